@@ -1,0 +1,1 @@
+"""Speed and accuracy against baselines. Each module has `measure()`; `python -m benchmarks` runs them."""

@@ -1,0 +1,36 @@
+"""PICASSO and the projected power method. Each name is imported on first use, and none needs Qt."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from picasso_gui.errors import InputError as InputError
+    from picasso_gui.files.collections import load_collection as load_collection
+    from picasso_gui.files.meshes import load_shapes as load_shapes
+    from picasso_gui.ppm.differences import align_differences as align_differences
+    from picasso_gui.ppm.shapes import align_shapes as align_shapes
+    from picasso_gui.search.collection import Collection as Collection
+    from picasso_gui.search.search import Search as Search
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Collection": "search.collection",
+    "InputError": "errors",
+    "Search": "search.search",
+    "align_differences": "ppm.differences",
+    "align_shapes": "ppm.shapes",
+    "load_collection": "files.collections",
+    "load_shapes": "files.meshes",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

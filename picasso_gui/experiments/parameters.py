@@ -1,0 +1,98 @@
+"""One validated model a panel. The form, the flags and the preset file are generated from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from picasso_gui.errors import InputError
+
+
+@dataclass(frozen=True)
+class Control:
+    """How a parameter is offered. Its widget follows from its type: int, float, bool, Literal or Path."""
+
+    label: str
+    help: str
+    symbol: str = ""
+    unit: str = ""
+    group: str = ""
+    """The heading it stands under."""
+    bounds: tuple[float, float] | None = None
+    """Valid values, ends included. With an upper bound of inf the form offers ∞."""
+    slider: tuple[float, float] | None = None
+    """The useful part of the bounds; larger values can still be typed."""
+    log: bool = False
+    empty: str = ""
+    """What None means, such as "As assumed" or "Built-in demo"."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Words for each value of a Literal."""
+    suffixes: tuple[str, ...] = ()
+    """The files that a Path takes, such as ".csv"; "/" stands for a folder."""
+    advanced: bool = False
+    when: Callable[[Any], bool] | None = None
+    """Given the parameters, whether this one has any effect. The form hides it otherwise."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} {self.symbol}".strip()
+
+
+def setting(default: Any, label: str, help: str, **control: Any) -> Any:
+    """Declare a parameter; the keywords are those of `Control`."""
+    offered = Control(label, help, **control)
+    low, high = offered.bounds or (None, None)
+    info = Field(default, ge=low, le=high)
+    info.metadata.append(offered)
+    return info
+
+
+class ParameterError(InputError):
+    def __init__(self, message: str, name: str | None = None) -> None:
+        super().__init__(message)
+        self.name = name
+        """The parameter to change, so that the form can show the message beside it."""
+
+
+class Parameters(BaseModel):
+    """Subclasses check parameters against each other in a model validator that raises ParameterError."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings", defer_build=True)
+
+    seed: int = setting(
+        0, "Seed", "The same seed and parameters give the same run.", bounds=(0, 2**31 - 1), advanced=True
+    )
+
+    @classmethod
+    def controls(cls) -> dict[str, Control]:
+        return {
+            name: control
+            for name, info in cls.model_fields.items()
+            for control in info.metadata
+            if isinstance(control, Control)
+        }
+
+    @classmethod
+    def checked(cls, values: Mapping[str, object]) -> Self:
+        """Validate, and put the first fault in plain words."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            if isinstance(cause := fault.get("ctx", {}).get("error"), ParameterError):
+                raise cause from None
+            name = str(fault["loc"][0]) if fault["loc"] else ""
+            if fault["type"] == "extra_forbidden":
+                raise ParameterError(f"There is no parameter “{name}” here.") from None
+            title = cls.controls()[name].title if name in cls.controls() else name
+            reason = fault["msg"].removeprefix("Input ")
+            raise ParameterError(f"{title} {reason}, not {fault['input']!s:.60}.", name) from None
+
+    def changed(self, **changes: object) -> Self:
+        return self.checked(dict(self) | changes)
+
+    def inputs(self) -> list[Path]:
+        """The user's files and folders that this run reads."""
+        return [value for _, value in self if isinstance(value, Path)]

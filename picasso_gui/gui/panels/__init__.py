@@ -1,0 +1,1 @@
+"""One module a panel, named as in `experiments.PANELS`. Each defines `PANEL`."""

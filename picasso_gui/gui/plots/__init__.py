@@ -1,0 +1,1 @@
+"""2D plots, on pyqtgraph."""

@@ -1,0 +1,1 @@
+"""The projected power method and its applications."""

@@ -1,0 +1,1 @@
+"""PICASSO: find the item someone has in mind from paired comparisons."""
