@@ -1,0 +1,103 @@
+"""The items to search among."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from picasso_gui.arrays import Ints
+from picasso_gui.errors import InputError
+from picasso_gui.progress import track
+
+BLOCK = 2**20
+"""Numbers handled at once: a pass over the features needs no copy of them, and can be cancelled."""
+
+
+def row_blocks(rows: int, width: int) -> list[slice]:
+    step = max(1, BLOCK // width)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+class Collection:
+    """N items with d features each, and optionally a subspace label and a name for each.
+
+    `features` and `groups` are kept as given. `labels` holds the K distinct group labels, sorted, and
+    `group_index` each item's position in it. Items with no groups form one group, "All items".
+    """
+
+    def __init__(
+        self, features: ArrayLike, groups: ArrayLike | None = None, names: Iterable[object] | None = None
+    ) -> None:
+        self.features = _checked_features(features)
+        self.groups = None if groups is None else _checked_groups(groups, len(self))
+        self.names = None if names is None else [_as_text(name) for name in names]
+        if self.names is not None and len(self.names) != len(self):
+            raise InputError(f"There are {len(self):,} items but {len(self.names):,} names. Give one each.")
+        self.labels, self.group_index = _index_groups(self.groups, len(self))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __repr__(self) -> str:
+        return f"Collection({len(self)} items, {self.features.shape[1]} features, {len(self.labels)} groups)"
+
+    @property
+    def group_names(self) -> list[str]:
+        return [_as_text(label) for label in self.labels.tolist()]
+
+    def name(self, item: int) -> str:
+        return f"item {item}" if self.names is None else self.names[item]
+
+
+def _as_text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _checked_features(given: ArrayLike) -> NDArray[Any]:
+    try:
+        features = np.asarray(given)
+    except ValueError:
+        raise InputError("The rows of features differ in length. Give each item the same features.") from None
+    if features.dtype.kind not in "biuf":
+        raise InputError(f"Features must be real numbers, not {features.dtype.name}.")
+    if features.ndim != 2 or not features.shape[1]:
+        raise InputError(
+            f"Features must be a table with a row an item and a column a feature, not shape {features.shape}."
+        )
+    if len(features) < 2:
+        raise InputError(f"A search needs at least 2 items, and there are {len(features)}.")
+    for rows in track("Checking the features", row_blocks(*features.shape)):
+        if not (finite := np.isfinite(features[rows])).all():
+            item, feature = np.argwhere(~finite)[0]
+            raise InputError(
+                f"Feature {feature} of item {rows.start + item} (counting from 0) is missing or infinite. "
+                "Fill it in or remove the item."
+            )
+    return features
+
+
+def _checked_groups(given: ArrayLike, count: int) -> NDArray[Any]:
+    try:
+        groups = np.asarray(given)
+        if groups.dtype == object:
+            groups = np.array(groups.tolist())
+    except ValueError:
+        raise InputError("Groups must be a flat list with one label an item.") from None
+    if groups.shape == (count, 1):
+        groups = groups[:, 0]
+    if groups.shape != (count,):
+        raise InputError(
+            f"There are {count:,} items but groups has shape {groups.shape}. Give one label each."
+        )
+    if groups.dtype.kind not in "biufSU" or (groups.dtype.kind == "f" and not np.isfinite(groups).all()):
+        raise InputError("Some group labels are missing or unusable. Give each item a word or a number.")
+    return groups
+
+
+def _index_groups(groups: NDArray[Any] | None, count: int) -> tuple[NDArray[Any], Ints]:
+    if groups is None:
+        return np.array(["All items"]), np.zeros(count, np.intp)
+    blocks = row_blocks(count, 64)
+    labels = np.unique(np.concatenate([np.unique(groups[rows]) for rows in track("Listing groups", blocks)]))
+    return labels, np.concatenate([labels.searchsorted(groups[rows]) for rows in blocks])
