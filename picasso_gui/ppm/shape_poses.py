@@ -1,0 +1,94 @@
+"""Between a file's coordinates and the standard pose: centred, of RMS radius 1, with z up."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from picasso_gui.arrays import Floats
+from picasso_gui.errors import InputError
+
+Up = Literal["x", "y", "z"]
+
+_MOST_POINTS = 20_000
+
+
+def upright(up: Up) -> Floats:
+    """The rotation that takes the axis `up` to z."""
+    if up not in get_args(Up):
+        raise InputError(f"The up axis must be “x”, “y” or “z”, not {up!r}.")
+    return np.roll(np.eye(3), 2 - "xyz".index(up), axis=0)
+
+
+def turns_about(up: Up, angles: Floats) -> Floats:
+    """(n, 3, 3) anticlockwise rotations, by angles in radians."""
+    turns = np.zeros((len(angles), 3, 3))
+    turns[:, 0, 0] = turns[:, 1, 1] = np.cos(angles)
+    turns[:, 1, 0], turns[:, 0, 1], turns[:, 2, 2] = np.sin(angles), -np.sin(angles), 1
+    return upright(up).T @ turns @ upright(up)
+
+
+def wrapped(angles: Floats) -> Floats:
+    """The same turns by the shortest way, in [−π, π)."""
+    return (angles + np.pi) % (2 * np.pi) - np.pi
+
+
+def common_turn(angles: Floats) -> float:
+    """The angle that most of `angles` are near. Unlike a mean, it ignores the few that are far off."""
+    gaps = np.abs(wrapped(angles[:, None] - angles))
+    return float(angles[np.minimum(gaps, 0.3).sum(1).argmin()])
+
+
+def degrees_off(angles: Floats, truth: Floats) -> Floats:
+    """The error of each turn, up to the turn of the whole set, which no method can know."""
+    return np.degrees(np.abs(wrapped(angles - truth - common_turn(angles - truth))))
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """Takes one shape's coordinates to the standard pose."""
+
+    centre: Floats
+    radius: float
+    rotation: Floats
+
+    def __call__(self, points: Floats) -> Floats:
+        return ((points - self.centre) / self.radius @ self.rotation.T).astype(np.float32)
+
+
+def standardise(shape: ArrayLike, up: Up, name: str) -> tuple[Floats, Pose]:
+    """A shape's points in the standard pose, at most 20,000 and without far strays, and the way there."""
+    points = _checked(shape, name)
+    if len(points) > _MOST_POINTS:
+        points = points[np.random.default_rng(0).integers(len(points), size=_MOST_POINTS)]
+    # In units of the largest coordinate, no square overflows or vanishes.
+    unit = float(np.abs(points).max()) or 1.0
+    scaled = _without_strays(np.ascontiguousarray(points.T) / unit)
+    centre = scaled.mean(1)
+    radius = float(np.sqrt(scaled.var(1).sum()))
+    if radius < 1e-14:
+        raise InputError(f"All the points of {name} are in one place, so it has no heading. Leave it out.")
+    pose = Pose(centre * unit, radius * unit, upright(up))
+    return pose(scaled.T * unit), pose
+
+
+def _checked(shape: ArrayLike, name: str) -> Floats:
+    wanted = "Give each shape as an array of real numbers with a row (x, y, z) for each of 3 or more points."
+    try:
+        points = np.asarray(shape).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The points of {name} are not a table of numbers. {wanted}") from error
+    if points.ndim != 2 or points.shape[1] != 3 or len(points) < 3:
+        raise InputError(f"The points of {name} form an array of size {points.shape}. {wanted}")
+    if not np.isfinite(points).all():
+        raise InputError(f"Some coordinates of {name} are NaN or infinite. Remove those points.")
+    return points
+
+
+def _without_strays(coordinates: Floats) -> Floats:
+    """Of (3, p) coordinates. One reflection far behind a scanned object would set its centre and size."""
+    few = slice(None, None, 1 + coordinates.shape[1] // 200)
+    distances = np.square(coordinates - np.median(coordinates[:, few], axis=1, keepdims=True)).sum(0)
+    usual = np.sort(distances[few])
+    return np.compress(distances <= 5**2 * usual[len(usual) * 9 // 10], coordinates, axis=1)

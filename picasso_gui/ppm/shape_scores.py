@@ -1,0 +1,147 @@
+"""How well each pair of shapes agrees at each relative turn, from Fourier series about the up axis.
+
+Turning a shape only shifts the phases of its series, so one matrix product a harmonic scores all pairs at
+all angles, where the published cost (Chen & Candès, 2018) searches for nearest neighbours at each of them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Complexes, Floats
+from picasso_gui.errors import require_memory
+
+STATES = 64
+ANGLES = np.arange(STATES) * (2 * np.pi / STATES)
+HARMONICS = np.arange(STATES // 2 + 1)
+
+_REACH = 2.2  # Of the grids, in RMS radii.
+_VOXELS, _RINGS, _LEVELS = 40, 16, 24
+_PIXELS, _SLABS = 48, 4
+_EDGE_WEIGHT = 15
+_NEIGHBOURS = 8
+_BATCH = 25
+
+
+@dataclass(frozen=True)
+class PairScores:
+    """Entry [h, i, j] of each series is harmonic h of a function of (turn of i) − (turn of j)."""
+
+    votes: Complexes
+    """The blocks of L: peaks at the likely turns, larger between similar shapes."""
+    fit: Complexes
+    """The smooth score that the votes come from, for refinement between states."""
+    support: Floats
+    """(n,) the vote that each shape would get if all the others agreed."""
+
+
+def score_pairs(clouds: Sequence[Floats]) -> PairScores:
+    """`clouds` are centred, of RMS radius 1, with z up."""
+    n = len(clouds)
+    require_memory(560 * n**2 + 220_000 * n, f"Aligning {n:,} shapes", "Align fewer at a time.")
+    batches = [slice(first, first + _BATCH) for first in range(0, n, _BATCH)]
+    described = [
+        (_volume_series(clouds[batch]), _edge_series(clouds[batch]))
+        for batch in progress.track("Describing shapes", batches)
+    ]
+    volumes, edges = (np.concatenate(series, axis=1) for series in zip(*described, strict=True))
+    votes, fit = np.empty((2, len(HARMONICS), n, n), np.complex64)
+    similarity = np.empty((n, n), np.float32)
+    for batch in progress.track("Scoring pairs", batches):
+        overlap = volumes[:, batch].conj() @ volumes.mT
+        curves = _curves(overlap)
+        similarity[batch] = curves.max(0)
+        overlap[0] = 0
+        # The floor keeps rounding error from passing for evidence between round shapes.
+        standard = overlap / np.maximum(curves.std(0), 1e-4)
+        fit[:, batch] = standard + _EDGE_WEIGHT * edges[:, batch, None].conj() * edges[:, None]
+        curves = _curves(fit[:, batch])
+        votes[:, batch] = np.fft.rfft(np.exp(curves - curves.max(0)), axis=0, norm="forward")
+    votes[0] = 0
+    trust = _trust(similarity)
+    votes *= trust
+    fit *= trust
+    return PairScores(votes, fit, trust.sum(1))
+
+
+def _curves(series: Complexes) -> Floats:
+    return np.fft.irfft(series, axis=0, norm="forward")
+
+
+def _trust(similarity: Floats) -> Floats:
+    """A shape listens mostly to the few most like it. Scaled so that the mean row sums to 1."""
+    np.fill_diagonal(similarity, -np.inf)
+    nearness = np.exp(-(-similarity).argsort(1).argsort(1) / _NEIGHBOURS)
+    trust: Floats = ((nearness + nearness.T) / 2 + 0.01).astype(np.float32)
+    np.fill_diagonal(trust, 0)
+    trust /= trust.sum(1).mean()
+    return trust
+
+
+def _volume_series(clouds: Sequence[Floats]) -> Complexes:
+    """(harmonic, shape, ring × level): the root of the density on a cylindrical grid, of unit norm."""
+    counts = np.stack([_histogram(cloud, _VOXELS, _VOXELS) for cloud in clouds])
+    blur = _blur(_VOXELS, _VOXELS)
+    levels = _blur(_VOXELS, _LEVELS) @ counts.reshape(len(clouds), _VOXELS, -1)
+    density = np.sqrt(blur @ levels.reshape(-1, _VOXELS, _VOXELS) @ blur.T)
+    radii = (np.arange(_RINGS, dtype=np.float32) + 0.5) * (_VOXELS - 1) / 2 / _RINGS
+    rings = _on_circles(density, (_VOXELS - 1) / 2, radii) * np.sqrt(radii)[:, None]
+    rings = (
+        rings.reshape(STATES, _RINGS, len(clouds), _LEVELS).swapaxes(1, 2).reshape(STATES, len(clouds), -1)
+    )
+    rings /= np.sqrt(np.square(rings).mean(0).sum(-1, keepdims=True))
+    return np.fft.rfft(rings, axis=0, norm="forward")
+
+
+def _edge_series(clouds: Sequence[Floats]) -> Complexes:
+    """(harmonic, shape): how much straight edge runs in each direction, seen from above.
+
+    Unlike the volume, this ignores where the parts are, so it lines up shapes of unlike proportions.
+    """
+    slabs = np.stack([_histogram(cloud, _PIXELS, _SLABS, own_height=True) for cloud in clouds])
+    blur = _blur(_PIXELS, _PIXELS)
+    views = np.sqrt(blur @ slabs @ blur.T)
+    # Only the low frequencies of the zero-padded transform are needed, so two small products beat an FFT.
+    radii = np.arange(10, 29, dtype=np.float32)
+    waves = np.exp(-1j * np.pi / _PIXELS * np.outer(np.arange(-29, 30), np.arange(_PIXELS))).astype(
+        np.complex64
+    )
+    spectra = np.abs(waves @ views @ waves.T).sum(1)
+    strength = radii @ _on_circles(spectra, 29, radii)
+    series = np.fft.rfft(strength / strength.mean(0), axis=0, norm="forward")
+    series[:3] = 0
+    return series
+
+
+def _histogram(cloud: Floats, side: int, layers: int, *, own_height: bool = False) -> Floats:
+    """Counts as [z, y, x]. Points out of reach count at the border."""
+    x, y, z = (cloud.T + _REACH) / (2 * _REACH)
+    if own_height:
+        z = (z - z.min()) / max(np.ptp(z), 1e-6)
+    x, y, z = (
+        np.clip(part * cells, 0, cells - 1).astype(np.intp)
+        for part, cells in ((x, side), (y, side), (z, layers))
+    )
+    counts = np.bincount((z * side + y) * side + x, minlength=layers * side**2)
+    return counts.reshape(layers, side, side).astype(np.float32)
+
+
+def _blur(cells: int, samples: int) -> Floats:
+    """The matrix that blurs `cells` values by 0.8 cell and reads them at `samples` even places."""
+    distance = np.linspace(0, cells - 1, samples)[:, None] - np.arange(cells)
+    # Cut off, because products of the far tails are subnormal numbers, which are very slow.
+    return np.where(np.abs(distance) < 3.5, np.exp(-0.5 * (distance / 0.8) ** 2), 0).astype(np.float32)
+
+
+def _on_circles(images: Floats, centre: float, radii: Floats) -> Floats:
+    """Bilinear samples of [image, y, x] as [angle, radius, image]."""
+    pixels = np.ascontiguousarray(np.moveaxis(images, 0, -1))
+    right, x = np.modf(centre + np.outer(np.cos(ANGLES), radii)[..., None].astype(np.float32))
+    up, y = np.modf(centre + np.outer(np.sin(ANGLES), radii)[..., None].astype(np.float32))
+    x, y = x[..., 0].astype(np.intp), y[..., 0].astype(np.intp)
+    below = pixels[y, x] * (1 - right) + pixels[y, x + 1] * right
+    above = pixels[y + 1, x] * (1 - right) + pixels[y + 1, x + 1] * right
+    samples: Floats = below * (1 - up) + above * up
+    return samples
