@@ -93,6 +93,6 @@ class Parameters(BaseModel):
     def changed(self, **changes: object) -> Self:
         return self.checked(dict(self) | changes)
 
-    def inputs(self) -> list[Path]:
+    def paths(self) -> dict[str, Path]:
         """The user's files and folders that this run reads."""
-        return [value for _, value in self if isinstance(value, Path)]
+        return {name: value for name, value in self if isinstance(value, Path)}

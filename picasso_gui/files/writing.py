@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import uuid
 from collections.abc import Iterable, Sequence
@@ -33,6 +34,12 @@ def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
     for source in filter(Path.exists, inputs):
         if path.samefile(source) or path.resolve().is_relative_to(source.resolve()):
             raise InputError(f"Writing {path} would overwrite your input. Choose another place.")
+
+
+def unused_name(path: Path) -> Path:
+    """`path`, or the first of name-2, name-3, … that does not exist."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(name for name in itertools.chain([path], numbered) if not name.exists())
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:

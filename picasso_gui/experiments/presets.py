@@ -1,0 +1,63 @@
+"""A panel's parameters as a JSON file. The format is described in docs/presets.md."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from picasso_gui.errors import InputError
+from picasso_gui.experiments import PANELS, experiment_named
+from picasso_gui.experiments.parameters import ParameterError, Parameters
+from picasso_gui.files.writing import write_whole
+
+FORMAT, VERSION = "picasso-gui preset", 1
+MAX_BYTES = 16 * 2**20
+
+
+def preset_bytes(panel: str, parameters: Parameters, folder: Path) -> bytes:
+    """Every parameter is stored, so that a later change of default cannot change the run."""
+    values = json.loads(parameters.model_dump_json(exclude=set(parameters.paths())))
+    values |= {name: _portable(path, folder) for name, path in parameters.paths().items()}
+    preset = {"format": FORMAT, "version": VERSION, "panel": panel, "parameters": values}
+    return json.dumps(preset, indent=2).encode() + b"\n"
+
+
+def save_preset(path: Path, panel: str, parameters: Parameters) -> None:
+    write_whole(path, preset_bytes(panel, parameters, path.parent), inputs=parameters.paths().values())
+
+
+def load_preset(path: Path) -> tuple[str, Parameters]:
+    preset = _read_json(path)
+    if not isinstance(preset, dict) or preset.get("format") != FORMAT:
+        raise InputError(f'{path.name} is not a preset: it lacks "format": "{FORMAT}".')
+    if preset.get("version") != VERSION:
+        raise InputError(
+            f"{path.name} has format version {preset.get('version')}, and this picasso-gui reads "
+            f"version {VERSION}. Update picasso-gui."
+        )
+    panel, values = preset.get("panel"), preset.get("parameters", {})
+    if not isinstance(panel, str) or panel not in PANELS:
+        raise InputError(f"{path.name} is for the panel “{panel}”; the panels are {', '.join(PANELS)}.")
+    if not isinstance(values, dict):
+        raise InputError(f'In {path.name}, "parameters" should hold names and values.')
+    try:
+        parameters = experiment_named(panel).parameters.checked(values)
+        beside = {name: path.absolute().parent / file for name, file in parameters.paths().items()}
+        return panel, parameters.changed(**beside)
+    except ParameterError as error:
+        raise InputError(f"In {path.name}: {error}") from None
+
+
+def _read_json(path: Path) -> Any:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path.name} is over {MAX_BYTES // 2**20} MB, too large to be a preset.")
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path.name} is not valid JSON: {error}.") from None
+
+
+def _portable(path: Path, folder: Path) -> str:
+    """Data in or below the preset's folder is named relative to it, so that the folder can be moved."""
+    path, folder = Path(os.path.normpath(path.absolute())), Path(os.path.normpath(folder.absolute()))
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()

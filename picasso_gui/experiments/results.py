@@ -1,0 +1,32 @@
+"""A whole run with no screen, and the files it leaves."""
+
+import json
+from collections import deque
+from pathlib import Path
+
+from picasso_gui.experiments import experiment_named
+from picasso_gui.experiments.base import Frame
+from picasso_gui.experiments.parameters import Parameters
+from picasso_gui.experiments.presets import preset_bytes
+from picasso_gui.files.writing import refuse_inputs, write_whole
+
+
+def run_to_end(panel: str, parameters: Parameters) -> Frame:
+    last: Frame = deque(experiment_named(panel).frames(parameters), maxlen=1)[0]
+    return last
+
+
+def summary_json(panel: str, frame: Frame) -> str:
+    notes = {"notes": frame.notes} if frame.notes else {}
+    return json.dumps({"panel": panel} | experiment_named(panel).summary(frame) | notes, indent=2)
+
+
+def write_results(folder: Path, panel: str, parameters: Parameters, frame: Frame, *kept: Path) -> None:
+    """Write the run's outputs, its summary and the preset that repeats it. Files in `kept` stay untouched."""
+    files = dict(experiment_named(panel).outputs(frame))
+    files["summary.json"] = summary_json(panel, frame).encode() + b"\n"
+    files["preset.json"] = preset_bytes(panel, parameters, folder)
+    for name in files:
+        refuse_inputs(folder / name, [*parameters.paths().values(), *kept])
+    for name, content in files.items():
+        write_whole(folder / name, content)

@@ -1,0 +1,44 @@
+"""Starting Qt and the window."""
+
+import signal
+import sys
+import traceback
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
+
+from picasso_gui.experiments import PANELS
+from picasso_gui.gui.assets import icon
+from picasso_gui.gui.window import Window
+
+
+def application() -> QApplication:
+    if isinstance(app := QApplication.instance(), QApplication):
+        return app
+    # Drawing hands the interpreter back and forth many times a frame, and each time waits this long for it.
+    sys.setswitchinterval(0.0002)
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
+    app = QApplication(["picasso-gui"])
+    app.setStyle("Fusion")
+    app.setWindowIcon(icon("search", "#3f90da"))
+    return app
+
+
+def open_window(path: Path | None = None) -> int:
+    app = application()
+    window = Window()
+
+    def show_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        traceback.print_exception(error)
+        window.show_error(error)
+
+    sys.excepthook = show_uncaught
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    window.show()
+    if path:
+        window.open(path)
+    else:
+        window.show_panel(next(iter(PANELS)))
+    return app.exec()

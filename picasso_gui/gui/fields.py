@@ -1,0 +1,193 @@
+"""One editor for each type of parameter. They pass on what the user gave; the model validates it."""
+
+import math
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QSizePolicy, QWidget
+
+from picasso_gui.experiments.parameters import Control
+from picasso_gui.gui import dialogs
+from picasso_gui.gui.widgets import Choice, Line, Message, Part, Slider, column, describe, row, tool_button
+
+_TICKS = 200
+
+
+class Field(QWidget):
+    edited = Signal(object)
+
+    def __init__(self, control: Control) -> None:
+        super().__init__()
+        self.control = control
+        self.error = Message("error")
+        describe(self, control.title, control.help)
+
+    def show_value(self, value: Any) -> None:
+        raise NotImplementedError
+
+    def _title(self) -> Line:
+        unit = f" ({self.control.unit})" if self.control.unit else ""
+        title = Line(self.control.title + unit)
+        describe(title, self.control.title, f"{title.text()}: {self.control.help}")
+        return title
+
+    def _lay_out(self, *parts: Part) -> None:
+        self.setLayout(column(*parts, self.error, spacing=2))
+
+
+def field_for(annotation: Any, control: Control) -> Field:
+    if get_origin(annotation) is Literal:
+        return ChoiceField(control, get_args(annotation))
+    types = get_args(annotation) or (annotation,)
+    if bool in types:
+        return SwitchField(control)
+    if Path in types:
+        return PathField(control)
+    if str in types:
+        return TextField(control)
+    return NumberField(control, whole=int in types, optional=type(None) in types)
+
+
+class SwitchField(Field):
+    def __init__(self, control: Control) -> None:
+        super().__init__(control)
+        self.box = QCheckBox(control.title)
+        self.box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.box.clicked.connect(lambda: self.edited.emit(self.box.isChecked()))
+        self._lay_out(self.box)
+
+    def show_value(self, value: bool) -> None:
+        self.box.setChecked(value)
+
+
+class ChoiceField(Field):
+    def __init__(self, control: Control, values: tuple[str, ...]) -> None:
+        super().__init__(control)
+        self.choice = Choice(control.title, {value: control.names.get(value, str(value)) for value in values})
+        describe(self.choice, control.title, control.help)
+        self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.choice.currentIndexChanged.connect(lambda: self.edited.emit(self.choice.currentData()))
+        self._lay_out(self._title(), self.choice)
+
+    def show_value(self, value: str) -> None:
+        with QSignalBlocker(self.choice):
+            self.choice.choose(value)
+
+
+class TextField(Field):
+    def __init__(self, control: Control) -> None:
+        super().__init__(control)
+        self.box = QLineEdit(placeholderText=control.empty)
+        self.box.setAccessibleName(control.title)
+        self.box.editingFinished.connect(lambda: self.edited.emit(self.box.text()))
+        self._lay_out(self._title(), self.box)
+
+    def show_value(self, value: str) -> None:
+        self.box.setText(value)
+
+
+class PathField(Field):
+    def __init__(self, control: Control) -> None:
+        super().__init__(control)
+        self._name = Line(role="title")
+        self.clear = tool_button("✕", lambda: self.edited.emit(None), f"Back to: {control.empty}")
+        self.buttons = [self._button("File…", folder=False)]
+        if "/" in control.suffixes:
+            self.buttons.append(self._button("Folder…", folder=True))
+        self._lay_out(row((self._title(), 1), *self.buttons, spacing=4), row((self._name, 1), self.clear))
+
+    def show_value(self, value: Path | None) -> None:
+        self._name.say(value.name if value else self.control.empty)
+        describe(self._name, str(value or self.control.empty))
+        self.clear.setVisible(value is not None)
+
+    def _button(self, text: str, *, folder: bool) -> QPushButton:
+        button = QPushButton(text)
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        button.clicked.connect(lambda: self._browse(folder))
+        return button
+
+    def _browse(self, folder: bool) -> None:
+        title, suffixes = self.control.label, self.control.suffixes
+        if path := dialogs.ask_folder(self, title) if folder else dialogs.ask_file(self, title, suffixes):
+            self.edited.emit(path)
+
+
+class NumberBox(QLineEdit):
+    stepped = Signal(int)
+
+    def event(self, event: QEvent) -> bool:
+        # Space is no part of a number, so it still plays and pauses.
+        if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Space:
+            event.ignore()
+            return False
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.stepped.emit(1 if event.key() == Qt.Key.Key_Up else -1)
+        else:
+            super().keyPressEvent(event)
+
+
+class NumberField(Field):
+    """A box for any value and a slider for the usual ones. Its ends are "empty" and ∞, where allowed."""
+
+    def __init__(self, control: Control, *, whole: bool, optional: bool) -> None:
+        super().__init__(control)
+        self._stops = _slider_stops(control, whole=whole, optional=optional)
+        self._value: float | None = None
+        self.box = NumberBox(placeholderText=control.empty, alignment=Qt.AlignmentFlag.AlignRight)
+        self.box.setAccessibleName(control.title)
+        widest = max(self.fontMetrics().horizontalAdvance(text) for text in ("8888888", control.empty))
+        self.box.setFixedWidth(widest + 18)
+        self.box.editingFinished.connect(self._typed)
+        self.box.stepped.connect(self._step)
+        self.slider = Slider(control.title)
+        self.slider.setMaximum(len(self._stops) - 1)
+        self.slider.valueChanged.connect(lambda tick: self.edited.emit(self._stops[tick]))
+        self._lay_out(row((self._title(), 1), self.box), self.slider)
+        self.slider.setVisible(len(self._stops) > 2)
+
+    def show_value(self, value: float | str | None) -> None:
+        if isinstance(value, str):
+            return
+        self._value = value
+        self.box.setText("" if value is None else "∞" if value == math.inf else f"{value:.10g}")
+        if self._stops and not self.slider.isSliderDown():
+            below = [tick for tick, stop in enumerate(self._stops) if _rank(stop) <= _rank(value)]
+            with QSignalBlocker(self.slider):
+                self.slider.setValue(max(below, default=0))
+
+    def _typed(self) -> None:
+        if self.box.isModified():
+            self.box.setModified(False)
+            self.edited.emit(self.box.text().strip().replace("∞", "inf") or None)
+
+    def _step(self, direction: int) -> None:
+        if len(self._stops) > 2:
+            self.slider.setValue(self.slider.value() + direction)
+        else:
+            self.edited.emit((self._value or 0) + direction)
+
+
+def _rank(value: float | None) -> float:
+    return -math.inf if value is None else value
+
+
+def _slider_stops(control: Control, *, whole: bool, optional: bool) -> list[float | None]:
+    """Round values across the slider's range; none where the range is too wide to drag through."""
+    low, high = control.slider or control.bounds or (0, math.inf)
+    if high == math.inf or (high - low > 1e6 and not control.log):
+        return []
+    shares = [tick / _TICKS for tick in range(_TICKS + 1)]
+    if control.log:
+        values = [float(f"{low * (high / low) ** share:.2g}") for share in shares]
+    else:
+        digits = 1 - math.floor(math.log10((high - low) / 2))
+        values = [round(low + (high - low) * share, digits) for share in shares]
+    inside = {min(max(round(value) if whole else value, low), high) for value in (low, *values, high)}
+    unbounded = not whole and control.bounds is not None and control.bounds[1] == math.inf
+    return [*[None] * optional, *sorted(inside), *[math.inf] * unbounded]

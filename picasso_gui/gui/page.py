@@ -1,0 +1,157 @@
+"""One experiment on screen: its caption, panel, form and transport."""
+
+import random
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Generic
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QGridLayout, QWidget
+
+from picasso_gui.errors import explain
+from picasso_gui.experiments.base import Experiment, F, P
+from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.form import Form
+from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.player import Player
+from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.transport import Transport
+from picasso_gui.gui.widgets import Line, Message, column, row
+
+_PATIENCE = 0.25
+"""Seconds that the last picture stays up while a new run starts, so that dragging a slider does not flicker."""
+_MOST_NOTES = 3
+
+
+class Page(QWidget, Generic[P, F]):
+    def __init__(
+        self,
+        name: str,
+        experiment: Experiment[P, F],
+        make_panel: Callable[[Theme, dict[str, object]], Panel[F]],
+        parameters: P,
+        theme: Theme,
+    ) -> None:
+        super().__init__()
+        self.name, self.experiment, self._make_panel = name, experiment, make_panel
+        self.frame: F | None = None
+        """The frame on screen, if it belongs to the current run."""
+        self._blend = 1.0
+        self._reported: Exception | None = None
+        self.player = Player(name, experiment.pace, self)
+        self.form = Form(parameters)
+        self.transport = Transport(self.player)
+        self.caption = Line(role="caption")
+        self.notes = Message("note")
+        self.error = Message("error")
+        self.cover = Cover(self.player.cancel)
+        self.panel = make_panel(theme, {})
+        self._stage = QGridLayout()
+        self._stage.addWidget(self.cover, 0, 0)
+        self._mount_panel()
+
+        middle = column(self.caption, self.notes, self.error)
+        middle.addLayout(self._stage, 1)
+        middle.addWidget(self.transport)
+        self.setLayout(row((middle, 1), self.form, margin=10))
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.player.ticked.connect(self._draw)
+        self.form.changed.connect(self.restart)
+        self.transport.restart_wanted.connect(self.restart)
+        self.transport.new_seed_wanted.connect(lambda: self.form.edit(seed=random.randrange(1, 100_000)))
+        self.cover.show_progress("Starting", None)
+        self.restart()
+
+    def restart(self) -> None:
+        self.frame = None
+        self.error.say("")
+        self.player.start(partial(self.experiment.frames, self.form.parameters))
+
+    def set_theme(self, theme: Theme) -> None:
+        self._release_panel()
+        self.panel.hide()
+        self.panel.deleteLater()
+        self.panel = self._make_panel(theme, self.panel.options)
+        self._mount_panel()
+        self._redraw()
+
+    def release(self) -> None:
+        self.player.close()
+        self._release_panel()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.player.set_on_screen(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.player.set_on_screen(False)
+
+    def event(self, event: QEvent) -> bool:
+        # Space belongs to a control that was reached with Tab, and otherwise to the transport.
+        if (
+            event.type() == QEvent.Type.ShortcutOverride
+            and isinstance(event, QKeyEvent)
+            and event.key() == Qt.Key.Key_Space
+            and isinstance(self.focusWidget(), QAbstractButton | QComboBox)
+        ):
+            event.accept()
+            return True
+        return super().event(event)
+
+    def _mount_panel(self) -> None:
+        self._stage.addWidget(self.panel, 0, 0)
+        self.panel.lower()
+        self.panel.redraw_wanted.connect(self._redraw)
+        self.transport.set_theme(self.panel.theme)
+
+    def _release_panel(self) -> None:
+        self.panel.release()
+        for plot in self.panel.findChildren(Plot):
+            plot.release()
+
+    def _redraw(self) -> None:
+        self.frame = None
+        if self.isVisible():
+            self._draw()
+
+    def _draw(self) -> None:
+        run = self.player.run
+        if run.count:
+            self._draw_frame()
+        elif run.error:
+            self._uncaption()
+            self.cover.show_error(explain(run.error))
+        elif run.cancelled:
+            self._uncaption()
+            self.cover.show_message("Cancelled. Press R or change a parameter to run again.")
+        elif time.monotonic() - run.started > _PATIENCE:
+            self._uncaption()
+            self.cover.show_progress(*run.activity)
+        if run.error and run.error is not self._reported:
+            self._reported = run.error
+            if isinstance(run.error, ParameterError):
+                self.form.show_error(run.error)
+            if run.count:
+                self.error.say(explain(run.error))
+
+    def _uncaption(self) -> None:
+        self.caption.say("")
+        self.notes.say("")
+
+    def _draw_frame(self) -> None:
+        run, number = self.player.run, self.player.number
+        frame, blend = run[number], 1 - (number - self.player.position)
+        if frame is self.frame and blend == self._blend:
+            return
+        if frame is not self.frame:
+            self.frame = frame
+            self.cover.hide()
+            self.caption.say(frame.caption)
+            hidden = len(frame.notes) - _MOST_NOTES
+            self.notes.say("\n".join([*frame.notes[:_MOST_NOTES], *[f"… and {hidden} more"] * (hidden > 0)]))
+            self.panel.show_frame(frame)
+        self._blend = blend
+        self.panel.glide(run[number - 1], frame, blend * blend * (3 - 2 * blend))

@@ -1,0 +1,45 @@
+"""A panel draws the frames of one experiment and knows nothing of how they are made."""
+
+from collections.abc import Mapping
+from typing import Generic
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from picasso_gui.experiments.base import F
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import Choice
+
+
+class Panel(QWidget, Generic[F]):
+    redraw_wanted = Signal()
+
+    def __init__(self, theme: Theme, options: dict[str, object]) -> None:
+        super().__init__()
+        self.theme = theme
+        self.options = options
+        """Ways of looking that do not change the run. They outlive the panel, which a new theme replaces."""
+
+    def show_frame(self, frame: F) -> None:
+        """Draw what changes from frame to frame. Frames come in any order, and from any run."""
+        raise NotImplementedError
+
+    def glide(self, previous: F, frame: F, blend: float) -> None:
+        """Draw what moves, `blend` of the way from the run's previous frame.
+
+        Called after every `show_frame` and up to 60 times a second. At rest `blend` is 1.
+        """
+
+    def release(self) -> None:
+        """Free what Qt does not own, before the panel is deleted."""
+
+    def option(self, name: str, words: Mapping[object, str]) -> Choice:
+        """A drop-down list that keeps its value in `options[name]` and redraws the frame when it changes."""
+        choice = Choice(name, words)
+        choice.choose(self.options.setdefault(name, next(iter(words))))
+        choice.currentIndexChanged.connect(lambda: self._set_option(name, choice.currentData()))
+        return choice
+
+    def _set_option(self, name: str, value: object) -> None:
+        self.options[name] = value
+        self.redraw_wanted.emit()

@@ -1,0 +1,106 @@
+"""Coloured dots, from one to a million, several times faster than pyqtgraph's scatter plot."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pyqtgraph as pg
+from pyqtgraph.Qt.internals import PrimitiveArray
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.gui.theme import Theme
+
+MOST_SPRITES = 8000
+"""Above this, dots are too crowded to be told apart and are set as pixels."""
+
+
+class Dots(pg.GraphicsObject):
+    """Discs `size` pixels across. `still` keeps them as a picture, for dots that others move over."""
+
+    def __init__(self, theme: Theme, size: float, *, still: bool = False) -> None:
+        super().__init__()
+        self._scale, self._size = theme.scale, size * theme.scale
+        self._points: Floats = np.empty((0, 2))
+        self._palette = [QColor(theme.accent)]
+        self._index: Ints | None = None
+        self._sheet: tuple[float, QPixmap] | None = None
+        self._fragments = PrimitiveArray(QPainter.PixmapFragment, 10)
+        if still:
+            self.setCacheMode(self.CacheMode.DeviceCoordinateCache)
+
+    def set_points(self, points: Floats) -> None:
+        self._points = points
+        self.update()
+
+    def set_colours(self, palette: Sequence[str | QColor], index: Ints | None = None) -> None:
+        """Dot k takes `palette[index[k]]`; with no index, all take the first colour."""
+        colours = [QColor(colour) for colour in palette]
+        if colours != self._palette:
+            self._palette, self._sheet = colours, None
+        self._index = index
+        self.update()
+
+    def set_size(self, size: float) -> None:
+        if size * self._scale != self._size:
+            self._size, self._sheet = size * self._scale, None
+            self.update()
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(self.viewRect() or QRectF())
+
+    def viewTransformChanged(self) -> None:
+        self.prepareGeometryChange()
+        super().viewTransformChanged()
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        ratio = painter.device().devicePixelRatioF()
+        to_screen = painter.transform()
+        area = to_screen.mapRect(self.boundingRect())
+        x = self._points[:, 0] * to_screen.m11() + to_screen.dx()
+        y = self._points[:, 1] * to_screen.m22() + to_screen.dy()
+        seen = (x >= area.left()) & (x < area.right()) & (y >= area.top()) & (y < area.bottom())
+        if not seen.any():
+            return
+        x, y = x[seen], y[seen]
+        index = np.zeros(len(x), int) if self._index is None else self._index[seen]
+        painter.resetTransform()
+        if len(x) <= MOST_SPRITES:
+            self._paint_sprites(painter, x, y, index, ratio)
+        else:
+            self._paint_pixels(painter, x - area.left(), y - area.top(), index, area)
+
+    def _paint_sprites(self, painter: QPainter, x: Floats, y: Floats, index: Ints, ratio: float) -> None:
+        if self._sheet is None or self._sheet[0] != ratio:
+            self._sheet = ratio, self._draw_sheet(self._size * ratio)
+        sheet = self._sheet[1]
+        cell = sheet.height()
+        self._fragments.resize(len(x))
+        fragments = self._fragments.ndarray()
+        fragments[:, 0], fragments[:, 1], fragments[:, 2] = x, y, index * cell
+        fragments[:, 3:] = (0, cell, cell, 1 / ratio, 1 / ratio, 0, 1)
+        painter.drawPixmapFragments(*self._fragments.drawargs(), sheet)
+
+    def _draw_sheet(self, diameter: float) -> QPixmap:
+        cell = math.ceil(diameter) + 1
+        sheet = QPixmap(cell * len(self._palette), cell)
+        sheet.fill(Qt.GlobalColor.transparent)
+        with QPainter(sheet) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            for place, colour in enumerate(self._palette):
+                painter.setBrush(colour)
+                painter.drawEllipse(QPointF((place + 0.5) * cell, cell / 2), diameter / 2, diameter / 2)
+        return sheet
+
+    def _paint_pixels(self, painter: QPainter, x: Floats, y: Floats, index: Ints, area: QRectF) -> None:
+        pixels = np.zeros((int(area.height()) + 2, int(area.width()) + 2), np.uint32)
+        colours = np.array([colour.rgba() for colour in self._palette], np.uint32)[index]
+        width = pixels.shape[1]
+        places = y.astype(np.intp) * width + x.astype(np.intp)
+        for offset in (0, 1, width, width + 1) if len(x) <= 5 * MOST_SPRITES else (0,):
+            pixels.ravel()[places + offset] = colours
+        painter.drawImage(
+            area.topLeft(), QImage(pixels.data, width, len(pixels), QImage.Format.Format_ARGB32)
+        )

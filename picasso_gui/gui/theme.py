@@ -1,0 +1,123 @@
+"""Colours and sizes. Panels are built for one theme, and built again when it changes."""
+
+from dataclasses import dataclass
+
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+# Petroff's ten colours (2021), chosen to stay apart under colour-vision deficiency; the greys come last.
+_SERIES = "#3f90da #ffa90e #bd1f01 #832db6 #92dadd #a96b59 #e76300 #b9ac70 #717581 #94a4a2"
+_SERIES_ON_DARK = "#3f90da #ffa90e #e5483a #a963d8 #92dadd #a96b59 #ee7a1f #b9ac70 #7d8290 #a9b8b6"
+
+
+@dataclass(frozen=True)
+class Theme:
+    name: str
+    window: str
+    surface: str
+    """Behind plots and fields."""
+    border: str
+    text: str
+    muted: str
+    accent: str
+    good: str
+    bad: str
+    series: tuple[str, ...]
+    points: float = 9.5
+    """The size of ordinary type."""
+    scale: float = 1.0
+    """Multiplies line widths and dot sizes."""
+
+    def colour(self, index: int) -> str:
+        """The colour of a subspace or state, the same in every plot."""
+        return self.series[index % len(self.series)]
+
+
+LIGHT = Theme(
+    "light", window="#eff1f5", surface="#ffffff", border="#d5d9e2", text="#1c2230", muted="#5a6375",
+    accent="#1f6fd0", good="#12806a", bad="#c42b1c", series=tuple(_SERIES.split()),
+)  # fmt: skip
+DARK = Theme(
+    "dark", window="#14171d", surface="#1e222b", border="#373e4c", text="#e8ebf1", muted="#9ba4b5",
+    accent="#62a8f5", good="#4cc9a8", bad="#ff7b6e", series=tuple(_SERIES_ON_DARK.split()),
+)  # fmt: skip
+THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
+
+
+def faded(colour: str, opacity: float) -> QColor:
+    result = QColor(colour)
+    result.setAlphaF(opacity)
+    return result
+
+
+def apply_theme(theme: Theme) -> None:
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    font = app.font()
+    font.setPointSizeF(theme.points)
+    app.setFont(font)
+    app.setPalette(_palette(theme))
+    app.setStyleSheet(_style_sheet(theme))
+
+
+def _palette(theme: Theme) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(theme.surface), QColor(theme.window))
+    for colour, roles in (
+        (theme.surface, (role.Base, role.Button, role.ToolTipBase, role.HighlightedText)),
+        (theme.window, (role.AlternateBase,)),
+        (theme.text, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText)),
+        (theme.muted, (role.PlaceholderText,)),
+        (theme.accent, (role.Highlight, role.Link, role.Accent)),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, faded(theme.muted, 0.6))
+    return palette
+
+
+def _style_sheet(theme: Theme) -> str:
+    tint = faded(theme.accent, 0.16).name(QColor.NameFormat.HexArgb)
+    alarm = faded(theme.bad, 0.1).name(QColor.NameFormat.HexArgb)
+    return f"""
+    QWidget {{ font-size: {theme.points}pt; }}
+    #card {{ background: {theme.surface}; border: 1px solid {theme.border}; border-radius: 8px; }}
+    #sidebar {{ background: {theme.surface}; border-right: 1px solid {theme.border}; }}
+    #caption {{ font-size: {theme.points * 1.2}pt; }}
+    #title {{ font-weight: 600; }}
+    #heading {{ color: {theme.muted}; font-weight: 600; font-size: {theme.points * 0.9}pt; }}
+    #note {{ color: {theme.muted}; font-size: {theme.points * 0.9}pt; }}
+    #error {{ color: {theme.bad}; background: {alarm}; border-radius: 5px; padding: 6px; }}
+    #news {{ background: {tint}; border-radius: 5px; padding: 6px; }}
+    QMenuBar {{ background: {theme.surface}; border-bottom: 1px solid {theme.border}; }}
+    QMenuBar::item:selected {{ background: {tint}; }}
+    QToolTip {{ color: {theme.text}; background: {theme.surface}; border: 1px solid {theme.muted}; }}
+    QToolButton {{ border: 1px solid transparent; border-radius: 6px; padding: 3px; }}
+    QToolButton:hover, QToolButton:checked {{ background: {tint}; }}
+    QToolButton::menu-indicator {{ image: none; }}
+    QPushButton, QLineEdit {{
+        background: {theme.surface}; border: 1px solid {theme.border}; border-radius: 5px; padding: 2px 5px;
+    }}
+    QPushButton {{ padding: 4px 12px; }}
+    QPushButton:hover, QPushButton:checked {{ background: {tint}; }}
+    QPushButton#primary {{ background: {theme.accent}; color: {theme.surface}; font-weight: 600; }}
+    QPushButton#primary:disabled {{ background: {theme.border}; }}
+    QToolButton:focus, QPushButton:focus, QLineEdit:focus {{ border-color: {theme.accent}; }}
+    QCheckBox::indicator:unchecked {{
+        background: {theme.surface}; border: 1px solid {theme.muted}; border-radius: 2px;
+    }}
+    QSlider {{ min-height: 16px; }}
+    QSlider::groove:horizontal {{ height: 4px; background: {theme.border}; border-radius: 2px; }}
+    QSlider::sub-page:horizontal {{ background: {theme.accent}; border-radius: 2px; }}
+    QSlider::handle:horizontal {{
+        width: 14px; margin: -5px 0; background: {theme.accent}; border-radius: 7px;
+    }}
+    QProgressBar {{ background: {theme.border}; border: none; border-radius: 3px; max-height: 6px; }}
+    QProgressBar::chunk {{ background: {theme.accent}; border-radius: 3px; }}
+    QScrollArea {{ border: none; }}
+    QScrollBar {{ background: transparent; width: 8px; height: 8px; }}
+    QScrollBar::handle {{ background: {theme.border}; border-radius: 4px; min-height: 24px; min-width: 8px; }}
+    QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+    QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent; }}
+    """

@@ -1,0 +1,83 @@
+"""The bar that plays, steps and restarts a run."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QFrame, QToolButton
+
+from picasso_gui.gui.assets import icon
+from picasso_gui.gui.player import Player
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import Choice, Slider, describe, label, row, tool_button
+
+_SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
+
+
+class Transport(QFrame):
+    restart_wanted = Signal()
+    new_seed_wanted = Signal()
+
+    def __init__(self, player: Player) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self._player = player
+        self._ink = ""
+        self._shows_pause = False
+        self.buttons: dict[str, QToolButton] = {}
+        self._add("restart", "Restart with the same seed", "R", self.restart_wanted.emit)
+        self._add("back", "Step back", "Left", lambda: player.step(-1))
+        self._add("play", "Play or pause", "Space", self._toggle)
+        self._add("step", "Step", "Right", lambda: player.step(1))
+        self._add("end", "Go to the end", "End", player.seek_end)
+        self._add("seed", "New seed", "N", self.new_seed_wanted.emit)
+        self._add("cancel", "Cancel", "Esc", player.cancel)
+        QShortcut(QKeySequence("Home"), self, lambda: player.seek(0))
+        for name in ("seed", "cancel"):
+            self.buttons[name].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+
+        self.scrubber = Slider("Position in the run")
+        self.scrubber.valueChanged.connect(player.seek)
+        self._counter = label(role="note")
+        self._counter.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._counter.setFixedWidth(self.fontMetrics().horizontalAdvance("8888 / 8888+"))
+        self.speed = Choice("Speed", {speed: f"{speed:g}×" for speed in _SPEEDS})
+        describe(self.speed, "Speed", "How fast the run plays")
+        self.speed.choose(player.speed)
+        self.speed.currentIndexChanged.connect(self._set_speed)
+
+        *moves, seed, cancel = self.buttons.values()
+        self.setLayout(row(*moves, (self.scrubber, 1), self._counter, self.speed, seed, cancel, margin=5))
+        player.ticked.connect(self._refresh)
+
+    def set_theme(self, theme: Theme) -> None:
+        self._ink = theme.text
+        for name, button in self.buttons.items():
+            button.setIcon(icon("pause" if name == "play" and self._shows_pause else name, theme.text))
+
+    def _add(self, name: str, words: str, key: str, action: Callable[[], object]) -> None:
+        self.buttons[name] = tool_button(words, action, f"{words} ({key})")
+        QShortcut(QKeySequence(key), self, action)
+
+    def _toggle(self) -> None:
+        if self._player.playing:
+            self._player.pause()
+        elif self._player.at_end and (self._player.run.cancelled or self._player.run.first):
+            self.restart_wanted.emit()
+        else:
+            self._player.play()
+
+    def _set_speed(self) -> None:
+        self._player.speed = self.speed.currentData()
+
+    def _refresh(self) -> None:
+        player, run = self._player, self._player.run
+        last = max(run.count - 1, 0)
+        with QSignalBlocker(self.scrubber):
+            self.scrubber.setRange(run.first, last)
+            self.scrubber.setValue(player.number)
+        self._counter.setText(f"{player.number} / {last}{'' if run.finished else '+'}")
+        self.buttons["cancel"].setEnabled(not run.finished)
+        if player.playing != self._shows_pause:
+            self._shows_pause = player.playing
+            self.buttons["play"].setIcon(icon("pause" if player.playing else "play", self._ink))

@@ -1,0 +1,171 @@
+"""The main window. It shows at once, and loads each panel in the background when it is first wanted."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtGui import QCloseEvent, QGuiApplication, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+
+from picasso_gui.errors import InputError, explain
+from picasso_gui.experiments import PANELS, experiment_named
+from picasso_gui.files.writing import unused_name
+from picasso_gui.gui import dialogs
+from picasso_gui.gui.banner import Banner
+from picasso_gui.gui.collector import Collector
+from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.sidebar import Sidebar
+from picasso_gui.gui.task import Task
+from picasso_gui.gui.theme import DARK, LIGHT, THEMES, Theme, apply_theme
+from picasso_gui.gui.widgets import column, row
+
+if TYPE_CHECKING:
+    from picasso_gui.gui.page import Page
+
+
+class Window(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setWindowTitle("picasso-gui")
+        self.resize(1280, 720)
+        self.settings = QSettings(
+            QSettings.Format.IniFormat, QSettings.Scope.UserScope, "picasso-gui", "window"
+        )
+        self.pages: dict[str, Page[Any, Any]] = {}
+        self._collector = Collector(self)
+        self._loading, self._saving = Task("loading", self), Task("saving", self)
+        self.sidebar = Sidebar()
+        self.sidebar.chosen.connect(self.show_panel)
+        self.banner = Banner()
+        self._blank = Cover(self._loading.cancel)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self._blank)
+        self._blank.show_message("")
+        self.setCentralWidget(QWidget())
+        self.centralWidget().setLayout(row(self.sidebar, column(self.banner, (self._stack, 1)), spacing=0))
+        self._add_menus()
+        for task in (self._loading, self._saving):
+            task.failed.connect(self.show_error)
+        system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        self.theme = THEMES.get(str(self.settings.value("theme")), DARK if system_is_dark else LIGHT)
+        self.set_theme(self.theme)
+
+    @property
+    def page(self) -> "Page[Any, Any] | None":
+        """The page on screen; None while it loads."""
+        return next((page for page in self.pages.values() if page is self._stack.currentWidget()), None)
+
+    def show_panel(self, name: str, values: Mapping[str, object] | None = None) -> None:
+        """Go to a panel. With `values`, it starts again with those parameters and defaults for the rest."""
+        self.sidebar.buttons[name].setChecked(True)
+        if name in self.pages:
+            self._loading.cancel()
+            self._enter(name, values)
+        else:
+            self._stack.setCurrentWidget(self._blank)
+            self._blank.show_message(f"Loading {PANELS[name].title}…")
+            self._loading.start(lambda: _import_panel(name), lambda _: self._enter(name, values))
+
+    def open(self, path: Path) -> None:
+        """Open a preset or data in the panel that it belongs to."""
+        self.banner.hide()
+
+        def read() -> tuple[str, Mapping[str, object]]:
+            from picasso_gui.experiments.opening import destination
+
+            return destination(path)
+
+        self._loading.start(read, lambda found: self.show_panel(*found))
+
+    def set_theme(self, theme: Theme) -> None:
+        self.theme = theme
+        apply_theme(theme)
+        self._dark.setChecked(theme is DARK)
+        self.sidebar.set_theme(theme)
+        if self.page:
+            self.page.set_theme(theme)
+
+    def show_error(self, error: BaseException) -> None:
+        self.banner.show_error(explain(error))
+        if not self.pages and not self._loading.run and isinstance(error, InputError | OSError):
+            self.show_panel(next(iter(PANELS)))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._loading.close()
+        self._saving.finish()
+        while self.pages:
+            self.pages.popitem()[1].release()
+        self._collector.close()
+
+    def _enter(self, name: str, values: Mapping[str, object] | None) -> None:
+        from picasso_gui.gui.page import Page
+
+        experiment = experiment_named(name)
+        parameters = experiment.parameters.checked(values or {})
+        if name not in self.pages:
+            self.pages[name] = Page(name, experiment, _import_panel(name), parameters, self.theme)
+            self._stack.addWidget(self.pages[name])
+        elif values is not None:
+            self.pages[name].form.set_parameters(parameters)
+        page = self.pages[name]
+        if page.panel.theme is not self.theme:
+            page.set_theme(self.theme)
+        self._stack.setCurrentWidget(page)
+        page.setFocus()
+
+    def _add_menus(self) -> None:
+        file = self.menuBar().addMenu("&File")
+        entries: list[tuple[str, str, Callable[[], object]]] = [
+            ("&Open preset or data…", "Ctrl+O", lambda: self._open_chosen(dialogs.ask_file(self, "Open"))),
+            ("Open &folder…", "Ctrl+Shift+O", lambda: self._open_chosen(dialogs.ask_folder(self, "Open"))),
+            ("&Save preset…", "Ctrl+S", self._save_preset),
+            ("&Export results…", "Ctrl+E", self._export),
+            ("&Quit", "Ctrl+Q", self.close),
+        ]
+        for words, key, action in entries:
+            file.addAction(words, QKeySequence(key), action)
+        view = self.menuBar().addMenu("&View")
+        self._dark = view.addAction("&Dark theme", QKeySequence("Ctrl+D"), self._switch_theme)
+        self._dark.setCheckable(True)
+
+    def _switch_theme(self) -> None:
+        self.set_theme(LIGHT if self.theme is DARK else DARK)
+        self.settings.setValue("theme", self.theme.name)
+
+    def _open_chosen(self, path: Path | None) -> None:
+        if path:
+            self.open(path)
+
+    def _save_preset(self) -> None:
+        from picasso_gui.experiments.presets import save_preset
+
+        if (page := self.page) and (path := dialogs.ask_new_file(self, "Save preset", f"{page.name}.json")):
+            name, parameters = page.name, page.form.parameters
+            self._save(lambda: save_preset(path, name, parameters), f"Saved {path}")
+
+    def _export(self) -> None:
+        from picasso_gui.experiments.results import run_to_end, write_results
+
+        if (page := self.page) and (parent := dialogs.ask_folder(self, "Export results into")):
+            name, parameters, run = page.name, page.form.parameters, page.player.run
+            last = run[run.count - 1] if run.finished and not (run.cancelled or run.error) else None
+            folder = unused_name(parent / f"{name}-results")
+            self._save(
+                lambda: write_results(folder, name, parameters, last or run_to_end(name, parameters)),
+                f"Exported to {folder}",
+            )
+
+    def _save(self, work: Callable[[], object], success: str) -> None:
+        if self._saving.run:
+            self.banner.show_error("Still writing the last export. Try again when it is done.")
+        else:
+            self.banner.show_news("Writing…")
+            self._saving.start(work, lambda _: self.banner.show_news(success))
+
+
+def _import_panel(name: str) -> Any:
+    import_module("picasso_gui.gui.page")
+    experiment_named(name).parameters.checked({})
+    return import_module(f"picasso_gui.gui.panels.{name}").PANEL

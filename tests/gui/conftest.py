@@ -1,0 +1,108 @@
+import threading
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent, QSettings, Qt
+from PySide6.QtGui import QColor, QImage
+
+from picasso_gui.gui import dialogs
+from picasso_gui.gui.app import application
+from picasso_gui.gui.window import Window
+
+
+@pytest.fixture(scope="session")
+def qapp():
+    return application()
+
+
+class User:
+    """Works the real window through its widgets."""
+
+    def __init__(self, qtbot, monkeypatch):
+        self.qtbot, self.monkeypatch = qtbot, monkeypatch
+        self.window = Window()
+        with qtbot.waitExposed(self.window):
+            self.window.show()
+        self.window.activateWindow()
+
+    @property
+    def page(self):
+        return self.window.page
+
+    def wait(self, condition, seconds=60):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=seconds * 1000)
+
+    def click(self, widget, **where):
+        self.qtbot.mouseClick(widget, Qt.MouseButton.LeftButton, **where)
+
+    def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
+        self.wait(self.window.isActiveWindow)
+        self.qtbot.keyClick(self.window.focusWidget() or self.window, key, modifier)
+
+    def go_to(self, panel):
+        self.click(self.window.sidebar.buttons[panel])
+        self.wait(lambda: self.page and self.page.name == panel and self.page.frame)
+        return self.page
+
+    def type(self, name, value):
+        box = self.page.form.fields[name].box
+        box.selectAll()
+        self.qtbot.keyClicks(box, str(value))
+        self.qtbot.keyClick(box, Qt.Key.Key_Return)
+
+    def choose(self, name, value):
+        self.page.form.fields[name].choice.choose(value)
+
+    def tick(self, name):
+        self.qtbot.keyClick(self.page.form.fields[name].box, Qt.Key.Key_Space)
+
+    def will_pick(self, path):
+        """Answer the next file dialogs with `path`."""
+        for dialog in ("ask_file", "ask_folder", "ask_new_file"):
+            self.monkeypatch.setattr(dialogs, dialog, lambda *_: path)
+
+    def browse(self, name, path):
+        self.will_pick(path)
+        self.click(self.page.form.fields[name].buttons[-1 if path.is_dir() else 0])
+
+    def go_to_frame(self, number):
+        self.wait(lambda: self.page.player.run.count > number)
+        self.page.player.seek(number)
+        self.wait(lambda: self.page.frame is self.page.player.run[number])
+        return self.page.frame
+
+    def go_to_end(self):
+        """Return the run's last frame, once it is on screen."""
+        self.click(self.page.transport.buttons["end"])
+        self.wait(lambda: self.page.player.at_end)
+        run = self.page.player.run
+        assert run.error is None
+        self.wait(lambda: self.page.frame is run[run.count - 1])
+        return self.page.frame
+
+    def pixels(self, widget):
+        """What the screen really shows of `widget`, as (height, width, 3)."""
+        self.qtbot.wait(60)
+        corner = widget.mapTo(self.window, widget.rect().topLeft())
+        shot = self.window.screen().grabWindow(
+            self.window.winId(), *corner.toTuple(), *widget.size().toTuple()
+        )
+        image = shot.toImage().convertToFormat(QImage.Format.Format_RGBX8888)
+        return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3]
+
+    def count_pixels(self, widget, colour, tolerance=12):
+        wanted = np.array(QColor(colour).getRgb()[:3])
+        return int((np.abs(self.pixels(widget) - wanted).max(-1) <= tolerance).sum())
+
+
+@pytest.fixture
+def user(qtbot, monkeypatch, tmp_path_factory):
+    """A person at a fresh window. The test fails if closing the window leaves a thread running."""
+    settings = str(tmp_path_factory.mktemp("settings"))
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, settings)
+    person = User(qtbot, monkeypatch)
+    yield person
+    person.window.close()
+    person.window.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    assert not [thread.name for thread in threading.enumerate() if thread.name.startswith("picasso")]
