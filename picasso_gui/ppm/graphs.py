@@ -1,0 +1,83 @@
+"""What sparse graphs of measurements need. Power steps cross a chain or a bottleneck too slowly."""
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Bools, Ints
+from picasso_gui.ppm.operators import Differences
+
+
+def mixes_fast(measured: Differences, rng: np.random.Generator) -> bool:
+    """Whether a few rounds of averaging over neighbours level random values: one piece, no bottleneck."""
+    if measured.degrees.min() == 0:
+        return False
+    if measured.dense and measured.fewest_partners() > 0.6 * measured.n:
+        return True
+    neighbour_sum = measured.neighbour_sum()
+    values = rng.standard_normal(measured.n)
+    for _ in progress.track("Checking the graph", range(24)):
+        values = neighbour_sum(values) / measured.degrees
+        if np.ptp(values) < 1e-8:
+            return True
+    return False
+
+
+def merge_by_votes(measured: Differences, guess: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """States, and the piece of each variable, by joining ever larger groups (after Borůvka).
+
+    In each round every group joins the neighbour whose measurements agree most clearly on an offset.
+    Ties keep `guess`. Clean measurements come out exact on any graph.
+    """
+    groups, states = np.arange(measured.n), guess.astype(np.int64)
+    first, second, offsets = measured.i, measured.j, measured.residuals(states)
+    while len(first):
+        progress.report("Joining groups")
+        between = Differences(first, second, offsets, int(groups.max()) + 1, measured.m)
+        joined, shifts = _follow(*_best_partners(between, rng))
+        states = (states + shifts[groups]) % measured.m
+        groups = joined[groups]
+        apart = joined[first] != joined[second]
+        first, second, offsets = joined[first[apart]], joined[second[apart]], between.residuals(shifts)[apart]
+    return states, groups
+
+
+def _best_partners(between: Differences, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """For each group, the partner with the widest lead in votes, and the shift that makes it agree."""
+    n, m = between.n, between.m
+    low, high = np.minimum(between.i, between.j).astype(np.int64), np.maximum(between.i, between.j)
+    keys = np.sort((low * n + high) * m + np.where(between.i == low, between.y, -between.y % m))
+    runs = np.flatnonzero(_changes(keys))
+    pairs, offsets = np.divmod(keys[runs], m)
+    progress.report("Joining groups")
+    votes = np.diff(runs, append=len(keys)) + 0.4 * (offsets == 0) + 0.1 * rng.random(len(runs))
+    starts = np.flatnonzero(_changes(pairs))
+    most = np.maximum.reduceat(votes, starts)
+    won = votes == np.repeat(most, np.diff(starts, append=len(votes)))
+    leads = most - np.maximum.reduceat(np.where(won, 0, votes), starts)
+    winners = np.maximum.reduceat(np.where(won, offsets, 0), starts)
+    ends = np.divmod(pairs[starts], n)
+    progress.report("Joining groups")
+    # One strict order of the pairs, so that groups cannot choose each other in a ring.
+    order = np.argsort(leads)
+    best = np.full(n, -1)
+    for end in ends:
+        np.maximum.at(best, end[order], np.arange(len(order)))
+    own, chosen = np.arange(n), order[best]
+    is_low = ends[0][chosen] == own
+    partners = np.where(best < 0, own, np.where(is_low, ends[1][chosen], ends[0][chosen]))
+    return partners, np.where(is_low, winners[chosen], -winners[chosen])
+
+
+def _follow(partners: Ints, shifts: Ints) -> tuple[Ints, Ints]:
+    """The tree that each group falls in, and its shift against the tree's root."""
+    own = np.arange(len(partners))
+    is_root = (partners[partners] == own) & (own <= partners)
+    partners, shifts = np.where(is_root, own, partners), np.where(is_root, 0, shifts)
+    while not is_root[partners].all():
+        partners, shifts = partners[partners], shifts + shifts[partners]
+    return (np.cumsum(is_root) - 1)[partners], shifts
+
+
+def _changes(ordered: Ints) -> Bools:
+    changes: Bools = np.diff(ordered, prepend=-1) != 0
+    return changes
