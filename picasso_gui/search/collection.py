@@ -1,12 +1,13 @@
 """The items to search among."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from picasso_gui.arrays import Ints
+from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.progress import track
 
@@ -45,6 +46,21 @@ class Collection:
     @property
     def group_names(self) -> list[str]:
         return [_as_text(label) for label in self.labels.tolist()]
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """The items of each group, in rising order."""
+        order = np.argsort(self.group_index, kind="stable")
+        return np.split(order, np.bincount(self.group_index).cumsum()[:-1])
+
+    @cached_property
+    def centres(self) -> Floats:
+        """The mean features of each group."""
+        centres = np.zeros((len(self.labels), self.features.shape[1]))
+        for centre, members in zip(centres, self.members, strict=True):
+            for rows in track("Averaging the groups", row_blocks(len(members), len(centre))):
+                centre += self.features[members[rows]].sum(axis=0, dtype=float) / len(members)
+        return centres
 
     def name(self, item: int) -> str:
         return f"item {item}" if self.names is None else self.names[item]

@@ -1,0 +1,122 @@
+"""Phase two: where in its subspace is the target? After Canal, Massimino, Davenport & Rozell (ICML 2019)."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.search.answers import log_sigmoid, sigmoid
+from picasso_gui.search.particles import GaussianPrior, Particles, Prior
+from picasso_gui.search.subspace import Subspace
+
+CANDIDATES = 499
+"""Pairs weighed for each question, as in the authors' experiments."""
+
+LocaliserName = Literal["mcmv", "epmv", "infogain", "random"]
+Criterion = Callable[[Particles, Floats, Floats, Floats], Floats]
+"""Scores pairs. Each pair's first item wins with probability σ(sharpness × (normal·w − offset))."""
+
+
+def _deviation(particles: Particles, normals: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.abs(np.vecdot(normals @ particles.covariance, normals))))
+
+
+def _chances(particles: Particles, normals: Floats, offsets: Floats, sharpness: Floats) -> Floats:
+    return sigmoid(sharpness * (particles.points[::4].astype(np.float32) @ normals.T - offsets))
+
+
+def _entropy(chance: Floats) -> Floats:
+    chance = chance.clip(1e-6, 1 - 1e-6)
+    return np.asarray(-chance * np.log(chance) - (1 - chance) * np.log(1 - chance))
+
+
+def mcmv(particles: Particles, normals: Floats, offsets: Floats, sharpness: Floats) -> Floats:
+    """Mean cut, maximum variance: kₐ√(aᵀΣa) − |a·μ − b|/‖a‖."""
+    return np.asarray(sharpness * _deviation(particles, normals) - np.abs(normals @ particles.mean - offsets))
+
+
+def epmv(particles: Particles, normals: Floats, offsets: Floats, sharpness: Floats) -> Floats:
+    """Equiprobable, maximum variance: kₐ√(aᵀΣa) − √d |mean p − ½|."""
+    imbalance = np.abs(_chances(particles, normals, offsets, sharpness).mean(axis=0) - 0.5)
+    return np.asarray(sharpness * _deviation(particles, normals) - np.sqrt(normals.shape[1]) * imbalance)
+
+
+def infogain(particles: Particles, normals: Floats, offsets: Floats, sharpness: Floats) -> Floats:
+    """The mutual information of answer and position: H(mean p) − mean H(p)."""
+    chances = _chances(particles, normals, offsets, sharpness)
+    return np.asarray(_entropy(chances.mean(axis=0)) - _entropy(chances).mean(axis=0))
+
+
+def indifferent(particles: Particles, normals: Floats, offsets: Floats, sharpness: Floats) -> Floats:
+    return np.zeros_like(offsets)
+
+
+CRITERIA: dict[LocaliserName, Criterion] = {
+    "mcmv": mcmv,
+    "epmv": epmv,
+    "infogain": infogain,
+    "random": indifferent,
+}
+
+
+class Localiser:
+    """Particles over the subspace's leading components choose the questions; all features rank the items."""
+
+    def __init__(
+        self,
+        space: Subspace,
+        gamma: float | None,
+        criterion: LocaliserName,
+        rng: np.random.Generator,
+        prior: Prior | None = None,
+    ) -> None:
+        self.space, self.sharpness = space, space.sharpness(gamma)
+        self.particles = Particles(prior or GaussianPrior(space.variances), rng)
+        self.log_posterior: Floats = np.full(len(space.members), -np.log(len(space.members)))
+        """Of each member being the target."""
+        self._criterion, self._rng = CRITERIA[criterion], rng
+        along = space.points @ space.basis[:, :1].sum(axis=1)
+        self._ends = along.argmin(), along.argmax()
+
+    @property
+    def mean(self) -> Floats:
+        """As a point of the subspace. Outside the leading components, the items' posterior supplies it."""
+        basis = self.space.basis
+        mean = basis @ self.particles.mean
+        if self.space.residual:
+            of_items = np.exp(self.log_posterior.clip(-50)).astype(np.float32) @ self.space.points
+            mean += of_items - basis @ (of_items @ basis)
+        return mean
+
+    def propose(self) -> tuple[int, int]:
+        """The best of some random pairs. The subspace must have a rank of at least 1."""
+        first, second = self._rng.integers(len(self.space.members), size=(2, CANDIDATES))
+        # One pair that is sure to differ, however many items are duplicates.
+        first[-1], second[-1] = self._ends
+        normals, offsets = self.space.bisectors(first, second)
+        leading, sharpness = self._in_components(normals)
+        scores = self._criterion(self.particles, leading, offsets, sharpness)
+        best = np.where(normals.any(axis=1), scores, -np.inf).argmax()
+        return int(self.space.members[first[best]]), int(self.space.members[second[best]])
+
+    def observe(self, winner: int, loser: int) -> None:
+        rows: Ints = self.space.rows((winner, loser))
+        normal, offset = self.space.bisectors(*rows)
+        if not normal.any():
+            return
+        logs = self.log_posterior + log_sigmoid(self.sharpness * (self.space.points @ normal - offset))
+        logs -= logs.max()
+        self.log_posterior = logs - np.log(np.exp(logs.clip(-50)).sum())
+        leading, sharpness = self._in_components(normal)
+        self.particles.observe(sharpness * leading, float(sharpness * offset))
+
+    def _in_components(self, normals: Floats) -> tuple[Floats, Floats]:
+        """Normals in the leading components, and each answer's sharpness there.
+
+        The rest of the target's position adds noise of variance v to a·w, which flattens the logistic
+        curve to γ / √(1 + πγ²v/8) (MacKay, 1992).
+        """
+        leading = normals @ self.space.basis
+        noise = self.space.residual * np.maximum(1 - np.vecdot(leading, leading), 0)
+        return leading, self.sharpness / np.sqrt(1 + np.pi / 8 * self.sharpness**2 * noise)
