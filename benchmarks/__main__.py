@@ -1,4 +1,4 @@
-"""`python -m benchmarks` measures everything and rewrites docs/figures.md; with names, it only prints those."""
+"""`python -m benchmarks` rewrites docs/figures.md; with names, it only prints those sections."""
 
 import os
 import platform

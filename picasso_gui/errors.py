@@ -8,7 +8,7 @@ class InputError(ValueError):
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:
-    """Refuse a job of `size` bytes before it starts: past the free memory, the system kills rather than raises."""
+    """Refuse a job of `size` bytes before it starts: past the free memory, the system kills the app."""
     if size < GIB / 8:
         return
     import psutil

@@ -23,7 +23,7 @@ from picasso_gui.gui.transport import Transport
 from picasso_gui.gui.widgets import Line, Message, column, row
 
 _PATIENCE = 0.25
-"""Seconds that the last picture stays up while a new run starts, so that dragging a slider does not flicker."""
+"""Seconds that the last picture stays up while a new run starts, so that a slider does not flicker."""
 _MOST_NOTES = 3
 
 

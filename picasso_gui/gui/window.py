@@ -43,8 +43,9 @@ class Window(QMainWindow):
         self._stack = QStackedWidget()
         self._stack.addWidget(self._blank)
         self._blank.show_message("")
-        self.setCentralWidget(QWidget())
-        self.centralWidget().setLayout(row(self.sidebar, column(self.banner, (self._stack, 1)), spacing=0))
+        centre = QWidget()
+        centre.setLayout(row(self.sidebar, (column(self.banner, (self._stack, 1), spacing=0), 1), spacing=0))
+        self.setCentralWidget(centre)
         self._add_menus()
         for task in (self._loading, self._saving):
             task.failed.connect(self.show_error)

@@ -42,13 +42,11 @@ class Curves(Plot):
             self.show_legend(*(("━", colour, name) for colour, name in zip(colours, curves, strict=True)))
         else:
             self.show_legend()
-        reach = max(
-            [steps, *(_round_up(len(values) - 1) for values in curves.values() if len(values) > steps + 1)]
-        )
+        longest = max(map(len, curves.values()), default=0) - 1
+        reach = steps if longest <= steps else _round_up(longest)
         if top is None:
-            top = _round_up(
-                max((np.max(v, initial=0, where=np.isfinite(v)) for v in curves.values()), default=1)
-            )
+            values = np.concatenate([[0.0], *curves.values()])
+            top = _round_up(float(values[np.isfinite(values)].max()))
         self.view.setRange(xRange=(0, reach), yRange=(0, top), padding=0.04)
 
 

@@ -80,7 +80,7 @@ class Dots(pg.GraphicsObject):
         fragments = self._fragments.ndarray()
         fragments[:, 0], fragments[:, 1], fragments[:, 2] = x, y, index * cell
         fragments[:, 3:] = (0, cell, cell, 1 / ratio, 1 / ratio, 0, 1)
-        painter.drawPixmapFragments(*self._fragments.drawargs(), sheet)
+        painter.drawPixmapFragments(*self._fragments.drawargs(), sheet)  # type: ignore[call-arg]
 
     def _draw_sheet(self, diameter: float) -> QPixmap:
         cell = math.ceil(diameter) + 1
