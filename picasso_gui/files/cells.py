@@ -1,0 +1,133 @@
+"""A text file or workbook as rows of text cells, each with the number its editor shows."""
+
+import csv
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+from picasso_gui.errors import GIB, InputError
+from picasso_gui.files.reading import require_at_most
+
+MAX_LINE = 2**21
+MAX_WORKBOOK_BYTES = GIB
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_SPACED_DECIMAL_COMMAS = re.compile(r"(^|\s)-?\d+,\d+\s+-?\d+,\d+(\s|$)")
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+class Source(NamedTuple):
+    rows: Iterator[Row]
+    separator: str
+    description: str
+    share_done: Callable[[], float | None]
+
+
+@contextmanager
+def open_rows(path: Path) -> Iterator[Source]:
+    """Rows come without their empty last cells, and empty rows are left out."""
+    if path.suffix.lower() == ".xlsx":
+        with _open_sheet(path) as sheet:
+            yield Source(_sheet_rows(sheet), "", f"Sheet “{sheet.title}”", lambda: None)
+        return
+    size = path.stat().st_size
+    with path.open(encoding="utf-8-sig") as file:
+        separator = _find_separator(lines(file))
+        file.seek(0)
+        rows = _split(lines(file), separator)
+        yield Source(
+            rows, separator, f"Separated by {_SEPARATORS[separator]}", lambda: file.buffer.tell() / size
+        )
+
+
+def lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_LINE + 1):
+        require_at_most(len(line), MAX_LINE, "characters in a line")
+        yield line
+
+
+def is_number(cell: str) -> bool:
+    return NUMBER.fullmatch(cell.strip()) is not None
+
+
+def batch(rows: Iterable[Row], cells: int) -> list[Row]:
+    """The next rows, until they hold that many cells."""
+    taken = []
+    for row in rows:
+        taken.append(row)
+        cells -= len(row.cells) + 2
+        if cells <= 0:
+            break
+    return taken
+
+
+def _find_separator(text: Iterable[str]) -> str:
+    """The first separator that splits a number off most lines. Commas come late, as they may be decimal."""
+    filled = (line[:2000] for line in text if line.strip(" \t\n,;|") and not line.startswith("#"))
+    sample = list(islice(filled, 60))
+    sample = sample[len(sample) // 2 :]
+    if any("\0" in line for line in sample):
+        raise InputError("This is not UTF-8 text. Save it as UTF-8.")
+    for separator in "\t;|,":
+        if separator == "," and any(map(_SPACED_DECIMAL_COMMAS.search, sample)):
+            break
+        rows = chain.from_iterable(_split([line], separator) for line in sample)
+        if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for _, cells in rows) >= len(sample):
+            return separator
+    return " "
+
+
+def _split(text: Iterable[str], separator: str) -> Iterator[Row]:
+    if separator == " ":
+        text = (line.replace("\t", " ").strip() for line in text)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            if _trim(cells):
+                yield Row(number, cells)
+    except csv.Error as error:
+        raise InputError(f"Row {number + 1} has a quotation mark that is never closed. Remove it.") from error
+
+
+def _trim(cells: list[str]) -> list[str]:
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+@contextmanager
+def _open_sheet(path: Path) -> Iterator[Any]:
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    require_at_most(unpacked, MAX_WORKBOOK_BYTES, "bytes in the unpacked workbook")
+    # openpyxl warns of the styles and extensions that it drops, none of which holds data.
+    warnings.filterwarnings("ignore", module="openpyxl")
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible" and _has_data(sheet)]
+        if len(sheets) > 1:
+            titles = ", ".join(f"“{sheet.title}”" for sheet in sheets)
+            raise InputError(f"Several sheets hold numbers: {titles}. Save the one you want on its own.")
+        yield (sheets or book.worksheets)[0]
+
+
+def _has_data(sheet: Any) -> bool:
+    return sum(any(map(is_number, cells)) for _, cells in islice(_sheet_rows(sheet), 50)) > 1
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs store a wrong extent, which would cut the table short.
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        if cells := _trim(["" if value is None else str(value) for value in values]):
+            yield Row(number, cells)

@@ -1,0 +1,159 @@
+"""Items to search among, from NumPy files and tables."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picasso_gui.errors import InputError
+from picasso_gui.files import arrays, tables
+from picasso_gui.files.arrays import StoredArray, listing, open_arrays
+from picasso_gui.files.reading import reading, require_at_most
+from picasso_gui.files.tables import Column, Table, read_table
+from picasso_gui.search.collection import Collection
+
+SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
+MAX_ITEMS = 10_000_000
+MAX_DIMENSIONS = 65_536
+
+Role = Literal["feature", "name", "group", "unused"]
+
+# In order of preference, where a file has several.
+_GROUP_WORDS = ("group", "subspace", "label", "class", "category", "cluster", "species", "target")
+_NAME_WORDS = ("name", "filename", "file", "path", "title", "item", "image", "id", "index", "idx")
+
+
+class _Classified(Collection):
+    """Items whose groups stay the numbers that were stored, and are shown by name."""
+
+    class_names: list[str] | None = None
+
+    @property
+    def group_names(self) -> list[str]:
+        return self.class_names or super().group_names
+
+
+def load_collection(path: str | Path) -> Collection:
+    """Read features, with groups and names if there are any, from an .npz, an .npy or a table."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() in arrays.SUFFIXES:
+        with open_arrays(path) as stored:
+            return _from_arrays(stored)
+    if path.is_file() and path.suffix.lower() not in (*SUFFIXES, ""):
+        raise InputError(
+            f"{path.name}: Features are read from {', '.join(SUFFIXES)}. Save it as one of these."
+        )
+    table = read_table(path, is_label)
+    with reading(path, "a table"):
+        return collection_from_table(table, suggest_roles(table))
+
+
+def is_label(heading: str) -> bool:
+    """Whether a column of this heading identifies or groups items, rather than measuring them."""
+    return _rank(heading, _GROUP_WORDS + _NAME_WORDS) is not None or heading == "Unnamed: 0"
+
+
+def suggest_roles(table: Table) -> list[Role]:
+    """A role for each of the table's columns."""
+    others = [column for column in table.columns if not column.is_numeric or _is_index(table, column)]
+    group = _best([column.heading for column in others], _GROUP_WORDS)
+    name = _best(["" if k == group else column.heading for k, column in enumerate(others)], _NAME_WORDS)
+    for k, column in enumerate(others):
+        if column.text and not is_label(column.heading):
+            distinct = len(set(column.text[:20_000])) / len(column.text[:20_000])
+            if name is None and distinct > 0.9:
+                name = k
+            elif group is None and distinct <= 0.5 and all(column.text):
+                group = k
+    roles: dict[int, Role] = {
+        column.position: "group" if k == group else "name" if k == name else "unused"
+        for k, column in enumerate(others)
+    }
+    return [roles.get(column.position, "feature") for column in table.columns]
+
+
+def collection_from_table(table: Table, roles: list[Role]) -> Collection:
+    def having(role: Role) -> list[Column]:
+        return [column for column, given in zip(table.columns, roles, strict=True) if given == role]
+
+    if not having("feature"):
+        raise InputError("No column holds features. Add columns of numbers beside the names and groups.")
+    _require_size(len(table.rows), len(having("feature")))
+    groups = next((_groups(table, column) for column in having("group")), None)
+    names = next((table.text(column) for column in having("name")), None)
+    return Collection(table.numbers(having("feature")), groups, names)
+
+
+def _rank(heading: str, words: tuple[str, ...]) -> int | None:
+    """Where a heading such as Labels, class_id or “Item name” stands among `words`."""
+    parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
+    if not parts:
+        return None
+    for rank, word in enumerate(words):
+        forms = (word, word + "s", word + "es")
+        if parts[-1] in forms or (parts[0] in forms and parts[-1] in ("id", "name", "index", "no", "number")):
+            return rank + len(words) * (len(parts) > 1)
+    return None
+
+
+def _best(headings: list[str], words: tuple[str, ...]) -> int | None:
+    ranked = [(rank, k) for k, heading in enumerate(headings) if (rank := _rank(heading, words)) is not None]
+    return min(ranked)[1] if ranked else None
+
+
+def _is_index(table: Table, column: Column) -> bool:
+    """pandas and R write row labels in a first column that has no heading."""
+    return column is table.columns[0] and table.header_row is not None and not column.heading
+
+
+def _groups(table: Table, column: Column) -> NDArray[Any]:
+    text = table.text(column)
+    if "" in text:
+        raise InputError(f"Row {table.rows[text.index('')]}, {column} is empty. Give every item a group.")
+    if not column.flaw:
+        numbers = table.numbers([column])[:, 0]
+        if (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(set(text)):
+            return numbers.astype(np.int64)
+    return np.array(text)
+
+
+def _require_size(items: int, dimensions: int) -> None:
+    require_at_most(items, MAX_ITEMS, "items")
+    require_at_most(dimensions, MAX_DIMENSIONS, "dimensions")
+
+
+def _from_arrays(stored: list[StoredArray]) -> Collection:
+    by_key = {array.name.lower(): array for array in stored}
+    features = by_key.get("features") or _lone_matrix(stored)
+    features.refuse_objects()
+    if len(features.shape) != 2 or not features.is_numeric:
+        raise InputError(f"{features} must hold real numbers, with a row for each item. Save it that way.")
+    _require_size(*features.shape)
+
+    def per_item(*keys: str) -> NDArray[Any] | None:
+        array = next((by_key[key] for key in keys if by_key.get(key, features) is not features), None)
+        if array is None:
+            return None
+        if array.shape not in (features.shape[:1], (features.shape[0], 1), (1, features.shape[0])):
+            raise InputError(f"{array} does not match {features}. Save one entry for each item.")
+        return array.read().ravel()
+
+    groups, names = per_item("groups", "group", "labels", "label"), per_item("names", "name")
+    items = _Classified(features.read(), groups, names)
+    class_names = by_key.get("class_names")
+    if class_names and class_names.dtype.kind in "SU" and items.labels.dtype.kind in "iu":
+        words = np.strings.decode(text, "utf-8") if (text := class_names.read()).dtype.kind == "S" else text
+        if items.labels[0] >= 0 and items.labels[-1] < words.size:
+            items.class_names = words.ravel()[items.labels].tolist()
+    return items
+
+
+def _lone_matrix(stored: list[StoredArray]) -> StoredArray:
+    matrices = [array for array in stored if len(array.shape) == 2 and array.is_numeric] or stored
+    if len(matrices) != 1:
+        raise InputError(
+            f"Found {listing(stored)}. Save the (items, dimensions) array under the key “features”."
+        )
+    return matrices[0]

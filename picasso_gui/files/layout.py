@@ -1,0 +1,157 @@
+"""Work out from a table's first rows where its header and data are, and how its numbers are written."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from picasso_gui.errors import InputError
+from picasso_gui.files.cells import Row, is_number
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf"}
+# Such as 12%, $5 and 1,234.5: meant as numbers, so better refused than passed over as text.
+_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[%$€£)]?")
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    headings: list[str]
+    numeric: list[bool]
+    header_row: int | None
+    first_row: int
+    decimal_marks: str
+
+
+def find_layout(
+    head: list[Row], separator: str, is_label: Callable[[str], bool], header: bool | None
+) -> Layout:
+    body = [row for row in head if not is_comment(row) and any(map(is_number, row.cells))]
+    body = body or [row for row in head if any(map(is_number, row.cells))]
+    if not body:
+        raise InputError("No row holds a number. Save a table with a number in each cell of data.")
+    later = body[len(body) // 2 :]
+    width = Counter(len(row.cells) for row in later).most_common(1)[0][0]
+    numeric = [k for k in range(width) if _is_numeric(_column(later, k))]
+    first = next((row for row in body if all(is_number(cell_at(row, k)) for k in numeric)), body[0])
+    above = [row for row in head if row.number < first.number]
+    below = [row for row in body if row.number > first.number]
+
+    headings: list[str] = []
+    header_row = None
+    if header is not False:
+        header_row, headings = _find_header(above, width, numeric, separator, is_label)
+        if not headings and (header or _is_numbered_header(first, below, numeric, is_label)):
+            header_row, headings = first.number, [cell.strip() for cell in first.cells]
+    first_row = header_row + 1 if header_row else _first_data_row(above, first, numeric, separator)
+
+    data = [row for row in head if row.number >= first_row and not is_comment(row)] or later
+    headings += [""] * (width - len(headings))
+    kinds = [not is_label(name) and _is_numeric(_column(data, k)) for k, name in enumerate(headings)]
+    return Layout(headings, kinds, header_row, first_row, _decimal_marks(data, kinds, separator))
+
+
+def is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("#") and row.cells[0].upper() != "#N/A"
+
+
+def cell_at(row: Row, column: int) -> str:
+    return row.cells[column].strip() if column < len(row.cells) else ""
+
+
+def _column(rows: list[Row], column: int) -> list[str]:
+    return [cell_at(row, column) for row in rows]
+
+
+def _is_word(cell: str) -> bool:
+    return not (is_number(cell) or cell.lower() in _MISSING or _DRESSED_NUMBER.fullmatch(cell))
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    return 2 * sum(map(_is_word, cells)) <= sum(cell.lower() not in _MISSING for cell in cells)
+
+
+def _find_header(
+    above: list[Row], width: int, numeric: list[int], separator: str, is_label: Callable[[str], bool]
+) -> tuple[int | None, list[str]]:
+    """The row above the data with words over the numbers: the last, unless an earlier one names a label."""
+    found = []
+    for row in above:
+        names = [cell.strip() for cell in [row.cells[0].lstrip("#"), *row.cells[1:]]]
+        if separator == " " and not names[0]:
+            del names[0]
+        if len(names) == width - 1 > 1 and names[0] and 0 not in numeric:
+            names.insert(0, "")  # R writes no heading over its row names.
+        if len(names) < width or (separator == " " and len(names) > width):
+            continue
+        over_numbers = [names[k] for k in numeric if names[k]]
+        numbers = [name for name in over_numbers if is_number(name)]
+        is_named = 2 * sum(map(_is_word, over_numbers)) > len(over_numbers)
+        is_numbered = _counts_from(0, numbers) and (not names[0] or any(map(_is_word, over_numbers)))
+        if any(map(is_label, names)) and not is_comment(row):
+            return row.number, names
+        if is_named or is_numbered or any(map(is_label, names)):
+            found.append((row.number, names))
+    return found[-1] if found else (None, [])
+
+
+def _counts_from(start: int, cells: list[str]) -> bool:
+    return len(cells) > 1 and cells == [str(start + k) for k in range(len(cells))]
+
+
+def _is_numbered_header(
+    first: Row, below: list[Row], numeric: list[int], is_label: Callable[[str], bool]
+) -> bool:
+    """Whether the first row of numbers is a header, such as the 0, 1, 2, … that pandas writes."""
+    if any(is_label(cell.strip()) for cell in first.cells):
+        return True
+    cells = [cell_at(first, k) for k in numeric]
+    if not (_counts_from(0, cells) or _counts_from(1, cells)):
+        return False
+    values = [cell_at(row, k) for row in below for k in numeric]
+    over_fractions = 2 * sum("." in cell or "," in cell for cell in values) > len(values)
+    if not cell_at(first, 0) or (cells[0] == "0" and over_fractions):
+        return True
+    if cells[0] == "0" or (over_fractions and len(cells) > 3):
+        raise InputError(
+            f"Row {first.number} counts {cells[0]}, {cells[1]}, …, so it could be a header or data. "
+            "Give the table a header of words, such as x1, x2."
+        )
+    return False
+
+
+def _first_data_row(above: list[Row], first: Row, numeric: list[int], separator: str) -> int:
+    """With no header, a damaged first row must still count as data, and not pass for a title."""
+    start = first.number
+    for row in reversed([row for row in above if not is_comment(row)]):
+        cells = [cell for k in numeric if (cell := cell_at(row, k))]
+        if cells and 2 * sum(map(_is_word, cells)) <= len(cells):
+            start = row.number
+        elif separator != " " and len(row.cells) > 1 and row.number == start - 1:
+            raise InputError(
+                f"Row {row.number} has {len(row.cells)} headings, but row {first.number} has "
+                f"{len(first.cells)} cells. Give each column one heading."
+            )
+        else:
+            break
+    return start
+
+
+def _decimal_marks(data: list[Row], numeric: list[bool], separator: str) -> str:
+    cells = [
+        (row.number, cell.strip())
+        for row in data
+        for cell, wanted in zip(row.cells, numeric, strict=False)
+        if wanted and is_number(cell)
+    ]
+    commas = [(number, cell) for number, cell in cells if "," in cell]
+    points = sum("." in cell for _, cell in cells)
+    if len(commas) <= points:
+        return ".," if separator == ";" and not points else "."
+    if separator != ";" and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
+        number, cell = commas[0]
+        raise InputError(
+            f"In row {number}, the comma of “{cell}” could mark decimals or thousands. "
+            "Save the numbers with decimal points and no thousands separators."
+        )
+    return ","

@@ -1,0 +1,157 @@
+"""Vertices and triangles from mesh files.
+
+trimesh parses a text file in single calls that hold the GIL for seconds on a large mesh, so only GLB is left to it.
+"""
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.errors import InputError
+from picasso_gui.files.cells import lines
+from picasso_gui.files.reading import require_at_most
+
+MAX_VERTICES = 60_000_000
+MAX_FACES = 20_000_000
+NO_FACES: Ints = np.empty((0, 3), np.int64)
+_BATCH = 4000
+_STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+
+Mesh = tuple[Floats, Ints]
+
+
+def require_mesh_size(vertices: int, faces: int) -> None:
+    require_at_most(vertices, MAX_VERTICES, "vertices")
+    require_at_most(faces, MAX_FACES, "faces")
+
+
+def content_lines(file: TextIO) -> Iterator[str]:
+    return (content for line in lines(file) if (content := line.partition("#")[0].strip()))
+
+
+def batches(text: Iterable[str], count: int | None = None) -> Iterator[list[str]]:
+    """The next `count` lines, or all of them, in parts that parse in a few milliseconds."""
+    wanted, done = islice(text, count), 0
+    while part := list(islice(wanted, _BATCH)):
+        progress.report("Reading a mesh")
+        done += len(part)
+        yield part
+    if count is not None and done < count:
+        raise InputError("The file is cut short. Save or copy it again.")
+
+
+def parse_vertices(parts: Iterable[list[str]], columns: Sequence[int]) -> Floats:
+    blocks = [np.loadtxt(part, usecols=columns, ndmin=2) for part in parts if part]
+    return np.concatenate([np.empty((0, 3)), *blocks])
+
+
+def parse_faces(parts: Iterable[list[str]], first: int = 0) -> Ints:
+    """Lines that give, from column `first`, a number of corners and then the corners."""
+    blocks = [NO_FACES]
+    for part in parts:
+        rows = [line.split()[first:] for line in part]
+        if any(len(row) <= int(row[0]) for row in rows):
+            raise InputError("A face is cut short. Save or copy the file again.")
+        blocks.append(triangles([list(map(int, row[1 : int(row[0]) + 1])) for row in rows]))
+    return np.concatenate(blocks)
+
+
+def triangles(polygons: Iterable[Sequence[int]]) -> Ints:
+    fans = [(face[0], face[k - 1], face[k]) for face in polygons for k in range(2, len(face))]
+    return np.array(fans, np.int64).reshape(-1, 3)
+
+
+def read_off(path: Path) -> Mesh:
+    with _open_text(path) as file:
+        text = content_lines(file)
+        # ModelNet runs the counts on from the keyword, as in OFF700 664 0.
+        counts = re.sub(r"^(ST)?C?N?OFF", "", next(text, ""), flags=re.IGNORECASE) or next(text, "")
+        vertices, faces = map(int, counts.split()[:2])
+        require_mesh_size(vertices, faces)
+        return parse_vertices(batches(text, vertices), (0, 1, 2)), parse_faces(batches(text, faces))
+
+
+def read_obj(path: Path) -> Mesh:
+    points, faces, vertex_count, face_count = [np.empty((0, 3))], [NO_FACES], 0, 0
+    with _open_text(path) as file:
+        for part in batches(_join_continued(content_lines(file))):
+            vertex_lines, polygons = [], []
+            for line in part:
+                if line.startswith(("v ", "v\t")):
+                    vertex_lines.append(line)
+                    vertex_count += 1
+                elif line.startswith(("f ", "f\t")):
+                    corners = [int(corner.partition("/")[0]) for corner in line.split()[1:]]
+                    polygons.append([k - 1 if k >= 0 else vertex_count + k for k in corners])
+            face_count += len(polygons)
+            require_mesh_size(vertex_count, face_count)
+            points.append(parse_vertices([vertex_lines], (1, 2, 3)))
+            faces.append(triangles(polygons))
+    return np.concatenate(points), np.concatenate(faces)
+
+
+def read_stl(path: Path) -> Mesh:
+    with path.open("rb") as file:
+        start = file.read(512)
+    count = int.from_bytes(start[80:84], "little")
+    # Binary files may start with "solid" too, but their count of faces holds a zero byte.
+    if b"\0" in start or b"solid" not in start.lower():
+        if path.stat().st_size < 84 + count * _STL_FACE.itemsize:
+            raise InputError("This is not an STL file, or it is cut short. Save or copy it again.")
+        require_mesh_size(0, count)
+        vertices = np.fromfile(path, _STL_FACE, count, offset=84)["corners"].astype(float).reshape(-1, 3)
+    else:
+        with _open_text(path) as file:
+            vertices = parse_vertices(batches(_stl_corners(content_lines(file))), (1, 2, 3))
+    return vertices, np.arange(len(vertices)).reshape(-1, 3)
+
+
+def read_glb(path: Path) -> Mesh:
+    import trimesh
+
+    # Given a nameless stream, trimesh has no folder or address at which to look up what the file refers to.
+    stream = io.BytesIO(path.read_bytes())
+    scene: Any = trimesh.load_scene(stream, "glb", process=False, skip_materials=True)
+    placed = [
+        (matrix, scene.geometry[name]) for matrix, name in map(scene.graph.get, scene.graph.nodes_geometry)
+    ]
+    surfaces = [(matrix, part) for matrix, part in placed if isinstance(part, trimesh.Trimesh)]
+    require_mesh_size(
+        sum(len(part.vertices) for _, part in placed), sum(len(part.faces) for _, part in surfaces)
+    )
+    points, faces, offset = [np.empty((0, 3))], [NO_FACES], 0
+    for matrix, part in progress.track("Reading a mesh", surfaces or placed):
+        points.append(np.asarray(part.vertices) @ matrix[:3, :3].T + matrix[:3, 3])
+        if surfaces:
+            is_mirrored = np.linalg.det(matrix) < 0
+            faces.append(np.asarray(part.faces)[:, :: -1 if is_mirrored else 1] + offset)
+        offset += len(part.vertices)
+    return np.concatenate(points), np.concatenate(faces)
+
+
+def _open_text(path: Path) -> TextIO:
+    """Only comments and names, which are not used, can hold anything but ASCII."""
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
+def _join_continued(text: Iterator[str]) -> Iterator[str]:
+    for line in text:
+        while line.endswith("\\") and line.startswith(("v", "f")):
+            line = f"{line[:-1]} {next(text, '')}"
+        yield line
+
+
+def _stl_corners(text: Iterator[str]) -> Iterator[str]:
+    line = ""
+    for line in text:
+        if line.startswith(("vertex", "VERTEX")):
+            yield line
+    if not line.lower().startswith("end"):
+        raise InputError("The file is cut short. Save or copy it again.")

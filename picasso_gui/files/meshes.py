@@ -1,0 +1,168 @@
+"""Sets of shapes, from a folder of meshes and point clouds or from NumPy arrays of points."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from contextvars import copy_context
+from pathlib import Path
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.errors import InputError, require_memory
+from picasso_gui.files import arrays, mesh_formats
+from picasso_gui.files.arrays import StoredArray, listing, open_arrays
+from picasso_gui.files.mesh_formats import NO_FACES, Mesh
+from picasso_gui.files.ply import read_ply
+from picasso_gui.files.reading import reading, require_at_most
+from picasso_gui.files.tables import read_table
+from picasso_gui.ppm.shape import Shape
+
+_READERS: dict[str, Callable[[Path], Mesh]] = {
+    ".off": mesh_formats.read_off,
+    ".obj": mesh_formats.read_obj,
+    ".ply": read_ply,
+    ".stl": mesh_formats.read_stl,
+    ".glb": mesh_formats.read_glb,
+}
+SUFFIXES = (*_READERS, ".xyz", *arrays.SUFFIXES)
+MAX_SHAPES = 10_000
+SAMPLES = 3000
+_CHUNK_FACES = 50_000
+
+
+class ShapeSet(list[Shape]):
+    """Shapes, with a message in `skipped` for each file or array that could not be used."""
+
+    def __init__(self, shapes: Iterable[Shape] = ()) -> None:
+        super().__init__(shapes)
+        self.skipped: list[str] = []
+
+
+def load_shapes(path: str | Path) -> ShapeSet:
+    """Read a folder of shapes in natural name order, or one file. Coordinates stay as they are stored."""
+    path = Path(path).expanduser()
+    shapes = ShapeSet()
+    if path.is_dir():
+        _add_folder(shapes, path)
+    else:
+        _add_file(shapes, path)
+    if not shapes:
+        raise InputError(f"No shape in {path.name} can be used. " + " ".join(shapes.skipped[:3]))
+    return shapes
+
+
+def sample_surface(vertices: Floats, faces: Ints, count: int = SAMPLES) -> Floats:
+    """Points spread over the triangles in proportion to their areas, the same at every call."""
+    areas = []
+    for start in range(0, len(faces), _CHUNK_FACES):
+        progress.report("Sampling a surface")
+        a, b, c = vertices[faces[start : start + _CHUNK_FACES].T]
+        areas.append(np.linalg.norm(np.cross(b - a, c - a), axis=1))
+    total = np.concatenate(areas).cumsum()
+    if not 0 < total[-1] < np.inf:
+        raise InputError("The faces have no area. Export the shape again.")
+    rng = np.random.default_rng(0)
+    # One draw from each equal share of the area is more even than independent draws.
+    shares = (rng.permutation(count) + rng.random(count)) / count
+    chosen = vertices[faces[np.searchsorted(total, shares * total[-1])]]
+    points: Floats = np.einsum("pc,pcx->px", rng.dirichlet(np.ones(3), count), chosen)
+    return points
+
+
+def _add_folder(shapes: ShapeSet, folder: Path) -> None:
+    try:
+        files = [file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from error
+    if not files:
+        raise InputError(
+            f"{folder} has no shape files ({', '.join(SUFFIXES)}). Choose the folder that holds them."
+        )
+    require_at_most(len(files), MAX_SHAPES, f"shapes in {folder.name}")
+    for done, file in enumerate(sorted(files, key=lambda file: (_natural(file.stem), file.name))):
+        with _reported_as(f"Reading {file.name}", done / len(files)):
+            try:
+                _add_file(shapes, file)
+            except InputError as error:
+                shapes.skipped.append(str(error))
+
+
+def _reported_as(activity: str, share_done: float) -> AbstractContextManager[None]:
+    """Show the folder's progress whenever a file's reader reports its own."""
+    progress.report(activity, share_done)
+    outside = copy_context()
+    return progress.watched_by(lambda *_: outside.run(progress.report, activity, share_done))
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.casefold()))]
+
+
+def _add_file(shapes: ShapeSet, path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix in arrays.SUFFIXES:
+        with open_arrays(path) as stored:
+            _add_arrays(shapes, stored, path)
+        return
+    table = read_table(path) if suffix == ".xyz" else None
+    with reading(path, f"a valid {suffix} file"):
+        if table:
+            columns = [column for column in table.columns if column.is_numeric]
+            by_heading = {column.heading.lower().lstrip("/"): column for column in columns}
+            axes = [by_heading[axis] for axis in "xyz"] if by_heading.keys() >= set("xyz") else columns[:3]
+            if len(axes) < 3:
+                raise InputError(
+                    "There are fewer than three columns of numbers. Give x, y and z in each row."
+                )
+            mesh = table.numbers(axes), NO_FACES
+        elif suffix in _READERS:
+            require_memory(4 * path.stat().st_size, "This mesh", "Simplify it.")
+            mesh = _READERS[suffix](path)
+        else:
+            raise InputError(f"Shapes are read from {', '.join(SUFFIXES)}. Export it as one of these.")
+        shapes.append(_shape(path.stem, *mesh, path))
+
+
+def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None:
+    by_key = {array.name.lower(): array for array in stored}
+    candidates = [by_key["points"]] if "points" in by_key else sorted(stored, key=lambda a: _natural(a.name))
+    clouds = [a for a in candidates if a.is_numeric and len(a.shape) in (2, 3) and a.shape[-1] == 3]
+    if len(candidates) == 1:
+        candidates[0].refuse_objects()
+    if not clouds or (len(clouds) > 1 and any(len(array.shape) == 3 for array in clouds)):
+        raise InputError(f"Found {listing(stored)}. Save a (shapes, points, 3) array under the key “points”.")
+    for array in clouds:
+        is_stack = len(array.shape) == 3
+        require_at_most(len(shapes) + (array.shape[0] if is_stack else 1), MAX_SHAPES, "shapes")
+        mesh_formats.require_mesh_size(array.shape[-2], 0)
+        names = _stack_names(by_key.get("names"), array.shape[0], path) if is_stack else None
+        stack = array.read() if is_stack else array.read()[None]
+        for name, points in zip(names or [array.name if len(clouds) > 1 else path.stem], stack, strict=False):
+            progress.report(f"Reading {path.name}")
+            try:
+                shapes.append(_shape(name, points.astype(float), NO_FACES, path))
+            except InputError as error:
+                shapes.skipped.append(f"{path.name}, “{name}”: {error}")
+
+
+def _stack_names(names: StoredArray | None, count: int, path: Path) -> list[str]:
+    if names and names.shape == (count,) and names.dtype.kind == "U":
+        return [str(name) for name in names.read()]
+    return [f"{path.stem} {k}" for k in range(count)]
+
+
+def _shape(name: str, vertices: Floats, faces: Ints, path: Path) -> Shape:
+    mesh_formats.require_mesh_size(len(vertices), len(faces))
+    if len(vertices) < 3:
+        raise InputError("There are fewer than three points. Export the shape again.")
+    if not np.isfinite(vertices).all():
+        raise InputError("Some coordinates are not finite numbers. Remove those points.")
+    if not len(faces):
+        if (vertices == vertices[0]).all():
+            raise InputError("All the points are in one place. Export the shape again.")
+        return Shape(name=name, points=vertices, path=path)
+    if faces.min() < 0 or faces.max() >= len(vertices):
+        raise InputError("A face refers to a vertex that does not exist. Export the shape again.")
+    return Shape(name=name, points=sample_surface(vertices, faces), vertices=vertices, faces=faces, path=path)

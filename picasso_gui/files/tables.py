@@ -1,0 +1,163 @@
+"""The one reader for tables of features, measurements and points. It gives no column a role."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, compress
+from pathlib import Path
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.errors import InputError, require_memory
+from picasso_gui.files.cells import Row, Source, batch, is_number, open_rows
+from picasso_gui.files.layout import Layout, cell_at, find_layout, is_comment
+from picasso_gui.files.reading import reading, require_at_most
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 66_000
+_HEAD_ROWS = 200
+_CHUNK_CELLS = 10_000
+_TO_POINTS = {".": {}, ",": str.maketrans(",.", ".,"), ".,": str.maketrans(",", ".")}
+
+
+@dataclass
+class Column:
+    """`text` holds the cells of a text column. `flaw` is the row and text of the first cell that is no number."""
+
+    position: int
+    heading: str
+    text: list[str] | None
+    flaw: tuple[int, str] | None = None
+    is_empty: bool = True
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.text is None
+
+    def __str__(self) -> str:
+        return f"column {self.position + 1}" + (f" (“{self.heading}”)" if self.heading else "")
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` holds each row's number in the file, from 1. `description` says how the file was read."""
+
+    columns: list[Column]
+    rows: Ints
+    header_row: int | None
+    description: str
+    _values: Floats = field(repr=False)
+
+    def numbers(self, columns: Sequence[Column]) -> Floats:
+        """A (rows, columns) array of finite numbers, or an InputError that names the first cell at fault."""
+        if flaws := [(column.flaw, column.position, column) for column in columns if column.flaw]:
+            (row, cell), _, column = min(flaws)
+            fault = f"holds “{cell[:40]}”, which is not a plain number" if cell else "is empty"
+            raise InputError(f"Row {row}, {column} {fault}. Put a number there, or delete the row.")
+        positions = [column.position for column in columns]
+        if positions == list(range(self._values.shape[1])):
+            return self._values
+        return self._values.take(positions, axis=1)
+
+    def text(self, column: Column) -> list[str]:
+        if column.text is not None:
+            return column.text
+        return [f"{value:.15g}" for value in self.numbers([column]).flat]
+
+
+def read_table(
+    path: Path, is_label: Callable[[str], bool] = lambda heading: False, header: bool | None = None
+) -> Table:
+    """Read CSV, TSV, spaced text or .xlsx.
+
+    A column whose heading `is_label` keeps its text, so that 007 stays 007. `header` overrides
+    the finding of whether there is a header.
+    """
+    with reading(path, "a table"), open_rows(path) as source:
+        head = batch(source.rows, 1)
+        while len(head) < _HEAD_ROWS and (len(head) < 12 or sum(len(row.cells) for row in head) < 20_000):
+            if not (following := batch(source.rows, 1)):
+                break
+            head += following
+            require_at_most(len(head[-1].cells), MAX_COLUMNS, "columns")
+        layout = find_layout(head, source.separator, is_label, header)
+        rows = chain((row for row in head if row.number >= layout.first_row), source.rows)
+        return _read_body(source._replace(rows=rows), layout, f"Reading {path.name}")
+
+
+def _read_body(source: Source, layout: Layout, activity: str) -> Table:
+    columns = [
+        Column(k, heading, None if layout.numeric[k] else []) for k, heading in enumerate(layout.headings)
+    ]
+    blocks, numbers, count = [], [], 0
+    while rows := batch(source.rows, _CHUNK_CELLS):
+        progress.report(activity, source.share_done())
+        rows = [row for row in rows if not is_comment(row) or _is_hash_name(row, layout)]
+        count += len(rows)
+        require_at_most(count, MAX_ROWS, "rows")
+        if len(blocks) % 256 == 255:
+            require_memory(16 * count * len(columns), "This table", "Save a part of it.")
+        blocks.append(_read_block(rows, columns, layout))
+        numbers.append(np.array([row.number for row in rows], np.int64))
+    if not count:
+        raise InputError("There are no rows under the header. Save the table again with its data.")
+    filled = [column for column in columns if not column.is_empty]
+    description = _describe(source, layout, count, len(filled))
+    return Table(filled, np.concatenate(numbers), layout.header_row, description, np.concatenate(blocks))
+
+
+def _is_hash_name(row: Row, layout: Layout) -> bool:
+    """A row of data whose name starts with #, such as a colour, is no comment."""
+    return not layout.numeric[0] and any(map(is_number, compress(row.cells, layout.numeric)))
+
+
+def _read_block(rows: list[Row], columns: list[Column], layout: Layout) -> Floats:
+    width = len(columns)
+    for number, cells in rows:
+        if len(cells) > width:
+            raise InputError(
+                f"Row {number} has {len(cells)} cells, but the table has {width} columns. "
+                "Remove the extra cells, or put quotes round text that holds the separator."
+            )
+        cells += [""] * (width - len(cells))
+    block = np.empty((len(rows), width))
+    to_points = _TO_POINTS[layout.decimal_marks]
+    numeric_cells = list(chain.from_iterable(compress(row.cells, layout.numeric) for row in rows))
+    block[:, layout.numeric] = _parse(numeric_cells, to_points).reshape(len(rows), sum(layout.numeric))
+    for column in columns:
+        if column.text is not None:
+            text = [row.cells[column.position].strip() for row in rows]
+            column.text += text
+            block[:, column.position] = np.nan if column.flaw else _parse(text, to_points)
+    flawed = ~np.isfinite(block)
+    for column, is_flawed in zip(columns, flawed.any(axis=0).tolist(), strict=True):
+        if is_flawed and not column.flaw:
+            row = rows[flawed[:, column.position].argmax()]
+            column.flaw = row.number, cell_at(row, column.position)
+        column.is_empty = column.is_empty and not any(cell_at(row, column.position) for row in rows)
+    return block
+
+
+def _parse(cells: list[str], to_points: dict[int, int]) -> Floats:
+    if to_points and cells:
+        cells = "\0".join(cells).translate(to_points).split("\0")
+    try:
+        return np.fromiter(map(float, cells), float, len(cells))
+    except ValueError:
+        return np.array([_number_or_nan(cell) for cell in cells])
+
+
+def _number_or_nan(cell: str) -> float:
+    try:
+        return float(cell.replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def _describe(source: Source, layout: Layout, rows: int, columns: int) -> str:
+    marks = ", with decimal commas" if layout.decimal_marks == "," else ""
+    header = f"Header in row {layout.header_row}" if layout.header_row else "No header"
+    return f"{source.description}{marks}. {header}. {rows:,} rows of {columns:,} columns from row {layout.first_row}."
