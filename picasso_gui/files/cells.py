@@ -15,8 +15,9 @@ from picasso_gui.files.reading import require_at_most
 
 MAX_LINE = 2**21
 MAX_WORKBOOK_BYTES = GIB
-NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_COMMENT = re.compile(r"#(?!\w+[\t;|,])")
 _SPACED_DECIMAL_COMMAS = re.compile(r"(^|\s)-?\d+,\d+\s+-?\d+,\d+(\s|$)")
 
 
@@ -56,23 +57,23 @@ def lines(file: TextIO) -> Iterator[str]:
 
 
 def is_number(cell: str) -> bool:
-    return NUMBER.fullmatch(cell.strip()) is not None
+    return _NUMBER.fullmatch(cell.strip()) is not None
 
 
-def batch(rows: Iterable[Row], cells: int) -> list[Row]:
-    """The next rows, until they hold that many cells."""
+def batch(rows: Iterable[Row], cells: int, at_least: int = 1) -> list[Row]:
+    """The next rows, until they hold about that many cells."""
     taken = []
     for row in rows:
         taken.append(row)
         cells -= len(row.cells) + 2
-        if cells <= 0:
+        if cells <= 0 and len(taken) >= at_least:
             break
     return taken
 
 
 def _find_separator(text: Iterable[str]) -> str:
     """The first separator that splits a number off most lines. Commas come late, as they may be decimal."""
-    filled = (line[:2000] for line in text if line.strip(" \t\n,;|") and not line.startswith("#"))
+    filled = (line[:2000] for line in text if line.strip(" \t\n,;|") and not _COMMENT.match(line))
     sample = list(islice(filled, 60))
     sample = sample[len(sample) // 2 :]
     if any("\0" in line for line in sample):
@@ -80,23 +81,25 @@ def _find_separator(text: Iterable[str]) -> str:
     for separator in "\t;|,":
         if separator == "," and any(map(_SPACED_DECIMAL_COMMAS.search, sample)):
             break
-        rows = chain.from_iterable(_split([line], separator) for line in sample)
+        rows = chain.from_iterable(_split([line], separator, strict=False) for line in sample)
         if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for _, cells in rows) >= len(sample):
             return separator
     return " "
 
 
-def _split(text: Iterable[str], separator: str) -> Iterator[Row]:
+def _split(text: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[Row]:
     if separator == " ":
         text = (line.replace("\t", " ").strip() for line in text)
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
             if _trim(cells):
                 yield Row(number, cells)
     except csv.Error as error:
-        raise InputError(f"Row {number + 1} has a quotation mark that is never closed. Remove it.") from error
+        raise InputError(
+            f"Row {number + 1} has a stray quotation mark or an overlong cell. Mend it."
+        ) from error
 
 
 def _trim(cells: list[str]) -> list[str]:

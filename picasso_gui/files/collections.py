@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, listing, open_arrays
@@ -23,6 +24,8 @@ Role = Literal["feature", "name", "group", "unused"]
 # In order of preference, where a file has several.
 _GROUP_WORDS = ("group", "subspace", "label", "class", "category", "cluster", "species", "target")
 _NAME_WORDS = ("name", "filename", "file", "path", "title", "item", "image", "id", "index", "idx")
+# These make a label of any heading that they end, unlike the last word of "refractive index".
+_ENDINGS = ("group", "label", "class", "category", "cluster", "name", "id")
 
 
 class _Classified(Collection):
@@ -52,7 +55,7 @@ def load_collection(path: str | Path) -> Collection:
 
 def is_label(heading: str) -> bool:
     """Whether a column of this heading identifies or groups items, rather than measuring them."""
-    return _rank(heading, _GROUP_WORDS + _NAME_WORDS) is not None or heading == "Unnamed: 0"
+    return _rank(heading, _GROUP_WORDS + _NAME_WORDS) is not None or heading.startswith("Unnamed: 0")
 
 
 def suggest_roles(table: Table) -> list[Role]:
@@ -81,9 +84,11 @@ def collection_from_table(table: Table, roles: list[Role]) -> Collection:
     if not having("feature"):
         raise InputError("No column holds features. Add columns of numbers beside the names and groups.")
     _require_size(len(table.rows), len(having("feature")))
+    features = table.numbers(having("feature"))
+    _refuse_summary_row(table, features)
     groups = next((_groups(table, column) for column in having("group")), None)
     names = next((table.text(column) for column in having("name")), None)
-    return Collection(table.numbers(having("feature")), groups, names)
+    return Collection(features, groups, names)
 
 
 def _rank(heading: str, words: tuple[str, ...]) -> int | None:
@@ -93,7 +98,8 @@ def _rank(heading: str, words: tuple[str, ...]) -> int | None:
         return None
     for rank, word in enumerate(words):
         forms = (word, word + "s", word + "es")
-        if parts[-1] in forms or (parts[0] in forms and parts[-1] in ("id", "name", "index", "no", "number")):
+        is_last = parts[-1] in forms and (len(parts) == 1 or word in _ENDINGS)
+        if is_last or (parts[0] in forms and parts[-1] in (*_NAME_WORDS, "no", "number")):
             return rank + len(words) * (len(parts) > 1)
     return None
 
@@ -106,6 +112,14 @@ def _best(headings: list[str], words: tuple[str, ...]) -> int | None:
 def _is_index(table: Table, column: Column) -> bool:
     """pandas and R write row labels in a first column that has no heading."""
     return column is table.columns[0] and table.header_row is not None and not column.heading
+
+
+def _refuse_summary_row(table: Table, features: Floats) -> None:
+    words = {column.text[-1].lower().rstrip("s:") for column in table.columns if column.text}
+    if words & {"total", "grand total", "sum", "mean", "average"} and len(features) > 2:
+        sums = features[:-1].sum(axis=0)
+        if any(np.allclose(features[-1], sums / count, 0.01, 0.01) for count in (1, len(features) - 1)):
+            raise InputError(f"Row {table.rows[-1]} sums up the rows above it, and is no item. Delete it.")
 
 
 def _groups(table: Table, column: Column) -> NDArray[Any]:
@@ -151,7 +165,8 @@ def _from_arrays(stored: list[StoredArray]) -> Collection:
 
 
 def _lone_matrix(stored: list[StoredArray]) -> StoredArray:
-    matrices = [array for array in stored if len(array.shape) == 2 and array.is_numeric] or stored
+    unlabelled = [array for array in stored if not is_label(array.name)] if len(stored) > 1 else stored
+    matrices = [array for array in unlabelled if len(array.shape) == 2 and array.is_numeric] or unlabelled
     if len(matrices) != 1:
         raise InputError(
             f"Found {listing(stored)}. Save the (items, dimensions) array under the key “features”."

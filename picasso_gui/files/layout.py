@@ -31,7 +31,7 @@ def find_layout(
     if not body:
         raise InputError("No row holds a number. Save a table with a number in each cell of data.")
     later = body[len(body) // 2 :]
-    width = Counter(len(row.cells) for row in later).most_common(1)[0][0]
+    width = Counter(len(row.cells) for row in reversed(body)).most_common(1)[0][0]
     numeric = [k for k in range(width) if _is_numeric(_column(later, k))]
     first = next((row for row in body if all(is_number(cell_at(row, k)) for k in numeric)), body[0])
     above = [row for row in head if row.number < first.number]
@@ -40,7 +40,9 @@ def find_layout(
     headings: list[str] = []
     header_row = None
     if header is not False:
-        header_row, headings = _find_header(above, width, numeric, separator, is_label)
+        # R writes no heading over its row names, which are text or 1, 2, 3, …
+        has_row_names = width > 2 and (0 not in numeric or _counts_from(1, _column([first, *below], 0)))
+        header_row, headings = _find_header(above, width, numeric, separator, is_label, has_row_names)
         if not headings and (header or _is_numbered_header(first, below, numeric, is_label)):
             header_row, headings = first.number, [cell.strip() for cell in first.cells]
     first_row = header_row + 1 if header_row else _first_data_row(above, first, numeric, separator)
@@ -72,7 +74,12 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _find_header(
-    above: list[Row], width: int, numeric: list[int], separator: str, is_label: Callable[[str], bool]
+    above: list[Row],
+    width: int,
+    numeric: list[int],
+    separator: str,
+    is_label: Callable[[str], bool],
+    has_row_names: bool,
 ) -> tuple[int | None, list[str]]:
     """The row above the data with words over the numbers: the last, unless an earlier one names a label."""
     found = []
@@ -80,8 +87,8 @@ def _find_header(
         names = [cell.strip() for cell in [row.cells[0].lstrip("#"), *row.cells[1:]]]
         if separator == " " and not names[0]:
             del names[0]
-        if len(names) == width - 1 > 1 and names[0] and 0 not in numeric:
-            names.insert(0, "")  # R writes no heading over its row names.
+        if has_row_names and len(names) == width - 1 and names[0] and not is_comment(row):
+            names.insert(0, "")
         if len(names) < width or (separator == " " and len(names) > width):
             continue
         over_numbers = [names[k] for k in numeric if names[k]]
@@ -103,9 +110,10 @@ def _is_numbered_header(
     first: Row, below: list[Row], numeric: list[int], is_label: Callable[[str], bool]
 ) -> bool:
     """Whether the first row of numbers is a header, such as the 0, 1, 2, … that pandas writes."""
-    if any(is_label(cell.strip()) for cell in first.cells):
-        return True
     cells = [cell_at(first, k) for k in numeric]
+    if any(is_label(cell.strip()) for cell in first.cells) and all(map(is_number, cells)):
+        scale = [float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
+        return scale in (sorted(scale), sorted(scale, reverse=True))  # Such as wavelengths or years.
     if not (_counts_from(0, cells) or _counts_from(1, cells)):
         return False
     values = [cell_at(row, k) for row in below for k in numeric]

@@ -1,12 +1,12 @@
-"""Vertices and triangles from mesh files.
+"""Vertices and polygons from mesh files.
 
-trimesh parses a text file in single calls that hold the GIL for seconds on a large mesh, so only GLB is left to it.
+trimesh parses text in single calls that hold the GIL too long on a large mesh, so only GLB is left to it.
 """
 
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -20,11 +20,11 @@ from picasso_gui.files.reading import require_at_most
 
 MAX_VERTICES = 60_000_000
 MAX_FACES = 20_000_000
-NO_FACES: Ints = np.empty((0, 3), np.int64)
-_BATCH = 4000
+BATCH = 4000
 _STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
-Mesh = tuple[Floats, Ints]
+Mesh = tuple[Floats, list[Ints]]
+"""Vertices, and polygons in (faces, corners) blocks."""
 
 
 def require_mesh_size(vertices: int, faces: int) -> None:
@@ -39,7 +39,7 @@ def content_lines(file: TextIO) -> Iterator[str]:
 def batches(text: Iterable[str], count: int | None = None) -> Iterator[list[str]]:
     """The next `count` lines, or all of them, in parts that parse in a few milliseconds."""
     wanted, done = islice(text, count), 0
-    while part := list(islice(wanted, _BATCH)):
+    while part := list(islice(wanted, BATCH)):
         progress.report("Reading a mesh")
         done += len(part)
         yield part
@@ -52,20 +52,21 @@ def parse_vertices(parts: Iterable[list[str]], columns: Sequence[int]) -> Floats
     return np.concatenate([np.empty((0, 3)), *blocks])
 
 
-def parse_faces(parts: Iterable[list[str]], first: int = 0) -> Ints:
+def parse_faces(parts: Iterable[list[str]], first: int = 0) -> list[Ints]:
     """Lines that give, from column `first`, a number of corners and then the corners."""
-    blocks = [NO_FACES]
+    blocks = []
     for part in parts:
         rows = [line.split()[first:] for line in part]
         if any(len(row) <= int(row[0]) for row in rows):
             raise InputError("A face is cut short. Save or copy the file again.")
-        blocks.append(triangles([list(map(int, row[1 : int(row[0]) + 1])) for row in rows]))
-    return np.concatenate(blocks)
+        blocks += in_blocks([list(map(int, row[1 : int(row[0]) + 1])) for row in rows])
+    return blocks
 
 
-def triangles(polygons: Iterable[Sequence[int]]) -> Ints:
-    fans = [(face[0], face[k - 1], face[k]) for face in polygons for k in range(2, len(face))]
-    return np.array(fans, np.int64).reshape(-1, 3)
+def in_blocks(polygons: Iterable[Sequence[int]]) -> list[Ints]:
+    return [
+        np.array(list(same), np.int64) for size, same in groupby(sorted(polygons, key=len), len) if size > 2
+    ]
 
 
 def read_off(path: Path) -> Mesh:
@@ -79,7 +80,7 @@ def read_off(path: Path) -> Mesh:
 
 
 def read_obj(path: Path) -> Mesh:
-    points, faces, vertex_count, face_count = [np.empty((0, 3))], [NO_FACES], 0, 0
+    points, faces, vertex_count, face_count = [np.empty((0, 3))], [], 0, 0
     with _open_text(path) as file:
         for part in batches(_join_continued(content_lines(file))):
             vertex_lines, polygons = [], []
@@ -93,8 +94,8 @@ def read_obj(path: Path) -> Mesh:
             face_count += len(polygons)
             require_mesh_size(vertex_count, face_count)
             points.append(parse_vertices([vertex_lines], (1, 2, 3)))
-            faces.append(triangles(polygons))
-    return np.concatenate(points), np.concatenate(faces)
+            faces += in_blocks(polygons)
+    return np.concatenate(points), faces
 
 
 def read_stl(path: Path) -> Mesh:
@@ -110,7 +111,7 @@ def read_stl(path: Path) -> Mesh:
     else:
         with _open_text(path) as file:
             vertices = parse_vertices(batches(_stl_corners(content_lines(file))), (1, 2, 3))
-    return vertices, np.arange(len(vertices)).reshape(-1, 3)
+    return vertices, [np.arange(len(vertices)).reshape(-1, 3)]
 
 
 def read_glb(path: Path) -> Mesh:
@@ -126,14 +127,14 @@ def read_glb(path: Path) -> Mesh:
     require_mesh_size(
         sum(len(part.vertices) for _, part in placed), sum(len(part.faces) for _, part in surfaces)
     )
-    points, faces, offset = [np.empty((0, 3))], [NO_FACES], 0
+    points, faces, offset = [np.empty((0, 3))], [], 0
     for matrix, part in progress.track("Reading a mesh", surfaces or placed):
         points.append(np.asarray(part.vertices) @ matrix[:3, :3].T + matrix[:3, 3])
         if surfaces:
             is_mirrored = np.linalg.det(matrix) < 0
             faces.append(np.asarray(part.faces)[:, :: -1 if is_mirrored else 1] + offset)
         offset += len(part.vertices)
-    return np.concatenate(points), np.concatenate(faces)
+    return np.concatenate(points), faces
 
 
 def _open_text(path: Path) -> TextIO:
@@ -153,5 +154,5 @@ def _stl_corners(text: Iterator[str]) -> Iterator[str]:
     for line in text:
         if line.startswith(("vertex", "VERTEX")):
             yield line
-    if not line.lower().startswith("end"):
+    if not line.lower().replace(" ", "").startswith("endsolid"):
         raise InputError("The file is cut short. Save or copy it again.")

@@ -13,10 +13,11 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files import arrays, mesh_formats
 from picasso_gui.files.arrays import StoredArray, listing, open_arrays
-from picasso_gui.files.mesh_formats import NO_FACES, Mesh
+from picasso_gui.files.mesh_formats import Mesh
 from picasso_gui.files.ply import read_ply
 from picasso_gui.files.reading import reading, require_at_most
-from picasso_gui.files.tables import read_table
+from picasso_gui.files.surfaces import sample_surface, triangulate
+from picasso_gui.files.tables import Table, read_table
 from picasso_gui.ppm.shape import Shape
 
 _READERS: dict[str, Callable[[Path], Mesh]] = {
@@ -28,8 +29,6 @@ _READERS: dict[str, Callable[[Path], Mesh]] = {
 }
 SUFFIXES = (*_READERS, ".xyz", *arrays.SUFFIXES)
 MAX_SHAPES = 10_000
-SAMPLES = 3000
-_CHUNK_FACES = 50_000
 
 
 class ShapeSet(list[Shape]):
@@ -51,24 +50,6 @@ def load_shapes(path: str | Path) -> ShapeSet:
     if not shapes:
         raise InputError(f"No shape in {path.name} can be used. " + " ".join(shapes.skipped[:3]))
     return shapes
-
-
-def sample_surface(vertices: Floats, faces: Ints, count: int = SAMPLES) -> Floats:
-    """Points spread over the triangles in proportion to their areas, the same at every call."""
-    areas = []
-    for start in range(0, len(faces), _CHUNK_FACES):
-        progress.report("Sampling a surface")
-        a, b, c = vertices[faces[start : start + _CHUNK_FACES].T]
-        areas.append(np.linalg.norm(np.cross(b - a, c - a), axis=1))
-    total = np.concatenate(areas).cumsum()
-    if not 0 < total[-1] < np.inf:
-        raise InputError("The faces have no area. Export the shape again.")
-    rng = np.random.default_rng(0)
-    # One draw from each equal share of the area is more even than independent draws.
-    shares = (rng.permutation(count) + rng.random(count)) / count
-    chosen = vertices[faces[np.searchsorted(total, shares * total[-1])]]
-    points: Floats = np.einsum("pc,pcx->px", rng.dirichlet(np.ones(3), count), chosen)
-    return points
 
 
 def _add_folder(shapes: ShapeSet, folder: Path) -> None:
@@ -109,20 +90,21 @@ def _add_file(shapes: ShapeSet, path: Path) -> None:
     table = read_table(path) if suffix == ".xyz" else None
     with reading(path, f"a valid {suffix} file"):
         if table:
-            columns = [column for column in table.columns if column.is_numeric]
-            by_heading = {column.heading.lower().lstrip("/"): column for column in columns}
-            axes = [by_heading[axis] for axis in "xyz"] if by_heading.keys() >= set("xyz") else columns[:3]
-            if len(axes) < 3:
-                raise InputError(
-                    "There are fewer than three columns of numbers. Give x, y and z in each row."
-                )
-            mesh = table.numbers(axes), NO_FACES
+            mesh: Mesh = _coordinates(table), []
         elif suffix in _READERS:
             require_memory(4 * path.stat().st_size, "This mesh", "Simplify it.")
             mesh = _READERS[suffix](path)
         else:
             raise InputError(f"Shapes are read from {', '.join(SUFFIXES)}. Export it as one of these.")
         shapes.append(_shape(path.stem, *mesh, path))
+
+
+def _coordinates(table: Table) -> Floats:
+    columns = [column for column in table.columns if column.is_numeric]
+    if len(columns) < 3:
+        raise InputError("There are fewer than three columns of numbers. Give x, y and z in each row.")
+    named = {column.heading.lower().lstrip("/"): column for column in columns}
+    return table.numbers([named[axis] for axis in "xyz"] if named.keys() >= set("xyz") else columns[:3])
 
 
 def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None:
@@ -142,7 +124,7 @@ def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None
         for name, points in zip(names or [array.name if len(clouds) > 1 else path.stem], stack, strict=False):
             progress.report(f"Reading {path.name}")
             try:
-                shapes.append(_shape(name, points.astype(float), NO_FACES, path))
+                shapes.append(_shape(name, points.astype(float), [], path))
             except InputError as error:
                 shapes.skipped.append(f"{path.name}, “{name}”: {error}")
 
@@ -153,16 +135,15 @@ def _stack_names(names: StoredArray | None, count: int, path: Path) -> list[str]
     return [f"{path.stem} {k}" for k in range(count)]
 
 
-def _shape(name: str, vertices: Floats, faces: Ints, path: Path) -> Shape:
-    mesh_formats.require_mesh_size(len(vertices), len(faces))
+def _shape(name: str, vertices: Floats, polygons: list[Ints], path: Path) -> Shape:
+    mesh_formats.require_mesh_size(len(vertices), sum(map(len, polygons)))
     if len(vertices) < 3:
         raise InputError("There are fewer than three points. Export the shape again.")
     if not np.isfinite(vertices).all():
         raise InputError("Some coordinates are not finite numbers. Remove those points.")
+    faces = triangulate(vertices, [block for block in polygons if block.shape[1] > 2])
     if not len(faces):
         if (vertices == vertices[0]).all():
             raise InputError("All the points are in one place. Export the shape again.")
         return Shape(name=name, points=vertices, path=path)
-    if faces.min() < 0 or faces.max() >= len(vertices):
-        raise InputError("A face refers to a vertex that does not exist. Export the shape again.")
     return Shape(name=name, points=sample_surface(vertices, faces), vertices=vertices, faces=faces, path=path)

@@ -1,10 +1,9 @@
-"""Vertices and triangles from PLY files, text or binary."""
+"""Vertices and polygons from PLY files, text or binary."""
 
 import io
 import struct
-from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -12,13 +11,21 @@ from picasso_gui import progress
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files import mesh_formats
-from picasso_gui.files.mesh_formats import NO_FACES, Mesh, batches, parse_faces, parse_vertices, triangles
+from picasso_gui.files.mesh_formats import Mesh, batches, in_blocks, parse_faces, parse_vertices
 
-_CODES = {
-    **{"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I"},
-    **{"int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I"},
-    **{"int64": "q", "uint64": "Q", "float": "f", "float32": "f", "double": "d", "float64": "d"},
+_TYPE_NAMES = {
+    "b": "char int8",
+    "B": "uchar uint8",
+    "h": "short int16",
+    "H": "ushort uint16",
+    "i": "int int32",
+    "I": "uint uint32",
+    "q": "int64",
+    "Q": "uint64",
+    "f": "float float32",
+    "d": "double float64",
 }
+_CODES = {name: code for code, names in _TYPE_NAMES.items() for name in names.split()}
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -75,7 +82,7 @@ def _read_header(file: BinaryIO) -> tuple[str, list[_Element]]:
 
 
 def _read_text(file: BinaryIO, elements: list[_Element]) -> Mesh:
-    mesh: Mesh = np.empty((0, 3)), NO_FACES
+    mesh: Mesh = np.empty((0, 3)), []
     with io.TextIOWrapper(file, "utf-8") as stream:
         text = mesh_formats.content_lines(stream)
         for element in elements:
@@ -90,43 +97,56 @@ def _read_text(file: BinaryIO, elements: list[_Element]) -> Mesh:
 
 
 def _read_binary(content: bytes, order: str, elements: list[_Element]) -> Mesh:
-    points, faces, offset = [np.empty((0, 3))], [NO_FACES], 0
+    vertices, offset = np.empty((0, 3)), 0
+    faces: list[Ints] = []
     for element in elements:
-        for records in _runs(content, offset, order, element):
-            offset += records.nbytes
-            if element.name == "vertex":
-                points.append(np.column_stack([records[str(element.position(axis))] for axis in "xyz"]))
-            elif element.name == "face":
-                faces.append(_fans(records[str(element.corners)]))
-    return np.concatenate(points), np.concatenate(faces)
+        records = _even_records(content, offset, order, element)
+        if records is None:
+            faces, offset = _uneven_faces(content, offset, order, element)
+            continue
+        offset += records.nbytes
+        if element.name == "vertex":
+            vertices = np.stack([records[str(element.position(axis))] for axis in "xyz"], 1, dtype=float)
+        elif element.name == "face":
+            faces = [records[str(element.corners)]]
+    return vertices, faces
 
 
-def _runs(content: bytes, offset: int, order: str, element: _Element) -> Iterator[np.ndarray]:
-    """Records in runs whose lists are equally long, so that each run is one structured array."""
-    left, reach = element.size, 64
-    while left > 0:
-        progress.report("Reading a mesh")
-        record = _record_type(content, offset, order, element)
-        count = min(left, reach, max(1, (len(content) - offset) // record.itemsize))
-        records = np.frombuffer(content, record, count, offset)
-        for name in record.names or ():
-            if name.startswith("length"):
-                records = records[: (records[name] != records[name][0]).argmax() or None]
-        yield records
-        left, offset, reach = left - len(records), offset + records.nbytes, min(4 * len(records), 50_000)
-
-
-def _record_type(content: bytes, offset: int, order: str, element: _Element) -> np.dtype[np.void]:
+def _even_records(content: bytes, offset: int, order: str, element: _Element) -> np.ndarray | None:
+    """The records as one array, unless their lists differ in length."""
+    first, end = _read_record(content, offset, order, element)
     fields: list[tuple[str, str, tuple[int, ...]]] = []
     for k, (_, code, length_code) in enumerate(element.properties):
-        shape = ()
         if length_code:
-            shape = struct.unpack_from(order + length_code, content, offset)
             fields.append((f"length {k}", order + length_code, ()))
-        fields.append((str(k), order + code, shape))
-        offset += struct.calcsize(f"{order}{length_code}{shape[0] if shape else 1}{code}")
-    return np.dtype(fields)
+        fields.append((str(k), order + code, (len(first[k]),) if length_code else ()))
+    if element.name == "face" and offset + element.size * (end - offset) > len(content):
+        return None
+    records = np.frombuffer(content, np.dtype(fields), element.size, offset)
+    lengths = [records[name] for name, _, _ in fields if name.startswith("length")]
+    return records if all((length == length[0]).all() for length in lengths) else None
 
 
-def _fans(polygons: Ints) -> Ints:
-    return polygons[:, triangles([range(polygons.shape[1])])].reshape(-1, 3).astype(np.int64)
+def _uneven_faces(content: bytes, offset: int, order: str, element: _Element) -> tuple[list[Ints], int]:
+    blocks, corners = [], element.corners
+    for start in range(0, element.size, mesh_formats.BATCH):
+        progress.report("Reading a mesh")
+        polygons = []
+        for _ in range(min(mesh_formats.BATCH, element.size - start)):
+            record, offset = _read_record(content, offset, order, element)
+            polygons.append(record[corners])
+        blocks += in_blocks(polygons)
+    return blocks, offset
+
+
+def _read_record(content: bytes, offset: int, order: str, element: _Element) -> tuple[list[Any], int]:
+    """A tuple for each property, and where the record ends."""
+    record = []
+    for _, code, length_code in element.properties:
+        length = 1
+        if length_code:
+            [length] = struct.unpack_from(order + length_code, content, offset)
+            offset += struct.calcsize(order + length_code)
+        record.append(struct.unpack_from(f"{order}{length}{code}", content, offset))
+        offset += length * struct.calcsize(order + code)
+    return record, offset

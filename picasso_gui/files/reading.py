@@ -11,7 +11,7 @@ MAX_FILE_BYTES = 8 * GIB
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a broken file makes a parser raise into an InputError that starts with the file's name."""
+    """Turn whatever a parser raises on a broken file into an InputError that names the file."""
     try:
         size = path.stat().st_size
         if not path.is_file():
@@ -30,7 +30,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"{path}: {error.strerror}. Check the path.") from error
         raise InputError(
-            f"{path.name}: This is not {kind}, or it is damaged or cut short. Save or copy it again. ({error})"
+            f"{path.name}: This is not {kind}, or it is damaged. Save or copy it again. ({error})"
         ) from error
 
 

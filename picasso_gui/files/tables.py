@@ -18,14 +18,13 @@ from picasso_gui.files.reading import reading, require_at_most
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 66_000
-_HEAD_ROWS = 200
 _CHUNK_CELLS = 10_000
 _TO_POINTS = {".": {}, ",": str.maketrans(",.", ".,"), ".,": str.maketrans(",", ".")}
 
 
 @dataclass
 class Column:
-    """`text` holds the cells of a text column. `flaw` is the row and text of the first cell that is no number."""
+    """`text` is None in a numeric column. `flaw` is the row and text of the first cell with no number."""
 
     position: int
     heading: str
@@ -77,12 +76,8 @@ def read_table(
     the finding of whether there is a header.
     """
     with reading(path, "a table"), open_rows(path) as source:
-        head = batch(source.rows, 1)
-        while len(head) < _HEAD_ROWS and (len(head) < 12 or sum(len(row.cells) for row in head) < 20_000):
-            if not (following := batch(source.rows, 1)):
-                break
-            head += following
-            require_at_most(len(head[-1].cells), MAX_COLUMNS, "columns")
+        head = batch(source.rows, _CHUNK_CELLS, at_least=16)
+        require_at_most(max((len(row.cells) for row in head), default=0), MAX_COLUMNS, "columns")
         layout = find_layout(head, source.separator, is_label, header)
         rows = chain((row for row in head if row.number >= layout.first_row), source.rows)
         return _read_body(source._replace(rows=rows), layout, f"Reading {path.name}")
@@ -160,4 +155,5 @@ def _number_or_nan(cell: str) -> float:
 def _describe(source: Source, layout: Layout, rows: int, columns: int) -> str:
     marks = ", with decimal commas" if layout.decimal_marks == "," else ""
     header = f"Header in row {layout.header_row}" if layout.header_row else "No header"
-    return f"{source.description}{marks}. {header}. {rows:,} rows of {columns:,} columns from row {layout.first_row}."
+    body = f"{rows:,} rows of {columns:,} columns, from row {layout.first_row}"
+    return f"{source.description}{marks}. {header}. {body}."
