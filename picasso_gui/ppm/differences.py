@@ -18,7 +18,8 @@ from picasso_gui.ppm.spectral import low_rank, phase_start
 
 PAPER_MU = 10.0
 """In units of 1/σ₂(L)."""
-_REPAIRS = 4
+_REPAIRS = 30
+_PATIENCE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +87,32 @@ def _published(measured: Differences, rng: np.random.Generator) -> _Solution:
 
 def _from_phases(measured: Differences, rng: np.random.Generator) -> tuple[_Solution, float]:
     start, eigenvalue = phase_start(measured, rng)
-    return _settle(measured, start, PAPER_MU / eigenvalue), PAPER_MU / eigenvalue
+    mu = PAPER_MU / eigenvalue
+    solution = _settle(measured, start, mu)
+    # Noise alone gives an eigenvalue of twice this, and an agreement less than this above chance.
+    noise = float(measured.degrees.mean()) ** -0.5
+    if eigenvalue < 2.5 * noise and measured.agreement(solution.states) < 1 / measured.m + noise:
+        # The signal may be lost at one frequency, yet show in all of them together.
+        solution = _better(measured, solution, _published(measured, rng))
+    return solution, mu
 
 
 def _repaired(measured: Differences, guess: Ints, rng: np.random.Generator) -> _Solution:
     """PPM moves one variable at a time, so it can leave whole regions offset. Merging moves regions."""
     best, mu = _from_phases(measured, rng)
-    for repair in range(_REPAIRS):
-        if repair:
-            guess, _ = merge_by_votes(measured, best.states, rng)
+    in_vain = 0
+    for _ in range(_REPAIRS):
         rival = _settle(measured, one_hot(guess, measured.m), mu)
-        best = max(best, rival, key=lambda solution: measured.agreement(solution.states))
+        in_vain = 0 if _better(measured, best, rival) is rival else in_vain + 1
+        best = best if in_vain else rival
+        if in_vain == _PATIENCE:
+            break
+        guess, _ = merge_by_votes(measured, best.states, rng)
     return best
+
+
+def _better(measured: Differences, *solutions: _Solution) -> _Solution:
+    return max(solutions, key=lambda solution: measured.agreement(solution.states))
 
 
 def _settle(measured: Differences, start: Weights, mu: float) -> _Solution:
@@ -140,7 +155,10 @@ def _checked(i: ArrayLike, j: ArrayLike, y: ArrayLike, m: int) -> Differences:
     if (extreme := max(int(y.min()), int(y.max()), key=abs)) not in range(-m, m + 1):
         raise InputError(f"y holds {extreme}, but {m} states cannot differ by that. Check m, or pass y % m.")
     n = int(max(i.max(), j.max())) + 1
-    job, remedy = f"Aligning {n:,} variables of {m:,} states", "Number them without gaps, or use fewer states."
+    job, remedy = (
+        f"Aligning {n:,} variables of {m:,} states",
+        "Number them without gaps, or use fewer states.",
+    )
     require_memory(memory_needed(n, m, len(y)), job, remedy)
     if n * m >= 2**31:
         raise InputError(f"{job} is past the limit of 2³¹ weights. {remedy}")

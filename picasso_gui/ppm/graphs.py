@@ -6,6 +6,9 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Ints
 from picasso_gui.ppm.operators import Differences
 
+_WAITING = 0.5
+"""The share of groups, those with the weakest evidence, that sit a round out."""
+
 
 def mixes_fast(measured: Differences, rng: np.random.Generator) -> bool:
     """Whether a few rounds of averaging over neighbours level random values: one piece, no bottleneck."""
@@ -25,8 +28,8 @@ def mixes_fast(measured: Differences, rng: np.random.Generator) -> bool:
 def merge_by_votes(measured: Differences, guess: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """States, and the piece of each variable, by joining ever larger groups (after Borůvka).
 
-    In each round every group joins the neighbour whose measurements agree most clearly on an offset.
-    Ties keep `guess`. Clean measurements come out exact on any graph.
+    In each round the surer groups each join the neighbour whose measurements agree most clearly on an
+    offset. Ties keep `guess`. Clean measurements come out exact on any graph.
     """
     groups, states = np.arange(measured.n), guess.astype(np.int64)
     first, second, offsets = measured.i, measured.j, measured.residuals(states)
@@ -64,7 +67,8 @@ def _best_partners(between: Differences, rng: np.random.Generator) -> tuple[Ints
         np.maximum.at(best, end[order], np.arange(len(order)))
     own, chosen = np.arange(n), order[best]
     is_low = ends[0][chosen] == own
-    partners = np.where(best < 0, own, np.where(is_low, ends[1][chosen], ends[0][chosen]))
+    waits = best < np.quantile(best[best >= 0], _WAITING, method="lower")
+    partners = np.where(waits, own, np.where(is_low, ends[1][chosen], ends[0][chosen]))
     return partners, np.where(is_low, winners[chosen], -winners[chosen])
 
 

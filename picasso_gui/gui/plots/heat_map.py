@@ -1,0 +1,67 @@
+"""A table of numbers as colours, with a colour key."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor
+
+from picasso_gui.arrays import Floats
+from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.theme import Theme
+
+_MOST_KEY_LABELS = 4
+_KEY_LEFT, _KEY_WIDTH = 1.03, 0.04
+"""In widths of the table."""
+
+
+class HeatMap(Plot):
+    """Row 0 is at the top, and cell (r, c) is centred on x = c, y = r. NaN is left blank."""
+
+    def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
+        super().__init__(theme, title, x, y)
+        self.view.invertY()
+        self._image, self._key = self.add(pg.ImageItem()), self.add(pg.ImageItem())
+        self._key_axis = self.item.getAxis("right")
+        self._key_axis.setPen(theme.surface)
+        self._key_axis.setTextPen(theme.muted)
+        self._key_axis.setStyle(tickFont=self.small_font, tickLength=0, hideOverlappingLabels=False)
+        self.item.showAxis("right")
+        self.item.layout.setContentsMargins(1, 7, 1, 1)
+        self._style: object = None
+
+    def show_amounts(self, values: Floats, low: float, high: float) -> None:
+        """Shade from the background at `low` to the accent colour at `high`."""
+        shades = pg.ColorMap(None, [self.theme.window, self.theme.accent]).getLookupTable(
+            nPts=64, mode="qcolor"
+        )
+        self._show((values - low) / (high - low), shades, {0: f"{low:.3g}", 1: f"{high:.3g}"})
+
+    def show_classes(self, values: Floats, colours: Sequence[str | QColor], names: Sequence[str]) -> None:
+        """Give the value k the colour `colours[k]`, and call it `names[k]` in the key."""
+        count = len(colours)
+        named = np.linspace(0, count - 1, min(count, _MOST_KEY_LABELS)).round().astype(int)
+        self._show((values + 0.5) / count, colours, {(k + 0.5) / count: names[k] for k in named})
+
+    def name_cells(self, side: str, names: dict[float, str]) -> None:
+        """Put these names, at these columns ("bottom") or rows ("left"), in place of the numbers."""
+        self.item.getAxis(side).setTicks([list(names.items())])
+
+    def _show(self, shares: Floats, colours: Sequence[str | QColor], key: dict[float, str]) -> None:
+        palette = np.array([*(QColor(colour).getRgb() for colour in colours), (0, 0, 0, 0)], np.uint8)
+        index = np.where(np.isnan(shares), len(colours), np.clip(shares * len(colours), 0, len(colours) - 1))
+        self._image.setImage(palette[index.astype(int)], autoLevels=False)
+        if (style := (shares.shape, palette.tobytes(), key)) == self._style:
+            return
+        self._style = style
+        rows, columns = shares.shape
+        self._image.setRect(QRectF(-0.5, -0.5, columns, rows))
+        self._key.setImage(np.ascontiguousarray(palette[-2::-1, None]), autoLevels=False)
+        self._key.setRect(QRectF(columns * _KEY_LEFT - 0.5, -0.5, columns * _KEY_WIDTH, rows))
+        self._key_axis.setTicks([[(rows * (1 - share) - 0.5, name) for share, name in key.items()]])
+        self._key_axis.setWidth(
+            self.fontMetrics().horizontalAdvance(max([*key.values(), "000"], key=len)) + 8
+        )
+        right = columns * (_KEY_LEFT + _KEY_WIDTH) - 0.5
+        self.view.setRange(xRange=(-0.5, right), yRange=(-0.5, rows - 0.5), padding=0)
