@@ -1,0 +1,120 @@
+"""Shape alignment against the published KD-tree costs, and the frame rate of the 3D view."""
+
+import time
+from itertools import combinations
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from benchmarks.common import DATA, Row, timed
+from picasso_gui import align_shapes
+from picasso_gui.ppm.shape_poses import degrees_off
+
+CATEGORIES = ("chair", "sofa", "toilet", "bed", "monitor")
+PUBLISHED_ANGLES = 32
+TIMED_PAIRS = 20
+
+
+def turn(angle):
+    return Rotation.from_rotvec([0, 0, angle]).as_matrix()
+
+
+def scrambled(points, seed, noise=0.02):
+    """Clouds of RMS radius 1 with noise, each turned at random, and the angles that turn them back."""
+    random = np.random.default_rng(seed)
+    points = points - points.mean(1, keepdims=True, dtype=float)
+    points /= np.sqrt(points.var(1).sum(1))[:, None, None]
+    angles = random.uniform(0, 2 * np.pi, len(points))
+    turned = np.array([cloud @ turn(angle).T for cloud, angle in zip(points, angles, strict=True)])
+    return turned + random.normal(0, noise, points.shape), -angles
+
+
+def kd_tree_costs(tree, cloud):
+    """The published cost of one pair: the mean squared distance to the nearest point, at 32 angles."""
+    angles = np.arange(PUBLISHED_ANGLES) * 2 * np.pi / PUBLISHED_ANGLES
+    return [np.mean(tree.query(cloud @ turn(angle).T)[0] ** 2) for angle in angles]
+
+
+def kd_tree_seconds(clouds):
+    """Scaled from a sample of pairs. Each pair counts once, and trees and PPM count nothing."""
+    trees, pairs = [KDTree(cloud) for cloud in clouds], list(combinations(range(len(clouds)), 2))
+    sample = np.random.default_rng(0).choice(pairs, TIMED_PAIRS, replace=False)
+    seconds, _ = timed(lambda: [kd_tree_costs(trees[i], clouds[j]) for i, j in sample])
+    return seconds * len(pairs) / TIMED_PAIRS
+
+
+def accuracy():
+    for category in CATEGORIES:
+        points = np.load(DATA / "shapes" / f"{category}.npz")["points"]
+        trials = [scrambled(points, seed) for seed in range(10)]
+        errors = np.array([degrees_off(align_shapes(clouds).angles, truth) for clouds, truth in trials])
+        close = (errors <= 10).mean(1)
+        yield Row(
+            f"50 real shapes ({category}), noise 0.02, 10 scrambles",
+            f"{close.mean():.0%} within 10° (worst {close.min():.0%}), median error {np.median(errors):.2f}°",
+            target="95% within 10°" if category == "chair" else "",
+        )
+
+
+def speed():
+    clouds, _ = scrambled(np.load(DATA / "shapes" / "chair.npz")["points"], 0)
+    ours, theirs = timed(lambda: align_shapes(clouds), 5)[0], kd_tree_seconds(clouds)
+    yield Row(
+        "Aligning 50 real chairs",
+        f"{ours:.3f} s, {theirs / ours:,.0f}× faster",
+        f"KD-tree costs: {theirs:.0f} s, scaled from {TIMED_PAIRS} of the 1,225 pairs",
+        "500× faster",
+    )
+
+
+def frame_rates():
+    """Pictures that reach the screen each second while the real window plays a run."""
+    from PySide6.QtCore import QEvent, QEventLoop, QObject, QTimer
+
+    from picasso_gui.gui.app import application
+    from picasso_gui.gui.opengl import why_no_opengl
+    from picasso_gui.gui.window import Window
+
+    class Counter(QObject):
+        paints = 0
+
+        def eventFilter(self, watched, event):
+            self.paints += event.type() == QEvent.Type.Paint
+            return False
+
+    def wait(seconds):
+        loop = QEventLoop()
+        QTimer.singleShot(int(1000 * seconds), loop.quit)
+        loop.exec()
+
+    application()
+    window = Window()
+    window.show()
+    for what, values in {
+        "50 generated chairs": {},
+        "20 real chair meshes": {"data": DATA / "shapes" / "chair_meshes", "scramble": True},
+        "50 real clouds of 3,000 points": {"data": DATA / "shapes" / "chair.npz", "scramble": True},
+    }.items():
+        window.show_panel("shapes", values)
+        while not (window.page and window.page.player.run.finished):
+            wait(0.1)
+        rates, page = [], window.page
+        for layout in ("grid", "overlaid"):
+            page.panel.layout_choice.choose(layout)
+            page.player.seek(0)
+            wait(0.7)
+            counter, start = Counter(), time.perf_counter()
+            page.panel.view.installEventFilter(counter)
+            page.player.play()
+            wait(2.5)
+            page.panel.view.removeEventFilter(counter)
+            rates.append(f"{counter.paints / (time.perf_counter() - start):.0f} frames/s {layout}")
+        yield Row(f"{'2D' if why_no_opengl() else '3D'} view, {what}", ", ".join(rates), target="25 frames/s")
+    window.close()
+
+
+def measure():
+    yield from accuracy()
+    yield from speed()
+    yield from frame_rates()

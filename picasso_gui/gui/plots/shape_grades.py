@@ -1,0 +1,78 @@
+"""Each shape's error or confidence: the colour it earns, and a plot with a dot for each shape."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyqtgraph as pg
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
+from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.plots.dots import Dots
+from picasso_gui.gui.theme import Theme
+
+_LEAST_DEGREES = 0.05
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    axis: str
+    limits: tuple[float, float]
+    """Between the best, middle and worst grades."""
+    grade_names: tuple[str, str, str]
+    ticks: tuple[float, ...]
+
+    def values(self, frame: ShapesFrame) -> Floats:
+        return frame.errors if self is ERROR and frame.errors is not None else frame.confidence
+
+    def grades(self, frame: ShapesFrame) -> Ints:
+        """Places in `palette`. The first frame comes before any vote, so it has no confidence to show."""
+        if self is CONFIDENCE and not frame.scored:
+            return np.full(len(frame.angles), 3)
+        return np.digitize(self.values(frame), self.limits)
+
+    def heights(self, values: Floats) -> Floats:
+        return np.log10(np.maximum(values, _LEAST_DEGREES)) if self is ERROR else values
+
+
+ERROR = Measure(
+    "Angular error of each shape",
+    "error (degrees)",
+    (CLOSE_DEGREES, 45),
+    (f"within {CLOSE_DEGREES}°", f"{CLOSE_DEGREES}° to 45° off", "over 45° off"),
+    (0.1, 1, 10, 180),
+)
+CONFIDENCE = Measure(
+    "Confidence in each shape",
+    "confidence",
+    (0.4, 0.2),
+    ("confidence over 0.4", "0.2 to 0.4", "under 0.2"),
+    (0, 0.5, 1),
+)
+
+
+def palette(theme: Theme) -> list[str]:
+    return [*theme.series[:3], theme.series[-1]]
+
+
+class GradesPlot(Plot):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__(theme, "")
+        self._limit = self.add(pg.InfiniteLine(angle=0, pen=self.pen(theme.muted, dashed=True)))
+        self._dots = self.add(Dots(theme, 6))
+
+    def show_frame(self, measure: Measure, frame: ShapesFrame) -> None:
+        self.title.say(measure.title)
+        self.label_axes("shape", measure.axis)
+        heights = measure.heights(np.array(measure.ticks))
+        self.item.getAxis("left").setTicks([list(zip(heights, map(str, measure.ticks), strict=True))])
+        self._limit.setValue(measure.heights(np.array(measure.limits))[0])
+        self._dots.set_colours(palette(self.theme), measure.grades(frame))
+        bottom = measure.heights(np.zeros(1))[0]
+        self.view.setRange(xRange=(0, len(frame.angles) + 1), yRange=(bottom, heights[-1]), padding=0.07)
+
+    def glide(self, measure: Measure, previous: ShapesFrame, frame: ShapesFrame, blend: float) -> None:
+        before, after = (measure.heights(measure.values(each)) for each in (previous, frame))
+        numbers = np.arange(1, len(after) + 1)
+        self._dots.set_points(np.column_stack([numbers, before + blend * (after - before)]))

@@ -1,0 +1,68 @@
+"""Where everything is at one instant, and the camera that decides it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments.shapes import Scenery
+from picasso_gui.ppm.shape_poses import turns_about
+
+LIGHT = np.array([-0.35, 0.75, 0.56], np.float32)
+"""Towards the lamp, which moves with the camera: x right, y up, z out of the screen."""
+CELL = 3.9
+"""The room that a shape gets, in RMS radii."""
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """All that a painter needs. Lengths are device pixels, from the top left."""
+
+    scenery: Scenery
+    angles: Floats
+    colours: Floats
+    centres: Floats
+    view: Floats
+    scale: float
+    dot_scale: float
+    only_dots: bool
+    size: tuple[int, int]
+    background: str
+
+
+class Camera:
+    """Sees every shape from the same side and without perspective, so equal headings look equal."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.azimuth, self.elevation, self.zoom = -0.6, 0.4, 1.0
+        self.pan: Floats = np.zeros(2)
+
+    def view(self) -> Floats:
+        tilt = turns_about("x", np.array([self.elevation - np.pi / 2]))[0]
+        rotation: Floats = tilt @ turns_about("z", np.array([self.azimuth]))[0]
+        return rotation
+
+    def orbit(self, right: float, down: float) -> None:
+        self.azimuth += right / 120
+        self.elevation = min(max(self.elevation + down / 120, -np.pi / 2), np.pi / 2)
+
+    def zoom_at(self, offset: Floats, factor: float) -> None:
+        """Keep still what is at `offset` from the middle of the view."""
+        zoom = min(max(self.zoom * factor, 1), 40)
+        self.pan = offset + (self.pan - offset) * zoom / self.zoom if zoom > 1 else np.zeros(2)
+        self.zoom = zoom
+
+
+def grid(n: int, width: float, height: float) -> tuple[Floats, float]:
+    """The centres of n cells, from the middle of the view, and the largest side at which they fit."""
+    choices = np.arange(1, n + 1)
+    sides = np.minimum(width / choices, height / np.ceil(n / choices))
+    columns = int(choices[sides.argmax()])
+    rows = math.ceil(n / columns)
+    row, column = np.divmod(np.arange(n), columns)
+    steps = np.minimum([width / columns, height / rows], 1.25 * sides.max())
+    return np.column_stack([column - (columns - 1) / 2, row - (rows - 1) / 2]) * steps, float(sides.max())

@@ -1,0 +1,160 @@
+"""The shapes on screen, with orbit, pan and zoom. Pictures are painted on a thread of their own."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, Qt, QTimer, QVariantAnimation, Signal
+from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import QWidget
+
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments.shapes import Scenery
+from picasso_gui.gui.scene.flat_painter import FlatPainter
+from picasso_gui.gui.scene.gl_painter import GlPainter
+from picasso_gui.gui.scene.picture import CELL, Camera, Picture, grid
+
+_MOST_SMOOTHED_PIXELS = 3_000_000
+
+
+class ShapesView(QWidget):
+    pointed_at = Signal(int)
+    """The shape under the mouse, or −1."""
+    _painted = Signal(object)
+
+    def __init__(self, background: str, camera: Camera, *, opengl: bool, overlaid: bool) -> None:
+        super().__init__()
+        self.setMouseTracking(True)
+        self.setCursor(Qt.CursorShape.OpenHandCursor)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.camera, self.only_dots = camera, False
+        self._background = background
+        self._painter = GlPainter() if opengl else FlatPainter()
+        self._thread = ThreadPoolExecutor(1, "picasso-painter")
+        self._shapes: tuple[Scenery, Floats, Floats] | None = None
+        self._image = QImage()
+        self._busy = self._outdated = False
+        self._mouse = QPointF()
+        self._gathering = QVariantAnimation(
+            self, startValue=float(overlaid), endValue=float(overlaid), duration=500
+        )
+        self._gathering.valueChanged.connect(self._refresh)
+        self._at_rest = QTimer(self, singleShot=True, interval=80)
+        self._at_rest.timeout.connect(self._smooth)
+        self._painted.connect(self._receive, Qt.ConnectionType.QueuedConnection)
+
+    def show_shapes(self, scenery: Scenery, angles: Floats, colours: Floats) -> None:
+        self._shapes = scenery, angles, colours
+        self._refresh()
+
+    def set_overlaid(self, overlaid: bool) -> None:
+        if self._gathering.endValue() != overlaid:
+            now = self._gathering.currentValue()
+            self._gathering.stop()
+            self._gathering.setKeyValues([(0.0, now), (1.0, float(overlaid))])
+            self._gathering.start()
+            self.camera.zoom_at(np.zeros(2), 0)
+
+    def shape_at(self, place: QPointF) -> int:
+        if self._shapes is None or self._gathering.endValue():
+            return -1
+        centres, side = self._places(len(self._shapes[1]))
+        distances = np.abs(centres - place.toTuple()).max(1)
+        return int(distances.argmin()) if distances.min() < side / 2 else -1
+
+    def release(self) -> None:
+        self._shapes = None
+        self._gathering.stop()
+        self._thread.submit(self._painter.release)
+        self._thread.shutdown()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            if self._image.isNull():
+                painter.fillRect(self.rect(), self._background)
+            painter.drawImage(self.rect(), self._image)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._refresh()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._mouse = event.position()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        moved, self._mouse = event.position() - self._mouse, event.position()
+        if not event.buttons():
+            self.pointed_at.emit(self.shape_at(self._mouse))
+            return
+        if event.buttons() == Qt.MouseButton.LeftButton and not event.modifiers():
+            self.camera.orbit(moved.x(), moved.y())
+        else:
+            self.camera.pan = self.camera.pan + moved.toTuple()
+        self._refresh()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.camera.reset()
+        self._refresh()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointed_at.emit(-1)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        offset = event.position() - self.rect().center()
+        self.camera.zoom_at(np.array(offset.toTuple()), 1.002 ** event.angleDelta().y())
+        self._refresh()
+
+    def _places(self, n: int) -> tuple[Floats, float]:
+        """The centre of each shape in the widget, and the side of its cell."""
+        gathered, size = self._gathering.currentValue(), np.array(self.size().toTuple())
+        centres, side = grid(n, *size)
+        side *= (0.85 * size.min() / side) ** gathered
+        return size / 2 + self.camera.pan + centres * (
+            1 - gathered
+        ) * self.camera.zoom, side * self.camera.zoom
+
+    def _refresh(self) -> None:
+        """Paint again, or as soon as the painter is free. Only the newest state is ever painted."""
+        self._at_rest.start()
+        self._outdated = self._busy
+        if not self._busy:
+            self._paint(1)
+
+    def _smooth(self) -> None:
+        """Once nothing moves, paint at twice the size, for smooth edges."""
+        if self._busy:
+            self._at_rest.start()
+        elif self.width() * self.height() * self.devicePixelRatioF() ** 2 < _MOST_SMOOTHED_PIXELS:
+            self._paint(2)
+
+    def _paint(self, oversampling: int) -> None:
+        if self._shapes is None or self.size().isEmpty():
+            return
+        scenery, angles, colours = self._shapes
+        centres, side = self._places(len(angles))
+        ratio = self.devicePixelRatioF() * oversampling
+        scale = ratio * side / CELL
+        picture = Picture(
+            scenery=scenery,
+            angles=angles,
+            colours=colours,
+            centres=centres * ratio,
+            view=self.camera.view(),
+            scale=scale,
+            # Overlaid shapes fill each other's gaps.
+            dot_scale=scale / len(angles) ** (0.4 * self._gathering.currentValue()),
+            only_dots=self.only_dots,
+            size=(round(self.width() * ratio), round(self.height() * ratio)),
+            background=self._background,
+        )
+        self._busy = True
+        self._thread.submit(self._image_of, picture, oversampling).add_done_callback(self._painted.emit)
+
+    def _image_of(self, picture: Picture, oversampling: int) -> QImage:
+        image = self._painter.paint(picture)
+        return image.scaledToWidth(image.width() // oversampling, Qt.TransformationMode.SmoothTransformation)
+
+    def _receive(self, painted: Future[QImage]) -> None:
+        self._busy = False
+        self._image = painted.result()
+        self.update()
+        if self._outdated:
+            self._refresh()
