@@ -1,6 +1,7 @@
 """A text file or workbook as rows of text cells, each with the number its editor shows."""
 
 import csv
+import io
 import re
 import warnings
 import zipfile
@@ -41,13 +42,11 @@ def open_rows(path: Path) -> Iterator[Source]:
             yield Source(_sheet_rows(sheet), "", f"Sheet “{sheet.title}”", lambda: None)
         return
     size = path.stat().st_size
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
         separator = _find_separator(lines(file))
         file.seek(0)
         rows = _split(lines(file), separator)
-        yield Source(
-            rows, separator, f"Separated by {_SEPARATORS[separator]}", lambda: file.buffer.tell() / size
-        )
+        yield Source(rows, separator, f"Separated by {_SEPARATORS[separator]}", lambda: raw.tell() / size)
 
 
 def lines(file: TextIO) -> Iterator[str]:

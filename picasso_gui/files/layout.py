@@ -11,6 +11,7 @@ from picasso_gui.files.cells import Row, is_number
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf"}
 # Such as 12%, $5 and 1,234.5: meant as numbers, so better refused than passed over as text.
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[%$€£)]?")
+_YEARS = range(1800, 2200)
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 
 
@@ -114,13 +115,13 @@ def _is_numbered_header(
     if any(is_label(cell.strip()) for cell in first.cells) and all(map(is_number, cells)):
         scale = [float(cell.replace(",", ".").replace("−", "-")) for cell in cells]
         return scale in (sorted(scale), sorted(scale, reverse=True))  # Such as wavelengths or years.
-    if not (_counts_from(0, cells) or _counts_from(1, cells)):
+    if not (cells and cells[0].isdecimal() and _counts_from(start := int(cells[0]), cells)):
         return False
     values = [cell_at(row, k) for row in below for k in numeric]
     over_fractions = 2 * sum("." in cell or "," in cell for cell in values) > len(values)
-    if not cell_at(first, 0) or (cells[0] == "0" and over_fractions):
+    if (start <= 1 and not cell_at(first, 0)) or (start == 0 and over_fractions):
         return True
-    if cells[0] == "0" or (over_fractions and len(cells) > 3):
+    if start == 0 or start in _YEARS or (over_fractions and len(cells) > 3):
         raise InputError(
             f"Row {first.number} counts {cells[0]}, {cells[1]}, …, so it could be a header or data. "
             "Give the table a header of words, such as x1, x2."
@@ -133,16 +134,30 @@ def _first_data_row(above: list[Row], first: Row, numeric: list[int], separator:
     start = first.number
     for row in reversed([row for row in above if not is_comment(row)]):
         cells = [cell for k in numeric if (cell := cell_at(row, k))]
+        if _is_size_line(row, numeric):
+            break
         if cells and 2 * sum(map(_is_word, cells)) <= len(cells):
             start = row.number
-        elif separator != " " and len(row.cells) > 1 and row.number == start - 1:
+        elif separator != " " and row.number == start - 1 and _may_be_header(row, first, separator):
             raise InputError(
                 f"Row {row.number} has {len(row.cells)} headings, but row {first.number} has "
-                f"{len(first.cells)} cells. Give each column one heading."
+                f"{len(first.cells)} cells. Give each column one heading, "
+                "or put an empty row under a title."
             )
         else:
             break
     return start
+
+
+def _is_size_line(row: Row, numeric: list[int]) -> bool:
+    """Point clouds may start with their number of rows, and word vectors with their rows and dimensions."""
+    return len(numeric) > 2 and row.cells[0].isdecimal() and row.cells[1:] in ([], [str(len(numeric))])
+
+
+def _may_be_header(row: Row, first: Row, separator: str) -> bool:
+    """One word over “1,5” may head a single column with decimal commas."""
+    is_one_number = separator == "," and is_number(",".join(first.cells))
+    return len(row.cells) > 1 or (is_one_number and " " not in row.cells[0])
 
 
 def _decimal_marks(data: list[Row], numeric: list[bool], separator: str) -> str:

@@ -16,11 +16,12 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.cells import lines
-from picasso_gui.files.reading import require_at_most
+from picasso_gui.files.reading import give_way, require_at_most, stack_rows
 
 MAX_VERTICES = 60_000_000
 MAX_FACES = 20_000_000
 BATCH = 4000
+ACTIVITY = "Reading a mesh"
 _STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
 Mesh = tuple[Floats, list[Ints]]
@@ -40,7 +41,7 @@ def batches(text: Iterable[str], count: int | None = None) -> Iterator[list[str]
     """The next `count` lines, or all of them, in parts that parse in a few milliseconds."""
     wanted, done = islice(text, count), 0
     while part := list(islice(wanted, BATCH)):
-        progress.report("Reading a mesh")
+        give_way(ACTIVITY)
         done += len(part)
         yield part
     if count is not None and done < count:
@@ -48,8 +49,8 @@ def batches(text: Iterable[str], count: int | None = None) -> Iterator[list[str]
 
 
 def parse_vertices(parts: Iterable[list[str]], columns: Sequence[int]) -> Floats:
-    blocks = [np.loadtxt(part, usecols=columns, ndmin=2) for part in parts if part]
-    return np.concatenate([np.empty((0, 3)), *blocks])
+    blocks: list[Floats] = [np.loadtxt(part, usecols=columns, ndmin=2) for part in parts if part]
+    return stack_rows(blocks, 3, ACTIVITY)
 
 
 def parse_faces(parts: Iterable[list[str]], first: int = 0) -> list[Ints]:
@@ -80,7 +81,7 @@ def read_off(path: Path) -> Mesh:
 
 
 def read_obj(path: Path) -> Mesh:
-    points, faces, vertex_count, face_count = [np.empty((0, 3))], [], 0, 0
+    points, faces, vertex_count, face_count = [], [], 0, 0
     with _open_text(path) as file:
         for part in batches(_join_continued(content_lines(file))):
             vertex_lines, polygons = [], []
@@ -95,7 +96,7 @@ def read_obj(path: Path) -> Mesh:
             require_mesh_size(vertex_count, face_count)
             points.append(parse_vertices([vertex_lines], (1, 2, 3)))
             faces += in_blocks(polygons)
-    return np.concatenate(points), faces
+    return stack_rows(points, 3, ACTIVITY), faces
 
 
 def read_stl(path: Path) -> Mesh:
@@ -107,7 +108,8 @@ def read_stl(path: Path) -> Mesh:
         if path.stat().st_size < 84 + count * _STL_FACE.itemsize:
             raise InputError("This is not an STL file, or it is cut short. Save or copy it again.")
         require_mesh_size(0, count)
-        vertices = np.fromfile(path, _STL_FACE, count, offset=84)["corners"].astype(float).reshape(-1, 3)
+        corners = np.fromfile(path, _STL_FACE, count, offset=84)["corners"].reshape(-1, 3)
+        vertices = stack_rows([*np.array_split(corners, 1 + count // BATCH)], 3, ACTIVITY)
     else:
         with _open_text(path) as file:
             vertices = parse_vertices(batches(_stl_corners(content_lines(file))), (1, 2, 3))
@@ -127,14 +129,14 @@ def read_glb(path: Path) -> Mesh:
     require_mesh_size(
         sum(len(part.vertices) for _, part in placed), sum(len(part.faces) for _, part in surfaces)
     )
-    points, faces, offset = [np.empty((0, 3))], [], 0
-    for matrix, part in progress.track("Reading a mesh", surfaces or placed):
+    points, faces, offset = [], [], 0
+    for matrix, part in progress.track(ACTIVITY, surfaces or placed):
         points.append(np.asarray(part.vertices) @ matrix[:3, :3].T + matrix[:3, 3])
         if surfaces:
             is_mirrored = np.linalg.det(matrix) < 0
             faces.append(np.asarray(part.faces)[:, :: -1 if is_mirrored else 1] + offset)
         offset += len(part.vertices)
-    return np.concatenate(points), faces
+    return stack_rows(points, 3, ACTIVITY), faces
 
 
 def _open_text(path: Path) -> TextIO:

@@ -130,7 +130,7 @@ def _even_records(content: bytes, offset: int, order: str, element: _Element) ->
 def _uneven_faces(content: bytes, offset: int, order: str, element: _Element) -> tuple[list[Ints], int]:
     blocks, corners = [], element.corners
     for start in range(0, element.size, mesh_formats.BATCH):
-        progress.report("Reading a mesh")
+        progress.report(mesh_formats.ACTIVITY)
         polygons = []
         for _ in range(min(mesh_formats.BATCH, element.size - start)):
             record, offset = _read_record(content, offset, order, element)

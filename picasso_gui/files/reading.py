@@ -1,9 +1,14 @@
-"""What every reader shares: a check before the file is opened, and one way to fail."""
+"""What every reader shares: one way to fail, and ways to leave the window free."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Floats
 from picasso_gui.errors import GIB, InputError
 
 MAX_FILE_BYTES = 8 * GIB
@@ -37,3 +42,25 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def require_at_most(count: int, limit: int, things: str) -> None:
     if count > limit:
         raise InputError(f"There are more than {limit:,} {things}, which is the limit. Use fewer.")
+
+
+def give_way(activity: str, share_done: float | None = None) -> None:
+    """Report progress and hand over the GIL.
+
+    Each small read from a file drops the GIL and takes it straight back. That restarts the 5 ms after which
+    a waiting thread may demand it, so without a real sleep the window can starve for a whole file.
+    """
+    progress.report(activity, share_done)
+    time.sleep(2e-4)
+
+
+def stack_rows(blocks: list[Floats], width: int, activity: str) -> Floats:
+    """Join blocks of rows, emptying the list so that the rows are not in memory twice."""
+    end = sum(map(len, blocks))
+    rows = np.empty((end, width))
+    while blocks:
+        progress.report(activity)
+        block = blocks.pop()
+        rows[end - len(block) : end] = block
+        end -= len(block)
+    return rows

@@ -16,7 +16,7 @@ _CHUNK_CORNERS = 60_000
 
 def triangulate(vertices: Floats, polygons: list[Ints]) -> Ints:
     """Triangles that cover the `polygons`, which come in (faces, corners) blocks."""
-    triangles = [np.empty((0, 3), np.int64)]
+    triangles: list[Ints] = [np.empty((0, 3), np.int64)]
     for block in polygons:
         for part in _chunks(block):
             if part.min() < 0 or part.max() >= len(vertices):
@@ -42,7 +42,7 @@ def sample_surface(vertices: Floats, faces: Ints) -> Floats:
 def _chunks(faces: Ints) -> Iterator[Ints]:
     step = max(1, _CHUNK_CORNERS // faces.shape[1])
     for start in range(0, len(faces), step):
-        progress.report("Reading a mesh")
+        progress.report("Sampling a surface")
         yield faces[start : start + step]
 
 
@@ -69,7 +69,7 @@ def _clip_ears(vertices: Floats, polygon: Ints, facing: Floats) -> list[Ints]:
     flat = vertices[polygon, axis - 2] + 1j * np.sign(facing[axis]) * vertices[polygon, axis - 1]
     left, ears, misses = np.arange(len(polygon)), [], 0
     while len(left) > 2:
-        progress.report("Reading a mesh")
+        progress.report("Sampling a surface")
         ear, others = flat[left[:3], None], flat[left[3:]]
         edges = (ear[[1, 2, 0]] - ear).conj()
         inside = ((edges * (others - ear)).imag >= 0).all(axis=0) & (others != ear).all(axis=0)

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.cells import Row, Source, batch, is_number, open_rows
 from picasso_gui.files.layout import Layout, cell_at, find_layout, is_comment
-from picasso_gui.files.reading import reading, require_at_most
+from picasso_gui.files.reading import give_way, reading, require_at_most, stack_rows
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 MAX_ROWS = 20_000_000
@@ -52,13 +51,13 @@ class Table:
 
     def numbers(self, columns: Sequence[Column]) -> Floats:
         """A (rows, columns) array of finite numbers, or an InputError that names the first cell at fault."""
-        if flaws := [(column.flaw, column.position, column) for column in columns if column.flaw]:
-            (row, cell), _, column = min(flaws)
+        if flaws := [(column.flaw, column) for column in columns if column.flaw]:
+            (row, cell), column = min(flaws, key=lambda flaw: flaw[0][0])
             fault = f"holds “{cell[:40]}”, which is not a plain number" if cell else "is empty"
             raise InputError(f"Row {row}, {column} {fault}. Put a number there, or delete the row.")
         positions = [column.position for column in columns]
-        if positions == list(range(self._values.shape[1])):
-            return self._values
+        if positions and positions == list(range(positions[0], positions[-1] + 1)):
+            return self._values[:, positions[0] : positions[-1] + 1]  # A view saves a copy of a large table.
         return self._values.take(positions, axis=1)
 
     def text(self, column: Column) -> list[str]:
@@ -87,9 +86,10 @@ def _read_body(source: Source, layout: Layout, activity: str) -> Table:
     columns = [
         Column(k, heading, None if layout.numeric[k] else []) for k, heading in enumerate(layout.headings)
     ]
-    blocks, numbers, count = [], [], 0
+    blocks: list[Floats] = []
+    numbers, count = [], 0
     while rows := batch(source.rows, _CHUNK_CELLS):
-        progress.report(activity, source.share_done())
+        give_way(activity, source.share_done())
         rows = [row for row in rows if not is_comment(row) or _is_hash_name(row, layout)]
         count += len(rows)
         require_at_most(count, MAX_ROWS, "rows")
@@ -101,7 +101,8 @@ def _read_body(source: Source, layout: Layout, activity: str) -> Table:
         raise InputError("There are no rows under the header. Save the table again with its data.")
     filled = [column for column in columns if not column.is_empty]
     description = _describe(source, layout, count, len(filled))
-    return Table(filled, np.concatenate(numbers), layout.header_row, description, np.concatenate(blocks))
+    values = stack_rows(blocks, len(columns), activity)
+    return Table(filled, np.concatenate(numbers), layout.header_row, description, values)
 
 
 def _is_hash_name(row: Row, layout: Layout) -> bool:
@@ -128,7 +129,7 @@ def _read_block(rows: list[Row], columns: list[Column], layout: Layout) -> Float
             column.text += text
             block[:, column.position] = np.nan if column.flaw else _parse(text, to_points)
     flawed = ~np.isfinite(block)
-    for column, is_flawed in zip(columns, flawed.any(axis=0).tolist(), strict=True):
+    for column, is_flawed in zip(columns, np.atleast_1d(flawed.any(axis=0)), strict=True):
         if is_flawed and not column.flaw:
             row = rows[flawed[:, column.position].argmax()]
             column.flaw = row.number, cell_at(row, column.position)

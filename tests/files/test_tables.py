@@ -78,6 +78,11 @@ def test_names_keep_their_text_and_numbered_groups_sort_as_numbers(saved):
     assert items.labels.tolist() == [2, 10]
 
 
+@pytest.mark.parametrize("text", ["2\n5 1 3\n4 0 6\n", "2 3\nname 5 1 3\nof 4 0 6\n"])
+def test_a_first_line_of_sizes_is_no_data(saved, text):
+    assert load_collection(saved(text, "vectors.txt")).features.tolist() == [[5, 1, 3], [4, 0, 6]]
+
+
 def test_measures_that_start_with_a_label_word_stay_features(saved):
     assert load_collection(saved("image_width,refractive index\n" + BARE)).features.tolist() == VALUES
 
@@ -101,6 +106,8 @@ def test_measures_that_start_with_a_label_word_stay_features(saved):
         ("name,group\n1,2\n3,4\n", "No column holds features"),
         ("name,a\nant,1\nbee,2\nTotal,3\n", "Row 4 sums up"),
         ("name,a,b\n,mm,kg\nant,1,2\nbee,2,3\n", "Row 2, column 2 .* “mm”"),
+        ("x\n1,5\n2,25\n", "one heading"),
+        ("land,2020,2021\na,1,2\nb,3,5\n", "header or data"),
         ("a,b\n", "No row holds a number"),
         ("", "empty"),
         (NAMED.replace("ant", "é").encode("cp1252"), "Save it as UTF-8"),
@@ -158,6 +165,7 @@ def test_a_long_table_reports_progress_and_names_a_late_fault(saved, monkeypatch
         pytest.raises(InputError, match="Row 20001"),
     ):
         load_collection(path)
+    shares = [share for share in shares if share is not None]
     assert len(shares) > 3
     assert shares == sorted(shares)
     monkeypatch.setattr(tables, "MAX_ROWS", 100)
