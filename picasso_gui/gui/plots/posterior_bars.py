@@ -1,0 +1,112 @@
+"""One bar a subspace, with the thresholds τ and 1 − τ."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetrics, QPainter
+
+from picasso_gui.arrays import Bools, Floats
+from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.plots.dots import Dots
+from picasso_gui.gui.theme import Theme, faded
+
+_MOST_NAMES = 12
+_MOST_BARS = 400
+FADED = 0.25
+
+
+def _stretched(probability: Floats | float) -> Floats:
+    """The arcsine scale, on which 1% and 99% stand clear of the ends."""
+    return np.asarray(np.arcsin(np.sqrt(np.clip(probability, 0, 1))) * 2 / np.pi)
+
+
+class _Bars(pg.GraphicsObject):
+    def __init__(self) -> None:
+        super().__init__()
+        self.bars: list[tuple[int, float, QColor]] = []
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(self.viewRect() or QRectF())
+
+    def viewTransformChanged(self) -> None:
+        self.prepareGeometryChange()
+        super().viewTransformChanged()
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        pixel = 1 / abs(painter.transform().m22())
+        thickness = max(min(0.72, 44 * pixel), 2 * pixel)
+        for place, length, colour in self.bars:
+            painter.fillRect(QRectF(0, place - thickness / 2, length, thickness), colour)
+
+
+class PosteriorBars(Plot):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__(theme, "Which subspace?", "Probability (ends stretched)", "Subspace")
+        self.view.invertY()
+        ticks = [(float(_stretched(share)), f"{share:.0%}") for share in (0, 0.1, 0.5, 0.9, 1)]
+        self.item.getAxis("bottom").setTicks([ticks])
+        self._bars = self.add(_Bars())
+        self._scores = self.add(Dots(theme, 6))
+        self._scores.set_colours([theme.text])
+        self._thresholds = self.add(pg.PlotCurveItem(pen=self.pen(theme.muted, dashed=True), connect="pairs"))
+        self._names: Sequence[str] = ()
+        self._named: list[int] = []
+        self._target = 0
+        self._candidates: Bools = np.empty(0, bool)
+        self._colours = [(faded(colour, FADED), QColor(colour)) for colour in theme.series]
+
+    def set_subspaces(self, names: Sequence[str], target: int, tau: float | None) -> None:
+        self._names, self._target, self._named = names, target, []
+        ends = (-0.6, len(names) - 0.4)
+        self.view.setRange(xRange=(-0.04, 1.08), yRange=ends, padding=0)
+        lines = _stretched(np.array([] if tau is None else [tau, tau, 1 - tau, 1 - tau]))
+        self._thresholds.setData(lines, np.resize(ends, len(lines)))
+        self.show_legend(
+            ("★", self.theme.text, "holds the target"),
+            ("●", self.theme.text, "wins / T") if tau is None else ("┆", self.theme.muted, "τ, 1 − τ"),
+            ("■", self._colours[0][0].name(QColor.NameFormat.HexArgb), "eliminated"),
+        )
+
+    def show_state(self, posterior: Floats, candidates: Bools, scores: Floats | None) -> None:
+        self._candidates = candidates
+        self._scores.set_size(6 if len(posterior) <= 3 * _MOST_NAMES else 3)
+        self._scores.set_points(
+            np.empty((0, 2)) if scores is None else np.column_stack([_stretched(scores), range(len(scores))])
+        )
+        self._name_bars(int(posterior.argmax()))
+
+    def show_lengths(self, posterior: Floats) -> None:
+        # Beyond a few hundred, bars share their pixels, and the longest are the ones seen.
+        places = posterior.argsort()[-_MOST_BARS:]
+        colours = self._colours
+        self._bars.bars = [
+            (place, length, colours[place % len(colours)][bool(self._candidates[place])])
+            for place, length in zip(places.tolist(), _stretched(posterior[places]).tolist(), strict=True)
+        ]
+        self._bars.update()
+
+    def _name_bars(self, leader: int) -> None:
+        """Every bar if there is room; otherwise the target's, the leader, and others that keep clear."""
+        count = len(self._names)
+        named = [self._target]
+        for place in (leader, *range(0, count, -(-count // _MOST_NAMES))):
+            if all(abs(place - other) >= count / _MOST_NAMES for other in named):
+                named.append(place)
+        if named != self._named:
+            self._named = named
+            metrics = QFontMetrics(self.small_font)
+            ticks = [
+                (
+                    place,
+                    metrics.elidedText(self._label(place), Qt.TextElideMode.ElideRight, 7 * metrics.height()),
+                )
+                for place in named
+            ]
+            axis = self.item.getAxis("left")
+            axis.setWidth(max(metrics.horizontalAdvance(text) for _, text in ticks) + 2 * metrics.height())
+            axis.setTicks([ticks])
+
+    def _label(self, place: int) -> str:
+        return "★ " * (place == self._target) + " ".join(self._names[place].split())
