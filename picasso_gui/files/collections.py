@@ -22,7 +22,7 @@ MAX_DIMENSIONS = 65_536
 Role = Literal["feature", "name", "group", "unused"]
 
 # In order of preference, where a file has several.
-_GROUP_WORDS = ("group", "subspace", "label", "class", "category", "cluster", "species", "target")
+_GROUP_WORDS = ("group", "subspace", "label", "class", "category", "cluster", "species", "type", "target")
 _NAME_WORDS = ("name", "filename", "file", "path", "title", "item", "image", "id", "index", "idx")
 # These make a label of any heading that they end, unlike the last word of "refractive index".
 _ENDINGS = ("group", "label", "class", "category", "cluster", "name", "id")
@@ -68,7 +68,7 @@ def suggest_roles(table: Table) -> list[Role]:
             distinct = len(set(column.text[:20_000])) / len(column.text[:20_000])
             if name is None and distinct > 0.9:
                 name = k
-            elif group is None and distinct <= 0.5 and all(column.text):
+            elif group is None and not column.heading and distinct <= 0.5 and all(column.text):
                 group = k
     roles: dict[int, Role] = {
         column.position: "group" if k == group else "name" if k == name else "unused"

@@ -83,6 +83,12 @@ def test_a_first_line_of_sizes_is_no_data(saved, text):
     assert load_collection(saved(text, "vectors.txt")).features.tolist() == [[5, 1, 3], [4, 0, 6]]
 
 
+def test_repeating_text_gives_groups_only_where_no_heading_says_otherwise(saved):
+    rows = "1.5,a\n2.5,a\n3.5,b\n4.5,b\n"
+    assert load_collection(saved(rows)).groups.tolist() == list("aabb")
+    assert load_collection(saved("x,status\n" + rows)).groups is None
+
+
 def test_measures_that_start_with_a_label_word_stay_features(saved):
     assert load_collection(saved("image_width,refractive index\n" + BARE)).features.tolist() == VALUES
 
