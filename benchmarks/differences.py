@@ -44,7 +44,7 @@ def published(i, j, y, m):
 
 
 def measure():
-    for n, m, near in [(1000, 10, 1.4), (600, 30, 1.9)]:
+    for n, m, near in [(1000, 10, 1.3), (600, 30, 1.6)]:
         threshold = corruption_threshold(n, m).value
         for pi0 in (near * threshold, 0.3):
             rng = np.random.default_rng(1)

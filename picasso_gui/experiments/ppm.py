@@ -35,11 +35,11 @@ class PpmParameters(Parameters):
         symbol="m", group="Problem", bounds=(2, 512), slider=(2, 32),
     )  # fmt: skip
     pi0: float = setting(
-        0.2, "Clean share", "The chance that a measurement is the true difference. The rest are random.",
+        0.18, "Clean share", "The chance that a measurement is the true difference. The rest are random.",
         symbol="π₀", group="Problem", bounds=(0, 1), slider=(0.01, 1), log=True,
     )  # fmt: skip
     mu: float = setting(
-        3.0, "Step size", "In units of 1/σ₂(L). The paper uses 10; at ∞ every step ends in a corner.",
+        2.5, "Step size", "In units of 1/σ₂(L). The paper uses 10; at ∞ every step ends in a corner.",
         symbol="μ", group="Method", bounds=(0.01, math.inf), slider=(0.5, 100), log=True,
     )  # fmt: skip
     start_steps: int = setting(
@@ -145,7 +145,7 @@ def _points(problem: Problem, rows: Weights, offset: int) -> Floats:
 def _multiplied(before: PpmFrame, step: Step, offset: int, mu: float) -> PpmFrame:
     return replace(
         before,
-        caption=f"Iteration {step.number}, multiply: μLz pushes each variable to the state its partners vote for",
+        caption=f"Iteration {step.number}, multiply: μLz pushes each variable the way its partners vote",
         stage="multiply",
         points=mu * _points(before.problem, step.product, offset),
     )

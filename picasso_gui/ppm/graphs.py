@@ -31,7 +31,8 @@ def merge_by_votes(measured: Differences, guess: Ints, rng: np.random.Generator)
     In each round the surer groups each join the neighbour whose measurements agree most clearly on an
     offset. Ties keep `guess`. Clean measurements come out exact on any graph.
     """
-    groups, states = np.arange(measured.n), guess.astype(np.int64)
+    groups: Ints = np.arange(measured.n)
+    states = guess.astype(np.int64)
     first, second, offsets = measured.i, measured.j, measured.residuals(states)
     while len(first):
         progress.report("Joining groups")

@@ -35,6 +35,7 @@ class PpmPanel(Panel[PpmFrame]):
         if frame.problem is not self._problem:
             self._problem = frame.problem
             self._show_problem(frame.problem)
+            self._explain(frame.problem)
         self.weights.show_amounts(frame.weights.T, 0, 1)
         self.errors.show_curves({"wrong": 100 * frame.wrong / frame.problem.parameters.n})
 
@@ -42,24 +43,28 @@ class PpmPanel(Panel[PpmFrame]):
         self.simplex.show_points(previous.points, frame.points, blend)
 
     def _show_problem(self, problem: Problem) -> None:
-        m, pi0, truth = problem.parameters.m, problem.parameters.pi0, problem.truth
+        m, truth = problem.parameters.m, problem.truth
         self.simplex.show_problem(corners(m), truth[problem.dotted])
         self.weights.name_cells("bottom", _block_names(truth[problem.mapped], 10))
         self.weights.name_cells("left", _block_names(np.arange(m), 4))
         self.measurements.show_classes(problem.table, state_colours(self.theme, m), list(map(str, range(m))))
         self.measurements.name_cells("bottom", _block_names(truth[problem.tabled], 10))
         self.measurements.name_cells("left", _block_names(truth[problem.tabled], 4))
-        n = problem.parameters.n
+
+    def _explain(self, problem: Problem) -> None:
+        n, m, pi0 = problem.parameters.n, problem.parameters.m, problem.parameters.pi0
         for card, title, shown in (
             (self.simplex, "Iterates in the simplex", problem.dotted),
             (self.weights, "Weights z", problem.mapped),
             (self.measurements, "Measured xᵢ − xⱼ", problem.tabled),
         ):
             card.title.say(title + f" ({len(shown):,} of {n:,} variables)" * (len(shown) < n))
-        flattened = " Seen flat, different weights can share a place." * (m > 3)
+        remark = {2: " Height means nothing.", 3: ""}.get(
+            m, " Seen flat, different weights can share a place."
+        )
         self.simplex.note.say(
             "A dot is a variable, coloured by its true state. Piles are spread and the outside is shrunk."
-            + flattened
+            + remark
         )
         limit, formula = problem.threshold
         self.gauge.show_value(

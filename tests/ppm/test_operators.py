@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from picasso_gui.ppm import operators
+from picasso_gui.ppm.noise import random_corruption
+from picasso_gui.ppm.operators import Differences
+from picasso_gui.ppm.spectral import low_rank
+
+
+def dense(measured):
+    n, m = measured.n, measured.m
+    blocks = np.zeros((n, m, n, m))
+    for i, j, y in zip(measured.i, measured.j, measured.y, strict=True):
+        block = np.array([[(a - b) % m == y for b in range(m)] for a in range(m)]) - 1 / m
+        blocks[i, :, j, :] += block
+        blocks[j, :, i, :] += block.T
+    return blocks.reshape(n * m, n * m)
+
+
+@pytest.mark.parametrize(("n", "m", "pairs"), [(2, 2, 1), (7, 3, 60), (30, 6, 40), (5, 37, 12)])
+def test_products_match_the_dense_matrix(n, m, pairs, monkeypatch):
+    monkeypatch.setattr(operators, "PAIRS_AT_ONCE", 7)
+    rng = np.random.default_rng(n)
+    i = rng.integers(n, size=pairs)
+    measured = Differences(i, (i + rng.integers(1, n, pairs)) % n, rng.integers(m, size=pairs), n, m)
+    weights = rng.random((n, m), np.float32)
+    expected = (dense(measured) @ weights.ravel()).reshape(n, m)
+    np.testing.assert_allclose(measured.times(weights), expected, atol=1e-4)
+    for k in range(1, m // 2 + 1):
+        product = measured.at_frequency(k)(np.fft.rfft(weights)[:, k])
+        np.testing.assert_allclose(product, np.fft.rfft(expected)[:, k], atol=1e-3)
+
+
+@pytest.mark.parametrize("m", [3, 4, 5])
+def test_the_published_start_is_a_column_of_the_truncated_decomposition(m):
+    rng = np.random.default_rng(m)
+    measured = random_corruption(rng.integers(m, size=40), m, 0.8, rng)
+    left, singular, right = np.linalg.svd(dense(measured))
+    column, sigma2 = low_rank(measured, rng)
+    assert sigma2 == pytest.approx(singular[1], rel=1e-3)
+    # The m-th singular value is noise, and tied: compare within the m − 1 directions of the signal.
+    signal = left[:, : m - 1]
+    approximation = signal * singular[: m - 1] @ right[: m - 1]
+    gaps = approximation - (signal @ (signal.T @ column.ravel()))[:, None]
+    assert np.abs(gaps).max(axis=0).min() < 1e-2
+
+
+def test_random_corruption_measures_each_pair_once_at_the_stated_rate():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(5, size=1500)
+    measured = random_corruption(truth, 5, 0.3, rng)
+    np.testing.assert_array_equal([measured.i, measured.j], np.tril_indices(1500, -1))
+    noise = (measured.y - truth[measured.i] + truth[measured.j]) % 5
+    np.testing.assert_allclose(np.bincount(noise) / len(noise), [0.44, 0.14, 0.14, 0.14, 0.14], atol=0.002)
