@@ -55,7 +55,7 @@ class SearchParameters(Parameters):
         names={"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"},
     )  # fmt: skip
     tau: float = setting(
-        0.01, "Threshold", "Subspaces under τ are left out of the questions; one that reaches 1 − τ is chosen.",
+        0.01, "Threshold", "Subspaces under τ are not asked about; one that reaches 1 − τ is chosen.",
         symbol="τ", group="Method", bounds=(1e-9, 0.49), slider=(0.001, 0.3), log=True, when=_bayesian,
     )  # fmt: skip
     comparisons: int | None = setting(
@@ -64,7 +64,7 @@ class SearchParameters(Parameters):
         when=_distilled,
     )  # fmt: skip
     pairs: PairsName = setting(
-        "random", "Subspaces to compare", "The paper draws two candidates at random; the top two need fewer answers.",
+        "random", "Subspaces to compare", "The paper's pairs are random; the top two need fewer answers.",
         group="Method", names={"random": "Random candidates", "top-two": "Two most probable"},
         when=_bayesian, advanced=True,
     )  # fmt: skip
@@ -74,14 +74,15 @@ class SearchParameters(Parameters):
         when=lambda parameters: _distilled(parameters) and parameters.comparisons is None,
     )  # fmt: skip
     rho: float = setting(
-        0.1, "Error rate", "The assumed chance that an item outside the target's subspace beats one inside it.",
+        0.1, "Error rate", "The chance that an item outside the target's subspace beats one inside it.",
         symbol="ρ", group="Assumed noise", bounds=(0, 0.49),
     )  # fmt: skip
     gamma: float | None = setting(
         None, "Sharpness",
         "The assumed reliability of answers within the subspace, per unit of distance. "
         "Automatic is 4 / the subspace's spread, which is about 4 in a synthetic world.",
-        symbol="γ", group="Assumed noise", bounds=(1e-12, 1e12), slider=(0.1, 50), log=True, empty="Automatic",
+        symbol="γ", group="Assumed noise", bounds=(1e-12, 1e12), slider=(0.1, 50), log=True,
+        empty="Automatic",
     )  # fmt: skip
     true_rho: float | None = setting(
         None, "True error", "The ρ with which answers are really simulated.",

@@ -132,11 +132,11 @@ class ItemMap(Plot):
             ("◎", self.theme.good, "50%, 90%, trail"),
         )
         self._items.set_size(5 if len(points) <= 1500 else 3)
-        self._items.set_colours([faded(colour, 0.6)])
+        self._items.set_colours([faded(colour, 0.8)])
         self._items.set_points(points)
         self.view.setMouseEnabled(True, True)
         low, high = [points[:, axis].min() for axis in (0, 1)], [points[:, axis].max() for axis in (0, 1)]
-        self._reach, self._zoomed = 1.06 * np.array([np.minimum(low, -1), np.maximum(high, 1)]), 1.0
+        self._reach, self._zoomed = 1.12 * np.array([np.minimum(low, -1), np.maximum(high, 1)]), 1.0
         self._look_at(self._reach)
 
     def _show_key(self, *more: tuple[str, str, str]) -> None:

@@ -14,7 +14,7 @@ from picasso_gui.gui.theme import Theme, faded
 
 _MOST_NAMES = 12
 _MOST_BARS = 400
-FADED = 0.25
+_FADED = 0.25
 
 
 def _stretched(probability: Floats | float) -> Floats:
@@ -55,7 +55,7 @@ class PosteriorBars(Plot):
         self._named: list[int] = []
         self._target = 0
         self._candidates: Bools = np.empty(0, bool)
-        self._colours = [(faded(colour, FADED), QColor(colour)) for colour in theme.series]
+        self._colours = [(faded(colour, _FADED), QColor(colour)) for colour in theme.series]
 
     def set_subspaces(self, names: Sequence[str], target: int, tau: float | None) -> None:
         self._names, self._target, self._named = names, target, []
@@ -81,11 +81,13 @@ class PosteriorBars(Plot):
         # Beyond a few hundred, bars share their pixels, and the longest are the ones seen.
         places = posterior.argsort()[-_MOST_BARS:]
         colours = self._colours
-        self._bars.bars = [
+        bars = [
             (place, length, colours[place % len(colours)][bool(self._candidates[place])])
             for place, length in zip(places.tolist(), _stretched(posterior[places]).tolist(), strict=True)
         ]
-        self._bars.update()
+        if bars != self._bars.bars:
+            self._bars.bars = bars
+            self._bars.update()
 
     def _name_bars(self, leader: int) -> None:
         """Every bar if there is room; otherwise the target's, the leader, and others that keep clear."""

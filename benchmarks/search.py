@@ -1,0 +1,143 @@
+"""PICASSO against the papers' figures, and against a sampler restarted at every question."""
+
+import time
+
+import numpy as np
+
+from benchmarks.common import DATA, Row
+from picasso_gui import Collection, Search, load_collection
+from picasso_gui.experiments.search_worlds import synthetic_world
+from picasso_gui.search.answers import SimulatedAnswerer, log_sigmoid, sigmoid
+from picasso_gui.search.localisation import Localiser
+from picasso_gui.search.particles import Particles
+from picasso_gui.search.subspace import Subspace
+
+CHECK_VALUES = {"random": {5: 12.7, 10: 27.1, 20: 50.7}, "top-two": {5: 10.7, 10: 19.7, 20: 33.5}}
+
+
+def choose_subspaces(subspaces, runs, **options):
+    """The answers that each run took to choose a subspace, and the share of right choices."""
+    items = Collection(np.eye(subspaces), np.arange(subspaces))
+    counts, right = [], []
+    for seed in range(runs):
+        target = seed % subspaces
+        search, answerer = Search(items, seed=seed, **options), SimulatedAnswerer(items, target, seed=seed)
+        while search.strategy.selector.choice is None:
+            search.tell(answerer(search.ask()))
+        counts.append(len(search.history))
+        right.append(search.strategy.selector.choice == target)
+    return np.array(counts), np.mean(right)
+
+
+class BoxPrior:
+    """The MCMV authors' prior: uniform on [−1, 1]⁵."""
+
+    def sample(self, count, rng):
+        return rng.uniform(-1, 1, (count, 5))
+
+    def log_density(self, points):
+        return np.where(np.abs(points).max(axis=1) <= 1, 0, -np.inf)
+
+
+class RestartedChains(Particles):
+    """Four adaptive random-walk Metropolis chains from scratch: 1,000 steps to warm up, 1,000 to keep."""
+
+    def observe(self, slope, offset):
+        self._slopes = np.vstack([self._slopes, slope])
+        self._offsets = np.vstack([self._offsets, [offset]])
+
+        def density(points):
+            likelihood = log_sigmoid(self._slopes @ points.T - self._offsets).sum(axis=0)
+            return self._prior.log_density(points) + likelihood
+
+        state, stride, kept = self._prior.sample(4, self._rng), 0.5, []
+        current = density(state)
+        for step in range(2024):
+            proposal = state + stride * self._rng.standard_normal(state.shape)
+            proposed = density(proposal)
+            accepted = proposed > current - self._rng.standard_exponential(4)
+            state, current = (
+                np.where(accepted[:, None], proposal, state),
+                np.where(accepted, proposed, current),
+            )
+            if step < 1000:
+                stride *= np.exp(0.05 * (accepted.mean() - 0.3))
+            elif step % 4 == 0:
+                kept.append(state)
+        self.points = np.concatenate(kept)
+
+
+def localise(runs, criterion="mcmv", posterior=Particles):
+    """The authors' experiment. Each run's squared error after 40 answers, 90% coverage, and ms a question."""
+    errors, covered, seconds = [], [], 0
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        points = rng.normal(0, np.sqrt(5 / 9), (1000, 5)).astype(np.float32)
+        space = Subspace(
+            np.arange(1000), np.zeros(5), 1, points, np.eye(5, dtype="f4"), np.ones(5), np.ones(5), 0
+        )
+        localiser = Localiser(space, 10, criterion, rng)
+        localiser.particles = posterior(BoxPrior(), rng)
+        [target] = BoxPrior().sample(1, rng)
+        start = time.perf_counter()
+        for _ in range(40):
+            pair = localiser.propose()
+            p, q = points[list(pair)]
+            margin = (np.sum((target - q) ** 2) - np.sum((target - p) ** 2)) / (2 * np.linalg.norm(p - q))
+            localiser.observe(*(pair if rng.random() < sigmoid(10 * margin) else pair[::-1]))
+        seconds += time.perf_counter() - start
+        miss = localiser.particles.mean - target
+        errors.append(miss @ miss)
+        # The ellipse on screen: two coordinates, and the 90% point of χ² with two degrees of freedom.
+        covered.append(miss[:2] @ np.linalg.solve(localiser.particles.covariance[:2, :2], miss[:2]) < 4.605)
+    return np.array(errors), np.mean(covered), 1000 * seconds / (40 * runs)
+
+
+def answers_until_first(items, seed, most=150):
+    """Simulated answers until a random target ranks first; None if it does not."""
+    target = int(np.random.default_rng([seed, 7]).integers(len(items)))
+    search, answerer = Search(items, seed=seed), SimulatedAnswerer(items, target, seed=seed)
+    for count in range(1, most + 1):
+        search.tell(answerer(search.ask()))
+        if search.best() == [target]:
+            return count
+    return None
+
+
+def _mean(values, digits):
+    return f"{np.mean(values):.{digits}f} ± {np.std(values) / np.sqrt(len(values)):.{digits}f}"
+
+
+def measure():
+    for pairs, checks in CHECK_VALUES.items():
+        for subspaces, expected in checks.items():
+            counts, right = choose_subspaces(subspaces, 1000, pairs=pairs)
+            measured = f"{_mean(counts, 1)} answers, {right:.1%} right"
+            yield Row(
+                f"Algorithm 2, K = {subspaces}, {pairs} pairs", measured, target=f"{expected}, 99% right"
+            )
+
+    errors, covered, ms = localise(300)
+    plain_errors, _, plain_ms = localise(4, posterior=RestartedChains)
+    plain = f"{_mean(plain_errors, 3)} (restarted MCMC, 4 runs)"
+    yield Row("MCMV, squared error after 40 answers", _mean(errors, 3), plain, "0.036")
+    yield Row("MCMV, time a question", f"{ms:.1f} ms", f"{plain_ms:.0f} ms (restarted MCMC)", "5 ms")
+    yield Row("MCMV, truth inside the 90% ellipse", f"{covered:.0%}", target="85–95%")
+    for criterion in ("epmv", "infogain", "random"):
+        errors, _, ms = localise(40, criterion)
+        yield Row(
+            f"Localising by {criterion}, squared error", f"{_mean(errors, 3)} at {ms:.1f} ms a question"
+        )
+
+    large = synthetic_world(1, 100_000, 64, 32, 0)
+    search, start = Search(large), time.perf_counter()
+    for _ in range(50):
+        search.ask()
+        search.tell(0)
+    yield Row("A question among 100,000 items of 64 features", f"{20 * (time.perf_counter() - start):.1f} ms")
+
+    if (path := DATA / "cifar10" / "features.npz").exists():
+        items = load_collection(path)
+        found = [count for seed in range(100) if (count := answers_until_first(items, seed))]
+        measured = f"median {np.median(found):.0f}; {len(found)} of 100 within 150"
+        yield Row("CIFAR-10, simulated answers until the target ranks first", measured)

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF
+from PySide6.QtGui import QColor
+
+
+def places_of(user, plot, colour):
+    """The (x, y) of each pixel of this colour."""
+    wanted = QColor(colour).getRgb()[:3]
+    return np.argwhere(np.abs(user.pixels(plot.canvas) - np.array(wanted)).max(-1) < 25)[:, ::-1]
+
+
+def test_a_cifar_picture_is_found_with_bars_and_ellipses_live(user, data):
+    page = user.go_to("search")
+    user.browse("data", data / "cifar10" / "features.npz")
+    last = user.go_to_end()
+    run, panel, theme = last.run, page.panel, page.panel.theme
+    assert last.best == run.target
+    assert "is found" in page.caption.text()
+    assert run.items.features.shape == (5000, 384)
+
+    star = panel.map.view.mapViewToScene(QPointF(*run.atlas.flat[run.target].tolist())).toTuple()
+    assert np.median(places_of(user, panel.map, theme.bad), axis=0) == pytest.approx(star, abs=4)
+    assert len(places_of(user, panel.errors, theme.colour(0))) > 100
+    late_ellipse = np.ptp(places_of(user, panel.map, theme.good), axis=0)
+    late_bar = user.count_pixels(panel.bars.canvas, theme.colour(last.subspace))
+
+    user.go_to_frame(last.answers - last.localising_answers)
+    assert np.ptp(places_of(user, panel.map, theme.good), axis=0).prod() > 4 * late_ellipse.prod() > 0
+    user.go_to_frame(0)
+    assert late_bar > 3 * user.count_pixels(panel.bars.canvas, theme.colour(last.subspace)) > 0
+
+
+@pytest.mark.parametrize("subspaces", [1, 2, 200])
+def test_the_chosen_bar_reaches_across_at_any_number_of_subspaces(user, subspaces):
+    page = user.go_to("search")
+    user.type("subspaces", subspaces)
+    last = user.go_to_end()
+    bar = places_of(user, page.panel.bars, page.panel.theme.colour(last.subspace))
+    assert len(last.posterior) == subspaces
+    assert len(set(bar[:, 0])) > 0.75 * page.panel.bars.view.width()
+    assert page.panel.errors.view.height() > 80
+
+
+def test_eliminated_subspaces_fade_on_the_map(user):
+    page = user.go_to("search")
+    last = user.go_to_end()
+    frame = user.go_to_frame(last.answers - last.localising_answers - 1)
+    colour = page.panel.theme.colour(int(frame.posterior.argmin()))
+    after = user.count_pixels(page.panel.map.canvas, colour)
+    user.go_to_frame(0)
+    assert user.count_pixels(page.panel.map.canvas, colour) > 5 * after + 100
