@@ -84,7 +84,10 @@ class Differences:
         phasors = np.exp(-2j * np.pi * k * np.arange(self.m) / self.m).astype(np.complex64)
         if not self.dense:
             return self._sparse_product(phasors)
-        half = np.zeros((self.n, self.n), np.complex64)
+        half = np.empty((self.n, self.n), np.complex64)
+        # np.zeros would leave the page faults to np.add.at, which holds the GIL.
+        for part in progress.track("Finding a start", np.array_split(half, 1 + half.size // PAIRS_AT_ONCE)):
+            part[:] = 0
         for i, j, y in self._batches():
             np.add.at(half.ravel(), i.astype(np.intp) * self.n + j, phasors.take(y))
         return lambda vector: half @ vector + (vector.conj() @ half).conj()
