@@ -14,6 +14,12 @@ from picasso_gui.ppm.shape_poses import degrees_off
 CATEGORIES = ("chair", "sofa", "toilet", "bed", "monitor")
 PUBLISHED_ANGLES = 32
 TIMED_PAIRS = 20
+SCENES = {
+    "50 generated chairs": {},
+    "20 real chair meshes": {"data": DATA / "shapes" / "chair_meshes", "scramble": True},
+    "50 real clouds of 3,000 points": {"data": DATA / "shapes" / "chair.npz", "scramble": True},
+    "1,000 generated chairs": {"count": 1000},
+}
 
 
 def turn(angle):
@@ -69,12 +75,10 @@ def speed():
 
 
 def frame_rates():
-    """Pictures that reach the screen each second while the real window plays a run."""
-    from PySide6.QtCore import QEvent, QEventLoop, QObject, QTimer
+    """The view paints on its own thread and may skip pictures, so count its repaints, not the window's."""
+    from PySide6.QtCore import QEvent, QObject
 
-    from picasso_gui.gui.app import application
-    from picasso_gui.gui.opengl import why_no_opengl
-    from picasso_gui.gui.window import Window
+    from benchmarks.screen import timed_window, virtual_screen
 
     class Counter(QObject):
         paints = 0
@@ -83,35 +87,20 @@ def frame_rates():
             self.paints += event.type() == QEvent.Type.Paint
             return False
 
-    def wait(seconds):
-        loop = QEventLoop()
-        QTimer.singleShot(int(1000 * seconds), loop.quit)
-        loop.exec()
-
-    application()
-    window = Window()
-    window.show()
-    for what, values in {
-        "50 generated chairs": {},
-        "20 real chair meshes": {"data": DATA / "shapes" / "chair_meshes", "scramble": True},
-        "50 real clouds of 3,000 points": {"data": DATA / "shapes" / "chair.npz", "scramble": True},
-    }.items():
-        window.show_panel("shapes", values)
-        while not (window.page and window.page.player.run.finished):
-            wait(0.1)
-        rates, page = [], window.page
-        for layout in ("grid", "overlaid"):
-            page.panel.layout_choice.choose(layout)
-            page.player.seek(0)
-            wait(0.7)
-            counter, start = Counter(), time.perf_counter()
-            page.panel.view.installEventFilter(counter)
-            page.player.play()
-            wait(2.5)
-            page.panel.view.removeEventFilter(counter)
-            rates.append(f"{counter.paints / (time.perf_counter() - start):.0f} frames/s {layout}")
-        yield Row(f"{'2D' if why_no_opengl() else '3D'} view, {what}", ", ".join(rates), target="25 frames/s")
-    window.close()
+    with virtual_screen(), timed_window() as window:
+        for what, values in SCENES.items():
+            freezes, rates = [window.start("shapes", **values)], []
+            panel, player = window.page.panel, window.page.player
+            for layout in ("grid", "overlaid"):
+                panel.layout_choice.choose(layout)
+                player.seek(0)
+                counter, start = Counter(), time.perf_counter()
+                panel.view.installEventFilter(counter)
+                freezes.append(window.spin(seconds=3, action=player.play))
+                panel.view.removeEventFilter(counter)
+                rates.append(f"{counter.paints / (time.perf_counter() - start):.0f} frames/s {layout}")
+            measured = f"{', '.join(rates)}; longest freeze {1000 * max(freezes):.0f} ms"
+            yield Row(f"3D view, {what}", measured, target="25 frames/s with 50 shapes; 50 ms")
 
 
 def measure():

@@ -55,7 +55,7 @@ class ShapesParameters(Parameters):
         "Gaussian noise on the points that the solver sees, as a share of each shape's RMS radius.",
         symbol="σ",
         bounds=(0, 2),
-        slider=(0, 0.6),
+        slider=(0, 1),
         when=lambda p: p.knows_truth,
     )
 

@@ -61,7 +61,7 @@ def dots_of(clouds: Sequence[Floats]) -> Dots:
         distances, near = tree.query(cloud[chosen], min(_NEIGHBOURS, len(cloud)))
         patches = cloud[near] - cloud[near].mean(1, keepdims=True)
         flattest = np.linalg.eigh(patches.mT @ patches).eigenvectors[..., 0]
-        diameter = 0.75 * np.median(distances[:, -1]) * np.sqrt(len(cloud) / len(chosen))
+        diameter = 0.75 * np.median(np.max(distances, axis=1)) * np.sqrt(len(cloud) / len(chosen))
         points.append(np.insert(cloud[chosen], 3, number, axis=1))
         normals.append(np.insert(flattest, 3, np.clip(diameter, 0.02, 0.3), axis=1))
         rows.append(chosen + offset)

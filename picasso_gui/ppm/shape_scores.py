@@ -54,8 +54,8 @@ def score_pairs(clouds: Sequence[Floats]) -> PairScores:
         curves = _curves(overlap)
         similarity[batch] = curves.max(0)
         overlap[0] = 0
-        # The floor keeps rounding error from passing for evidence between round shapes.
-        standard = overlap / np.maximum(curves.std(0), 1e-4)
+        # The floor keeps sampling noise from passing for evidence about a round shape.
+        standard = overlap / np.maximum(curves.std(0), 0.03)
         fit[:, batch] = standard + _EDGE_WEIGHT * edges[:, batch, None].conj() * edges[:, None]
         curves = _curves(fit[:, batch])
         votes[:, batch] = np.fft.rfft(np.exp(curves - curves.max(0)), axis=0, norm="forward")

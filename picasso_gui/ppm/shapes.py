@@ -18,7 +18,7 @@ from picasso_gui.ppm.shape_poses import Up, standardise, turns_about, wrapped
 from picasso_gui.ppm.shape_scores import ANGLES, HARMONICS, STATES, PairScores, score_pairs
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
-_STARTS = 6
+_STARTS = 12
 _SAME_PEAK = STATES // 16  # States this near are one answer, not rivals.
 
 
@@ -73,7 +73,7 @@ def estimates(clouds: Sequence[Floats], seed: int = 0) -> Iterator[Estimate]:
         raise InputError(f"Alignment needs at least 2 shapes, and there are {len(clouds)}. Add more.")
     scores, random = score_pairs(clouds), np.random.default_rng(seed)
     run = _best_run(scores, np.ones((len(clouds), STATES), np.bool_), random)
-    for step, states in enumerate(run.states, 1):
+    for step, states in enumerate(progress.track("Weighing the votes", run.states), 1):
         if step == 1 or (states != run.states[step - 2]).any():
             yield Estimate(Stage.ALL_TURNS, step, ANGLES[states], _confidence(scores, states), None)
     # Edges line up early, which can leave a group of look-alikes sideways or backwards together.

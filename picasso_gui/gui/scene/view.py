@@ -38,9 +38,14 @@ class ShapesView(QWidget):
             self, startValue=float(overlaid), endValue=float(overlaid), duration=500
         )
         self._gathering.valueChanged.connect(self._refresh)
-        self._at_rest = QTimer(self, singleShot=True, interval=80)
-        self._at_rest.timeout.connect(self._smooth)
+        self._settling = QTimer(self, singleShot=True, interval=80)
+        self._settling.timeout.connect(self._smooth)
         self._painted.connect(self._receive, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the picture on screen is the final one."""
+        return not (self._busy or self._settling.isActive() or self._image.isNull())
 
     def show_shapes(self, scenery: Scenery, angles: Floats, colours: Floats) -> None:
         self._shapes = scenery, angles, colours
@@ -113,7 +118,7 @@ class ShapesView(QWidget):
 
     def _refresh(self) -> None:
         """Paint again, or as soon as the painter is free. Only the newest state is ever painted."""
-        self._at_rest.start()
+        self._settling.start()
         self._outdated = self._busy
         if not self._busy:
             self._paint(1)
@@ -121,7 +126,7 @@ class ShapesView(QWidget):
     def _smooth(self) -> None:
         """Once nothing moves, paint at twice the size, for smooth edges."""
         if self._busy:
-            self._at_rest.start()
+            self._settling.start()
         elif self.width() * self.height() * self.devicePixelRatioF() ** 2 < _MOST_SMOOTHED_PIXELS:
             self._paint(2)
 

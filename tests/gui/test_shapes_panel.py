@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from picasso_gui.experiments.chairs import chair
+from picasso_gui.gui.opengl import why_no_opengl
+from picasso_gui.gui.panels import shapes as shapes_panel
+from picasso_gui.gui.theme import DARK, LIGHT
+
+
+@pytest.fixture
+def opengl(qapp):
+    if reason := why_no_opengl():
+        pytest.skip(reason)
+
+
+@pytest.fixture(params=["OpenGL", "flat"])
+def either_view(request, monkeypatch):
+    if request.param == "flat":
+        monkeypatch.setattr(shapes_panel, "why_no_opengl", lambda: "no OpenGL driver was found")
+    else:
+        request.getfixturevalue("opengl")
+    return request.param
+
+
+def on_screen(user):
+    """The view's pixels, once they have stopped changing."""
+    user.wait(lambda: user.page.panel.view.at_rest)
+    return user.pixels(user.page.panel.view).astype(int)
+
+
+def blue(pixels):
+    return pixels[..., 2] - pixels[..., 0] > 40
+
+
+def red(pixels):
+    return pixels[..., 0] - pixels[..., 2] > 40
+
+
+def covered(pixels):
+    return blue(pixels) | red(pixels)
+
+
+def test_scrambled_chair_meshes_turn_into_line(user, data, opengl):
+    user.go_to("shapes")
+    user.browse("data", data / "shapes" / "chair_meshes")
+    assert user.go_to_frame(0).errors is None
+    in_the_files = covered(on_screen(user))
+    user.click(user.page.form.fields["scramble"].box, pos=QPoint(8, 8))
+    assert user.go_to_frame(0).errors is not None
+    before = on_screen(user)
+    last = user.go_to_end()
+    after = on_screen(user)
+    assert len(last.errors) == 20 and (last.errors <= 10).sum() >= 19
+    assert red(before).sum() > 2 * blue(before).sum()
+    assert blue(after).sum() > max(10_000, 8 * red(after).sum())
+    overlaps = [
+        (covered(each) & in_the_files).sum() / (covered(each) | in_the_files).sum()
+        for each in (before, after)
+    ]
+    assert overlaps[0] < 0.6 and overlaps[1] > 0.9
+    assert np.ptp(np.percentile(after[blue(after)][:, 2], [10, 90])) > 40, "lit surfaces differ in brightness"
+
+
+def test_the_demo_turns_into_line_with_and_without_opengl(user, either_view):
+    panel = user.go_to("shapes").panel
+    assert ("no OpenGL driver was found" in panel.card.note.text()) == (either_view == "flat")
+    user.go_to_frame(0)
+    before = on_screen(user)
+    user.go_to_end()
+    after = on_screen(user)
+    assert red(before).sum() > 2 * blue(before).sum()
+    assert blue(after).sum() > 10_000 and not red(after).any()
+    assert user.count_pixels(panel.grades, user.window.theme.colour(0)) > 300
+
+
+def test_orbit_zoom_overlay_and_theme(user, either_view):
+    view = user.go_to("shapes").panel.view
+    user.type("count", 6)
+    user.go_to_end()
+    start, middle = covered(on_screen(user)), view.rect().center()
+    user.qtbot.mousePress(view, Qt.MouseButton.LeftButton, pos=middle)
+    user.qtbot.mouseMove(view, middle + QPoint(150, 40))
+    user.qtbot.mouseRelease(view, Qt.MouseButton.LeftButton, pos=middle + QPoint(150, 40))
+    assert (covered(on_screen(user)) ^ start).sum() > start.sum() / 2
+    user.qtbot.mouseDClick(view, Qt.MouseButton.LeftButton)
+    assert np.array_equal(covered(on_screen(user)), start)
+
+    user.page.panel.layout_choice.choose("overlaid")
+    overlaid = covered(on_screen(user))
+    assert np.ptp(overlaid.nonzero()[1]) < np.ptp(start.nonzero()[1]) / 2
+    keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase, False
+    QApplication.sendEvent(view, QWheelEvent(QPointF(middle), QPointF(), QPoint(), QPoint(0, 360), *keys))
+    zoomed = covered(on_screen(user)).sum()
+    assert zoomed > 1.5 * overlaid.sum()
+    user.window.set_theme(DARK if user.window.theme is LIGHT else LIGHT)
+    assert covered(on_screen(user)).sum() == pytest.approx(zoomed, rel=0.15)
+
+
+def test_own_clouds_show_confidence_and_their_names(user, opengl, tmp_path):
+    np.savez(tmp_path / "set.npz", points=[chair(k, 0).points for k in range(3)], names=["a", "<b>", "c"])
+    panel = user.go_to("shapes").panel
+    user.browse("data", tmp_path / "set.npz")
+    user.go_to_end()
+    assert blue(on_screen(user)).sum() > 10_000
+    assert "Confidence" in panel.grades.title.text() and not panel.colour_choice.isVisible()
+    user.qtbot.mouseMove(panel.view, panel.view.rect().center() + QPoint(3, 3))
+    user.wait(lambda: panel.card.title.text().startswith("<b> · confidence"), 5)
+
+
+def test_a_shape_turns_by_the_shortest_way(user, monkeypatch):
+    panel = user.go_to("shapes").panel
+    first, last = user.go_to_frame(0), user.go_to_end()
+    shown = []
+    monkeypatch.setattr(panel.view, "show_shapes", lambda scenery, angles, colours: shown.append(angles))
+    panel.glide(replace(first, angles=np.full(50, 3.0)), replace(last, angles=np.full(50, -3.0)), 0.5)
+    assert np.allclose(np.cos(shown[-1]), -1)
