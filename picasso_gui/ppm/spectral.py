@@ -79,4 +79,6 @@ def phase_start(measured: Differences, rng: np.random.Generator) -> tuple[Weight
     # The eigenvector's own phase is arbitrary: turn it so that the angles fall on states, not between them.
     angles -= np.angle(np.exp(1j * measured.m * angles).sum()) / measured.m
     scores = np.cos(angles[:, None] + np.linspace(0, 2 * np.pi, measured.m, endpoint=False, dtype=np.float32))
-    return onto_simplex(scores, 2), max(float(values[-1]), 1e-6)
+    eigenvalue = max(float(values[-1]), 1e-6)
+    # The angles' precision grows as the squared signal-to-noise ratio, and the start is as sure as they are.
+    return onto_simplex(scores, eigenvalue**2 * float(measured.degrees.mean()) / 2), eigenvalue
