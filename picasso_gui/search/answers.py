@@ -18,7 +18,7 @@ def log_sigmoid(x: Floats) -> Floats:
 
 
 def sigmoid(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * x))
 
 
 def chance_across(winner: int, loser: int, subspaces: int, rho: float) -> Floats:

@@ -45,7 +45,7 @@ class PosteriorBars(Plot):
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "Which subspace?", "Probability (ends stretched)", "Subspace")
         self.view.invertY()
-        ticks = [(float(_stretched(share)), f"{share:.0%}") for share in (0, 0.1, 0.5, 0.9, 1)]
+        ticks = [(float(_stretched(share)), f"{share:.0%}") for share in (0, 0.2, 0.5, 0.8, 1)]
         self.item.getAxis("bottom").setTicks([ticks])
         self._bars = self.add(_Bars())
         self._scores = self.add(Dots(theme, 6))
