@@ -4,6 +4,7 @@ from pathlib import Path
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
+from picasso_gui.files import arrays, meshes
 
 
 def destination(path: Path) -> tuple[str, dict[str, object]]:
@@ -13,4 +14,14 @@ def destination(path: Path) -> tuple[str, dict[str, object]]:
     if path.suffix.lower() == ".json":
         panel, parameters = load_preset(path)
         return panel, dict(parameters)
-    return "shapes" if path.is_dir() else "search", {"data": path}
+    return "shapes" if _holds_shapes(path) else "search", {"data": path}
+
+
+def _holds_shapes(path: Path) -> bool:
+    if path.suffix.lower() not in arrays.SUFFIXES:
+        return path.is_dir() or path.suffix.lower() in meshes.SUFFIXES
+    with arrays.open_arrays(path) as stored:
+        clouds = [array for array in stored if len(array.shape) in (2, 3) and array.shape[-1] == 3]
+        if any(array.name.lower() == "features" for array in stored):
+            return False
+        return len(clouds) > 1 or any(len(array.shape) == 3 for array in clouds)

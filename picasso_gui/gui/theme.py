@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
-# Petroff's ten colours (2021), chosen to stay apart under colour-vision deficiency; the greys come last.
-_SERIES = "#3f90da #ffa90e #bd1f01 #832db6 #92dadd #a96b59 #e76300 #b9ac70 #717581 #94a4a2"
+# Petroff's ten colours (2021), which stay apart under colour-vision deficiency, tuned to each background.
+_SERIES = "#3f90da #ffa90e #bd1f01 #832db6 #55c3c9 #a96b59 #e76300 #b9ac70 #717581 #94a4a2"
 _SERIES_ON_DARK = "#3f90da #ffa90e #e5483a #a963d8 #92dadd #a96b59 #ee7a1f #b9ac70 #7d8290 #a9b8b6"
 
 

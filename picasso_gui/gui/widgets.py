@@ -149,7 +149,8 @@ class Card(QFrame):
         self.setObjectName("card")
         self.setAccessibleName(title)
         # A card takes the share of the panel that it is given, whatever its texts say at the moment.
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        for widget in (self, body):
+            widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.title = Line(title, "title")
         self.note = Message("note")
         self._legend = Message("note")

@@ -1,7 +1,5 @@
 """The Search panel: the items, the subspace posterior and the error."""
 
-from PySide6.QtWidgets import QSizePolicy
-
 from picasso_gui.experiments.search import SearchFrame, SearchRun
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
@@ -18,9 +16,6 @@ class SearchPanel(Panel[SearchFrame]):
         self.bars = PosteriorBars(theme)
         self.errors = Curves(theme, "From estimate to target", "Answers", "Error (spreads)")
         self.setLayout(row((self.map, 3), (column((self.bars, 3), (self.errors, 2)), 2)))
-        for plot in (self.bars, self.errors):
-            # Otherwise the canvas's preferred height overrides the shares above.
-            plot.canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._run: SearchRun | None = None
 
     def show_frame(self, frame: SearchFrame) -> None:

@@ -1,0 +1,72 @@
+"""The real window, with a stopwatch on its event loop."""
+
+import time
+from contextlib import contextmanager
+
+from PySide6.QtCore import QEvent, QEventLoop, Qt, QTimer
+from pyvirtualdisplay import Display
+
+from picasso_gui.gui.app import application
+from picasso_gui.gui.window import Window
+
+
+def virtual_screen():
+    return Display(size=(1920, 1080), color_depth=24)
+
+
+class TimedWindow(Window):
+    paints = 0
+
+    def event(self, event):
+        self.paints += event.type() == QEvent.Type.UpdateRequest
+        return super().event(event)
+
+    def spin(self, until=lambda: False, seconds=120, action=None):
+        """Do `action` and run the event loop; return the longest time in which it answered nothing."""
+        loop, beats = QEventLoop(), [time.perf_counter()]
+
+        def beat():
+            beats.append(time.perf_counter())
+            if until() or beats[-1] - beats[0] > seconds:
+                loop.quit()
+
+        timer = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
+        timer.timeout.connect(beat)
+        timer.start()
+        if action:
+            action()
+        loop.exec()
+        timer.stop()
+        return max(later - earlier for earlier, later in zip(beats, beats[1:], strict=False))
+
+    def start(self, panel, **values):
+        """Run a panel to its last frame in the background; return the longest freeze meanwhile."""
+
+        def solved():
+            page = self.page
+            return page and page.name == panel and page.player.run.finished
+
+        freeze = self.spin(solved, action=lambda: self.show_panel(panel, values))
+        if error := self.page.player.run.error:
+            raise error
+        return max(freeze, self.spin(seconds=0.3))
+
+    def frame_rate(self, seconds=8):
+        """Repaints a second while the run plays from its start, and the longest freeze."""
+        player = self.page.player
+        player.seek(0)
+        player.play()
+        paints, start = self.paints, time.perf_counter()
+        freeze = self.spin(lambda: player.at_end, seconds)
+        return (self.paints - paints) / (time.perf_counter() - start), freeze
+
+
+@contextmanager
+def timed_window():
+    application()
+    window = TimedWindow()
+    window.show()
+    try:
+        yield window
+    finally:
+        window.close()

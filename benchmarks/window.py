@@ -1,0 +1,99 @@
+"""The window.
+
+Under Xvfb with Mesa's software renderer, at 1280×720. Start-up runs from launching Python to the first paint,
+installed from a wheel, as the median of nine. Frame rates count repaints while a run plays; the timer caps them at
+62. A freeze is the longest gap in a 2 ms timer on the GUI thread.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.common import DATA, Row
+from benchmarks.screen import timed_window, virtual_screen
+
+BARE = """
+import os, time, pyqtgraph as pg
+class Bare(pg.PlotWidget):
+    def paintEvent(self, event):
+        super().paintEvent(event)
+        print(time.time(), flush=True)
+        os._exit(0)
+app = pg.mkQApp()
+plot = Bare()
+plot.resize(1280, 720)
+plot.plot([1, 3, 2])
+plot.show()
+app.exec()
+"""
+OURS = """
+import os, time
+from picasso_gui import cli
+from picasso_gui.gui import app
+class Timed(app.Window):
+    def event(self, event):
+        handled = super().event(event)
+        if event.type() in (event.Type.Paint, event.Type.UpdateRequest):
+            print(time.time(), flush=True)
+            if self.page and self.page.frame:
+                os._exit(0)
+        return handled
+app.Window = Timed
+cli.main([])
+"""
+
+
+def paint_times(script, site):
+    start = time.time()
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=site, text=True).split()
+    return float(output[0]) - start, float(output[-1]) - start
+
+
+def start_up():
+    with tempfile.TemporaryDirectory() as site:
+        install = ["install", "-qq", "--no-deps", "--target", site, Path(__file__).parents[1]]
+        subprocess.check_call([sys.executable, "-m", "pip", *install], stderr=subprocess.DEVNULL)
+        trials = [(paint_times(BARE, site)[0], *paint_times(OURS, site)) for _ in range(9)]
+    bare, shown, running = map(statistics.median, zip(*trials, strict=True))
+    baseline = f"{bare:.2f} s, a bare pyqtgraph window"
+    yield Row("Time to window", f"{shown:.2f} s ({shown / bare:.2f}×)", baseline, "1.5×")
+    yield Row("Time to the first frame of the demo", f"{running:.2f} s ({running / bare:.2f}×)", baseline)
+
+
+SCENES = [
+    ("Search, 5,000 items", "search", {"subspaces": 10, "items": 5000}, 60),
+    ("Search, 100,000 items", "search", {"subspaces": 10, "items": 100_000}, 30),
+    ("Search, CIFAR-10 features", "search", {"data": DATA / "cifar10" / "features.npz"}, 60),
+    ("PPM, n=5,000", "ppm", {"n": 5000}, 60),
+    ("Shapes, 50 generated chairs", "shapes", {}, 25),
+    (
+        "Shapes, 50 clouds of 3,000 points",
+        "shapes",
+        {"data": DATA / "shapes/chair.npz", "scramble": True},
+        25,
+    ),
+    ("Shapes, 20 mesh files", "shapes", {"data": DATA / "shapes/chair_meshes", "scramble": True}, 25),
+]
+
+
+def animation(window):
+    for panel in dict.fromkeys(scene[1] for scene in SCENES):
+        yield Row(f"Freeze on first opening the {panel} panel", f"{1000 * window.start(panel):.0f} ms")
+    for what, panel, values, target in SCENES:
+        loading = window.start(panel, **values)
+        rate, playing = window.frame_rate()
+        window.spin(seconds=0.05, action=window.page.restart)
+        cancelling = window.spin(seconds=0.3, action=window.page.player.cancel)
+        freezes = ", ".join(f"{1000 * freeze:.0f}" for freeze in (loading, playing, cancelling))
+        measured = f"{rate:.0f} frames/s; freezes in load, play and cancel: {freezes} ms"
+        yield Row(what, measured, "", f"{target} frames/s; 50 ms")
+
+
+def measure():
+    with virtual_screen():
+        yield from start_up()
+        with timed_window() as window:
+            yield from animation(window)

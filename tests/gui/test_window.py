@@ -1,0 +1,164 @@
+import dataclasses
+import json
+import math
+
+import pytest
+from PySide6.QtCore import QPoint, Qt
+
+from picasso_gui import progress
+from picasso_gui.experiments import PANELS
+from picasso_gui.gui.theme import DARK, LIGHT
+
+Key = Qt.Key
+CTRL = Qt.KeyboardModifier.ControlModifier
+
+
+def replace_job(user, frames):
+    user.page.experiment = dataclasses.replace(user.page.experiment, frames=frames)
+    user.click(user.page.transport.buttons["restart"])
+
+
+def test_transport_plays_pauses_steps_and_scrubs(user):
+    page = user.go_to("search")
+    player = page.player
+    user.wait(lambda: player.position > 2 and player.run.finished)
+    user.press(Key.Key_Space)
+    user.wait(lambda: player.position == player.number)
+    paused_at = player.number
+    user.qtbot.wait(300)
+    assert player.position == paused_at
+
+    user.click(page.transport.buttons["step"])
+    user.wait(lambda: player.position == paused_at + 1)
+    user.press(Key.Key_Left)
+    user.press(Key.Key_Left)
+    user.wait(lambda: player.position == paused_at - 1)
+    assert page.frame is player.run[paused_at - 1]
+
+    scrubber = page.transport.scrubber
+    user.click(scrubber, pos=QPoint(scrubber.width() // 2, scrubber.height() // 2))
+    assert player.number == pytest.approx(player.run.count / 2, abs=2)
+    page.transport.speed.choose(16.0)
+    user.click(page.transport.buttons["play"])
+    user.wait(lambda: player.at_end and not player.playing)
+
+
+def test_restart_repeats_the_run_and_a_new_seed_does_not(user):
+    page = user.go_to("search")
+    first = page.experiment.summary(user.go_to_end())
+    user.press(Key.Key_R)
+    assert page.player.position == 0
+    assert page.experiment.summary(user.go_to_end()) == first
+    user.press(Key.Key_N)
+    assert page.form.parameters.seed != 0
+    assert page.experiment.summary(user.go_to_end()) != first
+
+
+def test_a_slider_restarts_the_run_and_its_end_is_infinity(user):
+    page = user.go_to("ppm")
+    old_run, slider = page.player.run, page.form.fields["mu"].slider
+    user.click(slider, pos=QPoint(slider.width() - 2, slider.height() // 2))
+    assert page.form.parameters.mu == math.inf
+    assert page.form.fields["mu"].box.text() == "∞"
+    assert page.player.run is not old_run and page.frame is None
+
+
+@pytest.mark.parametrize("typed", ["-3", "many", "2.5", "nan"])
+def test_an_impossible_value_is_explained_beside_its_field(user, typed):
+    page = user.go_to("ppm")
+    before = page.form.parameters
+    user.type("n", typed)
+    error = page.form.fields["n"].error
+    assert error.isVisible() and typed in error.text()
+    assert page.form.parameters == before
+    user.type("n", 40)
+    assert not error.isVisible() and page.form.parameters.n == 40
+
+
+def test_a_broken_file_covers_the_old_picture_and_the_app_carries_on(user, tmp_path):
+    page = user.go_to("search")
+    broken = tmp_path / "<b>broken.npz"
+    broken.write_bytes(b"not an archive")
+    user.browse("data", broken)
+    user.wait(page.cover.error.isVisible)
+    assert "<b>broken.npz" in page.cover.error.text()
+    user.click(page.form.fields["data"].clear)
+    user.wait(lambda: page.frame)
+    assert not page.cover.isVisible()
+
+
+def test_a_job_too_big_for_memory_is_refused(user, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 2**27}))
+    page = user.go_to("ppm")
+    user.type("n", 20_000)
+    user.wait(page.cover.error.isVisible)
+    assert "memory" in page.cover.error.text()
+
+
+def test_slow_work_shows_progress_and_can_be_cancelled(user):
+    def endless(_):
+        while True:
+            progress.report("Reading", 0.25)
+
+    page = user.go_to("ppm")
+    replace_job(user, endless)
+    user.wait(page.cover.bar.isVisible)
+    assert (page.cover.message.text(), page.cover.bar.value()) == ("Reading…", 250)
+    user.click(page.cover.cancel)
+    user.wait(lambda: page.player.run.finished and "Cancelled" in page.cover.message.text())
+
+
+def test_a_failure_in_mid_run_reaches_the_window(user):
+    page = user.go_to("ppm")
+    frame = page.frame
+
+    def failing(_):
+        yield frame
+        raise RuntimeError("boom")
+
+    replace_job(user, failing)
+    user.wait(page.error.isVisible)
+    assert "boom" in page.error.text()
+
+
+def test_a_saved_preset_opens_in_its_panel(user, tmp_path):
+    page = user.go_to("ppm")
+    user.type("mu", "inf")
+    user.type("n", 33)
+    saved = page.form.parameters
+    user.will_pick(tmp_path / "mine.json")
+    user.press(Key.Key_S, CTRL)
+    user.wait(lambda: "Saved" in user.window.banner.news.text())
+    user.click(page.form.reset)
+    assert page.form.parameters != saved
+    user.go_to("search")
+    user.press(Key.Key_O, CTRL)
+    user.wait(lambda: user.page is page)
+    assert page.form.parameters == saved
+
+
+def test_a_broken_preset_is_explained(user, tmp_path):
+    (tmp_path / "bad.json").write_text("{")
+    user.window.open(tmp_path / "bad.json")
+    user.wait(lambda: user.page)
+    assert "bad.json is not valid JSON" in user.window.banner.error.text()
+
+
+def test_exports_never_replace_earlier_ones(user, tmp_path):
+    user.go_to("ppm")
+    user.will_pick(tmp_path)
+    for name in ("ppm-results", "ppm-results-2"):
+        user.press(Key.Key_E, CTRL)
+        user.wait(lambda name=name: user.window.banner.news.text().endswith(name))
+        assert json.loads((tmp_path / name / "summary.json").read_text())["panel"] == "ppm"
+
+
+@pytest.mark.parametrize("panel", PANELS)
+def test_every_panel_follows_the_theme_and_fits_a_projector(user, panel):
+    page = user.go_to(panel)
+    area = page.width() * page.height()
+    assert user.count_pixels(page, LIGHT.surface, 2) > area / 5
+    user.press(Key.Key_D, CTRL)
+    user.wait(lambda: user.count_pixels(page, DARK.surface, 2) > area / 5)
+    assert user.count_pixels(page, LIGHT.surface, 2) < area / 50
+    assert user.window.size().toTuple() == (1280, 720)
