@@ -1,4 +1,8 @@
-"""Shape alignment against the published KD-tree costs, and the frame rate of the 3D view."""
+"""Shape alignment.
+
+ModelNet shapes, turned by random continuous angles; errors are up to a turn of the whole set. The view
+runs under Xvfb with Mesa's software renderer at 1280×720, and the player's timer caps it near 62 frames/s.
+"""
 
 import time
 from itertools import combinations

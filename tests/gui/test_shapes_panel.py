@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.gui.opengl import why_no_opengl
-from picasso_gui.gui.panels import shapes as shapes_panel
+from picasso_gui.gui.scene import gl_painter
+from picasso_gui.gui.scene import view as shapes_view
 from picasso_gui.gui.theme import DARK, LIGHT
 
 
@@ -21,7 +22,7 @@ def opengl(qapp):
 @pytest.fixture(params=["OpenGL", "flat"])
 def either_view(request, monkeypatch):
     if request.param == "flat":
-        monkeypatch.setattr(shapes_panel, "why_no_opengl", lambda: "no OpenGL driver was found")
+        monkeypatch.setattr(shapes_view, "why_no_opengl", lambda: "no OpenGL driver was found")
     else:
         request.getfixturevalue("opengl")
     return request.param
@@ -42,7 +43,7 @@ def red(pixels):
 
 
 def covered(pixels):
-    return blue(pixels) | red(pixels)
+    return np.abs(pixels - pixels[0, 0]).max(-1) > 40
 
 
 def test_scrambled_chair_meshes_turn_into_line(user, data, opengl):
@@ -110,6 +111,15 @@ def test_own_clouds_show_confidence_and_their_names(user, opengl, tmp_path):
     assert "Confidence" in panel.grades.title.text() and not panel.colour_choice.isVisible()
     user.qtbot.mouseMove(panel.view, panel.view.rect().center() + QPoint(3, 3))
     user.wait(lambda: panel.card.title.text().startswith("<b> · confidence"), 5)
+
+
+def test_a_driver_that_rejects_the_shaders_gets_the_2d_view(user, opengl, monkeypatch):
+    shader = gl_painter._shader
+    monkeypatch.setattr(gl_painter, "_shader", lambda *names: shader(*names) + "not GLSL")
+    panel = user.go_to("shapes").panel
+    user.go_to_end()
+    assert blue(on_screen(user)).sum() > 10_000
+    assert "could not draw" in panel.card.note.text()
 
 
 def test_a_shape_turns_by_the_shortest_way(user, monkeypatch):

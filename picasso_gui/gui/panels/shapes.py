@@ -4,7 +4,6 @@ import numpy as np
 from PySide6.QtGui import QColor
 
 from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
-from picasso_gui.gui.opengl import why_no_opengl
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.shape_grades import CONFIDENCE, ERROR, GradesPlot, palette
@@ -24,18 +23,15 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.layout_choice = self.option("Layout", {"grid": "Grid", "overlaid": "Overlaid"})
         self.draw_choice = self.option("Draw as", {"surfaces": "Surfaces", "points": "Points"})
         self.colour_choice = self.option("Colour by", {"error": "Error", "confidence": "Confidence"})
-        camera, why_flat = options.setdefault("camera", Camera()), why_no_opengl()
+        camera = options.setdefault("camera", Camera())
         assert isinstance(camera, Camera)
-        self._flat = why_flat is not None
-        self.view = ShapesView(
-            theme.surface, camera, opengl=not self._flat, overlaid=options["Layout"] == "overlaid"
-        )
+        self._flat = False
+        self.view = ShapesView(theme.surface, camera, overlaid=options["Layout"] == "overlaid")
         self.view.pointed_at.connect(self._describe)
+        self.view.went_flat.connect(self._explain_flat)
         self.card = Card(_HINT, self.view)
         for choice in (self.layout_choice, self.draw_choice, self.colour_choice):
             self.card.header.addWidget(choice)
-        if why_flat:
-            self.card.note.say(f"This is a 2D projection of the points, because {why_flat}.")
         self.grades = GradesPlot(theme)
         self.trend = Curves(theme, "", "", "")
         self.setLayout(column((self.card, 5), (row((self.grades, 3), (self.trend, 2)), 2)))
@@ -68,6 +64,11 @@ class ShapesPanel(Panel[ShapesFrame]):
 
     def release(self) -> None:
         self.view.release()
+
+    def _explain_flat(self, reason: str) -> None:
+        self._flat = True
+        self.draw_choice.hide()
+        self.card.note.say(f"This is a 2D projection of the points, because {reason}.")
 
     def _describe(self, number: int) -> None:
         self._pointed_at, frame = number, self._frame

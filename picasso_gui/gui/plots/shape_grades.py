@@ -67,10 +67,12 @@ class GradesPlot(Plot):
         self.label_axes("shape", measure.axis)
         heights = measure.heights(np.array(measure.ticks))
         self.item.getAxis("left").setTicks([list(zip(heights, map(str, measure.ticks), strict=True))])
+        n = len(frame.angles)
+        self.item.getAxis("bottom").setTicks([[(k, str(k)) for k in range(1, n + 1)]] if n < 10 else None)
         self._limit.setValue(measure.heights(np.array(measure.limits))[0])
         self._dots.set_colours(palette(self.theme), measure.grades(frame))
         bottom = measure.heights(np.zeros(1))[0]
-        self.view.setRange(xRange=(0, len(frame.angles) + 1), yRange=(bottom, heights[-1]), padding=0.07)
+        self.view.setRange(xRange=(0.5, n + 0.5), yRange=(bottom, heights[-1]), padding=0.07)
 
     def glide(self, measure: Measure, previous: ShapesFrame, frame: ShapesFrame, blend: float) -> None:
         before, after = (measure.heights(measure.values(each)) for each in (previous, frame))

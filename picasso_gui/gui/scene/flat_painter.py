@@ -31,6 +31,3 @@ class FlatPainter:
             np.maximum.at(nearest, places + offset, keys)
         pixels = nearest.astype(np.uint32) | 0xFF000000
         return QImage(pixels.data, width, height, QImage.Format.Format_RGB32).copy()
-
-    def release(self) -> None:
-        pass

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes import Scenery
+from picasso_gui.gui.opengl import why_no_opengl
 from picasso_gui.gui.scene.flat_painter import FlatPainter
 from picasso_gui.gui.scene.gl_painter import GlPainter
 from picasso_gui.gui.scene.picture import CELL, Camera, Picture, grid
@@ -19,16 +20,18 @@ _MOST_SMOOTHED_PIXELS = 3_000_000
 class ShapesView(QWidget):
     pointed_at = Signal(int)
     """The shape under the mouse, or −1."""
+    went_flat = Signal(str)
+    """Why the view has to do without OpenGL."""
     _painted = Signal(object)
 
-    def __init__(self, background: str, camera: Camera, *, opengl: bool, overlaid: bool) -> None:
+    def __init__(self, background: str, camera: Camera, *, overlaid: bool) -> None:
         super().__init__()
         self.setMouseTracking(True)
         self.setCursor(Qt.CursorShape.OpenHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.camera, self.only_dots = camera, False
         self._background = background
-        self._painter = GlPainter() if opengl else FlatPainter()
+        self._painter: GlPainter | FlatPainter | None = None
         self._thread = ThreadPoolExecutor(1, "picasso-painter")
         self._shapes: tuple[Scenery, Floats, Floats] | None = None
         self._image = QImage()
@@ -41,6 +44,8 @@ class ShapesView(QWidget):
         self._settling = QTimer(self, singleShot=True, interval=80)
         self._settling.timeout.connect(self._smooth)
         self._painted.connect(self._receive, Qt.ConnectionType.QueuedConnection)
+        # Load the driver while the solver starts: neither with the panel, nor with the first frame.
+        QTimer.singleShot(100, self, why_no_opengl)
 
     @property
     def at_rest(self) -> bool:
@@ -69,7 +74,8 @@ class ShapesView(QWidget):
     def release(self) -> None:
         self._shapes = None
         self._gathering.stop()
-        self._thread.submit(self._painter.release)
+        if isinstance(self._painter, GlPainter):
+            self._thread.submit(self._painter.release)
         self._thread.shutdown()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -151,15 +157,29 @@ class ShapesView(QWidget):
             background=self._background,
         )
         self._busy = True
-        self._thread.submit(self._image_of, picture, oversampling).add_done_callback(self._painted.emit)
+        self._thread.submit(
+            _image, self._painter or self._first_painter(), picture, oversampling
+        ).add_done_callback(self._painted.emit)
 
-    def _image_of(self, picture: Picture, oversampling: int) -> QImage:
-        image = self._painter.paint(picture)
-        return image.scaledToWidth(image.width() // oversampling, Qt.TransformationMode.SmoothTransformation)
+    def _first_painter(self) -> GlPainter | FlatPainter:
+        if reason := why_no_opengl():
+            self.went_flat.emit(reason)
+        self._painter = FlatPainter() if reason else GlPainter()
+        return self._painter
 
     def _receive(self, painted: Future[QImage]) -> None:
         self._busy = False
-        self._image = painted.result()
-        self.update()
+        if self._shapes and painted.exception() and isinstance(self._painter, GlPainter):
+            self._thread.submit(self._painter.release).result()
+            self._painter, self._outdated = FlatPainter(), True
+            self.went_flat.emit("the graphics driver could not draw the shapes")
+        else:
+            self._image = painted.result()
+            self.update()
         if self._outdated:
             self._refresh()
+
+
+def _image(painter: GlPainter | FlatPainter, picture: Picture, oversampling: int) -> QImage:
+    image = painter.paint(picture)
+    return image.scaledToWidth(image.width() // oversampling, Qt.TransformationMode.SmoothTransformation)
