@@ -83,8 +83,10 @@ def _simplified(vertices: Floats, faces: Ints, limit: int) -> tuple[Floats, Ints
         progress.report("Simplifying a mesh")
         cells = np.clip(np.floor(vertices / cell) + 2**15, 0, 2**16 - 1).astype(np.int64)
         _, kept, merged = np.unique(cells @ [2**32, 2**16, 1], return_index=True, return_inverse=True)
+        progress.report("Simplifying a mesh")
         vertices, faces = vertices[kept], np.sort(merged[faces])
         faces = faces[(faces[:, 0] < faces[:, 1]) & (faces[:, 1] < faces[:, 2])]
+        progress.report("Simplifying a mesh")
         faces = faces[np.unique(faces @ [2**42, 2**21, 1], return_index=True)[1]]
     if not 0 < len(faces) <= limit:
         return None
