@@ -7,6 +7,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from pyvirtualdisplay import Display
+
 HERE = Path(__file__).parent
 NAMES = ["search", "differences", "shapes", "window"]
 
@@ -28,16 +30,21 @@ def write_page():
         f"Machine: {os.cpu_count()} {platform.machine()} cores, no GPU, {platform.system()}, "
         f"Python {platform.python_version()}.\n"
     )
-    # A process each, so that no section inherits another's caches or memory.
-    for name in NAMES:
-        section = subprocess.check_output([sys.executable, "-m", "benchmarks", name], encoding="utf-8")
-        print(section, flush=True)
-        page += "\n" + section
+    page += "".join("\n" + section(name) for name in NAMES)
     (HERE.parent / "docs" / "figures.md").write_text(page, encoding="utf-8")
 
 
+def section(name):
+    """Measured in a process of its own, so that it inherits no caches or memory."""
+    script = f"from benchmarks.__main__ import print_section; print_section({name!r})"
+    text = subprocess.check_output([sys.executable, "-c", script], encoding="utf-8", cwd=HERE.parent)
+    print(text, flush=True)
+    return text
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        print_section(name)
-    if not sys.argv[1:]:
-        write_page()
+    with Display(size=(1920, 1080), color_depth=24):
+        for name in sys.argv[1:]:
+            section(name)
+        if not sys.argv[1:]:
+            write_page()

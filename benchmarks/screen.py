@@ -1,24 +1,21 @@
 """The real window, with a stopwatch on its event loop."""
 
+import itertools
 import time
 from contextlib import contextmanager
 
 from PySide6.QtCore import QEvent, QEventLoop, Qt, QTimer
-from pyvirtualdisplay import Display
 
 from picasso_gui.gui.app import application
 from picasso_gui.gui.window import Window
 
 
-def virtual_screen():
-    return Display(size=(1920, 1080), color_depth=24)
-
-
 class TimedWindow(Window):
-    paints = 0
+    painted = None
 
     def event(self, event):
-        self.paints += event.type() == QEvent.Type.UpdateRequest
+        if self.painted is not None and event.type() == QEvent.Type.UpdateRequest and self.page:
+            self.painted.add(self.page.player.position)
         return super().event(event)
 
     def spin(self, until=lambda: False, seconds=120, action=None):
@@ -37,7 +34,7 @@ class TimedWindow(Window):
             action()
         loop.exec()
         timer.stop()
-        return max(later - earlier for earlier, later in zip(beats, beats[1:], strict=False))
+        return max(later - earlier for earlier, later in itertools.pairwise(beats))
 
     def start(self, panel, **values):
         """Run a panel to its last frame in the background; return the longest freeze meanwhile."""
@@ -52,13 +49,13 @@ class TimedWindow(Window):
         return max(freeze, self.spin(seconds=0.3))
 
     def frame_rate(self, seconds=8):
-        """Repaints a second while the run plays from its start, and the longest freeze."""
+        """Distinct pictures a second while the run plays from its start, and the longest freeze."""
         player = self.page.player
         player.seek(0)
         player.play()
-        paints, start = self.paints, time.perf_counter()
+        self.painted, start = set(), time.perf_counter()
         freeze = self.spin(lambda: player.at_end, seconds)
-        return (self.paints - paints) / (time.perf_counter() - start), freeze
+        return len(self.painted) / (time.perf_counter() - start), freeze
 
 
 @contextmanager

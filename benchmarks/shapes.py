@@ -82,7 +82,7 @@ def frame_rates():
     """The view paints on its own thread and may skip pictures, so count its repaints, not the window's."""
     from PySide6.QtCore import QEvent, QObject
 
-    from benchmarks.screen import timed_window, virtual_screen
+    from benchmarks.screen import timed_window
 
     class Counter(QObject):
         paints = 0
@@ -91,7 +91,7 @@ def frame_rates():
             self.paints += event.type() == QEvent.Type.Paint
             return False
 
-    with virtual_screen(), timed_window() as window:
+    with timed_window() as window:
         for what, values in SCENES.items():
             freezes, rates = [window.start("shapes", **values)], []
             panel, player = window.page.panel, window.page.player

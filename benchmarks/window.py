@@ -1,8 +1,8 @@
 """The window.
 
 Under Xvfb with Mesa's software renderer, at 1280×720. Start-up runs from launching Python to the first paint,
-installed from a wheel, as the median of nine. Frame rates count repaints while a run plays; the timer caps them at
-62. A freeze is the longest gap in a 2 ms timer on the GUI thread.
+installed from a wheel, as the median of nine. Frame rates count distinct pictures while a run plays,
+which the timer caps at 62. A freeze is the longest gap in a 2 ms timer on the GUI thread.
 """
 
 import statistics
@@ -13,7 +13,8 @@ import time
 from pathlib import Path
 
 from benchmarks.common import DATA, Row
-from benchmarks.screen import timed_window, virtual_screen
+from benchmarks.screen import timed_window
+from picasso_gui.experiments import PANELS
 
 BARE = """
 import os, time, pyqtgraph as pg
@@ -68,20 +69,14 @@ SCENES = [
     ("Search, 100,000 items", "search", {"subspaces": 10, "items": 100_000}, 30),
     ("Search, CIFAR-10 features", "search", {"data": DATA / "cifar10" / "features.npz"}, 60),
     ("PPM, n=5,000", "ppm", {"n": 5000}, 60),
-    ("Shapes, 50 generated chairs", "shapes", {}, 25),
-    (
-        "Shapes, 50 clouds of 3,000 points",
-        "shapes",
-        {"data": DATA / "shapes/chair.npz", "scramble": True},
-        25,
-    ),
-    ("Shapes, 20 mesh files", "shapes", {"data": DATA / "shapes/chair_meshes", "scramble": True}, 25),
 ]
 
 
 def animation(window):
-    for panel in dict.fromkeys(scene[1] for scene in SCENES):
-        yield Row(f"Freeze on first opening the {panel} panel", f"{1000 * window.start(panel):.0f} ms")
+    for panel in PANELS:
+        yield Row(
+            f"Freeze on first opening the {panel} panel", f"{1000 * window.start(panel):.0f} ms", "", "50 ms"
+        )
     for what, panel, values, target in SCENES:
         loading = window.start(panel, **values)
         rate, playing = window.frame_rate()
@@ -93,7 +88,6 @@ def animation(window):
 
 
 def measure():
-    with virtual_screen():
-        yield from start_up()
-        with timed_window() as window:
-            yield from animation(window)
+    yield from start_up()
+    with timed_window() as window:
+        yield from animation(window)

@@ -6,7 +6,6 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments import PANELS
@@ -19,7 +18,6 @@ def application() -> QApplication:
         return app
     # Drawing hands the interpreter back and forth many times a frame, and each time waits this long for it.
     sys.setswitchinterval(0.0002)
-    QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
     app = QApplication(["picasso-gui"])
     app.setStyle("Fusion")
     app.setWindowIcon(icon("search", "#3f90da"))

@@ -18,7 +18,7 @@ from picasso_gui.gui.form import Form
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.player import Player
 from picasso_gui.gui.plots.base import Plot
-from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.transport import Transport
 from picasso_gui.gui.widgets import Line, Message, column, row
 
@@ -34,9 +34,9 @@ class Page(QWidget, Generic[P, F]):
         experiment: Experiment[P, F],
         make_panel: Callable[[Theme, dict[str, object]], Panel[F]],
         parameters: P,
-        theme: Theme,
+        parent: QWidget,
     ) -> None:
-        super().__init__()
+        super().__init__(parent)
         self.name, self.experiment, self._make_panel = name, experiment, make_panel
         self.frame: F | None = None
         """The frame on screen, if it belongs to the current run."""
@@ -49,10 +49,11 @@ class Page(QWidget, Generic[P, F]):
         self.notes = Message("note")
         self.error = Message("error")
         self.cover = Cover(self.player.cancel)
-        self.panel = make_panel(theme, {})
+        self.theme: Theme | None = None
+        self.panel: Panel[F] = Panel(LIGHT, {})
+        """Blank until `set_theme`."""
         self._stage = QGridLayout()
         self._stage.addWidget(self.cover, 0, 0)
-        self._mount_panel()
 
         middle = column(self.caption, self.notes, self.error)
         middle.addLayout(self._stage, 1)
@@ -75,8 +76,11 @@ class Page(QWidget, Generic[P, F]):
         self._release_panel()
         self.panel.hide()
         self.panel.deleteLater()
-        self.panel = self._make_panel(theme, self.panel.options)
-        self._mount_panel()
+        self.theme, self.panel = theme, self._make_panel(theme, self.panel.options)
+        self._stage.addWidget(self.panel, 0, 0)
+        self.panel.lower()
+        self.panel.redraw_wanted.connect(self._redraw)
+        self.transport.set_theme(theme)
         self._redraw()
 
     def release(self) -> None:
@@ -100,12 +104,6 @@ class Page(QWidget, Generic[P, F]):
             event.accept()
             return True
         return super().event(event)
-
-    def _mount_panel(self) -> None:
-        self._stage.addWidget(self.panel, 0, 0)
-        self.panel.lower()
-        self.panel.redraw_wanted.connect(self._redraw)
-        self.transport.set_theme(self.panel.theme)
 
     def _release_panel(self) -> None:
         self.panel.release()

@@ -22,7 +22,7 @@ class Task(QObject):
         """The job in hand; None when idle."""
         self._runner = Runner(name)
         self._done: Callable[[Any], object] = print
-        self._timer = QTimer(self, interval=5)
+        self._timer = QTimer(self, interval=3)
         self._timer.timeout.connect(self._poll)
 
     def start(self, work: Callable[[], T], done: Callable[[T], object]) -> None:

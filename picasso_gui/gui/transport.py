@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QToolButton
 
 from picasso_gui.gui.assets import icon
 from picasso_gui.gui.player import Player
-from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Choice, Slider, describe, label, row, tool_button
 
 _SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
@@ -48,6 +48,7 @@ class Transport(QFrame):
 
         *moves, seed, cancel = self.buttons.values()
         self.setLayout(row(*moves, (self.scrubber, 1), self._counter, self.speed, seed, cancel, margin=5))
+        self.set_theme(LIGHT)
         player.ticked.connect(self._refresh)
 
     def set_theme(self, theme: Theme) -> None:

@@ -101,20 +101,23 @@ class Window(QMainWindow):
         self._collector.close()
 
     def _enter(self, name: str, values: Mapping[str, object] | None) -> None:
+        """Build the page, then its panel, then show them, each in a turn of its own of the event loop."""
         from picasso_gui.gui.page import Page
 
-        experiment = experiment_named(name)
+        experiment, page = experiment_named(name), self.pages.get(name)
         parameters = experiment.parameters.checked(values or {})
-        if name not in self.pages:
-            self.pages[name] = Page(name, experiment, _import_panel(name), parameters, self.theme)
+        if page is None:
+            self.pages[name] = Page(name, experiment, _import_panel(name), parameters, self._stack)
             self._stack.addWidget(self.pages[name])
         elif values is not None:
-            self.pages[name].form.set_parameters(parameters)
-        page = self.pages[name]
-        if page.panel.theme is not self.theme:
+            page.form.set_parameters(parameters)
+        elif page.theme is not self.theme:
             page.set_theme(self.theme)
-        self._stack.setCurrentWidget(page)
-        page.setFocus()
+        else:
+            self._stack.setCurrentWidget(page)
+            page.setFocus()
+            return
+        self._loading.start(lambda: None, lambda _: self._enter(name, None))
 
     def _add_menus(self) -> None:
         file = self.menuBar().addMenu("&File")

@@ -2,7 +2,7 @@ import threading
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent, QSettings, Qt
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSettings, Qt
 from PySide6.QtGui import QColor, QImage
 
 from picasso_gui.gui import dialogs
@@ -54,7 +54,8 @@ class User:
         self.page.form.fields[name].choice.choose(value)
 
     def tick(self, name):
-        self.qtbot.keyClick(self.page.form.fields[name].box, Qt.Key.Key_Space)
+        box = self.page.form.fields[name].box
+        self.click(box, pos=QPoint(6, box.height() // 2))
 
     def will_pick(self, path):
         """Answer the next file dialogs with `path`."""

@@ -17,28 +17,33 @@ class Plot(Card):
 
     def __init__(self, theme: Theme, title: str, x: str = "", y: str = "", *, equal: bool = False) -> None:
         self.theme = theme
-        self.canvas = pg.PlotWidget(background=theme.surface, enableMenu=False)
+        self.canvas = pg.GraphicsView(background=theme.surface)
         self.canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         super().__init__(title, self.canvas)
-        self.item = self.canvas.getPlotItem()
-        self.item.hideButtons()
-        self.view = self.item.getViewBox()
+        # A PlotItem would take four times as long to build, for menus that are never shown.
+        self.grid = pg.GraphicsLayout()
+        self.grid.setContentsMargins(1, 5, 5, 1)
+        self.grid.setSpacing(0)
+        self.canvas.setCentralItem(self.grid)
+        self.view = self.grid.addViewBox(0, 1, enableMenu=False, enableMouse=False, lockAspect=equal)
         self.view.disableAutoRange()
-        self.view.setMouseEnabled(False, False)
-        self.view.setAspectLocked(equal)
         self.small_font = QFont()
         self.small_font.setPointSizeF(theme.points * 0.9)
+        self.axes: dict[str, Any] = {}
         self._axis_labels = ("", "")
-        for side in ("bottom", "left"):
-            axis = self.item.getAxis(side)
-            axis.setPen(theme.border)
-            axis.setTextPen(theme.muted)
+        self.label_axes(x, y)
+
+    def axis(self, side: str) -> Any:
+        """The axis on the left, bottom or right, made when it is first wanted."""
+        if side not in self.axes:
+            axis = self.axes[side] = pg.AxisItem(
+                side, self.theme.border, self.theme.muted, linkView=self.view
+            )
             axis.setStyle(tickFont=self.small_font, maxTickLevel=1, maxTextLevel=1)
             axis.enableAutoSIPrefix(False)
             axis.label.setFont(self.small_font)
-            axis.setCacheMode(axis.CacheMode.DeviceCoordinateCache)
-            axis.hide()
-        self.label_axes(x, y)
+            self.grid.addItem(axis, *{"left": (0, 0), "bottom": (1, 1), "right": (0, 2)}[side])
+        return self.axes[side]
 
     def label_axes(self, x: str, y: str) -> None:
         """Labels are markup: escape what comes from a user's file."""
@@ -46,8 +51,9 @@ class Plot(Card):
             return
         self._axis_labels = (x, y)
         for side, text in (("bottom", x), ("left", y)):
-            self.item.getAxis(side).setLabel(text)
-            self.item.showAxis(side, bool(text))
+            if text or side in self.axes:
+                self.axis(side).setLabel(text)
+                self.axis(side).setVisible(bool(text))
 
     def add(self, item: Any) -> Any:
         self.view.addItem(item, ignoreBounds=True)

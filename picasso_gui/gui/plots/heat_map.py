@@ -23,12 +23,10 @@ class HeatMap(Plot):
         super().__init__(theme, title, x, y)
         self.view.invertY()
         self._image, self._key = self.add(pg.ImageItem()), self.add(pg.ImageItem())
-        self._key_axis = self.item.getAxis("right")
+        self._key_axis = self.axis("right")
         self._key_axis.setPen(theme.surface)
         self._key_axis.setTextPen(theme.muted)
         self._key_axis.setStyle(tickFont=self.small_font, tickLength=0, hideOverlappingLabels=False)
-        self.item.showAxis("right")
-        self.item.layout.setContentsMargins(1, 7, 1, 1)
         self._style: object = None
 
     def show_amounts(self, values: Floats, low: float, high: float) -> None:
@@ -46,7 +44,7 @@ class HeatMap(Plot):
 
     def name_cells(self, side: str, names: dict[float, str]) -> None:
         """Put these names, at these columns ("bottom") or rows ("left"), in place of the numbers."""
-        self.item.getAxis(side).setTicks([list(names.items())])
+        self.axis(side).setTicks([list(names.items())])
 
     def _show(self, shares: Floats, colours: Sequence[str | QColor], key: dict[float, str]) -> None:
         palette = np.array([*(QColor(colour).getRgb() for colour in colours), (0, 0, 0, 0)], np.uint8)

@@ -46,7 +46,7 @@ class PosteriorBars(Plot):
         super().__init__(theme, "Which subspace?", "Probability (ends stretched)", "Subspace")
         self.view.invertY()
         ticks = [(float(_stretched(share)), f"{share:.0%}") for share in (0, 0.2, 0.5, 0.8, 1)]
-        self.item.getAxis("bottom").setTicks([ticks])
+        self.axis("bottom").setTicks([ticks])
         self._bars = self.add(_Bars())
         self._scores = self.add(Dots(theme, 6))
         self._scores.set_colours([theme.text])
@@ -106,7 +106,7 @@ class PosteriorBars(Plot):
                 )
                 for place in named
             ]
-            axis = self.item.getAxis("left")
+            axis = self.axis("left")
             axis.setWidth(max(metrics.horizontalAdvance(text) for _, text in ticks) + 2 * metrics.height())
             axis.setTicks([ticks])
 

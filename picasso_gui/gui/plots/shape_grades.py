@@ -66,9 +66,9 @@ class GradesPlot(Plot):
         self.title.say(measure.title)
         self.label_axes("shape", measure.axis)
         heights = measure.heights(np.array(measure.ticks))
-        self.item.getAxis("left").setTicks([list(zip(heights, map(str, measure.ticks), strict=True))])
+        self.axis("left").setTicks([list(zip(heights, map(str, measure.ticks), strict=True))])
         n = len(frame.angles)
-        self.item.getAxis("bottom").setTicks([[(k, str(k)) for k in range(1, n + 1)]] if n < 10 else None)
+        self.axis("bottom").setTicks([[(k, str(k)) for k in range(1, n + 1)]] if n < 10 else None)
         self._limit.setValue(measure.heights(np.array(measure.limits))[0])
         self._dots.set_colours(palette(self.theme), measure.grades(frame))
         bottom = measure.heights(np.zeros(1))[0]
