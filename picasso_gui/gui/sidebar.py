@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QKeySequence
+from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QButtonGroup, QFrame, QSizePolicy, QToolButton
 
 from picasso_gui.experiments import PANELS
@@ -23,7 +23,8 @@ class Sidebar(QFrame):
         for place, (name, listing) in enumerate(PANELS.items(), 1):
             key = f"Ctrl+{place}"
             button = tool_button(listing.title, partial(self.chosen.emit, name), f"{listing.purpose} ({key})")
-            button.setShortcut(QKeySequence(key))
+            # A button's own shortcut acts 100 ms late, so the next key would reach the old panel.
+            QShortcut(QKeySequence(key), self, button.click)
             button.setCheckable(True)
             button.setIconSize(QSize(28, 28))
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)

@@ -162,3 +162,12 @@ def test_every_panel_follows_the_theme_and_fits_a_projector(user, panel):
     user.wait(lambda: user.count_pixels(page, DARK.surface, 2) > area / 5)
     assert user.count_pixels(page, LIGHT.surface, 2) < area / 50
     assert user.window.size().toTuple() == (1280, 720)
+
+
+def test_a_key_straight_after_a_panel_shortcut_reaches_the_new_panel(user):
+    ppm, search = user.go_to("ppm"), user.go_to("search")
+    user.press(Key.Key_2, CTRL)
+    assert user.page is ppm
+    user.press(Key.Key_N)
+    assert search.form.parameters.seed == 0
+    assert ppm.form.parameters.seed != 0
