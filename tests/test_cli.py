@@ -32,7 +32,10 @@ def test_help_lists_the_flags(panel, capsys):
 
 
 def test_bad_input_is_one_line_not_a_traceback(capsys, tmp_path):
-    assert "should be greater than or equal to" in run(capsys, "ppm", "--n", 0)
+    assert "should be from 3 to 1,000,000, not 0." in run(capsys, "ppm", "--n", 0)
+    assert "to ∞, not nan." in run(capsys, "ppm", "--mu", "nan")
+    (tmp_path / "taken").touch()
+    assert "is a file, not a folder" in run(capsys, "ppm", "--out", tmp_path / "taken")
     assert "missing.npz" in run(capsys, "search", "--data", tmp_path / "missing.npz")
 
 

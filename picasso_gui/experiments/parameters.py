@@ -86,8 +86,11 @@ class Parameters(BaseModel):
             name = str(fault["loc"][0]) if fault["loc"] else ""
             if fault["type"] == "extra_forbidden":
                 raise ParameterError(f"There is no parameter “{name}” here.") from None
-            title = cls.controls()[name].title if name in cls.controls() else name
-            reason = fault["msg"].removeprefix("Input ")
+            control = cls.controls().get(name)
+            title, reason = control.title if control else name, fault["msg"].removeprefix("Input ")
+            if control and control.bounds and fault["type"] in ("greater_than_equal", "less_than_equal"):
+                low, high = (f"{end:,.10g}".replace("inf", "∞") for end in control.bounds)
+                reason = f"should be from {low} to {high}"
             raise ParameterError(f"{title} {reason}, not {fault['input']!s:.60}.", name) from None
 
     def changed(self, **changes: object) -> Self:

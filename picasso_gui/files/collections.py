@@ -143,7 +143,10 @@ def _from_arrays(stored: list[StoredArray]) -> Collection:
     features = by_key.get("features") or _lone_matrix(stored)
     features.refuse_objects()
     if len(features.shape) != 2 or not features.is_numeric:
-        raise InputError(f"{features} must hold real numbers, with a row for each item. Save it that way.")
+        raise InputError(
+            f"{features} is not a table of features. Save an (items, dimensions) array of real numbers, "
+            "with a row for each item."
+        )
     _require_size(*features.shape)
 
     def per_item(*keys: str) -> NDArray[Any] | None:

@@ -14,6 +14,8 @@ from picasso_gui.errors import InputError
 def write_whole(path: Path, content: bytes, *, inputs: Iterable[Path] = ()) -> None:
     """Replace `path` in one step, unless it is one of the user's `inputs` or a file in such a folder."""
     refuse_inputs(path, inputs)
+    if path.parent.is_file():
+        raise InputError(f"{path.parent} is a file, not a folder. Choose a folder to write into.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:

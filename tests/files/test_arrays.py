@@ -38,7 +38,7 @@ def test_a_lone_matrix_needs_no_key(tmp_path):
         ({"features": FEATURES, "names": OBJECTS}, "“names” holds pickled"),
         ({"a": FEATURES, "b": FEATURES}, r"Found “a” \(4, 3\), “b”"),
         ({"features": FEATURES, "groups": [1, 2]}, "one entry for each item"),
-        ({"features": np.zeros((2, 2, 2))}, "a row for each item"),
+        ({"features": np.zeros((2, 2, 2))}, r"\(items, dimensions\) array"),
         ({}, "no arrays"),
     ],
 )
