@@ -14,7 +14,7 @@ from picasso_gui.gui.widgets import Card, column, row
 from picasso_gui.ppm.shape_poses import wrapped
 
 _HINT = "Drag to orbit, scroll to zoom"
-_MEAN_CONFIDENCE = "Mean confidence", "confidence", 1
+_MEAN_CONFIDENCE = "Mean confidence", "Confidence", 1
 
 
 class ShapesPanel(Panel[ShapesFrame]):
@@ -50,9 +50,9 @@ class ShapesPanel(Panel[ShapesFrame]):
         key = zip(palette(self.theme), self._measure.grade_names, strict=False)
         self.card.show_legend(*(("●", colour, meaning) for colour, meaning in key))
         self.grades.show_frame(self._measure, frame)
-        title, axis, top = (f"Within {CLOSE_DEGREES}°", "% of shapes", 100) if has_truth else _MEAN_CONFIDENCE
+        title, axis, top = (f"Within {CLOSE_DEGREES}°", "Shapes (%)", 100) if has_truth else _MEAN_CONFIDENCE
         self.trend.title.say(title)
-        self.trend.label_axes("step shown", axis)
+        self.trend.label_axes("Step", axis)
         self.trend.show_curves({title: top * np.array(frame.trend)}, top=top)
         self._describe(self._pointed_at)
 

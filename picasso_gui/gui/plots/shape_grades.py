@@ -38,14 +38,14 @@ class Measure:
 
 ERROR = Measure(
     "Angular error of each shape",
-    "error (degrees)",
+    "Error (degrees)",
     (CLOSE_DEGREES, 45),
     (f"within {CLOSE_DEGREES}°", f"{CLOSE_DEGREES}° to 45° off", "over 45° off"),
     (0.1, 1, 10, 180),
 )
 CONFIDENCE = Measure(
     "Confidence in each shape",
-    "confidence",
+    "Confidence",
     (0.4, 0.2),
     ("confidence over 0.4", "0.2 to 0.4", "under 0.2"),
     (0, 0.5, 1),
@@ -64,7 +64,7 @@ class GradesPlot(Plot):
 
     def show_frame(self, measure: Measure, frame: ShapesFrame) -> None:
         self.title.say(measure.title)
-        self.label_axes("shape", measure.axis)
+        self.label_axes("Shape", measure.axis)
         heights = measure.heights(np.array(measure.ticks))
         self.axis("left").setTicks([list(zip(heights, map(str, measure.ticks), strict=True))])
         n = len(frame.angles)
