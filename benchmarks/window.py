@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.common import DATA, Row
 from benchmarks.screen import timed_window
-from picasso_gui.experiments import PANELS
+from picasso_gui.experiments import EXPERIMENTS
 
 BARE = """
 import os, time, pyqtgraph as pg
@@ -73,7 +73,7 @@ SCENES = [
 
 
 def animation(window):
-    for panel in PANELS:
+    for panel in EXPERIMENTS:
         yield Row(
             f"Freeze on first opening the {panel} panel", f"{1000 * window.start(panel):.0f} ms", "", "50 ms"
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
-from picasso_gui.experiments import PANELS, experiment_named
+from picasso_gui.experiments import EXPERIMENTS, PANELS, experiment_named
 
 if TYPE_CHECKING:
     from picasso_gui.experiments.parameters import Parameters
@@ -55,7 +55,8 @@ def run(words: list[str]) -> int:
 
     parser = ArgumentParser("picasso-gui run", description=run.__doc__)
     panels = parser.add_subparsers(dest="panel", required=True, metavar="PANEL")
-    for name, listing in PANELS.items():
+    for name in EXPERIMENTS:
+        listing = PANELS[name]
         flags = panels.add_parser(name, help=listing.purpose, description=listing.purpose, allow_abbrev=False)
         if words[:1] == [name]:
             flags.add_argument(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from picasso_gui.cli import main
-from picasso_gui.experiments import PANELS
+from picasso_gui.experiments import EXPERIMENTS
 
 
 def run(capsys, *words):
@@ -16,7 +16,7 @@ def run(capsys, *words):
     return json.loads(out) if code == 0 else err
 
 
-@pytest.mark.parametrize("panel", PANELS)
+@pytest.mark.parametrize("panel", EXPERIMENTS)
 def test_a_run_is_repeated_by_the_preset_it_writes(panel, capsys, tmp_path):
     summary = run(capsys, panel, "--seed", 3, "--out", tmp_path)
     assert json.loads((tmp_path / "summary.json").read_text()) == summary
@@ -24,7 +24,7 @@ def test_a_run_is_repeated_by_the_preset_it_writes(panel, capsys, tmp_path):
     assert run(capsys, panel, "--preset", tmp_path / "preset.json") == summary
 
 
-@pytest.mark.parametrize("panel", PANELS)
+@pytest.mark.parametrize("panel", EXPERIMENTS)
 def test_help_lists_the_flags(panel, capsys):
     with pytest.raises(SystemExit):
         main(["run", panel, "--help"])

@@ -5,18 +5,30 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from picasso_gui.experiments.base import Experiment
+    from picasso_gui.experiments.parameters import Parameters
 
 
 class Listing(NamedTuple):
     title: str
     purpose: str
+    plays: bool = True
+    """Whether its module has an `EXPERIMENT` that yields frames, or only `PARAMETERS`."""
 
 
 PANELS = {
     "search": Listing("Search", "PICASSO finds a target from answers to “which is closer?”"),
+    "label": Listing("Label", "Answer comparisons yourself: find, study or collect", plays=False),
     "ppm": Listing("PPM", "The projected power method recovers states from noisy differences"),
     "shapes": Listing("Shapes", "Turn 3D shapes into agreement"),
 }
+EXPERIMENTS = [name for name, listing in PANELS.items() if listing.plays]
+
+
+def parameters_of(name: str) -> "type[Parameters]":
+    if PANELS[name].plays:
+        return experiment_named(name).parameters
+    model: type[Parameters] = import_module(f"{__name__}.{name}").PARAMETERS
+    return model
 
 
 def experiment_named(name: str) -> "Experiment[Any, Any]":

@@ -7,7 +7,7 @@ from picasso_gui.experiments.presets import load_preset
 from picasso_gui.files import arrays, meshes
 
 
-def destination(path: Path) -> tuple[str, dict[str, object]]:
+def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, object]]:
     """The panel that opens `path`, and the parameters that make it do so."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import PANELS, experiment_named
+from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.files.writing import write_whole
 
@@ -41,7 +41,7 @@ def load_preset(path: Path) -> tuple[str, Parameters]:
     if not isinstance(values, dict):
         raise InputError(f'In {path.name}, "parameters" should hold names and values.')
     try:
-        parameters = experiment_named(panel).parameters.checked(values)
+        parameters = parameters_of(panel).checked(values)
         beside = {name: path.absolute().parent / file for name, file in parameters.paths().items()}
         return panel, parameters.changed(**beside)
     except ParameterError as error:

@@ -3,6 +3,7 @@
 import signal
 import sys
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 from types import TracebackType
 
@@ -24,7 +25,9 @@ def application() -> QApplication:
     return app
 
 
-def open_window(path: Path | None = None) -> int:
+def open_window(
+    path: Path | None = None, panel: str | None = None, values: Mapping[str, object] | None = None
+) -> int:
     app = application()
     window = Window()
 
@@ -38,5 +41,5 @@ def open_window(path: Path | None = None) -> int:
     if path:
         window.open(path)
     else:
-        window.show_panel(next(iter(PANELS)))
+        window.show_panel(panel or next(iter(PANELS)), values)
     return app.exec()

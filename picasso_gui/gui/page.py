@@ -2,8 +2,10 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import Generic
 
 from PySide6.QtCore import QEvent, Qt
@@ -11,8 +13,11 @@ from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QGridLayout, QWidget
 
 from picasso_gui.errors import explain
+from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.base import Experiment, F, P
 from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.results import run_to_end, write_results
+from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.form import Form
 from picasso_gui.gui.panels.base import Panel
@@ -27,29 +32,21 @@ _PATIENCE = 0.25
 _MOST_NOTES = 3
 
 
-class Page(QWidget, Generic[P, F]):
-    def __init__(
-        self,
-        name: str,
-        experiment: Experiment[P, F],
-        make_panel: Callable[[Theme, dict[str, object]], Panel[F]],
-        parameters: P,
-        parent: QWidget,
-    ) -> None:
-        super().__init__(parent)
-        self.name, self.experiment, self._make_panel = name, experiment, make_panel
+class Page(BasePage, Generic[P, F]):
+    def __init__(self, name: str, parent: QWidget) -> None:
+        super().__init__(name, parent)
+        self.experiment: Experiment[P, F] = experiment_named(name)
         self.frame: F | None = None
         """The frame on screen, if it belongs to the current run."""
         self._blend = 1.0
         self._reported: Exception | None = None
-        self.player = Player(name, experiment.pace, self)
-        self.form = Form(parameters)
+        self.player = Player(name, self.experiment.pace, self)
+        self.form = Form(self.experiment.parameters())
         self.transport = Transport(self.player)
         self.caption = Line(role="caption")
         self.notes = Message("note")
         self.error = Message("error")
         self.cover = Cover(self.player.cancel)
-        self.theme: Theme | None = None
         self.panel: Panel[F] = Panel(LIGHT, {})
         """Blank until `set_theme`."""
         self._stage = QGridLayout()
@@ -65,7 +62,18 @@ class Page(QWidget, Generic[P, F]):
         self.transport.restart_wanted.connect(self.restart)
         self.transport.new_seed_wanted.connect(lambda: self.form.edit(seed=random.randrange(1, 100_000)))
         self.cover.show_progress("Starting", None)
-        self.restart()
+
+    @property
+    def parameters(self) -> P:
+        return self.form.parameters
+
+    def set_values(self, values: Mapping[str, object]) -> None:
+        self.form.set_parameters(self.experiment.parameters.checked(values))
+
+    def export_job(self) -> Callable[[Path], object]:
+        name, parameters, run = self.name, self.parameters, self.player.run
+        last = run[run.count - 1] if run.finished and not (run.cancelled or run.error) else None
+        return lambda folder: write_results(folder, name, parameters, last or run_to_end(name, parameters))
 
     def restart(self) -> None:
         self.frame = None
@@ -76,7 +84,8 @@ class Page(QWidget, Generic[P, F]):
         self._release_panel()
         self.panel.hide()
         self.panel.deleteLater()
-        self.theme, self.panel = theme, self._make_panel(theme, self.panel.options)
+        make_panel = import_module(f"picasso_gui.gui.panels.{self.name}").PANEL
+        self.theme, self.panel = theme, make_panel(theme, self.panel.options)
         self._stage.addWidget(self.panel, 0, 0)
         self.panel.lower()
         self.panel.redraw_wanted.connect(self._redraw)

@@ -1,16 +1,17 @@
 """The main window. It shows at once, and loads each panel in the background when it is first wanted."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSettings, Qt
-from PySide6.QtGui import QCloseEvent, QGuiApplication, QKeySequence
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError, explain
-from picasso_gui.experiments import PANELS, experiment_named
+from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import dialogs
 from picasso_gui.gui.banner import Banner
@@ -22,7 +23,7 @@ from picasso_gui.gui.theme import DARK, LIGHT, THEMES, Theme, apply_theme
 from picasso_gui.gui.widgets import column, row
 
 if TYPE_CHECKING:
-    from picasso_gui.gui.page import Page
+    from picasso_gui.gui.base_page import BasePage
 
 
 class Window(QMainWindow):
@@ -33,7 +34,9 @@ class Window(QMainWindow):
         self.settings = QSettings(
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "picasso-gui", "window"
         )
-        self.pages: dict[str, Page[Any, Any]] = {}
+        self.pages: dict[str, BasePage] = {}
+        self._wanted_values: dict[str, Mapping[str, object]] = {}
+        self.setAcceptDrops(True)
         self._collector = Collector(self)
         self._loading, self._saving = Task("loading", self), Task("saving", self)
         self.sidebar = Sidebar()
@@ -54,29 +57,34 @@ class Window(QMainWindow):
         self.set_theme(self.theme)
 
     @property
-    def page(self) -> "Page[Any, Any] | None":
+    def page(self) -> "BasePage | None":
         """The page on screen; None while it loads."""
         return next((page for page in self.pages.values() if page is self._stack.currentWidget()), None)
 
     def show_panel(self, name: str, values: Mapping[str, object] | None = None) -> None:
         """Go to a panel. With `values`, it starts again with those parameters and defaults for the rest."""
         self.sidebar.buttons[name].setChecked(True)
+        if values is not None:
+            self._wanted_values[name] = values
         if name in self.pages:
             self._loading.cancel()
-            self._enter(name, values)
+            self._enter(self.pages[name])
         else:
             self._stack.setCurrentWidget(self._blank)
             self._blank.show_message(f"Loading {PANELS[name].title}…")
-            self._loading.start(lambda: _import_panel(name), lambda _: self._enter(name, values))
+            self._loading.start(
+                lambda: _page_class(name), lambda kind: self._add_page(kind(name, self._stack))
+            )
 
     def open(self, path: Path) -> None:
         """Open a preset or data in the panel that it belongs to."""
         self.banner.hide()
+        current = self.page.name if self.page else None
 
         def read() -> tuple[str, Mapping[str, object]]:
             from picasso_gui.experiments.opening import destination
 
-            return destination(path)
+            return destination(path, current)
 
         self._loading.start(read, lambda found: self.show_panel(*found))
 
@@ -100,24 +108,36 @@ class Window(QMainWindow):
             self.pages.popitem()[1].release()
         self._collector.close()
 
-    def _enter(self, name: str, values: Mapping[str, object] | None) -> None:
-        """Build the page, then its panel, then show them, each in a turn of its own of the event loop."""
-        from picasso_gui.gui.page import Page
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _dropped(event):
+            event.acceptProposedAction()
 
-        experiment, page = experiment_named(name), self.pages.get(name)
-        parameters = experiment.parameters.checked(values or {})
-        if page is None:
-            self.pages[name] = Page(name, experiment, _import_panel(name), parameters, self._stack)
-            self._stack.addWidget(self.pages[name])
-        elif values is not None:
-            page.form.set_parameters(parameters)
+    def dropEvent(self, event: QDropEvent) -> None:
+        if paths := _dropped(event):
+            # Several files stand for the folder that holds them.
+            self.open(paths[0] if len(paths) == 1 else paths[0].parent)
+
+    def _add_page(self, page: "BasePage") -> None:
+        self.pages[page.name] = page
+        self._wanted_values.setdefault(page.name, {})
+        self._stack.addWidget(page)
+        page.panel_wanted.connect(self.show_panel)
+        self._enter_later(page)
+
+    def _enter(self, page: "BasePage") -> None:
+        """Start the page, dress it and show it, each in a turn of its own of the event loop."""
+        if page.name in self._wanted_values:
+            page.set_values(self._wanted_values.pop(page.name))
+            self._enter_later(page)
         elif page.theme is not self.theme:
             page.set_theme(self.theme)
+            self._enter_later(page)
         else:
             self._stack.setCurrentWidget(page)
             page.setFocus()
-            return
-        self._loading.start(lambda: None, lambda _: self._enter(name, None))
+
+    def _enter_later(self, page: "BasePage") -> None:
+        self._loading.start(lambda: page, self._enter)
 
     def _add_menus(self) -> None:
         file = self.menuBar().addMenu("&File")
@@ -146,20 +166,13 @@ class Window(QMainWindow):
         from picasso_gui.experiments.presets import save_preset
 
         if (page := self.page) and (path := dialogs.ask_new_file(self, "Save preset", f"{page.name}.json")):
-            name, parameters = page.name, page.form.parameters
+            name, parameters = page.name, page.parameters
             self._save(lambda: save_preset(path, name, parameters), f"Saved {path}")
 
     def _export(self) -> None:
-        from picasso_gui.experiments.results import run_to_end, write_results
-
         if (page := self.page) and (parent := dialogs.ask_folder(self, "Export results into")):
-            name, parameters, run = page.name, page.form.parameters, page.player.run
-            last = run[run.count - 1] if run.finished and not (run.cancelled or run.error) else None
-            folder = unused_name(parent / f"{name}-results")
-            self._save(
-                lambda: write_results(folder, name, parameters, last or run_to_end(name, parameters)),
-                f"Exported to {folder}",
-            )
+            folder = unused_name(parent / f"{page.name}-results")
+            self._save(partial(page.export_job(), folder), f"Exported to {folder}")
 
     def _save(self, work: Callable[[], object], success: str) -> None:
         if self._saving.run:
@@ -169,7 +182,13 @@ class Window(QMainWindow):
             self._saving.start(work, lambda _: self.banner.show_news(success))
 
 
-def _import_panel(name: str) -> Any:
-    import_module("picasso_gui.gui.page")
-    experiment_named(name).parameters.checked({})
-    return import_module(f"picasso_gui.gui.panels.{name}").PANEL
+def _page_class(name: str) -> "type[BasePage]":
+    """Import and build all that can be off the GUI thread."""
+    from picasso_gui.gui.page import Page
+
+    parameters_of(name).checked({})
+    return getattr(import_module(f"picasso_gui.gui.panels.{name}"), "PAGE", Page)
+
+
+def _dropped(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]

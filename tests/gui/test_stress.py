@@ -1,7 +1,7 @@
 import dataclasses
 import random
 
-from picasso_gui.experiments import PANELS
+from picasso_gui.experiments import EXPERIMENTS
 from picasso_gui.gui.fields import ChoiceField, NumberField, SwitchField
 from picasso_gui.gui.theme import DARK, LIGHT
 
@@ -40,7 +40,7 @@ def test_500_rapid_actions_leave_no_crash_stale_frame_or_thread(user):
         if page and page.name not in recorded:
             record_origins(page, recorded)
         if page is None or roll < 0.12:
-            user.click(user.window.sidebar.buttons[chance.choice(list(PANELS))])
+            user.click(user.window.sidebar.buttons[chance.choice(list(EXPERIMENTS))])
         elif roll < 0.55:
             change_a_field(user, chance)
         elif roll < 0.85:
@@ -57,7 +57,7 @@ def test_500_rapid_actions_leave_no_crash_stale_frame_or_thread(user):
             if page.frame:
                 assert page.frame.made_by == page.form.parameters
                 checked += 1
-    assert recorded == set(PANELS) and checked > 100
+    assert recorded == set(EXPERIMENTS) and checked > 100
     # The fixture closes the window while these run, and checks that no thread is left.
     for page in user.window.pages.values():
         page.restart()

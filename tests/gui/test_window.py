@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 
 from picasso_gui import progress
-from picasso_gui.experiments import PANELS
+from picasso_gui.experiments import EXPERIMENTS
 from picasso_gui.gui.theme import DARK, LIGHT
 
 Key = Qt.Key
@@ -153,7 +153,7 @@ def test_exports_never_replace_earlier_ones(user, tmp_path):
         assert json.loads((tmp_path / name / "summary.json").read_text())["panel"] == "ppm"
 
 
-@pytest.mark.parametrize("panel", PANELS)
+@pytest.mark.parametrize("panel", EXPERIMENTS)
 def test_every_panel_follows_the_theme_and_fits_a_projector(user, panel):
     page = user.go_to(panel)
     area = page.width() * page.height()

@@ -1,1 +1,1 @@
-"""One module a panel, named as in `experiments.PANELS`. Each defines `PANEL`."""
+"""One module a panel in `experiments.PANELS`. Each defines `PANEL`, or `PAGE` if it plays no frames."""
