@@ -1,13 +1,15 @@
-"""The answer model: equation (1) of Canal et al. (ICASSP 2020)."""
+"""Equation (1) of Canal et al. (ICASSP 2020), and simulated answerers."""
 
 from collections.abc import Sequence
 from numbers import Integral, Real
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.search.collection import Collection
+from picasso_gui.search.models import gap_among
 from picasso_gui.search.subspace import subspace_of
 
 
@@ -72,5 +74,56 @@ class SimulatedAnswerer:
         return float(chance_across(first, second, len(self._items.labels), self._rho)[self._group])
 
     def __call__(self, shown: tuple[int, ...]) -> int:
-        """The position in `shown` of the item that seems closer."""
-        return int(self._rng.random() >= self.chance_of_first(shown))
+        """The position in `shown` of the item that seems closest."""
+        if len(shown) == 2:
+            return int(self._rng.random() >= self.chance_of_first(shown))
+        # A grid: each item inside the subspace has odds of 1 − ρ to ρ against each one outside.
+        inside = self._items.group_index[list(shown)] == self._group
+        odds = np.where(inside, 1 - self._rho, self._rho) + 1e-12
+        pick = int(self._rng.choice(len(shown), p=odds / odds.sum()))
+        if not inside[pick] or inside.sum() == 1:
+            return pick
+        places = np.flatnonzero(inside)
+        points = self._space.points[self._space.rows(tuple(shown[place] for place in places))]
+        logs = -self._sharpness * ((points - self._point) ** 2).sum(axis=1) / (2 * gap_among(points))
+        return int(places[(logs + self._rng.gumbel(size=len(places))).argmax()])
+
+
+class DistanceAnswerer:
+    """Picks the item nearest to `target`, an item or a point, but answers at random a `careless` share.
+
+    `features` need not be those that the search has. `normalise` compares them centred and at unit length.
+    """
+
+    def __init__(
+        self,
+        features: ArrayLike,
+        target: int | Floats,
+        *,
+        careless: float = 0.1,
+        normalise: bool = False,
+        seed: int | Sequence[int] = 0,
+    ) -> None:
+        self._features = np.asarray(features)
+        if not (isinstance(careless, Real) and 0 <= careless <= 1):
+            raise InputError(f"careless must be a share from 0 to 1, not {careless!r}.")
+        if np.ndim(target) == 0:
+            require_index("The target", target, len(self._features))
+            target = self._features[int(target)]
+        if np.shape(target) != self._features.shape[1:]:
+            raise InputError(f"The target must be an item, or a point of {self._features.shape[1]} features.")
+        self._centre = self._features.mean(axis=0, dtype=float) if normalise else None
+        self._point, self._careless = self._as_seen(target), careless
+        self._rng = np.random.default_rng(seed).spawn(1)[0]
+
+    def _as_seen(self, features: ArrayLike) -> Floats:
+        points = np.asarray(features, float)
+        if self._centre is None:
+            return points
+        points = points - self._centre
+        return np.asarray(points / np.linalg.norm(points, axis=-1, keepdims=True).clip(1e-300))
+
+    def __call__(self, shown: tuple[int, ...]) -> int:
+        if self._rng.random() < self._careless:
+            return int(self._rng.integers(len(shown)))
+        return int(np.linalg.norm(self._as_seen(self._features[list(shown)]) - self._point, axis=1).argmin())

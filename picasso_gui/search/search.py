@@ -1,26 +1,53 @@
 """A search that anyone can drive: a person, a simulated answerer or a replay."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
+from picasso_gui.progress import track
 from picasso_gui.search.answers import require_between, require_index
 from picasso_gui.search.collection import Collection
+from picasso_gui.search.fitting import Fit
+from picasso_gui.search.joint import Joint
 from picasso_gui.search.localisation import CRITERIA, Localiser, LocaliserName
+from picasso_gui.search.models import is_normalised
 from picasso_gui.search.selection import Bayesian, Distilled, Selector, comparisons_per_subspace
 from picasso_gui.search.strategies import Strategy, TwoPhases
+from picasso_gui.search.unlisted import Unlisted, has_low_rank
 
-StrategyName = Literal["bayesian", "distilled"]
+StrategyName = Literal["joint", "bayesian", "distilled"]
 PairsName = Literal["random", "top-two"]
+
+
+class _Step(NamedTuple):
+    """An answer or a skip, with all that is needed to take it in again exactly."""
+
+    shown: tuple[int, ...]
+    chosen: int | None
+    skipped: bool
+    random_state: Mapping[str, Any]
+
+    def apply_to(self, strategy: Strategy) -> None:
+        if self.skipped:
+            strategy.skip(self.shown)
+        else:
+            strategy.observe(self.shown, self.chosen)
 
 
 class Search:
     """Find the item someone has in mind: `ask` for a question, `tell` its answer, and read `best`.
 
+    For "joint", which learns the noise from the answers:
+    choices: items a question, from 2 to 9.
+    normalise: compare items centred and at unit length. None does so above 32 features.
+    listed: whether the target is one of the items.
+    claims: whether the answerer stops the search on seeing the target, so that shown items are not it.
+
+    For the paper's "bayesian" and "distilled":
     rho: the chance that an item outside the target's subspace beats one inside it.
     gamma: the sharpness of answers within the subspace, per unit of feature distance. None suits it to the
         subspace's spread, whatever the scale of the features.
@@ -33,10 +60,13 @@ class Search:
     def __init__(
         self,
         items: Collection,
-        strategy: StrategyName = "bayesian",
+        strategy: StrategyName = "joint",
         *,
         choices: int = 2,
         seed: int | None = 0,
+        normalise: bool | None = None,
+        listed: bool = True,
+        claims: bool = False,
         rho: float = 0.1,
         gamma: float | None = None,
         tau: float = 0.01,
@@ -48,7 +78,13 @@ class Search:
         if not isinstance(items, Collection):
             raise InputError("Search takes a Collection: use Collection(features) or load_collection(path).")
         _require_one_of("strategy", strategy, get_args(StrategyName))
-        _require_one_of("choices", choices, [2])
+        if not (isinstance(choices, int | np.integer) and 2 <= choices <= 9):
+            raise InputError(f"choices must be a whole number from 2 to 9, not {choices!r}.")
+        if choices > 2 and strategy != "joint":
+            raise InputError(f"The {strategy!r} strategy shows pairs. For {choices} choices, use 'joint'.")
+        _require_one_of("normalise", normalise, [None, True, False])
+        _require_one_of("listed", listed, [True, False])
+        _require_one_of("claims", claims, [True, False])
         _require_one_of("pairs", pairs, get_args(PairsName))
         _require_one_of("localiser", localiser, list(CRITERIA))
         require_between("rho", rho, 0, 0.5, low_too=True)
@@ -62,19 +98,28 @@ class Search:
             require_index("seed", seed, 2 * (sys.maxsize + 1))
 
         self.items = items
-        self.history: list[tuple[tuple[int, ...], int]] = []
-        """What was shown and the position that was chosen, for every answer so far."""
+        self.history: list[tuple[tuple[int, ...], int | None]] = []
+        """What was shown and the position that was chosen (None: neither), for every answer in force."""
+        self.normalised = strategy == "joint" and is_normalised(items.features.shape[1], normalise)
+        """Whether items are compared centred and at unit length."""
+        self._steps: list[_Step] = []
         self._question: tuple[int, ...] | None = None
-        rng = self._rng = np.random.default_rng(seed)
-        subspaces = len(items.labels)
-        selector: Selector
-        if strategy == "distilled":
-            selector = Distilled(subspaces, rho, T or comparisons_per_subspace(subspaces, rho, delta))
-        else:
-            selector = Bayesian(subspaces, rho, tau, always_top_two=pairs == "top-two")
-        self.strategy: Strategy = TwoPhases(
-            items, selector, lambda space: Localiser(space, gamma, localiser, rng), rng
-        )
+        self._seed = np.random.SeedSequence(seed)
+
+        def start(rng: np.random.Generator) -> Strategy:
+            if strategy == "joint":
+                kind = Joint if listed or normalise or not has_low_rank(items) else Unlisted
+                return kind(items, rng, choices=choices, normalise=normalise, claims=claims, listed=listed)
+            subspaces = len(items.labels)
+            selector: Selector
+            if strategy == "distilled":
+                selector = Distilled(subspaces, rho, T or comparisons_per_subspace(subspaces, rho, delta))
+            else:
+                selector = Bayesian(subspaces, rho, tau, always_top_two=pairs == "top-two")
+            return TwoPhases(items, selector, lambda space: Localiser(space, gamma, localiser, rng), rng)
+
+        self._start = start
+        self.strategy, self._rng = self._replayed([])
 
     def ask(self) -> tuple[int, ...]:
         """The items to show, in shuffled order. The question stays the same until it is answered."""
@@ -83,23 +128,85 @@ class Search:
         return self._question
 
     def tell(self, chosen: int) -> None:
-        """Answer the open question with the position of the closer item."""
-        if self._question is None:
-            raise InputError("No question is open. Call ask() before each tell().")
-        self.observe(self._question, chosen)
+        """Answer the open question with the position of the closest item."""
+        shown = self._open_question()
+        require_index("The answer, a position among the items shown,", chosen, len(shown))
+        self.observe(shown, chosen)
 
-    def observe(self, shown: Iterable[int], chosen: int) -> None:
+    def neither(self) -> None:
+        """Answer the open question with "none of these is close"."""
+        self.observe(self._open_question(), None)
+
+    def skip(self) -> None:
+        """Leave the open question unanswered. It does not enter `history`."""
+        self._take(_Step(self._open_question(), None, True, self._rng.bit_generator.state))
+
+    def observe(self, shown: Iterable[int], chosen: int | None) -> None:
         """Take in an answer about any items, such as one from a log. It closes the open question."""
         shown = tuple(shown)
         for item in shown:
             require_index("An item", item, len(self.items))
         if len(set(shown)) < max(len(shown), 2):
             raise InputError(f"A question shows at least two items, all different, not {shown}.")
-        require_index("The answer, a position among the items shown,", chosen, len(shown))
-        answer = tuple(map(int, shown)), int(chosen)
-        self.strategy.observe(*answer)
-        self.history.append(answer)
+        if chosen is not None:
+            require_index("The answer, a position among the items shown,", chosen, len(shown))
+            chosen = int(chosen)
+        shown = tuple(map(int, shown))
+        self._take(_Step(shown, chosen, False, self._rng.bit_generator.state))
+        self.history.append((shown, chosen))
+
+    def undo(self) -> None:
+        """Take back the last answer or skip, and open its question again. All is then as it was."""
+        if not self._steps:
+            raise InputError("There is no answer to undo.")
+        self.strategy, self._rng = self._replayed(self._steps[:-1])
+        last = self._steps.pop()
+        self._question, self._rng.bit_generator.state = last.shown, last.random_state
+        if not last.skipped:
+            self.history.pop()
+
+    def _open_question(self) -> tuple[int, ...]:
+        if self._question is None:
+            raise InputError("No question is open. Call ask() before each answer.")
+        return self._question
+
+    def _take(self, step: _Step) -> None:
+        step.apply_to(self.strategy)
+        self._steps.append(step)
         self._question = None
+
+    def _replayed(self, steps: list[_Step]) -> tuple[Strategy, np.random.Generator]:
+        rng = np.random.default_rng(self._seed)
+        strategy = self._start(rng)
+        for step in track("Replaying the answers", steps):
+            rng.bit_generator.state = step.random_state
+            step.apply_to(strategy)
+        return strategy, rng
+
+    @property
+    def fit(self) -> Fit:
+        """The answer model that fits best, and whether any beats chance."""
+        if isinstance(self.strategy, Joint):
+            return self.strategy.fit
+        judge = Search(self.items)
+        for answer in track("Fitting the answers", self.history):
+            judge.observe(*answer)
+        return judge.fit
+
+    @property
+    def item_posterior(self) -> Floats:
+        """The probability of each item being the target or, if that is not listed, the nearest to it."""
+        weights = np.exp(self.strategy.item_log_posterior)
+        return np.asarray(weights / weights.sum())
+
+    def credible_set(self, level: float = 0.9) -> list[int]:
+        """The fewest items that hold the target with this probability, best first."""
+        require_between("level", level, 0, 1)
+        weights = self.item_posterior
+        # Items under this weight cannot together make up 1 − level, so they need no sorting.
+        heavy = np.flatnonzero(weights >= (1 - level) / len(weights))
+        order = heavy[np.argsort(-weights[heavy], kind="stable")]
+        return list(order[: weights[order].cumsum().searchsorted(level) + 1].tolist())
 
     @property
     def subspace_posterior(self) -> Floats:

@@ -16,8 +16,11 @@ class Strategy(Protocol):
     def propose(self) -> tuple[int, ...]:
         """The items to show next, in any order."""
 
-    def observe(self, shown: tuple[int, ...], chosen: int) -> None:
-        """Learn that `shown[chosen]` was the closest, whether or not this strategy proposed `shown`."""
+    def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
+        """Learn that `shown[chosen]` was the closest, or that none was close, whoever proposed `shown`."""
+
+    def skip(self, shown: tuple[int, ...]) -> None:
+        """Learn that `shown` went unanswered."""
 
     @property
     def subspace_posterior(self) -> Floats: ...
@@ -58,7 +61,12 @@ class TwoPhases:
             return 0, 1
         return tuple(int(self._rng.choice(self._items.members[group])) for group in groups)
 
-    def observe(self, shown: tuple[int, ...], chosen: int) -> None:
+    def skip(self, shown: tuple[int, ...]) -> None:
+        """The next question is drawn afresh in any case."""
+
+    def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
+        if chosen is None:
+            return
         winner, groups = shown[chosen], self._items.group_index
         for loser in shown[:chosen] + shown[chosen + 1 :]:
             if groups[winner] == groups[loser]:

@@ -1,0 +1,130 @@
+"""Joint search: one posterior over the item and the answer model, so that no step is final."""
+
+import numpy as np
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.search.collection import Collection
+from picasso_gui.search.fitting import Fit, chances_of, count_errors, verdict
+from picasso_gui.search.geometry import geometry_of
+from picasso_gui.search.models import families_for
+from picasso_gui.search.posterior import Posterior, chance_of_neither, draw, neither_threshold
+from picasso_gui.search.questions import Planner
+
+DRAWS = 320
+POOL = 2048
+LEADERS, LIKELY, WIDE = 24, 72, 32
+"""Candidates: the most probable items, draws from the posterior, and draws from a flattened posterior."""
+BONUS = 3.0
+"""The worth, in nats, of showing the target: about what is left to learn when that becomes likely."""
+OVERLOOKED = 0.003
+"""The chance that someone who claims the target lets it pass."""
+MOVING_ON = 0.02
+"""Without claims, the weight that asking gives to an item that has been shown."""
+SHOW_AGAIN = 0.5
+"""An item is shown again only once it holds this share in spite of that discount."""
+
+
+class Joint:
+    """The target is one of the items, unless `listed` is false: then the items only stand in for it."""
+
+    def __init__(
+        self,
+        items: Collection,
+        rng: np.random.Generator,
+        *,
+        choices: int = 2,
+        normalise: bool | None = None,
+        claims: bool = False,
+        listed: bool = True,
+    ) -> None:
+        self._items, self._rng, self._choices = items, rng, min(choices, len(items))
+        self._claims, self._listed = claims and listed, listed
+        self.geometry = geometry_of(items)
+        self._families = families_for(self.geometry, normalise)
+        self._seen = np.zeros(len(items), bool)
+        self._skipped: tuple[int, ...] = ()
+        self._chosen_first: list[list[int]] = []
+        self.posterior = self._prior()
+
+    def _prior(self) -> Posterior:
+        return Posterior(self.geometry.points, self._families, -np.log(len(self._items)))
+
+    def propose(self) -> tuple[int, ...]:
+        draws, candidates, bonus = self._options()
+        if (others := ~np.isin(candidates, self._skipped)).sum() >= self._choices:
+            candidates, bonus = candidates[others], bonus[others]
+        planner = Planner(self.posterior, draws, self.geometry.points[candidates], bonus, self._rng)
+        return tuple(candidates[planner.best(self._choices)].tolist())
+
+    def _options(self) -> tuple[Ints, Ints, Floats]:
+        """Draws of the target, the items worth showing, and the bonus for showing each."""
+        weights = self.posterior.weights.copy()
+        if self._listed and not self._claims:
+            weights[self._seen] *= MOVING_ON
+        weights /= weights.sum()
+        draws = draw(weights, POOL, self._rng)
+        pool = np.arange(len(weights))
+        if len(weights) > 4 * POOL:
+            pool = np.union1d(draws, self._rng.integers(len(weights), size=POOL))
+        fresh = pool[~self._seen[pool] | (weights[pool] > SHOW_AGAIN)]
+        if len(fresh) >= self._choices + len(self._skipped):
+            pool = fresh
+        logs, noise = np.log(weights[pool]), self._rng.gumbel(size=(2, len(pool)))
+        ranked = (logs + 1e-3 * noise[0], LEADERS), (logs + noise[0], LIKELY), (logs / 4 + noise[1], WIDE)
+        candidates = np.unique(np.concatenate([pool[np.argsort(-keys)[:count]] for keys, count in ranked]))
+        draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
+        return draws, candidates, BONUS * weights[candidates]
+
+    def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
+        if chosen is None:
+            self._observe_neither(list(shown))
+        else:
+            self._observe_choice(list(shown), chosen)
+            self._chosen_first.append([shown[chosen], *shown[:chosen], *shown[chosen + 1 :]])
+        self._pass_over(shown)
+        self._skipped = ()
+
+    def _observe_choice(self, shown: list[int], chosen: int) -> None:
+        self.posterior.observe(self.geometry.points[shown], chosen, np.array(shown) if self._listed else None)
+
+    def _observe_neither(self, shown: list[int]) -> None:
+        remoteness = self.posterior.remoteness(self.geometry.points[shown])
+        factors = chance_of_neither(remoteness, neither_threshold(remoteness, self.posterior.weights))
+        factors[shown] = 0.02
+        self.posterior.scale(factors)
+
+    def skip(self, shown: tuple[int, ...]) -> None:
+        self._pass_over(shown)
+        self._skipped = shown
+
+    def _pass_over(self, shown: tuple[int, ...]) -> None:
+        self._seen[list(shown)] = True
+        if self._claims:
+            self.posterior.discount(list(shown), OVERLOOKED)
+
+    @property
+    def subspace_posterior(self) -> Floats:
+        sums = np.bincount(self.posterior.targets.groups, self.posterior.weights, len(self._items.labels))
+        return np.asarray(sums / sums.sum())
+
+    @property
+    def item_log_posterior(self) -> Floats:
+        return np.log(self.posterior.weights, dtype=float)
+
+    @property
+    def estimate(self) -> Floats:
+        weights = np.where(self.posterior.weights > 1e-15, self.posterior.weights, 0)
+        mean = (weights @ self.posterior.targets.coordinates).astype(float)
+        return self.geometry.origin + self.geometry.unit * mean
+
+    @property
+    def fit(self) -> Fit:
+        posterior = self.posterior
+        target = int(posterior.weights.argmax())
+        family, rung = model = posterior.models[int(posterior.logs[:, target].argmax())]
+        errors = 0
+        for size in {len(question) for question in self._chosen_first}:
+            questions = np.array([question for question in self._chosen_first if len(question) == size])
+            chances = chances_of(family, self.geometry.points[questions.T], posterior.targets[[target]])
+            errors += int(count_errors(chances)[rung])
+        return verdict(model, errors, len(self._chosen_first), posterior.log_evidence)

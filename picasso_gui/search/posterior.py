@@ -1,0 +1,112 @@
+"""One exact posterior over (target, answer model), for a finite set of targets."""
+
+from functools import cached_property
+
+import numpy as np
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.errors import require_memory
+from picasso_gui.progress import report
+from picasso_gui.search.answers import sigmoid
+from picasso_gui.search.geometry import Comparison, Points
+from picasso_gui.search.models import Family, gap_among
+
+_BLOCK = 2**14
+"""Targets handled at once, so that the work on them stays in the processor's cache."""
+_FLOOR = -60
+"""Log weights are clipped here: below it single precision turns subnormal, which is slow."""
+
+
+class Posterior:
+    """`logs[model, target]` is the log prior plus the log likelihood ratio of the choices against chance."""
+
+    def __init__(self, targets: Points, families: list[Family], log_prior: Floats | float) -> None:
+        self.targets, self.families = targets, families
+        self.models = [(family, rung) for family in families for rung in range(len(family))]
+        size = 4 * len(targets) * (len(self.models) + 8)
+        require_memory(size, "Searching these items", "Use fewer items.")
+        self.logs = np.empty((len(self.models), len(targets)), np.float32)
+        self.logs[:] = np.log(np.concatenate([family.weight for family in families]))[:, None]
+        self.logs += log_prior
+        self._blocks = [slice(start, start + _BLOCK) for start in range(0, len(targets), _BLOCK)]
+
+    def observe(self, shown: Points, chosen: int, among_targets: Ints | None = None) -> None:
+        """`among_targets`: where the shown items stand among the targets, if they do."""
+        gap = gap_among(shown.coordinates)
+        before = None if among_targets is None else self.logs[:, among_targets]
+        for rows in self._blocks:
+            comparison, start = Comparison.of(shown, self.targets[rows]), 0
+            for family in self.families:
+                chances = family.chance(family.costs(comparison), comparison.inside, gap, chosen)
+                chances *= len(shown)
+                self.logs[start : start + len(family), rows] += np.log(chances, out=chances)
+                start += len(family)
+        if before is not None and among_targets is not None:
+            self._recognise(before, among_targets, chosen)
+        self._changed()
+
+    def _recognise(self, before: Floats, shown: Ints, chosen: int) -> None:
+        """However differently a person judges distance, the target itself is closest to the target."""
+        lapses = np.concatenate([family.lapse for family in self.families])
+        ratios = lapses + (1 - lapses) * len(shown) * (np.arange(len(shown)) == chosen)
+        by_distance = np.array([[not family.uses_gaps] for family, _ in self.models])
+        self.logs[:, shown] = np.where(by_distance, before + np.log(ratios), self.logs[:, shown])
+
+    def remoteness(self, shown: Points) -> Floats:
+        """For each target, how far away the nearest of the shown items seems."""
+        costs = [self.families[0].costs(Comparison.of(shown, self.targets[rows])) for rows in self._blocks]
+        return np.concatenate([block.min(axis=0) for block in costs])
+
+    def scale(self, factors: Floats) -> None:
+        """Weigh the targets by evidence that has no rival model of chance, so keep `log_evidence`."""
+        self.logs += np.log(factors / (self.weights @ factors))
+        self._changed()
+
+    def discount(self, targets: list[int], factor: float) -> None:
+        self.logs[:, targets] += np.log(factor)
+        self._changed()
+
+    def _changed(self) -> None:
+        self.__dict__.pop("_summary", None)
+
+    @cached_property
+    def _summary(self) -> tuple[Floats, float]:
+        report("Weighing the items")
+        top, weights = self.logs.max(), np.empty(len(self.targets), np.float32)
+        for rows in self._blocks:
+            block = self.logs[:, rows] - top
+            weights[rows] = np.exp(block.clip(_FLOOR, 0, out=block), out=block).sum(axis=0)
+        total = float(weights.sum(dtype=float))
+        return weights / total, float(top + np.log(total))
+
+    @property
+    def weights(self) -> Floats:
+        """The probability of each target."""
+        return self._summary[0]
+
+    @property
+    def log_evidence(self) -> float:
+        """Σ log of each choice's predicted chance, given those before it, over its chance under guessing."""
+        return self._summary[1]
+
+    def draw_models(self, targets: Ints, rng: np.random.Generator) -> Ints:
+        """A model for each of these targets, from its conditional posterior (the Gumbel-max trick)."""
+        logs = self.logs[:, targets]
+        return np.asarray((logs + rng.gumbel(size=logs.shape)).argmax(axis=0))
+
+
+def neither_threshold(remoteness: Floats, weights: Floats) -> tuple[float, float]:
+    """What counts as far depends on what is still plausible: the posterior's mean and deviation."""
+    mean = float(weights @ remoteness)
+    return mean, float(np.sqrt(weights @ (remoteness - mean) ** 2)) + 0.02 * mean + 1e-9
+
+
+def chance_of_neither(remoteness: Floats, threshold: tuple[float, float]) -> Floats:
+    middle, width = threshold
+    return 0.05 + 0.9 * sigmoid(2 * (remoteness - middle) / width + 1)
+
+
+def draw(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Systematic sampling: each index comes up within one of its expected number of times."""
+    totals = weights.cumsum(dtype=float)
+    return totals[:-1].searchsorted((np.arange(count) + rng.random()) * totals[-1] / count)
