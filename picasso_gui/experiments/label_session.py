@@ -1,0 +1,324 @@
+"""A person's labelling session, with no screen. All of its state follows from its journal."""
+
+import operator
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from platformdirs import user_data_path
+from pydantic import ValidationError
+
+from picasso_gui import __version__
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_items import Roster, census_of, parameters_of, places_of
+from picasso_gui.experiments.label_log import (
+    FORMAT, Answer, Event, Header, Item, Moved, Proceed, Response, SessionLog, Undo, has_begun, now, read_session,
+)  # fmt: skip
+from picasso_gui.experiments.label_questions import Sampler, search_for, seed_from, study_targets
+from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.sources import catalogue_for, collection_for
+from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.journal import SUFFIX, Journal
+from picasso_gui.progress import report
+from picasso_gui.search.collection import Collection
+from picasso_gui.search.search import Search
+
+REPEAT_GAP = 2
+"""At least this many questions come between one and its repeat."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screen:
+    """What to show. Items are positions in the session's catalogue."""
+
+    stage: Literal["instructions", "question", "found", "finished"]
+    shown: tuple[int, ...] = ()
+    """The choices in screen order. At "found", the item that was claimed, or the best guess at the limit."""
+    reference: int | None = None
+    """The target of a Study, or the reference of a Collect question."""
+    trial: int = 0
+    """Counting from 0."""
+    trials: int | None = None
+    answered: int = 0
+    """Answers in force in this trial."""
+    total: int = 0
+    """Answers in force in the session."""
+    limit: int | None = None
+    can_undo: bool = False
+    outcome: Literal["found", "wrong", "limit"] | None = None
+    """At "found", how the trial ended. "wrong": the item that was claimed is not the Study's target."""
+
+
+class Question(NamedTuple):
+    reference: int | None
+    shown: tuple[int, ...]
+    repeat_of: int | None = None
+
+
+def sessions_folder() -> Path:
+    return user_data_path("picasso-gui", appauthor=False) / "sessions"
+
+
+def unfinished_sessions(most: int = 10) -> list[Path]:
+    """Sessions in the user's data folder that have a question waiting, latest first."""
+    waiting: list[Path] = []
+    for path in sorted(sessions_folder().glob(f"*{SUFFIX}"), key=lambda path: -path.lstat().st_mtime):
+        with suppress(InputError):
+            if len(waiting) < most and not read_session(path).finished:
+                waiting.append(path)
+    return waiting
+
+
+class Session:
+    """Get one from `start`, `resume` or `open`. Any one thread at a time may use it.
+
+    `answer`, `undo` and `proceed` are on disk when they return. If they raise InputError, nothing has changed.
+    """
+
+    screen: Screen
+
+    def __init__(
+        self, log: SessionLog, parameters: LabelParameters, catalogue: Catalogue, items: Collection | None
+    ) -> None:
+        self.log, self.path, self.parameters, self.catalogue = log, log.path, parameters, catalogue
+        self.search: Search | None = None
+        self._items, self._roster = items, Roster(log, catalogue)
+        self.notes = (*log.notes, *self._roster.notes, *catalogue.notes)
+        self._journal: Journal | None = None
+        self._closed = False
+        # Two people, or two rounds of collecting, should not get the same questions.
+        anonymous = parameters.task == "collect" or (
+            parameters.task == "study" and not parameters.participant
+        )
+        who = log.header.id if anonymous else parameters.participant
+        self._rng = np.random.default_rng(seed_from(parameters.seed, who, len(log.answers)))
+        self._sampler = Sampler(len(catalogue), parameters, self._rng) if items is None else None
+        self._learnt: list[Answer] = []
+        self._trial = -1
+        self._advance()
+
+    @classmethod
+    def start(cls, parameters: LabelParameters, path: Path | None = None) -> Self:
+        """With no `path`, the session is a new file in `sessions_folder()`, made with the first answer."""
+        catalogue, items = _load(parameters)
+        identity = uuid.uuid4().hex[:12]
+        file = Path(
+            path or sessions_folder() / f"{datetime.now():%Y-%m-%d}-{parameters.task}-{identity}{SUFFIX}"
+        )
+        header = Header(
+            id=identity,
+            created=now(),
+            app=__version__,
+            task=parameters.task,
+            participant=parameters.participant,
+            parameters=parameters.model_dump(exclude={"task", "participant", *parameters.paths()}),
+            paths=places_of(parameters, file),
+            targets=_targets(catalogue, parameters),
+            items=census_of(catalogue),
+        )
+        session = cls(SessionLog(file.absolute(), header), parameters, catalogue, items)
+        if path:
+            session._writer()
+        return session
+
+    @classmethod
+    def resume(cls, path: Path, data: Path | None = None, **moved: Path | None) -> Self:
+        """`data`, and likewise `extras` and `model`, say where these are now if they cannot be found."""
+        path = Path(path).absolute()
+        journal, contents = Journal.reopen(path, FORMAT)
+        try:
+            log = SessionLog.of(path, contents)
+            parameters = parameters_of(log, {"data": data and Path(data), **moved})
+            session = cls(log, parameters, *_load(parameters))
+            session._journal = journal
+            if (places := places_of(parameters, path)) != log.paths:
+                session._write(Moved(paths=places))
+        except BaseException:
+            journal.close()
+            raise
+        return session
+
+    @classmethod
+    def open(cls, parameters: LabelParameters, path: Path) -> Self:
+        """Resume `path`, taking only the paths from `parameters`; or start there if it is absent or empty."""
+        return cls.resume(path, **parameters.paths()) if has_begun(path) else cls.start(parameters, path)
+
+    def answer(
+        self, response: Response, position: int | None = None, response_time: float | None = None
+    ) -> None:
+        """`position` counts from 0 in `screen.shown`, for "choice" and "found". The time is in seconds."""
+        if self.screen.stage != "question":
+            raise InputError("No question is open.")
+        if response == "found" and self.search is None:
+            raise InputError("There is no target to find when collecting. Choose the closer item.")
+        reference, shown, repeat_of = self._question
+        judged = response == "found" and reference is not None and position in range(len(shown))
+        try:
+            answer = Answer(
+                id=max(self.log.answers, default=0) + 1,
+                trial=self.screen.trial,
+                reference=None if reference is None else self._roster.item(reference),
+                shown=[self._roster.item(place) for place in shown],
+                response=response,
+                position=position if response in ("choice", "found") else None,
+                correct=shown[position or 0] == reference if judged else None,
+                repeat_of=repeat_of,
+                response_time=None if response_time is None else round(response_time, 4),
+            )
+        except ValidationError as error:
+            raise InputError(f"This is not an answer to the question. {error.errors()[0]['msg']}.") from None
+        self._write(answer)
+        if response == "skip" and self.search and repeat_of is None and set(self.search.ask()) == set(shown):
+            self.search.skip()
+        self._advance()
+
+    def undo(self) -> None:
+        """Take back the last answer in force, if there is one, and ask its question again."""
+        if self.log.in_force:
+            self._write(Undo(answer=next(reversed(self.log.in_force))))
+            self._advance()
+
+    def proceed(self) -> None:
+        """Leave the instructions, or go from a "found" screen to the next trial or a new search."""
+        if self.screen.stage in ("instructions", "found"):
+            self._write(Proceed(trial=self.screen.trial + (self.screen.stage == "found")))
+            self._advance()
+
+    def close(self) -> None:
+        self._closed = True
+        if self._journal:
+            self._journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _writer(self) -> Journal:
+        if self._closed:
+            raise InputError("The session has been closed. Open it again to go on.")
+        self._journal = self._journal or Journal.create(self.path, FORMAT, self.log.header.model_dump())
+        return self._journal
+
+    def _write(self, event: Event) -> None:
+        self._writer().append(event.model_dump())
+        self.log.add(event)
+        # Should the work on the next screen be cancelled, the old question cannot be answered twice.
+        if not isinstance(event, Moved):
+            self.screen = replace(self.screen, stage="finished", shown=())
+
+    def _advance(self) -> None:
+        parameters, targets, trial = self.parameters, self.log.header.targets, self.log.trial
+        study, target = parameters.task == "study", None
+        while study and trial < len(targets) and (target := self._roster.place(targets[trial])) is None:
+            trial += 1
+        answers = [answer for answer in self.log.in_force.values() if answer.trial == trial]
+        limit = None if parameters.task == "find" else parameters.limit
+        spent = limit is not None and len(answers) >= limit
+        screen = Screen(
+            stage="finished", trial=trial, trials=len(targets) if study else None, answered=len(answers),
+            total=len(self.log.in_force), limit=limit, can_undo=bool(self.log.in_force),
+        )  # fmt: skip
+        if (study and trial >= len(targets)) or (self._sampler and spent):
+            self.screen = replace(screen, trial=max(0, min(trial, len(targets) - 1)))
+            return
+        self._learn(trial, answers)
+        if parameters.task != "find" and parameters.instructions.strip() and not self.log.begun:
+            self.screen = replace(screen, stage="instructions")
+        elif answers and (last := answers[-1]).response == "found" and last.chosen:
+            shown = self._roster.places([last.chosen])
+            screen = replace(screen, outcome="wrong" if last.correct is False else "found")
+            self.screen = replace(screen, stage="found", shown=shown, reference=target)
+        elif spent and self.search:
+            shown = tuple(self.search.best())
+            self.screen = replace(screen, stage="found", shown=shown, reference=target, outcome="limit")
+        else:
+            question = self._question = (
+                self._brought_back(trial) or self._repeat(answers) or self._new(target)
+            )
+            self.screen = replace(
+                screen, stage="question", shown=question.shown, reference=question.reference
+            )
+
+    def _learn(self, trial: int, answers: list[Answer]) -> None:
+        """Bring the search or the sampler in line with the trial's answers in force."""
+        if trial != self._trial and self._items is not None:
+            self.search = search_for(self._items, self.parameters, int(self._rng.integers(2**62)))
+            self._trial, self._learnt = trial, []
+        while len(self._learnt) > len(answers) or not all(map(operator.is_, self._learnt, answers)):
+            self._weigh(self._learnt.pop(), -1)
+        for answer in answers[len(self._learnt) :]:
+            if len(answers) > len(self._learnt) + 1:
+                report("Replaying the answers", len(self._learnt) / len(answers))
+            self._weigh(answer, +1)
+            self._learnt.append(answer)
+
+    def _weigh(self, answer: Answer, step: int) -> None:
+        if self._sampler and answer.repeat_of is None:
+            self._sampler.count(self._roster.place(answer.reference), self._roster.places(answer.shown), step)
+        elif self.search and (evidence := self._roster.evidence(answer)):
+            if step > 0:
+                self.search.observe(*evidence)
+                return
+            # The search may have skips of its own to take back first.
+            count = len(self.search.history)
+            while len(self.search.history) == count:
+                self.search.undo()
+
+    def _brought_back(self, trial: int) -> Question | None:
+        undone = self.log.brought_back
+        if not (undone and undone.trial == trial and self._roster.has_all(undone)):
+            return None
+        return Question(
+            self._roster.place(undone.reference), self._roster.places(undone.shown), undone.repeat_of
+        )
+
+    def _repeat(self, answers: list[Answer]) -> Question | None:
+        """An earlier question of this trial, whenever repeats have fallen below their share."""
+        repeated = {answer.repeat_of for answer in self.log.in_force.values()} - {None}
+        due = self.parameters.repeats * (len(self.log.in_force) + 1) + 1e-9 >= len(repeated) + 1
+        if self.parameters.task == "find" or not due:
+            return None
+        for place in self._rng.permutation(max(0, len(answers) - REPEAT_GAP)):
+            first = answers[place]
+            fresh = first.repeat_of is None and first.id not in repeated
+            if fresh and first.response == "choice" and self._roster.has_all(first):
+                shown = tuple(self._rng.permutation(self._roster.places(first.shown)).tolist())
+                return Question(self._roster.place(first.reference), shown, first.id)
+        return None
+
+    def _new(self, target: int | None) -> Question:
+        if self.search:
+            return Question(target, self.search.ask())
+        assert self._sampler
+        return Question(*self._sampler.draw())
+
+
+def _load(parameters: LabelParameters) -> tuple[Catalogue, Collection | None]:
+    if parameters.task != "collect":
+        return collection_for(parameters)
+    catalogue = catalogue_for(parameters)
+    if len(catalogue) <= parameters.choices:
+        raise ParameterError(
+            f"A reference and {parameters.choices} choices need {parameters.choices + 1} items, and there are "
+            f"{len(catalogue)}. Add items or offer fewer choices.",
+            "choices",
+        )
+    return catalogue, None
+
+
+def _targets(catalogue: Catalogue, parameters: LabelParameters) -> list[Item]:
+    if parameters.task != "study":
+        return []
+    if parameters.trials > len(catalogue):
+        raise ParameterError(
+            f"There are only {len(catalogue)} items to be targets. Set fewer trials.", "trials"
+        )
+    places = study_targets(catalogue, parameters)
+    return [Item(index=at, key=str(catalogue.keys[at]), name=str(catalogue.names[at])) for at in places]
