@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from picasso_gui.errors import InputError as InputError
+    from picasso_gui.experiments.label_export import export as export
+    from picasso_gui.experiments.label_export import triplets as triplets
+    from picasso_gui.experiments.label_summary import summarise as summarise
     from picasso_gui.files.collections import load_collection as load_collection
     from picasso_gui.files.meshes import load_shapes as load_shapes
     from picasso_gui.ppm.differences import align_differences as align_differences
@@ -20,8 +23,11 @@ _HOMES = {
     "Search": "search.search",
     "align_differences": "ppm.differences",
     "align_shapes": "ppm.shapes",
+    "export": "experiments.label_export",
     "load_collection": "files.collections",
     "load_shapes": "files.meshes",
+    "summarise": "experiments.label_summary",
+    "triplets": "experiments.label_export",
 }
 __all__ = list(_HOMES)
 

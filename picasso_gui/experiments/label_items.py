@@ -7,7 +7,7 @@ from pathlib import Path
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_log import Answer, Census, Item, Place, SessionLog
+from picasso_gui.experiments.label_log import Answer, Census, Item, Numbering, Place, SessionLog
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.progress import track
@@ -30,25 +30,6 @@ def census_of(catalogue: Catalogue) -> Census:
         digest.update(catalogue.features[:16].astype("<f8").tobytes())
     listed = list(catalogue.keys) if len(catalogue) <= MAX_LISTED else []
     return Census(count=len(catalogue), digest=digest.hexdigest()[:16], keys=listed)
-
-
-class Numbering:
-    """The index that is logged and exported: an item's place when the session began, or the next free one."""
-
-    def __init__(self, log: SessionLog) -> None:
-        self.census = log.header.items
-        self.known = {key: index for index, key in enumerate(self.census.keys)}
-        self.known |= {key: item.index for key, item in log.items.items()}
-        self._free = max(self.census.count, max(self.known.values(), default=-1) + 1)
-
-    def index(self, key: str, place: int, among: Census) -> int:
-        """The number of an item that stands at `place` in the collection `among`."""
-        if key not in self.known:
-            if among.digest == self.census.digest and place < among.count:
-                self.known[key] = place
-            else:
-                self.known[key], self._free = self._free, self._free + 1
-        return self.known[key]
 
 
 class Roster:
@@ -104,20 +85,9 @@ def places_of(parameters: LabelParameters, session: Path) -> dict[str, Place]:
 
 def parameters_of(log: SessionLog, moved: Mapping[str, Path | None] | None = None) -> LabelParameters:
     """The session's parameters, with each path where it is today. `moved` gives those that are known."""
-    given = {name: path for name, path in (moved or {}).items() if path}
-    paths = {name: _locate(place, log.path) for name, place in log.paths.items()} | given
-    for name, path in list(paths.items()):
-        if name not in given and not _exists(path):
-            beside = given.get("data", log.path).parent / path.name
-            if not _exists(beside) and name != "model":
-                raise InputError(
-                    f"{log.path.name} needs {log.paths[name].absolute}, which is missing. Put it back, or say "
-                    f"where it is: picasso-gui label {'' if name == 'data' else f'--{name} '}PATH --session "
-                    f"{log.path.name}"
-                )
-            paths[name] = beside
-    if "model" in paths and not _exists(paths["model"]):
-        del paths["model"]
+    given = {name: Path(path) for name, path in (moved or {}).items() if path}
+    located = {name: _locate(log, name, given.get("data")) for name in log.paths if name not in given}
+    paths = located | given
     values = log.header.parameters | paths | {"task": log.header.task, "participant": log.header.participant}
     try:
         return LabelParameters.checked({k: v for k, v in values.items() if k in LabelParameters.model_fields})
@@ -130,11 +100,17 @@ def _place(path: Path, session: Path) -> Place:
     return Place(relative=Path(relative).as_posix(), absolute=path.as_posix())
 
 
-def _locate(place: Place, session: Path) -> Path:
-    """Where it is if it moved along with the session, else where it was."""
-    along, fixed = Path(os.path.normpath(session.resolve().parent / place.relative)), Path(place.absolute)
-    found = [path for path in (along, fixed) if _exists(path)]
-    return next((path for path in found if path.name == fixed.name), found[0] if found else fixed)
+def _locate(log: SessionLog, name: str, data: Path | None) -> Path | None:
+    place = log.paths[name]
+    beside_data = [data.parent / Path(place.absolute).name] if data else []
+    found = [*place.candidates(log.path), *filter(os.path.exists, beside_data)]
+    if not found and name != "model":
+        flag = "" if name == "data" else f"--{name} "
+        raise InputError(
+            f"{log.path.name} needs {place.absolute}, which is missing. Put it back, or say where it is: "
+            f"picasso-gui label {flag}PATH --session {log.path.name}"
+        )
+    return found[0] if found else None
 
 
 def _missing_note(names: list[str]) -> str:
@@ -142,7 +118,3 @@ def _missing_note(names: list[str]) -> str:
     return (
         f"Missing since the session began: {', '.join(names[:10])}{more}. Their answers are still exported."
     )
-
-
-def _exists(path: Path) -> bool:
-    return os.path.exists(path)  # noqa: PTH110 (Path.exists raises on another user's folder)

@@ -1,5 +1,6 @@
 """The records of a session, and what they add up to. docs/sessions.md describes the format."""
 
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -32,6 +33,11 @@ class Item(Entry):
 class Place(Entry):
     relative: str
     absolute: str
+
+    def candidates(self, session: Path) -> list[Path]:
+        """Where it is if it moved along with the session, and where it was; only those that exist."""
+        along, fixed = Path(os.path.normpath(session.resolve().parent / self.relative)), Path(self.absolute)
+        return sorted(filter(os.path.exists, (along, fixed)), key=lambda path: path.name != fixed.name)
 
 
 class Census(Entry):
@@ -156,6 +162,16 @@ class SessionLog:
         return self.header.participant or self.header.id
 
     @property
+    def source(self) -> str:
+        return Path(self.paths["data"].absolute).name if "data" in self.paths else "the demo"
+
+    def shares_items_with(self, other: "SessionLog") -> bool:
+        """The same items, or a file or folder of the same name to which some were added."""
+        mine, theirs = self.header.items, other.header.items
+        overlap = not (mine.keys and theirs.keys and set(mine.keys).isdisjoint(theirs.keys))
+        return mine.digest == theirs.digest or (self.source == other.source and overlap)
+
+    @property
     def items(self) -> dict[str, Item]:
         """Every item that the session has used, by key."""
         shown = (item for answer in self.answers.values() for item in answer.items)
@@ -178,6 +194,25 @@ class SessionLog:
         if self.header.task == "study":
             return self.trial >= len(self.header.targets)
         return bool(answers) and answers[-1].response == "found"
+
+
+class Numbering:
+    """The index that is logged and exported: an item's place when the session began, or the next free one."""
+
+    def __init__(self, log: SessionLog) -> None:
+        self.census = log.header.items
+        self.known = {key: index for index, key in enumerate(self.census.keys)}
+        self.known |= {key: item.index for key, item in log.items.items()}
+        self._free = max(self.census.count, max(self.known.values(), default=-1) + 1)
+
+    def index(self, key: str, place: int, among: Census) -> int:
+        """The number of an item that stands at `place` in the collection `among`."""
+        if key not in self.known:
+            if among.digest == self.census.digest and place < among.count:
+                self.known[key] = place
+            else:
+                self.known[key], self._free = self._free, self._free + 1
+        return self.known[key]
 
 
 def is_session(path: Path) -> bool:

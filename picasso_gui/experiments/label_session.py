@@ -17,7 +17,19 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_items import Roster, census_of, parameters_of, places_of
 from picasso_gui.experiments.label_log import (
-    FORMAT, Answer, Event, Header, Item, Moved, Proceed, Response, SessionLog, Undo, has_begun, now, read_session,
+    FORMAT,
+    Answer,
+    Event,
+    Header,
+    Item,
+    Moved,
+    Proceed,
+    Response,
+    SessionLog,
+    Undo,
+    has_begun,
+    now,
+    read_session,
 )  # fmt: skip
 from picasso_gui.experiments.label_questions import Sampler, search_for, seed_from, study_targets
 from picasso_gui.experiments.parameters import ParameterError
@@ -90,7 +102,7 @@ class Session:
         self._items, self._roster = items, Roster(log, catalogue)
         self.notes = (*log.notes, *self._roster.notes, *catalogue.notes)
         self._journal: Journal | None = None
-        self._closed = False
+        self._closed = self._behind = False
         # Two people, or two rounds of collecting, should not get the same questions.
         anonymous = parameters.task == "collect" or (
             parameters.task == "study" and not parameters.participant
@@ -133,7 +145,7 @@ class Session:
         journal, contents = Journal.reopen(path, FORMAT)
         try:
             log = SessionLog.of(path, contents)
-            parameters = parameters_of(log, {"data": data and Path(data), **moved})
+            parameters = parameters_of(log, {"data": data, **moved})
             session = cls(log, parameters, *_load(parameters))
             session._journal = journal
             if (places := places_of(parameters, path)) != log.paths:
@@ -152,6 +164,8 @@ class Session:
         self, response: Response, position: int | None = None, response_time: float | None = None
     ) -> None:
         """`position` counts from 0 in `screen.shown`, for "choice" and "found". The time is in seconds."""
+        if self._catch_up():
+            return
         if self.screen.stage != "question":
             raise InputError("No question is open.")
         if response == "found" and self.search is None:
@@ -179,13 +193,13 @@ class Session:
 
     def undo(self) -> None:
         """Take back the last answer in force, if there is one, and ask its question again."""
-        if self.log.in_force:
+        if not self._catch_up() and self.log.in_force:
             self._write(Undo(answer=next(reversed(self.log.in_force))))
             self._advance()
 
     def proceed(self) -> None:
         """Leave the instructions, or go from a "found" screen to the next trial or a new search."""
-        if self.screen.stage in ("instructions", "found"):
+        if not self._catch_up() and self.screen.stage in ("instructions", "found"):
             self._write(Proceed(trial=self.screen.trial + (self.screen.stage == "found")))
             self._advance()
 
@@ -209,11 +223,19 @@ class Session:
     def _write(self, event: Event) -> None:
         self._writer().append(event.model_dump())
         self.log.add(event)
-        # Should the work on the next screen be cancelled, the old question cannot be answered twice.
-        if not isinstance(event, Moved):
-            self.screen = replace(self.screen, stage="finished", shown=())
+        self._behind = not isinstance(event, Moved)
+
+    def _catch_up(self) -> bool:
+        """If work on the next screen was cancelled, finish it, so that no question is answered twice."""
+        if behind := self._behind:
+            self._advance()
+        return behind
 
     def _advance(self) -> None:
+        self.screen = self._next_screen()
+        self._behind = False
+
+    def _next_screen(self) -> Screen:
         parameters, targets, trial = self.parameters, self.log.header.targets, self.log.trial
         study, target = parameters.task == "study", None
         while study and trial < len(targets) and (target := self._roster.place(targets[trial])) is None:
@@ -226,25 +248,19 @@ class Session:
             total=len(self.log.in_force), limit=limit, can_undo=bool(self.log.in_force),
         )  # fmt: skip
         if (study and trial >= len(targets)) or (self._sampler and spent):
-            self.screen = replace(screen, trial=max(0, min(trial, len(targets) - 1)))
-            return
+            return replace(screen, trial=max(0, min(trial, len(targets) - 1)))
         self._learn(trial, answers)
         if parameters.task != "find" and parameters.instructions.strip() and not self.log.begun:
-            self.screen = replace(screen, stage="instructions")
-        elif answers and (last := answers[-1]).response == "found" and last.chosen:
+            return replace(screen, stage="instructions")
+        if answers and (last := answers[-1]).response == "found" and last.chosen:
             shown = self._roster.places([last.chosen])
             screen = replace(screen, outcome="wrong" if last.correct is False else "found")
-            self.screen = replace(screen, stage="found", shown=shown, reference=target)
-        elif spent and self.search:
+            return replace(screen, stage="found", shown=shown, reference=target)
+        if spent and self.search:
             shown = tuple(self.search.best())
-            self.screen = replace(screen, stage="found", shown=shown, reference=target, outcome="limit")
-        else:
-            question = self._question = (
-                self._brought_back(trial) or self._repeat(answers) or self._new(target)
-            )
-            self.screen = replace(
-                screen, stage="question", shown=question.shown, reference=question.reference
-            )
+            return replace(screen, stage="found", shown=shown, reference=target, outcome="limit")
+        question = self._question = self._brought_back(trial) or self._repeat(answers) or self._new(target)
+        return replace(screen, stage="question", shown=question.shown, reference=question.reference)
 
     def _learn(self, trial: int, answers: list[Answer]) -> None:
         """Bring the search or the sampler in line with the trial's answers in force."""
@@ -252,7 +268,8 @@ class Session:
             self.search = search_for(self._items, self.parameters, int(self._rng.integers(2**62)))
             self._trial, self._learnt = trial, []
         while len(self._learnt) > len(answers) or not all(map(operator.is_, self._learnt, answers)):
-            self._weigh(self._learnt.pop(), -1)
+            self._weigh(self._learnt[-1], -1)
+            self._learnt.pop()
         for answer in answers[len(self._learnt) :]:
             if len(answers) > len(self._learnt) + 1:
                 report("Replaying the answers", len(self._learnt) / len(answers))

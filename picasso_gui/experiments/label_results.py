@@ -1,0 +1,70 @@
+"""What becomes of a session: files of results, and searches to replay."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_export import array_bytes, inputs_of, rows_of, table_bytes, triplets_of
+from picasso_gui.experiments.label_export import export as export
+from picasso_gui.experiments.label_export import triplets as triplets
+from picasso_gui.experiments.label_items import Evidence, Roster, parameters_of
+from picasso_gui.experiments.label_log import Answer, read_sessions
+from picasso_gui.experiments.label_log import read_session as read_session
+from picasso_gui.experiments.label_summary import summarise as summarise
+from picasso_gui.experiments.label_summary import summary_of
+from picasso_gui.experiments.sources import collection_for
+from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.writing import refuse_inputs, write_whole
+from picasso_gui.search.collection import Collection
+
+
+@dataclass(frozen=True)
+class LoggedSearch:
+    target: int | None
+    """The Study's target, the Collect reference, or the item that a Find ended on."""
+    answers: list[Evidence]
+    """Arguments for `Search.observe`: the items shown, and the position chosen or None for "neither"."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A session matched to today's items. `label_questions.search_for` makes the search that it ran."""
+
+    parameters: LabelParameters
+    catalogue: Catalogue
+    items: Collection
+    searches: list[LoggedSearch]
+    notes: tuple[str, ...]
+
+
+def searches_in(path: Path, data: Path | None = None) -> Replay:
+    """One search for each trial or, in a Collect session, for each reference."""
+    log = read_session(path)
+    parameters = parameters_of(log, {"data": data})
+    catalogue, items = collection_for(parameters)
+    roster = Roster(log, catalogue)
+    groups: dict[object, list[Answer]] = {}
+    for answer in log.in_force.values():
+        groups.setdefault((answer.trial, answer.reference), []).append(answer)
+    searches = []
+    for answers in groups.values():
+        last = answers[-1]
+        target = last.reference or (last.chosen if last.response == "found" else None)
+        searches.append(LoggedSearch(roster.place(target), list(filter(None, map(roster.evidence, answers)))))
+    return Replay(parameters, catalogue, items, searches, (*log.notes, *roster.notes, *catalogue.notes))
+
+
+def write_session_results(path: Path, folder: Path) -> None:
+    """The table, the summary and any triplets of a session or a folder of them."""
+    logs = read_sessions(path)
+    files = {
+        "comparisons.csv": table_bytes(list(rows_of(logs))),
+        "summary.json": json.dumps(summary_of(logs).as_dict(), indent=2).encode() + b"\n",
+    }
+    if len(array := triplets_of(logs)):
+        files["triplets.npy"] = array_bytes(array)
+    for name in files:
+        refuse_inputs(folder / name, inputs_of(logs))
+    for name, content in files.items():
+        write_whole(folder / name, content)

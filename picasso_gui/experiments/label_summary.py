@@ -1,0 +1,200 @@
+"""How people answered: counts, times, side bias, consistency and noise."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean, median
+
+import numpy as np
+
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.label_items import Roster, parameters_of
+from picasso_gui.experiments.label_log import Answer, SessionLog, read_sessions
+from picasso_gui.experiments.label_questions import search_for
+from picasso_gui.experiments.sources import catalogue_for, collection_for
+from picasso_gui.progress import track
+from picasso_gui.search.fitting import Fit, fit_triplets
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class SideBias:
+    counts: list[int]
+    """How often each position was chosen, on screens of the commonest size."""
+    p_value: float
+
+    def __str__(self) -> str:
+        most = int(np.argmax(self.counts))
+        side = ("Left", "Right")[most] if len(self.counts) == 2 else f"Position {most + 1}"
+        verdict = "biased" if self.p_value < SIGNIFICANCE else "no sign of bias"
+        p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
+        return f"{side} {self.counts[most] / sum(self.counts):.0%} of {sum(self.counts):,}: {verdict} ({p})"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Times are in seconds. All but `undone` is about the answers in force."""
+
+    sessions: int
+    participants: list[str]
+    answers: int
+    neither: int
+    skipped: int
+    undone: int
+    found: int
+    wrong_claims: int
+    mean_answers_to_find: float | None
+    """Answers before a "that's it" that was not wrong."""
+    median_time: float | None
+    mean_time: float | None
+    total_time: float
+    side_bias: SideBias | None
+    repeats: int
+    consistency: float | None
+    """The share of repeated questions in which the same item was chosen."""
+    noise: Fit | None
+    notes: list[str]
+    each: list["Summary"]
+    """For a folder, a summary of each session."""
+
+    def as_dict(self) -> dict[str, object]:
+        return asdict(self)
+
+    def lines(self) -> list[tuple[str, str]]:
+        """A heading and a phrase for each finding."""
+        kinds = {"neither": self.neither, "skipped": self.skipped, "more undone": self.undone}
+        aside = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+        lines = {"Answers": f"{self.answers:,} ({aside})" if aside else f"{self.answers:,}"}
+        if self.sessions > 1:
+            lines = {"Sessions": f"{self.sessions:,}", "Participants": f"{len(self.participants):,}"} | lines
+        if self.found:
+            lines["Found"] = f"{self.found:,}, after {self.mean_answers_to_find:.1f} answers on average"
+        if self.wrong_claims:
+            lines["Wrong “that’s it”"] = f"{self.wrong_claims:,}"
+        if self.median_time is not None:
+            minutes, seconds = divmod(round(self.total_time), 60)
+            lines["Time"] = f"Median {self.median_time:.2f} s an answer; {minutes} min {seconds} s in all"
+        lines["Side bias"] = str(self.side_bias or "No choices yet")
+        lines["Consistency"] = "No question was repeated"
+        if self.consistency is not None:
+            lines["Consistency"] = f"The same choice in {self.consistency:.0%} of {self.repeats:,} repeated"
+        lines["Fitted noise"] = "Not enough to go on"
+        if self.noise:
+            lines["Fitted noise"] = f"{self.noise.error_rate:.0%} errors. {self.noise.description}"
+        return list(lines.items())
+
+
+def summarise(path: str | Path) -> Summary:
+    """For one session or a folder of them. Only the fitted noise needs the items."""
+    return summary_of(read_sessions(path))
+
+
+def summary_of(logs: Sequence[SessionLog]) -> Summary:
+    each = [_summary([log], []) for log in track("Summarising", logs)]
+    return each[0] if len(each) == 1 else _summary(logs, each)
+
+
+def side_bias(answers: Sequence[Answer]) -> SideBias | None:
+    """Sides are shuffled, so each is due an equal share: an exact binomial test, or χ² for grids."""
+    from scipy.special import bdtr, chdtrc
+
+    choices = [answer for answer in answers if answer.response == "choice"]
+    if not choices:
+        return None
+    size = Counter(len(answer.shown) for answer in choices).most_common(1)[0][0]
+    counts = np.bincount(
+        [answer.position or 0 for answer in choices if len(answer.shown) == size], None, size
+    )
+    if size == 2:
+        return SideBias(counts.tolist(), min(1.0, 2 * float(bdtr(counts.min(), counts.sum(), 0.5))))
+    return SideBias(counts.tolist(), float(chdtrc(size - 1, size * counts.var() / counts.mean())))
+
+
+def _summary(logs: Sequence[SessionLog], each: list[Summary]) -> Summary:
+    answers = [answer for log in logs for answer in log.in_force.values()]
+    responses = Counter(answer.response for answer in answers)
+    times = [answer.response_time for answer in answers if answer.response_time is not None]
+    trials = [trial for log in logs for trial in log.trials.values() if trial[-1].response == "found"]
+    lengths = [len(trial) - 1 for trial in trials if trial[-1].correct is not False]
+    agreed = [same for log in logs for same in _agreements(log)]
+    notes = [note for part in each for note in part.notes] if each else list(logs[0].notes)
+    noise = _pooled(each) if each else _noise(logs[0], notes)
+    return Summary(
+        sessions=len(logs),
+        participants=sorted({log.participant for log in logs}),
+        answers=len(answers),
+        neither=responses["neither"],
+        skipped=responses["skip"],
+        undone=sum(len(log.answers) for log in logs) - len(answers),
+        found=len(lengths),
+        wrong_claims=len(trials) - len(lengths),
+        mean_answers_to_find=fmean(lengths) if lengths else None,
+        median_time=median(times) if times else None,
+        mean_time=fmean(times) if times else None,
+        total_time=math.fsum(times),
+        side_bias=side_bias(answers),
+        repeats=len(agreed),
+        consistency=fmean(agreed) if agreed else None,
+        noise=noise,
+        notes=list(dict.fromkeys(notes)),
+        each=each,
+    )
+
+
+def _agreements(log: SessionLog) -> list[bool]:
+    pairs = ((log.in_force.get(again.repeat_of or -1), again) for again in log.in_force.values())
+    return [first.chosen == again.chosen for first, again in pairs if first and again.response != "skip"]
+
+
+def _noise(log: SessionLog, notes: list[str]) -> Fit | None:
+    if not any(answer.response == "choice" for answer in log.in_force.values()):
+        return None
+    try:
+        return _fit_to_features(log, notes) or _fit_to_repeats(log)
+    except (InputError, OSError) as error:
+        notes.append(f"The noise could not be fitted to the items. {error}")
+        return _fit_to_repeats(log)
+
+
+def _fit_to_features(log: SessionLog, notes: list[str]) -> Fit | None:
+    parameters = parameters_of(log)
+    if parameters.task == "collect" and catalogue_for(parameters).features is None:
+        return None
+    catalogue, items = collection_for(parameters)
+    roster = Roster(log, catalogue)
+    notes += roster.notes
+    if parameters.task == "find":
+        search = search_for(items, parameters)
+        longest = max(log.trials.values(), key=len)
+        for evidence in filter(None, map(roster.evidence, track("Fitting the answers", longest))):
+            search.observe(*evidence)
+        return search.fit
+    rows = []
+    for answer in log.in_force.values():
+        head, (shown, at) = roster.place(answer.reference), roster.evidence(answer) or ((), None)
+        if head is not None and at is not None and head not in shown:
+            rows += [(head, shown[at], loser) for loser in shown if loser != shown[at]]
+    return fit_triplets(items, rows, parameters.normalise) if rows else None
+
+
+def _fit_to_repeats(log: SessionLog) -> Fit | None:
+    """Someone who errs at rate e, towards any of k − 1 others, repeats a choice with (1 − e)² + e²/(k − 1)."""
+    if not (agreed := _agreements(log)):
+        return None
+    k = len(next(iter(log.in_force.values())).shown)
+    error = (k - 1) / k * (1 - math.sqrt(max(0, (k * fmean(agreed) - 1) / (k - 1))))
+    return Fit("Estimated from the repeated questions", error, len(agreed) >= 20 and fmean(agreed) <= 1 / k)
+
+
+def _pooled(each: list[Summary]) -> Fit | None:
+    """People differ, so each session has a fit of its own."""
+    fits = [(part.noise, part.answers) for part in each if part.noise]
+    if not fits:
+        return None
+    guessing = sum(fit.no_better_than_chance for fit, _ in fits)
+    error = fmean([fit.error_rate for fit, _ in fits], [answers for _, answers in fits])
+    words = f"The mean over sessions; {guessing or 'none'} of {len(fits)} no better than chance"
+    return Fit(words, error, guessing == len(fits))
