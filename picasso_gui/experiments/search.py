@@ -1,152 +1,119 @@
-"""A PICASSO search with simulated answers, one frame an answer."""
+"""A search with simulated or recorded answers, one frame an answer."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import zip_longest
 
 import numpy as np
 
-from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.experiments.base import Experiment, Frame
-from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.base import Experiment
+from picasso_gui.experiments.search_geometry import place_in
 from picasso_gui.experiments.search_parameters import SearchParameters
-from picasso_gui.experiments.search_views import Atlas, Belief, belief_of
-from picasso_gui.experiments.search_worlds import world_for
+from picasso_gui.experiments.search_scripts import Script, simulation
+from picasso_gui.experiments.search_views import Log, Portraits, SearchFrame, SearchViewer
+from picasso_gui.experiments.sources import wants_model
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.progress import report
-from picasso_gui.search.answers import SimulatedAnswerer
-from picasso_gui.search.collection import Collection
-from picasso_gui.search.search import Search
 from picasso_gui.search.selection import Distilled
 from picasso_gui.search.strategies import TwoPhases
 from picasso_gui.search.subspace import subspace_of
 
-_TRAIL, _TRAIL_STEP = 6, 4
-
-
-@dataclass(frozen=True, eq=False)
-class SearchRun:
-    """What the frames of a run share. The logs only grow, and a frame reads them up to its own answer."""
-
-    items: Collection
-    atlas: Atlas
-    group_names: list[str]
-    target: int
-    tau: float | None
-    history: list[tuple[tuple[int, ...], int]]
-    errors: Floats
-    """The estimate's distance from the target after 0, 1, … answers, in spreads of the target's subspace."""
-    ranks: Ints
-    """The target's place among the items, by probability. Ties count against it, unless they are copies."""
-
-    @property
-    def target_group(self) -> int:
-        return int(self.items.group_index[self.target])
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class SearchFrame(Frame):
-    run: SearchRun
-    answers: int
-    localising_answers: int
-    posterior: Floats
-    candidates: Bools
-    scores: Floats | None
-    """Distilled PICASSO's r."""
-    subspace: int | None
-    pair: tuple[int, int] | None
-    """The last answer: the closer item, then the farther."""
-    belief: Belief | None
-    trail: tuple[Belief, ...]
-    best: int
-    stop: str
-    """Why the run ends here; empty if it goes on."""
-
-    @property
-    def nbytes(self) -> int:
-        return super().nbytes + (self.belief.particles.nbytes if self.belief else 0)
-
 
 def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
-    items, atlas = world_for(parameters)
-    target = _target(parameters, len(items))
-    search, answerer = _search(parameters, items), _answerer(parameters, items, target)
-    phases = search.strategy
-    assert isinstance(phases, TwoPhases)
-    run = SearchRun(
-        items,
-        atlas,
-        items.group_names,
-        target,
-        parameters.tau if parameters.strategy == "bayesian" else None,
-        search.history,
-        errors=np.zeros(parameters.limit + 1),
-        ranks=np.zeros(parameters.limit + 1, int),
-    )
-    home = subspace_of(items, run.target_group)
-    copies = home.members[(home.points == home.points[home.rows(target)]).all(axis=1)]
-    beliefs: list[Belief] = []
-    pair = None
+    script = _script(parameters)
+    world, search, target = script.world, script.search, script.target
+    viewer, score = SearchViewer(world.items, world.atlas), _scorer(script)
+    log = Log(bool(script.recording), bool(world.catalogue and wants_model(world.catalogue, parameters)))
+    portrait = lru_cache(maxsize=32)(world.portrait)
+    place = None
+    if script.unlisted is not None:
+        place = place_in(world.items, int(world.items.group_index[target]), script.unlisted)
+
+    def finished(frame: SearchFrame) -> SearchFrame:
+        portraits = None
+        if world.catalogue and world.catalogue.has_pictures:
+            best = portrait(frame.best) if frame.shown else None
+            portraits = Portraits(script.portrait, tuple(filter(None, map(portrait, frame.shown))), best)
+        notes = world.catalogue.notes if world.catalogue else ()
+        return replace(frame, caption=_caption(script, frame), portraits=portraits, notes=notes)
+
     while True:
-        answers, logs = len(search.history), phases.item_log_posterior
-        run.errors[answers] = np.linalg.norm((search.estimate - items.features[target]) / home.spread)
-        run.ranks[answers] = 1 + (logs >= logs[target]).sum() - (logs[copies] >= logs[target]).sum()
-        if phases.localiser:
-            beliefs.append(belief_of(phases.localiser, pair if beliefs else None))
-        stop = _stop_reason(parameters, phases, answers, len(beliefs) - 1)
-        selector = phases.selector
-        yield SearchFrame(
-            caption=_caption(run, phases, answers, stop),
-            run=run,
-            answers=answers,
-            localising_answers=max(len(beliefs) - 1, 0),
-            posterior=selector.posterior,
-            candidates=selector.candidates,
-            scores=selector.scores.copy() if isinstance(selector, Distilled) else None,
-            subspace=selector.choice,
-            pair=pair,
-            belief=beliefs[-1] if beliefs else None,
-            trail=tuple(beliefs[:-1:_TRAIL_STEP][-_TRAIL:]),
-            best=int(logs.argmax()),
-            stop=stop,
-        )
-        if stop:
+        frame = replace(viewer.frame(search, target, tau=script.tau, unlisted_place=place), log=log)
+        score(frame)
+        answer = script.answer_after(frame)
+        if isinstance(answer, str):
+            yield finished(replace(frame, stop=answer))
+            return
+        yield finished(frame)
+        shown, chosen, claimed = answer
+        if claimed and chosen is not None:
+            stop = "an item on screen was claimed"
+            yield finished(
+                replace(frame, shown=shown, chosen=chosen, best=shown[chosen], claimed=True, stop=stop)
+            )
             return
         report("Searching")
-        shown = search.ask()
-        search.tell(chosen := answerer(shown))
-        pair = shown[chosen], shown[1 - chosen]
+        search.observe(shown, chosen)
+        log.answers.append((shown, chosen))
 
 
-def _target(parameters: SearchParameters, count: int) -> int:
-    if parameters.target is None:
-        return int(np.random.default_rng([parameters.seed, 2]).integers(count))
-    if parameters.target >= count:
-        raise ParameterError(f"There is no item {parameters.target}. Choose 0 to {count - 1}.", "target")
-    return parameters.target
+def _script(parameters: SearchParameters) -> Script:
+    if parameters.session is None:
+        return simulation(parameters)
+    from picasso_gui.experiments.search_replay import replay
+
+    return replay(parameters.session, parameters)
 
 
-def _search(parameters: SearchParameters, items: Collection) -> Search:
-    same_names = {"strategy", "seed", "rho", "gamma", "tau", "pairs", "localiser", "delta"}
-    return Search(items, T=parameters.comparisons, **parameters.model_dump(include=same_names))
+def _scorer(script: Script) -> Callable[[SearchFrame], None]:
+    """Makes the function that adds the present state of the search to a frame's log."""
+    items, search, target = script.world.items, script.search, script.target
+    if target is not None:
+        home = subspace_of(items, int(items.group_index[target]))
+        copies = home.members[(home.points == home.points[home.rows(target)]).all(axis=1)]
+        point = items.features[target] if script.unlisted is None else script.unlisted
+
+    def score(frame: SearchFrame) -> None:
+        if frame.joint:
+            frame.log.credible.append(frame.joint.credible)
+        if target is not None:
+            logs = search.strategy.item_log_posterior
+            frame.log.errors.append(float(np.linalg.norm((search.estimate - point) / home.spread)))
+            frame.log.ranks.append(
+                int(1 + (logs >= logs[target]).sum() - (logs[copies] >= logs[target]).sum())
+            )
+
+    return score
 
 
-def _answerer(parameters: SearchParameters, items: Collection, target: int) -> SimulatedAnswerer:
-    rho = parameters.rho if parameters.true_rho is None else parameters.true_rho
-    gamma = parameters.gamma if parameters.true_gamma is None else parameters.true_gamma
-    return SimulatedAnswerer(items, target, rho=rho, gamma=gamma, seed=parameters.seed)
+def _caption(script: Script, frame: SearchFrame) -> str:
+    kind = "recorded" if script.recording else "simulated"
+    lead = f"{script.recording}, after" if script.recording else "After"
+    lead += f" {frame.answers:,} {kind} answer{'s' * (frame.answers != 1)}"
+    strategy = script.search.strategy
+    return _two_phases(lead, frame, strategy) if isinstance(strategy, TwoPhases) else _joint(lead, frame)
 
 
-def _stop_reason(parameters: SearchParameters, phases: TwoPhases, answers: int, localising: int) -> str:
-    if phases.localiser and not phases.localiser.space.rank:
-        return "the subspace is a single point"
-    if localising >= parameters.answers:
-        return "all answers given"
-    return "reached the most answers allowed" if answers >= parameters.limit else ""
+def _joint(lead: str, frame: SearchFrame) -> str:
+    run = frame.run
+    if frame.claimed:
+        name = run.items.name(frame.best)
+        if run.target in (None, frame.best):
+            return f"{lead}: the target, {name}, is found: it is on screen."
+        return f"{lead}: {name} was taken for the target, which is {run.items.name(run.target or 0)}."
+    if run.target is None:
+        return f"{lead}: the target is not known. The best guess is {run.items.name(frame.best)}."
+    what = "the target" if run.unlisted_place is None else "the item nearest the unlisted target"
+    place = f"{what} ranks {frame.log.ranks[frame.answers]:,} of {len(run.items):,}"
+    if frame.subspace is not None and frame.subspace != run.target_group:
+        return f"{lead}: the wrong subspace leads{' for now' * (not frame.stop)}, and {place}."
+    return f"{lead}{', the last' * bool(frame.stop)}: {place}."
 
 
-def _caption(run: SearchRun, phases: TwoPhases, answers: int, stop: str) -> str:
-    selector, rank = phases.selector, run.ranks[answers]
-    lead = f"After {answers:,} simulated answer{'s' * (answers != 1)}"
+def _two_phases(lead: str, frame: SearchFrame, phases: TwoPhases) -> str:
+    run, selector, rank, stop = frame.run, phases.selector, frame.log.ranks[frame.answers], frame.stop
+    assert run.target is not None
     if selector.choice is None:
         if stop:
             return f"{lead}, the most allowed, no subspace has been chosen."
@@ -155,7 +122,7 @@ def _caption(run: SearchRun, phases: TwoPhases, answers: int, stop: str) -> str:
             return f"{lead}: finding the subspace, with {plan}."
         left = selector.candidates.sum()
         return f"{lead}: finding the subspace, with {left:,} of {selector.subspaces:,} in the running."
-    chosen, true = run.group_names[selector.choice], run.group_names[run.target_group]
+    chosen, true = run.group_names[selector.choice], run.group_names[run.items.group_index[run.target]]
     if selector.choice != run.target_group:
         return f"{lead}: chose the wrong subspace, “{chosen}”. The target is in “{true}”."
     place = f"ranks {rank:,} of {len(run.items):,}"
@@ -165,29 +132,47 @@ def _caption(run: SearchRun, phases: TwoPhases, answers: int, stop: str) -> str:
 
 
 def summary(frame: SearchFrame) -> dict[str, object]:
-    run = frame.run
-    return {
+    run, joint, group = frame.run, frame.joint, frame.run.target_group
+    result: dict[str, object] = {
         "answers": frame.answers,
-        "subspace_answers": frame.answers - frame.localising_answers,
+        "recorded": frame.log.recorded,
         "subspace": None if frame.subspace is None else run.group_names[frame.subspace],
-        "target_subspace": run.group_names[run.target_group],
         "target": run.target,
         "best": frame.best,
-        "target_rank": int(run.ranks[frame.answers]),
-        "found": bool(run.ranks[frame.answers] == 1),
-        "error": float(run.errors[frame.answers]),
-        "spread": subspace_of(run.items, run.target_group).spread,
+        "found": frame.claimed and run.target in (None, frame.best),
         "stop": frame.stop or None,
     }
+    if group is not None:
+        rank = frame.log.ranks[frame.answers]
+        result |= {
+            "target_subspace": run.group_names[group],
+            "target_rank": rank,
+            "error": frame.log.errors[frame.answers],
+            "spread": subspace_of(run.items, group).spread,
+        }
+        if not joint:
+            result |= {"found": rank == 1, "subspace_answers": frame.answers - frame.localising_answers}
+    if run.unlisted_place is not None:
+        result |= {"target": None, "nearest": run.target, "found": frame.best == run.target}
+    if joint:
+        result |= {
+            "credible_90": joint.credible,
+            "model": joint.model,
+            "no_better_than_chance": joint.no_better_than_chance,
+            "normalised": joint.normalised,
+        }
+    return result
 
 
 def outputs(frame: SearchFrame) -> Iterator[tuple[str, bytes]]:
-    run = frame.run
+    run, log, end = frame.run, frame.log, frame.answers + 1
+    entries = zip_longest(log.answers[: end - 1], log.errors[1:end], log.ranks[1:end], log.credible[1:end])
     answers = (
-        (number, *shown, shown[chosen], run.errors[number], run.ranks[number])
-        for number, (shown, chosen) in enumerate(run.history[: frame.answers], 1)
+        (number, *shown[:2], " ".join(map(str, shown[2:])), None if chosen is None else shown[chosen], *rest)
+        for number, ((shown, chosen), *rest) in enumerate(entries, 1)
     )
-    yield "answers.csv", csv_bytes(("answer", "left", "right", "winner", "error", "target_rank"), answers)
+    header = "answer", "left", "right", "others", "winner", "error", "target_rank", "credible_90"
+    yield "answers.csv", csv_bytes(header, answers)
     subspaces = zip(run.group_names, frame.posterior, strict=True)
     yield "subspaces.csv", csv_bytes(("subspace", "posterior"), subspaces)
 

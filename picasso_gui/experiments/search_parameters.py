@@ -1,32 +1,52 @@
-"""What can be set in a search with simulated answers."""
+"""What can be set in a search with simulated or recorded answers."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
-from picasso_gui.files.collections import SUFFIXES
+from picasso_gui.experiments.parameters import ParameterError, setting
+from picasso_gui.experiments.sources import ItemsParameters
 from picasso_gui.search.localisation import LocaliserName
 from picasso_gui.search.search import PairsName, StrategyName
 
 
+def _simulated(parameters: Any) -> bool:
+    return parameters.session is None
+
+
+def _built_in(parameters: Any) -> bool:
+    return _simulated(parameters) and parameters.data is None
+
+
 def _synthetic(parameters: Any) -> bool:
-    return parameters.data is None
+    return _built_in(parameters) and parameters.world == "synthetic"
+
+
+def _joint(parameters: Any) -> bool:
+    return _simulated(parameters) and parameters.strategy == "joint"
 
 
 def _bayesian(parameters: Any) -> bool:
-    return bool(parameters.strategy == "bayesian")
+    return _simulated(parameters) and parameters.strategy == "bayesian"
 
 
 def _distilled(parameters: Any) -> bool:
-    return bool(parameters.strategy == "distilled")
+    return _simulated(parameters) and parameters.strategy == "distilled"
 
 
-class SearchParameters(Parameters):
-    data: Path | None = setting(
-        None, "Features", "Your own items: a row of features each, and optionally a group and a name.",
-        group="Items", empty="Synthetic world", suffixes=SUFFIXES,
+def _two_phases(parameters: Any) -> bool:
+    return _bayesian(parameters) or _distilled(parameters)
+
+
+def _by_equation(parameters: Any) -> bool:
+    return _simulated(parameters) and parameters.answerer == "equation"
+
+
+class SearchParameters(ItemsParameters):
+    world: Literal["synthetic", "drawn"] = setting(
+        "synthetic", "Demo", "The items to search when you have opened none of your own.",
+        group="Items", names={"synthetic": "Synthetic subspaces", "drawn": "Drawn pictures"}, when=_built_in,
     )  # fmt: skip
     subspaces: int = setting(
         6, "Subspaces", "How many subspaces the items lie in.",
@@ -46,12 +66,24 @@ class SearchParameters(Parameters):
         advanced=True,
     )  # fmt: skip
     strategy: StrategyName = setting(
-        "bayesian", "Find the subspace by", "Bayesian adapts to the answers; Distilled follows a fixed plan.",
-        group="Method", names={"bayesian": "Bayesian PICASSO", "distilled": "Distilled PICASSO"},
+        "bayesian", "Strategy",
+        "The paper's two find the subspace first: Bayesian adapts to the answers, Distilled follows a plan. "
+        "Joint search weighs every item at once, learns the noise and recovers from wrong answers.",
+        group="Method", when=_simulated,
+        names={"joint": "Joint search", "bayesian": "Bayesian PICASSO", "distilled": "Distilled PICASSO"},
+    )  # fmt: skip
+    choices: int = setting(
+        2, "Choices", "How many items each question shows.", group="Method", bounds=(2, 9), when=_joint
+    )  # fmt: skip
+    normalise: Literal["auto", "yes", "no"] = setting(
+        "auto", "Compare features", "Network features compare best centred and at unit length; "
+        "coordinates must keep their lengths. Automatic decides by the number of features.",
+        group="Method", names={"auto": "Automatic", "yes": "Normalised", "no": "As they are"},
+        when=lambda parameters: _joint(parameters) or not _simulated(parameters),
     )  # fmt: skip
     localiser: LocaliserName = setting(
         "mcmv", "Localise by", "How pairs are chosen within the subspace.",
-        group="Method",
+        group="Method", when=_two_phases,
         names={"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"},
     )  # fmt: skip
     tau: float = setting(
@@ -75,45 +107,76 @@ class SearchParameters(Parameters):
     )  # fmt: skip
     rho: float = setting(
         0.1, "Error rate", "The chance that an item outside the target's subspace beats one inside it.",
-        symbol="ρ", group="Assumed noise", bounds=(0, 0.49),
+        symbol="ρ", group="Assumed noise", bounds=(0, 0.49), when=_two_phases,
     )  # fmt: skip
     gamma: float | None = setting(
         None, "Sharpness",
         "The assumed reliability of answers within the subspace, per unit of distance. "
         "Automatic is 4 / the subspace's spread, which is about 4 in a synthetic world.",
         symbol="γ", group="Assumed noise", bounds=(1e-12, 1e12), slider=(0.1, 50), log=True,
-        empty="Automatic",
+        empty="Automatic", when=_two_phases,
+    )  # fmt: skip
+    answerer: Literal["equation", "distance"] = setting(
+        "equation", "Answers by", "Equation (1) knows only the target's subspace. "
+        "Plain distance picks the nearest item, wherever it lies.",
+        group="Simulated answerer", names={"equation": "Equation (1)", "distance": "Plain distance"},
+        when=_simulated,
+    )  # fmt: skip
+    careless: float = setting(
+        0.1, "Careless share", "The share of answers that are picked at random.",
+        group="Simulated answerer", bounds=(0, 1),
+        when=lambda parameters: _simulated(parameters) and not _by_equation(parameters),
+    )  # fmt: skip
+    listed: bool = setting(
+        True, "The target is one of the items", "If not, it is taken out of the items before the search.",
+        group="Simulated answerer", when=_joint,
     )  # fmt: skip
     true_rho: float | None = setting(
-        None, "True error", "The ρ with which answers are really simulated.",
+        None, "True error", "The ρ with which answers are really simulated. Unless changed, 0.1 is assumed.",
         symbol="ρ", group="Simulated answerer", bounds=(0, 0.5), empty="As assumed", advanced=True,
+        when=_by_equation,
     )  # fmt: skip
     true_gamma: float | None = setting(
         None, "True sharpness", "The γ with which answers are really simulated.",
         symbol="γ", group="Simulated answerer", bounds=(0, 1e12), slider=(0.1, 50), log=True,
         empty="As assumed", advanced=True,
+        when=_by_equation,
     )  # fmt: skip
     target: int | None = setting(
         None, "Target item", "The item that the answerer has in mind, counting from 0.",
-        group="Simulated answerer", bounds=(0, 2**31 - 1), empty="Random", advanced=True,
+        group="Simulated answerer", bounds=(0, 2**31 - 1), empty="Random", advanced=True, when=_simulated,
     )  # fmt: skip
     answers: int = setting(
-        60, "Answers to localise", "How many answers to take once the subspace is chosen.",
+        60, "Answers to localise",
+        "How many answers to take once the subspace is chosen, or in all if the target is not an item.",
         group="Run", bounds=(0, 2000), slider=(0, 300), advanced=True,
+        when=lambda parameters: _two_phases(parameters) or parameters.unlisted,
     )  # fmt: skip
     limit: int = setting(
-        50_000, "Most answers", "The run stops here even if no subspace has been chosen.",
-        group="Run", bounds=(1, 1_000_000), slider=(10, 100_000), log=True, advanced=True,
+        50_000, "Most answers", "The run stops here even if the target has not been found.",
+        group="Run", bounds=(1, 1_000_000), slider=(10, 100_000), log=True, advanced=True, when=_simulated,
     )  # fmt: skip
+    session: Path | None = setting(
+        None, "Session", "A labelling session, whose recorded answers take the place of simulated ones.",
+        group="Replay", empty="None: simulate", suffixes=(".jsonl",),
+    )  # fmt: skip
+    trial: int = setting(
+        1, "Trial", "Which search of the session, counting from 1. In a Collect session, which reference.",
+        group="Replay", bounds=(1, 2**31 - 1), when=lambda parameters: not _simulated(parameters),
+    )  # fmt: skip
+
+    @property
+    def unlisted(self) -> bool:
+        return _joint(self) and not self.listed
 
     @model_validator(mode="after")
     def _world_is_possible(self) -> Self:
-        if self.data is None and self.rank is not None and self.rank > self.dimensions:
+        if _synthetic(self) and self.rank is not None and self.rank > self.dimensions:
             raise ParameterError(
                 f"A subspace of rank {self.rank} does not fit in {self.dimensions} dimensions. "
                 "Lower the rank or raise the dimensions.",
                 "rank",
             )
-        if self.data is None and self.items < self.subspaces:
+        if _synthetic(self) and self.items < self.subspaces:
             raise ParameterError(f"{self.subspaces} subspaces need at least as many items.", "items")
         return self

@@ -1,94 +1,206 @@
-"""Flat pictures of a search: all subspaces side by side, then the chosen one with its posterior."""
+"""What is drawn of a search at one moment, whoever gives the answers."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from picasso_gui.arrays import Floats
-from picasso_gui.progress import track
+from picasso_gui.arrays import Bools, Floats, Ints, Pixels
+from picasso_gui.experiments.base import Frame
+from picasso_gui.experiments.search_geometry import (
+    Atlas,
+    Belief,
+    atlas_of,
+    belief_of,
+    shades_of,
+    weighted_belief,
+)
 from picasso_gui.search.collection import Collection
-from picasso_gui.search.localisation import Localiser
-from picasso_gui.search.subspace import subspace_of
+from picasso_gui.search.search import Search
+from picasso_gui.search.selection import Distilled
+from picasso_gui.search.strategies import TwoPhases
 
-_SHOWN_PARTICLES = 16, 16
-_TILE_RADIUS = 0.44
-
-
-@dataclass(frozen=True, eq=False)
-class Atlas:
-    """Each subspace on its own two leading principal components, in spreads, and a unit tile to hold it.
-
-    Equation (1) gives no meaning to distances between subspaces, so the picture claims none.
-    """
-
-    flat: Floats
-    """(N, 2): each item in its own subspace's plane."""
-    tiled: Floats
-    """(N, 2): centres[group] + scales[group] × flat."""
-    centres: Floats
-    scales: Floats
-    shares: Floats
-    """(K, 2): the share of the subspace's variance along each axis."""
-
-
-def atlas_of(items: Collection) -> Atlas:
-    count = len(items.labels)
-    flat, scales, shares = np.zeros((len(items), 2), np.float32), np.ones(count), np.zeros((count, 2))
-    for group in track("Fitting the subspaces", range(count)):
-        space = subspace_of(items, group)
-        flat[space.members] = points = _in_plane(space.points @ space.basis[:, :2])
-        scales[group] = _TILE_RADIUS / max(np.abs(points).max(), 1)
-        shares[group] = _in_plane(space.shares)
-    rows, columns = np.divmod(np.arange(count), math.ceil(math.sqrt(count)))
-    centres = np.column_stack([columns, -rows]).astype(float)
-    tiled = centres[items.group_index] + scales[items.group_index, None] * flat
-    return Atlas(flat, tiled.astype(np.float32), centres, scales, shares)
-
-
-def _in_plane(coordinates: Floats) -> Floats:
-    """The first two coordinates; a subspace of lower rank has zeros for the missing ones."""
-    flat = np.zeros((*coordinates.shape[:-1], 2), np.float32)
-    flat[..., : coordinates.shape[-1]] = coordinates[..., :2]
-    return flat
+_TRAIL = 6
+_ENTER, _LEAVE = 0.7, 0.45
+"""The view goes into a subspace at the first probability and out at the second, so it does not flicker."""
+_MOST_FAVOURITES, _LEAST_FAVOURED = 30, 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
-    """The marginal of the posterior in the plane of the chosen subspace."""
+class SearchRun:
+    """What the frames of one search share."""
 
-    mean: Floats
-    root: Floats
-    """The symmetric square root of the covariance, which blends smoothly from frame to frame."""
-    particles: Floats
-    bisector: Floats | None
-    """(a₁, a₂, c): a·x = c is where the last pair's bisecting hyperplane cuts the plane through the mean."""
+    items: Collection
+    atlas: Atlas
+    group_names: list[str]
+    target: int | None
+    tau: float | None
+    unlisted_place: Floats | None = None
+    """Where a target that is no item lies. `target` is then the item nearest to it."""
 
-    def ellipse(self, mass: float) -> Floats:
-        """The outline that holds this much of a Gaussian with the posterior's mean and covariance."""
-        angles = np.linspace(0, 2 * np.pi, 49)
-        circle = np.column_stack([np.cos(angles), np.sin(angles)])
-        return np.asarray(self.mean + math.sqrt(-2 * math.log(1 - mass)) * circle @ self.root)
-
-
-def belief_of(localiser: Localiser, pair: tuple[int, ...] | None) -> Belief:
-    """`pair` must lie in the localiser's subspace."""
-    points = _in_plane(localiser.particles.points)
-    mean = points.mean(axis=0, dtype=float)
-    variances, axes = np.linalg.eigh(np.cov(points.T))
-    root = axes * np.sqrt(variances.clip(0)) @ axes.T
-    bisector = None
-    if pair:
-        space = localiser.space
-        normal, offset = space.bisectors(*space.rows(pair))
-        flat = _in_plane(normal @ space.basis)
-        if flat.any():
-            bisector = np.append(flat, flat @ mean - (normal @ localiser.mean - offset))
-    return Belief(mean, root, _in_reading_order(points), bisector)
+    @property
+    def target_group(self) -> int | None:
+        return None if self.target is None else int(self.items.group_index[self.target])
 
 
-def _in_reading_order(points: Floats) -> Floats:
-    """Some particles, sorted into strips, so that each glides to a near place in the next frame."""
-    some = points[:: len(points) // math.prod(_SHOWN_PARTICLES)]
-    strips = some[some[:, 0].argsort()].reshape(*_SHOWN_PARTICLES, 2)
-    return np.take_along_axis(strips, strips[..., 1:].argsort(axis=1), axis=1).reshape(-1, 2)
+@dataclass(frozen=True, eq=False)
+class JointState:
+    shades: Ints
+    favourites: dict[int, float]
+    """The few items that are probable enough to be drawn larger, and their probabilities."""
+    credible: int
+    """The size of the 90% set."""
+    model: str
+    no_better_than_chance: bool
+    normalised: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    name: str
+    pixels: Pixels | None
+
+
+@dataclass(frozen=True, eq=False)
+class Portraits:
+    target: Portrait | None
+    shown: tuple[Portrait, ...]
+    best: Portrait | None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(one.pixels.nbytes for one in (*self.shown, self.best) if one and one.pixels is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """An entry for each frame of a run. The lists only grow, and a frame reads them up to its own."""
+
+    recorded: bool = False
+    wants_model: bool = False
+    """Whether downloading DINOv2 would give these items better features."""
+    answers: list[tuple[tuple[int, ...], int | None]] = field(default_factory=list)
+    errors: list[float] = field(default_factory=list)
+    """The estimate's distance from the target, in spreads of the target's subspace."""
+    ranks: list[int] = field(default_factory=list)
+    """The target's place among the items, by probability. Ties count against it, unless they are copies."""
+    credible: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SearchFrame(Frame):
+    run: SearchRun
+    answers: int
+    shown: tuple[int, ...]
+    """The last question."""
+    chosen: int | None
+    posterior: Floats
+    candidates: Bools
+    subspace: int | None
+    """The one in view: chosen for good by the paper's strategies, and only leading in a joint search."""
+    belief: Belief | None
+    trail: tuple[Belief, ...]
+    best: int
+    localising_answers: int = 0
+    scores: Floats | None = None
+    """Distilled PICASSO's r."""
+    joint: JointState | None = None
+    portraits: Portraits | None = None
+    log: Log = field(default_factory=Log)
+    claimed: bool = False
+    """Whether the item chosen is the target itself, which ends the search."""
+    stop: str = ""
+    """Why the run ends here; empty if it goes on."""
+
+    @property
+    def nbytes(self) -> int:
+        parts = self.belief and self.belief.particles, self.joint and self.joint.shades, self.portraits
+        return super().nbytes + sum(part.nbytes for part in parts if part is not None)
+
+
+class SearchViewer:
+    """Makes the frames of searches among `items`. It follows undo, and a change of search or target."""
+
+    def __init__(self, items: Collection, atlas: Atlas | None = None) -> None:
+        self._items, self._atlas = items, atlas or atlas_of(items)
+        self._search: Search | None = None
+        self._run = SearchRun(items, self._atlas, items.group_names, None, None)
+        self._beliefs: list[tuple[int, Belief]] = []
+        """Since the view entered its subspace, each with its number of answers."""
+        self._subspace: int | None = None
+
+    def frame(
+        self,
+        search: Search,
+        target: int | None = None,
+        *,
+        tau: float | None = None,
+        unlisted_place: Floats | None = None,
+    ) -> SearchFrame:
+        if search is not self._search or target != self._run.target:
+            self._search, self._subspace, self._beliefs = search, None, []
+            self._run = SearchRun(
+                self._items, self._atlas, self._run.group_names, target, tau, unlisted_place
+            )
+        while self._beliefs and self._beliefs[-1][0] >= len(search.history):
+            self._beliefs.pop()
+        if isinstance(search.strategy, TwoPhases):
+            return self._in_two_phases(search, search.strategy)
+        return self._jointly(search)
+
+    def _in_two_phases(self, search: Search, phases: TwoPhases) -> SearchFrame:
+        selector = phases.selector
+        self._subspace = selector.choice
+        if phases.localiser:
+            shown, chosen = search.history[-1] if self._beliefs else ((), None)
+            pair = (shown[chosen], shown[1 - chosen]) if chosen is not None and len(shown) == 2 else None
+            inside = pair and (self._items.group_index[list(pair)] == selector.choice).all()
+            self._beliefs.append((len(search.history), belief_of(phases.localiser, pair if inside else None)))
+        scores = selector.scores.copy() if isinstance(selector, Distilled) else None
+        return self._frame(search, selector.candidates, trail_step=4, scores=scores)
+
+    def _jointly(self, search: Search) -> SearchFrame:
+        groups, posterior = search.subspace_posterior, search.item_posterior
+        if self._subspace is None or groups[self._subspace] < _LEAVE:
+            self._subspace, self._beliefs = int(groups.argmax()) if groups.max() >= _ENTER else None, []
+        if self._subspace is not None:
+            members = self._items.members[self._subspace]
+            belief = weighted_belief(self._atlas.flat[members], posterior[members])
+            self._beliefs.append((len(search.history), belief))
+        credible, fit = search.credible_set(0.9), search.fit
+        leaders = [int(item) for item in credible[:_MOST_FAVOURITES] if posterior[item] >= _LEAST_FAVOURED]
+        joint = JointState(
+            shades_of(posterior),
+            {item: float(posterior[item]) for item in leaders},
+            len(credible),
+            fit.description,
+            fit.no_better_than_chance,
+            search.normalised,
+        )
+        return self._frame(search, np.ones(len(groups), bool), trail_step=2, joint=joint)
+
+    def _frame(
+        self,
+        search: Search,
+        candidates: Bools,
+        trail_step: int,
+        scores: Floats | None = None,
+        joint: JointState | None = None,
+    ) -> SearchFrame:
+        shown, chosen = search.history[-1] if search.history else ((), None)
+        beliefs = self._beliefs
+        return SearchFrame(
+            caption="",
+            run=self._run,
+            answers=len(search.history),
+            shown=shown,
+            chosen=chosen,
+            posterior=search.subspace_posterior.copy(),
+            candidates=candidates,
+            subspace=self._subspace,
+            belief=beliefs[-1][1] if beliefs else None,
+            trail=tuple(belief for _, belief in beliefs[:-1:trail_step][-_TRAIL:]),
+            best=search.best()[0],
+            localising_answers=max(len(beliefs) - 1, 0),
+            scores=scores,
+            joint=joint,
+        )

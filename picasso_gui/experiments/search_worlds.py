@@ -1,18 +1,44 @@
-"""The items of a run, synthetic or from a file. The last ones are kept, so that a slider restarts at once."""
+"""The items of a run, synthetic or from a source. The last ones are kept, so that a slider restarts at once."""
 
-from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
 from picasso_gui.errors import require_memory
-from picasso_gui.experiments.base import fingerprint
+from picasso_gui.experiments.search_geometry import Atlas, atlas_of
 from picasso_gui.experiments.search_parameters import SearchParameters
-from picasso_gui.experiments.search_views import Atlas, atlas_of
-from picasso_gui.files.collections import load_collection
+from picasso_gui.experiments.search_views import Portrait
+from picasso_gui.experiments.sources import collection_for
+from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks
+
+_SIDE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    items: Collection
+    atlas: Atlas
+    catalogue: Catalogue | None = None
+
+    def portrait(self, item: int) -> Portrait | None:
+        """None if the items have no pictures at all."""
+        if not (self.catalogue and self.catalogue.has_pictures):
+            return None
+        pixels = self.catalogue.picture(item, _SIDE)
+        return Portrait(self.catalogue.names[item], None if pixels is None else np.ascontiguousarray(pixels))
+
+    def without(self, item: int) -> "World":
+        items, kept = self.items, np.delete(np.arange(len(self.items)), item)
+        require_memory(2 * items.features.nbytes, "Taking the target out", "Use fewer items or features.")
+        fewer = Collection(
+            items.features[kept],
+            None if items.groups is None else items.groups[kept],
+            [items.name(other) for other in kept] if items.names else None,
+        )
+        return World(fewer, atlas_of(fewer), self.catalogue and self.catalogue.subset(kept))
 
 
 def synthetic_world(subspaces: int, items: int, dimensions: int, rank: int, seed: int) -> Collection:
@@ -29,20 +55,19 @@ def synthetic_world(subspaces: int, items: int, dimensions: int, rank: int, seed
     return Collection(features, 1 + np.arange(items) % subspaces)
 
 
-def world_for(parameters: SearchParameters) -> tuple[Collection, Atlas]:
-    if parameters.data:
-        return _from_file(parameters.data, fingerprint(parameters.data))
+def world_for(parameters: SearchParameters) -> World:
+    if parameters.data or parameters.world == "drawn":
+        return world_of(*collection_for(parameters))
     rank = parameters.rank or max(parameters.dimensions // 2, 1)
     return _synthetic(parameters.subspaces, parameters.items, parameters.dimensions, rank, parameters.seed)
 
 
 @lru_cache(maxsize=1)
-def _from_file(path: Path, version: Hashable) -> tuple[Collection, Atlas]:
-    items = load_collection(path)
-    return items, atlas_of(items)
+def world_of(catalogue: Catalogue, items: Collection) -> World:
+    return World(items, atlas_of(items), catalogue)
 
 
 @lru_cache(maxsize=1)
-def _synthetic(*recipe: int) -> tuple[Collection, Atlas]:
+def _synthetic(*recipe: int) -> World:
     items = synthetic_world(*recipe)
-    return items, atlas_of(items)
+    return World(items, atlas_of(items))

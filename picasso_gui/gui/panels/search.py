@@ -1,35 +1,101 @@
-"""The Search panel: the items, the subspace posterior and the error."""
+"""The Search panel: the items, the subspace posterior, the search's progress and its pictures."""
 
-from picasso_gui.experiments.search import SearchFrame, SearchRun
+import numpy as np
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
+
+from picasso_gui.experiments.search_parameters import SearchParameters
+from picasso_gui.experiments.search_views import JointState, SearchFrame
+from picasso_gui.gui.model_offer import ModelOffer
+from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.item_map import ItemMap
+from picasso_gui.gui.plots.portraits import PortraitStrip
 from picasso_gui.gui.plots.posterior_bars import PosteriorBars
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import column, row
+from picasso_gui.gui.widgets import Line, column, row
 
 
 class SearchPanel(Panel[SearchFrame]):
+    switch_wanted = Signal()
+    """Between joint search and the paper's method."""
+
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         self.map = ItemMap(theme)
         self.bars = PosteriorBars(theme)
         self.errors = Curves(theme, "From estimate to target", "Answers", "Error (spreads)")
-        self.setLayout(row((self.map, 3), (column((self.bars, 3), (self.errors, 2)), 2)))
-        self._run: SearchRun | None = None
+        self.counts = Curves(theme, "", "Answers", "Items")
+        self.counts.axis("left").setTicks([[(power, f"{10**power:,}") for power in range(8)]])
+        self.counts.hide()
+        self.verdict = Line()
+        self.verdict.hide()
+        self.pictures = PortraitStrip(theme)
+        self.pictures.hide()
+        self.switch = QPushButton("Try joint search")
+        self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.switch.clicked.connect(self.switch_wanted)
+        self.map.header.addWidget(self.switch)
+        plots = row((self.map, 3), (column((self.bars, 5), (self.errors, 4), (self.counts, 5)), 2))
+        self.setLayout(column(self.verdict, self.pictures, (plots, 1)))
 
     def show_frame(self, frame: SearchFrame) -> None:
-        run = frame.run
-        if run is not self._run:
-            self._run = run
-            self.bars.set_subspaces(run.group_names, run.target_group, run.tau)
         self.map.show_frame(frame)
-        self.bars.show_state(frame.posterior, frame.candidates, frame.scores)
-        self.errors.show_curves({"Error": run.errors[: frame.answers + 1]}, steps=50)
+        self.bars.show_frame(frame)
+        self.pictures.show_frame(frame)
+        self.switch.setText("Try the paper's" if frame.joint else "Try joint search")
+        self.switch.setVisible(not frame.log.recorded)
+        self.errors.setVisible(not frame.joint)
+        for widget in (self.counts, self.verdict):
+            widget.setVisible(bool(frame.joint))
+        if frame.joint:
+            self._show_joint(frame, frame.joint)
+        else:
+            self.errors.show_curves({"Error": np.array(frame.log.errors[: frame.answers + 1])}, steps=50)
 
     def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
         self.map.glide(previous, frame, blend)
-        self.bars.show_lengths(previous.posterior + blend * (frame.posterior - previous.posterior))
+        self.bars.glide(previous, frame, blend)
+
+    def _show_joint(self, frame: SearchFrame, joint: JointState) -> None:
+        whose = "target's rank" if frame.run.unlisted_place is None else "nearest item's rank"
+        logs = {"90% set": frame.log.credible, whose: frame.log.ranks}
+        curves = {name: np.log10(values[: frame.answers + 1]) for name, values in logs.items() if values}
+        self.counts.show_curves(curves, steps=20, top=np.log10(len(frame.run.items)))
+        self.counts.title.say(f"90% set: {joint.credible:,} item{'s' * (joint.credible > 1)}")
+        fit = f"Fitted answer model: {joint.model}" if frame.answers else joint.model
+        if joint.no_better_than_chance:
+            fit = f"⚠ {joint.model}"
+        features = "normalised" if joint.normalised else "compared as they are"
+        self.verdict.say(f"{fit.removesuffix('.')}. Features are {features}.")
+
+
+class SearchPage(Page[SearchParameters, SearchFrame]):
+    def __init__(self, name: str, parent: QWidget) -> None:
+        super().__init__(name, parent)
+        self.offer = ModelOffer()
+        self.offer.ready.connect(self.restart)
+        middle = self._stage.parent()
+        assert isinstance(middle, QBoxLayout)
+        middle.insertWidget(middle.indexOf(self.error), self.offer)
+        self.player.ticked.connect(self._offer_model)
+
+    def set_theme(self, theme: Theme) -> None:
+        super().set_theme(theme)
+        assert isinstance(self.panel, SearchPanel)
+        self.panel.switch_wanted.connect(self._switch)
+
+    def release(self) -> None:
+        self.offer.shut_down()
+        super().release()
+
+    def _offer_model(self) -> None:
+        self.offer.offer_if(self.frame is not None and self.frame.log.wants_model)
+
+    def _switch(self) -> None:
+        self.form.edit(strategy="bayesian" if self.parameters.strategy == "joint" else "joint")
 
 
 PANEL = SearchPanel
+PAGE = SearchPage

@@ -5,23 +5,25 @@ import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QFontMetrics
 
-from picasso_gui.arrays import Floats
-from picasso_gui.experiments.search import SearchFrame, SearchRun
-from picasso_gui.experiments.search_views import Belief
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.experiments.search_geometry import SHADES, Belief
+from picasso_gui.experiments.search_views import JointState, SearchFrame, SearchRun
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 
 _MOST_NAMES = 30
+_OPACITIES = np.linspace(0.3, 1, SHADES) ** 2
 _NOWHERE = np.empty((0, 2))
 
 
 class ItemMap(Plot):
-    """All subspaces in tiles until one is chosen; then that one alone."""
+    """All subspaces in tiles until one is chosen or leads; then that one alone."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "Items", equal=True)
         self._items = self.add(Dots(theme, 4, still=True))
+        self._favourites = self.add(pg.ScatterPlotItem(pen=self.pen(theme.surface), antialias=True))
         self._particles = self.add(Dots(theme, 3))
         self._particles.set_colours([faded(theme.text, 0.55)])
         self._trail = self.add(pg.PlotCurveItem(pen=self.pen(faded(theme.good, 0.4)), antialias=True))
@@ -37,6 +39,7 @@ class ItemMap(Plot):
         self._names = [self.text(anchor=(0.5, 0.5)) for _ in range(_MOST_NAMES)]
         self._scene: tuple[SearchRun, int | None] | None = None
         self._candidates = b""
+        self._in_view: Ints | slice = slice(None)
         self._reach = np.zeros(4)
         self._zoomed = 1.0
 
@@ -53,26 +56,27 @@ class ItemMap(Plot):
                 self._show_tiles(run)
             else:
                 self._show_subspace(run, subspace)
-        if subspace is None and self._candidates != frame.candidates.tobytes():
+            self._explain(frame)
+        self._entitle(frame)
+        if frame.joint:
+            self._shade(frame, frame.joint)
+        elif subspace is None and self._candidates != frame.candidates.tobytes():
             self._candidates = frame.candidates.tobytes()
             self._fade_tiles(frame)
-        places = run.atlas.tiled if subspace is None else run.atlas.flat
-        in_view = subspace is None or frame.localising_answers
-        pair = places[list(frame.pair)] if frame.pair and in_view else _NOWHERE
-        self._link.setData(*pair.T)
-        self._closer.setData(pos=pair[:1])
-        self._farther.setData(pos=pair[1:])
-        self._target.setData(pos=places[[run.target]] if subspace in (None, run.target_group) else _NOWHERE)
+        self._show_favourites(frame)
+        self._show_question(frame)
+        self._target.setData(pos=_target_place(frame))
         self._line.setData(*self._bisector(frame.belief).T)
         outlines = [np.vstack([belief.ellipse(0.9), [np.nan, np.nan]]) for belief in frame.trail]
         self._trail.setData(*np.vstack([_NOWHERE, *outlines]).T, connect="finite")
 
     def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
-        belief = frame.belief and _between(previous.belief or frame.belief, frame.belief, blend)
+        stayed = previous.subspace == frame.subspace
+        belief = frame.belief and _between((stayed and previous.belief) or frame.belief, frame.belief, blend)
         self._particles.set_points(belief.particles if belief else _NOWHERE)
         for mass, curve in self._ellipses.items():
             curve.setData(*(belief.ellipse(mass) if belief else _NOWHERE).T)
-        zoomed = blend if previous.subspace is None else 1.0
+        zoomed = 1.0 if stayed else blend
         if frame.subspace is not None and zoomed != self._zoomed:
             # The chosen tile grows to fill the plot.
             atlas = frame.run.atlas
@@ -82,14 +86,69 @@ class ItemMap(Plot):
             self._look_at(corners + zoomed * (self._reach - corners))
             self._zoomed = zoomed
 
-    def _show_tiles(self, run: SearchRun) -> None:
-        self.title.say(f"{len(run.items):,} items in {len(run.group_names):,} subspaces")
-        self.label_axes("", "")
-        self.note.say(
-            "Each subspace is drawn on its own first two principal components. Distances between "
-            "subspaces mean nothing, so these pairs have no bisector."
+    def _entitle(self, frame: SearchFrame) -> None:
+        run, subspace, groups = frame.run, frame.subspace, len(frame.posterior)
+        count = len(run.items if subspace is None else run.items.members[subspace])
+        if subspace is None:
+            where = f" in {groups:,} subspaces"
+        elif frame.joint:
+            where = f" in “{run.group_names[subspace]}”, which leads at {frame.posterior[subspace]:.0%}"
+        else:
+            where = f" in subspace “{run.group_names[subspace]}”"
+        self.title.say(f"{count:,} item{'s' * (count > 1)}{where * (groups > 1)}")
+
+    def _explain(self, frame: SearchFrame) -> None:
+        text, run = self.theme.text, frame.run
+        key = [("★", self.theme.bad, "target")] * len(_target_place(frame))
+        key += [("●", text, "closer"), ("○", text, "farther")]
+        if frame.subspace is None:
+            note = "Each subspace is drawn on its own first two principal components. "
+            if not frame.joint:
+                note += "Distances between subspaces mean nothing, so these pairs have no bisector. "
+        elif frame.joint:
+            note = "Ellipses: the posterior's mean and covariance, if the target is in this subspace. "
+        else:
+            key += [("╌", text, "bisector"), ("∴", text, "particles")]
+            note = (
+                "Ellipses: the posterior's marginal in this plane. Line: where the pair's bisecting "
+                "hyperplane cuts the parallel plane through the posterior mean. "
+            )
+        if frame.subspace is not None:
+            key.append(("◎", self.theme.good, "50%, 90%, trail"))
+        if frame.joint:
+            note += "Probable items are stronger and larger. "
+        if run.target_group is not None and frame.subspace not in (None, run.target_group):
+            note += f"The target is out of view, in “{run.group_names[run.target_group]:.40}”."
+        self.show_legend(*key)
+        self.note.say(note.strip())
+
+    def _show_question(self, frame: SearchFrame) -> None:
+        shown = list(frame.shown)
+        closer = _places(frame, [] if frame.chosen is None else [shown.pop(frame.chosen)])
+        farther = _places(frame, shown)
+        links = [end for start in closer for other in farther for end in (start, other)]
+        self._link.setData(*np.reshape(links, (-1, 2)).T, connect="pairs")
+        self._closer.setData(pos=closer)
+        self._farther.setData(pos=farther)
+
+    def _shade(self, frame: SearchFrame, joint: JointState) -> None:
+        series = self.theme.series
+        colours = frame.run.items.group_index[self._in_view] % len(series)
+        palette = [faded(colour, opacity) for opacity in _OPACITIES for colour in series]
+        self._items.set_colours(palette, colours + len(series) * joint.shades[self._in_view])
+
+    def _show_favourites(self, frame: SearchFrame) -> None:
+        chances = frame.joint.favourites if frame.joint else {}
+        items = _visible(frame, list(chances))
+        self._favourites.setData(
+            pos=_places(frame, items),
+            size=[self.theme.scale * round(6 + 24 * chances[item] ** 0.5) for item in items],
+            brush=[self.theme.colour(int(frame.run.items.group_index[item])) for item in items],
         )
-        self._show_key()
+
+    def _show_tiles(self, run: SearchRun) -> None:
+        self.label_axes("", "")
+        self._in_view = slice(None)
         self._items.set_size(3 if len(run.group_names) <= _MOST_NAMES else 2)
         self._items.set_points(run.atlas.tiled)
         self.view.setMouseEnabled(False, False)
@@ -113,23 +172,13 @@ class ItemMap(Plot):
         self._items.set_colours(palette, of_group[frame.run.items.group_index])
 
     def _show_subspace(self, run: SearchRun, subspace: int) -> None:
-        points, colour = run.atlas.flat[run.items.members[subspace]], self.theme.colour(subspace)
-        where = f" in subspace “{run.group_names[subspace]}”" * (len(run.group_names) > 1)
-        self.title.say(f"{len(points):,} item{'s' * (len(points) > 1)}{where}")
+        self._in_view = run.items.members[subspace]
+        points, colour = run.atlas.flat[self._in_view], self.theme.colour(subspace)
         self.label_axes(
             *(
                 f"Principal component {number} ({share:.0%} of variance)"
                 for number, share in enumerate(run.atlas.shares[subspace], 1)
             )
-        )
-        self.note.say(
-            "Ellipses: the posterior's marginal in this plane. Line: where the pair's bisecting "
-            "hyperplane cuts the parallel plane through the posterior mean."
-        )
-        self._show_key(
-            ("╌", self.theme.text, "bisector"),
-            ("∴", self.theme.text, "particles"),
-            ("◎", self.theme.good, "50%, 90%, trail"),
         )
         self._items.set_size(5 if len(points) <= 1500 else 3)
         self._items.set_colours([faded(colour, 0.8)])
@@ -138,12 +187,6 @@ class ItemMap(Plot):
         low, high = [points[:, axis].min() for axis in (0, 1)], [points[:, axis].max() for axis in (0, 1)]
         self._reach, self._zoomed = 1.12 * np.array([np.minimum(low, -1), np.maximum(high, 1)]), 1.0
         self._look_at(self._reach)
-
-    def _show_key(self, *more: tuple[str, str, str]) -> None:
-        text = self.theme.text
-        self.show_legend(
-            ("★", self.theme.bad, "target"), ("●", text, "closer"), ("○", text, "farther"), *more
-        )
 
     def _look_at(self, corners: Floats) -> None:
         self.view.setRange(QRectF(*corners[0].tolist(), *(corners[1] - corners[0]).tolist()), padding=0)
@@ -154,6 +197,24 @@ class ItemMap(Plot):
         normal, offset = np.split(belief.bisector / np.hypot(*belief.bisector[:2]), [2])
         along = 3 * np.abs(self._reach).max() * np.array([-normal[1], normal[0]])
         return np.array([offset * normal - along, offset * normal + along])
+
+
+def _visible(frame: SearchFrame, items: list[int]) -> list[int]:
+    return [item for item in items if frame.subspace in (None, frame.run.items.group_index[item])]
+
+
+def _places(frame: SearchFrame, items: list[int]) -> Floats:
+    atlas = frame.run.atlas
+    return (atlas.tiled if frame.subspace is None else atlas.flat)[_visible(frame, items)]
+
+
+def _target_place(frame: SearchFrame) -> Floats:
+    run = frame.run
+    listed = _places(frame, [] if run.target is None else [run.target])
+    if run.unlisted_place is None or not len(listed):
+        return listed
+    scale = run.atlas.scales[run.target_group] if frame.subspace is None else 1
+    return np.asarray(listed + scale * (run.unlisted_place - run.atlas.flat[run.target]))
 
 
 def _tile_corners(centres: Floats) -> Floats:

@@ -8,6 +8,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter
 
 from picasso_gui.arrays import Bools, Floats
+from picasso_gui.experiments.search_views import SearchFrame, SearchRun
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
@@ -53,21 +54,33 @@ class PosteriorBars(Plot):
         self._thresholds = self.add(pg.PlotCurveItem(pen=self.pen(theme.muted, dashed=True), connect="pairs"))
         self._names: Sequence[str] = ()
         self._named: list[int] = []
-        self._target = 0
+        self._run: SearchRun | None = None
+        self._target: int | None = None
         self._candidates: Bools = np.empty(0, bool)
         self._colours = [(faded(colour, _FADED), QColor(colour)) for colour in theme.series]
 
-    def set_subspaces(self, names: Sequence[str], target: int, tau: float | None) -> None:
+    def show_frame(self, frame: SearchFrame) -> None:
+        if (run := frame.run) is not self._run:
+            self._run = run
+            self.set_subspaces(run.group_names, run.target_group, run.tau)
+            key = [("★", self.theme.text, "holds the target")] * (run.target is not None)
+            key += [("●", self.theme.text, "wins / T")] * (frame.scores is not None)
+            key += [("┆", self.theme.muted, "τ, 1 − τ")] * (run.tau is not None)
+            key += [("■", self._colours[0][0].name(QColor.NameFormat.HexArgb), "eliminated")] * (
+                not frame.joint
+            )
+            self.show_legend(*key)
+        self.show_state(frame.posterior, frame.candidates, frame.scores)
+
+    def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
+        self.show_lengths(previous.posterior + blend * (frame.posterior - previous.posterior))
+
+    def set_subspaces(self, names: Sequence[str], target: int | None, tau: float | None) -> None:
         self._names, self._target, self._named = names, target, []
         ends = (-0.6, len(names) - 0.4)
         self.view.setRange(xRange=(-0.04, 1.08), yRange=ends, padding=0)
         lines = _stretched(np.array([] if tau is None else [tau, tau, 1 - tau, 1 - tau]))
         self._thresholds.setData(lines, np.resize(ends, len(lines)))
-        self.show_legend(
-            ("★", self.theme.text, "holds the target"),
-            ("●", self.theme.text, "wins / T") if tau is None else ("┆", self.theme.muted, "τ, 1 − τ"),
-            ("■", self._colours[0][0].name(QColor.NameFormat.HexArgb), "eliminated"),
-        )
 
     def show_state(self, posterior: Floats, candidates: Bools, scores: Floats | None) -> None:
         self._candidates = candidates
@@ -92,7 +105,7 @@ class PosteriorBars(Plot):
     def _name_bars(self, leader: int) -> None:
         """Every bar if there is room; otherwise the target's, the leader, and others that keep clear."""
         count = len(self._names)
-        named = [self._target]
+        named = [] if self._target is None else [self._target]
         for place in (leader, *range(0, count, -(-count // _MOST_NAMES))):
             if all(abs(place - other) >= count / _MOST_NAMES for other in named):
                 named.append(place)

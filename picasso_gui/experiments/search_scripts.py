@@ -1,0 +1,117 @@
+"""Where the answers of a run come from: a simulated answerer, or a labelling session."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.search_parameters import SearchParameters
+from picasso_gui.experiments.search_views import Portrait, SearchFrame
+from picasso_gui.experiments.search_worlds import World, world_for
+from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
+from picasso_gui.search.collection import Collection, row_blocks
+from picasso_gui.search.models import is_normalised
+from picasso_gui.search.search import Search
+from picasso_gui.search.subspace import subspace_of
+
+NORMALISE = {"auto": None, "yes": True, "no": False}
+
+
+class Answer(NamedTuple):
+    shown: tuple[int, ...]
+    chosen: int | None
+    claimed: bool = False
+
+
+@dataclass(frozen=True)
+class Script:
+    world: World
+    search: Search
+    answer_after: Callable[[SearchFrame], Answer | str]
+    """The next answer, or why there is none."""
+    target: int | None
+    portrait: Portrait | None
+    unlisted: Floats | None = None
+    """The features of a target that is no item. `target` is then the item nearest to it."""
+    tau: float | None = None
+    recording: str = ""
+    """What is being replayed; empty if the answers are simulated."""
+
+
+def simulation(parameters: SearchParameters) -> Script:
+    whole = world = world_for(parameters)
+    target = wanted = _target(parameters, len(whole.items))
+    point = None
+    if parameters.unlisted:
+        if len(whole.items) < 3:
+            raise ParameterError("Taking the target out would leave only one item to search.", "listed")
+        world, point = whole.without(wanted), whole.items.features[wanted].astype(float)
+        target = _nearest(world.items, point)
+    search = _search(parameters, world.items)
+    answerer = _answerer(parameters, whole.items, wanted)
+    claims = parameters.strategy == "joint" and parameters.listed
+
+    def answer_after(frame: SearchFrame) -> Answer | str:
+        if stop := _stop_reason(parameters, frame):
+            return stop
+        shown = search.ask()
+        if claims and target in shown:
+            return Answer(shown, shown.index(target), claimed=True)
+        # The answerer numbers the items as they were before the target was taken out.
+        return Answer(shown, answerer(tuple(item + (point is not None and item >= wanted) for item in shown)))
+
+    tau = parameters.tau if parameters.strategy == "bayesian" else None
+    return Script(world, search, answer_after, target, whole.portrait(wanted), point, tau)
+
+
+def _target(parameters: SearchParameters, count: int) -> int:
+    if parameters.target is None:
+        return int(np.random.default_rng([parameters.seed, 2]).integers(count))
+    if parameters.target >= count:
+        raise ParameterError(f"There is no item {parameters.target}. Choose 0 to {count - 1}.", "target")
+    return parameters.target
+
+
+def _nearest(items: Collection, point: Floats) -> int:
+    blocks = row_blocks(*items.features.shape)
+    return int(
+        np.concatenate([np.linalg.norm(items.features[rows] - point, axis=1) for rows in blocks]).argmin()
+    )
+
+
+def _search(parameters: SearchParameters, items: Collection) -> Search:
+    if parameters.strategy == "joint":
+        options = parameters.model_dump(include={"seed", "choices", "listed"})
+        return Search(items, normalise=NORMALISE[parameters.normalise], claims=parameters.listed, **options)
+    same_names = {"strategy", "seed", "rho", "gamma", "tau", "pairs", "localiser", "delta"}
+    return Search(items, T=parameters.comparisons, **parameters.model_dump(include=same_names))
+
+
+def _answerer(
+    parameters: SearchParameters, items: Collection, target: int
+) -> SimulatedAnswerer | DistanceAnswerer:
+    if parameters.answerer == "distance":
+        # The answerer's eye does not change with the way that the search is told to compare.
+        normalise = is_normalised(items.features.shape[1], None)
+        return DistanceAnswerer(
+            items.features, target, careless=parameters.careless, normalise=normalise, seed=parameters.seed
+        )
+    # Joint search assumes no noise, so the hidden assumptions must not act on it.
+    assumed = SearchParameters() if parameters.strategy == "joint" else parameters
+    rho = assumed.rho if parameters.true_rho is None else parameters.true_rho
+    gamma = assumed.gamma if parameters.true_gamma is None else parameters.true_gamma
+    return SimulatedAnswerer(items, target, rho=rho, gamma=gamma, seed=parameters.seed)
+
+
+def _stop_reason(parameters: SearchParameters, frame: SearchFrame) -> str:
+    if not frame.joint and frame.subspace is not None:
+        if not subspace_of(frame.run.items, frame.subspace).rank:
+            return "the subspace is a single point"
+        if frame.localising_answers >= parameters.answers:
+            return "all answers given"
+    if parameters.unlisted and frame.answers >= parameters.answers:
+        return "all answers given"
+    return "reached the most answers allowed" if frame.answers >= parameters.limit else ""
