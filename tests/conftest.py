@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from picasso_gui.errors import InputError
+from picasso_gui.files.model import download_model
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -11,3 +14,38 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"no real data in {folder}; set PICASSO_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_cache(tmp_path_factory):
+    """For fixtures that outlive a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        _move_user_folders(patch, tmp_path_factory)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(monkeypatch, tmp_path_factory):
+    _move_user_folders(monkeypatch, tmp_path_factory)
+
+
+def _move_user_folders(patch, tmp_path_factory):
+    """XDG_CACHE_HOME stays, as the Hugging Face cache follows it."""
+    home = tmp_path_factory.mktemp("home")
+    patch.setenv("PICASSO_CACHE", str(home / "cache"))
+    patch.setenv("XDG_DATA_HOME", str(home / "data"))
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The folder with DINOv2, downloaded into the Hugging Face cache if need be."""
+    try:
+        return download_model().parent
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def no_model(monkeypatch, tmp_path_factory):
+    """An empty Hugging Face cache."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))

@@ -35,15 +35,18 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def open_rows(path: Path) -> Iterator[Source]:
-    """Rows come without their empty last cells, and empty rows are left out."""
+def open_rows(path: Path, *, of_words: bool = False) -> Iterator[Source]:
+    """Rows come without their empty last cells, and empty rows are left out.
+
+    A table `of_words` needs no numbers, and is never split at spaces.
+    """
     if path.suffix.lower() == ".xlsx":
         with _open_sheet(path) as sheet:
             yield Source(_sheet_rows(sheet), "", f"Sheet “{sheet.title}”", lambda: None)
         return
     size = path.stat().st_size
     with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
-        separator = _find_separator(lines(file))
+        separator = _word_separator(path, lines(file)) if of_words else _find_separator(lines(file))
         file.seek(0)
         rows = _split(lines(file), separator)
         yield Source(rows, separator, f"Separated by {_SEPARATORS[separator]}", lambda: raw.tell() / size)
@@ -84,6 +87,12 @@ def _find_separator(text: Iterable[str]) -> str:
         if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for _, cells in rows) >= len(sample):
             return separator
     return " "
+
+
+def _word_separator(path: Path, text: Iterable[str]) -> str:
+    sample = list(islice(filter(str.strip, text), 60))
+    common = (mark for mark in "\t;|," if 3 * sum(mark in line for line in sample) >= 2 * len(sample))
+    return "\t" if path.suffix.lower() == ".tsv" else next(common, "\t")
 
 
 def _split(text: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[Row]:

@@ -1,177 +1,182 @@
-"""Items to search among, from NumPy files and tables."""
+"""Items to search among, from a folder of pictures, a NumPy file or a table."""
 
-import re
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files import arrays, tables
-from picasso_gui.files.arrays import StoredArray, listing, open_arrays
-from picasso_gui.files.reading import reading, require_at_most
-from picasso_gui.files.tables import Column, Table, read_table
+from picasso_gui.files import albums, arrays, features, tables
+from picasso_gui.files.albums import PictureFile, digest_of, readable
+from picasso_gui.files.arrays import StoredArray, open_arrays
+from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.clusters import cluster
+from picasso_gui.files.embedding import PLAIN_NOTE, Descriptor, embed, weights_for
+from picasso_gui.files.extras import Parts, joined, read_labels
+from picasso_gui.files.model import download_model
+from picasso_gui.files.reading import paced
 from picasso_gui.search.collection import Collection
 
 SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
-MAX_ITEMS = 10_000_000
-MAX_DIMENSIONS = 65_536
-
-Role = Literal["feature", "name", "group", "unused"]
-
-# In order of preference, where a file has several.
-_GROUP_WORDS = ("group", "subspace", "label", "class", "category", "cluster", "species", "type", "target")
-_NAME_WORDS = ("name", "filename", "file", "path", "title", "item", "image", "id", "index", "idx")
-# These make a label of any heading that they end, unlike the last word of "refractive index".
-_ENDINGS = ("group", "label", "class", "category", "cluster", "name", "id")
+_LISTED = 10
 
 
-class _Classified(Collection):
-    """Items whose groups stay the numbers that were stored, and are shown by name."""
+class LoadedCollection(Collection):
+    """Items with `notes` on how they were read: which files were left out, and whether a model was used."""
 
-    class_names: list[str] | None = None
-
-    @property
-    def group_names(self) -> list[str]:
-        return self.class_names or super().group_names
+    notes: tuple[str, ...] = ()
 
 
-def load_collection(path: str | Path) -> Collection:
-    """Read features, with groups and names if there are any, from an .npz, an .npy or a table."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() in arrays.SUFFIXES:
-        with open_arrays(path) as stored:
-            return _from_arrays(stored)
-    if path.is_file() and path.suffix.lower() not in (*SUFFIXES, ""):
-        raise InputError(
-            f"{path.name}: Features are read from {', '.join(SUFFIXES)}. Save it as one of these."
-        )
-    table = read_table(path, is_label)
-    with reading(path, "a table"):
-        return collection_from_table(table, suggest_roles(table))
+def load_collection(
+    path: str | Path,
+    extras: str | Path | None = None,
+    *,
+    descriptor: Descriptor = "auto",
+    model: str | Path | None = None,
+    download: bool = False,
+) -> Collection:
+    """Read features, or embed pictures. `extras` is a second file or folder with names, groups or pictures.
+
+    Pictures are embedded by DINOv2 if it is in the folder `model` or in the Hugging Face cache, and else by
+    a weaker, plain descriptor. Only with `download=True` is the network used, to fetch DINOv2.
+    """
+    parts = _read(Path(path).expanduser())
+    if parts.stored and extras is None:
+        return parts.stored
+    catalogue = _catalogue(parts, extras)
+    if download and catalogue.features is None and descriptor != "plain" and model is None:
+        download_model()
+    return collection_of(catalogue, descriptor, model)
 
 
-def is_label(heading: str) -> bool:
-    """Whether a column of this heading identifies or groups items, rather than measuring them."""
-    return _rank(heading, _GROUP_WORDS + _NAME_WORDS) is not None or heading.startswith("Unnamed: 0")
+def open_catalogue(path: str | Path, extras: str | Path | None = None) -> Catalogue:
+    """The items' names and pictures, and any features that are stored. Nothing is embedded."""
+    return _catalogue(_read(Path(path).expanduser()), extras)
 
 
-def suggest_roles(table: Table) -> list[Role]:
-    """A role for each of the table's columns."""
-    others = [column for column in table.columns if not column.is_numeric or _is_index(table, column)]
-    group = _best([column.heading for column in others], _GROUP_WORDS)
-    name = _best(["" if k == group else column.heading for k, column in enumerate(others)], _NAME_WORDS)
-    for k, column in enumerate(others):
-        if column.text and not is_label(column.heading):
-            distinct = len(set(column.text[:20_000])) / len(column.text[:20_000])
-            if name is None and distinct > 0.9:
-                name = k
-            elif group is None and not column.heading and distinct <= 0.5 and all(column.text):
-                group = k
-    roles: dict[int, Role] = {
-        column.position: "group" if k == group else "name" if k == name else "unused"
-        for k, column in enumerate(others)
-    }
-    return [roles.get(column.position, "feature") for column in table.columns]
-
-
-def collection_from_table(table: Table, roles: list[Role]) -> Collection:
-    def having(role: Role) -> list[Column]:
-        return [column for column, given in zip(table.columns, roles, strict=True) if given == role]
-
-    if not having("feature"):
-        raise InputError("No column holds features. Add columns of numbers beside the names and groups.")
-    _require_size(len(table.rows), len(having("feature")))
-    features = table.numbers(having("feature"))
-    _refuse_summary_row(table, features)
-    groups = next((_groups(table, column) for column in having("group")), None)
-    names = next((table.text(column) for column in having("name")), None)
-    return Collection(features, groups, names)
-
-
-def _rank(heading: str, words: tuple[str, ...]) -> int | None:
-    """Where a heading such as Labels, class_id or “Item name” stands among `words`."""
-    parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
-    if not parts:
-        return None
-    for rank, word in enumerate(words):
-        forms = (word, word + "s", word + "es")
-        is_last = parts[-1] in forms and (len(parts) == 1 or word in _ENDINGS)
-        if is_last or (parts[0] in forms and parts[-1] in (*_NAME_WORDS, "no", "number")):
-            return rank + len(words) * (len(parts) > 1)
-    return None
-
-
-def _best(headings: list[str], words: tuple[str, ...]) -> int | None:
-    ranked = [(rank, k) for k, heading in enumerate(headings) if (rank := _rank(heading, words)) is not None]
-    return min(ranked)[1] if ranked else None
-
-
-def _is_index(table: Table, column: Column) -> bool:
-    """pandas and R write row labels in a first column that has no heading."""
-    return column is table.columns[0] and table.header_row is not None and not column.heading
-
-
-def _refuse_summary_row(table: Table, features: Floats) -> None:
-    words = {column.text[-1].lower().rstrip("s:") for column in table.columns if column.text}
-    if words & {"total", "grand total", "sum", "mean", "average"} and len(features) > 2:
-        sums = features[:-1].sum(axis=0)
-        if any(np.allclose(features[-1], sums / count, 0.01, 0.01) for count in (1, len(features) - 1)):
-            raise InputError(f"Row {table.rows[-1]} sums up the rows above it, and is no item. Delete it.")
-
-
-def _groups(table: Table, column: Column) -> NDArray[Any]:
-    text = table.text(column)
-    if "" in text:
-        raise InputError(f"Row {table.rows[text.index('')]}, {column} is empty. Give every item a group.")
-    if not column.flaw:
-        numbers = table.numbers([column])[:, 0]
-        if (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(set(text)):
-            return numbers.astype(np.int64)
-    return np.array(text)
-
-
-def _require_size(items: int, dimensions: int) -> None:
-    require_at_most(items, MAX_ITEMS, "items")
-    require_at_most(dimensions, MAX_DIMENSIONS, "dimensions")
-
-
-def _from_arrays(stored: list[StoredArray]) -> Collection:
-    by_key = {array.name.lower(): array for array in stored}
-    features = by_key.get("features") or _lone_matrix(stored)
-    features.refuse_objects()
-    if len(features.shape) != 2 or not features.is_numeric:
-        raise InputError(
-            f"{features} is not a table of features. Save an (items, dimensions) array of real numbers, "
-            "with a row for each item."
-        )
-    _require_size(*features.shape)
-
-    def per_item(*keys: str) -> NDArray[Any] | None:
-        array = next((by_key[key] for key in keys if by_key.get(key, features) is not features), None)
-        if array is None:
-            return None
-        if array.shape not in (features.shape[:1], (features.shape[0], 1), (1, features.shape[0])):
-            raise InputError(f"{array} does not match {features}. Save one entry for each item.")
-        return array.read().ravel()
-
-    groups, names = per_item("groups", "group", "labels", "label"), per_item("names", "name")
-    items = _Classified(features.read(), groups, names)
-    class_names = by_key.get("class_names")
-    if class_names and class_names.dtype.kind in "SU" and items.labels.dtype.kind in "iu":
-        words = np.strings.decode(text, "utf-8") if (text := class_names.read()).dtype.kind == "S" else text
-        if items.labels[0] >= 0 and items.labels[-1] < words.size:
-            items.class_names = words.ravel()[items.labels].tolist()
+def collection_of(
+    catalogue: Catalogue, descriptor: Descriptor = "auto", model: str | Path | None = None
+) -> LoadedCollection:
+    """The same items in the same order. Pictures are embedded, and clustered if they have no groups."""
+    rows, groups, notes = catalogue.features, catalogue.groups, catalogue.notes
+    if rows is None:
+        if catalogue.album is None:
+            raise InputError("These items have neither features nor picture files. Give one or the other.")
+        rows = embed(catalogue.album, weights := weights_for(descriptor, model))
+        notes += () if weights else (PLAIN_NOTE,)
+        groups = cluster(rows) if groups is None else groups
+    items = LoadedCollection(rows, groups, catalogue.names)
+    items.notes = notes
     return items
 
 
-def _lone_matrix(stored: list[StoredArray]) -> StoredArray:
-    unlabelled = [array for array in stored if not is_label(array.name)] if len(stored) > 1 else stored
-    matrices = [array for array in unlabelled if len(array.shape) == 2 and array.is_numeric] or unlabelled
-    if len(matrices) != 1:
+def _read(path: Path) -> Parts:
+    if path.is_dir():
+        return _from_folder(path)
+    if path.suffix.lower() in arrays.SUFFIXES:
+        with open_arrays(path) as stored:
+            return _from_arrays(path, stored)
+    if path.is_file() and path.suffix.lower() not in (*SUFFIXES, ""):
         raise InputError(
-            f"Found {listing(stored)}. Save the (items, dimensions) array under the key “features”."
+            f"{path.name}: Features are read from {', '.join(SUFFIXES)}. Save it as one of these, "
+            "or for pictures, choose their folder."
         )
-    return matrices[0]
+    return _from_features(path, features.from_table(path))
+
+
+def _from_features(path: Path, items: Collection) -> Parts:
+    words = getattr(items, "class_names", None)
+    groups = np.array(words)[items.group_index] if words else items.groups
+    return Parts(path.name, len(items), items.names, groups, stored=items)
+
+
+def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
+    stacks = list(filter(albums.is_stack, stored))
+    stacks = [stack for stack in stacks if stack.name.lower() in ("images", "pictures")] or stacks
+    keyed = next((array for array in stored if array.name.lower() == "features"), None)
+    if keyed or not stacks:
+        parts = _from_features(path, features.from_arrays(stored))
+        stacks = [stack for stack in stacks if stack.shape[0] == parts.count]
+        return replace(parts, album=albums.read_stack(stacks[0])) if len(stacks) == 1 else parts
+    if len(stacks) > 1:
+        raise InputError(
+            f"Found {arrays.listing(stacks)}. Save the pictures you want under the key “images”."
+        )
+    album = albums.read_stack(stacks[0])
+    groups, names = features.groups_and_names(stored, stacks[0])
+    if groups is not None and len(groups) and (words := features.class_names(stored, groups)):
+        groups = np.array(words)
+    return Parts(path.name, len(album), None if names is None else _as_words(names), groups, album)
+
+
+def _from_folder(folder: Path) -> Parts:
+    files, faults = albums.list_pictures(folder)
+    if not files:
+        remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
+        raise InputError(" ".join([f"{folder} holds no pictures.", *faults[:3], remedy]))
+    names = [readable(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]
+    album, groups = albums.examine(files), _subfolders(names)
+    return Parts(folder.name, len(files), names, groups, album, is_folder=True, notes=tuple(faults))
+
+
+def _subfolders(names: list[str]) -> NDArray[Any] | None:
+    """Each picture's subfolder, at the first level at which they part."""
+    shared = os.path.commonprefix(names).rfind("/") + 1  # noqa: RUF071
+    paths = [name[shared:].partition("/") for name in names]
+    groups = [first if slash else "(top folder)" for first, slash, _ in paths]
+    return np.array(groups) if len(set(groups)) > 1 else None
+
+
+def _catalogue(parts: Parts, extras: str | Path | None) -> Catalogue:
+    if extras is not None:
+        path = Path(extras).expanduser()
+        is_table = path.is_file() and path.suffix.lower() in (*tables.SUFFIXES, "")
+        parts = joined(parts, read_labels(path, parts.count) if is_table else _read(path))
+    rows = parts.stored.features if parts.stored else None
+    names = parts.names or [f"item {item}" for item in range(parts.count)]
+    catalogue = Catalogue(names, _keys(parts), parts.groups, rows, album=parts.album)
+    files = [picture for picture in parts.album or () if isinstance(picture, PictureFile)]
+    faults = {item: file.fault for item, file in enumerate(files) if file.fault}
+    if rows is not None:
+        return replace(catalogue, notes=parts.notes + _listed("with no picture", list(faults.values())))
+    first: dict[str, int] = {}
+    copies = {
+        item: f"{names[item]} is a copy of {names[first[file.digest]]}."
+        for item, file in enumerate(files)
+        if not file.fault and first.setdefault(file.digest, item) != item
+    }
+    notes = _listed("left out", list(faults.values())) + _listed("left out", list(copies.values()))
+    kept = [item for item in range(parts.count) if item not in faults and item not in copies]
+    if len(kept) < 2:
+        raise InputError(" ".join([f"{parts.source} has fewer than 2 usable pictures. Add more.", *notes]))
+    return replace(catalogue.subset(kept), notes=parts.notes + notes)
+
+
+def _listed(fate: str, reasons: list[str]) -> tuple[str, ...]:
+    if not reasons:
+        return ()
+    more = f" And {len(reasons) - _LISTED:,} more." if len(reasons) > _LISTED else ""
+    return (f"{len(reasons):,} item{'s' * (len(reasons) > 1)} {fate}. {' '.join(reasons[:_LISTED])}{more}",)
+
+
+def _keys(parts: Parts) -> Sequence[str]:
+    """The picture's content, else the name, else the features. Repeats are numbered."""
+    keys: Iterable[str] = parts.names or ()
+    if parts.album is not None:
+        keys = (picture.digest for picture in parts.album)
+    elif parts.stored and not parts.names:
+        keys = (digest_of(row.astype("<f4").tobytes())[:16] for row in parts.stored.features)
+    seen: dict[str, int] = {}
+    distinct = []
+    for key in paced("Identifying items", keys):
+        seen[key] = repeat = seen.get(key, 0) + 1
+        distinct.append(key if repeat == 1 else f"{key}\x1f{repeat}")
+    return distinct
+
+
+def _as_words(names: NDArray[Any]) -> list[str]:
+    return list(map(str, np.char.decode(names, "utf-8", "replace") if names.dtype.kind == "S" else names))

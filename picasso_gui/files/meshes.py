@@ -1,6 +1,5 @@
 """Sets of shapes, from a folder of meshes and point clouds or from NumPy arrays of points."""
 
-import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from contextvars import copy_context
@@ -15,7 +14,7 @@ from picasso_gui.files import arrays, mesh_formats
 from picasso_gui.files.arrays import StoredArray, listing, open_arrays
 from picasso_gui.files.mesh_formats import Mesh
 from picasso_gui.files.ply import read_ply
-from picasso_gui.files.reading import reading, require_at_most
+from picasso_gui.files.reading import natural, reading, require_at_most
 from picasso_gui.files.surfaces import sample_surface, triangulate
 from picasso_gui.files.tables import Table, read_table
 from picasso_gui.ppm.shape import Shape
@@ -62,7 +61,7 @@ def _add_folder(shapes: ShapeSet, folder: Path) -> None:
             f"{folder} has no shape files ({', '.join(SUFFIXES)}). Choose the folder that holds them."
         )
     require_at_most(len(files), MAX_SHAPES, f"shapes in {folder.name}")
-    for done, file in enumerate(sorted(files, key=lambda file: (_natural(file.stem), file.name))):
+    for done, file in enumerate(sorted(files, key=lambda file: (natural(file.stem), file.name))):
         with _reported_as(f"Reading {file.name}", done / len(files)):
             try:
                 _add_file(shapes, file)
@@ -75,10 +74,6 @@ def _reported_as(activity: str, share_done: float) -> AbstractContextManager[Non
     progress.report(activity, share_done)
     outside = copy_context()
     return progress.watched_by(lambda *_: outside.run(progress.report, activity, share_done))
-
-
-def _natural(name: str) -> list[str | int]:
-    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
 
 def _add_file(shapes: ShapeSet, path: Path) -> None:
@@ -109,7 +104,7 @@ def _coordinates(table: Table) -> Floats:
 
 def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None:
     by_key = {array.name.lower(): array for array in stored}
-    candidates = [by_key["points"]] if "points" in by_key else sorted(stored, key=lambda a: _natural(a.name))
+    candidates = [by_key["points"]] if "points" in by_key else sorted(stored, key=lambda a: natural(a.name))
     clouds = [a for a in candidates if a.is_numeric and len(a.shape) in (2, 3) and a.shape[-1] == 3]
     if len(candidates) == 1:
         candidates[0].refuse_objects()

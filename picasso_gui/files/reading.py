@@ -1,9 +1,11 @@
 """What every reader shares: one way to fail, and ways to leave the window free."""
 
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import GIB, InputError
 
+T = TypeVar("T")
 MAX_FILE_BYTES = 8 * GIB
 
 
@@ -44,6 +47,11 @@ def require_at_most(count: int, limit: int, things: str) -> None:
         raise InputError(f"There are more than {limit:,} {things}, which is the limit. Use fewer.")
 
 
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts chair2 before chair10."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.casefold()))]
+
+
 def give_way(activity: str, share_done: float | None = None) -> None:
     """Report progress and hand over the GIL.
 
@@ -52,6 +60,16 @@ def give_way(activity: str, share_done: float | None = None) -> None:
     """
     progress.report(activity, share_done)
     time.sleep(2e-4)
+
+
+def paced(activity: str, parts: Iterable[T]) -> Iterator[T]:
+    """Yield many small parts, giving way every few milliseconds."""
+    due = 0.0
+    for part in parts:
+        if time.monotonic() > due:
+            give_way(activity)
+            due = time.monotonic() + 0.005
+        yield part
 
 
 def stack_rows(blocks: list[Floats], width: int, activity: str) -> Floats:

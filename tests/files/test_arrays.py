@@ -69,7 +69,7 @@ def test_a_file_cut_anywhere_is_refused(tmp_path, name, save):
 def test_wrong_paths_are_explained(tmp_path):
     with pytest.raises(InputError, match="Check the path"):
         load_collection(tmp_path / "absent.npz")
-    with pytest.raises(InputError, match="not a file"):
+    with pytest.raises(InputError, match="holds no pictures"):
         load_collection(tmp_path)
 
 

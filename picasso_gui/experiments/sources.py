@@ -1,0 +1,87 @@
+"""The items that a panel works on. The last ones are kept, so that a run restarts at once."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from picasso_gui.experiments.base import fingerprint
+from picasso_gui.experiments.parameters import Parameters, setting
+from picasso_gui.files import tables
+from picasso_gui.files.albums import list_pictures, stamp_of
+from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.collections import SUFFIXES, collection_of, open_catalogue
+from picasso_gui.files.embedding import Descriptor, weights_for
+from picasso_gui.files.model import find_model
+from picasso_gui.search.collection import Collection
+
+
+def _has_data(parameters: Any) -> bool:
+    return parameters.data is not None
+
+
+def _may_embed(parameters: Any) -> bool:
+    return _has_data(parameters) and parameters.data.suffix.lower() not in tables.SUFFIXES
+
+
+class ItemsParameters(Parameters):
+    data: Path | None = setting(
+        None, "Items", "A folder of pictures, an .npz of images, or a file with a row of features an item.",
+        group="Items", empty="Built-in demo", suffixes=(*SUFFIXES, "/"),
+    )  # fmt: skip
+    extras: Path | None = setting(
+        None, "Names or pictures", "A second file or folder with the items' names, groups or pictures.",
+        group="Items", empty="None", suffixes=(*SUFFIXES, "/"), when=_has_data,
+    )  # fmt: skip
+    descriptor: Descriptor = setting(
+        "auto", "Compare pictures by", "DINOv2 sees what a picture shows. Colour and gradients are weaker.",
+        group="Items", when=_may_embed, advanced=True,
+        names={"auto": "DINOv2 if present", "dinov2": "DINOv2", "plain": "Colour and gradients"},
+    )  # fmt: skip
+    model: Path | None = setting(
+        None, "Model folder", "A folder with the model.safetensors of facebook/dinov2-small.",
+        group="Items", empty="Hugging Face cache", suffixes=("/",), advanced=True,
+        when=lambda parameters: _may_embed(parameters) and parameters.descriptor != "plain",
+    )  # fmt: skip
+
+
+def catalogue_for(parameters: ItemsParameters) -> Catalogue:
+    """Names and pictures, with no embedding."""
+    if parameters.data is None:
+        from picasso_gui.experiments.families import demo_catalogue
+
+        return demo_catalogue()
+    version = tuple(_version(path) for path in (parameters.data, parameters.extras) if path)
+    return _catalogue(parameters.data, parameters.extras, version)
+
+
+def collection_for(parameters: ItemsParameters) -> tuple[Catalogue, Collection]:
+    """The same items twice: to show, and to search among."""
+    catalogue = catalogue_for(parameters)
+    weights = weights_for(parameters.descriptor, parameters.model) if catalogue.features is None else None
+    return _collection(catalogue, weights, weights and fingerprint(weights))
+
+
+def wants_model(catalogue: Catalogue, parameters: ItemsParameters) -> bool:
+    """Whether downloading DINOv2 would give these items better features."""
+    may_use_it = parameters.descriptor != "plain" and parameters.model is None
+    return catalogue.features is None and may_use_it and find_model() is None
+
+
+def _version(path: Path) -> Hashable:
+    """Only a folder's pictures count, as a session may be written beside them."""
+    return hash(tuple(map(stamp_of, list_pictures(path)[0]))) if path.is_dir() else fingerprint(path)
+
+
+@lru_cache(maxsize=2)
+def _catalogue(data: Path, extras: Path | None, version: Hashable) -> Catalogue:
+    return open_catalogue(data, extras)
+
+
+@lru_cache(maxsize=2)
+def _collection(
+    catalogue: Catalogue, weights: Path | None, version: Hashable
+) -> tuple[Catalogue, Collection]:
+    items = collection_of(catalogue, "dinov2" if weights else "plain", weights)
+    return replace(catalogue, notes=items.notes), items

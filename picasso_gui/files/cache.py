@@ -1,0 +1,108 @@
+"""What is slow to compute from pictures, kept in the user's cache folder. Any number of processes share it.
+
+All of it can be made again, so a cache that is full, read-only or damaged costs time and stops nothing.
+"""
+
+import itertools
+import os
+import sqlite3
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from PIL import Image
+
+from picasso_gui.files.reading import give_way
+
+MAX_RECORDS = 2_000_000
+MAX_PREVIEW_BYTES = 2 * 2**30
+_TRIM_EVERY = 50
+_previews_written = itertools.count()
+
+
+def folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("PICASSO_CACHE") or user_cache_path("picasso-gui", appauthor=False))
+
+
+def recall(kind: str, keys: Sequence[str]) -> dict[str, bytes]:
+    """The records that exist, among those with these keys."""
+    found: dict[str, bytes] = {}
+    with _database() as database:
+        for start in range(0, len(keys), 500):
+            give_way("Reading the cache", start / len(keys))
+            some = keys[start : start + 500]
+            query = f"SELECT key, value FROM records WHERE kind = ? AND key IN ({','.join('?' * len(some))})"
+            found.update(database.execute(query, (kind, *some)))
+    return found
+
+
+def remember(kind: str, records: Mapping[str, bytes]) -> None:
+    with _database() as database, database:
+        rows = [(kind, key, value) for key, value in records.items()]
+        database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", rows)
+        oldest = "DELETE FROM records WHERE rowid <= (SELECT max(rowid) FROM records) - ?"
+        database.execute(oldest, (MAX_RECORDS,))
+
+
+@contextmanager
+def _database() -> Iterator[sqlite3.Connection]:
+    with closing(_connect()) as database:
+        try:
+            yield database
+        except sqlite3.DatabaseError as error:
+            database.close()
+            _discard_if_damaged(error)
+
+
+def _connect() -> sqlite3.Connection:
+    """A cache that cannot be opened gives an empty database, in which every query fails."""
+    try:
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with closing(sqlite3.connect(folder() / "records.sqlite")) as database:
+            database.execute("CREATE TABLE IF NOT EXISTS records (kind, key, value, UNIQUE (kind, key))")
+        return sqlite3.connect(folder() / "records.sqlite")
+    except (OSError, sqlite3.DatabaseError) as error:
+        _discard_if_damaged(error)
+        return sqlite3.connect(":memory:")
+
+
+def _discard_if_damaged(error: Exception) -> None:
+    if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+        with suppress(OSError):
+            (folder() / "records.sqlite").unlink()
+
+
+def preview_path(digest: str) -> Path:
+    return folder() / "previews" / f"{digest}.jpg"
+
+
+def has_preview(digest: str) -> bool:
+    """Also marks the preview as newly used."""
+    with suppress(OSError):
+        os.utime(preview_path(digest))
+    return os.access(preview_path(digest), os.R_OK)
+
+
+def keep_preview(digest: str, image: Image.Image) -> None:
+    path = preview_path(digest)
+    draft = path.with_name(f"{uuid.uuid4().hex}.part")
+    with suppress(OSError):
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(exist_ok=True)
+        if next(_previews_written) % _TRIM_EVERY == 0:
+            _trim(path.parent)
+        image.save(draft, "JPEG", quality=90, comment=b"")
+        draft.replace(path)
+
+
+def _trim(previews: Path) -> None:
+    """Remove the previews that were used longest ago."""
+    files = [(file.stat(), file) for file in previews.iterdir()]
+    room = MAX_PREVIEW_BYTES
+    for status, file in sorted(files, key=lambda entry: -entry[0].st_mtime_ns):
+        room -= status.st_size
+        if room < 0:
+            file.unlink(missing_ok=True)

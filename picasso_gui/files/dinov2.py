@@ -1,0 +1,141 @@
+"""The forward pass of DINOv2 (Oquab et al., 2023), a vision transformer, in numpy."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from picasso_gui.arrays import Floats, Pixels
+from picasso_gui.errors import InputError
+from picasso_gui.files.reading import give_way, reading
+
+_PATCH, _HEAD = 14, 64
+_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+
+
+class _Linear(NamedTuple):
+    weight: Floats
+    bias: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        result = values.reshape(-1, values.shape[-1]) @ self.weight.T
+        result += self.bias
+        return result.reshape(*values.shape[:-1], -1)
+
+
+class _Layer(NamedTuple):
+    """The gains of the layer norms and layer scales are folded into these maps."""
+
+    query: _Linear
+    key: _Linear
+    value: _Linear
+    mix: _Linear
+    widen: _Linear
+    narrow: _Linear
+
+
+class Dinov2:
+    """Maps (pictures, side, side, 3) pixels to class tokens. `side` is a multiple of 14."""
+
+    def __init__(self, weights: Path, side: int) -> None:
+        from safetensors import safe_open
+
+        with reading(weights, "the weights of DINOv2"), safe_open(weights, "numpy") as file:
+            names = set(file.keys())
+            if "embeddings.register_tokens" in names or "encoder.layer.0.layer_scale1.lambda1" not in names:
+                raise InputError("These are not the weights of facebook/dinov2-small. Choose its folder.")
+
+            def tensor(name: str) -> Floats:
+                give_way("Loading DINOv2")
+                return np.asarray(file.get_tensor(name), np.float32)
+
+            depth = sum(name.endswith("norm1.bias") for name in names)
+            self._layers = [_layer(tensor, f"encoder.layer.{k}.") for k in range(depth)]
+            patches = tensor("embeddings.patch_embeddings.projection.weight")
+            bias = tensor("embeddings.patch_embeddings.projection.bias")
+            self._embed = _Linear(patches.reshape(len(patches), -1), bias)
+            positions = tensor("embeddings.position_embeddings")[0]
+            self._first = tensor("embeddings.cls_token")[0, 0] + positions[0]
+            self._positions = _resized(positions[1:], side // _PATCH)
+            self._gain, self._offset = tensor("layernorm.weight"), tensor("layernorm.bias")
+
+    def __call__(self, pixels: Pixels) -> Floats:
+        count, across = len(pixels), pixels.shape[1] // _PATCH
+        values = (pixels.astype(np.float32) / 255 - _MEAN) / _DEVIATION
+        patches = values.reshape(count, across, _PATCH, across, _PATCH, 3).transpose(0, 1, 3, 5, 2, 4)
+        tokens: Floats = np.empty((count, 1 + across**2, len(self._first)), np.float32)
+        tokens[:, 0] = self._first
+        tokens[:, 1:] = self._embed(patches.reshape(count, across**2, -1)) + self._positions
+        for layer in self._layers:
+            give_way("Embedding pictures")
+            normal = _normalised(tokens)
+            # Of the last layer's output, only the class token is used.
+            wanted = 1 if layer is self._layers[-1] else None
+            tokens = tokens[:, :wanted]
+            tokens += _attention(layer, normal[:, :wanted], normal)
+            tokens += layer.narrow(_gelu(layer.widen(_normalised(tokens))))
+        return _normalised(tokens[:, 0]) * self._gain + self._offset
+
+
+def _layer(tensor: Callable[[str], Floats], prefix: str) -> _Layer:
+    def after_norm(name: str, norm: str) -> _Linear:
+        weight, bias = tensor(f"{prefix}{name}.weight"), tensor(f"{prefix}{name}.bias")
+        gain, offset = tensor(f"{prefix}{norm}.weight"), tensor(f"{prefix}{norm}.bias")
+        return _Linear(weight * gain, bias + weight @ offset)
+
+    def scaled(name: str, scale: str) -> _Linear:
+        gain = tensor(f"{prefix}{scale}.lambda1")
+        return _Linear(
+            gain[:, None] * tensor(f"{prefix}{name}.weight"), gain * tensor(f"{prefix}{name}.bias")
+        )
+
+    query, key, value = (after_norm(f"attention.attention.{n}", "norm1") for n in ("query", "key", "value"))
+    mix, narrow = scaled("attention.output.dense", "layer_scale1"), scaled("mlp.fc2", "layer_scale2")
+    return _Layer(query, key, value, mix, after_norm("mlp.fc1", "norm2"), narrow)
+
+
+def _normalised(tokens: Floats) -> Floats:
+    centred: Floats = tokens - tokens.mean(axis=-1, keepdims=True)
+    centred /= np.sqrt(np.einsum("...k,...k", centred, centred) / tokens.shape[-1] + 1e-6)[..., None]
+    return centred
+
+
+def _attention(layer: _Layer, asking: Floats, tokens: Floats) -> Floats:
+    def by_head(values: Floats) -> Floats:
+        return values.reshape(*values.shape[:2], -1, _HEAD).swapaxes(1, 2)
+
+    # With the keys down the rows, the softmax sums whole rows, which numpy does much faster.
+    weights = by_head(layer.key(tokens)) @ by_head(layer.query(asking)).swapaxes(2, 3)
+    weights -= weights.max(axis=2, keepdims=True)
+    weights *= _HEAD**-0.5
+    np.exp(weights, out=weights)
+    weights /= weights.sum(axis=2, keepdims=True)
+    mixed = weights.swapaxes(2, 3) @ by_head(layer.value(tokens))
+    return layer.mix(mixed.swapaxes(1, 2).reshape(asking.shape))
+
+
+def _gelu(values: Floats) -> Floats:
+    """The tanh form (Hendrycks & Gimpel, 2016): within 0.0005 of the exact one, and many times faster."""
+    for block in values:
+        gate = block * block
+        gate *= 0.0356774
+        gate += 0.7978846
+        gate *= block
+        np.tanh(gate, out=gate)
+        gate += 1
+        gate *= 0.5
+        block *= gate
+    return values
+
+
+def _resized(grid: Floats, across: int) -> Floats:
+    """Position embeddings for another size, by Keys' cubic with a = −0.75 and no antialiasing."""
+    stored = round(len(grid) ** 0.5)
+    centres = (np.arange(across) + 0.5) * stored / across - 0.5
+    taps = np.floor(centres).astype(int)[:, None] + np.arange(-1, 3)
+    gap = np.abs(centres[:, None] - taps)
+    cubic = np.where(gap <= 1, (1.25 * gap - 2.25) * gap**2 + 1, -0.75 * (gap - 1) * (gap - 2) ** 2)
+    weights = np.zeros((across, stored), np.float32)
+    np.add.at(weights, (np.arange(across)[:, None], taps.clip(0, stored - 1)), cubic)
+    return np.asarray(np.kron(weights, weights) @ grid)

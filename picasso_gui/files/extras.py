@@ -1,0 +1,141 @@
+"""Names, groups and pictures from a second file, matched to the items of the first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picasso_gui.errors import InputError
+from picasso_gui.files import pictures
+from picasso_gui.files.albums import Album, readable
+from picasso_gui.files.cells import Row, open_rows
+from picasso_gui.files.features import GROUP_WORDS, MAX_ITEMS, NAME_WORDS, best_heading, is_label
+from picasso_gui.files.layout import cell_at
+from picasso_gui.files.reading import paced, reading, require_at_most
+from picasso_gui.search.collection import Collection
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What one file or folder, named `source`, holds of `count` items. `stored` has their features."""
+
+    source: str
+    count: int
+    names: list[str] | None = None
+    groups: NDArray[Any] | None = None
+    album: Album | None = None
+    stored: Collection | None = None
+    is_folder: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def read_labels(path: Path, items: int) -> Parts:
+    """A table of names and groups. It needs no header: TensorBoard writes none over a single column."""
+    rows: list[Row] = []
+    with reading(path, "a table"), open_rows(path, of_words=True) as source:
+        for row in paced(f"Reading {path.name}", source.rows):
+            rows.append(row)
+            require_at_most(len(rows), MAX_ITEMS + 10, "rows")
+        width = max((len(row.cells) for row in rows[:100]), default=0)
+        start = _body_start(rows, width, items)
+        headings, body = rows[start - 1].cells if start else [], rows[start:]
+        if not body:
+            raise InputError("There are no rows of names or groups. Save the table again with its data.")
+        columns = [[cell_at(row, k) for row in body] for k in range(width)]
+        name, group = _roles(headings, columns)
+        if group is not None and "" in columns[group]:
+            number = body[columns[group].index("")].number
+            raise InputError(f"Row {number}, column {group + 1} is empty. Give every item a group.")
+    names = None if name is None else columns[name]
+    return Parts(path.name, len(body), names, None if group is None else _as_groups(columns[group]))
+
+
+def _body_start(rows: list[Row], width: int, items: int) -> int:
+    """How many rows the title and the header take."""
+    if len(rows) == items and not all(map(is_label, rows[0].cells)):
+        return 0
+    for k, row in enumerate(rows[:10]):
+        if len(row.cells) == width and any(map(is_label, row.cells)):
+            return k + 1
+    return int(width > 1 and len(rows) == items + 1)
+
+
+def _roles(headings: list[str], columns: list[list[str]]) -> tuple[int | None, int | None]:
+    """The columns of names and of groups: by their headings, or else by whether their text repeats."""
+    distinct = [len(set(column[:20_000])) / len(column[:20_000]) for column in columns]
+    group = best_heading(headings, GROUP_WORDS)
+    name = best_heading(["" if k == group else heading for k, heading in enumerate(headings)], NAME_WORDS)
+    if name is None and group is not None and distinct[group] == 1:
+        return group, None  # TensorBoard's “label” is often each point's own.
+    free = [k for k in range(len(columns)) if k not in (name, group)]
+    if name is None:
+        name = next((k for k in free if distinct[k] > 0.5), None)
+    if group is None and (not headings or name is None):
+        group = next((k for k in free if distinct[k] <= 0.5), None)
+    return name, group
+
+
+def _as_groups(column: list[str]) -> NDArray[Any]:
+    """Whole numbers stay numbers, so that 2 comes before 10."""
+    are_whole = all(cell.isdecimal() and len(cell) < 18 and str(int(cell)) == cell for cell in set(column))
+    return np.array([int(cell) for cell in column] if are_whole else column)
+
+
+def joined(items: Parts, extras: Parts) -> Parts:
+    """`items`, with whatever they lack taken from `extras`. Stored groups come before subfolders."""
+    order, notes = _order(items, extras)
+    stored = items.stored
+    if stored is None and extras.stored:
+        stored = Collection(extras.stored.features[order])
+    keeps_groups = extras.groups is None or (items.groups is not None and not items.is_folder)
+    return replace(
+        items,
+        names=items.names or (extras.names and [extras.names[k] for k in order]),
+        groups=items.groups if keeps_groups or extras.groups is None else extras.groups[order],
+        album=items.album or (extras.album and [extras.album[k] for k in order]),
+        stored=stored,
+        notes=items.notes + extras.notes + notes,
+    )
+
+
+def _order(items: Parts, extras: Parts) -> tuple[list[int], tuple[str, ...]]:
+    """Each item's place among the extras: by name if they have any name in common, and else in order."""
+    notes: tuple[str, ...] = ()
+    if items.names and extras.names and items.names != extras.names:
+        tries = []
+        for form in (str, _plain_path, lambda name: _plain_path(name).rpartition("/")[2]):
+            tries.append(places := _places(items.names, extras.names, form))
+            if -1 not in places:
+                return places, ()
+        places = min(tries, key=lambda places: places.count(-1))
+        if (missing := places.count(-1)) < items.count:
+            raise InputError(
+                f"{extras.source} has no single match for {missing:,} of the {items.count:,} names in "
+                f"{items.source}, such as “{items.names[places.index(-1)]}”. Give each item one of its name."
+            )
+        notes = (
+            f"No name in {items.source} picks out one in {extras.source}, so they are matched in order.",
+        )
+    if items.count != extras.count:
+        raise InputError(
+            f"{items.source} has {items.count:,} items, but {extras.source} has {extras.count:,}. "
+            "Give both the same items in the same order, or name the items in both."
+        )
+    return list(range(items.count)), notes
+
+
+def _places(names: list[str], others: list[str], form: Callable[[str], str]) -> list[int]:
+    """Where each name stands among `others`; −1 where it is absent, or there more than once."""
+    place: dict[str, int] = {}
+    for k, other in enumerate(paced("Matching names", map(form, others))):
+        place[other] = -1 if other in place else k
+    return [place.get(name, -1) for name in paced("Matching names", map(form, names))]
+
+
+def _plain_path(name: str) -> str:
+    """Without a picture's suffix, in one letter case and with one kind of slash."""
+    name = readable(name).casefold().replace("\\", "/")
+    return name.rpartition(".")[0] if name.endswith(pictures.SUFFIXES) else name

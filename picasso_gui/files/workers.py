@@ -1,0 +1,45 @@
+"""Work that releases the GIL, spread over the cores and still cancellable."""
+
+import itertools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from picasso_gui import progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_batches(
+    activity: str, work: Callable[[Sequence[T]], list[R]], parts: Sequence[T], size: int
+) -> list[R]:
+    """The results of `work` on `size` parts at a time, joined in order."""
+    stopped = threading.Event()
+
+    def watch(activity: str, share_done: float | None) -> None:
+        if stopped.is_set():
+            raise progress.Cancelled
+
+    def run(start: int) -> list[R]:
+        with progress.watched_by(watch):
+            progress.report(activity)
+            return work(parts[start : start + size])
+
+    results: list[R] = []
+    threads = min(os.cpu_count() or 1, 6)
+    with ThreadPoolExecutor(threads, "picasso-pictures") as pool:
+        try:
+            futures = (pool.submit(run, start) for start in range(0, len(parts), size))
+            running = deque(itertools.islice(futures, 2 * threads))
+            while running:
+                progress.report(f"{activity}: {len(results):,} of {len(parts):,}", len(results) / len(parts))
+                if wait([running[0]], timeout=0.05).done:
+                    results += running.popleft().result()
+                    running.extend(itertools.islice(futures, 1))
+        finally:
+            stopped.set()
+    return results
