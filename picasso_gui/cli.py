@@ -50,7 +50,6 @@ def open_app(words: list[str]) -> int:
 
 def run(words: list[str]) -> int:
     """Run a panel's job with no screen and print a JSON summary."""
-    from picasso_gui.experiments.presets import load_preset
     from picasso_gui.experiments.results import run_to_end, summary_json, write_results
 
     parser = ArgumentParser("picasso-gui run", description=run.__doc__)
@@ -66,17 +65,85 @@ def run(words: list[str]) -> int:
             _add_flags(flags, experiment_named(name).parameters)
     given = vars(parser.parse_args(words))
     panel, preset, out = given.pop("panel"), given.pop("preset"), given.pop("out")
-    if preset:
-        saved_panel, saved = load_preset(preset)
-        if saved_panel != panel:
-            raise InputError(f"{preset.name} is a preset for “{saved_panel}”, not “{panel}”.")
-        given = dict(saved) | given
+    given = _preset_values(preset, panel) | given
     parameters = experiment_named(panel).parameters.checked(given)
     frame = run_to_end(panel, parameters)
     if out:
         write_results(out, panel, parameters, frame, *filter(None, [preset]))
     print(summary_json(panel, frame))
     return 0
+
+
+def label(words: list[str]) -> int:
+    """Open the window at the next question of a new or resumed session."""
+    from picasso_gui.experiments.label import LabelParameters
+    from picasso_gui.experiments.label_items import parameters_to_resume
+    from picasso_gui.experiments.label_log import has_begun, is_session, read_session
+
+    parser = ArgumentParser("picasso-gui label", description=label.__doc__, allow_abbrev=False)
+    parser.add_argument(
+        "items", nargs="?", type=Path, metavar="ITEMS",
+        help="pictures, features or a study file; when resuming, needed only if the items have moved",
+    )  # fmt: skip
+    parser.add_argument("--session", type=Path, metavar="FILE", help="save here, or resume it if it exists")
+    parser.add_argument(
+        "--study", "--preset", type=Path, metavar="FILE", help="flags override this study file"
+    )
+    _add_flags(parser, LabelParameters)
+    given = vars(parser.parse_args(words))
+    items, session, study = given.pop("items"), given.pop("session"), given.pop("study")
+    if items and not items.exists():
+        raise InputError(f"{items} does not exist. Check the path.")
+    if items and items.suffix.lower() == ".json" and not study:
+        study = items
+    elif items and not session and is_session(items):
+        session = items
+    elif items:
+        given["data"] = items
+    parameters = LabelParameters.checked(_preset_values(study, "label") | given)
+    if session and has_begun(session):
+        parameters = parameters_to_resume(read_session(session), parameters, named=given)
+    _require_screen()
+    from picasso_gui.gui.app import open_window
+
+    where = {"session": session} if session else {}
+    return open_window(panel="label", values=dict(parameters) | where | {"begin": True})
+
+
+def export(words: list[str]) -> int:
+    """Write a session's answers as a table (.csv) or as triplets (.npy)."""
+    from picasso_gui.experiments import label_export
+
+    parser = _session_parser("export")
+    parser.add_argument("out", type=Path, metavar="OUT", help="a .csv or .npy file")
+    parser.add_argument("--all", action="store_true", help="include skips, “neither” and undone answers")
+    given = parser.parse_args(words)
+    rows = label_export.export(given.session, given.out, everything=given.all)
+    print(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {given.out}.")
+    return 0
+
+
+def summary(words: list[str]) -> int:
+    """Print a session's answers, times, side bias, consistency and noise as JSON."""
+    from picasso_gui.experiments.label_summary import summarise
+
+    print(summarise(_session_parser("summary").parse_args(words).session).as_json())
+    return 0
+
+
+def _session_parser(command: str) -> ArgumentParser:
+    parser = ArgumentParser(f"picasso-gui {command}", description=COMMANDS[command].__doc__)
+    parser.add_argument("session", type=Path, metavar="SESSION", help="a session file, or a folder of them")
+    return parser
+
+
+def _preset_values(path: Path | None, panel: str) -> dict[str, Any]:
+    from picasso_gui.experiments.presets import load_preset
+
+    saved_panel, saved = load_preset(path) if path else (panel, ())
+    if path and saved_panel != panel:
+        raise InputError(f"{path.name} is a preset for “{saved_panel}”, not “{panel}”.")
+    return dict(saved)
 
 
 def _add_flags(parser: ArgumentParser, model: "type[Parameters]") -> None:
@@ -99,4 +166,9 @@ def _require_screen() -> None:
         raise InputError("There is no screen to open the window on. `picasso-gui run` works without one.")
 
 
-COMMANDS: dict[str, Callable[[list[str]], int]] = {"run": run}
+COMMANDS: dict[str, Callable[[list[str]], int]] = {
+    "label": label,
+    "export": export,
+    "summary": summary,
+    "run": run,
+}

@@ -9,7 +9,7 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.label_log import Answer, Item, Numbering, SessionLog, read_sessions
+from picasso_gui.experiments.label_log import Answer, Item, Numbering, SessionLog, is_session, read_sessions
 from picasso_gui.files.writing import csv_bytes, write_whole
 from picasso_gui.progress import track
 
@@ -54,6 +54,8 @@ def export(path: str | Path, out: str | Path, *, everything: bool = False) -> in
     out = Path(out)
     if out.suffix.lower() not in (".csv", ".npy"):
         raise InputError(f"{out.name} should end in .csv, for a table, or .npy, for an array of triplets.")
+    if is_session(out):
+        raise InputError(f"Writing {out} would overwrite a session. Choose another name.")
     logs = read_sessions(path)
     if out.suffix.lower() == ".csv":
         rows = list(rows_of(logs, everything))
@@ -125,6 +127,6 @@ def _cells(row: Row) -> list[object]:
 def _require_same_items(first: SessionLog, log: SessionLog) -> None:
     if not first.shares_items_with(log):
         raise InputError(
-            f"{first.path.name} is about {first.source} and {log.path.name} about {log.source}, so their item "
-            "numbers cannot be mixed. Put the sessions of each collection in a folder of their own."
+            f"{first.path.name} is about {first.source} and {log.path.name} about {log.source}, so their "
+            "item numbers cannot be mixed. Put the sessions of each collection in a folder of their own."
         )

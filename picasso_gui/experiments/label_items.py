@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from picasso_gui.errors import InputError
@@ -26,8 +26,6 @@ def census_of(catalogue: Catalogue) -> Census:
     digest = hashlib.sha256()
     for _, keys in key_blocks(catalogue):
         digest.update("\n".join([*keys, ""]).encode(errors="backslashreplace"))
-    if catalogue.features is not None:  # Tables with no names all have the same keys.
-        digest.update(catalogue.features[:16].astype("<f8").tobytes())
     listed = list(catalogue.keys) if len(catalogue) <= MAX_LISTED else []
     return Census(count=len(catalogue), digest=digest.hexdigest()[:16], keys=listed)
 
@@ -93,6 +91,19 @@ def parameters_of(log: SessionLog, moved: Mapping[str, Path | None] | None = Non
         return LabelParameters.checked({k: v for k, v in values.items() if k in LabelParameters.model_fields})
     except ParameterError as error:
         raise InputError(f"{log.path.name}: Line 1 is damaged. {error}") from None
+
+
+def parameters_to_resume(log: SessionLog, wanted: LabelParameters, named: Container[str]) -> LabelParameters:
+    """Refuse what was asked for but cannot be, lest one participant's answers go into another's file."""
+    parameters = parameters_of(log, wanted.paths())
+    for name, value in wanted:
+        asked = name in named or value != LabelParameters.model_fields[name].default
+        if asked and value != (had := getattr(parameters, name)):
+            raise InputError(
+                f"{log.path.name} was begun with {name} “{had}”, not “{value}”. Leave that out to resume it, "
+                "or choose another session file."
+            )
+    return parameters
 
 
 def _place(path: Path, session: Path) -> Place:

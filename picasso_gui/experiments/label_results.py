@@ -1,6 +1,5 @@
 """What becomes of a session: files of results, and searches to replay."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,7 +59,7 @@ def write_session_results(path: Path, folder: Path) -> None:
     logs = read_sessions(path)
     files = {
         "comparisons.csv": table_bytes(list(rows_of(logs))),
-        "summary.json": json.dumps(summary_of(logs).as_dict(), indent=2).encode() + b"\n",
+        "summary.json": summary_of(logs).as_json().encode() + b"\n",
     }
     if len(array := triplets_of(logs)):
         files["triplets.npy"] = array_bytes(array)

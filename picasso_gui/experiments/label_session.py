@@ -89,7 +89,7 @@ def unfinished_sessions(most: int = 10) -> list[Path]:
 class Session:
     """Get one from `start`, `resume` or `open`. Any one thread at a time may use it.
 
-    `answer`, `undo` and `proceed` are on disk when they return. If they raise InputError, nothing has changed.
+    `answer`, `undo` and `proceed` are on disk when they return. After an InputError, nothing has changed.
     """
 
     screen: Screen
@@ -323,8 +323,8 @@ def _load(parameters: LabelParameters) -> tuple[Catalogue, Collection | None]:
     catalogue = catalogue_for(parameters)
     if len(catalogue) <= parameters.choices:
         raise ParameterError(
-            f"A reference and {parameters.choices} choices need {parameters.choices + 1} items, and there are "
-            f"{len(catalogue)}. Add items or offer fewer choices.",
+            f"A reference and {parameters.choices} choices need {parameters.choices + 1} items, and there "
+            f"are {len(catalogue)}. Add items or offer fewer choices.",
             "choices",
         )
     return catalogue, None

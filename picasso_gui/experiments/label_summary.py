@@ -1,5 +1,6 @@
 """How people answered: counts, times, side bias, consistency and noise."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -60,8 +61,8 @@ class Summary:
     each: list["Summary"]
     """For a folder, a summary of each session."""
 
-    def as_dict(self) -> dict[str, object]:
-        return asdict(self)
+    def as_json(self) -> str:
+        return json.dumps(asdict(self), indent=2)
 
     def lines(self) -> list[tuple[str, str]]:
         """A heading and a phrase for each finding."""
@@ -181,7 +182,7 @@ def _fit_to_features(log: SessionLog, notes: list[str]) -> Fit | None:
 
 
 def _fit_to_repeats(log: SessionLog) -> Fit | None:
-    """Someone who errs at rate e, towards any of k − 1 others, repeats a choice with (1 − e)² + e²/(k − 1)."""
+    """With k choices and error rate e, a choice is repeated with chance (1 − e)² + e²/(k − 1)."""
     if not (agreed := _agreements(log)):
         return None
     k = len(next(iter(log.in_force.values())).shown)
