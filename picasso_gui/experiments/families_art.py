@@ -184,9 +184,10 @@ def bird(side: int, colour: float, legs: float, beak: float, crest: float) -> Ca
         canvas.leaf(tint(colour, lighter), body - 13, 24 * turn(angle), 0.18)
     for angle, lighter in ((-155, -0.14), (-80, -0.14), (-105, 0.06), (-130, -0.05)):
         canvas.leaf(tint(colour, lighter), head + 8 * turn(angle), (8 + 15 * crest) * turn(angle), 0.2)
-    tip = head + 17 + 25 * beak + 2j
-    canvas.polygon("#d9822b", [head + 9, tip, head + 9 + 5.5j])
-    canvas.polygon("#f5a742", [head + 9 - 3.5j, tip, head + 9 + 2j])
+    tip, depth = head + 17 + 25 * beak + 3j, (3.5 + 5 * beak) * 1j
+    for shade, bulge in (("#d9822b", 0.8 * depth), ("#f5a742", -1.2 * depth)):
+        root = head + 6 + 1.5j
+        canvas.blob(shade, [root, root, root + bulge, 0.3 * root + 0.7 * tip + bulge, tip, tip])
     canvas.oval(tint(colour), body, 21, 16.5, -15)
     canvas.oval(tint(colour), head, 12.5)
     canvas.oval(tint(colour, 0.2), body + 7 + 4j, 13.5, 9.5, -40)

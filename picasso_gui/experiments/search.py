@@ -24,7 +24,7 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
     script = _script(parameters)
     world, search, target = script.world, script.search, script.target
     viewer, score = SearchViewer(world.items, world.atlas), _scorer(script)
-    log = Log(bool(script.recording), bool(world.catalogue and wants_model(world.catalogue, parameters)))
+    log = Log(bool(script.recording), bool(world.catalogue and wants_model(world.catalogue, script.source)))
     portrait = lru_cache(maxsize=32)(world.portrait)
     place = None
     if script.unlisted is not None:
@@ -35,8 +35,7 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
         if world.catalogue and world.catalogue.has_pictures:
             best = portrait(frame.best) if frame.shown else None
             portraits = Portraits(script.portrait, tuple(filter(None, map(portrait, frame.shown))), best)
-        notes = world.catalogue.notes if world.catalogue else ()
-        return replace(frame, caption=_caption(script, frame), portraits=portraits, notes=notes)
+        return replace(frame, caption=_caption(script, frame), portraits=portraits, notes=script.notes)
 
     while True:
         frame = replace(viewer.frame(search, target, tau=script.tau, unlisted_place=place), log=log)
@@ -48,7 +47,7 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
         yield finished(frame)
         shown, chosen, claimed = answer
         if claimed and chosen is not None:
-            stop = "an item on screen was claimed"
+            stop = "the target is on screen"
             yield finished(
                 replace(frame, shown=shown, chosen=chosen, best=shown[chosen], claimed=True, stop=stop)
             )
@@ -98,16 +97,13 @@ def _caption(script: Script, frame: SearchFrame) -> str:
 def _joint(lead: str, frame: SearchFrame) -> str:
     run = frame.run
     if frame.claimed:
-        name = run.items.name(frame.best)
-        if run.target in (None, frame.best):
-            return f"{lead}: the target, {name}, is found: it is on screen."
-        return f"{lead}: {name} was taken for the target, which is {run.items.name(run.target or 0)}."
+        return f"{lead}: the target, {run.items.name(frame.best)}, is found: it is on screen."
     if run.target is None:
         return f"{lead}: the target is not known. The best guess is {run.items.name(frame.best)}."
-    what = "the target" if run.unlisted_place is None else "the item nearest the unlisted target"
+    what = "the target" if run.unlisted_place is None else "the nearest item"
     place = f"{what} ranks {frame.log.ranks[frame.answers]:,} of {len(run.items):,}"
     if frame.subspace is not None and frame.subspace != run.target_group:
-        return f"{lead}: the wrong subspace leads{' for now' * (not frame.stop)}, and {place}."
+        return f"{lead}: a wrong subspace leads; {place}."
     return f"{lead}{', the last' * bool(frame.stop)}: {place}."
 
 
@@ -139,7 +135,7 @@ def summary(frame: SearchFrame) -> dict[str, object]:
         "subspace": None if frame.subspace is None else run.group_names[frame.subspace],
         "target": run.target,
         "best": frame.best,
-        "found": frame.claimed and run.target in (None, frame.best),
+        "found": None if frame.log.recorded else frame.claimed,
         "stop": frame.stop or None,
     }
     if group is not None:

@@ -102,7 +102,7 @@ def _root(covariance: Floats) -> Floats:
 def shades_of(posterior: Floats) -> Ints:
     """SHADES − 1 for the most probable items, and one less for each factor of 4 below them."""
     floors = posterior.max() / 4.0 ** np.arange(1, SHADES)
-    return np.sum([posterior > floor for floor in floors], axis=0, dtype=np.uint8)
+    return np.asarray(np.sum([posterior > floor for floor in floors], axis=0, dtype=np.uint8))
 
 
 def place_in(items: Collection, group: int, features: Floats) -> Floats:

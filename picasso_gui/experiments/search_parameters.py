@@ -1,11 +1,12 @@
 """What can be set in a search with simulated or recorded answers."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from picasso_gui.experiments.parameters import ParameterError, setting
+from picasso_gui.experiments.parameters import Control, ParameterError, setting
 from picasso_gui.experiments.sources import ItemsParameters
 from picasso_gui.search.localisation import LocaliserName
 from picasso_gui.search.search import PairsName, StrategyName
@@ -43,6 +44,11 @@ def _by_equation(parameters: Any) -> bool:
     return _simulated(parameters) and parameters.answerer == "equation"
 
 
+def _unless_replaying(control: Control) -> Control:
+    applies = control.when or _simulated
+    return replace(control, when=lambda parameters: _simulated(parameters) and applies(parameters))
+
+
 class SearchParameters(ItemsParameters):
     world: Literal["synthetic", "drawn"] = setting(
         "synthetic", "Demo", "The items to search when you have opened none of your own.",
@@ -77,7 +83,8 @@ class SearchParameters(ItemsParameters):
     )  # fmt: skip
     normalise: Literal["auto", "yes", "no"] = setting(
         "auto", "Compare features", "Network features compare best centred and at unit length; "
-        "coordinates must keep their lengths. Automatic decides by the number of features.",
+        "coordinates must keep their lengths. Automatic decides by the number of features, "
+        "or follows the session that is replayed.",
         group="Method", names={"auto": "Automatic", "yes": "Normalised", "no": "As they are"},
         when=lambda parameters: _joint(parameters) or not _simulated(parameters),
     )  # fmt: skip
@@ -107,13 +114,13 @@ class SearchParameters(ItemsParameters):
     )  # fmt: skip
     rho: float = setting(
         0.1, "Error rate", "The chance that an item outside the target's subspace beats one inside it.",
-        symbol="ρ", group="Assumed noise", bounds=(0, 0.49), when=_two_phases,
+        symbol="ρ", group="Method", bounds=(0, 0.49), when=_two_phases,
     )  # fmt: skip
     gamma: float | None = setting(
         None, "Sharpness",
         "The assumed reliability of answers within the subspace, per unit of distance. "
         "Automatic is 4 / the subspace's spread, which is about 4 in a synthetic world.",
-        symbol="γ", group="Assumed noise", bounds=(1e-12, 1e12), slider=(0.1, 50), log=True,
+        symbol="γ", group="Method", bounds=(1e-12, 1e12), slider=(0.1, 50), log=True,
         empty="Automatic", when=_two_phases,
     )  # fmt: skip
     answerer: Literal["equation", "distance"] = setting(
@@ -157,13 +164,21 @@ class SearchParameters(ItemsParameters):
         group="Run", bounds=(1, 1_000_000), slider=(10, 100_000), log=True, advanced=True, when=_simulated,
     )  # fmt: skip
     session: Path | None = setting(
-        None, "Session", "A labelling session, whose recorded answers take the place of simulated ones.",
-        group="Replay", empty="None: simulate", suffixes=(".jsonl",),
+        None, "Replay", "A labelling session, whose recorded answers take the place of simulated ones.",
+        group="Items", empty="No session", suffixes=(".jsonl",),
     )  # fmt: skip
     trial: int = setting(
         1, "Trial", "Which search of the session, counting from 1. In a Collect session, which reference.",
-        group="Replay", bounds=(1, 2**31 - 1), when=lambda parameters: not _simulated(parameters),
+        group="Items", bounds=(1, 2**31 - 1), when=lambda parameters: not _simulated(parameters),
     )  # fmt: skip
+
+    @classmethod
+    def controls(cls) -> dict[str, Control]:
+        """A session brings its own items, so a replay hides the ways of choosing them."""
+        controls = super().controls()
+        for name in ItemsParameters.model_fields:
+            controls[name] = _unless_replaying(controls[name])
+        return controls
 
     @property
     def unlisted(self) -> bool:

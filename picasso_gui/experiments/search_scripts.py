@@ -1,4 +1,4 @@
-"""Where the answers of a run come from: a simulated answerer, or a labelling session."""
+"""What a run searches and where its answers come from; and the run with a simulated answerer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_views import Portrait, SearchFrame
 from picasso_gui.experiments.search_worlds import World, world_for
+from picasso_gui.experiments.sources import ItemsParameters
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.models import is_normalised
@@ -28,6 +29,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Script:
+    source: ItemsParameters
     world: World
     search: Search
     answer_after: Callable[[SearchFrame], Answer | str]
@@ -39,6 +41,7 @@ class Script:
     tau: float | None = None
     recording: str = ""
     """What is being replayed; empty if the answers are simulated."""
+    notes: tuple[str, ...] = ()
 
 
 def simulation(parameters: SearchParameters) -> Script:
@@ -64,7 +67,10 @@ def simulation(parameters: SearchParameters) -> Script:
         return Answer(shown, answerer(tuple(item + (point is not None and item >= wanted) for item in shown)))
 
     tau = parameters.tau if parameters.strategy == "bayesian" else None
-    return Script(world, search, answer_after, target, whole.portrait(wanted), point, tau)
+    notes = whole.catalogue.notes if whole.catalogue else ()
+    return Script(
+        parameters, world, search, answer_after, target, whole.portrait(wanted), point, tau, notes=notes
+    )
 
 
 def _target(parameters: SearchParameters, count: int) -> int:

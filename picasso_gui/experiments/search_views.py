@@ -113,8 +113,9 @@ class SearchFrame(Frame):
 
     @property
     def nbytes(self) -> int:
-        parts = self.belief and self.belief.particles, self.joint and self.joint.shades, self.portraits
-        return super().nbytes + sum(part.nbytes for part in parts if part is not None)
+        particles = self.belief.particles.nbytes if self.belief else 0
+        shades = self.joint.shades.nbytes if self.joint else 0
+        return super().nbytes + particles + shades + (self.portraits.nbytes if self.portraits else 0)
 
 
 class SearchViewer:

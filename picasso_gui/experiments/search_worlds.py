@@ -1,4 +1,4 @@
-"""The items of a run, synthetic or from a source. The last ones are kept, so that a slider restarts at once."""
+"""The items of a run, synthetic or from a source. The last ones are kept, so that a run restarts at once."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -36,7 +36,7 @@ class World:
         fewer = Collection(
             items.features[kept],
             None if items.groups is None else items.groups[kept],
-            [items.name(other) for other in kept] if items.names else None,
+            items.names and items.names[:item] + items.names[item + 1 :],
         )
         return World(fewer, atlas_of(fewer), self.catalogue and self.catalogue.subset(kept))
 

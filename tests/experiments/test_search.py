@@ -22,7 +22,7 @@ def test_the_demo_settles_then_shrinks_onto_the_target():
     areas = [np.linalg.det(frame.belief.root) for frame in frames if frame.belief]
     assert areas[-1] < areas[0] / 20
     rows = list(csv.DictReader(dict(EXPERIMENT.outputs(frames[9]))["answers.csv"].decode().splitlines()))
-    assert [int(row["winner"]) for row in rows] == [frame.pair[0] for frame in frames[1:10]]
+    assert [int(row["winner"]) for row in rows] == [frame.shown[frame.chosen] for frame in frames[1:10]]
 
 
 def test_synthetic_subspaces_have_the_rank_asked_for():
@@ -33,7 +33,7 @@ def test_synthetic_subspaces_have_the_rank_asked_for():
 
 def test_in_a_flat_subspace_the_line_is_the_perpendicular_bisector():
     for frame in run(subspaces=1, rank=2, answers=10)[1:]:
-        p, q = frame.run.atlas.flat[list(frame.pair)]
+        p, q = frame.run.atlas.flat[[frame.shown[frame.chosen], frame.shown[1 - frame.chosen]]]
         normal = (p - q) / np.linalg.norm(p - q)
         assert frame.belief.bisector == pytest.approx([*normal, normal @ (p + q) / 2], abs=1e-4)
 

@@ -50,3 +50,30 @@ def test_eliminated_subspaces_fade_on_the_map(user):
     after = user.count_pixels(page.panel.map.canvas, colour)
     user.go_to_frame(0)
     assert user.count_pixels(page.panel.map.canvas, colour) > 5 * after + 100
+
+
+def test_joint_search_is_one_click_away_and_shows_its_pictures(user):
+    page = user.go_to("search")
+    assert page.parameters.strategy == "bayesian"
+    user.click(page.panel.switch)
+    fields = page.form.fields
+    assert [fields[name].isVisible() for name in ("choices", "tau", "rho")] == [True, False, False]
+    user.choose("world", "drawn")
+    user.choose("answerer", "distance")
+    last = user.go_to_end()
+    assert f"{last.joint.credible:,}" in page.panel.counts.title.text()
+    assert last.joint.model in page.panel.verdict.text()
+    background = QColor(*last.portraits.target.pixels[0, 0].tolist())
+    for tiles in (page.panel.pictures.target, page.panel.pictures.question, page.panel.pictures.best):
+        assert user.count_pixels(tiles, background, tolerance=2) > 1000
+
+
+def test_improbable_items_fade_in_a_joint_search(user):
+    page = user.go_to("search")
+    user.choose("strategy", "joint")
+    user.choose("answerer", "distance")
+    user.type("subspaces", 1)
+    user.go_to_end()
+    late = user.count_pixels(page.panel.map.canvas, page.panel.theme.colour(0))
+    user.go_to_frame(0)
+    assert user.count_pixels(page.panel.map.canvas, page.panel.theme.colour(0)) > 2 * late > 0

@@ -44,7 +44,7 @@ class SearchPanel(Panel[SearchFrame]):
         self.map.show_frame(frame)
         self.bars.show_frame(frame)
         self.pictures.show_frame(frame)
-        self.switch.setText("Try the paper's" if frame.joint else "Try joint search")
+        self.switch.setText("Try the paper's method" if frame.joint else "Try joint search")
         self.switch.setVisible(not frame.log.recorded)
         self.errors.setVisible(not frame.joint)
         for widget in (self.counts, self.verdict):

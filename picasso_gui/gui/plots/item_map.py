@@ -13,7 +13,7 @@ from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 
 _MOST_NAMES = 30
-_OPACITIES = np.linspace(0.3, 1, SHADES) ** 2
+_OPACITIES = np.linspace(0.42, 1, SHADES) ** 2
 _NOWHERE = np.empty((0, 2))
 
 

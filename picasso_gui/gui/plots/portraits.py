@@ -43,7 +43,7 @@ class _Tiles(QWidget):
                 middle = self.width() / 2 + step * (place - (count - 1) / 2)
                 self._paint_picture(painter, portrait, QRectF(middle - side / 2, top, side, side), place)
                 name = self.fontMetrics().elidedText(
-                    portrait.name, Qt.TextElideMode.ElideMiddle, int(step) - 2
+                    portrait.name, Qt.TextElideMode.ElideMiddle, int(step) - _GAP
                 )
                 below = QRectF(middle - step / 2, top + side + _GAP / 2, step, line)
                 painter.drawText(below, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, name)
