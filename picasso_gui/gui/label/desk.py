@@ -1,0 +1,192 @@
+"""Keeps a session on its own thread, and tells the page what to show."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_session import Screen, unfinished_sessions
+from picasso_gui.experiments.search_views import SearchFrame, SearchViewer
+from picasso_gui.experiments.sources import wants_model
+from picasso_gui.gui.label.gallery import Face, Gallery
+from picasso_gui.gui.label.guesses import GUESSES
+from picasso_gui.gui.label.sitting import Sitting
+from picasso_gui.gui.label.worker import Worker
+from picasso_gui.gui.runner import Run
+from picasso_gui.gui.task import Task
+
+_THUMBNAIL = 192
+Deed = Callable[[Sitting], object]
+
+
+@dataclass(frozen=True)
+class Step:
+    """All that the page shows of a session at one moment."""
+
+    screen: Screen
+    faces: tuple[Face, ...]
+    reference: Face | None
+    parameters: LabelParameters
+    path: Path
+    on_disk: bool
+    notes: tuple[str, ...]
+    wants_model: bool
+
+
+class _Seat:
+    """An open session and what serves it. Only the session's thread may use the session."""
+
+    def __init__(self, session: Sitting, side: int) -> None:
+        self.session = session
+        catalogue, parameters = session.catalogue, session.parameters
+        self.gallery, self.thumbnails = Gallery(catalogue, side), Gallery(catalogue, _THUMBNAIL)
+        self.viewer = SearchViewer(session.search.items) if session.search else None
+        self._wants_model = session.search is not None and wants_model(catalogue, parameters)
+
+    def step(self) -> Step:
+        session, screen = self.session, self.session.screen
+        faces = self.gallery.faces([*screen.shown, *([] if screen.reference is None else [screen.reference])])
+        reference = None if screen.reference is None else faces[-1]
+        return Step(
+            screen, faces[: len(screen.shown)], reference, session.parameters, session.path,
+            session.log.begun or session.path.exists(), session.notes, self._wants_model,
+        )  # fmt: skip
+
+    def close(self) -> None:
+        self.session.close()
+        self.gallery.close()
+        self.thumbnails.close()
+
+
+class Desk(QObject):
+    stepped = Signal(Step)
+    not_opened = Signal(object)
+    """The error, or None if the opening was cancelled."""
+    not_saved = Signal(object, object)
+    """The error, and the deed to try again."""
+    believed = Signal(object)
+    guessed = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.opening: Run[Any] | None = None
+        self._worker = Worker("label", self)
+        self._guessing, self._foreseeing = Task("guesses", self), Task("foresight", self)
+        self._seat: _Seat | None = None
+        self._turn = 0
+        """Counts requests, so that the result of an earlier one is not shown."""
+
+    def open(self, parameters: LabelParameters, path: Path | None, side: int) -> None:
+        """Close the session, then start one or resume `path`. Only this can be cancelled: it has no answer."""
+
+        def load() -> list[Step]:
+            session = Sitting.open(parameters, path) if path else Sitting.start(parameters)
+            try:
+                self._seat = _Seat(session, side)
+            except BaseException:
+                session.close()
+                raise
+            return [self._seat.step()]
+
+        def opened(_: None) -> None:
+            self.opening = None
+            if run.count:
+                self.stepped.emit(run[0])
+            else:
+                self.not_opened.emit(run.error)
+
+        self.cancel()
+        self._next_turn()
+        run = self.opening = Run(load)
+        self._call(self._leave, lambda _: None)
+        self._call(run.execute, opened)
+
+    def cancel(self) -> None:
+        if self.opening:
+            self.opening.cancel()
+
+    def do(self, deed: Deed) -> None:
+        def work() -> Step:
+            assert self._seat
+            deed(self._seat.session)
+            return self._seat.step()
+
+        self._next_turn()
+        self._call(work, self.stepped.emit, lambda error: self.not_saved.emit(error, deed))
+
+    def look_around(self, *, guesses: bool) -> None:
+        """The work that can wait until the pictures are on screen."""
+        if guesses:
+            self._call(self._belief, self._show_belief)
+        self._call(self._foresight, lambda job: self._foreseeing.start(job, lambda _: None))
+
+    def find_unfinished(self, found: Callable[[Path], object]) -> None:
+        def latest() -> list[Path]:
+            with suppress(InputError, OSError):
+                return unfinished_sessions(1)
+            return []
+
+        self._worker.call(latest, lambda paths: paths and found(paths[0]), _raise)
+
+    def close(self) -> None:
+        """Returns once every answer is on disk."""
+        self.cancel()
+        self._guessing.close()
+        self._foreseeing.close()
+        self._worker.finish(self._leave)
+
+    def _next_turn(self) -> None:
+        self._turn += 1
+        self._guessing.cancel()
+        self._foreseeing.cancel()
+
+    def _call(
+        self,
+        work: Callable[[], Any],
+        done: Callable[[Any], object],
+        failed: Callable[[BaseException], object] | None = None,
+    ) -> None:
+        def if_current(turn: int, then: Callable[[Any], object], result: object) -> None:
+            if turn == self._turn:
+                then(result)
+
+        now = partial(if_current, self._turn)
+        self._worker.call(work, partial(now, done), partial(now, failed or _raise))
+
+    def _leave(self) -> None:
+        seat, self._seat = self._seat, None
+        if seat:
+            seat.close()
+
+    def _belief(self) -> tuple[SearchFrame, Callable[[], tuple[Face, ...]]]:
+        seat = self._seat
+        assert seat
+        search = seat.session.search
+        assert search
+        assert seat.viewer
+        return seat.viewer.frame(search), partial(seat.thumbnails.faces, search.best(GUESSES))
+
+    def _show_belief(self, belief: tuple[SearchFrame, Callable[[], tuple[Face, ...]]]) -> None:
+        self._guessing.start(belief[1], self.guessed.emit)
+        self.believed.emit(belief[0])
+
+    def _foresight(self) -> Callable[[], None]:
+        seat = self._seat
+        assert seat
+        upcoming = seat.session.foresight() if seat.gallery.is_slow else tuple
+
+        def prepare() -> None:
+            for item in upcoming():
+                seat.gallery.expect(item)
+
+        return prepare
+
+
+def _raise(error: BaseException) -> None:
+    raise error

@@ -1,0 +1,193 @@
+"""The question on screen, and the keys and clicks that answer it."""
+
+import math
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
+
+from picasso_gui.gui.label.gallery import Face
+from picasso_gui.gui.label.stopwatch import Stopwatch
+from picasso_gui.gui.label.tile import Tile
+from picasso_gui.gui.widgets import Line, column, describe, label, row
+
+_MOST_CHOICES = 9
+_ARROWS = {Qt.Key.Key_Left: 0, Qt.Key.Key_Right: 1}
+_LABELS_HEIGHT = 40
+
+
+def key_button(text: str, tip: str) -> QPushButton:
+    """A button that leaves the keys with the question."""
+    button = QPushButton(text)
+    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    describe(button, text, tip)
+    return button
+
+
+def is_undo(event: QKeyEvent) -> bool:
+    return event.key() == Qt.Key.Key_Backspace or event.matches(QKeySequence.StandardKey.Undo)
+
+
+class Option(QWidget):
+    """A picture with its two answers below it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tile = Tile()
+        self.closer = key_button("Closer", "This one is closer. A click on the picture says the same.")
+        self.found = key_button("That's it", "This is the very one. This ends the search.")
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setLayout(column((self.tile, 1), row(None, self.closer, self.found, None, spacing=4), spacing=3))
+
+    def show_keys(self, place: int, count: int) -> None:
+        arrow = "←→"[place % 2]
+        self.closer.setText(f"Closer   {arrow}" if count == 2 else str(place + 1))
+        self.found.setText(f"That's it   Shift {arrow}" if count == 2 else f"That's it   T {place + 1}")
+
+
+class Question(QWidget):
+    answered = Signal(str, object, float)
+    """The response, the position if it has one, and the seconds that the question was in view."""
+    undone = Signal()
+    painted = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.options: list[Option] = []
+        self.reference = Tile(clickable=False)
+        self._reference_title = label("", "heading")
+        self.prompt = Line(role="caption")
+        self.prompt.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.neither = key_button("Neither is close", "None of these is anything like it.")
+        self.skip = key_button("Skip   S", "You cannot tell. Ask something else.")
+        self.undo = key_button("Undo   Backspace", "Take back the last answer.")
+        self.neither.pressed.connect(partial(self.answer, "neither"))
+        self.skip.pressed.connect(partial(self.answer, "skip"))
+        self.undo.pressed.connect(self._undo)
+        self._watch: Stopwatch | None = None
+        """None while no question waits for an answer."""
+        self._count, self._words = 0, ""
+        self._searching = self._claiming = False
+        self._above, self._below, self._grid = QWidget(), QWidget(), QGridLayout()
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(8)
+        self._below.setLayout(self._grid)
+        self._reference_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._above.setLayout(row((self._reference_title, 1), (self.reference, 1), (QWidget(), 1)))
+        controls = row(None, self.neither, self.skip, self.undo, None)
+        self.setLayout(column(self.prompt, (self._above, 2), (self._below, 3), controls))
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a question is in view and has no answer yet."""
+        return self._watch is not None and self._watch.running
+
+    @property
+    def ready(self) -> bool:
+        """Whether a press now would count."""
+        return self._watch is not None and self._watch.settled
+
+    def ask(
+        self, words: str, faces: tuple[Face, ...], reference: Face | None, *, searching: bool, named: bool
+    ) -> None:
+        """Only a search has a target to claim, or to be far from. Names could sway a participant."""
+        self._words, self._searching, self._count = words, searching, len(faces)
+        self._claim(False)
+        self._reference_title.setText("TARGET" if searching else "REFERENCE")
+        self.reference.show_face(reference)
+        self._above.setVisible(reference is not None)
+        while len(self.options) < len(faces):
+            self._add_option()
+        for place, (option, face) in enumerate(zip(self.options, faces, strict=False)):
+            option.tile.show_face(face, face.name if named else "")
+            option.show_keys(place, len(faces))
+            option.found.setVisible(searching)
+        self.neither.setText("Neither is close   N" if len(faces) == 2 else "None is close   N")
+        self.neither.setVisible(searching)
+        self._arrange()
+        self._watch = Stopwatch()
+        self.update()
+
+    def withdraw(self) -> float:
+        """Take no answer until the next `ask`. Returns the seconds that the question was in view."""
+        watch, self._watch = self._watch, None
+        return watch.seconds if watch else 0.0
+
+    def answer(self, response: str, position: int | None = None) -> None:
+        if self.ready:
+            if position is not None:
+                self.options[position].tile.mark(True)
+            self.answered.emit(response, position, self.withdraw())
+
+    def take_key(self, event: QKeyEvent) -> None:
+        key, modifiers = Qt.Key(event.key()), event.modifiers()
+        if not self.ready:
+            return
+        if is_undo(event):
+            self._undo()
+        elif modifiers & (Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier):
+            return
+        elif key in _ARROWS and self._count == 2:
+            self._pick(_ARROWS[key], claimed=bool(modifiers & Qt.KeyboardModifier.ShiftModifier))
+        elif 0 <= key - Qt.Key.Key_1 < self._count:
+            self._pick(key - Qt.Key.Key_1)
+        elif key == Qt.Key.Key_S:
+            self.answer("skip")
+        elif key == Qt.Key.Key_N and self._searching:
+            self.answer("neither")
+        elif key in (Qt.Key.Key_T, Qt.Key.Key_Escape):
+            self._claim(key == Qt.Key.Key_T and self._searching and not self._claiming)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._watch and not self._watch.running:
+            # The tiles are painted and sent to the screen before this turn of the event loop ends.
+            QTimer.singleShot(0, self, partial(self._start, self._watch))
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self._watch:
+            self._watch.pause()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _start(self, watch: Stopwatch) -> None:
+        if watch is self._watch and not watch.running and self.isVisible():
+            watch.start()
+            self.painted.emit()
+
+    def _pick(self, position: int, *, claimed: bool = False) -> None:
+        self.answer("found" if self._searching and (claimed or self._claiming) else "choice", position)
+
+    def _claim(self, claiming: bool) -> None:
+        self._claiming = claiming
+        self.prompt.say("Which one is it? Press its key, or Esc to go back." if claiming else self._words)
+
+    def _undo(self) -> None:
+        if self.ready and self.undo.isEnabled():
+            self.withdraw()
+            self.undone.emit()
+
+    def _add_option(self) -> None:
+        place, option = len(self.options), Option()
+        option.tile.pressed.connect(partial(self._pick, place))
+        option.closer.pressed.connect(partial(self.answer, "choice", place))
+        option.found.pressed.connect(partial(self.answer, "found", place))
+        self.options.append(option)
+
+    def _arrange(self) -> None:
+        """Choose the number of columns that makes the pictures largest. A pair is always side by side."""
+        count, height = self._count, self.height() * (0.9 if self._above.isHidden() else 0.55)
+        if not count:
+            return
+
+        def side(columns: int) -> float:
+            return min(self.width() / columns, height / math.ceil(count / columns) - _LABELS_HEIGHT)
+
+        columns = max(range(min(2, count), min(count, 5) + 1), key=side)
+        for place, option in enumerate(self.options):
+            self._grid.addWidget(option, *divmod(place if place < count else 0, columns))
+            option.setVisible(place < count)
+        for line in range(_MOST_CHOICES):
+            self._grid.setColumnStretch(line, line < columns)
+            self._grid.setRowStretch(line, line < math.ceil(count / columns))

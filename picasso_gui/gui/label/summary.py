@@ -1,0 +1,126 @@
+"""How the questions were answered, in one session or a folder of them."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFormLayout, QFrame, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
+
+from picasso_gui.errors import explain
+from picasso_gui.experiments.label_results import write_session_results
+from picasso_gui.experiments.label_summary import SIGNIFICANCE, Summary, summarise
+from picasso_gui.files.journal import SUFFIX
+from picasso_gui.files.writing import unused_name
+from picasso_gui.gui import dialogs
+from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.label.question import key_button
+from picasso_gui.gui.task import Task
+from picasso_gui.gui.widgets import Line, Message, column, label, row
+
+_COLUMNS = "Participant", "Answers", "Found", "Median time", "Side bias", "Consistency", "Errors"
+
+
+class SummaryView(QFrame):
+    replay_wanted = Signal(Path)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.path: Path | None = None
+        self.lines: dict[str, str] = {}
+        self._reading, self._writing = Task("summary", self), Task("label-export", self)
+        self.title, self.cover = Line("Summary", "title"), Cover(self._cancel)
+        self.news, self.error, self._notes = Message("news"), Message("error"), Message("note")
+        self.file = key_button("Session…", "Summarise another session.")
+        self.folder = key_button("Folder…", "Summarise every session in a folder.")
+        self.replay = key_button("Replay", "Replay this session in the Search panel.")
+        self.export = key_button("Export…", "Write the comparisons, the triplets and this summary.")
+        self.table = QTableWidget(0, len(_COLUMNS))
+        self.table.setHorizontalHeaderLabels(_COLUMNS)
+        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._findings = QFormLayout(horizontalSpacing=24, verticalSpacing=10)
+        findings = QWidget()
+        findings.setLayout(self._findings)
+        top = row((self.title, 1), self.file, self.folder, self.replay, self.export)
+        parts = self.news, self.error, (self.cover, 99), findings, self._notes, (self.table, 99), None
+        self.setLayout(column(top, *parts, margin=14))
+        self._connect()
+
+    def _connect(self) -> None:
+        self.file.clicked.connect(lambda: self._open_chosen(dialogs.ask_file(self, "Session", [SUFFIX])))
+        self.folder.clicked.connect(lambda: self._open_chosen(dialogs.ask_folder(self, "Folder of sessions")))
+        self.replay.clicked.connect(lambda: self.replay_wanted.emit(self.path))
+        self.export.clicked.connect(self._export)
+        self._reading.progressed.connect(self._show_progress)
+        self._reading.failed.connect(lambda error: self.cover.show_error(explain(error)))
+        self._writing.failed.connect(self._show_not_written)
+
+    def open(self, path: Path | None) -> None:
+        self.path, self.lines = path, {}
+        self.title.say(f"Summary of {path.name}" if path else "Summary")
+        while self._findings.rowCount():
+            self._findings.removeRow(0)
+        for widget in (self.news, self.error, self._notes, self.table):
+            widget.hide()
+        self.export.setEnabled(path is not None)
+        self.replay.setEnabled(path is not None and not path.is_dir())
+        if path:
+            self._reading.start(lambda: summarise(path), self._show)
+        else:
+            self._reading.cancel()
+            self.cover.show_message("There are no answers yet. Choose an earlier session, or a folder of them.")
+
+    def release(self) -> None:
+        self._reading.close()
+        self._writing.finish()
+
+    def _open_chosen(self, path: Path | None) -> None:
+        if path:
+            self.open(path)
+
+    def _cancel(self) -> None:
+        self._reading.cancel()
+        self.cover.show_message("Cancelled.")
+
+    def _show_progress(self) -> None:
+        if self._reading.run:
+            self.cover.show_progress(*self._reading.run.activity)
+
+    def _show(self, summary: Summary) -> None:
+        self.cover.hide()
+        self.lines = dict(summary.lines())
+        for heading, finding in self.lines.items():
+            self._findings.addRow(label(heading, "title"), label(finding, wrap=True))
+        self._notes.say("\n".join(summary.notes[:5]))
+        self.table.setVisible(bool(summary.each))
+        self.table.setRowCount(len(summary.each))
+        for line, session in enumerate(summary.each):
+            for place, text in enumerate(_cells(session)):
+                self.table.setItem(line, place, QTableWidgetItem(text))
+
+    def _export(self) -> None:
+        if (path := self.path) and not self._writing.run and (parent := dialogs.ask_folder(self, "Export into")):
+            folder = unused_name(parent / "label-results")
+            self.error.say("")
+            self.news.say("Writing…")
+            self._writing.start(
+                lambda: write_session_results(path, folder), lambda _: self.news.say(f"Exported to {folder}")
+            )
+
+    def _show_not_written(self, error: Exception) -> None:
+        self.news.say("")
+        self.error.say(explain(error))
+
+
+def _cells(session: Summary) -> list[str]:
+    bias, noise = session.side_bias, session.noise
+    return [
+        ", ".join(session.participants),
+        f"{session.answers:,}",
+        f"{session.found:,}",
+        "–" if session.median_time is None else f"{session.median_time:.2f} s",
+        "–" if bias is None else "Biased" if bias.p_value < SIGNIFICANCE else "No sign",
+        "–" if session.consistency is None else f"{session.consistency:.0%}",
+        "–" if noise is None else f"{noise.error_rate:.0%}",
+    ]

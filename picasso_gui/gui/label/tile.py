@@ -1,0 +1,96 @@
+"""One item on screen: its picture or, failing that, its name and features."""
+
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from picasso_gui.gui.label.gallery import Face
+from picasso_gui.gui.theme import faded
+from picasso_gui.gui.widgets import describe
+
+_CORNER = 8
+_CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+
+
+class Tile(QWidget):
+    pressed = Signal()
+
+    def __init__(self, *, clickable: bool = True) -> None:
+        super().__init__()
+        self.face: Face | None = None
+        self._clickable, self._marked = clickable, False
+        self._fitted = QImage()
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        if clickable:
+            self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def show_face(self, face: Face | None, tip: str = "") -> None:
+        if face is not self.face:
+            self.face, self._fitted = face, QImage()
+        if tip:
+            describe(self, tip)
+        else:
+            self.setToolTip("")
+        self.mark(False)
+
+    def mark(self, marked: bool) -> None:
+        self._marked = marked
+        self.update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self.face and event.button() == Qt.MouseButton.LeftButton:
+            self.pressed.emit()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        """The second click would answer the next question."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.face is None:
+            return
+        palette, frame = self.palette(), QRectF(self.rect()).adjusted(1.5, 1.5, -1.5, -1.5)
+        outline = QPainterPath()
+        outline.addRoundedRect(frame, _CORNER, _CORNER)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.fillPath(outline, palette.base())
+            if self.face.picture is None:
+                self._draw_profile(painter, self.face, frame.adjusted(6, 4, -6, -6))
+            else:
+                self._draw_picture(painter, self.face.picture)
+            if self._marked or (self._clickable and self.underMouse()):
+                pen = QPen(palette.highlight(), 3 if self._marked else 1.5)
+            else:
+                pen = QPen(faded(palette.placeholderText().color().name(), 0.3), 1)
+            painter.strokePath(outline, pen)
+
+    def _draw_picture(self, painter: QPainter, picture: QImage) -> None:
+        ratio, margin = self.devicePixelRatioF(), 2 * (_CORNER if self.height() > 120 else 4)
+        room = (self.size() - QSize(margin, margin)) * ratio
+        size = picture.size().scaled(room, Qt.AspectRatioMode.KeepAspectRatio).expandedTo(QSize(1, 1))
+        if self._fitted.size() != size:
+            self._fitted = picture.scaled(size, mode=Qt.TransformationMode.SmoothTransformation)
+        # Whole device pixels, so that the painter copies the picture and does not blur it.
+        left, top = ((self.size() * ratio - size) / 2).toTuple()
+        area = QRectF(left / ratio, top / ratio, size.width() / ratio, size.height() / ratio)
+        painter.drawImage(area, self._fitted)
+
+    def _draw_profile(self, painter: QPainter, face: Face, area: QRectF) -> None:
+        font = painter.font()
+        font.setPointSizeF(font.pointSizeF() * min(max(min(area.width(), area.height()) / 130, 0.8), 2))
+        painter.setFont(font)
+        words = QRectF(area)
+        if face.profile:
+            words.setHeight(area.height() * 0.55)
+        room = int(words.width() * max(0.7 * (words.height() // painter.fontMetrics().height()), 1))
+        name = painter.fontMetrics().elidedText(face.name, Qt.TextElideMode.ElideMiddle, room)
+        painter.drawText(words, _CENTRED, name)
+        if not face.profile:
+            return
+        step = min(0.85 * area.width() / len(face.profile), 28)
+        left = area.center().x() - step * len(face.profile) / 2
+        middle, reach = area.top() + 0.74 * area.height(), min(0.2 * area.height(), 60)
+        painter.fillRect(QRectF(left, middle - 0.5, step * len(face.profile), 1), QColor("gray"))
+        for place, value in enumerate(face.profile):
+            bar = QRectF(left + (place + 0.12) * step, middle, 0.76 * step, -value * reach)
+            painter.fillRect(bar.normalized(), self.palette().highlight())

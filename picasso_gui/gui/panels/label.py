@@ -1,0 +1,313 @@
+"""The Label panel: a person answers, and every answer is saved."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from picasso_gui.errors import InputError, explain
+from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_log import Response
+from picasso_gui.experiments.label_results import write_session_results
+from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.search_views import SearchFrame
+from picasso_gui.gui.base_page import BasePage
+from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.form import Form
+from picasso_gui.gui.label import words
+from picasso_gui.gui.label.bars import Footer, Header
+from picasso_gui.gui.label.desk import Deed, Desk, Step
+from picasso_gui.gui.label.gallery import Face
+from picasso_gui.gui.label.guesses import Guesses
+from picasso_gui.gui.label.notice import Action, Notice
+from picasso_gui.gui.label.question import Question, is_undo
+from picasso_gui.gui.label.sitting import Sitting
+from picasso_gui.gui.label.summary import SummaryView
+from picasso_gui.gui.model_offer import ModelOffer
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import column, row
+
+
+class LabelPage(BasePage):
+    def __init__(self, name: str, parent: QWidget) -> None:
+        super().__init__(name, parent)
+        self.step: Step | None = None
+        """None while a session is being opened."""
+        self.guesses: Guesses | None = None
+        self._wanted = LabelParameters()
+        self._file: Path | None = None
+        """The session file that was asked for, if any."""
+        self._begun = False
+        self.desk, self.form = Desk(self), Form(self._wanted)
+        self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
+        self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
+        self.cover = Cover(self.desk.cancel)
+        self._stage, self._views = QStackedWidget(), QStackedWidget()
+        for view in (self.cover, self.question, self.notice):
+            self._stage.addWidget(view)
+        for part in (self._stage, self.summary):
+            self._views.addWidget(part)
+        self._middle = column(self.header, self.offer, (self._views, 1), self.footer, spacing=6)
+        self.setLayout(row((self._middle, 1), self.form, margin=10))
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._loading = QTimer(self, interval=150)
+        self._connect()
+        self.desk.find_unfinished(self.footer.offer_to_resume)
+
+    def _connect(self) -> None:
+        self._loading.timeout.connect(self._show_progress)
+        self.form.changed.connect(self._form_changed)
+        self.offer.ready.connect(self._start_again)
+        self.desk.stepped.connect(self._show_step)
+        self.desk.not_opened.connect(self._show_not_opened)
+        self.desk.not_saved.connect(self._show_not_saved)
+        self.desk.believed.connect(self._show_belief)
+        self.desk.guessed.connect(self._show_guesses)
+        self.question.answered.connect(self._answer)
+        self.question.undone.connect(self._undo)
+        self.question.painted.connect(self._look_around)
+        self.notice.participant.returnPressed.connect(lambda: self.notice.act(0))
+        self.header.new.clicked.connect(self._start_again)
+        self.header.replay.clicked.connect(self._replay)
+        self.summary.replay_wanted.connect(lambda path: self.panel_wanted.emit("search", {"session": path}))
+        self.header.summary.toggled.connect(self._show_summary)
+        self.header.settings.toggled.connect(self._arrange)
+        self.footer.resume_wanted.connect(lambda path: self.set_values({"session": path}))
+
+    @property
+    def parameters(self) -> LabelParameters:
+        return self.form.parameters
+
+    def set_values(self, values: Mapping[str, object]) -> None:
+        """Besides parameters: "session", a file to resume or to start, and "begin", to skip the welcome."""
+        given = {"show_guesses": values.get("task") != "study", **values}
+        file, begin = given.pop("session", None), given.pop("begin", False)
+        parameters = LabelParameters.checked(given)
+        self.header.settings.setChecked(parameters.task != "study")
+        self._open(parameters, Path(str(file)) if file else None, begun=bool(begin))
+
+    def set_theme(self, theme: Theme) -> None:
+        super().set_theme(theme)
+        if self.guesses:
+            self.guesses.release()
+            self.guesses.hide()
+            self.guesses.deleteLater()
+        self.guesses = Guesses(theme)
+        self.guesses.claimed.connect(self._claim)
+        self._middle.insertWidget(self._middle.indexOf(self.footer), self.guesses)
+        self._arrange()
+        self._look_around()
+
+    def export_job(self) -> Callable[[Path], object]:
+        return partial(_export, self.step.path if self.step and self.step.on_disk else None)
+
+    def release(self) -> None:
+        self._loading.stop()
+        self.question.withdraw()
+        self.desk.close()
+        self.offer.shut_down()
+        self.summary.release()
+        if self.guesses:
+            self.guesses.release()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if event.isAutoRepeat() or self.notice.participant.hasFocus():
+            return
+        if self.focusWidget() is not self:
+            if enter or event.key() == Qt.Key.Key_Escape:
+                self.setFocus()
+        elif self.summary.isVisible():
+            self.header.summary.setChecked(event.key() != Qt.Key.Key_Escape)
+        elif self.question.isVisible():
+            self.question.take_key(event)
+        elif self.notice.isVisible() and enter:
+            self.notice.act(0)
+        elif is_undo(event) and self.notice.ready and self.step and self.step.screen.stage == "found":
+            self._undo()
+
+    def _open(self, parameters: LabelParameters, file: Path | None = None, *, begun: bool = False) -> None:
+        if self.step and self.step.on_disk and self.step.path != file:
+            self.footer.recall(self.step.path)
+        self.step, self._file, self._begun = None, file, begun
+        self._adopt(parameters)
+        self.question.withdraw()
+        self.notice.withdraw()
+        self.header.summary.setChecked(False)
+        pixels = self.screen().size().width() * self.devicePixelRatioF()
+        self.desk.open(parameters, file, side=round(pixels * (0.45 if parameters.choices <= 4 else 0.28)))
+        self._loading.start()
+
+    def _adopt(self, parameters: LabelParameters) -> None:
+        self._wanted = parameters
+        if parameters != self.parameters:
+            self.form.set_parameters(parameters)
+
+    def _form_changed(self) -> None:
+        before, now = self._wanted, self.parameters
+        if now.task != before.task:
+            self._open(now.changed(show_guesses=now.task != "study"))
+        elif now.changed(show_guesses=before.show_guesses) != before:
+            self._open(now)
+        elif now != before:
+            self._wanted = now
+            self._arrange()
+            self._look_around()
+
+    def _start_again(self) -> None:
+        """Another seed would change a study's targets, but it gives a search other opening questions."""
+        now = self.parameters
+        self._open(now.changed(seed=(now.seed + 1) % 2**31) if now.task == "find" else now)
+
+    def _do(self, deed: Deed) -> None:
+        self.notice.withdraw()
+        self.desk.do(deed)
+
+    def _answer(self, response: Response, position: int | None, seconds: float) -> None:
+        self._do(lambda session: session.answer(response, position, seconds))
+
+    def _claim(self, item: int) -> None:
+        if self.question.ready:
+            self._do(partial(Sitting.claim_guess, item=item, response_time=self.question.withdraw()))
+
+    def _undo(self) -> None:
+        self._do(Sitting.undo)
+
+    def _begin(self) -> None:
+        assert self.step
+        participant = self.notice.participant.text().strip()
+        self.setFocus()
+        if self._file is None and participant != self.parameters.participant:
+            self._open(self.parameters.changed(participant=participant), begun=True)
+        else:
+            self._begun = True
+            self._show_step(self.step)
+
+    def _replay(self) -> None:
+        if self.step:
+            self.panel_wanted.emit("search", {"session": self.step.path})
+
+    def _show_step(self, step: Step) -> None:
+        opened, self.step, screen = self.step is None, step, step.screen
+        if opened:
+            self._loading.stop()
+            resumed_study = step.parameters.task == "study" and self.parameters.task != "study"
+            self._adopt(step.parameters)
+            if resumed_study:
+                self.header.settings.setChecked(False)
+        study = step.parameters.task == "study"
+        if not self._begun and not screen.total and (study or screen.stage == "instructions"):
+            self._welcome(step)
+        elif screen.stage == "instructions":
+            self._do(Sitting.proceed)
+        elif screen.stage == "question":
+            self._ask(step)
+        else:
+            self._conclude(step)
+        self.header.show_step(step)
+        self.footer.show_step(step)
+        self._arrange()
+
+    def _welcome(self, step: Step) -> None:
+        participant = None if self._file else step.parameters.participant
+        text = step.parameters.instructions.strip() or words.STUDY_INSTRUCTIONS
+        self.notice.tell("Welcome", text, ("Begin", self._begin), participant=participant)
+        self._stage.setCurrentWidget(self.notice)
+        if participant == "" and self.form.isHidden():
+            self.notice.participant.setFocus()
+
+    def _ask(self, step: Step) -> None:
+        task, self._begun = step.parameters.task, True
+        if task == "study":
+            self.header.settings.setChecked(False)
+        self.question.undo.setEnabled(step.screen.can_undo)
+        self.question.ask(
+            words.prompt(step), step.faces, step.reference, searching=task != "collect", named=task == "find"
+        )
+        self._stage.setCurrentWidget(self.question)
+
+    def _conclude(self, step: Step) -> None:
+        task, proceed = step.parameters.task, partial(self._do, Sitting.proceed)
+        actions: list[Action]
+        if step.screen.stage == "finished":
+            actions = [("Next participant", lambda: self._open(self.parameters.changed(participant="")))]
+        elif task == "find":
+            actions = [("Search again", proceed), ("Replay in Search", self._replay), ("Undo", self._undo)]
+        else:
+            actions = [("Continue", proceed), ("Undo", self._undo)]
+        face = step.faces[0] if step.faces and step.screen.outcome != "limit" else None
+        self.notice.tell(*words.conclusion(step), *actions, face=face)
+        self._stage.setCurrentWidget(self.notice)
+
+    def _show_progress(self) -> None:
+        if self.desk.opening:
+            self.cover.show_progress(*self.desk.opening.activity)
+            self._stage.setCurrentWidget(self.cover)
+            self._show_no_session()
+
+    def _show_not_opened(self, error: BaseException | None) -> None:
+        self._loading.stop()
+        if isinstance(error, ParameterError):
+            self.form.show_error(error)
+        actions: list[Action] = [("Try again", partial(self._open, self.parameters, self._file, begun=self._begun))]
+        if self._file:
+            actions.append(("Start a new session", self._start_again))
+        title = "This could not be opened" if error else "Cancelled"
+        self.notice.tell(title, "", *actions, error=explain(error) if error else "")
+        self._stage.setCurrentWidget(self.notice)
+        self.header.settings.setChecked(True)
+        self._show_no_session()
+
+    def _show_no_session(self) -> None:
+        self.header.show_step(None)
+        self.footer.show_step(None)
+        self._arrange()
+
+    def _show_not_saved(self, error: BaseException, deed: Deed) -> None:
+        again = "Try again", partial(self._do, deed)
+        afresh = "Start a new session", self._start_again
+        self.notice.tell("The questions have stopped", words.NOT_SAVED, again, afresh, error=explain(error))
+        self._stage.setCurrentWidget(self.notice)
+        self._arrange()
+
+    def _show_summary(self, shown: bool) -> None:
+        if shown:
+            self.summary.open(self.step.path if self.step and self.step.on_disk else None)
+        self._views.setCurrentWidget(self.summary if shown else self._stage)
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """With the settings put away in a study, only the question and the progress are in view."""
+        now, settings = self.parameters, self.header.settings.isChecked()
+        private = settings or now.task != "study"
+        asking = self._views.currentWidget() is self._stage and self._stage.currentWidget() is self.question
+        self.form.setVisible(settings)
+        self.header.show_tools(private)
+        self.footer.setVisible(private)
+        self.offer.offer_if(private and self.step is not None and self.step.wants_model)
+        if self.guesses:
+            self.guesses.setVisible(asking and now.show_guesses and now.task != "collect")
+
+    def _look_around(self) -> None:
+        if self.step and self.question.waiting:
+            self.desk.look_around(guesses=self.guesses is not None and self.guesses.isVisibleTo(self))
+
+    def _show_belief(self, frame: SearchFrame) -> None:
+        if self.guesses:
+            self.guesses.show_frame(frame)
+
+    def _show_guesses(self, faces: tuple[Face, ...]) -> None:
+        if self.guesses:
+            self.guesses.show_faces(faces, named=self.parameters.task == "find")
+
+
+def _export(session: Path | None, folder: Path) -> object:
+    if session is None:
+        raise InputError("There is nothing to export yet. Answer a question first.")
+    return write_session_results(session, folder)
+
+
+PAGE = LabelPage
