@@ -28,4 +28,5 @@ def cluster(features: Floats) -> Ints:
         fits.append(kmeans(points[sample], count, iter=1, rng=rng))
     centres, _ = min(fits, key=lambda fit: float(fit[1]))
     nearest = np.concatenate([vq(points[rows], centres)[0] for rows in blocks])
-    return 1 + np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
+    ranks = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
+    return np.asarray(1 + ranks[nearest])

@@ -96,18 +96,20 @@ def _from_features(path: Path, items: Collection) -> Parts:
 
 def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
     stacks = list(filter(albums.is_stack, stored))
-    stacks = [stack for stack in stacks if stack.name.lower() in ("images", "pictures")] or stacks
-    keyed = next((array for array in stored if array.name.lower() == "features"), None)
-    if keyed or not stacks:
+    named = [stack for stack in stacks if stack.name.lower() in ("images", "pictures")]
+    matrices = [array for array in stored if len(array.shape) == 2 and min(array.shape) > 1]
+    if not stacks or any(array.name.lower() in ("features", "embeddings") for array in stored):
         parts = _from_features(path, features.from_arrays(stored))
-        stacks = [stack for stack in stacks if stack.shape[0] == parts.count]
-        return replace(parts, album=albums.read_stack(stacks[0])) if len(stacks) == 1 else parts
-    if len(stacks) > 1:
+        if named and named[0].shape[0] != parts.count:
+            raise InputError(f"{named[0]} does not match the {parts.count:,} items. Save one picture each.")
+        return replace(parts, album=albums.read_stack(named[0])) if named else parts
+    if not named and len(stacks + matrices) > 1:
         raise InputError(
-            f"Found {arrays.listing(stacks)}. Save the pictures you want under the key “images”."
+            f"Found {arrays.listing(stored)}. Save the array you want under the key “features” or “images”."
         )
-    album = albums.read_stack(stacks[0])
-    groups, names = features.groups_and_names(stored, stacks[0])
+    stack = (named or stacks)[0]
+    album = albums.read_stack(stack)
+    groups, names = features.groups_and_names(stored, stack)
     if groups is not None and len(groups) and (words := features.class_names(stored, groups)):
         groups = np.array(words)
     return Parts(path.name, len(album), None if names is None else _as_words(names), groups, album)
@@ -138,10 +140,15 @@ def _catalogue(parts: Parts, extras: str | Path | None) -> Catalogue:
         parts = joined(parts, read_labels(path, parts.count) if is_table else _read(path))
     rows = parts.stored.features if parts.stored else None
     names = parts.names or [f"item {item}" for item in range(parts.count)]
-    catalogue = Catalogue(names, _keys(parts), parts.groups, rows, album=parts.album)
+    return _without_faults(Catalogue(names, _keys(parts), parts.groups, rows, album=parts.album), parts)
+
+
+def _without_faults(catalogue: Catalogue, parts: Parts) -> Catalogue:
+    """Leave out broken files and copies, unless their items have features."""
+    names = catalogue.names
     files = [picture for picture in parts.album or () if isinstance(picture, PictureFile)]
     faults = {item: file.fault for item, file in enumerate(files) if file.fault}
-    if rows is not None:
+    if parts.stored:
         return replace(catalogue, notes=parts.notes + _listed("with no picture", list(faults.values())))
     first: dict[str, int] = {}
     copies = {

@@ -21,7 +21,8 @@ def _colours(values: Floats) -> Floats:
     channels = values.reshape(len(values), -1, 3, 1) * (_LEVELS - 1)
     red, green, blue = np.moveaxis(np.maximum(1 - np.abs(channels - np.arange(_LEVELS)), 0), 2, 0)
     pairs = (red[..., None] * green[..., None, :]).reshape(len(values), SIDE**2, -1)
-    return np.sqrt(pairs.swapaxes(1, 2) @ blue / SIDE**2).reshape(len(values), -1)
+    shares: Floats = pairs.swapaxes(1, 2) @ blue / SIDE**2
+    return np.sqrt(shares).reshape(len(values), -1)
 
 
 def _gradients(grey: Floats) -> Floats:

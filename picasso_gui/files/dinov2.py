@@ -11,7 +11,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.reading import give_way, reading
 
 _PATCH, _HEAD = 14, 64
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 class _Linear(NamedTuple):

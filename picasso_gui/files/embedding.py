@@ -16,13 +16,13 @@ from picasso_gui.files.albums import Album, Picture
 from picasso_gui.files.dinov2 import Dinov2
 from picasso_gui.files.model import SIZE, find_model
 from picasso_gui.files.reading import give_way, reading
-from picasso_gui.files.workers import in_batches
+from picasso_gui.files.workers import in_batches, one_blas_thread
 
 Descriptor = Literal["auto", "dinov2", "plain"]
 PLAIN_NOTE = "Pictures are compared by plain colour and gradients, which is weaker than DINOv2."
 COARSE, FINE = 98, 224
 FEW = 300
-"""So many pictures take about as long at the fine size as 1,700 at the coarse."""
+"""The most that are embedded at the fine size, which takes six times as long."""
 
 
 def weights_for(choice: Descriptor, model: str | Path | None) -> Path | None:
@@ -40,14 +40,11 @@ def weights_for(choice: Descriptor, model: str | Path | None) -> Path | None:
 
 def embed(album: Album, weights: Path | None) -> Floats:
     """A row of features a picture. The cache is written as the work goes on, so a cancel loses little."""
-    from threadpoolctl import threadpool_limits
-
     require_memory(4000 * len(album), "Embedding these pictures", "Use fewer.")
     name = f"dinov2 {_digest(weights)}" if weights else "plain 1"
     side, known = _choose_side(album, name) if weights else _cached(album, name, descriptor.SIDE)
     if new := list({picture.digest: picture for picture in album if picture.digest not in known}.values()):
-        # A batch on each core wastes less than all the cores on one batch.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             network = Dinov2(weights, side) if weights else descriptor.describe
             work = partial(_embed_batch, network, side, f"{name} {side}")
             known.update(in_batches("Embedding pictures", work, new, 4 if side == FINE else 16))

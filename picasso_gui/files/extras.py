@@ -90,7 +90,7 @@ def joined(items: Parts, extras: Parts) -> Parts:
     stored = items.stored
     if stored is None and extras.stored:
         stored = Collection(extras.stored.features[order])
-    keeps_groups = extras.groups is None or (items.groups is not None and not items.is_folder)
+    keeps_groups = items.groups is not None and not items.is_folder
     return replace(
         items,
         names=items.names or (extras.names and [extras.names[k] for k in order]),

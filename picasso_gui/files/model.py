@@ -72,7 +72,7 @@ class _Download:
             monitor_interval = 0
 
             def __init__(self, **options: Any) -> None:
-                super().__init__(**options | {"disable": True})
+                super().__init__(**options | {"disable": True})  # type: ignore[no-untyped-call]
 
             def update(self, n: float | None = 1) -> None:
                 download.received += n or 0

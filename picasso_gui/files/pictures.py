@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files.reading import reading, require_at_most
+from picasso_gui.files.reading import reading
 
 SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif",
     ".ppm", ".pgm",
 )  # fmt: skip
 MAX_PIXELS = 300_000_000
+_TOO_LARGE = f"There are more than {MAX_PIXELS:,} pixels, which is the limit. Save it smaller."
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -51,9 +52,12 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
     with reading(path, "a picture"), path.open("rb") as file:
         try:
             image = Image.open(file, formats=_formats())
-        except Image.UnidentifiedImageError:
+        except Image.DecompressionBombError:
+            raise InputError(_TOO_LARGE) from None
+        except UnidentifiedImageError:
             raise InputError("This is not a picture, or it is damaged. Save or copy it again.") from None
-        require_at_most(image.width * image.height, MAX_PIXELS, "pixels")
+        if image.width * image.height > MAX_PIXELS:
+            raise InputError(_TOO_LARGE)
         yield image
 
 

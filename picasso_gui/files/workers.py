@@ -4,14 +4,34 @@ import itertools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from picasso_gui import progress
 
 T = TypeVar("T")
 R = TypeVar("R")
+_limits: list[Any] = []
+_limits_lock = threading.Lock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """A batch on each core wastes less than all the cores on one batch.
+
+    The limit is the whole process's. Jobs may end in any order, so each undoes the newest, not its own.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with _limits_lock:
+        _limits.append(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            _limits.pop().restore_original_limits()
 
 
 def in_batches(

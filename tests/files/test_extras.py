@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from picasso_gui import InputError, load_collection
+from picasso_gui.files.collections import open_catalogue
+
+FEATURES = np.arange(8.0).reshape(4, 2) ** 2
+NAMES, GROUPS = ["red ant", "bee", "big cat", "dog"], ["insect", "insect", "mammal", "mammal"]
+ROWS = "".join(f"{name}\t{group}\n" for name, group in zip(NAMES, GROUPS, strict=True))
+
+
+@pytest.fixture
+def vectors(tmp_path):
+    np.savetxt(tmp_path / "vectors.tsv", FEATURES, delimiter="\t")
+    return tmp_path / "vectors.tsv"
+
+
+def greys(folder, *names):
+    """Picture k is all of grey level k."""
+    for level, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (9, 9), level).save(folder / name)
+    return folder
+
+
+def levels(catalogue):
+    return [catalogue.picture(item, 9)[0, 0, 0] for item in range(len(catalogue))]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "names", "groups"),
+    [
+        ("tsv", "Name\tLabel\n" + ROWS, NAMES, GROUPS),
+        ("tsv", "word\tkind\n" + ROWS, NAMES, None),
+        ("tsv", ROWS, NAMES, GROUPS),
+        ("csv", "\ufeffMy animals\n\nNAME;Group\n" + ROWS.replace("\t", ";") + "\n\n", NAMES, GROUPS),
+        ("tsv", "\n".join(NAMES), NAMES, None),
+        ("txt", "label\n" + "\n".join(NAMES), NAMES, None),
+        ("tsv", "a, b\nc, d\ne, f\ng, h", ["a, b", "c, d", "e, f", "g, h"], None),
+        ("tsv", "10\n2\n2\n10\n", None, [10, 2, 2, 10]),
+    ],
+)
+def test_metadata_tables(vectors, suffix, text, names, groups):
+    (metadata := vectors.with_name(f"metadata.{suffix}")).write_text(text, encoding="utf-8")
+    items = load_collection(vectors, metadata)
+    assert np.array_equal(items.features, FEATURES)
+    assert items.names == (names or [f"item {k}" for k in range(4)])
+    assert (items.groups is None) if groups is None else (items.groups.tolist() == groups)
+
+
+@pytest.mark.parametrize("text", ["a\nb\nc\n", "a\nb\nc\nd\ne\n", "name,group\na,x\nb,x\nc,y\n"])
+def test_a_different_count_is_refused(vectors, text):
+    (metadata := vectors.with_name("metadata.csv")).write_text(text)
+    with pytest.raises(InputError, match=r"vectors.tsv has 4 items, but metadata.csv has [35]"):
+        load_collection(vectors, metadata)
+
+
+def test_pictures_are_matched_in_natural_order(vectors, tmp_path):
+    folder = greys(tmp_path / "photos", "1.png", "2.png", "10.png", "11.png")
+    assert levels(open_catalogue(vectors, folder)) == [0, 1, 2, 3]
+    (folder / "2.png").write_bytes(b"damaged")
+    catalogue = open_catalogue(vectors, folder)
+    assert catalogue.picture(1, 9) is None
+    assert catalogue.picture(2, 9)[0, 0, 0] == 2
+    assert "2.png" in catalogue.notes[0]
+
+
+def test_pictures_are_matched_by_name(tmp_path):
+    np.savez(path := tmp_path / "items.npz", features=FEATURES, names=NAMES)
+    folder = greys(
+        tmp_path / "photos", "m/Dog.PNG", "i/bee.png", "m/spare.png", "i/red ant.png", "m/big cat.png"
+    )
+    catalogue = open_catalogue(path, folder)
+    assert (catalogue.names, levels(catalogue), catalogue.groups.tolist()) == (
+        NAMES,
+        [3, 1, 4, 0],
+        list("iimm"),
+    )
+    (folder / "i/bee.png").unlink()
+    with pytest.raises(InputError, match=r"1 of the 4 names in items.npz, such as “bee”"):
+        open_catalogue(path, folder)
+
+
+def test_a_table_groups_a_folder(tmp_path):
+    folder = greys(tmp_path / "photos", "a.png", "b.png", "c.png")
+    (tmp_path / "labels.csv").write_text("file,class\nphotos\\c.png,x\nphotos\\a.png,y\nphotos\\b.png,x\n")
+    assert open_catalogue(folder, tmp_path / "labels.csv").groups.tolist() == ["y", "x", "x"]
+
+
+def test_keys_of_bare_features_are_distinct_and_survive_new_rows(tmp_path):
+    np.save(tmp_path / "old.npy", FEATURES[[1, 2, 2]])
+    np.save(tmp_path / "new.npy", FEATURES[[0, 1, 2, 2]])
+    old, new = (open_catalogue(tmp_path / name) for name in ("old.npy", "new.npy"))
+    assert new.keys[1:] == old.keys
+    assert len(set(new.keys)) == 4
+    assert not new.has_pictures
+
+
+def test_real_pairs(data):
+    shoes = open_catalogue(data / "shoes/features.npy", data / "shoes/images")
+    assert shoes.names == [f"{k}.jpg" for k in range(85)]
+    cifar = open_catalogue(data / "cifar10/features.npz", data / "cifar10/images.npz")
+    with np.load(data / "cifar10/images.npz") as stored:
+        assert np.array_equal(cifar.picture(4321, 100), stored["images"][4321])

@@ -1,0 +1,48 @@
+import threading
+
+import pytest
+from PySide6.QtCore import Qt
+
+from picasso_gui import InputError, progress
+from picasso_gui.files import model
+from picasso_gui.gui.model_offer import ModelOffer
+
+
+@pytest.fixture
+def offer(qtbot):
+    qtbot.addWidget(strip := ModelOffer())
+    assert strip.isHidden()
+    strip.offer_if(True)
+    yield strip
+    strip.shut_down()
+
+
+def test_a_download_shows_progress_and_can_be_cancelled(offer, qtbot, monkeypatch):
+    arrived = threading.Event()
+
+    def download():
+        while not arrived.wait(0.005):
+            progress.report("Downloading", 0.5)
+
+    monkeypatch.setattr(model, "download_model", download)
+    qtbot.mouseClick(offer.download, Qt.MouseButton.LeftButton)
+    qtbot.waitUntil(lambda: offer.bar.value() == 500)
+    offer.offer_if(False)
+    assert offer.cancel.isVisible()
+    qtbot.mouseClick(offer.cancel, Qt.MouseButton.LeftButton)
+    assert offer.download.isVisible()
+    assert "weaker" in offer.line.text()
+    arrived.set()
+    with qtbot.waitSignal(offer.ready):
+        qtbot.mouseClick(offer.download, Qt.MouseButton.LeftButton)
+    assert offer.isHidden()
+
+
+def test_a_failure_is_shown_beside_the_offer(offer, qtbot, monkeypatch):
+    def download():
+        raise InputError("No connection.")
+
+    monkeypatch.setattr(model, "download_model", download)
+    qtbot.mouseClick(offer.download, Qt.MouseButton.LeftButton)
+    qtbot.waitUntil(lambda: offer.error.text() == "No connection.")
+    assert offer.download.isVisible()
