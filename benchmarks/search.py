@@ -15,13 +15,16 @@ from picasso_gui.search.subspace import Subspace
 CHECK_VALUES = {"random": {5: 12.7, 10: 27.1, 20: 50.7}, "top-two": {5: 10.7, 10: 19.7, 20: 33.5}}
 
 
-def choose_subspaces(subspaces, runs, **options):
+def choose_subspaces(subspaces, runs, strategy="bayesian", **options):
     """The answers that each run took to choose a subspace, and the share of right choices."""
     items = Collection(np.eye(subspaces), np.arange(subspaces))
     counts, right = [], []
     for seed in range(runs):
         target = seed % subspaces
-        search, answerer = Search(items, seed=seed, **options), SimulatedAnswerer(items, target, seed=seed)
+        search, answerer = (
+            Search(items, strategy, seed=seed, **options),
+            SimulatedAnswerer(items, target, seed=seed),
+        )
         while search.strategy.selector.choice is None:
             search.tell(answerer(search.ask()))
         counts.append(len(search.history))
@@ -96,7 +99,7 @@ def localise(runs, criterion="mcmv", posterior=Particles):
 def answers_until_first(items, seed, most=150):
     """Simulated answers until a random target ranks first; None if it does not."""
     target = int(np.random.default_rng([seed, 7]).integers(len(items)))
-    search, answerer = Search(items, seed=seed), SimulatedAnswerer(items, target, seed=seed)
+    search, answerer = Search(items, "bayesian", seed=seed), SimulatedAnswerer(items, target, seed=seed)
     for count in range(1, most + 1):
         search.tell(answerer(search.ask()))
         if search.best() == [target]:
@@ -130,7 +133,7 @@ def measure():
         )
 
     large = synthetic_world(1, 100_000, 64, 32, 0)
-    search, start = Search(large), time.perf_counter()
+    search, start = Search(large, "bayesian"), time.perf_counter()
     for _ in range(50):
         search.ask()
         search.tell(0)

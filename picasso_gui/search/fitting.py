@@ -37,8 +37,7 @@ def verdict(model: tuple[Family, int], errors: int, count: int, log_evidence: fl
 
 def chances_of(family: Family, shown: Points, targets: Points) -> Floats:
     """(position, model, question): each position's chance, for questions (k, n) with a target each."""
-    products = np.vecdot(shown.coordinates, targets.coordinates)
-    comparison = Comparison(products, shown.squares, targets.squares, shown.groups == targets.groups)
+    comparison = Comparison.paired(shown, targets)
     costs, gaps = family.costs(comparison), gap_among(shown.coordinates)
     return np.array([family.chance(costs, comparison.inside, gaps, place) for place in range(len(shown))])
 

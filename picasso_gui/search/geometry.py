@@ -10,9 +10,11 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import require_memory
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks
+from picasso_gui.search.subspace import principal_components
 
 TINY = 1e-12
 _SAMPLE = 400
+_GIST_RANK = 192
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +24,30 @@ class Points:
     coordinates: Floats
     squares: Floats
     groups: Ints
+    blur: Floats
+    """(d, r): maps coordinates to their gist, in which the minor principal components count for less."""
+    gist_squares: Floats
 
     @classmethod
-    def at(cls, coordinates: Floats, groups: Ints) -> "Points":
-        return cls(coordinates, np.einsum("...i,...i", coordinates, coordinates), groups)
+    def at(cls, coordinates: Floats, groups: Ints, blur: Floats) -> "Points":
+        squares, gist_squares = np.empty((2, len(groups)), np.float32)
+        for rows in track("Measuring the items", row_blocks(*coordinates.shape)):
+            block, gist = coordinates[rows], coordinates[rows] @ blur
+            squares[rows], gist_squares[rows] = np.vecdot(block, block), np.vecdot(gist, gist)
+        return cls(coordinates, squares, groups, blur, gist_squares)
 
     def __len__(self) -> int:
         return len(self.squares)
 
     def __getitem__(self, rows: slice | Ints | list[int]) -> "Points":
-        return Points(self.coordinates[rows], self.squares[rows], self.groups[rows])
+        return Points(
+            self.coordinates[rows], self.squares[rows], self.groups[rows], self.blur, self.gist_squares[rows]
+        )
+
+    @cached_property
+    def probes(self) -> Floats:
+        """Their products with other coordinates are the plain products [0] and those of the gists [1]."""
+        return np.array([self.coordinates, self.coordinates @ self.blur @ self.blur.T])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +55,31 @@ class Comparison:
     """How shown items (first axis) stand to possible targets (last axis)."""
 
     products: Floats
-    shown_squares: Floats
-    target_squares: Floats
-    inside: Bools
-    """Whether the shown item is in the target's subspace."""
+    """Of the coordinates [0] and of the gists [1]."""
+    shown: Points
+    targets: Points
 
     @classmethod
     def of(cls, shown: Points, targets: Points) -> "Comparison":
-        # With the long side first, BLAS streams the targets and does not copy them.
-        products = np.ascontiguousarray((targets.coordinates @ shown.coordinates.T).T)
-        return cls(products, shown.squares[:, None], targets.squares, shown.groups[:, None] == targets.groups)
+        """Each shown item against each target, in one pass over the targets."""
+        probes = shown.probes.reshape(2 * len(shown), -1)
+        # With the long side first, BLAS streams the targets.
+        products = np.ascontiguousarray((targets.coordinates @ probes.T).T)
+        return cls(products.reshape(2, len(shown), -1), shown[np.arange(len(shown))[:, None]], targets)
+
+    @classmethod
+    def paired(cls, shown: Points, targets: Points) -> "Comparison":
+        """Questions (k, n) against one target each."""
+        return cls(np.vecdot(shown.probes, targets.coordinates), shown, targets)
+
+    @cached_property
+    def inside(self) -> Bools:
+        """Whether the shown item is in the target's subspace."""
+        return np.asarray(self.shown.groups == self.targets.groups)
 
     @cached_property
     def squared_distances(self) -> Floats:
-        return np.asarray(np.maximum(self.shown_squares + self.target_squares - 2 * self.products, 0))
+        return np.asarray(np.maximum(self.shown.squares + self.targets.squares - 2 * self.products[0], 0))
 
     @cached_property
     def distances(self) -> Floats:
@@ -61,8 +88,16 @@ class Comparison:
     @cached_property
     def chords(self) -> Floats:
         """The distances once every point is scaled to unit length."""
-        cosines = self.products / np.sqrt(self.shown_squares + TINY) / np.sqrt(self.target_squares + TINY)
-        return np.asarray(np.sqrt(np.maximum(2 - 2 * cosines, 0)))
+        return _chords(self.products[0], self.shown.squares, self.targets.squares)
+
+    @cached_property
+    def gist_chords(self) -> Floats:
+        return _chords(self.products[1], self.shown.gist_squares, self.targets.gist_squares)
+
+
+def _chords(products: Floats, first_squares: Floats, second_squares: Floats) -> Floats:
+    doubled = products * (2 / np.sqrt(first_squares + TINY)) / np.sqrt(second_squares + TINY)
+    return np.asarray(np.sqrt(np.abs(2 - doubled)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +110,7 @@ class Geometry:
     distance_deviation: float
     """The standard deviation of the distances from a typical item to the others."""
     chord_deviation: float
+    gist_deviation: float
     spread: float
     """As `Subspace.spread`, pooled over the groups."""
 
@@ -101,12 +137,26 @@ def _measure(items: Collection) -> Geometry:
     coordinates = np.empty(features.shape, np.float32)
     for rows in track("Centring the features", blocks):
         coordinates[rows] = (features[rows] - origin) / unit
-    points = Points.at(coordinates, items.group_index)
+    points = Points.at(coordinates, items.group_index, _blur(coordinates, rng))
     sample = points[rng.choice(len(items), min(len(items), _SAMPLE), replace=False)]
     among = Comparison.of(sample, sample)
-    return Geometry(
-        points, origin, unit, _deviation(among.distances), _deviation(among.chords), _spread(sample)
-    )
+    distance, chord, gist = map(_deviation, (among.distances, among.chords, among.gist_chords))
+    return Geometry(points, origin, unit, distance, chord, gist, _spread(sample))
+
+
+def _blur(coordinates: Floats, rng: np.random.Generator) -> Floats:
+    """A Wiener filter: two observers agree on the major components and differ on the minor ones.
+
+    The noise level is the variance of the component at which half of all variance is reached.
+    """
+    count, width = coordinates.shape
+    sample = coordinates[rng.choice(count, min(count, max(256, 2**20 // width)), replace=False)]
+    variances, directions = principal_components(sample.astype(float), _GIST_RANK)
+    if not len(variances):
+        return np.zeros((width, 1), np.float32)
+    noise, kept = variances[variances.cumsum().searchsorted(variances.sum() / 2)], variances[:_GIST_RANK]
+    gains = np.sqrt(kept / (kept + noise)) / np.linalg.norm(directions, axis=0)
+    return np.asarray(directions * gains, np.float32)
 
 
 def _trimmed_mean(sample: Floats) -> Floats:

@@ -8,11 +8,11 @@ from picasso_gui.search.fitting import Fit, chances_of, count_errors, verdict
 from picasso_gui.search.geometry import geometry_of
 from picasso_gui.search.models import families_for
 from picasso_gui.search.posterior import Posterior, chance_of_neither, draw, neither_threshold
-from picasso_gui.search.questions import Planner
+from picasso_gui.search.questions import Planner, leaders, poles
 
 DRAWS = 320
 POOL = 2048
-LEADERS, LIKELY, WIDE = 24, 72, 32
+LEADERS, LIKELY, WIDE = 24, 56, 24
 """Candidates: the most probable items, draws from the posterior, and draws from a flattened posterior."""
 BONUS = 3.0
 """The worth, in nats, of showing the target: about what is left to learn when that becomes likely."""
@@ -71,8 +71,11 @@ class Joint:
             pool = fresh
         logs, noise = np.log(weights[pool]), self._rng.gumbel(size=(2, len(pool)))
         ranked = (logs + 1e-3 * noise[0], LEADERS), (logs + noise[0], LIKELY), (logs / 4 + noise[1], WIDE)
-        candidates = np.unique(np.concatenate([pool[np.argsort(-keys)[:count]] for keys, count in ranked]))
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
+        picks = [pool[leaders(keys, count)] for keys, count in ranked]
+        if self._families[0].kind == "direction":
+            picks.append(poles(self.geometry.points, draws, pool, self._rng))
+        candidates = np.unique(np.concatenate(picks))
         return draws, candidates, BONUS * weights[candidates]
 
     def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:

@@ -11,12 +11,14 @@ from picasso_gui.search.geometry import TINY, Comparison, Geometry
 NORMALISE_ABOVE = 32
 """With more features than this they are taken for a network's, whose lengths say little."""
 
-Kind = Literal["direction", "distance", "bisector", "subspace"]
+Kind = Literal["gist", "direction", "distance", "bisector", "subspace"]
 Ladder = list[tuple[float, float, float]]
 """Rows of (sharpness, lapse, prior weight)."""
 
 # The soft rungs are for a person who sees differently from the features, the sharp ones for one who agrees.
 _FULL: Ladder = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
+_DIRECTION: Ladder = [(2, 0.1, 1), (6, 0.08, 1), (40, 0.08, 1.5)]
+_GIST: Ladder = [(0.7, 0.1, 0.7), (1.4, 0.1, 3), (2.6, 0.1, 2)]
 _HEDGE: Ladder = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
 _BISECTOR: Ladder = [(1.3, 0.02, 0.7), (4, 0.02, 1), (12, 0.02, 0.5)]
 _SUBSPACE: Ladder = [(1.5, 0.4, 0.5), (4, 0.2, 2), (10, 0.1, 0.5)]
@@ -29,6 +31,7 @@ class Family:
 
     direction, distance: a softmax of the distance, with or without scaling to unit length. A `lapse` is
         an answer at random.
+    gist: as direction, with the minor components damped.
     bisector: a logistic curve of the target's distance from the pair's bisector (Canal et al., 2019).
     subspace: equation (1), with `lapse` = 2ρ.
     """
@@ -56,6 +59,8 @@ class Family:
         """How far each shown item seems from each target."""
         if self.uses_gaps:
             return comparison.squared_distances
+        if self.kind == "gist":
+            return comparison.gist_chords
         return comparison.chords if self.kind == "direction" else comparison.distances
 
     def chance(self, costs: Floats, inside: Bools, gaps: Floats, chosen: int) -> Floats:
@@ -80,6 +85,7 @@ class Family:
         sharpness = float(self.sharpness[rung, 0])
         manner = "Loose" if sharpness < 2 else "Fairly sharp" if sharpness < 6 else "Sharp"
         rule = {
+            "gist": "the main directions of the features",
             "direction": "distance between normalised features",
             "distance": "plain distance",
             "bisector": "distance from each pair's bisector",
@@ -97,7 +103,10 @@ def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
     grouped = bool(geometry.points.groups.any())
     ladders: list[tuple[Kind, float, Ladder]]
     if is_normalised(len(geometry.origin), normalise):
-        ladders = [("direction", geometry.chord_deviation, _FULL)]
+        ladders = [
+            ("direction", geometry.chord_deviation, _DIRECTION),
+            ("gist", geometry.gist_deviation, _GIST),
+        ]
         if normalise is None:
             ladders.append(("distance", geometry.distance_deviation, _HEDGE))
     else:

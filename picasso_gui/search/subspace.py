@@ -76,7 +76,7 @@ def subspace_of(items: Collection, group: int) -> Subspace:
 
 def _fit(features: NDArray[Any], members: Ints) -> Subspace:
     points, origin, unit = _centred(features, members)
-    variances, directions = _principal_components(_sample(points))
+    variances, directions = principal_components(_sample(points), FULL_RANK)
     spread = float(np.sqrt(_typical(variances))) or 1.0
     points /= spread
     variances /= spread**2
@@ -127,10 +127,10 @@ def _sample(points: Floats) -> Floats:
     return points[rows].astype(float)
 
 
-def _principal_components(sample: Floats) -> tuple[Floats, Floats]:
-    """Variances, falling, and their unnormalised directions, from the smaller of the two Gram matrices."""
+def principal_components(sample: Floats, most: int) -> tuple[Floats, Floats]:
+    """Variances, falling, and the first `most` directions, unnormalised, from the smaller Gram matrix."""
     tall = len(sample) >= sample.shape[1]
     values, vectors = np.linalg.eigh(sample.T @ sample if tall else sample @ sample.T)
     kept = np.flatnonzero(values > NEGLIGIBLE * values[-1])[::-1]
-    leading = vectors[:, kept[:FULL_RANK]]
+    leading = vectors[:, kept[:most]]
     return values[kept] / len(sample), leading if tall else sample.T @ leading

@@ -45,7 +45,7 @@ class Unlisted(Joint):
             priors.append(logs + np.log(self._shares[group] / count))
             self._standard[group] = standard
         groups = np.repeat(np.arange(len(counts)), counts)
-        cloud = Points.at(np.concatenate(parts, dtype=np.float32), groups)
+        cloud = Points.at(np.concatenate(parts, dtype=np.float32), groups, self.geometry.points.blur)
         posterior = Posterior(cloud, self._families, np.concatenate(priors))
         for question in self._chosen_first:
             posterior.observe(self.geometry.points[question], 0)

@@ -38,7 +38,7 @@ def test_chosen_pairs_beat_random_ones():
 
 def test_items_are_ranked_by_their_exact_likelihood_in_all_features():
     features = np.random.default_rng(2).normal(size=(80, 40))
-    search, logs = Search(Collection(features), gamma=0.8), np.zeros(80)
+    search, logs = Search(Collection(features), "bayesian", gamma=0.8), np.zeros(80)
     for _ in range(15):
         p, q = features[list(search.ask())]
         search.tell(0)

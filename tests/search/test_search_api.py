@@ -37,14 +37,26 @@ AWKWARD = {
 }
 
 
+@pytest.mark.parametrize("strategy", ["joint", "bayesian"])
 @pytest.mark.parametrize("case", AWKWARD)
-def test_the_target_is_found_in_awkward_collections(case):
+def test_the_target_is_found_in_awkward_collections(case, strategy):
     items = Collection(*AWKWARD[case])
-    search = play(items, 0)
+    search = play(items, 0, strategy=strategy)
     assert (items.features[search.best()[0]] == items.features[0]).all()
     assert np.isfinite(search.estimate).all()
     assert search.subspace_posterior.sum() == pytest.approx(1)
     assert sorted(search.best(10**6)) == list(range(len(items)))
+
+
+@pytest.mark.parametrize("options", [{"choices": 9, "claims": True}, {"listed": False}, {"normalise": True}])
+@pytest.mark.parametrize("case", AWKWARD)
+def test_every_mode_stays_finite_in_awkward_collections(case, options):
+    search = Search(Collection(*AWKWARD[case]), **options)
+    for respond in [search.neither, search.skip] + [lambda: search.tell(1)] * 5:
+        assert len(set(search.ask())) == min(options.get("choices", 2), len(search.items))
+        respond()
+    assert np.isfinite([*search.estimate, *search.item_posterior, search.fit.error_rate]).all()
+    assert search.credible_set()
 
 
 def test_the_estimate_is_in_the_units_of_the_features():
@@ -53,7 +65,7 @@ def test_the_estimate_is_in_the_units_of_the_features():
     assert np.linalg.norm(play(items, 5).estimate - items.features[5]) < 4
 
 
-@pytest.mark.parametrize("options", [{}, {"strategy": "distilled", "T": 8}])
+@pytest.mark.parametrize("options", [{}, {"strategy": "bayesian"}, {"strategy": "distilled", "T": 8}])
 def test_a_replay_does_not_need_the_seed(options):
     items = Collection(POINTS, GROUPS)
     original, replay = play(items, 7, **options), Search(items, seed=99, **options)
@@ -67,7 +79,7 @@ def test_answers_within_a_subspace_count_once_it_is_chosen():
     items, within, across = Collection(POINTS, GROUPS), [(0, 3), (6, 9)], [(0, 1), (0, 2)] * 4
     rankings = []
     for answers in (within + across, across + within, across):
-        search = Search(items)
+        search = Search(items, "bayesian")
         for shown in answers:
             search.observe(shown, 0)
         rankings.append(search.best(10))
@@ -75,7 +87,7 @@ def test_answers_within_a_subspace_count_once_it_is_chosen():
 
 
 def test_contradictions_under_noiseless_assumptions_stay_finite():
-    search = Search(Collection(POINTS, GROUPS), rho=0, gamma=1e9)
+    search = Search(Collection(POINTS, GROUPS), "bayesian", rho=0, gamma=1e9)
     for shown in [(0, 1), (0, 2), (1, 0), (2, 0), (0, 3), (3, 0), (6, 9), (9, 6)] * 3:
         search.observe(shown, 0)
     assert np.isfinite(search.estimate).all()
@@ -87,6 +99,7 @@ def test_contradictions_under_noiseless_assumptions_stay_finite():
     [
         ("strategy", "best"), ("rho", 0.5), ("rho", "low"), ("gamma", 0), ("gamma", np.nan), ("tau", 0),
         ("T", 0), ("delta", 1), ("pairs", "all"), ("localiser", "x"), ("seed", -1), ("choices", 1),
+        ("choices", 10), ("choices", 2.5), ("normalise", "yes"), ("listed", None), ("claims", "no"),
     ],
 )  # fmt: skip
 def test_a_bad_option_is_named(name, value):

@@ -28,7 +28,7 @@ def test_theorem_2_1_sets_the_length_of_algorithm_1():
 
 
 def test_the_posterior_is_bayes_rule_over_subspaces():
-    search = Search(Collection(np.eye(3), ["c", "a", "b"]), rho=0.2)
+    search = Search(Collection(np.eye(3), ["c", "a", "b"]), "bayesian", rho=0.2)
     search.observe((0, 1), 0)
     search.observe((2, 0), 1)
     expected = np.array([0.2 * 0.5, 0.5 * 0.2, 0.8 * 0.8])
