@@ -4,11 +4,13 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.files.reading import give_way
+from picasso_gui.files.workers import one_blas_thread
 from picasso_gui.search.collection import row_blocks
 
 _COMPONENTS, _MOST, _SAMPLE, _STARTS = 20, 12, 5000, 10
 
 
+@one_blas_thread()
 def cluster(features: Floats) -> Ints:
     """k-means on the leading principal components at unit length. Cluster 1 is the largest."""
     from scipy.cluster.vq import kmeans, vq
@@ -25,7 +27,7 @@ def cluster(features: Floats) -> Ints:
     fits = []
     for start in range(_STARTS):
         give_way("Grouping the pictures", start / _STARTS)
-        fits.append(kmeans(points[sample], count, iter=1, rng=rng))
+        fits.append(kmeans(points[sample], count, iter=1, thresh=1e-4, rng=rng))
     centres, _ = min(fits, key=lambda fit: float(fit[1]))
     nearest = np.concatenate([vq(points[rows], centres)[0] for rows in blocks])
     ranks = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
