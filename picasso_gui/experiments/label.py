@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import model_validator
+
 from picasso_gui.experiments.parameters import setting
 from picasso_gui.experiments.sources import ItemsParameters
 
@@ -27,7 +29,7 @@ class LabelParameters(ItemsParameters):
         group="Task", when=_during("find"),
     )  # fmt: skip
     show_guesses: bool = setting(
-        True, "Show guesses", "Show the probabilities and best guesses. They may sway a participant.",
+        True, "Show guesses", "Show the probabilities and best guesses. Off in a study, as they may sway.",
         group="Task", when=_during("find", "study"),
     )  # fmt: skip
     sampling: Literal["balanced", "random"] = setting(
@@ -63,6 +65,11 @@ class LabelParameters(ItemsParameters):
         "Thank you. Your answers are saved.", "Closing words", "Shown after the last question.",
         group="Participant", when=_during("study", "collect"),
     )  # fmt: skip
+
+    @model_validator(mode="before")
+    @classmethod
+    def _study_hides_guesses(cls, values: Any) -> Any:
+        return {"show_guesses": values.get("task") != "study", **values}
 
 
 PARAMETERS = LabelParameters

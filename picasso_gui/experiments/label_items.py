@@ -12,6 +12,7 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.progress import track
 
+PATHS = ("data", "extras", "model")
 MAX_LISTED = 50_000
 """A larger collection's keys are not copied into each session."""
 Evidence = tuple[tuple[int, ...], int | None]
@@ -26,17 +27,19 @@ def census_of(catalogue: Catalogue) -> Census:
     digest = hashlib.sha256()
     for _, keys in key_blocks(catalogue):
         digest.update("\n".join([*keys, ""]).encode(errors="backslashreplace"))
-    listed = list(catalogue.keys) if len(catalogue) <= MAX_LISTED else []
-    return Census(count=len(catalogue), digest=digest.hexdigest()[:16], keys=listed)
+    listed = len(catalogue) if len(catalogue) <= MAX_LISTED else 0
+    keys, names = list(catalogue.keys[:listed]), list(catalogue.names[:listed])
+    return Census(count=len(catalogue), digest=digest.hexdigest()[:16], keys=keys, names=names)
 
 
 class Roster:
     """Translates between logged items and positions in today's catalogue."""
 
-    def __init__(self, log: SessionLog, catalogue: Catalogue, census: Census | None = None) -> None:
-        self._catalogue, self._census = catalogue, census or census_of(catalogue)
-        self._numbering, used = Numbering(log), log.items
-        known = self._numbering.known
+    def __init__(self, log: SessionLog, catalogue: Catalogue) -> None:
+        self._catalogue, self._census = catalogue, census_of(catalogue)
+        self._numbering = Numbering(log)
+        known = dict(zip(log.header.items.keys, log.header.items.names, strict=False))
+        known |= {key: item.name for key, item in log.items.items()}
         self._places = {
             key: place
             for start, keys in (key_blocks(catalogue) if known else ())
@@ -45,10 +48,10 @@ class Roster:
         }
         if known and not self._places:
             raise InputError(
-                f"None of the items of {log.path.name}, such as {next(iter(known))}, is among these. "
-                "Open it with the items it was made with."
+                f"None of the items of {log.path.name}, such as {next(iter(known.values()))}, is among "
+                "these. Open it with the items it was made with."
             )
-        missing = [used[key].name if key in used else key for key in known if key not in self._places]
+        missing = [name for key, name in known.items() if key not in self._places]
         self.notes = [_missing_note(missing)] if missing else []
 
     def item(self, place: int) -> Item:
@@ -85,7 +88,7 @@ def parameters_of(log: SessionLog, moved: Mapping[str, Path | None] | None = Non
     """The session's parameters, with each path where it is today. `moved` gives those that are known."""
     given = {name: Path(path) for name, path in (moved or {}).items() if path}
     located = {name: _locate(log, name, given.get("data")) for name in log.paths if name not in given}
-    paths = located | given
+    paths = dict.fromkeys(PATHS) | located | given
     values = log.header.parameters | paths | {"task": log.header.task, "participant": log.header.participant}
     try:
         return LabelParameters.checked({k: v for k, v in values.items() if k in LabelParameters.model_fields})
@@ -96,8 +99,9 @@ def parameters_of(log: SessionLog, moved: Mapping[str, Path | None] | None = Non
 def parameters_to_resume(log: SessionLog, wanted: LabelParameters, named: Container[str]) -> LabelParameters:
     """Refuse what was asked for but cannot be, lest one participant's answers go into another's file."""
     parameters = parameters_of(log, wanted.paths())
+    defaults = LabelParameters(task=wanted.task)
     for name, value in wanted:
-        asked = name in named or value != LabelParameters.model_fields[name].default
+        asked = name in named or value != ("find" if name == "task" else getattr(defaults, name))
         if asked and value != (had := getattr(parameters, name)):
             raise InputError(
                 f"{log.path.name} was begun with {name} “{had}”, not “{value}”. Leave that out to resume it, "

@@ -37,7 +37,10 @@ class Place(Entry):
     def candidates(self, session: Path) -> list[Path]:
         """Where it is if it moved along with the session, and where it was; only those that exist."""
         along, fixed = Path(os.path.normpath(session.resolve().parent / self.relative)), Path(self.absolute)
-        return sorted(filter(os.path.exists, (along, fixed)), key=lambda path: path.name != fixed.name)
+        return sorted(
+            filter(os.path.exists, (along, fixed) if fixed.is_absolute() else [along]),
+            key=lambda path: path.name != fixed.name,
+        )
 
 
 class Census(Entry):
@@ -46,6 +49,7 @@ class Census(Entry):
     count: Count
     digest: str
     keys: list[str] = []
+    names: list[str] = []
 
 
 class Header(Entry):

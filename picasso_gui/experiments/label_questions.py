@@ -2,16 +2,29 @@
 
 import hashlib
 import heapq
+import operator
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_items import key_blocks
+from picasso_gui.experiments.label_items import Roster, key_blocks
+from picasso_gui.experiments.label_log import Answer, SessionLog
 from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.progress import report
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
+
+REPEAT_GAP = 2
+"""At least this many questions come between one and its repeat."""
+
+
+class Question(NamedTuple):
+    reference: int | None
+    shown: tuple[int, ...]
+    repeat_of: int | None = None
 
 
 def seed_from(*parts: object) -> int:
@@ -67,3 +80,85 @@ class Sampler:
             drawn += self._rng.choice(pool, min(len(pool), wanted - len(drawn)), replace=False).tolist()
             level += 1
         return drawn
+
+
+class Asker:
+    """Picks each question: one that was undone, else a repeat that is due, else a new one."""
+
+    def __init__(
+        self,
+        log: SessionLog,
+        parameters: LabelParameters,
+        roster: Roster,
+        count: int,
+        items: Collection | None,
+    ) -> None:
+        self._log, self._parameters, self._roster, self._items = log, parameters, roster, items
+        self.search: Search | None = None
+        # Two people, or two rounds of collecting, should not get the same questions.
+        anonymous = parameters.task == "collect" or (
+            parameters.task == "study" and not parameters.participant
+        )
+        who = log.header.id if anonymous else parameters.participant
+        self._rng = np.random.default_rng(seed_from(parameters.seed, who, len(log.answers)))
+        self.sampler = Sampler(count, parameters, self._rng) if items is None else None
+        self._learnt: list[Answer] = []
+        self._trial = -1
+
+    def learn(self, trial: int, answers: list[Answer]) -> None:
+        """Bring the search or the sampler in line with the trial's answers in force."""
+        if trial != self._trial:
+            if self._items is not None:
+                self.search = search_for(self._items, self._parameters, int(self._rng.integers(2**62)))
+            self._trial, self._learnt = trial, []
+        while len(self._learnt) > len(answers) or not all(map(operator.is_, self._learnt, answers)):
+            self._weigh(self._learnt[-1], -1)
+            self._learnt.pop()
+        for answer in answers[len(self._learnt) :]:
+            if len(answers) > len(self._learnt) + 1:
+                report("Replaying the answers", len(self._learnt) / len(answers))
+            self._weigh(answer, +1)
+            self._learnt.append(answer)
+
+    def ask(self, answers: list[Answer], target: int | None) -> Question:
+        return self._brought_back() or self._repeat(answers) or self._new(target)
+
+    def _weigh(self, answer: Answer, step: int) -> None:
+        if self.sampler and answer.repeat_of is None:
+            self.sampler.count(self._roster.place(answer.reference), self._roster.places(answer.shown), step)
+        elif self.search and (evidence := self._roster.evidence(answer)):
+            if step > 0:
+                self.search.observe(*evidence)
+                return
+            # The search may have skips of its own to take back first.
+            count = len(self.search.history)
+            while len(self.search.history) == count:
+                self.search.undo()
+
+    def _brought_back(self) -> Question | None:
+        undone = self._log.brought_back
+        if not (undone and undone.trial == self._trial and self._roster.has_all(undone)):
+            return None
+        return Question(
+            self._roster.place(undone.reference), self._roster.places(undone.shown), undone.repeat_of
+        )
+
+    def _repeat(self, answers: list[Answer]) -> Question | None:
+        """An earlier question of this trial, whenever repeats have fallen below their share."""
+        repeated = {answer.repeat_of for answer in self._log.in_force.values()} - {None}
+        due = self._parameters.repeats * (len(self._log.in_force) + 1) + 1e-9 >= len(repeated) + 1
+        if self._parameters.task == "find" or not due:
+            return None
+        for place in self._rng.permutation(max(0, len(answers) - REPEAT_GAP)):
+            first = answers[place]
+            fresh = first.repeat_of is None and first.id not in repeated
+            if fresh and first.response == "choice" and self._roster.has_all(first):
+                shown = tuple(self._rng.permutation(self._roster.places(first.shown)).tolist())
+                return Question(self._roster.place(first.reference), shown, first.id)
+        return None
+
+    def _new(self, target: int | None) -> Question:
+        if self.search:
+            return Question(target, self.search.ask())
+        assert self.sampler
+        return Question(*self.sampler.draw())

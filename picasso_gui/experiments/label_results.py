@@ -45,7 +45,7 @@ def searches_in(path: Path, data: Path | None = None) -> Replay:
     roster = Roster(log, catalogue)
     groups: dict[object, list[Answer]] = {}
     for answer in log.in_force.values():
-        groups.setdefault((answer.trial, answer.reference), []).append(answer)
+        groups.setdefault((answer.trial, answer.reference and answer.reference.key), []).append(answer)
     searches = []
     for answers in groups.values():
         last = answers[-1]

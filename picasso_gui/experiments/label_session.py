@@ -1,21 +1,19 @@
 """A person's labelling session, with no screen. All of its state follows from its journal."""
 
-import operator
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
+from uuid import uuid4
 
-import numpy as np
 from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from picasso_gui import __version__
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_items import Roster, census_of, parameters_of, places_of
+from picasso_gui.experiments.label_items import PATHS, Roster, census_of, parameters_of, places_of
 from picasso_gui.experiments.label_log import (
     FORMAT,
     Answer,
@@ -31,17 +29,13 @@ from picasso_gui.experiments.label_log import (
     now,
     read_session,
 )  # fmt: skip
-from picasso_gui.experiments.label_questions import Sampler, search_for, seed_from, study_targets
+from picasso_gui.experiments.label_questions import Asker, Sampler, study_targets
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.files.journal import SUFFIX, Journal
-from picasso_gui.progress import report
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
-
-REPEAT_GAP = 2
-"""At least this many questions come between one and its repeat."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,12 +58,6 @@ class Screen:
     can_undo: bool = False
     outcome: Literal["found", "wrong", "limit"] | None = None
     """At "found", how the trial ended. "wrong": the item that was claimed is not the Study's target."""
-
-
-class Question(NamedTuple):
-    reference: int | None
-    shown: tuple[int, ...]
-    repeat_of: int | None = None
 
 
 def sessions_folder() -> Path:
@@ -98,27 +86,27 @@ class Session:
         self, log: SessionLog, parameters: LabelParameters, catalogue: Catalogue, items: Collection | None
     ) -> None:
         self.log, self.path, self.parameters, self.catalogue = log, log.path, parameters, catalogue
-        self.search: Search | None = None
         self._items, self._roster = items, Roster(log, catalogue)
         self.notes = (*log.notes, *self._roster.notes, *catalogue.notes)
         self._journal: Journal | None = None
         self._closed = self._behind = False
-        # Two people, or two rounds of collecting, should not get the same questions.
-        anonymous = parameters.task == "collect" or (
-            parameters.task == "study" and not parameters.participant
-        )
-        who = log.header.id if anonymous else parameters.participant
-        self._rng = np.random.default_rng(seed_from(parameters.seed, who, len(log.answers)))
-        self._sampler = Sampler(len(catalogue), parameters, self._rng) if items is None else None
-        self._learnt: list[Answer] = []
-        self._trial = -1
+        self._asker = Asker(log, parameters, self._roster, len(catalogue), items)
         self._advance()
+
+    @property
+    def search(self) -> Search | None:
+        """The current trial's search; None when collecting."""
+        return self._asker.search
+
+    @property
+    def _sampler(self) -> Sampler | None:
+        return self._asker.sampler
 
     @classmethod
     def start(cls, parameters: LabelParameters, path: Path | None = None) -> Self:
         """With no `path`, the session is a new file in `sessions_folder()`, made with the first answer."""
         catalogue, items = _load(parameters)
-        identity = uuid.uuid4().hex[:12]
+        identity = uuid4().hex[:12]
         file = Path(
             path or sessions_folder() / f"{datetime.now():%Y-%m-%d}-{parameters.task}-{identity}{SUFFIX}"
         )
@@ -128,7 +116,7 @@ class Session:
             app=__version__,
             task=parameters.task,
             participant=parameters.participant,
-            parameters=parameters.model_dump(exclude={"task", "participant", *parameters.paths()}),
+            parameters=parameters.model_dump(exclude={"task", "participant", *PATHS}),
             paths=places_of(parameters, file),
             targets=_targets(catalogue, parameters),
             items=census_of(catalogue),
@@ -249,7 +237,7 @@ class Session:
         )  # fmt: skip
         if (study and trial >= len(targets)) or (self._sampler and spent):
             return replace(screen, trial=max(0, min(trial, len(targets) - 1)))
-        self._learn(trial, answers)
+        self._asker.learn(trial, answers)
         if parameters.task != "find" and parameters.instructions.strip() and not self.log.begun:
             return replace(screen, stage="instructions")
         if answers and (last := answers[-1]).response == "found" and last.chosen:
@@ -259,62 +247,8 @@ class Session:
         if spent and self.search:
             shown = tuple(self.search.best())
             return replace(screen, stage="found", shown=shown, reference=target, outcome="limit")
-        question = self._question = self._brought_back(trial) or self._repeat(answers) or self._new(target)
+        question = self._question = self._asker.ask(answers, target)
         return replace(screen, stage="question", shown=question.shown, reference=question.reference)
-
-    def _learn(self, trial: int, answers: list[Answer]) -> None:
-        """Bring the search or the sampler in line with the trial's answers in force."""
-        if trial != self._trial and self._items is not None:
-            self.search = search_for(self._items, self.parameters, int(self._rng.integers(2**62)))
-            self._trial, self._learnt = trial, []
-        while len(self._learnt) > len(answers) or not all(map(operator.is_, self._learnt, answers)):
-            self._weigh(self._learnt[-1], -1)
-            self._learnt.pop()
-        for answer in answers[len(self._learnt) :]:
-            if len(answers) > len(self._learnt) + 1:
-                report("Replaying the answers", len(self._learnt) / len(answers))
-            self._weigh(answer, +1)
-            self._learnt.append(answer)
-
-    def _weigh(self, answer: Answer, step: int) -> None:
-        if self._sampler and answer.repeat_of is None:
-            self._sampler.count(self._roster.place(answer.reference), self._roster.places(answer.shown), step)
-        elif self.search and (evidence := self._roster.evidence(answer)):
-            if step > 0:
-                self.search.observe(*evidence)
-                return
-            # The search may have skips of its own to take back first.
-            count = len(self.search.history)
-            while len(self.search.history) == count:
-                self.search.undo()
-
-    def _brought_back(self, trial: int) -> Question | None:
-        undone = self.log.brought_back
-        if not (undone and undone.trial == trial and self._roster.has_all(undone)):
-            return None
-        return Question(
-            self._roster.place(undone.reference), self._roster.places(undone.shown), undone.repeat_of
-        )
-
-    def _repeat(self, answers: list[Answer]) -> Question | None:
-        """An earlier question of this trial, whenever repeats have fallen below their share."""
-        repeated = {answer.repeat_of for answer in self.log.in_force.values()} - {None}
-        due = self.parameters.repeats * (len(self.log.in_force) + 1) + 1e-9 >= len(repeated) + 1
-        if self.parameters.task == "find" or not due:
-            return None
-        for place in self._rng.permutation(max(0, len(answers) - REPEAT_GAP)):
-            first = answers[place]
-            fresh = first.repeat_of is None and first.id not in repeated
-            if fresh and first.response == "choice" and self._roster.has_all(first):
-                shown = tuple(self._rng.permutation(self._roster.places(first.shown)).tolist())
-                return Question(self._roster.place(first.reference), shown, first.id)
-        return None
-
-    def _new(self, target: int | None) -> Question:
-        if self.search:
-            return Question(target, self.search.ask())
-        assert self._sampler
-        return Question(*self._sampler.draw())
 
 
 def _load(parameters: LabelParameters) -> tuple[Catalogue, Collection | None]:

@@ -147,7 +147,11 @@ def _summary(logs: Sequence[SessionLog], each: list[Summary]) -> Summary:
 
 def _agreements(log: SessionLog) -> list[bool]:
     pairs = ((log.in_force.get(again.repeat_of or -1), again) for again in log.in_force.values())
-    return [first.chosen == again.chosen for first, again in pairs if first and again.response != "skip"]
+    return [
+        again.chosen is not None and first.chosen.key == again.chosen.key
+        for first, again in pairs
+        if first and first.chosen and again.response != "skip"
+    ]
 
 
 def _noise(log: SessionLog, notes: list[str]) -> Fit | None:

@@ -132,8 +132,8 @@ class Journal:
         if self._file.closed:
             raise InputError(f"{self.path.name} has been closed. Open it again to go on.")
         lines = _encode(record)
-        if torn := self._tail.strip():
-            lines = _encode({"event": "torn", "text": torn.decode("latin-1")}) + lines
+        if self._tail.strip():
+            lines = _encode({"event": "torn", "text": self._tail.decode("latin-1")}) + lines
         try:
             self._require_untouched()
             self._replace_tail(self._missing_newline() + lines)

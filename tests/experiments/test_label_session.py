@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import uuid
 from collections import Counter
 from pathlib import Path
 
@@ -28,7 +29,8 @@ SAMPLES = Path(__file__).with_name("sessions")
 def start(tmp_path, monkeypatch):
     monkeypatch.setattr(label_session, "sessions_folder", lambda: tmp_path / "own")
     np.save(tmp_path / "points.npy", POINTS)
-    started = []
+    started, rng = [], np.random.default_rng(0)
+    monkeypatch.setattr(label_session, "uuid4", lambda: uuid.UUID(bytes=rng.bytes(16)))
 
     def start(name="a.jsonl", **values):
         parameters = LabelParameters.checked({"data": tmp_path / "points.npy"} | values)
@@ -212,7 +214,7 @@ def test_a_killed_process_loses_no_answer_and_frees_the_session(start, tmp_path)
     script = (
         "import sys; from picasso_gui.experiments.label_session import Session\n"
         "session = Session.resume(sys.argv[1])\n"
-        "while True: shown = session.screen.shown; session.answer('choice', 0, 1); print(shown[0], flush=True)"
+        "while True: left, _ = session.screen.shown; session.answer('choice', 0); print(left, flush=True)"
     )
     with subprocess.Popen([sys.executable, "-c", script, session.path], stdout=subprocess.PIPE) as child:
         try:
@@ -253,12 +255,12 @@ def test_cblearn_fits_the_array(start, tmp_path):
     from scipy.spatial.distance import pdist
 
     for name in "ab":
-        simulate(start(f"all/{name}.jsonl", task="collect", choices=5, sampling="random"), 100)
+        simulate(start(f"all/{name}.jsonl", task="collect", choices=3, sampling="random"), 400)
     shutil.copy(tmp_path / "all" / "a.jsonl", tmp_path / "all" / "copy.jsonl")
     assert main(["export", str(tmp_path / "all"), str(tmp_path / "out.npy")]) == 0
     rows = np.load(tmp_path / "out.npy")
-    assert rows.shape == (800, 3)
-    embedding = SOE(n_components=2, n_init=3, random_state=0).fit_transform(rows)
+    assert rows.shape == (1600, 3)
+    embedding = SOE(n_components=2, random_state=0).fit_transform(rows)
     assert np.corrcoef(pdist(embedding), pdist(POINTS))[0, 1] > 0.9
 
 
@@ -331,7 +333,7 @@ def test_a_spoilt_session_opens_or_is_explained(tmp_path, task):
                 session.undo(), session.undo(), session.proceed()
             outcomes["opened"] += 1
         except InputError as error:
-            assert path.name in str(error)
+            assert path.name in str(error) or str(path.parent) in str(error)
             outcomes["explained"] += 1
     assert len(outcomes) == 2
 
@@ -349,5 +351,6 @@ def test_the_label_command(start, tmp_path, monkeypatch, capsys):
     assert main(["label", "study.json", "--participant", "P2", "--session", "a.jsonl"]) == 2
     assert "begun with participant “P1”" in capsys.readouterr().err
     assert main(["label", "--session", "study.json"]) == 2
+    assert not opened[0]["show_guesses"]
     assert main(["summary", "a.jsonl"]) == 0
     assert json.loads(capsys.readouterr().out)["participants"] == ["P1"]
