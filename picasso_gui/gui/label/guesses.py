@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from picasso_gui.experiments.search_views import SearchFrame, SearchRun
+from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.gui.label.gallery import Face
 from picasso_gui.gui.label.tile import Tile
 from picasso_gui.gui.plots.item_map import ItemMap
@@ -41,7 +41,6 @@ class Guesses(QWidget):
         self.bars.label_axes("Probability", "Subspace")
         self.setLayout(row((self.card, 6), (self.bars, 5), (self.map, 5)))
         self.setFixedHeight(_LINES_HIGH * self.fontMetrics().height() + 10)
-        self._run: SearchRun | None = None
 
     def show_faces(self, faces: tuple[Face, ...], *, named: bool) -> None:
         for place, tile in enumerate(self.tiles):
@@ -49,20 +48,17 @@ class Guesses(QWidget):
             tile.show_face(face, f"That's it: {face.name}" if face and named else "")
 
     def show_frame(self, frame: SearchFrame) -> None:
-        if frame.run is not self._run:
-            self._run = frame.run
-            self.bars.set_subspaces(frame.run.group_names, None, None)
-            self.bars.show_legend()
         if joint := frame.joint:
             these = f"among these {joint.credible:,}" if joint.credible > 1 else "the first"
             many = joint.credible > GUESSES
-            self.card.title.say(f"The target is {f'among the best {joint.credible:,}' if many else these}, 90%")
+            self.card.title.say(
+                f"The target is {f'among the best {joint.credible:,}' if many else these}, 90%"
+            )
             self.warning.say(_NO_MODEL if joint.no_better_than_chance else "")
             self.card.note.setVisible(not joint.no_better_than_chance)
-        self.bars.show_state(frame.posterior, frame.candidates, None)
-        self.bars.show_lengths(frame.posterior)
-        self.map.show_frame(frame)
-        self.map.glide(frame, frame, 1)
+        for plot in (self.bars, self.map):
+            plot.show_frame(frame)
+            plot.glide(frame, frame, 1)
         # There is room here for the picture, but not for the Search panel's explanations.
         self.map.note.say("")
         if frame.subspace is None:

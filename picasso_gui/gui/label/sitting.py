@@ -15,7 +15,9 @@ class Sitting(Session):
         """Say "that's it" of a best guess. It is logged as one more choice of the open question."""
         question = self._question
         if item not in question.shown:
-            self._question = question._replace(shown=(*question.shown[: _MOST_SHOWN - 1], item), repeat_of=None)
+            self._question = question._replace(
+                shown=(*question.shown[: _MOST_SHOWN - 1], item), repeat_of=None
+            )
         try:
             self.answer("found", self._question.shown.index(item), response_time)
         finally:

@@ -69,7 +69,9 @@ class SummaryView(QFrame):
             self._reading.start(lambda: summarise(path), self._show)
         else:
             self._reading.cancel()
-            self.cover.show_message("There are no answers yet. Choose an earlier session, or a folder of them.")
+            self.cover.show_message(
+                "There are no answers yet. Choose an earlier session, or a folder of them."
+            )
 
     def release(self) -> None:
         self._reading.close()
@@ -100,7 +102,11 @@ class SummaryView(QFrame):
                 self.table.setItem(line, place, QTableWidgetItem(text))
 
     def _export(self) -> None:
-        if (path := self.path) and not self._writing.run and (parent := dialogs.ask_folder(self, "Export into")):
+        if (
+            (path := self.path)
+            and not self._writing.run
+            and (parent := dialogs.ask_folder(self, "Export into"))
+        ):
             folder = unused_name(parent / "label-results")
             self.error.say("")
             self.news.say("Writing…")

@@ -1,6 +1,6 @@
 """One item on screen: its picture or, failing that, its name and features."""
 
-from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -18,11 +18,11 @@ class Tile(QWidget):
     def __init__(self, *, clickable: bool = True) -> None:
         super().__init__()
         self.face: Face | None = None
-        self._clickable, self._marked = clickable, False
+        self._marked = self._hovered = False
         self._fitted = QImage()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         if clickable:
-            self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+            self.setMouseTracking(True)
             self.setCursor(Qt.CursorShape.PointingHandCursor)
 
     def show_face(self, face: Face | None, tip: str = "") -> None:
@@ -32,10 +32,21 @@ class Tile(QWidget):
             describe(self, tip)
         else:
             self.setToolTip("")
+        # A mouse that merely rests here must not point at one side.
+        self._hovered = False
         self.mark(False)
 
     def mark(self, marked: bool) -> None:
         self._marked = marked
+        self.update()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self.hasMouseTracking() and not self._hovered:
+            self._hovered = True
+            self.update()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hovered = False
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -58,7 +69,7 @@ class Tile(QWidget):
                 self._draw_profile(painter, self.face, frame.adjusted(6, 4, -6, -6))
             else:
                 self._draw_picture(painter, self.face.picture)
-            if self._marked or (self._clickable and self.underMouse()):
+            if self._marked or self._hovered:
                 pen = QPen(palette.highlight(), 3 if self._marked else 1.5)
             else:
                 pen = QPen(faded(palette.placeholderText().color().name(), 0.3), 1)

@@ -16,10 +16,10 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.cover import Cover
-from picasso_gui.gui.form import Form
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.bars import Footer, Header
 from picasso_gui.gui.label.desk import Deed, Desk, Step
+from picasso_gui.gui.label.form import LabelForm
 from picasso_gui.gui.label.gallery import Face
 from picasso_gui.gui.label.guesses import Guesses
 from picasso_gui.gui.label.notice import Action, Notice
@@ -41,7 +41,7 @@ class LabelPage(BasePage):
         self._file: Path | None = None
         """The session file that was asked for, if any."""
         self._begun = False
-        self.desk, self.form = Desk(self), Form(self._wanted)
+        self.desk, self.form = Desk(self), LabelForm(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
         self.cover = Cover(self.desk.cancel)
@@ -82,12 +82,16 @@ class LabelPage(BasePage):
         return self.form.parameters
 
     def set_values(self, values: Mapping[str, object]) -> None:
-        """Besides parameters: "session", a file to resume or to start, and "begin", to skip the welcome."""
+        """Besides parameters: "session", a file to resume or to start, and "begin", to skip an empty welcome."""
         given = {"show_guesses": values.get("task") != "study", **values}
         file, begin = given.pop("session", None), given.pop("begin", False)
         parameters = LabelParameters.checked(given)
         self.header.settings.setChecked(parameters.task != "study")
-        self._open(parameters, Path(str(file)) if file else None, begun=bool(begin))
+        self._open(
+            parameters,
+            Path(str(file)) if file else None,
+            begun=bool(begin) and not parameters.instructions.strip(),
+        )
 
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
@@ -136,10 +140,17 @@ class LabelPage(BasePage):
         self._adopt(parameters)
         self.question.withdraw()
         self.notice.withdraw()
+        self._show_guesses(())
+        if self.focusProxy():
+            self._keep_focus()
         self.header.summary.setChecked(False)
         pixels = self.screen().size().width() * self.devicePixelRatioF()
         self.desk.open(parameters, file, side=round(pixels * (0.45 if parameters.choices <= 4 else 0.28)))
         self._loading.start()
+
+    def _keep_focus(self) -> None:
+        self.setFocusProxy(None)  # type: ignore[arg-type]
+        self.setFocus()
 
     def _adopt(self, parameters: LabelParameters) -> None:
         self._wanted = parameters
@@ -179,7 +190,7 @@ class LabelPage(BasePage):
     def _begin(self) -> None:
         assert self.step
         participant = self.notice.participant.text().strip()
-        self.setFocus()
+        self._keep_focus()
         if self._file is None and participant != self.parameters.participant:
             self._open(self.parameters.changed(participant=participant), begun=True)
         else:
@@ -217,7 +228,8 @@ class LabelPage(BasePage):
         self.notice.tell("Welcome", text, ("Begin", self._begin), participant=participant)
         self._stage.setCurrentWidget(self.notice)
         if participant == "" and self.form.isHidden():
-            self.notice.participant.setFocus()
+            self.setFocusProxy(self.notice.participant)
+            self.setFocus()
 
     def _ask(self, step: Step) -> None:
         task, self._begun = step.parameters.task, True
@@ -228,6 +240,8 @@ class LabelPage(BasePage):
             words.prompt(step), step.faces, step.reference, searching=task != "collect", named=task == "find"
         )
         self._stage.setCurrentWidget(self.question)
+        if self.isVisible() and not self.form.isAncestorOf(self.window().focusWidget()):
+            self.setFocus()
 
     def _conclude(self, step: Step) -> None:
         task, proceed = step.parameters.task, partial(self._do, Sitting.proceed)
@@ -252,7 +266,9 @@ class LabelPage(BasePage):
         self._loading.stop()
         if isinstance(error, ParameterError):
             self.form.show_error(error)
-        actions: list[Action] = [("Try again", partial(self._open, self.parameters, self._file, begun=self._begun))]
+        actions: list[Action] = [
+            ("Try again", partial(self._open, self.parameters, self._file, begun=self._begun))
+        ]
         if self._file:
             actions.append(("Start a new session", self._start_again))
         title = "This could not be opened" if error else "Cancelled"

@@ -1,0 +1,280 @@
+import errno
+import os
+import threading
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLabel
+
+from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_log import read_session
+from picasso_gui.experiments.label_session import Session
+from picasso_gui.gui.label.sitting import Sitting
+from picasso_gui.gui.theme import DARK
+
+Key, SHIFT = Qt.Key, Qt.KeyboardModifier.ShiftModifier
+ARROWS = Key.Key_Left, Key.Key_Right
+COLOURS = "#ff0000", "#00ff00", "#0000ff", "#ff00ff", "#00ffff", "#ffff00"
+
+
+def start(user, **values):
+    before = getattr(user.window.pages.get("label"), "step", None)
+    user.window.show_panel("label", values)
+    user.wait(lambda: user.page and user.page.name == "label" and user.page.step is not before)
+    return settle(user)
+
+
+def settle(user):
+    page = user.page
+    user.wait(lambda: page.question.ready or (page.notice.isVisible() and page.notice.ready), 30)
+    return page
+
+
+def press(user, *keys):
+    for key in keys:
+        user.press(*key) if isinstance(key, tuple) else user.press(key)
+        settle(user)
+
+
+def answers(page):
+    return list(read_session(page.step.path).in_force.values())
+
+
+def visible_text(page):
+    return " ".join(label.text() for label in page.findChildren(QLabel) if label.isVisible())
+
+
+@pytest.fixture
+def swatches(tmp_path):
+    (folder := tmp_path / "swatches").mkdir()
+    for colour in COLOURS:
+        Image.new("RGB", (16, 16), colour).save(folder / f"{colour[1:]}.png")
+    return folder
+
+
+@pytest.fixture
+def slow_disk(monkeypatch):
+    """While the event is clear, nothing reaches the disk."""
+    free, fsync = threading.Event(), os.fsync
+    free.set()
+    monkeypatch.setattr(os, "fsync", lambda file: free.wait(10) and fsync(file))
+    return free
+
+
+def test_every_way_to_answer_is_logged_as_it_was_shown(user):
+    page = start(user)
+    first = [face.name for face in page.step.faces]
+    press(user, Key.Key_Left, Key.Key_Right, Key.Key_N, Key.Key_S)
+    shown = page.step.screen.shown
+    user.click(page.question.options[1].tile)
+    settle(user)
+    press(user, Key.Key_Backspace)
+    assert page.step.screen.shown == shown
+    press(user, (Key.Key_Right, SHIFT))
+    assert "Found in 5 questions" in visible_text(page)
+    assert [(answer.response, answer.position) for answer in answers(page)] == [
+        ("choice", 0), ("choice", 1), ("neither", None), ("skip", None), ("found", 1),
+    ]  # fmt: skip
+    assert [item.name for item in answers(page)[0].shown] == first
+    assert len(read_session(page.step.path).answers) == 6
+    assert page.step.path.name in page.footer.place.text()
+
+
+def test_small_pictures_fill_their_tiles_below_the_reference(user, swatches):
+    page = start(user, data=swatches, task="collect", limit=2)
+    tiles = [page.question.reference, *(option.tile for option in page.question.options)]
+    for tile in tiles:
+        colour = next(colour for colour in COLOURS if colour[1:] in tile.face.name)
+        assert user.count_pixels(tile, colour) > 150**2
+    above, below = (tile.mapTo(page, tile.rect().center()).y() for tile in tiles[:2])
+    assert above < below
+    press(user, Key.Key_N, Key.Key_Left, Key.Key_2)
+    assert [answer.position for answer in answers(page)] == [0, 1]
+    assert "Thank you" in visible_text(page)
+
+
+def test_a_grid_takes_digits_and_a_guess_can_be_claimed(user):
+    page = start(user, choices=6)
+    press(user, Key.Key_Left, Key.Key_7, Key.Key_5, Key.Key_T, Key.Key_3)
+    assert [(answer.response, answer.position) for answer in answers(page)] == [("choice", 4), ("found", 2)]
+    press(user, Key.Key_Backspace)
+    user.window.set_theme(DARK)
+    user.wait(lambda: page.guesses.tiles[7].face)
+    assert "90%" in page.guesses.card.title.text()
+    guess = page.guesses.tiles[7].face
+    user.click(page.guesses.tiles[7])
+    settle(user)
+    assert (answers(page)[-1].response, answers(page)[-1].chosen.name) == ("found", guess.name)
+
+
+def test_held_early_and_stray_keys_answer_nothing(user, slow_disk):
+    page = start(user)
+    held = QKeyEvent(QEvent.Type.KeyPress, Key.Key_Left, Qt.KeyboardModifier.NoModifier, "", True)
+    QCoreApplication.sendEvent(page, held)
+    assert page.question.ready
+    page.question.painted.connect(lambda: user.qtbot.keyClick(page, Key.Key_Left))
+    slow_disk.clear()
+    user.press(Key.Key_Right)
+    user.qtbot.wait(200)
+    user.press(Key.Key_Left)
+    assert page.step.screen.total == 0
+    slow_disk.set()
+    settle(user)
+    assert [answer.position for answer in answers(page)] == [1]
+
+
+def test_time_counts_only_while_the_question_is_in_view(user):
+    page = start(user)
+    painted = []
+    page.question.painted.connect(lambda: painted.append(time.perf_counter()))
+    press(user, Key.Key_Left)
+    page.header.summary.click()
+    away = time.perf_counter()
+    user.qtbot.wait(500)
+    press(user, Key.Key_Escape)
+    expected = away - painted[0] + time.perf_counter() - painted[1]
+    press(user, Key.Key_Left)
+    assert answers(page)[1].response_time == pytest.approx(expected, abs=0.15)
+
+
+def test_closing_the_window_lets_the_last_answer_reach_the_disk(user, slow_disk):
+    page = start(user)
+    slow_disk.clear()
+    user.press(Key.Key_Right)
+    threading.Timer(0.1, slow_disk.set).start()
+    user.window.close()
+    assert [answer.position for answer in answers(page)] == [1]
+
+
+def test_a_full_disk_stops_the_questions_until_the_answer_is_saved(user, monkeypatch):
+    def full(file):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    page = start(user)
+    press(user, Key.Key_Left)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        press(user, Key.Key_Right, Key.Key_Left, Key.Key_Return)
+        assert "No space left" in visible_text(page)
+        assert not page.question.isVisible()
+    press(user, Key.Key_Return)
+    assert [answer.position for answer in answers(page)] == [0, 1]
+    assert page.question.isVisible()
+
+
+def test_a_session_in_another_window_is_refused(user, tmp_path):
+    with Session.start(LabelParameters(), tmp_path / "a.jsonl") as other:
+        other.answer("choice", 1)
+        user.window.show_panel("label", {"session": other.path})
+        user.wait(lambda: user.page and "another window" in visible_text(user.page))
+    page = settle(user)
+    press(user, Key.Key_Return)
+    assert page.step.screen.total == 1
+
+
+def test_a_new_parameter_starts_a_session_and_the_last_can_be_resumed(user):
+    page = start(user)
+    press(user, Key.Key_Left)
+    first = page.step.path
+    user.tick("show_guesses")
+    assert not page.guesses.isVisible()
+    assert page.step.path == first
+    user.type("choices", 3)
+    settle(user)
+    press(user, Key.Key_3)
+    assert page.step.path != first
+    assert first.name in visible_text(page)
+    user.click(page.footer.resume)
+    settle(user)
+    assert (page.step.path, page.step.screen.total, page.parameters.choices) == (first, 1, 2)
+
+
+def test_an_unfinished_session_is_offered(user):
+    with Session.start(LabelParameters(task="collect")) as earlier:
+        earlier.answer("choice", 0)
+    page = start(user)
+    user.click(page.footer.resume)
+    settle(user)
+    assert (page.step.path, page.parameters.task) == (earlier.path, "collect")
+
+
+def test_a_study_hides_what_could_sway_and_serves_one_participant_after_another(user, swatches, tmp_path):
+    page = start(
+        user, data=swatches, descriptor="plain", task="study", trials=1, limit=1, instructions="<b>Go"
+    )
+    targets = []
+    for participant in ("p1", "p2"):
+        assert "<b>Go" in visible_text(page)
+        user.wait(page.notice.participant.hasFocus, 5)
+        user.qtbot.keyClicks(page.notice.participant, participant)
+        press(user, Key.Key_Return)
+        assert not any(
+            part.isVisible() for part in (page.form, page.guesses, page.footer, page.header.summary)
+        )
+        assert not any(option.tile.toolTip() for option in page.question.options)
+        targets.append(page.question.reference.face.name)
+        press(user, Key.Key_Left, Key.Key_Return)
+        assert "Thank you" in visible_text(page)
+        assert read_session(page.step.path).participant == participant
+        press(user, Key.Key_Return)
+    assert targets[0] == targets[1]
+
+    page.header.settings.click()
+    page.header.summary.click()
+    user.will_pick(page.step.path.parent)
+    user.click(page.summary.folder)
+    user.wait(lambda: page.summary.lines)
+    assert [page.summary.table.item(line, 0).text() for line in range(2)] == ["p1", "p2"]
+    user.will_pick(tmp_path)
+    user.click(page.summary.export)
+    user.wait(lambda: "Exported" in page.summary.news.text())
+    assert len((tmp_path / "label-results" / "comparisons.csv").read_text().splitlines()) == 3
+
+
+def test_items_with_no_picture_show_a_name_and_profile_and_replay_in_search(user, tmp_path):
+    rows = [f"<i>item {k},{k},{k * k % 7}" for k in range(12)]
+    (table := tmp_path / "items.csv").write_text("\n".join(["name,a,b", *rows]))
+    page = start(user, data=table)
+    face = page.step.faces[0]
+    assert face.name == f"<i>item {face.item}"
+    assert np.sign(face.profile[0]) == np.sign(face.item - 5.5)
+    assert user.count_pixels(page.question.options[0].tile, page.theme.accent) > 20
+    press(user, Key.Key_Left, Key.Key_Right)
+    user.click(page.header.replay)
+    user.wait(lambda: user.page and user.page.name == "search" and user.page.frame)
+    assert user.go_to_end().answers == 2
+
+
+@pytest.mark.parametrize("task", ["find", "collect"])
+def test_foresight_names_the_next_question_and_changes_nothing(task):
+    with Sitting.start(LabelParameters(task=task)) as session:
+        for position in (0, 1, 1):
+            expected = list(session.foresight()())
+            assert list(session.foresight()()) == expected
+            session.answer("choice", position)
+            assert set(session.screen.shown) <= set(expected)
+
+
+def test_real_flowers_open_embed_and_are_searched_by_keys(user, data, model, tmp_path):
+    for kind in sorted(path for path in (data / "flowers").iterdir() if path.is_dir()):
+        (tmp_path / kind.name).mkdir()
+        for picture in sorted(kind.iterdir())[:10]:
+            (tmp_path / kind.name / picture.name).write_bytes(picture.read_bytes())
+    from picasso_gui import load_collection
+
+    page = start(user, data=tmp_path, model=model)
+    features = load_collection(tmp_path, model=model).features
+    directions = features - features.mean(axis=0)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    assert features.shape[1] >= 384
+    target = 17
+    while target not in (shown := page.step.screen.shown):
+        assert page.step.screen.answered < 12
+        press(user, ARROWS[int((directions[list(shown)] @ directions[target]).argmax())])
+    press(user, (ARROWS[shown.index(target)], SHIFT))
+    assert page.notice.tile.face.item == target
+    assert answers(page)[-1].response == "found"
