@@ -4,24 +4,49 @@ from pathlib import Path
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
-from picasso_gui.files import arrays, meshes
+from picasso_gui.files import albums, arrays, journal, meshes, pictures
+
+_TAKE_ITEMS = ("search", "label")
 
 
 def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, object]]:
-    """The panel that opens `path`, and the parameters that make it do so."""
+    """The panel that opens `path`, and its values. Features stay in the current panel if it takes them."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if path.suffix.lower() == ".json":
+    suffix = "/" if path.is_dir() else path.suffix.lower()
+    if suffix == ".json":
         panel, parameters = load_preset(path)
         return panel, dict(parameters)
-    return "shapes" if _holds_shapes(path) else "search", {"data": path}
+    if suffix == journal.SUFFIX:
+        return "label", {"session": path}
+    if suffix in pictures.SUFFIXES:
+        return destination(path.absolute().parent, current)
+    if suffix == "/":
+        panel = _for_folder(path)
+    elif suffix in arrays.SUFFIXES:
+        panel = _for_arrays(path)
+    else:
+        panel = "shapes" if suffix in meshes.SUFFIXES else "search"
+    return current if current in _TAKE_ITEMS and panel == "search" else panel, {"data": path}
 
 
-def _holds_shapes(path: Path) -> bool:
-    if path.suffix.lower() not in arrays.SUFFIXES:
-        return path.is_dir() or path.suffix.lower() in meshes.SUFFIXES
+def _for_folder(folder: Path) -> str:
+    """Meshes come first, as their textures are pictures."""
+    suffixes = {file.suffix.lower() for file in folder.iterdir() if not file.name.startswith(".")}
+    if suffixes & set(meshes.SUFFIXES) - set(arrays.SUFFIXES):
+        return "shapes"
+    if albums.list_pictures(folder)[0]:
+        return "label"
+    if suffixes & set(arrays.SUFFIXES):
+        return "shapes"
+    raise InputError(f"{folder} holds no pictures or shapes. Choose the folder that does.")
+
+
+def _for_arrays(path: Path) -> str:
     with arrays.open_arrays(path) as stored:
-        clouds = [array for array in stored if len(array.shape) in (2, 3) and array.shape[-1] == 3]
         if any(array.name.lower() == "features" for array in stored):
-            return False
-        return len(clouds) > 1 or any(len(array.shape) == 3 for array in clouds)
+            return "search"
+        clouds = [array for array in stored if len(array.shape) in (2, 3) and array.shape[-1] == 3]
+        if len(clouds) > 1 or any(len(array.shape) == 3 for array in clouds):
+            return "shapes"
+        return "label" if any(map(albums.is_stack, stored)) else "search"

@@ -42,7 +42,7 @@ def field_for(annotation: Any, control: Control) -> Field:
         return ChoiceField(control, get_args(annotation))
     types = get_args(annotation) or (annotation,)
     if bool in types:
-        return SwitchField(control)
+        return ChoiceField(control, (None, True, False)) if type(None) in types else SwitchField(control)
     if Path in types:
         return PathField(control)
     if str in types:
@@ -63,15 +63,17 @@ class SwitchField(Field):
 
 
 class ChoiceField(Field):
-    def __init__(self, control: Control, values: tuple[str, ...]) -> None:
+    def __init__(self, control: Control, values: tuple[object, ...]) -> None:
         super().__init__(control)
-        self.choice = Choice(control.title, {value: control.names.get(value, str(value)) for value in values})
+        names: dict[Any, str] = {None: control.empty, True: "Yes", False: "No"}
+        names.update(control.names)
+        self.choice = Choice(control.title, {value: names.get(value, str(value)) for value in values})
         describe(self.choice, control.title, control.help)
         self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.choice.currentIndexChanged.connect(lambda: self.edited.emit(self.choice.currentData()))
         self._lay_out(self._title(), self.choice)
 
-    def show_value(self, value: str) -> None:
+    def show_value(self, value: object) -> None:
         with QSignalBlocker(self.choice):
             self.choice.choose(value)
 
@@ -93,7 +95,7 @@ class PathField(Field):
         super().__init__(control)
         self._name = Line(role="title")
         self.clear = tool_button("✕", lambda: self.edited.emit(None), f"Back to: {control.empty}")
-        self.buttons = [self._button("File…", folder=False)]
+        self.buttons = [] if control.suffixes == ("/",) else [self._button("File…", folder=False)]
         if "/" in control.suffixes:
             self.buttons.append(self._button("Folder…", folder=True))
         self._lay_out(row((self._title(), 1), *self.buttons, spacing=4), row((self._name, 1), self.clear))

@@ -99,7 +99,7 @@ class Choice(QComboBox):
             self.addItem(text, value)
 
     def choose(self, value: object) -> None:
-        self.setCurrentIndex(self.findData(value))
+        self.setCurrentIndex([self.itemData(place) for place in range(self.count())].index(value))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()

@@ -2,8 +2,10 @@ import dataclasses
 import json
 import math
 
+import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
+from PySide6.QtGui import QDropEvent
 
 from picasso_gui import progress
 from picasso_gui.experiments import EXPERIMENTS
@@ -166,8 +168,18 @@ def test_every_panel_follows_the_theme_and_fits_a_projector(user, panel):
 
 def test_a_key_straight_after_a_panel_shortcut_reaches_the_new_panel(user):
     ppm, search = user.go_to("ppm"), user.go_to("search")
-    user.press(Key.Key_2, CTRL)
+    user.press(Key.Key_3, CTRL)
     assert user.page is ppm
     user.press(Key.Key_N)
     assert search.form.parameters.seed == 0
     assert ppm.form.parameters.seed != 0
+
+
+def test_a_dropped_file_opens_in_its_panel(user, tmp_path):
+    np.savez(tmp_path / "clouds.npz", points=np.random.default_rng(0).normal(size=(3, 200, 3)))
+    dragged = QMimeData()
+    dragged.setUrls([QUrl.fromLocalFile(tmp_path / "clouds.npz")])
+    how = Qt.DropAction.CopyAction, dragged, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    user.window.dropEvent(QDropEvent(QPoint(400, 300), *how))
+    user.wait(lambda: user.page and user.page.frame)
+    assert (user.page.name, user.page.parameters.data) == ("shapes", tmp_path / "clouds.npz")

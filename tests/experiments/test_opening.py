@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from picasso_gui import InputError
+from picasso_gui.experiments.opening import destination
+
+
+@pytest.mark.parametrize(
+    ("key", "shape", "panel"),
+    [("x", (9, 3), "search"), ("x", (4, 50, 3), "shapes"), ("x", (4, 8, 8, 3), "label")],
+)
+def test_arrays_open_by_their_shape(tmp_path, key, shape, panel):
+    np.savez(tmp_path / "a.npz", **{key: np.zeros(shape, np.uint8)})
+    assert destination(tmp_path / "a.npz") == (panel, {"data": tmp_path / "a.npz"})
+
+
+def test_features_stay_in_the_label_panel(tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((9, 4)))
+    assert [destination(tmp_path / "a.npy", now)[0] for now in ("label", "ppm")] == ["label", "search"]
+
+
+def test_a_folder_opens_by_what_it_holds(tmp_path):
+    with pytest.raises(InputError, match="holds no"):
+        destination(tmp_path)
+    Image.new("RGB", (4, 4)).save(tmp_path / "wood.PNG")
+    assert destination(tmp_path) == destination(tmp_path / "wood.PNG") == ("label", {"data": tmp_path})
+    (tmp_path / "chair.obj").touch()
+    assert destination(tmp_path)[0] == "shapes"
