@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from picasso_gui.errors import InputError
 from picasso_gui.files import pictures
 from picasso_gui.files.albums import Album, readable
-from picasso_gui.files.cells import Row, open_rows
+from picasso_gui.files.cells import Row, is_number, open_rows
 from picasso_gui.files.features import GROUP_WORDS, MAX_ITEMS, NAME_WORDS, best_heading, is_label
 from picasso_gui.files.layout import cell_at
 from picasso_gui.files.reading import paced, reading, require_at_most
@@ -46,10 +46,12 @@ def read_labels(path: Path, items: int) -> Parts:
             raise InputError("There are no rows of names or groups. Save the table again with its data.")
         columns = [[cell_at(row, k) for row in body] for k in range(width)]
         name, group = _roles(headings, columns)
+        if name is None and group is None:
+            raise InputError("No column holds names or groups. Head one “name” or “group”.")
         if group is not None and "" in columns[group]:
             number = body[columns[group].index("")].number
             raise InputError(f"Row {number}, column {group + 1} is empty. Give every item a group.")
-    names = None if name is None else columns[name]
+    names = columns[name] if name is not None and any(columns[name]) else None
     return Parts(path.name, len(body), names, None if group is None else _as_groups(columns[group]))
 
 
@@ -72,7 +74,8 @@ def _roles(headings: list[str], columns: list[list[str]]) -> tuple[int | None, i
         return group, None  # TensorBoard's “label” is often each point's own.
     free = [k for k in range(len(columns)) if k not in (name, group)]
     if name is None:
-        name = next((k for k in free if distinct[k] > 0.5), None)
+        worded = [k for k in free if not headings or not all(map(is_number, columns[k][:100]))]
+        name = next((k for k in worded if distinct[k] > 0.5), None)
     if group is None and (not headings or name is None):
         group = next((k for k in free if distinct[k] <= 0.5), None)
     return name, group

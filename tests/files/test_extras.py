@@ -34,6 +34,8 @@ def levels(catalogue):
         ("tsv", "Name\tLabel\n" + ROWS, NAMES, GROUPS),
         ("tsv", "word\tkind\n" + ROWS, NAMES, None),
         ("tsv", ROWS, NAMES, GROUPS),
+        ("csv", "name,group,weight\n,a,1.5\n,a,2\n,b,3\n,b,4", None, list("aabb")),
+        ("csv", "group,weight\na,1.5\na,2\nb,3\nb,4", None, list("aabb")),
         ("csv", "\ufeffMy animals\n\nNAME;Group\n" + ROWS.replace("\t", ";") + "\n\n", NAMES, GROUPS),
         ("tsv", "\n".join(NAMES), NAMES, None),
         ("txt", "label\n" + "\n".join(NAMES), NAMES, None),
