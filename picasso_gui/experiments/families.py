@@ -20,6 +20,7 @@ FAMILIES = {
 """Each family, and the word for one of it, which also names its drawing."""
 MEMBERS = 200
 _TRAITS = 3
+_CANDIDATES = 6
 _COLOUR_WEIGHT = 1.4
 """Gold against blue stands out more than the two ends of any one trait."""
 _SEPARATION = 1.7
@@ -44,7 +45,7 @@ def demo_catalogue() -> Catalogue:
     count = len(FAMILIES) * MEMBERS
     family, number = np.divmod(np.arange(count), MEMBERS)
     groups = np.array(list(FAMILIES))[family]
-    parameters = _evenly_spread(count)
+    parameters = _evenly_spread().reshape(count, -1)
     names = [f"{FAMILIES[group]} {index + 1}" for group, index in zip(groups, number, strict=True)]
     return Catalogue(
         names=names,
@@ -55,10 +56,17 @@ def demo_catalogue() -> Catalogue:
     )
 
 
-def _evenly_spread(count: int) -> Floats:
-    """Roberts's additive sequence, in which no two points of a stretch are near twins."""
-    root = 1.1673039782614187  # of x⁵ = x + 1
-    return np.asarray((0.5 + np.outer(np.arange(count), root ** -np.arange(1.0, 2 + _TRAITS))) % 1)
+def _evenly_spread() -> Floats:
+    """(family, member, parameter), by Mitchell's best candidate, so that no two members are near twins."""
+    # Sessions record these items by name, and only the legacy generator promises never to change.
+    shape = len(FAMILIES), MEMBERS, _CANDIDATES, 1 + _TRAITS
+    candidates = np.random.RandomState(0).random_sample(shape)
+    points = candidates[:, :, 0].copy()
+    for member in range(1, MEMBERS):
+        gaps = candidates[:, member, :, None] - points[:, None, :member]
+        roomiest = np.vecdot(gaps, gaps).min(axis=-1).argmax(axis=-1)
+        points[:, member] = candidates[np.arange(len(FAMILIES)), member, roomiest]
+    return points
 
 
 def _features(membership: Floats, parameters: Floats) -> Floats:

@@ -153,21 +153,23 @@ def face(side: int, colour: float, hair: float, smile: float, glasses: float) ->
     canvas.oval(skin, 50 + 50j, 27.5, 30)
     canvas.blob(tint(colour), [58 + 10j, 28 + 12j, 17 + 46j, 21 + 45j, 48 + 35j, 60 + 24j])
     canvas.blob(tint(colour), [52 + 12j, 73 + 13j, 83 + 46j, 78 + 44j, 62 + 33j])
-    radius = 4.2 + 7.3 * glasses
+    radius = 5.2 + 6.5 * glasses
     canvas.stroke(INK, 1.2, 38 + 50j, 50 + 47j, 62 + 50j)
     for way in (-1, 1):
         centre = 50 + 12.5 * way + 49j
         canvas.oval(BLUSH, 50 + 18 * way + 63j, 4.4, 3)
         canvas.oval(INK, centre, radius)
-        canvas.oval("#f4fbff", centre, radius - 1.2)
-        _eye(canvas, centre, 1.7 + 3 * glasses)
+        canvas.oval("#fdebd9", centre, radius - 1)
+        _eye(canvas, centre - 0.6 * way, 2.7 + 3 * glasses)
     canvas.stroke("#d0946c", 1.1, 48 + 58j, 50 + 60.5j, 52 + 58j)
-    across, bend, lips = 6 + 6 * smile, 18 * smile - 3, 50 + 69j - 5j * smile
+    across, bend, lips = 5 + 5.5 * smile, 17 * smile - 2, 50 + 69j - 5j * smile
     upper = lips + np.array([-across, 0.2j * bend, across])
     lower = lips + np.array([across, 0.6 * across + 0.8j * bend, -0.6 * across + 0.8j * bend, -across])
     if bend > 0:
         canvas.blob("#8f3345", [upper[0], *upper, *lower])
-    canvas.stroke("#8f3345", 1.8, *lower)
+    canvas.stroke("#8f3345", 1.4, *lower)
+    if bend > 3:
+        canvas.oval("#f08a8f", lips + 0.66j * bend, 0.4 * (bend - 3), 0.17 * (bend - 3))
     return canvas
 
 

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_views import JointState, SearchFrame
+from picasso_gui.files.embedding import PLAIN_NOTE
 from picasso_gui.gui.model_offer import ModelOffer
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
@@ -91,7 +92,10 @@ class SearchPage(Page[SearchParameters, SearchFrame]):
         super().release()
 
     def _offer_model(self) -> None:
-        self.offer.offer_if(self.frame is not None and self.frame.log.wants_model)
+        frame = self.frame
+        self.offer.offer_if(frame is not None and frame.log.wants_model)
+        if frame and frame.log.wants_model and frame.notes == (PLAIN_NOTE,):
+            self.notes.hide()  # The offer says the same.
 
     def _switch(self) -> None:
         self.form.edit(strategy="bayesian" if self.parameters.strategy == "joint" else "joint")

@@ -78,7 +78,7 @@ class PosteriorBars(Plot):
     def set_subspaces(self, names: Sequence[str], target: int | None, tau: float | None) -> None:
         self._names, self._target, self._named = names, target, []
         ends = (-0.6, len(names) - 0.4)
-        self.view.setRange(xRange=(-0.04, 1.08), yRange=ends, padding=0)
+        self.view.setRange(xRange=(-0.07, 1.1), yRange=ends, padding=0)
         lines = _stretched(np.array([] if tau is None else [tau, tau, 1 - tau, 1 - tau]))
         self._thresholds.setData(lines, np.resize(ends, len(lines)))
 
