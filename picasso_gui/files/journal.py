@@ -77,6 +77,8 @@ def read_journal(path: Path, kind: Format) -> Contents:
             else:
                 contents.records.append((number, record))
                 contents.end, unread = file.tell(), []
+            if not line.endswith(b"\n"):
+                break  # The rest of it may be arriving now, and would look like a line of its own.
         contents.tail = b"".join(unread)
     return contents
 
