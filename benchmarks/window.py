@@ -67,6 +67,8 @@ def start_up():
 SCENES = [
     ("Search, 5,000 items", "search", {"subspaces": 10, "items": 5000}, 60),
     ("Search, 100,000 items", "search", {"subspaces": 10, "items": 100_000}, 30),
+    ("Joint search, 5,000 items", "search", {"strategy": "joint", "items": 5000}, 60),
+    ("Joint search, 100,000 items", "search", {"strategy": "joint", "items": 100_000}, 30),
     ("Search, CIFAR-10 features", "search", {"data": DATA / "cifar10" / "features.npz"}, 60),
     ("PPM, n=5,000", "ppm", {"n": 5000}, 60),
 ]

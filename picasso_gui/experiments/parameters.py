@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -65,6 +65,9 @@ class Parameters(BaseModel):
         0, "Seed", "The same seed and parameters give the same run.", bounds=(0, 2**31 - 1), advanced=True
     )
 
+    edits_depend_on: ClassVar[tuple[str, ...]] = ()
+    """A model may hold what a person did in mid-run in `edits`, a tuple with no control. These void it."""
+
     @classmethod
     def controls(cls) -> dict[str, Control]:
         return {
@@ -95,6 +98,12 @@ class Parameters(BaseModel):
 
     def changed(self, **changes: object) -> Self:
         return self.checked(dict(self) | changes)
+
+    def edited(self, **changes: object) -> Self:
+        """As `changed`, dropping the edits if they were made to another problem."""
+        changed = self.changed(**changes)
+        is_other = any(getattr(changed, name) != getattr(self, name) for name in self.edits_depend_on)
+        return changed.changed(edits=()) if is_other and "edits" not in changes else changed
 
     def paths(self) -> dict[str, Path]:
         """The user's files and folders that this run reads."""

@@ -1,4 +1,7 @@
-"""The items that a panel works on. The last ones are kept, so that a run restarts at once."""
+"""The items that a panel works on. The last ones are kept, so that a run restarts at once.
+
+The first panel waits for this module, so the picture readers are imported only when they are needed.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -9,11 +12,9 @@ from typing import Any
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.files import tables
-from picasso_gui.files.albums import list_pictures, stamp_of
 from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.collections import SUFFIXES, collection_of, open_catalogue
-from picasso_gui.files.embedding import Descriptor, weights_for
-from picasso_gui.files.model import find_model
+from picasso_gui.files.features import SUFFIXES
+from picasso_gui.files.model import Descriptor, find_model
 from picasso_gui.search.collection import Collection
 
 
@@ -58,6 +59,8 @@ def catalogue_for(parameters: ItemsParameters) -> Catalogue:
 
 def collection_for(parameters: ItemsParameters) -> tuple[Catalogue, Collection]:
     """The same items twice: to show, and to search among."""
+    from picasso_gui.files.embedding import weights_for
+
     catalogue = catalogue_for(parameters)
     weights = weights_for(parameters.descriptor, parameters.model) if catalogue.features is None else None
     return _collection(catalogue, weights, weights and fingerprint(weights))
@@ -71,11 +74,15 @@ def wants_model(catalogue: Catalogue, parameters: ItemsParameters) -> bool:
 
 def _version(path: Path) -> Hashable:
     """Only a folder's pictures count, as a session may be written beside them."""
+    from picasso_gui.files.albums import list_pictures, stamp_of
+
     return hash(tuple(map(stamp_of, list_pictures(path)[0]))) if path.is_dir() else fingerprint(path)
 
 
 @lru_cache(maxsize=2)
 def _catalogue(data: Path, extras: Path | None, version: Hashable) -> Catalogue:
+    from picasso_gui.files.collections import open_catalogue
+
     return open_catalogue(data, extras)
 
 
@@ -83,5 +90,7 @@ def _catalogue(data: Path, extras: Path | None, version: Hashable) -> Catalogue:
 def _collection(
     catalogue: Catalogue, weights: Path | None, version: Hashable
 ) -> tuple[Catalogue, Collection]:
+    from picasso_gui.files.collections import collection_of
+
     items = collection_of(catalogue, "dinov2" if weights else "plain", weights)
     return replace(catalogue, notes=items.notes), items

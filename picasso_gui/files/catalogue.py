@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from picasso_gui import progress
 from picasso_gui.arrays import Pixels
-from picasso_gui.files.albums import Album
+
+if TYPE_CHECKING:
+    from picasso_gui.files.albums import Album
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +27,7 @@ class Catalogue:
     features: NDArray[Any] | None = None
     draw: Callable[[int, int], Pixels | None] | None = None
     notes: tuple[str, ...] = ()
-    album: Album | None = None
+    album: "Album | None" = None
 
     def __len__(self) -> int:
         return len(self.names)

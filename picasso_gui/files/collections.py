@@ -15,13 +15,13 @@ from picasso_gui.files.albums import PictureFile, digest_of, readable
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.files.clusters import cluster
-from picasso_gui.files.embedding import PLAIN_NOTE, Descriptor, embed, weights_for
+from picasso_gui.files.embedding import embed, weights_for
 from picasso_gui.files.extras import Parts, joined, read_labels
-from picasso_gui.files.model import download_model
+from picasso_gui.files.features import SUFFIXES
+from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
 from picasso_gui.files.reading import paced
 from picasso_gui.search.collection import Collection
 
-SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
 _LISTED = 10
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from PIL import Image
@@ -14,12 +14,10 @@ from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files import cache, descriptor
 from picasso_gui.files.albums import Album, Picture
 from picasso_gui.files.dinov2 import Dinov2
-from picasso_gui.files.model import SIZE, find_model
+from picasso_gui.files.model import SIZE, Descriptor, find_model
 from picasso_gui.files.reading import give_way, reading
 from picasso_gui.files.workers import in_batches, one_blas_thread
 
-Descriptor = Literal["auto", "dinov2", "plain"]
-PLAIN_NOTE = "Pictures are compared by plain colour and gradients, which is weaker than DINOv2."
 COARSE, FINE = 98, 224
 FEW = 300
 """The most that are embedded at the fine size, which takes six times as long."""

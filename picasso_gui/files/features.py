@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
+from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, listing
 from picasso_gui.files.reading import reading, require_at_most
 from picasso_gui.files.tables import Column, Table, read_table
 from picasso_gui.search.collection import Collection
 
+SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
 MAX_ITEMS = 10_000_000
 MAX_DIMENSIONS = 65_536
 

@@ -3,11 +3,13 @@
 import threading
 from concurrent.futures import Future, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
 
+Descriptor = Literal["auto", "dinov2", "plain"]
+PLAIN_NOTE = "Pictures are compared by plain colour and gradients, which is weaker than DINOv2."
 REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 WEIGHTS = "model.safetensors"

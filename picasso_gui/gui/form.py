@@ -47,7 +47,7 @@ class Form(QScrollArea, Generic[P]):
     def edit(self, **changes: object) -> None:
         self._draft |= changes
         try:
-            parameters = self.parameters.changed(**self._draft)
+            parameters = self.parameters.edited(**self._draft)
         except ParameterError as error:
             self._refresh()
             self.show_error(error)

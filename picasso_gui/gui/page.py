@@ -39,6 +39,7 @@ class Page(BasePage, Generic[P, F]):
         self.frame: F | None = None
         """The frame on screen, if it belongs to the current run."""
         self._blend = 1.0
+        self._from_frame = 0.0
         self._reported: Exception | None = None
         self.player = Player(name, self.experiment.pace, self)
         self.form = Form(self.experiment.parameters())
@@ -52,7 +53,9 @@ class Page(BasePage, Generic[P, F]):
         self._stage = QGridLayout()
         self._stage.addWidget(self.cover, 0, 0)
 
-        middle = column(self.caption, self.notes, self.error)
+        self.strips = column(self.caption, self.notes, self.error)
+        """The lines above the picture."""
+        middle = column(self.strips)
         middle.addLayout(self._stage, 1)
         middle.addWidget(self.transport)
         self.setLayout(row((middle, 1), self.form, margin=10))
@@ -78,7 +81,13 @@ class Page(BasePage, Generic[P, F]):
     def restart(self) -> None:
         self.frame = None
         self.error.say("")
-        self.player.start(partial(self.experiment.frames, self.form.parameters))
+        self.player.start(partial(self.experiment.frames, self.form.parameters), self._from_frame)
+        self.panel.parameters = self.parameters
+
+    def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
+        self._from_frame = from_frame
+        self.form.edit(**changes)
+        self._from_frame = 0.0
 
     def set_theme(self, theme: Theme) -> None:
         self._release_panel()
@@ -88,6 +97,8 @@ class Page(BasePage, Generic[P, F]):
         self.theme, self.panel = theme, make_panel(theme, self.panel.options)
         self._stage.addWidget(self.panel, 0, 0)
         self.panel.lower()
+        self.panel.parameters = self.parameters
+        self.panel.edit_wanted.connect(self.edit)
         self.panel.redraw_wanted.connect(self._redraw)
         self.transport.set_theme(theme)
         self._redraw()
@@ -126,7 +137,7 @@ class Page(BasePage, Generic[P, F]):
 
     def _draw(self) -> None:
         run = self.player.run
-        if run.count:
+        if self.player.has_frame:
             self._draw_frame()
         elif run.error:
             self._uncaption()

@@ -26,6 +26,7 @@ class Player(QObject):
         self._pace = pace
         self._goal = 0.0
         self._following_end = False
+        self._skipping_to = 0.0
         self._runner = Runner(name)
         self._last_tick = 0.0
         self._on_screen = False
@@ -45,9 +46,14 @@ class Player(QObject):
     def at_end(self) -> bool:
         return self.run.finished and self.position >= self.run.count - 1
 
-    def start(self, job: Callable[[], Iterable[Any]]) -> None:
+    @property
+    def has_frame(self) -> bool:
+        return self.run.count > 0 and not self._skipping_to
+
+    def start(self, job: Callable[[], Iterable[Any]], from_frame: float = 0) -> None:
+        """Nothing is shown before `from_frame`, or before the last if the run is shorter."""
         self.run = self._runner.start(job)
-        self.position = 0.0
+        self.position, self._skipping_to = 0.0, from_frame
         self._head_for(math.inf)
 
     def play(self) -> None:
@@ -103,7 +109,12 @@ class Player(QObject):
         reach = (now - self._last_tick) * (pace if self.playing else max(pace, _STEP_PACE))
         self._last_tick = now
         gap = self._goal - self.position
-        if self._following_end or abs(gap) <= reach:
+        if self._skipping_to:
+            self.position = self._within_run(self._skipping_to)
+            self._goal = self._goal if self.playing else self.position
+            if finished or self.position == self._skipping_to:
+                self._skipping_to = 0.0
+        elif self._following_end or abs(gap) <= reach:
             self.position = self._within_run(self._goal)
         else:
             # Steps asked for in quick succession are caught up with, not queued.

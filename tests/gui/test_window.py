@@ -183,3 +183,13 @@ def test_a_dropped_file_opens_in_its_panel(user, tmp_path):
     user.window.dropEvent(QDropEvent(QPoint(400, 300), *how))
     user.wait(lambda: user.page and user.page.frame)
     assert (user.page.name, user.page.parameters.data) == ("shapes", tmp_path / "clouds.npz")
+
+
+@pytest.mark.parametrize("from_frame", [4, math.inf])
+def test_a_panel_edit_goes_on_from_its_frame(user, from_frame):
+    page, shown = user.go_to("ppm"), []
+    page.panel.show_frame = lambda frame: shown.append(page.player.number)
+    page.panel.edit(from_frame=from_frame, seed=5)
+    user.wait(lambda: shown)
+    assert shown[0] == min(from_frame, page.player.run.count - 1) > 0
+    assert page.panel.parameters.seed == 5

@@ -1,7 +1,7 @@
 """A panel draws the frames of one experiment and knows nothing of how they are made."""
 
 from collections.abc import Mapping
-from typing import Generic
+from typing import Any, Generic
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
@@ -13,6 +13,9 @@ from picasso_gui.gui.widgets import Choice
 
 class Panel(QWidget, Generic[F]):
     redraw_wanted = Signal()
+    edit_wanted = Signal(object, float)
+    parameters: Any
+    """Those of the newest run, which may not be on screen yet. Edits build on these."""
 
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__()
@@ -32,6 +35,10 @@ class Panel(QWidget, Generic[F]):
 
     def release(self) -> None:
         """Free what Qt does not own, before the panel is deleted."""
+
+    def edit(self, *, from_frame: float = 0, **changes: object) -> None:
+        """Change parameters as the form would, and play the new run from a frame; inf is its end."""
+        self.edit_wanted.emit(changes, from_frame)
 
     def option(self, name: str, words: Mapping[object, str]) -> Choice:
         """A drop-down list that keeps its value in `options[name]` and redraws the frame when it changes."""

@@ -1,12 +1,12 @@
 """The Search panel: the items, the subspace posterior, the search's progress and its pictures."""
 
 import numpy as np
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_views import JointState, SearchFrame
-from picasso_gui.files.embedding import PLAIN_NOTE
+from picasso_gui.files.model import PLAIN_NOTE
 from picasso_gui.gui.model_offer import ModelOffer
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
@@ -19,9 +19,6 @@ from picasso_gui.gui.widgets import Line, column, row
 
 
 class SearchPanel(Panel[SearchFrame]):
-    switch_wanted = Signal()
-    """Between joint search and the paper's method."""
-
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         self.map = ItemMap(theme)
@@ -36,7 +33,7 @@ class SearchPanel(Panel[SearchFrame]):
         self.pictures.hide()
         self.switch = QPushButton("Try joint search")
         self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.switch.clicked.connect(self.switch_wanted)
+        self.switch.clicked.connect(self._switch)
         self.map.header.addWidget(self.switch)
         plots = row((self.map, 3), (column((self.bars, 5), (self.errors, 4), (self.counts, 5)), 2))
         self.setLayout(column(self.verdict, self.pictures, (plots, 1)))
@@ -59,6 +56,9 @@ class SearchPanel(Panel[SearchFrame]):
         self.map.glide(previous, frame, blend)
         self.bars.glide(previous, frame, blend)
 
+    def _switch(self) -> None:
+        self.edit(strategy="bayesian" if self.parameters.strategy == "joint" else "joint")
+
     def _show_joint(self, frame: SearchFrame, joint: JointState) -> None:
         whose = "target's rank" if frame.run.unlisted_place is None else "nearest item's rank"
         logs = {"90% set": frame.log.credible, whose: frame.log.ranks}
@@ -77,15 +77,8 @@ class SearchPage(Page[SearchParameters, SearchFrame]):
         super().__init__(name, parent)
         self.offer = ModelOffer()
         self.offer.ready.connect(self.restart)
-        middle = self._stage.parent()
-        assert isinstance(middle, QBoxLayout)
-        middle.insertWidget(middle.indexOf(self.error), self.offer)
+        self.strips.addWidget(self.offer)
         self.player.ticked.connect(self._offer_model)
-
-    def set_theme(self, theme: Theme) -> None:
-        super().set_theme(theme)
-        assert isinstance(self.panel, SearchPanel)
-        self.panel.switch_wanted.connect(self._switch)
 
     def release(self) -> None:
         self.offer.shut_down()
@@ -96,9 +89,6 @@ class SearchPage(Page[SearchParameters, SearchFrame]):
         self.offer.offer_if(frame is not None and frame.log.wants_model)
         if frame and frame.log.wants_model and frame.notes == (PLAIN_NOTE,):
             self.notes.hide()  # The offer says the same.
-
-    def _switch(self) -> None:
-        self.form.edit(strategy="bayesian" if self.parameters.strategy == "joint" else "joint")
 
 
 PANEL = SearchPanel
