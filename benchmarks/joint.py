@@ -79,7 +79,7 @@ def answers_until_shown(case, runs=RUNS, most=300, **options):
 
 
 def long_searches(case, runs=RUNS, answers=60):
-    """Shares of searches: target in the 90% set (every tenth answer), first at the end, ever called chance."""
+    """Shares with the target in the 90% set (each tenth answer), first at the end, and called chance."""
     items, person = case
     covered, first, alarms = [], [], []
     for seed in range(runs):

@@ -98,22 +98,23 @@ class DistanceAnswerer:
     def __init__(
         self,
         features: ArrayLike,
-        target: int | Floats,
+        target: ArrayLike,
         *,
         careless: float = 0.1,
         normalise: bool = False,
         seed: int | Sequence[int] = 0,
     ) -> None:
         self._features = np.asarray(features)
-        if not (isinstance(careless, Real) and 0 <= careless <= 1):
+        if not (isinstance(careless, int | float | np.floating) and 0 <= careless <= 1):
             raise InputError(f"careless must be a share from 0 to 1, not {careless!r}.")
-        if np.ndim(target) == 0:
+        if isinstance(target, Integral):
             require_index("The target", target, len(self._features))
             target = self._features[int(target)]
         if np.shape(target) != self._features.shape[1:]:
             raise InputError(f"The target must be an item, or a point of {self._features.shape[1]} features.")
         self._centre = self._features.mean(axis=0, dtype=float) if normalise else None
-        self._point, self._careless = self._as_seen(target), careless
+        self._point = self._as_seen(target)
+        self._careless = careless
         self._rng = np.random.default_rng(seed).spawn(1)[0]
 
     def _as_seen(self, features: ArrayLike) -> Floats:

@@ -62,9 +62,7 @@ class Comparison:
     @classmethod
     def of(cls, shown: Points, targets: Points) -> "Comparison":
         """Each shown item against each target, in one pass over the targets."""
-        probes = shown.probes.reshape(2 * len(shown), -1)
-        # With the long side first, BLAS streams the targets.
-        products = np.ascontiguousarray((targets.coordinates @ probes.T).T)
+        products = shown.probes.reshape(2 * len(shown), -1) @ targets.coordinates.T
         return cls(products.reshape(2, len(shown), -1), shown[np.arange(len(shown))[:, None]], targets)
 
     @classmethod

@@ -8,12 +8,12 @@ from picasso_gui.search.fitting import Fit, chances_of, count_errors, verdict
 from picasso_gui.search.geometry import geometry_of
 from picasso_gui.search.models import families_for
 from picasso_gui.search.posterior import Posterior, chance_of_neither, draw, neither_threshold
-from picasso_gui.search.questions import Planner, leaders, poles
+from picasso_gui.search.questions import Planner, leaders
 
 DRAWS = 320
 POOL = 2048
-LEADERS, LIKELY, WIDE = 24, 56, 24
-"""Candidates: the most probable items, draws from the posterior, and draws from a flattened posterior."""
+LEADERS, LIKELY = 24, 72
+"""Candidates: the most probable items, and draws from the posterior without replacement."""
 BONUS = 3.0
 """The worth, in nats, of showing the target: about what is left to learn when that becomes likely."""
 OVERLOOKED = 0.003
@@ -69,13 +69,10 @@ class Joint:
         fresh = pool[~self._seen[pool] | (weights[pool] > SHOW_AGAIN)]
         if len(fresh) >= self._choices + len(self._skipped):
             pool = fresh
-        logs, noise = np.log(weights[pool]), self._rng.gumbel(size=(2, len(pool)))
-        ranked = (logs + 1e-3 * noise[0], LEADERS), (logs + noise[0], LIKELY), (logs / 4 + noise[1], WIDE)
+        logs, noise = np.log(weights[pool]), self._rng.gumbel(size=len(pool))
+        candidates = pool[np.union1d(leaders(logs + 1e-3 * noise, LEADERS), leaders(logs + noise, LIKELY))]
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
-        picks = [pool[leaders(keys, count)] for keys, count in ranked]
-        if self._families[0].kind == "direction":
-            picks.append(poles(self.geometry.points, draws, pool, self._rng))
-        candidates = np.unique(np.concatenate(picks))
+        candidates = np.unique(np.concatenate([pool[leaders(keys, count)] for keys, count in ranked]))
         return draws, candidates, BONUS * weights[candidates]
 
     def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
@@ -118,7 +115,7 @@ class Joint:
     def estimate(self) -> Floats:
         weights = np.where(self.posterior.weights > 1e-15, self.posterior.weights, 0)
         mean = (weights @ self.posterior.targets.coordinates).astype(float)
-        return self.geometry.origin + self.geometry.unit * mean
+        return np.asarray(self.geometry.origin + self.geometry.unit * mean)
 
     @property
     def fit(self) -> Fit:

@@ -109,4 +109,4 @@ def chance_of_neither(remoteness: Floats, threshold: tuple[float, float]) -> Flo
 def draw(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Systematic sampling: each index comes up within one of its expected number of times."""
     totals = weights.cumsum(dtype=float)
-    return totals[:-1].searchsorted((np.arange(count) + rng.random()) * totals[-1] / count)
+    return np.asarray(totals[:-1].searchsorted((np.arange(count) + rng.random()) * totals[-1] / count))

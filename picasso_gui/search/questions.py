@@ -3,17 +3,16 @@
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.search.geometry import TINY, Comparison, Points
+from picasso_gui.search.geometry import Comparison, Points
 from picasso_gui.search.posterior import Posterior
 
 _FIRST_PAIRS, _ROUNDS = 256, 2
-_AXES, _AT_EACH_END = 3, 8
 _GRID_SHARPNESS = 6
 """A grid is planned without lapses; this cap on sharpness stands in for them."""
 
 
 class Planner:
-    """Scores questions among `candidates` by mutual information over draws of (target, model), plus `bonus`."""
+    """Scores questions by mutual information over draws of (target, model), plus their items' `bonus`."""
 
     def __init__(
         self, posterior: Posterior, draws: Ints, candidates: Points, bonus: Floats, rng: np.random.Generator
@@ -38,7 +37,7 @@ class Planner:
         count = len(self._bonus)
         pairs = self._rng.integers(count, size=(2, _FIRST_PAIRS))
         pairs[:, 0] = 0, 1
-        best, tried = pairs[:, self._scores(pairs).argmax()], set()
+        best, tried = pairs[:, self._scores(pairs).argmax()], set[int]()
         for _ in range(_ROUNDS):
             anchors = sorted({*best.tolist(), int(self._bonus.argmax())} - tried)
             if not anchors:
@@ -86,23 +85,6 @@ class Planner:
 def leaders(keys: Floats, count: int) -> Ints:
     """Where the largest keys are, in no order."""
     return np.argpartition(-keys, min(count, len(keys) - 1))[:count]
-
-
-def poles(points: Points, draws: Ints, pool: Ints, rng: np.random.Generator) -> Ints:
-    """The items of `pool` at both ends of the main axes along which the gists of the draws differ.
-
-    A loose answer says more the further apart the pair is along such an axis.
-    """
-    drawn = points[draws]
-    gists = drawn.coordinates @ points.blur / np.sqrt(drawn.gist_squares + TINY)[:, None]
-    gists -= gists.mean(axis=0)
-    axes = rng.standard_normal((gists.shape[1], _AXES), np.float32)
-    for _ in range(4):
-        axes = np.linalg.qr(gists.T @ (gists @ axes)).Q
-    along = (
-        points.coordinates[pool] @ (points.blur @ axes) / np.sqrt(points.gist_squares[pool] + TINY)[:, None]
-    )
-    return pool[np.concatenate([leaders(keys, _AT_EACH_END) for keys in (*along.T, *-along.T)])]
 
 
 def _entropy(chance: Floats) -> Floats:

@@ -117,7 +117,8 @@ def test_neither_moves_away_from_what_was_shown_and_skip_changes_only_the_questi
     search = Search(PLAIN)
     skipped = search.ask()
     search.skip()
-    assert not set(skipped) & set(shown := search.ask())
+    shown = search.ask()
+    assert not set(skipped) & set(shown)
     assert search.history == []
     assert search.item_posterior == pytest.approx(1 / 300)
     search.neither()
