@@ -72,7 +72,6 @@ class Joint:
         logs, noise = np.log(weights[pool]), self._rng.gumbel(size=len(pool))
         candidates = pool[np.union1d(leaders(logs + 1e-3 * noise, LEADERS), leaders(logs + noise, LIKELY))]
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
-        candidates = np.unique(np.concatenate([pool[leaders(keys, count)] for keys, count in ranked]))
         return draws, candidates, BONUS * weights[candidates]
 
     def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
