@@ -10,11 +10,13 @@ from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLabel
 
+from picasso_gui import load_collection
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_log import read_session
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.gui.label.sitting import Sitting
 from picasso_gui.gui.theme import DARK
+from picasso_gui.progress import report
 
 Key, SHIFT = Qt.Key, Qt.KeyboardModifier.ShiftModifier
 ARROWS = Key.Key_Left, Key.Key_Right
@@ -264,7 +266,6 @@ def test_real_flowers_open_embed_and_are_searched_by_keys(user, data, model, tmp
         (tmp_path / kind.name).mkdir()
         for picture in sorted(kind.iterdir())[:10]:
             (tmp_path / kind.name / picture.name).write_bytes(picture.read_bytes())
-    from picasso_gui import load_collection
 
     page = start(user, data=tmp_path, model=model)
     features = load_collection(tmp_path, model=model).features
@@ -278,3 +279,19 @@ def test_real_flowers_open_embed_and_are_searched_by_keys(user, data, model, tmp
     press(user, (ARROWS[shown.index(target)], SHIFT))
     assert page.notice.tile.face.item == target
     assert answers(page)[-1].response == "found"
+
+
+def test_loading_shows_progress_and_can_be_cancelled_and_tried_again(user, monkeypatch):
+    def endless(parameters):
+        while True:
+            report("Embedding pictures", 0.5)
+            time.sleep(0.005)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("picasso_gui.experiments.label_session.collection_for", endless)
+        user.window.show_panel("label")
+        user.wait(lambda: user.page and "Embedding pictures" in visible_text(user.page))
+        user.click(user.page.cover.cancel)
+        assert "Cancelled" in visible_text(settle(user))
+    press(user, Key.Key_Return, Key.Key_Left)
+    assert len(answers(user.page)) == 1

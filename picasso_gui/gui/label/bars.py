@@ -5,6 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from picasso_gui.files.embedding import PLAIN_NOTE
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.desk import Step
 from picasso_gui.gui.label.question import key_button
@@ -17,7 +18,8 @@ class Header(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.status = Line(role="title")
-        self.progress = QProgressBar(textVisible=False, accessibleName="Progress")
+        self.progress = QProgressBar(textVisible=False)
+        self.progress.setAccessibleName("Progress")
         self.new = key_button("New session", "Start afresh. The answers so far stay in their file.")
         self.summary = key_button("Summary", "Answers, times, side bias, consistency, noise and export.")
         self.replay = key_button("Replay in Search", "Watch these answers move the probabilities.")
@@ -62,7 +64,8 @@ class Footer(QWidget):
         self._offer(None, "")
 
     def show_step(self, step: Step | None) -> None:
-        notes = step.notes if step else ()
+        # The offer of a model says the same.
+        notes = [note for note in step.notes if not (step.wants_model and note == PLAIN_NOTE)] if step else []
         more = len(notes) - _MOST_NOTES
         self.notes.say("\n".join([*notes[:_MOST_NOTES], *[f"… and {more} more"] * (more > 0)]))
         if step is None:

@@ -83,7 +83,7 @@ class Desk(QObject):
         """Counts requests, so that the result of an earlier one is not shown."""
 
     def open(self, parameters: LabelParameters, path: Path | None, side: int) -> None:
-        """Close the session, then start one or resume `path`. Only this can be cancelled: it has no answer."""
+        """Close the session, then start one or resume `path`. Only this can be cancelled."""
 
         def load() -> list[Step]:
             session = Sitting.open(parameters, path) if path else Sitting.start(parameters)

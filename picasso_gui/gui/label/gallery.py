@@ -60,7 +60,8 @@ class Gallery:
         self._faces = {item: face for item, face in self._faces.items() if not face.cancel()}
 
     def _request(self, item: int, pool: ThreadPoolExecutor) -> Future[Face]:
-        face = self._faces[item] = self._faces.pop(item, None) or pool.submit(self._make, item)
+        face = self._faces.pop(item) if item in self._faces else pool.submit(self._make, item)
+        self._faces[item] = face
         if len(self._faces) > self._room:
             del self._faces[next(iter(self._faces))]
         return face

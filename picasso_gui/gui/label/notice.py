@@ -26,7 +26,8 @@ class Notice(QFrame):
         for message in (self.title, self.words):
             message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.tile = Tile(clickable=False)
-        self.participant = QLineEdit(accessibleName="Participant ID")
+        self.participant = QLineEdit()
+        self.participant.setAccessibleName("Participant ID")
         self._sign_in = QWidget()
         self._sign_in.setLayout(row(None, label("Participant ID"), self.participant, None))
         self.buttons = [self._button(place) for place in range(_MOST_ACTIONS)]

@@ -2,10 +2,11 @@
 
 from picasso_gui.gui.label.desk import Step
 
-STUDY_INSTRUCTIONS = (
-    "A target is shown at the top. Choose the item below it that is most like it.\n"
-    "When you see the target itself among the choices, say “That's it”."
-)
+INSTRUCTIONS = {
+    "study": "A target is shown at the top. Choose the item below it that is most like it.\n"
+    "When you see the target itself among the choices, say “That's it”.",
+    "collect": "A reference is shown at the top. Choose the item below it that is most like it.",
+}
 NOT_SAVED = "The last answer is not saved yet. Those before it are safe."
 
 

@@ -40,7 +40,7 @@ class LabelPage(BasePage):
         self._wanted = LabelParameters()
         self._file: Path | None = None
         """The session file that was asked for, if any."""
-        self._begun = False
+        self._welcoming = False
         self.desk, self.form = Desk(self), LabelForm(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
@@ -82,16 +82,13 @@ class LabelPage(BasePage):
         return self.form.parameters
 
     def set_values(self, values: Mapping[str, object]) -> None:
-        """Besides parameters: "session", a file to resume or to start, and "begin", to skip an empty welcome."""
-        given = {"show_guesses": values.get("task") != "study", **values}
+        """Also takes "session", a file to resume or start, and "begin", to skip an empty welcome."""
+        given = dict(values)
         file, begin = given.pop("session", None), given.pop("begin", False)
         parameters = LabelParameters.checked(given)
         self.header.settings.setChecked(parameters.task != "study")
-        self._open(
-            parameters,
-            Path(str(file)) if file else None,
-            begun=bool(begin) and not parameters.instructions.strip(),
-        )
+        welcome = False if begin and not parameters.instructions.strip() else None
+        self._open(parameters, Path(str(file)) if file else None, welcome=welcome)
 
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
@@ -133,10 +130,15 @@ class LabelPage(BasePage):
         elif is_undo(event) and self.notice.ready and self.step and self.step.screen.stage == "found":
             self._undo()
 
-    def _open(self, parameters: LabelParameters, file: Path | None = None, *, begun: bool = False) -> None:
+    def _open(
+        self, parameters: LabelParameters, file: Path | None = None, *, welcome: bool | None = None
+    ) -> None:
+        """Unless `welcome` says otherwise, a study and any instructions start with the welcome screen."""
+        if welcome is None:
+            welcome = parameters.task == "study" or bool(parameters.instructions.strip())
         if self.step and self.step.on_disk and self.step.path != file:
             self.footer.recall(self.step.path)
-        self.step, self._file, self._begun = None, file, begun
+        self.step, self._file, self._welcoming = None, file, welcome
         self._adopt(parameters)
         self.question.withdraw()
         self.notice.withdraw()
@@ -192,9 +194,9 @@ class LabelPage(BasePage):
         participant = self.notice.participant.text().strip()
         self._keep_focus()
         if self._file is None and participant != self.parameters.participant:
-            self._open(self.parameters.changed(participant=participant), begun=True)
+            self._open(self.parameters.changed(participant=participant), welcome=False)
         else:
-            self._begun = True
+            self._welcoming = False
             self._show_step(self.step)
 
     def _replay(self) -> None:
@@ -209,8 +211,7 @@ class LabelPage(BasePage):
             self._adopt(step.parameters)
             if resumed_study:
                 self.header.settings.setChecked(False)
-        study = step.parameters.task == "study"
-        if not self._begun and not screen.total and (study or screen.stage == "instructions"):
+        if self._welcoming and not screen.total and step.parameters.task != "find":
             self._welcome(step)
         elif screen.stage == "instructions":
             self._do(Sitting.proceed)
@@ -224,7 +225,7 @@ class LabelPage(BasePage):
 
     def _welcome(self, step: Step) -> None:
         participant = None if self._file else step.parameters.participant
-        text = step.parameters.instructions.strip() or words.STUDY_INSTRUCTIONS
+        text = step.parameters.instructions.strip() or words.INSTRUCTIONS[step.parameters.task]
         self.notice.tell("Welcome", text, ("Begin", self._begin), participant=participant)
         self._stage.setCurrentWidget(self.notice)
         if participant == "" and self.form.isHidden():
@@ -232,7 +233,7 @@ class LabelPage(BasePage):
             self.setFocus()
 
     def _ask(self, step: Step) -> None:
-        task, self._begun = step.parameters.task, True
+        task, self._welcoming = step.parameters.task, False
         if task == "study":
             self.header.settings.setChecked(False)
         self.question.undo.setEnabled(step.screen.can_undo)
@@ -247,7 +248,12 @@ class LabelPage(BasePage):
         task, proceed = step.parameters.task, partial(self._do, Sitting.proceed)
         actions: list[Action]
         if step.screen.stage == "finished":
-            actions = [("Next participant", lambda: self._open(self.parameters.changed(participant="")))]
+            actions = [
+                (
+                    "Next participant",
+                    lambda: self._open(self.parameters.changed(participant=""), welcome=True),
+                )
+            ]
         elif task == "find":
             actions = [("Search again", proceed), ("Replay in Search", self._replay), ("Undo", self._undo)]
         else:
@@ -267,7 +273,7 @@ class LabelPage(BasePage):
         if isinstance(error, ParameterError):
             self.form.show_error(error)
         actions: list[Action] = [
-            ("Try again", partial(self._open, self.parameters, self._file, begun=self._begun))
+            ("Try again", partial(self._open, self.parameters, self._file, welcome=self._welcoming))
         ]
         if self._file:
             actions.append(("Start a new session", self._start_again))
@@ -320,10 +326,10 @@ class LabelPage(BasePage):
             self.guesses.show_faces(faces, named=self.parameters.task == "find")
 
 
-def _export(session: Path | None, folder: Path) -> object:
+def _export(session: Path | None, folder: Path) -> None:
     if session is None:
         raise InputError("There is nothing to export yet. Answer a question first.")
-    return write_session_results(session, folder)
+    write_session_results(session, folder)
 
 
 PAGE = LabelPage
