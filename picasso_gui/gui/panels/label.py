@@ -45,6 +45,8 @@ class LabelPage(BasePage):
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
         self.cover = Cover(self.desk.cancel)
+        for cover in (self.cover, self.summary.cover):
+            cover.cancel.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._stage, self._views = QStackedWidget(), QStackedWidget()
         for view in (self.cover, self.question, self.notice):
             self._stage.addWidget(view)
