@@ -12,9 +12,9 @@ from picasso_gui.search.questions import Planner, leaders
 
 DRAWS = 320
 POOL = 2048
-LEADERS, LIKELY = 24, 72
-"""Candidates: the most probable items, and draws from the posterior without replacement."""
-BONUS = 3.0
+LEADERS, LIKELY, WIDE = 24, 72, 32
+"""Candidates: the most probable items, draws from the posterior, and draws from a flattened posterior."""
+BONUS = 2.5
 """The worth, in nats, of showing the target: about what is left to learn when that becomes likely."""
 OVERLOOKED = 0.003
 """The chance that someone who claims the target lets it pass."""
@@ -69,8 +69,9 @@ class Joint:
         fresh = pool[~self._seen[pool] | (weights[pool] > SHOW_AGAIN)]
         if len(fresh) >= self._choices + len(self._skipped):
             pool = fresh
-        logs, noise = np.log(weights[pool]), self._rng.gumbel(size=len(pool))
-        candidates = pool[np.union1d(leaders(logs + 1e-3 * noise, LEADERS), leaders(logs + noise, LIKELY))]
+        logs, noise = np.log(weights[pool]), self._rng.gumbel(size=(2, len(pool)))
+        ranked = (logs + 1e-3 * noise[0], LEADERS), (logs + noise[0], LIKELY), (logs / 4 + noise[1], WIDE)
+        candidates = np.unique(np.concatenate([pool[leaders(keys, count)] for keys, count in ranked]))
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
         return draws, candidates, BONUS * weights[candidates]
 
