@@ -14,7 +14,7 @@ DRAWS = 320
 POOL = 2048
 LEADERS, LIKELY, WIDE = 24, 72, 32
 """Candidates: the most probable items, draws from the posterior, and draws from a flattened posterior."""
-BONUS = 2.5
+BONUS = 3.0
 """The worth, in nats, of showing the target: about what is left to learn when that becomes likely."""
 OVERLOOKED = 0.003
 """The chance that someone who claims the target lets it pass."""

@@ -17,8 +17,8 @@ Ladder = list[tuple[float, float, float]]
 
 # The soft rungs are for a person who sees differently from the features, the sharp ones for one who agrees.
 _FULL: Ladder = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
-_DIRECTION: Ladder = [(1.2, 0.2, 2), (5, 0.1, 0.7), (40, 0.08, 1.3)]
-_GIST: Ladder = [(0.7, 0.2, 3), (1.4, 0.2, 5), (2.6, 0.2, 0.7)]
+_DIRECTION: Ladder = [(1.8, 0.1, 1.5), (6, 0.08, 1), (40, 0.08, 1.5)]
+_GIST: Ladder = [(0.6, 0.2, 1.2), (1.3, 0.15, 3), (2.5, 0.1, 1.5)]
 _HEDGE: Ladder = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
 _BISECTOR: Ladder = [(1.3, 0.02, 0.7), (4, 0.02, 1), (12, 0.02, 0.5)]
 _SUBSPACE: Ladder = [(1.5, 0.4, 0.5), (4, 0.2, 2), (10, 0.1, 0.5)]
