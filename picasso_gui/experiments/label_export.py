@@ -49,7 +49,7 @@ def triplets(path: str | Path, *, everything: bool = False) -> Ints:
 def export(path: str | Path, out: str | Path, *, everything: bool = False) -> int:
     """Write a session, or a folder of them, as .csv or .npy, and return the number of rows.
 
-    `everything` keeps skips, "neither" and undone answers; an array has no place for the first two.
+    `everything` keeps skips, "neither", claimed guesses and undone answers; an array takes only the last.
     """
     out = Path(out)
     if out.suffix.lower() not in (".csv", ".npy"):
@@ -88,7 +88,7 @@ def rows_of(logs: Sequence[SessionLog], everything: bool = False) -> Iterator[Ro
                     yield Row(log, answer, (head, *(shown[place] for place in places)), indices)
             elif everything:
                 left, right = shown if len(shown) == 2 else (None, None)
-                yield Row(log, answer, (head, left, right, None, None), indices)
+                yield Row(log, answer, (head, left, right, answer.guess, None), indices)
 
 
 def triplets_of(logs: Sequence[SessionLog], everything: bool = False) -> Ints:

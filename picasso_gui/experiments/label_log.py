@@ -72,6 +72,8 @@ class Answer(Entry):
     shown: Annotated[list[Item], Field(min_length=2, max_length=9)]
     response: Response
     position: Count | None = None
+    guess: Item | None = None
+    """For "found", an item that was claimed among the best guesses and not among those `shown`."""
     correct: bool | None = None
     repeat_of: Count | None = None
     response_time: Annotated[float, Field(ge=0, le=1e9)] | None = None
@@ -81,17 +83,20 @@ class Answer(Entry):
     def _is_possible(self) -> Self:
         if len({item.key for item in self.shown}) < len(self.shown):
             raise ValueError("an item is shown twice")
-        if self.position not in (range(len(self.shown)) if self.response in ("choice", "found") else [None]):
+        if self.guess and self.response != "found":
+            raise ValueError(f"“{self.response}” cannot have a guess")
+        placed = self.response in ("choice", "found") and not self.guess
+        if self.position not in (range(len(self.shown)) if placed else [None]):
             raise ValueError(f"“{self.response}” cannot have position {self.position}")
         return self
 
     @property
     def chosen(self) -> Item | None:
-        return None if self.position is None else self.shown[self.position]
+        return self.guess if self.position is None else self.shown[self.position]
 
     @property
     def items(self) -> list[Item]:
-        return [self.reference, *self.shown] if self.reference else self.shown
+        return [item for item in (self.reference, *self.shown, self.guess) if item]
 
 
 class Undo(Entry):

@@ -3,7 +3,8 @@
 import hashlib
 import heapq
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -122,6 +123,25 @@ class Asker:
 
     def ask(self, answers: list[Answer], target: int | None) -> Question:
         return self._brought_back() or self._repeat(answers) or self._new(target)
+
+    def foresight(self, question: Question) -> Callable[[], Iterator[int]]:
+        """Works on copies, so that the questions can go on meanwhile."""
+        shared, (reference, shown, _) = {id(self._items): self._items}, question
+        search, sampler = deepcopy((self.search, self.sampler), dict(shared))
+
+        def upcoming() -> Iterator[int]:
+            if sampler:
+                sampler.count(reference, shown, +1)
+                following, choices = sampler.draw()
+                yield from (following, *choices)
+            for position in range(len(shown) if search else 0):
+                report("Looking ahead")
+                future = deepcopy(search, dict(shared))
+                assert future
+                future.observe(shown, position)
+                yield from future.ask()
+
+        return upcoming
 
     def _weigh(self, answer: Answer, step: int) -> None:
         if self.sampler and answer.repeat_of is None:

@@ -1,5 +1,6 @@
 """A person's labelling session, with no screen. All of its state follows from its journal."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -29,13 +30,15 @@ from picasso_gui.experiments.label_log import (
     now,
     read_session,
 )  # fmt: skip
-from picasso_gui.experiments.label_questions import Asker, Sampler, study_targets
+from picasso_gui.experiments.label_questions import Asker, study_targets
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.files.journal import SUFFIX, Journal
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
+
+_MOST_COPIED = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +89,7 @@ class Session:
         self, log: SessionLog, parameters: LabelParameters, catalogue: Catalogue, items: Collection | None
     ) -> None:
         self.log, self.path, self.parameters, self.catalogue = log, log.path, parameters, catalogue
-        self._items, self._roster = items, Roster(log, catalogue)
+        self._roster = Roster(log, catalogue)
         self.notes = (*log.notes, *self._roster.notes, *catalogue.notes)
         self._journal: Journal | None = None
         self._closed = self._behind = False
@@ -97,10 +100,6 @@ class Session:
     def search(self) -> Search | None:
         """The current trial's search; None when collecting."""
         return self._asker.search
-
-    @property
-    def _sampler(self) -> Sampler | None:
-        return self._asker.sampler
 
     @classmethod
     def start(cls, parameters: LabelParameters, path: Path | None = None) -> Self:
@@ -152,32 +151,16 @@ class Session:
         self, response: Response, position: int | None = None, response_time: float | None = None
     ) -> None:
         """`position` counts from 0 in `screen.shown`, for "choice" and "found". The time is in seconds."""
-        if self._catch_up():
-            return
-        if self.screen.stage != "question":
-            raise InputError("No question is open.")
-        if response == "found" and self.search is None:
-            raise InputError("There is no target to find when collecting. Choose the closer item.")
-        reference, shown, repeat_of = self._question
-        judged = response == "found" and reference is not None and position in range(len(shown))
-        try:
-            answer = Answer(
-                id=max(self.log.answers, default=0) + 1,
-                trial=self.screen.trial,
-                reference=None if reference is None else self._roster.item(reference),
-                shown=[self._roster.item(place) for place in shown],
-                response=response,
-                position=position if response in ("choice", "found") else None,
-                correct=shown[position or 0] == reference if judged else None,
-                repeat_of=repeat_of,
-                response_time=None if response_time is None else round(response_time, 4),
-            )
-        except ValidationError as error:
-            raise InputError(f"This is not an answer to the question. {error.errors()[0]['msg']}.") from None
-        self._write(answer)
-        if response == "skip" and self.search and repeat_of is None and set(self.search.ask()) == set(shown):
-            self.search.skip()
-        self._advance()
+        self._record(response, position, response_time)
+
+    def claim_guess(self, item: int, response_time: float | None = None) -> None:
+        """Say "that's it" of any item. Unless it is one of the choices, it was compared with none of them."""
+        if item in self.screen.shown:
+            self._record("found", self.screen.shown.index(item), response_time)
+        elif item in range(len(self.catalogue)):
+            self._record("found", None, response_time, guess=item)
+        else:
+            raise InputError(f"There is no item {item}. Choose 0 to {len(self.catalogue) - 1}.")
 
     def undo(self) -> None:
         """Take back the last answer in force, if there is one, and ask its question again."""
@@ -191,6 +174,12 @@ class Session:
             self._write(Proceed(trial=self.screen.trial + (self.screen.stage == "found")))
             self._advance()
 
+    def foresight(self) -> Callable[[], Iterator[int]]:
+        """A job for another thread: the items that the next question shows, for each possible choice."""
+        if self.screen.stage != "question" or len(self.catalogue) > _MOST_COPIED:
+            return lambda: iter(())
+        return self._asker.foresight(self._question)
+
     def close(self) -> None:
         self._closed = True
         if self._journal:
@@ -201,6 +190,37 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _record(
+        self, response: Response, position: int | None, response_time: float | None, guess: int | None = None
+    ) -> None:
+        if self._catch_up():
+            return
+        if self.screen.stage != "question":
+            raise InputError("No question is open.")
+        if response == "found" and self.search is None:
+            raise InputError("There is no target to find when collecting. Choose the closer item.")
+        reference, shown, repeat_of = self._question
+        claimed = shown[position] if position is not None and position in range(len(shown)) else guess
+        try:
+            answer = Answer(
+                id=max(self.log.answers, default=0) + 1,
+                trial=self.screen.trial,
+                reference=None if reference is None else self._roster.item(reference),
+                shown=[self._roster.item(place) for place in shown],
+                response=response,
+                position=position if response in ("choice", "found") else None,
+                guess=None if guess is None else self._roster.item(guess),
+                correct=claimed == reference if response == "found" and reference is not None else None,
+                repeat_of=repeat_of,
+                response_time=None if response_time is None else round(response_time, 4),
+            )
+        except ValidationError as error:
+            raise InputError(f"This is not an answer to the question. {error.errors()[0]['msg']}.") from None
+        self._write(answer)
+        if response == "skip" and self.search and repeat_of is None and set(self.search.ask()) == set(shown):
+            self.search.skip()
+        self._advance()
 
     def _writer(self) -> Journal:
         if self._closed:
@@ -235,7 +255,7 @@ class Session:
             stage="finished", trial=trial, trials=len(targets) if study else None, answered=len(answers),
             total=len(self.log.in_force), limit=limit, can_undo=bool(self.log.in_force),
         )  # fmt: skip
-        if (study and trial >= len(targets)) or (self._sampler and spent):
+        if (study and trial >= len(targets)) or (self._asker.sampler and spent):
             return replace(screen, trial=max(0, min(trial, len(targets) - 1)))
         self._asker.learn(trial, answers)
         if parameters.task != "find" and parameters.instructions.strip() and not self.log.begun:

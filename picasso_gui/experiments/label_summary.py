@@ -150,7 +150,7 @@ def _agreements(log: SessionLog) -> list[bool]:
     return [
         again.chosen is not None and first.chosen.key == again.chosen.key
         for first, again in pairs
-        if first and first.chosen and again.response != "skip"
+        if first and first.chosen and again.response != "skip" and not again.guess
     ]
 
 

@@ -32,7 +32,7 @@ class ItemsParameters(Parameters):
         group="Items", empty="Built-in demo", suffixes=(*SUFFIXES, "/"),
     )  # fmt: skip
     extras: Path | None = setting(
-        None, "Names or pictures", "A second file or folder with the items' names, groups or pictures.",
+        None, "Second file", "A file or folder with the items' names, groups or pictures.",
         group="Items", empty="None", suffixes=(*SUFFIXES, "/"), when=_has_data,
     )  # fmt: skip
     descriptor: Descriptor = setting(

@@ -17,7 +17,7 @@ from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.files import cache, pictures
 from picasso_gui.files.arrays import StoredArray
-from picasso_gui.files.pictures import is_whole_jpeg, open_picture, read_picture
+from picasso_gui.files.pictures import open_picture, read_picture
 from picasso_gui.files.reading import give_way, natural, paced, require_at_most
 from picasso_gui.files.workers import in_batches
 
@@ -103,7 +103,7 @@ def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
             stem, dot, suffix = name.rpartition(".")
             if _is_visible(name) and dot + suffix.lower() in pictures.SUFFIXES:
                 found.append((natural(stem), name))
-                require_at_most(len(files) + len(found), MAX_PICTURES, f"pictures in {folder.name}")
+                require_at_most(len(files) + len(found), MAX_PICTURES, f"pictures in {folder}")
         files += [Path(parent, name) for _, name in sorted(found)]
     return files, [readable(f"{error.filename}: {error.strerror}.") for error in errors]
 
@@ -155,9 +155,11 @@ def _examined(file: Path) -> PictureFile:
             picture = PictureFile(
                 file, hashlib.file_digest(content, "sha256").hexdigest()[:32], max(image.size)
             )
-            if is_whole_jpeg(image):
-                return picture
-        picture.image()
+        # Only decoding finds damage inside a file. A JPEG can be decoded small, which is quicker.
+        if image.format in ("JPEG", "MPO"):
+            read_picture(file, _SMALLEST_SIDE)
+        else:
+            picture.image()
         return picture
     except InputError as error:
         return PictureFile(file, digest_of(os.fsencode(file.name)), 0, readable(str(error)))

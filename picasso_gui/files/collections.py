@@ -119,10 +119,11 @@ def _from_folder(folder: Path) -> Parts:
     files, faults = albums.list_pictures(folder)
     if not files:
         remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
-        raise InputError(" ".join([f"{folder} holds no pictures.", *faults[:3], remedy]))
+        raise InputError(" ".join([f"{folder.resolve()} holds no pictures.", *faults[:3], remedy]))
     names = [readable(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]
     album, groups = albums.examine(files), _subfolders(names)
-    return Parts(folder.name, len(files), names, groups, album, is_folder=True, notes=tuple(faults))
+    source = folder.resolve().name
+    return Parts(source, len(files), names, groups, album, is_folder=True, notes=tuple(faults))
 
 
 def _subfolders(names: list[str]) -> NDArray[Any] | None:

@@ -1,7 +1,6 @@
 """The one reader for pictures: any common file becomes upright 8-bit sRGB."""
 
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -59,15 +58,6 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
         if image.width * image.height > MAX_PIXELS:
             raise InputError(_TOO_LARGE)
         yield image
-
-
-def is_whole_jpeg(image: Any) -> bool:
-    """Whether a newly opened picture is a JPEG that reaches its end marker: far quicker than decoding."""
-    if image.format not in ("JPEG", "MPO"):
-        return False
-    start = image.fp.tell()
-    image.fp.seek(max(start, image.fp.seek(0, io.SEEK_END) - 4096))
-    return bool(re.search(rb"\xff\xd9\x00*\Z", image.fp.read()))
 
 
 def fitted(size: tuple[int, int], side: int) -> tuple[int, int]:

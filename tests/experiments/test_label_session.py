@@ -354,3 +354,22 @@ def test_the_label_command(start, tmp_path, monkeypatch, capsys):
     assert not opened[0]["show_guesses"]
     assert main(["summary", "a.jsonl"]) == 0
     assert json.loads(capsys.readouterr().out)["participants"] == ["P1"]
+
+
+@pytest.mark.parametrize("choices", [2, 9])
+def test_a_claimed_guess_is_compared_with_nothing(start, tmp_path, choices):
+    session = start(task="study", choices=choices)
+    before = session.screen
+    guess = next(item for item in range(40) if item not in (*before.shown, before.reference))
+    session.claim_guess(guess, 0.5)
+    assert (session.screen.outcome, session.screen.shown) == ("wrong", (guess,))
+    assert table(session.path, tmp_path / "out.csv") == []
+    assert len(triplets(session.path, everything=True)) == 0
+    (row,) = table(session.path, tmp_path / "out.csv", everything=True)
+    assert (row["winner"], row["loser"], row["shown"]) == (str(guess), "", " ".join(map(str, before.shown)))
+    session.undo()
+    assert session.screen == before
+    session.claim_guess(before.reference)
+    session.close()
+    with Session.resume(session.path) as resumed:
+        assert (resumed.screen.outcome, resumed.screen.shown) == ("found", (before.reference,))

@@ -209,3 +209,20 @@ def test_an_archive_with_features_and_images(tmp_path):
     np.savez(path, x=images, y=rows)
     with pytest.raises(InputError, match="“features” or “images”"):
         open_catalogue(path)
+
+
+def test_a_jpeg_damaged_inside_is_left_out_and_listed(tmp_path):
+    damaged = fill(tmp_path, "a.jpg", "b.jpg", "c.jpg") / "b.jpg"
+    content = bytearray(damaged.read_bytes())
+    table = content.index(b"\xff\xc4")
+    content[table + 5 : table + 21] = b"\xff" * 16
+    damaged.write_bytes(content)
+    items = load_collection(tmp_path, descriptor="plain")
+    assert list(items.names) == ["a.jpg", "c.jpg"]
+    assert "b.jpg" in items.notes[0]
+
+
+def test_the_current_folder_is_named_in_messages(tmp_path, monkeypatch):
+    monkeypatch.chdir(fill(tmp_path / "holiday", "a.jpg"))
+    with pytest.raises(InputError, match="holiday has fewer than 2"):
+        open_catalogue(".")

@@ -14,7 +14,6 @@ from picasso_gui import load_collection
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_log import read_session
 from picasso_gui.experiments.label_session import Session
-from picasso_gui.gui.label.sitting import Sitting
 from picasso_gui.gui.theme import DARK
 from picasso_gui.progress import report
 
@@ -253,7 +252,7 @@ def test_items_with_no_picture_show_a_name_and_profile_and_replay_in_search(user
 
 @pytest.mark.parametrize("task", ["find", "collect"])
 def test_foresight_names_the_next_question_and_changes_nothing(task):
-    with Sitting.start(LabelParameters(task=task)) as session:
+    with Session.start(LabelParameters(task=task)) as session:
         for position in (0, 1, 1):
             expected = list(session.foresight()())
             assert list(session.foresight()()) == expected

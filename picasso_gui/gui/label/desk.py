@@ -11,18 +11,17 @@ from PySide6.QtCore import QObject, Signal
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_session import Screen, unfinished_sessions
+from picasso_gui.experiments.label_session import Screen, Session, unfinished_sessions
 from picasso_gui.experiments.search_views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.gui.label.gallery import Face, Gallery
 from picasso_gui.gui.label.guesses import GUESSES
-from picasso_gui.gui.label.sitting import Sitting
 from picasso_gui.gui.label.worker import Worker
 from picasso_gui.gui.runner import Run
 from picasso_gui.gui.task import Task
 
 _THUMBNAIL = 192
-Deed = Callable[[Sitting], object]
+Deed = Callable[[Session], object]
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Step:
 class _Seat:
     """An open session and what serves it. Only the session's thread may use the session."""
 
-    def __init__(self, session: Sitting, side: int) -> None:
+    def __init__(self, session: Session, side: int) -> None:
         self.session = session
         catalogue, parameters = session.catalogue, session.parameters
         self.gallery, self.thumbnails = Gallery(catalogue, side), Gallery(catalogue, _THUMBNAIL)
@@ -86,7 +85,7 @@ class Desk(QObject):
         """Close the session, then start one or resume `path`. Only this can be cancelled."""
 
         def load() -> list[Step]:
-            session = Sitting.open(parameters, path) if path else Sitting.start(parameters)
+            session = Session.open(parameters, path) if path else Session.start(parameters)
             try:
                 self._seat = _Seat(session, side)
             except BaseException:

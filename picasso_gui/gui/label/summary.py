@@ -58,7 +58,7 @@ class SummaryView(QFrame):
 
     def open(self, path: Path | None) -> None:
         self.path, self.lines = path, {}
-        self.title.say(f"Summary of {path.name}" if path else "Summary")
+        self.title.say(f"Summary of {path.resolve().name}" if path else "Summary")
         while self._findings.rowCount():
             self._findings.removeRow(0)
         for widget in (self.news, self.error, self._notes, self.table):

@@ -12,19 +12,19 @@ from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_log import Response
 from picasso_gui.experiments.label_results import write_session_results
+from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.form import Form
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.bars import Footer, Header
 from picasso_gui.gui.label.desk import Deed, Desk, Step
-from picasso_gui.gui.label.form import LabelForm
 from picasso_gui.gui.label.gallery import Face
 from picasso_gui.gui.label.guesses import Guesses
 from picasso_gui.gui.label.notice import Action, Notice
 from picasso_gui.gui.label.question import Question, is_undo
-from picasso_gui.gui.label.sitting import Sitting
 from picasso_gui.gui.label.summary import SummaryView
 from picasso_gui.gui.model_offer import ModelOffer
 from picasso_gui.gui.theme import Theme
@@ -41,7 +41,7 @@ class LabelPage(BasePage):
         self._file: Path | None = None
         """The session file that was asked for, if any."""
         self._welcoming = False
-        self.desk, self.form = Desk(self), LabelForm(self._wanted)
+        self.desk, self.form = Desk(self), Form(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
         self.cover = Cover(self.desk.cancel)
@@ -186,10 +186,10 @@ class LabelPage(BasePage):
 
     def _claim(self, item: int) -> None:
         if self.question.ready:
-            self._do(partial(Sitting.claim_guess, item=item, response_time=self.question.withdraw()))
+            self._do(partial(Session.claim_guess, item=item, response_time=self.question.withdraw()))
 
     def _undo(self) -> None:
-        self._do(Sitting.undo)
+        self._do(Session.undo)
 
     def _begin(self) -> None:
         assert self.step
@@ -216,7 +216,7 @@ class LabelPage(BasePage):
         if self._welcoming and not screen.total and step.parameters.task != "find":
             self._welcome(step)
         elif screen.stage == "instructions":
-            self._do(Sitting.proceed)
+            self._do(Session.proceed)
         elif screen.stage == "question":
             self._ask(step)
         else:
@@ -247,7 +247,7 @@ class LabelPage(BasePage):
             self.setFocus()
 
     def _conclude(self, step: Step) -> None:
-        task, proceed = step.parameters.task, partial(self._do, Sitting.proceed)
+        task, proceed = step.parameters.task, partial(self._do, Session.proceed)
         actions: list[Action]
         if step.screen.stage == "finished":
             actions = [
