@@ -14,8 +14,7 @@ from picasso_gui.search.models import Family, families_for, gap_among
 
 FEWEST_FOR_VERDICT = 20
 ODDS_FOR_VERDICT = 10
-"""How much likelier guessing must be than the models. By Ville's inequality, someone who follows a model
-is ever called a guesser with a chance under 1 in this."""
+"""How much likelier guessing must be than the models for that verdict."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ from picasso_gui.search.unlisted import Unlisted, has_low_rank
 
 StrategyName = Literal["joint", "bayesian", "distilled"]
 PairsName = Literal["random", "top-two"]
+_ERRORS_TO_HALVE = 14
+"""After this many errors, a credible set gives the evidence half its weight."""
 
 
 class _Step(NamedTuple):
@@ -200,9 +202,15 @@ class Search:
         return np.asarray(weights / weights.sum())
 
     def credible_set(self, level: float = 0.9) -> list[int]:
-        """The fewest items that hold the target with this probability, best first."""
+        """Items that hold the target with this probability, best first.
+
+        A person's disagreements with the features repeat, where the models take them for independent. So
+        the posterior is flattened, the more so the more choices went against the best model.
+        """
         require_between("level", level, 0, 1)
-        weights = self.item_posterior
+        errors = self.fit.error_rate * sum(chosen is not None for _, chosen in self.history)
+        weights = self.item_posterior ** (1 / (1 + errors / _ERRORS_TO_HALVE))
+        weights /= weights.sum()
         # Items under this weight cannot together make up 1 − level, so they need no sorting.
         heavy = np.flatnonzero(weights >= (1 - level) / len(weights))
         order = heavy[np.argsort(-weights[heavy], kind="stable")]
