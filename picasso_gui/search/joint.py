@@ -21,7 +21,7 @@ OVERLOOKED = 0.003
 MOVING_ON = 0.02
 """Without claims, the weight that asking gives to an item that has been shown."""
 SHOW_AGAIN = 0.5
-"""An item is shown again only once it holds this share in spite of that discount."""
+"""Items are shown again only once they together hold this share in spite of that discount."""
 
 
 class Joint:
@@ -66,8 +66,8 @@ class Joint:
         pool = np.arange(len(weights))
         if len(weights) > 4 * POOL:
             pool = np.union1d(draws, self._rng.integers(len(weights), size=POOL))
-        fresh = pool[~self._seen[pool] | (weights[pool] > SHOW_AGAIN)]
-        if len(fresh) >= self._choices + len(self._skipped):
+        fresh = pool[~self._seen[pool]]
+        if weights[self._seen].sum() < SHOW_AGAIN and len(fresh) >= self._choices + len(self._skipped):
             pool = fresh
         logs, noise = np.log(weights[pool]), self._rng.gumbel(size=(2, len(pool)))
         ranked = (logs + 1e-3 * noise[0], LEADERS), (logs + noise[0], LIKELY), (logs / 4 + noise[1], WIDE)

@@ -99,7 +99,7 @@ def test_wrong_first_answers_are_overcome():
     for _ in range(6):
         search.observe((0, 1), 0)
     assert search.subspace_posterior[1] < 0.3
-    assert play(search, answer, 150).best() == [7]
+    assert play(search, answer, 80).best() == [7]
 
 
 def test_claims_rule_out_what_was_shown_and_nothing_is_shown_twice():
