@@ -45,7 +45,7 @@ def open_app(words: list[str]) -> int:
     _require_screen()
     from picasso_gui.gui.app import open_window
 
-    return open_window(path)
+    return open_window(path and path.absolute())
 
 
 def run(words: list[str]) -> int:
@@ -99,7 +99,7 @@ def label(words: list[str]) -> int:
     elif items and not session and is_session(items):
         session = items
     elif items:
-        given["data"] = items
+        given["data"] = items.absolute()
     parameters = LabelParameters.checked(_preset_values(study, "label") | given)
     if session and has_begun(session):
         parameters = parameters_to_resume(read_session(session), parameters, named=given)

@@ -102,13 +102,14 @@ class Session:
         return self._asker.search
 
     @classmethod
-    def start(cls, parameters: LabelParameters, path: Path | None = None) -> Self:
-        """With no `path`, the session is a new file in `sessions_folder()`, made with the first answer."""
+    def start(
+        cls, parameters: LabelParameters, path: Path | None = None, *, folder: Path | None = None
+    ) -> Self:
+        """With no `path`, the first answer makes a new file in `folder`, by default `sessions_folder()`."""
         catalogue, items = _load(parameters)
         identity = uuid4().hex[:12]
-        file = Path(
-            path or sessions_folder() / f"{datetime.now():%Y-%m-%d}-{parameters.task}-{identity}{SUFFIX}"
-        )
+        name = f"{datetime.now():%Y-%m-%d}-{parameters.task}-{identity}{SUFFIX}"
+        file = Path(path or (folder or sessions_folder()) / name)
         header = Header(
             id=identity,
             created=now(),

@@ -294,3 +294,27 @@ def test_loading_shows_progress_and_can_be_cancelled_and_tried_again(user, monke
         assert "Cancelled" in visible_text(settle(user))
     press(user, Key.Key_Return, Key.Key_Left)
     assert len(answers(user.page)) == 1
+
+
+def test_the_next_participant_is_saved_beside_the_last(user, swatches, tmp_path):
+    first = tmp_path / "results" / "p1.jsonl"
+    page = start(user, data=swatches, task="collect", limit=1, session=first)
+    press(user, Key.Key_Left)
+    assert page.header.replay.isEnabled()
+    press(user, Key.Key_Return)
+    page.notice.participant.setText("p2")
+    page.notice.act(0)
+    settle(user)
+    press(user, Key.Key_Left)
+    saved = [read_session(path) for path in first.parent.glob("*.jsonl")]
+    assert sorted((log.header.participant, len(log.answers)) for log in saved) == [("", 1), ("p2", 1)]
+
+
+def test_the_session_goes_on_when_the_model_arrives(user, swatches):
+    page = start(user, data=swatches, descriptor="plain")
+    press(user, Key.Key_Left)
+    path = page.step.path
+    page.offer.ready.emit()
+    settle(user)
+    press(user, Key.Key_Right)
+    assert (page.step.path, len(answers(page))) == (path, 2)

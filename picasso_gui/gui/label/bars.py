@@ -33,7 +33,7 @@ class Header(QWidget):
 
     def show_step(self, step: Step | None) -> None:
         self.status.say(words.status(step) if step else "")
-        self.replay.setEnabled(bool(step and step.screen.total and step.parameters.task != "collect"))
+        self.replay.setEnabled(bool(step and step.screen.total))
         done, whole = 0, None
         if step:
             screen = step.screen

@@ -81,11 +81,11 @@ class Desk(QObject):
         self._turn = 0
         """Counts requests, so that the result of an earlier one is not shown."""
 
-    def open(self, parameters: LabelParameters, path: Path | None, side: int) -> None:
-        """Close the session, then start one or resume `path`. Only this can be cancelled."""
+    def open(self, parameters: LabelParameters, path: Path | None, folder: Path | None, side: int) -> None:
+        """Close the session, then start one in `folder` or resume `path`. Only this can be cancelled."""
 
         def load() -> list[Step]:
-            session = Session.open(parameters, path) if path else Session.start(parameters)
+            session = Session.open(parameters, path) if path else Session.start(parameters, folder=folder)
             try:
                 self._seat = _Seat(session, side)
             except BaseException:

@@ -40,6 +40,8 @@ class LabelPage(BasePage):
         self._wanted = LabelParameters()
         self._file: Path | None = None
         """The session file that was asked for, if any."""
+        self._folder: Path | None = None
+        """Where the last participant's session is, so that the next one's joins it."""
         self._welcoming = False
         self.desk, self.form = Desk(self), Form(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
@@ -62,7 +64,7 @@ class LabelPage(BasePage):
     def _connect(self) -> None:
         self._loading.timeout.connect(self._show_progress)
         self.form.changed.connect(self._form_changed)
-        self.offer.ready.connect(self._start_again)
+        self.offer.ready.connect(self._reopen)
         self.desk.stepped.connect(self._show_step)
         self.desk.not_opened.connect(self._show_not_opened)
         self.desk.not_saved.connect(self._show_not_saved)
@@ -87,7 +89,7 @@ class LabelPage(BasePage):
         """Also takes "session", a file to resume or start, and "begin", to skip an empty welcome."""
         given = dict(values)
         file, begin = given.pop("session", None), given.pop("begin", False)
-        parameters = LabelParameters.checked(given)
+        parameters, self._folder = LabelParameters.checked(given), None
         self.header.settings.setChecked(parameters.task != "study")
         welcome = False if begin and not parameters.instructions.strip() else None
         self._open(parameters, Path(str(file)) if file else None, welcome=welcome)
@@ -149,7 +151,8 @@ class LabelPage(BasePage):
             self._keep_focus()
         self.header.summary.setChecked(False)
         pixels = self.screen().size().width() * self.devicePixelRatioF()
-        self.desk.open(parameters, file, side=round(pixels * (0.45 if parameters.choices <= 4 else 0.28)))
+        side = round(pixels * (0.45 if parameters.choices <= 4 else 0.28))
+        self.desk.open(parameters, file, self._folder, side)
         self._loading.start()
 
     def _keep_focus(self) -> None:
@@ -174,8 +177,16 @@ class LabelPage(BasePage):
 
     def _start_again(self) -> None:
         """Another seed would change a study's targets, but it gives a search other opening questions."""
-        now = self.parameters
+        now, self._folder = self.parameters, None
         self._open(now.changed(seed=(now.seed + 1) % 2**31) if now.task == "find" else now)
+
+    def _reopen(self) -> None:
+        """The same session, whose answers now weigh other features."""
+        self._open(self.parameters, self.step.path if self.step and self.step.on_disk else self._file)
+
+    def _next_participant(self, folder: Path) -> None:
+        self._folder = folder
+        self._open(self.parameters.changed(participant=""), welcome=True)
 
     def _do(self, deed: Deed) -> None:
         self.notice.withdraw()
@@ -250,12 +261,7 @@ class LabelPage(BasePage):
         task, proceed = step.parameters.task, partial(self._do, Session.proceed)
         actions: list[Action]
         if step.screen.stage == "finished":
-            actions = [
-                (
-                    "Next participant",
-                    lambda: self._open(self.parameters.changed(participant=""), welcome=True),
-                )
-            ]
+            actions = [("Next participant", partial(self._next_participant, step.path.parent))]
         elif task == "find":
             actions = [("Search again", proceed), ("Replay in Search", self._replay), ("Undo", self._undo)]
         else:
