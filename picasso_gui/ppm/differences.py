@@ -32,6 +32,9 @@ class Alignment:
     pieces: int
     """The number of sets of variables with no measurement between them. Only states in one piece compare."""
     piece_of: Ints
+    # Arriving next, with `align_differences(..., weights=None)`: confidence (Floats, a variable),
+    # disagreeing (Ints, positions in the input), noise (.clean share, .spread in states, .chances(m)),
+    # unmeasured (Ints, variables).
     agreement: float
     """The share of the measurements that the states satisfy exactly."""
 
@@ -77,6 +80,22 @@ def align_differences(
     stop = next((each.stop for each in solved if each.stop != Stop.CONVERGED), Stop.CONVERGED)
     steps = max((each.steps for each in solved), default=0)
     return Alignment(states, stop, steps, len(firsts), piece_of, measured.agreement(states))
+
+
+def published_steps(measured: Differences, start: Weights, mu: float, max_steps: int = 100) -> Iterator[Step]:
+    """Every iterate of the published method. `low_rank` gives its start and σ₂; μ = PAPER_MU/σ₂."""
+    return iterate(measured.times, onto_simplex, start, mu, max_steps=max_steps, tolerance=0.01)
+
+
+def default_steps(
+    measured: Differences, rng: np.random.Generator, start: Weights | None = None, max_steps: int = 100
+) -> Iterator[Step]:
+    """Every iterate of the default method on a connected graph, from its own start or a given one.
+
+    It uses `measured.noise` if that is set, and otherwise estimates the noise.
+    """
+    start = phase_start(measured, rng)[0] if start is None else start
+    return published_steps(measured, start, PAPER_MU / low_rank(measured, rng).sigma2, max_steps)
 
 
 def _published(measured: Differences, rng: np.random.Generator) -> _Solution:

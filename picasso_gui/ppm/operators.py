@@ -1,7 +1,7 @@
 """The matrix L of measured differences, applied without being built."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +15,9 @@ from picasso_gui.ppm.solver import Weights
 
 PAIRS_AT_ONCE = 2**20
 STATES_AT_ONCE = 32
+_IN_CACHE = 2**15
+_LEAST_CHANCE = 1e-12
+"""Stands in for the zeros of P₀, as a share of its peak."""
 
 
 def memory_needed(n: int, m: int, pairs: int) -> float:
@@ -27,12 +30,17 @@ def modulo(values: Ints, m: int) -> Ints:
     return values - values // m * m
 
 
+def centred(values: Ints, m: int) -> Ints:
+    """The values mod m that lie nearest to 0."""
+    return modulo(values + m // 2, m) - m // 2
+
+
 @dataclass(frozen=True, eq=False)
 class Differences:
-    """Measurements y[e] ≈ x[i[e]] − x[j[e]] mod m of n variables, with 0 ≤ y < m and i ≠ j.
+    """Measurements y[e] = x[i[e]] − x[j[e]] + noise mod m of n variables, with 0 ≤ y < m and i ≠ j.
 
-    Block (i, j) of L holds 1 where a − b ≡ y, less the block's mean: up to a factor, the log-likelihood
-    of the states (a, b) under random corruption.
+    Block (i, j) of L holds log P₀(y − a + b) for the states (a, b), less the block's mean. With no P₀ it
+    holds 1 where a − b ≡ y, less the mean, which is the same up to a factor under random corruption.
     """
 
     i: Ints
@@ -40,12 +48,17 @@ class Differences:
     y: Ints
     n: int
     m: int
+    weights: Floats | None = None
+    """Positive float32 factors for the blocks, about 1 for an ordinary measurement."""
+    noise: Floats | None = None
+    """P₀, if it is known: the chance of each error 0 … m−1. It may be lopsided and hold zeros."""
 
     @cached_property
     def degrees(self) -> Floats:
+        """The weight of each variable's measurements."""
         counts = np.zeros(self.n, np.float32)
-        for i, j, _ in self._batches():
-            counts += np.bincount(i, minlength=self.n) + np.bincount(j, minlength=self.n)
+        for i, j, _, weights in self._batches():
+            counts += np.bincount(i, weights, self.n) + np.bincount(j, weights, self.n)
         return counts
 
     @property
@@ -53,9 +66,22 @@ class Differences:
         """Whether an n×n table costs no more than the measurements do."""
         return self.n**2 <= 12 * len(self.y)
 
+    @cached_property
+    def gains(self) -> Complexes:
+        """The factor that log P₀ puts on each frequency 0 … m/2."""
+        if self.noise is None:
+            return np.ones(self.m // 2 + 1, np.complex64)
+        logs = np.log(np.maximum(self.noise, _LEAST_CHANCE * self.noise.max()))
+        return np.fft.rfft(logs).conj().astype(np.complex64)
+
     def residuals(self, states: Ints) -> Ints:
         """Zero for each measurement that agrees with `states`."""
-        return modulo(self.y - states.take(self.i) + states.take(self.j), self.m)
+        residuals = np.empty(len(self.y), np.int32)
+        for first in range(0, len(self.y), _IN_CACHE):
+            part = slice(first, first + _IN_CACHE)
+            gaps = self.y[part] - states.take(self.i[part]) + states.take(self.j[part])
+            residuals[part] = modulo(gaps, self.m)
+        return residuals
 
     def agreement(self, states: Ints) -> float:
         return 1 - int(np.count_nonzero(self.residuals(states))) / len(self.y)
@@ -63,39 +89,43 @@ class Differences:
     def restricted(self, variables: Ints, pairs: Ints) -> Self:
         """The problem of some `pairs` alone, renumbered to the sorted `variables` that they join."""
         i, j = (np.searchsorted(variables, ends[pairs]).astype(ends.dtype) for ends in (self.i, self.j))
-        return type(self)(i, j, self.y[pairs], len(variables), self.m)
+        weights = None if self.weights is None else self.weights[pairs]
+        return replace(self, i=i, j=j, y=self.y[pairs], n=len(variables), weights=weights)
 
     def times(self, weights: Weights) -> Weights:
-        """L z: each measurement passes on its partner's weights, shifted by the difference."""
-        # shifts[j, s, a] is weights[j, a + s].
-        shifts = sliding_window_view(np.hstack([weights, weights[:, :-1]], dtype=np.float32), self.m, axis=1)
+        """L z: each measurement passes on its partner's weights, blurred by log P₀ and shifted by y."""
+        if self.noise is None:
+            return self.passed_on(weights, weights)
+        return self.passed_on(*blurred(weights, self.gains))
+
+    def passed_on(self, to_i: Weights, to_j: Weights) -> Weights:
+        """For each variable, the sum of its partners' rows, shifted by the differences, less the mean."""
         votes = np.zeros((self.n, self.m), np.float32)
-        for first in range(0, self.m, STATES_AT_ONCE):
-            states = slice(first, first + STATES_AT_ONCE)
-            table = np.ascontiguousarray(shifts[:, :, states]).reshape(self.n * self.m, -1)
-            for selector in self._selectors:
-                progress.report("Iterating")
-                votes[:, states] += selector @ table
+        if to_i is to_j:
+            self._add_votes(votes, to_i, slice(None))
+        else:
+            self._add_votes(votes, to_i, slice(0, None, 2))
+            self._add_votes(votes, to_j, slice(1, None, 2))
         votes -= votes.mean(axis=1, keepdims=True)
         return votes
 
     def at_frequency(self, k: int) -> Callable[[Complexes], Complexes]:
         """The Hermitian n×n matrix by which L acts on the k-th Fourier coefficient of every row."""
-        phasors = np.exp(-2j * np.pi * k * np.arange(self.m) / self.m).astype(np.complex64)
+        phasors = self.gains[k] * np.exp(-2j * np.pi * k * np.arange(self.m) / self.m).astype(np.complex64)
         if not self.dense:
             return self._sparse_product(phasors)
         half = np.empty((self.n, self.n), np.complex64)
         # np.zeros would leave the page faults to np.add.at, which holds the GIL.
         for part in progress.track("Finding a start", np.array_split(half, 1 + half.size // PAIRS_AT_ONCE)):
             part[:] = 0
-        for i, j, y in self._batches():
-            np.add.at(half.ravel(), i.astype(np.intp) * self.n + j, phasors.take(y))
+        for i, j, entries in self._entries(phasors):
+            np.add.at(half.ravel(), i.astype(np.intp) * self.n + j, entries)
         return lambda vector: half @ vector + (vector.conj() @ half).conj()
 
     def fewest_partners(self) -> int:
         """The least degree, not counting repeats. Takes n² bytes."""
         measured = np.zeros((self.n, self.n), bool)
-        for i, j, _ in self._batches():
+        for i, j, *_ in self._batches():
             measured.ravel()[i.astype(np.intp) * self.n + j] = True
         return int(np.bitwise_count(np.packbits(measured | measured.T, axis=1)).sum(axis=1).min())
 
@@ -103,25 +133,65 @@ class Differences:
         """The adjacency matrix of the graph of measured pairs."""
         return self._sparse_product(np.ones(self.m))
 
+    def both_ways(self) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
+        """Batches seen from i, then from j: (variable, partner, partner's state less its own, weight)."""
+        ones = np.ones(min(len(self.y), PAIRS_AT_ONCE), np.float32)
+        for i, j, y, given in self._batches():
+            weights = ones[: len(y)] if given is None else given
+            yield i, j, (self.m - y) * (y > 0), weights
+            yield j, i, y, weights
+
+    def _add_votes(self, votes: Weights, rows: Weights, ways: slice) -> None:
+        # shifts[j, s, a] is rows[j, a + s].
+        shifts = sliding_window_view(np.hstack([rows, rows[:, :-1]], dtype=np.float32), self.m, axis=1)
+        for first in range(0, self.m, STATES_AT_ONCE):
+            states = slice(first, first + STATES_AT_ONCE)
+            if not self._few_shifts:
+                table = np.ascontiguousarray(shifts[:, :, states]).reshape(self.n * self.m, -1)
+            for selector, j, s in self._selectors[ways]:
+                progress.report("Iterating")
+                votes[:, states] += selector @ (shifts[j, s, states] if self._few_shifts else table)
+
+    @property
+    def _few_shifts(self) -> bool:
+        """Whether a table of every shift of every row would hold many that no measurement picks."""
+        return self.n * self.m > 2 * len(self.y)
+
+    @cached_property
+    def _selectors(self) -> list[tuple[Any, Ints | None, Ints | None]]:
+        """Matrices that pick, for each measurement, its partner's row and shift."""
+        return [
+            (coo_array((weights, (i, np.arange(len(i), dtype=i.dtype))), (self.n, len(i))), j, s)
+            if self._few_shifts
+            else (coo_array((weights, (i, j * self.m + s)), (self.n, self.n * self.m)), None, None)
+            for i, j, s, weights in self.both_ways()
+        ]
+
     def _sparse_product(self, entry_for: Floats | Complexes) -> Callable[[Any], Any]:
-        halves = [coo_array((entry_for.take(y), (i, j)), (self.n, self.n)) for i, j, y in self._batches()]
+        halves = [
+            coo_array((entries, (i, j)), (self.n, self.n)) for i, j, entries in self._entries(entry_for)
+        ]
         mirrored = [(half, half.T) for half in halves]
         return lambda vector: sum(half @ vector + (other @ vector.conj()).conj() for half, other in mirrored)
 
-    @cached_property
-    def _selectors(self) -> list[Any]:
-        """n × nm matrices that pick, for each measurement, its partner's row and shift."""
-        ones = np.ones(min(len(self.y), PAIRS_AT_ONCE), np.float32)
-        shape = self.n, self.n * self.m
-        return [coo_array((ones[: len(i)], (i, j * self.m + s)), shape) for i, j, s in self._both_ways()]
+    def _entries(self, entry_for: Floats | Complexes) -> Iterator[tuple[Ints, Ints, Any]]:
+        for i, j, y, weights in self._batches():
+            yield i, j, entry_for.take(y) if weights is None else entry_for.take(y) * weights
 
-    def _both_ways(self) -> Iterator[tuple[Ints, Ints, Ints]]:
-        """Each measurement as seen from either end: (variable, partner, partner's state less its own)."""
-        for i, j, y in self._batches():
-            yield i, j, (self.m - y) * (y > 0)
-            yield j, i, y
-
-    def _batches(self) -> Iterator[tuple[Ints, Ints, Ints]]:
+    def _batches(self) -> Iterator[tuple[Ints, Ints, Ints, Floats | None]]:
         for first in progress.track("Reading the measurements", range(0, len(self.y), PAIRS_AT_ONCE)):
-            batch = slice(first, first + PAIRS_AT_ONCE)
-            yield self.i[batch], self.j[batch], self.y[batch]
+            part = slice(first, first + PAIRS_AT_ONCE)
+            yield (
+                self.i[part],
+                self.j[part],
+                self.y[part],
+                None if self.weights is None else self.weights[part],
+            )
+
+
+def blurred(rows: Weights, gains: Complexes) -> tuple[Weights, Weights]:
+    """The rows' circular convolution with a kernel, and with its mirror image: one array if they are equal."""
+    m, spectrum = rows.shape[1], np.fft.rfft(rows)
+    forward = np.fft.irfft(spectrum * gains, m)
+    symmetric = np.abs(gains.imag).max() <= 1e-6 * np.abs(gains).max()
+    return forward, forward if symmetric else np.fft.irfft(spectrum * gains.conj(), m)

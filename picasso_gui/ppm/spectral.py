@@ -43,7 +43,7 @@ def lanczos(
             vector = vector - (found @ vector.conj()).conj() @ found
         length = float(np.linalg.norm(vector))
         values, mixtures = np.linalg.eigh(tridiagonal[: step + 1, : step + 1])
-        if length * abs(mixtures[-1, -1]) <= tolerance * np.abs(values).max():
+        if length * abs(mixtures[-1, -1]) <= tolerance * np.abs(values).max() or length <= 1e-6 * values[-1]:
             break
     return values, mixtures.T.astype(np.complex64) @ found
 
@@ -65,6 +65,15 @@ def low_rank(measured: Differences, rng: np.random.Generator, steps: int = 40) -
         spectrum[:, k] += term
     # The floor keeps μ finite where the measurements cancel out.
     return LowRank(np.fft.irfft(spectrum, m), max(terms[:2][-1][0], 1e-6))
+
+
+def top_of_spectrum(measured: Differences, rng: np.random.Generator, count: int) -> Floats:
+    """Estimates of the `count` largest eigenvalues of L, descending. Takes time in proportion to m."""
+    found: list[float] = []
+    for k in range(1, measured.m // 2 + 1):
+        values, _ = lanczos(measured.at_frequency(k), measured.n, rng, steps=60, tolerance=0)
+        found += values.tolist() * (1 if 2 * k == measured.m else 2)
+    return np.sort(found)[::-1][:count]
 
 
 def phase_start(measured: Differences, rng: np.random.Generator) -> tuple[Weights, float]:
