@@ -22,7 +22,9 @@ MAX_VERTICES = 60_000_000
 MAX_FACES = 20_000_000
 BATCH = 4000
 ACTIVITY = "Reading a mesh"
-_STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+OFF_KEYWORD = re.compile(r"^(ST)?C?(?P<normals>N)?OFF", re.IGNORECASE)
+"""ModelNet runs the counts on from the keyword, as in OFF700 664 0."""
 
 Mesh = tuple[Floats, list[Ints]]
 """Vertices, and polygons in (faces, corners) blocks."""
@@ -73,8 +75,7 @@ def in_blocks(polygons: Iterable[Sequence[int]]) -> list[Ints]:
 def read_off(path: Path) -> Mesh:
     with _open_text(path) as file:
         text = content_lines(file)
-        # ModelNet runs the counts on from the keyword, as in OFF700 664 0.
-        counts = re.sub(r"^(ST)?C?N?OFF", "", next(text, ""), flags=re.IGNORECASE) or next(text, "")
+        counts = OFF_KEYWORD.sub("", next(text, "")) or next(text, "")
         vertices, faces = map(int, counts.split()[:2])
         require_mesh_size(vertices, faces)
         return parse_vertices(batches(text, vertices), (0, 1, 2)), parse_faces(batches(text, faces))
@@ -99,16 +100,21 @@ def read_obj(path: Path) -> Mesh:
     return stack_rows(points, 3, ACTIVITY), faces
 
 
-def read_stl(path: Path) -> Mesh:
+def binary_stl_faces(path: Path) -> int | None:
+    """How many faces the header declares, or None if the file is text."""
     with path.open("rb") as file:
         start = file.read(512)
-    count = int.from_bytes(start[80:84], "little")
     # Binary files may start with "solid" too, but their count of faces holds a zero byte.
-    if b"\0" in start or b"solid" not in start.lower():
-        if path.stat().st_size < 84 + count * _STL_FACE.itemsize:
+    is_binary = b"\0" in start or b"solid" not in start.lower()
+    return int.from_bytes(start[80:84], "little") if is_binary else None
+
+
+def read_stl(path: Path) -> Mesh:
+    if (count := binary_stl_faces(path)) is not None:
+        if path.stat().st_size < 84 + count * STL_FACE.itemsize:
             raise InputError("This is not an STL file, or it is cut short. Save or copy it again.")
         require_mesh_size(0, count)
-        corners = np.fromfile(path, _STL_FACE, count, offset=84)["corners"].reshape(-1, 3)
+        corners = np.fromfile(path, STL_FACE, count, offset=84)["corners"].reshape(-1, 3)
         vertices = stack_rows([*np.array_split(corners, 1 + count // BATCH)], 3, ACTIVITY)
     else:
         with _open_text(path) as file:

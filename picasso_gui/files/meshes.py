@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from contextvars import copy_context
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from picasso_gui.files.mesh_formats import Mesh
 from picasso_gui.files.ply import read_ply
 from picasso_gui.files.reading import natural, reading, require_at_most
 from picasso_gui.files.surfaces import sample_surface, triangulate
-from picasso_gui.files.tables import Table, read_table
+from picasso_gui.files.tables import Column, Table, read_table
 from picasso_gui.ppm.shape import Shape
 
 _READERS: dict[str, Callable[[Path], Mesh]] = {
@@ -28,6 +29,14 @@ _READERS: dict[str, Callable[[Path], Mesh]] = {
 }
 SUFFIXES = (*_READERS, ".xyz", *arrays.SUFFIXES)
 MAX_SHAPES = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArrayShape(Shape):
+    """A cloud from a NumPy file, which may hold many: `array[index]` of the array named `key`."""
+
+    key: str = ""
+    index: tuple[int, ...] = ()
 
 
 class ShapeSet(list[Shape]):
@@ -62,14 +71,14 @@ def _add_folder(shapes: ShapeSet, folder: Path) -> None:
         )
     require_at_most(len(files), MAX_SHAPES, f"shapes in {folder.name}")
     for done, file in enumerate(sorted(files, key=lambda file: (natural(file.stem), file.name))):
-        with _reported_as(f"Reading {file.name}", done / len(files)):
+        with reported_as(f"Reading {file.name}", done / len(files)):
             try:
                 _add_file(shapes, file)
             except InputError as error:
                 shapes.skipped.append(str(error))
 
 
-def _reported_as(activity: str, share_done: float) -> AbstractContextManager[None]:
+def reported_as(activity: str, share_done: float) -> AbstractContextManager[None]:
     """Show the folder's progress whenever a file's reader reports its own."""
     progress.report(activity, share_done)
     outside = copy_context()
@@ -85,7 +94,7 @@ def _add_file(shapes: ShapeSet, path: Path) -> None:
     table = read_table(path) if suffix == ".xyz" else None
     with reading(path, f"a valid {suffix} file"):
         if table:
-            mesh: Mesh = _coordinates(table), []
+            mesh: Mesh = table.numbers(coordinate_columns(table)), []
         elif suffix in _READERS:
             require_memory(4 * path.stat().st_size, "This mesh", "Simplify it.")
             mesh = _READERS[suffix](path)
@@ -94,12 +103,12 @@ def _add_file(shapes: ShapeSet, path: Path) -> None:
         shapes.append(_shape(path.stem, *mesh, path))
 
 
-def _coordinates(table: Table) -> Floats:
+def coordinate_columns(table: Table) -> list[Column]:
     columns = [column for column in table.columns if column.is_numeric]
     if len(columns) < 3:
         raise InputError("There are fewer than three columns of numbers. Give x, y and z in each row.")
     named = {column.heading.lower().lstrip("/"): column for column in columns}
-    return table.numbers([named[axis] for axis in "xyz"] if named.keys() >= set("xyz") else columns[:3])
+    return [named[axis] for axis in "xyz"] if named.keys() >= set("xyz") else columns[:3]
 
 
 def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None:
@@ -114,12 +123,14 @@ def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None
         is_stack = len(array.shape) == 3
         require_at_most(len(shapes) + (array.shape[0] if is_stack else 1), MAX_SHAPES, "shapes")
         mesh_formats.require_mesh_size(array.shape[-2], 0)
-        names = _stack_names(by_key.get("names"), array.shape[0], path) if is_stack else None
+        names = _stack_names(by_key.get("names"), array.shape[0], path) if is_stack else []
         stack = array.read() if is_stack else array.read()[None]
-        for name, points in zip(names or [array.name if len(clouds) > 1 else path.stem], stack, strict=False):
+        for k, name in enumerate(names if is_stack else [array.name if len(clouds) > 1 else path.stem]):
             progress.report(f"Reading {path.name}")
             try:
-                shapes.append(_shape(name, points.astype(float), [], path))
+                points = _shape(name, stack[k].astype(float), [], path).points
+                index = (k,) if is_stack else ()
+                shapes.append(ArrayShape(name, points, path=path, key=array.name, index=index))
             except InputError as error:
                 shapes.skipped.append(f"{path.name}, “{name}”: {error}")
 

@@ -37,7 +37,7 @@ class _Property(NamedTuple):
     length_code: str
 
 
-class _Element(NamedTuple):
+class Element(NamedTuple):
     name: str
     size: int
     properties: list[_Property]
@@ -55,7 +55,7 @@ class _Element(NamedTuple):
 
 def read_ply(path: Path) -> Mesh:
     with path.open("rb") as file:
-        order, elements = _read_header(file)
+        order, elements = read_header(file)
         sizes = {element.name: element.size for element in elements}
         mesh_formats.require_mesh_size(sizes.get("vertex", 0), sizes.get("face", 0))
         while elements and elements[-1].name not in ("vertex", "face"):
@@ -63,15 +63,15 @@ def read_ply(path: Path) -> Mesh:
         return _read_binary(file.read(), order, elements) if order else _read_text(file, elements)
 
 
-def _read_header(file: BinaryIO) -> tuple[str, list[_Element]]:
+def read_header(file: BinaryIO) -> tuple[str, list[Element]]:
     order = ""
-    elements: list[_Element] = []
+    elements: list[Element] = []
     for _ in range(10_000):
         match file.readline(4096).decode(errors="replace").lower().split():
             case ["format", name, _]:
                 order = _BYTE_ORDERS[name]
             case ["element", name, size]:
-                elements.append(_Element(name, int(size), []))
+                elements.append(Element(name, int(size), []))
             case ["property", "list", length, kind, name]:
                 elements[-1].properties.append(_Property(name, _CODES[kind], _CODES[length]))
             case ["property", kind, name]:
@@ -81,7 +81,7 @@ def _read_header(file: BinaryIO) -> tuple[str, list[_Element]]:
     raise InputError("This is not a PLY file, or its header is cut short. Save or copy it again.")
 
 
-def _read_text(file: BinaryIO, elements: list[_Element]) -> Mesh:
+def _read_text(file: BinaryIO, elements: list[Element]) -> Mesh:
     mesh: Mesh = np.empty((0, 3)), []
     with io.TextIOWrapper(file, "utf-8") as stream:
         text = mesh_formats.content_lines(stream)
@@ -96,11 +96,11 @@ def _read_text(file: BinaryIO, elements: list[_Element]) -> Mesh:
     return mesh
 
 
-def _read_binary(content: bytes, order: str, elements: list[_Element]) -> Mesh:
+def _read_binary(content: bytes, order: str, elements: list[Element]) -> Mesh:
     vertices, offset = np.empty((0, 3)), 0
     faces: list[Ints] = []
     for element in elements:
-        records = _even_records(content, offset, order, element)
+        records = even_records(content, offset, order, element)
         if records is None:
             faces, offset = _uneven_faces(content, offset, order, element)
             continue
@@ -112,9 +112,9 @@ def _read_binary(content: bytes, order: str, elements: list[_Element]) -> Mesh:
     return vertices, faces
 
 
-def _even_records(content: bytes, offset: int, order: str, element: _Element) -> np.ndarray | None:
+def even_records(content: bytes, offset: int, order: str, element: Element) -> np.ndarray | None:
     """The records as one array, unless their lists differ in length."""
-    first, end = _read_record(content, offset, order, element)
+    first, end = read_record(content, offset, order, element)
     fields: list[tuple[str, str, tuple[int, ...]]] = []
     for k, (_, code, length_code) in enumerate(element.properties):
         if length_code:
@@ -127,19 +127,19 @@ def _even_records(content: bytes, offset: int, order: str, element: _Element) ->
     return records if all((length == length[0]).all() for length in lengths) else None
 
 
-def _uneven_faces(content: bytes, offset: int, order: str, element: _Element) -> tuple[list[Ints], int]:
+def _uneven_faces(content: bytes, offset: int, order: str, element: Element) -> tuple[list[Ints], int]:
     blocks, corners = [], element.corners
     for start in range(0, element.size, mesh_formats.BATCH):
         progress.report(mesh_formats.ACTIVITY)
         polygons = []
         for _ in range(min(mesh_formats.BATCH, element.size - start)):
-            record, offset = _read_record(content, offset, order, element)
+            record, offset = read_record(content, offset, order, element)
             polygons.append(record[corners])
         blocks += in_blocks(polygons)
     return blocks, offset
 
 
-def _read_record(content: bytes, offset: int, order: str, element: _Element) -> tuple[list[Any], int]:
+def read_record(content: bytes, offset: int, order: str, element: Element) -> tuple[list[Any], int]:
     """A tuple for each property, and where the record ends."""
     record = []
     for _, code, length_code in element.properties:

@@ -1,0 +1,147 @@
+"""Aligned copies of the user's shape files, each in its own format and units."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from picasso_gui.arrays import Floats
+from picasso_gui.errors import InputError
+from picasso_gui.files import turning
+from picasso_gui.files.folders import Copy, write_together
+from picasso_gui.files.meshes import ArrayShape, reported_as
+from picasso_gui.files.reading import reading
+from picasso_gui.files.turning_clouds import turned_arrays, turned_xyz
+from picasso_gui.ppm.shape import Shape
+
+_TURNERS: dict[str, Callable[[Path, Floats], bytes | bytearray]] = {
+    ".off": turning.turned_off,
+    ".ply": turning.turned_ply,
+    ".stl": turning.turned_stl,
+    ".glb": turning.turned_glb,
+    ".xyz": turned_xyz,
+}
+# Only materials and pictures are followed, so that a mesh cannot draw a private file into an export.
+_LIBRARY = re.compile(r'(?i)(\s+"?)([^\s"#].*?\.mtl)(?=["\s]|$)')
+_TEXTURE = re.compile(
+    r"(?i)^(\s*(?:map_\w+|bump|disp|decal|refl|norm)\s+"
+    r'(?:-(?:imfchan|type|colorspace)\s+\S+\s+|-\w+\s+(?:(?:[-+.\d][-+.\de]*|on|off)\s+)+)*"?)'
+    r'(.+?\.(?:png|jpe?g|bmp|tga|tiff?|gif|webp|dds|exr|hdr|psd|p[bgp]m|ktx2?))(?=["\s]|$)'
+)
+
+
+def save_aligned(shapes: Sequence[Shape], rotations: ArrayLike, folder: str | Path) -> list[Path]:
+    """Write each shape's file into `folder`, turned as `points @ rotation.T`, and return the new files.
+
+    If any copy would replace an original, a material or a texture, nothing is written.
+    """
+    return write_together(Path(folder).expanduser(), aligned_copies(shapes, rotations), inputs=[])
+
+
+def aligned_copies(shapes: Sequence[Shape], rotations: ArrayLike) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each copy, and of the materials and textures that go beside them.
+
+    Shapes from one NumPy file share one copy. A shape with no file becomes an OBJ.
+    """
+    names = _Names()
+    groups = _by_file(shapes, _checked(rotations, shapes))
+    for done, turns in enumerate(groups):
+        shape, rotation = turns[0]
+        with reported_as(f"Turning {shape.name}", done / len(groups)):
+            if path := shape.path:
+                name, content = names.new(path.name), Copy.of(path, _turned(path, turns, names))
+                copy: tuple[str, bytes] = name, content
+            else:
+                copy = names.new(re.sub(r"[^\w -]", "_", shape.name) + ".obj"), _as_obj(shape, rotation)
+        yield copy
+        yield from names.companions()
+
+
+def _checked(rotations: ArrayLike, shapes: Sequence[Shape]) -> Floats:
+    if not all(isinstance(shape, Shape) for shape in shapes):
+        raise InputError("Plain arrays have no files to copy. Give the shapes from load_shapes.")
+    matrices = np.asarray(rotations, float)
+    if matrices.shape != (len(shapes), 3, 3):
+        raise InputError(f"Give a 3×3 rotation for each of the {len(shapes):,} shapes, not {matrices.shape}.")
+    is_rigid = np.allclose(matrices @ matrices.swapaxes(1, 2), np.eye(3), atol=1e-3)
+    if not is_rigid or (np.linalg.det(matrices) < 0).any():
+        raise InputError("Some matrices stretch or mirror their shapes. Give rotations only.")
+    return matrices
+
+
+def _by_file(shapes: Sequence[Shape], rotations: Floats) -> list[list[tuple[Shape, Floats]]]:
+    """The turns of each copy. A shape that is listed twice gets two copies."""
+    groups: dict[object, list[tuple[Shape, Floats]]] = {}
+    seen: Counter[object] = Counter()
+    for k, (shape, rotation) in enumerate(zip(shapes, rotations, strict=True)):
+        group: object = k
+        if isinstance(shape, ArrayShape) and shape.path:
+            seen[place := (shape.path, shape.key, shape.index)] += 1
+            group = shape.path, seen[place]
+        groups.setdefault(group, []).append((shape, rotation))
+    return list(groups.values())
+
+
+def _turned(path: Path, turns: list[tuple[Shape, Floats]], names: "_Names") -> bytes | bytearray:
+    if clouds := [(shape, rotation) for shape, rotation in turns if isinstance(shape, ArrayShape)]:
+        return turned_arrays(path, clouds)
+    suffix, rotation = path.suffix.lower(), turns[0][1]
+    with reading(path, f"a valid {suffix} file"):
+        if suffix == ".obj":
+            return turning.turned_obj(path, rotation, lambda line: names.relinked(line, _LIBRARY, path))
+        return _TURNERS[suffix](path, rotation)
+
+
+def _as_obj(shape: Shape, rotation: Floats) -> bytes:
+    vertices = (shape.points if shape.vertices is None else shape.vertices) @ rotation.T
+    faces = [] if shape.faces is None else shape.faces + 1
+    rows = chain((("v", row) for row in vertices), (("f", row) for row in faces))
+    return turning.encoded("{} {} {} {}\n".format(kind, *row.tolist()) for kind, row in rows)
+
+
+class _Names:
+    """One flat folder's names, distinct even where letter case is ignored, and the files still to copy."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+        self._linked: dict[Path, str] = {}
+        self._waiting: list[tuple[str, Path]] = []
+
+    def new(self, wanted: str) -> str:
+        name, stem, suffix = wanted, Path(wanted).stem, Path(wanted).suffix
+        while name.casefold() in self._uses:
+            self._uses[wanted.casefold()] += 1
+            name = f"{stem}-{self._uses[wanted.casefold()]}{suffix}"
+        self._uses[name.casefold()] = 1
+        return name
+
+    def relinked(self, line: str, reference: re.Pattern[str], owner: Path) -> str:
+        """A line of the file `owner`, with each file that it names replaced by the name of its copy."""
+        return reference.sub(lambda found: found[1] + self._link(owner.parent, found[2]), line)
+
+    def _link(self, folder: Path, written: str) -> str:
+        """A missing file takes a name too, or its mesh would pick up another's material."""
+        path = folder / written.replace("\\", "/")
+        key = path.parent.resolve() / path.name
+        if key not in self._linked:
+            self._linked[key] = self.new(path.name.replace(":", "_"))
+            if path.is_file():
+                self._waiting.append((self._linked[key], path))
+        return self._linked[key]
+
+    def companions(self) -> Iterator[tuple[str, bytes]]:
+        while self._waiting:
+            name, path = self._waiting.pop()
+            try:
+                if path.suffix.lower() == ".mtl":
+                    lines = turning.text_lines(path)
+                    content = turning.encoded(self.relinked(line, _TEXTURE, path) for line in lines)
+                else:
+                    content = path.read_bytes()
+            except OSError as error:
+                raise InputError(f"{path}: {error.strerror}. Make it readable, or move it away.") from error
+            yield name, Copy.of(path, content)

@@ -1,0 +1,99 @@
+"""The content of a table or NumPy file of points, with the points and their normals turned."""
+
+import csv
+import io
+import shutil
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from picasso_gui.arrays import Floats
+from picasso_gui.files.arrays import StoredArray, open_arrays
+from picasso_gui.files.cells import open_rows
+from picasso_gui.files.meshes import ArrayShape, coordinate_columns
+from picasso_gui.files.reading import paced
+from picasso_gui.files.tables import Column, Table, read_table
+from picasso_gui.files.turning import ACTIVITY, VECTORS, turn_in_place
+
+Turns = Sequence[tuple[ArrayShape, Floats]]
+
+
+def turned_xyz(path: Path, rotation: Floats) -> bytes:
+    table = read_table(path)
+    coordinates = coordinate_columns(table)
+    columns = coordinates + _normal_columns(table, coordinates)
+    values = np.array(table.numbers(columns))
+    turn_in_place(values, rotation)
+    mark = "," if "decimal commas" in table.description else "."
+    content, done = io.BytesIO(), 0
+    with open_rows(path) as source, io.TextIOWrapper(content, "utf-8", newline="") as text:
+        writer = csv.writer(text, delimiter=source.separator, lineterminator="\n")
+        for number, cells in paced(ACTIVITY, source.rows):
+            if done < len(values) and number == table.rows[done]:
+                for column, value in zip(columns, values[done].tolist(), strict=True):
+                    cells[column.position] = repr(value).replace(".", mark)
+                done += 1
+            writer.writerow(cells)
+        text.flush()
+        return content.getvalue()
+
+
+def _normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
+    """Without headings, normals are three columns of unit vectors; colours are never negative."""
+    others = [column for column in table.columns if column not in coordinates and not column.flaw]
+    named = {column.heading.lower(): column for column in others}
+    for names in VECTORS[1:]:
+        if named.keys() >= set(names):
+            return [named[name] for name in names]
+    for start in range(len(others) - 2):
+        sample = table.numbers(others[start : start + 3])[:: 1 + len(table.rows) // 10_000]
+        lengths = np.linalg.norm(sample, axis=1)
+        if sample.min() < 0 and np.allclose(lengths[lengths > 0], 1, atol=0.02):
+            return others[start : start + 3]
+    return []
+
+
+def turned_arrays(path: Path, turns: Turns) -> bytes:
+    """Clouds that are not among `turns` stay as they are. Other arrays are copied without being parsed."""
+    content = io.BytesIO()
+    with open_arrays(path) as stored:
+        changed = dict(_changed(stored, turns))
+        with path.open("rb") as file:
+            is_archive = file.read(2) == b"PK"
+        if not is_archive:
+            np.save(content, _turned(*changed[stored[0].name]))
+            return content.getvalue()
+        with zipfile.ZipFile(path) as old, zipfile.ZipFile(content, "w") as new:
+            for member in paced(ACTIVITY, old.infolist()):
+                entry = zipfile.ZipInfo(member.filename, member.date_time)
+                entry.compress_type = member.compress_type
+                with old.open(member) as original, new.open(entry, "w", force_zip64=True) as copy:
+                    if change := changed.get(member.filename.removesuffix(".npy")):
+                        np.save(copy, _turned(*change))
+                    else:
+                        shutil.copyfileobj(original, copy)
+    return content.getvalue()
+
+
+def _changed(stored: list[StoredArray], turns: Turns) -> Iterator[tuple[str, tuple[StoredArray, Turns]]]:
+    """Each array that turns, by name, with its turns. “normals” turn with the “points” that they match."""
+    by_name = {array.name: array for array in stored}
+    by_key: dict[str, list[tuple[ArrayShape, Floats]]] = {}
+    for turn in turns:
+        by_key.setdefault(turn[0].key, []).append(turn)
+    for key, own in by_key.items():
+        yield key, (by_name[key], own)
+        for array in stored if key.lower() == "points" else []:
+            if array.name.lower() in ("normal", "normals") and array.shape == by_name[key].shape:
+                yield array.name, (array, own)
+
+
+def _turned(stored: StoredArray, turns: Turns) -> Floats:
+    array = stored.read()
+    if array.dtype.kind != "f" or array.dtype.itemsize < 4:
+        array = array.astype(float)
+    for shape, rotation in turns:
+        turn_in_place(array[shape.index], rotation)
+    return array
