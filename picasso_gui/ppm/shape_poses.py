@@ -6,19 +6,23 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from picasso_gui.arrays import Floats
+from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 
-Up = Literal["x", "y", "z"]
+Up = Literal["x", "y", "z", "unknown"]
+
+_CYCLES = np.array([np.roll(np.eye(3), shift, axis=0) for shift in range(3)])
+AXES = np.concatenate([_CYCLES, np.diag([1.0, -1, -1]) @ _CYCLES])
+"""The six rotations that take z, y, x, −z, −y and −x to z."""
 
 _MOST_POINTS = 20_000
 
 
 def upright(up: Up) -> Floats:
-    """The rotation that takes the axis `up` to z."""
+    """The rotation that takes the axis `up` to z; none, if it is unknown."""
     if up not in get_args(Up):
-        raise InputError(f"The up axis must be “x”, “y” or “z”, not {up!r}.")
-    return np.roll(np.eye(3), 2 - "xyz".index(up), axis=0)
+        raise InputError(f"The up axis must be “x”, “y”, “z” or “unknown”, not {up!r}.")
+    return np.eye(3) if up == "unknown" else np.roll(np.eye(3), 2 - "xyz".index(up), axis=0)
 
 
 def turns_about(up: Up, angles: Floats) -> Floats:
@@ -43,6 +47,31 @@ def common_turn(angles: Floats) -> float:
 def degrees_off(angles: Floats, truth: Floats) -> Floats:
     """The error of each turn, up to the turn of the whole set, which no method can know."""
     return np.degrees(np.abs(wrapped(angles - truth - common_turn(angles - truth))))
+
+
+def axes_and_angles(rotations: Floats) -> tuple[Ints, Floats]:
+    """The nearest rotations of the form: one of AXES, then a turn about z."""
+    axes = (rotations[:, 2] @ AXES[:, 2].T).argmax(1)
+    turns = rotations @ AXES[axes].mT
+    return axes, np.arctan2(turns[:, 1, 0] - turns[:, 0, 1], turns[:, 0, 0] + turns[:, 1, 1])
+
+
+def degrees_apart(first: Floats, second: Floats) -> Floats:
+    """The angle between each rotation of `first` and each of `second`."""
+    traces = first.reshape(-1, 9) @ second.reshape(-1, 9).T
+    return np.degrees(np.arccos(np.clip((traces - 1) / 2, -1, 1)))
+
+
+def common_rotation(rotations: Floats) -> Floats:
+    """The one of `rotations` that most of them are near; the first, in a tie."""
+    common: Floats = rotations[np.minimum(degrees_apart(rotations, rotations), 10).sum(1).round(3).argmin()]
+    return common
+
+
+def rotation_errors(rotations: Floats, truth: Floats) -> Floats:
+    """In degrees, up to a rotation of the whole set."""
+    left_over = rotations @ truth.mT
+    return degrees_apart(left_over, common_rotation(left_over))[:, 0]
 
 
 @dataclass(frozen=True, eq=False)

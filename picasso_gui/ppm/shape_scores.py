@@ -4,7 +4,7 @@ Turning a shape only shifts the phases of its series, so one matrix product a ha
 all angles, where the published cost (Chen & Candès, 2018) searches for nearest neighbours at each of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,46 +31,72 @@ class PairScores:
 
     votes: Complexes
     """The blocks of L: peaks at the likely turns, larger between similar shapes."""
-    fit: Complexes
+    fit: Complexes | None
     """The smooth score that the votes come from, for refinement between states."""
     support: Floats
     """(n,) the vote that each shape would get if all the others agreed."""
+    curve: Callable[[int, int], Floats]
+    """The cost of a pair at even steps of (turn of i) − (turn of j)."""
+
+    @property
+    def states(self) -> int:
+        return 2 * (len(self.votes) - 1)
 
 
 def score_pairs(clouds: Sequence[Floats]) -> PairScores:
     """`clouds` are centred, of RMS radius 1, with z up."""
     n = len(clouds)
     require_memory(560 * n**2 + 220_000 * n, f"Aligning {n:,} shapes", "Align fewer at a time.")
-    batches = [slice(first, first + _BATCH) for first in range(0, n, _BATCH)]
-    described = [
-        (_volume_series(clouds[batch]), _edge_series(clouds[batch]))
-        for batch in progress.track("Describing shapes", batches)
-    ]
-    volumes, edges = (np.concatenate(series, axis=1) for series in zip(*described, strict=True))
+    volumes, edges = describe(clouds)
     votes, fit = np.empty((2, len(HARMONICS), n, n), np.complex64)
     similarity = np.empty((n, n), np.float32)
-    for batch in progress.track("Scoring pairs", batches):
+    for batch in progress.track("Scoring pairs", batches(n)):
         overlap = volumes[:, batch].conj() @ volumes.mT
-        curves = _curves(overlap)
+        curves = curves_of(overlap)
         similarity[batch] = curves.max(0)
         overlap[0] = 0
         # The floor keeps sampling noise from passing for evidence about a round shape.
         standard = overlap / np.maximum(curves.std(0), 0.03)
         fit[:, batch] = standard + _EDGE_WEIGHT * edges[:, batch, None].conj() * edges[:, None]
-        curves = _curves(fit[:, batch])
+        curves = curves_of(fit[:, batch])
         votes[:, batch] = np.fft.rfft(np.exp(curves - curves.max(0)), axis=0, norm="forward")
     votes[0] = 0
-    trust = _trust(similarity)
+    trust = trust_of(similarity)
     votes *= trust
     fit *= trust
-    return PairScores(votes, fit, trust.sum(1))
+
+    def curve(i: int, j: int) -> Floats:
+        score = curves_of(fit[:, i, j]) / trust[i, j]
+        cost: Floats = score.max() - score
+        return cost
+
+    return PairScores(votes, fit, trust.sum(1), curve)
 
 
-def _curves(series: Complexes) -> Floats:
+def batches(n: int) -> list[slice]:
+    return [slice(first, first + _BATCH) for first in range(0, n, _BATCH)]
+
+
+def describe(clouds: Sequence[Floats]) -> tuple[Complexes, Complexes]:
+    """The series of each shape's volume, and of its edges."""
+    described = [
+        (volume_series(clouds[batch]), _edge_series(clouds[batch]))
+        for batch in progress.track("Describing shapes", batches(len(clouds)))
+    ]
+    volumes, edges = (np.concatenate(series, axis=1) for series in zip(*described, strict=True))
+    return volumes, edges
+
+
+def upside_down(volumes: Complexes) -> Complexes:
+    """The series of the same shapes after a half turn about x."""
+    return volumes.reshape(-1, _RINGS, _LEVELS)[..., ::-1].conj().reshape(volumes.shape)
+
+
+def curves_of(series: Complexes) -> Floats:
     return np.fft.irfft(series, axis=0, norm="forward")
 
 
-def _trust(similarity: Floats) -> Floats:
+def trust_of(similarity: Floats) -> Floats:
     """A shape listens mostly to the few most like it. Scaled so that the mean row sums to 1."""
     np.fill_diagonal(similarity, -np.inf)
     nearness = np.exp(-(-similarity).argsort(1).argsort(1) / _NEIGHBOURS)
@@ -80,7 +106,7 @@ def _trust(similarity: Floats) -> Floats:
     return trust
 
 
-def _volume_series(clouds: Sequence[Floats]) -> Complexes:
+def volume_series(clouds: Sequence[Floats]) -> Complexes:
     """(harmonic, shape, ring × level): the root of the density on a cylindrical grid, of unit norm."""
     counts = np.stack([_histogram(cloud, _VOXELS, _VOXELS) for cloud in clouds])
     blur = _blur(_VOXELS, _VOXELS)

@@ -1,0 +1,113 @@
+"""What a person tells the solver about shapes, and what follows from it for certain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from picasso_gui.arrays import Floats
+from picasso_gui.errors import InputError
+from picasso_gui.ppm.shape_poses import common_rotation
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """Shape `second`, as `points @ rotation.T`, faces the same way as shape `first` does unturned."""
+
+    first: int
+    second: int
+    rotation: ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """Shape `shape`, as `points @ rotation.T`, faces the same way as the aligned set."""
+
+    shape: int
+    rotation: ArrayLike
+    witnesses: dict[int, ArrayLike] = field(default_factory=dict)
+    """The rotations of a few other shapes at the time. They keep the meaning if the common heading changes."""
+
+
+Answer = Agreement | Turn
+
+
+def checked(answer: Answer, n: int) -> Answer:
+    """The same answer with exact rotations, as a file may hold them rounded."""
+    if isinstance(answer, Turn):
+        witnesses: dict[int, ArrayLike] = {
+            checked_index(k, n): _rotation(each) for k, each in answer.witnesses.items()
+        }
+        return Turn(checked_index(answer.shape, n), _rotation(answer.rotation), witnesses)
+    if not isinstance(answer, Agreement):
+        raise InputError("Give each answer as Agreement(first, second, rotation) or Turn(shape, rotation).")
+    return Agreement(*checked_pair(answer.first, answer.second, n), _rotation(answer.rotation))
+
+
+def checked_index(shape: int, n: int) -> int:
+    if not isinstance(shape, int | np.integer) or not 0 <= shape < n:
+        raise InputError(f"There is no shape {shape!r}. Name a shape by its position, from 0 to {n - 1}.")
+    return int(shape)
+
+
+def checked_pair(first: int, second: int, n: int) -> tuple[int, int]:
+    if checked_index(first, n) == checked_index(second, n):
+        raise InputError(f"Shape {first} is paired with itself. Name two different shapes.")
+    return int(first), int(second)
+
+
+def _rotation(matrix: ArrayLike) -> Floats:
+    wanted = InputError("An answer's rotation must be a 3×3 matrix that neither stretches nor mirrors.")
+    try:
+        given = np.asarray(matrix, np.float64).reshape(3, 3)
+    except (TypeError, ValueError) as error:
+        raise wanted from error
+    if not np.allclose(given @ given.T, np.eye(3), atol=0.02) or np.linalg.det(given) < 0:
+        raise wanted
+    left, _, right = np.linalg.svd(given)
+    exact: Floats = left @ right
+    return exact
+
+
+def rebased(answer: Answer, basis: Floats) -> Answer:
+    """The same answer about shapes whose points have all been rotated by `basis`, such as `upright(up)`."""
+    answer = replace(answer, rotation=basis @ np.asarray(answer.rotation) @ basis.T)
+    if isinstance(answer, Agreement):
+        return answer
+    return replace(
+        answer, witnesses={k: basis @ np.asarray(each) @ basis.T for k, each in answer.witnesses.items()}
+    )
+
+
+def implied(answers: Sequence[Answer], rotations: Floats, standing: Floats) -> dict[int, Floats]:
+    """The rotation of each shape in `answers`, given the `rotations` found without them.
+
+    Answers join shapes into rigid groups, newest first; one within a group is already settled by newer ones.
+    A group with a Turn hangs on the consensus. In any other, the shape of highest `standing` stays.
+    """
+    consensus = len(rotations)
+    groups: dict[int, dict[int, Floats]] = {}
+    for answer in reversed(answers):
+        first, second, relative = _link(answer, rotations)
+        kept, joined = (groups.setdefault(k, {k: np.eye(3)}) for k in (first, second))
+        if kept is not joined:
+            change = kept[first] @ relative @ joined[second].T
+            kept.update({k: change @ each for k, each in joined.items()})
+            groups.update(dict.fromkeys(joined, kept))
+    fixed: dict[int, Floats] = {}
+    for group in {id(group): group for group in groups.values()}.values():
+        root = consensus if consensus in group else max(group, key=lambda k: standing[k])
+        change = group[root].T if root == consensus else rotations[root] @ group[root].T
+        fixed.update({k: change @ each for k, each in group.items() if k != consensus})
+    return fixed
+
+
+def _link(answer: Answer, rotations: Floats) -> tuple[int, int, Floats]:
+    rotation = np.asarray(answer.rotation)
+    if isinstance(answer, Agreement):
+        return answer.first, answer.second, rotation
+    drifts = [rotations[k] @ np.asarray(each).T for k, each in answer.witnesses.items()]
+    drift = common_rotation(np.array([np.eye(3), *drifts]))
+    # A drift within the solver's own error is none: the shape ends exactly where it was put.
+    return len(rotations), answer.shape, drift @ rotation if np.trace(drift) < 2.998 else rotation

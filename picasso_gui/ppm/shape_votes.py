@@ -1,0 +1,76 @@
+"""PPM over the turns of shapes, where each block of L is circulant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.ppm.projections import one_hot, onto_simplex
+from picasso_gui.ppm.shape_scores import PairScores
+from picasso_gui.ppm.solver import Stop, Weights, iterate
+
+_STARTS = 12
+
+
+class Run(NamedTuple):
+    states: list[Ints]
+    """The heaviest state of each shape, step by step."""
+    agreement: float
+    stop: Stop | None
+
+
+def product(votes: Complexes, weights: Weights) -> Weights:
+    """L z for (starts, n, states) weights. Harmonics do not mix. A shape may span several rows of `votes`."""
+    rows = weights.reshape(len(weights), votes.shape[2], -1)
+    series = np.ascontiguousarray(np.fft.rfft(rows).T)
+    return np.fft.irfft((votes @ series).T, norm="forward").reshape(len(weights), -1, weights.shape[2])
+
+
+def best_run(votes: Complexes, allowed: Bools, random: np.random.Generator) -> Run:
+    """PPM from several random starts at once; the one that ends with the largest zᵀ L z."""
+
+    def operator(weights: Weights) -> Weights:
+        # Each shape also has a small vote for itself, or two shapes would swap headings for ever.
+        return product(votes, weights) + weights / len(allowed)
+
+    def project(scores: Weights, mu: float) -> Weights:
+        return onto_simplex(np.where(allowed, scores, -np.inf), mu)
+
+    start = project(random.random((_STARTS, *allowed.shape), np.float32), 2)
+    history = []
+    for step in iterate(operator, project, start, 1, growth=1.15, max_steps=60):
+        history.append(step.weights.argmax(-1))
+        if len(history) > 20 and all(np.array_equal(history[-1], each) for each in history[-6:]):
+            break
+    corners = one_hot(history[-1], allowed.shape[1])
+    agreement = (corners * product(votes, corners)).sum((1, 2))
+    best = agreement.argmax()
+    states = [each[best] for each in history]
+    # The loop's own verdict is that of the worst start.
+    settled = len(states) > 1 and np.array_equal(states[-1], states[-2])
+    return Run(states, agreement[best], Stop.CONVERGED if settled else step.stop)
+
+
+def confidence(scores: PairScores, states: Ints) -> Floats:
+    """The lead of each shape's state over its best rival, as a share of the votes that the others cast."""
+    m = scores.states
+    votes = product(scores.votes, one_hot(states[None], m))[0]
+    # States within a sixteenth of a turn are one answer, not rivals.
+    near = (np.arange(m) - states[:, None] + m // 16) % m <= m // 8
+    lead = votes.max(1, where=near, initial=-np.inf) - votes.max(1, where=~near, initial=-np.inf)
+    share: Floats = np.clip(lead / scores.support, 0, 1)
+    return share
+
+
+def refined(fit: Complexes | None, angles: Floats, free: Bools) -> Floats:
+    """Damped Newton steps on the Fourier series of the scores, for angles between the states."""
+    if fit is None:
+        return angles
+    harmonics = np.arange(len(fit))[:, None]
+    for _ in progress.track("Refining angles", range(15)):
+        phases = np.exp(1j * harmonics * angles).astype(np.complex64)
+        terms = phases * (fit @ phases.conj()[..., None])[..., 0]
+        slope, bend = -(harmonics * terms.imag).sum(0), (harmonics**2 * terms.real).sum(0)
+        angles = angles + free * np.clip(0.6 * slope / np.maximum(bend, 1e-3), -0.03, 0.03)
+    return angles
