@@ -92,13 +92,15 @@ def _turned(path: Path, turns: list[tuple[Shape, Floats]], names: "_Names") -> b
     suffix, rotation = path.suffix.lower(), turns[0][1]
     with reading(path, f"a valid {suffix} file"):
         if suffix == ".obj":
-            return turning.turned_obj(path, rotation, lambda line: names.relinked(line, _LIBRARY, path))
+            return turning.turned_obj(
+                path, rotation, lambda line: names.relinked(line, _LIBRARY, path.parent)
+            )
         return _TURNERS[suffix](path, rotation)
 
 
 def _as_obj(shape: Shape, rotation: Floats) -> bytes:
     vertices = (shape.points if shape.vertices is None else shape.vertices) @ rotation.T
-    faces = [] if shape.faces is None else shape.faces + 1
+    faces = np.empty((0, 3), int) if shape.faces is None else shape.faces + 1
     rows = chain((("v", row) for row in vertices), (("f", row) for row in faces))
     return turning.encoded("{} {} {} {}\n".format(kind, *row.tolist()) for kind, row in rows)
 
@@ -108,8 +110,8 @@ class _Names:
 
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()
-        self._linked: dict[Path, str] = {}
-        self._waiting: list[tuple[str, Path]] = []
+        self._linked: dict[tuple[Path, Path | None], str] = {}
+        self._waiting: list[tuple[str, Path, Path]] = []
 
     def new(self, wanted: str) -> str:
         name, stem, suffix = wanted, Path(wanted).stem, Path(wanted).suffix
@@ -119,27 +121,29 @@ class _Names:
         self._uses[name.casefold()] = 1
         return name
 
-    def relinked(self, line: str, reference: re.Pattern[str], owner: Path) -> str:
-        """A line of the file `owner`, with each file that it names replaced by the name of its copy."""
-        return reference.sub(lambda found: found[1] + self._link(owner.parent, found[2]), line)
+    def relinked(self, line: str, reference: re.Pattern[str], *folders: Path) -> str:
+        """The line, with each file that it names in one of `folders` replaced by the name of its copy."""
+        return reference.sub(lambda found: found[1] + self._link(found[2], folders), line)
 
-    def _link(self, folder: Path, written: str) -> str:
+    def _link(self, written: str, folders: Sequence[Path]) -> str:
         """A missing file takes a name too, or its mesh would pick up another's material."""
-        path = folder / written.replace("\\", "/")
-        key = path.parent.resolve() / path.name
+        places = [folder / written.replace("\\", "/") for folder in folders]
+        path = next(filter(Path.is_file, places), places[0])
+        key = path.parent.resolve() / path.name, folders[0] if path.suffix.lower() == ".mtl" else None
         if key not in self._linked:
             self._linked[key] = self.new(path.name.replace(":", "_"))
             if path.is_file():
-                self._waiting.append((self._linked[key], path))
+                self._waiting.append((self._linked[key], path, folders[0]))
         return self._linked[key]
 
     def companions(self) -> Iterator[tuple[str, bytes]]:
         while self._waiting:
-            name, path = self._waiting.pop()
+            name, path, mesh_folder = self._waiting.pop()
             try:
                 if path.suffix.lower() == ".mtl":
-                    lines = turning.text_lines(path)
-                    content = turning.encoded(self.relinked(line, _TEXTURE, path) for line in lines)
+                    # Programs differ on whether a texture's path starts at the material or at the mesh.
+                    lines, folders = turning.text_lines(path), (path.parent, mesh_folder)
+                    content = turning.encoded(self.relinked(line, _TEXTURE, *folders) for line in lines)
                 else:
                     content = path.read_bytes()
             except OSError as error:

@@ -2,9 +2,9 @@
 
 import csv
 import io
-import shutil
 import zipfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,7 @@ def turned_xyz(path: Path, rotation: Floats) -> bytes:
             if done < len(values) and number == table.rows[done]:
                 for column, value in zip(columns, values[done].tolist(), strict=True):
                     cells[column.position] = repr(value).replace(".", mark)
+                cells.extend([""] * (table.columns[-1].position + 1 - len(cells)))
                 done += 1
             writer.writerow(cells)
         text.flush()
@@ -57,23 +58,21 @@ def _normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
 
 def turned_arrays(path: Path, turns: Turns) -> bytes:
     """Clouds that are not among `turns` stay as they are. Other arrays are copied without being parsed."""
-    content = io.BytesIO()
     with open_arrays(path) as stored:
         changed = dict(_changed(stored, turns))
         with path.open("rb") as file:
             is_archive = file.read(2) == b"PK"
         if not is_archive:
-            np.save(content, _turned(*changed[stored[0].name]))
-            return content.getvalue()
+            return _turned(*changed[stored[0].name]).getvalue()
+        content = io.BytesIO()
         with zipfile.ZipFile(path) as old, zipfile.ZipFile(content, "w") as new:
             for member in paced(ACTIVITY, old.infolist()):
                 entry = zipfile.ZipInfo(member.filename, member.date_time)
                 entry.compress_type = member.compress_type
-                with old.open(member) as original, new.open(entry, "w", force_zip64=True) as copy:
-                    if change := changed.get(member.filename.removesuffix(".npy")):
-                        np.save(copy, _turned(*change))
-                    else:
-                        shutil.copyfileobj(original, copy)
+                change = changed.get(member.filename.removesuffix(".npy"))
+                array = _turned(*change) if change else old.open(member)
+                with array, new.open(entry, "w", force_zip64=True) as copy:
+                    copy.writelines(paced(ACTIVITY, iter(partial(array.read, 2**19), b"")))
     return content.getvalue()
 
 
@@ -90,10 +89,13 @@ def _changed(stored: list[StoredArray], turns: Turns) -> Iterator[tuple[str, tup
                 yield array.name, (array, own)
 
 
-def _turned(stored: StoredArray, turns: Turns) -> Floats:
+def _turned(stored: StoredArray, turns: Turns) -> io.BytesIO:
     array = stored.read()
     if array.dtype.kind != "f" or array.dtype.itemsize < 4:
         array = array.astype(float)
     for shape, rotation in turns:
         turn_in_place(array[shape.index], rotation)
-    return array
+    content = io.BytesIO()
+    np.save(content, array)
+    content.seek(0)
+    return content

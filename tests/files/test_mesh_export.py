@@ -158,7 +158,7 @@ def test_no_original_material_or_texture_is_replaced(tmp_path, out):
 
 
 def test_xyz_turns_normals_but_not_colours(tmp_path):
-    colours = np.abs(NORMALS)
+    colours = np.tile(np.eye(3), (4, 1))
     np.savetxt(path := tmp_path / "a.xyz", np.hstack([POINTS, colours, NORMALS]), header="a scan")
     assert np.allclose(np.loadtxt(copied(path)), np.hstack([POINTS @ R.T, colours, NORMALS @ R.T]), 1e-13)
 
