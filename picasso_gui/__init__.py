@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from picasso_gui.experiments.label_export import triplets as triplets
     from picasso_gui.experiments.label_summary import summarise as summarise
     from picasso_gui.files.collections import load_collection as load_collection
+    from picasso_gui.files.measurements import load_differences as load_differences
+    from picasso_gui.files.mesh_export import save_aligned as save_aligned
     from picasso_gui.files.meshes import load_shapes as load_shapes
     from picasso_gui.ppm.differences import align_differences as align_differences
     from picasso_gui.ppm.shapes import align_shapes as align_shapes
@@ -25,7 +27,9 @@ _HOMES = {
     "align_shapes": "ppm.shapes",
     "export": "experiments.label_export",
     "load_collection": "files.collections",
+    "load_differences": "files.measurements",
     "load_shapes": "files.meshes",
+    "save_aligned": "files.mesh_export",
     "summarise": "experiments.label_summary",
     "triplets": "experiments.label_export",
 }

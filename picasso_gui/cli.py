@@ -50,7 +50,7 @@ def open_app(words: list[str]) -> int:
 
 def run(words: list[str]) -> int:
     """Run a panel's job with no screen and print a JSON summary."""
-    from picasso_gui.experiments.results import run_to_end, summary_json, write_results
+    from picasso_gui.experiments.results import check_destination, run_to_end, summary_json, write_results
 
     parser = ArgumentParser("picasso-gui run", description=run.__doc__)
     panels = parser.add_subparsers(dest="panel", required=True, metavar="PANEL")
@@ -67,9 +67,12 @@ def run(words: list[str]) -> int:
     panel, preset, out = given.pop("panel"), given.pop("preset"), given.pop("out")
     given = _preset_values(preset, panel) | given
     parameters = experiment_named(panel).parameters.checked(given)
+    kept = [preset] if preset else []
+    if out:
+        check_destination(out, parameters, *kept)
     frame = run_to_end(panel, parameters)
     if out:
-        write_results(out, panel, parameters, frame, *filter(None, [preset]))
+        write_results(out, panel, parameters, frame, *kept)
     print(summary_json(panel, frame))
     return 0
 
