@@ -1,48 +1,71 @@
 """Joint alignment from pairwise differences (Chen & Candès, 2018)."""
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from picasso_gui.arrays import Ints
-from picasso_gui.errors import InputError, require_memory
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.errors import InputError
+from picasso_gui.ppm.checks import FEW_STATES, checked
+from picasso_gui.ppm.fitting import Fit, Noise, fit_noise
 from picasso_gui.ppm.graphs import merge_by_votes, mixes_fast
-from picasso_gui.ppm.operators import Differences, memory_needed, modulo
+from picasso_gui.ppm.hard import Climb, Votes, confidence, hard_steps, leeway
+from picasso_gui.ppm.operators import Differences
 from picasso_gui.ppm.projections import one_hot, onto_simplex
+from picasso_gui.ppm.soft import soft_steps
 from picasso_gui.ppm.solver import Step, Stop, Weights, iterate
-from picasso_gui.ppm.spectral import low_rank, phase_start
+from picasso_gui.ppm.spectral import low_rank, phases
 
 PAPER_MU = 10.0
 """In units of 1/σ₂(L)."""
+_CLEAR_SIGNAL = 3.0
+_SOFT_BUDGET = 3e7
+"""States × measurements, up to which a faint signal is worth soft steps at any m."""
+_MOST_STEPS = 100
 _REPAIRS = 30
 _PATIENCE = 4
+_SMALL_PIECE = 5000
+"""In measurements."""
+_MANY_PIECES = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
     states: Ints
     """Differences fix the states only up to an offset in each piece, so its first variable gets state 0."""
-    stop: Stop
-    steps: int
-    """The most that any piece took."""
+    confidence: Floats
+    """The chance that each state is right beside its partners' (to within m // 100); 0 if unmeasured."""
+    disagreeing: Ints
+    """The positions in the input of the measurements that miss the states by more than `noise.reach`."""
+    agreement: float
+    """The share of the measurements that do not."""
+    noise: Noise
     pieces: int
     """The number of sets of variables with no measurement between them. Only states in one piece compare."""
     piece_of: Ints
-    # Arriving next, with `align_differences(..., weights=None)`: confidence (Floats, a variable),
-    # disagreeing (Ints, positions in the input), noise (.clean share, .spread in states, .chances(m)),
-    # unmeasured (Ints, variables).
-    agreement: float
-    """The share of the measurements that the states satisfy exactly."""
+    unmeasured: Ints
+    """The variables with no measurement. Each is a piece."""
+    stop: Stop
+    steps: int
+    """The most that any piece took."""
+
+
+_Run = Callable[[int], Iterator[Step | Climb]]
+"""Gives the same steps each time, up to a limit."""
 
 
 class _Solution(NamedTuple):
     states: Ints
+    confidence: Floats | None
+    """Only soft steps give it on the way."""
     stop: Stop
     steps: int
+    replay: _Run
 
 
 def align_differences(
@@ -51,35 +74,55 @@ def align_differences(
     y: ArrayLike,
     m: int,
     method: Literal["best", "paper"] = "best",
+    weights: ArrayLike | None = None,
     *,
     seed: int = 0,
 ) -> Alignment:
     """Find states x in 0 … m−1 from measurements y[e] ≈ x[i[e]] − x[j[e]] mod m, of which many may be wrong.
 
-    A pair may be given once, in either direction, or repeatedly. `method="paper"` is the published algorithm.
+    A pair may be given once, in either direction, or repeatedly. A measurement of twice the median weight
+    counts as two. `method="paper"` is the published algorithm for random corruption.
     """
     if method not in ("best", "paper"):
         raise InputError(f"method must be “best” or “paper”, not {method!r}.")
-    measured = _checked(i, j, y, m)
+    measured, counted = checked(i, j, y, m, weights, paper=method == "paper")
     rng = np.random.default_rng(seed)
     states: Ints = np.zeros(measured.n, np.int32)
     piece_of: Ints = np.zeros(measured.n, np.int32)
-    solved = []
+    solved: list[tuple[Ints, _Solution]] = []
     if mixes_fast(measured, rng):
-        solved.append(_published(measured, rng) if method == "paper" else _from_phases(measured, rng)[0])
-        states = solved[0].states
+        solve = _published if method == "paper" else _from_spectrum
+        solved.append((np.arange(measured.n), solve(measured, rng)))
     else:
         states, piece_of = merge_by_votes(measured, states, rng)
+        jobs = piece_of if method == "paper" else _pooled(measured, piece_of)
         unsettled = measured.i if method == "paper" else measured.i[measured.residuals(states) != 0]
-        for variables, piece in _pieces(measured, piece_of, np.unique(piece_of[unsettled])):
-            guess = states[variables]
-            solved.append(_published(piece, rng) if method == "paper" else _repaired(piece, guess, rng))
-            states[variables] = solved[-1].states
+        for variables, part in _parts(measured, jobs, np.unique(jobs[unsettled])):
+            guess, pieces = states[variables], len(np.unique(piece_of[variables]))
+            solution = _published(part, rng) if method == "paper" else _repaired(part, guess, pieces, rng)
+            solved.append((variables, solution))
+    sure = np.full(measured.n, np.nan)
+    for variables, solution in solved:
+        states[variables] = solution.states
+        sure[variables] = np.nan if solution.confidence is None else solution.confidence
     _, firsts = np.unique(piece_of, return_index=True)
     states = (states - states[firsts][piece_of]) % measured.m
-    stop = next((each.stop for each in solved if each.stop != Stop.CONVERGED), Stop.CONVERGED)
-    steps = max((each.steps for each in solved), default=0)
-    return Alignment(states, stop, steps, len(firsts), piece_of, measured.agreement(states))
+    fit = fit_noise(measured, states, len(firsts))
+    if np.isnan(sure).any():
+        sure = np.where(np.isnan(sure), confidence(Votes(measured), states, fit), sure)
+    disagreeing = _beyond_reach(fit)
+    return Alignment(
+        states=states,
+        confidence=np.where(measured.degrees > 0, sure, 0),
+        disagreeing=disagreeing if counted.all() else np.flatnonzero(counted)[disagreeing],
+        agreement=1 - len(disagreeing) / len(measured.y),
+        noise=replace(fit.noise, clean=min(fit.clean, 1 - 1e-9)),
+        pieces=len(firsts),
+        piece_of=piece_of,
+        unmeasured=np.flatnonzero(measured.degrees == 0),
+        stop=next((each.stop for _, each in solved if each.stop != Stop.CONVERGED), Stop.CONVERGED),
+        steps=max((each.steps for _, each in solved), default=0),
+    )
 
 
 def published_steps(measured: Differences, start: Weights, mu: float, max_steps: int = 100) -> Iterator[Step]:
@@ -90,110 +133,107 @@ def published_steps(measured: Differences, start: Weights, mu: float, max_steps:
 def default_steps(
     measured: Differences, rng: np.random.Generator, start: Weights | None = None, max_steps: int = 100
 ) -> Iterator[Step]:
-    """Every iterate of the default method on a connected graph, from its own start or a given one.
+    """Every iterate of the default method on a well-connected graph, from its own start or a given one.
 
-    It uses `measured.noise` if that is set, and otherwise estimates the noise.
+    Soft steps use `measured.noise` if it is set. Hard steps, for many states, always estimate the noise,
+    and give the corners of the simplex as both product and weights.
     """
-    start = phase_start(measured, rng)[0] if start is None else start
-    return published_steps(measured, start, PAPER_MU / low_rank(measured, rng).sigma2, max_steps)
+    for step in _from_spectrum(measured, rng, start).replay(max_steps):
+        if isinstance(step, Climb):
+            corners = one_hot(step.states, measured.m)
+            yield Step(step.number, corners, 1.0, corners, step.stop)
+        else:
+            yield step
 
 
 def _published(measured: Differences, rng: np.random.Generator) -> _Solution:
     column, sigma2 = low_rank(measured, rng)
     mu = PAPER_MU / sigma2
-    return _finish(iterate(measured.times, onto_simplex, onto_simplex(column, mu), mu))
+    start = onto_simplex(column, mu)
+    return _finish(partial(published_steps, measured, start, mu))._replace(confidence=None)
 
 
-def _from_phases(measured: Differences, rng: np.random.Generator) -> tuple[_Solution, float]:
-    start, eigenvalue = phase_start(measured, rng)
-    mu = PAPER_MU / eigenvalue
-    solution = _settle(measured, start, mu)
-    # Noise alone gives an eigenvalue of twice this, and an agreement less than this above chance.
-    noise = float(measured.degrees.mean()) ** -0.5
-    if eigenvalue < 2.5 * noise and measured.agreement(solution.states) < 1 / measured.m + noise:
-        # The signal may be lost at one frequency, yet show in all of them together.
-        solution = _better(measured, solution, _published(measured, rng))
-    return solution, mu
+def _is_soft(measured: Differences) -> bool:
+    """Soft steps cost m a measurement, which pays where there are few states, or many votes for each."""
+    return measured.m <= FEW_STATES or (measured.m <= measured.mean_degree and not leeway(measured.m))
 
 
-def _repaired(measured: Differences, guess: Ints, rng: np.random.Generator) -> _Solution:
-    """PPM moves one variable at a time, so it can leave whole regions offset. Merging moves regions."""
-    best, mu = _from_phases(measured, rng)
-    in_vain = 0
+def _from_spectrum(
+    measured: Differences, rng: np.random.Generator, given: Weights | None = None
+) -> _Solution:
+    found, m = phases(measured, rng), measured.m
+    own = found.weights(m) if _is_soft(measured) else found.states(m)
+    solution = _settle(measured, own if given is None else given, rng)
+    affordable = _is_soft(measured) or (measured.mean_degree > 50 and m * len(measured.y) <= _SOFT_BUDGET)
+    if measured.noise is not None or found.signal > _CLEAR_SIGNAL or not affordable:
+        return solution
+    fit = fit_noise(measured, solution.states)
+    if not fit.noise.spread and _is_soft(measured):
+        return solution
+    # At one frequency, faint corruption passes for smooth noise. If it is not, all frequencies carry signal.
+    corruption = Noise(m, min(found.strength / measured.mean_degree**0.5, 0.9), 0)
+    start = found.weights(m) if given is None else given
+    rival = _finish(partial(soft_steps, replace(measured, noise=corruption.chances), start))
+    rival_fit = fit_noise(measured, rival.states)
+    # Steps that are promised a signal find a weak one even in pure noise.
+    is_real = rival_fit.clean > 0.85 * corruption.clean
+    return rival if is_real and rival_fit.likelihood > fit.likelihood else solution
+
+
+def _settle(measured: Differences, start: Weights | Ints, rng: np.random.Generator) -> _Solution:
+    """The default steps from weights, or from a state a variable."""
+    rows: Any = start
+    if _is_soft(measured):
+        return _finish(partial(soft_steps, measured, rows if rows.ndim == 2 else one_hot(rows, measured.m)))
+    states = rows.argmax(axis=1) if rows.ndim == 2 else rows
+    return _finish(partial(hard_steps, measured, states, int(rng.integers(2**32))))
+
+
+def _repaired(measured: Differences, guess: Ints, pieces: int, rng: np.random.Generator) -> _Solution:
+    """Steps move one variable at a time, so they can leave whole regions offset. Merging moves regions."""
+    best = _from_spectrum(measured, rng) if pieces == 1 else _settle(measured, guess, rng)
+    fit, in_vain = fit_noise(measured, best.states, pieces), 0
     for _ in range(_REPAIRS):
-        rival = _settle(measured, one_hot(guess, measured.m), mu)
-        in_vain = 0 if _better(measured, best, rival) is rival else in_vain + 1
-        best = best if in_vain else rival
+        rival = _settle(measured, guess, rng)
+        rival_fit = fit_noise(measured, rival.states, pieces)
+        in_vain = 0 if rival_fit.likelihood > fit.likelihood + 1e-3 * len(measured.y) else in_vain + 1
+        if rival_fit.likelihood > fit.likelihood:
+            best, fit = rival, rival_fit
         if in_vain == _PATIENCE:
             break
-        guess, _ = merge_by_votes(measured, best.states, rng)
+        guess, _ = merge_by_votes(measured, best.states, rng, 2 * fit.noise.reach + 1)
     return best
 
 
-def _better(measured: Differences, *solutions: _Solution) -> _Solution:
-    return max(solutions, key=lambda solution: measured.agreement(solution.states))
-
-
-def _settle(measured: Differences, start: Weights, mu: float) -> _Solution:
-    """PPM with each row of L divided by its degree, so that one μ suits every variable."""
-
-    def times(weights: Weights) -> Weights:
-        # Half a vote for staying put settles ties, which otherwise swap back and forth.
-        return (measured.times(weights) + weights / 2) / measured.degrees[:, None]
-
-    return _finish(iterate(times, onto_simplex, start, mu, growth=1.1, tolerance=0.02))
-
-
-def _finish(steps: Iterator[Step]) -> _Solution:
-    (last,) = deque(steps, maxlen=1)
+def _finish(run: _Run) -> _Solution:
+    (last,) = deque(run(_MOST_STEPS), maxlen=1)
     assert last.stop
-    return _Solution(last.weights.argmax(axis=1).astype(np.int32), last.stop, last.number)
+    if isinstance(last, Climb):
+        return _Solution(last.states, None, last.stop, last.number, run)
+    states = last.weights.argmax(axis=1).astype(np.int32)
+    near = (states[:, None] + np.arange(-(off := leeway(m := last.weights.shape[1])), off + 1)) % m
+    return _Solution(
+        states, np.take_along_axis(last.weights, near, 1).sum(axis=1), last.stop, last.number, run
+    )
 
 
-def _pieces(measured: Differences, piece_of: Ints, wanted: Ints) -> Iterator[tuple[Ints, Differences]]:
+def _beyond_reach(fit: Fit) -> Ints:
+    m, reach = fit.noise.m, fit.noise.reach
+    return np.flatnonzero((fit.residuals > reach) & (fit.residuals < m - reach))
+
+
+def _pooled(measured: Differences, piece_of: Ints) -> Ints:
+    """A job for each piece, but one for all small pieces if they are many: steps never mix them anyway."""
+    sizes = np.bincount(piece_of[measured.i], minlength=piece_of.max() + 1)
+    small = (sizes > 0) & (sizes < _SMALL_PIECE)
+    return np.where(small[piece_of], -1, piece_of) if small.sum() > _MANY_PIECES else piece_of
+
+
+def _parts(measured: Differences, job_of: Ints, wanted: Ints) -> Iterator[tuple[Ints, Differences]]:
     def members(labels: Ints) -> Iterator[Ints]:
         order = np.argsort(labels, kind="stable")
         for start, end in np.searchsorted(labels[order], [wanted, wanted + 1]).T:
             yield order[start:end]
 
-    for variables, pairs in zip(members(piece_of), members(piece_of[measured.i]), strict=True):
+    for variables, pairs in zip(members(job_of), members(job_of[measured.i]), strict=True):
         yield variables, measured.restricted(variables, pairs)
-
-
-def _checked(i: ArrayLike, j: ArrayLike, y: ArrayLike, m: int) -> Differences:
-    if not isinstance(m, int | np.integer) or m < 2:
-        raise InputError(f"m is the number of states, so it must be an integer of at least 2, not {m!r}.")
-    i, j, y, m = _whole("i", i), _whole("j", j), _whole("y", y), int(m)
-    if not len(i) == len(j) == len(y):
-        raise InputError(f"i, j and y must be equally long, but hold {len(i)}, {len(j)} and {len(y)} values.")
-    distinct = i != j
-    if not distinct.any():
-        raise InputError("There is nothing to align. Give at least one measurement between two variables.")
-    if (lowest := min(i.min(), j.min())) < 0:
-        raise InputError(f"i and j number the variables from 0, so they cannot hold {lowest}.")
-    if (extreme := max(int(y.min()), int(y.max()), key=abs)) not in range(-m, m + 1):
-        raise InputError(f"y holds {extreme}, but {m} states cannot differ by that. Check m, or pass y % m.")
-    n = int(max(i.max(), j.max())) + 1
-    job, remedy = (
-        f"Aligning {n:,} variables of {m:,} states",
-        "Number them without gaps, or use fewer states.",
-    )
-    require_memory(memory_needed(n, m, len(y)), job, remedy)
-    if n * m >= 2**31:
-        raise InputError(f"{job} is past the limit of 2³¹ weights. {remedy}")
-    kept = slice(None) if distinct.all() else distinct
-    i, j, y = (values[kept].astype(np.int32) for values in (i, j, y))
-    return Differences(i, j, modulo(y, m), n, m)
-
-
-def _whole(name: str, given: ArrayLike) -> Ints:
-    try:
-        values = np.asarray(given)
-    except ValueError:
-        values = np.asarray(None)
-    if values.ndim != 1 or values.dtype.kind not in "biuf":
-        raise InputError(f"{name} must be a flat list of numbers, one for each measurement.")
-    if values.dtype.kind == "f" and (broken := ~np.isfinite(values) | (values != np.round(values))).any():
-        where = broken.argmax()
-        raise InputError(f"{name}[{where}] is {values[where]}. Round it to a whole number, or leave it out.")
-    return values

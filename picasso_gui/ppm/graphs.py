@@ -25,35 +25,47 @@ def mixes_fast(measured: Differences, rng: np.random.Generator) -> bool:
     return False
 
 
-def merge_by_votes(measured: Differences, guess: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def merge_by_votes(
+    measured: Differences, guess: Ints, rng: np.random.Generator, width: int = 1
+) -> tuple[Ints, Ints]:
     """States, and the piece of each variable, by joining ever larger groups (after Borůvka).
 
     In each round the surer groups each join the neighbour whose measurements agree most clearly on an
     offset. Ties keep `guess`. Clean measurements come out exact on any graph.
+    Under smooth noise, the offsets in a bin of `width` states vote together, for their mean.
     """
     groups: Ints = np.arange(measured.n)
     states = guess.astype(np.int64)
     first, second, offsets = measured.i, measured.j, measured.residuals(states)
+    weights = measured.weights
     while len(first):
         progress.report("Joining groups")
-        between = Differences(first, second, offsets, int(groups.max()) + 1, measured.m)
-        joined, shifts = _follow(*_best_partners(between, rng))
+        between = Differences(first, second, offsets, int(groups.max()) + 1, measured.m, weights)
+        joined, shifts = _follow(*_best_partners(between, rng, width))
         states = (states + shifts[groups]) % measured.m
         groups = joined[groups]
         apart = joined[first] != joined[second]
         first, second, offsets = joined[first[apart]], joined[second[apart]], between.residuals(shifts)[apart]
-    return states, groups
+        weights = None if weights is None else weights[apart]
+    return states.astype(np.int32), groups
 
 
-def _best_partners(between: Differences, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _best_partners(between: Differences, rng: np.random.Generator, width: int) -> tuple[Ints, Ints]:
     """For each group, the partner with the widest lead in votes, and the shift that makes it agree."""
     n, m = between.n, between.m
     low, high = np.minimum(between.i, between.j).astype(np.int64), np.maximum(between.i, between.j)
-    keys = np.sort((low * n + high) * m + np.where(between.i == low, between.y, -between.y % m))
-    runs = np.flatnonzero(_changes(keys))
-    pairs, offsets = np.divmod(keys[runs], m)
+    # Bin 0 is centred on the offset 0.
+    turned = (np.where(between.i == low, between.y, -between.y) + width // 2) % m
+    keys = (low * n + high) * m + turned // width
+    order = np.argsort(keys)
     progress.report("Joining groups")
-    votes = np.diff(runs, append=len(keys)) + 0.4 * (offsets == 0) + 0.1 * rng.random(len(runs))
+    keys, weights = keys[order], np.ones(len(keys)) if between.weights is None else between.weights[order]
+    runs = np.flatnonzero(_changes(keys))
+    pairs, bins = np.divmod(keys[runs], m)
+    mass = np.add.reduceat(weights, runs)
+    offsets = np.rint(np.add.reduceat(weights * turned[order], runs) / mass - width // 2).astype(int) % m
+    progress.report("Joining groups")
+    votes = mass + np.minimum(mass, 1) * (0.4 * (bins == 0) + 0.1 * rng.random(len(runs)))
     starts = np.flatnonzero(_changes(pairs))
     most = np.maximum.reduceat(votes, starts)
     won = votes == np.repeat(most, np.diff(starts, append=len(votes)))

@@ -21,8 +21,8 @@ _LEAST_CHANCE = 1e-12
 
 
 def memory_needed(n: int, m: int, pairs: int) -> float:
-    """Peak bytes to solve a problem of this size."""
-    return 100.0 * pairs + 1000.0 * n + 4.0 * n * m * (min(m, STATES_AT_ONCE) + 12)
+    """Peak bytes to iterate with m weights a variable."""
+    return 100.0 * pairs + 1000.0 * n + 50.0 * n * m + 4.0 * min(n * m, 2 * pairs) * min(m, STATES_AT_ONCE)
 
 
 def modulo(values: Ints, m: int) -> Ints:
@@ -61,6 +61,14 @@ class Differences:
             counts += np.bincount(i, weights, self.n) + np.bincount(j, weights, self.n)
         return counts
 
+    def sum_of_squares(self) -> Floats:
+        """Of the weights of each variable's measurements."""
+        return self.degrees if self.weights is None else replace(self, weights=self.weights**2).degrees
+
+    @property
+    def mean_degree(self) -> float:
+        return 2 * len(self.y) / self.n
+
     @property
     def dense(self) -> bool:
         """Whether an n×n table costs no more than the measurements do."""
@@ -83,14 +91,15 @@ class Differences:
             residuals[part] = modulo(gaps, self.m)
         return residuals
 
-    def agreement(self, states: Ints) -> float:
-        return 1 - int(np.count_nonzero(self.residuals(states))) / len(self.y)
-
     def restricted(self, variables: Ints, pairs: Ints) -> Self:
         """The problem of some `pairs` alone, renumbered to the sorted `variables` that they join."""
         i, j = (np.searchsorted(variables, ends[pairs]).astype(ends.dtype) for ends in (self.i, self.j))
         weights = None if self.weights is None else self.weights[pairs]
         return replace(self, i=i, j=j, y=self.y[pairs], n=len(variables), weights=weights)
+
+    def thinned(self, every: int) -> Self:
+        weights = None if self.weights is None else self.weights[::every]
+        return replace(self, i=self.i[::every], j=self.j[::every], y=self.y[::every], weights=weights)
 
     def times(self, weights: Weights) -> Weights:
         """L z: each measurement passes on its partner's weights, blurred by log P₀ and shifted by y."""

@@ -1,12 +1,13 @@
 """Spectral starts. The blocks of L are circulant, so it splits into one n×n eigenproblem a frequency."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from picasso_gui import progress
-from picasso_gui.arrays import Complexes, Floats
+from picasso_gui.arrays import Complexes, Floats, Ints
 from picasso_gui.ppm.operators import Differences
 from picasso_gui.ppm.projections import onto_simplex
 from picasso_gui.ppm.solver import Weights
@@ -76,18 +77,36 @@ def top_of_spectrum(measured: Differences, rng: np.random.Generator, count: int)
     return np.sort(found)[::-1][:count]
 
 
-def phase_start(measured: Differences, rng: np.random.Generator) -> tuple[Weights, float]:
-    """A start from the top eigenvector at frequency 1, and its eigenvalue as a share of the degree.
+class Phases(NamedTuple):
+    angles: Floats
+    """2π/m times each variable's estimated state."""
+    signal: float
+    """The eigenvalue in units of which noise alone gives 2."""
 
-    Dividing by the degrees keeps the eigenvector from gathering on the most measured variables.
+    @property
+    def strength(self) -> float:
+        """θ, where the eigenvalue is θ + 1/θ: the signal's own part, taken to be at least just visible."""
+        return (max(self.signal, 2.05) + math.sqrt(max(self.signal, 2.05) ** 2 - 4)) / 2
+
+    def states(self, m: int) -> Ints:
+        return np.rint(self.angles * m / (2 * np.pi)).astype(np.int32) % m
+
+    def weights(self, m: int) -> Weights:
+        """A start that is as sure as the angles are: their precision grows as the squared signal."""
+        turns = np.linspace(0, 2 * np.pi, m, endpoint=False, dtype=np.float32)
+        return onto_simplex(np.cos(self.angles[:, None] - turns), self.strength**2 / 2)
+
+
+def phases(measured: Differences, rng: np.random.Generator) -> Phases:
+    """The top eigenvector at frequency 1.
+
+    Dividing by the degrees keeps it from gathering on the most measured variables.
     """
     scale = measured.degrees**-0.5
     times = measured.at_frequency(1)
     values, vectors = lanczos(lambda v: scale * times(scale * v), measured.n, rng, steps=50, tolerance=0.02)
-    angles = np.angle(vectors[-1])
+    angles = -np.angle(vectors[-1])
     # The eigenvector's own phase is arbitrary: turn it so that the angles fall on states, not between them.
     angles -= np.angle(np.exp(1j * measured.m * angles).sum()) / measured.m
-    scores = np.cos(angles[:, None] + np.linspace(0, 2 * np.pi, measured.m, endpoint=False, dtype=np.float32))
-    eigenvalue = max(float(values[-1]), 1e-6)
-    # The angles' precision grows as the squared signal-to-noise ratio, and the start is as sure as they are.
-    return onto_simplex(scores, eigenvalue**2 * float(measured.degrees.mean()) / 2), eigenvalue
+    noise = abs(measured.gains[1]) * np.sqrt((measured.sum_of_squares() * scale**4).mean())
+    return Phases(angles, float(values[-1] / max(noise, 1e-12)))

@@ -1,0 +1,97 @@
+"""The noise, as estimated from what a set of states leaves unexplained."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.ppm.operators import Differences, centred
+
+_AT_ONCE = 2**16
+_EVIDENCE = 3.0
+"""The log-likelihood that a spread must gain over plain corruption."""
+_REACH = 3.5
+"""In spreads: farther than this, a measurement disagrees."""
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A share of the errors follow exp(−z²/2σ²) for |z| ≤ m/2, and the others are uniform."""
+
+    m: int
+    clean: float
+    """π₀, the share that is not uniform."""
+    spread: float
+    """σ, in states. It is 0 under random corruption."""
+
+    @cached_property
+    def chances(self) -> Floats:
+        """P₀: the chance of each error 0 … m−1."""
+        chances: Floats = self.clean * _bells(self.m, np.array([self.spread]))[0] + (1 - self.clean) / self.m
+        return chances
+
+    @cached_property
+    def scores(self) -> Floats:
+        """log P₀, less its value for an outlier."""
+        return np.log(self.chances * self.m / (1 - self.clean)).astype(np.float32)
+
+    @property
+    def reach(self) -> int:
+        """The largest error that the spread explains."""
+        return int(_REACH * self.spread)
+
+
+class Fit(NamedTuple):
+    noise: Noise
+    """With a cautious clean share, which suits further steps."""
+    clean: float
+    """The clean share if the states are right."""
+    likelihood: float
+    """The log-likelihood of the states, for comparing them with others."""
+    residuals: Ints
+
+
+def fit_noise(measured: Differences, states: Ints, pieces: int = 1, every: int = 1) -> Fit:
+    """The likeliest noise given the states, from every so many measurements."""
+    sample = measured.thinned(every)
+    m, residuals = measured.m, sample.residuals(states)
+    counts = np.zeros(m)
+    for first in progress.track("Estimating the noise", range(0, len(residuals), _AT_ONCE)):
+        part = slice(first, first + _AT_ONCE)
+        counts += np.bincount(residuals[part], None if sample.weights is None else sample.weights[part], m)
+    telling = counts * len(residuals) / counts.sum()
+    # The states can satisfy the measurements of a spanning tree whatever the noise.
+    free = (measured.n - pieces) / every
+    telling[0] += 1 - np.clip(telling[0] - max(telling[1], telling[-1]), 0, free)
+    noise = _likeliest(telling, np.append(0, np.geomspace(0.25, m / 3, 24) if m > 3 else []))
+    if noise.spread:
+        noise = _likeliest(telling, noise.spread * np.geomspace(0.8, 1.25, 9))
+    clean = float(counts @ -np.expm1(-noise.scores) / counts.sum())
+    # Likewise, least squares absorb a part of the spread.
+    absorbed = min(free / (clean * len(residuals) + 1), 0.6)
+    widened = Noise(m, noise.clean, noise.spread / math.sqrt(1 - absorbed))
+    return Fit(widened, clean, float(counts @ np.log(noise.chances)), residuals)
+
+
+def _likeliest(counts: Floats, spreads: Floats) -> Noise:
+    """Maximum likelihood: for each of the spreads, a bisection for the clean share."""
+    m, seen = len(counts), np.flatnonzero(counts)
+    counts, lifts = counts[seen], m * _bells(m, spreads)[:, seen] - 1
+    logit, step = np.zeros((len(spreads), 1)), math.log(counts.sum() + 1) / 2 + 1
+    for _ in range(12):
+        clean = 1 / (1 + np.exp(-logit))
+        logit += step * np.sign((lifts / (1 + clean * lifts)) @ counts)[:, None]
+        step /= 2
+    best = np.argmax(np.log1p(clean * lifts) @ counts - _EVIDENCE * (spreads > 0))
+    return Noise(m, float(clean[best, 0]), float(spreads[best]))
+
+
+def _bells(m: int, spreads: Floats) -> Floats:
+    distances = centred(np.arange(m), m) / np.maximum(spreads, 1e-3)[:, None]
+    heights = np.exp(-np.minimum(distances**2 / 2, 100))
+    bells: Floats = heights / heights.sum(axis=1, keepdims=True)
+    return bells

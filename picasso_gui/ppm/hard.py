@@ -1,0 +1,159 @@
+"""Hard steps, for many states: one state a variable, so the cost does not depend on m."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import erf
+
+from picasso_gui import progress
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.ppm.fitting import Fit, Noise, fit_noise
+from picasso_gui.ppm.operators import Differences, centred, modulo
+from picasso_gui.ppm.solver import Stop
+
+_VOTES_AT_ONCE = 2**16
+_MOVING = 0.8
+"""The share of variables free to jump in a step. If all were, partners could swap for ever."""
+_SMOOTHING_STEPS = 25
+
+
+class Climb(NamedTuple):
+    number: int
+    states: Ints
+    stop: Stop | None
+
+
+class Votes:
+    """The measurements by variable. Each is a vote for the state that would satisfy it."""
+
+    def __init__(self, measured: Differences) -> None:
+        self.measured = measured
+        counts = np.zeros(measured.n, np.int64)
+        for variable, *_ in measured.both_ways():
+            counts += np.bincount(variable, minlength=measured.n)
+        self._starts = np.append(0, np.cumsum(counts))
+        self._partners, self._shifts = np.empty((2, self._starts[-1]), np.int32)
+        self._weights = np.empty(self._starts[-1], np.float32)
+        free = self._starts[:-1].copy()
+        for variable, partner, shift, weights in measured.both_ways():
+            owners, order = _sorted(variable)
+            counts = np.bincount(owners, minlength=measured.n)
+            places = (free - np.cumsum(counts) + counts)[owners] + np.arange(len(order))
+            free += counts
+            progress.report("Reading the measurements")
+            self._partners[places], self._shifts[places] = partner[order], shift[order]
+            self._weights[places] = weights[order]
+
+    def rivals(self, states: Ints, noise: Noise) -> tuple[Ints, Floats, Floats]:
+        """For each variable: the best jump to a distant state, its score there, and its present score."""
+        jumps, (theirs, own) = np.zeros_like(states), np.zeros((2, len(states)))
+        voted = np.flatnonzero(np.diff(self._starts))
+        cuts = np.flatnonzero(np.diff(self._starts[voted] // _VOTES_AT_ONCE, prepend=-1))
+        for first, last in progress.track("Iterating", list(pairwise([*cuts, len(voted)]))):
+            block = voted[first:last]
+            jumps[block], theirs[block], own[block] = self._rivals_of(block, states, noise)
+        return jumps, theirs, own
+
+    def _rivals_of(self, block: Ints, states: Ints, noise: Noise) -> tuple[Ints, Floats, Floats]:
+        m, radius = noise.m, round(1.5 * noise.spread)
+        part = slice(self._starts[block[0]], self._starts[block[-1] + 1])
+        starts = self._starts[block] - part.start
+        owners = np.repeat(np.arange(len(block)), self._starts[block + 1] - self._starts[block])
+        votes = centred(states[self._partners[part]] - self._shifts[part] - states[block][owners], m)
+        keys, order = _sorted(owners * 2 * m + votes + m)
+        votes, weights = votes[order], self._weights[part][order]
+        low, high = np.searchsorted(keys, keys - radius), np.searchsorted(keys, keys + radius, "right")
+        mass, moment = (np.append(0, np.cumsum(each, dtype=float)) for each in (weights, weights * votes))
+        support = np.where(np.abs(votes) > 2 * radius, mass[high] - mass[low], 0)
+        most = np.maximum.reduceat(support, starts)
+        best = np.maximum.reduceat(np.where(support == most[owners], np.arange(len(keys)), 0), starts)
+        means = (moment[high[best]] - moment[low[best]]) / np.maximum(most, 1e-30)
+        jumps = np.rint(np.where(most > 0, means, 0)).astype(np.int32)
+        # Errors run from −m to m, and the scores are symmetric.
+        theirs, own = (
+            np.add.reduceat(weights * noise.scores[np.abs(errors)], starts)
+            for errors in (votes - jumps[owners], votes)
+        )
+        return jumps, np.where(most > 0, theirs, -np.inf), own
+
+
+def hard_steps(measured: Differences, states: Ints, seed: int, max_steps: int) -> Iterator[Climb]:
+    """Estimate the noise, let variables jump to a likelier state, then slide them all by least squares.
+
+    Errors in the states look like spread, so a rough start is treated leniently, and less so each step.
+    """
+    votes, rng, best, idle = Votes(measured), np.random.default_rng(seed), -np.inf, 0
+    fit = fit_noise(measured, states)
+    for number in range(1, max_steps + 1):
+        jumps, theirs, own = votes.rivals(states, fit.noise)
+        gaining = theirs > own + 1e-3
+        states = modulo(states + jumps * (gaining & (rng.random(len(states)) < _MOVING)), measured.m)
+        if fit.noise.spread:
+            states = modulo(states + _slides(measured, fit.noise, measured.residuals(states)), measured.m)
+        exact, fit = not (fit.noise.spread or gaining.any()), fit_noise(measured, states)
+        idle = 0 if fit.likelihood > best + 1e-3 * measured.n else idle + 1
+        best = max(best, fit.likelihood)
+        stop = Stop.CONVERGED if exact or idle == 3 else Stop.STEP_LIMIT if number == max_steps else None
+        yield Climb(number, states, stop)
+        if stop:
+            return
+
+
+def confidence(votes: Votes, states: Ints, fit: Fit) -> Floats:
+    """The share of each variable's posterior that is near its state, were all the others right."""
+    measured, noise = votes.measured, fit.noise
+    _, theirs, own = votes.rivals(states, noise)
+    trust = _trust(measured, noise, fit.residuals)
+    support = np.bincount(measured.i, trust, measured.n) + np.bincount(measured.j, trust, measured.n)
+    # Partners err too, which on a random graph costs as much as one measurement.
+    error = noise.spread / np.sqrt(np.maximum(support - 1, 0.5))
+    elsewhere = np.logaddexp(theirs, np.log((noise.m - 1) / np.maximum(2.5 * error, 1)))
+    near = erf((leeway(noise.m) + 0.5) / np.maximum(np.sqrt(2) * error, 1e-9))
+    shares: Floats = near * np.exp(own - np.logaddexp(own, elsewhere))
+    return shares
+
+
+def leeway(m: int) -> int:
+    """How far off a state may be and count as right for its confidence: 1% of the circle."""
+    return m // 100
+
+
+def _trust(measured: Differences, noise: Noise, residuals: Ints) -> Floats:
+    """Each measurement's weight, times the chance that it is no outlier."""
+    inlier: Floats = -np.expm1(-noise.scores)[residuals]
+    return inlier if measured.weights is None else inlier * measured.weights
+
+
+def _slides(measured: Differences, noise: Noise, residuals: Ints) -> Ints:
+    """The moves that best absorb the inliers' residuals: conjugate gradients on the graph's Laplacian."""
+    n, trust = measured.n, _trust(measured, noise, residuals)
+    kept = np.flatnonzero(trust > 1e-3 * trust.mean())
+    i, j, trust = measured.i[kept], measured.j[kept], trust[kept].astype(float)
+    pulls = trust * centred(residuals[kept], measured.m)
+    half = coo_array((trust, (i, j)), (n, n))
+    mirror = half.T
+    # The small extra ties down a variable that trusts nothing.
+    degrees = (half @ np.ones(n) + mirror @ np.ones(n)) * (1 + 1e-6) + 1e-3 * trust.mean()
+    moves, _ = cg(
+        LinearOperator((n, n), lambda v: degrees * v - half @ v - mirror @ v, dtype=float),
+        np.bincount(i, pulls, n) - np.bincount(j, pulls, n),
+        rtol=1e-2,
+        maxiter=_SMOOTHING_STEPS,
+        M=LinearOperator((n, n), lambda v: v / degrees, dtype=float),
+        callback=lambda _: progress.report("Iterating"),
+    )
+    # Any common offset fits as well, so take the one that loses least in rounding.
+    offset = np.angle(np.exp(2j * np.pi * moves).sum()) / (2 * np.pi)
+    rounded: Ints = np.rint(moves - offset).astype(np.int32)
+    return rounded
+
+
+def _sorted(keys: Ints) -> tuple[Ints, Ints]:
+    """Keys ≥ 0 in order, and that order. Sorting them with their places attached beats argsort."""
+    bits = len(keys).bit_length()
+    packed = np.sort(keys.astype(np.int64) << bits | np.arange(len(keys)))
+    return packed >> bits, packed & (2**bits - 1)
