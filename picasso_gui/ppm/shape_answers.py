@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.ppm.shape_poses import common_rotation
+from picasso_gui.ppm.shape_poses import common_rotation, degrees_apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ def implied(answers: Sequence[Answer], rotations: Floats, standing: Floats) -> d
     """The rotation of each shape in `answers`, given the `rotations` found without them.
 
     Answers join shapes into rigid groups, newest first; one within a group is already settled by newer ones.
-    A group with a Turn hangs on the consensus. In any other, the shape of highest `standing` stays.
+    A group with a Turn hangs on the consensus. Any other is placed to keep most `standing` unmoved.
     """
     consensus = len(rotations)
     groups: dict[int, dict[int, Floats]] = {}
@@ -97,8 +97,16 @@ def implied(answers: Sequence[Answer], rotations: Floats, standing: Floats) -> d
             groups.update(dict.fromkeys(joined, kept))
     fixed: dict[int, Floats] = {}
     for group in {id(group): group for group in groups.values()}.values():
-        root = consensus if consensus in group else max(group, key=lambda k: standing[k])
-        change = group[root].T if root == consensus else rotations[root] @ group[root].T
+        if consensus in group:
+            change = group[consensus].T
+        else:
+            changes = np.array([rotations[k] @ each.T for k, each in group.items()])
+            change = changes[
+                (
+                    (degrees_apart(changes, changes) < 10) @ standing[list(group)]
+                    + standing[list(group)] / 100
+                ).argmax()
+            ]
         fixed.update({k: change @ each for k, each in group.items() if k != consensus})
     return fixed
 

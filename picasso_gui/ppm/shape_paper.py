@@ -12,7 +12,15 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Complexes, Floats
 from picasso_gui.errors import require_memory
-from picasso_gui.ppm.shape_scores import ANGLES, STATES, PairScores, batches, curves_of
+from picasso_gui.ppm.shape_scores import (
+    ANGLES,
+    STATES,
+    PairScores,
+    batches,
+    curves_of,
+    described,
+    front_series,
+)
 
 _RINGS, _LEVELS, _VOXELS = 24, 40, 48
 
@@ -36,7 +44,9 @@ def published_scores(clouds: Sequence[Floats]) -> PairScores:
     for batch in progress.track("Scoring pairs", batches(n)):
         votes[:, batch] = np.fft.rfft(-costs[:, batch] / support.mean(), axis=0, norm="forward")
     votes[0] = 0
-    return PairScores(votes, None, support / support.mean(), lambda i, j: costs[:, i, j])
+    return PairScores(
+        votes, None, support / support.mean(), described(front_series, clouds), lambda i, j: costs[:, i, j]
+    )
 
 
 def _series(grid: Floats) -> Complexes:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from picasso_gui import progress
-from picasso_gui.arrays import Complexes, Floats
+from picasso_gui.arrays import Complexes, Floats, Ints
 from picasso_gui.errors import require_memory
 
 STATES = 64
@@ -35,6 +35,8 @@ class PairScores:
     """The smooth score that the votes come from, for refinement between states."""
     support: Floats
     """(n,) the vote that each shape would get if all the others agreed."""
+    fronts: Complexes
+    """See `front_series`."""
     curve: Callable[[int, int], Floats]
     """The cost of a pair at even steps of (turn of i) − (turn of j)."""
 
@@ -46,8 +48,9 @@ class PairScores:
 def score_pairs(clouds: Sequence[Floats]) -> PairScores:
     """`clouds` are centred, of RMS radius 1, with z up."""
     n = len(clouds)
-    require_memory(560 * n**2 + 220_000 * n, f"Aligning {n:,} shapes", "Align fewer at a time.")
-    volumes, edges = describe(clouds)
+    require_memory(560 * n**2 + 280_000 * n, f"Aligning {n:,} shapes", "Align fewer at a time.")
+    volumes, edges = described(volume_series, clouds), described(_edge_series, clouds)
+    fronts = described(front_series, clouds)
     votes, fit = np.empty((2, len(HARMONICS), n, n), np.complex64)
     similarity = np.empty((n, n), np.float32)
     for batch in progress.track("Scoring pairs", batches(n)):
@@ -59,7 +62,10 @@ def score_pairs(clouds: Sequence[Floats]) -> PairScores:
         standard = overlap / np.maximum(curves.std(0), 0.03)
         fit[:, batch] = standard + _EDGE_WEIGHT * edges[:, batch, None].conj() * edges[:, None]
         curves = curves_of(fit[:, batch])
-        votes[:, batch] = np.fft.rfft(np.exp(curves - curves.max(0)), axis=0, norm="forward")
+        peaks = np.exp(curves - curves.max(0))
+        # The fit picks the line that a shape lies along, and the fronts pick which way it faces on that line.
+        peaks = (peaks + np.roll(peaks, STATES // 2, axis=0)) / 2 * (1 + np.tanh(likeness(fronts, batch)))
+        votes[:, batch] = np.fft.rfft(peaks, axis=0, norm="forward")
     votes[0] = 0
     trust = trust_of(similarity)
     votes *= trust
@@ -70,21 +76,43 @@ def score_pairs(clouds: Sequence[Floats]) -> PairScores:
         cost: Floats = score.max() - score
         return cost
 
-    return PairScores(votes, fit, trust.sum(1), curve)
+    return PairScores(votes, fit, trust.sum(1), fronts, curve)
 
 
 def batches(n: int) -> list[slice]:
     return [slice(first, first + _BATCH) for first in range(0, n, _BATCH)]
 
 
-def describe(clouds: Sequence[Floats]) -> tuple[Complexes, Complexes]:
-    """The series of each shape's volume, and of its edges."""
-    described = [
-        (volume_series(clouds[batch]), _edge_series(clouds[batch]))
-        for batch in progress.track("Describing shapes", batches(len(clouds)))
-    ]
-    volumes, edges = (np.concatenate(series, axis=1) for series in zip(*described, strict=True))
-    return volumes, edges
+def described(series: Callable[[Sequence[Floats]], Complexes], clouds: Sequence[Floats]) -> Complexes:
+    parts = progress.track("Describing shapes", batches(len(clouds)))
+    return np.concatenate([series(clouds[batch]) for batch in parts], axis=1)
+
+
+def plumped(cloud: Floats, *, keep_up: bool) -> Floats:
+    """Stretched halfway to equal spread in all directions, so that the grid resolves thin shapes."""
+    spread = cloud.T @ cloud / len(cloud)
+    if keep_up:
+        spread[2, :2] = spread[:2, 2] = 0
+    variances, directions = np.linalg.eigh(spread)
+    stretch = (np.sqrt(np.abs(variances)) + 0.03) ** -0.5
+    stretch /= np.sqrt(variances @ stretch**2)
+    stretched: Floats = cloud @ (directions * stretch @ directions.T)
+    return stretched
+
+
+def front_series(clouds: Sequence[Floats]) -> Complexes:
+    """What tells each shape from itself turned backwards: the odd harmonics of its volume, of unit norm."""
+    odd = volume_series([plumped(cloud, keep_up=True) for cloud in clouds])[1::2]
+    fronts: Complexes = odd / np.sqrt(2 * np.square(np.abs(odd)).sum((0, 2), keepdims=True) + 1e-6)
+    return fronts
+
+
+def likeness(fronts: Complexes, rows: slice | Ints) -> Floats:
+    """[state, i, j]: the correlation of the fronts of shapes `rows` with those of all."""
+    odd = fronts[:, rows].conj() @ fronts.mT
+    series = np.zeros((len(HARMONICS), *odd.shape[1:]), np.complex64)
+    series[1::2] = odd
+    return curves_of(series)
 
 
 def upside_down(volumes: Complexes) -> Complexes:

@@ -8,12 +8,20 @@ from picasso_gui import progress
 from picasso_gui.arrays import Complexes, Floats, Ints
 from picasso_gui.ppm.projections import one_hot
 from picasso_gui.ppm.shape_poses import AXES
-from picasso_gui.ppm.shape_scores import batches, curves_of, trust_of, upside_down, volume_series
+from picasso_gui.ppm.shape_scores import (
+    batches,
+    curves_of,
+    described,
+    plumped,
+    trust_of,
+    upside_down,
+    volume_series,
+)
 from picasso_gui.ppm.shape_votes import best_run
 
 _TURNS = 32
 _JURY = 64  # Shapes solved jointly. The others are matched to them, so time grows only with n.
-_SHARPNESS = 20
+_SHARPNESS = 40
 
 
 def find_ups(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
@@ -35,12 +43,9 @@ def find_ups(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
 
 def _six_ways(clouds: Sequence[Floats]) -> Complexes:
     """(harmonic, shape × axis, ring × level)."""
-    ways = [cloud @ axis.T for cloud in clouds for axis in AXES[:3].astype(np.float32)]
-    parts = [
-        volume_series(ways[batch])[: _TURNS // 2 + 1]
-        for batch in progress.track("Describing shapes", batches(len(ways)))
-    ]
-    series = np.concatenate(parts, axis=1).reshape(_TURNS // 2 + 1, len(clouds), 3, -1)
+    plump = [plumped(cloud, keep_up=False) for cloud in clouds]
+    ways = [cloud @ axis.T for cloud in plump for axis in AXES[:3].astype(np.float32)]
+    series = described(volume_series, ways)[: _TURNS // 2 + 1].reshape(_TURNS // 2 + 1, len(clouds), 3, -1)
     return np.concatenate([series, upside_down(series)], axis=2).reshape(len(series), 6 * len(clouds), -1)
 
 

@@ -54,13 +54,17 @@ def best_run(votes: Complexes, allowed: Bools, random: np.random.Generator) -> R
 
 def confidence(scores: PairScores, states: Ints) -> Floats:
     """The lead of each shape's state over its best rival, as a share of the votes that the others cast."""
-    m = scores.states
-    votes = product(scores.votes, one_hot(states[None], m))[0]
-    # States within a sixteenth of a turn are one answer, not rivals.
-    near = (np.arange(m) - states[:, None] + m // 16) % m <= m // 8
-    lead = votes.max(1, where=near, initial=-np.inf) - votes.max(1, where=~near, initial=-np.inf)
+    _, lead = rivals(product(scores.votes, one_hot(states[None], scores.states))[0], states)
     share: Floats = np.clip(lead / scores.support, 0, 1)
     return share
+
+
+def rivals(votes: Weights, states: Ints) -> tuple[Ints, Floats]:
+    """Each shape's best other state, and the lead over it. States within 1/16 of a turn are not rivals."""
+    m = votes.shape[1]
+    near = (np.arange(m) - states[:, None] + m // 16) % m <= m // 8
+    others = np.where(near, -np.inf, votes)
+    return others.argmax(1), votes.max(1, where=near, initial=-np.inf) - others.max(1)
 
 
 def refined(fit: Complexes | None, angles: Floats, free: Bools) -> Floats:

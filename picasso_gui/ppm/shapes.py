@@ -23,7 +23,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.shape_answers import Agreement, Answer, Turn, checked, checked_pair, implied, rebased
-from picasso_gui.ppm.shape_doubts import followed, most_doubtful
+from picasso_gui.ppm.shape_doubts import followed, most_doubtful, standing
 from picasso_gui.ppm.shape_paper import published_scores
 from picasso_gui.ppm.shape_poses import (
     AXES,
@@ -121,6 +121,7 @@ class ShapeSolver:
         # Solving happens with z up; this takes the result to the axis that most files have up.
         self._frame = AXES[np.bincount(axes).argmax()].T
         self._path = self._unaided(axes, random)
+        self._standing = standing(self._scores(axes), _states(self._scores(axes), self._path[-1].angles))
 
     def estimates(self, answers: Sequence[Answer] = ()) -> Iterator[Estimate]:
         """Each iterate that turns a shape, then one more if there are answers. The last is the result."""
@@ -133,13 +134,13 @@ class ShapeSolver:
         unaided, n = self._path[-1], len(self._clouds)
         if not answers:
             return unaided
-        fixed = implied([checked(each, n) for each in answers], unaided.rotations, unaided.confidence)
+        fixed = implied([checked(each, n) for each in answers], unaided.rotations, self._standing)
         trusted, rotations = np.isin(np.arange(n), list(fixed)), unaided.rotations.copy()
         rotations[list(fixed)] = list(fixed.values())
         axes, angles = axes_and_angles(self._frame.T @ rotations)
         scores = self._scores(axes)
         states = _states(scores, angles)
-        following = followed(scores, states, _states(scores, unaided.angles), trusted)
+        following = followed(scores, states, trusted)
         shifts = wrapped((following - states) * 2 * np.pi / scores.states)
         moved = np.abs(shifts) > np.pi / 8
         angles = refined(scores.fit, angles + moved * shifts, moved)
@@ -156,7 +157,7 @@ class ShapeSolver:
         """The pairs whose answers could move most shapes, best first. Ask again after each answer."""
         axes, angles = axes_and_angles(self._frame.T @ estimate.rotations)
         scores = self._scores(axes)
-        first = int(self._path[-1].confidence.argmax())
+        first = int(self._standing.argmax())
         settled = estimate.trusted | (np.arange(len(axes)) == first)
         doubtful = most_doubtful(scores, _states(scores, angles), settled, count)
         return [Question(first, second, self.candidates(estimate, first, second)) for second in doubtful]
