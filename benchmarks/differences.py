@@ -1,5 +1,6 @@
-"""align_differences against the published method on a sparse nm×nm matrix."""
+"""align_differences at scale, and against the published method on a sparse nm×nm matrix."""
 
+import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,6 @@ from scipy.sparse import csr_array
 
 from benchmarks.common import Row, timed
 from picasso_gui import align_differences
-from picasso_gui.ppm.noise import random_corruption
 from picasso_gui.ppm.projections import onto_simplex
 from picasso_gui.ppm.theory import corruption_threshold, misclassified
 
@@ -43,14 +43,106 @@ def published(i, j, y, m):
     return weights.argmax(axis=1)
 
 
+def all_pairs(n):
+    return tuple(ends.astype(np.int32) for ends in np.tril_indices(n, -1))
+
+
+def random_pairs(n, pairs):
+    return tuple(np.random.default_rng(7).integers(n, size=(2, pairs), dtype=np.int32))
+
+
+def grid(side):
+    cells = np.arange(side * side, dtype=np.int32).reshape(side, side)
+    return np.append(cells[1:], cells[:, 1:]), np.append(cells[:-1], cells[:, :-1])
+
+
+def cliques(count, size):
+    return tuple((ends + size * np.arange(count)[:, None]).ravel() for ends in all_pairs(size))
+
+
+def simulated(graph, m, pi0, spread=0, seed=1):
+    rng, (i, j) = np.random.default_rng(seed), graph
+    truth = rng.integers(m, size=max(i.max(), j.max()) + 1, dtype=np.int32)
+    y = truth[i] - truth[j]
+    if spread:
+        y += np.rint(rng.normal(0, spread, len(y))).astype(np.int32)
+    outliers = rng.random(len(y), np.float32) >= pi0
+    y[outliers] = rng.integers(m, size=outliers.sum(), dtype=np.int32)
+    return truth, (i, j, y % m, m)
+
+
+def told_all_others(truth, i, j, y, m):
+    """The errors expected of a guesser who, for each variable, is told every other state."""
+    votes = np.zeros((len(truth), m))
+    np.add.at(votes, (i, (truth[j] + y) % m), 1)
+    np.add.at(votes, (j, (truth[i] - y) % m), 1)
+    best = votes == votes.max(axis=1, keepdims=True)
+    return (1 - best[np.arange(len(truth)), truth] / best.sum(axis=1)).sum()
+
+
+def near_the_threshold(n=400, m=10, runs=20):
+    for factor in (0.8, 0.9, 1.0):
+        pi0, wrong = factor * corruption_threshold(n, m).value, np.zeros(3)
+        for seed in range(runs):
+            truth, edges = simulated(all_pairs(n), m, pi0, seed=seed)
+            ours, paper = (align_differences(*edges, method).states for method in ("best", "paper"))
+            wrong += (
+                misclassified(ours, truth, m),
+                misclassified(paper, truth, m),
+                told_all_others(truth, *edges),
+            )
+        ours, paper, told = wrong / (n * runs)
+        yield Row(
+            f"n={n}, m={m}, {factor:.1f}× the threshold, {runs} runs",
+            f"{ours:.2%} wrong, {ours / told:.2f}× a guesser told all other states",
+            f"published method: {paper:.2%} wrong, {paper / told:.1f}×",
+            "1.5×",
+        )
+
+
+def share_off(result, truth, m, spread):
+    """The share of states more than 3 spreads from the truth, after each piece's best offset."""
+    turns = np.exp(2j * np.pi * (result.states - truth) / m)
+    centres = np.bincount(result.piece_of, turns.real) + 1j * np.bincount(result.piece_of, turns.imag)
+    errors = np.abs(np.angle(turns * centres[result.piece_of].conj())) * m / (2 * np.pi)
+    return np.mean(errors > 3 * spread + 0.5)
+
+
+def at_scale():
+    for what, graph, m, pi0, spread, target in [
+        ("n=10,000, all pairs", partial(all_pairs, 10_000), 10, 0.1, 0, "10 s, 3 GB"),
+        ("n=200,000, 4 million pairs", partial(random_pairs, 200_000, 4 * 10**6), 10, 0.6, 0, "15 s, 0.1%"),
+        ("n=1,000, all pairs", partial(all_pairs, 1000), 1000, 0.1, 0, "exact, 5 s"),
+        ("n=20,000, 100,000 pairs", partial(random_pairs, 20_000, 10**5), 360, 0.8, 2, ""),
+        ("n=200,000, 1 million pairs", partial(random_pairs, 200_000, 10**6), 360, 0.8, 2, ""),
+        ("n=200,000, 1 million pairs", partial(random_pairs, 200_000, 10**6), 4096, 0.8, 20, ""),
+        ("A 500 × 500 grid", partial(grid, 500), 4096, 1, 0, "exact"),
+        ("20,000 pieces of 6 variables", partial(cliques, 20_000, 6), 360, 0.9, 2, ""),
+    ]:
+        truth, edges = simulated(graph(), m, pi0, spread)
+        tracemalloc.start()
+        seconds, result = timed(partial(align_differences, *edges))
+        peak = tracemalloc.get_traced_memory()[1] + sum(each.nbytes for each in edges[:3])
+        tracemalloc.stop()
+        yield Row(
+            f"{what}, m={m:,}, π₀={pi0}" + (f", σ={spread}" if spread else ""),
+            f"{share_off(result, truth, m, spread):.3%} {'off by over 3σ' if spread else 'wrong'}, "
+            f"{seconds:.1f} s, {peak / 1e9:.2f} GB at the peak with the input",
+            target=target,
+        )
+
+
 def measure():
+    yield from speed()
+    yield from near_the_threshold()
+    yield from at_scale()
+
+
+def speed():
     for n, m, near in [(1000, 10, 1.3), (600, 30, 1.6)]:
         threshold = corruption_threshold(n, m).value
         for pi0 in (near * threshold, 0.3):
-            rng = np.random.default_rng(1)
-            truth = rng.integers(m, size=n)
-            measured = random_corruption(truth, m, pi0, rng)
-            edges = measured.i, measured.j, measured.y, m
+            truth, edges = simulated(all_pairs(n), m, pi0)
             seconds, ours = timed(partial(align_differences, *edges), repeats=5)
             baseline, theirs = timed(partial(published, *edges))
             yield Row(

@@ -39,10 +39,10 @@ def checked(
     if n * kept_states >= 2**31 or n * n * m >= 2**63:
         raise InputError(f"{job} is past the limit of this method. {remedy}")
     kept = slice(None) if counts.all() else counts
-    i, j, y = (values[kept].astype(np.int32) for values in (i, j, y))
+    i, j, y = (values[kept].astype(np.int32, copy=False) for values in (i, j, y))
     if factors is not None:
         factors = np.clip(factors[kept] / np.median(factors[kept]), 1e-6, 1e6).astype(np.float32)
-    return Differences(i, j, modulo(y, m), n, m, factors), counts
+    return Differences(i, j, y if y.min() >= 0 and y.max() < m else modulo(y, m), n, m, factors), counts
 
 
 def _weights(given: ArrayLike, count: int) -> Floats:

@@ -109,7 +109,7 @@ def align_differences(
     states = (states - states[firsts][piece_of]) % measured.m
     fit = fit_noise(measured, states, len(firsts))
     if np.isnan(sure).any():
-        sure = np.where(np.isnan(sure), confidence(Votes(measured), states, fit), sure)
+        sure = np.where(np.isnan(sure), confidence(Votes(measured), states, fit, len(firsts)), sure)
     disagreeing = _beyond_reach(fit)
     return Alignment(
         states=states,
@@ -168,7 +168,7 @@ def _from_spectrum(
     if measured.noise is not None or found.signal > _CLEAR_SIGNAL or not affordable:
         return solution
     fit = fit_noise(measured, solution.states)
-    if not fit.noise.spread and _is_soft(measured):
+    if _is_soft(measured) and not fit.noise.spread and fit.noise.clean**2 * measured.mean_degree > 1:
         return solution
     # At one frequency, faint corruption passes for smooth noise. If it is not, all frequencies carry signal.
     corruption = Noise(m, min(found.strength / measured.mean_degree**0.5, 0.9), 0)
@@ -192,6 +192,8 @@ def _settle(measured: Differences, start: Weights | Ints, rng: np.random.Generat
 def _repaired(measured: Differences, guess: Ints, pieces: int, rng: np.random.Generator) -> _Solution:
     """Steps move one variable at a time, so they can leave whole regions offset. Merging moves regions."""
     best = _from_spectrum(measured, rng) if pieces == 1 else _settle(measured, guess, rng)
+    if pieces == 1 and mixes_fast(measured, rng):
+        return best
     fit, in_vain = fit_noise(measured, best.states, pieces), 0
     for _ in range(_REPAIRS):
         rival = _settle(measured, guess, rng)
@@ -211,10 +213,10 @@ def _finish(run: _Run) -> _Solution:
     if isinstance(last, Climb):
         return _Solution(last.states, None, last.stop, last.number, run)
     states = last.weights.argmax(axis=1).astype(np.int32)
-    near = (states[:, None] + np.arange(-(off := leeway(m := last.weights.shape[1])), off + 1)) % m
-    return _Solution(
-        states, np.take_along_axis(last.weights, near, 1).sum(axis=1), last.stop, last.number, run
-    )
+    m = last.weights.shape[1]
+    near = (states[:, None] + np.arange(-leeway(m), leeway(m) + 1)) % m
+    sure = np.take_along_axis(last.weights, near, axis=1).sum(axis=1)
+    return _Solution(states, np.minimum(sure, 1), last.stop, last.number, run)
 
 
 def _beyond_reach(fit: Fit) -> Ints:

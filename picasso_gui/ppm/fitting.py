@@ -12,7 +12,7 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.ppm.operators import Differences, centred
 
 _AT_ONCE = 2**16
-_EVIDENCE = 3.0
+_EVIDENCE = 4.0
 """The log-likelihood that a spread must gain over plain corruption."""
 _REACH = 3.5
 """In spreads: farther than this, a measurement disagrees."""
@@ -82,7 +82,7 @@ def _likeliest(counts: Floats, spreads: Floats) -> Noise:
     m, seen = len(counts), np.flatnonzero(counts)
     counts, lifts = counts[seen], m * _bells(m, spreads)[:, seen] - 1
     logit, step = np.zeros((len(spreads), 1)), math.log(counts.sum() + 1) / 2 + 1
-    for _ in range(12):
+    for _ in range(18):
         clean = 1 / (1 + np.exp(-logit))
         logit += step * np.sign((lifts / (1 + clean * lifts)) @ counts)[:, None]
         step /= 2

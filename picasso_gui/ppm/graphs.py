@@ -18,7 +18,7 @@ def mixes_fast(measured: Differences, rng: np.random.Generator) -> bool:
         return True
     neighbour_sum = measured.neighbour_sum()
     values = rng.standard_normal(measured.n)
-    for _ in progress.track("Checking the graph", range(24)):
+    for _ in progress.track("Checking the graph", range(48)):
         values = neighbour_sum(values) / measured.degrees
         if np.ptp(values) < 1e-8:
             return True

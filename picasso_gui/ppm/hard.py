@@ -103,7 +103,7 @@ def hard_steps(measured: Differences, states: Ints, seed: int, max_steps: int) -
             return
 
 
-def confidence(votes: Votes, states: Ints, fit: Fit) -> Floats:
+def confidence(votes: Votes, states: Ints, fit: Fit, pieces: int) -> Floats:
     """The share of each variable's posterior that is near its state, were all the others right."""
     measured, noise = votes.measured, fit.noise
     _, theirs, own = votes.rivals(states, noise)
@@ -111,9 +111,14 @@ def confidence(votes: Votes, states: Ints, fit: Fit) -> Floats:
     support = np.bincount(measured.i, trust, measured.n) + np.bincount(measured.j, trust, measured.n)
     # Partners err too, which on a random graph costs as much as one measurement.
     error = noise.spread / np.sqrt(np.maximum(support - 1, 0.5))
-    elsewhere = np.logaddexp(theirs, np.log((noise.m - 1) / np.maximum(2.5 * error, 1)))
+    choices = np.log(np.maximum(noise.m / np.maximum(2.5 * error, 1), 2))
+    elsewhere = np.logaddexp(theirs, np.log(np.expm1(choices)))
     near = erf((leeway(noise.m) + 0.5) / np.maximum(np.sqrt(2) * error, 1e-9))
-    shares: Floats = near * np.exp(own - np.logaddexp(own, elsewhere))
+    # Free choices find some pattern in any noise. Doubt one that explains less than it takes to write down.
+    mean_likelihood = 2 * fit.likelihood / measured.degrees.sum()
+    explained = (mean_likelihood + np.log(noise.m)) * len(measured.y) / (measured.n - pieces)
+    shortfall = max(choices[measured.degrees > 0].mean() - explained, 0)
+    shares: Floats = near * np.exp(own - np.logaddexp(own, elsewhere) - 2 * shortfall)
     return shares
 
 

@@ -199,7 +199,7 @@ class Differences:
 
 
 def blurred(rows: Weights, gains: Complexes) -> tuple[Weights, Weights]:
-    """The rows' circular convolution with a kernel, and with its mirror image: one array if they are equal."""
+    """The rows' circular convolutions with a kernel and its mirror image: one array if they are equal."""
     m, spectrum = rows.shape[1], np.fft.rfft(rows)
     forward = np.fft.irfft(spectrum * gains, m)
     symmetric = np.abs(gains.imag).max() <= 1e-6 * np.abs(gains).max()

@@ -139,6 +139,11 @@ def test_measurements_that_cancel_show_in_the_agreement(method):
         (([0], [1], [0], 1), "at least 2"),
         (([0], [1], [0], 2.5), "integer"),
         (([0], [1], [0], 3, "fast"), "method"),
+        (([0], [1], [0], 3, "best", [1, 2]), "2 weights for 1"),
+        (([0], [1], [0], 3, "best", [-1]), r"weights\[0\] is -1"),
+        (([0], [1], [0], 3, "best", [np.nan]), r"weights\[0\] is nan"),
+        (([0], [1], [0], 3, "best", [0]), "nothing to align"),
+        (([0], [1], [0], 10**6), "limit"),
         (([0], [10**13], [0], 3), "memory"),
     ],
 )

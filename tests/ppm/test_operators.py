@@ -1,28 +1,37 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from picasso_gui.ppm import operators
 from picasso_gui.ppm.noise import random_corruption
 from picasso_gui.ppm.operators import Differences
-from picasso_gui.ppm.spectral import low_rank
+from picasso_gui.ppm.spectral import low_rank, top_of_spectrum
 
 
 def dense(measured):
     n, m = measured.n, measured.m
     blocks = np.zeros((n, m, n, m))
-    for i, j, y in zip(measured.i, measured.j, measured.y, strict=True):
-        block = np.array([[(a - b) % m == y for b in range(m)] for a in range(m)]) - 1 / m
+    scores = np.eye(m)[0] if measured.noise is None else np.log(measured.noise)
+    weights = np.ones(len(measured.y)) if measured.weights is None else measured.weights
+    for i, j, y, weight in zip(measured.i, measured.j, measured.y, weights, strict=True):
+        block = weight * (
+            np.array([[scores[(y - a + b) % m] for b in range(m)] for a in range(m)]) - scores.mean()
+        )
         blocks[i, :, j, :] += block
         blocks[j, :, i, :] += block.T
     return blocks.reshape(n * m, n * m)
 
 
 @pytest.mark.parametrize(("n", "m", "pairs"), [(2, 2, 1), (7, 3, 60), (30, 6, 40), (5, 37, 12)])
-def test_products_match_the_dense_matrix(n, m, pairs, monkeypatch):
+@pytest.mark.parametrize("plain", [True, False])
+def test_products_match_the_dense_matrix(n, m, pairs, plain, monkeypatch):
     monkeypatch.setattr(operators, "PAIRS_AT_ONCE", 7)
     rng = np.random.default_rng(n)
     i = rng.integers(n, size=pairs)
     measured = Differences(i, (i + rng.integers(1, n, pairs)) % n, rng.integers(m, size=pairs), n, m)
+    if not plain:
+        measured = replace(measured, weights=rng.random(pairs, np.float32), noise=rng.dirichlet(np.ones(m)))
     weights = rng.random((n, m), np.float32)
     expected = (dense(measured) @ weights.ravel()).reshape(n, m)
     np.testing.assert_allclose(measured.times(weights), expected, atol=1e-4)
@@ -43,6 +52,14 @@ def test_the_published_start_is_a_column_of_the_truncated_decomposition(m):
     approximation = signal * singular[: m - 1] @ right[: m - 1]
     gaps = approximation - (signal @ (signal.T @ column.ravel()))[:, None]
     assert np.abs(gaps).max(axis=0).min() < 1e-2
+
+
+@pytest.mark.parametrize("m", [2, 4, 5])
+def test_the_top_of_the_spectrum_matches_the_dense_matrix(m):
+    rng = np.random.default_rng(m)
+    measured = random_corruption(rng.integers(m, size=70), m, 0.5, rng)
+    expected = np.linalg.eigvalsh(dense(measured))[::-1][:8]
+    np.testing.assert_allclose(top_of_spectrum(measured, rng, 8), expected, rtol=1e-3)
 
 
 def test_random_corruption_measures_each_pair_once_at_the_stated_rate():
