@@ -1,9 +1,10 @@
 """Shapes turn into agreement: generated chairs, or the user's own meshes and point clouds."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.parameters import Parameters, setting
-from picasso_gui.experiments.shapes_scenery import Dots, Surfaces, dots_of, surfaces_of
+from picasso_gui.experiments.shapes_answers import Answers, latest
+from picasso_gui.experiments.shapes_scenery import Scenery, scenery_of
+from picasso_gui.experiments.shapes_solution import Problem, Solution
+from picasso_gui.files.mesh_export import aligned_copies
 from picasso_gui.files.meshes import ShapeSet, load_shapes
 from picasso_gui.files.writing import csv_bytes
-from picasso_gui.ppm.shape import Shape
-from picasso_gui.ppm.shape_poses import Up, common_turn, degrees_off, standardise, turns_about, wrapped
-from picasso_gui.ppm.shapes import Estimate, Stage, estimates
+from picasso_gui.ppm.shape_poses import AXES, Up, axes_and_angles, common_rotation, degrees_apart, turns_about
+from picasso_gui.ppm.shapes import Estimate, Method, ShapeSolver, Stage
 from picasso_gui.ppm.solver import Stop
 
 CLOSE_DEGREES = 10
@@ -41,13 +44,22 @@ class ShapesParameters(Parameters):
         when=lambda p: p.data is None,
     )
     up: Up = setting(
-        "z", "Up axis", "The axis that points up in every file.", when=lambda p: p.data is not None
+        "z",
+        "Up axis",
+        "The axis that points up in every file. If it is unknown, any of the six may be up in each.",
+        names={"unknown": "Unknown"},
     )
     scramble: bool = setting(
         False,
         "Scramble",
         "For a set that is already aligned: turn each shape at random first, and measure the errors.",
         when=lambda p: p.data is not None,
+    )
+    true_up: Literal["x", "y", "z"] = setting(
+        "z",
+        "True up axis",
+        "The axis that points up in every file before scrambling tips them over. The solver is not told.",
+        when=lambda p: p.data is not None and p.scramble and p.up == "unknown",
     )
     noise: float = setting(
         0.02,
@@ -58,87 +70,121 @@ class ShapesParameters(Parameters):
         slider=(0, 1),
         when=lambda p: p.knows_truth,
     )
+    method: Method = setting(
+        "fourier",
+        "Method",
+        "The best compares volumes and edges. The paper's compares nearest points, at 32 angles.",
+        names={"fourier": "Best", "paper": "Paper"},
+    )
+    edits: Answers = ()
+
+    edits_depend_on = ("data", "seed")
 
     @property
     def knows_truth(self) -> bool:
         return self.data is None or self.scramble
 
-
-@dataclass(frozen=True, eq=False)
-class Scenery:
-    """What all frames of a run share. Shapes are in the standard pose, at their files' headings."""
-
-    names: tuple[str, ...]
-    up: Up
-    clouds: Sequence[Floats]
-    surfaces: Surfaces
-    dots: Dots
+    @property
+    def files_up(self) -> Up:
+        return self.true_up if self.up == "unknown" and self.data and self.scramble else self.up
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ShapesFrame(Frame):
     scenery: Scenery
-    angles: Floats
-    """The turn of each shape from its file, in radians."""
+    rotations: Floats
+    """(n, 3, 3), from the scenery to the view, in which z is up."""
     confidence: Floats
     errors: Floats | None
     """In degrees; None where the truth is unknown."""
     trend: tuple[float, ...]
     """For each frame so far, the share within 10° or, without errors, the mean confidence."""
+    parameters: ShapesParameters
+    solution: Solution | None
+    """Where the run ends. None in the first frame, which shows the input."""
     stop: Stop | None = None
+    """Set in the last frame alone."""
 
     @property
     def scored(self) -> bool:
-        """False for the first frame, which shows the input."""
-        return len(self.trend) > 1
+        return self.solution is not None
 
 
 def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
-    if parameters.data:
-        scenery, notes = _opened(parameters.data, fingerprint(parameters.data), parameters.up)
-    else:
-        scenery, notes = _generated(parameters.count, parameters.seed), ()
-    n, random = len(scenery.names), np.random.default_rng(parameters.seed)
-    start = np.zeros(n)
-    if parameters.knows_truth:
-        start = random.uniform(-np.pi, np.pi, n)
-        scenery = _with_noise(scenery, parameters.noise, random)
-    trend: list[float] = []
+    unaided = parameters.changed(edits=())
+    version = parameters.data and fingerprint(parameters.data)
+    scenery, start = _input(unaided, version)
+    n, trend = len(start), list[float]()
 
-    def frame(words: str, angles: Floats, confidence: Floats, stop: Stop | None = None) -> ShapesFrame:
-        errors = degrees_off(angles, np.zeros(n)) if parameters.knows_truth else None
+    def frame(
+        words: str, rotations: Floats, confidence: Floats, solution: Solution | None, stop: Stop | None
+    ) -> ShapesFrame:
+        errors = degrees_apart(rotations, common_rotation(rotations))[:, 0] if unaided.knows_truth else None
         trend.append(float(np.mean(confidence if errors is None else errors <= CLOSE_DEGREES)))
         return ShapesFrame(
-            caption=f"{words}: {_verdict(errors, confidence)}" if len(trend) > 1 else words,
-            notes=notes,
+            caption=f"{words}: {_verdict(errors, confidence)}" if solution else words,
+            notes=(solution.notes if solution else ()) + scenery.notes,
             scenery=scenery,
-            angles=angles,
+            rotations=rotations,
             confidence=confidence,
             errors=errors,
             trend=tuple(trend),
+            parameters=parameters,
+            solution=solution,
             stop=stop,
         )
 
     state = "turned at random" if parameters.knows_truth else "as they are in the files"
-    yield frame(f"{n:,} shapes, {state}", start, np.zeros(n))
-    turns = turns_about("z", start).astype(np.float32)
+    yield frame(f"{n:,} shapes, {state}", start, np.zeros(n), None, None)
+    problem = _problem(unaided, version)
+    solution = problem.solved(parameters.edits)
+    for estimate in _visible(problem.solver):
+        is_last = estimate.stop and not latest(parameters.edits)
+        rotations = problem.heading @ estimate.rotations @ start
+        yield frame(
+            _title(estimate), rotations, estimate.confidence, solution, estimate.stop if is_last else None
+        )
+    if count := len(latest(parameters.edits)):
+        words, last = f"With your {count:,} answer{'s' * (count > 1)}", solution.estimate
+        yield frame(words, solution.rotations, last.confidence, solution, last.stop)
+
+
+@lru_cache(maxsize=1)
+def _problem(parameters: ShapesParameters, version: object) -> Problem:
+    """Kept, so that an answer costs no scoring."""
+    scenery, start = _input(parameters, version)
+    turns = progress.track("Turning shapes", start.astype(np.float32))
     clouds = [cloud @ turn.T for cloud, turn in zip(scenery.clouds, turns, strict=True)]
-    path = list(estimates(clouds, parameters.seed))
-    # A scrambled set goes back to its own heading; any other takes that of its first shape.
-    heading = common_turn(start + path[-1].angles) if parameters.knows_truth else path[-1].angles[0]
-    for estimate in _steadied(path, path[-1].angles - heading):
-        yield frame(_title(estimate), wrapped(start + estimate.angles), estimate.confidence, estimate.stop)
+    unknown_up = parameters.up == "unknown"
+    solver = ShapeSolver(clouds, unknown_up=unknown_up, method=parameters.method, seed=parameters.seed)
+    return Problem(scenery, start, solver, unknown_up=unknown_up, scrambled=parameters.knows_truth)
+
+
+@lru_cache(maxsize=1)
+def _input(parameters: ShapesParameters, version: object) -> tuple[Scenery, Floats]:
+    """The shapes, and the rotation with which each is handed to the solver."""
+    if parameters.data:
+        scenery = _opened(parameters.data, version, parameters.files_up)
+    else:
+        scenery = _generated(parameters.count, parameters.seed)
+    n, random = len(scenery.names), np.random.default_rng(parameters.seed)
+    if not parameters.knows_truth:
+        return scenery, np.tile(np.eye(3), (n, 1, 1))
+    start = turns_about("z", random.uniform(-np.pi, np.pi, n))
+    if parameters.up == "unknown":
+        start = AXES[random.integers(len(AXES), size=n)].mT @ start
+    return scenery.with_noise(parameters.noise, random), start
 
 
 @lru_cache(maxsize=1)
 def _generated(count: int, seed: int) -> Scenery:
-    return _scenery([chair(number, seed) for number in progress.track("Making chairs", range(count))], "z")
+    return scenery_of([chair(number, seed) for number in progress.track("Making chairs", range(count))], "z")
 
 
 @lru_cache(maxsize=1)
-def _opened(path: Path, version: object, up: Up) -> tuple[Scenery, tuple[str, ...]]:
+def _opened(path: Path, version: object, up: Up) -> Scenery:
     shapes = _loaded(path, version)
-    return _scenery(shapes, up), tuple(shapes.skipped)
+    return scenery_of(shapes, up, shapes.skipped)
 
 
 @lru_cache(maxsize=1)
@@ -147,40 +193,24 @@ def _loaded(path: Path, version: object) -> ShapeSet:
     return load_shapes(path)
 
 
-def _scenery(shapes: Sequence[Shape], up: Up) -> Scenery:
-    posed = [standardise(shape, up, shape.name) for shape in progress.track("Centring shapes", shapes)]
-    clouds, poses = zip(*posed, strict=True)
-    names = tuple(shape.name for shape in shapes)
-    return Scenery(names, up, clouds, surfaces_of(shapes, poses), dots_of(clouds))
-
-
-def _with_noise(scenery: Scenery, noise: float, random: np.random.Generator) -> Scenery:
-    clouds = [
-        cloud + noise * random.standard_normal(cloud.shape, np.float32)
-        for cloud in progress.track("Adding noise", scenery.clouds)
-    ]
-    points = scenery.dots.points.copy()
-    points[:, :3] = np.concatenate(clouds)[scenery.dots.rows]
-    return replace(scenery, clouds=clouds, dots=replace(scenery.dots, points=points))
-
-
-def _steadied(path: Sequence[Estimate], final: Floats) -> Iterator[Estimate]:
-    """Take out the drift of the whole set, and the iterations in which no shape visibly turns."""
+def _visible(solver: ShapeSolver) -> Iterator[Estimate]:
+    """Without the iterations in which no shape visibly turns."""
     shown = None
-    for estimate in progress.track("Iterating", path):
-        angles = estimate.angles - common_turn(estimate.angles - final)
-        turned = shown is None or np.degrees(np.abs(wrapped(angles - shown))).max() > CLOSE_DEGREES
-        if turned or estimate.stage != Stage.ALL_TURNS:
-            shown = angles
-            yield replace(estimate, angles=angles)
+    for estimate in progress.track("Iterating", list(solver.estimates())):
+        if (
+            shown is None
+            or estimate.stop
+            or estimate.stage != Stage.ALL_TURNS
+            or degrees_apart(estimate.rotations @ shown.mT, np.eye(3)).max() > CLOSE_DEGREES
+        ):
+            shown = estimate.rotations
+            yield estimate
 
 
 def _title(estimate: Estimate) -> str:
-    if estimate.stage == Stage.ALL_TURNS:
-        return f"Iteration {estimate.step}"
-    if estimate.stage == Stage.QUARTER_TURNS:
-        return "Half and quarter turns checked"
-    return "Angles refined" + ("" if estimate.stop == Stop.CONVERGED else f" ({estimate.stop})")
+    titles = {Stage.QUARTER_TURNS: "Half and quarter turns checked", Stage.REFINED: "Angles refined"}
+    title = titles.get(estimate.stage, f"Iteration {estimate.step}")
+    return title if estimate.stop in (None, Stop.CONVERGED) else f"{title} ({estimate.stop})"
 
 
 def _verdict(errors: Floats | None, confidence: Floats) -> str:
@@ -192,7 +222,8 @@ def _verdict(errors: Floats | None, confidence: Floats) -> str:
 
 def summary(frame: ShapesFrame) -> dict[str, object]:
     result: dict[str, object] = {
-        "shapes": len(frame.angles),
+        "shapes": len(frame.rotations),
+        "answers": len(latest(frame.parameters.edits)),
         "stop": frame.stop,
         "mean_confidence": float(frame.confidence.mean()),
         "least_confident": [frame.scenery.names[k] for k in frame.confidence.argsort()[:5]],
@@ -205,11 +236,16 @@ def summary(frame: ShapesFrame) -> dict[str, object]:
 
 def outputs(frame: ShapesFrame) -> Iterator[tuple[str, bytes]]:
     """The rotations apply to the files as they are, whether or not the run scrambled them."""
-    entries = turns_about(frame.scenery.up, frame.angles).reshape(-1, 9)
-    numbers = np.column_stack([np.degrees(frame.angles), frame.confidence, entries]).round(9) + 0.0
+    scenery, n = frame.scenery, len(frame.rotations)
+    to_files = frame.solution.problem.to_files if frame.solution else scenery.basis.T
+    rotations = to_files @ frame.rotations @ scenery.basis
+    degrees = np.degrees(axes_and_angles(frame.rotations)[1])
+    numbers = np.column_stack([degrees, frame.confidence, rotations.reshape(n, 9)]).round(9) + 0.0
     header = ["name", "degrees", "confidence", *(f"r{row}{column}" for row in "123" for column in "123")]
-    rows = ([name, *row] for name, row in zip(frame.scenery.names, numbers.tolist(), strict=True))
+    rows = ([name, *row] for name, row in zip(scenery.names, numbers.tolist(), strict=True))
     yield "rotations.csv", csv_bytes(header, rows)
+    if frame.parameters.data:
+        yield from ((f"aligned/{name}", copy) for name, copy in aligned_copies(scenery.shapes, rotations))
 
 
 EXPERIMENT = Experiment(ShapesParameters, frames, summary, outputs, pace=1.0)

@@ -1,18 +1,21 @@
 """What the view draws: all shapes in one buffer, of a size that software rendering can turn smoothly."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.errors import InputError
 from picasso_gui.ppm.shape import Shape
-from picasso_gui.ppm.shape_poses import Pose
+from picasso_gui.ppm.shape_poses import Pose, Up, standardise
 
 _ALL_FACES, _ALL_DOTS = 100_000, 75_000
 _FEWEST_DOTS, _MOST_DOTS = 150, 6000
 _NEIGHBOURS = 16
+_FLAT_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,70 @@ class Dots:
     """(d, 4): the normal, of either sign, and the diameter at which the dots close up into a surface."""
     rows: Ints
     """Where each dot is in the shapes' clouds laid end to end."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scenery:
+    """What all frames of a run share. Shapes are in the standard pose, at their files' headings."""
+
+    names: tuple[str, ...]
+    """All different."""
+    shapes: Sequence[Shape]
+    poses: Sequence[Pose]
+    clouds: Sequence[Floats]
+    surfaces: Surfaces
+    dots: Dots
+    notes: tuple[str, ...] = ()
+
+    @property
+    def basis(self) -> Floats:
+        """The rotation from the files' axes to the scenery's."""
+        return self.poses[0].rotation
+
+    def close_up(self, numbers: Sequence[int]) -> "Scenery":
+        """A few of the shapes, in the detail that a large set has no room for."""
+        shapes, poses = [self.shapes[k] for k in numbers], [self.poses[k] for k in numbers]
+        clouds = [self.clouds[k] for k in numbers]
+        names = tuple(self.names[k] for k in numbers)
+        return Scenery(names, shapes, poses, clouds, surfaces_of(shapes, poses), dots_of(clouds))
+
+    def with_noise(self, noise: float, random: np.random.Generator) -> "Scenery":
+        clouds = [
+            cloud + noise * random.standard_normal(cloud.shape, np.float32)
+            for cloud in progress.track("Adding noise", self.clouds)
+        ]
+        points = self.dots.points.copy()
+        points[:, :3] = np.concatenate(clouds)[self.dots.rows]
+        return replace(self, clouds=clouds, dots=replace(self.dots, points=points))
+
+
+def scenery_of(shapes: Sequence[Shape], up: Up, skipped: Sequence[str] = ()) -> Scenery:
+    posed, notes = [], list(skipped)
+    for shape in progress.track("Centring shapes", shapes):
+        try:
+            cloud, pose = standardise(shape, up, shape.name)
+        except InputError as error:
+            notes.append(str(error))
+            continue
+        posed.append((shape, cloud, pose))
+        if np.linalg.eigvalsh(cloud.T @ cloud / len(cloud))[0] < _FLAT_VARIANCE:
+            notes.append(f"{shape.name} is flat, so its front and back look alike. Check how it is turned.")
+    if len(posed) < 2:
+        raise InputError(
+            " ".join([f"Alignment needs at least 2 shapes, not {len(posed)}. Add more.", *notes[:3]])
+        )
+    kept, clouds, poses = zip(*posed, strict=True)
+    return Scenery(_names(kept), kept, poses, clouds, surfaces_of(kept, poses), dots_of(clouds), tuple(notes))
+
+
+def _names(shapes: Sequence[Shape]) -> tuple[str, ...]:
+    """Shapes that share a name are told apart by their files, and failing that by their order."""
+    uses, seen, names = Counter(shape.name for shape in shapes), Counter[str](), []
+    for shape in shapes:
+        name = f"{shape.name} ({shape.path.name})" if uses[shape.name] > 1 and shape.path else shape.name
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return tuple(names)
 
 
 def surfaces_of(shapes: Sequence[Shape], poses: Sequence[Pose]) -> Surfaces:

@@ -1,8 +1,8 @@
 varying vec3 v_position;
 
 void main() {
-    vec4 pose = entry(0.0);
-    v_position = seen(a_point.xyz, pose);
-    v_colour = entry(1.0).rgb;
-    gl_Position = on_screen(v_position, pose);
+    mat3x4 placed = pose();
+    v_position = seen(a_point.xyz, placed);
+    v_colour = entry(3.0).rgb;
+    gl_Position = on_screen(v_position, placed);
 }

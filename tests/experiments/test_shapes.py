@@ -12,7 +12,7 @@ from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
 from picasso_gui.experiments.shapes_scenery import dots_of, surfaces_of
 from picasso_gui.ppm.shape import Shape
-from picasso_gui.ppm.shape_poses import standardise
+from picasso_gui.ppm.shape_poses import degrees_apart, standardise
 
 Y_UP = [1, 2, 0]
 
@@ -35,14 +35,14 @@ def test_the_demo_goes_from_scrambled_to_aligned_in_visible_steps():
     frames = run()
     assert 5 <= len(frames) <= 20
     assert np.mean(frames[0].errors <= 10) < 0.3
-    assert np.abs(np.degrees(frames[-1].angles)).max() < 3
+    assert degrees_apart(frames[-1].rotations, np.eye(3)).max() < 3
     assert np.median(frames[-1].errors) < np.median(frames[-2].errors)
     assert json.loads(json.dumps(EXPERIMENT.summary(frames[-1])))["share_within_10_degrees"] == 1
 
 
 def test_the_seed_fixes_the_run_and_noise_spoils_it():
     clean, noisy, again = (run(count=12, noise=noise)[-1] for noise in (0, 1.5, 0))
-    assert np.array_equal(clean.angles, again.angles)
+    assert np.array_equal(clean.rotations, again.rotations)
     assert noisy.errors.mean() > 10 * clean.errors.mean()
 
 
@@ -56,7 +56,8 @@ def test_own_files_get_rotations_and_notes_but_no_errors(tmp_path):
     assert "broken.off" in frames[0].notes[0]
     names, rotations = exported(frames[-1])
     assert names == ["c0", "c1", "c2", "c3"]
-    assert np.allclose(rotations, [turn(0.3 - angle)[Y_UP][:, Y_UP] for angle in angles], atol=0.04)
+    wanted = [turn(0.3 - angle)[Y_UP][:, Y_UP] for angle in angles]
+    assert np.allclose(rotations[0].T @ rotations, wanted, atol=0.04)
 
 
 def test_rotations_of_a_scrambled_run_apply_to_the_files(tmp_path):
@@ -69,7 +70,7 @@ def test_files_are_read_again_only_when_they_change(tmp_path):
     save_chairs(tmp_path, [0, 1])
     assert run(data=tmp_path)[0].scenery is run(data=tmp_path, seed=1)[0].scenery
     save_chairs(tmp_path, [0, 1, 2])
-    assert len(run(data=tmp_path)[0].angles) == 3
+    assert len(run(data=tmp_path)[0].rotations) == 3
 
 
 def test_a_single_shape_is_refused(tmp_path):

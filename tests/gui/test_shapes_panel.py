@@ -1,15 +1,15 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
+from scipy.spatial.transform import Rotation
 
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.gui.opengl import why_no_opengl
 from picasso_gui.gui.scene import gl_painter
 from picasso_gui.gui.scene import view as shapes_view
+from picasso_gui.gui.scene.picture import between
 from picasso_gui.gui.theme import DARK, LIGHT
 
 
@@ -122,10 +122,24 @@ def test_a_driver_that_rejects_the_shaders_gets_the_2d_view(user, opengl, monkey
     assert "could not draw" in panel.card.note.text()
 
 
-def test_a_shape_turns_by_the_shortest_way(user, monkeypatch):
-    panel = user.go_to("shapes").panel
-    first, last = user.go_to_frame(0), user.go_to_end()
-    shown = []
-    monkeypatch.setattr(panel.view, "show_shapes", lambda scenery, angles, colours: shown.append(angles))
-    panel.glide(replace(first, angles=np.full(50, 3.0)), replace(last, angles=np.full(50, -3.0)), 0.5)
-    assert np.allclose(np.cos(shown[-1]), -1)
+def test_shapes_turn_evenly_by_the_shortest_way():
+    start, end = (Rotation.random(20, rng=seed) for seed in (0, 1))
+    third = Rotation.from_matrix(between(start.as_matrix(), end.as_matrix(), 1 / 3))
+    whole = (end * start.inv()).magnitude()
+    assert np.allclose((third * start.inv()).magnitude(), whole / 3)
+    assert np.allclose((end * third.inv()).magnitude(), 2 * whole / 3)
+
+
+def test_with_up_unknown_the_shapes_tumble_and_then_stand_up(user, either_view):
+    user.go_to("shapes")
+    user.type("count", 12)
+    user.go_to_end()
+    upright = covered(on_screen(user))
+    user.choose("up", "unknown")
+    user.go_to_frame(0)
+    before = covered(on_screen(user))
+    user.go_to_end()
+    overlaps = [
+        (each & upright).sum() / (each | upright).sum() for each in (before, covered(on_screen(user)))
+    ]
+    assert overlaps[0] < 0.5 and overlaps[1] > 0.8

@@ -1,19 +1,27 @@
-"""Shapes turning into agreement, over plots of how well they agree."""
+"""Shapes turning into agreement, with the tools to correct them, over plots of how well they agree."""
+
+import math
 
 import numpy as np
-from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
+from picasso_gui.experiments.shapes_answers import in_force
+from picasso_gui.experiments.shapes_questions import Question
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.plots.shape_cost import CostPlot
 from picasso_gui.gui.plots.shape_grades import CONFIDENCE, ERROR, GradesPlot, palette
-from picasso_gui.gui.scene.picture import Camera
+from picasso_gui.gui.scene.picture import Camera, between
 from picasso_gui.gui.scene.view import ShapesView
+from picasso_gui.gui.shapes.bar import Bar
+from picasso_gui.gui.shapes.corrections import Corrections
+from picasso_gui.gui.shapes.page import ShapesPage
+from picasso_gui.gui.shapes.stage import Stage, rgb
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, column, row
-from picasso_gui.ppm.shape_poses import wrapped
 
-_HINT = "Drag to orbit, scroll to zoom"
+_HINT = "Click one shape to turn it, two to compare them"
 _MEAN_CONFIDENCE = "Mean confidence", "Confidence", 1
 
 
@@ -25,45 +33,89 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.colour_choice = self.option("Colour by", {"error": "Error", "confidence": "Confidence"})
         camera = options.setdefault("camera", Camera())
         assert isinstance(camera, Camera)
-        self._flat = False
-        self.view = ShapesView(theme.surface, camera, overlaid=options["Layout"] == "overlaid")
-        self.view.pointed_at.connect(self._describe)
-        self.view.went_flat.connect(self._explain_flat)
+        self.view = ShapesView(theme, camera, overlaid=options["Layout"] == "overlaid")
+        self.stage, self.bar = Stage(self.view, theme), Bar()
+        self.corrections = Corrections(self.bar, self.stage, lambda: self.parameters)
+        self.interview = self.corrections.interview
         self.card = Card(_HINT, self.view)
         for choice in (self.layout_choice, self.draw_choice, self.colour_choice):
             self.card.header.addWidget(choice)
-        self.grades = GradesPlot(theme)
-        self.trend = Curves(theme, "", "", "")
-        self.setLayout(column((self.card, 5), (row((self.grades, 3), (self.trend, 2)), 2)))
-        self._palette = np.array([QColor(colour).getRgbF() for colour in palette(theme)])[:, :3]
+        self.grades, self.trend, self.costs = GradesPlot(theme), Curves(theme, "", "", ""), CostPlot(theme)
+        self.costs.hide()
+        self.plots = QWidget()
+        self.plots.setLayout(row((self.grades, 3), (self.trend, 2), (self.costs, 3)))
+        self.setLayout(column((self.card, 3), self.bar, (self.plots, 1), spacing=6))
+        self._palette = rgb(*palette(theme))
         self._frame: ShapesFrame | None = None
         self._measure = CONFIDENCE
         self._pointed_at = -1
+        self._flat = self._answered = False
+        self.view.pointed_at.connect(self._describe)
+        self.view.clicked.connect(self.corrections.click)
+        self.view.went_flat.connect(self._explain_flat)
+        self.stage.moved.connect(self.costs.mark)
+        self.corrections.changed.connect(self._refresh)
+        self.corrections.edited.connect(lambda answers: self._go_to_result(edits=answers))
+        self.corrections.result_wanted.connect(self._go_to_result)
+        self.bar.offer(asking="", up_unknown=False, can_undo=False, has_answers=False)
 
     def show_frame(self, frame: ShapesFrame) -> None:
         self._frame, has_truth = frame, frame.errors is not None
         self._measure = ERROR if has_truth and self.options["Colour by"] == "error" else CONFIDENCE
-        self.colour_choice.setVisible(has_truth)
-        self.draw_choice.setVisible(not self._flat and bool(frame.scenery.surfaces.present.any()))
         self.view.only_dots = self.options["Draw as"] == "points"
-        self.view.set_overlaid(self.options["Layout"] == "overlaid")
-        key = zip(palette(self.theme), self._measure.grade_names, strict=False)
-        self.card.show_legend(*(("●", colour, meaning) for colour, meaning in key))
         self.grades.show_frame(self._measure, frame)
         title, axis, top = (f"Within {CLOSE_DEGREES}°", "Shapes (%)", 100) if has_truth else _MEAN_CONFIDENCE
         self.trend.title.say(title)
         self.trend.label_axes("Step", axis)
         self.trend.show_curves({title: top * np.array(frame.trend)}, top=top)
-        self._describe(self._pointed_at)
+        self.corrections.show_frame(frame)
+        self._refresh()
 
     def glide(self, previous: ShapesFrame, frame: ShapesFrame, blend: float) -> None:
         before, after = (self._palette[self._measure.grades(each)] for each in (previous, frame))
-        angles = previous.angles + blend * wrapped(frame.angles - previous.angles)
-        self.view.show_shapes(frame.scenery, angles, before + blend * (after - before))
+        rotations = between(previous.rotations, frame.rotations, blend)
+        self.stage.show_set(
+            frame.scenery, rotations, before + blend * (after - before), gently=self._answered
+        )
+        self._answered = False
         self.grades.glide(self._measure, previous, frame, blend)
+        self.corrections.proceed()
 
     def release(self) -> None:
+        self.interview.close()
+        self.stage.stop()
         self.view.release()
+
+    def _go_to_result(self, **changes: object) -> None:
+        self._answered = True
+        self.edit(from_frame=math.inf, **changes)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        frame, question, topic = self._frame, self.interview.question, self.interview.topic
+        if frame is None:
+            return
+        answers, selected = self.parameters.edits, self.corrections.selected
+        up_unknown, has_answers = self.parameters.up == "unknown", bool(in_force(answers))
+        self.bar.offer(asking=topic, up_unknown=up_unknown, can_undo=bool(answers), has_answers=has_answers)
+        subject = frame.scenery.names[selected[-1]] if selected else "all shapes"
+        self.bar.subject.say("the choices" if topic else subject)
+        self.layout_choice.setVisible(not topic)
+        self.colour_choice.setVisible(frame.errors is not None and not topic)
+        has_surfaces = (question or frame).scenery.surfaces.present.any()
+        self.draw_choice.setVisible(not self._flat and bool(has_surfaces))
+        self.plots.setVisible(not topic)
+        self.trend.setVisible(len(selected) < 2)
+        self.costs.setVisible(len(selected) == 2)
+        if len(selected) == 2:
+            self.costs.show_pair(frame.solution, *selected)
+        self.view.set_overlaid(self.options["Layout"] == "overlaid" and not topic)
+        self.stage.show_question(question)
+        key = zip(palette(self.theme), self._measure.grade_names, strict=False)
+        legend = [("●", colour, meaning) for colour, meaning in key]
+        legend += [("✓", self.theme.text, "set by you")] * bool(_trusted(frame))
+        self.card.show_legend(*([("", "", _instruction(question))] if question else legend))
+        self._describe(self._pointed_at)
 
     def _explain_flat(self, reason: str) -> None:
         self._flat = True
@@ -72,15 +124,50 @@ class ShapesPanel(Panel[ShapesFrame]):
 
     def _describe(self, number: int) -> None:
         self._pointed_at, frame = number, self._frame
-        if frame is None or not 0 <= number < len(frame.angles):
-            self.card.title.say(_HINT)
+        if frame is None:
             return
-        facts = [frame.scenery.names[number]]
-        if frame.errors is not None:
-            facts.append(f"{frame.errors[number]:.1f}° off")
-        if frame.scored:
-            facts.append(f"confidence {frame.confidence[number]:.2f}")
-        self.card.title.say(" · ".join(facts))
+        self.view.mark(self._marks(frame))
+        if self.interview.topic:
+            self.card.title.say(self.interview.title)
+        elif 0 <= number < len(frame.rotations):
+            self.card.title.say(_facts(frame, number))
+        else:
+            self.card.title.say(self.interview.news or _HINT)
+
+    def _marks(self, frame: ShapesFrame) -> dict[int, tuple[str, str]]:
+        theme, selected = self.theme, self.corrections.selected
+        if question := self.interview.question:
+            return {0: (question.scenery.names[0], "")} | {
+                cell: (str(digit), theme.accent if cell == self._pointed_at else theme.border)
+                for digit, cell in enumerate(question.choices, 1)
+            }
+        marks = dict.fromkeys(_trusted(frame), ("✓", ""))
+        for letter, number in zip("AB", selected, strict=False):
+            text = letter * (len(selected) == 2) + "✓" * (number in marks)
+            marks[number] = text, theme.colour(3) if number == selected[-1] else theme.muted
+        return marks
+
+
+def _trusted(frame: ShapesFrame) -> list[int]:
+    return np.flatnonzero(frame.solution.estimate.trusted).tolist() if frame.solution and frame.stop else []
+
+
+def _instruction(question: Question) -> str:
+    if question.kind == "pair":
+        return (
+            f"Click the pose of {question.scenery.names[-1]} that matches the left shape, or press its digit."
+        )
+    return "Click it, or press its digit. The whole set will follow."
+
+
+def _facts(frame: ShapesFrame, number: int) -> str:
+    facts = [frame.scenery.names[number]]
+    if frame.errors is not None:
+        facts.append(f"{frame.errors[number]:.1f}° off")
+    if frame.scored:
+        facts.append(f"confidence {frame.confidence[number]:.2f}")
+    return " · ".join(facts)
 
 
 PANEL = ShapesPanel
+PAGE = ShapesPage

@@ -29,7 +29,7 @@ class Measure:
     def grades(self, frame: ShapesFrame) -> Ints:
         """Places in `palette`. The first frame comes before any vote, so it has no confidence to show."""
         if self is CONFIDENCE and not frame.scored:
-            return np.full(len(frame.angles), 3)
+            return np.full(len(frame.rotations), 3)
         return np.digitize(self.values(frame), self.limits)
 
     def heights(self, values: Floats) -> Floats:
@@ -67,7 +67,7 @@ class GradesPlot(Plot):
         self.label_axes("Shape", measure.axis)
         heights = measure.heights(np.array(measure.ticks))
         self.axis("left").setTicks([list(zip(heights, map(str, measure.ticks), strict=True))])
-        n = len(frame.angles)
+        n = len(frame.rotations)
         self.axis("bottom").setTicks([[(k, str(k)) for k in range(1, n + 1)]] if n < 10 else None)
         self._limit.setValue(measure.heights(np.array(measure.limits))[0])
         self._dots.set_colours(palette(self.theme), measure.grades(frame))

@@ -10,11 +10,10 @@ class FlatPainter:
     def paint(self, picture: Picture) -> QImage:
         dots, (width, height) = picture.scenery.dots, picture.size
         owner = dots.points[:, 3].astype(np.intp)
-        turn = np.exp(1j * picture.angles).astype(np.complex64)[owner]
-        seen = np.stack([dots.points[:, :3].T, dots.normals[:, :3].T])
-        turned = (seen[:, 0] + 1j * seen[:, 1]) * turn
-        seen[:, 0], seen[:, 1] = turned.real, turned.imag
-        (x, y, depth), normals = picture.view.astype(np.float32) @ seen
+        turns = picture.rotations.astype(np.float32).transpose(1, 2, 0).take(owner, axis=2)
+        (x, y, depth), normals = (
+            np.einsum("ijd,jd->id", turns, each[:, :3].T.copy()) for each in (dots.points, dots.normals)
+        )
         shade = 0.62 + 0.5 * (LIGHT @ normals) * np.sign(normals[2])
         rgb = np.minimum(255 * picture.colours.astype(np.float32).T[:, owner] * shade, 255).astype(np.int64)
         # With depth in the high bits, the largest key at a pixel holds the colour of the nearest dot.

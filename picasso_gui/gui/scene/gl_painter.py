@@ -56,7 +56,7 @@ class GlPainter:
             _shader("pose.glsl", "surface.vert"), _shader("light.glsl", "surface.frag")
         )
         self._dots = gloo.Program(_shader("pose.glsl", "light.glsl", "dots.vert"), _shader("dots.frag"))
-        self._shapes = gloo.Texture2D((2, 1, 4), internalformat="rgba32f")
+        self._shapes = gloo.Texture2D((4, 1, 4), internalformat="rgba32f")
         self._faces = gloo.IndexBuffer()
         self._target = gloo.FrameBuffer(gloo.RenderBuffer((1, 1)), gloo.RenderBuffer((1, 1)))
         gloo.set_state(depth_test=True, blend=False)
@@ -73,16 +73,18 @@ class GlPainter:
             self._has_dots = wanted.any()
             self._dots["a_point"] = gloo.VertexBuffer(dots.points[wanted])
             self._dots["a_normal"] = gloo.VertexBuffer(dots.normals[wanted])
-        poses = np.column_stack([np.cos(picture.angles), np.sin(picture.angles), picture.centres])
-        self._shapes.set_data(np.array([poses, np.insert(picture.colours, 3, 1, axis=1)], np.float32))
+        table = np.zeros((4, len(picture.rotations), 4), np.float32)
+        table[:3, :, :3], table[:2, :, 3] = picture.rotations.swapaxes(0, 1), picture.centres.T
+        table[3, :, :3] = picture.colours
+        self._shapes.set_data(table)
 
     def _is_new(self, name: str, value: object) -> bool:
         earlier, self._uploaded[name] = self._uploaded.get(name), value
         return earlier != value
 
     def _draw(self, program: Any, picture: Picture, *what: object) -> None:
-        program["u_shapes"], program["u_count"] = self._shapes, len(picture.angles)
-        program["u_view"], program["u_light"] = picture.view.T, LIGHT
+        program["u_shapes"], program["u_count"] = self._shapes, len(picture.rotations)
+        program["u_light"] = LIGHT
         program["u_scale"], program["u_size"] = picture.scale, picture.size
         program.draw(*what)
 

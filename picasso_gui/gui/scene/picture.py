@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from picasso_gui.arrays import Floats
-from picasso_gui.experiments.shapes import Scenery
+from picasso_gui.experiments.shapes_scenery import Scenery
 from picasso_gui.ppm.shape_poses import turns_about
 
 LIGHT = np.array([-0.35, 0.75, 0.56], np.float32)
@@ -20,10 +21,10 @@ class Picture:
     """All that a painter needs. Lengths are device pixels, from the top left."""
 
     scenery: Scenery
-    angles: Floats
+    rotations: Floats
+    """(n, 3, 3), from the scenery to the camera's axes."""
     colours: Floats
     centres: Floats
-    view: Floats
     scale: float
     dot_scale: float
     only_dots: bool
@@ -55,6 +56,24 @@ class Camera:
         zoom = min(max(self.zoom * factor, 1), 40)
         self.pan = offset + (self.pan - offset) * zoom / self.zoom if zoom > 1 else np.zeros(2)
         self.zoom = zoom
+
+
+def between(start: Floats, end: Floats, blend: float) -> Floats:
+    """(n, 3, 3) rotations part of the way from `start` to `end`, at an even pace along the shortest arc."""
+    if blend == 1:
+        return end
+    step = Rotation.from_matrix(end @ start.mT).as_rotvec()
+    rotations: Floats = Rotation.from_rotvec(blend * step).as_matrix() @ start
+    return rotations
+
+
+def line_up(n: int, width: float, height: float) -> tuple[Floats, float]:
+    """As `grid`, with the first cell on the left by itself and the rest in two rows."""
+    columns = math.ceil((n - 1) / 2)
+    side = min(width / (columns + 1.2), height / 2)
+    row, column = np.divmod(np.arange(n - 1), columns)
+    places = np.column_stack([[0, *(column + 1.2)], [0, *(row - 0.5)]])
+    return (places - [(columns + 0.2) / 2, 0]) * side, side
 
 
 def grid(n: int, width: float, height: float) -> tuple[Floats, float]:

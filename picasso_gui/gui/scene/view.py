@@ -1,36 +1,44 @@
 """The shapes on screen, with orbit, pan and zoom. Pictures are painted on a thread of their own."""
 
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, Qt, QTimer, QVariantAnimation, Signal
-from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, QVariantAnimation, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import QApplication, QWidget
 
 from picasso_gui.arrays import Floats
-from picasso_gui.experiments.shapes import Scenery
+from picasso_gui.experiments.shapes_scenery import Scenery
 from picasso_gui.gui.opengl import why_no_opengl
 from picasso_gui.gui.scene.flat_painter import FlatPainter
 from picasso_gui.gui.scene.gl_painter import GlPainter
-from picasso_gui.gui.scene.picture import CELL, Camera, Picture, grid
+from picasso_gui.gui.scene.picture import CELL, Camera, Picture, grid, line_up
+from picasso_gui.gui.theme import Theme
 
 _MOST_SMOOTHED_PIXELS = 3_000_000
+_LEAST_LABELLED_SIDE = 40
 
 
 class ShapesView(QWidget):
     pointed_at = Signal(int)
     """The shape under the mouse, or −1."""
+    clicked = Signal(int)
     went_flat = Signal(str)
     """Why the view has to do without OpenGL."""
     _painted = Signal(object)
 
-    def __init__(self, background: str, camera: Camera, *, overlaid: bool) -> None:
+    def __init__(self, theme: Theme, camera: Camera, *, overlaid: bool) -> None:
         super().__init__()
         self.setMouseTracking(True)
         self.setCursor(Qt.CursorShape.OpenHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.camera, self.only_dots = camera, False
-        self._background = background
+        self.has_reference = False
+        """Whether the first shape stands apart, for the rest to be compared with."""
+        self._theme = theme
+        self._marks: Mapping[int, tuple[str, str]] = {}
+        self._pressed_at: QPointF | None = None
         self._painter: GlPainter | FlatPainter | None = None
         self._thread = ThreadPoolExecutor(1, "picasso-painter")
         self._shapes: tuple[Scenery, Floats, Floats] | None = None
@@ -52,9 +60,20 @@ class ShapesView(QWidget):
         """Whether the picture on screen is the final one."""
         return not (self._busy or self._settling.isActive() or self._image.isNull())
 
-    def show_shapes(self, scenery: Scenery, angles: Floats, colours: Floats) -> None:
-        self._shapes = scenery, angles, colours
+    def show_shapes(self, scenery: Scenery, rotations: Floats, colours: Floats) -> None:
+        self._shapes = scenery, rotations, colours
         self._refresh()
+
+    def mark(self, marks: Mapping[int, tuple[str, str]]) -> None:
+        """Give these shapes a label, and a frame of a colour, or "" for none."""
+        self._marks = marks
+        self.update()
+
+    def cell(self, number: int) -> QRectF:
+        assert self._shapes
+        centres, side = self._places(len(self._shapes[1]))
+        x, y = centres[number] - side / 2
+        return QRectF(x, y, side, side)
 
     def set_overlaid(self, overlaid: bool) -> None:
         if self._gathering.endValue() != overlaid:
@@ -81,16 +100,27 @@ class ShapesView(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             if self._image.isNull():
-                painter.fillRect(self.rect(), self._background)
+                painter.fillRect(self.rect(), self._theme.surface)
             painter.drawImage(self.rect(), self._image)
+            if self._shapes and not self._gathering.currentValue():
+                self._paint_marks(painter, len(self._shapes[1]))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._refresh()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._mouse = event.position()
+        self._mouse = self._pressed_at = event.position()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._pressed_at is not None and event.button() == Qt.MouseButton.LeftButton:
+            self.clicked.emit(self.shape_at(self._pressed_at))
+        self._pressed_at = None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._pressed_at is not None:
+            if (event.position() - self._pressed_at).manhattanLength() < QApplication.startDragDistance():
+                return  # A hand that shakes still clicks.
+            self._pressed_at = None
         moved, self._mouse = event.position() - self._mouse, event.position()
         if not event.buttons():
             self.pointed_at.emit(self.shape_at(self._mouse))
@@ -113,10 +143,30 @@ class ShapesView(QWidget):
         self.camera.zoom_at(np.array(offset.toTuple()), 1.002 ** event.angleDelta().y())
         self._refresh()
 
+    def _paint_marks(self, painter: QPainter, n: int) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        font = painter.font()
+        font.setBold(True)
+        painter.setFont(font)
+        centres, side = self._places(n)
+        inset = min(side / 40, 4)
+        for number, (text, colour) in self._marks.items():
+            if number >= n:
+                continue
+            x, y = centres[number] - side / 2 + inset
+            cell = QRectF(x, y, side - 2 * inset, side - 2 * inset)
+            if colour:
+                painter.setPen(QPen(QColor(colour), 2))
+                painter.drawRoundedRect(cell, 5, 5)
+            if side >= _LEAST_LABELLED_SIDE:
+                painter.setPen(self._theme.text)
+                words = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, int(side) - 16)
+                painter.drawText(cell.adjusted(inset + 2, inset, 0, 0), words)
+
     def _places(self, n: int) -> tuple[Floats, float]:
         """The centre of each shape in the widget, and the side of its cell."""
         gathered, size = self._gathering.currentValue(), np.array(self.size().toTuple())
-        centres, side = grid(n, *size)
+        centres, side = (line_up if self.has_reference else grid)(n, *size)
         side *= (0.85 * size.min() / side) ** gathered
         return size / 2 + self.camera.pan + centres * (
             1 - gathered
@@ -139,22 +189,21 @@ class ShapesView(QWidget):
     def _paint(self, oversampling: int) -> None:
         if self._shapes is None or self.size().isEmpty():
             return
-        scenery, angles, colours = self._shapes
-        centres, side = self._places(len(angles))
+        scenery, rotations, colours = self._shapes
+        centres, side = self._places(len(rotations))
         ratio = self.devicePixelRatioF() * oversampling
         scale = ratio * side / CELL
         picture = Picture(
             scenery=scenery,
-            angles=angles,
+            rotations=self.camera.view() @ rotations,
             colours=colours,
             centres=centres * ratio,
-            view=self.camera.view(),
             scale=scale,
             # Overlaid shapes fill each other's gaps.
-            dot_scale=scale / len(angles) ** (0.4 * self._gathering.currentValue()),
+            dot_scale=scale / len(rotations) ** (0.4 * self._gathering.currentValue()),
             only_dots=self.only_dots,
             size=(round(self.width() * ratio), round(self.height() * ratio)),
-            background=self._background,
+            background=self._theme.surface,
         )
         self._busy = True
         self._thread.submit(

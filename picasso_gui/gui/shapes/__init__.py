@@ -1,0 +1,1 @@
+"""The parts of the Shapes panel with which a person corrects an alignment."""

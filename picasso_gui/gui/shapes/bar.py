@@ -1,0 +1,70 @@
+"""The buttons under the shapes, and their keys."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QPushButton, QWidget
+
+from picasso_gui.gui.widgets import Line, describe, row
+
+_NUDGE_DEGREES = 5
+
+
+class Bar(QWidget):
+    turned = Signal(float)
+    """Degrees, anticlockwise from above."""
+    tipped = Signal()
+    digit_pressed = Signal(int)
+    pairs_wanted = Signal()
+    front_wanted = Signal()
+    skipped = Signal()
+    finished = Signal()
+    undone = Signal()
+    afresh_wanted = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.buttons: dict[str, QPushButton] = {}
+        self.subject = Line(role="note")
+        self.subject.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        for name, glyph, way, key, sign in (
+            ("left", "↺", "anticlockwise", "A", 1),
+            ("right", "↻", "clockwise", "D", -1),
+        ):
+            tip = f"Turn {way} by 90°, or with Shift and the key by {_NUDGE_DEGREES}°"
+            self._add(name, f"{glyph} 90°", tip, key, partial(self.turned.emit, 90 * sign))
+            QShortcut(QKeySequence(f"Shift+{key}"), self, partial(self.turned.emit, _NUDGE_DEGREES * sign))
+        self._add("flip", "Flip", "Turn by 180°", "F", partial(self.turned.emit, 180))
+        self._add("tip", "Tip", "Tip over by 90°", "T", self.tipped.emit)
+        turns = list(self.buttons.values())
+        self._add("pairs", "Check pairs", "Answer about the most doubtful pairs", "Q", self.pairs_wanted.emit)
+        self._add("front", "Set front", "Say how the whole set should stand", "U", self.front_wanted.emit)
+        self._add("skip", "Skip", "Leave this pair undecided", "S", self.skipped.emit)
+        self._add("done", "Done", "Back to all the shapes", "Return", self.finished.emit)
+        self._add("undo", "Undo", "Take back the last answer", "Ctrl+Z", self.undone.emit)
+        self._add("afresh", "Start afresh", "Set all answers aside", "Ctrl+Delete", self.afresh_wanted.emit)
+        self.buttons["pairs"].setObjectName("primary")
+        for digit in range(1, 10):
+            QShortcut(QKeySequence(str(digit)), self, partial(self.digit_pressed.emit, digit))
+        rest = list(self.buttons.values())[len(turns) :]
+        self.setLayout(row(*turns, (self.subject, 1), *rest, spacing=4))
+
+    def offer(self, *, asking: str, up_unknown: bool, can_undo: bool, has_answers: bool) -> None:
+        """`asking` is "pairs", "front" or empty."""
+        shown = {"tip": up_unknown, "skip": asking == "pairs", "done": bool(asking)}
+        for name, visible in (shown | dict.fromkeys(("pairs", "front", "afresh"), not asking)).items():
+            self.buttons[name].setVisible(visible)
+        self.buttons["front"].setText("Set up and front" if up_unknown else "Set front")
+        self.buttons["undo"].setEnabled(can_undo)
+        self.buttons["afresh"].setEnabled(has_answers)
+
+    def _add(self, name: str, words: str, tip: str, key: str, action: Callable[[], object]) -> None:
+        button = self.buttons[name] = QPushButton(words)
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        button.setStyleSheet("padding: 3px 8px")
+        button.clicked.connect(lambda: action())
+        describe(button, words, f"{tip} ({key})")
+        # On the button, so that the key rests while that is hidden or disabled.
+        QShortcut(QKeySequence(key), button, action).setAutoRepeat(False)

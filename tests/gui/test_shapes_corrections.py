@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+
+from benchmarks.shapes import turn
+from picasso_gui.experiments.chairs import chair
+from picasso_gui.experiments.shapes_journal import AnswerFile, journal_path
+
+
+@pytest.fixture
+def chairs(tmp_path):
+    np.savez(tmp_path / "set.npz", points=[chair(k, 0).points for k in range(8)], names=list("abcdefgh"))
+    return tmp_path / "set.npz"
+
+
+def opened(user, path):
+    user.go_to("shapes")
+    user.browse("data", path)
+    user.qtbot.wait(50)
+    return user.go_to_end()
+
+
+def pick(user, number):
+    view = user.page.panel.view
+    user.click(view, pos=view.cell(number).center().toPoint())
+
+
+def result(user, answers):
+    user.wait(
+        lambda: user.page.frame and user.page.frame.stop and len(user.page.frame.parameters.edits) == answers,
+        10,
+    )
+    return user.page.frame
+
+
+def test_quick_keys_all_count_and_glide_and_undo_goes_back(user, chairs):
+    before = opened(user, chairs).rotations[2]
+    shown = []
+    user.page.panel.stage.moved.connect(lambda rotations: shown.append(rotations[2]))
+    pick(user, 2)
+    user.press(Qt.Key.Key_A)
+    user.press(Qt.Key.Key_A, Qt.KeyboardModifier.ShiftModifier)
+    assert np.allclose(result(user, 2).rotations[2], turn(np.radians(95)) @ before, atol=1e-6)
+    user.wait(lambda: not user.page.panel.stage.gliding)
+    angles = [np.arctan2(*(each @ before.T)[1::-1, 0]) for each in shown]
+    assert len(set(np.round(angles, 2))) > 4 and np.diff(angles).min() > -1e-6
+    user.click(user.page.panel.bar.buttons["undo"])
+    user.press(Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    assert np.allclose(result(user, 0).rotations[2], before)
+
+
+def test_two_shapes_show_their_cost_and_the_marker_follows_a_flip(user, chairs):
+    opened(user, chairs)
+    costs = user.page.panel.costs
+    pick(user, 0)
+    pick(user, 5)
+    user.wait(lambda: "lowest" in costs.title.text(), 5)
+    degrees, values = costs.curve.getData()
+    assert costs.isVisible() and abs(degrees[values.argmin()]) < 6 and abs(costs.marker.value()) < 6
+    user.press(Qt.Key.Key_F)
+    user.wait(lambda: abs(costs.marker.value()) > 174, 5)
+
+
+def test_the_queue_takes_digits_clicks_and_skips_and_then_ends(user):
+    panel = user.go_to("shapes").panel
+    user.press(Qt.Key.Key_Q)
+    actions = [
+        lambda: user.press(Qt.Key.Key_1),
+        lambda: pick(user, 1),
+        *[lambda: user.press(Qt.Key.Key_S)] * 3,
+    ]
+    for action in actions:
+        user.wait(lambda: panel.interview.question, 10)
+        assert panel.view.cell(1).height() > 200
+        action()
+    edits = result(user, 5).parameters.edits
+    assert [answer.event for answer in edits] == ["agree"] * 2 + ["skip"] * 3
+    assert len({answer.shape for answer in edits}) == 5 and panel.plots.isVisible()
+
+
+def test_answers_are_restored_until_a_fresh_start(user, chairs):
+    before = opened(user, chairs).rotations
+    user.press(Qt.Key.Key_U)
+    user.wait(lambda: user.page.panel.interview.question, 10)
+    user.press(Qt.Key.Key_3)
+    assert np.allclose(result(user, 1).rotations, turn(np.pi) @ before, atol=0.05)
+    user.wait(lambda: "saved" in user.page.receipt.text(), 5)
+    user.click(user.page.form.fields["data"].clear)
+    assert not user.page.parameters.edits
+    assert np.allclose(opened(user, chairs).rotations, turn(np.pi) @ before, atol=0.05)
+    user.click(user.page.form.reset)
+    user.wait(lambda: user.page.parameters.edits, 5)
+    user.go_to_end()
+    user.click(user.page.panel.bar.buttons["afresh"])
+    assert np.allclose(result(user, 2).rotations, before)
+    user.wait(lambda: [each.event for each in AnswerFile(chairs).read().answers] == ["front", "afresh"], 5)
+
+
+def test_a_failure_to_save_is_shown_and_made_good_later(user, chairs):
+    opened(user, chairs)
+    folder = journal_path(chairs).parent
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    folder.touch()
+    user.press(Qt.Key.Key_F)
+    user.wait(lambda: "not saved" in user.page.trouble.text(), 5)
+    folder.unlink()
+    user.press(Qt.Key.Key_A)
+    user.wait(lambda: not user.page.trouble.isVisible(), 5)
+    assert len(AnswerFile(chairs).read().answers) == 2
