@@ -25,7 +25,7 @@ class Layout:
 
 
 def find_layout(
-    head: list[Row], separator: str, is_label: Callable[[str], bool], header: bool | None
+    head: list[Row], separator: str, is_label: Callable[[str], bool], header: bool | None, edges: bool = False
 ) -> Layout:
     body = [row for row in head if not is_comment(row) and any(map(is_number, row.cells))]
     body = body or [row for row in head if any(map(is_number, row.cells))]
@@ -44,13 +44,15 @@ def find_layout(
         # R writes no heading over its row names, which are text or 1, 2, 3, …
         has_row_names = width > 2 and (0 not in numeric or _counts_from(1, _column([first, *below], 0)))
         header_row, headings = _find_header(above, width, numeric, separator, is_label, has_row_names)
-        if not headings and (header or _is_numbered_header(first, below, numeric, is_label)):
+        if not headings and (header or (not edges and _is_numbered_header(first, below, numeric, is_label))):
             header_row, headings = first.number, [cell.strip() for cell in first.cells]
     first_row = header_row + 1 if header_row else _first_data_row(above, first, numeric, separator)
 
     data = [row for row in head if row.number >= first_row and not is_comment(row)] or later
     headings += [""] * (width - len(headings))
     kinds = [not is_label(name) and _is_numeric(_column(data, k)) for k, name in enumerate(headings)]
+    if edges and not any(map(is_label, headings)):
+        kinds[:2] = [False] * len(kinds[:2])
     return Layout(headings, kinds, header_row, first_row, _decimal_marks(data, kinds, separator))
 
 

@@ -1,6 +1,7 @@
 """The one reader for tables of features, measurements and points. It gives no column a role."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress
@@ -67,17 +68,22 @@ class Table:
 
 
 def read_table(
-    path: Path, is_label: Callable[[str], bool] = lambda heading: False, header: bool | None = None
+    path: Path,
+    is_label: Callable[[str], bool] = lambda heading: False,
+    header: bool | None = None,
+    *,
+    edges: bool = False,
 ) -> Table:
     """Read CSV, TSV, spaced text or .xlsx.
 
     A column whose heading `is_label` keeps its text, so that 007 stays 007. `header` overrides
-    the finding of whether there is a header.
+    the finding of whether there is a header. In a list of `edges` a first row of 0, 1, 2 is data,
+    and the first two columns keep their text unless a heading is a label.
     """
     with reading(path, "a table"), open_rows(path) as source:
         head = batch(source.rows, _CHUNK_CELLS, at_least=16)
         require_at_most(max((len(row.cells) for row in head), default=0), MAX_COLUMNS, "columns")
-        layout = find_layout(head, source.separator, is_label, header)
+        layout = find_layout(head, source.separator, is_label, header, edges)
         rows = chain((row for row in head if row.number >= layout.first_row), source.rows)
         return _read_body(source._replace(rows=rows), layout, f"Reading {path.name}")
 
@@ -125,7 +131,7 @@ def _read_block(rows: list[Row], columns: list[Column], layout: Layout) -> Float
     block[:, layout.numeric] = _parse(numeric_cells, to_points).reshape(len(rows), sum(layout.numeric))
     for column in columns:
         if column.text is not None:
-            text = [row.cells[column.position].strip() for row in rows]
+            text = [sys.intern(row.cells[column.position].strip()) for row in rows]
             column.text += text
             block[:, column.position] = np.nan if column.flaw else _parse(text, to_points)
     flawed = ~np.isfinite(block)

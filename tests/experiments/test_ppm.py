@@ -6,37 +6,77 @@ import numpy as np
 import pytest
 
 from picasso_gui import InputError
-from picasso_gui.experiments import ppm
+from picasso_gui.experiments import ppm, ppm_runs, ppm_views
 
 
 def run(**values):
     return list(ppm.frames(ppm.PpmParameters.checked(values)))
 
 
-def outside_triangle(frame):
-    return (frame.points @ ppm.corners(3).T).min(axis=1) < -0.5 - 1e-4
+def instance(**values):
+    return ppm_runs.make_instance(ppm.PpmParameters.checked(values))
+
+
+def exported(frame, name):
+    return list(csv.DictReader(dict(ppm.outputs(frame))[name].decode().splitlines()))
 
 
 def test_the_demo_has_something_to_show_and_ends_exact():
-    runs = [run(seed=seed) for seed in range(20)]
-    assert sum(ppm.summary(frames[-1])["exact"] for frames in runs) >= 17
-    assert all(frames[0].wrong[0] > 10 and len(frames) >= 9 for frames in runs)
-    start, *steps = runs[0]
-    assert [frame.stage for frame in steps] == ["multiply", "project"] * (len(steps) // 2)
-    assert all(outside_triangle(frame).mean() > 0.3 for frame in steps[::2])
-    assert not any(outside_triangle(frame).any() for frame in [start, *steps[1::2]])
-    np.testing.assert_array_equal((steps[-1].points @ ppm.corners(3).T).argmax(axis=1), start.problem.truth)
+    runs = [run(seed=seed) for seed in range(10)]
+    results = [ppm.summary(frames[-1]) for frames in runs]
+    assert sum(result["exact"] for result in results) >= 9
+    assert not any(result["other_methods"]["power"]["exact"] for result in results)
+    assert all(frames[-1].record.wrong[0] > 10 and len(frames) >= 9 for frames in runs)
+
+
+@pytest.mark.parametrize(("values", "factor", "rank"), [({"pi0": 0.6}, 10, 2), ({"sigma": 1}, 20, 5)])
+def test_the_published_step_is_that_of_a_dense_l(values, factor, rank):
+    made = instance(n=30, m=5, **values)
+    blocks, states = np.zeros((30, 5, 30, 5)), np.arange(5)
+    scores = np.log(made.p0) if "sigma" in values else 1.0 * (states == 0)
+    for i, j, y in zip(made.measured.i, made.measured.j, made.measured.y, strict=True):
+        blocks[i, :, j] = scores[(y - states[:, None] + states) % 5] - scores.mean()
+    dense = blocks.reshape(150, 150) + blocks.reshape(150, 150).T
+    start, first, *_ = ppm_runs.steps(made, "paper")
+    assert first.mu == pytest.approx(factor / np.linalg.svd(dense)[1][rank - 1], rel=0.01)
+    np.testing.assert_allclose(first.product.ravel(), dense @ start.weights.ravel(), atol=1e-3)
 
 
 def test_the_projection_frame_is_the_nearest_point_to_the_multiply_frame():
-    *_, multiplied, projected = run(max_steps=2)
-    towards_corners = ppm.corners(3) - projected.points[:, None]
+    *_, multiplied, projected = run(m=3, pi0=0.18, method="paper", max_steps=2)
+    towards_corners = ppm_views.corners(3) - projected.points[:, None]
     assert np.einsum("nkd,nd->nk", towards_corners, multiplied.points - projected.points).max() < 1e-4
     assert ppm.summary(projected)["stop"] == "step limit"
 
 
-def test_an_infinite_step_ends_in_corners():
-    assert all(np.isin(frame.weights, [0, 1]).all() for frame in run(mu=math.inf)[2:])
+def test_a_compared_method_fares_as_it_does_when_chosen():
+    assert run(pi0=0.1)[-1].records["paper"] == run(pi0=0.1, method="paper", compare=False)[-1].record
+
+
+@pytest.mark.parametrize("method", ["best", "paper"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"m": 9, "sigma": 1.5},
+        {"p0": "1, 5, 0.5, 2"},
+        {"observed": 0.2, "pi0": 0.5},
+        {"n": 500, "m": 10, "pi0": 0.1},
+    ],
+)
+def test_every_model_is_solved_above_its_threshold(values, method):
+    result = ppm.summary(run(**values, method=method, compare=False)[-1])
+    assert result["exact"] and result["over_threshold"] > 1
+
+
+def test_thousands_of_states_end_on_the_wheel_at_their_true_angles():
+    last = run(m=4096, pi0=0.2)[-1]
+    np.testing.assert_allclose(last.points, ppm_views.corners(4096)[last.problem.truth], atol=1e-5)
+    assert ppm.summary(run(m=4096, sigma=20)[-1])["rms_error"] == pytest.approx(20 / math.sqrt(400), rel=0.2)
+
+
+def test_a_start_in_the_basin_is_as_far_as_asked_and_reaches_the_truth():
+    record = ppm_runs.solve(instance(distance=0.49, pi0=0.2), "paper")
+    assert record.distances[0] == pytest.approx(0.49, abs=0.005) and record.distances[-1] == 0
 
 
 @pytest.mark.parametrize(
@@ -44,17 +84,21 @@ def test_an_infinite_step_ends_in_corners():
     [
         {"n": 3, "m": 2},
         {"n": 3, "m": 512},
-        {"pi0": 0},
+        {"pi0": 0, "max_steps": 3},
         {"pi0": 1},
-        {"mu": 0.01},
-        {"mu": 1e300},
+        {"mu": 0.01, "method": "paper"},
+        {"mu": math.inf, "method": "paper"},
         {"start_steps": 1},
+        {"p0": "1 1 1"},
+        {"p0": "1 0 0", "m": 50, "n": 40},
+        {"observed": 0.005, "start": "random"},
+        {"method": "power", "start": "spectral"},
     ],
 )
 def test_extreme_parameters_give_finite_frames(values):
     frames = run(**values)
     assert all(np.isfinite(frame.points).all() for frame in frames)
-    assert json.loads(json.dumps(ppm.summary(frames[-1])))["stop"]
+    assert json.loads(json.dumps(ppm.summary(frames[-1]), allow_nan=False))["stop"]
 
 
 def test_clean_measurements_are_tabled_as_true_differences():
@@ -62,16 +106,36 @@ def test_clean_measurements_are_tabled_as_true_differences():
     states = problem.truth[problem.tabled]
     expected = (states[:, None] - states) % 7 + np.diag(np.full(len(states), np.nan))
     np.testing.assert_array_equal(problem.table, expected)
-    assert len(states) == ppm.MOST_IN_TABLE
+    np.testing.assert_allclose(problem.spectrum[:6], 399, rtol=1e-3)
 
 
 def test_the_exported_states_bear_out_the_summary():
-    last = run(pi0=0.09)[-1]
-    rows = list(csv.DictReader(dict(ppm.outputs(last))["states.csv"].decode().splitlines()))
-    assert len(rows) == 400
+    last = run(pi0=0.08)[-1]
+    rows = exported(last, "states.csv")
     assert sum(row["state"] != row["true_state"] for row in rows) == ppm.summary(last)["misclassified"] > 0
 
 
 def test_too_large_a_job_is_refused():
     with pytest.raises(InputError, match="fewer variables"):
         run(n=10**6)
+
+
+def test_own_measurements_are_exported_by_name_unit_and_piece(tmp_path):
+    angles = {f"cam{k}": 37 * k % 360 for k in range(10)}
+    rows = [f"{a},{b},{angles[a] - angles[b]}" for a in angles for b in angles if a < b]
+    rows[3] = "cam0,cam4,5"
+    (tmp_path / "t.csv").write_text("\n".join(["from,to,degrees", *rows, "a,b,20", "z,z,0"]))
+    (frame,) = run(data=tmp_path / "t.csv")
+    found = {
+        row["node"]: (float(row["state_degrees"]), row["piece"]) for row in exported(frame, "states.csv")
+    }
+    assert found == {name: (angle, "1") for name, angle in angles.items()} | {
+        "a": (0, "2"),
+        "b": (340, "2"),
+        "z": (0, "3"),
+    }
+    assert [(row["row"], row["fitted_degrees"]) for row in exported(frame, "disagreeing.csv")] == [
+        ("5", "212.0")
+    ]
+    assert [row["nodes"] for row in exported(frame, "pieces.csv")] == ["10", "2", "1"]
+    assert "3 separate pieces" in frame.caption and ppm.summary(frame)["pieces"] == 3

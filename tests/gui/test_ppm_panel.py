@@ -1,48 +1,68 @@
 import numpy as np
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor
 
-from picasso_gui.experiments.ppm import corners
+from picasso_gui.experiments.ppm_views import corners
 
 
 def share_at_own_corner(user, state):
     """Of the pixels in a state's colour, leaving out its label, the share that lie by its corner."""
-    plot = user.page.panel.simplex
+    plot = user.page.panel.simulation.simplex
     colour = QColor(user.window.theme.colour(state)).getRgb()[:3]
     rows, columns = np.nonzero(np.abs(user.pixels(plot.canvas) - colour).max(axis=-1) < 35)
     places = [plot.view.mapSceneToView(QPointF(x, y)).toTuple() for x, y in zip(columns, rows, strict=True)]
-    along = np.array(places) @ corners(3)[state]
+    along = np.array(places) @ corners(6)[state]
     assert (along < 1.03).sum() > 100
     return np.mean(along[along < 1.03] > 0.75)
 
 
 def test_dots_sort_themselves_into_their_corners(user):
-    panel = user.go_to("ppm").panel
-    accent = user.window.theme.accent
+    view, theme = user.go_to("ppm").panel.simulation, user.window.theme
+    view.upper.choice.choose(1)
+    view.lower.choice.choose(2)
     user.go_to_frame(0)
     assert max(share_at_own_corner(user, state) for state in range(3)) < 0.3
-    undecided = user.count_pixels(panel.weights, accent)
+    undecided = user.count_pixels(view.weights, theme.accent)
     user.go_to_end()
     assert min(share_at_own_corner(user, state) for state in range(3)) > 0.7
-    assert user.count_pixels(panel.weights, accent) > undecided + 3000
-    assert min(user.count_pixels(panel.measurements, user.window.theme.colour(k)) for k in range(3)) > 2000
+    assert user.count_pixels(view.weights, theme.accent) > undecided + 3000
+    assert min(user.count_pixels(view.measurements, theme.colour(k)) for k in range(6)) > 2000
     assert "All 400 states are right" in user.page.caption.text()
 
 
 def test_the_gauge_and_the_result_follow_the_clean_share(user):
-    gauge, theme = user.go_to("ppm").panel.gauge, user.window.theme
-    assert user.count_pixels(gauge, theme.good) > 100 > user.count_pixels(gauge, theme.bad)
+    gauge, theme = user.go_to("ppm").panel.simulation.gauge, user.window.theme
+    assert user.count_pixels(gauge, theme.good) > 100
     user.type("pi0", 0.03)
-    assert user.go_to_end().wrong[-1] > 100
-    assert user.count_pixels(gauge, theme.bad) > 100 > user.count_pixels(gauge, theme.good)
+    assert user.go_to_end().record.wrong[-1] > 100
+    assert user.count_pixels(gauge, theme.good) == 0
 
 
-def test_any_number_of_states_is_drawn_even_at_an_infinite_step(user):
-    panel = user.go_to("ppm").panel
-    user.type("mu", "inf")
+def test_any_number_of_states_is_drawn(user):
+    view = user.go_to("ppm").panel.simulation
     user.type("pi0", 0.4)
-    for m in (40, 2, 7):
+    for m in (4096, 2, 40, 7):
         user.type("m", m)
-        assert user.go_to_end().weights.shape == (400, m)
-    assert min(user.count_pixels(panel.simplex, user.window.theme.colour(k)) for k in range(7)) > 300
-    assert "90 of 400" in panel.measurements.title.text()
+        assert user.go_to_end().weights.shape == (400, min(m, 64))
+        assert view.wheel.isVisible() == (m > 32) != view.simplex.isVisible()
+    assert min(user.count_pixels(view.simplex, user.window.theme.colour(k)) for k in range(7)) > 300
+
+
+def test_dragging_a_bar_draws_the_noise(user):
+    bars = user.go_to("ppm").panel.simulation.noise
+    where = bars.canvas.mapFromScene(bars.view.mapViewToScene(QPointF(-1, 0.33)))
+    user.qtbot.mouseClick(bars.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
+    assert user.page.parameters.noise == "drawn"
+    heights = np.array([0.283, 0.143, 0.143, 0.143, 0.143, 0.33])
+    np.testing.assert_allclose(user.go_to_end().problem.p0, heights / heights.sum(), atol=0.005)
+
+
+def test_own_measurements_are_shown_a_piece_at_a_time(user, tmp_path):
+    (tmp_path / "t.csv").write_text("i,j,degrees\na,b,10\nb,c,20\na,c,30\n<b>x,y,90\n")
+    own = user.go_to("ppm").panel.own
+    user.browse("data", tmp_path / "t.csv")
+    user.wait(own.isVisible)
+    assert "2 separate pieces" in user.page.caption.text() and "“a”" in own.wheel.title.text()
+    names = [own.nodes.table.model().index(row, 0).data() for row in range(5)]
+    own.nodes.table.selectRow(names.index("y"))
+    assert own.piece.value() == 2 and "“<b>x”" in own.wheel.title.text()

@@ -14,34 +14,44 @@ class Gauge(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
-        self._reading: tuple[float, str, str] | None = None
-        self.setFixedHeight(round(3.8 * self.fontMetrics().height()))
+        self._reading: tuple[float, str, str, float, str] | None = None
+        self.setFixedHeight(round(4.8 * self.fontMetrics().height()))
 
-    def show_value(self, ratio: float, value: str, threshold: str) -> None:
-        """Mark `ratio` times the threshold, with the words `value` over it and `threshold` under the line."""
-        self._reading = ratio, value, threshold
-        self.setAccessibleDescription(f"{value}; {threshold}")
+    def show_value(self, ratio: float, value: str, threshold: str, floor: float, hopeless: str) -> None:
+        """Mark `ratio` times the threshold, with the words `value` over it and `threshold` under the line.
+
+        Under `floor` times the threshold nothing succeeds, which `hopeless` puts in words.
+        """
+        self._reading = ratio, value, threshold, floor, hopeless
+        self.setAccessibleDescription(f"{value}; {threshold}; {hopeless}")
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._reading is None:
             return
-        ratio, value, threshold = self._reading
+        ratio, value, threshold, floor, hopeless = self._reading
         theme, unit = self._theme, self.fontMetrics().height()
-        bar = QRectF(unit, self.height() / 2 - unit / 4, self.width() - 2 * unit, unit / 2)
-        line, mark = (bar.left() + bar.width() * min(share / _REACH, 1) for share in (1, ratio))
-        verdict = theme.good if ratio > 1 else theme.bad
+        bar = QRectF(unit, 1.55 * unit, self.width() - 2 * unit, unit / 2)
+        line, mark, limit = (bar.left() + bar.width() * min(share / _REACH, 1) for share in (1, ratio, floor))
+        verdict = theme.bad if ratio < floor else theme.good if ratio > 1 else theme.text
+        ends = bar.left(), limit, max(line, limit), bar.right()
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.fillRect(bar.adjusted(0, 0, line - bar.right(), 0), faded(theme.bad, 0.3))
-            painter.fillRect(bar.adjusted(line - bar.left(), 0, 0, 0), faded(theme.good, 0.3))
-            painter.setPen(QPen(QColor(theme.text), 2 * theme.scale))
-            painter.drawLine(QPointF(line, bar.top() - unit / 4), QPointF(line, bar.bottom() + unit / 4))
+            for left, right, colour in zip(
+                ends, ends[1:], (theme.bad, theme.colour(1), theme.good), strict=False
+            ):
+                painter.fillRect(QRectF(left, bar.top(), right - left, bar.height()), faded(colour, 0.3))
+            for place, colour in ((limit, theme.bad), (line, theme.text)):
+                painter.setPen(QPen(QColor(colour), 2 * theme.scale))
+                painter.drawLine(
+                    QPointF(place, bar.top() - unit / 4), QPointF(place, bar.bottom() + unit / 4)
+                )
             painter.setPen(QPen(QColor(theme.surface), theme.scale))
             painter.setBrush(QColor(verdict))
             painter.drawEllipse(QPointF(mark, bar.center().y()), unit / 2, unit / 2)
             self._write(painter, value, verdict, mark, 0)
-            self._write(painter, threshold, theme.muted, line, self.height() - 1.1 * unit)
+            self._write(painter, threshold, theme.text, line, 2.55 * unit)
+            self._write(painter, hopeless, theme.bad, limit, 3.65 * unit)
 
     def _write(self, painter: QPainter, text: str, colour: str, centre: float, top: float) -> None:
         width = self.fontMetrics().horizontalAdvance(text) + 4

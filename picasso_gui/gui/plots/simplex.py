@@ -12,6 +12,8 @@ from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 
+MOST_COLOURS = 72
+"""More states than this share colours."""
 _MOST_LABELS = 16
 _OUTSIDE = 0.42
 """All the plane outside the polygon is drawn in a band this wide; a corner is 1 from the centre."""

@@ -1,0 +1,128 @@
+"""What the PPM panel can be asked to do."""
+
+import math
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
+from picasso_gui.files.tables import SUFFIXES
+
+Method = Literal["best", "paper", "power"]
+METHODS: dict[Any, str] = {"best": "Default", "paper": "Published", "power": "Plain power"}
+MOST_STATES = 4096
+_DEMO_STATES = 6
+
+
+def _simulated(parameters: "PpmParameters") -> bool:
+    return parameters.data is None
+
+
+class PpmParameters(Parameters):
+    data: Path | None = setting(
+        None, "Measurements", "A table of i, j, difference and, if you like, weight.",
+        empty="Simulated", suffixes=SUFFIXES,
+    )  # fmt: skip
+    unit: Literal[None, "states", "degrees", "radians"] = setting(
+        None, "Unit", "The unit of the table's differences.",
+        empty="As the header says", names={"states": "States", "degrees": "Degrees", "radians": "Radians"},
+        when=lambda p: not _simulated(p),
+    )  # fmt: skip
+    n: int = setting(
+        400, "Variables", "How many unknown states there are.",
+        symbol="n", group="Problem", bounds=(3, 10**6), slider=(10, 5000), log=True, when=_simulated,
+    )  # fmt: skip
+    m: int | None = setting(
+        None, "States", "Each variable takes one of the states 0 … m−1. Left empty, a simulation has 6, "
+        "or one for each height of P₀, and measured angles are rounded to 360.",
+        symbol="m", group="Problem", bounds=(2, MOST_STATES), log=True, empty="Auto",
+    )  # fmt: skip
+    observed: float = setting(
+        1.0, "Pairs measured", "The chance that a pair is measured at all.",
+        symbol="p", group="Problem", bounds=(1e-7, 1), slider=(0.01, 1), log=True, when=_simulated,
+    )  # fmt: skip
+    noise: Literal["corruption", "gaussian", "drawn"] = setting(
+        "corruption", "Noise", "How measurements go wrong. Drag the bars of P₀ to draw your own.",
+        names={"corruption": "Random corruption", "gaussian": "Modified Gaussian", "drawn": "Drawn"},
+        group="Problem", when=_simulated,
+    )  # fmt: skip
+    pi0: float = setting(
+        0.14, "Clean share", "The chance that a measurement is the true difference. The rest are random.",
+        symbol="π₀", group="Problem", bounds=(0, 1), slider=(0.01, 1), log=True,
+        when=lambda p: _simulated(p) and p.noise == "corruption",
+    )  # fmt: skip
+    sigma: float = setting(
+        1.0, "Spread", "The width of the modified Gaussian, in states.",
+        symbol="σ", group="Problem", bounds=(0.05, 10**4), slider=(0.3, 1000), log=True,
+        when=lambda p: _simulated(p) and p.noise == "gaussian",
+    )  # fmt: skip
+    p0: str = setting(
+        "5, 3, 2", "Heights", "How likely the errors 0, 1, … m−1 are, on any scale, separated by commas.",
+        symbol="P₀", group="Problem", when=lambda p: _simulated(p) and p.noise == "drawn",
+    )  # fmt: skip
+    method: Method = setting(
+        "best", "Method", "Soft steps that learn the noise, PPM as published, or no projection at all.",
+        names=METHODS, group="Method",
+    )  # fmt: skip
+    start: Literal[None, "spectral", "random", "perturbed"] = setting(
+        None, "Start", "PPM's own start is spectral, and the plain power method's is random.",
+        empty="The method's own", group="Method", when=_simulated,
+        names={"spectral": "Spectral, as published", "random": "Random", "perturbed": "Perturbed truth"},
+    )  # fmt: skip
+    distance: float = setting(
+        0.45, "Distance from truth", "‖z − x‖ / ‖x‖ at the start. The theorem covers anything under 0.5.",
+        group="Method", bounds=(0, 1.41), when=lambda p: _simulated(p) and p.start == "perturbed",
+    )  # fmt: skip
+    mu: float | None = setting(
+        None, "Published step", "For the published method, in units of 1/σ₂(L), or 1/σₘ(L) under Gaussian "
+        "noise. The paper uses 10 and 20. At ∞ every step ends in a corner.",
+        symbol="μ", group="Method", bounds=(0.01, math.inf), slider=(0.5, 100), log=True, empty="Paper's",
+        when=_simulated,
+    )  # fmt: skip
+    compare: bool | None = setting(
+        None, "Compare methods", "Also run the other methods on this problem, and find L's spectrum.",
+        empty="When it is quick", advanced=True, when=_simulated,
+    )  # fmt: skip
+    start_steps: int | None = setting(
+        None, "Steps for the start", "Products with L spent on the published spectral start.",
+        bounds=(1, 100), slider=(1, 30), empty="Enough", advanced=True, when=_simulated,
+    )  # fmt: skip
+    max_steps: int = setting(
+        100, "Step limit", "The run ends here if the weights are still changing.",
+        bounds=(1, 1000), slider=(1, 200), advanced=True, when=_simulated,
+    )  # fmt: skip
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_choices(cls, values: dict[str, object]) -> dict[str, object]:
+        """`--sigma 2` alone means Gaussian noise, rather than nothing."""
+        implied = {
+            "sigma": ("noise", "gaussian"),
+            "p0": ("noise", "drawn"),
+            "distance": ("start", "perturbed"),
+        }
+        return dict(choice for name, choice in implied.items() if name in values) | values
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        heights = self.heights
+        if not 2 <= len(heights) <= MOST_STATES or min(heights) < 0 or not 0 < sum(heights) < math.inf:
+            raise ParameterError(
+                f"P₀ needs 2 to {MOST_STATES:,} heights, none negative and not all 0, such as 5, 3, 2.", "p0"
+            )
+        if self.data and self.method == "power":
+            raise ParameterError("The plain power method is for simulations. Choose another.", "method")
+        return self
+
+    @property
+    def heights(self) -> list[float]:
+        try:
+            return [float(height) for height in self.p0.replace(",", " ").split()]
+        except ValueError:
+            return []
+
+    @property
+    def states(self) -> int:
+        """The m of a simulation."""
+        return self.m or (len(self.heights) if self.noise == "drawn" else _DEMO_STATES)

@@ -1,0 +1,127 @@
+"""What the PPM panel shows of a simulation, and how weights become a picture."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.experiments.base import Frame
+from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
+from picasso_gui.ppm import theory
+from picasso_gui.ppm.solver import Step, Stop, Weights
+
+MOST_DOTS = 5000
+MOST_CORNERS = 32
+"""With more states, a wheel takes the place of the simplex."""
+MOST_IN_HEAT_MAP = 400
+MOST_HEAT_ROWS = 64
+MOST_IN_TABLE = 90
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a method has fared: a value for the start and each finished iteration."""
+
+    wrong: tuple[int, ...] = ()
+    distances: tuple[float, ...] = ()
+    """‖z − x‖ / ‖x‖."""
+    miss: float = math.nan
+    """The root mean square error of the latest states, in states."""
+    stop: Stop | None = None
+
+    def after(self, step: Step, truth: Ints) -> Self:
+        states, m = step.weights.argmax(axis=1), step.weights.shape[1]
+        offset = theory.best_offset(states, truth, m)
+        errors = (states - truth - offset + m // 2) % m - m // 2
+        return type(self)(
+            (*self.wrong, int(np.count_nonzero(errors))),
+            (*self.distances, theory.distance_to_truth(step.weights, truth, offset)),
+            math.sqrt(np.square(errors, dtype=float).mean()),
+            step.stop,
+        )
+
+    def until(self, number: int) -> Self:
+        return type(self)(self.wrong[: number + 1], self.distances[: number + 1])
+
+
+class Outlook(NamedTuple):
+    """Where a problem stands in theory: `value` is π₀ under random corruption, and otherwise KL_min."""
+
+    symbol: str
+    value: float
+    threshold: theory.Threshold
+    limit: float
+    """The value under which no method is exact."""
+    kl_min: float
+
+
+def outlook(parameters: PpmParameters, p0: Floats) -> Outlook:
+    size, kl_min = (parameters.n, len(p0), parameters.observed), theory.nearest_shift(p0).kl_min
+    if parameters.noise == "corruption":
+        return Outlook(
+            "π₀", parameters.pi0, theory.corruption_threshold(*size), theory.corruption_limit(*size), kl_min
+        )
+    threshold = theory.kl_threshold(parameters.n, parameters.observed)
+    return Outlook("KL min", kl_min, threshold, threshold.value, kl_min)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    parameters: PpmParameters
+    p0: Floats
+    outlook: Outlook
+    pieces: int
+    truth: Ints
+    mapped: Ints
+    """The variables in the heat map, sorted by true state."""
+    tabled: Ints
+    """The variables in the table of measurements, sorted by true state."""
+    table: Floats
+    """y[i, j], with NaN where there is no measurement."""
+    spectrum: Floats | None
+    """The largest eigenvalues of L, if methods are compared."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PpmFrame(Frame):
+    """States and weights have the global offset taken out, so that they compare with the truth."""
+
+    problem: Problem
+    stage: Literal["start", "multiply", "project"]
+    points: Floats
+    weights: Weights
+    states: Ints
+    records: Mapping[Method, Record]
+    """The chosen method's so far, and those of the others up to the same iteration, or to their end."""
+
+    @property
+    def record(self) -> Record:
+        return self.records[self.problem.parameters.method]
+
+
+def corners(m: int) -> Floats:
+    """A regular polygon, clockwise from the top, or a level line for m = 2."""
+    angles = np.pi * (2 * np.arange(m) / m - (0.5 if m == 2 else 0))
+    return np.column_stack([np.sin(angles), np.cos(angles)]).astype(np.float32)
+
+
+def points_of(rows: Weights, offset: int) -> Floats:
+    """The mean of the corners under each row. On a wheel it is turned to the row's likeliest state."""
+    rows, m = rows[:MOST_DOTS], rows.shape[1]
+    places = np.roll(corners(m), offset, axis=0)
+    means: Floats = rows @ places
+    if m > MOST_CORNERS:
+        means = places[rows.argmax(axis=1)] * np.minimum(np.linalg.norm(means, axis=1, keepdims=True), 1)
+    return means
+
+
+def heat_states(m: int) -> Ints:
+    """The first state in each row of the heat map. Where states are many, a row sums several."""
+    return np.unique(np.arange(MOST_HEAT_ROWS) * m // MOST_HEAT_ROWS)
+
+
+def heat_of(rows: Weights, offset: int) -> Weights:
+    return np.add.reduceat(np.roll(rows, -offset, axis=1), heat_states(rows.shape[1]), axis=1)

@@ -1,0 +1,82 @@
+"""A user's measurements, aligned: one piece at a time on a wheel, and what to look at again."""
+
+import numpy as np
+from PySide6.QtWidgets import QSpinBox, QWidget
+
+from picasso_gui.experiments.ppm_data import DataFrame
+from picasso_gui.gui.plots.listing import Listing
+from picasso_gui.gui.plots.phase_wheel import PhaseWheel
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import column, describe, row
+
+_SIGNS = {"states": "", "degrees": "°", "radians": " rad"}
+
+
+class DataView(QWidget):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self._frame: DataFrame | None = None
+        self.wheel = PhaseWheel(theme, "States")
+        self.piece = QSpinBox(prefix="Piece ", minimum=1)
+        describe(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
+        self.piece.valueChanged.connect(self._show_piece)
+        self.wheel.header.addWidget(self.piece)
+        self.nodes = Listing("Nodes, least sure first")
+        self.nodes.table.selectionModel().currentRowChanged.connect(self._find_node)
+        self.disagreeing = Listing("Measurements that disagree")
+        self.setLayout(row((self.wheel, 11), (column((self.nodes, 1), (self.disagreeing, 1)), 9)))
+
+    def show_frame(self, frame: DataFrame) -> None:
+        self._frame = frame
+
+        def node(place: int) -> list[object]:
+            name, state, sure, piece = frame.node(frame.by_doubt[place])
+            return [name, _number(frame, state), f"{sure:.1%}", piece]
+
+        def measurement(place: int) -> list[object]:
+            *where, given, fitted = frame.measurement(frame.disagreeing[place])
+            return [*where, _number(frame, given), _number(frame, fitted)]
+
+        headings = ["Node", "State", "Confidence", *["Piece"] * (frame.pieces > 1)]
+        self.nodes.show_rows(headings, len(frame.states), node)
+        self.disagreeing.show_rows(["Row", "i", "j", "Given", "Fitted"], len(frame.disagreeing), measurement)
+        self.disagreeing.title.say(f"Measurements that disagree: {len(frame.disagreeing):,}")
+        self.piece.setMaximum(frame.pieces)
+        self.piece.setSuffix(f" of {frame.pieces:,}")
+        self.piece.setVisible(frame.pieces > 1)
+        self._show_piece()
+
+    def _find_node(self) -> None:
+        place = self.nodes.table.currentIndex().row()
+        if (frame := self._frame) and place >= 0:
+            node = frame.by_doubt[place]
+            self.piece.setValue(int(frame.piece_of[node]))
+            self.wheel.point_out(
+                int((frame.piece_of[:node] == frame.piece_of[node]).sum()), frame.table.names[node]
+            )
+
+    def _show_piece(self) -> None:
+        if not (frame := self._frame):
+            return
+        nodes, table, noise = (
+            np.flatnonzero(frame.piece_of == self.piece.value()),
+            frame.table,
+            frame.result.noise,
+        )
+        angles = 2 * np.pi / table.m * frame.states[nodes]
+        points = frame.confidence[nodes, None] * np.column_stack([np.sin(angles), np.cos(angles)])
+        self.wheel.show_problem(
+            table.m, frame.states[nodes], lambda state: _number(frame, frame.in_unit(state))
+        )
+        self.wheel.show_points(points, points, 1)
+        self.wheel.title.say(f"States, counted from “{table.names[nodes[0]]}”")
+        spread = f", the rest with a spread of {noise.spread * table.step:.2g}{_SIGNS[table.unit]}"
+        self.wheel.note.say(
+            "A dot is a node: its angle is its state, and further out is surer. "
+            "Pick a node in the list to find it. "
+            f"About {1 - noise.clean:.0%} of the measurements look random{spread * (noise.spread > 0)}."
+        )
+
+
+def _number(frame: DataFrame, value: float) -> str:
+    return f"{value:.4g}{_SIGNS[frame.table.unit]}"

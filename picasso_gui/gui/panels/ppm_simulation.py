@@ -1,0 +1,161 @@
+"""A simulated PPM run: the iterates, the threshold, and two side cards that the user picks."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.experiments.ppm_parameters import METHODS
+from picasso_gui.experiments.ppm_views import (
+    MOST_CORNERS,
+    MOST_DOTS,
+    Outlook,
+    PpmFrame,
+    Problem,
+    corners,
+    heat_states,
+)
+from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.plots.gauge import Gauge
+from picasso_gui.gui.plots.heat_map import HeatMap
+from picasso_gui.gui.plots.noise_bars import NoiseBars
+from picasso_gui.gui.plots.phase_wheel import PhaseWheel
+from picasso_gui.gui.plots.simplex import MOST_COLOURS, Simplex, state_colours
+from picasso_gui.gui.plots.spectrum import Spectrum
+from picasso_gui.gui.widgets import Card, column, row
+from picasso_gui.ppm.theory import BASIN
+
+
+class Deck(QStackedWidget):
+    """Cards in one place. A drop-down list stands in for the title of the one on top."""
+
+    def __init__(self, panel: Panel[Any], name: str, *cards: Card) -> None:
+        super().__init__()
+        self._cards = cards
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.choice = panel.option(name, {place: card.title.text() for place, card in enumerate(cards)})
+        for card in cards:
+            card.title.hide()
+            self.addWidget(card)
+        self.choice.currentIndexChanged.connect(self._turn)
+        self._turn(self.choice.currentIndex())
+
+    def _turn(self, place: int) -> None:
+        focused = self.choice.hasFocus()
+        self._cards[place].header.insertWidget(0, self.choice)
+        self.setCurrentIndex(place)
+        if focused:
+            self.choice.setFocus()
+
+
+class SimulationView(QWidget):
+    def __init__(self, panel: Panel[Any]) -> None:
+        super().__init__()
+        self._panel = panel
+        self._problem: Problem | None = None
+        theme = self._theme = panel.theme
+        self.simplex, self.wheel = Simplex(theme, "Iterates"), PhaseWheel(theme, "Iterates")
+        self.iterates: Simplex | PhaseWheel = self.simplex
+        self.wheel.hide()
+        self.gauge = Gauge(theme)
+        self.noise = NoiseBars(theme)
+        self.noise.drawn.connect(self._use_noise)
+        self.measurements = HeatMap(theme, "Measured xᵢ − xⱼ", "j by true state", "i")
+        self.spectrum = Spectrum(theme)
+        self.errors = Curves(theme, "Misclassified, up to the offset", "Iteration", "Wrong (%)")
+        self.distances = Curves(theme, "Basin of attraction", "Iteration", "‖z − x‖ / ‖x‖")
+        self.distances.add(pg.InfiniteLine(BASIN, 0, self.distances.pen(theme.good, 1.5, dashed=True)))
+        self.distances.note.say(f"The theorem's basin lies under the dashed line at {BASIN}.")
+        self.weights = HeatMap(theme, "Weights z", "Variables by true state", "State")
+        self.upper = Deck(panel, "View of the problem", self.noise, self.measurements, self.spectrum)
+        self.lower = Deck(panel, "View of the run", self.errors, self.distances, self.weights)
+        threshold = Card("Exact recovery, in theory for large n", self.gauge)
+        threshold.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        left = column((self.simplex, 1), (self.wheel, 1), threshold)
+        self.setLayout(row((left, 3), (column((self.upper, 1), (self.lower, 1)), 2)))
+
+    def show_frame(self, frame: PpmFrame) -> None:
+        if frame.problem is not self._problem:
+            self._problem = frame.problem
+            self._show_iterates(frame.problem)
+            self._show_problem(frame.problem)
+            self._show_outlook(frame.problem.outlook)
+        n = frame.problem.parameters.n
+        records = {name: frame.records[method] for method, name in METHODS.items() if method in frame.records}
+        if (card := self.lower.currentWidget()) is self.weights:
+            self.weights.show_amounts(frame.weights.T, 0, 1)
+        elif card is self.errors:
+            self.errors.show_curves({name: 100 / n * np.array(each.wrong) for name, each in records.items()})
+        else:
+            self.distances.show_curves(
+                {name: np.array(each.distances) for name, each in records.items()}, top=1.5
+            )
+
+    def _use_noise(self, heights: Floats) -> None:
+        self._panel.edit(noise="drawn", p0=", ".join(f"{height:.3g}" for height in heights))
+
+    def _show_iterates(self, problem: Problem) -> None:
+        m, n, shown = len(problem.p0), len(problem.truth), problem.truth[:MOST_DOTS]
+        self.iterates = self.simplex if m <= MOST_CORNERS else self.wheel
+        for plot in (self.simplex, self.wheel):
+            plot.setVisible(plot is self.iterates)
+        if self.iterates is self.simplex:
+            self.simplex.show_problem(corners(m), shown)
+            remark = {2: " Height means nothing.", 3: ""}.get(
+                m, " Seen flat, different weights can share a place."
+            )
+            remark = f"Piles are spread and the outside is shrunk.{remark}"
+        else:
+            self.wheel.show_problem(m, shown)
+            remark = "Where its state is right, it matches the rim. Further out is surer."
+        place = "in the simplex" if self.iterates is self.simplex else "on the phase wheel"
+        self.iterates.title.say(f"{METHODS[problem.parameters.method]} method {place}")
+        self.iterates.note.say(
+            f"A dot is a variable, coloured by its true state. {remark} {_sample(shown, n)}"
+        )
+
+    def _show_problem(self, problem: Problem) -> None:
+        m, truth = len(problem.p0), problem.truth
+        self.noise.show_noise(problem.p0)
+        self.weights.name_cells("bottom", _block_names(truth[problem.mapped], 6))
+        self.weights.name_cells("left", _block_names(heat_states(m), 4))
+        self.weights.note.say(_sample(problem.mapped, len(truth)))
+        count = min(m, MOST_COLOURS)
+        names = [str(k * m // count) for k in range(count)]
+        self.measurements.show_classes(problem.table * count // m, state_colours(self._theme, count), names)
+        self.measurements.name_cells("bottom", _block_names(truth[problem.tabled], 6))
+        self.measurements.name_cells("left", _block_names(truth[problem.tabled], 4))
+        self.measurements.note.say(_sample(problem.tabled, len(truth)))
+        known = problem.spectrum is not None
+        self.spectrum.show_values(np.empty(0) if problem.spectrum is None else problem.spectrum, m - 1)
+        self.spectrum.note.say(
+            "" if known else "To find it, set “Compare methods” to Yes under More parameters."
+        )
+
+    def _show_outlook(self, outlook: Outlook) -> None:
+        symbol, value, (threshold, formula), limit, _ = outlook
+        ratio = value / threshold
+        self.gauge.show_value(
+            ratio,
+            f"{symbol} = {value:.3g}: {ratio:,.2f}× the threshold"
+            if math.isfinite(value)
+            else f"{symbol} = ∞",
+            f"Threshold {formula} = {threshold:.3g}",
+            limit / threshold,
+            f"No method is exact under {limit:.3g}",
+        )
+
+
+def _sample(shown: Ints, n: int) -> str:
+    return f"{len(shown):,} of {n:,} variables are shown." * (len(shown) < n)
+
+
+def _block_names(states: Ints, most: int) -> dict[float, str]:
+    """The middle of each run of equal states, thinned to `most` labels."""
+    values, firsts, counts = np.unique(states, return_index=True, return_counts=True)
+    blocks = list(zip((firsts + (counts - 1) / 2).tolist(), map(str, values), strict=True))
+    return dict(blocks[:: math.ceil(len(blocks) / most)])

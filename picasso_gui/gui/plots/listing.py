@@ -1,0 +1,59 @@
+"""A read-only table on a card. Only the rows on screen are put into words, so it may be of any length."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtWidgets import QFrame, QHeaderView, QTableView
+
+from picasso_gui.gui.widgets import Card
+
+_Index = QModelIndex | QPersistentModelIndex
+_MOST_ROWS = 100_000
+"""Qt's header keeps a record for every row."""
+
+
+class _Rows(QAbstractTableModel):
+    headings: Sequence[str] = ()
+    count = 0
+    cells: Callable[[int], Sequence[object]]
+
+    def rowCount(self, parent: _Index | None = None) -> int:
+        return self.count
+
+    def columnCount(self, parent: _Index | None = None) -> int:
+        return len(self.headings)
+
+    def data(self, index: _Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        return str(self.cells(index.row())[index.column()]) if role == Qt.ItemDataRole.DisplayRole else None
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
+        named = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.headings[section] if named else None
+
+
+class Listing(Card):
+    def __init__(self, title: str) -> None:
+        self.table = QTableView()
+        super().__init__(title, self.table)
+        self._rows = _Rows(self)
+        self.table.setModel(self._rows)
+        self.table.setAccessibleName(title)
+        self.table.setFrameShape(QFrame.Shape.NoFrame)
+        self.table.setShowGrid(False)
+        self.table.setWordWrap(False)
+        self.table.setAlternatingRowColors(True)
+        self.table.setTabKeyNavigation(False)
+        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.table.verticalHeader().hide()
+        self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        header = self.table.horizontalHeader()
+        header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+
+    def show_rows(
+        self, headings: Sequence[str], count: int, cells: Callable[[int], Sequence[object]]
+    ) -> None:
+        self._rows.beginResetModel()
+        self._rows.headings, self._rows.count, self._rows.cells = headings, min(count, _MOST_ROWS), cells
+        self._rows.endResetModel()
+        self.note.say(f"The first {_MOST_ROWS:,}. An export has them all." * (count > _MOST_ROWS))

@@ -1,0 +1,87 @@
+import math
+
+import numpy as np
+import pytest
+
+from picasso_gui import InputError, load_differences
+from picasso_gui.files.measurements import holds_measurements
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+        return tmp_path / "t.csv"
+
+    return save
+
+
+def edges(table):
+    return [(table.names[i], table.names[j], y) for i, j, y in zip(table.i, table.j, table.y, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1,2\n1,70,4\n70,0,-1\n",
+        "0 1 2\n1 70 4\n70 0 4\n",
+        "0.000e+00 1.000e+00 2.000e+00\n1.000e+00 7.000e+01 4.000e+00\n7.000e+01 0.000e+00 4.000e+00\n",
+        "My survey\n\nDifference;J;I\n2;1;0\n4;70;1\n\n4;0;70\n",
+        ",source,target,offset\n0,0,1,2\n1,1,70,4\n2,70,0,4\n",
+        ",0,1,2\n0,0,1,2\n1,1,70,4\n2,70,0,4\n",
+        "left,right,gap\n0,1,2\n1,70,4\n70,0,4\n",
+        "x_i - x_j,node_i,node_j,note\n2,0,1,ok\n4,1,70,\n4,70,0,hm\n",
+    ],
+)
+def test_every_spelling_gives_the_same_measurements(saved, text):
+    table = load_differences(saved(text), m=5)
+    assert edges(table) == [("0", "1", 2), ("1", "70", 4), ("70", "0", 4)]
+    assert table.weights is None
+
+
+def test_names_stay_as_written_and_weights_are_read(saved):
+    table = load_differences(saved("a,007,1,2\n007,7,2,0.5\nb,a,0,0\na,a,0,1\n7,b,1,1\n"), m=3)
+    assert edges(table) == [("a", "007", 1), ("007", "7", 2), ("7", "b", 1)]
+    assert table.weights.tolist() == [2, 0.5, 1] and table.rows.tolist() == [1, 2, 5]
+    assert "left out: 2, from row 3" in table.notes[1]
+
+
+def test_angles_take_their_unit_from_the_header_or_the_caller(saved):
+    assert load_differences(saved("from;to;Angle (°)\na;b;-90,2\nb;c;10,4\n")).y.tolist() == [270, 10]
+    radians = saved(f"a,b,{math.pi / 2}\nb,c,6.2832\n")
+    assert load_differences(radians, 8, "radians").y.tolist() == [2, 0]
+    assert load_differences(saved("i,j,y mod 7\na,b,1\nb,c,2\n")).m == 7
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        ("a,b,1.5\nb,c,2.5\n", {}, "degrees or radians"),
+        ("a,b,1\nb,c,2\n", {}, "number of states"),
+        ("a,b,1\nb,c,5\n", {"m": 5}, "Row 2 has 5"),
+        ("a,b,1\nb,c,2\nc,a,1.5\n", {"m": 5}, "Row 3 has 1.5"),
+        ("a,b,1\nb,c,90\n", {"unit": "radians"}, "Row 2 has 90"),
+        ("i,j,y\na,a,0\n", {"m": 5}, "Row 2 compares “a” with itself"),
+        ("i,j,y\na,b,0\n,b,1\n", {"m": 5}, "Row 3, column 1"),
+        ("a,b,1,1\nb,c,2,-1\n", {"m": 5}, "Row 2 has -1 as its weight"),
+        ("1,2\n2,3\n", {"m": 5}, "two nodes"),
+        ("p,q,r,s\n1,2,3,4\n2,3,4,1\n", {"m": 5}, "Head the columns"),
+    ],
+)
+def test_faults_are_named(saved, text, options, words):
+    with pytest.raises(InputError, match=words):
+        load_differences(saved(text), **options)
+
+
+def test_measurements_are_told_from_features(saved):
+    for text in ("i,j,y\n0,1,2\n", "0,1,2\n1,2,0\n", "cam,other,angle\na,b,1.5\nb,c,2\n"):
+        assert holds_measurements(saved(text)), text
+    points = "\n".join(",".join(map(str, row)) for row in np.random.default_rng(0).random((9, 3)))
+    for text in (
+        points,
+        "x,y,z\n0,1,2\n1,2,0\n",
+        "name,group,size\na,b,1\nb,c,2\n",
+        "pear,fruit,1\nleek,veg,2\n",
+        "",
+    ):
+        assert not holds_measurements(saved(text)), text
