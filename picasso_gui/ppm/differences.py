@@ -29,7 +29,7 @@ _SOFT_BUDGET = 3e7
 _MOST_STEPS = 100
 _REPAIRS = 30
 _PATIENCE = 4
-_SMALL_PIECE = 5000
+_TINY, _SMALL_PIECE = 200, 5000
 """In measurements."""
 _MANY_PIECES = 10
 
@@ -90,7 +90,7 @@ def align_differences(
     states: Ints = np.zeros(measured.n, np.int32)
     piece_of: Ints = np.zeros(measured.n, np.int32)
     solved: list[tuple[Ints, _Solution]] = []
-    if mixes_fast(measured, rng):
+    if _steps_suffice(measured, rng):
         solve = _published if method == "paper" else _from_spectrum
         solved.append((np.arange(measured.n), solve(measured, rng)))
     else:
@@ -153,6 +153,11 @@ def _published(measured: Differences, rng: np.random.Generator) -> _Solution:
     return _finish(partial(published_steps, measured, start, mu))._replace(confidence=None)
 
 
+def _steps_suffice(measured: Differences, rng: np.random.Generator) -> bool:
+    """Steps count on many short paths between any two variables."""
+    return len(measured.y) > _TINY and mixes_fast(measured, rng)
+
+
 def _is_soft(measured: Differences) -> bool:
     """Soft steps cost m a measurement, which pays where there are few states, or many votes for each."""
     return measured.m <= FEW_STATES or (measured.m <= measured.mean_degree and not leeway(measured.m))
@@ -192,7 +197,7 @@ def _settle(measured: Differences, start: Weights | Ints, rng: np.random.Generat
 def _repaired(measured: Differences, guess: Ints, pieces: int, rng: np.random.Generator) -> _Solution:
     """Steps move one variable at a time, so they can leave whole regions offset. Merging moves regions."""
     best = _from_spectrum(measured, rng) if pieces == 1 else _settle(measured, guess, rng)
-    if pieces == 1 and mixes_fast(measured, rng):
+    if pieces == 1 and _steps_suffice(measured, rng):
         return best
     fit, in_vain = fit_noise(measured, best.states, pieces), 0
     for _ in range(_REPAIRS):
@@ -204,6 +209,9 @@ def _repaired(measured: Differences, guess: Ints, pieces: int, rng: np.random.Ge
         if in_vain == _PATIENCE:
             break
         guess, _ = merge_by_votes(measured, best.states, rng, 2 * fit.noise.reach + 1)
+    # Where answers tie, as on a ring with one outlier, each variable's likeliest state can mix them.
+    if not fit.noise.reach and fit_noise(measured, guess, pieces).likelihood > fit.likelihood:
+        return best._replace(states=guess, confidence=None)
     return best
 
 

@@ -180,3 +180,14 @@ def test_a_known_lopsided_noise_is_used(chances):
     y = (truth[i] - truth[j] + rng.choice(6, len(i), p=chances)) % 6
     *_, last = default_steps(Differences(i, j, y, 200, 6, noise=np.array(chances)), rng)
     assert misclassified(last.weights.argmax(axis=1), truth, 6) == 0
+
+
+@pytest.mark.parametrize("m", [2, 5, 24])
+@pytest.mark.parametrize("n", [3, 4, 20])
+def test_a_ring_that_fails_to_close_blames_one_measurement_or_a_spread(n, m):
+    ring = np.arange(n), np.roll(np.arange(n), 1)
+    _, y, _ = simulate(ring, m, 1)
+    y[0] = (y[0] + m // 2) % m
+    result = align_differences(*ring, y, m)
+    # One cycle cannot tell an outlier from many small errors.
+    assert len(result.disagreeing) == (0 if result.noise.spread else 1)
