@@ -130,7 +130,11 @@ def _frame(
     if not step.number and 1e-9 < radius < _START_SPREAD / 2:
         points = views.points_of(onto_simplex(step.weights, _START_SPREAD / radius), offset)
         what += ", magnified"
-    verdict = f"{wrong:,} of {n:,} states are wrong" if wrong else f"All {n:,} states are right"
+    verdict = (
+        f"{wrong:,} of {n:,} states {'are' if wrong > 1 else 'is'} wrong"
+        if wrong
+        else f"All {n:,} states are right"
+    )
     if wrong and m > views.MOST_CORNERS:
         verdict += f"; the root mean square error is {record.miss:,.1f} states"
     records = {each: other if step.stop else other.until(step.number) for each, other in others.items()}

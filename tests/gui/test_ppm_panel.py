@@ -28,6 +28,8 @@ def test_dots_sort_themselves_into_their_corners(user):
     assert user.count_pixels(view.weights, theme.accent) > undecided + 3000
     assert min(user.count_pixels(view.measurements, theme.colour(k)) for k in range(6)) > 2000
     assert "All 400 states are right" in user.page.caption.text()
+    view.lower.choice.choose(1)
+    assert user.count_pixels(view.distances.canvas, theme.colour(1), 40) > 100
 
 
 def test_the_gauge_and_the_result_follow_the_clean_share(user):

@@ -16,7 +16,7 @@ class DataView(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._frame: DataFrame | None = None
-        self.wheel = PhaseWheel(theme, "States")
+        self.wheel = PhaseWheel(theme, "States", spread=0.03)
         self.piece = QSpinBox(prefix="Piece ", minimum=1)
         describe(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
         self.piece.valueChanged.connect(self._show_piece)

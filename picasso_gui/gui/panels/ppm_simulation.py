@@ -44,6 +44,10 @@ class Deck(QStackedWidget):
         self.choice.currentIndexChanged.connect(self._turn)
         self._turn(self.choice.currentIndex())
 
+    @property
+    def chosen(self) -> Card:
+        return self._cards[self.choice.currentIndex()]
+
     def _turn(self, place: int) -> None:
         focused = self.choice.hasFocus()
         self._cards[place].header.insertWidget(0, self.choice)
@@ -86,7 +90,7 @@ class SimulationView(QWidget):
             self._show_outlook(frame.problem.outlook)
         n = frame.problem.parameters.n
         records = {name: frame.records[method] for method, name in METHODS.items() if method in frame.records}
-        if (card := self.lower.currentWidget()) is self.weights:
+        if (card := self.lower.chosen) is self.weights:
             self.weights.show_amounts(frame.weights.T, 0, 1)
         elif card is self.errors:
             self.errors.show_curves({name: 100 / n * np.array(each.wrong) for name, each in records.items()})
@@ -141,7 +145,7 @@ class SimulationView(QWidget):
         ratio = value / threshold
         self.gauge.show_value(
             ratio,
-            f"{symbol} = {value:.3g}: {ratio:,.2f}× the threshold"
+            f"{symbol} = {value:.3g}: {ratio:,.3g}× the threshold"
             if math.isfinite(value)
             else f"{symbol} = ∞",
             f"Threshold {formula} = {threshold:.3g}",

@@ -16,15 +16,15 @@ from picasso_gui.gui.theme import Theme, faded
 
 _MOST_LABELS = 12
 _RIM = 1.06
-_LANES = 0.16
-"""Each dot keeps up to this share of its radius further in, so that piles show."""
 
 
 class PhaseWheel(Plot):
     """State 0 is at the top, and the states run clockwise. The further out a dot is, the surer."""
 
-    def __init__(self, theme: Theme, title: str) -> None:
+    def __init__(self, theme: Theme, title: str, spread: float = 0.16) -> None:
+        """Each dot keeps up to `spread` of its radius further in, so that piles show."""
         super().__init__(theme, title, equal=True)
+        self._spread = spread
         self.canvas.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._rim = self.add(QGraphicsEllipseItem(QRectF(-_RIM, -_RIM, 2 * _RIM, 2 * _RIM)))
         self._rim.setBrush(QColor(theme.window))
@@ -36,7 +36,6 @@ class PhaseWheel(Plot):
         self._lanes: Floats = np.empty((0, 2, 2))
         self._points: Floats = np.empty((0, 2))
         self._pointer = self.text(colour=theme.text, anchor=(0.5, 0))
-        self._pointer.fill = QBrush(faded(theme.surface, 0.8))
         self._pointer.textItem.document().setDefaultTextOption(QTextOption(Qt.AlignmentFlag.AlignHCenter))
         self.view.setRange(xRange=(-1.36, 1.36), yRange=(-1.3, 1.3), padding=0)
 
@@ -49,7 +48,7 @@ class PhaseWheel(Plot):
         self._dots.set_colours([faded(colour.name(), 0.85) for colour in colours], shades)
         self._dots.set_size(float(np.clip(140 / math.sqrt(len(colour_by)), 3.5, 10)))
         inward, aside = np.random.default_rng(0).random((2, len(colour_by)))
-        turns = (1 - _LANES * inward) * np.exp(1j * (aside - 0.5) * min(0.5, math.pi / m))
+        turns = (1 - self._spread * inward) * np.exp(1j * (aside - 0.5) * min(0.5, math.pi / m))
         self._lanes = np.moveaxis(np.array([[turns.real, -turns.imag], [turns.imag, turns.real]]), -1, 0)
         gradient = QConicalGradient(QPointF(0, 0), -90 - 180 / count)
         for k, colour in enumerate(colours):
