@@ -5,6 +5,8 @@ runs under Xvfb with Mesa's software renderer at 1280×720, and the player's tim
 """
 
 import time
+import tracemalloc
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -13,11 +15,13 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.common import DATA, Row, timed
 from picasso_gui import align_shapes
-from picasso_gui.ppm.shape_poses import degrees_off
+from picasso_gui.ppm.shape_poses import AXES, degrees_apart, rotation_errors, standardise, turns_about
+from picasso_gui.ppm.shapes import ShapeSolver
 
 CATEGORIES = ("chair", "sofa", "toilet", "bed", "monitor")
 PUBLISHED_ANGLES = 32
 TIMED_PAIRS = 20
+SCRAMBLES = 5
 SCENES = {
     "50 generated chairs": {},
     "20 real chair meshes": {"data": DATA / "shapes" / "chair_meshes", "scramble": True},
@@ -54,17 +58,77 @@ def kd_tree_seconds(clouds):
     return seconds * len(pairs) / TIMED_PAIRS
 
 
-def accuracy():
+def posed(points, seed, up="z"):
+    """Scrambled clouds, each with one of its six axes up if `up` is unknown, and their true rotations."""
+    clouds, angles = scrambled(points, seed)
+    axes = AXES[np.random.default_rng(seed).integers(6 if up == "unknown" else 1, size=len(points))]
+    return clouds @ axes, turns_about("z", angles) @ axes
+
+
+def after_answers(clouds, truth, count=5):
+    """The simulated person sees only the pair asked about, and picks the best of the candidates."""
+    solver, answers = ShapeSolver([standardise(cloud, "z", "")[0] for cloud in clouds]), []
+    for _ in range(count):
+        question = solver.questions(solver.solve(answers))[0]
+        right = truth[question.first].T @ truth[question.second]
+        answers.append(question.answer(degrees_apart(question.candidates, right).argmin()))
+    return solver.solve(answers).rotations
+
+
+def icp(clouds):
+    """trimesh's ICP of 300 points of each shape to the first shape, from 8 turns."""
+    from trimesh.registration import icp
+
+    starts = np.tile(np.eye(4), (8, 1, 1))
+    starts[:, :3, :3] = turns_about("z", np.arange(8) * np.pi / 4)
+    rigid = {"reflection": False, "scale": False, "max_iterations": 10}
+    fits = ([icp(cloud[:300], clouds[0][:1000], start, **rigid) for start in starts] for cloud in clouds)
+    return np.array([min(each, key=lambda fit: fit[2])[0][:3, :3] for each in fits])
+
+
+def scored(align, up="z", scrambles=SCRAMBLES):
+    errors, seconds = [], []
     for category in CATEGORIES:
         points = np.load(DATA / "shapes" / f"{category}.npz")["points"]
-        trials = [scrambled(points, seed) for seed in range(10)]
-        errors = np.array([degrees_off(align_shapes(clouds).angles, truth) for clouds, truth in trials])
-        close = (errors <= 10).mean(1)
-        yield Row(
-            f"50 real shapes ({category}), noise 0.02, 10 scrambles",
-            f"{close.mean():.0%} within 10° (worst {close.min():.0%}), median error {np.median(errors):.2f}°",
-            target="95% within 10°" if category == "chair" else "",
-        )
+        for seed in range(scrambles):
+            clouds, truth = posed(points, 100 + seed, up)
+            start = time.perf_counter()
+            rotations = align(clouds, truth)
+            seconds.append(time.perf_counter() - start)
+            errors.append(rotation_errors(rotations, truth))
+    close = (np.reshape(errors, (len(CATEGORIES), -1)) <= 10).mean(1)
+    each = ", ".join(f"{category} {share:.0%}" for category, share in zip(CATEGORIES, close, strict=True))
+    medians = f"median error {np.median(errors):.2f}°, {np.median(seconds):.2f} s a set"
+    return f"{close.mean():.1%} within 10° ({each}), {medians}"
+
+
+def accuracy():
+    yield Row(
+        f"Five sets of 50 real shapes, noise 0.02, {SCRAMBLES} scrambles",
+        scored(lambda clouds, _: align_shapes(clouds).rotations),
+        "trimesh ICP, 8 starts, one scramble: " + scored(lambda clouds, _: icp(clouds), scrambles=1),
+        "92%, 1°, 0.5 s",
+    )
+    unknown = scored(lambda clouds, _: align_shapes(clouds, "unknown").rotations, "unknown")
+    yield Row("The same with unknown up axes", unknown, target="88%, 1 s")
+    yield Row("The same after five simulated answers a set", scored(after_answers), target="97%")
+    paper = scored(lambda clouds, _: align_shapes(clouds, method="paper").rotations, scrambles=1)
+    yield Row("The same with the published cost, one scramble", paper)
+
+
+def many():
+    from picasso_gui.experiments.chairs import chair
+
+    points = np.array([chair(number, 0).points for number in range(1000)])
+    for up in ("z", "unknown"):
+        clouds, truth = posed(points, 0, up)
+        tracemalloc.start()
+        seconds, result = timed(partial(align_shapes, clouds, up))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        close = np.mean(rotation_errors(result.rotations, truth) <= 10)
+        measured = f"{seconds:.1f} s, {peak / 1e9:.2f} GB, {close:.1%} within 10°"
+        yield Row(f"Aligning 1,000 generated chairs, up {up}", measured, target="30 s, 3 GB")
 
 
 def speed():
@@ -110,4 +174,5 @@ def frame_rates():
 def measure():
     yield from accuracy()
     yield from speed()
+    yield from many()
     yield from frame_rates()

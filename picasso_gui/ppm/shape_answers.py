@@ -27,7 +27,7 @@ class Turn:
     shape: int
     rotation: ArrayLike
     witnesses: dict[int, ArrayLike] = field(default_factory=dict)
-    """The rotations of a few other shapes at the time. They keep the meaning if the common heading changes."""
+    """The rotations of a few other shapes at the time. They pin down the heading that was meant."""
 
 
 Answer = Agreement | Turn
@@ -101,12 +101,8 @@ def implied(answers: Sequence[Answer], rotations: Floats, standing: Floats) -> d
             change = group[consensus].T
         else:
             changes = np.array([rotations[k] @ each.T for k, each in group.items()])
-            change = changes[
-                (
-                    (degrees_apart(changes, changes) < 10) @ standing[list(group)]
-                    + standing[list(group)] / 100
-                ).argmax()
-            ]
+            weights = standing[list(group)]
+            change = changes[((degrees_apart(changes, changes) < 10) @ weights).argmax()]
         fixed.update({k: change @ each for k, each in group.items() if k != consensus})
     return fixed
 

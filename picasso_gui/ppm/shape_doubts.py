@@ -9,11 +9,8 @@ from picasso_gui.ppm.shape_scores import STATES, PairScores, likeness
 from picasso_gui.ppm.shape_votes import confidence, product, rivals
 from picasso_gui.ppm.solver import Weights, iterate
 
-_PULL = 0.5
-_POWER = 2
-_VOICE = 1
-_DOUBT = 0.2
-_GAIN = 1
+_PULL = 0.25  # Of a trusted shape on its double, as a share of all the votes that the double gets.
+_DOUBT = 0.1  # A loss of this share of the votes makes a rival about e times less likely.
 
 
 def standing(scores: PairScores, states: Ints) -> Floats:
@@ -52,7 +49,7 @@ def most_doubtful(scores: PairScores, states: Ints, trusted: Bools, count: int) 
     moved = (after - states + m // 16) % m > m // 8
     change = one_hot(np.where(moved, after, states), m) - now
     loss = -(change * (votes + product(scores.votes, change) / 2)).sum((1, 2)) / (moved @ scores.support)
-    worth = moved.sum(1) ** _GAIN / (1 + np.exp(np.minimum(loss / _DOUBT, 50)))
+    worth = moved.sum(1) / (1 + np.exp(np.minimum(loss / _DOUBT, 50)))
     # One question is enough for a group, so its other members go to the back.
     chosen: list[int] = []
     for _ in range(min(count, len(tried))):
@@ -64,11 +61,11 @@ def most_doubtful(scores: PairScores, states: Ints, trusted: Bools, count: int) 
 
 
 def _pulls(scores: PairScores, shapes: Ints, states: Ints) -> Weights:
-    """[trusted shape, shape, state]: the extra vote of each trusted shape for those with a front like its own."""
+    """[trusted shape, shape, state]: a trusted shape's extra vote for those with a front like its own."""
     m = scores.states
     alike = likeness(scores.fronts, shapes)[:: STATES // m].transpose(1, 2, 0)
     alike = np.take_along_axis(alike, (states[:, None, None] - np.arange(m)) % m, axis=2)
-    pulls: Weights = _PULL * np.sign(alike) * np.abs(alike) ** _POWER * scores.support[:, None]
+    pulls: Weights = _PULL * alike * np.abs(alike) * scores.support[:, None]
     return pulls
 
 
@@ -84,11 +81,7 @@ def _settled(scores: PairScores, states: Ints, held: Bools, pull: Weights) -> In
     m = scores.states
 
     def operator(weights: Weights) -> Weights:
-        return (
-            product(scores.votes, weights * (1 + (_VOICE - 1) * held[..., None].astype(np.float32)))
-            + pull
-            + weights / states.shape[1]
-        )
+        return product(scores.votes, weights) + pull + weights / states.shape[1]
 
     def project(votes: Weights, mu: float) -> Weights:
         return one_hot(np.where(held, states, votes.argmax(-1)), m)

@@ -1,5 +1,6 @@
 """Between a file's coordinates and the standard pose: centred, of RMS radius 1, with z up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -42,11 +43,6 @@ def common_turn(angles: Floats) -> float:
     """The angle that most of `angles` are near. Unlike a mean, it ignores the few that are far off."""
     gaps = np.abs(wrapped(angles[:, None] - angles))
     return float(angles[np.minimum(gaps, 0.3).sum(1).argmin()])
-
-
-def degrees_off(angles: Floats, truth: Floats) -> Floats:
-    """The error of each turn, up to the turn of the whole set, which no method can know."""
-    return np.degrees(np.abs(wrapped(angles - truth - common_turn(angles - truth))))
 
 
 def axes_and_angles(rotations: Floats) -> tuple[Ints, Floats]:
@@ -100,6 +96,15 @@ def standardise(shape: ArrayLike, up: Up, name: str) -> tuple[Floats, Pose]:
         raise InputError(f"All the points of {name} are in one place, so it has no heading. Leave it out.")
     pose = Pose(centre * unit, radius * unit, upright(up))
     return pose(scaled.T * unit), pose
+
+
+def flat_notes(clouds: Sequence[Floats], names: Sequence[str]) -> tuple[str, ...]:
+    """A sentence for each cloud in the standard pose that lies in one plane."""
+    return tuple(
+        f"The points of {name} lie flat, so its two sides look alike. Check which way it faces."
+        for cloud, name in zip(clouds, names, strict=True)
+        if np.linalg.eigvalsh(np.cov(cloud.T))[0] < 1e-6
+    )
 
 
 def _checked(shape: ArrayLike, name: str) -> Floats:

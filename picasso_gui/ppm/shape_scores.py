@@ -44,6 +44,9 @@ class PairScores:
     def states(self) -> int:
         return 2 * (len(self.votes) - 1)
 
+    def nearest_states(self, angles: Floats) -> Ints:
+        return np.round(angles * self.states / (2 * np.pi)).astype(np.intp) % self.states
+
 
 def score_pairs(clouds: Sequence[Floats]) -> PairScores:
     """`clouds` are centred, of RMS radius 1, with z up."""

@@ -7,7 +7,7 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Complexes, Floats, Ints
 from picasso_gui.ppm.projections import one_hot
-from picasso_gui.ppm.shape_poses import AXES
+from picasso_gui.ppm.shape_poses import AXES, turns_about
 from picasso_gui.ppm.shape_scores import (
     batches,
     curves_of,
@@ -22,6 +22,7 @@ from picasso_gui.ppm.shape_votes import best_run
 _TURNS = 32
 _JURY = 64  # Shapes solved jointly. The others are matched to them, so time grows only with n.
 _SHARPNESS = 40
+_CLEAR = 0.05  # A smaller difference in overlap may come from the grid alone.
 
 
 def find_ups(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
@@ -34,11 +35,42 @@ def find_ups(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
     axes[jury] = states // _TURNS
     turns = np.fft.rfft(one_hot(states % _TURNS, _TURNS)).T
     aligned = series[:, 6 * np.arange(len(jury)) + axes[jury]] * turns[..., None]
+    quarters = (states - np.bincount(states).argmax()) % (_TURNS // 4) == 0
+    if quarters.mean() > 0.5:
+        axes[jury], aligned = _best_of_three(series, [clouds[k] for k in jury], states)
     for batch in progress.track("Finding up axes", batches(len(others))):
-        overlap = curves_of(_six_ways([clouds[k] for k in others[batch]]).conj() @ aligned.mT)
-        votes = np.exp(_SHARPNESS * overlap).sum(2).max(0)
-        axes[others[batch]] = votes.reshape(-1, 6).argmax(1)
+        axes[others[batch]] = _fits(_six_ways([clouds[k] for k in others[batch]]), aligned).argmax(1)
     return axes if np.bincount(axes).argmax() < 3 else (axes + 3) % 6
+
+
+def _fits(series: Complexes, aligned: Complexes, *, same_shapes: bool = False) -> Floats:
+    """[shape, axis]: a soft maximum of the overlaps with the aligned shapes, at the best turn."""
+    votes = np.exp(_SHARPNESS * curves_of(series.conj() @ aligned.mT))
+    if same_shapes:
+        votes *= 1 - np.eye(aligned.shape[1], dtype=np.float32).repeat(6, 0)
+    fits: Floats = np.log(votes.sum(2).max(0)).reshape(-1, 6) / _SHARPNESS
+    return fits
+
+
+def _best_of_three(series: Complexes, clouds: Sequence[Floats], states: Ints) -> tuple[Ints, Complexes]:
+    """Shapes square to their files' axes agree about any of three. Take the one that suits the rest, or z."""
+    usual = np.bincount(states).argmax()
+    turns = turns_about("z", (states - usual) % _TURNS * (2 * np.pi / _TURNS))
+    rotations = (AXES[usual // _TURNS].T @ turns @ AXES[states // _TURNS]).astype(np.float32)
+    ways = _six_ways([cloud @ rotation.T for cloud, rotation in zip(clouds, rotations, strict=True)])
+    fits = np.array([_fits(series, ways[:, axis::6], same_shapes=True) for axis in range(3)])
+    # A shape keeps the common axis unless another is clearly better.
+    fits[range(3), :, range(3)] += _CLEAR * np.mean(states == usual)
+    best = fits.max(2) - np.median(fits.max(2), axis=1, keepdims=True)
+    axis = np.maximum(best.max(0) - best - _CLEAR, 0).sum(1).argmin()
+    return fits[axis].argmax(1), ways[:, axis::6]
+
+
+def other_ups(first: Floats, second: Floats) -> Floats:
+    """For each axis of `second` but z, the rotation with that axis up that best matches it to `first`."""
+    series = _six_ways([first.astype(np.float32), second.astype(np.float32)])
+    overlap = curves_of(series[:, 7:].conj() @ series[:, 0, :, None])[..., 0]
+    return turns_about("z", overlap.argmax(0) * (2 * np.pi / _TURNS)) @ AXES[1:]
 
 
 def _six_ways(clouds: Sequence[Floats]) -> Complexes:

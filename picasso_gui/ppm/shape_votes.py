@@ -7,10 +7,12 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.projections import one_hot, onto_simplex
+from picasso_gui.ppm.shape_poses import common_turn, wrapped
 from picasso_gui.ppm.shape_scores import PairScores
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
 _STARTS = 12
+_INERTIA = 0.3  # The share of the votes needed to turn one shape of a set that is otherwise aligned.
 
 
 class Run(NamedTuple):
@@ -78,3 +80,19 @@ def refined(fit: Complexes | None, angles: Floats, free: Bools) -> Floats:
         slope, bend = -(harmonics * terms.imag).sum(0), (harmonics**2 * terms.real).sum(0)
         angles = angles + free * np.clip(0.6 * slope / np.maximum(bend, 1e-3), -0.03, 0.03)
     return angles
+
+
+def least_moved(scores: PairScores, angles: Floats, upright: Bools) -> Floats:
+    """The alignment at the heading that most of the `upright` shapes have in their files.
+
+    If most files agree, a file's own heading is evidence too, and stronger the more of them do.
+    """
+    angles = wrapped(angles - common_turn(angles[upright]))
+    unmoved = upright & (np.abs(angles) < np.radians(2))
+    if unmoved.sum() <= max(len(angles) / 2, 2):
+        return angles
+    states = scores.nearest_states(angles)
+    votes = product(scores.votes, one_hot(states[None], scores.states))[0]
+    gain = (votes[np.arange(len(states)), states] - votes[:, 0]) / scores.support
+    needless = upright & (np.abs(angles) > np.pi / 8) & (gain < _INERTIA * (2 * unmoved.mean() - 1))
+    return np.where(unmoved | needless, 0, angles)

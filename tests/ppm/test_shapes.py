@@ -3,10 +3,10 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from benchmarks.shapes import kd_tree_costs, scrambled, turn
+from benchmarks.shapes import kd_tree_costs, posed, scrambled, turn
 from picasso_gui import InputError, align_shapes
 from picasso_gui.experiments.chairs import chair
-from picasso_gui.ppm.shape_poses import degrees_off
+from picasso_gui.ppm.shape_poses import rotation_errors
 
 CHAIRS = [chair(number, 0) for number in range(8)]
 
@@ -22,12 +22,12 @@ def turned_chairs(seed):
 
 
 @pytest.mark.parametrize(
-    ("category", "least"), [("chair", 0.95), ("sofa", 0.9), ("toilet", 0.9), ("bed", 0.9), ("monitor", 0.7)]
+    ("category", "least"), [("chair", 0.95), ("sofa", 0.9), ("toilet", 0.9), ("bed", 0.9), ("monitor", 0.76)]
 )
 def test_real_shapes_line_up_and_the_wrong_ones_are_less_confident(data, category, least):
-    clouds, truth = scrambled(np.load(data / "shapes" / f"{category}.npz")["points"], seed=100)
+    clouds, truth = posed(np.load(data / "shapes" / f"{category}.npz")["points"], seed=100)
     result = align_shapes(clouds)
-    errors = degrees_off(result.angles, truth)
+    errors = rotation_errors(result.rotations, truth)
     assert np.mean(errors <= 10) >= least
     assert np.median(errors) < 1
     assert result.stop == "converged"
@@ -49,11 +49,11 @@ def test_a_pair_agrees_with_the_published_cost():
 
 
 @pytest.mark.parametrize(("up", "order"), [("x", [2, 0, 1]), ("y", [1, 2, 0]), ("z", [0, 1, 2])])
-def test_every_up_axis_gives_the_first_shapes_heading(up, order):
+def test_every_up_axis_gives_one_heading(up, order):
     clouds, turns = turned_chairs(1)
     turns = turns[:, order][:, :, order]
     rotations = align_shapes([cloud[:, order] for cloud in clouds], up=up).rotations
-    assert degrees_between(rotations @ turns, turns[0]).max() < 2
+    assert rotation_errors(rotations, turns.mT).max() < 2
 
 
 def test_units_position_point_count_and_strays_do_not_matter():
@@ -68,7 +68,7 @@ def test_units_position_point_count_and_strays_do_not_matter():
         np.vstack([[900, 0, 0], clouds[6]]),
         clouds[7].tolist(),
     ]
-    assert degrees_between(align_shapes(iter(changed)).rotations @ turns, turns[0]).max() < 3
+    assert rotation_errors(align_shapes(iter(changed)).rotations, turns.mT).max() < 3
 
 
 def test_a_round_shape_is_the_least_confident():
@@ -82,6 +82,8 @@ def test_flat_and_thin_shapes_still_get_rotations(kept):
     result = align_shapes([shape.points * kept for shape in CHAIRS[:3]])
     assert np.allclose(np.linalg.det(result.rotations), 1)
     assert np.isfinite(result.confidence).all()
+    assert len(result.notes) == 3
+    assert "shape 1 lie flat" in result.notes[1]
 
 
 @pytest.mark.parametrize(
