@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from picasso_gui.errors import InputError
 from picasso_gui.files.cells import Row, is_number
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf"}
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf"}
 # Such as 12%, $5 and 1,234.5: meant as numbers, so better refused than passed over as text.
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[%$€£)]?")
 _YEARS = range(1800, 2200)
@@ -69,11 +69,11 @@ def _column(rows: list[Row], column: int) -> list[str]:
 
 
 def _is_word(cell: str) -> bool:
-    return not (is_number(cell) or cell.lower() in _MISSING or _DRESSED_NUMBER.fullmatch(cell))
+    return not (is_number(cell) or cell.lower() in MISSING or _DRESSED_NUMBER.fullmatch(cell))
 
 
 def _is_numeric(cells: list[str]) -> bool:
-    return 2 * sum(map(_is_word, cells)) <= sum(cell.lower() not in _MISSING for cell in cells)
+    return 2 * sum(map(_is_word, cells)) <= sum(cell.lower() not in MISSING for cell in cells)
 
 
 def _find_header(

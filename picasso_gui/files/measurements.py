@@ -12,7 +12,7 @@ import numpy as np
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.cells import batch, is_number, open_rows
-from picasso_gui.files.layout import cell_at, find_layout, is_comment
+from picasso_gui.files.layout import MISSING, cell_at, find_layout, is_comment
 from picasso_gui.files.reading import natural, paced, reading
 from picasso_gui.files.tables import SUFFIXES, Column, Table, read_table
 
@@ -177,7 +177,7 @@ def _measurements(table: Table, m: int | None, unit: Unit | None) -> Measurement
 def _plain(name: str) -> str:
     """numpy and spreadsheets write node 7 as 7.0 or 7.000e+00."""
     if (
-        re.fullmatch(r"-?\d+([.,]0+|\.\d+[eE]\+\d\d)", name)
+        re.fullmatch(r"-?\d+([.,]0+|(\.\d+)?[eE]\+\d\d)", name)
         and (value := float(name.replace(",", "."))) % 1 == 0
     ):
         return str(int(value))
@@ -196,6 +196,12 @@ def _nodes(table: Table, *ends: Column) -> tuple[Ints, Ints, list[str]]:
                 )
             if text not in plain:
                 plain[text] = _plain(text)
+    gaps = {text for text in plain if text.lower() in MISSING or re.fullmatch(r"#\S+[!?]", text)}
+    if gaps and all(is_number(text) for text in plain.keys() - gaps):
+        place, gap = min((texts.index(gap), gap) for texts in cells for gap in gaps if gap in texts)
+        raise InputError(
+            f"Row {table.rows[place]} has “{gap}” for a node. Number the node, or delete the row."
+        )
     names = sorted(set(plain.values()), key=lambda name: (natural(name), name))
     number = {name: k for k, name in enumerate(names)}
     i, j = (np.fromiter((number[plain[text]] for text in texts), np.int32, len(texts)) for texts in cells)

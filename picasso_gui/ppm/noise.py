@@ -21,7 +21,7 @@ def modified_gaussian(m: int, sigma: float) -> Floats:
     """P₀(z) ∝ exp(−z²/2σ²), with z taken the short way round the circle."""
     errors = np.arange(m)
     heights: Floats = np.exp(-0.5 * (np.minimum(errors, m - errors) / sigma) ** 2)
-    return heights / heights.sum()
+    return heights / float(heights.sum())
 
 
 def stretched(heights: Floats, m: int) -> Floats:

@@ -64,6 +64,7 @@ def test_angles_take_their_unit_from_the_header_or_the_caller(saved):
         ("i,j,y\na,a,0\n", {"m": 5}, "Row 2 compares “a” with itself"),
         ("i,j,y\na,b,0\n,b,1\n", {"m": 5}, "Row 3, column 1"),
         ("a,b,1,1\nb,c,2,-1\n", {"m": 5}, "Row 2 has -1 as its weight"),
+        ("1,2,0\n2,NaN,1\n3,1,1\n", {"m": 5}, "Row 2 has “NaN” for a node"),
         ("1,2\n2,3\n", {"m": 5}, "two nodes"),
         ("p,q,r,s\n1,2,3,4\n2,3,4,1\n", {"m": 5}, "Head the columns"),
     ],

@@ -18,8 +18,8 @@ def share_at_own_corner(user, state):
 
 def test_dots_sort_themselves_into_their_corners(user):
     view, theme = user.go_to("ppm").panel.simulation, user.window.theme
-    view.upper.choice.choose(1)
-    view.lower.choice.choose(2)
+    view.problem_cards.choice.choose(1)
+    view.run_cards.choice.choose(2)
     user.go_to_frame(0)
     assert max(share_at_own_corner(user, state) for state in range(3)) < 0.3
     undecided = user.count_pixels(view.weights, theme.accent)
@@ -28,7 +28,7 @@ def test_dots_sort_themselves_into_their_corners(user):
     assert user.count_pixels(view.weights, theme.accent) > undecided + 3000
     assert min(user.count_pixels(view.measurements, theme.colour(k)) for k in range(6)) > 2000
     assert "All 400 states are right" in user.page.caption.text()
-    view.lower.choice.choose(1)
+    view.run_cards.choice.choose(1)
     assert user.count_pixels(view.distances.canvas, theme.colour(1), 40) > 100
 
 

@@ -75,12 +75,12 @@ class SimulationView(QWidget):
         self.distances.add(pg.InfiniteLine(BASIN, 0, self.distances.pen(theme.good, 1.5, dashed=True)))
         self.distances.note.say(f"The theorem's basin lies under the dashed line at {BASIN}.")
         self.weights = HeatMap(theme, "Weights z", "Variables by true state", "State")
-        self.upper = Deck(panel, "View of the problem", self.noise, self.measurements, self.spectrum)
-        self.lower = Deck(panel, "View of the run", self.errors, self.distances, self.weights)
+        self.problem_cards = Deck(panel, "View of the problem", self.noise, self.measurements, self.spectrum)
+        self.run_cards = Deck(panel, "View of the run", self.errors, self.distances, self.weights)
         threshold = Card("Exact recovery, in theory for large n", self.gauge)
         threshold.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         left = column((self.simplex, 1), (self.wheel, 1), threshold)
-        self.setLayout(row((left, 3), (column((self.upper, 1), (self.lower, 1)), 2)))
+        self.setLayout(row((left, 3), (column((self.problem_cards, 1), (self.run_cards, 1)), 2)))
 
     def show_frame(self, frame: PpmFrame) -> None:
         if frame.problem is not self._problem:
@@ -90,7 +90,7 @@ class SimulationView(QWidget):
             self._show_outlook(frame.problem.outlook)
         n = frame.problem.parameters.n
         records = {name: frame.records[method] for method, name in METHODS.items() if method in frame.records}
-        if (card := self.lower.chosen) is self.weights:
+        if (card := self.run_cards.chosen) is self.weights:
             self.weights.show_amounts(frame.weights.T, 0, 1)
         elif card is self.errors:
             self.errors.show_curves({name: 100 / n * np.array(each.wrong) for name, each in records.items()})
