@@ -13,7 +13,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.parameters import Parameters, setting
-from picasso_gui.experiments.shapes_answers import Answers, latest
+from picasso_gui.experiments.shapes_answers import Answers
 from picasso_gui.experiments.shapes_scenery import Scenery, scenery_of
 from picasso_gui.experiments.shapes_solution import Problem, Solution
 from picasso_gui.files.mesh_export import aligned_copies
@@ -78,7 +78,7 @@ class ShapesParameters(Parameters):
     )
     edits: Answers = ()
 
-    edits_depend_on = ("data", "seed")
+    edits_depend_on = ("data", "count", "seed")
 
     @property
     def knows_truth(self) -> bool:
@@ -139,12 +139,12 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
     problem = _problem(unaided, version)
     solution = problem.solved(parameters.edits)
     for estimate in _visible(problem.solver):
-        is_last = estimate.stop and not latest(parameters.edits)
+        is_last = estimate.stop and not solution.used
         rotations = problem.heading @ estimate.rotations @ start
         yield frame(
             _title(estimate), rotations, estimate.confidence, solution, estimate.stop if is_last else None
         )
-    if count := len(latest(parameters.edits)):
+    if count := solution.used:
         words, last = f"With your {count:,} answer{'s' * (count > 1)}", solution.estimate
         yield frame(words, solution.rotations, last.confidence, solution, last.stop)
 
@@ -223,7 +223,7 @@ def _verdict(errors: Floats | None, confidence: Floats) -> str:
 def summary(frame: ShapesFrame) -> dict[str, object]:
     result: dict[str, object] = {
         "shapes": len(frame.rotations),
-        "answers": len(latest(frame.parameters.edits)),
+        "answers": frame.solution.used if frame.solution else 0,
         "stop": frame.stop,
         "mean_confidence": float(frame.confidence.mean()),
         "least_confident": [frame.scenery.names[k] for k in frame.confidence.argsort()[:5]],

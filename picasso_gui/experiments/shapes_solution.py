@@ -43,7 +43,8 @@ class Problem:
                 first = next(self.numbers[name] for name in answer.like if name in self.numbers)
                 trusted.append(Agreement(first, self.numbers[answer.shape], rotation))
         note = f"Answers left out, as they name missing shapes or need another up axis: {unused:,}."
-        return Solution(self, self.solver.solve(trusted), heading, (note,) if unused else ())
+        used = len(latest(answers)) - unused
+        return Solution(self, self.solver.solve(trusted), heading, used, (note,) if unused else ())
 
     def _rotation_of(self, answer: Answer) -> Floats | None:
         """The answer in the solver's axes, or None if the shapes that it needs are gone."""
@@ -72,6 +73,8 @@ class Solution:
     problem: Problem
     estimate: Estimate
     heading: Floats
+    used: int
+    """How many answers count."""
     notes: tuple[str, ...]
 
     @property

@@ -38,7 +38,7 @@ class Measure:
 
 ERROR = Measure(
     "Angular error of each shape",
-    "Error (degrees)",
+    "Error (°)",
     (CLOSE_DEGREES, 45),
     (f"within {CLOSE_DEGREES}°", f"{CLOSE_DEGREES}° to 45° off", "over 45° off"),
     (0.1, 1, 10, 180),

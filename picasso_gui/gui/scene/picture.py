@@ -68,11 +68,12 @@ def between(start: Floats, end: Floats, blend: float) -> Floats:
 
 
 def line_up(n: int, width: float, height: float) -> tuple[Floats, float]:
-    """As `grid`, with the first cell on the left by itself and the rest in two rows."""
-    columns = math.ceil((n - 1) / 2)
-    side = min(width / (columns + 1.2), height / 2)
+    """As `grid`, with the first cell on the left by itself."""
+    rows = 2 if n <= 7 else 3
+    columns = math.ceil((n - 1) / rows)
+    side = min(width / (columns + 1.2), height / rows)
     row, column = np.divmod(np.arange(n - 1), columns)
-    places = np.column_stack([[0, *(column + 1.2)], [0, *(row - 0.5)]])
+    places = np.column_stack([[0, *(column + 1.2)], [0, *(row - (rows - 1) / 2)]])
     return (places - [(columns + 0.2) / 2, 0]) * side, side
 
 

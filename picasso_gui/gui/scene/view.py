@@ -150,6 +150,8 @@ class ShapesView(QWidget):
         painter.setFont(font)
         centres, side = self._places(n)
         inset = min(side / 40, 4)
+        if self.has_reference:
+            centres[0, 1] -= painter.fontMetrics().height()  # Its name is long, and would cross the shape.
         for number, (text, colour) in self._marks.items():
             if number >= n:
                 continue

@@ -43,7 +43,7 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         if is_other:
             self.trouble.say("")
             self.receipt.hide()
-            self._file, self._reading = data and AnswerFile(data), False
+            self._file, self._reading = AnswerFile(data) if data else None, False
         if (file := self._file) and (is_other or was_reset):
             self._reading = True
             restore = partial(self._restore, file, self._given if is_other else {"up": self.parameters.up})
