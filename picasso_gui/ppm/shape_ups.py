@@ -39,16 +39,16 @@ def find_ups(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
     if quarters.mean() > 0.5:
         axes[jury], aligned = _best_of_three(series, [clouds[k] for k in jury], states)
     for batch in progress.track("Finding up axes", batches(len(others))):
-        axes[others[batch]] = _fits(_six_ways([clouds[k] for k in others[batch]]), aligned).argmax(1)
+        axes[others[batch]] = _fits(_six_ways([clouds[k] for k in others[batch]]), aligned).max(0).argmax(1)
     return axes if np.bincount(axes).argmax() < 3 else (axes + 3) % 6
 
 
 def _fits(series: Complexes, aligned: Complexes, *, same_shapes: bool = False) -> Floats:
-    """[shape, axis]: a soft maximum of the overlaps with the aligned shapes, at the best turn."""
+    """[turn, shape, axis]: a soft maximum of the overlaps with the aligned shapes."""
     votes = np.exp(_SHARPNESS * curves_of(series.conj() @ aligned.mT))
     if same_shapes:
         votes *= 1 - np.eye(aligned.shape[1], dtype=np.float32).repeat(6, 0)
-    fits: Floats = np.log(votes.sum(2).max(0)).reshape(-1, 6) / _SHARPNESS
+    fits: Floats = np.log(votes.sum(2)).reshape(_TURNS, -1, 6) / _SHARPNESS
     return fits
 
 
@@ -58,11 +58,15 @@ def _best_of_three(series: Complexes, clouds: Sequence[Floats], states: Ints) ->
     turns = turns_about("z", (states - usual) % _TURNS * (2 * np.pi / _TURNS))
     rotations = (AXES[usual // _TURNS].T @ turns @ AXES[states // _TURNS]).astype(np.float32)
     ways = _six_ways([cloud @ rotation.T for cloud, rotation in zip(clouds, rotations, strict=True)])
-    fits = np.array([_fits(series, ways[:, axis::6], same_shapes=True) for axis in range(3)])
+    curves = np.array([_fits(series, ways[:, axis::6], same_shapes=True) for axis in range(3)])
+    fits = curves.max(1)
     # A shape keeps the common axis unless another is clearly better.
     fits[range(3), :, range(3)] += _CLEAR * np.mean(states == usual)
     best = fits.max(2) - np.median(fits.max(2), axis=1, keepdims=True)
-    axis = np.maximum(best.max(0) - best - _CLEAR, 0).sum(1).argmin()
+    missed = np.maximum(best.max(0) - best - _CLEAR, 0).sum(1)
+    # About an axis that is not up, many shapes would be tilted by one step to match a slope.
+    tilted = np.isin(curves.max(3).argmax(1), [1, _TURNS - 1]).sum(1)
+    axis = (missed + _CLEAR * (tilted / 2 + [0, 1, 1])).argmin()
     return fits[axis].argmax(1), ways[:, axis::6]
 
 
