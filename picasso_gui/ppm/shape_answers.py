@@ -92,8 +92,8 @@ def implied(answers: Sequence[Answer], rotations: Floats, standing: Floats) -> d
         first, second, relative = _link(answer, rotations)
         kept, joined = (groups.setdefault(k, {k: np.eye(3)}) for k in (first, second))
         if kept is not joined:
-            change = kept[first] @ relative @ joined[second].T
-            kept.update({k: change @ each for k, each in joined.items()})
+            onto_kept = kept[first] @ relative @ joined[second].T
+            kept.update({k: onto_kept @ each for k, each in joined.items()})
             groups.update(dict.fromkeys(joined, kept))
     fixed: dict[int, Floats] = {}
     for group in {id(group): group for group in groups.values()}.values():

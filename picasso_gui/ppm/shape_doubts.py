@@ -81,7 +81,8 @@ def _settled(scores: PairScores, states: Ints, held: Bools, pull: Weights) -> In
     m = scores.states
 
     def operator(weights: Weights) -> Weights:
-        return product(scores.votes, weights) + pull + weights / states.shape[1]
+        votes: Weights = product(scores.votes, weights) + pull + weights / states.shape[1]
+        return votes
 
     def project(votes: Weights, mu: float) -> Weights:
         return one_hot(np.where(held, states, votes.argmax(-1)), m)

@@ -147,7 +147,10 @@ class ShapeSolver:
             stood = AXES[axes_and_angles(level)[0][1]]
             others = other_ups(self._clouds[first] @ level[0].T, self._clouds[second] @ stood.T)
             turns = np.concatenate([turns, others @ stood @ level[1].T])
-        return estimate.rotations[first].T @ self._frame @ turns @ self._frame.T @ estimate.rotations[second]
+        ways: Floats = (
+            estimate.rotations[first].T @ self._frame @ turns @ self._frame.T @ estimate.rotations[second]
+        )
+        return ways
 
     def cost_curve(self, estimate: Estimate, first: int, second: int) -> tuple[Floats, Floats]:
         """Rising angles in [−π, π), and the pair's cost if `second` turns that much further about `up`.

@@ -34,7 +34,7 @@ def find_ups(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
     axes = np.empty(len(clouds), np.intp)
     axes[jury] = states // _TURNS
     turns = np.fft.rfft(one_hot(states % _TURNS, _TURNS)).T
-    aligned = series[:, 6 * np.arange(len(jury)) + axes[jury]] * turns[..., None]
+    aligned: Complexes = series[:, 6 * np.arange(len(jury)) + axes[jury]] * turns[..., None]
     quarters = (states - np.bincount(states).argmax()) % (_TURNS // 4) == 0
     if quarters.mean() > 0.5:
         axes[jury], aligned = _best_of_three(series, [clouds[k] for k in jury], states)
