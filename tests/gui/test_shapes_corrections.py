@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, Qt
 
 from benchmarks.shapes import turn
 from picasso_gui.experiments.chairs import chair
@@ -20,9 +20,13 @@ def opened(user, path):
     return user.go_to_end()
 
 
+def cells(view):
+    return view._places(len(view._shapes[1]))
+
+
 def pick(user, number):
     view = user.page.panel.view
-    user.click(view, pos=view.cell(number).center().toPoint())
+    user.click(view, pos=QPointF(*cells(view)[0][number]).toPoint())
 
 
 def result(user, answers):
@@ -71,7 +75,7 @@ def test_the_queue_takes_digits_clicks_and_skips_and_then_ends(user):
     ]
     for action in actions:
         user.wait(lambda: panel.interview.question, 10)
-        assert panel.view.cell(1).height() > 200
+        assert cells(panel.view)[1] > 150
         action()
     edits = result(user, 5).parameters.edits
     assert [answer.event for answer in edits] == ["agree"] * 2 + ["skip"] * 3

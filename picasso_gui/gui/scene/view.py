@@ -69,12 +69,6 @@ class ShapesView(QWidget):
         self._marks = marks
         self.update()
 
-    def cell(self, number: int) -> QRectF:
-        assert self._shapes
-        centres, side = self._places(len(self._shapes[1]))
-        x, y = centres[number] - side / 2
-        return QRectF(x, y, side, side)
-
     def set_overlaid(self, overlaid: bool) -> None:
         if self._gathering.endValue() != overlaid:
             now = self._gathering.currentValue()

@@ -53,10 +53,13 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
     def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
         if self._reading:
             return
+        if not changes and not self.player.run.cancelled:
+            self.player.seek_end()  # A restart would throw away the scoring done so far.
+            return
         self._editing = True
         super().edit(changes, from_frame)
         self._editing = False
-        if "edits" not in changes:
+        if not changes:
             return
         # The shapes stay in view, and can be turned further, while the solver takes the answer in.
         self.player.run.started = math.inf
