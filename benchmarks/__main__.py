@@ -10,7 +10,7 @@ from pathlib import Path
 from pyvirtualdisplay import Display
 
 HERE = Path(__file__).parent
-NAMES = ["search", "joint", "pictures", "label", "differences", "shapes", "window"]
+NAMES = ["search", "joint", "pictures", "label", "differences", "shapes", "matching", "dixon", "window"]
 
 
 def print_section(name):
