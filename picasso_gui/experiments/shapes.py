@@ -71,10 +71,10 @@ class ShapesParameters(Parameters):
         when=lambda p: p.knows_truth,
     )
     method: Method = setting(
-        "fourier",
+        "best",
         "Method",
         "The best compares volumes and edges. The paper's compares nearest points, at 32 angles.",
-        names={"fourier": "Best", "paper": "Paper"},
+        names={"best": "Best", "paper": "Paper"},
     )
     edits: Answers = ()
 

@@ -10,12 +10,11 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.shape import Shape
-from picasso_gui.ppm.shape_poses import Pose, Up, standardise
+from picasso_gui.ppm.shape_poses import Pose, Up, flat_notes, standardise
 
 _ALL_FACES, _ALL_DOTS = 100_000, 75_000
 _FEWEST_DOTS, _MOST_DOTS = 150, 6000
 _NEIGHBOURS = 16
-_FLAT_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,14 +80,14 @@ def scenery_of(shapes: Sequence[Shape], up: Up, skipped: Sequence[str] = ()) -> 
             notes.append(str(error))
             continue
         posed.append((shape, cloud, pose))
-        if np.linalg.eigvalsh(cloud.T @ cloud / len(cloud))[0] < _FLAT_VARIANCE:
-            notes.append(f"{shape.name} is flat, so its front and back look alike. Check how it is turned.")
     if len(posed) < 2:
         raise InputError(
             " ".join([f"Alignment needs at least 2 shapes, not {len(posed)}. Add more.", *notes[:3]])
         )
     kept, clouds, poses = zip(*posed, strict=True)
-    return Scenery(_names(kept), kept, poses, clouds, surfaces_of(kept, poses), dots_of(clouds), tuple(notes))
+    names = _names(kept)
+    notes += flat_notes(clouds, names)
+    return Scenery(names, kept, poses, clouds, surfaces_of(kept, poses), dots_of(clouds), tuple(notes))
 
 
 def _names(shapes: Sequence[Shape]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 
@@ -102,7 +103,7 @@ def flat_notes(clouds: Sequence[Floats], names: Sequence[str]) -> tuple[str, ...
     """A sentence for each cloud in the standard pose that lies in one plane."""
     return tuple(
         f"The points of {name} lie flat, so its two sides look alike. Check which way it faces."
-        for cloud, name in zip(clouds, names, strict=True)
+        for cloud, name in zip(progress.track("Looking for flat shapes", clouds), names, strict=True)
         if np.linalg.eigvalsh(np.cov(cloud.T))[0] < 1e-6
     )
 

@@ -27,7 +27,7 @@ from picasso_gui.ppm.shape_ups import find_ups, other_ups
 from picasso_gui.ppm.shape_votes import best_run, confidence, least_moved, refined
 from picasso_gui.ppm.solver import Stop
 
-Method = Literal["fourier", "paper"]
+Method = Literal["best", "paper"]
 
 _WITNESSES = 5
 
@@ -80,12 +80,12 @@ class ShapeSolver:
     """Scores and solves once, and keeps both. `clouds` come from `standardise`: z is up, unless unknown."""
 
     def __init__(
-        self, clouds: Sequence[Floats], *, unknown_up: bool = False, method: Method = "fourier", seed: int = 0
+        self, clouds: Sequence[Floats], *, unknown_up: bool = False, method: Method = "best", seed: int = 0
     ) -> None:
         if len(clouds) < 2:
             raise InputError(f"Alignment needs at least 2 shapes, and there are {len(clouds)}. Add more.")
         if method not in get_args(Method):
-            raise InputError(f"The method must be “fourier” or “paper”, not {method!r}.")
+            raise InputError(f"The method must be “best” or “paper”, not {method!r}.")
         random = np.random.default_rng(seed)
         self._clouds, self._method, self._unknown_up = clouds, method, unknown_up
         self._scored: tuple[bytes, PairScores] | None = None

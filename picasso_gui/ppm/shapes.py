@@ -1,6 +1,6 @@
 """Joint shape alignment: PPM finds the rotation that makes each shape agree with the rest.
 
-    solver = ShapeSolver(clouds, unknown_up=False, method="fourier")    # slow, once
+    solver = ShapeSolver(clouds, unknown_up=False, method="best")    # slow, once
     last = solver.solve(answers)                # quick; solver.estimates(answers) yields the way there
     question = solver.questions(last)[0]
     answers.append(question.answer(0))                                  # an Agreement
@@ -61,7 +61,7 @@ class ShapeAlignment:
 
 
 def align_shapes(
-    shapes: Iterable[ArrayLike], up: Up = "z", *, method: Method = "fourier", answers: Iterable[Answer] = ()
+    shapes: Iterable[ArrayLike], up: Up = "z", *, method: Method = "best", answers: Iterable[Answer] = ()
 ) -> ShapeAlignment:
     """Turn shapes of one kind about the axis `up` until they face the same way.
 
