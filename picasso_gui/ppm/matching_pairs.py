@@ -1,0 +1,133 @@
+"""Matches between two frames at a time: the input of joint matching."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from picasso_gui import progress
+from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.ppm.matching_frames import Frames
+
+BATCH_ENTRIES = 150_000
+TRIED_FITS = 48
+UPRIGHT_SPREAD = 0.7
+"""Radians by which frames that count as upright commonly differ."""
+
+
+def assign(gains: Floats, rows: Ints, columns: Ints) -> Ints:
+    """The column of each row, or −1, in the best assignment within each `gains[k, :rows[k], :columns[k]]`."""
+    from scipy.optimize import linear_sum_assignment
+
+    chosen = np.full(gains.shape[:2], -1)
+    for costs, height, width, row in zip(-gains, rows.tolist(), columns.tolist(), chosen, strict=True):
+        taken, by = linear_sum_assignment(costs[:height, :width])
+        row[taken] = by
+    return chosen
+
+
+def batches(activity: str, count: int, entries_each: int) -> Iterator[slice]:
+    """Slices of range(count), short enough to stay in the cache and to be cancelled."""
+    size = max(BATCH_ENTRIES // max(entries_each, 1), 1)
+    return progress.track(activity, [slice(start, start + size) for start in range(0, count, size)])
+
+
+def pick(rows: Complexes, columns: Ints) -> Complexes:
+    return rows[np.arange(len(rows))[:, None], columns]
+
+
+def squared(values: Complexes) -> Floats:
+    squares: Floats = values.real**2 + values.imag**2
+    return squares
+
+
+@dataclass(frozen=True)
+class PairMatches:
+    partners: Ints
+    """(pairs, most points): for each point of the first frame, its point in the second, or −1."""
+    closeness: Floats
+    """Of each match, from 0 to 1."""
+    quality: Floats
+    """Of each pair, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Pairwise:
+    """Matches any two frames on demand, with no regard to the others."""
+
+    frames: Frames
+    descriptors: Floats
+    rotated: bool
+    refined: bool
+    """Whether a geometric fit follows the assignment of descriptors."""
+
+    def between(self, first: int, second: int) -> Ints:
+        """For each point of frame `first`, its point in frame `second`, or −1."""
+        return self.match([first], [second]).partners[0, : self.frames.counts[first]]
+
+    def match(self, first: ArrayLike, second: ArrayLike) -> PairMatches:
+        """Many pairs at once, which is faster. Either argument may be a single frame."""
+        i, j = np.broadcast_arrays(np.atleast_1d(first), np.atleast_1d(second))
+        counts, width = self.frames.counts, self.frames.points.shape[1]
+        partners, closeness = np.empty((len(i), width), np.int16), np.empty((len(i), width), np.float32)
+        for part in batches("Matching pairs of frames", len(i), width * max(width, TRIED_FITS)):
+            found = assign(-self.distances(i[part], j[part]), counts[i[part]], counts[j[part]])
+            partners[part], closeness[part] = (
+                self._refine(i[part], j[part], found) if self.refined else (found, found >= 0)
+            )
+        return PairMatches(partners, closeness, closeness.sum(1) / np.sqrt(np.maximum(counts[i] * counts[j], 1)))
+
+    def distances(self, first: Ints, second: Ints) -> Floats:
+        """Euclidean, between the descriptors of each pair of frames."""
+        a, b = self.descriptors[first], self.descriptors[second]
+        squares = a @ b.transpose(0, 2, 1) * -2
+        squares += np.einsum("kpd,kpd->kp", a, a)[:, :, None] + np.einsum("kpd,kpd->kp", b, b)[:, None]
+        distances: Floats = np.sqrt(np.maximum(squares, 0))
+        return distances
+
+    def _refine(self, i: Ints, j: Ints, partners: Ints) -> tuple[Ints, Floats]:
+        """A robust similarity, then rounds of affine fit and assignment."""
+        source, target, counts = self.frames.points[i], self.frames.points[j], self.frames.counts
+        # The squared miss at which a match counts half: about half the way to the next point.
+        reach = (1.5 / np.maximum(np.maximum(counts[i], counts[j]), 4)).astype(np.float32)[:, None]
+        moved = self._similarity(source, pick(target, partners), partners >= 0, reach)
+        for round_ in range(4):
+            if round_:
+                moved = _affine(moved, pick(target, partners), _nearness(moved, target, partners, reach) ** 2)
+            misses = (moved.real[:, :, None] - target.real[:, None]) ** 2
+            misses += (moved.imag[:, :, None] - target.imag[:, None]) ** 2
+            partners = assign(1 / (1 + misses / (2 * reach[:, None])), counts[i], counts[j])
+        return partners, _nearness(moved, target, partners, reach / 4)
+
+    def _similarity(self, source: Complexes, target: Complexes, matched: Bools, reach: Floats) -> Complexes:
+        """`source` moved by the similarity, of those through two matches, that most other matches agree with."""
+        order = np.argsort(~matched, axis=1, kind="stable")
+        draws = np.random.default_rng(0).random((2, 1, TRIED_FITS)) * matched.sum(1)[:, None]
+        a, b = (np.take_along_axis(order, draw.astype(int), 1) for draw in draws)
+        span = pick(source, a) - pick(source, b)
+        factor = (pick(target, a) - pick(target, b)) * span.conj() / (squared(span) + 1e-9)
+        shift = pick(target, a) - factor * pick(source, a)
+        factor[:, 0], shift[:, 0] = 1, 0
+        misses = squared(factor[..., None] * source[:, None] + shift[..., None] - target[:, None])
+        support = (matched[:, None] / (1 + misses / reach[:, None])).sum(2)
+        support *= np.exp(-(np.log(np.abs(factor) + 1e-9) ** 2))
+        if not self.rotated:
+            support *= np.exp(-((np.angle(factor) / UPRIGHT_SPREAD) ** 2) / 2)
+        best = support.argmax(1)[:, None]
+        return pick(factor, best) * source + pick(shift, best)
+
+
+def _nearness(moved: Complexes, target: Complexes, partners: Ints, reach: Floats) -> Floats:
+    nearness: Floats = (partners >= 0) / (1 + squared(moved - pick(target, partners)) / reach)
+    return nearness
+
+
+def _affine(source: Complexes, target: Complexes, weights: Floats) -> Complexes:
+    """`source` after a weighted affine fit. A ridge keeps few or collinear points from collapsing it."""
+    design = np.stack([source.real, source.imag, np.ones_like(source.real)], -1)
+    weighted = design.transpose(0, 2, 1) * weights[:, None]
+    ridge = np.diag(np.float32([0.2, 0.2, 0.01]))
+    change = np.linalg.solve(weighted @ design + ridge, weighted @ (target - source)[..., None])
+    moved: Complexes = source + (design @ change)[..., 0]
+    return moved
