@@ -12,12 +12,12 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
 from picasso_gui.experiments.ppm_views import Record
 from picasso_gui.ppm import noise
-from picasso_gui.ppm.differences import PAPER_MU, align_differences, default_steps
+from picasso_gui.ppm.differences import PAPER_MU, align_differences, default_steps, published_steps
 from picasso_gui.ppm.graphs import merge_by_votes, mixes_fast
 from picasso_gui.ppm.operators import Differences, memory_needed
 from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.solver import Step, Weights, iterate
-from picasso_gui.ppm.spectral import lanczos, low_rank, phases
+from picasso_gui.ppm.spectral import low_rank, phases
 
 GAUSSIAN_MU = 20.0
 """In units of 1/σₘ(L)."""
@@ -82,31 +82,17 @@ def solve(instance: Instance, method: Method) -> Record:
 
 def _published(instance: Instance) -> Iterator[Step]:
     parameters, measured = instance.parameters, instance.measured
-    column, sigma = low_rank(measured, instance.rng())
-    if parameters.start_steps:
-        column, _ = low_rank(measured, instance.rng(), parameters.start_steps)
     gaussian = parameters.noise == "gaussian"
-    mu = (parameters.mu or (GAUSSIAN_MU if gaussian else PAPER_MU)) / (
-        _sigma_m(instance) if gaussian else sigma
-    )
+    column, sigma2, sigma_m = low_rank(measured, instance.rng(), tolerance=0 if gaussian else 1e-4)
+    if parameters.start_steps:
+        column = low_rank(measured, instance.rng(), parameters.start_steps).column
+    factor, sigma = (GAUSSIAN_MU, sigma_m) if gaussian else (PAPER_MU, sigma2)
+    mu = (parameters.mu or factor) / sigma
     start = (
         _chosen_start(instance) if parameters.start in ("random", "perturbed") else onto_simplex(column, mu)
     )
     yield _first(start)
-    # The start is within about 10/n of the centre, so a coarser tolerance would stop there.
-    tolerance = 0.1 / measured.n
-    yield from iterate(
-        measured.times, onto_simplex, start, mu, max_steps=parameters.max_steps, tolerance=tolerance
-    )
-
-
-def _sigma_m(instance: Instance) -> float:
-    """The m-th singular value of L. Frequency m − k mirrors k."""
-    measured, rng, found = instance.measured, instance.rng(), []
-    for k in range(1, measured.m // 2 + 1):
-        values, _ = lanczos(measured.at_frequency(k), measured.n, rng, _START_STEPS, 1e-4)
-        found += np.abs(values).tolist() * (1 if 2 * k == measured.m else 2)
-    return max(float(sorted(found)[-measured.m :][0]), 1e-6)
+    yield from published_steps(measured, start, mu, parameters.max_steps)
 
 
 def _default(instance: Instance) -> Iterator[Step]:
@@ -150,7 +136,7 @@ def _plain_power(instance: Instance) -> Iterator[Step]:
 def _chosen_start(instance: Instance) -> Weights:
     parameters, rng, (n, m) = instance.parameters, instance.rng(), (len(instance.truth), len(instance.p0))
     if parameters.start == "spectral":
-        column, sigma2 = low_rank(instance.measured, rng, parameters.start_steps or _START_STEPS)
+        column, sigma2, _ = low_rank(instance.measured, rng, parameters.start_steps or _START_STEPS)
         return onto_simplex(column, PAPER_MU / sigma2)
     if parameters.start == "perturbed":
         # A wrong state adds 2 to ‖z − x‖², and ‖x‖² is n.

@@ -20,6 +20,7 @@ from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.soft import soft_steps
 from picasso_gui.ppm.solver import Step, Stop, Weights, iterate
 from picasso_gui.ppm.spectral import low_rank, phases
+from picasso_gui.ppm.steadiness import steadiness, tempered
 
 PAPER_MU = 10.0
 """In units of 1/σ₂(L)."""
@@ -39,7 +40,7 @@ class Alignment:
     states: Ints
     """Differences fix the states only up to an offset in each piece, so its first variable gets state 0."""
     confidence: Floats
-    """The chance that each state is right beside its partners' (to within m // 100); 0 if unmeasured."""
+    """The chance that each state is right beside most of its piece (to within m // 100); 0 if unmeasured."""
     disagreeing: Ints
     """The positions in the input of the measurements that miss the states by more than `noise.reach`."""
     agreement: float
@@ -89,6 +90,7 @@ def align_differences(
     rng = np.random.default_rng(seed)
     states: Ints = np.zeros(measured.n, np.int32)
     piece_of: Ints = np.zeros(measured.n, np.int32)
+    steady = np.ones(measured.n)
     solved: list[tuple[Ints, _Solution]] = []
     if _steps_suffice(measured, rng):
         solve = _published if method == "paper" else _from_spectrum
@@ -101,6 +103,8 @@ def align_differences(
             guess, pieces = states[variables], len(np.unique(piece_of[variables]))
             solution = _published(part, rng) if method == "paper" else _repaired(part, guess, pieces, rng)
             solved.append((variables, solution))
+            if method == "best" and not (pieces == 1 and _steps_suffice(part, rng)):
+                steady[variables] = steadiness(part, solution.states, piece_of[variables], _afresh, rng)
     sure = np.full(measured.n, np.nan)
     for variables, solution in solved:
         states[variables] = solution.states
@@ -113,7 +117,7 @@ def align_differences(
     disagreeing = _beyond_reach(fit)
     return Alignment(
         states=states,
-        confidence=np.where(measured.degrees > 0, sure, 0),
+        confidence=np.where(measured.degrees > 0, tempered(measured, sure, steady), 0),
         disagreeing=disagreeing if counted.all() else np.flatnonzero(counted)[disagreeing],
         agreement=1 - len(disagreeing) / len(measured.y),
         noise=replace(fit.noise, clean=min(fit.clean, 1 - 1e-9)),
@@ -127,7 +131,8 @@ def align_differences(
 
 def published_steps(measured: Differences, start: Weights, mu: float, max_steps: int = 100) -> Iterator[Step]:
     """Every iterate of the published method. `low_rank` gives its start and σ₂; μ = PAPER_MU/σ₂."""
-    return iterate(measured.times, onto_simplex, start, mu, max_steps=max_steps, tolerance=0.01)
+    # The start is within about 10/n of the centre, so a coarser tolerance would stop there.
+    return iterate(measured.times, onto_simplex, start, mu, max_steps=max_steps, tolerance=0.1 / measured.n)
 
 
 def default_steps(
@@ -147,7 +152,7 @@ def default_steps(
 
 
 def _published(measured: Differences, rng: np.random.Generator) -> _Solution:
-    column, sigma2 = low_rank(measured, rng)
+    column, sigma2, _ = low_rank(measured, rng)
     mu = PAPER_MU / sigma2
     start = onto_simplex(column, mu)
     return _finish(partial(published_steps, measured, start, mu))._replace(confidence=None)
@@ -213,6 +218,11 @@ def _repaired(measured: Differences, guess: Ints, pieces: int, rng: np.random.Ge
     if not fit.noise.reach and fit_noise(measured, guess, pieces).likelihood > fit.likelihood:
         return best._replace(states=guess, confidence=None)
     return best
+
+
+def _afresh(measured: Differences, rng: np.random.Generator) -> Ints:
+    guess, piece_of = merge_by_votes(measured, rng.integers(measured.m, size=measured.n), rng)
+    return _repaired(measured, guess, int(piece_of.max()) + 1, rng).states
 
 
 def _finish(run: _Run) -> _Solution:

@@ -1,6 +1,7 @@
 """Soft steps, for few states: approximate message passing (Perry, Wein, Bandeira & Moitra, 2018)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +33,10 @@ def soft_steps(measured: Differences, weights: Weights, max_steps: int = 100) ->
         progress.report("Iterating")
         chances = measured.noise
         if chances is None:
-            chances = fit_noise(measured, weights.argmax(axis=1), every=every).noise.chances
+            noise = fit_noise(measured, weights.argmax(axis=1), every=every).noise
+            # A poor start shows no signal, and steps that expect none wipe it out.
+            faintest = min(measured.mean_degree**-0.5, 0.1) if number < _UNDAMPED else 0
+            chances = replace(noise, clean=max(noise.clean, faintest)).chances
         gains = np.fft.rfft((1 - _DOUBT) * chances + _DOUBT / m).conj().astype(np.complex64)
         to_i, to_j = blurred(weights, gains)
         told = np.log(to_i)

@@ -18,6 +18,8 @@ class LowRank(NamedTuple):
     """A random column of the rank-m approximation of L, a row a variable."""
     sigma2: float
     """The second largest singular value of L."""
+    sigma_m: float
+    """The m-th largest. It settles late, so it needs a tolerance of 0."""
 
 
 def lanczos(
@@ -49,14 +51,16 @@ def lanczos(
     return values, mixtures.T.astype(np.complex64) @ found
 
 
-def low_rank(measured: Differences, rng: np.random.Generator, steps: int = 40) -> LowRank:
+def low_rank(
+    measured: Differences, rng: np.random.Generator, steps: int = 40, tolerance: float = 1e-4
+) -> LowRank:
     """What the published start needs, from at most `steps` products with L."""
     n, m = measured.n, measured.m
     chosen = rng.integers(n)
     # (singular value, frequency, its term in the chosen column). Frequency m − k mirrors k.
     terms: list[tuple[float, int, Complexes]] = []
     for k in range(1, m // 2 + 1):
-        values, vectors = lanczos(measured.at_frequency(k), n, rng, steps, tolerance=1e-4)
+        values, vectors = lanczos(measured.at_frequency(k), n, rng, steps, tolerance)
         for value, vector in zip(values.tolist(), vectors, strict=True):
             term = value * vector * vector[chosen].conj()
             terms += [(abs(value), k, term)] if 2 * k == m else [(abs(value), k, term / 2)] * 2
@@ -65,7 +69,7 @@ def low_rank(measured: Differences, rng: np.random.Generator, steps: int = 40) -
     for _, k, term in terms:
         spectrum[:, k] += term
     # The floor keeps μ finite where the measurements cancel out.
-    return LowRank(np.fft.irfft(spectrum, m), max(terms[:2][-1][0], 1e-6))
+    return LowRank(np.fft.irfft(spectrum, m), max(terms[:2][-1][0], 1e-6), max(terms[-1][0], 1e-6))
 
 
 def top_of_spectrum(measured: Differences, rng: np.random.Generator, count: int) -> Floats:
@@ -89,7 +93,8 @@ class Phases(NamedTuple):
         return (max(self.signal, 2.05) + math.sqrt(max(self.signal, 2.05) ** 2 - 4)) / 2
 
     def states(self, m: int) -> Ints:
-        return np.rint(self.angles * m / (2 * np.pi)).astype(np.int32) % m
+        states: Ints = np.rint(self.angles * m / (2 * np.pi)).astype(np.int32) % m
+        return states
 
     def weights(self, m: int) -> Weights:
         """A start that is as sure as the angles are: their precision grows as the squared signal."""

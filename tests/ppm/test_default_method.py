@@ -128,6 +128,21 @@ def test_a_heavy_measurement_outvotes_light_ones(method, m, scale):
     assert not align_differences(i, j, y, m, method).states.any()
 
 
+@pytest.mark.parametrize(("m", "clean", "spread"), [(10, 0.7, 0), (10, 0.95, 0), (360, 1, 5)])
+def test_confidence_on_a_grid_allows_for_offset_regions(m, clean, spread):
+    truth, y, _ = simulate(grid(25), m, clean, spread)
+    result = align_differences(*grid(25), y, m)
+    right = (np.abs(around((result.states - truth)[:, None] - np.arange(m), m)) <= m // 100).mean(0).max()
+    assert right - 0.35 < result.confidence.mean() < right + 0.1
+
+
+def test_the_published_method_goes_on_from_a_faint_start():
+    graph = sparse(20_000, 400_000)
+    truth, y, _ = simulate(graph, 3, 0.7)
+    result = align_differences(*graph, y, 3, "paper")
+    assert result.steps > 1 and misclassified(result.states, truth, 3) == 0
+
+
 def test_unmeasured_variables_are_reported():
     result = align_differences([0, 3, 4], [1, 4, 2], [1, 1, 1], 4, weights=[1, 1, 0])
     assert (result.pieces, result.unmeasured.tolist(), result.confidence[2]) == (3, [2], 0)
