@@ -4,7 +4,7 @@ from pathlib import Path
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
-from picasso_gui.files import albums, arrays, journal, meshes, pictures
+from picasso_gui.files import albums, arrays, journal, measurements, meshes, pictures
 
 _TAKE_ITEMS = ("search", "label")
 
@@ -25,6 +25,8 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
         panel = _for_folder(path)
     elif suffix in arrays.SUFFIXES:
         panel = _for_arrays(path)
+    elif measurements.holds_measurements(path, by_shape=current not in _TAKE_ITEMS):
+        panel = "ppm"
     else:
         panel = "shapes" if suffix in meshes.SUFFIXES else "search"
     return current if current in _TAKE_ITEMS and panel == "search" else panel, {"data": path}

@@ -69,8 +69,8 @@ def load_differences(path: str | Path, m: int | None = None, unit: Unit | None =
         return _measurements(table, m, unit)
 
 
-def holds_measurements(path: Path) -> bool:
-    """Whether a file's first rows look like (i, j, difference), by their header or else their shape."""
+def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
+    """Whether a file's first rows look like (i, j, difference), by their header or else `by_shape`."""
     if path.suffix.lower() not in SUFFIXES:
         return False
     try:
@@ -90,6 +90,8 @@ def holds_measurements(path: Path) -> bool:
     if layout.header_row and not (
         {"i", "j"} <= named or ("difference" in named and "x" not in _words(" ".join(layout.headings)))
     ):
+        return False
+    if not (layout.header_row or by_shape):
         return False
     loops = sum(map(str.__eq__, first, second))
     return len(layout.headings) <= 4 and bool(set(first) & set(second)) and 100 * loops <= len(body)

@@ -27,3 +27,16 @@ def test_a_folder_opens_by_what_it_holds(tmp_path):
     assert destination(tmp_path) == destination(tmp_path / "wood.PNG") == ("label", {"data": tmp_path})
     (tmp_path / "chair.obj").touch()
     assert destination(tmp_path)[0] == "shapes"
+
+
+@pytest.mark.parametrize(
+    ("text", "panels"),
+    [
+        ("from,to,degrees\na,b,10\nb,c,20\n", ["ppm", "ppm", "ppm"]),
+        ("0,1,3\n1,2,4\n2,0,1\n", ["ppm", "search", "label"]),
+        ("x,y,z\n0.5,1,3\n1,2.5,4\n", ["search", "search", "label"]),
+    ],
+)
+def test_a_table_opens_by_its_header_or_else_its_shape(tmp_path, text, panels):
+    (tmp_path / "t.csv").write_text(text)
+    assert [destination(tmp_path / "t.csv", now)[0] for now in (None, "search", "label")] == panels
