@@ -12,7 +12,10 @@ from picasso_gui.files.tables import SUFFIXES
 Method = Literal["best", "paper", "power"]
 METHODS: dict[Any, str] = {"best": "Default", "paper": "Published", "power": "Plain power"}
 MOST_STATES = 4096
-_DEMO_STATES = 6
+_USUAL_STATES = 6
+_USUAL_HEIGHTS = "5, 3, 2"
+LESSON = {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}
+"""What the window opens on. A spectral start would leave the published steps almost nothing to do."""
 
 
 def _simulated(parameters: "PpmParameters") -> bool:
@@ -36,7 +39,7 @@ class PpmParameters(Parameters):
     m: int | None = setting(
         None, "States", "Each variable takes one of the states 0 … m−1. Left empty, a simulation has 6, "
         "or one for each height of P₀, and measured angles are rounded to 360.",
-        symbol="m", group="Problem", bounds=(2, MOST_STATES), log=True, empty="Auto",
+        symbol="m", group="Problem", bounds=(2, MOST_STATES), log=True, empty="By unit",
     )  # fmt: skip
     observed: float = setting(
         1.0, "Pairs measured", "The chance that a pair is measured at all.",
@@ -58,7 +61,7 @@ class PpmParameters(Parameters):
         when=lambda p: _simulated(p) and p.noise == "gaussian",
     )  # fmt: skip
     p0: str = setting(
-        "5, 3, 2", "Heights", "How likely the errors 0, 1, … m−1 are, on any scale, separated by commas.",
+        _USUAL_HEIGHTS, "Heights", "How likely the errors 0, 1, … m−1 are, on any scale, with commas.",
         symbol="P₀", group="Problem", when=lambda p: _simulated(p) and p.noise == "drawn",
     )  # fmt: skip
     method: Method = setting(
@@ -96,13 +99,18 @@ class PpmParameters(Parameters):
     @model_validator(mode="before")
     @classmethod
     def _imply_choices(cls, values: dict[str, object]) -> dict[str, object]:
-        """`--sigma 2` alone means Gaussian noise, rather than nothing."""
+        """`--sigma 2` alone means Gaussian noise, rather than nothing. A simulation always states its m."""
         implied = {
             "sigma": ("noise", "gaussian"),
             "p0": ("noise", "drawn"),
             "distance": ("start", "perturbed"),
         }
-        return dict(choice for name, choice in implied.items() if name in values) | values
+        values = dict(choice for name, choice in implied.items() if name in values) | values
+        if values.get("data") is None and values.get("m") is None:
+            count = len(str(values.get("p0", _USUAL_HEIGHTS)).replace(",", " ").split())
+            drawn = values.get("noise") == "drawn" and 2 <= count <= MOST_STATES
+            values["m"] = count if drawn else _USUAL_STATES
+        return values
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -115,6 +123,14 @@ class PpmParameters(Parameters):
             raise ParameterError("The plain power method is for simulations. Choose another.", "method")
         return self
 
+    def edited(self, **changes: object) -> Self:
+        """A table does not inherit a simulation's m and method, and new heights bring their own m."""
+        if changes.get("data") and not self.data:
+            changes = {"m": None, "method": "best"} | changes
+        elif changes.get("p0", self.p0) != self.p0:
+            changes = {"m": None} | changes
+        return super().edited(**changes)
+
     @property
     def heights(self) -> list[float]:
         try:
@@ -125,4 +141,5 @@ class PpmParameters(Parameters):
     @property
     def states(self) -> int:
         """The m of a simulation."""
-        return self.m or (len(self.heights) if self.noise == "drawn" else _DEMO_STATES)
+        assert self.m
+        return self.m

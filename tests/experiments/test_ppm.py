@@ -7,6 +7,7 @@ import pytest
 
 from picasso_gui import InputError
 from picasso_gui.experiments import ppm, ppm_runs, ppm_views
+from picasso_gui.experiments.ppm_parameters import LESSON
 
 
 def run(**values):
@@ -47,6 +48,19 @@ def test_the_projection_frame_is_the_nearest_point_to_the_multiply_frame():
     towards_corners = ppm_views.corners(3) - projected.points[:, None]
     assert np.einsum("nkd,nd->nk", towards_corners, multiplied.points - projected.points).max() < 1e-4
     assert ppm.summary(projected)["stop"] == "step limit"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_lesson_takes_several_iterations_and_both_methods_finish_it(seed):
+    frames = run(**LESSON, seed=seed)
+    records = frames[-1].records
+    assert [frame.stage for frame in frames[:7]] == ["start", *["multiply", "project"] * 3]
+    assert records["paper"].wrong[1] > 100 and records["paper"].wrong[-1] == records["best"].wrong[-1] == 0
+
+
+def test_a_simulation_states_its_m():
+    usual = ppm.PpmParameters()
+    assert (usual.m, usual.edited(noise="drawn", p0="4 3 2 1").m) == (6, 4)
 
 
 def test_a_compared_method_fares_as_it_does_when_chosen():

@@ -11,25 +11,37 @@ def share_at_own_corner(user, state):
     colour = QColor(user.window.theme.colour(state)).getRgb()[:3]
     rows, columns = np.nonzero(np.abs(user.pixels(plot.canvas) - colour).max(axis=-1) < 35)
     places = [plot.view.mapSceneToView(QPointF(x, y)).toTuple() for x, y in zip(columns, rows, strict=True)]
-    along = np.array(places) @ corners(6)[state]
+    along = np.array(places) @ corners(3)[state]
     assert (along < 1.03).sum() > 100
     return np.mean(along[along < 1.03] > 0.75)
 
 
 def test_dots_sort_themselves_into_their_corners(user):
     view, theme = user.go_to("ppm").panel.simulation, user.window.theme
-    view.problem_cards.choice.choose(1)
-    view.run_cards.choice.choose(2)
+    assert view.weights.isVisible() and view.measurements.isVisible() and view.errors.isVisible()
     user.go_to_frame(0)
     assert max(share_at_own_corner(user, state) for state in range(3)) < 0.3
     undecided = user.count_pixels(view.weights, theme.accent)
     user.go_to_end()
     assert min(share_at_own_corner(user, state) for state in range(3)) > 0.7
     assert user.count_pixels(view.weights, theme.accent) > undecided + 3000
-    assert min(user.count_pixels(view.measurements, theme.colour(k)) for k in range(6)) > 2000
+    assert min(user.count_pixels(view.measurements, theme.colour(k)) for k in range(3)) > 2000
     assert "All 400 states are right" in user.page.caption.text()
     view.run_cards.choice.choose(1)
     assert user.count_pixels(view.distances.canvas, theme.colour(1), 40) > 100
+
+
+def test_the_noise_comes_up_with_its_model_and_reset_returns_to_the_lesson(user):
+    page = user.go_to("ppm")
+    view, opening = page.panel.simulation, page.parameters
+    assert (
+        "0.141" in view.gauge.accessibleDescription() and "much below" in view.gauge.accessibleDescription()
+    )
+    page.form.edit(noise="gaussian")
+    user.wait(view.noise.isVisible)
+    page.form.reset.click()
+    user.wait(view.measurements.isVisible)
+    assert page.parameters == opening
 
 
 def test_the_gauge_and_the_result_follow_the_clean_share(user):
@@ -42,7 +54,7 @@ def test_the_gauge_and_the_result_follow_the_clean_share(user):
 
 def test_any_number_of_states_is_drawn(user):
     view = user.go_to("ppm").panel.simulation
-    user.type("pi0", 0.4)
+    user.page.set_values({"pi0": 0.4})
     for m in (4096, 2, 40, 7):
         user.type("m", m)
         assert user.go_to_end().weights.shape == (400, min(m, 64))
@@ -51,7 +63,11 @@ def test_any_number_of_states_is_drawn(user):
 
 
 def test_dragging_a_bar_draws_the_noise(user):
-    bars = user.go_to("ppm").panel.simulation.noise
+    view = user.go_to("ppm").panel.simulation
+    user.page.set_values({"m": 6})
+    user.go_to_end()
+    view.problem_cards.bring_up(bars := view.noise)
+    user.pixels(bars)
     where = bars.canvas.mapFromScene(bars.view.mapViewToScene(QPointF(-1, 0.33)))
     user.qtbot.mouseClick(bars.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
     assert user.page.parameters.noise == "drawn"
@@ -64,6 +80,7 @@ def test_own_measurements_are_shown_a_piece_at_a_time(user, tmp_path):
     own = user.go_to("ppm").panel.own
     user.browse("data", tmp_path / "t.csv")
     user.wait(own.isVisible)
+    assert (user.page.frame.table.m, user.page.parameters.method) == (360, "best")
     assert "2 separate pieces" in user.page.caption.text() and "“a”" in own.wheel.title.text()
     names = [own.nodes.table.model().index(row, 0).data() for row in range(5)]
     own.nodes.table.selectRow(names.index("y"))

@@ -1,9 +1,13 @@
 """PPM on pairwise differences: a simulation to watch, or the alignment of a user's measurements."""
 
-from PySide6.QtWidgets import QStackedLayout
+from collections.abc import Mapping
+
+from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from picasso_gui.experiments.ppm_data import DataFrame
+from picasso_gui.experiments.ppm_parameters import LESSON, PpmParameters
 from picasso_gui.experiments.ppm_views import PpmFrame
+from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.ppm_data import DataView
 from picasso_gui.gui.panels.ppm_simulation import SimulationView
@@ -32,4 +36,15 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
             self.simulation.iterates.show_points(previous.points, frame.points, blend)
 
 
+class PpmPage(Page[PpmParameters, PpmFrame | DataFrame]):
+    def __init__(self, name: str, parent: QWidget) -> None:
+        super().__init__(name, parent)
+        self.form.reset.clicked.disconnect()
+        self.form.reset.clicked.connect(lambda: self.set_values(self.parameters.paths()))
+
+    def set_values(self, values: Mapping[str, object]) -> None:
+        super().set_values(values or LESSON)
+
+
 PANEL = PpmPanel
+PAGE = PpmPage

@@ -1,4 +1,4 @@
-"""A simulated PPM run: the iterates, the threshold, and two side cards that the user picks."""
+"""A simulated PPM run: the iterates, the threshold, and three side cards that the user picks."""
 
 import math
 from typing import Any
@@ -48,6 +48,9 @@ class Deck(QStackedWidget):
     def chosen(self) -> Card:
         return self._cards[self.choice.currentIndex()]
 
+    def bring_up(self, card: Card) -> None:
+        self.choice.setCurrentIndex(self._cards.index(card))
+
     def _turn(self, place: int) -> None:
         focused = self.choice.hasFocus()
         self._cards[place].header.insertWidget(0, self.choice)
@@ -75,12 +78,14 @@ class SimulationView(QWidget):
         self.distances.add(pg.InfiniteLine(BASIN, 0, self.distances.pen(theme.good, 1.5, dashed=True)))
         self.distances.note.say(f"The theorem's basin lies under the dashed line at {BASIN}.")
         self.weights = HeatMap(theme, "Weights z", "Variables by true state", "State")
-        self.problem_cards = Deck(panel, "View of the problem", self.noise, self.measurements, self.spectrum)
-        self.run_cards = Deck(panel, "View of the run", self.errors, self.distances, self.weights)
+        self.state_cards = Deck(panel, "View of the weights", self.weights, self.spectrum)
+        self.problem_cards = Deck(panel, "View of the problem", self.measurements, self.noise)
+        self.run_cards = Deck(panel, "View of the run", self.errors, self.distances)
         threshold = Card("Exact recovery, in theory for large n", self.gauge)
         threshold.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         left = column((self.simplex, 1), (self.wheel, 1), threshold)
-        self.setLayout(row((left, 3), (column((self.problem_cards, 1), (self.run_cards, 1)), 2)))
+        side = column((self.state_cards, 1), (self.problem_cards, 1), (self.run_cards, 1))
+        self.setLayout(row((left, 1), (side, 1)))
 
     def show_frame(self, frame: PpmFrame) -> None:
         if frame.problem is not self._problem:
@@ -88,16 +93,24 @@ class SimulationView(QWidget):
             self._show_iterates(frame.problem)
             self._show_problem(frame.problem)
             self._show_outlook(frame.problem.outlook)
+            self._follow_noise(frame.problem.parameters.noise)
         n = frame.problem.parameters.n
         records = {name: frame.records[method] for method, name in METHODS.items() if method in frame.records}
-        if (card := self.run_cards.chosen) is self.weights:
+        if self.state_cards.chosen is self.weights:
             self.weights.show_amounts(frame.weights.T, 0, 1)
-        elif card is self.errors:
+        if self.run_cards.chosen is self.errors:
             self.errors.show_curves({name: 100 / n * np.array(each.wrong) for name, each in records.items()})
         else:
             self.distances.show_curves(
                 {name: np.array(each.distances) for name, each in records.items()}, top=1.5
             )
+
+    def _follow_noise(self, noise: str) -> None:
+        """Only a change of model turns the card, so the user's own choice lasts."""
+        options = self._panel.options
+        before, options["noise"] = options.get("noise", "corruption"), noise
+        if noise != before:
+            self.problem_cards.bring_up(self.measurements if noise == "corruption" else self.noise)
 
     def _use_noise(self, heights: Floats) -> None:
         self._panel.edit(noise="drawn", p0=", ".join(f"{height:.3g}" for height in heights))
@@ -143,14 +156,16 @@ class SimulationView(QWidget):
     def _show_outlook(self, outlook: Outlook) -> None:
         symbol, value, (threshold, formula), limit, _ = outlook
         ratio = value / threshold
+        # Both lines are asymptotic, and at a small n they can cross.
+        apart = limit < threshold
         self.gauge.show_value(
             ratio,
             f"{symbol} = {value:.3g}: {ratio:,.3g}× the threshold"
             if math.isfinite(value)
             else f"{symbol} = ∞",
             f"Threshold {formula} = {threshold:.3g}",
-            limit / threshold,
-            f"No method is exact under {limit:.3g}",
+            min(limit / threshold, 1),
+            f"No method is exact under {limit:.3g}" if apart else "No method is exact much below it",
         )
 
 
