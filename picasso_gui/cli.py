@@ -21,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if words and words[0] in COMMANDS:
             return COMMANDS[words[0]](words[1:])
         return open_app(words)
+    except BrokenPipeError:
+        return 141
     except (InputError, OSError, MemoryError) as error:
         print(f"picasso-gui: {explain(error)}", file=sys.stderr)
         return 2

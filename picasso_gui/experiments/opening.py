@@ -4,6 +4,7 @@ from pathlib import Path
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
+from picasso_gui.experiments.shapes_journal import is_shapes_journal, journal_values
 from picasso_gui.files import albums, arrays, journal, measurements, meshes, pictures
 
 _TAKE_ITEMS = ("search", "label")
@@ -18,7 +19,7 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
         panel, parameters = load_preset(path)
         return panel, dict(parameters)
     if suffix == journal.SUFFIX:
-        return "label", {"session": path}
+        return ("shapes", journal_values(path)) if is_shapes_journal(path) else ("label", {"session": path})
     if suffix in pictures.SUFFIXES:
         return destination(path.absolute().parent, current)
     if suffix == "/":
