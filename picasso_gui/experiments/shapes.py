@@ -18,6 +18,7 @@ from picasso_gui.experiments.shapes_scenery import Scenery, scenery_of
 from picasso_gui.experiments.shapes_solution import Problem, Solution
 from picasso_gui.files.mesh_export import aligned_copies
 from picasso_gui.files.meshes import ShapeSet, load_shapes
+from picasso_gui.files.workers import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.shape_poses import AXES, Up, axes_and_angles, common_rotation, degrees_apart, turns_about
 from picasso_gui.ppm.shapes import Estimate, Method, ShapeSolver, Stage
@@ -150,6 +151,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
 
 
 @lru_cache(maxsize=1)
+@one_blas_thread()  # On a busy machine, threads wait for each other in each of many small products.
 def _problem(parameters: ShapesParameters, version: object) -> Problem:
     """Kept, so that an answer costs no scoring."""
     scenery, start = _input(parameters, version)

@@ -9,7 +9,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes_answers import Answer, Answers, in_force
 from picasso_gui.experiments.shapes_scenery import Scenery
 from picasso_gui.experiments.shapes_solution import Solution
-from picasso_gui.ppm.shape_poses import AXES, turns_about
+from picasso_gui.ppm.shape_poses import AXES, axes_and_angles, turns_about
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,10 @@ def pair_question(solution: Solution, answers: Answers) -> Question | None:
 def up_question(solution: Solution) -> Question:
     """A typical shape on each of its six sides, starting with the one that it stands on now."""
     number = _typical(solution)
-    poses = AXES @ _squared(solution, number, solution.rotations[number])
+    # Up is one of the shape's own axes. A pose between them would tilt the whole set.
+    start = solution.problem.start[number]
+    axes, angles = axes_and_angles((solution.rotations[number] @ start.T)[None])
+    poses = AXES @ turned(AXES[axes], 90 * round(angles[0] / (np.pi / 2))) @ start
     return _question("up", solution, [number] * len(poses), poses)
 
 

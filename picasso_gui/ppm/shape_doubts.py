@@ -22,20 +22,21 @@ def standing(scores: PairScores, states: Ints) -> Floats:
     return merit
 
 
-def followed(scores: PairScores, states: Ints, trusted: Bools) -> Ints:
+def followed(scores: PairScores, states: Ints, trusted: Bools, prior: Weights) -> Ints:
     """The states once PPM has passed on those of the `trusted` shapes."""
-    settled: Ints = _settled(scores, states[None], trusted[None], _total_pull(scores, states, trusted))[0]
+    pull = prior + _total_pull(scores, states, trusted)
+    settled: Ints = _settled(scores, states[None], trusted[None], pull)[0]
     return settled
 
 
-def most_doubtful(scores: PairScores, states: Ints, trusted: Bools, count: int) -> list[int]:
+def most_doubtful(scores: PairScores, states: Ints, trusted: Bools, prior: Weights, count: int) -> list[int]:
     """Try each doubtful shape at its best rival state, and see who follows.
 
     Look-alikes vouch for each other, so a group is doubtful if the votes from outside it are weak. The best
     question moves many shapes and loses few votes for each.
     """
     n, m = len(states), scores.states
-    pull = _total_pull(scores, states, trusted)
+    pull = prior + _total_pull(scores, states, trusted)
     now = one_hot(states[None], m)
     votes = product(scores.votes, now)[0] + pull
     rival, lead = rivals(votes, states)

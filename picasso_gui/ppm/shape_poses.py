@@ -46,6 +46,14 @@ def common_turn(angles: Floats) -> float:
     return float(angles[np.minimum(gaps, 0.3).sum(1).argmin()])
 
 
+def squared(angles: Floats) -> Floats:
+    """If too many to be chance are within 10° of whole quarter turns from each other, exactly those turns."""
+    turned = angles - common_turn(4 * angles) / 4
+    askew = wrapped(4 * turned) / 4
+    near = np.abs(askew) < np.radians(10)
+    return turned - askew * near if near.sum() > 4 + len(angles) / 2 else angles
+
+
 def axes_and_angles(rotations: Floats) -> tuple[Ints, Floats]:
     """The nearest rotations of the form: one of AXES, then a turn about z."""
     axes = (rotations[:, 2] @ AXES[:, 2].T).argmax(1)
@@ -102,7 +110,7 @@ def standardise(shape: ArrayLike, up: Up, name: str) -> tuple[Floats, Pose]:
 def flat_notes(clouds: Sequence[Floats], names: Sequence[str]) -> tuple[str, ...]:
     """A sentence for each cloud in the standard pose that lies in one plane."""
     return tuple(
-        f"The points of {name} lie flat, so its two sides look alike. Check which way it faces."
+        f"{name} is flat, so its two sides look alike. Check which way it faces."
         for cloud, name in zip(progress.track("Looking for flat shapes", clouds), names, strict=True)
         if np.linalg.eigvalsh(np.cov(cloud.T))[0] < 1e-6
     )

@@ -19,13 +19,14 @@ from picasso_gui.ppm.shape_poses import (
     axes_and_angles,
     common_turn,
     degrees_apart,
+    squared,
     turns_about,
     wrapped,
 )
 from picasso_gui.ppm.shape_scores import PairScores, score_pairs
 from picasso_gui.ppm.shape_ups import find_ups, other_ups
 from picasso_gui.ppm.shape_votes import best_run, confidence, least_moved, refined
-from picasso_gui.ppm.solver import Stop
+from picasso_gui.ppm.solver import Stop, Weights
 
 Method = Literal["best", "paper"]
 
@@ -92,7 +93,7 @@ class ShapeSolver:
         axes = find_ups(clouds, random) if unknown_up else np.zeros(len(clouds), np.intp)
         # Solving happens with z up; this takes the result to the axis that most files have up.
         self._frame = AXES[np.bincount(axes).argmax()].T
-        self._path = self._unaided(axes, random)
+        self._path, self._prior = self._unaided(axes, random)
         scores = self._scores(axes)
         self._standing = standing(scores, scores.nearest_states(self._path[-1].angles))
 
@@ -113,7 +114,7 @@ class ShapeSolver:
         axes, angles = axes_and_angles(self._frame.T @ rotations)
         scores = self._scores(axes)
         states = scores.nearest_states(angles)
-        following = followed(scores, states, trusted)
+        following = followed(scores, states, trusted, self._prior)
         shifts = wrapped((following - states) * 2 * np.pi / scores.states)
         moved = np.abs(shifts) > np.pi / 8
         angles = refined(scores.fit, angles + moved * shifts, moved)
@@ -132,7 +133,7 @@ class ShapeSolver:
         scores = self._scores(axes)
         first = int(self._standing.argmax())
         settled = estimate.trusted | (np.arange(len(axes)) == first)
-        doubtful = most_doubtful(scores, scores.nearest_states(angles), settled, count)
+        doubtful = most_doubtful(scores, scores.nearest_states(angles), settled, self._prior, count)
         return [Question(first, second, self.candidates(estimate, first, second)) for second in doubtful]
 
     def candidates(self, estimate: Estimate, first: int, second: int) -> Floats:
@@ -178,7 +179,7 @@ class ShapeSolver:
             )
         return scored[1]
 
-    def _unaided(self, axes: Ints, random: np.random.Generator) -> list[Estimate]:
+    def _unaided(self, axes: Ints, random: np.random.Generator) -> tuple[list[Estimate], Weights]:
         scores, n = self._scores(axes), len(axes)
         m = scores.states
         run = best_run(scores.votes, np.ones((n, m), np.bool_), random)
@@ -194,12 +195,14 @@ class ShapeSolver:
             angles = run.states[-1] * 2 * np.pi / m
             path.append((Stage.QUARTER_TURNS, len(run.states), angles))
             path.append((Stage.REFINED, len(run.states), refined(scores.fit, angles, np.ones(n, np.bool_))))
-        final = least_moved(scores, path[-1][2], axes == np.bincount(axes).argmax())
+        # Files square to their axes may be solved about one that is not up, which tilts them to match slopes.
+        angles = squared(path[-1][2]) if self._unknown_up else path[-1][2]
+        final, prior = least_moved(scores, angles, axes == np.bincount(axes).argmax())
         steadied = [
             self._estimate(stage, step, axes, angles - common_turn(angles - final), None)
             for stage, step, angles in progress.track("Weighing the votes", path[:-1])
         ]
-        return [*steadied, self._estimate(*path[-1][:2], axes, final, run.stop)]
+        return [*steadied, self._estimate(*path[-1][:2], axes, final, run.stop)], prior
 
     def _estimate(self, stage: Stage, step: int, axes: Ints, angles: Floats, stop: Stop | None) -> Estimate:
         scores = self._scores(axes)

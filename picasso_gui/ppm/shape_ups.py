@@ -66,7 +66,10 @@ def _best_of_three(series: Complexes, clouds: Sequence[Floats], states: Ints) ->
     missed = np.maximum(best.max(0) - best - _CLEAR, 0).sum(1)
     # About an axis that is not up, many shapes would be tilted by one step to match a slope.
     tilted = np.isin(curves.max(3).argmax(1), [1, _TURNS - 1]).sum(1)
-    axis = (missed + _CLEAR * (tilted / 2 + [0, 1, 1])).argmin()
+    # Files that differ in heading share only their true up axis. A small lead may be the solver's errors.
+    shared = np.array([np.bincount(each.argmax(1)).max() for each in fits])
+    behind = np.maximum(shared.max() - shared - len(clouds) / 10, 0)
+    axis = (missed + _CLEAR * (tilted / 2 + 2 * behind + [0, 1, 1])).argmin()
     return fits[axis].argmax(1), ways[:, axis::6]
 
 

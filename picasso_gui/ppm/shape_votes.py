@@ -12,7 +12,7 @@ from picasso_gui.ppm.shape_scores import PairScores
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
 _STARTS = 12
-_INERTIA = 0.3  # The share of the votes needed to turn one shape of a set that is otherwise aligned.
+_INERTIA = 0.35  # The share of the votes needed to turn one shape of a set that is otherwise aligned.
 
 
 class Run(NamedTuple):
@@ -82,17 +82,26 @@ def refined(fit: Complexes | None, angles: Floats, free: Bools) -> Floats:
     return angles
 
 
-def least_moved(scores: PairScores, angles: Floats, upright: Bools) -> Floats:
-    """The alignment at the heading that most of the `upright` shapes have in their files.
+def least_moved(scores: PairScores, angles: Floats, upright: Bools) -> tuple[Floats, Weights]:
+    """The alignment at the heading that most of the `upright` shapes have in their files, and its prior.
 
-    If most files agree, a file's own heading is evidence too, and stronger the more of them do.
+    If most files agree, a file's own heading is evidence too, and stronger the more of them do. The prior is
+    that evidence, as (n, states) votes, for the shapes that would turn without it.
     """
     angles = wrapped(angles - common_turn(angles[upright]))
+    m, prior = scores.states, np.zeros((len(angles), scores.states), np.float32)
     unmoved = upright & (np.abs(angles) < np.radians(2))
     if unmoved.sum() <= max(len(angles) / 2, 2):
-        return angles
-    states = scores.nearest_states(angles)
-    votes = product(scores.votes, one_hot(states[None], scores.states))[0]
-    gain = (votes[np.arange(len(states)), states] - votes[:, 0]) / scores.support
-    needless = upright & (np.abs(angles) > np.pi / 8) & (gain < _INERTIA * (2 * unmoved.mean() - 1))
-    return np.where(unmoved | needless, 0, angles)
+        return angles, prior
+    # Look-alikes vouch for each other both ways round, so PPM starts again halfway between the solver's turns
+    # and none. Only for quarter and half turns, though: the solver is seldom wrong about one that is askew.
+    found, agreeing = scores.nearest_states(angles), unmoved
+    doubted = upright & (np.abs(wrapped(4 * angles)) < np.radians(4 * 10))
+    weights = (one_hot(found[None], m) + one_hot(np.where(doubted, 0, found)[None], m)) / 2
+    for _ in progress.track("Weighing the files' headings", range(6)):
+        prior[:, 0] = _INERTIA * (2 * agreeing.mean() - 1) * scores.support * upright
+        states = np.where(unmoved, 0, (product(scores.votes, weights)[0] + prior).argmax(1))
+        weights, agreeing = one_hot(states[None], m), upright & (states == 0)
+    kept = agreeing & (np.abs(angles) > np.pi / 8)
+    prior[~kept] = 0
+    return np.where(unmoved | kept, 0, angles), prior

@@ -87,6 +87,13 @@ def test_picking_up_and_front_stands_every_shape_that_way(tmp_path):
     assert np.median(degrees_apart(last.rotations @ stored, np.eye(3))) < 5
 
 
+def test_each_choice_of_up_is_an_axis_of_the_file(tmp_path):
+    for number in range(3):
+        save_chair(tmp_path, number, turn(0.2) @ Y_UP)
+    ups = up_question(result(data=tmp_path, up="unknown").solution).rotations[:, 2]
+    assert np.allclose(np.sort(ups @ AXES[:, 2].T, axis=0)[-1], 1)
+
+
 def test_a_pair_is_asked_once_and_ends_up_as_chosen():
     solution = result(count=8).solution
     question = pair_question(solution, ())

@@ -83,7 +83,7 @@ def test_flat_and_thin_shapes_still_get_rotations(kept):
     assert np.allclose(np.linalg.det(result.rotations), 1)
     assert np.isfinite(result.confidence).all()
     assert len(result.notes) == 3
-    assert "shape 1 lie flat" in result.notes[1]
+    assert "shape 1 is flat" in result.notes[1]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 from benchmarks.shapes import after_answers, kd_tree_costs, posed, turn
 from picasso_gui import InputError, align_shapes
 from picasso_gui.experiments.chairs import chair
-from picasso_gui.ppm.shape_poses import AXES, degrees_apart, rotation_errors, standardise
+from picasso_gui.ppm.shape_poses import AXES, degrees_apart, rotation_errors, standardise, turns_about
 from picasso_gui.ppm.shapes import Agreement, ShapeSolver, Turn
 
 CHAIRS = np.array([chair(number, 0).points for number in range(12)])
@@ -50,6 +50,26 @@ def test_only_the_odd_shape_moves_even_if_it_is_the_first(up):
     assert np.allclose(result.rotations[1:], np.eye(3))
     assert degrees_apart(result.rotations[0], AXES[1].T @ turn(-2) @ AXES[1]) < 1
     assert np.allclose(result.up, [0, 1, 0])
+
+
+def test_aligned_files_stay_also_after_an_answer_and_misturned_ones_are_mended(data):
+    clouds, angles = np.load(data / "shapes" / "monitor.npz")["points"], np.zeros(50)
+    angles[:3] = np.pi, np.pi / 2, 1
+    truth = turns_about("z", angles)
+    solver = solver_of(clouds @ truth)
+    for answers in ([], [Turn(6, np.eye(3))]):
+        wrong = rotation_errors(solver.solve(answers).rotations, truth) > 10
+        assert not wrong[:3].any()
+        assert wrong.sum() <= 5  # Ten or more, if the files' headings count for nothing.
+
+
+@pytest.mark.parametrize("ups", [[1], range(6)])
+def test_files_square_to_their_axes_are_not_tilted_when_up_is_unknown(data, ups):
+    random = np.random.default_rng(0)
+    truth = turns_about("z", random.integers(4, size=50) * np.pi / 2) @ AXES[random.choice(ups, 50)]
+    result = align_shapes(np.load(data / "shapes" / "chair.npz")["points"] @ truth, "unknown")
+    assert np.mean(rotation_errors(result.rotations, truth) < 0.01) >= 0.9
+    assert len(ups) > 1 or np.allclose(result.up, [0, 1, 0])
 
 
 def test_answers_hold_exactly_and_the_later_one_wins():
