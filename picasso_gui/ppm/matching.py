@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,18 +10,22 @@ from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError, require_memory
+from picasso_gui.ppm.matching_consensus import consensus_steps
 from picasso_gui.ppm.matching_frames import checked_descriptors, checked_frames, shape_contexts
 from picasso_gui.ppm.matching_graph import (
+    MatchGraph,
     as_labels,
-    as_weights,
-    best_labels,
     chosen_pairs,
     greedy_start,
     match_graph,
+    onto_assignments,
+    renumbered,
     spectral_start,
 )
 from picasso_gui.ppm.matching_pairs import Pairwise
 from picasso_gui.ppm.solver import Stop, Weights, iterate
+
+SAMPLED_PAIRS, MAX_STEPS = 60, 30
 
 Method = Literal["best", "paper"]
 Phase = Literal["start", "matches", "shape"]
@@ -79,21 +83,47 @@ def matching_stages(
     checked, rng = checked_frames(frames), np.random.default_rng(seed)
     n, width = checked.points.shape
     require_memory(48 * n * width**2, "Matching", "Use fewer frames or points.")
-    described = shape_contexts(checked, rotated) if descriptors is None else checked_descriptors(descriptors, checked)
-    pairwise = Pairwise(checked, described, rotated, method == "best")
-    graph = match_graph(pairwise, *(chosen_pairs(pairwise, rng) if method == "best" else np.triu_indices(n, 1)))
-    start = greedy_start(graph) if method == "best" else spectral_start(graph, rng)
+    if descriptors is None:
+        described = shape_contexts(checked, rotated)
+    else:
+        described = checked_descriptors(descriptors, checked)
+    pairwise = Pairwise(checked, described, rotated, refined=method == "best")
+    if method == "paper":
+        require_memory(12 * n * n * width, "The published method", 'Use method="best", or fewer frames.')
+        graph = match_graph(pairwise, *np.triu_indices(n, 1))
+        yield from _ppm_stages(graph, spectral_start(graph, rng), pairwise)
+    else:
+        yield from _best_stages(pairwise, rng)
 
-    def project(gains: Weights, _mu: float) -> Weights:
-        return as_weights(best_labels(gains, checked.counts), gains.shape[2])
 
-    yield _stage(start, None, "start", pairwise)
-    for step in iterate(graph.multiply, project, start):
-        yield _stage(step.weights, step.stop, "matches", pairwise)
+def _best_stages(asked: Pairwise, rng: np.random.Generator) -> Iterator[Matching]:
+    turned = Pairwise(asked.frames, shape_contexts(asked.frames, True), True, refined=True)
+    pairwise = turned if _fits_better(turned, asked, rng) else asked
+    graph = match_graph(pairwise, *chosen_pairs(pairwise, rng))
+    for stage in _ppm_stages(graph, greedy_start(graph), pairwise):
+        yield replace(stage, stop=None)
+    for labels, stop in consensus_steps(pairwise, turned, pairwise.frames.padded(stage.labels), rng):
+        earlier, stage = stage, _stage(labels, stop, "shape", pairwise)
+        if not all(map(np.array_equal, earlier.labels, stage.labels)):
+            yield replace(stage, stop=None)
+    yield stage
 
 
-def _stage(weights: Weights, stop: Stop | None, phase: Phase, pairwise: Pairwise) -> Matching:
-    shared = weights.sum((0, 1)) > 1
-    numbers = np.append(np.where(shared, np.cumsum(shared) - 1, -1), -1)
-    labels = pairwise.frames.unpadded(numbers[as_labels(weights)])
-    return Matching(labels, int(shared.sum()), stop, phase, pairwise)
+def _fits_better(turned: Pairwise, asked: Pairwise, rng: np.random.Generator) -> bool:
+    """Whether allowing any turn clearly helps many of a sample of pairs. A few turned frames are mended later."""
+    n = len(asked.frames.counts)
+    first = rng.integers(n, size=min(SAMPLED_PAIRS, n * n))
+    second = (first + rng.integers(1, n, len(first))) % n
+    free, bound = (matcher.match(first, second).quality for matcher in (turned, asked))
+    return bool(np.mean(free > 1.3 * bound) - np.mean(bound > 1.3 * free) > 0.15)
+
+
+def _ppm_stages(graph: MatchGraph, start: Weights, pairwise: Pairwise) -> Iterator[Matching]:
+    yield _stage(as_labels(start), None, "start", pairwise)
+    for step in iterate(graph.multiply, onto_assignments(graph.frames), start, max_steps=MAX_STEPS):
+        yield _stage(as_labels(step.weights), step.stop, "matches", pairwise)
+
+
+def _stage(labels: Ints, stop: Stop | None, phase: Phase, pairwise: Pairwise) -> Matching:
+    labels = renumbered(labels)
+    return Matching(pairwise.frames.unpadded(labels), int(labels.max()) + 1, stop, phase, pairwise)

@@ -25,6 +25,11 @@ class Frames:
         """False on the padding."""
         return np.arange(self.points.shape[1]) < self.counts[:, None]
 
+    def padded(self, rows: list[Ints]) -> Ints:
+        table = np.full(self.points.shape, -1)
+        table[self.real] = np.concatenate(rows)
+        return table
+
     def unpadded(self, rows: Ints) -> list[Ints]:
         return [row[:count].copy() for row, count in zip(rows, self.counts, strict=True)]
 

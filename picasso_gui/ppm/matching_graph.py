@@ -9,7 +9,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.ppm.matching_frames import Frames
 from picasso_gui.ppm.matching_pairs import Pairwise, assign, batches
-from picasso_gui.ppm.solver import Weights
+from picasso_gui.ppm.solver import Projection, Weights
 
 SIMILAR, RANDOM, CANDIDATES = 8, 4, 60
 
@@ -23,10 +23,15 @@ class MatchGraph:
     """The rows of L, as one sparse matrix a frame."""
     links: list[tuple[Ints, Floats]]
     """For each frame, those it is paired with and the weights of those pairs."""
+    inertia: float
+    """L's diagonal. Without it, two frames would swap labels for ever."""
 
     def multiply(self, weights: Weights) -> Weights:
         flat = weights.reshape(-1, weights.shape[-1])
-        return np.stack([block @ flat for block in progress.track("Iterating", self.blocks)])
+        return (
+            np.stack([block @ flat for block in progress.track("Iterating", self.blocks)])
+            + self.inertia * weights
+        )
 
 
 def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:
@@ -46,7 +51,7 @@ def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:
         values = (found.closeness[pairs[pair], point] * strength[pairs[pair]]).astype(np.float32)
         blocks.append(csr_array((values, (rows, others[pair] * width + columns)), shape=(width, n * width)))
         links.append((others, strength[pairs]))
-    return MatchGraph(pairwise.frames, blocks, links)
+    return MatchGraph(pairwise.frames, blocks, links, 1.01 * float(np.median(strength)))
 
 
 def chosen_pairs(pairwise: Pairwise, rng: np.random.Generator) -> tuple[Ints, Ints]:
@@ -85,14 +90,25 @@ def best_labels(gains: Floats, counts: Ints) -> Ints:
     return labels
 
 
+def onto_assignments(frames: Frames) -> Projection:
+    return lambda gains, _mu: as_weights(best_labels(gains, frames.counts), gains.shape[2])
+
+
+def renumbered(labels: Ints) -> Ints:
+    """Without gaps, and without labels that only one point has."""
+    shared = np.bincount(labels[labels >= 0]) > 1
+    numbers: Ints = np.append(np.where(shared, np.cumsum(shared) - 1, -1), -1)
+    return numbers[labels]
+
+
 def spectral_start(graph: MatchGraph, rng: np.random.Generator) -> Weights:
-    """A random block column of the best rank-m approximation of L + I, rounded (Chen & Candès, 2018)."""
+    """A random block column of the best rank-m approximation of L, rounded (Chen & Candès, 2018)."""
     counts = graph.frames.counts
     n, m = len(counts), counts.max()
     product = rng.standard_normal((n, m, m), np.float32)
     for _ in range(20):
         basis = np.linalg.qr(product.reshape(n * m, m))[0].reshape(n, m, m)
-        product = graph.multiply(basis) + basis
+        product = graph.multiply(basis)
     column = product @ basis[rng.choice(np.flatnonzero(counts == m))].T
     return as_weights(best_labels(column - column.min() + 1, counts), m)
 

@@ -12,6 +12,8 @@ from picasso_gui.ppm.matching_frames import Frames
 
 BATCH_ENTRIES = 150_000
 TRIED_FITS = 48
+OUTLYING = 6
+"""A match is dropped if it misses by this many times the pair's median."""
 UPRIGHT_SPREAD = 0.7
 """Radians by which frames that count as upright commonly differ."""
 
@@ -76,7 +78,9 @@ class Pairwise:
             partners[part], closeness[part] = (
                 self._refine(i[part], j[part], found) if self.refined else (found, found >= 0)
             )
-        return PairMatches(partners, closeness, closeness.sum(1) / np.sqrt(np.maximum(counts[i] * counts[j], 1)))
+        return PairMatches(
+            partners, closeness, closeness.sum(1) / np.sqrt(np.maximum(counts[i] * counts[j], 1))
+        )
 
     def distances(self, first: Ints, second: Ints) -> Floats:
         """Euclidean, between the descriptors of each pair of frames."""
@@ -98,6 +102,9 @@ class Pairwise:
             misses = (moved.real[:, :, None] - target.real[:, None]) ** 2
             misses += (moved.imag[:, :, None] - target.imag[:, None]) ** 2
             partners = assign(1 / (1 + misses / (2 * reach[:, None])), counts[i], counts[j])
+        misses = np.where(partners >= 0, squared(moved - pick(target, partners)), np.inf)
+        usual = np.take_along_axis(np.sort(misses), (partners >= 0).sum(1, keepdims=True) // 2, 1)
+        partners[misses > np.maximum(OUTLYING**2 * usual, reach / 4)] = -1
         return partners, _nearness(moved, target, partners, reach / 4)
 
     def _similarity(self, source: Complexes, target: Complexes, matched: Bools, reach: Floats) -> Complexes:
