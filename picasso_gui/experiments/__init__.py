@@ -20,6 +20,8 @@ PANELS = {
     "label": Listing("Label", "Answer comparisons yourself: find, study or collect", plays=False),
     "ppm": Listing("PPM", "The projected power method recovers states from noisy differences"),
     "shapes": Listing("Shapes", "Turn 3D shapes into agreement"),
+    "matching": Listing("Matching", "Match landmarks through many frames at once"),
+    "dixon": Listing("Dixon", "Separate water and fat in MRI scans"),
 }
 EXPERIMENTS = [name for name, listing in PANELS.items() if listing.plays]
 

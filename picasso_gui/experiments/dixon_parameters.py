@@ -1,0 +1,114 @@
+"""What a Dixon run depends on."""
+
+import re
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
+
+from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
+from picasso_gui.ppm.dixon import Method
+
+
+class Edit(BaseModel):
+    """Flip the region around `voxel`, swap all, or reverse the precession and start from its solution."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    action: Literal["flip", "swap", "reverse"]
+    voxel: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = (0, 0, 0)
+
+
+class DixonParameters(Parameters):
+    data: Path | None = setting(
+        None,
+        "Scan",
+        "An ISMRM toolbox .mat, an .npz, or NIfTI magnitude and phase: either file, or their folder.",
+        empty="Generated phantom",
+        suffixes=(".mat", ".npz", ".nii", ".nii.gz", "/"),
+    )
+    method: Method = setting(
+        "best",
+        "Method",
+        "The best decides on large regions first. The paper's decides on all voxels at once.",
+        names={"best": "Best", "paper": "Paper"},
+    )
+    first_echo: int = setting(1, "First echo", "Counted from 1.", bounds=(1, 999), slider=(1, 8))
+    second_echo: int = setting(2, "Second echo", "Counted from 1.", bounds=(1, 999), slider=(1, 8))
+    unevenness: float = setting(
+        300.0,
+        "Field unevenness",
+        "The phantom's largest offset from resonance.",
+        unit="Hz",
+        bounds=(0, 5000),
+        slider=(0, 1500),
+        when=lambda p: p.data is None,
+    )
+    noise: float = setting(
+        0.02,
+        "Noise",
+        "Gaussian noise on the phantom's images, as a share of the brightest tissue.",
+        symbol="σ",
+        bounds=(0, 1),
+        slider=(0, 0.2),
+        when=lambda p: p.data is None,
+    )
+    echo_times: str = setting(
+        "",
+        "Echo times",
+        "One for each echo of the scan, in milliseconds, such as 1.2, 2.4. Leave empty to use the scan's.",
+        unit="ms",
+        group="Acquisition",
+        empty="As in the scan",
+    )
+    field_strength: float | None = setting(
+        None,
+        "Field",
+        "The magnet's strength in tesla. Leave empty to use the scan's.",
+        symbol="B₀",
+        unit="T",
+        group="Acquisition",
+        bounds=(0.01, 25),
+        slider=(0.5, 7),
+        empty="As in the scan",
+    )
+    voxel_size: str = setting(
+        "",
+        "Voxel size",
+        "Three lengths in millimetres, such as 1.5, 1.5, 5. Leave empty to use the scan's.",
+        unit="mm",
+        group="Acquisition",
+        empty="As in the scan",
+        when=lambda p: p.data is not None,
+    )
+    export_as: Literal["nifti", "npz"] = setting(
+        "nifti",
+        "Export as",
+        "The format of the water, fat and fat-fraction maps.",
+        names={"nifti": "NIfTI", "npz": "NumPy .npz"},
+        group="Export",
+    )
+    edits: tuple[Edit, ...] = ()
+
+    edits_depend_on = (
+        "data", "method", "first_echo", "second_echo", "unevenness", "noise", "echo_times", "field_strength",
+        "voxel_size", "seed",
+    )  # fmt: skip
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.numbers("echo_times")
+        self.numbers("voxel_size")
+        if self.first_echo == self.second_echo:
+            raise ParameterError(f"Both echoes are number {self.first_echo}. Choose two.", "second_echo")
+        return self
+
+    def numbers(self, name: str) -> list[float] | None:
+        """The list typed into a text parameter; None if it is empty."""
+        text, control = getattr(self, name), self.controls()[name]
+        try:
+            return [
+                float(word) for word in re.findall(r"[^\s,;x×\[\]()]+", text.replace(control.unit, ""))
+            ] or None
+        except ValueError:
+            raise ParameterError(f"“{text:.40}” is not a list of numbers. {control.help}", name) from None

@@ -1,0 +1,57 @@
+"""An abdomen between two arms, in an uneven field, whose water and fat are known."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from picasso_gui.arrays import Complexes, Floats
+from picasso_gui.ppm.dixon import fat_phasors
+
+SHAPE, VOXEL_SIZE = (128, 176, 8), (2.6, 2.6, 8.0)
+ECHO_TIMES, FIELD_STRENGTH = (1.8e-3, 4.4e-3, 7.0e-3), 1.5
+# Centre (down, across), radii, growth through the slices, signal and fat fraction. Later ones cover earlier.
+_ORGANS = (
+    (0.00, 0.00, 0.56, 0.68, 0.03, 1.00, 0.94),  # fat under the skin
+    (0.00, 0.00, 0.47, 0.59, 0.03, 0.55, 0.04),  # muscle
+    (-0.05, 0.00, 0.35, 0.52, 0.03, 0.95, 0.90),  # fat between the organs
+    (-0.10, -0.24, 0.26, 0.26, 0.25, 0.70, 0.14),  # liver
+    (-0.20, -0.02, 0.13, 0.19, 0.40, 0.70, 0.14),
+    (0.02, 0.40, 0.16, 0.08, 0.40, 0.75, 0.02),  # spleen
+    (-0.18, 0.26, 0.11, 0.12, -0.2, 0.60, 0.03),  # stomach
+    (-0.22, 0.26, 0.05, 0.07, -0.2, 0.00, 0.00),  # gas
+    (0.15, 0.22, 0.09, 0.07, -0.4, 0.80, 0.02),  # kidneys
+    (0.17, -0.21, 0.08, 0.07, -0.4, 0.80, 0.02),
+    (0.05, 0.04, 0.04, 0.04, 0.00, 0.85, 0.00),  # aorta
+    (0.22, 0.00, 0.11, 0.11, 0.00, 0.05, 0.00),  # vertebra
+    (0.22, 0.00, 0.09, 0.09, 0.00, 0.60, 0.65),
+    *(
+        (0.16, side, 1.3 * radius, radius, 0.05, signal, fat)
+        for side in (-0.85, 0.85)
+        for radius, signal, fat in ((0.13, 1, 0.94), (0.1, 0.55, 0.04), (0.04, 0.05, 0), (0.025, 0.9, 0.9))
+    ),  # arms
+)
+
+
+def phantom(
+    echo_times: Sequence[float], field_strength: float, unevenness: float, noise: float, seed: int
+) -> tuple[Complexes, Floats]:
+    """Images (x, y, z, echo), and the true fat fraction, NaN outside tissue. `unevenness` is in Hz."""
+    from scipy.ndimage import gaussian_filter
+
+    random, height = np.random.default_rng(seed), SHAPE[0] / SHAPE[1]
+    x, y, z = np.ix_(*(np.linspace(-end, end, n) for end, n in zip((height, 1, 1), SHAPE, strict=True)))
+    signal, fraction = np.zeros(SHAPE), np.zeros(SHAPE)
+    for down, across, tall, wide, growth, strength, share in _ORGANS:
+        inside = np.hypot((x - down) / tall, (y - across) / wide) < 1 + growth * z / 2
+        signal[inside], fraction[inside] = strength, share
+    water, fat = (gaussian_filter(signal * part, (0.6, 0.6, 0)) for part in (1 - fraction, fraction))
+    waves = random.normal(size=(6, 4)) * (2.2, 2.2, 0.25, np.pi)
+    hertz = np.sum([np.cos(a * x + b * y + c * z + d) for a, b, c, d in waves], axis=0)
+    hertz *= unevenness / np.abs(hertz[signal > 0]).max()
+    phase = 2 * np.pi * hertz[..., None] * np.array(echo_times) + (x + y / 2)[..., None]
+    images = (water[..., None] + fat[..., None] * fat_phasors(echo_times, field_strength)) * np.exp(
+        1j * phase
+    )
+    images += noise * (random.normal(size=images.shape) + 1j * random.normal(size=images.shape))
+    total = water + fat
+    return images.astype(np.complex64), fat / np.where(total > 0.3, total, np.nan)

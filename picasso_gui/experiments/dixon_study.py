@@ -1,0 +1,170 @@
+"""A scan with two echoes chosen: its solution, what edits make of that, and its slices."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Bools, Complexes, Floats, Pixels
+from picasso_gui.errors import InputError
+from picasso_gui.experiments import dixon_phantom
+from picasso_gui.experiments.dixon_parameters import DixonParameters, Edit
+from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.files.scans import read_scan
+from picasso_gui.files.scans_content import RawScan, Scan, ScanError, completed
+from picasso_gui.ppm.dixon import DixonProblem, Method
+from picasso_gui.ppm.solver import Stop
+
+_MOST_STEPS_SHOWN = 20
+_CLEAR_MARGIN = 0.2
+"""Tissue whose true fat fraction is nearer to one half than this is not scored."""
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A choice of candidates, at one bit a voxel."""
+
+    bits: Pixels
+    """(z, bytes)"""
+    fatty: float
+    """The share of the tissue that takes the fattier candidate."""
+    swapped: float | None
+    """The share of the clear tissue on the wrong side of one half, where the truth is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    state: State
+    number: int
+    regions: int
+    stop: Stop | None
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    candidates: Complexes
+    tissue: Bools
+    choice: Bools
+    water: Floats
+    fat: Floats
+    fat_fraction: Floats
+    swapped: Bools | None
+
+
+class Study:
+    def __init__(self, scan: Scan, truth: Floats | None, method: Method) -> None:
+        self.scan, self.truth, self.method = scan, truth, method
+        self.shape = scan.images.shape[:3]
+        self.problem = self._problem_of(scan.images)
+        magnitude = np.abs(scan.images[::2, ::2]).max(axis=-1)
+        self.brightest = float(np.percentile(magnitude, 99.5) or magnitude.max() or 1)
+        self.start = self._state(np.zeros(self.shape, bool))
+        self._edited: list[tuple[Edit, State]] = []
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Evenly spread over the solver's, ending with its last."""
+        taken = list(self.problem.settle(self.method))
+        shown = np.unique(np.linspace(len(taken) - 1, 0, _MOST_STEPS_SHOWN).round().astype(int)).tolist()
+        return [
+            Step(self._state(taken[k].choice()), k + 1, taken[k].regions, taken[k].stop)
+            for k in progress.track("Preparing pictures", shown)
+        ]
+
+    def after(self, edits: tuple[Edit, ...]) -> list[State]:
+        """The state after each flip or swap. Those of the last call are kept, so only a new edit costs."""
+        for place, edit in enumerate(progress.track("Applying your edits", edits)):
+            if place >= len(self._edited) or self._edited[place][0] != edit:
+                choice = self.choice(self._edited[place - 1][1] if place else self.steps[-1].state)
+                self._edited[place:] = [(edit, self._state(self._apply(edit, choice)))]
+        return [state for _, state in self._edited[: len(edits)]]
+
+    def choice(self, state: State, slices: slice = slice(None)) -> Bools:
+        rows, columns, _ = self.shape
+        flat = np.unpackbits(state.bits[slices], axis=1, count=rows * columns).view(bool)
+        return np.ascontiguousarray(np.moveaxis(flat.reshape(-1, rows, columns), 0, -1))
+
+    def slice_of(self, state: State, z: int) -> Slice:
+        """Slices are separated one at a time, when shown, so that a frame need hold no more than its bits."""
+        choice, tissue = self.choice(state, slice(z, z + 1)), self.problem.tissue[:, :, z]
+        water = fat = fraction = np.zeros(tissue.shape, np.float32)
+        if tissue.any():
+            maps = self._problem_of(self.scan.images[:, :, z : z + 1]).separate(choice)
+            water, fat, fraction = maps.water[..., 0], maps.fat[..., 0], maps.fat_fraction[..., 0]
+        swapped = None if self.truth is None else _swapped(fraction, self.truth[:, :, z])
+        return Slice(self.problem.candidates[:, :, z], tissue, choice[..., 0], water, fat, fraction, swapped)
+
+    def _problem_of(self, images: Complexes) -> DixonProblem:
+        return DixonProblem(images, self.scan.echo_times, self.scan.field_strength, self.scan.voxel_size)
+
+    def _apply(self, edit: Edit, choice: Bools) -> Bools:
+        if edit.action == "swap":
+            return ~choice
+        if any(place >= length for place, length in zip(edit.voxel, self.shape, strict=True)):
+            raise InputError(f"An edit flips voxel {edit.voxel}, outside this scan of {self.shape}. Undo it.")
+        return choice ^ self.problem.region_at(choice, edit.voxel)
+
+    def _state(self, choice: Bools) -> State:
+        tissue, swapped = self.problem.tissue, None
+        if self.truth is not None:
+            wrong = _swapped(self.problem.separate(choice).fat_fraction, self.truth)
+            swapped = float(wrong.sum() / _is_clear(self.truth).sum())
+        bits = np.packbits(np.moveaxis(choice, -1, 0).reshape(self.shape[2], -1), axis=1)
+        return State(
+            bits, float(np.count_nonzero(choice & tissue) / max(np.count_nonzero(tissue), 1)), swapped
+        )
+
+
+def _is_clear(truth: Floats) -> Bools:
+    return np.abs(truth - 0.5) > _CLEAR_MARGIN
+
+
+def _swapped(fraction: Floats, truth: Floats) -> Bools:
+    return _is_clear(truth) & ((fraction > 0.5) != (truth > 0.5))
+
+
+@lru_cache(maxsize=2)
+def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Study:
+    """Two are kept, so that going back to the other method or precession solves nothing again."""
+    try:
+        scan, truth = _input(parameters, version)
+    except ScanError as error:
+        raise ParameterError(str(error), error.name) from None
+    count = len(scan.echo_times)
+    for name in ("first_echo", "second_echo"):
+        if getattr(parameters, name) > count:
+            raise ParameterError(f"This scan has {count} echoes. Choose one from 1 to {count}.", name)
+    pair = [parameters.first_echo - 1, parameters.second_echo - 1]
+    images, times = scan.images[..., pair], tuple(scan.echo_times[echo] for echo in pair)
+    try:
+        chosen = replace(scan, images=images.conj() if reverse else images, echo_times=times)
+        return Study(chosen, truth, parameters.method)
+    except InputError as error:
+        if "echo" not in str(error).lower():
+            raise
+        raise ParameterError(str(error), "second_echo" if count > 2 else "echo_times") from None
+
+
+def _input(parameters: DixonParameters, version: object) -> tuple[Scan, Floats | None]:
+    typed, field = parameters.numbers("echo_times"), parameters.field_strength
+    times = typed and [time / 1000 for time in typed]
+    if parameters.data:
+        return completed(
+            _read(parameters.data, version), times, field, parameters.numbers("voxel_size")
+        ), None
+    times = times or list(dixon_phantom.ECHO_TIMES)
+    if not 2 <= len(times) <= 32:
+        raise ScanError("Give the phantom from 2 to 32 echo times.", "echo_times")
+    blank = RawScan(np.empty((0, len(times)), np.complex64), times, dixon_phantom.FIELD_STRENGTH)
+    scan = completed(blank, None, field, dixon_phantom.VOXEL_SIZE)
+    images, truth = dixon_phantom.phantom(
+        times, scan.field_strength, parameters.unevenness, parameters.noise, parameters.seed
+    )
+    return replace(scan, images=images), truth
+
+
+@lru_cache(maxsize=1)
+def _read(path: Path, version: object) -> RawScan:
+    return read_scan(path)

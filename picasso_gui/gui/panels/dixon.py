@@ -1,0 +1,197 @@
+"""The Dixon panel: both candidates, the choice between them, and the water and fat that follow."""
+
+from collections.abc import Callable
+from functools import partial
+from math import inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QPushButton
+
+from picasso_gui.experiments.dixon import PURPOSE, DixonFrame
+from picasso_gui.experiments.dixon_parameters import Edit
+from picasso_gui.experiments.dixon_study import Slice
+from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.plots.scan_picture import ScanPicture, ramp
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import Line, Slider, column, describe, label, row
+
+_WATER, _FAT, _WRONG = "#2f74c0", "#ffc233", "#f0262b"
+_PHASES = ramp("#e2d9e2", "#6f94c4", "#5a3a9c", "#b3564f", "#e2d9e2")
+_GREYS = ramp("black", "white")
+_FRACTIONS = ramp("#17407a", "#3f90da", "#c9cfc4", _FAT, "#fff3c4")
+_CHOICES = ramp(_WATER, _FAT, _WRONG, steps=3)
+_TITLES = {
+    "first": "Candidate 1: more water",
+    "second": "Candidate 2: more fat",
+    "choice": "Choice",
+    "water": "Water",
+    "fat": "Fat",
+    "fraction": "Fat fraction",
+}
+_HINT = "Click a region to flip it."
+
+
+class DixonPanel(Panel[DixonFrame]):
+    def __init__(self, theme: Theme, options: dict[str, object]) -> None:
+        super().__init__(theme, options)
+        self.frame: DixonFrame | None = None
+        self.shown: Slice | None = None
+        self._voxels = np.empty((0, 0, 2), int)
+        """The (x, y) of the voxel at each pixel."""
+        self.pictures = {name: ScanPicture(theme, title) for name, title in _TITLES.items()}
+        self.curve = Curves(theme, "", "Frame", "% of tissue")
+        self.slice_name, self.facts, self.readout = label(), Line(role="note"), Line(_HINT, "note")
+        self.readout.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        self.sliders = {
+            "slice": self._slider("slice", 0, 0, 0, "The wheel over a picture, or Page Up and Page Down"),
+            "level": self._slider("level", 0, 150, 50, "The signal shown as mid-grey in water and fat"),
+            "window": self._slider("window", 2, 200, 100, "The range of signal from black to white"),
+        }
+        self.buttons = {
+            "swap": self._button("Swap all", "Take the other candidate everywhere", "S", self._swap),
+            "reverse": self._button(
+                "Reverse precession",
+                "Solve with the other sign of phase, if most is swapped",
+                "P",
+                self._reverse,
+            ),
+            "undo": self._button("Undo", "Take back the last edit", "Ctrl+Z", self._undo),
+        }
+        for picture in self.pictures.values():
+            picture.canvas.clicked.connect(self._flip)
+            picture.canvas.hovered.connect(self._read_out)
+            picture.canvas.scrolled.connect(self._scroll)
+        for key, slices in (("PgUp", 1), ("PgDown", -1)):
+            QShortcut(QKeySequence(key), self, partial(self._scroll, slices))
+        self._lay_out()
+
+    def show_frame(self, frame: DixonFrame) -> None:
+        self.frame, scan, slices = frame, frame.study.scan, frame.study.shape[2]
+        if self.options.get("shape") != frame.study.shape:
+            self.options.update(shape=frame.study.shape, slice=slices // 2)
+        with QSignalBlocker(slider := self.sliders["slice"]):
+            slider.setMaximum(slices - 1)
+            slider.setValue(int(str(self.options["slice"])))
+        slider.setEnabled(slices > 1)
+        self.slice_name.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"Slice {slices} of {slices} "))
+        self.buttons["undo"].setEnabled(bool(self.parameters.edits))
+        first, second = (f"{time * 1000:.3g}" for time in scan.echo_times)
+        size = " × ".join(f"{side:.3g}" for side in scan.voxel_size)
+        self.facts.say(f"Echoes at {first} and {second} ms, {scan.field_strength:.3g} T, voxels of {size} mm")
+        self.curve.title.say("Taking candidate 2" if frame.state.swapped is None else "Swapped")
+        self.curve.show_curves({"Share": 100 * np.array(frame.trend)})
+        self._voxels = self._upright(np.moveaxis(np.indices(frame.study.shape[:2]), 0, -1))
+        for picture in self.pictures.values():
+            picture.canvas.pixel_size = scan.voxel_size[1::-1] if scan.header else scan.voxel_size[:2]
+        self._show_slice()
+
+    def _lay_out(self) -> None:
+        cards = [(picture, 1) for picture in self.pictures.values()]
+        slice_, level, window = self.sliders.values()
+        looking = row(self.slice_name, (slice_, 2), label("Level"), (level, 1), label("Window"), (window, 1))
+        editing = row((self.readout, 1), *self.buttons.values(), spacing=4)
+        top = row((self.facts, 1), label(PURPOSE, "heading"))
+        self.setLayout(
+            column(
+                top, (row(*cards[:3], (self.curve, 1)), 5), (row(*cards[3:]), 6), looking, editing, spacing=6
+            )
+        )
+
+    def _show_slice(self) -> None:
+        if not self.frame:
+            return
+        z = self.sliders["slice"].value()
+        shown = self.shown = self.frame.study.slice_of(self.frame.state, z)
+        self.slice_name.setText(f"Slice {z + 1} of {self.frame.study.shape[2]}")
+        tissue, phases = self._upright(shown.tissue), self._upright(np.angle(shown.candidates))
+        for place, name in enumerate(("first", "second")):
+            shares = phases[..., place] / (2 * np.pi) + 0.5
+            self.pictures[name].show_shares(shares, tissue, _PHASES, ("−180°", "phase", "180°"))
+        names = ["1", "2"] + ["swapped"] * (shown.swapped is not None)
+        classes = shown.choice if shown.swapped is None else np.where(shown.swapped, 2, shown.choice)
+        shares = (self._upright(classes) + 0.5) / len(names)
+        self.pictures["choice"].show_shares(shares, tissue, _CHOICES[: len(names)], names)
+        fraction = self._upright(shown.fat_fraction)
+        self.pictures["fraction"].show_shares(fraction, tissue, _FRACTIONS, ("0%", "50%", "100%"))
+        self._show_signals()
+
+    def _show_signals(self) -> None:
+        if not (self.frame and self.shown):
+            return
+        percent = self.frame.study.brightest / 100
+        level, window = (self.sliders[name].value() * percent for name in ("level", "window"))
+        labels = [_short(level + window * side) for side in (-0.5, 0, 0.5)]
+        for name, signal in (("water", self.shown.water), ("fat", self.shown.fat)):
+            self.pictures[name].show_shares(
+                (self._upright(signal) - level) / window + 0.5, True, _GREYS, labels
+            )
+
+    def _upright(self, plane: NDArray[Any]) -> NDArray[Any]:
+        """Arrays are shown as matrices. NIfTI has x across, and y with the front or the head at the top."""
+        header = self.frame and self.frame.study.scan.header
+        if not header:
+            return plane
+        direction = header.get_best_affine()[:3, 1]
+        return plane.swapaxes(0, 1)[:: -1 if max(direction, key=abs) > 0 else 1]
+
+    def _slider(self, name: str, low: int, high: int, start: int, tip: str) -> Slider:
+        slider = Slider(name)
+        describe(slider, name.capitalize(), tip)
+        slider.setRange(low, high)
+        slider.setValue(int(str(self.options.get(name, start))))
+        slider.valueChanged.connect(partial(self.options.__setitem__, name))
+        slider.valueChanged.connect(self._show_slice if name == "slice" else self._show_signals)
+        return slider
+
+    def _button(self, words: str, tip: str, key: str, action: Callable[[], None]) -> QPushButton:
+        button = QPushButton(words)
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        button.clicked.connect(lambda: action())
+        describe(button, words, f"{tip} ({key})")
+        QShortcut(QKeySequence(key), button, action).setAutoRepeat(False)
+        return button
+
+    def _scroll(self, slices: int) -> None:
+        self.sliders["slice"].setValue(self.sliders["slice"].value() + slices)
+
+    def _read_out(self, pixel: tuple[int, int] | None) -> None:
+        if not (pixel and self.shown):
+            self.readout.say(_HINT)
+            return
+        shown, (x, y) = self.shown, self._voxels[pixel]
+        signals = f"water {_short(shown.water[x, y])}, fat {_short(shown.fat[x, y])}"
+        values = f"{signals}, fat fraction {shown.fat_fraction[x, y]:.0%}. Click to flip its region."
+        self.readout.say(f"Voxel ({x}, {y}): {values if shown.tissue[x, y] else 'background'}")
+
+    def _flip(self, down: int, across: int) -> None:
+        x, y = self._voxels[down, across].tolist()
+        if not (self.frame and self.shown and self.shown.tissue[x, y]):
+            return
+        if self.frame.is_last:
+            self._add(Edit(action="flip", voxel=(x, y, self.sliders["slice"].value())))
+        else:  # Regions are those of the result, so show that first.
+            self.edit(from_frame=inf)
+
+    def _swap(self) -> None:
+        self._add(Edit(action="swap"))
+
+    def _reverse(self) -> None:
+        self._add(Edit(action="reverse"))
+
+    def _add(self, edit: Edit) -> None:
+        self.edit(from_frame=inf, edits=(*self.parameters.edits, edit))
+
+    def _undo(self) -> None:
+        self.edit(from_frame=inf, edits=self.parameters.edits[:-1])
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+PANEL = DixonPanel

@@ -1,0 +1,122 @@
+"""One slice of a scan in its true proportions, above a colour key."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import QWidget
+
+from picasso_gui.arrays import Bools, Floats, Pixels
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import Card
+
+_KEY_HEIGHT, _GAP, _WHEEL_NOTCH = 7, 4, 120
+
+
+def ramp(*colours: str, steps: int = 255) -> Pixels:
+    """(steps, 3) colours that pass evenly through those given."""
+    stops = np.array([QColor(colour).getRgb()[:3] for colour in colours])
+    places = np.linspace(0, len(stops) - 1, steps)
+    return np.stack([np.interp(places, range(len(stops)), channel) for channel in stops.T], 1).astype(
+        np.uint8
+    )
+
+
+def _image(pixels: Pixels) -> QImage:
+    height, width, _ = pixels.shape
+    return QImage(pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+
+
+class ScanCanvas(QWidget):
+    clicked = Signal(int, int)
+    """The row and column of a pixel."""
+    hovered = Signal(object)
+    """The same as a pair, or None off the picture."""
+    scrolled = Signal(int)
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.theme = theme
+        self.image, self.key = QImage(), QImage()
+        self.labels: Sequence[str] = ()
+        self.are_classes = False
+        self.pixel_size = (1.0, 1.0)
+        """Height and width."""
+        self._wheel = 0
+        self.setMouseTracking(True)
+
+    def picture_area(self) -> QRectF:
+        room = self._room()
+        size = QSizeF(self.image.width() * self.pixel_size[1], self.image.height() * self.pixel_size[0])
+        area = QRectF(QPointF(), size.scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio))
+        area.moveCenter(room.center())
+        return area
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.image.isNull():
+            return
+        room, area, side = self._room(), self.picture_area(), Qt.AlignmentFlag
+        key = QRectF(0, room.bottom() + _GAP, room.width(), _KEY_HEIGHT)
+        words = QRectF(0, key.bottom(), room.width(), self.fontMetrics().height())
+        with QPainter(self) as painter:
+            painter.fillRect(room, Qt.GlobalColor.black)
+            painter.drawImage(key, self.key)
+            painter.setRenderHint(
+                QPainter.RenderHint.SmoothPixmapTransform, area.width() < self.image.width()
+            )
+            painter.drawImage(area, self.image)
+            painter.setPen(QColor(self.theme.border))
+            painter.drawRect(key.adjusted(0, 0, -1, 0))
+            painter.setPen(QColor(self.theme.muted))
+            share = room.width() / len(self.labels)
+            for place, text in enumerate(self.labels):
+                if self.are_classes:
+                    painter.drawText(
+                        QRectF(place * share, words.top(), share, words.height()), side.AlignCenter, text
+                    )
+                else:
+                    painter.drawText(words, (side.AlignLeft, side.AlignHCenter, side.AlignRight)[place], text)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton and (pixel := self._pixel_at(event.position())):
+            self.clicked.emit(*pixel)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.hovered.emit(self._pixel_at(event.position()))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.hovered.emit(None)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._wheel += event.angleDelta().y()
+        if notches := int(self._wheel / _WHEEL_NOTCH):
+            self._wheel -= notches * _WHEEL_NOTCH
+            self.scrolled.emit(notches)
+
+    def _room(self) -> QRectF:
+        return QRectF(0, 0, self.width(), self.height() - self.fontMetrics().height() - _KEY_HEIGHT - _GAP)
+
+    def _pixel_at(self, point: QPointF) -> tuple[int, int] | None:
+        area = self.picture_area()
+        if self.image.isNull() or area.isEmpty():
+            return None
+        down, across = (point.y() - area.top()) / area.height(), (point.x() - area.left()) / area.width()
+        is_inside = 0 <= down < 1 and 0 <= across < 1
+        return (int(down * self.image.height()), int(across * self.image.width())) if is_inside else None
+
+
+class ScanPicture(Card):
+    def __init__(self, theme: Theme, title: str) -> None:
+        self.canvas = ScanCanvas(theme)
+        super().__init__(title, self.canvas)
+
+    def show_shares(
+        self, shares: Floats, shown: Bools | bool, colours: Pixels, labels: Sequence[str]
+    ) -> None:
+        """Colour values from 0 to 1, black where not `shown`. Label each colour, or ends and middle."""
+        count, canvas = len(colours), self.canvas
+        index = np.where(shown, np.clip(shares * count, 0, count - 1), count).astype(np.intp)
+        canvas.image = _image(np.vstack([colours, np.zeros(3, np.uint8)]).take(index, axis=0))
+        canvas.key, canvas.labels, canvas.are_classes = _image(colours[None]), labels, count == len(labels)
+        canvas.update()

@@ -1,0 +1,77 @@
+import json
+
+import nibabel
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+from picasso_gui.cli import main
+from picasso_gui.experiments import dixon_phantom
+from picasso_gui.experiments.dixon import frames
+from picasso_gui.experiments.dixon_parameters import DixonParameters, Edit
+from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.ppm.dixon import DixonProblem
+
+SWAP, REVERSE, ARM = Edit(action="swap"), Edit(action="reverse"), Edit(action="flip", voxel=(82, 19, 4))
+
+
+def result(**values):
+    return list(frames(DixonParameters.checked(values)))[-1]
+
+
+def test_the_default_solves_the_phantom_and_the_paper_does_not():
+    assert result().state.swapped < 0.01
+    assert result(method="paper").state.swapped > 0.05
+
+
+def test_edits_reuse_the_solution(monkeypatch):
+    solved = result()
+    monkeypatch.setattr(DixonProblem, "settle", None)
+    assert result(edits=[SWAP]).state.swapped > 0.8
+    np.testing.assert_array_equal(result(edits=[SWAP, SWAP], export_as="npz").state.bits, solved.state.bits)
+    changed = solved.study.choice(result(edits=[ARM]).state) != solved.study.choice(solved.state)
+    assert changed[ARM.voxel]
+    assert not changed[:, 35:].any()
+
+
+def test_reversing_mends_a_scan_with_the_other_precession(tmp_path):
+    images, truth = dixon_phantom.phantom(dixon_phantom.ECHO_TIMES, 1.5, 100, 0.02, 1)
+    np.savez(
+        path := tmp_path / "a.npz", images=images.conj(), TE=dixon_phantom.ECHO_TIMES, field_strength=1.5
+    )
+    frame = result(data=path, edits=[SWAP, REVERSE])
+    assert np.nanmedian(abs(frame.study.slice_of(frame.state, 3).fat_fraction - truth[..., 3])) < 0.05
+
+
+def test_a_slice_shows_what_is_exported():
+    frame = result()
+    whole = frame.study.problem.separate(frame.study.choice(frame.state))
+    np.testing.assert_allclose(frame.study.slice_of(frame.state, 2).fat, whole.fat[..., 2], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        ({"echo_times": "0.0018 0.0044"}, "echo_times"),
+        ({"echo_times": "short, long"}, "echo_times"),
+        ({"echo_times": "2.3, 2.3"}, "echo_times"),
+        ({"echo_times": "2.3, 2.3, 4.6"}, "second_echo"),
+        ({"second_echo": 4}, "second_echo"),
+        ({"first_echo": 2}, "second_echo"),
+    ],
+)
+def test_a_fault_names_the_parameter_to_change(values, name):
+    with pytest.raises(ParameterError) as fault:
+        result(**values)
+    assert fault.value.name == name
+
+
+def test_run_separates_a_real_scan(data, tmp_path, capsys):
+    scan = data / "dixon/ismrm2012_15_breast.mat"
+    assert main(["run", "dixon", "--data", str(scan), "--out", str(tmp_path)]) == 0
+    assert json.loads(capsys.readouterr().out)["echo_times_ms"] == [2.87, 6.07]
+    reference = loadmat(scan.with_stem(f"{scan.stem}_ref"))
+    wrong = (nibabel.load(tmp_path / "fat_fraction.nii.gz").get_fdata() > 0.5) != (
+        reference["fat_fraction"] > 0.5
+    )
+    assert wrong[reference["score_mask"] > 0].mean() < 0.01

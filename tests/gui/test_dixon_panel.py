@@ -1,0 +1,58 @@
+import numpy as np
+from PySide6.QtCore import QPointF, Qt
+
+from picasso_gui.experiments import dixon_phantom
+
+
+def result_with(user, edits):
+    user.wait(lambda: (frame := user.page.frame) and frame.is_last and len(frame.parameters.edits) == edits)
+    return user.page.frame
+
+
+def test_flip_swap_reverse_and_undo(user):
+    panel = user.go_to("dixon").panel
+    solved, canvas = user.go_to_end(), panel.pictures["water"].canvas
+    area, (rows, columns, _) = canvas.picture_area(), dixon_phantom.SHAPE
+    place = area.topLeft() + QPointF(19.5 / columns * area.width(), 82.5 / rows * area.height())
+    user.click(canvas, pos=place.toPoint())
+    flipped = result_with(user, 1)
+    assert flipped.parameters.edits[0].voxel == (82, 19, 4)
+    assert flipped.state.swapped > solved.state.swapped
+    user.click(panel.buttons["swap"])
+    assert result_with(user, 2).state.swapped > 0.7
+    assert user.count_pixels(panel.pictures["choice"], "#f0262b") > 3000
+    user.click(panel.buttons["reverse"])
+    assert result_with(user, 3).reversed
+    for _ in range(3):
+        user.click(panel.buttons["undo"])
+    assert result_with(user, 0).state is solved.state
+    assert not panel.buttons["undo"].isEnabled()
+
+
+def test_slice_and_level_do_not_restart_the_run(user):
+    panel = user.go_to("dixon").panel
+    user.go_to_end()
+    run, before = user.page.player.run, user.pixels(panel.pictures["fat"].canvas)
+    panel.sliders["level"].setValue(110)
+    assert user.pixels(panel.pictures["fat"].canvas).mean() < before.mean() - 10
+    user.press(Qt.Key.Key_PageUp)
+    assert panel.slice_name.text() == "Slice 6 of 8"
+    assert user.page.player.run is run
+
+
+def test_a_wrong_unit_is_explained_beside_the_times_and_mended_there(user, tmp_path):
+    images, _ = dixon_phantom.phantom((0.0018, 0.0044), 1.5, 100, 0.02, 0)
+    np.savez(
+        path := tmp_path / "a.npz",
+        images=images[:, :, 0],
+        TE=(1.8, 4.4),
+        field_strength=1.5,
+        voxel_size=(4, 1, 1),
+    )
+    page = user.go_to("dixon")
+    user.browse("data", path)
+    user.wait(lambda: "unit is wrong" in page.form.fields["echo_times"].error.text())
+    user.type("echo_times", "1.8, 4.4")
+    assert user.go_to_end().study.shape == (128, 176, 1)
+    area = page.panel.pictures["fat"].canvas.picture_area()
+    assert np.isclose(area.height() / area.width(), 4 * 128 / 176)
