@@ -1,0 +1,124 @@
+"""Landmarks are matched through all frames at once: a toy house's, or the user's own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from picasso_gui.arrays import Ints
+from picasso_gui.experiments.base import Experiment, Frame
+from picasso_gui.experiments.matching_input import Footage, footage_for
+from picasso_gui.experiments.matching_parameters import MatchingParameters
+from picasso_gui.experiments.matching_scores import Comparison, Score, scored_frames
+from picasso_gui.files.writing import csv_bytes
+from picasso_gui.ppm.matching import Matching, matching_stages
+from picasso_gui.ppm.matching_pairs import Pairwise
+from picasso_gui.ppm.solver import Stop
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    footage: Footage
+    pairwise: Pairwise
+    scored: Ints
+    """The frames among which every pair is scored."""
+    input_score: Score
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MatchingFrame(Frame):
+    problem: Problem
+    stage: Matching | None
+    """None in the first frame, which shows the input."""
+    score: Score
+    trend: tuple[float, ...]
+    """The score's rate in each frame so far."""
+
+    @property
+    def labels(self) -> list[Ints] | None:
+        return self.stage and self.stage.labels
+
+
+def frames(parameters: MatchingParameters) -> Iterator[MatchingFrame]:
+    footage = footage_for(parameters)
+    descriptors = footage.contexts if parameters.method == "paper" and not parameters.rotated else None
+    stages = matching_stages(
+        footage.points,
+        parameters.rotated,
+        method=parameters.method,
+        descriptors=descriptors,
+        seed=parameters.seed,
+    )
+    start = next(stages)
+    comparison = Comparison.among(scored_frames(footage), footage, start.pairwise)
+    problem = Problem(footage, start.pairwise, comparison.frames, comparison.score(None))
+    n, notes, trend = len(footage.names), footage.notes, list[float]()
+    if len(problem.scored) < n:
+        notes += (
+            f"All {n:,} frames are matched; the scores are of {len(problem.scored)} evenly spaced ones.",
+        )
+    for step, stage in enumerate(chain([None, start], stages), -1):
+        score = comparison.score(stage.labels) if stage else problem.input_score
+        trend.append(score.rate)
+        caption = _caption(problem, step, stage, score.rate)
+        yield MatchingFrame(
+            caption=caption, notes=notes, problem=problem, stage=stage, score=score, trend=tuple(trend)
+        )
+
+
+def _caption(problem: Problem, step: int, stage: Matching | None, rate: float) -> str:
+    has_truth = problem.footage.truth is not None
+    if stage is None:
+        verdict = "matches are wrong" if has_truth else "cycles through three frames are broken"
+        return f"{len(problem.footage.names):,} frames, matched two at a time: {rate:.1%} of {verdict}"
+    title = f"Iteration {step}" if step else "Start"
+    if stage.phase == "shape":
+        title += ", on the shared shape"
+    if stage.stop not in (None, Stop.CONVERGED):
+        title += f" ({stage.stop})"
+    if has_truth:
+        return (
+            f"{title}: {rate:.1%} of matches are wrong, against {problem.input_score.rate:.1%} in the input"
+        )
+    return f"{title}: {stage.landmarks:,} tracks with no broken cycle overrule {rate:.1%} of the input"
+
+
+def summary(frame: MatchingFrame) -> dict[str, object]:
+    problem, stage = frame.problem, frame.stage
+    before, after = (
+        ("input_mismatch_rate", "mismatch_rate")
+        if problem.footage.truth
+        else ("input_broken_cycle_rate", "input_overruled_rate")
+    )
+    result: dict[str, object] = {
+        "frames": len(problem.footage.names),
+        "points": sum(map(len, problem.footage.points)),
+        before: problem.input_score.rate,
+    }
+    if stage:
+        result |= {
+            after: frame.score.rate,
+            "tracks": stage.landmarks,
+            "unmatched_points": sum(int((labels < 0).sum()) for labels in stage.labels),
+            "rotated": stage.rotated,
+            "steps": len(frame.trend) - 2,
+            "stop": stage.stop,
+        }
+    return result
+
+
+def outputs(frame: MatchingFrame) -> Iterator[tuple[str, bytes]]:
+    """Points come in the order of the input, whether or not the run shuffled them."""
+    footage = frame.problem.footage
+    rows = (
+        (name, place, *points[k].tolist(), int(labels[k]) + 1 or "")
+        for name, points, places, labels in zip(
+            footage.names, footage.points, footage.places, frame.labels or (), strict=False
+        )
+        for place, k in enumerate(np.argsort(places), 1)
+    )
+    yield "tracks.csv", csv_bytes(["frame", "point", "x", "y", "track"], rows)
+
+
+EXPERIMENT = Experiment(MatchingParameters, frames, summary, outputs, pace=0.8)

@@ -1,0 +1,113 @@
+"""How good matches are: against the truth if it is known, and otherwise against each other.
+
+Matches are held as partners: for each point of one frame, its point in another, or -1.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.experiments.matching_input import UNKNOWN, Footage
+from picasso_gui.ppm.matching_pairs import Pairwise
+
+MOST_SCORED = 120
+_MOST_ENTRIES = 3e7
+"""Pairs of points that may be compared to score the input."""
+
+
+class Lines(NamedTuple):
+    """The matches from one frame to the next."""
+
+    partners: Ints
+    faulty: Bools
+
+
+class Score(NamedTuple):
+    matrix: Floats
+    """The share of faults for each pair of frames; NaN where there is nothing to judge."""
+    rate: float
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The input matches and the truth among some frames, as (frames, frames, most points) partners."""
+
+    frames: Ints
+    given: Ints
+    true: Ints | None
+    judged: Bools
+    """(frames, frames): the pairs that count."""
+
+    @classmethod
+    def among(cls, frames: Ints, footage: Footage, pairwise: Pairwise) -> "Comparison":
+        first, second = np.triu_indices(len(frames), 1)
+        forward = pairwise.match(frames[first], frames[second]).partners
+        width = forward.shape[1]
+        given = np.full((len(frames), len(frames), width), -1, np.int16)
+        given[first, second] = forward
+        pair, point = np.nonzero(forward >= 0)
+        given[second[pair], first[pair], forward[pair, point]] = point
+        known = np.array([not footage.truth or footage.truth[k][0] != UNKNOWN for k in frames])
+        true = _partners(footage.truth, frames, width) if footage.truth else None
+        return cls(frames, given, true, np.outer(known, known) & ~np.eye(len(frames), dtype=bool))
+
+    def partners(self, labels: list[Ints] | None) -> Ints:
+        """Those that labels imply; with none, the input."""
+        return self.given if labels is None else _partners(labels, self.frames, self.given.shape[2])
+
+    def score(self, labels: list[Ints] | None) -> Score:
+        """Mismatches. With no truth: the input's broken cycles, or the input matches that labels overrule."""
+        found = self.partners(labels)
+        if self.true is not None:
+            return self._shares((found != self.true).sum(2), ((found >= 0) | (self.true >= 0)).sum(2))
+        if labels is not None:
+            return self._shares(((found != self.given) & (self.given >= 0)).sum(2), (self.given >= 0).sum(2))
+        cycles = [_cycles(found, start) for start in progress.track("Checking cycles", range(len(found)))]
+        broken, closed = np.array([[part.sum((1, 2)) for part in each] for each in cycles]).swapaxes(0, 1)
+        return self._shares(broken, closed)
+
+    def lines(self, labels: list[Ints] | None, counts: list[int]) -> list[Lines]:
+        """From each frame to the next. Faulty ones are wrong or, with no truth, part of a broken cycle."""
+        found, lines = self.partners(labels), []
+        for k, count in enumerate(counts[:-1]):
+            if self.true is None:
+                faulty = _cycles(found, k)[0][k + 1].any(axis=0)
+            else:
+                faulty = (found[k, k + 1] != self.true[k, k + 1]) & self.judged[k, k + 1]
+            lines.append(Lines(found[k, k + 1, :count], (faulty & (found[k, k + 1] >= 0))[:count]))
+        return lines
+
+    def _shares(self, faults: Ints, totals: Ints) -> Score:
+        faults, totals = faults * self.judged, totals * self.judged
+        matrix = np.where(totals > 0, faults / np.maximum(totals, 1), np.nan)
+        return Score(matrix.astype(np.float32), float(faults.sum() / max(totals.sum(), 1)))
+
+
+def scored_frames(footage: Footage) -> Ints:
+    """All frames or, since the work grows with their square, an evenly spaced choice."""
+    n, width = len(footage.points), max(map(len, footage.points))
+    count = min(n, MOST_SCORED, max(int(np.sqrt(2 * _MOST_ENTRIES) / width), 8))
+    return np.linspace(0, n - 1, count).round().astype(int)
+
+
+def _partners(labels: list[Ints], frames: Ints, width: int) -> Ints:
+    padded = np.full((len(frames), width), -1)
+    for row, frame in zip(padded, frames, strict=True):
+        row[: len(labels[frame])] = np.maximum(labels[frame], -1)
+    point_of = np.full((len(frames), padded.max() + 2), -1, np.int16)
+    np.put_along_axis(point_of, padded, np.arange(width, dtype=np.int16), 1)
+    point_of[:, -1] = -1
+    partners: Ints = point_of[:, padded].swapaxes(0, 1)
+    partners[np.diag_indices(len(frames))] = -1
+    return partners
+
+
+def _cycles(partners: Ints, start: int) -> tuple[Bools, Bools]:
+    """For [j, k, point]: whether start → j → k differs from start → k, and whether both lead anywhere."""
+    direct = partners[start]
+    through = np.take_along_axis(partners, direct[:, None], 2)
+    closed = (direct[:, None] >= 0) & (through >= 0) & (direct >= 0)
+    return closed & (through != direct), closed

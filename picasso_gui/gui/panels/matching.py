@@ -1,0 +1,152 @@
+"""Three frames with their matches, input above optimised, beside the scores of all frames."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtWidgets import QSpinBox
+
+from picasso_gui.errors import InputError, explain
+from picasso_gui.experiments.matching import MatchingFrame, Problem
+from picasso_gui.experiments.matching_scores import Comparison, Lines
+from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.plots.match_strip import MatchStrip, Tile
+from picasso_gui.gui.plots.pair_matrix import PairMatrix
+from picasso_gui.gui.task import Task
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import Card, column, describe, label, row
+
+_PLACES = ("Left", "Middle", "Right")
+
+
+class Selection(NamedTuple):
+    """The frames on show."""
+
+    problem: Problem
+    tiles: list[Tile]
+    comparison: Comparison
+    fault: str
+
+    @classmethod
+    def of(cls, problem: Problem, chosen: list[int]) -> "Selection":
+        footage, tiles, fault = problem.footage, [], ""
+        for frame in chosen:
+            try:
+                picture = footage.picture(frame)
+            except InputError as error:
+                picture, fault = None, str(error)
+            tiles.append(Tile(footage.names[frame], footage.points[frame], picture))
+        return cls(problem, tiles, Comparison.among(np.array(chosen), footage, problem.pairwise), fault)
+
+    def lines(self, frame: MatchingFrame | None) -> list[Lines]:
+        return self.comparison.lines(frame and frame.labels, [len(tile.points) for tile in self.tiles])
+
+
+class MatchingPanel(Panel[MatchingFrame]):
+    def __init__(self, theme: Theme, options: dict[str, object]) -> None:
+        super().__init__(theme, options)
+        self.given, self.found = MatchStrip(theme), MatchStrip(theme)
+        self.given_card, self.found_card = Card("Input", self.given), Card("Optimised", self.found)
+        self.boxes = [QSpinBox(minimum=1, keyboardTracking=False) for _ in _PLACES]
+        self.given_card.header.addWidget(label("Frames", "note"))
+        for place, box in zip(_PLACES, self.boxes, strict=True):
+            describe(box, f"{place} frame")
+            box.valueChanged.connect(lambda: self._choose([box.value() - 1 for box in self.boxes]))
+            self.given_card.header.addWidget(box)
+        self.matrix, self.curve = PairMatrix(theme), Curves(theme, "", "", "")
+        self.curve.axis("bottom").setStyle(hideOverlappingLabels=False)
+        strips = column((self.given_card, 1), (self.found_card, 1))
+        self.setLayout(row((strips, 7), (column((self.matrix, 1), (self.curve, 1)), 3)))
+        self.selection: Selection | None = None
+        self._wanted: tuple[Problem, list[int]] | None = None
+        self._task = Task("matching-pictures", self)
+        self._task.failed.connect(lambda error: self.given_card.note.say(explain(error)))
+        self.matrix.picked.connect(self._pick)
+        for source in (self.given, self.found):
+            for target in (self.given, self.found):
+                source.pointed_at.connect(target.follow)
+
+    def show_frame(self, frame: MatchingFrame) -> None:
+        problem = frame.problem
+        chosen = self._chosen(len(problem.footage.names))
+        if (problem, chosen) != self._wanted:
+            self._wanted = problem, chosen
+            self._task.start(lambda: Selection.of(problem, chosen), self._show_selection)
+        self._show_scores(frame, chosen)
+
+    def glide(self, previous: MatchingFrame, frame: MatchingFrame, blend: float) -> None:
+        if self.selection and self.selection.problem is frame.problem:
+            lines = self.selection.lines(frame)
+            self.found.show_lines(lines, self.selection.lines(previous), blend)
+            title = "Optimised" if frame.stage else "Not yet optimised"
+            self.found_card.title.say(f"{title}: {_tally(lines, frame.problem)}")
+
+    def release(self) -> None:
+        self._task.close()
+
+    def _chosen(self, count: int) -> list[int]:
+        """The user's choice, while the number of frames stays the same."""
+        chosen = self.options.get(f"Frames of {count}", [0, count // 2, count - 1])
+        assert isinstance(chosen, list)
+        for box, frame in zip(self.boxes, chosen, strict=True):
+            box.blockSignals(True)
+            box.setMaximum(count)
+            if box.value() != frame + 1:
+                box.setValue(frame + 1)
+            box.blockSignals(False)
+        self.boxes[-1].setVisible(count > 2)
+        return chosen[:count]
+
+    def _choose(self, chosen: list[int]) -> None:
+        self.options[f"Frames of {self.boxes[0].maximum()}"] = chosen
+        self.redraw_wanted.emit()
+
+    def _pick(self, first: int, second: int) -> None:
+        others = (box.value() - 1 for box in reversed(self.boxes))
+        self._choose([first, second, next((k for k in others if k not in (first, second)), first)])
+
+    def _show_selection(self, selection: Selection) -> None:
+        self.selection, lines, theme = selection, selection.lines(None), self.theme
+        for strip in (self.given, self.found):
+            strip.show_tiles(selection.tiles)
+            strip.show_lines(lines)
+        self.given_card.title.say(f"Input: {_tally(lines, selection.problem)}")
+        self.given_card.note.say(selection.fault)
+        sound, faulty = (
+            ("Right", "Wrong") if selection.problem.footage.truth else ("Consistent", "Broken cycle")
+        )
+        self.found_card.show_legend(
+            ("─", theme.good, sound),
+            ("━", theme.bad, faulty),
+            ("●", theme.text, "Hover on a point to follow it"),
+        )
+        self.redraw_wanted.emit()
+
+    def _show_scores(self, frame: MatchingFrame, chosen: list[int]) -> None:
+        problem, trend = frame.problem, 100 * np.array(frame.trend)
+        if problem.footage.truth:
+            pairs, title, axis = "Mismatches by pair", "Mismatches, all pairs", "Wrong (%)"
+        else:
+            pairs = "Input overruled, by pair" if frame.stage else "Broken cycles by pair"
+            title, axis, trend[0] = "Input overruled", "Matches (%)", 0
+        usual = np.quantile(np.nan_to_num(problem.input_score.matrix), 0.95)
+        top = next((share for share in (0.15, 0.3, 0.6) if usual <= share), 1)
+        self.matrix.title.say(pairs)
+        self.matrix.show_pairs(frame.score.matrix, problem.scored, top, chosen)
+        self.curve.title.say(title)
+        self.curve.label_axes("Iteration", axis)
+        self.curve.show_curves({title: trend})
+        names = ["Input", "Start", *map(str, range(1, max(len(trend) + len(trend) // 2, 5)))]
+        self.curve.axis("bottom").setTicks([list(enumerate(names))[:: math.ceil(len(names) / 4)]])
+
+
+def _tally(lines: list[Lines], problem: Problem) -> str:
+    faulty, total = (
+        sum(each.faulty.sum() for each in lines),
+        sum((each.partners >= 0).sum() for each in lines),
+    )
+    return f"{faulty:,} of {total:,} lines {'wrong' if problem.footage.truth else 'in broken cycles'}"
+
+
+PANEL = MatchingPanel

@@ -1,0 +1,161 @@
+"""Frames side by side, with lines between the points that are matched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments.matching_input import Picture
+from picasso_gui.experiments.matching_scores import Lines
+from picasso_gui.gui.theme import Theme, faded
+
+_GAP, _MARGIN, _REACH = 6, 1.18, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    name: str
+    points: Floats
+    picture: Picture | None = None
+
+
+class MatchStrip(QWidget):
+    pointed_at = Signal(int, int)
+    """The tile and point under the mouse, or -1, -1."""
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.theme = theme
+        self.setMouseTracking(True)
+        self._tiles: Sequence[Tile] = ()
+        self._lines: Sequence[Lines] = ()
+        self._before: Sequence[Lines] = ()
+        self._blend = 1.0
+        self._followed = (-1, -1)
+        self._backdrop: QPixmap | None = None
+
+    def show_tiles(self, tiles: Sequence[Tile]) -> None:
+        self._tiles, self._backdrop, self._followed = tiles, None, (-1, -1)
+        self.update()
+
+    def show_lines(self, lines: Sequence[Lines], before: Sequence[Lines] = (), blend: float = 1) -> None:
+        """`lines[k]` joins tile k to the next. Their ends slide there from those of `before`."""
+        self._lines, self._before, self._blend = lines, before or lines, blend
+        self.update()
+
+    def follow(self, tile: int, point: int) -> None:
+        """Show only the chain of matches through this point."""
+        if (tile, point) != self._followed:
+            self._followed = tile, point
+            self.update()
+
+    def spots(self, tile: int) -> Floats:
+        """Where a tile's points are on screen."""
+        scale, shift = self._placement(tile)
+        return self._tiles[tile].points * scale + shift
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._backdrop = None
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointed_at.emit(-1, -1)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        mouse = event.position().x(), event.position().y()
+        for tile in range(len(self._tiles)):
+            distances = np.linalg.norm(self.spots(tile) - mouse, axis=1)
+            if distances.min() < _REACH * self.theme.scale:
+                self.pointed_at.emit(tile, int(distances.argmin()))
+                return
+        self.pointed_at.emit(-1, -1)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._tiles:
+            return
+        self._backdrop = self._backdrop or self._drawn_backdrop()
+        spots, chain = [self.spots(tile) for tile in range(len(self._tiles))], self._chain()
+        with QPainter(self) as painter:
+            painter.drawPixmap(0, 0, self._backdrop)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for tile in range(len(self._lines)):
+                self._draw_lines(painter, tile, spots, chain)
+            painter.setPen(QPen(QColor(self.theme.surface), 1))
+            painter.setBrush(QColor(self.theme.text))
+            for tile, places in enumerate(spots):
+                for point, (x, y) in enumerate(places.tolist()):
+                    radius = self.theme.scale * (5 if chain.get(tile) == point else 2.5)
+                    painter.drawEllipse(QPointF(x, y), radius, radius)
+
+    def _draw_lines(self, painter: QPainter, tile: int, spots: list[Floats], chain: dict[int, int]) -> None:
+        lines, before, theme = self._lines[tile], self._before[tile], self.theme
+        old = np.where(before.partners < 0, lines.partners, before.partners)
+        ends = (1 - self._blend) * spots[tile + 1][old] + self._blend * spots[tile + 1][lines.partners]
+        segments = np.hstack([spots[tile], ends])
+        shown = lines.partners >= 0
+        if chain:
+            shown &= np.arange(len(shown)) == chain.get(tile, -1)
+        faulty = (lines if self._blend > 0.7 else before).faulty
+        sound = faded(theme.good, 1 if chain else 0.55), 2 if chain else 1
+        for chosen, (colour, width) in ((~faulty, sound), (faulty, (QColor(theme.bad), 2))):
+            painter.setPen(QPen(colour, width * theme.scale))
+            painter.drawLines([QLineF(*segment) for segment in segments[shown & chosen].tolist()])
+
+    def _chain(self) -> dict[int, int]:
+        start, point = self._followed
+        if start < 0:
+            return {}
+        chain = {start: point}
+        for tile in range(start, len(self._lines)):
+            if tile in chain and (partner := int(self._lines[tile].partners[chain[tile]])) >= 0:
+                chain[tile + 1] = partner
+        for tile in reversed(range(start)):
+            if len(sources := np.flatnonzero(self._lines[tile].partners == chain.get(tile + 1, -2))):
+                chain[tile] = int(sources[0])
+        return chain
+
+    def _area(self, tile: int) -> QRectF:
+        pitch = (self.width() + _GAP) / len(self._tiles)
+        return QRectF(tile * pitch, 0, pitch - _GAP, self.height() - self.fontMetrics().height() - 2)
+
+    def _placement(self, tile: int) -> tuple[float, Floats]:
+        """The scale and shift that fill the tile with its points."""
+        points, area = self._tiles[tile].points, self._area(tile)
+        low, high = points.min(axis=0), points.max(axis=0)
+        scale = 1 / (
+            _MARGIN * float(((high - low) / np.maximum([area.width(), area.height()], 1)).max()) or 1
+        )
+        return scale, np.array([area.center().x(), area.center().y()]) - scale * (low + high) / 2
+
+    def _drawn_backdrop(self) -> QPixmap:
+        backdrop = QPixmap(self.size() * self.devicePixelRatioF())
+        backdrop.setDevicePixelRatio(self.devicePixelRatioF())
+        backdrop.fill(QColor(self.theme.surface))
+        with QPainter(backdrop) as painter:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.setPen(QColor(self.theme.muted))
+            painter.setFont(self.font())
+            for number, tile in enumerate(self._tiles):
+                area = self._area(number)
+                painter.setClipping(False)
+                name = self.fontMetrics().elidedText(
+                    tile.name, Qt.TextElideMode.ElideMiddle, int(area.width())
+                )
+                below = QRectF(area.left(), area.bottom(), area.width(), self.height() - area.height())
+                painter.drawText(below, Qt.AlignmentFlag.AlignCenter, name)
+                painter.setClipRect(area)
+                painter.fillRect(area, QColor(self.theme.window))
+                if tile.picture:
+                    self._draw_picture(painter, tile.picture, *self._placement(number))
+        return backdrop
+
+    def _draw_picture(self, painter: QPainter, picture: Picture, scale: float, shift: Floats) -> None:
+        height, width, _ = picture.pixels.shape
+        image = QImage(picture.pixels.data, width, height, 4 * width, QImage.Format.Format_RGBA8888)
+        size = scale * picture.pitch
+        painter.setOpacity(0.75)  # The lines must stand out from it.
+        painter.drawImage(QRectF(shift[0], shift[1], size * width, size * height), image)
+        painter.setOpacity(1)

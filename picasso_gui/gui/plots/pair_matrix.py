@@ -1,0 +1,46 @@
+"""A share for each pair of frames. Clicking a cell picks its two frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.gui.plots.heat_map import HeatMap
+from picasso_gui.gui.theme import Theme
+
+
+class PairMatrix(HeatMap):
+    picked = Signal(int, int)
+
+    def __init__(self, theme: Theme) -> None:
+        super().__init__(theme, "", "Frame", "Frame")
+        self._frames: Ints = np.zeros(0, int)
+        shades = pg.ColorMap(None, [theme.window, theme.bad])
+        self._shades = shades.getLookupTable(nPts=61, mode="qcolor")
+        self._rings = self.add(
+            pg.ScatterPlotItem(size=9 * theme.scale, pen=self.pen(theme.text, 1.5), brush=None)
+        )
+        self._rings.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+        self.canvas.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.canvas.scene().sigMouseClicked.connect(self._pick)
+        self.note.say("Click a cell to see its two frames.")
+
+    def show_pairs(self, shares: Floats, frames: Ints, top: float, chosen: Sequence[int]) -> None:
+        """`frames` are those of the rows, and `top` is the share with the deepest colour."""
+        self._frames, last = frames, len(self._shades) - 1
+        names = [f"{top * k / last:.0%}" for k in range(last + 1)]
+        self.show_classes(np.ceil(shares * last / top), self._shades, names)
+        ticks = {float(k): str(frames[k] + 1) for k in (0, len(frames) // 2, len(frames) - 1)}
+        for side in ("left", "bottom"):
+            self.name_cells(side, ticks)
+        cells = np.interp(chosen, frames, np.arange(len(frames)))
+        self._rings.setData(cells[1:], cells[:-1])
+
+    def _pick(self, event: Any) -> None:
+        spot = self.view.mapSceneToView(event.scenePos())
+        cell = round(spot.y()), round(spot.x())
+        if min(cell) >= 0 and max(cell) < len(self._frames) and cell[0] != cell[1]:
+            self.picked.emit(*(int(self._frames[k]) for k in cell))

@@ -1,0 +1,44 @@
+import numpy as np
+from PySide6.QtCore import QPoint, QPointF
+
+
+def shown(user):
+    """The numbers of the frames on show, once they belong to the current run."""
+    panel, frame = user.page.panel, user.page.frame
+    if frame and panel.selection and panel.selection.problem is frame.problem:
+        return panel.selection.comparison.frames.tolist()
+    return None
+
+
+def test_wrong_lines_go_as_ppm_runs(user):
+    panel = user.go_to("matching").panel
+    user.go_to_end()
+    user.wait(lambda: shown(user))
+    before, after = (user.count_pixels(strip, panel.theme.bad) for strip in (panel.given, panel.found))
+    assert before > 100 + 3 * after
+
+
+def test_a_cell_or_a_box_picks_frames_and_hovering_follows_a_point(user):
+    panel = user.go_to("matching").panel
+    user.go_to_end()
+    cell = panel.matrix.canvas.mapFromScene(panel.matrix.view.mapViewToScene(QPointF(20, 5)))
+    user.click(panel.matrix.canvas.viewport(), pos=cell)
+    user.wait(lambda: shown(user) == [5, 20, 29])
+    panel.boxes[2].setValue(8)
+    user.wait(lambda: shown(user) == [5, 20, 7])
+    before = user.pixels(panel.found)
+    user.qtbot.mouseMove(panel.given, QPoint(*panel.given.spots(1)[0].astype(int).tolist()))
+    user.wait(lambda: (user.pixels(panel.found) != before).any(), 5)
+
+
+def test_two_files_with_no_truth_and_a_damaged_picture(user, tmp_path):
+    points = np.random.default_rng(0).uniform(0, 99, (9, 2))
+    for name in "ab":
+        np.savetxt(tmp_path / f"{name}.txt", points)
+    (tmp_path / "a.png").write_text("no picture")
+    panel = user.go_to("matching").panel
+    user.browse("data", tmp_path)
+    user.go_to_end()
+    user.wait(lambda: shown(user) == [0, 1])
+    assert panel.given_card.title.text() == "Input: 0 of 9 lines in broken cycles"
+    assert "a.png" in panel.given_card.note.text()
