@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.dixon_parameters import DixonParameters
 from picasso_gui.experiments.dixon_study import State, Study, study_of
+from picasso_gui.files.folders import Copy
 from picasso_gui.files.scans import map_files, scan_files
 from picasso_gui.ppm.solver import Stop
 
@@ -80,7 +81,10 @@ def outputs(frame: DixonFrame) -> Iterator[tuple[str, bytes]]:
     study = frame.study
     result = study.problem.separate(study.choice(frame.state))
     maps = {"water": result.water, "fat": result.fat, "fat_fraction": result.fat_fraction}
-    return map_files(maps, study.scan, as_nifti=frame.parameters.export_as == "nifti")
+    data = frame.parameters.data
+    inputs = {file.name.casefold(): file for file in scan_files(data)} if data and data.exists() else {}
+    for name, content in map_files(maps, study.scan, as_nifti=frame.parameters.export_as == "nifti"):
+        yield name, Copy.of(inputs[name], content) if name in inputs else content
 
 
 EXPERIMENT = Experiment(DixonParameters, frames, summary, outputs, pace=4.0)

@@ -18,6 +18,7 @@ from picasso_gui.ppm.dixon import DixonProblem, Method
 from picasso_gui.ppm.solver import Stop
 
 _MOST_STEPS_SHOWN = 20
+_FULLY_LIT = 0.2
 _CLEAR_MARGIN = 0.2
 """Tissue whose true fat fraction is nearer to one half than this is not scored."""
 
@@ -46,6 +47,8 @@ class Step:
 class Slice:
     candidates: Complexes
     tissue: Bools
+    light: Floats
+    """From 0 to 1: faint voxels are dimmed, since their phases and fractions are noise."""
     choice: Bools
     water: Floats
     fat: Floats
@@ -89,12 +92,17 @@ class Study:
     def slice_of(self, state: State, z: int) -> Slice:
         """Slices are separated one at a time, when shown, so that a frame need hold no more than its bits."""
         choice, tissue = self.choice(state, slice(z, z + 1)), self.problem.tissue[:, :, z]
+        images = self.scan.images[:, :, z : z + 1]
         water = fat = fraction = np.zeros(tissue.shape, np.float32)
         if tissue.any():
-            maps = self._problem_of(self.scan.images[:, :, z : z + 1]).separate(choice)
+            maps = self._problem_of(images).separate(choice)
             water, fat, fraction = maps.water[..., 0], maps.fat[..., 0], maps.fat_fraction[..., 0]
         swapped = None if self.truth is None else _swapped(fraction, self.truth[:, :, z])
-        return Slice(self.problem.candidates[:, :, z], tissue, choice[..., 0], water, fat, fraction, swapped)
+        light = (
+            tissue * np.minimum(np.abs(images[:, :, 0]).max(axis=-1) / (_FULLY_LIT * self.brightest), 1) ** 2
+        )
+        candidates = self.problem.candidates[:, :, z]
+        return Slice(candidates, tissue, light, choice[..., 0], water, fat, fraction, swapped)
 
     def _problem_of(self, images: Complexes) -> DixonProblem:
         return DixonProblem(images, self.scan.echo_times, self.scan.field_strength, self.scan.voxel_size)
@@ -113,16 +121,16 @@ class Study:
             swapped = float(wrong.sum() / _is_clear(self.truth).sum())
         bits = np.packbits(np.moveaxis(choice, -1, 0).reshape(self.shape[2], -1), axis=1)
         return State(
-            bits, float(np.count_nonzero(choice & tissue) / max(np.count_nonzero(tissue), 1)), swapped
+            bits, float(np.count_nonzero(choice & tissue) / (np.count_nonzero(tissue) or 1)), swapped
         )
 
 
 def _is_clear(truth: Floats) -> Bools:
-    return np.abs(truth - 0.5) > _CLEAR_MARGIN
+    return np.asarray(np.abs(truth - 0.5) > _CLEAR_MARGIN)
 
 
 def _swapped(fraction: Floats, truth: Floats) -> Bools:
-    return _is_clear(truth) & ((fraction > 0.5) != (truth > 0.5))
+    return np.asarray(_is_clear(truth) & ((fraction > 0.5) != (truth > 0.5)))
 
 
 @lru_cache(maxsize=2)

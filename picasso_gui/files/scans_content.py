@@ -122,7 +122,7 @@ def combined(images: NDArray[Any], *, conjugate: bool = False) -> tuple[Complexe
         broken = ~np.isfinite(plane).all(axis=(2, 3))
         plane[broken] = 0
         missing += int(broken.sum())
-        has_phase, has_signal = has_phase or plane.imag.any(), has_signal or plane.any()
+        has_phase, has_signal = has_phase or bool(plane.imag.any()), has_signal or bool(plane.any())
         plane = plane[:, :, 0] if coils == 1 else _one_coil(plane)
         result[:, :, z] = plane.conj() if conjugate else plane
     if not has_signal:

@@ -75,3 +75,12 @@ def test_run_separates_a_real_scan(data, tmp_path, capsys):
         reference["fat_fraction"] > 0.5
     )
     assert wrong[reference["score_mask"] > 0].mean() < 0.01
+
+
+def test_an_export_spares_the_partner_of_the_opened_file(tmp_path, capsys):
+    images = dixon_phantom.phantom((0.0018, 0.0044), 1.5, 100, 0.02, 0)[0][:, :, :1]
+    for name, values in (("fat", abs(images)), ("fat_ph", np.angle(images))):
+        nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), tmp_path / f"{name}.nii.gz")
+    flags = ["--data", str(tmp_path / "fat_ph.nii.gz"), "--echo-times", "1.8 4.4", "--field-strength", "1.5"]
+    assert main(["run", "dixon", *flags, "--out", str(tmp_path)]) == 2
+    assert "would overwrite your input" in capsys.readouterr().err

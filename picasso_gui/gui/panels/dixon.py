@@ -108,16 +108,16 @@ class DixonPanel(Panel[DixonFrame]):
         z = self.sliders["slice"].value()
         shown = self.shown = self.frame.study.slice_of(self.frame.state, z)
         self.slice_name.setText(f"Slice {z + 1} of {self.frame.study.shape[2]}")
-        tissue, phases = self._upright(shown.tissue), self._upright(np.angle(shown.candidates))
+        light, phases = self._upright(shown.light), self._upright(np.angle(shown.candidates))
         for place, name in enumerate(("first", "second")):
             shares = phases[..., place] / (2 * np.pi) + 0.5
-            self.pictures[name].show_shares(shares, tissue, _PHASES, ("−180°", "phase", "180°"))
+            self.pictures[name].show_shares(shares, light, _PHASES, ("−180°", "phase", "180°"))
         names = ["1", "2"] + ["swapped"] * (shown.swapped is not None)
         classes = shown.choice if shown.swapped is None else np.where(shown.swapped, 2, shown.choice)
         shares = (self._upright(classes) + 0.5) / len(names)
-        self.pictures["choice"].show_shares(shares, tissue, _CHOICES[: len(names)], names)
+        self.pictures["choice"].show_shares(shares, light, _CHOICES[: len(names)], names)
         fraction = self._upright(shown.fat_fraction)
-        self.pictures["fraction"].show_shares(fraction, tissue, _FRACTIONS, ("0%", "50%", "100%"))
+        self.pictures["fraction"].show_shares(fraction, light, _FRACTIONS, ("0%", "50%", "100%"))
         self._show_signals()
 
     def _show_signals(self) -> None:
@@ -128,7 +128,7 @@ class DixonPanel(Panel[DixonFrame]):
         labels = [_short(level + window * side) for side in (-0.5, 0, 0.5)]
         for name, signal in (("water", self.shown.water), ("fat", self.shown.fat)):
             self.pictures[name].show_shares(
-                (self._upright(signal) - level) / window + 0.5, True, _GREYS, labels
+                (self._upright(signal) - level) / window + 0.5, None, _GREYS, labels
             )
 
     def _upright(self, plane: NDArray[Any]) -> NDArray[Any]:

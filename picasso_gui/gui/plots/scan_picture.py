@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.arrays import Bools, Floats, Pixels
+from picasso_gui.arrays import Floats, Pixels
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card
 
@@ -16,7 +16,7 @@ _KEY_HEIGHT, _GAP, _WHEEL_NOTCH = 7, 4, 120
 
 def ramp(*colours: str, steps: int = 255) -> Pixels:
     """(steps, 3) colours that pass evenly through those given."""
-    stops = np.array([QColor(colour).getRgb()[:3] for colour in colours])
+    stops = np.array([QColor(colour).getRgb() for colour in colours])[:, :3]
     places = np.linspace(0, len(stops) - 1, steps)
     return np.stack([np.interp(places, range(len(stops)), channel) for channel in stops.T], 1).astype(
         np.uint8
@@ -112,11 +112,11 @@ class ScanPicture(Card):
         super().__init__(title, self.canvas)
 
     def show_shares(
-        self, shares: Floats, shown: Bools | bool, colours: Pixels, labels: Sequence[str]
+        self, shares: Floats, light: Floats | None, colours: Pixels, labels: Sequence[str]
     ) -> None:
-        """Colour values from 0 to 1, black where not `shown`. Label each colour, or ends and middle."""
+        """Colour values from 0 to 1, dimmed by `light`. Label each colour, or ends and middle."""
         count, canvas = len(colours), self.canvas
-        index = np.where(shown, np.clip(shares * count, 0, count - 1), count).astype(np.intp)
-        canvas.image = _image(np.vstack([colours, np.zeros(3, np.uint8)]).take(index, axis=0))
+        pixels = colours.take(np.clip(shares * count, 0, count - 1).astype(np.intp), axis=0)
+        canvas.image = _image(pixels if light is None else (pixels * light[..., None]).astype(np.uint8))
         canvas.key, canvas.labels, canvas.are_classes = _image(colours[None]), labels, count == len(labels)
         canvas.update()
