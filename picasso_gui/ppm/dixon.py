@@ -1,21 +1,35 @@
-"""Two-point Dixon water-fat separation: PPM picks one of two phasors at each voxel."""
+"""Two-point Dixon water-fat separation: PPM picks one of two phasors at each voxel (Zhang et al., MRM 2017)."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Literal
+from functools import cached_property, partial
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats
-from picasso_gui.ppm.dixon_graph import Graph, descend
-from picasso_gui.ppm.dixon_signal import candidate_fractions, candidate_phasors, fat_phasors, unit, unmix
+from picasso_gui.errors import InputError
+from picasso_gui.ppm.dixon_blocks import BACKGROUND, Blocks, blur, chosen, nearer, squared_jump
+from picasso_gui.ppm.dixon_checks import checked_images, checked_timing, checked_voxel_size
+from picasso_gui.ppm.dixon_graph import Settled, agreeing_regions, settle_coarse_to_fine, settle_plainly
+from picasso_gui.ppm.dixon_signal import fat_phasors, read, unit, unmix
 from picasso_gui.ppm.solver import Stop
 
 __all__ = ["DixonProblem", "DixonStep", "Method", "WaterFat", "fat_phasors", "separate_water_fat"]
 
 Method = Literal["best", "paper"]
+
+USUAL_DECAY = 30.0
+"""R₂* of soft tissue, per second."""
+FAT_COST = 0.03
+LEAN_FAT_COST = 1.0
+NEARLY_ALL = 0.85
+WEAK_EVIDENCE = 0.15
+REGION_TOLL = 0.02
+SMOOTHING_VOXELS = 1.5
 
 
 @dataclass(frozen=True)
@@ -44,51 +58,100 @@ class DixonProblem:
     """A checked scan: complex `images` (x, y, z, 2), seconds, tesla, mm. Bad input raises InputError.
 
     `candidates` (x, y, z, 2) holds both unit phasors, the more watery reading first. `tissue` (x, y, z) is False
-    in the background. A choice is a boolean (x, y, z) array, True for candidate 1: `~choice` swaps all, and
-    `choice ^ region_at(choice, voxel)` is a click. To reverse the precession, pass `images.conj()`.
+    where `magnitude`, the stronger echo's, is background. A choice is a boolean (x, y, z) array, True for
+    candidate 1: `~choice` swaps all, and `choice ^ region_at(choice, voxel)` is a click. To reverse the precession,
+    pass `images.conj()`.
     """
 
     def __init__(
         self, images: ArrayLike, echo_times: ArrayLike, field_strength: float, voxel_size: ArrayLike | None = None
     ) -> None:
-        self.images = np.asarray(images, np.complex64)
-        self.fat = fat_phasors(echo_times, field_strength)
-        self.magnitude = np.abs(self.images).max(-1)
-        scaled = self.images / self.magnitude.max()
-        self.tissue = self.magnitude > 0.02 * np.percentile(self.magnitude, 99)
-        fractions = candidate_fractions(np.abs(scaled) ** 2, self.fat)
-        self.candidates = candidate_phasors(scaled[..., 1] * scaled[..., 0].conj(), fractions, self.fat)
+        self._times, self.fat = checked_timing(echo_times, field_strength)
+        self._voxel_size = checked_voxel_size(voxel_size)
+        self.images = checked_images(images)
+        self.magnitude: Floats = np.maximum(np.abs(self.images[..., 0]), np.abs(self.images[..., 1]))
+        signal = self.magnitude[self.magnitude > 0]
+        self._bright = float(np.percentile(signal[:: signal.size // 100_000 | 1], 99))
+        self.tissue: Bools = self.magnitude > BACKGROUND * self._bright
+        self.candidates: Complexes = np.empty_like(self.images)
+        for plane in self._slices("Finding phasors"):
+            self.candidates[plane] = read(self.images[plane] / self._bright, self.fat).phasors
 
     def settle(self, method: Method = "best") -> Iterator[DixonStep]:
         """Yield the choice as it settles; the last step is the answer."""
-        nodes = np.arange(self.tissue.size).reshape(self.tissue.shape)
-        i, j = np.append(nodes[1:], nodes[:, 1:]), np.append(nodes[:-1], nodes[:, :-1])
-        p, m = self.candidates.reshape(-1, 2), self.magnitude.ravel()
-        mean, half, w = p[:, 1] + p[:, 0], p[:, 1] - p[:, 0], np.minimum(m[i], m[j])
-        bias = np.bincount(i, w * (half[i] * mean[j].conj()).real, len(m))
-        bias += np.bincount(j, w * (half[j] * mean[i].conj()).real, len(m))
-        graph = Graph(i, j, w * (half[i] * half[j].conj()).real, bias)
-        for states, stop in descend(graph, np.full(len(m), 0.5)):
-            yield DixonStep(partial(np.reshape, states, nodes.shape), len(m), stop)
+        if method == "best":
+            blocks, steps = self._blocks, _settle_best(self._blocks)
+        elif method == "paper":
+            blocks = self._averaged(decay=0)
+            steps = settle_plainly(blocks.graph(squared_jump))
+        else:
+            raise InputError(f"There is no method {method!r}. Choose {' or '.join(get_args(Method))}.")
+        for step in steps:
+            yield DixonStep(partial(blocks.choice, step.states, self.candidates), step.groups, step.stop)
 
     def phasor(self, choice: Bools) -> Complexes:
         """The chosen candidate at each voxel."""
-        return np.where(choice, self.candidates[..., 1], self.candidates[..., 0])
+        return chosen(self.candidates, choice)
 
     def separate(self, choice: Bools, stop: Stop | None = None) -> WaterFat:
         """Water and fat for any choice."""
-        from scipy.ndimage import gaussian_filter
-
-        phasor = unit(gaussian_filter(self.phasor(choice) * self.magnitude, (1.5, 1.5, 0)))
-        water, fat = unmix(self.images, phasor, self.fat)
-        return WaterFat(water, fat, fat / np.maximum(water + fat, 1e-30), stop)
+        phasor = self.phasor(choice)
+        water, fat = np.empty_like(self.magnitude), np.empty_like(self.magnitude)
+        for plane in self._slices("Separating water and fat"):
+            smooth = unit(blur(phasor[plane] * (self.magnitude[plane] / self._bright), SMOOTHING_VOXELS))
+            water[plane], fat[plane] = unmix(self.images[plane], smooth, self.fat)
+        return WaterFat(water, fat, fat / np.maximum(water + fat, 1e-37), stop)
 
     def region_at(self, choice: Bools, voxel: tuple[int, int, int]) -> Bools:
         """The voxels that a click should flip: bounded by jumps of the phasor or by background, where it is empty."""
-        from scipy.ndimage import label
+        from scipy.ndimage import binary_dilation, binary_erosion
 
-        labels = label(self.tissue & (choice == choice[voxel]))[0]
-        return np.asarray((labels == labels[voxel]) & (labels > 0))
+        x, y, z = voxel
+        if not all(0 <= place < size for place, size in zip(voxel, self.tissue.shape, strict=True)):
+            raise InputError(f"Voxel {voxel} is outside the images, whose shape is {self.tissue.shape}.")
+        blocks, region = self._blocks, np.zeros_like(self.tissue)
+        clicked = (z, x // blocks.size[0], y // blocks.size[1])
+        if not (self.tissue[x, y, z] and blocks.tissue[clicked]):
+            return region
+        weighted = self.phasor(choice) * self.magnitude
+        averaged = np.stack([blocks.shrink(weighted[plane]) for plane in self._slices("Finding the region")])
+        states = nearer(blocks.readings.phasors, averaged)[blocks.tissue]
+        numbers = np.full(blocks.tissue.shape, -1)
+        numbers[blocks.tissue] = agreeing_regions(blocks.evidence, states, REGION_TOLL)
+        inside = numbers == numbers[clicked]
+        # A border need not follow the blocks: along it, take the voxels that the flipped blocks would change.
+        changed = blocks.choice(states ^ inside[blocks.tissue], self.candidates) != choice
+        for plane, part in zip(self._slices("Finding the region"), inside, strict=True):
+            core = binary_erosion(part | ~blocks.tissue[plane[2]], np.ones((3, 3)), border_value=1)
+            reach = binary_dilation(part, np.ones((3, 3)))
+            region[plane] = blocks.enlarge(reach) & (blocks.enlarge(core) | changed[plane]) & self.tissue[plane]
+        return region
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return self._averaged(USUAL_DECAY)
+
+    def _averaged(self, decay: float) -> Blocks:
+        gains = np.exp(decay * (self._times - self._times.min())) / self._bright
+        return Blocks(self.images, gains.astype(np.float32), self.fat, self._voxel_size)
+
+    def _slices(self, activity: str) -> Iterator[tuple[slice, slice, int]]:
+        return ((slice(None), slice(None), z) for z in progress.track(activity, range(self.images.shape[2])))
+
+
+def _settle_best(blocks: Blocks) -> Iterator[Settled]:
+    for step in settle_coarse_to_fine(blocks.leaning_to_water(FAT_COST)):
+        if step.stop and _is_doubtful_fat(blocks, step.states):
+            yield from settle_coarse_to_fine(blocks.leaning_to_water(LEAN_FAT_COST))
+        else:
+            yield step
+
+
+def _is_doubtful_fat(blocks: Blocks, states: Bools) -> bool:
+    """A lean body has few water-fat borders to fix its sign, and is far likelier than a body of fat alone."""
+    weights = blocks.weights[blocks.tissue]
+    cost_of_swapping = 2 * blocks.evidence.bias @ np.where(states, 1, -1)
+    return bool(np.average(states, weights=weights) > NEARLY_ALL and cost_of_swapping < WEAK_EVIDENCE * weights.sum())
 
 
 def separate_water_fat(
@@ -101,5 +164,5 @@ def separate_water_fat(
 ) -> WaterFat:
     """Water and fat from two complex echoes (x, y, z, 2), with times in seconds, field in tesla and voxels in mm."""
     problem = DixonProblem(images, echo_times, field_strength, voxel_size)
-    *_, last = problem.settle(method)
+    (last,) = deque(problem.settle(method), maxlen=1)
     return problem.separate(last.choice(), last.stop)

@@ -1,5 +1,7 @@
 """The two-echo signal Sₖ = (W + cₖF)·exp(iφₖ), with W and F real (Berglund et al., MRM 2011)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,18 @@ from picasso_gui.arrays import Complexes, Floats
 HERTZ_PER_PPM_TESLA = 42.577478
 FAT_SHIFTS_PPM = (-3.80, -3.40, -2.60, -1.94, -0.39, 0.60)
 FAT_AMPLITUDES = (0.087, 0.693, 0.128, 0.004, 0.039, 0.048)
+ALL_FAT = np.pi / 2
+"""A mixture is an angle, with (W, F) along its (cosine, sine)."""
+
+
+class Readings(NamedTuple):
+    """The two ways to read each voxel, along the last axis, the more watery first."""
+
+    phasors: Complexes
+    """P = exp(i(φ₂−φ₁))."""
+    fat_fractions: Floats
+    misfits: Floats
+    """The angle by which the reading misses (|S₁|, |S₂|), because W and F cannot be negative."""
 
 
 def fat_phasors(echo_times: ArrayLike, field_strength: float) -> Complexes:
@@ -21,25 +35,35 @@ def unit(values: Complexes) -> Complexes:
     return np.asarray(values * (1 / np.maximum(np.abs(values), 1e-30)))
 
 
-def candidate_fractions(power: Floats, fat: Complexes) -> Floats:
-    """The two q = F/(W+F) that explain (|S₁|², |S₂|²), the smaller first: the roots of Aq² + 2Bq + C."""
-    d = fat - 1
-    first, second = power[..., 0], power[..., 1]
-    a = first * abs(d[1]) ** 2 - second * abs(d[0]) ** 2
-    b = first * d[1].real - second * d[0].real
-    root = np.sqrt(np.maximum(b * b - a * (first - second), 0))
-    a = np.where(np.abs(a) < 1e-12, 1e-12, a)
-    root = np.copysign(root, a)
-    return np.clip(np.stack([(-b - root) / a, (-b + root) / a], axis=-1), -1e3, 1e3)
+def read(echoes: Complexes, fat: Complexes) -> Readings:
+    """Both readings of `echoes` (..., 2), which should be of order 1."""
+    sizes = np.abs(echoes)
+    mixtures = _mixtures(sizes[..., 0] ** 2, sizes[..., 1] ** 2, fat)
+    w, f = np.cos(mixtures), np.sin(mixtures)
+    first, second = w + fat[0] * f, w + fat[1] * f
+    return Readings(
+        unit(echoes[..., 1:] * echoes[..., :1].conj() * first * second.conj()),
+        f / (w + f),
+        np.abs(np.arctan2(np.abs(second), np.abs(first)) - np.arctan2(sizes[..., 1:], sizes[..., :1])),
+    )
 
 
-def candidate_phasors(cross: Complexes, fractions: Floats, fat: Complexes) -> Complexes:
-    """P = exp(i(φ₂−φ₁)) for each candidate fraction, from `cross` = S₂·conj(S₁)."""
-    d = fat - 1
-    return unit(cross[..., None] * (1 + fractions * d[0]) * np.conj(1 + fractions * d[1]))
+def _mixtures(first: Floats, second: Floats, fat: Complexes) -> Floats:
+    """Solve |S₁|²·|W + c₂F|² = |S₂|²·|W + c₁F|². In twice the angle it is a sinusoid, so nothing is divided by zero."""
+    ww = first - second
+    wf = first * fat[1].real - second * fat[0].real
+    ff = first * abs(fat[1]) ** 2 - second * abs(fat[0]) ** 2
+    middle = np.arctan2(2 * wf, ww - ff)
+    reach = np.arccos(np.clip(-(ww + ff) / (np.hypot(2 * wf, ww - ff) + 1e-30), -1, 1))
+    one, other = (((middle + side * reach + ALL_FAT) / 2) % np.pi - ALL_FAT / 2 for side in (-1, 1))
+    watery, fatty = np.minimum(one, other), np.maximum(one, other)
+    # Noise can push both roots past one end. The other end then stays on offer, at the price of its misfit.
+    watery = np.where(watery < ALL_FAT, watery, 0)
+    fatty = np.where(fatty > 0, fatty, ALL_FAT)
+    return np.clip(np.stack([watery, fatty], axis=-1), 0, ALL_FAT)
 
 
-def unmix(images: Complexes, phasor: Complexes, fat: Complexes) -> tuple[Floats, Floats]:
+def unmix(echoes: Complexes, phasor: Complexes, fat: Complexes) -> tuple[Floats, Floats]:
     """|W| and |F| once the phasor is known."""
-    fat_signal = (images[..., 1] * phasor.conj() - images[..., 0]) / (fat[1] - fat[0])
-    return np.abs(images[..., 0] - fat[0] * fat_signal), np.abs(fat_signal)
+    fat_signal = (echoes[..., 1] * phasor.conj() - echoes[..., 0]) / (fat[1] - fat[0])
+    return np.abs(echoes[..., 0] - fat[0] * fat_signal), np.abs(fat_signal)

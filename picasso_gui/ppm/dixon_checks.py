@@ -1,0 +1,92 @@
+"""What a two-echo scan must be like, and what to say when it is not."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from picasso_gui import progress
+from picasso_gui.arrays import Complexes, Floats
+from picasso_gui.errors import InputError, require_memory
+from picasso_gui.ppm.dixon_signal import fat_phasors
+
+USUAL_VOXEL_MM = (1.5, 1.5, 5.0)
+BYTES_PER_VOXEL = 200
+LEAST_CONTRAST = 0.3
+LEAST_ASYMMETRY = 0.1
+
+
+def checked_images(images: ArrayLike) -> Complexes:
+    try:
+        scan = np.asarray(images)
+    except ValueError:
+        raise InputError("The images differ in shape. Give one array of shape (x, y, z, 2).") from None
+    if scan.ndim != 4 or scan.shape[-1] != 2 or not scan.size:
+        raise InputError(
+            f"The images have shape {scan.shape}, but (x, y, z, 2) is needed: two echoes last, and z = 1 for one slice."
+        )
+    if scan.dtype.kind not in "biufc":
+        raise InputError("The images must hold complex numbers.")
+    require_memory(BYTES_PER_VOXEL * scan.size / 2, "Separating this scan", "Use fewer slices.")
+    with np.errstate(over="ignore"):
+        scan = scan.astype(np.complex64, copy=False)
+    filled, phased = np.zeros(2, bool), False
+    for z in progress.track("Checking the images", range(scan.shape[2])):
+        echoes = scan[:, :, z].astype(np.complex128)
+        if not np.isfinite(echoes).all():
+            raise InputError("The images hold NaN or infinite values. Set those voxels to zero.")
+        filled |= echoes.any(axis=(0, 1))
+        cross = echoes[..., 1] * echoes[..., 0].conj()
+        phased |= bool((np.abs(cross.imag) > 1e-5 * np.abs(cross.real)).any())
+    if not filled.all():
+        which = "One echo's images" if filled.any() else "The images"
+        raise InputError(f"{which} are all zero. Check the export from the scanner.")
+    if not phased:
+        raise InputError(
+            "The images are magnitude-only, or one echo twice: the echoes do not differ in phase. "
+            "Water and fat are told apart by phase, so give complex images, or magnitude and phase."
+        )
+    return scan
+
+
+def checked_timing(echo_times: ArrayLike, field_strength: float) -> tuple[Floats, Complexes]:
+    """The echo times, and fat's phasors at them."""
+    times = _numbers(echo_times, 2, "Give two echo times, in seconds.")
+    (tesla,) = _numbers(field_strength, 1, "Give the field strength as one number, in tesla.")
+    if not 0.02 <= tesla <= 12:
+        raise InputError(
+            f"A field strength of {tesla:g} is outside 0.02 to 12 tesla. "
+            "Give it in tesla, such as 1.5 or 3, not in millitesla, gauss or megahertz."
+        )
+    named = f"Echo times of {times[0]:g} and {times[1]:g}"
+    if times.min() < 0:
+        raise InputError(f"{named} cannot be used: an echo time is never negative.")
+    if times[0] == times[1]:
+        raise InputError(f"{named} are the same. Choose two different echoes.")
+    if not 1e-4 <= times.max() <= 0.1:
+        seem = "too short" if times.max() < 1e-4 else "milliseconds" if times.max() < 100 else "microseconds"
+        raise InputError(f"{named} are in the wrong unit: they seem to be {seem}. Give seconds, so 2.3 ms is 0.0023.")
+    fat = fat_phasors(times, tesla)
+    unusable = f"Echo times of {1000 * times[0]:.3g} and {1000 * times[1]:.3g} ms are unusable at {tesla:g} T"
+    remedy = "Choose other echoes, or check the times and the field strength."
+    if abs(fat[1] - fat[0]) < LEAST_CONTRAST:
+        raise InputError(f"{unusable}: fat has nearly the same phase against water in both. {remedy}")
+    if abs(fat[1] - fat[0].conj()) < LEAST_ASYMMETRY:
+        raise InputError(f"{unusable}: fat's phases mirror each other, so all mixtures look alike. {remedy}")
+    return times, fat
+
+
+def checked_voxel_size(voxel_size: ArrayLike | None) -> Floats:
+    wanted = "Give the voxel size as three lengths in millimetres, each from 0.01 to 100."
+    size = _numbers(USUAL_VOXEL_MM if voxel_size is None else voxel_size, 3, wanted)
+    if size.min() < 0.01 or size.max() > 100:
+        raise InputError(wanted)
+    return size
+
+
+def _numbers(values: ArrayLike, count: int, wanted: str) -> Floats:
+    try:
+        numbers = np.asarray(values, float).reshape(count)
+    except (TypeError, ValueError):
+        raise InputError(wanted) from None
+    if not np.isfinite(numbers).all():
+        raise InputError(f"{wanted} One is missing, NaN or infinite.")
+    return numbers
