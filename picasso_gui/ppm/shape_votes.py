@@ -97,7 +97,7 @@ def least_moved(scores: PairScores, angles: Floats, upright: Bools) -> tuple[Flo
     # and none. Only for quarter and half turns, though: the solver is seldom wrong about one that is askew.
     found, agreeing = scores.nearest_states(angles), unmoved
     doubted = upright & (np.abs(wrapped(4 * angles)) < np.radians(4 * 10))
-    weights = (one_hot(found[None], m) + one_hot(np.where(doubted, 0, found)[None], m)) / 2
+    weights: Weights = (one_hot(found[None], m) + one_hot(np.where(doubted, 0, found)[None], m)) / 2
     for _ in progress.track("Weighing the files' headings", range(6)):
         prior[:, 0] = _INERTIA * (2 * agreeing.mean() - 1) * scores.support * upright
         states = np.where(unmoved, 0, (product(scores.votes, weights)[0] + prior).argmax(1))
