@@ -9,6 +9,8 @@ from pathlib import Path
 
 from pyvirtualdisplay import Display
 
+from picasso_gui.threads import use_one_blas_thread
+
 HERE = Path(__file__).parent
 NAMES = ["search", "joint", "pictures", "label", "differences", "shapes", "matching", "dixon", "window"]
 
@@ -28,7 +30,7 @@ def write_page():
         f"({', '.join(f'`{name}`' for name in NAMES)}). Real data comes from `PICASSO_TEST_DATA` "
         "([development](development.md#test-data)).\n\n"
         f"Machine: {os.cpu_count()} {platform.machine()} cores, no GPU, {platform.system()}, "
-        f"Python {platform.python_version()}.\n"
+        f"Python {platform.python_version()}, one BLAS thread as in the app.\n"
     )
     page += "".join("\n" + section(name) for name in NAMES)
     (HERE.parent / "docs" / "figures.md").write_text(page, encoding="utf-8")
@@ -43,6 +45,7 @@ def section(name):
 
 
 if __name__ == "__main__":
+    use_one_blas_thread()
     with Display(size=(1920, 1080), color_depth=24):
         for name in sys.argv[1:]:
             section(name)

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import EXPERIMENTS, PANELS, experiment_named
+from picasso_gui.threads import use_one_blas_thread
 
 if TYPE_CHECKING:
     from picasso_gui.experiments.parameters import Parameters
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    use_one_blas_thread()
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         if words and words[0] in COMMANDS:

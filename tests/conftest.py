@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from picasso_gui.threads import use_one_blas_thread
+
+use_one_blas_thread()
+
 from picasso_gui.errors import InputError
 from picasso_gui.files.model import download_model
 
