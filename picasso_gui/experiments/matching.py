@@ -37,7 +37,7 @@ class MatchingFrame(Frame):
 
     @property
     def labels(self) -> list[Ints] | None:
-        return self.stage and self.stage.labels
+        return self.stage.labels if self.stage else None
 
 
 def frames(parameters: MatchingParameters) -> Iterator[MatchingFrame]:
@@ -112,11 +112,11 @@ def outputs(frame: MatchingFrame) -> Iterator[tuple[str, bytes]]:
     """Points come in the order of the input, whether or not the run shuffled them."""
     footage = frame.problem.footage
     rows = (
-        (name, place, *points[k].tolist(), int(labels[k]) + 1 or "")
+        (name, int(places[k]) + 1, *points[k].tolist(), int(labels[k]) + 1 or "")
         for name, points, places, labels in zip(
             footage.names, footage.points, footage.places, frame.labels or (), strict=False
         )
-        for place, k in enumerate(np.argsort(places), 1)
+        for k in np.argsort(places)
     )
     yield "tracks.csv", csv_bytes(["frame", "point", "x", "y", "track"], rows)
 

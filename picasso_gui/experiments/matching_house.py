@@ -10,7 +10,7 @@ from picasso_gui.arrays import Floats, Ints
 SIDE = 480
 """Of the square picture, in which the landmarks lie."""
 _SCALE = 0.255 * SIDE
-_YAWS = np.radians([22, 62])
+_YAWS = np.radians(22), np.radians(62)
 _PITCH = np.radians(20)
 _LIGHT = np.array([-0.35, 0.65, 0.67])
 _OVERSAMPLING = 2

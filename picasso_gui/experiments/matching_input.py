@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints, Pixels
@@ -49,9 +50,10 @@ def footage_for(parameters: MatchingParameters) -> Footage:
         given = _loaded(parameters.data, fingerprint(parameters.data))
         truth, notes = _truth_of(given, parameters.same_order)
         names, points, contexts = given.names, given.points, given.contexts
+        rows = [np.flatnonzero(each) for each in given.present]
 
         def picture(frame: int) -> Picture | None:
-            return (path := given.pictures[frame]) and _photo(path)
+            return _photo(path) if (path := given.pictures[frame]) else None
     else:
         views = matching_house.views(parameters.count, parameters.rotation, random)
         found = [
@@ -60,18 +62,23 @@ def footage_for(parameters: MatchingParameters) -> Footage:
         ]
         points, truth = [each for each, _ in found], [each for _, each in found]
         names, contexts, notes = [f"Frame {k + 1}" for k in range(len(views))], None, ()
+        rows = [np.arange(len(each)) for each in points]
 
         def picture(frame: int) -> Picture | None:
             return Picture(np.asarray(views[frame].picture()), 1)
 
     # Where there is a score, the order of the rows must not give the answer away.
-    places = [random.permutation(len(each)) if truth else np.arange(len(each)) for each in points]
+    orders = [random.permutation(len(each)) if truth else np.arange(len(each)) for each in points]
+
+    def ordered(arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        return [each[order] for each, order in zip(arrays, orders, strict=True)]
+
     return Footage(
         names,
-        [each[order] for each, order in zip(points, places, strict=True)],
-        list(places),
-        truth and [each[order] for each, order in zip(truth, places, strict=True)],
-        contexts and [each[order] for each, order in zip(contexts, places, strict=True)],
+        ordered(points),
+        ordered(rows),
+        truth and ordered(truth),
+        contexts and ordered(contexts),
         picture,
         notes,
     )
@@ -86,16 +93,17 @@ def _truth_of(given: LandmarkSet, same_order: bool) -> tuple[list[Ints] | None, 
     """A frame with an unusual number of rows cannot be in the common order, so it has no truth."""
     if not same_order:
         return given.truth, given.notes
-    counts = [len(each) for each in given.points]
+    counts = [len(rows) for rows in given.present]
     usual = int(np.bincount(counts).argmax())
     notes = tuple(
-        f"“{name}” has {count} points and most frames have {usual}, so it is matched but not scored."
+        f"“{name}” has {count} rows and most frames have {usual}, so it is matched but not scored."
         for name, count in zip(given.names, counts, strict=True)
         if count != usual
     )
-    return [
-        np.arange(usual) if count == usual else np.full(count, UNKNOWN) for count in counts
-    ], given.notes + notes
+    truth = [
+        np.flatnonzero(rows) if len(rows) == usual else np.full(rows.sum(), UNKNOWN) for rows in given.present
+    ]
+    return truth, given.notes + notes
 
 
 def _photo(path: Path) -> Picture:

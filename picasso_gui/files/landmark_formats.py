@@ -1,13 +1,14 @@
 """One file of landmarks: which columns are the frame, x, y and the landmark's name."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from picasso_gui.arrays import Floats
+from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.cells import batch, open_rows
 from picasso_gui.files.layout import MISSING, find_layout
@@ -29,10 +30,15 @@ _ROLES = {
 @dataclass(frozen=True, eq=False)
 class Marks:
     points: Floats
+    """NaN in a row that holds the place of an absent point."""
     ids: list[str] | None = None
     """Empty for a point that is no landmark."""
     only_counts: bool = False
     """Whether the ids stand under a vague heading and count the rows, which says nothing of the truth."""
+
+    @property
+    def present(self) -> Bools:
+        return ~np.isnan(self.points[:, 0])
 
 
 def read_frame(path: Path) -> Marks:
@@ -46,7 +52,7 @@ def read_frame(path: Path) -> Marks:
         roles = _roles(table)
         if "frame" in roles and len(set(table.text(roles["frame"]))) > 1 and {"x", "y"} <= roles.keys():
             raise InputError("This table holds several frames. Open it on its own.")
-        points = table.numbers(_coordinates(table, roles))
+        points = _points(table, _coordinates(table, roles))
         return _checked(_marks(points, _ids(table, roles), roles, list(range(len(points)))))
 
 
@@ -59,7 +65,7 @@ def read_frames(path: Path) -> dict[str, Marks]:
         roles = _roles(table)
         if "frame" not in roles:
             roles["frame"] = _frame_column(table, roles)
-        points, ids = table.numbers(_coordinates(table, roles)), _ids(table, roles)
+        points, ids = _points(table, _coordinates(table, roles)), _ids(table, roles)
         rows = defaultdict(list)
         for row, name in paced("Sorting landmarks", enumerate(table.text(roles["frame"]))):
             if not name:
@@ -133,6 +139,16 @@ def _coordinates(table: Table, roles: dict[str, Column]) -> list[Column]:
     return free
 
 
+def _points(table: Table, columns: list[Column]) -> Floats:
+    """Trackers write a point that they did not find as two empty or NaN cells."""
+    if not all(column.flaw and column.flaw[1].lower() in MISSING for column in columns):
+        return table.numbers(columns)
+    points = table.numbers([replace(column, flaw=None) for column in columns])
+    if len(halves := table.rows[np.isnan(points).sum(axis=1) == 1]):
+        raise InputError(f"Row {halves[0]} has only one coordinate. Add the other, or delete the row.")
+    return points
+
+
 def _counts_rows(cells: list[str]) -> bool:
     return cells[0].isdecimal() and cells == [str(int(cells[0]) + k) for k in range(len(cells))]
 
@@ -141,7 +157,8 @@ def _ids(table: Table, roles: dict[str, Column]) -> list[str] | None:
     column = roles.get("landmark") or roles.get("id")
     if column is None:
         return None
-    return ["" if cell.lower() in MISSING or cell == "-1" else cell for cell in table.text(column)]
+    names = (unicodedata.normalize("NFKC", cell).casefold().rstrip(".") for cell in table.text(column))
+    return ["" if name in MISSING or name == "-1" else name for name in paced("Reading landmarks", names)]
 
 
 def _marks(points: Floats, ids: list[str] | None, roles: dict[str, Column], rows: list[int]) -> Marks:
@@ -152,9 +169,9 @@ def _marks(points: Floats, ids: list[str] | None, roles: dict[str, Column], rows
 
 
 def _checked(marks: Marks, subject: str = "The frame") -> Marks:
-    if not 3 <= len(marks.points) <= MAX_POINTS:
-        raise InputError(f"{subject} should have from 3 to {MAX_POINTS:,} points, not {len(marks.points):,}.")
-    if not np.isfinite(marks.points).all():
+    if not 3 <= (count := marks.present.sum()) <= MAX_POINTS:
+        raise InputError(f"{subject} should have from 3 to {MAX_POINTS:,} points, not {count:,}.")
+    if not np.isfinite(marks.points[marks.present]).all():
         raise InputError("Some coordinates are not finite numbers. Remove those points.")
     return marks
 

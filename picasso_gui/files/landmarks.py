@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from picasso_gui import progress
-from picasso_gui.arrays import Floats, Ints
+from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files import pictures, tables
 from picasso_gui.files.landmark_formats import Marks, names_landmarks, read_contexts, read_frame, read_frames
@@ -27,6 +27,8 @@ class LandmarkSet:
     names: list[str]
     points: list[Floats]
     """(points, 2): x to the right and y down, in the order of the file."""
+    present: list[Bools]
+    """Which of the frame's rows hold a point."""
     truth: list[Ints] | None
     """Which landmark each point is, or -1 for none. Only a landmark column gives it, never the order."""
     pictures: list[Path | None]
@@ -129,11 +131,12 @@ def _assemble(
         found = _companions(stems or list(frames), beside.absolute().parent, suffixes, folder_words)
         return [file for k, file in enumerate(found) if kept is None or kept[k]]
 
-    points = [marks.points for marks in frames.values()]
+    points = [marks.points[marks.present] for marks in frames.values()]
+    present = [marks.present for marks in frames.values()]
     contexts, notes = _contexts(companions((".scf",), _CONTEXT_FOLDERS), points)
     photos = companions(pictures.SUFFIXES, _PICTURE_FOLDERS)
     truth, remarks = _truth(frames)
-    return LandmarkSet(list(frames), points, truth, photos, contexts, notes + remarks)
+    return LandmarkSet(list(frames), points, present, truth, photos, contexts, notes + remarks)
 
 
 def _truth(frames: dict[str, Marks]) -> tuple[list[Ints] | None, tuple[str, ...]]:
@@ -141,12 +144,13 @@ def _truth(frames: dict[str, Marks]) -> tuple[list[Ints] | None, tuple[str, ...]
         return None, ()
     numbers: dict[str, int] = {}
     truth = []
-    for name, marks in frames.items():
+    for name, marks in progress.track("Reading landmarks", list(frames.items())):
         named = Counter(filter(None, marks.ids or ()))
         if marks.ids is None or max(named.values(), default=0) > 1:
             fault = "has none" if marks.ids is None else f"has “{named.most_common(1)[0][0]}” twice"
             return None, (f"The landmark column is not used as the truth: frame “{name}” {fault}.",)
-        truth.append(np.array([numbers.setdefault(each, len(numbers)) if each else -1 for each in marks.ids]))
+        ids = [numbers.setdefault(each, len(numbers)) if each else -1 for each in marks.ids]
+        truth.append(np.array(ids)[marks.present])
     is_shared = len(numbers) < sum(int((each >= 0).sum()) for each in truth)
     return truth if is_shared else None, ()
 
@@ -167,13 +171,10 @@ def _companions(
     stems: list[str], folder: Path, suffixes: tuple[str, ...], folder_words: tuple[str, ...]
 ) -> list[Path | None]:
     """Each frame's file of another kind, from its folder or an aptly named one inside or beside it."""
-    try:
-        near = [*_listed(folder), *_listed(folder.parent)]
-    except InputError:
-        near = []
+    near = [*sorted(folder.glob("*/")), *sorted(folder.parent.glob("*/"))]
     apt = [entry for entry in near if any(word in entry.name.lower() for word in folder_words)]
-    for place in [folder, *filter(Path.is_dir, apt)]:
-        files = [file for file in _listed(place) if file.suffix.lower() in suffixes]
+    for place in [folder, *apt]:
+        files = [file for file in sorted(place.glob("[!.]*")) if file.suffix.lower() in suffixes]
         by_name = {name.casefold(): file for file in files for name in (file.stem, file.name)}
         named = [by_name.get(stem.casefold()) for stem in stems]
         found = max(named, _by_number(stems, files), key=lambda paired: sum(map(bool, paired)))

@@ -83,4 +83,15 @@ def test_a_frame_with_fewer_rows_is_not_scored(folder):
     np.savetxt(folder / "f2.txt", np.loadtxt(folder / "f2.txt")[3:])
     last = run(data=folder, same_order=True)[-1]
     assert np.isnan(last.score.matrix[2]).all()
-    assert "“f2” has 27 points" in last.notes[0]
+    assert "“f2” has 27 rows" in last.notes[0]
+
+
+def test_rows_of_nan_keep_the_place_of_absent_points(folder):
+    for number, file in enumerate(sorted(folder.iterdir())):
+        points = np.loadtxt(file)
+        points[3 * number] = np.nan
+        np.savetxt(file, points)
+    last = run(data=folder, same_order=True)[-1]
+    assert sorted(last.problem.footage.truth[1]) == [0, 1, 2, *range(4, 30)]
+    assert summary(last)["mismatch_rate"] < 0.1
+    assert b"f1,4," not in dict(outputs(last))["tracks.csv"]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtWidgets import QSpinBox
 
+from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.matching import MatchingFrame, Problem
 from picasso_gui.experiments.matching_scores import Comparison, Lines
@@ -39,8 +40,8 @@ class Selection(NamedTuple):
             tiles.append(Tile(footage.names[frame], footage.points[frame], picture))
         return cls(problem, tiles, Comparison.among(np.array(chosen), footage, problem.pairwise), fault)
 
-    def lines(self, frame: MatchingFrame | None) -> list[Lines]:
-        return self.comparison.lines(frame and frame.labels, [len(tile.points) for tile in self.tiles])
+    def lines(self, labels: list[Ints] | None) -> list[Lines]:
+        return self.comparison.lines(labels, [len(tile.points) for tile in self.tiles])
 
 
 class MatchingPanel(Panel[MatchingFrame]):
@@ -48,10 +49,11 @@ class MatchingPanel(Panel[MatchingFrame]):
         super().__init__(theme, options)
         self.given, self.found = MatchStrip(theme), MatchStrip(theme)
         self.given_card, self.found_card = Card("Input", self.given), Card("Optimised", self.found)
-        self.boxes = [QSpinBox(minimum=1, keyboardTracking=False) for _ in _PLACES]
+        self.boxes = [QSpinBox(minimum=1) for _ in _PLACES]
         self.given_card.header.addWidget(label("Frames", "note"))
         for place, box in zip(_PLACES, self.boxes, strict=True):
             describe(box, f"{place} frame")
+            box.setKeyboardTracking(False)
             box.valueChanged.connect(lambda: self._choose([box.value() - 1 for box in self.boxes]))
             self.given_card.header.addWidget(box)
         self.matrix, self.curve = PairMatrix(theme), Curves(theme, "", "", "")
@@ -77,8 +79,8 @@ class MatchingPanel(Panel[MatchingFrame]):
 
     def glide(self, previous: MatchingFrame, frame: MatchingFrame, blend: float) -> None:
         if self.selection and self.selection.problem is frame.problem:
-            lines = self.selection.lines(frame)
-            self.found.show_lines(lines, self.selection.lines(previous), blend)
+            lines = self.selection.lines(frame.labels)
+            self.found.show_lines(lines, self.selection.lines(previous.labels), blend)
             title = "Optimised" if frame.stage else "Not yet optimised"
             self.found_card.title.say(f"{title}: {_tally(lines, frame.problem)}")
 
