@@ -41,7 +41,7 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
         trend.append(state.fatty if state.swapped is None else state.swapped)
         verdict = "takes candidate 2" if state.swapped is None else "is swapped"
         return DixonFrame(
-            caption=f"{words}{', precession reversed' * reverse}: {trend[-1]:.1%} of the tissue {verdict}",
+            caption=f"{words}{', precession reversed' * reverse}: {trend[-1]:.2%} of the tissue {verdict}",
             notes=study.scan.notes,
             study=study,
             state=state,

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
 from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
+from picasso_gui.files.scans_content import STRONGEST_FIELD, WEAKEST_FIELD
 from picasso_gui.ppm.dixon import Method
 
 
@@ -45,7 +46,7 @@ class DixonParameters(Parameters):
         when=lambda p: p.data is None,
     )
     noise: float = setting(
-        0.02,
+        0.01,
         "Noise",
         "Gaussian noise on the phantom's images, as a share of the brightest tissue.",
         symbol="σ",
@@ -68,7 +69,7 @@ class DixonParameters(Parameters):
         symbol="B₀",
         unit="T",
         group="Acquisition",
-        bounds=(0.01, 25),
+        bounds=(WEAKEST_FIELD, STRONGEST_FIELD),
         slider=(0.5, 7),
         empty="As in the scan",
     )

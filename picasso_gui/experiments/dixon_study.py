@@ -1,5 +1,7 @@
 """A scan with two echoes chosen: its solution, what edits make of that, and its slices."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -15,6 +17,7 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
 from picasso_gui.files.scans_content import RawScan, Scan, ScanError, completed
 from picasso_gui.ppm.dixon import DixonProblem, Method
+from picasso_gui.ppm.dixon_checks import checked_timing, checked_voxel_size
 from picasso_gui.ppm.solver import Stop
 
 _MOST_STEPS_SHOWN = 20
@@ -61,7 +64,7 @@ class Study:
         self.scan, self.truth, self.method = scan, truth, method
         self.shape = scan.images.shape[:3]
         self.problem = self._problem_of(scan.images)
-        magnitude = np.abs(scan.images[::2, ::2]).max(axis=-1)
+        magnitude = self.problem.magnitude[::2, ::2]
         self.brightest = float(np.percentile(magnitude, 99.5) or magnitude.max() or 1)
         self.start = self._state(np.zeros(self.shape, bool))
         self._edited: list[tuple[Edit, State]] = []
@@ -92,15 +95,12 @@ class Study:
     def slice_of(self, state: State, z: int) -> Slice:
         """Slices are separated one at a time, when shown, so that a frame need hold no more than its bits."""
         choice, tissue = self.choice(state, slice(z, z + 1)), self.problem.tissue[:, :, z]
-        images = self.scan.images[:, :, z : z + 1]
         water = fat = fraction = np.zeros(tissue.shape, np.float32)
-        if tissue.any():
-            maps = self._problem_of(images).separate(choice)
+        with suppress(InputError):  # An empty slice is no scan by itself.
+            maps = self._problem_of(self.scan.images[:, :, z : z + 1]).separate(choice)
             water, fat, fraction = maps.water[..., 0], maps.fat[..., 0], maps.fat_fraction[..., 0]
         swapped = None if self.truth is None else _swapped(fraction, self.truth[:, :, z])
-        light = (
-            tissue * np.minimum(np.abs(images[:, :, 0]).max(axis=-1) / (_FULLY_LIT * self.brightest), 1) ** 2
-        )
+        light = tissue * np.minimum(self.problem.magnitude[:, :, z] / (_FULLY_LIT * self.brightest), 1) ** 2
         candidates = self.problem.candidates[:, :, z]
         return Slice(candidates, tissue, light, choice[..., 0], water, fat, fraction, swapped)
 
@@ -146,13 +146,20 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Stu
             raise ParameterError(f"This scan has {count} echoes. Choose one from 1 to {count}.", name)
     pair = [parameters.first_echo - 1, parameters.second_echo - 1]
     images, times = scan.images[..., pair], tuple(scan.echo_times[echo] for echo in pair)
+    with _blaming("second_echo" if count > 2 else "echo_times"):
+        checked_timing(times, scan.field_strength)
+    with _blaming("voxel_size"):
+        checked_voxel_size(scan.voxel_size)
+    chosen = replace(scan, images=images.conj() if reverse else images, echo_times=times)
+    return Study(chosen, truth, parameters.method)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
     try:
-        chosen = replace(scan, images=images.conj() if reverse else images, echo_times=times)
-        return Study(chosen, truth, parameters.method)
+        yield
     except InputError as error:
-        if "echo" not in str(error).lower():
-            raise
-        raise ParameterError(str(error), "second_echo" if count > 2 else "echo_times") from None
+        raise ParameterError(str(error), name) from None
 
 
 def _input(parameters: DixonParameters, version: object) -> tuple[Scan, Floats | None]:

@@ -14,7 +14,7 @@ from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import MAX_FILE_BYTES, require_at_most
 
 _SHORTEST_ECHO, _LONGEST_ECHO = 5e-5, 0.1
-_STRONGEST_FIELD = 25
+WEAKEST_FIELD, STRONGEST_FIELD = 0.02, 12
 
 
 class ScanError(InputError):
@@ -62,8 +62,9 @@ def completed(
     field = raw.field_strength if field_strength is None else field_strength
     if field is None:
         raise ScanError("The scan does not state its field strength. Give it in tesla.", "field_strength")
-    if not 0 < field <= _STRONGEST_FIELD:
-        raise ScanError(f"A field strength of {field:g} is not in tesla. Give it in tesla.", "field_strength")
+    if not WEAKEST_FIELD <= field <= STRONGEST_FIELD:
+        usual = f"from {WEAKEST_FIELD} to {STRONGEST_FIELD}"
+        raise ScanError(f"The field strength is {field:g}. Give it in tesla, {usual}.", "field_strength")
     if voxel_size is None and not len(raw.voxel_size):
         note = "The scan does not state its voxel size, so 1.5 × 1.5 × 5 mm is assumed."
         raw = replace(raw, voxel_size=(1.5, 1.5, 5), notes=(*raw.notes, note))

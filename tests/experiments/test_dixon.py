@@ -12,7 +12,7 @@ from picasso_gui.experiments.dixon_parameters import DixonParameters, Edit
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.ppm.dixon import DixonProblem
 
-SWAP, REVERSE, ARM = Edit(action="swap"), Edit(action="reverse"), Edit(action="flip", voxel=(82, 19, 4))
+SWAP, REVERSE, ARM = Edit(action="swap"), Edit(action="reverse"), Edit(action="flip", voxel=(82, 17, 4))
 
 
 def result(**values):
@@ -20,8 +20,8 @@ def result(**values):
 
 
 def test_the_default_solves_the_phantom_and_the_paper_does_not():
-    assert result().state.swapped < 0.01
-    assert result(method="paper").state.swapped > 0.05
+    assert result().state.swapped < 0.001
+    assert result(method="paper").state.swapped > 0.01
 
 
 def test_edits_reuse_the_solution(monkeypatch):

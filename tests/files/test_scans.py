@@ -137,7 +137,7 @@ def test_mismatched_nifti_files_are_named(tmp_path):
         ({"TE": [2e-6, 4e-6, 7e-6]}, "unit is wrong"),
         ({"TE": [0, 0.001, 0.002]}, "above 0"),
         ({"TE": [0.001, 0.002]}, "3 echoes but 2 echo times"),
-        ({"FieldStrength": 63.8}, "not in tesla"),
+        ({"FieldStrength": 63.8}, "Give it in tesla"),
     ],
 )
 def test_faults_are_named(tmp_path, changes, words):

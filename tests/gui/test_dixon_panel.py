@@ -13,10 +13,10 @@ def test_flip_swap_reverse_and_undo(user):
     panel = user.go_to("dixon").panel
     solved, canvas = user.go_to_end(), panel.pictures["water"].canvas
     area, (rows, columns, _) = canvas.picture_area(), dixon_phantom.SHAPE
-    place = area.topLeft() + QPointF(19.5 / columns * area.width(), 82.5 / rows * area.height())
+    place = area.topLeft() + QPointF(17.5 / columns * area.width(), 82.5 / rows * area.height())
     user.click(canvas, pos=place.toPoint())
     flipped = result_with(user, 1)
-    assert flipped.parameters.edits[0].voxel == (82, 19, 4)
+    assert flipped.parameters.edits[0].voxel == (82, 17, 4)
     assert flipped.state.swapped > solved.state.swapped
     user.click(panel.buttons["swap"])
     assert result_with(user, 2).state.swapped > 0.7
