@@ -14,7 +14,7 @@ from picasso_gui.arrays import Bools, Complexes, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.dixon_blocks import BACKGROUND, Blocks, blur, chosen, nearer, squared_jump
 from picasso_gui.ppm.dixon_checks import checked_images, checked_timing, checked_voxel_size
-from picasso_gui.ppm.dixon_graph import Settled, agreeing_regions, settle_coarse_to_fine, settle_plainly
+from picasso_gui.ppm.dixon_graph import Settled, settle_coarse_to_fine, settle_plainly
 from picasso_gui.ppm.dixon_signal import fat_phasors, read, unit, unmix
 from picasso_gui.ppm.solver import Stop
 
@@ -27,8 +27,8 @@ USUAL_DECAY = 30.0
 FAT_COST = 0.03
 LEAN_FAT_COST = 1.0
 NEARLY_ALL = 0.85
-WEAK_EVIDENCE = 0.15
-REGION_TOLL = 0.02
+WEAK_EVIDENCE = 0.1
+LARGE_REGION = 0.05
 SMOOTHING_VOXELS = 1.5
 
 
@@ -64,7 +64,11 @@ class DixonProblem:
     """
 
     def __init__(
-        self, images: ArrayLike, echo_times: ArrayLike, field_strength: float, voxel_size: ArrayLike | None = None
+        self,
+        images: ArrayLike,
+        echo_times: ArrayLike,
+        field_strength: float,
+        voxel_size: ArrayLike | None = None,
     ) -> None:
         self._times, self.fat = checked_timing(echo_times, field_strength)
         self._voxel_size = checked_voxel_size(voxel_size)
@@ -83,7 +87,7 @@ class DixonProblem:
             blocks, steps = self._blocks, _settle_best(self._blocks)
         elif method == "paper":
             blocks = self._averaged(decay=0)
-            steps = settle_plainly(blocks.graph(squared_jump))
+            steps = settle_plainly(blocks.link(squared_jump).graph)
         else:
             raise InputError(f"There is no method {method!r}. Choose {' or '.join(get_args(Method))}.")
         for step in steps:
@@ -98,7 +102,10 @@ class DixonProblem:
         phasor = self.phasor(choice)
         water, fat = np.empty_like(self.magnitude), np.empty_like(self.magnitude)
         for plane in self._slices("Separating water and fat"):
-            smooth = unit(blur(phasor[plane] * (self.magnitude[plane] / self._bright), SMOOTHING_VOXELS))
+            # Where the candidates meet, the magnitudes barely fix the mixture, so the neighbours know better.
+            gap = np.abs(np.diff(self.candidates[plane])[..., 0])
+            trust = self.magnitude[plane] / self._bright * (gap**2 + 0.01)
+            smooth = unit(blur(phasor[plane] * trust, SMOOTHING_VOXELS))
             water[plane], fat[plane] = unmix(self.images[plane], smooth, self.fat)
         return WaterFat(water, fat, fat / np.maximum(water + fat, 1e-37), stop)
 
@@ -117,14 +124,16 @@ class DixonProblem:
         averaged = np.stack([blocks.shrink(weighted[plane]) for plane in self._slices("Finding the region")])
         states = nearer(blocks.readings.phasors, averaged)[blocks.tissue]
         numbers = np.full(blocks.tissue.shape, -1)
-        numbers[blocks.tissue] = agreeing_regions(blocks.evidence, states, REGION_TOLL)
+        numbers[blocks.tissue] = blocks.regions(states)
         inside = numbers == numbers[clicked]
         # A border need not follow the blocks: along it, take the voxels that the flipped blocks would change.
         changed = blocks.choice(states ^ inside[blocks.tissue], self.candidates) != choice
         for plane, part in zip(self._slices("Finding the region"), inside, strict=True):
             core = binary_erosion(part | ~blocks.tissue[plane[2]], np.ones((3, 3)), border_value=1)
             reach = binary_dilation(part, np.ones((3, 3)))
-            region[plane] = blocks.enlarge(reach) & (blocks.enlarge(core) | changed[plane]) & self.tissue[plane]
+            region[plane] = (
+                blocks.enlarge(reach) & (blocks.enlarge(core) | changed[plane]) & self.tissue[plane]
+            )
         return region
 
     @cached_property
@@ -140,18 +149,24 @@ class DixonProblem:
 
 
 def _settle_best(blocks: Blocks) -> Iterator[Settled]:
-    for step in settle_coarse_to_fine(blocks.leaning_to_water(FAT_COST)):
-        if step.stop and _is_doubtful_fat(blocks, step.states):
-            yield from settle_coarse_to_fine(blocks.leaning_to_water(LEAN_FAT_COST))
+    for step in settle_coarse_to_fine(blocks.graph(FAT_COST)):
+        if step.stop and _seems_lean_and_swapped(blocks, step.states):
+            yield from settle_coarse_to_fine(blocks.graph(LEAN_FAT_COST))
         else:
             yield step
 
 
-def _is_doubtful_fat(blocks: Blocks, states: Bools) -> bool:
-    """A lean body has few water-fat borders to fix its sign, and is far likelier than a body of fat alone."""
-    weights = blocks.weights[blocks.tissue]
-    cost_of_swapping = 2 * blocks.evidence.bias @ np.where(states, 1, -1)
-    return bool(np.average(states, weights=weights) > NEARLY_ALL and cost_of_swapping < WEAK_EVIDENCE * weights.sum())
+def _seems_lean_and_swapped(blocks: Blocks, states: Bools) -> bool:
+    """Whether swapping everything would cost little, and a large region came out nearly all fat.
+
+    A lean body has few water-fat borders to fix its sign, and is far likelier than much fat that touches no water.
+    """
+    weights = blocks.weights[blocks.tissue] / blocks.weights.sum()
+    if blocks.graph(0).bias @ np.where(states, 2, -2) > WEAK_EVIDENCE * blocks.weights.sum():
+        return False
+    regions = blocks.regions(states)
+    size, fat = np.bincount(regions, weights), np.bincount(regions, weights * states)
+    return bool(((size > LARGE_REGION) & (fat > NEARLY_ALL * size)).any())
 
 
 def separate_water_fat(

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from picasso_gui import progress
-from picasso_gui.arrays import Bools, Complexes, Floats
-from picasso_gui.ppm.dixon_graph import Graph
+from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.ppm.dixon_graph import Graph, cohesive_groups
 from picasso_gui.ppm.dixon_signal import Readings, read, unit
 
 BACKGROUND = 0.02
@@ -21,10 +21,20 @@ GRADIENT_BLOCKS = 3.0
 PHASOR_NOISE = 0.1
 LARGEST_JUMP = 1.3
 MISFIT_COST = 2.0
+REGION_TOLL = 0.02
+"""A link must hold by more than this to join regions, which those through noise do not."""
 
 T = TypeVar("T", bound=np.generic)
 LinkCost = Callable[[Complexes, Floats], Floats]
 """Maps Pᵢ·conj(Pⱼ) for the four pairs of readings (2, 2, x, y), and the links' weights (x, y), to costs."""
+
+
+class Links(NamedTuple):
+    graph: Graph
+    tilt_if_alike: Floats
+    """|c₀₀ − c₁₁|/4 of each link's cost table."""
+    tilt_if_unlike: Floats
+    """|c₀₁ − c₁₀|/4."""
 
 
 def blur(plane: Complexes, sigma: float) -> Complexes:
@@ -81,7 +91,9 @@ class Blocks:
         return plane
 
     def enlarge(self, plane: NDArray[T]) -> NDArray[T]:
-        return plane.repeat(self.size[0], axis=0).repeat(self.size[1], axis=1)[: self.plane[0], : self.plane[1]]
+        return plane.repeat(self.size[0], axis=0).repeat(self.size[1], axis=1)[
+            : self.plane[0], : self.plane[1]
+        ]
 
     def on_grid(self, flags: Bools) -> Bools:
         """A flag for each node as a flag for each block."""
@@ -97,7 +109,7 @@ class Blocks:
             choice[:, :, z] = nearer(candidates[:, :, z], blur(phasor, self.size.mean() / 2))
         return choice
 
-    def graph(self, cost: LinkCost) -> Graph:
+    def link(self, cost: LinkCost) -> Links:
         """Link each block to its ten neighbours, weighted by the weaker signal over the distance."""
         nodes = np.cumsum(self.tissue, dtype=np.int32).reshape(self.tissue.shape) - 1
         phasors = np.moveaxis(self.readings.phasors, -1, 0)
@@ -112,22 +124,34 @@ class Blocks:
                 (c00, c01), (c10, c11) = cost(turns, weights) * (weights / 4)
                 bias[here] += c00 + c01 - c10 - c11
                 bias[there] += c00 + c10 - c01 - c11
+                columns = nodes[here], nodes[there], c01 + c10 - c00 - c11, abs(c00 - c11), abs(c01 - c10)
                 linked = weights > 0
-                links.append((nodes[here][linked], nodes[there][linked], (c01 + c10 - c00 - c11)[linked]))
-        first, second, coupling = map(np.concatenate, zip(*links, strict=True))
-        return Graph(first, second, coupling, bias[self.tissue])
+                links.append([column[linked] for column in columns])
+        first, second, coupling, *tilts = map(np.concatenate, zip(*links, strict=True))
+        return Links(Graph(first, second, coupling, bias[self.tissue]), *tilts)
+
+    def graph(self, fat_cost: float) -> Graph:
+        """The phasor is smooth, neither water nor fat is negative, and fat costs `fat_cost`."""
+        graph = self._smoothness.graph
+        misfit, fat = (
+            np.diff(part)[..., 0][self.tissue]
+            for part in (self.readings.misfits, self.readings.fat_fractions)
+        )
+        return replace(
+            graph, bias=graph.bias - self.weights[self.tissue] * (MISFIT_COST * misfit + fat_cost * fat) / 2
+        )
+
+    def regions(self, states: Bools) -> Ints:
+        """Number each node's region: one across which the phasor is smooth, as it stands or with all flipped."""
+        graph, alike, unlike = self._smoothness
+        same = states.take(graph.first) == states.take(graph.second)
+        # Half of what a link loses when one end flips, against the better of keeping and flipping both.
+        hold = np.where(same, alike + graph.coupling, unlike - graph.coupling)
+        return cohesive_groups(replace(graph, coupling=hold - REGION_TOLL))
 
     @cached_property
-    def evidence(self) -> Graph:
-        """What the data say: the phasor is smooth, and neither water nor fat is negative."""
-        return self._charged(self.graph(jump_beyond_gradient), MISFIT_COST * self.readings.misfits)
-
-    def leaning_to_water(self, fat_cost: float) -> Graph:
-        return self._charged(self.evidence, fat_cost * self.readings.fat_fractions)
-
-    def _charged(self, graph: Graph, costs: Floats) -> Graph:
-        saving = self.weights * (costs[..., 0] - costs[..., 1])
-        return replace(graph, bias=graph.bias + saving[self.tissue] / 2)
+    def _smoothness(self) -> Links:
+        return self.link(jump_beyond_gradient)
 
 
 def _overlap(shift: int) -> slice:

@@ -10,8 +10,9 @@ from picasso_gui.ppm.dixon_signal import fat_phasors
 
 USUAL_VOXEL_MM = (1.5, 1.5, 5.0)
 BYTES_PER_VOXEL = 200
-LEAST_CONTRAST = 0.3
-LEAST_ASYMMETRY = 0.1
+LEAST_CONTRAST = 0.55
+LEAST_ASYMMETRY = 0.2
+"""Least |c₂ − c₁| and |c₂ − conj(c₁)|. Below either, swaps are the rule."""
 
 
 def checked_images(images: ArrayLike) -> Complexes:
@@ -63,7 +64,9 @@ def checked_timing(echo_times: ArrayLike, field_strength: float) -> tuple[Floats
         raise InputError(f"{named} are the same. Choose two different echoes.")
     if not 1e-4 <= times.max() <= 0.1:
         seem = "too short" if times.max() < 1e-4 else "milliseconds" if times.max() < 100 else "microseconds"
-        raise InputError(f"{named} are in the wrong unit: they seem to be {seem}. Give seconds, so 2.3 ms is 0.0023.")
+        raise InputError(
+            f"{named} are in the wrong unit: they seem to be {seem}. Give seconds, so 2.3 ms is 0.0023."
+        )
     fat = fat_phasors(times, tesla)
     unusable = f"Echo times of {1000 * times[0]:.3g} and {1000 * times[1]:.3g} ms are unusable at {tesla:g} T"
     remedy = "Choose other echoes, or check the times and the field strength."

@@ -86,18 +86,16 @@ def settle_coarse_to_fine(graph: Graph) -> Iterator[Settled]:
     yield from _descend(graph, states)
 
 
-def agreeing_regions(graph: Graph, states: Bools, toll: float) -> Ints:
-    """Number the groups that hold together in `states`: merge two while their links support them by over `toll` each.
+def cohesive_groups(graph: Graph) -> Ints:
+    """Number the groups left by merging any two whose links sum above zero.
 
-    Whole borders are weighed, so a region does not leak through a few voxels.
+    Whole borders are weighed, so a group does not leak through a few links.
     """
-    regions: Ints = np.arange(len(states), dtype=np.int32)
-    graph = _merge(graph, Grouping(regions, states))
-    graph = replace(graph, coupling=graph.coupling - toll)
+    groups: Ints = np.arange(len(graph.bias), dtype=np.int32)
     while (graph.coupling > 0).any():
         grouping = _group_by_strongest_link(replace(graph, coupling=np.maximum(graph.coupling, 0)))
-        graph, regions = _merge(graph, grouping), grouping.group[regions]
-    return regions
+        graph, groups = _merge(graph, grouping), grouping.group[groups]
+    return groups
 
 
 def _descend(graph: Graph, states: Bools) -> Iterator[Settled]:
