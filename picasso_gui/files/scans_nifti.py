@@ -15,6 +15,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.reading import reading
 from picasso_gui.files.scans_content import RawScan, Scan, combined, magnitude_only, require_room
 from picasso_gui.files.scans_series import Series, find_series, sidecar_of
+from picasso_gui.ppm.dixon_signal import HERTZ_PER_PPM_TESLA
 
 _KIND = "a NIfTI file"
 _SIGN_NOTE = "NIfTI does not record the sign of the phase. If most tissue is swapped, reverse the precession."
@@ -137,11 +138,10 @@ def _acquisition(parts: dict[str, list[Path]]) -> tuple[list[float], float | Non
         for sidecar in filter(Path.exists, map(sidecar_of, files)):
             with reading(sidecar, "a JSON sidecar"):
                 facts = json.loads(sidecar.read_bytes())
-                stated += map(float, np.ravel(facts.get("EchoTime", facts.get("EchoTimes", []))))
+                stated += map(float, np.ravel(facts.get("EchoTime") or facts.get("EchoTimes") or []))
                 # The nominal field can be 4% off: a “3 T” magnet may run at 2.89 T.
-                megahertz = facts.get("ImagingFrequency")
-                nominal = float(facts.get("MagneticFieldStrength", 0))
-                exact = float(megahertz or 0) / 42.577478
+                nominal = float(facts.get("MagneticFieldStrength") or 0)
+                exact = float(facts.get("ImagingFrequency") or 0) / HERTZ_PER_PPM_TESLA
                 field = field or (exact if not nominal or abs(exact / nominal - 1) < 0.1 else nominal) or None
         times = max(times, stated, key=len)
     return times, field

@@ -49,8 +49,8 @@ class DixonPanel(Panel[DixonFrame]):
         self.readout.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         self.sliders = {
             "slice": self._slider("slice", 0, 0, 0, "The wheel over a picture, or Page Up and Page Down"),
-            "level": self._slider("level", 0, 150, 50, "The signal shown as mid-grey in water and fat"),
-            "window": self._slider("window", 2, 200, 100, "The range of signal from black to white"),
+            "level": self._slider("level", 0, 150, 60, "The signal shown as mid-grey in water and fat"),
+            "window": self._slider("window", 2, 200, 120, "The range of signal from black to white"),
         }
         self.buttons = {
             "swap": self._button("Swap all", "Take the other candidate everywhere", "S", self._swap),
@@ -172,7 +172,10 @@ class DixonPanel(Panel[DixonFrame]):
         x, y = self._voxels[down, across].tolist()
         if not (self.frame and self.shown and self.shown.tissue[x, y]):
             return
-        if self.frame.is_last:
+        if (
+            self.frame.is_last
+            and self.frame.parameters.changed(edits=self.parameters.edits) == self.parameters
+        ):
             self._add(Edit(action="flip", voxel=(x, y, self.sliders["slice"].value())))
         else:  # Regions are those of the result, so show that first.
             self.edit(from_frame=inf)
