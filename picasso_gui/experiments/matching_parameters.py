@@ -27,7 +27,7 @@ class MatchingParameters(Parameters):
     method: Literal["best", "paper"] = setting(
         "best",
         "Method",
-        "The paper's compares shape contexts, and fails if landmarks are missing. The best fits geometry too.",
+        "The paper's compares shape contexts, and needs every landmark. The best fits geometry too.",
         names={"best": "Best", "paper": "Paper"},
     )
     rotated: bool = setting(

@@ -12,7 +12,7 @@ from picasso_gui.experiments.matching import MatchingFrame, Problem
 from picasso_gui.experiments.matching_scores import Comparison, Lines
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.match_strip import MatchStrip, Tile
+from picasso_gui.gui.plots.match_strip import SOUND, MatchStrip, Tile
 from picasso_gui.gui.plots.pair_matrix import PairMatrix
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import Theme
@@ -119,7 +119,7 @@ class MatchingPanel(Panel[MatchingFrame]):
             ("Right", "Wrong") if selection.problem.footage.truth else ("Consistent", "Broken cycle")
         )
         self.found_card.show_legend(
-            ("─", theme.good, sound),
+            ("─", SOUND, sound),
             ("━", theme.bad, faulty),
             ("●", theme.text, "Hover on a point to follow it"),
         )
@@ -130,17 +130,17 @@ class MatchingPanel(Panel[MatchingFrame]):
         if problem.footage.truth:
             pairs, title, axis = "Mismatches by pair", "Mismatches, all pairs", "Wrong (%)"
         else:
-            pairs = "Input overruled, by pair" if frame.stage else "Broken cycles by pair"
+            pairs = "◣ Broken, ◥ overruled" if frame.stage else "Broken cycles by pair"
             title, axis, trend[0] = "Input overruled", "Matches (%)", 0
         usual = np.quantile(np.nan_to_num(problem.input_score.matrix), 0.95)
         top = next((share for share in (0.15, 0.3, 0.6) if usual <= share), 1)
         self.matrix.title.say(pairs)
-        self.matrix.show_pairs(frame.score.matrix, problem.scored, top, chosen)
+        self.matrix.show_pairs(problem.input_score.matrix, frame.score.matrix, problem.scored, top, chosen)
         self.curve.title.say(title)
         self.curve.label_axes("Iteration", axis)
         self.curve.show_curves({title: trend})
-        names = ["Input", "Start", *map(str, range(1, max(len(trend) + len(trend) // 2, 5)))]
-        self.curve.axis("bottom").setTicks([list(enumerate(names))[:: math.ceil(len(names) / 4)]])
+        names = ["Input", "Start", *map(str, range(1, max(len(trend) - 1, 5)))]
+        self.curve.axis("bottom").setTicks([list(enumerate(names))[:: math.ceil(len(names) / 3.5)]])
 
 
 def _tally(lines: list[Lines], problem: Problem) -> str:

@@ -13,6 +13,8 @@ from picasso_gui.experiments.matching_input import Picture
 from picasso_gui.experiments.matching_scores import Lines
 from picasso_gui.gui.theme import Theme, faded
 
+SOUND = "#17b894"
+"""Of good lines. It shows on light and dark pictures alike, which the theme's green does not."""
 _GAP, _MARGIN, _REACH = 6, 1.18, 10
 
 
@@ -99,7 +101,7 @@ class MatchStrip(QWidget):
         if chain:
             shown &= np.arange(len(shown)) == chain.get(tile, -1)
         faulty = (lines if self._blend > 0.7 else before).faulty
-        sound = faded(theme.good, 1 if chain else 0.55), 2 if chain else 1
+        sound = faded(SOUND, 1 if chain else 0.85), 2 if chain else 1
         for chosen, (colour, width) in ((~faulty, sound), (faulty, (QColor(theme.bad), 2))):
             painter.setPen(QPen(colour, width * theme.scale))
             painter.drawLines([QLineF(*segment) for segment in segments[shown & chosen].tolist()])

@@ -26,10 +26,11 @@ class PairMatrix(HeatMap):
         self._rings.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         self.canvas.setCursor(Qt.CursorShape.PointingHandCursor)
         self.canvas.scene().sigMouseClicked.connect(self._pick)
-        self.note.say("Click a cell to see its two frames.")
+        self.note.say("◣ Input   ◥ Now. Click to see a pair.")
 
-    def show_pairs(self, shares: Floats, frames: Ints, top: float, chosen: Sequence[int]) -> None:
-        """`frames` are those of the rows, and `top` is the share with the deepest colour."""
+    def show_pairs(self, given: Floats, now: Floats, frames: Ints, top: float, chosen: Sequence[int]) -> None:
+        """`given` goes below the diagonal and `now` above. `top` is the share with the deepest colour."""
+        shares = np.where(np.tri(len(frames), dtype=bool), given, now)
         self._frames, last = frames, len(self._shades) - 1
         names = [f"{top * k / last:.0%}" for k in range(last + 1)]
         self.show_classes(np.ceil(shares * last / top), self._shades, names)
@@ -37,7 +38,7 @@ class PairMatrix(HeatMap):
         for side in ("left", "bottom"):
             self.name_cells(side, ticks)
         cells = np.interp(chosen, frames, np.arange(len(frames)))
-        self._rings.setData(cells[1:], cells[:-1])
+        self._rings.setData(np.maximum(cells[1:], cells[:-1]), np.minimum(cells[1:], cells[:-1]))
 
     def _pick(self, event: Any) -> None:
         spot = self.view.mapSceneToView(event.scenePos())
