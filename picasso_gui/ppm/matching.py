@@ -45,6 +45,8 @@ class Matching:
     """The start, PPM on the pairwise matches, or PPM on the shape that the frames share."""
     pairwise: Pairwise
     """The input matches: `pairwise.between(i, j)`, or `pairwise.match(i, js).partners` for many pairs."""
+    rigid: bool | None = None
+    """Whether the frames proved to be views of one rigid object. None until a shape has been learnt."""
 
     @property
     def rotated(self) -> bool:
@@ -89,7 +91,7 @@ def matching_stages(
         described = checked_descriptors(descriptors, checked)
     pairwise = Pairwise(checked, described, rotated, refined=method == "best")
     if method == "paper":
-        require_memory(12 * n * n * width, "The published method", 'Use method="best", or fewer frames.')
+        require_memory(16 * n * n * width, "The published method", 'Use method="best", or fewer frames.')
         graph = match_graph(pairwise, *np.triu_indices(n, 1))
         yield from _ppm_stages(graph, spectral_start(graph, rng), pairwise)
     else:
@@ -102,8 +104,8 @@ def _best_stages(asked: Pairwise, rng: np.random.Generator) -> Iterator[Matching
     graph = match_graph(pairwise, *chosen_pairs(pairwise, rng))
     for stage in _ppm_stages(graph, greedy_start(graph), pairwise):
         yield replace(stage, stop=None)
-    for labels, stop in consensus_steps(pairwise, turned, pairwise.frames.padded(stage.labels), rng):
-        earlier, stage = stage, _stage(labels, stop, "shape", pairwise)
+    for labels, stop, rigid in consensus_steps(pairwise, turned, pairwise.frames.padded(stage.labels), rng):
+        earlier, stage = stage, replace(_stage(labels, stop, "shape", pairwise), rigid=rigid)
         if not all(map(np.array_equal, earlier.labels, stage.labels)):
             yield replace(stage, stop=None)
     yield stage

@@ -6,29 +6,35 @@ from functools import partial
 
 import numpy as np
 
+from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.ppm.matching_graph import as_labels, as_weights, best_labels, onto_assignments, renumbered
 from picasso_gui.ppm.matching_pairs import Pairwise, squared
-from picasso_gui.ppm.matching_shape import Shape, learn_shape
+from picasso_gui.ppm.matching_shape import AREA, Shape, learn_shape
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
 FEWEST_FRAMES, FEWEST_LANDMARKS = 5, 4
 """Below these there is no shape to learn."""
 ROUNDS, STEPS = 6, 4
-RETRIED, GUIDES = 16, 6
-"""In a round, at least this many frames are retried, each by way of this many others."""
+RETRIED_POINTS, GUIDES = 400, 6
+"""In a round, frames that hold at least this many points are retried, each by way of this many others."""
 
 
 def consensus_steps(
     upright: Pairwise, turned: Pairwise, labels: Ints, rng: np.random.Generator
-) -> Iterator[tuple[Ints, Stop]]:
-    """Rounds of: learn the shape, drop what is no landmark, retry the worst frames, and PPM against the shape."""
+) -> Iterator[tuple[Ints, Stop, bool]]:
+    """Rounds of: learn the shape, revise its landmarks, retry the worst frames, and PPM against the shape.
+
+    Yields the labels, how the run has ended if no more follow, and whether the shape is rigid.
+    """
     frames, earlier = upright.frames, labels
     for _ in range(ROUNDS):
         labels = renumbered(labels)
         if np.count_nonzero(frames.counts) < FEWEST_FRAMES or labels.max() + 1 < FEWEST_LANDMARKS:
             return
         before, shape = labels, learn_shape(frames, labels)
+        if (grown := _with_new_landmark(shape, labels)) is not None:
+            labels, shape = grown, learn_shape(frames, grown)
         kept = _landmarks_with_evidence(shape, labels)
         if kept.sum() >= FEWEST_LANDMARKS and not kept.all():
             labels = renumbered(np.where(kept[labels], labels, -1))
@@ -36,9 +42,9 @@ def consensus_steps(
         start = as_weights(_retried(shape, labels, (upright, turned), rng), len(shape.mean))
         for step in iterate(partial(_product, shape), onto_assignments(frames), start, max_steps=STEPS):
             labels = as_labels(step.weights)
-            yield labels, Stop.STEP_LIMIT
+            yield labels, Stop.STEP_LIMIT, shape.rigid
         if np.array_equal(labels, before) or np.array_equal(labels, earlier):
-            yield labels, Stop.CONVERGED if np.array_equal(labels, before) else Stop.OSCILLATING
+            yield labels, Stop.CONVERGED if np.array_equal(labels, before) else Stop.OSCILLATING, shape.rigid
             return
         earlier = before
 
@@ -53,13 +59,28 @@ def _product(shape: Shape, weights: Weights) -> Weights:
     return _gains(shape, np.arange(len(weights)), as_labels(weights))
 
 
+def _with_new_landmark(shape: Shape, labels: Ints) -> Ints | None:
+    """Labels with one more, if a third of the frames have an unmatched point at about the same place."""
+    n, spare = len(labels), shape.frames.real & (labels < 0)
+    if spare.any(1).sum() < n / 3:
+        return None
+    points = np.concatenate([shape.fit(np.arange(n)[part], labels[part]).points for part in shape.parts(n)])
+    reach, best = 12 * np.median(shape.noise) + 0.5 / len(shape.mean), np.zeros(spare.shape, bool)
+    for place in progress.track("Looking for more landmarks", points[spare][:: spare.sum() // 100 + 1]):
+        misses = np.where(spare, squared(points - place), np.inf)
+        near = (misses < reach) & (np.arange(spare.shape[1]) == misses.argmin(1)[:, None])
+        best = near if near.sum() > best.sum() else best
+    return np.where(best, len(shape.mean), labels) if best.sum() >= n / 3 else None
+
+
 def _landmarks_with_evidence(shape: Shape, labels: Ints) -> Bools:
     """Those whose points are explained worse as clutter, or as a commoner landmark that their frames lack."""
     n, presence = len(labels), shape.presence
     common = presence > presence.max() / 2
     doubtful = replace(shape, clutter=shape.clutter + presence[~common].sum())
     rank = np.argsort(np.argsort(presence))
-    evidence = n * np.log1p(-presence) - np.log(n)
+    # Occam's factor: a landmark's place was free to be fitted anywhere in the frame.
+    evidence = n * np.log1p(-presence) - np.log1p(AREA * n * presence / (2 * np.pi * shape.noise))
     for part in shape.parts(n):
         fit = shape.fit(np.arange(n)[part], labels[part])
         frame, point = np.nonzero(labels[part] >= 0)
@@ -85,7 +106,7 @@ def _retried(shape: Shape, labels: Ints, matchers: tuple[Pairwise, ...], rng: np
     counts, n = shape.frames.counts, len(labels)
     scores, angles = _scores(shape, np.arange(n), labels)
     order = np.argsort(np.where(counts > 2, scores / np.maximum(counts, 1), np.inf))
-    worst, good = order[: max(RETRIED, n // 5)], order[n // 3 :]
+    worst, good = order[: max(RETRIED_POINTS // labels.shape[1], n // 5)], order[n // 3 :]
     which = np.repeat(worst, GUIDES)
     borrowed = []
     for matcher in matchers:

@@ -10,7 +10,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.errors import InputError
 
-MAX_POINTS = 1000
+MAX_POINTS = 500
 RINGS, SECTORS = 5, 12
 
 

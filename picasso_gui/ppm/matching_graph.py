@@ -12,6 +12,7 @@ from picasso_gui.ppm.matching_pairs import Pairwise, assign, batches
 from picasso_gui.ppm.solver import Projection, Weights
 
 SIMILAR, RANDOM, CANDIDATES = 8, 4, 60
+SHARPNESS = 6
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,12 @@ class MatchGraph:
 
 
 def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:
-    """A match weighs its closeness times the fourth power of its pair's quality; unrefined, it weighs 1."""
+    """A match weighs its closeness times a power of its pair's quality; unrefined, it weighs 1."""
     from scipy.sparse import csr_array
 
     n, width = pairwise.frames.points.shape
     found = pairwise.match(first, second)
-    strength = found.quality**4 if pairwise.refined else np.ones(len(first))
+    strength = found.quality**SHARPNESS if pairwise.refined else np.ones(len(first))
     blocks, links = [], []
     for frame in progress.track("Joining the matches", range(n)):
         pairs = np.flatnonzero((first == frame) | (second == frame))

@@ -1,7 +1,7 @@
 """The shape that the frames share: a mean, and a covariance of all landmarks' coordinates.
 
-A rigid object gives a covariance of low rank and little noise, a deformable one a broad covariance, so
-neither needs a switch. A frame is always judged without its own share, or its errors would vouch for themselves.
+A rigid object's covariance spans the affine views of its points in 3D. A deformable one's is learnt from the
+frames, and each is judged without its own share of it, or its errors would vouch for themselves.
 """
 
 from collections.abc import Iterator
@@ -12,12 +12,13 @@ import numpy as np
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.matching_frames import Frames
 from picasso_gui.ppm.matching_pairs import batches, pick, squared
+from picasso_gui.ppm.matching_rigid import rigid_structure
 
 MODES = 24
-PRIOR_FRAMES = 4
+PRIOR_FRAMES = 8
 """How many frames' worth of belief goes to smooth deformations that no frame has shown."""
 TAILS = 6
-"""Degrees of freedom of Student's t."""
+"""Degrees of freedom of Student's t; fewer where few frames leave the spread itself in doubt."""
 AREA = 8
 """Over which clutter spreads, in a frame of RMS radius 1."""
 LEAST_NOISE = 1e-5
@@ -57,6 +58,7 @@ class Shape:
     """The share of frames that show each landmark."""
     clutter: float
     """Unmatched points a frame."""
+    rigid: bool = False
 
     def fit(self, which: Ints, labels: Ints) -> Fit:
         """Gaussian conditioning by Woodbury's identity, so the cost is linear in the landmarks."""
@@ -93,7 +95,8 @@ class Shape:
         xx, xy, _, yy = np.moveaxis(fit.precision.reshape(len(miss), 1, -1, 4), -1, 0).astype(np.float32)
         strain = xx * miss.real**2 + 2 * xy * miss.real * miss.imag + yy * miss.imag**2
         peak = np.log(np.maximum(xx * yy - xy**2, 1e-12)) / 2 + self._odds(fit)[:, None].astype(np.float32)
-        gains: Floats = peak - (TAILS / 2 + 1) * np.log1p(np.abs(strain) / TAILS)
+        tails = min(TAILS, len(self.own) / 4)
+        gains: Floats = peak - (tails / 2 + 1) * np.log1p(np.abs(strain) / tails)
         return gains
 
     def score(self, fit: Fit) -> Floats:
@@ -146,6 +149,12 @@ def learn_shape(frames: Frames, labels: Ints) -> Shape:
         strain /= np.maximum(2 * seen.sum(1) - 4, 1)
         trust = np.minimum(1, 2 * (np.median(strain) + 1e-9) / (strain + 1e-9)) ** 2
         noise = _noise(misses, seen)
+    if rigid := rigid_structure(mean + offsets @ np.array([1, 1j]), seen, mean):
+        structure, misses = rigid
+        modes = np.kron(structure, np.eye(2)).reshape(len(mean), 2, 8) * np.sqrt(len(mean)) / 2
+        # The mean of rigid views is one too, but for wrong matches, which this takes out of it.
+        mean = structure @ (structure.T @ mean)
+        return Shape(frames, mean, modes, np.zeros((n, 8)), 2 * _noise(misses, seen), presence, clutter, True)
     return replace(shape, noise=noise)
 
 
