@@ -1,9 +1,18 @@
-"""Joint search against the paper's two phases: answers, calibration and speed. Answers are simulated,
-except those about shoes, which are looked up in people's judgements."""
+"""Joint search against the paper's two phases.
 
+Answers are simulated, except those about shoes, which are looked up in people's judgements. The two phases
+never try to show the target, so they also count as done when it is their best guess. The shoes have no
+groups, so there the first phase has nothing to do. In a search that runs on, the target is chosen whenever
+it shows. Means come with their standard errors.
+"""
+
+import os
 import time
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing import get_context
+from unittest.mock import patch
 
 import numpy as np
 
@@ -12,15 +21,13 @@ from picasso_gui import Collection, Search
 from picasso_gui.experiments.search_worlds import synthetic_world
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 
-RUNS = 200
-
 
 def _any_item(items, seed):
     return int(np.random.default_rng([seed, 7]).integers(len(items)))
 
 
 @cache
-def cifar(seen_as=None, normalise=True):
+def cifar(seen_as=None):
     """Like every case: the items, and a function from a seed to a target and its answerer."""
     stored = np.load(DATA / "cifar10" / "features.npz")
     items = Collection(stored["features"], stored["groups"])
@@ -28,9 +35,13 @@ def cifar(seen_as=None, normalise=True):
 
     def person(seed):
         target = _any_item(items, seed)
-        return target, DistanceAnswerer(seen, target, normalise=normalise, seed=seed)
+        return target, DistanceAnswerer(seen, target, normalise=True, seed=seed)
 
     return items, person
+
+
+def second_opinion():
+    return cifar("second_opinion.npy")
 
 
 @cache
@@ -66,20 +77,22 @@ def equation_1():
     return items, person
 
 
-def answers_until_shown(case, runs=RUNS, most=300, **options):
+def answers_until_shown(case, runs, most=300, or_best=False, **options):
     """For each search, the answers given before the target is on screen, or `most`."""
     items, person = case
     counts = []
     for seed in range(runs):
         (target, answer), search = person(seed), Search(items, seed=seed, **options)
         while target not in (shown := search.ask()) and len(search.history) < most:
+            if or_best and search.best() == [target]:
+                break
             search.tell(answer(shown))
         counts.append(len(search.history))
     return np.array(counts)
 
 
-def long_searches(case, runs=RUNS, answers=60):
-    """Shares with the target in the 90% set (each tenth answer), first at the end, and called chance."""
+def long_searches(case, runs, answers=60, recognises=True):
+    """Shares with the target in the 90% set (each tenth answer), first if shown, and ever called chance."""
     items, person = case
     covered, first, alarms = [], [], []
     for seed in range(runs):
@@ -87,18 +100,20 @@ def long_searches(case, runs=RUNS, answers=60):
         held, alarm = [], False
         for _ in range(answers // 10):
             for _ in range(10):
-                search.tell(answer(search.ask()))
+                shown = search.ask()
+                search.tell(shown.index(target) if recognises and target in shown else answer(shown))
             held.append(target in search.credible_set())
             alarm |= search.fit.no_better_than_chance
         covered.append(held)
-        first.append(search.best() == [target])
+        if any(target in shown for shown, _ in search.history):
+            first.append(search.best() == [target])
         alarms.append(alarm)
-    return np.mean(covered, axis=0), np.mean(first), np.mean(alarms)
+    return np.mean(covered, axis=0), np.mean(first or [0]), np.mean(alarms)
 
 
-def guessing(case):
-    items, _ = case
-    return items, lambda seed: (0, DistanceAnswerer(items.features, 0, careless=1, seed=seed))
+def guessers_caught(items, runs, answers):
+    case = items, lambda seed: (0, DistanceAnswerer(items.features, 0, careless=1, seed=seed))
+    return long_searches(case, runs, answers, recognises=False)[2]
 
 
 def between_items(dimensions, count, runs, answers=60):
@@ -141,37 +156,64 @@ def _summary(counts, most):
     return f"{mean} ({np.mean(counts == most):.0%} not found in {most})" if most in counts else mean
 
 
-def _cases():
-    yield "equation (1), 10 subspaces of 500", equation_1(), 300, "32"
+def _finding(name, case, runs, most, target):
+    joint = answers_until_shown(case(), runs, most)
+    paper = answers_until_shown(case(), 86, most, or_best=True, strategy="bayesian")
+    baseline = f"{_summary(paper, most)}, two phases"
+    return [Row(f"Answers until the target shows: {name}", _summary(joint, most), baseline, target)]
+
+
+def _running_on(name, case):
+    covered, first, alarms = long_searches(case(), 43)
+    coverage = f"{covered.min():.0%} to {covered.max():.0%}"
+    ending = f"{first:.0%} of shown targets ranked first, {alarms:.0%} ever called chance"
+    return [
+        Row(f"Target in the 90% set, after 10 to 60 answers: {name}", coverage, target="90%"),
+        Row(f"After 60 answers: {name}", ending),
+    ]
+
+
+def _grids():
+    counts = answers_until_shown(second_opinion(), 200, choices=8)
+    what = "Answers with 8 choices: CIFAR-10, another network's features"
+    return [Row(what, _summary(counts, 300), target="16")]
+
+
+def _guessing():
+    return [
+        Row("Random answers called chance within 100", f"{guessers_caught(equation_1()[0], 40, 100):.0%}")
+    ]
+
+
+def _unlisted(dimensions):
+    error, nearest = between_items(dimensions, 500, 20).mean(axis=1)
+    what = f"Distance to an unlisted target after 60 answers, 500 items in {dimensions} dimensions"
+    return [Row(what, f"{error:.3f}", f"{nearest:.3f} (the nearest item)")]
+
+
+def _jobs():
+    cases = [("equation (1), 10 subspaces of 500", equation_1, 300, 300, "32")]
     if (DATA / "cifar10").exists():
-        yield "CIFAR-10, same features, 10% careless", cifar(), 300, "15"
-        yield "CIFAR-10, another network's features, 10% careless", cifar("second_opinion.npy"), 300, "55"
+        cases.append(("CIFAR-10, same features, 10% careless", cifar, 150, 300, "15"))
+        cases.append(("CIFAR-10, another network's features, 10% careless", second_opinion, 300, 300, "55"))
     if (DATA / "shoes").exists():
-        yield "shoes, people's judgements", shoes(), 100, "8"
+        cases.append(("shoes, people's judgements", shoes, 430, 100, "8"))
+    yield from ((_finding, *case) for case in cases)
+    if (DATA / "cifar10").exists():
+        yield (_grids,)
+    yield from ((_running_on, *case[:2]) for case in cases)
+    yield (_guessing,)
+    yield from ((_unlisted, dimensions) for dimensions in (2, 4, 8))
 
 
 def measure():
-    for name, case, most, target in _cases():
-        joint = answers_until_shown(case, most=most)
-        paper = answers_until_shown(case, 150, most, strategy="bayesian")
-        baseline = f"{_summary(paper, most)}, two phases"
-        yield Row(f"Answers until the target shows: {name}", _summary(joint, most), baseline, target)
-        covered, first, alarms = long_searches(case, 100)
-        measured = f"{covered.min():.0%} to {covered.max():.0%}"
-        yield Row(f"Target in the 90% set, after 10 to 60 answers: {name}", measured, target="90%")
-        yield Row(f"After 60 answers: {name}", f"{first:.0%} ranked first, {alarms:.0%} ever called chance")
-    if (DATA / "cifar10").exists():
-        grids = answers_until_shown(cifar("second_opinion.npy"), choices=8)
-        yield Row(
-            "Answers with 8 choices: CIFAR-10, another network's features", _summary(grids, 300), target="16"
-        )
-    yield Row(
-        "Random answers called chance within 60", f"{long_searches(guessing(equation_1()), 100)[2]:.0%}"
-    )
-    for dimensions in (2, 4, 8):
-        error, nearest = between_items(dimensions, 500, 40).mean(axis=1)
-        what = f"Distance to an unlisted target after 60 answers, 500 items in {dimensions} dimensions"
-        yield Row(what, f"{error:.3f}", f"{nearest:.3f} (the nearest item)")
+    # Counts of answers do not depend on the load, so they share the cores, with one thread each.
+    with (
+        patch.dict(os.environ, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1"),
+        ProcessPoolExecutor(2, get_context("spawn")) as pool,
+    ):
+        for job in [pool.submit(*job) for job in _jobs()]:
+            yield from job.result()
     for count, dimensions, target in ((5000, 384, "10 ms"), (100_000, 64, ""), (1_000_000, 64, "100 ms")):
         ms, size = question_cost(count, dimensions)
         what = f"Joint search's next question, {count:,} items of {dimensions} features"

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.search.collection import Collection
-from picasso_gui.search.models import gap_among
+from picasso_gui.search.geometry import gap_among
 from picasso_gui.search.subspace import subspace_of
 
 

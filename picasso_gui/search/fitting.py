@@ -9,12 +9,14 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks
-from picasso_gui.search.geometry import Comparison, Points, geometry_of
-from picasso_gui.search.models import Family, families_for, gap_among
+from picasso_gui.search.geometry import Comparison, Points, gap_among, geometry_of
+from picasso_gui.search.models import Family, families_for
 
 FEWEST_FOR_VERDICT = 20
 ODDS_FOR_VERDICT = 10
 """How much likelier guessing must be than the models for that verdict."""
+ODDS_WITH_GROUPS = 50
+"""In a search by equation (1), even faithful answers are coin flips until the subspace is found."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,10 @@ class Fit:
     no_better_than_chance: bool
 
 
-def verdict(model: tuple[Family, int], errors: int, count: int, log_evidence: float) -> Fit:
+def verdict(model: tuple[Family, int], errors: int, count: int, log_evidence: float, odds: float) -> Fit:
     if not count:
         return Fit("No answers yet", 0.0, False)
-    guessing = count >= FEWEST_FOR_VERDICT and log_evidence < -np.log(ODDS_FOR_VERDICT)
+    guessing = count >= FEWEST_FOR_VERDICT and log_evidence < -np.log(odds)
     family, rung = model
     words = "The answers fit no model: they are no better than chance" if guessing else family.describe(rung)
     return Fit(words, errors / count, bool(guessing))
@@ -36,8 +38,8 @@ def verdict(model: tuple[Family, int], errors: int, count: int, log_evidence: fl
 
 def chances_of(family: Family, shown: Points, targets: Points) -> Floats:
     """(position, model, question): each position's chance, for questions (k, n) with a target each."""
-    comparison = Comparison.paired(shown, targets)
-    costs, gaps = family.costs(comparison), gap_among(shown.coordinates)
+    comparison = Comparison(shown, targets)
+    costs, gaps = family.costs(comparison), gap_among(family.places(shown))
     return np.array([family.chance(costs, comparison.inside, gaps, place) for place in range(len(shown))])
 
 
@@ -63,7 +65,7 @@ def fit_triplets(items: Collection, triplets: ArrayLike, normalise: bool | None 
     # With many answers, someone looser than every model loses to chance while clearly beating it.
     agreeing = len(rows) - 2 * int(errors[: len(families[0])].min())
     evidence = np.inf if agreeing > 3 * np.sqrt(len(rows)) else float(np.logaddexp.reduce(logs))
-    return verdict(models[best], int(errors[best]), len(rows), evidence)
+    return verdict(models[best], int(errors[best]), len(rows), evidence, ODDS_FOR_VERDICT)
 
 
 def _checked(triplets: ArrayLike, count: int) -> Ints:

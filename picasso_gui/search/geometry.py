@@ -14,7 +14,7 @@ from picasso_gui.search.subspace import principal_components
 
 TINY = 1e-12
 _SAMPLE = 400
-_GIST_RANK = 192
+_GIST_RANK = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,30 +45,43 @@ class Points:
         )
 
     @cached_property
-    def probes(self) -> Floats:
-        """Their products with other coordinates are the plain products [0] and those of the gists [1]."""
-        return np.array([self.coordinates, self.coordinates @ self.blur @ self.blur.T])
+    def gists(self) -> Floats:
+        """Scaled to unit length."""
+        return np.asarray(times(self.coordinates, self.blur) / np.sqrt(self.gist_squares + TINY)[..., None])
+
+
+def times(vectors: Floats, matrix: Floats) -> Floats:
+    """`vectors @ matrix` as one product, where numpy would make one for each leading index."""
+    return (vectors.reshape(-1, len(matrix)) @ matrix).reshape(*vectors.shape[:-1], matrix.shape[1])
+
+
+def gap_among(coordinates: Floats) -> Floats:
+    """The root mean square distance between points (k, ..., d): for a pair, ‖p − q‖."""
+    squares = ((coordinates - coordinates.mean(axis=0)) ** 2).sum(axis=(0, -1))
+    return np.asarray(np.sqrt(2 * squares / (len(coordinates) - 1) + TINY))
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """How shown items (first axis) stand to possible targets (last axis)."""
+    """How shown items (k, n) stand to n targets, one for each question; or items (k, 1) to every target."""
 
-    products: Floats
-    """Of the coordinates [0] and of the gists [1]."""
     shown: Points
     targets: Points
 
     @classmethod
     def of(cls, shown: Points, targets: Points) -> "Comparison":
-        """Each shown item against each target, in one pass over the targets."""
-        products = shown.probes.reshape(2 * len(shown), -1) @ targets.coordinates.T
-        return cls(products.reshape(2, len(shown), -1), shown[np.arange(len(shown))[:, None]], targets)
+        """Each shown item against each target."""
+        return cls(shown[np.arange(len(shown))[:, None]], targets)
 
-    @classmethod
-    def paired(cls, shown: Points, targets: Points) -> "Comparison":
-        """Questions (k, n) against one target each."""
-        return cls(np.vecdot(shown.probes, targets.coordinates), shown, targets)
+    def products_with(self, vectors: Floats) -> Floats:
+        """Of the targets' coordinates and a vector for each shown item."""
+        if vectors.shape[1] == 1:
+            return vectors[:, 0] @ self.targets.coordinates.T
+        return np.asarray(np.vecdot(vectors, self.targets.coordinates))
+
+    @cached_property
+    def products(self) -> Floats:
+        return self.products_with(self.shown.coordinates)
 
     @cached_property
     def inside(self) -> Bools:
@@ -77,7 +90,7 @@ class Comparison:
 
     @cached_property
     def squared_distances(self) -> Floats:
-        return np.asarray(np.maximum(self.shown.squares + self.targets.squares - 2 * self.products[0], 0))
+        return np.asarray(np.maximum(self.shown.squares + self.targets.squares - 2 * self.products, 0))
 
     @cached_property
     def distances(self) -> Floats:
@@ -86,16 +99,8 @@ class Comparison:
     @cached_property
     def chords(self) -> Floats:
         """The distances once every point is scaled to unit length."""
-        return _chords(self.products[0], self.shown.squares, self.targets.squares)
-
-    @cached_property
-    def gist_chords(self) -> Floats:
-        return _chords(self.products[1], self.shown.gist_squares, self.targets.gist_squares)
-
-
-def _chords(products: Floats, first_squares: Floats, second_squares: Floats) -> Floats:
-    doubled = products * (2 / np.sqrt(first_squares + TINY)) / np.sqrt(second_squares + TINY)
-    return np.asarray(np.sqrt(np.abs(2 - doubled)))
+        doubled = self.products * (2 / np.sqrt(self.shown.squares + TINY))
+        return np.asarray(np.sqrt(np.abs(2 - doubled / np.sqrt(self.targets.squares + TINY))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +114,7 @@ class Geometry:
     """The standard deviation of the distances from a typical item to the others."""
     chord_deviation: float
     gist_deviation: float
+    """The same, of the cosines between gists."""
     spread: float
     """As `Subspace.spread`, pooled over the groups."""
 
@@ -138,7 +144,8 @@ def _measure(items: Collection) -> Geometry:
     points = Points.at(coordinates, items.group_index, _blur(coordinates, rng))
     sample = points[rng.choice(len(items), min(len(items), _SAMPLE), replace=False)]
     among = Comparison.of(sample, sample)
-    distance, chord, gist = map(_deviation, (among.distances, among.chords, among.gist_chords))
+    gist_distances = 1 - sample.gists @ sample.gists.T
+    distance, chord, gist = map(_deviation, (among.distances, among.chords, gist_distances))
     return Geometry(points, origin, unit, distance, chord, gist, _spread(sample))
 
 

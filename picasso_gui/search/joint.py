@@ -4,7 +4,15 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.search.collection import Collection
-from picasso_gui.search.fitting import Fit, chances_of, count_errors, verdict
+from picasso_gui.search.fitting import (
+    FEWEST_FOR_VERDICT,
+    ODDS_FOR_VERDICT,
+    ODDS_WITH_GROUPS,
+    Fit,
+    chances_of,
+    count_errors,
+    verdict,
+)
 from picasso_gui.search.geometry import geometry_of
 from picasso_gui.search.models import families_for
 from picasso_gui.search.posterior import Posterior, chance_of_neither, draw, neither_threshold
@@ -12,7 +20,7 @@ from picasso_gui.search.questions import Planner, leaders
 
 DRAWS = 320
 POOL = 2048
-LEADERS, LIKELY, WIDE = 24, 72, 32
+LEADERS, LIKELY, WIDE = 24, 56, 72
 """Candidates: the most probable items, draws from the posterior, and draws from a flattened posterior."""
 BONUS = 3.0
 """The worth, in nats, of showing the target: about what is left to learn when that becomes likely."""
@@ -20,6 +28,11 @@ OVERLOOKED = 0.003
 """The chance that someone who claims the target lets it pass."""
 MOVING_ON = 0.02
 """Without claims, the weight that asking gives to an item that has been shown."""
+CONFIRM_AFTER, CONFIRM_EVERY, CONFIRM_SHARE = 40, 3, 0.05
+"""A leader that has been shown returns after this many choices, this often, if it holds this share.
+
+Sooner or more readily, it would take places from unseen items, and so delay the target's first showing.
+"""
 SHOW_AGAIN = 0.5
 """Items are shown again only once they together hold this share in spite of that discount."""
 
@@ -54,7 +67,13 @@ class Joint:
         if (others := ~np.isin(candidates, self._skipped)).sum() >= self._choices:
             candidates, bonus = candidates[others], bonus[others]
         planner = Planner(self.posterior, draws, self.geometry.points[candidates], bonus, self._rng)
-        return tuple(candidates[planner.best(self._choices)].tolist())
+        return tuple(candidates[planner.best(self._choices, self._checking())].tolist())
+
+    def _checking(self) -> bool:
+        """Informative questions are toss-ups, which hardly expose guessing. In doubt, mix in easy ones."""
+        count = len(self._chosen_first)
+        doubt = self.posterior.log_evidence < -np.log(ODDS_FOR_VERDICT)
+        return bool(doubt and count >= FEWEST_FOR_VERDICT and count % 2)
 
     def _options(self) -> tuple[Ints, Ints, Floats]:
         """Draws of the target, the items worth showing, and the bonus for showing each."""
@@ -73,7 +92,20 @@ class Joint:
         ranked = (logs + 1e-3 * noise[0], LEADERS), (logs + noise[0], LIKELY), (logs / 4 + noise[1], WIDE)
         candidates = np.unique(np.concatenate([pool[leaders(keys, count)] for keys, count in ranked]))
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
-        return draws, candidates, BONUS * weights[candidates]
+        bonus = BONUS * weights[candidates]
+        if (due := self._leader_to_confirm()) is not None:
+            others = candidates != due
+            candidates, bonus = np.append(candidates[others], due), np.append(bonus[others], BONUS)
+        return draws, candidates, bonus
+
+    def _leader_to_confirm(self) -> int | None:
+        """Without claims, only showing it again tells the target from a neighbour that also won once."""
+        if self._claims or not self._listed or len(self._chosen_first) < CONFIRM_AFTER:
+            return None
+        leader = int(self.posterior.weights.argmax())
+        rested = all(leader not in question for question in self._chosen_first[1 - CONFIRM_EVERY :])
+        due = rested and self._seen[leader] and self.posterior.weights[leader] >= CONFIRM_SHARE
+        return leader if due else None
 
     def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
         if chosen is None:
@@ -127,4 +159,5 @@ class Joint:
             questions = np.array([question for question in self._chosen_first if len(question) == size])
             chances = chances_of(family, self.geometry.points[questions.T], posterior.targets[[target]])
             errors += int(count_errors(chances)[rung])
-        return verdict(model, errors, len(self._chosen_first), posterior.log_evidence)
+        odds = ODDS_WITH_GROUPS if len(self._items.labels) > 1 else ODDS_FOR_VERDICT
+        return verdict(model, errors, len(self._chosen_first), posterior.log_evidence, odds)

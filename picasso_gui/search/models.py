@@ -1,12 +1,13 @@
 """The ways of answering that joint search weighs against each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.search.geometry import TINY, Comparison, Geometry
+from picasso_gui.search.geometry import Comparison, Geometry, Points
+from picasso_gui.search.taste import Taste, flattening
 
 NORMALISE_ABOVE = 32
 """With more features than this they are taken for a network's, whose lengths say little."""
@@ -17,8 +18,8 @@ Ladder = list[tuple[float, float, float]]
 
 # The soft rungs are for a person who sees differently from the features, the sharp ones for one who agrees.
 _FULL: Ladder = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
-_DIRECTION: Ladder = [(1.8, 0.1, 1.5), (6, 0.08, 1), (40, 0.08, 1.5)]
-_GIST: Ladder = [(0.6, 0.2, 1.2), (1.3, 0.15, 3), (2.5, 0.1, 1.5)]
+_DIRECTION: Ladder = [(2.5, 0.1, 0.7), (7, 0.08, 0.8), (40, 0.08, 1.5)]
+_GIST: Ladder = [(1.2, 0.2, 2), (2.1, 0.12, 6), (3.6, 0.1, 3)]
 _HEDGE: Ladder = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
 _BISECTOR: Ladder = [(1.3, 0.02, 0.7), (4, 0.02, 1), (12, 0.02, 0.5)]
 _SUBSPACE: Ladder = [(1.5, 0.4, 0.5), (4, 0.2, 2), (10, 0.1, 0.5)]
@@ -31,7 +32,7 @@ class Family:
 
     direction, distance: a softmax of the distance, with or without scaling to unit length. A `lapse` is
         an answer at random.
-    gist: as direction, with the minor components damped.
+    gist: a softmax of the liking under a `taste`, which is learnt along with the target.
     bisector: a logistic curve of the target's distance from the pair's bisector (Canal et al., 2019).
     subspace: equation (1), with `lapse` = 2ρ.
     """
@@ -41,6 +42,7 @@ class Family:
     sharpness: Floats
     lapse: Floats
     weight: Floats
+    taste: Taste | None
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -51,21 +53,33 @@ class Family:
 
     def along_targets(self, rungs: Ints) -> "Family":
         """One model for each target, in place of every model for all of them."""
-        return Family(
-            self.kind, self.unit, self.sharpness[rungs, 0], self.lapse[rungs, 0], self.weight[rungs]
+        return replace(
+            self, sharpness=self.sharpness[rungs, 0], lapse=self.lapse[rungs, 0], weight=self.weight[rungs]
         )
 
     def costs(self, comparison: Comparison) -> Floats:
         """How far each shown item seems from each target."""
+        if self.taste:
+            return self.taste.costs(comparison)
         if self.uses_gaps:
             return comparison.squared_distances
-        if self.kind == "gist":
-            return comparison.gist_chords
         return comparison.chords if self.kind == "direction" else comparison.distances
 
+    def places(self, shown: Points) -> Floats:
+        """The points between which gaps are measured. They have no coordinates where gaps play no part."""
+        if self.taste:
+            return self.taste.places(shown)
+        return shown.coordinates if self.uses_gaps else shown.coordinates[..., :0]
+
+    def scale(self, gaps: Floats) -> Floats | float:
+        """What turns a difference of costs into log odds, at a sharpness of 1."""
+        if self.taste:
+            return flattening(gaps)
+        return 1 / (self.unit * (2 * gaps + 1e-6)) if self.uses_gaps else 1 / self.unit
+
     def chance(self, costs: Floats, inside: Bools, gaps: Floats, chosen: int) -> Floats:
-        """That the item at `chosen` is picked. `gaps` is the distance between the shown items."""
-        scale = 1 / (self.unit * (2 * gaps + 1e-6)) if self.uses_gaps else 1 / self.unit
+        """That the item at `chosen` is picked. `gaps` is the distance between the shown `places`."""
+        scale = self.scale(gaps)
         odds: Floats | int = 1
         for other in range(len(costs)):
             if other != chosen:
@@ -85,7 +99,7 @@ class Family:
         sharpness = float(self.sharpness[rung, 0])
         manner = "Loose" if sharpness < 2 else "Fairly sharp" if sharpness < 6 else "Sharp"
         rule = {
-            "gist": "the main directions of the features",
+            "gist": "the main directions of the features and a taste of their own",
             "direction": "distance between normalised features",
             "distance": "plain distance",
             "bisector": "distance from each pair's bisector",
@@ -105,7 +119,7 @@ def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
     if is_normalised(len(geometry.origin), normalise):
         ladders = [
             ("direction", geometry.chord_deviation, _DIRECTION),
-            ("gist", geometry.gist_deviation, _GIST),
+            ("gist", 1, _GIST),
         ]
         if normalise is None:
             ladders.append(("distance", geometry.distance_deviation, _HEDGE))
@@ -117,11 +131,8 @@ def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
         ("subspace", geometry.spread, _SUBSPACE) if grouped else ("bisector", geometry.spread, _BISECTOR)
     )
     total = sum(weight for *_, ladder in ladders for *_, weight in ladder)
-    tables = [(kind, unit, np.array(ladder, np.float32)) for kind, unit, ladder in ladders]
-    return [Family(kind, unit, rows[:, :1], rows[:, 1:2], rows[:, 2] / total) for kind, unit, rows in tables]
-
-
-def gap_among(coordinates: Floats) -> Floats:
-    """The root mean square distance between points (k, ..., d): for a pair, ‖p − q‖."""
-    squares = ((coordinates - coordinates.mean(axis=0)) ** 2).sum(axis=(0, -1))
-    return np.asarray(np.sqrt(2 * squares / (len(coordinates) - 1) + TINY))
+    families = []
+    for kind, unit, ladder in ladders:
+        rows, taste = np.array(ladder, np.float32), Taste.unknown(geometry) if kind == "gist" else None
+        families.append(Family(kind, unit, rows[:, :1], rows[:, 1:2], rows[:, 2] / total, taste))
+    return families

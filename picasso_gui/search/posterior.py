@@ -1,5 +1,6 @@
 """One exact posterior over (target, answer model), for a finite set of targets."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,13 +9,14 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import require_memory
 from picasso_gui.progress import report
 from picasso_gui.search.answers import sigmoid
-from picasso_gui.search.geometry import Comparison, Points
-from picasso_gui.search.models import Family, gap_among
+from picasso_gui.search.geometry import Comparison, Points, gap_among
+from picasso_gui.search.models import Family
 
 _BLOCK = 2**14
 """Targets handled at once, so that the work on them stays in the processor's cache."""
 _FLOOR = -60
 """Log weights are clipped here: below it single precision turns subnormal, which is slow."""
+_TASTE_DRAWS = 256
 
 
 class Posterior:
@@ -32,18 +34,27 @@ class Posterior:
 
     def observe(self, shown: Points, chosen: int, among_targets: Ints | None = None) -> None:
         """`among_targets`: where the shown items stand among the targets, if they do."""
-        gap = gap_among(shown.coordinates)
+        gaps = [gap_among(family.places(shown)) for family in self.families]
+        taught = [self._taught(family, shown, chosen) for family in self.families]
         before = None if among_targets is None else self.logs[:, among_targets]
         for rows in self._blocks:
             comparison, start = Comparison.of(shown, self.targets[rows]), 0
-            for family in self.families:
+            for family, gap in zip(self.families, gaps, strict=True):
                 chances = family.chance(family.costs(comparison), comparison.inside, gap, chosen)
                 chances *= len(shown)
                 self.logs[start : start + len(family), rows] += np.log(chances, out=chances)
                 start += len(family)
         if before is not None and among_targets is not None:
             self._recognise(before, among_targets, chosen)
+        self.families = taught
         self._changed()
+
+    def _taught(self, family: Family, shown: Points, chosen: int) -> Family:
+        if not family.taste:
+            return family
+        # A fixed seed, so that the same answers always give the same posterior.
+        draws = self.targets[draw(self.weights, _TASTE_DRAWS, np.random.default_rng(0))]
+        return replace(family, taste=family.taste.after(shown, chosen, draws))
 
     def _recognise(self, before: Floats, shown: Ints, chosen: int) -> None:
         """However differently a person judges distance, the target itself is closest to the target."""

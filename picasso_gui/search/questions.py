@@ -1,5 +1,7 @@
 """Which items to show: those whose answer says most, and which may be the target."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
@@ -9,6 +11,8 @@ from picasso_gui.search.posterior import Posterior
 _FIRST_PAIRS, _ROUNDS = 256, 2
 _GRID_SHARPNESS = 6
 """A grid is planned without lapses; this cap on sharpness stands in for them."""
+_Worth = Callable[[Floats], Floats]
+"""Of each pair, from its first item's chances (pair, draw)."""
 
 
 class Planner:
@@ -18,26 +22,27 @@ class Planner:
         self, posterior: Posterior, draws: Ints, candidates: Points, bonus: Floats, rng: np.random.Generator
     ) -> None:
         self._bonus, self._rng, self._count = bonus, rng, len(draws)
-        self._gaps = Comparison.of(candidates, candidates).distances
         self._parts = []
         models, start = posterior.draw_models(draws, rng), 0
         for family in posterior.families:
             if (mine := (start <= models) & (models < start + len(family))).any():
                 comparison = Comparison.of(candidates, posterior.targets[draws[mine]])
                 drawn = family.along_targets(models[mine] - start)
-                self._parts.append((drawn, family.costs(comparison), comparison.inside))
+                gaps = _distances(family.places(candidates))
+                self._parts.append((drawn, family.costs(comparison), comparison.inside, gaps))
             start += len(family)
 
-    def best(self, choices: int) -> list[int]:
-        pair = self._best_pair()
+    def best(self, choices: int, predictable: bool) -> list[int]:
+        """With `predictable`, the first pair is the one whose answer is surest, not the most informative."""
+        pair = self._best_pair(_sureness if predictable else _information)
         return pair if choices == 2 else self._grown(pair, choices)
 
-    def _best_pair(self) -> list[int]:
+    def _best_pair(self, worth: _Worth) -> list[int]:
         """Start from random pairs, then try every partner for the members of the best one."""
         count = len(self._bonus)
         pairs = self._rng.integers(count, size=(2, _FIRST_PAIRS))
         pairs[:, 0] = 0, 1
-        best, tried = pairs[:, self._scores(pairs).argmax()], set[int]()
+        best, tried = pairs[:, self._scores(pairs, worth).argmax()], set[int]()
         for _ in range(_ROUNDS):
             anchors = sorted({*best.tolist(), int(self._bonus.argmax())} - tried)
             if not anchors:
@@ -45,19 +50,20 @@ class Planner:
             tried.update(anchors)
             pairs = np.array([np.repeat(anchors, count), np.tile(np.arange(count), len(anchors))])
             pairs = np.column_stack([best, pairs])
-            best = pairs[:, self._scores(pairs).argmax()]
+            best = pairs[:, self._scores(pairs, worth).argmax()]
         return [int(member) for member in best]
 
-    def _scores(self, pairs: Ints) -> Floats:
-        gaps = self._gaps[pairs[0], pairs[1], None]
-        parts = [family.chance(costs[pairs], inside[pairs], gaps, 0) for family, costs, inside in self._parts]
-        chances = np.concatenate(parts, axis=1)
-        information = _entropy(chances.mean(axis=1)) - _entropy(chances).mean(axis=1)
-        return np.where(pairs[0] == pairs[1], -np.inf, information + self._bonus[pairs].sum(axis=0))
+    def _scores(self, pairs: Ints, worth: _Worth) -> Floats:
+        parts = [
+            family.chance(costs[pairs], inside[pairs], gaps[pairs[0], pairs[1], None], 0)
+            for family, costs, inside, gaps in self._parts
+        ]
+        scores = worth(np.concatenate(parts, axis=1)) + self._bonus[pairs].sum(axis=0)
+        return np.where(pairs[0] == pairs[1], -np.inf, scores)
 
     def _grown(self, shown: list[int], choices: int) -> list[int]:
         """Add the best item in turn, under a softmax whose entropy is log Z − Σ u log u / Z."""
-        logs = self._log_utilities(float(self._gaps[shown[0], shown[1]]))
+        logs = self._log_utilities(shown)
         utilities = np.exp(logs)
         weighted = utilities * logs
         while len(shown) < choices:
@@ -70,11 +76,11 @@ class Planner:
             shown.append(int(scores.argmax()))
         return shown
 
-    def _log_utilities(self, gap: float) -> Floats:
+    def _log_utilities(self, pair: list[int]) -> Floats:
         parts = []
-        for family, costs, inside in self._parts:
-            scale = family.unit * (2 * gap + 1e-6 if family.uses_gaps else 1)
-            logs = -np.minimum(family.sharpness, _GRID_SHARPNESS) * costs.astype(float) / scale
+        for family, costs, inside, gaps in self._parts:
+            scale = family.scale(gaps[pair[0], pair[1]])
+            logs = -np.minimum(family.sharpness, _GRID_SHARPNESS) * costs.astype(float) * scale
             if family.kind == "subspace":
                 lowest = np.where(inside, logs, 0).min(axis=0)
                 logs = np.where(inside, logs, lowest + np.log(family.lapse / 2))
@@ -85,6 +91,19 @@ class Planner:
 def leaders(keys: Floats, count: int) -> Ints:
     """Where the largest keys are, in no order."""
     return np.argpartition(-keys, min(count, len(keys) - 1))[:count]
+
+
+def _distances(points: Floats) -> Floats:
+    products = points @ points.T
+    return np.asarray(np.sqrt(np.abs(products.diagonal()[:, None] + products.diagonal() - 2 * products)))
+
+
+def _information(chances: Floats) -> Floats:
+    return np.asarray(_entropy(chances.mean(axis=1)) - _entropy(chances).mean(axis=1))
+
+
+def _sureness(chances: Floats) -> Floats:
+    return -_entropy(chances.mean(axis=1))
 
 
 def _entropy(chance: Floats) -> Floats:

@@ -5,8 +5,9 @@ from benchmarks import joint as cases
 from picasso_gui import Collection, InputError, Search
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.fitting import chances_of, fit_triplets
-from picasso_gui.search.geometry import geometry_of
+from picasso_gui.search.geometry import Comparison, geometry_of
 from picasso_gui.search.models import families_for
+from picasso_gui.search.taste import Taste
 
 POINTS = np.random.default_rng(0).normal(size=(300, 4))
 GROUPS = np.arange(300) % 3
@@ -94,6 +95,29 @@ def test_a_search_that_runs_on_is_calibrated_and_ranks_the_target_first(items):
     assert alarms <= 0.05
 
 
+def test_a_shown_leader_returns_until_it_is_confirmed():
+    case = GROUPED, lambda seed: (seed, SimulatedAnswerer(GROUPED, seed, gamma=1.5, seed=seed))
+    assert cases.long_searches(case, 12, answers=90)[1] >= 0.9
+
+
+def test_a_taste_predicts_the_next_answer_as_sampling_its_departure_does():
+    geometry, rng = geometry_of(WIDE), np.random.default_rng(0)
+    taste, target = Taste.unknown(geometry), geometry.points[[0]]
+    tastes = target.gists / geometry.gist_deviation + rng.normal(size=(40_000, len(taste.lean)))
+    weights = np.ones(len(tastes))
+    for winner, loser in [(1, 2), (1, 3), (4, 2), (2, 1), (5, 6), (1, 6)]:
+        shown = geometry.points[[winner, loser]]
+        weights *= 0.06 + 0.88 / (1 + np.exp(2.1 * tastes @ (shown.gists[1] - shown.gists[0])))
+        taste = taste.after(shown, 0, target)
+    shown = geometry.points[1:7]
+    likings = tastes @ shown.gists.T
+    expected = np.average(likings, axis=0, weights=weights)
+    assert np.abs(expected - likings.mean(axis=0)).max() > 0.7
+    assert -taste.costs(Comparison.of(shown, target))[:, 0] == pytest.approx(expected, abs=0.25)
+    deviations = np.sqrt(np.cov(likings.T, aweights=weights).diagonal())
+    assert np.linalg.norm(taste.places(shown), axis=1) == pytest.approx(deviations, abs=0.15)
+
+
 def test_wrong_first_answers_are_overcome():
     search, answer = Search(GROUPED), SimulatedAnswerer(GROUPED, 7, rho=0.02)
     for _ in range(6):
@@ -167,7 +191,7 @@ def test_an_unlisted_target_is_located_more_finely_than_the_items_lie():
 
 
 def test_guessing_is_called_chance():
-    assert cases.long_searches(by_distance(PLAIN, careless=1), 10)[2] >= 0.7
+    assert cases.guessers_caught(PLAIN, 10, 60) >= 0.7
 
 
 def test_triplets_are_fitted():
