@@ -9,10 +9,14 @@ if TYPE_CHECKING:
     from picasso_gui.experiments.label_export import triplets as triplets
     from picasso_gui.experiments.label_summary import summarise as summarise
     from picasso_gui.files.collections import load_collection as load_collection
+    from picasso_gui.files.landmarks import load_landmarks as load_landmarks
     from picasso_gui.files.measurements import load_differences as load_differences
     from picasso_gui.files.mesh_export import save_aligned as save_aligned
     from picasso_gui.files.meshes import load_shapes as load_shapes
+    from picasso_gui.files.scans import load_scan as load_scan
     from picasso_gui.ppm.differences import align_differences as align_differences
+    from picasso_gui.ppm.dixon import separate_water_fat as separate_water_fat
+    from picasso_gui.ppm.matching import match_landmarks as match_landmarks
     from picasso_gui.ppm.shapes import align_shapes as align_shapes
     from picasso_gui.search.collection import Collection as Collection
     from picasso_gui.search.search import Search as Search
@@ -28,8 +32,12 @@ _HOMES = {
     "export": "experiments.label_export",
     "load_collection": "files.collections",
     "load_differences": "files.measurements",
+    "load_landmarks": "files.landmarks",
+    "load_scan": "files.scans",
     "load_shapes": "files.meshes",
+    "match_landmarks": "ppm.matching",
     "save_aligned": "files.mesh_export",
+    "separate_water_fat": "ppm.dixon",
     "summarise": "experiments.label_summary",
     "triplets": "experiments.label_export",
 }

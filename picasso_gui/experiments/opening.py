@@ -5,7 +5,7 @@ from pathlib import Path
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.shapes_journal import is_shapes_journal, journal_values
-from picasso_gui.files import albums, arrays, journal, measurements, meshes, pictures
+from picasso_gui.files import albums, arrays, journal, landmarks, measurements, meshes, pictures, scans
 
 _TAKE_ITEMS = ("search", "label")
 
@@ -22,7 +22,11 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
         return ("shapes", journal_values(path)) if is_shapes_journal(path) else ("label", {"session": path})
     if suffix in pictures.SUFFIXES:
         return destination(path.absolute().parent, current)
-    if suffix == "/":
+    if scans.holds_scan(path):
+        panel = "dixon"
+    elif landmarks.holds_landmarks(path):
+        panel = "matching"
+    elif suffix == "/":
         panel = _for_folder(path)
     elif suffix in arrays.SUFFIXES:
         panel = _for_arrays(path)
@@ -42,7 +46,7 @@ def _for_folder(folder: Path) -> str:
         return "label"
     if suffixes & set(arrays.SUFFIXES):
         return "shapes"
-    raise InputError(f"{folder} holds no pictures or shapes. Choose the folder that does.")
+    raise InputError(f"{folder} holds no pictures, shapes, landmarks or scan. Choose the folder that does.")
 
 
 def _for_arrays(path: Path) -> str:

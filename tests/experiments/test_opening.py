@@ -40,3 +40,20 @@ def test_a_folder_opens_by_what_it_holds(tmp_path):
 def test_a_table_opens_by_its_header_or_else_its_shape(tmp_path, text, panels):
     (tmp_path / "t.csv").write_text(text)
     assert [destination(tmp_path / "t.csv", now)[0] for now in (None, "search", "label")] == panels
+
+
+@pytest.mark.parametrize(
+    ("name", "panel"),
+    [
+        ("cifar10/features.npz", "search"),
+        ("cifar10/images.npz", "label"),
+        ("flowers", "label"),
+        ("shapes/chair.npz", "shapes"),
+        ("shapes/chair_meshes", "shapes"),
+        ("house", "matching"),
+        ("willow/Duck", "matching"),
+        ("dixon/ismrm2012_17_shoulder.mat", "dixon"),
+    ],
+)
+def test_real_data_opens_in_its_panel(data, name, panel):
+    assert destination(data / name)[0] == panel
