@@ -1,4 +1,4 @@
-"""Two-point Dixon water-fat separation: PPM picks one of two phasors at each voxel (Zhang et al., MRM 2017)."""
+"""Two-point Dixon separation: PPM picks one of two phasors at each voxel (Zhang et al., MRM 2017)."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -22,9 +22,10 @@ __all__ = ["DixonProblem", "DixonStep", "Method", "WaterFat", "fat_phasors", "se
 
 Method = Literal["best", "paper"]
 
-USUAL_DECAY = 30.0
+USUAL_DECAY = 35.0
 """R₂* of soft tissue, per second."""
-FAT_COST = 0.03
+FAT_COST = 0.05
+"""Of a bright block, where a swap costs about 1 a link. It leans detached organs towards water."""
 LEAN_FAT_COST = 1.0
 NEARLY_ALL = 0.85
 WEAK_EVIDENCE = 0.1
@@ -57,10 +58,10 @@ class DixonStep:
 class DixonProblem:
     """A checked scan: complex `images` (x, y, z, 2), seconds, tesla, mm. Bad input raises InputError.
 
-    `candidates` (x, y, z, 2) holds both unit phasors, the more watery reading first. `tissue` (x, y, z) is False
-    where `magnitude`, the stronger echo's, is background. A choice is a boolean (x, y, z) array, True for
-    candidate 1: `~choice` swaps all, and `choice ^ region_at(choice, voxel)` is a click. To reverse the precession,
-    pass `images.conj()`.
+    `candidates` (x, y, z, 2) holds both unit phasors, the more watery reading first. `tissue` (x, y, z) is
+    False where `magnitude`, the stronger echo's, is background. A choice is a boolean (x, y, z) array, True
+    for candidate 1: `~choice` swaps all, and `choice ^ region_at(choice, voxel)` is a click. To reverse the
+    precession, pass `images.conj()`.
     """
 
     def __init__(
@@ -110,7 +111,7 @@ class DixonProblem:
         return WaterFat(water, fat, fat / np.maximum(water + fat, 1e-37), stop)
 
     def region_at(self, choice: Bools, voxel: tuple[int, int, int]) -> Bools:
-        """The voxels that a click should flip: bounded by jumps of the phasor or by background, where it is empty."""
+        """The voxels that a click flips, bounded by jumps of the phasor or by background; none there."""
         from scipy.ndimage import binary_dilation, binary_erosion
 
         x, y, z = voxel
@@ -159,7 +160,7 @@ def _settle_best(blocks: Blocks) -> Iterator[Settled]:
 def _seems_lean_and_swapped(blocks: Blocks, states: Bools) -> bool:
     """Whether swapping everything would cost little, and a large region came out nearly all fat.
 
-    A lean body has few water-fat borders to fix its sign, and is far likelier than much fat that touches no water.
+    A lean body has few water-fat borders to fix its sign, and is likelier than much fat with no water by it.
     """
     weights = blocks.weights[blocks.tissue] / blocks.weights.sum()
     if blocks.graph(0).bias @ np.where(states, 2, -2) > WEAK_EVIDENCE * blocks.weights.sum():
@@ -177,7 +178,7 @@ def separate_water_fat(
     *,
     method: Method = "best",
 ) -> WaterFat:
-    """Water and fat from two complex echoes (x, y, z, 2), with times in seconds, field in tesla and voxels in mm."""
+    """Water and fat from two complex echoes (x, y, z, 2). Units are seconds, tesla and millimetres."""
     problem = DixonProblem(images, echo_times, field_strength, voxel_size)
     (last,) = deque(problem.settle(method), maxlen=1)
     return problem.separate(last.choice(), last.stop)

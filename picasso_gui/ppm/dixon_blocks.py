@@ -58,7 +58,7 @@ def squared_jump(turns: Complexes, _weights: Floats) -> Floats:
 
 
 def jump_beyond_gradient(turns: Complexes, weights: Floats) -> Floats:
-    """|Pᵢ − Pⱼ| less the field's local gradient, rounded off at the noise and capped, as fields do jump at air."""
+    """|Pᵢ − Pⱼ| less the field's local gradient, rounded off at the noise; capped, as fields jump at air."""
     gradient = unit(blur((turns[0, 0] + turns[1, 1]) * weights, GRADIENT_BLOCKS))
     # Water-fat borders bend that estimate, so make it again from the pairs of readings that agree with it.
     agreement = np.exp(4 * ((turns * gradient.conj()).real - 1))
@@ -102,7 +102,7 @@ class Blocks:
         return grid
 
     def choice(self, states: Bools, candidates: Complexes) -> Bools:
-        """At each voxel (x, y, z), the candidate nearest to the phasor that the nodes' `states` give there."""
+        """At each voxel (x, y, z), the candidate nearest to the phasor of the nodes' `states`."""
         grid, choice = self.on_grid(states), np.empty(candidates.shape[:3], bool)
         for z in progress.track("Choosing phasors", range(len(grid))):
             phasor = self.enlarge(chosen(self.readings.phasors[z], grid[z]) * self.weights[z])
@@ -142,7 +142,7 @@ class Blocks:
         )
 
     def regions(self, states: Bools) -> Ints:
-        """Number each node's region: one across which the phasor is smooth, as it stands or with all flipped."""
+        """Number each node's region: the phasor is smooth across one, as it stands or all flipped."""
         graph, alike, unlike = self._smoothness
         same = states.take(graph.first) == states.take(graph.second)
         # Half of what a link loses when one end flips, against the better of keeping and flipping both.

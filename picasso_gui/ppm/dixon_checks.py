@@ -22,7 +22,8 @@ def checked_images(images: ArrayLike) -> Complexes:
         raise InputError("The images differ in shape. Give one array of shape (x, y, z, 2).") from None
     if scan.ndim != 4 or scan.shape[-1] != 2 or not scan.size:
         raise InputError(
-            f"The images have shape {scan.shape}, but (x, y, z, 2) is needed: two echoes last, and z = 1 for one slice."
+            f"The images have shape {scan.shape}, but (x, y, z, 2) is needed: "
+            "two echoes last, and z = 1 for one slice."
         )
     if scan.dtype.kind not in "biufc":
         raise InputError("The images must hold complex numbers.")

@@ -63,20 +63,20 @@ class Settled(NamedTuple):
 
 
 def settle_plainly(graph: Graph) -> Iterator[Settled]:
-    """The published iteration: from even weights, all nodes step at once and are projected onto the simplex."""
+    """The published iteration: all nodes step at once, and are projected onto the simplex."""
 
     def operator(weights: Weights) -> Weights:
         return graph.pull(weights)[:, None] * np.array([-1, 1], np.float32)
 
     n = len(graph.bias)
-    # μ = 10/σ(L), with the largest coupling of a node's eight neighbours in place of σ.
+    # μ = 10/σ(L), with σ estimated as eight of the strongest links.
     mu = 10 / (8 * float(np.abs(graph.coupling).max(initial=1e-6)))
     for step in iterate(operator, onto_simplex, np.full((n, 2), 0.5, np.float32), mu):
         yield Settled(step.weights[:, 1] > 0.5, n, step.stop)
 
 
 def settle_coarse_to_fine(graph: Graph) -> Iterator[Settled]:
-    """Solve the graph of merged nodes first, so that whole regions turn in one step, then descend from there."""
+    """Solve the graph of merged nodes first, where whole regions turn in a step, then descend."""
     states = graph.bias > 0
     if graph.coupling.any():
         grouping = _group_by_strongest_link(graph)
@@ -115,11 +115,11 @@ def _descend(graph: Graph, states: Bools) -> Iterator[Settled]:
 
 
 def _group_by_strongest_link(graph: Graph) -> Grouping:
-    """A round of Borůvka's algorithm. A negative link joins opposite states, and a zero link joins nothing."""
+    """A round of Borůvka's algorithm. A negative link joins opposite states; a zero link, nothing."""
     nodes = np.arange(len(graph.bias))
     best, done = np.zeros(len(nodes), np.int64), 0
     for first, second, coupling in graph.chunks():
-        # Positive floats sort as their bits do. The link's number in the low half breaks ties, which rules out cycles.
+        # Positive floats sort as their bits do. The link's number breaks ties, which rules out cycles.
         keys = np.abs(coupling).view(np.int32).astype(np.int64) << 32 | np.arange(done, done + len(coupling))
         np.maximum.at(best, first, keys)
         np.maximum.at(best, second, keys)

@@ -49,7 +49,7 @@ def read(echoes: Complexes, fat: Complexes) -> Readings:
 
 
 def _mixtures(first: Floats, second: Floats, fat: Complexes) -> Floats:
-    """Solve |S₁|²·|W + c₂F|² = |S₂|²·|W + c₁F|². In twice the angle it is a sinusoid, so nothing is divided by zero."""
+    """Solve |S₁|²·|W + c₂F|² = |S₂|²·|W + c₁F|². In twice the angle it is a sinusoid, with no pole."""
     ww = first - second
     wf = first * fat[1].real - second * fat[0].real
     ff = first * abs(fat[1]) ** 2 - second * abs(fat[0]) ** 2
