@@ -130,8 +130,8 @@ class DixonProblem:
         # A border need not follow the blocks: along it, take the voxels that the flipped blocks would change.
         changed = blocks.choice(states ^ inside[blocks.tissue], self.candidates) != choice
         for plane, part in zip(self._slices("Finding the region"), inside, strict=True):
-            core = binary_erosion(part | ~blocks.tissue[plane[2]], np.ones((3, 3)), border_value=1)
-            reach = binary_dilation(part, np.ones((3, 3)))
+            core = binary_erosion(part | ~blocks.tissue[plane[2]], np.ones((3, 3), bool), border_value=1)
+            reach = binary_dilation(part, np.ones((3, 3), bool))
             region[plane] = (
                 blocks.enlarge(reach) & (blocks.enlarge(core) | changed[plane]) & self.tissue[plane]
             )

@@ -87,8 +87,8 @@ class Blocks:
 
     def shrink(self, plane: Complexes) -> Complexes:
         for axis, size in enumerate(self.size):
-            plane = np.add.reduceat(plane, np.arange(0, plane.shape[axis], size), axis) / np.float32(size)
-        return plane
+            plane = np.add.reduceat(plane, np.arange(0, plane.shape[axis], size), axis)
+        return np.asarray(plane / float(self.size.prod()))
 
     def enlarge(self, plane: NDArray[T]) -> NDArray[T]:
         return plane.repeat(self.size[0], axis=0).repeat(self.size[1], axis=1)[

@@ -11,6 +11,7 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
+SMALL_GROUP = 16
 CHUNK = 500_000
 """Links handled between two progress reports."""
 
@@ -40,7 +41,7 @@ class Graph:
         signs, total = weights[:, 1] - weights[:, 0], self.bias.copy()
         for first, second, coupling in self.chunks():
             links = coo_array((coupling, (first, second)), (len(signs),) * 2)
-            total += links @ signs + links.T @ signs
+            total += np.asarray(links @ signs) + np.asarray(links.T @ signs)
         return total
 
 
@@ -93,7 +94,9 @@ def cohesive_groups(graph: Graph) -> Ints:
     """
     groups: Ints = np.arange(len(graph.bias), dtype=np.int32)
     while (graph.coupling > 0).any():
-        grouping = _group_by_strongest_link(replace(graph, coupling=np.maximum(graph.coupling, 0)))
+        grouping = _group_by_strongest_link(
+            replace(graph, coupling=np.maximum(graph.coupling, 0)), np.bincount(groups)
+        )
         graph, groups = _merge(graph, grouping), grouping.group[groups]
     return groups
 
@@ -114,8 +117,12 @@ def _descend(graph: Graph, states: Bools) -> Iterator[Settled]:
         yield Settled(step.weights[:, 1] > 0, len(states), step.stop)
 
 
-def _group_by_strongest_link(graph: Graph) -> Grouping:
-    """A round of Borůvka's algorithm. A negative link joins opposite states; a zero link, nothing."""
+def _group_by_strongest_link(graph: Graph, sizes: Ints | None = None) -> Grouping:
+    """A round of Borůvka's algorithm. A negative link joins opposite states; a zero link, nothing.
+
+    Given `sizes`, a large node follows its link only if that is the other end's strongest too. Otherwise two
+    regions that repel each other could be joined through a third.
+    """
     nodes = np.arange(len(graph.bias))
     best, done = np.zeros(len(nodes), np.int64), 0
     for first, second, coupling in graph.chunks():
@@ -126,6 +133,9 @@ def _group_by_strongest_link(graph: Graph) -> Grouping:
         done += len(coupling)
     link = best & 0xFFFFFFFF
     parent = np.where(best >> 32, graph.first[link] + graph.second[link] - nodes, nodes)
+    if sizes is not None:
+        follows = (parent[parent] == nodes) | (sizes <= np.maximum(SMALL_GROUP, sizes[parent] / SMALL_GROUP))
+        parent = np.where(follows, parent, nodes)
     root = (parent[parent] == nodes) & (nodes <= parent)
     parent[root] = nodes[root]
     opposite = (graph.coupling[link] < 0) & ~root
@@ -145,6 +155,6 @@ def _merge(graph: Graph, grouping: Grouping) -> Graph:
     for first, second, coupling in graph.chunks():
         i, j = grouping.group.take(first), grouping.group.take(second)
         signed = coupling * signs.take(first) * signs.take(second) * (i != j)
-        total += coo_array((signed, (np.minimum(i, j), np.maximum(i, j))), total.shape).tocsr()
+        total = total + coo_array((signed, (np.minimum(i, j), np.maximum(i, j))), total.shape).tocsr()
     links = total.tocoo()
     return Graph(links.row, links.col, links.data, bias)

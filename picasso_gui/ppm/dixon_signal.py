@@ -60,7 +60,7 @@ def _mixtures(first: Floats, second: Floats, fat: Complexes) -> Floats:
     # Noise can push both roots past one end. The other end then stays on offer, at the price of its misfit.
     watery = np.where(watery < ALL_FAT, watery, 0)
     fatty = np.where(fatty > 0, fatty, ALL_FAT)
-    return np.clip(np.stack([watery, fatty], axis=-1), 0, ALL_FAT)
+    return np.stack([watery, fatty], axis=-1).clip(0, ALL_FAT)
 
 
 def unmix(echoes: Complexes, phasor: Complexes, fat: Complexes) -> tuple[Floats, Floats]:

@@ -182,3 +182,14 @@ def test_the_graph_solver_only_descends_and_nears_the_brute_force_optimum(seed, 
 def test_bad_input_is_refused_with_its_cause(change, cause):
     with pytest.raises(InputError, match=cause):
         separate_water_fat(**{"images": scan(), "echo_times": TIMES, "field_strength": 1.5, **change})
+
+
+def test_a_click_does_not_leak_from_a_swapped_liver_into_the_heart(data):
+    real = loadmat(data / "dixon" / "ismrm2012_12_liver.mat", simplify_cells=True)["imDataParams"]
+    problem = DixonProblem(real["images"][..., :2], real["TE"][:2], real["FieldStrength"])
+    choice = list(problem.settle("paper"))[-1].choice()
+    liver, heart = (80, 42, 1), (45, 145, 1)
+    assert choice[liver]
+    assert not choice[heart]
+    mended = problem.separate(choice ^ problem.region_at(choice, liver)).fat_fraction
+    assert max(mended[liver], mended[heart]) < 0.2
