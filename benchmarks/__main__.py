@@ -12,7 +12,19 @@ from pyvirtualdisplay import Display
 from picasso_gui.threads import use_one_blas_thread
 
 HERE = Path(__file__).parent
-NAMES = ["search", "joint", "pictures", "label", "differences", "shapes", "matching", "dixon", "window"]
+NAMES = [
+    "search",
+    "joint",
+    "pictures",
+    "label",
+    "differences",
+    "shapes",
+    "matching",
+    "dixon",
+    "sweep",
+    "figures",
+    "window",
+]
 
 
 def print_section(name):

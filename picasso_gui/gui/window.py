@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import dialogs
+from picasso_gui.gui.assets import RESOURCES
 from picasso_gui.gui.banner import Banner
 from picasso_gui.gui.collector import Collector
 from picasso_gui.gui.cover import Cover
@@ -150,6 +151,10 @@ class Window(QMainWindow):
         ]
         for words, key, action in entries:
             file.addAction(words, QKeySequence(key), action)
+        examples = QMenu("E&xamples", file)
+        file.insertMenu(file.actions()[2], examples)
+        for path in sorted((RESOURCES / "presets").glob("*.json")):
+            examples.addAction(path.stem.replace("-", " ").capitalize(), partial(self.open, path))
         view = self.menuBar().addMenu("&View")
         self._dark = view.addAction("&Dark theme", QKeySequence("Ctrl+D"), self._switch_theme)
         self._dark.setCheckable(True)
