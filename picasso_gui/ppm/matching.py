@@ -82,6 +82,8 @@ def matching_stages(
     """Yield the start and then each iterate of `match_landmarks`. All share one `pairwise`, the input."""
     if method not in ("best", "paper"):
         raise InputError(f'method must be "best" or "paper", not {method!r}.')
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     checked, rng = checked_frames(frames), np.random.default_rng(seed)
     n, width = checked.points.shape
     require_memory(48 * n * width**2, "Matching", "Use fewer frames or points.")
@@ -112,7 +114,7 @@ def _best_stages(asked: Pairwise, rng: np.random.Generator) -> Iterator[Matching
 
 
 def _fits_better(turned: Pairwise, asked: Pairwise, rng: np.random.Generator) -> bool:
-    """Whether allowing any turn clearly helps many of a sample of pairs. A few turned frames are mended later."""
+    """Whether allowing any turn helps many of a sample of pairs. A few turned frames are mended later."""
     n = len(asked.frames.counts)
     first = rng.integers(n, size=min(SAMPLED_PAIRS, n * n))
     second = (first + rng.integers(1, n, len(first))) % n

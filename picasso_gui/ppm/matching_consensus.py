@@ -15,7 +15,8 @@ from picasso_gui.ppm.solver import Stop, Weights, iterate
 
 FEWEST_FRAMES, FEWEST_LANDMARKS = 5, 4
 """Below these there is no shape to learn."""
-ROUNDS, STEPS = 6, 4
+ROUNDS, STEPS = 8, 4
+NEW_SHARE = 0.15
 RETRIED_POINTS, GUIDES = 400, 6
 """In a round, frames that hold at least this many points are retried, each by way of this many others."""
 
@@ -60,9 +61,9 @@ def _product(shape: Shape, weights: Weights) -> Weights:
 
 
 def _with_new_landmark(shape: Shape, labels: Ints) -> Ints | None:
-    """Labels with one more, if a third of the frames have an unmatched point at about the same place."""
+    """Labels with one more, if enough frames have an unmatched point at about the same place."""
     n, spare = len(labels), shape.frames.real & (labels < 0)
-    if spare.any(1).sum() < n / 3:
+    if spare.any(1).sum() < max(3, n * NEW_SHARE):
         return None
     points = np.concatenate([shape.fit(np.arange(n)[part], labels[part]).points for part in shape.parts(n)])
     reach, best = 12 * np.median(shape.noise) + 0.5 / len(shape.mean), np.zeros(spare.shape, bool)
@@ -70,7 +71,7 @@ def _with_new_landmark(shape: Shape, labels: Ints) -> Ints | None:
         misses = np.where(spare, squared(points - place), np.inf)
         near = (misses < reach) & (np.arange(spare.shape[1]) == misses.argmin(1)[:, None])
         best = near if near.sum() > best.sum() else best
-    return np.where(best, len(shape.mean), labels) if best.sum() >= n / 3 else None
+    return np.where(best, len(shape.mean), labels) if best.sum() >= max(3, n * NEW_SHARE) else None
 
 
 def _landmarks_with_evidence(shape: Shape, labels: Ints) -> Bools:
@@ -86,7 +87,7 @@ def _landmarks_with_evidence(shape: Shape, labels: Ints) -> Bools:
         frame, point = np.nonzero(labels[part] >= 0)
         gains, label = doubtful.gains(fit)[frame, point], labels[part][frame, point]
         rival = gains.max(1, where=~fit.seen[frame] & (rank > rank[label, None]), initial=0)
-        evidence += np.bincount(label, gains[np.arange(len(label)), label] - rival, len(presence))
+        evidence += np.bincount(label, gains[np.arange(len(label)), label].clip(0) - rival, len(presence))
     kept: Bools = evidence > 0
     return kept
 

@@ -13,6 +13,7 @@ from picasso_gui.ppm.solver import Projection, Weights
 
 SIMILAR, RANDOM, CANDIDATES = 8, 4, 60
 SHARPNESS = 6
+ANCHORS = 24
 
 
 @dataclass(frozen=True)
@@ -103,15 +104,19 @@ def renumbered(labels: Ints) -> Ints:
 
 
 def spectral_start(graph: MatchGraph, rng: np.random.Generator) -> Weights:
-    """A random block column of the best rank-m approximation of L, rounded (Chen & Candès, 2018)."""
+    """A block column of the best rank-m approximation of L, rounded (Chen & Candès, 2018).
+
+    The paper draws one column, and the result depends on the draw. Of several, this keeps the best by zᵀLz.
+    """
     counts = graph.frames.counts
     n, m = len(counts), counts.max()
     product = rng.standard_normal((n, m, m), np.float32)
     for _ in range(20):
         basis = np.linalg.qr(product.reshape(n * m, m))[0].reshape(n, m, m)
         product = graph.multiply(basis)
-    column = product @ basis[rng.choice(np.flatnonzero(counts == m))].T
-    return as_weights(best_labels(column - column.min() + 1, counts), m)
+    columns = (product @ basis[frame].T for frame in rng.permutation(np.flatnonzero(counts == m))[:ANCHORS])
+    starts = (as_weights(best_labels(column - column.min() + 1, counts), m) for column in columns)
+    return max(starts, key=lambda start: float(np.vdot(start, graph.multiply(start))))
 
 
 def greedy_start(graph: MatchGraph) -> Weights:

@@ -108,7 +108,7 @@ class Pairwise:
         return partners, _nearness(moved, target, partners, reach / 4)
 
     def _similarity(self, source: Complexes, target: Complexes, matched: Bools, reach: Floats) -> Complexes:
-        """`source` moved by the similarity, of those through two matches, that most other matches agree with."""
+        """`source` moved by the similarity through two matches that most other matches agree with."""
         order = np.argsort(~matched, axis=1, kind="stable")
         draws = np.random.default_rng(0).random((2, 1, TRIED_FITS)) * matched.sum(1)[:, None]
         a, b = (np.take_along_axis(order, draw.astype(int), 1) for draw in draws)

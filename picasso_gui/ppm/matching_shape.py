@@ -193,7 +193,7 @@ def _by_landmark(points: Complexes, labels: Ints, landmarks: int) -> tuple[Compl
 
 
 def _poses(placed: Complexes, seen: Bools, mean: Complexes) -> tuple[Complexes, Complexes]:
-    """The similarity from each frame to the mean. Its scale equates their radii, so a bad fit cannot shrink."""
+    """The similarity from each frame to the mean. It equates their radii, so a bad fit cannot shrink."""
     shares = seen / np.maximum(seen.sum(1, keepdims=True), 1)
     here, there = (shares * placed).sum(1), shares @ mean
     source, target = placed - here[:, None], mean - there[:, None]

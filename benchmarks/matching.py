@@ -1,0 +1,163 @@
+"""Joint graph matching.
+
+Default settings, with each frame's points shuffled. The error is the share of true correspondences, over all
+pairs of frames, that are missed. Clutter is uniform in a frame's bounding box. pylibmgm (GREEDA, its
+exhaustive level) gets shape-context costs and the lengths of Delaunay edges; its time leaves out building them. It runs
+on evenly spaced frames, and the row beside it gives our result on those same frames.
+"""
+
+import logging
+from importlib.util import find_spec
+from itertools import combinations
+
+import numpy as np
+from scipy.io import loadmat
+from scipy.spatial import Delaunay
+
+from benchmarks.common import DATA, Row, timed
+from picasso_gui.ppm.matching import match_landmarks
+from picasso_gui.ppm.matching_frames import checked_frames, shape_contexts
+
+WILLOW = ("Car", "Duck", "Face")
+
+
+def house(data):
+    return [np.loadtxt(data / "house" / "landmarks" / f"house{number}") for number in range(1, 112)]
+
+
+def house_contexts(data):
+    return [np.loadtxt(path) for path in sorted((data / "house" / "shape_context").glob("*.scf"))]
+
+
+def willow(data, name):
+    """Without the one face whose 8 points have no known truth."""
+    frames = [loadmat(path)["pts_coord"].T for path in sorted((data / "willow" / name).glob("*.mat"))]
+    return [frame for frame in frames if len(frame) == 10]
+
+
+def turning_cloud(frames, points, seed=0):
+    """Noisy views of random points in a box, which turns by one radian."""
+    rng = np.random.default_rng(seed)
+    cloud = rng.uniform(-1, 1, (points, 3)) * [1, 1, 0.5]
+    views = [cloud @ [[np.cos(a), 0], [0, 1], [np.sin(a), 0]] for a in np.linspace(0, 1, frames)]
+    return [view + rng.normal(0, 0.003, view.shape) for view in views]
+
+
+def scrambled(frames, seed=0, rotated=False, missing=0.0, clutter=0):
+    """The frames, and each point's true landmark or −1. Rotated frames are also scaled."""
+    rng, made, truth = np.random.default_rng(seed), [], []
+    for frame in frames:
+        kept = rng.permutation(len(frame))[: round(len(frame) * (1 - missing))]
+        points = np.vstack([frame[kept], rng.uniform(frame.min(0), frame.max(0), (clutter, 2))])
+        if rotated:
+            a = rng.uniform(0, 2 * np.pi)
+            points = points @ [[np.cos(a), np.sin(a)], [-np.sin(a), np.cos(a)]] * rng.uniform(0.5, 2)
+        order = rng.permutation(len(points))
+        made.append(points[order])
+        truth.append(np.append(kept, np.full(clutter, -1))[order])
+    return made, truth
+
+
+def error(labels, truth):
+    found, true = np.concatenate(labels), np.concatenate(truth)
+    table = np.zeros((true.max() + 2, found.max() + 2))
+    np.add.at(table, (true, found), 1)
+    together, shown = table[:-1, :-1], table[:-1].sum(1)
+    return 1 - (together * (together - 1)).sum() / (shown * (shown - 1)).sum()
+
+
+def input_error(result, truth):
+    """For frames that all show the same landmarks."""
+    first, second = np.triu_indices(len(truth), 1)
+    truth, partners = np.array(truth), result.pairwise.match(first, second).partners
+    return np.mean((truth[second[:, None], partners] != truth[first]) | (partners < 0))
+
+
+def ours(frames, seeds=1, **damage):
+    """The error of each seed, and the median time."""
+    errors, times = [], []
+    for seed in range(seeds):
+        made, truth = scrambled(frames, seed, **damage)
+        seconds, result = timed(lambda made=made: match_landmarks(made))
+        errors.append(error(result.labels, truth))
+        times.append(seconds)
+    return errors, np.median(times)
+
+
+def summary(errors, seconds):
+    spread = f"median {np.median(errors):.2%}, mean " if len(errors) > 1 else ""
+    return f"{spread}{np.mean(errors):.2%} in {seconds:.2f} s"
+
+
+def delaunay_edges(points):
+    triangles = Delaunay(np.column_stack([points.real, points.imag])).simplices
+    return np.array(sorted({edge for corners in triangles for edge in combinations(sorted(corners), 2)}))
+
+
+def pylibmgm_model(frames, rotated):
+    import pylibmgm
+
+    checked, model = checked_frames(frames), pylibmgm.MgmModel()
+    contexts, m = shape_contexts(checked, rotated), checked.counts.max()
+    edges = [delaunay_edges(points) for points in checked.points]
+    for i, j in combinations(range(len(frames)), 2):
+        pair = pylibmgm.GmModel(pylibmgm.Graph(i, m), pylibmgm.Graph(j, m))
+        for (p, q), alike in np.ndenumerate(contexts[i] @ contexts[j].T):
+            pair.add_assignment(p, q, -float(alike))
+        here, there = edges[i], np.vstack([edges[j], edges[j][:, ::-1]])
+        u, v = np.diff(checked.points[i][here]), np.diff(checked.points[j][there]).T
+        gains = np.exp(-((np.abs(np.abs(u) - np.abs(v) if rotated else u - v) / 0.2) ** 2))
+        for e, f in np.argwhere(gains > 0.05):
+            pair.add_edge(here[e, 0], there[f, 0], here[e, 1], there[f, 1], -float(gains[e, f]) / 4)
+        model.add_model(pair)
+    return model
+
+
+def beside_pylibmgm(what, frames, count, **damage):
+    frames = [frames[k] for k in np.linspace(0, len(frames) - 1, count).astype(int)]
+    baseline = "skipped: pylibmgm is not installed"
+    if find_spec("pylibmgm"):
+        from pylibmgm.solver import OptimizationLevel, solve_mgm
+
+        logging.getLogger("libmgm").setLevel(logging.ERROR)
+        made, truth = scrambled(frames, **damage)
+        model = pylibmgm_model(made, damage.get("rotated", False))
+        seconds, solution = timed(lambda: solve_mgm(model, OptimizationLevel.EXHAUSTIVE))
+        labels = [np.full(len(frame), -1) for frame in made]
+        for label, clique in enumerate(solution.cliques()):
+            for frame, point in clique.items():
+                labels[frame][point] = label
+        baseline = "pylibmgm " + summary([error(labels, truth)], seconds)
+    return Row(f"{what}, {count} frames", summary(*ours(frames, **damage)), baseline)
+
+
+def published(frames):
+    made, truth = scrambled(frames)
+    contexts = [rows[order] for rows, order in zip(house_contexts(DATA), truth, strict=True)]
+    result = match_landmarks(made, method="paper", descriptors=contexts)
+    measured = f"{input_error(result, truth):.2%} → {error(result.labels, truth):.2%}"
+    target = "input within 0.1 point; output 3.3% or less"
+    return Row("House, published method, .scf files", measured, "published 13.36% → 3.25%", target)
+
+
+def measure():
+    frames, hard = house(DATA), {"rotated": True, "missing": 0.2}
+    yield published(frames)
+    yield Row("House, 111 frames, upright", summary(*ours(frames)), target="0% in 1 s")
+    yield Row("House, 111 frames, rotated", summary(*ours(frames, rotated=True)), target="0% in 1 s")
+    what = "House, rotated, 20% missing"
+    yield Row(f"{what}, 20 seeds", summary(*ours(frames, 20, **hard)), target="median 0%, mean 1%")
+    yield Row(f"{what}, 10 clutter points, 5 seeds", summary(*ours(frames, 5, clutter=10, **hard)))
+    classes = {name: willow(DATA, name) for name in WILLOW}
+    errors = [ours(pictures)[0][0] for pictures in classes.values()]
+    measured = ", ".join(f"{share:.1%}" for share in errors) + f"; mean {np.mean(errors):.1%}"
+    yield Row("Willow " + ", ".join(WILLOW), measured, target="mean 3%")
+    for name, damage in (("3 clutter points", {"clutter": 3}), ("20% missing", {"missing": 0.2})):
+        errors = [np.mean(ours(pictures, 3, **damage)[0]) for pictures in classes.values()]
+        yield Row(f"The same with {name}, 3 seeds", ", ".join(f"{share:.1%}" for share in errors))
+    yield beside_pylibmgm("House, upright", frames, 37)
+    yield beside_pylibmgm(what, frames, 20, **hard)
+    for name, pictures in classes.items():
+        yield beside_pylibmgm(f"Willow {name}", pictures, min(len(pictures), 50))
+    for n, m in ((1000, 30), (20, 300)):
+        yield Row(f"A turning random cloud, {n:,} frames of {m} points", summary(*ours(turning_cloud(n, m))))

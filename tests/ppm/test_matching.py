@@ -1,0 +1,182 @@
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+
+from benchmarks.matching import error, house, house_contexts, input_error, scrambled, turning_cloud, willow
+from picasso_gui import progress
+from picasso_gui.errors import InputError
+from picasso_gui.ppm.matching import match_landmarks, matching_stages
+from picasso_gui.ppm.matching_frames import checked_frames, shape_contexts
+from picasso_gui.ppm.matching_graph import best_labels
+from picasso_gui.ppm.matching_shape import learn_shape
+
+METHODS = pytest.mark.parametrize("method", ["best", "paper"])
+TRIANGLE = [[0, 0], [3, 0], [0, 1]]
+
+
+def solved(frames, seed=0, **damage):
+    made, truth = scrambled(frames, seed, **damage)
+    result = match_landmarks(made)
+    return result, error(result.labels, truth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_published_figures_on_house(data, seed):
+    made, truth = scrambled(house(data), seed)
+    contexts = [rows[order] for rows, order in zip(house_contexts(data), truth, strict=True)]
+    result = match_landmarks(made, method="paper", descriptors=contexts, seed=seed)
+    assert input_error(result, truth) == pytest.approx(0.1336, abs=0.001)
+    assert error(result.labels, truth) <= 0.033
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+def test_house_is_exact_and_rotation_is_noticed(data, rotated):
+    result, wrong = solved(house(data), rotated=rotated)
+    assert (wrong, result.landmarks, result.rotated, result.rigid) == (0, 30, rotated, True)
+    assert result.stop == "converged"
+
+
+def test_house_rotated_with_a_fifth_missing(data):
+    frames = house(data)
+    errors = [solved(frames, seed, rotated=True, missing=0.2)[1] for seed in range(20)]
+    assert np.median(errors) == 0
+    assert np.mean(errors) <= 0.01
+
+
+def test_clutter_stays_unmatched(data):
+    made, truth = scrambled(house(data), rotated=True, missing=0.2, clutter=10)
+    result = match_landmarks(made)
+    assert result.landmarks == 30
+    assert error(result.labels, truth) < 0.01
+    assert np.mean(np.concatenate(result.labels)[np.concatenate(truth) < 0] == -1) > 0.98
+
+
+def test_willow_is_deformable_and_within_three_percent(data):
+    results, errors = zip(*(solved(willow(data, name)) for name in ("Car", "Duck", "Face")), strict=True)
+    assert np.mean(errors) <= 0.03
+    assert {(result.landmarks, result.rigid, result.rotated) for result in results} == {(10, False, False)}
+
+
+def test_one_upside_down_frame_among_upright_ones():
+    made, truth = scrambled(turning_cloud(40, 20))
+    made[7] = -made[7]
+    assert error(match_landmarks(made).labels, truth) < 0.005
+
+
+def test_given_descriptors_do_not_hide_rotation():
+    made, truth = scrambled(turning_cloud(30, 20), rotated=True)
+    upright_contexts = shape_contexts(checked_frames(made), rotated=False)
+    assert error(match_landmarks(made, descriptors=upright_contexts).labels, truth) < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tracks_that_cross_with_points_missing(seed):
+    result, wrong = solved(turning_cloud(60, 30, seed), seed, missing=0.2)
+    assert wrong < 0.02
+    assert result.landmarks == 30
+
+
+@METHODS
+def test_stages_end_with_the_result_and_are_assignments(method):
+    made, _ = scrambled(turning_cloud(12, 15), missing=0.2, clutter=2)
+    made[3] = made[3][:6]
+    stages = list(matching_stages(made, method=method))
+    assert stages[0].phase == "start"
+    assert [stage.stop is not None for stage in stages] == [False] * (len(stages) - 1) + [True]
+    assert all(map(np.array_equal, stages[-1].labels, match_landmarks(made, method=method).labels))
+    for stage in stages:
+        assert [len(labels) for labels in stage.labels] == [len(frame) for frame in made]
+        assert all(len(set(labels[labels >= 0])) == np.sum(labels >= 0) for labels in stage.labels)
+        uses = np.bincount(np.concatenate(stage.labels) + 1)[1:]
+        assert len(uses) == stage.landmarks
+        assert uses.min() >= 2
+
+
+@METHODS
+def test_two_frames_of_other_units(method):
+    points, order = turning_cloud(1, 12)[0], np.random.default_rng(0).permutation(12)
+    result = match_landmarks([points, points[order] * 1e200], method=method)
+    assert result.labels[1].tolist() == result.labels[0][order].tolist()
+    assert result.pairwise.between(1, 0).tolist() == order.tolist()
+    assert (result.landmarks, result.stop) == (12, "converged")
+
+
+@METHODS
+@pytest.mark.parametrize(
+    "frame", [[[1, 2]], TRIANGLE[:2], TRIANGLE, [[0, 0]] * 6, TRIANGLE * 2, [[k * k, 0] for k in range(8)]]
+)
+def test_tiny_coincident_and_collinear_frames(method, frame):
+    result = match_landmarks([frame] * 6 + [[]], method=method)
+    assert result.landmarks == len(frame)
+    assert result.labels[6].size == 0
+    tracks = [np.array(frame)[np.argsort(labels)] for labels in result.labels[:6]]
+    assert all(np.array_equal(track, tracks[0]) for track in tracks)
+
+
+def test_projection_against_every_permutation():
+    gains = np.random.default_rng(0).normal(size=(20, 4, 5))
+    for table, labels in zip(gains, best_labels(gains, np.full(20, 4)), strict=True):
+        best = max(table[range(4), order].clip(0).sum() for order in permutations(range(5), 4))
+        assert table[range(4), labels][labels >= 0].sum() == pytest.approx(best)
+
+
+def test_shape_predictions_against_plain_gaussian_conditioning():
+    rng = np.random.default_rng(0)
+    frames = checked_frames(rng.normal(size=(7, 2)) + rng.normal(0, 0.15, (15, 7, 2)))
+    labels = np.tile(np.arange(7), (15, 1))
+    labels[0, 6] = -1
+    shape = learn_shape(frames, labels)
+    fit, modes, own = shape.fit(np.array([0]), labels[:1]), shape.modes.reshape(14, -1), shape.own[0]
+    covariance = modes @ (np.eye(len(own)) - np.outer(own, own)) @ modes.T + np.diag(shape.noise.repeat(2))
+    for landmark in range(7):
+        here = [2 * landmark, 2 * landmark + 1]
+        rest = np.setdiff1d(np.arange(12), here)
+        slope = np.linalg.solve(covariance[np.ix_(rest, rest)], covariance[np.ix_(rest, here)]).T
+        expected = shape.mean[landmark] + slope @ fit.offsets.ravel()[rest] @ [1, 1j]
+        left = covariance[np.ix_(here, here)] - slope @ covariance[np.ix_(rest, here)]
+        assert fit.expected[0, landmark] == pytest.approx(expected)
+        assert fit.precision[0, landmark] == pytest.approx(np.linalg.inv(left))
+
+
+def test_error_counts_pairs():
+    labels, truth = np.random.default_rng(0).integers(-1, 4, (2, 30))
+    pairs = [(a, b) for a, b in combinations(range(30), 2) if truth[a] == truth[b] >= 0]
+    assert error([labels], [truth]) == pytest.approx(
+        np.mean([not labels[a] == labels[b] >= 0 for a, b in pairs])
+    )
+
+
+def test_every_part_can_be_cancelled():
+    activities = set()
+    with progress.watched_by(lambda activity, _: activities.add(activity)):
+        match_landmarks(turning_cloud(10, 12))
+    assert {
+        "Describing points",
+        "Matching pairs of frames",
+        "Iterating",
+        "Fitting the shared shape",
+    } <= activities
+
+
+@pytest.mark.parametrize(
+    ("frames", "options", "words"),
+    [
+        ([TRIANGLE], {}, "at least two frames"),
+        ([TRIANGLE, []], {}, "two frames that hold points"),
+        (TRIANGLE, {}, "a row a point"),
+        (None, {}, "list with one table"),
+        ([TRIANGLE, [["a", "b"]]], {}, "real numbers"),
+        ([TRIANGLE, [[1, 2], [3]]], {}, "real numbers"),
+        ([TRIANGLE, np.transpose(TRIANGLE)], {}, r"frames\[1\] has shape \(2, 3\)"),
+        ([TRIANGLE, [[0, np.nan]]], {}, r"frames\[1\] holds NaN"),
+        ([TRIANGLE, np.zeros((501, 2))], {}, "at most 500"),
+        ([TRIANGLE] * 2, {"method": "fast"}, '"best" or "paper"'),
+        ([TRIANGLE] * 2, {"seed": -1}, "seed"),
+        ([TRIANGLE] * 2, {"descriptors": [np.eye(3)]}, "2 frames but 1"),
+        ([TRIANGLE] * 2, {"descriptors": [np.eye(3), np.eye(2)]}, r"descriptors\[1\]"),
+    ],
+)
+def test_bad_input_names_its_cause(frames, options, words):
+    with pytest.raises(InputError, match=words):
+        match_landmarks(frames, **options)
