@@ -1,9 +1,9 @@
 """Joint graph matching.
 
-Default settings, with each frame's points shuffled. The error is the share of true correspondences, over all
-pairs of frames, that are missed. Clutter is uniform in a frame's bounding box. pylibmgm (GREEDA, its
-exhaustive level) gets shape-context costs and the lengths of Delaunay edges; its time leaves out building them. It runs
-on evenly spaced frames, and the row beside it gives our result on those same frames.
+Default settings, with each frame's points shuffled. The error is the share of true correspondences, over
+all pairs of frames, that are missed. Clutter is uniform in a frame's bounding box. pylibmgm (GREEDA, its
+exhaustive level) gets shape-context costs and the lengths of Delaunay edges; its time leaves out building
+them. It runs on evenly spaced frames, beside our result on those same frames.
 """
 
 import logging
