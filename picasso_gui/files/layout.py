@@ -11,6 +11,8 @@ from picasso_gui.files.cells import Row, is_number
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf"}
 # Such as 12%, $5 and 1,234.5: meant as numbers, so better refused than passed over as text.
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[%$€£)]?")
+# Such as #DIV/0!, #NAME?, #N/A and their translations.
+_SPREADSHEET_ERROR = re.compile(r"#([^\W\d_]|[¡¿])[\w/]*[!?]|#(N/[ABD]|NV|GETTING_DATA)", re.IGNORECASE)
 _YEARS = range(1800, 2200)
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 
@@ -57,7 +59,7 @@ def find_layout(
 
 
 def is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#") and row.cells[0].upper() != "#N/A"
+    return row.cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cell_at(row, 0))
 
 
 def cell_at(row: Row, column: int) -> str:
@@ -69,7 +71,8 @@ def _column(rows: list[Row], column: int) -> list[str]:
 
 
 def _is_word(cell: str) -> bool:
-    return not (is_number(cell) or cell.lower() in MISSING or _DRESSED_NUMBER.fullmatch(cell))
+    is_spoilt = _DRESSED_NUMBER.fullmatch(cell) or _SPREADSHEET_ERROR.fullmatch(cell)
+    return not (is_number(cell) or cell.lower() in MISSING or is_spoilt)
 
 
 def _is_numeric(cells: list[str]) -> bool:

@@ -183,3 +183,16 @@ def test_real_landmarks_with_no_suffix(data):
     path = data / "house" / "landmarks" / "house1"
     table = read_table(path)
     assert np.array_equal(table.numbers(table.columns), np.loadtxt(path))
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "#NAME?", "#REF!", "#N/A", "#¡NUM!", "#NV"])
+@pytest.mark.parametrize("header", ["", "a,b\n"])
+@pytest.mark.parametrize("place", [0, 1, 3])
+def test_a_spreadsheet_error_is_a_bad_value_and_no_comment(saved, error, header, place):
+    rows = BARE.splitlines()
+    rows.insert(place, f"{error},7.5")
+    table = read_table(saved(header + "\n".join([*rows, "# checked!"])))
+    with pytest.raises(InputError) as fault:
+        table.numbers(table.columns)
+    assert f"Row {place + 1 + bool(header)}, column 1" in str(fault.value)
+    assert error in str(fault.value)
