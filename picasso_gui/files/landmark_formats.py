@@ -14,8 +14,8 @@ from picasso_gui.files.cells import batch, open_rows
 from picasso_gui.files.layout import MISSING, find_layout
 from picasso_gui.files.reading import natural, paced, reading, require_at_most
 from picasso_gui.files.tables import Column, Table, read_table
+from picasso_gui.ppm.matching_frames import MAX_POINTS
 
-MAX_POINTS = 1000
 _MAX_FRAME_BYTES = 2**24
 _KIND = "a table of landmarks"
 _ROLES = {

@@ -1,8 +1,10 @@
 """Landmarks in many frames: a folder with a file a frame, or one table of frame, x, y."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +23,8 @@ _CONTEXT_FOLDERS = ("context", "scf")
 
 
 @dataclass(frozen=True, eq=False)
-class LandmarkSet:
-    """Every list has an entry a frame."""
+class LandmarkSet(Sequence[Floats]):
+    """A sequence of each frame's points, as `match_landmarks` takes. Every list has an entry a frame."""
 
     names: list[str]
     points: list[Floats]
@@ -35,6 +37,12 @@ class LandmarkSet:
     contexts: list[Floats] | None = None
     """Shape contexts from .scf files, a row a point."""
     notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, frames: int | slice) -> Any:
+        return self.points[frames]
 
 
 def load_landmarks(path: str | Path) -> LandmarkSet:

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from picasso_gui.errors import InputError
+from picasso_gui import InputError, match_landmarks
 from picasso_gui.files.landmarks import holds_landmarks, load_landmarks
 
 POINTS = np.random.default_rng(0).uniform(0, 200, (3, 5, 2)).round(2)
@@ -105,3 +105,20 @@ def test_house_and_willow(data):
     assert [file.stem for file in cars.pictures] == cars.names
     with pytest.raises(InputError, match="Car, Duck, Face"):
         load_landmarks(data / "willow")
+
+
+def test_what_is_loaded_can_be_matched_as_it_is(tmp_path):
+    order = [3, 0, 4, 1, 2]
+    np.savetxt(tmp_path / "a.txt", POINTS[0])
+    np.savetxt(tmp_path / "b.txt", 2 * POINTS[0, order] + 7)
+    first, second = match_landmarks(load_landmarks(tmp_path)).labels
+    assert sorted(first) == [0, 1, 2, 3, 4]
+    np.testing.assert_array_equal(first[order], second)
+
+
+def test_a_frame_too_large_to_match_is_named_and_skipped(tmp_path):
+    folder_of_frames(tmp_path)
+    np.savetxt(tmp_path / "take4", np.random.default_rng(0).random((501, 2)))
+    frames = load_landmarks(tmp_path)
+    assert len(frames) == 3
+    assert "take4" in frames.notes[0]
