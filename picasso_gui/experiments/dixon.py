@@ -87,4 +87,4 @@ def outputs(frame: DixonFrame) -> Iterator[tuple[str, bytes]]:
         yield name, Copy.of(inputs[name], content) if name in inputs else content
 
 
-EXPERIMENT = Experiment(DixonParameters, frames, summary, outputs, pace=4.0)
+EXPERIMENT = Experiment(DixonParameters, frames, summary, outputs, pace=2.0)

@@ -71,9 +71,11 @@ class Study:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """Evenly spread over the solver's, ending with its last."""
+        """Some of the solver's, ending with its last. Most are early ones, where the choice changes most."""
         taken = list(self.problem.settle(self.method))
-        shown = np.unique(np.linspace(len(taken) - 1, 0, _MOST_STEPS_SHOWN).round().astype(int)).tolist()
+        count = min(len(taken), _MOST_STEPS_SHOWN)
+        skipped = np.geomspace(len(taken) - count + 1, 1, count)[::-1].round().astype(int) - 1
+        shown = (np.arange(count) + skipped).tolist()
         return [
             Step(self._state(taken[k].choice()), k + 1, taken[k].regions, taken[k].stop)
             for k in progress.track("Preparing pictures", shown)
@@ -83,8 +85,8 @@ class Study:
         """The state after each flip or swap. Those of the last call are kept, so only a new edit costs."""
         for place, edit in enumerate(progress.track("Applying your edits", edits)):
             if place >= len(self._edited) or self._edited[place][0] != edit:
-                choice = self.choice(self._edited[place - 1][1] if place else self.steps[-1].state)
-                self._edited[place:] = [(edit, self._state(self._apply(edit, choice)))]
+                del self._edited[place:]
+                self._edited.append((edit, self._state(self._apply(edit))))
         return [state for _, state in self._edited[: len(edits)]]
 
     def choice(self, state: State, slices: slice = slice(None)) -> Bools:
@@ -107,11 +109,18 @@ class Study:
     def _problem_of(self, images: Complexes) -> DixonProblem:
         return DixonProblem(images, self.scan.echo_times, self.scan.field_strength, self.scan.voxel_size)
 
-    def _apply(self, edit: Edit, choice: Bools) -> Bools:
+    def _apply(self, edit: Edit) -> Bools:
+        states = [self.steps[-1].state, *(state for _, state in self._edited)]
+        choice = self.choice(states[-1])
         if edit.action == "swap":
             return ~choice
         if any(place >= length for place, length in zip(edit.voxel, self.shape, strict=True)):
             raise InputError(f"An edit flips voxel {edit.voxel}, outside this scan of {self.shape}. Undo it.")
+        if self._edited and self._edited[-1][0].action == "flip":
+            # A flipped region may have merged with its neighbours, but a second click means just that region.
+            earlier = self.choice(states[-2])
+            if earlier[edit.voxel] != choice[edit.voxel]:
+                return earlier
         return choice ^ self.problem.region_at(choice, edit.voxel)
 
     def _state(self, choice: Bools) -> State:

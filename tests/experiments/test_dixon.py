@@ -34,6 +34,22 @@ def test_edits_reuse_the_solution(monkeypatch):
     assert not changed[:, 35:].any()
 
 
+def test_a_second_click_flips_the_same_region_back(data):
+    scan = data / "dixon/ismrm2012_17_shoulder.mat"
+    solved = result(data=scan).state.bits
+    for voxel in ((6, 29, 2), (50, 50, 2), (30, 80, 2)):
+        click = Edit(action="flip", voxel=voxel)
+        np.testing.assert_array_equal(result(data=scan, edits=[click, click]).state.bits, solved)
+
+
+def test_playback_keeps_the_early_steps_and_the_last():
+    last = result(method="paper")
+    numbers = [step.number for step in last.study.steps]
+    assert numbers[:2] == [1, 2]
+    assert numbers == sorted(set(numbers))
+    assert last.study.steps[-1].stop
+
+
 def test_reversing_mends_a_scan_with_the_other_precession(tmp_path):
     images, truth = dixon_phantom.phantom(dixon_phantom.ECHO_TIMES, 1.5, 100, 0.02, 1)
     np.savez(

@@ -56,3 +56,14 @@ def test_a_wrong_unit_is_explained_beside_the_times_and_mended_there(user, tmp_p
     assert user.go_to_end().study.shape == (128, 176, 1)
     area = page.panel.pictures["fat"].canvas.picture_area()
     assert np.isclose(area.height() / area.width(), 4 * 128 / 176)
+
+
+def test_the_readout_follows_an_edit_under_a_still_pointer(user):
+    panel = user.go_to("dixon").panel
+    user.go_to_end()
+    panel.pictures["water"].canvas.hovered.emit((55, 66))
+    before = panel.readout.text()
+    assert before.startswith("Voxel (55, 66): water")
+    panel.buttons["swap"].click()
+    user.wait(lambda: panel.readout.text() != before, 5)
+    assert panel.readout.text().startswith("Voxel (55, 66): water")

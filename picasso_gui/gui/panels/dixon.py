@@ -43,6 +43,7 @@ class DixonPanel(Panel[DixonFrame]):
         self.shown: Slice | None = None
         self._voxels = np.empty((0, 0, 2), int)
         """The (x, y) of the voxel at each pixel."""
+        self._pointed_at: tuple[int, int] | None = None
         self.pictures = {name: ScanPicture(theme, title) for name, title in _TITLES.items()}
         self.curve = Curves(theme, "", "Frame", "% of tissue")
         self.slice_name, self.facts, self.readout = label(), Line(role="note"), Line(_HINT, "note")
@@ -119,6 +120,7 @@ class DixonPanel(Panel[DixonFrame]):
         fraction = self._upright(shown.fat_fraction)
         self.pictures["fraction"].show_shares(fraction, light, _FRACTIONS, ("0%", "50%", "100%"))
         self._show_signals()
+        self._read_out(self._pointed_at)
 
     def _show_signals(self) -> None:
         if not (self.frame and self.shown):
@@ -160,7 +162,8 @@ class DixonPanel(Panel[DixonFrame]):
         self.sliders["slice"].setValue(self.sliders["slice"].value() + slices)
 
     def _read_out(self, pixel: tuple[int, int] | None) -> None:
-        if not (pixel and self.shown):
+        self._pointed_at = pixel
+        if not (pixel and self.shown and np.less(pixel, self._voxels.shape[:2]).all()):
             self.readout.say(_HINT)
             return
         shown, (x, y) = self.shown, self._voxels[pixel]
