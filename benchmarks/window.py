@@ -71,6 +71,10 @@ SCENES = [
     ("Joint search, 100,000 items", "search", {"strategy": "joint", "items": 100_000}, 30),
     ("Search, CIFAR-10 features", "search", {"data": DATA / "cifar10" / "features.npz"}, 60),
     ("PPM, n=5,000", "ppm", {"n": 5000}, 60),
+    ("Matching, CMU house", "matching", {"data": DATA / "house", "same_order": True}, 60),
+    ("Matching, Willow cars", "matching", {"data": DATA / "willow" / "Car", "same_order": True}, 60),
+    ("Dixon, phantom, published method", "dixon", {"method": "paper"}, 2),
+    ("Dixon, liver", "dixon", {"data": DATA / "dixon" / "ismrm2012_12_liver.mat"}, 2),
 ]
 
 
