@@ -30,10 +30,8 @@ class MatchGraph:
 
     def multiply(self, weights: Weights) -> Weights:
         flat = weights.reshape(-1, weights.shape[-1])
-        return (
-            np.stack([block @ flat for block in progress.track("Iterating", self.blocks)])
-            + self.inertia * weights
-        )
+        product: Weights = np.stack([block @ flat for block in progress.track("Iterating", self.blocks)])
+        return product + self.inertia * weights
 
 
 def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:

@@ -134,7 +134,7 @@ def _affine(source: Complexes, target: Complexes, weights: Floats) -> Complexes:
     """`source` after a weighted affine fit. A ridge keeps few or collinear points from collapsing it."""
     design = np.stack([source.real, source.imag, np.ones_like(source.real)], -1)
     weighted = design.transpose(0, 2, 1) * weights[:, None]
-    ridge = np.diag(np.float32([0.2, 0.2, 0.01]))
+    ridge = np.diag(np.array([0.2, 0.2, 0.01], np.float32))
     change = np.linalg.solve(weighted @ design + ridge, weighted @ (target - source)[..., None])
     moved: Complexes = source + (design @ change)[..., 0]
     return moved

@@ -108,7 +108,8 @@ class Shape:
         tails -= (half + count) * np.log1p(fit.strain / 2 / half)
         scores: Floats = (self._odds(fit) * fit.seen).sum(1) - fit.log_volume / 2 + tails
         # Two matches go to fix the pose, and say nothing of its scale.
-        return scores - 2 * np.log(squared(fit.pose))
+        scores -= 2 * np.log(squared(fit.pose))
+        return scores
 
     def _odds(self, fit: Fit) -> Floats:
         density = self.clutter / AREA / squared(fit.pose)[:, None]
@@ -127,7 +128,8 @@ def learn_shape(frames: Frames, labels: Ints) -> Shape:
     _, _, placed, seen = _aligned(frames.points, labels, mean)
     offsets, support = _as_pairs((placed - mean) * seen), seen.sum(0)
     spread = max(float(np.median(squared(placed - mean)[seen])), LEAST_NOISE)
-    noise, trust = np.full(len(mean), spread / 4), np.ones(n)
+    noise: Floats = np.full(len(mean), spread / 4)
+    trust = np.ones(n)
     presence, clutter = (support + 0.5) / (n + 1), (frames.counts.sum() - support.sum() + 0.5) / n
     prior = spread * _smooth_covariance(mean)
     poses = _as_pairs(np.array([mean**0, 1j * mean**0, mean, 1j * mean])).reshape(4, -1)
@@ -176,7 +178,8 @@ def _mean_shape(points: Complexes, labels: Ints) -> Complexes:
     """Generalised Procrustes analysis, grown from the frame with the most labels."""
     placed, seen = _by_landmark(points, labels, labels.max() + 1)
     first = seen.sum(1).argmax()
-    mean, known, settled = placed[first], seen[first], 0
+    mean: Complexes = placed[first]
+    known, settled = seen[first], 0
     while settled < 4:
         pose, shift = _poses(placed, seen & known, mean)
         overlap = (seen & known).sum(1, keepdims=True)
