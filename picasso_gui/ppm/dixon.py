@@ -50,7 +50,7 @@ class DixonStep:
     choice: Callable[[], Bools]
     """Returns (x, y, z): True where candidate 1, the fattier, is chosen."""
     regions: int
-    """How many groups of voxels this step decided on. It grows as the solver goes from coarse to fine."""
+    """How many groups of voxels this step decided on. It falls as they merge, then grows as they part."""
     stop: Stop | None
     """Set on the last step only."""
 

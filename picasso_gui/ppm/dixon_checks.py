@@ -51,7 +51,7 @@ def checked_images(images: ArrayLike) -> Complexes:
 
 def checked_timing(echo_times: ArrayLike, field_strength: float) -> tuple[Floats, Complexes]:
     """The echo times, and fat's phasors at them."""
-    times = _numbers(echo_times, 2, "Give two echo times, in seconds.")
+    times = _numbers(echo_times, 2, "Choose two echoes, and give their two echo times in seconds.")
     (tesla,) = _numbers(field_strength, 1, "Give the field strength as one number, in tesla.")
     if not 0.02 <= tesla <= 12:
         raise InputError(

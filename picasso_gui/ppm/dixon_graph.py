@@ -79,6 +79,7 @@ def settle_plainly(graph: Graph) -> Iterator[Settled]:
 def settle_coarse_to_fine(graph: Graph) -> Iterator[Settled]:
     """Solve the graph of merged nodes first, where whole regions turn in a step, then descend."""
     states = graph.bias > 0
+    yield Settled(states, len(states), None)
     if graph.coupling.any():
         grouping = _group_by_strongest_link(graph)
         for coarse in settle_coarse_to_fine(_merge(graph, grouping)):

@@ -37,7 +37,7 @@ class Noise:
     @cached_property
     def scores(self) -> Floats:
         """log P₀, less its value for an outlier."""
-        return np.log(self.chances * self.m / (1 - self.clean)).astype(np.float32)
+        return np.asarray(np.log(self.chances * self.m / (1 - self.clean)).astype(np.float32))
 
     @property
     def reach(self) -> int:

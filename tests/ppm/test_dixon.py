@@ -93,10 +93,12 @@ def test_challenge_scans(data, case):
         assert swapped(result, truth[..., slices], mask[..., slices]) < (0.05 if first else 0.01)
 
 
-def test_steps_go_from_coarse_to_fine_and_only_the_last_stops():
+def test_steps_merge_then_refine_and_only_the_last_stops():
     steps = list(DixonProblem(scan(), TIMES, 1.5).settle())
     assert [step.stop for step in steps] == [None] * (len(steps) - 1) + ["converged"]
-    assert all(before.regions <= after.regions for before, after in pairwise(steps))
+    coarsest = min(range(len(steps)), key=lambda step: steps[step].regions)
+    assert all(before.regions >= after.regions for before, after in pairwise(steps[: coarsest + 1]))
+    assert all(before.regions <= after.regions for before, after in pairwise(steps[coarsest:]))
     assert steps[0].regions == 2
 
 
