@@ -129,7 +129,7 @@ def learn_shape(frames: Frames, labels: Ints) -> Shape:
     offsets, support = _as_pairs((placed - mean) * seen), seen.sum(0)
     spread = max(float(np.median(squared(placed - mean)[seen])), LEAST_NOISE)
     noise: Floats = np.full(len(mean), spread / 4)
-    trust = np.ones(n)
+    trust: Floats = np.ones(n)
     presence, clutter = (support + 0.5) / (n + 1), (frames.counts.sum() - support.sum() + 0.5) / n
     prior = spread * _smooth_covariance(mean)
     poses = _as_pairs(np.array([mean**0, 1j * mean**0, mean, 1j * mean])).reshape(4, -1)
@@ -140,7 +140,8 @@ def learn_shape(frames: Frames, labels: Ints) -> Shape:
         deviations = np.sqrt(np.maximum(variances, 1e-12))
         modes, own = (axes * deviations).reshape(len(mean), 2, -1), shares @ axes / deviations
         shape = Shape(frames, mean, modes, own, noise, presence, clutter)
-        misses, strain = np.empty(seen.shape), np.empty(n)
+        misses: Floats = np.empty(seen.shape)
+        strain: Floats = np.empty(n)
         for part in shape.parts(n):
             fit = shape.fit(np.arange(n)[part], labels[part])
             offsets[part], misses[part], strain[part] = (
