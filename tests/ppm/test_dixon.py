@@ -99,7 +99,7 @@ def test_steps_merge_then_refine_and_only_the_last_stops():
     coarsest = min(range(len(steps)), key=lambda step: steps[step].regions)
     assert all(before.regions >= after.regions for before, after in pairwise(steps[: coarsest + 1]))
     assert all(before.regions <= after.regions for before, after in pairwise(steps[coarsest:]))
-    assert steps[0].regions == 2
+    assert steps[coarsest].regions == 2
 
 
 def test_a_click_takes_a_detached_part_and_a_second_click_puts_it_back():
