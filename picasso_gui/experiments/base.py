@@ -1,9 +1,9 @@
 """The contract between an algorithm and everything that shows it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -41,6 +41,8 @@ class Experiment(Generic[P, F]):
     """The name and content of each file that an export writes."""
     pace: float
     """Frames a second at normal speed."""
+    trial: Callable[[P], Mapping[str, Any]] | None = None
+    """For sweeps: the numbers and curves of a whole run, with no drawing work. Else the summary serves."""
 
 
 def fingerprint(path: Path) -> tuple[tuple[str, int, int], ...]:

@@ -1,0 +1,115 @@
+"""Finished trials, kept in the cache folder so that a sweep goes on after a pause, a close or a kill."""
+
+import hashlib
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from picasso_gui.errors import InputError, explain
+from picasso_gui.experiments.base import fingerprint
+from picasso_gui.experiments.sweep import SweepParameters
+from picasso_gui.experiments.sweep_trials import Outcome, Trial, code_version
+from picasso_gui.files import cache
+from picasso_gui.files.journal import SUFFIX, Contents, Format, Journal, is_vacant, read_journal
+from picasso_gui.files.model import find_model
+from picasso_gui.files.reading import give_way
+
+FORMAT = Format("picasso-gui sweep journal", 1)
+_SAVE_SECONDS = 1.0
+_LINE_TRIALS = 200
+_KEPT_SECONDS = 90 * 86400
+
+
+def journal_path(parameters: SweepParameters) -> Path:
+    """Named after all that decides a trial's result, so a stale one is never found."""
+    unused = {"trials", "figure", "methods"} | ({"measures"} if parameters.x else set())
+    key = [
+        json.loads(parameters.model_dump_json(exclude=unused)),
+        [method.values for method in parameters.methods],
+        code_version(),
+        [fingerprint(path.absolute()) for path in parameters.inputs()],
+        _has_model(parameters),
+    ]
+    digest = hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()
+    return cache.folder() / "sweeps" / f"{digest[:32]}{SUFFIX}"
+
+
+def _has_model(parameters: SweepParameters) -> bool:
+    """Downloading DINOv2 changes the features of pictures."""
+    has_pictures = bool(parameters.data) or "drawn" in parameters.model_dump_json()
+    return parameters.panel == "search" and has_pictures and find_model() is not None
+
+
+class TrialJournal:
+    """Trials can be run again, so a journal that is locked, full or damaged stops nothing."""
+
+    def __init__(self, parameters: SweepParameters) -> None:
+        self.notes: tuple[str, ...] = ()
+        self._parameters, self._path = parameters, journal_path(parameters)
+        self._journal: Journal | None = None
+        self._unsaved: list[Outcome] = []
+        self._saved_at = time.monotonic()
+
+    def open(self) -> list[Outcome]:
+        """Returns the trials that it holds."""
+        outcomes: list[Outcome] = []
+        try:
+            if is_vacant(self._path, FORMAT):
+                self._create()
+                return outcomes
+            try:
+                outcomes = self._outcomes(read_journal(self._path, FORMAT))
+            except (ValueError, TypeError):
+                self._path.unlink()
+                self._create()
+            else:
+                self._journal = Journal.reopen(self._path, FORMAT)[0]
+        except (InputError, OSError) as error:
+            self._give_up(error)
+        return outcomes
+
+    def add(self, outcome: Outcome) -> None:
+        """A failure is not kept: its cause, such as a lack of memory, may pass."""
+        if self._journal and not outcome.failure:
+            self._unsaved.append(outcome)
+
+    def save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at > _SAVE_SECONDS:
+            self._save()
+
+    def close(self) -> None:
+        self._save()
+        if self._journal:
+            self._journal.close()
+
+    def _save(self) -> None:
+        while self._journal and self._unsaved:
+            line = [[*outcome.trial, outcome.values] for outcome in self._unsaved[:_LINE_TRIALS]]
+            try:
+                self._journal.append({"trials": line})
+            except InputError as error:
+                self._give_up(error)
+            del self._unsaved[:_LINE_TRIALS]
+            self._saved_at = time.monotonic()
+
+    def _create(self) -> None:
+        for file in self._path.parent.glob("*"):
+            with suppress(OSError):
+                if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
+                    file.unlink()
+        header = {"app": code_version(), "sweep": json.loads(self._parameters.model_dump_json())}
+        self._journal = Journal.create(self._path, FORMAT, header)
+
+    def _outcomes(self, contents: Contents) -> list[Outcome]:
+        outcomes = []
+        for _, record in contents.records:
+            give_way("Reading finished trials")
+            outcomes += [Outcome(Trial(*place), dict(values)) for *place, values in record.get("trials", ())]
+        return outcomes
+
+    def _give_up(self, error: Exception) -> None:
+        if self._journal:
+            self._journal.close()
+        self._journal = None
+        self.notes = (f"New trials are not being saved for resuming. {explain(error)}",)

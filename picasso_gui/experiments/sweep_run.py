@@ -1,0 +1,123 @@
+"""Runs what is left of a sweep: in this thread at first, then on the workers once they are up."""
+
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from itertools import islice
+
+from picasso_gui import progress
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.sweep import SweepParameters
+from picasso_gui.experiments.sweep_journal import TrialJournal
+from picasso_gui.experiments.sweep_pools import Pool
+from picasso_gui.experiments.sweep_tally import Snapshot, Tally
+from picasso_gui.experiments.sweep_trials import Outcome, coarse_to_fine, code_version, run_batch, run_trial
+from picasso_gui.files.reading import give_way
+from picasso_gui.files.workers import one_blas_thread
+
+_ALONE_SECONDS = 0.3
+"""Of work before workers are started, so that they take no core from the first picture."""
+_WORTH_WORKERS_SECONDS = 1.5
+_BATCH_SECONDS = 0.2
+_SNAPSHOT_SECONDS = 0.1
+
+
+class Sweep:
+    def __init__(self, parameters: SweepParameters) -> None:
+        for path in parameters.inputs():
+            if not path.exists():
+                raise InputError(f"{path} does not exist. Check the path.")
+        self.parameters = parameters.changed(data=parameters.data and parameters.data.absolute())
+        self._tally, self._journal = Tally(self.parameters), TrialJournal(self.parameters)
+        self._waiting = (trial for trial in coarse_to_fine(parameters) if not self._tally.finished[trial])
+        self._seconds: deque[float] = deque(maxlen=200)
+        self._offered: set[str] = set()
+
+    def snapshot(self) -> Snapshot:
+        return self._tally.snapshot(*self._journal.notes)
+
+    def run(self, pool: Pool) -> Generator[Snapshot, None, None]:
+        with closing(self._journal), closing(self._work(pool)) as work:
+            for outcome in self._journal.open():
+                if self._tally.done % 500 == 0:
+                    give_way("Reading finished trials")
+                self._count(outcome)
+            due = 0.0
+            if 0 < self._tally.done < self.parameters.total:
+                yield self.snapshot()
+            for _ in work:
+                progress.report("Running trials", self._tally.done / self.parameters.total)
+                self._journal.save_if_due()
+                if (start := time.monotonic()) >= due:
+                    snapshot = self.snapshot()
+                    due = start + max(_SNAPSHOT_SECONDS, min(50 * (time.monotonic() - start), 2))
+                    yield snapshot
+        yield self._checked(self.snapshot())
+
+    def _work(self, pool: Pool) -> Generator[None, None, None]:
+        """Yields whenever trials may have finished."""
+        with one_blas_thread():
+            yield from self._work_alone(pool)
+        running: set[Future[list[Outcome]]] = set()
+        try:
+            while self._left:
+                while len(running) < 2 * pool.size and (batch := list(islice(self._waiting, self._size(pool)))):
+                    running.add(pool.submit(run_batch, self.parameters, batch, code_version()))
+                finished, running = wait(running, 0.05, FIRST_COMPLETED)
+                for future in finished:
+                    for outcome in pool.result(future):
+                        self._accept(outcome)
+                if finished:
+                    yield
+                progress.report(pool.activity, self._tally.done / self.parameters.total)
+                self._journal.save_if_due()
+        finally:
+            pool.abandon(running)
+
+    def _work_alone(self, pool: Pool) -> Iterator[None]:
+        """The first trial is always run here. Pictures are then embedded once, not by every worker."""
+        start = time.monotonic()
+        for trial in self._waiting:
+            self._accept(run_trial(self.parameters, trial))
+            yield
+            is_worth_it = self._left * self._pace > _WORTH_WORKERS_SECONDS
+            if is_worth_it and time.monotonic() - start > _ALONE_SECONDS:
+                pool.start()
+            if pool.is_ready:
+                return
+
+    @property
+    def _left(self) -> int:
+        return self.parameters.total - self._tally.done
+
+    @property
+    def _pace(self) -> float:
+        """Seconds a trial, lately."""
+        return sum(self._seconds) / len(self._seconds)
+
+    def _size(self, pool: Pool) -> int:
+        """Enough trials to hide the cost of sending them, and fewer at the end, so that all finish together."""
+        return max(1, int(min(_BATCH_SECONDS / self._pace, self._left / (4 * pool.size), len(self._seconds))))
+
+    def _accept(self, outcome: Outcome) -> None:
+        self._journal.add(outcome)
+        self._seconds.append(outcome.seconds)
+        self._count(outcome)
+
+    def _count(self, outcome: Outcome) -> None:
+        self._offered.update(outcome.values)
+        self._tally.add(outcome)
+
+    def _checked(self, snapshot: Snapshot) -> Snapshot:
+        """A picture with nothing in it needs a reason."""
+        if any(estimate.counts.any() for estimate in snapshot.estimates.values()):
+            return snapshot
+        if snapshot.failures and not self._offered:
+            raise InputError(f"No trial could be run. {next(iter(snapshot.failures.values()))}")
+        kind = "number" if self.parameters.x else "curve"
+        raise InputError(
+            f"No trial gave a {kind} named “{self.parameters.measures[0]}”. A curve is swept with no x axis, "
+            f"and these numbers with one: {', '.join(sorted(self._offered))}."
+        )

@@ -1,0 +1,171 @@
+"""Finished trials, summed up as means with 95% confidence bands."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picasso_gui.arrays import Floats
+from picasso_gui.errors import require_memory
+from picasso_gui.experiments.sweep import SweepParameters
+from picasso_gui.experiments.sweep_trials import Outcome
+from picasso_gui.files.reading import give_way
+
+Point = tuple[int, int, int]
+"""Method, row and column."""
+_Z = 1.959963984540054
+_RATE_WORDS = {"rate", "share", "accuracy"}
+_MOST_NOTES = 10
+
+
+class Estimate(NamedTuple):
+    """Arrays by method, row (y) and column (x, or a curve's step). NaN where nothing is known."""
+
+    mean: Floats
+    low: Floats
+    high: Floats
+    counts: NDArray[np.int64]
+    is_rate: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    estimates: dict[str, Estimate]
+    """By measure."""
+    done: int
+    total: int
+    failures: dict[Point, str]
+    """Why trials gave no result. An impossible cell is here, and has a count of 0."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def nbytes(self) -> int:
+        return 1000 + sum(4 * estimate.mean.nbytes for estimate in self.estimates.values())
+
+
+class Tally:
+    """Sums run in the order of the trials' numbers, so the order of arrival changes no digit."""
+
+    def __init__(self, parameters: SweepParameters) -> None:
+        self.parameters = parameters
+        self.finished = np.zeros((*parameters.shape, parameters.trials), bool)
+        self.done = 0
+        self._measures = {name: _Measure(name, parameters.shape) for name in parameters.measures}
+        self._failed: Counter[Point] = Counter()
+        self._reasons: dict[Point, tuple[int, str]] = {}
+
+    def add(self, outcome: Outcome) -> None:
+        point, number = outcome.trial[:3], outcome.trial.number
+        if number >= self.parameters.trials or self.finished[outcome.trial]:
+            return
+        self.finished[outcome.trial] = True
+        self.done += 1
+        if outcome.failure:
+            self._failed[point] += 1
+            reason = number, outcome.failure
+            self._reasons[point] = min(self._reasons.get(point, reason), reason)
+        for name, measure in self._measures.items():
+            value = outcome.values.get(name)
+            if value not in (None, []) and isinstance(value, list) == (self.parameters.x is None):
+                measure.add(point, number, value)
+
+    def snapshot(self, *notes: str) -> Snapshot:
+        failures = {point: reason for point, (_, reason) in sorted(self._reasons.items())}
+        named = [self._name(point, reason) for point, reason in list(failures.items())[:_MOST_NOTES]]
+        if len(failures) > _MOST_NOTES:
+            named.append(f"Trials failed at {len(failures) - _MOST_NOTES:,} more points.")
+        estimates = {name: measure.estimate() for name, measure in self._measures.items()}
+        return Snapshot(estimates, self.done, self.parameters.total, failures, (*notes, *named))
+
+    def _name(self, point: Point, reason: str) -> str:
+        methods, failed = self.parameters.methods, self._failed[point]
+        place = [f"{name} = {value}" for name, value in self.parameters.place(point[1:]).items()]
+        where = ", ".join([methods[point[0]].label] * (len(methods) > 1 or not place) + place)
+        tried = self.finished[point].sum()
+        return f"{where}: {'left blank' if failed == tried else f'{failed} of {tried} failed'}. {reason}"
+
+
+class _Measure:
+    def __init__(self, name: str, shape: Point) -> None:
+        self._trials: dict[Point, dict[int, Any]] = defaultdict(dict)
+        self._changed: set[Point] = set()
+        self._moments = np.zeros((3, *shape, 1))
+        """Count, mean and variance, by point and step."""
+        self._is_named_rate = bool(_RATE_WORDS & set(name.split("_")))
+        self._is_binary = self._is_share = self._is_positive = True
+
+    def add(self, point: Point, number: int, value: Any) -> None:
+        self._trials[point][number] = np.array(value, float) if isinstance(value, list) else value
+        self._changed.add(point)
+
+    def estimate(self) -> Estimate:
+        for point in self._changed:
+            give_way("Summing up")
+            self._sum_up(point)
+        self._changed.clear()
+        counts, mean, variance = self._moments.reshape(*self._moments.shape[:3], -1)
+        mean = np.where(counts > 0, mean, np.nan)
+        is_rate = self._is_binary or (self._is_share and self._is_named_rate)
+        low, high = (rate_band if is_rate else mean_band)(counts, mean, variance)
+        low = np.maximum(low, 0) if self._is_positive else low
+        return Estimate(mean, low, high, counts.astype(np.int64), is_rate)
+
+    def _sum_up(self, point: Point) -> None:
+        table = _table([value for _, value in sorted(self._trials[point].items())])
+        known = np.isfinite(table)
+        table[~known] = 0
+        counts = known.sum(axis=0)
+        mean = table.sum(axis=0) / np.maximum(counts, 1)
+        variance = ((table - mean) ** 2 * known).sum(axis=0) / np.maximum(counts - 1, 1)
+        if (extra := len(mean) - self._moments.shape[-1]) > 0:
+            self._moments = _held(self._moments, extra)
+        self._moments[:, *point] = _held(np.array([counts, mean, variance]), -extra)
+        self._is_positive &= bool(table.min() >= 0)
+        self._is_share &= self._is_positive and bool(table.max() <= 1)
+        self._is_binary &= bool(((table == 0) | (table == 1)).all())
+
+
+def _table(values: list[Any]) -> Floats:
+    """By trial and step. A run that ends early keeps its last value: dropping it would bias the mean."""
+    if not isinstance(values[0], np.ndarray):
+        return np.array(values, float)[:, None]
+    steps = max(map(len, values))
+    require_memory(32 * steps * len(values), "Summing up these curves", "Use fewer trials or steps.")
+    table = np.empty((len(values), steps))
+    for row, curve in zip(table, values, strict=True):
+        row[: len(curve)], row[len(curve) :] = curve, curve[-1]
+    return table
+
+
+def _held(steps: Floats, extra: int) -> Floats:
+    return np.concatenate([steps, steps[..., -1:].repeat(extra, axis=-1)], axis=-1) if extra > 0 else steps
+
+
+def mean_band(counts: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """Student's t interval. One trial gives none."""
+    reach = _student(counts) * np.sqrt(variance / np.maximum(counts, 1))
+    return mean - reach, mean + reach
+
+
+def rate_band(counts: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """Wilson's interval, which stays in [0, 1] and has a width even if every trial gives 0.
+
+    A trial that gives a share varies less than a yes or no, so it counts for more: the effective sample
+    size of Korn and Graubard (1998). For yes or no, that is the number of trials.
+    """
+    spread = mean * (1 - mean)
+    worth = spread / np.maximum(variance, 1e-30) * (_Z / _student(counts)) ** 2
+    pull = _Z**2 / (np.maximum(counts, 1) * np.fmax(worth, 1))
+    centre, reach = mean + pull / 2, np.sqrt(pull * spread + pull**2 / 4)
+    return np.clip((centre - reach) / (1 + pull), 0, mean), np.clip((centre + reach) / (1 + pull), mean, 1)
+
+
+def _student(counts: Floats) -> Floats:
+    if counts.max() < 2:  # The first picture need not wait for scipy.
+        return np.full(counts.shape, np.nan)
+    from scipy.special import stdtrit
+
+    sizes, which = np.unique(counts, return_inverse=True)
+    return np.where(sizes > 1, stdtrit(np.maximum(sizes - 1, 1), 0.975), np.nan)[which].reshape(counts.shape)

@@ -1,0 +1,110 @@
+"""The trials of a sweep: their order, and running them here or in a worker."""
+
+import hashlib
+import math
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from picasso_gui import __version__
+from picasso_gui.errors import InputError, explain
+from picasso_gui.experiments import experiment_named
+from picasso_gui.experiments.parameters import Parameters
+from picasso_gui.experiments.sweep import SweepParameters, trial_model
+from picasso_gui.files.workers import one_blas_thread
+
+Measured = dict[str, Any]
+"""By name, a number or a list of numbers. None stands for a number that is missing or not finite."""
+
+
+class Trial(NamedTuple):
+    method: int
+    row: int
+    column: int
+    number: int
+
+
+class Outcome(NamedTuple):
+    trial: Trial
+    values: Measured
+    failure: str = ""
+    seconds: float = 0.0
+
+
+def coarse_to_fine(parameters: SweepParameters) -> Iterator[Trial]:
+    """The corners, then grids of half the spacing, and the same again for each further trial."""
+    methods, rows, columns = parameters.shape
+    down, across = _depths(rows), _depths(columns)
+    cells = sorted(product(range(rows), range(columns)), key=lambda at: max(down[at[0]], across[at[1]]))
+    for number in range(parameters.trials):
+        for cell, method in product(cells, range(methods)):
+            yield Trial(method, *cell, number)
+
+
+def _depths(count: int) -> list[int]:
+    """After how many halvings of an axis each index is reached."""
+    depths, spans = [0] * count, [(0, count - 1, 1)]
+    for low, high, depth in spans:
+        if high - low > 1:
+            middle = (low + high) // 2
+            depths[middle] = depth
+            spans += [(low, middle, depth + 1), (middle, high, depth + 1)]
+    return depths
+
+
+def measured(panel: str, parameters: Parameters) -> Measured:
+    experiment = experiment_named(panel)
+    if experiment.trial:
+        found = dict(experiment.trial(parameters))
+    else:
+        summary = experiment.summary(deque(experiment.frames(parameters), maxlen=1)[0])
+        found = {name: value for name, value in summary.items() if np.isscalar(value)}
+    return {
+        name: [_finite(step) for step in value] if np.ndim(value) else _finite(value)
+        for name, value in found.items()
+        if not isinstance(value, str)
+    }
+
+
+def _finite(value: Any) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def run_trial(parameters: SweepParameters, trial: Trial) -> Outcome:
+    """Numbers are all kept, so that another measure needs no new trials. Curves are kept if asked for."""
+    start = time.perf_counter()
+    try:
+        model = trial_model(parameters, trial.method, (trial.row, trial.column), trial.number)
+        found = measured(parameters.panel, model)
+    except Exception as error:
+        return Outcome(trial, {}, explain(error), time.perf_counter() - start)
+    wanted = () if parameters.x else parameters.measures
+    values = {name: value for name, value in found.items() if name in wanted or not isinstance(value, list)}
+    return Outcome(trial, values, "", time.perf_counter() - start)
+
+
+def run_batch(parameters: SweepParameters, trials: Sequence[Trial], code: str) -> list[Outcome]:
+    """What a worker is sent. One on another machine may have other code, or lack the data."""
+    if code != code_version():
+        raise InputError("A worker has another version of picasso-gui. Give all the same, and start again.")
+    for path in parameters.inputs():
+        if not path.exists():
+            raise InputError(f"A worker cannot find {path}. Put it at that path on every machine.")
+    with one_blas_thread():
+        return [run_trial(parameters, trial) for trial in trials]
+
+
+@cache
+def code_version() -> str:
+    """The version number alone would miss a solver that is edited in a checkout."""
+    digest = hashlib.sha256()
+    for package in ("search", "ppm", "experiments"):
+        for file in sorted((Path(__file__).parents[1] / package).glob("*.py")):
+            digest.update(file.read_text("utf-8").encode())
+    return f"{__version__}+{digest.hexdigest()[:12]}"
