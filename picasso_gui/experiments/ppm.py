@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import Experiment
 from picasso_gui.experiments.ppm_data import DataFrame, align_file, data_outputs, data_summary
 from picasso_gui.experiments.ppm_parameters import PpmParameters
@@ -41,14 +42,28 @@ def summary(frame: PpmFrame | DataFrame) -> dict[str, object]:
     }
 
 
+def trial(parameters: PpmParameters) -> dict[str, float | list[float]]:
+    """The numbers of a simulation, with nothing drawn. A curve has a value at the start and for each step."""
+    if parameters.data:
+        raise InputError("A sweep needs simulated measurements, whose truth is known. Close the table.")
+    from picasso_gui.experiments.ppm_runs import make_instance, solve
+
+    record = solve(make_instance(parameters), parameters.method)
+    curve = [wrong / parameters.n for wrong in record.wrong]
+    return {**_scores(record, parameters.n), "misclassification_curve": curve}
+
+
 def _outcome(record: Record, n: int) -> dict[str, object]:
+    return {**_scores(record, n), "stop": record.stop and record.stop.value}
+
+
+def _scores(record: Record, n: int) -> dict[str, float]:
     return {
         "exact": record.wrong[-1] == 0,
         "misclassified": record.wrong[-1],
         "misclassification_rate": record.wrong[-1] / n,
         "rms_error": record.miss,
         "steps": len(record.wrong) - 1,
-        "stop": record.stop and record.stop.value,
     }
 
 
@@ -75,4 +90,4 @@ def outputs(frame: PpmFrame | DataFrame) -> Iterator[tuple[str, bytes]]:
     )
 
 
-EXPERIMENT = Experiment(PpmParameters, frames, summary, outputs, pace=1.2)
+EXPERIMENT = Experiment(PpmParameters, frames, summary, outputs, pace=1.2, trial=trial)

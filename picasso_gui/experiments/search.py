@@ -7,14 +7,16 @@ from itertools import zip_longest
 
 import numpy as np
 
+from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import Experiment
 from picasso_gui.experiments.search_geometry import place_in
 from picasso_gui.experiments.search_parameters import SearchParameters
-from picasso_gui.experiments.search_scripts import Script, simulation
+from picasso_gui.experiments.search_scripts import SUBSPACE_CHOSEN, Script, simulation
 from picasso_gui.experiments.search_views import Log, Portraits, SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.progress import report
+from picasso_gui.search.search import Search
 from picasso_gui.search.selection import Distilled
 from picasso_gui.search.strategies import TwoPhases
 from picasso_gui.search.subspace import subspace_of
@@ -23,9 +25,9 @@ from picasso_gui.search.subspace import subspace_of
 def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
     script = _script(parameters)
     world, search, target = script.world, script.search, script.target
-    viewer, score = SearchViewer(world.items, world.atlas), _scorer(script)
+    viewer, score = SearchViewer(world.items, world.atlas), None if target is None else _scorer(script)
     log = Log(bool(script.recording), bool(world.catalogue and wants_model(world.catalogue, script.source)))
-    portrait = lru_cache(maxsize=32)(world.portrait)
+    portrait, wanted = lru_cache(maxsize=32)(world.portrait), script.portrait()
     place = None
     if script.unlisted is not None:
         place = place_in(world.items, int(world.items.group_index[target]), script.unlisted)
@@ -34,13 +36,19 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
         portraits = None
         if world.catalogue and world.catalogue.has_pictures:
             best = portrait(frame.best) if frame.shown else None
-            portraits = Portraits(script.portrait, tuple(filter(None, map(portrait, frame.shown))), best)
+            portraits = Portraits(wanted, tuple(filter(None, map(portrait, frame.shown))), best)
         return replace(frame, caption=_caption(script, frame), portraits=portraits, notes=script.notes)
 
     while True:
         frame = replace(viewer.frame(search, target, tau=script.tau, unlisted_place=place), log=log)
-        score(frame)
-        answer = script.answer_after(frame)
+        log.leaders.append(_leader(search))
+        if frame.joint:
+            log.credible.append(frame.joint.credible)
+        if score:
+            error, rank = score()
+            log.errors.append(error)
+            log.ranks.append(rank)
+        answer = script.next_answer()
         if isinstance(answer, str):
             yield finished(replace(frame, stop=answer))
             return
@@ -57,6 +65,37 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
         log.answers.append((shown, chosen))
 
 
+def trial(parameters: SearchParameters) -> dict[str, float | list[float]]:
+    """The numbers of a run, with nothing drawn. A curve has a value at the start and after each answer."""
+    script = _script(parameters)
+    search, target = script.search, script.target
+    if target is None:
+        raise InputError("This recording has no known target, so there is nothing to measure.")
+    home = script.world.items.group_index[target]
+    score = _scorer(script) if parameters.goal == "item" or script.recording else None
+    right, scores = [], []
+    while True:
+        right.append(float(_leader(search) == home))
+        if score:
+            scores.append(score())
+        answer = script.next_answer()
+        if isinstance(answer, str) or answer.claimed:
+            break
+        report("Searching")
+        search.observe(answer.shown, answer.chosen)
+    result: dict[str, float | list[float]] = {
+        "answers": len(search.history),
+        "right_subspace": right[-1],
+        "right_subspace_curve": right,
+    }
+    if score:
+        errors, ranks = map(list, zip(*scores, strict=True))
+        found = not isinstance(answer, str) if parameters.claims else ranks[-1] == 1
+        result |= {"found": found, "error": errors[-1], "target_rank": ranks[-1]}
+        result |= {"error_curve": errors, "target_rank_curve": ranks}
+    return result
+
+
 def _script(parameters: SearchParameters) -> Script:
     if parameters.session is None:
         return simulation(parameters)
@@ -65,25 +104,26 @@ def _script(parameters: SearchParameters) -> Script:
     return replay(parameters.session, parameters)
 
 
-def _scorer(script: Script) -> Callable[[SearchFrame], None]:
-    """Makes the function that adds the present state of the search to a frame's log."""
+def _scorer(script: Script) -> Callable[[], tuple[float, int]]:
+    """Makes the function that gives the present error and rank of the target, as `Log` defines them."""
     items, search, target = script.world.items, script.search, script.target
-    if target is not None:
-        home = subspace_of(items, int(items.group_index[target]))
-        copies = home.members[(home.points == home.points[home.rows(target)]).all(axis=1)]
-        point = items.features[target] if script.unlisted is None else script.unlisted
+    assert target is not None
+    home = subspace_of(items, int(items.group_index[target]))
+    copies = home.members[(home.points == home.points[home.rows(target)]).all(axis=1)]
+    point = items.features[target] if script.unlisted is None else script.unlisted
 
-    def score(frame: SearchFrame) -> None:
-        if frame.joint:
-            frame.log.credible.append(frame.joint.credible)
-        if target is not None:
-            logs = search.strategy.item_log_posterior
-            frame.log.errors.append(float(np.linalg.norm((search.estimate - point) / home.spread)))
-            frame.log.ranks.append(
-                int(1 + (logs >= logs[target]).sum() - (logs[copies] >= logs[target]).sum())
-            )
+    def score() -> tuple[float, int]:
+        logs = search.strategy.item_log_posterior
+        rank = 1 + (logs >= logs[target]).sum() - (logs[copies] >= logs[target]).sum()
+        return float(np.linalg.norm((search.estimate - point) / home.spread)), int(rank)
 
     return score
+
+
+def _leader(search: Search) -> int:
+    """The subspace that has been chosen or, short of that, the most probable one."""
+    choice = search.strategy.selector.choice if isinstance(search.strategy, TwoPhases) else None
+    return int(search.subspace_posterior.argmax()) if choice is None else choice
 
 
 def _caption(script: Script, frame: SearchFrame) -> str:
@@ -91,6 +131,9 @@ def _caption(script: Script, frame: SearchFrame) -> str:
     lead = f"{script.recording}, after" if script.recording else "After"
     lead += f" {frame.answers:,} {kind} answer{'s' * (frame.answers != 1)}"
     strategy = script.search.strategy
+    leader = frame.log.leaders[frame.answers]
+    if frame.stop == SUBSPACE_CHOSEN and leader == frame.run.target_group:
+        return f"{lead}: chose the right subspace, “{frame.run.group_names[leader]}”."
     return _two_phases(lead, frame, strategy) if isinstance(strategy, TwoPhases) else _joint(lead, frame)
 
 
@@ -142,6 +185,7 @@ def summary(frame: SearchFrame) -> dict[str, object]:
         rank = frame.log.ranks[frame.answers]
         result |= {
             "target_subspace": run.group_names[group],
+            "right_subspace": frame.log.leaders[frame.answers] == group,
             "target_rank": rank,
             "error": frame.log.errors[frame.answers],
             "spread": subspace_of(run.items, group).spread,
@@ -173,4 +217,4 @@ def outputs(frame: SearchFrame) -> Iterator[tuple[str, bytes]]:
     yield "subspaces.csv", csv_bytes(("subspace", "posterior"), subspaces)
 
 
-EXPERIMENT = Experiment(SearchParameters, frames, summary, outputs, pace=4)
+EXPERIMENT = Experiment(SearchParameters, frames, summary, outputs, pace=4, trial=trial)

@@ -40,6 +40,10 @@ def _two_phases(parameters: Any) -> bool:
     return _bayesian(parameters) or _distilled(parameters)
 
 
+def _for_subspace(parameters: Any) -> bool:
+    return _simulated(parameters) and parameters.goal == "subspace"
+
+
 def _by_equation(parameters: Any) -> bool:
     return _simulated(parameters) and parameters.answerer == "equation"
 
@@ -90,12 +94,13 @@ class SearchParameters(ItemsParameters):
     )  # fmt: skip
     localiser: LocaliserName = setting(
         "mcmv", "Localise by", "How pairs are chosen within the subspace.",
-        group="Method", when=_two_phases,
+        group="Method", when=lambda parameters: _two_phases(parameters) and not _for_subspace(parameters),
         names={"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"},
     )  # fmt: skip
     tau: float = setting(
         0.01, "Threshold", "Subspaces under τ are not asked about; one that reaches 1 − τ is chosen.",
-        symbol="τ", group="Method", bounds=(1e-9, 0.49), slider=(0.001, 0.3), log=True, when=_bayesian,
+        symbol="τ", group="Method", bounds=(1e-9, 0.49), slider=(0.001, 0.3), log=True,
+        when=lambda parameters: _bayesian(parameters) or (_joint(parameters) and _for_subspace(parameters)),
     )  # fmt: skip
     comparisons: int | None = setting(
         None, "Trials each", "Comparisons for each subspace. Left empty, Theorem 2.1 sets it from δ.",
@@ -114,7 +119,8 @@ class SearchParameters(ItemsParameters):
     )  # fmt: skip
     rho: float = setting(
         0.1, "Error rate", "The chance that an item outside the target's subspace beats one inside it.",
-        symbol="ρ", group="Method", bounds=(0, 0.49), when=_two_phases,
+        symbol="ρ", group="Method", bounds=(0, 0.49),
+        when=lambda parameters: _two_phases(parameters) or _for_subspace(parameters),
     )  # fmt: skip
     gamma: float | None = setting(
         None, "Sharpness",
@@ -153,11 +159,16 @@ class SearchParameters(ItemsParameters):
         None, "Target item", "The item that the answerer has in mind, counting from 0.",
         group="Simulated answerer", bounds=(0, 2**31 - 1), empty="Random", advanced=True, when=_simulated,
     )  # fmt: skip
+    goal: Literal["item", "subspace"] = setting(
+        "item", "Search for", "A search for the subspace ends once one is chosen. Joint search chooses "
+        "as Bayesian PICASSO does, when one reaches 1 − τ, and is not told when it shows the target.",
+        group="Run", names={"item": "The target", "subspace": "Its subspace"}, advanced=True, when=_simulated,
+    )  # fmt: skip
     answers: int = setting(
         60, "Answers to localise",
         "How many answers to take once the subspace is chosen, or in all if the target is not an item.",
         group="Run", bounds=(0, 2000), slider=(0, 300), advanced=True,
-        when=lambda parameters: _two_phases(parameters) or parameters.unlisted,
+        when=lambda chosen: (_two_phases(chosen) or chosen.unlisted) and not _for_subspace(chosen),
     )  # fmt: skip
     limit: int = setting(
         50_000, "Most answers", "The run stops here even if the target has not been found.",
@@ -183,6 +194,11 @@ class SearchParameters(ItemsParameters):
     @property
     def unlisted(self) -> bool:
         return _joint(self) and not self.listed
+
+    @property
+    def claims(self) -> bool:
+        """Whether the answerer ends the search on seeing the target."""
+        return _joint(self) and self.listed and self.goal == "item"
 
     @model_validator(mode="after")
     def _world_is_possible(self) -> Self:

@@ -8,7 +8,6 @@ from picasso_gui.experiments.label_results import searches_in
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_scripts import NORMALISE, Answer, Script
-from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.experiments.search_worlds import world_of
 
 _COLLECT_NOTE = (
@@ -31,18 +30,15 @@ def replay(session: Path, parameters: SearchParameters) -> Script:
     if parameters.normalise != "auto":
         settings = settings.changed(normalise=NORMALISE[parameters.normalise])
     logged, world = searches[parameters.trial - 1], world_of(recorded.catalogue, recorded.items)
-
-    def answer_after(frame: SearchFrame) -> Answer | str:
-        more = frame.answers < len(logged.answers)
-        return Answer(*logged.answers[frame.answers]) if more else "the recording ends"
+    answers = (Answer(*answer) for answer in logged.answers)
 
     return Script(
         settings,
         world,
         search_for(world.items, settings),
-        answer_after,
+        lambda: next(answers, "the recording ends"),
         logged.target,
-        None if logged.target is None else world.portrait(logged.target),
+        lambda: None if logged.target is None else world.portrait(logged.target),
         recording=f"Replay of {unit} {parameters.trial:,} of {len(searches):,}",
         notes=(*[_COLLECT_NOTE] * collecting, *recorded.notes),
     )

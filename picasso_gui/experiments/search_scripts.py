@@ -9,16 +9,17 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_parameters import SearchParameters
-from picasso_gui.experiments.search_views import Portrait, SearchFrame
+from picasso_gui.experiments.search_views import Portrait
 from picasso_gui.experiments.search_worlds import World, world_for
 from picasso_gui.experiments.sources import ItemsParameters
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.models import is_normalised
 from picasso_gui.search.search import Search
-from picasso_gui.search.subspace import subspace_of
+from picasso_gui.search.strategies import TwoPhases
 
 NORMALISE = {"auto": None, "yes": True, "no": False}
+SUBSPACE_CHOSEN = "a subspace is chosen"
 
 
 class Answer(NamedTuple):
@@ -32,10 +33,10 @@ class Script:
     source: ItemsParameters
     world: World
     search: Search
-    answer_after: Callable[[SearchFrame], Answer | str]
+    next_answer: Callable[[], Answer | str]
     """The next answer, or why there is none."""
     target: int | None
-    portrait: Portrait | None
+    portrait: Callable[[], Portrait | None]
     unlisted: Floats | None = None
     """The features of a target that is no item. `target` is then the item nearest to it."""
     tau: float | None = None
@@ -55,11 +56,13 @@ def simulation(parameters: SearchParameters) -> Script:
         target = _nearest(world.items, point)
     search = _search(parameters, world.items)
     answerer = _answerer(parameters, whole.items, wanted)
-    claims = parameters.strategy == "joint" and parameters.listed
+    claims, localising = parameters.claims, 0
 
-    def answer_after(frame: SearchFrame) -> Answer | str:
-        if stop := _stop_reason(parameters, frame):
+    def next_answer() -> Answer | str:
+        nonlocal localising
+        if stop := _stop_reason(parameters, search, localising):
             return stop
+        localising += not isinstance(search.strategy, TwoPhases) or search.strategy.localiser is not None
         shown = search.ask()
         if claims and target in shown:
             return Answer(shown, shown.index(target), claimed=True)
@@ -69,7 +72,15 @@ def simulation(parameters: SearchParameters) -> Script:
     tau = parameters.tau if parameters.strategy == "bayesian" else None
     notes = whole.catalogue.notes if whole.catalogue else ()
     return Script(
-        parameters, world, search, answer_after, target, whole.portrait(wanted), point, tau, notes=notes
+        parameters,
+        world,
+        search,
+        next_answer,
+        target,
+        lambda: whole.portrait(wanted),
+        point,
+        tau,
+        notes=notes,
     )
 
 
@@ -91,7 +102,7 @@ def _nearest(items: Collection, point: Floats) -> int:
 def _search(parameters: SearchParameters, items: Collection) -> Search:
     if parameters.strategy == "joint":
         options = parameters.model_dump(include={"seed", "choices", "listed"})
-        return Search(items, normalise=NORMALISE[parameters.normalise], claims=parameters.listed, **options)
+        return Search(items, normalise=NORMALISE[parameters.normalise], claims=parameters.claims, **options)
     same_names = {"strategy", "seed", "rho", "gamma", "tau", "pairs", "localiser", "delta"}
     return Search(items, T=parameters.comparisons, **parameters.model_dump(include=same_names))
 
@@ -107,17 +118,20 @@ def _answerer(
         )
     # Joint search assumes no noise, so the hidden assumptions must not act on it.
     assumed = SearchParameters() if parameters.strategy == "joint" else parameters
-    rho = assumed.rho if parameters.true_rho is None else parameters.true_rho
+    rho = parameters.rho if parameters.goal == "subspace" else assumed.rho
+    rho = rho if parameters.true_rho is None else parameters.true_rho
     gamma = assumed.gamma if parameters.true_gamma is None else parameters.true_gamma
     return SimulatedAnswerer(items, target, rho=rho, gamma=gamma, seed=parameters.seed)
 
 
-def _stop_reason(parameters: SearchParameters, frame: SearchFrame) -> str:
-    if not frame.joint and frame.subspace is not None:
-        if not subspace_of(frame.run.items, frame.subspace).rank:
-            return "the subspace is a single point"
-        if frame.localising_answers >= parameters.answers:
-            return "all answers given"
-    if parameters.unlisted and frame.answers >= parameters.answers:
+def _stop_reason(parameters: SearchParameters, search: Search, localising: int) -> str:
+    phases = search.strategy if isinstance(search.strategy, TwoPhases) else None
+    localiser = phases.localiser if phases else None
+    if parameters.goal == "subspace":
+        if localiser or (not phases and search.subspace_posterior.max() >= 1 - parameters.tau):
+            return SUBSPACE_CHOSEN
+    elif localiser and not localiser.space.rank:
+        return "the subspace is a single point"
+    elif (localiser or parameters.unlisted) and localising >= parameters.answers:
         return "all answers given"
-    return "reached the most answers allowed" if frame.answers >= parameters.limit else ""
+    return "reached the most answers allowed" if len(search.history) >= parameters.limit else ""

@@ -84,6 +84,8 @@ class Log:
     ranks: list[int] = field(default_factory=list)
     """The target's place among the items, by probability. Ties count against it, unless they are copies."""
     credible: list[int] = field(default_factory=list)
+    leaders: list[int] = field(default_factory=list)
+    """The subspace that is chosen or, short of that, most probable."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

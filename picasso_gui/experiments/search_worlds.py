@@ -1,7 +1,7 @@
 """The items of a run, synthetic or from a source. The last ones are kept, so that a run restarts at once."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -20,8 +20,11 @@ _SIDE = 200
 @dataclass(frozen=True, eq=False)
 class World:
     items: Collection
-    atlas: Atlas
     catalogue: Catalogue | None = None
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return atlas_of(self.items)
 
     def portrait(self, item: int) -> Portrait | None:
         """None if the items have no pictures at all."""
@@ -38,7 +41,7 @@ class World:
             None if items.groups is None else items.groups[kept],
             items.names and items.names[:item] + items.names[item + 1 :],
         )
-        return World(fewer, atlas_of(fewer), self.catalogue and self.catalogue.subset(kept))
+        return World(fewer, self.catalogue and self.catalogue.subset(kept))
 
 
 def synthetic_world(subspaces: int, items: int, dimensions: int, rank: int, seed: int) -> Collection:
@@ -64,10 +67,9 @@ def world_for(parameters: SearchParameters) -> World:
 
 @lru_cache(maxsize=1)
 def world_of(catalogue: Catalogue, items: Collection) -> World:
-    return World(items, atlas_of(items), catalogue)
+    return World(items, catalogue)
 
 
 @lru_cache(maxsize=1)
 def _synthetic(*recipe: int) -> World:
-    items = synthetic_world(*recipe)
-    return World(items, atlas_of(items))
+    return World(synthetic_world(*recipe))
