@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     use_one_blas_thread()
+    if getattr(sys, "frozen", False):  # In a bundle, a sweep's workers start here too.
+        from multiprocessing import freeze_support
+
+        freeze_support()
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         if words and words[0] in COMMANDS:
@@ -79,6 +83,15 @@ def run(words: list[str]) -> int:
         write_results(out, panel, parameters, frame, *kept)
     print(summary_json(panel, frame))
     return 0
+
+
+def sweep(words: list[str]) -> int:
+    """Run the papers' figures or saved sweeps with no screen, and write tables and pictures."""
+    from picasso_gui.cli_sweep import run_sweeps
+
+    return run_sweeps(
+        ArgumentParser("picasso-gui sweep", description=sweep.__doc__, allow_abbrev=False), words
+    )
 
 
 def label(words: list[str]) -> int:
@@ -178,4 +191,5 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "export": export,
     "summary": summary,
     "run": run,
+    "sweep": sweep,
 }

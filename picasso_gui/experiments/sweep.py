@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -117,6 +118,20 @@ class SweepParameters(Parameters):
         indexed = zip((self.y, self.x), cell, strict=True)
         return {axis.name: axis.values[index] for axis, index in indexed if axis}
 
+    def pinned(self) -> Self:
+        """The same sweep with the defaults spelt out, so that a later change of default cannot change it."""
+        _, rows, columns = self.shape
+        cells = [*((row, 0) for row in range(rows)), *((0, column) for column in range(columns))]
+        models = _models(self, cells)
+        if (first := next(filter(None, models), None)) is None:
+            return self
+        defaults = first.model_dump(exclude={axis.name for axis in self.axes} | {"data"})
+        for name in {name for method in self.methods for name in method.values} & set(defaults):
+            defaults[name] = type(first).model_fields[name].default
+        pinned = self.changed(base=defaults | self.base)
+        # A default may follow from another value, as m does from the heights of P₀.
+        return pinned if _models(pinned, cells) == models else self
+
     def inputs(self) -> list[Path]:
         """Every file and folder that a trial may read."""
         given = [*self.base.items(), *((axis.name, value) for axis in self.axes for value in axis.values)]
@@ -136,6 +151,16 @@ def trial_model(parameters: SweepParameters, method: int, cell: Cell, trial: int
     data = {"data": parameters.data} if parameters.data else {}
     values = parameters.base | data | parameters.methods[method].values | place
     return parameters_of(parameters.panel).checked(values | {"seed": _seed(parameters.seed, place, trial)})
+
+
+def _models(parameters: SweepParameters, cells: list[Cell]) -> list[Parameters | None]:
+    models: list[Parameters | None] = []
+    for method, cell in product(range(len(parameters.methods)), cells):
+        try:
+            models.append(trial_model(parameters, method, cell, 0))
+        except ParameterError:
+            models.append(None)
+    return models
 
 
 def _seed(seed: int, place: dict[str, Value], trial: int) -> int:

@@ -25,7 +25,7 @@ def journal_path(parameters: SweepParameters) -> Path:
     """Named after all that decides a trial's result, so a stale one is never found."""
     unused = {"trials", "figure", "methods"} | ({"measures"} if parameters.x else set())
     key = [
-        json.loads(parameters.model_dump_json(exclude=unused)),
+        json.loads(parameters.pinned().model_dump_json(exclude=unused)),
         [method.values for method in parameters.methods],
         code_version(),
         [fingerprint(path.absolute()) for path in parameters.inputs()],

@@ -1,5 +1,6 @@
 """Where trials run: in joblib's worker processes, or on a Dask cluster."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ from picasso_gui.errors import InputError
 
 T = TypeVar("T")
 CONNECT_SECONDS = 5
+MOST_WORKERS = 60 if sys.platform == "win32" else 1024
 _ONE_THREAD = {
     f"{name}_THREADS": "1" for name in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "VECLIB_MAXIMUM")
 }
@@ -37,10 +39,16 @@ class Pool:
             return
         from joblib.externals import loky
 
-        self.size = self.size or loky.cpu_count()
+        self.size = min(self.size or loky.cpu_count(), MOST_WORKERS)
         if self.size > 1:
+            # loky starts a worker with `python -m`, which a bundle lacks. `freeze_support` takes these.
+            context = multiprocessing.get_context("spawn") if getattr(sys, "frozen", False) else None
             self._executor = loky.ProcessPoolExecutor(
-                self.size, initializer=_become_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.size,
+                context=context,
+                initializer=_become_worker,
+                initargs=(os.getpid(),),
+                env=_ONE_THREAD,
             )
             self._greeting = self.submit(os.getpid)
 

@@ -35,20 +35,24 @@ class Sweep:
         self._seconds: deque[float] = deque(maxlen=200)
         self._offered: set[str] = set()
 
+    @property
+    def done(self) -> int:
+        return self._tally.done
+
     def snapshot(self) -> Snapshot:
         return self._tally.snapshot(*self._journal.notes)
 
     def run(self, pool: Pool) -> Generator[Snapshot, None, None]:
         with closing(self._journal), closing(self._work(pool)) as work:
             for outcome in self._journal.open():
-                if self._tally.done % 500 == 0:
+                if self.done % 500 == 0:
                     give_way("Reading finished trials")
                 self._count(outcome)
             due = 0.0
-            if 0 < self._tally.done < self.parameters.total:
+            if 0 < self.done < self.parameters.total:
                 yield self.snapshot()
             for _ in work:
-                progress.report("Running trials", self._tally.done / self.parameters.total)
+                progress.report(pool.activity, self.done / self.parameters.total)
                 self._journal.save_if_due()
                 if (start := time.monotonic()) >= due:
                     snapshot = self.snapshot()
@@ -63,7 +67,9 @@ class Sweep:
         running: set[Future[list[Outcome]]] = set()
         try:
             while self._left:
-                while len(running) < 2 * pool.size and (batch := list(islice(self._waiting, self._size(pool)))):
+                while len(running) < 2 * pool.size and (
+                    batch := list(islice(self._waiting, self._size(pool)))
+                ):
                     running.add(pool.submit(run_batch, self.parameters, batch, code_version()))
                 finished, running = wait(running, 0.05, FIRST_COMPLETED)
                 for future in finished:
@@ -71,7 +77,7 @@ class Sweep:
                         self._accept(outcome)
                 if finished:
                     yield
-                progress.report(pool.activity, self._tally.done / self.parameters.total)
+                progress.report(pool.activity, self.done / self.parameters.total)
                 self._journal.save_if_due()
         finally:
             pool.abandon(running)
@@ -90,7 +96,7 @@ class Sweep:
 
     @property
     def _left(self) -> int:
-        return self.parameters.total - self._tally.done
+        return self.parameters.total - self.done
 
     @property
     def _pace(self) -> float:

@@ -94,7 +94,9 @@ class _Measure:
         self._moments = np.zeros((3, *shape, 1))
         """Count, mean and variance, by point and step."""
         self._is_named_rate = bool(_RATE_WORDS & set(name.split("_")))
-        self._is_binary = self._is_share = self._is_positive = True
+        self._is_share = self._is_positive = True
+        self._grain = 1.0
+        """The closest that a share has come to 0 or 1 without reaching it. It stays 1 for yes or no."""
 
     def add(self, point: Point, number: int, value: Any) -> None:
         self._trials[point][number] = np.array(value, float) if isinstance(value, list) else value
@@ -107,8 +109,9 @@ class _Measure:
         self._changed.clear()
         counts, mean, variance = self._moments.reshape(*self._moments.shape[:3], -1)
         mean = np.where(counts > 0, mean, np.nan)
-        is_rate = self._is_binary or (self._is_share and self._is_named_rate)
-        low, high = (rate_band if is_rate else mean_band)(counts, mean, variance)
+        is_rate = self._is_share and (self._grain == 1 or self._is_named_rate)
+        moments = counts, mean, variance
+        low, high = rate_band(*moments, self._grain) if is_rate else mean_band(*moments)
         low = np.maximum(low, 0) if self._is_positive else low
         return Estimate(mean, low, high, counts.astype(np.int64), is_rate)
 
@@ -124,7 +127,8 @@ class _Measure:
         self._moments[:, *point] = _held(np.array([counts, mean, variance]), -extra)
         self._is_positive &= bool(table.min() >= 0)
         self._is_share &= self._is_positive and bool(table.max() <= 1)
-        self._is_binary &= bool(((table == 0) | (table == 1)).all())
+        gaps = np.minimum(table, 1 - table)
+        self._grain = float(gaps.min(initial=self._grain, where=gaps > 0))
 
 
 def _table(values: list[Any]) -> Floats:
@@ -149,14 +153,16 @@ def mean_band(counts: Floats, mean: Floats, variance: Floats) -> tuple[Floats, F
     return mean - reach, mean + reach
 
 
-def rate_band(counts: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+def rate_band(counts: Floats, mean: Floats, variance: Floats, grain: float) -> tuple[Floats, Floats]:
     """Wilson's interval, which stays in [0, 1] and has a width even if every trial gives 0.
 
     A trial that gives a share varies less than a yes or no, so it counts for more: the effective sample
-    size of Korn and Graubard (1998). For yes or no, that is the number of trials.
+    size of Korn and Graubard (1998). For yes or no, that is the number of trials. Where every trial
+    gives 0, or 1, there is no variance to go by, and each counts for 1 / `grain` items.
     """
     spread = mean * (1 - mean)
     worth = spread / np.maximum(variance, 1e-30) * (_Z / _student(counts)) ** 2
+    worth = np.where(spread == 0, 1 / max(grain, 1e-30), worth)
     pull = _Z**2 / (np.maximum(counts, 1) * np.fmax(worth, 1))
     centre, reach = mean + pull / 2, np.sqrt(pull * spread + pull**2 / 4)
     return np.clip((centre - reach) / (1 + pull), 0, mean), np.clip((centre + reach) / (1 + pull), mean, 1)
