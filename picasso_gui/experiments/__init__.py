@@ -22,6 +22,7 @@ PANELS = {
     "shapes": Listing("Shapes", "Turn 3D shapes into agreement"),
     "matching": Listing("Matching", "Match landmarks through many frames at once"),
     "dixon": Listing("Dixon", "Separate water and fat in MRI scans"),
+    "compress": Listing("Compress", "Store a picture as a seed and a string of answers"),
 }
 EXPERIMENTS = [name for name, listing in PANELS.items() if listing.plays]
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from picasso_gui.arrays import Floats, Pixels
+from picasso_gui.arrays import Floats, Ints, Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.files.catalogue import Catalogue
 
@@ -21,9 +21,9 @@ FAMILIES = {
 MEMBERS = 200
 _TRAITS = 3
 _CANDIDATES = 6
-_COLOUR_WEIGHT = 1.4
+COLOUR_WEIGHT = 1.4
 """Gold against blue stands out more than the two ends of any one trait."""
-_SEPARATION = 1.7
+SEPARATION = 1.7
 """Puts any two families farther apart than any two members of one."""
 
 
@@ -51,7 +51,7 @@ def demo_catalogue() -> Catalogue:
         names=names,
         keys=names,
         groups=groups,
-        features=_features(np.eye(len(FAMILIES))[family], parameters),
+        features=features_of(family, parameters),
         draw=lambda item, side: draw(groups[item], parameters[item], side),
     )
 
@@ -69,8 +69,8 @@ def _evenly_spread() -> Floats:
     return points
 
 
-def _features(membership: Floats, parameters: Floats) -> Floats:
+def features_of(family: Ints, parameters: Floats) -> Floats:
     """Colour is common to all families, as it is to the eye. Each has axes of its own for its traits."""
-    centred = parameters - 0.5
+    membership, centred = np.eye(len(FAMILIES))[family], parameters - 0.5
     traits = (membership[:, :, None] * centred[:, None, 1:]).reshape(len(centred), -1)
-    return np.hstack([_COLOUR_WEIGHT * centred[:, :1], traits, _SEPARATION * membership], dtype=np.float32)
+    return np.hstack([COLOUR_WEIGHT * centred[:, :1], traits, SEPARATION * membership], dtype=np.float32)

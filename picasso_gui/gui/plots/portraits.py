@@ -11,7 +11,7 @@ from picasso_gui.gui.widgets import Card, row
 _GAP = 8
 
 
-class _Tiles(QWidget):
+class Tiles(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
@@ -70,7 +70,7 @@ class _Tiles(QWidget):
 class PortraitStrip(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.target, self.question, self.best = _Tiles(theme), _Tiles(theme), _Tiles(theme)
+        self.target, self.question, self.best = Tiles(theme), Tiles(theme), Tiles(theme)
         self._asked = Card("Question", self.question)
         self.setLayout(
             row((Card("Target", self.target), 2), (self._asked, 8), (Card("Best guess", self.best), 2))

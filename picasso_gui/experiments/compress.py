@@ -1,0 +1,126 @@
+"""Perceptual compression of the drawn families, one frame a bit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments.base import Experiment, Frame
+from picasso_gui.experiments.compress_codes import (
+    MOST_BITS,
+    Decoder,
+    Drawing,
+    answer,
+    decode,
+    dequantise,
+    distortions,
+    quantise,
+)
+from picasso_gui.experiments.families import FAMILIES, draw
+from picasso_gui.experiments.parameters import Parameters, setting
+from picasso_gui.experiments.search_views import Portrait
+from picasso_gui.files.writing import csv_bytes
+from picasso_gui.progress import report
+
+PICTURES = 120
+CODES = "answers", "quantiser", "tripled"
+_SIDE = 200
+
+
+class CompressParameters(Parameters):
+    picture: int = setting(
+        4, "Picture", "Which of the test pictures is shown. The curves are means over all of them.",
+        group="Original", bounds=(1, PICTURES),
+    )  # fmt: skip
+    bits: int = setting(
+        48, "Bits", "The length of each code. One answer is one bit.", group="Code", bounds=(1, MOST_BITS)
+    )  # fmt: skip
+    error: float = setting(
+        0.05, "Wrong answers", "The chance that an answer is wrong as it is given. "
+        "The quantiser's bits are wrong at the same places.",
+        symbol="ρ", group="Code", bounds=(0, 0.4),
+    )  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CompressFrame(Frame):
+    parameters: CompressParameters
+    codes: tuple[str, str]
+    """The answers, and the quantiser's bits."""
+    slips: tuple[bool, ...]
+    """Which bits are wrong."""
+    portraits: tuple[Portrait, ...]
+    """The original, and what each of the two codes decodes to."""
+    question: tuple[Portrait, ...]
+    """The pair that the last bit chose between."""
+    curves: Floats
+    """(code, bits so far + 1): the mean distortion over all pictures, for each of `CODES`."""
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + 3 * _SIDE**2 * (len(self.portraits) + len(self.question))
+
+
+def originals() -> list[Drawing]:
+    """The same whatever the seed, so that the seed tells a decoder nothing of them."""
+    values = np.random.RandomState(1).random_sample((PICTURES, 4)).tolist()
+    return [Drawing(number % len(FAMILIES), tuple(row)) for number, row in enumerate(values)]
+
+
+def frames(parameters: CompressParameters) -> Iterator[CompressFrame]:
+    seed, error, shown, pictures = parameters.seed, parameters.error, parameters.picture - 1, originals()
+    slips = (np.random.default_rng(seed).random((MOST_BITS, PICTURES)) < error).T.tolist()
+    plain, tripled = (
+        [quantise(picture, wrong, repeats) for picture, wrong in zip(pictures, slips, strict=True)]
+        for repeats in (1, 3)
+    )
+    decoders, codes = [Decoder(seed, error) for _ in pictures], [""] * PICTURES
+    original, means = _portrait(pictures[shown], "Distortion 0"), []
+    question: tuple[Portrait, ...] = ()
+    for bits in range(parameters.bits + 1):
+        report("Encoding")
+        if bits:
+            question = tuple(_portrait(one, str(bit)) for bit, one in enumerate(decoders[shown].question))
+            for number, picture in enumerate(pictures):
+                codes[number] += answer(picture, decoders[number], slips[number][bits - 1])
+        decoded = (
+            [decoder.drawing for decoder in decoders],
+            [dequantise(code[:bits]) for code in plain],
+            [dequantise(code[:bits], 3) for code in tripled],
+        )
+        means.append([float(distortions(drawings, pictures).mean()) for drawings in decoded])
+        pair = decode(seed, codes[shown], error), decoded[1][shown]
+        losses = distortions(pair, [pictures[shown]] * 2)
+        portraits = (_portrait(one, f"Distortion {loss:.2g}") for one, loss in zip(pair, losses, strict=True))
+        yield CompressFrame(
+            caption=_caption(bits, *means[-1][:2]),
+            parameters=parameters,
+            codes=(codes[shown], plain[shown][:bits]),
+            slips=tuple(slips[shown][:bits]),
+            portraits=(original, *portraits),
+            question=question,
+            curves=np.array(means).T,
+        )
+
+
+def _portrait(drawing: Drawing, name: str) -> Portrait:
+    return Portrait(name, draw(list(FAMILIES)[drawing.family], drawing.values, _SIDE))
+
+
+def _caption(bits: int, answers: float, quantiser: float) -> str:
+    lead = f"After {bits} bit{'s' * (bits != 1)}, the mean distortion is"
+    return f"{lead} {answers:.2g} from simulated answers and {quantiser:.2g} from the quantiser."
+
+
+def summary(frame: CompressFrame) -> dict[str, object]:
+    means = {f"distortion_{name}": float(curve[-1]) for name, curve in zip(CODES, frame.curves, strict=True)}
+    return {"bits": len(frame.slips), "seed": frame.parameters.seed, "code": frame.codes[0], **means}
+
+
+def outputs(frame: CompressFrame) -> Iterator[tuple[str, bytes]]:
+    rows = ((bits, *means) for bits, means in enumerate(frame.curves.T.tolist()))
+    yield "distortion.csv", csv_bytes(("bits", *CODES), rows)
+
+
+EXPERIMENT = Experiment(CompressParameters, frames, summary, outputs, pace=4)

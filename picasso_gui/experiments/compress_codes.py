@@ -1,0 +1,158 @@
+"""Two codes for a drawing: a string of answers to "which is closer?", and a plain quantiser."""
+
+import random
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from picasso_gui.arrays import Floats
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.families import COLOUR_WEIGHT, FAMILIES, SEPARATION, features_of
+from picasso_gui.search.answers import require_between
+
+MOST_BITS = 64
+FAMILY_BITS = (len(FAMILIES) - 1).bit_length()
+_WEIGHTS = COLOUR_WEIGHT, 1, 1, 1
+
+
+class Drawing(NamedTuple):
+    family: int
+    values: tuple[float, ...]
+    """The colour and three traits, from 0 to 1."""
+
+
+def distortions(first: Sequence[Drawing], second: Sequence[Drawing]) -> Floats:
+    """Pair by pair, the distance between the features that stand for what the eye sees."""
+    families, values = zip(*first, *second, strict=True)
+    features = features_of(np.array(families), np.array(values)).astype(float)
+    return np.asarray(np.linalg.norm(features[: len(first)] - features[len(first) :], axis=1))
+
+
+class _Density:
+    """The exact posterior of one value under probabilistic bisection (Horstein, 1963)."""
+
+    def __init__(self) -> None:
+        self._pieces = [(0.0, 1.0, 1.0)]
+        """Start, end and mass of each stretch on which the density is level."""
+        self.mean, self.variance = 0.5, 1 / 12
+
+    @property
+    def median(self) -> float:
+        missing = 0.5
+        for start, end, mass in self._pieces:
+            if mass >= missing:
+                return start + (end - start) * missing / mass
+            missing -= mass
+        raise AssertionError("The masses add up to 1.")
+
+    def observe(self, above: bool, error: float) -> None:
+        """Take in an answer about the median."""
+        cut, pieces = self.median, []
+        for start, end, mass in self._pieces:
+            for low, high, side in ((start, min(end, cut), False), (max(start, cut), end, True)):
+                if low < high:
+                    chance = 1 - error if side == above else error
+                    pieces.append((low, high, 2 * chance * mass * (high - low) / (end - start)))
+        self._pieces, self.mean, self.variance = pieces, 0.0, 0.0
+        for low, high, mass in pieces:
+            self.mean += mass * (low + high) / 2
+        for low, high, mass in pieces:
+            offset, width = (low + high) / 2 - self.mean, high - low
+            self.variance += mass * (offset * offset + width * width / 12)
+
+
+class Decoder:
+    """A search whose questions follow from the seed and the answers so far. It never sees the original.
+
+    It uses only arithmetic that IEEE 754 fixes, so that a code means the same on every machine.
+    """
+
+    def __init__(self, seed: int, error: float = 0) -> None:
+        require_between("error", error, 0, 0.5, low_too=True)
+        self._random, self._error = random.Random(seed).random, error
+        self._odds = dict.fromkeys(sorted(range(len(FAMILIES)), key=lambda _: self._random()), 1.0)
+        self._densities = [[_Density() for _ in _WEIGHTS] for _ in FAMILIES]
+        self._ask()
+
+    def tell(self, chosen: int) -> None:
+        """Answer `question` with the position of the closer drawing."""
+        winner, loser = self.question[chosen], self.question[1 - chosen]
+        if self._axis is None:
+            # Equation (1), over the even chance that it gives to every other family.
+            self._odds[winner.family] *= 2 * (1 - self._error)
+            self._odds[loser.family] *= 2 * self._error
+        else:
+            above = winner.values[self._axis] > loser.values[self._axis]
+            self._densities[winner.family][self._axis].observe(above, self._error)
+        self._ask()
+
+    def _ask(self) -> None:
+        """Ask about the family or a value, whichever adds more to the expected squared distortion."""
+        leader, *others = sorted(self._odds, key=lambda family: -self._odds[family])
+        densities, doubt = self._densities[leader], 0.0
+        for family in others:
+            doubt += 2 * SEPARATION * SEPARATION * self._odds[family] / self._odds[leader]
+        costs = [weight * weight * one.variance for weight, one in zip(_WEIGHTS, densities, strict=True)]
+        self.drawing = Drawing(leader, tuple(one.mean for one in densities))
+        self._axis = None if doubt > max(costs) else costs.index(max(costs))
+        if self._axis is None:
+            first, second = (Drawing(family, self._any_values()) for family in (leader, others[0]))
+        else:
+            first, second = self._either_side(self._axis, densities[self._axis].median)
+        self.question = (first, second) if self._random() < 0.5 else (second, first)
+
+    def _any_values(self) -> tuple[float, ...]:
+        return tuple(self._random() for _ in _WEIGHTS)
+
+    def _either_side(self, axis: int, cut: float) -> Iterable[Drawing]:
+        """Two drawings whose bisector is the cut."""
+        (family, values), reach = self.drawing, min(cut, 1 - cut)
+        return (
+            Drawing(family, (*values[:axis], at, *values[axis + 1 :])) for at in (cut - reach, cut + reach)
+        )
+
+
+def encode(original: Drawing, seed: int, slips: Iterable[bool], error: float = 0) -> str:
+    """One answer for each of `slips`, a wrong one where that is true. `error` is the share expected."""
+    decoder, code = Decoder(seed, error), ""
+    for slip in slips:
+        code += answer(original, decoder, slip)
+    return code
+
+
+def answer(original: Drawing, decoder: Decoder, slip: bool) -> str:
+    """Answer the decoder's question, and return the bit."""
+    chosen = int(distortions(decoder.question, [original] * 2).argmin()) ^ int(slip)
+    decoder.tell(chosen)
+    return str(chosen)
+
+
+def decode(seed: int, code: str, error: float = 0) -> Drawing:
+    if set(code) - {"0", "1"} or len(code) > MOST_BITS:
+        raise InputError(f"A code is a string of at most {MOST_BITS} zeros and ones, not {code!r:.90}.")
+    decoder = Decoder(seed, error)
+    for bit in code:
+        decoder.tell(int(bit))
+    return decoder.drawing
+
+
+def quantise(original: Drawing, slips: Sequence[bool], repeats: int = 1) -> str:
+    """The family's index, then the values' binary digits in turn, so that any start of it is a code too."""
+    bits = [original.family >> place & 1 for place in reversed(range(FAMILY_BITS))]
+    bits += [
+        int(min(value * 2**n, 2**n - 1)) & 1 for n in range(1, len(slips) + 1) for value in original.values
+    ]
+    return "".join(str(bits[place // repeats] ^ int(slip)) for place, slip in enumerate(slips))
+
+
+def dequantise(code: str, repeats: int = 1) -> Drawing:
+    """The middle of the cell. Repeated bits go by the majority."""
+    votes = (code[start : start + repeats] for start in range(0, len(code), repeats))
+    bits = "".join(str(int(2 * vote.count("1") > len(vote))) for vote in votes)
+    family = int(bits[:FAMILY_BITS].ljust(FAMILY_BITS, "0"), 2)
+    digits = (bits[FAMILY_BITS + axis :: len(_WEIGHTS)] + "1" for axis in range(len(_WEIGHTS)))
+    # An index past the last family is one wrong bit away from a true one.
+    return Drawing(
+        family - 2 * (family >= len(FAMILIES)), tuple(int(one, 2) / 2 ** len(one) for one in digits)
+    )

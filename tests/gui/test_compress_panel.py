@@ -1,0 +1,13 @@
+import re
+
+from picasso_gui.experiments.compress_codes import MOST_BITS
+
+
+def test_the_longest_codes_are_shown_whole(user):
+    page = user.go_to("compress")
+    page.edit({"bits": MOST_BITS}, float("inf"))
+    user.wait(lambda: page.frame and len(page.frame.slips) == MOST_BITS)
+    label = page.panel.codes
+    assert all(code in re.sub(r"<.*?>| ", "", label.text()) for code in page.frame.codes)
+    assert label.text().count("<u ") == 2 * sum(page.frame.slips) > 0
+    assert label.heightForWidth(label.width()) <= label.height()
