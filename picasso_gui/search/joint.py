@@ -79,7 +79,7 @@ class Joint:
         """Draws of the target, the items worth showing, and the bonus for showing each."""
         weights = self.posterior.weights.copy()
         if self._listed and not self._claims:
-            weights[self._seen] *= MOVING_ON
+            weights[self._seen] *= MOVING_ON * (weights[~self._seen].sum() if self._exploring() else 1)
         weights /= weights.sum()
         draws = draw(weights, POOL, self._rng)
         pool = np.arange(len(weights))
@@ -105,7 +105,12 @@ class Joint:
         leader = int(self.posterior.weights.argmax())
         rested = all(leader not in question for question in self._chosen_first[1 - CONFIRM_EVERY :])
         due = rested and self._seen[leader] and self.posterior.weights[leader] >= CONFIRM_SHARE
-        return leader if due else None
+        return leader if due and not self._exploring() else None
+
+    def _exploring(self) -> bool:
+        """To a taste of their own a wrong leader keeps winning too, and would crowd out the unseen items."""
+        family, _ = self.posterior.likeliest_model(int(self.posterior.weights.argmax()))
+        return bool(family.taste and self._seen.mean() < 0.5)
 
     def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
         if chosen is None:
@@ -153,7 +158,7 @@ class Joint:
     def fit(self) -> Fit:
         posterior = self.posterior
         target = int(posterior.weights.argmax())
-        family, rung = model = posterior.models[int(posterior.logs[:, target].argmax())]
+        family, rung = model = posterior.likeliest_model(target)
         errors = 0
         for size in {len(question) for question in self._chosen_first}:
             questions = np.array([question for question in self._chosen_first if len(question) == size])

@@ -100,6 +100,9 @@ class Posterior:
         """Σ log of each choice's predicted chance, given those before it, over its chance under guessing."""
         return self._summary[1]
 
+    def likeliest_model(self, target: int) -> tuple[Family, int]:
+        return self.models[int(self.logs[:, target].argmax())]
+
     def draw_models(self, targets: Ints, rng: np.random.Generator) -> Ints:
         """A model for each of these targets, from its conditional posterior (the Gumbel-max trick)."""
         logs = self.logs[:, targets]
