@@ -1,5 +1,6 @@
 """One experiment on screen: its caption, panel, form and transport."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Mapping
@@ -18,11 +19,13 @@ from picasso_gui.experiments.base import Experiment, F, P
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.results import run_to_end, write_results
 from picasso_gui.gui.base_page import BasePage
+from picasso_gui.gui.compare.comparison import Comparison
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.form import Form
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.player import Player
 from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.transport import Transport
 from picasso_gui.gui.widgets import Line, Message, column, row
@@ -40,10 +43,15 @@ class Page(BasePage, Generic[P, F]):
         """The frame on screen, if it belongs to the current run."""
         self._blend = 1.0
         self._from_frame = 0.0
+        self._patience = _PATIENCE
+        self._panel_kind: type[Panel[F]] = import_module(f"picasso_gui.gui.panels.{name}").PANEL
         self._reported: Exception | None = None
         self.player = Player(name, self.experiment.pace, self)
         self.form = Form(self.experiment.parameters())
         self.transport = Transport(self.player)
+        self.comparison = Comparison(
+            self.player, self.transport, self.experiment.frames, self._panel_kind, self.parameters
+        )
         self.caption = Line(role="caption")
         self.notes = Message("note")
         self.error = Message("error")
@@ -57,10 +65,12 @@ class Page(BasePage, Generic[P, F]):
         """The lines above the picture."""
         middle = column(self.strips)
         middle.addLayout(self._stage, 1)
+        middle.addWidget(self.comparison)
         middle.addWidget(self.transport)
         self.setLayout(row((middle, 1), self.form, margin=10))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.player.ticked.connect(self._draw)
+        self.comparison.redraw_wanted.connect(self._redraw)
         self.form.changed.connect(self.restart)
         self.transport.restart_wanted.connect(self.restart)
         self.transport.new_seed_wanted.connect(lambda: self.form.edit(seed=random.randrange(1, 100_000)))
@@ -79,10 +89,15 @@ class Page(BasePage, Generic[P, F]):
         return lambda folder: write_results(folder, name, parameters, last or run_to_end(name, parameters))
 
     def restart(self) -> None:
-        self.frame = None
+        self.frame, self._patience = None, _PATIENCE
         self.error.say("")
+        self.comparison.follow(self.parameters)
         self.player.start(partial(self.experiment.frames, self.form.parameters), self._from_frame)
         self.panel.parameters = self.parameters
+
+    def keep_picture(self) -> None:
+        """Leave the last picture uncovered, however long the run just started takes to show its own."""
+        self._patience = math.inf
 
     def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
         self._from_frame = from_frame
@@ -93,8 +108,10 @@ class Page(BasePage, Generic[P, F]):
         self._release_panel()
         self.panel.hide()
         self.panel.deleteLater()
-        make_panel = import_module(f"picasso_gui.gui.panels.{self.name}").PANEL
-        self.theme, self.panel = theme, make_panel(theme, self.panel.options)
+        self.theme, self.panel = theme, self._panel_kind(theme, self.panel.options)
+        self.comparison.set_theme(theme)
+        for plot in self.panel.findChildren(Curves):
+            plot.others = self.comparison.others
         self._stage.addWidget(self.panel, 0, 0)
         self.panel.lower()
         self.panel.parameters = self.parameters
@@ -104,6 +121,7 @@ class Page(BasePage, Generic[P, F]):
         self._redraw()
 
     def release(self) -> None:
+        self.comparison.release()
         self.player.close()
         self._release_panel()
 
@@ -145,7 +163,7 @@ class Page(BasePage, Generic[P, F]):
         elif run.cancelled:
             self._uncaption()
             self.cover.show_message("Cancelled. Press R or change a parameter to run again.")
-        elif time.monotonic() - run.started > _PATIENCE:
+        elif time.monotonic() - run.started > self._patience:
             self._uncaption()
             self.cover.show_progress(*run.activity)
         if run.error and run.error is not self._reported:
@@ -170,6 +188,7 @@ class Page(BasePage, Generic[P, F]):
             self.caption.say(frame.caption)
             hidden = len(frame.notes) - _MOST_NOTES
             self.notes.say("\n".join([*frame.notes[:_MOST_NOTES], *[f"… and {hidden} more"] * (hidden > 0)]))
+            self.comparison.show_frame(frame)
             self.panel.show_frame(frame)
         self._blend = blend
         self.panel.glide(run[number - 1], frame, blend * blend * (3 - 2 * blend))

@@ -17,6 +17,7 @@ class Player(QObject):
     """`position` is a frame number; between two whole numbers the picture glides from one to the next."""
 
     ticked = Signal()
+    cancelled = Signal()
 
     def __init__(self, name: str, pace: float, parent: QObject) -> None:
         super().__init__(parent)
@@ -77,6 +78,7 @@ class Player(QObject):
 
     def cancel(self) -> None:
         self._runner.cancel()
+        self.cancelled.emit()
         self.pause()
 
     def set_on_screen(self, on_screen: bool) -> None:

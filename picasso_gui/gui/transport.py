@@ -23,7 +23,7 @@ class Transport(QFrame):
         self.setObjectName("card")
         self._player = player
         self._ink = ""
-        self._shows_pause = False
+        self._shows_pause = self._also_busy = False
         self.buttons: dict[str, QToolButton] = {}
         self._add("restart", "Restart with the same seed", "R", self.restart_wanted.emit)
         self._add("back", "Step back", "Left", lambda: player.step(-1))
@@ -33,8 +33,7 @@ class Transport(QFrame):
         self._add("seed", "New seed", "N", self.new_seed_wanted.emit)
         self._add("cancel", "Cancel", "Esc", player.cancel)
         QShortcut(QKeySequence("Home"), self, lambda: player.seek(0))
-        for name in ("seed", "cancel"):
-            self.buttons[name].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.buttons["seed"].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
 
         self.scrubber = Slider("Position in the run")
         self.scrubber.valueChanged.connect(player.seek)
@@ -47,7 +46,9 @@ class Transport(QFrame):
         self.speed.currentIndexChanged.connect(self._set_speed)
 
         *moves, seed, cancel = self.buttons.values()
-        self.setLayout(row(*moves, (self.scrubber, 1), self._counter, self.speed, seed, cancel, margin=5))
+        self._tools = row(seed, spacing=4)
+        parts = *moves, (self.scrubber, 1), self._counter, self.speed, self._tools, cancel
+        self.setLayout(row(*parts, spacing=4, margin=5))
         self.set_theme(LIGHT)
         player.ticked.connect(self._refresh)
 
@@ -55,6 +56,19 @@ class Transport(QFrame):
         self._ink = theme.text
         for name, button in self.buttons.items():
             button.setIcon(icon("pause" if name == "play" and self._shows_pause else name, theme.text))
+
+    def add_tool(self, name: str, words: str, tip: str, key: str) -> QToolButton:
+        """A button with its words beside the icon `name`. The key clicks it."""
+        button = self.buttons[name] = tool_button(words, lambda: None, f"{tip} ({key})")
+        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        QShortcut(QKeySequence(key), button, button.click).setAutoRepeat(False)
+        self._tools.addWidget(button)
+        return button
+
+    def set_also_busy(self, busy: bool) -> None:
+        """Whether there is work to cancel beside the player's."""
+        self._also_busy = busy
+        self.buttons["cancel"].setEnabled(busy or not self._player.run.finished)
 
     def _add(self, name: str, words: str, key: str, action: Callable[[], object]) -> None:
         self.buttons[name] = tool_button(words, action, f"{words} ({key})")
@@ -78,7 +92,7 @@ class Transport(QFrame):
             self.scrubber.setRange(run.first, last)
             self.scrubber.setValue(player.number)
         self._counter.setText(f"{player.number} / {last}{'' if run.finished else '+'}")
-        self.buttons["cancel"].setEnabled(not run.finished)
+        self.set_also_busy(self._also_busy)
         if player.playing != self._shows_pause:
             self._shows_pause = player.playing
             self.buttons["play"].setIcon(icon("pause" if player.playing else "play", self._ink))

@@ -7,6 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.base import F
+from picasso_gui.experiments.comparing import Traces
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Choice
 
@@ -22,6 +23,16 @@ class Panel(QWidget, Generic[F]):
         self.theme = theme
         self.options = options
         """Ways of looking that do not change the run. They outlive the panel, which a new theme replaces."""
+
+    @staticmethod
+    def traces(frame: F) -> Traces:
+        """The run's curves up to this frame, for pins and races. It may be called on any thread."""
+        return {}
+
+    @staticmethod
+    def rival(parameters: Any, method: Mapping[str, object]) -> Any:
+        """The parameters that give another method the same instance."""
+        return parameters.edited(**method)
 
     def show_frame(self, frame: F) -> None:
         """Draw what changes from frame to frame. Frames come in any order, and from any run."""

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
+from picasso_gui.experiments.comparing import Traces
 from picasso_gui.experiments.ppm_data import DataFrame
 from picasso_gui.experiments.ppm_parameters import LESSON, PpmParameters
 from picasso_gui.experiments.ppm_views import PpmFrame
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.ppm_data import DataView
-from picasso_gui.gui.panels.ppm_simulation import SimulationView
+from picasso_gui.gui.panels.ppm_simulation import SimulationView, traces_of
 from picasso_gui.gui.theme import Theme
 
 
@@ -22,6 +23,14 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
         self._views = QStackedLayout(self)
         self._views.addWidget(self.simulation)
         self._views.addWidget(self.own)
+
+    @staticmethod
+    def traces(frame: PpmFrame | DataFrame) -> Traces:
+        return traces_of(frame.record, frame.problem) if isinstance(frame, PpmFrame) else {}
+
+    @staticmethod
+    def rival(parameters: PpmParameters, method: Mapping[str, object]) -> PpmParameters:
+        return parameters.edited(**method, compare=False)
 
     def show_frame(self, frame: PpmFrame | DataFrame) -> None:
         if isinstance(frame, DataFrame):

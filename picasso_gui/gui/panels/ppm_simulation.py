@@ -8,6 +8,7 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
 from picasso_gui.arrays import Floats, Ints
+from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.ppm_parameters import METHODS
 from picasso_gui.experiments.ppm_views import (
     MOST_CORNERS,
@@ -15,6 +16,7 @@ from picasso_gui.experiments.ppm_views import (
     Outlook,
     PpmFrame,
     Problem,
+    Record,
     corners,
     heat_states,
 )
@@ -28,6 +30,13 @@ from picasso_gui.gui.plots.simplex import MOST_COLOURS, Simplex, state_colours
 from picasso_gui.gui.plots.spectrum import Spectrum
 from picasso_gui.gui.widgets import Card, column, row
 from picasso_gui.ppm.theory import BASIN
+
+WRONG = Measure("{:.3g}% wrong", min, "iteration")
+DISTANCE = Measure("a distance of {:.3f}", min, "iteration")
+
+
+def traces_of(record: Record, problem: Problem) -> Traces:
+    return {WRONG: 100 / problem.parameters.n * np.array(record.wrong), DISTANCE: np.array(record.distances)}
 
 
 class Deck(QStackedWidget):
@@ -94,16 +103,19 @@ class SimulationView(QWidget):
             self._show_problem(frame.problem)
             self._show_outlook(frame.problem.outlook)
             self._follow_noise(frame.problem.parameters.noise)
-        n = frame.problem.parameters.n
-        records = {name: frame.records[method] for method, name in METHODS.items() if method in frame.records}
         if self.state_cards.chosen is self.weights:
             self.weights.show_amounts(frame.weights.T, 0, 1)
         if self.run_cards.chosen is self.errors:
-            self.errors.show_curves({name: 100 / n * np.array(each.wrong) for name, each in records.items()})
+            self._show_records(frame, self.errors, WRONG, None)
         else:
-            self.distances.show_curves(
-                {name: np.array(each.distances) for name, each in records.items()}, top=1.5
-            )
+            self._show_records(frame, self.distances, DISTANCE, 1.5)
+
+    def _show_records(self, frame: PpmFrame, plot: Curves, measure: Measure, top: float | None) -> None:
+        """The other methods make way for pins and a rival."""
+        methods = [frame.problem.parameters.method] if plot.others(measure) else METHODS
+        records = {METHODS[each]: frame.records[each] for each in methods if each in frame.records}
+        curves = {name: traces_of(record, frame.problem)[measure] for name, record in records.items()}
+        plot.show_curves(curves, measure, top=top)
 
     def _follow_noise(self, noise: str) -> None:
         """Only a change of model turns the card, so the user's own choice lasts."""

@@ -1,9 +1,13 @@
 """The Search panel: the items, the subspace posterior, the search's progress and its pictures."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton, QWidget
 
+from picasso_gui.experiments.comparing import Measure, Traces
+from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_views import JointState, SearchFrame
 from picasso_gui.files.model import PLAIN_NOTE
@@ -16,6 +20,11 @@ from picasso_gui.gui.plots.portraits import PortraitStrip
 from picasso_gui.gui.plots.posterior_bars import PosteriorBars
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, column, row
+
+ERROR = Measure("error {:.3g}", min, "answer", open_ended=True)
+RANK = Measure("rank {:,.0f}", min, "answer")
+NEAREST_RANK = Measure("rank {:,.0f}", min, "answer")
+CREDIBLE = Measure("{:,.0f} in the 90% set")
 
 
 class SearchPanel(Panel[SearchFrame]):
@@ -38,19 +47,53 @@ class SearchPanel(Panel[SearchFrame]):
         plots = row((self.map, 3), (column((self.bars, 5), (self.errors, 4), (self.counts, 5)), 2))
         self.setLayout(column(self.verdict, self.pictures, (plots, 1)))
 
+    @staticmethod
+    def traces(frame: SearchFrame) -> Traces:
+        log, rank = frame.log, RANK if frame.run.unlisted_place is None else NEAREST_RANK
+        logs = (
+            {rank: log.ranks, CREDIBLE: log.credible} if frame.joint else {ERROR: log.errors, rank: log.ranks}
+        )
+        traces = {
+            measure: np.array(values[: frame.answers + 1], float)
+            for measure, values in logs.items()
+            if values
+        }
+        if frame.claimed and rank in traces:
+            traces[rank] = np.append(traces[rank], 1)  # Pointing the target out takes an answer too.
+        return traces
+
+    @staticmethod
+    def rival(parameters: SearchParameters, method: Mapping[str, object]) -> SearchParameters:
+        """The simulated noise follows what the strategy assumes, so here it is held fixed."""
+        if parameters.unlisted:
+            raise ParameterError("Only joint search looks for a target that is not one of the items.")
+        if parameters.strategy == "joint":
+            return parameters.edited(**method, **SearchParameters().model_dump(include={"rho", "gamma"}))
+        return parameters.edited(
+            **method,
+            listed=True,
+            true_rho=parameters.rho if parameters.true_rho is None else parameters.true_rho,
+            true_gamma=parameters.gamma if parameters.true_gamma is None else parameters.true_gamma,
+        )
+
     def show_frame(self, frame: SearchFrame) -> None:
         self.map.show_frame(frame)
         self.bars.show_frame(frame)
         self.pictures.show_frame(frame)
         self.switch.setText("Try the paper's method" if frame.joint else "Try joint search")
         self.switch.setVisible(not frame.log.recorded)
-        self.errors.setVisible(not frame.joint)
-        for widget in (self.counts, self.verdict):
-            widget.setVisible(bool(frame.joint))
+        traces = self.traces(frame)
+        # The rank is all that a joint search and the paper's strategies have in common.
+        by_rank = bool(frame.joint) or len(self.counts.others(RANK)) > len(self.errors.others(ERROR))
+        self.errors.setVisible(not by_rank)
+        self.counts.setVisible(by_rank)
+        self.verdict.setVisible(bool(frame.joint))
+        if by_rank:
+            self._show_counts(frame, traces)
+        else:
+            self.errors.show_curves({"Error": traces[ERROR]}, ERROR, steps=50)
         if frame.joint:
             self._show_joint(frame, frame.joint)
-        else:
-            self.errors.show_curves({"Error": np.array(frame.log.errors[: frame.answers + 1])}, steps=50)
 
     def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
         self.map.glide(previous, frame, blend)
@@ -59,11 +102,16 @@ class SearchPanel(Panel[SearchFrame]):
     def _switch(self) -> None:
         self.edit(strategy="bayesian" if self.parameters.strategy == "joint" else "joint")
 
+    def _show_counts(self, frame: SearchFrame, traces: Traces) -> None:
+        names = {CREDIBLE: "90% set", RANK: "target's rank", NEAREST_RANK: "nearest item's rank"}
+        *_, compared = shown = [measure for measure in names if measure in traces]
+        most = max([len(frame.run.items), *(other.values.max() for other in self.counts.others(compared))])
+        curves = {names[measure]: traces[measure] for measure in shown}
+        self.counts.show_curves(curves, compared, steps=20, top=np.log10(most), scale=np.log10)
+        if not frame.joint:
+            self.counts.title.say("The target's rank")
+
     def _show_joint(self, frame: SearchFrame, joint: JointState) -> None:
-        whose = "target's rank" if frame.run.unlisted_place is None else "nearest item's rank"
-        logs = {"90% set": frame.log.credible, whose: frame.log.ranks}
-        curves = {name: np.log10(values[: frame.answers + 1]) for name, values in logs.items() if values}
-        self.counts.show_curves(curves, steps=20, top=np.log10(len(frame.run.items)))
         self.counts.title.say(f"90% set: {joint.credible:,} item{'s' * (joint.credible > 1)}")
         fit = f"Fitted answer model: {joint.model}" if frame.answers else joint.model
         if joint.no_better_than_chance:

@@ -1,11 +1,13 @@
 """Shapes turning into agreement, with the tools to correct them, over plots of how well they agree."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
+from picasso_gui.experiments.comparing import Measure, Traces
+from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame, ShapesParameters
 from picasso_gui.experiments.shapes_answers import in_force
 from picasso_gui.experiments.shapes_questions import Question
 from picasso_gui.gui.panels.base import Panel
@@ -23,6 +25,8 @@ from picasso_gui.gui.widgets import Card, column, row
 
 _HINT = "Click one shape to turn it, two to compare them"
 _MEAN_CONFIDENCE = "Mean confidence", "Confidence", 1
+_CLOSE = Measure(f"{{:.3g}}% within {CLOSE_DEGREES}°", max)
+_CONFIDENT = Measure("a mean confidence of {:.2f}")
 
 
 class ShapesPanel(Panel[ShapesFrame]):
@@ -59,6 +63,16 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.corrections.result_wanted.connect(self._go_to_result)
         self.bar.offer(asking="", up_unknown=False, can_undo=False, has_answers=False)
 
+    @staticmethod
+    def traces(frame: ShapesFrame) -> Traces:
+        trend = np.array(frame.trend)
+        return {_CONFIDENT: trend} if frame.errors is None else {_CLOSE: 100 * trend}
+
+    @staticmethod
+    def rival(parameters: ShapesParameters, method: Mapping[str, object]) -> ShapesParameters:
+        """Unaided, so that an answer does not start it again."""
+        return parameters.edited(**method, edits=())
+
     def show_frame(self, frame: ShapesFrame) -> None:
         self._frame, has_truth = frame, frame.errors is not None
         self._measure = ERROR if has_truth and self.options["Colour by"] == "error" else CONFIDENCE
@@ -67,7 +81,8 @@ class ShapesPanel(Panel[ShapesFrame]):
         title, axis, top = (f"Within {CLOSE_DEGREES}°", "Shapes (%)", 100) if has_truth else _MEAN_CONFIDENCE
         self.trend.title.say(title)
         self.trend.label_axes("Step", axis)
-        self.trend.show_curves({title: top * np.array(frame.trend)}, top=top)
+        [(measure, trend)] = self.traces(frame).items()
+        self.trend.show_curves({title: trend}, measure, top=top)
         self.corrections.show_frame(frame)
         self._refresh()
 

@@ -1,13 +1,14 @@
 """A measure against the step number, growing as the run plays."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
 
 from picasso_gui.arrays import Floats
+from picasso_gui.experiments.comparing import Measure
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme
@@ -16,38 +17,68 @@ from picasso_gui.gui.theme import Theme
 _MOST_SMOOTH_POINTS = 150
 
 
+class Other(NamedTuple):
+    """The curve of a pinned run, or of a rival."""
+
+    values: Floats
+    colour: int
+    names: tuple[str, str] | None = None
+    """In a race, the run's name and this rival's."""
+
+
 class Curves(Plot):
     def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
         super().__init__(theme, title, x, y)
+        self.others: Callable[[Measure], list[Other]] = lambda _: []
         self._lines: list[Any] = []
         self._heads = self.add(Dots(theme, 7))
         self._heads.setZValue(1)
 
-    def show_curves(self, curves: Mapping[str, Floats], *, steps: int = 5, top: float | None = None) -> None:
-        """Plot each named curve against 0, 1, 2, …. The axes reach at least `steps`, and `top` if given."""
-        colours = [self.theme.colour(index) for index in range(len(curves))]
+    def show_curves(
+        self,
+        curves: Mapping[str, Floats],
+        measure: Measure | None = None,
+        *,
+        steps: int = 5,
+        top: float | None = None,
+        scale: Callable[[Floats], Floats] = np.asarray,
+    ) -> None:
+        """Plot each named curve against 0, 1, 2, …. The axes reach at least `steps`, and `top` if given.
+
+        Under them go the other runs that have the `measure` of the last curve.
+        """
+        others = self.others(measure) if measure else []
+        own = [Other(values, index) for index, values in enumerate(curves.values())]
+        drawn = [each._replace(values=scale(each.values)) for each in (*others, *own)]
+        self._draw(drawn, pins=sum(not each.names for each in others))
+        legend = [(each.colour, name) for each, name in zip(own, curves, strict=True)]
+        for rival in others:
+            if rival.names:
+                legend[-1:] = zip((own[-1].colour, rival.colour), rival.names, strict=True)
+        self.show_legend(
+            *(("━", self.theme.colour(index), name) for index, name in legend if len(legend) > 1)
+        )
+        longest = max((len(each.values) for each in drawn), default=0) - 1
+        reach = steps if longest <= steps else _round_up(longest)
+        if top is None:
+            values = np.concatenate([[0.0], *(each.values for each in drawn)])
+            top = _round_up(float(values[np.isfinite(values)].max()))
+        self.view.setRange(xRange=(0, reach), yRange=(0, top), padding=0.04)
+
+    def _draw(self, curves: list[Other], pins: int) -> None:
+        """The first ones are pinned, and thinner."""
+        colours = [self.theme.colour(each.colour) for each in curves]
         while len(self._lines) < len(curves):
             self._lines.append(self.add(pg.PlotCurveItem(connect="finite")))
         for line in self._lines[len(curves) :]:
             line.clear()
-        for line, colour, values in zip(self._lines, colours, curves.values(), strict=False):
+        for place, (values, _, _) in enumerate(curves):
             smooth = len(values) <= _MOST_SMOOTH_POINTS
-            line.setData(
-                np.asarray(values, float), pen=self.pen(colour, 2 if smooth else 1), antialias=smooth
-            )
-        heads = [(len(values) - 1, values[-1] if len(values) else np.nan) for values in curves.values()]
+            pen = self.pen(colours[place], 2 if smooth and place >= pins else 1)
+            self._lines[place].setData(np.asarray(values, float), pen=pen, antialias=smooth)
+        heads = [(len(values) - 1, values[-1] if len(values) else np.nan) for values, _, _ in curves]
         self._heads.set_colours(colours, np.arange(len(colours)))
         self._heads.set_points(np.array(heads, float).reshape(-1, 2))
-        if len(curves) > 1:
-            self.show_legend(*(("━", colour, name) for colour, name in zip(colours, curves, strict=True)))
-        else:
-            self.show_legend()
-        longest = max(map(len, curves.values()), default=0) - 1
-        reach = steps if longest <= steps else _round_up(longest)
-        if top is None:
-            values = np.concatenate([[0.0], *curves.values()])
-            top = _round_up(float(values[np.isfinite(values)].max()))
-        self.view.setRange(xRange=(0, reach), yRange=(0, top), padding=0.04)
 
 
 def _round_up(value: float) -> float:

@@ -1,6 +1,5 @@
 """The Shapes page, which keeps a person's answers about their own shapes on disk."""
 
-import math
 from collections.abc import Mapping
 from functools import partial
 
@@ -62,7 +61,7 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         if not changes:
             return
         # The shapes stay in view, and can be turned further, while the solver takes the answer in.
-        self.player.run.started = math.inf
+        self.keep_picture()
         if file := self._file:
             save = partial(file.save, self.parameters.edits, self.parameters.up)
             self._disk.call(save, lambda _: self._confirm(file, "Your answers are saved in"), self._unsaved)

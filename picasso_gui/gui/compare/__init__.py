@@ -1,0 +1,1 @@
+"""Pinned runs and races, for every panel that has a curve."""

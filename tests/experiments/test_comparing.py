@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from picasso_gui.experiments.comparing import Measure, differences, rivals, verdict
+from picasso_gui.experiments.ppm_parameters import PpmParameters
+from picasso_gui.experiments.search_parameters import SearchParameters
+
+WRONG = Measure("{:.0f}% wrong", min, "iteration")
+
+
+@pytest.mark.parametrize(
+    ("measure", "first", "second", "words"),
+    [
+        (
+            WRONG,
+            [9, 3],
+            [9, 5, 1],
+            "B wins: 1% wrong after 2 iterations, against 3% wrong after 1 iteration for A",
+        ),
+        (WRONG, [9, 0, 4, 0, 0], [9, 0], "B wins by 2 iterations: 0% wrong after 1, against 3 for A"),
+        (WRONG, [9, 0, 0], [7, 0], "A tie: A and B both end with 0% wrong"),
+        (Measure("{:.0f}", max), [1, 8], [1, 2, 7], "A wins: 8, against 7 for B"),
+        (Measure("{:.0f}", max), [1, 8], [1, 2, 8], "A tie: A and B both end with 8"),
+        (Measure("{:.0f}", min, open_ended=True), [9, 3], [9, 5, 1], "A wins: 3, against 5 for B"),
+        (Measure("{:.0f}"), [1], [2], "With no truth there is no winner. A: 1; B: 2"),
+    ],
+)
+def test_verdict(measure, first, second, words):
+    assert verdict(measure, {"A": np.array(first), "B": np.array(second)}) == words
+
+
+def test_a_label_has_only_what_differs_and_applies():
+    run = PpmParameters()
+    assert differences(run, run) == ""
+    assert differences(run.changed(pi0=0.3, method="paper", sigma=7), run) == "π₀ = 0.3, Published"
+    assert differences(run.changed(mu=float("inf")), run) == "μ = ∞"
+    assert differences(run, run.changed(mu=3)) == "μ = Paper's"
+    assert differences(SearchParameters(true_rho=0.2), SearchParameters()) == "True error ρ = 0.2"
+
+
+def test_rivals_are_the_other_methods_that_apply():
+    assert rivals(SearchParameters(strategy="joint")) == [("strategy", "bayesian"), ("strategy", "distilled")]
+    assert ("localiser", "epmv") in rivals(SearchParameters())
