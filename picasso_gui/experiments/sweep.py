@@ -48,7 +48,7 @@ class Method(_Part):
 
 class SweepParameters(Parameters):
     panel: str = "ppm"
-    base: dict[str, Any] = {}
+    base: dict[str, Any] = Field(default_factory=dict)
     """The panel's fixed values. Its seed is replaced in each trial, and its `data` moves to ours."""
     data: Path | None = None
     x: Axis | None = Axis(name="pi0", values=(0.04, 0.06, 0.08, 0.1, 0.12, 0.14, 0.16, 0.2))
@@ -150,7 +150,10 @@ def trial_model(parameters: SweepParameters, method: int, cell: Cell, trial: int
     place = parameters.place(cell)
     data = {"data": parameters.data} if parameters.data else {}
     values = parameters.base | data | parameters.methods[method].values | place
-    return parameters_of(parameters.panel).checked(values | {"seed": _seed(parameters.seed, place, trial)})
+    model = parameters_of(parameters.panel)
+    if "seed" in model.edits_depend_on:
+        values.pop("edits", None)
+    return model.checked(values | {"seed": _seed(parameters.seed, place, trial)})
 
 
 def _models(parameters: SweepParameters, cells: list[Cell]) -> list[Parameters | None]:

@@ -1,15 +1,17 @@
 """Finished trials, kept in the cache folder so that a sweep goes on after a pause, a close or a kill."""
 
+import functools
 import hashlib
 import json
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.experiments.sweep_trials import Outcome, Trial, code_version
+from picasso_gui.experiments.sweep_trials import Outcome, Trial
 from picasso_gui.files import cache
 from picasso_gui.files.journal import SUFFIX, Contents, Format, Journal, is_vacant, read_journal
 from picasso_gui.files.model import find_model
@@ -33,6 +35,16 @@ def journal_path(parameters: SweepParameters) -> Path:
     ]
     digest = hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()
     return cache.folder() / "sweeps" / f"{digest[:32]}{SUFFIX}"
+
+
+@functools.cache
+def code_version() -> str:
+    """The version number alone would miss a solver that is edited in a checkout."""
+    digest = hashlib.sha256()
+    for package in ("search", "ppm", "experiments"):
+        for file in sorted((Path(__file__).parents[1] / package).glob("*.py")):
+            digest.update(file.read_text("utf-8").encode())
+    return f"{__version__}+{digest.hexdigest()[:12]}"
 
 
 def _has_model(parameters: SweepParameters) -> bool:

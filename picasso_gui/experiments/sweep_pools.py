@@ -6,9 +6,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from picasso_gui import progress
@@ -50,7 +50,8 @@ class Pool:
                 initargs=(os.getpid(),),
                 env=_ONE_THREAD,
             )
-            self._greeting = self.submit(os.getpid)
+            with _deaf_to_ctrl_c():
+                self._greeting = self.submit(os.getpid)
 
     @property
     def is_ready(self) -> bool:
@@ -68,6 +69,7 @@ class Pool:
         try:
             return future.result()
         except BrokenExecutor as error:
+            progress.report(self.activity)  # On Windows, Ctrl-C ends a worker that is still starting.
             raise InputError(
                 f"A worker was ended, perhaps for lack of memory. Use fewer workers. {_KEPT}"
             ) from error
@@ -80,6 +82,16 @@ class Pool:
         if self._executor:
             self._executor.shutdown(kill_workers=True)
         self._executor = self._greeting = None
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes that start here inherit the mask, which covers them until `_become_worker` has run."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _become_worker(parent: int) -> None:

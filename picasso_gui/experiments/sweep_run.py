@@ -7,13 +7,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from itertools import islice
 
-from picasso_gui import progress
+from picasso_gui import __version__, progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_journal import TrialJournal
 from picasso_gui.experiments.sweep_pools import Pool
 from picasso_gui.experiments.sweep_tally import Snapshot, Tally
-from picasso_gui.experiments.sweep_trials import Outcome, coarse_to_fine, code_version, run_batch, run_trial
+from picasso_gui.experiments.sweep_trials import Outcome, coarse_to_fine, run_batch, run_trial
 from picasso_gui.files.reading import give_way
 from picasso_gui.files.workers import one_blas_thread
 
@@ -70,7 +70,7 @@ class Sweep:
                 while len(running) < 2 * pool.size and (
                     batch := list(islice(self._waiting, self._size(pool)))
                 ):
-                    running.add(pool.submit(run_batch, self.parameters, batch, code_version()))
+                    running.add(pool.submit(run_batch, self.parameters, batch, __version__))
                 finished, running = wait(running, 0.05, FIRST_COMPLETED)
                 for future in finished:
                     for outcome in pool.result(future):
@@ -104,7 +104,7 @@ class Sweep:
         return sum(self._seconds) / len(self._seconds)
 
     def _size(self, pool: Pool) -> int:
-        """Enough trials to hide the cost of sending them, and fewer at the end, so that all finish together."""
+        """Enough trials to hide the cost of sending them; fewer at the end, so that all end together."""
         return max(1, int(min(_BATCH_SECONDS / self._pace, self._left / (4 * pool.size), len(self._seconds))))
 
     def _accept(self, outcome: Outcome) -> None:

@@ -1,13 +1,10 @@
 """The trials of a sweep: their order, and running them here or in a worker."""
 
-import hashlib
 import math
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,22 +86,12 @@ def run_trial(parameters: SweepParameters, trial: Trial) -> Outcome:
     return Outcome(trial, values, "", time.perf_counter() - start)
 
 
-def run_batch(parameters: SweepParameters, trials: Sequence[Trial], code: str) -> list[Outcome]:
-    """What a worker is sent. One on another machine may have other code, or lack the data."""
-    if code != code_version():
+def run_batch(parameters: SweepParameters, trials: Sequence[Trial], version: str) -> list[Outcome]:
+    """What a worker is sent. One on another machine may have another version, or lack the data."""
+    if version != __version__:
         raise InputError("A worker has another version of picasso-gui. Give all the same, and start again.")
     for path in parameters.inputs():
         if not path.exists():
             raise InputError(f"A worker cannot find {path}. Put it at that path on every machine.")
     with one_blas_thread():
         return [run_trial(parameters, trial) for trial in trials]
-
-
-@cache
-def code_version() -> str:
-    """The version number alone would miss a solver that is edited in a checkout."""
-    digest = hashlib.sha256()
-    for package in ("search", "ppm", "experiments"):
-        for file in sorted((Path(__file__).parents[1] / package).glob("*.py")):
-            digest.update(file.read_text("utf-8").encode())
-    return f"{__version__}+{digest.hexdigest()[:12]}"
