@@ -127,8 +127,8 @@ FIGURES = dict(
         _diagram(
             "large-m",
             "PPM with many states",
-            _axis("m", (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)),
-            _multiples("pi0", 0.025, 1, 14),
+            _axis("m", (2, 3, 5, 8, 13, 20, 32, 50, 80, 128)),
+            _multiples("pi0", 0.0175, 1, 15),
             noise="corruption",
             n=200,
         ),
