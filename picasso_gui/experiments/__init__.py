@@ -23,6 +23,7 @@ PANELS = {
     "matching": Listing("Matching", "Match landmarks through many frames at once"),
     "dixon": Listing("Dixon", "Separate water and fat in MRI scans"),
     "compress": Listing("Compress", "Store a picture as a seed and a string of answers"),
+    "sweep": Listing("Sweep", "Run many trials over one or two parameters", plays=False),
 }
 EXPERIMENTS = [name for name, listing in PANELS.items() if listing.plays]
 

@@ -1,0 +1,265 @@
+"""The Sweep panel: many trials of any experiment, as curves or heat maps that sharpen as they arrive."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from picasso_gui.errors import explain
+from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
+from picasso_gui.experiments.sweep_tally import Point, Snapshot
+from picasso_gui.gui.base_page import BasePage
+from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.runner import Runner
+from picasso_gui.gui.sweep import edits, picking, words
+from picasso_gui.gui.sweep.bar import Bar
+from picasso_gui.gui.sweep.chart import Chart, Theory
+from picasso_gui.gui.sweep.exporting import export
+from picasso_gui.gui.sweep.offer import Offer
+from picasso_gui.gui.sweep.setup import Setup
+from picasso_gui.gui.sweep.sweeper import Job
+from picasso_gui.gui.task import Task
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import Line, Message, column, row
+
+DEMO = SweepParameters(
+    panel="ppm",
+    base={"m": 4},
+    x=Axis(name="n", values=(20, 24, 28, 34, 40, 48, 57, 67, 80, 95, 113, 135, 160)),
+    y=Axis(name="pi0", values=tuple(step / 100 for step in range(4, 61, 4))),
+    methods=(
+        Method(label="Default", values={"method": "best"}),
+        Method(label="Published", values={"method": "paper"}),
+    ),
+    trials=6,
+)
+_HINT = "Point at the picture to read a value. Click to watch one of that point's trials."
+
+
+class SweepPage(BasePage):
+    def __init__(self, name: str, parent: QWidget) -> None:
+        super().__init__(name, parent)
+        self.job: Job | None = None
+        self.chart: Chart | None = None
+        self._latest: tuple[Snapshot, Theory] | None = None
+        self._drawn: Snapshot | None = None
+        self._is_demo = self._starts_when_shown = self._knows_measures = False
+        self._scheduler = ""
+        self._pointed: tuple[str, Point | None] = "", None
+        self._runner = Runner(name)
+        self._choosing, self._probing, self._picking = (Task(name, self) for _ in range(3))
+        self.setup, self.bar, self.cover = Setup(DEMO), Bar(self.toggle), Cover(self._cancel)
+        self.caption, self.readout = Line(role="caption"), Line(_HINT)
+        self.notes, self.error, self.offer = Message("note"), Message("error"), Offer(self._open)
+        self._stage = QGridLayout()
+        self._stage.addWidget(self.cover, 0, 0)
+        middle = column(self.offer, self.caption, self.notes, self.error)
+        middle.addLayout(self._stage, 1)
+        middle.addLayout(column(self.readout, self.bar))
+        self.setLayout(row((middle, 1), self.setup, margin=10))
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        # A slider that is dragged starts one sweep, not one for each value on the way.
+        self._settling = QTimer(self, interval=200, singleShot=True)
+        self._timer = QTimer(self, interval=30)
+        self._connect()
+
+    @property
+    def parameters(self) -> SweepParameters:
+        return self.setup.sweep
+
+    @property
+    def frame(self) -> Snapshot | None:
+        """The snapshot on screen, if it belongs to the current sweep."""
+        return self._drawn
+
+    def set_values(self, values: Mapping[str, object]) -> None:
+        self._open(SweepParameters.checked(values) if values else DEMO)
+
+    def set_theme(self, theme: Theme) -> None:
+        super().set_theme(theme)
+        self._drop_chart()
+
+    def export_job(self) -> Callable[[Path], object]:
+        snapshot = self._latest[0] if self._latest else None
+        return partial(export, self.parameters, snapshot, self.bar.scale.currentData())
+
+    def release(self) -> None:
+        self._timer.stop()
+        self._settling.stop()
+        self._runner.cancel()
+        for worker in (self._choosing, self._probing, self._picking, self._runner):
+            worker.close()
+        self._drop_chart()
+
+    def toggle(self) -> None:
+        if self.job and self.job.is_running:
+            self._runner.cancel()
+        elif self.bar.play.isEnabled():
+            self._start()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._timer.start()
+        if self._starts_when_shown:
+            self._start()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._timer.stop()
+        self._picking.cancel()
+        if self._is_demo and self.job and self.job.is_running:
+            self._runner.cancel()
+            self._starts_when_shown = True
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space:
+            self.toggle()
+        elif event.key() == Qt.Key.Key_Escape:
+            self._cancel()
+        else:
+            super().keyPressEvent(event)
+
+    def _connect(self) -> None:
+        self._settling.timeout.connect(self._start)
+        self._timer.timeout.connect(self._tick)
+        self.setup.edited.connect(self._edited)
+        self.setup.experiment_chosen.connect(self._choose_experiment)
+        self.setup.scheduler.edited.connect(self._use_scheduler)
+        self.bar.scale.currentIndexChanged.connect(self._draw)
+        self._choosing.failed.connect(lambda: self.setup.show_sweep(self.parameters))
+        for task in (self._choosing, self._picking):
+            task.failed.connect(lambda error: self.error.say(explain(error)))
+
+    def _open(self, sweep: SweepParameters) -> None:
+        self.setup.show_sweep(sweep, fresh=True)
+        self._clear()
+        self._is_demo = sweep is DEMO
+        self._starts_when_shown = self._is_demo and not self.isVisible()
+        if not self._starts_when_shown:
+            self._start()
+
+    def _edited(self) -> None:
+        self._clear()
+        self._is_demo = False
+        self._settling.start()
+
+    def _clear(self) -> None:
+        for worker in (self._runner, self._choosing, self._probing, self._picking):
+            worker.cancel()
+        self.job = self._latest = self._drawn = None
+        self._knows_measures = False
+        self._pointed = "", None
+        self.error.say("")
+        self.notes.say("")
+        self.caption.say(words.title_of(self.parameters))
+        self.bar.number.setMaximum(self.parameters.trials)
+
+    def _start(self) -> None:
+        self._settling.stop()
+        self._starts_when_shown = False
+        self.error.say("")
+        self.job = Job(self._runner, self.parameters, self._scheduler, remembered=not self._is_demo)
+
+    def _cancel(self) -> None:
+        for worker in (self._runner, self._choosing, self._picking):
+            worker.cancel()
+        self.setup.show_sweep(self.parameters)
+
+    def _use_scheduler(self, address: str) -> None:
+        if address.strip() != self._scheduler:
+            self._scheduler = address.strip()
+            self._start()
+
+    def _choose_experiment(self, panel: str) -> None:
+        self._runner.cancel()
+        self._choosing.start(partial(edits.first_sweep, panel, min(self.parameters.trials, 10)), self._open)
+
+    def _tick(self) -> None:
+        """Does one slow thing at most."""
+        if self.theme is None:
+            return
+        if self.job and self.job.latest:
+            self._latest = self.job.latest
+        snapshot = self._latest[0] if self._latest else None
+        self.bar.show_state(self.theme, self.job, snapshot, self.parameters.total)
+        if self._choosing.run:
+            self.cover.show_progress(f"Trying {self.setup.experiment.currentText()} once", None)
+        elif snapshot is None:
+            self._explain_wait()
+        elif self.chart is None or self.chart.sweep is not self.parameters:
+            self._new_chart(self.theme)
+        elif not self.chart.add_plot() and snapshot is not self._drawn:
+            self._draw()
+        elif self._drawn:
+            self._rest()
+
+    def _explain_wait(self) -> None:
+        if self.job is None:
+            return
+        if self.job.run.error:
+            self.cover.show_error(explain(self.job.run.error))
+        elif self.job.run.cancelled:
+            self.cover.show_message("Paused. Press Space to go on.")
+        elif self.chart is None or self.job.age > 0.4:
+            self.cover.show_progress(self.job.run.activity[0], None)
+
+    def _rest(self) -> None:
+        self.cover.hide()
+        if self.job and self.job.run.error:
+            self.error.say(explain(self.job.run.error))
+        if not self._knows_measures:
+            self._knows_measures = True
+            sweep = self.parameters
+            values = dict(words.fixed_parameters(sweep)) | sweep.methods[0].values
+            self._probing.start(partial(sweepable, sweep.panel, values), self.setup.show_measures)
+
+    def _new_chart(self, theme: Theme) -> None:
+        self._drop_chart()
+        self.chart = Chart(theme, self.parameters)
+        self.chart.hovered.connect(self._read_out)
+        self.chart.clicked.connect(self._pick)
+        self._stage.addWidget(self.chart, 0, 0)
+        self.cover.raise_()
+        self.bar.scale.setVisible(not self.chart.is_map)
+
+    def _drop_chart(self) -> None:
+        if self.chart:
+            self.chart.release()
+            self.chart.hide()
+            self.chart.deleteLater()
+        self.chart = self._drawn = None
+
+    def _draw(self) -> None:
+        if self.chart and self._latest and self.chart.sweep is self.parameters:
+            self._drawn = self._latest[0]
+            self.chart.show_snapshot(*self._latest, self.bar.scale.currentData())
+            notes = self._drawn.notes
+            self.notes.say("\n".join([*notes[:2], *["… Point at a blank to see why."] * (len(notes) > 2)]))
+            self.cover.hide()
+            self._read_out(*self._pointed)
+
+    def _read_out(self, measure: str, point: Point | None) -> None:
+        self._pointed = measure, point
+        if self._picking.run:
+            self.readout.say(f"Finding {self.bar.rank.currentText()}…")
+        elif point and self._drawn:
+            self.readout.say(words.readout(self.parameters, self._drawn, measure, point))
+        else:
+            self.readout.say(_HINT)
+
+    def _pick(self, measure: str, point: Point) -> None:
+        if self._drawn is None:
+            return
+        sweep, rank, number = self.parameters, self.bar.rank.currentData(), self.bar.number.value() - 1
+        count = int(self._drawn.estimates[measure].counts[point])
+
+        def find() -> dict[str, object]:
+            trial = number if rank is None else picking.ranked_trial(sweep, measure, point, count, rank)
+            return picking.values_to_open(sweep, point, trial)
+
+        self._picking.start(find, partial(self.panel_wanted.emit, sweep.panel))
+        self._read_out(measure, point)
+
+
+PAGE = SweepPage

@@ -1,0 +1,211 @@
+"""The two pictures of a sweep: curves with confidence bands, and a heat map."""
+
+from collections.abc import Sequence
+from html import escape
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QMouseEvent
+from scipy.ndimage import distance_transform_edt
+
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments.figures_theory import Lines
+from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.sweep.ink import Ink, Stroke, thinned
+from picasso_gui.gui.sweep.scales import Scale, log_ticks, number
+from picasso_gui.gui.theme import Theme, faded
+
+_DASHES = (("╌╌", Qt.PenStyle.DashLine), ("····", Qt.PenStyle.DotLine), ("─·─", Qt.PenStyle.DashDotLine))
+_THEORY_ON_MAP = "#ff5a4f"
+_MOST_DOTS = 40
+_REACH = 40
+"""Pixels within which the pointer finds a point."""
+_MAP_PIXELS = 600
+
+
+class Series(NamedTuple):
+    name: str
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+class SweepPlot(Plot):
+    """A point is (series, x) on curves and (x, y) on a map, as indices."""
+
+    hovered = Signal(object)
+    clicked = Signal(object)
+
+    def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
+        super().__init__(theme, title, escape(x), escape(y))
+        self.ink, self._mark = self.add(Ink()), self.add(Ink())
+        self.ink.setZValue(1)
+        self._mark.setZValue(2)
+        self._viewport = self.canvas.viewport()
+        self._viewport.installEventFilter(self)
+        for axis in self.axes.values():
+            axis.setPen(theme.muted)
+            axis.setTextPen(theme.text)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Leave:
+            self._hover(None)
+        elif isinstance(event, QMouseEvent):
+            point = self._point_at(self.view.mapSceneToView(event.position()))
+            self._hover(point)
+            released = event.type() == QEvent.Type.MouseButtonRelease
+            if point and released and event.button() == Qt.MouseButton.LeftButton:
+                self.clicked.emit(point)
+        return False
+
+    def release(self) -> None:
+        self._viewport.removeEventFilter(self)
+        super().release()
+
+    def _hover(self, point: tuple[int, int] | None) -> None:
+        self._mark.set_strokes(self._marks(point) if point else [])
+        self._viewport.setCursor(Qt.CursorShape.PointingHandCursor if point else Qt.CursorShape.ArrowCursor)
+        self.hovered.emit(point)
+
+    def _point_at(self, place: QPointF) -> tuple[int, int] | None:
+        raise NotImplementedError
+
+    def _marks(self, point: tuple[int, int]) -> list[Stroke]:
+        raise NotImplementedError
+
+
+class BandPlot(SweepPlot):
+    def __init__(self, theme: Theme, title: str, x: str, measure: str) -> None:
+        super().__init__(theme, title, x, measure)
+        self._places: Floats = np.empty(0)
+        self.heights: Floats = np.empty((0, 0))
+        """Where each series' means are drawn."""
+        self.axis("left").setGrid(40)
+
+    def show_series(self, across: Scale, series: Sequence[Series], theory: Lines, *, log: bool) -> None:
+        self._span(across)
+        y = Scale("", np.empty(0), (), log)
+        self.heights = np.array([y.place(each.mean) for each in series])
+        lines = [(across.place(xs), y.place(ys)) for xs, ys in theory.values()]
+        floor = self._frame(np.concatenate([y.place(np.ravel(each[1:])) for each in series]), lines, log)
+        drawn = np.argsort(self._places)[thinned(len(self._places))]
+        x, dot = self._places[drawn], 3 * self.theme.scale * (len(drawn) <= _MOST_DOTS)
+        bands, curves, legend = [], [], []
+        for index, each in enumerate(series):
+            colour, top = self.theme.colour(index), y.place(each.high[drawn])
+            bottom = np.where(np.isfinite(top), np.fmax(y.place(each.low[drawn]), floor), np.nan)
+            bands.append(Stroke(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]], faded(colour, 0.2), 0))
+            curves.append(Stroke(x, self.heights[index, drawn], colour, 2 * self.theme.scale, dot=dot))
+            legend.append(("━", colour, each.name))
+        for name, line, (glyph, style) in zip(theory, lines, cycle(_DASHES)):
+            curves.append(Stroke(*line, self.theme.text, 1.4 * self.theme.scale, style))
+            legend.append((glyph, self.theme.text, name))
+        self.ink.set_strokes(bands + curves)
+        self.show_legend(*legend)
+
+    def _span(self, x: Scale) -> None:
+        self._places = x.place(x.values)
+        low, high = self._places.min(), self._places.max()
+        margin = 0.04 * (high - low) or 1
+        self.view.setXRange(low - margin, high + margin, padding=0)
+        if x.named or (x.log and len(x.values) <= 8):
+            self.axis("bottom").setTicks([list(zip(self._places, x.names, strict=True))])
+        elif x.log:
+            self.axis("bottom").setTicks([log_ticks(low - margin, high + margin)])
+
+    def _frame(self, heights: Floats, lines: list[tuple[Floats, Floats]], log: bool) -> float:
+        """Set the range to hold the results and the theory; return its lower end."""
+        heights = np.concatenate([heights, *(line[1] for line in lines)])
+        heights = heights[np.isfinite(heights)]
+        low, high = (heights.min(), heights.max()) if len(heights) else (0, 1)
+        if not log and 0 < low < high / 2:
+            low = 0
+        margin = 0.05 * ((high - low) or abs(high) or 1)
+        self.view.setYRange(low - margin, high + margin, padding=0)
+        self.axis("left").setTicks([log_ticks(low - margin, high + margin)] if log else None)
+        return float(low - margin)
+
+    def _point_at(self, place: QPointF) -> tuple[int, int] | None:
+        width, height = self.view.viewPixelSize()
+        gaps = np.hypot((self._places - place.x()) / width, (self.heights - place.y()) / height)
+        if not (gaps <= _REACH).any():
+            return None
+        return divmod(int(np.nanargmin(gaps)), len(self._places))
+
+    def _marks(self, point: tuple[int, int]) -> list[Stroke]:
+        x, y = self._places[[point[1]]], self.heights[point[0], [point[1]]]
+        return [Stroke(x, y, self.theme.text, dot=7), Stroke(x, y, self.theme.colour(point[0]), dot=5)]
+
+
+class MapPlot(SweepPlot):
+    """`key` names the measure beside the colour key."""
+
+    def __init__(self, theme: Theme, title: str, x: Scale, y: Scale, key: str) -> None:
+        super().__init__(theme, title, x.label, y.label)
+        self._x, self._y = x, y
+        self.shown: Floats = np.full((len(x.values), len(y.values)), np.nan)
+        columns, rows = self.shown.shape
+        self._colours = pg.colormap.get("viridis").getLookupTable(nPts=256, alpha=True)
+        self._image = self.add(pg.ImageItem())
+        self.view.setRange(xRange=(-0.5, columns - 0.5), yRange=(-0.5, rows - 0.5), padding=0)
+        self.axis("bottom").setTicks([x.cell_ticks(7)])
+        self.axis("left").setTicks([y.cell_ticks(10)])
+        self._key_axis = self._add_key(key)
+
+    def show_cells(
+        self, means: Floats, failed: NDArray[np.bool_], limits: tuple[float, float], theory: Lines
+    ) -> None:
+        """By (x, y), with NaN where there is no result. Such a cell stays blank only if it has `failed`."""
+        low, high = limits
+        self.shown = np.where(failed, means, filled(means))
+        columns, rows = means.shape
+        shades = np.nan_to_num((self.shown.T - low) / (high - low)).clip(0, 1)
+        pixels = self._colours[(shades * 255).round().astype(int)]
+        pixels[np.isnan(self.shown.T)] = 0
+        # Viewers of an SVG smooth a small picture, which would blur the cells.
+        pixels = pixels.repeat(-(-_MAP_PIXELS // rows), 0).repeat(-(-_MAP_PIXELS // columns), 1)
+        self._image.setImage(pixels, autoLevels=False, rect=QRectF(-0.5, -0.5, columns, rows))
+        shares = np.linspace(0, 1, 5)
+        self._key_axis.setTicks([[(share, number(low + share * (high - low))) for share in shares]])
+        strokes, legend = [], []
+        for (name, (xs, ys)), (glyph, style) in zip(theory.items(), cycle(_DASHES)):
+            line = self._x.cell_place(xs), self._y.cell_place(ys)
+            strokes += [Stroke(*line, faded("#ffffff", 0.85), 4), Stroke(*line, _THEORY_ON_MAP, 2.2, style)]
+            legend.append((glyph, _THEORY_ON_MAP, name))
+        self.ink.set_strokes(strokes)
+        self.show_legend(*legend)
+
+    def _add_key(self, name: str) -> pg.AxisItem:
+        self.grid.layout.setColumnSpacing(1, 8)
+        bar = self.grid.addViewBox(0, 2, enableMenu=False, enableMouse=False)
+        bar.setFixedWidth(12)
+        bar.addItem(pg.ImageItem(self._colours[:, None], levels=(0, 255), rect=QRectF(0, 0, 1, 1)))
+        bar.setRange(xRange=(0, 1), yRange=(0, 1), padding=0)
+        axis = pg.AxisItem("right", self.theme.muted, self.theme.text, linkView=bar)
+        axis.setStyle(tickFont=self.small_font, tickLength=3, hideOverlappingLabels=False)
+        axis.label.setFont(self.small_font)
+        axis.setLabel(escape(name))
+        self.grid.addItem(axis, 0, 3)
+        self.grid.setContentsMargins(1, 9, 5, 1)
+        return axis
+
+    def _point_at(self, place: QPointF) -> tuple[int, int] | None:
+        x, y = round(place.x()), round(place.y())
+        return (x, y) if 0 <= x < len(self._x.values) and 0 <= y < len(self._y.values) else None
+
+    def _marks(self, point: tuple[int, int]) -> list[Stroke]:
+        x, y = point[0] + np.array([-1, 1, 1, -1, -1]) / 2, point[1] + np.array([-1, -1, 1, 1, -1]) / 2
+        return [Stroke(x, y, "#000000", 3.5), Stroke(x, y, "#ffffff", 1.5)]
+
+
+def filled(means: Floats) -> Floats:
+    """Give each cell that has no result the value of the nearest one that has."""
+    missing = np.isnan(means)
+    if missing.all():
+        return means
+    nearest = distance_transform_edt(missing, return_distances=False, return_indices=True)
+    return np.asarray(means[tuple(nearest)])

@@ -1,0 +1,112 @@
+"""A sweep in words: its title, axes, points and parameters."""
+
+from typing import Any
+
+import numpy as np
+
+from picasso_gui.experiments import PANELS, parameters_of
+from picasso_gui.experiments.figures import FIGURES
+from picasso_gui.experiments.parameters import ParameterError, Parameters
+from picasso_gui.experiments.sweep import Axis, SweepParameters
+from picasso_gui.experiments.sweep_tally import Point, Snapshot
+from picasso_gui.gui.sweep.scales import Scale, is_geometric, number
+
+
+def measure_name(measure: str) -> str:
+    return measure.removesuffix("_curve").replace("_", " ").capitalize()
+
+
+def parameter_name(panel: str, name: str) -> str:
+    control = parameters_of(panel).controls().get(name)
+    return f"{control.title} ({control.unit})".removesuffix(" ()") if control else name
+
+
+def value_name(panel: str, name: str, value: Any) -> str:
+    control = parameters_of(panel).controls().get(name)
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, int | float):
+        return f"{value:,.6g}".replace("inf", "∞")
+    if control is None:
+        return str(value)
+    return control.empty if value is None else control.names.get(value, getattr(value, "name", str(value)))
+
+
+def is_numeric(axis: Axis) -> bool:
+    return all(type(value) in (int, float) and np.isfinite(value) for value in axis.values)  # type: ignore[arg-type]
+
+
+def scale_of(panel: str, axis: Axis) -> Scale:
+    label = parameter_name(panel, axis.name)
+    if not is_numeric(axis):
+        names = tuple(value_name(panel, axis.name, value) for value in axis.values)
+        return Scale(label, np.arange(len(names), dtype=float), names, named=True)
+    values = np.array(axis.values, float)
+    return Scale(label, values, tuple(map(number, values)), is_geometric(values))
+
+
+def step_name(sweep: SweepParameters) -> str:
+    return "Answers" if sweep.panel == "search" else "Step"
+
+
+def title_of(sweep: SweepParameters) -> str:
+    if sweep.figure in FIGURES:
+        return FIGURES[sweep.figure].title
+    measures = " and ".join(map(measure_name, sweep.measures)).capitalize()
+    axes = [step_name(sweep)] * (sweep.x is None) + [parameter_name(sweep.panel, a.name) for a in sweep.axes]
+    against = " and ".join(name[0].lower() + name[1:] for name in axes)
+    return f"{PANELS[sweep.panel].title}: {measures[0].lower()}{measures[1:]} against {against}"
+
+
+def fixed_parameters(sweep: SweepParameters) -> Parameters:
+    """The experiment's own parameters. The first cell takes part, as a swept σ implies Gaussian noise."""
+    model, values = parameters_of(sweep.panel), sweep.base | sweep.paths()
+    try:
+        return model.checked(values | sweep.place((0, 0)))
+    except ParameterError:
+        return model.checked(values)
+
+
+def varied(sweep: SweepParameters) -> set[str]:
+    """The parameters whose fixed value no trial uses."""
+    by_methods = set.intersection(*(set(method.values) for method in sweep.methods))
+    return by_methods | {axis.name for axis in sweep.axes}
+
+
+def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
+    fixed, left_out = fixed_parameters(sweep), varied(sweep) | {"seed"}
+    settings = [
+        f"{control.title} = {value_name(sweep.panel, name, value)}"
+        for name, control in fixed.controls().items()
+        if name not in left_out
+        and (value := getattr(fixed, name)) is not None
+        and (control.when is None or control.when(fixed))
+        and (not control.advanced or value != type(fixed).model_fields[name].default)
+    ]
+    bands = "" if sweep.x and sweep.y else ", with 95% confidence bands"
+    words = f"Means of {sweep.trials:,} simulated trial{'s' * (sweep.trials > 1)} a point{bands}."
+    if snapshot.done < snapshot.total:
+        words += f" Unfinished: {snapshot.done:,} of {snapshot.total:,} trials."
+    return f"{words} {PANELS[sweep.panel].title}: {'; '.join([*settings, f'Seed = {sweep.seed}'])}."
+
+
+def readout(sweep: SweepParameters, snapshot: Snapshot, measure: str, point: Point) -> str:
+    """For curves, the point's column is the step."""
+    place = [
+        f"{parameter_name(sweep.panel, name)} = {value_name(sweep.panel, name, value)}"
+        for name, value in reversed(sweep.place(point[1:]).items())
+    ]
+    steps = [f"{step_name(sweep)} = {point[2]:,}"] * (sweep.x is None)
+    where = ", ".join([sweep.methods[point[0]].label, *steps, *place])
+    estimate = snapshot.estimates[measure]
+    if not (count := estimate.counts[point]):
+        return f"{where}: {snapshot.failures.get(point, 'no result yet')}"
+    low, high = estimate.low[point], estimate.high[point]
+    band = f" (95%: {number(low)} to {number(high)})" if np.isfinite(high) else ""
+    return f"{where}: {number(estimate.mean[point])}{band}, {count:,} trial{'s' * int(count > 1)}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
