@@ -55,7 +55,7 @@ class Sweep:
                 progress.report(pool.activity, self.done / self.parameters.total)
                 self._journal.save_if_due()
                 if (start := time.monotonic()) >= due:
-                    snapshot = self.snapshot()
+                    snapshot = self._checked(self.snapshot())
                     due = start + max(_SNAPSHOT_SECONDS, min(50 * (time.monotonic() - start), 2))
                     yield snapshot
         yield self._checked(self.snapshot())
@@ -117,13 +117,17 @@ class Sweep:
         self._tally.add(outcome)
 
     def _checked(self, snapshot: Snapshot) -> Snapshot:
-        """A picture with nothing in it needs a reason."""
-        if any(estimate.counts.any() for estimate in snapshot.estimates.values()):
+        """An empty picture needs a reason. A wrong measure is known once every point has had a trial."""
+        is_empty = not any(estimate.counts.any() for estimate in snapshot.estimates.values())
+        if not (is_empty and self._tally.finished[..., 0].all()):
             return snapshot
-        if snapshot.failures and not self._offered:
+        name = self.parameters.measures[0]
+        if self._offered and not (self.parameters.x and name in self._offered):
+            kind = "number" if self.parameters.x else "curve"
+            raise InputError(
+                f"No trial gave a {kind} named “{name}”. A curve is swept with no x axis, and these "
+                f"numbers with one: {', '.join(sorted(self._offered))}."
+            )
+        if snapshot.failures and not self._left:
             raise InputError(f"No trial could be run. {next(iter(snapshot.failures.values()))}")
-        kind = "number" if self.parameters.x else "curve"
-        raise InputError(
-            f"No trial gave a {kind} named “{self.parameters.measures[0]}”. A curve is swept with no x axis, "
-            f"and these numbers with one: {', '.join(sorted(self._offered))}."
-        )
+        return snapshot

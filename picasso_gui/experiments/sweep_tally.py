@@ -77,6 +77,13 @@ class Tally:
         if len(failures) > _MOST_NOTES:
             named.append(f"Trials failed at {len(failures) - _MOST_NOTES:,} more points.")
         estimates = {name: measure.estimate() for name, measure in self._measures.items()}
+        if self.done == self.parameters.total:
+            named += [
+                f"{method.label} gives no “{name}” here."
+                for name, estimate in estimates.items()
+                for method, counts in zip(self.parameters.methods, estimate.counts, strict=True)
+                if not counts.any()
+            ]
         return Snapshot(estimates, self.done, self.parameters.total, failures, (*notes, *named))
 
     def _name(self, point: Point, reason: str) -> str:
@@ -91,7 +98,7 @@ class _Measure:
     def __init__(self, name: str, shape: Point) -> None:
         self._trials: dict[Point, dict[int, Any]] = defaultdict(dict)
         self._changed: set[Point] = set()
-        self._moments = np.zeros((3, *shape, 1))
+        self._moments: Floats = np.zeros((3, *shape, 1))
         """Count, mean and variance, by point and step."""
         self._is_named_rate = bool(_RATE_WORDS & set(name.split("_")))
         self._is_share = self._is_positive = True

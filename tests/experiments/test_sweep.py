@@ -137,13 +137,17 @@ def test_an_impossible_cell_is_blank_and_named():
         ({"x": axis("n", 5, 5)}, "listed twice"),
         ({"trials": 10**6}, "Use fewer"),
         ({"base": {"n": 1}}, "No trial could be run. Variables"),
-        ({"measures": ["speed"]}, f"“speed”.*{RATE}"),
+        ({"measures": ["speed"], "trials": 100_000}, f"“speed”.*{RATE}"),
         ({"data": "absent.csv"}, "does not exist"),
     ],
 )
 def test_a_faulty_sweep_says_why(changes, words):
     with pytest.raises(InputError, match=words):
         finish(small(**changes))
+
+
+def test_a_measure_that_is_missing_beside_others_is_named():
+    assert finish(small(measures=["exact", "speed"])).notes == ("Default gives no “speed” here.",)
 
 
 def test_a_pause_more_trials_and_another_measure_repeat_no_trial(ran, monkeypatch, tmp_path):
