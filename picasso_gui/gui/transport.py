@@ -47,8 +47,8 @@ class Transport(QFrame):
 
         *moves, seed, cancel = self.buttons.values()
         self._tools = row(seed, spacing=4)
-        parts = *moves, (self.scrubber, 1), self._counter, self.speed, self._tools, cancel
-        self.setLayout(row(*parts, spacing=4, margin=5))
+        ends = self._counter, self.speed, self._tools, cancel
+        self.setLayout(row(*moves, (self.scrubber, 1), *ends, spacing=4, margin=5))
         self.set_theme(LIGHT)
         player.ticked.connect(self._refresh)
 

@@ -102,6 +102,13 @@ def test_a_rival_keeps_step_and_follows_the_form(user):
     assert not page.comparison.isVisible()
 
 
+def test_a_race_for_the_subspace_is_won_by_the_sooner_right_choice(user):
+    page = opened(user, "search", items=300, goal="subspace", rho=0)
+    race(page, "Distilled PICASSO")
+    own, other = user.go_to_end(), last_frame("search", page.parameters.changed(strategy="distilled"))
+    wait_for_line(user, f"Bayesian PICASSO wins by {other.answers - own.answers:,} answers")
+
+
 def test_a_rival_can_fail_or_be_cancelled_while_the_run_goes_on(user):
     page = opened(user, "ppm", n=50)
     user.go_to_end()
@@ -125,7 +132,13 @@ def test_a_rival_can_fail_or_be_cancelled_while_the_run_goes_on(user):
 
 
 @pytest.mark.parametrize(
-    "values", [{"rho": 0.3, "gamma": 1.0}, {"strategy": "joint", "rho": 0.3, "gamma": 1.0}, {"listed": False}]
+    "values",
+    [
+        {"rho": 0.3, "gamma": 1.0},
+        {"strategy": "joint", "rho": 0.3, "gamma": 1.0},
+        {"listed": False},
+        {"strategy": "joint", "goal": "subspace", "rho": 0.3},
+    ],
 )
 def test_every_search_rival_has_the_same_items_target_and_answerer(values, monkeypatch):
     made = []

@@ -105,10 +105,11 @@ class Race(QWidget):
             return None
         name, value = self.choice
         try:
-            return self._kind.rival(self._parameters, {name: value})
+            rival: Parameters = self._kind.rival(self._parameters, {name: value})
         except ParameterError as error:
             self._obstacle = str(error)
             return None
+        return rival
 
     def _fill_menu(self) -> None:
         self.menu.clear()

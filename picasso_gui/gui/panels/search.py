@@ -1,14 +1,16 @@
 """The Search panel: the items, the subspace posterior, the search's progress and its pictures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton, QWidget
 
+from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_parameters import SearchParameters
+from picasso_gui.experiments.search_scripts import SUBSPACE_CHOSEN
 from picasso_gui.experiments.search_views import JointState, SearchFrame
 from picasso_gui.files.model import PLAIN_NOTE
 from picasso_gui.gui.model_offer import ModelOffer
@@ -21,6 +23,7 @@ from picasso_gui.gui.plots.posterior_bars import PosteriorBars
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, column, row
 
+CHOICE = Measure("subspace {:.0%} right", max, "answer")
 ERROR = Measure("error {:.3g}", min, "answer", open_ended=True)
 RANK = Measure("rank {:,.0f}", min, "answer")
 NEAREST_RANK = Measure("rank {:,.0f}", min, "answer")
@@ -50,14 +53,13 @@ class SearchPanel(Panel[SearchFrame]):
     @staticmethod
     def traces(frame: SearchFrame) -> Traces:
         log, rank = frame.log, RANK if frame.run.unlisted_place is None else NEAREST_RANK
-        logs = (
-            {rank: log.ranks, CREDIBLE: log.credible} if frame.joint else {ERROR: log.errors, rank: log.ranks}
-        )
-        traces = {
-            measure: np.array(values[: frame.answers + 1], float)
-            for measure, values in logs.items()
-            if values
-        }
+        traces: dict[Measure, Floats] = {}
+        if frame.stop == SUBSPACE_CHOSEN:
+            traces[CHOICE] = np.append(np.zeros(frame.answers), log.leaders[-1] == frame.run.target_group)
+        logs: dict[Measure, Sequence[float]] = {ERROR: [] if frame.joint else log.errors}
+        for measure, values in (logs | {rank: log.ranks, CREDIBLE: log.credible}).items():
+            if values:
+                traces[measure] = np.array(values[: frame.answers + 1], np.float64)
         if frame.claimed and rank in traces:
             traces[rank] = np.append(traces[rank], 1)  # Pointing the target out takes an answer too.
         return traces
@@ -68,7 +70,8 @@ class SearchPanel(Panel[SearchFrame]):
         if parameters.unlisted:
             raise ParameterError("Only joint search looks for a target that is not one of the items.")
         if parameters.strategy == "joint":
-            return parameters.edited(**method, **SearchParameters().model_dump(include={"rho", "gamma"}))
+            hidden = {"gamma"} if parameters.goal == "subspace" else {"rho", "gamma"}
+            return parameters.edited(**method, **SearchParameters().model_dump(include=hidden))
         return parameters.edited(
             **method,
             listed=True,
