@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import ExitStack, closing, contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 from picasso_gui import progress
@@ -89,6 +90,7 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
     """Processes that start here inherit the mask, which covers them until `_become_worker` has run."""
     with ExitStack() as stack:
         if sys.platform != "win32":
+            resource_tracker.ensure_running()  # Starting it later would lift the mask.
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield

@@ -22,6 +22,8 @@ _ALONE_SECONDS = 0.3
 _WORTH_WORKERS_SECONDS = 1.5
 _BATCH_SECONDS = 0.2
 _SNAPSHOT_SECONDS = 0.1
+_HOPELESS = 20
+"""Trials, with not one success."""
 
 
 class Sweep:
@@ -128,6 +130,6 @@ class Sweep:
                 f"No trial gave a {kind} named “{name}”. A curve is swept with no x axis, and these "
                 f"numbers with one: {', '.join(sorted(self._offered))}."
             )
-        if snapshot.failures and not self._left:
+        if snapshot.failures and self.done >= min(snapshot.total, _HOPELESS):
             raise InputError(f"No trial could be run. {next(iter(snapshot.failures.values()))}")
         return snapshot

@@ -136,7 +136,7 @@ def test_an_impossible_cell_is_blank_and_named():
         ({"y": axis("pi0", 1)}, "varied twice"),
         ({"x": axis("n", 5, 5)}, "listed twice"),
         ({"trials": 10**6}, "Use fewer"),
-        ({"base": {"n": 1}}, "No trial could be run. Variables"),
+        ({"base": {"n": 1}, "trials": 100_000}, "No trial could be run. Variables"),
         ({"measures": ["speed"], "trials": 100_000}, f"“speed”.*{RATE}"),
         ({"data": "absent.csv"}, "does not exist"),
     ],

@@ -125,7 +125,7 @@ def test_a_kill_and_ctrl_c_keep_what_is_done_and_leave_no_worker(tmp_path):
     preset, journal = (tmp_path / "mine.json").read_bytes(), journal_path(sweep)
     for stop in (signal.SIGKILL, signal.SIGINT):
         with command(tmp_path, "--workers", "2") as process:
-            until(lambda: len(process.children()) >= 3 and journal.exists())
+            until(lambda: len(process.children()) >= 4 and journal.exists())
             until(lambda: journal.read_bytes().count(b"\n") > 1)
             children, saved = process.children(), journal.read_bytes()
             (os.kill if stop == signal.SIGKILL else os.killpg)(process.pid, stop)
