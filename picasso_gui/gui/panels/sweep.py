@@ -27,14 +27,14 @@ from picasso_gui.gui.widgets import Line, Message, column, row
 
 DEMO = SweepParameters(
     panel="ppm",
-    base={"m": 4},
-    x=Axis(name="n", values=(20, 24, 28, 34, 40, 48, 57, 67, 80, 95, 113, 135, 160)),
-    y=Axis(name="pi0", values=tuple(step / 100 for step in range(4, 61, 4))),
+    base={"m": 4, "max_steps": 20},
+    x=Axis(name="n", values=tuple(range(15, 136, 10))),
+    y=Axis(name="pi0", values=tuple(step / 100 for step in range(6, 49, 3))),
     methods=(
         Method(label="Default", values={"method": "best"}),
         Method(label="Published", values={"method": "paper"}),
     ),
-    trials=6,
+    trials=4,
 )
 _HINT = "Point at the picture to read a value. Click to watch one of that point's trials."
 

@@ -74,3 +74,9 @@ def _draw_scene(canvas: pg.GraphicsView, target: QRectF, painter: QPainter) -> N
 def _set_export_mode(item: object, exporting: bool) -> None:
     if isinstance(item, pg.GraphicsItem):
         item.setExportMode(exporting, {"antialias": True})
+    if isinstance(item, pg.AxisItem):
+        # An axis keeps a recording of itself, in which a cosmetic line stays one pixel wide at any scale.
+        pen = item.pen()
+        pen.setCosmetic(not exporting)
+        item.setPen(pen)
+        item.setTextPen(item.textPen())

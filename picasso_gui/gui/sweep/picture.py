@@ -62,7 +62,7 @@ def _sheet(chart: Chart, title: str, footnote: str) -> QWidget:
     for text in (heading, note):
         text.setContentsMargins(9, 0, 9, 0)
     sheet.setLayout(column(heading, (chart, 1), note, spacing=2, margin=8))
-    sheet.resize(240 + 420 * chart.columns, 130 + 370 * chart.rows)
+    sheet.setFixedSize(240 + 420 * chart.columns, 130 + 370 * chart.rows)
     sheet.show()
     # An axis learns the width of its numbers only by drawing them.
     for _ in range(3):

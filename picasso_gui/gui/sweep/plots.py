@@ -19,8 +19,8 @@ from picasso_gui.gui.sweep.ink import Ink, Stroke, thinned
 from picasso_gui.gui.sweep.scales import Scale, log_ticks, number
 from picasso_gui.gui.theme import Theme, faded
 
-_DASHES = (("╌╌", Qt.PenStyle.DashLine), ("····", Qt.PenStyle.DotLine), ("─·─", Qt.PenStyle.DashDotLine))
-_THEORY_ON_MAP = "#ff5a4f"
+_DASHES = (("– –", Qt.PenStyle.DashLine), ("· · ·", Qt.PenStyle.DotLine), ("– · –", Qt.PenStyle.DashDotLine))
+_LINES_ON_MAP = (("━", Qt.PenStyle.SolidLine, "#e5322d"), ("– –", Qt.PenStyle.DashLine, "#d95fd0"))
 _MOST_DOTS = 40
 _REACH = 40
 """Pixels within which the pointer finds a point."""
@@ -172,10 +172,10 @@ class MapPlot(SweepPlot):
         shares = np.linspace(0, 1, 5)
         self._key_axis.setTicks([[(share, number(low + share * (high - low))) for share in shares]])
         strokes, legend = [], []
-        for (name, (xs, ys)), (glyph, style) in zip(theory.items(), cycle(_DASHES)):
+        for (name, (xs, ys)), (glyph, style, colour) in zip(theory.items(), cycle(_LINES_ON_MAP)):
             line = self._x.cell_place(xs), self._y.cell_place(ys)
-            strokes += [Stroke(*line, faded("#ffffff", 0.85), 4), Stroke(*line, _THEORY_ON_MAP, 2.2, style)]
-            legend.append((glyph, _THEORY_ON_MAP, name))
+            strokes += [Stroke(*line, faded("#ffffff", 0.85), 4), Stroke(*line, colour, 2.2, style)]
+            legend.append((glyph, colour, name))
         self.ink.set_strokes(strokes)
         self.show_legend(*legend)
 

@@ -81,7 +81,7 @@ def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
         if name not in left_out
         and (value := getattr(fixed, name)) is not None
         and (control.when is None or control.when(fixed))
-        and (not control.advanced or value != type(fixed).model_fields[name].default)
+        and (not control.advanced or name in sweep.base or value != type(fixed).model_fields[name].default)
     ]
     bands = "" if sweep.x and sweep.y else ", with 95% confidence bands"
     words = f"Means of {sweep.trials:,} simulated trial{'s' * (sweep.trials > 1)} a point{bands}."
