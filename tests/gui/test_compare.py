@@ -109,6 +109,18 @@ def test_a_race_for_the_subspace_is_won_by_the_sooner_right_choice(user):
     wait_for_line(user, f"Bayesian PICASSO wins by {other.answers - own.answers:,} answers")
 
 
+@pytest.mark.parametrize(("name", "values"), [("matching", {"count": 4, "missing": 0}), ("dixon", {})])
+def test_a_rival_has_the_curve_of_a_run_by_itself(user, name, values):
+    page = opened(user, name, **values)
+    contest = race(page, "Paper")
+    user.go_to_end()
+    user.wait(lambda: contest.rival.complete)
+    [measure] = page.panel.traces(page.frame)
+    alone = last_frame(name, page.parameters.changed(method="paper"))
+    assert page.panel.curve.others(measure)[0].values.tolist() == [100 * share for share in alone.trend]
+    wait_for_line(user, measure.words.format(100 * alone.trend[-1]))
+
+
 def test_a_rival_can_fail_or_be_cancelled_while_the_run_goes_on(user):
     page = opened(user, "ppm", n=50)
     user.go_to_end()

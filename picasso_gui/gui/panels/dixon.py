@@ -11,6 +11,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPushButton
 
+from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.dixon import PURPOSE, DixonFrame
 from picasso_gui.experiments.dixon_parameters import Edit
 from picasso_gui.experiments.dixon_study import Slice
@@ -34,6 +35,8 @@ _TITLES = {
     "fraction": "Fat fraction",
 }
 _HINT = "Click a region to flip it."
+_SWAPPED = Measure("{:.2f}% swapped", min)
+_FATTY = Measure("{:.2f}% taking candidate 2")
 
 
 class DixonPanel(Panel[DixonFrame]):
@@ -71,6 +74,10 @@ class DixonPanel(Panel[DixonFrame]):
             QShortcut(QKeySequence(key), self, partial(self._scroll, slices))
         self._lay_out()
 
+    @staticmethod
+    def traces(frame: DixonFrame) -> Traces:
+        return {_FATTY if frame.state.swapped is None else _SWAPPED: 100 * np.array(frame.trend)}
+
     def show_frame(self, frame: DixonFrame) -> None:
         self.frame, scan, slices = frame, frame.study.scan, frame.study.shape[2]
         if self.options.get("shape") != frame.study.shape:
@@ -85,7 +92,8 @@ class DixonPanel(Panel[DixonFrame]):
         size = " × ".join(f"{side:.3g}" for side in scan.voxel_size)
         self.facts.say(f"Echoes at {first} and {second} ms, {scan.field_strength:.3g} T, voxels of {size} mm")
         self.curve.title.say("Taking candidate 2" if frame.state.swapped is None else "Swapped")
-        self.curve.show_curves({"Share": 100 * np.array(frame.trend)})
+        [(measure, trend)] = self.traces(frame).items()
+        self.curve.show_curves({"Share": trend}, measure)
         self._voxels = self._upright(np.moveaxis(np.indices(frame.study.shape[:2]), 0, -1))
         for picture in self.pictures.values():
             picture.canvas.pixel_size = scan.voxel_size[1::-1] if scan.header else scan.voxel_size[:2]

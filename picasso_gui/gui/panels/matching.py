@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QSpinBox
 
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError, explain
+from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.matching import MatchingFrame, Problem
 from picasso_gui.experiments.matching_scores import Comparison, Lines
 from picasso_gui.gui.panels.base import Panel
@@ -19,6 +20,8 @@ from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, column, describe, label, row
 
 _PLACES = ("Left", "Middle", "Right")
+_WRONG = Measure("{:.1f}% wrong", min)
+_OVERRULED = Measure("{:.1f}% of its input overruled")
 
 
 class Selection(NamedTuple):
@@ -68,6 +71,11 @@ class MatchingPanel(Panel[MatchingFrame]):
         for source in (self.given, self.found):
             for target in (self.given, self.found):
                 source.pointed_at.connect(target.follow)
+
+    @staticmethod
+    def traces(frame: MatchingFrame) -> Traces:
+        trend = 100 * np.array(frame.trend)
+        return {_WRONG: trend} if frame.problem.footage.truth else {_OVERRULED: np.append(0, trend[1:])}
 
     def show_frame(self, frame: MatchingFrame) -> None:
         problem = frame.problem
@@ -126,20 +134,21 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.redraw_wanted.emit()
 
     def _show_scores(self, frame: MatchingFrame, chosen: list[int]) -> None:
-        problem, trend = frame.problem, 100 * np.array(frame.trend)
+        problem, [(measure, trend)] = frame.problem, self.traces(frame).items()
         if problem.footage.truth:
             pairs, title, axis = "Mismatches by pair", "Mismatches, all pairs", "Wrong (%)"
         else:
             pairs = "◣ Broken, ◥ overruled" if frame.stage else "Broken cycles by pair"
-            title, axis, trend[0] = "Input overruled", "Matches (%)", 0
+            title, axis = "Input overruled", "Matches (%)"
         usual = np.quantile(np.nan_to_num(problem.input_score.matrix), 0.95)
         top = next((share for share in (0.15, 0.3, 0.6) if usual <= share), 1)
         self.matrix.title.say(pairs)
         self.matrix.show_pairs(problem.input_score.matrix, frame.score.matrix, problem.scored, top, chosen)
         self.curve.title.say(title)
         self.curve.label_axes("Iteration", axis)
-        self.curve.show_curves({title: trend})
-        names = ["Input", "Start", *map(str, range(1, max(len(trend) - 1, 5)))]
+        self.curve.show_curves({title: trend}, measure)
+        lengths = (len(other.values) for other in self.curve.others(measure))
+        names = ["Input", "Start", *map(str, range(1, max(6, len(trend), *lengths) - 1))]
         self.curve.axis("bottom").setTicks([list(enumerate(names))[:: math.ceil(len(names) / 3.5)]])
 
 

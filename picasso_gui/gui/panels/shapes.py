@@ -83,6 +83,8 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.trend.label_axes("Step", axis)
         [(measure, trend)] = self.traces(frame).items()
         self.trend.show_curves({title: trend}, measure, top=top)
+        # Pins and a race take rows of their own, which would leave the curves no height.
+        self.plots.setMinimumHeight(12 * self.fontMetrics().height() * bool(self.trend.others(measure)))
         self.corrections.show_frame(frame)
         self._refresh()
 
