@@ -199,3 +199,15 @@ sys.stdout.buffer.write(picture_bytes(sweep, list(results(sweep, workers=1))[-1]
     png = subprocess.run([sys.executable, "-c", script], env=blind, capture_output=True, check=True).stdout
     pixels = np.array(Image.open(io.BytesIO(png)).convert("RGB"))
     assert (pixels == (0x3F, 0x90, 0xDA)).all(axis=-1).sum() > 3000
+
+
+def test_the_scheduler_box_moves_the_sweep_to_a_cluster(user):
+    distributed = pytest.importorskip("distributed")
+    local = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**local) as cluster:
+        page = open_sweep(user, LONG)
+        retype(user, page.setup.scheduler.box, cluster.scheduler_address)
+        user.wait(lambda: cluster.scheduler.n_tasks > 4 or page.job.run.error)
+        assert page.job.run.error is None
+        page.toggle()
+        user.wait(lambda: page.job.run.finished)

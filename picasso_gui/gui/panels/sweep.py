@@ -34,6 +34,7 @@ DEMO = SweepParameters(
         Method(label="Default", values={"method": "best"}),
         Method(label="Published", values={"method": "paper"}),
     ),
+    measures=("misclassification_rate",),
     trials=4,
 )
 _HINT = "Point at the picture to read a value. Click to watch one of that point's trials."
@@ -127,6 +128,7 @@ class SweepPage(BasePage):
         self.setup.experiment_chosen.connect(self._choose_experiment)
         self.setup.scheduler.edited.connect(self._use_scheduler)
         self.bar.scale.currentIndexChanged.connect(self._draw)
+        self._picking.progressed.connect(lambda: self._read_out(*self._pointed))
         self._choosing.failed.connect(lambda: self.setup.show_sweep(self.parameters))
         for task in (self._choosing, self._picking):
             task.failed.connect(lambda error: self.error.say(explain(error)))
@@ -259,7 +261,6 @@ class SweepPage(BasePage):
             return picking.values_to_open(sweep, point, trial)
 
         self._picking.start(find, partial(self.panel_wanted.emit, sweep.panel))
-        self._read_out(measure, point)
 
 
 PAGE = SweepPage

@@ -88,8 +88,13 @@ class AxisEditor(QWidget):
     def _box(self, name: str) -> QLineEdit:
         box = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
         describe(box, name)
-        box.editingFinished.connect(lambda: box.isModified() and (box.setModified(False), self._spread()))
+        box.editingFinished.connect(lambda: self._finish(box))
         return box
+
+    def _finish(self, box: QLineEdit) -> None:
+        if box.isModified():
+            box.setModified(False)
+            self._spread()
 
     def _spread(self) -> None:
         try:

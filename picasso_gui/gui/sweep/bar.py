@@ -39,8 +39,8 @@ class Bar(QFrame):
             text = f"All {total:,} trials done"
         elif job and not running:
             text += " · stopped" if job.run.error else " · paused"
-        elif job and job.run.activity[0] != "Running trials":
-            text += f" · {job.run.activity[0]}"
         elif job and (left := job.seconds_left):
             text += f" · about {words.duration(left)} left"
+        elif job:
+            text += f" · {job.run.activity[0]}"
         self.status.say(text)

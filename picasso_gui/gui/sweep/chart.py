@@ -82,7 +82,7 @@ class Chart(QWidget):
     def _series(self, estimate: Estimate) -> list[Series]:
         rows = [f", {self._y.label} = {name}" for name in self._y.names] if self._y else [""]
         return [
-            Series(method.label + suffix, *(part[index, row] for part in estimate[:3]))  # type: ignore[index]
+            Series(method.label + suffix, *(part[index, row] for part in estimate[:3]))
             for index, method in enumerate(self.sweep.methods)
             for row, suffix in enumerate(rows)
         ]

@@ -10,15 +10,16 @@ from picasso_gui.experiments.sweep_choices import Sweepable, axes_of
 from picasso_gui.gui.sweep import words
 
 AS_SET = Method(label="As set")
-_TELLING_WORDS = ("misclass", "accura", "error", "answers", "distortion")
+_FIRST_MEASURES = ("misclass", "mismatch", "swapped", "median_error", "distortion", "answers")
+_FIRST_AXES = ("pi0", "noise", "bits")
 
 
 def first_sweep(panel: str, trials: int) -> SweepParameters:
     """A small sweep to start from. Runs a trial, to learn the measures."""
     offered = sweepable(panel, {})
     numeric = [axis for axis in offered.axes.values() if words.is_numeric(axis)]
-    axis = (numeric or list(offered.axes.values()))[0]
-    telling = [name for word in _TELLING_WORDS for name in offered.measures if word in name]
+    axis = min(numeric or offered.axes.values(), key=lambda each: each.name not in _FIRST_AXES)
+    telling = [name for word in _FIRST_MEASURES for name in offered.measures if name.startswith(word)]
     x = Axis(name=axis.name, values=axis.values[:6])
     measures = [*telling, *offered.measures][:1]
     values = {"panel": panel, "x": x, "y": None, "measures": measures, "methods": [AS_SET], "trials": trials}

@@ -27,7 +27,7 @@ class Stroke:
     """The radius of a dot at each point."""
 
 
-class Ink(pg.GraphicsObject):
+class Ink(pg.GraphicsObject):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._strokes: list[Stroke] = []

@@ -13,7 +13,8 @@ from picasso_gui.gui.widgets import Message, row, tool_button
 class Offer(QWidget):
     def __init__(self, resume: Callable[[SweepParameters], object]) -> None:
         super().__init__()
-        self.message, self.resume = Message("news"), QPushButton("Resume", objectName="primary")
+        self.message, self.resume = Message("news"), QPushButton("Resume")
+        self.resume.setObjectName("primary")
         self.dismiss = tool_button("✕", forget_unfinished, "Do not offer it again")
         self.setLayout(row((self.message, 1), self.resume, self.dismiss))
         for button in (self.resume, self.dismiss):

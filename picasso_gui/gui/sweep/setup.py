@@ -15,7 +15,7 @@ from picasso_gui.gui.fields import Field, NumberField, PathField, TextField
 from picasso_gui.gui.form import Form
 from picasso_gui.gui.sweep import edits, words
 from picasso_gui.gui.sweep.axis_editor import AxisEditor, narrow_choice, offer
-from picasso_gui.gui.widgets import Message, column, label
+from picasso_gui.gui.widgets import Message, Part, column, label
 
 _SCHEDULER = Control(
     "Dask scheduler",
@@ -98,18 +98,16 @@ class Setup(QTabWidget):
 
     def _lay_out(self) -> None:
         sheet, scroll, fixed = QWidget(), QScrollArea(widgetResizable=True), QWidget()
-        titled = [
-            column(label(title), *parts, spacing=3)
-            for title, *parts in (
-                ("Figure", self.figure),
-                ("Experiment", self.experiment),
-                ("Measure", *self.measures),
-                ("Compare", self._method_list),
-            )
-        ]
         data, trials, seed = self.fields.values()
-        parts = titled[0], data, *titled[1:3], *self.axes.values(), titled[3], trials, seed, self.scheduler
-        sheet.setLayout(column(self.error, *parts, None, spacing=7, margin=6))
+        parts: list[Part] = [
+            _titled("Figure", self.figure),
+            data,
+            _titled("Experiment", self.experiment),
+            _titled("Measure", *self.measures),
+            *self.axes.values(),
+            _titled("Compare", self._method_list),
+        ]
+        sheet.setLayout(column(self.error, *parts, trials, seed, self.scheduler, None, spacing=7, margin=6))
         scroll.setWidget(sheet)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -195,3 +193,7 @@ class Setup(QTabWidget):
             self._scroll.ensureWidgetVisible(self.error)
         else:
             self.edited.emit(self.sweep)
+
+
+def _titled(title: str, *parts: Part) -> Part:
+    return column(label(title), *parts, spacing=3)

@@ -16,6 +16,7 @@ from picasso_gui.gui.runner import Run, Runner
 from picasso_gui.gui.sweep.chart import Theory, theory_by_measure
 
 _LAUNCH = uuid.uuid4().hex
+_STALE_SECONDS = 10
 
 
 class Job:
@@ -41,7 +42,7 @@ class Job:
         if len(self._marks) < 2:
             return None
         (start, before), (now, done) = self._marks[0], self._marks[-1]
-        if now - start < 1 or done == before:
+        if now - start < 1 or done == before or time.monotonic() - now > _STALE_SECONDS:
             return None
         return (self._sweep.total - done) * (now - start) / (done - before)
 
