@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import zip_longest
 
 import numpy as np
 
+from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import Experiment
 from picasso_gui.experiments.search_geometry import place_in
@@ -19,7 +20,7 @@ from picasso_gui.progress import report
 from picasso_gui.search.search import Search
 from picasso_gui.search.selection import Distilled
 from picasso_gui.search.strategies import TwoPhases
-from picasso_gui.search.subspace import subspace_of
+from picasso_gui.search.subspace import Subspace, subspace_of
 
 
 def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
@@ -28,6 +29,7 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
     viewer, score = SearchViewer(world.items, world.atlas), None if target is None else _scorer(script)
     log = Log(bool(script.recording), bool(world.catalogue and wants_model(world.catalogue, script.source)))
     portrait, wanted = lru_cache(maxsize=32)(world.portrait), script.portrait()
+    moved = cache(lambda run, item: replace(run, target=item, path=script.path))
     place = None
     if script.unlisted is not None:
         place = place_in(world.items, int(world.items.group_index[target]), script.unlisted)
@@ -41,6 +43,9 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
 
     while True:
         frame = replace(viewer.frame(search, target, tau=script.tau, unlisted_place=place), log=log)
+        if script.path:
+            now = script.path[frame.answers]
+            frame, wanted = replace(frame, run=moved(frame.run, now)), portrait(now)
         log.leaders.append(_leader(search))
         if frame.joint:
             log.credible.append(frame.joint.credible)
@@ -71,11 +76,11 @@ def trial(parameters: SearchParameters) -> dict[str, float | list[float]]:
     search, target = script.search, script.target
     if target is None:
         raise InputError("This recording has no known target, so there is nothing to measure.")
-    home = script.world.items.group_index[target]
+    groups = script.world.items.group_index
     score = _scorer(script) if parameters.goal == "item" or script.recording else None
     right, scores = [], []
     while True:
-        right.append(float(_leader(search) == home))
+        right.append(float(_leader(search) == groups[script.present_target]))
         if score:
             scores.append(score())
         answer = script.next_answer()
@@ -92,6 +97,8 @@ def trial(parameters: SearchParameters) -> dict[str, float | list[float]]:
         errors, ranks = map(list, zip(*scores, strict=True))
         found = not isinstance(answer, str) if parameters.claims else ranks[-1] == 1
         result |= {"found": found, "error": errors[-1], "target_rank": ranks[-1]}
+        if script.path:
+            result["mean_error"] = float(np.mean(errors))
         result |= {"error_curve": errors, "target_rank_curve": ranks}
     return result
 
@@ -106,13 +113,18 @@ def _script(parameters: SearchParameters) -> Script:
 
 def _scorer(script: Script) -> Callable[[], tuple[float, int]]:
     """Makes the function that gives the present error and rank of the target, as `Log` defines them."""
-    items, search, target = script.world.items, script.search, script.target
-    assert target is not None
-    home = subspace_of(items, int(items.group_index[target]))
-    copies = home.members[(home.points == home.points[home.rows(target)]).all(axis=1)]
-    point = items.features[target] if script.unlisted is None else script.unlisted
+    items, search = script.world.items, script.search
+
+    @cache
+    def surroundings(target: int) -> tuple[Subspace, Ints]:
+        home = subspace_of(items, int(items.group_index[target]))
+        return home, home.members[(home.points == home.points[home.rows(target)]).all(axis=1)]
 
     def score() -> tuple[float, int]:
+        target = script.present_target
+        assert target is not None
+        home, copies = surroundings(target)
+        point = items.features[target] if script.unlisted is None else script.unlisted
         logs = search.strategy.item_log_posterior
         rank = 1 + (logs >= logs[target]).sum() - (logs[copies] >= logs[target]).sum()
         return float(np.linalg.norm((search.estimate - point) / home.spread)), int(rank)
@@ -134,7 +146,17 @@ def _caption(script: Script, frame: SearchFrame) -> str:
     leader = frame.log.leaders[frame.answers]
     if frame.stop == SUBSPACE_CHOSEN and leader == frame.run.target_group:
         return f"{lead}: chose the right subspace, “{frame.run.group_names[leader]}”."
+    if script.path:
+        return _following(lead, frame)
     return _two_phases(lead, frame, strategy) if isinstance(strategy, TwoPhases) else _joint(lead, frame)
+
+
+def _following(lead: str, frame: SearchFrame) -> str:
+    run, now = frame.run, frame.answers
+    groups = run.items.group_index[list(run.path[: now + 1])]
+    jumps, name = np.flatnonzero(np.diff(groups)) + 1, run.group_names[groups[-1]]
+    news = f"jumped to “{name}” at answer {jumps[-1]:,}" if len(jumps) else f"is in “{name}”"
+    return f"{lead}: the target {news}, and ranks {frame.log.ranks[now]:,} of {len(run.items):,}."
 
 
 def _joint(lead: str, frame: SearchFrame) -> str:
@@ -192,6 +214,11 @@ def summary(frame: SearchFrame) -> dict[str, object]:
         }
         if not joint:
             result |= {"found": rank == 1, "subspace_answers": frame.answers - frame.localising_answers}
+    if run.path:
+        result |= {
+            "found": frame.best == run.target,
+            "mean_error": float(np.mean(frame.log.errors[: frame.answers + 1])),
+        }
     if run.unlisted_place is not None:
         result |= {"target": None, "nearest": run.target, "found": frame.best == run.target}
     if joint:
@@ -213,6 +240,8 @@ def outputs(frame: SearchFrame) -> Iterator[tuple[str, bytes]]:
     )
     header = "answer", "left", "right", "others", "winner", "error", "target_rank", "credible_90"
     yield "answers.csv", csv_bytes(header, answers)
+    if run.path:
+        yield "path.csv", csv_bytes(("answers", "target"), enumerate(run.path[:end]))
     subspaces = zip(run.group_names, frame.posterior, strict=True)
     yield "subspaces.csv", csv_bytes(("subspace", "posterior"), subspaces)
 

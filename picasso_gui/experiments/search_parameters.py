@@ -44,6 +44,14 @@ def _for_subspace(parameters: Any) -> bool:
     return _simulated(parameters) and parameters.goal == "subspace"
 
 
+def _can_move(parameters: Any) -> bool:
+    return _simulated(parameters) and parameters.goal == "item" and not parameters.unlisted
+
+
+def _moving(parameters: Any) -> bool:
+    return _can_move(parameters) and bool(parameters.moves)
+
+
 def _by_equation(parameters: Any) -> bool:
     return _simulated(parameters) and parameters.answerer == "equation"
 
@@ -91,6 +99,11 @@ class SearchParameters(ItemsParameters):
         "or follows the session that is replayed.",
         group="Method", names={"auto": "Automatic", "yes": "Normalised", "no": "As they are"},
         when=lambda parameters: _joint(parameters) or not _simulated(parameters),
+    )  # fmt: skip
+    forget: float = setting(
+        0.05, "Forgetting", "The chance, at each answer, that the search allows for the target having moved. "
+        "At 0 it takes the target to stand still.",
+        group="Method", bounds=(0, 0.5), when=lambda parameters: _joint(parameters) and _moving(parameters),
     )  # fmt: skip
     localiser: LocaliserName = setting(
         "mcmv", "Localise by", "How pairs are chosen within the subspace.",
@@ -144,6 +157,22 @@ class SearchParameters(ItemsParameters):
         True, "The target is one of the items", "If not, it is taken out of the items before the search.",
         group="Simulated answerer", when=_joint,
     )  # fmt: skip
+    moves: bool = setting(
+        False, "The target moves", "It drifts among the items of its subspace, and jumps to other subspaces.",
+        group="Simulated answerer", when=_can_move,
+    )  # fmt: skip
+    drift: float = setting(
+        0.08, "Drift", "How far the target wanders with each answer, in standard deviations of its subspace.",
+        group="Simulated answerer", bounds=(0, 1), slider=(0, 0.4), when=_moving,
+    )  # fmt: skip
+    jump: int | None = setting(
+        60, "Jump every", "After this many answers the target jumps to an item of another subspace.",
+        group="Simulated answerer", bounds=(1, 5000), slider=(10, 200), empty="Never", when=_moving,
+    )  # fmt: skip
+    duration: int = setting(
+        110, "Answers in all", "How long a moving target is followed.",
+        group="Run", bounds=(1, 5000), slider=(20, 500), advanced=True, when=_moving,
+    )  # fmt: skip
     true_rho: float | None = setting(
         None, "True error", "The ρ with which answers are really simulated. Unless changed, 0.1 is assumed.",
         symbol="ρ", group="Simulated answerer", bounds=(0, 0.5), empty="As assumed", advanced=True,
@@ -168,7 +197,8 @@ class SearchParameters(ItemsParameters):
         60, "Answers to localise",
         "How many answers to take once the subspace is chosen, or in all if the target is not an item.",
         group="Run", bounds=(0, 2000), slider=(0, 300), advanced=True,
-        when=lambda chosen: (_two_phases(chosen) or chosen.unlisted) and not _for_subspace(chosen),
+        when=lambda chosen: (_two_phases(chosen) or chosen.unlisted)
+        and not (_for_subspace(chosen) or _moving(chosen)),
     )  # fmt: skip
     limit: int = setting(
         50_000, "Most answers", "The run stops here even if the target has not been found.",
@@ -198,7 +228,11 @@ class SearchParameters(ItemsParameters):
     @property
     def claims(self) -> bool:
         """Whether the answerer ends the search on seeing the target."""
-        return _joint(self) and self.listed and self.goal == "item"
+        return _joint(self) and self.listed and self.goal == "item" and not self.moving
+
+    @property
+    def moving(self) -> bool:
+        return _moving(self)
 
     @model_validator(mode="after")
     def _world_is_possible(self) -> Self:

@@ -8,6 +8,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.search_motion import target_path
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_views import Portrait
 from picasso_gui.experiments.search_worlds import World, world_for
@@ -43,6 +44,12 @@ class Script:
     recording: str = ""
     """What is being replayed; empty if the answers are simulated."""
     notes: tuple[str, ...] = ()
+    path: tuple[int, ...] = ()
+    """A moving target after each number of answers."""
+
+    @property
+    def present_target(self) -> int | None:
+        return self.path[len(self.search.history)] if self.path else self.target
 
 
 def simulation(parameters: SearchParameters) -> Script:
@@ -57,6 +64,11 @@ def simulation(parameters: SearchParameters) -> Script:
     search = _search(parameters, world.items)
     answerer = _answerer(parameters, whole.items, wanted)
     claims, localising = parameters.claims, 0
+    path: tuple[int, ...] = ()
+    if parameters.moving:
+        path = target_path(
+            world.items, target, parameters.duration, parameters.drift, parameters.jump, parameters.seed
+        )
 
     def next_answer() -> Answer | str:
         nonlocal localising
@@ -64,6 +76,8 @@ def simulation(parameters: SearchParameters) -> Script:
             return stop
         localising += not isinstance(search.strategy, TwoPhases) or search.strategy.localiser is not None
         shown = search.ask()
+        if path:
+            answerer.think_of(path[len(search.history)])
         if claims and target in shown:
             return Answer(shown, shown.index(target), claimed=True)
         # The answerer numbers the items as they were before the target was taken out.
@@ -81,6 +95,7 @@ def simulation(parameters: SearchParameters) -> Script:
         point,
         tau,
         notes=notes,
+        path=path,
     )
 
 
@@ -102,6 +117,7 @@ def _nearest(items: Collection, point: Floats) -> int:
 def _search(parameters: SearchParameters, items: Collection) -> Search:
     if parameters.strategy == "joint":
         options = parameters.model_dump(include={"seed", "choices", "listed"})
+        options["forget"] = parameters.forget * parameters.moving
         return Search(items, normalise=NORMALISE[parameters.normalise], claims=parameters.claims, **options)
     same_names = {"strategy", "seed", "rho", "gamma", "tau", "pairs", "localiser", "delta"}
     return Search(items, T=parameters.comparisons, **parameters.model_dump(include=same_names))
@@ -127,7 +143,10 @@ def _answerer(
 def _stop_reason(parameters: SearchParameters, search: Search, localising: int) -> str:
     phases = search.strategy if isinstance(search.strategy, TwoPhases) else None
     localiser = phases.localiser if phases else None
-    if parameters.goal == "subspace":
+    if parameters.moving:
+        if len(search.history) >= parameters.duration:
+            return "all answers given"
+    elif parameters.goal == "subspace":
         if localiser or (not phases and search.subspace_posterior.max() >= 1 - parameters.tau):
             return SUBSPACE_CHOSEN
     elif localiser and not localiser.space.rank:

@@ -36,6 +36,8 @@ class SearchRun:
     tau: float | None
     unlisted_place: Floats | None = None
     """Where a target that is no item lies. `target` is then the item nearest to it."""
+    path: tuple[int, ...] = ()
+    """A moving target after each number of answers. Each place on it has a run, with that as `target`."""
 
     @property
     def target_group(self) -> int | None:

@@ -54,17 +54,20 @@ class SimulatedAnswerer:
         gamma: float | None = None,
         seed: int | Sequence[int] = 0,
     ) -> None:
-        require_index("The target", target, len(items))
         require_between("rho", rho, 0, 1, low_too=True)
         if gamma is not None:
             require_between("gamma", gamma, 0, np.inf, low_too=True)
-        self._items, self._rho = items, rho
-        self._group = int(items.group_index[target])
-        self._space = subspace_of(items, self._group)
-        self._point = self._space.points[self._space.rows(target)]
-        self._sharpness = self._space.sharpness(gamma)
+        self._items, self._rho, self._gamma = items, rho, gamma
+        self.think_of(target)
         # A child stream, so that a search with the same seed does not draw the same numbers.
         self._rng = np.random.default_rng(seed).spawn(1)[0]
+
+    def think_of(self, target: int) -> None:
+        require_index("The target", target, len(self._items))
+        self._group = int(self._items.group_index[target])
+        self._space = subspace_of(self._items, self._group)
+        self._point = self._space.points[self._space.rows(target)]
+        self._sharpness = self._space.sharpness(self._gamma)
 
     def chance_of_first(self, shown: tuple[int, ...]) -> float:
         first, second = self._items.group_index[list(shown)]
@@ -107,15 +110,18 @@ class DistanceAnswerer:
         self._features = np.asarray(features)
         if not (isinstance(careless, int | float | np.floating) and 0 <= careless <= 1):
             raise InputError(f"careless must be a share from 0 to 1, not {careless!r}.")
+        self._centre = self._features.mean(axis=0, dtype=float) if normalise else None
+        self._careless = careless
+        self._rng = np.random.default_rng(seed).spawn(1)[0]
+        self.think_of(target)
+
+    def think_of(self, target: ArrayLike) -> None:
         if isinstance(target, Integral):
             require_index("The target", target, len(self._features))
             target = self._features[int(target)]
         if np.shape(target) != self._features.shape[1:]:
             raise InputError(f"The target must be an item, or a point of {self._features.shape[1]} features.")
-        self._centre = self._features.mean(axis=0, dtype=float) if normalise else None
         self._point = self._as_seen(target)
-        self._careless = careless
-        self._rng = np.random.default_rng(seed).spawn(1)[0]
 
     def _as_seen(self, features: ArrayLike) -> Floats:
         points = np.asarray(features, float)

@@ -1,5 +1,8 @@
 """Joint search: one posterior over the item and the answer model, so that no step is final."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
@@ -49,9 +52,10 @@ class Joint:
         normalise: bool | None = None,
         claims: bool = False,
         listed: bool = True,
+        forget: float = 0,
     ) -> None:
         self._items, self._rng, self._choices = items, rng, min(choices, len(items))
-        self._claims, self._listed = claims and listed, listed
+        self._claims, self._listed, self._forget = claims and listed, listed, forget
         self.geometry = geometry_of(items)
         self._families = families_for(self.geometry, normalise)
         self._seen = np.zeros(len(items), bool)
@@ -92,7 +96,8 @@ class Joint:
         ranked = (logs + 1e-3 * noise[0], LEADERS), (logs + noise[0], LIKELY), (logs / 4 + noise[1], WIDE)
         candidates = np.unique(np.concatenate([pool[leaders(keys, count)] for keys, count in ranked]))
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
-        bonus = BONUS * weights[candidates]
+        # Showing a target that moves on ends nothing, so then only information counts.
+        bonus = (0 if self._forget else BONUS) * weights[candidates]
         if (due := self._leader_to_confirm()) is not None:
             others = candidates != due
             candidates, bonus = np.append(candidates[others], due), np.append(bonus[others], BONUS)
@@ -120,6 +125,13 @@ class Joint:
             self._chosen_first.append([shown[chosen], *shown[:chosen], *shown[chosen + 1 :]])
         self._pass_over(shown)
         self._skipped = ()
+        if self._forget:
+            self._let_move()
+
+    def _let_move(self) -> None:
+        """The target may have moved, even to an item that has been shown."""
+        self.posterior.forget(self._forget)
+        self._seen[:] = False
 
     def _observe_choice(self, shown: list[int], chosen: int) -> None:
         self.posterior.observe(self.geometry.points[shown], chosen, np.array(shown) if self._listed else None)
@@ -159,10 +171,15 @@ class Joint:
         posterior = self.posterior
         target = int(posterior.weights.argmax())
         family, rung = model = posterior.likeliest_model(target)
+        # Older answers were probably about another target.
+        recent = self._chosen_first[-math.ceil(1 / self._forget) :] if self._forget else self._chosen_first
         errors = 0
-        for size in {len(question) for question in self._chosen_first}:
-            questions = np.array([question for question in self._chosen_first if len(question) == size])
+        for size in {len(question) for question in recent}:
+            questions = np.array([question for question in recent if len(question) == size])
             chances = chances_of(family, self.geometry.points[questions.T], posterior.targets[[target]])
             errors += int(count_errors(chances)[rung])
         odds = ODDS_WITH_GROUPS if len(self._items.labels) > 1 else ODDS_FOR_VERDICT
-        return verdict(model, errors, len(self._chosen_first), posterior.log_evidence, odds)
+        return replace(
+            verdict(model, errors, len(self._chosen_first), posterior.log_evidence, odds),
+            error_rate=errors / max(len(recent), 1),
+        )

@@ -77,6 +77,14 @@ class Posterior:
         self.logs[:, targets] += np.log(factor)
         self._changed()
 
+    def forget(self, share: float) -> None:
+        """Spread this share of each model's weight evenly over the targets (Herbster & Warmuth, 1998)."""
+        for logs in self.logs:
+            top = logs.max()
+            weights = np.exp((logs - top).clip(_FLOOR))
+            logs[:] = top + np.log((1 - share) * weights + share * weights.mean())
+        self._changed()
+
     def _changed(self) -> None:
         self.__dict__.pop("_summary", None)
 

@@ -48,6 +48,7 @@ class Search:
     normalise: compare items centred and at unit length. None does so above 32 features.
     listed: whether the target is one of the items.
     claims: whether the answerer stops the search on seeing the target, so that shown items are not it.
+    forget: the chance, at each answer, that the target has moved. Above 0 the search follows it.
 
     For the paper's "bayesian" and "distilled":
     rho: the chance that an item outside the target's subspace beats one inside it.
@@ -69,6 +70,7 @@ class Search:
         normalise: bool | None = None,
         listed: bool = True,
         claims: bool = False,
+        forget: float = 0,
         rho: float = 0.1,
         gamma: float | None = None,
         tau: float = 0.01,
@@ -87,6 +89,11 @@ class Search:
         _require_one_of("normalise", normalise, [None, True, False])
         _require_one_of("listed", listed, [True, False])
         _require_one_of("claims", claims, [True, False])
+        require_between("forget", forget, 0, 1, low_too=True)
+        if forget and strategy != "joint":
+            raise InputError(
+                f"The {strategy!r} strategy's choice of subspace is final. To forget, use 'joint'."
+            )
         _require_one_of("pairs", pairs, get_args(PairsName))
         _require_one_of("localiser", localiser, list(CRITERIA))
         require_between("rho", rho, 0, 0.5, low_too=True)
@@ -104,14 +111,23 @@ class Search:
         """What was shown and the position that was chosen (None: neither), for every answer in force."""
         self.normalised = strategy == "joint" and is_normalised(items.features.shape[1], normalise)
         """Whether items are compared centred and at unit length."""
+        self._memory = 1 / forget if forget else np.inf
         self._steps: list[_Step] = []
         self._question: tuple[int, ...] | None = None
         self._seed = np.random.SeedSequence(seed)
 
         def start(rng: np.random.Generator) -> Strategy:
             if strategy == "joint":
-                kind = Joint if listed or normalise or not has_low_rank(items) else Unlisted
-                return kind(items, rng, choices=choices, normalise=normalise, claims=claims, listed=listed)
+                kind = Joint if listed or normalise or forget or not has_low_rank(items) else Unlisted
+                return kind(
+                    items,
+                    rng,
+                    choices=choices,
+                    normalise=normalise,
+                    claims=claims,
+                    listed=listed,
+                    forget=forget,
+                )
             subspaces = len(items.labels)
             selector: Selector
             if strategy == "distilled":
@@ -208,7 +224,9 @@ class Search:
         the posterior is flattened, the more so the more choices went against the best model.
         """
         require_between("level", level, 0, 1)
-        errors = self.fit.error_rate * sum(chosen is not None for _, chosen in self.history)
+        errors = self.fit.error_rate * min(
+            sum(chosen is not None for _, chosen in self.history), self._memory
+        )
         weights = self.item_posterior ** (1 / (1 + errors / _ERRORS_TO_HALVE))
         weights /= weights.sum()
         # Items under this weight cannot together make up 1 − level, so they need no sorting.

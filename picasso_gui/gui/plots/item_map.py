@@ -1,5 +1,7 @@
 """The items of a search in two dimensions, with the question and the posterior drawn over them."""
 
+from itertools import groupby
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt
@@ -13,6 +15,7 @@ from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 
 _MOST_NAMES = 30
+_PATH_ANSWERS = 30
 _OPACITIES = np.linspace(0.42, 1, SHADES) ** 2
 _NOWHERE = np.empty((0, 2))
 
@@ -33,6 +36,7 @@ class ItemMap(Plot):
             mass: self.add(pg.PlotCurveItem(pen=self.pen(theme.good, width), antialias=True))
             for mass, width in ((0.5, 1.2), (0.9, 2.4))
         }
+        self._path = self.add(pg.PlotCurveItem(pen=self.pen(faded(theme.bad, 0.8), 1.5), antialias=True))
         self._closer = self._marker("o", 13, theme.text, theme.surface)
         self._farther = self._marker("o", 12, theme.surface, theme.text)
         self._target = self._marker("star", 21, theme.bad, theme.surface)
@@ -66,6 +70,7 @@ class ItemMap(Plot):
         self._show_favourites(frame)
         self._show_question(frame)
         self._target.setData(pos=_target_place(frame))
+        self._path.setData(*_recent_path(frame).T, connect="finite")
         self._line.setData(*self._bisector(frame.belief).T)
         outlines = [np.vstack([belief.ellipse(0.9), [np.nan, np.nan]]) for belief in frame.trail]
         self._trail.setData(*np.vstack([_NOWHERE, *outlines]).T, connect="finite")
@@ -100,6 +105,7 @@ class ItemMap(Plot):
     def _explain(self, frame: SearchFrame) -> None:
         text, run = self.theme.text, frame.run
         key = [("★", self.theme.bad, "target")] * len(_target_place(frame))
+        key += [("━", self.theme.bad, "its path")] * bool(run.path)
         key += [("●", text, "closer"), ("○", text, "farther")]
         if frame.subspace is None:
             note = "Each subspace is drawn on its own first two principal components. "
@@ -215,6 +221,14 @@ def _target_place(frame: SearchFrame) -> Floats:
         return listed
     scale = run.atlas.scales[run.target_group] if frame.subspace is None else 1
     return np.asarray(listed + scale * (run.unlisted_place - run.atlas.flat[run.target]))
+
+
+def _recent_path(frame: SearchFrame) -> Floats:
+    """Where a moving target has been, with a gap wherever that is out of view."""
+    places = [
+        _places(frame, [item]) for item, _ in groupby(frame.run.path[: frame.answers + 1][-_PATH_ANSWERS:])
+    ]
+    return np.vstack([_NOWHERE, *(place if len(place) else [np.nan, np.nan] for place in places)])
 
 
 def _tile_corners(centres: Floats) -> Floats:
