@@ -121,6 +121,15 @@ def test_a_rival_has_the_curve_of_a_run_by_itself(user, name, values):
     wait_for_line(user, measure.words.format(100 * alone.trend[-1]))
 
 
+def test_a_moving_target_takes_one_path_and_is_judged_over_all_of_it(user):
+    page = opened(user, "search", items=300, moves=True, jump=10, duration=20)
+    contest = race(page, "Joint search")
+    own, other = user.go_to_end(), last_frame("search", contest.rival.parameters)
+    assert own.run.path == other.run.path
+    for frame in (own, other):
+        wait_for_line(user, f"median rank {sorted(frame.log.ranks)[10]}")
+
+
 def test_a_rival_can_fail_or_be_cancelled_while_the_run_goes_on(user):
     page = opened(user, "ppm", n=50)
     user.go_to_end()

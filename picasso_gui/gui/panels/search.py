@@ -24,6 +24,7 @@ from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, column, row
 
 CHOICE = Measure("subspace {:.0%} right", max, "answer")
+FOLLOWED = Measure("median rank {:,.0f}", min)
 ERROR = Measure("error {:.3g}", min, "answer", open_ended=True)
 RANK = Measure("rank {:,.0f}", min, "answer")
 NEAREST_RANK = Measure("rank {:,.0f}", min, "answer")
@@ -56,6 +57,8 @@ class SearchPanel(Panel[SearchFrame]):
         traces: dict[Measure, Floats] = {}
         if frame.stop == SUBSPACE_CHOSEN:
             traces[CHOICE] = np.append(np.zeros(frame.answers), log.leaders[-1] == frame.run.target_group)
+        elif frame.stop and frame.run.path:
+            traces[FOLLOWED] = np.array([np.median(log.ranks)])
         logs: dict[Measure, Sequence[float]] = {ERROR: [] if frame.joint else log.errors}
         for measure, values in (logs | {rank: log.ranks, CREDIBLE: log.credible}).items():
             if values:
