@@ -183,7 +183,7 @@ def test_export_holds_the_results_and_the_sweep(user, tmp_path):
     svg = ElementTree.parse(folder / "sweep.svg").getroot()
     assert json.loads(svg.find("{*}desc").text) == stored
     shown = " ".join("".join(text.itertext()) for text in svg.iterfind(".//{*}text"))
-    assert "Variables n = 20" in shown
+    assert "Variables n = 20" in " ".join(shown.split())
     assert "Mine <b>" in " ".join(shown.split())
 
 

@@ -32,6 +32,8 @@ def picture_bytes(
     while chart.add_plot():
         pass
     chart.show_snapshot(snapshot, theory_by_measure(parameters), log)
+    for plot in chart.plots.values():
+        plot.title.setVisible(chart.is_map)  # The title of curves only repeats their axis.
     sheet = _sheet(chart, title, words.footnote(parameters, snapshot))
     # Data is named without its folder, since figures are passed around.
     folder = parameters.data.parent if parameters.data else Path()

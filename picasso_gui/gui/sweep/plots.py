@@ -94,11 +94,12 @@ class BandPlot(SweepPlot):
         floor = self._frame(np.concatenate([y.place(np.ravel(each[1:])) for each in series]), lines, log)
         drawn = np.argsort(self._places)[thinned(len(self._places))]
         x, dot = self._places[drawn], 3 * self.theme.scale * (len(drawn) <= _MOST_DOTS)
+        opacity = min(0.2, 0.45 / len(series))
         bands, curves, legend = [], [], []
         for index, each in enumerate(series):
             colour, top = self.theme.colour(index), y.place(each.high[drawn])
             bottom = np.where(np.isfinite(top), np.fmax(y.place(each.low[drawn]), floor), np.nan)
-            bands.append(Stroke(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]], faded(colour, 0.2), 0))
+            bands.append(Stroke(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]], faded(colour, opacity), 0))
             curves.append(Stroke(x, self.heights[index, drawn], colour, 2 * self.theme.scale, dot=dot))
             legend.append(("━", colour, each.name))
         for name, line, (glyph, style) in zip(theory, lines, cycle(_DASHES)):

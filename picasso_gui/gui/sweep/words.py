@@ -74,15 +74,18 @@ def varied(sweep: SweepParameters) -> set[str]:
 
 
 def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
-    fixed, left_out = fixed_parameters(sweep), varied(sweep) | {"seed"}
+    fixed = fixed_parameters(sweep)
+    left_out = varied(sweep).union(["seed"], *(method.values for method in sweep.methods))
     settings = [
-        f"{control.title} = {value_name(sweep.panel, name, value)}"
+        f"{control.title} = {value_name(sweep.panel, name, value)}".replace(" ", "\N{NO-BREAK SPACE}")
         for name, control in fixed.controls().items()
         if name not in left_out
         and (value := getattr(fixed, name)) is not None
         and (control.when is None or control.when(fixed))
         and (not control.advanced or name in sweep.base or value != type(fixed).model_fields[name].default)
     ]
+    if len(sweep.methods) == 1 and sweep.methods[0].values:
+        settings.insert(0, sweep.methods[0].label)
     bands = "" if sweep.x and sweep.y else ", with 95% confidence bands"
     words = f"Means of {sweep.trials:,} simulated trial{'s' * (sweep.trials > 1)} a point{bands}."
     if snapshot.done < snapshot.total:
