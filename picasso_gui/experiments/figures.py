@@ -56,8 +56,12 @@ def _choosing(name: str, title: str, x: Axis, methods: tuple[Method, ...]) -> tu
 
 
 def _diagram(name: str, title: str, x: Axis, y: Axis, **base: object) -> tuple[str, Figure]:
+    """The paper plots the share of wrong states, but its thresholds are those of exact recovery."""
     base["max_steps"] = _STEPS
-    return _figure(name, title, panel="ppm", base=base, x=x, y=y, methods=(_PUBLISHED,), trials=10)
+    measures = "misclassification_rate", "exact"
+    return _figure(
+        name, title, panel="ppm", base=base, x=x, y=y, measures=measures, methods=(_PUBLISHED,), trials=10
+    )
 
 
 FIGURES = dict(
@@ -128,7 +132,7 @@ FIGURES = dict(
             "large-m",
             "PPM with many states",
             _axis("m", (2, 3, 5, 8, 13, 20, 32, 50, 80, 128)),
-            _multiples("pi0", 0.0175, 1, 15),
+            _multiples("pi0", 0.02, 1, 13),
             noise="corruption",
             n=200,
         ),
