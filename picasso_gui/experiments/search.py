@@ -155,7 +155,7 @@ def _following(lead: str, frame: SearchFrame) -> str:
     run, now = frame.run, frame.answers
     groups = run.items.group_index[list(run.path[: now + 1])]
     jumps, name = np.flatnonzero(np.diff(groups)) + 1, run.group_names[groups[-1]]
-    news = f"jumped to “{name}” at answer {jumps[-1]:,}" if len(jumps) else f"is in “{name}”"
+    news = f"jumped to “{name}” at answer {jumps[-1]:,}" if len(jumps) else "is on the move"
     return f"{lead}: the target {news}, and ranks {frame.log.ranks[now]:,} of {len(run.items):,}."
 
 
