@@ -24,6 +24,8 @@ class Player(QObject):
         self.run: Run[Any] = Run(list)
         self.position = 0.0
         self.speed = 1.0
+        self.pause_at = math.inf
+        """The frame at which playing stops, once."""
         self._pace = pace
         self._goal = 0.0
         self._following_end = False
@@ -54,7 +56,7 @@ class Player(QObject):
     def start(self, job: Callable[[], Iterable[Any]], from_frame: float = 0) -> None:
         """Nothing is shown before `from_frame`, or before the last if the run is shorter."""
         self.run = self._runner.start(job)
-        self.position, self._skipping_to = 0.0, from_frame
+        self.position, self._skipping_to, self.pause_at = 0.0, from_frame, math.inf
         self._head_for(math.inf)
 
     def play(self) -> None:
@@ -122,6 +124,10 @@ class Player(QObject):
             # Steps asked for in quick succession are caught up with, not queued.
             stride = reach if self.playing else reach * max(1, abs(gap))
             self.position = self._within_run(self.position + math.copysign(min(stride, abs(gap)), gap))
+        if self.playing and not self._following_end and self.position >= self.pause_at:
+            self.position = self._goal = self.pause_at
+        if self.position >= self.pause_at:
+            self.pause_at = math.inf
         self.run.need_from(self.number - 1)
         if self.playing and self.at_end:
             self._goal = self.position

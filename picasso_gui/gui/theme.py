@@ -27,6 +27,8 @@ class Theme:
     """The size of ordinary type."""
     scale: float = 1.0
     """Multiplies line widths and dot sizes."""
+    presenting: bool = False
+    """For a projector: pages leave out what the back row does not need."""
 
     def colour(self, index: int) -> str:
         """The colour of a subspace or state, the same in every plot."""

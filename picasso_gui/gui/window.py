@@ -1,23 +1,20 @@
 """The main window. It shows at once, and loads each panel in the background when it is first wanted."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import QSettings, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import PANELS, parameters_of
-from picasso_gui.files.writing import unused_name
-from picasso_gui.gui import dialogs
-from picasso_gui.gui.assets import RESOURCES
 from picasso_gui.gui.banner import Banner
 from picasso_gui.gui.collector import Collector
 from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.file_menu import FileMenu
 from picasso_gui.gui.sidebar import Sidebar
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import DARK, LIGHT, THEMES, Theme, apply_theme
@@ -28,6 +25,10 @@ if TYPE_CHECKING:
 
 
 class Window(QMainWindow):
+    page_shown = Signal(object)
+    """A page asked for with `show_panel` is now on screen, with its values."""
+    closing = Signal()
+
     def __init__(self) -> None:
         super().__init__()
         self.setWindowTitle("picasso-gui")
@@ -39,7 +40,7 @@ class Window(QMainWindow):
         self._wanted_values: dict[str, Mapping[str, object]] = {}
         self.setAcceptDrops(True)
         self._collector = Collector(self)
-        self._loading, self._saving = Task("loading", self), Task("saving", self)
+        self._loading = Task("loading", self)
         self.sidebar = Sidebar()
         self.sidebar.chosen.connect(self.show_panel)
         self.banner = Banner()
@@ -48,11 +49,12 @@ class Window(QMainWindow):
         self._stack.addWidget(self._blank)
         self._blank.show_message("")
         centre = QWidget()
-        centre.setLayout(row(self.sidebar, (column(self.banner, (self._stack, 1), spacing=0), 1), spacing=0))
+        self.strips = column(self.banner, (self._stack, 1), spacing=0)
+        """The page, and the bars above and below it."""
+        centre.setLayout(row(self.sidebar, (self.strips, 1), spacing=0))
         self.setCentralWidget(centre)
         self._add_menus()
-        for task in (self._loading, self._saving):
-            task.failed.connect(self.show_error)
+        self._loading.failed.connect(self.show_error)
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
         self.theme = THEMES.get(str(self.settings.value("theme")), DARK if system_is_dark else LIGHT)
         self.set_theme(self.theme)
@@ -104,7 +106,7 @@ class Window(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._loading.close()
-        self._saving.finish()
+        self.closing.emit()
         while self.pages:
             self.pages.popitem()[1].release()
         self._collector.close()
@@ -136,55 +138,22 @@ class Window(QMainWindow):
         else:
             self._stack.setCurrentWidget(page)
             page.setFocus()
+            self.page_shown.emit(page)
 
     def _enter_later(self, page: "BasePage") -> None:
         self._loading.start(lambda: page, self._enter)
 
     def _add_menus(self) -> None:
-        file = self.menuBar().addMenu("&File")
-        entries: list[tuple[str, str, Callable[[], object]]] = [
-            ("&Open preset or data…", "Ctrl+O", lambda: self._open_chosen(dialogs.ask_file(self, "Open"))),
-            ("Open &folder…", "Ctrl+Shift+O", lambda: self._open_chosen(dialogs.ask_folder(self, "Open"))),
-            ("&Save preset…", "Ctrl+S", self._save_preset),
-            ("&Export results…", "Ctrl+E", self._export),
-            ("&Quit", "Ctrl+Q", self.close),
-        ]
-        for words, key, action in entries:
-            file.addAction(words, QKeySequence(key), action)
-        examples = QMenu("E&xamples", file)
-        file.insertMenu(file.actions()[2], examples)
-        for path in sorted((RESOURCES / "presets").glob("*.json")):
-            examples.addAction(path.stem.replace("-", " ").capitalize(), partial(self.open, path))
-        view = self.menuBar().addMenu("&View")
-        self._dark = view.addAction("&Dark theme", QKeySequence("Ctrl+D"), self._switch_theme)
+        self.file_menu = FileMenu(self)
+        self.menuBar().addMenu(self.file_menu)
+        self.view_menu = self.menuBar().addMenu("&View")
+        self._dark = self.view_menu.addAction("&Dark theme", QKeySequence("Ctrl+D"), self._switch_theme)
         self._dark.setCheckable(True)
+        self.addAction(self._dark)
 
     def _switch_theme(self) -> None:
         self.set_theme(LIGHT if self.theme is DARK else DARK)
         self.settings.setValue("theme", self.theme.name)
-
-    def _open_chosen(self, path: Path | None) -> None:
-        if path:
-            self.open(path)
-
-    def _save_preset(self) -> None:
-        from picasso_gui.experiments.presets import save_preset
-
-        if (page := self.page) and (path := dialogs.ask_new_file(self, "Save preset", f"{page.name}.json")):
-            name, parameters = page.name, page.parameters
-            self._save(lambda: save_preset(path, name, parameters), f"Saved {path}")
-
-    def _export(self) -> None:
-        if (page := self.page) and (parent := dialogs.ask_folder(self, "Export results into")):
-            folder = unused_name(parent / f"{page.name}-results")
-            self._save(partial(page.export_job(), folder), f"Exported to {folder}")
-
-    def _save(self, work: Callable[[], object], success: str) -> None:
-        if self._saving.run:
-            self.banner.show_error("Still writing the last export. Try again when it is done.")
-        else:
-            self.banner.show_news("Writing…")
-            self._saving.start(work, lambda _: self.banner.show_news(success))
 
 
 def _page_class(name: str) -> "type[BasePage]":

@@ -8,12 +8,15 @@ from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.base import F
 from picasso_gui.experiments.comparing import Traces
+from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Choice
 
 
 class Panel(QWidget, Generic[F]):
     redraw_wanted = Signal()
+    explanation_changed = Signal()
+    """`explain` would now give something else for the same frame, such as for another variable."""
     edit_wanted = Signal(object, float)
     parameters: Any
     """Those of the newest run, which may not be on screen yet. Edits build on these."""
@@ -43,6 +46,10 @@ class Panel(QWidget, Generic[F]):
 
         Called after every `show_frame` and up to 60 times a second. At rest `blend` is 1.
         """
+
+    def explain(self, frame: F) -> Explanation | None:
+        """This step's formula with its real numbers. Asked only while the fold-out is open."""
+        return None
 
     def release(self) -> None:
         """Free what Qt does not own, before the panel is deleted."""

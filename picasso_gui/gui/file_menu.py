@@ -1,0 +1,65 @@
+"""The File menu: opening, and writing in the background."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from picasso_gui.files.writing import unused_name
+from picasso_gui.gui import dialogs
+from picasso_gui.gui.assets import RESOURCES
+from picasso_gui.gui.task import Task
+
+if TYPE_CHECKING:
+    from picasso_gui.gui.window import Window
+
+
+class FileMenu(QMenu):
+    def __init__(self, window: "Window") -> None:
+        super().__init__("&File", window)
+        self._window = window
+        self._saving = Task("saving", self)
+        self._saving.failed.connect(window.show_error)
+        window.closing.connect(self._saving.finish)
+        self._add("&Open…", "Ctrl+O", lambda: self._open(dialogs.ask_file(window, "Open")))
+        self._add("Open &folder…", "Ctrl+Shift+O", lambda: self._open(dialogs.ask_folder(window, "Open")))
+        examples = self.addMenu("E&xamples")
+        for path in sorted((RESOURCES / "presets").glob("*.json")):
+            examples.addAction(path.stem.replace("-", " ").capitalize(), partial(window.open, path))
+        self.addSeparator()
+        self._add("&Save preset…", "Ctrl+S", self._save_preset)
+        self._add("&Export results…", "Ctrl+E", self._export)
+        self.addSeparator()
+        self._add("&Quit", "Ctrl+Q", window.close)
+
+    def save(self, work: Callable[[], object], success: str) -> None:
+        banner = self._window.banner
+        if self._saving.run:
+            banner.show_error("Still writing the last export. Try again when it is done.")
+        else:
+            banner.show_news("Writing…")
+            self._saving.start(work, lambda _: banner.show_news(success))
+
+    def _add(self, words: str, key: str, action: Callable[[], object]) -> None:
+        # On the window too, so that the key works while the menu bar is hidden.
+        self._window.addAction(self.addAction(words, QKeySequence(key), action))
+
+    def _open(self, path: Path | None) -> None:
+        if path:
+            self._window.open(path)
+
+    def _save_preset(self) -> None:
+        from picasso_gui.experiments.presets import save_preset
+
+        page = self._window.page
+        if page and (path := dialogs.ask_new_file(self._window, "Save preset", f"{page.name}.json")):
+            self.save(partial(save_preset, path, page.name, page.parameters), f"Saved {path}")
+
+    def _export(self) -> None:
+        page = self._window.page
+        if page and (parent := dialogs.ask_folder(self._window, "Export results into")):
+            folder = unused_name(parent / f"{page.name}-results")
+            self.save(partial(page.export_job(), folder), f"Exported to {folder}")
