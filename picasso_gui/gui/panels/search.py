@@ -59,7 +59,9 @@ class SearchPanel(Panel[SearchFrame]):
             traces[CHOICE] = np.append(np.zeros(frame.answers), log.leaders[-1] == frame.run.target_group)
         elif frame.stop and frame.run.path:
             traces[FOLLOWED] = np.array([np.median(log.ranks)])
-        logs: dict[Measure, Sequence[float]] = {ERROR: [] if frame.joint else log.errors}
+        logs: dict[Measure, Sequence[float]] = {
+            ERROR: log.errors if not frame.joint or frame.run.path else []
+        }
         for measure, values in (logs | {rank: log.ranks, CREDIBLE: log.credible}).items():
             if values:
                 traces[measure] = np.array(values[: frame.answers + 1], np.float64)
@@ -91,6 +93,7 @@ class SearchPanel(Panel[SearchFrame]):
         traces = self.traces(frame)
         # The rank is all that a joint search and the paper's strategies have in common.
         by_rank = bool(frame.joint) or len(self.counts.others(RANK)) > len(self.errors.others(ERROR))
+        by_rank = by_rank and not frame.run.path  # A moving target is followed, never found.
         self.errors.setVisible(not by_rank)
         self.counts.setVisible(by_rank)
         self.verdict.setVisible(bool(frame.joint))
