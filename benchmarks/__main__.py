@@ -23,6 +23,8 @@ NAMES = [
     "dixon",
     "sweep",
     "figures",
+    "classroom",
+    "render",
     "window",
 ]
 
