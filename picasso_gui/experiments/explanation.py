@@ -22,3 +22,17 @@ class Explanation:
     """A small table, such as prior, likelihood and posterior for a few subspaces."""
     marked: int | None = None
     """The column that the formula works out."""
+
+
+def figure(number: float) -> str:
+    """A number as the table shows it: four significant digits, or all those before the point."""
+    if 1e4 <= abs(number) < 1e7:
+        return f"{number:.0f}"
+    return f"{number + 0.0:.4g}".replace("e-0", "e-")
+
+
+def term(number: float) -> str:
+    """The same digits as LaTeX, in brackets if negative, so that it can follow any sign."""
+    digits, _, power = figure(number).partition("e")
+    latex = rf"{digits} \cdot 10^{{{int(power)}}}" if power else digits.replace("inf", r"\infty")
+    return f"({latex})" if number < 0 else latex

@@ -16,11 +16,13 @@ from PySide6.QtWidgets import QAbstractButton, QComboBox, QGridLayout, QWidget
 from picasso_gui.errors import explain
 from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.base import Experiment, F, P
+from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.results import run_to_end, write_results
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.compare.comparison import Comparison
 from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.explain.explainer import Explainer
 from picasso_gui.gui.form import Form
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.player import Player
@@ -55,19 +57,21 @@ class Page(BasePage, Generic[P, F]):
         self.caption = Line(role="caption")
         self.notes = Message("note")
         self.error = Message("error")
+        self.explainer = Explainer(self._explanation)
         self.cover = Cover(self.player.cancel)
         self.panel: Panel[F] = Panel(LIGHT, {})
         """Blank until `set_theme`."""
         self._stage = QGridLayout()
         self._stage.addWidget(self.cover, 0, 0)
 
-        self.strips = column(self.caption, self.notes, self.error)
+        self.strips = column(row((self.caption, 1), self.explainer.button), self.notes, self.error)
         """The lines above the picture."""
-        middle = column(self.strips)
+        middle = column(self.strips, self.explainer)
         middle.addLayout(self._stage, 1)
         middle.addWidget(self.comparison)
         middle.addWidget(self.transport)
         self.setLayout(row((middle, 1), self.form, margin=10))
+        self.explainer.offer(self._panel_kind.explain is not Panel.explain)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.player.ticked.connect(self._draw)
         self.comparison.redraw_wanted.connect(self._redraw)
@@ -117,11 +121,14 @@ class Page(BasePage, Generic[P, F]):
         self.panel.parameters = self.parameters
         self.panel.edit_wanted.connect(self.edit)
         self.panel.redraw_wanted.connect(self._redraw)
+        self.panel.explanation_changed.connect(self.explainer.refresh)
+        self.explainer.set_theme(theme)
         self.transport.set_theme(theme)
         self._redraw()
 
     def release(self) -> None:
         self.comparison.release()
+        self.explainer.release()
         self.player.close()
         self._release_panel()
 
@@ -147,6 +154,10 @@ class Page(BasePage, Generic[P, F]):
         self.panel.release()
         for plot in self.panel.findChildren(Plot):
             plot.release()
+
+    def _explanation(self) -> Explanation | None:
+        # Between two runs the last picture stays up, and so does its explanation.
+        return self.explainer.sheet.explanation if self.frame is None else self.panel.explain(self.frame)
 
     def _redraw(self) -> None:
         self.frame = None
@@ -174,6 +185,7 @@ class Page(BasePage, Generic[P, F]):
                 self.error.say(explain(run.error))
 
     def _uncaption(self) -> None:
+        self.explainer.clear()
         self.caption.say("")
         self.notes.say("")
 
@@ -190,5 +202,6 @@ class Page(BasePage, Generic[P, F]):
             self.notes.say("\n".join([*frame.notes[:_MOST_NOTES], *[f"… and {hidden} more"] * (hidden > 0)]))
             self.comparison.show_frame(frame)
             self.panel.show_frame(frame)
+            self.explainer.refresh()
         self._blend = blend
         self.panel.glide(run[number - 1], frame, blend * blend * (3 - 2 * blend))

@@ -1,0 +1,1 @@
+"""The fold-out that works the step on screen with its real numbers."""

@@ -1,0 +1,119 @@
+"""An explanation as it is drawn: words above, formula on the left, table on the right."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QWidget
+
+from picasso_gui.experiments.explanation import Explanation, figure
+from picasso_gui.gui.explain.typesetting import EM
+from picasso_gui.gui.theme import LIGHT, Theme, faded
+
+_WORD_LINES, _WORKING_LINES = 2, 5.6
+_TABLE_SHARE = 0.5
+"""The most of the width that a table takes from a formula that needs it."""
+_FORMULA_SIZE = 1.3
+"""Relative to ordinary type: the mathematical font has small letters."""
+_LEADING = EM / 4
+_WRAPPED = Qt.AlignmentFlag.AlignTop | Qt.TextFlag.TextWordWrap
+
+
+class Sheet(QWidget):
+    """Its height depends on the theme alone; what would not fit is drawn smaller."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.explanation = Explanation("", ())
+        self._theme = LIGHT
+        self._lines: list[QSvgRenderer] = []
+        self._cells: list[list[str]] = []
+        """The table as text, a column at a time, headings included."""
+        self.setAccessibleName("This step, worked with its numbers")
+
+    def set_theme(self, theme: Theme) -> None:
+        self._theme = theme
+        self.setFixedHeight(round(self._line_height * (_WORD_LINES + _WORKING_LINES)))
+
+    def show_explanation(self, explanation: Explanation, drawings: Sequence[bytes] = ()) -> None:
+        self.explanation, rows = explanation, explanation.rows
+        self._lines = [QSvgRenderer(drawing) for drawing in drawings]
+        self._cells = [["", *(row.heading for row in rows)]] if rows else []
+        for place, heading in enumerate(explanation.columns):
+            self._cells.append([heading, *(figure(row.numbers[place]).replace("-", "−") for row in rows)])
+        spoken = (f"{column[0]}: {', '.join(column[1:])}." for column in self._cells)
+        self.setAccessibleDescription(" ".join([explanation.words, *spoken]))
+        self.update()
+
+    @property
+    def _em(self) -> float:
+        return self._theme.points * self.logicalDpiY() / 72
+
+    @property
+    def _line_height(self) -> float:
+        return self._em * 1.25
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        top, gap = self._line_height * _WORD_LINES, self._em
+        width, height = self.width() - gap, self.height() - top
+        widths = [self._column_width(column) for column in self._cells]
+        formula = QSizeF(
+            max((line.viewBoxF().width() for line in self._lines), default=0),
+            sum(line.viewBoxF().height() + _LEADING for line in self._lines),
+        )
+        formula_scale = _fit(formula, width, height, _FORMULA_SIZE * self._em / EM)
+        table = QSizeF(sum(widths), self._line_height * (len(self.explanation.rows) + 1))
+        room = max(width * _TABLE_SHARE, width - formula.width() * formula_scale)
+        table_scale = _fit(table, room, height)
+        table *= table_scale
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._paint_words(painter, QRectF(0, 0, self.width(), top))
+            painter.translate(0, top)
+            painter.save()
+            formula_scale = _fit(formula, width - table.width(), height, formula_scale)
+            painter.translate(0, (height - formula.height() * formula_scale) / 2)
+            painter.scale(formula_scale, formula_scale)
+            self._paint_formula(painter)
+            painter.restore()
+            painter.translate(self.width() - table.width(), (height - table.height()) / 2)
+            painter.scale(table_scale, table_scale)
+            self._paint_table(painter, widths)
+
+    def _column_width(self, column: list[str]) -> float:
+        return max(map(self.fontMetrics().horizontalAdvance, [*column, "0.000"])) + self._em
+
+    def _paint_words(self, painter: QPainter, area: QRectF) -> None:
+        words, font = self.explanation.words, self.font()
+        for share in (1, 0.9, 0.8, 0.7, 0.6):
+            font.setPointSizeF(self._theme.points * share)
+            painter.setFont(font)
+            if painter.boundingRect(area, _WRAPPED, words).height() <= area.height() + 1:
+                break
+        painter.drawText(area, _WRAPPED, words)
+        painter.setFont(self.font())
+
+    def _paint_formula(self, painter: QPainter) -> None:
+        for line in self._lines:
+            size = line.viewBoxF().size()
+            line.render(painter, QRectF(0, _LEADING, size.width(), size.height()))
+            painter.translate(0, size.height() + _LEADING)
+
+    def _paint_table(self, painter: QPainter, widths: list[float]) -> None:
+        theme, height, inset = self._theme, self._line_height, self._em / 2
+        painter.fillRect(QRectF(0, height - 0.5, sum(widths), 1), QColor(theme.border))
+        for place, (column, width) in enumerate(zip(self._cells, widths, strict=True)):
+            marked = place - 1 == self.explanation.marked
+            if marked:
+                painter.fillRect(QRectF(0, 0, width, height * len(column)), faded(theme.accent, 0.16))
+            side = Qt.AlignmentFlag.AlignRight if place else Qt.AlignmentFlag.AlignLeft
+            for line, text in enumerate(column):
+                painter.setPen(QColor(theme.text if marked or (line and place) else theme.muted))
+                cell = QRectF(inset, line * height, width - 2 * inset, height)
+                painter.drawText(cell, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text)
+            painter.translate(width, 0)
+
+
+def _fit(size: QSizeF, width: float, height: float, most: float = 1) -> float:
+    return min(most, width / max(size.width(), 1), height / max(size.height(), 1))
