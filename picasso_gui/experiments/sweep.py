@@ -118,11 +118,21 @@ class SweepParameters(Parameters):
         indexed = zip((self.y, self.x), cell, strict=True)
         return {axis.name: axis.values[index] for axis, index in indexed if axis}
 
+    def edge_models(self) -> list[Parameters | None]:
+        """Each method's first trial along both axes, so at every swept value. None where it is impossible."""
+        methods, rows, columns = self.shape
+        cells = [*((row, 0) for row in range(rows)), *((0, column) for column in range(columns))]
+        models: list[Parameters | None] = []
+        for method, cell in product(range(methods), cells):
+            try:
+                models.append(trial_model(self, method, cell, 0))
+            except ParameterError:
+                models.append(None)
+        return models
+
     def pinned(self) -> Self:
         """The same sweep with the defaults spelt out, so that a later change of default cannot change it."""
-        _, rows, columns = self.shape
-        cells = [*((row, 0) for row in range(rows)), *((0, column) for column in range(columns))]
-        models = _models(self, cells)
+        models = self.edge_models()
         if (first := next(filter(None, models), None)) is None:
             return self
         defaults = first.model_dump(exclude={axis.name for axis in self.axes} | {"data"})
@@ -130,7 +140,7 @@ class SweepParameters(Parameters):
             defaults[name] = type(first).model_fields[name].default
         pinned = self.changed(base=defaults | self.base)
         # A default may follow from another value, as m does from the heights of P₀.
-        return pinned if _models(pinned, cells) == models else self
+        return pinned if pinned.edge_models() == models else self
 
     def inputs(self) -> list[Path]:
         """Every file and folder that a trial may read."""
@@ -154,16 +164,6 @@ def trial_model(parameters: SweepParameters, method: int, cell: Cell, trial: int
     if "seed" in model.edits_depend_on:
         values.pop("edits", None)
     return model.checked(values | {"seed": _seed(parameters.seed, place, trial)})
-
-
-def _models(parameters: SweepParameters, cells: list[Cell]) -> list[Parameters | None]:
-    models: list[Parameters | None] = []
-    for method, cell in product(range(len(parameters.methods)), cells):
-        try:
-            models.append(trial_model(parameters, method, cell, 0))
-        except ParameterError:
-            models.append(None)
-    return models
 
 
 def _seed(seed: int, place: dict[str, Value], trial: int) -> int:

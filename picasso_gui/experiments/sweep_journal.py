@@ -13,7 +13,7 @@ from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_trials import Outcome, Trial
 from picasso_gui.files import cache
-from picasso_gui.files.journal import SUFFIX, Contents, Format, Journal, is_vacant, read_journal
+from picasso_gui.files.journal import SUFFIX, Format, Journal, is_vacant, read_journal
 from picasso_gui.files.model import find_model
 from picasso_gui.files.reading import give_way
 
@@ -25,6 +25,7 @@ _KEPT_SECONDS = 90 * 86400
 
 def journal_path(parameters: SweepParameters) -> Path:
     """Named after all that decides a trial's result, so a stale one is never found."""
+    parameters = parameters.changed(data=parameters.data and parameters.data.absolute())
     unused = {"trials", "figure", "methods"} | ({"measures"} if parameters.x else set())
     key = [
         json.loads(parameters.pinned().model_dump_json(exclude=unused)),
@@ -53,6 +54,21 @@ def _has_model(parameters: SweepParameters) -> bool:
     return parameters.panel == "search" and has_pictures and find_model() is not None
 
 
+def saved_trials(parameters: SweepParameters) -> list[Outcome]:
+    """What the journal holds, even while a sweep writes it. Nothing, if it is missing or damaged."""
+    with suppress(InputError, OSError, ValueError, TypeError):
+        return [each for each in _read(journal_path(parameters)) if each.trial.number < parameters.trials]
+    return []
+
+
+def _read(path: Path) -> list[Outcome]:
+    outcomes = []
+    for _, record in read_journal(path, FORMAT).records:
+        give_way("Reading finished trials")
+        outcomes += [Outcome(Trial(*place), dict(values)) for *place, values in record.get("trials", ())]
+    return outcomes
+
+
 class TrialJournal:
     """Trials can be run again, so a journal that is locked, full or damaged stops nothing."""
 
@@ -71,7 +87,7 @@ class TrialJournal:
                 self._create()
                 return outcomes
             try:
-                outcomes = self._outcomes(read_journal(self._path, FORMAT))
+                outcomes = _read(self._path)
             except (ValueError, TypeError):
                 self._path.unlink()
                 self._create()
@@ -112,13 +128,6 @@ class TrialJournal:
                     file.unlink()
         header = {"app": code_version(), "sweep": json.loads(self._parameters.model_dump_json())}
         self._journal = Journal.create(self._path, FORMAT, header)
-
-    def _outcomes(self, contents: Contents) -> list[Outcome]:
-        outcomes = []
-        for _, record in contents.records:
-            give_way("Reading finished trials")
-            outcomes += [Outcome(Trial(*place), dict(values)) for *place, values in record.get("trials", ())]
-        return outcomes
 
     def _give_up(self, error: Exception) -> None:
         if self._journal:

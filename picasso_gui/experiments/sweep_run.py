@@ -13,7 +13,7 @@ from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_journal import TrialJournal
 from picasso_gui.experiments.sweep_pools import Pool
 from picasso_gui.experiments.sweep_tally import Snapshot, Tally
-from picasso_gui.experiments.sweep_trials import Outcome, coarse_to_fine, run_batch, run_trial
+from picasso_gui.experiments.sweep_trials import Outcome, coarse_to_fine, input_notes, run_batch, run_trial
 from picasso_gui.files.reading import give_way
 from picasso_gui.files.workers import one_blas_thread
 
@@ -36,13 +36,14 @@ class Sweep:
         self._waiting = (trial for trial in coarse_to_fine(parameters) if not self._tally.finished[trial])
         self._seconds: deque[float] = deque(maxlen=200)
         self._offered: set[str] = set()
+        self._input_notes: tuple[str, ...] = ()
 
     @property
     def done(self) -> int:
         return self._tally.done
 
     def snapshot(self) -> Snapshot:
-        return self._tally.snapshot(*self._journal.notes)
+        return self._tally.snapshot(*self._journal.notes, *self._input_notes)
 
     def run(self, pool: Pool) -> Generator[Snapshot, None, None]:
         with closing(self._journal), closing(self._work(pool)) as work:
@@ -50,6 +51,7 @@ class Sweep:
                 if self.done % 500 == 0:
                     give_way("Reading finished trials")
                 self._count(outcome)
+            self._input_notes = input_notes(self.parameters)
             due = 0.0
             if 0 < self.done < self.parameters.total:
                 yield self.snapshot()

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -18,6 +19,13 @@ from picasso_gui.files.workers import one_blas_thread
 
 Measured = dict[str, Any]
 """By name, a number or a list of numbers. None stands for a number that is missing or not finite."""
+_NOT_RESULTS = {
+    "matching": {"frames", "points"},
+    "dixon": {"field_strength_tesla", "precession_reversed", "edits"},
+    "shapes": {"shapes", "answers"},
+    "compress": {"bits", "seed"},
+}
+"""The numbers in a summary that only describe what the run was given."""
 
 
 class Trial(NamedTuple):
@@ -61,12 +69,23 @@ def measured(panel: str, parameters: Parameters) -> Measured:
         found = dict(experiment.trial(parameters))
     else:
         summary = experiment.summary(deque(experiment.frames(parameters), maxlen=1)[0])
-        found = {name: value for name, value in summary.items() if np.isscalar(value)}
+        given = _NOT_RESULTS.get(panel, ())
+        found = {name: value for name, value in summary.items() if np.isscalar(value) and name not in given}
     return {
         name: [_finite(step) for step in value] if np.ndim(value) else _finite(value)
         for name, value in found.items()
         if not isinstance(value, str)
     }
+
+
+def input_notes(parameters: SweepParameters) -> tuple[str, ...]:
+    """What the experiment's own panel would say about the files, such as which pictures were left out."""
+    notes: list[str] = []
+    models = filter(None, parameters.edge_models()) if parameters.inputs() else ()
+    for model in {tuple(model.paths().items()): model for model in models}.values():
+        with suppress(InputError):  # The trials will fail in the same way, and say why.
+            notes += next(experiment_named(parameters.panel).frames(model)).notes
+    return tuple(dict.fromkeys(notes))
 
 
 def _finite(value: Any) -> float | None:

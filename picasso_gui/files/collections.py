@@ -118,6 +118,8 @@ def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
 def _from_folder(folder: Path) -> Parts:
     files, faults = albums.list_pictures(folder)
     if not files:
+        if (stored := folder / "features.npz").is_file():
+            return _read(stored)
         remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
         raise InputError(" ".join([f"{folder.resolve()} holds no pictures.", *faults[:3], remedy]))
     names = [readable(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]

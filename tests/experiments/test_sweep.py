@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import stats
 
 from picasso_gui.errors import InputError
@@ -16,7 +17,7 @@ from picasso_gui.experiments.ppm import summary
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.results import run_to_end
 from picasso_gui.experiments.sweep import SweepParameters, results, sweepable, trial_parameters
-from picasso_gui.experiments.sweep_journal import journal_path
+from picasso_gui.experiments.sweep_journal import journal_path, saved_trials
 from picasso_gui.experiments.sweep_table import table_bytes
 from picasso_gui.experiments.sweep_tally import Tally
 from picasso_gui.experiments.sweep_trials import Outcome, Trial, coarse_to_fine
@@ -212,9 +213,48 @@ def test_an_experiment_with_only_a_summary_can_be_swept():
     offered = sweepable("matching", {"count": 3})
     assert {"noise", "count"} <= set(offered.axes)
     assert not {"seed", "data", "same_order"} & set(offered.axes)
-    assert "stop" not in offered.measures
+    assert not {"stop", "frames", "points"} & set(offered.measures)
     sweep = SweepParameters(
         panel="matching", base={"count": 3}, x=axis("missing", 0.0), methods=offered.methods,
-        measures=["mismatch_rate", "frames"], trials=1,
+        measures=["mismatch_rate", "input_mismatch_rate"], trials=1,
     )  # fmt: skip
-    assert finish(sweep).estimates["frames"].mean.ravel().tolist() == [3, 3]
+    after, before = (estimate.mean.ravel() for estimate in finish(sweep).estimates.values())
+    assert after.shape == (2,)
+    assert (after <= before).all()
+    assert before.min() > 0
+
+
+def test_a_seed_is_no_measure():
+    assert all(name.startswith("distortion") for name in sweepable("compress", {"bits": 4}).measures)
+
+
+def on_items(data):
+    return small(
+        panel="search", base={"descriptor": "plain"}, data=data, x=axis("tau", 0.1), measures=["answers"]
+    )
+
+
+def test_a_folder_with_no_pictures_gives_its_features(tmp_path):
+    groups = np.arange(40) % 2
+    features = np.random.default_rng(0).normal(size=(40, 3)) + 3 * groups[:, None]
+    np.savez(tmp_path / "features.npz", features=features, groups=groups)
+    by_folder, by_file = finish(on_items(tmp_path)), finish(on_items(tmp_path / "features.npz"))
+    np.testing.assert_equal(by_folder.estimates, by_file.estimates)
+
+
+def test_a_picture_that_is_left_out_is_named_even_when_no_trial_is_left(tmp_path):
+    for number, pixels in enumerate(np.random.default_rng(0).integers(256, size=(12, 16, 16, 3), dtype="u1")):
+        Image.fromarray(pixels).save(tmp_path / f"{number}.png")
+    (tmp_path / "broken.png").write_text("no picture")
+    first, again = finish(on_items(tmp_path)), finish(on_items(tmp_path))
+    assert "broken.png" in first.notes[0]
+    assert again.notes == first.notes
+
+
+def test_saved_trials_are_those_that_the_sweep_asks_for():
+    assert saved_trials(small()) == []
+    means = finish(small(trials=1)).estimates[RATE].mean.ravel()
+    finish(small(trials=3))
+    assert {each.trial.column: each.values[RATE] for each in saved_trials(small(trials=1))} == dict(
+        enumerate(means)
+    )

@@ -237,7 +237,8 @@ class SweepPage(BasePage):
             self._drawn = self._latest[0]
             self.chart.show_snapshot(*self._latest, self.bar.scale.currentData())
             notes = self._drawn.notes
-            self.notes.say("\n".join([*notes[:2], *["… Point at a blank to see why."] * (len(notes) > 2)]))
+            more = "Point at a blank to see why." if self._drawn.failures else f"and {len(notes) - 3} more"
+            self.notes.say("\n".join([*notes[:3], *[f"… {more}"] * (len(notes) > 3)]))
             self.cover.hide()
             self._read_out(*self._pointed)
 

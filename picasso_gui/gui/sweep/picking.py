@@ -1,14 +1,10 @@
 """Which of a point's trials a click opens."""
 
-from contextlib import suppress
-
 from picasso_gui import progress
-from picasso_gui.errors import InputError
 from picasso_gui.experiments.sweep import SweepParameters, trial_parameters
-from picasso_gui.experiments.sweep_journal import FORMAT, journal_path
+from picasso_gui.experiments.sweep_journal import saved_trials
 from picasso_gui.experiments.sweep_tally import Point
-from picasso_gui.experiments.sweep_trials import Measured, Trial, run_trial
-from picasso_gui.files.journal import read_journal
+from picasso_gui.experiments.sweep_trials import Trial, run_trial
 
 RANKS: dict[object, str] = {
     0.5: "the median trial",
@@ -25,7 +21,7 @@ def values_to_open(sweep: SweepParameters, point: Point, trial: int) -> dict[str
 def ranked_trial(sweep: SweepParameters, measure: str, point: Point, count: int, rank: float) -> int:
     """Of the first `count` trials, the one that stands `rank` of the way from the lowest to the highest."""
     place = point[0], *_cell(sweep, point)
-    saved = {number: values for number, values in _saved(sweep, place).items() if number < sweep.trials}
+    saved = {each.trial.number: each.values for each in saved_trials(sweep) if each.trial[:3] == place}
     for number in progress.track("Finding the trial", range(count)):
         if number not in saved:
             saved[number] = run_trial(sweep, Trial(*place, number)).values
@@ -36,15 +32,6 @@ def ranked_trial(sweep: SweepParameters, measure: str, point: Point, count: int,
 
 def _cell(sweep: SweepParameters, point: Point) -> tuple[int, int]:
     return point[1], point[2] if sweep.x else 0
-
-
-def _saved(sweep: SweepParameters, place: Point) -> dict[int, Measured]:
-    with suppress(InputError, OSError):
-        absolute = sweep.changed(data=sweep.data and sweep.data.absolute())
-        records = read_journal(journal_path(absolute), FORMAT).records
-        trials = (trial for _, record in records for trial in record.get("trials", ()))
-        return {number: values for *at, number, values in trials if tuple(at) == place}
-    return {}
 
 
 def _height(value: float | list[float | None] | None, step: int) -> float | None:
