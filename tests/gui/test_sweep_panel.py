@@ -12,13 +12,14 @@ from PIL import Image
 from PySide6.QtCore import QPointF, Qt
 
 from picasso_gui.experiments.presets import load_preset
-from picasso_gui.experiments.sweep import SweepParameters, trial_model
+from picasso_gui.experiments.sweep import SweepParameters, results, trial_model
 from picasso_gui.experiments.sweep_trials import measured
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
 from picasso_gui.gui.sweep.axis_editor import spread
 from picasso_gui.gui.sweep.plots import filled
 from picasso_gui.gui.sweep.scales import Scale
+from picasso_gui.gui.sweep.words import footnote
 from picasso_gui.gui.theme import LIGHT
 
 RATE = "misclassification_rate"
@@ -211,3 +212,10 @@ def test_the_scheduler_box_moves_the_sweep_to_a_cluster(user):
         assert page.job.run.error is None
         page.toggle()
         user.wait(lambda: page.job.run.finished)
+
+
+def test_the_footnote_counts_the_trials_that_were_run():
+    sweep = SweepParameters(base={"n": 20, "m": 3}, x={"name": "pi0", "values": [0.2, 0.9]}, trials=3)
+    snapshots = list(results(sweep, workers=1))
+    assert footnote(sweep, snapshots[0]).startswith("Means of up to 1 simulated trial a point")
+    assert footnote(sweep, snapshots[-1]).startswith("Means of 3 simulated trials a point, with 95%")

@@ -86,8 +86,12 @@ def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
     ]
     if len(sweep.methods) == 1 and sweep.methods[0].values:
         settings.insert(0, sweep.methods[0].label)
-    bands = "" if sweep.x and sweep.y else ", with 95% confidence bands"
-    words = f"Means of {sweep.trials:,} simulated trial{'s' * (sweep.trials > 1)} a point{bands}."
+    estimates = snapshot.estimates.values()
+    counts = np.concatenate([estimate.counts.ravel() for estimate in estimates])
+    most = int(counts.max())
+    trials = f"{'up to ' * bool(counts.min() < most)}{most:,} simulated trial{'s' * (most != 1)}"
+    has_bands = not (sweep.x and sweep.y) and any(np.isfinite(each.high).any() for each in estimates)
+    words = f"Means of {trials} a point{', with 95% confidence bands' * has_bands}."
     if snapshot.done < snapshot.total:
         words += f" Unfinished: {snapshot.done:,} of {snapshot.total:,} trials."
     return f"{words} {PANELS[sweep.panel].title}: {'; '.join([*settings, f'Seed = {sweep.seed}'])}."
