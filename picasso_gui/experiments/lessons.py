@@ -27,7 +27,7 @@ class Step:
     values: Mapping[str, object]
     """Every parameter of the panel, checked."""
     options: Mapping[str, object] = field(default_factory=dict)
-    """Ways of looking, as a panel keeps them."""
+    """Ways of looking: the panel's own controls, by accessible name."""
     from_frame: float = 0
     to_frame: float = math.inf
     """Infinity is the run's end, here and in `from_frame`."""
@@ -35,6 +35,9 @@ class Step:
     points_at: str = ""
     """A plot's attribute on the panel; empty for none."""
     text: str = ""
+
+    def runs_as(self, other: "Step") -> bool:
+        return (self.panel, self.values) == (other.panel, other.values)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Lesson:
     path: Path
 
 
+def is_shipped(path: Path) -> bool:
+    return path.resolve().is_relative_to(SHIPPED.resolve())
+
+
 def shipped_lessons() -> dict[str, Path]:
     """By name, in the order of a course."""
     return {path.stem.partition("-")[2]: path for path in sorted(SHIPPED.glob(f"*{SUFFIX}"))}
@@ -51,7 +58,7 @@ def shipped_lessons() -> dict[str, Path]:
 
 def heading(path: Path) -> tuple[str, str]:
     """The title and summary, without loading any panel."""
-    return _heading(_read(path), path)
+    return _heading(_document(read_text(path), path), path)
 
 
 def load_lesson(path_or_name: Path | str) -> Lesson:
@@ -93,10 +100,6 @@ def not_among(kind: str, name: object, known: Collection[str]) -> str:
     near = get_close_matches(f"{name!s:.60}".lower(), known, 1)
     advice = f"Did you mean “{near[0]}”?" if near else f"Choose from: {', '.join(known) or 'none here'}."
     return f"There is no {kind} “{name!s:.60}”. {advice}"
-
-
-def _read(path: Path) -> dict[str, Any]:
-    return _document(read_text(path), path)
 
 
 def _document(text: str, path: Path) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSettings, Qt, Signal
+from PySide6.QtCore import QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QMainWindow, QSizePolicy, QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import PANELS, parameters_of
@@ -15,6 +15,8 @@ from picasso_gui.gui.banner import Banner
 from picasso_gui.gui.collector import Collector
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.file_menu import FileMenu
+from picasso_gui.gui.presenter import Presenter
+from picasso_gui.gui.lessons.menu import Lessons
 from picasso_gui.gui.sidebar import Sidebar
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import DARK, LIGHT, THEMES, Theme, apply_theme
@@ -32,7 +34,7 @@ class Window(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.setWindowTitle("picasso-gui")
-        self.resize(1280, 720)
+        self.resize(QSize(1280, 720).boundedTo(self.screen().availableSize()))
         self.settings = QSettings(
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "picasso-gui", "window"
         )
@@ -41,7 +43,7 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self._collector = Collector(self)
         self._loading = Task("loading", self)
-        self.sidebar = Sidebar()
+        self.sidebar = Sidebar(self)
         self.sidebar.chosen.connect(self.show_panel)
         self.banner = Banner()
         self._blank = Cover(self._loading.cancel)
@@ -54,6 +56,9 @@ class Window(QMainWindow):
         centre.setLayout(row(self.sidebar, (self.strips, 1), spacing=0))
         self.setCentralWidget(centre)
         self._add_menus()
+        self.lessons = Lessons(self)
+        self.presenter = Presenter(self)
+        self._stack.currentChanged.connect(self._size_to_page)
         self._loading.failed.connect(self.show_error)
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
         self.theme = THEMES.get(str(self.settings.value("theme")), DARK if system_is_dark else LIGHT)
@@ -82,6 +87,9 @@ class Window(QMainWindow):
     def open(self, path: Path) -> None:
         """Open a preset or data in the panel that it belongs to."""
         self.banner.hide()
+        if path.suffix.lower() == ".toml":
+            self.lessons.open(path)
+            return
         current = self.page.name if self.page else None
 
         def read() -> tuple[str, Mapping[str, object]]:
@@ -92,9 +100,11 @@ class Window(QMainWindow):
         self._loading.start(read, lambda found: self.show_panel(*found))
 
     def set_theme(self, theme: Theme) -> None:
-        self.theme = theme
+        """While presenting, the window takes the projector's version of `theme`."""
+        self.theme = theme = self.presenter.dress(theme)
+        self.presenter.expect_new_cards()
         apply_theme(theme)
-        self._dark.setChecked(theme is DARK)
+        self._dark.setChecked(theme.name == DARK.name)
         self.sidebar.set_theme(theme)
         if self.page:
             self.page.set_theme(theme)
@@ -143,6 +153,12 @@ class Window(QMainWindow):
     def _enter_later(self, page: "BasePage") -> None:
         self._loading.start(lambda: page, self._enter)
 
+    def _size_to_page(self) -> None:
+        """Only the page in view has a say in how small the window may be."""
+        for page in self.pages.values():
+            policy = QSizePolicy.Policy.Preferred if page is self.page else QSizePolicy.Policy.Ignored
+            page.setSizePolicy(policy, policy)
+
     def _add_menus(self) -> None:
         self.file_menu = FileMenu(self)
         self.menuBar().addMenu(self.file_menu)
@@ -152,7 +168,7 @@ class Window(QMainWindow):
         self.addAction(self._dark)
 
     def _switch_theme(self) -> None:
-        self.set_theme(LIGHT if self.theme is DARK else DARK)
+        self.set_theme(LIGHT if self.theme.name == DARK.name else DARK)
         self.settings.setValue("theme", self.theme.name)
 
 
