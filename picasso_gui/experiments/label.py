@@ -58,11 +58,11 @@ class LabelParameters(ItemsParameters):
         group="Participant", bounds=(0, 0.5), when=_during("study", "collect"),
     )  # fmt: skip
     instructions: str = setting(
-        "", "Instructions", "Shown before the first question, unless empty.",
+        "", "Instructions", "Shown before the first question, unless empty.", long=True,
         group="Participant", when=_during("study", "collect"),
     )  # fmt: skip
     closing: str = setting(
-        "Thank you. Your answers are saved.", "Closing words", "Shown after the last question.",
+        "Thank you. Your answers are saved.", "Closing words", "Shown after the last question.", long=True,
         group="Participant", when=_during("study", "collect"),
     )  # fmt: skip
 

@@ -31,6 +31,8 @@ class Control:
     """Words for each value of a Literal."""
     suffixes: tuple[str, ...] = ()
     """The files that a Path takes, such as ".csv"; "/" stands for a folder."""
+    long: bool = False
+    """Whether a text may run to several lines."""
     advanced: bool = False
     when: Callable[[Any], bool] | None = None
     """Given the parameters, whether this one has any effect. The form hides it otherwise."""

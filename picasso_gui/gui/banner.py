@@ -12,7 +12,9 @@ class Banner(QWidget):
         self.news, self.error = Message("news"), Message("error")
         for message in (self.news, self.error):
             message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        layout = row((self.news, 1), (self.error, 1), tool_button("✕", self.hide, "Dismiss"))
+        dismiss = tool_button("Dismiss", self.hide)
+        dismiss.setText("✕")
+        layout = row((self.news, 1), (self.error, 1), dismiss)
         layout.setContentsMargins(10, 8, 10, 0)
         self.setLayout(layout)
         self.hide()

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import ClassVar
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.gui.theme import Theme
@@ -19,6 +20,8 @@ class BasePage(QWidget):
 
     panel_wanted = Signal(str, object)
     """Go to the named panel, with these values."""
+    KEYS: ClassVar[Mapping[str, str]] = {}
+    """What the page does with keys that are not shortcuts, for the list of keys."""
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(parent)
@@ -29,6 +32,19 @@ class BasePage(QWidget):
     def parameters(self) -> Parameters:
         """What a preset saves."""
         raise NotImplementedError
+
+    @property
+    def needs_escape(self) -> bool:
+        """Whether there is something here for Esc to cancel."""
+        buttons = self.findChildren(QAbstractButton)
+        return any(each.text() == "Cancel" and each.isVisible() and each.isEnabled() for each in buttons)
+
+    @property
+    def shows_parameters(self) -> bool:
+        return not self._side().isHidden()
+
+    def show_parameters(self, shown: bool) -> None:
+        self._side().setVisible(shown)
 
     def set_values(self, values: Mapping[str, object]) -> None:
         """Start with these values, and defaults for the rest."""
@@ -43,3 +59,8 @@ class BasePage(QWidget):
 
     def release(self) -> None:
         """Stop every thread and timer, and close every file."""
+
+    def _side(self) -> QWidget:
+        side = self.findChild(QWidget, "parameters", Qt.FindChildOption.FindDirectChildrenOnly)
+        assert side, "A page has a child named “parameters”."
+        return side

@@ -1,12 +1,13 @@
 """One editor for each type of parameter. They pass on what the user gave; the model validates it."""
 
 import math
+import os
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QSizePolicy, QWidget
+from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QPushButton, QSizePolicy, QWidget
 
 from picasso_gui.experiments.parameters import Control
 from picasso_gui.gui import dialogs
@@ -46,7 +47,7 @@ def field_for(annotation: Any, control: Control) -> Field:
     if Path in types:
         return PathField(control)
     if str in types:
-        return TextField(control)
+        return LongTextField(control) if control.long else TextField(control)
     return NumberField(control, whole=int in types, optional=type(None) in types)
 
 
@@ -90,23 +91,72 @@ class TextField(Field):
         self.box.setText(value)
 
 
+class TextBox(QPlainTextEdit):
+    """A few lines. Enter starts a new one, so the text counts on Ctrl+Enter or on leaving the box."""
+
+    finished = Signal()
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, 5 * self.fontMetrics().lineSpacing())
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if enter and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.finished.emit()
+        else:
+            super().keyPressEvent(event)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.finished.emit()
+
+
+class LongTextField(Field):
+    def __init__(self, control: Control) -> None:
+        super().__init__(control)
+        self.box = TextBox(placeholderText=control.empty, tabChangesFocus=True)
+        self.box.setObjectName("long")
+        self.box.setAccessibleName(control.title)
+        self.box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.box.finished.connect(self._typed)
+        self._lay_out(self._title(), self.box)
+
+    def show_value(self, value: str) -> None:
+        # Another field's edit must not wipe what is being typed here.
+        if not self.box.document().isModified() and value != self.box.toPlainText():
+            self.box.setPlainText(value)
+
+    def _typed(self) -> None:
+        if self.box.document().isModified():
+            self.box.document().setModified(False)
+            self.edited.emit(self.box.toPlainText())
+
+
 class PathField(Field):
     def __init__(self, control: Control) -> None:
         super().__init__(control)
         self._name = Line(role="title")
         self.clear = tool_button("✕", lambda: self.edited.emit(None), f"Back to: {control.empty}")
+        self.clear.setAccessibleName(f"Clear {control.title}")
         self.buttons = [] if control.suffixes == ("/",) else [self._button("File…", folder=False)]
         if "/" in control.suffixes:
             self.buttons.append(self._button("Folder…", folder=True))
         self._lay_out(row((self._title(), 1), *self.buttons, spacing=4), row((self._name, 1), self.clear))
 
     def show_value(self, value: Path | None) -> None:
-        self._name.say(value.name if value else self.control.empty)
+        # "." and ".." have no name of their own, and a drive has none at all.
+        self._name.say(
+            os.path.basename(os.path.abspath(value)) or str(value) if value else self.control.empty
+        )
         describe(self._name, str(value or self.control.empty))
         self.clear.setVisible(value is not None)
 
     def _button(self, text: str, *, folder: bool) -> QPushButton:
         button = QPushButton(text)
+        button.setAccessibleName(f"{self.control.title}: {text}")
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.clicked.connect(lambda: self._browse(folder))
         return button
@@ -119,6 +169,10 @@ class PathField(Field):
 
 class NumberBox(QLineEdit):
     stepped = Signal(int)
+
+    def sizeHint(self) -> QSize:
+        widest = max(map(self.fontMetrics().horizontalAdvance, ("8888888", self.placeholderText())))
+        return QSize(widest + 18, super().sizeHint().height())
 
     def event(self, event: QEvent) -> bool:
         # Space is no part of a number, so it still plays and pauses.
@@ -143,11 +197,11 @@ class NumberField(Field):
         self._value: float | None = None
         self.box = NumberBox(placeholderText=control.empty, alignment=Qt.AlignmentFlag.AlignRight)
         self.box.setAccessibleName(control.title)
-        widest = max(self.fontMetrics().horizontalAdvance(text) for text in ("8888888", control.empty))
-        self.box.setFixedWidth(widest + 18)
+        self.box.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.box.editingFinished.connect(self._typed)
         self.box.stepped.connect(self._step)
         self.slider = Slider(control.title)
+        self.slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # ↑ and ↓ in the box move it.
         self.slider.setMaximum(len(self._stops) - 1)
         self.slider.valueChanged.connect(lambda tick: self.edited.emit(self._stops[tick]))
         self._lay_out(row((self._title(), 1), self.box), self.slider)

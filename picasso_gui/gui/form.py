@@ -2,7 +2,7 @@
 
 from typing import Generic
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QLabel, QScrollArea, QWidget
 
 from picasso_gui.experiments.base import P
@@ -16,6 +16,7 @@ class Form(QScrollArea, Generic[P]):
 
     def __init__(self, parameters: P) -> None:
         super().__init__()
+        self.setObjectName("parameters")
         self.parameters = parameters
         """The last valid ones."""
         self.fields: dict[str, Field] = {}
@@ -36,8 +37,13 @@ class Form(QScrollArea, Generic[P]):
         self.setWidgetResizable(True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 33)
+        self._fit()
         self._refresh()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.FontChange:
+            self._fit()
+        super().changeEvent(event)
 
     def set_parameters(self, parameters: P) -> None:
         self.parameters, self._draft = parameters, {}
@@ -59,6 +65,9 @@ class Form(QScrollArea, Generic[P]):
         message = field.error if field and not field.isHidden() else self.error
         message.say(str(error))
         self.ensureWidgetVisible(message)
+
+    def _fit(self) -> None:
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 33)
 
     def _section(self, *, advanced: bool) -> QBoxLayout:
         model = type(self.parameters)

@@ -1,6 +1,7 @@
 """Colours and sizes. Panels are built for one theme, and built again when it changes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
@@ -45,6 +46,29 @@ DARK = Theme(
 )  # fmt: skip
 THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
 
+_STARK = {
+    "light": replace(
+        LIGHT, window="#ffffff", border="#767c8a", text="#000000", muted="#262b36", accent="#0b4fa8",
+        good="#08604f", bad="#a81808",
+        series=("#1668b8", "#c47a00", "#bd1f01", "#832db6", "#12909a", "#8f5442", "#e05a00", "#857832",
+                "#555965", "#6f8280"),
+    ),
+    "dark": replace(
+        DARK, window="#000000", surface="#000000", border="#7d8698", text="#ffffff", muted="#dde2ec",
+        accent="#82bdff", good="#62e3c1", bad="#ff948a",
+    ),
+}  # fmt: skip
+_POINTS_PER_INCH = 1.15, 1.6
+"""Of the screen's width and height: type as large as the fullest panel has room for."""
+
+
+@cache
+def for_projector(name: str, width: float, height: float) -> Theme:
+    """High contrast, with type and lines to suit a screen of this size in logical inches."""
+    across, down = _POINTS_PER_INCH
+    points = max(Theme.points, round(2 * min(across * width, down * height)) / 2)
+    return replace(_STARK[name], points=points, scale=1.2 * points / Theme.points, presenting=True)
+
 
 def faded(colour: str, opacity: float) -> QColor:
     result = QColor(colour)
@@ -82,9 +106,14 @@ def _palette(theme: Theme) -> QPalette:
 def _style_sheet(theme: Theme) -> str:
     tint = faded(theme.accent, 0.16).name(QColor.NameFormat.HexArgb)
     alarm = faded(theme.bad, 0.1).name(QColor.NameFormat.HexArgb)
+    zoom = theme.points / Theme.points
+    groove, overhang = 2 * round(2 * zoom), round(5 * zoom)
+    handle = groove + 2 * overhang
     return f"""
     QWidget {{ font-size: {theme.points}pt; }}
     #card {{ background: {theme.surface}; border: 1px solid {theme.border}; border-radius: 8px; }}
+    #card:focus {{ border-color: {theme.accent}; }}
+    #key {{ color: {theme.accent}; font-weight: 600; }}
     #sidebar {{ background: {theme.surface}; border-right: 1px solid {theme.border}; }}
     #caption {{ font-size: {theme.points * 1.2}pt; }}
     #title {{ font-weight: 600; }}
@@ -98,23 +127,25 @@ def _style_sheet(theme: Theme) -> str:
     QToolButton {{ border: 1px solid transparent; border-radius: 6px; padding: 3px; }}
     QToolButton:hover, QToolButton:checked {{ background: {tint}; }}
     QToolButton::menu-indicator {{ image: none; }}
-    QPushButton, QLineEdit {{
+    QPushButton, QLineEdit, #long {{
         background: {theme.surface}; border: 1px solid {theme.border}; border-radius: 5px; padding: 2px 5px;
     }}
     QPushButton {{ padding: 4px 12px; }}
     QPushButton:hover, QPushButton:checked {{ background: {tint}; }}
     QPushButton#primary {{ background: {theme.accent}; color: {theme.surface}; font-weight: 600; }}
     QPushButton#primary:disabled {{ background: {theme.border}; }}
-    QToolButton:focus, QPushButton:focus, QLineEdit:focus {{ border-color: {theme.accent}; }}
+    QToolButton:focus, QPushButton:focus, QLineEdit:focus, #long:focus {{ border-color: {theme.accent}; }}
+    QPushButton#primary:focus {{ border-color: {theme.text}; }}
     QCheckBox::indicator:unchecked {{
         background: {theme.surface}; border: 1px solid {theme.muted}; border-radius: 2px;
     }}
-    QSlider {{ min-height: 16px; }}
-    QSlider::groove:horizontal {{ height: 4px; background: {theme.border}; border-radius: 2px; }}
+    QSlider {{ min-height: {handle + 2}px; }}
+    QSlider::groove:horizontal {{ height: {groove}px; background: {theme.border}; border-radius: 2px; }}
     QSlider::sub-page:horizontal {{ background: {theme.accent}; border-radius: 2px; }}
     QSlider::handle:horizontal {{
-        width: 14px; margin: -5px 0; background: {theme.accent}; border-radius: 7px;
+        width: {handle}px; margin: -{overhang}px 0; background: {theme.accent}; border-radius: {handle // 2}px;
     }}
+    QSlider::handle:horizontal:focus {{ background: {theme.text}; }}
     QProgressBar {{ background: {theme.border}; border: none; border-radius: 3px; max-height: 6px; }}
     QProgressBar::chunk {{ background: {theme.accent}; border-radius: 3px; }}
     QScrollArea {{ border: none; }}

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QToolButton
 
 from picasso_gui.gui.assets import icon
+from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.player import Player
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Choice, Slider, describe, label, row, tool_button
 
 _SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
+_ICON_ONLY, _WITH_WORDS = Qt.ToolButtonStyle.ToolButtonIconOnly, Qt.ToolButtonStyle.ToolButtonTextBesideIcon
 
 
 class Transport(QFrame):
@@ -23,7 +25,7 @@ class Transport(QFrame):
         self.setObjectName("card")
         self._player = player
         self._ink = ""
-        self._shows_pause = self._also_busy = False
+        self._shows_pause = self._also_busy = self._presenting = False
         self.buttons: dict[str, QToolButton] = {}
         self._add("restart", "Restart with the same seed", "R", self.restart_wanted.emit)
         self._add("back", "Step back", "Left", lambda: player.step(-1))
@@ -32,14 +34,13 @@ class Transport(QFrame):
         self._add("end", "Go to the end", "End", player.seek_end)
         self._add("seed", "New seed", "N", self.new_seed_wanted.emit)
         self._add("cancel", "Cancel", "Esc", player.cancel)
-        QShortcut(QKeySequence("Home"), self, lambda: player.seek(0))
-        self.buttons["seed"].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        shortcut("Home", "Go to the start", self, lambda: player.seek(0))
+        self._worded = [self.buttons["seed"]]
 
         self.scrubber = Slider("Position in the run")
         self.scrubber.valueChanged.connect(player.seek)
         self._counter = label(role="note")
         self._counter.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._counter.setFixedWidth(self.fontMetrics().horizontalAdvance("8888 / 8888+"))
         self.speed = Choice("Speed", {speed: f"{speed:g}×" for speed in _SPEEDS})
         describe(self.speed, "Speed", "How fast the run plays")
         self.speed.choose(player.speed)
@@ -54,14 +55,22 @@ class Transport(QFrame):
 
     def set_theme(self, theme: Theme) -> None:
         self._ink = theme.text
+        side = round(22 * theme.points / Theme.points)
+        self._counter.setFixedWidth(self.fontMetrics().horizontalAdvance("8888 / 8888+"))
         for name, button in self.buttons.items():
+            button.setIconSize(QSize(side, side))
             button.setIcon(icon("pause" if name == "play" and self._shows_pause else name, theme.text))
+        self._presenting = theme.presenting
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
 
     def add_tool(self, name: str, words: str, tip: str, key: str) -> QToolButton:
         """A button with its words beside the icon `name`. The key clicks it."""
         button = self.buttons[name] = tool_button(words, lambda: None, f"{tip} ({key})")
-        button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        QShortcut(QKeySequence(key), button, button.click).setAutoRepeat(False)
+        self._worded.append(button)
+        shortcut(key, tip, button, button.click).setAutoRepeat(False)
         self._tools.addWidget(button)
         return button
 
@@ -70,9 +79,22 @@ class Transport(QFrame):
         self._also_busy = busy
         self.buttons["cancel"].setEnabled(busy or not self._player.run.finished)
 
+    def _fit(self) -> None:
+        """The tools keep their words only where there is room for them."""
+        self._style_tools(_ICON_ONLY)
+        self._tools.invalidate()
+        self.setMinimumWidth(self.minimumSizeHint().width())
+        words = sum(self.fontMetrics().horizontalAdvance(f"{tool.text()}   ") for tool in self._worded)
+        if not self._presenting and self.width() >= self.minimumWidth() + words:
+            self._style_tools(_WITH_WORDS)
+
+    def _style_tools(self, style: Qt.ToolButtonStyle) -> None:
+        for tool in self._worded:
+            tool.setToolButtonStyle(style)
+
     def _add(self, name: str, words: str, key: str, action: Callable[[], object]) -> None:
         self.buttons[name] = tool_button(words, action, f"{words} ({key})")
-        QShortcut(QKeySequence(key), self, action)
+        shortcut(key, words, self, action)
 
     def _toggle(self) -> None:
         if self._player.playing:

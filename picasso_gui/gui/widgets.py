@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from html import escape
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -18,6 +18,10 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+
+FILL_ACTION = "fill"
+"""The object name of the window's action that gives the screen to the card with the focus."""
+_SLIDER_KEYS = Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Home, Qt.Key.Key_End
 
 
 def describe(widget: QWidget, name: str, tip: str = "") -> None:
@@ -73,15 +77,22 @@ class Line(QLabel):
 
 
 class Slider(QSlider):
-    """Jumps to a click; leaves the wheel to the form's scroll bar and the keys to the transport."""
+    """Jumps to a click; leaves the wheel to the form's scroll bar, and takes keys only after Tab."""
 
     def __init__(self, name: str) -> None:
         super().__init__(Qt.Orientation.Horizontal)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAccessibleName(name)
 
+    def event(self, event: QEvent) -> bool:
+        overriding = event.type() == QEvent.Type.ShortcutOverride
+        if overriding and isinstance(event, QKeyEvent) and event.key() in _SLIDER_KEYS:
+            event.accept()
+            return True
+        return super().event(event)
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        handle = 14
+        handle = self.minimumHeight() - 2
         offset, span = round(event.position().x()) - handle // 2, self.width() - handle
         self.setValue(QStyle.sliderValueFromPosition(self.minimum(), self.maximum(), offset, span))
         super().mousePressEvent(event)
@@ -148,6 +159,7 @@ class Card(QFrame):
         super().__init__()
         self.setObjectName("card")
         self.setAccessibleName(title)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         # A card takes the share of the panel that it is given, whatever its texts say at the moment.
         for widget in (self, body):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -156,7 +168,15 @@ class Card(QFrame):
         self._legend = Message("note")
         self._legend.setTextFormat(Qt.TextFormat.RichText)
         self.header = row((self.title, 1))
+        if not body.accessibleName():
+            body.setAccessibleName(title)
         self.setLayout(column(self.header, (body, 1), self._legend, self.note, spacing=3, margin=8))
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        fill = self.window().findChild(QAction, FILL_ACTION)
+        if fill and self.title.geometry().contains(event.position().toPoint()):
+            self.setFocus()
+            fill.trigger()
 
     def show_legend(self, *entries: tuple[str, str, str]) -> None:
         """Each entry is a glyph such as ● or ━, its colour, and what it means."""

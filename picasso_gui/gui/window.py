@@ -15,8 +15,8 @@ from picasso_gui.gui.banner import Banner
 from picasso_gui.gui.collector import Collector
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.file_menu import FileMenu
-from picasso_gui.gui.presenter import Presenter
 from picasso_gui.gui.lessons.menu import Lessons
+from picasso_gui.gui.presenter import Presenter
 from picasso_gui.gui.sidebar import Sidebar
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import DARK, LIGHT, THEMES, Theme, apply_theme

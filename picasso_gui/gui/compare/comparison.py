@@ -52,7 +52,7 @@ class Comparison(QWidget):
         self.race_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         for button in (self.pin_button, self.race_button):
             button.setVisible(kind.traces is not Panel.traces)
-        QShortcut(QKeySequence("Shift+K"), self, self.pins.clear)
+        QShortcut(QKeySequence("Shift+K"), self, self.pins.clear).setWhatsThis("Clear all pins")
         # The player rests once its own run is over, but these may go on.
         self._timer = QTimer(self, interval=50)
         for signal in (self._timer.timeout, player.ticked, self.pins.changed, self.race.changed):

@@ -18,9 +18,9 @@ _LABELS_HEIGHT = 40
 
 
 def key_button(text: str, tip: str) -> QPushButton:
-    """A button that leaves the keys with the question."""
+    """A button whose click leaves the keys with the question."""
     button = QPushButton(text)
-    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     describe(button, text, tip)
     return button
 
@@ -68,7 +68,7 @@ class Question(QWidget):
         self._watch: Stopwatch | None = None
         """None while no question waits for an answer."""
         self._count, self._words = 0, ""
-        self._searching = self._claiming = False
+        self._searching = self.claiming = False
         self._above, self._below, self._grid = QWidget(), QWidget(), QGridLayout()
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(8)
@@ -137,7 +137,7 @@ class Question(QWidget):
         elif key == Qt.Key.Key_N and self._searching:
             self.answer("neither")
         elif key in (Qt.Key.Key_T, Qt.Key.Key_Escape):
-            self._claim(key == Qt.Key.Key_T and self._searching and not self._claiming)
+            self._claim(key == Qt.Key.Key_T and self._searching and not self.claiming)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._watch and not self._watch.running:
@@ -157,10 +157,10 @@ class Question(QWidget):
             self.painted.emit()
 
     def _pick(self, position: int, *, claimed: bool = False) -> None:
-        self.answer("found" if self._searching and (claimed or self._claiming) else "choice", position)
+        self.answer("found" if self._searching and (claimed or self.claiming) else "choice", position)
 
     def _claim(self, claiming: bool) -> None:
-        self._claiming = claiming
+        self.claiming = claiming
         self.prompt.say("Which one is it? Press its key, or Esc to go back." if claiming else self._words)
 
     def _undo(self) -> None:

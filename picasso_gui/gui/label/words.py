@@ -41,3 +41,17 @@ def conclusion(step: Step) -> tuple[str, str]:
         return "This is not the target", "Undo to keep looking, or continue."
     named = step.parameters.task == "find" and step.faces and step.faces[0].picture is not None
     return f"Found in {counted(screen.answered, 'question')}", step.faces[0].name if named else ""
+
+
+KEYS = {
+    "Left": "This one is closer",
+    "Right": "This one is closer",
+    "1 … 9": "This one is closer",
+    "Shift+Left": "That's it",
+    "Shift+Right": "That's it",
+    "T": "That's it: then press its number",
+    "N": "None is close",
+    "S": "Skip",
+    "Backspace": "Take back the last answer",
+    "Return": "Begin or go on",
+}

@@ -32,6 +32,8 @@ from picasso_gui.gui.widgets import column, row
 
 
 class LabelPage(BasePage):
+    KEYS = words.KEYS
+
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
         self.step: Step | None = None
@@ -84,6 +86,13 @@ class LabelPage(BasePage):
     @property
     def parameters(self) -> LabelParameters:
         return self.form.parameters
+
+    @property
+    def needs_escape(self) -> bool:
+        return self.summary.isVisible() or self.question.claiming or super().needs_escape
+
+    def show_parameters(self, shown: bool) -> None:
+        self.header.settings.setChecked(shown)
 
     def set_values(self, values: Mapping[str, object]) -> None:
         """Also takes "session", a file to resume or start, and "begin", to skip an empty welcome."""

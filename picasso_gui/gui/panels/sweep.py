@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
@@ -41,6 +42,8 @@ _HINT = "Point at the picture to read a value. Click to watch one of that point'
 
 
 class SweepPage(BasePage):
+    KEYS = MappingProxyType({"Space": "Pause or resume", "Esc": "Cancel"})
+
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
         self.job: Job | None = None
@@ -76,11 +79,16 @@ class SweepPage(BasePage):
         """The snapshot on screen, if it belongs to the current sweep."""
         return self._drawn
 
+    @property
+    def needs_escape(self) -> bool:
+        return bool(self.job and self.job.is_running) or super().needs_escape
+
     def set_values(self, values: Mapping[str, object]) -> None:
         self._open(SweepParameters.checked(values) if values else DEMO)
 
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
+        self.setup.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 33)
         self._drop_chart()
 
     def export_job(self) -> Callable[[Path], object]:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPushButton, QWidget
 
+from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.widgets import Line, describe, row
 
 _NUDGE_DEGREES = 5
@@ -35,7 +35,8 @@ class Bar(QWidget):
         ):
             tip = f"Turn {way} by 90°, or with Shift and the key by {_NUDGE_DEGREES}°"
             self._add(name, f"{glyph} 90°", tip, key, partial(self.turned.emit, 90 * sign))
-            QShortcut(QKeySequence(f"Shift+{key}"), self, partial(self.turned.emit, _NUDGE_DEGREES * sign))
+            nudge = partial(self.turned.emit, _NUDGE_DEGREES * sign)
+            shortcut(f"Shift+{key}", f"Turn {way} by {_NUDGE_DEGREES}°", self, nudge)
         self._add("flip", "Flip", "Turn by 180°", "F", partial(self.turned.emit, 180))
         self._add("tip", "Tip", "Tip over by 90°", "T", self.tipped.emit)
         turns = list(self.buttons.values())
@@ -47,7 +48,9 @@ class Bar(QWidget):
         self._add("afresh", "Start afresh", "Set all answers aside", "Ctrl+Delete", self.afresh_wanted.emit)
         self.buttons["pairs"].setObjectName("primary")
         for digit in range(1, 10):
-            QShortcut(QKeySequence(str(digit)), self, partial(self.digit_pressed.emit, digit))
+            shortcut(
+                str(digit), "Choose the turn with this number", self, partial(self.digit_pressed.emit, digit)
+            )
         rest = list(self.buttons.values())[len(turns) :]
         self.setLayout(row(*turns, (self.subject, 1), *rest, spacing=4))
 
@@ -67,4 +70,4 @@ class Bar(QWidget):
         button.clicked.connect(lambda: action())
         describe(button, words, f"{tip} ({key})")
         # On the button, so that the key rests while that is hidden or disabled.
-        QShortcut(QKeySequence(key), button, action).setAutoRepeat(False)
+        shortcut(key, tip.partition(", or")[0], button, action).setAutoRepeat(False)

@@ -116,7 +116,8 @@ class Setup(QTabWidget):
         self.addTab(scroll, "Sweep")
         self.addTab(fixed, "Fixed parameters")
         self.setDocumentMode(True)
-        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 33)
+        self.setObjectName("parameters")
+        self.tabBar().setAccessibleName("Sweep or fixed parameters")
 
     def _show_methods(self, fixed: Parameters) -> None:
         """A figure's own methods stay on offer after they are unticked."""

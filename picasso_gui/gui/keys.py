@@ -1,0 +1,93 @@
+"""The keys that work at this moment, read from the window's own shortcuts, and the sheet that lists them."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction, QKeySequence, QShortcut, QTextDocumentFragment
+from PySide6.QtWidgets import QAbstractButton, QDialog, QGridLayout, QPushButton, QScrollArea, QWidget
+
+from picasso_gui.gui.widgets import column, describe, label, row
+
+_MOST_ALTERNATIVES = 3
+
+
+class Key(NamedTuple):
+    keys: str
+    does: str
+
+
+def shortcut(key: str, does: str, owner: QWidget, action: object) -> QShortcut:
+    """A key that works while `owner` is visible and enabled."""
+    made = QShortcut(QKeySequence(key), owner, action)  # type: ignore[call-overload]
+    made.setWhatsThis(does)
+    return made  # type: ignore[no-any-return]
+
+
+def live_keys(window: QWidget) -> Iterator[Key]:
+    for each in window.findChildren(QShortcut):
+        if each.isEnabled() and _is_live(each.parent(), window):
+            does = each.whatsThis() or _purpose(each.parent(), each.key())
+            yield from (Key(key.toString(), does) for key in each.keys())
+    owned = (action for widget in window.findChildren(QWidget) for action in widget.actions())
+    for action in dict.fromkeys([*window.actions(), *owned]):
+        if action.isEnabled() and action.isVisible() and _is_offered(action, window):
+            yield from (Key(key.toString(), action.iconText().rstrip("…")) for key in action.shortcuts())
+
+
+def _is_live(owner: QObject | None, window: QWidget) -> bool:
+    return isinstance(owner, QWidget) and owner.window() is window and owner.isVisible() and owner.isEnabled()
+
+
+def _is_offered(action: QAction, window: QWidget) -> bool:
+    """By a widget in view, or by a menu that hangs from one."""
+    return any(
+        _is_offered(owner.menuAction(), window) if hasattr(owner, "menuAction") else _is_live(owner, window)
+        for owner in action.associatedObjects()
+    )
+
+
+def _purpose(owner: QObject | None, key: QKeySequence) -> str:
+    """A button's key does what the button's tip says."""
+    if not isinstance(owner, QAbstractButton):
+        return ""
+    tip = QTextDocumentFragment.fromHtml(owner.toolTip()).toPlainText()
+    return tip.rpartition(" (")[0] or owner.accessibleName()
+
+
+def merged(keys: Iterable[Key]) -> list[Key]:
+    """One entry for all the keys that do the same."""
+    alternatives: dict[str, list[str]] = {}
+    for key, does in keys:
+        native = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
+        alternatives.setdefault(does, []).append(native or key)
+    return [
+        Key(", ".join(names) if len(names) <= _MOST_ALTERNATIVES else f"{names[0]} … {names[-1]}", does)
+        for does, names in alternatives.items()
+    ]
+
+
+class KeySheet(QDialog):
+    def __init__(self, window: QWidget, keys: Iterable[Key]) -> None:
+        super().__init__(window)
+        self.setWindowTitle("Keys that work here")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.keys = merged(keys)
+        sheet, scroller, close = QWidget(), QScrollArea(widgetResizable=True), QPushButton("Close")
+        grid = QGridLayout(sheet)
+        grid.setHorizontalSpacing(self.fontMetrics().height())
+        rows = -(-len(self.keys) // 2)
+        for place, (key, does) in enumerate(self.keys):
+            side, line = divmod(place, rows)
+            grid.addWidget(label(key, "key"), line, 2 * side, Qt.AlignmentFlag.AlignRight)
+            grid.addWidget(label(does, wrap=True), line, 2 * side + 1)
+            grid.setColumnStretch(2 * side + 1, 1)
+        scroller.setWidget(sheet)
+        scroller.setAccessibleName(self.windowTitle())
+        describe(close, "Close", "Close (Esc)")
+        close.clicked.connect(self.close)
+        shortcut("?", "Close", self, self.close)
+        self.setLayout(column(row(label(self.windowTitle(), "caption"), None, close), scroller, margin=14))
+        width = min(self.fontMetrics().horizontalAdvance("0") * 130, window.width() - 40)
+        height = sheet.heightForWidth(width - 40) + 3 * close.sizeHint().height()
+        self.resize(width, min(height, window.height() - 40))
