@@ -1,5 +1,6 @@
 """The `picasso-gui` command. Each branch imports only what it needs, so that the window opens at once."""
 
+import json
 import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
@@ -73,7 +74,7 @@ def run(words: list[str]) -> int:
             _add_flags(flags, experiment_named(name).parameters)
     given = vars(parser.parse_args(words))
     panel, preset, out = given.pop("panel"), given.pop("preset"), given.pop("out")
-    given = _preset_values(preset, panel) | given
+    given = _preset_values(preset, panel) | _json_values(given.pop("json")) | given
     parameters = experiment_named(panel).parameters.checked(given)
     kept = [preset] if preset else []
     if out:
@@ -94,6 +95,13 @@ def sweep(words: list[str]) -> int:
     )
 
 
+def render(words: list[str]) -> int:
+    """Draw a lesson or a preset's run as an animation, with no screen."""
+    from picasso_gui.cli_render import render_film
+
+    return render_film(ArgumentParser("picasso-gui render", description=render.__doc__), words)
+
+
 def label(words: list[str]) -> int:
     """Open the window at the next question of a new or resumed session."""
     from picasso_gui.experiments.label import LabelParameters
@@ -112,6 +120,7 @@ def label(words: list[str]) -> int:
     _add_flags(parser, LabelParameters)
     given = vars(parser.parse_args(words))
     items, session, study = given.pop("items"), given.pop("session"), given.pop("study")
+    given = _json_values(given.pop("json")) | given
     if items and not items.exists():
         raise InputError(f"{items} does not exist. Check the path.")
     if items and items.suffix.lower() == ".json" and not study:
@@ -166,8 +175,21 @@ def _preset_values(path: Path | None, panel: str) -> dict[str, Any]:
     return dict(saved)
 
 
+def _json_values(text: str) -> dict[str, Any]:
+    try:
+        values = json.loads(text)
+    except (ValueError, RecursionError):
+        values = None
+    if not isinstance(values, dict):
+        raise InputError("""--json should hold names and values, as in --json '{"seed": 7}'.""")
+    return values
+
+
 def _add_flags(parser: ArgumentParser, model: "type[Parameters]") -> None:
     """One flag a parameter. Values stay text, for the model to validate."""
+    parser.add_argument(
+        "--json", default="{}", metavar="TEXT", help="values that no flag takes, such as edits"
+    )
     for name, control in model.controls().items():
         field = model.model_fields[name]
         default = control.empty if field.default is None else field.default
@@ -192,4 +214,5 @@ COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "summary": summary,
     "run": run,
     "sweep": sweep,
+    "render": render,
 }

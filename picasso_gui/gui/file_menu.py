@@ -32,7 +32,7 @@ class FileMenu(QMenu):
         self.addSeparator()
         self._add("&Save preset…", "Ctrl+S", self._save_preset)
         self._add("&Export results…", "Ctrl+E", self._export)
-        self.addSeparator()
+        self.after_exports = self.addSeparator()
         self._add("&Quit", "Ctrl+Q", window.close)
 
     def save(self, work: Callable[[], object], success: str) -> None:

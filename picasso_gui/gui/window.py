@@ -14,6 +14,7 @@ from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.gui.banner import Banner
 from picasso_gui.gui.collector import Collector
 from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.exports.menu import Exports
 from picasso_gui.gui.file_menu import FileMenu
 from picasso_gui.gui.lessons.menu import Lessons
 from picasso_gui.gui.presenter import Presenter
@@ -59,6 +60,7 @@ class Window(QMainWindow):
         self.lessons = Lessons(self)
         self.presenter = Presenter(self)
         self._stack.currentChanged.connect(self._size_to_page)
+        self.exports = Exports(self)
         self._loading.failed.connect(self.show_error)
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
         self.theme = THEMES.get(str(self.settings.value("theme")), DARK if system_is_dark else LIGHT)

@@ -30,7 +30,7 @@ class Plot(Card):
         self.small_font = QFont()
         self.small_font.setPointSizeF(theme.points * 0.9)
         self.axes: dict[str, Any] = {}
-        self._axis_labels = ("", "")
+        self.axis_labels = ("", "")
         self.label_axes(x, y)
 
     def axis(self, side: str) -> Any:
@@ -47,9 +47,9 @@ class Plot(Card):
 
     def label_axes(self, x: str, y: str) -> None:
         """Labels are markup: escape what comes from a user's file."""
-        if (x, y) == self._axis_labels:
+        if (x, y) == self.axis_labels:
             return
-        self._axis_labels = (x, y)
+        self.axis_labels = (x, y)
         for side, text in (("bottom", x), ("left", y)):
             if text or side in self.axes:
                 self.axis(side).setLabel(text)

@@ -30,6 +30,8 @@ class Curves(Plot):
     def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
         super().__init__(theme, title, x, y)
         self.others: Callable[[Measure], list[Other]] = lambda _: []
+        self.shown: list[tuple[str, Floats]] = []
+        """Each curve's name and its values before any scaling; the run's own come first."""
         self._lines: list[Any] = []
         self._heads = self.add(Dots(theme, 7))
         self._heads.setZValue(1)
@@ -49,6 +51,11 @@ class Curves(Plot):
         """
         others = self.others(measure) if measure else []
         own = [Other(values, index) for index, values in enumerate(curves.values())]
+        self.shown = [*curves.items()]
+        self.shown += [
+            (each.names[1] if each.names else f"Pin {place}", each.values)
+            for place, each in enumerate(others, 1)
+        ]
         drawn = [each._replace(values=scale(each.values)) for each in (*others, *own)]
         self._draw(drawn, pins=sum(not each.names for each in others))
         legend = [(each.colour, name) for each, name in zip(own, curves, strict=True)]

@@ -66,10 +66,20 @@ class Dots(pg.GraphicsObject):
         x, y = x[seen], y[seen]
         index = np.zeros(len(x), int) if self._index is None else self._index[seen]
         painter.resetTransform()
-        if len(x) <= MOST_SPRITES:
-            self._paint_sprites(painter, x, y, index, ratio)
-        else:
+        if len(x) > MOST_SPRITES:
             self._paint_pixels(painter, x - area.left(), y - area.top(), index, area)
+        elif self._exportOpts:
+            self._paint_discs(painter, x, y, index)
+        else:
+            self._paint_sprites(painter, x, y, index, ratio)
+
+    def _paint_discs(self, painter: QPainter, x: Floats, y: Floats, index: Ints) -> None:
+        """Slower, but true vectors in an export."""
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        for across, down, place in zip(x.tolist(), y.tolist(), index.tolist(), strict=True):
+            painter.setBrush(self._palette[place])
+            painter.drawEllipse(QPointF(across, down), self._size / 2, self._size / 2)
 
     def _paint_sprites(self, painter: QPainter, x: Floats, y: Floats, index: Ints, ratio: float) -> None:
         if self._sheet is None or self._sheet[0] != ratio:

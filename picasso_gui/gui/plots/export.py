@@ -1,12 +1,14 @@
-"""A `Plot` card, or any widget made of cards and labels, as PNG or SVG. Controls are left out."""
+"""A card, or any widget made of cards and labels, as PNG, SVG or PDF. Controls are left out."""
 
 from collections.abc import Mapping
 
 import pyqtgraph as pg
-from PySide6.QtCore import QBuffer, QPoint, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QRegion
+from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPageSize, QPainter, QPdfWriter, QRegion
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QWidget
+
+from picasso_gui.gui.widgets import Card
 
 _INCHES_A_METRE = 39.37
 
@@ -44,17 +46,50 @@ def svg_bytes(widget: QWidget, background: str, title: str, description: str = "
     svg.setDescription(description)
     with QPainter(svg) as painter:
         _draw(widget, background, painter)
+    # Or a viewer would blur the cells of a heat map.
+    return bytes(buffer.data().data()).replace(b"<image ", b'<image style="image-rendering:pixelated" ')
+
+
+def pdf_bytes(widget: QWidget, background: str, title: str) -> bytes:
+    """One page of the widget's size."""
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    pdf = QPdfWriter(buffer)
+    pdf.setResolution(widget.logicalDpiX())
+    inches = widget.size().toSizeF() / widget.logicalDpiX()
+    pdf.setPageSize(QPageSize(inches, QPageSize.Unit.Inch, "", QPageSize.SizeMatchPolicy.ExactMatch))
+    pdf.setPageMargins(QMarginsF())
+    pdf.setTitle(title)
+    with QPainter(pdf) as painter:
+        painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
+        _draw(widget, background, painter)
     return bytes(buffer.data().data())
 
 
 def _draw(widget: QWidget, background: str, painter: QPainter) -> None:
     painter.fillRect(widget.rect(), QColor(background))
-    for canvas in widget.findChildren(pg.GraphicsView):
-        if canvas.isVisibleTo(widget):
-            _draw_scene(canvas, QRectF(canvas.mapTo(widget, QPoint()), canvas.size()), painter)
-    for label in widget.findChildren(QLabel):
-        if label.isVisibleTo(widget):
-            label.render(painter, label.mapTo(widget, QPoint()), QRegion(), QWidget.RenderFlag.DrawChildren)
+    _draw_parts(widget, QPoint(), painter)
+
+
+def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:
+    for part in widget.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly):
+        place = corner + part.pos()
+        if not part.isVisibleTo(widget) or part.isWindow():
+            continue
+        if isinstance(part, pg.GraphicsView):
+            _draw_scene(part, QRectF(place, part.size()), painter)
+        elif isinstance(part, QComboBox):
+            if isinstance(widget, Card) and widget.title.isHidden():  # The list stands in for the title.
+                painter.setFont(widget.title.font())
+                painter.setPen(part.palette().windowText().color())
+                painter.drawText(
+                    QRectF(place, part.size()), Qt.AlignmentFlag.AlignVCenter, part.currentText()
+                )
+        elif part.findChild(QWidget) is None or isinstance(part, QAbstractItemView):
+            if not isinstance(part, QAbstractButton):
+                part.render(painter, place, QRegion(), QWidget.RenderFlag.DrawChildren)
+        elif not isinstance(part, QAbstractSpinBox):
+            _draw_parts(part, place, painter)
 
 
 def _draw_scene(canvas: pg.GraphicsView, target: QRectF, painter: QPainter) -> None:

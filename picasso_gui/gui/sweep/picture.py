@@ -1,6 +1,5 @@
 """A sweep as a figure for a paper: on white, with its parameters under it and in the file's metadata."""
 
-import sys
 from pathlib import Path
 from typing import Literal
 
@@ -11,10 +10,11 @@ from picasso_gui import __version__
 from picasso_gui.experiments.presets import preset_bytes
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_tally import Snapshot
+from picasso_gui.gui.exports.offscreen import start_qt
 from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
 from picasso_gui.gui.sweep import words
 from picasso_gui.gui.sweep.chart import Chart, theory_by_measure
-from picasso_gui.gui.theme import LIGHT, apply_theme
+from picasso_gui.gui.theme import LIGHT
 from picasso_gui.gui.widgets import column, label
 
 _STYLE = f"""
@@ -27,7 +27,7 @@ def picture_bytes(
     parameters: SweepParameters, snapshot: Snapshot, kind: Literal["png", "svg"], log: bool | None = None
 ) -> bytes:
     """Needs no screen. Call it on the main thread."""
-    _start_qt()
+    start_qt()
     chart, title = Chart(LIGHT, parameters), words.title_of(parameters)
     while chart.add_plot():
         pass
@@ -47,13 +47,6 @@ def picture_bytes(
         chart.release()
         sheet.deleteLater()
         QApplication.sendPostedEvents(sheet, QEvent.Type.DeferredDelete)
-
-
-def _start_qt() -> None:
-    if QApplication.instance() is None:
-        # Elsewhere there always is a desktop, and the offscreen platform would find no fonts.
-        QApplication(["picasso-gui", *["-platform", "offscreen"] * (sys.platform == "linux")])
-        apply_theme(LIGHT)
 
 
 def _sheet(chart: Chart, title: str, footnote: str) -> QWidget:

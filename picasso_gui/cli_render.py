@@ -1,0 +1,57 @@
+"""The `picasso-gui render` command."""
+
+import re
+from argparse import ArgumentParser
+from pathlib import Path
+
+from tqdm import tqdm
+
+from picasso_gui import progress
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.lessons import Step, load_lesson, shipped_lessons
+from picasso_gui.experiments.presets import load_preset
+from picasso_gui.files.writing import write_whole
+from picasso_gui.gui.exports.film import Film, film_bytes
+from picasso_gui.gui.theme import THEMES
+
+
+def render_film(parser: ArgumentParser, words: list[str]) -> int:
+    add, lessons = parser.add_argument, ", ".join(shipped_lessons())
+    add("source", metavar="LESSON_OR_PRESET", help=f"a preset (.json), a lesson (.toml), or {lessons}")
+    add("out", type=Path, metavar="OUT", help="a .gif, .webp or .mp4 file, or .png for the final picture")
+    add("--size", default="{}x{}".format(*Film.size), metavar="WxH", help="in pixels; default: %(default)s")
+    add("--theme", choices=THEMES, default="light", help="default: %(default)s")
+    add("--speed", type=float, default=1, metavar="X", help="from 0.1 to 10 times as fast; default: 1")
+    given = parser.parse_args(words)
+    if not 0.1 <= given.speed <= 10:
+        raise InputError(f"--speed should be from 0.1 to 10, not {given.speed:g}.")
+    title, steps, source = _script(given.source)
+    film = Film(steps, title, _size(given.size), THEMES[given.theme], given.speed, source)
+    film.check(given.out)
+    with tqdm(total=1, bar_format="{l_bar}{bar}| {elapsed}", disable=None, leave=False, miniters=0) as bar:
+
+        def watch(activity: str, share_done: float | None) -> None:
+            bar.set_description(activity, refresh=False)
+            bar.update(0 if share_done is None else share_done - bar.n)
+
+        with progress.watched_by(watch):
+            content = film_bytes(film, given.out.suffix)
+    write_whole(given.out, content, inputs=film.inputs())
+    print(f"Wrote {given.out} ({len(content) / 1e6:.2f} MB).")
+    return 0
+
+
+def _script(word: str) -> tuple[str, tuple[Step, ...], Path]:
+    if (path := Path(word)).suffix.lower() == ".json":
+        panel, parameters = load_preset(path)
+        return "", (Step(panel, dict(parameters)),), path
+    lesson = load_lesson(word)
+    return lesson.title, lesson.steps, lesson.path
+
+
+def _size(text: str) -> tuple[int, int]:
+    sides = re.fullmatch(r"(\d{3,4})[xX×](\d{3,4})", text)
+    width, height = map(int, sides.groups()) if sides else (0, 0)
+    if not (640 <= width <= 3840 and 400 <= height <= 2160):
+        raise InputError(f"--size should be from 640x400 to 3840x2160, not “{text:.40}”.")
+    return width, height

@@ -1,0 +1,144 @@
+"""One panel with its caption and a lesson's words, off screen and with no controls."""
+
+import math
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from functools import reduce
+from importlib import import_module
+from typing import Any
+
+from PIL import Image
+from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, QTimer
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
+from PySide6.QtWidgets import QApplication, QPushButton, QWidget
+
+from picasso_gui import progress
+from picasso_gui.errors import InputError
+from picasso_gui.experiments import PANELS
+from picasso_gui.experiments.base import Frame
+from picasso_gui.experiments.lessons import Step
+from picasso_gui.experiments.parameters import Parameters
+from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.scene.view import ShapesView
+from picasso_gui.gui.theme import Theme, apply_theme
+from picasso_gui.gui.widgets import Line, Message, column
+
+
+class Studio(QWidget):
+    def __init__(self, theme: Theme, size: tuple[int, int]) -> None:
+        super().__init__()
+        apply_theme(theme)
+        self._theme, self._size = theme, size
+        self._heading, self._text, self._caption = Line(role="heading"), Message("news"), Line(role="caption")
+        self._text.setStyleSheet(f"font-size: {1.2 * theme.points}pt")
+        self._column = column(self._heading, self._text, self._caption, spacing=6, margin=10)
+        self._subject: Any = None
+        self._frame: Frame | None = None
+        self._points_at = ""
+        self.setLayout(self._column)
+        self.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+        self.setFixedSize(*(math.ceil(side / self.devicePixelRatioF()) for side in size))
+        self.show()
+
+    def set_up(self, step: Step, parameters: Parameters, heading: str) -> None:
+        self._clear()
+        self._heading.say(heading)
+        self._heading.setVisible(bool(heading))
+        self._text.say(step.text)
+        self._caption.setVisible(PANELS[step.panel].plays)
+        self._points_at = step.points_at
+        module = import_module(f"picasso_gui.gui.panels.{step.panel}")
+        if PANELS[step.panel].plays:
+            self._place(module.PANEL(self._theme, deepcopy(dict(step.options))))
+            self._subject.parameters = parameters
+            for view in self.findChildren(ShapesView):
+                for timer in view.findChildren(QTimer):
+                    timer.setInterval(0)  # No hand moves the view, so it need not wait to smooth its edges.
+        else:
+            self._place(module.PAGE(step.panel, self))
+            self._bring_to_rest(self._subject, step)
+
+    def pose(self, previous: Frame, frame: Frame, blend: float) -> None:
+        is_first = self._frame is None
+        if frame is not self._frame:
+            self._frame = frame
+            self._caption.say(frame.caption)
+            self._subject.show_frame(frame)
+        self._subject.glide(previous, frame, blend * blend * (3 - 2 * blend))
+        for button in self._subject.findChildren(QPushButton):
+            button.hide()
+        # An axis learns the width of its numbers only by drawing them.
+        for _ in range(2 * is_first):
+            QApplication.processEvents()
+            self.grab()
+
+    def picture(self) -> Image.Image:
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        if views := self.findChildren(ShapesView):
+            _wait(lambda: all(view.at_rest for view in views))
+        QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)
+        image = self.grab().toImage().convertToFormat(QImage.Format.Format_RGB888)
+        self._outline(image)
+        return Image.frombytes("RGB", self._size, image.constBits(), "raw", "RGB", image.bytesPerLine())
+
+    def close(self) -> bool:
+        self._clear()
+        return super().close()
+
+    def _place(self, subject: QWidget) -> None:
+        self._subject = subject
+        self._column.addWidget(subject, 1)
+        subject.show()
+
+    def _bring_to_rest(self, page: Any, step: Step) -> None:
+        """A finished sweep, or a session's first screen."""
+        page.set_values(step.values)
+        page.set_theme(self._theme)
+        if step.panel == "sweep":
+            _wait(lambda: not page.job.is_running, lambda: page.job.run.activity)
+            if page.job.run.error:
+                raise page.job.run.error
+            _wait(lambda: page.frame is page.job.latest[0])
+            for control in (page.setup, page.bar, page.readout, page.offer):
+                control.hide()
+        else:
+            _wait(lambda: page.step or page.cover.error.text())
+            if not page.step:
+                raise InputError(page.cover.error.text())
+            for control in (page.form, page.header, page.footer):
+                control.hide()
+        settled = time.monotonic() + 0.4
+        _wait(lambda: time.monotonic() > settled)
+
+    def _outline(self, image: QImage) -> None:
+        try:
+            plot = reduce(getattr, self._points_at.split("."), self._subject) if self._points_at else None
+        except AttributeError:
+            raise InputError(f"There is no plot “{self._points_at}” to point at.") from None
+        if isinstance(plot, QWidget) and plot.isVisible():
+            with QPainter(image) as painter:
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(QPen(QColor(self._theme.accent), 3))
+                painter.drawRoundedRect(QRectF(plot.mapTo(self, QPoint()), plot.size()), 8, 8)
+
+    def _clear(self) -> None:
+        subject, self._subject, self._frame = self._subject, None, None
+        if subject is None:
+            return
+        subject.release()
+        for plot in subject.findChildren(Plot) if isinstance(subject, Panel) else ():
+            plot.release()
+        subject.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def _wait(
+    is_done: Callable[[], object], activity: Callable[[], tuple[str, float | None]] | None = None
+) -> None:
+    while not is_done():
+        QApplication.processEvents()
+        if activity:
+            progress.report(*activity())
+        time.sleep(0.002)
