@@ -50,7 +50,7 @@ def _step_text(step: Step, folder: Path) -> str:
         "points_at": step.points_at,
         **{key: "end" if moment == math.inf else int(moment) for key, moment in moments.items()},
         "speed": step.speed,
-        "view": dict(step.options),
+        "view": dict(step.view),
     }
     return f"\n[[step]]\n{_lines(fields)}\n[step.parameters]\n{_lines(values)}"
 

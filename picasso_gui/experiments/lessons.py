@@ -27,14 +27,16 @@ class Step:
     values: Mapping[str, object]
     """Every parameter of the panel, checked."""
     options: Mapping[str, object] = field(default_factory=dict)
-    """Ways of looking: the panel's own controls, by accessible name."""
+    """Ways of looking, as a panel keeps them. A lesson file gives `view` instead."""
     from_frame: float = 0
     to_frame: float = math.inf
     """Infinity is the run's end, here and in `from_frame`."""
     speed: float = 1.0
     points_at: str = ""
-    """A plot's attribute on the panel; empty for none."""
+    """A plot's name, which `gui.lessons.view.bring_up` finds; empty for none."""
     text: str = ""
+    view: Mapping[str, object] = field(default_factory=dict)
+    """The panel's own controls by name, which `gui.lessons.view.set_view` sets after the first frame."""
 
     def runs_as(self, other: "Step") -> bool:
         return (self.panel, self.values) == (other.panel, other.values)
@@ -162,7 +164,8 @@ def _step(given: Mapping[str, Any], folder: Path) -> Step:
     if not 0 < len(text) <= MAX_TEXT:
         raise InputError(f"text should say what to see, in at most {MAX_TEXT:,} characters.")
     values = _values(panel, given["parameters"], folder)
-    return Step(panel, values, given["view"], first, last, float(speed), _words(given, "points_at"), text)
+    plot = _words(given, "points_at")
+    return Step(panel, values, {}, first, last, float(speed), plot, text, given["view"])
 
 
 def _words(given: Mapping[str, Any], key: str) -> str:

@@ -149,7 +149,7 @@ class Director(QObject):
         try:
             if first and isinstance(page, Page):
                 view.reset_view(picture)
-                view.set_view(picture, step.options)
+                view.set_view(picture, step.view)
             if step.points_at and self.ring is None and self.bar.error.isHidden():
                 self.ring = Ring(plot := view.bring_up(picture, step.points_at))
                 self.ring.destroyed.connect(self._forget_ring)

@@ -81,7 +81,7 @@ def _state_of(page: BasePage) -> Step:
     player = page.player
     player.pause()
     moment = math.inf if player.at_end else player.number
-    return Step(page.name, dict(page.parameters), view_of(page.panel), 0, moment, player.speed)
+    return Step(page.name, dict(page.parameters), {}, 0, moment, player.speed, view=view_of(page.panel))
 
 
 def _plot_titles(page: BasePage) -> dict[object, str]:
