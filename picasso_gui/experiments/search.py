@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import zip_longest
 
 import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
+from picasso_gui.experiments import search_working
 from picasso_gui.experiments.base import Experiment
+from picasso_gui.experiments.search_captions import caption
 from picasso_gui.experiments.search_geometry import place_in
 from picasso_gui.experiments.search_parameters import SearchParameters
-from picasso_gui.experiments.search_scripts import SUBSPACE_CHOSEN, Script, simulation
+from picasso_gui.experiments.search_scripts import WAITING, Script, simulation
 from picasso_gui.experiments.search_views import Log, Portraits, SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.progress import report
 from picasso_gui.search.search import Search
-from picasso_gui.search.selection import Distilled
 from picasso_gui.search.strategies import TwoPhases
 from picasso_gui.search.subspace import Subspace, subspace_of
 
@@ -30,7 +31,7 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
     log = Log(bool(script.recording), bool(world.catalogue and wants_model(world.catalogue, script.source)))
     portrait, wanted = lru_cache(maxsize=32)(world.portrait), script.portrait()
     moved = cache(lambda run, item: replace(run, target=item, path=script.path))
-    place = None
+    place, working, timeline = None, search_working.opening(search), script.timeline
     if script.unlisted is not None:
         place = place_in(world.items, int(world.items.group_index[target]), script.unlisted)
 
@@ -38,13 +39,15 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
         portraits = None
         if world.catalogue and world.catalogue.has_pictures:
             best = portrait(frame.best) if frame.shown else None
-            portraits = Portraits(wanted, tuple(filter(None, map(portrait, frame.shown))), best)
-        return replace(frame, caption=_caption(script, frame), portraits=portraits, notes=script.notes)
+            portraits = Portraits(
+                wanted, tuple(filter(None, map(portrait, frame.asking or frame.shown))), best, portrait
+            )
+        return replace(frame, caption=caption(script, frame), portraits=portraits, notes=script.notes)
 
     while True:
-        frame = replace(viewer.frame(search, target, tau=script.tau, unlisted_place=place), log=log)
-        if script.path:
-            now = script.path[frame.answers]
+        frame, now = viewer.frame(search, target, tau=script.tau, unlisted_place=place), script.present_target
+        frame = replace(frame, log=log, working=working, by_person=timeline.person_answers(frame.answers))
+        if now is not None and (script.path or timeline.last_move(frame.answers) is not None):
             frame, wanted = replace(frame, run=moved(frame.run, now)), portrait(now)
         log.leaders.append(_leader(search))
         if frame.joint:
@@ -55,19 +58,22 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
             log.ranks.append(rank)
         answer = script.next_answer()
         if isinstance(answer, str):
-            yield finished(replace(frame, stop=answer))
+            yield finished(replace(frame, stop=answer, asking=search.ask() if answer == WAITING else ()))
             return
         yield finished(frame)
         shown, chosen, claimed = answer
         if claimed and chosen is not None:
             stop = "the target is on screen"
+            frame = replace(frame, working=partial(search_working.claim, world.items.name(shown[chosen])))
             yield finished(
                 replace(frame, shown=shown, chosen=chosen, best=shown[chosen], claimed=True, stop=stop)
             )
             return
         report("Searching")
-        search.observe(shown, chosen)
+        working = search_working.observe(search, shown, chosen, now)
         log.answers.append((shown, chosen))
+        source = "person" if frame.answers in timeline.answers else "simulation"
+        log.answered_by.append("recording" if script.recording else source)
 
 
 def trial(parameters: SearchParameters) -> dict[str, float | list[float]]:
@@ -138,60 +144,6 @@ def _leader(search: Search) -> int:
     return int(search.subspace_posterior.argmax()) if choice is None else choice
 
 
-def _caption(script: Script, frame: SearchFrame) -> str:
-    kind = "recorded" if script.recording else "simulated"
-    lead = f"{script.recording}, after" if script.recording else "After"
-    lead += f" {frame.answers:,} {kind} answer{'s' * (frame.answers != 1)}"
-    strategy = script.search.strategy
-    leader = frame.log.leaders[frame.answers]
-    if frame.stop == SUBSPACE_CHOSEN and leader == frame.run.target_group:
-        return f"{lead}: chose the right subspace, “{frame.run.group_names[leader]}”."
-    if script.path:
-        return _following(lead, frame)
-    return _two_phases(lead, frame, strategy) if isinstance(strategy, TwoPhases) else _joint(lead, frame)
-
-
-def _following(lead: str, frame: SearchFrame) -> str:
-    run, now = frame.run, frame.answers
-    groups = run.items.group_index[list(run.path[: now + 1])]
-    jumps, name = np.flatnonzero(np.diff(groups)) + 1, run.group_names[groups[-1]]
-    news = f"jumped to “{name}” at answer {jumps[-1]:,}" if len(jumps) else "is on the move"
-    return f"{lead}: the target {news}, and ranks {frame.log.ranks[now]:,} of {len(run.items):,}."
-
-
-def _joint(lead: str, frame: SearchFrame) -> str:
-    run = frame.run
-    if frame.claimed:
-        return f"{lead}: the target, {run.items.name(frame.best)}, is found: it is on screen."
-    if run.target is None:
-        return f"{lead}: the target is not known. The best guess is {run.items.name(frame.best)}."
-    what = "the target" if run.unlisted_place is None else "the nearest item"
-    place = f"{what} ranks {frame.log.ranks[frame.answers]:,} of {len(run.items):,}"
-    if frame.subspace is not None and frame.subspace != run.target_group:
-        return f"{lead}: a wrong subspace leads; {place}."
-    return f"{lead}{', the last' * bool(frame.stop)}: {place}."
-
-
-def _two_phases(lead: str, frame: SearchFrame, phases: TwoPhases) -> str:
-    run, selector, rank, stop = frame.run, phases.selector, frame.log.ranks[frame.answers], frame.stop
-    assert run.target is not None
-    if selector.choice is None:
-        if stop:
-            return f"{lead}, the most allowed, no subspace has been chosen."
-        if isinstance(selector, Distilled):
-            plan = f"{selector.comparisons:,} comparisons for each of {selector.subspaces:,}"
-            return f"{lead}: finding the subspace, with {plan}."
-        left = selector.candidates.sum()
-        return f"{lead}: finding the subspace, with {left:,} of {selector.subspaces:,} in the running."
-    chosen, true = run.group_names[selector.choice], run.group_names[run.items.group_index[run.target]]
-    if selector.choice != run.target_group:
-        return f"{lead}: chose the wrong subspace, “{chosen}”. The target is in “{true}”."
-    place = f"ranks {rank:,} of {len(run.items):,}"
-    if stop:
-        return f"{lead}: the target, {run.items.name(run.target)}, {'is found: it ' * int(rank == 1)}{place}."
-    return f"{lead}: localising{f' in subspace “{chosen}”' * (selector.subspaces > 1)}. The target {place}."
-
-
 def summary(frame: SearchFrame) -> dict[str, object]:
     run, joint, group = frame.run, frame.joint, frame.run.target_group
     result: dict[str, object] = {
@@ -203,6 +155,10 @@ def summary(frame: SearchFrame) -> dict[str, object]:
         "found": None if frame.log.recorded else frame.claimed,
         "stop": frame.stop or None,
     }
+    if by_person := frame.log.answered_by[: frame.answers].count("person"):
+        result["answers_by_person"] = by_person
+    if frame.asking:
+        result["open_question"] = list(frame.asking)
     if group is not None:
         rank = frame.log.ranks[frame.answers]
         result |= {
@@ -233,12 +189,28 @@ def summary(frame: SearchFrame) -> dict[str, object]:
 
 def outputs(frame: SearchFrame) -> Iterator[tuple[str, bytes]]:
     run, log, end = frame.run, frame.log, frame.answers + 1
-    entries = zip_longest(log.answers[: end - 1], log.errors[1:end], log.ranks[1:end], log.credible[1:end])
+    entries = zip_longest(
+        log.answers[: end - 1],
+        log.errors[1:end],
+        log.ranks[1:end],
+        log.credible[1:end],
+        log.answered_by[: end - 1],
+    )
     answers = (
         (number, *shown[:2], " ".join(map(str, shown[2:])), None if chosen is None else shown[chosen], *rest)
         for number, ((shown, chosen), *rest) in enumerate(entries, 1)
     )
-    header = "answer", "left", "right", "others", "winner", "error", "target_rank", "credible_90"
+    header = (
+        "answer",
+        "left",
+        "right",
+        "others",
+        "winner",
+        "error",
+        "target_rank",
+        "credible_90",
+        "answered_by",
+    )
     yield "answers.csv", csv_bytes(header, answers)
     if run.path:
         yield "path.csv", csv_bytes(("answers", "target"), enumerate(run.path[:end]))

@@ -1,5 +1,7 @@
 """A target that drifts among the items of its subspace, and now and then jumps to another."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from picasso_gui.progress import track
@@ -8,18 +10,24 @@ from picasso_gui.search.subspace import subspace_of
 
 
 def target_path(
-    items: Collection, start: int, steps: int, drift: float, jump: int | None, seed: int
+    items: Collection,
+    start: int,
+    steps: int,
+    drift: float,
+    jump: int | None,
+    seed: int,
+    moves: Mapping[int, int] | None = None,
 ) -> tuple[int, ...]:
     """The target at first and after each answer: the item nearest to a wandering point.
 
     Along each principal component the point moves by `drift` deviations a step, and is drawn back just
-    enough to keep the items' own spread (an autoregression of order 1).
+    enough to keep the items' own spread (an autoregression of order 1). `moves` puts it on an item at a step.
     """
-    rng, path = np.random.default_rng([seed, 3]), [start]
+    rng, placed = np.random.default_rng([seed, 3]), {0: start, **(moves or {})}
+    path: list[int] = []
     for step in track("Moving the target", range(steps + 1)):
-        if step == 0 or (jump and step % jump == 0):
-            if step:
-                path.append(_elsewhere(items, path[-1], rng))
+        if step in placed or (jump and step % jump == 0):
+            path.append(placed[step] if step in placed else _elsewhere(items, path[-1], rng))
             space = subspace_of(items, int(items.group_index[path[-1]]))
             places = space.points @ space.basis
             point = places[space.rows(path[-1])]

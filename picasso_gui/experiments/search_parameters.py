@@ -1,12 +1,14 @@
 """What can be set in a search with simulated or recorded answers."""
 
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
 from picasso_gui.experiments.parameters import Control, ParameterError, setting
+from picasso_gui.experiments.search_edits import Edit, Timeline
 from picasso_gui.experiments.sources import ItemsParameters
 from picasso_gui.search.localisation import LocaliserName
 from picasso_gui.search.search import PairsName, StrategyName
@@ -131,16 +133,19 @@ class SearchParameters(ItemsParameters):
         when=lambda parameters: _distilled(parameters) and parameters.comparisons is None,
     )  # fmt: skip
     rho: float = setting(
-        0.1, "Error rate", "The chance that an item outside the target's subspace beats one inside it.",
+        0.1, "Error rate",
+        "The chance that an item outside the target's subspace beats one inside it. "
+        "Joint search is not told it.",
         symbol="ρ", group="Method", bounds=(0, 0.49),
-        when=lambda parameters: _two_phases(parameters) or _for_subspace(parameters),
+        when=lambda chosen: _two_phases(chosen) or (_by_equation(chosen) and chosen.true_rho is None),
     )  # fmt: skip
     gamma: float | None = setting(
         None, "Sharpness",
-        "The assumed reliability of answers within the subspace, per unit of distance. "
+        "The reliability of answers within the subspace, per unit of distance. Joint search is not told it. "
         "Automatic is 4 / the subspace's spread, which is about 4 in a synthetic world.",
         symbol="γ", group="Method", bounds=(1e-12, 1e12), slider=(0.1, 50), log=True,
-        empty="Automatic", when=_two_phases,
+        empty="Automatic",
+        when=lambda chosen: _two_phases(chosen) or (_by_equation(chosen) and chosen.true_gamma is None),
     )  # fmt: skip
     answerer: Literal["equation", "distance"] = setting(
         "equation", "Answers by", "Equation (1) knows only the target's subspace. "
@@ -174,7 +179,7 @@ class SearchParameters(ItemsParameters):
         group="Run", bounds=(1, 5000), slider=(20, 500), advanced=True, when=_moving,
     )  # fmt: skip
     true_rho: float | None = setting(
-        None, "True error", "The ρ with which answers are really simulated. Unless changed, 0.1 is assumed.",
+        None, "True error", "The ρ with which answers are really simulated.",
         symbol="ρ", group="Simulated answerer", bounds=(0, 0.5), empty="As assumed", advanced=True,
         when=_by_equation,
     )  # fmt: skip
@@ -212,6 +217,19 @@ class SearchParameters(ItemsParameters):
         1, "Trial", "Which search of the session, counting from 1. In a Collect session, which reference.",
         group="Items", bounds=(1, 2**31 - 1), when=lambda parameters: not _simulated(parameters),
     )  # fmt: skip
+    edits: tuple[Edit, ...] = ()
+
+    edits_depend_on = (
+        *ItemsParameters.model_fields, "world", "subspaces", "items", "dimensions", "rank", "target",
+        "unlisted", "session",
+    )  # fmt: skip
+
+    def edited(self, **changes: object) -> Self:
+        """Someone who was giving the answers goes on to give those of a new problem."""
+        edited = super().edited(**changes)
+        if "edits" not in changes and not edited.edits and Timeline(self.edits).person_answers(inf):
+            return edited.changed(edits=[Edit(step=0, action="take_over")] * _simulated(edited))
+        return edited
 
     @classmethod
     def controls(cls) -> dict[str, Control]:

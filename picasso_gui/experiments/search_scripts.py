@@ -1,13 +1,14 @@
 """What a run searches and where its answers come from; and the run with a simulated answerer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.search_edits import Timeline
 from picasso_gui.experiments.search_motion import target_path
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_views import Portrait
@@ -21,6 +22,7 @@ from picasso_gui.search.strategies import TwoPhases
 
 NORMALISE = {"auto": None, "yes": True, "no": False}
 SUBSPACE_CHOSEN = "a subspace is chosen"
+WAITING = "waiting for your answer"
 
 
 class Answer(NamedTuple):
@@ -46,10 +48,15 @@ class Script:
     notes: tuple[str, ...] = ()
     path: tuple[int, ...] = ()
     """A moving target after each number of answers."""
+    timeline: Timeline = field(default_factory=lambda: Timeline(()))
 
     @property
     def present_target(self) -> int | None:
-        return self.path[len(self.search.history)] if self.path else self.target
+        step = len(self.search.history)
+        if self.path:
+            return self.path[step]
+        moved = self.timeline.last_move(step)
+        return self.target if moved is None else self.timeline.moves[moved]
 
 
 def simulation(parameters: SearchParameters) -> Script:
@@ -61,31 +68,46 @@ def simulation(parameters: SearchParameters) -> Script:
             raise ParameterError("Taking the target out would leave only one item to search.", "listed")
         world, point = whole.without(wanted), whole.items.features[wanted].astype(float)
         target = _nearest(world.items, point)
-    search = _search(parameters, world.items)
+    search, timeline = _search(parameters, world.items), _timeline(parameters, len(world.items))
     answerer = _answerer(parameters, whole.items, wanted)
     claims, localising = parameters.claims, 0
     path: tuple[int, ...] = ()
     if parameters.moving:
         path = target_path(
-            world.items, target, parameters.duration, parameters.drift, parameters.jump, parameters.seed
+            world.items,
+            target,
+            parameters.duration,
+            parameters.drift,
+            parameters.jump,
+            parameters.seed,
+            timeline.moves,
         )
 
     def next_answer() -> Answer | str:
         nonlocal localising
-        if stop := _stop_reason(parameters, search, localising):
+        step, now = len(search.history), script.present_target
+        given, by_person = timeline.answers.get(step), timeline.person_answers(step)
+        if step in timeline.moves:
+            localising = 0
+        # A person may go on answering for as long as they like.
+        if stop := _stop_reason(parameters, search, -1 if given or by_person else localising):
             return stop
         localising += not isinstance(search.strategy, TwoPhases) or search.strategy.localiser is not None
         shown = search.ask()
-        if path:
-            answerer.think_of(path[len(search.history)])
-        if claims and target in shown:
-            return Answer(shown, shown.index(target), claimed=True)
+        if now is not None and (path or step in timeline.moves):
+            answerer.think_of(now)
+        if given:
+            return Answer(given.shown, given.shown.index(given.item), claims and given.item == now)
+        if by_person:
+            return WAITING
+        if claims and now in shown:
+            return Answer(shown, shown.index(now), claimed=True)
         # The answerer numbers the items as they were before the target was taken out.
         return Answer(shown, answerer(tuple(item + (point is not None and item >= wanted) for item in shown)))
 
     tau = parameters.tau if parameters.strategy == "bayesian" else None
     notes = whole.catalogue.notes if whole.catalogue else ()
-    return Script(
+    script = Script(
         parameters,
         world,
         search,
@@ -96,7 +118,18 @@ def simulation(parameters: SearchParameters) -> Script:
         tau,
         notes=notes,
         path=path,
+        timeline=timeline,
     )
+    return script
+
+
+def _timeline(parameters: SearchParameters, count: int) -> Timeline:
+    for edit in parameters.edits:
+        if (item := max((edit.item, *edit.shown))) >= count:
+            raise ParameterError(f"An edit names item {item}, but the items run from 0 to {count - 1}.")
+        if edit.action == "target" and parameters.unlisted:
+            raise ParameterError("A target that is not one of the items cannot be moved to one.", "listed")
+    return Timeline(parameters.edits)
 
 
 def _target(parameters: SearchParameters, count: int) -> int:
@@ -132,11 +165,8 @@ def _answerer(
         return DistanceAnswerer(
             items.features, target, careless=parameters.careless, normalise=normalise, seed=parameters.seed
         )
-    # Joint search assumes no noise, so the hidden assumptions must not act on it.
-    assumed = SearchParameters() if parameters.strategy == "joint" else parameters
-    rho = parameters.rho if parameters.goal == "subspace" else assumed.rho
-    rho = rho if parameters.true_rho is None else parameters.true_rho
-    gamma = assumed.gamma if parameters.true_gamma is None else parameters.true_gamma
+    rho = parameters.rho if parameters.true_rho is None else parameters.true_rho
+    gamma = parameters.gamma if parameters.true_gamma is None else parameters.true_gamma
     return SimulatedAnswerer(items, target, rho=rho, gamma=gamma, seed=parameters.seed)
 
 

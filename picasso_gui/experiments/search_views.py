@@ -1,5 +1,6 @@
 """What is drawn of a search at one moment, whoever gives the answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,7 @@ from picasso_gui.experiments.search_geometry import (
     shades_of,
     weighted_belief,
 )
+from picasso_gui.experiments.search_working import Working
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
 from picasso_gui.search.selection import Distilled
@@ -66,7 +68,10 @@ class Portrait:
 class Portraits:
     target: Portrait | None
     shown: tuple[Portrait, ...]
+    """The open question if there is one, and otherwise the last."""
     best: Portrait | None
+    of: Callable[[int], Portrait | None]
+    """That of any item. It may be slow, and any thread may call it."""
 
     @property
     def nbytes(self) -> int:
@@ -81,6 +86,8 @@ class Log:
     wants_model: bool = False
     """Whether downloading DINOv2 would give these items better features."""
     answers: list[tuple[tuple[int, ...], int | None]] = field(default_factory=list)
+    answered_by: list[str] = field(default_factory=list)
+    """For each answer: person, simulation or recording."""
     errors: list[float] = field(default_factory=list)
     """The estimate's distance from the target, in spreads of the target's subspace."""
     ranks: list[int] = field(default_factory=list)
@@ -114,12 +121,24 @@ class SearchFrame(Frame):
     """Whether the item chosen is the target itself, which ends the search."""
     stop: str = ""
     """Why the run ends here; empty if it goes on."""
+    by_person: bool = False
+    """Whether a person gives the next answer, in place of the simulation."""
+    asking: tuple[int, ...] = ()
+    """The question that waits for them."""
+    working: Working | None = None
+
+    @property
+    def can_move_target(self) -> bool:
+        return self.run.target is not None and self.run.unlisted_place is None and not self.log.recorded
 
     @property
     def nbytes(self) -> int:
         particles = self.belief.particles.nbytes if self.belief else 0
         shades = self.joint.shades.nbytes if self.joint else 0
-        return super().nbytes + particles + shades + (self.portraits.nbytes if self.portraits else 0)
+        working = 2 * self.posterior.nbytes + 1000
+        return (
+            super().nbytes + working + particles + shades + (self.portraits.nbytes if self.portraits else 0)
+        )
 
 
 class SearchViewer:

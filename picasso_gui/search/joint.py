@@ -55,7 +55,7 @@ class Joint:
         forget: float = 0,
     ) -> None:
         self._items, self._rng, self._choices = items, rng, min(choices, len(items))
-        self._claims, self._listed, self._forget = claims and listed, listed, forget
+        self._claims, self._listed, self.forget = claims and listed, listed, forget
         self.geometry = geometry_of(items)
         self._families = families_for(self.geometry, normalise)
         self._seen = np.zeros(len(items), bool)
@@ -97,7 +97,7 @@ class Joint:
         candidates = np.unique(np.concatenate([pool[leaders(keys, count)] for keys, count in ranked]))
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
         # Showing a target that moves on ends nothing, so then only information counts.
-        bonus = (0 if self._forget else BONUS) * weights[candidates]
+        bonus = (0 if self.forget else BONUS) * weights[candidates]
         if (due := self._leader_to_confirm()) is not None:
             others = candidates != due
             candidates, bonus = np.append(candidates[others], due), np.append(bonus[others], BONUS)
@@ -125,12 +125,12 @@ class Joint:
             self._chosen_first.append([shown[chosen], *shown[:chosen], *shown[chosen + 1 :]])
         self._pass_over(shown)
         self._skipped = ()
-        if self._forget:
+        if self.forget:
             self._let_move()
 
     def _let_move(self) -> None:
         """The target may have moved, even to an item that has been shown."""
-        self.posterior.forget(self._forget)
+        self.posterior.forget(self.forget)
         self._seen[:] = False
 
     def _observe_choice(self, shown: list[int], chosen: int) -> None:
@@ -172,7 +172,7 @@ class Joint:
         target = int(posterior.weights.argmax())
         family, rung = model = posterior.likeliest_model(target)
         # Older answers were probably about another target.
-        recent = self._chosen_first[-math.ceil(1 / self._forget) :] if self._forget else self._chosen_first
+        recent = self._chosen_first[-math.ceil(1 / self.forget) :] if self.forget else self._chosen_first
         errors = 0
         for size in {len(question) for question in recent}:
             questions = np.array([question for question in recent if len(question) == size])

@@ -1,7 +1,7 @@
 """Phase two: where in its subspace is the target? After Canal, Massimino, Davenport & Rozell (ICML 2019)."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,14 @@ CRITERIA: dict[LocaliserName, Criterion] = {
 }
 
 
+class Worth(NamedTuple):
+    """A pair's score under a criterion, and the score's first term."""
+
+    criterion: LocaliserName
+    gain: float
+    score: float
+
+
 class Localiser:
     """Particles over the subspace's leading components choose the questions; all features rank the items."""
 
@@ -75,7 +83,7 @@ class Localiser:
         self.particles = Particles(prior or GaussianPrior(space.variances), rng)
         self.log_posterior: Floats = np.full(len(space.members), -np.log(len(space.members)))
         """Of each member being the target."""
-        self._criterion, self._rng = CRITERIA[criterion], rng
+        self._criterion, self._rng = criterion, rng
         along = space.points @ space.basis[:, :1].sum(axis=1)
         self._ends = along.argmin(), along.argmax()
 
@@ -96,9 +104,20 @@ class Localiser:
         first[-1], second[-1] = self._ends
         normals, offsets = self.space.bisectors(first, second)
         leading, sharpness = self._in_components(normals)
-        scores = self._criterion(self.particles, leading, offsets, sharpness)
+        scores = CRITERIA[self._criterion](self.particles, leading, offsets, sharpness)
         best = np.where(normals.any(axis=1), scores, -np.inf).argmax()
         return int(self.space.members[first[best]]), int(self.space.members[second[best]])
+
+    def worth(self, first: int, second: int) -> Worth:
+        """What `propose` makes of this pair."""
+        normals, offsets = self.space.bisectors(*self.space.rows((first, second))[:, None])
+        leading, sharpness = self._in_components(normals)
+        cut = self.particles, leading, offsets, sharpness
+        if self._criterion == "infogain":
+            gain = _entropy(_chances(*cut).mean(axis=0))
+        else:
+            gain = sharpness * _deviation(self.particles, leading)
+        return Worth(self._criterion, gain.item(), CRITERIA[self._criterion](*cut).item())
 
     def observe(self, winner: int, loser: int) -> None:
         rows: Ints = self.space.rows((winner, loser))

@@ -24,7 +24,7 @@ class Selector(ABC):
         self.log_posterior: Floats = np.full(subspaces, -math.log(subspaces))
         self.choice: int | None = 0 if subspaces == 1 else None
         # With ρ = 0, answers that contradict each other would leave no subspace possible.
-        self._rho = max(rho, 1e-12)
+        self.rho = max(rho, 1e-12)
 
     @property
     def posterior(self) -> Floats:
@@ -32,7 +32,7 @@ class Selector(ABC):
 
     def observe(self, winner: int, loser: int) -> None:
         """An item of subspace `winner` was called closer than one of another subspace, `loser`."""
-        logs = self.log_posterior + np.log(chance_across(winner, loser, self.subspaces, self._rho))
+        logs = self.log_posterior + np.log(chance_across(winner, loser, self.subspaces, self.rho))
         self.log_posterior = logs - np.logaddexp.reduce(logs)
         if self.choice is None:
             self.choice = self._decide(winner, loser)
@@ -68,12 +68,16 @@ class Distilled(Selector):
         """r of Algorithm 1: wins so far, over T."""
         self._played = 0
 
+    @property
+    def turn(self) -> int:
+        """The subspace whose trials are under way."""
+        return self._played // self.comparisons
+
     def propose(self, rng: np.random.Generator) -> tuple[int, int]:
-        turn = self._played // self.comparisons
-        return turn, (turn + int(rng.integers(1, self.subspaces))) % self.subspaces
+        return self.turn, (self.turn + int(rng.integers(1, self.subspaces))) % self.subspaces
 
     def _decide(self, winner: int, loser: int) -> int | None:
-        turn = self._played // self.comparisons
+        turn = self.turn
         if turn in (winner, loser):
             self.scores[turn] += (turn == winner) / self.comparisons
             self._played += 1

@@ -75,9 +75,10 @@ def test_the_view_comes_back_from_a_wrong_subspace():
     assert (views[9], views[-1]) == (1, 0)
 
 
-def test_hidden_parameters_do_not_act():
+def test_joint_search_is_not_told_the_noise():
     questions = [
-        [frame.shown for frame in run(limit=8, **hidden)] for hidden in ({}, {"rho": 0.49, "gamma": 0.01})
+        [frame.shown for frame in run(limit=8, true_rho=0.1, true_gamma=4, **hidden)]
+        for hidden in ({}, {"rho": 0.49, "gamma": 0.01})
     ]
     assert questions[0] == questions[1]
 

@@ -31,7 +31,7 @@ def test_a_cifar_picture_is_found_with_bars_and_ellipses_live(user, data):
     assert late_bar > 3 * user.count_pixels(panel.bars.canvas, theme.colour(last.subspace)) > 0
 
 
-@pytest.mark.parametrize("subspaces", [1, 2, 200])
+@pytest.mark.parametrize("subspaces", [2, 200])
 def test_the_chosen_bar_reaches_across_at_any_number_of_subspaces(user, subspaces):
     page = user.go_to("search")
     user.type("subspaces", subspaces)
@@ -57,7 +57,7 @@ def test_joint_search_is_one_click_away_and_shows_its_pictures(user):
     assert page.parameters.strategy == "bayesian"
     user.click(page.panel.switch)
     fields = page.form.fields
-    assert [fields[name].isVisible() for name in ("choices", "tau", "rho")] == [True, False, False]
+    assert [fields[name].isVisible() for name in ("choices", "tau", "rho")] == [True, False, True]
     user.choose("world", "drawn")
     user.choose("answerer", "distance")
     last = user.go_to_end()

@@ -37,7 +37,7 @@ class Guesses(QWidget):
         self.warning = Message("error")
         if layout := self.card.layout():
             layout.addWidget(self.warning)
-        self.bars, self.map = PosteriorBars(theme), ItemMap(theme)
+        self.bars, self.map = PosteriorBars(theme), ItemMap(theme, narrow=True)
         self.bars.label_axes("Probability", "Subspace")
         self.setLayout(row((self.card, 6), (self.bars, 5), (self.map, 5)))
         self.setFixedHeight(_LINES_HIGH * self.fontMetrics().height() + 10)

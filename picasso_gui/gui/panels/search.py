@@ -1,6 +1,7 @@
 """The Search panel: the items, the subspace posterior, the search's progress and its pictures."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -8,7 +9,9 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
+from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.search_edits import Edit, Timeline
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_scripts import SUBSPACE_CHOSEN
 from picasso_gui.experiments.search_views import JointState, SearchFrame
@@ -20,8 +23,10 @@ from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.item_map import ItemMap
 from picasso_gui.gui.plots.portraits import PortraitStrip
 from picasso_gui.gui.plots.posterior_bars import PosteriorBars
+from picasso_gui.gui.search.pointer import Pointer
+from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Line, column, row
+from picasso_gui.gui.widgets import column, row
 
 CHOICE = Measure("subspace {:.0%} right", max, "answer")
 FOLLOWED = Measure("median rank {:,.0f}", min)
@@ -40,16 +45,22 @@ class SearchPanel(Panel[SearchFrame]):
         self.counts = Curves(theme, "", "Answers", "Items")
         self.counts.axis("left").setTicks([[(power, f"{10**power:,}") for power in range(8)]])
         self.counts.hide()
-        self.verdict = Line()
-        self.verdict.hide()
+        self.pointer = Pointer(self.map, self.bars, self)
+        self.steering = Steering(
+            self, *(partial(self.pointer.pick_up, plot) for plot in (self.map, self.bars))
+        )
+        self.pointer.target_moved.connect(self.steering.move_target)
+        self.pointer.answered.connect(self.steering.answer)
+        self.verdict = self.steering.verdict
         self.pictures = PortraitStrip(theme)
         self.pictures.hide()
+        self.pictures.question.pressed.connect(self.steering.choose)
         self.switch = QPushButton("Try joint search")
         self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.switch.clicked.connect(self._switch)
         self.map.header.addWidget(self.switch)
         plots = row((self.map, 3), (column((self.bars, 5), (self.errors, 4), (self.counts, 5)), 2))
-        self.setLayout(column(self.verdict, self.pictures, (plots, 1)))
+        self.setLayout(column(self.steering, self.pictures, (plots, 1)))
 
     @staticmethod
     def traces(frame: SearchFrame) -> Traces:
@@ -57,7 +68,7 @@ class SearchPanel(Panel[SearchFrame]):
         traces: dict[Measure, Floats] = {}
         if frame.stop == SUBSPACE_CHOSEN:
             traces[CHOICE] = np.append(np.zeros(frame.answers), log.leaders[-1] == frame.run.target_group)
-        elif frame.stop and frame.run.path:
+        elif frame.stop and frame.run.path and not frame.asking:
             traces[FOLLOWED] = np.array([np.median(log.ranks)])
         logs: dict[Measure, Sequence[float]] = {
             ERROR: log.errors if not frame.joint or frame.run.path else []
@@ -71,22 +82,21 @@ class SearchPanel(Panel[SearchFrame]):
 
     @staticmethod
     def rival(parameters: SearchParameters, method: Mapping[str, object]) -> SearchParameters:
-        """The simulated noise follows what the strategy assumes, so here it is held fixed."""
+        """A rival follows the same moves of the target, but its answers are all simulated."""
         if parameters.unlisted:
             raise ParameterError("Only joint search looks for a target that is not one of the items.")
-        if parameters.strategy == "joint":
-            hidden = {"gamma"} if parameters.goal == "subspace" else {"rho", "gamma"}
-            return parameters.edited(**method, **SearchParameters().model_dump(include=hidden))
-        return parameters.edited(
-            **method,
-            listed=True,
-            true_rho=parameters.rho if parameters.true_rho is None else parameters.true_rho,
-            true_gamma=parameters.gamma if parameters.true_gamma is None else parameters.true_gamma,
-        )
+        moves = Timeline(parameters.edits).moves
+        edits = [Edit(step=step, action="target", item=item) for step, item in moves.items()]
+        return parameters.edited(**method, listed=True, edits=edits)
+
+    def explain(self, frame: SearchFrame) -> Explanation | None:
+        return frame.working() if frame.working else None
 
     def show_frame(self, frame: SearchFrame) -> None:
-        self.map.show_frame(frame)
+        self.map.show_frame(self.pointer.as_mapped(frame))
         self.bars.show_frame(frame)
+        self.pointer.show_frame(frame)
+        self.steering.show_frame(frame)
         self.pictures.show_frame(frame)
         self.switch.setText("Try the paper's method" if frame.joint else "Try joint search")
         self.switch.setVisible(not frame.log.recorded)
@@ -96,17 +106,23 @@ class SearchPanel(Panel[SearchFrame]):
         by_rank = by_rank and not frame.run.path  # A moving target is followed, never found.
         self.errors.setVisible(not by_rank)
         self.counts.setVisible(by_rank)
-        self.verdict.setVisible(bool(frame.joint))
         if by_rank:
             self._show_counts(frame, traces)
         else:
             self.errors.show_curves({"Error": traces[ERROR]}, ERROR, steps=50)
         if frame.joint:
             self._show_joint(frame, frame.joint)
+        else:
+            self.verdict.say(
+                "Point at an item or a bar." + " Drag ★ to move the target." * frame.can_move_target
+            )
 
     def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
-        self.map.glide(previous, frame, blend)
+        self.map.glide(self.pointer.as_mapped(previous), self.pointer.as_mapped(frame), blend)
         self.bars.glide(previous, frame, blend)
+
+    def release(self) -> None:
+        self.pointer.release()
 
     def _switch(self) -> None:
         self.edit(strategy="bayesian" if self.parameters.strategy == "joint" else "joint")
@@ -136,6 +152,16 @@ class SearchPage(Page[SearchParameters, SearchFrame]):
         self.offer.ready.connect(self.restart)
         self.strips.addWidget(self.offer)
         self.player.ticked.connect(self._offer_model)
+
+    def set_theme(self, theme: Theme) -> None:
+        super().set_theme(theme)
+        assert isinstance(self.panel, SearchPanel)
+        self.panel.pointer.held.connect(self.player.pause)
+
+    def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
+        super().edit(changes, from_frame)
+        if "edits" in changes:
+            self.keep_picture()
 
     def release(self) -> None:
         self.offer.shut_down()

@@ -12,6 +12,7 @@ from picasso_gui.experiments.search_geometry import SHADES, Belief
 from picasso_gui.experiments.search_views import JointState, SearchFrame, SearchRun
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
+from picasso_gui.gui.plots.map_marks import MapMarks
 from picasso_gui.gui.theme import Theme, faded
 
 _MOST_NAMES = 30
@@ -23,8 +24,9 @@ _NOWHERE = np.empty((0, 2))
 class ItemMap(Plot):
     """All subspaces in tiles until one is chosen or leads; then that one alone."""
 
-    def __init__(self, theme: Theme) -> None:
+    def __init__(self, theme: Theme, *, narrow: bool = False) -> None:
         super().__init__(theme, "Items", equal=True)
+        self._narrow = narrow
         self._items = self.add(Dots(theme, 4, still=True))
         self._favourites = self.add(pg.ScatterPlotItem(pen=self.pen(theme.surface), antialias=True))
         self._particles = self.add(Dots(theme, 3))
@@ -41,6 +43,8 @@ class ItemMap(Plot):
         self._farther = self._marker("o", 12, theme.surface, theme.text)
         self._target = self._marker("star", 21, theme.bad, theme.surface)
         self._names = [self.text(anchor=(0.5, 0.5)) for _ in range(_MOST_NAMES)]
+        self.marks = MapMarks(self)
+        self._lit: int | None = None
         self._scene: tuple[SearchRun, int | None] | None = None
         self._candidates = b""
         self._in_view: Ints | slice = slice(None)
@@ -54,6 +58,7 @@ class ItemMap(Plot):
     def show_frame(self, frame: SearchFrame) -> None:
         run, subspace = frame.run, frame.subspace
         if self._scene != (run, subspace):
+            self.highlight(None)
             self._scene, self._candidates = (run, subspace), b""
             self._name_tiles(run if subspace is None else None)
             if subspace is None:
@@ -69,6 +74,7 @@ class ItemMap(Plot):
             self._fade_tiles(frame)
         self._show_favourites(frame)
         self._show_question(frame)
+        self.marks.ask(frame.asking)
         self._target.setData(pos=_target_place(frame))
         self._path.setData(*_recent_path(frame).T, connect="finite")
         self._line.setData(*self._bisector(frame.belief).T)
@@ -91,16 +97,27 @@ class ItemMap(Plot):
             self._look_at(corners + zoomed * (self._reach - corners))
             self._zoomed = zoomed
 
+    def highlight(self, group: int | None) -> None:
+        """Bring out one subspace's items, and dim the rest."""
+        if self._scene and group != self._lit:
+            self._lit = group
+            self._items.setOpacity(1 if group is None else 0.2)
+            members = np.empty(0, int) if group is None else self._scene[0].items.members[group]
+            self.marks.light(members, self.theme.colour(group or 0))
+
     def _entitle(self, frame: SearchFrame) -> None:
         run, subspace, groups = frame.run, frame.subspace, len(frame.posterior)
         count = len(run.items if subspace is None else run.items.members[subspace])
+        if self._narrow and subspace is not None and groups > 1:
+            self.title.say(f"{frame.posterior[subspace]:.0%} in “{run.group_names[subspace]}”")
+            return
         if subspace is None:
             where = f" in {groups:,} subspaces"
         elif frame.joint:
             where = f" in “{run.group_names[subspace]}”, which leads at {frame.posterior[subspace]:.0%}"
         else:
             where = f" in subspace “{run.group_names[subspace]}”"
-        self.title.say(f"{count:,} item{'s' * (count > 1)}{where * (groups > 1)}")
+        self.title.say(f"{count:,} item{'s' * (count > 1)}{where * (groups > 1 and not self._narrow)}")
 
     def _explain(self, frame: SearchFrame) -> None:
         text, run = self.theme.text, frame.run
@@ -129,8 +146,8 @@ class ItemMap(Plot):
         self.note.say(note.strip())
 
     def _show_question(self, frame: SearchFrame) -> None:
-        shown = list(frame.shown)
-        closer = _places(frame, [] if frame.chosen is None else [shown.pop(frame.chosen)])
+        shown = [] if frame.asking else list(frame.shown)
+        closer = _places(frame, [] if frame.chosen is None or not shown else [shown.pop(frame.chosen)])
         farther = _places(frame, shown)
         links = [end for start in closer for other in farther for end in (start, other)]
         self._link.setData(*np.reshape(links, (-1, 2)).T, connect="pairs")
@@ -157,6 +174,7 @@ class ItemMap(Plot):
         self._in_view = slice(None)
         self._items.set_size(3 if len(run.group_names) <= _MOST_NAMES else 2)
         self._items.set_points(run.atlas.tiled)
+        self.marks.set_items(np.arange(len(run.items)), run.atlas.tiled)
         self.view.setMouseEnabled(False, False)
         self._look_at(_tile_corners(run.atlas.centres))
 
@@ -189,6 +207,7 @@ class ItemMap(Plot):
         self._items.set_size(5 if len(points) <= 1500 else 3)
         self._items.set_colours([faded(colour, 0.8)])
         self._items.set_points(points)
+        self.marks.set_items(self._in_view, points)
         self.view.setMouseEnabled(True, True)
         low, high = [points[:, axis].min() for axis in (0, 1)], [points[:, axis].max() for axis in (0, 1)]
         self._reach, self._zoomed = 1.12 * np.array([np.minimum(low, -1), np.maximum(high, 1)]), 1.0

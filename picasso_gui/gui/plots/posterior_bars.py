@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter
 
 from picasso_gui.arrays import Bools, Floats
@@ -48,6 +48,11 @@ class PosteriorBars(Plot):
         self.view.invertY()
         ticks = [(float(_stretched(share)), f"{share:.0%}") for share in (0, 0.2, 0.5, 0.8, 1)]
         self.axis("bottom").setTicks([ticks])
+        band = faded(theme.accent, 0.18)
+        self._band = self.add(
+            pg.LinearRegionItem(orientation="horizontal", brush=band, pen=self.pen(band), movable=False)
+        )
+        self._band.hide()
         self._bars = self.add(_Bars())
         self._scores = self.add(Dots(theme, 6))
         self._scores.set_colours([theme.text])
@@ -60,6 +65,7 @@ class PosteriorBars(Plot):
         self._colours = [(faded(colour, _FADED), QColor(colour)) for colour in theme.series]
 
     def show_frame(self, frame: SearchFrame) -> None:
+        self.setVisible(len(frame.posterior) > 1)
         if (run := frame.run) is not self._run:
             self._run = run
             self.set_subspaces(run.group_names, run.target_group, run.tau)
@@ -74,6 +80,19 @@ class PosteriorBars(Plot):
 
     def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
         self.show_lengths(previous.posterior + blend * (frame.posterior - previous.posterior))
+
+    def highlight(self, place: int | None) -> None:
+        self._band.setVisible(place is not None)
+        if place is not None:
+            self._band.setRegion((place - 0.5, place + 0.5))
+
+    def bar_at(self, pixel: QPointF) -> int | None:
+        """The bar in whose row a pixel of the canvas lies."""
+        place = round(self.view.mapSceneToView(pixel).y())
+        return place if 0 <= place < len(self._names) else None
+
+    def pixel_of(self, place: int) -> QPointF:
+        return QPointF(self.view.mapViewToScene(QPointF(0.3, place)))
 
     def set_subspaces(self, names: Sequence[str], target: int | None, tau: float | None) -> None:
         self._names, self._target, self._named = names, target, []

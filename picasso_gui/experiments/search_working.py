@@ -1,0 +1,226 @@
+"""The arithmetic of each answer of a search. A few numbers are kept; the words are made when asked for."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments.explanation import Explanation, Row, term
+from picasso_gui.search.answers import chance_across, log_sigmoid
+from picasso_gui.search.collection import Collection
+from picasso_gui.search.joint import Joint
+from picasso_gui.search.localisation import Localiser, Worth
+from picasso_gui.search.search import Search
+from picasso_gui.search.selection import Distilled
+from picasso_gui.search.strategies import TwoPhases
+
+Working = Callable[[], Explanation]
+_MOST_COLUMNS = 5
+_BAYES = r"P(i \mid y) = \frac{P(i) \, P(y \mid i)}{\sum_j P(j) \, P(y \mid j)}"
+_SCORES = {
+    "mcmv": r"\mathrm{MCMV} = k \sqrt{a^T \Sigma a} - |a \cdot \mu - b|",
+    "epmv": r"\mathrm{EPMV} = k \sqrt{a^T \Sigma a} - \sqrt{r} \, |\bar{p} - 0.5|",
+    "infogain": r"\mathrm{InfoGain} = H(E[p]) - E[H(p)]",
+}
+
+
+class _Update(NamedTuple):
+    """Bayes' rule over some subspaces or items."""
+
+    prior: Floats
+    likelihood: Floats
+    posterior: Floats
+
+    def rows(self) -> tuple[Row, ...]:
+        return tuple(map(_row, ("Prior", "Likelihood", "Posterior"), self))
+
+    def worked(self, column: int, evidence: float) -> str:
+        prior, likelihood, posterior = (term(values[column]) for values in self)
+        return rf"\frac{{{prior} \times {likelihood}}}{{{term(evidence)}}} = {posterior}"
+
+
+def opening(search: Search) -> Working:
+    return partial(_prior, search.items, search.subspace_posterior.copy(), isinstance(search.strategy, Joint))
+
+
+def claim(name: str) -> Explanation:
+    words = f"The answer was “that's it”, which leaves nothing to weigh: {name} is the target."
+    return Explanation(words, (r"P(w \mid \text{claimed}) = 1",))
+
+
+def observe(search: Search, shown: tuple[int, ...], chosen: int | None, target: int | None) -> Working:
+    """Give the search this answer, and keep what shows how it was taken in."""
+    items, strategy, prior = search.items, search.strategy, search.subspace_posterior.copy()
+    take = partial(search.observe, shown, chosen)
+    ranked = list(shown) if chosen is None else [shown[chosen], *shown[:chosen], *shown[chosen + 1 :]]
+    groups = items.group_index[ranked].tolist()
+    if isinstance(strategy, Joint):
+        before = strategy.posterior.log_evidence
+        take()
+        is_exact = type(strategy) is Joint and chosen is not None
+        evidence = np.exp(strategy.posterior.log_evidence - before) / len(shown) if is_exact else None
+        return partial(_jointly, items, groups, prior, search.subspace_posterior, evidence, strategy.forget)
+    assert isinstance(strategy, TwoPhases)
+    selector = strategy.selector
+    if chosen is not None and strategy.localiser and groups == [selector.choice] * 2:
+        return _localise(items, strategy.localiser, take, ranked, target)
+    if chosen is not None and isinstance(selector, Distilled) and selector.choice is None:
+        turn, scores = selector.turn, selector.scores.copy()
+        take()
+        return partial(_tally, items, groups, turn, scores, selector.scores.copy(), selector.comparisons)
+    take()
+    losers = [] if chosen is None else groups[1:]
+    return partial(_across, items, groups[0], losers, selector.rho, prior, search.subspace_posterior)
+
+
+def _prior(items: Collection, prior: Floats, by_item: bool) -> Explanation:
+    if by_item or len(prior) == 1:
+        words = "Before any answer, every item is equally probable."
+        return Explanation(words, (rf"P(w) = \frac{{1}}{{N}} = \frac{{1}}{{{len(items)}}}",))
+    places, names = _columns(items, [], prior)
+    return Explanation(
+        "Before any answer, every subspace is equally probable.",
+        (rf"P(i) = \frac{{1}}{{K}} = \frac{{1}}{{{len(prior)}}} = {term(prior[0])}",),
+        names,
+        (_row("Prior", _gathered(prior, places)),),
+        0,
+    )
+
+
+def _across(
+    items: Collection, winner: int, losers: list[int], rho: float, prior: Floats, posterior: Floats
+) -> Explanation:
+    """Equation (2)."""
+    names, likelihood = items.group_names, np.ones(len(prior))
+    for loser in losers:
+        likelihood *= chance_across(winner, loser, len(prior), rho)
+    words = "This answer compared no two subspaces, so it is as likely under each and changes nothing."
+    if beaten := [f"“{names[loser]}”" for loser in losers if loser != winner]:
+        words = (
+            f"An item of “{names[winner]}” beat one of {' and '.join(beaten)}. Such an answer has chance "
+            "1 − ρ if the target is in the winner's subspace, ρ if in the loser's, and ½ otherwise."
+        )
+    return _over_subspaces(words, items, [winner, *losers], _Update(prior, likelihood, posterior))
+
+
+def _jointly(
+    items: Collection,
+    groups: list[int],
+    prior: Floats,
+    posterior: Floats,
+    evidence: float | None,
+    forget: float,
+) -> Explanation:
+    """The search weighs items, so a subspace's likelihood is read off what happened to their sum."""
+    even = np.bincount(items.group_index) / len(items)
+    learnt = ((posterior - forget * even) / (1 - forget)).clip(0)
+    update = _Update(prior, _ratio(learnt, prior) * (evidence or 1), learnt)
+    scale = "" if evidence else ", up to a factor"
+    words = (
+        "Joint search updates every item under every model of the answerer. A subspace's likelihood is the "
+        f"chance of this answer, averaged over its items and the models{scale}."
+    )
+    if not forget:
+        return _over_subspaces(words, items, groups, update)
+    words += f" Then {forget:.3g} of the probability is spread over all items, in case the target has moved."
+    return _over_subspaces(words, items, groups, update, posterior)
+
+
+def _over_subspaces(
+    words: str, items: Collection, groups: list[int], whole: _Update, forgotten: Floats | None = None
+) -> Explanation:
+    places, names = _columns(items, groups, whole.posterior)
+    prior, both = _gathered(whole.prior, places), _gathered(whole.prior * whole.likelihood, places)
+    likelihood = np.append(whole.likelihood[places], _ratio(both, prior)[len(places) :])
+    update, marked = _Update(prior, likelihood, _gathered(whole.posterior, places)), places.index(groups[0])
+    extra = () if forgotten is None else (_row("After forgetting", _gathered(forgotten, places)),)
+    formula = (f"{_BAYES} = {update.worked(marked, both.sum())}",)
+    return Explanation(words, formula, names, (*update.rows(), *extra), marked)
+
+
+def _tally(
+    items: Collection, groups: list[int], turn: int, before: Floats, after: Floats, trials: int
+) -> Explanation:
+    """Line 8 of Algorithm 1, where y is 0 for a win."""
+    places, names = _columns(items, [turn, *groups], after)
+    names, won = names[: len(places)], round((after[turn] - before[turn]) * trials)
+    outcome = "won, so y = 0" if won else "did not win, so y = 1"
+    worked = rf"{term(before[turn])} + \frac{{{won}}}{{{trials}}} = {term(after[turn])}"
+    return Explanation(
+        f"It is the turn of “{items.group_names[turn]}”, whose item {outcome}. "
+        f"Each subspace has T = {trials:,} such trials, and the one with the highest tally r is chosen.",
+        (rf"r_i \leftarrow r_i + \frac{{1 - y}}{{T}} = {worked}",),
+        names,
+        (_row("Tally before", before[places]), _row("Tally after", after[places])),
+        places.index(turn),
+    )
+
+
+def _localise(
+    items: Collection, localiser: Localiser, take: Callable[[], None], pair: list[int], target: int | None
+) -> Working:
+    space, before = localiser.space, localiser.log_posterior
+    worth = localiser.worth(*pair)
+    take()
+    roles = {pair[0]: "Closer", pair[1]: "Farther"}
+    roles.setdefault(int(space.members[localiser.log_posterior.argmax()]), "Best guess")
+    if target is not None and target in space.members:
+        roles[target] = "Target"
+    rows = space.rows(tuple(roles))
+    normal, offset = space.bisectors(*rows[:2])
+    sides = space.points[rows] @ normal - offset
+    logs = np.array([before[rows], log_sigmoid(localiser.sharpness * sides), localiser.log_posterior[rows]])
+    marked = list(roles.values()).index("Target") if target in roles else int(logs[2].argmax())
+    return partial(_within, items, roles, marked, sides, logs, localiser.sharpness, worth)
+
+
+def _within(
+    items: Collection,
+    roles: dict[int, str],
+    marked: int,
+    sides: Floats,
+    logs: Floats,
+    gamma: float,
+    worth: Worth,
+) -> Explanation:
+    """Equation (1) for two items of the target's subspace, with lengths in spreads."""
+    update, (closer, farther, *_) = _Update(*np.exp(logs)), map(items.name, roles)
+    evidence = np.exp(logs[0] + logs[1] - logs[2])[logs[2].argmax()]
+    logistic = rf"\sigma({term(gamma)} \times {term(sides[marked])}) = {term(update.likelihood[marked])}"
+    formula = [
+        rf"P(y \mid w) = \sigma(\gamma (a \cdot w - b)) = {logistic}",
+        rf"P(w \mid y) = \frac{{P(w) \, P(y \mid w)}}{{P(y)}} = {update.worked(marked, evidence)}",
+    ]
+    words = (
+        f"The answer put {closer} closer than {farther}, which favours each w on its side of the bisector."
+    )
+    if rule := _SCORES.get(worth.criterion):
+        terms = f"{term(worth.gain)} - {term(abs(worth.gain - worth.score))}"
+        formula.insert(0, f"{rule} = {terms} = {term(worth.score)}")
+        words += " A pair scores well if it cuts the posterior evenly where that is wide."
+    rows = (_row("a·w − b", sides), *update.rows())
+    return Explanation(words, tuple(formula), tuple(roles.values()), rows, marked)
+
+
+def _columns(items: Collection, first: list[int], weights: Floats) -> tuple[list[int], tuple[str, ...]]:
+    """The subspaces asked about and the heaviest, and their names. One more name stands for all the rest."""
+    count = _MOST_COLUMNS + (len(weights) == _MOST_COLUMNS + 1)
+    heaviest = np.argsort(-weights, kind="stable")[:count].tolist()
+    places, names = sorted(list(dict.fromkeys(first + heaviest))[:count]), items.group_names
+    rest = len(weights) - len(places)
+    return places, (*(names[place] for place in places), *[f"{rest:,} others"] * (rest > 0))
+
+
+def _gathered(values: Floats, places: list[int]) -> Floats:
+    rest = np.delete(values, places)
+    return np.append(values[places], [rest.sum()] if len(rest) else [])
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.asarray(top / np.where(bottom > 0, bottom, np.inf))
+
+
+def _row(heading: str, numbers: Sequence[float] | Floats) -> Row:
+    return Row(heading, tuple(map(float, numbers)))

@@ -1,0 +1,1 @@
+"""Handling a search directly: pointing, dragging and answering."""
