@@ -12,6 +12,8 @@ from picasso_gui.files.writing import csv_bytes
 
 
 def frames(parameters: PpmParameters) -> Iterator[PpmFrame | DataFrame]:
+    if parameters.data and parameters.edits:
+        raise InputError("Edits are for simulations. Leave out either “edits” or the table.")
     if parameters.data:
         yield align_file(parameters.data, parameters)
     else:
@@ -33,6 +35,7 @@ def summary(frame: PpmFrame | DataFrame) -> dict[str, object]:
     return {
         "method": parameters.method,
         **_outcome(frame.record, parameters.n),
+        "edits": len(parameters.edits),
         "pieces": frame.problem.pieces,
         "kl_min": _finite(outlook.kl_min),
         "threshold": outlook.threshold.value,

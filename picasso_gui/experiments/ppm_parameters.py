@@ -2,9 +2,9 @@
 
 import math
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
 from picasso_gui.files.tables import SUFFIXES
@@ -16,6 +16,30 @@ _USUAL_STATES = 6
 _USUAL_HEIGHTS = "5, 3, 2"
 LESSON = {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}
 """What the window opens on. A spectral start would leave the published steps almost nothing to do."""
+
+
+_Coordinate = Annotated[float, Field(ge=-10, le=10)]
+
+
+class Edit(BaseModel):
+    """What a person did after iteration `step`, to some `pairs` or to all of one `variable`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    step: int = Field(ge=0, le=100_000)
+    action: Literal["corrupt", "repair", "move", "move corner"]
+    pairs: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()
+    variable: NonNegativeInt | None = None
+    to: tuple[_Coordinate, _Coordinate] = (0, 0)
+    """A place in the picture, whose corners lie on the unit circle."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.pairs) == (self.variable is not None) or (self.pairs and "move" in self.action):
+            raise ParameterError(
+                "An edit needs a “variable” or, to corrupt or repair, “pairs”, but not both."
+            )
+        return self
 
 
 def _simulated(parameters: "PpmParameters") -> bool:
@@ -95,6 +119,10 @@ class PpmParameters(Parameters):
         100, "Step limit", "The run ends here if the weights are still changing.",
         bounds=(1, 1000), slider=(1, 200), advanced=True, when=_simulated,
     )  # fmt: skip
+
+    edits: tuple[Edit, ...] = ()
+
+    edits_depend_on = ("data", "n", "m", "observed", "noise", "pi0", "sigma", "p0", "seed")
 
     @model_validator(mode="before")
     @classmethod

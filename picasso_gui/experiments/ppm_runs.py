@@ -9,6 +9,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import require_memory
 from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.ppm_edits import Moment, Resume, course
 from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
 from picasso_gui.experiments.ppm_views import Record
 from picasso_gui.ppm import noise
@@ -68,19 +69,30 @@ def noise_of(parameters: PpmParameters) -> Floats:
     return noise.stretched(np.array(parameters.heights), m)
 
 
-def steps(instance: Instance, method: Method) -> Iterator[Step]:
-    """The start as step 0, then every iterate."""
-    return {"best": _default, "paper": _published, "power": _plain_power}[method](instance)
+def moments(instance: Instance, method: Method) -> Iterator[Moment]:
+    """The start as step 0, then every iterate and edit."""
+    start, resume = {"best": _default, "paper": _published, "power": _plain_power}[method](instance)
+    parameters = instance.parameters
+    return course(start, resume, instance.measured, instance.truth, parameters.edits, parameters.seed)
+
+
+def records_by_edit(instance: Instance, method: Method) -> list[Record]:
+    """The record as it stands before each edit, and at the end."""
+    record, records = Record(), {}
+    for moment in moments(instance, method):
+        record = records[moment.edits_done] = record.after(moment.step, instance.truth)
+    return list(records.values())
 
 
 def solve(instance: Instance, method: Method) -> Record:
-    record = Record()
-    for step in steps(instance, method):
-        record = record.after(step, instance.truth)
-    return record
+    return records_by_edit(instance, method)[-1]
 
 
-def _published(instance: Instance) -> Iterator[Step]:
+def projected_start(scores: Weights, mu: float) -> Step:
+    return Step(0, scores, mu, onto_simplex(scores, mu), None)
+
+
+def _published(instance: Instance) -> tuple[Step, Resume]:
     parameters, measured = instance.parameters, instance.measured
     gaussian = parameters.noise == "gaussian"
     column, sigma2, sigma_m = low_rank(measured, instance.rng(), tolerance=0 if gaussian else 1e-4)
@@ -88,65 +100,70 @@ def _published(instance: Instance) -> Iterator[Step]:
         column = low_rank(measured, instance.rng(), parameters.start_steps).column
     factor, sigma = (GAUSSIAN_MU, sigma_m) if gaussian else (PAPER_MU, sigma2)
     mu = (parameters.mu or factor) / sigma
-    start = (
-        _chosen_start(instance) if parameters.start in ("random", "perturbed") else onto_simplex(column, mu)
-    )
-    yield _first(start)
-    yield from published_steps(measured, start, mu, parameters.max_steps)
+    chosen = parameters.start in ("random", "perturbed")
+    start = _chosen_start(instance) if chosen else projected_start(column, mu)
+    return start, lambda measured, weights: published_steps(measured, weights, mu, parameters.max_steps)
 
 
-def _default(instance: Instance) -> Iterator[Step]:
+def _default(instance: Instance) -> tuple[Step, Resume]:
     """It estimates the noise, as it must on real data, unless that is drawn and so of no known family."""
-    parameters, measured = instance.parameters, instance.measured
-    if parameters.noise != "drawn":
-        measured = replace(measured, noise=None)
+    parameters, (n, m) = instance.parameters, (len(instance.truth), len(instance.p0))
+
+    def as_told(measured: Differences) -> Differences:
+        return measured if parameters.noise == "drawn" else replace(measured, noise=None)
+
+    def resume(measured: Differences, weights: Weights) -> Iterator[Step]:
+        return default_steps(as_told(measured), instance.rng(), weights, parameters.max_steps)
+
     if not instance.well_connected:
-        yield from _piece_by_piece(measured, parameters.seed)
-        return
-    start = (
-        _chosen_start(instance) if parameters.start else phases(measured, instance.rng()).weights(measured.m)
-    )
-    yield _first(start)
-    yield from default_steps(measured, instance.rng(), start, parameters.max_steps)
+        even = _given_start(np.full((n, m), 1 / m, np.float32))
+        return even, lambda measured, _: _piece_by_piece(measured, parameters.seed)
+    if parameters.start:
+        return _chosen_start(instance), resume
+    found = phases(as_told(instance.measured), instance.rng())
+    scores = np.cos(found.angles[:, None] - np.linspace(0, 2 * np.pi, m, endpoint=False, dtype=np.float32))
+    return projected_start(scores, found.strength**2 / 2), resume
 
 
 def _piece_by_piece(measured: Differences, seed: int) -> Iterator[Step]:
     """On a thin graph the default method also joins groups by vote, which has no iterates to show."""
-    yield _first(np.full((measured.n, measured.m), 1 / measured.m, np.float32))
     result = align_differences(measured.i, measured.j, measured.y, measured.m, seed=seed)
     corners = one_hot(np.pad(result.states, (0, measured.n - len(result.states))), measured.m)
     yield Step(1, corners, 1.0, corners, result.stop)
 
 
-def _plain_power(instance: Instance) -> Iterator[Step]:
+def power_scale(product: Weights) -> float:
+    """The factor that gives Lz the length of the truth, measured from the centre."""
+    n, m = product.shape
+    return math.sqrt(n * (1 - 1 / m)) / max(float(np.linalg.norm(product)), 1e-30)
+
+
+def _plain_power(instance: Instance) -> tuple[Step, Resume]:
     """z ← Lz/‖Lz‖, scaled and moved to the length and the plane of the truth. L ignores the move."""
-    measured = instance.measured
-    length = math.sqrt(measured.n * (1 - 1 / measured.m))
+    limit = instance.parameters.max_steps
 
     def normalised(product: Weights, _: float) -> Weights:
-        return 1 / measured.m + product * (length / max(float(np.linalg.norm(product)), 1e-30))
+        return 1 / len(instance.p0) + product * power_scale(product)
 
-    start = _chosen_start(instance)
-    yield _first(start)
-    yield from iterate(
-        measured.times, normalised, start, 1, max_steps=instance.parameters.max_steps, tolerance=0.01
-    )
+    def resume(measured: Differences, weights: Weights) -> Iterator[Step]:
+        return iterate(measured.times, normalised, weights, 1, max_steps=limit, tolerance=0.01)
+
+    return _chosen_start(instance), resume
 
 
-def _chosen_start(instance: Instance) -> Weights:
+def _chosen_start(instance: Instance) -> Step:
     parameters, rng, (n, m) = instance.parameters, instance.rng(), (len(instance.truth), len(instance.p0))
     if parameters.start == "spectral":
         column, sigma2, _ = low_rank(instance.measured, rng, parameters.start_steps or _START_STEPS)
-        return onto_simplex(column, PAPER_MU / sigma2)
+        return projected_start(column, PAPER_MU / sigma2)
     if parameters.start == "perturbed":
         # A wrong state adds 2 to ‖z − x‖², and ‖x‖² is n.
         states, moved = instance.truth.copy(), rng.permutation(n)[: int(n * parameters.distance**2 / 2)]
         states[moved] += rng.integers(1, m, len(moved))
-        return one_hot(states % m, m)
+        return _given_start(one_hot(states % m, m))
     heights = rng.standard_exponential((n, m), np.float32)
-    uniform_on_simplex: Weights = heights / heights.sum(axis=1, keepdims=True)
-    return uniform_on_simplex
+    return _given_start(heights / heights.sum(axis=1, keepdims=True))
 
 
-def _first(start: Weights) -> Step:
+def _given_start(start: Weights) -> Step:
     return Step(0, start, 1.0, start, None)

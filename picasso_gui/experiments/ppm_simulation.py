@@ -6,13 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from picasso_gui.arrays import Ints
+from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments import ppm_views as views
+from picasso_gui.experiments.ppm_edits import Change, Moment
+from picasso_gui.experiments.ppm_extracts import kind_of, working_of
 from picasso_gui.experiments.ppm_parameters import METHODS, Method, PpmParameters
-from picasso_gui.experiments.ppm_runs import Instance, make_instance, solve, steps
+from picasso_gui.experiments.ppm_runs import (
+    Instance,
+    make_instance,
+    moments,
+    projected_start,
+    records_by_edit,
+)
 from picasso_gui.experiments.ppm_views import PpmFrame, Problem, Record
+from picasso_gui.experiments.ppm_working import Working
+from picasso_gui.ppm.operators import Differences
 from picasso_gui.ppm.projections import onto_simplex
-from picasso_gui.ppm.solver import Step, Stop
+from picasso_gui.ppm.solver import Stop
 from picasso_gui.ppm.spectral import lanczos, top_of_spectrum
 
 _QUICK_WORK, _QUICK_STATES = 6e6, 64
@@ -38,29 +48,32 @@ def simulate(parameters: PpmParameters) -> Iterator[PpmFrame]:
     quick = len(instance.measured.y) * m <= _QUICK_WORK and m <= _QUICK_STATES
     compare = quick if parameters.compare is None else parameters.compare
     problem = _problem(instance, compare)
-    others: dict[Method, Record] = {
-        each: solve(instance, each) for each in METHODS if compare and each != method
-    }
+    rivals = {each: records_by_edit(instance, each) for each in METHODS if compare and each != method}
     on_simplex = m <= views.MOST_CORNERS and method != "power"
-    if (
-        compare
-        and on_simplex
-        and instance.well_connected
-        and not (parameters.start or parameters.start_steps)
-    ):
-        yield from _lead_in(instance, problem, others)
-    record, offset, frame = Record(), 0, None
-    for step in steps(instance, method):
+    own_start = instance.well_connected and not (parameters.start or parameters.start_steps)
+    count = len(_LEAD_IN) if compare and on_simplex and own_start else 0
+    if count:
+        yield from _lead_in(instance, problem, {each: records[0] for each, records in rivals.items()})
+    record, frame = Record(), None
+    for moment in moments(instance, method):
+        step, working = moment.step, working_of(moment, kind_of(instance, moment), truth)
         record = record.after(step, truth)
-        offset = _kept_offset(offset, step, truth)
-        if frame and on_simplex and step.product is not step.weights:
+        if working.kind in ("corrupt", "repair"):
+            problem = replace(problem, table=_table(moment.measured, problem.tabled))
+        if frame and on_simplex and working.kind in ("published", "soft"):
+            count += 1
             yield replace(
                 frame,
                 caption=f"Iteration {step.number}, {_HALF_STEPS[method][0]}",
                 stage="multiply",
-                points=min(step.mu, _FARTHEST) * views.points_of(step.product, offset),
+                working=working,
+                points=min(step.mu, _FARTHEST) * views.points_of(step.product, moment.offset),
             )
-        frame = _frame(problem, step, offset, _happening(instance, step), record, others)
+        count += 1
+        others = {each: records[moment.edits_done] for each, records in rivals.items()}
+        frame = _frame(
+            problem, moment, working, _happening(instance, moment), others | {method: record}, count
+        )
         yield frame
 
 
@@ -72,10 +85,13 @@ def _lead_in(instance: Instance, problem: Problem, others: dict[Method, Record])
         vector = lanczos(times, measured.n, instance.rng(), products, tolerance=0)[1][-1]
         # Its phase is arbitrary, and would spin the picture.
         vector = vector * np.exp(-1j * np.angle(vector @ phasors[truth]))
-        weights = onto_simplex((vector[:, None] * phasors).real, math.sqrt(measured.n) / measured.m)
-        step = Step(0, weights, 1, weights, None)
+        step = projected_start((vector[:, None] * phasors).real, math.sqrt(measured.n) / measured.m)
+        moment = Moment(step, step.weights, measured, 0)
         what = f"Seeking the top eigenvector for a start: product {products}"
-        yield _frame(problem, step, 0, what, Record().after(step, truth), others)
+        records = others | {instance.parameters.method: Record().after(step, truth)}
+        yield _frame(
+            problem, moment, working_of(moment, "eigenvector", truth), what, records, len(_LEAD_IN) + 1
+        )
 
 
 def _problem(instance: Instance, compare: bool) -> Problem:
@@ -84,50 +100,61 @@ def _problem(instance: Instance, compare: bool) -> Problem:
     mapped, tabled = (
         np.argsort(truth[:most], kind="stable") for most in (views.MOST_IN_HEAT_MAP, views.MOST_IN_TABLE)
     )
+    spectrum = top_of_spectrum(measured, instance.rng(), 2 * measured.m + 10) if compare else None
+    outlook = views.outlook(parameters, instance.p0)
+    table = _table(measured, tabled)
+    return Problem(parameters, instance.p0, outlook, instance.pieces, truth, mapped, tabled, table, spectrum)
+
+
+def _table(measured: Differences, tabled: Ints) -> Floats:
     table = np.full((len(tabled), len(tabled)), np.nan, np.float32)
     count = np.count_nonzero(measured.i[: table.size] < len(tabled))
     i, j, y = measured.i[:count], measured.j[:count], measured.y[:count]
     table[i, j], table[j, i] = y, -y % measured.m
-    spectrum = top_of_spectrum(measured, instance.rng(), 2 * measured.m + 10) if compare else None
-    outlook = views.outlook(parameters, instance.p0)
-    table = table[np.ix_(tabled, tabled)]
-    return Problem(parameters, instance.p0, outlook, instance.pieces, truth, mapped, tabled, table, spectrum)
+    return table.take(tabled, axis=0).take(tabled, axis=1)
 
 
-def _kept_offset(offset: int, step: Step, truth: Ints) -> int:
-    """A new offset turns the whole picture, so the old one stays until it is clearly worse."""
-    m = step.weights.shape[1]
-    counts = np.bincount((step.weights.argmax(axis=1) - truth) % m, minlength=m)
-    return (
-        int(counts.argmax())
-        if step.stop or not step.number or counts.max() > 1.5 * counts[offset]
-        else offset
-    )
+def _deed(change: Change) -> str:
+    edit, count = change.edit, len(change.touched)
+    if edit.action == "move":
+        return f"You moved variable {edit.variable}"
+    if edit.action == "move corner":
+        return f"You moved a corner's {count:,} variable{'s' * (count != 1)}"
+    whose = f" of variable {edit.variable}" * (edit.variable is not None)
+    return f"You {edit.action}ed {count:,} measurement{'s' * (count != 1)}{whose}"
 
 
-def _happening(instance: Instance, step: Step) -> str:
-    method, number = instance.parameters.method, step.number
+def _happening(instance: Instance, moment: Moment) -> str:
+    method, step, number = instance.parameters.method, moment.step, moment.step.number
+    if moment.change:
+        return _deed(moment.change)
     if method == "best" and not instance.well_connected:
         return "Too thin a graph for power steps: groups were joined by vote" if number else "No start yet"
     if not number:
         kind = instance.parameters.start or ("random" if method == "power" else "spectral")
         return f"{kind.capitalize()} start"
-    jumped = step.product is step.weights
+    jumped, edits = step.product is step.weights, moment.edits_done
     return {
         None: f"Iteration {number}, " + ("jump to likelier states" if jumped else _HALF_STEPS[method][1]),
         Stop.CONVERGED: f"Converged at iteration {number}",
         Stop.OSCILLATING: f"Stopped at iteration {number}, swinging between two answers",
         Stop.STEP_LIMIT: f"Stopped by the step limit at iteration {number}",
-    }[step.stop]
+    }[step.stop] + f", after {edits} edit{'s' * (edits > 1)}" * bool(edits and step.stop)
 
 
 def _frame(
-    problem: Problem, step: Step, offset: int, what: str, record: Record, others: dict[Method, Record]
+    problem: Problem,
+    moment: Moment,
+    working: Working,
+    what: str,
+    records: dict[Method, Record],
+    edit_frame: int,
 ) -> PpmFrame:
+    step, offset, record = moment.step, moment.offset, records[problem.parameters.method]
     (n, m), wrong = step.weights.shape, record.wrong[-1]
     points = views.points_of(step.weights, offset)
     radius = math.sqrt(np.square(points).sum(axis=1).mean())
-    if not step.number and 1e-9 < radius < _START_SPREAD / 2:
+    if not (step.number or moment.change) and 1e-9 < radius < _START_SPREAD / 2:
         points = views.points_of(onto_simplex(step.weights, _START_SPREAD / radius), offset)
         what += ", magnified"
     verdict = (
@@ -137,16 +164,19 @@ def _frame(
     )
     if wrong and m > views.MOST_CORNERS:
         verdict += f"; the root mean square error is {record.miss:,.1f} states"
-    records = {each: other if step.stop else other.until(step.number) for each, other in others.items()}
+    so_far = {each: other.until(step.number) for each, other in records.items()}
     return PpmFrame(
         caption=f"{what}. {verdict}",
         notes=_notes(problem),
         problem=problem,
-        stage="project" if step.number else "start",
+        stage="edit" if moment.change else "project" if step.number else "start",
+        iteration=step.number,
+        edit_frame=edit_frame,
+        working=working,
         points=points,
         weights=views.heat_of(step.weights[problem.mapped], offset),
         states=(step.weights.argmax(axis=1) - offset) % m,
-        records=records | {problem.parameters.method: record},
+        records=records if step.stop else so_far | {problem.parameters.method: record},
     )
 
 

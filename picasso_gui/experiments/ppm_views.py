@@ -10,6 +10,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
+from picasso_gui.experiments.ppm_working import Working
 from picasso_gui.ppm import theory
 from picasso_gui.ppm.solver import Step, Stop, Weights
 
@@ -33,12 +34,18 @@ class Record:
     stop: Stop | None = None
 
     def after(self, step: Step, truth: Ints) -> Self:
+        """An edit replaces the value of its iteration, and a run that waited for one stays level."""
         states, m = step.weights.argmax(axis=1), step.weights.shape[1]
         offset = theory.best_offset(states, truth, m)
         errors = (states - truth - offset + m // 2) % m - m // 2
+        wait = step.number - len(self.wrong)
         return type(self)(
-            (*self.wrong, int(np.count_nonzero(errors))),
-            (*self.distances, theory.distance_to_truth(step.weights, truth, offset)),
+            (*self.wrong[: step.number], *self.wrong[-1:] * wait, int(np.count_nonzero(errors))),
+            (
+                *self.distances[: step.number],
+                *self.distances[-1:] * wait,
+                theory.distance_to_truth(step.weights, truth, offset),
+            ),
             math.sqrt(np.square(errors, dtype=float).mean()),
             step.stop,
         )
@@ -90,12 +97,21 @@ class PpmFrame(Frame):
     """States and weights have the global offset taken out, so that they compare with the truth."""
 
     problem: Problem
-    stage: Literal["start", "multiply", "project"]
+    stage: Literal["start", "multiply", "project", "edit"]
+    iteration: int
+    """The last one finished, after which an edit made on this frame comes."""
+    edit_frame: int
+    """The number of the frame that would show that edit."""
+    working: Working
     points: Floats
     weights: Weights
     states: Ints
     records: Mapping[Method, Record]
     """The chosen method's so far, and those of the others up to the same iteration, or to their end."""
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self.working.nbytes
 
     @property
     def record(self) -> Record:
@@ -116,6 +132,19 @@ def points_of(rows: Weights, offset: int) -> Floats:
     if m > MOST_CORNERS:
         means = places[rows.argmax(axis=1)] * np.minimum(np.linalg.norm(means, axis=1, keepdims=True), 1)
     return means
+
+
+def row_at(place: tuple[float, float], m: int) -> Weights:
+    """Weights drawn at `place`: a mix of the centre and the two nearest corners. Outside, it is the edge."""
+    if m == 2:
+        return np.clip([(1 - place[0]) / 2, (1 + place[0]) / 2], 0, 1).astype(np.float32)
+    side = math.tau / m
+    first, past = divmod(math.atan2(*place), side)
+    shares = math.hypot(*place) * np.sin([side - past, past]) / math.sin(side)
+    shares /= max(shares.sum(), 1)
+    row = np.full(m, max(1 - shares.sum(), 0) / m, np.float32)
+    row[[int(first) % m, (int(first) + 1) % m]] += shares
+    return row
 
 
 def heat_states(m: int) -> Ints:

@@ -18,8 +18,9 @@ def onto_simplex(scores: Weights, mu: float) -> Weights:
     if mu > 1e30:
         return one_hot(scores.argmax(-1), m)
     # Entries more than 1 below the largest end at 0 anyway, so clipping them keeps a huge μ in range.
+    # Clipping at 1 itself would leave a rounding error in place of 0.
     gaps = scores - scores.max(-1, keepdims=True)
-    scaled = np.maximum(gaps, -1 / max(mu, 1e-30)) * float(mu)
+    scaled = np.maximum(gaps, -2 / max(mu, 1e-30)) * float(mu)
     sums = np.cumsum(np.sort(scaled)[..., ::-1], axis=-1)
     threshold = ((sums - 1) / np.arange(1, m + 1, dtype=sums.dtype)).max(-1, keepdims=True)
     weights: Weights = np.maximum(scaled - threshold, 0)

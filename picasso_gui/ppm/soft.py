@@ -40,15 +40,16 @@ def soft_steps(measured: Differences, weights: Weights, max_steps: int = 100) ->
         gains = np.fft.rfft((1 - _DOUBT) * chances + _DOUBT / m).conj().astype(np.complex64)
         to_i, to_j = blurred(weights, gains)
         told = np.log(to_i)
-        product = measured.passed_on(told, told if to_j is to_i else np.log(to_j))
+        product = evidence = measured.passed_on(told, told if to_j is to_i else np.log(to_j))
         openness = 1 - (np.abs(np.fft.rfft(weights)) ** 2).mean(axis=0)
         if sent is not None:
-            product -= squares * np.fft.irfft(np.fft.rfft(sent) * (gains.conj() * openness), m)
+            echo = squares * np.fft.irfft(np.fft.rfft(sent) * (gains.conj() * openness), m)
+            product = (evidence - echo).astype(np.float32, copy=False)
         scores = product if scores is None or number < _UNDAMPED else _KEPT * scores + (1 - _KEPT) * product
         earlier, weights, sent = weights, _softmax(scores), told
         settled = _settled(earlier, weights, number)
         stop = Stop.CONVERGED if settled else Stop.STEP_LIMIT if number == max_steps else None
-        yield Step(number, scores, 1.0, weights, stop)
+        yield Step(number, scores, 1.0, weights, stop, evidence)
         if stop:
             return
 

@@ -31,6 +31,8 @@ class Step:
     weights: Weights
     stop: Stop | None
     """Set on the last step only."""
+    evidence: Weights | None = None
+    """Of a soft step: its product before the echo is taken off."""
 
 
 def iterate(

@@ -38,7 +38,7 @@ def test_the_published_step_is_that_of_a_dense_l(values, factor, rank):
     for i, j, y in zip(made.measured.i, made.measured.j, made.measured.y, strict=True):
         blocks[i, :, j] = scores[(y - states[:, None] + states) % 5] - scores.mean()
     dense = blocks.reshape(150, 150) + blocks.reshape(150, 150).T
-    start, first, *_ = ppm_runs.steps(made, "paper")
+    start, first, *_ = (moment.step for moment in ppm_runs.moments(made, "paper"))
     assert first.mu == pytest.approx(factor / np.linalg.svd(dense)[1][rank - 1], rel=0.01)
     np.testing.assert_allclose(first.product.ravel(), dense @ start.weights.ravel(), atol=1e-3)
 

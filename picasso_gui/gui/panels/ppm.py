@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from picasso_gui.experiments.comparing import Traces
+from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.ppm_data import DataFrame
+from picasso_gui.experiments.ppm_explanation import explain_node, explain_step
 from picasso_gui.experiments.ppm_parameters import LESSON, PpmParameters
 from picasso_gui.experiments.ppm_views import PpmFrame
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.ppm_data import DataView
+from picasso_gui.gui.panels.ppm_focus import Focus
+from picasso_gui.gui.panels.ppm_hands import Hands
 from picasso_gui.gui.panels.ppm_simulation import SimulationView, traces_of
 from picasso_gui.gui.theme import Theme
 
@@ -19,7 +23,10 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         self.simulation = SimulationView(self)
+        self.pointed = Focus(self, self.simulation)
+        self.hands = Hands(self, self.simulation, self.pointed)
         self.own = DataView(theme)
+        self.own.node_changed.connect(self.explanation_changed)
         self._views = QStackedLayout(self)
         self._views.addWidget(self.simulation)
         self._views.addWidget(self.own)
@@ -39,10 +46,20 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
         else:
             self._views.setCurrentWidget(self.simulation)
             self.simulation.show_frame(frame)
+            self.pointed.show_frame(frame)
+            self.hands.show_frame()
 
     def glide(self, previous: PpmFrame | DataFrame, frame: PpmFrame | DataFrame, blend: float) -> None:
-        if isinstance(previous, PpmFrame) and isinstance(frame, PpmFrame):
-            self.simulation.iterates.show_points(previous.points, frame.points, blend)
+        if isinstance(previous, PpmFrame) and isinstance(frame, PpmFrame) and self.hands.carried is None:
+            # A dot that was dropped is there already.
+            self.simulation.iterates.show_points(
+                previous.points, frame.points, 1 if frame.stage == "edit" else blend
+            )
+
+    def explain(self, frame: PpmFrame | DataFrame) -> Explanation:
+        if isinstance(frame, DataFrame):
+            return explain_node(frame, self.own.node)
+        return explain_step(frame, self.pointed.explained())
 
 
 class PpmPage(Page[PpmParameters, PpmFrame | DataFrame]):
@@ -53,6 +70,16 @@ class PpmPage(Page[PpmParameters, PpmFrame | DataFrame]):
 
     def set_values(self, values: Mapping[str, object]) -> None:
         super().set_values(values or LESSON)
+
+    def set_theme(self, theme: Theme) -> None:
+        super().set_theme(theme)
+        assert isinstance(self.panel, PpmPanel)
+        self.panel.hands.held.connect(self.player.pause)
+
+    def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
+        super().edit(changes, from_frame)
+        if "edits" in changes:
+            self.keep_picture()
 
 
 PANEL = PpmPanel

@@ -1,11 +1,13 @@
 """A user's measurements, aligned: one piece at a time on a wheel, and what to look at again."""
 
 import numpy as np
+from PySide6.QtCore import QPointF, Signal
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from picasso_gui.experiments.ppm_data import DataFrame
 from picasso_gui.gui.plots.listing import Listing
 from picasso_gui.gui.plots.phase_wheel import PhaseWheel
+from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, describe, row
 
@@ -13,10 +15,17 @@ _SIGNS = {"states": "", "degrees": "°", "radians": " rad"}
 
 
 class DataView(QWidget):
+    node_changed = Signal()
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._frame: DataFrame | None = None
         self.wheel = PhaseWheel(theme, "States", spread=0.03)
+        self._hovered: int | None = None
+        pointer = Pointer(self.wheel)
+        pointer.hovered.connect(lambda place: self._hover(self._node_at(place)))
+        pointer.left.connect(lambda: self._hover(None))
+        pointer.clicked.connect(self._select)
         self.piece = QSpinBox(prefix="Piece ", minimum=1)
         describe(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
         self.piece.valueChanged.connect(self._show_piece)
@@ -26,8 +35,15 @@ class DataView(QWidget):
         self.disagreeing = Listing("Measurements that disagree")
         self.setLayout(row((self.wheel, 11), (column((self.nodes, 1), (self.disagreeing, 1)), 9)))
 
+    @property
+    def node(self) -> int:
+        """The one under the pointer, or picked in the list, or else the least sure."""
+        assert self._frame
+        place = max(self.nodes.table.currentIndex().row(), 0)
+        return int(self._frame.by_doubt[place]) if self._hovered is None else self._hovered
+
     def show_frame(self, frame: DataFrame) -> None:
-        self._frame = frame
+        self._frame, self._hovered = frame, None
 
         def node(place: int) -> list[object]:
             name, state, sure, piece = frame.node(frame.by_doubt[place])
@@ -49,11 +65,26 @@ class DataView(QWidget):
     def _find_node(self) -> None:
         place = self.nodes.table.currentIndex().row()
         if (frame := self._frame) and place >= 0:
-            node = frame.by_doubt[place]
-            self.piece.setValue(int(frame.piece_of[node]))
-            self.wheel.point_out(
-                int((frame.piece_of[:node] == frame.piece_of[node]).sum()), frame.table.names[node]
-            )
+            self.piece.setValue(int(frame.piece_of[frame.by_doubt[place]]))
+            self._hover(None)
+
+    def _node_at(self, place: QPointF) -> int | None:
+        if not self._frame or (dot := self.wheel.dot_at(place)) is None:
+            return None
+        return int(np.flatnonzero(self._frame.piece_of == self.piece.value())[dot])
+
+    def _select(self, place: QPointF) -> None:
+        if self._frame and (node := self._node_at(place)) is not None:
+            self.nodes.table.selectRow(int((self._frame.by_doubt == node).argmax()))
+
+    def _hover(self, hovered: int | None) -> None:
+        if frame := self._frame:
+            self._hovered = hovered
+            node, on_wheel = self.node, frame.piece_of == self.piece.value()
+            names = {int(on_wheel[:node].sum()): frame.table.names[node][:24]} if on_wheel[node] else {}
+            if names != self.wheel.ringed:
+                self.wheel.ring(names)
+                self.node_changed.emit()
 
     def _show_piece(self) -> None:
         if not (frame := self._frame):

@@ -23,7 +23,7 @@ from picasso_gui.experiments.ppm_views import (
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.gauge import Gauge
-from picasso_gui.gui.plots.heat_map import HeatMap
+from picasso_gui.gui.plots.marked_map import MarkedMap
 from picasso_gui.gui.plots.noise_bars import NoiseBars
 from picasso_gui.gui.plots.phase_wheel import PhaseWheel
 from picasso_gui.gui.plots.simplex import MOST_COLOURS, Simplex, state_colours
@@ -80,13 +80,13 @@ class SimulationView(QWidget):
         self.gauge = Gauge(theme)
         self.noise = NoiseBars(theme)
         self.noise.drawn.connect(self._use_noise)
-        self.measurements = HeatMap(theme, "Measured xᵢ − xⱼ", "j by true state", "i")
+        self.measurements = MarkedMap(theme, "Measured xᵢ − xⱼ", "j by true state (drag to corrupt)", "i")
         self.spectrum = Spectrum(theme)
-        self.errors = Curves(theme, "Misclassified, up to the offset", "Iteration", "Wrong (%)")
+        self.errors = Curves(theme, "Misclassified, up to the offset", "Iteration", "% wrong")
         self.distances = Curves(theme, "Basin of attraction", "Iteration", "‖z − x‖ / ‖x‖")
         self.distances.add(pg.InfiniteLine(BASIN, 0, self.distances.pen(theme.good, 1.5, dashed=True)))
         self.distances.note.say(f"The theorem's basin lies under the dashed line at {BASIN}.")
-        self.weights = HeatMap(theme, "Weights z", "Variables by true state", "State")
+        self.weights = MarkedMap(theme, "Weights z", "Variables by true state", "State")
         self.state_cards = Deck(panel, "View of the weights", self.weights, self.spectrum)
         self.problem_cards = Deck(panel, "View of the problem", self.measurements, self.noise)
         self.run_cards = Deck(panel, "View of the run", self.errors, self.distances)
@@ -144,12 +144,15 @@ class SimulationView(QWidget):
         place = "in the simplex" if self.iterates is self.simplex else "on the phase wheel"
         self.iterates.title.say(f"{METHODS[problem.parameters.method]} method {place}")
         self.iterates.note.say(
-            f"A dot is a variable, coloured by its true state. {remark} {_sample(shown, n)}"
+            f"A dot is a variable, coloured by its true state. Drag it; Shift takes its pile. "
+            f"{remark} {_sample(shown, n)}"
         )
 
     def _show_problem(self, problem: Problem) -> None:
         m, truth = len(problem.p0), problem.truth
         self.noise.show_noise(problem.p0)
+        self.weights.shape = len(heat_states(m)), len(problem.mapped)
+        self.measurements.shape = len(problem.tabled), len(problem.tabled)
         self.weights.name_cells("bottom", _block_names(truth[problem.mapped], 6))
         self.weights.name_cells("left", _block_names(heat_states(m), 4))
         self.weights.note.say(_sample(problem.mapped, len(truth)))

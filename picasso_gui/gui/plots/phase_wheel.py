@@ -5,12 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QConicalGradient, QPainter, QPen, QTextOption
+from PySide6.QtGui import QBrush, QColor, QConicalGradient, QPen
 from PySide6.QtWidgets import QGraphicsEllipseItem
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.gui.plots.base import Plot
-from picasso_gui.gui.plots.dots import Dots
+from picasso_gui.gui.plots.dot_plot import DotPlot
 from picasso_gui.gui.plots.simplex import MOST_COLOURS, state_colours
 from picasso_gui.gui.theme import Theme, faded
 
@@ -18,30 +17,25 @@ _MOST_LABELS = 12
 _RIM = 1.06
 
 
-class PhaseWheel(Plot):
+class PhaseWheel(DotPlot):
     """State 0 is at the top, and the states run clockwise. The further out a dot is, the surer."""
 
     def __init__(self, theme: Theme, title: str, spread: float = 0.16) -> None:
         """Each dot keeps up to `spread` of its radius further in, so that piles show."""
-        super().__init__(theme, title, equal=True)
+        super().__init__(theme, title)
         self._spread = spread
-        self.canvas.setRenderHint(QPainter.RenderHint.Antialiasing)
         self._rim = self.add(QGraphicsEllipseItem(QRectF(-_RIM, -_RIM, 2 * _RIM, 2 * _RIM)))
         self._rim.setBrush(QColor(theme.window))
         self._rim.setCacheMode(self._rim.CacheMode.DeviceCoordinateCache)
         half = self.add(QGraphicsEllipseItem(QRectF(-0.5, -0.5, 1, 1)))
         half.setPen(self.pen(theme.border, dashed=True))
-        self._dots = self.add(Dots(theme, 7))
         self._labels = [self.text() for _ in range(_MOST_LABELS)]
         self._lanes: Floats = np.empty((0, 2, 2))
-        self._points: Floats = np.empty((0, 2))
-        self._pointer = self.text(colour=theme.text, anchor=(0.5, 0))
-        self._pointer.textItem.document().setDefaultTextOption(QTextOption(Qt.AlignmentFlag.AlignHCenter))
         self.view.setRange(xRange=(-1.36, 1.36), yRange=(-1.3, 1.3), padding=0)
 
     def show_problem(self, m: int, colour_by: Ints, name: Callable[[int], str] = str) -> None:
         """Dot k takes the colour that the rim has at state `colour_by[k]`."""
-        self._pointer.hide()
+        self.ring({})
         count = min(m, MOST_COLOURS)
         colours = state_colours(self.theme, count)
         shades = np.rint(colour_by * (count / m)).astype(int) % count
@@ -63,11 +57,8 @@ class PhaseWheel(Plot):
             label.setPos(1.24 * math.sin(math.tau * state / m), 1.19 * math.cos(math.tau * state / m))
 
     def show_points(self, previous: Floats, points: Floats, blend: float) -> None:
-        self._points = np.einsum("nab,nb->na", self._lanes, previous * (1 - blend) + points * blend)
-        self._dots.set_points(self._points)
+        self._draw_at(np.einsum("nab,nb->na", self._lanes, previous * (1 - blend) + points * blend))
 
-    def point_out(self, dot: int, name: str) -> None:
-        self._pointer.setText(f"▲\n{name[:24]}")
-        self._pointer.setTextWidth(self.fontMetrics().horizontalAdvance(f" {name[:24]} ") + 16)
-        self._pointer.setPos(*self._points[dot].tolist())
-        self._pointer.show()
+    def unspread(self, dot: int, place: Floats) -> Floats:
+        """The point at which this dot would be drawn at `place`."""
+        return np.linalg.solve(self._lanes[dot], place)

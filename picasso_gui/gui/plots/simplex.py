@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 from PySide6.QtCore import QPointF
-from PySide6.QtGui import QBrush, QColor, QPainter, QPolygonF
+from PySide6.QtGui import QBrush, QColor, QPolygonF
 from PySide6.QtWidgets import QGraphicsPolygonItem
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.gui.plots.base import Plot
-from picasso_gui.gui.plots.dots import Dots
+from picasso_gui.gui.plots.dot_plot import DotPlot
 from picasso_gui.gui.theme import Theme, faded
 
 MOST_COLOURS = 72
@@ -27,16 +26,16 @@ def state_colours(theme: Theme, m: int) -> list[QColor]:
     return [QColor.fromHsvF(state / m, 0.7, 0.85) for state in range(m)]
 
 
-class Simplex(Plot):
+class Simplex(DotPlot):
     def __init__(self, theme: Theme, title: str) -> None:
-        super().__init__(theme, title, equal=True)
-        self.canvas.setRenderHint(QPainter.RenderHint.Antialiasing)
+        super().__init__(theme, title)
         self._outline = self.add(QGraphicsPolygonItem())
         self._outline.setPen(self.pen(theme.muted, 1.5))
         self._outline.setBrush(QColor(theme.window))
         self._outline.setCacheMode(self._outline.CacheMode.DeviceCoordinateCache)
-        self._dots = self.add(Dots(theme, 7))
         self._labels = [self.text() for _ in range(_MOST_LABELS)]
+        for label in self._labels:
+            label.setZValue(2)
         self._corners: Floats = np.empty((0, 2))
         self._pile = _PILE
         self._spread: Floats = np.empty((0, 2))
@@ -64,7 +63,12 @@ class Simplex(Plot):
 
     def show_points(self, previous: Floats, points: Floats, blend: float) -> None:
         between = self._drawn_in(previous) * (1 - blend) + self._drawn_in(points) * blend
-        self._dots.set_points((1 - self._pile) * between + self._spread)
+        self._draw_at((1 - self._pile) * between + self._spread)
+
+    def unspread(self, dot: int, place: Floats) -> Floats:
+        """The point at which this dot would be drawn at `place`."""
+        point: Floats = (place - self._spread[dot]) / (1 - self._pile)
+        return point
 
     def _label_corners(self, colours: list[QColor]) -> None:
         m = len(colours)
