@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from picasso_gui.experiments.compress_codes import (
     Decoder,
     Drawing,
     answer,
+    closer,
     decode,
     dequantise,
     distortions,
     quantise,
 )
+from picasso_gui.experiments.compress_explanation import explain_bit
+from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.families import FAMILIES, draw
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.search_views import Portrait
@@ -41,6 +45,16 @@ class CompressParameters(Parameters):
         "The quantiser's bits are wrong at the same places.",
         symbol="ρ", group="Code", bounds=(0, 0.4),
     )  # fmt: skip
+    method: Literal["answers", "quantiser", "tripled"] = setting(
+        "answers", "Code to compare", "The code whose curve is pinned or raced.", group="Code",
+        names={"answers": "Answers", "quantiser": "Quantiser", "tripled": "Tripled quantiser"},
+    )  # fmt: skip
+
+
+class Bit(NamedTuple):
+    question: tuple[Portrait, ...]
+    """The pair that it chose between."""
+    explanation: Explanation
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,10 +66,14 @@ class CompressFrame(Frame):
     """Which bits are wrong."""
     portraits: tuple[Portrait, ...]
     """The original, and what each of the two codes decodes to."""
-    question: tuple[Portrait, ...]
-    """The pair that the last bit chose between."""
+    asked: tuple[Bit, ...]
     curves: Floats
     """(code, bits so far + 1): the mean distortion over all pictures, for each of `CODES`."""
+
+    @property
+    def question(self) -> tuple[Portrait, ...]:
+        """The pair that the last bit chose between."""
+        return self.asked[-1].question if self.asked else ()
 
     @property
     def nbytes(self) -> int:
@@ -77,11 +95,11 @@ def frames(parameters: CompressParameters) -> Iterator[CompressFrame]:
     )
     decoders, codes = [Decoder(seed, error) for _ in pictures], [""] * PICTURES
     original, means = _portrait(pictures[shown], "Distortion 0"), []
-    question: tuple[Portrait, ...] = ()
+    asked: list[Bit] = []
     for bits in range(parameters.bits + 1):
         report("Encoding")
         if bits:
-            question = tuple(_portrait(one, str(bit)) for bit, one in enumerate(decoders[shown].question))
+            asked.append(_bit(bits, pictures[shown], decoders[shown], slips[shown][bits - 1]))
             for number, picture in enumerate(pictures):
                 codes[number] += answer(picture, decoders[number], slips[number][bits - 1])
         decoded = (
@@ -99,9 +117,14 @@ def frames(parameters: CompressParameters) -> Iterator[CompressFrame]:
             codes=(codes[shown], plain[shown][:bits]),
             slips=tuple(slips[shown][:bits]),
             portraits=(original, *portraits),
-            question=question,
+            asked=tuple(asked),
             curves=np.array(means).T,
         )
+
+
+def _bit(number: int, original: Drawing, decoder: Decoder, slip: bool) -> Bit:
+    question = tuple(_portrait(one, str(bit)) for bit, one in enumerate(decoder.question))
+    return Bit(question, explain_bit(number, *decoder.weigh(closer(original, decoder) ^ slip), wrong=slip))
 
 
 def _portrait(drawing: Drawing, name: str) -> Portrait:

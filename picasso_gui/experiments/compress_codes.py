@@ -22,6 +22,14 @@ class Drawing(NamedTuple):
     """The colour and three traits, from 0 to 1."""
 
 
+class Alternative(NamedTuple):
+    """One thing that the original may be, and how likely it makes an answer."""
+
+    name: str
+    prior: float
+    likelihood: float
+
+
 def distortions(first: Sequence[Drawing], second: Sequence[Drawing]) -> Floats:
     """Pair by pair, the distance between the features that stand for what the eye sees."""
     families, values = zip(*first, *second, strict=True)
@@ -87,6 +95,26 @@ class Decoder:
             self._densities[winner.family][self._axis].observe(above, self._error)
         self._ask()
 
+    def weigh(self, chosen: int) -> tuple[str, list[Alternative]]:
+        """What `question` is about, and what `tell(chosen)` would decide between, the favoured one first."""
+        winner, loser = self.question[chosen], self.question[1 - chosen]
+        names, chances = list(FAMILIES.values()), (1 - self._error, self._error)
+        if self._axis is None:
+            total = sum(self._odds.values())
+            asked = winner.family, loser.family
+            rest = sum(odds for family, odds in self._odds.items() if family not in asked)
+            pair = [
+                Alternative(names[k], self._odds[k] / total, c) for k, c in zip(asked, chances, strict=True)
+            ]
+            return "the family", [*pair, Alternative("others", rest / total, 0.5)]
+        own, other = winner.values[self._axis], loser.values[self._axis]
+        sides = ("above", "below") if own > other else ("below", "above")
+        value = f"trait {self._axis}" if self._axis else "colour"
+        return f"the {names[winner.family]}'s {value}, cut at its median,", [
+            Alternative(f"{side} {(own + other) / 2:.3g}", 0.5, chance)
+            for side, chance in zip(sides, chances, strict=True)
+        ]
+
     def _ask(self) -> None:
         """Ask about the family or a value, whichever adds more to the expected squared distortion."""
         leader, *others = sorted(self._odds, key=lambda family: -self._odds[family])
@@ -121,9 +149,14 @@ def encode(original: Drawing, seed: int, slips: Iterable[bool], error: float = 0
     return code
 
 
+def closer(original: Drawing, decoder: Decoder) -> int:
+    """The true answer to the decoder's question."""
+    return int(distortions(decoder.question, [original] * 2).argmin())
+
+
 def answer(original: Drawing, decoder: Decoder, slip: bool) -> str:
     """Answer the decoder's question, and return the bit."""
-    chosen = int(distortions(decoder.question, [original] * 2).argmin()) ^ int(slip)
+    chosen = closer(original, decoder) ^ int(slip)
     decoder.tell(chosen)
     return str(chosen)
 

@@ -24,6 +24,8 @@ class Problem:
     scored: Ints
     """The frames among which every pair is scored."""
     input_score: Score
+    given: Ints
+    """The input matches among those frames, as partners."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,7 +54,7 @@ def frames(parameters: MatchingParameters) -> Iterator[MatchingFrame]:
     )
     start = next(stages)
     comparison = Comparison.among(scored_frames(footage), footage, start.pairwise)
-    problem = Problem(footage, start.pairwise, comparison.frames, comparison.score(None))
+    problem = Problem(footage, start.pairwise, comparison.frames, comparison.score(None), comparison.given)
     n, notes, trend = len(footage.names), footage.notes, list[float]()
     if len(problem.scored) < n:
         notes += (

@@ -14,6 +14,7 @@ from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.shapes_answers import Answers
+from picasso_gui.experiments.shapes_explanation import CountingSolver
 from picasso_gui.experiments.shapes_scenery import Scenery, scenery_of
 from picasso_gui.experiments.shapes_solution import Problem, Solution
 from picasso_gui.files.mesh_export import aligned_copies
@@ -103,6 +104,8 @@ class ShapesFrame(Frame):
     parameters: ShapesParameters
     solution: Solution | None
     """Where the run ends. None in the first frame, which shows the input."""
+    estimate: Estimate | None = None
+    """The iterate on show."""
     stop: Stop | None = None
     """Set in the last frame alone."""
 
@@ -118,8 +121,9 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
     n, trend = len(start), list[float]()
 
     def frame(
-        words: str, rotations: Floats, confidence: Floats, solution: Solution | None, stop: Stop | None
+        words: str, rotations: Floats, estimate: Estimate | None, solution: Solution | None, stop: Stop | None
     ) -> ShapesFrame:
+        confidence = estimate.confidence if estimate else np.zeros(n)
         errors = degrees_apart(rotations, common_rotation(rotations))[:, 0] if unaided.knows_truth else None
         trend.append(float(np.mean(confidence if errors is None else errors <= CLOSE_DEGREES)))
         return ShapesFrame(
@@ -132,37 +136,36 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
             trend=tuple(trend),
             parameters=parameters,
             solution=solution,
+            estimate=estimate,
             stop=stop,
         )
 
     state = "turned at random" if parameters.knows_truth else "as they are in the files"
-    yield frame(f"{n:,} shapes, {state}", start, np.zeros(n), None, None)
+    yield frame(f"{n:,} shapes, {state}", start, None, None, None)
     problem = _problem(unaided, version)
     solution = problem.solved(parameters.edits)
     for estimate in _visible(problem.solver):
         is_last = estimate.stop and not solution.used
         rotations = problem.heading @ estimate.rotations @ start
-        yield frame(
-            _title(estimate), rotations, estimate.confidence, solution, estimate.stop if is_last else None
-        )
+        yield frame(_title(estimate), rotations, estimate, solution, estimate.stop if is_last else None)
     if count := solution.used:
         words, last = f"With your {count:,} answer{'s' * (count > 1)}", solution.estimate
-        yield frame(words, solution.rotations, last.confidence, solution, last.stop)
+        yield frame(words, solution.rotations, last, solution, last.stop)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 @one_blas_thread()  # On a busy machine, threads wait for each other in each of many small products.
 def _problem(parameters: ShapesParameters, version: object) -> Problem:
-    """Kept, so that an answer costs no scoring."""
+    """Kept, so that an answer costs no scoring: the run's own, and its rival's in a race."""
     scenery, start = _input(parameters, version)
     turns = progress.track("Turning shapes", start.astype(np.float32))
     clouds = [cloud @ turn.T for cloud, turn in zip(scenery.clouds, turns, strict=True)]
     unknown_up = parameters.up == "unknown"
-    solver = ShapeSolver(clouds, unknown_up=unknown_up, method=parameters.method, seed=parameters.seed)
+    solver = CountingSolver(clouds, unknown_up=unknown_up, method=parameters.method, seed=parameters.seed)
     return Problem(scenery, start, solver, unknown_up=unknown_up, scrambled=parameters.knows_truth)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _input(parameters: ShapesParameters, version: object) -> tuple[Scenery, Floats]:
     """The shapes, and the rotation with which each is handed to the solver."""
     if parameters.data:

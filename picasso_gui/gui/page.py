@@ -75,6 +75,7 @@ class Page(BasePage, Generic[P, F]):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.player.ticked.connect(self._draw)
         self.comparison.redraw_wanted.connect(self._redraw)
+        self.explainer.toggled.connect(self._redraw)
         self.form.changed.connect(self.restart)
         self.transport.restart_wanted.connect(self.restart)
         self.transport.new_seed_wanted.connect(lambda: self.form.edit(seed=random.randrange(1, 100_000)))
@@ -201,6 +202,7 @@ class Page(BasePage, Generic[P, F]):
             hidden = len(frame.notes) - _MOST_NOTES
             self.notes.say("\n".join([*frame.notes[:_MOST_NOTES], *[f"… and {hidden} more"] * (hidden > 0)]))
             self.comparison.show_frame(frame)
+            self.panel.explaining = self.explainer.is_open
             self.panel.show_frame(frame)
             self.explainer.refresh()
         self._blend = blend

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame
 
 from picasso_gui.errors import explain
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.explain.sheet import Sheet
 from picasso_gui.gui.explain.typesetting import typeset
+from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import column, tool_button
@@ -20,6 +20,8 @@ _NOTHING = Explanation("There is nothing to work out at this step.", ())
 
 class Explainer(QFrame):
     """Words, formula and table change together, once the formula is typeset."""
+
+    toggled = Signal()
 
     def __init__(self, ask: Callable[[], Explanation | None]) -> None:
         super().__init__()
@@ -36,9 +38,7 @@ class Explainer(QFrame):
         )
         self.button.setCheckable(True)
         self.button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
-        key = QShortcut(QKeySequence("E"), self.button, self.button.click)
-        key.setAutoRepeat(False)
-        key.setWhatsThis(_NAME)
+        shortcut("E", _NAME, self.button, self.button.click).setAutoRepeat(False)
         self.hide()
 
     @property
@@ -61,7 +61,7 @@ class Explainer(QFrame):
         self.button.setChecked(self.is_open)
         self.button.setText(f"{'▾' if self.is_open else '▸'} {_NAME}")
         self.clear()
-        self.refresh()
+        self.toggled.emit()
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme

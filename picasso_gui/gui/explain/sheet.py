@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QRectF, QSizeF, Qt
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QWidget
@@ -11,12 +11,12 @@ from picasso_gui.experiments.explanation import Explanation, figure
 from picasso_gui.gui.explain.typesetting import EM
 from picasso_gui.gui.theme import LIGHT, Theme, faded
 
-_WORD_LINES, _WORKING_LINES = 2, 5.6
+_WORD_LINES, _WORKING_LINES = 2.1, 5.2
 _TABLE_SHARE = 0.5
 """The most of the width that a table takes from a formula that needs it."""
-_FORMULA_SIZE = 1.3
+_FORMULA_SIZE = 1.4
 """Relative to ordinary type: the mathematical font has small letters."""
-_LEADING = EM / 4
+_LEADING, _APART = EM / 4, 2 * EM
 _WRAPPED = Qt.AlignmentFlag.AlignTop | Qt.TextFlag.TextWordWrap
 
 
@@ -58,12 +58,13 @@ class Sheet(QWidget):
         top, gap = self._line_height * _WORD_LINES, self._em
         width, height = self.width() - gap, self.height() - top
         widths = [self._column_width(column) for column in self._cells]
-        formula = QSizeF(
-            max((line.viewBoxF().width() for line in self._lines), default=0),
-            sum(line.viewBoxF().height() + _LEADING for line in self._lines),
-        )
-        formula_scale = _fit(formula, width, height, _FORMULA_SIZE * self._em / EM)
         table = QSizeF(sum(widths), self._line_height * (len(self.explanation.rows) + 1))
+        most, free = _FORMULA_SIZE * self._em / EM, width - min(table.width(), width * _TABLE_SHARE)
+        sizes = [line.viewBoxF().size() for line in self._lines]
+        places, formula = max(
+            _abreast(sizes), _stacked(sizes), key=lambda way: _fit(way[1], free, height, most)
+        )
+        formula_scale = _fit(formula, width, height, most)
         room = max(width * _TABLE_SHARE, width - formula.width() * formula_scale)
         table_scale = _fit(table, room, height)
         table *= table_scale
@@ -75,7 +76,8 @@ class Sheet(QWidget):
             formula_scale = _fit(formula, width - table.width(), height, formula_scale)
             painter.translate(0, (height - formula.height() * formula_scale) / 2)
             painter.scale(formula_scale, formula_scale)
-            self._paint_formula(painter)
+            for line, place in zip(self._lines, places, strict=True):
+                line.render(painter, place)
             painter.restore()
             painter.translate(self.width() - table.width(), (height - table.height()) / 2)
             painter.scale(table_scale, table_scale)
@@ -94,12 +96,6 @@ class Sheet(QWidget):
         painter.drawText(area, _WRAPPED, words)
         painter.setFont(self.font())
 
-    def _paint_formula(self, painter: QPainter) -> None:
-        for line in self._lines:
-            size = line.viewBoxF().size()
-            line.render(painter, QRectF(0, _LEADING, size.width(), size.height()))
-            painter.translate(0, size.height() + _LEADING)
-
     def _paint_table(self, painter: QPainter, widths: list[float]) -> None:
         theme, height, inset = self._theme, self._line_height, self._em / 2
         painter.fillRect(QRectF(0, height - 0.5, sum(widths), 1), QColor(theme.border))
@@ -113,6 +109,23 @@ class Sheet(QWidget):
                 cell = QRectF(inset, line * height, width - 2 * inset, height)
                 painter.drawText(cell, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text)
             painter.translate(width, 0)
+
+
+def _stacked(sizes: list[QSizeF]) -> tuple[list[QRectF], QSizeF]:
+    """Where each line goes, and the size of them all."""
+    places, top = [], 0.0
+    for size in sizes:
+        places.append(QRectF(QPointF(0, top + _LEADING), size))
+        top += size.height() + _LEADING
+    return places, QSizeF(max((size.width() for size in sizes), default=0), top)
+
+
+def _abreast(sizes: list[QSizeF]) -> tuple[list[QRectF], QSizeF]:
+    places, left, height = [], 0.0, max((size.height() for size in sizes), default=0)
+    for size in sizes:
+        places.append(QRectF(QPointF(left, (height - size.height()) / 2), size))
+        left += size.width() + _APART
+    return places, QSizeF(left - _APART / 2, height)
 
 
 def _fit(size: QSizeF, width: float, height: float, most: float = 1) -> float:

@@ -26,6 +26,8 @@ class Panel(QWidget, Generic[F]):
         self.theme = theme
         self.options = options
         """Ways of looking that do not change the run. They outlive the panel, which a new theme replaces."""
+        self.explaining = False
+        """Whether the fold-out is open, so that the picture should point out what it speaks of."""
 
     @staticmethod
     def traces(frame: F) -> Traces:

@@ -1,19 +1,28 @@
 """The Compress panel: a picture, its two codes, what they decode to, and distortion against bits."""
 
 import math
+from collections.abc import Container
 
 import numpy as np
-from PySide6.QtCore import Qt
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLabel
 
-from picasso_gui.experiments.compress import PICTURES, CompressFrame
+from picasso_gui.experiments.comparing import Measure, Traces
+from picasso_gui.experiments.compress import CODES, PICTURES, CompressFrame
+from picasso_gui.experiments.compress_explanation import NO_BITS
+from picasso_gui.experiments.explanation import Explanation
+from picasso_gui.gui.explain.hover import Hover
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.portraits import Tiles
-from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets import Card, column, row
 
 _CURVES = "answers", "quantiser", "quantiser, each bit three times"
+_CROSSINGS = QEvent.Type.Enter, QEvent.Type.Leave
+_DISTORTION = Measure("a mean distortion of {:.2g}", min, "bit", open_ended=True)
 
 
 class CompressPanel(Panel[CompressFrame]):
@@ -31,33 +40,101 @@ class CompressPanel(Panel[CompressFrame]):
         strings.show_legend(("<u>1</u>", theme.bad, "wrong bit"))
         self.curves = Curves(theme, f"Mean of {PICTURES} pictures", "Bits", "Distortion")
         cards = ((Card(title, tiles), 1) for title, tiles in zip(titles, self.pictures, strict=True))
-        left = column((Card("Last question: which is closer?", self.question), 1), strings)
+        self.asked = Card("", self.question)
+        left = column((self.asked, 1), strings)
         self.setLayout(column((row(*cards), 2), (row((left, 2), (self.curves, 3)), 3)))
+        self.pointer = self.curves.add(pg.InfiniteLine(pen=self.curves.pen(theme.accent, 2, dashed=True)))
+        self.pointer.hide()
+        self.glow = self.curves.add(pg.PlotCurveItem(pen=self.curves.pen(faded(theme.accent, 0.3), 9)))
+        self.glow.setZValue(-1)
+        self._code: int | None = None
+        """The code whose picture is under the mouse."""
+        for tiles in self.pictures[1:]:
+            tiles.installEventFilter(self)
+        self._frame: CompressFrame | None = None
+        self._pointed_at = 0
+        """The bit under the mouse, from 1."""
+        self.codes.linkHovered.connect(lambda link: self._point_at(int(link or 0)))
+        Hover(self.curves).moved.connect(lambda spot: self._point_at(round(spot[0]) if spot else 0))
+
+    @staticmethod
+    def traces(frame: CompressFrame) -> Traces:
+        return {_DISTORTION: frame.curves[CODES.index(frame.parameters.method)]}
 
     def show_frame(self, frame: CompressFrame) -> None:
+        self._frame = frame
         for tiles, portrait in zip(self.pictures, frame.portraits, strict=True):
             tiles.show_portraits(portrait, otherwise="")
-        answers, quantised = frame.codes
-        chosen = int(answers[-1]) if answers else None
-        self.question.show_portraits(*frame.question, marked=chosen, otherwise="None asked yet")
-        self.codes.setText(
-            f"Answers, with seed {frame.parameters.seed}<br>{self._spelt(answers, frame.slips)}<br>"
-            f"Quantiser<br>{self._spelt(quantised, frame.slips)}"
-        )
+        self._show_bit(frame)
         self._show_curves(frame)
 
-    def _spelt(self, code: str, slips: tuple[bool, ...]) -> str:
-        wrong = f'<u style="color: {self.theme.bad}">{{}}</u>'
-        bits = [wrong.format(bit) if slip else bit for bit, slip in zip(code, slips, strict=True)]
+    def explain(self, frame: CompressFrame) -> Explanation:
+        return (
+            frame.asked[(self._hovered(frame) or len(frame.asked)) - 1].explanation
+            if frame.asked
+            else NO_BITS
+        )
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if self._frame and isinstance(watched, Tiles) and event.type() in _CROSSINGS:
+            self._code = self.pictures.index(watched) - 1 if event.type() == QEvent.Type.Enter else None
+            self.show_frame(self._frame)
+        return False
+
+    def _hovered(self, frame: CompressFrame) -> int:
+        return self._pointed_at if 0 < self._pointed_at <= len(frame.asked) else 0
+
+    def _point_at(self, bit: int) -> None:
+        if self._frame and bit != self._pointed_at:
+            self._pointed_at = bit
+            self._show_bit(self._frame)
+            self.explanation_changed.emit()
+
+    def _show_bit(self, frame: CompressFrame) -> None:
+        hovered = self._hovered(frame)
+        bit = hovered or len(frame.asked)
+        question, chosen = (
+            (frame.asked[bit - 1].question, int(frame.codes[0][bit - 1])) if bit else ((), None)
+        )
+        self.question.show_portraits(*question, marked=chosen, otherwise="None asked yet")
+        self.asked.title.say(f"{f'Question {hovered}' if hovered else 'Last question'}: which is closer?")
+        self.pointer.setVisible(bool(hovered))
+        self.pointer.setValue(hovered)
+        answers, quantised = (
+            self._spelt(code, frame.slips, range(len(code) + 1) if place == self._code else [hovered])
+            for place, code in enumerate(frame.codes)
+        )
+        self.codes.setText(
+            f"Answers, with seed {frame.parameters.seed}<br>{answers}<br>Quantiser<br>{quantised}"
+        )
+
+    def _spelt(self, code: str, slips: tuple[bool, ...], lit: Container[int]) -> str:
+        """Each bit is a link, so that the label tells which is under the mouse."""
+        theme, bits = self.theme, []
+        tint = faded(theme.accent, 0.35).name(QColor.NameFormat.HexArgb)
+        for number, (bit, slip) in enumerate(zip(code, slips, strict=True), 1):
+            style = f"color: {theme.text}; text-decoration: none" + f"; background: {tint}" * (number in lit)
+            text = f'<u style="color: {theme.bad}">{bit}</u>' if slip else bit
+            bits.append(f'<a href="{number}" style="{style}">{text}</a>')
         return f"<b>{' '.join(''.join(bits[start : start + 8]) for start in range(0, len(bits), 8))}</b>"
 
     def _show_curves(self, frame: CompressFrame) -> None:
         """On a logarithmic axis, which starts at the decade below the least distortion so far."""
-        decades = max(2, math.ceil(-math.log10(frame.curves.min())))
+        others, curves = self.curves.others(_DISTORTION), dict(zip(_CURVES, frame.curves, strict=True))
+        if others:
+            curves = {frame.parameters.method: self.traces(frame)[_DISTORTION]}
+        least = min(values.min() for values in (*curves.values(), *(other.values for other in others)))
+        decades = max(2, math.ceil(-math.log10(least)))
         ticks = [(step, f"{10.0 ** (step - decades):g}") for step in range(decades + 1)]
+        self.glow.setData([] if self._code is None else np.log10(frame.curves[self._code]) + decades)
         self.curves.axis("left").setTicks([ticks])
-        curves = dict(zip(_CURVES, np.log10(frame.curves) + decades, strict=True))
-        self.curves.show_curves(curves, steps=frame.parameters.bits, top=decades + 0.5)
+        self.curves.show_curves(
+            curves,
+            _DISTORTION,
+            steps=frame.parameters.bits,
+            top=decades + 0.5,
+            scale=lambda values: np.log10(values) + decades,
+        )
 
 
 PANEL = CompressPanel

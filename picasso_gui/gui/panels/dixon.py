@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QPushButton
 
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.dixon import PURPOSE, DixonFrame
+from picasso_gui.experiments.dixon_explanation import explain_voxel, telling_voxel
 from picasso_gui.experiments.dixon_parameters import Edit
 from picasso_gui.experiments.dixon_study import Slice
+from picasso_gui.experiments.explanation import Explanation
+from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.scan_picture import ScanPicture, ramp
@@ -47,6 +49,9 @@ class DixonPanel(Panel[DixonFrame]):
         self._voxels = np.empty((0, 0, 2), int)
         """The (x, y) of the voxel at each pixel."""
         self._pointed_at: tuple[int, int] | None = None
+        self._telling: tuple[int, int] | None = None
+        """The pixel that is explained while the mouse is elsewhere."""
+        self._ringed: tuple[int, int] | None = None
         self.pictures = {name: ScanPicture(theme, title) for name, title in _TITLES.items()}
         self.curve = Curves(theme, "", "Frame", "% of tissue")
         self.slice_name, self.facts, self.readout = label(), Line(role="note"), Line(_HINT, "note")
@@ -70,8 +75,10 @@ class DixonPanel(Panel[DixonFrame]):
             picture.canvas.clicked.connect(self._flip)
             picture.canvas.hovered.connect(self._read_out)
             picture.canvas.scrolled.connect(self._scroll)
-        for key, slices in (("PgUp", 1), ("PgDown", -1)):
-            QShortcut(QKeySequence(key), self, partial(self._scroll, slices))
+        # Lessons and presenter mode take the page keys for themselves.
+        for way, slices, does in (("Up", 1, "Next slice"), ("Down", -1, "Previous slice")):
+            for key in (f"Pg{way}", f"Ctrl+{way}"):
+                shortcut(key, does, self, partial(self._scroll, slices))
         self._lay_out()
 
     @staticmethod
@@ -98,6 +105,12 @@ class DixonPanel(Panel[DixonFrame]):
         for picture in self.pictures.values():
             picture.canvas.pixel_size = scan.voxel_size[1::-1] if scan.header else scan.voxel_size[:2]
         self._show_slice()
+
+    def explain(self, frame: DixonFrame) -> Explanation | None:
+        if not (self.shown and self._ringed):
+            return None
+        x, y = self._voxels[self._ringed].tolist()
+        return explain_voxel(frame.study, self.shown, (x, y, self.sliders["slice"].value()))
 
     def _lay_out(self) -> None:
         cards = [(picture, 1) for picture in self.pictures.values()]
@@ -128,6 +141,11 @@ class DixonPanel(Panel[DixonFrame]):
         fraction = self._upright(shown.fat_fraction)
         self.pictures["fraction"].show_shares(fraction, light, _FRACTIONS, ("0%", "50%", "100%"))
         self._show_signals()
+        self._telling = None
+        if self.explaining:
+            x, y = telling_voxel(shown)
+            down, across = np.argwhere((self._voxels[..., 0] == x) & (self._voxels[..., 1] == y))[0].tolist()
+            self._telling = down, across
         self._read_out(self._pointed_at)
 
     def _show_signals(self) -> None:
@@ -163,7 +181,7 @@ class DixonPanel(Panel[DixonFrame]):
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.clicked.connect(lambda: action())
         describe(button, words, f"{tip} ({key})")
-        QShortcut(QKeySequence(key), button, action).setAutoRepeat(False)
+        shortcut(key, words, button, action).setAutoRepeat(False)
         return button
 
     def _scroll(self, slices: int) -> None:
@@ -171,7 +189,13 @@ class DixonPanel(Panel[DixonFrame]):
 
     def _read_out(self, pixel: tuple[int, int] | None) -> None:
         self._pointed_at = pixel
-        if not (pixel and self.shown and np.less(pixel, self._voxels.shape[:2]).all()):
+        if pixel and not np.less(pixel, self._voxels.shape[:2]).all():
+            pixel = None
+        self._ringed = pixel or self._telling
+        for picture in self.pictures.values():
+            picture.canvas.ring(self._ringed)
+        self.explanation_changed.emit()
+        if not (pixel and self.shown):
             self.readout.say(_HINT)
             return
         shown, (x, y) = self.shown, self._voxels[pixel]

@@ -9,7 +9,9 @@ from PySide6.QtWidgets import QSpinBox
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.comparing import Measure, Traces
+from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.matching import MatchingFrame, Problem
+from picasso_gui.experiments.matching_explanation import explain_point, input_partners
 from picasso_gui.experiments.matching_scores import Comparison, Lines
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
@@ -31,6 +33,8 @@ class Selection(NamedTuple):
     tiles: list[Tile]
     comparison: Comparison
     fault: str
+    partners: list[Ints]
+    """Each tile's input matches to the scored frames."""
 
     @classmethod
     def of(cls, problem: Problem, chosen: list[int]) -> "Selection":
@@ -41,7 +45,13 @@ class Selection(NamedTuple):
             except InputError as error:
                 picture, fault = None, str(error)
             tiles.append(Tile(footage.names[frame], footage.points[frame], picture))
-        return cls(problem, tiles, Comparison.among(np.array(chosen), footage, problem.pairwise), fault)
+        comparison = Comparison.among(np.array(chosen), footage, problem.pairwise)
+        return cls(problem, tiles, comparison, fault, [input_partners(problem, frame) for frame in chosen])
+
+    def telling_point(self) -> tuple[int, int]:
+        """A tile, and a point of it whose input match is faulty if any is."""
+        faults = ((k, lines.faulty) for k, lines in enumerate(self.lines(None)) if lines.faulty.any())
+        return next(((tile, int(faulty.argmax())) for tile, faulty in faults), (0, 0))
 
     def lines(self, labels: list[Ints] | None) -> list[Lines]:
         return self.comparison.lines(labels, [len(tile.points) for tile in self.tiles])
@@ -68,9 +78,12 @@ class MatchingPanel(Panel[MatchingFrame]):
         self._task = Task("matching-pictures", self)
         self._task.failed.connect(lambda error: self.given_card.note.say(explain(error)))
         self.matrix.picked.connect(self._pick)
-        for source in (self.given, self.found):
-            for target in (self.given, self.found):
-                source.pointed_at.connect(target.follow)
+        self._hovered: tuple[int, int] | None = None
+        self._telling = (0, 0)
+        self._pair: tuple[int, ...] = ()
+        self.matrix.pointed_at.connect(self._point_out)
+        for strip in (self.given, self.found):
+            strip.pointed_at.connect(self._follow)
 
     @staticmethod
     def traces(frame: MatchingFrame) -> Traces:
@@ -84,6 +97,7 @@ class MatchingPanel(Panel[MatchingFrame]):
             self._wanted = problem, chosen
             self._task.start(lambda: Selection.of(problem, chosen), self._show_selection)
         self._show_scores(frame, chosen)
+        self._point_out()
 
     def glide(self, previous: MatchingFrame, frame: MatchingFrame, blend: float) -> None:
         if self.selection and self.selection.problem is frame.problem:
@@ -92,8 +106,33 @@ class MatchingPanel(Panel[MatchingFrame]):
             title = "Optimised" if frame.stage else "Not yet optimised"
             self.found_card.title.say(f"{title}: {_tally(lines, frame.problem)}")
 
+    def explain(self, frame: MatchingFrame) -> Explanation:
+        selection, (tile, point) = self.selection, self._hovered or self._telling
+        if not selection or selection.problem is not frame.problem:
+            return Explanation("", ())
+        return explain_point(frame, int(selection.comparison.frames[tile]), point, selection.partners[tile])
+
     def release(self) -> None:
         self._task.close()
+
+    def _follow(self, tile: int, point: int) -> None:
+        if (hovered := (tile, point) if tile >= 0 else None) != self._hovered:
+            self._hovered = hovered
+            for strip in (self.given, self.found):
+                strip.follow(tile, point)
+            self._point_out()
+            self.explanation_changed.emit()
+
+    def _point_out(self, pair: tuple[int, ...] | None = None) -> None:
+        """`pair` is new if the mouse has moved on the matrix."""
+        self._pair = self._pair if pair is None else pair
+        if not self.selection:
+            return
+        frames = self.selection.comparison.frames.tolist()
+        self.matrix.point_out([frames[self._hovered[0]]] if self._hovered else self._pair)
+        ringed = (self._hovered or self._telling) if self.explaining else None
+        for strip in (self.given, self.found):
+            strip.point_out(ringed, [tile for tile, frame in enumerate(frames) if frame in self._pair])
 
     def _chosen(self, count: int) -> list[int]:
         """The user's choice, while the number of frames stays the same."""
@@ -118,6 +157,7 @@ class MatchingPanel(Panel[MatchingFrame]):
 
     def _show_selection(self, selection: Selection) -> None:
         self.selection, lines, theme = selection, selection.lines(None), self.theme
+        self._hovered, self._telling = None, selection.telling_point()
         for strip in (self.given, self.found):
             strip.show_tiles(selection.tiles)
             strip.show_lines(lines)

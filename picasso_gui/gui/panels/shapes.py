@@ -7,8 +7,10 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.comparing import Measure, Traces
+from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame, ShapesParameters
 from picasso_gui.experiments.shapes_answers import in_force
+from picasso_gui.experiments.shapes_explanation import BEFORE_VOTING, explain_shape
 from picasso_gui.experiments.shapes_questions import Question
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
@@ -24,7 +26,7 @@ from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, column, row
 
 _HINT = "Click one shape to turn it, two to compare them"
-_MEAN_CONFIDENCE = "Mean confidence", "Confidence", 1
+_MEAN_CONFIDENCE = "Mean confidence", "0 to 1", 1
 _CLOSE = Measure(f"{{:.3g}}% within {CLOSE_DEGREES}°", max)
 _CONFIDENT = Measure("a mean confidence of {:.2f}")
 
@@ -55,6 +57,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         self._pointed_at = -1
         self._flat = self._answered = False
         self.view.pointed_at.connect(self._describe)
+        self.grades.pointed_at.connect(self._describe)
         self.view.clicked.connect(self.corrections.click)
         self.view.went_flat.connect(self._explain_flat)
         self.stage.moved.connect(self.costs.mark)
@@ -81,10 +84,11 @@ class ShapesPanel(Panel[ShapesFrame]):
         title, axis, top = (f"Within {CLOSE_DEGREES}°", "Shapes (%)", 100) if has_truth else _MEAN_CONFIDENCE
         self.trend.title.say(title)
         self.trend.label_axes("Step", axis)
+        self.trend.axis("left").setTicks([[(tick, f"{tick:g}") for tick in (0, top / 2, top)]])
         [(measure, trend)] = self.traces(frame).items()
         self.trend.show_curves({title: trend}, measure, top=top)
         # Pins and a race take rows of their own, which would leave the curves no height.
-        self.plots.setMinimumHeight(12 * self.fontMetrics().height() * bool(self.trend.others(measure)))
+        self.plots.setMinimumHeight(self.fontMetrics().height() * (12 if self.trend.others(measure) else 9))
         self.corrections.show_frame(frame)
         self._refresh()
 
@@ -98,10 +102,26 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.grades.glide(self._measure, previous, frame, blend)
         self.corrections.proceed()
 
+    def explain(self, frame: ShapesFrame) -> Explanation:
+        number = self._subject(frame)
+        if frame.estimate is None:
+            return BEFORE_VOTING
+        return explain_shape(frame.estimate, number, frame.scenery.names[number])
+
     def release(self) -> None:
         self.interview.close()
         self.stage.stop()
         self.view.release()
+
+    def _subject(self, frame: ShapesFrame) -> int:
+        """The hovered shape, else the selected one, else the most doubtful while explaining, or −1."""
+        if 0 <= self._pointed_at < len(frame.rotations) and not self.interview.topic:
+            return self._pointed_at
+        if selected := self.corrections.selected:
+            return selected[-1]
+        if self.explaining and frame.solution:
+            return int(frame.solution.problem.unaided.confidence.argmin())
+        return -1
 
     def _go_to_result(self, **changes: object) -> None:
         self._answered = True
@@ -144,6 +164,8 @@ class ShapesPanel(Panel[ShapesFrame]):
         if frame is None:
             return
         self.view.mark(self._marks(frame))
+        self.grades.point_out(self._subject(frame))
+        self.explanation_changed.emit()
         if self.interview.topic:
             self.card.title.say(self.interview.title)
         elif 0 <= number < len(frame.rotations):
@@ -159,6 +181,8 @@ class ShapesPanel(Panel[ShapesFrame]):
                 for digit, cell in enumerate(question.choices, 1)
             }
         marks = dict.fromkeys(_trusted(frame), ("✓", ""))
+        if (subject := self._subject(frame)) >= 0 and subject not in selected:
+            marks[subject] = "✓" * (subject in marks), theme.accent
         for letter, number in zip("AB", selected, strict=False):
             text = letter * (len(selected) == 2) + "✓" * (number in marks)
             marks[number] = text, theme.colour(3) if number == selected[-1] else theme.muted

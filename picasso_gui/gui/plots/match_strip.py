@@ -38,10 +38,13 @@ class MatchStrip(QWidget):
         self._before: Sequence[Lines] = ()
         self._blend = 1.0
         self._followed = (-1, -1)
+        self.ringed: tuple[int, int] | None = None
+        self.outlined: Sequence[int] = ()
         self._backdrop: QPixmap | None = None
 
     def show_tiles(self, tiles: Sequence[Tile]) -> None:
         self._tiles, self._backdrop, self._followed = tiles, None, (-1, -1)
+        self.ringed, self.outlined = None, ()
         self.update()
 
     def show_lines(self, lines: Sequence[Lines], before: Sequence[Lines] = (), blend: float = 1) -> None:
@@ -54,6 +57,11 @@ class MatchStrip(QWidget):
         if (tile, point) != self._followed:
             self._followed = tile, point
             self.update()
+
+    def point_out(self, ringed: tuple[int, int] | None, outlined: Sequence[int]) -> None:
+        """Ring a tile's point, and outline some tiles."""
+        self.ringed, self.outlined = ringed, outlined
+        self.update()
 
     def spots(self, tile: int) -> Floats:
         """Where a tile's points are on screen."""
@@ -91,6 +99,18 @@ class MatchStrip(QWidget):
                 for point, (x, y) in enumerate(places.tolist()):
                     radius = self.theme.scale * (5 if chain.get(tile) == point else 2.5)
                     painter.drawEllipse(QPointF(x, y), radius, radius)
+            self._draw_marks(painter, spots)
+
+    def _draw_marks(self, painter: QPainter, spots: list[Floats]) -> None:
+        scale = self.theme.scale
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for colour, width in ((self.theme.surface, 5), (self.theme.accent, 3)):
+            painter.setPen(QPen(QColor(colour), width * scale))
+            for tile in self.outlined:
+                painter.drawRect(self._area(tile).adjusted(2, 2, -2, -2))
+            if self.ringed:
+                tile, point = self.ringed
+                painter.drawEllipse(QPointF(*spots[tile][point].tolist()), 9 * scale, 9 * scale)
 
     def _draw_lines(self, painter: QPainter, tile: int, spots: list[Floats], chain: dict[int, int]) -> None:
         lines, before, theme = self._lines[tile], self._before[tile], self.theme

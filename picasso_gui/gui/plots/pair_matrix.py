@@ -8,12 +8,15 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 
 from picasso_gui.arrays import Floats, Ints
+from picasso_gui.gui.explain.hover import Hover
 from picasso_gui.gui.plots.heat_map import HeatMap
 from picasso_gui.gui.theme import Theme
 
 
 class PairMatrix(HeatMap):
     picked = Signal(int, int)
+    pointed_at = Signal(object)
+    """The frames of the cell under the mouse; none, off the table."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "", "Frame", "Frame")
@@ -26,6 +29,8 @@ class PairMatrix(HeatMap):
         self._rings.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         self.canvas.setCursor(Qt.CursorShape.PointingHandCursor)
         self.canvas.scene().sigMouseClicked.connect(self._pick)
+        self.cross = self.add(pg.PlotCurveItem(pen=self.pen(theme.accent, 2), connect="pairs"))
+        Hover(self).moved.connect(lambda spot: self.pointed_at.emit(self._pair_at(*spot) if spot else ()))
         self.note.say("◣ Input   ◥ Now. Click to see a pair.")
 
     def show_pairs(self, given: Floats, now: Floats, frames: Ints, top: float, chosen: Sequence[int]) -> None:
@@ -40,8 +45,20 @@ class PairMatrix(HeatMap):
         cells = np.interp(chosen, frames, np.arange(len(frames)))
         self._rings.setData(np.maximum(cells[1:], cells[:-1]), np.minimum(cells[1:], cells[:-1]))
 
+    def point_out(self, frames: Sequence[int]) -> None:
+        """Draw a line along the row and the column of each."""
+        ends, x, y = [-0.5, len(self._frames) - 0.5], list[float](), list[float]()
+        for frame in frames:
+            cell = [float(np.interp(frame, self._frames, np.arange(len(self._frames))))] * 2
+            x, y = x + ends + cell, y + cell + ends
+        self.cross.setData(x, y)
+
+    def _pair_at(self, x: float, y: float) -> tuple[int, ...]:
+        cell = round(y), round(x)
+        is_pair = min(cell) >= 0 and max(cell) < len(self._frames) and cell[0] != cell[1]
+        return tuple(int(self._frames[k]) for k in cell) if is_pair else ()
+
     def _pick(self, event: Any) -> None:
         spot = self.view.mapSceneToView(event.scenePos())
-        cell = round(spot.y()), round(spot.x())
-        if min(cell) >= 0 and max(cell) < len(self._frames) and cell[0] != cell[1]:
-            self.picked.emit(*(int(self._frames[k]) for k in cell))
+        if pair := self._pair_at(spot.x(), spot.y()):
+            self.picked.emit(*pair)

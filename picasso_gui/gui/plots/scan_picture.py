@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Floats, Pixels
@@ -43,6 +43,7 @@ class ScanCanvas(QWidget):
         self.are_classes = False
         self.pixel_size = (1.0, 1.0)
         """Height and width."""
+        self.ringed: tuple[int, int] | None = None
         self._wheel = 0
         self.setMouseTracking(True)
 
@@ -52,6 +53,11 @@ class ScanCanvas(QWidget):
         area = QRectF(QPointF(), size.scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio))
         area.moveCenter(room.center())
         return area
+
+    def ring(self, pixel: tuple[int, int] | None) -> None:
+        if pixel != self.ringed:
+            self.ringed = pixel
+            self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.image.isNull():
@@ -77,6 +83,17 @@ class ScanCanvas(QWidget):
                     )
                 else:
                     painter.drawText(words, (side.AlignLeft, side.AlignHCenter, side.AlignRight)[place], text)
+            if self.ringed:
+                self._paint_ring(painter, area, *self.ringed)
+
+    def _paint_ring(self, painter: QPainter, area: QRectF, down: int, across: int) -> None:
+        x = area.left() + area.width() * (across + 0.5) / self.image.width()
+        y = area.top() + area.height() * (down + 0.5) / self.image.height()
+        scale = self.theme.scale
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for colour, width in (("black", 4), ("white", 2)):
+            painter.setPen(QPen(QColor(colour), width * scale))
+            painter.drawEllipse(QPointF(x, y), 6 * scale, 6 * scale)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and (pixel := self._pixel_at(event.position())):

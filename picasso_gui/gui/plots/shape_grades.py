@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtCore import Signal
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
+from picasso_gui.gui.explain.hover import Hover
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme
@@ -45,7 +47,7 @@ ERROR = Measure(
 )
 CONFIDENCE = Measure(
     "Confidence in each shape",
-    "Confidence",
+    "0 to 1",
     (0.4, 0.2),
     ("confidence over 0.4", "0.2 to 0.4", "under 0.2"),
     (0, 0.5, 1),
@@ -57,17 +59,29 @@ def palette(theme: Theme) -> list[str]:
 
 
 class GradesPlot(Plot):
+    pointed_at = Signal(int)
+    """The shape in whose column the mouse is, or −1."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "")
         self._limit = self.add(pg.InfiniteLine(angle=0, pen=self.pen(theme.muted, dashed=True)))
         self._dots = self.add(Dots(theme, 6))
+        self.pointer = self.add(pg.InfiniteLine(pen=self.pen(theme.accent, 2)))
+        self.pointer.setZValue(-1)
+        self.pointer.hide()
+        self._count = 0
+        Hover(self).moved.connect(self._hover)
+
+    def point_out(self, number: int) -> None:
+        self.pointer.setVisible(number >= 0)
+        self.pointer.setValue(number + 1)
 
     def show_frame(self, measure: Measure, frame: ShapesFrame) -> None:
         self.title.say(measure.title)
         self.label_axes("Shape", measure.axis)
         heights = measure.heights(np.array(measure.ticks))
         self.axis("left").setTicks([list(zip(heights, map(str, measure.ticks), strict=True))])
-        n = len(frame.rotations)
+        n = self._count = len(frame.rotations)
         self.axis("bottom").setTicks([[(k, str(k)) for k in range(1, n + 1)]] if n < 10 else None)
         self._limit.setValue(measure.heights(np.array(measure.limits))[0])
         self._dots.set_colours(palette(self.theme), measure.grades(frame))
@@ -78,3 +92,7 @@ class GradesPlot(Plot):
         before, after = (measure.heights(measure.values(each)) for each in (previous, frame))
         numbers = np.arange(1, len(after) + 1)
         self._dots.set_points(np.column_stack([numbers, before + blend * (after - before)]))
+
+    def _hover(self, spot: tuple[float, float] | None) -> None:
+        number = round(spot[0]) - 1 if spot else -1
+        self.pointed_at.emit(number if 0 <= number < self._count else -1)

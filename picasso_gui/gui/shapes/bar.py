@@ -17,6 +17,9 @@ class Bar(QWidget):
     """Degrees, anticlockwise from above."""
     tipped = Signal()
     digit_pressed = Signal(int)
+    stepped = Signal(int)
+    """Select the shape that is so many places further on."""
+    paired = Signal()
     pairs_wanted = Signal()
     front_wanted = Signal()
     skipped = Signal()
@@ -51,6 +54,9 @@ class Bar(QWidget):
             shortcut(
                 str(digit), "Choose the turn with this number", self, partial(self.digit_pressed.emit, digit)
             )
+        shortcut("Ctrl+Right", "Select the next shape", self, partial(self.stepped.emit, 1))
+        shortcut("Ctrl+Left", "Select the previous shape", self, partial(self.stepped.emit, -1))
+        shortcut("C", "Select a second shape to compare, or let it go", self, self.paired.emit)
         rest = list(self.buttons.values())[len(turns) :]
         self.setLayout(row(*turns, (self.subject, 1), *rest, spacing=4))
 

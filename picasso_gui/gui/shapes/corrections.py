@@ -35,6 +35,8 @@ class Corrections(QObject):
         bar.turned.connect(lambda degrees: self._move(partial(turned, degrees=degrees)))
         bar.tipped.connect(lambda: self._move(tipped))
         bar.digit_pressed.connect(self._choose)
+        bar.stepped.connect(self._step)
+        bar.paired.connect(self._pair)
         bar.pairs_wanted.connect(lambda: self._begin("pairs"))
         bar.front_wanted.connect(lambda: self._begin("front"))
         bar.skipped.connect(self.interview.skip)
@@ -78,10 +80,25 @@ class Corrections(QObject):
             self.interview.choose(number)
             return
         if number in self.selected:
-            self.selected.remove(number)
+            self._select([each for each in self.selected if each != number])
         else:
-            self.selected = [] if number < 0 else [*self.selected[: len(self.selected) % 2], number]
-        self.interview.news = ""
+            self._select([] if number < 0 else [*self.selected[: len(self.selected) % 2], number])
+
+    def _step(self, places: int) -> None:
+        """Past either end, the shape is let go."""
+        if self._frame and not self.interview.topic:
+            *kept, last = self.selected or [-1]
+            order = [-1, *(k for k in range(len(self._frame.rotations)) if k not in kept)]
+            number = order[(order.index(last) + places) % len(order)]
+            self._select(kept + [number] * (number >= 0))
+
+    def _pair(self) -> None:
+        if self._frame and not self.interview.topic:
+            first, *second = self.selected or [0]
+            self._select([first] if second else [first, (first + 1) % len(self._frame.rotations)])
+
+    def _select(self, numbers: list[int]) -> None:
+        self.selected, self.interview.news = numbers, ""
         self.changed.emit()
 
     def _result(self) -> ShapesFrame | None:

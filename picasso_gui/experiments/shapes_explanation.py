@@ -1,0 +1,66 @@
+"""The votes on one shape's turn, and the confidence that they give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.experiments.explanation import Explanation, Row, term
+from picasso_gui.ppm.projections import one_hot
+from picasso_gui.ppm.shape_solver import Estimate, ShapeSolver, Stage
+from picasso_gui.ppm.shape_votes import product, rivals
+from picasso_gui.ppm.solver import Stop
+
+_RULE = r"v = \sum_j L_{ij} z_j, \quad c = \frac{v_{\text{stay}} - v_{\text{rival}}}{s}"
+BEFORE_VOTING = Explanation(
+    "No vote has been cast yet. From the next step on, every shape j votes on each turn of shape i; "
+    "the confidence c is the lead of staying put, as a share of the vote s that full agreement would give.",
+    (_RULE,),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class CountedEstimate(Estimate):
+    votes: Floats
+    """(n, states): L z, for each further turn from the shape's present one."""
+    support: Floats
+
+
+class CountingSolver(ShapeSolver):
+    """Keeps the votes with each estimate, since an answer about an up axis replaces the scores."""
+
+    def _estimate(self, stage: Stage, step: int, axes: Ints, angles: Floats, stop: Stop | None) -> Estimate:
+        estimate, scores = super()._estimate(stage, step, axes, angles, stop), self._scores(axes)
+        m, states = scores.states, scores.nearest_states(angles)
+        votes = product(scores.votes, one_hot(states[None], m))[0]
+        further = np.take_along_axis(votes, (states[:, None] + np.arange(m)) % m, 1)
+        return CountedEstimate(**vars(estimate), votes=further, support=scores.support)
+
+
+def explain_shape(estimate: Estimate, number: int, name: str) -> Explanation:
+    assert isinstance(estimate, CountedEstimate)
+    votes, support = estimate.votes[number], float(estimate.support[number])
+    m = len(votes)
+    (rival,), (lead,) = rivals(votes[None], np.zeros(1, np.intp))
+    stay = max(range(-(m // 16), m // 16 + 1), key=lambda state: votes[state])
+    turns = {stay: "Stay", rival: "Rival"} | {k: "Other" for k in range(m // 4, m, m // 4) if k != rival}
+    degrees = [((state + m // 2 - 1) % m - m // 2 + 1) * 360 / m for state in turns]
+    share = float(lead) / support
+    worked = rf"c = \frac{{{term(votes[stay])} - {term(votes[rival])}}}{{{term(support)}}} = {term(share)}"
+    if estimate.trusted[number]:
+        outcome = "Your answer holds it, so its confidence is 1 whatever they say."
+    elif lead < 0:
+        outcome = f"Turning it by {degrees[1]:.0f}° gets more votes than staying, so its confidence is 0."
+    else:
+        outcome = "Its confidence c is the lead of staying, as a share of a unanimous vote s."
+    confidence = 1 if estimate.trusted[number] else min(max(share, 0), 1)
+    return Explanation(
+        f"The other shapes, as they now stand, vote on each of {m} turns of {name}. {outcome}",
+        (_RULE, worked + rf" \to {term(confidence)}" * (confidence != share)),
+        tuple(turns.values()),
+        (
+            Row("Turn (°)", tuple(np.round(degrees).tolist())),
+            Row("Votes v", tuple(votes[list(turns)].tolist())),
+        ),
+        int(lead < 0),
+    )

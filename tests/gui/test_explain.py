@@ -1,0 +1,178 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtGui import QEnterEvent, QMouseEvent
+from PySide6.QtWidgets import QApplication
+
+from picasso_gui.experiments.explanation import Explanation
+from picasso_gui.gui.explain import explainer
+from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.panels.compress import CompressPanel
+from picasso_gui.gui.theme import DARK
+
+CTRL = Qt.KeyboardModifier.ControlModifier
+
+
+def told(user):
+    user.wait(lambda: user.page.explainer.settled and user.page.explainer.sheet.explanation.words)
+    return user.page.explainer.sheet.explanation
+
+
+def explained(user, panel):
+    user.go_to(panel)
+    user.press(Qt.Key.Key_E)
+    frame = user.go_to_end()
+    user.wait(lambda: told(user).rows)
+    return user.page.panel, frame
+
+
+def hover(widget, place):
+    none, plain = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+    place = QPointF(place)
+    event = QMouseEvent(QEvent.Type.MouseMove, place, widget.mapToGlobal(place), none, none, plain)
+    QApplication.sendEvent(widget, event)
+
+
+def hover_plot(plot, x, y):
+    hover(plot.canvas.viewport(), plot.canvas.mapFromScene(plot.view.mapViewToScene(QPointF(x, y))))
+
+
+def leave(widget):
+    QApplication.sendEvent(widget, QEvent(QEvent.Type.Leave))
+
+
+@pytest.mark.parametrize("name", ["shapes", "matching", "dixon", "compress"])
+def test_each_frame_is_typeset_at_one_height(user, name):
+    panel, _ = explained(user, name)
+    heights, page = set(), user.page
+    for number in range(min(page.player.run.count, 8)):
+        frame = user.go_to_frame(number)
+        assert told(user) == panel.explain(frame)
+        assert told(user).formula
+        heights.add(page.explainer.height())
+    assert len(heights) == 1
+    assert panel.height() > 3 * heights.pop()
+
+
+def test_nothing_is_worked_out_while_closed(user, monkeypatch):
+    asked = []
+    monkeypatch.setattr(CompressPanel, "explain", lambda _, frame: asked.append(frame))
+    page = user.go_to("compress")
+    user.go_to_frame(3)
+    assert not asked
+    user.click(page.explainer.button)
+    assert "nothing" in told(user).words
+
+
+def test_a_panel_with_no_explanation_has_no_button(user, monkeypatch):
+    monkeypatch.setattr(CompressPanel, "explain", Panel.explain)
+    page = user.go_to("compress")
+    user.press(Qt.Key.Key_E)
+    page.explainer.set_open(True)
+    assert not page.explainer.button.isVisible()
+    assert not page.explainer.isVisible()
+
+
+def test_numbers_wait_for_their_own_formula(user, monkeypatch):
+    page, shown = user.go_to("compress"), []
+    user.go_to_end()
+    monkeypatch.setattr(explainer, "typeset", lambda line, _: line)
+    monkeypatch.setattr(page.explainer.sheet, "show_explanation", lambda *both: shown.append(both))
+    page.explainer.set_open(True)
+    for number in range(20):
+        frame = user.go_to_frame(number)
+    user.wait(lambda: shown[-1][0] == page.panel.explain(frame))
+    assert all(list(both[0].formula) == both[1] for both in shown if len(both) == 2)
+
+
+def test_the_formula_takes_the_themes_colour_and_size(user, monkeypatch):
+    monkeypatch.setattr(CompressPanel, "explain", lambda *_: Explanation(" ", (r"\blacksquare",)))
+    sheet, inked = user.go_to("compress").explainer.sheet, []
+    user.page.explainer.set_open(True)
+    for theme in (DARK, replace(DARK, points=2 * DARK.points)):
+        user.window.set_theme(theme)
+        told(user)
+        inked.append(user.count_pixels(sheet, theme.text))
+    assert 3 * inked[0] < inked[1] < 6 * inked[0]
+
+
+def test_a_dot_points_out_its_shape_and_keys_select(user):
+    panel, frame = explained(user, "shapes")
+    doubtful = frame.scenery.names[frame.confidence.argmin()]
+    assert f"{doubtful}." in told(user).words
+    hover_plot(panel.grades, 8, 0)
+    assert f"{frame.scenery.names[7]}." in told(user).words
+    assert panel.card.title.text().startswith(frame.scenery.names[7])
+    assert panel.grades.pointer.value() == 8
+    leave(panel.grades.canvas.viewport())
+    assert f"{doubtful}." in told(user).words
+    user.press(Qt.Key.Key_Right, CTRL)
+    user.press(Qt.Key.Key_Right, CTRL)
+    assert f"{frame.scenery.names[1]}." in told(user).words
+    user.press(Qt.Key.Key_C)
+    user.press(Qt.Key.Key_Left, CTRL)
+    assert panel.corrections.selected == [1, 0]
+    assert panel.costs.isVisible()
+    user.press(Qt.Key.Key_C)
+    for _ in range(2):
+        user.press(Qt.Key.Key_Left, CTRL)
+    assert panel.corrections.selected == []
+
+
+def test_a_point_and_a_cell_point_out_their_frames(user):
+    panel, frame = explained(user, "matching")
+    hover(panel.found, QPointF(*panel.found.spots(1)[3].tolist()))
+    middle = panel.boxes[1].value()
+    assert f"point {frame.problem.footage.places[middle - 1][3] + 1} of Frame {middle} " in told(user).words
+    assert panel.given.ringed == (1, 3)
+    assert panel.matrix.cross.getData()[1][0] == middle - 1
+    leave(panel.found)
+    hover_plot(panel.matrix, 0, middle - 1)
+    assert panel.given.outlined == panel.found.outlined == [0, 1]
+
+
+def test_a_voxel_is_ringed_in_every_picture(user):
+    panel, _ = explained(user, "dixon")
+    canvas = panel.pictures["fat"].canvas
+    hover(canvas, canvas.picture_area().center() + QPointF(9, 9))
+    [(x, y)] = {picture.canvas.ringed for picture in panel.pictures.values()}
+    assert panel.readout.text().startswith(f"Voxel ({x}, {y})")
+    assert told(user).words.startswith(f"Voxel ({x}, {y})")
+
+
+def test_a_bit_is_pointed_out_in_the_codes_and_the_curves(user):
+    panel, _ = explained(user, "compress")
+    hover_plot(panel.curves, 5, 1)
+    assert told(user).words.startswith("Bit 5 ")
+    assert panel.codes.text().count("background") == 2
+    leave(panel.curves.canvas.viewport())
+    hover(panel.codes, QPoint(3, round(1.5 * panel.codes.fontMetrics().height())))
+    assert told(user).words.startswith("Bit 1 ")
+    assert panel.pointer.isVisible()
+    assert panel.asked.title.text().startswith("Question 1:")
+    leave(panel.codes)
+    assert told(user).words.startswith("Bit 48 ")
+    hover(panel.codes, QPoint(3, round(1.5 * panel.codes.fontMetrics().height())))
+    assert told(user).words.startswith("Bit 1 ")
+
+
+def test_a_decoded_picture_points_out_its_code_and_curve(user):
+    panel, frame = explained(user, "compress")
+    QApplication.sendEvent(panel.pictures[2], QEnterEvent(QPointF(), QPointF(), QPointF()))
+    assert [part.count("background") for part in panel.codes.text().split("Quantiser")] == [0, 48]
+    assert np.diff(panel.glow.getData()[1]) == pytest.approx(np.diff(np.log10(frame.curves[1])))
+    leave(panel.pictures[2])
+    assert "background" not in panel.codes.text()
+
+
+def test_compress_pins_and_races(user):
+    page = user.go_to("compress")
+    frame = user.go_to_end()
+    [measure] = page.panel.traces(frame)
+    user.click(page.comparison.pin_button)
+    page.comparison.race.menu.aboutToShow.emit()
+    next(each for each in page.comparison.race.menu.actions() if "Quantiser" in each.text()).trigger()
+    user.wait(lambda: [len(other.values) for other in page.comparison.others(measure)] == [49, 49])
+    assert [list(other.values) for other in page.comparison.others(measure)] == frame.curves[:2].tolist()
