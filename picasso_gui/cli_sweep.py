@@ -80,8 +80,6 @@ def _sweeps(given: Namespace) -> dict[str, Sweep]:
 
 def _named(word: str, data: Path | None) -> tuple[str, SweepParameters]:
     if figure := FIGURES.get(word.lower()):
-        if figure.needs_data and not data:
-            raise InputError(f"“{word}” runs on your own collection. Name it with --data PATH.")
         return word.lower(), figure.parameters.changed(data=data if figure.needs_data else None)
     if not (path := Path(word)).is_file():
         raise InputError(f"{word} is neither a preset file nor a figure ({', '.join(FIGURES)}).")

@@ -21,11 +21,17 @@ class Figure:
         """The lines follow `parameters`, so they stay true when the user changes the sweep."""
         return theory_for(parameters, measure)
 
+    @property
+    def rivals(self) -> tuple[Method, Method]:
+        """The published method, and our default."""
+        return self.parameters.methods[0], _JOINT if self.parameters.panel == "search" else _DEFAULT
+
 
 _BAYESIAN = Method(label="Bayesian PICASSO", values={"strategy": "bayesian"})
 _DISTILLED = Method(label="Distilled PICASSO", values={"strategy": "distilled"})
 _JOINT = Method(label="Joint search", values={"strategy": "joint"})
 _PUBLISHED = Method(label="Published", values={"method": "paper"})
+_DEFAULT = Method(label="Default", values={"method": "best"})
 _LOCALISERS = {"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"}
 
 _SECTION_3 = {"dimensions": 10, "rank": 5, "items": 2000, "rho": 0.1, "tau": 0.01}

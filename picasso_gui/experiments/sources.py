@@ -73,10 +73,12 @@ def wants_model(catalogue: Catalogue, parameters: ItemsParameters) -> bool:
 
 
 def _version(path: Path) -> Hashable:
-    """Only a folder's pictures count, as a session may be written beside them."""
+    """Only what is read from a folder counts, as a session may be written beside it."""
     from picasso_gui.files.albums import list_pictures, stamp_of
 
-    return hash(tuple(map(stamp_of, list_pictures(path)[0]))) if path.is_dir() else fingerprint(path)
+    if not path.is_dir():
+        return fingerprint(path)
+    return hash(tuple(map(stamp_of, list_pictures(path)[0] or [path / "features.npz"])))
 
 
 @lru_cache(maxsize=2)

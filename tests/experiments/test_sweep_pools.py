@@ -152,11 +152,18 @@ def test_the_command_chooses_methods_and_trials(tmp_path, qapp):
     assert found == {("Published", "1"), ("Default", "1")}
 
 
+def test_images_needs_no_collection(tmp_path, qapp):
+    assert main(["sweep", "images", "--trials", "1", "--workers", "1", "--out", str(tmp_path)]) == 0
+    sweep = load_preset(tmp_path / "images.json")[1]
+    assert (sweep.data, sweep.base["world"]) == (None, "drawn")
+    with (tmp_path / "images.csv").open() as table:
+        assert {row["trials"] for row in csv.DictReader(table)} == {"1"}
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("rho nothing", "neither a preset file nor a figure"),
-        ("images", "--data PATH"),
         ("rho --data images.csv", "make their own data"),
         ("images --data images.csv", "overwrite your input"),
         ("rho --trials 0", "Trials should be from 1"),

@@ -12,6 +12,7 @@ from picasso_gui.experiments.figures_theory import Lines
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_tally import Estimate, Point, Snapshot
 from picasso_gui.gui.sweep import words
+from picasso_gui.gui.sweep.colours import colours_of
 from picasso_gui.gui.sweep.plots import BandPlot, MapPlot, Series, SweepPlot
 from picasso_gui.gui.sweep.scales import Scale
 from picasso_gui.gui.theme import Theme
@@ -34,6 +35,8 @@ class Chart(QWidget):
         self.sweep, self._theme = sweep, theme
         self._x, self._y = (axis and words.scale_of(sweep.panel, axis) for axis in (sweep.x, sweep.y))
         self.is_map = bool(sweep.x and sweep.y)
+        methods, rows, _ = sweep.shape
+        self._colours = colours_of(sweep) if rows == 1 else list(range(methods * rows))
         self.plots: dict[tuple[str, int], SweepPlot] = {}
         self._wanted = list(product(sweep.measures, range(len(sweep.methods) if self.is_map else 1)))
         count = len(self._wanted)
@@ -50,7 +53,8 @@ class Chart(QWidget):
         name = words.measure_name(measure)
         plot: SweepPlot
         if self._x and self._y:
-            plot = MapPlot(self._theme, self.sweep.methods[method].label, self._x, self._y, name)
+            title = self.sweep.methods[method].label + f": {name.lower()}" * (len(self.sweep.measures) > 1)
+            plot = MapPlot(self._theme, title, self._x, self._y, name)
         else:
             plot = BandPlot(
                 self._theme, name, self._x.label if self._x else words.step_name(self.sweep), name
@@ -73,7 +77,8 @@ class Chart(QWidget):
             elif isinstance(plot, BandPlot):
                 steps = Scale("", np.arange(estimate.mean.shape[2], dtype=float), ())
                 is_log = _spans_decades(estimate, lines) if log is None else log
-                plot.show_series(self._x or steps, self._series(estimate), lines, log=is_log)
+                series = self._series(estimate)
+                plot.show_series(self._x or steps, series, lines, log=is_log, is_rate=estimate.is_rate)
 
     def release(self) -> None:
         for plot in self.plots.values():
@@ -81,8 +86,9 @@ class Chart(QWidget):
 
     def _series(self, estimate: Estimate) -> list[Series]:
         rows = [f", {self._y.label} = {name}" for name in self._y.names] if self._y else [""]
+        colours = map(self._theme.colour, self._colours)
         return [
-            Series(method.label + suffix, *(part[index, row] for part in estimate[:3]))
+            Series(method.label + suffix, next(colours), *(part[index, row] for part in estimate[:3]))
             for index, method in enumerate(self.sweep.methods)
             for row, suffix in enumerate(rows)
         ]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from picasso_gui.experiments import parameters_of
+from picasso_gui.experiments.figures import Figure
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
 from picasso_gui.experiments.sweep_choices import Sweepable, axes_of
@@ -58,6 +59,17 @@ def with_measures(sweep: SweepParameters, measures: Sequence[str], offered: Swee
         )
     alike = [name for name in dict.fromkeys(measures) if name and (name in offered.curves) == is_curve]
     return sweep.changed(measures=alike, x=x, y=y, figure=None)
+
+
+def has_rivals(sweep: SweepParameters, figure: Figure) -> bool:
+    return all(rival.values in [method.values for method in sweep.methods] for rival in figure.rivals)
+
+
+def with_rivals(sweep: SweepParameters, figure: Figure, together: bool) -> SweepParameters:
+    """The published method, with our default or without. Other methods stay."""
+    published, default = figure.rivals
+    others = [method for method in sweep.methods if method.values not in (published.values, default.values)]
+    return sweep.changed(methods=[published, *others, *[default] * together])
 
 
 def with_fixed(sweep: SweepParameters, fixed: Parameters) -> SweepParameters:

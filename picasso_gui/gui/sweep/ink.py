@@ -45,12 +45,13 @@ class Ink(pg.GraphicsObject):  # type: ignore[misc]
 
     def paint(self, painter: QPainter, *_: object) -> None:
         to_screen = painter.transform()
+        frame = QPolygonF(to_screen.mapRect(self.boundingRect()))
         painter.resetTransform()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for stroke in self._strokes:
             x, y = stroke.x * to_screen.m11() + to_screen.dx(), stroke.y * to_screen.m22() + to_screen.dy()
             finite = np.column_stack([x, y])[np.isfinite(x) & np.isfinite(y)].clip(-_FAR, _FAR)
-            _draw(painter, stroke, [QPointF(*point) for point in finite.tolist()])
+            _draw(painter, stroke, [QPointF(*point) for point in finite.tolist()], frame)
 
 
 def thinned(count: int) -> list[int]:
@@ -61,7 +62,7 @@ def thinned(count: int) -> list[int]:
     return sorted({round(share * (count - 1)) for share in spread})
 
 
-def _draw(painter: QPainter, stroke: Stroke, points: list[QPointF]) -> None:
+def _draw(painter: QPainter, stroke: Stroke, points: list[QPointF], frame: QPolygonF) -> None:
     colour = QColor(stroke.colour)
     if stroke.width:
         painter.setPen(
@@ -72,6 +73,7 @@ def _draw(painter: QPainter, stroke: Stroke, points: list[QPointF]) -> None:
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour)
     if not stroke.width:
-        painter.drawPolygon(QPolygonF(points))
+        # Cut here, since an SVG may ignore the painter's clip.
+        painter.drawPolygon(QPolygonF(points).intersected(frame))
     for point in points if stroke.dot else ():
         painter.drawEllipse(point, stroke.dot, stroke.dot)

@@ -29,6 +29,7 @@ _MAP_PIXELS = 600
 
 class Series(NamedTuple):
     name: str
+    colour: str
     mean: Floats
     low: Floats
     high: Floats
@@ -84,21 +85,27 @@ class BandPlot(SweepPlot):
         self._places: Floats = np.empty(0)
         self.heights: Floats = np.empty((0, 0))
         """Where each series' means are drawn."""
+        self.series: Sequence[Series] = ()
         self.axis("left").setGrid(40)
 
-    def show_series(self, across: Scale, series: Sequence[Series], theory: Lines, *, log: bool) -> None:
+    def show_series(
+        self, across: Scale, series: Sequence[Series], theory: Lines, *, log: bool, is_rate: bool
+    ) -> None:
+        """The means set the frame, as few trials give vast bands. Those of a rate end at 0 and 1, and fit."""
+        self.series = series
         self._span(across)
         y = Scale("", np.empty(0), (), log)
         self.heights = np.array([y.place(each.mean) for each in series])
         lines = [(across.place(xs), y.place(ys)) for xs, ys in theory.values()]
-        floor = self._frame(np.concatenate([y.place(np.ravel(each[1:])) for each in series]), lines, log)
+        edges = [y.place(edge) for each in series for edge in (each.low, each.high) if is_rate]
+        floor = self._frame(np.concatenate([*self.heights, *edges]), lines, log)
         drawn = np.argsort(self._places)[thinned(len(self._places))]
         x, dot = self._places[drawn], 3 * self.theme.scale * (len(drawn) <= _MOST_DOTS)
         opacity = min(0.2, 0.45 / len(series))
         bands, curves, legend = [], [], []
         for index, each in enumerate(series):
-            colour, top = self.theme.colour(index), y.place(each.high[drawn])
-            bottom = np.where(np.isfinite(top), np.fmax(y.place(each.low[drawn]), floor), np.nan)
+            colour, top = each.colour, y.place(each.high[drawn])
+            bottom = np.where(np.isfinite(top), np.nan_to_num(y.place(each.low[drawn]), nan=floor), np.nan)
             bands.append(Stroke(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]], faded(colour, opacity), 0))
             curves.append(Stroke(x, self.heights[index, drawn], colour, 2 * self.theme.scale, dot=dot))
             legend.append(("━", colour, each.name))
@@ -139,7 +146,7 @@ class BandPlot(SweepPlot):
 
     def _marks(self, point: tuple[int, int]) -> list[Stroke]:
         x, y = self._places[[point[1]]], self.heights[point[0], [point[1]]]
-        return [Stroke(x, y, self.theme.text, dot=7), Stroke(x, y, self.theme.colour(point[0]), dot=5)]
+        return [Stroke(x, y, self.theme.text, dot=7), Stroke(x, y, self.series[point[0]].colour, dot=5)]
 
 
 class MapPlot(SweepPlot):

@@ -7,6 +7,8 @@ import numpy as np
 from picasso_gui.arrays import Floats
 
 Ticks = list[tuple[float, str]]
+_LEADING = ((6, (1,)), (3, (1, 3)), (1, (1, 2, 5)))
+"""On an axis of more than so many decades, the digits that ticks start with."""
 
 
 def number(value: float) -> str:
@@ -55,7 +57,7 @@ class Scale:
 def log_ticks(low: float, high: float) -> Ticks:
     """Round values between 10^low and 10^high."""
     span = high - low
-    leading = (1,) if span > 3.5 else (1, 2, 5) if span > 1 else (1, 1.5, 2, 3, 4, 5, 7)
+    leading = next((leads for decades, leads in _LEADING if span > decades), (1, 1.5, 2, 3, 4, 5, 7))
     powers = range(int(np.floor(low)), int(high) + 1, 1 + int(span // 8))
     values = [lead * 10.0**power for power in powers for lead in leading]
     return [(float(np.log10(value)), number(value)) for value in values if low <= np.log10(value) <= high]

@@ -39,6 +39,8 @@ class Setup(QTabWidget):
         self.error = Message("error")
         self.figure, self.experiment = narrow_choice("Figure"), narrow_choice("Experiment")
         self.figure.currentIndexChanged.connect(self._choose_figure)
+        self.together = QCheckBox("Published and default together")
+        self.together.clicked.connect(self._choose_together)
         self.experiment.currentIndexChanged.connect(
             lambda: self.experiment_chosen.emit(self.experiment.currentData())
         )
@@ -78,7 +80,10 @@ class Setup(QTabWidget):
         self.axes["y"].show_axis(sweep.panel, sweep.y, axes, "Nothing")
         for name, field in self.fields.items():
             field.show_value(getattr(sweep, name))
-        self.fields["data"].setVisible(sweep.figure in FIGURES and FIGURES[sweep.figure].needs_data)
+        ready_made = FIGURES.get(sweep.figure or "")
+        self.fields["data"].setVisible(ready_made is not None and ready_made.needs_data)
+        self.together.setVisible(ready_made is not None)
+        self.together.setChecked(ready_made is not None and edits.has_rivals(sweep, ready_made))
         self.show_measures(self._offered)
         self._show_methods(fixed)
         self._show_form()
@@ -100,7 +105,7 @@ class Setup(QTabWidget):
         sheet, scroll, fixed = QWidget(), QScrollArea(widgetResizable=True), QWidget()
         data, trials, seed = self.fields.values()
         parts: list[Part] = [
-            _titled("Figure", self.figure),
+            _titled("Figure", self.figure, self.together),
             data,
             _titled("Experiment", self.experiment),
             _titled("Measure", *self.measures),
@@ -168,6 +173,9 @@ class Setup(QTabWidget):
         if name:
             self.show_sweep(FIGURES[name].parameters.changed(figure=name), fresh=True)
         self._try(lambda: self.sweep.changed(figure=name or None))
+
+    def _choose_together(self, together: bool) -> None:
+        self._try(lambda: edits.with_rivals(self.sweep, FIGURES[self.figure.currentData()], together))
 
     def _choose_axis(self, side: str, axis: Axis | None) -> None:
         self._try(lambda: edits.with_axis(self.sweep, side, axis))

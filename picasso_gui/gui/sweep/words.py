@@ -11,9 +11,34 @@ from picasso_gui.experiments.sweep import Axis, SweepParameters
 from picasso_gui.experiments.sweep_tally import Point, Snapshot
 from picasso_gui.gui.sweep.scales import Scale, is_geometric, number
 
+_MEASURES = {
+    "right_subspace": "Subspace accuracy",
+    "found": "Share of targets found",
+    "error": "Error (spreads)",
+    "mean_error": "Mean error (spreads)",
+    "target_rank": "Rank of the target",
+    "exact": "Exact recovery rate",
+    "misclassified": "Misclassified variables",
+    "misclassification": "Misclassification rate",
+    "rms_error": "Root mean square error",
+    "input_mismatch_rate": "Mismatch rate of the input",
+    "input_broken_cycle_rate": "Share of broken cycles in the input",
+    "input_overruled_rate": "Share of the input overruled",
+    "rotated": "Share of runs that allow rotation",
+    "fattier_candidate_share": "Share of voxels given the fattier candidate",
+    "swapped_share": "Share of voxels swapped",
+    "share_within_10_degrees": "Share within 10°",
+    "median_error_degrees": "Median error (degrees)",
+    "distortion_answers": "Distortion when coded by answers",
+    "distortion_quantiser": "Distortion when quantised",
+    "distortion_tripled": "Distortion with each bit sent three times",
+}
+"""The measures whose own names do not read as words."""
+
 
 def measure_name(measure: str) -> str:
-    return measure.removesuffix("_curve").replace("_", " ").capitalize()
+    name = measure.removesuffix("_curve")
+    return _MEASURES.get(name, name.replace("_", " ").capitalize())
 
 
 def parameter_name(panel: str, name: str) -> str:

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from picasso_gui.experiments.figures import FIGURES
+from picasso_gui.experiments.sweep import SweepParameters, results, trial_model
+from picasso_gui.gui.sweep import words
+from picasso_gui.gui.sweep.chart import Chart
+from picasso_gui.gui.sweep.colours import colours_of
+from picasso_gui.gui.sweep.edits import with_rivals
+from picasso_gui.gui.sweep.plots import BandPlot, Series
+from picasso_gui.gui.sweep.scales import Scale, log_ticks
+from picasso_gui.gui.sweep.setup import Setup
+from picasso_gui.gui.theme import LIGHT
+
+
+def test_wide_bands_do_not_flatten_the_means(qtbot):
+    plot = BandPlot(LIGHT, "", "", "")
+    qtbot.addWidget(plot)
+    mean = np.array([2.0, 1, 0.5])
+    series = [Series("", "red", mean, mean - 30, mean + 30)]
+    plot.show_series(Scale("", np.arange(3.0), ()), series, {}, log=False, is_rate=False)
+    low, high = plot.view.viewRange()[1]
+    assert -0.5 < low < 0.5 < 2 < high < 2.5
+
+
+def test_ours_and_the_published_keep_their_colours():
+    ends = set()
+    for figure in FIGURES.values():
+        sweep = with_rivals(figure.parameters, figure, True)
+        colours = colours_of(sweep)
+        assert len(set(colours)) == len(colours)
+        assert colours_of(sweep.changed(methods=sweep.methods[::-1])) == colours[::-1]
+        ends.add((colours[0], colours[-1]))
+    assert len(ends) == 1
+    variants = [{"label": str(steps), "values": {"max_steps": steps}} for steps in (3, 4, 5)]
+    assert len(set(colours_of(SweepParameters(methods=variants)))) == 3
+
+
+def test_each_map_names_its_measure(qtbot):
+    chart = Chart(LIGHT, FIGURES["corruption"].parameters)
+    qtbot.addWidget(chart)
+    while chart.add_plot():
+        pass
+    titles = [plot.title.text() for plot in chart.plots.values()]
+    assert titles == ["Published: misclassification rate", "Published: exact recovery rate"]
+
+
+def test_localisation_has_a_unit_and_claims_no_one_localiser():
+    sweep = FIGURES["localisation"].parameters
+    sweep = sweep.changed(base=sweep.base | {"answers": 1, "items": 50}, trials=1)
+    *_, snapshot = results(sweep, workers=1)
+    assert "MCMV" not in words.footnote(sweep, snapshot)
+    assert words.measure_name(sweep.measures[0]) == "Error (spreads)"
+
+
+def test_a_log_axis_of_four_decades_has_a_tick_inside_its_first():
+    assert [name for _, name in log_ticks(0.01, 3.9)][:3] == ["3", "10", "30"]
+
+
+def test_a_title_reads_as_words():
+    sweep = SweepParameters(
+        panel="compress", x={"name": "bits", "values": [4]}, measures=["distortion_answers"]
+    )
+    assert "distortion when coded by answers against" in words.title_of(sweep)
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_one_click_shows_published_and_default_together(qtbot, name):
+    setup = Setup(SweepParameters())
+    qtbot.addWidget(setup)
+    setup.show_sweep(setup.sweep)
+    assert setup.together.isHidden()
+    setup.figure.choose(name)
+    assert not setup.together.isHidden()
+    for _ in range(2):
+        setup.together.click()
+        sweep = setup.sweep
+        models = [trial_model(sweep, method, (0, 0), 0) for method in range(len(sweep.methods))]
+        ways = {model.method if sweep.panel == "ppm" else model.strategy for model in models}
+        assert ways & {"paper", "bayesian"}
+        assert bool(ways & {"best", "joint"}) == setup.together.isChecked()
+        assert sweep.figure == name
+    assert sweep.methods == FIGURES[name].parameters.methods
