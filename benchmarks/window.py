@@ -1,6 +1,7 @@
 """The window.
 
-Under Xvfb with Mesa's software renderer, at 1280×720. Start-up runs from launching Python to the first paint,
+Under Xvfb with Mesa's software renderer, at 1280×720; presenting takes the whole screen.
+Start-up runs from launching Python to the first paint,
 installed from a wheel, as the median of nine. Frame rates count distinct pictures while a run plays,
 which the timer caps at 62. A freeze is the longest gap in a 2 ms timer on the GUI thread.
 """
@@ -15,6 +16,7 @@ from pathlib import Path
 from benchmarks.common import DATA, Row
 from benchmarks.screen import timed_window
 from picasso_gui.experiments import EXPERIMENTS
+from picasso_gui.gui.presenter_spotlight import cards_of
 
 BARE = """
 import os, time, pyqtgraph as pg
@@ -93,7 +95,27 @@ def animation(window):
         yield Row(what, measured, "", f"{target} frames/s; 50 ms")
 
 
+PRESENTED = [
+    *((f"the {panel} demo", panel, {}) for panel in ("search", "ppm", "matching", "compress")),
+    ("Search, 100,000 items", "search", {"subspaces": 10, "items": 100_000}),
+    ("PPM, n=5,000", "ppm", {"n": 5000}),
+]
+
+
+def presenting(window):
+    window.presenter.present(True)
+    size = "{}×{}".format(*(window.size() * window.devicePixelRatioF()).toTuple())
+    for what, panel, values in PRESENTED:
+        window.start(panel, **values)
+        whole, _ = window.frame_rate(4)
+        window.presenter.fill(max(cards_of(window.page), key=lambda card: card.width() * card.height()))
+        filled, _ = window.frame_rate(4)
+        measured = f"{whole:.0f} frames/s; {filled:.0f} with its largest plot filling the screen"
+        yield Row(f"Presenting at {size}: {what}", measured, "", "30 frames/s")
+
+
 def measure():
     yield from start_up()
     with timed_window() as window:
         yield from animation(window)
+        yield from presenting(window)

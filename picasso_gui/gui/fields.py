@@ -1,7 +1,6 @@
 """One editor for each type of parameter. They pass on what the user gave; the model validates it."""
 
 import math
-import os
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -147,10 +146,7 @@ class PathField(Field):
         self._lay_out(row((self._title(), 1), *self.buttons, spacing=4), row((self._name, 1), self.clear))
 
     def show_value(self, value: Path | None) -> None:
-        # "." and ".." have no name of their own, and a drive has none at all.
-        self._name.say(
-            os.path.basename(os.path.abspath(value)) or str(value) if value else self.control.empty
-        )
+        self._name.say(_name_of(value) if value else self.control.empty)
         describe(self._name, str(value or self.control.empty))
         self.clear.setVisible(value is not None)
 
@@ -165,6 +161,12 @@ class PathField(Field):
         title, suffixes = self.control.label, self.control.suffixes
         if path := dialogs.ask_folder(self, title) if folder else dialogs.ask_file(self, title, suffixes):
             self.edited.emit(path)
+
+
+def _name_of(path: Path) -> str:
+    """“.” and “..” go by their folder's name; a drive has none but its path."""
+    named = path.resolve() if path.name in ("", "..") else path
+    return named.name or str(named)
 
 
 class NumberBox(QLineEdit):

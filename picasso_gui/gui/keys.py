@@ -1,6 +1,6 @@
 """The keys that work at this moment, read from the window's own shortcuts, and the sheet that lists them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Qt
@@ -17,18 +17,18 @@ class Key(NamedTuple):
     does: str
 
 
-def shortcut(key: str, does: str, owner: QWidget, action: object) -> QShortcut:
+def shortcut(key: str, does: str, owner: QWidget, action: Callable[[], object]) -> QShortcut:
     """A key that works while `owner` is visible and enabled."""
-    made = QShortcut(QKeySequence(key), owner, action)  # type: ignore[call-overload]
+    made = QShortcut(QKeySequence(key), owner, action)
     made.setWhatsThis(does)
-    return made  # type: ignore[no-any-return]
+    return made
 
 
 def live_keys(window: QWidget) -> Iterator[Key]:
     for each in window.findChildren(QShortcut):
         if each.isEnabled() and _is_live(each.parent(), window):
-            does = each.whatsThis() or _purpose(each.parent(), each.key())
-            yield from (Key(key.toString(), does) for key in each.keys())
+            does = each.whatsThis() or _purpose(each.parent())
+            yield from (Key(key.toString(), does) for key in each.keys())  # noqa: SIM118
     owned = (action for widget in window.findChildren(QWidget) for action in widget.actions())
     for action in dict.fromkeys([*window.actions(), *owned]):
         if action.isEnabled() and action.isVisible() and _is_offered(action, window):
@@ -47,7 +47,7 @@ def _is_offered(action: QAction, window: QWidget) -> bool:
     )
 
 
-def _purpose(owner: QObject | None, key: QKeySequence) -> str:
+def _purpose(owner: QObject | None) -> str:
     """A button's key does what the button's tip says."""
     if not isinstance(owner, QAbstractButton):
         return ""

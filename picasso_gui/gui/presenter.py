@@ -30,13 +30,15 @@ class Presenter(QObject):
         self.spotlight = Spotlight(self)
         self._before: tuple[QRect, Qt.WindowState] | None = None
         """How the window stood, while it has the whole screen."""
+        self._area = QRect()
+        self._title_to_fill: str | None = None
         self._folded: set[BasePage] = set()
         self._claimed: Callable[[], object] | None = None
         self._refitting = QTimer(self, singleShot=True, interval=0)
         self._add_actions()
         self._refitting.timeout.connect(self._refit)
         self.spotlight.lost.connect(self._refitting.start)
-        window.page_shown.connect(self._fold)
+        window.page_shown.connect(self._greet)
         window.installEventFilter(self)
         app = QApplication.instance()
         assert isinstance(app, QApplication)
@@ -66,7 +68,8 @@ class Presenter(QObject):
     def expect_new_cards(self) -> None:
         """The page is about to be rebuilt. If a card fills the screen, its successor will."""
         if card := self.spotlight.card:
-            QTimer.singleShot(0, self, partial(self._fill_titled, card.accessibleName()))
+            self._title_to_fill = card.accessibleName()
+            self._refitting.start()
         self.spotlight.restore()
 
     def fill(self, card: Card | None) -> None:
@@ -119,8 +122,7 @@ class Presenter(QObject):
             claims["Esc"] = "Back to all the plots", partial(self.fill, None)
         elif self.active and not (page and page.needs_escape):
             claims["Esc"] = "Leave presenter mode", partial(self.present, False)
-        player, lessons = getattr(page, "player", None), getattr(window, "lessons", None)
-        if player and not (lessons and lessons.active):
+        if (player := getattr(page, "player", None)) and not window.lessons.active:
             taken = set() if self.active else {key.keys for key in live_keys(window)}
             for key, does, frames in (("PgDown", "Step", 1), ("PgUp", "Step back", -1)):
                 if key not in taken:
@@ -144,8 +146,14 @@ class Presenter(QObject):
 
     def _about(self) -> None:
         self._window.banner.show_news(
-            f"picasso-gui {picasso_gui.__version__}: watch, steer and use PICASSO and the projected power method."
+            f"picasso-gui {picasso_gui.__version__}: PICASSO and the projected power method."
         )
+
+    def _greet(self) -> None:
+        """A new page, or a lesson's next step, starts with all its plots."""
+        if self.spotlight.card:
+            self.fill(None)
+        self._fold()
 
     def _fold(self) -> None:
         page = self._window.page
@@ -175,10 +183,6 @@ class Presenter(QObject):
         if cards := cards_of(page) if page else []:
             self.fill(cards[(cards.index(last) + 1) % len(cards) if last else 0])
 
-    def _fill_titled(self, title: str) -> None:
-        cards = cards_of(page) if (page := self._window.page) else []
-        self.fill(next((card for card in cards if card.accessibleName() == title), None))
-
     def _uncover(self, _: QWidget | None, focus: QWidget | None) -> None:
         """Tab must not lead to a control that cannot be seen."""
         if focus and self.spotlight.covers(focus):
@@ -190,6 +194,11 @@ class Presenter(QObject):
         window = self._window
         if self.active and self.dress(window.theme) != window.theme:
             window.set_theme(THEMES[window.theme.name])
+            self._refitting.start()
+            return
+        if self._title_to_fill is not None and window.page:
+            title, self._title_to_fill = self._title_to_fill, None
+            self.fill(next((card for card in cards_of(window.page) if card.accessibleName() == title), None))
         self._frame()
 
     def _frame(self) -> None:
@@ -201,17 +210,18 @@ class Presenter(QObject):
         window.sidebar.setVisible(not whole)
         if whole:
             if self._before is None:
-                self._before = window.geometry(), window.windowState()
+                self._before = window.normalGeometry(), window.windowState()
                 window.setMinimumSize(1, 1)  # No page may push the window past the screen.
+            if (area := window.screen().geometry()) != self._area:
+                self._area = area
+                window.setGeometry(area)  # With no window manager, nobody else does this.
                 window.showFullScreen()
-            # With no window manager, nobody else does this.
-            window.setGeometry(window.screen().geometry())
         elif self._before:
-            (geometry, state), self._before = self._before, None
-            window.setWindowState(state)
+            (geometry, state), self._before, self._area = self._before, None, QRect()
+            window.showNormal()
             window.setMinimumSize(0, 0)
-            if state == Qt.WindowState.WindowNoState:
-                window.setGeometry(geometry)
+            window.setGeometry(geometry)
+            window.setWindowState(state)
 
 
 def _add(menu: QMenu, words: str, act: Callable[[], object], *keys: str) -> QAction:

@@ -67,7 +67,7 @@ def for_projector(name: str, width: float, height: float) -> Theme:
     """High contrast, with type and lines to suit a screen of this size in logical inches."""
     across, down = _POINTS_PER_INCH
     points = max(Theme.points, round(2 * min(across * width, down * height)) / 2)
-    return replace(_STARK[name], points=points, scale=1.2 * points / Theme.points, presenting=True)
+    return replace(_STARK[name], points=points, scale=1.35 * points / Theme.points, presenting=True)
 
 
 def faded(colour: str, opacity: float) -> QColor:
@@ -143,7 +143,8 @@ def _style_sheet(theme: Theme) -> str:
     QSlider::groove:horizontal {{ height: {groove}px; background: {theme.border}; border-radius: 2px; }}
     QSlider::sub-page:horizontal {{ background: {theme.accent}; border-radius: 2px; }}
     QSlider::handle:horizontal {{
-        width: {handle}px; margin: -{overhang}px 0; background: {theme.accent}; border-radius: {handle // 2}px;
+        width: {handle}px; margin: -{overhang}px 0;
+        background: {theme.accent}; border-radius: {handle // 2}px;
     }}
     QSlider::handle:horizontal:focus {{ background: {theme.text}; }}
     QProgressBar {{ background: {theme.border}; border: none; border-radius: 3px; max-height: 6px; }}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFrame, QToolButton
+from PySide6.QtWidgets import QFrame, QLayout, QToolButton
 
 from picasso_gui.gui.assets import icon
 from picasso_gui.gui.keys import shortcut
@@ -82,7 +82,8 @@ class Transport(QFrame):
     def _fit(self) -> None:
         """The tools keep their words only where there is room for them."""
         self._style_tools(_ICON_ONLY)
-        self._tools.invalidate()
+        for layout in self.findChildren(QLayout):
+            layout.invalidate()
         self.setMinimumWidth(self.minimumSizeHint().width())
         words = sum(self.fontMetrics().horizontalAdvance(f"{tool.text()}   ") for tool in self._worded)
         if not self._presenting and self.width() >= self.minimumWidth() + words:

@@ -135,6 +135,7 @@ class Window(QMainWindow):
     def _add_page(self, page: "BasePage") -> None:
         self.pages[page.name] = page
         self._wanted_values.setdefault(page.name, {})
+        self._size_to_page()
         self._stack.addWidget(page)
         page.panel_wanted.connect(self.show_panel)
         self._enter_later(page)
