@@ -1,9 +1,9 @@
 """A run or a lesson as an animation, drawn off screen and as fast as it can be."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -13,7 +13,6 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, experiment_named, parameters_of
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import Step
-from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.files.folders import require_writable
 from picasso_gui.files.writing import refuse_inputs
 from picasso_gui.gui.exports.encoding import TICK, Shots, encoder_for
@@ -40,6 +39,8 @@ class Film:
     speed: float = 1.0
     source: Path | None = None
     """The lesson or preset."""
+    options: Mapping[str, object] = field(default_factory=dict)
+    """Those of a panel on screen, its camera included."""
 
     def inputs(self) -> list[Path]:
         paths = [value for step in self.steps for value in step.values.values() if isinstance(value, Path)]
@@ -64,7 +65,10 @@ def film_bytes(film: Film, suffix: str, scratch: Path | None = None) -> bytes:
     """Call it on the main thread. A .png is the final picture alone."""
     ratio = max(1, math.floor(4 * min(film.size[0] / _ROOMY[0], film.size[1] / _ROOMY[1])) / 4)
     start_qt(opengl=any(step.panel == "shapes" for step in film.steps), ratio=ratio)
-    with TemporaryDirectory(dir=scratch) as folder, closing(Studio(film.theme, film.size)) as studio:
+    with (
+        TemporaryDirectory(dir=scratch) as folder,
+        closing(Studio(film.theme, film.size, film.options)) as studio,
+    ):
         path = Path(folder, f"film{suffix.lower()}")
         encoder_for(path)(_shots(film, studio, only_last=path.suffix == ".png"), path)
         return path.read_bytes()
@@ -77,9 +81,7 @@ def _shots(film: Film, studio: Studio, *, only_last: bool) -> Shots:
         step = film.steps[place]
         heading = f"{film.title}  ·  {place + 1} of {count}" if film.title else ""
         try:
-            parameters = parameters_of(step.panel).checked(step.values)
-            studio.set_up(step, parameters, heading)
-            for share, milliseconds in _play(step, parameters, studio, most, film.speed):
+            for share, milliseconds in _play(step, heading, studio, most, film.speed):
                 progress.report("Drawing", (place + share) / count)
                 yield studio.picture(), milliseconds
         except InputError as error:
@@ -88,18 +90,17 @@ def _shots(film: Film, studio: Studio, *, only_last: bool) -> Shots:
             raise InputError(f"{film.source.name}{f', step {place + 1}' * bool(heading)}: {error}") from None
 
 
-def _play(
-    step: Step, parameters: Parameters, studio: Studio, most: int, speed: float
-) -> Iterator[tuple[float, int]]:
+def _play(step: Step, heading: str, studio: Studio, most: int, speed: float) -> Iterator[tuple[float, int]]:
     """Pose each picture in turn, and yield the share done and how long the picture stays."""
-    seconds = 0.0
+    parameters, seconds = parameters_of(step.panel).checked(step.values), 0.0
     if PANELS[step.panel].plays:
         experiment = experiment_named(step.panel)
         moments = _sample(experiment.frames(parameters), step, most)
+        studio.set_up(step, parameters, heading, moments[0].frame)
         first, last = moments[0].number, moments[-1].number
         seconds = min((last - first) / (experiment.pace * step.speed), MOST_SECONDS)
         ticks = round(1000 * seconds / speed / TICK)
-        pictures = min(ticks, most - 1)
+        pictures = min(ticks, most - 1, ticks if studio.glides else last - first)
         for picture in range(pictures):
             position = first + (last - first) * picture / pictures
             if pictures <= last - first:
@@ -109,6 +110,8 @@ def _play(
             studio.pose(moment.previous, moment.frame, 1 - behind if behind < 1 else 1)
             yield picture / pictures, TICK * ((picture + 1) * ticks // pictures - picture * ticks // pictures)
         studio.pose(moments[-1].previous, moments[-1].frame, 1)
+    else:
+        studio.set_up(step, parameters, heading, None)
     reading = len(step.text.split()) / _WORDS_A_SECOND
     yield 1, TICK * math.ceil(1000 * max(reading - seconds / 2, _LEAST_REST) / speed / TICK)
 

@@ -146,9 +146,9 @@ class Exports(QObject):
         except InputError as error:
             window.show_error(error)
             return
-        step = Step(page.name, dict(page.parameters), deepcopy(page.panel.options))
-        width, height = max(page.panel.width(), 620), max(page.panel.height(), 350)
-        film = Film((step,), "", (width // 2 * 2 + 20, height // 2 * 2 + 50), window.theme, page.player.speed)
+        step, options = Step(page.name, dict(page.parameters)), deepcopy(page.panel.options)
+        size = max(page.panel.width() + 20, 640), max(page.panel.height() + 50, 400)
+        film = Film((step,), size=size, theme=window.theme, speed=page.player.speed, options=options)
         if path := dialogs.ask_new_file(window, "Export run", page.name + suffix):
             self._film_name = path.name
             window.banner.hide()

@@ -2,77 +2,88 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
-from functools import reduce
 from importlib import import_module
 from typing import Any
 
 from PIL import Image
-from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, QTimer
-from PySide6.QtGui import QColor, QImage, QPainter, QPen
-from PySide6.QtWidgets import QApplication, QPushButton, QWidget
+from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import PANELS
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import Step
 from picasso_gui.experiments.parameters import Parameters
+from picasso_gui.gui.lessons.bar import Ring
+from picasso_gui.gui.lessons.view import bring_up, set_view
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.scene.view import ShapesView
+from picasso_gui.gui.shapes.bar import Bar
+from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import Theme, apply_theme
 from picasso_gui.gui.widgets import Line, Message, column
 
 
 class Studio(QWidget):
-    def __init__(self, theme: Theme, size: tuple[int, int]) -> None:
+    def __init__(self, theme: Theme, size: tuple[int, int], options: Mapping[str, object]) -> None:
         super().__init__()
         apply_theme(theme)
-        self._theme, self._size = theme, size
+        self._theme, self._size, self._options = theme, size, options
         self._heading, self._text, self._caption = Line(role="heading"), Message("news"), Line(role="caption")
         self._text.setStyleSheet(f"font-size: {1.2 * theme.points}pt")
         self._column = column(self._heading, self._text, self._caption, spacing=6, margin=10)
         self._subject: Any = None
         self._frame: Frame | None = None
-        self._points_at = ""
         self.setLayout(self._column)
         self.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
         self.setFixedSize(*(math.ceil(side / self.devicePixelRatioF()) for side in size))
         self.show()
 
-    def set_up(self, step: Step, parameters: Parameters, heading: str) -> None:
+    @property
+    def glides(self) -> bool:
+        """Whether there is anything to draw between two frames."""
+        return type(self._subject).glide is not Panel.glide
+
+    def set_up(self, step: Step, parameters: Parameters, heading: str, first: Frame | None) -> None:
+        """A panel that plays no frames has no `first` one, and is shown as a still."""
         self._clear()
         self._heading.say(heading)
         self._heading.setVisible(bool(heading))
         self._text.say(step.text)
-        self._caption.setVisible(PANELS[step.panel].plays)
-        self._points_at = step.points_at
+        self._caption.setVisible(bool(first))
         module = import_module(f"picasso_gui.gui.panels.{step.panel}")
-        if PANELS[step.panel].plays:
-            self._place(module.PANEL(self._theme, deepcopy(dict(step.options))))
+        if first:
+            self._place(module.PANEL(self._theme, deepcopy(dict(self._options))))
             self._subject.parameters = parameters
             for view in self.findChildren(ShapesView):
                 for timer in view.findChildren(QTimer):
                     timer.setInterval(0)  # No hand moves the view, so it need not wait to smooth its edges.
+            self.pose(first, first, 1)
         else:
             self._place(module.PAGE(step.panel, self))
             self._bring_to_rest(self._subject, step)
+        self._direct(step)
+        if first:
+            self._frame = None
+            self.pose(first, first, 1)
+        # An axis learns the width of its numbers only by drawing them.
+        for _ in range(2):
+            QApplication.processEvents()
+            self.grab()
 
     def pose(self, previous: Frame, frame: Frame, blend: float) -> None:
-        is_first = self._frame is None
         if frame is not self._frame:
             self._frame = frame
             self._caption.say(frame.caption)
             self._subject.show_frame(frame)
+            _wait(lambda: not any(task.run for task in self._subject.findChildren(Task)))
         self._subject.glide(previous, frame, blend * blend * (3 - 2 * blend))
-        for button in self._subject.findChildren(QPushButton):
-            button.hide()
-        # An axis learns the width of its numbers only by drawing them.
-        for _ in range(2 * is_first):
-            QApplication.processEvents()
-            self.grab()
+        for control in (*self._subject.findChildren(QAbstractButton), *self._subject.findChildren(Bar)):
+            control.hide()
 
     def picture(self) -> Image.Image:
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
@@ -80,7 +91,6 @@ class Studio(QWidget):
             _wait(lambda: all(view.at_rest for view in views))
         QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)
         image = self.grab().toImage().convertToFormat(QImage.Format.Format_RGB888)
-        self._outline(image)
         return Image.frombytes("RGB", self._size, image.constBits(), "raw", "RGB", image.bytesPerLine())
 
     def close(self) -> bool:
@@ -112,16 +122,10 @@ class Studio(QWidget):
         settled = time.monotonic() + 0.4
         _wait(lambda: time.monotonic() > settled)
 
-    def _outline(self, image: QImage) -> None:
-        try:
-            plot = reduce(getattr, self._points_at.split("."), self._subject) if self._points_at else None
-        except AttributeError:
-            raise InputError(f"There is no plot “{self._points_at}” to point at.") from None
-        if isinstance(plot, QWidget) and plot.isVisible():
-            with QPainter(image) as painter:
-                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-                painter.setPen(QPen(QColor(self._theme.accent), 3))
-                painter.drawRoundedRect(QRectF(plot.mapTo(self, QPoint()), plot.size()), 8, 8)
+    def _direct(self, step: Step) -> None:
+        set_view(self._subject, step.options)
+        if step.points_at:
+            Ring(bring_up(self._subject, step.points_at))
 
     def _clear(self) -> None:
         subject, self._subject, self._frame = self._subject, None, None

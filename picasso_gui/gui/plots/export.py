@@ -1,13 +1,16 @@
 """A card, or any widget made of cards and labels, as PNG, SVG or PDF. Controls are left out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPageSize, QPainter, QPdfWriter, QRegion
+from PySide6.QtGui import QColor, QImage, QPageSize, QPainter, QPdfWriter, QPen, QRegion
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QAbstractSpinBox, QComboBox, QWidget
+from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QWidget
 
+from picasso_gui.gui.exports.svg import portable
 from picasso_gui.gui.widgets import Card
 
 _INCHES_A_METRE = 39.37
@@ -46,8 +49,7 @@ def svg_bytes(widget: QWidget, background: str, title: str, description: str = "
     svg.setDescription(description)
     with QPainter(svg) as painter:
         _draw(widget, background, painter)
-    # Or a viewer would blur the cells of a heat map.
-    return bytes(buffer.data().data()).replace(b"<image ", b'<image style="image-rendering:pixelated" ')
+    return portable(bytes(buffer.data().data()))
 
 
 def pdf_bytes(widget: QWidget, background: str, title: str) -> bytes:
@@ -74,7 +76,8 @@ def _draw(widget: QWidget, background: str, painter: QPainter) -> None:
 def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:
     for part in widget.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly):
         place = corner + part.pos()
-        if not part.isVisibleTo(widget) or part.isWindow():
+        # A lesson's pointer is a masked widget laid over the card.
+        if not part.isVisibleTo(widget) or part.isWindow() or not part.mask().isEmpty():
             continue
         if isinstance(part, pg.GraphicsView):
             _draw_scene(part, QRectF(place, part.size()), painter)
@@ -85,11 +88,10 @@ def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:
                 painter.drawText(
                     QRectF(place, part.size()), Qt.AlignmentFlag.AlignVCenter, part.currentText()
                 )
-        elif part.findChild(QWidget) is None or isinstance(part, QAbstractItemView):
-            if not isinstance(part, QAbstractButton):
-                part.render(painter, place, QRegion(), QWidget.RenderFlag.DrawChildren)
-        elif not isinstance(part, QAbstractSpinBox):
+        elif part.layout():
             _draw_parts(part, place, painter)
+        elif not isinstance(part, QAbstractButton | QAbstractSpinBox):
+            part.render(painter, place, QRegion(), QWidget.RenderFlag.DrawChildren)
 
 
 def _draw_scene(canvas: pg.GraphicsView, target: QRectF, painter: QPainter) -> None:
@@ -100,10 +102,31 @@ def _draw_scene(canvas: pg.GraphicsView, target: QRectF, painter: QPainter) -> N
         item.setCacheMode(item.CacheMode.NoCache)
         _set_export_mode(item, True)
     source = canvas.mapToScene(canvas.rect()).boundingRect()
-    scene.render(painter, target, source, Qt.AspectRatioMode.IgnoreAspectRatio)
+    pens = [pen for item in modes if (pen := _pen_of(item)) and pen.isCosmetic()]
+    # A cosmetic pen counts in the picture's own pixels, so its line would come out thinner than on screen.
+    with _widened(pens, painter.device().devicePixelRatioF()):
+        scene.render(painter, target, source, Qt.AspectRatioMode.IgnoreAspectRatio)
     for item, mode in modes.items():
         item.setCacheMode(mode)
         _set_export_mode(item, False)
+
+
+def _pen_of(item: Any) -> QPen | None:
+    has_options = isinstance(item, pg.PlotCurveItem | pg.ScatterPlotItem)
+    pen = item.opts["pen"] if has_options else getattr(item, "currentPen", None)
+    return pen if isinstance(pen, QPen) else None
+
+
+@contextmanager
+def _widened(pens: list[QPen], factor: float) -> Iterator[None]:
+    widths = [pen.widthF() for pen in pens]
+    for pen, width in zip(pens, widths, strict=True):
+        pen.setWidthF(width * factor)
+    try:
+        yield
+    finally:
+        for pen, width in zip(pens, widths, strict=True):
+            pen.setWidthF(width)
 
 
 def _set_export_mode(item: object, exporting: bool) -> None:

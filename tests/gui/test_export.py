@@ -1,0 +1,137 @@
+import csv
+import multiprocessing
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtGui import QContextMenuEvent, QGuiApplication
+from PySide6.QtWidgets import QApplication
+
+from picasso_gui.experiments import EXPERIMENTS
+from picasso_gui.gui.exports import encoding
+from picasso_gui.gui.task import Task
+from picasso_gui.gui.widgets import Card
+
+
+def action(menu, words):
+    return next(each for each in menu.actions() if words in each.text().replace("&", ""))
+
+
+def plot_menus(user):
+    user.window.file_menu.aboutToShow.emit()
+    return {each.text(): each.menu() for each in user.window.exports.plots.actions()}
+
+
+def save(user, menu, words, path):
+    user.will_pick(path)
+    action(menu, words).trigger()
+    user.wait(lambda: user.window.banner.news.text() == f"Saved {path}" or user.window.banner.error.text())
+    assert not user.window.banner.error.text()
+    return path
+
+
+def table(user, title, folder):
+    menu = next(menu for name, menu in plot_menus(user).items() if title in name)
+    with save(user, menu, "CSV", folder / "numbers.csv").open(encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    return dict(zip(header, zip(*rows, strict=True), strict=True))
+
+
+def numbers(cells):
+    return np.array([cell or "nan" for cell in cells], float)
+
+
+@pytest.mark.parametrize("panel", EXPERIMENTS)
+def test_every_card_exports(user, panel, tmp_path):
+    user.go_to(panel)
+    user.go_to_frame(2)
+    user.wait(lambda: not any(task.run for task in user.page.panel.findChildren(Task)))
+    cards = [card for card in user.page.findChildren(Card) if card.isVisible()]
+    user.window.file_menu.aboutToShow.emit()
+    for place, (card, entry) in enumerate(zip(cards, user.window.exports.plots.actions(), strict=True)):
+        menu, size = entry.menu(), card.size() * 3
+        with Image.open(save(user, menu, "PNG", tmp_path / f"{place}.png")) as picture:
+            assert picture.size == size.toTuple()
+            assert np.array(picture)[100:].std() > 1
+        if card is getattr(user.page.panel, "card", None):
+            assert not action(menu, "SVG").isEnabled()
+        else:
+            assert ET.parse(save(user, menu, "SVG", tmp_path / f"{place}.svg")).find(".//{*}text") is not None
+            assert b"non-scaling-stroke" not in (tmp_path / f"{place}.svg").read_bytes()
+            assert save(user, menu, "PDF", tmp_path / f"{place}.pdf").read_bytes().startswith(b"%PDF")
+        if type(card) is not Card or action(menu, "CSV").isEnabled():
+            assert save(user, menu, "CSV", tmp_path / f"{place}.csv").read_bytes().count(b"\n") > 1
+
+
+def test_right_click_copies_the_card(user):
+    bars = user.go_to("search").panel.bars
+    target, place = bars.canvas.viewport(), bars.canvas.rect().center()
+    event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, place, target.mapToGlobal(place))
+    QApplication.sendEvent(target, event)
+    menu = QApplication.activePopupWidget()
+    action(menu, "Copy picture").trigger()
+    menu.close()
+    assert QGuiApplication.clipboard().image().width() in range(2 * bars.width() - 40, 2 * bars.width() + 40)
+
+
+def test_probabilities_are_not_stretched_and_names_stay_text(user, tmp_path):
+    features = np.random.default_rng(0).normal(size=(60, 4))
+    np.savez(tmp_path / "items.npz", features=features, groups=np.repeat(["=1+1", "b, c"], 30))
+    user.window.show_panel("search", {"data": tmp_path / "items.npz"})
+    user.wait(lambda: user.page and user.page.frame)
+    frame = user.go_to_frame(2)
+    found = table(user, "Which subspace", tmp_path)
+    assert found["Subspace"] == ("'=1+1", "b, c")
+    assert numbers(found["Probability"]) == pytest.approx(frame.posterior)
+
+
+def test_a_logarithmic_axis_gives_real_values(user, tmp_path):
+    page = user.go_to("compress")
+    frame = user.go_to_frame(3)
+    _, *curves = table(user, page.panel.curves.title.text(), tmp_path).values()
+    assert np.array([numbers(each) for each in curves]) == pytest.approx(frame.curves)
+
+
+def test_a_heat_map_names_its_cells(user, tmp_path):
+    user.go_to("ppm")
+    frame = user.go_to_end()
+    found = table(user, "Weights", tmp_path)
+    variables, states, weights = (numbers(found[name]) for name in ("Variable", "State", "Weight"))
+    assert (frame.states[variables[weights > 0.9].astype(int)] == states[weights > 0.9]).all()
+    assert weights.sum() == pytest.approx(len(set(variables)), rel=1e-3)
+
+
+def test_label_and_sweep_plots_have_numbers(user, tmp_path):
+    user.window.show_panel("label", {"session": tmp_path / "s.jsonl", "begin": True})
+    user.wait(lambda: any(action(menu, "CSV").isEnabled() for menu in plot_menus(user).values()))
+    assert numbers(table(user, "Which subspace", tmp_path)["Probability"]).sum() == pytest.approx(1)
+    user.go_to("sweep")
+    assert "Published" in table(user, "Published", tmp_path)["method"]
+
+
+def test_a_run_is_filmed_in_the_background(user, tmp_path):
+    page = user.go_to("ppm")
+    page.player.speed = 8
+    with Image.open(save(user, user.window.exports.run, "GIF", tmp_path / "run.gif")) as film:
+        assert film.n_frames > 3
+    assert not user.window.exports.strip.isVisible()
+
+
+def test_cancelling_leaves_the_old_file_and_no_process(user, tmp_path):
+    user.go_to("search")
+    (path := tmp_path / "run.webp").write_text("old")
+    user.will_pick(path)
+    exports, before = user.window.exports, set(multiprocessing.active_children())
+    action(exports.run, "WebP").trigger()
+    user.wait(lambda: "Drawing" in exports.strip.words.text())
+    user.click(exports.strip.cancel)
+    user.wait(lambda: set(multiprocessing.active_children()) <= before)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_mp4_without_the_extra_says_what_to_install(user, monkeypatch):
+    user.go_to("ppm")
+    monkeypatch.setattr(encoding, "find_spec", lambda _: None)
+    action(user.window.exports.run, "MP4").trigger()
+    assert "picasso-gui[video]" in user.window.banner.error.text()
