@@ -99,8 +99,8 @@ def _across(
     words = "This answer compared no two subspaces, so it is as likely under each and changes nothing."
     if beaten := [f"“{names[loser]}”" for loser in losers if loser != winner]:
         words = (
-            f"An item of “{names[winner]}” beat one of {' and '.join(beaten)}. Such an answer has chance "
-            "1 − ρ if the target is in the winner's subspace, ρ if in the loser's, and ½ otherwise."
+            f"An item of “{names[winner]}” beat one of {' and '.join(beaten)}. That has chance "
+            "1 − ρ if the target is in the winner's subspace, ρ if in the loser's, else ½."
         )
     return _over_subspaces(words, items, [winner, *losers], _Update(prior, likelihood, posterior))
 

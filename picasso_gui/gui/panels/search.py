@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QPushButton, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
@@ -34,6 +35,7 @@ ERROR = Measure("error {:.3g}", min, "answer", open_ended=True)
 RANK = Measure("rank {:,.0f}", min, "answer")
 NEAREST_RANK = Measure("rank {:,.0f}", min, "answer")
 CREDIBLE = Measure("{:,.0f} in the 90% set")
+_LINES_TO_STACK = 22
 
 
 class SearchPanel(Panel[SearchFrame]):
@@ -59,8 +61,9 @@ class SearchPanel(Panel[SearchFrame]):
         self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.switch.clicked.connect(self._switch)
         self.map.header.addWidget(self.switch)
-        plots = row((self.map, 3), (column((self.bars, 5), (self.errors, 4), (self.counts, 5)), 2))
-        self.setLayout(column(self.steering, self.pictures, (plots, 1)))
+        self._side = column((self.bars, 5), (self.errors, 4), (self.counts, 5))
+        self._plots = row((self.map, 3), (self._side, 2))
+        self.setLayout(column(self.steering, self.pictures, (self._plots, 1)))
 
     @staticmethod
     def traces(frame: SearchFrame) -> Traces:
@@ -98,6 +101,7 @@ class SearchPanel(Panel[SearchFrame]):
         self.pointer.show_frame(frame)
         self.steering.show_frame(frame)
         self.pictures.show_frame(frame)
+        self._arrange()
         self.switch.setText("Try the paper's method" if frame.joint else "Try joint search")
         self.switch.setVisible(not frame.log.recorded)
         traces = self.traces(frame)
@@ -123,6 +127,19 @@ class SearchPanel(Panel[SearchFrame]):
 
     def release(self) -> None:
         self.pointer.release()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """Where there is too little height to stack the bars and the curve, they stand side by side."""
+        line = self.fontMetrics().height()
+        self.pictures.setFixedHeight(min(11 * line, max(self.height() // 3, 7 * line)))
+        height = self.height() - self.pictures.height() * self.pictures.isVisibleTo(self)
+        low = height < _LINES_TO_STACK * line and self.bars.isVisibleTo(self)
+        self._side.setDirection(QBoxLayout.Direction.LeftToRight if low else QBoxLayout.Direction.TopToBottom)
+        self._plots.setStretch(1, 4 if low else 2)
+        self.map.set_narrow(low)
 
     def _switch(self) -> None:
         self.edit(strategy="bayesian" if self.parameters.strategy == "joint" else "joint")

@@ -26,7 +26,7 @@ class ItemMap(Plot):
 
     def __init__(self, theme: Theme, *, narrow: bool = False) -> None:
         super().__init__(theme, "Items", equal=True)
-        self._narrow = narrow
+        self._narrow, self._titles = narrow, ("Items", "Items")
         self._items = self.add(Dots(theme, 4, still=True))
         self._favourites = self.add(pg.ScatterPlotItem(pen=self.pen(theme.surface), antialias=True))
         self._particles = self.add(Dots(theme, 3))
@@ -44,6 +44,7 @@ class ItemMap(Plot):
         self._target = self._marker("star", 21, theme.bad, theme.surface)
         self._names = [self.text(anchor=(0.5, 0.5)) for _ in range(_MOST_NAMES)]
         self.marks = MapMarks(self)
+        self._target.setZValue(1)
         self._lit: int | None = None
         self._scene: tuple[SearchRun, int | None] | None = None
         self._candidates = b""
@@ -105,19 +106,25 @@ class ItemMap(Plot):
             members = np.empty(0, int) if group is None else self._scene[0].items.members[group]
             self.marks.light(members, self.theme.colour(group or 0))
 
+    def set_narrow(self, narrow: bool) -> None:
+        """Whether there is room for a short title only."""
+        self._narrow = narrow
+        self.title.say(self._titles[narrow])
+
     def _entitle(self, frame: SearchFrame) -> None:
         run, subspace, groups = frame.run, frame.subspace, len(frame.posterior)
         count = len(run.items if subspace is None else run.items.members[subspace])
-        if self._narrow and subspace is not None and groups > 1:
-            self.title.say(f"{frame.posterior[subspace]:.0%} in “{run.group_names[subspace]}”")
-            return
         if subspace is None:
             where = f" in {groups:,} subspaces"
         elif frame.joint:
             where = f" in “{run.group_names[subspace]}”, which leads at {frame.posterior[subspace]:.0%}"
         else:
             where = f" in subspace “{run.group_names[subspace]}”"
-        self.title.say(f"{count:,} item{'s' * (count > 1)}{where * (groups > 1 and not self._narrow)}")
+        short = items = f"{count:,} item{'s' * (count > 1)}"
+        if subspace is not None and groups > 1:
+            short = f"{frame.posterior[subspace]:.0%} in “{run.group_names[subspace]}”"
+        self._titles = items + where * (groups > 1), short
+        self.set_narrow(self._narrow)
 
     def _explain(self, frame: SearchFrame) -> None:
         text, run = self.theme.text, frame.run

@@ -25,7 +25,9 @@ class MapMarks:
             )
         )
         self._ring = plot.add(
-            pg.ScatterPlotItem(size=15 * theme.scale, brush=None, pen=plot.pen(theme.text, 2), antialias=True)
+            pg.ScatterPlotItem(
+                size=15 * theme.scale, brush=None, pen=plot.pen(theme.accent, 2), antialias=True
+            )
         )
         self._numbers: list[pg.TextItem] = []
 

@@ -106,7 +106,6 @@ class PortraitStrip(QWidget):
         self.setLayout(
             row((Card("Target", self.target), 2), (self._asked, 8), (Card("Best guess", self.best), 2))
         )
-        self.setFixedHeight(11 * self.fontMetrics().height())
 
     def show_frame(self, frame: SearchFrame) -> None:
         self.setVisible(frame.portraits is not None)

@@ -6,6 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter
+from PySide6.QtWidgets import QGraphicsRectItem
 
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.experiments.search_views import SearchFrame, SearchRun
@@ -47,11 +48,10 @@ class PosteriorBars(Plot):
         super().__init__(theme, "Which subspace?", "Probability (ends stretched)", "Subspace")
         self.view.invertY()
         ticks = [(float(_stretched(share)), f"{share:.0%}") for share in (0, 0.2, 0.5, 0.8, 1)]
-        self.axis("bottom").setTicks([ticks])
-        band = faded(theme.accent, 0.18)
-        self._band = self.add(
-            pg.LinearRegionItem(orientation="horizontal", brush=band, pen=self.pen(band), movable=False)
-        )
+        self.axis("bottom").setTicks([ticks[::2], ticks[1::2]])  # The second are dropped when crowded.
+        self._band = self.add(QGraphicsRectItem())
+        self._band.setBrush(faded(theme.accent, 0.18))
+        self._band.setPen(self.pen(faded(theme.accent, 0.18)))
         self._band.hide()
         self._bars = self.add(_Bars())
         self._scores = self.add(Dots(theme, 6))
@@ -84,7 +84,7 @@ class PosteriorBars(Plot):
     def highlight(self, place: int | None) -> None:
         self._band.setVisible(place is not None)
         if place is not None:
-            self._band.setRegion((place - 0.5, place + 0.5))
+            self._band.setRect(-1, place - 0.5, 3, 1)
 
     def bar_at(self, pixel: QPointF) -> int | None:
         """The bar in whose row a pixel of the canvas lies."""

@@ -12,7 +12,7 @@ from picasso_gui.experiments.search_edits import Edit
 from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.portraits import open_question
-from picasso_gui.gui.widgets import Line, column, describe, row, tool_button
+from picasso_gui.gui.widgets import Line, Message, column, describe, row, tool_button
 
 Action = Callable[[], None]
 _MOST_CHOICES, _MOST_NAMED = 9, 3
@@ -31,7 +31,8 @@ class Steering(QWidget):
         tip = "Drag the star or its bar, or use the arrow keys: T for an item, Shift+T for a subspace"
         self.move_button = tool_button("Move target", pick_item, tip)
         self.undo_button = tool_button("Undo", self._undo, "Take back your last move or answer (Ctrl+Z)")
-        self.verdict = Line()
+        self.verdict = Message("")
+        self.verdict.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         self.prompt = Line(role="title")
         self.choices = [QPushButton() for _ in range(_MOST_CHOICES)]
         self._question = QWidget()
