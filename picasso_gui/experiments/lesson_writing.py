@@ -23,7 +23,9 @@ from picasso_gui.experiments.presets import preset_bytes
 def append_step(path: Path, step: Step) -> Lesson:
     """Bytes are only added, and only if the result opens, so what the teacher wrote stays as it is."""
     if is_shipped(path):
-        raise InputError("The lessons that come with picasso-gui stay as they are. Choose a file of your own.")
+        raise InputError(
+            "The lessons that come with picasso-gui stay as they are. Choose a file of your own."
+        )
     before = read_text(path) if path.exists() else ""
     title = path.stem.replace("-", " ").capitalize()
     head = "" if before.strip() else _lines({"format": FORMAT, "version": VERSION, "title": title})

@@ -17,6 +17,7 @@ from picasso_gui.files.shipped import RESOURCES
 FORMAT, VERSION, SUFFIX = "picasso-gui lesson", 1, ".toml"
 SHIPPED = RESOURCES / "lessons"
 MAX_BYTES, MAX_TEXT = 2**20, 1000
+_NULLS = {None, NoneType}
 _LESSON_KEYS = ("format", "version", "title", "summary", "step")
 _STEP_KEYS = ("panel", "parameters", "view", "from_frame", "to_frame", "speed", "points_at", "text")
 
@@ -188,7 +189,7 @@ def _values(panel: str, given: Mapping[str, object], folder: Path) -> dict[str, 
     if unknown := [name for name in given if name not in model.model_fields]:
         raise InputError(not_among("parameter", unknown[0], model.model_fields))
     # TOML has no null, so "" stands for an empty field.
-    optional = {name for name, info in model.model_fields.items() if NoneType in get_args(info.annotation)}
+    optional = {name for name, info in model.model_fields.items() if _NULLS & {*get_args(info.annotation)}}
     parameters = model.checked(
         {name: None if value == "" and name in optional else value for name, value in given.items()}
     )

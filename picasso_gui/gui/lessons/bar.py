@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from picasso_gui.experiments.lessons import Lesson
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
+from picasso_gui.gui.widgets import Card, Line, Message, column, describe, label, row
 
 POINTER = "#d6249f"
 """No plot uses this colour, and it stands out in both themes."""
@@ -29,13 +29,22 @@ class Ring(QWidget):
     def __init__(self, plot: QWidget) -> None:
         super().__init__(plot)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._plot, self._margins = plot, plot.contentsMargins()
+        if not isinstance(plot, Card):  # A card has room for the ring already.
+            plot.setContentsMargins(self._margins + _RING + 3)
         plot.installEventFilter(self)
-        self._fit(plot)
+        self._fit()
         self.show()
 
+    def remove(self) -> None:
+        if not isinstance(self._plot, Card):
+            self._plot.setContentsMargins(self._margins)
+        self.hide()
+        self.deleteLater()
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize and isinstance(watched, QWidget):
-            self._fit(watched)
+        if event.type() == QEvent.Type.Resize:
+            self._fit()
         return False
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -45,8 +54,8 @@ class Ring(QWidget):
             painter.setPen(QPen(QColor(POINTER), _RING))
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(inset, inset, -inset, -inset), 6, 6)
 
-    def _fit(self, plot: QWidget) -> None:
-        area, edge = plot.rect(), _RING + 2
+    def _fit(self) -> None:
+        area, edge = self._plot.rect(), _RING + 2
         self.setGeometry(area)
         # With a hole, the ring is not painted again for each frame of the plot.
         self.setMask(QRegion(area).subtracted(QRegion(area.adjusted(edge, edge, -edge, -edge))))

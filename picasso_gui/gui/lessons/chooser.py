@@ -11,6 +11,7 @@ from picasso_gui.gui.widgets import Line, column, label
 
 class Chooser(QDialog):
     chosen = Signal(Path)
+    considered = Signal(Path)
 
     def __init__(self, parent: QWidget, after: Path | None) -> None:
         """The lesson that follows `after` is selected."""
@@ -31,6 +32,7 @@ class Chooser(QDialog):
             self.list.setItemWidget(item, entry)
         following = self._paths.index(after) + 1 if after in self._paths else 0
         self.list.setCurrentRow(following % len(self._paths))
+        self.list.currentRowChanged.connect(lambda: self.considered.emit(self.path))
         self.list.itemDoubleClicked.connect(self.accept)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         start = buttons.addButton("Start", QDialogButtonBox.ButtonRole.AcceptRole)
@@ -38,10 +40,11 @@ class Chooser(QDialog):
         start.setDefault(True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
-        self.accepted.connect(self._choose)
+        self.accepted.connect(lambda: self.chosen.emit(self.path))
         hint = label("Page Down goes on, every control stays live, and B returns to the script.", "note")
         self.setLayout(column((self.list, 1), hint, buttons, margin=12))
         self.resize(QSize(46 * line, len(self._paths) * (2 * line + 14) + 7 * line).boundedTo(parent.size()))
 
-    def _choose(self) -> None:
-        self.chosen.emit(self._paths[self.list.currentRow()])
+    @property
+    def path(self) -> Path:
+        return self._paths[self.list.currentRow()]

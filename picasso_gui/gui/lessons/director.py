@@ -41,7 +41,7 @@ class Director(QObject):
         self.bar = LessonBar(self.move, self.resume, self.end)
         window.strips.addWidget(self.bar)
         self._staged: Step | None = None
-        self._wants_staging = self._wants_warming = False
+        self._wants_staging = self.warming_began = False
         self._known: set[str] = set()
         # Themes, new panels and the form announce their changes in many ways; one slow look sees them all.
         self._watch = QTimer(self, interval=100)
@@ -108,7 +108,7 @@ class Director(QObject):
         if isinstance(page, Page):
             self._play(page, step)
         self._known.add(page.name)
-        self._staged, self._wants_staging, self._wants_warming = step, False, True
+        self._staged, self._wants_staging, self.warming_began = step, False, False
         self._look()
 
     def _play(self, page: Page[Any, Any], step: Step) -> None:
@@ -137,8 +137,9 @@ class Director(QObject):
                 shortcut.setEnabled(False)
         if here and (not isinstance(page, Page) or page.frame is not None):
             self._dress(page)
-        if self._wants_warming and self.shown and (not isinstance(page, Page) or page.player.run.finished):
-            self._wants_warming = False
+        solved = not isinstance(page, Page) or page.player.run.finished
+        if self.shown and solved and not self.warming_began:
+            self.warming_began = True
             near = (self.number + 1, self.number, self.number - 1)
             self.warmer.want([self.lesson.steps[k] for k in near if 0 <= k < len(self.lesson.steps)])
 
@@ -164,8 +165,7 @@ class Director(QObject):
     def _unpoint(self) -> None:
         if ring := self.ring:
             ring.destroyed.disconnect(self._forget_ring)
-            ring.hide()
-            ring.deleteLater()
+            ring.remove()
         self.ring = None
 
 

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QEvent
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
@@ -15,10 +16,29 @@ from picasso_gui.gui.widgets import Line, row, tool_button
 
 if TYPE_CHECKING:
     from picasso_gui.experiments.lessons import Lesson
+    from picasso_gui.gui.base_page import BasePage
     from picasso_gui.gui.lessons.director import Director
     from picasso_gui.gui.window import Window
 
 _OFFERED = "lessons_offered"
+
+
+class Offer(QWidget):
+    def __init__(self, window: "Window", choose: Callable[[], object]) -> None:
+        super().__init__()
+        self._window = window
+        browse = tool_button("Browse the lessons (Ctrl+L)", choose)
+        browse.setObjectName("news")
+        words = Line("New here? Short lessons walk through both methods, a step at a time.")
+        layout = row((words, 1), browse, tool_button("✕", self.hide, "Dismiss"))
+        layout.setContentsMargins(12, 0, 10, 6)
+        self.setLayout(layout)
+        window.strips.addWidget(self)
+        self.hide()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if self.isVisible() and self._window.theme.presenting:
+            self.hide()
 
 
 class Lessons(QMenu):
@@ -42,8 +62,7 @@ class Lessons(QMenu):
         self.addSeparator()
         self._add("&Save this as a lesson step…", "Ctrl+Shift+L", self.save_step)
         self._refresh()
-        self.offer = QWidget(window)
-        self.offer.hide()
+        self.offer = Offer(window, self.choose)
         window.menuBar().addMenu(self)
         window.page_shown.connect(self._offer_once)
         window.closing.connect(self._reading.close)
@@ -69,7 +88,13 @@ class Lessons(QMenu):
         lesson = self.director.lesson if self.director else None
         chooser = Chooser(self._window, lesson.path if lesson else None)
         chooser.chosen.connect(self.open)
+        chooser.considered.connect(self.prepare)
         chooser.open()
+        self.prepare(chooser.path)
+
+    def prepare(self, path: Path) -> None:
+        """Make a lesson's first run while it is only being considered."""
+        self._reading.start(partial(_read, path), lambda lesson: self._direct().warmer.want(lesson.steps[:1]))
 
     def save_step(self) -> None:
         if page := self._window.page:
@@ -88,20 +113,24 @@ class Lessons(QMenu):
         if path := dialogs.ask_file(self._window, "Open a lesson", [".toml"]):
             self.open(path)
 
-    def _begin(self, lesson: "Lesson") -> None:
-        from picasso_gui.experiments.lessons import is_shipped
+    def _direct(self) -> "Director":
         from picasso_gui.gui.lessons.director import Director
 
         if self.director is None:
             self.director = Director(self._window)
             self.director.ended.connect(self._refresh)
             self.director.more_wanted.connect(self.choose)
+        return self.director
+
+    def _begin(self, lesson: "Lesson") -> None:
+        from picasso_gui.experiments.lessons import is_shipped
+
         if not is_shipped(lesson.path):
             self._own_file = lesson.path
         self._window.settings.setValue(_OFFERED, True)
         self._window.banner.hide()
         self.offer.hide()
-        self.director.begin(lesson)
+        self._direct().begin(lesson)
         self._refresh()
 
     def _confirm(self, lesson: "Lesson") -> None:
@@ -116,22 +145,13 @@ class Lessons(QMenu):
         for action in self._while_active:
             action.setEnabled(self.active)
 
-    def _offer_once(self) -> None:
+    def _offer_once(self, page: "BasePage") -> None:
         """Under the first demo of the first start. It goes when another page is shown."""
-        window, was_offered = self._window, self.offer.layout() is not None
-        page = window.page
-        if was_offered or window.settings.value(_OFFERED) or not page or page.name != "search":
-            self.offer.hide()
-            return
-        window.settings.setValue(_OFFERED, True)
-        browse = tool_button("Browse the lessons (Ctrl+L)", self.choose)
-        browse.setObjectName("news")
-        words = Line("New here? Short lessons walk through both methods, a step at a time.")
-        layout = row((words, 1), browse, tool_button("✕", self.offer.hide, "Dismiss"))
-        layout.setContentsMargins(12, 0, 10, 6)
-        self.offer.setLayout(layout)
-        window.strips.addWidget(self.offer)
-        self.offer.show()
+        settings = self._window.settings
+        is_due = page.name == "search" and not settings.value(_OFFERED)
+        self.offer.setVisible(is_due)
+        if is_due:
+            settings.setValue(_OFFERED, True)
 
 
 def _read(path_or_name: Path | str) -> "Lesson":

@@ -1,0 +1,95 @@
+"""Lessons.
+
+In the real window under Xvfb at 1280×720. A step's time runs from the key to the painting of its first
+picture with the ring on it, after the step before has been read for long enough to prepare it. The baseline
+is the same with nothing prepared. For memory, an hour is taken as 240 steps of 15 s: after one round of the
+whole course, that many steps are played to their moments at top speed, which takes about a minute.
+"""
+
+import itertools
+import statistics
+import time
+
+import psutil
+
+from benchmarks.common import Row
+from benchmarks.screen import timed_window
+from picasso_gui.experiments.lessons import shipped_lessons
+from picasso_gui.gui.page import Page
+
+STEPS_AN_HOUR = 240
+
+
+def show(window, action, path):
+    """Seconds until the step that `action` asks for is painted."""
+    lessons, start = window.lessons, time.perf_counter()
+
+    def shown():
+        if not (lessons.active and lessons.director.lesson.path == path and lessons.director.shown):
+            return False
+        return isinstance(window.page, Page) or window.page.question.isVisible()
+
+    window.spin(shown, action=action)
+    window.repaint()
+    return time.perf_counter() - start
+
+
+def play_out(window):
+    if isinstance(window.page, Page):
+        player = window.page.player
+        player.speed = 1000
+        window.spin(lambda: not player.playing and player.run.finished)
+
+
+def course(window, *, prepared=True):
+    """For each step of each lesson: its number, and the seconds it took to show."""
+    lessons = window.lessons
+    for path in shipped_lessons().values():
+        if prepared:  # As the chooser does for the lesson that is selected.
+            lessons.prepare(path)
+            window.spin(lambda: lessons.director and lessons.director.warmer.busy, seconds=0.3)
+            window.spin(lambda: not (lessons.director and lessons.director.warmer.busy))
+        yield 0, show(window, lambda path=path: lessons.open(path), path)
+        director = lessons.director
+        for number in range(1, len(director.lesson.steps)):
+            play_out(window)
+            window.spin(lambda: not director.warmer.busy and director.warming_began)
+            if not prepared:
+                director.warmer.want([])
+                forget_runs()
+            yield number, show(window, lambda: lessons.move_by(1), path)
+        play_out(window)
+
+
+def forget_runs():
+    from picasso_gui.experiments import dixon_study, shapes
+
+    for cached in (dixon_study.study_of, shapes._problem):
+        cached.cache_clear()
+
+
+def spread(seconds):
+    return f"{1000 * statistics.median(seconds):.0f} ms median, {1000 * max(seconds):.0f} ms slowest"
+
+
+def megabytes(window):
+    window.spin(seconds=1)
+    return psutil.Process().memory_info().rss / 2**20
+
+
+def measure():
+    with timed_window() as window:
+        window.start("search")
+        first = list(course(window))
+        start, began = megabytes(window), time.perf_counter()
+        rounds = itertools.chain.from_iterable(course(window) for _ in itertools.count())
+        again = list(itertools.islice(rounds, STEPS_AN_HOUR))
+        took, growth = time.perf_counter() - began, megabytes(window) - start
+        unprepared = [seconds for number, seconds in course(window, prepared=False) if number]
+    later, openings = (
+        [time for number, time in first if bool(number) == is_later] for is_later in (True, False)
+    )
+    yield Row(f"Next step, the first time ({len(later)} steps)", spread(later), spread(unprepared), "300 ms")
+    yield Row("Opening a lesson the first time, which may build its panel", spread(openings))
+    yield Row("Any step or opening, once seen", spread([seconds for _, seconds in again]), "", "300 ms")
+    yield Row(f"Memory growth in an hour's steps, played in {took:.0f} s", f"{growth:.0f} MB", "", "50 MB")

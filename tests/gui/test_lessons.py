@@ -1,0 +1,151 @@
+import math
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+
+from picasso_gui.experiments.lessons import load_lesson, shipped_lessons
+from picasso_gui.gui.lessons.bar import POINTER
+from picasso_gui.gui.lessons.chooser import Chooser
+from picasso_gui.gui.lessons.saving import StepDialog
+
+HEAD = 'format = "picasso-gui lesson"\nversion = 1\n# My own note.\n[[step]]\ntext = "<b>Look</b>"\n'
+CONTROL = Qt.KeyboardModifier.ControlModifier
+
+
+def begin(user, lesson, number=0):
+    lessons = user.window.lessons
+    user.window.open(shipped_lessons().get(lesson, lesson))
+    user.wait(lambda: lessons.active and lessons.director.shown)
+    if number:
+        lessons.director.go_to(number)
+        user.wait(lambda: lessons.director.shown)
+    return lessons.director
+
+
+def save_step(user, text, file=None):
+    user.press(Qt.Key.Key_L, CONTROL | Qt.KeyboardModifier.ShiftModifier)
+    dialog = user.window.findChildren(StepDialog)[-1]
+    dialog.text.setPlainText(text)
+    dialog.plot.setCurrentIndex(1)
+    if file:
+        dialog.file.setText(str(file))
+    user.click(dialog.buttons.buttons()[0])
+    return dialog
+
+
+def test_the_first_start_offers_lessons_beside_the_running_demo(user):
+    page, lessons = user.go_to("search"), user.window.lessons
+    assert lessons.offer.isVisible() and page.player.playing and page.hasFocus()
+    assert user.window.settings.value("lessons_offered")
+    user.press(Qt.Key.Key_L, CONTROL)
+    chooser = user.window.findChild(Chooser)
+    for key in (Qt.Key.Key_Down, Qt.Key.Key_Return):
+        user.qtbot.keyClick(chooser.list, key)
+    user.wait(lambda: lessons.active)
+    assert lessons.director.lesson.title == "Distilled or Bayesian?"
+    assert not lessons.offer.isVisible()
+
+
+def test_controls_stay_live_and_b_returns_to_the_script(user):
+    director = begin(user, "find-the-subspace")
+    user.type("subspaces", 9)
+    user.wait(lambda: user.page.frame and len(user.page.frame.posterior) == 9)
+    user.wait(lambda: "Changed" in director.bar.resume.text())
+    user.go_to("ppm")
+    user.press(Qt.Key.Key_B)
+    user.wait(lambda: director.shown and user.page.name == "search")
+    assert len(user.page.frame.posterior) == 6 and "Changed" not in director.bar.resume.text()
+    user.press(Qt.Key.Key_PageUp)
+    assert director.number == 0
+    user.click(director.bar.leave)
+    assert not (user.window.lessons.active or director.bar.isVisible() or director.ring)
+
+
+def test_the_ring_outlives_a_change_of_theme(user):
+    director = begin(user, "onto-the-simplex")
+    user.press(Qt.Key.Key_D, CONTROL)
+    user.wait(
+        lambda: director.ring and director.ring.parentWidget() is user.page.panel.simulation.measurements
+    )
+    assert user.count_pixels(director.ring.parentWidget(), POINTER) > 1000
+    assert user.count_pixels(director.bar, QColor(user.window.theme.surface), 0) > 20_000
+
+
+def test_the_next_run_is_made_ahead_and_equals_a_fresh_one(user):
+    director = begin(user, "phase-transition")
+    user.wait(lambda: director.warmer.frames(director.lesson.steps[1]))
+    ahead = director.warmer.frames(director.lesson.steps[1])
+    user.click(director.bar.next)
+    assert user.go_to_end() is ahead[-1]
+    user.press(Qt.Key.Key_R)
+    fresh = user.go_to_end()
+    assert fresh is not ahead[-1] and fresh.record == ahead[-1].record
+
+
+def test_the_class_keeps_its_answers_from_step_to_step(user):
+    director = begin(user, "guess-my-picture", 1)
+    page = user.page
+    for count in (1, 2):
+        user.wait(lambda: page.question.ready)
+        user.press(Qt.Key.Key_Left)
+        user.wait(lambda count=count: page.step.screen.total == count)
+    for key in (Qt.Key.Key_PageDown, Qt.Key.Key_B, Qt.Key.Key_PageDown):
+        user.press(key)
+    assert director.number == 3 and page.step.screen.total == 2
+    user.wait(lambda: page.question.ready and page.guesses.tiles[0].face)
+    user.click(page.guesses.tiles[0])
+    user.wait(lambda: page.step.screen.stage == "found")
+    user.press(Qt.Key.Key_PageDown)
+    user.wait(lambda: page.step and len(page.step.faces) == 8)
+
+
+def test_a_saved_step_joins_the_open_lesson_and_comes_back_the_same(user, tmp_path):
+    (path := tmp_path / "Mine.TOML").write_text(written := HEAD + 'panel = "ppm"')
+    director = begin(user, path)
+    assert director.bar.text.text() == "<b>Look</b>"
+    user.type("n", 120)
+    user.page.panel.simulation.run_cards.choice.setCurrentIndex(1)
+    caption, parameters = user.go_to_frame(2).caption, user.page.parameters
+    save_step(user, 'Say "hello".')
+    assert path.read_text().startswith(written) and director.bar.count.text() == "Step 1 of 2"
+    director.resume()
+    user.wait(lambda: director.shown)
+    assert user.page.panel.simulation.run_cards.choice.currentIndex() == 0
+    director.move(1)
+    user.page.player.speed = 100
+    user.wait(lambda: director.shown and not user.page.player.playing)
+    assert (user.page.frame.caption, user.page.parameters) == (caption, parameters)
+    assert user.page.panel.simulation.distances.isVisible() and director.ring
+
+
+def test_a_shipped_lesson_is_never_written_to(user, tmp_path):
+    path = begin(user, "find-the-subspace").lesson.path
+    before = path.read_bytes()
+    user.go_to_end()
+    dialog = save_step(user, "Mine.", path)
+    assert "of your own" in dialog.error.text() and path.read_bytes() == before
+    dialog.file.setText(str(tmp_path / "new"))
+    user.click(dialog.buttons.buttons()[0])
+    assert load_lesson(tmp_path / "new.toml").steps[0].to_frame == math.inf
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('points_at = "bar"', "Did you mean “bars”"),
+        ('points_at = "counts"', "not shown"),
+        ("view = { Layout = 1 }", "no view option “Layout”"),
+    ],
+)
+def test_a_fault_that_only_the_panel_can_see_names_its_step(user, tmp_path, line, cause):
+    (path := tmp_path / "mine.toml").write_text(f'{HEAD}panel = "search"\n{line}')
+    message = begin(user, path).bar.error.text()
+    assert message.startswith("mine.toml, step 1: ") and cause in message
+
+
+def test_a_broken_file_leaves_a_message_and_the_demo(user, tmp_path):
+    (path := tmp_path / "mine.toml").write_text(f'{HEAD}panel = "serch"')
+    user.window.open(path)
+    user.wait(lambda: user.page and user.page.frame)
+    assert "step 1: There is no panel “serch”" in user.window.banner.error.text()
