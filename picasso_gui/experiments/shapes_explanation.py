@@ -46,7 +46,8 @@ def explain_shape(estimate: Estimate, number: int, name: str) -> Explanation:
     turns = {stay: "Stay", rival: "Rival"} | {k: "Other" for k in range(m // 4, m, m // 4) if k != rival}
     degrees = [((state + m // 2 - 1) % m - m // 2 + 1) * 360 / m for state in turns]
     share = float(lead) / support
-    worked = rf"c = \frac{{{term(votes[stay])} - {term(votes[rival])}}}{{{term(support)}}} = {term(share)}"
+    fraction = rf"\frac{{{term(votes[stay])} - {term(votes[rival])}}}{{{term(support)}}}"
+    worked = f"c = {fraction} = {term(share).strip('()')}"
     if estimate.trusted[number]:
         outcome = "Your answer holds it, so its confidence is 1 whatever they say."
     elif lead < 0:
@@ -55,7 +56,8 @@ def explain_shape(estimate: Estimate, number: int, name: str) -> Explanation:
         outcome = "Its confidence c is the lead of staying, as a share of a unanimous vote s."
     confidence = 1 if estimate.trusted[number] else min(max(share, 0), 1)
     return Explanation(
-        f"The other shapes, as they now stand, vote on each of {m} turns of {name}. {outcome}",
+        f"The other shapes, as they now stand, vote on each of {m} turns of {name}. "
+        f"Up to 22.5° counts as staying. {outcome}",
         (_RULE, worked + rf" \to {term(confidence)}" * (confidence != share)),
         tuple(turns.values()),
         (

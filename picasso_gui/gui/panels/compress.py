@@ -22,27 +22,26 @@ from picasso_gui.gui.widgets import Card, column, row
 
 _CURVES = "answers", "quantiser", "quantiser, each bit three times"
 _CROSSINGS = QEvent.Type.Enter, QEvent.Type.Leave
-_DISTORTION = Measure("a mean distortion of {:.2g}", min, "bit", open_ended=True)
+_DISTORTION = Measure("distortion {:.2g}", min, "bit", open_ended=True)
 
 
 class CompressPanel(Panel[CompressFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
-        titles = "Original", "Decoded from the answers", "Quantised to as many bits"
+        titles = "Original", "From the answers", "From the quantiser"
         self.pictures = [Tiles(theme) for _ in titles]
         self.question = Tiles(theme)
         self.codes = QLabel()
         self.codes.setTextFormat(Qt.TextFormat.RichText)
         self.codes.setWordWrap(True)
         self.codes.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.codes.setFixedHeight(7 * self.fontMetrics().height())
         strings = Card("Codes", self.codes)
         strings.show_legend(("<u>1</u>", theme.bad, "wrong bit"))
         self.curves = Curves(theme, f"Mean of {PICTURES} pictures", "Bits", "Distortion")
-        cards = ((Card(title, tiles), 1) for title, tiles in zip(titles, self.pictures, strict=True))
+        original, decoded, quantised = map(Card, titles, self.pictures)
         self.asked = Card("", self.question)
-        left = column((self.asked, 1), strings)
-        self.setLayout(column((row(*cards), 2), (row((left, 2), (self.curves, 3)), 3)))
+        above = row((original, 3), (self.asked, 5), (decoded, 4), (quantised, 4))
+        self.setLayout(column((above, 4), (row((strings, 2), (self.curves, 3)), 5)))
         self.pointer = self.curves.add(pg.InfiniteLine(pen=self.curves.pen(theme.accent, 2, dashed=True)))
         self.pointer.hide()
         self.glow = self.curves.add(pg.PlotCurveItem(pen=self.curves.pen(faded(theme.accent, 0.3), 9)))
@@ -75,6 +74,9 @@ class CompressPanel(Panel[CompressFrame]):
             else NO_BITS
         )
 
+    def release(self) -> None:
+        self._frame = None  # The mouse leaves after the plots are gone.
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if self._frame and isinstance(watched, Tiles) and event.type() in _CROSSINGS:
             self._code = self.pictures.index(watched) - 1 if event.type() == QEvent.Type.Enter else None
@@ -105,7 +107,7 @@ class CompressPanel(Panel[CompressFrame]):
             for place, code in enumerate(frame.codes)
         )
         self.codes.setText(
-            f"Answers, with seed {frame.parameters.seed}<br>{answers}<br>Quantiser<br>{quantised}"
+            f"Answers, with seed {frame.parameters.seed}<br>{answers}<br><br>Quantiser, in as many bits<br>{quantised}"
         )
 
     def _spelt(self, code: str, slips: tuple[bool, ...], lit: Container[int]) -> str:

@@ -113,6 +113,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         return explain_point(frame, int(selection.comparison.frames[tile]), point, selection.partners[tile])
 
     def release(self) -> None:
+        self.selection = None  # The mouse leaves after the plots are gone.
         self._task.close()
 
     def _follow(self, tile: int, point: int) -> None:

@@ -109,6 +109,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         return explain_shape(frame.estimate, number, frame.scenery.names[number])
 
     def release(self) -> None:
+        self._frame = None  # The mouse leaves after the plots are gone.
         self.interview.close()
         self.stage.stop()
         self.view.release()
