@@ -107,7 +107,8 @@ class CompressPanel(Panel[CompressFrame]):
             for place, code in enumerate(frame.codes)
         )
         self.codes.setText(
-            f"Answers, with seed {frame.parameters.seed}<br>{answers}<br><br>Quantiser, in as many bits<br>{quantised}"
+            f"Answers, with seed {frame.parameters.seed}<br>{answers}<br><br>"
+            f"Quantiser, in as many bits<br>{quantised}"
         )
 
     def _spelt(self, code: str, slips: tuple[bool, ...], lit: Container[int]) -> str:
