@@ -75,7 +75,7 @@ def _two_phases(lead: str, frame: SearchFrame, phases: TwoPhases, moved: int | N
     chosen, true = run.group_names[selector.choice], run.group_names[run.items.group_index[run.target]]
     if selector.choice != run.target_group:
         if moved is not None and moved >= frame.answers - frame.localising_answers:
-            return f"{lead}: the target is now in “{true}”, but the choice of “{chosen}” is final."
+            return f"{lead}: it is in “{true}”, but “{chosen}” is final."
         return f"{lead}: chose the wrong subspace, “{chosen}”. The target is in “{true}”."
     place = f"ranks {rank:,} of {len(run.items):,}"
     if stop:

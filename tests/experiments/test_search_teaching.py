@@ -10,7 +10,7 @@ import pytest
 
 from picasso_gui.cli import main
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import search, search_scripts
+from picasso_gui.experiments import search, search_scripts, search_working
 from picasso_gui.experiments.explanation import term
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.search_edits import Edit, Timeline
@@ -214,3 +214,13 @@ def test_the_answerer_is_the_same_under_every_strategy(monkeypatch):
     for strategy in ("joint", "bayesian", "distilled"):
         search_scripts.simulation(SearchParameters(items=300, rho=0.3, gamma=1, strategy=strategy))
     assert made == [{"rho": 0.3, "gamma": 1, "seed": 0}] * 3
+
+
+@pytest.mark.parametrize(
+    ("strategy", "words"), [("bayesian", "changes nothing"), ("joint", "up to a factor")]
+)
+def test_a_recorded_neither_is_explained(strategy, words):
+    script = search_scripts.simulation(SearchParameters(items=300, strategy=strategy))
+    explanation = search_working.observe(script.search, (0, 1), None, None)()
+    assert words in explanation.words
+    assert explanation.rows[-1].numbers == pytest.approx(script.search.subspace_posterior)

@@ -36,6 +36,7 @@ RANK = Measure("rank {:,.0f}", min, "answer")
 NEAREST_RANK = Measure("rank {:,.0f}", min, "answer")
 CREDIBLE = Measure("{:,.0f} in the 90% set")
 _LINES_TO_STACK = 22
+_OTHER_METHOD = {False: ("Try joint search", "Try joint"), True: ("Try the paper's method", "Try paper's")}
 
 
 class SearchPanel(Panel[SearchFrame]):
@@ -57,6 +58,7 @@ class SearchPanel(Panel[SearchFrame]):
         self.pictures = PortraitStrip(theme)
         self.pictures.hide()
         self.pictures.question.pressed.connect(self.steering.choose)
+        self._is_joint = False
         self.switch = QPushButton("Try joint search")
         self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.switch.clicked.connect(self._switch)
@@ -101,8 +103,8 @@ class SearchPanel(Panel[SearchFrame]):
         self.pointer.show_frame(frame)
         self.steering.show_frame(frame)
         self.pictures.show_frame(frame)
+        self._is_joint = bool(frame.joint)
         self._arrange()
-        self.switch.setText("Try the paper's method" if frame.joint else "Try joint search")
         self.switch.setVisible(not frame.log.recorded)
         traces = self.traces(frame)
         # The rank is all that a joint search and the paper's strategies have in common.
@@ -140,6 +142,8 @@ class SearchPanel(Panel[SearchFrame]):
         self._side.setDirection(QBoxLayout.Direction.LeftToRight if low else QBoxLayout.Direction.TopToBottom)
         self._plots.setStretch(1, 4 if low else 2)
         self.map.set_narrow(low)
+        self.bars.label_axes("Probability" + " (ends stretched)" * (not low), "Subspace")
+        self.switch.setText(_OTHER_METHOD[self._is_joint][low])
 
     def _switch(self) -> None:
         self.edit(strategy="bayesian" if self.parameters.strategy == "joint" else "joint")

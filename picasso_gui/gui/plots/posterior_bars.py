@@ -85,6 +85,7 @@ class PosteriorBars(Plot):
         self._band.setVisible(place is not None)
         if place is not None:
             self._band.setRect(-1, place - 0.5, 3, 1)
+        self.canvas.viewport().update()  # A partial repaint can leave the last band behind.
 
     def bar_at(self, pixel: QPointF) -> int | None:
         """The bar in whose row a pixel of the canvas lies."""
