@@ -77,7 +77,9 @@ def _edited(now: Moment, edit: Edit, truth: Ints, rng: np.random.Generator) -> M
     else:
         named, y = _positions(measured, edit), measured.y.copy()
         true = (truth[measured.i[named]] - truth[measured.j[named]]) % m
-        spoiled = np.where(y[named] == true, (true + rng.integers(1, m, len(named))) % m, y[named])
+        # Under random corruption a wrong value is spoiled already. Under other noise it is a hint.
+        telling = (y[named] == true) | (measured.noise is not None)
+        spoiled = np.where(telling, (true + rng.integers(1, m, len(named))) % m, y[named])
         y[named] = spoiled if edit.action == "corrupt" else true
         touched, measured = named[y[named] != measured.y[named]], replace(measured, y=y)
     step, change = Step(edit.step, weights, 1.0, weights, None), Change(edit, touched, now.measured)

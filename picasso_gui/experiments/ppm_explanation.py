@@ -139,14 +139,16 @@ def _summed(sheet: _Sheet) -> Explanation:
 
 
 def _softened(sheet: _Sheet) -> Explanation:
-    odds, weight = np.exp(sheet.scores - sheet.scores.max()), sheet.after[sheet.best]
+    odds, weight = np.exp(sheet.scores - sheet.scores.max()).round(6), sheet.after[sheet.best]
     total = _sum(odds) if sheet.m <= _MOST_TERMS else _tex(1 / weight)
     formula = (
         r"z_i(a) = e^{s_i(a) - \max s_i} \,/\, \sum_b e^{s_i(b) - \max s_i}",
         f"z{sheet.at} = 1 / ({total}) = {_tex(weight)}",
     )
-    words = "Its scores become chances. Unlike a projection, this rules no state out."
-    return sheet.explained(words, formula, {"s": sheet.scores, "exp(s − max)": odds, "z": sheet.after})
+    words = "Its scores become chances. A lead of 1 in score makes a state e times as likely."
+    return sheet.explained(
+        words, formula, {"s": sheet.scores, "exp(s − max)": odds, "z": sheet.after.round(6)}
+    )
 
 
 def _rescaled(sheet: _Sheet) -> Explanation:

@@ -195,6 +195,12 @@ def test_a_variable_is_lost_with_its_measurements_and_returns_with_them(tmp_path
     assert loaded.edited(mu=5).edits and not loaded.edited(n=3).edits
 
 
+def test_corrupting_also_spoils_near_misses():
+    frames = run(n=200, m=12, sigma=1, edits=[{"step": 1, "action": "corrupt", "variable": 0}])
+    votes = rows(next(frame for frame in frames if frame.stage == "edit"), 0)
+    assert votes["Votes before the edit"].max() > 60 > 35 > votes["Votes after"].max()
+
+
 def test_only_the_named_pairs_are_altered():
     frames = run(n=20, pi0=1, edits=[{"step": 0, "action": "corrupt", "pairs": [[3, 9], [12, 1], [4, 4]]}])
     before, after = frames[0].problem, frames[-1].problem

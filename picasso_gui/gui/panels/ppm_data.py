@@ -43,7 +43,7 @@ class DataView(QWidget):
         return int(self._frame.by_doubt[place]) if self._hovered is None else self._hovered
 
     def show_frame(self, frame: DataFrame) -> None:
-        self._frame, self._hovered = frame, None
+        self._frame = frame
 
         def node(place: int) -> list[object]:
             name, state, sure, piece = frame.node(frame.by_doubt[place])
@@ -61,6 +61,7 @@ class DataView(QWidget):
         self.piece.setSuffix(f" of {frame.pieces:,}")
         self.piece.setVisible(frame.pieces > 1)
         self._show_piece()
+        self._hover(None)
 
     def _find_node(self) -> None:
         place = self.nodes.table.currentIndex().row()

@@ -45,8 +45,8 @@ class Focus(QObject):
 
     @property
     def picked(self) -> Pick:
-        kept: Any = self._panel.options.get("picked", ())
-        return self._on_screen(tuple(kept))
+        kept = self._panel.options.get("picked")
+        return self._on_screen(tuple(kept)) if isinstance(kept, list) else ()
 
     @property
     def variable(self) -> int:
@@ -134,7 +134,9 @@ class Focus(QObject):
         veiled = self._over_table or edited or len(pick) == 2
         view.measurements.veil(self.wrong & veiled)
         words = "Wrong ones are faint" * veiled
-        if cell := self.cell_of(pick):
+        if pick and pick[0] >= len(problem.tabled):
+            words = f"{_name(pick[0])} is not among these"
+        elif cell := self.cell_of(pick):
             verdict = "wrong" if self.wrong[cell] else "right"
             words = f"{_name(pick[0])} − {_name(pick[1])} = {problem.table[cell]:.0f}: {verdict}"
         self.readout.say(words)

@@ -46,7 +46,7 @@ class Hands(QObject):
         )
         self.menu = QMenu(view)
         self._fill_menu()
-        for plot in (view.simplex, view.wheel):
+        for plot in () if panel.theme.presenting else (view.simplex, view.wheel):
             button = tool_button("Meddle", lambda: None, "Move variables, and corrupt or repair measurements")
             button.setText("Meddle ▾")
             button.setMenu(self.menu)
@@ -129,9 +129,9 @@ class Hands(QObject):
 
     def _finish_painting(self) -> None:
         painted, self._painted = self._painted, None
-        if painted is None or painted.shape != (wrong := self._focus.wrong).shape:
+        if painted is None or painted.shape != self._view.measurements.shape:
             return
-        cells = np.argwhere(np.tril(painted & (wrong == self._brush.shifted)))
+        cells = np.argwhere(np.tril(painted))
         if pairs := self._focus.frame.problem.tabled[cells].tolist():
             self._focus.pick(())
             self._edit(action="repair" if self._brush.shifted else "corrupt", pairs=pairs)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
 from picasso_gui.arrays import Floats, Ints
@@ -31,6 +32,7 @@ from picasso_gui.gui.plots.spectrum import Spectrum
 from picasso_gui.gui.widgets import Card, column, row
 from picasso_gui.ppm.theory import BASIN
 
+_LINES_FOR_THREE = 28
 WRONG = Measure("{:.3g}% wrong", min, "iteration")
 DISTANCE = Measure("a distance of {:.3f}", min, "iteration")
 
@@ -93,8 +95,17 @@ class SimulationView(QWidget):
         threshold = Card("Exact recovery, in theory for large n", self.gauge)
         threshold.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         left = column((self.simplex, 1), (self.wheel, 1), threshold)
-        side = column((self.state_cards, 1), (self.problem_cards, 1), (self.run_cards, 1))
-        self.setLayout(row((left, 1), (side, 1)))
+        self._side = column((self.state_cards, 1), (self.problem_cards, 1), (self.run_cards, 1))
+        self._columns = row((left, 5), (self._side, 5))
+        self.setLayout(self._columns)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """In a low, wide space, three cards one above another would be all title and axis."""
+        low = self.height() < min(_LINES_FOR_THREE * self.fontMetrics().height(), self.width() / 2)
+        old, new = (self._side, self._columns) if low else (self._columns, self._side)
+        if old.indexOf(self.run_cards) >= 0:
+            old.removeWidget(self.run_cards)
+            new.addWidget(self.run_cards, 4 if low else 1)
 
     def show_frame(self, frame: PpmFrame) -> None:
         if frame.problem is not self._problem:
@@ -143,10 +154,8 @@ class SimulationView(QWidget):
             remark = "Where its state is right, it matches the rim. Further out is surer."
         place = "in the simplex" if self.iterates is self.simplex else "on the phase wheel"
         self.iterates.title.say(f"{METHODS[problem.parameters.method]} method {place}")
-        self.iterates.note.say(
-            f"A dot is a variable, coloured by its true state. Drag it; Shift takes its pile. "
-            f"{remark} {_sample(shown, n)}"
-        )
+        hints = "" if self._theme.presenting else f"Drag it; Shift takes its pile. {remark} "
+        self.iterates.note.say(f"A dot is a variable, coloured by its true state. {hints}{_sample(shown, n)}")
 
     def _show_problem(self, problem: Problem) -> None:
         m, truth = len(problem.p0), problem.truth
