@@ -130,6 +130,17 @@ def test_cancelling_leaves_the_old_file_and_no_process(user, tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+def test_closing_the_window_ends_the_export(user, tmp_path):
+    user.go_to("shapes")
+    user.will_pick(tmp_path / "run.gif")
+    before = set(multiprocessing.active_children())
+    action(user.window.exports.run, "GIF").trigger()
+    user.wait(lambda: "Drawing" in user.window.exports.strip.words.text())
+    user.window.close()
+    assert set(multiprocessing.active_children()) <= before
+    assert not list(tmp_path.iterdir())
+
+
 def test_mp4_without_the_extra_says_what_to_install(user, monkeypatch):
     user.go_to("ppm")
     monkeypatch.setattr(encoding, "find_spec", lambda _: None)

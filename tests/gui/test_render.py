@@ -125,6 +125,8 @@ def through_a_shell(command):
     [
         ("ppm", {"n": 60, "m": 3, "mu": "inf", "seed": 3}),
         ("search", {"data": "it's $HOME {x}.npz", "seed": 2}),
+        ("ppm", {"n": 60, "edits": [{"step": 1, "action": "corrupt", "variable": 4}]}),
+        ("search", {"edits": [{"step": 3, "action": "target", "item": 7}]}),
         ("dixon", {"edits": [{"action": "swap"}]}),
     ],
 )

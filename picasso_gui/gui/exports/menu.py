@@ -57,8 +57,9 @@ class Exports(QObject):
         for menu in self.plots.findChildren(QMenu):
             menu.deleteLater()
         self.plots.clear()
-        for card in filter(Card.isVisible, page.findChildren(Card) if page else ()):
-            self._offer(card, self.plots.addMenu(_title(card)[:60].replace("&", "&&")))
+        for card in page.findChildren(Card) if page else ():
+            if card.isVisible():
+                self._offer(card, self.plots.addMenu(_title(card)[:60].replace("&", "&&")))
         self.plots.setEnabled(not self.plots.isEmpty())
         self.run.setEnabled(bool(page) and PANELS[page.name].plays and not self.filming.run)
         self.code.setEnabled(bool(page))
@@ -120,9 +121,10 @@ class Exports(QObject):
             self._save(
                 card, suffix, partial(export.png_bytes, export.image_of(card, background), {"Title": title})
             )
+        elif suffix == ".svg":
+            self._save(card, suffix, export.svg_job(card, background, title))
         else:
-            drawing = (export.svg_bytes if suffix == ".svg" else export.pdf_bytes)(card, background, title)
-            self._save(card, suffix, lambda: drawing)
+            self._save(card, suffix, partial(bytes, export.pdf_bytes(card, background, title)))
 
     def _save_numbers(self, card: Card) -> None:
         if table := self._table(card):

@@ -22,6 +22,7 @@ from picasso_gui.gui.lessons.view import bring_up, set_view
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.scene.view import ShapesView
+from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.shapes.bar import Bar
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import Theme, apply_theme
@@ -82,8 +83,9 @@ class Studio(QWidget):
             self._subject.show_frame(frame)
             _wait(lambda: not any(task.run for task in self._subject.findChildren(Task)))
         self._subject.glide(previous, frame, blend * blend * (3 - 2 * blend))
-        for control in (*self._subject.findChildren(QAbstractButton), *self._subject.findChildren(Bar)):
-            control.hide()
+        for kind in (QAbstractButton, Bar, Steering):
+            for control in self._subject.findChildren(kind):
+                control.hide()
 
     def picture(self) -> Image.Image:
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)

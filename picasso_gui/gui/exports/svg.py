@@ -4,15 +4,27 @@ import math
 import re
 from xml.dom.minidom import Element, parseString
 
+import numpy as np
+
 _NUMBER = r"[-+]?[\d.]+(?:e[-+]?\d+)?"
 _FIXED_WIDTH = "non-scaling-stroke"
+_EVERYWHERE = "M0,0 H100000 V100000 H0 Z"
 
 
-def portable(svg: bytes) -> bytes:
+def portable(svg: bytes, areas: list[tuple[float, ...]]) -> bytes:
+    """`areas` are where the plots draw their data: left, top, right and bottom."""
     # Names from a user's file may hold control characters, which XML forbids.
     document = parseString(re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b" ", svg))
     for image in document.getElementsByTagName("image"):
         image.setAttribute("style", "image-rendering:pixelated")  # Or a heat map's cells would blur.
+    for clip in document.getElementsByTagName("clipPath"):
+        for path in clip.getElementsByTagName("path"):
+            path.setAttribute("vector-effect", "none")
+            # Qt misplaces the clips of text, which then hide it. Only those of the plots' areas are needed.
+            corners = np.array(re.findall(_NUMBER, path.getAttribute("d")), float).reshape(-1, 2)
+            box = np.r_[corners.min(0, initial=np.inf), corners.max(0, initial=0)]
+            if not any(np.allclose(box, area, atol=2) for area in areas):
+                path.setAttribute("d", _EVERYWHERE)
     for group in document.getElementsByTagName("g"):
         shapes = [node for node in group.childNodes if isinstance(node, Element)]
         if any(shape.getAttribute("vector-effect") == _FIXED_WIDTH for shape in shapes):

@@ -1,14 +1,15 @@
 """A card, or any widget made of cards and labels, as PNG, SVG or PDF. Controls are left out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QMarginsF, QPoint, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPageSize, QPainter, QPdfWriter, QPen, QRegion
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QWidget
+from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLayout, QWidget
 
 from picasso_gui.gui.exports.svg import portable
 from picasso_gui.gui.widgets import Card
@@ -38,6 +39,11 @@ def png_bytes(image: QImage, texts: Mapping[str, str]) -> bytes:
 
 
 def svg_bytes(widget: QWidget, background: str, title: str, description: str = "") -> bytes:
+    return svg_job(widget, background, title, description)()
+
+
+def svg_job(widget: QWidget, background: str, title: str, description: str = "") -> Callable[[], bytes]:
+    """Draws now, and leaves the slow part to any thread."""
     buffer = QBuffer()
     # The default, SVG Tiny, cannot clip a line to its plot.
     svg = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)
@@ -49,7 +55,13 @@ def svg_bytes(widget: QWidget, background: str, title: str, description: str = "
     svg.setDescription(description)
     with QPainter(svg) as painter:
         _draw(widget, background, painter)
-    return portable(bytes(buffer.data().data()))
+    areas = [
+        view.sceneBoundingRect().translated(canvas.mapTo(widget, QPoint())).getCoords()
+        for canvas in widget.findChildren(pg.GraphicsView)
+        for view in canvas.scene().items()
+        if isinstance(view, pg.ViewBox)
+    ]
+    return partial(portable, bytes(buffer.data().data()), areas)
 
 
 def pdf_bytes(widget: QWidget, background: str, title: str) -> bytes:
@@ -74,11 +86,8 @@ def _draw(widget: QWidget, background: str, painter: QPainter) -> None:
 
 
 def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:
-    for part in widget.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly):
+    for part in _laid_out(widget.layout()):
         place = corner + part.pos()
-        # A lesson's pointer is a masked widget laid over the card.
-        if not part.isVisibleTo(widget) or part.isWindow() or not part.mask().isEmpty():
-            continue
         if isinstance(part, pg.GraphicsView):
             _draw_scene(part, QRectF(place, part.size()), painter)
         elif isinstance(part, QComboBox):
@@ -92,6 +101,15 @@ def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:
             _draw_parts(part, place, painter)
         elif not isinstance(part, QAbstractButton | QAbstractSpinBox):
             part.render(painter, place, QRegion(), QWidget.RenderFlag.DrawChildren)
+
+
+def _laid_out(layout: QLayout | None) -> Iterator[QWidget]:
+    """What floats over a card, such as a tip or a lesson's ring, is in no layout."""
+    for item in filter(None, map(layout.itemAt, range(layout.count()))) if layout else ():
+        if part := item.widget():
+            yield from [part] * (not part.isHidden())
+        else:
+            yield from _laid_out(item.layout())
 
 
 def _draw_scene(canvas: pg.GraphicsView, target: QRectF, painter: QPainter) -> None:
