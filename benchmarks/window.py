@@ -96,22 +96,28 @@ def animation(window):
 
 
 PRESENTED = [
-    *((f"the {panel} demo", panel, {}) for panel in ("search", "ppm", "matching", "compress")),
-    ("Search, 100,000 items", "search", {"subspaces": 10, "items": 100_000}),
-    ("PPM, n=5,000", "ppm", {"n": 5000}),
+    ("Search", "search", {}, 4),
+    ("PPM", "ppm", {}, 1),
+    ("Matching", "matching", {}, 1),
+    ("Dixon", "dixon", {}, 16),
+    ("Compress", "compress", {}, 16),
+    ("Search, 100,000 items", "search", {"subspaces": 10, "items": 100_000}, 1),
+    ("PPM, n=5,000", "ppm", {"n": 5000}, 1),
 ]
+"""With a speed. Dixon and Compress do not glide, so at 1× they show only a few pictures a second."""
 
 
 def presenting(window):
     window.presenter.present(True)
     size = "{}×{}".format(*(window.size() * window.devicePixelRatioF()).toTuple())
-    for what, panel, values in PRESENTED:
+    for what, panel, values, speed in PRESENTED:
         window.start(panel, **values)
+        window.page.transport.speed.choose(speed)
         whole, _ = window.frame_rate(4)
         window.presenter.fill(max(cards_of(window.page), key=lambda card: card.width() * card.height()))
         filled, _ = window.frame_rate(4)
         measured = f"{whole:.0f} frames/s; {filled:.0f} with its largest plot filling the screen"
-        yield Row(f"Presenting at {size}: {what}", measured, "", "30 frames/s")
+        yield Row(f"Presenting at {size}: {what}, {speed}×", measured, "", "30 frames/s")
 
 
 def measure():

@@ -12,9 +12,7 @@ class Banner(QWidget):
         self.news, self.error = Message("news"), Message("error")
         for message in (self.news, self.error):
             message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        dismiss = tool_button("Dismiss", self.hide)
-        dismiss.setText("✕")
-        layout = row((self.news, 1), (self.error, 1), dismiss)
+        layout = row((self.news, 1), (self.error, 1), tool_button("✕", self.hide, "Dismiss"))
         layout.setContentsMargins(10, 8, 10, 0)
         self.setLayout(layout)
         self.hide()

@@ -139,7 +139,6 @@ class PathField(Field):
         super().__init__(control)
         self._name = Line(role="title")
         self.clear = tool_button("✕", lambda: self.edited.emit(None), f"Back to: {control.empty}")
-        self.clear.setAccessibleName(f"Clear {control.title}")
         self.buttons = [] if control.suffixes == ("/",) else [self._button("File…", folder=False)]
         if "/" in control.suffixes:
             self.buttons.append(self._button("Folder…", folder=True))

@@ -72,6 +72,7 @@ class KeySheet(QDialog):
         super().__init__(window)
         self.setWindowTitle("Keys that work here")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setObjectName("keys")
         self.keys = merged(keys)
         sheet, scroller, close = QWidget(), QScrollArea(widgetResizable=True), QPushButton("Close")
         grid = QGridLayout(sheet)

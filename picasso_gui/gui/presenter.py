@@ -135,7 +135,7 @@ class Presenter(QObject):
         self._presenting = _add(
             view, "&Presenter mode", lambda: self.present(not self.active), "F5", "Shift+F5"
         )
-        self._parameters = _add(view, "P&arameters while presenting", self._switch_parameters, "P")
+        self._parameters = _add(view, "P&arameters while presenting", self._switch_parameters, "Ctrl+P")
         for action in (self._presenting, self._parameters):
             action.setCheckable(True)
         self._parameters.setEnabled(False)
@@ -211,7 +211,6 @@ class Presenter(QObject):
         if whole:
             if self._before is None:
                 self._before = window.normalGeometry(), window.windowState()
-                window.setMinimumSize(1, 1)  # No page may push the window past the screen.
             if (area := window.screen().geometry()) != self._area:
                 self._area = area
                 window.setGeometry(area)  # With no window manager, nobody else does this.
@@ -219,7 +218,6 @@ class Presenter(QObject):
         elif self._before:
             (geometry, state), self._before, self._area = self._before, None, QRect()
             window.showNormal()
-            window.setMinimumSize(0, 0)
             window.setGeometry(geometry)
             window.setWindowState(state)
 

@@ -109,10 +109,14 @@ def _style_sheet(theme: Theme) -> str:
     zoom = theme.points / Theme.points
     groove, overhang = 2 * round(2 * zoom), round(5 * zoom)
     handle = groove + 2 * overhang
+    # Fusion outlines a list with a darker shade of the window, which on black is no outline.
+    lists = f"QComboBox {{ background-color: {DARK.border}; }}" if theme.window == "#000000" else ""
     return f"""
+    {lists}
     QWidget {{ font-size: {theme.points}pt; }}
     #card {{ background: {theme.surface}; border: 1px solid {theme.border}; border-radius: 8px; }}
     #card:focus {{ border-color: {theme.accent}; }}
+    #keys {{ border: 2px solid {theme.accent}; }}
     #key {{ color: {theme.accent}; font-weight: 600; }}
     #sidebar {{ background: {theme.surface}; border-right: 1px solid {theme.border}; }}
     #caption {{ font-size: {theme.points * 1.2}pt; }}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from html import escape
 
-from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -57,6 +57,8 @@ class Message(QLabel):
 class Line(QLabel):
     """One line of text that shortens itself rather than move its neighbours."""
 
+    said = Signal(str)
+
     def __init__(self, text: str = "", role: str = "") -> None:
         super().__init__()
         self.setObjectName(role)
@@ -68,6 +70,7 @@ class Line(QLabel):
         if text != self.text():
             self.setText(text)
             describe(self, text)
+            self.said.emit(text)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         area = self.contentsRect()
@@ -122,7 +125,8 @@ def tool_button(name: str, on_click: Callable[[], object], tip: str = "") -> QTo
     button.setIconSize(QSize(22, 22))
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.clicked.connect(lambda: on_click())
-    describe(button, name, tip)
+    # A glyph such as ✕ tells a screen reader nothing.
+    describe(button, name if any(map(str.isalnum, name)) else tip, tip)
     return button
 
 
@@ -164,17 +168,16 @@ class Card(QFrame):
         for widget in (self, body):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.title = Line(title, "title")
+        self.title.said.connect(self.setAccessibleName)
         self.note = Message("note")
         self._legend = Message("note")
         self._legend.setTextFormat(Qt.TextFormat.RichText)
         self.header = row((self.title, 1))
-        if not body.accessibleName():
-            body.setAccessibleName(title)
         self.setLayout(column(self.header, (body, 1), self._legend, self.note, spacing=3, margin=8))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         fill = self.window().findChild(QAction, FILL_ACTION)
-        if fill and self.title.geometry().contains(event.position().toPoint()):
+        if fill and self.header.geometry().contains(event.position().toPoint()):
             self.setFocus()
             fill.trigger()
 

@@ -35,7 +35,10 @@ class Window(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.setWindowTitle("picasso-gui")
-        self.resize(QSize(1280, 720).boundedTo(self.screen().availableSize()))
+        room = self.screen().availableSize()
+        # A stated minimum, so that no page can push the window past the screen.
+        self.setMinimumSize(QSize(940, 480).boundedTo(room))
+        self.resize(QSize(1280, 720).boundedTo(room))
         self.settings = QSettings(
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "picasso-gui", "window"
         )

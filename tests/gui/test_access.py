@@ -69,6 +69,12 @@ def faults(user):
     yield from (f"{key} has no name" for key, does in live_keys(window) if not does)
 
 
+def overflow(window, panel, width, height):
+    need = window.minimumSizeHint()
+    if need.width() > width or need.height() > height:
+        yield f"{panel} needs {need.toTuple()} of {width}×{height}"
+
+
 def visit(user, panel):
     user.window.show_panel(panel)
     user.wait(lambda: user.page and user.page.name == panel)
@@ -87,17 +93,17 @@ def test_every_panel_can_be_used_by_keyboard_and_fits_a_small_screen(user, monke
     for panel in PANELS:
         visit(user, panel)
         found += [f"{panel}: {fault}" for fault in faults(user)]
-        assert window.size().toTuple() == (960, 540), panel
+        found += overflow(window, panel, 960, 540)
+    assert window.size().toTuple() == (960, 540)
     assert all(each.height() >= each.sizeHint().height() for each in window.sidebar.buttons.values())
 
     keys = {key for key, _ in live_keys(window)}
     monkeypatch.setattr(window.presenter, "dress", lambda _: for_projector("light", 1024 / 96, 768 / 96))
     window.presenter.present(True)
     assert keys <= {key for key, _ in live_keys(window)}
-    user.press(Qt.Key.Key_P)
+    user.press(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)
     for panel in PANELS:
         visit(user, panel)
         found += [f"{panel}, presenting: {fault}" for fault in faults(user)]
-        if window.minimumSizeHint().width() > 1024 or window.minimumSizeHint().height() > 768:
-            found.append(f"{panel}, presenting, needs {window.minimumSizeHint().toTuple()}")
+        found += overflow(window, panel, 1024, 768)
     assert not found, "\n".join(found)

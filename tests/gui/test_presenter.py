@@ -33,10 +33,10 @@ def test_one_key_presents_and_escape_puts_everything_back(user):
     assert not any(part.isVisible() for part in (window.menuBar(), window.sidebar, page.form))
     assert page.caption.font().pointSizeF() > 1.5 * before[2]
     assert page.panel.theme.scale > 2
-    user.press(Key.Key_P)
+    user.press(Key.Key_P, Modifier.ControlModifier)
     assert page.form.isVisible()
     assert page.form.width() > 1.5 * before[1]
-    user.press(Key.Key_P)
+    user.press(Key.Key_P, Modifier.ControlModifier)
     user.press(Key.Key_D, Modifier.ControlModifier)
     assert (window.theme.name, window.theme.presenting) == ("dark", True)
     user.press(Key.Key_D, Modifier.ControlModifier)
