@@ -89,14 +89,15 @@ def _mp4(shots: Shots, path: Path) -> None:
     import imageio_ffmpeg
 
     first = next(shots)
+    width, height = (side - side % 2 for side in first[0].size)  # H.264 takes only even sides.
     flags = ["-preset", "veryfast", "-crf", "18", "-movflags", "+faststart"]
     writer = imageio_ffmpeg.write_frames(
-        str(path), first[0].size, fps=1000 / TICK, quality=None, macro_block_size=2,
+        str(path), (width, height), fps=1000 / TICK, quality=None, macro_block_size=2,
         ffmpeg_log_level="error", output_params=flags,
     )  # fmt: skip
     with closing(writer):
         writer.send(None)
         for picture, milliseconds in chain([first], shots):
-            pixels = picture.tobytes()
+            pixels = picture.crop((0, 0, width, height)).tobytes()
             for _ in range(milliseconds // TICK):
                 writer.send(pixels)

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
@@ -17,9 +17,11 @@ from picasso_gui.files.folders import require_writable
 from picasso_gui.files.writing import refuse_inputs
 from picasso_gui.gui.exports.encoding import TICK, Shots, encoder_for
 from picasso_gui.gui.exports.offscreen import start_qt
-from picasso_gui.gui.exports.studio import Studio
 from picasso_gui.gui.runner import MEMORY_BUDGET
 from picasso_gui.gui.theme import LIGHT, Theme
+
+if TYPE_CHECKING:
+    from picasso_gui.gui.exports.studio import Studio
 
 MOST_PICTURES = 240
 """Shared between a film's steps."""
@@ -63,6 +65,8 @@ class _Moment(NamedTuple):
 
 def film_bytes(film: Film, suffix: str, scratch: Path | None = None) -> bytes:
     """Call it on the main thread. A .png is the final picture alone."""
+    from picasso_gui.gui.exports.studio import Studio
+
     ratio = max(1, math.floor(4 * min(film.size[0] / _ROOMY[0], film.size[1] / _ROOMY[1])) / 4)
     start_qt(opengl=any(step.panel == "shapes" for step in film.steps), ratio=ratio)
     with (
@@ -74,7 +78,7 @@ def film_bytes(film: Film, suffix: str, scratch: Path | None = None) -> bytes:
         return path.read_bytes()
 
 
-def _shots(film: Film, studio: Studio, *, only_last: bool) -> Shots:
+def _shots(film: Film, studio: "Studio", *, only_last: bool) -> Shots:
     count = len(film.steps)
     most = 1 if only_last else max(2, MOST_PICTURES // count)
     for place in range(count - 1 if only_last else 0, count):
@@ -90,7 +94,7 @@ def _shots(film: Film, studio: Studio, *, only_last: bool) -> Shots:
             raise InputError(f"{film.source.name}{f', step {place + 1}' * bool(heading)}: {error}") from None
 
 
-def _play(step: Step, heading: str, studio: Studio, most: int, speed: float) -> Iterator[tuple[float, int]]:
+def _play(step: Step, heading: str, studio: "Studio", most: int, speed: float) -> Iterator[tuple[float, int]]:
     """Pose each picture in turn, and yield the share done and how long the picture stays."""
     parameters, seconds = parameters_of(step.panel).checked(step.values), 0.0
     if PANELS[step.panel].plays:

@@ -131,7 +131,9 @@ class Exports(QObject):
             self._save(card, ".csv", table)
 
     def _save(self, card: Card, suffix: str, content: Callable[[], bytes]) -> None:
-        words = "".join(letter if letter.isalnum() else " " for letter in _title(card).lower()).split()
+        words = "".join(
+            letter if letter.isalnum() else " " for letter in card.accessibleName().lower()
+        ).split()
         name, inputs = "-".join([self._page.name, *words[:5]])[:60], self._page.parameters.paths().values()
         if path := dialogs.ask_new_file(self._window, "Export plot", name + suffix):
             self._window.file_menu.save(lambda: write_whole(path, content(), inputs=inputs), f"Saved {path}")
