@@ -21,7 +21,7 @@ def application() -> QApplication:
     sys.setswitchinterval(0.0002)
     app = QApplication(["picasso-gui"])
     app.setStyle("Fusion")
-    app.setWindowIcon(icon("search", "#3f90da"))
+    app.setWindowIcon(icon("app", ""))
     return app
 
 

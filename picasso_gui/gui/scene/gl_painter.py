@@ -90,4 +90,4 @@ class GlPainter:
 
 
 def _shader(*names: str) -> str:
-    return "\n".join(["#version 120", *((RESOURCES / "shaders" / name).read_text() for name in names)])
+    return "\n".join(["#version 120", *((RESOURCES / "shaders" / name).read_text("utf-8") for name in names)])
