@@ -15,7 +15,8 @@ class Cover(QFrame):
         self.message, self.error = Message("caption"), Message("error")
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.bar = QProgressBar(textVisible=False, accessibleName="Progress")
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setAccessibleName("Progress")
         self.cancel = QPushButton("Cancel")
         self.cancel.clicked.connect(lambda: cancel())
         middle = column(

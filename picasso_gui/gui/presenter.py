@@ -53,6 +53,8 @@ class Presenter(QObject):
             self._folded.pop().show_parameters(True)
         if active:
             window.banner.hide()
+        if window.page:
+            window.page.setFocus()  # Or it would pass from the form to some button, and Space with it.
         self._fold()
         window.set_theme(THEMES[window.theme.name])
         self._frame()

@@ -16,7 +16,7 @@ _UNBOUNDED = 2**24 - 1
 def cards_of(page: QWidget) -> list[Card]:
     """Those in view, in reading order."""
     cards = [card for card in page.findChildren(Card) if card.isVisible()]
-    return sorted(cards, key=lambda card: card.mapTo(page, card.rect().topLeft()).toTuple()[::-1])  # type: ignore[index]
+    return sorted(cards, key=lambda card: card.mapTo(page, card.rect().topLeft()).toTuple()[::-1])
 
 
 class _Lift:

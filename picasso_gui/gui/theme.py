@@ -83,7 +83,7 @@ def apply_theme(theme: Theme) -> None:
     font.setPointSizeF(theme.points)
     app.setFont(font)
     app.setPalette(_palette(theme))
-    app.setStyleSheet(_style_sheet(theme))
+    app.setStyleSheet(_style_sheet(theme) + (_projector_rules(theme) if theme.presenting else ""))
 
 
 def _palette(theme: Theme) -> QPalette:
@@ -103,16 +103,20 @@ def _palette(theme: Theme) -> QPalette:
     return palette
 
 
+def _projector_rules(theme: Theme) -> str:
+    """The parameters are for the lecturer, so they leave room to the plots."""
+    rules = f"#parameters, #parameters QWidget {{ font-size: {max(Theme.points, 0.8 * theme.points)}pt; }}"
+    # Fusion outlines a list with a darker shade of the window, which on black is no outline.
+    return rules + f"QComboBox {{ background-color: {DARK.border}; }}" * (theme.name == DARK.name)
+
+
 def _style_sheet(theme: Theme) -> str:
     tint = faded(theme.accent, 0.16).name(QColor.NameFormat.HexArgb)
     alarm = faded(theme.bad, 0.1).name(QColor.NameFormat.HexArgb)
     zoom = theme.points / Theme.points
     groove, overhang = 2 * round(2 * zoom), round(5 * zoom)
     handle = groove + 2 * overhang
-    # Fusion outlines a list with a darker shade of the window, which on black is no outline.
-    lists = f"QComboBox {{ background-color: {DARK.border}; }}" if theme.window == "#000000" else ""
     return f"""
-    {lists}
     QWidget {{ font-size: {theme.points}pt; }}
     #card {{ background: {theme.surface}; border: 1px solid {theme.border}; border-radius: 8px; }}
     #card:focus {{ border-color: {theme.accent}; }}

@@ -13,6 +13,7 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Choice, Slider, describe, label, row, tool_button
 
 _SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
+_SCRUBBER_ROOM = 100
 _ICON_ONLY, _WITH_WORDS = Qt.ToolButtonStyle.ToolButtonIconOnly, Qt.ToolButtonStyle.ToolButtonTextBesideIcon
 
 
@@ -86,7 +87,7 @@ class Transport(QFrame):
             layout.invalidate()
         self.setMinimumWidth(self.minimumSizeHint().width())
         words = sum(self.fontMetrics().horizontalAdvance(f"{tool.text()}   ") for tool in self._worded)
-        if not self._presenting and self.width() >= self.minimumWidth() + words:
+        if not self._presenting and self.width() >= self.minimumWidth() + words + _SCRUBBER_ROOM:
             self._style_tools(_WITH_WORDS)
 
     def _style_tools(self, style: Qt.ToolButtonStyle) -> None:

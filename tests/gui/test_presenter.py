@@ -35,7 +35,7 @@ def test_one_key_presents_and_escape_puts_everything_back(user):
     assert page.panel.theme.scale > 2
     user.press(Key.Key_P, Modifier.ControlModifier)
     assert page.form.isVisible()
-    assert page.form.width() > 1.5 * before[1]
+    assert page.form.width() > 1.3 * before[1]
     user.press(Key.Key_P, Modifier.ControlModifier)
     user.press(Key.Key_D, Modifier.ControlModifier)
     assert (window.theme.name, window.theme.presenting) == ("dark", True)

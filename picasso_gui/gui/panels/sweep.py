@@ -88,7 +88,7 @@ class SweepPage(BasePage):
 
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
-        self.setup.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 33)
+        self.setup.setFixedWidth(self.setup.fontMetrics().horizontalAdvance("0") * 33)
         self._drop_chart()
 
     def export_job(self) -> Callable[[Path], object]:
