@@ -42,15 +42,7 @@ class Pool:
 
         self.size = min(self.size or loky.cpu_count(), MOST_WORKERS)
         if self.size > 1:
-            # loky starts a worker with `python -m`, which a bundle lacks. `freeze_support` takes these.
-            context = multiprocessing.get_context("spawn") if getattr(sys, "frozen", False) else None
-            self._executor = loky.ProcessPoolExecutor(
-                self.size,
-                context=context,
-                initializer=_become_worker,
-                initargs=(os.getpid(),),
-                env=_ONE_THREAD,
-            )
+            self._executor = processes(self.size, initializer=_become_worker, initargs=(os.getpid(),))
             with _deaf_to_ctrl_c():
                 self._greeting = self.submit(os.getpid)
 
@@ -83,6 +75,15 @@ class Pool:
         if self._executor:
             self._executor.shutdown(kill_workers=True)
         self._executor = self._greeting = None
+
+
+def processes(count: int, **options: Any) -> Any:
+    """An executor whose processes compute on one thread each."""
+    from joblib.externals import loky
+
+    # loky starts a worker with `python -m`, which a bundle lacks. `freeze_support` takes these.
+    context = multiprocessing.get_context("spawn") if getattr(sys, "frozen", False) else None
+    return loky.ProcessPoolExecutor(count, context=context, env=_ONE_THREAD, **options)
 
 
 @contextmanager
