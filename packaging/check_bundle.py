@@ -1,0 +1,98 @@
+"""Try a bundle, or any installed `picasso-gui`, away from the checkout. On Linux it needs a screen."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import openpyxl
+import pillow_heif
+import trimesh
+from PIL import Image
+from tour import SWEEP
+
+HERE = Path(__file__).resolve().parent
+BUILT = {"darwin": "picasso-gui.app/Contents/MacOS/picasso-gui", "win32": "picasso-gui/picasso-gui.exe"}
+
+
+def main():
+    parser = ArgumentParser(description=__doc__)
+    built = HERE.parent / "dist" / BUILT.get(sys.platform, "picasso-gui/picasso-gui")
+    parser.add_argument("program", nargs="?", type=Path, default=built, help="default: the bundle in dist/")
+    parser.add_argument("--python", type=Path, help="the program's interpreter, if it is not a bundle")
+    parser.add_argument("--pictures", type=Path, metavar="DIR", help="keep the screenshots here")
+    given = parser.parse_args()
+    program = given.program.absolute()
+    tour = [given.python.absolute(), HERE / "tour.py"] if given.python else [program, "--tour"]
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch)
+        pictures = (given.pictures or folder).absolute()
+        print(run(folder, *tour, pictures), end="")
+        for name in ("sweep.png", "film.png"):
+            assert_drawn(pictures / "exported" / name)
+        for check in (sweep, render, formats):
+            check(program, folder)
+            print("Passed:", check.__name__, flush=True)
+
+
+def run(folder, *words):
+    own = {"PICASSO_CACHE": str(folder / "cache"), "XDG_DATA_HOME": str(folder / "data"), "PYTHONPATH": ""}
+    done = subprocess.run(
+        words, cwd=folder, env=os.environ | own, capture_output=True, text=True, errors="replace", timeout=600
+    )
+    # Qt prints an error in a slot, and goes on.
+    if done.returncode or "Traceback" in done.stderr:
+        sys.exit(f"{' '.join(map(str, words))} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def assert_drawn(path):
+    with Image.open(path) as picture:
+        assert np.asarray(picture.convert("L")).std() > 5, f"{path} is blank."
+
+
+def save_preset(path, panel, parameters):
+    preset = {"format": "picasso-gui preset", "version": 1, "panel": panel, "parameters": parameters}
+    path.write_text(json.dumps(preset), "utf-8")
+
+
+def sweep(program, folder):
+    """Long enough for the workers to start and take a share."""
+    save_preset(folder / "mine.json", "sweep", SWEEP | {"trials": 300})
+    run(folder, program, "sweep", "mine.json", "--out", "swept", "--workers", "2")
+    with (folder / "swept" / "mine.csv").open(encoding="utf-8") as table:
+        assert {row["trials"] for row in csv.DictReader(table)} == {"300"}
+    assert_drawn(folder / "swept" / "mine.png")
+
+
+def render(program, folder):
+    save_preset(folder / "run.json", "ppm", SWEEP["base"])
+    run(folder, program, "render", "run.json", "run.gif")
+    assert_drawn(folder / "run.gif")
+    with Image.open(folder / "run.gif") as film:
+        assert film.n_frames > 1
+
+
+def formats(program, folder):
+    """Those whose libraries load only when such a file is opened."""
+    for name in ("shapes", "photos"):
+        (folder / name).mkdir()
+    pillow_heif.register_heif_opener()
+    for number, pixels in enumerate(np.random.default_rng(0).integers(256, size=(6, 32, 32, 3), dtype="u1")):
+        trimesh.creation.box((1, 2, 3 + number)).export(folder / "shapes" / f"{number}.glb")
+        Image.fromarray(pixels).save(folder / "photos" / f"{number}.heic")
+    book = openpyxl.Workbook()
+    for number in range(6):
+        book.active.append([number / 2, number**2 / 7, number % 3 + 0.5])
+    book.save(folder / "features.xlsx")
+    for panel, data in (("shapes", "shapes"), ("search", "photos"), ("search", "features.xlsx")):
+        assert json.loads(run(folder, program, "run", panel, "--data", data))
+
+
+if __name__ == "__main__":
+    main()
