@@ -3,10 +3,10 @@
 In the real window under Xvfb at 1280×720. A step's time runs from the key to the painting of its first
 picture with the ring on it, after the step before has been read for long enough to prepare it. The baseline
 is the same with nothing prepared. For memory, an hour is taken as 240 steps of 15 s: after one round of the
-whole course, that many steps are played to their moments at top speed, which takes about a minute.
+whole course, whole rounds are played at top speed until that many are done, in about a minute.
 """
 
-import itertools
+import math
 import statistics
 import time
 
@@ -27,7 +27,7 @@ def show(window, action, path):
     def shown():
         if not (lessons.active and lessons.director.lesson.path == path and lessons.director.shown):
             return False
-        return isinstance(window.page, Page) or window.page.question.isVisible()
+        return isinstance(window.page, Page) or (window.page.step and window.page.question.isVisible())
 
     window.spin(shown, action=action)
     window.repaint()
@@ -39,6 +39,9 @@ def play_out(window):
         player = window.page.player
         player.speed = 1000
         window.spin(lambda: not player.playing and player.run.finished)
+    else:
+        window.spin(lambda: window.page.question.ready)
+        window.spin(seconds=0.2)
 
 
 def course(window, *, prepared=True):
@@ -53,7 +56,7 @@ def course(window, *, prepared=True):
         director = lessons.director
         for number in range(1, len(director.lesson.steps)):
             play_out(window)
-            window.spin(lambda: not director.warmer.busy and director.warming_began)
+            window.spin(lambda: lessons.director.warming_began and not lessons.director.warmer.busy)
             if not prepared:
                 director.warmer.want([])
                 forget_runs()
@@ -80,10 +83,10 @@ def megabytes(window):
 def measure():
     with timed_window() as window:
         window.start("search")
+        fresh = megabytes(window)
         first = list(course(window))
         start, began = megabytes(window), time.perf_counter()
-        rounds = itertools.chain.from_iterable(course(window) for _ in itertools.count())
-        again = list(itertools.islice(rounds, STEPS_AN_HOUR))
+        again = [step for _ in range(math.ceil(STEPS_AN_HOUR / len(first))) for step in course(window)]
         took, growth = time.perf_counter() - began, megabytes(window) - start
         unprepared = [seconds for number, seconds in course(window, prepared=False) if number]
     later, openings = (
@@ -92,4 +95,10 @@ def measure():
     yield Row(f"Next step, the first time ({len(later)} steps)", spread(later), spread(unprepared), "300 ms")
     yield Row("Opening a lesson the first time, which may build its panel", spread(openings))
     yield Row("Any step or opening, once seen", spread([seconds for _, seconds in again]), "", "300 ms")
-    yield Row(f"Memory growth in an hour's steps, played in {took:.0f} s", f"{growth:.0f} MB", "", "50 MB")
+    yield Row("Memory taken once, by loading every panel of the course", f"{start - fresh:.0f} MB")
+    yield Row(
+        f"Memory growth in {len(again)} steps after that, played in {took:.0f} s",
+        f"{growth:.0f} MB",
+        "",
+        "50 MB",
+    )

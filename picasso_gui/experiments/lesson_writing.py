@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from picasso_gui.errors import InputError
@@ -57,7 +58,7 @@ def _step_text(step: Step, folder: Path) -> str:
     return f"\n[[step]]\n{_lines(fields)}\n[step.parameters]\n{_lines(values)}"
 
 
-def _lines(table: dict[str, object]) -> str:
+def _lines(table: Mapping[str, object]) -> str:
     return "".join(f"{_pair(key, value)}\n" for key, value in table.items())
 
 

@@ -11,6 +11,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 from picasso_gui.gui import dialogs
+from picasso_gui.gui.lessons.memory import share_one_heap
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import Line, row, tool_button
 
@@ -44,6 +45,7 @@ class Offer(QWidget):
 class Lessons(QMenu):
     def __init__(self, window: "Window") -> None:
         super().__init__("&Lessons", window)
+        share_one_heap()
         self._window = window
         self.director: Director | None = None
         self._own_file: Path | None = None

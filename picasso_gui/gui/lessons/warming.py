@@ -10,6 +10,7 @@ from picasso_gui import progress
 from picasso_gui.experiments import PANELS, experiment_named
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import Step
+from picasso_gui.gui.lessons.memory import return_free_memory
 from picasso_gui.gui.task import Task
 
 _BUDGET = 32 * 2**20
@@ -55,6 +56,7 @@ class Warmer:
 
 
 def _warm(step: Step) -> list[Frame]:
+    return_free_memory()
     import_module(f"picasso_gui.gui.panels.{step.panel}")
     if not PANELS[step.panel].plays:
         return []
