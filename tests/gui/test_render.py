@@ -20,7 +20,7 @@ from picasso_gui.experiments.results import run_to_end, summary_json
 from picasso_gui.gui import app
 from picasso_gui.gui.exports.code import as_command, as_python, sweep_command
 from picasso_gui.gui.exports.encoding import encoder_for
-from picasso_gui.gui.exports.film import _sample
+from picasso_gui.gui.exports.film import Film, _sample, film_bytes
 from picasso_gui.gui.lessons.bar import POINTER
 
 LESSON = """
@@ -76,6 +76,15 @@ def test_a_long_run_is_thinned_evenly_between_its_ends():
     numbers = [int(each.frame.caption) for each in moments]
     assert (numbers[0], numbers[-1], len(set(np.diff(numbers[:-1])))) == (7, 5000, 1)
     assert 8 < len(moments) <= 17
+
+
+def test_the_view_of_a_lesson_or_of_the_window_is_kept(qapp):
+    def picture(**looks):
+        return film_bytes(Film((Step("ppm", {"n": 40}, **looks),)), ".png")
+
+    from_window = picture(options={"View of the run": 1})
+    assert from_window == picture(view={"View of the run": "Basin of attraction"})
+    assert from_window != picture()
 
 
 def test_a_lesson_renders_with_no_screen_and_no_noise(tmp_path):

@@ -1,9 +1,9 @@
 """A run or a lesson as an animation, drawn off screen and as fast as it can be."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -41,8 +41,6 @@ class Film:
     speed: float = 1.0
     source: Path | None = None
     """The lesson or preset."""
-    options: Mapping[str, object] = field(default_factory=dict)
-    """Those of a panel on screen, its camera included."""
 
     def inputs(self) -> list[Path]:
         paths = [value for step in self.steps for value in step.values.values() if isinstance(value, Path)]
@@ -71,7 +69,7 @@ def film_bytes(film: Film, suffix: str, scratch: Path | None = None) -> bytes:
     start_qt(opengl=any(step.panel == "shapes" for step in film.steps), ratio=ratio)
     with (
         TemporaryDirectory(dir=scratch) as folder,
-        closing(Studio(film.theme, film.size, film.options)) as studio,
+        closing(Studio(film.theme, film.size)) as studio,
     ):
         path = Path(folder, f"film{suffix.lower()}")
         encoder_for(path)(_shots(film, studio, only_last=path.suffix == ".png"), path)

@@ -70,7 +70,7 @@ class Exports(QObject):
             return  # Its right button pans.
         while card and not isinstance(card, Card):
             card = card.parentWidget()
-        if card and self._page:
+        if isinstance(card, Card) and self._page:
             self._refresh()
             menu = QMenu(self._window)
             menu.aboutToHide.connect(menu.deleteLater)
@@ -150,9 +150,9 @@ class Exports(QObject):
         except InputError as error:
             window.show_error(error)
             return
-        step, options = Step(page.name, dict(page.parameters)), deepcopy(page.panel.options)
+        step = Step(page.name, dict(page.parameters), deepcopy(page.panel.options))
         size = max(page.panel.width() + 20, 640), max(page.panel.height() + 50, 400)
-        film = Film((step,), size=size, theme=window.theme, speed=page.player.speed, options=options)
+        film = Film((step,), size=size, theme=window.theme, speed=page.player.speed)
         if path := dialogs.ask_new_file(window, "Export run", page.name + suffix):
             self._film_name = path.name
             window.banner.hide()

@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import deepcopy
 from importlib import import_module
 from typing import Any
 
 from PIL import Image
-from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer, QVariantAnimation
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
@@ -30,10 +30,10 @@ from picasso_gui.gui.widgets import Line, Message, column
 
 
 class Studio(QWidget):
-    def __init__(self, theme: Theme, size: tuple[int, int], options: Mapping[str, object]) -> None:
+    def __init__(self, theme: Theme, size: tuple[int, int]) -> None:
         super().__init__()
         apply_theme(theme)
-        self._theme, self._size, self._options = theme, size, options
+        self._theme, self._size = theme, size
         self._heading, self._text, self._caption = Line(role="heading"), Message("news"), Line(role="caption")
         self._text.setStyleSheet(f"font-size: {1.2 * theme.points}pt")
         self._column = column(self._heading, self._text, self._caption, spacing=6, margin=10)
@@ -58,11 +58,10 @@ class Studio(QWidget):
         self._caption.setVisible(bool(first))
         module = import_module(f"picasso_gui.gui.panels.{step.panel}")
         if first:
-            self._place(module.PANEL(self._theme, deepcopy(dict(self._options))))
+            self._place(module.PANEL(self._theme, deepcopy(dict(step.options))))
             self._subject.parameters = parameters
             for view in self.findChildren(ShapesView):
-                for timer in view.findChildren(QTimer):
-                    timer.setInterval(0)  # No hand moves the view, so it need not wait to smooth its edges.
+                _hurry(view)
             self.pose(first, first, 1)
         else:
             self._place(module.PAGE(step.panel, self))
@@ -90,7 +89,7 @@ class Studio(QWidget):
     def picture(self) -> Image.Image:
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         if views := self.findChildren(ShapesView):
-            _wait(lambda: all(view.at_rest for view in views))
+            _wait(lambda: all(map(_is_still, views)))
         QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)
         image = self.grab().toImage().convertToFormat(QImage.Format.Format_RGB888)
         return Image.frombytes("RGB", self._size, image.constBits(), "raw", "RGB", image.bytesPerLine())
@@ -125,7 +124,7 @@ class Studio(QWidget):
         _wait(lambda: time.monotonic() > settled)
 
     def _direct(self, step: Step) -> None:
-        set_view(self._subject, step.options)
+        set_view(self._subject, step.view)
         if step.points_at:
             Ring(bring_up(self._subject, step.points_at))
 
@@ -138,6 +137,19 @@ class Studio(QWidget):
             plot.release()
         subject.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def _hurry(view: ShapesView) -> None:
+    """No hand moves the view, so it need not wait to smooth its edges, nor ease into another layout."""
+    for timer in view.findChildren(QTimer):
+        timer.setInterval(0)
+    for animation in view.findChildren(QVariantAnimation):
+        animation.setDuration(1)
+
+
+def _is_still(view: ShapesView) -> bool:
+    animations = view.findChildren(QVariantAnimation)
+    return view.at_rest and all(each.state() == each.State.Stopped for each in animations)
 
 
 def _wait(
