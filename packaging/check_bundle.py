@@ -35,13 +35,14 @@ def main():
         print(run(folder, *tour, pictures), end="")
         for name in ("sweep.png", "film.png"):
             assert_drawn(pictures / "exported" / name)
-        for check in (sweep, render, formats):
+        for check in (sweep, render, formats, *[video] * (not given.python)):
             check(program, folder)
             print("Passed:", check.__name__, flush=True)
 
 
 def run(folder, *words):
-    own = {"PICASSO_CACHE": str(folder / "cache"), "XDG_DATA_HOME": str(folder / "data"), "PYTHONPATH": ""}
+    homes = "PICASSO_CACHE", "XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"
+    own = dict.fromkeys(homes, str(folder / "home")) | {"PYTHONPATH": ""}
     done = subprocess.run(
         words, cwd=folder, env=os.environ | own, capture_output=True, text=True, errors="replace", timeout=600
     )
@@ -78,6 +79,11 @@ def render(program, folder):
         assert film.n_frames > 1
 
 
+def video(program, folder):
+    run(folder, program, "render", "run.json", "run.mp4")
+    assert (folder / "run.mp4").read_bytes()[4:8] == b"ftyp"
+
+
 def formats(program, folder):
     """Those whose libraries load only when such a file is opened."""
     for name in ("shapes", "photos"):
@@ -92,6 +98,8 @@ def formats(program, folder):
     book.save(folder / "features.xlsx")
     for panel, data in (("shapes", "shapes"), ("search", "photos"), ("search", "features.xlsx")):
         assert json.loads(run(folder, program, "run", panel, "--data", data))
+    run(folder, program, "run", "dixon", "--out", "scan")
+    assert list((folder / "scan").glob("*.nii*"))
 
 
 if __name__ == "__main__":

@@ -65,6 +65,8 @@ def visit(window, name, values=None):
         if page.explainer.button.isVisible():
             page.explainer.set_open(True)
             wait(window, f"a formula of {name}", lambda: page.explainer.sheet.explanation.formula)
+    else:
+        wait(window, f"a picture of {name}", lambda: page.step if name == "label" else page.frame)
 
 
 def draw_with_shaders(window):

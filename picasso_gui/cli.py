@@ -1,5 +1,6 @@
 """The `picasso-gui` command. Each branch imports only what it needs, so that the window opens at once."""
 
+import io
 import json
 import os
 import sys
@@ -23,6 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from multiprocessing import freeze_support
 
         freeze_support()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe's encoding has no Greek.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if arguments is None else arguments)
     try:
         if words and words[0] in COMMANDS:

@@ -38,6 +38,7 @@ def _move_user_folders(patch, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     patch.setenv("PICASSO_CACHE", str(home / "cache"))
     patch.setenv("XDG_DATA_HOME", str(home / "data"))
+    patch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home / "data"))
 
 
 @pytest.fixture(scope="session")

@@ -32,6 +32,11 @@ def test_the_wheel_holds_every_resource_and_draws_a_lesson_away_from_the_checkou
         assert picture.entropy() > 2
 
 
+def test_help_survives_the_encoding_of_a_pipe_on_windows():
+    command = [sys.executable, "-m", "picasso_gui", "run", "search", "--help"]
+    assert b"--tau" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+
+
 def files_in(folder):
     return {path.relative_to(folder) for path in folder.rglob("*.*")}
 

@@ -37,6 +37,8 @@ jobs:
         run: .ci/run
       - name: Test
         if: runner.os != 'Linux'
+        env:
+          PYTHONUTF8: "1" # The tests write their own files as text.
         run: |
           python -m pip install --editable ".[test]"
           python -m pip install --no-deps cblearn==0.4.0

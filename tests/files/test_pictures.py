@@ -93,7 +93,8 @@ def test_subfolders_are_groups_in_natural_order(tmp_path):
     fill(tmp_path, "__MACOSX/all/x.png")
     (tmp_path / "all/cat/._2.png").write_bytes(b"\0\5\26\7")
     (tmp_path / "all/notes.txt").write_text("mine")
-    (tmp_path / "all/dog/loop").symlink_to(tmp_path)
+    if os.name != "nt":  # There, making a link takes a privilege.
+        (tmp_path / "all/dog/loop").symlink_to(tmp_path)
     catalogue = open_catalogue(tmp_path)
     assert catalogue.names == ["all/loose.png", "all/cat/2.png", "all/cat/10.JPG", "all/dog/old/1.png"]
     assert catalogue.groups.tolist() == ["(top folder)", "cat", "cat", "dog"]
@@ -226,3 +227,12 @@ def test_the_current_folder_is_named_in_messages(tmp_path, monkeypatch):
     monkeypatch.chdir(fill(tmp_path / "holiday", "a.jpg"))
     with pytest.raises(InputError, match="holiday has fewer than 2"):
         open_catalogue(".")
+
+
+def test_one_truncated_file_among_hundreds(tmp_path):
+    for k, noise in enumerate(np.random.default_rng(0).integers(256, size=(300, 24, 24, 3), dtype=np.uint8)):
+        Image.fromarray(noise).save(tmp_path / f"{k}.jpg")
+    (tmp_path / "150.jpg").write_bytes((tmp_path / "150.jpg").read_bytes()[:-100])
+    catalogue = open_catalogue(tmp_path)
+    assert catalogue.names == [f"{k}.jpg" for k in range(300) if k != 150]
+    assert catalogue.notes[0].startswith("1 item left out. 150.jpg")

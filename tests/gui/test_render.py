@@ -125,7 +125,8 @@ def test_bad_input_is_named_and_writes_nothing(qapp, tmp_path, monkeypatch, caps
 
 
 def through_a_shell(command):
-    script = f'{shlex.quote(sys.executable)} -c "import sys, json; print(json.dumps(sys.argv[2:]))" {command}'
+    python = f'"{sys.executable}"' if sys.platform == "win32" else shlex.quote(sys.executable)
+    script = f'{python} -c "import sys, json; print(json.dumps(sys.argv[2:]))" {command}'
     return json.loads(subprocess.check_output(script, shell=True))
 
 
