@@ -89,8 +89,7 @@ class Director(QObject):
         for page in self._window.pages.values():
             if isinstance(page, Page) and page.name in self._known:
                 page.transport.speed.choose(1.0)
-                for shortcut in _rival_shortcuts(page):
-                    shortcut.setEnabled(True)
+            _lend_step_keys(page, lent=False)
         self.ended.emit()
 
     def _close(self) -> None:
@@ -132,9 +131,7 @@ class Director(QObject):
         self.bar.set_theme(self._window.theme)
         here = page.name == self.step.panel and not self._wants_staging
         self.bar.show_strayed(not here or dict(page.parameters) != self.step.values)
-        if self.ring is None:
-            for shortcut in _rival_shortcuts(page):
-                shortcut.setEnabled(False)
+        _lend_step_keys(page, lent=True)
         if here and (not isinstance(page, Page) or page.frame is not None):
             self._dress(page)
         solved = not isinstance(page, Page) or page.player.run.finished
@@ -169,6 +166,8 @@ class Director(QObject):
         self.ring = None
 
 
-def _rival_shortcuts(page: BasePage) -> list[QShortcut]:
+def _lend_step_keys(page: BasePage, *, lent: bool) -> None:
     """A key with two owners works for neither."""
-    return [each for each in page.findChildren(QShortcut) if each.key().toString() in _STEP_KEYS]
+    for shortcut in page.findChildren(QShortcut):
+        if shortcut.key().toString() in _STEP_KEYS:
+            shortcut.setEnabled(not lent)
