@@ -2,12 +2,14 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from picasso_gui.errors import InputError
+from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.parameters import ParameterError, Parameters
+from picasso_gui.files.reading import path_as_text, text_as_path
 from picasso_gui.files.writing import write_whole
 
 FORMAT, VERSION = "picasso-gui preset", 1
@@ -32,32 +34,55 @@ def load_preset(path: Path) -> tuple[str, Parameters]:
         raise InputError(f'{path.name} is not a preset: it lacks "format": "{FORMAT}".')
     if preset.get("version") != VERSION:
         raise InputError(
-            f"{path.name} has format version {preset.get('version')}, and this picasso-gui reads "
+            f"{path.name} has format version {preset.get('version')!s:.20}, and this picasso-gui reads "
             f"version {VERSION}. Update picasso-gui."
         )
     panel, values = preset.get("panel"), preset.get("parameters", {})
     if not isinstance(panel, str) or panel not in PANELS:
-        raise InputError(f"{path.name} is for the panel “{panel}”; the panels are {', '.join(PANELS)}.")
+        raise InputError(f"{path.name} is for the panel “{panel!s:.40}”; the panels are {', '.join(PANELS)}.")
     if not isinstance(values, dict):
         raise InputError(f'In {path.name}, "parameters" should hold names and values.')
     try:
+        _require_text(values, parameters_of(panel))
         parameters = parameters_of(panel).checked(values)
-        beside = {name: path.absolute().parent / file for name, file in parameters.paths().items()}
+        beside = {name: _beside(path, file) for name, file in parameters.paths().items()}
         return panel, parameters.changed(**beside)
     except ParameterError as error:
         raise InputError(f"In {path.name}: {error}") from None
 
 
 def _read_json(path: Path) -> Any:
-    if path.stat().st_size > MAX_BYTES:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{explain(error)} Check the path.") from error
+    if len(content) > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES // 2**20} MB, too large to be a preset.")
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid JSON: {error}.") from None
+
+
+def _require_text(values: dict[str, Any], model: type[Parameters]) -> None:
+    """JSON can spell half of a character, as in \\ud800. Only a file's name may hold such a thing."""
+    files = {name for name, control in model.controls().items() if control.suffixes}
+    for name in values.keys() - files:
+        try:
+            json.dumps(values[name], ensure_ascii=False).encode()
+        except (UnicodeError, RecursionError):
+            raise ParameterError(f"The value of {name!a:.40} is damaged. Correct or delete it.") from None
+
+
+def _beside(preset: Path, file: Path) -> Path:
+    with suppress(UnicodeError):
+        if "\0" not in (name := text_as_path(str(file))):
+            return preset.absolute().parent / name
+    raise ParameterError(f"No file can have the name {str(file)!a:.60}. Correct it.")
 
 
 def _portable(path: Path, folder: Path) -> str:
     """Data in or below the preset's folder is named relative to it, so that the folder can be moved."""
     path, folder = Path(os.path.normpath(path.absolute())), Path(os.path.normpath(folder.absolute()))
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    return path_as_text((path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix())

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files import cache, pictures
 from picasso_gui.files.arrays import StoredArray
 from picasso_gui.files.pictures import open_picture, read_picture
-from picasso_gui.files.reading import give_way, natural, paced, require_at_most
+from picasso_gui.files.reading import give_way, natural, paced, readable, require_at_most
 from picasso_gui.files.workers import in_batches
 
 MAX_PICTURES = 500_000
@@ -111,11 +110,6 @@ def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
 def _is_visible(name: str) -> bool:
     """Hidden files include macOS's ._ companions. Archives and Synology drives add the other two."""
     return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
-
-
-def readable(name: str) -> str:
-    """A file's name as the same text in every locale, and on macOS, which stores accents apart."""
-    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace"))
 
 
 def examine(files: Sequence[Path]) -> list[PictureFile]:

@@ -5,17 +5,19 @@ import io
 import re
 import warnings
 import zipfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from picasso_gui.errors import GIB, InputError
-from picasso_gui.files.reading import require_at_most
+from picasso_gui.files.reading import require_at_most, require_few_lines
 
 MAX_LINE = 2**21
 MAX_WORKBOOK_BYTES = GIB
+_PASSAGE = 2**17
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _COMMENT = re.compile(r"#(?!\w+[\t;|,])")
@@ -27,11 +29,32 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+class Feed:
+    """The lines that rows are split from. Between two rows, a quicker parser may take a passage of them."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self._handed_back = file, deque[str]()
+        self.numbers = count(1)
+
+    def __iter__(self) -> Iterator[str]:
+        unread = lines(self._file)
+        while line := self._handed_back.popleft() if self._handed_back else next(unread, ""):
+            yield line
+
+    def take(self) -> str:
+        """The next passage; nothing until the last one that was handed back has been split into rows."""
+        return "" if self._handed_back else passage(self._file)
+
+    def hand_back(self, text: str) -> None:
+        self._handed_back.extend(io.StringIO(text))
+
+
 class Source(NamedTuple):
     rows: Iterator[Row]
     separator: str
     description: str
     share_done: Callable[[], float | None]
+    feed: Feed | None = None
 
 
 @contextmanager
@@ -48,14 +71,25 @@ def open_rows(path: Path, *, of_words: bool = False) -> Iterator[Source]:
     with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
         separator = _word_separator(path, lines(file)) if of_words else _find_separator(lines(file))
         file.seek(0)
-        rows = _split(lines(file), separator)
-        yield Source(rows, separator, f"Separated by {_SEPARATORS[separator]}", lambda: raw.tell() / size)
+        feed, description = Feed(file), f"Separated by {_SEPARATORS[separator]}"
+        rows = _split(feed, separator, feed.numbers)
+        yield Source(rows, separator, description, lambda: raw.tell() / size, feed)
+
+
+def require_few_rows(path: Path, limit: int, things: str) -> None:
+    if path.suffix.lower() != ".xlsx":
+        require_few_lines(path, rb"[ \t,;|]*+[^\s#]", limit, things)
 
 
 def lines(file: TextIO) -> Iterator[str]:
     while line := file.readline(MAX_LINE + 1):
         require_at_most(len(line), MAX_LINE, "characters in a line")
         yield line
+
+
+def passage(file: TextIO) -> str:
+    """The next whole lines, as many as parse in a few milliseconds."""
+    return file.read(_PASSAGE) + next(lines(file), "")
 
 
 def is_number(cell: str) -> bool:
@@ -83,7 +117,7 @@ def _find_separator(text: Iterable[str]) -> str:
     for separator in "\t;|,":
         if separator == "," and any(map(_SPACED_DECIMAL_COMMAS.search, sample)):
             break
-        rows = chain.from_iterable(_split([line], separator, strict=False) for line in sample)
+        rows = chain.from_iterable(_split([line], separator, count(1), strict=False) for line in sample)
         if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for _, cells in rows) >= len(sample):
             return separator
     return " "
@@ -95,18 +129,19 @@ def _word_separator(path: Path, text: Iterable[str]) -> str:
     return "\t" if path.suffix.lower() == ".tsv" else next(common, "\t")
 
 
-def _split(text: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[Row]:
+def _split(
+    text: Iterable[str], separator: str, numbers: Iterator[int], *, strict: bool = True
+) -> Iterator[Row]:
     if separator == " ":
         text = (line.replace("\t", " ").strip() for line in text)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
-    number = 0
     try:
-        for number, cells in enumerate(reader, 1):
+        for cells, number in zip(reader, numbers, strict=False):
             if _trim(cells):
                 yield Row(number, cells)
     except csv.Error as error:
         raise InputError(
-            f"Row {number + 1} has a stray quotation mark or an overlong cell. Mend it."
+            f"Row {next(numbers)} has a stray quotation mark or an overlong cell. Mend it."
         ) from error
 
 

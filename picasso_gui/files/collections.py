@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from picasso_gui.errors import InputError
 from picasso_gui.files import albums, arrays, features, tables
-from picasso_gui.files.albums import PictureFile, digest_of, readable
+from picasso_gui.files.albums import PictureFile, digest_of
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.cells import require_few_rows
 from picasso_gui.files.clusters import cluster
 from picasso_gui.files.embedding import embed, weights_for
-from picasso_gui.files.extras import Parts, joined, read_labels
+from picasso_gui.files.extras import Parts, joined, metadata_beside, read_labels, with_metadata
 from picasso_gui.files.features import SUFFIXES
 from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
-from picasso_gui.files.reading import paced
+from picasso_gui.files.reading import paced, readable, reading
 from picasso_gui.search.collection import Collection
 
 _LISTED = 10
@@ -44,8 +45,8 @@ def load_collection(
     Pictures are embedded by DINOv2 if it is in the folder `model` or in the Hugging Face cache, and else by
     a weaker, plain descriptor. Only with `download=True` is the network used, to fetch DINOv2.
     """
-    parts = _read(Path(path).expanduser())
-    if parts.stored and extras is None:
+    parts = _first_file(path, extras)
+    if parts.stored and extras is None and not parts.notes:
         return parts.stored
     catalogue = _catalogue(parts, extras)
     if download and catalogue.features is None and descriptor != "plain" and model is None:
@@ -55,7 +56,7 @@ def load_collection(
 
 def open_catalogue(path: str | Path, extras: str | Path | None = None) -> Catalogue:
     """The items' names and pictures, and any features that are stored. Nothing is embedded."""
-    return _catalogue(_read(Path(path).expanduser()), extras)
+    return _catalogue(_first_file(path, extras), extras)
 
 
 def collection_of(
@@ -74,6 +75,12 @@ def collection_of(
     return items
 
 
+def _first_file(path: str | Path, extras: str | Path | None) -> Parts:
+    parts = _read(path := Path(path).expanduser())
+    metadata = metadata_beside(path) if extras is None else None
+    return with_metadata(parts, metadata) if metadata else parts
+
+
 def _read(path: Path) -> Parts:
     if path.is_dir():
         return _from_folder(path)
@@ -85,6 +92,8 @@ def _read(path: Path) -> Parts:
             f"{path.name}: Features are read from {', '.join(SUFFIXES)}. Save it as one of these, "
             "or for pictures, choose their folder."
         )
+    with reading(path, "a table"):
+        require_few_rows(path, features.MAX_ITEMS, "items")
     return _from_features(path, features.from_table(path))
 
 

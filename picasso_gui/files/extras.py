@@ -1,5 +1,6 @@
 """Names, groups and pictures from a second file, matched to the items of the first."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,12 +11,14 @@ from numpy.typing import NDArray
 
 from picasso_gui.errors import InputError
 from picasso_gui.files import pictures
-from picasso_gui.files.albums import Album, readable
-from picasso_gui.files.cells import Row, is_number, open_rows
+from picasso_gui.files.albums import Album
+from picasso_gui.files.cells import Row, is_number, open_rows, require_few_rows
 from picasso_gui.files.features import GROUP_WORDS, MAX_ITEMS, NAME_WORDS, best_heading, is_label
 from picasso_gui.files.layout import cell_at
-from picasso_gui.files.reading import paced, reading, require_at_most
+from picasso_gui.files.reading import paced, readable, reading, require_at_most
 from picasso_gui.search.collection import Collection
+
+_VECTORS = re.compile(r"(.*?)(?:vectors?|vecs|tensors?)(.*)\.tsv", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,29 @@ class Parts:
     notes: tuple[str, ...] = ()
 
 
+def metadata_beside(path: Path) -> Path | None:
+    """The other half of a TensorBoard projector pair, such as the metadata.tsv of a vectors.tsv."""
+    if not (found := _VECTORS.fullmatch(path.name)):
+        return None
+    wanted = [f"{found[1]}{word}{found[2]}.tsv".casefold() for word in ("metadata", "meta")]
+    beside = {file.name.casefold(): file for file in path.parent.glob("*.[tT][sS][vV]")}
+    return next((beside[name] for name in wanted if name in beside), None)
+
+
+def with_metadata(items: Parts, path: Path) -> Parts:
+    """The user did not choose this file, so one that does not fit is passed over, with the reason."""
+    try:
+        items, note = joined(items, read_labels(path, items.count)), f"Labels are from {path.name}."
+    except InputError as error:
+        note = f"{path.name} is not used. {error}"
+    return replace(items, notes=(*items.notes, note))
+
+
 def read_labels(path: Path, items: int) -> Parts:
     """A table of names and groups. It needs no header: TensorBoard writes none over a single column."""
     rows: list[Row] = []
     with reading(path, "a table"), open_rows(path, of_words=True) as source:
+        require_few_rows(path, MAX_ITEMS, "rows")
         for row in paced(f"Reading {path.name}", source.rows):
             rows.append(row)
             require_at_most(len(rows), MAX_ITEMS + 10, "rows")

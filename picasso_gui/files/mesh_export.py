@@ -14,7 +14,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files import turning
 from picasso_gui.files.folders import Copy, write_together
 from picasso_gui.files.meshes import ArrayShape, reported_as
-from picasso_gui.files.reading import reading
+from picasso_gui.files.reading import path_as_text, reading, text_as_path
 from picasso_gui.files.turning_clouds import turned_arrays, turned_xyz
 from picasso_gui.ppm.shape import Shape
 
@@ -59,6 +59,9 @@ def aligned_copies(shapes: Sequence[Shape], rotations: ArrayLike) -> Iterator[tu
                 copy = names.new(re.sub(r"[^\w -]", "_", shape.name) + ".obj"), _as_obj(shape, rotation)
         yield copy
         yield from names.companions()
+    if names.missing:
+        lines = ["The shapes name these materials or textures, which were not found:", *names.missing]
+        yield names.new("missing.txt"), turning.encoded(f"{line}\n" for line in lines)
 
 
 def _checked(rotations: ArrayLike, shapes: Sequence[Shape]) -> Floats:
@@ -105,12 +108,21 @@ def _as_obj(shape: Shape, rotation: Floats) -> bytes:
     return turning.encoded("{} {} {} {}\n".format(kind, *row.tolist()) for kind, row in rows)
 
 
+def _find(named: Path, folders: Sequence[Path]) -> Path:
+    """A mesh from another machine may name a file in the wrong letter case, or by that machine's path."""
+    places = [folder / named for folder in folders]
+    near = chain.from_iterable(folder.glob("*") for folder in [*(place.parent for place in places), *folders])
+    alike = (file for file in near if file.name.casefold() == named.name.casefold())
+    return next(filter(Path.is_file, chain(places, alike)), places[0])
+
+
 class _Names:
     """One flat folder's names, distinct even where letter case is ignored, and the files still to copy."""
 
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()
         self._linked: dict[tuple[Path, Path | None], str] = {}
+        self.missing: list[str] = []
         self._waiting: list[tuple[str, Path, Path]] = []
 
     def new(self, wanted: str) -> str:
@@ -127,14 +139,15 @@ class _Names:
 
     def _link(self, written: str, folders: Sequence[Path]) -> str:
         """A missing file takes a name too, or its mesh would pick up another's material."""
-        places = [folder / written.replace("\\", "/") for folder in folders]
-        path = next(filter(Path.is_file, places), places[0])
+        path = _find(Path(text_as_path(written.replace("\\", "/"))), folders)
         key = path.parent.resolve() / path.name, folders[0] if path.suffix.lower() == ".mtl" else None
         if key not in self._linked:
             self._linked[key] = self.new(path.name.replace(":", "_"))
             if path.is_file():
                 self._waiting.append((self._linked[key], path, folders[0]))
-        return self._linked[key]
+            else:
+                self.missing.append(written)
+        return path_as_text(self._linked[key])
 
     def companions(self) -> Iterator[tuple[str, bytes]]:
         while self._waiting:

@@ -15,8 +15,8 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import lines
-from picasso_gui.files.reading import give_way, require_at_most, stack_rows
+from picasso_gui.files.cells import lines, passage
+from picasso_gui.files.reading import give_way, paced, require_at_most, require_few_lines, stack_rows
 
 MAX_VERTICES = 60_000_000
 MAX_FACES = 20_000_000
@@ -25,6 +25,8 @@ ACTIVITY = "Reading a mesh"
 STL_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 OFF_KEYWORD = re.compile(r"^(ST)?C?(?P<normals>N)?OFF", re.IGNORECASE)
 """ModelNet runs the counts on from the keyword, as in OFF700 664 0."""
+_OBJ_VERTEX = re.compile(r"\n[ \t]*+(v[ \t]++[^\s#].*)")
+_OBJ_FACE = re.compile(r"\n[ \t]*+f[ \t]++([^\s#][^\n#]*)")
 
 Mesh = tuple[Floats, list[Ints]]
 """Vertices, and polygons in (faces, corners) blocks."""
@@ -82,22 +84,51 @@ def read_off(path: Path) -> Mesh:
 
 
 def read_obj(path: Path) -> Mesh:
-    points, faces, vertex_count, face_count = [], [], 0, 0
+    require_few_lines(path, rb"v[ \t]", MAX_VERTICES, "vertices")
+    require_few_lines(path, rb"f[ \t]", MAX_FACES, "faces")
+    points: list[Floats] = []
+    faces, vertex_count, face_count = [], 0, 0
     with _open_text(path) as file:
-        for part in batches(_join_continued(content_lines(file))):
-            vertex_lines, polygons = [], []
-            for line in part:
-                if line.startswith(("v ", "v\t")):
-                    vertex_lines.append(line)
-                    vertex_count += 1
-                elif line.startswith(("f ", "f\t")):
-                    corners = [int(corner.partition("/")[0]) for corner in line.split()[1:]]
-                    polygons.append([k - 1 if k >= 0 else vertex_count + k for k in corners])
-            face_count += len(polygons)
+        for text in paced(ACTIVITY, _obj_passages(file)):
+            vertex_lines, face_lines = _OBJ_VERTEX.findall(text), _OBJ_FACE.findall(text)
+            faces += _like_faces(face_lines) or in_blocks(_obj_polygons(text, vertex_count))
+            vertex_count, face_count = vertex_count + len(vertex_lines), face_count + len(face_lines)
             require_mesh_size(vertex_count, face_count)
-            points.append(parse_vertices([vertex_lines], (1, 2, 3)))
-            faces += in_blocks(polygons)
+            if vertex_lines:
+                points.append(np.loadtxt(vertex_lines, usecols=(1, 2, 3), ndmin=2))
     return stack_rows(points, 3, ACTIVITY), faces
+
+
+def _obj_passages(file: TextIO) -> Iterator[str]:
+    """Each starts with a line break, and has its continued lines joined."""
+    while text := passage(file):
+        while text.rstrip().endswith("\\") and (line := next(lines(file), "")):
+            text += line
+        if "\\" in text:
+            text = "\n".join(_join_continued(content_lines(io.StringIO(text))))
+        yield "\n" + text
+
+
+def _like_faces(face_lines: list[str]) -> list[Ints]:
+    """One block, if the faces have equally many corners and count them from the start of the file."""
+    if not face_lines:
+        return []
+    text = "\n".join(face_lines)
+    try:
+        block = np.loadtxt(re.sub(r"/\S*", "", text).split("\n"), np.int64, ndmin=2)
+    except ValueError:
+        return []
+    return [block - 1] if block.shape[1] > 2 and block.min() > 0 else []
+
+
+def _obj_polygons(text: str, vertex_count: int) -> Iterator[list[int]]:
+    for line in text.split("\n") if "f" in text else ():
+        keyword, *corners = line.partition("#")[0].split() or [""]
+        if keyword == "v" and corners:
+            vertex_count += 1
+        elif keyword == "f":
+            numbers = [int(corner.partition("/")[0]) for corner in corners]
+            yield [k - 1 if k >= 0 else vertex_count + k for k in numbers]
 
 
 def binary_stl_faces(path: Path) -> int | None:
@@ -117,6 +148,7 @@ def read_stl(path: Path) -> Mesh:
         corners = np.fromfile(path, STL_FACE, count, offset=84)["corners"].reshape(-1, 3)
         vertices = stack_rows([*np.array_split(corners, 1 + count // BATCH)], 3, ACTIVITY)
     else:
+        require_few_lines(path, rb"(?i:facet)", MAX_FACES, "faces")
         with _open_text(path) as file:
             vertices = parse_vertices(batches(_stl_corners(content_lines(file))), (1, 2, 3))
     return vertices, [np.arange(len(vertices)).reshape(-1, 3)]

@@ -15,7 +15,7 @@ from picasso_gui.files import arrays, mesh_formats
 from picasso_gui.files.arrays import StoredArray, listing, open_arrays
 from picasso_gui.files.mesh_formats import Mesh
 from picasso_gui.files.ply import read_ply
-from picasso_gui.files.reading import natural, reading, require_at_most
+from picasso_gui.files.reading import natural, readable, reading, require_at_most
 from picasso_gui.files.surfaces import sample_surface, triangulate
 from picasso_gui.files.tables import Column, Table, read_table
 from picasso_gui.ppm.shape import Shape
@@ -56,20 +56,21 @@ def load_shapes(path: str | Path) -> ShapeSet:
     else:
         _add_file(shapes, path)
     if not shapes:
-        raise InputError(f"No shape in {path.name} can be used. " + " ".join(shapes.skipped[:3]))
+        raise InputError(f"No shape in {path.resolve().name} can be used. " + " ".join(shapes.skipped[:3]))
     return shapes
 
 
 def _add_folder(shapes: ShapeSet, folder: Path) -> None:
+    whole = folder.resolve()
     try:
         files = [file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from error
     if not files:
         raise InputError(
-            f"{folder} has no shape files ({', '.join(SUFFIXES)}). Choose the folder that holds them."
+            f"{whole} has no shape files ({', '.join(SUFFIXES)}). Choose the folder that holds them."
         )
-    require_at_most(len(files), MAX_SHAPES, f"shapes in {folder.name}")
+    require_at_most(len(files), MAX_SHAPES, f"shapes in {whole.name}")
     for done, file in enumerate(sorted(files, key=lambda file: (natural(file.stem), file.name))):
         with reported_as(f"Reading {file.name}", done / len(files)):
             try:
@@ -100,7 +101,7 @@ def _add_file(shapes: ShapeSet, path: Path) -> None:
             mesh = _READERS[suffix](path)
         else:
             raise InputError(f"Shapes are read from {', '.join(SUFFIXES)}. Export it as one of these.")
-        shapes.append(_shape(path.stem, *mesh, path))
+        shapes.append(_shape(readable(path.stem), *mesh, path))
 
 
 def coordinate_columns(table: Table) -> list[Column]:
@@ -125,7 +126,9 @@ def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None
         mesh_formats.require_mesh_size(array.shape[-2], 0)
         names = _stack_names(by_key.get("names"), array.shape[0], path) if is_stack else []
         stack = array.read() if is_stack else array.read()[None]
-        for k, name in enumerate(names if is_stack else [array.name if len(clouds) > 1 else path.stem]):
+        for k, name in enumerate(
+            names if is_stack else [array.name if len(clouds) > 1 else readable(path.stem)]
+        ):
             progress.report(f"Reading {path.name}")
             try:
                 points = _shape(name, stack[k].astype(float), [], path).points
@@ -138,7 +141,7 @@ def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None
 def _stack_names(names: StoredArray | None, count: int, path: Path) -> list[str]:
     if names and names.shape == (count,) and names.dtype.kind == "U":
         return [str(name) for name in names.read()]
-    return [f"{path.stem} {k}" for k in range(count)]
+    return [f"{readable(path.stem)} {k}" for k in range(count)]
 
 
 def _shape(name: str, vertices: Floats, polygons: list[Ints], path: Path) -> Shape:

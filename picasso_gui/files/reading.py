@@ -1,7 +1,9 @@
 """What every reader shares: one way to fail, and ways to leave the window free."""
 
+import os
 import re
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ from picasso_gui.errors import GIB, InputError
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 8 * GIB
+_SAMPLES, _SAMPLE_BYTES = 256, 4096
 
 
 @contextmanager
@@ -45,6 +48,43 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def require_at_most(count: int, limit: int, things: str) -> None:
     if count > limit:
         raise InputError(f"There are more than {limit:,} {things}, which is the limit. Use fewer.")
+
+
+def require_few_lines(path: Path, start: bytes, limit: int, things: str) -> None:
+    """Refuse at once a text file that surely has too many lines with this `start`, a regular expression.
+
+    They are counted in evenly spaced samples, as a file's first lines are often its shortest.
+    """
+    size = path.stat().st_size
+    if size < 2 * max(limit, _SAMPLES * _SAMPLE_BYTES):
+        return
+    line, counts = re.compile(rb"[\n\r][ \t]*+" + start), []
+    with path.open("rb") as file:
+        for place in paced(f"Reading {path.name}", np.linspace(0, size - _SAMPLE_BYTES, _SAMPLES)):
+            file.seek(int(place))
+            counts.append(len(line.findall(file.read(_SAMPLE_BYTES))))
+    # The standard error of a systematic sample, from successive differences.
+    error = np.sqrt(np.mean(np.diff(counts) ** 2) / (2 * _SAMPLES))
+    require_at_most(int((np.mean(counts) - 4 * error) * size / _SAMPLE_BYTES), limit, things)
+
+
+def readable(name: str) -> str:
+    """A file's name as the same text in every locale, and on macOS, which stores accents apart."""
+    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace"))
+
+
+def path_as_text(path: str) -> str:
+    """A path to store in a file. Bytes that the locale could not decode are taken for UTF-8."""
+    escape = "surrogateescape"
+    return re.sub(r"[\udc80-\udcff]+", lambda run: run[0].encode(errors=escape).decode(errors=escape), path)
+
+
+def text_as_path(text: str) -> str:
+    """A stored path as this locale must spell it: the reverse of `path_as_text`."""
+    try:
+        return os.fsdecode(os.fsencode(text))
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode(errors="surrogateescape"))
 
 
 def natural(name: str) -> list[str | int]:

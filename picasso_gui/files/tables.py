@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress
 from pathlib import Path
@@ -11,8 +11,9 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files.cells import Row, Source, batch, is_number, open_rows
+from picasso_gui.files.cells import Row, Source, batch, is_number, open_rows, require_few_rows
 from picasso_gui.files.layout import Layout, cell_at, find_layout, is_comment
+from picasso_gui.files.plain_rows import parse_plain
 from picasso_gui.files.reading import give_way, reading, require_at_most, stack_rows
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
@@ -84,31 +85,49 @@ def read_table(
         head = batch(source.rows, _CHUNK_CELLS, at_least=16)
         require_at_most(max((len(row.cells) for row in head), default=0), MAX_COLUMNS, "columns")
         layout = find_layout(head, source.separator, is_label, header, edges)
-        rows = chain((row for row in head if row.number >= layout.first_row), source.rows)
-        return _read_body(source._replace(rows=rows), layout, f"Reading {path.name}")
+        require_few_rows(path, MAX_ROWS, "rows")
+        head = [row for row in head if row.number >= layout.first_row]
+        return _read_body(head, source, layout, f"Reading {path.name}")
 
 
-def _read_body(source: Source, layout: Layout, activity: str) -> Table:
+def _read_body(head: list[Row], source: Source, layout: Layout, activity: str) -> Table:
     columns = [
         Column(k, heading, None if layout.numeric[k] else []) for k, heading in enumerate(layout.headings)
     ]
     blocks: list[Floats] = []
     numbers, count = [], 0
-    while rows := batch(source.rows, _CHUNK_CELLS):
-        give_way(activity, source.share_done())
-        rows = [row for row in rows if not is_comment(row) or _is_hash_name(row, layout)]
+    for block, rows in _blocks(head, source, columns, layout):
+        give_way(activity, share := source.share_done())
         count += len(rows)
         require_at_most(count, MAX_ROWS, "rows")
-        if len(blocks) % 256 == 255:
-            require_memory(16 * count * len(columns), "This table", "Save a part of it.")
-        blocks.append(_read_block(rows, columns, layout))
-        numbers.append(np.array([row.number for row in rows], np.int64))
+        if len(blocks) % 256 == 32:
+            require_memory(16 * count * len(columns) / (share or 1), "This table", "Save a part of it.")
+        blocks.append(block)
+        numbers.append(rows)
     if not count:
         raise InputError("There are no rows under the header. Save the table again with its data.")
     filled = [column for column in columns if not column.is_empty]
     description = _describe(source, layout, count, len(filled))
     values = stack_rows(blocks, len(columns), activity)
     return Table(filled, np.concatenate(numbers), layout.header_row, description, values)
+
+
+def _blocks(
+    head: list[Row], source: Source, columns: list[Column], layout: Layout
+) -> Iterator[tuple[Floats, Ints]]:
+    """Values and row numbers: quickly where the text is plain, and else cell by cell."""
+    for rows in chain([head], iter(lambda: batch(source.rows, _CHUNK_CELLS), [])):
+        rows = [row for row in rows if not is_comment(row) or _is_hash_name(row, layout)]
+        yield _read_block(rows, columns, layout), np.array([row.number for row in rows], np.int64)
+        while (feed := source.feed) and (text := feed.take()):
+            plain = parse_plain(text, source.separator, layout.numeric, _TO_POINTS[layout.decimal_marks])
+            if plain is None:
+                feed.hand_back(text)
+                break
+            numbers = np.fromiter(feed.numbers, np.int64, len(plain[0]))
+            yield _with_text(*plain, numbers, columns, layout), numbers
+            for column in compress(columns, layout.numeric):
+                column.is_empty = False
 
 
 def _is_hash_name(row: Row, layout: Layout) -> bool:
@@ -125,21 +144,36 @@ def _read_block(rows: list[Row], columns: list[Column], layout: Layout) -> Float
                 "Remove the extra cells, or put quotes round text that holds the separator."
             )
         cells += [""] * (width - len(cells))
-    block = np.empty((len(rows), width))
-    to_points = _TO_POINTS[layout.decimal_marks]
-    numeric_cells = list(chain.from_iterable(compress(row.cells, layout.numeric) for row in rows))
-    block[:, layout.numeric] = _parse(numeric_cells, to_points).reshape(len(rows), sum(layout.numeric))
-    for column in columns:
-        if column.text is not None:
-            text = [sys.intern(row.cells[column.position].strip()) for row in rows]
-            column.text += text
-            block[:, column.position] = np.nan if column.flaw else _parse(text, to_points)
-    flawed = ~np.isfinite(block)
-    for column, is_flawed in zip(columns, np.atleast_1d(flawed.any(axis=0)), strict=True):
+    numeric = list(compress(columns, layout.numeric))
+    cells = list(chain.from_iterable(compress(row.cells, layout.numeric) for row in rows))
+    values = _parse(cells, _TO_POINTS[layout.decimal_marks]).reshape(len(rows), len(numeric))
+    flawed = ~np.isfinite(values)
+    for k, (column, is_flawed) in enumerate(zip(numeric, np.atleast_1d(flawed.any(axis=0)), strict=True)):
         if is_flawed and not column.flaw:
-            row = rows[flawed[:, column.position].argmax()]
+            row = rows[flawed[:, k].argmax()]
             column.flaw = row.number, cell_at(row, column.position)
         column.is_empty = column.is_empty and not any(cell_at(row, column.position) for row in rows)
+    words = [[row.cells[column.position] for row in rows] for column in columns if not column.is_numeric]
+    return _with_text(values, words, np.array([row.number for row in rows]), columns, layout)
+
+
+def _with_text(
+    values: Floats, words: list[list[str]], rows: Ints, columns: list[Column], layout: Layout
+) -> Floats:
+    """Give the columns of text their `words`. The block has those as numbers too, while they all are."""
+    if not words:
+        return values
+    block, unread = np.empty((len(rows), len(columns))), iter(words)
+    block[:, layout.numeric] = values
+    for column in columns:
+        if column.text is None:
+            continue
+        text = list(map(sys.intern, map(str.strip, next(unread))))
+        column.text += text
+        column.is_empty = column.is_empty and not any(text)
+        block[:, column.position] = np.nan if column.flaw else _parse(text, _TO_POINTS[layout.decimal_marks])
+        if not column.flaw and len(flawed := np.flatnonzero(~np.isfinite(block[:, column.position]))):
+            column.flaw = int(rows[flawed[0]]), text[flawed[0]]
     return block
 
 

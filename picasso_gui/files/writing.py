@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from picasso_gui.errors import InputError
+from picasso_gui.files.reading import path_as_text
 
 
 def write_whole(path: Path, content: bytes, *, inputs: Iterable[Path] = ()) -> None:
@@ -54,6 +55,6 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
 
 def _as_text(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return "'" + cell
-    return cell
+    if not isinstance(cell, str):
+        return cell
+    return "'" * cell.startswith(("=", "+", "-", "@", "\t", "\r")) + path_as_text(cell)

@@ -105,3 +105,25 @@ def test_real_pairs(data):
     cifar = open_catalogue(data / "cifar10/features.npz", data / "cifar10/images.npz")
     with np.load(data / "cifar10/images.npz") as stored:
         assert np.array_equal(cifar.picture(4321, 100), stored["images"][4321])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("vectors.tsv", "metadata.tsv"), ("VECS.TSV", "Meta.tsv"), ("zoo_tensor.tsv", "zoo_metadata.tsv")],
+)
+@pytest.mark.parametrize("text", ["Name\tLabel\n" + ROWS, ROWS, "\n".join(NAMES)])
+def test_projector_vectors_find_their_metadata(vectors, first, second, text):
+    vectors = vectors.rename(vectors.with_name(first))
+    vectors.with_name(second).write_text(text)
+    items = load_collection(vectors)
+    assert np.array_equal(items.features, FEATURES)
+    assert items.names == open_catalogue(vectors).names == NAMES
+    assert "\t" not in text or items.groups.tolist() == GROUPS
+    assert second in items.notes[0]
+
+
+def test_metadata_that_does_not_fit_or_was_not_chosen_is_passed_over(vectors):
+    vectors.with_name("metadata.tsv").write_text("a\nb\n")
+    assert "metadata.tsv is not used. vectors.tsv has 4 items" in load_collection(vectors).notes[0]
+    (chosen := vectors.with_name("mine.tsv")).write_text(ROWS)
+    assert load_collection(vectors, chosen).notes == ()

@@ -130,7 +130,7 @@ def test_same_names_from_different_folders_keep_their_own_materials(tmp_path):
     shapes += textured(tmp_path / "c", "lime") + shapes[:1]
     (tmp_path / "c/model.mtl").unlink()
     save_aligned(shapes, TURNS, out := tmp_path / "out")
-    assert len(contents(out)) == 8
+    assert len(contents(out).keys() - {out / "missing.txt"}) == 8
     for name, colour in [("model", (255, 0, 0)), ("model-2", (0, 0, 255)), ("model-4", (255, 0, 0))]:
         assert load(out / f"{name}.obj").visual.material.image.getpixel((0, 0)) == colour
     assert not (out / (out / "model-3.obj").read_text().split()[1]).exists()
@@ -211,3 +211,14 @@ def test_a_cancelled_export_leaves_the_last_one_whole(tmp_path):
 def test_a_file_in_the_way_of_the_folder_is_named():
     with pytest.raises(InputError, match="is a file, not a folder"):
         require_writable(Path(__file__) / "results")
+
+
+def test_materials_named_on_another_machine_are_found_and_missing_ones_listed(tmp_path):
+    (tmp_path / "a.obj").write_text(f"mtllib A.MTL gone.mtl\n{TRIANGLE}")
+    (tmp_path / "a.mtl").write_text("map_Kd C:\\art\\Oak.png\nbump lost.png\n")
+    (tmp_path / "oak.png").write_text("#")
+    save_aligned(load_shapes(tmp_path), [np.eye(3)], out := tmp_path / "out")
+    assert (out / "a.obj").read_text().startswith("mtllib a.mtl gone.mtl")
+    assert (out / "a.mtl").read_text().startswith("map_Kd oak.png")
+    assert (out / "oak.png").exists()
+    assert (out / "missing.txt").read_text().splitlines()[1:] == ["gone.mtl", "lost.png"]

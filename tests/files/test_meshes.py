@@ -149,3 +149,18 @@ def test_real_meshes_match_trimesh(data):
     assert len(shapes) == 21
     for shape in shapes:
         assert area(shape) == pytest.approx(trimesh.load_mesh(shape.path).area)
+
+
+def test_a_million_faces(tmp_path):
+    square = "v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\n"
+    (tmp_path / "a.obj").write_text(square + "f 1 2 3\n" * 500_000 + "f 1/1 3/1 4/1\n" * 500_000)
+    (shape,) = load_shapes(tmp_path)
+    assert np.array_equal(shape.faces, np.repeat([[0, 1, 2], [0, 2, 3]], 500_000, axis=0))
+    assert np.allclose(shape.points.mean(axis=0), [1, 0.5, 0], atol=0.05)
+
+
+def test_the_current_folder_is_named_in_messages(tmp_path, monkeypatch):
+    (tmp_path / "a.obj").write_text("#")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=f"No shape in {tmp_path.name} "):
+        load_shapes(".")
