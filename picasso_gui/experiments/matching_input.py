@@ -47,7 +47,7 @@ class Footage:
 def footage_for(parameters: MatchingParameters) -> Footage:
     random = np.random.default_rng(parameters.seed)
     if parameters.data:
-        given = _loaded(parameters.data, fingerprint(parameters.data))
+        given = _loaded(parameters.data, parameters.columns, fingerprint(parameters.data))
         truth, notes = _truth_of(given, parameters.same_order)
         names, points, contexts = given.names, given.points, given.contexts
         rows = [np.flatnonzero(each) for each in given.present]
@@ -85,8 +85,8 @@ def footage_for(parameters: MatchingParameters) -> Footage:
 
 
 @lru_cache(maxsize=1)
-def _loaded(path: Path, version: object) -> LandmarkSet:
-    return load_landmarks(path)
+def _loaded(path: Path, columns: str | None, version: object) -> LandmarkSet:
+    return load_landmarks(path, columns=columns)
 
 
 def _truth_of(given: LandmarkSet, same_order: bool) -> tuple[list[Ints] | None, tuple[str, ...]]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from picasso_gui.experiments.parameters import Parameters, setting
+from picasso_gui.experiments.parameters import Parameters, columns_setting, setting
 
 
 def _of_house(default: float, label: str, help: str, **control: Any) -> Any:
@@ -18,6 +18,7 @@ class MatchingParameters(Parameters):
         empty="Toy house",
         suffixes=("/", ".csv", ".tsv", ".txt", ".dat", ".xlsx"),
     )
+    columns: str | None = columns_setting("t=frame, u=x, v=y")
     same_order: bool = setting(
         False,
         "Rows are in the same order",

@@ -34,6 +34,8 @@ class Control:
     long: bool = False
     """Whether a text may run to several lines."""
     advanced: bool = False
+    describes: str = ""
+    """The Path parameter whose file this one is about. Choosing another file empties it."""
     when: Callable[[Any], bool] | None = None
     """Given the parameters, whether this one has any effect. The form hides it otherwise."""
 
@@ -49,6 +51,16 @@ def setting(default: Any, label: str, help: str, **control: Any) -> Any:
     info = Field(default, ge=low, le=high)
     info.metadata.append(offered)
     return info
+
+
+def columns_setting(example: str, group: str = "") -> Any:
+    """Declare `columns`, the roles in the table `data`. While it is empty, the window asks for them."""
+    from picasso_gui.files.roles import is_table
+
+    return setting(
+        None, "Columns", f"The role of each column of a table, such as “{example}”, or “auto”.",
+        group=group, empty="From the headings", describes="data", when=lambda chosen: is_table(chosen.data),
+    )  # fmt: skip
 
 
 class ParameterError(InputError):
@@ -103,9 +115,16 @@ class Parameters(BaseModel):
 
     def edited(self, **changes: object) -> Self:
         """As `changed`, dropping the edits if they were made to another problem."""
-        changed = self.changed(**changes)
+        other_files = {name for name, value in changes.items() if value != getattr(self, name, None)}
+        stale = [name for name, control in self.controls().items() if control.describes in other_files]
+        changed = self.changed(**dict.fromkeys(stale) | changes)
         is_other = any(getattr(changed, name) != getattr(self, name) for name in self.edits_depend_on)
         return changed.changed(edits=()) if is_other and "edits" not in changes else changed
+
+    def data_values(self) -> dict[str, object]:
+        """The user's files, and how they are read: what a reset keeps."""
+        about = [name for name, control in self.controls().items() if control.describes in self.paths()]
+        return {name: getattr(self, name) for name in (*self.paths(), *about)}
 
     def paths(self) -> dict[str, Path]:
         """The user's files and folders that this run reads."""

@@ -56,14 +56,16 @@ class DataFrame(Frame):
 
 
 @lru_cache(maxsize=1)
-def _load(path: Path, m: int | None, unit: Unit | None, _version: object) -> Measurements:
-    return load_differences(path, m, unit)
+def _load(
+    path: Path, m: int | None, unit: Unit | None, columns: str | None, _version: object
+) -> Measurements:
+    return load_differences(path, m, unit, columns=columns)
 
 
 def align_file(path: Path, parameters: PpmParameters) -> DataFrame:
     from picasso_gui.ppm.differences import align_differences
 
-    table = _load(path, parameters.m, parameters.unit, fingerprint(path))
+    table = _load(path, parameters.m, parameters.unit, parameters.columns, fingerprint(path))
     result = align_differences(
         table.i, table.j, table.y, table.m, "paper" if parameters.method == "paper" else "best",
         weights=table.weights, seed=parameters.seed,

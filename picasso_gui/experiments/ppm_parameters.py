@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
-from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
+from picasso_gui.experiments.parameters import ParameterError, Parameters, columns_setting, setting
 from picasso_gui.files.tables import SUFFIXES
 
 Method = Literal["best", "paper", "power"]
@@ -51,6 +51,7 @@ class PpmParameters(Parameters):
         None, "Measurements", "A table of i, j, difference and, if you like, weight.",
         empty="Simulated", suffixes=SUFFIXES,
     )  # fmt: skip
+    columns: str | None = columns_setting("from=i, to=j, 4=difference")
     unit: Literal[None, "states", "degrees", "radians"] = setting(
         None, "Unit", "The unit of the table's differences.",
         empty="As the header says", names={"states": "States", "degrees": "Degrees", "radians": "Radians"},

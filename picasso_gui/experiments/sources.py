@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from picasso_gui.experiments.base import fingerprint
-from picasso_gui.experiments.parameters import Parameters, setting
+from picasso_gui.experiments.parameters import Parameters, columns_setting, setting
 from picasso_gui.files import tables
 from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.features import SUFFIXES
+from picasso_gui.files.features import SUFFIXES, from_table
 from picasso_gui.files.model import Descriptor, find_model
+from picasso_gui.files.roles import is_table
 from picasso_gui.search.collection import Collection
 
 
@@ -31,6 +32,7 @@ class ItemsParameters(Parameters):
         None, "Items", "A folder of pictures, an .npz of images, or a file with a row of features an item.",
         group="Items", empty="Built-in demo", suffixes=(*SUFFIXES, "/"),
     )  # fmt: skip
+    columns: str | None = columns_setting("id=name, kind=group, 3-5=unused", "Items")
     extras: Path | None = setting(
         None, "Second file", "A file or folder with the items' names, groups or pictures.",
         group="Items", empty="None", suffixes=(*SUFFIXES, "/"), when=_has_data,
@@ -54,7 +56,7 @@ def catalogue_for(parameters: ItemsParameters) -> Catalogue:
 
         return demo_catalogue()
     version = tuple(_version(path) for path in (parameters.data, parameters.extras) if path)
-    return _catalogue(parameters.data, parameters.extras, version)
+    return _catalogue(parameters.data, parameters.extras, parameters.columns, version)
 
 
 def collection_for(parameters: ItemsParameters) -> tuple[Catalogue, Collection]:
@@ -82,10 +84,12 @@ def _version(path: Path) -> Hashable:
 
 
 @lru_cache(maxsize=2)
-def _catalogue(data: Path, extras: Path | None, version: Hashable) -> Catalogue:
-    from picasso_gui.files.collections import open_catalogue
+def _catalogue(data: Path, extras: Path | None, columns: str | None, version: Hashable) -> Catalogue:
+    from picasso_gui.files import collections
 
-    return open_catalogue(data, extras)
+    if columns and is_table(data):
+        return collections._catalogue(collections._from_features(data, from_table(data, columns)), extras)
+    return collections.open_catalogue(data, extras)
 
 
 @lru_cache(maxsize=2)

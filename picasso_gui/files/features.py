@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,13 @@ from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, listing
 from picasso_gui.files.reading import reading, require_at_most
-from picasso_gui.files.tables import Column, Table, read_table
+from picasso_gui.files.roles import Roles, TableKind
+from picasso_gui.files.tables import Column, Table
 from picasso_gui.search.collection import Collection
 
 SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
 MAX_ITEMS = 10_000_000
 MAX_DIMENSIONS = 65_536
-
-Role = Literal["feature", "name", "group", "unused"]
 
 # In order of preference, where a file has several.
 GROUP_WORDS = ("group", "subspace", "label", "class", "category", "cluster", "species", "type", "target")
@@ -38,10 +37,10 @@ class _Classified(Collection):
         return self.class_names or super().group_names
 
 
-def from_table(path: Path) -> Collection:
-    table = read_table(path, is_label)
+def from_table(path: Path, columns: str | None = None) -> Collection:
+    table = TABLE.read(path, columns)
     with reading(path, "a table"):
-        return collection_from_table(table, suggest_roles(table))
+        return collection_from_table(table, TABLE.roles_of(table, columns))
 
 
 def is_label(heading: str) -> bool:
@@ -49,7 +48,7 @@ def is_label(heading: str) -> bool:
     return _rank(heading, GROUP_WORDS + NAME_WORDS) is not None or heading.startswith("Unnamed: 0")
 
 
-def suggest_roles(table: Table) -> list[Role]:
+def suggest_roles(table: Table) -> Roles:
     """A role for each of the table's columns."""
     others = [column for column in table.columns if not column.is_numeric or _is_index(table, column)]
     group = best_heading([column.heading for column in others], GROUP_WORDS)
@@ -61,24 +60,29 @@ def suggest_roles(table: Table) -> list[Role]:
                 name = k
             elif group is None and not column.heading and distinct <= 0.5 and all(column.text):
                 group = k
-    roles: dict[int, Role] = {
+    roles = {
         column.position: "group" if k == group else "name" if k == name else "unused"
         for k, column in enumerate(others)
     }
     return [roles.get(column.position, "feature") for column in table.columns]
 
 
-def collection_from_table(table: Table, roles: list[Role]) -> Collection:
-    def having(role: Role) -> list[Column]:
-        return [column for column, given in zip(table.columns, roles, strict=True) if given == role]
+TABLE = TableKind(
+    {"feature": "Feature", "name": "Name", "group": "Group", "unused": "Not used"},
+    "feature", is_label, suggest_roles,
+)  # fmt: skip
 
-    if not having("feature"):
+
+def collection_from_table(table: Table, roles: Roles) -> Collection:
+    labels = TABLE.singles(table, roles)
+    measured = [column for column, role in zip(table.columns, roles, strict=True) if role == "feature"]
+    if not measured:
         raise InputError("No column holds features. Add columns of numbers beside the names and groups.")
-    _require_size(len(table.rows), len(having("feature")))
-    features = table.numbers(having("feature"))
+    _require_size(len(table.rows), len(measured))
+    features = table.numbers(measured)
     _refuse_summary_row(table, features)
-    groups = next((_groups(table, column) for column in having("group")), None)
-    names = next((table.text(column) for column in having("name")), None)
+    groups = _groups(table, labels["group"]) if "group" in labels else None
+    names = table.text(labels["name"]) if "name" in labels else None
     return Collection(features, groups, names)
 
 

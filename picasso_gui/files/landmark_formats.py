@@ -13,6 +13,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.cells import batch, open_rows
 from picasso_gui.files.layout import MISSING, find_layout
 from picasso_gui.files.reading import natural, paced, reading, require_at_most
+from picasso_gui.files.roles import UNUSED, Roles, TableKind
 from picasso_gui.files.tables import Column, Table, read_table
 from picasso_gui.ppm.matching_frames import MAX_POINTS
 
@@ -56,25 +57,27 @@ def read_frame(path: Path) -> Marks:
         return _checked(_marks(points, _ids(table, roles), roles, list(range(len(points)))))
 
 
-def read_frames(path: Path) -> dict[str, Marks]:
-    """All frames from one table, in natural order."""
+def read_frames(path: Path, columns: str | None = None) -> dict[str, Marks]:
     if path.suffix.lower() == ".mat":
         raise InputError(f"{path.name} holds one frame at most. Open the folder that holds them all.")
-    table = read_table(path, _is_label)
+    table = TABLE.read(path, columns)
     with reading(path, _KIND):
-        roles = _roles(table)
-        if "frame" not in roles:
-            roles["frame"] = _frame_column(table, roles)
-        points, ids = _points(table, _coordinates(table, roles)), _ids(table, roles)
-        rows = defaultdict(list)
-        for row, name in paced("Sorting landmarks", enumerate(table.text(roles["frame"]))):
-            if not name:
-                raise InputError(f"Row {table.rows[row]} names no frame. Fill it in, or delete the row.")
-            rows[name].append(row)
-        if len(rows) < 2:
-            raise InputError("The table holds one frame. Add others, or open a folder with a file a frame.")
-        names = paced("Sorting landmarks", sorted(rows, key=natural))
-        return {name: _checked(_marks(points, ids, roles, rows[name]), f"Frame “{name}”") for name in names}
+        return frames_of(table, TABLE.roles_of(table, columns))
+
+
+def frames_of(table: Table, given: Roles) -> dict[str, Marks]:
+    """All frames from one table, in natural order."""
+    roles = TABLE.singles(table, given, "frame", "x", "y")
+    points, ids = _points(table, [roles["x"], roles["y"]]), _ids(table, roles)
+    rows = defaultdict(list)
+    for row, name in paced("Sorting landmarks", enumerate(table.text(roles["frame"]))):
+        if not name:
+            raise InputError(f"Row {table.rows[row]} names no frame. Fill it in, or delete the row.")
+        rows[name].append(row)
+    if len(rows) < 2:
+        raise InputError("The table holds one frame. Add others, or open a folder with a file a frame.")
+    names = paced("Sorting landmarks", sorted(rows, key=natural))
+    return {name: _checked(_marks(points, ids, roles, rows[name]), f"Frame “{name}”") for name in names}
 
 
 def read_contexts(path: Path) -> Floats:
@@ -110,6 +113,21 @@ def _roles(table: Table) -> dict[str, Column]:
         if role:
             roles.setdefault(role, column)
     return roles
+
+
+def _suggest_roles(table: Table) -> Roles:
+    roles = _roles(table)
+    if "frame" not in roles:
+        roles["frame"] = _frame_column(table, roles)
+    roles["x"], roles["y"] = _coordinates(table, roles)
+    by_position = {column.position: role for role, column in roles.items()}
+    return [by_position.get(column.position, UNUSED) for column in table.columns]
+
+
+TABLE = TableKind(
+    {"frame": "Frame", "x": "x", "y": "y", "landmark": "Landmark", "id": "Point ID", UNUSED: "Not used"},
+    UNUSED, _is_label, _suggest_roles,
+)  # fmt: skip
 
 
 def _frame_column(table: Table, roles: dict[str, Column]) -> Column:

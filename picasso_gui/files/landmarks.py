@@ -45,16 +45,19 @@ class LandmarkSet(Sequence[Floats]):
         return self.points[frames]
 
 
-def load_landmarks(path: str | Path) -> LandmarkSet:
-    """Read a folder of landmark files, a folder above that one, or a table of frame, x, y."""
+def load_landmarks(path: str | Path, *, columns: str | None = None) -> LandmarkSet:
+    """Read a folder of landmark files, a folder above that one, or a table of frame, x, y.
+
+    `columns` gives the columns of such a table roles, as in "t=frame, u=x, v=y".
+    """
     path = Path(path)
     if not path.is_dir():
-        return _assemble(read_frames(path), path)
+        return _assemble(read_frames(path, columns), path)
     folder = _landmark_folder(path.absolute())
     files = _candidates(folder)
     require_at_most(len(files), MAX_FRAMES, "landmark files")
     if len(files) == 1:
-        return _assemble(read_frames(files[0]), files[0])
+        return _assemble(read_frames(files[0], columns), files[0])
     read, faults = {}, []
     for file in progress.track("Reading landmarks", files):
         try:

@@ -14,7 +14,8 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.cells import batch, is_number, open_rows
 from picasso_gui.files.layout import MISSING, cell_at, find_layout, is_comment
 from picasso_gui.files.reading import natural, paced, reading
-from picasso_gui.files.tables import SUFFIXES, Column, Table, read_table
+from picasso_gui.files.roles import UNUSED, Roles, TableKind
+from picasso_gui.files.tables import SUFFIXES, Column, Table
 
 Unit = Literal["states", "degrees", "radians"]
 ANGLE_STATES = 360
@@ -57,16 +58,21 @@ class Measurements:
         return _TURNS.get(self.unit, self.m) / self.m
 
 
-def load_differences(path: str | Path, m: int | None = None, unit: Unit | None = None) -> Measurements:
-    """Read rows of (i, j, difference[, weight]). Angles are rounded to `m` states, by default 360."""
+def load_differences(
+    path: str | Path, m: int | None = None, unit: Unit | None = None, *, columns: str | None = None
+) -> Measurements:
+    """Read rows of (i, j, difference[, weight]). Angles are rounded to `m` states, by default 360.
+
+    `columns` gives the columns roles, as in "from=i, to=j, 4=difference".
+    """
     path = Path(path)
     if unit not in (None, *_UNIT_WORDS):
         raise InputError(f"unit must be “states”, “degrees” or “radians”, not {unit!r}.")
     if m is not None and (not isinstance(m, int | np.integer) or m < 2):
         raise InputError(f"m is the number of states, so it must be an integer of at least 2, not {m!r}.")
-    table = read_table(path, _is_node_heading, edges=True)
+    table = TABLE.read(path, columns)
     with reading(path, _KIND):
-        return _measurements(table, m, unit)
+        return from_table(table, TABLE.roles_of(table, columns), m, unit)
 
 
 def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
@@ -141,9 +147,19 @@ def _places(headings: Sequence[str]) -> dict[str, int]:
     return places | dict(zip(missing, free, strict=False))
 
 
-def _measurements(table: Table, m: int | None, unit: Unit | None) -> Measurements:
-    places = _places([column.heading for column in table.columns])
-    columns = {role: table.columns[place] for role, place in places.items()}
+def _suggest_roles(table: Table) -> Roles:
+    roles = {place: role for role, place in _places([column.heading for column in table.columns]).items()}
+    return [roles.get(place, UNUSED) for place in range(len(table.columns))]
+
+
+TABLE = TableKind(
+    {"i": "Node i", "j": "Node j", "difference": "Difference", "weight": "Weight", UNUSED: "Not used"},
+    UNUSED, _is_node_heading, _suggest_roles, edges=True,
+)  # fmt: skip
+
+
+def from_table(table: Table, roles: Roles, m: int | None, unit: Unit | None) -> Measurements:
+    columns = TABLE.singles(table, roles, "i", "j", "difference")
     i, j, names = _nodes(table, columns["i"], columns["j"])
     values = table.numbers([columns["difference"]])[:, 0]
     m, unit = _scale(columns["difference"], values, m, unit)

@@ -28,6 +28,7 @@ from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.player import Player
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.tables.gate import TableGate
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.transport import Transport
 from picasso_gui.gui.widgets import Line, Message, column, row
@@ -70,7 +71,9 @@ class Page(BasePage, Generic[P, F]):
         middle.addLayout(self._stage, 1)
         middle.addWidget(self.comparison)
         middle.addWidget(self.transport)
-        self.setLayout(row((middle, 1), self.form, margin=10))
+        self.gate = TableGate(self, self.form, middle)
+        self.gate.chosen.connect(lambda columns: self.form.edit(columns=columns))
+        self.setLayout(row((self.gate, 1), self.form, margin=10))
         self.explainer.offer(self._panel_kind.explain is not Panel.explain)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.player.ticked.connect(self._draw)
@@ -90,12 +93,16 @@ class Page(BasePage, Generic[P, F]):
 
     def export_job(self) -> Callable[[Path], object]:
         name, parameters, run = self.name, self.parameters, self.player.run
-        last = run[run.count - 1] if run.finished and not (run.cancelled or run.error) else None
+        is_whole = run.finished and run.count and not (run.cancelled or run.error)
+        last = run[run.count - 1] if is_whole else None
         return lambda folder: write_results(folder, name, parameters, last or run_to_end(name, parameters))
 
     def restart(self) -> None:
         self.frame, self._patience = None, _PATIENCE
         self.error.say("")
+        if self.gate.holds_back():
+            self.player.start(list)
+            return
         self.comparison.follow(self.parameters)
         self.player.start(partial(self.experiment.frames, self.form.parameters), self._from_frame)
         self.panel.parameters = self.parameters
@@ -128,6 +135,7 @@ class Page(BasePage, Generic[P, F]):
         self._redraw()
 
     def release(self) -> None:
+        self.gate.release()
         self.comparison.release()
         self.explainer.release()
         self.player.close()

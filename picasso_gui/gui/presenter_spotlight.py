@@ -88,11 +88,11 @@ class Spotlight(QObject):
 
     def _stretch(self) -> None:
         area = self._lifts[0].parent.rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        if caption := self._caption:
-            caption.setGeometry(area.x(), area.y(), area.width(), caption.sizeHint().height())
-            caption.raise_()
-            area.setTop(caption.geometry().bottom() + _MARGIN)
         for lift in self._lifts:
+            if (caption := self._caption) and caption.parent() is lift.parent:
+                caption.setGeometry(area.x(), area.y(), area.width(), caption.sizeHint().height())
+                caption.raise_()
+                area.setTop(caption.geometry().bottom() + _MARGIN)
             lift.backdrop.setGeometry(lift.parent.rect())
             lift.widget.setGeometry(area)
             area = lift.widget.rect()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
 from picasso_gui import progress
+from picasso_gui.gui import mishaps
 
 T = TypeVar("T")
 MEMORY_BUDGET = 256 * 2**20
@@ -60,6 +61,7 @@ class Run(Generic[T]):
             pass
         except Exception as error:
             self.error = error
+            mishaps.note(error)
         finally:
             self.finished = True
 

@@ -66,6 +66,15 @@ class User:
         self.will_pick(path)
         self.click(self.page.form.fields[name].buttons[-1 if path.is_dir() else 0])
 
+    def sheet(self):
+        """The sheet that shows a table, once the table has been read."""
+        self.wait(lambda: self.page and self.page.gate.sheet and self.page.gate.sheet.preview)
+        return self.page.gate.sheet
+
+    def use_table(self):
+        self.wait(self.sheet().use.isEnabled)
+        self.press(Qt.Key.Key_Return)
+
     def go_to_frame(self, number):
         self.wait(lambda: self.page.player.run.count > number)
         self.page.player.seek(number)

@@ -239,7 +239,7 @@ def test_a_study_hides_what_could_sway_and_serves_one_participant_after_another(
 def test_items_with_no_picture_show_a_name_and_profile_and_replay_in_search(user, tmp_path):
     rows = [f"<i>item {k},{k},{k * k % 7}" for k in range(12)]
     (table := tmp_path / "items.csv").write_text("\n".join(["name,a,b", *rows]))
-    page = start(user, data=table)
+    page = start(user, data=table, columns="auto")
     face = page.step.faces[0]
     assert face.name == f"<i>item {face.item}"
     assert np.sign(face.profile[0]) == np.sign(face.item - 5.5)

@@ -103,6 +103,7 @@ def test_a_clicked_node_is_found_in_the_list_and_explained(user, tmp_path):
     (tmp_path / "t.csv").write_text("i,j,degrees\na,b,90\nb,c,90\na,c,180\n")
     panel = user.go_to("ppm").panel
     user.browse("data", tmp_path / "t.csv")
+    user.use_table()
     user.wait(panel.own.isVisible)
     user.pixels(wheel := panel.own.wheel)
     drag(wheel, wheel.drawn[2])

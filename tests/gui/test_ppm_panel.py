@@ -79,6 +79,7 @@ def test_own_measurements_are_shown_a_piece_at_a_time(user, tmp_path):
     (tmp_path / "t.csv").write_text("i,j,degrees\na,b,10\nb,c,20\na,c,30\n<b>x,y,90\n")
     own = user.go_to("ppm").panel.own
     user.browse("data", tmp_path / "t.csv")
+    user.use_table()
     user.wait(own.isVisible)
     assert (user.page.frame.table.m, user.page.parameters.method) == (360, "best")
     assert "2 separate pieces" in user.page.caption.text() and "“a”" in own.wheel.title.text()

@@ -100,11 +100,15 @@ class Desk(QObject):
             else:
                 self.not_opened.emit(run.error)
 
-        self.cancel()
-        self._next_turn()
+        self.leave()
         run = self.opening = Run(load)
-        self._call(self._leave, lambda _: None)
         self._call(run.execute, opened)
+
+    def leave(self) -> None:
+        self.cancel()
+        self.opening = None
+        self._next_turn()
+        self._call(self._leave, lambda _: None)
 
     def cancel(self) -> None:
         if self.opening:

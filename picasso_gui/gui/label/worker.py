@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer
 
+from picasso_gui.gui import mishaps
+
 T = TypeVar("T")
 Failed = Callable[[BaseException], object]
 
@@ -37,6 +39,7 @@ class Worker(QObject):
         elif self._calls[0][0].done():
             future, done, failed = self._calls.popleft()
             if error := future.exception():
+                mishaps.note(error)
                 failed(error)
             else:
                 done(future.result())

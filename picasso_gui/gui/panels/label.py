@@ -27,6 +27,7 @@ from picasso_gui.gui.label.notice import Action, Notice
 from picasso_gui.gui.label.question import Question, is_undo
 from picasso_gui.gui.label.summary import SummaryView
 from picasso_gui.gui.model_offer import ModelOffer
+from picasso_gui.gui.tables.gate import TableGate
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, row
 
@@ -57,7 +58,8 @@ class LabelPage(BasePage):
         for part in (self._stage, self.summary):
             self._views.addWidget(part)
         self._middle = column(self.header, self.offer, (self._views, 1), self.footer, spacing=6)
-        self.setLayout(row((self._middle, 1), self.form, margin=10))
+        self.gate = TableGate(self, self.form, self._middle)
+        self.setLayout(row((self.gate, 1), self.form, margin=10))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._loading = QTimer(self, interval=150)
         self._connect()
@@ -66,6 +68,7 @@ class LabelPage(BasePage):
     def _connect(self) -> None:
         self._loading.timeout.connect(self._show_progress)
         self.form.changed.connect(self._form_changed)
+        self.gate.chosen.connect(self._use_columns)
         self.offer.ready.connect(self._reopen)
         self.desk.stepped.connect(self._show_step)
         self.desk.not_opened.connect(self._show_not_opened)
@@ -122,6 +125,7 @@ class LabelPage(BasePage):
         self._loading.stop()
         self.question.withdraw()
         self.desk.close()
+        self.gate.release()
         self.offer.shut_down()
         self.summary.release()
         if self.guesses:
@@ -159,10 +163,21 @@ class LabelPage(BasePage):
         if self.focusProxy():
             self._keep_focus()
         self.header.summary.setChecked(False)
+        if self.gate.holds_back(may_ask=not (file and file.exists())):
+            self.desk.leave()
+            return
         pixels = self.screen().size().width() * self.devicePixelRatioF()
         side = round(pixels * (0.45 if parameters.choices <= 4 else 0.28))
         self.desk.open(parameters, file, self._folder, side)
         self._loading.start()
+
+    def _use_columns(self, columns: str) -> None:
+        """A session that has begun keeps its reading of the table, so other roles start another."""
+        parameters = self.parameters.changed(columns=columns)
+        if self._file and not self._file.exists():
+            self._open(parameters, self._file, welcome=self._welcoming)
+        else:
+            self._open(parameters, welcome=self._welcoming or None)
 
     def _keep_focus(self) -> None:
         self.setFocusProxy(None)  # type: ignore[arg-type]

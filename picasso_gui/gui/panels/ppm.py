@@ -66,7 +66,7 @@ class PpmPage(Page[PpmParameters, PpmFrame | DataFrame]):
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
         self.form.reset.clicked.disconnect()
-        self.form.reset.clicked.connect(lambda: self.set_values(self.parameters.paths()))
+        self.form.reset.clicked.connect(lambda: self.set_values(self.parameters.data_values()))
 
     def set_values(self, values: Mapping[str, object]) -> None:
         super().set_values(values or LESSON)

@@ -1,0 +1,1 @@
+"""The sheet that shows how a table was read, before it is used."""
