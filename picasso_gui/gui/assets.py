@@ -1,14 +1,12 @@
-"""Files under resources/: inside the package once installed, beside it in a checkout."""
+"""Icons, tinted to suit the theme."""
 
 from functools import cache
-from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
-_PACKAGE = Path(__file__).parents[1]
-RESOURCES = (_PACKAGE if (_PACKAGE / "resources").is_dir() else _PACKAGE.parent) / "resources"
+from picasso_gui.files.shipped import RESOURCES as RESOURCES
 
 
 @cache

@@ -32,7 +32,6 @@ class Simplex(DotPlot):
         self._outline = self.add(QGraphicsPolygonItem())
         self._outline.setPen(self.pen(theme.muted, 1.5))
         self._outline.setBrush(QColor(theme.window))
-        self._outline.setCacheMode(self._outline.CacheMode.DeviceCoordinateCache)
         self._labels = [self.text() for _ in range(_MOST_LABELS)]
         for label in self._labels:
             label.setZValue(2)
