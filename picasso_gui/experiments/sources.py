@@ -86,9 +86,12 @@ def _version(path: Path) -> Hashable:
 @lru_cache(maxsize=2)
 def _catalogue(data: Path, extras: Path | None, columns: str | None, version: Hashable) -> Catalogue:
     from picasso_gui.files import collections
+    from picasso_gui.files.extras import metadata_beside, with_metadata
 
     if columns and is_table(data):
-        return collections._catalogue(collections._from_features(data, from_table(data, columns)), extras)
+        parts = collections._from_features(data, from_table(data, columns))
+        metadata = metadata_beside(data) if extras is None else None
+        return collections._catalogue(with_metadata(parts, metadata) if metadata else parts, extras)
     return collections.open_catalogue(data, extras)
 
 

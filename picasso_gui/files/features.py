@@ -69,7 +69,7 @@ def suggest_roles(table: Table) -> Roles:
 
 TABLE = TableKind(
     {"feature": "Feature", "name": "Name", "group": "Group", "unused": "Not used"},
-    "feature", is_label, suggest_roles,
+    "feature", is_label, suggest_roles, most_items=MAX_ITEMS,
 )  # fmt: skip
 
 

@@ -8,6 +8,8 @@ from itertools import groupby
 from pathlib import Path
 
 from picasso_gui.errors import InputError
+from picasso_gui.files.cells import require_few_rows
+from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import SUFFIXES, Column, Table, read_table
 
 UNUSED = "unused"
@@ -29,8 +31,12 @@ class TableKind:
     suggest: Callable[[Table], Roles]
     """Raises InputError where the table is ambiguous."""
     edges: bool = False
+    most_items: int | None = None
 
     def read(self, path: Path, columns: str | None) -> Table:
+        if self.most_items:
+            with reading(path, "a table"):
+                require_few_rows(path, self.most_items, "items")
         return read_table(path, self.is_label, header_in(columns), edges=self.edges)
 
     def is_single(self, role: str) -> bool:

@@ -6,6 +6,7 @@ import pytest
 from picasso_gui import InputError
 from picasso_gui.cli import main
 from picasso_gui.experiments import parameters_of
+from picasso_gui.experiments.sources import ItemsParameters, catalogue_for
 from picasso_gui.files import features
 from picasso_gui.files.landmarks import load_landmarks
 from picasso_gui.files.measurements import load_differences
@@ -88,3 +89,10 @@ def test_roles_last_until_another_file_is_chosen(write, panel):
     chosen = parameters_of(panel).checked({"data": write(ITEMS), "columns": "1=unused"})
     assert chosen.edited(seed=3).columns == chosen.data_values()["columns"] == "1=unused"
     assert chosen.edited(data=chosen.data.with_name("other.csv")).columns is None
+
+
+def test_vectors_with_roles_still_find_their_metadata(tmp_path):
+    (tmp_path / "vectors.tsv").write_text("0.5\t1.5\t9\n2.5\t3.5\t9\n4.5\t0.5\t9\n")
+    (tmp_path / "metadata.tsv").write_text("ant\nbee\ncat\n")
+    items = catalogue_for(ItemsParameters(data=tmp_path / "vectors.tsv", columns="3=unused"))
+    assert (list(items.names), items.features.shape) == (["ant", "bee", "cat"], (3, 2))

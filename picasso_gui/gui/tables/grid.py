@@ -2,7 +2,7 @@
 
 from html import escape
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtGui import QGuiApplication, QPalette
 from PySide6.QtWidgets import QTableView
 
@@ -84,6 +84,8 @@ class Grid(QTableView):
             return
         self._cells = _Cells(preview, self) if preview else None
         self.setModel(self._cells)
+        if self._cells:  # Or each row number asks every column whether it is selected.
+            self.verticalHeader().setSelectionModel(QItemSelectionModel(self._cells, self._cells))
         self.horizontalHeader().setDefaultSectionSize(self.fontMetrics().horizontalAdvance("0") * 15)
         self.selectColumn(0)
         if old:
