@@ -16,9 +16,9 @@ from picasso_gui.experiments.search_views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.gui.label.gallery import Face, Gallery
 from picasso_gui.gui.label.guesses import GUESSES
-from picasso_gui.gui.label.worker import Worker
 from picasso_gui.gui.runner import Run
 from picasso_gui.gui.task import Task
+from picasso_gui.gui.worker import Worker
 
 _THUMBNAIL = 192
 Deed = Callable[[Session], object]
