@@ -13,9 +13,9 @@ from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.compress import CODES, PICTURES, CompressFrame
 from picasso_gui.experiments.compress_explanation import NO_BITS
 from picasso_gui.experiments.explanation import Explanation
-from picasso_gui.gui.explain.hover import Hover
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.plots.pointer import Hover
 from picasso_gui.gui.plots.portraits import Tiles
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets import Card, column, row

@@ -8,8 +8,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.gui.explain.hover import Hover
 from picasso_gui.gui.plots.heat_map import HeatMap
+from picasso_gui.gui.plots.pointer import Hover
 from picasso_gui.gui.theme import Theme
 
 

@@ -7,7 +7,36 @@ from PySide6.QtWidgets import QApplication
 from picasso_gui.gui.plots.base import Plot
 
 
-class Pointer(QObject):
+def place_on(plot: Plot, pixel: QPoint) -> QPointF:
+    """A pixel of the plot's canvas, in the plot's own units."""
+    place: QPointF = plot.view.mapSceneToView(plot.canvas.mapToScene(pixel))
+    return place
+
+
+class _Watcher(QObject):
+    def __init__(self, plot: Plot) -> None:
+        super().__init__(plot)
+        self._plot = plot
+        plot.canvas.viewport().setMouseTracking(True)
+        plot.canvas.viewport().installEventFilter(self)
+
+
+class Hover(_Watcher):
+    """Only looks on, so the plot still gets its clicks."""
+
+    moved = Signal(object)
+    """(x, y), or None off the plot's area."""
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Leave:
+            self.moved.emit(None)
+        elif event.type() == QEvent.Type.MouseMove and isinstance(event, QMouseEvent):
+            spot = place_on(self._plot, event.position().toPoint())
+            self.moved.emit((spot.x(), spot.y()) if self._plot.view.viewRect().contains(spot) else None)
+        return False
+
+
+class Pointer(_Watcher):
     """A press is followed by `clicked`, or by `dragged` (from the last place to the new) and `dropped`."""
 
     hovered = Signal(QPointF)
@@ -21,11 +50,8 @@ class Pointer(QObject):
         super().__init__(plot)
         self.shifted = False
         """Whether Shift was down at the last press."""
-        self._plot = plot
         self._last: QPoint | None = None
         self._dragging = False
-        plot.canvas.viewport().setMouseTracking(True)
-        plot.canvas.viewport().installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
@@ -36,23 +62,19 @@ class Pointer(QObject):
         if event.buttons() & Qt.MouseButton.LeftButton:
             self._hold(pixel, event)
         elif self._last is None:
-            self.hovered.emit(self._place(pixel))
+            self.hovered.emit(place_on(self._plot, pixel))
         else:
             start, dragging, self._last, self._dragging = self._last, self._dragging, None, False
             if dragging:
                 self.dropped.emit()
             else:
-                self.clicked.emit(self._place(start))
+                self.clicked.emit(place_on(self._plot, start))
         return True
 
     def _hold(self, pixel: QPoint, event: QMouseEvent) -> None:
         if self._last is None:
             self._last, self.shifted = pixel, bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
-            self.pressed.emit(self._place(pixel))
+            self.pressed.emit(place_on(self._plot, pixel))
         elif self._dragging or (pixel - self._last).manhattanLength() >= QApplication.startDragDistance() / 2:
             last, self._last, self._dragging = self._last, pixel, True
-            self.dragged.emit(self._place(last), self._place(pixel))
-
-    def _place(self, pixel: QPoint) -> QPointF:
-        place: QPointF = self._plot.view.mapSceneToView(self._plot.canvas.mapToScene(pixel))
-        return place
+            self.dragged.emit(place_on(self._plot, last), place_on(self._plot, pixel))

@@ -8,9 +8,9 @@ from PySide6.QtCore import Signal
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
-from picasso_gui.gui.explain.hover import Hover
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
+from picasso_gui.gui.plots.pointer import Hover
 from picasso_gui.gui.theme import Theme
 
 _LEAST_DEGREES = 0.05
