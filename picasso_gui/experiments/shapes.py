@@ -14,7 +14,6 @@ from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.shapes_answers import Answers
-from picasso_gui.experiments.shapes_explanation import CountingSolver
 from picasso_gui.experiments.shapes_scenery import Scenery, scenery_of
 from picasso_gui.experiments.shapes_solution import Problem, Solution
 from picasso_gui.files.mesh_export import aligned_copies
@@ -22,6 +21,7 @@ from picasso_gui.files.meshes import ShapeSet, load_shapes
 from picasso_gui.files.workers import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.shape_poses import AXES, Up, axes_and_angles, common_rotation, degrees_apart, turns_about
+from picasso_gui.ppm.shape_solver import ShapeSolver
 from picasso_gui.ppm.shapes import Estimate, Method, ShapeSolver, Stage
 from picasso_gui.ppm.solver import Stop
 
@@ -75,8 +75,8 @@ class ShapesParameters(Parameters):
     method: Method = setting(
         "best",
         "Method",
-        "The best compares volumes and edges. The paper's compares nearest points, at 32 angles.",
-        names={"best": "Best", "paper": "Paper"},
+        "The default compares volumes and edges. The published one compares nearest points, at 32 angles.",
+        names={"best": "Default", "paper": "Published"},
     )
     edits: Answers = ()
 
@@ -161,7 +161,7 @@ def _problem(parameters: ShapesParameters, version: object) -> Problem:
     turns = progress.track("Turning shapes", start.astype(np.float32))
     clouds = [cloud @ turn.T for cloud, turn in zip(scenery.clouds, turns, strict=True)]
     unknown_up = parameters.up == "unknown"
-    solver = CountingSolver(clouds, unknown_up=unknown_up, method=parameters.method, seed=parameters.seed)
+    solver = ShapeSolver(clouds, unknown_up=unknown_up, method=parameters.method, seed=parameters.seed)
     return Problem(scenery, start, solver, unknown_up=unknown_up, scrambled=parameters.knows_truth)
 
 

@@ -1,15 +1,10 @@
 """The votes on one shape's turn, and the confidence that they give."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.explanation import Explanation, Row, term
-from picasso_gui.ppm.projections import one_hot
-from picasso_gui.ppm.shape_solver import Estimate, ShapeSolver, Stage
-from picasso_gui.ppm.shape_votes import product, rivals
-from picasso_gui.ppm.solver import Stop
+from picasso_gui.ppm.shape_solver import Estimate
+from picasso_gui.ppm.shape_votes import rivals
 
 _RULE = r"v = \sum_j L_{ij} z_j, \quad c = \frac{v_{\text{stay}} - v_{\text{rival}}}{s}"
 BEFORE_VOTING = Explanation(
@@ -19,26 +14,7 @@ BEFORE_VOTING = Explanation(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class CountedEstimate(Estimate):
-    votes: Floats
-    """(n, states): L z, for each further turn from the shape's present one."""
-    support: Floats
-
-
-class CountingSolver(ShapeSolver):
-    """Keeps the votes with each estimate, since an answer about an up axis replaces the scores."""
-
-    def _estimate(self, stage: Stage, step: int, axes: Ints, angles: Floats, stop: Stop | None) -> Estimate:
-        estimate, scores = super()._estimate(stage, step, axes, angles, stop), self._scores(axes)
-        m, states = scores.states, scores.nearest_states(angles)
-        votes = product(scores.votes, one_hot(states[None], m))[0]
-        further = np.take_along_axis(votes, (states[:, None] + np.arange(m)) % m, 1)
-        return CountedEstimate(**vars(estimate), votes=further, support=scores.support)
-
-
 def explain_shape(estimate: Estimate, number: int, name: str) -> Explanation:
-    assert isinstance(estimate, CountedEstimate)
     votes, support = estimate.votes[number], float(estimate.support[number])
     m = len(votes)
     (rival,), (lead,) = rivals(votes[None], np.zeros(1, np.intp))

@@ -25,7 +25,7 @@ from picasso_gui.ppm.shape_poses import (
 )
 from picasso_gui.ppm.shape_scores import PairScores, score_pairs
 from picasso_gui.ppm.shape_ups import find_ups, other_ups
-from picasso_gui.ppm.shape_votes import best_run, confidence, least_moved, refined
+from picasso_gui.ppm.shape_votes import best_run, cast_votes, confidence, least_moved, refined
 from picasso_gui.ppm.solver import Stop, Weights
 
 Method = Literal["best", "paper"]
@@ -52,6 +52,10 @@ class Estimate:
     """The axis of the aligned set that the shapes were turned about. It is z, unless up was unknown."""
     angles: Floats
     """The turns about that axis, after each shape's own up axis has been brought to it."""
+    votes: Weights
+    """(n, states): L z, for each further turn from the shape's present one."""
+    support: Floats
+    """The vote that each shape would get if all the others agreed with it."""
     confidence: Floats
     trusted: Bools
     """Which shapes are held by an answer."""
@@ -207,14 +211,16 @@ class ShapeSolver:
     def _estimate(self, stage: Stage, step: int, axes: Ints, angles: Floats, stop: Stop | None) -> Estimate:
         scores = self._scores(axes)
         rotations = self._frame @ turns_about("z", angles) @ AXES[axes]
-        sure = confidence(scores, scores.nearest_states(angles))
+        votes = cast_votes(scores, scores.nearest_states(angles))
         return Estimate(
             stage,
             step,
             rotations,
             self._frame[:, 2],
             wrapped(angles),
-            sure,
+            votes,
+            scores.support,
+            confidence(votes, scores.support),
             np.zeros(len(axes), np.bool_),
             stop,
         )

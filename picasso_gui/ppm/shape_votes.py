@@ -54,10 +54,17 @@ def best_run(votes: Complexes, allowed: Bools, random: np.random.Generator) -> R
     return Run(states, agreement[best], Stop.CONVERGED if settled else step.stop)
 
 
-def confidence(scores: PairScores, states: Ints) -> Floats:
-    """The lead of each shape's state over its best rival, as a share of the votes that the others cast."""
-    _, lead = rivals(product(scores.votes, one_hot(states[None], scores.states))[0], states)
-    share: Floats = np.clip(lead / scores.support, 0, 1)
+def cast_votes(scores: PairScores, states: Ints) -> Weights:
+    """L z with each shape at its state, as (n, states) votes for each further turn from there."""
+    m = scores.states
+    votes = product(scores.votes, one_hot(states[None], m))[0]
+    return np.take_along_axis(votes, (states[:, None] + np.arange(m)) % m, 1)
+
+
+def confidence(votes: Weights, support: Floats) -> Floats:
+    """The lead of staying over the best rival turn, as a share of the votes that the others cast."""
+    _, lead = rivals(votes, np.zeros(len(votes), np.intp))
+    share: Floats = np.clip(lead / support, 0, 1)
     return share
 
 
