@@ -85,10 +85,7 @@ def append_to(path):
     assert records[-1][1] == {"n": 1}
 
 
-SHAPES_FAULTS = pytest.mark.xfail(reason="an overlong data path raises OSError, and a huge rotation warns")
-
-
-@pytest.mark.parametrize("read", [append_to, pytest.param(journal_values, marks=SHAPES_FAULTS)])
+@pytest.mark.parametrize("read", [append_to, journal_values])
 def test_journals(tmp_path, monkeypatch, read):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     header = {"format": FORMAT.name, "version": 1, "data": "."}
