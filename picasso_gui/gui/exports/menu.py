@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QMenu, QProgressBar, QPushButton, QWidget
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS
-from picasso_gui.files.writing import write_whole
 from picasso_gui.gui import dialogs
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import Card, Line, row
@@ -104,7 +103,7 @@ class Exports(QObject):
     def _table(self, card: Card) -> Callable[[], bytes] | None:
         from picasso_gui.gui.exports.numbers import table_of
 
-        return table_of(card, self._frame(), self._page.parameters)
+        return table_of(card, self._page, self._frame())
 
     def _copy_picture(self, card: Card) -> None:
         from picasso_gui.gui.plots.export import image_of
@@ -131,6 +130,8 @@ class Exports(QObject):
             self._save(card, ".csv", table)
 
     def _save(self, card: Card, suffix: str, content: Callable[[], bytes]) -> None:
+        from picasso_gui.files.writing import write_whole
+
         words = "".join(
             letter if letter.isalnum() else " " for letter in card.accessibleName().lower()
         ).split()
