@@ -1,6 +1,6 @@
 """The numbers behind a card. They come from the frame, since plots stretch and round what they draw."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
@@ -9,39 +9,110 @@ import numpy as np
 
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.gauge import Gauge
 from picasso_gui.gui.widgets import Card
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A menu in one panel should not load all the others.
+    from picasso_gui.experiments.compress import CompressFrame
+    from picasso_gui.experiments.dixon import DixonFrame
+    from picasso_gui.experiments.matching import MatchingFrame
     from picasso_gui.experiments.ppm_data import DataFrame
     from picasso_gui.experiments.ppm_views import PpmFrame
+    from picasso_gui.experiments.search_views import SearchFrame
+    from picasso_gui.experiments.shapes import ShapesFrame
+    from picasso_gui.gui.label.guesses import Guesses
+    from picasso_gui.gui.panels.compress import CompressPanel
+    from picasso_gui.gui.panels.dixon import DixonPanel
+    from picasso_gui.gui.panels.matching import MatchingPanel
+    from picasso_gui.gui.panels.ppm import PpmPanel
+    from picasso_gui.gui.panels.search import SearchPanel
+    from picasso_gui.gui.panels.shapes import ShapesPanel
+    from picasso_gui.gui.plots.shape_cost import CostPlot
 
 Columns = Mapping[str, Any]
 Work = Callable[[], bytes]
 
 
-def table_of(card: Card, frame: Any, parameters: Any) -> Work | None:
+def table_of(card: Card, page: Any, frame: Any) -> Work | None:
     """Work for any thread that gives the CSV of this moment; None if the card shows no numbers."""
     if frame is None:
         return None
-    if _is(frame, "Snapshot"):
+    if page.name == "sweep":
         from picasso_gui.experiments.sweep_table import table_bytes
 
-        return partial(table_bytes, parameters, frame)
-    if _is(frame, "DataFrame"):
-        return _own_measurements(card, frame)
-    if hasattr(card, "numbers"):
-        return partial(_csv, card.numbers())
-    for kind in type(card).__mro__:
-        if read := _READERS.get(kind.__name__):
-            columns = read(card, frame)
-            return partial(_csv, columns) if columns else None
-    return None
+        return partial(table_bytes, page.parameters, frame)
+    return _READERS[page.name](card, page.guesses if page.name == "label" else page.panel, frame)
 
 
-def _is(frame: object, kind: str) -> bool:
-    """By name, so that a menu in one panel does not load all the others."""
-    return type(frame).__name__ == kind
+def _of_guesses(card: Card, view: "Guesses | SearchPanel", frame: "SearchFrame") -> Work | None:
+    if card is view.bars:
+        return _work(_subspaces(frame))
+    return _work(_items(frame)) if card is view.map else None
+
+
+def _of_search(card: Card, panel: "SearchPanel", frame: "SearchFrame") -> Work | None:
+    return _work(_curves(card)) if isinstance(card, Curves) else _of_guesses(card, panel, frame)
+
+
+def _of_compress(card: Card, panel: "CompressPanel", frame: "CompressFrame") -> Work | None:
+    if card is not panel.curves:
+        return None
+    # The panel takes the logarithms itself.
+    shown = [(name, values) for (name, _), values in zip(panel.curves.shown, frame.curves, strict=False)]
+    return _work(_curves(panel.curves, shown))
+
+
+def _of_ppm(card: Card, panel: "PpmPanel", frame: "PpmFrame | DataFrame") -> Work | None:
+    from picasso_gui.experiments.ppm_data import DataFrame
+
+    if isinstance(frame, DataFrame):
+        return _disagreeing(frame) if card is panel.own.disagreeing else _nodes(frame)
+    if isinstance(card, Curves):
+        return _work(_curves(card))
+    view = panel.simulation
+    readers: dict[object, Callable[[PpmFrame], Columns]] = {
+        view.simplex: _iterates,
+        view.wheel: _iterates,
+        view.weights: _weights,
+        view.measurements: _measured,
+        view.spectrum: _spectrum,
+        view.noise: _noise,
+        view.gauge.parentWidget(): _threshold,
+    }
+    return _work(readers[card](frame)) if card in readers else None
+
+
+def _of_matching(card: Card, panel: "MatchingPanel", frame: "MatchingFrame") -> Work | None:
+    if card is panel.curve:
+        return _work(_curves(panel.curve, first_steps=("Input", "Start")))
+    return _work(_pairs(frame)) if card is panel.matrix else None
+
+
+def _of_shapes(card: Card, panel: "ShapesPanel", frame: "ShapesFrame") -> Work | None:
+    if card is panel.costs:
+        return _work(_cost(panel.costs))
+    return _work(_curves(panel.trend) if card is panel.trend else _shapes(frame))
+
+
+def _of_dixon(card: Card, panel: "DixonPanel", frame: "DixonFrame") -> Work | None:
+    if card is panel.curve:
+        return _work(_curves(panel.curve))
+    name = next((name for name, picture in panel.pictures.items() if picture is card), None)
+    return _work(_scan(panel.shown, name)) if name and panel.shown else None
+
+
+_READERS: dict[str, Callable[[Card, Any, Any], Work | None]] = {
+    "label": _of_guesses,
+    "search": _of_search,
+    "compress": _of_compress,
+    "ppm": _of_ppm,
+    "matching": _of_matching,
+    "shapes": _of_shapes,
+    "dixon": _of_dixon,
+}
+
+
+def _work(columns: Columns) -> Work | None:
+    return partial(_csv, columns) if columns else None
 
 
 def _csv(columns: Columns) -> bytes:
@@ -57,23 +128,21 @@ def _cells(down: tuple[str, Any], across: tuple[str, Any], tables: Columns) -> C
     return {name: np.ravel(table) for name, table in named.items()}
 
 
-def _curves(card: Curves, frame: Any) -> Columns:
-    (x, y), shown = card.axis_labels, card.shown
-    if _is(frame, "CompressFrame"):  # Its panel takes the logarithms itself.
-        shown = [(name, values) for (name, _), values in zip(shown, frame.curves, strict=False)]
+def _curves(
+    card: Curves, shown: Sequence[tuple[str, Any]] = (), first_steps: Sequence[object] = (0,)
+) -> Columns:
+    (x, y), shown = card.axis_labels, shown or card.shown
     count = max((len(values) for _, values in shown), default=0)
-    steps: Sequence[object] = range(count)
-    if _is(frame, "MatchingFrame"):
-        steps = ["Input", "Start", *range(1, count)][:count]
+    steps = [*first_steps, *range(1, count)][:count]
     return {x: steps} | {f"{y}: {name}" if len(shown) > 1 else y: values for name, values in shown}
 
 
-def _subspaces(card: Card, frame: Any) -> Columns:
+def _subspaces(frame: "SearchFrame") -> Columns:
     scores = {} if frame.scores is None else {"Wins / T": frame.scores}
     return {"Subspace": frame.run.group_names, "Probability": frame.posterior, **scores}
 
 
-def _items(card: Card, frame: Any) -> Columns:
+def _items(frame: Any) -> Columns:
     """Each item on the principal components of its own subspace."""
     run, items = frame.run, frame.run.items
     shown = np.arange(len(items)) if frame.subspace is None else items.members[frame.subspace]
@@ -87,53 +156,53 @@ def _items(card: Card, frame: Any) -> Columns:
     }
 
 
-def _iterates(card: Card, frame: "PpmFrame") -> Columns:
+def _iterates(frame: "PpmFrame") -> Columns:
     count = len(frame.points)
     states = {"True state": frame.problem.truth[:count], "State": frame.states[:count]}
     return {"Variable": range(count), **states, "x": frame.points[:, 0], "y": frame.points[:, 1]}
 
 
-def _heat(card: Card, frame: "PpmFrame") -> Columns:
+def _weights(frame: "PpmFrame") -> Columns:
     from picasso_gui.experiments.ppm_views import heat_states
 
+    states = heat_states(len(frame.problem.p0))
+    return _cells(("Variable", frame.problem.mapped), ("State", states), {"Weight": frame.weights})
+
+
+def _measured(frame: "PpmFrame") -> Columns:
     problem = frame.problem
-    if card.accessibleName().startswith("Weights"):
-        states = heat_states(len(problem.p0))
-        return _cells(("Variable", problem.mapped), ("State", states), {"Weight": frame.weights})
     return _cells(("i", problem.tabled), ("j", problem.tabled), {"Measured difference": problem.table})
 
 
-def _spectrum(card: Card, frame: "PpmFrame") -> Columns:
+def _spectrum(frame: "PpmFrame") -> Columns:
     values = frame.problem.spectrum
     return {} if values is None else {"Rank": range(1, len(values) + 1), "Eigenvalue": values}
 
 
-def _noise(card: Card, frame: "PpmFrame") -> Columns:
+def _noise(frame: "PpmFrame") -> Columns:
     p0 = frame.problem.p0
     errors = np.arange(len(p0)) - (len(p0) - 1) // 2
     return {"Error": errors, "Chance": p0[errors]}
 
 
-def _pairs(card: Card, frame: Any) -> Columns:
+def _pairs(frame: "MatchingFrame") -> Columns:
     numbers = frame.problem.scored + 1
     shares = {"Share in the input": frame.problem.input_score.matrix, "Share now": frame.score.matrix}
     return _cells(("Frame", numbers), ("Other frame", numbers), shares)
 
 
-def _shapes(card: Card, frame: Any) -> Columns:
+def _shapes(frame: "ShapesFrame") -> Columns:
     errors = {} if frame.errors is None else {"Error (°)": frame.errors}
     confidence = {"Confidence": frame.confidence} if frame.scored else {}
     return {"Shape": range(1, len(frame.rotations) + 1), "Name": frame.scenery.names, **errors, **confidence}
 
 
-def _cost(card: Any, frame: Any) -> Columns:
+def _cost(card: "CostPlot") -> Columns:
     degrees, costs = card.curve.getData()
     return {} if degrees is None else dict(zip(card.axis_labels, (degrees, costs), strict=True))
 
 
-def _scan(card: Any, frame: Any) -> Columns:
-    panel = card.parentWidget()
-    shown, name = panel.shown, next(name for name, picture in panel.pictures.items() if picture is card)
+def _scan(shown: Any, name: str) -> Columns:
     if name in ("first", "second"):
         table = {"Phase (°)": np.angle(shown.candidates[..., int(name == "second")], deg=True)}
     elif name == "choice":
@@ -146,36 +215,16 @@ def _scan(card: Any, frame: Any) -> Columns:
     return _cells(("x", across), ("y", down), table)
 
 
-def _other(card: Card, frame: Any) -> Columns:
-    if card.findChild(Gauge):
-        symbol, value, (threshold, _), limit, _ = frame.problem.outlook
-        return {symbol: [value], "Threshold": [threshold], "No method is exact under": [limit]}
-    return _shapes(card, frame) if _is(frame, "ShapesFrame") else {}
+def _threshold(frame: "PpmFrame") -> Columns:
+    symbol, value, (threshold, _), limit, _ = frame.problem.outlook
+    return {symbol: [value], "Threshold": [threshold], "No method is exact under": [limit]}
 
 
-def _own_measurements(card: Card, frame: "DataFrame") -> Work:
-    rows: Iterable[Sequence[object]]
-    unit = frame.table.unit
-    if card.accessibleName().startswith("Measurements"):
-        header = ["Row", "i", "j", f"Given ({unit})", f"Fitted ({unit})"]
-        rows = map(frame.measurement, frame.disagreeing)
-    else:
-        header, rows = ["Node", f"State ({unit})", "Confidence", "Piece"], map(frame.node, frame.by_doubt)
-    return partial(csv_bytes, header, rows)
+def _disagreeing(frame: "DataFrame") -> Work:
+    header = ["Row", "i", "j", f"Given ({frame.table.unit})", f"Fitted ({frame.table.unit})"]
+    return partial(csv_bytes, header, map(frame.measurement, frame.disagreeing))
 
 
-_READERS: dict[str, Callable[[Any, Any], Columns]] = {
-    "Curves": _curves,
-    "PosteriorBars": _subspaces,
-    "ItemMap": _items,
-    "Simplex": _iterates,
-    "PhaseWheel": _iterates,
-    "HeatMap": _heat,
-    "Spectrum": _spectrum,
-    "NoiseBars": _noise,
-    "PairMatrix": _pairs,
-    "GradesPlot": _shapes,
-    "CostPlot": _cost,
-    "ScanPicture": _scan,
-    "Card": _other,
-}
+def _nodes(frame: "DataFrame") -> Work:
+    header = ["Node", f"State ({frame.table.unit})", "Confidence", "Piece"]
+    return partial(csv_bytes, header, map(frame.node, frame.by_doubt))
