@@ -32,7 +32,7 @@ def journal_values(path: Path) -> dict[str, object]:
     """The values with which the Shapes panel goes on from a journal."""
     contents = journal.read_journal(path, FORMAT)
     data, saved = path.parent / str(contents.header.get("data")), _replayed(contents, path)
-    if not os.path.exists(data):  # Unlike Path.exists, it does not raise on a name that is too long.
+    if not os.path.exists(data):  # noqa: PTH110 (Path.exists raises on a name that is too long.)
         raise InputError(
             f'The shapes of {path.name} are not at {data}. Put them back, or correct "data" in its line 1.'
         )
