@@ -10,6 +10,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.parameters import Control, Parameters
+from picasso_gui.wording import counted
 
 _METHODS = ("method", "strategy", "localiser")
 
@@ -54,7 +55,7 @@ def differences(parameters: Parameters, other: Parameters) -> str:
         words = value_words(control, value)
         parts.append(words if name in _METHODS else f"{title} = {words}")
     if (edits := getattr(parameters, "edits", ())) != getattr(other, "edits", ()):
-        parts.append(f"{len(edits) or 'no'} edit{'s' * (len(edits) != 1)}")
+        parts.append(counted(len(edits), "edit") if edits else "no edits")
     return ", ".join(parts)
 
 
@@ -94,7 +95,7 @@ def verdict(measure: Measure, curves: Mapping[str, Floats]) -> str:
 
 
 def _steps(measure: Measure, count: int) -> str:
-    return f"{count:,} {measure.step}{'s' * (count != 1)}"
+    return counted(count, measure.step)
 
 
 def _after(measure: Measure, count: int) -> str:

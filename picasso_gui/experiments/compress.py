@@ -26,6 +26,7 @@ from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.search_views import Portrait
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.progress import report
+from picasso_gui.wording import counted
 
 PICTURES = 120
 CODES = "answers", "quantiser", "tripled"
@@ -132,7 +133,7 @@ def _portrait(drawing: Drawing, name: str) -> Portrait:
 
 
 def _caption(bits: int, answers: float, quantiser: float) -> str:
-    lead = f"After {bits} bit{'s' * (bits != 1)}, the mean distortion is"
+    lead = f"After {counted(bits, 'bit')}, the mean distortion is"
     return f"{lead} {answers:.2g} from simulated answers and {quantiser:.2g} from the quantiser."
 
 

@@ -9,6 +9,7 @@ from picasso_gui.experiments.dixon_study import State, Study, study_of
 from picasso_gui.files.folders import Copy
 from picasso_gui.files.scans import map_files, scan_files
 from picasso_gui.ppm.solver import Stop
+from picasso_gui.wording import counted
 
 PURPOSE = "For research and teaching, not for diagnosis."
 
@@ -57,7 +58,7 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
         words = f"Step {step.number}, {step.stop or f'deciding on {step.regions:,} regions'}"
         yield frame(words, step.state, step.stop, step is study.steps[-1] and not edits)
     for count, state in enumerate(study.after(edits), 1):
-        words = f"With your {count:,} edit{'s' * (count > 1)}"
+        words = f"With your {counted(count, 'edit')}"
         yield frame(words, state, study.steps[-1].stop, count == len(edits))
 
 

@@ -24,6 +24,7 @@ from picasso_gui.ppm.operators import Differences
 from picasso_gui.ppm.projections import onto_simplex
 from picasso_gui.ppm.solver import Stop
 from picasso_gui.ppm.spectral import lanczos, top_of_spectrum
+from picasso_gui.wording import counted
 
 _QUICK_WORK, _QUICK_STATES = 6e6, 64
 """Up to this many measurements × states, and this many states, comparing takes about a second."""
@@ -119,9 +120,9 @@ def _deed(change: Change) -> str:
     if edit.action == "move":
         return f"You moved variable {edit.variable}"
     if edit.action == "move corner":
-        return f"You moved a corner's {count:,} variable{'s' * (count != 1)}"
+        return f"You moved a corner's {counted(count, 'variable')}"
     whose = f" of variable {edit.variable}" * (edit.variable is not None)
-    return f"You {edit.action}ed {count:,} measurement{'s' * (count != 1)}{whose}"
+    return f"You {edit.action}ed {counted(count, 'measurement')}{whose}"
 
 
 def _happening(instance: Instance, moment: Moment) -> str:
@@ -139,7 +140,7 @@ def _happening(instance: Instance, moment: Moment) -> str:
         Stop.CONVERGED: f"Converged at iteration {number}",
         Stop.OSCILLATING: f"Stopped at iteration {number}, swinging between two answers",
         Stop.STEP_LIMIT: f"Stopped by the step limit at iteration {number}",
-    }[step.stop] + f", after {edits} edit{'s' * (edits > 1)}" * bool(edits and step.stop)
+    }[step.stop] + f", after {counted(edits, 'edit')}" * bool(edits and step.stop)
 
 
 def _frame(

@@ -8,6 +8,7 @@ from picasso_gui.experiments.search_scripts import SUBSPACE_CHOSEN, Script
 from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.search.selection import Distilled
 from picasso_gui.search.strategies import TwoPhases
+from picasso_gui.wording import counted
 
 
 def caption(script: Script, frame: SearchFrame) -> str:
@@ -23,9 +24,9 @@ def caption(script: Script, frame: SearchFrame) -> str:
 def _answers(script: Script, frame: SearchFrame) -> str:
     own = sum(step < frame.answers for step in script.timeline.answers)
     if own and own == frame.answers:
-        return f"{own:,} answer{'s' * (own != 1)} of yours"
+        return f"{counted(own, 'answer')} of yours"
     others, kind = frame.answers - own, "recorded" if script.recording else "simulated"
-    return f"{others:,} {kind} answer{'s' * (others != 1)}" + f" and {own:,} of yours" * (own > 0)
+    return counted(others, f"{kind} answer") + f" and {own:,} of yours" * (own > 0)
 
 
 def _standing(lead: str, script: Script, frame: SearchFrame) -> str:

@@ -24,6 +24,7 @@ from picasso_gui.ppm.shape_poses import AXES, Up, axes_and_angles, common_rotati
 from picasso_gui.ppm.shape_solver import ShapeSolver
 from picasso_gui.ppm.shapes import Estimate, Method, ShapeSolver, Stage
 from picasso_gui.ppm.solver import Stop
+from picasso_gui.wording import counted
 
 CLOSE_DEGREES = 10
 
@@ -149,7 +150,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
         rotations = problem.heading @ estimate.rotations @ start
         yield frame(_title(estimate), rotations, estimate, solution, estimate.stop if is_last else None)
     if count := solution.used:
-        words, last = f"With your {count:,} answer{'s' * (count > 1)}", solution.estimate
+        words, last = f"With your {counted(count, 'answer')}", solution.estimate
         yield frame(words, solution.rotations, last, solution, last.stop)
 
 

@@ -22,6 +22,7 @@ from picasso_gui.files.features import SUFFIXES
 from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
 from picasso_gui.files.reading import paced, readable, reading
 from picasso_gui.search.collection import Collection
+from picasso_gui.wording import counted
 
 _LISTED = 10
 
@@ -179,7 +180,7 @@ def _listed(fate: str, reasons: list[str]) -> tuple[str, ...]:
     if not reasons:
         return ()
     more = f" And {len(reasons) - _LISTED:,} more." if len(reasons) > _LISTED else ""
-    return (f"{len(reasons):,} item{'s' * (len(reasons) > 1)} {fate}. {' '.join(reasons[:_LISTED])}{more}",)
+    return (f"{counted(len(reasons), 'item')} {fate}. {' '.join(reasons[:_LISTED])}{more}",)
 
 
 def _keys(parts: Parts) -> Sequence[str]:

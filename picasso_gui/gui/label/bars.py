@@ -10,6 +10,7 @@ from picasso_gui.gui.label import words
 from picasso_gui.gui.label.desk import Step
 from picasso_gui.gui.label.question import key_button
 from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
+from picasso_gui.wording import counted
 
 _MOST_NOTES = 3
 
@@ -71,7 +72,7 @@ class Footer(QWidget):
         if step is None:
             self.place.say("")
             return
-        saved = f"{words.counted(step.screen.total, 'answer')} saved in"
+        saved = f"{counted(step.screen.total, 'answer')} saved in"
         self.place.say(f"{saved if step.on_disk else 'Answers will be saved in'} {_brief(step.path)}")
         if step.path == self._earlier:
             self._offer(None, "")

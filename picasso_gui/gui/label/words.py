@@ -1,6 +1,7 @@
 """What the Label panel says."""
 
 from picasso_gui.gui.label.desk import Step
+from picasso_gui.wording import counted
 
 INSTRUCTIONS = {
     "study": "A target is shown at the top. Choose the item below it that is most like it.\n"
@@ -8,10 +9,6 @@ INSTRUCTIONS = {
     "collect": "A reference is shown at the top. Choose the item below it that is most like it.",
 }
 NOT_SAVED = "The last answer is not saved yet. Those before it are safe."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def prompt(step: Step) -> str:

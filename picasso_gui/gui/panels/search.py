@@ -28,6 +28,7 @@ from picasso_gui.gui.search.pointer import Pointer
 from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, row
+from picasso_gui.wording import counted
 
 CHOICE = Measure("subspace {:.0%} right", max, "answer")
 FOLLOWED = Measure("median rank {:,.0f}", min)
@@ -158,7 +159,7 @@ class SearchPanel(Panel[SearchFrame]):
             self.counts.title.say("The target's rank")
 
     def _show_joint(self, frame: SearchFrame, joint: JointState) -> None:
-        self.counts.title.say(f"90% set: {joint.credible:,} item{'s' * (joint.credible > 1)}")
+        self.counts.title.say(f"90% set: {counted(joint.credible, 'item')}")
         fit = f"Fitted answer model: {joint.model}" if frame.answers else joint.model
         if joint.no_better_than_chance:
             fit = f"⚠ {joint.model}"

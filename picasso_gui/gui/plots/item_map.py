@@ -14,6 +14,7 @@ from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.plots.map_marks import MapMarks
 from picasso_gui.gui.theme import Theme, faded
+from picasso_gui.wording import counted
 
 _MOST_NAMES = 30
 _PATH_ANSWERS = 30
@@ -120,7 +121,7 @@ class ItemMap(Plot):
             where = f" in “{run.group_names[subspace]}”, which leads at {frame.posterior[subspace]:.0%}"
         else:
             where = f" in subspace “{run.group_names[subspace]}”"
-        short = items = f"{count:,} item{'s' * (count > 1)}"
+        short = items = counted(count, "item")
         if subspace is not None and groups > 1:
             short = f"{frame.posterior[subspace]:.0%} in “{run.group_names[subspace]}”"
         self._titles = items + where * (groups > 1), short

@@ -10,6 +10,7 @@ from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.experiments.sweep import Axis, SweepParameters
 from picasso_gui.experiments.sweep_tally import Point, Snapshot
 from picasso_gui.gui.sweep.scales import Scale, is_geometric, number
+from picasso_gui.wording import counted
 
 _MEASURES = {
     "right_subspace": "Subspace accuracy",
@@ -114,7 +115,7 @@ def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
     estimates = snapshot.estimates.values()
     counts = np.concatenate([estimate.counts.ravel() for estimate in estimates])
     most = int(counts.max())
-    trials = f"{'up to ' * bool(counts.min() < most)}{most:,} simulated trial{'s' * (most != 1)}"
+    trials = f"{'up to ' * bool(counts.min() < most)}{counted(most, 'simulated trial')}"
     has_bands = not (sweep.x and sweep.y) and any(np.isfinite(each.high).any() for each in estimates)
     words = f"Means of {trials} a point{', with 95% confidence bands' * has_bands}."
     if snapshot.done < snapshot.total:
@@ -135,7 +136,7 @@ def readout(sweep: SweepParameters, snapshot: Snapshot, measure: str, point: Poi
         return f"{where}: {snapshot.failures.get(point, 'no result yet')}"
     low, high = estimate.low[point], estimate.high[point]
     band = f" (95%: {number(low)} to {number(high)})" if np.isfinite(high) else ""
-    return f"{where}: {number(estimate.mean[point])}{band}, {count:,} trial{'s' * int(count > 1)}"
+    return f"{where}: {number(estimate.mean[point])}{band}, {counted(count, 'trial')}"
 
 
 def duration(seconds: float) -> str:
