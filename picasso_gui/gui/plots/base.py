@@ -3,13 +3,24 @@
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPen
 
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card
 
 pg.setConfigOptions(imageAxisOrder="row-major")
+
+
+class Layer(pg.GraphicsObject):  # type: ignore[misc]
+    """An item that paints over the whole of its plot's area."""
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(self.viewRect() or QRectF())
+
+    def viewTransformChanged(self) -> None:
+        self.prepareGeometryChange()
+        super().viewTransformChanged()
 
 
 class Plot(Card):

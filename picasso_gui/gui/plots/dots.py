@@ -4,19 +4,19 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import pyqtgraph as pg
 from pyqtgraph.Qt.internals import PrimitiveArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
 
 from picasso_gui.arrays import Floats, Ints
+from picasso_gui.gui.plots.base import Layer
 from picasso_gui.gui.theme import Theme
 
 MOST_SPRITES = 8000
 """Above this, dots are too crowded to be told apart and are set as pixels."""
 
 
-class Dots(pg.GraphicsObject):
+class Dots(Layer):
     """Discs `size` pixels across. `still` keeps them as a picture, for dots that others move over."""
 
     def __init__(self, theme: Theme, size: float, *, still: bool = False) -> None:
@@ -46,13 +46,6 @@ class Dots(pg.GraphicsObject):
         if size * self._scale != self._size:
             self._size, self._sheet = size * self._scale, None
             self.update()
-
-    def boundingRect(self) -> QRectF:
-        return QRectF(self.viewRect() or QRectF())
-
-    def viewTransformChanged(self) -> None:
-        self.prepareGeometryChange()
-        super().viewTransformChanged()
 
     def paint(self, painter: QPainter, *_: object) -> None:
         ratio = painter.device().devicePixelRatioF()

@@ -7,6 +7,7 @@ from PySide6.QtGui import QMouseEvent
 
 from picasso_gui.arrays import Floats
 from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.plots.pointer import place_on
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.ppm.theory import nearest_shift
 
@@ -47,7 +48,7 @@ class NoiseBars(Plot):
         if not isinstance(event, QMouseEvent):
             return False
         if event.buttons() & Qt.MouseButton.LeftButton:
-            self._drag_to(self.view.mapSceneToView(self.canvas.mapToScene(event.position().toPoint())))
+            self._drag_to(place_on(self, event.position().toPoint()))
         elif self._held:
             self._held = None
             self.drawn.emit(self._heights)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QGraphicsRectItem
 
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.experiments.search_views import SearchFrame, SearchRun
-from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 
@@ -24,17 +24,10 @@ def _stretched(probability: Floats | float) -> Floats:
     return np.asarray(np.arcsin(np.sqrt(np.clip(probability, 0, 1))) * 2 / np.pi)
 
 
-class _Bars(pg.GraphicsObject):
+class _Bars(Layer):
     def __init__(self) -> None:
         super().__init__()
         self.bars: list[tuple[int, float, QColor]] = []
-
-    def boundingRect(self) -> QRectF:
-        return QRectF(self.viewRect() or QRectF())
-
-    def viewTransformChanged(self) -> None:
-        self.prepareGeometryChange()
-        super().viewTransformChanged()
 
     def paint(self, painter: QPainter, *_: object) -> None:
         pixel = 1 / abs(painter.transform().m22())

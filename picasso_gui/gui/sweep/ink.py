@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from picasso_gui.arrays import Floats
+from picasso_gui.gui.plots.base import Layer
 
 _MOST_POINTS = 200
 """Smooth lines are slow, and a curve of means looks no different with more."""
@@ -27,7 +27,7 @@ class Stroke:
     """The radius of a dot at each point."""
 
 
-class Ink(pg.GraphicsObject):  # type: ignore[misc]
+class Ink(Layer):
     def __init__(self) -> None:
         super().__init__()
         self._strokes: list[Stroke] = []
@@ -35,13 +35,6 @@ class Ink(pg.GraphicsObject):  # type: ignore[misc]
     def set_strokes(self, strokes: list[Stroke]) -> None:
         self._strokes = strokes
         self.update()
-
-    def boundingRect(self) -> QRectF:
-        return QRectF(self.viewRect() or QRectF())
-
-    def viewTransformChanged(self) -> None:
-        self.prepareGeometryChange()
-        super().viewTransformChanged()
 
     def paint(self, painter: QPainter, *_: object) -> None:
         to_screen = painter.transform()
