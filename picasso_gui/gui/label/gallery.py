@@ -11,6 +11,7 @@ from PySide6.QtGui import QImage
 
 from picasso_gui.errors import InputError
 from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.gui.pixels import rgb_image
 
 _MEMORY = 256 * 2**20
 _FEWEST_KEPT = 32
@@ -77,10 +78,7 @@ class Gallery:
         self.is_slow |= time.perf_counter() - start > _SLOW
         if pixels is None:
             return Face(item, name, None, self._profile(item))
-        pixels = np.ascontiguousarray(pixels)
-        height, width, _ = pixels.shape
-        image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
-        return Face(item, name, image.convertToFormat(QImage.Format.Format_RGB32))
+        return Face(item, name, rgb_image(pixels))
 
     def _profile(self, item: int) -> tuple[float, ...]:
         if self._catalogue.features is None:

@@ -1,10 +1,11 @@
 """The target, the question and the best guess of a search, as pictures in a row."""
 
 from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
+from PySide6.QtGui import QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.search_views import Portrait, SearchFrame
+from picasso_gui.gui.pixels import rgb_image
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, row
 
@@ -77,8 +78,7 @@ class Tiles(QWidget):
         area, outline = QRectF(square), QPainterPath()
         painter.save()
         if (pixels := portrait.pixels) is not None:
-            height, width = pixels.shape[:2]
-            image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+            image = rgb_image(pixels)
             area.setSize(image.size().toSizeF().scaled(square.size(), Qt.AspectRatioMode.KeepAspectRatio))
             area.moveCenter(square.center())
             painter.drawImage(area, image)

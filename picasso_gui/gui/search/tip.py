@@ -3,10 +3,11 @@
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QImage, QPixmap
+from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
 from picasso_gui.experiments.search_views import Portrait, SearchFrame
+from picasso_gui.gui.pixels import rgb_image
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import column, label
 
@@ -58,8 +59,7 @@ class Tip(QFrame):
 
     def _show_picture(self, portrait: Portrait | None) -> None:
         if portrait and (pixels := portrait.pixels) is not None:
-            height, width = pixels.shape[:2]
-            image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+            image = rgb_image(pixels)
             side = round(_LINES_HIGH * self.fontMetrics().height() * self.devicePixelRatioF())
             image = image.scaled(
                 side, side, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
