@@ -8,6 +8,8 @@ from picasso_gui.experiments.shapes_journal import is_shapes_journal, journal_va
 from picasso_gui.files import albums, arrays, journal, landmarks, measurements, meshes, pictures, scans
 
 _TAKE_ITEMS = ("search", "label")
+_MOST_TRIED = 5
+"""A folder of point clouds may hold thousands of files, each of which could be a scan."""
 
 
 def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, object]]:
@@ -44,9 +46,16 @@ def _for_folder(folder: Path) -> str:
         return "shapes"
     if albums.list_pictures(folder)[0]:
         return "label"
+    if (folder / "features.npz").is_file():
+        return "search"
+    files = [file for file in folder.iterdir() if file.suffix.lower() in scans.SUFFIXES]
+    if any(map(scans.holds_scan, sorted(files)[:_MOST_TRIED])):
+        return "dixon"
     if suffixes & set(arrays.SUFFIXES):
         return "shapes"
-    raise InputError(f"{folder} holds no pictures, shapes, landmarks or scan. Choose the folder that does.")
+    raise InputError(
+        f"{folder} holds no pictures, features, shapes, landmarks or scan. Choose the folder that does."
+    )
 
 
 def _for_arrays(path: Path) -> str:

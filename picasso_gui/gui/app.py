@@ -2,14 +2,12 @@
 
 import signal
 import sys
-import traceback
 from collections.abc import Mapping
 from pathlib import Path
-from types import TracebackType
 
 from PySide6.QtWidgets import QApplication
 
-from picasso_gui.experiments import PANELS
+from picasso_gui.gui import mishaps, placement
 from picasso_gui.gui.assets import icon
 from picasso_gui.gui.window import Window
 
@@ -30,16 +28,11 @@ def open_window(
 ) -> int:
     app = application()
     window = Window()
-
-    def show_uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        traceback.print_exception(error)
-        window.show_error(error)
-
-    sys.excepthook = show_uncaught
+    mishaps.catch_all(window.show_error)
     signal.signal(signal.SIGINT, lambda *_: window.close())
     window.show()
     if path:
         window.open(path)
     else:
-        window.show_panel(panel or next(iter(PANELS)), values)
+        window.show_panel(panel or placement.last_panel(window.settings), values)
     return app.exec()

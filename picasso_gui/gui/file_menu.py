@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QMenu
 from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import dialogs
 from picasso_gui.gui.assets import RESOURCES
+from picasso_gui.gui.recent import RecentMenu
 from picasso_gui.gui.task import Task
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ class FileMenu(QMenu):
         window.closing.connect(self._saving.finish)
         self._add("&Open…", "Ctrl+O", lambda: self._open(dialogs.ask_file(window, "Open")))
         self._add("Open &folder…", "Ctrl+Shift+O", lambda: self._open(dialogs.ask_folder(window, "Open")))
+        self.recent = RecentMenu(window.settings, window.open, self)
+        self.addMenu(self.recent)
         examples = self.addMenu("E&xamples")
         for path in sorted((RESOURCES / "presets").glob("*.json")):
             examples.addAction(path.stem.replace("-", " ").capitalize(), partial(window.open, path))

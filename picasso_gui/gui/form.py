@@ -90,7 +90,7 @@ class Form(QScrollArea, Generic[P]):
         return layout
 
     def _reset(self) -> None:
-        self.set_parameters(self.parameters.checked(self.parameters.paths()))
+        self.set_parameters(self.parameters.checked(self.parameters.data_values()))
 
     def _refresh(self) -> None:
         unfolded = self.more.isChecked()

@@ -27,8 +27,8 @@ class RecentMenu(QMenu):
         names = stored if isinstance(stored, list) else [stored]
         return [Path(name) for name in names if name and isinstance(name, str)]
 
-    def add(self, path: Path) -> None:
-        if not (path := path.absolute()).is_relative_to(RESOURCES):
+    def add(self, path: Path | None) -> None:
+        if path and not (path := path.absolute()).is_relative_to(RESOURCES):
             self._store([path, *(other for other in self.paths if other != path)])
 
     def forget(self, path: Path) -> None:

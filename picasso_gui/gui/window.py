@@ -11,9 +11,11 @@ from PySide6.QtWidgets import QMainWindow, QSizePolicy, QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import PANELS, parameters_of
+from picasso_gui.gui import mishaps, placement
 from picasso_gui.gui.banner import Banner
 from picasso_gui.gui.collector import Collector
 from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.error_report import ErrorReport
 from picasso_gui.gui.exports.menu import Exports
 from picasso_gui.gui.file_menu import FileMenu
 from picasso_gui.gui.lessons.menu import Lessons
@@ -42,6 +44,7 @@ class Window(QMainWindow):
         self.settings = QSettings(
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "picasso-gui", "window"
         )
+        placement.restore_geometry(self, self.settings)
         self.pages: dict[str, BasePage] = {}
         self._wanted_values: dict[str, Mapping[str, object]] = {}
         self.setAcceptDrops(True)
@@ -49,13 +52,13 @@ class Window(QMainWindow):
         self._loading = Task("loading", self)
         self.sidebar = Sidebar(self)
         self.sidebar.chosen.connect(self.show_panel)
-        self.banner = Banner()
+        self.banner, self.report = Banner(), ErrorReport()
         self._blank = Cover(self._loading.cancel)
         self._stack = QStackedWidget()
         self._stack.addWidget(self._blank)
         self._blank.show_message("")
         centre = QWidget()
-        self.strips = column(self.banner, (self._stack, 1), spacing=0)
+        self.strips = column(self.report, self.banner, (self._stack, 1), spacing=0)
         """The page, and the bars above and below it."""
         centre.setLayout(row(self.sidebar, (self.strips, 1), spacing=0))
         self.setCentralWidget(centre)
@@ -92,7 +95,10 @@ class Window(QMainWindow):
     def open(self, path: Path) -> None:
         """Open a preset or data in the panel that it belongs to."""
         self.banner.hide()
+        recent = self.file_menu.recent
+        recent.forget(path)  # It comes back, at the top, if it still opens.
         if path.suffix.lower() == ".toml":
+            recent.add(path if path.is_file() else None)
             self.lessons.open(path)
             return
         current = self.page.name if self.page else None
@@ -102,7 +108,11 @@ class Window(QMainWindow):
 
             return destination(path, current)
 
-        self._loading.start(read, lambda found: self.show_panel(*found))
+        def show(found: tuple[str, Mapping[str, object]]) -> None:
+            recent.add(path)
+            self.show_panel(*found)
+
+        self._loading.start(read, show)
 
     def set_theme(self, theme: Theme) -> None:
         """While presenting, the window takes the projector's version of `theme`."""
@@ -115,11 +125,18 @@ class Window(QMainWindow):
             self.page.set_theme(theme)
 
     def show_error(self, error: BaseException) -> None:
+        if mishaps.is_unexpected(error):
+            mishaps.note(error)
+            return
         self.banner.show_error(explain(error))
         if not self.pages and not self._loading.run and isinstance(error, InputError | OSError):
             self.show_panel(next(iter(PANELS)))
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        placement.keep_geometry(self, self.settings)
+        if self.page:
+            placement.keep_panel(self.page.name, self.settings)
+        self.report.release()
         self._loading.close()
         self.closing.emit()
         while self.pages:
@@ -141,6 +158,8 @@ class Window(QMainWindow):
         self._size_to_page()
         self._stack.addWidget(page)
         page.panel_wanted.connect(self.show_panel)
+        if (form := getattr(page, "form", None)) and "data" in form.fields:
+            form.fields["data"].edited.connect(self.file_menu.recent.add)
         self._enter_later(page)
 
     def _enter(self, page: "BasePage") -> None:
