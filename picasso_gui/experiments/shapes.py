@@ -21,7 +21,6 @@ from picasso_gui.files.meshes import ShapeSet, load_shapes
 from picasso_gui.files.workers import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.shape_poses import AXES, Up, axes_and_angles, common_rotation, degrees_apart, turns_about
-from picasso_gui.ppm.shape_solver import ShapeSolver
 from picasso_gui.ppm.shapes import Estimate, Method, ShapeSolver, Stage
 from picasso_gui.ppm.solver import Stop
 from picasso_gui.wording import counted
