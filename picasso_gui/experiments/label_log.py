@@ -1,4 +1,4 @@
-"""The records of a session, and what they add up to. docs/sessions.md describes the format."""
+"""The records of a session, and what they add up to. docs/formats/sessions.md describes the format."""
 
 import os
 from datetime import UTC, datetime

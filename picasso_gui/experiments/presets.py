@@ -1,4 +1,4 @@
-"""A panel's parameters as a JSON file. The format is described in docs/presets.md."""
+"""A panel's parameters as a JSON file. The format is described in docs/formats/presets.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""An append-only JSON Lines file that loses nothing it has accepted. See docs/sessions.md."""
+"""An append-only JSON Lines file that loses nothing it has accepted. See docs/formats/sessions.md."""
 
 import json
 import os

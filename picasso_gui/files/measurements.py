@@ -1,4 +1,4 @@
-"""A user's table of pairwise differences. The format is described in docs/ppm.md."""
+"""A user's table of pairwise differences. The format is described in docs/formats/measurements.md."""
 
 import math
 import re

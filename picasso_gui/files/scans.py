@@ -1,4 +1,4 @@
-"""Multi-echo MRI scans for water-fat separation. The formats are described in docs/dixon.md."""
+"""Multi-echo MRI scans for water-fat separation. The formats are described in docs/formats/scans.md."""
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
