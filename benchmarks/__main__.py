@@ -25,7 +25,9 @@ NAMES = [
     "figures",
     "classroom",
     "render",
+    "files",
     "window",
+    "interfaces",
 ]
 
 

@@ -1,0 +1,112 @@
+"""Each feature through the window, the command line and Python.
+
+At a usual size and at ten times that, on newly generated files, with empty caches. The window is already
+open at the panel, a table is accepted as it was read, and a freeze is the longest gap in a 2 ms timer. The
+command line and Python each start a process, so they include their imports; the command line also writes
+the results. A code has at most 64 bits, so Compress is measured at a tenth of that.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+from benchmarks.common import Row
+from benchmarks.jobs import JOBS
+from benchmarks.screen import timed_window
+from picasso_gui.experiments.presets import save_preset
+from picasso_gui.experiments.sweep import SweepParameters
+
+clock = time.perf_counter
+
+
+def in_process(*arguments):
+    start = clock()
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    return clock() - start
+
+
+def in_python(job, values, _folder):
+    given = {name: str(value) if isinstance(value, Path) else value for name, value in values.items()}
+    return in_process("-c", f"import picasso_gui as pg; values = {given!r}\n{job.script}")
+
+
+def in_command(job, values, folder):
+    if job.panel == "label":
+        return in_process("-m", "picasso_gui", "export", values["session"], folder / "answers.csv")
+    if job.panel == "sweep":
+        save_preset(folder / "sweep.json", "sweep", SweepParameters.checked(values))
+        words = ["sweep", folder / "sweep.json"]
+    else:
+        words = ["run", job.panel, *(f"--{name.replace('_', '-')}={value}" for name, value in values.items())]
+    return in_process("-m", "picasso_gui", *words, "--out", folder / "results")
+
+
+def state_of(page, folder):
+    """Whether the page has a picture, and whether its work is done."""
+    if page.name == "label":
+        ready = page.question.ready and page.step.path.is_relative_to(folder)
+        return ready, ready
+    if hasattr(page, "gate") and (sheet := page.gate.sheet) and sheet.isVisible():
+        sheet.use.click()
+        return False, False
+    run = page.job and page.job.run if page.name == "sweep" else page.player.run
+    if run and run.error:
+        raise run.error
+    return page.frame is not None, bool(run and run.finished)
+
+
+def in_window(window, job, values, folder):
+    """Seconds to the first picture and to the result, and the longest freeze."""
+    page, marks = window.pages[job.panel], {}
+
+    def is_done():
+        shown, finished = state_of(page, folder)
+        if shown and window.page is page:
+            marks.setdefault("picture", clock() - start)
+            if hasattr(page, "player") and not finished:
+                page.player.seek_end()
+        return finished and marks
+
+    start = clock()
+    freeze = window.spin(is_done, action=lambda: window.show_panel(job.panel, values))
+    if job.panel == "label":
+        work, saved = page.export_job(), []
+        save = partial(window.file_menu.save, lambda: saved.append(work(folder / "export")), "")
+        freeze = max(freeze, window.spin(lambda: saved, action=save))
+    return marks["picture"], clock() - start, freeze
+
+
+def open_panel(window, panel):
+    window.spin(lambda: window.page and window.page.name == panel, action=lambda: window.show_panel(panel))
+    window.spin(lambda: panel in ("label", "sweep") or window.page.player.run.finished)
+
+
+def compared(window, job, size, folder):
+    def with_empty_cache(through, *arguments):
+        with patch.dict(os.environ, PICASSO_CACHE=tempfile.mkdtemp(dir=folder)):
+            return through(*arguments, job, values, folder)
+
+    values = job.make(folder, size)
+    python, command = with_empty_cache(in_python), with_empty_cache(in_command)
+    picture, result, freeze = with_empty_cache(in_window, window)
+    return Row(
+        job.what.format(size),
+        f"Window: picture {picture:.2f} s, result {result:.2f} s, freeze {1000 * freeze:.0f} ms",
+        f"Command line {command:.2f} s, Python {python:.2f} s",
+        "Freeze 50 ms",
+    )
+
+
+def measure(jobs=JOBS):
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = dict.fromkeys(("PICASSO_CACHE", "XDG_DATA_HOME", "XDG_CONFIG_HOME"), scratch)
+        with patch.dict(os.environ, folders), timed_window() as window:
+            for job in jobs:
+                open_panel(window, job.panel)
+                for size in (job.usual, 10 * job.usual):
+                    yield compared(window, job, size, Path(tempfile.mkdtemp(dir=scratch)))
