@@ -1,4 +1,4 @@
-"""What a sweep is: an experiment, run many times over one or two of its parameters. See docs/methods/sweep.md."""
+"""A sweep: an experiment, run many times over one or two of its parameters. See docs/methods/sweep.md."""
 
 import hashlib
 import json
