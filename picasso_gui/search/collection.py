@@ -1,6 +1,6 @@
 """The items to search among."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -95,10 +95,10 @@ def _checked_features(given: ArrayLike) -> NDArray[Any]:
 
 def _checked_groups(given: ArrayLike, count: int) -> NDArray[Any]:
     try:
-        groups = np.asarray(given)
-        if groups.dtype == object:
-            groups = np.array(groups.tolist())
-    except ValueError:
+        groups = _in_blocks(given) if isinstance(given, list | tuple) else np.asarray(given)
+        if groups.dtype == object and groups.ndim:
+            groups = _in_blocks(groups.tolist())
+    except (ValueError, TypeError):
         raise InputError("Groups must be a flat list with one label an item.") from None
     if groups.shape == (count, 1):
         groups = groups[:, 0]
@@ -111,9 +111,30 @@ def _checked_groups(given: ArrayLike, count: int) -> NDArray[Any]:
     return groups
 
 
+def _in_blocks(labels: Sequence[object]) -> NDArray[Any]:
+    """As `np.array`, which would hold the GIL throughout."""
+    blocks = row_blocks(max(len(labels), 1), 64)
+    return _joined([np.array(labels[rows]) for rows in track("Reading groups", blocks)])
+
+
+def _joined(blocks: list[NDArray[Any]]) -> NDArray[Any]:
+    """As `np.concatenate`, which would hold the GIL throughout a copy of many words."""
+    whole = np.empty(
+        (sum(map(len, blocks)), *blocks[0].shape[1:]), np.result_type(*{b.dtype for b in blocks})
+    )
+    start = 0
+    for block in track("Listing groups", blocks):
+        whole[start : start + len(block)] = block
+        start += len(block)
+    return whole
+
+
 def _index_groups(groups: NDArray[Any] | None, count: int) -> tuple[NDArray[Any], Ints]:
     if groups is None:
         return np.array(["All items"]), np.zeros(count, np.intp)
     blocks = row_blocks(count, 64)
-    labels = np.unique(np.concatenate([np.unique(groups[rows]) for rows in track("Listing groups", blocks)]))
+    found = _joined([np.unique(groups[rows]) for rows in track("Listing groups", blocks)])
+    found.sort(kind="stable")
+    is_new = np.append(True, found[1:] != found[:-1])
+    labels = _joined([found[rows][is_new[rows]] for rows in row_blocks(len(found), 64)])
     return labels, np.concatenate([labels.searchsorted(groups[rows]) for rows in blocks])
