@@ -77,8 +77,8 @@ def run(words: list[str]) -> int:
             _add_flags(flags, experiment_named(name).parameters)
     given = vars(parser.parse_args(words))
     panel, preset, out = given.pop("panel"), given.pop("preset"), given.pop("out")
-    given = _preset_values(preset, panel) | _json_values(given.pop("json")) | given
-    parameters = experiment_named(panel).parameters.checked(given)
+    model = experiment_named(panel).parameters
+    parameters = model.checked(_preset_values(preset, panel) | _flag_values(given, model))
     kept = [preset] if preset else []
     if out:
         check_destination(out, parameters, *kept)
@@ -123,7 +123,7 @@ def label(words: list[str]) -> int:
     _add_flags(parser, LabelParameters)
     given = vars(parser.parse_args(words))
     items, session, study = given.pop("items"), given.pop("session"), given.pop("study")
-    given = _json_values(given.pop("json")) | given
+    given = _flag_values(given, LabelParameters)
     if items and not items.exists():
         raise InputError(f"{items} does not exist. Check the path.")
     if items and items.suffix.lower() == ".json" and not study:
@@ -176,6 +176,20 @@ def _preset_values(path: Path | None, panel: str) -> dict[str, Any]:
     if path and saved_panel != panel:
         raise InputError(f"{path.name} is a preset for “{saved_panel}”, not “{panel}”.")
     return dict(saved)
+
+
+def _flag_values(given: dict[str, Any], model: "type[Parameters]") -> dict[str, Any]:
+    """The flags over --json. Paths stay as the locale spells them, and other words become UTF-8."""
+    from picasso_gui.files.reading import path_as_text
+
+    values = _json_values(given.pop("json")) | given
+    paths = {name for name, control in model.controls().items() if control.suffixes}
+    for name in values.keys() - paths:
+        try:
+            values[name] = json.loads(path_as_text(json.dumps(values[name], ensure_ascii=False)).encode())
+        except (UnicodeError, RecursionError):
+            raise InputError(f"The value of {name!a:.40} is not UTF-8 text. Type it again.") from None
+    return values
 
 
 def _json_values(text: str) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from picasso_gui.experiments.sweep_run import Sweep
 from picasso_gui.experiments.sweep_table import table_bytes
 from picasso_gui.experiments.sweep_tally import Snapshot
 from picasso_gui.files.folders import require_writable, write_together
+from picasso_gui.files.reading import path_as_text
 from picasso_gui.files.writing import refuse_inputs, unused_name
 
 
@@ -97,7 +98,7 @@ def _methods(name: str, parameters: SweepParameters, words: str) -> tuple[Method
     offered = [*parameters.methods, *others]
     known = {str(value): method for method in others for value in method.values.values()}
     known |= {method.label.lower(): method for method in reversed(offered)}
-    wanted = [word.strip().lower() for word in words.split(",")]
+    wanted = [word.strip().lower() for word in path_as_text(words).split(",")]
     for word in wanted:
         if word not in known:
             labels = ", ".join(dict.fromkeys(f"“{method.label}”" for method in offered))

@@ -94,3 +94,27 @@ def test_a_session_is_exported(tmp_path):
     command("export", session, out)
     command("summary", session)
     assert {"'=1+1", "Zoë 花"} <= set(out.read_text("utf-8").split(","))
+
+
+def test_a_flag_is_the_same_text_in_any_locale(tmp_path):
+    script = """if True:
+        import sys
+        from pathlib import Path
+        from picasso_gui import cli
+        from picasso_gui.experiments.label import LabelParameters
+        from picasso_gui.experiments.presets import save_preset
+        from picasso_gui.gui import app
+
+        def save(panel, values):
+            del values["begin"]
+            save_preset(Path(sys.argv[1]), panel, LabelParameters.checked(values))
+
+        app.open_window = save
+        sys.exit(cli.main(sys.argv[2:]))
+    """
+    data, preset = features(tmp_path, np.random.default_rng(0)), tmp_path / "saved.json"
+    words = ["label", data, "--task", "study", "--participant", "Zoë", "--json", '{"closing": "花"}']
+    env = os.environ | ASCII_ONLY | {"QT_QPA_PLATFORM": "offscreen"}
+    subprocess.run([sys.executable, "-c", script, preset, *words], env=env, check=True)
+    saved = json.loads(preset.read_bytes())["parameters"]
+    assert (saved["participant"], saved["closing"], saved["data"]) == ("Zoë", "花", "größe.csv")
