@@ -23,6 +23,11 @@ def sigmoid(x: Floats) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * x))
 
 
+def entropy(chance: Floats) -> Floats:
+    """Of an answer with two outcomes, in nats. The chance must be strictly between 0 and 1."""
+    return np.asarray(-chance * np.log(chance) - (1 - chance) * np.log(1 - chance))
+
+
 def chance_across(winner: int, loser: int, subspaces: int, rho: float) -> Floats:
     """For each subspace as the target's, the chance that an item of `winner` beats one of `loser`."""
     chances = np.full(subspaces, 0.5)

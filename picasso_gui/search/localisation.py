@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.search.answers import log_sigmoid, sigmoid
+from picasso_gui.search.answers import entropy, log_sigmoid, sigmoid
 from picasso_gui.search.particles import GaussianPrior, Particles, Prior
 from picasso_gui.search.subspace import Subspace
 
@@ -27,8 +27,7 @@ def _chances(particles: Particles, normals: Floats, offsets: Floats, sharpness: 
 
 
 def _entropy(chance: Floats) -> Floats:
-    chance = chance.clip(1e-6, 1 - 1e-6)
-    return np.asarray(-chance * np.log(chance) - (1 - chance) * np.log(1 - chance))
+    return entropy(chance.clip(1e-6, 1 - 1e-6))
 
 
 def mcmv(particles: Particles, normals: Floats, offsets: Floats, sharpness: Floats) -> Floats:

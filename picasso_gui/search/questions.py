@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
+from picasso_gui.search.answers import entropy
 from picasso_gui.search.geometry import Comparison, Points
 from picasso_gui.search.posterior import Posterior
 
@@ -99,12 +100,8 @@ def _distances(points: Floats) -> Floats:
 
 
 def _information(chances: Floats) -> Floats:
-    return np.asarray(_entropy(chances.mean(axis=1)) - _entropy(chances).mean(axis=1))
+    return np.asarray(entropy(chances.mean(axis=1)) - entropy(chances).mean(axis=1))
 
 
 def _sureness(chances: Floats) -> Floats:
-    return -_entropy(chances.mean(axis=1))
-
-
-def _entropy(chance: Floats) -> Floats:
-    return np.asarray(-chance * np.log(chance) - (1 - chance) * np.log(1 - chance))
+    return -entropy(chances.mean(axis=1))
