@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton
+from PySide6.QtWidgets import QFrame, QPushButton
 
-from picasso_gui.gui.widgets import Message, column, row
+from picasso_gui.gui.widgets import Message, ProgressBar, column, row
 
 
 class Cover(QFrame):
@@ -15,8 +15,7 @@ class Cover(QFrame):
         self.message, self.error = Message("caption"), Message("error")
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.bar = QProgressBar(textVisible=False)
-        self.bar.setAccessibleName("Progress")
+        self.bar = ProgressBar("Progress")
         self.cancel = QPushButton("Cancel")
         self.cancel.clicked.connect(lambda: cancel())
         middle = column(
@@ -26,8 +25,7 @@ class Cover(QFrame):
         self.hide()
 
     def show_progress(self, activity: str, share_done: float | None) -> None:
-        self.bar.setRange(0, 0 if share_done is None else 1000)
-        self.bar.setValue(round(1000 * (share_done or 0)))
+        self.bar.show_share(share_done)
         self._show(f"{activity}…", "", busy=True)
 
     def show_message(self, text: str) -> None:

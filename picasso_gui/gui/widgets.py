@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QProgressBar,
     QSizePolicy,
     QSlider,
     QStyle,
@@ -154,6 +155,17 @@ def _filled(layout: QBoxLayout, parts: tuple[Part, ...], spacing: int, margin: i
         else:
             layout.addLayout(part, stretch)
     return layout
+
+
+class ProgressBar(QProgressBar):
+    def __init__(self, name: str) -> None:
+        super().__init__(textVisible=False)
+        self.setAccessibleName(name)
+
+    def show_share(self, share_done: float | None) -> None:
+        """With no share, it shows only that work goes on."""
+        self.setRange(0, 0 if share_done is None else 1000)
+        self.setValue(round(1000 * (share_done or 0)))
 
 
 class Card(QFrame):

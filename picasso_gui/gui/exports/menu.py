@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QPoint, Qt, Slot
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QMenu, QProgressBar, QPushButton, QWidget
+from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS
 from picasso_gui.gui import dialogs
 from picasso_gui.gui.task import Task
-from picasso_gui.gui.widgets import Card, Line, row
+from picasso_gui.gui.widgets import Card, Line, ProgressBar, row
 
 if TYPE_CHECKING:
     from picasso_gui.gui.window import Window
@@ -196,8 +196,7 @@ class Exports(QObject):
 class _Strip(QWidget):
     def __init__(self, cancel: Callable[[], object]) -> None:
         super().__init__()
-        self.words, self.bar = Line(), QProgressBar(textVisible=False)
-        self.bar.setAccessibleName("Progress of the export")
+        self.words, self.bar = Line(), ProgressBar("Progress of the export")
         self.cancel = QPushButton("Cancel export")
         self.cancel.setAccessibleName("Cancel export")
         self.cancel.clicked.connect(lambda: cancel())
@@ -208,8 +207,7 @@ class _Strip(QWidget):
 
     def show_progress(self, words: str, share_done: float | None) -> None:
         self.words.say(words)
-        self.bar.setRange(0, 0 if share_done is None else 1000)
-        self.bar.setValue(round(1000 * (share_done or 0)))
+        self.bar.show_share(share_done)
 
 
 def _title(card: Card) -> str:
