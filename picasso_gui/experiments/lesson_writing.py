@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from picasso_gui.errors import InputError
@@ -19,6 +21,7 @@ from picasso_gui.experiments.lessons import (
     read_text,
 )
 from picasso_gui.experiments.presets import preset_bytes
+from picasso_gui.files.writing import write_whole
 
 
 def append_step(path: Path, step: Step) -> Lesson:
@@ -37,9 +40,19 @@ def append_step(path: Path, step: Step) -> Lesson:
     if len(before.encode()) + len(content) > MAX_BYTES:
         raise InputError(f"{path.name} is full. Choose a new file.")
     lesson = parse_lesson(before + content.decode(), path)
-    with path.open("ab") as file:
-        file.write(content)
+    _replace(path, before.encode() + content)
     return lesson
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Whole or not at all. A link stays a link, and the file keeps its permissions."""
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{path.name} is read-only. Choose another file.")
+    mode = path.stat().st_mode if path.exists() else None
+    write_whole(path.resolve(), content)
+    if mode:
+        with suppress(OSError):  # Some disks keep no permissions.
+            path.chmod(mode)
 
 
 def _step_text(step: Step, folder: Path) -> str:

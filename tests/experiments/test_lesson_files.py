@@ -117,3 +117,18 @@ def test_saving_keeps_every_byte_and_refuses_what_would_not_open(tmp_path):
     with pytest.raises(InputError, match="not a lesson"):
         append_step(path, step)
     assert path.read_text() == "[project]"
+
+
+def test_a_step_is_saved_whole_or_not_at_all(tmp_path, monkeypatch):
+    (path := tmp_path / "a.toml").write_text(written := GOOD + 'text = "Two."')
+    path.chmod(0o600)
+    step, mode = load_lesson(path).steps[0], path.stat().st_mode
+
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as full, pytest.raises(InputError, match="No space"):
+        full.setattr("os.fsync", fail)
+        append_step(path, step)
+    assert path.read_text() == written and list(tmp_path.glob(".*.part")) == []
+    assert len(append_step(path, step).steps) == 3 and path.stat().st_mode == mode
