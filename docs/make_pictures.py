@@ -12,16 +12,17 @@ from tempfile import TemporaryDirectory
 from PIL import ImageQt
 from PIL.Image import Dither, Quantize
 from PySide6.QtCore import QSettings
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 
 from picasso_gui.experiments import PANELS
 from picasso_gui.gui.app import application
+from picasso_gui.gui.lessons.menu import Offer
 from picasso_gui.gui.theme import LIGHT
 from picasso_gui.gui.window import Window
 
 IMAGES = Path(__file__).parent / "images"
 VALUES = {"search": {"world": "drawn"}, "ppm": {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}}
-FRAMES = {"search": 22, "ppm": 8}
+FRAMES = {"search": 22, "ppm": 4}
 """The moment to show, where it is not the end of the run."""
 
 
@@ -46,6 +47,8 @@ def pose(window, name):
         page.player.seek_end()
         wait(lambda: page.player.at_end)
         page.player.seek(FRAMES.get(name, page.player.run.count))
+    for offer in window.findChildren(Offer):
+        offer.hide()
     drawn = time.monotonic() + 2
     wait(lambda: time.monotonic() > drawn)
 
@@ -59,6 +62,9 @@ def photograph(names, home):
     try:
         for name in names:
             pose(window, name)
+            for label in window.findChildren(QLabel):
+                if home in label.text():
+                    label.setText(label.text().replace(home, "~/.local/share"))
             picture = ImageQt.fromqpixmap(window.grab()).convert("RGB")
             few_colours = picture.quantize(256, Quantize.MAXCOVERAGE, kmeans=2, dither=Dither.NONE)
             few_colours.save(IMAGES / f"{name}.png", optimize=True)
