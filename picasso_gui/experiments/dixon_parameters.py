@@ -31,8 +31,8 @@ class DixonParameters(Parameters):
     method: Method = setting(
         "best",
         "Method",
-        "The best decides on large regions first. The paper's decides on all voxels at once.",
-        names={"best": "Best", "paper": "Paper"},
+        "The default decides on large regions first. The published one decides on all voxels at once.",
+        names={"best": "Default", "paper": "Published"},
     )
     first_echo: int = setting(1, "First echo", "Counted from 1.", bounds=(1, 999), slider=(1, 8))
     second_echo: int = setting(2, "Second echo", "Counted from 1.", bounds=(1, 999), slider=(1, 8))

@@ -28,8 +28,8 @@ class MatchingParameters(Parameters):
     method: Literal["best", "paper"] = setting(
         "best",
         "Method",
-        "The paper's compares shape contexts, and needs every landmark. The best fits geometry too.",
-        names={"best": "Best", "paper": "Paper"},
+        "The published one compares shape contexts, and needs every landmark. The default fits geometry too.",
+        names={"best": "Default", "paper": "Published"},
     )
     rotated: bool = setting(
         False,
