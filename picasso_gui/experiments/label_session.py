@@ -103,9 +103,13 @@ class Session:
 
     @classmethod
     def start(
-        cls, parameters: LabelParameters, path: Path | None = None, *, folder: Path | None = None
-    ) -> Self:
-        """With no `path`, the first answer makes a new file in `folder`, by default `sessions_folder()`."""
+        cls, parameters: LabelParameters, path: Path | None = None, *, folder: Path | None = None,
+        lazily: bool = False,
+    ) -> Self:  # fmt: skip
+        """With no `path`, the first answer makes a new file in `folder`, by default `sessions_folder()`.
+
+        A `path` is made at once, unless `lazily`.
+        """
         catalogue, items = _load(parameters)
         identity = uuid4().hex[:12]
         name = f"{datetime.now():%Y-%m-%d}-{parameters.task}-{identity}{SUFFIX}"
@@ -122,7 +126,7 @@ class Session:
             items=census_of(catalogue),
         )
         session = cls(SessionLog(file.absolute(), header), parameters, catalogue, items)
-        if path:
+        if path and not lazily:
             session._writer()
         return session
 
@@ -144,9 +148,11 @@ class Session:
         return session
 
     @classmethod
-    def open(cls, parameters: LabelParameters, path: Path) -> Self:
+    def open(cls, parameters: LabelParameters, path: Path, *, lazily: bool = False) -> Self:
         """Resume `path`, taking only the paths from `parameters`; or start there if it is absent or empty."""
-        return cls.resume(path, **parameters.paths()) if has_begun(path) else cls.start(parameters, path)
+        if has_begun(path):
+            return cls.resume(path, **parameters.paths())
+        return cls.start(parameters, path, lazily=lazily)
 
     def answer(
         self, response: Response, position: int | None = None, response_time: float | None = None

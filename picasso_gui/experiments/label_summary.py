@@ -19,6 +19,8 @@ from picasso_gui.progress import track
 from picasso_gui.search.fitting import Fit, fit_triplets
 
 SIGNIFICANCE = 0.05
+_FEWEST_TO_FIT = 10
+"""Some model explains any handful of choices, with no errors."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,10 @@ class Summary:
         lines = {"Answers": f"{self.answers:,} ({aside})" if aside else f"{self.answers:,}"}
         if self.sessions > 1:
             lines = {"Sessions": f"{self.sessions:,}", "Participants": f"{len(self.participants):,}"} | lines
-        if self.found:
-            lines["Found"] = f"{self.found:,}, after {self.mean_answers_to_find:.1f} answers on average"
+        if self.mean_answers_to_find is not None:
+            asked = round(self.mean_answers_to_find + 1, 1)  # "That's it" answers a question too.
+            mean = " on average" * (self.found > 1)
+            lines["Found"] = f"{self.found:,}, in {asked:,g} question{'s' * (asked != 1)}{mean}"
         if self.wrong_claims:
             lines["Wrong “that’s it”"] = f"{self.wrong_claims:,}"
         if self.median_time is not None:
@@ -155,13 +159,18 @@ def _agreements(log: SessionLog) -> list[bool]:
 
 
 def _noise(log: SessionLog, notes: list[str]) -> Fit | None:
-    if not any(answer.response == "choice" for answer in log.in_force.values()):
+    fitted = _longest_search(log) if log.header.task == "find" else log.in_force.values()
+    if sum(answer.response == "choice" for answer in fitted) < _FEWEST_TO_FIT:
         return None
     try:
         return _fit_to_features(log, notes) or _fit_to_repeats(log)
     except (InputError, OSError) as error:
         notes.append(f"The noise could not be fitted to the items. {error}")
         return _fit_to_repeats(log)
+
+
+def _longest_search(log: SessionLog) -> list[Answer]:
+    return max(log.trials.values(), key=len, default=[])
 
 
 def _fit_to_features(log: SessionLog, notes: list[str]) -> Fit | None:
@@ -173,7 +182,7 @@ def _fit_to_features(log: SessionLog, notes: list[str]) -> Fit | None:
     notes += roster.notes
     if parameters.task == "find":
         search = search_for(items, parameters)
-        longest = max(log.trials.values(), key=len)
+        longest = _longest_search(log)
         for evidence in filter(None, map(roster.evidence, track("Fitting the answers", longest))):
             search.observe(*evidence)
         return search.fit
@@ -187,7 +196,7 @@ def _fit_to_features(log: SessionLog, notes: list[str]) -> Fit | None:
 
 def _fit_to_repeats(log: SessionLog) -> Fit | None:
     """With k choices and error rate e, a choice is repeated with chance (1 − e)² + e²/(k − 1)."""
-    if not (agreed := _agreements(log)):
+    if len(agreed := _agreements(log)) < _FEWEST_TO_FIT:
         return None
     k = len(next(iter(log.in_force.values())).shown)
     error = (k - 1) / k * (1 - math.sqrt(max(0, (k * fmean(agreed) - 1) / (k - 1))))

@@ -196,7 +196,7 @@ def test_moving_adding_and_removing_pictures(start, tmp_path, monkeypatch, most_
 
 def test_items_that_moved_alone_are_asked_for_once(start, tmp_path):
     with start() as session:
-        simulate(session, 2)
+        simulate(session, 10)
     moved = (tmp_path / "points.npy").rename(tmp_path / "moved.npy")
     np.save(tmp_path / "other.npy", POINTS + 1)
     with pytest.raises(InputError, match=r"points\.npy, which is missing"):
@@ -373,3 +373,11 @@ def test_a_claimed_guess_is_compared_with_nothing(start, tmp_path, choices):
     session.close()
     with Session.resume(session.path) as resumed:
         assert (resumed.screen.outcome, resumed.screen.shown) == ("found", (before.reference,))
+
+
+def test_a_short_search_is_counted_as_on_screen_and_has_no_fitted_noise(start):
+    simulate(session := start(), 2)
+    session.answer("found", 0)
+    lines = dict(summarise(session.path).lines())
+    assert lines["Found"] == f"1, in {session.screen.answered} questions" == "1, in 3 questions"
+    assert lines["Fitted noise"] == "Not enough to go on"

@@ -318,3 +318,23 @@ def test_the_session_goes_on_when_the_model_arrives(user, swatches):
     settle(user)
     press(user, Key.Key_Right)
     assert (page.step.path, len(answers(page))) == (path, 2)
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_study_in_a_named_file_asks_for_the_id(user, swatches, tmp_path, exists):
+    path = tmp_path / "first.jsonl"
+    if exists:
+        path.touch()
+    page = start(user, data=swatches, descriptor="plain", task="study", trials=1, session=path, begin=True)
+    user.wait(page.notice.participant.hasFocus, 5)
+    user.qtbot.keyClicks(page.notice.participant, "p7")
+    press(user, Key.Key_Return, Key.Key_Left)
+    log = read_session(path)
+    assert (log.participant, len(log.answers)) == ("p7", 1)
+
+
+def test_the_last_answer_of_a_limited_collection_can_be_undone(user, swatches):
+    page = start(user, data=swatches, task="collect", limit=1)
+    press(user, Key.Key_Left, Key.Key_Backspace, Key.Key_Right)
+    assert [answer.position for answer in answers(page)] == [1]
+    assert page.step.screen.stage == "finished"

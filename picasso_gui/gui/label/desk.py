@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, Signal
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_log import has_begun
 from picasso_gui.experiments.label_session import Screen, Session, unfinished_sessions
 from picasso_gui.experiments.search_views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
@@ -54,7 +55,7 @@ class _Seat:
         reference = None if screen.reference is None else faces[-1]
         return Step(
             screen, faces[: len(screen.shown)], reference, session.parameters, session.path,
-            session.log.begun or session.path.exists(), session.notes, self._wants_model,
+            session.log.begun or has_begun(session.path), session.notes, self._wants_model,
         )  # fmt: skip
 
     def close(self) -> None:
@@ -81,11 +82,11 @@ class Desk(QObject):
         self._turn = 0
         """Counts requests, so that the result of an earlier one is not shown."""
 
-    def open(self, parameters: LabelParameters, path: Path | None, folder: Path | None, side: int) -> None:
-        """Close the session, then start one in `folder` or resume `path`. Only this can be cancelled."""
+    def open(self, make: Callable[[], Session], side: int) -> None:
+        """Close the session, then start or resume another. Only this can be cancelled."""
 
         def load() -> list[Step]:
-            session = Session.open(parameters, path) if path else Session.start(parameters, folder=folder)
+            session = make()
             try:
                 self._seat = _Seat(session, side)
             except BaseException:

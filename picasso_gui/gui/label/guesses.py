@@ -49,11 +49,8 @@ class Guesses(QWidget):
 
     def show_frame(self, frame: SearchFrame) -> None:
         if joint := frame.joint:
-            these = f"among these {joint.credible:,}" if joint.credible > 1 else "the first"
-            many = joint.credible > GUESSES
-            self.card.title.say(
-                f"The target is {f'among the best {joint.credible:,}' if many else these}, 90%"
-            )
+            where = f"in the best {joint.credible:,}" if joint.credible > 1 else "the first"
+            self.card.title.say(f"90% sure it is {where}")
             self.warning.say(_NO_MODEL if joint.no_better_than_chance else "")
             self.card.note.setVisible(not joint.no_better_than_chance)
         for plot in (self.bars, self.map):

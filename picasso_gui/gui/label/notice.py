@@ -82,6 +82,11 @@ class Notice(QFrame):
         if self.ready and place < len(self._actions):
             self._actions[place][1]()
 
+    def act_on(self, name: str) -> None:
+        """Press the button of that name, if there is one."""
+        if name in (names := [words for words, _ in self._actions]):
+            self.act(names.index(name))
+
     def _button(self, place: int) -> QPushButton:
         button = key_button("", "")
         button.setToolTip("")

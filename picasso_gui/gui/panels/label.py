@@ -98,12 +98,13 @@ class LabelPage(BasePage):
         self.header.settings.setChecked(shown)
 
     def set_values(self, values: Mapping[str, object]) -> None:
-        """Also takes "session", a file to resume or start, and "begin", to skip an empty welcome."""
+        """Also takes "session", a file to resume or start, and "begin", to skip a needless welcome."""
         given = dict(values)
         file, begin = given.pop("session", None), given.pop("begin", False)
         parameters, self._folder = LabelParameters.checked(given), None
         self.header.settings.setChecked(parameters.task != "study")
-        welcome = False if begin and not parameters.instructions.strip() else None
+        needs_id = parameters.task == "study" and not parameters.participant
+        welcome = False if begin and not (needs_id or parameters.instructions.strip()) else None
         self._open(parameters, Path(str(file)) if file else None, welcome=welcome)
 
     def set_theme(self, theme: Theme) -> None:
@@ -144,8 +145,8 @@ class LabelPage(BasePage):
             self.question.take_key(event)
         elif self.notice.isVisible() and enter:
             self.notice.act(0)
-        elif is_undo(event) and self.notice.ready and self.step and self.step.screen.stage == "found":
-            self._undo()
+        elif is_undo(event) and self.notice.isVisible():
+            self.notice.act_on("Undo")
 
     def _open(
         self, parameters: LabelParameters, file: Path | None = None, *, welcome: bool | None = None
@@ -168,7 +169,10 @@ class LabelPage(BasePage):
             return
         pixels = self.screen().size().width() * self.devicePixelRatioF()
         side = round(pixels * (0.45 if parameters.choices <= 4 else 0.28))
-        self.desk.open(parameters, file, self._folder, side)
+        if file:  # Its first line holds the ID, which the welcome may still change.
+            self.desk.open(partial(Session.open, parameters, file, lazily=welcome), side)
+        else:
+            self.desk.open(partial(Session.start, parameters, folder=self._folder), side)
         self._loading.start()
 
     def _use_columns(self, columns: str) -> None:
@@ -230,8 +234,8 @@ class LabelPage(BasePage):
         assert self.step
         participant = self.notice.participant.text().strip()
         self._keep_focus()
-        if self._file is None and participant != self.parameters.participant:
-            self._open(self.parameters.changed(participant=participant), welcome=False)
+        if not self.step.on_disk and participant != self.parameters.participant:
+            self._open(self.parameters.changed(participant=participant), self._file, welcome=False)
         else:
             self._welcoming = False
             self._show_step(self.step)
@@ -261,7 +265,7 @@ class LabelPage(BasePage):
         self._arrange()
 
     def _welcome(self, step: Step) -> None:
-        participant = None if self._file else step.parameters.participant
+        participant = None if step.on_disk else step.parameters.participant
         text = step.parameters.instructions.strip() or words.INSTRUCTIONS[step.parameters.task]
         self.notice.tell("Welcome", text, ("Begin", self._begin), participant=participant)
         self._stage.setCurrentWidget(self.notice)
@@ -286,6 +290,8 @@ class LabelPage(BasePage):
         actions: list[Action]
         if step.screen.stage == "finished":
             actions = [("Next participant", partial(self._next_participant, step.path.parent))]
+            if task == "collect":  # A study's last answer had its own screen, with Undo.
+                actions.append(("Undo", self._undo))
         elif task == "find":
             actions = [("Search again", proceed), ("Replay in Search", self._replay), ("Undo", self._undo)]
         else:
