@@ -219,3 +219,16 @@ def test_the_footnote_counts_the_trials_that_were_run():
     snapshots = list(results(sweep, workers=1))
     assert footnote(sweep, snapshots[0]).startswith("Means of up to 1 simulated trial a point")
     assert footnote(sweep, snapshots[-1]).startswith("Means of 3 simulated trials a point, with 95%")
+
+
+@pytest.mark.parametrize(
+    ("more", "cell"), [({}, (0, 2)), ({"y": {"name": "n", "values": [9, 12]}}, (1, 2))], ids=["curve", "map"]
+)
+def test_the_keys_open_a_trial(user, more, cell):
+    page = open_sweep(user, SMALL | more | {"trials": 1})
+    finished(user)
+    page.chart.plots[RATE, 0].setFocus()
+    for key in (*[Qt.Key.Key_Right] * 4, Qt.Key.Key_Up, Qt.Key.Key_Return):
+        user.press(key)
+    user.wait(lambda: user.page and user.page.name == "ppm")
+    assert user.page.parameters == trial_model(page.parameters, 0, cell, 0)

@@ -36,7 +36,7 @@ _TITLES = {
     "fat": "Fat",
     "fraction": "Fat fraction",
 }
-_HINT = "Click a region to flip it."
+_HINT = "Click a region to flip it, or use Tab, the arrows and Enter."
 _SWAPPED = Measure("{:.2f}% swapped", min)
 _FATTY = Measure("{:.2f}% taking candidate 2")
 

@@ -42,7 +42,9 @@ _HINT = "Point at the picture to read a value. Click to watch one of that point'
 
 
 class SweepPage(BasePage):
-    KEYS = MappingProxyType({"Space": "Pause or resume", "Esc": "Cancel"})
+    KEYS = MappingProxyType(
+        {"Space": "Pause or resume", "Esc": "Cancel", "Tab, arrows, Enter": "Watch a trial of a point"}
+    )
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)

@@ -1,6 +1,7 @@
 """One slice of a scan in its true proportions, above a colour key."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
@@ -8,6 +9,7 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QP
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Floats, Pixels
+from picasso_gui.gui.plots.arrow_keys import ArrowKeys
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card
 
@@ -45,6 +47,7 @@ class ScanCanvas(QWidget):
         """Height and width."""
         self.ringed: tuple[int, int] | None = None
         self._wheel = 0
+        self._keyed: tuple[int, int] | None = None
         self.setMouseTracking(True)
 
     def picture_area(self) -> QRectF:
@@ -58,6 +61,19 @@ class ScanCanvas(QWidget):
         if pixel != self.ringed:
             self.ringed = pixel
             self.update()
+
+    def nudge(self, right: int, up: int) -> None:
+        """Point with the keys, starting from the middle."""
+        if not self.image.isNull():
+            rows, columns = self.image.height(), self.image.width()
+            down, across = self._keyed or (rows // 2, columns // 2)
+            self._keyed = min(max(down - up, 0), rows - 1), min(max(across + right, 0), columns - 1)
+            self.hovered.emit(self._keyed)
+
+    def press(self) -> None:
+        self.nudge(0, 0)  # The scan may be another by now.
+        if self._keyed:
+            self.clicked.emit(*self._keyed)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.image.isNull():
@@ -78,9 +94,9 @@ class ScanCanvas(QWidget):
             share = room.width() / len(self.labels)
             for place, text in enumerate(self.labels):
                 if self.are_classes:
-                    painter.drawText(
-                        QRectF(place * share, words.top(), share, words.height()), side.AlignCenter, text
-                    )
+                    width = max(share, self.fontMetrics().horizontalAdvance(text) + 2)
+                    left = min((place + 0.5) * share - width / 2, room.width() - width)
+                    painter.drawText(QRectF(left, words.top(), width, words.height()), side.AlignCenter, text)
                 else:
                     painter.drawText(words, (side.AlignLeft, side.AlignHCenter, side.AlignRight)[place], text)
             if self.ringed:
@@ -127,6 +143,10 @@ class ScanPicture(Card):
     def __init__(self, theme: Theme, title: str) -> None:
         self.canvas = ScanCanvas(theme)
         super().__init__(title, self.canvas)
+        keys = ArrowKeys(self)
+        keys.moved.connect(self.canvas.nudge)
+        keys.pressed.connect(self.canvas.press)
+        keys.left.connect(partial(self.canvas.hovered.emit, None))
 
     def show_shares(
         self, shares: Floats, light: Floats | None, colours: Pixels, labels: Sequence[str]

@@ -14,6 +14,7 @@ from scipy.ndimage import distance_transform_edt
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.figures_theory import Lines
+from picasso_gui.gui.plots.arrow_keys import ArrowKeys
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.sweep.ink import Ink, Stroke, thinned
 from picasso_gui.gui.sweep.scales import Scale, log_ticks, number
@@ -48,6 +49,12 @@ class SweepPlot(Plot):
         self._mark.setZValue(2)
         self._viewport = self.canvas.viewport()
         self._viewport.installEventFilter(self)
+        self._extent = self._keyed = 0, 0
+        """How many points there are each way, and the one that the keys are on."""
+        self._keys = ArrowKeys(self)
+        self._keys.moved.connect(self._nudge)
+        self._keys.pressed.connect(self._press)
+        self._keys.left.connect(self._unhover)
         for axis in self.axes.values():
             axis.setPen(theme.muted)
             axis.setTextPen(theme.text)
@@ -65,7 +72,25 @@ class SweepPlot(Plot):
 
     def release(self) -> None:
         self._viewport.removeEventFilter(self)
+        self.removeEventFilter(self._keys)
         super().release()
+
+    def _nudge(self, right: int, up: int) -> None:
+        if all(self._extent):
+            first, second = np.clip(np.add(self._keyed, self._step(right, up)), 0, np.add(self._extent, -1))
+            self._keyed = int(first), int(second)
+            self._hover(self._keyed)
+
+    def _press(self) -> None:
+        if all(self._extent):
+            self._nudge(0, 0)
+            self.clicked.emit(self._keyed)
+
+    def _unhover(self) -> None:
+        self._hover(None)
+
+    def _step(self, right: int, up: int) -> tuple[int, int]:
+        return right, up
 
     def _hover(self, point: tuple[int, int] | None) -> None:
         self._mark.set_strokes(self._marks(point) if point else [])
@@ -96,6 +121,7 @@ class BandPlot(SweepPlot):
         self._span(across)
         y = Scale("", np.empty(0), (), log)
         self.heights = np.array([y.place(each.mean) for each in series])
+        self._extent = len(series), len(self._places)
         lines = [(across.place(xs), y.place(ys)) for xs, ys in theory.values()]
         edges = [y.place(edge) for each in series for edge in (each.low, each.high) if is_rate]
         floor = self._frame(np.concatenate([*self.heights, *edges]), lines, log)
@@ -144,6 +170,9 @@ class BandPlot(SweepPlot):
             return None
         return divmod(int(np.nanargmin(gaps)), len(self._places))
 
+    def _step(self, right: int, up: int) -> tuple[int, int]:
+        return -up, right
+
     def _marks(self, point: tuple[int, int]) -> list[Stroke]:
         x, y = self._places[[point[1]]], self.heights[point[0], [point[1]]]
         return [Stroke(x, y, self.theme.text, dot=7), Stroke(x, y, self.series[point[0]].colour, dot=5)]
@@ -156,7 +185,7 @@ class MapPlot(SweepPlot):
         super().__init__(theme, title, x.label, y.label)
         self._x, self._y = x, y
         self.shown: Floats = np.full((len(x.values), len(y.values)), np.nan)
-        columns, rows = self.shown.shape
+        columns, rows = self._extent = len(x.values), len(y.values)
         self._colours = pg.colormap.get("viridis").getLookupTable(nPts=256, alpha=True)
         self._image = self.add(pg.ImageItem())
         self.view.setRange(xRange=(-0.5, columns - 0.5), yRange=(-0.5, rows - 0.5), padding=0)
