@@ -1,11 +1,14 @@
 """Garbage collection on the GUI thread only: on a worker it can destroy a QObject there, and crash."""
 
+import atexit
 import gc
 import sys
 
 from PySide6.QtCore import QObject, QTimer
 
 _FULL_EVERY = 20
+# Python's last collections would keep the process for a second after its window has gone.
+atexit.register(gc.freeze)
 
 
 class Collector(QObject):
