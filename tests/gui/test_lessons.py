@@ -149,3 +149,16 @@ def test_a_broken_file_leaves_a_message_and_the_demo(user, tmp_path):
     user.window.open(path)
     user.wait(lambda: user.page and user.page.frame)
     assert "step 1: There is no panel “serch”" in user.window.banner.error.text()
+
+
+def test_a_clicker_alone_goes_on_to_the_next_lesson(user):
+    director = begin(user, "find-the-subspace")
+    director.go_to(len(director.lesson.steps) - 1)
+    user.wait(lambda: director.shown)
+    user.press(Qt.Key.Key_PageDown)
+    chooser = user.window.findChild(Chooser)
+    chooser.activateWindow()
+    user.wait(chooser.isActiveWindow)
+    user.qtbot.keyClick(chooser.list, Qt.Key.Key_PageDown)
+    user.wait(lambda: director.lesson.title == "Distilled or Bayesian?", 10)
+    assert director.number == 0

@@ -6,6 +6,7 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidgetItem, QWidget
 
 from picasso_gui.experiments.lessons import heading, shipped_lessons
+from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.widgets import Line, column, label
 
 
@@ -41,7 +42,10 @@ class Chooser(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         self.accepted.connect(lambda: self.chosen.emit(self.path))
-        hint = label("Page Down goes on, every control stays live, and B returns to the script.", "note")
+        # A clicker has only these two keys.
+        for key, does, action in (("PgDown", "Start", self.accept), ("PgUp", "Cancel", self.reject)):
+            shortcut(key, does, self, action).setAutoRepeat(False)
+        hint = label("Page Down starts and goes on. Controls stay live; B returns to the script.", "note")
         self.setLayout(column((self.list, 1), hint, buttons, margin=12))
         self.resize(QSize(46 * line, len(self._paths) * (2 * line + 14) + 7 * line).boundedTo(parent.size()))
 

@@ -206,12 +206,8 @@ class ItemMap(Plot):
     def _show_subspace(self, run: SearchRun, subspace: int) -> None:
         self._in_view = run.items.members[subspace]
         points, colour = run.atlas.flat[self._in_view], self.theme.colour(subspace)
-        self.label_axes(
-            *(
-                f"Principal component {number} ({share:.0%} of variance)"
-                for number, share in enumerate(run.atlas.shares[subspace], 1)
-            )
-        )
+        across, up = run.atlas.shares[subspace]
+        self.label_axes(f"Principal component 1 ({across:.0%} of variance)", f"PC 2 ({up:.0%})")
         self._items.set_size(5 if len(points) <= 1500 else 3)
         self._items.set_colours([faded(colour, 0.8)])
         self._items.set_points(points)
