@@ -1,5 +1,6 @@
 """Errors that are the program's fault. Any thread may note one; each is told once, however it repeats."""
 
+import logging
 import platform
 import sys
 import threading
@@ -42,6 +43,14 @@ def catch_all(show_expected: Callable[[BaseException], object]) -> None:
     """Take the errors that nothing else catches. `show_expected` is called on the GUI thread only."""
     sys.excepthook = lambda _, error, __: note(error) if is_unexpected(error) else show_expected(error)
     threading.excepthook = lambda failure: note(failure.exc_value) if failure.exc_value else None
+    logging.getLogger("vispy").addFilter(_note_logged)
+
+
+def _note_logged(record: logging.LogRecord) -> bool:
+    """vispy catches what goes wrong while it draws, and only logs it."""
+    if record.exc_info and record.exc_info[1]:
+        note(record.exc_info[1])
+    return True
 
 
 def _versions() -> str:

@@ -1,4 +1,5 @@
 import dataclasses
+import logging
 import sys
 import threading
 
@@ -6,6 +7,7 @@ import numpy
 import pytest
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QGuiApplication
+from vispy.util.event import EventEmitter
 
 from picasso_gui import InputError, __version__
 from picasso_gui.experiments.label_log import read_session
@@ -20,6 +22,7 @@ def report(user, monkeypatch):
     monkeypatch.setattr(mishaps, "_last_seen", {})
     for module in (sys, threading):
         monkeypatch.setattr(module, "excepthook", module.excepthook)
+    monkeypatch.setattr(logging.getLogger("vispy"), "filters", [])
     mishaps.catch_all(user.window.show_error)
     return user.window.report
 
@@ -28,7 +31,7 @@ def break_down(*_):
     raise KeyError("<b>lost</b>")
 
 
-@pytest.mark.parametrize("where", ["window", "task", "thread"])
+@pytest.mark.parametrize("where", ["window", "task", "thread", "3D view"])
 def test_the_report_can_be_copied_and_labelling_goes_on(user, report, tmp_path, where):
     user.window.show_panel("label", {"session": tmp_path / "s.jsonl"})
 
@@ -42,6 +45,10 @@ def test_the_report_can_be_copied_and_labelling_goes_on(user, report, tmp_path, 
         QTimer.singleShot(0, break_down)
     elif where == "task":
         Task("unheard", user.window).start(break_down, print)
+    elif where == "3D view":
+        draw = EventEmitter(type="draw")
+        draw.connect(break_down)
+        draw()
     else:
         threading.Thread(target=break_down).start()
     user.wait(report.isVisible)

@@ -46,11 +46,9 @@ class Sheet(QFrame):
         self._add_key("Enter", "Use this table", self.use.click)
         self._add_key("Esc", "Cancel", self.cancel.click)
         self._buttons = row(spacing=4)
-        hint = Line(
-            "Click a column to select it, or Shift-click for several. Grey cells are not used.", "note"
-        )
+        hint = Line("Select columns, then a role. Grey cells are unused.", "note")
         top = row((self.title, 1), label("Header"), self.header)
-        tools = row(label("Make selected columns"), self._buttons, None)
+        tools = row(label("Role"), self._buttons, None)
         bottom = row((hint, 1), self.cancel, self.use)
         self.setLayout(column(top, self.description, tools, (self.grid, 1), self.fault, bottom, margin=12))
         self.setFocusProxy(self.grid)
