@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu
 
-from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import dialogs
 from picasso_gui.gui.assets import RESOURCES
 from picasso_gui.gui.recent import RecentMenu
@@ -62,6 +61,8 @@ class FileMenu(QMenu):
             self.save(partial(save_preset, path, page.name, page.parameters), f"Saved {path}")
 
     def _export(self) -> None:
+        from picasso_gui.files.writing import unused_name
+
         page = self._window.page
         if page and (parent := dialogs.ask_folder(self._window, "Export results into")):
             folder = unused_name(parent / f"{page.name}-results")
