@@ -48,8 +48,8 @@ def catch_all(show_expected: Callable[[BaseException], object]) -> None:
 
 def _note_logged(record: logging.LogRecord) -> bool:
     """vispy catches what goes wrong while it draws, and only logs it."""
-    if record.exc_info and record.exc_info[1]:
-        note(record.exc_info[1])
+    if record.levelno >= logging.ERROR and (error := sys.exc_info()[1]):
+        note(error)
     return True
 
 
