@@ -13,9 +13,8 @@ from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.parameters import Parameters, columns_setting, setting
 from picasso_gui.files import tables
 from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.features import SUFFIXES, from_table
+from picasso_gui.files.features import SUFFIXES
 from picasso_gui.files.model import Descriptor, find_model
-from picasso_gui.files.roles import is_table
 from picasso_gui.search.collection import Collection
 
 
@@ -85,14 +84,9 @@ def _version(path: Path) -> Hashable:
 
 @lru_cache(maxsize=2)
 def _catalogue(data: Path, extras: Path | None, columns: str | None, version: Hashable) -> Catalogue:
-    from picasso_gui.files import collections
-    from picasso_gui.files.extras import metadata_beside, with_metadata
+    from picasso_gui.files.collections import open_catalogue
 
-    if columns and is_table(data):
-        parts = collections._from_features(data, from_table(data, columns))
-        metadata = metadata_beside(data) if extras is None else None
-        return collections._catalogue(with_metadata(parts, metadata) if metadata else parts, extras)
-    return collections.open_catalogue(data, extras)
+    return open_catalogue(data, extras, columns)
 
 
 @lru_cache(maxsize=2)

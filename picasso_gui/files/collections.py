@@ -14,13 +14,12 @@ from picasso_gui.files import albums, arrays, features, tables
 from picasso_gui.files.albums import PictureFile, digest_of
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.cells import require_few_rows
 from picasso_gui.files.clusters import cluster
 from picasso_gui.files.embedding import embed, weights_for
 from picasso_gui.files.extras import Parts, joined, metadata_beside, read_labels, with_metadata
 from picasso_gui.files.features import SUFFIXES
 from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
-from picasso_gui.files.reading import paced, readable, reading
+from picasso_gui.files.reading import paced, readable
 from picasso_gui.search.collection import Collection
 from picasso_gui.wording import counted
 
@@ -37,16 +36,18 @@ def load_collection(
     path: str | Path,
     extras: str | Path | None = None,
     *,
+    columns: str | None = None,
     descriptor: Descriptor = "auto",
     model: str | Path | None = None,
     download: bool = False,
 ) -> Collection:
     """Read features, or embed pictures. `extras` is a second file or folder with names, groups or pictures.
 
+    `columns` gives a table's columns roles, as in "id=name, 3-5=unused".
     Pictures are embedded by DINOv2 if it is in the folder `model` or in the Hugging Face cache, and else by
     a weaker, plain descriptor. Only with `download=True` is the network used, to fetch DINOv2.
     """
-    parts = _first_file(path, extras)
+    parts = _first_file(path, extras, columns)
     if parts.stored and extras is None and not parts.notes:
         return parts.stored
     catalogue = _catalogue(parts, extras)
@@ -55,9 +56,9 @@ def load_collection(
     return collection_of(catalogue, descriptor, model)
 
 
-def open_catalogue(path: str | Path, extras: str | Path | None = None) -> Catalogue:
+def open_catalogue(path: str | Path, extras: str | Path | None = None, columns: str | None = None) -> Catalogue:
     """The items' names and pictures, and any features that are stored. Nothing is embedded."""
-    return _catalogue(_first_file(path, extras), extras)
+    return _catalogue(_first_file(path, extras, columns), extras)
 
 
 def collection_of(
@@ -76,13 +77,13 @@ def collection_of(
     return items
 
 
-def _first_file(path: str | Path, extras: str | Path | None) -> Parts:
-    parts = _read(path := Path(path).expanduser())
+def _first_file(path: str | Path, extras: str | Path | None, columns: str | None) -> Parts:
+    parts = _read(path := Path(path).expanduser(), columns)
     metadata = metadata_beside(path) if extras is None else None
     return with_metadata(parts, metadata) if metadata else parts
 
 
-def _read(path: Path) -> Parts:
+def _read(path: Path, columns: str | None = None) -> Parts:
     if path.is_dir():
         return _from_folder(path)
     if path.suffix.lower() in arrays.SUFFIXES:
@@ -93,9 +94,7 @@ def _read(path: Path) -> Parts:
             f"{path.name}: Features are read from {', '.join(SUFFIXES)}. Save it as one of these, "
             "or for pictures, choose their folder."
         )
-    with reading(path, "a table"):
-        require_few_rows(path, features.MAX_ITEMS, "items")
-    return _from_features(path, features.from_table(path))
+    return _from_features(path, features.from_table(path, columns))
 
 
 def _from_features(path: Path, items: Collection) -> Parts:
