@@ -3,4 +3,4 @@
 
 def counted(count: int, noun: str) -> str:
     """As in “1 answer” and “1,200 answers”."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

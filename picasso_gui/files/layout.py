@@ -144,6 +144,8 @@ def _first_data_row(above: list[Row], first: Row, numeric: list[int], separator:
         if cells and 2 * sum(map(_is_word, cells)) <= len(cells):
             start = row.number
         elif separator != " " and row.number == start - 1 and _may_be_header(row, first, separator):
+            if len(row.cells) == len(first.cells):
+                raise InputError(f"Row {row.number} holds words, not numbers. Read it as the header.")
             raise InputError(
                 f"Row {row.number} has {len(row.cells)} headings, but row {first.number} has "
                 f"{len(first.cells)} cells. Give each column one heading, "
