@@ -1,9 +1,9 @@
 """Joint alignment from pairwise differences (Chen & Candès, 2018)."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from picasso_gui.ppm.operators import Differences
 from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.soft import soft_steps
 from picasso_gui.ppm.solver import Step, Stop, Weights, iterate
-from picasso_gui.ppm.spectral import low_rank, phases
+from picasso_gui.ppm.spectral import Phases, low_rank, phases
 from picasso_gui.ppm.steadiness import steadiness, tempered
 
 PAPER_MU = 10.0
@@ -28,6 +28,8 @@ _CLEAR_SIGNAL = 3.0
 _SOFT_BUDGET = 3e7
 """States × measurements, up to which a faint signal is worth soft steps at any m."""
 _MOST_STEPS = 100
+_KEPT_WEIGHTS = 4e6
+"""Variables × states × steps, up to which steps are kept rather than taken again: 48 MB a run."""
 _REPAIRS = 30
 _PATIENCE = 4
 _TINY, _SMALL_PIECE = 200, 5000
@@ -56,7 +58,7 @@ class Alignment:
     """The most that any piece took."""
 
 
-_Run = Callable[[int], Iterator[Step | Climb]]
+_Run = Callable[[int], Iterable[Step | Climb]]
 """Gives the same steps each time, up to a limit."""
 
 
@@ -143,7 +145,17 @@ def default_steps(
     Soft steps use `measured.noise` if it is set. Hard steps, for many states, always estimate the noise,
     and give the corners of the simplex as both product and weights.
     """
-    for step in _from_spectrum(measured, rng, start).replay(max_steps):
+
+    def finish(run: _Run) -> _Solution:
+        is_small = measured.n * measured.m * max(max_steps, _MOST_STEPS) <= _KEPT_WEIGHTS
+        return _finish(cache(lambda limit: list(run(limit))) if is_small else run)
+
+    found = phases(measured, rng)
+    run = _run_from(measured, _start_of(measured, found) if start is None else start, rng)
+    if _is_faint(measured, found):
+        # Whole runs are compared, so that a step limit only cuts the same run short.
+        run = _or_rival(measured, found, finish(run), start, finish).replay
+    for step in run(max_steps):
         if isinstance(step, Climb):
             corners = one_hot(step.states, measured.m)
             yield Step(step.number, corners, 1.0, corners, step.stop)
@@ -168,22 +180,36 @@ def _is_soft(measured: Differences) -> bool:
     return measured.m <= FEW_STATES or (measured.m <= measured.mean_degree and not leeway(measured.m))
 
 
-def _from_spectrum(
-    measured: Differences, rng: np.random.Generator, given: Weights | None = None
+def _from_spectrum(measured: Differences, rng: np.random.Generator) -> _Solution:
+    found = phases(measured, rng)
+    solution = _settle(measured, _start_of(measured, found), rng)
+    return _or_rival(measured, found, solution, None, _finish) if _is_faint(measured, found) else solution
+
+
+def _start_of(measured: Differences, found: Phases) -> Weights | Ints:
+    return found.weights(measured.m) if _is_soft(measured) else found.states(measured.m)
+
+
+def _is_faint(measured: Differences, found: Phases) -> bool:
+    """Whether the noise may be misjudged, and a second run is affordable."""
+    fits_budget = measured.mean_degree > 50 and measured.m * len(measured.y) <= _SOFT_BUDGET
+    return measured.noise is None and found.signal <= _CLEAR_SIGNAL and (_is_soft(measured) or fits_budget)
+
+
+def _or_rival(
+    measured: Differences,
+    found: Phases,
+    solution: _Solution,
+    given: Weights | None,
+    finish: Callable[[_Run], _Solution],
 ) -> _Solution:
-    found, m = phases(measured, rng), measured.m
-    own = found.weights(m) if _is_soft(measured) else found.states(m)
-    solution = _settle(measured, own if given is None else given, rng)
-    affordable = _is_soft(measured) or (measured.mean_degree > 50 and m * len(measured.y) <= _SOFT_BUDGET)
-    if measured.noise is not None or found.signal > _CLEAR_SIGNAL or not affordable:
-        return solution
-    fit = fit_noise(measured, solution.states)
+    fit, m = fit_noise(measured, solution.states), measured.m
     if _is_soft(measured) and not fit.noise.spread and fit.noise.clean**2 * measured.mean_degree > 1:
         return solution
     # At one frequency, faint corruption passes for smooth noise. If it is not, all frequencies carry signal.
     corruption = Noise(m, min(found.strength / measured.mean_degree**0.5, 0.9), 0)
     start = found.weights(m) if given is None else given
-    rival = _finish(partial(soft_steps, replace(measured, noise=corruption.chances), start))
+    rival = finish(partial(soft_steps, replace(measured, noise=corruption.chances), start))
     rival_fit = fit_noise(measured, rival.states)
     # Steps that are promised a signal find a weak one even in pure noise.
     is_real = rival_fit.clean > 0.85 * corruption.clean
@@ -191,12 +217,16 @@ def _from_spectrum(
 
 
 def _settle(measured: Differences, start: Weights | Ints, rng: np.random.Generator) -> _Solution:
+    return _finish(_run_from(measured, start, rng))
+
+
+def _run_from(measured: Differences, start: Weights | Ints, rng: np.random.Generator) -> _Run:
     """The default steps from weights, or from a state a variable."""
     rows: Any = start
     if _is_soft(measured):
-        return _finish(partial(soft_steps, measured, rows if rows.ndim == 2 else one_hot(rows, measured.m)))
+        return partial(soft_steps, measured, rows if rows.ndim == 2 else one_hot(rows, measured.m))
     states = rows.argmax(axis=1) if rows.ndim == 2 else rows
-    return _finish(partial(hard_steps, measured, states, int(rng.integers(2**32))))
+    return partial(hard_steps, measured, states, int(rng.integers(2**32)))
 
 
 def _repaired(measured: Differences, guess: Ints, pieces: int, rng: np.random.Generator) -> _Solution:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ _EVIDENCE = 4.0
 """The log-likelihood that a spread must gain over plain corruption."""
 _REACH = 3.5
 """In spreads: farther than this, a measurement disagrees."""
+_FINE_STEPS = np.geomspace(0.8, 1.25, 9)
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,19 @@ def fit_noise(measured: Differences, states: Ints, pieces: int = 1, every: int =
     # The states can satisfy the measurements of a spanning tree whatever the noise.
     free = (measured.n - pieces) / every
     telling[0] += 1 - np.clip(telling[0] - max(telling[1], telling[-1]), 0, free)
-    noise = _likeliest(telling, np.append(0, np.geomspace(0.25, m / 3, 24) if m > 3 else []))
+    noise = _likeliest(telling, _coarse_spreads(m))
     if noise.spread:
-        noise = _likeliest(telling, noise.spread * np.geomspace(0.8, 1.25, 9))
+        noise = _likeliest(telling, noise.spread * _FINE_STEPS)
     clean = float(counts @ -np.expm1(-noise.scores) / counts.sum())
     # Likewise, least squares absorb a part of the spread.
     absorbed = min(free / (clean * len(residuals) + 1), 0.6)
     widened = Noise(m, noise.clean, noise.spread / math.sqrt(1 - absorbed))
     return Fit(widened, clean, float(counts @ np.log(noise.chances)), residuals)
+
+
+@cache
+def _coarse_spreads(m: int) -> Floats:
+    return np.append(0, np.geomspace(0.25, m / 3, 24) if m > 3 else [])
 
 
 def _likeliest(counts: Floats, spreads: Floats) -> Noise:

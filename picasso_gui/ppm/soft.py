@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
-from picasso_gui.ppm.fitting import fit_noise
+from picasso_gui.ppm.fitting import Noise, fit_noise
 from picasso_gui.ppm.operators import Differences, blurred
 from picasso_gui.ppm.solver import Step, Stop, Weights
 
@@ -29,11 +30,16 @@ def soft_steps(measured: Differences, weights: Weights, max_steps: int = 100) ->
     m, sent, scores = measured.m, None, None
     squares = measured.sum_of_squares()[:, None]
     every = max(len(measured.y) // _SAMPLE, 1)
+
+    @lru_cache(maxsize=2)  # The likeliest states settle, or swing, long before the weights do.
+    def noise_given(states: bytes) -> Noise:
+        return fit_noise(measured, np.frombuffer(states, np.intp), every=every).noise
+
     for number in range(1, max_steps + 1):
         progress.report("Iterating")
         chances = measured.noise
         if chances is None:
-            noise = fit_noise(measured, weights.argmax(axis=1), every=every).noise
+            noise = noise_given(weights.argmax(axis=1).tobytes())
             # A poor start shows no signal, and steps that expect none wipe it out.
             faintest = min(measured.mean_degree**-0.5, 0.1) if number < _UNDAMPED else 0
             chances = replace(noise, clean=max(noise.clean, faintest)).chances
