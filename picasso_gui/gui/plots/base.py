@@ -12,7 +12,7 @@ from picasso_gui.gui.widgets import Card
 pg.setConfigOptions(imageAxisOrder="row-major")
 
 
-class Layer(pg.GraphicsObject):  # type: ignore[misc]
+class Layer(pg.GraphicsObject):
     """An item that paints over the whole of its plot's area."""
 
     def boundingRect(self) -> QRectF:
