@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QP
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Floats, Pixels
+from picasso_gui.gui.pixels import rgb_image
 from picasso_gui.gui.plots.arrow_keys import ArrowKeys
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card
@@ -23,11 +24,6 @@ def ramp(*colours: str, steps: int = 255) -> Pixels:
     return np.stack([np.interp(places, range(len(stops)), channel) for channel in stops.T], 1).astype(
         np.uint8
     )
-
-
-def _image(pixels: Pixels) -> QImage:
-    height, width, _ = pixels.shape
-    return QImage(pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
 
 
 class ScanCanvas(QWidget):
@@ -154,6 +150,6 @@ class ScanPicture(Card):
         """Colour values from 0 to 1, dimmed by `light`. Label each colour, or ends and middle."""
         count, canvas = len(colours), self.canvas
         pixels = colours.take(np.clip(shares * count, 0, count - 1).astype(np.intp), axis=0)
-        canvas.image = _image(pixels if light is None else (pixels * light[..., None]).astype(np.uint8))
-        canvas.key, canvas.labels, canvas.are_classes = _image(colours[None]), labels, count == len(labels)
+        canvas.image = rgb_image(pixels if light is None else (pixels * light[..., None]).astype(np.uint8))
+        canvas.key, canvas.labels, canvas.are_classes = rgb_image(colours[None]), labels, count == len(labels)
         canvas.update()
