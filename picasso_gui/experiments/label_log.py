@@ -1,23 +1,18 @@
 """The records of a session, and what they add up to. docs/formats/sessions.md describes the format."""
 
 import os
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.journal import SUFFIX, Contents, Format, is_journal, is_vacant, read_journal
+from picasso_gui.files.journal import SUFFIX, Contents, Format, is_journal, is_vacant, now, read_journal
 from picasso_gui.files.reading import give_way
 
 FORMAT = Format("picasso-gui session", 1)
 Response = Literal["choice", "neither", "skip", "found"]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 class Entry(BaseModel):

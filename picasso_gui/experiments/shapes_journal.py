@@ -3,7 +3,6 @@
 import hashlib
 import os
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,7 +71,7 @@ class AnswerFile:
             Journal.create(self.path, FORMAT, {"data": str(self.data.resolve())}).close()
             self._on_disk = ()
         file, contents = Journal.reopen(self.path, FORMAT)
-        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        now = journal.now()
         with closing(file):
             if _replayed(contents, self.path).answers != self._on_disk:
                 raise InputError("Another window has answered about these shapes. Open them again to go on.")

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -17,6 +18,11 @@ from picasso_gui.files.reading import give_way, reading, require_at_most
 SUFFIX = ".jsonl"
 MAX_LINE_BYTES = 64 * 2**20
 Record = dict[str, Any]
+
+
+def now() -> str:
+    """The time, as every journal writes it."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 class Format(NamedTuple):
