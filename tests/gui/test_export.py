@@ -146,3 +146,17 @@ def test_mp4_without_the_extra_says_what_to_install(user, monkeypatch):
     monkeypatch.setattr(encoding, "find_spec", lambda _: None)
     action(user.window.exports.run, "MP4").trigger()
     assert "picasso-gui[video]" in user.window.banner.error.text()
+
+
+def test_the_gauge_and_a_users_own_tables_have_numbers(user, tmp_path):
+    user.go_to("ppm")
+    assert "Threshold" in table(user, "Exact recovery", tmp_path)
+    (data := tmp_path / "own.csv").write_text("i,j,degrees\na,b,10\nb,c,20\na,c,30\n")
+    user.browse("data", data)
+    user.use_table()
+    user.wait(lambda: user.page.panel.own.isVisible())
+    assert sorted(table(user, "Nodes", tmp_path)["Node"]) == ["a", "b", "c"]
+    user.will_pick(path := tmp_path / "rows.csv")
+    user.window.exports._save_numbers(user.page.panel.own.disagreeing)
+    user.wait(path.exists)
+    assert path.read_text("utf-8").startswith("Row,i,j,Given")
