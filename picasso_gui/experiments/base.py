@@ -1,5 +1,6 @@
 """The contract between an algorithm and everything that shows it."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +44,12 @@ class Experiment(Generic[P, F]):
     """Frames a second at normal speed."""
     trial: Callable[[P], Mapping[str, Any]] | None = None
     """For sweeps: the numbers and curves of a whole run, with no drawing work. Else the summary serves."""
+    undrawn: Callable[[P], Iterator[F]] | None = None
+    """The frames without what only a screen needs, where that is much quicker."""
+
+    def last_frame(self, parameters: P) -> F:
+        """For its summary and outputs."""
+        return deque((self.undrawn or self.frames)(parameters), maxlen=1)[0]
 
 
 def fingerprint(path: Path) -> tuple[tuple[str, int, int], ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,9 +13,7 @@ from picasso_gui.experiments.compress_codes import (
     MOST_BITS,
     Decoder,
     Drawing,
-    answer,
     closer,
-    decode,
     dequantise,
     distortions,
     quantise,
@@ -87,35 +86,41 @@ def originals() -> list[Drawing]:
     return [Drawing(number % len(FAMILIES), tuple(row)) for number, row in enumerate(values)]
 
 
-def frames(parameters: CompressParameters) -> Iterator[CompressFrame]:
+def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[CompressFrame]:
     seed, error, shown, pictures = parameters.seed, parameters.error, parameters.picture - 1, originals()
     slips = (np.random.default_rng(seed).random((MOST_BITS, PICTURES)) < error).T.tolist()
     plain, tripled = (
         [quantise(picture, wrong, repeats) for picture, wrong in zip(pictures, slips, strict=True)]
         for repeats in (1, 3)
     )
-    decoders, codes = [Decoder(seed, error) for _ in pictures], [""] * PICTURES
-    original, means = _portrait(pictures[shown], "Distortion 0"), []
+    decoders, code = [Decoder(seed, error) for _ in pictures], ""
+    original, means = _portrait(pictures[shown], "Distortion 0", side), []
     asked: list[Bit] = []
     for bits in range(parameters.bits + 1):
         report("Encoding")
         if bits:
-            asked.append(_bit(bits, pictures[shown], decoders[shown], slips[shown][bits - 1]))
-            for number, picture in enumerate(pictures):
-                codes[number] += answer(picture, decoders[number], slips[number][bits - 1])
+            said = [
+                true ^ wrong[bits - 1] for true, wrong in zip(closer(pictures, decoders), slips, strict=True)
+            ]
+            asked.append(_bit(bits, decoders[shown], said[shown], slips[shown][bits - 1], side))
+            code += str(said[shown])
+            for decoder, chosen in zip(decoders, said, strict=True):
+                decoder.tell(chosen)
         decoded = (
             [decoder.drawing for decoder in decoders],
-            [dequantise(code[:bits]) for code in plain],
-            [dequantise(code[:bits], 3) for code in tripled],
+            [dequantise(whole[:bits]) for whole in plain],
+            [dequantise(whole[:bits], 3) for whole in tripled],
         )
         means.append([float(distortions(drawings, pictures).mean()) for drawings in decoded])
-        pair = decode(seed, codes[shown], error), decoded[1][shown]
+        pair = decoded[0][shown], decoded[1][shown]
         losses = distortions(pair, [pictures[shown]] * 2)
-        portraits = (_portrait(one, f"Distortion {loss:.2g}") for one, loss in zip(pair, losses, strict=True))
+        portraits = (
+            _portrait(one, f"Distortion {loss:.2g}", side) for one, loss in zip(pair, losses, strict=True)
+        )
         yield CompressFrame(
             caption=_caption(bits, *means[-1][:2]),
             parameters=parameters,
-            codes=(codes[shown], plain[shown][:bits]),
+            codes=(code, plain[shown][:bits]),
             slips=tuple(slips[shown][:bits]),
             portraits=(original, *portraits),
             asked=tuple(asked),
@@ -123,13 +128,13 @@ def frames(parameters: CompressParameters) -> Iterator[CompressFrame]:
         )
 
 
-def _bit(number: int, original: Drawing, decoder: Decoder, slip: bool) -> Bit:
-    question = tuple(_portrait(one, str(bit)) for bit, one in enumerate(decoder.question))
-    return Bit(question, explain_bit(number, *decoder.weigh(closer(original, decoder) ^ slip), wrong=slip))
+def _bit(number: int, decoder: Decoder, chosen: int, slip: bool, side: int) -> Bit:
+    question = tuple(_portrait(one, str(bit), side) for bit, one in enumerate(decoder.question))
+    return Bit(question, explain_bit(number, *decoder.weigh(chosen), wrong=slip))
 
 
-def _portrait(drawing: Drawing, name: str) -> Portrait:
-    return Portrait(name, draw(list(FAMILIES)[drawing.family], drawing.values, _SIDE))
+def _portrait(drawing: Drawing, name: str, side: int) -> Portrait:
+    return Portrait(name, draw(list(FAMILIES)[drawing.family], drawing.values, side) if side else None)
 
 
 def _caption(bits: int, answers: float, quantiser: float) -> str:
@@ -147,4 +152,4 @@ def outputs(frame: CompressFrame) -> Iterator[tuple[str, bytes]]:
     yield "distortion.csv", csv_bytes(("bits", *CODES), rows)
 
 
-EXPERIMENT = Experiment(CompressParameters, frames, summary, outputs, pace=4)
+EXPERIMENT = Experiment(CompressParameters, frames, summary, outputs, pace=4, undrawn=partial(frames, side=0))

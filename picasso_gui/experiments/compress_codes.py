@@ -145,20 +145,17 @@ def encode(original: Drawing, seed: int, slips: Iterable[bool], error: float = 0
     """One answer for each of `slips`, a wrong one where that is true. `error` is the share expected."""
     decoder, code = Decoder(seed, error), ""
     for slip in slips:
-        code += answer(original, decoder, slip)
+        chosen = closer([original], [decoder])[0] ^ int(slip)
+        decoder.tell(chosen)
+        code += str(chosen)
     return code
 
 
-def closer(original: Drawing, decoder: Decoder) -> int:
-    """The true answer to the decoder's question."""
-    return int(distortions(decoder.question, [original] * 2).argmin())
-
-
-def answer(original: Drawing, decoder: Decoder, slip: bool) -> str:
-    """Answer the decoder's question, and return the bit."""
-    chosen = closer(original, decoder) ^ int(slip)
-    decoder.tell(chosen)
-    return str(chosen)
+def closer(originals: Sequence[Drawing], decoders: Sequence[Decoder]) -> list[int]:
+    """The true answer to each decoder's question."""
+    offered = [decoder.question[side] for side in (0, 1) for decoder in decoders]
+    chosen: list[int] = distortions(offered, [*originals] * 2).reshape(2, -1).argmin(axis=0).tolist()
+    return chosen
 
 
 def decode(seed: int, code: str, error: float = 0) -> Drawing:
@@ -181,11 +178,15 @@ def quantise(original: Drawing, slips: Sequence[bool], repeats: int = 1) -> str:
 
 def dequantise(code: str, repeats: int = 1) -> Drawing:
     """The middle of the cell. Repeated bits go by the majority."""
-    votes = (code[start : start + repeats] for start in range(0, len(code), repeats))
-    bits = "".join(str(int(2 * vote.count("1") > len(vote))) for vote in votes)
+    bits = code if repeats == 1 else _majorities(code, repeats)
     family = int(bits[:FAMILY_BITS].ljust(FAMILY_BITS, "0"), 2)
     digits = (bits[FAMILY_BITS + axis :: len(_WEIGHTS)] + "1" for axis in range(len(_WEIGHTS)))
     # An index past the last family is one wrong bit away from a true one.
     return Drawing(
         family - 2 * (family >= len(FAMILIES)), tuple(int(one, 2) / 2 ** len(one) for one in digits)
     )
+
+
+def _majorities(code: str, repeats: int) -> str:
+    votes = [code[start : start + repeats] for start in range(0, len(code), repeats)]
+    return "".join(["01"[2 * vote.count("1") > len(vote)] for vote in votes])

@@ -1,7 +1,6 @@
 """A whole run with no screen, and the files it leaves."""
 
 import json
-from collections import deque
 from itertools import chain
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from picasso_gui.files.writing import refuse_inputs
 
 
 def run_to_end(panel: str, parameters: Parameters) -> Frame:
-    last: Frame = deque(experiment_named(panel).frames(parameters), maxlen=1)[0]
+    last: Frame = experiment_named(panel).last_frame(parameters)
     return last
 
 

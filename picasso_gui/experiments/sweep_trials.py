@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import product
@@ -68,7 +67,7 @@ def measured(panel: str, parameters: Parameters) -> Measured:
     if experiment.trial:
         found = dict(experiment.trial(parameters))
     else:
-        summary = experiment.summary(deque(experiment.frames(parameters), maxlen=1)[0])
+        summary = experiment.summary(experiment.last_frame(parameters))
         given = _NOT_RESULTS.get(panel, ())
         found = {name: value for name, value in summary.items() if np.isscalar(value) and name not in given}
     return {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.compress import CompressParameters, originals, outputs, summary
+from picasso_gui.experiments.compress import EXPERIMENT, CompressParameters, originals, outputs, summary
 from picasso_gui.experiments.compress_codes import Drawing, decode, dequantise, distortions, encode, quantise
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.results import run_to_end
@@ -67,3 +67,12 @@ def test_the_preset_beats_both_quantisers_and_its_code_decodes():
 def test_bad_codes_are_refused(code, error):
     with pytest.raises(InputError):
         decode(0, code, error)
+
+
+def test_a_run_with_no_screen_draws_nothing_and_gives_the_same_results():
+    parameters = CompressParameters(bits=9)
+    *_, drawn = EXPERIMENT.frames(parameters)
+    undrawn = run_to_end("compress", parameters)
+    assert EXPERIMENT.summary(undrawn) == EXPERIMENT.summary(drawn)
+    assert list(EXPERIMENT.outputs(undrawn)) == list(EXPERIMENT.outputs(drawn))
+    assert all(portrait.pixels is None for portrait in undrawn.portraits + undrawn.question)
