@@ -26,7 +26,9 @@ clock = time.perf_counter
 
 def in_process(*arguments):
     start = clock()
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
     return clock() - start
 
 
@@ -83,7 +85,11 @@ def in_window(window, job, values, folder):
 
 def open_panel(window, panel):
     window.spin(lambda: window.page and window.page.name == panel, action=lambda: window.show_panel(panel))
-    window.spin(lambda: panel in ("label", "sweep") or window.page.player.run.finished)
+    if panel == "sweep":
+        window.spin(lambda: window.page.frame)
+        window.spin(lambda: window.page.job.run.finished, action=window.page.toggle)
+    elif panel != "label":
+        window.spin(lambda: window.page.player.run.finished)
 
 
 def compared(window, job, size, folder):

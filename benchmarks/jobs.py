@@ -127,5 +127,5 @@ JOBS = [
     Job("Dixon, {:,} slices", "dixon", 6, scan, DIXON),
     Job("Compress, {:,} bits", "compress", 6, lambda _, bits: {"bits": bits}, COMPRESS),
     Job("Resume and export {:,} answers", "label", 300, session, EXPORT),
-    Job("A sweep of {:,} trials", "sweep", 45, sweep, SWEEP),
+    Job("A sweep of {:,} trials", "sweep", 27, sweep, SWEEP),
 ]

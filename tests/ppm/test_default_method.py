@@ -5,6 +5,7 @@ import pytest
 
 from picasso_gui import align_differences
 from picasso_gui.ppm.differences import default_steps
+from picasso_gui.ppm.noise import random_corruption
 from picasso_gui.ppm.operators import Differences
 from picasso_gui.ppm.theory import corruption_threshold, misclassified
 
@@ -206,3 +207,12 @@ def test_a_ring_that_fails_to_close_blames_one_measurement_or_a_spread(n, m):
     result = align_differences(*ring, y, m)
     # One cycle cannot tell an outlier from many small errors.
     assert len(result.disagreeing) == (0 if result.noise.spread else 1)
+
+
+@pytest.mark.parametrize("clean", [0.08, 0.5])
+def test_a_step_limit_only_cuts_the_same_run_short(clean):
+    rng = np.random.default_rng(3)
+    measured = random_corruption(rng.integers(5, size=120, dtype=np.int32), 5, clean, rng, 1.0)
+    whole, cut = (list(default_steps(measured, np.random.default_rng(0), None, most)) for most in (100, 2))
+    assert len(cut) == 2 and cut[-1].stop
+    assert all(np.array_equal(a.weights, b.weights) for a, b in zip(whole, cut, strict=False))
