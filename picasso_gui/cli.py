@@ -110,6 +110,7 @@ def label(words: list[str]) -> int:
     from picasso_gui.experiments.label import LabelParameters
     from picasso_gui.experiments.label_items import parameters_to_resume
     from picasso_gui.experiments.label_log import has_begun, is_session, read_session
+    from picasso_gui.files import tables
 
     parser = ArgumentParser("picasso-gui label", description=label.__doc__, allow_abbrev=False)
     parser.add_argument(
@@ -135,6 +136,9 @@ def label(words: list[str]) -> int:
     parameters = LabelParameters.checked(_preset_values(study, "label") | given)
     if session and has_begun(session):
         parameters = parameters_to_resume(read_session(session), parameters, named=given)
+    elif parameters.data and parameters.data.suffix.lower() in tables.SUFFIXES:
+        # The command opens at the question, so the table is not shown first.
+        parameters = parameters.changed(columns=parameters.columns or "auto")
     _require_screen()
     from picasso_gui.gui.app import open_window
 

@@ -56,7 +56,9 @@ def load_collection(
     return collection_of(catalogue, descriptor, model)
 
 
-def open_catalogue(path: str | Path, extras: str | Path | None = None, columns: str | None = None) -> Catalogue:
+def open_catalogue(
+    path: str | Path, extras: str | Path | None = None, columns: str | None = None
+) -> Catalogue:
     """The items' names and pictures, and any features that are stored. Nothing is embedded."""
     return _catalogue(_first_file(path, extras, columns), extras)
 

@@ -115,6 +115,8 @@ class Page(BasePage, Generic[P, F]):
         self._from_frame = from_frame
         self.form.edit(**changes)
         self._from_frame = 0.0
+        if "edits" in changes:
+            self.keep_picture()
 
     def set_theme(self, theme: Theme) -> None:
         self._release_panel()

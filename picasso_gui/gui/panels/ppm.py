@@ -76,11 +76,6 @@ class PpmPage(Page[PpmParameters, PpmFrame | DataFrame]):
         assert isinstance(self.panel, PpmPanel)
         self.panel.hands.held.connect(self.player.pause)
 
-    def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
-        super().edit(changes, from_frame)
-        if "edits" in changes:
-            self.keep_picture()
-
 
 PANEL = PpmPanel
 PAGE = PpmPage

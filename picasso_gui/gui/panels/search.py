@@ -180,11 +180,6 @@ class SearchPage(Page[SearchParameters, SearchFrame]):
         assert isinstance(self.panel, SearchPanel)
         self.panel.pointer.held.connect(self.player.pause)
 
-    def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
-        super().edit(changes, from_frame)
-        if "edits" in changes:
-            self.keep_picture()
-
     def release(self) -> None:
         self.offer.shut_down()
         super().release()
