@@ -70,12 +70,14 @@ def test_the_readout_follows_an_edit_under_a_still_pointer(user):
 
 
 def test_the_keys_flip_a_region(user):
-    panel = user.go_to("dixon").panel
+    user.go_to("dixon")
     user.go_to_end()
-    panel.pictures["water"].setFocus()
+    user.press(Qt.Key.Key_T)
     user.press(Qt.Key.Key_Left, Qt.KeyboardModifier.ShiftModifier)
     user.press(Qt.Key.Key_Up)
     rows, columns, _ = dixon_phantom.SHAPE
     assert user.page.player.at_end
     user.press(Qt.Key.Key_Return)
     assert result_with(user, 1).parameters.edits[0].voxel == (rows // 2 - 1, columns // 2 - 5, 4)
+    user.press(Qt.Key.Key_Escape)
+    assert user.page.hasFocus()

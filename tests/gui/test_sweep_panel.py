@@ -227,8 +227,7 @@ def test_the_footnote_counts_the_trials_that_were_run():
 def test_the_keys_open_a_trial(user, more, cell):
     page = open_sweep(user, SMALL | more | {"trials": 1})
     finished(user)
-    page.chart.plots[RATE, 0].setFocus()
-    for key in (*[Qt.Key.Key_Right] * 4, Qt.Key.Key_Up, Qt.Key.Key_Return):
+    for key in (Qt.Key.Key_T, *[Qt.Key.Key_Right] * 4, Qt.Key.Key_Up, Qt.Key.Key_Return):
         user.press(key)
     user.wait(lambda: user.page and user.page.name == "ppm")
     assert user.page.parameters == trial_model(page.parameters, 0, cell, 0)

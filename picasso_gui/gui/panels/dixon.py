@@ -18,6 +18,7 @@ from picasso_gui.experiments.dixon_study import Slice
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.plots.arrow_keys import POINTING, focus_next
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.scan_picture import ScanPicture, ramp
 from picasso_gui.gui.theme import Theme
@@ -36,7 +37,7 @@ _TITLES = {
     "fat": "Fat",
     "fraction": "Fat fraction",
 }
-_HINT = "Click a region to flip it, or use Tab, the arrows and Enter."
+_HINT = "Click a region to flip it, or press T, arrows, Enter."
 _SWAPPED = Measure("{:.2f}% swapped", min)
 _FATTY = Measure("{:.2f}% taking candidate 2")
 
@@ -79,6 +80,7 @@ class DixonPanel(Panel[DixonFrame]):
         for way, slices, does in (("Up", 1, "Next slice"), ("Down", -1, "Previous slice")):
             for key in (f"Pg{way}", f"Ctrl+{way}"):
                 shortcut(key, does, self, partial(self._scroll, slices))
+        shortcut("T", POINTING, self, partial(focus_next, self.pictures.values()))
         self._lay_out()
 
     @staticmethod

@@ -14,6 +14,8 @@ from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepab
 from picasso_gui.experiments.sweep_tally import Point, Snapshot
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.keys import shortcut
+from picasso_gui.gui.plots.arrow_keys import POINTING, focus_next
 from picasso_gui.gui.runner import Runner
 from picasso_gui.gui.sweep import edits, picking, words
 from picasso_gui.gui.sweep.bar import Bar
@@ -42,9 +44,7 @@ _HINT = "Point at the picture to read a value. Click to watch one of that point'
 
 
 class SweepPage(BasePage):
-    KEYS = MappingProxyType(
-        {"Space": "Pause or resume", "Esc": "Cancel", "Tab, arrows, Enter": "Watch a trial of a point"}
-    )
+    KEYS = MappingProxyType({"Space": "Pause or resume", "Esc": "Cancel"})
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
@@ -134,6 +134,7 @@ class SweepPage(BasePage):
     def _connect(self) -> None:
         self._settling.timeout.connect(self._start)
         self._timer.timeout.connect(self._tick)
+        shortcut("T", POINTING, self, lambda: focus_next(self.chart.plots.values() if self.chart else ()))
         self.setup.edited.connect(self._edited)
         self.setup.experiment_chosen.connect(self._choose_experiment)
         self.setup.scheduler.edited.connect(self._use_scheduler)

@@ -1,9 +1,14 @@
-"""The keyboard's way to point at a plot and click it: Tab to its card, the arrows, then Enter."""
+"""The keyboard's way to point at a plot and click it: T or Tab, the arrows, then Enter. Esc leaves."""
+
+from collections.abc import Iterable
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
+from picasso_gui.gui.base_page import BasePage
+
+POINTING = "Point with the arrows; Enter clicks"
 _WAYS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0), Qt.Key.Key_Right: (1, 0), Qt.Key.Key_Up: (0, 1), Qt.Key.Key_Down: (0, -1),
 }  # fmt: skip
@@ -26,7 +31,7 @@ class ArrowKeys(QObject):
             self.moved.emit(0, 0)
         elif event.type() == QEvent.Type.FocusOut:
             self.left.emit()
-        elif isinstance(event, QKeyEvent) and event.key() in (*_WAYS, *_ENTER):
+        elif isinstance(event, QKeyEvent) and event.key() in (*_WAYS, *_ENTER, Qt.Key.Key_Escape):
             if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
                 return False
             event.accept()  # Ahead of the transport's shortcuts.
@@ -39,5 +44,22 @@ class ArrowKeys(QObject):
         if event.key() in _WAYS:
             length = _LONG_STEP if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1
             self.moved.emit(*(length * way for way in _WAYS[event.key()]))
+        elif event.key() == Qt.Key.Key_Escape:
+            self._leave()
         elif not event.isAutoRepeat():
             self.pressed.emit()
+
+    def _leave(self) -> None:
+        """Give the keys back to the page."""
+        page = self.parent()
+        while page and not isinstance(page, BasePage):
+            page = page.parent()
+        if page:
+            page.setFocus()
+
+
+def focus_next(cards: Iterable[QWidget]) -> None:
+    """The first card, or the one after that which has the focus."""
+    if order := list(cards):
+        now = next((place for place, card in enumerate(order) if card.hasFocus()), -1)
+        order[(now + 1) % len(order)].setFocus()
