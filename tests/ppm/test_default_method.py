@@ -209,7 +209,7 @@ def test_a_ring_that_fails_to_close_blames_one_measurement_or_a_spread(n, m):
     assert len(result.disagreeing) == (0 if result.noise.spread else 1)
 
 
-@pytest.mark.parametrize("clean", [0.08, 0.5])
+@pytest.mark.parametrize("clean", [0.08, 0.2])
 def test_a_step_limit_only_cuts_the_same_run_short(clean):
     rng = np.random.default_rng(3)
     measured = random_corruption(rng.integers(5, size=120, dtype=np.int32), 5, clean, rng, 1.0)
