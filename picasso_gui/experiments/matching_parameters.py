@@ -34,7 +34,7 @@ class MatchingParameters(Parameters):
     rotated: bool = setting(
         False,
         "Expect rotated frames",
-        "Describe points in a way that ignores rotation. The best method also finds this out itself.",
+        "Describe points in a way that ignores rotation. The default method also finds this out itself.",
     )
     count: int = _of_house(
         30, "Frames", "How many views of the house.", symbol="n", bounds=(3, 1000), slider=(3, 120)

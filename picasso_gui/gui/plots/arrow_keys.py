@@ -54,7 +54,7 @@ class ArrowKeys(QObject):
         page = self.parent()
         while page and not isinstance(page, BasePage):
             page = page.parent()
-        if page:
+        if isinstance(page, BasePage):
             page.setFocus()
 
 
