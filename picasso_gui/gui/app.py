@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.gui import mishaps, placement
@@ -17,6 +18,7 @@ def application() -> QApplication:
         return app
     # Drawing hands the interpreter back and forth many times a frame, and each time waits this long for it.
     sys.setswitchinterval(0.0002)
+    _make_qt_classes()
     app = QApplication(["picasso-gui"])
     app.setStyle("Fusion")
     app.setWindowIcon(icon("app", ""))
@@ -36,3 +38,10 @@ def open_window(
     else:
         window.show_panel(panel or placement.last_panel(window.settings), values)
     return app.exec()
+
+
+def _make_qt_classes() -> None:
+    """PySide makes each on first use. If pyqtgraph's import does so on a worker, an event can crash on it."""
+    for module in (QtCore, QtGui, QtWidgets):
+        for name in dir(module):
+            getattr(module, name)
