@@ -1,4 +1,4 @@
-"""What a user says a table's columns are, such as “header=yes, id=name, 3-9=unused”. See docs/tables.md."""
+"""The roles that a user gives columns, such as “id=name, 3-9=unused”. See docs/formats/tables.md."""
 
 import re
 from collections import Counter
