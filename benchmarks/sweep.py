@@ -24,10 +24,16 @@ def diagram():
     return SweepParameters(base={"m": 10, "compare": False}, x=x, y=y, trials=TRIALS)
 
 
-def until_done(workers, trials=None):
+def corruption():
+    from picasso_gui.experiments.figures import FIGURES
+
+    return FIGURES["corruption"].parameters
+
+
+def until_done(workers, trials=None, make=diagram):
     from picasso_gui.experiments.sweep import results
 
-    sweep = diagram()
+    sweep = make()
     for snapshot in results(sweep, workers=workers):
         if snapshot.done >= (trials or sweep.total):
             break
@@ -53,7 +59,9 @@ def seconds(call, cache=None):
 
 def measure():
     first, plain = seconds("until_done(2, 9)"), seconds("plain_corners()")
-    yield Row("First coarse picture (3 × 3 points), with imports", f"{first:.2f} s", f"{plain:.1f} s", "1 s")
+    what = "First coarse picture (3 × 3 points), with imports"
+    yield Row(f"{what}: `corruption`", f"{seconds('until_done(2, 9, corruption)'):.2f} s", "", "1 s")
+    yield Row(f"{what}: the default method", f"{first:.2f} s", f"{plain:.1f} s", "1 s")
     with tempfile.TemporaryDirectory() as cache:
         one, two = seconds("until_done(1)"), seconds("until_done(2)", cache)
         speed = f"{two:.1f} s, {one / two:.2f}×"

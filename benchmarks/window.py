@@ -3,7 +3,8 @@
 Under Xvfb with Mesa's software renderer, at 1280×720; presenting takes the whole screen.
 Start-up runs from launching Python to the first paint,
 installed from a wheel, as the median of nine. Frame rates count distinct pictures while a run plays,
-which the timer caps at 62. A freeze is the longest gap in a 2 ms timer on the GUI thread.
+which the timer caps at 62; Dixon steps twice a second, with nothing between.
+A freeze is the longest gap in a 2 ms timer on the GUI thread.
 """
 
 import statistics
@@ -75,8 +76,8 @@ SCENES = [
     ("PPM, n=5,000", "ppm", {"n": 5000}, 60),
     ("Matching, CMU house", "matching", {"data": DATA / "house", "same_order": True}, 60),
     ("Matching, Willow cars", "matching", {"data": DATA / "willow" / "Car", "same_order": True}, 60),
-    ("Dixon, phantom, published method", "dixon", {"method": "paper"}, 2),
-    ("Dixon, liver", "dixon", {"data": DATA / "dixon" / "ismrm2012_12_liver.mat"}, 2),
+    ("Dixon, phantom, published method", "dixon", {"method": "paper"}, None),
+    ("Dixon, liver", "dixon", {"data": DATA / "dixon" / "ismrm2012_12_liver.mat"}, None),
 ]
 
 
@@ -92,7 +93,7 @@ def animation(window):
         cancelling = window.spin(seconds=0.3, action=window.page.player.cancel)
         freezes = ", ".join(f"{1000 * freeze:.0f}" for freeze in (loading, playing, cancelling))
         measured = f"{rate:.0f} frames/s; freezes in load, play and cancel: {freezes} ms"
-        yield Row(what, measured, "", f"{target} frames/s; 50 ms")
+        yield Row(what, measured, "", f"{target} frames/s; 50 ms" if target else "50 ms")
 
 
 PRESENTED = [

@@ -14,7 +14,7 @@ from picasso_gui.gui.theme import Theme
 class BasePage(QWidget):
     """`Page` serves every experiment. A panel that plays no frames subclasses this as its module's `PAGE`.
 
-    The window calls the constructor, `set_values` and `set_theme` in separate turns of the event loop,
+    The window calls the constructor, `set_theme` and `set_values` in separate turns of the event loop,
     and only then shows the page.
     """
 

@@ -163,12 +163,12 @@ class Window(QMainWindow):
         self._enter_later(page)
 
     def _enter(self, page: "BasePage") -> None:
-        """Start the page, dress it and show it, each in a turn of its own of the event loop."""
-        if page.name in self._wanted_values:
-            page.set_values(self._wanted_values.pop(page.name))
-            self._enter_later(page)
-        elif page.theme is not self.theme:
+        """Dress the page, start it and show it, each in a turn of its own of the event loop."""
+        if page.theme is not self.theme:
             page.set_theme(self.theme)
+            self._enter_later(page)
+        elif page.name in self._wanted_values:
+            page.set_values(self._wanted_values.pop(page.name))
             self._enter_later(page)
         else:
             self._stack.setCurrentWidget(page)

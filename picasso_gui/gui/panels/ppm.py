@@ -1,6 +1,7 @@
 """PPM on pairwise differences: a simulation to watch, or the alignment of a user's measurements."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
@@ -25,11 +26,16 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
         self.simulation = SimulationView(self)
         self.pointed = Focus(self, self.simulation)
         self.hands = Hands(self, self.simulation, self.pointed)
-        self.own = DataView(theme)
-        self.own.node_changed.connect(self.explanation_changed)
         self._views = QStackedLayout(self)
         self._views.addWidget(self.simulation)
-        self._views.addWidget(self.own)
+
+    @cached_property
+    def own(self) -> DataView:
+        """Built when a table is first shown, so that the panel opens sooner."""
+        view = DataView(self.theme)
+        view.node_changed.connect(self.explanation_changed)
+        self._views.addWidget(view)
+        return view
 
     @staticmethod
     def traces(frame: PpmFrame | DataFrame) -> Traces:
