@@ -94,18 +94,22 @@ class SimulationView(QWidget):
         self.run_cards = Deck(panel, "View of the run", self.errors, self.distances)
         threshold = Card("Exact recovery, in theory for large n", self.gauge)
         threshold.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        left = column((self.simplex, 1), (self.wheel, 1), threshold)
+        self._threshold = threshold
+        self._left = column((self.simplex, 1), (self.wheel, 1), threshold)
         self._side = column((self.state_cards, 1), (self.problem_cards, 1), (self.run_cards, 1))
-        self._columns = row((left, 5), (self._side, 5))
+        self._third = column()
+        self._columns = row((self._left, 6), (self._side, 5), self._third)
         self.setLayout(self._columns)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """In a low, wide space, three cards one above another would be all title and axis."""
+        """In a low, wide space, stacked cards would be all title and axis, so two move to a third column."""
         low = self.height() < min(_LINES_FOR_THREE * self.fontMetrics().height(), self.width() / 2)
-        old, new = (self._side, self._columns) if low else (self._columns, self._side)
-        if old.indexOf(self.run_cards) >= 0:
-            old.removeWidget(self.run_cards)
-            new.addWidget(self.run_cards, 4 if low else 1)
+        for card, home, stretch in ((self.run_cards, self._side, 1), (self._threshold, self._left, 0)):
+            old, new = (home, self._third) if low else (self._third, home)
+            if old.indexOf(card) >= 0:
+                old.removeWidget(card)
+                new.addWidget(card, stretch)
+        self._columns.setStretchFactor(self._third, 5 * low)
 
     def show_frame(self, frame: PpmFrame) -> None:
         if frame.problem is not self._problem:
