@@ -232,8 +232,8 @@ CLAIMS = {
             m.frames[-2].subspace is None,
             m.f.subspace == m.true,
         ),
-        lambda m: (f"after {m.f.answers} answers it gives {m.f.posterior.max():.0%}", m.lead != m.true),
-        lambda m: (f"After {m.f.answers} answers", m.lead == m.true, finds(m)),
+        lambda m: (f"After {m.f.answers} answers", m.f.posterior.min() > 0),
+        lambda m: (m.lead == m.true, finds(m), m.p.rho != m.p.true_rho),
     ],
     "guess-my-picture": [
         lambda m: (f"{len(m.f.run.items):,} drawings", f"After {m.f.answers} answers", finds(m), is_fish(m)),
@@ -248,7 +248,14 @@ CLAIMS = {
             m.f.run.target == m.earlier[0].f.run.target,
             m.frames[2].joint.credible < m.earlier[0].frames[2].joint.credible / 2,
         ),
-        lambda m: (m.p.careless == 1, f"After {m.f.answers} answers", not finds(m), is_fish(m), m.rank > 600),
+        lambda m: (
+            m.p.careless == 1,
+            f"After {m.f.answers} answers",
+            not finds(m),
+            is_fish(m),
+            "20 best guesses",
+            m.rank > 20,
+        ),
     ],
     "onto-the-simplex": [
         lambda m: (f"{m.p.n} variables has one of {m.p.m} states", f"{m.p.pi0:.0%}", m.p.observed == 1),
@@ -317,7 +324,8 @@ CLAIMS = {
         lambda m: (f"{len(m.f.errors)} different chairs", m.close() < 5),
         lambda m: (
             "32 angles",
-            f"{m.close(1)} chairs within 10°",
+            "within 10°",
+            m.p.count / 2 < m.close(1) < m.p.count,
             f"all {m.close(2)}",
             m.close(2) == m.p.count,
         ),
