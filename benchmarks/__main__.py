@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 from importlib import import_module
 from pathlib import Path
 
@@ -33,9 +34,13 @@ def command(name):
 
 
 def measure_section(name):
-    """In a process of its own, so that it inherits no caches or memory."""
+    """In a process of its own, so that it inherits no caches, memory or window layout."""
     script = f"from benchmarks.__main__ import print_section; print_section({name!r})"
-    return subprocess.check_output([sys.executable, "-c", script], encoding="utf-8", cwd=ROOT)
+    with tempfile.TemporaryDirectory() as empty:
+        settings = os.environ | {"XDG_CONFIG_HOME": empty}
+        return subprocess.check_output(
+            [sys.executable, "-c", script], encoding="utf-8", cwd=ROOT, env=settings
+        )
 
 
 def replace_section(name, text):
