@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import EXPERIMENTS, PANELS, experiment_named
+from picasso_gui.notes import print_notes
 from picasso_gui.threads import use_one_blas_thread
 
 if TYPE_CHECKING:
@@ -83,6 +84,7 @@ def run(words: list[str]) -> int:
     if out:
         check_destination(out, parameters, *kept)
     frame = run_to_end(panel, parameters)
+    print_notes(frame.notes)
     if out:
         write_results(out, panel, parameters, frame, *kept)
     print(summary_json(panel, frame))

@@ -24,6 +24,7 @@ from picasso_gui.experiments.sweep_tally import Snapshot
 from picasso_gui.files.folders import require_writable, write_together
 from picasso_gui.files.reading import path_as_text
 from picasso_gui.files.writing import refuse_inputs, unused_name
+from picasso_gui.notes import of_file, print_notes
 
 
 def run_sweeps(parser: ArgumentParser, words: list[str]) -> int:
@@ -38,8 +39,7 @@ def run_sweeps(parser: ArgumentParser, words: list[str]) -> int:
     with open_pool(given.workers, given.scheduler) as pool, _ctrl_c() as stopped:
         for name, sweep in sweeps.items():
             snapshot = _run(name, sweep, pool, stopped)
-            for note in snapshot.notes:
-                print(f"{name}: {note}", file=sys.stderr)
+            print_notes(of_file(name, snapshot.notes))
             if snapshot.done:
                 files = _files(name, sweep.parameters, snapshot, given.out, presets)
                 print("Wrote", ", ".join(map(str, write_together(given.out, files, inputs))))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 import warnings
 import zipfile
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from picasso_gui.errors import GIB, InputError
-from picasso_gui.files.reading import require_at_most, require_few_lines
+from picasso_gui.files.reading import NOT_TEXT, encoding_notes, open_text, require_at_most, require_few_lines
 
 MAX_LINE = 2**21
 MAX_WORKBOOK_BYTES = GIB
@@ -55,6 +56,7 @@ class Source(NamedTuple):
     description: str
     share_done: Callable[[], float | None]
     feed: Feed | None = None
+    notes: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -68,12 +70,19 @@ def open_rows(path: Path, *, of_words: bool = False) -> Iterator[Source]:
             yield Source(_sheet_rows(sheet), "", f"Sheet “{sheet.title}”", lambda: None)
         return
     size = path.stat().st_size
-    with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
+    with open_text(path) as file:
         separator = _word_separator(path, lines(file)) if of_words else _find_separator(lines(file))
         file.seek(0)
         feed, description = Feed(file), f"Separated by {_SEPARATORS[separator]}"
         rows = _split(feed, separator, feed.numbers)
-        yield Source(rows, separator, description, lambda: raw.tell() / size, feed)
+        yield Source(
+            rows,
+            separator,
+            description,
+            lambda: os.lseek(file.fileno(), 0, os.SEEK_CUR) / size,
+            feed,
+            encoding_notes(file),
+        )
 
 
 def require_few_rows(path: Path, limit: int, things: str) -> None:
@@ -113,7 +122,7 @@ def _find_separator(text: Iterable[str]) -> str:
     sample = list(islice(filled, 60))
     sample = sample[len(sample) // 2 :]
     if any("\0" in line for line in sample):
-        raise InputError("This is not UTF-8 text. Save it as UTF-8.")
+        raise InputError(NOT_TEXT)
     for separator in "\t;|,":
         if separator == "," and any(map(_SPACED_DECIMAL_COMMAS.search, sample)):
             break

@@ -1,7 +1,6 @@
 """Items to search among, from a folder of pictures, a NumPy file or a table."""
 
 import os
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,19 @@ from numpy.typing import NDArray
 
 from picasso_gui.errors import InputError
 from picasso_gui.files import albums, arrays, features, tables
-from picasso_gui.files.albums import PictureFile, digest_of
+from picasso_gui.files.albums import PictureFile
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.files.clusters import cluster
 from picasso_gui.files.embedding import embed, weights_for
 from picasso_gui.files.extras import Parts, joined, metadata_beside, read_labels, with_metadata
 from picasso_gui.files.features import SUFFIXES
+from picasso_gui.files.identity import keys_of
 from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
 from picasso_gui.files.reading import paced, readable
+from picasso_gui.notes import listed
 from picasso_gui.search.collection import Collection
 from picasso_gui.wording import counted
-
-_LISTED = 10
 
 
 class LoadedCollection(Collection):
@@ -154,7 +153,7 @@ def _catalogue(parts: Parts, extras: str | Path | None) -> Catalogue:
         parts = joined(parts, read_labels(path, parts.count) if is_table else _read(path))
     rows = parts.stored.features if parts.stored else None
     names = parts.names or [f"item {item}" for item in range(parts.count)]
-    return _without_faults(Catalogue(names, _keys(parts), parts.groups, rows, album=parts.album), parts)
+    return _without_faults(Catalogue(names, keys_of(parts), parts.groups, rows, album=parts.album), parts)
 
 
 def _without_faults(catalogue: Catalogue, parts: Parts) -> Catalogue:
@@ -180,23 +179,7 @@ def _without_faults(catalogue: Catalogue, parts: Parts) -> Catalogue:
 def _listed(fate: str, reasons: list[str]) -> tuple[str, ...]:
     if not reasons:
         return ()
-    more = f" And {len(reasons) - _LISTED:,} more." if len(reasons) > _LISTED else ""
-    return (f"{counted(len(reasons), 'item')} {fate}. {' '.join(reasons[:_LISTED])}{more}",)
-
-
-def _keys(parts: Parts) -> Sequence[str]:
-    """The picture's content, else the name, else the features. Repeats are numbered."""
-    keys: Iterable[str] = parts.names or ()
-    if parts.album is not None:
-        keys = (picture.digest for picture in parts.album)
-    elif parts.stored and not parts.names:
-        keys = (digest_of(row.astype("<f4").tobytes())[:16] for row in parts.stored.features)
-    seen: dict[str, int] = {}
-    distinct = []
-    for key in paced("Identifying items", keys):
-        seen[key] = repeat = seen.get(key, 0) + 1
-        distinct.append(key if repeat == 1 else f"{key}\x1f{repeat}")
-    return distinct
+    return (f"{counted(len(reasons), 'item')} {fate}. {listed(reasons, ' ')}",)
 
 
 def _as_words(names: NDArray[Any]) -> list[str]:

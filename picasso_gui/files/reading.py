@@ -1,5 +1,7 @@
 """What every reader shares: one way to fail, and ways to leave the window free."""
 
+import io
+import math
 import os
 import re
 import time
@@ -17,7 +19,10 @@ from picasso_gui.errors import GIB, InputError
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 8 * GIB
+NOT_TEXT = "This is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
+# In order of preference: text that is valid UTF-8 is hardly ever meant as anything else.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @contextmanager
@@ -34,7 +39,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path.name}: This is not UTF-8 text. Save it as UTF-8.") from error
+        raise InputError(f"{path.name}: {NOT_TEXT}") from error
     except MemoryError:
         raise
     except Exception as error:
@@ -43,6 +48,34 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(
             f"{path.name}: This is not {kind}, or it is damaged. Save or copy it again. ({error})"
         ) from error
+
+
+def open_text(path: Path, newline: str | None = None) -> io.TextIOWrapper:
+    """A user's text file, in whichever of the usual encodings it was saved."""
+    return path.open(encoding=_encoding_of(path), newline=newline)
+
+
+def encoding_notes(file: io.TextIOWrapper) -> tuple[str, ...]:
+    """Other one-byte encodings pass for Windows-1252, so that one is a guess."""
+    note = "The text is read as Windows-1252. If letters look wrong, save it as UTF-8."
+    return (note,) if file.encoding == "cp1252" else ()
+
+
+def _encoding_of(path: Path) -> str:
+    """Only bytes beyond ASCII tell the encodings apart, so the first block that has any is the sample."""
+    with path.open("rb") as file:
+        blocks = paced(f"Reading {path.name}", iter(lambda: file.read(2**16), b""))
+        if not (sample := next((block for block in blocks if not block.isascii()), b"")):
+            return "utf-8"
+        while sample[-1] > 127 and len(sample) < 2**17 and (more := file.read(2)):
+            sample += more  # The sample must not end inside a character.
+    from charset_normalizer import from_bytes
+
+    # With the default threshold, tables full of symbols such as ± and ° are rejected as noise.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
+        raise InputError(NOT_TEXT)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("utf_8", "utf-8-sig")
 
 
 def require_at_most(count: int, limit: int, things: str) -> None:

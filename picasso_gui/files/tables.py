@@ -49,6 +49,7 @@ class Table:
     rows: Ints
     header_row: int | None
     description: str
+    notes: tuple[str, ...]
     _values: Floats = field(repr=False)
 
     def numbers(self, columns: Sequence[Column]) -> Floats:
@@ -109,7 +110,7 @@ def _read_body(head: list[Row], source: Source, layout: Layout, activity: str) -
     filled = [column for column in columns if not column.is_empty]
     description = _describe(source, layout, count, len(filled))
     values = stack_rows(blocks, len(columns), activity)
-    return Table(filled, np.concatenate(numbers), layout.header_row, description, values)
+    return Table(filled, np.concatenate(numbers), layout.header_row, description, source.notes, values)
 
 
 def _blocks(

@@ -24,6 +24,7 @@ from picasso_gui.gui.compare.comparison import Comparison
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.explain.explainer import Explainer
 from picasso_gui.gui.form import Form
+from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.player import Player
 from picasso_gui.gui.plots.base import Plot
@@ -35,7 +36,6 @@ from picasso_gui.gui.widgets import Line, Message, column, row
 
 _PATIENCE = 0.25
 """Seconds that the last picture stays up while a new run starts, so that a slider does not flicker."""
-_MOST_NOTES = 3
 
 
 class Page(BasePage, Generic[P, F]):
@@ -56,7 +56,7 @@ class Page(BasePage, Generic[P, F]):
             self.player, self.transport, self.experiment.frames, self._panel_kind, self.parameters
         )
         self.caption = Line(role="caption")
-        self.notes = Message("note")
+        self.notes = NotesView()
         self.error = Message("error")
         self.explainer = Explainer(self._explanation)
         self.cover = Cover(self.player.cancel)
@@ -198,7 +198,7 @@ class Page(BasePage, Generic[P, F]):
     def _uncaption(self) -> None:
         self.explainer.clear()
         self.caption.say("")
-        self.notes.say("")
+        self.notes.show_notes(())
 
     def _draw_frame(self) -> None:
         run, number = self.player.run, self.player.number
@@ -209,8 +209,7 @@ class Page(BasePage, Generic[P, F]):
             self.frame = frame
             self.cover.hide()
             self.caption.say(frame.caption)
-            hidden = len(frame.notes) - _MOST_NOTES
-            self.notes.say("\n".join([*frame.notes[:_MOST_NOTES], *[f"… and {hidden} more"] * (hidden > 0)]))
+            self.notes.show_notes(frame.notes)
             self.comparison.show_frame(frame)
             self.panel.explaining = self.explainer.is_open
             self.panel.show_frame(frame)

@@ -116,8 +116,7 @@ def test_measures_that_start_with_a_label_word_stay_features(saved):
         ("land,2020,2021\na,1,2\nb,3,5\n", "header or data"),
         ("a,b\n", "No row holds a number"),
         ("", "empty"),
-        (NAMED.replace("ant", "é").encode("cp1252"), "Save it as UTF-8"),
-        (NAMED.encode("utf-16"), "Save it as UTF-8"),
+        (NAMED.replace("ant", "あ、").encode("shift_jis"), "Save it as UTF-8"),
         (NAMED.encode("utf-16-le"), "Save it as UTF-8"),
     ],
 )
@@ -196,3 +195,13 @@ def test_a_spreadsheet_error_is_a_bad_value_and_no_comment(saved, error, header,
         table.numbers(table.columns)
     assert f"Row {place + 1 + bool(header)}, column 1" in str(fault.value)
     assert error in str(fault.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["niño", "±", "°C", "Ñ €"])
+@pytest.mark.parametrize("rows_before", [0, 9000])
+def test_the_usual_encodings_give_the_same_names(saved, encoding, name, rows_before):
+    text = "name,a,b\n" + "cat,3.0,1.5\n" * rows_before + f"{name},1.5,2.0\nbee,0.5,4.0\n"
+    table = read_table(saved(text.encode(encoding)))
+    assert table.columns[0].text[-2:] == [name, "bee"]
+    assert any("Windows-1252" in note for note in table.notes) == (encoding == "cp1252")

@@ -2,17 +2,16 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from picasso_gui.files.model import PLAIN_NOTE
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.desk import Step
 from picasso_gui.gui.label.question import key_button
-from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
+from picasso_gui.gui.notes_view import NotesView
+from picasso_gui.gui.widgets import Line, column, describe, label, row
 from picasso_gui.wording import counted
-
-_MOST_NOTES = 3
 
 
 class Header(QWidget):
@@ -56,8 +55,7 @@ class Footer(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.notes, self.place, self.earlier = Message("note"), Line(role="note"), label(role="note")
-        self.notes.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.notes, self.place, self.earlier = NotesView(), Line(role="note"), label(role="note")
         self.resume = key_button("Resume it", "")
         self.resume.clicked.connect(lambda: self.resume_wanted.emit(self._earlier))
         self._earlier: Path | None = None
@@ -67,8 +65,7 @@ class Footer(QWidget):
     def show_step(self, step: Step | None) -> None:
         # The offer of a model says the same.
         notes = [note for note in step.notes if not (step.wants_model and note == PLAIN_NOTE)] if step else []
-        more = len(notes) - _MOST_NOTES
-        self.notes.say("\n".join([*notes[:_MOST_NOTES], *[f"… and {more} more"] * (more > 0)]))
+        self.notes.show_notes(notes)
         if step is None:
             self.place.say("")
             return

@@ -13,6 +13,7 @@ from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import dialogs
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.label.question import key_button
+from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import Line, Message, column, label, row
 
@@ -29,7 +30,7 @@ class SummaryView(QFrame):
         self.lines: dict[str, str] = {}
         self._reading, self._writing = Task("summary", self), Task("label-export", self)
         self.title, self.cover = Line("Summary", "title"), Cover(self._cancel)
-        self.news, self.error, self._notes = Message("news"), Message("error"), Message("note")
+        self.news, self.error, self._notes = Message("news"), Message("error"), NotesView()
         self.file = key_button("Session…", "Summarise another session.")
         self.folder = key_button("Folder…", "Summarise every session in a folder.")
         self.replay = key_button("Replay", "Replay this session in the Search panel.")
@@ -63,7 +64,8 @@ class SummaryView(QFrame):
         self.title.say(f"Summary of {path.resolve().name}" if path else "Summary")
         while self._findings.rowCount():
             self._findings.removeRow(0)
-        for widget in (self.news, self.error, self._notes, self.table):
+        self._notes.show_notes(())
+        for widget in (self.news, self.error, self.table):
             widget.hide()
         self.export.setEnabled(path is not None)
         self.replay.setEnabled(path is not None and not path.is_dir())
@@ -96,7 +98,7 @@ class SummaryView(QFrame):
         self.lines = dict(summary.lines())
         for heading, finding in self.lines.items():
             self._findings.addRow(label(heading, "title"), label(finding, wrap=True))
-        self._notes.say("\n".join(summary.notes[:5]))
+        self._notes.show_notes(summary.notes)
         self.table.setVisible(bool(summary.each))
         self.table.setRowCount(len(summary.each))
         for line, session in enumerate(summary.each):

@@ -188,7 +188,7 @@ class SearchPage(Page[SearchParameters, SearchFrame]):
         frame = self.frame
         self.offer.offer_if(frame is not None and frame.log.wants_model)
         if frame and frame.log.wants_model and frame.notes == (PLAIN_NOTE,):
-            self.notes.hide()  # The offer says the same.
+            self.notes.show_notes(())  # The offer says the same.
 
 
 PANEL = SearchPanel

@@ -15,6 +15,7 @@ from picasso_gui.experiments.sweep_tally import Point, Snapshot
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.keys import shortcut
+from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.plots.arrow_keys import POINTING, focus_next
 from picasso_gui.gui.runner import Runner
 from picasso_gui.gui.sweep import edits, picking, words
@@ -59,7 +60,7 @@ class SweepPage(BasePage):
         self._choosing, self._probing, self._picking = (Task(name, self) for _ in range(3))
         self.setup, self.bar, self.cover = Setup(DEMO), Bar(self.toggle), Cover(self._cancel)
         self.caption, self.readout = Line(role="caption"), Line(_HINT)
-        self.notes, self.error, self.offer = Message("note"), Message("error"), Offer(self._open)
+        self.notes, self.error, self.offer = NotesView(), Message("error"), Offer(self._open)
         self._stage = QGridLayout()
         self._stage.addWidget(self.cover, 0, 0)
         middle = column(self.offer, self.caption, self.notes, self.error)
@@ -164,7 +165,7 @@ class SweepPage(BasePage):
         self._knows_measures = False
         self._pointed = "", None
         self.error.say("")
-        self.notes.say("")
+        self.notes.show_notes(())
         self.caption.say(words.title_of(self.parameters))
         self.bar.number.setMaximum(self.parameters.trials)
 
@@ -247,9 +248,7 @@ class SweepPage(BasePage):
         if self.chart and self._latest and self.chart.sweep is self.parameters:
             self._drawn = self._latest[0]
             self.chart.show_snapshot(*self._latest, self.bar.scale.currentData())
-            notes = self._drawn.notes
-            more = "Point at a blank to see why." if self._drawn.failures else f"and {len(notes) - 3} more"
-            self.notes.say("\n".join([*notes[:3], *[f"… {more}"] * (len(notes) > 3)]))
+            self.notes.show_notes(self._drawn.notes)
             self.cover.hide()
             self._read_out(*self._pointed)
 
