@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.cells import Row, Source, batch, is_number, open_rows, require_few_rows
-from picasso_gui.files.layout import Layout, cell_at, find_layout, is_comment
+from picasso_gui.files.layout import MISSING, Layout, cell_at, find_layout, is_comment
 from picasso_gui.files.plain_rows import parse_plain
 from picasso_gui.files.reading import give_way, reading, require_at_most, stack_rows
 
@@ -25,17 +25,29 @@ _TO_POINTS = {".": {}, ",": str.maketrans(",.", ".,"), ".,": str.maketrans(",", 
 
 @dataclass
 class Column:
-    """`text` is None in a numeric column. `flaw` is the row and text of the first cell with no number."""
+    """`text` is None in a numeric column.
+
+    `flaw` is the row and text of the first cell with no number, and `word` of the first such cell that does
+    not mark a missing value either.
+    """
 
     position: int
     heading: str
     text: list[str] | None
     flaw: tuple[int, str] | None = None
+    word: tuple[int, str] | None = None
     is_empty: bool = True
 
     @property
     def is_numeric(self) -> bool:
         return self.text is None
+
+    def record_flaws(self, flaws: Iterable[tuple[int, str]]) -> None:
+        for row, cell in flaws:
+            self.flaw = self.flaw or (row, cell)
+            if self.word or cell.lower() not in MISSING:
+                self.word = self.word or (row, cell)
+                return
 
     def __str__(self) -> str:
         return f"column {self.position + 1}" + (f" (“{self.heading}”)" if self.heading else "")
@@ -52,9 +64,12 @@ class Table:
     notes: tuple[str, ...]
     _values: Floats = field(repr=False)
 
-    def numbers(self, columns: Sequence[Column]) -> Floats:
-        """A (rows, columns) array of finite numbers, or an InputError that names the first cell at fault."""
-        if flaws := [(column.flaw, column) for column in columns if column.flaw]:
+    def numbers(self, columns: Sequence[Column], *, missing: bool = False) -> Floats:
+        """A (rows, columns) array of finite numbers, or an InputError that names the first cell at fault.
+
+        With `missing`, a cell that is empty or holds NaN, NA, inf or the like gives NaN.
+        """
+        if flaws := [(flaw, each) for each in columns if (flaw := each.word if missing else each.flaw)]:
             (row, cell), column = min(flaws, key=lambda flaw: flaw[0][0])
             fault = f"holds “{cell[:40]}”, which is not a plain number" if cell else "is empty"
             raise InputError(f"Row {row}, {column} {fault}. Put a number there, or delete the row.")
@@ -148,11 +163,11 @@ def _read_block(rows: list[Row], columns: list[Column], layout: Layout) -> Float
     numeric = list(compress(columns, layout.numeric))
     cells = list(chain.from_iterable(compress(row.cells, layout.numeric) for row in rows))
     values = _parse(cells, _TO_POINTS[layout.decimal_marks]).reshape(len(rows), len(numeric))
-    flawed = ~np.isfinite(values)
+    values[flawed := ~np.isfinite(values)] = np.nan
     for k, (column, is_flawed) in enumerate(zip(numeric, np.atleast_1d(flawed.any(axis=0)), strict=True)):
-        if is_flawed and not column.flaw:
-            row = rows[flawed[:, k].argmax()]
-            column.flaw = row.number, cell_at(row, column.position)
+        if is_flawed:
+            at_fault = compress(rows, flawed[:, k])
+            column.record_flaws((row.number, cell_at(row, column.position)) for row in at_fault)
         column.is_empty = column.is_empty and not any(cell_at(row, column.position) for row in rows)
     words = [[row.cells[column.position] for row in rows] for column in columns if not column.is_numeric]
     return _with_text(values, words, np.array([row.number for row in rows]), columns, layout)
@@ -172,9 +187,10 @@ def _with_text(
         text = list(map(sys.intern, map(str.strip, next(unread))))
         column.text += text
         column.is_empty = column.is_empty and not any(text)
-        block[:, column.position] = np.nan if column.flaw else _parse(text, _TO_POINTS[layout.decimal_marks])
-        if not column.flaw and len(flawed := np.flatnonzero(~np.isfinite(block[:, column.position]))):
-            column.flaw = int(rows[flawed[0]]), text[flawed[0]]
+        block[:, column.position] = np.nan if column.word else _parse(text, _TO_POINTS[layout.decimal_marks])
+        flawed = np.flatnonzero(~np.isfinite(block[:, column.position]))
+        block[flawed, column.position] = np.nan
+        column.record_flaws((int(rows[k]), text[k]) for k in flawed)
     return block
 
 

@@ -205,3 +205,11 @@ def test_the_usual_encodings_give_the_same_names(saved, encoding, name, rows_bef
     table = read_table(saved(text.encode(encoding)))
     assert table.columns[0].text[-2:] == [name, "bee"]
     assert any("Windows-1252" in note for note in table.notes) == (encoding == "cp1252")
+
+
+def test_missing_values_can_be_asked_for_but_words_cannot(saved):
+    table = read_table(saved("a,b,c\n1,2,3\n,inf,NA\n4,NaN,oops\n5,6,7\n"))
+    wanted = [[1, 2], [np.nan, np.nan], [4, np.nan], [5, 6]]
+    assert np.array_equal(table.numbers(table.columns[:2], missing=True), wanted, equal_nan=True)
+    with pytest.raises(InputError, match=r"Row 4, column 3 .* “oops”"):
+        table.numbers(table.columns, missing=True)
