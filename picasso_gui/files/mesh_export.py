@@ -2,35 +2,31 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files import turning
+from picasso_gui.files import gltf, turning
 from picasso_gui.files.folders import Copy, write_together
-from picasso_gui.files.meshes import ArrayShape, reported_as
+from picasso_gui.files.meshes import TEXTURE_SUFFIXES, ArrayShape, reported_as
 from picasso_gui.files.reading import path_as_text, reading, text_as_path
-from picasso_gui.files.turning_clouds import turned_arrays, turned_xyz
+from picasso_gui.files.turning_clouds import turned_arrays, turned_table
+from picasso_gui.files.turning_records import turned_pcd, turned_ply
 from picasso_gui.ppm.shape import Shape
 
-_TURNERS: dict[str, Callable[[Path, Floats], bytes | bytearray]] = {
-    ".off": turning.turned_off,
-    ".ply": turning.turned_ply,
-    ".stl": turning.turned_stl,
-    ".glb": turning.turned_glb,
-    ".xyz": turned_xyz,
-}
-# Only materials and pictures are followed, so that a mesh cannot draw a private file into an export.
+# Only materials, buffers and pictures are followed, so that a mesh cannot draw a private file into an export.
+_PICTURE = rf'(.+?(?:{"|".join(map(re.escape, TEXTURE_SUFFIXES))}))(?=["\s]|$)'
+_TEXTURE_FILE = re.compile(r'(?i)^(\s*(?:comment|obj_info)\s+TextureFile\s+"?)' + _PICTURE)
 _LIBRARY = re.compile(r'(?i)(\s+"?)([^\s"#].*?\.mtl)(?=["\s]|$)')
 _TEXTURE = re.compile(
     r"(?i)^(\s*(?:map_\w+|bump|disp|decal|refl|norm)\s+"
-    r'(?:-(?:imfchan|type|colorspace)\s+\S+\s+|-\w+\s+(?:(?:[-+.\d][-+.\de]*|on|off)\s+)+)*"?)'
-    r'(.+?\.(?:png|jpe?g|bmp|tga|tiff?|gif|webp|dds|exr|hdr|psd|p[bgp]m|ktx2?))(?=["\s]|$)'
+    r'(?:-(?:imfchan|type|colorspace)\s+\S+\s+|-\w+\s+(?:(?:[-+.\d][-+.\de]*|on|off)\s+)+)*"?)' + _PICTURE
 )
 
 
@@ -92,13 +88,22 @@ def _by_file(shapes: Sequence[Shape], rotations: Floats) -> list[list[tuple[Shap
 def _turned(path: Path, turns: list[tuple[Shape, Floats]], names: "_Names") -> bytes | bytearray:
     if clouds := [(shape, rotation) for shape, rotation in turns if isinstance(shape, ArrayShape)]:
         return turned_arrays(path, clouds)
-    suffix, rotation = path.suffix.lower(), turns[0][1]
+    suffix, folder, rotation = path.suffix.lower(), path.parent, turns[0][1]
     with reading(path, f"a valid {suffix} file"):
-        if suffix == ".obj":
-            return turning.turned_obj(
-                path, rotation, lambda line: names.relinked(line, _LIBRARY, path.parent)
-            )
-        return _TURNERS[suffix](path, rotation)
+        match suffix:
+            case ".obj":
+                return turning.turned_obj(path, rotation, lambda line: names.relinked(line, _LIBRARY, folder))
+            case ".ply":
+                return turned_ply(path, rotation, lambda line: names.relinked(line, _TEXTURE_FILE, folder))
+            case ".glb" | ".gltf":
+                return turning.turned_gltf(path, rotation, lambda uri: names.relinked_uri(uri, folder))
+            case ".off":
+                return turning.turned_off(path, rotation)
+            case ".stl":
+                return turning.turned_stl(path, rotation)
+            case ".pcd":
+                return turned_pcd(path, rotation)
+        return turned_table(path, rotation)
 
 
 def _as_obj(shape: Shape, rotation: Floats) -> bytes:
@@ -108,11 +113,14 @@ def _as_obj(shape: Shape, rotation: Floats) -> bytes:
     return turning.encoded("{} {} {} {}\n".format(kind, *row.tolist()) for kind, row in rows)
 
 
-def _find(named: Path, folders: Sequence[Path]) -> Path:
-    """A mesh from another machine may name a file in the wrong letter case, or by that machine's path."""
-    places = [folder / named for folder in folders]
+def _find(written: str, folders: Sequence[Path]) -> Path:
+    """A mesh from another machine may name a file by that machine's path, letter case or Windows-1252."""
+    text = written.replace("\\", "/")
+    spellings = text, text.encode(errors="surrogateescape").decode("cp1252", "replace")
+    places = [folder / text_as_path(spelling) for spelling in spellings for folder in folders]
+    names = {place.name.casefold() for place in places}
     near = chain.from_iterable(folder.glob("*") for folder in [*(place.parent for place in places), *folders])
-    alike = (file for file in near if file.name.casefold() == named.name.casefold())
+    alike = (file for file in near if file.name.casefold() in names)
     return next(filter(Path.is_file, chain(places, alike)), places[0])
 
 
@@ -137,9 +145,17 @@ class _Names:
         """The line, with each file that it names in one of `folders` replaced by the name of its copy."""
         return reference.sub(lambda found: found[1] + self._link(found[2], folders), line)
 
+    def relinked_uri(self, uri: str, folder: Path) -> str:
+        """Embedded data and web addresses stay as they are."""
+        is_file = not re.match(r"(?i)data:|https?:", uri)
+        if is_file and uri.lower().endswith((*TEXTURE_SUFFIXES, *gltf.BUFFER_SUFFIXES)):
+            name = self._link(gltf.file_name(uri), [folder])
+            return uri if name == uri else quote(name, errors="surrogateescape")
+        return uri
+
     def _link(self, written: str, folders: Sequence[Path]) -> str:
         """A missing file takes a name too, or its mesh would pick up another's material."""
-        path = _find(Path(text_as_path(written.replace("\\", "/"))), folders)
+        path = _find(written, folders)
         key = path.parent.resolve() / path.name, folders[0] if path.suffix.lower() == ".mtl" else None
         if key not in self._linked:
             self._linked[key] = self.new(path.name.replace(":", "_"))

@@ -1,23 +1,26 @@
 """Sets of shapes, from a folder of meshes and point clouds or from NumPy arrays of points."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
+from textwrap import shorten
 
 from picasso_gui import progress
-from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files import arrays, mesh_formats
-from picasso_gui.files.arrays import StoredArray, listing, open_arrays
+from picasso_gui.files import arrays, gltf, mesh_formats, mesh_tables
+from picasso_gui.files.arrays import StoredArray, open_arrays
+from picasso_gui.files.gltf_scene import read_gltf
+from picasso_gui.files.listing import Listing, list_folder
+from picasso_gui.files.mesh_arrays import MAX_SHAPES, find_clouds
+from picasso_gui.files.mesh_cleaning import cleaned
 from picasso_gui.files.mesh_formats import Mesh
+from picasso_gui.files.pcd import read_pcd
 from picasso_gui.files.ply import read_ply
-from picasso_gui.files.reading import natural, readable, reading, require_at_most
+from picasso_gui.files.reading import readable, reading, require_at_most
 from picasso_gui.files.surfaces import sample_surface, triangulate
-from picasso_gui.files.tables import Column, Table, read_table
+from picasso_gui.notes import of_file
 from picasso_gui.ppm.shape import Shape
 
 _READERS: dict[str, Callable[[Path], Mesh]] = {
@@ -25,26 +28,49 @@ _READERS: dict[str, Callable[[Path], Mesh]] = {
     ".obj": mesh_formats.read_obj,
     ".ply": read_ply,
     ".stl": mesh_formats.read_stl,
-    ".glb": mesh_formats.read_glb,
+    ".glb": read_gltf,
+    ".gltf": read_gltf,
+    ".pcd": read_pcd,
 }
-SUFFIXES = (*_READERS, ".xyz", *arrays.SUFFIXES)
-MAX_SHAPES = 10_000
+SUFFIXES = (*_READERS, *mesh_tables.SUFFIXES, *arrays.SUFFIXES)
+TEXTURE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".gif", ".webp", ".avif", ".dds", ".exr"),
+    *(".hdr", ".psd", ".pbm", ".pgm", ".ppm", ".ktx", ".ktx2"),
+)
+# The files that each format may refer to. They are part of a shape, so no note calls them unread.
+_COMPANIONS = {
+    ".obj": (".mtl",),
+    ".mtl": TEXTURE_SUFFIXES,
+    ".ply": TEXTURE_SUFFIXES,
+    ".gltf": (*gltf.BUFFER_SUFFIXES, *TEXTURE_SUFFIXES),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ArrayShape(Shape):
-    """A cloud from a NumPy file, which may hold many: `array[index]` of the array named `key`."""
+    """A cloud from a NumPy file, which may hold many: `array.squeeze()[index]` of the one named `key`."""
 
     key: str = ""
     index: tuple[int, ...] = ()
 
 
 class ShapeSet(list[Shape]):
-    """Shapes, with a message in `skipped` for each file or array that could not be used."""
+    """Shapes, with `notes` on all that was left out or guessed.
+
+    `skipped` holds those of the notes that tell of a whole file or cloud that could not be used.
+    """
 
     def __init__(self, shapes: Iterable[Shape] = ()) -> None:
         super().__init__(shapes)
         self.skipped: list[str] = []
+        self._notes: list[str] = []
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.skipped, *self._notes)
+
+    def add_notes(self, notes: Iterable[str]) -> None:
+        self._notes += notes
 
 
 def load_shapes(path: str | Path) -> ShapeSet:
@@ -61,22 +87,43 @@ def load_shapes(path: str | Path) -> ShapeSet:
 
 
 def _add_folder(shapes: ShapeSet, folder: Path) -> None:
-    whole = folder.resolve()
-    try:
-        files = [file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from error
-    if not files:
+    whole, listing = folder.resolve(), list_folder(folder)
+    if not (files := _shape_files(listing)):
+        advice = f"{whole} has no shape files ({', '.join(SUFFIXES)}). Choose the folder that holds them."
         raise InputError(
-            f"{whole} has no shape files ({', '.join(SUFFIXES)}). Choose the folder that holds them."
+            " ".join([advice, *(shorten(note, 300, placeholder=" …") for note in listing.notes(()))])
         )
     require_at_most(len(files), MAX_SHAPES, f"shapes in {whole.name}")
-    for done, file in enumerate(sorted(files, key=lambda file: (natural(file.stem), file.name))):
+    for done, file in enumerate(files):
         with reported_as(f"Reading {file.name}", done / len(files)):
             try:
                 _add_file(shapes, file)
             except InputError as error:
                 shapes.skipped.append(str(error))
+    shapes.add_notes(listing.notes([*files, *_companions(listing)]))
+
+
+def _shape_files(listing: Listing) -> list[Path]:
+    """Beside other shapes, a .csv or .txt more often holds labels, poses or a shape's landmarks."""
+    stems = {file.stem for file in listing.files if file.suffix.lower() in SUFFIXES}
+
+    def is_shape(file: Path) -> bool:
+        if file.suffix.lower() not in mesh_tables.GENERAL_SUFFIXES:
+            return file.suffix.lower() in SUFFIXES
+        return not stems or (file.stem not in stems and mesh_tables.heads_coordinates(file))
+
+    return list(filter(is_shape, listing.files))
+
+
+def _companions(listing: Listing) -> Iterator[Path]:
+    """Materials, textures and buffers, and subfolders that hold nothing else."""
+    present = {file.suffix.lower() for file in listing.files}
+    suffixes = {suffix for owner in present for suffix in _COMPANIONS.get(owner, ())}
+    yield from (file for file in listing.files if file.suffix.lower() in suffixes)
+    for folder in listing.subfolders if suffixes else ():
+        with suppress(OSError):
+            if all(file.suffix.lower() in suffixes for file in folder.iterdir()):
+                yield folder
 
 
 def reported_as(activity: str, share_done: float) -> AbstractContextManager[None]:
@@ -92,67 +139,40 @@ def _add_file(shapes: ShapeSet, path: Path) -> None:
         with open_arrays(path) as stored:
             _add_arrays(shapes, stored, path)
         return
-    table = read_table(path) if suffix == ".xyz" else None
+    is_table = suffix in (*mesh_tables.SUFFIXES, *mesh_tables.GENERAL_SUFFIXES)
+    mesh = mesh_tables.read_cloud(path) if is_table else None
     with reading(path, f"a valid {suffix} file"):
-        if table:
-            mesh: Mesh = table.numbers(coordinate_columns(table)), []
-        elif suffix in _READERS:
+        if mesh is None:
+            if suffix not in _READERS:
+                raise InputError(f"Shapes are read from {', '.join(SUFFIXES)}. Export it as one of these.")
             require_memory(4 * path.stat().st_size, "This mesh", "Simplify it.")
             mesh = _READERS[suffix](path)
-        else:
-            raise InputError(f"Shapes are read from {', '.join(SUFFIXES)}. Export it as one of these.")
-        shapes.append(_shape(readable(path.stem), *mesh, path))
-
-
-def coordinate_columns(table: Table) -> list[Column]:
-    columns = [column for column in table.columns if column.is_numeric]
-    if len(columns) < 3:
-        raise InputError("There are fewer than three columns of numbers. Give x, y and z in each row.")
-    named = {column.heading.lower().lstrip("/"): column for column in columns}
-    return [named[axis] for axis in "xyz"] if named.keys() >= set("xyz") else columns[:3]
+        mesh = cleaned(mesh)
+        shapes.append(_shape(readable(path.stem), mesh, path))
+    shapes.add_notes(of_file(readable(path.name), mesh.notes))
 
 
 def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None:
-    by_key = {array.name.lower(): array for array in stored}
-    candidates = [by_key["points"]] if "points" in by_key else sorted(stored, key=lambda a: natural(a.name))
-    clouds = [a for a in candidates if a.is_numeric and len(a.shape) in (2, 3) and a.shape[-1] == 3]
-    if len(candidates) == 1:
-        candidates[0].refuse_objects()
-    if not clouds or (len(clouds) > 1 and any(len(array.shape) == 3 for array in clouds)):
-        raise InputError(f"Found {listing(stored)}. Save a (shapes, points, 3) array under the key “points”.")
-    for array in clouds:
-        is_stack = len(array.shape) == 3
-        require_at_most(len(shapes) + (array.shape[0] if is_stack else 1), MAX_SHAPES, "shapes")
-        mesh_formats.require_mesh_size(array.shape[-2], 0)
-        names = _stack_names(by_key.get("names"), array.shape[0], path) if is_stack else []
-        stack = array.read() if is_stack else array.read()[None]
-        for k, name in enumerate(
-            names if is_stack else [array.name if len(clouds) > 1 else readable(path.stem)]
-        ):
+    clouds, notes = find_clouds(stored, readable(path.stem))
+    require_at_most(len(shapes) + sum(map(len, clouds.values())), MAX_SHAPES, "shapes")
+    for array, names in clouds.items():
+        values = array.read().squeeze()
+        for k, name in enumerate(names):
             progress.report(f"Reading {path.name}")
+            index, place = (k,) if values.ndim == 3 else (), f"{readable(path.name)}, “{name}”"
             try:
-                points = _shape(name, stack[k].astype(float), [], path).points
-                index = (k,) if is_stack else ()
-                shapes.append(ArrayShape(name, points, path=path, key=array.name, index=index))
+                mesh = cleaned(Mesh(values[index].reshape(-1, 3).astype(float), []))
             except InputError as error:
-                shapes.skipped.append(f"{path.name}, “{name}”: {error}")
+                shapes.skipped.append(f"{place}: {error}")
+                continue
+            shapes.append(ArrayShape(name, mesh.vertices, path=path, key=array.name, index=index))
+            shapes.add_notes(of_file(place, mesh.notes))
+    shapes.add_notes(of_file(readable(path.name), notes))
 
 
-def _stack_names(names: StoredArray | None, count: int, path: Path) -> list[str]:
-    if names and names.shape == (count,) and names.dtype.kind == "U":
-        return [str(name) for name in names.read()]
-    return [f"{readable(path.stem)} {k}" for k in range(count)]
-
-
-def _shape(name: str, vertices: Floats, polygons: list[Ints], path: Path) -> Shape:
-    mesh_formats.require_mesh_size(len(vertices), sum(map(len, polygons)))
-    if len(vertices) < 3:
-        raise InputError("There are fewer than three points. Export the shape again.")
-    if not np.isfinite(vertices).all():
-        raise InputError("Some coordinates are not finite numbers. Remove those points.")
-    faces = triangulate(vertices, [block for block in polygons if block.shape[1] > 2])
-    if not len(faces):
-        if (vertices == vertices[0]).all():
-            raise InputError("All the points are in one place. Export the shape again.")
-        return Shape(name=name, points=vertices, path=path)
-    return Shape(name=name, points=sample_surface(vertices, faces), vertices=vertices, faces=faces, path=path)
+def _shape(name: str, mesh: Mesh, path: Path) -> Shape:
+    if not mesh.polygons:
+        return Shape(name=name, points=mesh.vertices, path=path)
+    faces = triangulate(mesh.vertices, mesh.polygons)
+    points = sample_surface(mesh.vertices, faces)
+    return Shape(name=name, points=points, vertices=mesh.vertices, faces=faces, path=path)

@@ -14,15 +14,25 @@ MAX_CONCAVE_CORNERS = 5000
 _CHUNK_CORNERS = 60_000
 
 
+def require_vertices(indices: Ints, count: int) -> None:
+    if indices.size and (indices.min() < 0 or indices.max() >= count):
+        raise InputError("A face refers to a vertex that does not exist. Export the shape again.")
+
+
 def triangulate(vertices: Floats, polygons: list[Ints]) -> Ints:
     """Triangles that cover the `polygons`, which come in (faces, corners) blocks."""
     triangles: list[Ints] = [np.empty((0, 3), np.int64)]
     for block in polygons:
         for part in _chunks(block):
-            if part.min() < 0 or part.max() >= len(vertices):
-                raise InputError("A face refers to a vertex that does not exist. Export the shape again.")
             triangles.append(part if part.shape[1] == 3 else _split(vertices, part))
     return np.concatenate(triangles, dtype=np.int64)
+
+
+def strip_triangles(strip: Ints) -> Ints:
+    """Every other triangle is reversed, so that all face the same way."""
+    triangles = np.stack([strip[:-2], strip[1:-1], strip[2:]], axis=1)
+    triangles[1::2] = triangles[1::2, ::-1]
+    return triangles
 
 
 def sample_surface(vertices: Floats, faces: Ints) -> Floats:

@@ -1,7 +1,9 @@
 """The content of a table or NumPy file of points, with the points and their normals turned."""
 
+import codecs
 import csv
 import io
+import math
 import zipfile
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -12,19 +14,22 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.cells import open_rows
-from picasso_gui.files.meshes import ArrayShape, coordinate_columns
+from picasso_gui.files.mesh_arrays import NORMALS
+from picasso_gui.files.mesh_tables import coordinate_columns, normal_columns
+from picasso_gui.files.meshes import ArrayShape
 from picasso_gui.files.reading import paced
-from picasso_gui.files.tables import Column, Table, read_table
-from picasso_gui.files.turning import ACTIVITY, VECTORS, turn_in_place
+from picasso_gui.files.tables import read_table
+from picasso_gui.files.turning import ACTIVITY, turn_in_place
 
 Turns = Sequence[tuple[ArrayShape, Floats]]
 
 
-def turned_xyz(path: Path, rotation: Floats) -> bytes:
+def turned_table(path: Path, rotation: Floats) -> bytes:
+    """A point or normal with a missing value stays as it is."""
     table = read_table(path)
     coordinates = coordinate_columns(table)
-    columns = coordinates + _normal_columns(table, coordinates)
-    values = np.array(table.numbers(columns))
+    columns = coordinates + normal_columns(table, coordinates)
+    values = np.array(table.numbers(columns, missing=True))
     turn_in_place(values, rotation)
     mark = "," if "decimal commas" in table.description else "."
     content, done = io.BytesIO(), 0
@@ -32,28 +37,16 @@ def turned_xyz(path: Path, rotation: Floats) -> bytes:
         writer = csv.writer(text, delimiter=source.separator, lineterminator="\n")
         for number, cells in paced(ACTIVITY, source.rows):
             if done < len(values) and number == table.rows[done]:
-                for column, value in zip(columns, values[done].tolist(), strict=True):
-                    cells[column.position] = repr(value).replace(".", mark)
                 cells.extend([""] * (table.columns[-1].position + 1 - len(cells)))
+                for column, value in zip(columns, values[done].tolist(), strict=True):
+                    if not math.isnan(value):
+                        cells[column.position] = repr(value).replace(".", mark)
                 done += 1
             writer.writerow(cells)
         text.flush()
-        return content.getvalue()
-
-
-def _normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
-    """Without headings, normals are three columns of unit vectors; colours are never negative."""
-    others = [column for column in table.columns if column not in coordinates and not column.flaw]
-    named = {column.heading.lower(): column for column in others}
-    for names in VECTORS[1:]:
-        if named.keys() >= set(names):
-            return [named[name] for name in names]
-    for start in range(len(others) - 2):
-        sample = table.numbers(others[start : start + 3])[:: 1 + len(table.rows) // 10_000]
-        lengths = np.linalg.norm(sample, axis=1)
-        if sample.min() < 0 and np.allclose(lengths[lengths > 0], 1, atol=0.02):
-            return others[start : start + 3]
-    return []
+        copy = content.getvalue()
+    # Excel takes a CSV for UTF-8 only if it starts with a byte order mark.
+    return codecs.BOM_UTF8 + copy if path.suffix.lower() == ".csv" and not copy.isascii() else copy
 
 
 def turned_arrays(path: Path, turns: Turns) -> bytes:
@@ -77,15 +70,15 @@ def turned_arrays(path: Path, turns: Turns) -> bytes:
 
 
 def _changed(stored: list[StoredArray], turns: Turns) -> Iterator[tuple[str, tuple[StoredArray, Turns]]]:
-    """Each array that turns, by name, with its turns. “normals” turn with the “points” that they match."""
+    """Each array that turns, by name, with its turns. Normals turn with the points that they match."""
     by_name = {array.name: array for array in stored}
     by_key: dict[str, list[tuple[ArrayShape, Floats]]] = {}
     for turn in turns:
         by_key.setdefault(turn[0].key, []).append(turn)
     for key, own in by_key.items():
         yield key, (by_name[key], own)
-        for array in stored if key.lower() == "points" else []:
-            if array.name.lower() in ("normal", "normals") and array.shape == by_name[key].shape:
+        for array in stored if len(by_key) == 1 else []:
+            if NORMALS.fullmatch(array.name) and array.shape == by_name[key].shape:
                 yield array.name, (array, own)
 
 
@@ -94,7 +87,7 @@ def _turned(stored: StoredArray, turns: Turns) -> io.BytesIO:
     if array.dtype.kind != "f" or array.dtype.itemsize < 4:
         array = array.astype(float)
     for shape, rotation in turns:
-        turn_in_place(array[shape.index], rotation)
+        turn_in_place(array.squeeze()[shape.index], rotation)
     content = io.BytesIO()
     np.save(content, array)
     content.seek(0)

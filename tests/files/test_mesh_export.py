@@ -222,3 +222,23 @@ def test_materials_named_on_another_machine_are_found_and_missing_ones_listed(tm
     assert (out / "a.mtl").read_text().startswith("map_Kd oak.png")
     assert (out / "oak.png").exists()
     assert (out / "missing.txt").read_text().splitlines()[1:] == ["gone.mtl", "lost.png"]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary"])
+def test_each_ply_takes_its_own_texture_along(tmp_path, encoding):
+    shapes = []
+    for colour in ("red", "blue"):
+        (tmp_path / colour / "maps").mkdir(parents=True)
+        Image.new("RGB", (2, 2), colour).save(tmp_path / colour / "maps/Föhre 1.png")
+        line = "comment TextureFile maps\\Föhre 1.png\nelement vertex".encode("cp1252")
+        content = ball().export(file_type="ply", encoding=encoding).replace(b"element vertex", line)
+        (tmp_path / colour / "a.ply").write_bytes(content)
+        loaded = load_shapes(tmp_path / colour)
+        assert loaded.notes == ()
+        shapes += loaded
+    save_aligned(shapes, TURNS[:2], out := tmp_path / "out")
+    for name, colour in [("a.ply", (255, 0, 0)), ("a-2.ply", (0, 0, 255))]:
+        texture = (out / name).read_bytes().partition(b"TextureFile ")[2].splitlines()[0].decode()
+        with Image.open(out / texture) as picture:
+            assert picture.getpixel((0, 0)) == colour
+    assert load_shapes(out / "a.ply")[0].vertices == pytest.approx(shapes[0].vertices @ R.T, abs=1e-5)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from picasso_gui import InputError, load_shapes, progress
+from picasso_gui import InputError, load_shapes, progress, save_aligned
 
 BOX = trimesh.creation.box((1, 2, 4))
 CORNERS = "0 0 0\n2 0 0\n2 1 0\n0 1 0\n3 0 0\n"
@@ -125,7 +125,8 @@ def test_a_folder_is_read_in_natural_order_and_bad_files_are_listed(tmp_path):
         shapes = load_shapes(tmp_path)
     assert [shape.name for shape in shapes] == ["a1", "A2", "a10"]
     assert [message.split(":")[0] for message in shapes.skipped] == list(bad)
-    assert list(reports.values()) == [k / 10 for k in range(10)]
+    assert list(reports.values()) == [None, *(k / 10 for k in range(10))]
+    assert shapes.notes == (*shapes.skipped, "1 file not read: notes.md.")
 
 
 def test_nothing_usable_is_an_error(tmp_path):
@@ -164,3 +165,63 @@ def test_the_current_folder_is_named_in_messages(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=f"No shape in {tmp_path.name} "):
         load_shapes(".")
+
+
+@pytest.mark.parametrize("kind", ["ascii", "binary_little_endian"])
+def test_lists_before_a_plys_coordinates_and_corners(tmp_path, kind):
+    header = ply_header(kind).replace("property float x", "property list uchar int seen\nproperty float x")
+    header = header.replace("face 2\n", "face 2\nproperty list uchar float texcoord\n")
+    corners = np.loadtxt(CORNERS.splitlines()).tolist()
+    records = [(f"B{k}i3f", [k, *range(k), *corner]) for k, corner in enumerate(corners)]
+    records += [("B8fB4i", [8, *[0] * 8, 4, 0, 1, 2, 3]), ("B6fB3i", [6, *[0.5] * 6, 3, 1, 4, 2])]
+    text = "".join(" ".join(map(str, row)) + "\n" for _, row in records).encode()
+    binary = b"".join(struct.pack("<" + codes, *row) for codes, row in records)
+    shape = load_one(tmp_path, "a.ply", header.encode() + (text if kind == "ascii" else binary))
+    assert shape.vertices.tolist() == corners
+    assert area(shape) == pytest.approx(2.5)
+    [copy] = load_shapes(*save_aligned([shape], [np.diag([-1, -1, 1])], tmp_path / "out"))
+    assert np.array_equal(copy.vertices[copy.faces], -shape.vertices[shape.faces])
+
+
+def test_a_plys_triangle_strips(tmp_path):
+    header = ply_header("ascii").replace("face 2", "tristrips 1")
+    shape = load_one(tmp_path, "a.ply", f"{header}{CORNERS}8 0 1 3 2 -1 1 4 2\n")
+    assert area(shape) == pytest.approx(2.5)
+    assert (trimesh.Trimesh(shape.vertices, shape.faces).face_normals == [0, 0, 1]).all()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("kind", ["off", "obj", "ply", "stl"])
+def test_text_in_any_usual_encoding_and_its_copy(tmp_path, kind, encoding):
+    text = {
+        "off": f"# é\n{OFF}",
+        "obj": f"# é\n{OBJ_CORNERS}f 1 2 3 4\nf 2 5 3\n",
+        "ply": ply_header("ascii") + OFF.split("\n", 2)[2],
+        "stl": BOX.export(file_type="stl_ascii").replace("solid", "solid é", 1),
+    }[kind]
+    shape = load_one(tmp_path, f"a.{kind}", text.replace("\n", "\r\n").encode(encoding))
+    assert area(shape) == pytest.approx(28 if kind == "stl" else 2.5)
+    [copy] = load_shapes(*save_aligned([shape], [np.diag([-1, -1, 1])], tmp_path / "out"))
+    assert np.array_equal(copy.vertices, shape.vertices * [-1, -1, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.off", OFF.replace("5 2", "5 3") + "2 0 4\n", "three corners left out, on the points (1 5)"),
+        ("a.off", OFF + "3 0 1 2\n", "1 line beyond"),
+        ("a.obj", f"{OBJ_CORNERS}f 1 2 3 4\nf 2 5 3\nl 1 5\n", "Lines, curves"),
+        ("a.obj", f"v nan 0 0\n{OBJ_CORNERS}f 2 3 4 5\nf 3 6 4\nf 1 2 3\n", "on the points (1 2 3)"),
+        (
+            "a.ply",
+            ply_header("ascii").replace("end_", "element edge 1\nproperty int a\nend_") + OFF[10:] + "0\n",
+            "“edge” records",
+        ),
+    ],
+)
+def test_what_a_mesh_leaves_out_is_named(tmp_path, name, content, words):
+    assert area(load_one(tmp_path, name, content)) == pytest.approx(2.5)
+    shapes = load_shapes(tmp_path)
+    assert shapes.notes[-1].startswith(f"{name}: ")
+    assert words in shapes.notes[-1]
+    assert shapes.skipped == []

@@ -104,6 +104,6 @@ def test_an_obj_reads_the_same_wherever_a_passage_ends(tmp_path, monkeypatch, pa
             lines.append("f " + " ".join(form.format(k + shift) for k in faces[-1]))
         lines.append(rng.choice(["usemtl oak", "", "# in C:\\art\\"]))
     (tmp_path / "a.obj").write_text("\n".join(lines))
-    points, blocks = read_obj(tmp_path / "a.obj")
+    points, blocks, *_ = read_obj(tmp_path / "a.obj")
     assert np.array_equal(points, vertices)
     assert sorted(face for block in blocks for face in block.tolist()) == sorted(faces)
