@@ -102,11 +102,9 @@ class Gltf:
             if uri or index:
                 raise InputError("Its geometry is in another file. Export it as a self-contained GLB.")
             return self.chunks[8:]
-        # A mesh must not draw a private file into the view or an export.
-        named = Path(text_as_path(file_name(uri)))
-        if named.anchor or ".." in named.parts or named.suffix.lower() not in BUFFER_SUFFIXES:
+        if not is_own_buffer(uri):
             raise InputError(f"Its geometry is in “{uri}”, not in a .bin in its folder. Export it as a GLB.")
-        if not (file := self._folder / named).is_file():
+        if not (file := self._folder / text_as_path(file_name(uri))).is_file():
             raise InputError(f"Its geometry is in {file_name(uri)}, which is missing. Copy that file too.")
         require_memory(file.stat().st_size, "This mesh", "Simplify it.")
         return memoryview(file.read_bytes())
@@ -114,6 +112,12 @@ class Gltf:
 
 def file_name(uri: str) -> str:
     return unquote(uri, errors="surrogateescape").replace("\\", "/")
+
+
+def is_own_buffer(uri: str) -> bool:
+    """Only a buffer in or below the mesh's folder is opened, so that a mesh cannot draw in a private file."""
+    named = Path(file_name(uri))
+    return not named.anchor and ".." not in named.parts and named.suffix.lower() in BUFFER_SUFFIXES
 
 
 def refuse_compressed(extensions: list[str] | Json) -> None:

@@ -148,7 +148,7 @@ class _Names:
     def relinked_uri(self, uri: str, folder: Path) -> str:
         """Embedded data and web addresses stay as they are."""
         is_file = not re.match(r"(?i)data:|https?:", uri)
-        if is_file and uri.lower().endswith((*TEXTURE_SUFFIXES, *gltf.BUFFER_SUFFIXES)):
+        if is_file and (uri.lower().endswith(TEXTURE_SUFFIXES) or gltf.is_own_buffer(uri)):
             name = self._link(gltf.file_name(uri), [folder])
             return uri if name == uri else quote(name, errors="surrogateescape")
         return uri

@@ -56,10 +56,13 @@ def text_encoding(path: Path) -> str:
 
 
 def open_bytes(path: Path) -> BinaryIO:
-    """For formats whose header is text, and whose data may not be. A file in UTF-16 is given in UTF-8."""
-    if (encoding := text_encoding(path)).startswith("utf-8"):
+    """For formats whose header is text, and whose data may not be. Text is given in lines of UTF-8."""
+    encoding = text_encoding(path)
+    with path.open("rb") as file:
+        start = file.read(4096)
+    if encoding.startswith("utf-8") and (b"\n" in start or b"ascii" not in start):
         return path.open("rb")
-    return io.BytesIO(path.read_bytes().decode(encoding).encode())
+    return io.BytesIO(path.read_text(encoding, "surrogateescape").encode(errors="surrogateescape"))
 
 
 def surplus_notes(text: Iterator[str]) -> tuple[str, ...]:

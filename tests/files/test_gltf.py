@@ -237,7 +237,8 @@ def test_indexed_points_are_a_cloud(tmp_path):
 def test_a_gltf_takes_its_buffer_and_pictures_along(tmp_path):
     (tmp_path / "in/maps").mkdir(parents=True)
     asset = Asset()
-    asset.tree["images"] = [{"uri": "maps/old%20oak.png"}]
+    asset.tree["images"] = [{"uri": "maps/old%20oak.png"}, {"uri": "../private.bin"}]
+    (tmp_path / "private.bin").write_text("mine")
     Image.new("RGB", (2, 2)).save(tmp_path / "in/maps/old oak.png")
     (tmp_path / "in/my data.bin").write_bytes(asset.binary)
     asset.save(tmp_path / "in/a.gltf", "my%20data.bin")
@@ -245,7 +246,7 @@ def test_a_gltf_takes_its_buffer_and_pictures_along(tmp_path):
     assert shapes.notes == ()
     copies = save_aligned(shapes, [R], tmp_path / "out")
     assert {path.name for path in copies} == {"a.gltf", "my data.bin", "old oak.png"}
-    assert json.loads(copies[0].read_text())["images"] == [{"uri": "old%20oak.png"}]
+    assert json.loads(copies[0].read_text())["images"][0] == {"uri": "old%20oak.png"}
     assert load_shapes(copies[0])[0].vertices == pytest.approx(CORNERS @ R.T)
 
 

@@ -190,16 +190,17 @@ def test_a_plys_triangle_strips(tmp_path):
     assert (trimesh.Trimesh(shape.vertices, shape.faces).face_normals == [0, 0, 1]).all()
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig", "cp1252"])
 @pytest.mark.parametrize("kind", ["off", "obj", "ply", "stl"])
-def test_text_in_any_usual_encoding_and_its_copy(tmp_path, kind, encoding):
+def test_text_in_any_usual_encoding_and_its_copy(tmp_path, kind, encoding, end):
     text = {
         "off": f"# é\n{OFF}",
         "obj": f"# é\n{OBJ_CORNERS}f 1 2 3 4\nf 2 5 3\n",
         "ply": ply_header("ascii") + OFF.split("\n", 2)[2],
         "stl": BOX.export(file_type="stl_ascii").replace("solid", "solid é", 1),
     }[kind]
-    shape = load_one(tmp_path, f"a.{kind}", text.replace("\n", "\r\n").encode(encoding))
+    shape = load_one(tmp_path, f"a.{kind}", text.replace("\n", end).encode(encoding))
     assert area(shape) == pytest.approx(28 if kind == "stl" else 2.5)
     [copy] = load_shapes(*save_aligned([shape], [np.diag([-1, -1, 1])], tmp_path / "out"))
     assert np.array_equal(copy.vertices, shape.vertices * [-1, -1, 1])
