@@ -32,10 +32,12 @@ def turned_table(path: Path, rotation: Floats) -> bytes:
     values = np.array(table.numbers(columns, missing=True))
     turn_in_place(values, rotation)
     mark = "," if "decimal commas" in table.description else "."
-    content, done = io.BytesIO(), 0
+    content, done, last = io.BytesIO(), 0, 0
     with open_rows(path) as source, io.TextIOWrapper(content, "utf-8", newline="") as text:
         writer = csv.writer(text, delimiter=source.separator, lineterminator="\n")
         for number, cells in paced(ACTIVITY, source.rows):
+            text.write("\n" * (number - last - 1))  # An empty row is what sets a title apart from a header.
+            last = number
             if done < len(values) and number == table.rows[done]:
                 cells.extend([""] * (table.columns[-1].position + 1 - len(cells)))
                 for column, value in zip(columns, values[done].tolist(), strict=True):

@@ -180,3 +180,8 @@ def test_a_folder_of_plain_tables_is_read(tmp_path):
     for name in ("b.txt", "c.csv"):
         (tmp_path / name).write_text(rows(table("xyz normals"), ","))
     assert np.array_equal(load_shapes(tmp_path), [POINTS, POINTS])
+
+
+def test_a_title_stays_apart_in_the_copy(tmp_path):
+    (path := tmp_path / "a.csv").write_text("Scan,chair\n\n" + rows(POINTS, ","))
+    assert check(path)[1].read_text().startswith("Scan,chair\n\n")
