@@ -41,6 +41,7 @@ class World:
             None if items.groups is None else items.groups[kept],
             items.names and items.names[:item] + items.names[item + 1 :],
         )
+        fewer.may_mix_units = items.may_mix_units
         return World(fewer, self.catalogue and self.catalogue.subset(kept))
 
 
@@ -55,7 +56,9 @@ def synthetic_world(subspaces: int, items: int, dimensions: int, rank: int, seed
         members = features[group::subspaces]
         for rows in track("Making the world", row_blocks(*members.shape)):
             members[rows] = rng.standard_normal((len(members[rows]), rank)) @ factor
-    return Collection(features, 1 + np.arange(items) % subspaces)
+    world = Collection(features, 1 + np.arange(items) % subspaces)
+    world.may_mix_units = False
+    return world
 
 
 def world_for(parameters: SearchParameters) -> World:

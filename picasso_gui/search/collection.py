@@ -20,12 +20,23 @@ def row_blocks(rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
+def matrix_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Without the axes of length 1 that a network's output often has, as in (items, 1, features, 1)."""
+    longer = tuple(length for length in shape if length != 1)
+    return (*longer, 1, 1)[: max(2, len(longer))] if len(shape) > 2 else shape
+
+
 class Collection:
     """N items with d features each, and optionally a subspace label and a name for each.
 
     `features` and `groups` are kept as given. `labels` holds the K distinct group labels, sorted, and
     `group_index` each item's position in it. Items with no groups form one group, "All items".
+    `notes` says what was assumed or left out when the items were read from a file.
     """
+
+    notes: tuple[str, ...] = ()
+    may_mix_units = True
+    """False for features that the app made itself, so that joint search need not try standardising them."""
 
     def __init__(
         self, features: ArrayLike, groups: ArrayLike | None = None, names: Iterable[object] | None = None
@@ -73,6 +84,10 @@ def _as_text(value: object) -> str:
 def _checked_features(given: ArrayLike) -> NDArray[Any]:
     try:
         features = np.asarray(given)
+        if features.dtype == object and features.ndim:  # As from a data frame with a bool column.
+            features = _in_blocks(features.tolist())
+        if features.ndim > 2:
+            features = features.reshape(matrix_shape(features.shape))
     except ValueError:
         raise InputError("The rows of features differ in length. Give each item the same features.") from None
     if features.dtype.kind not in "biuf":

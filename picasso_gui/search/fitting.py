@@ -63,7 +63,8 @@ def fit_triplets(items: Collection, triplets: ArrayLike, normalise: bool | None 
         errors += count_errors(chances)
     best = int(logs.argmax())
     # With many answers, someone looser than every model loses to chance while clearly beating it.
-    agreeing = len(rows) - 2 * int(errors[: len(families[0])].min())
+    by_distance = [family is families[0] or family.kind == "standardised" for family, _ in models]
+    agreeing = len(rows) - 2 * int(errors[by_distance].min())
     evidence = np.inf if agreeing > 3 * np.sqrt(len(rows)) else float(np.logaddexp.reduce(logs))
     return verdict(models[best], int(errors[best]), len(rows), evidence, ODDS_FOR_VERDICT)
 

@@ -15,6 +15,8 @@ from picasso_gui.search.subspace import principal_components
 TINY = 1e-12
 _SAMPLE = 400
 _GIST_RANK = 128
+_OTHER_GEOMETRY = 0.1
+"""Below this share of differing answers, the lapses of the plain models cover a standardising answerer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,12 @@ class Comparison:
     def distances(self) -> Floats:
         return np.sqrt(self.squared_distances)
 
+    def weighted_distances(self, weights: Floats) -> Floats:
+        """The distances when each feature's squared difference counts by its weight."""
+        shown, targets = self.shown.coordinates, self.targets.coordinates
+        squares = np.square(shown) @ weights + np.square(targets) @ weights
+        return np.asarray(np.sqrt(np.maximum(squares - 2 * self.products_with(shown * weights), 0)))
+
     @cached_property
     def chords(self) -> Floats:
         """The distances once every point is scaled to unit length."""
@@ -117,6 +125,9 @@ class Geometry:
     """The same, of the cosines between gists."""
     spread: float
     """As `Subspace.spread`, pooled over the groups."""
+    precisions: Floats | None
+    """Weights that standardise the features; None where that would hardly change which item is closer."""
+    standardised_deviation: float
 
 
 _measured: WeakKeyDictionary[Collection, Geometry] = WeakKeyDictionary()
@@ -146,7 +157,26 @@ def _measure(items: Collection) -> Geometry:
     among = Comparison.of(sample, sample)
     gist_distances = 1 - sample.gists @ sample.gists.T
     distance, chord, gist = map(_deviation, (among.distances, among.chords, gist_distances))
-    return Geometry(points, origin, unit, distance, chord, gist, _spread(sample))
+    precisions = _precisions(coordinates)
+    standardised = among.weighted_distances(precisions)
+    is_other = items.may_mix_units and _disagreement(among.distances, standardised) > _OTHER_GEOMETRY
+    return Geometry(
+        points, origin, unit, distance, chord, gist, _spread(sample),
+        precisions if is_other else None, _deviation(standardised),
+    )  # fmt: skip
+
+
+def _precisions(coordinates: Floats) -> Floats:
+    """One over each feature's variance, from evenly spaced rows; 0 for a feature that does not vary."""
+    sample = coordinates[:: max(1, coordinates.size // 2**21)]
+    variances = sample.var(axis=0, dtype=float)
+    varies = (np.ptp(sample, axis=0) > 0) & (variances > 1e-30)
+    return np.asarray(varies / np.where(varies, variances, 1), np.float32)
+
+
+def _disagreement(distances: Floats, others: Floats) -> float:
+    """The share of triplets in which two geometries name different items as the closer."""
+    return float(np.mean(np.diff(distances) * np.diff(others) < 0))
 
 
 def _blur(coordinates: Floats, rng: np.random.Generator) -> Floats:

@@ -12,7 +12,7 @@ from picasso_gui.search.taste import Taste, flattening
 NORMALISE_ABOVE = 32
 """With more features than this they are taken for a network's, whose lengths say little."""
 
-Kind = Literal["gist", "direction", "distance", "bisector", "subspace"]
+Kind = Literal["gist", "direction", "distance", "standardised", "bisector", "subspace"]
 Ladder = list[tuple[float, float, float]]
 """Rows of (sharpness, lapse, prior weight)."""
 
@@ -20,6 +20,7 @@ Ladder = list[tuple[float, float, float]]
 _FULL: Ladder = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
 _DIRECTION: Ladder = [(2.5, 0.1, 0.7), (7, 0.08, 0.8), (40, 0.08, 1.5)]
 _GIST: Ladder = [(1.2, 0.2, 2), (2.1, 0.12, 6), (3.6, 0.1, 3)]
+_MIXED_UNITS: Ladder = [(1.7, 0.1, 1), (5, 0.08, 1), (40, 0.08, 1.5)]
 _HEDGE: Ladder = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
 _BISECTOR: Ladder = [(1.3, 0.02, 0.7), (4, 0.02, 1), (12, 0.02, 0.5)]
 _SUBSPACE: Ladder = [(1.5, 0.4, 0.5), (4, 0.2, 2), (10, 0.1, 0.5)]
@@ -32,6 +33,7 @@ class Family:
 
     direction, distance: a softmax of the distance, with or without scaling to unit length. A `lapse` is
         an answer at random.
+    standardised: the same, of the distance once `precisions` give every feature a variance of 1.
     gist: a softmax of the liking under a `taste`, which is learnt along with the target.
     bisector: a logistic curve of the target's distance from the pair's bisector (Canal et al., 2019).
     subspace: equation (1), with `lapse` = 2ρ.
@@ -43,6 +45,7 @@ class Family:
     lapse: Floats
     weight: Floats
     taste: Taste | None
+    precisions: Floats | None
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -61,6 +64,8 @@ class Family:
         """How far each shown item seems from each target."""
         if self.taste:
             return self.taste.costs(comparison)
+        if self.precisions is not None:
+            return comparison.weighted_distances(self.precisions)
         if self.uses_gaps:
             return comparison.squared_distances
         return comparison.chords if self.kind == "direction" else comparison.distances
@@ -102,6 +107,7 @@ class Family:
             "gist": "the main directions of the features and a taste of their own",
             "direction": "distance between normalised features",
             "distance": "plain distance",
+            "standardised": "distance between standardised features",
             "bisector": "distance from each pair's bisector",
             "subspace": "subspace first, then distance (equation 1)",
         }
@@ -115,6 +121,7 @@ def is_normalised(dimensions: int, normalise: bool | None) -> bool:
 def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
     """Left to choose, normalising keeps plain distance in reserve, so that the answers can overrule it."""
     grouped = bool(geometry.points.groups.any())
+    is_mixed = geometry.precisions is not None
     ladders: list[tuple[Kind, float, Ladder]]
     if is_normalised(len(geometry.origin), normalise):
         ladders = [
@@ -122,7 +129,7 @@ def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
             ("gist", 1, _GIST),
         ]
         if normalise is None:
-            ladders.append(("distance", geometry.distance_deviation, _HEDGE))
+            ladders.append(("distance", geometry.distance_deviation, _MIXED_UNITS if is_mixed else _HEDGE))
     else:
         ladders = [("distance", geometry.distance_deviation, _FULL)]
         if grouped:
@@ -130,9 +137,12 @@ def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
     ladders.append(
         ("subspace", geometry.spread, _SUBSPACE) if grouped else ("bisector", geometry.spread, _BISECTOR)
     )
+    if is_mixed and not normalise:
+        ladders.append(("standardised", geometry.standardised_deviation, _MIXED_UNITS))
     total = sum(weight for *_, ladder in ladders for *_, weight in ladder)
     families = []
     for kind, unit, ladder in ladders:
         rows, taste = np.array(ladder, np.float32), Taste.unknown(geometry) if kind == "gist" else None
-        families.append(Family(kind, unit, rows[:, :1], rows[:, 1:2], rows[:, 2] / total, taste))
+        precisions = geometry.precisions if kind == "standardised" else None
+        families.append(Family(kind, unit, rows[:, :1], rows[:, 1:2], rows[:, 2] / total, taste, precisions))
     return families

@@ -65,7 +65,9 @@ class Posterior:
 
     def remoteness(self, shown: Points) -> Floats:
         """For each target, how far away the nearest of the shown items seems."""
-        costs = [self.families[0].costs(Comparison.of(shown, self.targets[rows])) for rows in self._blocks]
+        family = self.likeliest_model(int(self.weights.argmax()))[0]
+        family = family if family.kind == "standardised" else self.families[0]
+        costs = [family.costs(Comparison.of(shown, self.targets[rows])) for rows in self._blocks]
         return np.concatenate([block.min(axis=0) for block in costs])
 
     def scale(self, factors: Floats) -> None:

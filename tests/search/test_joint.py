@@ -219,3 +219,26 @@ def test_normalising_is_chosen_by_the_number_of_features():
 def test_real_collections_take_few_answers(data):
     assert cases.answers_until_shown(cases.shoes(), 86).mean() < 8.5
     assert cases.answers_until_shown(cases.cifar(), 25).mean() < 16
+
+
+@pytest.mark.parametrize("width", [3, 40])
+@pytest.mark.parametrize("standardises", [True, False])
+def test_features_in_mixed_units_serve_either_answerer(width, standardises):
+    rng = np.random.default_rng(width)
+    even = rng.normal(size=(250, 3)) @ np.linalg.qr(rng.normal(size=(width, 3)))[0].T
+    stored = even / even.std(axis=0) * np.r_[3000, 0.01, np.ones(width - 2)] + 50
+    items, seen = Collection(stored), even / even.std(axis=0) if standardises else stored
+    for target in range(4):
+        search, person = Search(items, seed=target), DistanceAnswerer(seen, target, normalise=False)
+        for _ in range(25):
+            search.tell(person(search.ask()))
+        assert target in search.best(8)
+        assert ("standardised" in search.fit.description) == standardises
+
+
+def test_standardised_distances_are_those_of_z_scores():
+    stored = np.random.default_rng(0).normal(size=(30, 4)) * [1e4, 1, 1e-3, 0] + 7
+    geometry = geometry_of(Collection(stored))
+    scores = (stored[:, :3] - stored[:, :3].mean(axis=0)) / stored[:, :3].std(axis=0)
+    found = Comparison.of(geometry.points, geometry.points).weighted_distances(geometry.precisions)
+    assert np.allclose(found, np.linalg.norm(scores[:, None] - scores, axis=2), atol=5e-3)
