@@ -36,6 +36,8 @@ class Preview:
     """None if the file could not be read."""
     roles: Roles
     fault: str
+    notes: tuple[str, ...] = ()
+    """What a run would say of the table with these roles."""
 
     @property
     def kind(self) -> TableKind:
@@ -60,10 +62,10 @@ class Preview:
         if self.table is None:
             return self
         try:
-            _USES[self.panel][1](self.table, self.roles, parameters)
+            used = _USES[self.panel][1](self.table, self.roles, parameters)
         except InputError as error:
-            return replace(self, fault=str(error))
-        return replace(self, fault="")
+            return replace(self, fault=str(error), notes=self.table.notes)
+        return replace(self, fault="", notes=getattr(used, "notes", self.table.notes))
 
 
 def preview(panel: str, path: Path, columns: str | None, parameters: object) -> Preview:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from picasso_gui import progress
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import MAX_FILE_BYTES, reading, require_at_most
+from picasso_gui.notes import listed
 
 SUFFIXES = (".npz", ".npy")
 MAX_ARRAYS = 20_000
@@ -28,6 +29,7 @@ class StoredArray:
         read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
         self.shape, self._by_column, self.dtype = read_header(stream)
         self.name = name
+        self.was_read = False
         self._stream = stream
         self._available = size - stream.tell()
 
@@ -47,6 +49,7 @@ class StoredArray:
 
     def read(self) -> NDArray[Any]:
         self.refuse_objects()
+        self.was_read = True
         size = math.prod(self.shape) * self.dtype.itemsize
         if size > self._available:
             raise InputError(f"The array {self} is cut short. Save or copy the file again.")
@@ -82,3 +85,8 @@ def open_arrays(path: Path) -> Iterator[list[StoredArray]]:
 def listing(arrays: list[StoredArray]) -> str:
     """What a file holds, for a message."""
     return ", ".join(map(str, arrays[:8])) + (", …" if len(arrays) > 8 else "") or "no arrays"
+
+
+def unread_notes(arrays: list[StoredArray]) -> tuple[str, ...]:
+    unread = [array for array in arrays if not array.was_read]
+    return (f"Arrays not used: {listed(unread)}.",) if unread else ()

@@ -1,25 +1,31 @@
-"""A text file or workbook as rows of text cells, each with the number its editor shows."""
+"""A text file, workbook or Parquet file as rows of text cells, each with the number its editor shows."""
 
 import csv
 import io
 import os
 import re
-import warnings
-import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
-from picasso_gui.errors import GIB, InputError
+from picasso_gui.errors import InputError
+from picasso_gui.files import parquet, workbooks
 from picasso_gui.files.reading import NOT_TEXT, encoding_notes, open_text, require_at_most, require_few_lines
 
 MAX_LINE = 2**21
-MAX_WORKBOOK_BYTES = GIB
 _PASSAGE = 2**17
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+TRUTHS = {
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), 1.0),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0.0),
+}
+"""As Python, R and spreadsheets in several languages write them."""
+_ENTRY = r"(?:np\.\w+\()?[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\)?"
+# The start of a list in brackets, as in array([0.1, 0.2, or of three fractions with nothing round them.
+_VECTOR = re.compile(rf"\w*[\[({{]+\s*{_ENTRY}[,;\s]+{_ENTRY}[,;\s\])}}]|(?:{_ENTRY}(?:[,;]\s*|\s+|$)){{3}}")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _COMMENT = re.compile(r"#(?!\w+[\t;|,])")
 _SPACED_DECIMAL_COMMAS = re.compile(r"(^|\s)-?\d+,\d+\s+-?\d+,\d+(\s|$)")
@@ -34,20 +40,21 @@ class Feed:
     """The lines that rows are split from. Between two rows, a quicker parser may take a passage of them."""
 
     def __init__(self, file: TextIO) -> None:
-        self._file, self._handed_back = file, deque[str]()
+        self._file, self._unread, self._handed_back = file, lines(file), deque[str]()
         self.numbers = count(1)
 
     def __iter__(self) -> Iterator[str]:
-        unread = lines(self._file)
-        while line := self._handed_back.popleft() if self._handed_back else next(unread, ""):
-            yield line
+        return self
+
+    def __next__(self) -> str:
+        return self._handed_back.popleft() if self._handed_back else next(self._unread)
 
     def take(self) -> str:
         """The next passage; nothing until the last one that was handed back has been split into rows."""
         return "" if self._handed_back else passage(self._file)
 
     def hand_back(self, text: str) -> None:
-        self._handed_back.extend(io.StringIO(text))
+        self._handed_back.extendleft(reversed(list(io.StringIO(text))))
 
 
 class Source(NamedTuple):
@@ -65,16 +72,20 @@ def open_rows(path: Path, *, of_words: bool = False) -> Iterator[Source]:
 
     A table `of_words` needs no numbers, and is never split at spaces.
     """
-    if path.suffix.lower() == ".xlsx":
-        with _open_sheet(path) as sheet:
-            yield Source(_sheet_rows(sheet), "", f"Sheet “{sheet.title}”", lambda: None)
+    if path.suffix.lower() in workbooks.SUFFIXES:
+        name, cells, notes = workbooks.read_sheet(path, is_value)
+        yield Source(_numbered(cells), "", f"Sheet “{name}”", lambda: None, notes=notes)
+        return
+    if path.suffix.lower() in parquet.SUFFIXES:
+        with parquet.open_parquet(path) as stored:
+            yield Source(_numbered(parquet.rows(stored)), "", "Parquet", lambda: None)
         return
     size = path.stat().st_size
     with open_text(path) as file:
         separator = _word_separator(path, lines(file)) if of_words else _find_separator(lines(file))
         file.seek(0)
         feed, description = Feed(file), f"Separated by {_SEPARATORS[separator]}"
-        rows = _split(feed, separator, feed.numbers)
+        rows = _split(feed, separator, lenient=separator in "\t ")
         yield Source(
             rows,
             separator,
@@ -86,7 +97,7 @@ def open_rows(path: Path, *, of_words: bool = False) -> Iterator[Source]:
 
 
 def require_few_rows(path: Path, limit: int, things: str) -> None:
-    if path.suffix.lower() != ".xlsx":
+    if path.suffix.lower() not in (*workbooks.SUFFIXES, *parquet.SUFFIXES):
         require_few_lines(path, rb"[ \t,;|]*+[^\s#]", limit, things)
 
 
@@ -105,6 +116,20 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
+def is_vector(cell: str) -> bool:
+    """Whether a cell holds a list of numbers, such as an embedding that pandas saved."""
+    found = _VECTOR.match(cell := cell.strip())
+    if found is None or (not cell[0].isdecimal() and cell[0] not in "-+."):
+        return found is not None
+    # Without brackets, 1 234 567.5 and 1,234,567.5 are single numbers.
+    return cell[:200].count(".") > 1 and cell[-1].isdecimal()
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is data rather than a word: a number, TRUE or FALSE, or a list of numbers."""
+    return is_number(cell) or cell.strip().lower() in TRUTHS or is_vector(cell)
+
+
 def batch(rows: Iterable[Row], cells: int, at_least: int = 1) -> list[Row]:
     """The next rows, until they hold about that many cells."""
     taken = []
@@ -117,17 +142,24 @@ def batch(rows: Iterable[Row], cells: int, at_least: int = 1) -> list[Row]:
 
 
 def _find_separator(text: Iterable[str]) -> str:
-    """The first separator that splits a number off most lines. Commas come late, as they may be decimal."""
-    filled = (line[:2000] for line in text if line.strip(" \t\n,;|") and not _COMMENT.match(line))
-    sample = list(islice(filled, 60))
-    sample = sample[len(sample) // 2 :]
+    """The first separator that splits a value off most rows. Commas come late, as they may be decimal."""
+    sample: list[str] = []
+    size = 0
+    for line in text:
+        if line.strip(" \t\n,;|") and not _COMMENT.match(line):
+            sample.append(line if '"' in line else line[:2000].rstrip("\n") + "\n")
+            size += len(sample[-1])
+            if (size > _PASSAGE and len(sample) > 8) or len(sample) == 2000:
+                break
     if any("\0" in line for line in sample):
         raise InputError(NOT_TEXT)
     for separator in "\t;|,":
-        if separator == "," and any(map(_SPACED_DECIMAL_COMMAS.search, sample)):
+        rows = list(islice(_split(Feed(io.StringIO("".join(sample))), separator, lenient=True), 60))
+        rows = rows[len(rows) // 2 :]
+        unquoted = (sample[row.number - 1] for row in rows if not any(map(is_vector, row.cells)))
+        if separator == "," and any(map(_SPACED_DECIMAL_COMMAS.search, unquoted)):
             break
-        rows = chain.from_iterable(_split([line], separator, count(1), strict=False) for line in sample)
-        if 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for _, cells in rows) >= len(sample):
+        if 2 * sum(len(cells) > 1 and any(map(is_value, cells)) for _, cells in rows) >= len(rows):
             return separator
     return " "
 
@@ -138,51 +170,70 @@ def _word_separator(path: Path, text: Iterable[str]) -> str:
     return "\t" if path.suffix.lower() == ".tsv" else next(common, "\t")
 
 
-def _split(
-    text: Iterable[str], separator: str, numbers: Iterator[int], *, strict: bool = True
-) -> Iterator[Row]:
+def _split(feed: Feed, separator: str, *, lenient: bool) -> Iterator[Row]:
+    """Where it is `lenient`, a quotation mark that quotes no cell is a character like any other.
+
+    Word vectors and TensorBoard's files have such marks, and quote nothing.
+    """
+    width = 0
+    for line in feed:
+        spanned = [line]
+        cells = _unquoted(line, separator)
+        if '"' in line:
+            quoted = _quoted(spanned, feed, separator)
+            if quoted and not _are_whole_rows(spanned, separator, (width, len(quoted))):
+                cells = quoted
+            elif lenient:
+                feed.hand_back("".join(spanned[1:]))
+            else:
+                raise InputError(
+                    f"Row {next(feed.numbers)} has a stray quotation mark or an overlong cell. Mend it."
+                )
+        number, length = next(feed.numbers), len(cells)
+        if _trim(cells):
+            width = length
+            yield Row(number, cells)
+
+
+def _unquoted(line: str, separator: str) -> list[str]:
+    if separator != " ":
+        return line.rstrip("\n").split(separator)
+    return [cell for cell in _spaced(line).split(" ") if cell]
+
+
+def _spaced(line: str) -> str:
+    """Other white space, such as a no-break space, can be a word."""
+    return line.replace("\t", " ").strip(" \n")
+
+
+def _quoted(spanned: list[str], unread: Iterator[str], separator: str) -> list[str] | None:
+    """The cells of the row that starts on the one line in `spanned`, to which its other lines are added."""
+
+    def further() -> Iterator[str]:
+        for line in unread:
+            spanned.append(line)
+            yield line
+
+    text: Iterable[str] = chain(spanned[:1], further())
     if separator == " ":
-        text = (line.replace("\t", " ").strip() for line in text)
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+        text = (_spaced(line) + "\n" for line in text)
     try:
-        for cells, number in zip(reader, numbers, strict=False):
-            if _trim(cells):
-                yield Row(number, cells)
-    except csv.Error as error:
-        raise InputError(
-            f"Row {next(numbers)} has a stray quotation mark or an overlong cell. Mend it."
-        ) from error
+        return next(csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return None
+
+
+def _are_whole_rows(spanned: list[str], separator: str, widths: tuple[int, ...]) -> bool:
+    """Whether two stray quotation marks have swallowed rows, rather than quoted text with line breaks."""
+    found = {len(_unquoted(line, separator)) for line in spanned if line.strip()}
+    return len(spanned) > 1 and len(found) == 1 and found.pop() in widths
+
+
+def _numbered(rows: Iterable[list[str]]) -> Iterator[Row]:
+    return (Row(number, cells) for number, cells in enumerate(rows, 1) if _trim(cells))
 
 
 def _trim(cells: list[str]) -> list[str]:
     while cells and not cells[-1].strip():
         cells.pop()
     return cells
-
-
-@contextmanager
-def _open_sheet(path: Path) -> Iterator[Any]:
-    import openpyxl
-
-    with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    require_at_most(unpacked, MAX_WORKBOOK_BYTES, "bytes in the unpacked workbook")
-    # openpyxl warns of the styles and extensions that it drops, none of which holds data.
-    warnings.filterwarnings("ignore", module="openpyxl")
-    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible" and _has_data(sheet)]
-        if len(sheets) > 1:
-            titles = ", ".join(f"“{sheet.title}”" for sheet in sheets)
-            raise InputError(f"Several sheets hold numbers: {titles}. Save the one you want on its own.")
-        yield (sheets or book.worksheets)[0]
-
-
-def _has_data(sheet: Any) -> bool:
-    return sum(any(map(is_number, cells)) for _, cells in islice(_sheet_rows(sheet), 50)) > 1
-
-
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # Some programs store a wrong extent, which would cut the table short.
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        if cells := _trim(["" if value is None else str(value) for value in values]):
-            yield Row(number, cells)

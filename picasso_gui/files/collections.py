@@ -25,12 +25,6 @@ from picasso_gui.search.collection import Collection
 from picasso_gui.wording import counted
 
 
-class LoadedCollection(Collection):
-    """Items with `notes` on how they were read: which files were left out, and whether a model was used."""
-
-    notes: tuple[str, ...] = ()
-
-
 def load_collection(
     path: str | Path,
     extras: str | Path | None = None,
@@ -47,7 +41,8 @@ def load_collection(
     a weaker, plain descriptor. Only with `download=True` is the network used, to fetch DINOv2.
     """
     parts = _first_file(path, extras, columns)
-    if parts.stored and extras is None and not parts.notes:
+    if parts.stored and extras is None and not metadata_beside(Path(path).expanduser()):
+        parts.stored.notes = parts.notes
         return parts.stored
     catalogue = _catalogue(parts, extras)
     if download and catalogue.features is None and descriptor != "plain" and model is None:
@@ -64,7 +59,7 @@ def open_catalogue(
 
 def collection_of(
     catalogue: Catalogue, descriptor: Descriptor = "auto", model: str | Path | None = None
-) -> LoadedCollection:
+) -> Collection:
     """The same items in the same order. Pictures are embedded, and clustered if they have no groups."""
     rows, groups, notes = catalogue.features, catalogue.groups, catalogue.notes
     if rows is None:
@@ -73,8 +68,9 @@ def collection_of(
         rows = embed(catalogue.album, weights := weights_for(descriptor, model))
         notes += () if weights else (PLAIN_NOTE,)
         groups = cluster(rows) if groups is None else groups
-    items = LoadedCollection(rows, groups, catalogue.names)
+    items = Collection(rows, groups, catalogue.names)
     items.notes = notes
+    items.may_mix_units = catalogue.features is not None and catalogue.draw is None
     return items
 
 
@@ -89,7 +85,8 @@ def _read(path: Path, columns: str | None = None) -> Parts:
         return _from_folder(path)
     if path.suffix.lower() in arrays.SUFFIXES:
         with open_arrays(path) as stored:
-            return _from_arrays(path, stored)
+            parts = _from_arrays(path, stored)
+            return replace(parts, notes=parts.notes + arrays.unread_notes(stored))
     if path.is_file() and path.suffix.lower() not in (*SUFFIXES, ""):
         raise InputError(
             f"{path.name}: Features are read from {', '.join(SUFFIXES)}. Save it as one of these, "
@@ -101,7 +98,7 @@ def _read(path: Path, columns: str | None = None) -> Parts:
 def _from_features(path: Path, items: Collection) -> Parts:
     words = getattr(items, "class_names", None)
     groups = np.array(words)[items.group_index] if words else items.groups
-    return Parts(path.name, len(items), items.names, groups, stored=items)
+    return Parts(path.name, len(items), items.names, groups, stored=items, notes=items.notes)
 
 
 def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
@@ -119,7 +116,7 @@ def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
         )
     stack = (named or stacks)[0]
     album = albums.read_stack(stack)
-    groups, names = features.groups_and_names(stored, stack)
+    groups, names = features.groups_and_names(stored, stack, len(album))
     if groups is not None and len(groups) and (words := features.class_names(stored, groups)):
         groups = np.array(words)
     return Parts(path.name, len(album), None if names is None else _as_words(names), groups, album)
@@ -129,7 +126,10 @@ def _from_folder(folder: Path) -> Parts:
     files, faults = albums.list_pictures(folder)
     if not files:
         if (stored := folder / "features.npz").is_file():
-            return _read(stored)
+            parts = _read(stored)
+            return replace(
+                parts, notes=(f"The folder has no pictures, so {stored.name} is read.", *parts.notes)
+            )
         remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
         raise InputError(" ".join([f"{folder.resolve()} holds no pictures.", *faults[:3], remedy]))
     names = [readable(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]
@@ -162,7 +162,7 @@ def _without_faults(catalogue: Catalogue, parts: Parts) -> Catalogue:
     files = [picture for picture in parts.album or () if isinstance(picture, PictureFile)]
     faults = {item: file.fault for item, file in enumerate(files) if file.fault}
     if parts.stored:
-        return replace(catalogue, notes=parts.notes + _listed("with no picture", list(faults.values())))
+        return replace(catalogue, notes=_listed("with no picture", list(faults.values())) + parts.notes)
     first: dict[str, int] = {}
     copies = {
         item: f"{names[item]} is a copy of {names[first[file.digest]]}."

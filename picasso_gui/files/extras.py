@@ -13,9 +13,20 @@ from picasso_gui.errors import InputError
 from picasso_gui.files import pictures
 from picasso_gui.files.albums import Album
 from picasso_gui.files.cells import Row, is_number, open_rows, require_few_rows
-from picasso_gui.files.features import GROUP_WORDS, MAX_ITEMS, NAME_WORDS, best_heading, is_label
-from picasso_gui.files.layout import cell_at
+from picasso_gui.files.features import (
+    GROUP_WORDS,
+    MAX_ITEMS,
+    NAME_WORDS,
+    best_heading,
+    is_label,
+    unused_notes,
+    worded_groups,
+)
+from picasso_gui.files.layout import cell_at, title_notes
+from picasso_gui.files.picture_order import order_of_rows
 from picasso_gui.files.reading import paced, readable, reading, require_at_most
+from picasso_gui.files.tables import Column
+from picasso_gui.notes import listed, of_file
 from picasso_gui.search.collection import Collection
 
 _VECTORS = re.compile(r"(.*?)(?:vectors?|vecs|tensors?)(.*)\.tsv", re.IGNORECASE)
@@ -50,7 +61,7 @@ def with_metadata(items: Parts, path: Path) -> Parts:
         items, note = joined(items, read_labels(path, items.count)), f"Labels are from {path.name}."
     except InputError as error:
         note = f"{path.name} is not used. {error}"
-    return replace(items, notes=(*items.notes, note))
+    return replace(items, notes=(note, *items.notes))
 
 
 def read_labels(path: Path, items: int) -> Parts:
@@ -74,7 +85,13 @@ def read_labels(path: Path, items: int) -> Parts:
             number = body[columns[group].index("")].number
             raise InputError(f"Row {number}, column {group + 1} is empty. Give every item a group.")
     names = columns[name] if name is not None and any(columns[name]) else None
-    return Parts(path.name, len(body), names, None if group is None else _as_groups(columns[group]))
+    titled = [*map(str.strip, headings), *[""] * width]
+    unused = [Column(k, titled[k], None) for k in range(width) if k not in (name, group) and any(columns[k])]
+    notes = [*source.notes, *title_notes(rows[: max(start - 1, 0)], source.separator), *unused_notes(unused)]
+    if start and not any(map(is_label, headings)):
+        notes.append(f"Row {rows[start - 1].number} is read as the header.")
+    groups, group_notes = (None, []) if group is None else _as_groups(columns[group])
+    return Parts(path.name, len(body), names, groups, notes=of_file(path.name, notes + group_notes))
 
 
 def _body_start(rows: list[Row], width: int, items: int) -> int:
@@ -103,10 +120,10 @@ def _roles(headings: list[str], columns: list[list[str]]) -> tuple[int | None, i
     return name, group
 
 
-def _as_groups(column: list[str]) -> NDArray[Any]:
+def _as_groups(column: list[str]) -> tuple[NDArray[Any], list[str]]:
     """Whole numbers stay numbers, so that 2 comes before 10."""
     are_whole = all(cell.isdecimal() and len(cell) < 18 and str(int(cell)) == cell for cell in set(column))
-    return np.array([int(cell) for cell in column] if are_whole else column)
+    return (np.array(list(map(int, column))), []) if are_whole else worded_groups(column)
 
 
 def joined(items: Parts, extras: Parts) -> Parts:
@@ -116,6 +133,18 @@ def joined(items: Parts, extras: Parts) -> Parts:
     if stored is None and extras.stored:
         stored = Collection(extras.stored.features[order])
     keeps_groups = items.groups is not None and not items.is_folder
+    twice = {
+        "features": items.stored and extras.stored,
+        "pictures": items.album and extras.album,
+        "groups": keeps_groups and extras.groups is not None and not extras.is_folder,
+    }
+    if unused := [what for what, in_both in twice.items() if in_both]:
+        notes += (
+            f"The {' and '.join(unused)} of {extras.source} are not used, as {items.source} has its own.",
+        )
+    if extras.names and (spare := sorted(set(range(extras.count)) - set(order))):
+        left_out = listed([f"“{extras.names[k]}”" for k in spare])
+        notes += (f"Left out of {extras.source}, as {items.source} does not name them: {left_out}.",)
     return replace(
         items,
         names=items.names or (extras.names and [extras.names[k] for k in order]),
@@ -149,7 +178,15 @@ def _order(items: Parts, extras: Parts) -> tuple[list[int], tuple[str, ...]]:
             f"{items.source} has {items.count:,} items, but {extras.source} has {extras.count:,}. "
             "Give both the same items in the same order, or name the items in both."
         )
-    return list(range(items.count)), notes
+    folder, rows = (items, extras) if items.is_folder else (extras, items)
+    if (
+        not (folder.is_folder and folder.names and folder.album)
+        or rows.names == folder.names
+        or rows.is_folder
+    ):
+        return list(range(items.count)), notes
+    order, guess = order_of_rows(folder.names, folder.album, rows.stored.features if rows.stored else None)
+    return (order if folder is extras else np.argsort(order).tolist()), notes + guess
 
 
 def _places(names: list[str], others: list[str], form: Callable[[str], str]) -> list[int]:

@@ -1,6 +1,10 @@
 """Features, names and groups, from NumPy files and tables."""
 
+import math
 import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +18,10 @@ from picasso_gui.files.arrays import StoredArray, listing
 from picasso_gui.files.reading import reading, require_at_most
 from picasso_gui.files.roles import Roles, TableKind
 from picasso_gui.files.tables import Column, Table
-from picasso_gui.search.collection import Collection
+from picasso_gui.files.vector_cells import vector_length, vectors_in
+from picasso_gui.notes import listed
+from picasso_gui.search.collection import Collection, matrix_shape
+from picasso_gui.wording import counted
 
 SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
 MAX_ITEMS = 10_000_000
@@ -25,6 +32,14 @@ GROUP_WORDS = ("group", "subspace", "label", "class", "category", "cluster", "sp
 NAME_WORDS = ("name", "filename", "file", "path", "title", "item", "image", "id", "index", "idx")
 # These make a label of any heading that they end, unlike the last word of "refractive index".
 _ENDINGS = ("group", "label", "class", "category", "cluster", "name", "id")
+_COUNTER_HEADING = re.compile(
+    r"(\w+[ ._-]+)?(#|№|n[or°º]|nro|num|number|nummer|row|line|serial|seq|key|trial|sample|subject)\.?",
+    re.IGNORECASE,
+)
+_COUNTER_ROWS = 2**16
+_FEWEST_EVEN, _FEWEST_RISING = 4, 10
+"""Rows needed to take even steps, or a rising first column, for a count."""
+_ODDS_OF_COUNTER = 1000
 
 
 class _Classified(Collection):
@@ -50,21 +65,59 @@ def is_label(heading: str) -> bool:
 
 def suggest_roles(table: Table) -> Roles:
     """A role for each of the table's columns."""
-    others = [column for column in table.columns if not column.is_numeric or _is_index(table, column)]
+    lengths = [0 if is_label(column.heading) else vector_length(column) for column in table.columns]
+    numeric = [column for column in table.columns if column.is_numeric and not _is_index(table, column)]
+    counters = [column for column in numeric if _is_counter(table, column)]
+    if len(counters) == len(numeric) and not any(lengths):
+        counters = []  # Nothing else is measured, so these are ranks or positions.
+    measured = {column.position for column in numeric} - {column.position for column in counters}
+    if max(lengths, default=0) > len(measured):
+        measured = {table.columns[lengths.index(max(lengths))].position}  # The rest is metadata.
+    else:
+        measured |= {column.position for column in compress(table.columns, lengths)}
+    others = [
+        column for column, length in zip(table.columns, lengths, strict=True)
+        if column.position not in measured and not length
+    ]  # fmt: skip
     group = best_heading([column.heading for column in others], GROUP_WORDS)
     name = best_heading(["" if k == group else column.heading for k, column in enumerate(others)], NAME_WORDS)
-    for k, column in enumerate(others):
-        if column.text and not is_label(column.heading):
-            distinct = len(set(column.text[:20_000])) / len(column.text[:20_000])
-            if name is None and distinct > 0.9:
-                name = k
-            elif group is None and not column.heading and distinct <= 0.5 and all(column.text):
-                group = k
-    roles = {
-        column.position: "group" if k == group else "name" if k == name else "unused"
+    distinct = {
+        k: len(set(column.text[:20_000])) / len(column.text[:20_000])
         for k, column in enumerate(others)
+        if column.text and not is_label(column.heading)
     }
-    return [roles.get(column.position, "feature") for column in table.columns]
+    if name is None:
+        name = next((k for least in (0.9, 0.5) for k, share in distinct.items() if share > least), None)
+    if group is None:
+        repeating = (k for k, share in distinct.items() if share <= 0.5 and not others[k].heading)
+        group = next((k for k in repeating if all(table.text(others[k]))), None)
+    if name is None and counters:
+        name = others.index(counters[0])
+    roles = dict.fromkeys(measured, "feature")
+    roles |= {others[k].position: role for k, role in ((group, "group"), (name, "name")) if k is not None}
+    return [roles.get(column.position, "unused") for column in table.columns]
+
+
+def _is_counter(table: Table, column: Column) -> bool:
+    """Whether whole numbers count or identify the rows, as no measurement would by chance."""
+    if column.flaw:
+        return False
+    values = table.numbers([column])[:_COUNTER_ROWS, 0]
+    if values[0] % 1 or (values % 1).any() or len(values) < 2:
+        return False
+    steps, count = np.diff(values), len(values)
+    is_distinct = len(np.unique(values)) == count
+    is_first = column is table.columns[0]
+    # Under such a heading the count may start again, as trials do for each participant.
+    if _COUNTER_HEADING.fullmatch(column.heading) and (
+        np.mean(steps == 1) >= 0.75 or (is_distinct and is_first)
+    ):
+        return True
+    is_even = count >= _FEWEST_EVEN and not np.ptp(steps)
+    is_leading = count >= _FEWEST_RISING and is_first and bool((steps > 0).all())
+    # The birthday problem: how unlikely it is that so many draws from this range all differ.
+    surprise = -np.log1p(-np.arange(count) / max(float(np.ptp(values)) + 1, count)).sum()
+    return is_distinct and bool(is_even or is_leading or surprise > np.log(_ODDS_OF_COUNTER))
 
 
 TABLE = TableKind(
@@ -78,12 +131,31 @@ def collection_from_table(table: Table, roles: Roles) -> Collection:
     measured = [column for column, role in zip(table.columns, roles, strict=True) if role == "feature"]
     if not measured:
         raise InputError("No column holds features. Add columns of numbers beside the names and groups.")
-    _require_size(len(table.rows), len(measured))
-    features = table.numbers(measured)
+    plain = [column for column in measured if not vector_length(column)]
+    _require_size(len(table.rows), len(plain) + sum(map(vector_length, measured)))
+    parts = [table.numbers(plain)] if plain else []
+    parts += [vectors_in(table, column) for column in measured if vector_length(column)]
+    features = parts[0] if len(parts) == 1 else np.hstack(parts)
     _refuse_summary_row(table, features)
-    groups = _groups(table, labels["group"]) if "group" in labels else None
+    groups, group_notes = _groups(table, labels["group"]) if "group" in labels else (None, [])
     names = table.text(labels["name"]) if "name" in labels else None
-    return Collection(features, groups, names)
+    items = Collection(features, groups, names)
+    items.notes = (*table.notes, *_role_notes(table, roles), *group_notes)
+    return items
+
+
+def _role_notes(table: Table, roles: Roles) -> Iterator[str]:
+    given = list(zip(table.columns, roles, strict=True))
+    for column, role in given:
+        if role in ("name", "group") and column.heading.lower() not in (role, f"{role}s"):
+            yield f"The {role}s are from {column}."
+        elif role == "feature" and (length := vector_length(column)):
+            yield f"{counted(length, 'feature')} are from the lists in {column}."
+    yield from unused_notes([column for column, role in given if role == "unused"])
+
+
+def unused_notes(columns: list[Column]) -> list[str]:
+    return [f"Not used: {listed(columns)}."] if columns else []
 
 
 def _rank(heading: str, words: tuple[str, ...]) -> int | None:
@@ -117,15 +189,30 @@ def _refuse_summary_row(table: Table, features: Floats) -> None:
             raise InputError(f"Row {table.rows[-1]} sums up the rows above it, and is no item. Delete it.")
 
 
-def _groups(table: Table, column: Column) -> NDArray[Any]:
+def _groups(table: Table, column: Column) -> tuple[NDArray[Any], list[str]]:
     text = table.text(column)
     if "" in text:
         raise InputError(f"Row {table.rows[text.index('')]}, {column} is empty. Give every item a group.")
     if not column.flaw:
         numbers = table.numbers([column])[:, 0]
         if (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(set(text)):
-            return numbers.astype(np.int64)
-    return np.array(text)
+            return numbers.astype(np.int64), []
+    return worded_groups(text)
+
+
+def worded_groups(text: list[str]) -> tuple[NDArray[Any], list[str]]:
+    """“Cat” and “cat” are one group, in its commoner spelling. Short codes such as “A” and “a” stay apart."""
+    usual: dict[str, str] = {}
+    changed = {
+        word: usual[word.casefold()]
+        for word, _ in Counter(text).most_common()
+        if len(word) > 2 and usual.setdefault(word.casefold(), word) != word
+    }
+    if not changed:
+        return np.array(text), []
+    pairs = [f"“{word}” as “{spelling}”" for word, spelling in changed.items()]
+    note = f"Groups that differ only in letter case are one: {listed(pairs)}."
+    return np.array([changed.get(word, word) for word in text]), [note]
 
 
 def _require_size(items: int, dimensions: int) -> None:
@@ -135,28 +222,29 @@ def _require_size(items: int, dimensions: int) -> None:
 
 def from_arrays(stored: list[StoredArray]) -> Collection:
     by_key = {array.name.lower(): array for array in stored}
-    features = by_key.get("features") or _lone_matrix(stored)
+    features = by_key.get("features") or by_key.get("embeddings") or _lone_matrix(stored)
     features.refuse_objects()
-    if len(features.shape) != 2 or not features.is_numeric:
+    shape = matrix_shape(features.shape)
+    if len(shape) != 2 or not features.is_numeric:
         raise InputError(
             f"{features} is not a table of features. Save an (items, dimensions) array of real numbers, "
             "with a row for each item."
         )
-    _require_size(*features.shape)
+    _require_size(*shape)
 
-    items = _Classified(features.read(), *groups_and_names(stored, features))
+    items = _Classified(features.read(), *groups_and_names(stored, features, shape[0]))
     items.class_names = class_names(stored, items.labels)
     return items
 
 
-def groups_and_names(stored: list[StoredArray], items: StoredArray) -> list[NDArray[Any] | None]:
-    by_key, count = {array.name.lower(): array for array in stored if array is not items}, items.shape[0]
+def groups_and_names(stored: list[StoredArray], items: StoredArray, count: int) -> list[NDArray[Any] | None]:
+    by_key = {array.name.lower(): array for array in stored if array is not items}
 
     def per_item(*keys: str) -> NDArray[Any] | None:
         array = next((by_key[key] for key in keys if key in by_key), None)
         if array is None:
             return None
-        if array.shape not in ((count,), (count, 1), (1, count)):
+        if math.prod(array.shape) != count or count not in array.shape:
             raise InputError(f"{array} does not match {items}. Save one entry for each item.")
         return array.read().ravel()
 
@@ -174,7 +262,9 @@ def class_names(stored: list[StoredArray], labels: NDArray[Any]) -> list[str] | 
 
 def _lone_matrix(stored: list[StoredArray]) -> StoredArray:
     unlabelled = [array for array in stored if not is_label(array.name)] if len(stored) > 1 else stored
-    matrices = [array for array in unlabelled if len(array.shape) == 2 and array.is_numeric] or unlabelled
+    matrices = [
+        array for array in unlabelled if len(matrix_shape(array.shape)) == 2 and array.is_numeric
+    ] or unlabelled
     if len(matrices) != 1:
         raise InputError(
             f"Found {listing(stored)}. Save the (items, dimensions) array under the key “features”."

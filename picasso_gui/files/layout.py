@@ -1,20 +1,23 @@
-"""Work out from a table's first rows where its header and data are, and how its numbers are written."""
+"""Work out from a table's first rows where its header and data are."""
 
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from textwrap import shorten
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import Row, is_number
+from picasso_gui.files.cells import TRUTHS, Row, is_number, is_value, is_vector
+from picasso_gui.files.numerals import decimal_mark
+from picasso_gui.notes import ranges
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf", "-inf"}
+_NOT_FINITE = {sign + word for sign in ("", "+", "-") for word in ("nan", "nan(ind)", "inf", "infinity")}
+MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-", *_NOT_FINITE}
 # Such as 12%, $5 and 1,234.5: meant as numbers, so better refused than passed over as text.
-_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[%$€£)]?")
+_DRESSED_NUMBER = re.compile(r"[(\[]*[-+−]?[$€£]?\s?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[%$€£]?[)\]]*")
 # Such as #DIV/0!, #NAME?, #N/A and their translations.
 _SPREADSHEET_ERROR = re.compile(r"#([^\W\d_]|[¡¿])[\w/]*[!?]|#(N/[ABD]|NV|GETTING_DATA)", re.IGNORECASE)
 _YEARS = range(1800, 2200)
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
@@ -23,39 +26,84 @@ class Layout:
     numeric: list[bool]
     header_row: int | None
     first_row: int
-    decimal_marks: str
+    decimal_mark: str
+    sizes: Row | None
+    """A line above the data that states its number of rows, and perhaps of dimensions."""
+    notes: tuple[str, ...]
 
 
 def find_layout(
     head: list[Row], separator: str, is_label: Callable[[str], bool], header: bool | None, edges: bool = False
 ) -> Layout:
-    body = [row for row in head if not is_comment(row) and any(map(is_number, row.cells))]
-    body = body or [row for row in head if any(map(is_number, row.cells))]
+    body = [row for row in head if not is_comment(row) and _holds_data(row)]
+    body = body or [row for row in head if any(map(_is_data, row.cells))]
     if not body:
         raise InputError("No row holds a number. Save a table with a number in each cell of data.")
     later = body[len(body) // 2 :]
     width = Counter(len(row.cells) for row in reversed(body)).most_common(1)[0][0]
     numeric = [k for k in range(width) if _is_numeric(_column(later, k))]
-    first = next((row for row in body if all(is_number(cell_at(row, k)) for k in numeric)), body[0])
+    sizes = body[0] if len(body) > 1 and _states_sizes(body[0], body[1:], width, numeric) else None
+    if sizes:
+        head, body = [row for row in head if row is not sizes], body[1:]
+    # A name may start with #, but a number may not.
+    candidates = body if 0 in numeric or not numeric else head
+    first = next((row for row in candidates if all(_is_data(cell_at(row, k)) for k in numeric)), body[0])
     above = [row for row in head if row.number < first.number]
     below = [row for row in body if row.number > first.number]
 
     headings: list[str] = []
-    header_row = None
+    header_row, notes = None, []
     if header is not False:
         # R writes no heading over its row names, which are text or 1, 2, 3, …
         has_row_names = width > 2 and (0 not in numeric or _counts_from(1, _column([first, *below], 0)))
         header_row, headings = _find_header(above, width, numeric, separator, is_label, has_row_names)
-        if not headings and (header or (not edges and _is_numbered_header(first, below, numeric, is_label))):
+        may_be_numbered = not (edges or sizes)
+        if not headings and (
+            header or (may_be_numbered and _is_numbered_header(first, below, numeric, is_label))
+        ):
             header_row, headings = first.number, [cell.strip() for cell in first.cells]
+            notes += [f"Row {header_row} is read as the header, though it holds numbers."] * (not header)
     first_row = header_row + 1 if header_row else _first_data_row(above, first, numeric, separator)
+    first_row = max(first_row, sizes.number + 1) if sizes else first_row
 
     data = [row for row in head if row.number >= first_row and not is_comment(row)] or later
     headings += [""] * (width - len(headings))
-    kinds = [not is_label(name) and _is_numeric(_column(data, k)) for k, name in enumerate(headings)]
+    columns = (_column(data, k) for k in range(len(headings)))
+    kinds = [
+        not is_label(name) and _is_numeric(cells) and not holds_vectors(cells)
+        for name, cells in zip(headings, columns, strict=True)
+    ]
     if edges and not any(map(is_label, headings)):
         kinds[:2] = [False] * len(kinds[:2])
-    return Layout(headings, kinds, header_row, first_row, _decimal_marks(data, kinds, separator))
+    if sizes and sizes.cells[1:] == [str(width - 1)]:
+        kinds[0] = False  # It is not among the dimensions, so it holds names.
+    titles = [row for row in head if row.number < first_row and row.number != header_row]
+    mark, guesses = decimal_mark(data, kinds, separator)
+    notes += [*title_notes(titles, separator), *_truth_notes(data[0], kinds), *guesses]
+    return Layout(headings, kinds, header_row, first_row, mark, sizes, tuple(notes))
+
+
+def holds_vectors(cells: list[str]) -> bool:
+    sample = [cell for cell in cells[:20] if cell]
+    return 2 * sum(map(is_vector, sample)) > len(sample)
+
+
+def title_notes(titles: list[Row], separator: str) -> list[str]:
+    titles = [
+        row for row in titles if row.cells[0].lower() != "sep="
+    ]  # Excel's line that names the separator.
+    if not titles:
+        return []
+    start = (separator or " ").join(titles[0].cells).strip()
+    rows = "Row {} is" if len(titles) == 1 else "Rows {} are"
+    numbers = ranges(row.number for row in titles)
+    return [f"{rows.format(numbers)} above the table, and left out: “{shorten(start, 60, placeholder='…')}”."]
+
+
+def _truth_notes(first: Row, numeric: list[bool]) -> list[str]:
+    places = [k + 1 for k, is_read in enumerate(numeric) if is_read and cell_at(first, k).lower() in TRUTHS]
+    columns = "column" if len(places) == 1 else "columns"
+    return [f"TRUE and FALSE are read as 1 and 0, in {columns} {ranges(places)}."] if places else []
 
 
 def is_comment(row: Row) -> bool:
@@ -70,9 +118,17 @@ def _column(rows: list[Row], column: int) -> list[str]:
     return [cell_at(row, column) for row in rows]
 
 
+def _holds_data(row: Row) -> bool:
+    """A depth scan may start with thousands of points that are all NaN."""
+    return any(map(_is_data, row.cells)) or all(cell.strip().lower() in _NOT_FINITE for cell in row.cells)
+
+
+def _is_data(cell: str) -> bool:
+    return is_value(cell) or _DRESSED_NUMBER.fullmatch(cell.strip()) is not None
+
+
 def _is_word(cell: str) -> bool:
-    is_spoilt = _DRESSED_NUMBER.fullmatch(cell) or _SPREADSHEET_ERROR.fullmatch(cell)
-    return not (is_number(cell) or cell.lower() in MISSING or is_spoilt)
+    return not (_is_data(cell) or cell.lower() in MISSING or _SPREADSHEET_ERROR.fullmatch(cell))
 
 
 def _is_numeric(cells: list[str]) -> bool:
@@ -93,6 +149,8 @@ def _find_header(
         names = [cell.strip() for cell in [row.cells[0].lstrip("#"), *row.cells[1:]]]
         if separator == " " and not names[0]:
             del names[0]
+        elif not names[0]:
+            names[0] = cell_at(row, 0)  # A lone # heads a count.
         if has_row_names and len(names) == width - 1 and names[0] and not is_comment(row):
             names.insert(0, "")
         if len(names) < width or (separator == " " and len(names) > width):
@@ -139,8 +197,6 @@ def _first_data_row(above: list[Row], first: Row, numeric: list[int], separator:
     start = first.number
     for row in reversed([row for row in above if not is_comment(row)]):
         cells = [cell for k in numeric if (cell := cell_at(row, k))]
-        if _is_size_line(row, numeric):
-            break
         if cells and 2 * sum(map(_is_word, cells)) <= len(cells):
             start = row.number
         elif separator != " " and row.number == start - 1 and _may_be_header(row, first, separator):
@@ -156,32 +212,19 @@ def _first_data_row(above: list[Row], first: Row, numeric: list[int], separator:
     return start
 
 
-def _is_size_line(row: Row, numeric: list[int]) -> bool:
+def _states_sizes(row: Row, below: list[Row], width: int, numeric: list[int]) -> bool:
     """Point clouds may start with their number of rows, and word vectors with their rows and dimensions."""
-    return len(numeric) > 2 and row.cells[0].isdecimal() and row.cells[1:] in ([], [str(len(numeric))])
+    count, *rest = (cell.strip() for cell in row.cells)
+    if not (count.isdecimal() and len(count) < 12 and len(below) <= 2 * int(count)):
+        return False
+    if rest not in ([], [str(len(numeric))], [str(width - 1)]):
+        return False
+    # A line as wide as the table is one of its rows, unless it is unlike them and its count is right.
+    is_unlike = int(count) == len(below) and not any(cell.strip().isdecimal() for cell in below[0].cells)
+    return len(row.cells) < width or (rest == [str(width)] and is_unlike)
 
 
 def _may_be_header(row: Row, first: Row, separator: str) -> bool:
     """One word over “1,5” may head a single column with decimal commas."""
     is_one_number = separator == "," and is_number(",".join(first.cells))
     return len(row.cells) > 1 or (is_one_number and " " not in row.cells[0])
-
-
-def _decimal_marks(data: list[Row], numeric: list[bool], separator: str) -> str:
-    cells = [
-        (row.number, cell.strip())
-        for row in data
-        for cell, wanted in zip(row.cells, numeric, strict=False)
-        if wanted and is_number(cell)
-    ]
-    commas = [(number, cell) for number, cell in cells if "," in cell]
-    points = sum("." in cell for _, cell in cells)
-    if len(commas) <= points:
-        return ".," if separator == ";" and not points else "."
-    if separator != ";" and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
-        number, cell = commas[0]
-        raise InputError(
-            f"In row {number}, the comma of “{cell}” could mark decimals or thousands. "
-            "Save the numbers with decimal points and no thousands separators."
-        )
-    return ","

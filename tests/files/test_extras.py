@@ -4,6 +4,7 @@ from PIL import Image
 
 from picasso_gui import InputError, load_collection
 from picasso_gui.files.collections import open_catalogue
+from picasso_gui.files.reading import natural
 
 FEATURES = np.arange(8.0).reshape(4, 2) ** 2
 NAMES, GROUPS = ["red ant", "bee", "big cat", "dog"], ["insect", "insect", "mammal", "mammal"]
@@ -127,3 +128,37 @@ def test_metadata_that_does_not_fit_or_was_not_chosen_is_passed_over(vectors):
     assert "metadata.tsv is not used. vectors.tsv has 4 items" in load_collection(vectors).notes[0]
     (chosen := vectors.with_name("mine.tsv")).write_text(ROWS)
     assert load_collection(vectors, chosen).notes == ()
+
+
+@pytest.mark.parametrize("order", [natural, str])
+@pytest.mark.parametrize("features_first", [True, False])
+def test_the_features_show_which_order_the_rows_follow(tmp_path, order, features_first):
+    colours = np.random.default_rng(0).integers(256, size=(30, 3))
+    (folder := tmp_path / "photos").mkdir()
+    for name, colour in zip(sorted((f"p{k}.png" for k in range(30)), key=order), colours, strict=True):
+        Image.new("RGB", (9, 9), tuple(colour)).save(folder / name)
+    np.save(path := tmp_path / "f.npy", colours)
+    catalogue = open_catalogue(path, folder) if features_first else open_catalogue(folder, path)
+    assert np.array_equal([catalogue.picture(item, 9)[0, 0] for item in range(30)], catalogue.features)
+    assert "features fit the pictures" in catalogue.notes[0]
+
+
+@pytest.mark.parametrize("order", [natural, str])
+def test_real_features_show_their_order(data, tmp_path, order):
+    numbers = sorted(range(85), key=lambda number: order(f"{number}.jpg"))
+    np.save(path := tmp_path / "f.npy", np.load(data / "shoes/features.npy")[numbers])
+    assert open_catalogue(path, data / "shoes/images").names == [f"{number}.jpg" for number in numbers]
+
+
+def test_an_order_that_nothing_shows_is_called_a_guess(vectors, tmp_path):
+    folder = greys(tmp_path / "photos", "1.png", "2.png", "10.png", "11.png")
+    assert "number 2 is 2.png, not 10.png. This is a guess" in open_catalogue(vectors, folder).notes[0]
+
+
+def test_what_the_second_file_has_to_spare_is_named(tmp_path):
+    np.savez(path := tmp_path / "items.npz", features=FEATURES, names=NAMES)
+    rows = "name\tgroup\tremark\n" + (ROWS + "eel\tfish\n").replace("\n", "\tfine\n")
+    (labels := tmp_path / "labels.tsv").write_text(rows)
+    unused, spare = load_collection(path, labels).notes
+    assert "“remark”" in unused
+    assert "“eel”" in spare

@@ -2,9 +2,10 @@
 
 import nibabel
 import numpy as np
-import openpyxl
+import pandas as pd
 import pytest
 import trimesh
+import xlwt
 from PIL import Image
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDropEvent
@@ -14,7 +15,7 @@ from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.presets import save_preset
-from picasso_gui.files import meshes, pictures, tables
+from picasso_gui.files import meshes, parquet, pictures, tables, workbooks
 from picasso_gui.gui.assets import RESOURCES
 
 RANDOM = np.random.default_rng(0)
@@ -29,11 +30,16 @@ TABLES = {
 
 
 def write_table(path, rows):
-    if path.suffix == ".xlsx":
-        book = openpyxl.Workbook()
-        for row in rows:
-            book.active.append(row)
+    frame = pd.DataFrame(rows[1:], columns=rows[0])
+    if path.suffix == ".xls":
+        sheet = (book := xlwt.Workbook()).add_sheet("Data")
+        for place, cell in np.ndenumerate(np.array(rows, object)):
+            sheet.write(*place, cell)
         book.save(path)
+    elif path.suffix in workbooks.SUFFIXES:
+        frame.to_excel(path, index=False, engine="odf" if path.suffix == ".ods" else "openpyxl")
+    elif path.suffix in parquet.SUFFIXES:
+        frame.to_parquet(path)
     else:
         separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix, " ")
         path.write_text("\n".join(separator.join(map(str, row)) for row in rows))

@@ -11,6 +11,7 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.table_preview import Preview, preview
 from picasso_gui.files.roles import header_entry, header_in
 from picasso_gui.gui.keys import shortcut
+from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.tables.grid import Grid
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import Choice, Line, Message, column, describe, label, row
@@ -36,7 +37,7 @@ class Sheet(QFrame):
         self._task.failed.connect(lambda error: self.fault.say(explain(error)))
         self.header = Choice("Header", {None: "Automatic", True: "Yes", False: "No"})
         self.header.currentIndexChanged.connect(self._change_header)
-        self.grid = Grid()
+        self.grid, self.notes = Grid(), NotesView()
         self.roles: dict[str, QPushButton] = {}
         self.use, self.cancel = QPushButton("Use this table"), QPushButton("Cancel")
         self.use.setObjectName("primary")
@@ -50,7 +51,8 @@ class Sheet(QFrame):
         top = row((self.title, 1), label("Header"), self.header)
         tools = row(label("Role"), self._buttons, None)
         bottom = row((hint, 1), self.cancel, self.use)
-        self.setLayout(column(top, self.description, tools, (self.grid, 1), self.fault, bottom, margin=12))
+        parts = top, self.description, tools, (self.grid, 1), self.notes, self.fault, bottom
+        self.setLayout(column(*parts, margin=12))
         self.setFocusProxy(self.grid)
 
     def open(self, path: Path, columns: str | None, parameters: object) -> None:
@@ -112,6 +114,7 @@ class Sheet(QFrame):
             button.setEnabled(table is not None)
         self.grid.show_preview(shown)
         self.description.say(table.description if table else "")
+        self.notes.show_notes(shown.notes if shown else ())
         self.fault.say(shown.fault if shown else "")
         self.use.setEnabled(shown is not None and not shown.fault)
 
