@@ -10,6 +10,13 @@ from picasso_gui.threads import use_one_blas_thread
 use_one_blas_thread()
 
 
+def pytest_addoption(parser, pluginmanager):
+    """pyproject.toml sets these for pytest-xvfb, which only Linux has, and an unknown option is an error."""
+    if not pluginmanager.has_plugin("xvfb"):
+        for name in ("xvfb_width", "xvfb_height", "xvfb_colordepth"):
+            parser.addini(name, "Not used without pytest-xvfb.")
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of third-party test data, which is not part of the project."""
