@@ -1,12 +1,13 @@
 """Where items' pictures come from: the files of a folder, or a stack in an array."""
 
 import hashlib
+import json
 import os
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,57 +17,94 @@ from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.files import cache, pictures
 from picasso_gui.files.arrays import StoredArray
-from picasso_gui.files.pictures import open_picture, read_picture
-from picasso_gui.files.reading import give_way, natural, paced, readable, require_at_most
+from picasso_gui.files.listing import list_folder
+from picasso_gui.files.pictures import Scale, read_picture
+from picasso_gui.files.reading import give_way, paced, readable, reading, require_at_most
 from picasso_gui.files.workers import in_batches
+from picasso_gui.notes import listed
+from picasso_gui.wording import counted
 
 MAX_PICTURES = 500_000
 PREVIEW_SIDE = 1440
-_QUICK_SIDE = 800
-"""A picture up to this size is read about as quickly as a preview would be."""
 _SMALLEST_SIDE = 8
+_CHANGED = "The file has changed since its folder was read. Open the folder again."
+
+
+class Levels(NamedTuple):
+    """The range of a deep picture's values."""
+
+    low: float
+    high: float
+    is_float: bool
 
 
 @dataclass(frozen=True, slots=True)
 class PictureFile:
-    """`digest` is that of the file's content. `fault` says why the file cannot be used."""
+    """`digest` is that of the file's content. `fault` says why the file cannot be used.
+
+    Pixels come from that content alone. Once the path holds another, asking for them raises InputError.
+    """
 
     path: Path
     digest: str
     longest_side: int
+    is_lossy: bool = False
+    has_more_frames: bool = False
+    levels: Levels | None = None
+    scale: Scale | None = None
     fault: str = ""
 
-    def image(self) -> Image.Image:
+    @property
+    def cache_key(self) -> str:
+        """All that decides the pixels."""
+        return f"{self.digest}-{digest_of(repr(self.scale).encode())}" if self.scale else self.digest
+
+    def image(self, side: int = PREVIEW_SIDE) -> Image.Image:
         """Decode the file itself, and leave a preview."""
-        image = read_picture(self.path, PREVIEW_SIDE)
-        if self._lacks_preview():
-            cache.keep_preview(self.digest, image)
+        with _hashed(self.path) as (file, digest):
+            if digest != self.digest:
+                cache.forget("file", stamp_of(self.path))  # Some drives give two contents one stamp.
+                raise InputError(_CHANGED)
+            image = pictures.decode(pictures.identify(file), side, self.scale)
+        self.keep_preview(image, side)
         return image
 
     def prepare(self) -> None:
-        if self._lacks_preview():
+        if (name := self._preview_name(PREVIEW_SIDE)) and not cache.has_preview(name):
             with suppress(InputError):
                 self.image()
 
     def pixels(self, side: int) -> Pixels | None:
-        if self.longest_side > _QUICK_SIDE and cache.has_preview(self.digest):
-            with suppress(InputError):
-                return np.asarray(read_picture(cache.preview_path(self.digest), side))
-            with suppress(OSError):
-                cache.preview_path(self.digest).unlink()
-        try:
-            return np.asarray(pictures.shrunk(self.image(), side))
-        except InputError:
+        if self.fault:
             return None
+        decoded_side = PREVIEW_SIDE if self.is_lossy else max(side, PREVIEW_SIDE)
+        if (name := self._preview_name(decoded_side)) and cache.has_preview(name):
+            with suppress(InputError):
+                return np.asarray(read_picture(cache.preview_path(name), side))
+            with suppress(OSError):
+                cache.preview_path(name).unlink()
+        return np.asarray(pictures.shrunk(self.image(decoded_side), side))
 
-    def _lacks_preview(self) -> bool:
-        return self.longest_side > _QUICK_SIDE and not cache.has_preview(self.digest)
+    def keep_preview(self, image: Image.Image, side: int) -> None:
+        if (name := self._preview_name(side)) and not cache.has_preview(name):
+            cache.keep_preview(name, image, lossy=self.is_lossy and self.longest_side > side)
+
+    def _preview_name(self, side: int) -> str | None:
+        """None if the file is quick to read. One of many frames may be slow to hash, though each is small."""
+        return f"{self.cache_key}-{side}" if self.longest_side > side or self.has_more_frames else None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PictureArray:
+    """`scale` is the one that made `values` of the stored numbers, if they needed one."""
+
     values: Pixels
     digest: str
+    scale: Scale | None = None
+
+    @property
+    def cache_key(self) -> str:
+        return self.digest
 
     @property
     def longest_side(self) -> int:
@@ -87,34 +125,48 @@ Album = Sequence[Picture]
 
 
 def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
-    """The picture files in and below a folder, in natural order, and a fault for each unreadable folder."""
-    files: list[Path] = []
-    errors: list[OSError] = []
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=errors.append, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(filter(_is_visible, folders), key=lambda name: (natural(name), name))
-        found = []
-        for name in paced("Looking for pictures", names):
-            stem, dot, suffix = name.rpartition(".")
-            if _is_visible(name) and dot + suffix.lower() in pictures.SUFFIXES:
-                found.append((natural(stem), name))
-                require_at_most(len(files) + len(found), MAX_PICTURES, f"pictures in {folder}")
-        files += [Path(parent, name) for _, name in sorted(found)]
-    return files, [readable(f"{error.filename}: {error.strerror}.") for error in errors]
+    """The picture files in and below a folder, in natural order, and notes that name all the rest."""
+    listing = list_folder(folder, recursive=True)
+    files = list(filter(pictures.is_picture, paced("Looking for pictures", listing.files)))
+    require_at_most(len(files), MAX_PICTURES, f"pictures in {folder}")
+    return files, list(listing.notes(files))
 
 
-def _is_visible(name: str) -> bool:
-    """Hidden files include macOS's ._ companions. Archives and Synology drives add the other two."""
-    return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
+def notes_of(album: Album, names: Sequence[str]) -> tuple[str, ...]:
+    """Which pictures are read in part, and any scale that had to be guessed."""
+    notes, partial, scales = [], [], set()
+    for name, picture in paced("Reading pictures", zip(names, album, strict=True)):
+        scales.add(picture.scale)
+        if isinstance(picture, PictureFile) and picture.has_more_frames:
+            partial.append(name)
+    if partial:
+        notes.append(f"Only one frame or page is read of {counted(len(partial), 'file')}: {listed(partial)}.")
+    for black, white in sorted(filter(None, scales - {(0, 1), (0, 65535)})):
+        notes.append(f"Pictures of more than 8 bits show {black:,.6g} as black and {white:,.6g} as white.")
+    return tuple(notes)
 
 
 def examine(files: Sequence[Path]) -> list[PictureFile]:
     """Identify and check each file. One that has not changed since it last passed is not read again."""
-    return in_batches("Reading pictures", _examine_batch, files, 32)
+    return _on_one_scale(in_batches("Reading pictures", _examine_batch, files, 32))
+
+
+def _on_one_scale(album: list[PictureFile]) -> list[PictureFile]:
+    """Deep pictures share a scale, so that a dim one looks dimmer than a bright one."""
+    deep = [picture.levels for picture in album if picture.levels]
+    if not deep:
+        return album
+    floats = [levels for levels in deep if levels.is_float]
+    # Fractions of white would all be black on the scale of whole numbers. Filters can overshoot 1 a little.
+    are_fractions = all(levels.high < 2 for levels in floats)
+    scales = {}
+    for is_float in {levels.is_float for levels in deep}:
+        shared = [levels for levels in deep if levels.is_float == is_float or not are_fractions]
+        scales[is_float] = pictures.scale_for(min(x.low for x in shared), max(x.high for x in shared))
+    return [
+        replace(picture, scale=scales[picture.levels.is_float]) if picture.levels else picture
+        for picture in paced("Reading pictures", album)
+    ]
 
 
 def _examine_batch(files: Sequence[Path]) -> list[PictureFile]:
@@ -122,41 +174,59 @@ def _examine_batch(files: Sequence[Path]) -> list[PictureFile]:
     known, passed, examined = cache.recall("file", stamps), {}, []
     for file, stamp in zip(files, stamps, strict=True):
         if stamp in known:
-            digest, side = known[stamp].decode().split()
-            examined.append(PictureFile(file, digest, int(side)))
+            digest, side, is_lossy, more, levels = json.loads(known[stamp])
+            examined.append(PictureFile(file, digest, side, is_lossy, more, levels and Levels(*levels)))
             continue
         give_way("Reading pictures")
-        examined.append(picture := _examined(file))
-        if stamp and not picture.fault:
-            passed[stamp] = f"{picture.digest} {picture.longest_side}".encode()
+        examined.append(new := _examined(file))
+        if stamp and not new.fault and stamp_of(file) == stamp:
+            record = new.digest, new.longest_side, new.is_lossy, new.has_more_frames, new.levels
+            passed[stamp] = json.dumps(record).encode()
     if passed:
         cache.remember("file", passed)
     return examined
 
 
+def _examined(path: Path) -> PictureFile:
+    """The whole file is decoded, as nothing else finds damage inside it."""
+    try:
+        with _hashed(path) as (file, digest):
+            image = pictures.identify(file)
+            picture = PictureFile(
+                path, digest, max(image.size), pictures.is_lossy(image), pictures.has_more_frames(image)
+            )
+            if pictures.is_deep(image):  # Its preview must wait for the collection's scale.
+                low, high = pictures.extremes(pictures.deep_values(image))
+                return replace(picture, levels=Levels(low, high, image.mode == "F"))
+            if pictures.is_jpeg(image):  # Decoding it small is quicker.
+                pictures.decode(image, _SMALLEST_SIDE)
+                return picture
+            decoded = pictures.decode(image, PREVIEW_SIDE)
+    except InputError as error:
+        return PictureFile(path, digest_of(os.fsencode(path.name)), 0, fault=readable(str(error)))
+    picture.keep_preview(decoded, PREVIEW_SIDE)
+    return picture
+
+
+@contextmanager
+def _hashed(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    """An open file and its digest. A rename cannot part the two, and a write raises InputError at the end."""
+    with reading(path, "a picture"), path.open("rb") as file:
+        version = _version(os.fstat(file.fileno()))
+        yield file, hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        if _version(os.fstat(file.fileno())) != version:
+            raise InputError(_CHANGED)
+
+
 def stamp_of(file: Path) -> str:
     try:
-        status = file.stat()
+        return digest_of(_version(file.stat()) + os.fsencode(file.absolute()))
     except OSError:
         return ""
-    version = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} "
-    return digest_of(version.encode() + os.fsencode(file.absolute()))
 
 
-def _examined(file: Path) -> PictureFile:
-    try:
-        with open_picture(file) as image, file.open("rb") as content:
-            picture = PictureFile(
-                file, hashlib.file_digest(content, "sha256").hexdigest()[:32], max(image.size)
-            )
-        # Only decoding finds damage inside a file. A JPEG can be decoded small, which is quicker.
-        if image.format in ("JPEG", "MPO"):
-            read_picture(file, _SMALLEST_SIDE)
-        else:
-            picture.image()
-        return picture
-    except InputError as error:
-        return PictureFile(file, digest_of(os.fsencode(file.name)), 0, readable(str(error)))
+def _version(status: os.stat_result) -> bytes:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} ".encode()
 
 
 def digest_of(content: bytes) -> str:
@@ -177,9 +247,11 @@ def read_stack(array: StoredArray) -> list[PictureArray]:
     if stack.ndim == 4:
         stack = stack if stack.shape[3] in (1, 3, 4) else np.moveaxis(stack, 1, 3)
         stack = stack[..., 0] if stack.shape[3] == 1 else stack
-    scale = pictures.value_range(stack) if len(stack) else (0, 1)
+    is_deep = stack.dtype != np.uint8 and len(stack)
+    scale = pictures.scale_for(*pictures.extremes(stack)) if is_deep else None
     album = []
     for values in paced("Reading pictures", stack):
-        pixels = values if values.dtype == np.uint8 else pictures.as_bytes(values, *scale)
-        album.append(PictureArray(pixels, digest_of(str(pixels.shape).encode() + pixels.tobytes())))
+        pixels = pictures.as_bytes(values, *scale) if scale else values
+        digest = digest_of(str(pixels.shape).encode() + pixels.tobytes())
+        album.append(PictureArray(pixels, digest, None if scale == (0, 255) else scale))
     return album

@@ -17,6 +17,8 @@ from picasso_gui.files.reading import give_way
 
 MAX_RECORDS = 2_000_000
 MAX_PREVIEW_BYTES = 2 * 2**30
+_TABLE = "records_2"
+"""The table “records” is not trusted: 0.1.0 could store one file's features under another's digest."""
 _TRIM_EVERY = 50
 _previews_written = itertools.count()
 
@@ -34,7 +36,7 @@ def recall(kind: str, keys: Sequence[str]) -> dict[str, bytes]:
         for start in range(0, len(keys), 500):
             give_way("Reading the cache", start / len(keys))
             some = keys[start : start + 500]
-            query = f"SELECT key, value FROM records WHERE kind = ? AND key IN ({','.join('?' * len(some))})"
+            query = f"SELECT key, value FROM {_TABLE} WHERE kind = ? AND key IN ({','.join('?' * len(some))})"
             found.update(database.execute(query, (kind, *some)))
     return found
 
@@ -42,9 +44,14 @@ def recall(kind: str, keys: Sequence[str]) -> dict[str, bytes]:
 def remember(kind: str, records: Mapping[str, bytes]) -> None:
     with _database() as database, database:
         rows = [(kind, key, value) for key, value in records.items()]
-        database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", rows)
-        oldest = "DELETE FROM records WHERE rowid <= (SELECT max(rowid) FROM records) - ?"
+        database.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?, ?)", rows)
+        oldest = f"DELETE FROM {_TABLE} WHERE rowid <= (SELECT max(rowid) FROM {_TABLE}) - ?"
         database.execute(oldest, (MAX_RECORDS,))
+
+
+def forget(kind: str, key: str) -> None:
+    with _database() as database, database:
+        database.execute(f"DELETE FROM {_TABLE} WHERE kind = ? AND key = ?", (kind, key))
 
 
 @contextmanager
@@ -62,7 +69,8 @@ def _connect() -> sqlite3.Connection:
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(folder() / "records.sqlite")) as database:
-            database.execute("CREATE TABLE IF NOT EXISTS records (kind, key, value, UNIQUE (kind, key))")
+            database.execute("DROP TABLE IF EXISTS records")
+            database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (kind, key, value, UNIQUE (kind, key))")
         return sqlite3.connect(folder() / "records.sqlite")
     except (OSError, sqlite3.DatabaseError) as error:
         _discard_if_damaged(error)
@@ -75,26 +83,30 @@ def _discard_if_damaged(error: Exception) -> None:
             (folder() / "records.sqlite").unlink()
 
 
-def preview_path(digest: str) -> Path:
-    return folder() / "previews" / f"{digest}.jpg"
+def preview_path(name: str) -> Path:
+    """The .jpg files that 0.1.0 left in this folder may show other pictures. They are only ever trimmed."""
+    return folder() / "previews" / f"{name}.preview"
 
 
-def has_preview(digest: str) -> bool:
+def has_preview(name: str) -> bool:
     """Also marks the preview as newly used."""
     with suppress(OSError):
-        os.utime(preview_path(digest))
-    return os.access(preview_path(digest), os.R_OK)
+        os.utime(preview_path(name))
+    return os.access(preview_path(name), os.R_OK)
 
 
-def keep_preview(digest: str, image: Image.Image) -> None:
-    path = preview_path(digest)
+def keep_preview(name: str, image: Image.Image, *, lossy: bool = False) -> None:
+    path = preview_path(name)
     draft = path.with_name(f"{uuid.uuid4().hex}.part")
     with suppress(OSError):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(exist_ok=True)
         if next(_previews_written) % _TRIM_EVERY == 0:
             _trim(path.parent)
-        image.save(draft, "JPEG", quality=90, comment=b"")
+        if lossy:
+            image.save(draft, "JPEG", quality=90, subsampling="4:4:4", comment=b"")
+        else:
+            image.save(draft, "PPM")  # PNG would take many times as long to write and to read.
         draft.replace(path)
 
 

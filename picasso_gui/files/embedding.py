@@ -41,14 +41,14 @@ def embed(album: Album, weights: Path | None) -> Floats:
     require_memory(4000 * len(album), "Embedding these pictures", "Use fewer.")
     name = f"dinov2 {_digest(weights)}" if weights else "plain 1"
     side, known = _choose_side(album, name) if weights else _cached(album, name, descriptor.SIDE)
-    if new := list({picture.digest: picture for picture in album if picture.digest not in known}.values()):
+    if new := {picture.cache_key: picture for picture in album if picture.cache_key not in known}:
         with one_blas_thread():
             network = Dinov2(weights, side) if weights else descriptor.describe
             work = partial(_embed_batch, network, side, f"{name} {side}")
-            known.update(in_batches("Embedding pictures", work, new, 4 if side == FINE else 16))
-    features = np.empty((len(album), len(known[album[0].digest]) // 4), np.float32)
+            known.update(in_batches("Embedding pictures", work, [*new.values()], 4 if side == FINE else 16))
+    features = np.empty((len(album), len(known[album[0].cache_key]) // 4), np.float32)
     for row, picture in zip(features, album, strict=True):
-        row[:] = np.frombuffer(known[picture.digest], "<f4")
+        row[:] = np.frombuffer(known[picture.cache_key], "<f4")
     return features
 
 
@@ -63,7 +63,7 @@ def _choose_side(album: Album, name: str) -> tuple[int, dict[str, bytes]]:
 
 
 def _cached(album: Album, name: str, side: int) -> tuple[int, dict[str, bytes]]:
-    return side, cache.recall(f"{name} {side}", [picture.digest for picture in album])
+    return side, cache.recall(f"{name} {side}", [picture.cache_key for picture in album])
 
 
 def _embed_batch(
@@ -74,7 +74,7 @@ def _embed_batch(
         give_way("Embedding pictures")
         squares.append(np.asarray(picture.image().resize((side, side), Image.Resampling.BICUBIC)))
     rows = network(np.stack(squares)).astype("<f4")
-    records = {picture.digest: row.tobytes() for picture, row in zip(batch, rows, strict=True)}
+    records = {picture.cache_key: row.tobytes() for picture, row in zip(batch, rows, strict=True)}
     cache.remember(kind, records)
     return list(records.items())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,23 @@ from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import reading
 
+# Camera RAW files are not here: many pass for TIFF, and Pillow would read only their thumbnail.
 SUFFIXES = (
-    ".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp", ".gif",
-    ".ppm", ".pgm",
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".jfi", ".pjpeg", ".pjp", ".mpo", ".png", ".apng", ".webp",
+    ".heic", ".heics", ".heif", ".heifs", ".hif", ".avif", ".avifs", ".tif", ".tiff", ".bmp", ".dib", ".gif",
+    ".ppm", ".pgm", ".pbm", ".pnm", ".pfm", ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx", ".psd", ".tga",
+    ".pcx", ".qoi", ".sgi", ".ras", ".dds", ".ico", ".xbm", ".xpm",
 )  # fmt: skip
+_UNSURE_SUFFIXES = ("", ".pcd")
+"""A .pcd file is a Photo CD picture or a point cloud."""
 MAX_PIXELS = 300_000_000
 _TOO_LARGE = f"There are more than {MAX_PIXELS:,} pixels, which is the limit. Save it smaller."
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM")
+# Formats with a weak signature, or none, are tried last.
+_FORMATS = (
+    "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "PSD", "QOI", "DDS",
+    "SUN", "XBM", "XPM", "PCD", "SGI", "ICO", "DIB", "PCX", "TGA",
+)  # fmt: skip
+_MP_ENTRY = 0xB002
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -31,33 +41,74 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+Scale = tuple[float, float]
+"""The values that are shown as black and as white."""
 
 
 def read_picture(path: Path, side: int) -> Image.Image:
-    """The picture in RGB on white, shrunk if its longest side is over `side`."""
     with open_picture(path) as image:
-        size = fitted(image.size, side)
-        image.draft(None, size)  # A JPEG can be decoded at a half, a quarter or an eighth of its size.
-        require_memory(12 * image.width * image.height, "This picture", "Save it smaller.")
-        image.load()
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-        small = in_rgb(shrunk(_resizable(image), side), image.info.get("icc_profile"))
-        return small if turn is None else small.transpose(turn)
+        return decode(image, side)
 
 
 @contextmanager
 def open_picture(path: Path) -> Iterator[Image.Image]:
-    """A picture of which only the header has been read. Its content decides the format, not its name."""
     with reading(path, "a picture"), path.open("rb") as file:
-        try:
-            image = Image.open(file, formats=_formats())
-        except Image.DecompressionBombError:
-            raise InputError(_TOO_LARGE) from None
-        except UnidentifiedImageError:
-            raise InputError("This is not a picture, or it is damaged. Save or copy it again.") from None
-        if image.width * image.height > MAX_PIXELS:
-            raise InputError(_TOO_LARGE)
-        yield image
+        yield identify(file)
+
+
+def is_picture(path: Path) -> bool:
+    """Judged by the suffix or, where that cannot tell, by the header."""
+    if (suffix := path.suffix.lower()) in _UNSURE_SUFFIXES:
+        with suppress(InputError), open_picture(path):
+            return True
+    return suffix in SUFFIXES
+
+
+def identify(file: BinaryIO) -> Image.Image:
+    """A picture of which only the header has been read. Its content decides the format, not its name."""
+    try:
+        image = Image.open(file, formats=_formats())
+    except Image.DecompressionBombError:
+        raise InputError(_TOO_LARGE) from None
+    except UnidentifiedImageError:
+        raise InputError("This is not a picture, or it is damaged. Save or copy it again.") from None
+    if image.width * image.height > MAX_PIXELS:
+        raise InputError(_TOO_LARGE)
+    return image
+
+
+def decode(image: Image.Image, side: int, scale: Scale | None = None) -> Image.Image:
+    """The picture in RGB on white, shrunk if its longest side is over `side`.
+
+    `scale` is for a deep picture, whose own values set it by default.
+    """
+    if is_lossy(image):
+        image.draft(None, fitted(image.size, side))  # A JPEG can be decoded at down to an eighth of its size.
+    _load(image)
+    turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    small = in_rgb(shrunk(_resizable(image, scale), side), image.info.get("icc_profile"))
+    return small if turn is None else small.transpose(turn)
+
+
+def is_jpeg(image: Image.Image) -> bool:
+    return image.format in ("JPEG", "MPO")
+
+
+def is_lossy(image: Image.Image) -> bool:
+    """Whether the header proves it. A HEIC file with subsampled chroma cannot be lossless."""
+    return is_jpeg(image) or image.info.get("chroma") in (420, 422)
+
+
+def is_deep(image: Image.Image) -> bool:
+    """Whether it is grey with more than 8 bits."""
+    return image.mode.startswith(("I", "F"))
+
+
+def has_more_frames(image: Image.Image) -> bool:
+    """A camera's previews and gain maps do not count, nor do Photoshop's layers, which are read merged."""
+    if entries := getattr(image, "mpinfo", {}).get(_MP_ENTRY):
+        return any(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries[1:])
+    return image.format != "PSD" and getattr(image, "is_animated", False)
 
 
 def fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
@@ -77,18 +128,30 @@ def in_rgb(image: Image.Image, profile: bytes | None = None) -> Image.Image:
 
         # Viewers pass over a profile that is broken, or meant for other channels.
         with suppress(ImageCms.PyCMSError):
-            srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+            source, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+            # Converting from the standard's own profile would only add rounding errors.
+            if not ImageCms.getProfileDescription(io.BytesIO(profile)).startswith("sRGB IEC61966"):
+                image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
     return image.convert("RGB")
 
 
-def value_range(values: NDArray[Any]) -> tuple[float, float]:
-    """The values of black and white: those of a usual scale if the values fill one, or else their own."""
-    if values.dtype == np.uint8:
-        return 0, 255
+def deep_values(image: Image.Image) -> NDArray[Any]:
+    _load(image)
+    # In strips, as Pillow holds the GIL while it copies.
+    tops = range(0, image.height, 256)
+    strips = [np.asarray(image.crop((0, y, image.width, min(y + 256, image.height)))) for y in tops]
+    return np.concatenate(strips)
+
+
+def extremes(values: NDArray[Any]) -> tuple[float, float]:
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
     if not np.isfinite([low, high]).all():
         raise InputError("Some pixels are not finite numbers. Replace them.")
+    return low, high
+
+
+def scale_for(low: float, high: float) -> Scale:
+    """A usual scale if values from `low` to `high` fill one, or else their own."""
     usual = (top for top in (1, 255, 4095, 65535) if low >= 0 and top / 4 < high <= top)
     return min(low, 0), next(usual, high if high > min(low, 0) else high + 1)
 
@@ -99,14 +162,16 @@ def as_bytes(values: NDArray[Any], black: float, white: float) -> Pixels:
     return pixels
 
 
-def _resizable(image: Image.Image) -> Image.Image:
+def _load(image: Image.Image) -> None:
+    require_memory(12 * image.width * image.height, "This picture", "Save it smaller.")
+    image.load()
+
+
+def _resizable(image: Image.Image, scale: Scale | None) -> Image.Image:
     """In a mode of 8 bits a channel, whose pixels can be averaged."""
-    if image.mode.startswith(("I", "F")):
-        # In strips, as Pillow holds the GIL while it copies.
-        tops = range(0, image.height, 256)
-        strips = [np.asarray(image.crop((0, y, image.width, min(y + 256, image.height)))) for y in tops]
-        values = np.concatenate(strips)
-        return Image.fromarray(as_bytes(values, *value_range(values)))
+    if is_deep(image):
+        values = deep_values(image)
+        return Image.fromarray(as_bytes(values, *(scale or scale_for(*extremes(values)))))
     if image.has_transparency_data:
         return image.convert("RGBA")
     return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")

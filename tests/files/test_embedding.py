@@ -74,7 +74,7 @@ def test_a_few_photos_are_told_apart_at_the_fine_size(data, model):
     items = collection_of(catalogue.subset(some))
     centred = unit(items.features - items.features.mean(axis=0))
     assert np.mean(items.groups[np.argsort(-centred @ centred.T)[:, 1]] == items.groups) >= 0.9
-    assert items.notes == ()
+    assert items.notes == ("1 file not read: LICENSE.txt.",)
 
 
 def test_with_no_model_the_plain_descriptor_is_used_and_named(data, no_model):

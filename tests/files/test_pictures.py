@@ -98,7 +98,8 @@ def test_subfolders_are_groups_in_natural_order(tmp_path):
     catalogue = open_catalogue(tmp_path)
     assert catalogue.names == ["all/loose.png", "all/cat/2.png", "all/cat/10.JPG", "all/dog/old/1.png"]
     assert catalogue.groups.tolist() == ["(top folder)", "cat", "cat", "dog"]
-    assert catalogue.notes == ()
+    assert "1 file not read: all/notes.txt." in catalogue.notes
+    assert "2 hidden or system items not read: .git, __MACOSX." in catalogue.notes
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "gif", "tif", "heic"])
@@ -150,8 +151,10 @@ def test_large_photos_are_shown_from_previews(tmp_path, first):
     catalogue.prepare([0]) if first == "prepare" else load_collection(tmp_path, descriptor="plain")
     (tmp_path / "a.jpg").unlink()
     assert_looks_like(catalogue.picture(0, 600), expected)
-    cache.preview_path(catalogue.keys[0]).write_bytes(b"damaged")
-    assert catalogue.picture(0, 600) is None
+    for preview in (cache.folder() / "previews").iterdir():
+        preview.write_bytes(b"damaged")
+    with pytest.raises(InputError, match=r"a\.jpg"):
+        catalogue.picture(0, 600)
 
 
 def test_the_previews_used_longest_ago_make_room(monkeypatch):
@@ -178,7 +181,7 @@ def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path, monkeypatch):
 
 def test_an_unchanged_folder_is_not_read_again(tmp_path, monkeypatch):
     keys = open_catalogue(fill(tmp_path, "a.jpg", "b.png")).keys
-    monkeypatch.delattr(albums, "open_picture")
+    monkeypatch.delattr(albums, "_examined")
     assert open_catalogue(tmp_path).keys == keys
 
 
