@@ -1,20 +1,18 @@
 """Finished trials, kept in the cache folder so that a sweep goes on after a pause, a close or a kill."""
 
-import functools
 import hashlib
 import json
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep import SweepParameters
+from picasso_gui.experiments.sweep_setup import code_version, has_model
 from picasso_gui.experiments.sweep_trials import Outcome, Trial
 from picasso_gui.files import cache
 from picasso_gui.files.journal import SUFFIX, Format, Journal, is_vacant, read_journal
-from picasso_gui.files.model import find_model
 from picasso_gui.files.reading import give_way
 
 FORMAT = Format("picasso-gui sweep journal", 1)
@@ -32,26 +30,10 @@ def journal_path(parameters: SweepParameters) -> Path:
         [method.values for method in parameters.methods],
         code_version(),
         [fingerprint(path.absolute()) for path in parameters.inputs()],
-        _has_model(parameters),
+        has_model(parameters),
     ]
     digest = hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()
     return cache.folder() / "sweeps" / f"{digest[:32]}{SUFFIX}"
-
-
-@functools.cache
-def code_version() -> str:
-    """The version number alone would miss a solver that is edited in a checkout."""
-    digest = hashlib.sha256()
-    for package in ("search", "ppm", "experiments"):
-        for file in sorted((Path(__file__).parents[1] / package).glob("*.py")):
-            digest.update(file.read_text("utf-8").encode())
-    return f"{__version__}+{digest.hexdigest()[:12]}"
-
-
-def _has_model(parameters: SweepParameters) -> bool:
-    """Downloading DINOv2 changes the features of pictures."""
-    has_pictures = bool(parameters.data) or "drawn" in parameters.model_dump_json()
-    return parameters.panel == "search" and has_pictures and find_model() is not None
 
 
 def saved_trials(parameters: SweepParameters) -> list[Outcome]:

@@ -28,6 +28,7 @@ class Pool:
     """Processes on this machine, started on demand. One worker means none: the caller does the work."""
 
     activity = "Running trials"
+    is_remote = False
 
     def __init__(self, workers: int | None) -> None:
         self.size = workers or 0
@@ -123,6 +124,8 @@ def _end_with(parent: int) -> None:
 
 class Cluster(Pool):
     """Dask itself gives the trials of a worker that dies to another."""
+
+    is_remote = True
 
     def __init__(self, address: str) -> None:
         super().__init__(1)

@@ -7,11 +7,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from itertools import islice
 
-from picasso_gui import __version__, progress
+from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_journal import TrialJournal
 from picasso_gui.experiments.sweep_pools import Pool
+from picasso_gui.experiments.sweep_setup import setup_of
 from picasso_gui.experiments.sweep_tally import Snapshot, Tally
 from picasso_gui.experiments.sweep_trials import Outcome, coarse_to_fine, input_notes, run_batch, run_trial
 from picasso_gui.files.reading import give_way
@@ -68,13 +69,16 @@ class Sweep:
         """Yields whenever trials may have finished."""
         with one_blas_thread():
             yield from self._work_alone(pool)
+        if not self._left:
+            return
+        setup = setup_of(self.parameters, with_data=pool.is_remote)
         running: set[Future[list[Outcome]]] = set()
         try:
             while self._left:
                 while len(running) < 2 * pool.size and (
                     batch := list(islice(self._waiting, self._size(pool)))
                 ):
-                    running.add(pool.submit(run_batch, self.parameters, batch, __version__))
+                    running.add(pool.submit(run_batch, self.parameters, batch, setup))
                 finished, running = wait(running, 0.05, FIRST_COMPLETED)
                 for future in finished:
                     for outcome in pool.result(future):

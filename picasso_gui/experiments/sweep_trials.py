@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.experiments.sweep import SweepParameters, trial_model
+from picasso_gui.experiments.sweep_setup import Setup, require_setup
 from picasso_gui.files.workers import one_blas_thread
 
 Measured = dict[str, Any]
@@ -104,12 +104,8 @@ def run_trial(parameters: SweepParameters, trial: Trial) -> Outcome:
     return Outcome(trial, values, "", time.perf_counter() - start)
 
 
-def run_batch(parameters: SweepParameters, trials: Sequence[Trial], version: str) -> list[Outcome]:
-    """What a worker is sent. One on another machine may have another version, or lack the data."""
-    if version != __version__:
-        raise InputError("A worker has another version of picasso-gui. Give all the same, and start again.")
-    for path in parameters.inputs():
-        if not path.exists():
-            raise InputError(f"A worker cannot find {path}. Put it at that path on every machine.")
+def run_batch(parameters: SweepParameters, trials: Sequence[Trial], setup: Setup) -> list[Outcome]:
+    """What a worker is sent."""
+    require_setup(parameters, setup)
     with one_blas_thread():
         return [run_trial(parameters, trial) for trial in trials]

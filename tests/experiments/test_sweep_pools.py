@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info
 
 from picasso_gui.cli import main
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import sweep_pools, sweep_run
+from picasso_gui.experiments import sweep_pools, sweep_run, sweep_setup
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.sweep import SweepParameters, results
 from picasso_gui.experiments.sweep_journal import journal_path
@@ -84,7 +84,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(alone, monkeypatc
                 left = snapshot.total - snapshot.done
         assert left and not is_alive(victim)
         np.testing.assert_equal(snapshot.estimates, alone)
-        monkeypatch.setattr(sweep_run, "__version__", "0.0.1")
+        monkeypatch.setattr(sweep_setup, "code_version", lambda: "0.0.1")
         with pytest.raises(InputError, match="another version"):
             list(results(SWEEP.changed(seed=1), scheduler=cluster.scheduler_address))
 

@@ -1,0 +1,82 @@
+"""Trials are kept only if they come from the same code and data."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import picasso_gui
+from picasso_gui.errors import InputError
+from picasso_gui.experiments import sweep_setup
+from picasso_gui.experiments.sweep import SweepParameters, results
+from picasso_gui.experiments.sweep_journal import journal_path, saved_trials
+from picasso_gui.experiments.sweep_setup import require_setup, setup_of, source_digest
+
+PACKAGE = Path(picasso_gui.__file__).parent
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(PACKAGE, tmp_path / "code/picasso_gui", ignore=shutil.ignore_patterns("*.pyc"))
+
+
+def append(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("ab") as source:
+        source.write(text)
+
+
+def test_the_digest_follows_all_code_that_decides_results_and_nothing_else(copy):
+    for file in copy.rglob("*.py"):
+        file.write_bytes(file.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+    for name in ("gui/app.py", "cli.py", "ppm/._solver.py", "ppm/.ipynb_checkpoints/solver.py"):
+        append(copy / name, b"\xff")
+    digests = [source_digest(copy)]
+    assert digests == [source_digest(PACKAGE)]
+    for name in ("ppm/solver.py", "files/tables.py", "search/new/deep.py", "new/__init__.py", "arrays.py"):
+        append(copy / name, b"x = 1\n")
+        digests.append(source_digest(copy))
+    assert len(set(digests)) == 6
+
+
+def test_a_worker_with_an_edited_reader_gives_no_trial(copy, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    append(copy / "files/reading.py", b"MAX_FILE_BYTES = 1\n")
+    sweep = SweepParameters(base={"n": 20, "compare": False}, trials=3)
+    monkeypatch.syspath_prepend(copy.parent)  # A spawned worker starts with this path.
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ) as cluster, pytest.raises(InputError, match="another version of picasso-gui's code"):  # fmt: skip
+        list(results(sweep, scheduler=cluster.scheduler_address))
+    assert len(saved_trials(sweep)) == 1  # The first is always run here.
+
+
+def test_a_worker_needs_the_same_data_and_model(tmp_path, monkeypatch):
+    np.save(file := tmp_path / "features.npy", np.eye(5))
+    sweep = SweepParameters(panel="search", data=tmp_path, x={"name": "rho", "values": [0.1, 0.2]})
+    monkeypatch.setattr(sweep_setup, "find_model", lambda: None)
+    sent = setup_of(sweep, with_data=True)
+    np.save(file, np.eye(5))
+    (tmp_path / ".DS_Store").touch()
+    require_setup(sweep, sent)
+    monkeypatch.setattr(sweep_setup, "find_model", lambda: tmp_path)
+    with pytest.raises(InputError, match="DINOv2"):
+        require_setup(sweep, sent)
+    np.save(file, np.eye(6))
+    with pytest.raises(InputError, match="other data"):
+        require_setup(sweep, sent)
+
+
+def test_a_journal_of_the_first_release_opens_whole_and_goes_on():
+    saved = Path(__file__).parent / "sweeps/journal-v1.jsonl"
+    header, *lines = map(json.loads, saved.read_text("utf-8").splitlines())
+    sweep = SweepParameters.checked(header["sweep"])
+    (path := journal_path(sweep)).parent.mkdir(parents=True)
+    shutil.copy(saved, path)
+    trials = [trial for line in lines for trial in line["trials"]]
+    assert len(trials) == sweep.total
+    assert list(results(more := sweep.changed(trials=2), workers=1))[-1].done == more.total
+    assert [[*each.trial, each.values] for each in saved_trials(sweep)] == trials
