@@ -21,9 +21,9 @@ from picasso_gui.experiments.sweep_pools import Pool, open_pool
 from picasso_gui.experiments.sweep_run import Sweep
 from picasso_gui.experiments.sweep_table import table_bytes
 from picasso_gui.experiments.sweep_tally import Snapshot
-from picasso_gui.files.folders import require_writable, write_together
+from picasso_gui.files.folders import check_replaceable, write_together
 from picasso_gui.files.reading import path_as_text
-from picasso_gui.files.writing import refuse_inputs, unused_name
+from picasso_gui.files.writing import unused_name
 from picasso_gui.notes import of_file, print_notes
 
 
@@ -32,17 +32,18 @@ def run_sweeps(parser: ArgumentParser, words: list[str]) -> int:
     sweeps = _sweeps(given)
     presets = [Path(word) for word in given.figures if word.lower() not in FIGURES]
     inputs = [*presets, *(path for sweep in sweeps.values() for path in sweep.parameters.inputs())]
-    require_writable(given.out)
     for name in sweeps:
-        for suffix in ("csv", "png", "svg"):
-            refuse_inputs(given.out / f"{name}.{suffix}", inputs)
+        names = [f"{name}.{suffix}" for suffix in ("csv", "png", "svg", "json")]
+        if _is_given(given.out / names[-1], presets):
+            names.pop()
+        check_replaceable(given.out, names, inputs, kept=presets)
     with open_pool(given.workers, given.scheduler) as pool, _ctrl_c() as stopped:
         for name, sweep in sweeps.items():
             snapshot = _run(name, sweep, pool, stopped)
             print_notes(of_file(name, snapshot.notes))
             if snapshot.done:
                 files = _files(name, sweep.parameters, snapshot, given.out, presets)
-                print("Wrote", ", ".join(map(str, write_together(given.out, files, inputs))))
+                print("Wrote", ", ".join(map(str, write_together(given.out, files, inputs, kept=presets))))
             if stopped.is_set():
                 done = f"{snapshot.done:,} of {snapshot.total:,} trials of {name}"
                 print(f"Stopped after {done}. The same command goes on from there.", file=sys.stderr)
@@ -148,7 +149,11 @@ def _files(
     yield f"{name}.png", picture_bytes(parameters, snapshot, "png")
     yield f"{name}.svg", picture_bytes(parameters, snapshot, "svg")
     path, preset = out / f"{name}.json", preset_bytes("sweep", parameters.pinned(), out)
-    if not (path.exists() and any(map(path.samefile, presets))):
+    if not _is_given(path, presets):
         yield path.name, preset
     elif path.read_bytes() != preset:
-        yield unused_name(path).name, preset
+        yield unused_name(path, check_replaceable(out, [f"{name}.csv"], [], kept=presets)).name, preset
+
+
+def _is_given(path: Path, presets: list[Path]) -> bool:
+    return path.exists() and any(map(path.samefile, presets))

@@ -8,8 +8,8 @@ from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.experiments.presets import preset_bytes
-from picasso_gui.files.folders import require_writable, write_together
-from picasso_gui.files.writing import refuse_inputs
+from picasso_gui.files.folders import check_replaceable, write_together
+from picasso_gui.files.listing import list_folder
 
 
 def run_to_end(panel: str, parameters: Parameters) -> Frame:
@@ -34,6 +34,34 @@ def write_results(folder: Path, panel: str, parameters: Parameters, frame: Frame
 
 def check_destination(folder: Path, parameters: Parameters, *kept: Path) -> None:
     """Refuse, before a long run, a folder that `write_results` would refuse whatever the run gives."""
-    require_writable(folder)
-    for name in ("summary.json", "preset.json"):
-        refuse_inputs(folder / name, [*parameters.paths().values(), *kept])
+    names = ["summary.json", "preset.json", *_foreseen_outputs(parameters)]
+    check_replaceable(folder, names, [*parameters.paths().values(), *kept])
+
+
+def _foreseen_outputs(parameters: Parameters) -> list[str]:
+    """The outputs whose names are known beforehand. Classes go by name, so that no other panel loads."""
+    values = dict(parameters)
+    data = values.get("data")
+    match type(parameters).__name__:
+        case "SearchParameters":
+            return ["answers.csv", "subspaces.csv"]
+        case "PpmParameters":
+            return ["states.csv", *(["pieces.csv", "disagreeing.csv"] if data else ["errors.csv"])]
+        case "ShapesParameters":
+            return ["rotations.csv", *(f"aligned/{file.name}" for file in _shape_files(data))]
+        case "MatchingParameters":
+            return ["tracks.csv"]
+        case "DixonParameters" if values["export_as"] == "npz":
+            return ["water_fat.npz"]
+        case "DixonParameters":
+            return ["water.nii.gz", "fat.nii.gz", "fat_fraction.nii.gz"]
+        case "CompressParameters":
+            return ["distortion.csv"]
+    return []
+
+
+def _shape_files(data: Path | None) -> list[Path]:
+    from picasso_gui.files.meshes import SUFFIXES
+
+    files = [] if data is None else list_folder(data).files if data.is_dir() else [data]
+    return [file for file in files if file.suffix.lower() in SUFFIXES]

@@ -1,14 +1,21 @@
-"""Many files written into a folder together, with only one of them in memory at a time."""
+"""A set of files written into a folder together, with only one of them in memory at a time.
 
+A new set wholly replaces each earlier set with which it shares a name. It replaces no other file.
+"""
+
+import hashlib
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.files.writing import refuse_inputs
+from picasso_gui.files.flushing import flush_to_disk
+from picasso_gui.files.manifests import Digests, manifest_bytes, manifest_name, manifests_with, name_key
+from picasso_gui.files.swapping import locked, swap
+from picasso_gui.files.writing import draft_path, refuse_inputs
 
 _ACTIVITY = "Writing files"
 
@@ -30,49 +37,77 @@ def require_writable(folder: Path) -> Path:
     nearest = next(filter(os.path.lexists, [folder, *folder.absolute().parents]))
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, not a folder. Choose a folder to write into.")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"You have no permission to write in {nearest}. Choose another place.")
+    try:  # On Windows, os.access allows every folder.
+        (trial := draft_path(nearest)).mkdir()
+        trial.rmdir()
+    except OSError as error:
+        raise InputError(f"Could not write in {nearest}: {error.strerror}. Choose another place.") from error
     return nearest
 
 
-def write_together(folder: Path, files: Iterable[tuple[str, bytes]], inputs: Iterable[Path]) -> list[Path]:
-    """Draft every file and only then move them in, so a refusal, cancel or full disk changes nothing."""
+def check_replaceable(
+    folder: Path, names: Sequence[str], inputs: Sequence[Path], *, kept: Sequence[Path] = ()
+) -> list[Path]:
+    """Refuse a folder that cannot take files of these `names`. Returns the earlier results that would go."""
+    targets = [folder / name for name in names]
+    for parent in {target.parent for target in targets}:
+        require_writable(parent)
+    earlier = _earlier_results(folder, names)
+    going = {name: digest for name, digest in earlier.items() if not _is_among(folder / name, kept)}
+    files = [folder / name for name in going]
+    for file in progress.track(_ACTIVITY, [*targets, *files]):
+        refuse_inputs(file, inputs)
+    by_key = {name_key(name): folder / name for name in going}
+    for name, target in zip(names, targets, strict=True):
+        own = by_key.get(name_key(name))
+        if target.is_dir():
+            raise InputError(f"{target} is a folder, so no file can take its name. Choose another place.")
+        if os.path.lexists(target) and not (own and _is_among(target, [own])):
+            raise InputError(
+                f"{target} is in the way, and picasso-gui has no record of writing it (0.1.0 kept none). "
+                "Choose another folder, or move those files away."
+            )
+    for name, digest in progress.track("Checking the earlier results", going.items()):
+        _require_unchanged(folder / name, digest)
+    return files
+
+
+def write_together(
+    folder: Path, files: Iterable[tuple[str, bytes]], inputs: Iterable[Path], *, kept: Sequence[Path] = ()
+) -> list[Path]:
+    """Draft every file and only then move them in, so a refusal, cancel, lock or full disk changes nothing.
+
+    Files in `kept` stay as they are, even if they are among the earlier results.
+    """
+    drafts = draft_path(require_writable(folder))
     try:
-        with TemporaryDirectory(".part", ".", require_writable(folder)) as drafts:
-            moves = _draft(Path(drafts), folder, files, list(inputs))
-            for draft, target in moves.items():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                draft.replace(target)
+        drafts.mkdir()
+        digests, sources = _draft(drafts, files)
+        names = list(digests)
+        copied = [file for file in _at_stake(folder, names) if _identity(file) in sources]
+        going = check_replaceable(folder, names, [*copied[:1], *inputs], kept=kept)
+        if names:
+            earlier = _earlier_results(folder, names)
+            digests |= {name: digest for name, digest in earlier.items() if _is_among(folder / name, kept)}
+            _replace(folder, drafts, names, digests, going)
     except OSError as error:
         raise InputError(f"Could not write in {folder}: {error.strerror}. Choose another place.") from error
-    return list(moves.values())
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+    return [folder / name for name in names]
 
 
-def _draft(
-    drafts: Path, folder: Path, files: Iterable[tuple[str, bytes]], inputs: list[Path]
-) -> dict[Path, Path]:
-    """Where each draft belongs."""
-    moves: dict[Path, Path] = {}
-    sources, flushes = set(), []
-    with ThreadPoolExecutor(8) as disk:  # The next file is made while the disk takes the last ones.
-        for name, content in files:
-            progress.report(_ACTIVITY)
-            target, draft = folder / name, drafts / str(len(moves))
-            require_writable(target.parent)
-            if target.is_dir():
-                raise InputError(f"{target} is a folder, so no file can take its name. Choose another place.")
-            if isinstance(content, Copy):
-                sources.add(_identity(content.source))
-            refuse_inputs(target, inputs)
-            _refuse_sources(target, sources)
-            draft.write_bytes(content)
-            flushes.append(disk.submit(_flush, draft))
-            moves[draft] = target
-        for flush in progress.track(_ACTIVITY, flushes):
-            flush.result()
-    for target in progress.track(_ACTIVITY, moves.values()):  # A later file may be a copy of this one.
-        _refuse_sources(target, sources)
-    return moves
+def _earlier_results(folder: Path, names: Sequence[str]) -> Digests:
+    sets = manifests_with(folder, names).values()
+    return {name: digest for each in sets for name, digest in each.items() if os.path.lexists(folder / name)}
+
+
+def _at_stake(folder: Path, names: Sequence[str]) -> Iterable[Path]:
+    return filter(Path.exists, (folder / name for name in [*names, *_earlier_results(folder, names)]))
+
+
+def _is_among(path: Path, others: Sequence[Path]) -> bool:
+    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -80,11 +115,45 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _refuse_sources(target: Path, sources: set[tuple[int, int]]) -> None:
-    if target.exists() and _identity(target) in sources:
-        refuse_inputs(target, [target])
+def _require_unchanged(path: Path, digest: str) -> None:
+    if path.is_file() and not path.is_symlink():
+        try:
+            with path.open("rb+") as file:  # For writing, which a locked or read-only file refuses.
+                if hashlib.file_digest(file, "sha256").hexdigest() == digest:
+                    return
+        except OSError as error:
+            raise locked(path, error) from error
+    raise InputError(
+        f"{path} has been changed since picasso-gui wrote it, so the results there are not replaced. "
+        "Choose another folder, or move that file away."
+    )
 
 
-def _flush(path: Path) -> None:
+def _draft(drafts: Path, files: Iterable[tuple[str, bytes]]) -> tuple[Digests, set[tuple[int, int]]]:
+    """Drafts are named by number. Also returns the identities of the files that they are copies of."""
+    sources, jobs = set(), {}
+    with ThreadPoolExecutor(8) as disk:  # The next file is made while the disk takes the last ones.
+        for number, (name, content) in enumerate(files):
+            progress.report(_ACTIVITY)
+            if name in jobs:
+                raise ValueError(f"Two outputs are named {name}.")
+            if isinstance(content, Copy):
+                sources.add(_identity(content.source))
+            (draft := drafts / str(number)).write_bytes(content)
+            jobs[name] = disk.submit(_flushed_digest, draft)
+        return {name: job.result() for name, job in progress.track(_ACTIVITY, jobs.items())}, sources
+
+
+def _flushed_digest(path: Path) -> str:
     with path.open("rb+") as file:
-        os.fsync(file.fileno())
+        flush_to_disk(file.fileno())
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _replace(folder: Path, drafts: Path, names: list[str], digests: Digests, going: list[Path]) -> None:
+    """A manifest is the last to go and the first to come, so even a kill leaves no result unlisted."""
+    manifest = folder / manifest_name(names[0])
+    (listed := drafts / manifest.name).write_bytes(manifest_bytes(digests))
+    _flushed_digest(listed)
+    old = [*going, *filter(os.path.lexists, {manifest, *manifests_with(folder, names)})]
+    swap(folder, old, {manifest: listed} | {folder / name: drafts / str(k) for k, name in enumerate(names)})

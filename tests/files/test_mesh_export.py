@@ -30,7 +30,8 @@ def load(path):
 
 
 def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    paths = set(folder.rglob("*")) - set(folder.rglob(".picasso-gui-*"))
+    return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
 def ball():
