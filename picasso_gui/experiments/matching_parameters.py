@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from picasso_gui.experiments.parameters import Parameters, columns_setting, setting
+from picasso_gui.files.landmarks import SUFFIXES
 
 
 def _of_house(default: float, label: str, help: str, **control: Any) -> Any:
@@ -14,9 +15,9 @@ class MatchingParameters(Parameters):
     data: Path | None = setting(
         None,
         "Landmarks",
-        "A folder with a landmark file for each frame, or one table of frame, x, y.",
+        "A folder with a landmark file for each frame, or one table or .tps file of all frames.",
         empty="Toy house",
-        suffixes=("/", ".csv", ".tsv", ".txt", ".dat", ".xlsx"),
+        suffixes=("/", *SUFFIXES),
     )
     columns: str | None = columns_setting("t=frame, u=x, v=y")
     same_order: bool = setting(

@@ -22,7 +22,8 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
         return panel, dict(parameters)
     if suffix == journal.SUFFIX:
         return ("shapes", journal_values(path)) if is_shapes_journal(path) else ("label", {"session": path})
-    if suffix in pictures.SUFFIXES:
+    # A picture, or the landmarks of one face, stands for its folder.
+    if suffix in pictures.SUFFIXES or (suffix == ".pts" and landmarks.holds_landmarks(path)):
         return destination(path.absolute().parent, current)
     if scans.holds_scan(path):
         panel = "dixon"

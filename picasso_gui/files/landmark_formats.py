@@ -1,210 +1,258 @@
-"""One file of landmarks: which columns are the frame, x, y and the landmark's name."""
+"""Tables of landmarks: long ones with a row for each point, and wide ones with a row for each frame."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import batch, open_rows
-from picasso_gui.files.layout import MISSING, find_layout
+from picasso_gui.files import landmark_columns
+from picasso_gui.files.cells import Row, batch, open_rows
+from picasso_gui.files.landmark_columns import counts_rows, is_label, point_name, visibility_kind, words
+from picasso_gui.files.landmark_frames import MAX_FRAMES, Marks, Reading, require_few_points, usable
+from picasso_gui.files.layout import MISSING, cell_at, find_layout
 from picasso_gui.files.reading import natural, paced, reading, require_at_most
-from picasso_gui.files.roles import UNUSED, Roles, TableKind
-from picasso_gui.files.tables import Column, Table, read_table
-from picasso_gui.ppm.matching_frames import MAX_POINTS
+from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_in
+from picasso_gui.files.tables import Column, Table, _Body
+from picasso_gui.notes import listed
 
-_MAX_FRAME_BYTES = 2**24
+MIN_LIKELIHOOD = 0.6
+"""DeepLabCut's default `pcutoff`."""
 _KIND = "a table of landmarks"
-_ROLES = {
-    "x": ("x",),
-    "y": ("y",),
-    "frame": ("frame", "image", "img", "picture", "photo", "view", "file", "filename", "specimen", "slice"),
-    "landmark": ("landmark", "keypoint", "track", "truth", "bodypart"),
-    "id": ("id", "point", "label", "name"),
+_ACTIVITY = "Sorting landmarks"
+_ANSWERS = {
+    **dict.fromkeys(("true", "yes", "y", "t", "visible", "occluded", "present"), 1.0),
+    **dict.fromkeys(("false", "no", "n", "f", "invisible", "not visible", "absent", "missing"), 0.0),
+    **dict.fromkeys(MISSING, np.nan),
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Marks:
-    points: Floats
-    """NaN in a row that holds the place of an absent point."""
-    ids: list[str] | None = None
-    """Empty for a point that is no landmark."""
-    only_counts: bool = False
-    """Whether the ids stand under a vague heading and count the rows, which says nothing of the truth."""
+class _LandmarkTable(TableKind):
+    """Several columns may name the frame, and a wide table has an x and a y for each point."""
 
-    @property
-    def present(self) -> Bools:
-        return ~np.isnan(self.points[:, 0])
+    def is_single(self, role: str) -> bool:
+        return role in ("landmark", "id")
 
+    def _suggest_beside(self, table: Table, given: set[str]) -> Roles:
+        return [UNUSED if role in given else role for role in super()._suggest_beside(table, given)]
 
-def read_frame(path: Path) -> Marks:
-    """One frame: rows of x, y, or a MATLAB file."""
-    with reading(path, "a file of landmarks"):
-        require_at_most(path.stat().st_size, _MAX_FRAME_BYTES, "bytes")
-        if path.suffix.lower() == ".mat":
-            return _checked(Marks(_matlab_points(path)))
-    table = read_table(path, _is_label)
-    with reading(path, _KIND):
-        roles = _roles(table)
-        if "frame" in roles and len(set(table.text(roles["frame"]))) > 1 and {"x", "y"} <= roles.keys():
-            raise InputError("This table holds several frames. Open it on its own.")
-        points = _points(table, _coordinates(table, roles))
-        return _checked(_marks(points, _ids(table, roles), roles, list(range(len(points)))))
+    def read(self, path: Path, columns: str | None) -> Table:
+        with reading(path, _KIND), open_rows(path) as source:
+            head = batch(source.rows, 10_000, at_least=16)
+            if header_in(columns) is not False and (header := _stacked_header(head)):
+                head = [row for row in head if row.number > header.number]
+                layout = find_layout([header, *head], source.separator, is_label, True)
+                return _Body(source, layout).read(head, f"Reading {path.name}")
+        return super().read(path, columns)
 
 
-def read_frames(path: Path, columns: str | None = None) -> dict[str, Marks]:
-    if path.suffix.lower() == ".mat":
-        raise InputError(f"{path.name} holds one frame at most. Open the folder that holds them all.")
-    table = TABLE.read(path, columns)
-    with reading(path, _KIND):
-        return frames_of(table, TABLE.roles_of(table, columns))
-
-
-def frames_of(table: Table, given: Roles) -> dict[str, Marks]:
-    """All frames from one table, in natural order."""
-    roles = TABLE.singles(table, given, "frame", "x", "y")
-    points, ids = _points(table, [roles["x"], roles["y"]]), _ids(table, roles)
-    rows = defaultdict(list)
-    for row, name in paced("Sorting landmarks", enumerate(table.text(roles["frame"]))):
-        if not name:
-            raise InputError(f"Row {table.rows[row]} names no frame. Fill it in, or delete the row.")
-        rows[name].append(row)
-    if len(rows) < 2:
-        raise InputError("The table holds one frame. Add others, or open a folder with a file a frame.")
-    names = paced("Sorting landmarks", sorted(rows, key=natural))
-    return {name: _checked(_marks(points, ids, roles, rows[name]), f"Frame “{name}”") for name in names}
-
-
-def read_contexts(path: Path) -> Floats:
-    table = read_table(path, header=False)
-    with reading(path, "a table of shape contexts"):
-        return table.numbers(table.columns)
-
-
-def names_landmarks(path: Path) -> bool:
-    """Whether the header names a frame, x and y, and hardly anything else."""
-    with reading(path, _KIND), open_rows(path) as source:
-        headings = find_layout(batch(source.rows, 2000), source.separator, _is_label, None).headings
-    roles = [_role(heading) for heading in headings if heading]
-    return {"frame", "x", "y"} <= set(roles) and roles.count("") <= 2 and "z" not in map(str.lower, headings)
-
-
-def _role(heading: str) -> str:
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
-    found = (role for role, names in _ROLES.items() if any(word in names for word in words))
-    return next(found, "")
-
-
-def _is_label(heading: str) -> bool:
-    return _role(heading) in ("frame", "landmark", "id")
-
-
-def _roles(table: Table) -> dict[str, Column]:
-    roles: dict[str, Column] = {}
-    for column in table.columns:
-        role = _role(column.heading)
-        if role in ("x", "y") and role in roles:
-            raise InputError(f"Both {roles[role]} and {column} could be {role}. Keep one of them.")
-        if role:
-            roles.setdefault(role, column)
-    return roles
-
-
-def _suggest_roles(table: Table) -> Roles:
-    roles = _roles(table)
-    if "frame" not in roles:
-        roles["frame"] = _frame_column(table, roles)
-    roles["x"], roles["y"] = _coordinates(table, roles)
-    by_position = {column.position: role for role, column in roles.items()}
-    return [by_position.get(column.position, UNUSED) for column in table.columns]
-
-
-TABLE = TableKind(
-    {"frame": "Frame", "x": "x", "y": "y", "landmark": "Landmark", "id": "Point ID", UNUSED: "Not used"},
-    UNUSED, _is_label, _suggest_roles,
+TABLE = _LandmarkTable(
+    {
+        "frame": "Frame", "x": "x", "y": "y", "landmark": "Landmark", "id": "Point ID",
+        "visibility": "Visibility", UNUSED: "Not used",
+    },
+    UNUSED, is_label, landmark_columns.suggest_roles,
 )  # fmt: skip
 
 
-def _frame_column(table: Table, roles: dict[str, Column]) -> Column:
-    """With no heading to go by, the only column of names or whole numbers that each fill several rows."""
-
-    def groups_rows(column: Column) -> bool:
-        is_whole = not column.is_numeric or bool((table.numbers([column]) % 1 == 0).all())
-        return is_whole and 3 * len(set(table.text(column))) <= len(table.rows)
-
-    found = [column for column in table.columns if column not in roles.values() and groups_rows(column)]
-    if len(found) != 1 or len(table.columns) < 3:
-        raise InputError(
-            "No column is clearly the frame. Head the columns frame, x and y, "
-            "or open a folder with a file for each frame."
-        )
-    return found[0]
-
-
-def _coordinates(table: Table, roles: dict[str, Column]) -> list[Column]:
-    if "x" in roles and "y" in roles:
-        return [roles["x"], roles["y"]]
-    free = [column for column in table.columns if column.is_numeric and column not in roles.values()]
-    if len(free) == 3 and _counts_rows(table.text(free[0])):
-        del free[0]
-    if len(free) != 2:
-        raise InputError(f"Two columns of coordinates are needed, not {len(free)}. Head them x and y.")
-    return free
+def _stacked_header(head: list[Row]) -> Row | None:
+    """DeepLabCut's rows of scorer, individuals, bodyparts and coords, as one row such as “mouse nose x”."""
+    for place, row in enumerate(head[:12]):
+        cells = [cell.strip().lower() for cell in row.cells]
+        if cells.count("x") == cells.count("y") > 1 and place:
+            start = min(cells.index("x"), cells.index("y"))
+            levels = [
+                list(accumulate((cell_at(above, k) for k in range(start, len(cells))), _keep_filled))
+                for above in head[:place]
+                if len(above.cells) > len(cells) / 2 and cell_at(above, 0).lower() != "scorer"
+            ]
+            names = [" ".join(parts) for parts in zip(*levels, cells[start:], strict=True)]
+            return Row(row.number, ["frame"] * start + names) if levels else None
+    return None
 
 
-def _points(table: Table, columns: list[Column]) -> Floats:
-    """Trackers write a point that they did not find as two empty or NaN cells."""
-    if not all(column.flaw and column.flaw[1].lower() in MISSING for column in columns):
-        return table.numbers(columns)
-    points = table.numbers([replace(column, flaw=None) for column in columns])
-    if len(halves := table.rows[np.isnan(points).sum(axis=1) == 1]):
-        raise InputError(f"Row {halves[0]} has only one coordinate. Add the other, or delete the row.")
+def _keep_filled(before: str, cell: str) -> str:
+    """A merged cell has its text in its first column only."""
+    return cell or before
+
+
+def names_landmarks(path: Path) -> bool:
+    with reading(path, _KIND), open_rows(path) as source:
+        head = batch(source.rows, 2000, at_least=16)
+        header = _stacked_header(head)
+        headings = header.cells if header else find_layout(head, source.separator, is_label, None).headings
+    return landmark_columns.name_landmarks(headings, head)
+
+
+def read_landmark_table(path: Path, columns: str | None, *, has_frames: bool) -> Reading:
+    """Unless it surely `has_frames`, a table with no column for them is one frame."""
+    kind = TABLE if has_frames else _FRAME_TABLE
+    table = kind.read(path, columns)
+    with reading(path, _KIND):
+        return _read(table, kind.roles_of(table, columns))
+
+
+_FRAME_TABLE = replace(TABLE, suggest=lambda table: landmark_columns.suggest_roles(table, has_frames=False))
+
+
+def frames_of(table: Table, roles: Roles) -> Reading:
+    """All frames of one table, in natural order."""
+    return usable(_read(table, roles))
+
+
+class _Point(NamedTuple):
+    name: str
+    x: Column
+    y: Column
+    visibility: Column | None = None
+
+
+def _read(table: Table, roles: Roles) -> Reading:
+    singles = TABLE.singles(table, roles)
+    columns = defaultdict(list)
+    for column, role in zip(table.columns, roles, strict=True):
+        columns[role].append(column)
+    points = _points(columns["x"], columns["y"], columns["visibility"])
+    flagged = _flagged(table, points)
+    values = _coordinates(table, points, flagged)
+    names = _frame_names(table, columns["frame"])
+    if len(points) > 1:
+        frames = _wide_frames(names, points, values, flagged)
+    else:
+        label = singles.pop("landmark", None) or singles.pop("id", None)
+        ids = _ids(table.text(label)) if label else None
+        frames = _long_frames(names, values[:, 0], flagged, ids, is_vague="landmark" not in roles)
+    columns[UNUSED] += singles.values()
+    frames.sort(key=lambda marks: natural(marks.name))
+    return require_few_points(Reading(frames, table.notes + _column_notes(columns)))
+
+
+def _points(xs: list[Column], ys: list[Column], visibilities: list[Column]) -> list[_Point]:
+    """Columns are paired by the point that they name, or else by their order."""
+    if not xs or not ys:
+        raise InputError(f"No column has the role “{'y' if xs else 'x'}”. Give it to one.")
+    if len(xs) != len(ys):
+        raise InputError(f"{len(xs):,} columns are x, but {len(ys):,} are y. Give each point one of each.")
+    names = [point_name(column.heading, "x") for column in xs]
+    named = {point_name(column.heading, "y"): column for column in ys}
+    if len(named) == len(ys) and named.keys() == set(names):
+        ys = [named[name] for name in names]
+    points = [_Point(*parts) for parts in zip(names, xs, ys, strict=True)]
+    for column in visibilities:
+        name = point_name(column.heading, "visibility")
+        before = max(sum(x.position < column.position for x in xs) - 1, 0)
+        place = names.index(name) if names.count(name) == 1 else before
+        if other := points[place].visibility:
+            raise InputError(f"Both {other} and {column} say whether one point is there. Keep one of them.")
+        points[place] = points[place]._replace(visibility=column)
     return points
 
 
-def _counts_rows(cells: list[str]) -> bool:
-    return cells[0].isdecimal() and cells == [str(int(cells[0]) + k) for k in range(len(cells))]
+def _flagged(table: Table, points: list[_Point]) -> dict[str, Bools]:
+    """(rows, points) for each reason."""
+    flagged: dict[str, Bools] = defaultdict(lambda: np.zeros((len(table.rows), len(points)), bool))
+    for place, point in enumerate(points):
+        if column := point.visibility:
+            values, kind = _answers(table, column), visibility_kind(column.heading)
+            reason, absent = {
+                "likelihood": (f"whose likelihood is under {MIN_LIKELIHOOD}", values < MIN_LIKELIHOOD),
+                "confidence": ("whose confidence is 0", values == 0),
+                "absence": ("marked as absent", values > 0),
+            }.get(kind, ("marked as not visible", values <= 0))
+            flagged[reason][:, place] = absent
+    return dict(flagged)
 
 
-def _ids(table: Table, roles: dict[str, Column]) -> list[str] | None:
-    column = roles.get("landmark") or roles.get("id")
-    if column is None:
-        return None
-    names = (unicodedata.normalize("NFKC", cell).casefold().rstrip(".") for cell in table.text(column))
+def _answers(table: Table, column: Column) -> Floats:
+    if column.text and {cell.lower() for cell in set(column.text)} <= _ANSWERS.keys():
+        return np.array([_ANSWERS[cell.lower()] for cell in column.text])
+    return table.numbers([column], missing=True)[:, 0]
+
+
+def _coordinates(table: Table, points: list[_Point], flagged: dict[str, Bools]) -> Floats:
+    """(rows, points, 2). Trackers write a point that they did not find as two empty or NaN cells."""
+    columns = [column for point in points for column in (point.x, point.y)]
+    values = table.numbers(columns, missing=True).reshape(len(table.rows), len(points), 2)
+    halves = np.isnan(values).sum(axis=2) == 1
+    for absent in flagged.values():
+        halves &= ~absent
+    if halves.any():
+        row, place = np.argwhere(halves)[0]
+        raise InputError(
+            f"Row {table.rows[row]} has only one coordinate in {points[place].x} and {points[place].y}. "
+            "Add the other, or empty both."
+        )
+    return values
+
+
+def _frame_names(table: Table, columns: list[Column]) -> list[str]:
+    """A name for each row: the first column that tells all frames apart, or else those that vary, joined."""
+    texts = [table.text(column) for column in columns]
+    for column, text in zip(columns, texts, strict=True):
+        if "" in text and not any(map(all, texts)):
+            raise InputError(
+                f"Row {table.rows[text.index('')]} names no frame in {column}. Fill it in, or delete the row."
+            )
+    if len(texts) < 2:
+        return texts[0] if texts else [""] * len(table.rows)
+    counts, total = [len(set(text)) for text in texts], len(set(paced(_ACTIVITY, zip(*texts, strict=True))))
+    if total in counts:
+        return texts[counts.index(total)]
+    varying = [text for text, count in zip(texts, counts, strict=True) if count > 1]
+    return list(map("/".join, paced(_ACTIVITY, zip(*varying, strict=True))))
+
+
+def _wide_frames(
+    names: list[str], points: list[_Point], values: Floats, flagged: dict[str, Bools]
+) -> list[Marks]:
+    require_at_most(len(names), MAX_FRAMES, "frames")
+    ids = [point.name for point in points]
+    # Headings such as x1, x2 or point1_x, point2_x give the order of the points, and no more.
+    only_counts = len({re.sub(r"\d+", "", name) for name in ids}) == 1
+    return [
+        Marks(name or str(k + 1), values[k], ids, only_counts, {why: own[k] for why, own in flagged.items()})
+        for k, name in enumerate(names)
+    ]
+
+
+def _long_frames(
+    names: list[str], values: Floats, flagged: dict[str, Bools], ids: list[str] | None, *, is_vague: bool
+) -> list[Marks]:
+    rows = defaultdict(list)
+    for row, name in paced(_ACTIVITY, enumerate(names)):
+        rows[name].append(row)
+    require_at_most(len(rows), MAX_FRAMES, "frames")
+    frames = []
+    for name, own in paced(_ACTIVITY, rows.items()):
+        own_ids = ids and [ids[row] for row in own]
+        only_counts = bool(is_vague and own_ids and counts_rows(own_ids))
+        absent = {reason: chosen[own, 0] for reason, chosen in flagged.items()}
+        frames.append(Marks(name, values[own], own_ids, only_counts, absent))
+    return frames
+
+
+def _ids(cells: list[str]) -> list[str]:
+    names = (unicodedata.normalize("NFKC", cell).casefold().rstrip(".") for cell in cells)
     return ["" if name in MISSING or name == "-1" else name for name in paced("Reading landmarks", names)]
 
 
-def _marks(points: Floats, ids: list[str] | None, roles: dict[str, Column], rows: list[int]) -> Marks:
-    if ids is None:
-        return Marks(points[rows])
-    own = [ids[row] for row in rows]
-    return Marks(points[rows], own, "landmark" not in roles and _counts_rows(own))
-
-
-def _checked(marks: Marks, subject: str = "The frame") -> Marks:
-    if not 3 <= (count := marks.present.sum()) <= MAX_POINTS:
-        raise InputError(f"{subject} should have from 3 to {MAX_POINTS:,} points, not {count:,}.")
-    if not np.isfinite(marks.points[marks.present]).all():
-        raise InputError("Some coordinates are not finite numbers. Remove those points.")
-    return marks
-
-
-def _matlab_points(path: Path) -> Floats:
-    """Willow's 2 × points `pts_coord`, or else the only array with two rows or columns."""
-    from scipy.io import loadmat, whosmat
-
-    try:
-        shapes = {name: shape for name, shape, _ in whosmat(path) if len(shape) == 2 and min(shape) == 2}
-    except NotImplementedError:
-        raise InputError("This is a MATLAB 7.3 file. Save it with -v7.") from None
-    if "pts_coord" not in shapes and len(shapes) != 1:
-        raise InputError("No array is clearly the landmarks. Save them as pts_coord, 2 × points.")
-    name = "pts_coord" if "pts_coord" in shapes else next(iter(shapes))
-    require_at_most(max(shapes[name]), MAX_POINTS, "points")
-    points = np.asarray(loadmat(path, variable_names=[name])[name], float)
-    return points.T if len(points) == 2 else points
+def _column_notes(columns: dict[str, list[Column]]) -> tuple[str, ...]:
+    """Name each column whose heading does not state its role, and each that has none."""
+    guesses = {
+        "the frame": [
+            each for each in columns["frame"] if landmark_columns.label_kind(each.heading) != "frame"
+        ],
+        **{
+            axis: [each for each in columns[axis] if each.heading and axis not in words(each.heading)]
+            for axis in "xy"
+        },
+    }
+    parts = [f"{listed(found)} as {role}" for role, found in guesses.items() if found]
+    notes = [f"Read {'; '.join(parts)}."] * bool(parts)
+    return (*notes, *[f"Not used: {listed(columns[UNUSED])}."] * bool(columns[UNUSED]))

@@ -1,7 +1,8 @@
-"""Landmarks in many frames: a folder with a file a frame, or one table of frame, x, y."""
+"""Landmarks in many frames, from one file or a folder. See docs/formats/landmarks.md."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,32 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files import pictures, tables
-from picasso_gui.files.landmark_formats import Marks, names_landmarks, read_contexts, read_frame, read_frames
-from picasso_gui.files.reading import natural, require_at_most
+from picasso_gui.files import arrays, landmark_files, tables
+from picasso_gui.files.landmark_companions import find_contexts, find_pictures, read_contexts
+from picasso_gui.files.landmark_formats import names_landmarks, read_landmark_table
+from picasso_gui.files.landmark_frames import (
+    MAX_FRAMES,
+    MIN_POINTS,
+    Marks,
+    Reading,
+    require_few_points,
+    usable,
+)
+from picasso_gui.files.listing import Listing, list_folder
+from picasso_gui.files.pictures import open_picture
+from picasso_gui.files.reading import readable, reading, require_at_most
+from picasso_gui.notes import listed
 
-SUFFIXES = (*tables.SUFFIXES, ".mat")
-MAX_FRAMES = 5000
+_READERS = {
+    ".tps": landmark_files.read_tps,
+    ".mat": landmark_files.read_matlab,
+    **dict.fromkeys(arrays.SUFFIXES, landmark_files.read_numpy),
+}
+SUFFIXES = (*tables.SUFFIXES, ".pts", *_READERS)
+_MAX_FRAME_BYTES = 2**24
 _NOT_FRAMES = ("readme", "license", "licence")
-_PICTURE_FOLDERS = ("image", "img", "picture", "photo", "frame")
-_CONTEXT_FOLDERS = ("context", "scf")
+_OTHER_FORMATS = (".h5", ".hdf5", ".mp3", ".mp4", ".jp2", ".nd2", ".cr2", ".cr3", ".rw2", ".bz2")
+_KIND = "a file of landmarks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +50,7 @@ class LandmarkSet(Sequence[Floats]):
     present: list[Bools]
     """Which of the frame's rows hold a point."""
     truth: list[Ints] | None
-    """Which landmark each point is, or -1 for none. Only a landmark column gives it, never the order."""
+    """Which landmark each point is, or -1 for none. Only names give it, never the order."""
     pictures: list[Path | None]
     contexts: list[Floats] | None = None
     """Shape contexts from .scf files, a row a point."""
@@ -46,170 +64,218 @@ class LandmarkSet(Sequence[Floats]):
 
 
 def load_landmarks(path: str | Path, *, columns: str | None = None) -> LandmarkSet:
-    """Read a folder of landmark files, a folder above that one, or a table of frame, x, y.
+    """Read a file of many frames, a folder of landmark files, or the folder above that one.
 
-    `columns` gives the columns of such a table roles, as in "t=frame, u=x, v=y".
+    `columns` gives the columns of a table roles, as in "t=frame, u=x, v=y".
     """
     path = Path(path)
-    if not path.is_dir():
-        return _assemble(read_frames(path, columns), path)
-    folder = _landmark_folder(path.absolute())
-    files = _candidates(folder)
-    require_at_most(len(files), MAX_FRAMES, "landmark files")
-    if len(files) == 1:
-        return _assemble(read_frames(files[0], columns), files[0])
-    read, faults = {}, []
-    for file in progress.track("Reading landmarks", files):
-        try:
-            read[file] = read_frame(file)
-        except InputError as error:
-            faults.append(str(error))
-    if len(read) < 2:
-        raise InputError(f"{path} needs at least two landmark files. {' '.join(faults[:1])}".strip())
-    stems = Counter(map(_stem, read))
-    frames = {_stem(file) if stems[_stem(file)] == 1 else file.name: marks for file, marks in read.items()}
-    found = _assemble(frames, files[0], [_stem(file) for file in files], [file in read for file in files])
-    return replace(found, notes=(*(f"Skipped {fault}" for fault in faults), *found.notes))
+    if path.is_dir():
+        return _load_folder(path.absolute(), columns)
+    found = _read(path, columns, has_frames=True)
+    with reading(path, _KIND):
+        kept = usable(found)
+    return _assemble(kept, path.absolute().parent, list(map(_picture_name, found.frames)))[0]
 
 
 def holds_landmarks(path: Path) -> bool:
-    """Whether a table's header, or a few of a folder's files, look like landmarks."""
+    """Whether a file's start, or a few of a folder's files, look like landmarks."""
     try:
         if not path.is_dir():
-            return path.suffix.lower() in tables.SUFFIXES and names_landmarks(path)
-        files = _candidates(_landmark_folder(path.absolute()))
-        return names_landmarks(files[0]) if len(files) == 1 else _are_frames(files)
+            return _is_landmark_file(path)
+        return _holds_frames(_candidates(_landmark_folder(list_folder(path.absolute()))))
     except (InputError, OSError):
         return False
 
 
-def _listed(folder: Path) -> list[Path]:
-    try:
-        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "~$"))]
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}. Check the path.") from error
-    return sorted(entries, key=lambda entry: natural(entry.name))
+def _is_landmark_file(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in arrays.SUFFIXES:
+        with arrays.open_arrays(path) as stored:
+            return len(stored) == 1 and landmark_files.is_sequence(stored[0].shape)
+    if suffix == ".pts":
+        return landmark_files.is_ibug(path)
+    if suffix == ".mat":
+        return len(landmark_files.read_matlab(path).frames) > 1
+    return suffix == ".tps" or (suffix in tables.SUFFIXES and names_landmarks(path))
+
+
+def _read(path: Path, columns: str | None = None, *, has_frames: bool = False) -> Reading:
+    suffix = path.suffix.lower()
+    is_ibug = suffix == ".pts" and landmark_files.is_ibug(path)
+    if not (reader := landmark_files.read_ibug if is_ibug else _READERS.get(suffix)):
+        return read_landmark_table(path, columns, has_frames=has_frames)
+    found = reader(path)
+    with reading(path, _KIND):
+        return require_few_points(found)
 
 
 def _stem(file: Path) -> str:
     """The name without its suffix, unless that is the frame's number, as in house.seq3."""
-    return file.name if file.suffix[-1:].isdigit() else file.stem
+    is_number = file.suffix[-1:].isdigit() and file.suffix.lower() not in _OTHER_FORMATS
+    return file.name if is_number else file.stem
 
 
-def _candidates(folder: Path) -> list[Path]:
+def _is_about_folder(file: Path) -> bool:
+    return file.name.lower().startswith(_NOT_FRAMES)
+
+
+def _candidates(listing: Listing) -> list[Path]:
     return [
         file
-        for file in _listed(folder)
-        if (file.suffix.lower() in SUFFIXES or _stem(file) == file.name)
-        and not file.name.lower().startswith(_NOT_FRAMES)
-        and file.is_file()
+        for file in listing.files
+        if (file.suffix.lower() in SUFFIXES or _stem(file) == file.name) and not _is_about_folder(file)
     ]
 
 
-def _are_frames(files: list[Path]) -> bool:
-    """Judged by up to five small files from all over the list."""
+def _holds_frames(files: list[Path]) -> bool:
+    """Judged by up to five files from all over the list."""
     good = 0
     for file in files[:: max(len(files) // 4, 1)][:5]:
         try:
-            good += file.stat().st_size < 100_000 and bool(read_frame(file))
-        except InputError:
+            if file.suffix.lower() != ".pts" and _is_landmark_file(file):
+                return True
+            good += file.stat().st_size < 100_000 and len(_read(file).frames[0].points) >= MIN_POINTS
+        except (InputError, OSError):
             continue
     return good >= 2
 
 
-def _landmark_folder(folder: Path) -> Path:
-    files = _candidates(folder)
-    if _are_frames(files):
-        return folder
-    inner = [entry for entry in _listed(folder) if entry.is_dir() and _are_frames(_candidates(entry))]
+def _landmark_folder(top: Listing) -> Listing:
+    if _holds_frames(files := _candidates(top)):
+        return top
+    inner = [listing for listing in map(list_folder, top.subfolders) if _holds_frames(_candidates(listing))]
     if len(inner) > 1:
-        names = ", ".join(entry.name for entry in inner[:5])
-        raise InputError(f"Several folders in {folder} hold landmarks: {names}. Open one of them.")
+        names = ", ".join(listing.folder.name for listing in inner[:5])
+        raise InputError(f"Several folders in {top.folder} hold landmarks: {names}. Open one of them.")
     if not inner and not files:
         raise InputError(
-            f"{folder} holds no landmark files. Give each frame a file with a row of x, y a point."
+            f"{top.folder} holds no landmark files. Give each frame a file with a row of x, y a point."
         )
-    return inner[0] if inner else folder
+    return inner[0] if inner else top
 
 
-def _assemble(
-    frames: dict[str, Marks], beside: Path, stems: list[str] | None = None, kept: list[bool] | None = None
-) -> LandmarkSet:
-    """`stems` includes the files that were not `kept`, so that a skipped one shifts no picture."""
-    require_at_most(len(frames), MAX_FRAMES, "frames")
+def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
+    top = list_folder(folder)
+    listing = _landmark_folder(top)
+    files = _candidates(listing)
+    require_at_most(len(files), MAX_FRAMES, "landmark files")
+    read, faults = _read_files(files, columns)
+    frames = _frames_by_file(read)
+    if sum(map(len, frames.values())) < 2:
+        raise InputError(f"{folder} needs at least two landmark files. {' '.join(faults[:1])}".strip())
+    notes = (*(f"Skipped {fault}" for fault in faults), *_file_notes(read))
+    kept = usable(Reading([marks for own in frames.values() for marks in own], notes))
+    # The names of skipped files are included, so that they shift no picture.
+    names = [_picture_name(marks) for own in frames.values() for marks in own]
+    if all(len(own) == 1 for own in frames.values()):
+        names += [_stem(file) for file in files if file not in read]
+    found, companions = _assemble(kept, listing.folder, names)
+    used = {listing.folder, *files, *companions, *(file.parent for file in companions)}
+    for each in [listing] if listing is top else [top, listing]:
+        found = replace(
+            found, notes=found.notes + each.notes(used | set(filter(_is_about_folder, each.files)))
+        )
+    return found
 
-    def companions(suffixes: tuple[str, ...], folder_words: tuple[str, ...]) -> list[Path | None]:
-        found = _companions(stems or list(frames), beside.absolute().parent, suffixes, folder_words)
-        return [file for k, file in enumerate(found) if kept is None or kept[k]]
 
-    points = [marks.points[marks.present] for marks in frames.values()]
-    present = [marks.present for marks in frames.values()]
-    contexts, notes = _contexts(companions((".scf",), _CONTEXT_FOLDERS), points)
-    photos = companions(pictures.SUFFIXES, _PICTURE_FOLDERS)
+def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, Reading], list[str]]:
+    """What each file holds, and the faults of those that are skipped."""
+    read, faults = {}, []
+    table_files = [file for file in files if file.suffix.lower() not in (".pts", *_READERS)]
+    # A folder's only table comes last. It must hold all the frames if no other file has any.
+    last = table_files if len(table_files) == 1 else []
+    for file in progress.track("Reading landmarks", [*(file for file in files if file not in last), *last]):
+        has_frames = file in last and not read
+        try:
+            with reading(file, _KIND):
+                if not has_frames:
+                    require_at_most(file.stat().st_size, _MAX_FRAME_BYTES, "bytes")
+            read[file] = _read(file, columns, has_frames=has_frames)
+        except InputError as error:
+            faults.append(str(error))
+    several = [file for file, found in read.items() if len(found.frames) > 1]
+    # Beside a file for each frame, such a file is most likely a copy of them all.
+    if len(read) - len(several) >= max(2, len(several)):
+        faults += [f"{file.name}: This holds several frames. Open it on its own." for file in several]
+        read = {file: found for file, found in read.items() if file not in several}
+    return {file: read[file] for file in files if file in read}, faults
+
+
+def _frames_by_file(read: dict[Path, Reading]) -> dict[Path, list[Marks]]:
+    """Where there are several files, their names are those of their frames, or the first part."""
+    if len(read) == 1:
+        return {file: found.frames for file, found in read.items()}
+    stems, frames = Counter(map(_stem, read)), {}
+    for file, found in read.items():
+        stem = _stem(file) if stems[_stem(file)] == 1 else file.name
+        frames[file] = [
+            replace(marks, name=stem, picture=marks.picture or _stem(file))
+            if len(found.frames) == 1
+            else replace(marks, name=f"{stem}/{marks.name}")
+            for marks in found.frames
+        ]
+    return frames
+
+
+def _file_notes(read: dict[Path, Reading]) -> list[str]:
+    """A note that many files share is given once."""
+    owners = defaultdict(list)
+    for file, found in read.items():
+        for note in found.notes:
+            owners[note].append(readable(file.name))
+    return [
+        f"{'Every file' if len(names) == len(read) > 1 else listed(names)}: {note}"
+        for note, names in owners.items()
+    ]
+
+
+def _picture_name(marks: Marks) -> str:
+    return marks.picture or marks.name
+
+
+def _assemble(found: Reading, folder: Path, names: list[str]) -> tuple[LandmarkSet, list[Path]]:
+    """Also returns the other files that belong to `names`, which include those of frames left out."""
+    frames, notes = found
+    photos, scf = find_pictures(names, folder), find_contexts(names, folder)
+    pictures = [photos.files.get(_picture_name(marks)) for marks in frames]
+    points = [_y_down(marks, picture) for marks, picture in zip(frames, pictures, strict=True)]
+    if any(marks.y_up for marks in frames):
+        notes += (
+            "In a .tps file y runs upward. It is now the picture's height − y or, with no picture, −y.",
+        )
+    pairs = zip(frames, pictures, strict=True)
+    if any(pictures) and (bare := [f"“{marks.name}”" for marks, picture in pairs if not picture]):
+        notes += (f"No picture was found for {listed(bare)}.",)
+    contexts, faults = read_contexts([scf.files.get(_picture_name(marks)) for marks in frames], points)
     truth, remarks = _truth(frames)
-    return LandmarkSet(list(frames), points, present, truth, photos, contexts, notes + remarks)
+    notes += photos.notes + scf.notes + faults + remarks
+    present = [marks.present for marks in frames]
+    whole = LandmarkSet([marks.name for marks in frames], points, present, truth, pictures, contexts, notes)
+    return whole, [*photos.files.values(), *scf.files.values()]
 
 
-def _truth(frames: dict[str, Marks]) -> tuple[list[Ints] | None, tuple[str, ...]]:
-    if not any(marks.ids for marks in frames.values()) or all(m.only_counts for m in frames.values()):
+def _y_down(marks: Marks, picture: Path | None) -> Floats:
+    points, height = marks.points[marks.present], 0
+    if marks.y_up:
+        if picture:
+            # The panel reports a picture that cannot be read.
+            with suppress(InputError), open_picture(picture) as image:
+                height = image.height
+        points[:, 1] = height - points[:, 1]
+    return points
+
+
+def _truth(frames: list[Marks]) -> tuple[list[Ints] | None, tuple[str, ...]]:
+    if not any(marks.ids for marks in frames) or all(m.only_counts for m in frames):
         return None, ()
     numbers: dict[str, int] = {}
     truth = []
-    for name, marks in progress.track("Reading landmarks", list(frames.items())):
+    for marks in progress.track("Reading landmarks", frames):
         named = Counter(filter(None, marks.ids or ()))
         if marks.ids is None or max(named.values(), default=0) > 1:
             fault = "has none" if marks.ids is None else f"has “{named.most_common(1)[0][0]}” twice"
-            return None, (f"The landmark column is not used as the truth: frame “{name}” {fault}.",)
+            return None, (f"The landmark column is not used as the truth: frame “{marks.name}” {fault}.",)
         ids = [numbers.setdefault(each, len(numbers)) if each else -1 for each in marks.ids]
         truth.append(np.array(ids)[marks.present])
     is_shared = len(numbers) < sum(int((each >= 0).sum()) for each in truth)
     return truth if is_shared else None, ()
-
-
-def _contexts(files: list[Path | None], points: list[Floats]) -> tuple[list[Floats] | None, tuple[str, ...]]:
-    if not any(files):
-        return None, ()
-    try:
-        contexts = [read_contexts(file) for file in progress.track("Reading shape contexts", files) if file]
-    except InputError as error:
-        return None, (f"The .scf files are not used. {error}",)
-    if [each.shape for each in contexts] != [(len(each), contexts[0].shape[1]) for each in points]:
-        return None, ("The .scf files are not used: each frame needs one, with a row for each point.",)
-    return contexts, ()
-
-
-def _companions(
-    stems: list[str], folder: Path, suffixes: tuple[str, ...], folder_words: tuple[str, ...]
-) -> list[Path | None]:
-    """Each frame's file of another kind, from its folder or an aptly named one inside or beside it."""
-    near = [*sorted(folder.glob("*/")), *sorted(folder.parent.glob("*/"))]
-    apt = [entry for entry in near if any(word in entry.name.lower() for word in folder_words)]
-    for place in [folder, *apt]:
-        files = [file for file in sorted(place.glob("[!.]*")) if file.suffix.lower() in suffixes]
-        by_name = {name.casefold(): file for file in files for name in (file.stem, file.name)}
-        named = [by_name.get(stem.casefold()) for stem in stems]
-        found = max(named, _by_number(stems, files), key=lambda paired: sum(map(bool, paired)))
-        if any(found):
-            return found
-    return [None] * len(stems)
-
-
-def _by_number(stems: list[str], files: list[Path]) -> list[Path | None]:
-    """Pair two numbered series, of which one may count from 0 and the other from 1."""
-    ours, theirs = _series(stems), _series([file.stem for file in files])
-    if not (ours and theirs):
-        return []
-    shift = min(theirs) - min(ours) if {min(ours), min(theirs)} == {0, 1} else 0
-    numbered = {_number(file.stem): file for file in files}
-    found = [None if number is None else numbered.get(number + shift) for number in map(_number, stems)]
-    return found if 2 * sum(map(bool, found)) > len(stems) else []
-
-
-def _series(names: list[str]) -> list[int]:
-    """The numbers of the names that have one, if no two share it."""
-    numbers = [number for number in map(_number, names) if number is not None]
-    return numbers if len(set(numbers)) == len(numbers) else []
-
-
-def _number(name: str) -> int | None:
-    return next((part for part in reversed(natural(name)) if isinstance(part, int)), None)

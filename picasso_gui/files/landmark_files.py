@@ -1,0 +1,206 @@
+"""Landmark files that are not tables: tpsDig's .tps, iBUG's .pts, and MATLAB's and NumPy's arrays."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picasso_gui.arrays import Floats
+from picasso_gui.errors import InputError
+from picasso_gui.files.arrays import open_arrays
+from picasso_gui.files.cells import is_number, lines
+from picasso_gui.files.landmark_frames import MAX_FRAMES, MIN_POINTS, Marks, Reading
+from picasso_gui.files.layout import MISSING
+from picasso_gui.files.reading import encoding_notes, open_text, paced, reading, require_at_most
+from picasso_gui.notes import listed, ranges
+from picasso_gui.ppm.matching_frames import MAX_POINTS
+
+_KIND = "a file of landmarks"
+_Line = tuple[int, str]
+
+
+@dataclass
+class _Block:
+    """A line such as LM=8 or IMAGE=wing.jpg, and the lines of numbers under it."""
+
+    number: int
+    key: str
+    value: str
+    body: list[_Line] = field(default_factory=list)
+
+    def points(self) -> Floats:
+        values = [value for line in self.body for value in _numbers(*line)]
+        if not self.value.isdecimal() or len(values) != 2 * int(self.value):
+            raise InputError(
+                f"Line {self.number} announces {self.value[:20]} points of x and y, but {len(values):,} "
+                "numbers follow. Correct the count or the points."
+            )
+        points = np.reshape(values, (-1, 2))
+        return _whole_points(points)
+
+
+def _numbers(number: int, line: str) -> Iterator[float]:
+    """tpsDig writes decimal commas where Windows is set to them."""
+    cells = line.split()
+    if len(cells) == 1 or "." in line or ", " in line:
+        cells = line.replace(",", " ").split()
+    for cell in cells:
+        if not (is_number(cell) or cell.lower() in MISSING):
+            raise InputError(f"Line {number} holds “{cell[:40]}”, which is not a number. Correct it.")
+        yield float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.nan
+
+
+def _whole_points(points: Floats) -> Floats:
+    return np.where(np.isfinite(points).all(axis=-1, keepdims=True), points, np.nan)
+
+
+def _blocks(path: Path, separator: str) -> tuple[list[_Block], tuple[str, ...]]:
+    blocks = [_Block(0, "", "")]
+    with open_text(path) as file:
+        for number, line in paced(f"Reading {path.name}", enumerate(lines(file), 1)):
+            key, found, value = line.partition(separator)
+            if found:
+                blocks.append(_Block(number, key.strip().upper(), value.strip()))
+            elif line.strip("{} \t\n") and not line.startswith("#"):
+                blocks[-1].body.append((number, line.strip("{} \t\n")))
+        return blocks, encoding_notes(file)
+
+
+def is_ibug(path: Path) -> bool:
+    """Point clouds have the suffix .pts too."""
+    with reading(path, _KIND), open_text(path) as file:
+        return re.search(r"n_points\s*:", file.read(500), re.IGNORECASE) is not None
+
+
+def read_ibug(path: Path) -> Reading:
+    with reading(path, _KIND):
+        blocks, notes = _blocks(path, ":")
+        counts = [block for block in blocks if block.key == "N_POINTS"]
+        if len(counts) != 1:
+            raise InputError("A .pts file needs one line of n_points. Save each face in a file of its own.")
+        counts[0].body = [line for block in blocks for line in block.body]
+        return Reading([Marks(path.stem, counts[0].points())], notes)
+
+
+def read_tps(path: Path) -> Reading:
+    """Each specimen starts with LM=, and its y runs upward."""
+    with reading(path, _KIND):
+        blocks, notes = _blocks(path, "=")
+        specimens: list[list[_Block]] = []
+        for block in blocks:
+            if block.key == "LM3":
+                raise InputError(
+                    f"Line {block.number} starts 3D landmarks. Matching needs points in a plane."
+                )
+            if block.key == "LM":
+                specimens.append([])
+            if specimens:
+                specimens[-1].append(block)
+        if not specimens:
+            raise InputError("No line starts with LM=. Save the file from tpsDig again.")
+        require_at_most(len(specimens), MAX_FRAMES, "frames")
+        has_landmarks = any(specimen[0].body for specimen in specimens)
+        frames = [
+            _specimen(specimen, number, "LM" if has_landmarks else "POINTS")
+            for number, specimen in paced(f"Reading {path.name}", enumerate(specimens, 1))
+        ]
+    if not has_landmarks:
+        notes += ("There are no landmarks, so the points of the curves are read.",)
+    used = ("LM", "ID", "IMAGE", "CURVES", "POINTS")[: 3 if has_landmarks else None]
+    return Reading(frames, notes + _tps_notes(blocks[0], specimens, frames, used))
+
+
+def _specimen(blocks: list[_Block], number: int, key: str) -> Marks:
+    values = {block.key: block.value for block in blocks}
+    for block in blocks:
+        if block.key in ("ID", "IMAGE", "SCALE") and block.body:
+            raise InputError(f"Line {block.body[0][0]} belongs to no specimen. Put LM= above its points.")
+    points = np.concatenate([np.zeros((0, 2)), *(block.points() for block in blocks if block.key == key)])
+    picture = PureWindowsPath(values.get("IMAGE", ""))
+    return Marks(picture.stem or values.get("ID") or str(number), points, picture=picture.name, y_up=True)
+
+
+def _tps_notes(
+    top: _Block, specimens: list[list[_Block]], frames: list[Marks], used: tuple[str, ...]
+) -> tuple[str, ...]:
+    unused: dict[str, list[str]] = {}
+    for blocks, marks in zip(specimens, frames, strict=True):
+        for key in dict.fromkeys(block.key for block in blocks if block.key not in (*used, "POINTS")):
+            unused.setdefault(key, []).append(f"“{marks.name}”")
+    notes = [f"Lines above the first specimen are left out: {ranges(n for n, _ in top.body)}."] * bool(
+        top.body
+    )
+    if unused.pop("SCALE", None):
+        notes.append("SCALE is not applied: points stay in pixels, and matching does not depend on size.")
+    for key, names in unused.items():
+        notes.append(
+            f"{key} is left out of {'every specimen' if len(names) == len(frames) else listed(names)}."
+        )
+    return tuple(notes)
+
+
+def read_matlab(path: Path) -> Reading:
+    from scipy.io import loadmat, whosmat
+
+    with reading(path, _KIND):
+        try:
+            shapes = {name: shape for name, shape, kind in whosmat(path) if kind not in ("cell", "struct")}
+        except NotImplementedError:
+            raise InputError("This is a MATLAB 7.3 file. Save it with -v7.") from None
+        return _from_arrays(path, shapes, lambda name: loadmat(path, variable_names=[name])[name], -1)
+
+
+def read_numpy(path: Path) -> Reading:
+    with open_arrays(path) as stored:
+        arrays = {array.name: array for array in stored}
+        shapes = {name: array.shape for name, array in arrays.items()}
+        return _from_arrays(path, shapes, lambda name: arrays[name].read(), 0)
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]
+
+
+def is_sequence(shape: tuple[int, ...]) -> bool:
+    """Whether an array of this shape is (frames, points, 2)."""
+    lengths = _squeezed(shape)
+    return len(lengths) == 3 and lengths[2] == 2 and MIN_POINTS <= lengths[1] <= MAX_POINTS
+
+
+def _from_arrays(
+    path: Path, shapes: dict[str, tuple[int, ...]], read: Callable[[str], NDArray[Any]], frame_axis: int
+) -> Reading:
+    """Willow's `pts_coord`, or else the only array with an axis of x and y.
+
+    The frames are along `frame_axis`, where the axis of x and y leaves that open.
+    """
+    fitting = [
+        name
+        for name, lengths in zip(shapes, map(_squeezed, shapes.values()), strict=True)
+        if len(lengths) in (2, 3) and 2 in lengths and max(lengths) >= MIN_POINTS
+    ]
+    if "pts_coord" not in fitting and len(fitting) != 1:
+        raise InputError("No array is clearly the landmarks. Save them as pts_coord, 2 × points.")
+    name = "pts_coord" if "pts_coord" in fitting else fitting[0]
+    lengths = _squeezed(shapes[name])
+    others = [f"“{other}”" for other in shapes if other != name]
+    notes = [f"Arrays not used: {listed(others)}."] * bool(others)
+    order = list(range(len(lengths)))[:: -1 if frame_axis else 1]
+    xy = max((k for k in order if lengths[k] == 2), key=order.index)
+    if len(lengths) == 3 and xy == 2:
+        order.sort()
+    order = [*(k for k in order if k != xy), xy]
+    require_at_most(lengths[order[-2]], MAX_POINTS, "points")
+    require_at_most(lengths[order[0]], MAX_FRAMES, "frames")
+    array = read(name)
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"“{name}” does not hold real numbers. Save the points as numbers.")
+    points = _whole_points(array.reshape(lengths).transpose(order).astype(float))
+    if points.ndim == 2:
+        return Reading([Marks(path.stem, points)], tuple(notes))
+    notes.append(f"“{name}” {shapes[name]} is read as {len(points):,} frames of {points.shape[1]:,} points.")
+    return Reading([Marks(str(k), frame) for k, frame in enumerate(points, 1)], tuple(notes))

@@ -1,0 +1,141 @@
+"""Frames of landmarks as a file gives them, and which of their points and frames are left out."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from picasso_gui.arrays import Bools, Floats
+from picasso_gui.errors import InputError
+from picasso_gui.files.reading import paced, require_at_most
+from picasso_gui.notes import listed, ranges
+from picasso_gui.ppm.matching_frames import MAX_POINTS
+
+MAX_FRAMES = 5000
+MIN_POINTS = 3
+_MARKERS = (0, -1, -9, -99, -100, -999, -1000, -9999, 9999)
+"""What programs write as both x and y of a point that is absent."""
+_ACTIVITY = "Checking landmarks"
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """One frame."""
+
+    name: str
+    points: Floats
+    """NaN in a row that holds the place of an absent point."""
+    ids: list[str] | None = None
+    """Empty for a point that is no landmark."""
+    only_counts: bool = False
+    """Whether the ids merely count the points, which says nothing of the truth."""
+    flagged: dict[str, Bools] = field(default_factory=dict)
+    """The points that the file marks as absent, by a reason such as “whose visibility is 0”."""
+    picture: str = ""
+    """The name of its picture, if that is not the frame's own."""
+    y_up: bool = False
+
+    @property
+    def present(self) -> Bools:
+        return ~np.isnan(self.points[:, 0])
+
+    def describe(self, chosen: Bools) -> str:
+        """Name some of its points in a note."""
+        places = np.flatnonzero(chosen).tolist()
+        if self.ids and not self.only_counts:
+            return f"“{self.name}” ({listed([self.ids[k] or f'point {k + 1}' for k in places])})"
+        return f"“{self.name}” (point{'s' * (len(places) > 1)} {ranges(k + 1 for k in places)})"
+
+
+class Reading(NamedTuple):
+    frames: list[Marks]
+    notes: tuple[str, ...] = ()
+
+
+def require_few_points(reading: Reading) -> Reading:
+    require_at_most(len(reading.frames), MAX_FRAMES, "frames")
+    for marks in reading.frames:
+        if len(marks.points) > MAX_POINTS and (count := marks.present.sum()) > MAX_POINTS:
+            raise InputError(_wrong_size(marks, count))
+    return reading
+
+
+def usable(reading: Reading) -> Reading:
+    """Absent points become NaN, frames with too few others go, and each frame gets a name of its own."""
+    require_at_most(len(reading.frames), MAX_FRAMES, "frames")
+    if len(reading.frames) < 2:
+        raise InputError("This holds one frame. Add others, or open a folder with a file for each frame.")
+    frames, flagged = _without(_named_apart(reading.frames), [_flags(marks) for marks in reading.frames])
+    markers, doubts = _markers(frames)
+    frames, marked = _without(frames, markers)
+    kept = [marks for marks in frames if marks.present.sum() >= MIN_POINTS]
+    small = [marks for marks in frames if marks.present.sum() < MIN_POINTS]
+    if len(kept) < 2:
+        causes = "".join(f" {note.partition(': ')[0]}." for note in flagged + marked)
+        raise InputError(_wrong_size(small[0], small[0].present.sum()) + causes)
+    notes = reading.notes + flagged + marked + doubts
+    if small:
+        names = listed([f"“{marks.name}”" for marks in small])
+        notes += (f"Frames with fewer than {MIN_POINTS} points are left out: {names}.",)
+    return Reading(kept, notes)
+
+
+def _wrong_size(marks: Marks, count: int) -> str:
+    return f"Frame “{marks.name}” should have from {MIN_POINTS} to {MAX_POINTS:,} points, not {count:,}."
+
+
+def _named_apart(frames: list[Marks]) -> list[Marks]:
+    counts = Counter(marks.name for marks in frames)
+    return [
+        replace(marks, name=f"{marks.name} ({k})", picture=marks.picture or marks.name)
+        if counts[marks.name] > 1
+        else marks
+        for k, marks in enumerate(frames, 1)
+    ]
+
+
+def _flags(marks: Marks) -> dict[str, Bools]:
+    empty = ~marks.present
+    for flagged in marks.flagged.values():
+        empty &= ~flagged
+    return marks.flagged | {"with no coordinates": empty}
+
+
+def _without(frames: list[Marks], absent: list[dict[str, Bools]]) -> Reading:
+    changed, places = [], defaultdict(list)
+    for marks, reasons in paced(_ACTIVITY, zip(frames, absent, strict=True)):
+        for reason, chosen in reasons.items():
+            if chosen.any():
+                places[reason].append(marks.describe(chosen))
+                marks = replace(marks, points=np.where(chosen[:, None], np.nan, marks.points))
+        changed.append(marks)
+    notes = (f"Points {reason} are left out: {listed(names)}." for reason, names in places.items())
+    return Reading(changed, tuple(notes))
+
+
+def _markers(frames: list[Marks]) -> tuple[list[dict[str, Bools]], tuple[str, ...]]:
+    """A place such as −1, −1 marks absence if two points of a frame share it, or if no others reach it."""
+    sizes = [len(marks.points) for marks in frames]
+    x, y = np.concatenate([marks.points for marks in frames]).T
+    frame_of = np.repeat(np.arange(len(frames)), sizes)
+    is_ordinary = ~np.isnan(x) & ~((x == y) & np.isin(x, _MARKERS))
+    others = np.concatenate([x[is_ordinary], y[is_ordinary]])
+    absent: list[dict[str, Bools]] = [{} for _ in frames]
+    notes = []
+    for value in paced(_ACTIVITY, _MARKERS):
+        if not (there := (x == value) & (y == value)).any():
+            continue
+        place = f"at {value}, {value}".replace("-", "−")
+        chosen = np.split(there, np.cumsum(sizes)[:-1])
+        is_shared = np.bincount(frame_of[there]).max() > 1
+        reach = others >= value if value > 0 else others <= value
+        # Pixel coordinates stray a little below 0, but centred ones are often negative.
+        is_reached = reach.any() and (value >= 0 or np.mean(others < 0) > 0.1)
+        if is_shared or (value and not is_reached):
+            for reasons, own in zip(absent, chosen, strict=True):
+                reasons[place] = own
+        elif value or not is_reached:
+            names = [marks.describe(own) for marks, own in zip(frames, chosen, strict=True) if own.any()]
+            notes.append(f"Points {place} are kept. If they are absent, write NaN there: {listed(names)}.")
+    return absent, tuple(notes)
