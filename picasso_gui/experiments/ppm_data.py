@@ -11,7 +11,8 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.base import Frame, fingerprint
 from picasso_gui.experiments.ppm_parameters import PpmParameters
-from picasso_gui.files.measurements import Measurements, Unit, load_differences
+from picasso_gui.files.measurement_states import Unit
+from picasso_gui.files.measurements import Measurements, load_differences
 from picasso_gui.files.reading import paced
 from picasso_gui.files.writing import csv_bytes
 
@@ -51,7 +52,8 @@ class DataFrame(Frame):
         """Row, both nodes, the difference measured and the one that the states give."""
         table, i, j = self.table, self.table.i[e], self.table.j[e]
         given = int(table.values[e]) if table.unit == "states" else float(table.values[e])
-        fitted = self.in_unit(int(self.states[i] - self.states[j]) % table.m)
+        difference = int(self.states[i] - self.states[j]) % table.m
+        fitted = table.codes[difference] if table.codes else self.in_unit(difference)
         return int(table.rows[e]), table.names[i], table.names[j], given, fitted
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.cells import Row
+from picasso_gui.files.headings import says, words
 from picasso_gui.files.landmark_frames import MIN_POINTS
 from picasso_gui.files.layout import cell_at
 from picasso_gui.files.reading import paced
@@ -39,28 +40,22 @@ _FILLERS = {"px", "pixel", "pixels", "mm", "cm", "is", "flag", "coord", "coordin
 _ARRAY_AXIS = re.compile(r"(axis|centroid|weighted_centroid|centroid_weighted)[-_ ]?(\d)")
 
 
-def words(heading: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
-
-
 def label_kind(heading: str) -> str:
     """A cell such as “img1.png” is the name of a frame, and no heading."""
-    found = set(words(heading))
-    if any(map(str.isdecimal, found)) or re.search(r"\.(png|jpe?g|tiff?|bmp)$", heading.lower()):
-        return ""
-    return _kind(found, _LABELS)
+    is_name = re.search(r"\d|\.(png|jpe?g|tiff?|bmp)$", heading.lower())
+    return "" if is_name else _kind(heading, _LABELS)
 
 
 def is_label(heading: str) -> bool:
-    return label_kind(heading) not in ("", "series") and not {"x", "y"} & set(words(heading))
+    return label_kind(heading) not in ("", "series") and not says(heading, "x y")
 
 
 def visibility_kind(heading: str) -> str:
-    return _kind(set(words(heading)), _VISIBILITIES)
+    return _kind(heading, _VISIBILITIES)
 
 
-def _kind(found: set[str], kinds: dict[str, str]) -> str:
-    return next((kind for kind, known in kinds.items() if found.intersection(known.split())), "")
+def _kind(heading: str, kinds: dict[str, str]) -> str:
+    return next((kind for kind, known in kinds.items() if says(heading, known)), "")
 
 
 def point_name(heading: str, role: str) -> str:
@@ -92,9 +87,8 @@ def heading_roles(headings: Sequence[str]) -> Roles:
 
 def _coordinates(headings: Sequence[str]) -> tuple[list[int], list[int], list[int]]:
     """The places of x, of y, and of any axes before those in an array."""
-    parts = [set(words(heading)) for heading in headings]
     for pair in _AXES:
-        xs, ys = ([k for k, own in enumerate(parts) if own.intersection(known.split())] for known in pair)
+        xs, ys = ([k for k, heading in enumerate(headings) if says(heading, known)] for known in pair)
         if xs and ys and not set(xs) & set(ys):
             return *_one_point_or_many(headings, xs, ys), []
         if pair == _AXES[0] and (found := _array_axes(headings) or _letter_pairs(headings)):
@@ -158,7 +152,7 @@ def suggest_roles(table: Table, *, has_frames: bool = True) -> Roles:
     roles = heading_roles([column.heading for column in columns])
     for k, column in enumerate(columns):
         # A column headed v may be a speed.
-        if roles[k] == "visibility" and words(column.heading) == ["v"] and not _holds_flags(table, column):
+        if roles[k] == "visibility" and words(column.heading) == ("v",) and not _holds_flags(table, column):
             roles[k] = ""
         if roles[k] == "frame" and not label_kind(column.heading) and not _is_discrete(table, column):
             raise InputError(

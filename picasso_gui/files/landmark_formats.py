@@ -14,7 +14,8 @@ from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import landmark_columns
 from picasso_gui.files.cells import Row, batch, open_rows
-from picasso_gui.files.landmark_columns import counts_rows, is_label, point_name, visibility_kind, words
+from picasso_gui.files.headings import words
+from picasso_gui.files.landmark_columns import counts_rows, is_label, point_name, visibility_kind
 from picasso_gui.files.landmark_frames import MAX_FRAMES, Marks, Reading, require_few_points, usable
 from picasso_gui.files.layout import MISSING, cell_at, find_layout
 from picasso_gui.files.reading import natural, paced, reading, require_at_most

@@ -180,7 +180,8 @@ def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
 
 def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, Reading], list[str]]:
     """What each file holds, and the faults of those that are skipped."""
-    read, faults = {}, []
+    read: dict[Path, Reading] = {}
+    faults = []
     table_files = [file for file in files if file.suffix.lower() not in (".pts", *_READERS)]
     # A folder's only table comes last. It must hold all the frames if no other file has any.
     last = table_files if len(table_files) == 1 else []

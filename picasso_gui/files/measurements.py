@@ -1,35 +1,37 @@
 """A user's table of pairwise differences. The format is described in docs/formats/measurements.md."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, cast
 
 import numpy as np
 
-from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.cells import batch, is_number, open_rows
+from picasso_gui.files.headings import says, words
 from picasso_gui.files.layout import MISSING, cell_at, find_layout, is_comment
+from picasso_gui.files.measurement_states import (
+    TURNS,
+    TWO_STATE_WORDS,
+    UNIT_WORDS,
+    States,
+    Unit,
+    name_rows,
+    read_states,
+    refuse,
+)
 from picasso_gui.files.reading import natural, paced, reading
 from picasso_gui.files.roles import UNUSED, Roles, TableKind
 from picasso_gui.files.tables import SUFFIXES, Column, Table
+from picasso_gui.notes import listed
 
-Unit = Literal["states", "degrees", "radians"]
-ANGLE_STATES = 360
 _KIND = "a table of measurements"
-_TURNS = {"degrees": 360.0, "radians": math.tau}
-_UNIT_WORDS = {
-    "states": "state states mod",
-    "degrees": "deg degs degree degrees °",
-    "radians": "rad radian radians",
-}
 _ROLE_WORDS = {
     "weight": "weight weights w confidence",
     "difference": "difference differences diff delta offset shift angle rotation phase measurement y yij "
-    + " ".join(_UNIT_WORDS.values()),
+    + " ".join(UNIT_WORDS.values()),
     "i": "i from source src first a u 1",
     "j": "j to target dst second b v 2",
 }
@@ -51,11 +53,13 @@ class Measurements:
     rows: Ints
     """The row of each measurement in the file, from 1."""
     notes: tuple[str, ...]
+    codes: tuple[int, int] | None = None
+    """What the file writes for the same state and for the opposite one, such as +1 and −1."""
 
     @property
     def step(self) -> float:
         """One state, in the file's unit."""
-        return _TURNS.get(self.unit, self.m) / self.m
+        return TURNS.get(self.unit, self.m) / self.m
 
 
 def load_differences(
@@ -66,7 +70,7 @@ def load_differences(
     `columns` gives the columns roles, as in "from=i, to=j, 4=difference".
     """
     path = Path(path)
-    if unit not in (None, *_UNIT_WORDS):
+    if unit not in (None, *UNIT_WORDS):
         raise InputError(f"unit must be “states”, “degrees” or “radians”, not {unit!r}.")
     if m is not None and (not isinstance(m, int | np.integer) or m < 2):
         raise InputError(f"m is the number of states, so it must be an integer of at least 2, not {m!r}.")
@@ -91,10 +95,12 @@ def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
     if any(is_number(name) and not name.isdecimal() for name in first + second):
         return False
     named = {_role(heading) for heading in layout.headings}
+    if says(layout.headings[places["difference"]], TWO_STATE_WORDS):
+        named.add("difference")
     if named >= {"i", "j", "difference"}:
         return True
     if layout.header_row and not (
-        {"i", "j"} <= named or ("difference" in named and "x" not in _words(" ".join(layout.headings)))
+        {"i", "j"} <= named or ("difference" in named and "x" not in words(" ".join(layout.headings)))
     ):
         return False
     if not (layout.header_row or by_shape):
@@ -103,13 +109,8 @@ def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
     return len(layout.headings) <= 4 and bool(set(first) & set(second)) and 100 * loops <= len(body)
 
 
-def _words(heading: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+|°", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
-
-
 def _role(heading: str) -> str | None:
-    words = set(_words(heading))
-    roles = [role for role, known in _ROLE_WORDS.items() if words & set(known.split())]
+    roles = [role for role, known in _ROLE_WORDS.items() if says(heading, known)]
     if roles == ["i", "j"]:  # Such as “x_i − x_j”.
         return "difference"
     return roles[0] if roles and not is_number(heading) else None
@@ -132,6 +133,9 @@ def _places(headings: Sequence[str]) -> dict[str, int]:
         if len(claims) == 1:
             places[role] = claims[0]
             free.remove(claims[0])
+    two_state = [k for k in free if says(headings[k], TWO_STATE_WORDS)]
+    if "difference" not in places and len(two_state) == 1:
+        places["difference"] = free.pop(free.index(two_state[0]))
     missing = [role for role in wanted if role not in places]
     if (
         len(free) == 4
@@ -161,35 +165,46 @@ TABLE = TableKind(
 def from_table(table: Table, roles: Roles, m: int | None, unit: Unit | None) -> Measurements:
     columns = TABLE.singles(table, roles, "i", "j", "difference")
     i, j, names = _nodes(table, columns["i"], columns["j"])
-    values = table.numbers([columns["difference"]])[:, 0]
-    m, unit = _scale(columns["difference"], values, m, unit)
-    y = _in_states(table, values, m, unit)
+    states = read_states(table, columns["difference"], i, j, m, unit)
     weights = table.numbers([columns["weight"]])[:, 0] if "weight" in columns else None
-    kept = i != j
-    if not kept.any():
+    left_out = {"compare a node with itself": i == j, "have the sign 0": states.y < 0}
+    if (i == j).all():
         raise InputError(
             f"Row {table.rows[0]} compares “{names[i[0]]}” with itself, and no row joins two nodes. "
             "Give at least one measurement between two nodes."
         )
     if weights is not None:
-        _refuse(table, weights, weights < 0, "as its weight. Make weights 0 or more.")
-        kept &= weights > 0
-        if not kept.any():
-            raise InputError("Every weight is 0. Give at least one measurement a weight above 0.")
-        weights = weights[kept]
-    first, second = (columns[end].heading or f"column {columns[end].position + 1}" for end in "ij")
-    scale = f"mod {m:,}" if unit == "states" else f"in {unit}, rounded to {m:,} states"
-    notes = [f"Read {kept.sum():,} differences as “{first}” − “{second}”, {scale}."]
-    if not kept.all():
-        notes.append(
-            f"Rows that compare a node with itself or weigh 0 are left out: {(~kept).sum():,}, "
-            f"from row {table.rows[kept.argmin()]}."
-        )
-    if unused := [str(each) for each in table.columns if each.heading and each not in columns.values()]:
-        notes.append(f"Not used: {', '.join(unused)}.")
+        refuse(table, weights, weights < 0, "as its weight. Make weights 0 or more.")
+        left_out["weigh 0"] = weights == 0
+    kept = ~np.any(list(left_out.values()), axis=0)
+    if not kept.any():
+        raise InputError("Every weight or sign is 0. Give at least one measurement that is not.")
+    notes = [_how_read(columns, states, int(kept.sum())), *table.notes, *states.notes]
+    notes += [
+        f"Rows that {reason} are left out: {name_rows(table, chosen)}."
+        for reason, chosen in left_out.items()
+        if chosen.any()
+    ]
+    if unused := [each for each in table.columns if each not in columns.values()]:
+        notes.append(f"Not used: {listed(unused)}.")
     return Measurements(
-        i[kept], j[kept], y[kept], m, weights, names, unit, values[kept], table.rows[kept], tuple(notes)
-    )
+        i[kept], j[kept], states.y[kept], states.m, None if weights is None else weights[kept], names,
+        states.unit, states.values[kept], table.rows[kept], tuple(notes), states.codes,
+    )  # fmt: skip
+
+
+def _how_read(columns: dict[str, Column], states: States, count: int) -> str:
+    named = {role: f"“{each.heading or f'column {each.position + 1}'}”" for role, each in columns.items()}
+    if states.unit != "states":
+        scale = f"in {states.unit}, rounded to {states.m:,} states"
+    elif states.m == 2 and columns["difference"].word is None:
+        same, opposite = (str(code).replace("-", "−") for code in states.codes or (0, 1))
+        scale = f"mod 2, where {same} is the same state and {opposite} the opposite"
+    else:
+        scale = f"mod {states.m:,}"
+    if "weight" in named:
+        scale += f", weighted by {named['weight']}"
+    return f"Read {count:,} differences from {named['difference']} as {named['i']} − {named['j']}, {scale}."
 
 
 def _plain(name: str) -> str:
@@ -224,39 +239,3 @@ def _nodes(table: Table, *ends: Column) -> tuple[Ints, Ints, list[str]]:
     number = {name: k for k, name in enumerate(names)}
     i, j = (np.fromiter((number[plain[text]] for text in texts), np.int32, len(texts)) for texts in cells)
     return i, j, names
-
-
-def _scale(column: Column, values: Floats, m: int | None, unit: Unit | None) -> tuple[int, Unit]:
-    """Nothing is inferred from the values' range: 0 … 5 could be states, degrees or radians."""
-    words = _words(column.heading)
-    headed = [cast(Unit, name) for name, known in _UNIT_WORDS.items() if set(words) & set(known.split())]
-    if modulus := re.search(r"\bmod (\d+)", " ".join(words)):
-        m = m or max(int(modulus[1]), 2)
-    unit = unit or (headed[0] if len(headed) == 1 else None)
-    mostly_whole = np.mean(values % 1 == 0) > 0.5
-    span = f"The differences run from {values.min():g} to {values.max():g}"
-    if unit in _TURNS:
-        return m or ANGLE_STATES, unit
-    if unit is None and not mostly_whole:
-        raise InputError(f"{span}, in no stated unit. Set the unit to degrees or radians.")
-    if m is None:
-        raise InputError(f"{span}. Set the number of states m or, if they are angles, the unit.")
-    return m, "states"
-
-
-def _in_states(table: Table, values: Floats, m: int, unit: Unit) -> Ints:
-    if unit == "states":
-        _refuse(table, values, values % 1 != 0, "as its difference, but states are whole. Check the unit.")
-        fault = f"as its difference, but {m:,} states differ by at most {m - 1:,}. Check m and the unit."
-        _refuse(table, values, np.abs(values) >= m, fault)
-    else:
-        fault = f"as its difference, which is more than a full turn in {unit}. Check the unit."
-        # 2π is often written rounded up.
-        _refuse(table, values, np.abs(values) > 1.003 * _TURNS[unit], fault)
-    states: Ints = np.rint(values * (m / _TURNS.get(unit, m))).astype(np.int32) % m
-    return states
-
-
-def _refuse(table: Table, values: Floats, wrong: Bools, fault: str) -> None:
-    if wrong.any():
-        raise InputError(f"Row {table.rows[wrong.argmax()]} has {values[wrong.argmax()]:g} {fault}")

@@ -1,9 +1,11 @@
+import csv
 import math
 
 import numpy as np
 import pytest
 
 from picasso_gui import InputError, load_differences
+from picasso_gui.cli import main
 from picasso_gui.files.measurements import holds_measurements
 
 
@@ -43,7 +45,10 @@ def test_names_stay_as_written_and_weights_are_read(saved):
     table = load_differences(saved("a,007,1,2\n007,7,2,0.5\nb,a,0,0\na,a,0,1\n7,b,1,1\n"), m=3)
     assert edges(table) == [("a", "007", 1), ("007", "7", 2), ("7", "b", 1)]
     assert table.weights.tolist() == [2, 0.5, 1] and table.rows.tolist() == [1, 2, 5]
-    assert "left out: 2, from row 3" in table.notes[1]
+    assert table.notes[1:] == (
+        "Rows that compare a node with itself are left out: row 4.",
+        "Rows that weigh 0 are left out: row 3.",
+    )
 
 
 def test_angles_take_their_unit_from_the_header_or_the_caller(saved):
@@ -65,6 +70,8 @@ def test_angles_take_their_unit_from_the_header_or_the_caller(saved):
         ("i,j,y\na,b,0\n,b,1\n", {"m": 5}, "Row 3, column 1"),
         ("a,b,1,1\nb,c,2,-1\n", {"m": 5}, "Row 2 has -1 as its weight"),
         ("1,2,0\n2,NaN,1\n3,1,1\n", {"m": 5}, "Row 2 has “NaN” for a node"),
+        ("i,j,sign\n1,2,1\n2,3,-1\n", {"m": 5}, "Set m to 2"),
+        ("i,j,y\n1,2,yes\n2,3,no\n", {"m": 2}, "“same” or “opposite”"),
         ("1,2\n2,3\n", {"m": 5}, "two nodes"),
         ("p,q,r,s\n1,2,3,4\n2,3,4,1\n", {"m": 5}, "Head the columns"),
     ],
@@ -86,3 +93,81 @@ def test_measurements_are_told_from_features(saved):
         "",
     ):
         assert not holds_measurements(saved(text)), text
+
+
+def two_groups(seed):
+    random = np.random.default_rng(seed)
+    return random.permutation(np.arange(12) % 2), *np.triu_indices(12, 1)
+
+
+def as_text(heading, i, j, cells):
+    return "\n".join([f"i,j,{heading}", *(f"{a},{b},{cell}" for a, b, cell in zip(i, j, cells, strict=True))])
+
+
+@pytest.mark.parametrize("m", [None, 2])
+@pytest.mark.parametrize(
+    ("heading", "same", "opposite"),
+    [
+        ("y", "+1", "-1"),
+        ("value", "1.0", "−1.0"),
+        ("sign", "1", "-1"),
+        ("same", "1", "0"),
+        ("isSame", "TRUE", "FALSE"),
+        ("not same", "no", "yes"),
+        ("flipped", "False", "True"),
+        ("flipped", "-1", "1"),
+        ("opposite", "0", "1"),
+        ("relation", "same", "Different"),
+        ("sign", "+", "-"),
+        ("y mod 2", "0", "-1"),
+    ],
+)
+def test_every_coding_of_two_states(saved, heading, same, opposite, m):
+    states, i, j = two_groups(0)
+    truth = (states[i] - states[j]) % 2
+    path = saved(as_text(heading, i, j, np.where(truth, opposite, same)))
+    table = load_differences(path, m)
+    assert (table.m, table.y.tolist()) == (2, truth.tolist())
+    assert holds_measurements(path, by_shape=False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_signs_with_zeros_are_told_from_differences(saved, seed):
+    states, i, j = two_groups(seed)
+    differences = states[i] - states[j]
+    assert load_differences(saved(as_text("y", i, j, differences)), 2).y.tolist() == list(differences % 2)
+    signs = 1 - 2 * (differences % 2)
+    signs[:3] = 0
+    with pytest.raises(InputError, match="could be signs"):
+        load_differences(saved(as_text("y", i, j, signs)), 2)
+    table = load_differences(saved(as_text("sign", i, j, signs)))
+    assert table.y.tolist() == list(differences[3:] % 2)
+    assert "Rows that have the sign 0 are left out: rows 2–4." in table.notes
+
+
+def test_a_sign_that_disagrees_is_exported_as_a_sign(saved, tmp_path):
+    states, i, j = two_groups(0)
+    signs = np.where(states[i] == states[j], 1, -1)
+    signs[5] *= -1
+    assert (
+        main(["run", "ppm", "--data", str(saved(as_text("y", i, j, signs))), "--out", str(tmp_path / "out")])
+        == 0
+    )
+    (row,) = csv.DictReader((tmp_path / "out/disagreeing.csv").read_text("utf-8-sig").splitlines())
+    assert (int(row["measured"]), int(row["fitted"])) == (signs[5], -signs[5])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "note"),
+    [
+        ("a,b,3\nb,c,-1\n", {"m": 5}, "−1 is 4: row 2."),
+        ("a,b,1\nb,c,-1\n", {"m": 5}, "If they are signs"),
+        ("a,b,3.1\nb,c,-1.2\n", {"unit": "degrees"}, "If they are radians"),
+        ("i,j,y mod 7\na,b,3\nb,c,1\n", {"m": 5}, "gives m as 7, but 5"),
+        ("i,j,rad\na,b,30\nb,c,1\n", {"unit": "degrees"}, "the unit as radians"),
+        (",i,j,y\n0,a,b,3\n1,b,c,1\n", {"m": 5}, "Not used: column 1."),
+        ("a,b,3,2\nb,c,1,1\n", {"m": 5}, "weighted by “column 4”"),
+    ],
+)
+def test_guesses_are_noted(saved, text, options, note):
+    assert note in " ".join(load_differences(saved(text), **options).notes)
