@@ -178,17 +178,14 @@ def _split(feed: Feed, separator: str, *, lenient: bool) -> Iterator[Row]:
     width = 0
     for line in feed:
         spanned = [line]
-        cells = _unquoted(line, separator)
-        if '"' in line:
-            quoted = _quoted(spanned, feed, separator)
-            if quoted and not _are_whole_rows(spanned, separator, (width, len(quoted))):
-                cells = quoted
-            elif lenient:
-                feed.hand_back("".join(spanned[1:]))
-            else:
+        cells = _quoted(spanned, feed, separator) if '"' in line else _unquoted(line, separator)
+        if cells is None or (len(spanned) > 1 and _are_whole_rows(spanned, separator, (width, len(cells)))):
+            if not lenient:
                 raise InputError(
                     f"Row {next(feed.numbers)} has a stray quotation mark or an overlong cell. Mend it."
                 )
+            feed.hand_back("".join(spanned[1:]))
+            cells = _unquoted(line, separator)
         number, length = next(feed.numbers), len(cells)
         if _trim(cells):
             width = length
@@ -226,7 +223,7 @@ def _quoted(spanned: list[str], unread: Iterator[str], separator: str) -> list[s
 def _are_whole_rows(spanned: list[str], separator: str, widths: tuple[int, ...]) -> bool:
     """Whether two stray quotation marks have swallowed rows, rather than quoted text with line breaks."""
     found = {len(_unquoted(line, separator)) for line in spanned if line.strip()}
-    return len(spanned) > 1 and len(found) == 1 and found.pop() in widths
+    return len(found) == 1 and found.pop() in widths
 
 
 def _numbered(rows: Iterable[list[str]]) -> Iterator[Row]:

@@ -36,10 +36,10 @@ _COUNTER_HEADING = re.compile(
     r"(\w+[ ._-]+)?(#|№|n[or°º]|nro|num|number|nummer|row|line|serial|seq|key|trial|sample|subject)\.?",
     re.IGNORECASE,
 )
-_COUNTER_ROWS = 2**16
-_FEWEST_EVEN, _FEWEST_RISING = 4, 10
+_COUNTER_ROWS, _OUTER = 2**16, 16
+_FEWEST_EVEN, _FEWEST_RISING = 5, 10
 """Rows needed to take even steps, or a rising first column, for a count."""
-_ODDS_OF_COUNTER = 1000
+_ODDS_OF_COUNTER = 10_000
 
 
 class _Classified(Collection):
@@ -65,9 +65,13 @@ def is_label(heading: str) -> bool:
 
 def suggest_roles(table: Table) -> Roles:
     """A role for each of the table's columns."""
-    lengths = [0 if is_label(column.heading) else vector_length(column) for column in table.columns]
+    lengths = [
+        vector_length(each) if each.text and not is_label(each.heading) else 0 for each in table.columns
+    ]
     numeric = [column for column in table.columns if column.is_numeric and not _is_index(table, column)]
-    counters = [column for column in numeric if _is_counter(table, column)]
+    # In the middle of a wide table, some column would pass for a count by chance.
+    outer = numeric if len(numeric) <= 2 * _OUTER else numeric[:_OUTER] + numeric[-_OUTER:]
+    counters = [column for column in outer if _is_counter(table, column)]
     if len(counters) == len(numeric) and not any(lengths):
         counters = []  # Nothing else is measured, so these are ranks or positions.
     measured = {column.position for column in numeric} - {column.position for column in counters}

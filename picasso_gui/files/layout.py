@@ -85,7 +85,7 @@ def find_layout(
 
 def holds_vectors(cells: list[str]) -> bool:
     sample = [cell for cell in cells[:20] if cell]
-    return 2 * sum(map(is_vector, sample)) > len(sample)
+    return bool(sample) and not is_number(sample[0]) and 2 * sum(map(is_vector, sample)) > len(sample)
 
 
 def title_notes(titles: list[Row], separator: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -13,14 +13,16 @@ from picasso_gui.files.cells import TRUTHS, Row, is_number
 UNDECIDED = ""
 """In place of a decimal mark, while every number has been whole."""
 TO_POINTS = {UNDECIDED: {}, ".": {}, ",": str.maketrans(",.", ".,")}
-HAS_MARK = re.compile(r"[.,]\d")
 _ONE_GROUP = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([,'’\s])\d{3}(\1\d{3})*(\.\d+)?")
 _GROUPED_WITH_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?!\1)([.,])\d+")
 
 
-def decimal_mark(rows: Iterable[Row], numeric: list[bool], separator: str) -> tuple[str, tuple[str, ...]]:
+def decimal_mark(rows: list[Row], numeric: list[bool], separator: str) -> tuple[str, tuple[str, ...]]:
     """The decimal mark of these rows, and a note if that is a guess."""
+    written = "".join(cell for row in rows for cell in compress(row.cells, numeric))
+    if "." not in written and "," not in written:
+        return UNDECIDED, ()
     marked: dict[str, list[tuple[int, int, str]]] = {".": [], ",": []}
     whole_columns = set()
     for row in rows:
@@ -77,7 +79,9 @@ def without_grouping(cells: list[str], mark: str) -> list[str] | None:
 
 
 def _number_or_nan(cell: str) -> float:
+    if (truth := TRUTHS.get(cell.strip().lower())) is not None:
+        return truth
     try:
         return float(cell.replace("−", "-"))
     except ValueError:
-        return TRUTHS.get(cell.strip().lower(), math.nan)
+        return math.nan

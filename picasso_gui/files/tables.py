@@ -14,7 +14,6 @@ from picasso_gui.files import parquet, workbooks
 from picasso_gui.files.cells import Row, Source, batch, is_number, is_vector, open_rows, require_few_rows
 from picasso_gui.files.layout import MISSING, Layout, cell_at, find_layout, is_comment
 from picasso_gui.files.numerals import (
-    HAS_MARK,
     TO_POINTS,
     UNDECIDED,
     decimal_mark,
@@ -154,8 +153,9 @@ class _Body:
         """Values and row numbers: quickly where the text is plain, and else cell by cell."""
         source = self._source
         for rows in chain([head], iter(lambda: batch(source.rows, _CHUNK_CELLS), [])):
-            self._comments += [row.number for row in rows if self._is_comment(row)]
-            rows = [row for row in rows if not self._is_comment(row)]
+            if comments := {row.number for row in rows if self._is_comment(row)}:
+                self._comments += sorted(comments)
+                rows = [row for row in rows if row.number not in comments]
             if self._layout.decimal_mark == UNDECIDED:
                 mark, notes = decimal_mark([*head[-1:], *rows], self._layout.numeric, source.separator)
                 self._layout = replace(self._layout, decimal_mark=mark, notes=self._layout.notes + notes)
@@ -171,9 +171,11 @@ class _Body:
 
     def _parse_plain(self, text: str) -> tuple[Floats, list[list[str]]] | None:
         separator, mark = self._source.separator, self._layout.decimal_mark
-        if mark == UNDECIDED and separator != "," and HAS_MARK.search(text):
-            return None
-        return parse_plain(text, separator, self._layout.numeric, TO_POINTS[mark])
+        plain = parse_plain(text, separator, self._layout.numeric, TO_POINTS[mark])
+        if plain and mark == UNDECIDED and separator != "," and "." in text:
+            # The first number with a point must go to `decimal_mark`.
+            return plain if text.count(".") == "".join(chain(*plain[1])).count(".") else None
+        return plain
 
     def _is_comment(self, row: Row) -> bool:
         """A row of data whose name starts with #, such as a colour, is no comment."""
