@@ -12,6 +12,7 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLayout, QWidget
 
 from picasso_gui.gui.exports.svg import portable
+from picasso_gui.gui.overrides import errors_raised
 from picasso_gui.gui.widgets import Card
 
 _INCHES_A_METRE = 39.37
@@ -82,7 +83,8 @@ def pdf_bytes(widget: QWidget, background: str, title: str) -> bytes:
 
 def _draw(widget: QWidget, background: str, painter: QPainter) -> None:
     painter.fillRect(widget.rect(), QColor(background))
-    _draw_parts(widget, QPoint(), painter)
+    with errors_raised():
+        _draw_parts(widget, QPoint(), painter)
 
 
 def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:

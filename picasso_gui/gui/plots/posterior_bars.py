@@ -30,7 +30,7 @@ class _Bars(Layer):
         self.bars: list[tuple[int, float, QColor]] = []
 
     def paint(self, painter: QPainter, *_: object) -> None:
-        pixel = 1 / abs(painter.transform().m22())
+        pixel = painter.transform().inverted()[0].mapRect(QRectF(0, 0, 1, 1)).height()
         thickness = max(min(0.72, 44 * pixel), 2 * pixel)
         for place, length, colour in self.bars:
             painter.fillRect(QRectF(0, place - thickness / 2, length, thickness), colour)
