@@ -89,7 +89,7 @@ class Exports(QObject):
         numbers.setEnabled(self._table(card) is not None)
 
     def _frame(self) -> Any:
-        return self._belief if self._page.name == "label" else self._page.frame
+        return self._belief if self._page.name == "label" else getattr(self._page, "frame", None)
 
     def _follow(self, page: Any) -> None:
         """The Label page keeps no frame, so its last belief is kept here."""

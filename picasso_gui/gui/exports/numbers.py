@@ -40,7 +40,9 @@ def table_of(card: Card, page: Any, frame: Any) -> Work | None:
         from picasso_gui.experiments.sweep_table import table_bytes
 
         return partial(table_bytes, page.parameters, frame)
-    return _READERS[page.name](card, page.guesses if page.name == "label" else page.panel, frame)
+    if reader := _READERS.get(page.name):
+        return reader(card, page.guesses if page.name == "label" else page.panel, frame)
+    return _work(_curves(card)) if isinstance(card, Curves) else None
 
 
 def _of_guesses(card: Card, view: "Guesses | SearchPanel", frame: "SearchFrame") -> Work | None:

@@ -1,0 +1,37 @@
+"""The panel of docs/adding-a-panel.md, listed as that page says, in the real window."""
+
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+import pytest
+from PySide6.QtWidgets import QApplication
+
+from picasso_gui.experiments import PANELS, Listing
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "adding-a-panel.md"
+
+
+@pytest.fixture
+def walk(monkeypatch):
+    examples = re.findall(r"^```python\n(.*?)^```", TUTORIAL.read_text("utf-8"), re.M | re.S)
+    for package, code in zip(("experiments", "gui.panels"), examples, strict=True):
+        module = ModuleType(f"picasso_gui.{package}.walk")
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        exec(code, vars(module))
+    monkeypatch.setitem(PANELS, "walk", Listing("Walk", "A random walk"))
+    monkeypatch.setattr("picasso_gui.gui.sidebar.icon", lambda *_: QApplication.windowIcon())
+
+
+def test_a_right_click_exports_its_curve(qapp, walk, user, tmp_path):
+    card, window = user.go_to("walk").panel.curves, user.window
+    frame = user.go_to_end()
+    window.customContextMenuRequested.emit(card.mapTo(window, card.rect().center()))
+    menu = QApplication.activePopupWidget()
+    user.will_pick(path := tmp_path / "walk.csv")
+    next(action for action in menu.actions() if "numbers" in action.text()).trigger()
+    menu.close()
+    user.wait(path.exists)
+    assert np.allclose(np.loadtxt(path, delimiter=",", skiprows=1, encoding="utf-8")[:, 1], frame.distances)
