@@ -61,7 +61,9 @@ class Run(Generic[T]):
             pass
         except Exception as error:
             self.error = error
-            mishaps.note(error)
+            # Whoever cancels a job may close what it works on, without waiting for it.
+            if not self.cancelled:
+                mishaps.note(error)
         finally:
             self.finished = True
 

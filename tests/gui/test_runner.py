@@ -2,6 +2,8 @@ import threading
 import time
 from types import SimpleNamespace
 
+import pytest
+
 from picasso_gui import progress
 from picasso_gui.gui.runner import Run, Runner
 
@@ -67,3 +69,18 @@ def test_over_budget_the_job_waits_for_the_viewer_and_old_frames_go():
         assert run[number].number == number
         assert run.count - run.first <= 6
     worker.join()
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_only_a_job_that_is_still_wanted_reports_its_error(monkeypatch, cancelled):
+    noted = []
+    monkeypatch.setattr("picasso_gui.gui.mishaps.note", noted.append)
+
+    def job():
+        if cancelled:
+            run.cancel()
+        raise RuntimeError("The pool is closed.")
+
+    run = Run(job)
+    run.execute()
+    assert run.finished and noted == ([] if cancelled else [run.error])
