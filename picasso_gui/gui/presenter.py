@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QWidget
 import picasso_gui
 from picasso_gui.gui.keys import Key, KeySheet, live_keys
 from picasso_gui.gui.presenter_spotlight import Spotlight, cards_of
-from picasso_gui.gui.theme import THEMES, Theme, for_projector
+from picasso_gui.gui.theme import DOTS_PER_INCH, THEMES, Theme, for_projector
 from picasso_gui.gui.widgets import FILL_ACTION, Card
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Presenter(QObject):
         if not self.active:
             return theme
         screen = self._window.screen()
-        inches = screen.size().toSizeF() / screen.logicalDotsPerInch()
+        inches = screen.size().toSizeF() / max(screen.logicalDotsPerInch(), DOTS_PER_INCH)
         return for_projector(theme.name, inches.width(), inches.height())
 
     def expect_new_cards(self) -> None:

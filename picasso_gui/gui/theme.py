@@ -9,6 +9,9 @@ from PySide6.QtWidgets import QApplication
 # Petroff's ten colours (2021), which stay apart under colour-vision deficiency, tuned to each background.
 _SERIES = "#3f90da #ffa90e #bd1f01 #832db6 #55c3c9 #a96b59 #e76300 #b9ac70 #717581 #94a4a2"
 _SERIES_ON_DARK = "#3f90da #ffa90e #e5483a #a963d8 #92dadd #a96b59 #ee7a1f #b9ac70 #7d8290 #a9b8b6"
+DOTS_PER_INCH = 96
+"""Logical pixels to the inch on Windows and Linux, for which the layouts are made."""
+_POINTS = 9.5
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,18 @@ class Theme:
     good: str
     bad: str
     series: tuple[str, ...]
-    points: float = 9.5
-    """The size of ordinary type."""
+    zoom: float = 1.0
+    """Multiplies the size of type and of controls."""
     scale: float = 1.0
     """Multiplies line widths and dot sizes."""
     presenting: bool = False
     """For a projector: pages leave out what the back row does not need."""
+
+    @property
+    def points(self) -> float:
+        """The size of ordinary type, in the screen's points, which on macOS are a quarter smaller."""
+        dots = QApplication.primaryScreen().logicalDotsPerInch()
+        return _POINTS * self.zoom * max(1, DOTS_PER_INCH / dots)
 
     def colour(self, index: int) -> str:
         """The colour of a subspace or state, the same in every plot."""
@@ -66,8 +75,8 @@ _POINTS_PER_INCH = 1.15, 1.6
 def for_projector(name: str, width: float, height: float) -> Theme:
     """High contrast, with type and lines to suit a screen of this size in logical inches."""
     across, down = _POINTS_PER_INCH
-    points = max(Theme.points, round(2 * min(across * width, down * height)) / 2)
-    return replace(_STARK[name], points=points, scale=1.35 * points / Theme.points, presenting=True)
+    zoom = max(1, round(2 * min(across * width, down * height)) / 2 / _POINTS)
+    return replace(_STARK[name], zoom=zoom, scale=1.35 * zoom, presenting=True)
 
 
 def faded(colour: str, opacity: float) -> QColor:
@@ -105,16 +114,17 @@ def _palette(theme: Theme) -> QPalette:
 
 def _projector_rules(theme: Theme) -> str:
     """The parameters are for the lecturer, so they leave room to the plots."""
-    rules = f"#parameters, #parameters QWidget {{ font-size: {max(Theme.points, 0.8 * theme.points)}pt; }}"
+    rules = f"#parameters, #parameters QWidget {{ font-size: {max(LIGHT.points, 0.8 * theme.points)}pt; }}"
     # Fusion outlines a list with a darker shade of the window, which on black is no outline.
     return rules + f"QComboBox {{ background-color: {DARK.border}; }}" * (theme.name == DARK.name)
 
 
 def _style_sheet(theme: Theme) -> str:
     tint = faded(theme.accent, 0.16).name(QColor.NameFormat.HexArgb)
+    shade = faded(theme.accent, 0.08).name(QColor.NameFormat.HexArgb)
+    grip = faded(theme.muted, 0.6).name(QColor.NameFormat.HexArgb)
     alarm = faded(theme.bad, 0.1).name(QColor.NameFormat.HexArgb)
-    zoom = theme.points / Theme.points
-    groove, overhang = 2 * round(2 * zoom), round(5 * zoom)
+    groove, overhang = 2 * round(2 * theme.zoom), round(5 * theme.zoom)
     handle = groove + 2 * overhang
     return f"""
     QWidget {{ font-size: {theme.points}pt; }}
@@ -129,6 +139,10 @@ def _style_sheet(theme: Theme) -> str:
     #note {{ color: {theme.muted}; font-size: {theme.points * 0.9}pt; }}
     #error {{ color: {theme.bad}; background: {alarm}; border-radius: 5px; padding: 6px; }}
     #news {{ background: {tint}; border-radius: 5px; padding: 6px; }}
+    #notes {{ background: {shade}; border-left: 3px solid {theme.accent}; }}
+    #notes, #notes QWidget {{ font-size: {theme.points * 0.9}pt; }}
+    #notes QPlainTextEdit {{ background: transparent; border: none; }}
+    #notes QToolButton {{ color: {theme.accent}; padding: 0 3px; }}
     QMenuBar {{ background: {theme.surface}; border-bottom: 1px solid {theme.border}; }}
     QMenuBar::item:selected {{ background: {tint}; }}
     QToolTip {{ color: {theme.text}; background: {theme.surface}; border: 1px solid {theme.muted}; }}
@@ -160,6 +174,9 @@ def _style_sheet(theme: Theme) -> str:
     QScrollArea {{ border: none; }}
     QScrollBar {{ background: transparent; width: 8px; height: 8px; }}
     QScrollBar::handle {{ background: {theme.border}; border-radius: 4px; min-height: 24px; min-width: 8px; }}
+    #plots > * > QScrollBar:vertical {{ width: 12px; margin-left: 4px; }}
+    #plots > * > QScrollBar:horizontal {{ height: 12px; margin-top: 4px; }}
+    #plots > * > QScrollBar::handle {{ background: {grip}; }}
     QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
     QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent; }}
     """

@@ -56,7 +56,7 @@ class Transport(QFrame):
 
     def set_theme(self, theme: Theme) -> None:
         self._ink = theme.text
-        side = round(22 * theme.points / Theme.points)
+        side = round(22 * theme.zoom)
         self._counter.setFixedWidth(self.fontMetrics().horizontalAdvance("8888 / 8888+"))
         for name, button in self.buttons.items():
             button.setIconSize(QSize(side, side))

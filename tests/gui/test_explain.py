@@ -91,7 +91,7 @@ def test_the_formula_takes_the_themes_colour_and_size(user, monkeypatch):
     monkeypatch.setattr(CompressPanel, "explain", lambda *_: Explanation(" ", (r"\blacksquare",)))
     sheet, inked = user.go_to("compress").explainer.sheet, []
     user.page.explainer.set_open(True)
-    for theme in (DARK, replace(DARK, points=2 * DARK.points)):
+    for theme in (DARK, replace(DARK, zoom=2)):
         user.window.set_theme(theme)
         told(user)
         inked.append(user.count_pixels(sheet, theme.text))

@@ -69,7 +69,7 @@ def film_bytes(film: Film, suffix: str, scratch: Path | None = None) -> bytes:
     start_qt(opengl=any(step.panel == "shapes" for step in film.steps), ratio=ratio)
     with (
         TemporaryDirectory(dir=scratch) as folder,
-        closing(Studio(film.theme, film.size)) as studio,
+        closing(Studio(film.theme, film.size, ratio)) as studio,
     ):
         path = Path(folder, f"film{suffix.lower()}")
         encoder_for(path)(_shots(film, studio, only_last=path.suffix == ".png"), path)

@@ -19,8 +19,9 @@ from picasso_gui.experiments.lessons import Step
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.gui.lessons.bar import Ring
 from picasso_gui.gui.lessons.view import bring_up, set_view
+from picasso_gui.gui.overrides import errors_raised
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.scene.view import ShapesView
 from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.shapes.bar import Bar
@@ -30,10 +31,11 @@ from picasso_gui.gui.widgets import Line, Message, column
 
 
 class Studio(QWidget):
-    def __init__(self, theme: Theme, size: tuple[int, int]) -> None:
+    def __init__(self, theme: Theme, size: tuple[int, int], ratio: float) -> None:
+        """A picture has `ratio` pixels to each of the layout's, whatever the screen's own ratio."""
         super().__init__()
         apply_theme(theme)
-        self._theme, self._size = theme, size
+        self._theme, self._size, self._ratio = theme, size, ratio
         self._heading, self._text, self._caption = Line(role="heading"), Message("news"), Line(role="caption")
         self._text.setStyleSheet(f"font-size: {1.2 * theme.points}pt")
         self._column = column(self._heading, self._text, self._caption, spacing=6, margin=10)
@@ -41,7 +43,7 @@ class Studio(QWidget):
         self._frame: Frame | None = None
         self.setLayout(self._column)
         self.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-        self.setFixedSize(*(math.ceil(side / self.devicePixelRatioF()) for side in size))
+        self.setFixedSize(*(math.ceil(side / ratio) for side in size))
         self.show()
 
     @property
@@ -91,7 +93,11 @@ class Studio(QWidget):
         if views := self.findChildren(ShapesView):
             _wait(lambda: all(map(_is_still, views)))
         QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)
-        image = self.grab().toImage().convertToFormat(QImage.Format.Format_RGB888)
+        image = QImage(*self._size, QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(self._ratio)
+        with errors_raised():
+            self.render(image)
+        image.convertTo(QImage.Format.Format_RGB888)
         return Image.frombytes("RGB", self._size, image.constBits(), "raw", "RGB", image.bytesPerLine())
 
     def close(self) -> bool:
@@ -132,10 +138,8 @@ class Studio(QWidget):
         subject, self._subject, self._frame = self._subject, None, None
         if subject is None:
             return
+        discard(subject)
         subject.release()
-        for plot in subject.findChildren(Plot) if isinstance(subject, Panel) else ():
-            plot.release()
-        subject.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 

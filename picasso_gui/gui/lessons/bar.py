@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QRegion
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from picasso_gui.experiments.lessons import Lesson
-from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Card, Line, Message, column, describe, label, row
 
 POINTER = "#d6249f"
@@ -89,7 +89,7 @@ class LessonBar(QFrame):
         self._theme = theme
         self.setStyleSheet(
             f"#lesson {{ background: {theme.surface}; border-top: 3px solid {POINTER}; }}"
-            f"#words {{ font-size: {max(14.0, theme.points * 1.15)}pt; }}"
+            f"#words {{ font-size: {max(LIGHT.points * 1.47, theme.points * 1.15)}pt; }}"
         )
         # Room for most steps, so that the plots stand still from one to the next.
         self.text.ensurePolished()
