@@ -2,11 +2,14 @@
 
 import atexit
 import gc
-import sys
+import time
 
 from PySide6.QtCore import QObject, QTimer
 
-_FULL_EVERY = 20
+_INTERVAL = 500
+_FULL_AFTER, _FULL_AT_LATEST = 10, 60
+"""Rounds between full collections, while the window is idle and while it is busy."""
+_IDLE_SHARE = 0.1
 # Python's last collections would keep the process for a second after its window has gone.
 atexit.register(gc.freeze)
 
@@ -16,10 +19,19 @@ class Collector(QObject):
         super().__init__(parent)
         gc.disable()
         self._rounds = 0
-        self._timer = QTimer(self, interval=500)
+        self._worked = time.thread_time()
+        self._timer = QTimer(self, interval=_INTERVAL)
         self._timer.timeout.connect(self._collect)
-        self._timer.start()
-        self._frozen_modules = 0
+
+    def start(self) -> None:
+        """Call it between the first panel's imports and its first run. Later calls do nothing.
+
+        Walking what the imports made would hold up the window for 75 ms, so it is frozen. A frozen cycle is
+        never freed, so nothing is frozen once there are runs.
+        """
+        if not self._timer.isActive():
+            gc.freeze()
+            self._timer.start()
 
     def close(self) -> None:
         self._timer.stop()
@@ -27,9 +39,7 @@ class Collector(QObject):
         gc.enable()
 
     def _collect(self) -> None:
-        # What imports create lives for ever, and walking it would freeze the window for 75 ms.
-        if len(sys.modules) > self._frozen_modules:
-            self._frozen_modules = len(sys.modules)
-            gc.freeze()
-        self._rounds += 1
-        gc.collect(1 if self._rounds % _FULL_EVERY else 2)
+        is_idle = time.thread_time() - self._worked < _IDLE_SHARE * _INTERVAL / 1000
+        self._rounds = (self._rounds + 1) * (self._rounds < (_FULL_AFTER if is_idle else _FULL_AT_LATEST))
+        gc.collect(1 if self._rounds else 2)
+        self._worked = time.thread_time()

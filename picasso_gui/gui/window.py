@@ -1,6 +1,7 @@
 """The main window. It shows at once, and loads each panel in the background when it is first wanted."""
 
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -88,9 +89,7 @@ class Window(QMainWindow):
         else:
             self._stack.setCurrentWidget(self._blank)
             self._blank.show_message(f"Loading {PANELS[name].title}…")
-            self._loading.start(
-                lambda: _page_class(name), lambda kind: self._add_page(kind(name, self._stack))
-            )
+            self._loading.start(lambda: _page_class(name), partial(self._add_page, name))
 
     def open(self, path: Path) -> None:
         """Open a preset or data in the panel that it belongs to."""
@@ -152,8 +151,9 @@ class Window(QMainWindow):
             # Several files stand for the folder that holds them.
             self.open(paths[0] if len(paths) == 1 else paths[0].parent)
 
-    def _add_page(self, page: "BasePage") -> None:
-        self.pages[page.name] = page
+    def _add_page(self, name: str, kind: "type[BasePage]") -> None:
+        self._collector.start()
+        page = self.pages[name] = kind(name, self._stack)
         self._wanted_values.setdefault(page.name, {})
         self._size_to_page()
         self._stack.addWidget(page)
