@@ -27,8 +27,9 @@ from picasso_gui.gui.form import Form
 from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.player import Player
-from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.scroller import Scroller
 from picasso_gui.gui.tables.gate import TableGate
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.transport import Transport
@@ -65,12 +66,13 @@ class Page(BasePage, Generic[P, F]):
         self._stage = QGridLayout()
         self._stage.addWidget(self.cover, 0, 0)
 
-        self.strips = column(row((self.caption, 1), self.explainer.button), self.notes, self.error)
+        self.strips = column(row((self.caption, 1), self.explainer.button), self.error)
         """The lines above the picture."""
-        middle = column(self.strips, self.explainer)
-        middle.addLayout(self._stage, 1)
-        middle.addWidget(self.comparison)
-        middle.addWidget(self.transport)
+        scrolled = column(self.notes, self.explainer)
+        scrolled.addLayout(self._stage, 1)
+        self.scroller = Scroller(scrolled)
+        self.scroller.resized.connect(lambda: self.panel.arrange())
+        middle = column(self.strips, (self.scroller, 1), self.comparison, self.transport)
         self.gate = TableGate(self, self.form, middle)
         self.gate.chosen.connect(lambda columns: self.form.edit(columns=columns))
         self.setLayout(row((self.gate, 1), self.form, margin=10))
@@ -120,8 +122,6 @@ class Page(BasePage, Generic[P, F]):
 
     def set_theme(self, theme: Theme) -> None:
         self._release_panel()
-        self.panel.hide()
-        self.panel.deleteLater()
         self.theme, self.panel = theme, self._panel_kind(theme, self.panel.options)
         self.comparison.set_theme(theme)
         for plot in self.panel.findChildren(Curves):
@@ -162,9 +162,8 @@ class Page(BasePage, Generic[P, F]):
         return super().event(event)
 
     def _release_panel(self) -> None:
+        discard(self.panel)
         self.panel.release()
-        for plot in self.panel.findChildren(Plot):
-            plot.release()
 
     def _explanation(self) -> Explanation | None:
         # Between two runs the last picture stays up, and so does its explanation.

@@ -7,6 +7,7 @@ buttons their keys. The layouts above the card rest, and each of its ancestors i
 from PySide6.QtCore import QEvent, QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from picasso_gui.gui.scroller import Scroller
 from picasso_gui.gui.widgets import Card
 
 _MARGIN = 6
@@ -30,6 +31,8 @@ class _Lift:
         self.backdrop.show()
         widget.setMaximumSize(_UNBOUNDED, _UNBOUNDED)
         widget.raise_()
+        if isinstance(widget, Scroller):
+            widget.set_scrolling(False)
         if layout := parent.layout():
             layout.setEnabled(False)
 
@@ -37,6 +40,8 @@ class _Lift:
         self.backdrop.hide()
         self.backdrop.deleteLater()
         self.widget.setMaximumSize(self._limit)
+        if isinstance(self.widget, Scroller):
+            self.widget.set_scrolling(True)
         if layout := self.parent.layout():
             layout.setEnabled(True)
             layout.invalidate()

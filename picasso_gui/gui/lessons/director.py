@@ -14,11 +14,14 @@ from picasso_gui.gui.lessons import view
 from picasso_gui.gui.lessons.bar import LessonBar, Ring
 from picasso_gui.gui.lessons.warming import Warmer
 from picasso_gui.gui.page import Page
+from picasso_gui.gui.scroller import scroll_to
 
 if TYPE_CHECKING:
     from picasso_gui.gui.window import Window
 
 _STEP_KEYS = ("PgUp", "PgDown")
+_LAID_OUT = 50
+"""Milliseconds after a step's first frame, by when its plots have their places."""
 
 
 def picture_of(page: BasePage) -> QWidget:
@@ -151,6 +154,7 @@ class Director(QObject):
             if step.points_at and self.ring is None and self.bar.error.isHidden():
                 self.ring = Ring(plot := view.bring_up(picture, step.points_at))
                 self.ring.destroyed.connect(self._forget_ring)
+                QTimer.singleShot(_LAID_OUT, plot, partial(scroll_to, plot))
                 if first and isinstance(page, Page) and not plot.isVisibleTo(picture):
                     raise InputError(f"The plot “{step.points_at}” is not shown with these parameters.")
         except InputError as error:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Generic
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QMoveEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.base import F
@@ -52,6 +53,15 @@ class Panel(QWidget, Generic[F]):
     def explain(self, frame: F) -> Explanation | None:
         """This step's formula with its real numbers. Asked only while the fold-out is open."""
         return None
+
+    def arrange(self) -> None:
+        """Place the cards to suit `room_of(self)`. Called whenever that may have changed."""
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.arrange()
+
+    def moveEvent(self, event: QMoveEvent) -> None:
+        self.arrange()
 
     def release(self) -> None:
         """Free what Qt does not own, before the panel is deleted."""

@@ -17,6 +17,7 @@ from picasso_gui.gui.panels.ppm_data import DataView
 from picasso_gui.gui.panels.ppm_focus import Focus
 from picasso_gui.gui.panels.ppm_hands import Hands
 from picasso_gui.gui.panels.ppm_simulation import SimulationView, traces_of
+from picasso_gui.gui.scroller import room_of
 from picasso_gui.gui.theme import Theme
 
 
@@ -44,6 +45,9 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
     @staticmethod
     def rival(parameters: PpmParameters, method: Mapping[str, object]) -> PpmParameters:
         return parameters.edited(**method, compare=False)
+
+    def arrange(self) -> None:
+        self.simulation.arrange(room_of(self))
 
     def show_frame(self, frame: PpmFrame | DataFrame) -> None:
         if isinstance(frame, DataFrame):

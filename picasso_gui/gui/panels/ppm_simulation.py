@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
 from picasso_gui.arrays import Floats, Ints
@@ -47,7 +47,6 @@ class Deck(QStackedWidget):
     def __init__(self, panel: Panel[Any], name: str, *cards: Card) -> None:
         super().__init__()
         self._cards = cards
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.choice = panel.option(name, {place: card.title.text() for place, card in enumerate(cards)})
         for card in cards:
             card.title.hide()
@@ -93,7 +92,7 @@ class SimulationView(QWidget):
         self.problem_cards = Deck(panel, "View of the problem", self.measurements, self.noise)
         self.run_cards = Deck(panel, "View of the run", self.errors, self.distances)
         threshold = Card("Exact recovery, in theory for large n", self.gauge)
-        threshold.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        threshold.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._threshold = threshold
         self._left = column((self.simplex, 1), (self.wheel, 1), threshold)
         self._side = column((self.state_cards, 1), (self.problem_cards, 1), (self.run_cards, 1))
@@ -101,9 +100,9 @@ class SimulationView(QWidget):
         self._columns = row((self._left, 6), (self._side, 5), self._third)
         self.setLayout(self._columns)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
+    def arrange(self, room: QSize) -> None:
         """In a low, wide space, stacked cards would be all title and axis, so two move to a third column."""
-        low = self.height() < min(_LINES_FOR_THREE * self.fontMetrics().height(), self.width() / 2)
+        low = room.height() < min(_LINES_FOR_THREE * self.fontMetrics().height(), room.width() / 1.7)
         for card, home, stretch in ((self.run_cards, self._side, 1), (self._threshold, self._left, 0)):
             old, new = (home, self._third) if low else (self._third, home)
             if old.indexOf(card) >= 0:

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
 from picasso_gui.arrays import Floats
@@ -24,6 +23,7 @@ from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.item_map import ItemMap
 from picasso_gui.gui.plots.portraits import PortraitStrip
 from picasso_gui.gui.plots.posterior_bars import PosteriorBars
+from picasso_gui.gui.scroller import room_of
 from picasso_gui.gui.search.pointer import Pointer
 from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.theme import Theme
@@ -105,7 +105,7 @@ class SearchPanel(Panel[SearchFrame]):
         self.steering.show_frame(frame)
         self.pictures.show_frame(frame)
         self._is_joint = bool(frame.joint)
-        self._arrange()
+        self.arrange()
         self.switch.setVisible(not frame.log.recorded)
         traces = self.traces(frame)
         # The rank is all that a joint search and the paper's strategies have in common.
@@ -131,14 +131,11 @@ class SearchPanel(Panel[SearchFrame]):
     def release(self) -> None:
         self.pointer.release()
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._arrange()
-
-    def _arrange(self) -> None:
+    def arrange(self) -> None:
         """Where there is too little height to stack the bars and the curve, they stand side by side."""
-        line = self.fontMetrics().height()
-        self.pictures.setFixedHeight(min(11 * line, max(self.height() // 3, 7 * line)))
-        height = self.height() - self.pictures.height() * self.pictures.isVisibleTo(self)
+        line, room = self.fontMetrics().height(), room_of(self).height()
+        self.pictures.setFixedHeight(min(11 * line, max(room // 3, 7 * line)))
+        height = room - self.pictures.height() * self.pictures.isVisibleTo(self)
         low = height < _LINES_TO_STACK * line and self.bars.isVisibleTo(self)
         self._side.setDirection(QBoxLayout.Direction.LeftToRight if low else QBoxLayout.Direction.TopToBottom)
         self._plots.setStretch(1, 4 if low else 2)

@@ -43,7 +43,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.stage, self.bar = Stage(self.view, theme), Bar()
         self.corrections = Corrections(self.bar, self.stage, lambda: self.parameters)
         self.interview = self.corrections.interview
-        self.card = Card(_HINT, self.view)
+        self.card = Card(_HINT, self.view, least_lines=8)
         for choice in (self.layout_choice, self.draw_choice, self.colour_choice):
             self.card.header.addWidget(choice)
         self.grades, self.trend, self.costs = GradesPlot(theme), Curves(theme, "", "", ""), CostPlot(theme)
@@ -87,8 +87,6 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.trend.axis("left").setTicks([[(tick, f"{tick:g}") for tick in (0, top / 2, top)]])
         [(measure, trend)] = self.traces(frame).items()
         self.trend.show_curves({title: trend}, measure, top=top)
-        # Pins and a race take rows of their own, which would leave the curves no height.
-        self.plots.setMinimumHeight(self.fontMetrics().height() * (12 if self.trend.others(measure) else 9))
         self.corrections.show_frame(frame)
         self._refresh()
 
@@ -109,7 +107,6 @@ class ShapesPanel(Panel[ShapesFrame]):
         return explain_shape(frame.estimate, number, frame.scenery.names[number])
 
     def release(self) -> None:
-        self._frame = None  # The mouse leaves after the plots are gone.
         self.interview.close()
         self.stage.stop()
         self.view.release()

@@ -17,7 +17,9 @@ from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.plots.arrow_keys import POINTING, focus_next
+from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.runner import Runner
+from picasso_gui.gui.scroller import Scroller
 from picasso_gui.gui.sweep import edits, picking, words
 from picasso_gui.gui.sweep.bar import Bar
 from picasso_gui.gui.sweep.chart import Chart, Theory
@@ -63,9 +65,9 @@ class SweepPage(BasePage):
         self.notes, self.error, self.offer = NotesView(), Message("error"), Offer(self._open)
         self._stage = QGridLayout()
         self._stage.addWidget(self.cover, 0, 0)
-        middle = column(self.offer, self.caption, self.notes, self.error)
-        middle.addLayout(self._stage, 1)
-        middle.addLayout(column(self.readout, self.bar))
+        scrolled = column(self.notes)
+        scrolled.addLayout(self._stage, 1)
+        middle = column(self.offer, self.caption, self.error, (Scroller(scrolled), 1), self.readout, self.bar)
         self.setLayout(row((middle, 1), self.setup, margin=10))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         # A slider that is dragged starts one sweep, not one for each value on the way.
@@ -239,9 +241,7 @@ class SweepPage(BasePage):
 
     def _drop_chart(self) -> None:
         if self.chart:
-            self.chart.release()
-            self.chart.hide()
-            self.chart.deleteLater()
+            discard(self.chart)
         self.chart = self._drawn = None
 
     def _draw(self) -> None:

@@ -3,13 +3,16 @@
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QPen
+from PySide6.QtCore import QEvent, QObject, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPen, QWheelEvent
+from PySide6.QtWidgets import QWidget
 
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card
 
 pg.setConfigOptions(imageAxisOrder="row-major")
+_LEAST_LINES = 3
+"""The least height and width of the area between the axes, in lines of small type."""
 
 
 class Layer(pg.GraphicsObject):
@@ -23,12 +26,22 @@ class Layer(pg.GraphicsObject):
         super().viewTransformChanged()
 
 
+class _Canvas(pg.GraphicsView):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Over a plot that does not zoom, the wheel scrolls the page."""
+        items = self.items(event.position().toPoint())
+        if any(isinstance(item, pg.ViewBox) and any(item.mouseEnabled()) for item in items):
+            super().wheelEvent(event)
+        else:
+            event.ignore()
+
+
 class Plot(Card):
     """An axis is drawn only if it has a label. Ranges are the caller's to set: automatic ones cost frames."""
 
     def __init__(self, theme: Theme, title: str, x: str = "", y: str = "", *, equal: bool = False) -> None:
         self.theme = theme
-        self.canvas = pg.GraphicsView(background=theme.surface)
+        self.canvas = _Canvas(background=theme.surface)
         self.canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         super().__init__(title, self.canvas)
         # A PlotItem would take four times as long to build, for menus that are never shown.
@@ -40,9 +53,18 @@ class Plot(Card):
         self.view.disableAutoRange()
         self.small_font = QFont()
         self.small_font.setPointSizeF(theme.points * 0.9)
+        self._type_height = QFontMetrics(self.small_font).height()
+        least = _LEAST_LINES * self._type_height
+        self.view.setMinimumSize(least, least)
+        self.view.sigResized.connect(self.updateGeometry)
+        self.grid.geometryChanged.connect(self.updateGeometry)
         self.axes: dict[str, Any] = {}
         self.axis_labels = ("", "")
         self.label_axes(x, y)
+
+    def least_picture(self) -> QSize:
+        size: QSize = self.grid.minimumSize().toSize()
+        return size
 
     def axis(self, side: str) -> Any:
         """The axis on the left, bottom or right, made when it is first wanted."""
@@ -53,6 +75,9 @@ class Plot(Card):
             axis.setStyle(tickFont=self.small_font, maxTickLevel=1, maxTextLevel=1)
             axis.enableAutoSIPrefix(False)
             axis.label.setFont(self.small_font)
+            if side == "bottom":
+                # pyqtgraph would leave a blank line above the label.
+                axis.setHeight(2 * self._type_height + 4)
             self.grid.addItem(axis, *{"left": (0, 0), "bottom": (1, 1), "right": (0, 2)}[side])
         return self.axes[side]
 
@@ -82,4 +107,24 @@ class Plot(Card):
         return self.add(item)
 
     def release(self) -> None:
-        self.canvas.close()
+        if not self.canvas.closed:
+            self.canvas.close()
+
+
+def discard(view: QWidget) -> None:
+    """Hide a widget that holds plots, and delete it soon.
+
+    Its plots stay whole until that moment, as events such as the pointer's leaving still reach them.
+    """
+    view.blockSignals(True)
+    view.hide()
+    view.installEventFilter(_PlotReleaser(view))
+    view.deleteLater()
+
+
+class _PlotReleaser(QObject):
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.DeferredDelete:
+            for plot in watched.findChildren(Plot):
+                plot.release()
+        return False

@@ -54,6 +54,7 @@ class Gauge(QWidget):
             self._write(painter, hopeless, theme.bad, limit, 3.65 * unit)
 
     def _write(self, painter: QPainter, text: str, colour: str, centre: float, top: float) -> None:
+        text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.width() - 4)
         width = self.fontMetrics().horizontalAdvance(text) + 4
         left = max(0, min(centre - width / 2, self.width() - width))
         painter.setPen(QColor(colour))

@@ -138,7 +138,7 @@ class ScanCanvas(QWidget):
 class ScanPicture(Card):
     def __init__(self, theme: Theme, title: str) -> None:
         self.canvas = ScanCanvas(theme)
-        super().__init__(title, self.canvas)
+        super().__init__(title, self.canvas, least_lines=6)
         keys = ArrowKeys(self)
         keys.moved.connect(self.canvas.nudge)
         keys.pressed.connect(self.canvas.press)

@@ -80,10 +80,6 @@ class Chart(QWidget):
                 series = self._series(estimate)
                 plot.show_series(self._x or steps, series, lines, log=is_log, is_rate=estimate.is_rate)
 
-    def release(self) -> None:
-        for plot in self.plots.values():
-            plot.release()
-
     def _series(self, estimate: Estimate) -> list[Series]:
         rows = [f", {self._y.label} = {name}" for name in self._y.names] if self._y else [""]
         colours = map(self._theme.colour, self._colours)

@@ -11,6 +11,7 @@ from picasso_gui.experiments.presets import preset_bytes
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_tally import Snapshot
 from picasso_gui.gui.exports.offscreen import start_qt
+from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
 from picasso_gui.gui.sweep import words
 from picasso_gui.gui.sweep.chart import Chart, theory_by_measure
@@ -44,8 +45,7 @@ def picture_bytes(
         texts = {"Title": title, "Description": preset, "Software": f"picasso-gui {__version__}"}
         return png_bytes(image_of(sheet, LIGHT.surface), texts)
     finally:
-        chart.release()
-        sheet.deleteLater()
+        discard(sheet)
         QApplication.sendPostedEvents(sheet, QEvent.Type.DeferredDelete)
 
 

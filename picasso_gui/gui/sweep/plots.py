@@ -70,11 +70,6 @@ class SweepPlot(Plot):
                 self.clicked.emit(point)
         return False
 
-    def release(self) -> None:
-        self._viewport.removeEventFilter(self)
-        self.removeEventFilter(self._keys)
-        super().release()
-
     def _nudge(self, right: int, up: int) -> None:
         if all(self._extent):
             first, second = np.clip(np.add(self._keyed, self._step(right, up)), 0, np.add(self._extent, -1))

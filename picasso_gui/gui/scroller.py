@@ -1,0 +1,47 @@
+"""Where a page's plots stand. Each card has a least size, and what does not fit scrolls."""
+
+from PySide6.QtCore import QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
+
+
+class Scroller(QScrollArea):
+    resized = Signal()
+
+    def __init__(self, content: QLayout) -> None:
+        super().__init__()
+        self.setObjectName("plots")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setWidgetResizable(True)
+        holder = QWidget()
+        holder.setLayout(content)
+        self.setWidget(holder)
+
+    def set_scrolling(self, scrolling: bool) -> None:
+        """While it is off, the content keeps whatever size it is given."""
+        bars = Qt.ScrollBarPolicy.ScrollBarAsNeeded if scrolling else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
+        self.setHorizontalScrollBarPolicy(bars)
+        self.setVerticalScrollBarPolicy(bars)
+        self.setWidgetResizable(scrolling)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.resized.emit()
+
+
+def room_of(widget: QWidget) -> QSize:
+    """The size that `widget` can have without scrolling."""
+    if (scroller := _scroller_of(widget)) and (content := scroller.widget()):
+        return scroller.size() - QSize(*widget.mapTo(content, QPoint()).toTuple())
+    return widget.size()
+
+
+def scroll_to(widget: QWidget) -> None:
+    if scroller := _scroller_of(widget):
+        scroller.ensureWidgetVisible(widget, 0, 0)
+
+
+def _scroller_of(widget: QWidget | None) -> Scroller | None:
+    while widget is not None and not isinstance(widget, Scroller):
+        widget = widget.parentWidget()
+    return widget

@@ -1,0 +1,96 @@
+"""However much stands around them, plots keep a legible size and can be brought into view."""
+
+import pytest
+from PySide6.QtCore import QPoint, QPointF, QRect, Qt
+from PySide6.QtTest import QTest
+
+from picasso_gui.experiments import EXPERIMENTS
+from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.presenter_spotlight import cards_of
+from picasso_gui.gui.scroller import scroll_to
+
+LESSON = """
+format = "picasso-gui lesson"
+version = 1
+title = "Crowded"
+[[step]]
+panel = "{}"
+text = "{}"
+"""
+
+
+def area(widget):
+    return QRect(widget.mapTo(widget.window(), QPoint()), widget.size())
+
+
+def check_plots(user):
+    user.qtbot.wait(120)
+    cards = cards_of(user.page)
+    assert cards
+    for card in cards:
+        name = card.accessibleName()
+        assert card.width() >= 70 and card.height() >= 85, name
+        assert [other for other in cards if area(other).intersects(area(card))] == [card], name
+        if isinstance(card, Plot):
+            drawn = card.view.sceneBoundingRect().intersected(card.canvas.rect().toRectF())
+            assert min(drawn.width(), drawn.height()) >= 36, name
+        scroll_to(card)
+        assert card.visibleRegion().boundingRect().height() >= 85, name
+
+
+def crowd(user, page):
+    page.player.pause()
+    user.press(Qt.Key.Key_E)
+    user.press(Qt.Key.Key_K)
+    page.comparison.race.menu.aboutToShow.emit()
+    for action in [each for each in page.comparison.race.menu.actions() if each.isEnabled()][:1]:
+        action.trigger()
+    page.notes.show_notes = lambda _, show=page.notes.show_notes: show(["Left out a column."] * 50)
+    page.notes.show_notes(())
+    page.notes.button.click()
+
+
+@pytest.mark.parametrize("panel", EXPERIMENTS)
+def test_no_plot_is_a_sliver(user, panel, tmp_path):
+    user.window.setGeometry(0, 0, 960, 540)
+    page = user.go_to(panel)
+    check_plots(user)
+    assert not page.scroller.horizontalScrollBar().isVisible()
+    crowd(user, page)
+    check_plots(user)
+    (lesson := tmp_path / "lesson.toml").write_text(LESSON.format(panel, "Watch the plots. " * 14))
+    user.window.lessons.open(lesson)
+    user.wait(lambda: user.window.lessons.director and user.window.lessons.director.shown)
+    check_plots(user)
+    assert user.window.size().toTuple() == (960, 540)
+    user.press(Qt.Key.Key_F5)
+    user.press(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)
+    user.wait(lambda: page.frame)
+    check_plots(user)
+
+
+def test_the_wheel_scrolls_over_a_plot_and_f11_still_fills_the_screen(user):
+    user.window.setGeometry(0, 0, 960, 540)
+    page = user.go_to("ppm")
+    crowd(user, page)
+    bar, simplex = page.scroller.verticalScrollBar(), page.panel.simulation.simplex
+    user.wait(bar.isVisible)
+    spot = simplex.canvas.mapTo(user.window, QPoint(20, 5))
+    QTest.wheelEvent(user.window.windowHandle(), QPointF(spot), QPoint(0, -120))
+    user.wait(bar.value, seconds=5)
+    user.window.presenter.fill(simplex)
+    user.wait(lambda: simplex.visibleRegion().boundingRect().height() > 900, seconds=5)
+    user.press(Qt.Key.Key_Escape)
+    user.wait(bar.isVisible, seconds=5)
+    check_plots(user)
+
+
+def test_a_cards_note_is_shortened_before_its_picture(user):
+    user.window.setGeometry(0, 0, 1280, 720)
+    note = user.go_to("search").panel.map.note
+    user.page.player.pause()
+    user.wait(lambda: note.wordWrap() and not note.toolTip(), seconds=5)
+    user.window.setGeometry(0, 0, 960, 480)
+    user.press(Qt.Key.Key_E)
+    user.wait(lambda: note.height() < 2 * note.fontMetrics().height(), seconds=5)
+    assert note.text() in note.toolTip()
