@@ -1,63 +1,214 @@
+"""Random actions on the real window. STRESS_ACTIONS and STRESS_SEED choose another run than CI's."""
+
 import dataclasses
+import os
 import random
+from collections import Counter, deque
+from importlib import import_module
 
-from picasso_gui.experiments import EXPERIMENTS
+from PySide6.QtCore import QEventLoop, QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QContextMenuEvent, QCursor, QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox
+
+from picasso_gui.experiments import EXPERIMENTS, PANELS
+from picasso_gui.experiments.lessons import shipped_lessons
+from picasso_gui.gui import mishaps
 from picasso_gui.gui.fields import ChoiceField, NumberField, SwitchField
-from picasso_gui.gui.theme import DARK, LIGHT
+from picasso_gui.gui.form import Form
+from picasso_gui.gui.page import Page
+from picasso_gui.gui.presenter_spotlight import cards_of
+
+ACTIONS, SEED = int(os.getenv("STRESS_ACTIONS", "500")), int(os.getenv("STRESS_SEED", "0"))
+SIZES = (940, 480), (960, 540), (960, 540), (1024, 768), (1280, 720), (1920, 1080)
+KEYS = "Space Left Right Up Down Home End Return Esc Tab Backspace PgUp PgDown R N K Shift+K T I J M X C S B"
+LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
-def record_origins(page, origins):
+def record_origins(monkeypatch, name):
     """Note which parameters made each frame, independently of the runner."""
-    frames = page.experiment.frames
+    module = import_module(f"picasso_gui.experiments.{name}")
+    frames = module.EXPERIMENT.frames
 
     def recording(parameters):
         for frame in frames(parameters):
             object.__setattr__(frame, "made_by", parameters)
             yield frame
 
-    page.experiment = dataclasses.replace(page.experiment, frames=recording)
-    page.restart()
-    origins.add(page.name)
+    monkeypatch.setattr(module, "EXPERIMENT", dataclasses.replace(module.EXPERIMENT, frames=recording))
 
 
-def change_a_field(user, chance):
-    form = user.page.form
-    form.more.setChecked(True)
-    name, field = chance.choice(list(form.fields.items()))
-    if isinstance(field, NumberField) and field.slider.maximum() > 0:
-        field.slider.setValue(chance.randint(0, field.slider.maximum()))
-    elif isinstance(field, ChoiceField):
-        field.choice.setCurrentIndex(chance.randrange(field.choice.count()))
-    elif isinstance(field, SwitchField):
-        user.tick(name)
+def pause(milliseconds):
+    """In a real event loop, which deletes widgets when the app's own would."""
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
 
 
-def test_500_rapid_actions_leave_no_crash_stale_frame_or_thread(user):
-    chance, recorded, checked = random.Random(0), set(), 0
-    user.go_to("search")
-    for _ in range(500):
-        page, roll = user.page, chance.random()
-        if page and page.name not in recorded:
-            record_origins(page, recorded)
-        if page is None or roll < 0.12:
-            user.click(user.window.sidebar.buttons[chance.choice(list(EXPERIMENTS))])
-        elif roll < 0.55:
-            change_a_field(user, chance)
-        elif roll < 0.85:
-            user.click(chance.choice(list(page.transport.buttons.values())))
-        elif roll < 0.93:
-            page.transport.scrubber.setValue(chance.randint(0, page.transport.scrubber.maximum()))
-        elif roll < 0.99:
-            user.click(page.form.reset)
+class RandomUser:
+    def __init__(self, user, chance):
+        self.user, self.window, self.chance = user, user.window, chance
+        self.weights = {
+            self.switch_panel: 7, self.change_a_field: 16, self.reset: 4, self.use_transport: 9,
+            self.press_a_key: 14, self.use_a_control: 7, self.hover: 12, self.click: 4, self.drag: 4,
+            self.turn_the_wheel: 2, self.right_click: 1, self.resize: 5, self.explain: 4,
+            self.switch_theme: 2, self.present: 2, self.fill_the_screen: 2, self.race: 2,
+            self.follow_a_lesson: 3,
+        }  # fmt: skip
+
+    def act(self):
+        [action] = self.chance.choices(list(self.weights), list(self.weights.values()))
+        action()
+        if popup := QApplication.activePopupWidget() or QApplication.activeModalWidget():
+            popup.close()
+        return action.__name__
+
+    def one_of(self, widgets):
+        usable = [each for each in widgets if each.isVisible() and each.isEnabled()]
+        return self.chance.choice(usable) if usable else None
+
+    def key(self, name):
+        combination = QKeySequence(name)[0]
+        if not self.window.isActiveWindow():
+            self.window.activateWindow()
+            self.user.wait(self.window.isActiveWindow)
+        target = self.window.focusWidget() or self.window
+        QTest.keyClick(target, combination.key(), combination.keyboardModifiers())
+
+    def spot(self, card=None):
+        """A point of the window: on a card, and most often near its middle."""
+        card = card or self.one_of(cards_of(self.user.page)) or self.user.page
+        x, y = (round(self.chance.triangular(0, side)) for side in card.size().toTuple())
+        return card.mapTo(self.window, QPoint(x, y))
+
+    def switch_panel(self):
+        self.window.sidebar.buttons[self.chance.choice(list(PANELS))].click()
+
+    def change_a_field(self):
+        if not (forms := [form for form in self.user.page.findChildren(Form) if form.fields]):
+            return
+        forms[-1].more.setChecked(True)
+        field = self.chance.choice(list(forms[-1].fields.values()))
+        if isinstance(field, NumberField) and field.slider.maximum() > 0:
+            field.slider.setValue(self.chance.randint(0, field.slider.maximum()))
+        elif isinstance(field, ChoiceField):
+            field.choice.setCurrentIndex(self.chance.randrange(field.choice.count()))
+        elif isinstance(field, SwitchField):
+            field.box.click()
+
+    def reset(self):
+        for form in self.user.page.findChildren(Form)[-1:]:
+            form.reset.click()
+
+    def use_transport(self):
+        if not isinstance(page := self.user.page, Page):
+            return
+        if self.chance.random() < 0.3:
+            page.transport.scrubber.setValue(self.chance.randint(0, page.transport.scrubber.maximum()))
+        elif button := self.one_of(each for each in page.transport.buttons.values() if not each.menu()):
+            self.user.click(button)
+
+    def press_a_key(self):
+        self.key(self.chance.choice([*KEYS.split(), "Ctrl+Z", "Ctrl+P"]))
+
+    def use_a_control(self):
+        page = self.user.page
+        owner = page.panel if isinstance(page, Page) else page
+        control = self.one_of([*owner.findChildren(QComboBox), *owner.findChildren(QAbstractButton)])
+        if isinstance(control, QComboBox) and control.count():
+            control.setCurrentIndex(self.chance.randrange(control.count()))
+        elif isinstance(control, QAbstractButton):
+            control.click()
+
+    def hover(self):
+        """The screen's own pointer, so that it also enters and leaves what appears and goes under it."""
+        QCursor.setPos(self.window.mapToGlobal(self.spot()))
+
+    def click(self):
+        QTest.mouseClick(self.window.windowHandle(), LEFT, NO_KEY, self.spot())
+
+    def drag(self):
+        handle, card = self.window.windowHandle(), self.one_of(cards_of(self.user.page))
+        start, *way = (self.spot(card) for _ in range(4))
+        QTest.mousePress(handle, LEFT, NO_KEY, start)
+        for point in way:
+            QTest.mouseMove(handle, point)
+        if self.chance.random() < 0.1:
+            self.switch_theme()
+            pause(0)
+        QTest.mouseRelease(handle, LEFT, NO_KEY, way[-1])
+
+    def turn_the_wheel(self):
+        turn = QPoint(0, self.chance.choice([-360, -120, 120, 360]))
+        QTest.wheelEvent(self.window.windowHandle(), QPointF(self.spot()), turn)
+
+    def right_click(self):
+        spot = self.spot()
+        event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, spot, self.window.mapToGlobal(spot))
+        QApplication.sendEvent(self.window, event)
+
+    def resize(self):
+        any_size = self.chance.randint(940, 1920), self.chance.randint(480, 1080)
+        self.window.setGeometry(0, 0, *self.chance.choice([*SIZES, any_size]))
+
+    def explain(self):
+        self.key("E")
+
+    def switch_theme(self):
+        self.key("Ctrl+D")
+
+    def present(self):
+        self.key("F5")
+
+    def fill_the_screen(self):
+        self.key(self.chance.choice(["F11", "Shift+F11", "Esc", "Esc"]))
+
+    def race(self):
+        if isinstance(page := self.user.page, Page) and page.comparison.race_button.isEnabled():
+            menu = page.comparison.race.menu
+            menu.aboutToShow.emit()
+            if actions := [action for action in menu.actions() if action.isEnabled()]:
+                self.chance.choice(actions).trigger()
+
+    def follow_a_lesson(self):
+        if self.window.lessons.active:
+            self.key(self.chance.choice(["PgDown", "PgDown", "PgUp", "Ctrl+W"]))
         else:
-            user.window.set_theme(chance.choice([LIGHT, DARK]))
-        user.qtbot.wait(chance.choice([0, 1, 20, 60]))
-        for page in map(user.window.pages.get, recorded):
-            assert "Unexpected" not in page.cover.error.text() + page.error.text(), page.form.parameters
-            if page.frame:
-                assert page.frame.made_by == page.form.parameters
-                checked += 1
-    assert recorded == set(EXPERIMENTS) and checked > 100
+            self.window.lessons.open(self.chance.choice(list(shipped_lessons())))
+
+
+def test_random_actions_leave_no_error_stale_frame_or_thread(user, monkeypatch):
+    for name in EXPERIMENTS:
+        record_origins(monkeypatch, name)
+    reports, latest, done, checked = [], deque(maxlen=12), Counter(), 0
+    monkeypatch.setattr(mishaps, "_last_seen", {})
+    monkeypatch.setattr(mishaps, "listeners", [lambda _, report: reports.append(report)])
+    user.will_pick(None)
+    # A list that drops down runs an event loop of its own until it is closed.
+    closer = QTimer(user.window, interval=100)
+    closer.timeout.connect(lambda: (popup := QApplication.activePopupWidget()) and popup.close())
+    closer.start()
+    chance = random.Random(SEED)
+    person = RandomUser(user, chance)
+    user.go_to("search")
+    with user.qtbot.captureExceptions() as raised:
+        for number in range(ACTIONS):
+            if user.page is None and chance.random() < 0.3:
+                person.switch_panel()
+            user.wait(lambda: user.page)
+            latest.append((user.page.name, person.act()))
+            done[latest[-1][1]] += 1
+            pause(chance.choice([0, 1, 20, 60]))
+            for _, error, _ in raised:
+                raise AssertionError(f"After action {number}: {list(latest)}") from error
+            assert not reports, f"After action {number}: {list(latest)}\n{reports[0]}"
+            for page in user.window.pages.values():
+                if isinstance(page, Page):
+                    assert "Unexpected" not in page.cover.error.text() + page.error.text(), page.parameters
+                    assert page.frame is None or page.frame.made_by == page.parameters, list(latest)
+                    checked += page.frame is not None
+    print(f"Seed {SEED}: {done.total():,} actions: {dict(done)}")
+    assert set(user.window.pages) == set(PANELS) and len(done) == len(person.weights) and checked > 100
     # The fixture closes the window while these run, and checks that no thread is left.
-    for page in user.window.pages.values():
-        page.restart()
+    for name in EXPERIMENTS:
+        user.window.pages[name].restart()
