@@ -49,7 +49,7 @@ jobs:
       fail-fast: false
       matrix:
         # A Linux bundle runs only where the C library is at least as new as the builder's.
-        os: [ubuntu-22.04, macos-latest, windows-latest]
+        os: [ubuntu-24.04, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 40
     steps:
