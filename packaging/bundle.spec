@@ -10,7 +10,8 @@ from PySide6.QtSvg import QSvgRenderer
 NAME, HERE = "picasso-gui", Path(SPECPATH)
 ROOT = HERE.parent
 DRAWING = ROOT / "resources" / "icons" / "app.svg"
-sys.path.insert(0, str(ROOT))
+sys.path[:0] = str(ROOT), str(HERE)
+from licence_texts import licence_texts
 from picasso_gui import __version__
 
 
@@ -43,6 +44,9 @@ analysis = Analysis(
 )
 # The graphics driver of a newer Linux cannot load beside an older C++ library.
 binaries = [entry for entry in analysis.binaries if not entry[0].startswith(("libstdc++.so", "libgcc_s.so"))]
+entries = [*analysis.scripts, *analysis.pure, *binaries, *analysis.datas]
+sources = [source for _, source, kind in entries if kind != "SYMLINK"]
+licences = [(f"licences/{place}", str(file.resolve()), "DATA") for place, file in licence_texts(sources)]
 program = EXE(
     PYZ(analysis.pure),
     analysis.scripts,
@@ -53,7 +57,7 @@ program = EXE(
     console=sys.platform != "darwin",
     hide_console="hide-early" if sys.platform == "win32" else None,
 )
-folder = COLLECT(program, binaries, analysis.datas, name=NAME)
+folder = COLLECT(program, binaries, analysis.datas, licences, name=NAME)
 shutil.copy(ROOT / "LICENSE", folder.name)
 if sys.platform == "darwin":
     BUNDLE(folder, name=f"{NAME}.app", icon=icon, version=__version__)

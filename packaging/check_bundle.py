@@ -3,9 +3,11 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 from argparse import ArgumentParser
+from importlib.metadata import packages_distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +15,7 @@ import numpy as np
 import openpyxl
 import pillow_heif
 import trimesh
+from licence_texts import plain_name
 from PIL import Image
 from tour import SWEEP
 
@@ -35,7 +38,7 @@ def main():
         print(run(folder, *tour, pictures), end="")
         for name in ("sweep.png", "film.png"):
             assert_drawn(pictures / "exported" / name)
-        for check in (sweep, render, formats, *[video] * (not given.python)):
+        for check in (sweep, render, formats, *(() if given.python else (video, parquet, licences))):
             check(program, folder)
             print("Passed:", check.__name__, flush=True)
 
@@ -66,7 +69,7 @@ def sweep(program, folder):
     """Long enough for the workers to start and take a share."""
     save_preset(folder / "mine.json", "sweep", SWEEP | {"trials": 300})
     run(folder, program, "sweep", "mine.json", "--out", "swept", "--workers", "2")
-    with (folder / "swept" / "mine.csv").open(encoding="utf-8") as table:
+    with (folder / "swept" / "mine.csv").open(encoding="utf-8-sig") as table:
         assert {row["trials"] for row in csv.DictReader(table)} == {"300"}
     assert_drawn(folder / "swept" / "mine.png")
 
@@ -82,6 +85,33 @@ def render(program, folder):
 def video(program, folder):
     run(folder, program, "render", "run.json", "run.mp4")
     assert (folder / "run.mp4").read_bytes()[4:8] == b"ftyp"
+
+
+def parquet(program, folder):
+    import pyarrow.parquet
+
+    columns = dict(zip("abc", np.random.default_rng(0).normal(size=(3, 6)), strict=True))
+    pyarrow.parquet.write_table(pyarrow.table(columns), folder / "features.parquet")
+    assert json.loads(run(folder, program, "run", "search", "--data", "features.parquet"))
+
+
+def licences(program, folder):
+    """Every package that is really in the bundle has a text, and so has every library of a Linux system."""
+    from PyInstaller.archive.readers import CArchiveReader
+
+    contents = program.parents[1] / "Resources" if sys.platform == "darwin" else program.parent / "_internal"
+    texts, homes = contents / "licences", packages_distributions()
+    modules = [*CArchiveReader(str(program)).open_embedded_archive("PYZ.pyz").toc]
+    modules += [path.name for path in contents.iterdir()]
+    packages = {plain_name(name) for module in modules for name in homes.get(module.partition(".")[0], ())}
+    assert {"numpy", "pyside6-essentials"} <= packages, "Run this in the environment that built the bundle."
+    wanted = [f"{name}/**/*" for name in {*packages, "python", "picasso-gui"}]
+    wanted += re.findall(r"[\w.-]+(?<!_bundled)\.txt", (texts / "README.txt").read_text("utf-8"))
+    # A link leads to a library of a package.
+    system = [file for file in contents.glob("lib*.so*") if not file.is_symlink()]
+    wanted += [f"system/{file.name}*" for file in system if not file.name.startswith("libpython")]
+    missing = [name for name in wanted if not any(x.is_file() and x.stat().st_size for x in texts.glob(name))]
+    assert not missing, f"{texts} lacks {', '.join(sorted(set(missing)))}."
 
 
 def formats(program, folder):

@@ -49,8 +49,9 @@ def test_the_dependencies_are_what_the_source_imports():
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.partition(".")[0])
-    # Two belong to extras, and pydantic pins its own core.
-    imported -= {*sys.stdlib_module_names, "picasso_gui", "distributed", "imageio_ffmpeg", "pydantic_core"}
+    imported -= {*sys.stdlib_module_names, "picasso_gui"}
+    # Three belong to extras, and pydantic pins its own core.
+    imported -= {"distributed", "imageio_ffmpeg", "pyarrow", "pydantic_core"}
     homes = {module: set(map(plain, names)) for module, names in packages_distributions().items()}
     declared = set(map(plain, PROJECT["dependencies"]))
     assert not [module for module in imported if not homes.get(module, set()) & declared]
