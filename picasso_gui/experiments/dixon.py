@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.dixon_parameters import DixonParameters
 from picasso_gui.experiments.dixon_study import State, Study, study_of
-from picasso_gui.files.folders import Copy
 from picasso_gui.files.scans import map_files, scan_files
 from picasso_gui.ppm.solver import Stop
 from picasso_gui.wording import counted
@@ -82,10 +81,7 @@ def outputs(frame: DixonFrame) -> Iterator[tuple[str, bytes]]:
     study = frame.study
     result = study.problem.separate(study.choice(frame.state))
     maps = {"water": result.water, "fat": result.fat, "fat_fraction": result.fat_fraction}
-    data = frame.parameters.data
-    inputs = {file.name.casefold(): file for file in scan_files(data)} if data and data.exists() else {}
-    for name, content in map_files(maps, study.scan, as_nifti=frame.parameters.export_as == "nifti"):
-        yield name, Copy.of(inputs[name], content) if name in inputs else content
+    yield from map_files(maps, study.scan, as_nifti=frame.parameters.export_as == "nifti")
 
 
 EXPERIMENT = Experiment(DixonParameters, frames, summary, outputs, pace=2.0)

@@ -16,6 +16,7 @@ from picasso_gui.experiments.dixon_parameters import DixonParameters, Edit
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
 from picasso_gui.files.scans_content import RawScan, Scan, ScanError, completed
+from picasso_gui.notes import listed
 from picasso_gui.ppm.dixon import DixonProblem, Method
 from picasso_gui.ppm.dixon_checks import checked_timing, checked_voxel_size
 from picasso_gui.ppm.solver import Stop
@@ -159,8 +160,16 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Stu
         checked_timing(times, scan.field_strength)
     with _blaming("voxel_size"):
         checked_voxel_size(scan.voxel_size)
-    chosen = replace(scan, images=images.conj() if reverse else images, echo_times=times)
+    notes = (*scan.notes, *_echo_notes(scan, pair)) if parameters.data else scan.notes
+    chosen = replace(scan, images=images.conj() if reverse else images, echo_times=times, notes=notes)
     return Study(chosen, truth, parameters.method)
+
+
+def _echo_notes(scan: Scan, pair: list[int]) -> list[str]:
+    named = [f"{number} ({time * 1000:g} ms)" for number, time in enumerate(scan.echo_times, 1)]
+    others = [name for echo, name in enumerate(named) if echo not in pair]
+    note = f"Echoes {named[pair[0]]} and {named[pair[1]]} are used. Left out: {listed(others)}."
+    return [note] if others else []
 
 
 @contextmanager

@@ -29,13 +29,23 @@ def write_results(folder: Path, panel: str, parameters: Parameters, frame: Frame
         ("preset.json", preset_bytes(panel, parameters, folder)),
     ]
     files = chain(records, experiment_named(panel).outputs(frame))
-    write_together(folder, files, inputs=[*parameters.paths().values(), *kept])
+    write_together(folder, files, inputs=[*_inputs(parameters), *kept])
 
 
 def check_destination(folder: Path, parameters: Parameters, *kept: Path) -> None:
     """Refuse, before a long run, a folder that `write_results` would refuse whatever the run gives."""
     names = ["summary.json", "preset.json", *_foreseen_outputs(parameters)]
-    check_replaceable(folder, names, [*parameters.paths().values(), *kept])
+    check_replaceable(folder, names, [*_inputs(parameters), *kept])
+
+
+def _inputs(parameters: Parameters) -> list[Path]:
+    """A NIfTI file is read with its partners."""
+    from picasso_gui.files.scans import scan_files
+    from picasso_gui.files.scans_sidecars import is_nifti
+
+    paths = list(parameters.paths().values())
+    scans = [path for path in paths if is_nifti(path) and path.is_file()]
+    return [*paths, *chain.from_iterable(map(scan_files, scans))]
 
 
 def _foreseen_outputs(parameters: Parameters) -> list[str]:

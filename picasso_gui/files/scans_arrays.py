@@ -1,142 +1,154 @@
-"""Scans as named arrays: the ISMRM fat-water toolbox's .mat files, and .npz."""
+"""Scans as named arrays: .mat files, such as the ISMRM fat-water toolbox's, and .npz."""
 
 import math
-import struct
-import zlib
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.files.arrays import open_arrays
+from picasso_gui.files import scans_matlab
+from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.reading import reading
 from picasso_gui.files.scans_content import RawScan, combined, magnitude_only, require_room
+from picasso_gui.files.scans_matlab import Variable, open_mat
+from picasso_gui.notes import listed
 
-Readers = Mapping[str, Callable[[], NDArray[Any]]]
 _STRUCT = "imdataparams"
-_SYNONYMS = {"te": "echotimes", "precessionisclockwise": "clockwise"}
-_MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15
+_FACTS = ("echotimes", "fieldstrength", "clockwise", "voxelsize")
+_SYNONYMS = {
+    "te": "echotimes",
+    "tes": "echotimes",
+    "echotime": "echotimes",
+    "precessionisclockwise": "clockwise",
+}
+_KSPACE = ("kspace", "ksp", "kdata")
+_QUICK_BYTES = 2**24
 
 
-def _key(name: str) -> str:
-    plain = name.lower().replace("_", "")
-    return _SYNONYMS.get(plain, plain)
+def _keys(variable: Variable) -> list[str]:
+    """Of the structs that it is in, and last its own."""
+    return [_SYNONYMS.get(key, key) for key in variable.name.lower().replace("_", "").split(".")]
 
 
-def _names_a_scan(names: Iterable[str]) -> bool:
-    keys = set(map(_key, names))
-    return _STRUCT in keys or {"images", "echotimes"} <= keys
+def _is_complex_image(variable: Variable) -> bool:
+    return variable.kind == "c" and sum(length > 1 for length in variable.shape) > 1
+
+
+def _holds_scan(variables: list[Variable]) -> bool:
+    keys = {key for variable in variables for key in _keys(variable)}
+    is_complex = any(variable.kind == "c" and len(variable.shape) > 2 for variable in variables)
+    return is_complex or _STRUCT in keys or {"images", "echotimes"} <= keys
+
+
+def _variables(stored: list[StoredArray]) -> list[Variable]:
+    return [Variable(array.name, array.shape, array.dtype.kind, array.read) for array in stored]
 
 
 def npz_holds_scan(path: Path) -> bool:
     with open_arrays(path) as stored:
-        is_complex = any(array.dtype.kind == "c" and len(array.shape) > 2 for array in stored)
-        return is_complex or _names_a_scan(array.name for array in stored)
+        return _holds_scan(_variables(stored))
 
 
 def mat_holds_scan(path: Path) -> bool:
-    import h5py
-    from scipy.io import whosmat
-
-    with reading(path, "a MATLAB file"):
-        if not h5py.is_hdf5(path):
-            return _names_a_scan(name for name, _, _ in whosmat(str(path)))
-        with h5py.File(path, "r") as file:
-            return _names_a_scan(file)
+    """Before version 7.3, the fields of a struct show only once it is read, which a large one is not."""
+    with reading(path, scans_matlab.KIND):
+        headers = scans_matlab.headers(path)
+    if sum(header.size for header in headers) > _QUICK_BYTES:
+        return any(header.may_be_complex for header in headers)
+    with open_mat(path) as variables:
+        return _holds_scan(variables)
 
 
 def read_npz(path: Path) -> RawScan:
     with open_arrays(path) as stored:
         require_room(sum(math.prod(array.shape) * array.dtype.itemsize for array in stored))
-        readers = {array.name: array.read for array in stored}
-        complexes = [array for array in stored if array.dtype.kind == "c"]
-        if len(complexes) == 1:
-            readers["images"] = complexes[0].read
-        return _scan(readers)
+        if not any(map(_is_complex_image, variables := _variables(stored))):
+            for array in stored:
+                array.refuse_objects()
+        return _scan(variables)
 
 
 def read_mat(path: Path) -> RawScan:
-    import h5py
-    from scipy.io import loadmat
-
-    with reading(path, "a MATLAB file"):
-        if h5py.is_hdf5(path):
-            with h5py.File(path, "r") as file:
-                group = next((file[name] for name in file if _key(name) == _STRUCT), file)
-                return _scan({name: partial(_read_dataset, group, name) for name in group})
-        require_room(_unpacked_size(path))
-        progress.report(f"Reading {path.name}")
-        content = {name: value for name, value in loadmat(str(path)).items() if not name.startswith("__")}
-        for name, value in content.items():
-            if _key(name) == _STRUCT:
-                if value.size != 1:
-                    raise InputError(f"“{name}” holds {value.size} scans. Save one to a file.")
-                content = {field: value.flat[0][field] for field in value.dtype.names}
-                break
-        return _scan({name: partial(np.asarray, value) for name, value in content.items()})
+    with open_mat(path) as variables:
+        return _scan(variables)
 
 
-def _unpacked_size(path: Path) -> int:
-    """Each variable of a version 5 to 7 file starts with its length, inside the compression if any."""
-    total = 0
-    with path.open("rb") as file:
-        order = {b"IM": "<", b"MI": ">"}.get(file.read(_MAT_HEADER_BYTES)[-2:])
-        while order and len(tag := file.read(8)) == 8:
-            kind, length = struct.unpack(f"{order}II", tag)
-            end = file.tell() + length
-            if kind == _MAT_COMPRESSED:
-                _, length = struct.unpack(f"{order}II", zlib.decompressobj().decompress(file.read(1024), 8))
-            total += length
-            file.seek(end)
-    return total
+def _scan(variables: list[Variable]) -> RawScan:
+    source = _images(variables)
+    facts = {key: fact for key in _FACTS if (fact := _nearest(key, source, variables))}
+    times, field, clockwise, size = (_numbers(facts[key]) if key in facts else [] for key in _FACTS)
+    images, shape_notes = _five_axes(source.read(), times, has_voxel_size=bool(size))
+    images, value_notes = combined(images, conjugate=bool(clockwise) and clockwise[0] <= 0)
+    notes = [*shape_notes, *value_notes]
+    if _keys(source)[-1] != "images":
+        notes.insert(0, f"The complex array “{source.name}” is taken for the images.")
+    if unread := [f"“{each.name}”" for each in variables if each not in (source, *facts.values())]:
+        notes.append(f"Not read: {listed(unread)}.")
+    return RawScan(images, times, field[0] if field else None, size, notes=tuple(notes))
 
 
-def _read_dataset(group: Any, name: str) -> NDArray[Any]:
-    """Version 7.3 stores axes in reverse, complex numbers as pairs, and an empty array as its shape."""
-    dataset = group[name]
-    if dataset.attrs.get("MATLAB_empty"):
-        return np.empty(0)
-    require_room(dataset.size * dataset.dtype.itemsize)
-    if not dataset.dtype.names:
-        return np.asarray(dataset).T
-    values = np.empty(dataset.shape, np.complex64)
-    for index in progress.track(f"Reading {name}", list(np.ndindex(dataset.shape[:-3]))):
-        pairs = dataset[index]
-        values[index].real, values[index].imag = pairs["real"], pairs["imag"]
-    return values.T
-
-
-def _scan(named: Readers) -> RawScan:
-    readers = {_key(name): read for name, read in named.items()}
-    if "images" not in readers:
-        found = ", ".join(list(named)[:8]) or "nothing"
-        raise InputError(f"There is no “imDataParams” or complex “images”, only {found}. Choose an MRI scan.")
-
-    def numbers(key: str) -> list[float]:
-        return [float(value) for value in readers[key]().flat] if key in readers else []
-
-    times, field, clockwise = numbers("echotimes"), numbers("fieldstrength"), numbers("clockwise")
-    images = readers["images"]()
-    if images.dtype.kind != "c":
-        raise magnitude_only("its images are not complex")
-    images, notes = combined(_five_axes(images, times), conjugate=bool(clockwise) and clockwise[0] <= 0)
-    return RawScan(images, times, field[0] if field else None, numbers("voxelsize"), notes=notes)
-
-
-def _five_axes(images: NDArray[Any], times: list[float]) -> NDArray[Any]:
-    """MATLAB drops trailing axes of length 1, and `squeeze` those in the middle."""
-    shape = images.shape
-    if images.ndim < 5 and (len(times) == 1 or images.ndim == 2):
-        return images.reshape(shape + (1,) * (5 - images.ndim))
-    is_misplaced = len(times) in shape[:-1] and len(times) != shape[-1]
-    if not 3 <= images.ndim <= 5 or not images.size or is_misplaced:
+def _images(variables: list[Variable]) -> Variable:
+    """The complex array, or of several the one with the toolbox's names."""
+    complexes = list(filter(_is_complex_image, variables))
+    found = [variable for variable in complexes if _keys(variable)[-1] not in _KSPACE]
+    for key in (_STRUCT, "images"):
+        found = [variable for variable in found if key in _keys(variable)] or found
+    if len(found) == 1:
+        return found[0]
+    if found:
         raise InputError(
-            f"The images have the shape {shape}. Save them with the echoes last: "
+            f"It holds {len(found)} complex arrays: {_described(found)}. "
+            "Save one scan to a file, with its images named “images”."
+        )
+    if complexes:
+        raise InputError(f"By its name, {_described(complexes)} is k-space. Save the reconstructed images.")
+    if any(_keys(variable)[-1] == "images" and variable.kind in "iuf" for variable in variables):
+        raise magnitude_only("its images are not complex")
+    advice = "Save the echoes as one complex array, such as magnitude × exp(i × phase)"
+    if any(variable.kind == "O" for variable in variables):
+        advice += ", outside any cell or struct array"
+    raise InputError(f"It holds no complex images, only {_described(variables) or 'nothing'}. {advice}.")
+
+
+def _described(variables: list[Variable]) -> str:
+    return ", ".join(f"“{each.name}” {each.shape}" for each in variables[:8]) + ", …" * (len(variables) > 8)
+
+
+def _nearest(key: str, images: Variable, variables: list[Variable]) -> Variable | None:
+    """The variable in the images' own struct, or else the only one of that name."""
+    found = [variable for variable in variables if _keys(variable)[-1] == key and variable.kind in "biuf"]
+    found = [variable for variable in found if _keys(variable)[:-1] == _keys(images)[:-1]] or found
+    if len(found) > 1 and len({tuple(_numbers(variable)) for variable in found}) > 1:
+        raise InputError(f"{_described(found)} disagree. Save only the one that belongs to the images.")
+    return found[0] if found else None
+
+
+def _numbers(variable: Variable) -> list[float]:
+    return [float(value) for value in variable.read().flat]
+
+
+def _five_axes(
+    images: NDArray[Any], times: list[float], *, has_voxel_size: bool
+) -> tuple[NDArray[Any], list[str]]:
+    """As (x, y, z, coil, echo). MATLAB and `squeeze` drop axes of length 1, and other tools add them."""
+    stored = images.shape
+    shape = list(stored)
+    if sum(length > 1 for length in shape) < 3 or (len(times) == 1 and (len(shape) < 5 or shape[-1] == 1)):
+        return images.reshape(-1, 1, 1, 1, 1), []  # It is refused as one echo.
+    while shape[-1] == 1:
+        shape.pop()
+    # A single slice keeps its axis if a voxel size is stated, as that follows the axes.
+    while len(shape) > 3 + has_voxel_size and 1 in shape[:2]:
+        shape.remove(1)
+    while len(shape) > 5 and 1 in shape:
+        del shape[len(shape) - 1 - shape[::-1].index(1)]
+    is_misplaced = len(times) in shape[:-1] and len(times) != shape[-1]
+    if len(shape) > 5 or not images.size or is_misplaced:
+        raise InputError(
+            f"The images have the shape {stored}. Save them with the echoes last: "
             "(x, y, z, coil, echo), (x, y, z, echo) or (x, y, echo)."
         )
-    return images.reshape(shape[:-1] + (1,) * (5 - images.ndim) + shape[-1:])
+    axes = (*shape[:-1], *[1] * (5 - len(shape)), shape[-1])
+    note = f"The images have the shape {stored}, and are read as (x, y, z, coil, echo) = {axes}."
+    return images.reshape(axes), [note] * (len(shape) < len(stored))

@@ -12,6 +12,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Complexes
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import MAX_FILE_BYTES, require_at_most
+from picasso_gui.notes import ranges
 
 _SHORTEST_ECHO, _LONGEST_ECHO = 5e-5, 0.1
 WEAKEST_FIELD, STRONGEST_FIELD = 0.02, 12
@@ -116,6 +117,9 @@ def combined(images: NDArray[Any], *, conjugate: bool = False) -> tuple[Complexe
     """From (x, y, z, coil, echo) to (x, y, z, echo), with notes on what was done."""
     *shape, coils, echoes = images.shape
     require_echoes(echoes)
+    notes = list[str]()
+    if coils > 1:
+        images, notes = _live_coils(images)
     result = np.empty((*shape, echoes), np.complex64)
     missing, has_phase, has_signal = 0, False, False
     for z in progress.track("Preparing slices", range(shape[2])):
@@ -124,13 +128,29 @@ def combined(images: NDArray[Any], *, conjugate: bool = False) -> tuple[Complexe
         plane[broken] = 0
         missing += int(broken.sum())
         has_phase, has_signal = has_phase or bool(plane.imag.any()), has_signal or bool(plane.any())
-        plane = plane[:, :, 0] if coils == 1 else _one_coil(plane)
+        plane = plane[:, :, 0] if plane.shape[2] == 1 else _one_coil(plane)
         result[:, :, z] = plane.conj() if conjugate else plane
     if not has_signal:
         raise InputError("The images hold no signal. Export them again.")
     if not has_phase:
         raise magnitude_only("its values have no imaginary part")
-    return result, (f"{missing:,} voxels hold NaN or ∞ and are left empty.",) * bool(missing)
+    if missing:
+        notes.append(f"{missing:,} voxels hold NaN or ∞ and are left empty.")
+    return result, tuple(notes)
+
+
+def _live_coils(images: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+    """A coil that is all NaN would otherwise empty every voxel."""
+    dead = np.ones(images.shape[3], bool)
+    for z in range(images.shape[2]):
+        if dead.any():
+            plane = images[:, :, z]
+            dead &= ~(np.isfinite(plane) & (plane != 0)).any(axis=(0, 1, 3))
+    notes = [f"{(~dead).sum()} coils are combined."] * int((~dead).sum() > 1)
+    if dead.all() or not dead.any():
+        return images, notes
+    numbers = ranges((np.flatnonzero(dead) + 1).tolist())
+    return images[:, :, :, ~dead], [*notes, f"Coils with no signal are left out: {numbers}."]
 
 
 def _one_coil(plane: Complexes) -> Complexes:

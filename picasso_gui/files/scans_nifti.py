@@ -1,7 +1,6 @@
 """Scans in NIfTI files with JSON sidecars, and maps written back in the same geometry."""
 
 import gzip
-import json
 import math
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,18 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import reading
 from picasso_gui.files.scans_content import RawScan, Scan, combined, magnitude_only, require_room
-from picasso_gui.files.scans_series import Series, find_series, sidecar_of
-from picasso_gui.ppm.dixon_signal import HERTZ_PER_PPM_TESLA
+from picasso_gui.files.scans_series import Series, find_series
 
 _KIND = "a NIfTI file"
 _SIGN_NOTE = "NIfTI does not record the sign of the phase. If most tissue is swapped, reverse the precession."
 _MILLIMETRES = {"meter": 1000, "micron": 0.001}
 _WHOLE_TURNS = (1, 2, 360, 4096, 2000 * math.pi, 8192, 65536)
 """What a turn of phase measures in the scales that scanners and converters use, radians aside."""
+_STATED_TURNS = dict.fromkeys(("rad", "radian", "radians"), 2 * math.pi) | dict.fromkeys(
+    ("deg", "degree", "degrees"), 360.0
+)
+_MOST_WINDINGS = 300
+"""No unwrapped phase spans more turns. A scanner's integers, if taken for radians, span 650 or more."""
 _GEOMETRY = (
     "dim_info", "pixdim", "xyzt_units", "qform_code", "sform_code", "quatern_b", "quatern_c", "quatern_d",
     "qoffset_x", "qoffset_y", "qoffset_z", "srow_x", "srow_y", "srow_z",
@@ -29,7 +32,8 @@ _GEOMETRY = (
 
 
 def read_nifti(path: Path) -> RawScan:
-    parts = _parts(find_series(path))
+    series = find_series(path)
+    parts, notes = _complex_parts(series), series.notes
     opened = {file: _open(file) for files in parts.values() for file in files}
     _require_one_grid(opened)
     require_room(sum(8 * math.prod(image.shape) for image in opened.values()))
@@ -38,32 +42,35 @@ def read_nifti(path: Path) -> RawScan:
         counts = f"{first.shape[-1]} and {others[0].shape[-1]} echoes"
         raise InputError(f"{path.name}: The {' and the '.join(parts)} have {counts}. Export both in full.")
     if "phase" in parts:
-        first = _from_polar(first, others[0], parts["phase"][0])
+        units = next(filter(None, (series.facts[file].units for file in parts["phase"])), "")
+        turn, scale_notes = _whole_turn(others[0], units, parts["phase"][0])
+        first, notes = _from_polar(first, others[0], turn), (*notes, *scale_notes)
     elif others:
         first = first + 1j * others[0]
-    images, notes = combined(first[:, :, :, None])
+    images, value_notes = combined(first[:, :, :, None])
     header = next(iter(opened.values())).header
     scale = _MILLIMETRES.get(header.get_xyzt_units()[0], 1)
     size = [float(side) * scale for side in header["pixdim"][1:4]]
-    return RawScan(images, *_acquisition(parts), size, header, (*notes, _SIGN_NOTE))
+    field = next(filter(None, (facts.field_strength for facts in series.facts.values())), None)
+    return RawScan(images, _echo_times(series), field, size, header, (*notes, *value_notes, _SIGN_NOTE))
 
 
-def _parts(series: Series) -> dict[str, list[Path]]:
+def _complex_parts(series: Series) -> dict[str, list[Path]]:
     """The files of the parts that make complex images, by echo."""
-    for one, other in (("magnitude", "phase"), ("real", "imaginary")):
-        if one in series and other in series:
-            if lone := series[one].keys() ^ series[other].keys():
-                lacking = other if min(lone) in series[one] else one
-                raise InputError(f"Echo {min(lone)} has no {lacking} file. Put it beside the others.")
-            return {part: [file for _, file in sorted(series[part].items())] for part in (one, other)}
-    part, numbered = next(iter(series.items()))
-    files = [file for _, file in sorted(numbered.items())]
+    if len(series.parts) == 2:
+        return series.parts
+    [(part, files)] = series.parts.items()
     if _open(files[0]).get_data_dtype().kind == "c":
         return {"complex": files}
     if part == "magnitude":
-        raise magnitude_only(f"beside {files[0].name} is no such file named with _ph, _phase or part-phase")
+        raise magnitude_only(
+            f"beside {files[0].name} is no file of the same run named with _ph, _phase or part-phase"
+        )
     partner = {"phase": "magnitude", "real": "imaginary", "imaginary": "real"}[part]
-    raise InputError(f"{files[0].name} has no {partner} file of the same name beside it. Put it there.")
+    raise InputError(
+        f"{files[0].name} seems to be the {part} part, and no {partner} file of the same run is beside it. "
+        "Export both, under names that differ only in the part."
+    )
 
 
 def _open(path: Path) -> Any:
@@ -100,9 +107,9 @@ def _read(files: list[tuple[Path, Any]]) -> NDArray[Any]:
     return np.concatenate(volumes, axis=-1)
 
 
-def _from_polar(magnitude: Floats, phase: Floats, source: Path) -> NDArray[Any]:
+def _from_polar(magnitude: Floats, phase: Floats, turn: float) -> NDArray[Any]:
     """Only the phase's scale matters: an offset is the same in every echo."""
-    to_radians = 2 * math.pi / _whole_turn(phase, source)
+    to_radians = 2 * math.pi / turn
     images = np.empty(magnitude.shape, np.complex64, order="F")
     for z in progress.track("Joining magnitude and phase", range(magnitude.shape[2])):
         with np.errstate(invalid="ignore"):
@@ -110,8 +117,8 @@ def _from_polar(magnitude: Floats, phase: Floats, source: Path) -> NDArray[Any]:
     return images
 
 
-def _whole_turn(phase: Floats, source: Path) -> float:
-    """Wrapped phase fills its scale, which runs from 0 or is centred on it."""
+def _whole_turn(phase: Floats, units: str, source: Path) -> tuple[float, list[str]]:
+    """What one turn measures, and a note if that is a guess."""
     finite = np.isfinite(phase)
     low, high = (
         float(phase.min(where=finite, initial=np.inf)),
@@ -119,32 +126,38 @@ def _whole_turn(phase: Floats, source: Path) -> float:
     )
     if not low < high:
         raise magnitude_only(f"the phase in {source.name} is the same everywhere")
-    for turn in _WHOLE_TURNS:
-        if 0.97 < (high - low) / turn < 1.001 and min(abs(low), abs(low + turn / 2)) < 0.03 * turn:
-            return turn
+    if units in ("hz", "rad/s"):
+        raise InputError(
+            f"{source.name} is a field map in {units}, not a phase. Export the phase of each echo."
+        )
+    # Wrapped phase fills its scale, which runs from 0 or is centred on it.
+    filled = [
+        turn
+        for turn in _WHOLE_TURNS
+        if 0.97 < (high - low) / turn < 1.001 and min(abs(low), abs(low + turn / 2)) < 0.03 * turn
+    ]
+    span = f"{source.name}: The phase runs from {low:g} to {high:g}"
+    if units in _STATED_TURNS:
+        if high - low < _MOST_WINDINGS * _STATED_TURNS[units]:
+            return _STATED_TURNS[units], []
+        span += f", which cannot be the stated {units}"
+    if filled:
+        return filled[0], [f"{span}, so {filled[0]:g} is taken for one turn."]
     if max(-low, high) < 2.01 * math.pi:
-        return 2 * math.pi
+        return 2 * math.pi, [f"{span}, and is taken for radians."] * (high - low < 0.97 * 2 * math.pi)
     raise InputError(
-        f"{source.name}: The phase runs from {low:g} to {high:g}, which is no known scale. "
-        "Save it in radians, from −π to π."
+        f"{span}, which is no known scale. Save it in radians, and if it is unwrapped, "
+        'put "Units": "rad" in its JSON sidecar.'
     )
 
 
-def _acquisition(parts: dict[str, list[Path]]) -> tuple[list[float], float | None]:
-    """The echo times and the field strength, from the sidecars of either part."""
-    times, field = list[float](), None
-    for files in parts.values():
-        stated = list[float]()
-        for sidecar in filter(Path.exists, map(sidecar_of, files)):
-            with reading(sidecar, "a JSON sidecar"):
-                facts = json.loads(sidecar.read_bytes())
-                stated += map(float, np.ravel(facts.get("EchoTime") or facts.get("EchoTimes") or []))
-                # The nominal field can be 4% off: a “3 T” magnet may run at 2.89 T.
-                nominal = float(facts.get("MagneticFieldStrength") or 0)
-                exact = float(facts.get("ImagingFrequency") or 0) / HERTZ_PER_PPM_TESLA
-                field = field or (exact if not nominal or abs(exact / nominal - 1) < 0.1 else nominal) or None
-        times = max(times, stated, key=len)
-    return times, field
+def _echo_times(series: Series) -> list[float]:
+    """From the sidecars of either part. One that all echoes share may list the times of them all."""
+    by_echo = zip(*series.parts.values(), strict=True)
+    stated = [max((series.facts[file].echo_times for file in files), key=len) for files in by_echo]
+    if len(set(stated)) == 1 and len(stated[0]) == len(stated):
+        return list(stated[0])
+    return [time for times in stated for time in times]
 
 
 def nifti_bytes(values: Floats, scan: Scan) -> bytes:
