@@ -65,7 +65,7 @@ def check_replaceable(
         if os.path.lexists(target) and not (own and _is_among(target, [own])):
             raise InputError(
                 f"{target} is in the way, and picasso-gui has no record of writing it (0.1.0 kept none). "
-                "Choose another folder, or move those files away."
+                "Choose another folder, or move it away with any results that belong to it."
             )
     for name, digest in progress.track("Checking the earlier results", going.items()):
         _require_unchanged(folder / name, digest)

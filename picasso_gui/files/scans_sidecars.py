@@ -15,9 +15,8 @@ from picasso_gui.ppm.dixon_signal import HERTZ_PER_PPM_TESLA
 _SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
 _BIDS_DEPTH = 4
 """The folders of the data type, the session, the subject and the whole data set."""
-_SHARED_BY_PARTS = (
-    "StudyInstanceUID", "PatientID", "ProtocolName", "MagneticFieldStrength", "RepetitionTime", "FlipAngle",
-)  # fmt: skip
+_SHARED_NAMES = ("StudyInstanceUID", "PatientID", "ProtocolName")
+_SHARED_NUMBERS = ("MagneticFieldStrength", "RepetitionTime", "FlipAngle")
 _SAME_RUN_SECONDS = 2
 
 
@@ -107,8 +106,9 @@ def _facts(sidecars: tuple[Path, ...], stated: dict[str, Any]) -> Facts:
 
 def sign_of_two_runs(one: Facts, other: Facts) -> str | None:
     """The field, if any, that shows that two parts of an echo were not acquired together."""
-    for key in _SHARED_BY_PARTS:
-        if key in one.stated and key in other.stated and _differ(one.stated[key], other.stated[key]):
+    for key in sorted(one.stated.keys() & other.stated.keys()):
+        values = one.stated[key], other.stated[key]
+        if (key in _SHARED_NAMES and values[0] != values[1]) or (key in _SHARED_NUMBERS and _differ(*values)):
             return key
     if one.echo_times and other.echo_times:
         # One of them may list the times of all echoes.
@@ -122,7 +122,10 @@ def sign_of_two_runs(one: Facts, other: Facts) -> str | None:
     return None
 
 
-def _differ(one: object, other: object) -> bool:
-    if isinstance(one, int | float) and isinstance(other, int | float):
-        return not np.isclose(one, other, rtol=1e-3, atol=0)
-    return one != other
+def _differ(one: Any, other: Any) -> bool:
+    """Numbers may be rounded, or written as text."""
+    try:
+        numbers = np.array([one, other], float)
+    except (ValueError, TypeError):
+        return bool(one != other)
+    return bool(np.isfinite(numbers).all()) and not np.allclose(numbers[0], numbers[1], rtol=1e-3, atol=0)

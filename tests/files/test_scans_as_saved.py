@@ -182,6 +182,12 @@ def test_parts_of_different_runs_are_never_paired(tmp_path, magnitude, phase, fi
             load_scan(path)
 
 
+def test_numbers_that_are_rounded_missing_or_text_show_no_other_run(tmp_path):
+    echoes(tmp_path / "a_e{}", abs(IMAGES), FlipAngle=5, RepetitionTime=0.02)
+    echoes(tmp_path / "a_e{}_ph", np.angle(IMAGES), FlipAngle="5.0001", RepetitionTime=np.nan)
+    assert not notes_of(tmp_path)
+
+
 def test_the_image_type_tells_the_parts_apart_where_names_do_not(tmp_path):
     began = {"AcquisitionTime": "10:15:00.002500"}
     echoes(tmp_path / "phase_5_e{}", abs(IMAGES), ImageType=["ORIGINAL", "M"], SeriesNumber=5, **began)
