@@ -50,8 +50,8 @@ def test_the_dependencies_are_what_the_source_imports():
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.partition(".")[0])
     imported -= {*sys.stdlib_module_names, "picasso_gui"}
-    # Three belong to extras, and pydantic pins its own core.
-    imported -= {"distributed", "imageio_ffmpeg", "pyarrow", "pydantic_core"}
+    # Three belong to extras, and pydantic and PySide6 pin their own cores.
+    imported -= {"distributed", "imageio_ffmpeg", "pyarrow", "pydantic_core", "shiboken6"}
     homes = {module: set(map(plain, names)) for module, names in packages_distributions().items()}
     declared = set(map(plain, PROJECT["dependencies"]))
     assert not [module for module in imported if not homes.get(module, set()) & declared]
