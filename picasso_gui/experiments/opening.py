@@ -5,7 +5,19 @@ from pathlib import Path
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.shapes_journal import is_shapes_journal, journal_values
-from picasso_gui.files import albums, arrays, journal, landmarks, measurements, meshes, pictures, scans
+from picasso_gui.files import (
+    albums,
+    arrays,
+    journal,
+    landmarks,
+    measurements,
+    mesh_tables,
+    meshes,
+    pictures,
+    scans,
+)
+from picasso_gui.files.listing import list_folder
+from picasso_gui.files.mesh_arrays import count_clouds
 
 _TAKE_ITEMS = ("search", "label")
 _MOST_TRIED = 5
@@ -42,17 +54,19 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
 
 def _for_folder(folder: Path) -> str:
     """Meshes come first, as their textures are pictures."""
-    suffixes = {file.suffix.lower() for file in folder.iterdir() if not file.name.startswith(".")}
+    files = list_folder(folder).files
+    suffixes = {file.suffix.lower() for file in files}
     if suffixes & set(meshes.SUFFIXES) - set(arrays.SUFFIXES):
         return "shapes"
     if albums.list_pictures(folder)[0]:
         return "label"
     if (folder / "features.npz").is_file():
         return "search"
-    files = [file for file in folder.iterdir() if file.suffix.lower() in scans.SUFFIXES]
-    if any(map(scans.holds_scan, sorted(files)[:_MOST_TRIED])):
+    possible_scans = [file for file in files if file.suffix.lower() in scans.SUFFIXES]
+    if any(map(scans.holds_scan, possible_scans[:_MOST_TRIED])):
         return "dixon"
-    if suffixes & set(arrays.SUFFIXES):
+    table_count = sum(file.suffix.lower() in mesh_tables.GENERAL_SUFFIXES for file in files)
+    if suffixes & set(arrays.SUFFIXES) or table_count > 1:
         return "shapes"
     raise InputError(
         f"{folder} holds no pictures, features, shapes, landmarks or scan. Choose the folder that does."
@@ -63,7 +77,7 @@ def _for_arrays(path: Path) -> str:
     with arrays.open_arrays(path) as stored:
         if any(array.name.lower() == "features" for array in stored):
             return "search"
-        clouds = [array for array in stored if len(array.shape) in (2, 3) and array.shape[-1] == 3]
-        if len(clouds) > 1 or any(len(array.shape) == 3 for array in clouds):
+        clouds = [array for array in stored if count_clouds(array)]
+        if len(clouds) > 1 or any(len(array.shape) > 2 and array.shape[1:] != (1, 3) for array in clouds):
             return "shapes"
         return "label" if any(map(albums.is_stack, stored)) else "search"

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -14,14 +14,22 @@ from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import landmark_columns
 from picasso_gui.files.cells import Row, batch, open_rows
+from picasso_gui.files.features import _refuse_summary_row
 from picasso_gui.files.headings import words
 from picasso_gui.files.landmark_columns import counts_rows, is_label, point_name, visibility_kind
-from picasso_gui.files.landmark_frames import MAX_FRAMES, Marks, Reading, require_few_points, usable
+from picasso_gui.files.landmark_frames import (
+    MAX_FRAMES,
+    MIN_POINTS,
+    Marks,
+    Reading,
+    require_few_points,
+    usable,
+)
 from picasso_gui.files.layout import MISSING, cell_at, find_layout
 from picasso_gui.files.reading import natural, paced, reading, require_at_most
 from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_in
 from picasso_gui.files.tables import Column, Table, _Body
-from picasso_gui.notes import listed
+from picasso_gui.notes import listed, ranges
 
 MIN_LIKELIHOOD = 0.6
 """DeepLabCut's default `pcutoff`."""
@@ -74,7 +82,8 @@ def _stacked_header(head: list[Row]) -> Row | None:
                 if len(above.cells) > len(cells) / 2 and cell_at(above, 0).lower() != "scorer"
             ]
             names = [" ".join(parts) for parts in zip(*levels, cells[start:], strict=True)]
-            return Row(row.number, ["frame"] * start + names) if levels else None
+            index = [cell if visibility_kind(cell) else "frame" for cell in cells[:start]]
+            return Row(row.number, index + names) if levels else None
     return None
 
 
@@ -123,15 +132,19 @@ def _read(table: Table, roles: Roles) -> Reading:
     flagged = _flagged(table, points)
     values = _coordinates(table, points, flagged)
     names = _frame_names(table, columns["frame"])
+    notes = table.notes
     if len(points) > 1:
+        _refuse_summary_row(table, np.nan_to_num(values.reshape(len(values), -1)))
         frames = _wide_frames(names, points, values, flagged)
     else:
+        names, respelt = _respelt(names)
+        notes += respelt + (() if columns["frame"] else _gap_notes(table))
         label = singles.pop("landmark", None) or singles.pop("id", None)
         ids = _ids(table.text(label)) if label else None
         frames = _long_frames(names, values[:, 0], flagged, ids, is_vague="landmark" not in roles)
     columns[UNUSED] += singles.values()
     frames.sort(key=lambda marks: natural(marks.name))
-    return require_few_points(Reading(frames, table.notes + _column_notes(columns)))
+    return require_few_points(Reading(frames, notes + _column_notes(columns)))
 
 
 def _points(xs: list[Column], ys: list[Column], visibilities: list[Column]) -> list[_Point]:
@@ -209,6 +222,28 @@ def _frame_names(table: Table, columns: list[Column]) -> list[str]:
     return list(map("/".join, paced(_ACTIVITY, zip(*varying, strict=True))))
 
 
+def _respelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
+    """A name that has too few rows for a frame joins the frame that it spells in another way."""
+    counts = Counter(names)
+    usual = {_folded(name): name for name, count in counts.items() if count >= MIN_POINTS}
+    meant = {
+        name: usual[_folded(name)]
+        for name, count in paced(_ACTIVITY, counts.items())
+        if count < MIN_POINTS and _folded(name) in usual
+    }
+    if not meant:
+        return names, ()
+    pairs = [f"“{name}” as “{other}”" for name, other in meant.items()]
+    return [meant.get(name, name) for name in names], (f"Read the frame {listed(pairs)}.",)
+
+
+def _gap_notes(table: Table) -> tuple[str, ...]:
+    """In the file of one frame, a row of empty cells may hold the place of an absent point."""
+    gaps = np.setdiff1d(np.arange(table.rows[0], table.rows[-1]), table.rows).tolist()
+    is_double_spaced = len(gaps) >= len(table.rows) - 1
+    return (f"Rows with no point are left out: {ranges(gaps)}.",) if gaps and not is_double_spaced else ()
+
+
 def _wide_frames(
     names: list[str], points: list[_Point], values: Floats, flagged: dict[str, Bools]
 ) -> list[Marks]:
@@ -238,8 +273,12 @@ def _long_frames(
     return frames
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
 def _ids(cells: list[str]) -> list[str]:
-    names = (unicodedata.normalize("NFKC", cell).casefold().rstrip(".") for cell in cells)
+    names = map(_folded, cells)
     return ["" if name in MISSING or name == "-1" else name for name in paced("Reading landmarks", names)]
 
 

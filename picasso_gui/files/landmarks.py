@@ -101,6 +101,10 @@ def _is_landmark_file(path: Path) -> bool:
 
 def _read(path: Path, columns: str | None = None, *, has_frames: bool = False) -> Reading:
     suffix = path.suffix.lower()
+    if suffix in (".h5", ".hdf5"):
+        raise InputError(
+            f"{path.name}: HDF5 is not read. Open the CSV, which DeepLabCut saves with save_as_csv."
+        )
     is_ibug = suffix == ".pts" and landmark_files.is_ibug(path)
     if not (reader := landmark_files.read_ibug if is_ibug else _READERS.get(suffix)):
         return read_landmark_table(path, columns, has_frames=has_frames)

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
+from picasso_gui.files.cells import TRUTHS
 from picasso_gui.files.headings import says, words
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Column, Table
@@ -25,7 +27,7 @@ _SIGN_WORDS = "sign signs"
 _SAME_WORDS = "same equal agree agrees agreement match matches"
 _OPPOSITE_WORDS = "opposite different differ differs disagree flip flipped"
 TWO_STATE_WORDS = f"{_SIGN_WORDS} {_SAME_WORDS} {_OPPOSITE_WORDS} parity relation"
-_ANSWERS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_ANSWERS = {**TRUTHS, "yes": 1, "no": 0}
 _RELATIONS = {
     **dict.fromkeys([*_SAME_WORDS.split(), "+", "="], 0),
     **dict.fromkeys([*_OPPOSITE_WORDS.split(), "-", "−"], 1),
@@ -79,21 +81,22 @@ def _stated(
     return m or own_m, unit or own_unit, notes
 
 
+def two_state_words(cells: Iterable[str]) -> Mapping[str, float] | None:
+    """The number for each word, if the cells all say yes or no, or all say same or opposite."""
+    said = {cell.lower() for cell in set(cells)}
+    return next((numbers for numbers in (_RELATIONS, _ANSWERS) if said and said <= numbers.keys()), None)
+
+
 def _values(table: Table, column: Column) -> tuple[Floats, tuple[int, int] | None]:
     """The numbers of the cells and, if those are words, the numbers for the same state and the opposite."""
-    cells = {cell: cell.lower() for cell in set(column.text or ())}
-    for numbers in (_RELATIONS, _ANSWERS):
-        if column.text and set(cells.values()) <= numbers.keys():
-            values = np.array([numbers[cells[cell]] for cell in column.text], float)
-            if numbers is _RELATIONS:
-                return values, (0, 1)
-            if codes := _headed_codes(column, 0):
-                return values, codes
-            raise InputError(
-                f"In {column}, “{column.text[0]}” could mean the same state or the opposite one. "
-                "Head the column “same” or “opposite”."
-            )
-    return table.numbers([column])[:, 0], None
+    if not (column.text and (numbers := two_state_words(column.text))):
+        return table.numbers([column])[:, 0], None
+    if not (codes := (0, 1) if numbers is _RELATIONS else _headed_codes(column, 0)):
+        raise InputError(
+            f"In {column}, “{column.text[0]}” could mean the same state or the opposite one. "
+            "Head the column “same” or “opposite”."
+        )
+    return np.array([numbers[cell.lower()] for cell in paced("Reading states", column.text)], float), codes
 
 
 def _two_state_codes(

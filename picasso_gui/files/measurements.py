@@ -9,9 +9,9 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import batch, is_number, open_rows
+from picasso_gui.files.cells import Row, batch, is_number, open_rows
 from picasso_gui.files.headings import says, words
-from picasso_gui.files.layout import MISSING, cell_at, find_layout, is_comment
+from picasso_gui.files.layout import MISSING, Layout, cell_at, find_layout, is_comment
 from picasso_gui.files.measurement_states import (
     TURNS,
     TWO_STATE_WORDS,
@@ -21,10 +21,11 @@ from picasso_gui.files.measurement_states import (
     name_rows,
     read_states,
     refuse,
+    two_state_words,
 )
 from picasso_gui.files.reading import natural, paced, reading
-from picasso_gui.files.roles import UNUSED, Roles, TableKind
-from picasso_gui.files.tables import SUFFIXES, Column, Table
+from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_in
+from picasso_gui.files.tables import SUFFIXES, Column, Table, _Body
 from picasso_gui.notes import listed
 
 _KIND = "a table of measurements"
@@ -84,9 +85,11 @@ def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
     if path.suffix.lower() not in SUFFIXES:
         return False
     try:
-        with reading(path, _KIND), open_rows(path) as source:
+        with reading(path, _KIND), open_rows(path, of_words=_is_worded(path)) as source:
             head = batch(source.rows, 10_000)
-            layout = find_layout(head, source.separator, _is_node_heading, None, edges=True)
+            layout = _word_layout(head, None) or find_layout(
+                head, source.separator, _is_node_heading, None, edges=True
+            )
             places = _places(layout.headings)
     except InputError:
         return False
@@ -156,7 +159,38 @@ def _suggest_roles(table: Table) -> Roles:
     return [roles.get(place, UNUSED) for place in range(len(table.columns))]
 
 
-TABLE = TableKind(
+def _word_layout(head: list[Row], header: bool | None) -> Layout | None:
+    """Of a table of two nodes and a word such as “opposite” or TRUE, which need hold no number."""
+    if len(head) < 2 or any(len(row.cells) != 3 for row in head):
+        return None
+    cells, headings = [cell_at(row, 2) for row in head], [cell.strip() for cell in head[0].cells]
+    if not two_state_words(cells[1:]):
+        return None
+    if header is None:
+        # The row “from, to, same” heads the others, but “a, b, same” names nodes that recur.
+        recurs = any(cell_at(row, k) in headings[:2] for row in head[1:] for k in (0, 1))
+        header = not two_state_words(cells) or (all(map(_is_node_heading, headings[:2])) and not recurs)
+    header_row = head[0].number if header else None
+    return Layout(
+        headings if header else [""] * 3, [False] * 3, header_row, head[header].number, ".", None, ()
+    )
+
+
+def _is_worded(path: Path) -> bool:
+    with open_rows(path, of_words=True) as source:
+        return _word_layout(batch(source.rows, 10_000), None) is not None
+
+
+class _MeasurementTable(TableKind):
+    def read(self, path: Path, columns: str | None) -> Table:
+        with reading(path, _KIND), open_rows(path, of_words=True) as source:
+            head = batch(source.rows, 10_000)
+            if layout := _word_layout(head, header_in(columns)):
+                return _Body(source, layout).read(head[bool(layout.header_row) :], f"Reading {path.name}")
+        return super().read(path, columns)
+
+
+TABLE = _MeasurementTable(
     {"i": "Node i", "j": "Node j", "difference": "Difference", "weight": "Weight", UNUSED: "Not used"},
     UNUSED, _is_node_heading, _suggest_roles, edges=True,
 )  # fmt: skip

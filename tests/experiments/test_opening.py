@@ -8,11 +8,34 @@ from picasso_gui.experiments.opening import destination
 
 @pytest.mark.parametrize(
     ("key", "shape", "panel"),
-    [("x", (9, 3), "search"), ("x", (4, 50, 3), "shapes"), ("x", (4, 8, 8, 3), "label")],
+    [
+        ("x", (9, 3), "search"),
+        ("x", (9, 1, 3), "search"),
+        ("x", (4, 50, 3), "shapes"),
+        ("x", (4, 1, 50, 3), "shapes"),
+        ("x", (4, 50, 2), "matching"),
+        ("x", (4, 8, 8, 3), "label"),
+    ],
 )
 def test_arrays_open_by_their_shape(tmp_path, key, shape, panel):
     np.savez(tmp_path / "a.npz", **{key: np.zeros(shape, np.uint8)})
     assert destination(tmp_path / "a.npz") == (panel, {"data": tmp_path / "a.npz"})
+
+
+@pytest.mark.parametrize(
+    ("suffix", "top", "width", "alone", "together"),
+    [
+        (".asc", "", 3, "shapes", "shapes"),
+        (".pts", "9", 3, "shapes", "shapes"),
+        (".txt", "", 3, "search", "shapes"),
+        (".txt", "9", 2, "search", "matching"),
+    ],
+)
+def test_text_files_of_points_open_by_their_width(tmp_path, suffix, top, width, alone, together):
+    for name in "ab":
+        points = np.random.default_rng(0).random((9, width))
+        np.savetxt(path := tmp_path / f"{name}{suffix}", points, header=top, comments="")
+    assert (destination(path)[0], destination(tmp_path)[0]) == (alone, together)
 
 
 def test_features_stay_in_the_label_panel(tmp_path):

@@ -99,6 +99,28 @@ def test_a_first_row_that_names_a_picture_is_no_header(tmp_path):
     assert_points(load_landmarks(save(tmp_path / "t.csv", *long_rows("img{f}.png,{x},{y}"))))
 
 
+def test_a_frame_spelt_another_way_once_keeps_its_point(tmp_path):
+    rows = long_rows("im{f},{x},{y}")
+    rows[6] = rows[6].upper()
+    assert_points(found := load_landmarks(save(tmp_path / "t.csv", "frame,x,y", *rows)))
+    assert found.notes == ("Read the frame “IM1” as “im1”.",)
+
+
+def test_an_empty_row_in_the_file_of_a_frame_is_named(tmp_path):
+    for f in range(4):
+        rows = long_rows("{x},{y}", [f])
+        save(tmp_path / f"{f}.csv", "x,y", *("," if (f, k) == (1, 2) else row for k, row in enumerate(rows)))
+    assert_points(found := opened(tmp_path), without((1, 2)))
+    assert found.notes == ("1.csv: Rows with no point are left out: 4.",)
+
+
+def test_a_row_of_totals_is_no_frame(tmp_path):
+    header = ["id", *(f"{axis}{k}" for k in range(5) for axis in "xy")]
+    rows = [*([f"s{f}", *POINTS[f].flat] for f in range(4)), ["Total", *POINTS.sum(0).flat]]
+    with pytest.raises(InputError, match="Row 6 sums up"):
+        load_landmarks(save(tmp_path / "t.csv", header, *rows))
+
+
 def test_points_in_space_are_refused(tmp_path):
     path = save(tmp_path / "t.csv", "index,axis-0,axis-1,axis-2", *long_rows("{k},{x},{y},{x}"))
     with pytest.raises(InputError, match="3D"):

@@ -72,6 +72,7 @@ def test_angles_take_their_unit_from_the_header_or_the_caller(saved):
         ("1,2,0\n2,NaN,1\n3,1,1\n", {"m": 5}, "Row 2 has “NaN” for a node"),
         ("i,j,sign\n1,2,1\n2,3,-1\n", {"m": 5}, "Set m to 2"),
         ("i,j,y\n1,2,yes\n2,3,no\n", {"m": 2}, "“same” or “opposite”"),
+        ("a,b,TRUE\nb,c,FALSE\n", {"m": 2}, "“same” or “opposite”"),
         ("1,2\n2,3\n", {"m": 5}, "two nodes"),
         ("p,q,r,s\n1,2,3,4\n2,3,4,1\n", {"m": 5}, "Head the columns"),
     ],
@@ -129,6 +130,13 @@ def test_every_coding_of_two_states(saved, heading, same, opposite, m):
     table = load_differences(path, m)
     assert (table.m, table.y.tolist()) == (2, truth.tolist())
     assert holds_measurements(path, by_shape=False)
+
+
+@pytest.mark.parametrize("header", ["", "from;to;relation\n", "from;to;same\n"])
+def test_a_table_of_words_alone(saved, header):
+    path = saved(f"{header}a;b;same\nb;c;opposite\nc;a;Opposite\n")
+    assert edges(load_differences(path)) == [("a", "b", 0), ("b", "c", 1), ("c", "a", 1)]
+    assert holds_measurements(path)
 
 
 @pytest.mark.parametrize("seed", range(5))
