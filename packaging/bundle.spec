@@ -32,7 +32,7 @@ analysis = Analysis(
     hiddenimports=collect_submodules("picasso_gui"),  # Panels and experiments are imported by name.
     datas=[
         (str(ROOT / "resources"), "picasso_gui/resources"),
-        *(file for name in ("latex2mathml", "trimesh", "ziafont", "ziamath") for file in collect_data_files(name)),
+        *(file for name in ("latex2mathml", "ziafont", "ziamath") for file in collect_data_files(name)),
     ],
     # A sweep's saved trials are keyed by a digest of the source.
     module_collection_mode={"picasso_gui": "pyz+py"},

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from picasso_gui.errors import require_memory
+from picasso_gui.errors import InputError, require_memory
 from picasso_gui.experiments.search_geometry import Atlas, atlas_of
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_views import Portrait
@@ -30,7 +30,10 @@ class World:
         """None if the items have no pictures at all."""
         if not (self.catalogue and self.catalogue.has_pictures):
             return None
-        pixels = self.catalogue.picture(item, _SIDE)
+        try:
+            pixels = self.catalogue.picture(item, _SIDE)
+        except InputError:  # The file has gone. The run needs only its features.
+            pixels = None
         return Portrait(self.catalogue.names[item], None if pixels is None else np.ascontiguousarray(pixels))
 
     def without(self, item: int) -> "World":

@@ -238,7 +238,7 @@ def is_stack(array: StoredArray) -> bool:
     shape = array.shape[1:]
     if len(shape) == 3:
         shape = shape[:2] if shape[2] in (1, 3, 4) else shape[1:] if shape[0] in (1, 3, 4) else ()
-    return array.is_numeric and len(shape) == 2 and min(shape) >= _SMALLEST_SIDE
+    return array.is_numeric and len(shape) == 2 and array.shape[0] != 1 and min(shape) >= _SMALLEST_SIDE
 
 
 def read_stack(array: StoredArray) -> list[PictureArray]:

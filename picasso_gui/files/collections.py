@@ -153,6 +153,8 @@ def _catalogue(parts: Parts, extras: str | Path | None) -> Catalogue:
         parts = joined(parts, read_labels(path, parts.count) if is_table else _read(path))
     rows = parts.stored.features if parts.stored else None
     names = parts.names or [f"item {item}" for item in range(parts.count)]
+    if parts.album:
+        parts = replace(parts, notes=parts.notes + albums.notes_of(parts.album, names))
     return _without_faults(Catalogue(names, keys_of(parts), parts.groups, rows, album=parts.album), parts)
 
 

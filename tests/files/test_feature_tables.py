@@ -236,6 +236,8 @@ def test_a_far_stray_cell_of_a_workbook_is_refused_without_filling_the_memory(tm
 
 @pytest.mark.parametrize("shape", [(24, 1, 4), (1, 24, 4), (24, 4, 1, 1)])
 def test_axes_of_length_one_do_not_matter(tmp_path, shape):
+    np.save(tmp_path / "wide.npy", np.tile(VALUES.reshape(shape), [9 if n == 4 else 1 for n in shape]))
+    assert load_collection(tmp_path / "wide.npy").features.shape == (24, 36)
     np.savez(
         path := tmp_path / "a.npz", x=VALUES.reshape(shape), names=np.reshape(NAMES, (1, 24, 1)), loss=[0.1]
     )
