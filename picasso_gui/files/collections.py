@@ -18,6 +18,7 @@ from picasso_gui.files.embedding import embed, weights_for
 from picasso_gui.files.extras import Parts, joined, metadata_beside, read_labels, with_metadata
 from picasso_gui.files.features import SUFFIXES
 from picasso_gui.files.identity import keys_of
+from picasso_gui.files.listing import list_folder
 from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
 from picasso_gui.files.reading import paced, readable
 from picasso_gui.notes import listed
@@ -126,10 +127,8 @@ def _from_folder(folder: Path) -> Parts:
     files, faults = albums.list_pictures(folder)
     if not files:
         if (stored := folder / "features.npz").is_file():
-            parts = _read(stored)
-            return replace(
-                parts, notes=(f"The folder has no pictures, so {stored.name} is read.", *parts.notes)
-            )
+            parts, others = _read(stored), list_folder(folder, recursive=True).notes([stored])
+            return replace(parts, notes=parts.notes + others)
         remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
         raise InputError(" ".join([f"{folder.resolve()} holds no pictures.", *faults[:3], remedy]))
     names = [readable(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]

@@ -140,7 +140,7 @@ def collection_from_table(table: Table, roles: Roles) -> Collection:
     parts = [table.numbers(plain)] if plain else []
     parts += [vectors_in(table, column) for column in measured if vector_length(column)]
     features = parts[0] if len(parts) == 1 else np.hstack(parts)
-    _refuse_summary_row(table, features)
+    refuse_summary_row(table, features)
     groups, group_notes = _groups(table, labels["group"]) if "group" in labels else (None, [])
     names = table.text(labels["name"]) if "name" in labels else None
     items = Collection(features, groups, names)
@@ -185,7 +185,7 @@ def _is_index(table: Table, column: Column) -> bool:
     return column is table.columns[0] and table.header_row is not None and not column.heading
 
 
-def _refuse_summary_row(table: Table, features: Floats) -> None:
+def refuse_summary_row(table: Table, features: Floats) -> None:
     words = {column.text[-1].lower().rstrip("s:") for column in table.columns if column.text}
     if words & {"total", "grand total", "sum", "mean", "average"} and len(features) > 2:
         sums = features[:-1].sum(axis=0)

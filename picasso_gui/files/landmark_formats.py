@@ -14,7 +14,7 @@ from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import landmark_columns
 from picasso_gui.files.cells import Row, batch, open_rows
-from picasso_gui.files.features import _refuse_summary_row
+from picasso_gui.files.features import refuse_summary_row
 from picasso_gui.files.headings import words
 from picasso_gui.files.landmark_columns import counts_rows, is_label, point_name, visibility_kind
 from picasso_gui.files.landmark_frames import (
@@ -28,7 +28,7 @@ from picasso_gui.files.landmark_frames import (
 from picasso_gui.files.layout import MISSING, cell_at, find_layout
 from picasso_gui.files.reading import natural, paced, reading, require_at_most
 from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_in
-from picasso_gui.files.tables import Column, Table, _Body
+from picasso_gui.files.tables import BodyReader, Column, Table
 from picasso_gui.notes import listed, ranges
 
 MIN_LIKELIHOOD = 0.6
@@ -57,7 +57,7 @@ class _LandmarkTable(TableKind):
             if header_in(columns) is not False and (header := _stacked_header(head)):
                 head = [row for row in head if row.number > header.number]
                 layout = find_layout([header, *head], source.separator, is_label, True)
-                return _Body(source, layout).read(head, f"Reading {path.name}")
+                return BodyReader(source, layout).read(head, f"Reading {path.name}")
         return super().read(path, columns)
 
 
@@ -134,7 +134,7 @@ def _read(table: Table, roles: Roles) -> Reading:
     names = _frame_names(table, columns["frame"])
     notes = table.notes
     if len(points) > 1:
-        _refuse_summary_row(table, np.nan_to_num(values.reshape(len(values), -1)))
+        refuse_summary_row(table, np.nan_to_num(values.reshape(len(values), -1)))
         frames = _wide_frames(names, points, values, flagged)
     else:
         names, respelt = _respelt(names)

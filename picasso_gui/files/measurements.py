@@ -25,7 +25,7 @@ from picasso_gui.files.measurement_states import (
 )
 from picasso_gui.files.reading import natural, paced, reading
 from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_in
-from picasso_gui.files.tables import SUFFIXES, Column, Table, _Body
+from picasso_gui.files.tables import SUFFIXES, BodyReader, Column, Table
 from picasso_gui.notes import listed
 
 _KIND = "a table of measurements"
@@ -186,7 +186,9 @@ class _MeasurementTable(TableKind):
         with reading(path, _KIND), open_rows(path, of_words=True) as source:
             head = batch(source.rows, 10_000)
             if layout := _word_layout(head, header_in(columns)):
-                return _Body(source, layout).read(head[bool(layout.header_row) :], f"Reading {path.name}")
+                return BodyReader(source, layout).read(
+                    head[bool(layout.header_row) :], f"Reading {path.name}"
+                )
         return super().read(path, columns)
 
 

@@ -117,10 +117,10 @@ def read_table(
         layout = find_layout(head, source.separator, is_label, header, edges)
         require_few_rows(path, MAX_ROWS, "rows")
         head = [row for row in head if row.number >= layout.first_row]
-        return _Body(source, layout).read(head, f"Reading {path.name}")
+        return BodyReader(source, layout).read(head, f"Reading {path.name}")
 
 
-class _Body:
+class BodyReader:
     """Reads the rows under the header, block by block."""
 
     def __init__(self, source: Source, layout: Layout) -> None:

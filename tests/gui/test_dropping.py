@@ -15,7 +15,7 @@ from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.presets import save_preset
-from picasso_gui.files import meshes, parquet, pictures, tables, workbooks
+from picasso_gui.files import mesh_tables, meshes, parquet, pictures, tables, workbooks
 from picasso_gui.gui.assets import RESOURCES
 
 RANDOM = np.random.default_rng(0)
@@ -85,7 +85,13 @@ def picture_and_shape_samples(new):
     yield path.parent, "label"
     for suffix in set(meshes.SUFFIXES) - {".npy", ".npz"}:
         path = new(f"a{suffix}")
-        np.savetxt(path, POINTS) if suffix == ".xyz" else trimesh.creation.box().export(path)
+        if suffix in mesh_tables.SUFFIXES:
+            np.savetxt(path, POINTS)
+        elif suffix == ".pcd":
+            header = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH 12\nHEIGHT 1\nPOINTS 12\nDATA ascii"
+            np.savetxt(path, POINTS, header=header, comments="")
+        else:
+            trimesh.creation.box().export(path)
         yield from [(path, "shapes"), (path.parent, "shapes")]
 
 
