@@ -10,6 +10,7 @@ from PIL import Image
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from scipy.io import savemat
+from trimesh.exchange.gltf import export_gltf
 
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.label import LabelParameters
@@ -90,6 +91,8 @@ def picture_and_shape_samples(new):
         elif suffix == ".pcd":
             header = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH 12\nHEIGHT 1\nPOINTS 12\nDATA ascii"
             np.savetxt(path, POINTS, header=header, comments="")
+        elif suffix == ".gltf":
+            path.write_bytes(export_gltf(trimesh.creation.box(), embed_buffers=True)["model.gltf"])
         else:
             trimesh.creation.box().export(path)
         yield from [(path, "shapes"), (path.parent, "shapes")]
