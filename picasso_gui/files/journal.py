@@ -2,22 +2,29 @@
 
 import json
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from filelock import FileLock, Timeout
-
-from picasso_gui.errors import InputError
-from picasso_gui.files.reading import give_way, reading, require_at_most
+from picasso_gui.errors import InputError, require_memory
+from picasso_gui.files.flushing import flush_to_disk
+from picasso_gui.files.locking import lock_beside
+from picasso_gui.files.reading import paced, reading
+from picasso_gui.files.writing import unused_name, write_whole
 
 SUFFIX = ".jsonl"
-MAX_LINE_BYTES = 64 * 2**20
 Record = dict[str, Any]
+_HEAD_BYTES = 2**16
+_MOST_COMPARED = 2**20
+"""Up to this size, a file is compared with what was written. Beyond it, unchanged times are trusted."""
+_DECODER = json.JSONDecoder()
+_LINE = re.compile(r"[^\s\ufeff][^\n]*")
+_UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
 def now() -> str:
@@ -34,16 +41,19 @@ class Format(NamedTuple):
         """How the first line starts."""
         return json.dumps({"format": self.name}).encode()[:-1]
 
+    def is_declared_in(self, content: bytes) -> bool:
+        return bool(re.search(rf'"format"\s*:\s*"{re.escape(self.name)}"', _text(content[:_HEAD_BYTES])))
+
 
 @dataclass
 class Contents:
     header: Record
     records: list[tuple[int, Record]] = field(default_factory=list)
     """Each with its line number, counting from 1."""
-    end: int = 0
-    """The offset after the last whole record."""
+    damaged: list[int] = field(default_factory=list)
+    """The numbers of the lines that hold no record, apart from the tail."""
     tail: bytes = b""
-    """What follows it: blank lines, or a line that a crash cut short."""
+    """A last line that a crash cut short."""
 
 
 def is_journal(path: Path, kind: Format) -> bool:
@@ -51,8 +61,7 @@ def is_journal(path: Path, kind: Format) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        line = file.readline(MAX_LINE_BYTES)
-    return line.startswith(kind.opening) or (_parse(line) or {}).get("format") == kind.name
+        return kind.is_declared_in(file.read(_HEAD_BYTES))
 
 
 def is_vacant(path: Path, kind: Format) -> bool:
@@ -60,146 +69,263 @@ def is_vacant(path: Path, kind: Format) -> bool:
     if not path.is_file():
         return not path.exists()
     with path.open("rb") as file:
-        line = file.readline(MAX_LINE_BYTES)
-    begun = line.startswith(kind.opening) or kind.opening.startswith(line)
-    return begun and not line.endswith(b"\n") and b"\r" not in line and _parse(line) is None
+        start = file.read(len(kind.opening))
+        if not kind.opening.startswith(start):
+            return False
+        line = start + file.readline()
+    return not re.search(rb"[\r\n]", line) and _record_at(_text(line), 0) is None
 
 
-def read_journal(path: Path, kind: Format) -> Contents:
-    """Takes no lock, so it works while the journal is being written."""
-    with reading(path, f"a {kind.name}"), path.open("rb") as file:
-        lines = iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
-        contents = Contents(_checked_header(next(lines), kind), end=file.tell())
-        broken, unread = None, []
-        for number, line in enumerate(lines, 2):
-            require_at_most(len(line), MAX_LINE_BYTES, f"bytes in line {number}")
-            if number % 500 == 0:
-                give_way(f"Reading {path.name}")
-            if broken and line.strip():
-                raise InputError(f"Line {broken} is damaged. Mend or delete that line in a text editor.")
-            if (record := _parse(line)) is None:
-                unread.append(line)
-                broken = number if line.strip() else broken
-            else:
-                contents.records.append((number, record))
-                contents.end, unread = file.tell(), []
-            if not line.endswith(b"\n"):
-                break  # The rest of it may be arriving now, and would look like a line of its own.
-        contents.tail = b"".join(unread)
-    return contents
+def read_journal(path: Path, kind: Format, *, salvage: bool = False) -> Contents:
+    """Takes no lock, so it works while the journal is being written. `salvage` passes over damaged lines."""
+    return _read(path, kind, salvage)[1]
+
+
+def set_aside(path: Path) -> str:
+    """Keep a file that is in a journal's place under another name, and say so."""
+    kept = path.resolve().rename(unused_name(path.resolve().with_name(f"{path.name}.bak")))
+    return f"Another program changed {path.name}. Its version is kept as {kept.name}."
 
 
 class Journal:
-    """The one writer of a journal; get one from `create` or `reopen`. Any one thread at a time may use it."""
+    """The one writer of a journal; get one from `create` or `reopen`. Any one thread at a time may use it.
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._end, self._tail, self._in_doubt = path, 0, b"", False
-        # The lock is on a file of its own, because Windows keeps readers out of a locked one.
-        real = path.resolve()
-        self._lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False)
-        try:
-            real.parent.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire(blocking=False)
-            self._file = FileIO(real, "r+" if real.exists() else "x+")
-        except Timeout:
-            raise InputError(f"{path.name} is open in another window. Close it there first.") from None
-        except OSError as error:
-            self._lock.release()
-            raise _unwritable(path, error) from error
+    Editors and sync tools swap files, so it goes by the path at each write, and keeps all it has saved in
+    memory. `notes` say what it did about such changes, which can give it another `path`.
+    """
+
+    def __init__(self, path: Path, kind: Format) -> None:
+        self.path, self._kind, self._id = path, kind, None
+        self.notes: tuple[str, ...] = ()
+        self._saved, self._tail = bytearray(), b""
+        """The whole lines in UTF-8, and a torn one after them."""
+        self._as_opened: bytes | None = None
+        """The file as it was found, until the first write."""
+        self._stamp: object = None
+        self._closed = False
+        with self._explained():
+            self._lock = lock_beside(path)
+        if self._lock is None:
+            self._note(f"The drive of {path.name} has no file locks. Open it in one window at a time.")
 
     @classmethod
-    def create(cls, path: Path, kind: Format, header: Mapping[str, object]) -> Self:
+    def create(cls, path: Path, kind: Format, header: Mapping[str, Any]) -> Self:
         _require_vacant(path, kind)
-        journal = cls(path)
+        journal = cls(path, kind)
         try:
             _require_vacant(path, kind)  # Another window may have been quicker.
-            journal._in_doubt = True
-            journal.append({"format": kind.name, "version": kind.version, **header})
-            _sync_folders(path)
+            journal._id = header.get("id")
+            with journal._explained():
+                path.touch()
+                journal._write(_encode({"format": kind.name, "version": kind.version, **header}))
+            _flush_folders(path)
         except BaseException:
             journal.close()
             raise
         return journal
 
     @classmethod
-    def reopen(cls, path: Path, kind: Format) -> tuple[Self, Contents]:
+    def reopen(cls, path: Path, kind: Format, *, salvage: bool = False) -> tuple[Self, Contents]:
         """The file stays as it is until the first `append`."""
         if not is_journal(path, kind):
             read_journal(path, kind)  # Says why, and leaves no lock beside a file that is not ours.
-        journal = cls(path)
+        journal = cls(path, kind)
         try:
-            contents = read_journal(path, kind)
+            journal._as_opened, contents = _read(path, kind, salvage)
+            with journal._explained():
+                FileIO(path, "r+").close()  # A read-only file is refused before anyone answers.
         except BaseException:
             journal.close()
             raise
-        journal._end, journal._tail = contents.end, contents.tail
+        whole = _utf8(_text(journal._as_opened)).removesuffix(contents.tail)
+        journal._saved, journal._tail = bytearray(whole), contents.tail
+        journal._id = contents.header.get("id")
         return journal, contents
 
     def append(self, record: Mapping[str, object]) -> None:
         """Return once the record is on disk. After an InputError it is not, and the call can be repeated."""
-        if self._file.closed:
-            raise InputError(f"{self.path.name} has been closed. Open it again to go on.")
         lines = _encode(record)
-        if self._tail.strip():
+        if self._tail:
             lines = _encode({"event": "torn", "text": self._tail.decode("latin-1")}) + lines
-        try:
-            self._require_untouched()
-            self._replace_tail(self._missing_newline() + lines)
-        except OSError as error:
-            self._in_doubt = True
-            with suppress(OSError):
-                self._replace_tail(self._tail)
-            raise _unwritable(self.path, error) from error
-        self._end, self._tail = self._file.tell(), b""
+        self.restore()
+        with self._explained():
+            if self._as_opened and self._as_opened != self._whole():
+                self._put_back()  # An editor saved it in another encoding.
+            self._write(lines if self._saved.endswith(b"\n") else b"\n" + lines)
+
+    def restore(self) -> None:
+        """See that `path` holds every record, whatever another program has done to it."""
+        if self._closed:
+            raise InputError(f"{self.path.name} has been closed. Open it again to go on.")
+        with self._explained():
+            stamp = _stamp_of(self.path.stat()) if self.path.is_file() else None
+            if stamp and stamp == self._stamp and len(self._saved) > _MOST_COMPARED:
+                return
+            found = self.path.read_bytes() if stamp else None
+            if found == (self._as_opened or self._whole()):
+                self._stamp = stamp
+            else:
+                self._recover(found or b"")
 
     def close(self) -> None:
-        self._file.close()
-        self._lock.release()
+        self._closed = True
+        self._unlock()
 
-    def _require_untouched(self) -> None:
-        status = os.fstat(self._file.fileno())
-        if not status.st_nlink or (status.st_size != self._end + len(self._tail) and not self._in_doubt):
+    def _recover(self, found: bytes) -> None:
+        whole, path = self._whole(), self.path
+        note = f"{path.name} was moved, deleted or changed by another program, and has been written again."
+        theirs = None
+        with suppress(InputError):
+            theirs = _parse(found, self._kind)
+        if path.is_dir() or (not whole.startswith(found) and self._is_anothers(found, theirs)):
+            path = unused_name(path)
+            note = f"Something else has been saved as {self.path.name}, so this goes on in {path.name}."
+        self._unlock()  # The lock's file may have gone along with the folder.
+        self._lock = lock_beside(path)
+        if path == self.path and not whole.startswith(found) and not self._is_older_copy(theirs):
+            note = set_aside(path)
+        self.path = path
+        self._put_back()
+        self._note(note)
+
+    def _is_anothers(self, found: bytes, theirs: Contents | None) -> bool:
+        """Whether it is another file altogether, or this one as a second writer is continuing it."""
+        if theirs is None:
+            return not self._kind.is_declared_in(found)
+        is_continued = found.startswith(self._saved) and len(theirs.records) > len(self._contents().records)
+        return theirs.header.get("id") != self._id or is_continued
+
+    def _is_older_copy(self, theirs: Contents | None) -> bool:
+        ours = self._contents()
+        return (
+            theirs is not None
+            and (theirs.header, theirs.damaged, theirs.tail) == (ours.header, [], b"")
+            and [each for _, each in theirs.records]
+            == [each for _, each in ours.records[: len(theirs.records)]]
+        )
+
+    def _contents(self) -> Contents:
+        return _parse(bytes(self._saved), self._kind)
+
+    def _whole(self) -> bytes:
+        return b"".join([self._saved, self._tail])
+
+    def _put_back(self) -> None:
+        write_whole(self.path.resolve(), self._whole())
+        _flush_folders(self.path)
+        self._as_opened = None
+
+    def _write(self, lines: bytes) -> None:
+        with FileIO(self.path, "r+") as file:
+            try:
+                _write_at(file, len(self._saved), lines)
+            except OSError:
+                with suppress(OSError):
+                    _write_at(file, len(self._saved), self._tail)
+                raise
+            stamp = _stamp_of(os.fstat(file.fileno()))
+        self._saved += lines
+        self._tail, self._as_opened, self._stamp = b"", None, stamp
+
+    def _unlock(self) -> None:
+        if self._lock:
+            self._lock.release()
+
+    def _note(self, note: str) -> None:
+        self.notes += () if note in self.notes else (note,)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
             raise InputError(
-                f"Another program has changed or deleted {self.path.name}. Open it again to go on."
+                f"Could not save to {self.path}: {error.strerror or error}. Free some space or make the "
+                "folder and file writable, then try again."
+            ) from error
+
+
+def _read(path: Path, kind: Format, salvage: bool) -> tuple[bytes, Contents]:
+    with reading(path, f"a {kind.name}"):
+        if not is_journal(path, kind):
+            raise InputError(f'This is not a {kind.name}: its first line lacks "format": "{kind.name}".')
+        require_memory(8 * path.stat().st_size, "Reading it", "Close other programs.")
+        contents = _parse(content := path.read_bytes(), kind)
+        if contents.damaged and not salvage:
+            raise InputError(
+                f"Line {contents.damaged[0]} is damaged. Mend or delete that line in a text editor."
             )
+    return content, contents
 
-    def _missing_newline(self) -> bytes:
-        self._file.seek(max(self._end - 1, 0))
-        return b"\n" if self._end and self._file.read(1) != b"\n" else b""
 
-    def _replace_tail(self, content: bytes) -> None:
-        self._file.seek(self._end)
-        while content:
-            content = content[self._file.write(content) :]
-        self._file.truncate()
-        os.fsync(self._file.fileno())
-        self._in_doubt = False
+def _text(content: bytes) -> str:
+    """In the encodings that JSON allows. A damaged byte must spoil one line only, not the guess for all."""
+    encoding = json.detect_encoding(content)
+    text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _parse(content: bytes, kind: Format) -> Contents:
+    text, records, damaged, tail = _text(content), [], [], b""
+    for number, start, record in paced(f"Reading a {kind.name}", _entries(text)):
+        if record is None:
+            damaged.append(number)
+        else:
+            records.append((number, record))
+        torn_at = start if record is None else None
+    if not records or records[0][1].get("format") != kind.name:
+        raise InputError("Line 1, which describes the rest, is damaged. Restore it from a copy.")
+    if (header := records[0][1]).get("version") not in range(1, kind.version + 1):
+        raise InputError(
+            f"This has format version {header.get('version')!s:.20}, and this picasso-gui reads up to "
+            f"version {kind.version}. Update picasso-gui."
+        )
+    if torn_at is not None:
+        tail = _utf8(text[torn_at:])
+        damaged.pop()
+    return Contents(header, records[1:], damaged, tail)
+
+
+def _entries(text: str) -> Iterator[tuple[int, int, Record | None]]:
+    """The line number and offset of each record, or of a damaged line, whose record is None.
+
+    An editor may have joined or indented records, so they need not fill one line each.
+    """
+    number, start, end = 1, 0, 0
+    while line := _LINE.search(text, end):
+        number += text.count("\n", start, line.start())
+        start = line.start()
+        record, end = _record_at(text, start) or (None, line.end())
+        yield number, start, record
+
+
+def _record_at(text: str, start: int) -> tuple[Record, int] | None:
+    if text.startswith("{", start):
+        with suppress(ValueError, RecursionError):
+            record, end = _DECODER.raw_decode(text, start)
+            if text.isascii() or not _UNDECODED.search(text, start, end):
+                return record, end
+    return None
 
 
 def _encode(record: Mapping[str, object]) -> bytes:
     return json.dumps(record, allow_nan=False).encode() + b"\n"
 
 
-def _parse(line: bytes) -> Record | None:
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return record if isinstance(record, dict) else None
+def _write_at(file: FileIO, offset: int, content: bytes) -> None:
+    file.seek(offset)
+    while content:
+        content = content[file.write(content) :]
+    file.truncate()
+    flush_to_disk(file.fileno())
 
 
-def _checked_header(line: bytes, kind: Format) -> Record:
-    header = _parse(line)
-    if header is None and line.startswith(kind.opening):
-        raise InputError("Line 1, which describes the rest, is damaged. Restore it from a copy.")
-    if header is None or header.get("format") != kind.name:
-        raise InputError(f'This is not a {kind.name}: its first line lacks "format": "{kind.name}".')
-    if header.get("version") not in range(1, kind.version + 1):
-        raise InputError(
-            f"This has format version {header.get('version')!s:.20}, and this picasso-gui reads up to "
-            f"version {kind.version}. Update picasso-gui."
-        )
-    return header
+def _stamp_of(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _require_vacant(path: Path, kind: Format) -> None:
@@ -207,19 +333,12 @@ def _require_vacant(path: Path, kind: Format) -> None:
         raise InputError(f"{path} exists already, and is left as it is. Choose another name.")
 
 
-def _sync_folders(path: Path) -> None:
+def _flush_folders(path: Path) -> None:
     """A new file outlasts a power cut only if its folder, which may be new too, is on disk."""
     for folder in path.resolve().parents[:3]:
-        with suppress(OSError):  # Windows and some network drives cannot sync a folder.
+        with suppress(OSError):  # Windows and some network drives cannot flush a folder.
             descriptor = os.open(folder, os.O_RDONLY)
             try:
-                os.fsync(descriptor)
+                flush_to_disk(descriptor)
             finally:
                 os.close(descriptor)
-
-
-def _unwritable(path: Path, error: OSError) -> InputError:
-    return InputError(
-        f"Could not save to {path}: {error.strerror or error}. Free some space or make the folder and "
-        "file writable, then try again. What was saved before is safe."
-    )
