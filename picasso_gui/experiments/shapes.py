@@ -1,7 +1,7 @@
 """Shapes turn into agreement: generated chairs, or the user's own meshes and point clouds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -14,6 +14,7 @@ from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.shapes_answers import Answers
+from picasso_gui.experiments.shapes_identity import applicable
 from picasso_gui.experiments.shapes_scenery import Scenery, scenery_of
 from picasso_gui.experiments.shapes_solution import Problem, Solution
 from picasso_gui.files.mesh_export import aligned_copies
@@ -143,7 +144,9 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
     state = "turned at random" if parameters.knows_truth else "as they are in the files"
     yield frame(f"{n:,} shapes, {state}", start, None, None, None)
     problem = _problem(unaided, version)
-    solution = problem.solved(parameters.edits)
+    answers, notes = applicable(parameters.edits, problem)
+    solution = problem.solved(answers)
+    solution = replace(solution, notes=solution.notes + notes)
     for estimate in _visible(problem.solver):
         is_last = estimate.stop and not solution.used
         rotations = problem.heading @ estimate.rotations @ start
@@ -151,6 +154,10 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
     if count := solution.used:
         words, last = f"With your {counted(count, 'answer')}", solution.estimate
         yield frame(words, solution.rotations, last, solution, last.stop)
+
+
+def scenery_in(data: Path, up: Up) -> Scenery:
+    return _opened(data, fingerprint(data), up)
 
 
 @lru_cache(maxsize=2)
@@ -189,7 +196,7 @@ def _generated(count: int, seed: int) -> Scenery:
 @lru_cache(maxsize=1)
 def _opened(path: Path, version: object, up: Up) -> Scenery:
     shapes = _loaded(path, version)
-    return scenery_of(shapes, up, shapes.skipped)
+    return scenery_of(shapes, up, shapes.notes)
 
 
 @lru_cache(maxsize=1)

@@ -38,6 +38,13 @@ class Answer(BaseModel):
     rotation: Entries = entries_of(np.eye(3))
     like: dict[str, Entries] = {}
     """For "agree", the other shape. For "turn" and "front", a few that stand for the whole set."""
+    digests: dict[str, str] = {}
+    """By name, those of the shapes' coordinates when the answer was given."""
+
+    @property
+    def names(self) -> list[str]:
+        """The shapes whose files its rotations apply to."""
+        return [*filter(None, [self.shape]), *self.like] if self.like else []
 
     @model_validator(mode="after")
     def _require_names(self) -> Self:
@@ -50,6 +57,11 @@ class Answer(BaseModel):
 
 Answers = tuple[Answer, ...]
 AFRESH = Answer(event="afresh")
+
+
+def as_said(answers: Answers) -> Answers:
+    """For comparing answers, of which some may have been given their digests later."""
+    return tuple(answer.model_copy(update={"digests": {}}) for answer in answers)
 
 
 def in_force(answers: Answers) -> Answers:

@@ -1,8 +1,10 @@
 """Answers about a user's own shapes, on disk: one journal a set, in the user's data folder."""
 
 import hashlib
+import json
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +12,11 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.shapes_answers import AFRESH, Answer, Answers, in_force
+from picasso_gui.experiments.shapes_answers import AFRESH, Answer, Answers, as_said, in_force
 from picasso_gui.files import journal
-from picasso_gui.files.journal import Contents, Format, Journal
+from picasso_gui.files.journal import Contents, Format, Journal, Record
 
-FORMAT = Format("picasso-gui shape alignment", 1)
+FORMAT = Format("picasso-gui shape alignment", 2)
 
 
 class Saved(NamedTuple):
@@ -46,7 +48,7 @@ def journal_path(data: Path) -> Path:
 
 def continued(saved: Answers, wanted: Answers) -> Answers:
     """`wanted` in force, as a sequel to `saved`: a preset sets saved answers aside, and undo reaches them."""
-    if in_force(saved) == in_force(wanted):
+    if as_said(in_force(saved)) == as_said(in_force(wanted)):
         return saved
     return (*saved, *[AFRESH] * bool(in_force(saved)), *in_force(wanted))
 
@@ -56,43 +58,107 @@ class AnswerFile:
 
     def __init__(self, data: Path) -> None:
         self.data, self.path = data, journal_path(data)
-        self._on_disk: Answers = ()
+        self._seen: set[str] = set()
+        """The records that this has read or written. Any other is another window's."""
+        self._last: tuple[Answers, str] | None = None
 
     def read(self) -> Saved:
-        saved = Saved()
-        if not journal.is_vacant(self.path, FORMAT):
-            saved = _replayed(journal.read_journal(self.path, FORMAT), self.path)
-        self._on_disk = saved.answers
+        self.restore()
+        if journal.is_vacant(self.path, FORMAT):
+            return Saved()
+        contents = journal.read_journal(self.path, FORMAT)
+        saved = _replayed(contents, self.path)
+        self._seen.update(_lines(contents))
+        self._last = saved.answers, str(saved.up or "z")
+        if any(map(_lacks_digests, saved.answers)):
+            with suppress(InputError):  # The answers still count where they cannot be brought up to date.
+                self.save(*self._last)
+                saved = _replayed(journal.read_journal(self.path, FORMAT), self.path)
         return saved
 
-    def save(self, answers: Answers, up: str) -> None:
-        """Append the undos and answers that lead to `answers`, with any that could not be saved before."""
+    def save(self, answers: Answers, up: str) -> tuple[str, ...]:
+        """Append the undos and answers that lead to `answers`, and return notes.
+
+        That includes any that could not be saved before, or that the file has lost since.
+        """
+        notes = self._make_room()
+        self._last = answers, up
         if journal.is_vacant(self.path, FORMAT):
             Journal.create(self.path, FORMAT, {"data": str(self.data.resolve())}).close()
-            self._on_disk = ()
         file, contents = Journal.reopen(self.path, FORMAT)
-        now = journal.now()
         with closing(file):
-            if _replayed(contents, self.path).answers != self._on_disk:
+            if not self._seen.issuperset(_lines(contents)):
                 raise InputError("Another window has answered about these shapes. Open them again to go on.")
-            while self._on_disk != answers[: len(self._on_disk)]:
-                file.append({"event": "undo", "time": now})
-                self._on_disk = self._on_disk[:-1]
-            for answer in answers[len(self._on_disk) :]:
-                file.append(answer.model_dump(exclude_defaults=True) | {"up": up, "time": now})
-                self._on_disk += (answer,)
+            for record in self._records(_replayed(contents, self.path).answers, answers, up):
+                file.append(stamped := record | {"time": journal.now()})
+                self._seen.add(_line(stamped))
+        return notes + file.notes
+
+    def restore(self) -> None:
+        """Put the answers back if another program has moved, deleted or cut their file."""
+        with suppress(InputError):
+            if self._seen.issubset(_lines(journal.read_journal(self.path, FORMAT))):
+                return
+        if self._last:
+            self.save(*self._last)
+
+    def _make_room(self) -> tuple[str, ...]:
+        """A file that was sound, and now is not, is set aside."""
+        if self._seen and not journal.is_vacant(self.path, FORMAT):
+            try:
+                _replayed(journal.read_journal(self.path, FORMAT), self.path)
+            except InputError:
+                return (journal.set_aside(self.path),)
+        return ()
+
+    def _records(self, on_disk: Answers, answers: Answers, up: str) -> Iterator[Record]:
+        before, after = as_said(on_disk), as_said(answers)
+        kept = next(count for count in range(len(before), -1, -1) if before[:count] == after[:count])
+        yield from [{"event": "undo"}] * (len(before) - kept)
+        yield from (answer.model_dump(exclude_defaults=True) | {"up": up} for answer in answers[kept:])
+        lacking = filter(_lacks_digests, (*on_disk[:kept], *answers[kept:]))
+        if names := {name for answer in lacking for name in answer.names}:
+            yield from self._identify(names, up)
+
+    def _identify(self, names: set[str], up: str) -> Iterator[Record]:
+        """Answers of version 1 have no digests, so they take those of the files as they are now."""
+        from picasso_gui.experiments.shapes import ShapesParameters, scenery_in
+        from picasso_gui.experiments.shapes_identity import digests_of
+
+        with suppress(InputError):
+            scenery = scenery_in(self.data, ShapesParameters.checked({"up": up}).up)
+            if digests := digests_of(sorted(names), scenery):
+                yield {"event": "identify", "digests": digests}
+
+
+def _lacks_digests(answer: Answer) -> bool:
+    return bool(answer.names) and not answer.digests
+
+
+def _line(record: Record) -> str:
+    return json.dumps(record, sort_keys=True)
+
+
+def _lines(contents: Contents) -> Iterator[str]:
+    return (_line(record) for _, record in contents.records if record.get("event") != "torn")
 
 
 def _replayed(contents: Contents, path: Path) -> Saved:
     answers: list[Answer] = []
     up = None
     for number, record in contents.records:
-        if record.get("event") == "undo":
-            del answers[-1:]
-        elif record.get("event") != "torn":
-            try:
+        try:
+            if record.get("event") == "undo":
+                del answers[-1:]
+            elif record.get("event") == "identify":
+                answers = [_with_digests(answer, record.get("digests")) for answer in answers]
+            elif record.get("event") != "torn":
                 answers.append(Answer(**{key: record[key] for key in record.keys() & Answer.model_fields}))
-            except ValidationError:
-                raise InputError(f"Line {number} of {path} is not an answer. Mend or delete it.") from None
-            up = record.get("up", up)
+                up = record.get("up", up)
+        except ValidationError:
+            raise InputError(f"Line {number} of {path} is not an answer. Mend or delete it.") from None
     return Saved(tuple(answers), up)
+
+
+def _with_digests(answer: Answer, digests: object) -> Answer:
+    return Answer.model_validate(dict(answer) | {"digests": digests}) if _lacks_digests(answer) else answer

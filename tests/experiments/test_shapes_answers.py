@@ -136,7 +136,7 @@ def test_the_journal_records_undo_and_opens_as_values(folder):
     for answers in [(A,), (A, B), (A,), (A, C)]:
         file.save(answers, "y")
     header, *records = map(json.loads, file.path.read_text().splitlines())
-    assert header["version"] == 1 and is_shapes_journal(file.path) and not file.path.is_relative_to(folder)
+    assert header["version"] == 2 and is_shapes_journal(file.path) and not file.path.is_relative_to(folder)
     assert [record["event"] for record in records] == ["skip", "skip", "undo", "skip"]
     with file.path.open("a") as torn:
         torn.write('{"event": "tu')

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes import ShapesFrame, ShapesParameters
 from picasso_gui.experiments.shapes_answers import AFRESH, Answer
+from picasso_gui.experiments.shapes_identity import identified
 from picasso_gui.experiments.shapes_questions import tipped, turned
 from picasso_gui.gui.shapes.bar import Bar
 from picasso_gui.gui.shapes.interview import Interview
@@ -129,6 +130,7 @@ class Corrections(QObject):
     def _add(self, answer: Answer) -> None:
         if answer.event == "agree" and self._frame:
             self.selected = [self._frame.scenery.names.index(name) for name in (*answer.like, answer.shape)]
+        answer = identified(answer, self._frame.scenery) if self._frame else answer
         self.edited.emit((*self._parameters().edits, answer))
 
     def _undo(self) -> None:
