@@ -14,6 +14,7 @@ from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import EXPERIMENTS, PANELS, experiment_named
 from picasso_gui.notes import print_notes
 from picasso_gui.threads import use_one_blas_thread
+from picasso_gui.wording import counted
 
 if TYPE_CHECKING:
     from picasso_gui.experiments.parameters import Parameters
@@ -157,7 +158,8 @@ def export(words: list[str]) -> int:
     parser.add_argument("--all", action="store_true", help="include skips, “neither” and undone answers")
     given = parser.parse_args(words)
     rows = label_export.export(given.session, given.out, everything=given.all)
-    print(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {given.out}.")
+    print_notes(rows.notes)
+    print(f"Wrote {counted(rows, 'row')} from {counted(rows.sessions, 'session')} to {given.out}.")
     return 0
 
 
@@ -165,7 +167,9 @@ def summary(words: list[str]) -> int:
     """Print a session's answers, times, side bias, consistency and noise as JSON."""
     from picasso_gui.experiments.label_summary import summarise
 
-    print(summarise(_session_parser("summary").parse_args(words).session).as_json())
+    result = summarise(_session_parser("summary").parse_args(words).session)
+    print_notes(result.notes)
+    print(result.as_json())
     return 0
 
 

@@ -1,16 +1,19 @@
-"""Sessions as a table and as an array of triplets. Only the journals are read."""
+"""Sessions as a table and as an array of triplets. The items need not be there."""
 
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.label_log import Answer, Item, Numbering, SessionLog, is_session, read_sessions
+from picasso_gui.experiments.label_folder import read_sessions
+from picasso_gui.experiments.label_log import Answer, Item, SessionLog, is_session
+from picasso_gui.experiments.label_numbering import Common, CommonNumbering
 from picasso_gui.files.writing import csv_bytes, write_whole
+from picasso_gui.notes import listed
 from picasso_gui.progress import track
 
 COLUMNS = (
@@ -35,69 +38,103 @@ class Row(NamedTuple):
     answer: Answer
     items: tuple[Item | None, ...]
     """Head, left, right, winner and loser."""
-    indices: dict[str, int]
+    common: dict[str, Common]
 
 
-def triplets(path: str | Path, *, everything: bool = False) -> Ints:
+class RowCount(int):
+    """A number of rows, with the count of `sessions` behind them and `notes` on what was left out."""
+
+    sessions: int = 0
+    notes: tuple[str, ...] = ()
+
+
+class Triplets(np.ndarray[Any, np.dtype[np.int64]]):
+    """An array, with `sessions` and `notes` as in RowCount."""
+
+    sessions: int = 0
+    notes: tuple[str, ...] = ()
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        """What is computed from it is a plain array or number."""
+        return array[()] if return_scalar else np.asarray(array)
+
+
+class Comparisons:
+    """The answers of a session or a folder of them, with one numbering of the items throughout."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.sessions = read_sessions(path)
+        self.logs = self.sessions.logs
+        self._numbering = CommonNumbering(self.logs)
+        self.notes = tuple(dict.fromkeys([*self.sessions.notes, *self._numbering.notes]))
+
+    @property
+    def inputs(self) -> list[Path]:
+        places = (place.candidates(log.path) for log in self.logs for place in log.paths.values())
+        return [*self.sessions.files, *(path for paths in places for path in paths)]
+
+    def rows(self, everything: bool = False) -> Iterator[Row]:
+        """One row for each item that a chosen one beat."""
+        for log, common in zip(track("Listing the answers", self.logs), self._numbering.items, strict=True):
+            for answer in (log.answers if everything else log.in_force).values():
+                head, shown, winner = answer.reference, answer.shown, answer.position
+                if winner is not None:
+                    for loser in (place for place in range(len(shown)) if place != winner):
+                        places = *sorted((winner, loser)), winner, loser
+                        yield Row(log, answer, (head, *(shown[place] for place in places)), common)
+                elif everything:
+                    left, right = shown if len(shown) == 2 else (None, None)
+                    yield Row(log, answer, (head, left, right, answer.guess, None), common)
+
+    def triplets(self, everything: bool = False) -> Ints:
+        found = []
+        for _, _, (head, _, _, winner, loser), common in self.rows(everything):
+            # A Study can offer its own target, and that says nothing about distances.
+            if head and winner and loser and head.key not in (winner.key, loser.key):
+                found.append([common[item.key].number for item in (head, winner, loser)])
+        return np.array(found, np.int64).reshape(-1, 3)
+
+    @property
+    def triplet_notes(self) -> tuple[str, ...]:
+        finds = [log.name for log in self.logs if log.header.task == "find"]
+        return (*self.notes, *[f"Find tasks give no triplets: {listed(finds)}."] * bool(finds))
+
+
+def triplets(path: str | Path, *, everything: bool = False) -> Triplets:
     """An (n, 3) array of (reference, closer, farther), as cblearn takes it, from a session or a folder.
 
     Find tasks have no reference, and give no rows. `everything` keeps answers that were undone.
+    The array's `notes` name what was left out.
     """
-    return triplets_of(read_sessions(path), everything)
+    comparisons = Comparisons(path)
+    array = comparisons.triplets(everything).view(Triplets)
+    array.sessions, array.notes = len(comparisons.logs), comparisons.triplet_notes
+    return array
 
 
-def export(path: str | Path, out: str | Path, *, everything: bool = False) -> int:
+def export(path: str | Path, out: str | Path, *, everything: bool = False) -> RowCount:
     """Write a session, or a folder of them, as .csv or .npy, and return the number of rows.
 
     `everything` keeps skips, "neither", claimed guesses and undone answers; an array takes only the last.
+    The number's `notes` name what was left out.
     """
     out = Path(out)
     if out.suffix.lower() not in (".csv", ".npy"):
         raise InputError(f"{out.name} should end in .csv, for a table, or .npy, for an array of triplets.")
     if is_session(out):
         raise InputError(f"Writing {out} would overwrite a session. Choose another name.")
-    logs = read_sessions(path)
+    comparisons = Comparisons(path)
     if out.suffix.lower() == ".csv":
-        rows = list(rows_of(logs, everything))
-        count, content = len(rows), table_bytes(rows)
-    elif all(log.header.task == "find" for log in logs):
+        rows = list(comparisons.rows(everything))
+        count, content, notes = RowCount(len(rows)), table_bytes(rows), comparisons.notes
+    elif all(log.header.task == "find" for log in comparisons.logs):
         raise InputError("A Find task has no reference item, so it gives no triplets. Export it as .csv.")
     else:
-        array = triplets_of(logs, everything)
-        count, content = len(array), array_bytes(array)
-    write_whole(out, content, inputs=inputs_of(logs))
+        array = comparisons.triplets(everything)
+        count, content, notes = RowCount(len(array)), array_bytes(array), comparisons.triplet_notes
+    write_whole(out, content, inputs=comparisons.inputs)
+    count.sessions, count.notes = len(comparisons.logs), notes
     return count
-
-
-def inputs_of(logs: Sequence[SessionLog]) -> list[Path]:
-    places = [path for log in logs for place in log.paths.values() for path in place.candidates(log.path)]
-    return [*(log.path for log in logs), *places]
-
-
-def rows_of(logs: Sequence[SessionLog], everything: bool = False) -> Iterator[Row]:
-    """One row for each item that a chosen one beat, with one numbering of the items throughout."""
-    numbering = Numbering(logs[0])
-    for log in track("Listing the answers", logs):
-        _require_same_items(logs[0], log)
-        indices = {key: numbering.index(key, item.index, log.header.items) for key, item in log.items.items()}
-        for answer in (log.answers if everything else log.in_force).values():
-            head, shown, winner = answer.reference, answer.shown, answer.position
-            if winner is not None:
-                for loser in (place for place in range(len(shown)) if place != winner):
-                    places = *sorted((winner, loser)), winner, loser
-                    yield Row(log, answer, (head, *(shown[place] for place in places)), indices)
-            elif everything:
-                left, right = shown if len(shown) == 2 else (None, None)
-                yield Row(log, answer, (head, left, right, answer.guess, None), indices)
-
-
-def triplets_of(logs: Sequence[SessionLog], everything: bool = False) -> Ints:
-    found = []
-    for _, _, (head, _, _, winner, loser), indices in rows_of(logs, everything):
-        # A Study can offer its own target, and that says nothing about distances.
-        if head and winner and loser and head.key not in (winner.key, loser.key):
-            found.append([indices[item.key] for item in (head, winner, loser)])
-    return np.array(found, np.int64).reshape(-1, 3)
 
 
 def table_bytes(rows: Sequence[Row]) -> bytes:
@@ -111,22 +148,14 @@ def array_bytes(array: Ints) -> bytes:
 
 
 def _cells(row: Row) -> list[object]:
-    log, answer, items, indices = row
+    log, answer, items, common = row
     return [
-        *(item and indices[item.key] for item in items),
+        *(item and common[item.key].number for item in items),
         log.participant,
         answer.response_time,
         *(item and item.name for item in items),
-        *(item and item.key for item in items[:3]),
+        *(item and common[item.key].key for item in items[:3]),
         *(answer.time, log.header.id, log.header.task, answer.trial, answer.id, answer.response),
-        " ".join(str(indices[item.key]) for item in answer.shown),
+        " ".join(str(common[item.key].number) for item in answer.shown),
         *(answer.position, answer.correct, answer.repeat_of, answer.id not in log.in_force),
     ]
-
-
-def _require_same_items(first: SessionLog, log: SessionLog) -> None:
-    if not first.shares_items_with(log):
-        raise InputError(
-            f"{first.path.name} is about {first.source} and {log.path.name} about {log.source}, so their "
-            "item numbers cannot be mixed. Put the sessions of each collection in a folder of their own."
-        )

@@ -1,64 +1,64 @@
 """Matching a session to its items as they are today, wherever they have moved and whatever was added."""
 
-import hashlib
 import os
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_log import Answer, Census, Item, Numbering, Place, SessionLog
+from picasso_gui.experiments.label_census import census_of, key_blocks, with_keys
+from picasso_gui.experiments.label_features import descriptor_to_resume, descriptor_used
+from picasso_gui.experiments.label_log import Answer, Item, Numbering, Place, SessionLog
+from picasso_gui.experiments.label_migration import version_1_keys
+from picasso_gui.experiments.label_recognition import keys_disagree, recognise
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.progress import track
+from picasso_gui.notes import listed
 
 PATHS = ("data", "extras", "model")
-MAX_LISTED = 50_000
-"""A larger collection's keys are not copied into each session."""
 Evidence = tuple[tuple[int, ...], int | None]
-
-
-def key_blocks(catalogue: Catalogue) -> Iterator[tuple[int, Sequence[str]]]:
-    for start in track("Matching the items", range(0, len(catalogue), 10_000)):
-        yield start, catalogue.keys[start : start + 10_000]
-
-
-def census_of(catalogue: Catalogue) -> Census:
-    digest = hashlib.sha256()
-    for _, keys in key_blocks(catalogue):
-        digest.update("\n".join([*keys, ""]).encode(errors="backslashreplace"))
-    listed = len(catalogue) if len(catalogue) <= MAX_LISTED else 0
-    keys, names = list(catalogue.keys[:listed]), list(catalogue.names[:listed])
-    return Census(count=len(catalogue), digest=digest.hexdigest()[:16], keys=keys, names=names)
 
 
 class Roster:
     """Translates between logged items and positions in today's catalogue."""
 
-    def __init__(self, log: SessionLog, catalogue: Catalogue) -> None:
-        self._catalogue, self._census = catalogue, census_of(catalogue)
-        self._numbering = Numbering(log)
-        known = dict(zip(log.header.items.keys, log.header.items.names, strict=False))
+    def __init__(self, log: SessionLog, catalogue: Catalogue, parameters: LabelParameters) -> None:
+        self._names, self._keys, self._numbering = catalogue.names, catalogue.keys, Numbering(log)
+        self.census = census_of(catalogue)
+        """Today's items, under the keys by which the session knows them."""
+        self.notes = self._recognise(log, catalogue, parameters) if log.censuses != [self.census] else []
+        known = {key: name for each in log.censuses for key, name in zip(each.keys, each.names, strict=True)}
         known |= {key: item.name for key, item in log.items.items()}
         self._places = {
             key: place
-            for start, keys in (key_blocks(catalogue) if known else ())
+            for start, keys in (key_blocks(self._keys) if known else ())
             for place, key in enumerate(keys, start)
             if key in known
         }
-        if known and not self._places:
+        if known and (not self._places or keys_disagree(log.header.items, self.census)):
             raise InputError(
-                f"None of the items of {log.path.name}, such as {next(iter(known.values()))}, is among "
-                "these. Open it with the items it was made with."
+                f"None of the items of {log.path.name}, such as “{next(iter(known.values()))}”, is among "
+                "these with its picture or values. Open it with the items it was made with."
             )
-        missing = [name for key, name in known.items() if key not in self._places]
-        self.notes = [_missing_note(missing)] if missing else []
+        if missing := [name for key, name in known.items() if key not in self._places]:
+            note = f"Missing since the session began: {listed(missing)}. Their answers are still exported."
+            self.notes.insert(0, note)
+
+    def _recognise(self, log: SessionLog, catalogue: Catalogue, parameters: LabelParameters) -> list[str]:
+        if self.census.has_values and not log.censuses[-1].has_values:
+            self._keys = version_1_keys(log.header.items, set(log.items), catalogue, parameters)
+            self.census = with_keys(self.census, self._keys)
+        if not self.census.keys:
+            return []
+        self._keys, _, notes = recognise(log.censuses, self.census)
+        self.census = with_keys(self.census, self._keys)
+        return list(notes)
 
     def item(self, place: int) -> Item:
-        key = str(self._catalogue.keys[place])
+        key = str(self._keys[place])
         self._places[key] = place
-        index = self._numbering.index(key, place, self._census)
-        return Item(index=index, key=key, name=str(self._catalogue.names[place]))
+        index = self._numbering.index(key, place, self.census)
+        return Item(index=index, key=key, name=str(self._names[place]))
 
     def place(self, item: Item | None) -> int | None:
         return self._places.get(item.key) if item else None
@@ -99,6 +99,11 @@ def parameters_of(log: SessionLog, moved: Mapping[str, Path | None] | None = Non
 def parameters_to_resume(log: SessionLog, wanted: LabelParameters, named: Container[str]) -> LabelParameters:
     """Refuse what was asked for but cannot be, lest one participant's answers go into another's file."""
     parameters = parameters_of(log, wanted.paths())
+    agrees = wanted.descriptor != "auto" and wanted.descriptor == descriptor_used(log, parameters)
+    descriptor = (
+        wanted.descriptor if "descriptor" in named or agrees else descriptor_to_resume(log, parameters)
+    )
+    parameters = parameters.changed(descriptor=descriptor)
     defaults = LabelParameters(task=wanted.task)
     for name, value in wanted:
         asked = name in named or value != ("find" if name == "task" else getattr(defaults, name))
@@ -126,10 +131,3 @@ def _locate(log: SessionLog, name: str, data: Path | None) -> Path | None:
             f"picasso-gui label {flag}PATH --session {log.path.name}"
         )
     return found[0] if found else None
-
-
-def _missing_note(names: list[str]) -> str:
-    more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-    return (
-        f"Missing since the session began: {', '.join(names[:10])}{more}. Their answers are still exported."
-    )

@@ -1,16 +1,22 @@
 """The records of a session, and what they add up to. docs/formats/sessions.md describes the format."""
 
 import os
+from base64 import b64decode
+from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.journal import SUFFIX, Contents, Format, is_journal, is_vacant, now, read_journal
+from picasso_gui.files.journal import Contents, Format, is_journal, is_vacant, now, read_journal
 from picasso_gui.files.reading import give_way
+from picasso_gui.notes import listed, ranges
 
-FORMAT = Format("picasso-gui session", 1)
+FORMAT = Format("picasso-gui session", 2)
 Response = Literal["choice", "neither", "skip", "found"]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -38,13 +44,54 @@ class Place(Entry):
         )
 
 
+class Rows(Entry):
+    """For items with no pictures: a checksum of each one's features, and the first few of them, in Base64."""
+
+    named: bool
+    checksums: str
+    values: str
+
+    def checksum_list(self) -> list[int]:
+        return list(np.frombuffer(b64decode(self.checksums), "<u4").tolist())
+
+    def value_array(self) -> Floats:
+        return np.frombuffer(b64decode(self.values), "<f4").reshape(len(self.checksum_list()), -1)
+
+
 class Census(Entry):
-    """The items when the session began."""
+    """The items at one time. Where there are too many to list, `sample` lists a few."""
 
     count: Count
     digest: str
     keys: list[str] = []
     names: list[str] = []
+    rows: Rows | None = None
+    sample: "Census | None" = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.names) != len(self.keys):
+            raise ValueError("there must be a name for each key")
+        if self.rows:
+            values = self.rows.value_array()
+            if len(values) != len(self.keys) or not values.size or not np.isfinite(values).all():
+                raise ValueError("there must be a row of numbers for each key")
+        return self
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.rows or self.sample)
+
+
+class Features(Entry):
+    """What a search really ran on."""
+
+    kind: Literal["stored", "dinov2", "plain"]
+    dimensions: Count
+
+    def __str__(self) -> str:
+        words = {"stored": "stored features", "dinov2": "DINOv2", "plain": "colour and gradients"}
+        return f"{words[self.kind]} ({self.dimensions:,} dimensions)"
 
 
 class Header(Entry):
@@ -56,6 +103,7 @@ class Header(Entry):
     parameters: dict[str, Any] = {}
     paths: dict[str, Place] = {}
     targets: list[Item] = []
+    features: Features | None = None
     items: Census
 
 
@@ -107,8 +155,12 @@ class Proceed(Entry):
 
 
 class Moved(Entry):
+    """Where the items are from now on and, if that has changed, what they are."""
+
     event: Literal["moved"] = "moved"
     paths: dict[str, Place]
+    features: Features | None = None
+    items: Census | None = None
     time: str = Field(default_factory=now)
 
 
@@ -122,6 +174,11 @@ class SessionLog:
 
     def __init__(self, path: Path, header: Header) -> None:
         self.path, self.header, self.paths = path, header, header.paths
+        self.name = path.name
+        """What notes call it."""
+        self.censuses = [header.items]
+        self.features = [header.features] if header.features else []
+        """Like `censuses`, oldest first."""
         self.answers: dict[int, Answer] = {}
         """Every answer by its ID, in the order given."""
         self.in_force: dict[int, Answer] = {}
@@ -133,25 +190,44 @@ class SessionLog:
 
     @classmethod
     def of(cls, path: Path, contents: Contents) -> Self:
-        log = cls(path, _checked(Header, contents.header, path, 1))
+        """Lines that cannot be used are left out, and named in `notes`."""
+        if _split(contents)[1:]:
+            raise InputError(f"{path.name} holds several sessions. Give each a file of its own.")
+        try:
+            log = cls(path, _checked(Header, contents.header))
+        except InputError as error:
+            raise InputError(f"{path.name}: Line 1 is damaged ({error}). Restore it from a copy.") from None
+        if damaged := contents.damaged:
+            lines = f"Lines {ranges(damaged)} are" if damaged[1:] else f"Line {damaged[0]} is"
+            log.notes.append(f"{lines} damaged, and left out. An answer or an undo may be lost there.")
         for line, record in contents.records:
             if line % 200 == 0:
                 give_way(f"Reading {path.name}")
-            if (name := record.get("event")) == "torn":
-                continue
-            if not isinstance(name, str) or name not in EVENTS:
-                raise _damaged(path, line, f"there is no event “{name!s:.30}”")
-            event = _checked(EVENTS[name], record, path, line)
-            if isinstance(event, Answer) and event.id in log.answers:
-                raise _damaged(path, line, f"answer {event.id} is there twice")
-            log.add(event)
-        if contents.tail.strip():
-            log.notes.append(f"The last line of {path.name} was cut short. Every answer before it is kept.")
+            try:
+                log._add_record(record)
+            except InputError as error:
+                log.notes.append(f"Line {line} is damaged ({error}), and left out.")
+        if gaps := _gaps(log.answers):
+            log.notes.append(f"Answers are missing from the file: {gaps}.")
+        if contents.tail:
+            log.notes.append("The last line was cut short. Every answer before it is kept.")
         return log
+
+    def _add_record(self, record: dict[str, Any]) -> None:
+        if (name := record.get("event")) == "torn":
+            return
+        if not isinstance(name, str) or name not in EVENTS:
+            raise InputError(f"there is no event “{name!s:.30}”")
+        event = _checked(EVENTS[name], record)
+        if isinstance(event, Answer) and event.id in self.answers:
+            raise InputError(f"answer {event.id} is there twice")
+        self.add(event)
 
     def add(self, event: Event) -> None:
         if isinstance(event, Moved):
             self.paths = event.paths
+            self.censuses += [event.items] if event.items else []
+            self.features += [event.features] if event.features else []
             return
         self.begun, self.brought_back = True, None
         if isinstance(event, Answer):
@@ -166,14 +242,12 @@ class SessionLog:
         return self.header.participant or self.header.id
 
     @property
-    def source(self) -> str:
-        return Path(self.paths["data"].absolute).name if "data" in self.paths else "the demo"
+    def absolute_source(self) -> str:
+        return self.paths["data"].absolute if "data" in self.paths else "the demo"
 
-    def shares_items_with(self, other: "SessionLog") -> bool:
-        """The same items, or a file or folder of the same name to which some were added."""
-        mine, theirs = self.header.items, other.header.items
-        overlap = not (mine.keys and theirs.keys and set(mine.keys).isdisjoint(theirs.keys))
-        return mine.digest == theirs.digest or (self.source == other.source and overlap)
+    @property
+    def source(self) -> str:
+        return Path(self.absolute_source).name
 
     @property
     def items(self) -> dict[str, Item]:
@@ -206,13 +280,18 @@ class Numbering:
     def __init__(self, log: SessionLog) -> None:
         self.census = log.header.items
         self.known = {key: index for index, key in enumerate(self.census.keys)}
-        self.known |= {key: item.index for key, item in log.items.items()}
+        taken = set(self.known.values())
+        for key, item in log.items.items():
+            # Copies of a session that were both continued may each have given an index to another item.
+            if key not in self.known and item.index not in taken:
+                self.known[key] = item.index
+                taken.add(item.index)
         self._free = max(self.census.count, max(self.known.values(), default=-1) + 1)
 
     def index(self, key: str, place: int, among: Census) -> int:
         """The number of an item that stands at `place` in the collection `among`."""
         if key not in self.known:
-            if among.digest == self.census.digest and place < among.count:
+            if not self.census.keys and among.digest == self.census.digest and place < among.count:
                 self.known[key] = place
             else:
                 self.known[key], self._free = self._free, self._free + 1
@@ -229,40 +308,33 @@ def has_begun(path: Path) -> bool:
 
 
 def read_session(path: str | Path) -> SessionLog:
-    return SessionLog.of(Path(path), read_journal(Path(path), FORMAT))
+    return SessionLog.of(Path(path), read_journal(Path(path), FORMAT, salvage=True))
 
 
-def read_sessions(path: str | Path) -> list[SessionLog]:
-    """One session, or all in a folder and its subfolders, oldest first. A copy counts once."""
-    path = Path(path)
-    if not path.is_dir():
-        return [read_session(path)]
-    files = sorted(file for file in path.rglob("*") if file.suffix.lower() == SUFFIX)
-    logs = [read_session(file) for file in files if is_session(file) and has_begun(file)]
-    if not logs:
-        raise InputError(f"There are no sessions ({SUFFIX} files) in {path}. Choose another folder.")
-    kept: dict[str, list[SessionLog]] = {}
-    for log in sorted(logs, key=lambda log: (-len(log.answers), len(log.in_force))):
-        longer = kept.setdefault(log.header.id, [])
-        if not any(log.answers.items() <= other.answers.items() for other in longer):
-            # Copies that were both continued share their first answers.
-            for other in longer:
-                for shared in [id for id, answer in log.answers.items() if other.answers.get(id) == answer]:
-                    del log.answers[shared]
-                    log.in_force.pop(shared, None)
-            longer.append(log)
-    return sorted((log for copies in kept.values() for log in copies), key=lambda log: log.header.created)
+def read_logs(path: Path) -> list[SessionLog]:
+    """The session in a file, or each of those that were joined into it."""
+    return [SessionLog.of(path, part) for part in _split(read_journal(path, FORMAT, salvage=True))]
 
 
-def _checked(model: type[E], record: dict[str, Any], path: Path, line: int) -> E:
+def _split(contents: Contents) -> list[Contents]:
+    parts = [Contents(contents.header, [], contents.damaged, contents.tail)]
+    for line, record in contents.records:
+        if record.get("format") == FORMAT.name:
+            parts.append(Contents(record))
+        else:
+            parts[-1].records.append((line, record))
+    return parts
+
+
+def _gaps(ids: Iterable[int]) -> str:
+    pairs = pairwise([0, *sorted(ids)])
+    return listed([a + 1 if b - a == 2 else f"{a + 1}–{b - 1}" for a, b in pairs if b - a > 1])
+
+
+def _checked(model: type[E], record: dict[str, Any]) -> E:
     try:
         return model.model_validate(record)
     except ValidationError as error:
         fault = error.errors()[0]
         where, why = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
-        raise _damaged(path, line, f"{where}: {why}" if where else why) from None
-
-
-def _damaged(path: Path, line: int, why: str) -> InputError:
-    remedy = "Restore it from a copy" if line == 1 else "Mend or delete that line in a text editor"
-    return InputError(f"{path.name}: Line {line} is damaged ({why}). {remedy}.")
+        raise InputError(f"{where}: {why}" if where else why) from None

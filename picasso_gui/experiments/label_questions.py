@@ -11,7 +11,8 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_items import Roster, key_blocks
+from picasso_gui.experiments.label_census import key_blocks
+from picasso_gui.experiments.label_items import Roster
 from picasso_gui.experiments.label_log import Answer, SessionLog
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.progress import report
@@ -38,7 +39,7 @@ def study_targets(catalogue: Catalogue, parameters: LabelParameters) -> list[int
     """Drawn by key, so the order of the items does not matter and an added one seldom changes the draw."""
     lots = (
         (seed_from(parameters.seed, key), place)
-        for start, keys in key_blocks(catalogue)
+        for start, keys in key_blocks(catalogue.keys)
         for place, key in enumerate(keys, start)
     )
     return [place for _, place in heapq.nsmallest(parameters.trials, lots)]

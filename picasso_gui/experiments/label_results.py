@@ -1,18 +1,19 @@
 """What becomes of a session: files of results, and searches to replay."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_export import array_bytes, inputs_of, rows_of, table_bytes, triplets_of
+from picasso_gui.experiments.label_export import Comparisons, array_bytes, table_bytes
 from picasso_gui.experiments.label_export import export as export
 from picasso_gui.experiments.label_export import triplets as triplets
+from picasso_gui.experiments.label_features import descriptor_used, require_model
 from picasso_gui.experiments.label_items import Evidence, Roster, parameters_of
-from picasso_gui.experiments.label_log import Answer, read_sessions
+from picasso_gui.experiments.label_log import Answer
 from picasso_gui.experiments.label_log import read_session as read_session
+from picasso_gui.experiments.label_summary import Summary, summary_of
 from picasso_gui.experiments.label_summary import summarise as summarise
-from picasso_gui.experiments.label_summary import summary_of
-from picasso_gui.experiments.sources import collection_for
+from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.files.writing import refuse_inputs, write_whole
 from picasso_gui.search.collection import Collection
@@ -41,8 +42,10 @@ def searches_in(path: Path, data: Path | None = None) -> Replay:
     """One search for each trial or, in a Collect session, for each reference."""
     log = read_session(path)
     parameters = parameters_of(log, {"data": data})
+    parameters = parameters.changed(descriptor=descriptor_used(log, parameters))
+    require_model(parameters, catalogue_for(parameters))
     catalogue, items = collection_for(parameters)
-    roster = Roster(log, catalogue)
+    roster = Roster(log, catalogue, parameters)
     groups: dict[object, list[Answer]] = {}
     for answer in log.in_force.values():
         groups.setdefault((answer.trial, answer.reference and answer.reference.key), []).append(answer)
@@ -54,16 +57,19 @@ def searches_in(path: Path, data: Path | None = None) -> Replay:
     return Replay(parameters, catalogue, items, searches, (*log.notes, *roster.notes, *catalogue.notes))
 
 
-def write_session_results(path: Path, folder: Path) -> None:
+def write_session_results(path: Path, folder: Path) -> Summary:
     """The table, the summary and any triplets of a session or a folder of them."""
-    logs = read_sessions(path)
+    comparisons = Comparisons(path)
+    summary = summary_of(comparisons.sessions)
+    summary = replace(summary, notes=tuple(dict.fromkeys(comparisons.notes + summary.notes)))
     files = {
-        "comparisons.csv": table_bytes(list(rows_of(logs))),
-        "summary.json": summary_of(logs).as_json().encode() + b"\n",
+        "comparisons.csv": table_bytes(list(comparisons.rows())),
+        "summary.json": summary.as_json().encode() + b"\n",
     }
-    if len(array := triplets_of(logs)):
+    if len(array := comparisons.triplets()):
         files["triplets.npy"] = array_bytes(array)
     for name in files:
-        refuse_inputs(folder / name, inputs_of(logs))
+        refuse_inputs(folder / name, comparisons.inputs)
     for name, content in files.items():
         write_whole(folder / name, content)
+    return summary

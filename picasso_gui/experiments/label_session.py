@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 from uuid import uuid4
 
 from platformdirs import user_data_path
@@ -14,11 +14,19 @@ from pydantic import ValidationError
 from picasso_gui import __version__
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_items import PATHS, Roster, census_of, parameters_of, places_of
+from picasso_gui.experiments.label_census import census_of
+from picasso_gui.experiments.label_features import (
+    descriptor_to_resume,
+    feature_notes,
+    features_of,
+    require_model,
+)
+from picasso_gui.experiments.label_items import PATHS, Roster, parameters_of, places_of
 from picasso_gui.experiments.label_log import (
     FORMAT,
     Answer,
     Event,
+    Features,
     Header,
     Item,
     Moved,
@@ -34,6 +42,7 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.files.journal import SUFFIX, Journal, now
+from picasso_gui.files.model import Descriptor
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
 
@@ -84,16 +93,24 @@ class Session:
 
     screen: Screen
 
-    def __init__(
-        self, log: SessionLog, parameters: LabelParameters, catalogue: Catalogue, items: Collection | None
-    ) -> None:
-        self.log, self.path, self.parameters, self.catalogue = log, log.path, parameters, catalogue
-        self._roster = Roster(log, catalogue)
-        self.notes = (*log.notes, *self._roster.notes, *catalogue.notes)
+    def __init__(self, log: SessionLog, parameters: LabelParameters, loaded: "_Loaded") -> None:
+        self.log, self.parameters = log, parameters
+        self.catalogue, items, self.features = loaded
+        self._roster = Roster(log, self.catalogue, parameters)
+        self._notes = (*log.notes, *self._roster.notes, *feature_notes(log, self.features))
         self._journal: Journal | None = None
         self._closed = self._behind = False
-        self._asker = Asker(log, parameters, self._roster, len(catalogue), items)
+        self._asker = Asker(log, parameters, self._roster, len(self.catalogue), items)
         self._advance()
+
+    @property
+    def path(self) -> Path:
+        """Where the answers are. It changes if something else is saved under that name."""
+        return self._journal.path if self._journal else self.log.path
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*(self._journal.notes if self._journal else ()), *self._notes, *self.catalogue.notes)
 
     @property
     def search(self) -> Search | None:
@@ -109,7 +126,7 @@ class Session:
 
         A `path` is made at once, unless `lazily`.
         """
-        catalogue, items = _load(parameters)
+        loaded = _load(parameters)
         identity = uuid4().hex[:12]
         name = f"{datetime.now():%Y-%m-%d}-{parameters.task}-{identity}{SUFFIX}"
         file = Path(path or (folder or sessions_folder()) / name)
@@ -121,26 +138,34 @@ class Session:
             participant=parameters.participant,
             parameters=parameters.model_dump(exclude={"task", "participant", *PATHS}),
             paths=places_of(parameters, file),
-            targets=_targets(catalogue, parameters),
-            items=census_of(catalogue),
+            targets=_targets(loaded.catalogue, parameters),
+            features=loaded.features,
+            items=census_of(loaded.catalogue),
         )
-        session = cls(SessionLog(file.absolute(), header), parameters, catalogue, items)
+        session = cls(SessionLog(file.absolute(), header), parameters, loaded)
         if path and not lazily:
             session._writer()
         return session
 
     @classmethod
-    def resume(cls, path: Path, data: Path | None = None, **moved: Path | None) -> Self:
-        """`data`, and likewise `extras` and `model`, say where these are now if they cannot be found."""
+    def resume(
+        cls, path: Path, data: Path | None = None, *, descriptor: Descriptor = "auto", **moved: Path | None
+    ) -> Self:
+        """`data`, and likewise `extras` and `model`, say where these are now if they cannot be found.
+
+        The search goes on with the features that it had, unless `descriptor` names others.
+        """
         path = Path(path).absolute()
-        journal, contents = Journal.reopen(path, FORMAT)
+        journal, contents = Journal.reopen(path, FORMAT, salvage=True)
         try:
             log = SessionLog.of(path, contents)
             parameters = parameters_of(log, {"data": data, **moved})
-            session = cls(log, parameters, *_load(parameters))
+            descriptor = descriptor_to_resume(log, parameters) if descriptor == "auto" else descriptor
+            parameters = parameters.changed(descriptor=descriptor)
+            session = cls(log, parameters, _load(parameters))
             session._journal = journal
             if (places := places_of(parameters, path)) != log.paths:
-                session._write(Moved(paths=places))
+                session._append(Moved(paths=places))
         except BaseException:
             journal.close()
             raise
@@ -148,9 +173,9 @@ class Session:
 
     @classmethod
     def open(cls, parameters: LabelParameters, path: Path, *, lazily: bool = False) -> Self:
-        """Resume `path`, taking only the paths from `parameters`; or start there if it is absent or empty."""
+        """Start at `path` if it is absent or empty. Else resume it, taking only the paths and descriptor."""
         if has_begun(path):
-            return cls.resume(path, **parameters.paths())
+            return cls.resume(path, descriptor=parameters.descriptor, **parameters.paths())
         return cls.start(parameters, path, lazily=lazily)
 
     def answer(
@@ -186,10 +211,21 @@ class Session:
             return lambda: iter(())
         return self._asker.foresight(self._question)
 
+    def restore_file(self) -> None:
+        """Put the answers back if another program has moved, deleted or changed their file.
+
+        Every answer does this first, and so does `close`.
+        """
+        if self._journal and not self._closed:
+            self._journal.restore()
+
     def close(self) -> None:
-        self._closed = True
-        if self._journal:
-            self._journal.close()
+        try:
+            self.restore_file()
+        finally:
+            self._closed = True
+            if self._journal:
+                self._journal.close()
 
     def __enter__(self) -> Self:
         return self
@@ -235,9 +271,18 @@ class Session:
         return self._journal
 
     def _write(self, event: Event) -> None:
+        """Changed items are recorded along with the next event, so that merely opening writes nothing."""
+        log, census = self.log, self._roster.census
+        items = census if census.rows and census != log.censuses[-1] else None
+        features = None if log.features[-1:] == [self.features] else self.features
+        if items or features:
+            self._append(Moved(paths=log.paths, items=items, features=features))
+        self._append(event)
+        self._behind = True
+
+    def _append(self, event: Event) -> None:
         self._writer().append(event.model_dump())
         self.log.add(event)
-        self._behind = not isinstance(event, Moved)
 
     def _catch_up(self) -> bool:
         """If work on the next screen was cancelled, finish it, so that no question is answered twice."""
@@ -277,17 +322,25 @@ class Session:
         return replace(screen, stage="question", shown=question.shown, reference=question.reference)
 
 
-def _load(parameters: LabelParameters) -> tuple[Catalogue, Collection | None]:
-    if parameters.task != "collect":
-        return collection_for(parameters)
+class _Loaded(NamedTuple):
+    catalogue: Catalogue
+    items: Collection | None = None
+    features: Features | None = None
+
+
+def _load(parameters: LabelParameters) -> _Loaded:
     catalogue = catalogue_for(parameters)
+    if parameters.task != "collect":
+        require_model(parameters, catalogue)
+        catalogue, items = collection_for(parameters)
+        return _Loaded(catalogue, items, features_of(parameters, catalogue, items))
     if len(catalogue) <= parameters.choices:
         raise ParameterError(
             f"A reference and {parameters.choices} choices need {parameters.choices + 1} items, and there "
             f"are {len(catalogue)}. Add items or offer fewer choices.",
             "choices",
         )
-    return catalogue, None
+    return _Loaded(catalogue)
 
 
 def _targets(catalogue: Catalogue, parameters: LabelParameters) -> list[Item]:

@@ -4,17 +4,20 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
 
 from picasso_gui.errors import InputError
+from picasso_gui.experiments.label_features import descriptor_used
+from picasso_gui.experiments.label_folder import Sessions, read_sessions
 from picasso_gui.experiments.label_items import Roster, parameters_of
-from picasso_gui.experiments.label_log import Answer, SessionLog, read_sessions
+from picasso_gui.experiments.label_log import Answer, SessionLog
 from picasso_gui.experiments.label_questions import search_for
 from picasso_gui.experiments.sources import catalogue_for, collection_for
+from picasso_gui.notes import of_file
 from picasso_gui.progress import track
 from picasso_gui.search.fitting import Fit, fit_triplets
 
@@ -59,7 +62,9 @@ class Summary:
     consistency: float | None
     """The share of repeated questions in which the same item was chosen."""
     noise: Fit | None
-    notes: list[str]
+    features: list[str]
+    """What the searches ran on."""
+    notes: tuple[str, ...]
     each: list["Summary"]
     """For a folder, a summary of each session."""
 
@@ -72,7 +77,8 @@ class Summary:
         aside = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
         lines = {"Answers": f"{self.answers:,} ({aside})" if aside else f"{self.answers:,}"}
         if self.sessions > 1:
-            lines = {"Sessions": f"{self.sessions:,}", "Participants": f"{len(self.participants):,}"} | lines
+            lines = {"Participants": f"{len(self.participants):,}"} | lines
+        lines = {"Sessions": f"{self.sessions:,}"} | lines
         if self.mean_answers_to_find is not None:
             asked = round(self.mean_answers_to_find + 1, 1)  # "That's it" answers a question too.
             mean = " on average" * (self.found > 1)
@@ -89,6 +95,8 @@ class Summary:
         lines["Fitted noise"] = "Not enough to go on"
         if self.noise:
             lines["Fitted noise"] = f"{self.noise.error_rate:.0%} errors. {self.noise.description}"
+        if self.features:
+            lines["Searched by"] = "; ".join(self.features)
         return list(lines.items())
 
 
@@ -97,9 +105,10 @@ def summarise(path: str | Path) -> Summary:
     return summary_of(read_sessions(path))
 
 
-def summary_of(logs: Sequence[SessionLog]) -> Summary:
-    each = [_summary([log], []) for log in track("Summarising", logs)]
-    return each[0] if len(each) == 1 else _summary(logs, each)
+def summary_of(sessions: Sessions) -> Summary:
+    each = [_summary([log], []) for log in track("Summarising", sessions.logs)]
+    whole = each[0] if len(each) == 1 else _summary(sessions.logs, each)
+    return replace(whole, notes=tuple(dict.fromkeys(sessions.notes + whole.notes)))
 
 
 def side_bias(answers: Sequence[Answer]) -> SideBias | None:
@@ -144,7 +153,8 @@ def _summary(logs: Sequence[SessionLog], each: list[Summary]) -> Summary:
         repeats=len(agreed),
         consistency=fmean(agreed) if agreed else None,
         noise=noise,
-        notes=list(dict.fromkeys(notes)),
+        features=list(dict.fromkeys(str(features) for log in logs for features in log.features)),
+        notes=tuple(notes) if each else of_file(logs[0].name, notes),
         each=each,
     )
 
@@ -177,8 +187,8 @@ def _fit_to_features(log: SessionLog, notes: list[str]) -> Fit | None:
     parameters = parameters_of(log)
     if parameters.task == "collect" and catalogue_for(parameters).features is None:
         return None
-    catalogue, items = collection_for(parameters)
-    roster = Roster(log, catalogue)
+    catalogue, items = collection_for(parameters.changed(descriptor=descriptor_used(log, parameters)))
+    roster = Roster(log, catalogue, parameters)
     notes += roster.notes
     if parameters.task == "find":
         search = search_for(items, parameters)

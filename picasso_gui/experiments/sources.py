@@ -67,6 +67,11 @@ def collection_for(parameters: ItemsParameters) -> tuple[Catalogue, Collection]:
     return _collection(catalogue, weights, weights and fingerprint(weights))
 
 
+def forget_items() -> None:
+    """Read the items afresh next time. On some drives, a file can change and keep its size and times."""
+    _catalogue.cache_clear()
+
+
 def wants_model(catalogue: Catalogue, parameters: ItemsParameters) -> bool:
     """Whether downloading DINOv2 would give these items better features."""
     may_use_it = parameters.descriptor != "plain" and parameters.model is None

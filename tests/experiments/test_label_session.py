@@ -15,7 +15,7 @@ from scipy import stats
 
 from picasso_gui import InputError, Search, export, progress, summarise, triplets
 from picasso_gui.cli import main
-from picasso_gui.experiments import label_items, label_session
+from picasso_gui.experiments import label_census, label_session
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_results import read_session, searches_in, write_session_results
 from picasso_gui.experiments.label_session import Session, unfinished_sessions
@@ -173,7 +173,7 @@ def test_balanced_sampling_uses_every_item_equally_and_never_embeds(start, tmp_p
 
 @pytest.mark.parametrize("most_listed", [0, 100])
 def test_moving_adding_and_removing_pictures(start, tmp_path, monkeypatch, most_listed):
-    monkeypatch.setattr(label_items, "MAX_LISTED", most_listed)
+    monkeypatch.setattr(label_census, "MAX_LISTED", most_listed)
     add_pictures(tmp_path / "old" / "pictures", *"cdefgh")
     with start("old/a.jsonl", data=tmp_path / "old" / "pictures", descriptor="plain") as session:
         simulate(session, 5)
@@ -298,7 +298,7 @@ def test_the_summary_tells_a_careful_answerer_from_a_lazy_one(start, tmp_path, c
 def test_version_1_opens_for_ever(tmp_path, task, rows):
     path = shutil.copytree(SAMPLES, tmp_path / "samples") / f"{task}-v1.jsonl"
     assert len(table(path, tmp_path / "out.csv")) == rows
-    assert (summarise(path).undone, summarise(path).notes) == (1, [])
+    assert (summarise(path).undone, summarise(path).notes) == (1, ())
     with Session.resume(path) as session:
         session.proceed()
         session.answer("choice", 0, 1.0)

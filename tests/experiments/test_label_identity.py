@@ -1,0 +1,255 @@
+"""Answers stay with their items while a table is edited. All answers are simulated."""
+
+import csv
+import itertools
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from picasso_gui import InputError, export, triplets
+from picasso_gui.experiments import label_census
+from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_log import read_session
+from picasso_gui.experiments.label_results import searches_in
+from picasso_gui.experiments.label_session import Session
+
+SAMPLES = Path(__file__).with_name("sessions")
+NAMINGS = {
+    "words": lambda item: f"{chr(97 + item % 26)}{chr(97 + item // 26)}x",
+    "numbers": lambda item: str(item + 1),
+    "namesakes": lambda item: "abcde"[item % 5],
+    "none": lambda item: None,
+}
+
+
+class Sheet:
+    """A table that knows which item each of its rows really is."""
+
+    def __init__(self, path, naming, seed, count=12):
+        self.path, self.rng, self.naming = path, np.random.default_rng(seed), NAMINGS[naming]
+        self.rows, self.width, self._fresh = [], 4, itertools.count()
+        self.add(count)
+        self.save()
+
+    @property
+    def items(self):
+        return [row["item"] for row in self.rows]
+
+    def save(self):
+        named = self.rows[0]["name"] is not None
+        lines = [["name"] * named + [f"f{k}" for k in range(self.width)]]
+        lines += [[row["name"]] * named + row["values"] for row in self.rows]
+        self.path.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+
+    def add(self, count=2):
+        for item in itertools.islice(self._fresh, count):
+            values = self.rng.normal(size=self.width).round(5).tolist()
+            self.rows.insert(0, {"item": item, "name": self.naming(item), "values": values})
+
+    def sort(self):
+        self.rng.shuffle(self.rows)
+
+    def renumber(self):
+        names = [row["name"] for row in self.rows]
+        self.sort()
+        for row, name in zip(self.rows, names, strict=True):
+            row["name"] = name
+
+    def round(self):
+        for row in self.rows:
+            row["values"] = [round(value, 2) for value in row["values"]]
+
+    def fix(self):
+        self.rows[3]["values"][1] += 7
+
+    def rename(self):
+        self.rows[2]["name"] = self.rows[2]["name"] and "renamed"
+
+    def add_column(self):
+        self.width += 1
+        for row in self.rows:
+            row["values"].insert(0, round(self.rng.normal(), 5))
+
+    def replace_row(self):
+        name = self.rows.pop(4)["name"]
+        self.add(1)
+        self.rows[0]["name"] = name
+
+
+EDITS = ("sort", "add", "renumber", "round", "fix", "rename", "add_column", "replace_row")
+
+
+def answer(session, sheet, count):
+    """Returns the items that were really shown."""
+    given = []
+    for _ in range(count):
+        given.append([sheet.items[place] for place in (session.screen.reference, *session.screen.shown)])
+        session.answer("choice", 0)
+    return given
+
+
+def collect(sheet, path, count=14):
+    parameters = LabelParameters(task="collect", data=sheet.path, repeats=0)
+    with Session.open(parameters, path) as session:
+        return answer(session, sheet, count), session.notes
+
+
+def split_items(given, exported):
+    """Asserts that no index stands for two items, and counts the items that have two indices."""
+    pairs = set(zip(np.ravel(exported).tolist(), np.ravel(given).tolist(), strict=True))
+    assert len(pairs) == len(dict(pairs))
+    return len(pairs) - len({item for _, item in pairs})
+
+
+@pytest.mark.parametrize("second", ["a.jsonl", "b.jsonl"])
+@pytest.mark.parametrize("naming", NAMINGS)
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_item_keeps_its_index_in_one_session_and_between_two(tmp_path, edit, naming, second):
+    sheet = Sheet(tmp_path / "t.csv", naming, seed=1)
+    before, _ = collect(sheet, tmp_path / "a.jsonl")
+    getattr(sheet, edit)()
+    sheet.save()
+    after, notes = collect(sheet, tmp_path / second)
+    found = triplets(tmp_path)
+    is_unknowable = (edit, naming) == ("fix", "none")
+    assert split_items(before + after, found) == is_unknowable
+    said = " ".join(notes + found.notes)
+    assert ("Missing" in said or "lacks" in said) == (is_unknowable or edit == "replace_row")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_run_of_edits_confuses_no_two_items(tmp_path, seed):
+    sheet, given = Sheet(tmp_path / "t.csv", list(NAMINGS)[seed % 4], seed, count=30), []
+    for edit in sheet.rng.choice(EDITS, 5):
+        given += collect(sheet, tmp_path / "a.jsonl", 10)[0]
+        getattr(sheet, edit)()
+        sheet.sort()
+        sheet.save()
+    assert split_items(given, triplets(tmp_path)) <= 1
+    replayed = {
+        (sheet.items[search.target], *(sheet.items[place] for place in shown))
+        for search in searches_in(tmp_path / "a.jsonl").searches
+        if search.target is not None
+        for shown, _ in search.answers
+    }
+    assert replayed <= set(map(tuple, given))
+    assert len(replayed) > 35
+
+
+@pytest.mark.parametrize("most_listed", [5, 100])
+@pytest.mark.parametrize("other", ["other.csv", "t.csv"])
+def test_another_table_with_the_same_ids_is_refused(tmp_path, monkeypatch, other, most_listed):
+    monkeypatch.setattr(label_census, "MAX_LISTED", most_listed)
+    collect(Sheet(tmp_path / "t.csv", "numbers", seed=1), tmp_path / "a.jsonl")
+    collect(Sheet(tmp_path / other, "numbers", seed=2), tmp_path / "b.jsonl")
+    with pytest.raises(InputError, match="cannot be mixed"):
+        triplets(tmp_path)
+    with pytest.raises(InputError, match="None of the items"):
+        Session.resume(tmp_path / "a.jsonl", tmp_path / other)
+
+
+@pytest.mark.parametrize("levels", [2, 5, 100])
+@pytest.mark.parametrize("width", [2, 6])
+def test_tables_of_ratings_are_not_taken_for_each_other(tmp_path, levels, width):
+    for seed in (0, 1):
+        sheet = Sheet(tmp_path / "t.csv", "numbers", seed, count=40)
+        sheet.width = width
+        for row in sheet.rows:
+            row["values"] = sheet.rng.integers(levels, size=width).tolist()
+        sheet.save()
+        collect(sheet, tmp_path / f"{seed}.jsonl", 1)
+    with pytest.raises(InputError, match="cannot be mixed"):
+        triplets(tmp_path)
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+def test_a_table_too_large_to_list_can_be_sorted(tmp_path, monkeypatch, naming):
+    monkeypatch.setattr(label_census, "MAX_LISTED", 5)
+    sheet, given = Sheet(tmp_path / "t.csv", naming, seed=1), []
+    for name in "aab":
+        given += collect(sheet, tmp_path / f"{name}.jsonl")[0]
+        sheet.sort()
+        sheet.save()
+    assert split_items(given, triplets(tmp_path)) == 0
+
+
+def test_a_copy_of_the_table_under_another_name_is_the_same_collection(tmp_path):
+    first, second = (Sheet(tmp_path / name, "numbers", seed=1) for name in ("t.csv", "final.csv"))
+    given = collect(first, tmp_path / "a.jsonl")[0] + collect(second, tmp_path / "b.jsonl")[0]
+    first.path.unlink(), second.path.unlink()
+    assert (split_items(given, found := triplets(tmp_path)), found.notes) == (0, ())
+
+
+@pytest.fixture
+def samples(tmp_path):
+    return shutil.copytree(SAMPLES, tmp_path / "samples")
+
+
+def reverse_rows(table):
+    head, *rows = table.read_text().splitlines()
+    table.write_text("\n".join([head, *reversed(rows)]) + "\n")
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_version_1_finds_its_rows_though_other_columns_are_features_now(samples, is_reversed):
+    path = samples / "counted-v1.jsonl"
+    log = read_session(path)
+    if is_reversed:
+        reverse_rows(samples / "counted.csv")
+    row = (lambda item: 11 - item.index) if is_reversed else (lambda item: item.index)
+    wanted = [(tuple(map(row, each.shown)), each.position) for each in log.answers.values()]
+    with Session.resume(path) as session:
+        assert (session.search.history, session.screen.reference) == (wanted, row(log.header.targets[0]))
+        assert "Missing" not in " ".join(session.notes)
+        session.answer("choice", 0)
+    with Session.resume(path) as resumed:
+        assert resumed.search.history == session.search.history
+
+
+def test_version_1_exports_along_with_a_new_session_of_its_table(samples, tmp_path):
+    for other in set(samples.glob("*.jsonl")) - {samples / "counted-v1.jsonl"}:
+        other.unlink()
+    reverse_rows(samples / "counted.csv")
+    with Session.start(
+        LabelParameters(task="collect", data=samples / "counted.csv"), samples / "b.jsonl"
+    ) as new:
+        shown = [11 - place for place in (new.screen.reference, *new.screen.shown)]
+        new.answer("choice", 0)
+    assert shown in triplets(samples).tolist()
+
+
+def test_version_1_namesakes_go_by_order_and_are_named_once_that_is_lost(samples):
+    path = samples / "namesakes-v1.jsonl"
+    logged = [[item.index for item in each.items] for each in read_session(path).answers.values()]
+    searches = searches_in(path).searches
+    assert sorted([each.target, *shown] for each in searches for shown, _ in each.answers) == sorted(logged)
+    reverse_rows(samples / "namesakes.csv")
+    with Session.resume(path) as session:
+        assert "began: fig, date, fig, fig, date." in session.notes[0]
+    assert triplets(path).shape == (5, 3)
+
+
+@pytest.mark.parametrize("has_tables", [False, True])
+def test_version_1_sessions_of_two_tables_with_the_same_ids_are_refused(tmp_path, has_tables):
+    for seed, name in enumerate(("wines", "cars")):
+        collect(sheet := Sheet(tmp_path / f"{name}.csv", "numbers", seed), path := tmp_path / f"{name}.jsonl")
+        header, *lines = map(json.loads, path.read_text().splitlines())
+        header["version"], header["items"]["rows"] = 1, None
+        path.write_text("\n".join(map(json.dumps, [header, *lines])))
+        if not has_tables:
+            sheet.path.unlink()
+    with pytest.raises(InputError, match="cannot be mixed"):
+        export(tmp_path, tmp_path / "out.csv")
+
+
+def test_the_exported_key_of_a_renamed_item_stays_the_same(tmp_path):
+    collect(sheet := Sheet(tmp_path / "t.csv", "words", seed=1), tmp_path / "a.jsonl")
+    old = sheet.rows[2]["name"]
+    sheet.rename(), sheet.save()
+    collect(sheet, tmp_path / "b.jsonl")
+    assert f"{old} → renamed" in export(tmp_path, tmp_path / "out.csv").notes[0]
+    rows = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert {row["head_name"] for row in rows if row["head_key"] == old} == {old, "renamed"}
