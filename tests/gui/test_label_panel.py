@@ -310,6 +310,66 @@ def test_the_next_participant_is_saved_beside_the_last(user, swatches, tmp_path)
     assert sorted((log.header.participant, len(log.answers)) for log in saved) == [("", 1), ("p2", 1)]
 
 
+def test_renumbered_pictures_are_shown_as_they_are_logged(user, tmp_path):
+    (folder := tmp_path / "greys").mkdir()
+    for k in range(30):
+        Image.new("RGB", (16, 16), (8 * k,) * 3).save(folder / f"p{k}.png")
+    page = start(user, data=folder, task="collect", repeats=0)
+    greys = {}
+    for question in range(8):
+        if question == 1:
+            for k in reversed(range(30)):
+                (folder / f"p{k}.png").rename(folder / f"p{k + 1}.png")
+        seen = [option.tile.face.picture.pixelColor(0, 0).red() for option in page.question.options]
+        press(user, Key.Key_Left)
+        greys |= {item.key: grey for item, grey in zip(answers(page)[-1].shown, seen, strict=True)}
+    keys = read_session(page.step.path).header.items.keys
+    assert len(answers(page)) == 8
+    assert all(grey == 8 * keys.index(key) for key, grey in greys.items())
+
+
+def test_no_answer_is_taken_about_a_picture_that_cannot_be_shown(user, swatches, monkeypatch):
+    def unreadable(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("picasso_gui.files.catalogue.Catalogue.picture", unreadable)
+        page = start(user, data=swatches, task="collect")
+        press(user, Key.Key_Left)
+        assert "cannot be shown" in visible_text(page)
+        assert not page.step.path.exists()
+    press(user, Key.Key_Return, Key.Key_Right)
+    assert [answer.position for answer in answers(page)] == [1]
+
+
+def test_a_file_that_is_deleted_while_nobody_answers_comes_back(user):
+    page = start(user)
+    press(user, Key.Key_Left)
+    page.step.path.unlink()
+    user.wait(lambda: "written again" in page.footer.notes.text(), 10)
+    assert len(answers(page)) == 1
+
+
+def test_a_study_says_that_it_lacks_the_model_and_its_file_names_the_features(user, swatches, no_model):
+    page = start(user, data=swatches, task="study", participant="p1", begin=True)
+    assert page.offer.isVisible()
+    assert not page.question.isVisible()
+    press(user, Key.Key_Return)
+    assert page.question.isVisible()
+    assert not page.offer.isVisible()
+    assert page.parameters.descriptor == "plain"
+
+
+def test_a_study_that_names_the_model_does_not_start_without_it(user, swatches, no_model):
+    user.window.show_panel("label", {"data": swatches, "task": "study", "descriptor": "dinov2"})
+    user.wait(lambda: user.page and "set up with DINOv2" in visible_text(user.page))
+    page = settle(user)
+    assert page.offer.isVisible()
+    user.click(page.notice.buttons[1])
+    user.wait(lambda: page.step)
+    assert page.step.features.kind == "plain"
+
+
 def test_the_session_goes_on_when_the_model_arrives(user, swatches):
     page = start(user, data=swatches, descriptor="plain")
     press(user, Key.Key_Left)

@@ -64,7 +64,8 @@ class Footer(QWidget):
 
     def show_step(self, step: Step | None) -> None:
         # The offer of a model says the same.
-        notes = [note for note in step.notes if not (step.wants_model and note == PLAIN_NOTE)] if step else []
+        is_offered = step is not None and step.offers_model
+        notes = [note for note in step.notes if not (is_offered and note == PLAIN_NOTE)] if step else []
         self.notes.show_notes(notes)
         if step is None:
             self.place.say("")
@@ -73,6 +74,10 @@ class Footer(QWidget):
         self.place.say(f"{saved if step.on_disk else 'Answers will be saved in'} {_brief(step.path)}")
         if step.path == self._earlier:
             self._offer(None, "")
+
+    def show_not_restored(self, reason: str) -> None:
+        self.notes.show_notes([f"The session's file is gone or changed, and could not be put back. {reason}"])
+        self.place.say("")
 
     def offer_to_resume(self, path: Path) -> None:
         if self._earlier is None:

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_log import has_begun
+from picasso_gui.experiments.label_log import Features, has_begun
 from picasso_gui.experiments.label_session import Screen, Session, unfinished_sessions
 from picasso_gui.experiments.search_views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
@@ -22,6 +22,7 @@ from picasso_gui.gui.task import Task
 from picasso_gui.gui.worker import Worker
 
 _THUMBNAIL = 192
+_CHECK_MILLISECONDS = 2000
 Deed = Callable[[Session], object]
 
 
@@ -37,6 +38,18 @@ class Step:
     on_disk: bool
     notes: tuple[str, ...]
     wants_model: bool
+    features: Features | None
+
+    @property
+    def offers_model(self) -> bool:
+        """A study keeps the features of its first answer."""
+        return self.wants_model and not (self.parameters.task == "study" and self.screen.total)
+
+    @property
+    def fault(self) -> str:
+        """Why the question cannot be asked: one of its pictures cannot be shown."""
+        faces = (*self.faces, self.reference) if self.screen.stage == "question" else ()
+        return next((face.fault for face in faces if face and face.fault), "")
 
 
 class _Seat:
@@ -48,6 +61,14 @@ class _Seat:
         self.gallery, self.thumbnails = Gallery(catalogue, side), Gallery(catalogue, _THUMBNAIL)
         self.viewer = SearchViewer(session.search.items) if session.search else None
         self._wants_model = session.search is not None and wants_model(catalogue, parameters)
+        self._is_in_doubt = False
+
+    def restore_file(self) -> Step | None:
+        """The step anew, if there is news of the file."""
+        before, was_in_doubt, self._is_in_doubt = self.session.notes, self._is_in_doubt, True
+        self.session.restore_file()
+        self._is_in_doubt = False
+        return self.step() if was_in_doubt or self.session.notes != before else None
 
     def step(self) -> Step:
         session, screen = self.session, self.session.screen
@@ -56,12 +77,13 @@ class _Seat:
         return Step(
             screen, faces[: len(screen.shown)], reference, session.parameters, session.path,
             session.log.begun or has_begun(session.path), session.notes, self._wants_model,
+            session.features,
         )  # fmt: skip
 
     def close(self) -> None:
-        self.session.close()
         self.gallery.close()
         self.thumbnails.close()
+        self.session.close()
 
 
 class Desk(QObject):
@@ -70,6 +92,9 @@ class Desk(QObject):
     """The error, or None if the opening was cancelled."""
     not_saved = Signal(object, object)
     """The error, and the deed to try again."""
+    checked = Signal(Step)
+    """The session's file has been checked, and put back if need be, while no answer was waiting."""
+    not_restored = Signal(object)
     believed = Signal(object)
     guessed = Signal(object)
 
@@ -81,6 +106,9 @@ class Desk(QObject):
         self._seat: _Seat | None = None
         self._turn = 0
         """Counts requests, so that the result of an earlier one is not shown."""
+        self._checking = QTimer(self, interval=_CHECK_MILLISECONDS)
+        self._checking.timeout.connect(self.check_file)
+        self._checking.start()
 
     def open(self, make: Callable[[], Session], side: int) -> None:
         """Close the session, then start or resume another. Only this can be cancelled."""
@@ -109,7 +137,7 @@ class Desk(QObject):
         self.cancel()
         self.opening = None
         self._next_turn()
-        self._call(self._leave, lambda _: None)
+        self._worker.call(self._leave, lambda _: None, self.not_restored.emit)
 
     def cancel(self) -> None:
         if self.opening:
@@ -123,6 +151,15 @@ class Desk(QObject):
 
         self._next_turn()
         self._call(work, self.stepped.emit, lambda error: self.not_saved.emit(error, deed))
+
+    def check_file(self) -> None:
+        """The window says where the answers are, also long after the last one."""
+
+        def show(step: Step | None) -> None:
+            if step:
+                self.checked.emit(step)
+
+        self._call(lambda: self._seat and self._seat.restore_file(), show, self.not_restored.emit)
 
     def look_around(self, *, guesses: bool) -> None:
         """The work that can wait until the pictures are on screen."""
@@ -141,6 +178,7 @@ class Desk(QObject):
     def close(self) -> None:
         """Returns once every answer is on disk."""
         self.cancel()
+        self._checking.stop()
         self._guessing.close()
         self._foreseeing.close()
         self._worker.finish(self._leave)

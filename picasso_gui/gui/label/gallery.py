@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtGui import QImage
 
-from picasso_gui.errors import InputError
+from picasso_gui.errors import InputError, explain
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.gui.pixels import rgb_image
 
@@ -27,6 +27,8 @@ class Face:
     picture: QImage | None
     profile: tuple[float, ...] = ()
     """For an item with no picture: its first features against the collection's, from −1 to 1."""
+    fault: str = ""
+    """Why its picture cannot be shown. Nobody may be asked about such an item."""
 
 
 class Gallery:
@@ -72,10 +74,11 @@ class Gallery:
         start = time.perf_counter()
         try:
             pixels = self._catalogue.picture(item, self._side)
-        except (InputError, OSError):
-            # The answer before this question is saved already, and the person can still skip.
-            return Face(item, "This picture cannot be read any more.", None)
+        except (InputError, OSError) as error:
+            return Face(item, name, None, fault=explain(error))
         self.is_slow |= time.perf_counter() - start > _SLOW
+        if pixels is None and self._catalogue.features is None:
+            return Face(item, name, None, fault=f"{name} cannot be read any more.")
         if pixels is None:
             return Face(item, name, None, self._profile(item))
         return Face(item, name, rgb_image(pixels))

@@ -44,7 +44,7 @@ class Guesses(QWidget):
 
     def show_faces(self, faces: tuple[Face, ...], *, named: bool) -> None:
         for place, tile in enumerate(self.tiles):
-            face = faces[place] if place < len(faces) else None
+            face = faces[place] if place < len(faces) and not faces[place].fault else None
             tile.show_face(face, f"That's it: {face.name}" if face and named else "")
 
     def show_frame(self, frame: SearchFrame) -> None:

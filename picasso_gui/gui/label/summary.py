@@ -1,5 +1,6 @@
 """How the questions were answered, in one session or a folder of them."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
@@ -16,6 +17,7 @@ from picasso_gui.gui.label.question import key_button
 from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import Line, Message, column, label, row
+from picasso_gui.wording import counted
 
 _COLUMNS = "Participant", "Answers", "Found", "Median time", "Side bias", "Consistency", "Errors"
 
@@ -115,8 +117,12 @@ class SummaryView(QFrame):
             self.error.say("")
             self.news.say("Writing…")
             self._writing.start(
-                lambda: write_session_results(path, folder), lambda _: self.news.say(f"Exported to {folder}")
+                lambda: write_session_results(path, folder), partial(self._show_written, folder)
             )
+
+    def _show_written(self, folder: Path, summary: Summary) -> None:
+        self.news.say(f"Exported {counted(summary.sessions, 'session')} to {folder}")
+        self._notes.show_notes(summary.notes)
 
     def _show_not_written(self, error: Exception) -> None:
         self.news.say("")

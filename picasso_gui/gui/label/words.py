@@ -9,6 +9,7 @@ INSTRUCTIONS = {
     "collect": "A reference is shown at the top. Choose the item below it that is most like it.",
 }
 NOT_SAVED = "The last answer is not saved yet. Those before it are safe."
+NOT_SHOWN = "A picture of the next question cannot be shown. The answers so far are saved."
 
 
 def prompt(step: Step) -> str:

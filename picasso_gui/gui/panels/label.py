@@ -10,14 +10,17 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_features import ModelMissingError
 from picasso_gui.experiments.label_log import Response
 from picasso_gui.experiments.label_results import write_session_results
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_views import SearchFrame
+from picasso_gui.experiments.sources import forget_items
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.form import Form
+from picasso_gui.gui.held_keys import HeldKeyFilter
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.bars import Footer, Header
 from picasso_gui.gui.label.desk import Deed, Desk, Step
@@ -46,6 +49,10 @@ class LabelPage(BasePage):
         self._folder: Path | None = None
         """Where the last participant's session is, so that the next one's joins it."""
         self._welcoming = False
+        self._announced = False
+        """Whether a study's welcome has been passed, which says so if DINOv2 is absent."""
+        self._lacks_model = self._rereading = False
+        HeldKeyFilter(self)
         self.desk, self.form = Desk(self), Form(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
@@ -73,6 +80,8 @@ class LabelPage(BasePage):
         self.desk.stepped.connect(self._show_step)
         self.desk.not_opened.connect(self._show_not_opened)
         self.desk.not_saved.connect(self._show_not_saved)
+        self.desk.checked.connect(self._show_checked)
+        self.desk.not_restored.connect(lambda error: self.footer.show_not_restored(explain(error)))
         self.desk.believed.connect(self._show_belief)
         self.desk.guessed.connect(self._show_guesses)
         self.question.answered.connect(self._answer)
@@ -88,7 +97,11 @@ class LabelPage(BasePage):
 
     @property
     def parameters(self) -> LabelParameters:
-        return self.form.parameters
+        """A study file names the features in use, so that no other machine picks its own."""
+        parameters, features = self.form.parameters, self.step and self.step.features
+        if parameters.task == "study" and features and features.kind != "stored":
+            return parameters.changed(descriptor=features.kind)
+        return parameters
 
     @property
     def needs_escape(self) -> bool:
@@ -102,6 +115,7 @@ class LabelPage(BasePage):
         given = dict(values)
         file, begin = given.pop("session", None), given.pop("begin", False)
         parameters, self._folder = LabelParameters.checked(given), None
+        self._announced = self._rereading = False
         self.header.settings.setChecked(parameters.task != "study")
         needs_id = parameters.task == "study" and not parameters.participant
         welcome = False if begin and not (needs_id or parameters.instructions.strip()) else None
@@ -157,6 +171,7 @@ class LabelPage(BasePage):
         if self.step and self.step.on_disk and self.step.path != file:
             self.footer.recall(self.step.path)
         self.step, self._file, self._welcoming = None, file, welcome
+        self._lacks_model = False
         self._adopt(parameters)
         self.question.withdraw()
         self.notice.withdraw()
@@ -177,7 +192,7 @@ class LabelPage(BasePage):
 
     def _use_columns(self, columns: str) -> None:
         """A session that has begun keeps its reading of the table, so other roles start another."""
-        parameters = self.parameters.changed(columns=columns)
+        parameters = self.form.parameters.changed(columns=columns)
         if self._file and not self._file.exists():
             self._open(parameters, self._file, welcome=self._welcoming)
         else:
@@ -189,11 +204,11 @@ class LabelPage(BasePage):
 
     def _adopt(self, parameters: LabelParameters) -> None:
         self._wanted = parameters
-        if parameters != self.parameters:
+        if parameters != self.form.parameters:
             self.form.set_parameters(parameters)
 
     def _form_changed(self) -> None:
-        before, now = self._wanted, self.parameters
+        before, now = self._wanted, self.form.parameters
         if now.task != before.task:
             self._open(now.changed(show_guesses=now.task != "study"))
         elif now.changed(show_guesses=before.show_guesses) != before:
@@ -205,16 +220,23 @@ class LabelPage(BasePage):
 
     def _start_again(self) -> None:
         """Another seed would change a study's targets, but it gives a search other opening questions."""
-        now, self._folder = self.parameters, None
+        now, self._folder = self.form.parameters, None
         self._open(now.changed(seed=(now.seed + 1) % 2**31) if now.task == "find" else now)
 
-    def _reopen(self) -> None:
-        """The same session, whose answers now weigh other features."""
-        self._open(self.parameters, self.step.path if self.step and self.step.on_disk else self._file)
+    def _reopen(self, *, welcome: bool | None = None, **changes: object) -> None:
+        """The same session, with its items and features as they are now."""
+        file = self.step.path if self.step and self.step.on_disk else self._file
+        self._open(self.form.parameters.changed(**changes), file, welcome=welcome)
+
+    def _reread(self) -> None:
+        """Pictures are known by their content, so reading the folder again finds those that were renamed."""
+        self._rereading = True
+        forget_items()
+        self._reopen(welcome=self._welcoming)
 
     def _next_participant(self, folder: Path) -> None:
         self._folder = folder
-        self._open(self.parameters.changed(participant=""), welcome=True)
+        self._open(self.form.parameters.changed(participant=""), welcome=True)
 
     def _do(self, deed: Deed) -> None:
         self.notice.withdraw()
@@ -233,9 +255,10 @@ class LabelPage(BasePage):
     def _begin(self) -> None:
         assert self.step
         participant = self.notice.participant.text().strip()
+        self._announced = True
         self._keep_focus()
-        if not self.step.on_disk and participant != self.parameters.participant:
-            self._open(self.parameters.changed(participant=participant), self._file, welcome=False)
+        if not self.step.on_disk and participant != self.form.parameters.participant:
+            self._open(self.form.parameters.changed(participant=participant), self._file, welcome=False)
         else:
             self._welcoming = False
             self._show_step(self.step)
@@ -248,11 +271,19 @@ class LabelPage(BasePage):
         opened, self.step, screen = self.step is None, step, step.screen
         if opened:
             self._loading.stop()
-            resumed_study = step.parameters.task == "study" and self.parameters.task != "study"
+            resumed_study = step.parameters.task == "study" and self.form.parameters.task != "study"
             self._adopt(step.parameters)
             if resumed_study:
                 self.header.settings.setChecked(False)
-        if self._welcoming and not screen.total and step.parameters.task != "find":
+        has_reread, self._rereading = self._rereading, False
+        if step.fault and not has_reread:
+            self._reread()
+            return
+        if step.fault:
+            self._stop(words.NOT_SHOWN, step.fault, self._reread)
+        elif self._must_announce(step) or (
+            self._welcoming and not screen.total and step.parameters.task != "find"
+        ):
             self._welcome(step)
         elif screen.stage == "instructions":
             self._do(Session.proceed)
@@ -263,6 +294,13 @@ class LabelPage(BasePage):
         self.header.show_step(step)
         self.footer.show_step(step)
         self._arrange()
+
+    def _must_announce(self, step: Step) -> bool:
+        return step.parameters.task == "study" and step.wants_model and not self._announced
+
+    def _show_checked(self, step: Step) -> None:
+        self.step = step
+        self.footer.show_step(step)
 
     def _welcome(self, step: Step) -> None:
         participant = None if step.on_disk else step.parameters.participant
@@ -311,8 +349,11 @@ class LabelPage(BasePage):
         if isinstance(error, ParameterError):
             self.form.show_error(error)
         actions: list[Action] = [
-            ("Try again", partial(self._open, self.parameters, self._file, welcome=self._welcoming))
+            ("Try again", partial(self._open, self.form.parameters, self._file, welcome=self._welcoming))
         ]
+        self._lacks_model = isinstance(error, ModelMissingError)
+        if self._lacks_model:
+            actions.append(("Use colour and gradients", partial(self._reopen, descriptor="plain")))
         if self._file:
             actions.append(("Start a new session", self._start_again))
         title = "This could not be opened" if error else "Cancelled"
@@ -327,9 +368,11 @@ class LabelPage(BasePage):
         self._arrange()
 
     def _show_not_saved(self, error: BaseException, deed: Deed) -> None:
-        again = "Try again", partial(self._do, deed)
-        afresh = "Start a new session", self._start_again
-        self.notice.tell("The questions have stopped", words.NOT_SAVED, again, afresh, error=explain(error))
+        self._stop(words.NOT_SAVED, explain(error), partial(self._do, deed))
+
+    def _stop(self, text: str, error: str, retry: Callable[[], object]) -> None:
+        actions = ("Try again", retry), ("Start a new session", self._start_again)
+        self.notice.tell("The questions have stopped", text, *actions, error=error)
         self._stage.setCurrentWidget(self.notice)
         self._arrange()
 
@@ -341,13 +384,16 @@ class LabelPage(BasePage):
 
     def _arrange(self) -> None:
         """With the settings put away in a study, only the question and the progress are in view."""
-        now, settings = self.parameters, self.header.settings.isChecked()
+        now, settings = self.form.parameters, self.header.settings.isChecked()
         private = settings or now.task != "study"
         asking = self._views.currentWidget() is self._stage and self._stage.currentWidget() is self.question
         self.form.setVisible(settings)
         self.header.show_tools(private)
         self.footer.setVisible(private)
-        self.offer.offer_if(private and self.step is not None and self.step.wants_model)
+        step = self.step
+        self.offer.offer_if(
+            self._must_announce(step) or (private and step.offers_model) if step else self._lacks_model
+        )
         if self.guesses:
             self.guesses.setVisible(asking and now.show_guesses and now.task != "collect")
 
@@ -361,7 +407,7 @@ class LabelPage(BasePage):
 
     def _show_guesses(self, faces: tuple[Face, ...]) -> None:
         if self.guesses:
-            self.guesses.show_faces(faces, named=self.parameters.task == "find")
+            self.guesses.show_faces(faces, named=self.form.parameters.task == "find")
 
 
 def _export(session: Path | None, folder: Path) -> None:

@@ -51,9 +51,8 @@ class Bar(QWidget):
         self._add("afresh", "Start afresh", "Set all answers aside", "Ctrl+Delete", self.afresh_wanted.emit)
         self.buttons["pairs"].setObjectName("primary")
         for digit in range(1, 10):
-            shortcut(
-                str(digit), "Choose the turn with this number", self, partial(self.digit_pressed.emit, digit)
-            )
+            choose = partial(self.digit_pressed.emit, digit)
+            shortcut(str(digit), "Choose the turn with this number", self, choose).setAutoRepeat(False)
         shortcut("Ctrl+Right", "Select the next shape", self, partial(self.stepped.emit, 1))
         shortcut("Ctrl+Left", "Select the previous shape", self, partial(self.stepped.emit, -1))
         shortcut("C", "Select a second shape to compare, or let it go", self, self.paired.emit)

@@ -9,6 +9,7 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.shapes import ShapesFrame, ShapesParameters
 from picasso_gui.experiments.shapes_answers import in_force
 from picasso_gui.experiments.shapes_journal import AnswerFile, Saved, continued
+from picasso_gui.gui.held_keys import HeldKeyFilter
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.widgets import Line, Message
 from picasso_gui.gui.worker import Worker
@@ -28,9 +29,11 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         """The values that the shapes were opened with, which saved ones do not replace."""
         self._reading = self._editing = False
         self._had_answers = False
+        HeldKeyFilter(self)
 
     def set_values(self, values: Mapping[str, object]) -> None:
-        self._file, self._given = None, values
+        self._leave_file()
+        self._given = values
         super().set_values(values)
         self._given = {}
 
@@ -42,6 +45,7 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         if is_other:
             self.trouble.say("")
             self.receipt.hide()
+            self._leave_file()
             self._file, self._reading = AnswerFile(data) if data else None, False
         if (file := self._file) and (is_other or was_reset):
             self._reading = True
@@ -64,11 +68,17 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         self.keep_picture()
         if file := self._file:
             save = partial(file.save, self.parameters.edits, self.parameters.up)
-            self._disk.call(save, lambda _: self._confirm(file, "Your answers are saved in"), self._unsaved)
+            self._disk.call(save, partial(self._confirm, file, "Your answers are saved in"), self._unsaved)
 
     def release(self) -> None:
+        self._leave_file()
         self._disk.finish(lambda: None)
         super().release()
+
+    def _leave_file(self) -> None:
+        if self._file:
+            self._disk.call(self._file.restore, lambda _: None, self._unsaved)
+        self._file = None
 
     def _restore(self, file: AnswerFile, given: Mapping[str, object], saved: Saved) -> None:
         if file is not self._file:
@@ -81,10 +91,10 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         if in_force(edits) and edits == saved.answers:
             self._confirm(file, "Your earlier answers were restored from")
 
-    def _confirm(self, file: AnswerFile, words: str) -> None:
+    def _confirm(self, file: AnswerFile, words: str, notes: tuple[str, ...] = ()) -> None:
         if file is self._file:
             self.trouble.say("")
-            self.receipt.say(f"{words} {file.path}")
+            self.receipt.say(" ".join([*notes, f"{words} {file.path}"]))
             self.receipt.show()
 
     def _unreadable(self, file: AnswerFile, error: BaseException) -> None:
