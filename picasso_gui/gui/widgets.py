@@ -207,13 +207,15 @@ class Card(QFrame):
     picture a legible size. The note is shortened first.
     """
 
-    def __init__(self, title: str, body: QWidget, *, least_lines: int = 4) -> None:
-        """`least_lines` is the least height of `body`, in lines of type."""
+    least_lines = 4
+    """The least height of the picture, in lines of type."""
+
+    def __init__(self, title: str, body: QWidget) -> None:
         super().__init__()
         self.setObjectName("card")
         self.setAccessibleName(title)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._card_body, self._least_lines = body, least_lines
+        self._card_body = body
         body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.title = Line(title, "title")
         self.title.said.connect(self.setAccessibleName)
@@ -225,7 +227,7 @@ class Card(QFrame):
 
     def least_picture(self) -> QSize:
         line = self.fontMetrics().height()
-        return QSize(4 * line, self._least_lines * line).expandedTo(self._card_body.minimumSize())
+        return QSize(4 * line, self.least_lines * line).expandedTo(self._card_body.minimumSize())
 
     def minimumSizeHint(self) -> QSize:
         picture, border = self.least_picture(), 2 * (_MARGIN + self.frameWidth())

@@ -94,3 +94,12 @@ def test_a_cards_note_is_shortened_before_its_picture(user):
     user.press(Qt.Key.Key_E)
     user.wait(lambda: note.height() < 2 * note.fontMetrics().height(), seconds=5)
     assert note.text() in note.toolTip()
+
+
+def test_a_card_in_a_strip_of_fixed_height_can_fill_the_screen(user):
+    user.window.show_panel("search", {"demo": "pictures"})
+    user.wait(lambda: user.page and user.page.frame)
+    card = user.page.panel.pictures.question.parentWidget()
+    user.window.presenter.fill(card)
+    user.go_to_frame(2)
+    user.wait(lambda: card.visibleRegion().boundingRect().height() > 900, seconds=5)

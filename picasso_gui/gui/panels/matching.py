@@ -61,8 +61,8 @@ class MatchingPanel(Panel[MatchingFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         self.given, self.found = MatchStrip(theme), MatchStrip(theme)
-        self.given_card = Card("Input", self.given, least_lines=5)
-        self.found_card = Card("Optimised", self.found, least_lines=5)
+        self.given_card, self.found_card = Card("Input", self.given), Card("Optimised", self.found)
+        self.given_card.least_lines = self.found_card.least_lines = 5
         self.boxes = [QSpinBox(minimum=1) for _ in _PLACES]
         self.given_card.header.addWidget(label("Frames", "note"))
         for place, box in zip(_PLACES, self.boxes, strict=True):

@@ -133,6 +133,8 @@ class SearchPanel(Panel[SearchFrame]):
 
     def arrange(self) -> None:
         """Where there is too little height to stack the bars and the curve, they stand side by side."""
+        if (layout := self.layout()) and not layout.isEnabled():
+            return  # One card fills the screen.
         line, room = self.fontMetrics().height(), room_of(self).height()
         self.pictures.setFixedHeight(min(11 * line, max(room // 3, 7 * line)))
         height = room - self.pictures.height() * self.pictures.isVisibleTo(self)

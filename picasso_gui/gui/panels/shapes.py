@@ -43,7 +43,8 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.stage, self.bar = Stage(self.view, theme), Bar()
         self.corrections = Corrections(self.bar, self.stage, lambda: self.parameters)
         self.interview = self.corrections.interview
-        self.card = Card(_HINT, self.view, least_lines=8)
+        self.card = Card(_HINT, self.view)
+        self.card.least_lines = 8
         for choice in (self.layout_choice, self.draw_choice, self.colour_choice):
             self.card.header.addWidget(choice)
         self.grades, self.trend, self.costs = GradesPlot(theme), Curves(theme, "", "", ""), CostPlot(theme)

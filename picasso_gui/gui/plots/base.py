@@ -11,8 +11,6 @@ from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card
 
 pg.setConfigOptions(imageAxisOrder="row-major")
-_LEAST_LINES = 3
-"""The least height and width of the area between the axes, in lines of small type."""
 
 
 class Layer(pg.GraphicsObject):
@@ -39,6 +37,9 @@ class _Canvas(pg.GraphicsView):
 class Plot(Card):
     """An axis is drawn only if it has a label. Ranges are the caller's to set: automatic ones cost frames."""
 
+    least_lines = 3
+    """The least height of the area between the axes, in lines of small type."""
+
     def __init__(self, theme: Theme, title: str, x: str = "", y: str = "", *, equal: bool = False) -> None:
         self.theme = theme
         self.canvas = _Canvas(background=theme.surface)
@@ -54,8 +55,7 @@ class Plot(Card):
         self.small_font = QFont()
         self.small_font.setPointSizeF(theme.points * 0.9)
         self._type_height = QFontMetrics(self.small_font).height()
-        least = _LEAST_LINES * self._type_height
-        self.view.setMinimumSize(least, least)
+        self.view.setMinimumSize(3 * self._type_height, self.least_lines * self._type_height)
         self.view.sigResized.connect(self.updateGeometry)
         self.grid.geometryChanged.connect(self.updateGeometry)
         self.axes: dict[str, Any] = {}

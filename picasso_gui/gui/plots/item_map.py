@@ -25,6 +25,8 @@ _NOWHERE = np.empty((0, 2))
 class ItemMap(Plot):
     """All subspaces in tiles until one is chosen or leads; then that one alone."""
 
+    least_lines = 6
+
     def __init__(self, theme: Theme, *, narrow: bool = False) -> None:
         super().__init__(theme, "Items", equal=True)
         self._narrow, self._titles = narrow, ("Items", "Items")

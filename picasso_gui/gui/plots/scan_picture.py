@@ -136,9 +136,11 @@ class ScanCanvas(QWidget):
 
 
 class ScanPicture(Card):
+    least_lines = 6
+
     def __init__(self, theme: Theme, title: str) -> None:
         self.canvas = ScanCanvas(theme)
-        super().__init__(title, self.canvas, least_lines=6)
+        super().__init__(title, self.canvas)
         keys = ArrowKeys(self)
         keys.moved.connect(self.canvas.nudge)
         keys.pressed.connect(self.canvas.press)
