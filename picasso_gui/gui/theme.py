@@ -88,6 +88,7 @@ def faded(colour: str, opacity: float) -> QColor:
 def apply_theme(theme: Theme) -> None:
     app = QApplication.instance()
     assert isinstance(app, QApplication)
+    app.setStyleSheet("")  # Qt takes four times as long to replace a style sheet as to drop it and set one.
     font = app.font()
     font.setPointSizeF(theme.points)
     app.setFont(font)

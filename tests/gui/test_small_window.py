@@ -24,7 +24,11 @@ def area(widget):
 
 
 def check_plots(user):
-    user.qtbot.wait(120)
+    user.qtbot.wait(50)
+    user.qtbot.waitUntil(lambda: assert_legible(user))  # A layout takes a few turns of the event loop.
+
+
+def assert_legible(user):
     cards = cards_of(user.page)
     assert cards
     for card in cards:
@@ -97,7 +101,7 @@ def test_a_cards_note_is_shortened_before_its_picture(user):
 
 
 def test_a_card_in_a_strip_of_fixed_height_can_fill_the_screen(user):
-    user.window.show_panel("search", {"demo": "pictures"})
+    user.window.show_panel("search", {"world": "drawn"})
     user.wait(lambda: user.page and user.page.frame)
     card = user.page.panel.pictures.question.parentWidget()
     user.window.presenter.fill(card)

@@ -78,8 +78,11 @@ class RandomUser:
     def spot(self, card=None):
         """A point of the window: on a card, and most often near its middle."""
         card = card or self.one_of(cards_of(self.user.page)) or self.user.page
-        x, y = (round(self.chance.triangular(0, side)) for side in card.size().toTuple())
-        return card.mapTo(self.window, QPoint(x, y))
+        seen = card.visibleRegion().boundingRect()
+        if seen.isEmpty():
+            return self.window.rect().center()
+        x, y = (int(self.chance.triangular(0, side)) for side in seen.size().toTuple())
+        return card.mapTo(self.window, seen.topLeft() + QPoint(x, y))
 
     def switch_panel(self):
         self.window.sidebar.buttons[self.chance.choice(list(PANELS))].click()
