@@ -13,6 +13,7 @@ from picasso_gui.files.reading import paced
 _ACTIVITY = "Matching the items"
 _NEIGHBOURS = 4
 _MOST_NAMESAKES = 1000
+_FEWEST_CORRELATED, _LEAST_CORRELATION = 6, 0.999
 _DIGITS = 6
 """The significant digits that a 32-bit float surely keeps."""
 Links = dict[int, int]
@@ -42,7 +43,9 @@ def link(old: Records, new: Records) -> Links:
             links = _extended(links, _namesake_links(old.names, new.names, links, cells))
         tries.append(links)
     # Between unrelated tables, a few rows agree by chance.
-    return best if 2 * len(best := max(tries, key=len)) >= smaller else same
+    if 2 * len(best := max(tries, key=len)) >= smaller:
+        return best
+    return _extended(same, _rescaled_links(old, new))
 
 
 class _Cells:
@@ -112,6 +115,20 @@ def _names_hold(old: Sequence[str], new: Sequence[str], links: Links, cells: _Ce
     observed = cells.agree(list(pairs), partners).mean()
     chance = cells.agree(list(pairs), np.roll(partners, len(partners) // 2)).mean()
     return bool(observed - chance >= (1 - chance) / 2 and observed > chance)
+
+
+def _rescaled_links(old: Records, new: Records) -> Links:
+    """All namesakes, if most of their columns have only changed units or been standardised."""
+    if len(pairs := _unique_links(old.names, new.names)) < _FEWEST_CORRELATED:
+        return {}
+    width = min(old.values.shape[1], new.values.shape[1])
+    before, after = (
+        old.values[list(pairs), :width].astype(float),
+        new.values[list(pairs.values()), :width].astype(float),
+    )
+    covariance = ((before - before.mean(axis=0)) * (after - after.mean(axis=0))).mean(axis=0)
+    is_linear = covariance > _LEAST_CORRELATION * before.std(axis=0) * after.std(axis=0)
+    return pairs if is_linear.mean() > 0.5 else {}
 
 
 def _namesake_links(old: Sequence[str], new: Sequence[str], links: Links, cells: _Cells) -> Links:

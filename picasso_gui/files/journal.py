@@ -23,7 +23,7 @@ _HEAD_BYTES = 2**16
 _MOST_COMPARED = 2**20
 """Up to this size, a file is compared with what was written. Beyond it, unchanged times are trusted."""
 _DECODER = json.JSONDecoder()
-_LINE = re.compile(r"[^\s\ufeff][^\n]*")
+_LINE = re.compile(r"[^\s\ufeff,\[\]][^\n]*")
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
@@ -281,7 +281,7 @@ def _parse(content: bytes, kind: Format) -> Contents:
         raise InputError("Line 1, which describes the rest, is damaged. Restore it from a copy.")
     if (header := records[0][1]).get("version") not in range(1, kind.version + 1):
         raise InputError(
-            f"This has format version {header.get('version')!s:.20}, and this picasso-gui reads up to "
+            f"This has format version {header.get('version')!r:.20}, and this picasso-gui reads up to "
             f"version {kind.version}. Update picasso-gui."
         )
     if torn_at is not None:
@@ -293,7 +293,7 @@ def _parse(content: bytes, kind: Format) -> Contents:
 def _entries(text: str) -> Iterator[tuple[int, int, Record | None]]:
     """The line number and offset of each record, or of a damaged line, whose record is None.
 
-    An editor may have joined or indented records, so they need not fill one line each.
+    An editor may have joined, indented or listed the records, so they need not fill one line each.
     """
     number, start, end = 1, 0, 0
     while line := _LINE.search(text, end):

@@ -15,13 +15,12 @@ def lock_beside(path: Path) -> FileLock | None:
     real = path.resolve()
     real.parent.mkdir(parents=True, exist_ok=True)
     # The lock is on a file of its own, because Windows keeps readers out of a locked one.
-    lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False)
+    # A soft lock would take the file that a real one leaves behind for another window's.
+    lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False, fallback_to_soft=False)
     try:
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(f"{path.name} is open in another window. Close it there first.") from None
-    except NotImplementedError:
-        return None
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise

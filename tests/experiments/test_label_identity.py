@@ -176,6 +176,15 @@ def test_a_table_too_large_to_list_can_be_sorted(tmp_path, monkeypatch, naming):
     assert split_items(given, triplets(tmp_path)) == 0
 
 
+def test_named_rows_can_be_standardised(tmp_path):
+    given, _ = collect(sheet := Sheet(tmp_path / "t.csv", "numbers", seed=1), tmp_path / "a.jsonl")
+    for row in sheet.rows:
+        row["values"] = [3 * value + 10 for value in row["values"]]
+    sheet.sort(), sheet.save()
+    given += collect(sheet, tmp_path / "a.jsonl")[0]
+    assert split_items(given, triplets(tmp_path)) == 0
+
+
 def test_a_copy_of_the_table_under_another_name_is_the_same_collection(tmp_path):
     first, second = (Sheet(tmp_path / name, "numbers", seed=1) for name in ("t.csv", "final.csv"))
     given = collect(first, tmp_path / "a.jsonl")[0] + collect(second, tmp_path / "b.jsonl")[0]

@@ -68,6 +68,7 @@ def test_a_cut_at_any_byte_loses_only_that_line_and_destroys_nothing(path):
         lambda text: text.decode().encode("utf-16"),
         lambda text: text.decode().encode("utf-16-be"),
         lambda text: text.replace(b"\n", b""),
+        lambda text: b"[" + b",\n".join(text.splitlines()) + b"]",
         lambda text: "".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines()).encode(),
         lambda text: text + b"\0" * 4096,
         lambda text: text + b'{"n": \n\n',
@@ -216,7 +217,7 @@ def test_another_file_in_its_place_stays_there(path, other):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs flock")
-@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS])
 def test_with_no_locks_two_writers_both_keep_their_records(path, monkeypatch, code):
     def refuse(*_):
         raise OSError(code, os.strerror(code))

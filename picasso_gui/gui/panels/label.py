@@ -391,6 +391,7 @@ class LabelPage(BasePage):
         self.header.show_tools(private)
         self.footer.setVisible(private)
         step = self.step
+        self.offer.line.setHidden(self._lacks_model)  # It says that colour and gradients are in use.
         self.offer.offer_if(
             self._must_announce(step) or (private and step.offers_model) if step else self._lacks_model
         )
