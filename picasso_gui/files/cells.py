@@ -72,7 +72,7 @@ def open_rows(path: Path, *, of_words: bool = False) -> Iterator[Source]:
 
     A table `of_words` needs no numbers, and is never split at spaces.
     """
-    if path.suffix.lower() in workbooks.SUFFIXES:
+    if workbooks.is_workbook(path):
         name, cells, notes = workbooks.read_sheet(path, is_value)
         yield Source(_numbered(cells), "", f"Sheet “{name}”", lambda: None, notes=notes)
         return
@@ -167,7 +167,10 @@ def _find_separator(text: Iterable[str]) -> str:
 def _word_separator(path: Path, text: Iterable[str]) -> str:
     sample = list(islice(filter(str.strip, text), 60))
     common = (mark for mark in "\t;|," if 3 * sum(mark in line for line in sample) >= 2 * len(sample))
-    return "\t" if path.suffix.lower() == ".tsv" else next(common, "\t")
+    mark = next(common, "\t")
+    # The one column of a .tsv may hold phrases with commas, unlike a header such as name,group.
+    is_header = sample and re.fullmatch(rf"\w[\w ]*([{mark}]\w[\w ]*)+\s*", sample[0])
+    return mark if is_header or path.suffix.lower() != ".tsv" else "\t"
 
 
 def _split(feed: Feed, separator: str, *, lenient: bool) -> Iterator[Row]:

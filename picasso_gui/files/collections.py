@@ -96,10 +96,19 @@ def _read(path: Path, columns: str | None = None) -> Parts:
     return _from_features(path, features.from_table(path, columns))
 
 
-def _from_features(path: Path, items: Collection) -> Parts:
-    words = getattr(items, "class_names", None)
+def _from_features(path: Path, items: features.StoredCollection) -> Parts:
+    words = items.class_names
     groups = np.array(words)[items.group_index] if words else items.groups
-    return Parts(path.name, len(items), items.names, groups, stored=items, notes=items.notes)
+    return Parts(
+        path.name,
+        len(items),
+        items.names,
+        groups,
+        stored=items,
+        notes=items.notes,
+        aliases=items.aliases,
+        is_numbered=items.is_numbered,
+    )
 
 
 def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:

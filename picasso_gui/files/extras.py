@@ -1,7 +1,7 @@
 """Names, groups and pictures from a second file, matched to the items of the first."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picasso_gui.errors import InputError
-from picasso_gui.files import pictures
 from picasso_gui.files.albums import Album
 from picasso_gui.files.cells import Row, is_number, open_rows, require_few_rows
 from picasso_gui.files.features import (
@@ -19,16 +18,18 @@ from picasso_gui.files.features import (
     NAME_WORDS,
     best_heading,
     is_label,
+    may_identify,
     unused_notes,
     worded_groups,
 )
 from picasso_gui.files.layout import cell_at, title_notes
-from picasso_gui.files.picture_order import order_of_rows
-from picasso_gui.files.reading import paced, readable, reading, require_at_most
+from picasso_gui.files.pairing import best_match, order_of_rows
+from picasso_gui.files.reading import paced, reading, require_at_most
 from picasso_gui.files.tables import Column
 from picasso_gui.notes import listed, of_file
 from picasso_gui.search.collection import Collection
 
+_LIST_HEADINGS = ("word", "words", "token", "tokens", "text", "sentence", "0")
 _VECTORS = re.compile(r"(.*?)(?:vectors?|vecs|tensors?)(.*)\.tsv", re.IGNORECASE)
 
 
@@ -44,6 +45,14 @@ class Parts:
     stored: Collection | None = None
     is_folder: bool = False
     notes: tuple[str, ...] = ()
+    aliases: Sequence[list[str]] = ()
+    """Further columns that identify the items, and so can pair them with another file's."""
+    is_numbered: bool = False
+    """Whether `names` only count the rows, so that another file's are better."""
+
+    @property
+    def name_columns(self) -> list[list[str]]:
+        return [self.names, *self.aliases] if self.names else list(self.aliases)
 
 
 def metadata_beside(path: Path) -> Path | None:
@@ -73,6 +82,12 @@ def read_labels(path: Path, items: int) -> Parts:
             rows.append(row)
             require_at_most(len(rows), MAX_ITEMS + 10, "rows")
         width = max((len(row.cells) for row in rows[:100]), default=0)
+        if width == 1 and rows[-1].number - rows[0].number + 1 == items > len(rows):
+            # In a list of tokens, one may be a space.
+            filled = {row.number: row for row in rows}
+            rows = [
+                filled.get(number, Row(number, [""])) for number in range(rows[0].number, rows[-1].number + 1)
+            ]
         start = _body_start(rows, width, items)
         headings, body = rows[start - 1].cells if start else [], rows[start:]
         if not body:
@@ -88,10 +103,15 @@ def read_labels(path: Path, items: int) -> Parts:
     titled = [*map(str.strip, headings), *[""] * width]
     unused = [Column(k, titled[k], None) for k in range(width) if k not in (name, group) and any(columns[k])]
     notes = [*source.notes, *title_notes(rows[: max(start - 1, 0)], source.separator), *unused_notes(unused)]
-    if start and not any(map(is_label, headings)):
+    if start and (len(rows) == items or not any(map(is_label, headings))):
         notes.append(f"Row {rows[start - 1].number} is read as the header.")
     groups, group_notes = (None, []) if group is None else _as_groups(columns[group])
-    return Parts(path.name, len(body), names, groups, notes=of_file(path.name, notes + group_notes))
+    aliases = [
+        columns[each.position] for each in unused if may_identify(each.heading, columns[each.position])
+    ]
+    return Parts(
+        path.name, len(body), names, groups, notes=of_file(path.name, notes + group_notes), aliases=aliases
+    )
 
 
 def _body_start(rows: list[Row], width: int, items: int) -> int:
@@ -101,7 +121,7 @@ def _body_start(rows: list[Row], width: int, items: int) -> int:
     for k, row in enumerate(rows[:10]):
         if len(row.cells) == width and any(map(is_label, row.cells)):
             return k + 1
-    return int(width > 1 and len(rows) == items + 1)
+    return int(len(rows) == items + 1 and (width > 1 or rows[0].cells[0].lower() in _LIST_HEADINGS))
 
 
 def _roles(headings: list[str], columns: list[list[str]]) -> tuple[int | None, int | None]:
@@ -147,7 +167,9 @@ def joined(items: Parts, extras: Parts) -> Parts:
         notes += (f"Left out of {extras.source}, as {items.source} does not name them: {left_out}.",)
     return replace(
         items,
-        names=items.names or (extras.names and [extras.names[k] for k in order]),
+        names=[extras.names[k] for k in order]
+        if extras.names and (items.is_numbered or not items.names)
+        else items.names,
         groups=items.groups if keeps_groups or extras.groups is None else extras.groups[order],
         album=items.album or (extras.album and [extras.album[k] for k in order]),
         stored=stored,
@@ -158,46 +180,24 @@ def joined(items: Parts, extras: Parts) -> Parts:
 def _order(items: Parts, extras: Parts) -> tuple[list[int], tuple[str, ...]]:
     """Each item's place among the extras: by name if they have any name in common, and else in order."""
     notes: tuple[str, ...] = ()
-    if items.names and extras.names and items.names != extras.names:
-        tries = []
-        for form in (str, _plain_path, lambda name: _plain_path(name).rpartition("/")[2]):
-            tries.append(places := _places(items.names, extras.names, form))
-            if -1 not in places:
-                return places, ()
-        places = min(tries, key=lambda places: places.count(-1))
-        if (missing := places.count(-1)) < items.count:
+    if items.name_columns and extras.name_columns:
+        names, places = best_match(items.name_columns, extras.name_columns)
+        if not (missing := places.count(-1)):
+            return places, ()
+        if missing < items.count:
             raise InputError(
                 f"{extras.source} has no single match for {missing:,} of the {items.count:,} names in "
-                f"{items.source}, such as “{items.names[places.index(-1)]}”. Give each item one of its name."
+                f"{items.source}, such as “{names[places.index(-1)]}”. Give each item one of its name."
             )
         notes = (
             f"No name in {items.source} picks out one in {extras.source}, so they are matched in order.",
         )
     if items.count != extras.count:
-        raise InputError(
-            f"{items.source} has {items.count:,} items, but {extras.source} has {extras.count:,}. "
-            "Give both the same items in the same order, or name the items in both."
-        )
+        counts = f"{items.source} has {items.count:,} items, but {extras.source} has {extras.count:,}."
+        remedy = "Give both the same items in the same order, or name the items in both."
+        raise InputError(" ".join([counts, *(note[:200] for note in extras.notes[:3]), remedy]))
     folder, rows = (items, extras) if items.is_folder else (extras, items)
-    if (
-        not (folder.is_folder and folder.names and folder.album)
-        or rows.names == folder.names
-        or rows.is_folder
-    ):
+    if not (folder.is_folder and folder.names and folder.album) or rows.is_folder:
         return list(range(items.count)), notes
     order, guess = order_of_rows(folder.names, folder.album, rows.stored.features if rows.stored else None)
     return (order if folder is extras else np.argsort(order).tolist()), notes + guess
-
-
-def _places(names: list[str], others: list[str], form: Callable[[str], str]) -> list[int]:
-    """Where each name stands among `others`; −1 where it is absent, or there more than once."""
-    place: dict[str, int] = {}
-    for k, other in enumerate(paced("Matching names", map(form, others))):
-        place[other] = -1 if other in place else k
-    return [place.get(name, -1) for name in paced("Matching names", map(form, names))]
-
-
-def _plain_path(name: str) -> str:
-    """Without a picture's suffix, in one letter case and with one kind of slash."""
-    name = readable(name).casefold().replace("\\", "/")
-    return name.rpartition(".")[0] if name.endswith(pictures.SUFFIXES) else name

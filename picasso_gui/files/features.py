@@ -2,9 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
-from itertools import compress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, listing
+from picasso_gui.files.cells import is_number
 from picasso_gui.files.reading import reading, require_at_most
 from picasso_gui.files.roles import Roles, TableKind
 from picasso_gui.files.tables import Column, Table
@@ -33,26 +34,31 @@ NAME_WORDS = ("name", "filename", "file", "path", "title", "item", "image", "id"
 # These make a label of any heading that they end, unlike the last word of "refractive index".
 _ENDINGS = ("group", "label", "class", "category", "cluster", "name", "id")
 _COUNTER_HEADING = re.compile(
-    r"(\w+[ ._-]+)?(#|№|n[or°º]|nro|num|number|nummer|row|line|serial|seq|key|trial|sample|subject)\.?",
+    r"(\w+[ ._-]+)?(#|№|n[or°º]|nro|num|number|nummer|row|line|serial|seq|key"
+    r"|record|case|trial|sample|specimen|subject|patient|participant)\.?",
     re.IGNORECASE,
 )
+_EMBEDDING_HEADING = re.compile("emb|vec|feat|encod|latent", re.IGNORECASE)
+_LONGEST_TUPLE = 4
 _COUNTER_ROWS, _OUTER = 2**16, 16
 _FEWEST_EVEN, _FEWEST_RISING = 5, 10
 """Rows needed to take even steps, or a rising first column, for a count."""
 _ODDS_OF_COUNTER = 10_000
 
 
-class _Classified(Collection):
-    """Items whose groups stay the numbers that were stored, and are shown by name."""
+class StoredCollection(Collection):
+    """Groups stay the numbers that were stored, and are shown by `class_names`. The rest is as in `Parts`."""
 
     class_names: list[str] | None = None
+    aliases: Sequence[list[str]] = ()
+    is_numbered = False
 
     @property
     def group_names(self) -> list[str]:
         return self.class_names or super().group_names
 
 
-def from_table(path: Path, columns: str | None = None) -> Collection:
+def from_table(path: Path, columns: str | None = None) -> StoredCollection:
     table = TABLE.read(path, columns)
     with reading(path, "a table"):
         return collection_from_table(table, TABLE.roles_of(table, columns))
@@ -65,28 +71,29 @@ def is_label(heading: str) -> bool:
 
 def suggest_roles(table: Table) -> Roles:
     """A role for each of the table's columns."""
-    lengths = [
-        vector_length(each) if each.text and not is_label(each.heading) else 0 for each in table.columns
-    ]
     numeric = [column for column in table.columns if column.is_numeric and not _is_index(table, column)]
     # In the middle of a wide table, some column would pass for a count by chance.
     outer = numeric if len(numeric) <= 2 * _OUTER else numeric[:_OUTER] + numeric[-_OUTER:]
     counters = [column for column in outer if _is_counter(table, column)]
-    if len(counters) == len(numeric) and not any(lengths):
+    lists = (
+        [column for column in table.columns if not is_label(column.heading) and vector_length(column)]
+        if len(numeric) < len(table.columns)
+        else []
+    )
+    if len(counters) == len(numeric) and not lists:
         counters = []  # Nothing else is measured, so these are ranks or positions.
-    measured = {column.position for column in numeric} - {column.position for column in counters}
-    if max(lengths, default=0) > len(measured):
-        measured = {table.columns[lengths.index(max(lengths))].position}  # The rest is metadata.
-    else:
-        measured |= {column.position for column in compress(table.columns, lengths)}
-    others = [
-        column for column, length in zip(table.columns, lengths, strict=True)
-        if column.position not in measured and not length
-    ]  # fmt: skip
-    group = best_heading([column.heading for column in others], GROUP_WORDS)
+    left_out = {column.position for column in counters}
+    plain = [
+        each for each in numeric if each.position not in left_out and not (each.has_truths and each.flaw)
+    ]
+    measured = {column.position for column in _measured(plain, lists)}
+    left_out = measured | {column.position for column in lists}
+    others = [column for column in table.columns if column.position not in left_out]
+    grouping = [column.heading if _may_group(column) else "" for column in others]
+    group = best_heading(grouping, GROUP_WORDS)
     name = best_heading(["" if k == group else column.heading for k, column in enumerate(others)], NAME_WORDS)
     distinct = {
-        k: len(set(column.text[:20_000])) / len(column.text[:20_000])
+        k: _distinct_share(column.text)
         for k, column in enumerate(others)
         if column.text and not is_label(column.heading)
     }
@@ -100,6 +107,32 @@ def suggest_roles(table: Table) -> Roles:
     roles = dict.fromkeys(measured, "feature")
     roles |= {others[k].position: role for k, role in ((group, "group"), (name, "name")) if k is not None}
     return [roles.get(column.position, "unused") for column in table.columns]
+
+
+def _measured(plain: list[Column], lists: list[Column]) -> list[Column]:
+    """A long list is an embedding, and the numbers beside it are metadata. A short one is a size or a box."""
+    named = [column for column in lists if _EMBEDDING_HEADING.search(column.heading)]
+    longest = max(named or lists, key=vector_length, default=None)
+    if longest and (named or not plain or vector_length(longest) > max(len(plain), _LONGEST_TUPLE)):
+        return [longest]
+    return plain + [column for column in lists if vector_length(column) > _LONGEST_TUPLE]
+
+
+def _distinct_share(text: list[str]) -> float:
+    return len(set(text[:20_000])) / len(text[:20_000])
+
+
+def _may_group(column: Column) -> bool:
+    """A “label” or “target” that hardly ever repeats would make each item a subspace of its own."""
+    return column.text is not None and (
+        len(column.text) < _FEWEST_RISING or _distinct_share(column.text) <= 0.9
+    )
+
+
+def may_identify(heading: str, text: list[str]) -> bool:
+    """Numbers need a heading such as “id”, as any two columns of small numbers might match."""
+    is_worded = not all(map(is_number, text[:100]))
+    return _distinct_share(text) == 1 and (is_worded or _rank(heading, NAME_WORDS) is not None)
 
 
 def _is_counter(table: Table, column: Column) -> bool:
@@ -118,7 +151,8 @@ def _is_counter(table: Table, column: Column) -> bool:
     ):
         return True
     is_even = count >= _FEWEST_EVEN and not np.ptp(steps)
-    is_leading = count >= _FEWEST_RISING and is_first and bool((steps > 0).all())
+    # A count from which rows were deleted, unlike a measurement that the table is sorted by.
+    is_leading = count >= _FEWEST_RISING and is_first and steps.min() > 0 and np.mean(steps == 1) >= 1 / 3
     # The birthday problem: how unlikely it is that so many draws from this range all differ.
     surprise = -np.log1p(-np.arange(count) / max(float(np.ptp(values)) + 1, count)).sum()
     return is_distinct and bool(is_even or is_leading or surprise > np.log(_ODDS_OF_COUNTER))
@@ -130,7 +164,7 @@ TABLE = TableKind(
 )  # fmt: skip
 
 
-def collection_from_table(table: Table, roles: Roles) -> Collection:
+def collection_from_table(table: Table, roles: Roles) -> StoredCollection:
     labels = TABLE.singles(table, roles)
     measured = [column for column, role in zip(table.columns, roles, strict=True) if role == "feature"]
     if not measured:
@@ -143,7 +177,16 @@ def collection_from_table(table: Table, roles: Roles) -> Collection:
     refuse_summary_row(table, features)
     groups, group_notes = _groups(table, labels["group"]) if "group" in labels else (None, [])
     names = table.text(labels["name"]) if "name" in labels else None
-    items = Collection(features, groups, names)
+    items = StoredCollection(features, groups, names)
+    items.is_numbered = "name" in labels and labels["name"].is_numeric
+    items.aliases = [
+        column.text
+        for column, role in zip(table.columns, roles, strict=True)
+        if role == "unused"
+        and column.text
+        and not vector_length(column)
+        and may_identify(column.heading, column.text)
+    ]
     items.notes = (*table.notes, *_role_notes(table, roles), *group_notes)
     return items
 
@@ -152,7 +195,7 @@ def _role_notes(table: Table, roles: Roles) -> Iterator[str]:
     given = list(zip(table.columns, roles, strict=True))
     for column, role in given:
         if role in ("name", "group") and column.heading.lower() not in (role, f"{role}s"):
-            yield f"The {role}s are from {column}."
+            yield f"The {role}s are from {column}{', which is no feature' * column.is_numeric}."
         elif role == "feature" and (length := vector_length(column)):
             yield f"{counted(length, 'feature')} are from the lists in {column}."
     yield from unused_notes([column for column, role in given if role == "unused"])
@@ -208,9 +251,10 @@ def worded_groups(text: list[str]) -> tuple[NDArray[Any], list[str]]:
     """“Cat” and “cat” are one group, in its commoner spelling. Short codes such as “A” and “a” stay apart."""
     usual: dict[str, str] = {}
     changed = {
-        word: usual[word.casefold()]
+        word: usual[key]
         for word, _ in Counter(text).most_common()
-        if len(word) > 2 and usual.setdefault(word.casefold(), word) != word
+        if len(word) > 2
+        and usual.setdefault(key := unicodedata.normalize("NFC", word).casefold(), word) != word
     }
     if not changed:
         return np.array(text), []
@@ -224,7 +268,7 @@ def _require_size(items: int, dimensions: int) -> None:
     require_at_most(dimensions, MAX_DIMENSIONS, "dimensions")
 
 
-def from_arrays(stored: list[StoredArray]) -> Collection:
+def from_arrays(stored: list[StoredArray]) -> StoredCollection:
     by_key = {array.name.lower(): array for array in stored}
     features = by_key.get("features") or by_key.get("embeddings") or _lone_matrix(stored)
     features.refuse_objects()
@@ -236,7 +280,7 @@ def from_arrays(stored: list[StoredArray]) -> Collection:
         )
     _require_size(*shape)
 
-    items = _Classified(features.read(), *groups_and_names(stored, features, shape[0]))
+    items = StoredCollection(features.read(), *groups_and_names(stored, features, shape[0]))
     items.class_names = class_names(stored, items.labels)
     return items
 

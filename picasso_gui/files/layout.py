@@ -30,6 +30,8 @@ class Layout:
     sizes: Row | None
     """A line above the data that states its number of rows, and perhaps of dimensions."""
     notes: tuple[str, ...]
+    truths: frozenset[int] = frozenset()
+    """The columns of TRUE and FALSE."""
 
 
 def find_layout(
@@ -79,8 +81,10 @@ def find_layout(
         kinds[0] = False  # It is not among the dimensions, so it holds names.
     titles = [row for row in head if row.number < first_row and row.number != header_row]
     mark, guesses = decimal_mark(data, kinds, separator)
-    notes += [*title_notes(titles, separator), *_truth_notes(data[0], kinds), *guesses]
-    return Layout(headings, kinds, header_row, first_row, mark, sizes, tuple(notes))
+    starts = (next(filter(None, (cell_at(row, k) for row in data)), "") for k in range(len(kinds)))
+    truths = frozenset(k for k, cell in enumerate(starts) if kinds[k] and cell.lower() in TRUTHS)
+    notes += [*title_notes(titles, separator), *_truth_notes(truths), *guesses]
+    return Layout(headings, kinds, header_row, first_row, mark, sizes, tuple(notes), truths)
 
 
 def holds_vectors(cells: list[str]) -> bool:
@@ -100,8 +104,8 @@ def title_notes(titles: list[Row], separator: str) -> list[str]:
     return [f"{rows.format(numbers)} above the table, and left out: “{shorten(start, 60, placeholder='…')}”."]
 
 
-def _truth_notes(first: Row, numeric: list[bool]) -> list[str]:
-    places = [k + 1 for k, is_read in enumerate(numeric) if is_read and cell_at(first, k).lower() in TRUTHS]
+def _truth_notes(truths: frozenset[int]) -> list[str]:
+    places = sorted(k + 1 for k in truths)
     columns = "column" if len(places) == 1 else "columns"
     return [f"TRUE and FALSE are read as 1 and 0, in {columns} {ranges(places)}."] if places else []
 

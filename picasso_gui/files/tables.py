@@ -44,6 +44,7 @@ class Column:
     flaw: tuple[int, str] | None = None
     word: tuple[int, str] | None = None
     is_empty: bool = True
+    has_truths: bool = False
     vectors: Floats | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -126,7 +127,8 @@ class BodyReader:
     def __init__(self, source: Source, layout: Layout) -> None:
         self._source, self._layout = source, layout
         self._columns = [
-            Column(k, heading, None if layout.numeric[k] else []) for k, heading in enumerate(layout.headings)
+            Column(k, heading, None if layout.numeric[k] else [], has_truths=k in layout.truths)
+            for k, heading in enumerate(layout.headings)
         ]
         self._comments: list[int] = []
         self._grouped: set[int] = set()
@@ -297,7 +299,9 @@ def _read_parquet(path: Path, is_label: Callable[[str], bool], edges: bool) -> T
         is_numeric = parquet.holds_numbers(cells.type) and not (
             is_label(heading) or (has_unnamed_nodes and k < 2)
         )
-        columns.append(column := Column(k, heading, None if is_numeric else []))
+        columns.append(
+            column := Column(k, heading, None if is_numeric else [], has_truths=cells.type == "bool")
+        )
         if is_numeric:
             numbers = parquet.as_numbers(cells)
             values[:, k] = np.where(finite := np.isfinite(numbers), numbers, np.nan)

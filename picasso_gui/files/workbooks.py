@@ -18,6 +18,14 @@ SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_WORKBOOK_BYTES = GIB
 
 
+def is_workbook(path: Path) -> bool:
+    """ImageJ and many instruments save tab-separated text as .xls."""
+    if path.suffix.lower() != ".xls":
+        return path.suffix.lower() in SUFFIXES
+    with path.open("rb") as file:
+        return file.read(4) in (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
+
+
 def read_sheet(
     path: Path, is_value: Callable[[str], bool]
 ) -> tuple[str, Iterator[list[str]], tuple[str, ...]]:

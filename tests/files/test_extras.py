@@ -162,3 +162,33 @@ def test_what_the_second_file_has_to_spare_is_named(tmp_path):
     unused, spare = load_collection(path, labels).notes
     assert "“remark”" in unused
     assert "“eel”" in spare
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("filename", ["b/001.png", "a/002.png", "a/001.png"]),
+        ("path", ["C:\\shots\\b\\001.png", "C:\\shots\\a\\002.png", "C:\\shots\\a\\001.png"]),
+    ],
+)
+def test_any_column_that_identifies_the_items_pairs_them(tmp_path, heading, cells):
+    folder = greys(tmp_path / "photos", "a/001.png", "a/002.png", "b/001.png")
+    rows = [f"{name},{cell},{k}.5\n" for k, (name, cell) in enumerate(zip(NAMES, cells, strict=False))]
+    (path := tmp_path / "t.csv").write_text(f"name,{heading},a\n" + "".join(rows))
+    catalogue = open_catalogue(path, folder)
+    assert (catalogue.names, levels(catalogue)) == (NAMES[:3], [2, 1, 0])
+
+
+def test_ids_pair_with_padded_file_names_and_with_a_second_table(tmp_path):
+    (path := tmp_path / "t.csv").write_text("image_id,a\n3,0.5\n1,1.5\n2,2.5\n")
+    assert levels(open_catalogue(path, greys(tmp_path / "p", "001.png", "002.png", "003.png"))) == [2, 0, 1]
+    (labels := tmp_path / "m.tsv").write_text("id,title,group\n1,Ant,x\n2,Bee,x\n3,Cat,y\n")
+    assert open_catalogue(path, labels).groups.tolist() == ["y", "x", "x"]
+
+
+def test_a_second_file_names_rows_that_are_only_counted(tmp_path):
+    (path := tmp_path / "t.csv").write_text("No.,a\n1,0.5\n2,1.5\n3,2.5\n4,0.5\n")
+    (labels := tmp_path / "m.txt").write_text("word\n" + "\n".join(NAMES))
+    assert load_collection(path, labels).names == NAMES
+    labels.write_text("a\n \nb\nc\n")
+    assert load_collection(path, labels).names == ["a", "", "b", "c"]

@@ -244,3 +244,27 @@ def test_axes_of_length_one_do_not_matter(tmp_path, shape):
     items = load_collection(path)
     assert (items.features.tolist(), items.names) == (VALUES.tolist(), NAMES)
     assert items.notes == ("Arrays not used: “loss” (1,).",)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("shape", ["(224, 224, 3)"] * 24),
+        ("ok", [True, None, False] * 8),
+        ("label", np.arange(1, 25)),
+        ("target", VALUES[:, 0] + 1),
+    ],
+)
+def test_sizes_flags_with_gaps_and_labels_that_never_repeat_are_unused(loaded, heading, cells):
+    items = loaded(FRAME[["a", "b"]].assign(**{heading: cells}))
+    assert (items.features.tolist(), items.groups) == (VALUES[:, :2].tolist(), None)
+    assert f"Not used: column 3 (“{heading}”)." in items.notes
+
+
+def test_the_measurement_that_a_table_is_sorted_by_stays_a_feature(loaded):
+    grams = np.sort(np.random.default_rng(0).choice(3000, 24, replace=False))
+    assert np.array_equal(loaded(pd.DataFrame({"grams": grams, "a": VALUES[:, 0]})).features[:, 0], grams)
+
+
+def test_text_that_is_saved_as_xls(loaded):
+    assert np.array_equal(loaded(FRAME, "Results.xls", sep="\t").features, VALUES)

@@ -1,19 +1,57 @@
-"""Which order of a folder's pictures the rows of a file follow, when no names say so."""
+"""Which items of two files belong together: by their names, or else by the order that fits the pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
 
 import numpy as np
 from PIL import Image
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
-from picasso_gui.files import descriptor
+from picasso_gui.files import descriptor, pictures
 from picasso_gui.files.albums import Album
+from picasso_gui.files.reading import paced, readable
 
 _ROWS_COMPARED = 100
 _SHUFFLES = 100
 _CLEAR_LEAD = 3.0
 """In standard deviations of the agreement under shuffled orders."""
+
+
+def best_match(ours: Sequence[list[str]], theirs: Sequence[list[str]]) -> tuple[list[str], list[int]]:
+    """Of each side's columns of names, ours that matches most, and where each name stands; −1 for nowhere.
+
+    Only the first columns count for a match of under half: further ones may share a few values by chance.
+    """
+    best = ours[0], [-1] * len(ours[0])
+    forms: list[Callable[[str], str]] = [str, *(partial(_path_ending, parts=n) for n in (99, 4, 3, 2, 1))]
+    for names, others in product(ours, theirs):
+        if names == others:
+            return names, list(range(len(names)))
+        for form in forms:
+            if not (missing := (places := _places(names, others, form)).count(-1)):
+                return names, places
+            counts = (names is ours[0] and others is theirs[0]) or 2 * missing < len(names)
+            if counts and missing < best[1].count(-1):
+                best = names, places
+    return best
+
+
+def _places(names: list[str], others: list[str], form: Callable[[str], str]) -> list[int]:
+    """−1 where a name is absent, or there more than once."""
+    place: dict[str, int] = {}
+    for k, other in enumerate(paced("Matching names", map(form, others))):
+        place[other] = -1 if other in place else k
+    return [place.get(name, -1) for name in paced("Matching names", map(form, names))]
+
+
+def _path_ending(name: str, parts: int) -> str:
+    """In one letter case, and without a picture's suffix or the zeros that pad a number."""
+    name = readable(name).casefold().replace("\\", "/")
+    name = name.rpartition(".")[0] if name.endswith(pictures.SUFFIXES) else name
+    ending = "/".join(name.split("/")[-parts:])
+    return ending.lstrip("0") if parts == 1 and ending.isdecimal() else ending
 
 
 def order_of_rows(
