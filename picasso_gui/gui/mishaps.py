@@ -14,7 +14,7 @@ from picasso_gui.errors import InputError, explain
 
 _QUIET = 10.0
 """Seconds for which an error must stay away before it is news again."""
-_LIBRARIES = ("PySide6", "pyqtgraph", "vispy", "numpy", "scipy", "pydantic", "PIL", "trimesh")
+_LIBRARIES = ("PySide6", "pyqtgraph", "vispy", "numpy", "scipy", "pydantic", "PIL")
 _last_seen: dict[object, float] = {}
 listeners: list[Callable[[str, str], object]] = []
 """Each is given one sentence and the whole report, on the thread that failed."""

@@ -19,6 +19,7 @@ from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.error_report import ErrorReport
 from picasso_gui.gui.exports.menu import Exports
 from picasso_gui.gui.file_menu import FileMenu
+from picasso_gui.gui.held_keys import HeldKeyFilter
 from picasso_gui.gui.lessons.menu import Lessons
 from picasso_gui.gui.presenter import Presenter
 from picasso_gui.gui.sidebar import Sidebar
@@ -50,6 +51,7 @@ class Window(QMainWindow):
         self._wanted_values: dict[str, Mapping[str, object]] = {}
         self.setAcceptDrops(True)
         self._collector = Collector(self)
+        HeldKeyFilter(self)
         self._loading = Task("loading", self)
         self.sidebar = Sidebar(self)
         self.sidebar.chosen.connect(self.show_panel)

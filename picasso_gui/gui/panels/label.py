@@ -20,7 +20,6 @@ from picasso_gui.experiments.sources import forget_items
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.cover import Cover
 from picasso_gui.gui.form import Form
-from picasso_gui.gui.held_keys import HeldKeyFilter
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.bars import Footer, Header
 from picasso_gui.gui.label.desk import Deed, Desk, Step
@@ -52,7 +51,6 @@ class LabelPage(BasePage):
         self._announced = False
         """Whether a study's welcome has been passed, which says so if DINOv2 is absent."""
         self._lacks_model = self._rereading = False
-        HeldKeyFilter(self)
         self.desk, self.form = Desk(self), Form(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()

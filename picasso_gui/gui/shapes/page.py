@@ -9,7 +9,6 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.shapes import ShapesFrame, ShapesParameters
 from picasso_gui.experiments.shapes_answers import in_force
 from picasso_gui.experiments.shapes_journal import AnswerFile, Saved, continued
-from picasso_gui.gui.held_keys import HeldKeyFilter
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.widgets import Line, Message
 from picasso_gui.gui.worker import Worker
@@ -29,7 +28,6 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         """The values that the shapes were opened with, which saved ones do not replace."""
         self._reading = self._editing = False
         self._had_answers = False
-        HeldKeyFilter(self)
 
     def set_values(self, values: Mapping[str, object]) -> None:
         self._leave_file()
