@@ -191,3 +191,14 @@ def test_the_method_does_not_change_the_instance(name, values, instance):
     assert others
     for other in others:
         np.testing.assert_equal(other, first)
+
+
+def test_a_run_can_be_pinned_before_its_first_frame(user):
+    page, started = opened(user, "search", items=300, answers=15), threading.Event()
+    frames = page.experiment.frames
+    page.player.start(lambda: started.wait(10) and frames(page.parameters))
+    user.click(page.comparison.pin_button)
+    started.set()
+    [pin] = page.comparison.pins.pins
+    user.wait(lambda: pin.complete)
+    assert np.array_equal(pin.traces[ERROR], SearchPanel.traces(last_frame("search", page.parameters))[ERROR])

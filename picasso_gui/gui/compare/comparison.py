@@ -106,7 +106,8 @@ class Comparison(QWidget):
         if not pin:
             return
         finished = run.finished
-        pin.traces = self._read(run[run.count - 1])
+        if run.count:
+            pin.traces = self._read(run[run.count - 1])
         if finished or run.cancelled:
             pin.complete, self._growing = not (run.cancelled or run.error), None
 
