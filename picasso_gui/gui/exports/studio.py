@@ -23,6 +23,7 @@ from picasso_gui.gui.overrides import errors_raised
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.scene.view import ShapesView
+from picasso_gui.gui.scroller import Scroller
 from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.shapes.bar import Bar
 from picasso_gui.gui.task import Task
@@ -35,7 +36,7 @@ class Studio(QWidget):
         """A picture has `ratio` pixels to each of the layout's, whatever the screen's own ratio."""
         super().__init__()
         apply_theme(theme)
-        self._theme, self._size, self._ratio = theme, size, ratio
+        self._theme, self._size, self._usual_ratio = theme, size, ratio
         self._heading, self._text, self._caption = Line(role="heading"), Message("news"), Line(role="caption")
         self._text.setStyleSheet(f"font-size: {1.2 * theme.points}pt")
         self._column = column(self._heading, self._text, self._caption, spacing=6, margin=10)
@@ -43,7 +44,7 @@ class Studio(QWidget):
         self._frame: Frame | None = None
         self.setLayout(self._column)
         self.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-        self.setFixedSize(*(math.ceil(side / ratio) for side in size))
+        self._set_ratio(ratio)
         self.show()
 
     @property
@@ -54,6 +55,7 @@ class Studio(QWidget):
     def set_up(self, step: Step, parameters: Parameters, heading: str, first: Frame | None) -> None:
         """A panel that plays no frames has no `first` one, and is shown as a still."""
         self._clear()
+        self._set_ratio(self._usual_ratio)
         self._heading.say(heading)
         self._heading.setVisible(bool(heading))
         self._text.say(step.text)
@@ -76,6 +78,12 @@ class Studio(QWidget):
         for _ in range(2):
             QApplication.processEvents()
             self.grab()
+        # A film cannot scroll, so what would not fit is drawn smaller.
+        beyond = sum(each.verticalScrollBar().maximum() for each in self.findChildren(Scroller))
+        least = max(self._column.totalMinimumHeightForWidth(self.width()), self.height() + beyond)
+        if least > self.height():
+            self._set_ratio(self._size[1] / least)
+            QApplication.processEvents()
 
     def pose(self, previous: Frame, frame: Frame, blend: float) -> None:
         if frame is not self._frame:
@@ -103,6 +111,10 @@ class Studio(QWidget):
     def close(self) -> bool:
         self._clear()
         return super().close()
+
+    def _set_ratio(self, ratio: float) -> None:
+        self._ratio = ratio
+        self.setFixedSize(*(math.ceil(side / ratio) for side in self._size))
 
     def _place(self, subject: QWidget) -> None:
         self._subject = subject
