@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QApplication, QLayout, QScrollArea, QWidget
 
 
 class Scroller(QScrollArea):
@@ -16,6 +16,9 @@ class Scroller(QScrollArea):
         holder = QWidget()
         holder.setLayout(content)
         self.setWidget(holder)
+        app = QApplication.instance()
+        assert isinstance(app, QApplication)
+        app.focusChanged.connect(self._follow_focus)
 
     def set_scrolling(self, scrolling: bool) -> None:
         """While it is off, the content keeps whatever size it is given."""
@@ -27,6 +30,11 @@ class Scroller(QScrollArea):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self.resized.emit()
+
+    def _follow_focus(self, _: QWidget | None, focus: QWidget | None) -> None:
+        """A click must not move what is under the pointer."""
+        if focus and self.isAncestorOf(focus) and not QApplication.mouseButtons():
+            scroll_to(focus)
 
 
 def room_of(widget: QWidget) -> QSize:

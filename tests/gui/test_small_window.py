@@ -1,13 +1,18 @@
 """However much stands around them, plots keep a legible size and can be brought into view."""
 
+from contextlib import closing
+
 import pytest
 from PySide6.QtCore import QPoint, QPointF, QRect, Qt
 from PySide6.QtTest import QTest
 
-from picasso_gui.experiments import EXPERIMENTS
+from picasso_gui.experiments import EXPERIMENTS, experiment_named
+from picasso_gui.experiments.lessons import Step
+from picasso_gui.gui.exports.studio import Studio
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.presenter_spotlight import cards_of
 from picasso_gui.gui.scroller import scroll_to
+from picasso_gui.gui.theme import LIGHT
 
 LESSON = """
 format = "picasso-gui lesson"
@@ -82,6 +87,9 @@ def test_the_wheel_scrolls_over_a_plot_and_f11_still_fills_the_screen(user):
     spot = simplex.canvas.mapTo(user.window, QPoint(20, 5))
     QTest.wheelEvent(user.window.windowHandle(), QPointF(spot), QPoint(0, -120))
     user.wait(bar.value, seconds=5)
+    page.explainer.button.setFocus()
+    page.notes.button.setFocus()
+    user.wait(lambda: not bar.value(), seconds=5)
     user.window.presenter.fill(simplex)
     user.wait(lambda: simplex.visibleRegion().boundingRect().height() > 900, seconds=5)
     user.press(Qt.Key.Key_Escape)
@@ -107,3 +115,16 @@ def test_a_card_in_a_strip_of_fixed_height_can_fill_the_screen(user):
     user.window.presenter.fill(card)
     user.go_to_frame(2)
     user.wait(lambda: card.visibleRegion().boundingRect().height() > 900, seconds=5)
+
+
+def test_a_small_film_with_much_text_is_drawn_smaller_and_whole(qapp):
+    experiment = experiment_named("ppm")
+    parameters = experiment.parameters.checked({"n": 30})
+    first = next(iter(experiment.frames(parameters)))
+    with closing(Studio(LIGHT, (640, 400), 1)) as studio:
+        studio.set_up(Step("ppm", {}, {}, text="Watch the plots. " * 40), parameters, "Lesson", first)
+        assert studio.picture().size == (640, 400)
+        plots = [card for card in cards_of(studio) if isinstance(card, Plot)]
+        assert len(plots) == 4
+        for plot in plots:
+            assert plot.grid.geometry().height() <= plot.canvas.height() + 1
