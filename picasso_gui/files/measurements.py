@@ -1,8 +1,9 @@
 """A user's table of pairwise differences. The format is described in docs/formats/measurements.md."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.cells import Row, batch, is_number, open_rows
 from picasso_gui.files.headings import says, words
 from picasso_gui.files.layout import MISSING, Layout, cell_at, find_layout, is_comment
+from picasso_gui.files.measurement_numbering import has_row_numbers, is_odd_first_edge, starts_like_header
 from picasso_gui.files.measurement_states import (
     TURNS,
     TWO_STATE_WORDS,
@@ -23,8 +25,9 @@ from picasso_gui.files.measurement_states import (
     refuse,
     two_state_words,
 )
+from picasso_gui.files.numerals import parse_numbers
 from picasso_gui.files.reading import natural, paced, reading
-from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_in
+from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_entry, header_in
 from picasso_gui.files.tables import SUFFIXES, BodyReader, Column, Table
 from picasso_gui.notes import listed
 
@@ -90,15 +93,15 @@ def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
             layout = _word_layout(head, None) or find_layout(
                 head, source.separator, _is_node_heading, None, edges=True
             )
-            places = _places(layout.headings)
+            body = [row for row in head if row.number >= layout.first_row and not is_comment(row)]
+            places = _places(layout.headings, lambda k: parse_numbers([cell_at(row, k) for row in body], "."))
     except InputError:
         return False
-    body = [row for row in head if row.number >= layout.first_row and not is_comment(row)]
     first, second = ([_plain(cell_at(row, places[end])) for row in body] for end in "ij")
     if any(is_number(name) and not name.isdecimal() for name in first + second):
         return False
     named = {_role(heading) for heading in layout.headings}
-    if says(layout.headings[places["difference"]], TWO_STATE_WORDS):
+    if says(layout.headings[places["difference"]], f"{TWO_STATE_WORDS} {_ROLE_WORDS['weight']}"):
         named.add("difference")
     if named >= {"i", "j", "difference"}:
         return True
@@ -123,7 +126,7 @@ def _is_node_heading(heading: str) -> bool:
     return _role(heading) in ("i", "j")
 
 
-def _places(headings: Sequence[str]) -> dict[str, int]:
+def _places(headings: Sequence[str], values: Callable[[int], Floats]) -> dict[str, int]:
     """The position of each role: by its heading, and otherwise by the order i, j, difference, weight."""
     wanted = ["i", "j", "difference"]
     # pandas and R put row numbers first, under no heading.
@@ -131,14 +134,21 @@ def _places(headings: Sequence[str]) -> dict[str, int]:
     if len(free) < 3:
         raise InputError("A row needs two nodes and their difference. Save the columns i, j, difference.")
     places: dict[str, int] = {}
-    for role in _ROLE_WORDS:
+    for role, known in _ROLE_WORDS.items():
         claims = [k for k in free if _role(headings[k]) == role]
+        # An exact heading wins, as “offset” does over “offset_err”.
+        claims = [k for k in claims if set(words(headings[k])) <= set(known.split())] or claims
         if len(claims) == 1:
             places[role] = claims[0]
             free.remove(claims[0])
     two_state = [k for k in free if says(headings[k], TWO_STATE_WORDS)]
     if "difference" not in places and len(two_state) == 1:
         places["difference"] = free.pop(free.index(two_state[0]))
+    # networkx and Gephi call the sign of an edge its weight. No true weight is negative.
+    if "difference" not in places and "weight" in places:
+        weights = values(places["weight"])
+        if (np.abs(weights) == 1).all() and (weights < 0).any():
+            places["difference"] = places.pop("weight")
     missing = [role for role in wanted if role not in places]
     if (
         len(free) == 4
@@ -155,7 +165,11 @@ def _places(headings: Sequence[str]) -> dict[str, int]:
 
 
 def _suggest_roles(table: Table) -> Roles:
-    roles = {place: role for role, place in _places([column.heading for column in table.columns]).items()}
+    headings = [column.heading for column in table.columns]
+    if has_row_numbers(table):
+        headings = ["", *map(str, range(len(headings) - 1))]  # As pandas would head them.
+    places = _places(headings, lambda k: table.numbers([table.columns[k]], missing=True))
+    roles = {place: role for role, place in places.items()}
     return [roles.get(place, UNUSED) for place in range(len(table.columns))]
 
 
@@ -189,7 +203,20 @@ class _MeasurementTable(TableKind):
                 return BodyReader(source, layout).read(
                     head[bool(layout.header_row) :], f"Reading {path.name}"
                 )
-        return super().read(path, columns)
+        table = super().read(path, columns)
+        if header_in(columns) is not None or not starts_like_header(table):
+            return table
+        with suppress(InputError):  # The roles that a user gives may settle that doubt.
+            if has_row_numbers(table):
+                return table
+        if is_header := is_odd_first_edge(table):
+            table = super().read(path, header_entry(True))
+        note = (
+            f"Row {table.header_row or table.rows[0]} counts 0, 1, 2, and is read as "
+            f"{'the header' if is_header else 'a measurement'}. "
+            "If it is not, head the columns i, j, difference."
+        )
+        return replace(table, notes=(*table.notes, note))
 
 
 TABLE = _MeasurementTable(

@@ -179,3 +179,56 @@ def test_a_sign_that_disagrees_is_exported_as_a_sign(saved, tmp_path):
 )
 def test_guesses_are_noted(saved, text, options, note):
     assert note in " ".join(load_differences(saved(text), **options).notes)
+
+
+def lines(rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("names", [range(5), range(1, 6), range(20, 25), "abcde"])
+@pytest.mark.parametrize("weight", [(), (0.5,)])
+@pytest.mark.parametrize("numbered", ["columns", "rows"])
+def test_the_numbers_that_pandas_adds_are_no_measurements(saved, names, weight, numbered):
+    truth = [(str(names[i]), str(names[j]), (i - j) % 7) for i in range(5) for j in range(i + 1, 5)]
+    rows = [(*edge, *weight) for edge in truth]
+    rows = [range(len(rows[0])), *rows] if numbered == "columns" else [(k, *r) for k, r in enumerate(rows)]
+    table = load_differences(saved(lines(rows)), m=7)
+    assert (edges(table), table.weights is None) == (truth, not weight)
+    assert ("the header" if numbered == "columns" else "Not used: column 1") in " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(0, 1, 2), (1, 2, 3), (2, 3, 4)],
+        [(0, 1, 2), (0, 2, 3), (1, 2, 1)],
+        [(0, 1, 2, 3), (1, 2, 3, 1), (2, 3, 4, 1)],
+        [(0, 1, 4, 1), (1, 2, 1, 2), (2, 3, 1, 1), (3, 0, 1, 1)],
+        [(1, 0, 4, 1), (2, 0, 1, 2), (3, 0, 2, 1)],
+    ],
+)
+def test_edges_that_look_like_those_numbers_are_kept(saved, rows):
+    table = load_differences(saved(lines(rows)), m=7)
+    assert edges(table) == [(str(i), str(j), y) for i, j, y, *_ in rows]
+    assert ("as a measurement" in " ".join(table.notes)) == (rows[0][:3] == (0, 1, 2))
+
+
+def test_a_counter_that_could_be_a_node_is_refused_until_it_has_a_role(saved):
+    path = saved("0,1,2,3\n1,3,2,1\n2,4,1,1\n3,2,4,1\n")
+    with pytest.raises(InputError, match="could number the rows"):
+        load_differences(path, m=5)
+    assert edges(load_differences(path, m=5, columns="2=i, 3=j, 4=difference"))[0] == ("1", "2", 3)
+
+
+@pytest.mark.parametrize(("more", "cells"), [("", ""), ("Type,", "Undirected,"), ("Type,Id,", "Directed,7,")])
+def test_weights_that_are_signs(saved, more, cells):
+    path = saved(f"Source,Target,{more}Weight\na,b,{cells}1.0\nb,c,{cells}-1.0\n")
+    assert edges(load_differences(path)) == [("a", "b", 0), ("b", "c", 1)]
+    assert holds_measurements(path)
+    with pytest.raises(InputError):
+        load_differences(saved(f"Source,Target,{more}Weight\na,b,{cells}1\nb,c,{cells}1\n"))
+
+
+def test_an_exact_heading_wins(saved):
+    table = load_differences(saved("i,j,offset_err,offset\na,b,1,3\nb,c,1,4\n"), m=5)
+    assert (table.y.tolist(), table.notes[-1]) == ([3, 4], "Not used: column 3 (“offset_err”).")
