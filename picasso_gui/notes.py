@@ -4,6 +4,7 @@ Every result has them as `notes`, a tuple of strings. The window, the command li
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 MOST_NAMED = 1000
@@ -29,6 +30,18 @@ def ranges(numbers: Iterable[int]) -> str:
 def of_file(name: str, notes: Iterable[str]) -> tuple[str, ...]:
     """For a reader of several files, whose notes must say which one they are about."""
     return tuple(f"{name}: {note}" for note in notes)
+
+
+def of_files(files: Sequence[tuple[str, Iterable[str]]]) -> tuple[str, ...]:
+    """From each file's name and notes. A note that several files share is given once."""
+    owners = defaultdict(list)
+    for name, notes in files:
+        for note in dict.fromkeys(notes):
+            owners[note].append(name)
+    return tuple(
+        f"{'Every file' if len(names) == len(files) > 1 else listed(names)}: {note}"
+        for note, names in owners.items()
+    )
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -7,13 +7,14 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import Row
+from picasso_gui.files.cells import Row, is_vector
 from picasso_gui.files.headings import says, words
 from picasso_gui.files.landmark_frames import MIN_POINTS
 from picasso_gui.files.layout import cell_at
 from picasso_gui.files.reading import paced
 from picasso_gui.files.roles import UNUSED, Roles
 from picasso_gui.files.tables import Column, Table
+from picasso_gui.files.vector_cells import vector_length
 
 _AXES = (
     ("x", "y"),
@@ -38,12 +39,20 @@ _VISIBILITIES = {
 }
 _FILLERS = {"px", "pixel", "pixels", "mm", "cm", "is", "flag", "coord", "coordinate", "pos", "position"}
 _ARRAY_AXIS = re.compile(r"(axis|centroid|weighted_centroid|centroid_weighted)[-_ ]?(\d)")
+_PICTURE = re.compile(r"\.(png|jpe?g|tiff?|bmp)\b", re.IGNORECASE)
+_SIZES = "width height size w h"
+_LISTS = "keypoints landmarks kps kpts"
+_NUMBERED = re.compile(r"(\w|pt|point|kp|kpt|keypoint|lm|lmk|landmark|marker|joint|node|vertex|corner)?s?\d+")
+"""The name of a point in a series. Names such as tail1 and tail2 may well stand beside a nose."""
+_NO_POINT = re.compile(
+    r"\b(bbox|roi|gaze)|\b(box|size|scale|spacing|resolution|angle|rotation|velocity|error|err|std)\d*$"
+)
 
 
 def label_kind(heading: str) -> str:
     """A cell such as “img1.png” is the name of a frame, and no heading."""
-    is_name = re.search(r"\d|\.(png|jpe?g|tiff?|bmp)$", heading.lower())
-    return "" if is_name else _kind(heading, _LABELS)
+    is_name = re.search(r"\d", heading) or _PICTURE.search(heading)
+    return "" if is_name or says(heading, _SIZES) else _kind(heading, _LABELS)
 
 
 def is_label(heading: str) -> bool:
@@ -121,20 +130,38 @@ def _letter_pairs(headings: Sequence[str]) -> tuple[list[int], list[int], list[i
 
 
 def _one_point_or_many(headings: Sequence[str], xs: list[int], ys: list[int]) -> tuple[list[int], list[int]]:
-    """Beside a plain x and y, columns such as x_error are no further points. pandas's x.1 and y.1 are."""
-    plain_x, plain_y = (
-        [k for k in places if not point_name(re.sub(r"\.\d+$", "", headings[k]), role)]
+    """Beside a numbered series, or else a plain x and y, other columns are no further points.
+
+    pandas's x.1 and y.1 are. Boxes, sizes and angles count only where there is nothing else.
+    """
+    named = [
+        {k: point_name(re.sub(r"\.\d+$", "", headings[k]), role) for k in places}
         for role, places in (("x", xs), ("y", ys))
-    )
-    return (plain_x, plain_y) if len(plain_x) == len(plain_y) == 1 else (xs, ys)
+    ]
+    # The first of a name wins, as OpenFace follows x_0 in pixels with X_0 in space.
+    series = [
+        sorted({name: k for k, name in reversed(own.items()) if _NUMBERED.fullmatch(name)}.values())
+        for own in named
+    ]
+    plain = [[k for k, name in own.items() if not name] for own in named]
+    points = [[k for k, name in own.items() if not _NO_POINT.search(name)] for own in named]
+    if all(series) and max(map(len, series)) >= MIN_POINTS:
+        return series[0], series[1]
+    if len(plain[0]) == len(plain[1]) == 1:
+        return plain[0], plain[1]
+    return (points[0], points[1]) if all(points) else (xs, ys)
 
 
 def name_landmarks(headings: Sequence[str], head: list[Row]) -> bool:
     """Whether a table that starts so holds the points of many frames in a plane, and hardly anything else."""
     roles, said = heading_roles(headings), set(words(" ".join(headings)))
     points = min(roles.count("x"), roles.count("y"))
-    unknown = sum(bool(heading) and not role for heading, role in zip(headings, roles, strict=True))
-    if "z" in said or unknown > max(2, points - 2):
+    if any(says(name, _LISTS) and is_vector(cell_at(head[-1], k)) for k, name in enumerate(headings)):
+        return True
+    unknown = [heading for heading, role in zip(headings, roles, strict=True) if heading and not role]
+    if points >= MIN_POINTS:
+        unknown = [heading for heading in unknown if not _is_measure(heading)]
+    if "z" in said or len(unknown) > max(2, points - 2):
         return False
     if points >= MIN_POINTS:
         return True
@@ -154,12 +181,18 @@ def suggest_roles(table: Table, *, has_frames: bool = True) -> Roles:
         # A column headed v may be a speed.
         if roles[k] == "visibility" and words(column.heading) == ("v",) and not _holds_flags(table, column):
             roles[k] = ""
+        if "x" not in roles and says(column.heading, _LISTS) and vector_length(column):
+            roles[k] = "keypoints"
+        # ImageJ puts the picture's name under Label.
+        if roles[k] == "id" and _PICTURE.search(table.text(column)[0]) and _fills_rows(table, column):
+            roles[k] = "frame"
         if roles[k] == "frame" and not label_kind(column.heading) and not _is_discrete(table, column):
             raise InputError(
                 f"The points are in 3D, as {column} holds fractions and so cannot number frames. "
                 "Matching needs points in a plane."
             )
-    if min(roles.count("x"), roles.count("y")) >= MIN_POINTS:
+    if "keypoints" in roles or max(roles.count("x"), roles.count("y")) >= MIN_POINTS:
+        _require_pairs(columns, roles)
         return _wide_roles(columns, roles)
     for role in ("x", "y"):
         if len(found := _with_role(columns, roles, role)) > 1:
@@ -185,16 +218,35 @@ def _holds_flags(table: Table, column: Column) -> bool:
     return not column.word and set(np.nan_to_num(table.numbers([column], missing=True)).flat) <= {0, 1, 2}
 
 
+def _is_measure(heading: str) -> bool:
+    return says(heading, f"x y {_SIZES}")
+
+
+def _require_pairs(columns: list[Column], roles: Roles) -> None:
+    """Unless x and y share no name at all, and so are paired by their order."""
+    named = {
+        axis: {point_name(column.heading, axis): column for column in _with_role(columns, roles, axis)}
+        for axis in "xy"
+    }
+    for axis, other in ("xy", "yx") if named["x"].keys() & named["y"].keys() else ():
+        for name, column in named[axis].items():
+            if name not in named[other]:
+                raise InputError(
+                    f"“{column.heading}” has no {other}{name * name.isdecimal()}. "
+                    f"Add that column, or delete {column}."
+                )
+
+
 def _wide_roles(columns: list[Column], roles: Roles) -> Roles:
     """Each row is a frame, so any label may name it."""
     free = _with_role(columns, roles, "")
     naming = (
         _with_role(columns, roles, *_LABELS)
         or [column for column in free if not column.is_numeric]
-        or [column for column in free if column is columns[0]]
+        or [column for column in free if column is columns[0] and not _is_measure(column.heading)]
     )
     return [
-        "frame" if column in naming else role if role in ("x", "y", "visibility") else UNUSED
+        "frame" if column in naming else role if role in ("x", "y", "visibility", "keypoints") else UNUSED
         for column, role in zip(columns, roles, strict=True)
     ]
 
@@ -208,16 +260,26 @@ def _may_name_frames(table: Table, column: Column) -> bool:
     return _is_discrete(table, column) or bool(label_kind(column.heading) and not column.flaw)
 
 
+def _fills_rows(table: Table, column: Column) -> bool:
+    return MIN_POINTS * len(set(table.text(column))) <= len(table.rows)
+
+
 def _frame_place(table: Table, roles: Roles) -> int:
     """With no heading to go by, the only column of names or whole numbers that each fill several rows."""
     found = [
         k
         for k, column in enumerate(table.columns)
-        if roles[k] in ("", "series")
+        if roles[k] in ("", "series", "id")
+        and not says(column.heading, _SIZES)
         and _may_name_frames(table, column)
-        and MIN_POINTS * len(set(table.text(column))) <= len(table.rows)
+        and _fills_rows(table, column)
     ]
-    found = [k for k in found if roles[k] == "series"][:1] or found
+    found = (
+        [k for k in found if roles[k] == "series"][:1]
+        or [k for k in found if not roles[k]]
+        # The labels of points take turns, but those of frames come in runs.
+        or [k for k in found if (np.diff(_codes(table, table.columns[k])) >= 0).all()]
+    )
     if len(found) != 1 or len(table.columns) < 3:
         raise InputError(
             "No column is clearly the frame. Head the columns frame, x and y or, with a row for each "

@@ -29,6 +29,7 @@ from picasso_gui.files.layout import MISSING, cell_at, find_layout
 from picasso_gui.files.reading import natural, paced, reading, require_at_most
 from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_in
 from picasso_gui.files.tables import BodyReader, Column, Table
+from picasso_gui.files.vector_cells import vector_length, vectors_in
 from picasso_gui.notes import listed, ranges
 
 MIN_LIKELIHOOD = 0.6
@@ -46,7 +47,7 @@ class _LandmarkTable(TableKind):
     """Several columns may name the frame, and a wide table has an x and a y for each point."""
 
     def is_single(self, role: str) -> bool:
-        return role in ("landmark", "id")
+        return role in ("landmark", "id", "keypoints")
 
     def _suggest_beside(self, table: Table, given: set[str]) -> Roles:
         return [UNUSED if role in given else role for role in super()._suggest_beside(table, given)]
@@ -64,7 +65,7 @@ class _LandmarkTable(TableKind):
 TABLE = _LandmarkTable(
     {
         "frame": "Frame", "x": "x", "y": "y", "landmark": "Landmark", "id": "Point ID",
-        "visibility": "Visibility", UNUSED: "Not used",
+        "visibility": "Visibility", "keypoints": "List of points", UNUSED: "Not used",
     },
     UNUSED, is_label, landmark_columns.suggest_roles,
 )  # fmt: skip
@@ -75,7 +76,7 @@ def _stacked_header(head: list[Row]) -> Row | None:
     for place, row in enumerate(head[:12]):
         cells = [cell.strip().lower() for cell in row.cells]
         if cells.count("x") == cells.count("y") > 1 and place:
-            start = min(cells.index("x"), cells.index("y"))
+            start = next(k for k, cell in enumerate(cells) if cell in ("x", "y", "likelihood"))
             levels = [
                 list(accumulate((cell_at(above, k) for k in range(start, len(cells))), _keep_filled))
                 for above in head[:place]
@@ -128,14 +129,20 @@ def _read(table: Table, roles: Roles) -> Reading:
     columns = defaultdict(list)
     for column, role in zip(table.columns, roles, strict=True):
         columns[role].append(column)
-    points = _points(columns["x"], columns["y"], columns["visibility"])
-    flagged = _flagged(table, points)
-    values = _coordinates(table, points, flagged)
-    names = _frame_names(table, columns["frame"])
     notes = table.notes
-    if len(points) > 1:
+    if lists := singles.pop("keypoints", None):
+        values, flagged, note = _listed_points(table, lists)
+        point_names = [str(k + 1) for k in range(values.shape[1])]
+        notes += (note,)
+        columns[UNUSED] += columns.pop("x", []) + columns.pop("y", []) + columns["visibility"]
+    else:
+        points = _points(columns["x"], columns["y"], columns["visibility"])
+        flagged, point_names = _flagged(table, points), [point.name for point in points]
+        values = _coordinates(table, points, flagged)
+    names = _frame_names(table, columns["frame"])
+    if len(point_names) > 1:
         refuse_summary_row(table, np.nan_to_num(values.reshape(len(values), -1)))
-        frames = _wide_frames(names, points, values, flagged)
+        frames = _wide_frames(names, point_names, values, flagged)
     else:
         names, respelt = _respelt(names)
         notes += respelt + (() if columns["frame"] else _gap_notes(table))
@@ -145,6 +152,20 @@ def _read(table: Table, roles: Roles) -> Reading:
     columns[UNUSED] += singles.values()
     frames.sort(key=lambda marks: natural(marks.name))
     return require_few_points(Reading(frames, notes + _column_notes(columns)))
+
+
+def _listed_points(table: Table, column: Column) -> tuple[Floats, dict[str, Bools], str]:
+    """COCO's x, y, v, x, y, v, …, where v is a flag or a small score, or else x, y, x, y, …."""
+    if length := vector_length(column):
+        values = vectors_in(table, column)
+        v = values[:, 2::3]
+        is_score = v.size and v.min() >= 0 and v.max() <= 2 and (length % 2 or values.max() > 2)
+        if length % 3 == 0 and (is_score or np.isin(v, (0, 1, 2)).all()):
+            points = values.reshape(len(values), -1, 3)[:, :, :2]
+            return points, {"marked as not visible": v == 0}, f"Read {column} as x, y, visibility, …."
+        if length % 2 == 0:
+            return values.reshape(len(values), -1, 2), {}, f"Read {column} as x, y, x, y, …."
+    raise InputError(f"Each cell of {column} should list x, y or x, y, visibility for every point.")
 
 
 def _points(xs: list[Column], ys: list[Column], visibilities: list[Column]) -> list[_Point]:
@@ -244,11 +265,8 @@ def _gap_notes(table: Table) -> tuple[str, ...]:
     return (f"Rows with no point are left out: {ranges(gaps)}.",) if gaps and not is_double_spaced else ()
 
 
-def _wide_frames(
-    names: list[str], points: list[_Point], values: Floats, flagged: dict[str, Bools]
-) -> list[Marks]:
+def _wide_frames(names: list[str], ids: list[str], values: Floats, flagged: dict[str, Bools]) -> list[Marks]:
     require_at_most(len(names), MAX_FRAMES, "frames")
-    ids = [point.name for point in points]
     # Headings such as x1, x2 or point1_x, point2_x give the order of the points, and no more.
     only_counts = len({re.sub(r"\d+", "", name) for name in ids}) == 1
     return [

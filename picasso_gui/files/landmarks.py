@@ -1,6 +1,6 @@
 """Landmarks in many frames, from one file or a folder. See docs/formats/landmarks.md."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from picasso_gui.files.landmark_frames import (
 from picasso_gui.files.listing import Listing, list_folder
 from picasso_gui.files.pictures import open_picture
 from picasso_gui.files.reading import readable, reading, require_at_most
-from picasso_gui.notes import listed
+from picasso_gui.notes import listed, of_files
 
 _READERS = {
     ".tps": landmark_files.read_tps,
@@ -167,7 +167,8 @@ def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
     frames = _frames_by_file(read)
     if sum(map(len, frames.values())) < 2:
         raise InputError(f"{folder} needs at least two landmark files. {' '.join(faults[:1])}".strip())
-    notes = (*(f"Skipped {fault}" for fault in faults), *_file_notes(read))
+    notes = tuple(f"Skipped {fault}" for fault in faults)
+    notes += of_files([(readable(file.name), found.notes) for file, found in read.items()])
     kept = usable(Reading([marks for own in frames.values() for marks in own], notes))
     # The names of skipped files are included, so that they shift no picture.
     names = [_picture_name(marks) for own in frames.values() for marks in own]
@@ -220,18 +221,6 @@ def _frames_by_file(read: dict[Path, Reading]) -> dict[Path, list[Marks]]:
             for marks in found.frames
         ]
     return frames
-
-
-def _file_notes(read: dict[Path, Reading]) -> list[str]:
-    """A note that many files share is given once."""
-    owners = defaultdict(list)
-    for file, found in read.items():
-        for note in found.notes:
-            owners[note].append(readable(file.name))
-    return [
-        f"{'Every file' if len(names) == len(read) > 1 else listed(names)}: {note}"
-        for note, names in owners.items()
-    ]
 
 
 def _picture_name(marks: Marks) -> str:

@@ -343,3 +343,66 @@ def test_tables_of_several_frames_are_joined(tmp_path):
 def test_features_are_not_taken_for_landmarks(tmp_path, header):
     values = np.random.default_rng(0).random((9, header.count(",") + 1))
     assert destination(save(tmp_path / "t.csv", header, *values))[0] == "search"
+
+
+@pytest.mark.parametrize(
+    ("style", "others"),
+    [
+        ("{axis}{k}", "bbox_x bbox_y bbox_w bbox_h"),
+        ("{axis}_{k}", "gaze_angle_x gaze_angle_y eye_lmk_x_0 eye_lmk_y_0"),
+        ("point{k}_{axis}", "centre_x centre_y"),
+        ("{axis}{k}", "x y"),
+        ("{axis}{k}", "image_width image_height"),
+        ("{part}_{axis}", "size_x size_y box_x box_y"),
+    ],
+)
+def test_other_columns_of_a_wide_table_are_named_and_not_used(tmp_path, style, others):
+    header = [style.format(k=k, part=PARTS[k], axis=axis) for k in range(5) for axis in "xy"]
+    rows = [[640 + f] * len(others.split()) + [*POINTS[f].flat] for f in range(4)]
+    assert_points(found := opened(save(tmp_path / "t.csv", others.split() + header, *rows)))
+    assert found.names == list("1234")
+    assert all(f"“{name}”" in found.notes[0].partition("Not used")[2] for name in others.split())
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [("y1,x2,y2,x3,y3", "“y1” has no x1"), ("x0,y1,x2,y2,x3,y3", "“x0” has no y0")],
+)
+def test_half_a_pair_is_named(tmp_path, header, cause):
+    with pytest.raises(InputError, match=cause):
+        load_landmarks(save(tmp_path / "t.csv", header, *POINTS.reshape(4, -1)[:, : header.count(",") + 1]))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_deeplabcut_columns_in_any_order(tmp_path, seed):
+    values = np.dstack([POINTS, np.full((4, 5), 0.99)])
+    values[2, :2, 2] = 0.3
+    header = deeplabcut_header(["x", "y", "likelihood"], ["nose", "neck", "tail1", "tail2", "tail3"])
+    order = [2, *np.random.default_rng(seed).permutation([0, 1, *range(3, 15)])]
+    rows = [*header, *([f, *values[f].flat] for f in range(4))]
+    found = opened(save(tmp_path / "t.csv", *([row[0], *(row[k + 1] for k in order)] for row in rows)))
+    parts = [k // 3 for k in order if k % 3 == 0]
+    assert_points(found, [POINTS[f, [k for k in parts if f != 2 or k > 1]] for f in range(4)])
+
+
+@pytest.mark.parametrize(
+    ("more", "row"), [("", "wing{f}"), ("", "wing{f}.tif"), (",Area", "wing{f}.tif:a,0")]
+)
+def test_imagej_labels_name_the_frames(tmp_path, more, row):
+    rows = [f"{k},{row}" for k, row in enumerate(long_rows(row + ",{x},{y}"), 1)]
+    assert_points(load_landmarks(save(tmp_path / "t.csv", f" ,Label{more},X,Y", *rows)))
+    with pytest.raises(InputError, match="clearly the frame"):
+        load_landmarks(save(tmp_path / "t.csv", "Label,X,Y", *long_rows("{part},{x},{y}")))
+
+
+@pytest.mark.parametrize("count", [4, 5])
+@pytest.mark.parametrize("seen", [2, 0.9, None])
+def test_keypoints_listed_in_one_cell(tmp_path, seen, count):
+    values = np.dstack([POINTS, np.full((4, 5), seen)] if seen else [POINTS])[:, :count]
+    values[1, 3, 2:] = 0
+    rows = [f'{f},"[1, 2, 3, 4]","{values[f].ravel().tolist()}"' for f in range(4)]
+    found = opened(save(tmp_path / "t.csv", "image_id,bbox,keypoints", *rows))
+    assert found.names == list("0123")
+    assert_points(
+        found, [POINTS[f, [k for k in range(count) if not seen or (f, k) != (1, 3)]] for f in range(4)]
+    )
