@@ -2,10 +2,16 @@
 
 import math
 import re
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import StoredArray, listing
 from picasso_gui.files.mesh_formats import require_mesh_size
+from picasso_gui.files.mesh_tables import is_attribute
 from picasso_gui.files.reading import natural, require_at_most
 from picasso_gui.notes import listed
 
@@ -14,10 +20,10 @@ NORMALS = re.compile(r"(vertex_?)?normals?", re.IGNORECASE)
 _NO_POINTS = re.compile(rf"{NORMALS.pattern}|(vertex_?)?(colou?rs?|rgb)|faces|triangles", re.IGNORECASE)
 
 
-def count_clouds(array: StoredArray) -> int:
-    """Of a (points, 3) or (shapes, points, 3) array, whatever axes of length 1 it also has; else 0."""
+def count_clouds(array: StoredArray, width: int = 3) -> int:
+    """Of a (points, width) or (shapes, points, width) array, with any axes of length 1; else 0."""
     axes = [length for length in array.shape if length != 1]
-    if not array.is_numeric or len(array.shape) < 2 or len(axes) > 3 or axes[-1:] != [3]:
+    if not array.is_numeric or len(array.shape) < 2 or len(axes) > 3 or axes[-1:] != [width]:
         return 0
     return math.prod(axes[:-2])
 
@@ -28,7 +34,8 @@ def find_clouds(stored: list[StoredArray], stem: str) -> tuple[dict[StoredArray,
     candidates = [by_key["points"]] if "points" in by_key else sorted(stored, key=lambda a: natural(a.name))
     if len(candidates) == 1:
         candidates[0].refuse_objects()
-    counts = {array: count for array in candidates if (count := count_clouds(array))}
+    width = 3 if any(map(count_clouds, candidates)) else 6
+    counts = {array: count for array in candidates if (count := count_clouds(array, width))}
     counts = {
         array: count for array, count in counts.items() if not _NO_POINTS.fullmatch(array.name)
     } or counts
@@ -36,7 +43,7 @@ def find_clouds(stored: list[StoredArray], stem: str) -> tuple[dict[StoredArray,
         raise InputError(f"Found {listing(stored)}. Save a (shapes, points, 3) array under the key “points”.")
     require_at_most(sum(counts.values()), MAX_SHAPES, "shapes")
     for array, count in counts.items():
-        require_mesh_size(math.prod(array.shape) // (3 * count), 0)
+        require_mesh_size(math.prod(array.shape) // (width * count), 0)
     used = set(counts)
     if len(counts) > 1:
         clouds = {array: [array.name] for array in counts}
@@ -50,7 +57,16 @@ def find_clouds(stored: list[StoredArray], stem: str) -> tuple[dict[StoredArray,
             used.add(given)
         clouds = {array: names}
     others = [array for array in stored if array not in used]
-    return clouds, [f"Arrays that are left out: {listed(others)}."] if others else []
+    notes = ["Left out, as they are normals or colours: columns 4–6."] * (width == 6)
+    return clouds, notes + [f"Arrays that are left out: {listed(others)}."] * bool(others)
+
+
+def points_of(cloud: NDArray[Any]) -> Floats:
+    """Normals or colours may follow the coordinates."""
+    rows = np.atleast_2d(cloud)
+    if rows.shape[1] > 3 and not is_attribute(rows[:, 3:].astype(float)):
+        raise InputError("Columns 4–6 are neither normals nor colours. Save only x, y and z.")
+    return rows[:, :3].astype(float)
 
 
 def _text(name: str | bytes) -> str:

@@ -14,7 +14,7 @@ from picasso_gui.files.cells import open_rows
 from picasso_gui.files.mesh_formats import Mesh
 from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import Column, Table, read_table
-from picasso_gui.notes import listed
+from picasso_gui.notes import listed, ranges
 
 SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts")
 GENERAL_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -40,11 +40,29 @@ def read_cloud(path: Path) -> Mesh:
             _require_plain_cloud(table)
         notes = list(table.notes)
         others = [column for column in table.columns if column not in columns]
-        if not is_named and any(column.is_numeric for column in others):
+        is_guess = not is_named and any(column.is_numeric for column in others)
+        if is_guess or _letters(columns[0].heading) == "axis2":
             notes.append(f"x, y and z are taken to be {listed(columns)}.")
         if others:
             notes.append(f"Left out, as they are not coordinates: {listed(others)}.")
-        return Mesh(table.numbers(columns, missing=True), [], tuple(notes), table.rows)
+        return _joined_scans(table, Mesh(table.numbers(columns, missing=True), [], tuple(notes), table.rows))
+
+
+def _joined_scans(table: Table, cloud: Mesh) -> Mesh:
+    """A .pts file may hold several scans, each under a line that counts its points."""
+    if table.columns[0].word or not table.columns[-1].flaw:
+        return cloud
+    first = table.numbers(table.columns[:1], missing=True)[:, 0]
+    lone = np.flatnonzero(np.isfinite(first) & np.isnan(cloud.vertices[:, 1:]).all(axis=1))
+    counts = lone[first[lone] == np.diff(lone, append=len(first)) - 1]
+    if not len(counts):
+        return cloud
+    # The table's reader takes the first scan's count for that of the whole file.
+    notes = [note for note in cloud.notes if f"a count of {counts[0]:,} rows" not in note]
+    notes.append(
+        f"The scans form one cloud. Rows that count their points: {ranges(table.rows[counts].tolist())}."
+    )
+    return Mesh(np.delete(cloud.vertices, counts, 0), [], tuple(notes), np.delete(table.rows, counts))
 
 
 def heads_coordinates(path: Path) -> bool:
@@ -72,11 +90,15 @@ def _triple(headings: Sequence[str], stems: re.Pattern[str]) -> list[int]:
     The rest of the name must match `stems`, and the shortest wins.
     """
     found: dict[str, dict[str, int]] = {}
-    for place, name in enumerate(map(_letters, headings)):
+    names = list(map(_letters, headings))
+    for place, name in enumerate(names):
         for stem, axis in ((name[:-1], name[-1:]), (name[1:], name[:1])):
             # ParaView numbers the axes, as in Points:0.
             if axis in ("0", "1", "2") and stem in ("points", "normals"):
                 axis = "xyz"[int(axis)]
+            # napari numbers them as an array's, whose last is x.
+            elif axis in ("0", "1", "2") and stem == "axis" and "axis3" not in names:
+                axis = "zyx"[int(axis)]
             found.setdefault(stem, {}).setdefault(axis, place)
     whole = [stem for stem, axes in found.items() if axes.keys() >= set("xyz") and stems.fullmatch(stem)]
     return [found[min(whole, key=len)][axis] for axis in "xyz"] if whole else []
@@ -104,7 +126,7 @@ def _guess(table: Table, columns: list[Column]) -> list[Column]:
     values = _sample(table, columns[:_MOST_UNHEADED])
     if not len(values):
         return columns[:3]
-    while values.shape[1] > 3 and _is_id(values) and not _is_attribute(values[:, 3:]):
+    while values.shape[1] > 3 and _is_id(values) and not is_attribute(values[:, 3:]):
         columns, values = columns[1:], values[:, 1:]
     if rival := next(_rivals(values), None):
         first, second = (listed([c.position + 1 for c in columns[k : k + 3]]) for k in (0, rival))
@@ -131,7 +153,7 @@ def _is_measured(values: Floats) -> bool:
     return values.shape[1] == 3 and not any(map(_is_whole, values.T))
 
 
-def _is_id(values: Floats) -> bool:
+def _is_id(values: Floats, *, may_skip: bool = True) -> bool:
     """Whether the first column numbers the points or the whole cloud."""
     first = values[:, 0]
     if not _is_whole(first) or first.min() < 0:
@@ -140,36 +162,39 @@ def _is_id(values: Floats) -> bool:
     if _is_measured(values[:, 1:4]):
         return distinct in (1, len(first))
     # Among whole coordinates, x may well be distinct by chance, but seldom also gapless or rising.
-    is_rising = len(first) >= 8 and bool((np.diff(first) > 0).all())
+    is_rising = may_skip and len(first) >= 8 and bool((np.diff(first) > 0).all())
     return distinct == len(first) and (np.ptp(first) == len(first) - 1 or is_rising)
 
 
 def _rivals(values: Floats) -> Iterator[int]:
     """Where three later columns start that look more like coordinates than the first three do."""
     first, following = values[:, :3], values[:, 3:6]
-    if _is_attribute(following):
-        if _is_id(values) and not _are_normals(following):
+    if is_attribute(following):
+        if _is_id(values, may_skip=False) and not are_normals(following):
             yield 1
         return
     steps = np.diff(first[:, 0])
     is_clock = len(steps) > 2 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-3)
     if _is_measured(first) and not is_clock:
-        if _are_normals(first) and _is_measured(following):
+        if are_normals(first) and _is_measured(following):
             yield 3
         return
     yield from (k for k in (1, 2, 3) if _is_measured(values[:, k : k + 3]))
 
 
-def _is_attribute(values: Floats) -> bool:
+def is_attribute(values: Floats) -> bool:
     """Whether these are the three columns of normals or of colours."""
-    top = 255 if _is_whole(values) else 1
-    return values.shape[1] == 3 and (_are_normals(values) or bool(values.min() >= 0 and values.max() <= top))
+    known = values[np.isfinite(values)]
+    top = 255 if _is_whole(known) else 1
+    return values.shape[1] == 3 and (are_normals(values) or bool(((known >= 0) & (known <= top)).all()))
 
 
-def _are_normals(values: Floats) -> bool:
+def are_normals(values: Floats) -> bool:
     """Unit vectors, or zeros where there is none. Colours are never negative."""
     lengths = np.linalg.norm(values, axis=1)
-    return bool(values.min(initial=0) < 0 and np.allclose(lengths[lengths > 0], 1, atol=0.02))
+    return bool(
+        (values < 0).any() and np.allclose(lengths[np.isfinite(lengths) & (lengths > 0)], 1, atol=0.02)
+    )
 
 
 def normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
@@ -177,4 +202,4 @@ def normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
     if named := _named(others, _NORMAL):
         return named
     runs = (others[start : start + 3] for start in range(len(others) - 2))
-    return next((run for run in runs if _are_normals(_sample(table, run))), [])
+    return next((run for run in runs if are_normals(_sample(table, run))), [])

@@ -13,14 +13,14 @@ from picasso_gui.files import arrays, gltf, mesh_formats, mesh_tables
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.gltf_scene import read_gltf
 from picasso_gui.files.listing import Listing, list_folder
-from picasso_gui.files.mesh_arrays import MAX_SHAPES, find_clouds
+from picasso_gui.files.mesh_arrays import MAX_SHAPES, find_clouds, points_of
 from picasso_gui.files.mesh_cleaning import cleaned
 from picasso_gui.files.mesh_formats import Mesh
 from picasso_gui.files.pcd import read_pcd
 from picasso_gui.files.ply import read_ply
 from picasso_gui.files.reading import readable, reading, require_at_most
 from picasso_gui.files.surfaces import sample_surface, triangulate
-from picasso_gui.notes import of_file
+from picasso_gui.notes import of_file, of_files
 from picasso_gui.ppm.shape import Shape
 
 _READERS: dict[str, Callable[[Path], Mesh]] = {
@@ -80,7 +80,7 @@ def load_shapes(path: str | Path) -> ShapeSet:
     if path.is_dir():
         _add_folder(shapes, path)
     else:
-        _add_file(shapes, path)
+        shapes.add_notes(of_file(readable(path.name), _add_file(shapes, path)))
     if not shapes:
         raise InputError(f"No shape in {path.resolve().name} can be used. " + " ".join(shapes.skipped[:3]))
     return shapes
@@ -94,13 +94,14 @@ def _add_folder(shapes: ShapeSet, folder: Path) -> None:
             " ".join([advice, *(shorten(note, 300, placeholder=" …") for note in listing.notes(()))])
         )
     require_at_most(len(files), MAX_SHAPES, f"shapes in {whole.name}")
+    read = []
     for done, file in enumerate(files):
         with reported_as(f"Reading {file.name}", done / len(files)):
             try:
-                _add_file(shapes, file)
+                read.append((readable(file.name), _add_file(shapes, file)))
             except InputError as error:
                 shapes.skipped.append(str(error))
-    shapes.add_notes(listing.notes([*files, *_companions(listing)]))
+    shapes.add_notes(of_files(read) + listing.notes([*files, *_companions(listing)]))
 
 
 def _shape_files(listing: Listing) -> list[Path]:
@@ -133,12 +134,12 @@ def reported_as(activity: str, share_done: float) -> AbstractContextManager[None
     return progress.watched_by(lambda *_: outside.run(progress.report, activity, share_done))
 
 
-def _add_file(shapes: ShapeSet, path: Path) -> None:
+def _add_file(shapes: ShapeSet, path: Path) -> Iterable[str]:
+    """Returns the notes on the file as a whole."""
     suffix = path.suffix.lower()
     if suffix in arrays.SUFFIXES:
         with open_arrays(path) as stored:
-            _add_arrays(shapes, stored, path)
-        return
+            return _add_arrays(shapes, stored, path)
     is_table = suffix in (*mesh_tables.SUFFIXES, *mesh_tables.GENERAL_SUFFIXES)
     mesh = mesh_tables.read_cloud(path) if is_table else None
     with reading(path, f"a valid {suffix} file"):
@@ -149,10 +150,10 @@ def _add_file(shapes: ShapeSet, path: Path) -> None:
             mesh = _READERS[suffix](path)
         mesh = cleaned(mesh)
         shapes.append(_shape(readable(path.stem), mesh, path))
-    shapes.add_notes(of_file(readable(path.name), mesh.notes))
+    return mesh.notes
 
 
-def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None:
+def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> Iterable[str]:
     clouds, notes = find_clouds(stored, readable(path.stem))
     require_at_most(len(shapes) + sum(map(len, clouds.values())), MAX_SHAPES, "shapes")
     for array, names in clouds.items():
@@ -161,13 +162,13 @@ def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> None
             progress.report(f"Reading {path.name}")
             index, place = (k,) if values.ndim == 3 else (), f"{readable(path.name)}, “{name}”"
             try:
-                mesh = cleaned(Mesh(values[index].reshape(-1, 3).astype(float), []))
+                mesh = cleaned(Mesh(points_of(values[index]), []))
             except InputError as error:
                 shapes.skipped.append(f"{place}: {error}")
                 continue
             shapes.append(ArrayShape(name, mesh.vertices, path=path, key=array.name, index=index))
             shapes.add_notes(of_file(place, mesh.notes))
-    shapes.add_notes(of_file(readable(path.name), notes))
+    return notes
 
 
 def _shape(name: str, mesh: Mesh, path: Path) -> Shape:

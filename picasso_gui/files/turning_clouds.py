@@ -15,7 +15,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.cells import open_rows
 from picasso_gui.files.mesh_arrays import NORMALS
-from picasso_gui.files.mesh_tables import coordinate_columns, normal_columns
+from picasso_gui.files.mesh_tables import are_normals, coordinate_columns, normal_columns
 from picasso_gui.files.meshes import ArrayShape
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import read_table
@@ -39,7 +39,8 @@ def turned_table(path: Path, rotation: Floats) -> bytes:
             text.write("\n" * (number - last - 1))  # An empty row is what sets a title apart from a header.
             last = number
             if done < len(values) and number == table.rows[done]:
-                cells.extend([""] * (table.columns[-1].position + 1 - len(cells)))
+                if len(cells) > 1:  # A lone cell counts the points of a scan.
+                    cells.extend([""] * (table.columns[-1].position + 1 - len(cells)))
                 for column, value in zip(columns, values[done].tolist(), strict=True):
                     if not math.isnan(value):
                         cells[column.position] = repr(value).replace(".", mark)
@@ -89,7 +90,8 @@ def _turned(stored: StoredArray, turns: Turns) -> io.BytesIO:
     if array.dtype.kind != "f" or array.dtype.itemsize < 4:
         array = array.astype(float)
     for shape, rotation in turns:
-        turn_in_place(array.squeeze()[shape.index], rotation)
+        cloud = array.squeeze()[shape.index]
+        turn_in_place(cloud if are_normals(cloud[:, 3:]) else cloud[:, :3], rotation)
     content = io.BytesIO()
     np.save(content, array)
     content.seek(0)

@@ -185,3 +185,43 @@ def test_a_folder_of_plain_tables_is_read(tmp_path):
 def test_a_title_stays_apart_in_the_copy(tmp_path):
     (path := tmp_path / "a.csv").write_text("Scan,chair\n\n" + rows(POINTS, ","))
     assert check(path)[1].read_text().startswith("Scan,chair\n\n")
+
+
+@pytest.mark.parametrize("kind", ["normals", "rgb", "shades"])
+def test_an_array_of_six_columns(tmp_path, kind):
+    np.save(path := tmp_path / "a.npy", np.vstack([table(f"xyz {kind}"), [np.nan] * 6]))
+    notes, copy = check(path)
+    assert "columns 4–6" in notes
+    assert np.load(copy)[:-1, 3:] == pytest.approx(NORMALS @ R.T if kind == "normals" else COLUMNS[kind])
+    np.save(path, table(f"{kind} xyz"))
+    with pytest.raises(InputError, match="neither normals nor colours"):
+        load_shapes(path)
+
+
+def test_the_last_of_naparis_axes_is_x(tmp_path):
+    (path := tmp_path / "a.csv").write_text("index,axis-0,axis-1,axis-2\n" + rows(table("id xyz"), ","))
+    assert "taken to be column 4" in check(path, POINTS[:, ::-1])[0]
+
+
+def test_whole_coordinates_sorted_by_x_before_colours(tmp_path):
+    (path := tmp_path / "a.xyz").write_text(rows(values := table("gaps shuffled shuffled rgb")))
+    check(path, values[:, :3])
+
+
+@pytest.mark.parametrize("cuts", [[4], [25], [10, 20]])
+@pytest.mark.parametrize("kinds", ["xyz", "xyz intensity rgb"])
+def test_the_counts_of_several_scans_are_no_points(tmp_path, cuts, kinds):
+    scans = np.split(table(kinds), cuts)
+    (path := tmp_path / "a.pts").write_text("".join(f"{len(scan)}\n{rows(scan)}" for scan in scans))
+    notes, copy = check(path)
+    assert "one cloud" in notes and "missing" not in notes and "cut short" not in notes
+    assert f"\n{len(scans[-1])}\n" in copy.read_text()
+
+
+def test_a_note_that_files_share_is_given_once(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.xyz").write_text("x y z id\n" + rows(table("xyz id")))
+    note = "Left out, as they are not coordinates: column 4 (“id”)."
+    assert load_shapes(tmp_path).notes == (f"Every file: {note}",)
+    (tmp_path / "c.xyz").write_text(rows(POINTS))
+    assert load_shapes(tmp_path).notes == (f"a.xyz, b.xyz: {note}",)
