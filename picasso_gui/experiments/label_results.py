@@ -15,7 +15,7 @@ from picasso_gui.experiments.label_summary import Summary, summary_of
 from picasso_gui.experiments.label_summary import summarise as summarise
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.writing import refuse_inputs, write_whole
+from picasso_gui.files.folders import write_together
 from picasso_gui.search.collection import Collection
 
 
@@ -68,8 +68,5 @@ def write_session_results(path: Path, folder: Path) -> Summary:
     }
     if len(array := comparisons.triplets()):
         files["triplets.npy"] = array_bytes(array)
-    for name in files:
-        refuse_inputs(folder / name, comparisons.inputs)
-    for name, content in files.items():
-        write_whole(folder / name, content)
+    write_together(folder, files.items(), comparisons.inputs)
     return summary

@@ -72,6 +72,7 @@ class Table:
     description: str
     notes: tuple[str, ...]
     _values: Floats = field(repr=False)
+    decimal_mark: str = "."
 
     def numbers(self, columns: Sequence[Column], *, missing: bool = False) -> Floats:
         """A (rows, columns) array of finite numbers, or an InputError that names the first cell at fault.
@@ -149,7 +150,15 @@ class BodyReader:
         filled = [column for column in self._columns if not column.is_empty]
         values = stack_rows(blocks, width, activity)
         description, header_row = self._describe(count, len(filled)), self._layout.header_row
-        return Table(filled, np.concatenate(numbers), header_row, description, self._notes(values), values)
+        return Table(
+            filled,
+            np.concatenate(numbers),
+            header_row,
+            description,
+            self._notes(values),
+            values,
+            self._layout.decimal_mark or ".",
+        )
 
     def _blocks(self, head: list[Row]) -> Iterator[tuple[Floats, Ints]]:
         """Values and row numbers: quickly where the text is plain, and else cell by cell."""

@@ -31,7 +31,6 @@ def turned_table(path: Path, rotation: Floats) -> bytes:
     columns = coordinates + normal_columns(table, coordinates)
     values = np.array(table.numbers(columns, missing=True))
     turn_in_place(values, rotation)
-    mark = "," if "decimal commas" in table.description else "."
     content, done, last = io.BytesIO(), 0, 0
     with open_rows(path) as source, io.TextIOWrapper(content, "utf-8", newline="") as text:
         writer = csv.writer(text, delimiter=source.separator, lineterminator="\n")
@@ -43,7 +42,7 @@ def turned_table(path: Path, rotation: Floats) -> bytes:
                     cells.extend([""] * (table.columns[-1].position + 1 - len(cells)))
                 for column, value in zip(columns, values[done].tolist(), strict=True):
                     if not math.isnan(value):
-                        cells[column.position] = repr(value).replace(".", mark)
+                        cells[column.position] = repr(value).replace(".", table.decimal_mark)
                 done += 1
             writer.writerow(cells)
         text.flush()
