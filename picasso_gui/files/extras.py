@@ -52,7 +52,10 @@ class Parts:
 
     @property
     def name_columns(self) -> list[list[str]]:
-        return [self.names, *self.aliases] if self.names else list(self.aliases)
+        """A count that only rises says no more than the order does, and may match other numbers by chance."""
+        if not self.names or (self.is_numbered and np.all(np.diff(np.array(self.names, float)) > 0)):
+            return list(self.aliases)
+        return [self.names, *self.aliases]
 
 
 def metadata_beside(path: Path) -> Path | None:

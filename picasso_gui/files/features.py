@@ -198,6 +198,8 @@ def _role_notes(table: Table, roles: Roles) -> Iterator[str]:
             yield f"The {role}s are from {column}{', which is no feature' * column.is_numeric}."
         elif role == "feature" and (length := vector_length(column)):
             yield f"{counted(length, 'feature')} are from the lists in {column}."
+    if truths := [column for column, role in given if role == "feature" and column.has_truths]:
+        yield f"TRUE and FALSE are read as 1 and 0 in {listed(truths)}."
     yield from unused_notes([column for column, role in given if role == "unused"])
 
 

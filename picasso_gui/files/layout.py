@@ -83,7 +83,7 @@ def find_layout(
     mark, guesses = decimal_mark(data, kinds, separator)
     starts = (next(filter(None, (cell_at(row, k) for row in data)), "") for k in range(len(kinds)))
     truths = frozenset(k for k, cell in enumerate(starts) if kinds[k] and cell.lower() in TRUTHS)
-    notes += [*title_notes(titles, separator), *_truth_notes(truths), *guesses]
+    notes += [*title_notes(titles, separator), *guesses]
     return Layout(headings, kinds, header_row, first_row, mark, sizes, tuple(notes), truths)
 
 
@@ -102,12 +102,6 @@ def title_notes(titles: list[Row], separator: str) -> list[str]:
     rows = "Row {} is" if len(titles) == 1 else "Rows {} are"
     numbers = ranges(row.number for row in titles)
     return [f"{rows.format(numbers)} above the table, and left out: “{shorten(start, 60, placeholder='…')}”."]
-
-
-def _truth_notes(truths: frozenset[int]) -> list[str]:
-    places = sorted(k + 1 for k in truths)
-    columns = "column" if len(places) == 1 else "columns"
-    return [f"TRUE and FALSE are read as 1 and 0, in {columns} {ranges(places)}."] if places else []
 
 
 def is_comment(row: Row) -> bool:

@@ -192,3 +192,10 @@ def test_a_second_file_names_rows_that_are_only_counted(tmp_path):
     assert load_collection(path, labels).names == NAMES
     labels.write_text("a\n \nb\nc\n")
     assert load_collection(path, labels).names == ["a", "", "b", "c"]
+
+
+@pytest.mark.parametrize("files", [("0.png", "1.png", "2.png"), ("a/1.png", "a/3.png", "b/2.png")])
+def test_a_count_of_the_rows_does_not_overrule_their_order(tmp_path, files):
+    (path := tmp_path / "t.csv").write_text("trial,a\n1,0.5\n2,1.5\n3,2.5\n")
+    catalogue = open_catalogue(path, greys(tmp_path / "photos", *files))
+    assert (catalogue.names, levels(catalogue)) == (list(files), [0, 1, 2])

@@ -133,7 +133,7 @@ def test_true_and_false_are_one_and_zero(loaded, name):
 def test_a_table_of_only_true_and_false(loaded):
     items = loaded("name;flies;swims\nowl;WAHR;FALSCH\neel;FALSCH;WAHR\n")
     assert items.features.tolist() == [[1, 0], [0, 1]]
-    assert "columns 2–3" in said(items)
+    assert "column 2 (“flies”), column 3 (“swims”)" in said(items)
 
 
 @pytest.mark.parametrize("separator", " \t")
