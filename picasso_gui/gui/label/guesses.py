@@ -3,7 +3,8 @@
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.gui.label.gallery import Face
@@ -14,7 +15,7 @@ from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, Message, row
 
 GUESSES = 8
-_LINES_HIGH = 13
+_LINES_HIGH, _LINES_FOR_CAPTIONS = 13, 11
 _NO_MODEL = "These answers fit no model better than chance. The features may miss what you are judging by."
 
 
@@ -39,8 +40,11 @@ class Guesses(QWidget):
             layout.addWidget(self.warning)
         self.bars, self.map = PosteriorBars(theme), ItemMap(theme, narrow=True)
         self.bars.label_axes("Probability", "Subspace")
+        self._in_subspace = False
         self.setLayout(row((self.card, 6), (self.bars, 5), (self.map, 5)))
-        self.setFixedHeight(_LINES_HIGH * self.fontMetrics().height() + 10)
+        # The question comes first, so this takes only the share of the height that it is given.
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.setMaximumHeight(_LINES_HIGH * self.fontMetrics().height() + 10)
 
     def show_faces(self, faces: tuple[Face, ...], *, named: bool) -> None:
         for place, tile in enumerate(self.tiles):
@@ -49,20 +53,29 @@ class Guesses(QWidget):
 
     def show_frame(self, frame: SearchFrame) -> None:
         if joint := frame.joint:
-            where = f"in the best {joint.credible:,}" if joint.credible > 1 else "the first"
-            self.card.title.say(f"90% sure it is {where}")
+            where = f"top {joint.credible:,}" if joint.credible > 1 else "the first"
+            self.card.title.say(f"90% sure: {where}")
             self.warning.say(_NO_MODEL if joint.no_better_than_chance else "")
-            self.card.note.setVisible(not joint.no_better_than_chance)
         for plot in (self.bars, self.map):
             plot.show_frame(frame)
             plot.glide(frame, frame, 1)
-        # There is room here for the picture, but not for the Search panel's explanations.
+        self._in_subspace = frame.subspace is not None
+        self._show_captions()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_captions()
+
+    def _show_captions(self) -> None:
+        """There is no room here for the Search panel's explanations, and in a low window none for these."""
+        roomy = self.height() >= _LINES_FOR_CAPTIONS * self.fontMetrics().height()
+        self.card.note.setVisible(roomy and self.warning.isHidden())
+        self.bars.axis("bottom").setVisible(roomy)
         self.map.note.say("")
-        if frame.subspace is None:
-            self.map.show_legend()
-        else:
-            self.map.show_legend(("◎", self.map.theme.good, "holds the target, 50% and 90%"))
-            self.map.label_axes("Component 1", "Component 2")
+        self.map.show_legend(
+            *[("◎", self.map.theme.good, "50% and 90% sure")] * (roomy and self._in_subspace)
+        )
+        if self._in_subspace:
+            self.map.label_axes("Component 1" * roomy, "Component 2" * roomy)
 
     def release(self) -> None:
         self.bars.release()

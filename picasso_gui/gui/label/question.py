@@ -2,10 +2,11 @@
 
 import math
 from functools import partial
+from itertools import product
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QPushButton, QSizePolicy, QWidget
 
 from picasso_gui.gui.label.gallery import Face
 from picasso_gui.gui.label.stopwatch import Stopwatch
@@ -14,7 +15,8 @@ from picasso_gui.gui.widgets import Line, column, describe, label, row
 
 _MOST_CHOICES = 9
 _ARROWS = {Qt.Key.Key_Left: 0, Qt.Key.Key_Right: 1}
-_LABELS_HEIGHT = 40
+_BUTTON_HIGH, _BUTTON_WIDE, _BUTTONS_WIDE, _AROUND_HIGH = 2, 5.5, 11, 4.5
+"""In lines of type: a button, a grid's two side by side with their keys, and the prompt with the last row."""
 
 
 def key_button(text: str, tip: str) -> QPushButton:
@@ -30,7 +32,7 @@ def is_undo(event: QKeyEvent) -> bool:
 
 
 class Option(QWidget):
-    """A picture with its two answers below it."""
+    """A picture with its two answers below it or, in a low grid, beside it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,12 +40,18 @@ class Option(QWidget):
         self.closer = key_button("Closer", "This one is closer. A click on the picture says the same.")
         self.found = key_button("That's it", "This is the very one. This ends the search.")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.setLayout(column((self.tile, 1), row(None, self.closer, self.found, None, spacing=4), spacing=3))
+        self._buttons = row(None, self.closer, self.found, None, spacing=2)
+        self._parts = column((self.tile, 1), self._buttons, spacing=3)
+        self.setLayout(self._parts)
 
-    def show_keys(self, place: int, count: int) -> None:
+    def arrange(self, place: int, count: int, *, beside: bool, narrow: bool) -> None:
+        across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom
+        self._parts.setDirection(across if beside else down)
+        self._buttons.setDirection(down if beside else across)
         arrow = "←→"[place % 2]
+        key = f"   Shift {arrow}" if count == 2 else f"   T {place + 1}"
         self.closer.setText(f"Closer   {arrow}" if count == 2 else str(place + 1))
-        self.found.setText(f"That's it   Shift {arrow}" if count == 2 else f"That's it   T {place + 1}")
+        self.found.setText("That's it" + key * (not (beside or narrow)))
 
 
 class Question(QWidget):
@@ -99,9 +107,8 @@ class Question(QWidget):
         self._above.setVisible(reference is not None)
         while len(self.options) < len(faces):
             self._add_option()
-        for place, (option, face) in enumerate(zip(self.options, faces, strict=False)):
+        for option, face in zip(self.options, faces, strict=False):
             option.tile.show_face(face, face.name if named else "")
-            option.show_keys(place, len(faces))
             option.found.setVisible(searching)
         self.neither.setText("Neither is close   N" if len(faces) == 2 else "None is close   N")
         self.neither.setVisible(searching)
@@ -176,16 +183,24 @@ class Question(QWidget):
         self.options.append(option)
 
     def _arrange(self) -> None:
-        """Choose the number of columns that makes the pictures largest. A pair is always side by side."""
-        count, height = self._count, self.height() * (0.9 if self._above.isHidden() else 0.55)
+        """Choose the layout that makes the pictures largest. A pair is always side by side."""
+        count, em = self._count, self.fontMetrics().height()
         if not count:
             return
+        room = (self.height() - _AROUND_HIGH * em) * (1 if self._above.isHidden() else 0.6)
 
-        def side(columns: int) -> float:
-            return min(self.width() / columns, height / math.ceil(count / columns) - _LABELS_HEIGHT)
+        def side(layout: tuple[bool, int]) -> float:
+            beside, columns = layout
+            width, height = self.width() / columns, room / math.ceil(count / columns)
+            if not beside:
+                return min(width, height - _BUTTON_HIGH * em)
+            is_low = count > 2 and 1.8 * _BUTTON_HIGH * em <= height < 4 * _BUTTON_HIGH * em
+            return min(width - _BUTTON_WIDE * em, height) if is_low else -math.inf
 
-        columns = max(range(min(2, count), min(count, 5) + 1), key=side)
+        beside, columns = max(product((False, True), range(min(2, count), min(count, 5) + 1)), key=side)
+        narrow = self.width() / columns < _BUTTONS_WIDE * em
         for place, option in enumerate(self.options):
+            option.arrange(place, count, beside=beside, narrow=narrow)
             self._grid.addWidget(option, *divmod(place if place < count else 0, columns))
             option.setVisible(place < count)
         for line in range(_MOST_CHOICES):

@@ -62,7 +62,7 @@ class LabelPage(BasePage):
             self._stage.addWidget(view)
         for part in (self._stage, self.summary):
             self._views.addWidget(part)
-        self._middle = column(self.header, self.offer, (self._views, 1), self.footer, spacing=6)
+        self._middle = column(self.header, self.offer, (self._views, 5), self.footer, spacing=6)
         self.gate = TableGate(self, self.form, self._middle)
         self.setLayout(row((self.gate, 1), self.form, margin=10))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -127,7 +127,7 @@ class LabelPage(BasePage):
             self.guesses.deleteLater()
         self.guesses = Guesses(theme)
         self.guesses.claimed.connect(self._claim)
-        self._middle.insertWidget(self._middle.indexOf(self.footer), self.guesses)
+        self._middle.insertWidget(self._middle.indexOf(self.footer), self.guesses, 3)
         self._arrange()
         self._look_around()
 

@@ -1,0 +1,28 @@
+"""The pictures to choose between come before the guesses, however low the window."""
+
+import pytest
+
+from picasso_gui.experiments.lessons import shipped_lessons
+from picasso_gui.gui import presenter
+from picasso_gui.gui.theme import for_projector
+
+
+@pytest.mark.parametrize("presenting", [False, True])
+@pytest.mark.parametrize(("step", "least"), [(1, 85), (4, 50)])
+def test_the_question_is_the_largest_thing_in_a_low_lesson(user, monkeypatch, step, least, presenting):
+    # The type is sized for a screen as small as the window.
+    monkeypatch.setattr(presenter, "for_projector", lambda name, *_: for_projector(name, 960 / 96, 540 / 96))
+    lessons = user.window.lessons
+    user.window.presenter.present(presenting)
+    user.window.showNormal()
+    user.window.resize(960, 540)
+    user.window.open(shipped_lessons()["guess-my-picture"])
+    user.wait(lambda: lessons.active and lessons.director.shown)
+    lessons.director.go_to(step)
+    user.wait(lambda: user.page and user.page.name == "label" and user.page.question.ready)
+    page = user.page
+    user.wait(lambda: page.guesses.tiles[0].face)
+    assert page.question.height() > 1.5 * page.guesses.height()
+    assert page.question.options[0].tile.height() >= max(least, 1.2 * page.guesses.tiles[0].height())
+    title = page.guesses.card.title
+    assert title.fontMetrics().horizontalAdvance(title.text()) <= title.width()
