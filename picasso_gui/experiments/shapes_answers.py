@@ -40,6 +40,8 @@ class Answer(BaseModel):
     """For "agree", the other shape. For "turn" and "front", a few that stand for the whole set."""
     digests: dict[str, str] = {}
     """By name, those of the shapes' coordinates when the answer was given."""
+    newer: bool = False
+    """Whether the digests were taken later, from files that were newer than the answer."""
 
     @property
     def names(self) -> list[str]:
@@ -61,7 +63,7 @@ AFRESH = Answer(event="afresh")
 
 def as_said(answers: Answers) -> Answers:
     """For comparing answers, of which some may have been given their digests later."""
-    return tuple(answer.model_copy(update={"digests": {}}) for answer in answers)
+    return tuple(answer.model_copy(update={"digests": {}, "newer": False}) for answer in answers)
 
 
 def in_force(answers: Answers) -> Answers:

@@ -31,11 +31,11 @@ def identified(answer: Answer, scenery: Scenery) -> Answer:
 
 
 def applicable(answers: Answers, problem: Problem) -> tuple[Answers, tuple[str, ...]]:
-    """The answers that count, under the shapes' present names, and a note on those about replaced files."""
+    """The answers that count, under the shapes' present names, and notes on those that are in doubt."""
     scenery, answers = problem.scenery, latest(answers)
     digests = digests_of(scenery.names, scenery) if answers else {}
     holders = {digest: name for name, digest in digests.items()}
-    kept, replaced = [], []
+    kept, replaced, unchecked = [], [], []
     for answer in answers:
         # A shape that is missing keeps its name here, and the solution reports it.
         names = {name: name for name in answer.names}
@@ -47,12 +47,16 @@ def applicable(answers: Answers, problem: Problem) -> tuple[Answers, tuple[str, 
         present = answer.model_copy(update={"shape": shape, "like": like})
         if like and bool(shape) == bool(answer.shape) and not _were_aligned_since(present, problem):
             kept.append(present)
+            if answer.newer or (digests and not answer.digests):
+                unchecked.append(shape or "the front")
         else:
             replaced.append(answer.shape or "the front")
-    note = (
-        f"Answers left out, as their files have changed since, perhaps to aligned copies: {listed(replaced)}."
-    )
-    return tuple(kept), (note,) if replaced else ()
+    notes = {
+        "Answers left out, as their files have changed since, perhaps to aligned copies": replaced,
+        "Answers used, though it could not be checked that their files are unchanged. "
+        "An aligned copy would be turned twice, so look at": unchecked,
+    }
+    return tuple(kept), tuple(f"{words}: {listed(which)}." for words, which in notes.items() if which)
 
 
 def _digest(shape: Shape) -> str:
@@ -62,17 +66,29 @@ def _digest(shape: Shape) -> str:
 
 
 def _were_aligned_since(answer: Answer, problem: Problem) -> bool:
-    """Whether the shapes in `like` needed turning to agree, and now agree as they stand.
-
-    This also shows files that were replaced before their digests were taken.
-    """
-    names = [name for name in answer.like if name in problem.numbers]
-    if len(names) < 3:
+    """Whether the files stand as aligned copies would. This shows those replaced before they had digests."""
+    if not (names := [name for name in answer.like if name in problem.numbers and name != answer.shape]):
         return False
+    found, said = _unaided(names, problem), np.array([matrix_of(answer.like[name]) for name in names])
+    if _largest_agreement(found) < len(names):
+        return False
+    # The shapes in `like` needed turning to agree, and now agree as they stand.
+    if len(names) >= 2 + _largest_agreement(found @ said.mT):
+        return True
+    if not (answer.newer and answer.shape in problem.numbers):
+        return False
+    # They never did, but the newer file is off by just the answer's turn, which the solver would take back.
+    turn = said[0].T @ matrix_of(answer.rotation)
+    solved = found[0].T @ _unaided([answer.shape], problem)[0]
+    left, whole = degrees_apart(np.array([solved @ turn, turn]), np.eye(3))
+    return bool(left < _AGREEING_DEGREES < whole / 2)
+
+
+def _unaided(names: list[str], problem: Problem) -> Floats:
+    """How the solver alone turns these files."""
     numbers = [problem.numbers[name] for name in names]
-    found = problem.unaided.rotations[numbers] @ problem.start[numbers] @ problem.scenery.basis
-    said = np.array([matrix_of(answer.like[name]) for name in names])
-    return _largest_agreement(found) == len(names) >= 2 + _largest_agreement(found @ said.mT)
+    rotations: Floats = problem.unaided.rotations[numbers] @ problem.start[numbers] @ problem.scenery.basis
+    return rotations
 
 
 def _largest_agreement(rotations: Floats) -> int:

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,7 +90,7 @@ class AnswerFile:
         with closing(file):
             if not self._seen.issuperset(_lines(contents)):
                 raise InputError("Another window has answered about these shapes. Open them again to go on.")
-            for record in self._records(_replayed(contents, self.path).answers, answers, up):
+            for record in self._records(contents, answers, up):
                 file.append(stamped := record | {"time": journal.now()})
                 self._seen.add(_line(stamped))
         return notes + file.notes
@@ -111,24 +112,42 @@ class AnswerFile:
                 return (journal.set_aside(self.path),)
         return ()
 
-    def _records(self, on_disk: Answers, answers: Answers, up: str) -> Iterator[Record]:
+    def _records(self, contents: Contents, answers: Answers, up: str) -> Iterator[Record]:
+        on_disk = _replayed(contents, self.path).answers
         before, after = as_said(on_disk), as_said(answers)
         kept = next(count for count in range(len(before), -1, -1) if before[:count] == after[:count])
         yield from [{"event": "undo"}] * (len(before) - kept)
         yield from (answer.model_dump(exclude_defaults=True) | {"up": up} for answer in answers[kept:])
         lacking = filter(_lacks_digests, (*on_disk[:kept], *answers[kept:]))
         if names := {name for answer in lacking for name in answer.names}:
-            yield from self._identify(names, up)
+            yield from self._identify(names, _first_named(contents), up)
 
-    def _identify(self, names: set[str], up: str) -> Iterator[Record]:
+    def _identify(self, names: set[str], times: dict[str, float], up: str) -> Iterator[Record]:
         """Answers of version 1 have no digests, so they take those of the files as they are now."""
         from picasso_gui.experiments.shapes import ShapesParameters, scenery_in
         from picasso_gui.experiments.shapes_identity import digests_of
 
-        with suppress(InputError):
+        with suppress(InputError, OSError):
             scenery = scenery_in(self.data, ShapesParameters.checked({"up": up}).up)
             if digests := digests_of(sorted(names), scenery):
-                yield {"event": "identify", "digests": digests}
+                newer = [
+                    name
+                    for name, shape in zip(scenery.names, scenery.shapes, strict=True)
+                    if name in times and shape.path and shape.path.stat().st_mtime > times[name]
+                ]
+                yield {"event": "identify", "digests": digests, "newer": newer}
+
+
+def _first_named(contents: Contents) -> dict[str, float]:
+    """When each shape was first named by an answer with no digests. With no time, any file may be newer."""
+    times: dict[str, float] = {}
+    for _, record in contents.records:
+        if isinstance(like := record.get("like"), dict) and not record.get("digests"):
+            time = 0.0
+            with suppress(ValueError):
+                time = datetime.fromisoformat(str(record.get("time"))).timestamp()
+            times = dict.fromkeys([str(record.get("shape")), *like], time) | times
+    return times
 
 
 def _lacks_digests(answer: Answer) -> bool:
@@ -151,7 +170,7 @@ def _replayed(contents: Contents, path: Path) -> Saved:
             if record.get("event") == "undo":
                 del answers[-1:]
             elif record.get("event") == "identify":
-                answers = [_with_digests(answer, record.get("digests")) for answer in answers]
+                answers = [_with_digests(answer, record) for answer in answers]
             elif record.get("event") != "torn":
                 answers.append(Answer(**{key: record[key] for key in record.keys() & Answer.model_fields}))
                 up = record.get("up", up)
@@ -160,5 +179,8 @@ def _replayed(contents: Contents, path: Path) -> Saved:
     return Saved(tuple(answers), up)
 
 
-def _with_digests(answer: Answer, digests: object) -> Answer:
-    return Answer.model_validate(dict(answer) | {"digests": digests}) if _lacks_digests(answer) else answer
+def _with_digests(answer: Answer, record: Record) -> Answer:
+    if not _lacks_digests(answer):
+        return answer
+    is_newer = isinstance(newer := record.get("newer"), list) and any(name in newer for name in answer.names)
+    return Answer.model_validate(dict(answer) | {"digests": record.get("digests"), "newer": is_newer})

@@ -1,5 +1,7 @@
 """A correction applies to the file that it was about, and outlasts what happens to its journal."""
 
+import json
+import os
 import shutil
 from pathlib import Path
 
@@ -77,6 +79,27 @@ def test_version_1_answers_are_not_applied_to_a_set_that_was_replaced_before(fol
     old_journal(folder)
     replace_by_aligned(result(folder), [f"c{number}" for number in range(1, 9)])
     assert result(folder, AnswerFile(folder).read().answers).solution.used == 0
+
+
+@pytest.mark.parametrize("since", ["nothing", "copied", "aligned"])
+def test_version_1_in_a_set_that_stood_aligned_goes_by_the_files_times_and_headings(folder, since):
+    replace_by_aligned(result(folder), [f"c{number}" for number in range(1, 9)])
+    first = result(folder)
+    answer = first.solution.turn(2, turn(1) @ first.rotations[2])
+    header = {"format": "picasso-gui shape alignment", "version": 1, "data": str(folder)}
+    record = answer.model_dump(exclude_defaults=True) | {"time": "2020-01-01T00:00:00.000+00:00"}
+    journal_path(folder).parent.mkdir(parents=True)
+    journal_path(folder).write_text(f"{json.dumps(header)}\n{json.dumps(record)}\n")
+    if since == "aligned":
+        replace_by_aligned(result(folder, [answer]), ["c3"])
+    elif since == "nothing":
+        for file in folder.iterdir():
+            os.utime(file, (1e9, 1e9))
+    for _ in range(2):  # The first reading takes the digests.
+        frame = result(folder, AnswerFile(folder).read().answers)
+        said = " ".join(frame.notes)
+        assert frame.solution.used == (since != "aligned")
+        assert ("not be checked" in said, "left out" in said) == (since == "copied", since == "aligned")
 
 
 @pytest.mark.parametrize(
