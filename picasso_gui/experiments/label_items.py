@@ -10,7 +10,7 @@ from picasso_gui.experiments.label_census import census_of, key_blocks, with_key
 from picasso_gui.experiments.label_features import descriptor_to_resume, descriptor_used
 from picasso_gui.experiments.label_log import Answer, Item, Numbering, Place, SessionLog
 from picasso_gui.experiments.label_migration import version_1_keys
-from picasso_gui.experiments.label_recognition import keys_disagree, recognise
+from picasso_gui.experiments.label_recognition import keys_disagree, names_disagree, recognise
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.notes import listed
@@ -40,8 +40,14 @@ class Roster:
                 f"None of the items of {log.path.name}, such as “{next(iter(known.values()))}”, is among "
                 "these with its picture or values. Open it with the items it was made with."
             )
+        if catalogue.has_pictures and names_disagree(log.censuses[-1], self.census, self.census.keys):
+            raise InputError(
+                f"Most of these pictures are not those that {log.path.name} knows by the same names. "
+                "Open it with the pictures it was made with."
+            )
         if missing := [name for key, name in known.items() if key not in self._places]:
-            note = f"Missing since the session began: {listed(missing)}. Their answers are still exported."
+            lost = "Missing" if set(missing).isdisjoint(self.census.names) else "Missing or replaced"
+            note = f"{lost} since the session began: {listed(missing)}. Their answers are still exported."
             self.notes.insert(0, note)
 
     def _recognise(self, log: SessionLog, catalogue: Catalogue, parameters: LabelParameters) -> list[str]:

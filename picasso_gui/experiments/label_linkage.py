@@ -1,5 +1,6 @@
 """Record linkage: which rows of an edited table are which rows of the table as it was."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
@@ -14,6 +15,8 @@ _ACTIVITY = "Matching the items"
 _NEIGHBOURS = 4
 _MOST_NAMESAKES = 1000
 _FEWEST_CORRELATED, _LEAST_CORRELATION = 6, 0.999
+_LEAST_ENTROPY = 1.75
+"""As a multiple of what it takes to tell the rows apart, which is all that a full design grid has."""
 _DIGITS = 6
 """The significant digits that a 32-bit float surely keeps."""
 Links = dict[int, int]
@@ -29,8 +32,45 @@ class Records(NamedTuple):
 
 
 def link(old: Records, new: Records) -> Links:
-    """From the surest evidence to the weakest. A name counts only if the values bear it out."""
-    same = _equal_links(*(zip(side.names, side.checksums, strict=True) for side in (old, new)))
+    """People answered about the names that they saw, so worded names come first. Values decide the rest."""
+    worded = worded_names(old.names) & worded_names(new.names)
+    by_name = {i: j for i, j in _unique_links(old.names, new.names).items() if old.names[i] in worded}
+    links = _value_links(old, new, by_name)
+    renamed = {i: j for i, j in links.items() if old.names[i] != new.names[j]}
+    if not renamed or is_distinctive(old.values):
+        return links
+    # Common values agree by chance or by design. All they can show is that a whole table was renumbered.
+    is_whole = len(links) == min(len(old.names), len(new.names))
+    unsure = {i for i, j in renamed.items() if not is_whole or stem(old.names[i]) != stem(new.names[j])}
+    return {i: j for i, j in links.items() if i not in unsure}
+
+
+def stem(name: str) -> str:
+    """What a name says apart from numbering its row, as 7, S07 and G do."""
+    rest = re.sub(r"\d+", "", name)
+    return "" if rest.isascii() and sum(map(str.isalpha, rest)) < 2 else rest
+
+
+def worded_names(names: Sequence[str]) -> set[str]:
+    """The names that identify an item by themselves: not serial numbers, and not the labels of classes."""
+    unique = {name: stem(name) for name, uses in Counter(names).items() if uses == 1}
+    if 2 * len(unique) <= len(names):
+        return set()
+    stems = Counter(unique.values())
+    return {name for name, rest in unique.items() if rest and 2 * stems[rest] <= max(len(names), 2)}
+
+
+def is_distinctive(values: Floats) -> bool:
+    """Whether no other table would have these values, unlike a design grid or one-hot codes."""
+    shares = (np.unique(column, return_counts=True)[1] / len(values) for column in values.T)
+    entropy = -sum(share @ np.log(share) for share in shares)
+    return bool(entropy > _LEAST_ENTROPY * np.log(len(values)))
+
+
+def _value_links(old: Records, new: Records, by_name: Links) -> Links:
+    """From the surest evidence to the weakest. Here a name counts only if the values bear it out."""
+    rows = (zip(side.names, side.checksums, strict=True) for side in (old, new))
+    same = _extended(by_name, _equal_links(*rows))
     smaller = min(len(old.names), len(new.names))
     if len(same) == smaller:
         return same

@@ -49,6 +49,17 @@ def keys_disagree(old: Census, new: Census) -> bool:
     return 2 * kept < len(set(before) & set(after))
 
 
+def names_disagree(old: Census, new: Census, keys: Sequence[str]) -> bool:
+    """Whether most of the names that both have stand for other items, as in two folders of 1.png, 2.png…
+
+    `keys` are those of `new`, as they were recognised.
+    """
+    before, after = set(old.keys), set(keys)
+    gone = {name for key, name in zip(old.keys, old.names, strict=True) if key not in after}
+    arrived = {name for key, name in zip(keys, new.names, strict=True) if key not in before}
+    return 2 * len(gone & arrived) > len(set(old.names) & set(new.names))
+
+
 def _links(old: Census, new: Census) -> Links:
     if old.rows and new.rows:
         named = old.rows.named and new.rows.named
@@ -83,7 +94,7 @@ def _notes(old: Census, new: Census, links: Links) -> list[str]:
     before, after = old.rows.checksum_list(), new.rows.checksum_list()
     changed = [new.names[j] for i, j in links.items() if before[i] != after[j]]
     if 2 * len(changed) > len(new.names):
-        notes.append("The values of most items have changed, as by rounding or by other columns.")
+        notes.append("Most items have other values now, and are known by their names or remaining values.")
     elif changed:
         notes.append(f"The values have changed for {listed(changed)}.")
     return notes

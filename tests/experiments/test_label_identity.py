@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from picasso_gui import InputError, export, triplets
 from picasso_gui.experiments import label_census
@@ -31,6 +32,7 @@ class Sheet:
     def __init__(self, path, naming, seed, count=12):
         self.path, self.rng, self.naming = path, np.random.default_rng(seed), NAMINGS[naming]
         self.rows, self.width, self._fresh = [], 4, itertools.count()
+        self.is_worded = naming == "words"
         self.add(count)
         self.save()
 
@@ -53,10 +55,11 @@ class Sheet:
         self.rng.shuffle(self.rows)
 
     def renumber(self):
-        names = [row["name"] for row in self.rows]
+        """The names stay in place. A worded name is the item, so then only the values have moved."""
+        before = [(row["name"], row["item"]) for row in self.rows]
         self.sort()
-        for row, name in zip(self.rows, names, strict=True):
-            row["name"] = name
+        for row, (name, item) in zip(self.rows, before, strict=True):
+            row.update(name=name, item=item if self.is_worded else row["item"])
 
     def round(self):
         for row in self.rows:
@@ -74,9 +77,9 @@ class Sheet:
             row["values"].insert(0, round(self.rng.normal(), 5))
 
     def replace_row(self):
-        name = self.rows.pop(4)["name"]
+        old = self.rows.pop(4)
         self.add(1)
-        self.rows[0]["name"] = name
+        self.rows[0].update(name=old["name"], item=(old if self.is_worded else self.rows[0])["item"])
 
 
 EDITS = ("sort", "add", "renumber", "round", "fix", "rename", "add_column", "replace_row")
@@ -117,7 +120,8 @@ def test_an_item_keeps_its_index_in_one_session_and_between_two(tmp_path, edit, 
     is_unknowable = (edit, naming) == ("fix", "none")
     assert split_items(before + after, found) == is_unknowable
     said = " ".join(notes + found.notes)
-    assert ("Missing" in said or "lacks" in said) == (is_unknowable or edit == "replace_row")
+    is_lost = is_unknowable or (edit == "replace_row" and not sheet.is_worded)
+    assert any(words in said for words in ("Missing", "lacks", "other items")) == is_lost
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -241,17 +245,119 @@ def test_version_1_namesakes_go_by_order_and_are_named_once_that_is_lost(samples
     assert triplets(path).shape == (5, 3)
 
 
-@pytest.mark.parametrize("has_tables", [False, True])
-def test_version_1_sessions_of_two_tables_with_the_same_ids_are_refused(tmp_path, has_tables):
+def as_version_1(path):
+    header, *lines = map(json.loads, path.read_text().splitlines())
+    header["version"], header["items"]["rows"] = 1, None
+    path.write_text("\n".join(map(json.dumps, [header, *lines])))
+
+
+def test_version_1_sessions_with_the_same_ids_are_told_apart_by_their_tables_or_else_noted(tmp_path):
     for seed, name in enumerate(("wines", "cars")):
-        collect(sheet := Sheet(tmp_path / f"{name}.csv", "numbers", seed), path := tmp_path / f"{name}.jsonl")
-        header, *lines = map(json.loads, path.read_text().splitlines())
-        header["version"], header["items"]["rows"] = 1, None
-        path.write_text("\n".join(map(json.dumps, [header, *lines])))
-        if not has_tables:
-            sheet.path.unlink()
+        collect(Sheet(tmp_path / f"{name}.csv", "numbers", seed), tmp_path / f"{name}.jsonl")
+        as_version_1(tmp_path / f"{name}.jsonl")
     with pytest.raises(InputError, match="cannot be mixed"):
-        export(tmp_path, tmp_path / "out.csv")
+        triplets(tmp_path)
+    for name in ("wines", "cars"):
+        (tmp_path / f"{name}.csv").unlink()
+        assert "names alone, as they recorded no values: wines.jsonl, cars" in triplets(tmp_path).notes[-1]
+
+
+def test_todays_table_does_not_vouch_for_the_ids_of_version_1(tmp_path):
+    for seed, name in enumerate("ab"):
+        collect(Sheet(tmp_path / "t.csv", "numbers", seed), tmp_path / f"{name}.jsonl")
+    as_version_1(tmp_path / "a.jsonl")
+    assert "names alone, as they recorded no values: a.jsonl." in triplets(tmp_path).notes[-1]
+
+
+def test_the_table_is_asked_for_where_only_it_can_join_two_versions(samples):
+    for other in set(samples.glob("*.jsonl")) - {samples / "counted-v1.jsonl"}:
+        other.unlink()
+    ask_about(samples / "counted.csv", samples / "b.jsonl")
+    (samples / "counted.csv").unlink()
+    with pytest.raises(InputError, match=r"without the table of counted-v1\.jsonl"):
+        triplets(samples)
+
+
+WORDS = ["apple", "pear", "plum", "fig", "kiwi", "lime", "lemon", "mango", "melon", "peach", "grape", "date"]
+GRID = np.array(list(itertools.product((10, 20, 40), (0, 45, 90, 135))))
+POINTS = np.random.default_rng(0).normal(size=(12, 4)).round(3)
+
+
+def table(path, names, values):
+    lines = [["name", *(f"f{k}" for k in range(values.shape[1]))]]
+    lines += [[name, *row] for name, row in zip(names, values.tolist(), strict=True)]
+    path.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+    return path
+
+
+def ask_about(data, path, count=14):
+    """Returns the places that were shown."""
+    with Session.open(LabelParameters(task="collect", data=data, repeats=0), path) as session:
+        given = []
+        for _ in range(count):
+            given.append([session.screen.reference, *session.screen.shown])
+            session.answer("choice", 0)
+    return np.array(given)
+
+
+@pytest.mark.parametrize(
+    ("values", "other"), [(GRID, "t.csv"), (GRID, "u.csv"), (np.eye(12), "t.csv"), (POINTS, "u.csv")]
+)
+@pytest.mark.parametrize("endings", ["abcdefghijkl", range(12)])
+def test_equal_values_do_not_join_tables_with_no_name_in_common(tmp_path, values, other, endings):
+    for file, kind in (("t.csv", "face"), (other, "car")):
+        data = table(tmp_path / file, [f"{kind}_{ending}" for ending in endings], values)
+        ask_about(data, tmp_path / f"{kind}.jsonl", 1)
+    with pytest.raises(InputError, match="cannot be mixed"):
+        triplets(tmp_path)
+
+
+@pytest.mark.parametrize("second", ["a.jsonl", "b.jsonl"])
+@pytest.mark.parametrize(
+    ("before", "names", "after"),
+    [
+        (POINTS, WORDS, POINTS[[1, 0, *range(2, 12)]]),
+        (np.eye(12), sorted(WORDS), np.eye(12)),
+        (POINTS, WORDS[::-1], np.c_[POINTS[:, 0] ** 2, 10 * POINTS][::-1]),
+        (POINTS, [*WORDS[:7], "oak", "elm", "ash", "yew", "fir"], np.r_[POINTS[:7].round(1), POINTS[7:] + 9]),
+    ],
+)
+def test_answers_follow_worded_names_whatever_the_values(tmp_path, before, names, after, second):
+    given = np.array(WORDS)[ask_about(table(tmp_path / "t.csv", WORDS, before), tmp_path / "a.jsonl")]
+    later = np.array(names)[ask_about(table(tmp_path / "t.csv", names, after), tmp_path / second)]
+    assert split_items([*given, *later], triplets(tmp_path)) == 0
+
+
+@pytest.mark.parametrize("ids", [range(1, 13), [f"stim{k:02}" for k in range(12)], "ABCDEFGHIJKL"])
+@pytest.mark.parametrize("values", [GRID, POINTS])
+def test_ids_that_count_rows_follow_the_values(tmp_path, ids, values):
+    given = ask_about(table(tmp_path / "t.csv", ids, values), tmp_path / "a.jsonl")
+    later = 11 - ask_about(table(tmp_path / "t.csv", ids, values[::-1]), tmp_path / "b.jsonl")
+    assert triplets(tmp_path).tolist() == [*given.tolist(), *later.tolist()]
+
+
+def test_two_files_of_one_grid_and_the_same_ids_are_joined_with_a_note(tmp_path):
+    for name in "ab":
+        ask_about(table(tmp_path / f"{name}.csv", range(12), GRID), tmp_path / f"{name}.jsonl", 1)
+    assert "b.csv is taken for a.csv" in triplets(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize("replaced", [1, 7])
+def test_other_pictures_under_the_same_file_names_are_noted_or_refused(tmp_path, replaced):
+    for number, name in enumerate("ab"):
+        (folder := tmp_path / name / "photos").mkdir(parents=True)
+        for k in range(8):
+            Image.new("RGB", (16, 16), (30 * k, 200 * number * (k < replaced), 0)).save(folder / f"{k}.png")
+        ask_about(folder, tmp_path / f"{name}.jsonl", 1)
+    if replaced == 1:
+        assert triplets(tmp_path).notes == (
+            "b.jsonl: It has other items than a.jsonl under the names 0.png.",
+        )
+    else:
+        with pytest.raises(InputError, match="cannot be mixed"):
+            triplets(tmp_path)
+        with pytest.raises(InputError, match="Most of these pictures"):
+            Session.resume(tmp_path / "a.jsonl", folder)
 
 
 def test_the_exported_key_of_a_renamed_item_stays_the_same(tmp_path):
