@@ -231,3 +231,15 @@ def test_the_keys_open_a_trial(user, more, cell):
         user.press(key)
     user.wait(lambda: user.page and user.page.name == "ppm")
     assert user.page.parameters == trial_model(page.parameters, 0, cell, 0)
+
+
+def test_a_point_of_the_last_chart_is_not_looked_up_in_a_smaller_sweep(user):
+    page = open_sweep(user, SMALL)
+    finished(user)
+    old, last = page.chart, (0, 0, 2)
+    old.hovered.emit(RATE, last)
+    assert "0.9" in page.readout.text()
+    page.set_values(SMALL | {"x": {"name": "pi0", "values": [0.1, 0.3]}})
+    old.hovered.emit(RATE, last)  # It stays up until the new sweep has a result.
+    finished(user)
+    assert page.readout.text().startswith("Point at")

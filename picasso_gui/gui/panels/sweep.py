@@ -161,11 +161,11 @@ class SweepPage(BasePage):
         self._settling.start()
 
     def _clear(self) -> None:
+        # First, as a cancelled task brings the readout up to date.
+        self.job = self._latest = self._drawn = None
         for worker in (self._runner, self._choosing, self._probing, self._picking):
             worker.cancel()
-        self.job = self._latest = self._drawn = None
         self._knows_measures = False
-        self._pointed = "", None
         self.error.say("")
         self.notes.show_notes(())
         self.caption.say(words.title_of(self.parameters))
@@ -243,6 +243,7 @@ class SweepPage(BasePage):
         if self.chart:
             discard(self.chart)
         self.chart = self._drawn = None
+        self._pointed = "", None  # A point means nothing on another chart.
 
     def _draw(self) -> None:
         if self.chart and self._latest and self.chart.sweep is self.parameters:
