@@ -87,7 +87,8 @@ def test_the_wheel_scrolls_over_a_plot_and_f11_still_fills_the_screen(user):
     spot = simplex.canvas.mapTo(user.window, QPoint(20, 5))
     QTest.wheelEvent(user.window.windowHandle(), QPointF(spot), QPoint(0, -120))
     user.wait(bar.value, seconds=5)
-    assert (button := page.notes.button).visibleRegion().isEmpty()
+    button = page.notes.button
+    assert button.visibleRegion().isEmpty()
     page.setFocus()
     button.setFocus()
     assert button.visibleRegion().boundingRect().height() >= button.height() - 1
