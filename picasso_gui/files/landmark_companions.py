@@ -1,5 +1,6 @@
 """The files that go with frames of landmarks: their pictures, and their shape contexts."""
 
+import re
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -59,13 +60,15 @@ def _find(
 ) -> Companions:
     """Each frame's file of another kind, from its folder or an aptly named one inside or beside it."""
     near = [*_listing(folder).subfolders, *_listing(folder.parent).subfolders]
-    apt = [entry for entry in near if any(word in entry.name.lower() for word in folder_words)]
+    # A folder that only mentions such a word, as “my frame notes” does, is about something else.
+    apt_name = re.compile(r"^(?:{0})|(?:{0})s?$".format("|".join(folder_words)), re.IGNORECASE)
+    apt = [entry for entry in near if apt_name.search(entry.name)]
     for place in [folder, *apt]:
         files = [file for file in _listing(place).files if file.suffix.lower() in suffixes]
         named, numbered = _by_name(names, files), _by_number(names, files)
         if len(numbered) > len(named):
             name, file = next(iter(numbered.items()))
-            pair = f"“{name}” with {readable(file.name)}"
+            pair = f"“{name}” with {readable(file.relative_to(place.parent).as_posix())}"
             return Companions(
                 numbered, (f"Files are paired with frames by their numbers: {pair}, and so on.",)
             )

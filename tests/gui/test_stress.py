@@ -185,6 +185,7 @@ def test_random_actions_leave_no_error_stale_frame_or_thread(user, monkeypatch):
         record_origins(monkeypatch, name)
     reports, latest, done, checked = [], deque(maxlen=12), Counter(), 0
     monkeypatch.setattr(mishaps, "_last_seen", {})
+    user.window.report.release()  # Or the list that is put back would hold a listener of a closed window.
     monkeypatch.setattr(mishaps, "listeners", [lambda _, report: reports.append(report)])
     user.will_pick(None)
     # A list that drops down runs an event loop of its own until it is closed.

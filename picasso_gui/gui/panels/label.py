@@ -29,6 +29,7 @@ from picasso_gui.gui.label.notice import Action, Notice
 from picasso_gui.gui.label.question import Question, is_undo
 from picasso_gui.gui.label.summary import SummaryView
 from picasso_gui.gui.model_offer import ModelOffer
+from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.tables.gate import TableGate
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, row
@@ -122,9 +123,7 @@ class LabelPage(BasePage):
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
         if self.guesses:
-            self.guesses.release()
-            self.guesses.hide()
-            self.guesses.deleteLater()
+            discard(self.guesses)
         self.guesses = Guesses(theme)
         self.guesses.claimed.connect(self._claim)
         self._middle.insertWidget(self._middle.indexOf(self.footer), self.guesses, 3)

@@ -209,7 +209,7 @@ class ItemMap(Plot):
         self._in_view = run.items.members[subspace]
         points, colour = run.atlas.flat[self._in_view], self.theme.colour(subspace)
         across, up = run.atlas.shares[subspace]
-        self.label_axes(f"Principal component 1 ({across:.0%} of variance)", f"PC 2 ({up:.0%})")
+        self.label_axes(f"PC 1 ({across:.0%} of variance)", f"PC 2 ({up:.0%})")
         self._items.set_size(5 if len(points) <= 1500 else 3)
         self._items.set_colours([faded(colour, 0.8)])
         self._items.set_points(points)

@@ -74,7 +74,7 @@ class ScanCanvas(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.image.isNull():
             return
-        room, area, side = self._room(), self.picture_area(), Qt.AlignmentFlag
+        room, area = self._room(), self.picture_area()
         key = QRectF(0, room.bottom() + _GAP, room.width(), _KEY_HEIGHT)
         words = QRectF(0, key.bottom(), room.width(), self.fontMetrics().height())
         with QPainter(self) as painter:
@@ -87,16 +87,31 @@ class ScanCanvas(QWidget):
             painter.setPen(QColor(self.theme.border))
             painter.drawRect(key.adjusted(0, 0, -1, 0))
             painter.setPen(QColor(self.theme.muted))
-            share = room.width() / len(self.labels)
-            for place, text in enumerate(self.labels):
-                if self.are_classes:
-                    width = max(share, self.fontMetrics().horizontalAdvance(text) + 2)
-                    left = min((place + 0.5) * share - width / 2, room.width() - width)
-                    painter.drawText(QRectF(left, words.top(), width, words.height()), side.AlignCenter, text)
-                else:
-                    painter.drawText(words, (side.AlignLeft, side.AlignHCenter, side.AlignRight)[place], text)
+            self._paint_labels(painter, words)
             if self.ringed:
                 self._paint_ring(painter, area, *self.ringed)
+
+    def _paint_labels(self, painter: QPainter, line: QRectF) -> None:
+        """Under their classes, or at the ends and middle. They shrink until none touches the next."""
+        count, font = len(self.labels), painter.font()
+        if not count:
+            return
+        shares = (np.arange(count) + 0.5) / count if self.are_classes else np.linspace(0, 1, count)
+        widths = np.array(
+            [painter.fontMetrics().horizontalAdvance(f" {text}") for text in self.labels], float
+        )
+        for zoom in (1, 0.85, 0.7):
+            lefts = np.minimum(
+                np.maximum(shares * line.width() - zoom * widths / 2, 0), line.width() - zoom * widths
+            )
+            if (np.diff(lefts) >= zoom * widths[:-1]).all():
+                break
+        font.setPointSizeF(zoom * font.pointSizeF())
+        painter.setFont(font)
+        for text, left, width in zip(self.labels, lefts, zoom * widths, strict=True):
+            painter.drawText(
+                QRectF(left, line.top(), width, line.height()), Qt.AlignmentFlag.AlignCenter, text
+            )
 
     def _paint_ring(self, painter: QPainter, area: QRectF, down: int, across: int) -> None:
         x = area.left() + area.width() * (across + 0.5) / self.image.width()
