@@ -7,8 +7,10 @@ import time
 from PySide6.QtCore import QObject, QTimer
 
 _INTERVAL = 500
-_FULL_AFTER, _FULL_AT_LATEST = 10, 60
-"""Rounds between full collections, while the window is idle and while it is busy."""
+_FULL_AFTER, _FULL_AT_LATEST = 10, 120
+"""Rounds between full collections, which take about 60 ms: in a pause after work, and otherwise."""
+_WORK_FOR_FULL = 1.0
+"""Seconds of drawing. Less leaves little garbage, and someone answering questions should feel no hitch."""
 _IDLE_SHARE = 0.1
 # Python's last collections would keep the process for a second after its window has gone.
 atexit.register(gc.freeze)
@@ -19,7 +21,7 @@ class Collector(QObject):
         super().__init__(parent)
         gc.disable()
         self._rounds = 0
-        self._worked = time.thread_time()
+        self._worked = self._worked_at_full = time.thread_time()
         self._timer = QTimer(self, interval=_INTERVAL)
         self._timer.timeout.connect(self._collect)
 
@@ -39,7 +41,11 @@ class Collector(QObject):
         gc.enable()
 
     def _collect(self) -> None:
-        is_idle = time.thread_time() - self._worked < _IDLE_SHARE * _INTERVAL / 1000
-        self._rounds = (self._rounds + 1) * (self._rounds < (_FULL_AFTER if is_idle else _FULL_AT_LATEST))
+        now = time.thread_time()
+        is_idle = now - self._worked < _IDLE_SHARE * _INTERVAL / 1000
+        is_due = is_idle and now - self._worked_at_full > _WORK_FOR_FULL
+        self._rounds = (self._rounds + 1) * (self._rounds < (_FULL_AFTER if is_due else _FULL_AT_LATEST))
         gc.collect(1 if self._rounds else 2)
         self._worked = time.thread_time()
+        if not self._rounds:
+            self._worked_at_full = self._worked
