@@ -7,7 +7,7 @@ runs under Xvfb with Mesa's software renderer at 1280×720, and the player's tim
 import time
 import tracemalloc
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -58,16 +58,27 @@ def kd_tree_seconds(clouds):
     return seconds * len(pairs) / TIMED_PAIRS
 
 
-def posed(points, seed, up="z"):
-    """Scrambled clouds, each with one of its six axes up if `up` is unknown, and their true rotations."""
+def posed(points, seed, up="z", mirrors=False):
+    """Scrambled clouds that stand as `up` says, half of them reflected if asked, and their true rotations."""
     clouds, angles = scrambled(points, seed)
-    axes = AXES[np.random.default_rng(seed).integers(6 if up == "unknown" else 1, size=len(points))]
+    random, n = np.random.default_rng(seed), len(points)
+    if up == "unknown":
+        axes = Rotation.random(n, random_state=seed).as_matrix()
+    else:
+        axes = AXES[random.integers(6, size=n) if up == "mixed" else ["zyx".index(up)] * n]
+    if mirrors:
+        axes[random.random(n) < 0.5, 0] *= -1
     return clouds @ axes, turns_about("z", angles) @ axes
+
+
+def points_of(name):
+    points = np.load(DATA / "shapes" / f"{name}.npz")["points"]
+    return points[..., [2, 0, 1]] if name.endswith("y_up") else points
 
 
 def after_answers(clouds, truth, count=5):
     """The simulated person sees only the pair asked about, and picks the best of the candidates."""
-    solver, answers = ShapeSolver([standardise(cloud, "z", "")[0] for cloud in clouds]), []
+    solver, answers = ShapeSolver([standardise(cloud, "z", "")[0] for cloud in clouds], "z"), []
     for _ in range(count):
         question = solver.questions(solver.solve(answers))[0]
         right = truth[question.first].T @ truth[question.second]
@@ -86,41 +97,77 @@ def icp(clouds):
     return np.array([min(each, key=lambda fit: fit[2])[0][:3, :3] for each in fits])
 
 
-def scored(align, up="z", scrambles=SCRAMBLES):
-    errors, seconds = [], []
-    for category in CATEGORIES:
-        points = np.load(DATA / "shapes" / f"{category}.npz")["points"]
-        for seed in range(scrambles):
-            clouds, truth = posed(points, 100 + seed, up)
-            start = time.perf_counter()
-            rotations = align(clouds, truth)
-            seconds.append(time.perf_counter() - start)
-            errors.append(rotation_errors(rotations, truth))
-    close = (np.reshape(errors, (len(CATEGORIES), -1)) <= 10).mean(1)
-    each = ", ".join(f"{category} {share:.0%}" for category, share in zip(CATEGORIES, close, strict=True))
-    medians = f"median error {np.median(errors):.2f}°, {np.median(seconds):.2f} s a set"
-    return f"{close.mean():.1%} within 10° ({each}), {medians}"
+def scored(align, up="z", scrambles=SCRAMBLES, sets=CATEGORIES, degrees=10, mirrors=False, graded=None):
+    """`graded` collects each shape's confidence, and whether it is wrong."""
+    errors, seconds = {name: [] for name in sets}, []
+    for name, seed in product(sets, range(scrambles)):
+        clouds, truth = posed(points_of(name), 100 + seed, up, mirrors)
+        start = time.perf_counter()
+        result = align(clouds, truth)
+        seconds.append(time.perf_counter() - start)
+        errors[name].extend(off := rotation_errors(getattr(result, "rotations", result), truth))
+        if graded is not None:
+            graded.extend(zip(result.confidence, off > degrees, strict=True))
+    close = {name: np.mean(np.array(each) <= degrees) for name, each in errors.items()}
+    each = ", ".join(f"{name.removesuffix('_y_up')} {share:.0%}" for name, share in close.items())
+    median = np.median(np.concatenate(list(errors.values())))
+    medians = f"median error {median:.2f}°, {np.median(seconds):.2f} s a set"
+    return f"{np.mean(list(close.values())):.1%} within {degrees}° ({each}), {medians}"
+
+
+def calibration(graded):
+    confidence, wrong = np.array(graded).T
+    sure = confidence >= 0.8
+    return (
+        f"{wrong[sure].sum() / max(sure.sum(), 1):.1%} wrong of the {sure.sum():,} at 0.8 or more; "
+        f"mean confidence {confidence.mean():.2f} with {1 - wrong.mean():.0%} of {len(wrong):,} right"
+    )
+
+
+def by_default(clouds, _):
+    return align_shapes(clouds)
 
 
 def accuracy():
+    good, bad = [], []
     yield Row(
-        f"Five sets of 50 real shapes, noise 0.02, {SCRAMBLES} scrambles",
-        scored(lambda clouds, _: align_shapes(clouds).rotations),
+        f"Five sets of 50 real shapes, z up, noise 0.02, {SCRAMBLES} scrambles",
+        scored(by_default, graded=good),
         "trimesh ICP, 8 starts, one scramble: " + scored(lambda clouds, _: icp(clouds), scrambles=1),
-        "92%, 1°, 0.5 s",
+        "93%, 1°, 0.5 s",
     )
-    unknown = scored(lambda clouds, _: align_shapes(clouds, "unknown").rotations, "unknown")
-    yield Row("The same with unknown up axes", unknown, target="88%, 1 s")
-    yield Row("The same after five simulated answers a set", scored(after_answers), target="97%")
-    paper = scored(lambda clouds, _: align_shapes(clouds, method="paper").rotations, scrambles=1)
-    yield Row("The same with the published cost, one scramble", paper)
+    poses = {"y": ("y up", "93%"), "mixed": ("mixed axes", "92%, 1 s"), "unknown": ("any rotation", "82%")}
+    for up, (words, target) in poses.items():
+        yield Row(
+            f"The same with {words}, 2 scrambles", scored(by_default, up, 2, graded=good), target=target
+        )
+    yield Row("With z up, after five simulated answers a set", scored(after_answers), target="97%")
+    paper = scored(lambda clouds, _: align_shapes(clouds, "z", method="paper"), scrambles=1)
+    yield Row("With z up and the published cost, one scramble", paper)
+    scans = partial(scored, up="unknown", scrambles=1, degrees=15)
+    for name, words, target in (("teeth", "116 teeth", "97%"), ("jet_y_up", "19 jets", "94%")):
+        yield Row(
+            f"{words} at any rotation", scans(by_default, sets=[name], graded=good), target=f"{target}, 1.5 s"
+        )
+    both = scans(
+        lambda clouds, _: align_shapes(clouds, mirrors=True), sets=["teeth"], mirrors=True, graded=good
+    )
+    yield Row("116 teeth of both sides at any rotation, with mirrors", both, target="every side; 97%, 4 s")
+    yield Row("Confidence, in the runs with default arguments", calibration(good), target="at most 20% wrong")
+    for up in ("y", "unknown"):
+        scored(lambda clouds, _: align_shapes(clouds, "z"), up, 1, graded=bad)
+    random = np.random.default_rng(0)
+    scored(lambda clouds, _: align_shapes(random.normal(clouds, 0.6)), scrambles=1, graded=bad)
+    scans(by_default, sets=["teeth"], mirrors=True, graded=bad)
+    what = "Confidence under a wrong up axis, with noise 0.6, and on both sides without mirrors"
+    yield Row(what, calibration(bad), target="at most 20% wrong")
 
 
 def many():
     from picasso_gui.experiments.chairs import chair
 
     points = np.array([chair(number, 0).points for number in range(1000)])
-    for up in ("z", "unknown"):
+    for up in ("z", "mixed"):
         clouds, truth = posed(points, 0, up)
         tracemalloc.start()
         seconds, result = timed(partial(align_shapes, clouds, up))

@@ -331,7 +331,7 @@ CLAIMS = {
         ),
         lambda m: (f"is {np.median(m.f.errors):.1f}°", f"{360 / 32}° apart", m.f.stop == "converged"),
         lambda m: (f"to {np.median(m.f.errors):.1f}°", m.close() == m.p.count),
-        lambda m: (m.p.up == "unknown", f"All {m.close()}", m.close() == m.p.count),
+        lambda m: (m.p.up == "mixed", f"All {m.close()}", m.close() == m.p.count),
         lambda m: (m.p.noise == 1, f"{m.close()} of {m.p.count} end within 10°"),
     ],
     "match-the-house": [

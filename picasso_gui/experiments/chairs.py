@@ -43,8 +43,8 @@ class _Plan:
         return np.array([ends[0] + ring, ends[1] + taper * ring])
 
 
-def chair(number: int, seed: int) -> Shape:
-    """The same number and seed give the same chair, however many others there are."""
+def chair(number: int, seed: int, *, desk: bool = False) -> Shape:
+    """The same number and seed give the same chair, among any others. A desk makes it one-sided."""
     random = np.random.default_rng([seed, number])
     plan = _Plan(
         half_width=random.uniform(0.2, 0.29),
@@ -62,6 +62,8 @@ def chair(number: int, seed: int) -> Shape:
     parts += [plan.rod(plan.on_back(side, 0), plan.on_back(side, 1)) for side in (-1, 1)]
     if random.random() < 0.45:
         parts += _arms(plan, random)
+    if desk:
+        parts += _desk(plan)
     offsets = np.cumsum([0, *(part.size // 3 for part in parts)])
     vertices = np.concatenate([part.reshape(-1, 3) for part in parts])
     faces = np.concatenate([_faces(*part.shape[:2]) + at for part, at in zip(parts, offsets, strict=False)])
@@ -135,6 +137,13 @@ def _arms(plan: _Plan, random: Generator) -> Iterator[Part]:
         hand = np.array([side * 1.08 * plan.half_width, -0.75 * plan.half_depth, plan.seat_height + rise])
         yield plan.rod(hand, plan.on_back(side, rise / plan.back_height), girth, 0.8)
         yield plan.rod(hand * [1, 0.9, 1], (0.88 * hand[0], 0.8 * hand[1], plan.seat_height), 0.8)
+
+
+def _desk(plan: _Plan) -> Iterator[Part]:
+    """A writing tablet beside the seat, on a post."""
+    centre = np.array([1.35 * plan.half_width, -plan.half_depth, plan.seat_height + 0.25])
+    yield np.array([centre + np.insert(_outline(4) * [0.24, 0.34], 2, up, 1) for up in (0, 0.025)])
+    yield plan.rod(centre, (0.88 * plan.half_width, -0.6 * plan.half_depth, plan.seat_height))
 
 
 def _outline(corners: int) -> Floats:

@@ -1,12 +1,13 @@
 """Shapes turn into agreement: generated chairs, or the user's own meshes and point clouds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
@@ -21,7 +22,20 @@ from picasso_gui.files.mesh_export import aligned_copies
 from picasso_gui.files.meshes import ShapeSet, load_shapes
 from picasso_gui.files.workers import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
-from picasso_gui.ppm.shape_poses import AXES, Up, axes_and_angles, common_rotation, degrees_apart, turns_about
+from picasso_gui.ppm.shape_notes import solver_notes
+from picasso_gui.ppm.shape_poses import (
+    AXES,
+    AXIS_NAMES,
+    Axis,
+    Up,
+    are_reflections,
+    axes_and_angles,
+    common_rotation,
+    degrees_apart,
+    reflected,
+    rotated,
+    turns_about,
+)
 from picasso_gui.ppm.shapes import Estimate, Method, ShapeSolver, Stage
 from picasso_gui.ppm.solver import Stop
 from picasso_gui.wording import counted
@@ -47,10 +61,13 @@ class ShapesParameters(Parameters):
         when=lambda p: p.data is None,
     )
     up: Up = setting(
-        "z",
+        "auto",
         "Up axis",
-        "The axis that points up in every file. If it is unknown, any of the six may be up in each.",
-        names={"unknown": "Unknown"},
+        "The axis that points up in every file; any of the six in each; or none, at any rotation.",
+        names={"auto": "Find it", "mixed": "Mixed axes", "unknown": "Any rotation"},
+    )
+    mirrors: bool = setting(
+        False, "Mirrors", "For left and right specimens: reflect the shapes of the rarer side."
     )
     scramble: bool = setting(
         False,
@@ -58,11 +75,11 @@ class ShapesParameters(Parameters):
         "For a set that is already aligned: turn each shape at random first, and measure the errors.",
         when=lambda p: p.data is not None,
     )
-    true_up: Literal["x", "y", "z"] = setting(
+    true_up: Axis = setting(
         "z",
         "True up axis",
-        "The axis that points up in every file before scrambling tips them over. The solver is not told.",
-        when=lambda p: p.data is not None and p.scramble and p.up == "unknown",
+        "The axis that points up in every file before scrambling. The solver is not told.",
+        when=lambda p: p.data is not None and p.scramble and p.up not in AXIS_NAMES,
     )
     noise: float = setting(
         0.02,
@@ -89,7 +106,13 @@ class ShapesParameters(Parameters):
 
     @property
     def files_up(self) -> Up:
-        return self.true_up if self.up == "unknown" and self.data and self.scramble else self.up
+        return self.true_up if self.up not in AXIS_NAMES and self.data and self.scramble else self.up
+
+    @classmethod
+    def upgraded(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Stored values in today's terms. Before there was `mirrors`, "unknown" meant mixed axes."""
+        is_old = values.get("up") == "unknown" and "mirrors" not in values
+        return dict(values) | ({"up": "mixed"} if is_old else {})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -120,6 +143,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
     version = parameters.data and fingerprint(parameters.data)
     scenery, start = _input(unaided, version)
     n, trend = len(start), list[float]()
+    found: tuple[str, ...] = ()
 
     def frame(
         words: str, rotations: Floats, estimate: Estimate | None, solution: Solution | None, stop: Stop | None
@@ -129,7 +153,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
         trend.append(float(np.mean(confidence if errors is None else errors <= CLOSE_DEGREES)))
         return ShapesFrame(
             caption=f"{words}: {_verdict(errors, confidence)}" if solution else words,
-            notes=(solution.notes if solution else ()) + scenery.notes,
+            notes=(solution.notes if solution else ()) + scenery.notes + found,
             scenery=scenery,
             rotations=rotations,
             confidence=confidence,
@@ -147,6 +171,14 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
     answers, notes = applicable(parameters.edits, problem)
     solution = problem.solved(answers)
     solution = replace(solution, notes=solution.notes + notes)
+    if parameters.data:  # Generated chairs were posed by the run itself, and show their true errors.
+        found = solver_notes(
+            problem.solver,
+            problem.pose_model,
+            solution.rotations,
+            solution.estimate.confidence,
+            scenery.names,
+        )
     for estimate in _visible(problem.solver):
         is_last = estimate.stop and not solution.used
         rotations = problem.heading @ estimate.rotations @ start
@@ -165,11 +197,13 @@ def scenery_in(data: Path, up: Up) -> Scenery:
 def _problem(parameters: ShapesParameters, version: object) -> Problem:
     """Kept, so that an answer costs no scoring: the run's own, and its rival's in a race."""
     scenery, start = _input(parameters, version)
-    turns = progress.track("Turning shapes", start.astype(np.float32))
-    clouds = [cloud @ turn.T for cloud, turn in zip(scenery.clouds, turns, strict=True)]
-    unknown_up = parameters.up == "unknown"
-    solver = ShapeSolver(clouds, unknown_up=unknown_up, method=parameters.method, seed=parameters.seed)
-    return Problem(scenery, start, solver, unknown_up=unknown_up, scrambled=parameters.knows_truth)
+    # The scenery has brought a named axis to z.
+    up = "z" if parameters.up in AXIS_NAMES else parameters.up
+    clouds = rotated(scenery.clouds, start)
+    solver = ShapeSolver(
+        clouds, up, mirrors=parameters.mirrors, method=parameters.method, seed=parameters.seed
+    )
+    return Problem(scenery, start, solver, scrambled=parameters.knows_truth)
 
 
 @lru_cache(maxsize=2)
@@ -178,19 +212,24 @@ def _input(parameters: ShapesParameters, version: object) -> tuple[Scenery, Floa
     if parameters.data:
         scenery = _opened(parameters.data, version, parameters.files_up)
     else:
-        scenery = _generated(parameters.count, parameters.seed)
+        scenery = _generated(parameters.count, parameters.seed, parameters.mirrors)
     n, random = len(scenery.names), np.random.default_rng(parameters.seed)
     if not parameters.knows_truth:
         return scenery, np.tile(np.eye(3), (n, 1, 1))
     start = turns_about("z", random.uniform(-np.pi, np.pi, n))
-    if parameters.up == "unknown":
+    if parameters.mirrors:
+        start = reflected(start, random.random(n) < 0.5)
+    if parameters.up == "mixed":
         start = AXES[random.integers(len(AXES), size=n)].mT @ start
+    elif parameters.up == "unknown":
+        start = Rotation.from_quat(random.normal(size=(n, 4))).as_matrix() @ start
     return scenery.with_noise(parameters.noise, random), start
 
 
 @lru_cache(maxsize=1)
-def _generated(count: int, seed: int) -> Scenery:
-    return scenery_of([chair(number, seed) for number in progress.track("Making chairs", range(count))], "z")
+def _generated(count: int, seed: int, desks: bool) -> Scenery:
+    numbers = progress.track("Making chairs", range(count))
+    return scenery_of([chair(number, seed, desk=desks) for number in numbers], "z")
 
 
 @lru_cache(maxsize=1)
@@ -220,7 +259,11 @@ def _visible(solver: ShapeSolver) -> Iterator[Estimate]:
 
 
 def _title(estimate: Estimate) -> str:
-    titles = {Stage.QUARTER_TURNS: "Half and quarter turns checked", Stage.REFINED: "Angles refined"}
+    titles = {
+        Stage.QUARTER_TURNS: "Half and quarter turns checked",
+        Stage.REFINED: "Angles refined",
+        Stage.TILTED: "Tilts refined",
+    }
     title = titles.get(estimate.stage, f"Iteration {estimate.step}")
     return title if estimate.stop in (None, Stop.CONVERGED) else f"{title} ({estimate.stop})"
 
@@ -237,6 +280,8 @@ def summary(frame: ShapesFrame) -> dict[str, object]:
         "shapes": len(frame.rotations),
         "answers": frame.solution.used if frame.solution else 0,
         "stop": frame.stop,
+        "pose_model": frame.solution.problem.pose_model if frame.solution else None,
+        "reflected": int(are_reflections(frame.rotations).sum()),
         "mean_confidence": float(frame.confidence.mean()),
         "least_confident": [frame.scenery.names[k] for k in frame.confidence.argsort()[:5]],
     }

@@ -20,8 +20,8 @@ def matrix_of(entries: Sequence[float]) -> Floats:
 def _require_rotation(entries: tuple[float, ...]) -> tuple[float, ...]:
     is_bounded = len(entries) == 9 and all(abs(entry) < 2 for entry in entries)
     matrix = matrix_of(entries) if is_bounded else np.zeros((3, 3))
-    if not np.abs(matrix @ matrix.T - np.eye(3)).max() < 1e-3 or np.linalg.det(matrix) < 0:
-        raise ValueError("nine numbers must give a rotation, row by row")
+    if not np.abs(matrix @ matrix.T - np.eye(3)).max() < 1e-3:
+        raise ValueError("nine numbers must give a rotation or reflection, row by row")
     return entries
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
@@ -13,17 +13,20 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from picasso_gui.errors import InputError
+from picasso_gui.experiments.shapes import ShapesParameters, scenery_in
 from picasso_gui.experiments.shapes_answers import AFRESH, Answer, Answers, as_said, in_force
+from picasso_gui.experiments.shapes_identity import digests_of
 from picasso_gui.files import journal
 from picasso_gui.files.journal import Contents, Format, Journal, Record
 
-FORMAT = Format("picasso-gui shape alignment", 2)
+FORMAT = Format("picasso-gui shape alignment", 3)
+_OPTIONS = ("up", "mirrors")
 
 
 class Saved(NamedTuple):
     answers: Answers = ()
-    up: object = None
-    """The up axis under which the last answer was given."""
+    options: Mapping[str, object] = {}
+    """The `up` and `mirrors` under which the last answer was given."""
 
 
 def is_shapes_journal(path: Path) -> bool:
@@ -38,7 +41,7 @@ def journal_values(path: Path) -> dict[str, object]:
         raise InputError(
             f'The shapes of {path.name} are not at {data}. Put them back, or correct "data" in its line 1.'
         )
-    return {"data": data, "edits": saved.answers} | ({"up": saved.up} if saved.up else {})
+    return {"data": data, "edits": saved.answers} | dict(saved.options)
 
 
 def journal_path(data: Path) -> Path:
@@ -61,7 +64,7 @@ class AnswerFile:
         self.data, self.path = data, journal_path(data)
         self._seen: set[str] = set()
         """The records that this has read or written. Any other is another window's."""
-        self._last: tuple[Answers, str] | None = None
+        self._last: tuple[Answers, str, bool] | None = None
 
     def read(self) -> Saved:
         self.restore()
@@ -70,27 +73,27 @@ class AnswerFile:
         contents = journal.read_journal(self.path, FORMAT)
         saved = _replayed(contents, self.path)
         self._seen.update(_lines(contents))
-        self._last = saved.answers, str(saved.up or "z")
+        self._last = saved.answers, str(saved.options.get("up", "z")), bool(saved.options.get("mirrors"))
         if any(map(_lacks_digests, saved.answers)):
             with suppress(InputError):  # The answers still count where they cannot be brought up to date.
                 self.save(*self._last)
                 saved = _replayed(journal.read_journal(self.path, FORMAT), self.path)
         return saved
 
-    def save(self, answers: Answers, up: str) -> tuple[str, ...]:
+    def save(self, answers: Answers, up: str, mirrors: bool = False) -> tuple[str, ...]:
         """Append the undos and answers that lead to `answers`, and return notes.
 
         That includes any that could not be saved before, or that the file has lost since.
         """
         notes = self._make_room()
-        self._last = answers, up
+        self._last = answers, up, mirrors
         if journal.is_vacant(self.path, FORMAT):
             Journal.create(self.path, FORMAT, {"data": str(self.data.resolve())}).close()
         file, contents = Journal.reopen(self.path, FORMAT)
         with closing(file):
             if not self._seen.issuperset(_lines(contents)):
                 raise InputError("Another window has answered about these shapes. Open them again to go on.")
-            for record in self._records(contents, answers, up):
+            for record in self._records(contents, answers, up, mirrors):
                 file.append(stamped := record | {"time": journal.now()})
                 self._seen.add(_line(stamped))
         return notes + file.notes
@@ -112,21 +115,21 @@ class AnswerFile:
                 return (journal.set_aside(self.path),)
         return ()
 
-    def _records(self, contents: Contents, answers: Answers, up: str) -> Iterator[Record]:
+    def _records(self, contents: Contents, answers: Answers, up: str, mirrors: bool) -> Iterator[Record]:
         on_disk = _replayed(contents, self.path).answers
         before, after = as_said(on_disk), as_said(answers)
         kept = next(count for count in range(len(before), -1, -1) if before[:count] == after[:count])
         yield from [{"event": "undo"}] * (len(before) - kept)
-        yield from (answer.model_dump(exclude_defaults=True) | {"up": up} for answer in answers[kept:])
+        yield from (
+            answer.model_dump(exclude_defaults=True) | {"up": up, "mirrors": mirrors}
+            for answer in answers[kept:]
+        )
         lacking = filter(_lacks_digests, (*on_disk[:kept], *answers[kept:]))
         if names := {name for answer in lacking for name in answer.names}:
             yield from self._identify(names, _first_named(contents), up)
 
     def _identify(self, names: set[str], times: dict[str, float], up: str) -> Iterator[Record]:
         """Answers of version 1 have no digests, so they take those of the files as they are now."""
-        from picasso_gui.experiments.shapes import ShapesParameters, scenery_in
-        from picasso_gui.experiments.shapes_identity import digests_of
-
         with suppress(InputError, OSError):
             scenery = scenery_in(self.data, ShapesParameters.checked({"up": up}).up)
             if digests := digests_of(sorted(names), scenery):
@@ -164,7 +167,7 @@ def _lines(contents: Contents) -> Iterator[str]:
 
 def _replayed(contents: Contents, path: Path) -> Saved:
     answers: list[Answer] = []
-    up = None
+    options: dict[str, object] = {}
     for number, record in contents.records:
         try:
             if record.get("event") == "undo":
@@ -173,10 +176,11 @@ def _replayed(contents: Contents, path: Path) -> Saved:
                 answers = [_with_digests(answer, record) for answer in answers]
             elif record.get("event") != "torn":
                 answers.append(Answer(**{key: record[key] for key in record.keys() & Answer.model_fields}))
-                up = record.get("up", up)
+                said = ShapesParameters.upgraded(record)
+                options |= {name: said[name] for name in _OPTIONS if name in said}
         except ValidationError:
             raise InputError(f"Line {number} of {path} is not an answer. Mend or delete it.") from None
-    return Saved(tuple(answers), up)
+    return Saved(tuple(answers), options)
 
 
 def _with_digests(answer: Answer, record: Record) -> Answer:

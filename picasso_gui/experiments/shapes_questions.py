@@ -9,7 +9,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes_answers import Answer, Answers, in_force
 from picasso_gui.experiments.shapes_scenery import Scenery
 from picasso_gui.experiments.shapes_solution import Solution
-from picasso_gui.ppm.shape_poses import AXES, axes_and_angles, turns_about
+from picasso_gui.ppm.shape_poses import AXES, Axis, axes_and_angles, turns_about
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +53,13 @@ def pair_question(solution: Solution, answers: Answers) -> Question | None:
 def up_question(solution: Solution) -> Question:
     """A typical shape on each of its six sides, starting with the one that it stands on now."""
     number = _typical(solution)
-    # Up is one of the shape's own axes. A pose between them would tilt the whole set.
-    start = solution.problem.start[number]
-    axes, angles = axes_and_angles((solution.rotations[number] @ start.T)[None])
-    poses = AXES @ turned(AXES[axes], 90 * round(angles[0] / (np.pi / 2))) @ start
+    pose = solution.rotations[number]
+    if solution.problem.solver.model != "unknown":
+        # Up is one of the shape's own axes. A pose between them would tilt the whole set.
+        start = solution.problem.start[number]
+        axes, angles = axes_and_angles((pose @ start.T)[None])
+        pose = turned(axes, 90 * round(angles[0] / (np.pi / 2)))[0] @ start
+    poses = AXES @ pose
     return _question("up", solution, [number] * len(poses), poses)
 
 
@@ -67,8 +70,8 @@ def front_question(solution: Solution, upright: Floats | None = None) -> Questio
     return _question("front", solution, [number] * 4, turns_about("z", np.arange(4) * np.pi / 2) @ pose)
 
 
-def turned(rotations: Floats, degrees: float) -> Floats:
-    result: Floats = turns_about("z", np.radians([degrees])) @ rotations
+def turned(rotations: Floats, degrees: float, axis: Axis = "z") -> Floats:
+    result: Floats = turns_about(axis, np.radians([degrees])) @ rotations
     return result
 
 
@@ -78,6 +81,12 @@ def tipped(rotations: Floats) -> Floats:
     quarter = np.array([np.pi / 2])
     tips = np.concatenate([turns_about(axis, quarter) for axis in ("x", "y", "z")]).round()
     result: Floats = rotations @ tips[axes]
+    return result
+
+
+def mirrored(rotations: Floats) -> Floats:
+    """Left and right change places."""
+    result: Floats = np.diag([-1.0, 1, 1]) @ rotations
     return result
 
 

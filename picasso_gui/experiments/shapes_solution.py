@@ -7,7 +7,7 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes_answers import Answer, Answers, entries_of, latest, matrix_of
 from picasso_gui.experiments.shapes_scenery import Scenery
-from picasso_gui.ppm.shape_poses import AXES, axes_and_angles, common_rotation, wrapped
+from picasso_gui.ppm.shape_poses import AXIS_NAMES, PoseModel, axes_and_angles, common_rotation, wrapped
 from picasso_gui.ppm.shapes import Agreement, Estimate, ShapeSolver, Turn
 
 _WITNESSES = 5
@@ -16,24 +16,30 @@ _WITNESSES = 5
 class Problem:
     """A scored set, and its alignment before any answer."""
 
-    def __init__(
-        self, scenery: Scenery, start: Floats, solver: ShapeSolver, *, unknown_up: bool, scrambled: bool
-    ) -> None:
-        self.scenery, self.start, self.solver, self.unknown_up = scenery, start, solver, unknown_up
+    def __init__(self, scenery: Scenery, start: Floats, solver: ShapeSolver, *, scrambled: bool) -> None:
+        self.scenery, self.start, self.solver = scenery, start, solver
+        self.may_tip = solver.up not in AXIS_NAMES
         self.unaided = solver.solve()
         self.numbers = {name: number for number, name in enumerate(scenery.names)}
-        self.level: Floats = AXES[(AXES[:, 2] @ self.unaided.up).argmax()]
+        self.level: Floats = solver.frame.T
         """Takes the solver's up axis to z."""
         self.heading = common_rotation(self.unaided.rotations @ start).T if scrambled else self.level
         """From the solver's axes to the view's. A scrambled set goes back to how most of its files stand."""
         self.to_files = scenery.basis.T if scrambled else (self.level @ scenery.basis).T
         """From the view's axes to those of most files."""
 
+    @property
+    def pose_model(self) -> PoseModel:
+        """The solver's, with a shared axis named as the files have it."""
+        if self.solver.model not in AXIS_NAMES:
+            return self.solver.model
+        return AXIS_NAMES[2 - int((self.unaided.up @ self.scenery.basis).argmax())]
+
     def solved(self, answers: Answers) -> "Solution":
         heading, trusted, unused = self.heading, list[Agreement | Turn](), 0
         for answer in latest(answers):
             rotation = self._rotation_of(answer)
-            if rotation is None or not (self.unknown_up or rotation[2, 2] > 0.999):
+            if rotation is None or not self._allows(rotation):
                 unused += 1
             elif answer.event == "front":
                 heading = rotation.T
@@ -42,9 +48,16 @@ class Problem:
             else:
                 first = next(self.numbers[name] for name in answer.like if name in self.numbers)
                 trusted.append(Agreement(first, self.numbers[answer.shape], rotation))
-        note = f"Answers left out, as they name missing shapes or need another up axis: {unused:,}."
+        note = (
+            f"Answers left out, as they name missing shapes or need mirrors or another up axis: {unused:,}."
+        )
         used = len(latest(answers)) - unused
         return Solution(self, self.solver.solve(trusted), heading, used, (note,) if unused else ())
+
+    def _allows(self, rotation: Floats) -> bool:
+        return bool(
+            (self.may_tip or rotation[2, 2] > 0.999) and (self.solver.mirrors or np.linalg.det(rotation) > 0)
+        )
 
     def _rotation_of(self, answer: Answer) -> Floats | None:
         """The answer in the solver's axes, or None if the shapes that it needs are gone."""

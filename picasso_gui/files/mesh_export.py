@@ -67,8 +67,8 @@ def _checked(rotations: ArrayLike, shapes: Sequence[Shape]) -> Floats:
     if matrices.shape != (len(shapes), 3, 3):
         raise InputError(f"Give a 3×3 rotation for each of the {len(shapes):,} shapes, not {matrices.shape}.")
     is_rigid = np.allclose(matrices @ matrices.swapaxes(1, 2), np.eye(3), atol=1e-3)
-    if not is_rigid or (np.linalg.det(matrices) < 0).any():
-        raise InputError("Some matrices stretch or mirror their shapes. Give rotations only.")
+    if not is_rigid:
+        raise InputError("Some matrices stretch their shapes. Give rotations or reflections only.")
     return matrices
 
 
@@ -109,6 +109,7 @@ def _turned(path: Path, turns: list[tuple[Shape, Floats]], names: "_Names") -> b
 def _as_obj(shape: Shape, rotation: Floats) -> bytes:
     vertices = (shape.points if shape.vertices is None else shape.vertices) @ rotation.T
     faces = np.empty((0, 3), int) if shape.faces is None else shape.faces + 1
+    faces = faces[:, [0, 2, 1]] if turning.reflects(rotation) else faces
     rows = chain((("v", row) for row in vertices), (("f", row) for row in faces))
     return turning.encoded("{} {} {} {}\n".format(kind, *row.tolist()) for kind, row in rows)
 

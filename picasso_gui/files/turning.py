@@ -1,4 +1,7 @@
-"""An OBJ, OFF, STL or glTF file with its positions and normals turned, and all else as it was."""
+"""An OBJ, OFF, STL or glTF file with its positions and normals turned, and all else as it was.
+
+A reflection would turn faces inside out, so it also reverses their corners. glTF readers do that themselves.
+"""
 
 import io
 import json
@@ -61,6 +64,16 @@ def turned_line(line: str, triples: Iterable[Sequence[int]], rows: Matrix) -> st
     return " ".join(words) + line[len(data) :]
 
 
+def reflects(rotation: Floats | Matrix) -> bool:
+    return bool(np.linalg.det(rotation) < 0)
+
+
+def with_words(line: str, change: Callable[[list[str]], list[str]]) -> str:
+    """The line with its words changed, and its comment and line end as they were."""
+    data = line.partition("#")[0].rstrip()
+    return " ".join(change(data.split())) + line[len(data) :]
+
+
 def through_records(lines: Iterator[str], count: int, change: Callable[[str], str]) -> Iterator[str]:
     """Change the next `count` lines that hold data, passing on the comments among them."""
     while count and (line := next(lines, "")):
@@ -72,14 +85,19 @@ def through_records(lines: Iterator[str], count: int, change: Callable[[str], st
 
 def turned_obj(path: Path, rotation: Floats, relink: Callable[[str], str]) -> bytes:
     """`relink` rewrites each line that names material files."""
+    rewind = reflects(rotation)
 
     def turned(lines: Iterator[str], rows: Matrix) -> Iterator[str]:
         for line in lines:
             start = line.lstrip()
-            if start.startswith(("v ", "v\t", "vn ", "vn\t")):
+            is_face = rewind and start.startswith(("f ", "f\t"))
+            if is_face or start.startswith(("v ", "v\t", "vn ", "vn\t")):
                 while (data := line.partition("#")[0].rstrip()).endswith("\\"):
                     line = f"{data[:-1]} {next(lines, '')}"
-                line = turned_line(line, [(1, 2, 3)], rows)
+                if is_face:
+                    line = with_words(line, lambda words: words[:2] + words[:1:-1])
+                else:
+                    line = turned_line(line, [(1, 2, 3)], rows)
             elif start.startswith("mtllib"):
                 line = relink(line)
             yield line
@@ -96,7 +114,13 @@ def turned_off(path: Path, rotation: Floats) -> bytes:
         keyword = OFF_KEYWORD.match(header)
         triples = [(0, 1, 2), (3, 4, 5)] if keyword and keyword["normals"] else [(0, 1, 2)]
         yield from through_records(lines, int(counts[0]), lambda line: turned_line(line, triples, rows))
+        if reflects(rotation):
+            yield from through_records(lines, int(counts[1]), lambda line: with_words(line, rewound))
         yield from lines
+
+    def rewound(words: list[str]) -> list[str]:
+        end = 1 + int(words[0])
+        return words[:2] + words[2:end][::-1] + words[end:]
 
     return encoded(turned(text_lines(path), rotation.tolist()))
 
@@ -105,12 +129,26 @@ def turned_stl(path: Path, rotation: Floats) -> bytes | bytearray:
     if (count := binary_stl_faces(path)) is None:
         places, rows = {"vertex": [(1, 2, 3)], "facet ": [(2, 3, 4)]}, rotation.tolist()
         starts = ((line, line.lstrip()[:6].lower().replace("\t", " ")) for line in text_lines(path))
-        return encoded(turned_line(line, places[s], rows) if s in places else line for line, s in starts)
+        lines = (turned_line(line, places[s], rows) if s in places else line for line, s in starts)
+        return encoded(_rewound_facets(lines) if reflects(rotation) else lines)
     content = bytearray(path.read_bytes())
     faces = np.frombuffer(content, STL_FACE, count, offset=84)
     turn_in_place(faces["normal"], rotation)
     turn_in_place(faces["corners"], rotation)
+    if reflects(rotation):
+        faces["corners"] = faces["corners"][:, [0, 2, 1]]
     return content
+
+
+def _rewound_facets(lines: Iterable[str]) -> Iterator[str]:
+    corners: list[str] = []
+    for line in lines:
+        if line.lstrip()[:6].lower() == "vertex":
+            corners.append(line)
+        elif line.strip():
+            yield from [*corners[:1], *corners[:0:-1], line]
+            corners = []
+    yield from corners
 
 
 def turned_gltf(path: Path, rotation: Floats, relink: Callable[[str], str]) -> bytes:

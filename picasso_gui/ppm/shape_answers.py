@@ -1,7 +1,7 @@
 """What a person tells the solver about shapes, and what follows from it for certain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,16 +33,16 @@ class Turn:
 Answer = Agreement | Turn
 
 
-def checked(answer: Answer, n: int) -> Answer:
+def checked(answer: Answer, n: int, *, mirrors: bool) -> Answer:
     """The same answer with exact rotations, as a file may hold them rounded."""
     if isinstance(answer, Turn):
         witnesses: dict[int, ArrayLike] = {
-            checked_index(k, n): _rotation(each) for k, each in answer.witnesses.items()
+            checked_index(k, n): _rotation(each, mirrors) for k, each in answer.witnesses.items()
         }
-        return Turn(checked_index(answer.shape, n), _rotation(answer.rotation), witnesses)
+        return Turn(checked_index(answer.shape, n), _rotation(answer.rotation, mirrors), witnesses)
     if not isinstance(answer, Agreement):
         raise InputError("Give each answer as Agreement(first, second, rotation) or Turn(shape, rotation).")
-    return Agreement(*checked_pair(answer.first, answer.second, n), _rotation(answer.rotation))
+    return Agreement(*checked_pair(answer.first, answer.second, n), _rotation(answer.rotation, mirrors))
 
 
 def checked_index(shape: int, n: int) -> int:
@@ -57,27 +57,19 @@ def checked_pair(first: int, second: int, n: int) -> tuple[int, int]:
     return int(first), int(second)
 
 
-def _rotation(matrix: ArrayLike) -> Floats:
-    wanted = InputError("An answer's rotation must be a 3×3 matrix that neither stretches nor mirrors.")
+def _rotation(matrix: ArrayLike, mirrors: bool) -> Floats:
+    wanted = InputError("An answer's rotation must be a 3×3 matrix that does not stretch.")
     try:
         given = np.asarray(matrix, np.float64).reshape(3, 3)
     except (TypeError, ValueError) as error:
         raise wanted from error
-    if not np.allclose(given @ given.T, np.eye(3), atol=0.02) or np.linalg.det(given) < 0:
+    if not np.allclose(given @ given.T, np.eye(3), atol=0.02):
         raise wanted
+    if np.linalg.det(given) < 0 and not mirrors:
+        raise InputError("An answer's matrix mirrors its shape. Give a rotation, or pass mirrors=True.")
     left, _, right = np.linalg.svd(given)
     exact: Floats = left @ right
     return exact
-
-
-def rebased(answer: Answer, basis: Floats) -> Answer:
-    """The same answer about shapes whose points have all been rotated by `basis`, such as `upright(up)`."""
-    answer = replace(answer, rotation=basis @ np.asarray(answer.rotation) @ basis.T)
-    if isinstance(answer, Agreement):
-        return answer
-    return replace(
-        answer, witnesses={k: basis @ np.asarray(each) @ basis.T for k, each in answer.witnesses.items()}
-    )
 
 
 def implied(answers: Sequence[Answer], rotations: Floats, standing: Floats) -> dict[int, Floats]:

@@ -6,7 +6,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.ppm.projections import one_hot
 from picasso_gui.ppm.shape_scores import STATES, PairScores, likeness
-from picasso_gui.ppm.shape_votes import cast_votes, confidence, product, rivals
+from picasso_gui.ppm.shape_votes import cast_votes, lead_share, product, rivals
 from picasso_gui.ppm.solver import Weights, iterate
 
 _PULL = 0.25  # Of a trusted shape on its double, as a share of all the votes that the double gets.
@@ -18,7 +18,7 @@ def standing(scores: PairScores, states: Ints) -> Floats:
     phases = np.exp(-2j * np.pi / scores.states * np.outer(np.arange(1, STATES // 2, 2), states))
     fronts = scores.fronts * phases[..., None].astype(np.complex64)
     typical = 2 * (fronts @ fronts.mean(1).conj()[..., None]).real.sum((0, 2))
-    merit: Floats = (confidence(cast_votes(scores, states), scores.support) + 1e-3) * np.maximum(
+    merit: Floats = (lead_share(cast_votes(scores, states), scores.support) + 1e-3) * np.maximum(
         typical, 1e-3
     )
     return merit

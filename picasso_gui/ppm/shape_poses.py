@@ -2,29 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from picasso_gui import progress
-from picasso_gui.arrays import Floats, Ints
+from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 
-Up = Literal["x", "y", "z", "unknown"]
+Axis = Literal["x", "y", "z"]
+PoseModel = Literal["x", "y", "z", "mixed", "unknown"]
+"""One axis is up in all shapes; or any of its six axes in each; or each is at any rotation."""
+Up = Literal["auto", "x", "y", "z", "mixed", "unknown"]
+AXIS_NAMES: tuple[Axis, ...] = ("z", "y", "x")
+"""In the order of AXES."""
 
 _CYCLES = np.array([np.roll(np.eye(3), shift, axis=0) for shift in range(3)])
 AXES = np.concatenate([_CYCLES, np.diag([1.0, -1, -1]) @ _CYCLES])
 """The six rotations that take z, y, x, −z, −y and −x to z."""
+MIRROR = np.diag([1.0, -1, 1])
 
 _MOST_POINTS = 20_000
 
 
 def upright(up: Up) -> Floats:
-    """The rotation that takes the axis `up` to z; none, if it is unknown."""
+    """The rotation that takes the axis `up` to z; none, if `up` names no axis."""
     if up not in get_args(Up):
-        raise InputError(f"The up axis must be “x”, “y”, “z” or “unknown”, not {up!r}.")
-    return np.eye(3) if up == "unknown" else np.roll(np.eye(3), 2 - "xyz".index(up), axis=0)
+        raise InputError(f"The up axis must be “auto”, “x”, “y”, “z”, “mixed” or “unknown”, not {up!r}.")
+    return np.roll(np.eye(3), AXIS_NAMES.index(up), axis=0) if up in AXIS_NAMES else np.eye(3)
 
 
 def turns_about(up: Up, angles: Floats) -> Floats:
@@ -54,15 +60,33 @@ def squared(angles: Floats) -> Floats:
     return turned - askew * near if near.sum() > 4 + len(angles) / 2 else angles
 
 
-def axes_and_angles(rotations: Floats) -> tuple[Ints, Floats]:
-    """The nearest rotations of the form: one of AXES, then a turn about z."""
-    axes = (rotations[:, 2] @ AXES[:, 2].T).argmax(1)
-    turns = rotations @ AXES[axes].mT
+def rotated(clouds: Sequence[Floats], rotations: Floats) -> list[Floats]:
+    turns = progress.track("Turning shapes", rotations.astype(np.float32))
+    return [cloud @ turn.T for cloud, turn in zip(clouds, turns, strict=True)]
+
+
+def thinned(rows: NDArray[Any], most: int) -> NDArray[Any]:
+    return rows[:: -(-len(rows) // most)]
+
+
+def are_reflections(rotations: Floats) -> Bools:
+    reflections: Bools = np.linalg.det(rotations) < 0
+    return reflections
+
+
+def reflected(rotations: Floats, which: Bools) -> Floats:
+    return np.where(which[:, None, None], MIRROR @ rotations, rotations)
+
+
+def axes_and_angles(rotations: Floats) -> tuple[Floats, Floats]:
+    """The nearest matrices of the form: one of AXES or its reflection, then a turn about z."""
+    axes = reflected(AXES[(rotations[:, 2] @ AXES[:, 2].T).argmax(1)], are_reflections(rotations))
+    turns = rotations @ axes.mT
     return axes, np.arctan2(turns[:, 1, 0] - turns[:, 0, 1], turns[:, 0, 0] + turns[:, 1, 1])
 
 
 def degrees_apart(first: Floats, second: Floats) -> Floats:
-    """The angle between each rotation of `first` and each of `second`."""
+    """The angle between each rotation of `first` and each of `second`. A reflection is 90° or more off."""
     traces = first.reshape(-1, 9) @ second.reshape(-1, 9).T
     return np.degrees(np.arccos(np.clip((traces - 1) / 2, -1, 1)))
 

@@ -139,10 +139,10 @@ def trust_of(similarity: Floats) -> Floats:
 
 def volume_series(clouds: Sequence[Floats]) -> Complexes:
     """(harmonic, shape, ring × level): the root of the density on a cylindrical grid, of unit norm."""
-    counts = np.stack([_histogram(cloud, _VOXELS, _VOXELS) for cloud in clouds])
-    blur = _blur(_VOXELS, _VOXELS)
-    levels = _blur(_VOXELS, _LEVELS) @ counts.reshape(len(clouds), _VOXELS, -1)
-    density = np.sqrt(blur @ levels.reshape(-1, _VOXELS, _VOXELS) @ blur.T)
+    counts = np.stack([histogram(cloud, _VOXELS, _VOXELS) for cloud in clouds])
+    smooth = blur(_VOXELS, _VOXELS)
+    levels = blur(_VOXELS, _LEVELS) @ counts.reshape(len(clouds), _VOXELS, -1)
+    density = np.sqrt(smooth @ levels.reshape(-1, _VOXELS, _VOXELS) @ smooth.T)
     radii = (np.arange(_RINGS, dtype=np.float32) + 0.5) * (_VOXELS - 1) / 2 / _RINGS
     rings = _on_circles(density, (_VOXELS - 1) / 2, radii) * np.sqrt(radii)[:, None]
     rings = (
@@ -157,9 +157,9 @@ def _edge_series(clouds: Sequence[Floats]) -> Complexes:
 
     Unlike the volume, this ignores where the parts are, so it lines up shapes of unlike proportions.
     """
-    slabs = np.stack([_histogram(cloud, _PIXELS, _SLABS, own_height=True) for cloud in clouds])
-    blur = _blur(_PIXELS, _PIXELS)
-    views = np.sqrt(blur @ slabs @ blur.T)
+    slabs = np.stack([histogram(cloud, _PIXELS, _SLABS, own_height=True) for cloud in clouds])
+    smooth = blur(_PIXELS, _PIXELS)
+    views = np.sqrt(smooth @ slabs @ smooth.T)
     # Only the low frequencies of the zero-padded transform are needed, so two small products beat an FFT.
     radii = np.arange(10, 29, dtype=np.float32)
     waves = np.exp(-1j * np.pi / _PIXELS * np.outer(np.arange(-29, 30), np.arange(_PIXELS))).astype(
@@ -172,7 +172,7 @@ def _edge_series(clouds: Sequence[Floats]) -> Complexes:
     return series
 
 
-def _histogram(cloud: Floats, side: int, layers: int, *, own_height: bool = False) -> Floats:
+def histogram(cloud: Floats, side: int, layers: int, *, own_height: bool = False) -> Floats:
     """Counts as [z, y, x]. Points out of reach count at the border."""
     x, y, z = (cloud.T + _REACH) / (2 * _REACH)
     if own_height:
@@ -185,7 +185,7 @@ def _histogram(cloud: Floats, side: int, layers: int, *, own_height: bool = Fals
     return counts.reshape(layers, side, side).astype(np.float32)
 
 
-def _blur(cells: int, samples: int) -> Floats:
+def blur(cells: int, samples: int) -> Floats:
     """The matrix that blurs `cells` values by 0.8 cell and reads them at `samples` even places."""
     distance = np.linspace(0, cells - 1, samples)[:, None] - np.arange(cells)
     # Cut off, because products of the far tails are subnormal numbers, which are very slow.

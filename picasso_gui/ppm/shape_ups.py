@@ -7,7 +7,7 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Complexes, Floats, Ints
 from picasso_gui.ppm.projections import one_hot
-from picasso_gui.ppm.shape_poses import AXES, turns_about
+from picasso_gui.ppm.shape_poses import AXES, rotated, turns_about
 from picasso_gui.ppm.shape_scores import (
     batches,
     curves_of,
@@ -29,7 +29,7 @@ def find_ups(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
     """An index into AXES for each shape. Up and down are told apart only by what most files have."""
     order = random.permutation(len(clouds))
     jury, others = np.sort(order[:_JURY]), order[_JURY:]
-    series = _six_ways([clouds[k] for k in jury])
+    series = six_ways([clouds[k] for k in jury])
     states = best_run(_votes(series), np.ones((len(jury), 6 * _TURNS), np.bool_), random).states[-1]
     axes = np.empty(len(clouds), np.intp)
     axes[jury] = states // _TURNS
@@ -39,7 +39,7 @@ def find_ups(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
     if quarters.mean() > 0.5:
         axes[jury], aligned = _best_of_three(series, [clouds[k] for k in jury], states)
     for batch in progress.track("Finding up axes", batches(len(others))):
-        axes[others[batch]] = _fits(_six_ways([clouds[k] for k in others[batch]]), aligned).max(0).argmax(1)
+        axes[others[batch]] = _fits(six_ways([clouds[k] for k in others[batch]]), aligned).max(0).argmax(1)
     return axes if np.bincount(axes).argmax() < 3 else (axes + 3) % 6
 
 
@@ -56,8 +56,8 @@ def _best_of_three(series: Complexes, clouds: Sequence[Floats], states: Ints) ->
     """Shapes square to their files' axes agree about any of three. Take the one that suits the rest, or z."""
     usual = np.bincount(states).argmax()
     turns = turns_about("z", (states - usual) % _TURNS * (2 * np.pi / _TURNS))
-    rotations = (AXES[usual // _TURNS].T @ turns @ AXES[states // _TURNS]).astype(np.float32)
-    ways = _six_ways([cloud @ rotation.T for cloud, rotation in zip(clouds, rotations, strict=True)])
+    rotations = AXES[usual // _TURNS].T @ turns @ AXES[states // _TURNS]
+    ways = six_ways(rotated(clouds, rotations))
     curves = np.array([_fits(series, ways[:, axis::6], same_shapes=True) for axis in range(3)])
     fits = curves.max(1)
     # A shape keeps the common axis unless another is clearly better.
@@ -75,17 +75,27 @@ def _best_of_three(series: Complexes, clouds: Sequence[Floats], states: Ints) ->
 
 def other_ups(first: Floats, second: Floats) -> Floats:
     """For each axis of `second` but z, the rotation with that axis up that best matches it to `first`."""
-    series = _six_ways([first.astype(np.float32), second.astype(np.float32)])
+    series = six_ways([first.astype(np.float32), second.astype(np.float32)])
     overlap = curves_of(series[:, 7:].conj() @ series[:, 0, :, None])[..., 0]
     return turns_about("z", overlap.argmax(0) * (2 * np.pi / _TURNS)) @ AXES[1:]
 
 
-def _six_ways(clouds: Sequence[Floats]) -> Complexes:
+def six_ways(clouds: Sequence[Floats], *, plump: bool = True) -> Complexes:
     """(harmonic, shape × axis, ring × level)."""
-    plump = [plumped(cloud, keep_up=False) for cloud in clouds]
-    ways = [cloud @ axis.T for cloud in plump for axis in AXES[:3].astype(np.float32)]
+    clouds = [plumped(cloud, keep_up=False) for cloud in clouds] if plump else clouds
+    ways = [cloud @ axis.T for cloud in clouds for axis in AXES[:3].astype(np.float32)]
     series = described(volume_series, ways)[: _TURNS // 2 + 1].reshape(_TURNS // 2 + 1, len(clouds), 3, -1)
     return np.concatenate([series, upside_down(series)], axis=2).reshape(len(series), 6 * len(clouds), -1)
+
+
+def best_overlaps(series: Complexes, others: Complexes, *, mirrored: bool = False) -> Floats:
+    """[shape, z, y or x up, other shape, its axis]: the overlap at the best turn, from `six_ways`."""
+    rows = series.reshape(len(series), -1, 6, series.shape[2])[:, :, :3].reshape(
+        len(series), -1, series.shape[2]
+    )
+    # A reflection in a vertical plane conjugates a series.
+    overlaps: Floats = curves_of((rows if mirrored else rows.conj()) @ others.mT).max(0)
+    return overlaps.reshape(-1, 3, others.shape[1] // 6, 6)
 
 
 def _votes(series: Complexes) -> Complexes:

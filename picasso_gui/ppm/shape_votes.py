@@ -61,7 +61,7 @@ def cast_votes(scores: PairScores, states: Ints) -> Weights:
     return np.take_along_axis(votes, (states[:, None] + np.arange(m)) % m, 1)
 
 
-def confidence(votes: Weights, support: Floats) -> Floats:
+def lead_share(votes: Weights, support: Floats) -> Floats:
     """The lead of staying over the best rival turn, as a share of the votes that the others cast."""
     _, lead = rivals(votes, np.zeros(len(votes), np.intp))
     share: Floats = np.clip(lead / support, 0, 1)

@@ -1,17 +1,16 @@
 """Joint shape alignment: PPM finds the rotation that makes each shape agree with the rest.
 
-    solver = ShapeSolver(clouds, unknown_up=False, method="best")    # slow, once
+    solver = ShapeSolver(clouds, "auto", mirrors=False)             # slow, once
     last = solver.solve(answers)                # quick; solver.estimates(answers) yields the way there
     question = solver.questions(last)[0]
     answers.append(question.answer(0))                                  # an Agreement
     answers.append(last.turn(7, half_turn @ last.rotations[7]))         # a Turn
 
-The solver's rotations and answers are in the coordinates of the clouds that it was given. Those of
-`align_shapes` are in the shapes' own; `shape_answers.rebased(answer, upright(up))` leads from these to those.
+The solver's rotations and answers are in the coordinates of the clouds that it was given.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 
 from numpy.typing import ArrayLike
@@ -19,13 +18,9 @@ from numpy.typing import ArrayLike
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.ppm.shape_answers import Agreement, Answer, Turn, checked, rebased
-from picasso_gui.ppm.shape_poses import (
-    Up,
-    flat_notes,
-    standardise,
-    upright,
-)
+from picasso_gui.ppm.shape_answers import Agreement, Answer, Turn, checked
+from picasso_gui.ppm.shape_notes import solver_notes
+from picasso_gui.ppm.shape_poses import PoseModel, Up, flat_notes, standardise
 from picasso_gui.ppm.shape_solver import Estimate, Method, Question, ShapeSolver, Stage
 from picasso_gui.ppm.solver import Stop
 
@@ -46,51 +41,57 @@ __all__ = [
 @dataclass(frozen=True, eq=False)
 class ShapeAlignment:
     rotations: Floats
-    """(n, 3, 3). Shape k is aligned by `points @ rotations[k].T`; as many as possible stay put."""
+    """(n, 3, 3). Shape k is aligned by `points @ rotations[k].T`. A reflection has determinant −1."""
+    pose_model: PoseModel
+    """As given or found: "x", "y" or "z" for a shared up axis, "mixed", or "unknown" for any rotation."""
     up: Floats
     """The up axis of the aligned shapes, as a unit vector."""
     angles: Floats
     """The turns in radians, anticlockwise about the up axis."""
     confidence: Floats
-    """From 0 to 1: by how much of the other shapes' vote each turn beats its best rival."""
+    """About the chance that each shape is aligned rightly."""
     questions: list[Question]
     """The pairs most worth a person's answer, best first."""
     notes: tuple[str, ...]
-    """Sentences about shapes whose rotation cannot be trusted."""
+    """What was found or assumed, and which rotations cannot be trusted."""
     stop: Stop
 
 
 def align_shapes(
-    shapes: Iterable[ArrayLike], up: Up = "z", *, method: Method = "best", answers: Iterable[Answer] = ()
+    shapes: Iterable[ArrayLike],
+    up: Up = "auto",
+    *,
+    mirrors: bool = False,
+    method: Method = "best",
+    answers: Iterable[Answer] = (),
 ) -> ShapeAlignment:
-    """Turn shapes of one kind about the axis `up` until they face the same way.
+    """Turn shapes of one kind until they stand and face the same way.
 
-    `shapes` holds Shapes or (points, 3) arrays, in any units and positions. With `up="unknown"`, any of its
-    six axes may be up in each. `answers` are trusted, oldest first, and in the shapes' own coordinates.
+    `shapes` holds Shapes or (points, 3) arrays, in any units and positions. `up` is the axis that is up in
+    all of them, "mixed" if any of its six axes may be up in each, "unknown" for any rotation, or "auto" to
+    find which. With `mirrors`, shapes of the rarer side are reflected. `answers` are trusted, oldest first.
     """
     if isinstance(shapes, str | PathLike) or not isinstance(shapes, Iterable):
         raise InputError("Give a list of shapes. To read a folder or an .npz file, use load_shapes(path).")
     if not isinstance(answers, Iterable):
         raise InputError("Give the answers as a list, even if there is only one.")
-    basis = upright(up)
     shapes = list(shapes)
     names = [getattr(shape, "name", f"shape {index}") for index, shape in enumerate(shapes)]
     clouds = [
-        standardise(shapes[k], up, names[k])[0] for k in progress.track("Centring shapes", range(len(names)))
+        standardise(shapes[k], "z", names[k])[0] for k in progress.track("Centring shapes", range(len(names)))
     ]
-    answers = [rebased(checked(each, len(clouds)), basis) for each in answers]
-    solver = ShapeSolver(clouds, unknown_up=up == "unknown", method=method)
+    answers = [checked(each, len(clouds), mirrors=mirrors) for each in answers]
+    solver = ShapeSolver(clouds, up, mirrors=mirrors, method=method)
     last = solver.solve(answers)
     assert last.stop
-    questions = [
-        replace(each, candidates=basis.T @ each.candidates @ basis) for each in solver.questions(last)
-    ]
     return ShapeAlignment(
-        basis.T @ last.rotations @ basis,
-        last.up @ basis,
+        last.rotations,
+        solver.model,
+        last.up,
         last.angles,
         last.confidence,
-        questions,
-        flat_notes(clouds, names),
+        solver.questions(last),
+        flat_notes(clouds, names)
+        + solver_notes(solver, solver.model, last.rotations, last.confidence, names),
         last.stop,
     )

@@ -63,7 +63,8 @@ def test_a_shapes_votes_are_summed_pair_by_pair(method, score):
         votes = [sum(blocks[(states[i] + k - states[j]) % m, i, j] for j in range(7)) for k in further]
         assert told.rows[1].numbers == pytest.approx(votes, abs=1e-4)
         lead = (votes[0] - votes[1]) / scores.support[i]
-        assert np.clip(lead, 0, 1) == pytest.approx(frame.confidence[i], abs=1e-4)
+        log_odds = 0.73 * np.clip(lead, 0, 1) ** 0.5 + frame.estimate.evidence[i]
+        assert 1 / (1 + np.exp(-log_odds)) == pytest.approx(frame.confidence[i], abs=1e-4)
         assert_adds_up(told)
 
 

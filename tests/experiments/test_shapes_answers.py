@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import trimesh
+from scipy.spatial.transform import Rotation
 
 from benchmarks.shapes import turn
 from picasso_gui import InputError, load_shapes
@@ -16,7 +17,13 @@ from picasso_gui.experiments.results import run_to_end, write_results
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
 from picasso_gui.experiments.shapes_answers import AFRESH, Answer, in_force
 from picasso_gui.experiments.shapes_journal import AnswerFile, continued, is_shapes_journal, journal_values
-from picasso_gui.experiments.shapes_questions import front_question, pair_question, tipped, up_question
+from picasso_gui.experiments.shapes_questions import (
+    front_question,
+    mirrored,
+    pair_question,
+    tipped,
+    up_question,
+)
 from picasso_gui.ppm.shape_poses import AXES, degrees_apart
 
 Y_UP = np.eye(3)[[1, 2, 0]]
@@ -55,7 +62,7 @@ def test_a_turn_moves_its_shape_and_not_the_set_and_scores_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "other", [{}, {"scramble": True, "seed": 3}, {"scramble": True, "up": "unknown", "true_up": "y"}]
+    "other", [{}, {"scramble": True, "seed": 3}, {"scramble": True, "up": "mixed", "true_up": "y"}]
 )
 def test_an_answer_holds_after_adding_a_file_and_under_any_scrambling(folder, other):
     first = result(data=folder, up="y")
@@ -78,19 +85,19 @@ def test_picking_up_and_front_stands_every_shape_that_way(tmp_path):
     stored = [AXES[k % 6].T @ turn(k) for k in range(10)]
     for number, rotation in enumerate(stored):
         save_chair(tmp_path, number, rotation)
-    solution = result(data=tmp_path, up="unknown").solution
+    solution = result(data=tmp_path, up="mixed").solution
     question = up_question(solution)
     own = stored[question.shapes[0]]
     question = front_question(solution, question.rotations[(question.rotations @ own)[:, 2, 2].argmax()])
     answer = question.answer(degrees_apart(question.rotations @ own, np.eye(3)).argmin())
-    last = result(data=tmp_path, up="unknown", edits=[answer])
+    last = result(data=tmp_path, up="mixed", edits=[answer])
     assert np.median(degrees_apart(last.rotations @ stored, np.eye(3))) < 5
 
 
 def test_each_choice_of_up_is_an_axis_of_the_file(tmp_path):
     for number in range(3):
         save_chair(tmp_path, number, turn(0.2) @ Y_UP)
-    ups = up_question(result(data=tmp_path, up="unknown").solution).rotations[:, 2]
+    ups = up_question(result(data=tmp_path, up="mixed").solution).rotations[:, 2]
     assert np.allclose(np.sort(ups @ AXES[:, 2].T, axis=0)[-1], 1)
 
 
@@ -136,11 +143,11 @@ def test_the_journal_records_undo_and_opens_as_values(folder):
     for answers in [(A,), (A, B), (A,), (A, C)]:
         file.save(answers, "y")
     header, *records = map(json.loads, file.path.read_text().splitlines())
-    assert header["version"] == 2 and is_shapes_journal(file.path) and not file.path.is_relative_to(folder)
+    assert header["version"] == 3 and is_shapes_journal(file.path) and not file.path.is_relative_to(folder)
     assert [record["event"] for record in records] == ["skip", "skip", "undo", "skip"]
     with file.path.open("a") as torn:
         torn.write('{"event": "tu')
-    assert journal_values(file.path) == {"data": folder, "up": "y", "edits": (A, C)}
+    assert journal_values(file.path) == {"data": folder, "up": "y", "mirrors": False, "edits": (A, C)}
     file.save((A, C, B), "y")
     assert AnswerFile(folder).read().answers == (A, C, B)
 
@@ -160,3 +167,34 @@ def test_a_preset_sets_saved_answers_aside_without_losing_them():
     assert continued((A, B), (C,)) == (A, B, AFRESH, C)
     assert in_force(continued((A, B), ())) == ()
     assert continued((A, AFRESH, B), (B,)) == (A, AFRESH, B)
+
+
+def test_an_old_journal_with_up_unknown_means_mixed_axes_until_a_new_answer_says_otherwise(folder):
+    file = AnswerFile(folder)
+    file.path.parent.mkdir(parents=True, exist_ok=True)
+    header = {"format": "picasso-gui shape alignment", "version": 2, "data": str(folder)}
+    file.path.write_text(f'{json.dumps(header)}\n{{"event": "skip", "shape": "a", "up": "unknown"}}\n')
+    assert file.read() == ((A,), {"up": "mixed"})
+    file.save((A, B), "unknown", mirrors=True)
+    assert journal_values(file.path) == {"data": folder, "edits": (A, B), "up": "unknown", "mirrors": True}
+
+
+def test_a_change_of_side_is_exported_and_needs_mirrors(folder):
+    first = result(data=folder, mirrors=True)
+    edits = [first.solution.turn(3, mirrored(first.rotations[3]))]
+    rotations = exported(result(data=folder, mirrors=True, edits=edits))
+    assert [name for name, each in rotations.items() if np.linalg.det(each) < 0] == [first.scenery.names[3]]
+    assert "need mirrors" in result(data=folder, edits=edits).notes[0]
+
+
+def test_a_front_chosen_at_any_rotation_stands_every_shape_that_way(tmp_path):
+    stored = Rotation.random(8, random_state=0).as_matrix()
+    for number, rotation in enumerate(stored):
+        save_chair(tmp_path, number, rotation)
+    solution = result(data=tmp_path).solution
+    question = up_question(solution)
+    own = stored[question.shapes[0]]
+    question = front_question(solution, question.rotations[(question.rotations @ own)[:, 2, 2].argmax()])
+    answer = question.answer(degrees_apart(question.rotations @ own, np.eye(3)).argmin())
+    rotations = np.array(list(exported(result(data=tmp_path, edits=[answer])).values()))
+    assert np.median(degrees_apart(rotations @ stored, np.eye(3))) < 5

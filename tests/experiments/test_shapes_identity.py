@@ -64,7 +64,7 @@ def test_an_answer_follows_its_file_to_another_name(folder):
         (folder / f"{old}.off").rename(folder / f"{new}.off")
     after = result(folder, edits)
     assert degrees_apart(after.rotations[6], turn(1) @ result(folder).rotations[6]) < 3
-    assert after.notes == ()
+    assert after.notes == ("The shapes were found to share the up axis z.",)
 
 
 def test_version_1_opens_whole_and_is_guarded_from_then_on(folder):

@@ -192,7 +192,7 @@ def test_one_stem_in_several_formats_and_a_shape_with_no_file(tmp_path):
         assert np.allclose(new.points, old @ turn.T, 1e-13)
 
 
-@pytest.mark.parametrize("rotations", [R, [2 * R], [-R], [R * np.nan], TURNS])
+@pytest.mark.parametrize("rotations", [R, [2 * R], [R * [1, 1, 0]], [R * np.nan], TURNS])
 def test_only_one_rotation_a_shape_is_taken(tmp_path, rotations):
     with pytest.raises(InputError, match="rotation"):
         save_aligned([Shape("a", POINTS)], rotations, tmp_path)

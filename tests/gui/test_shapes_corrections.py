@@ -85,8 +85,10 @@ def test_the_queue_takes_digits_clicks_and_skips_and_then_ends(user):
 def test_answers_are_restored_until_a_fresh_start(user, chairs):
     before = opened(user, chairs).rotations
     user.press(Qt.Key.Key_U)
-    user.wait(lambda: user.page.panel.interview.question, 10)
-    user.press(Qt.Key.Key_3)
+    interview = user.page.panel.interview
+    for kind, key in (("up", Qt.Key.Key_1), ("front", Qt.Key.Key_3)):
+        user.wait(lambda kind=kind: interview.question and interview.question.kind == kind, 10)
+        user.press(key)
     assert np.allclose(result(user, 1).rotations, turn(np.pi) @ before, atol=0.05)
     user.wait(lambda: "saved" in user.page.receipt.text(), 5)
     user.click(user.page.form.fields["data"].clear)
@@ -111,3 +113,14 @@ def test_a_failure_to_save_is_shown_and_made_good_later(user, chairs):
     user.press(Qt.Key.Key_A)
     user.wait(lambda: not user.page.trouble.isVisible(), 5)
     assert len(AnswerFile(chairs).read().answers) == 2
+
+
+def test_a_two_sided_set_is_offered_mirrors_and_a_side_can_be_corrected(user, tmp_path):
+    points = [chair(k, 0, desk=True).points * [-1 if k < 3 else 1, 1, 1] for k in range(8)]
+    np.savez(tmp_path / "desks.npz", points=points)
+    opened(user, tmp_path / "desks.npz")
+    user.click(user.page.panel.bar.buttons["sides"])
+    assert np.linalg.det(user.go_to_end().rotations).round().tolist() == [-1] * 3 + [1] * 5
+    pick(user, 0)
+    user.press(Qt.Key.Key_M)
+    assert np.linalg.det(result(user, 1).rotations[0]) > 0

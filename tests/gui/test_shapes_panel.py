@@ -49,6 +49,7 @@ def covered(pixels):
 def test_scrambled_chair_meshes_turn_into_line(user, data, opengl):
     user.go_to("shapes")
     user.browse("data", data / "shapes" / "chair_meshes")
+    user.choose("up", "z")  # With no note on the axis found, the view keeps its size.
     assert user.go_to_frame(0).errors is None
     in_the_files = covered(on_screen(user))
     user.click(user.page.form.fields["scramble"].box, pos=QPoint(8, 8))
@@ -130,12 +131,13 @@ def test_shapes_turn_evenly_by_the_shortest_way():
     assert np.allclose((end * third.inv()).magnitude(), 2 * whole / 3)
 
 
-def test_with_up_unknown_the_shapes_tumble_and_then_stand_up(user, either_view):
+@pytest.mark.parametrize("up", ["mixed", "unknown"])
+def test_with_no_shared_up_axis_the_shapes_tumble_and_then_stand_up(user, either_view, up):
     user.go_to("shapes")
     user.type("count", 12)
     user.go_to_end()
     upright = covered(on_screen(user))
-    user.choose("up", "unknown")
+    user.choose("up", up)
     user.go_to_frame(0)
     before = covered(on_screen(user))
     user.go_to_end()
@@ -143,3 +145,10 @@ def test_with_up_unknown_the_shapes_tumble_and_then_stand_up(user, either_view):
         (each & upright).sum() / (each | upright).sum() for each in (before, covered(on_screen(user)))
     ]
     assert overlaps[0] < 0.5 and overlaps[1] > 0.8
+
+
+def test_a_change_of_side_passes_through_flat_and_ends_where_it_should():
+    start, end = Rotation.random(2, random_state=2).as_matrix()[:, None]
+    steps = [between(start, -end, blend) for blend in (0, 0.25, 0.5, 1 - 1e-9)]
+    assert np.allclose(np.linalg.det(steps).ravel(), [1, 0.5, 0, -1])
+    assert np.allclose(steps[0], start) and np.allclose(steps[-1], -end)

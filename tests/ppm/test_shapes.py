@@ -74,7 +74,7 @@ def test_units_position_point_count_and_strays_do_not_matter():
 def test_a_round_shape_is_the_least_confident():
     ball = np.random.default_rng(0).normal(size=(3000, 3))
     confidence = align_shapes([*CHAIRS, ball / np.linalg.norm(ball, axis=1, keepdims=True)]).confidence
-    assert confidence[-1] < 0.2 < 0.4 < confidence[:-1].min()
+    assert confidence[-1] < 0.3 < 0.8 < confidence[:-1].min()
 
 
 @pytest.mark.parametrize("kept", [(1, 1, 0), (1, 0, 0), (0, 0, 1)])
@@ -82,7 +82,7 @@ def test_flat_and_thin_shapes_still_get_rotations(kept):
     result = align_shapes([shape.points * kept for shape in CHAIRS[:3]])
     assert np.allclose(np.linalg.det(result.rotations), 1)
     assert np.isfinite(result.confidence).all()
-    assert len(result.notes) == 3
+    assert sum("is flat" in note for note in result.notes) == 3
     assert "shape 1 is flat" in result.notes[1]
 
 

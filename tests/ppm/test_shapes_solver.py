@@ -38,11 +38,11 @@ def test_the_published_method_aligns_to_its_angle_step():
 
 @pytest.mark.parametrize("count", [12, 80])
 def test_unknown_up_axes_are_found_also_beyond_the_jury(count):
-    clouds, truth = posed(np.array([chair(number, 0).points for number in range(count)]), 2, "unknown")
-    assert rotation_errors(align_shapes(clouds, "unknown").rotations, truth).max() < 3
+    clouds, truth = posed(np.array([chair(number, 0).points for number in range(count)]), 2, "mixed")
+    assert rotation_errors(align_shapes(clouds, "mixed").rotations, truth).max() < 3
 
 
-@pytest.mark.parametrize("up", ["y", "unknown"])
+@pytest.mark.parametrize("up", ["y", "mixed"])
 def test_only_the_odd_shape_moves_even_if_it_is_the_first(up):
     clouds = CHAIRS.copy()
     clouds[0] = clouds[0] @ turn(2).T
@@ -67,7 +67,7 @@ def test_aligned_files_stay_also_after_an_answer_and_misturned_ones_are_mended(d
 def test_files_square_to_their_axes_are_not_tilted_when_up_is_unknown(data, ups):
     random = np.random.default_rng(0)
     truth = turns_about("z", random.integers(4, size=50) * np.pi / 2) @ AXES[random.choice(ups, 50)]
-    result = align_shapes(np.load(data / "shapes" / "chair.npz")["points"] @ truth, "unknown")
+    result = align_shapes(np.load(data / "shapes" / "chair.npz")["points"] @ truth, "mixed")
     assert np.mean(rotation_errors(result.rotations, truth) < 0.01) >= 0.9
     assert len(ups) > 1 or np.allclose(result.up, [0, 1, 0])
 
@@ -104,8 +104,8 @@ def test_an_answer_is_in_the_shapes_own_axes_and_can_flip_a_shape():
 
 
 def test_the_candidates_include_the_right_up_axis():
-    clouds, truth = posed(CHAIRS, 3, "unknown")
-    solver = solver_of(clouds, unknown_up=True)
+    clouds, truth = posed(CHAIRS, 3, "mixed")
+    solver = solver_of(clouds, up="mixed")
     wrong = solver.solve([Turn(1, solver.solve().rotations[1] @ AXES[1])])
     assert degrees_apart(solver.candidates(wrong, 0, 1), truth[0].T @ truth[1]).min() < 10
 

@@ -24,6 +24,7 @@ from picasso_gui.gui.shapes.page import ShapesPage
 from picasso_gui.gui.shapes.stage import Stage, rgb
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, column, row
+from picasso_gui.ppm.shape_poses import AXIS_NAMES
 
 _HINT = "Click one shape to turn it, two to compare them"
 _MEAN_CONFIDENCE = "Mean confidence", "0 to 1", 1
@@ -45,7 +46,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.interview = self.corrections.interview
         self.card = Card(_HINT, self.view)
         self.card.least_lines = 8
-        for choice in (self.layout_choice, self.draw_choice, self.colour_choice):
+        for choice in (self.bar.buttons["sides"], self.layout_choice, self.draw_choice, self.colour_choice):
             self.card.header.addWidget(choice)
         self.grades, self.trend, self.costs = GradesPlot(theme), Curves(theme, "", "", ""), CostPlot(theme)
         self.costs.hide()
@@ -65,7 +66,10 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.corrections.changed.connect(self._refresh)
         self.corrections.edited.connect(lambda answers: self._go_to_result(edits=answers))
         self.corrections.result_wanted.connect(self._go_to_result)
-        self.bar.offer(asking="", up_unknown=False, can_undo=False, has_answers=False)
+        self.bar.mirrors_wanted.connect(lambda: self.edit(mirrors=True))
+        self.bar.offer(
+            asking="", may_tip=False, mirrors=False, two_sided=False, can_undo=False, has_answers=False
+        )
 
     @staticmethod
     def traces(frame: ShapesFrame) -> Traces:
@@ -132,8 +136,14 @@ class ShapesPanel(Panel[ShapesFrame]):
         if frame is None:
             return
         answers, selected = self.parameters.edits, self.corrections.selected
-        up_unknown, has_answers = self.parameters.up == "unknown", bool(in_force(answers))
-        self.bar.offer(asking=topic, up_unknown=up_unknown, can_undo=bool(answers), has_answers=has_answers)
+        self.bar.offer(
+            asking=topic,
+            may_tip=self.parameters.up not in AXIS_NAMES,
+            mirrors=self.parameters.mirrors,
+            two_sided=bool(frame.solution and frame.solution.problem.solver.looks_two_sided),
+            can_undo=bool(answers),
+            has_answers=bool(in_force(answers)),
+        )
         subject = frame.scenery.names[selected[-1]] if selected else "all shapes"
         self.bar.subject.say("the choices" if topic else subject)
         self.layout_choice.setVisible(not topic)

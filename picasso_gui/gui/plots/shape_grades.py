@@ -48,8 +48,8 @@ ERROR = Measure(
 CONFIDENCE = Measure(
     "Confidence in each shape",
     "0 to 1",
-    (0.4, 0.2),
-    ("confidence over 0.4", "0.2 to 0.4", "under 0.2"),
+    (0.8, 0.5),
+    ("confidence over 0.8", "0.5 to 0.8", "under 0.5"),
     (0, 0.5, 1),
 )
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes_scenery import Scenery
-from picasso_gui.ppm.shape_poses import turns_about
+from picasso_gui.ppm.shape_poses import are_reflections, turns_about
 
 LIGHT = np.array([-0.35, 0.75, 0.56], np.float32)
 """Towards the lamp, which moves with the camera: x right, y up, z out of the screen."""
@@ -59,11 +59,20 @@ class Camera:
 
 
 def between(start: Floats, end: Floats, blend: float) -> Floats:
-    """(n, 3, 3) rotations part of the way from `start` to `end`, at an even pace along the shortest arc."""
+    """(n, 3, 3) rotations part of the way from `start` to `end`, at an even pace along the shortest arc.
+
+    A shape that changes side is squeezed flat against its mirror, and opens out beyond it.
+    """
     if blend == 1:
         return end
-    step = Rotation.from_matrix(end @ start.mT).as_rotvec()
-    rotations: Floats = Rotation.from_rotvec(blend * step).as_matrix() @ start
+    change = end @ start.mT
+    # Of all mirrors, the one across this normal leaves the least to turn.
+    normals = np.zeros((len(change), 3, 1))
+    flips = are_reflections(change)
+    normals[flips] = np.linalg.eigh(change[flips] + change[flips].mT).eigenvectors[..., :1]
+    across = 2 * normals @ normals.mT
+    step = Rotation.from_matrix(change @ (np.eye(3) - across)).as_rotvec()
+    rotations: Floats = Rotation.from_rotvec(blend * step).as_matrix() @ (np.eye(3) - blend * across) @ start
     return rotations
 
 

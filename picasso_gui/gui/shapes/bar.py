@@ -16,6 +16,10 @@ class Bar(QWidget):
     turned = Signal(float)
     """Degrees, anticlockwise from above."""
     tipped = Signal()
+    tilted = Signal(float)
+    """Degrees, about the view's x axis."""
+    mirrored = Signal()
+    mirrors_wanted = Signal()
     digit_pressed = Signal(int)
     stepped = Signal(int)
     """Select the shape that is so many places further on."""
@@ -42,13 +46,23 @@ class Bar(QWidget):
             shortcut(f"Shift+{key}", f"Turn {way} by {_NUDGE_DEGREES}°", self, nudge)
         self._add("flip", "Flip", "Turn by 180°", "F", partial(self.turned.emit, 180))
         self._add("tip", "Tip", "Tip over by 90°", "T", self.tipped.emit)
+        tilt = partial(self.tilted.emit, _NUDGE_DEGREES)
+        shortcut("Shift+T", f"Tip by {_NUDGE_DEGREES}°", self.buttons["tip"], tilt)
+        self._add("mirror", "Mirror", "Swap left and right", "M", self.mirrored.emit)
         turns = list(self.buttons.values())
+        self._add(
+            "sides",
+            "Align both sides",
+            "Reflect left specimens to match right ones",
+            "L",
+            self.mirrors_wanted.emit,
+        )
         self._add("pairs", "Check pairs", "Answer about the most doubtful pairs", "Q", self.pairs_wanted.emit)
         self._add("front", "Set front", "Say how the whole set should stand", "U", self.front_wanted.emit)
         self._add("skip", "Skip", "Leave this pair undecided", "S", self.skipped.emit)
         self._add("done", "Done", "Back to all the shapes", "Return", self.finished.emit)
         self._add("undo", "Undo", "Take back the last answer", "Ctrl+Z", self.undone.emit)
-        self._add("afresh", "Start afresh", "Set all answers aside", "Ctrl+Delete", self.afresh_wanted.emit)
+        self._add("afresh", "Clear", "Set all answers aside", "Ctrl+Delete", self.afresh_wanted.emit)
         self.buttons["pairs"].setObjectName("primary")
         for digit in range(1, 10):
             choose = partial(self.digit_pressed.emit, digit)
@@ -56,22 +70,25 @@ class Bar(QWidget):
         shortcut("Ctrl+Right", "Select the next shape", self, partial(self.stepped.emit, 1))
         shortcut("Ctrl+Left", "Select the previous shape", self, partial(self.stepped.emit, -1))
         shortcut("C", "Select a second shape to compare, or let it go", self, self.paired.emit)
-        rest = list(self.buttons.values())[len(turns) :]
+        # The panel places the offer of mirrors, as a small window has no room for it here.
+        rest = [each for name, each in self.buttons.items() if each not in turns and name != "sides"]
         self.setLayout(row(*turns, (self.subject, 1), *rest, spacing=4))
 
-    def offer(self, *, asking: str, up_unknown: bool, can_undo: bool, has_answers: bool) -> None:
+    def offer(
+        self, *, asking: str, may_tip: bool, mirrors: bool, two_sided: bool, can_undo: bool, has_answers: bool
+    ) -> None:
         """`asking` is "pairs", "front" or empty."""
-        shown = {"tip": up_unknown, "skip": asking == "pairs", "done": bool(asking)}
+        shown = {"tip": may_tip, "skip": asking == "pairs", "done": bool(asking)}
+        shown |= {"mirror": mirrors, "sides": two_sided and not asking}
         for name, visible in (shown | dict.fromkeys(("pairs", "front", "afresh"), not asking)).items():
             self.buttons[name].setVisible(visible)
-        self.buttons["front"].setText("Set up and front" if up_unknown else "Set front")
         self.buttons["undo"].setEnabled(can_undo)
         self.buttons["afresh"].setEnabled(has_answers)
 
     def _add(self, name: str, words: str, tip: str, key: str, action: Callable[[], object]) -> None:
         button = self.buttons[name] = QPushButton(words)
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.setStyleSheet("padding: 3px 8px")
+        button.setStyleSheet("padding: 3px 5px")
         button.clicked.connect(lambda: action())
         describe(button, words, f"{tip} ({key})")
         # On the button, so that the key rests while that is hidden or disabled.

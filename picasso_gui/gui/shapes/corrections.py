@@ -9,7 +9,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes import ShapesFrame, ShapesParameters
 from picasso_gui.experiments.shapes_answers import AFRESH, Answer
 from picasso_gui.experiments.shapes_identity import identified
-from picasso_gui.experiments.shapes_questions import tipped, turned
+from picasso_gui.experiments.shapes_questions import mirrored, tipped, turned
 from picasso_gui.gui.shapes.bar import Bar
 from picasso_gui.gui.shapes.interview import Interview
 from picasso_gui.gui.shapes.stage import Stage
@@ -34,7 +34,9 @@ class Corrections(QObject):
         self.interview.changed.connect(self.changed)
         stage.settled.connect(self.proceed)
         bar.turned.connect(lambda degrees: self._move(partial(turned, degrees=degrees)))
-        bar.tipped.connect(lambda: self._move(tipped))
+        bar.tipped.connect(self._tip)
+        bar.tilted.connect(lambda degrees: self._move(partial(turned, degrees=degrees, axis="x")))
+        bar.mirrored.connect(lambda: self._move(mirrored))
         bar.digit_pressed.connect(self._choose)
         bar.stepped.connect(self._step)
         bar.paired.connect(self._pair)
@@ -118,6 +120,12 @@ class Corrections(QObject):
         elif not self.interview.topic:
             self._waiting.append((self.selected[-1:], move))
             self._go_to_result()
+
+    def _tip(self) -> None:
+        """A file's own axes mean nothing at any rotation, so there the view's are used."""
+        solution = self._frame and self._frame.solution
+        is_free = solution and solution.problem.solver.model == "unknown"
+        self._move(partial(turned, degrees=90, axis="x") if is_free else tipped)
 
     def _choose(self, digit: int) -> None:
         if question := self.interview.question:

@@ -48,7 +48,7 @@ class Interview(QObject):
         if self.topic == "pairs":
             self._prepare(partial(pair_question, solution, answers))
         else:
-            self._prepare(partial(up_question if solution.problem.unknown_up else front_question, solution))
+            self._prepare(partial(up_question if solution.problem.may_tip else front_question, solution))
 
     def choose(self, cell: int) -> None:
         question = self.question

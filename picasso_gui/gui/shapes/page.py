@@ -47,7 +47,11 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
             self._file, self._reading = AnswerFile(data) if data else None, False
         if (file := self._file) and (is_other or was_reset):
             self._reading = True
-            restore = partial(self._restore, file, self._given if is_other else {"up": self.parameters.up})
+            restore = partial(
+                self._restore,
+                file,
+                self._given if is_other else {"up": self.parameters.up, "mirrors": self.parameters.mirrors},
+            )
             self._disk.call(file.read, restore, partial(self._unreadable, file))
         super().restart()
 
@@ -60,12 +64,12 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         self._editing = True
         super().edit(changes, from_frame)
         self._editing = False
-        if not changes:
+        if "edits" not in changes:
             return
         # The shapes stay in view, and can be turned further, while the solver takes the answer in.
         self.keep_picture()
         if file := self._file:
-            save = partial(file.save, self.parameters.edits, self.parameters.up)
+            save = partial(file.save, self.parameters.edits, self.parameters.up, self.parameters.mirrors)
             self._disk.call(save, partial(self._confirm, file, "Your answers are saved in"), self._unsaved)
 
     def release(self) -> None:
@@ -83,9 +87,11 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
             return
         self._reading = False
         edits = continued(saved.answers, self.parameters.edits) if "edits" in given else saved.answers
-        up = saved.up if saved.answers and saved.up and "up" not in given else self.parameters.up
+        options = {
+            name: value for name, value in saved.options.items() if saved.answers and name not in given
+        }
         if edits != self.parameters.edits:
-            self.form.edit(edits=edits, up=up)
+            self.form.edit(edits=edits, **options)
         if in_force(edits) and edits == saved.answers:
             self._confirm(file, "Your earlier answers were restored from")
 

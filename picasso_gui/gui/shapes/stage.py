@@ -47,7 +47,9 @@ class Stage(QObject):
             self._glide.stop()
         elif gently and self._now and not np.allclose(self._now[0], rotations, atol=1e-3):
             self._glide.stop()
-            self._origin = self._now
+            # A shape caught halfway through its mirror sets out from the nearer side.
+            left, _, right = np.linalg.svd(self._now[0])
+            self._origin = left @ right, self._now[1]
             self._glide.start()
         self._draw()
 
