@@ -1,18 +1,24 @@
 """Water-fat separation.
 
-Scans are from the ISMRM 2012 Fat-Water Challenge. A voxel is swapped if it is clearly water or fat in a
-reference made from all echoes, and comes out on the other side of one half.
-The baseline is `method="paper"`.
+Cases 12, 15 and 17 are from the ISMRM 2012 Fat-Water Challenge, and state the sign of their phase; the rows
+for their pairs pass it on, and all others infer it. A voxel is swapped if it is clearly water or fat in a
+reference that mri-fatwater made from all echoes, and comes out on the other side of one half.
+The baseline is `method="paper"`, or the first two echoes where all are used. Times leave out the confidence.
 """
 
 import tracemalloc
+from contextlib import suppress
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from scipy.io import loadmat
 
 from benchmarks.common import DATA, Row, timed
+from picasso_gui import load_scan
+from picasso_gui.errors import InputError
 from picasso_gui.experiments.dixon_phantom import VOXEL_SIZE, phantom
+from picasso_gui.files.scans_content import Scan
 from picasso_gui.ppm.dixon import separate_water_fat
 
 
@@ -30,7 +36,11 @@ def challenge():
         for first in range(len(scan["TE"]) - 1):
             pair = slice(first, first + 2)
             separate = partial(
-                separate_water_fat, scan["images"][..., pair], scan["TE"][pair], scan["FieldStrength"]
+                separate_water_fat,
+                scan["images"][..., pair],
+                scan["TE"][pair],
+                scan["FieldStrength"],
+                precession="clockwise",
             )
             yield Row(
                 f"Case {case} ({anatomy}), echoes {first + 1}+{first + 2}",
@@ -38,6 +48,67 @@ def challenge():
                 score(partial(separate, method="paper")),
                 "5%" if first else "1%, 0.5 s",
             )
+
+
+def real_scans():
+    """The name, scan, reference fat fraction and scored voxels of each."""
+    for path in sorted((DATA / "dixon").glob("*_ref.*")):
+        reference = (np.load if path.suffix == ".npz" else loadmat)(path)
+        name = next(word for word in path.stem.split("_") if word.isalpha()).capitalize()
+        scan = load_scan(path.with_name(path.name.replace("_ref", "")))
+        yield name, scan, reference["fat_fraction"], reference["score_mask"] > 0
+
+
+def separated(scan, echoes=slice(None), *, conjugate=False):
+    images = scan.images[..., echoes]
+    times = np.array(scan.echo_times)[echoes]
+    return separate_water_fat(images.conj() if conjugate else images, times, scan.field_strength)
+
+
+def all_echoes():
+    for name, scan, truth, mask in real_scans():
+        score, separate = partial(scored, truth=truth, mask=mask, repeats=3), partial(separated, scan)
+        what = f"{name}, all {len(scan.echo_times)} echoes"
+        yield Row(what, score(separate), score(partial(separate, slice(2))), "1.5%, 0.2 to 0.9 s")
+        yield Row(f"{what}, other sign", score(partial(separate, conjugate=True)), "", "1.5%")
+        if name == "Bottles":
+            signal = np.abs(scan.images[..., 0])
+            oily = (truth > 0.15) & (signal > 0.15 * signal.max())
+            every, pair, reference = (
+                f"{np.median(fraction[oily]):.1%}"
+                for fraction in (separate().fat_fraction, separate(slice(2)).fat_fraction, truth)
+            )
+            yield Row("Bottles, fat fraction of the oily one", every, pair, f"{reference} ± 3 points")
+
+
+def noisy_phantoms():
+    times = 1.5e-3 + 2.4e-3 * np.arange(4)
+    for noise in (0.1, 0.3):
+        images, truth = (part[:, :, 3:5] for part in phantom(times, 1.5, 400, noise, 5, r2star=50))
+        scan = Scan(images, tuple(times), 1.5, VOXEL_SIZE)
+        yield f"Phantom with noise {noise}", scan, truth, np.abs(truth - 0.5) > 0.2
+
+
+def calibration():
+    """The weights of the confidence were fitted to the liver, the pelvis and other phantoms."""
+    for name, scan, truth, mask in (*real_scans(), *noisy_phantoms()):
+        count = len(scan.echo_times)
+        choices = [slice(None), *map(list, combinations(range(min(count, 6)), 2))]
+        wrong, sure = [], []
+        for echoes in choices:
+            with suppress(InputError):
+                result = separated(scan, echoes)
+                wrong.append(((result.fat_fraction > 0.5) != (truth > 0.5))[mask])
+                sure.append(result.confidence[mask] >= 0.8)
+        wrong, sure = np.array(wrong), np.array(sure)
+        worst = ((wrong & sure).sum(axis=1) / np.maximum(sure.sum(axis=1), 1)).max()
+        yield Row(
+            f"{name}, all echoes and {len(choices) - 1} pairs ({len(choices) - len(wrong)} refused): "
+            "swapped at confidence ≥ 0.8",
+            f"{wrong[sure].mean():.1%}, and {worst:.1%} at worst",
+            f"{wrong.mean():.1%} of all",
+            "20%",
+        )
 
 
 def large_scan():
@@ -70,4 +141,6 @@ def at_scale():
 
 def measure():
     yield from challenge()
+    yield from all_echoes()
+    yield from calibration()
     yield from at_scale()

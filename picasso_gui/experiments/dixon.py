@@ -1,4 +1,4 @@
-"""Water and fat from two MRI echoes: a generated phantom, or the user's own scan."""
+"""Water and fat from MRI echoes: a generated phantom, or the user's own scan."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.dixon_parameters import DixonParameters
 from picasso_gui.experiments.dixon_study import State, Study, study_of
 from picasso_gui.files.scans import map_files, scan_files
+from picasso_gui.ppm.dixon_confidence import doubt_notes
 from picasso_gui.ppm.solver import Stop
 from picasso_gui.wording import counted
 
@@ -23,6 +24,8 @@ class DixonFrame(Frame):
     reversed: bool
     stop: Stop | None
     """Set once the solver has finished."""
+    doubtful: float | None
+    """On the last frame, the share of the signal whose confidence is low."""
     is_last: bool
 
     @property
@@ -40,15 +43,20 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
     def frame(words: str, state: State, stop: Stop | None = None, is_last: bool = False) -> DixonFrame:
         trend.append(state.fatty if state.swapped is None else state.swapped)
         verdict = "takes candidate 2" if state.swapped is None else "is swapped"
+        words += ", precession reversed" * reverse
+        doubtful = study.doubtful_share(state) if is_last else None
+        doubts = doubt_notes(doubtful or 0)
+        warning = f"; {doubtful:.0%} is doubtful" if doubts else ""
         return DixonFrame(
-            caption=f"{words}{', precession reversed' * reverse}: {trend[-1]:.2%} of the tissue {verdict}",
-            notes=study.scan.notes,
+            caption=f"{words}: {trend[-1]:.2%} of the tissue {verdict}{warning}",
+            notes=(*study.scan.notes, *doubts),
             study=study,
             state=state,
             trend=tuple(trend),
             parameters=parameters,
             reversed=reverse,
             stop=stop,
+            doubtful=doubtful,
             is_last=is_last,
         )
 
@@ -69,9 +77,11 @@ def summary(frame: DixonFrame) -> dict[str, object]:
         "field_strength_tesla": scan.field_strength,
         "voxel_size_mm": scan.voxel_size,
         "precession_reversed": frame.reversed,
+        "conjugated": frame.study.problem.is_conjugated,
         "edits": len(frame.parameters.edits),
         "stop": frame.stop,
         "fattier_candidate_share": frame.state.fatty,
+        "doubtful_share": frame.doubtful,
         **({} if swapped is None else {"swapped_share": swapped}),
         "purpose": PURPOSE,
     }
@@ -79,8 +89,12 @@ def summary(frame: DixonFrame) -> dict[str, object]:
 
 def outputs(frame: DixonFrame) -> Iterator[tuple[str, bytes]]:
     study = frame.study
-    result = study.problem.separate(study.choice(frame.state))
+    result = study.result(frame.state)
     maps = {"water": result.water, "fat": result.fat, "fat_fraction": result.fat_fraction}
+    if result.r2star is not None:
+        maps |= {"field_map": result.field_map, "r2star": result.r2star}
+    if study.truth is None:
+        maps["confidence"] = result.confidence
     yield from map_files(maps, study.scan, as_nifti=frame.parameters.export_as == "nifti")
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from picasso_gui.experiments.dixon_study import Slice, Study
 from picasso_gui.experiments.explanation import Explanation, Row, term
 from picasso_gui.ppm.dixon_blocks import chosen
-from picasso_gui.ppm.dixon_signal import read
 
 _RULE = r"J = \sum_{j} |P - P_j|^2 = 2n - 2R \cos(\phi - \theta)"
 _MOST_SEARCHED = 128
@@ -33,7 +32,7 @@ def explain_voxel(study: Study, shown: Slice, voxel: tuple[int, int, int]) -> Ex
     n, total = len(phasors) - 1, phasors.sum() - own[taken]
     jumps = np.maximum(2 * n - 2 * (own * total.conj()).real, 0).round(4)
     phases, problem = np.angle(own, deg=True), study.problem
-    fractions = read(problem.images[voxel] / problem.magnitude[voxel], problem.fat).fat_fractions
+    fractions = problem.model.read(problem.images[voxel] / problem.magnitude[voxel]).fat_fractions
     verdict = "the smoother" if jumps[taken] <= jumps[1 - taken] else "the rougher"
     phase, around = term(phases[taken]).strip("()"), np.angle(total, deg=True)
     angles = rf"{phase}^\circ {'+' if around < 0 else '-'} {term(abs(around))}^\circ"

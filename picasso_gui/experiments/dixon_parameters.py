@@ -10,6 +10,8 @@ from picasso_gui.experiments.parameters import ParameterError, Parameters, setti
 from picasso_gui.files.scans_content import STRONGEST_FIELD, WEAKEST_FIELD
 from picasso_gui.ppm.dixon import Method
 
+_PAIR_HELP = "Name an echo, counted from 1, to use only two. The other is then echo 1 or 2, unless named."
+
 
 class Edit(BaseModel):
     """Flip the region around `voxel`, swap all, or reverse the precession and start from its solution."""
@@ -31,11 +33,24 @@ class DixonParameters(Parameters):
     method: Method = setting(
         "best",
         "Method",
-        "The default decides on large regions first. The published one decides on all voxels at once.",
+        "The default decides on large regions first. The published one decides on all voxels at once, "
+        "from two echoes.",
         names={"best": "Default", "paper": "Published"},
     )
-    first_echo: int = setting(1, "First echo", "Counted from 1.", bounds=(1, 999), slider=(1, 8))
-    second_echo: int = setting(2, "Second echo", "Counted from 1.", bounds=(1, 999), slider=(1, 8))
+    first_echo: int | None = setting(
+        None, "First echo", _PAIR_HELP, bounds=(1, 999), slider=(1, 8), empty="All echoes"
+    )
+    second_echo: int | None = setting(
+        None, "Second echo", _PAIR_HELP, bounds=(1, 999), slider=(1, 8), empty="All echoes"
+    )
+    echoes: int = setting(
+        2,
+        "Echoes",
+        "How many the phantom is scanned with. Three or more give the field and R₂* too.",
+        bounds=(2, 32),
+        slider=(2, 8),
+        when=lambda p: p.data is None and not p.echo_times and not p.pair(),
+    )
     unevenness: float = setting(
         300.0,
         "Field unevenness",
@@ -52,6 +67,16 @@ class DixonParameters(Parameters):
         symbol="σ",
         bounds=(0, 1),
         slider=(0, 0.2),
+        when=lambda p: p.data is None,
+    )
+    r2star: float = setting(
+        0.0,
+        "Decay",
+        "How fast the phantom's signal fades. Soft tissue has about 35, a liver with iron several hundred.",
+        symbol="R₂*",
+        unit="/s",
+        bounds=(0, 2000),
+        slider=(0, 300),
         when=lambda p: p.data is None,
     )
     echo_times: str = setting(
@@ -85,7 +110,7 @@ class DixonParameters(Parameters):
     export_as: Literal["nifti", "npz"] = setting(
         "nifti",
         "Export as",
-        "The format of the water, fat and fat-fraction maps.",
+        "The format of the maps.",
         names={"nifti": "NIfTI", "npz": "NumPy .npz"},
         group="Export",
     )
@@ -93,16 +118,21 @@ class DixonParameters(Parameters):
 
     edits_depend_on = (
         "data", "method", "first_echo", "second_echo", "unevenness", "noise", "echo_times", "field_strength",
-        "voxel_size", "seed",
+        "voxel_size", "seed", "echoes", "r2star",
     )  # fmt: skip
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self.numbers("echo_times")
         self.numbers("voxel_size")
-        if self.first_echo == self.second_echo:
-            raise ParameterError(f"Both echoes are number {self.first_echo}. Choose two.", "second_echo")
+        if (pair := self.pair()) and pair[0] == pair[1]:
+            raise ParameterError(f"Both echoes are number {pair[0]}. Choose two.", "second_echo")
         return self
+
+    def pair(self) -> tuple[int, int] | None:
+        """The two echoes to use, counted from 1; None for all."""
+        is_pair = self.first_echo or self.second_echo or self.method == "paper"
+        return (self.first_echo or 1, self.second_echo or 2) if is_pair else None
 
     def numbers(self, name: str) -> list[float] | None:
         """The list typed into a text parameter; None if it is empty."""

@@ -32,8 +32,19 @@ _ORGANS = (
 )
 
 
+def echo_train(count: int) -> list[float]:
+    """`ECHO_TIMES`, continued to `count` echoes if that is more."""
+    first, second, *_ = ECHO_TIMES
+    return [*ECHO_TIMES, *(first + k * (second - first) for k in range(len(ECHO_TIMES), count))]
+
+
 def phantom(
-    echo_times: Sequence[float], field_strength: float, unevenness: float, noise: float, seed: int
+    echo_times: Sequence[float],
+    field_strength: float,
+    unevenness: float,
+    noise: float,
+    seed: int,
+    r2star: float = 0.0,
 ) -> tuple[Complexes, Floats]:
     """Images (x, y, z, echo), and the true fat fraction, NaN outside tissue. `unevenness` is in Hz."""
     from scipy.ndimage import gaussian_filter
@@ -52,6 +63,7 @@ def phantom(
     images = (water[..., None] + fat[..., None] * fat_phasors(echo_times, field_strength)) * np.exp(
         1j * phase
     )
+    images *= np.exp(-r2star * np.array(echo_times))
     images += noise * (random.normal(size=images.shape) + 1j * random.normal(size=images.shape))
     total = water + fat
     return images.astype(np.complex64), fat / np.where(total > 0.3, total, np.nan)

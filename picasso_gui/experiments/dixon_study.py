@@ -1,7 +1,7 @@
-"""A scan with two echoes chosen: its solution, what edits make of that, and its slices."""
+"""A scan with its echoes chosen: its solution, what edits make of that, and its slices."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
 from picasso_gui.files.scans_content import RawScan, Scan, ScanError, completed
 from picasso_gui.notes import listed
-from picasso_gui.ppm.dixon import DixonProblem, Method
+from picasso_gui.ppm.dixon import DixonProblem, Method, WaterFat, oriented_problem
 from picasso_gui.ppm.dixon_checks import checked_timing, checked_voxel_size
 from picasso_gui.ppm.solver import Stop
 
@@ -58,16 +58,22 @@ class Slice:
     fat: Floats
     fat_fraction: Floats
     swapped: Bools | None
+    field: Floats
+    r2star: Floats | None
+    confidence: Floats
 
 
 class Study:
-    def __init__(self, scan: Scan, truth: Floats | None, method: Method) -> None:
+    def __init__(self, scan: Scan, truth: Floats | None, method: Method, problem: DixonProblem) -> None:
         self.scan, self.truth, self.method = scan, truth, method
         self.shape = scan.images.shape[:3]
-        self.problem = self._problem_of(scan.images)
+        self.problem = problem
         magnitude = self.problem.magnitude[::2, ::2]
         self.brightest = float(np.percentile(magnitude, 99.5) or magnitude.max() or 1)
         self.start = self._state(np.zeros(self.shape, bool))
+        # Whatever a slice's picture needs is solved here, so that the window never waits for it.
+        self.slice_of(self.start, 0)
+        self._doubtful: dict[State, float] = {}
         self._edited: list[tuple[Edit, State]] = []
 
     @cached_property
@@ -90,6 +96,14 @@ class Study:
                 self._edited.append((edit, self._state(self._apply(edit))))
         return [state for _, state in self._edited[: len(edits)]]
 
+    def result(self, state: State) -> WaterFat:
+        return self.problem.separate(self.choice(state))
+
+    def doubtful_share(self, state: State) -> float:
+        if state not in self._doubtful:
+            self._doubtful[state] = self.result(state).doubtful_share
+        return self._doubtful[state]
+
     def choice(self, state: State, slices: slice = slice(None)) -> Bools:
         rows, columns, _ = self.shape
         flat = np.unpackbits(state.bits[slices], axis=1, count=rows * columns).view(bool)
@@ -97,18 +111,26 @@ class Study:
 
     def slice_of(self, state: State, z: int) -> Slice:
         """Slices are separated one at a time, when shown, so that a frame need hold no more than its bits."""
-        choice, tissue = self.choice(state, slice(z, z + 1)), self.problem.tissue[:, :, z]
-        water = fat = fraction = np.zeros(tissue.shape, np.float32)
-        with suppress(InputError):  # An empty slice is no scan by itself.
-            maps = self._problem_of(self.scan.images[:, :, z : z + 1]).separate(choice)
-            water, fat, fraction = maps.water[..., 0], maps.fat[..., 0], maps.fat_fraction[..., 0]
+        choice, tissue = self.choice(state, slice(z, z + 1))[..., 0], self.problem.tissue[:, :, z]
+        fit = self.problem.fit_slice(choice, z)
+        fraction = fit.fat_fraction
         swapped = None if self.truth is None else _swapped(fraction, self.truth[:, :, z])
         light = tissue * np.minimum(self.problem.magnitude[:, :, z] / (_FULLY_LIT * self.brightest), 1) ** 2
         candidates = self.problem.candidates[:, :, z]
-        return Slice(candidates, tissue, light, choice[..., 0], water, fat, fraction, swapped)
-
-    def _problem_of(self, images: Complexes) -> DixonProblem:
-        return DixonProblem(images, self.scan.echo_times, self.scan.field_strength, self.scan.voxel_size)
+        confidence = self.problem.slice_confidence(choice, fraction, z)
+        return Slice(
+            candidates,
+            tissue,
+            light,
+            choice,
+            fit.water,
+            fit.fat,
+            fraction,
+            swapped,
+            fit.field,
+            fit.r2star,
+            confidence,
+        )
 
     def _apply(self, edit: Edit) -> Bools:
         states = [self.steps[-1].state, *(state for _, state in self._edited)]
@@ -151,25 +173,49 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Stu
     except ScanError as error:
         raise ParameterError(str(error), error.name) from None
     count = len(scan.echo_times)
-    for name in ("first_echo", "second_echo"):
-        if getattr(parameters, name) > count:
-            raise ParameterError(f"This scan has {count} echoes. Choose one from 1 to {count}.", name)
-    pair = [parameters.first_echo - 1, parameters.second_echo - 1]
-    images, times = scan.images[..., pair], tuple(scan.echo_times[echo] for echo in pair)
-    with _blaming("second_echo" if count > 2 else "echo_times"):
-        checked_timing(times, scan.field_strength)
+    pair = parameters.pair()
+    if pair:
+        scan = _with_pair(scan, pair, is_noted=bool(parameters.data or parameters.echo_times))
+    elif not (parameters.data or parameters.echo_times):
+        scan = _with_echoes(scan, list(range(parameters.echoes)))
+    echoes_at_fault = "second_echo" if pair and count > 2 else "echo_times"
+    with _blaming(echoes_at_fault):
+        checked_timing(scan.echo_times, scan.field_strength, len(scan.echo_times))
     with _blaming("voxel_size"):
         checked_voxel_size(scan.voxel_size)
-    notes = (*scan.notes, *_echo_notes(scan, pair)) if parameters.data else scan.notes
-    chosen = replace(scan, images=images.conj() if reverse else images, echo_times=times, notes=notes)
-    return Study(chosen, truth, parameters.method)
+    # Presets that name a pair hold edits that were made to the images as stored.
+    is_inferred = scan.precession == "auto" and not pair
+    conjugate: bool | None = reverse
+    if is_inferred:
+        conjugate = not study_of(parameters, version, False).problem.is_conjugated if reverse else None
+    problem = oriented_problem(
+        scan.images,
+        scan.echo_times,
+        scan.field_strength,
+        scan.voxel_size,
+        conjugate=conjugate,
+        is_stated=scan.precession != "auto",
+        may_refuse=truth is None and parameters.method == "best",
+    )
+    return Study(replace(scan, notes=(*scan.notes, *problem.notes)), truth, parameters.method, problem)
 
 
-def _echo_notes(scan: Scan, pair: list[int]) -> list[str]:
-    named = [f"{number} ({time * 1000:g} ms)" for number, time in enumerate(scan.echo_times, 1)]
-    others = [name for echo, name in enumerate(named) if echo not in pair]
-    note = f"Echoes {named[pair[0]]} and {named[pair[1]]} are used. Left out: {listed(others)}."
-    return [note] if others else []
+def _with_pair(scan: Scan, pair: tuple[int, int], *, is_noted: bool) -> Scan:
+    count = len(scan.echo_times)
+    for name, number in zip(("first_echo", "second_echo"), pair, strict=True):
+        if number > count:
+            raise ParameterError(f"This scan has {count} echoes. Choose one from 1 to {count}.", name)
+    named = {number: f"{number} ({time * 1000:g} ms)" for number, time in enumerate(scan.echo_times, 1)}
+    first, second = map(named.pop, pair)
+    note = f"Echoes {first} and {second} are used. Left out: {listed([*named.values()])}."
+    noted = replace(scan, notes=(*scan.notes, note)) if is_noted and named else scan
+    return _with_echoes(noted, [number - 1 for number in pair])
+
+
+def _with_echoes(scan: Scan, echoes: list[int]) -> Scan:
+    return replace(
+        scan, images=scan.images[..., echoes], echo_times=tuple(scan.echo_times[k] for k in echoes)
+    )
 
 
 @contextmanager
@@ -187,13 +233,20 @@ def _input(parameters: DixonParameters, version: object) -> tuple[Scan, Floats |
         return completed(
             _read(parameters.data, version), times, field, parameters.numbers("voxel_size")
         ), None
-    times = times or list(dixon_phantom.ECHO_TIMES)
+    times = times or dixon_phantom.echo_train(parameters.echoes)
     if not 2 <= len(times) <= 32:
         raise ScanError("Give the phantom from 2 to 32 echo times.", "echo_times")
-    blank = RawScan(np.empty((0, len(times)), np.complex64), times, dixon_phantom.FIELD_STRENGTH)
+    blank = RawScan(
+        np.empty((0, len(times)), np.complex64), times, dixon_phantom.FIELD_STRENGTH, precession="clockwise"
+    )
     scan = completed(blank, None, field, dixon_phantom.VOXEL_SIZE)
     images, truth = dixon_phantom.phantom(
-        times, scan.field_strength, parameters.unevenness, parameters.noise, parameters.seed
+        times,
+        scan.field_strength,
+        parameters.unevenness,
+        parameters.noise,
+        parameters.seed,
+        parameters.r2star,
     )
     return replace(scan, images=images), truth
 

@@ -85,7 +85,14 @@ def _scan(variables: list[Variable]) -> RawScan:
         notes.insert(0, f"The complex array “{source.name}” is taken for the images.")
     if unread := [f"“{each.name}”" for each in variables if each not in (source, *facts.values())]:
         notes.append(f"Not read: {listed(unread)}.")
-    return RawScan(images, times, field[0] if field else None, size, notes=tuple(notes))
+    return RawScan(
+        images,
+        times,
+        field[0] if field else None,
+        size,
+        notes=tuple(notes),
+        precession="clockwise" if clockwise else "auto",
+    )
 
 
 def _images(variables: list[Variable]) -> Variable:

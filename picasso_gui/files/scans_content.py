@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,12 +35,13 @@ class RawScan:
     voxel_size: Sequence[float] = ()
     header: Any = None
     notes: tuple[str, ...] = ()
+    precession: Literal["auto", "clockwise"] = "auto"
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
     images: Complexes
-    """(x, y, z, echo), with the coils combined and precession clockwise."""
+    """(x, y, z, echo), with the coils combined."""
     echo_times: tuple[float, ...]
     """In seconds."""
     field_strength: float
@@ -50,6 +51,8 @@ class Scan:
     header: Any = None
     """The NIfTI header, if there was one."""
     notes: tuple[str, ...] = ()
+    precession: Literal["auto", "clockwise"] = "auto"
+    """Images whose file states the sign of their phase are made clockwise. For others it is inferred."""
 
 
 def completed(
@@ -72,7 +75,9 @@ def completed(
     size = [float(side) for side in (raw.voxel_size if voxel_size is None else voxel_size)]
     if len(size) != 3 or not all(0 < side < math.inf for side in size):
         raise ScanError(f"The voxel size is {size}. Give three lengths above 0, in mm.", "voxel_size")
-    return Scan(raw.images, times, float(field), (size[0], size[1], size[2]), raw.header, raw.notes)
+    return Scan(
+        raw.images, times, float(field), (size[0], size[1], size[2]), raw.header, raw.notes, raw.precession
+    )
 
 
 def _checked_times(times: Sequence[float], echoes: int) -> tuple[float, ...]:

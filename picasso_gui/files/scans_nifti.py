@@ -16,7 +16,6 @@ from picasso_gui.files.scans_content import RawScan, Scan, combined, magnitude_o
 from picasso_gui.files.scans_series import Series, find_series
 
 _KIND = "a NIfTI file"
-_SIGN_NOTE = "NIfTI does not record the sign of the phase. If most tissue is swapped, reverse the precession."
 _MILLIMETRES = {"meter": 1000, "micron": 0.001}
 _WHOLE_TURNS = (1, 2, 360, 4096, 2000 * math.pi, 8192, 65536)
 """What a turn of phase measures in the scales that scanners and converters use, radians aside."""
@@ -52,7 +51,7 @@ def read_nifti(path: Path) -> RawScan:
     scale = _MILLIMETRES.get(header.get_xyzt_units()[0], 1)
     size = [float(side) * scale for side in header["pixdim"][1:4]]
     field = next(filter(None, (facts.field_strength for facts in series.facts.values())), None)
-    return RawScan(images, _echo_times(series), field, size, header, (*notes, *value_notes, _SIGN_NOTE))
+    return RawScan(images, _echo_times(series), field, size, header, (*notes, *value_notes))
 
 
 def _complex_parts(series: Series) -> dict[str, list[Path]]:

@@ -1,9 +1,9 @@
-"""Two-point Dixon separation: PPM picks one of two phasors at each voxel (Zhang et al., MRM 2017)."""
+"""Dixon separation: PPM picks one of two phasors of the field at each voxel (Zhang et al., MRM 2017)."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
 from typing import Literal, get_args
 
 import numpy as np
@@ -12,25 +12,37 @@ from numpy.typing import ArrayLike
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats
 from picasso_gui.errors import InputError
-from picasso_gui.ppm.dixon_blocks import BACKGROUND, Blocks, blur, chosen, nearer, squared_jump
-from picasso_gui.ppm.dixon_checks import checked_images, checked_timing, checked_voxel_size
-from picasso_gui.ppm.dixon_graph import Settled, settle_coarse_to_fine, settle_plainly
-from picasso_gui.ppm.dixon_signal import fat_phasors, read, unit, unmix
+from picasso_gui.ppm import dixon_confidence
+from picasso_gui.ppm.dixon_bipolar import find_alternation
+from picasso_gui.ppm.dixon_blocks import BACKGROUND, Blocks, chosen, nearer, squared_jump
+from picasso_gui.ppm.dixon_checks import (
+    SAFE_ASYMMETRY,
+    asymmetry,
+    checked_images,
+    checked_timing,
+    checked_voxel_size,
+)
+from picasso_gui.ppm.dixon_costs import PAIR_COSTS, TRAIN_COSTS, Costs, settle_best
+from picasso_gui.ppm.dixon_echoes import EchoTrain
+from picasso_gui.ppm.dixon_graph import Settled, settle_plainly
+from picasso_gui.ppm.dixon_sign import STRONG_CHANCE, SignEvidence, Solution
+from picasso_gui.ppm.dixon_signal import EchoPair, Fit, blur, fat_phasors, unit
 from picasso_gui.ppm.solver import Stop
 
 __all__ = ["DixonProblem", "DixonStep", "Method", "WaterFat", "fat_phasors", "separate_water_fat"]
 
 Method = Literal["best", "paper"]
+Precession = Literal["auto", "clockwise", "anticlockwise"]
 
 USUAL_DECAY = 35.0
-"""R₂* of soft tissue, per second."""
-FAT_COST = 0.05
-"""Of a bright block, where a swap costs about 1 a link. It leans detached organs towards water."""
-LEAN_FAT_COST = 1.0
-NEARLY_ALL = 0.85
-WEAK_EVIDENCE = 0.1
-LARGE_REGION = 0.05
+"""R₂* of soft tissue, per second. Two echoes cannot measure it."""
 SMOOTHING_VOXELS = 1.5
+SAMPLED_VOXELS, SAMPLED_SIGNAL = 400, 0.2
+"""So many voxels, of at least this share of a bright one's signal, show whether echoes are bipolar."""
+SIGN_SLICES = 8
+"""The sign of the phase is judged on this many neighbouring slices."""
+HARMLESS = 0.05
+"""A sign that changes less than this share of the signal does not matter."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,32 @@ class WaterFat:
     fat: Floats
     fat_fraction: Floats
     stop: Stop | None
+    field_map: Floats
+    """In hertz. With evenly spaced echoes it wraps every 1/spacing."""
+    r2star: Floats | None
+    """Per second; None with two echoes."""
+    _problem: "DixonProblem" = field(repr=False)
+    _choice: Bools = field(repr=False)
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """The chance that a voxel is not swapped. It takes two more solves, so it waits until it is read."""
+        slices = progress.track("Judging the result", range(self._choice.shape[2]))
+        judge = self._problem.slice_confidence
+        return np.stack([judge(self._choice[..., z], self.fat_fraction[..., z], z) for z in slices], axis=-1)
+
+    @cached_property
+    def doubtful_share(self) -> float:
+        """Of the tissue's signal, so that noise in the air does not count."""
+        signal = self._problem.magnitude * self._problem.tissue
+        return float(
+            signal[dixon_confidence.is_doubtful(self.confidence, self.fat_fraction)].sum(dtype=float)
+            / signal.sum(dtype=float)
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self._problem.notes, *dixon_confidence.doubt_notes(self.doubtful_share))
 
 
 @dataclass(frozen=True)
@@ -56,12 +94,12 @@ class DixonStep:
 
 
 class DixonProblem:
-    """A checked scan: complex `images` (x, y, z, 2), seconds, tesla, mm. Bad input raises InputError.
+    """A checked scan: complex `images` (x, y, z, echoes), seconds, tesla, mm. Bad input raises InputError.
 
     `candidates` (x, y, z, 2) holds both unit phasors, the more watery reading first. `tissue` (x, y, z) is
-    False where `magnitude`, the stronger echo's, is background. A choice is a boolean (x, y, z) array, True
-    for candidate 1: `~choice` swaps all, and `choice ^ region_at(choice, voxel)` is a click. To reverse the
-    precession, pass `images.conj()`.
+    False where `magnitude`, the strongest echo's, is background. A choice is a boolean (x, y, z) array, True
+    for candidate 1: `~choice` swaps all, and `choice ^ region_at(choice, voxel)` is a click. The images are
+    taken as clockwise; `oriented_problem` finds their sign.
     """
 
     def __init__(
@@ -71,22 +109,39 @@ class DixonProblem:
         field_strength: float,
         voxel_size: ArrayLike | None = None,
     ) -> None:
-        self._times, self.fat = checked_timing(echo_times, field_strength)
         self._voxel_size = checked_voxel_size(voxel_size)
         self.images = checked_images(images)
-        self.magnitude: Floats = np.maximum(np.abs(self.images[..., 0]), np.abs(self.images[..., 1]))
+        times, tesla = checked_timing(echo_times, field_strength, self.images.shape[-1])
+        self.magnitude: Floats = reduce(np.maximum, map(np.abs, np.moveaxis(self.images, -1, 0)))
         signal = self.magnitude[self.magnitude > 0]
         self._bright = float(np.percentile(signal[:: signal.size // 100_000 | 1], 99))
         self.tissue: Bools = self.magnitude > BACKGROUND * self._bright
-        self.candidates: Complexes = np.empty_like(self.images)
+        self.notes: tuple[str, ...] = ()
+        self.is_conjugated = False
+        self._sign_doubt, self._residual = 0.0, 1.0
+        self.model: EchoPair | EchoTrain
+        if len(times) == 2:
+            self.model, self._costs, self._decay = EchoPair(times, tesla), PAIR_COSTS, USUAL_DECAY
+        else:
+            if (np.diff(times) < 0).any():
+                self.images = self.images[..., np.argsort(times)]
+            self.model, self._costs, self._decay = EchoTrain(np.sort(times), tesla), TRAIN_COSTS, 0.0
+            self._correct_bipolar(self.model)
+
+    @cached_property
+    def candidates(self) -> Complexes:
+        candidates = np.empty((*self.tissue.shape, 2), np.complex64)
         for plane in self._slices("Finding phasors"):
-            self.candidates[plane] = read(self.images[plane] / self._bright, self.fat).phasors
+            candidates[plane] = self.model.read(self.images[plane] / self._bright).phasors
+        return candidates
 
     def settle(self, method: Method = "best") -> Iterator[DixonStep]:
         """Yield the choice as it settles; the last step is the answer."""
         if method == "best":
-            blocks, steps = self._blocks, _settle_best(self._blocks)
+            blocks, steps = self._blocks, iter(self._best)
         elif method == "paper":
+            if isinstance(self.model, EchoTrain):
+                raise InputError("The published method takes two echoes. Choose two, or the default method.")
             blocks = self._averaged(decay=0)
             steps = settle_plainly(blocks.link(squared_jump).graph)
         else:
@@ -100,15 +155,28 @@ class DixonProblem:
 
     def separate(self, choice: Bools, stop: Stop | None = None) -> WaterFat:
         """Water and fat for any choice."""
-        phasor = self.phasor(choice)
-        water, fat = np.empty_like(self.magnitude), np.empty_like(self.magnitude)
+        maps = np.empty((len(Fit._fields), *self.tissue.shape), np.float32)
         for plane in self._slices("Separating water and fat"):
-            # Where the candidates meet, the magnitudes barely fix the mixture, so the neighbours know better.
-            gap = np.abs(np.diff(self.candidates[plane])[..., 0])
-            trust = self.magnitude[plane] / self._bright * (gap**2 + 0.01)
-            smooth = unit(blur(phasor[plane] * trust, SMOOTHING_VOXELS))
-            water[plane], fat[plane] = unmix(self.images[plane], smooth, self.fat)
-        return WaterFat(water, fat, fat / np.maximum(water + fat, 1e-37), stop)
+            for volume, values in zip(maps, self.fit_slice(choice[plane], plane[2]), strict=True):
+                if values is not None:
+                    volume[plane] = values
+        fit = Fit(*maps)
+        r2star = fit.r2star if isinstance(self.model, EchoTrain) else None
+        return WaterFat(fit.water, fit.fat, fit.fat_fraction, stop, fit.field, r2star, self, choice.copy())
+
+    def fit_slice(self, choice: Bools, z: int) -> Fit:
+        """The maps of slice `z`, for its `choice` (x, y)."""
+        fit = self.model.fit(self.images[:, :, z] / self._bright, self._smoothed(choice, z))
+        return fit._replace(water=fit.water * self._bright, fat=fit.fat * self._bright)
+
+    def slice_confidence(self, choice: Bools, fat_fraction: Floats, z: int) -> Floats:
+        """The chance that each voxel of slice `z` is not swapped; 0 in the background."""
+        candidates, signal = self.candidates[:, :, z], np.minimum(self.magnitude[:, :, z] / self._bright, 1)
+        rivals = [self._blocks.slice_choice(grid[z], candidates, z) for grid in self._rivals]
+        clues = dixon_confidence.clues(
+            candidates, choice, self._smoothed(choice, z), signal, fat_fraction, rivals
+        )
+        return dixon_confidence.chance_of_no_swap(clues) * (1 - self._sign_doubt) * self.tissue[:, :, z]
 
     def region_at(self, choice: Bools, voxel: tuple[int, int, int]) -> Bools:
         """The voxels that a click flips, bounded by jumps of the phasor or by background; none there."""
@@ -139,35 +207,93 @@ class DixonProblem:
 
     @cached_property
     def _blocks(self) -> Blocks:
-        return self._averaged(USUAL_DECAY)
+        return self._averaged(self._decay)
+
+    @cached_property
+    def _best(self) -> list[Settled]:
+        return list(settle_best(self._blocks, self._costs))
+
+    @cached_property
+    def _rivals(self) -> list[Bools]:
+        """The blocks' states in the default solution, and under other plausible costs."""
+        others = (
+            Costs(*np.multiply(self._costs, factors).tolist()) for factors in dixon_confidence.RIVAL_COSTS
+        )
+        lasts = [self._best[-1], *(deque(settle_best(self._blocks, costs), maxlen=1)[0] for costs in others)]
+        return [self._blocks.on_grid(last.states) for last in lasts]
+
+    def _solution(self) -> Solution:
+        return Solution(self._blocks, self._best[-1].states, self._residual)
+
+    def _correct_bipolar(self, train: EchoTrain) -> None:
+        bright, shape = np.flatnonzero(self.magnitude > SAMPLED_SIGNAL * self._bright), self.tissue.shape
+        places = np.unravel_index(np.random.default_rng(0).choice(bright, SAMPLED_VOXELS), shape)
+        alternation, self._residual = find_alternation(
+            train, self.images[places] / self._bright, np.array(places), shape
+        )
+        if alternation:
+            self.images = alternation.removed(self.images)
+            self.notes, train.is_bipolar = (alternation.note(shape),), True
+
+    def _smoothed(self, choice: Bools, z: int) -> Complexes:
+        candidates = self.candidates[:, :, z]
+        trust = self.magnitude[:, :, z] / self._bright
+        if isinstance(self.model, EchoPair):
+            # Where the candidates meet, the magnitudes barely fix the mixture, so the neighbours know better.
+            trust *= np.abs(candidates[..., 1] - candidates[..., 0]) ** 2 + 0.01
+        return unit(blur(chosen(candidates, choice) * trust, SMOOTHING_VOXELS))
 
     def _averaged(self, decay: float) -> Blocks:
-        gains = np.exp(decay * (self._times - self._times.min())) / self._bright
-        return Blocks(self.images, gains.astype(np.float32), self.fat, self._voxel_size)
+        gains = np.exp(decay * (self.model.times - self.model.times.min())) / self._bright
+        return Blocks(self.images, gains.astype(np.float32), self.model.read, self._voxel_size)
 
     def _slices(self, activity: str) -> Iterator[tuple[slice, slice, int]]:
         return ((slice(None), slice(None), z) for z in progress.track(activity, range(self.images.shape[2])))
 
 
-def _settle_best(blocks: Blocks) -> Iterator[Settled]:
-    for step in settle_coarse_to_fine(blocks.graph(FAT_COST)):
-        if step.stop and _seems_lean_and_swapped(blocks, step.states):
-            yield from settle_coarse_to_fine(blocks.graph(LEAN_FAT_COST))
-        else:
-            yield step
+def oriented_problem(
+    images: ArrayLike,
+    echo_times: ArrayLike,
+    field_strength: float,
+    voxel_size: ArrayLike | None = None,
+    *,
+    conjugate: bool | None = None,
+    is_stated: bool = False,
+    may_refuse: bool = True,
+) -> DixonProblem:
+    """The problem of the images or, if `conjugate`, of their conjugates. None takes the likelier.
 
-
-def _seems_lean_and_swapped(blocks: Blocks, states: Bools) -> bool:
-    """Whether swapping everything would cost little, and a large region came out nearly all fat.
-
-    A lean body has few water-fat borders to fix its sign, and is likelier than much fat with no water by it.
+    Unless the sign `is_stated`, the evidence for it goes into the notes and the confidence.
     """
-    weights = blocks.weights[blocks.tissue] / blocks.weights.sum()
-    if blocks.graph(0).bias @ np.where(states, 2, -2) > WEAK_EVIDENCE * blocks.weights.sum():
-        return False
-    regions = blocks.regions(states)
-    size, fat = np.bincount(regions, weights), np.bincount(regions, weights * states)
-    return bool(((size > LARGE_REGION) & (fat > NEARLY_ALL * size)).any())
+    pose = partial(DixonProblem, echo_times=echo_times, field_strength=field_strength, voxel_size=voxel_size)
+    stored = pose(images)
+    scan = np.asarray(images)
+    is_risky = (
+        may_refuse and isinstance(stored.model, EchoPair) and asymmetry(stored.model.fat) < SAFE_ASYMMETRY
+    )
+    if is_stated and not is_risky and not conjugate:
+        return stored
+    slab = _brightest_slab(stored.magnitude)
+    is_whole = scan.shape[2] <= SIGN_SLICES
+    same, other = stored if is_whole else pose(scan[:, :, slab]), pose(scan[:, :, slab].conj())
+    evidence = SignEvidence.between(same._solution(), other._solution())
+    if is_risky and evidence.is_weak and evidence.differing > HARMLESS:
+        raise InputError(
+            "These two echoes cannot be trusted: fat's phases nearly mirror each other, and this scan fits "
+            "about as well with water and fat exchanged. Use more echoes, or another pair."
+        )
+    conjugate = evidence.log_odds < 0 if conjugate is None else conjugate
+    problem = (other if is_whole else pose(scan.conj())) if conjugate else stored
+    problem.is_conjugated = conjugate
+    if not is_stated or evidence.chance(conjugate) < 1 - STRONG_CHANCE:
+        problem._sign_doubt = evidence.doubt(conjugate)
+        problem.notes += (evidence.note(conjugate, is_stated=is_stated),)
+    return problem
+
+
+def _brightest_slab(magnitude: Floats) -> slice:
+    sums = np.convolve(magnitude.sum(axis=(0, 1)), np.ones(min(SIGN_SLICES, magnitude.shape[2])), "valid")
+    return slice(start := int(sums.argmax()), start + SIGN_SLICES)
 
 
 def separate_water_fat(
@@ -177,8 +303,24 @@ def separate_water_fat(
     voxel_size: ArrayLike | None = None,
     *,
     method: Method = "best",
+    precession: Precession = "auto",
 ) -> WaterFat:
-    """Water and fat from two complex echoes (x, y, z, 2). Units are seconds, tesla and millimetres."""
-    problem = DixonProblem(images, echo_times, field_strength, voxel_size)
+    """Water and fat from two or more complex echoes (x, y, z, echoes), in seconds, tesla and millimetres.
+
+    `precession` is the sign of the phase: "clockwise" if fat falls behind water, or "auto" to infer it. The
+    published method infers nothing, and takes "auto" for clockwise.
+    """
+    if precession not in get_args(Precession):
+        raise InputError(f"There is no precession {precession!r}. Choose {', '.join(get_args(Precession))}.")
+    is_inferred = precession == "auto" and method == "best"
+    problem = oriented_problem(
+        images,
+        echo_times,
+        field_strength,
+        voxel_size,
+        conjugate=None if is_inferred else precession == "anticlockwise",
+        is_stated=not is_inferred,
+        may_refuse=method == "best",
+    )
     (last,) = deque(problem.settle(method), maxlen=1)
     return problem.separate(last.choice(), last.stop)

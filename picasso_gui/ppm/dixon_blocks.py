@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.dixon_graph import Graph, cohesive_groups
-from picasso_gui.ppm.dixon_signal import Readings, read, unit
+from picasso_gui.ppm.dixon_signal import Readings, blur, unit
 
 BACKGROUND = 0.02
 """Signal below this share of a bright voxel's is not tissue."""
@@ -20,7 +20,6 @@ NEIGHBOURS = ((1, 0, 0), (0, 1, 0), (1, 1, 0), (1, -1, 0), (0, 0, 1))
 GRADIENT_BLOCKS = 3.0
 PHASOR_NOISE = 0.1
 LARGEST_JUMP = 1.3
-MISFIT_COST = 2.0
 REGION_TOLL = 0.02
 """A link must hold by more than this to join regions, which those through noise do not."""
 
@@ -37,13 +36,7 @@ class Links(NamedTuple):
     """|c₀₁ − c₁₀|/4."""
 
 
-def blur(plane: Complexes, sigma: float) -> Complexes:
-    from scipy.ndimage import gaussian_filter
-
-    return np.asarray(gaussian_filter(plane, sigma, truncate=3))
-
-
-def chosen(pairs: Complexes, choice: Bools) -> Complexes:
+def chosen(pairs: NDArray[T], choice: Bools) -> NDArray[T]:
     return np.where(choice, pairs[..., 1], pairs[..., 0])
 
 
@@ -69,7 +62,9 @@ def jump_beyond_gradient(turns: Complexes, weights: Floats) -> Floats:
 class Blocks:
     """Arrays here put the slice first: (z, x, y). Graph nodes are the `tissue` blocks, in that order."""
 
-    def __init__(self, images: Complexes, gains: Floats, fat: Complexes, voxel_size: Floats) -> None:
+    def __init__(
+        self, images: Complexes, gains: Floats, read: Callable[[Complexes], Readings], voxel_size: Floats
+    ) -> None:
         """`gains` scale each echo, so that bright tissue is about 1."""
         self.plane = images.shape[:2]
         wanted = np.maximum(np.round(BLOCK_MM / voxel_size[:2]), 2)
@@ -78,7 +73,7 @@ class Blocks:
         readings, sizes = [], []
         for z in progress.track("Averaging voxels", range(images.shape[2])):
             echoes = self.shrink(images[:, :, z] * gains)
-            readings.append(read(echoes, fat))
+            readings.append(read(echoes))
             sizes.append(np.sqrt((np.abs(echoes) ** 2).mean(axis=-1)))
         self.readings = Readings(*map(np.stack, zip(*readings, strict=True)))
         signal = np.stack(sizes)
@@ -105,9 +100,13 @@ class Blocks:
         """At each voxel (x, y, z), the candidate nearest to the phasor of the nodes' `states`."""
         grid, choice = self.on_grid(states), np.empty(candidates.shape[:3], bool)
         for z in progress.track("Choosing phasors", range(len(grid))):
-            phasor = self.enlarge(chosen(self.readings.phasors[z], grid[z]) * self.weights[z])
-            choice[:, :, z] = nearer(candidates[:, :, z], blur(phasor, self.size.mean() / 2))
+            choice[:, :, z] = self.slice_choice(grid[z], candidates[:, :, z], z)
         return choice
+
+    def slice_choice(self, states: Bools, candidates: Complexes, z: int) -> Bools:
+        """The same for slice `z`, from the states of all its blocks."""
+        phasor = self.enlarge(chosen(self.readings.phasors[z], states) * self.weights[z])
+        return nearer(candidates, blur(phasor, self.size.mean() / 2))
 
     def link(self, cost: LinkCost) -> Links:
         """Link each block to its ten neighbours, weighted by the weaker signal over the distance."""
@@ -130,15 +129,15 @@ class Blocks:
         first, second, coupling, *tilts = map(np.concatenate, zip(*links, strict=True))
         return Links(Graph(first, second, coupling, bias[self.tissue]), *tilts)
 
-    def graph(self, fat_cost: float) -> Graph:
-        """The phasor is smooth, neither water nor fat is negative, and fat costs `fat_cost`."""
+    def graph(self, fat_cost: float, misfit_cost: float) -> Graph:
+        """The phasor is smooth, the reading fits the echoes, and fat has a cost."""
         graph = self._smoothness.graph
         misfit, fat = (
             np.diff(part)[..., 0][self.tissue]
             for part in (self.readings.misfits, self.readings.fat_fractions)
         )
         return replace(
-            graph, bias=graph.bias - self.weights[self.tissue] * (MISFIT_COST * misfit + fat_cost * fat) / 2
+            graph, bias=graph.bias - self.weights[self.tissue] * (misfit_cost * misfit + fat_cost * fat) / 2
         )
 
     def regions(self, states: Bools) -> Ints:

@@ -1,9 +1,9 @@
 """The two-echo signal Sₖ = (W + cₖF)·exp(iφₖ), with W and F real (Berglund et al., MRM 2011)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from picasso_gui.arrays import Complexes, Floats
 
@@ -21,7 +21,46 @@ class Readings(NamedTuple):
     """P = exp(i(φ₂−φ₁))."""
     fat_fractions: Floats
     misfits: Floats
-    """The angle by which the reading misses (|S₁|, |S₂|), because W and F cannot be negative."""
+    """The angle by which the reading misses the echoes. Two are missed only as W and F cannot be negative."""
+
+
+class Fit(NamedTuple):
+    """The maps of one slice. Two echoes give no R₂*."""
+
+    water: Floats
+    fat: Floats
+    field: Floats
+    r2star: Floats | None
+
+    @property
+    def fat_fraction(self) -> Floats:
+        return np.asarray(self.fat / np.maximum(self.water + self.fat, 1e-37))
+
+
+class EchoPair:
+    """Phasors are the field's from the first echo to the second, which is `spacing` later."""
+
+    def __init__(self, times: Floats, field_strength: float) -> None:
+        self.times, self.fat = times, fat_phasors(times, field_strength)
+        self.spacing = float(times[1] - times[0])
+
+    def read(self, echoes: Complexes) -> Readings:
+        """Both readings of `echoes` (..., 2), which should be of order 1."""
+        sizes, fat = np.abs(echoes), self.fat
+        mixtures = _mixtures(sizes[..., 0] ** 2, sizes[..., 1] ** 2, fat)
+        w, f = np.cos(mixtures), np.sin(mixtures)
+        first, second = w + fat[0] * f, w + fat[1] * f
+        return Readings(
+            unit(echoes[..., 1:] * echoes[..., :1].conj() * first * second.conj()),
+            f / (w + f),
+            np.abs(np.arctan2(np.abs(second), np.abs(first)) - np.arctan2(sizes[..., 1:], sizes[..., :1])),
+        )
+
+    def fit(self, echoes: Complexes, phasor: Complexes) -> Fit:
+        """|W| and |F| once the phasor is known."""
+        fat = (echoes[..., 1] * phasor.conj() - echoes[..., 0]) / (self.fat[1] - self.fat[0])
+        field = np.angle(phasor) / (2 * np.pi * self.spacing)
+        return Fit(np.abs(echoes[..., 0] - self.fat[0] * fat), np.abs(fat), field, None)
 
 
 def fat_phasors(echo_times: ArrayLike, field_strength: float) -> Complexes:
@@ -35,17 +74,10 @@ def unit(values: Complexes) -> Complexes:
     return np.asarray(values * (1 / np.maximum(np.abs(values), 1e-30)))
 
 
-def read(echoes: Complexes, fat: Complexes) -> Readings:
-    """Both readings of `echoes` (..., 2), which should be of order 1."""
-    sizes = np.abs(echoes)
-    mixtures = _mixtures(sizes[..., 0] ** 2, sizes[..., 1] ** 2, fat)
-    w, f = np.cos(mixtures), np.sin(mixtures)
-    first, second = w + fat[0] * f, w + fat[1] * f
-    return Readings(
-        unit(echoes[..., 1:] * echoes[..., :1].conj() * first * second.conj()),
-        f / (w + f),
-        np.abs(np.arctan2(np.abs(second), np.abs(first)) - np.arctan2(sizes[..., 1:], sizes[..., :1])),
-    )
+def blur(plane: NDArray[Any], sigma: float) -> NDArray[Any]:
+    from scipy.ndimage import gaussian_filter
+
+    return np.asarray(gaussian_filter(plane, sigma, truncate=3))
 
 
 def _mixtures(first: Floats, second: Floats, fat: Complexes) -> Floats:
@@ -61,9 +93,3 @@ def _mixtures(first: Floats, second: Floats, fat: Complexes) -> Floats:
     watery = np.where(watery < ALL_FAT, watery, 0)
     fatty = np.where(fatty > 0, fatty, ALL_FAT)
     return np.stack([watery, fatty], axis=-1).clip(0, ALL_FAT)
-
-
-def unmix(echoes: Complexes, phasor: Complexes, fat: Complexes) -> tuple[Floats, Floats]:
-    """|W| and |F| once the phasor is known."""
-    fat_signal = (echoes[..., 1] * phasor.conj() - echoes[..., 0]) / (fat[1] - fat[0])
-    return np.abs(echoes[..., 0] - fat[0] * fat_signal), np.abs(fat_signal)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -10,6 +11,7 @@ from picasso_gui.experiments import dixon_phantom
 from picasso_gui.experiments.dixon import frames
 from picasso_gui.experiments.dixon_parameters import DixonParameters, Edit
 from picasso_gui.experiments.parameters import ParameterError
+from picasso_gui.experiments.presets import load_preset
 from picasso_gui.ppm.dixon import DixonProblem
 
 SWAP, REVERSE, ARM = Edit(action="swap"), Edit(action="reverse"), Edit(action="flip", voxel=(82, 17, 4))
@@ -55,8 +57,62 @@ def test_reversing_mends_a_scan_with_the_other_precession(tmp_path):
     np.savez(
         path := tmp_path / "a.npz", images=images.conj(), TE=dixon_phantom.ECHO_TIMES, field_strength=1.5
     )
-    frame = result(data=path, edits=[SWAP, REVERSE])
+    frame = result(data=path, first_echo=1, edits=[SWAP, REVERSE])
     assert np.nanmedian(abs(frame.study.slice_of(frame.state, 3).fat_fraction - truth[..., 3])) < 0.05
+
+
+def saved(tmp_path, **facts):
+    """A scan with the other sign of phase, and its true fat fraction."""
+    times = dixon_phantom.echo_train(4)
+    images, truth = dixon_phantom.phantom(times, 1.5, 100, 0.01, 1, r2star=60)
+    np.savez(
+        path := tmp_path / "a.npz", images=images[:, :, 3:4].conj(), TE=times, field_strength=1.5, **facts
+    )
+    return path, truth[..., 3]
+
+
+def error(frame, truth):
+    return np.nanmedian(abs(frame.study.slice_of(frame.state, 0).fat_fraction - truth))
+
+
+def test_an_unstated_sign_is_inferred_and_can_be_reversed(tmp_path):
+    path, truth = saved(tmp_path)
+    frame = result(data=path)
+    assert error(frame, truth) < 0.02
+    assert "images are conjugated" in " ".join(frame.notes)
+    assert "doubtful" not in frame.caption
+    frame = result(data=path, edits=[REVERSE])
+    assert error(frame, truth) > 0.5
+    assert "100% is doubtful" in frame.caption
+
+
+def test_a_stated_sign_is_obeyed(tmp_path):
+    path, truth = saved(tmp_path, PrecessionIsClockwise=-1)
+    frame = result(data=path)
+    assert error(frame, truth) < 0.02
+    assert "sign" not in " ".join(frame.notes)
+
+
+def test_a_preset_that_names_its_echoes_uses_them_as_stored(tmp_path):
+    path, truth = saved(tmp_path)
+    _, old = load_preset(Path(__file__).parent / "presets/dixon-v1.json")
+    frame = result(**dict(old) | {"data": path})
+    assert frame.study.scan.echo_times == dixon_phantom.ECHO_TIMES[:2]
+    assert error(frame, truth) > 0.5
+    assert "supports the other sign" in " ".join(frame.notes)
+
+
+def test_the_field_decay_and_confidence_are_exported(tmp_path):
+    path, truth = saved(tmp_path)
+    out = tmp_path / "out"
+    assert main(["run", "dixon", "--data", str(path), "--out", str(out)]) == 0
+    field, r2star, confidence = (
+        nibabel.load(out / f"{name}.nii.gz").get_fdata()[np.isfinite(truth), 0]
+        for name in ("field_map", "r2star", "confidence")
+    )
+    assert 30 < abs(field).max() < 105
+    assert np.median(r2star) == pytest.approx(60, abs=2)
+    assert np.median(confidence) > 0.95
 
 
 def test_a_slice_shows_what_is_exported():
@@ -71,7 +127,8 @@ def test_a_slice_shows_what_is_exported():
         ({"echo_times": "0.0018 0.0044"}, "echo_times"),
         ({"echo_times": "short, long"}, "echo_times"),
         ({"echo_times": "2.3, 2.3"}, "echo_times"),
-        ({"echo_times": "2.3, 2.3, 4.6"}, "second_echo"),
+        ({"echo_times": "2.3, 2.3, 4.6", "first_echo": 1}, "second_echo"),
+        ({"echo_times": "2.3, 2.3, 4.6"}, "echo_times"),
         ({"second_echo": 4}, "second_echo"),
         ({"first_echo": 2}, "second_echo"),
     ],
@@ -85,7 +142,7 @@ def test_a_fault_names_the_parameter_to_change(values, name):
 def test_run_separates_a_real_scan(data, tmp_path, capsys):
     scan = data / "dixon/ismrm2012_15_breast.mat"
     assert main(["run", "dixon", "--data", str(scan), "--out", str(tmp_path)]) == 0
-    assert json.loads(capsys.readouterr().out)["echo_times_ms"] == [2.87, 6.07]
+    assert json.loads(capsys.readouterr().out)["echo_times_ms"] == [2.87, 6.07, 9.27, 12.47]
     reference = loadmat(scan.with_stem(f"{scan.stem}_ref"))
     wrong = (nibabel.load(tmp_path / "fat_fraction.nii.gz").get_fdata() > 0.5) != (
         reference["fat_fraction"] > 0.5

@@ -26,7 +26,7 @@ def notes_of(path, images=IMAGES):
     scan = load_scan(path)
     np.testing.assert_allclose(scan.images, images, atol=0.1)
     assert (scan.echo_times, scan.field_strength) == (TIMES, 1.5)
-    return " ".join(note for note in scan.notes if "sign of the phase" not in note)
+    return " ".join(scan.notes)
 
 
 def flat(content, prefix=""):

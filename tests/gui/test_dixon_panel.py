@@ -81,3 +81,16 @@ def test_the_keys_flip_a_region(user):
     assert result_with(user, 1).parameters.edits[0].voxel == (rows // 2 - 1, columns // 2 - 5, 4)
     user.press(Qt.Key.Key_Escape)
     assert user.page.hasFocus()
+
+
+def test_more_echoes_bring_the_field_and_decay_maps(user):
+    panel = user.go_to("dixon").panel
+    user.go_to_end()
+    assert not panel.pictures["r2star"].isVisible()
+    user.type("r2star", "80")
+    user.type("echoes", "5")
+    user.wait(lambda: (frame := user.page.frame) and len(frame.study.scan.echo_times) == 5)
+    user.go_to_end()
+    assert panel.pictures["field"].isVisible() and panel.pictures["r2star"].isVisible()
+    panel.pictures["water"].canvas.hovered.emit((55, 66))
+    assert 70 < int(panel.readout.text().split("R₂* ")[1].split("/")[0]) < 90

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QPushButton
 
+from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.dixon import PURPOSE, DixonFrame
 from picasso_gui.experiments.dixon_explanation import explain_voxel, telling_voxel
@@ -23,19 +24,27 @@ from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.scan_picture import ScanPicture, ramp
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Slider, column, describe, label, row
+from picasso_gui.ppm.dixon_confidence import is_doubtful
 
 _WATER, _FAT, _WRONG = "#2f74c0", "#ffc233", "#f0262b"
 _PHASES = ramp("#e2d9e2", "#6f94c4", "#5a3a9c", "#b3564f", "#e2d9e2")
 _GREYS = ramp("black", "white")
 _FRACTIONS = ramp("#17407a", "#3f90da", "#c9cfc4", _FAT, "#fff3c4")
 _CHOICES = ramp(_WATER, _FAT, _WRONG, steps=3)
+_FIELDS = ramp("#2a6fb0", "#eeeeee", "#8a4fb5")
+_DECAYS = ramp("#1b1040", "#7a3a9a", "#e08a4a", "#fdf3b0")
+_CONFIDENCES = ramp(_WRONG, _WRONG, "#f0702b", "#f0a32b", "#f0c860", "#8794a3")
+_DECAY_SCALES = (100, 200, 500, 1000, 2000)
 _TITLES = {
     "first": "Candidate 1: more water",
     "second": "Candidate 2: more fat",
     "choice": "Choice",
+    "confidence": "Confidence",
     "water": "Water",
     "fat": "Fat",
     "fraction": "Fat fraction",
+    "field": "Field",
+    "r2star": "R₂*",
 }
 _HINT = "Click a region to flip it, or press T, arrows, Enter."
 _SWAPPED = Measure("{:.2f}% swapped", min)
@@ -97,9 +106,13 @@ class DixonPanel(Panel[DixonFrame]):
         slider.setEnabled(slices > 1)
         self.slice_name.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"Slice {slices} of {slices} "))
         self.buttons["undo"].setEnabled(bool(self.parameters.edits))
-        first, second = (f"{time * 1000:.3g}" for time in scan.echo_times)
+        times = [f"{time * 1000:.3g}" for time in scan.echo_times]
+        has_more = len(times) > 2
+        echoes = f"{len(times)} echoes from {times[0]} to" if has_more else f"Echoes at {times[0]} and"
+        for name in ("field", "r2star"):
+            self.pictures[name].setVisible(has_more)
         size = " × ".join(f"{side:.3g}" for side in scan.voxel_size)
-        self.facts.say(f"Echoes at {first} and {second} ms, {scan.field_strength:.3g} T, voxels of {size} mm")
+        self.facts.say(f"{echoes} {times[-1]} ms, {scan.field_strength:.3g} T, voxels of {size} mm")
         self.curve.title.say("Taking candidate 2" if frame.state.swapped is None else "Swapped")
         [(measure, trend)] = self.traces(frame).items()
         self.curve.show_curves({"Share": trend}, measure)
@@ -122,7 +135,7 @@ class DixonPanel(Panel[DixonFrame]):
         top = row((self.facts, 1), label(PURPOSE, "heading"))
         self.setLayout(
             column(
-                top, (row(*cards[:3], (self.curve, 1)), 5), (row(*cards[3:]), 6), looking, editing, spacing=6
+                top, (row(*cards[:4], (self.curve, 1)), 5), (row(*cards[4:]), 6), looking, editing, spacing=6
             )
         )
 
@@ -141,7 +154,13 @@ class DixonPanel(Panel[DixonFrame]):
         shares = (self._upright(classes) + 0.5) / len(names)
         self.pictures["choice"].show_shares(shares, light, _CHOICES[: len(names)], names)
         fraction = self._upright(shown.fat_fraction)
-        self.pictures["fraction"].show_shares(fraction, light, _FRACTIONS, ("0%", "50%", "100%"))
+        confidence = self._upright(shown.confidence)
+        self.pictures["confidence"].show_shares(confidence, light, _CONFIDENCES, ("0%", "50%", "100%"))
+        stripes = np.indices(light.shape).sum(axis=0) // max(max(light.shape) // 100, 1) % 3 == 0
+        hatched = light * ~(stripes & is_doubtful(confidence, fraction) & bool(self.frame.stop))
+        self.pictures["fraction"].show_shares(fraction, hatched, _FRACTIONS, ("0%", "50%", "100%"))
+        if shown.r2star is not None:
+            self._show_fit(self._upright(shown.field), self._upright(shown.r2star), light)
         self._show_signals()
         self._telling = None
         if self.explaining:
@@ -149,6 +168,14 @@ class DixonPanel(Panel[DixonFrame]):
             down, across = np.argwhere((self._voxels[..., 0] == x) & (self._voxels[..., 1] == y))[0].tolist()
             self._telling = down, across
         self._read_out(self._pointed_at)
+
+    def _show_fit(self, field: Floats, r2star: Floats, light: Floats) -> None:
+        reach = max(float(np.abs(field).max()), 1)
+        labels = (f"−{reach:.0f}", "0", f"{reach:.0f} Hz")
+        self.pictures["field"].show_shares(field / (2 * reach) + 0.5, light, _FIELDS, labels)
+        usual = np.percentile(r2star * (light > 0.5), 95)
+        top = next((top for top in _DECAY_SCALES if top > usual), _DECAY_SCALES[-1])
+        self.pictures["r2star"].show_shares(r2star / top, light, _DECAYS, ("0", f"{top // 2}", f"{top}/s"))
 
     def _show_signals(self) -> None:
         if not (self.frame and self.shown):
@@ -202,7 +229,10 @@ class DixonPanel(Panel[DixonFrame]):
             return
         shown, (x, y) = self.shown, self._voxels[pixel]
         signals = f"water {_short(shown.water[x, y])}, fat {_short(shown.fat[x, y])}"
-        values = f"{signals}, fat fraction {shown.fat_fraction[x, y]:.0%}. Click to flip its region."
+        values = f"{signals}, fat fraction {shown.fat_fraction[x, y]:.0%}"
+        if shown.r2star is not None:
+            values += f", field {shown.field[x, y]:.0f} Hz, R₂* {shown.r2star[x, y]:.0f}/s"
+        values += f", confidence {shown.confidence[x, y]:.0%}. Click to flip its region."
         self.readout.say(f"Voxel ({x}, {y}): {values if shown.tissue[x, y] else 'background'}")
 
     def _flip(self, down: int, across: int) -> None:
