@@ -25,7 +25,7 @@ class DixonFrame(Frame):
     stop: Stop | None
     """Set once the solver has finished."""
     doubtful: float | None
-    """On the last frame, the share of the signal whose confidence is low."""
+    """Of the solver's result and of the last edit: the share of the signal that is in doubt."""
     is_last: bool
 
     @property
@@ -44,7 +44,10 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
         trend.append(state.fatty if state.swapped is None else state.swapped)
         verdict = "takes candidate 2" if state.swapped is None else "is swapped"
         words += ", precession reversed" * reverse
-        doubtful = study.doubtful_share(state) if is_last else None
+        # The solver's own result is judged here, so the solves behind a confidence never delay the window.
+        doubtful = (
+            study.doubtful_share(state) if stop and (is_last or state is study.steps[-1].state) else None
+        )
         doubts = doubt_notes(doubtful or 0)
         warning = f"; {doubtful:.0%} is doubtful" if doubts else ""
         return DixonFrame(
@@ -89,7 +92,7 @@ def summary(frame: DixonFrame) -> dict[str, object]:
 
 def outputs(frame: DixonFrame) -> Iterator[tuple[str, bytes]]:
     study = frame.study
-    result = study.result(frame.state)
+    result = study.problem.separate(study.choice(frame.state))
     maps = {"water": result.water, "fat": result.fat, "fat_fraction": result.fat_fraction}
     if result.r2star is not None:
         maps |= {"field_map": result.field_map, "r2star": result.r2star}

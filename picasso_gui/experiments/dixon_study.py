@@ -17,11 +17,13 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
 from picasso_gui.files.scans_content import RawScan, Scan, ScanError, completed
 from picasso_gui.notes import listed
-from picasso_gui.ppm.dixon import DixonProblem, Method, WaterFat, oriented_problem
+from picasso_gui.ppm.dixon import DixonProblem, Method, oriented_problem
 from picasso_gui.ppm.dixon_checks import checked_timing, checked_voxel_size
+from picasso_gui.ppm.dixon_confidence import is_doubtful
 from picasso_gui.ppm.solver import Stop
 
 _MOST_STEPS_SHOWN = 20
+_MOST_SLICES_JUDGED = 16
 _FULLY_LIT = 0.2
 _CLEAR_MARGIN = 0.2
 """Tissue whose true fat fraction is nearer to one half than this is not scored."""
@@ -61,6 +63,7 @@ class Slice:
     field: Floats
     r2star: Floats | None
     confidence: Floats
+    """Zero unless the slice is judged."""
 
 
 class Study:
@@ -71,9 +74,6 @@ class Study:
         magnitude = self.problem.magnitude[::2, ::2]
         self.brightest = float(np.percentile(magnitude, 99.5) or magnitude.max() or 1)
         self.start = self._state(np.zeros(self.shape, bool))
-        # Whatever a slice's picture needs is solved here, so that the window never waits for it.
-        self.slice_of(self.start, 0)
-        self._doubtful: dict[State, float] = {}
         self._edited: list[tuple[Edit, State]] = []
 
     @cached_property
@@ -96,20 +96,23 @@ class Study:
                 self._edited.append((edit, self._state(self._apply(edit))))
         return [state for _, state in self._edited[: len(edits)]]
 
-    def result(self, state: State) -> WaterFat:
-        return self.problem.separate(self.choice(state))
-
     def doubtful_share(self, state: State) -> float:
-        if state not in self._doubtful:
-            self._doubtful[state] = self.result(state).doubtful_share
-        return self._doubtful[state]
+        """Of a large scan, from some evenly spread slices, since every edit waits for it."""
+        doubtful = total = 0.0
+        stride = -(-self.shape[2] // _MOST_SLICES_JUDGED)
+        for z in progress.track("Judging the result", range(stride // 2, self.shape[2], stride)):
+            shown = self.slice_of(state, z, is_judged=True)
+            signal = self.problem.magnitude[:, :, z] * shown.tissue
+            doubtful += float(signal[is_doubtful(shown.confidence, shown.fat_fraction)].sum(dtype=float))
+            total += float(signal.sum(dtype=float))
+        return doubtful / (total or 1)
 
     def choice(self, state: State, slices: slice = slice(None)) -> Bools:
         rows, columns, _ = self.shape
         flat = np.unpackbits(state.bits[slices], axis=1, count=rows * columns).view(bool)
         return np.ascontiguousarray(np.moveaxis(flat.reshape(-1, rows, columns), 0, -1))
 
-    def slice_of(self, state: State, z: int) -> Slice:
+    def slice_of(self, state: State, z: int, *, is_judged: bool = False) -> Slice:
         """Slices are separated one at a time, when shown, so that a frame need hold no more than its bits."""
         choice, tissue = self.choice(state, slice(z, z + 1))[..., 0], self.problem.tissue[:, :, z]
         fit = self.problem.fit_slice(choice, z)
@@ -117,7 +120,9 @@ class Study:
         swapped = None if self.truth is None else _swapped(fraction, self.truth[:, :, z])
         light = tissue * np.minimum(self.problem.magnitude[:, :, z] / (_FULLY_LIT * self.brightest), 1) ** 2
         candidates = self.problem.candidates[:, :, z]
-        confidence = self.problem.slice_confidence(choice, fraction, z)
+        confidence = (
+            self.problem.slice_confidence(choice, fraction, z) if is_judged else np.zeros_like(fraction)
+        )
         return Slice(
             candidates,
             tissue,

@@ -83,7 +83,8 @@ def test_an_unstated_sign_is_inferred_and_can_be_reversed(tmp_path):
     assert "doubtful" not in frame.caption
     frame = result(data=path, edits=[REVERSE])
     assert error(frame, truth) > 0.5
-    assert "100% is doubtful" in frame.caption
+    assert frame.doubtful > 0.9
+    assert f"{frame.doubtful:.0%} is doubtful" in frame.caption
 
 
 def test_a_stated_sign_is_obeyed(tmp_path):

@@ -38,13 +38,13 @@ _DECAY_SCALES = (100, 200, 500, 1000, 2000)
 _TITLES = {
     "first": "Candidate 1: more water",
     "second": "Candidate 2: more fat",
+    "field": "Field",
+    "r2star": "R₂*",
     "choice": "Choice",
-    "confidence": "Confidence",
     "water": "Water",
     "fat": "Fat",
     "fraction": "Fat fraction",
-    "field": "Field",
-    "r2star": "R₂*",
+    "confidence": "Confidence",
 }
 _HINT = "Click a region to flip it, or press T, arrows, Enter."
 _SWAPPED = Measure("{:.2f}% swapped", min)
@@ -109,8 +109,9 @@ class DixonPanel(Panel[DixonFrame]):
         times = [f"{time * 1000:.3g}" for time in scan.echo_times]
         has_more = len(times) > 2
         echoes = f"{len(times)} echoes from {times[0]} to" if has_more else f"Echoes at {times[0]} and"
-        for name in ("field", "r2star"):
-            self.pictures[name].setVisible(has_more)
+        for candidate, fitted in (("first", "field"), ("second", "r2star")):
+            self.pictures[candidate].setVisible(not has_more)
+            self.pictures[fitted].setVisible(has_more)
         size = " × ".join(f"{side:.3g}" for side in scan.voxel_size)
         self.facts.say(f"{echoes} {times[-1]} ms, {scan.field_strength:.3g} T, voxels of {size} mm")
         self.curve.title.say("Taking candidate 2" if frame.state.swapped is None else "Swapped")
@@ -135,7 +136,7 @@ class DixonPanel(Panel[DixonFrame]):
         top = row((self.facts, 1), label(PURPOSE, "heading"))
         self.setLayout(
             column(
-                top, (row(*cards[:4], (self.curve, 1)), 5), (row(*cards[4:]), 6), looking, editing, spacing=6
+                top, (row(*cards[:5], (self.curve, 1)), 5), (row(*cards[5:]), 6), looking, editing, spacing=6
             )
         )
 
@@ -143,7 +144,7 @@ class DixonPanel(Panel[DixonFrame]):
         if not self.frame:
             return
         z = self.sliders["slice"].value()
-        shown = self.shown = self.frame.study.slice_of(self.frame.state, z)
+        shown = self.shown = self.frame.study.slice_of(self.frame.state, z, is_judged=bool(self.frame.stop))
         self.slice_name.setText(f"Slice {z + 1} of {self.frame.study.shape[2]}")
         light, phases = self._upright(shown.light), self._upright(np.angle(shown.candidates))
         for place, name in enumerate(("first", "second")):
@@ -155,9 +156,10 @@ class DixonPanel(Panel[DixonFrame]):
         self.pictures["choice"].show_shares(shares, light, _CHOICES[: len(names)], names)
         fraction = self._upright(shown.fat_fraction)
         confidence = self._upright(shown.confidence)
-        self.pictures["confidence"].show_shares(confidence, light, _CONFIDENCES, ("0%", "50%", "100%"))
+        judged = light * bool(self.frame.stop)
+        self.pictures["confidence"].show_shares(confidence, judged, _CONFIDENCES, ("0%", "50%", "100%"))
         stripes = np.indices(light.shape).sum(axis=0) // max(max(light.shape) // 100, 1) % 3 == 0
-        hatched = light * ~(stripes & is_doubtful(confidence, fraction) & bool(self.frame.stop))
+        hatched = light - judged * (stripes & is_doubtful(confidence, fraction))
         self.pictures["fraction"].show_shares(fraction, hatched, _FRACTIONS, ("0%", "50%", "100%"))
         if shown.r2star is not None:
             self._show_fit(self._upright(shown.field), self._upright(shown.r2star), light)
@@ -232,7 +234,9 @@ class DixonPanel(Panel[DixonFrame]):
         values = f"{signals}, fat fraction {shown.fat_fraction[x, y]:.0%}"
         if shown.r2star is not None:
             values += f", field {shown.field[x, y]:.0f} Hz, R₂* {shown.r2star[x, y]:.0f}/s"
-        values += f", confidence {shown.confidence[x, y]:.0%}. Click to flip its region."
+        if self.frame and self.frame.stop:
+            values += f", confidence {shown.confidence[x, y]:.0%}"
+        values += ". Click to flip its region."
         self.readout.say(f"Voxel ({x}, {y}): {values if shown.tissue[x, y] else 'background'}")
 
     def _flip(self, down: int, across: int) -> None:
