@@ -28,6 +28,8 @@ ALIAS_VOXELS = 3.0
 """Aliases fit nearly alike, so their misfits are pooled over a Gaussian of this width."""
 BIPOLAR_VOXELS = 4.0
 """The same for what is left of the difference between odd and even echoes."""
+DECAY_SPREAD = 0.5
+"""How far a voxel's decay is expected to lie from its neighbours'. Chosen on the pelvis."""
 CHUNK = 60_000
 """Voxels times fields in one product, few enough to stay in the processor's cache."""
 
@@ -92,6 +94,12 @@ class EchoTrain:
             if self.is_bipolar and len(self.times) > 3:
                 echoes = self._evened(echoes, unwound, model, slope, fading)
             unwound = self._unwound(echoes, turns)
+        decay = _shrunk(
+            decay,
+            curvature,
+            (np.abs(unwound - self._signal(unwound, fading)) ** 2).sum(axis=0) / len(self.times),
+            turns.shape,
+        )
         water, fat = self._amounts(unwound, np.exp(-self._spans * decay))
         # Back from the first echo to excitation, but not so far that noise in the air outshines tissue.
         gain = np.exp(np.minimum(decay * float(self.times[0] / span), 2))
@@ -167,6 +175,17 @@ class EchoTrain:
         fractions = fat / np.maximum(water + fat, 1e-30)
         both = np.exp(2j * np.pi * turns).astype(np.complex64), fractions, misfits
         return Readings(*(np.where(fractions[0] > fractions[1], each[::-1], each).T for each in both))
+
+
+def _shrunk(decay: Floats, curvature: Floats, noise: Floats, shape: tuple[int, ...]) -> Floats:
+    """Draw each decay towards its neighbours' as far as noise leaves it open. A wild one blows up W and F."""
+    total, weight, variance = (
+        blur(each.reshape(shape), STEP_VOXELS).ravel() for each in (decay * curvature, curvature, noise)
+    )
+    pooled = total / (weight + 1e-12)
+    return np.asarray(
+        pooled + (decay - pooled) * curvature / (curvature + variance / DECAY_SPREAD**2 + 1e-12)
+    )
 
 
 def _explained(first: Complexes, second: Complexes) -> Floats:

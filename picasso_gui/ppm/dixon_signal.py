@@ -1,8 +1,10 @@
 """The two-echo signal Sₖ = (W + cₖF)·exp(iφₖ), with W and F real (Berglund et al., MRM 2011)."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from picasso_gui.arrays import Complexes, Floats
@@ -75,9 +77,24 @@ def unit(values: Complexes) -> Complexes:
 
 
 def blur(plane: NDArray[Any], sigma: float) -> NDArray[Any]:
-    from scipy.ndimage import gaussian_filter
+    """A Gaussian blur in single precision. Sparse products are faster than scipy.ndimage's filter."""
+    plane = plane.astype(kind := np.complex64 if np.iscomplexobj(plane) else np.float32, copy=False)
+    for _ in range(2):
+        rows = np.ascontiguousarray(plane.T).view(np.float32)
+        plane = (_gaussian(len(rows), sigma) @ rows).view(kind)
+    return plane
 
-    return np.asarray(gaussian_filter(plane, sigma, truncate=3))
+
+@lru_cache(maxsize=64)
+def _gaussian(length: int, sigma: float) -> Any:
+    """The sparse matrix that blurs along one axis, reflecting at its ends."""
+    from scipy.sparse import csr_array
+
+    reach = int(3 * sigma + 0.5)
+    taps = np.exp(-((np.arange(-reach, reach + 1) / sigma) ** 2) / 2)
+    columns = sliding_window_view(np.pad(np.arange(length), reach, "symmetric"), len(taps))
+    weights = np.tile(taps / taps.sum(), length).astype(np.float32)
+    return csr_array((weights, columns.flatten(), np.arange(length + 1) * len(taps)), (length, length))
 
 
 def _mixtures(first: Floats, second: Floats, fat: Complexes) -> Floats:

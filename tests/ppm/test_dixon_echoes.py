@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy.io import loadmat
+from scipy.ndimage import gaussian_filter
 
 from picasso_gui import load_scan
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.dixon import fat_phasors, separate_water_fat
+from picasso_gui.ppm.dixon_signal import blur
 
 X, Y, _ = np.mgrid[:64, :72, :1]
 RADIUS = np.hypot(X - 32, Y - 36)
@@ -39,6 +41,19 @@ def test_any_train_gives_the_fraction_field_and_decay(seed):
     assert np.median(result.r2star[TISSUE]) == pytest.approx(r2star, abs=3)
     assert np.median((result.water + result.fat)[TISSUE]) == pytest.approx(500, rel=0.02)
     assert "bipolar" not in " ".join(result.notes)
+
+
+def test_noise_in_the_air_stays_dimmer_than_tissue():
+    times = 2e-3 + 3.9e-3 * np.arange(6)
+    result = separate_water_fat(scan(times, 0.35, 20, 0.15, FIELD / 8), times, 0.35, precession="clockwise")
+    assert np.percentile((result.water + result.fat)[~TISSUE], 99) < 1
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 40), (31, 17)])
+def test_blur_is_scipys_gaussian_filter(shape):
+    plane = np.random.default_rng(0).standard_normal((*shape, 2)).view(complex)[..., 0]
+    for values in (plane, plane.real):
+        np.testing.assert_allclose(blur(values, 1.5), gaussian_filter(values, 1.5, truncate=3), atol=1e-5)
 
 
 def test_uneven_echoes_tell_a_field_from_its_aliases():
