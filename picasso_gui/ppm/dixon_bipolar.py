@@ -13,6 +13,8 @@ OFFSETS = 256
 SLOPES_PER_VOXEL = 32
 MOST_LEFT = 0.8
 """Of the residual. A ramp leaves 0.17 on the bipolar bottles, and over 0.95 on the four monopolar scans."""
+MOST_LEFT_OF_THREE = 0.55
+"""Three echoes can take fat on one side of a body for a ramp. Chosen on scans simulated from real maps."""
 MODEL_ERROR = 0.02
 """Misfits under this share of the signal come from the search's grids, and are no evidence."""
 
@@ -70,9 +72,9 @@ def find_alternation(
     left = float(_residuals(train, echoes, best.phases(places[best.axis], shape[best.axis])).sum())
     plain, *_ = totals = table.sum(axis=1)
     # With three echoes a constant phase can stand in for a slightly wrong fat spectrum. Only a ramp counts.
-    rival = plain if echoes.shape[1] > 3 else totals.min()
+    rival, most_left = (plain, MOST_LEFT) if echoes.shape[1] > 3 else (totals.min(), MOST_LEFT_OF_THREE)
     floor = MODEL_ERROR**2 * float((np.abs(echoes) ** 2).sum())
-    if left + floor < MOST_LEFT * (rival + floor):
+    if left + floor < most_left * (rival + floor):
         return best, left + floor
     return None, float(plain) + floor
 

@@ -79,6 +79,8 @@ def unit(values: Complexes) -> Complexes:
 def blur(plane: NDArray[Any], sigma: float) -> NDArray[Any]:
     """A Gaussian blur in single precision. Sparse products are faster than scipy.ndimage's filter."""
     plane = plane.astype(kind := np.complex64 if np.iscomplexobj(plane) else np.float32, copy=False)
+    if not plane.size:
+        return plane
     for _ in range(2):
         rows = np.ascontiguousarray(plane.T).view(np.float32)
         plane = (_gaussian(len(rows), sigma) @ rows).view(kind)
