@@ -39,8 +39,8 @@ USUAL_DECAY = 35.0
 SMOOTHING_VOXELS = 1.5
 SAMPLED_VOXELS, SAMPLED_SIGNAL = 400, 0.2
 """So many voxels, of at least this share of a bright one's signal, show whether echoes are bipolar."""
-SIGN_SLICES = 8
-"""The sign of the phase is judged on this many neighbouring slices."""
+SIGN_SLICES = 3
+"""The sign of the phase is judged on this many neighbouring slices, or on all if that costs no more."""
 HARMLESS = 0.05
 """A sign that changes less than this share of the signal does not matter."""
 
@@ -274,7 +274,7 @@ def oriented_problem(
     if is_stated and not is_risky and not conjugate:
         return stored
     slab = _brightest_slab(stored.magnitude)
-    is_whole = scan.shape[2] <= SIGN_SLICES
+    is_whole = scan.shape[2] <= 2 * SIGN_SLICES
     same, other = stored if is_whole else pose(scan[:, :, slab]), pose(scan[:, :, slab].conj())
     evidence = SignEvidence.between(same._solution(), other._solution())
     if is_risky and evidence.is_weak and evidence.differing > HARMLESS:
