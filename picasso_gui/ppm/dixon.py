@@ -273,9 +273,9 @@ def oriented_problem(
     )
     if is_stated and not is_risky and not conjugate:
         return stored
-    slab = _brightest_slab(stored.magnitude)
     is_whole = scan.shape[2] <= 2 * SIGN_SLICES
-    same, other = stored if is_whole else pose(scan[:, :, slab]), pose(scan[:, :, slab].conj())
+    judged = scan if is_whole else scan[:, :, _brightest_slab(stored.magnitude)]
+    same, other = stored if is_whole else pose(judged), pose(judged.conj())
     evidence = SignEvidence.between(same._solution(), other._solution())
     if is_risky and evidence.is_weak and evidence.differing > HARMLESS:
         raise InputError(
@@ -292,7 +292,7 @@ def oriented_problem(
 
 
 def _brightest_slab(magnitude: Floats) -> slice:
-    sums = np.convolve(magnitude.sum(axis=(0, 1)), np.ones(min(SIGN_SLICES, magnitude.shape[2])), "valid")
+    sums = np.convolve(magnitude.sum(axis=(0, 1)), np.ones(SIGN_SLICES), "valid")
     return slice(start := int(sums.argmax()), start + SIGN_SLICES)
 
 

@@ -87,7 +87,7 @@ def test_a_bipolar_error_that_is_no_ramp_is_corrected_too():
     assert error(separate_water_fat(images, EVEN, 1.5)) < 0.02
 
 
-@pytest.mark.parametrize(("count", "slices"), [(2, 1), (3, 1), (6, 1), (3, 9)])
+@pytest.mark.parametrize(("count", "slices"), [(2, 1), (3, 1), (6, 1), (3, 5), (3, 9)])
 def test_the_sign_of_the_phase_is_inferred_unless_given(count, slices):
     times = EVEN[:count] + 0.8e-3
     images = scan(times, r2star=10).conj().repeat(slices, axis=2)
