@@ -117,7 +117,7 @@ def at_scale():
         ("n=200,000, 1 million pairs", partial(random_pairs, 200_000, 10**6), 360, 0.8, 2, ""),
         ("n=200,000, 1 million pairs", partial(random_pairs, 200_000, 10**6), 4096, 0.8, 20, ""),
         ("A 500 × 500 grid", partial(grid, 500), 4096, 1, 0, "exact"),
-        ("20,000 pieces of 6 variables", partial(cliques, 20_000, 6), 360, 0.9, 2, ""),
+        ("20,000 pieces of 6 variables", partial(cliques, 20_000, 6), 360, 0.9, 2, "1.5 s"),
     ]:
         truth, edges = simulated(graph(), m, pi0, spread)
         tracemalloc.start()

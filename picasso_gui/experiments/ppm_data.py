@@ -1,33 +1,41 @@
 """A user's own measurements, aligned. There is no truth here, so nothing is called an error."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.base import Frame, fingerprint
 from picasso_gui.experiments.ppm_parameters import PpmParameters
-from picasso_gui.files.measurement_states import Unit
+from picasso_gui.files.measurement_states import TURNS, Unit
 from picasso_gui.files.measurements import Measurements, load_differences
 from picasso_gui.files.reading import paced
 from picasso_gui.files.writing import csv_bytes
-
-if TYPE_CHECKING:
-    from picasso_gui.ppm.differences import Alignment
+from picasso_gui.ppm.solver import Stop
 
 DOUBTFUL = 0.9
 """A node of lower confidence is counted as doubtful."""
+_DECIMALS = {"degrees": 5, "radians": 7}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DataFrame(Frame):
     table: Measurements
-    result: "Alignment"
+    positions: Floats
+    """Each node's state, in the table's unit."""
     states: Ints
+    """The nearest of the table's m states."""
+    clean: float
+    spread: float
+    """In the table's unit."""
+    reach: int
+    """The most states by which a measurement may miss and still agree."""
+    stop: Stop
     confidence: Floats
     piece_of: Ints
     """Pieces are numbered from 1, the largest first."""
@@ -41,19 +49,26 @@ class DataFrame(Frame):
         return int(self.piece_of.max())
 
     def in_unit(self, states: int) -> float:
-        return states if self.table.unit == "states" else float(f"{states * self.table.step:.7g}")
+        return self._within_turn(states * self.table.step)
+
+    def _within_turn(self, value: float) -> float:
+        if self.table.unit == "states":
+            return int(value) % self.table.m
+        turn = TURNS[self.table.unit]
+        rounded = round(float(value) % turn, _DECIMALS[self.table.unit])
+        return rounded if rounded < round(turn, _DECIMALS[self.table.unit]) else 0.0
 
     def node(self, k: int) -> tuple[str, float, float, int]:
         """Name, state, confidence and piece."""
         sure = round(float(self.confidence[k]), 4)
-        return self.table.names[k], self.in_unit(int(self.states[k])), sure, int(self.piece_of[k])
+        return self.table.names[k], self._within_turn(self.positions[k]), sure, int(self.piece_of[k])
 
     def measurement(self, e: int) -> tuple[int, str, str, float, float]:
         """Row, both nodes, the difference measured and the one that the states give."""
         table, i, j = self.table, self.table.i[e], self.table.j[e]
         given = int(table.values[e]) if table.unit == "states" else float(table.values[e])
-        difference = int(self.states[i] - self.states[j]) % table.m
-        fitted = table.codes[difference] if table.codes else self.in_unit(difference)
+        difference = self._within_turn(self.positions[i] - self.positions[j])
+        fitted = table.codes[int(difference)] if table.codes else difference
         return int(table.rows[e]), table.names[i], table.names[j], given, fitted
 
 
@@ -65,39 +80,60 @@ def _load(
 
 
 def align_file(path: Path, parameters: PpmParameters) -> DataFrame:
-    from picasso_gui.ppm.differences import align_differences
+    from picasso_gui.ppm.angles import AngleAlignment, align_angles
+    from picasso_gui.ppm.differences import SEPARATE_PIECES, Alignment, align_differences
+    from picasso_gui.ppm.operators import centred
 
     table = _load(path, parameters.m, parameters.unit, parameters.columns, fingerprint(path))
-    result = align_differences(
-        table.i, table.j, table.y, table.m, "paper" if parameters.method == "paper" else "best",
-        weights=table.weights, seed=parameters.seed,
-    )  # fmt: skip
+    result: Alignment | AngleAlignment
+    is_paper, notes = parameters.method == "paper", table.notes
+    # Setting m says that the angles themselves come in steps, such as quarter turns.
+    may_be_any_angle = table.unit != "states" and parameters.m is None
+    if may_be_any_angle and not is_paper:
+        result = align_angles(table.i, table.j, table.radians, table.weights, seed=parameters.seed)
+        radian = TURNS[table.unit] / math.tau
+        positions, clean, spread = result.angles * radian, result.clean, result.spread * radian
+    else:
+        method: Literal["best", "paper"] = "paper" if is_paper else "best"
+        result = align_differences(
+            table.i, table.j, table.y, table.m, method, table.weights, seed=parameters.seed
+        )
+        positions, clean, spread = (
+            result.states * table.step,
+            result.noise.clean,
+            result.noise.spread * table.step,
+        )
+        notes += (f"The published method rounds the angles to {table.m:,} states.",) * may_be_any_angle
     # The last nodes may stand only in rows that were left out. Each is a piece.
-    extra = len(table.names) - len(result.states)
-    states, confidence = np.pad(result.states, (0, extra)), np.pad(result.confidence, (0, extra))
+    extra = len(table.names) - len(positions)
+    positions, confidence = np.pad(positions, (0, extra)), np.pad(result.confidence, (0, extra))
+    states = np.rint(positions / table.step).astype(np.int32) % table.m
     piece_of = np.append(result.piece_of, result.pieces + np.arange(extra))
     ranks = np.argsort(np.argsort(-np.bincount(piece_of), kind="stable"))
-    bad = result.disagreeing
-    misses = (table.y[bad] - states[table.i[bad]] + states[table.j[bad]]) % table.m
+    bad, misses = result.disagreeing, np.abs(centred(table.y - states[table.i] + states[table.j], table.m))
     nodes, pieces, doubtful = len(states), len(ranks), np.count_nonzero(confidence < DOUBTFUL)
-    what = f"{nodes:,} nodes aligned" if pieces == 1 else f"{nodes:,} nodes in {pieces:,} separate pieces"
-    apart = "No measurement joins the pieces, so states in different pieces cannot be compared."
+    outcome = "aligned" if 2 * doubtful <= nodes else "placed, but most are in doubt"
+    what = f"{nodes:,} nodes {outcome}" if pieces == 1 else f"{nodes:,} nodes in {pieces:,} separate pieces"
     return DataFrame(
         caption=f"{what}. Doubtful nodes: {doubtful:,}. "
         f"Measurements that disagree: {len(bad):,} of {len(table.y):,}",
-        notes=(apart,) * (pieces > 1) + table.notes,
+        notes=tuple(dict.fromkeys((SEPARATE_PIECES,) * (pieces > 1) + notes + result.notes)),
         table=table,
-        result=result,
+        positions=positions,
         states=states,
+        clean=clean,
+        spread=spread,
+        reach=result.noise.reach if isinstance(result, Alignment) else int(np.delete(misses, bad).max()),
+        stop=result.stop,
         confidence=confidence,
         piece_of=ranks[piece_of] + 1,
         by_doubt=np.argsort(confidence, kind="stable"),
-        disagreeing=bad[np.argsort(-np.minimum(misses, table.m - misses), kind="stable")],
+        disagreeing=bad[np.argsort(-misses[bad], kind="stable")],
     )
 
 
 def data_summary(frame: DataFrame) -> dict[str, object]:
-    table, result = frame.table, frame.result
+    table = frame.table
     return {
         "nodes": len(table.names),
         "measurements": len(table.y),
@@ -107,9 +143,9 @@ def data_summary(frame: DataFrame) -> dict[str, object]:
         "doubtful_nodes": int(np.count_nonzero(frame.confidence < DOUBTFUL)),
         "mean_confidence": round(float(frame.confidence.mean()), 4),
         "disagreeing": len(frame.disagreeing),
-        "clean_share": round(result.noise.clean, 4),
-        "spread": round(result.noise.spread * table.step, 4),
-        "stop": result.stop.value,
+        "clean_share": round(frame.clean, 4),
+        "spread": round(frame.spread, 4),
+        "stop": frame.stop.value,
     }
 
 

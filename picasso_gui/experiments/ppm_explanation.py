@@ -184,7 +184,7 @@ def _counted(sheet: _Sheet) -> Explanation:
 def explain_node(frame: DataFrame, node: int) -> Explanation:
     """The votes for a node of a user's own measurements, in their unit."""
     table, state = frame.table, int(frame.states[node])
-    ballot = Ballot(table.i, table.j, table.y, table.m, frame.states, frame.result.noise.reach, table.weights)
+    ballot = Ballot(table.i, table.j, table.y, table.m, frame.states, frame.reach, table.weights)
     tally = ballot.tally(node)
     shown = _contenders(tally, ballot.reach, [state])
     weighted = ", with the measurement's weight" * (table.weights is not None)

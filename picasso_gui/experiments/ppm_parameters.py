@@ -63,7 +63,7 @@ class PpmParameters(Parameters):
     )  # fmt: skip
     m: int | None = setting(
         None, "States", "Each variable takes one of the states 0 … m−1. Left empty, a simulation has 6, "
-        "or one for each height of P₀, and measured angles are rounded to 360.",
+        "or one for each height of P₀, and measured angles are not rounded.",
         symbol="m", group="Problem", bounds=(2, MOST_STATES), log=True, empty="By unit",
     )  # fmt: skip
     observed: float = setting(

@@ -13,15 +13,14 @@ from picasso_gui.experiments.ppm_edits import Moment, Resume, course
 from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
 from picasso_gui.experiments.ppm_views import Record
 from picasso_gui.ppm import noise
-from picasso_gui.ppm.differences import PAPER_MU, align_differences, default_steps, published_steps
+from picasso_gui.ppm.differences import aligned, default_steps, solver_rng
 from picasso_gui.ppm.graphs import merge_by_votes, mixes_fast
 from picasso_gui.ppm.operators import Differences, memory_needed
 from picasso_gui.ppm.projections import one_hot, onto_simplex
+from picasso_gui.ppm.published import PAPER_MU, published_run
 from picasso_gui.ppm.solver import Step, Weights, iterate
 from picasso_gui.ppm.spectral import low_rank, phases
 
-GAUSSIAN_MU = 20.0
-"""In units of 1/σₘ(L)."""
 _START_STEPS = 40
 
 
@@ -33,11 +32,14 @@ class Instance:
     measured: Differences
     """With P₀ in it, except under random corruption, whose L needs none."""
     well_connected: bool
-    pieces: int
+    piece_of: Ints
+
+    @property
+    def pieces(self) -> int:
+        return int(self.piece_of.max()) + 1
 
     def rng(self) -> np.random.Generator:
-        """The same draws for every method, whatever ran before."""
-        return np.random.default_rng([self.parameters.seed, 1])
+        return solver_rng(self.parameters.seed)
 
 
 def make_instance(parameters: PpmParameters) -> Instance:
@@ -55,9 +57,9 @@ def make_instance(parameters: PpmParameters) -> Instance:
     if not len(measured.y):
         raise ParameterError("No pair happened to be measured. Measure a larger share.", "observed")
     if observed == 1 or mixes_fast(measured, rng):
-        return Instance(parameters, truth, p0, measured, True, 1)
+        return Instance(parameters, truth, p0, measured, True, np.zeros(n, np.int32))
     _, piece_of = merge_by_votes(measured, np.zeros(n, np.int32), rng)
-    return Instance(parameters, truth, p0, measured, False, int(piece_of.max()) + 1)
+    return Instance(parameters, truth, p0, measured, False, piece_of)
 
 
 def noise_of(parameters: PpmParameters) -> Floats:
@@ -95,14 +97,12 @@ def projected_start(scores: Weights, mu: float) -> Step:
 def _published(instance: Instance) -> tuple[Step, Resume]:
     parameters, measured = instance.parameters, instance.measured
     gaussian = parameters.noise == "gaussian"
-    column, sigma2, sigma_m = low_rank(measured, instance.rng(), tolerance=0 if gaussian else 1e-4)
+    run = published_run(measured, instance.piece_of, instance.rng(), gaussian=gaussian, factor=parameters.mu)
     if parameters.start_steps:
-        column = low_rank(measured, instance.rng(), parameters.start_steps).column
-    factor, sigma = (GAUSSIAN_MU, sigma_m) if gaussian else (PAPER_MU, sigma2)
-    mu = (parameters.mu or factor) / sigma
+        run = run._replace(column=low_rank(measured, instance.rng(), parameters.start_steps).column)
     chosen = parameters.start in ("random", "perturbed")
-    start = _chosen_start(instance) if chosen else projected_start(column, mu)
-    return start, lambda measured, weights: published_steps(measured, weights, mu, parameters.max_steps)
+    start = _chosen_start(instance) if chosen else projected_start(run.column, run.mu)
+    return start, lambda measured, weights: run.steps(measured, weights, parameters.max_steps)
 
 
 def _default(instance: Instance) -> tuple[Step, Resume]:
@@ -127,8 +127,8 @@ def _default(instance: Instance) -> tuple[Step, Resume]:
 
 def _piece_by_piece(measured: Differences, seed: int) -> Iterator[Step]:
     """On a thin graph the default method also joins groups by vote, which has no iterates to show."""
-    result = align_differences(measured.i, measured.j, measured.y, measured.m, seed=seed)
-    corners = one_hot(np.pad(result.states, (0, measured.n - len(result.states))), measured.m)
+    result = aligned(replace(measured, noise=None), "best", seed, is_well_connected=False)
+    corners = one_hot(result.states, measured.m)
     yield Step(1, corners, 1.0, corners, result.stop)
 
 

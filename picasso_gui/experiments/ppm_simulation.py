@@ -139,7 +139,9 @@ def _happening(instance: Instance, moment: Moment) -> str:
         None: f"Iteration {number}, " + ("jump to likelier states" if jumped else _HALF_STEPS[method][1]),
         Stop.CONVERGED: f"Converged at iteration {number}",
         Stop.OSCILLATING: f"Stopped at iteration {number}, swinging between two answers",
-        Stop.STEP_LIMIT: f"Stopped by the step limit at iteration {number}",
+        Stop.STEP_LIMIT: f"Stopped by the step limit at iteration {number}"
+        if number >= instance.parameters.max_steps
+        else f"Stopped at iteration {number}, finding no signal",
     }[step.stop] + f", after {counted(edits, 'edit')}" * bool(edits and step.stop)
 
 

@@ -65,11 +65,16 @@ class Measurements:
         """One state, in the file's unit."""
         return TURNS.get(self.unit, self.m) / self.m
 
+    @property
+    def radians(self) -> Floats:
+        """The differences as angles, ready for `align_angles`. Degrees and radians are not rounded."""
+        return (self.y if self.unit == "states" else self.values / self.step) * (2 * np.pi / self.m)
+
 
 def load_differences(
     path: str | Path, m: int | None = None, unit: Unit | None = None, *, columns: str | None = None
 ) -> Measurements:
-    """Read rows of (i, j, difference[, weight]). Angles are rounded to `m` states, by default 360.
+    """Read rows of (i, j, difference[, weight]). In `y`, angles are rounded to `m` states, by default 360.
 
     `columns` gives the columns roles, as in "from=i, to=j, 4=difference".
     """
@@ -242,7 +247,7 @@ def from_table(table: Table, roles: Roles, m: int | None, unit: Unit | None) -> 
     kept = ~np.any(list(left_out.values()), axis=0)
     if not kept.any():
         raise InputError("Every weight or sign is 0. Give at least one measurement that is not.")
-    notes = [_how_read(columns, states, int(kept.sum())), *table.notes, *states.notes]
+    notes = [_how_read(columns, states, int(kept.sum()), m is not None), *table.notes, *states.notes]
     notes += [
         f"Rows that {reason} are left out: {name_rows(table, chosen)}."
         for reason, chosen in left_out.items()
@@ -256,10 +261,10 @@ def from_table(table: Table, roles: Roles, m: int | None, unit: Unit | None) -> 
     )  # fmt: skip
 
 
-def _how_read(columns: dict[str, Column], states: States, count: int) -> str:
+def _how_read(columns: dict[str, Column], states: States, count: int, is_m_set: bool) -> str:
     named = {role: f"“{each.heading or f'column {each.position + 1}'}”" for role, each in columns.items()}
     if states.unit != "states":
-        scale = f"in {states.unit}, rounded to {states.m:,} states"
+        scale = f"in {states.unit}" + f", rounded to {states.m:,} states" * is_m_set
     elif states.m == 2 and columns["difference"].word is None:
         same, opposite = (str(code).replace("-", "−") for code in states.codes or (0, 1))
         scale = f"mod 2, where {same} is the same state and {opposite} the opposite"

@@ -45,6 +45,19 @@ def checked(
     return Differences(i, j, y if y.min() >= 0 and y.max() < m else modulo(y, m), n, m, factors), counts
 
 
+def checked_angles(
+    i: ArrayLike, j: ArrayLike, y: ArrayLike, weights: ArrayLike | None, m: int
+) -> tuple[Differences, Floats, Bools]:
+    """The measurements that count, rounded to m states and in radians, and which those are."""
+    radians = _numbers("y", y).astype(float)
+    if (broken := ~np.isfinite(radians)).any():
+        where = broken.argmax()
+        raise InputError(f"y[{where}] is {radians[where]}. Give an angle in radians, or leave it out.")
+    turns = radians / (2 * np.pi)
+    rounded, counts = checked(i, j, np.rint((turns - np.floor(turns)) * m), m, weights, paper=False)
+    return rounded, radians[counts], counts
+
+
 def _weights(given: ArrayLike, count: int) -> Floats:
     weights = _numbers("weights", given).astype(float)
     if len(weights) != count:

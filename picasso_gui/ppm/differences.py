@@ -9,32 +9,38 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from picasso_gui.arrays import Floats, Ints
+from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
+from picasso_gui.notes import ranges
+from picasso_gui.ppm.angle_confidence import angle_confidence
+from picasso_gui.ppm.angle_fits import AngleFit, Angles, rival_fits
 from picasso_gui.ppm.checks import FEW_STATES, checked
 from picasso_gui.ppm.fitting import Fit, Noise, fit_noise
 from picasso_gui.ppm.graphs import merge_by_votes, mixes_fast
 from picasso_gui.ppm.hard import Climb, Votes, confidence, hard_steps, leeway
+from picasso_gui.ppm.laplacian import Graph
 from picasso_gui.ppm.operators import Differences
-from picasso_gui.ppm.projections import one_hot, onto_simplex
+from picasso_gui.ppm.projections import one_hot
+from picasso_gui.ppm.published import published_run
 from picasso_gui.ppm.soft import soft_steps
-from picasso_gui.ppm.solver import Step, Stop, Weights, iterate
-from picasso_gui.ppm.spectral import Phases, low_rank, phases
+from picasso_gui.ppm.solver import Step, Stop, Weights
+from picasso_gui.ppm.spectral import Phases, phases
 from picasso_gui.ppm.steadiness import steadiness, tempered
 
-PAPER_MU = 10.0
-"""In units of 1/σ₂(L)."""
+SEPARATE_PIECES = "No measurement joins the pieces, so states in different pieces cannot be compared."
 _CLEAR_SIGNAL = 3.0
 _SOFT_BUDGET = 3e7
 """States × measurements, up to which a faint signal is worth soft steps at any m."""
 _MOST_STEPS = 100
 _KEPT_WEIGHTS = 4e6
 """Variables × states × steps, up to which steps are kept rather than taken again: 48 MB a run."""
-_REPAIRS = 30
+_REPAIRS, _PIECE_REPAIRS = 30, 4
 _PATIENCE = 4
 _TINY, _SMALL_PIECE = 200, 5000
 """In measurements."""
 _MANY_PIECES = 10
+_AS_ANGLES = range(_TINY, 50_000)
+"""The numbers of measurements for which a thin graph is finished as angles, in a few seconds at most."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +62,7 @@ class Alignment:
     stop: Stop
     steps: int
     """The most that any piece took."""
+    notes: tuple[str, ...] = ()
 
 
 _Run = Callable[[int], Iterable[Step | Climb]]
@@ -68,7 +75,6 @@ class _Solution(NamedTuple):
     """Only soft steps give it on the way."""
     stop: Stop
     steps: int
-    replay: _Run
 
 
 def align_differences(
@@ -89,24 +95,41 @@ def align_differences(
     if method not in ("best", "paper"):
         raise InputError(f"method must be “best” or “paper”, not {method!r}.")
     measured, counted = checked(i, j, y, m, weights, paper=method == "paper")
-    rng = np.random.default_rng(seed)
+    result = aligned(measured, method, seed, steps_suffice(measured, np.random.default_rng(seed)))
+    disagreeing = result.disagreeing if counted.all() else np.flatnonzero(counted)[result.disagreeing]
+    return replace(result, disagreeing=disagreeing, notes=piece_notes(result.pieces, counted))
+
+
+def piece_notes(pieces: int, counted: Bools) -> tuple[str, ...]:
+    notes = []
+    if pieces > 1:
+        notes.append(SEPARATE_PIECES)
+    if not counted.all():
+        places = ranges(np.flatnonzero(~counted).tolist())
+        notes.append(f"Measurements of weight 0, or of a variable with itself, are left out: {places}.")
+    return tuple(notes)
+
+
+def aligned(
+    measured: Differences, method: Literal["best", "paper"], seed: int, is_well_connected: bool
+) -> Alignment:
+    """`align_differences` for measurements that are already checked, and tried with `steps_suffice`."""
+    rng, everything = np.random.default_rng(seed), np.arange(measured.n)
     states: Ints = np.zeros(measured.n, np.int32)
     piece_of: Ints = np.zeros(measured.n, np.int32)
     steady = np.ones(measured.n)
     solved: list[tuple[Ints, _Solution]] = []
-    if _steps_suffice(measured, rng):
-        solve = _published if method == "paper" else _from_spectrum
-        solved.append((np.arange(measured.n), solve(measured, rng)))
-    else:
+    if not is_well_connected:
         states, piece_of = merge_by_votes(measured, states, rng)
-        jobs = piece_of if method == "paper" else _pooled(measured, piece_of)
-        unsettled = measured.i if method == "paper" else measured.i[measured.residuals(states) != 0]
-        for variables, part in _parts(measured, jobs, np.unique(jobs[unsettled])):
-            guess, pieces = states[variables], len(np.unique(piece_of[variables]))
-            solution = _published(part, rng) if method == "paper" else _repaired(part, guess, pieces, rng)
+    if method == "paper":
+        solved.append((everything, _published(measured, piece_of, seed)))
+    elif is_well_connected:
+        solved.append((everything, _from_spectrum(measured, solver_rng(seed))))
+    else:
+        jobs, unsettled = _pooled(measured, piece_of), measured.i[measured.residuals(states) != 0]
+        for variables, part in measured.parts(jobs, np.unique(jobs[unsettled])):
+            solution, steady[variables] = _solve_part(part, states[variables], piece_of[variables], rng)
             solved.append((variables, solution))
-            if method == "best" and not (pieces == 1 and _steps_suffice(part, rng)):
-                steady[variables] = steadiness(part, solution.states, piece_of[variables], _afresh, rng)
     sure = np.full(measured.n, np.nan)
     for variables, solution in solved:
         states[variables] = solution.states
@@ -120,7 +143,7 @@ def align_differences(
     return Alignment(
         states=states,
         confidence=np.where(measured.degrees > 0, tempered(measured, sure, steady), 0),
-        disagreeing=disagreeing if counted.all() else np.flatnonzero(counted)[disagreeing],
+        disagreeing=disagreeing,
         agreement=1 - len(disagreeing) / len(measured.y),
         noise=replace(fit.noise, clean=min(fit.clean, 1 - 1e-9)),
         pieces=len(firsts),
@@ -131,10 +154,9 @@ def align_differences(
     )
 
 
-def published_steps(measured: Differences, start: Weights, mu: float, max_steps: int = 100) -> Iterator[Step]:
-    """Every iterate of the published method. `low_rank` gives its start and σ₂; μ = PAPER_MU/σ₂."""
-    # The start is within about 10/n of the centre, so a coarser tolerance would stop there.
-    return iterate(measured.times, onto_simplex, start, mu, max_steps=max_steps, tolerance=0.1 / measured.n)
+def solver_rng(seed: int) -> np.random.Generator:
+    """The same draws for every caller, whatever ran before, and apart from those of a simulation."""
+    return np.random.default_rng([seed, 1])
 
 
 def default_steps(
@@ -145,17 +167,15 @@ def default_steps(
     Soft steps use `measured.noise` if it is set. Hard steps, for many states, always estimate the noise,
     and give the corners of the simplex as both product and weights.
     """
+    kept: dict[_Run, _Run] = {}
 
     def finish(run: _Run) -> _Solution:
         is_small = measured.n * measured.m * max(max_steps, _MOST_STEPS) <= _KEPT_WEIGHTS
-        return _finish(cache(lambda limit: list(run(limit))) if is_small else run)
+        kept[run] = cache(lambda limit: list(run(limit))) if is_small else run
+        return _finish(kept[run])
 
-    found = phases(measured, rng)
-    run = _run_from(measured, _start_of(measured, found) if start is None else start, rng)
-    if _is_faint(measured, found):
-        # Whole runs are compared, so that a step limit only cuts the same run short.
-        run = _or_rival(measured, found, finish(run), start, finish).replay
-    for step in run(max_steps):
+    chosen = _default_run(measured, rng, start, finish)
+    for step in kept.get(chosen, chosen)(max_steps):
         if isinstance(step, Climb):
             corners = one_hot(step.states, measured.m)
             yield Step(step.number, corners, 1.0, corners, step.stop)
@@ -163,14 +183,12 @@ def default_steps(
             yield step
 
 
-def _published(measured: Differences, rng: np.random.Generator) -> _Solution:
-    column, sigma2, _ = low_rank(measured, rng)
-    mu = PAPER_MU / sigma2
-    start = onto_simplex(column, mu)
-    return _finish(partial(published_steps, measured, start, mu))._replace(confidence=None)
+def _published(measured: Differences, piece_of: Ints, seed: int) -> _Solution:
+    run = published_run(measured, piece_of, solver_rng(seed))
+    return _finish(partial(run.steps, measured, run.start))._replace(confidence=None)
 
 
-def _steps_suffice(measured: Differences, rng: np.random.Generator) -> bool:
+def steps_suffice(measured: Differences, rng: np.random.Generator) -> bool:
     """Steps count on many short paths between any two variables."""
     return len(measured.y) > _TINY and mixes_fast(measured, rng)
 
@@ -180,10 +198,22 @@ def _is_soft(measured: Differences) -> bool:
     return measured.m <= FEW_STATES or (measured.m <= measured.mean_degree and not leeway(measured.m))
 
 
-def _from_spectrum(measured: Differences, rng: np.random.Generator) -> _Solution:
+def _default_run(
+    measured: Differences,
+    rng: np.random.Generator,
+    start: Weights | None,
+    finish: Callable[[_Run], _Solution],
+) -> _Run:
+    """The default method on a well-connected graph. `finish` takes a run to its end, to compare it."""
     found = phases(measured, rng)
-    solution = _settle(measured, _start_of(measured, found), rng)
-    return _or_rival(measured, found, solution, None, _finish) if _is_faint(measured, found) else solution
+    run = _run_from(measured, _start_of(measured, found) if start is None else start, rng)
+    # Whole runs are compared, so that a step limit only cuts the same run short.
+    return _or_rival(measured, found, run, start, finish) if _is_faint(measured, found) else run
+
+
+def _from_spectrum(measured: Differences, rng: np.random.Generator) -> _Solution:
+    finish = cache(_finish)
+    return finish(_default_run(measured, rng, None, finish))
 
 
 def _start_of(measured: Differences, found: Phases) -> Weights | Ints:
@@ -199,21 +229,21 @@ def _is_faint(measured: Differences, found: Phases) -> bool:
 def _or_rival(
     measured: Differences,
     found: Phases,
-    solution: _Solution,
+    run: _Run,
     given: Weights | None,
     finish: Callable[[_Run], _Solution],
-) -> _Solution:
-    fit, m = fit_noise(measured, solution.states), measured.m
+) -> _Run:
+    fit, m = fit_noise(measured, finish(run).states), measured.m
     if _is_soft(measured) and not fit.noise.spread and fit.noise.clean**2 * measured.mean_degree > 1:
-        return solution
+        return run
     # At one frequency, faint corruption passes for smooth noise. If it is not, all frequencies carry signal.
     corruption = Noise(m, min(found.strength / measured.mean_degree**0.5, 0.9), 0)
     start = found.weights(m) if given is None else given
-    rival = finish(partial(soft_steps, replace(measured, noise=corruption.chances), start))
-    rival_fit = fit_noise(measured, rival.states)
+    rival = partial(soft_steps, replace(measured, noise=corruption.chances), start)
+    rival_fit = fit_noise(measured, finish(rival).states)
     # Steps that are promised a signal find a weak one even in pure noise.
     is_real = rival_fit.clean > 0.85 * corruption.clean
-    return rival if is_real and rival_fit.likelihood > fit.likelihood else solution
+    return rival if is_real and rival_fit.likelihood > fit.likelihood else run
 
 
 def _settle(measured: Differences, start: Weights | Ints, rng: np.random.Generator) -> _Solution:
@@ -229,13 +259,15 @@ def _run_from(measured: Differences, start: Weights | Ints, rng: np.random.Gener
     return partial(hard_steps, measured, states, int(rng.integers(2**32)))
 
 
-def _repaired(measured: Differences, guess: Ints, pieces: int, rng: np.random.Generator) -> _Solution:
+def _repaired(
+    measured: Differences, guess: Ints, pieces: int, rng: np.random.Generator, rounds: int = _REPAIRS
+) -> _Solution:
     """Steps move one variable at a time, so they can leave whole regions offset. Merging moves regions."""
     best = _from_spectrum(measured, rng) if pieces == 1 else _settle(measured, guess, rng)
-    if pieces == 1 and _steps_suffice(measured, rng):
+    if pieces == 1 and steps_suffice(measured, rng):
         return best
     fit, in_vain = fit_noise(measured, best.states, pieces), 0
-    for _ in range(_REPAIRS):
+    for _ in range(rounds):
         rival = _settle(measured, guess, rng)
         rival_fit = fit_noise(measured, rival.states, pieces)
         in_vain = 0 if rival_fit.likelihood > fit.likelihood + 1e-3 * len(measured.y) else in_vain + 1
@@ -250,6 +282,56 @@ def _repaired(measured: Differences, guess: Ints, pieces: int, rng: np.random.Ge
     return best
 
 
+def _solve_part(
+    part: Differences, guess: Ints, piece_of: Ints, rng: np.random.Generator
+) -> tuple[_Solution, Floats | float]:
+    """One piece or many small ones, and each state's steadiness, if its confidence needs that."""
+    pieces = len(np.unique(piece_of))
+    if pieces == 1 and steps_suffice(part, rng):
+        return _from_spectrum(part, rng), 1
+    if has_many_compact_pieces(part, piece_of):
+        return _repaired_where_needed(part, guess, piece_of, rng), 1
+    if leeway(part.m) and len(part.y) in _AS_ANGLES and Graph(part.i, part.j, part.n).is_narrow():
+        return _as_angles(part, rng), 1
+    solution = _repaired(part, guess, pieces, rng)
+    return solution, steadiness(part, solution.states, piece_of, _afresh, rng)
+
+
+def has_many_compact_pieces(measured: Differences, piece_of: Ints) -> bool:
+    """In a compact piece each variable has over half the others as partners, so there is no bottleneck."""
+    if len(np.unique(piece_of)) <= _MANY_PIECES:
+        return False
+    partners = Graph(measured.i, measured.j, measured.n).matrix(np.ones(len(measured.y))).tocsr()
+    return bool((2 * np.diff((partners + partners.T).indptr) > np.bincount(piece_of)[piece_of]).all())
+
+
+def _repaired_where_needed(
+    measured: Differences, guess: Ints, piece_of: Ints, rng: np.random.Generator
+) -> _Solution:
+    """In a compact piece, an offset region leaves some variable at odds with many of its partners."""
+    best = _settle(measured, guess, rng)
+    wrong = _beyond_reach(fit_noise(measured, best.states, len(np.unique(piece_of))))
+    at_odds = 2 * measured.restricted(np.arange(measured.n), wrong).degrees >= measured.degrees
+    if not len(suspects := np.unique(piece_of[at_odds])):
+        return best
+    ((variables, part),) = measured.parts(np.isin(piece_of, suspects).astype(np.int32), np.ones(1, np.int32))
+    states = best.states.copy()
+    states[variables] = _repaired(part, states[variables], len(suspects), rng, _PIECE_REPAIRS).states
+    return best._replace(states=states, confidence=None)
+
+
+def angle_fits(angles: Angles, rounded: Differences, rng: np.random.Generator) -> list[AngleFit]:
+    """`rival_fits`, with PPM on the rounded values as the start that withstands outliers."""
+    return rival_fits(angles, lambda: _afresh(rounded, rng) * (2 * np.pi / rounded.m), rng)
+
+
+def _as_angles(measured: Differences, rng: np.random.Generator) -> _Solution:
+    """Whole states cannot spread a cycle's error thinly along it, so fit on the circle and round."""
+    fits = angle_fits(angles := Angles.of(measured), measured, rng)
+    states = np.rint(fits[0].angles * measured.m / (2 * np.pi)).astype(np.int32) % measured.m
+    return _Solution(states, angle_confidence(angles, fits, rng), fits[0].stop, fits[0].rounds)
+
+
 def _afresh(measured: Differences, rng: np.random.Generator) -> Ints:
     guess, piece_of = merge_by_votes(measured, rng.integers(measured.m, size=measured.n), rng)
     return _repaired(measured, guess, int(piece_of.max()) + 1, rng).states
@@ -259,12 +341,12 @@ def _finish(run: _Run) -> _Solution:
     (last,) = deque(run(_MOST_STEPS), maxlen=1)
     assert last.stop
     if isinstance(last, Climb):
-        return _Solution(last.states, None, last.stop, last.number, run)
+        return _Solution(last.states, None, last.stop, last.number)
     states = last.weights.argmax(axis=1).astype(np.int32)
     m = last.weights.shape[1]
     near = (states[:, None] + np.arange(-leeway(m), leeway(m) + 1)) % m
     sure = np.take_along_axis(last.weights, near, axis=1).sum(axis=1)
-    return _Solution(states, np.minimum(sure, 1), last.stop, last.number, run)
+    return _Solution(states, np.minimum(sure, 1), last.stop, last.number)
 
 
 def _beyond_reach(fit: Fit) -> Ints:
@@ -277,13 +359,3 @@ def _pooled(measured: Differences, piece_of: Ints) -> Ints:
     sizes = np.bincount(piece_of[measured.i], minlength=piece_of.max() + 1)
     small = (sizes > 0) & (sizes < _SMALL_PIECE)
     return np.where(small[piece_of], -1, piece_of) if small.sum() > _MANY_PIECES else piece_of
-
-
-def _parts(measured: Differences, job_of: Ints, wanted: Ints) -> Iterator[tuple[Ints, Differences]]:
-    def members(labels: Ints) -> Iterator[Ints]:
-        order = np.argsort(labels, kind="stable")
-        for start, end in np.searchsorted(labels[order], [wanted, wanted + 1]).T:
-            yield order[start:end]
-
-    for variables, pairs in zip(members(job_of), members(job_of[measured.i]), strict=True):
-        yield variables, measured.restricted(variables, pairs)

@@ -5,13 +5,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import erf
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.ppm.fitting import Fit, Noise, fit_noise
+from picasso_gui.ppm.laplacian import Graph, fit_iteratively
 from picasso_gui.ppm.operators import Differences, centred, modulo
 from picasso_gui.ppm.solver import Stop
 
@@ -135,22 +134,10 @@ def _trust(measured: Differences, noise: Noise, residuals: Ints) -> Floats:
 
 def _slides(measured: Differences, noise: Noise, residuals: Ints) -> Ints:
     """The moves that best absorb the inliers' residuals: conjugate gradients on the graph's Laplacian."""
-    n, trust = measured.n, _trust(measured, noise, residuals)
+    trust = _trust(measured, noise, residuals)
     kept = np.flatnonzero(trust > 1e-3 * trust.mean())
-    i, j, trust = measured.i[kept], measured.j[kept], trust[kept].astype(float)
-    pulls = trust * centred(residuals[kept], measured.m)
-    half = coo_array((trust, (i, j)), (n, n))
-    mirror = half.T
-    # The small extra ties down a variable that trusts nothing.
-    degrees = (half @ np.ones(n) + mirror @ np.ones(n)) * (1 + 1e-6) + 1e-3 * trust.mean()
-    moves, _ = cg(
-        LinearOperator((n, n), lambda v: degrees * v - half @ v - mirror @ v, dtype=float),
-        np.bincount(i, pulls, n) - np.bincount(j, pulls, n),
-        rtol=1e-2,
-        maxiter=_SMOOTHING_STEPS,
-        M=LinearOperator((n, n), lambda v: v / degrees, dtype=float),
-        callback=lambda _: progress.report("Iterating"),
-    )
+    graph, misses = Graph(measured.i, measured.j, measured.n).only(kept), centred(residuals[kept], measured.m)
+    moves = fit_iteratively(graph, trust[kept].astype(float), misses.astype(float), _SMOOTHING_STEPS)
     # Any common offset fits as well, so take the one that loses least in rounding.
     offset = np.angle(np.exp(2j * np.pi * moves).sum()) / (2 * np.pi)
     rounded: Ints = np.rint(moves - offset).astype(np.int32)

@@ -97,6 +97,17 @@ class Differences:
         weights = None if self.weights is None else self.weights[pairs]
         return replace(self, i=i, j=j, y=self.y[pairs], n=len(variables), weights=weights)
 
+    def parts(self, label_of: Ints, wanted: Ints) -> Iterator[tuple[Ints, Self]]:
+        """The variables and the problem of each wanted label. No measurement may join two labels."""
+
+        def members(labels: Ints) -> Iterator[Ints]:
+            order = np.argsort(labels, kind="stable")
+            for start, end in np.searchsorted(labels[order], [wanted, wanted + 1]).T:
+                yield order[start:end]
+
+        for variables, pairs in zip(members(label_of), members(label_of[self.i]), strict=True):
+            yield variables, self.restricted(variables, pairs)
+
     def thinned(self, every: int) -> Self:
         weights = None if self.weights is None else self.weights[::every]
         return replace(self, i=self.i[::every], j=self.j[::every], y=self.y[::every], weights=weights)

@@ -17,6 +17,10 @@ _DOUBT = 1e-3
 _SETTLED = 0.02
 _SAMPLE = 2**16
 _UNDAMPED = 12
+_UNSURE = 0.4
+"""Sureness is a row's mean ‖z‖² − 1/m. Simulated runs that found the states ended above 0.8."""
+_FADED = 0.5
+"""The share of its sureness at step 4 under which a run is given up. Simulated late successes kept 0.6."""
 _KEPT = 0.3
 """The share of its old scores that a variable keeps after the undamped steps, which can swing on grids."""
 
@@ -28,6 +32,7 @@ def soft_steps(measured: Differences, weights: Weights, max_steps: int = 100) ->
     P₀ is estimated as the steps go, unless it is known.
     """
     m, sent, scores = measured.m, None, None
+    sureness: list[float] = []
     squares = measured.sum_of_squares()[:, None]
     every = max(len(measured.y) // _SAMPLE, 1)
 
@@ -54,7 +59,9 @@ def soft_steps(measured: Differences, weights: Weights, max_steps: int = 100) ->
         scores = product if scores is None or number < _UNDAMPED else _KEPT * scores + (1 - _KEPT) * product
         earlier, weights, sent = weights, _softmax(scores), told
         settled = _settled(earlier, weights, number)
-        stop = Stop.CONVERGED if settled else Stop.STEP_LIMIT if number == max_steps else None
+        sureness.append(float(np.square(weights).sum(axis=1).mean()) - 1 / m)
+        is_last = number == max_steps or _is_hopeless(sureness, m)
+        stop = Stop.CONVERGED if settled else Stop.STEP_LIMIT if is_last else None
         yield Step(number, scores, 1.0, weights, stop, evidence)
         if stop:
             return
@@ -65,6 +72,14 @@ def _settled(earlier: Weights, weights: Weights, number: int) -> bool:
     change = np.abs(weights - earlier)
     small = _SETTLED * float((weights.max(axis=1) - weights.min(axis=1)).mean()) + 1e-6
     return bool(change.max() <= small or (number > _UNDAMPED and change.sum(axis=1).mean() <= small / 10))
+
+
+def _is_hopeless(sureness: list[float], m: int) -> bool:
+    """Whether unsure weights have faded, or have long failed to grow. They would wander for ever."""
+    if len(sureness) <= _UNDAMPED or sureness[-1] > _UNSURE:
+        return False
+    is_late = len(sureness) > _UNDAMPED + 2 * m  # With many states, a signal can take hold late.
+    return sureness[-1] < sureness[3] * (1 if is_late else _FADED)
 
 
 def _softmax(scores: Floats) -> Weights:

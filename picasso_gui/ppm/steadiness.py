@@ -32,7 +32,7 @@ def steadiness(
         errors = rng.choice(m, count, p=chances)
         y = (states[measured.i] - states[measured.j] + errors) % m
         again = solve(replace(measured, y=y.astype(measured.y.dtype)), rng)
-        found.append(_with_the_most((again - states) % m, piece_of, m))
+        found.append(with_the_most((again - states) % m, piece_of, m))
     shares: Floats = np.mean(found, axis=0)
     return shares
 
@@ -49,11 +49,12 @@ def tempered(measured: Differences, sure: Floats, steady: Floats) -> Floats:
     return scaled
 
 
-def _with_the_most(offsets: Ints, piece_of: Ints, m: int) -> Bools:
+def with_the_most(offsets: Ints, piece_of: Ints, m: int) -> Bools:
     """Whether each offset is within the leeway of the one that suits most of its piece."""
     keys = piece_of.astype(np.int64) * 3 * m + m + offsets
     around = np.sort(np.concatenate([keys - m, keys, keys + m]))
     support = np.searchsorted(around, keys + leeway(m), "right") - np.searchsorted(around, keys - leeway(m))
     leaders = np.lexsort((support, piece_of))[np.cumsum(np.bincount(piece_of)) - 1]
     near: Bools = np.abs(centred((offsets - offsets[leaders][piece_of]) % m, m)) <= leeway(m)
-    return near
+    # Where no two agree, the leader is arbitrary.
+    return near & (support[leaders] > 1)[piece_of]

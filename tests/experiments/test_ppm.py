@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from picasso_gui import InputError
+from picasso_gui import InputError, align_differences
 from picasso_gui.experiments import ppm, ppm_runs, ppm_views
 from picasso_gui.experiments.ppm_parameters import LESSON
 
@@ -153,3 +153,36 @@ def test_own_measurements_are_exported_by_name_unit_and_piece(tmp_path):
     ]
     assert [row["nodes"] for row in exported(frame, "pieces.csv")] == ["10", "2", "1"]
     assert "3 separate pieces" in frame.caption and ppm.summary(frame)["pieces"] == 3
+
+
+@pytest.mark.parametrize(("unit", "step"), [("degrees", 1.8), ("radians", 0.0314)])
+def test_a_table_of_angles_is_rounded_only_if_m_is_set(tmp_path, unit, step):
+    (path := tmp_path / "t.csv").write_text(
+        f"i,j,{unit}\n" + "".join(f"{k + 1},{k},{step}\n" for k in range(100))
+    )
+    (frame,) = run(data=path)
+    found = [float(row[f"state_{unit}"]) for row in exported(frame, "states.csv")]
+    assert found == pytest.approx(step * np.arange(101), abs=1e-5)
+    assert not any("round" in note for note in frame.notes)
+    for choice in ({"m": 360}, {"method": "paper"}):
+        (frame,) = run(data=path, **choice)
+        assert frame.positions == pytest.approx(frame.states * frame.table.step)
+        assert any("360 states" in note for note in frame.notes)
+
+
+@pytest.mark.parametrize("method", ["best", "paper"])
+@pytest.mark.parametrize(("n", "observed", "pi0"), [(150, 1, 0.1), (150, 1, 0.15), (80, 0.03, 0.8)])
+def test_the_panel_a_sweep_and_the_function_agree_even_where_they_fail(method, n, observed, pi0):
+    made = instance(n=n, m=6, observed=observed, pi0=pi0, method=method, seed=4, start=None, compare=False)
+    *_, last = ppm.frames(made.parameters)
+    measured = made.measured
+    result = align_differences(measured.i, measured.j, measured.y, 6, method, seed=4)
+    offsets = (last.states[: len(result.states)] - result.states) % 6
+    assert len(set(zip(result.piece_of, offsets, strict=True))) == result.pieces
+    assert last.record.stop == result.stop
+    assert ppm.trial(made.parameters)["misclassified"] == last.record.wrong[-1] > 0
+
+
+def test_a_run_with_no_signal_ends_early_and_says_so():
+    *_, last = run(n=500, m=6, pi0=0.01, seed=1, method="best", start=None, compare=False)
+    assert last.iteration < 30 and "no signal" in last.caption

@@ -90,23 +90,19 @@ class DataView(QWidget):
     def _show_piece(self) -> None:
         if not (frame := self._frame):
             return
-        nodes, table, noise = (
-            np.flatnonzero(frame.piece_of == self.piece.value()),
-            frame.table,
-            frame.result.noise,
-        )
-        angles = 2 * np.pi / table.m * frame.states[nodes]
+        nodes, table = np.flatnonzero(frame.piece_of == self.piece.value()), frame.table
+        angles = 2 * np.pi / (table.m * table.step) * frame.positions[nodes]
         points = frame.confidence[nodes, None] * np.column_stack([np.sin(angles), np.cos(angles)])
         self.wheel.show_problem(
             table.m, frame.states[nodes], lambda state: _number(frame, frame.in_unit(state))
         )
         self.wheel.show_points(points, points, 1)
         self.wheel.title.say(f"States, counted from “{table.names[nodes[0]]}”")
-        spread = f", the rest with a spread of {noise.spread * table.step:.2g}{_SIGNS[table.unit]}"
+        spread = f", the rest with a spread of {frame.spread:.2g}{_SIGNS[table.unit]}"
         self.wheel.note.say(
             "A dot is a node: its angle is its state, and further out is surer. "
             "Pick a node in the list to find it. "
-            f"About {1 - noise.clean:.0%} of the measurements look random{spread * (noise.spread > 0)}."
+            f"About {1 - frame.clean:.0%} of the measurements look random{spread * (frame.spread > 0)}."
         )
 
 

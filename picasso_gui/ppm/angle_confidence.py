@@ -1,0 +1,67 @@
+"""The chance that each angle is right, from samples of what else the measurements allow."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from picasso_gui.arrays import Floats
+from picasso_gui.ppm.angle_fits import AngleFit, Angles
+from picasso_gui.ppm.laplacian import Factorised, Graph
+from picasso_gui.ppm.steadiness import with_the_most
+
+_STATES = 3600
+"""Offsets are compared in tenths of a degree."""
+_BUDGET = 150_000
+"""Samples × variables, for 16 to 200 samples."""
+_TEMPERATURE = 3.0
+"""Divides the fits' evidence, which trusts the Gaussian model too far. It was not tuned."""
+
+
+def angle_confidence(measured: Angles, fits: list[AngleFit], rng: np.random.Generator) -> Floats:
+    """How often a sampled angle is within 1% of a turn of the first fit's, beside most of its piece."""
+    graph, best = measured.graph, fits[0]
+    count = min(max(_BUDGET // graph.n, 16), 200)
+    # If no other start comes near the best fit, the search has probably missed still better ones.
+    # The factor was chosen on simulated grids with 30% outliers.
+    temperature = max(_TEMPERATURE, 2 * (best.evidence - fits[1].evidence))
+    fits = list({round(fit.evidence, 3): fit for fit in fits}.values())
+    shares = softmax(np.array([fit.evidence for fit in fits]) / temperature)
+    right = np.zeros(graph.n)
+    for fit, samples in zip(fits, rng.multinomial(count, shares), strict=True):
+        groups = graph.only(fit.kept & fit.checked).piece_of
+        between = Graph(groups[graph.i], groups[graph.j], int(groups.max()) + 1)
+        for _ in range(samples):
+            offsets = fit.angles - best.angles + fit.system.fit(_errors(measured, fit, rng))
+            offsets += _other_culprits(measured, fit, between, rng)[groups]
+            states = np.rint(offsets * _STATES / math.tau).astype(np.int64) % _STATES
+            right += with_the_most(states, graph.piece_of, _STATES)
+    # Given the choice of outliers, some cycles close even in pure noise, whose evidence is 0.
+    is_real = 1.0 if best.kept.all() else float(expit(best.evidence / _TEMPERATURE))
+    return is_real * right / count
+
+
+def _errors(measured: Angles, fit: AngleFit, rng: np.random.Generator) -> Floats:
+    """Small errors, which add up along a path, and outliers that the tests may have let through."""
+    count = len(measured.y)
+    cycles = max(int(fit.kept.sum()) - measured.graph.n + len(measured.graph.firsts), 1)
+    spread = fit.spread * math.sqrt(cycles / rng.chisquare(cycles))
+    rates = measured.by_kind(~fit.kept) / np.maximum(measured.by_kind(fit.checked), 1)
+    is_outlier = rng.random(count) < np.where(fit.checked, expit(-fit.odds), rates[measured.kinds])
+    gross = np.where(fit.checked, -fit.misses, rng.uniform(-math.pi, math.pi, count))
+    errors: Floats = rng.normal(0, spread, count) / np.sqrt(measured.weights) + is_outlier * gross
+    return errors
+
+
+def _other_culprits(measured: Angles, fit: AngleFit, between: Graph, rng: np.random.Generator) -> Floats:
+    """Moves of the groups that cycles of inliers hold together, if other measurements are to blame.
+
+    Where a cycle fails to close, any measurement on it that no other cycle confirms could be the outlier.
+    """
+    joins = np.flatnonzero(between.i != between.j)
+    if fit.kept[joins].all():
+        return np.zeros(between.n)
+    graph = between.only(joins)
+    # With Gumbel noise, each is left out in proportion to its odds of being an outlier.
+    forest = graph.spanning_forest(rng.gumbel(size=len(joins)) - fit.prior_odds[joins])
+    return Factorised(graph, forest.astype(float)).fit(measured.residuals(fit.angles)[joins])
