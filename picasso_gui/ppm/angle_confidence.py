@@ -14,6 +14,8 @@ _STATES = 3600
 """Offsets are compared in tenths of a degree."""
 _BUDGET = 150_000
 """Samples × variables, for 16 to 200 samples."""
+_MARGIN = 1.1
+"""Widens the errors, as a sample is judged at its most favourable offset. Chosen on simulated noisy paths."""
 _TEMPERATURE = 3.0
 """Divides the fits' evidence, which trusts the Gaussian model too far. It was not tuned."""
 
@@ -45,7 +47,7 @@ def _errors(measured: Angles, fit: AngleFit, rng: np.random.Generator) -> Floats
     """Small errors, which add up along a path, and outliers that the tests may have let through."""
     count = len(measured.y)
     cycles = max(int(fit.kept.sum()) - measured.graph.n + len(measured.graph.firsts), 1)
-    spread = fit.spread * math.sqrt(cycles / rng.chisquare(cycles))
+    spread = _MARGIN * fit.spread * math.sqrt(cycles / rng.chisquare(cycles))
     rates = measured.by_kind(~fit.kept) / np.maximum(measured.by_kind(fit.checked), 1)
     is_outlier = rng.random(count) < np.where(fit.checked, expit(-fit.odds), rates[measured.kinds])
     gross = np.where(fit.checked, -fit.misses, rng.uniform(-math.pi, math.pi, count))
