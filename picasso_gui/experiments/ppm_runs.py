@@ -13,7 +13,7 @@ from picasso_gui.experiments.ppm_edits import Moment, Resume, course
 from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
 from picasso_gui.experiments.ppm_views import Record
 from picasso_gui.ppm import noise
-from picasso_gui.ppm.differences import aligned, default_steps, solver_rng
+from picasso_gui.ppm.differences import aligned, default_steps
 from picasso_gui.ppm.graphs import merge_by_votes, mixes_fast
 from picasso_gui.ppm.operators import Differences, memory_needed
 from picasso_gui.ppm.projections import one_hot, onto_simplex
@@ -39,7 +39,12 @@ class Instance:
         return int(self.piece_of.max()) + 1
 
     def rng(self) -> np.random.Generator:
-        return solver_rng(self.parameters.seed)
+        """The same draws for every method, whatever ran before."""
+        return np.random.default_rng([self.parameters.seed, 1])
+
+    def default_method_rng(self) -> np.random.Generator:
+        """The draws of `align_differences` with this seed."""
+        return np.random.default_rng(self.parameters.seed)
 
 
 def make_instance(parameters: PpmParameters) -> Instance:
@@ -97,7 +102,7 @@ def projected_start(scores: Weights, mu: float) -> Step:
 def _published(instance: Instance) -> tuple[Step, Resume]:
     parameters, measured = instance.parameters, instance.measured
     gaussian = parameters.noise == "gaussian"
-    run = published_run(measured, instance.piece_of, instance.rng(), gaussian=gaussian, factor=parameters.mu)
+    run = published_run(measured, instance.piece_of, parameters.seed, gaussian=gaussian, factor=parameters.mu)
     if parameters.start_steps:
         run = run._replace(column=low_rank(measured, instance.rng(), parameters.start_steps).column)
     chosen = parameters.start in ("random", "perturbed")
@@ -113,14 +118,14 @@ def _default(instance: Instance) -> tuple[Step, Resume]:
         return measured if parameters.noise == "drawn" else replace(measured, noise=None)
 
     def resume(measured: Differences, weights: Weights) -> Iterator[Step]:
-        return default_steps(as_told(measured), instance.rng(), weights, parameters.max_steps)
+        return default_steps(as_told(measured), instance.default_method_rng(), weights, parameters.max_steps)
 
     if not instance.well_connected:
         even = _given_start(np.full((n, m), 1 / m, np.float32))
         return even, lambda measured, _: _piece_by_piece(measured, parameters.seed)
     if parameters.start:
         return _chosen_start(instance), resume
-    found = phases(as_told(instance.measured), instance.rng())
+    found = phases(as_told(instance.measured), instance.default_method_rng())
     scores = np.cos(found.angles[:, None] - np.linspace(0, 2 * np.pi, m, endpoint=False, dtype=np.float32))
     return projected_start(scores, found.strength**2 / 2), resume
 

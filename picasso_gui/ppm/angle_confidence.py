@@ -15,7 +15,7 @@ _STATES = 3600
 _BUDGET = 150_000
 """Samples × variables, for 16 to 200 samples."""
 _MARGIN = 1.1
-"""Widens the errors, as a sample is judged at its most favourable offset. Chosen on simulated noisy paths."""
+"""Widens the errors, as the surest results are those whose spread came out low. Chosen on simulated paths."""
 _TEMPERATURE = 3.0
 """Divides the fits' evidence, which trusts the Gaussian model too far. It was not tuned."""
 

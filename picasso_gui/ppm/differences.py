@@ -124,7 +124,7 @@ def aligned(
     if method == "paper":
         solved.append((everything, _published(measured, piece_of, seed)))
     elif is_well_connected:
-        solved.append((everything, _from_spectrum(measured, solver_rng(seed))))
+        solved.append((everything, _from_spectrum(measured, rng)))
     else:
         jobs, unsettled = _pooled(measured, piece_of), measured.i[measured.residuals(states) != 0]
         for variables, part in measured.parts(jobs, np.unique(jobs[unsettled])):
@@ -154,11 +154,6 @@ def aligned(
     )
 
 
-def solver_rng(seed: int) -> np.random.Generator:
-    """The same draws for every caller, whatever ran before, and apart from those of a simulation."""
-    return np.random.default_rng([seed, 1])
-
-
 def default_steps(
     measured: Differences, rng: np.random.Generator, start: Weights | None = None, max_steps: int = 100
 ) -> Iterator[Step]:
@@ -184,7 +179,7 @@ def default_steps(
 
 
 def _published(measured: Differences, piece_of: Ints, seed: int) -> _Solution:
-    run = published_run(measured, piece_of, solver_rng(seed))
+    run = published_run(measured, piece_of, seed)
     return _finish(partial(run.steps, measured, run.start))._replace(confidence=None)
 
 

@@ -40,12 +40,13 @@ class PublishedRun(NamedTuple):
 def published_run(
     measured: Differences,
     piece_of: Ints,
-    rng: np.random.Generator,
+    seed: int,
     *,
     gaussian: bool = False,
     factor: float | None = None,
 ) -> PublishedRun:
     """Each piece gets a start and a μ of its own: a column of L is zero outside one piece."""
+    rng = np.random.default_rng([seed, 1])  # Apart from the draws of a simulation with this seed.
     column, sigmas = np.zeros((measured.n, measured.m), np.float32), np.zeros((measured.n, 1))
     parts = measured.parts(piece_of, np.unique(piece_of[measured.i])) if piece_of.any() else None
     for variables, part in parts or [(np.arange(measured.n), measured)]:

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from picasso_gui import InputError, align_angles, align_differences
+from picasso_gui import InputError, align_differences
+from picasso_gui.ppm.angles import align_angles
 
 
 def wrapped(angles):
@@ -90,8 +91,8 @@ def test_whole_degrees_that_close_by_chance_do_not_make_outliers_of_the_rest():
 @pytest.mark.parametrize(("degrees", "false"), [(0.3, 6), (2, 0), (2, 10)])
 def test_confidence_allows_for_drift_and_false_closures(degrees, false, in_states):
     rng, right, sure = np.random.default_rng(1), [], []
-    for _ in range(3 if false else 8):
-        truth, y = measure(graph := path(300, 20, rng), degrees, rng, range(299, 299 + false))
+    for factor in np.geomspace(0.5, 1.5, 3 if false else 8):
+        truth, y = measure(graph := path(300, 20, rng), factor * degrees, rng, range(299, 299 + false))
         i, j = (numbers := rng.permutation(300))[np.array(graph)]
         result = align_differences(i, j, np.degrees(y).round(), 360) if in_states else align_angles(i, j, y)
         angles = np.radians(result.states) if in_states else result.angles
