@@ -338,6 +338,8 @@ def _finish(run: _Run) -> _Solution:
     if isinstance(last, Climb):
         return _Solution(last.states, None, last.stop, last.number)
     states = last.weights.argmax(axis=1).astype(np.int32)
+    if last.stop == Stop.STEP_LIMIT and last.number < _MOST_STEPS:
+        return _Solution(states, None, last.stop, last.number)  # Weights that were given up are no posterior.
     m = last.weights.shape[1]
     near = (states[:, None] + np.arange(-leeway(m), leeway(m) + 1)) % m
     sure = np.take_along_axis(last.weights, near, axis=1).sum(axis=1)

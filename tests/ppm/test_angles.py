@@ -91,7 +91,7 @@ def test_whole_degrees_that_close_by_chance_do_not_make_outliers_of_the_rest():
 @pytest.mark.parametrize(("degrees", "false"), [(0.3, 6), (2, 0), (2, 10)])
 def test_confidence_allows_for_drift_and_false_closures(degrees, false, in_states):
     rng, right, sure = np.random.default_rng(1), [], []
-    for factor in np.geomspace(0.5, 1.5, 3 if false else 8):
+    for factor in np.geomspace(0.5, 1.5, 3 if false else 32):
         truth, y = measure(graph := path(300, 20, rng), factor * degrees, rng, range(299, 299 + false))
         i, j = (numbers := rng.permutation(300))[np.array(graph)]
         result = align_differences(i, j, np.degrees(y).round(), 360) if in_states else align_angles(i, j, y)

@@ -93,9 +93,7 @@ class DataView(QWidget):
         nodes, table = np.flatnonzero(frame.piece_of == self.piece.value()), frame.table
         angles = 2 * np.pi / (table.m * table.step) * frame.positions[nodes]
         points = frame.confidence[nodes, None] * np.column_stack([np.sin(angles), np.cos(angles)])
-        self.wheel.show_problem(
-            table.m, frame.states[nodes], lambda state: _number(frame, frame.in_unit(state))
-        )
+        self.wheel.show_problem(table.m, frame.states[nodes], lambda state: _tick(frame, state))
         self.wheel.show_points(points, points, 1)
         self.wheel.title.say(f"States, counted from “{table.names[nodes[0]]}”")
         spread = f", the rest with a spread of {frame.spread:.2g}{_SIGNS[table.unit]}"
@@ -104,6 +102,12 @@ class DataView(QWidget):
             "Pick a node in the list to find it. "
             f"About {1 - frame.clean:.0%} of the measurements look random{spread * (frame.spread > 0)}."
         )
+
+
+def _tick(frame: DataFrame, state: int) -> str:
+    """Radians are kept short, to fit beside a small wheel."""
+    value = frame.in_unit(state)
+    return f"{value:.2f}" if frame.table.unit == "radians" else _number(frame, value)
 
 
 def _number(frame: DataFrame, value: float) -> str:
