@@ -18,11 +18,14 @@ from picasso_gui.ppm.shape_volumes import volumes_of
 
 _POINTS, _SUSPECTS = 2000, 2
 _SAMPLE, _LARGE_SAMPLE = 12, 28
-_PLAIN_LOSS = 0.2  # Against any rotation. The small sample is enough if one axis loses less, or six more.
-_SHARED_LOSS = 0.34  # The same: up to 0.32 where an axis is shared, and from 0.45 where none is.
+_PLAIN_LOSSES = 0.06, 0.2  # Of six axes against any rotation. Between these, the small sample is too small.
+_SHARED_LOSS = (
+    0.34  # Of one axis against any rotation: up to 0.32 where an axis is shared, and from 0.45 where none is.
+)
 _SIX_AXES_LOSS = 0.09  # Of six axes against any rotation: up to 0.07 if axes are mixed, from 0.10 if not.
 _TILT_LOSS = 0.12  # The same where one axis serves nearly as well as six: up to 0.10 if that is up.
 _CLEAR_LOSS = 0.3  # Of one shape, against the shapes most like it.
+_AGREEING_LOSS = 0.18  # Of a pose that fits as well as any, but for slopes.
 _LUCK = 0.35  # A few unlike shapes can gain from a free pose by chance. Chosen on sets of 2 to 6.
 _Z_FIRST = np.array([0.1, 0, 0])  # In a near tie, as among very few shapes, z is the likeliest.
 
@@ -42,7 +45,8 @@ def find_model(clouds: Sequence[Floats], *, mirrors: bool) -> Finding:
         rows = [clouds[k] for k in dict.fromkeys([*sample, *suspects])]
         pairs, anyhow, mismatch = _overlaps(rows, len(sample), mirrors)
         *shared, _, mixed = np.nanmean(pairs[:, : len(sample)], (1, 2))
-        if anyhow - max(shared) < _PLAIN_LOSS or anyhow - mixed > _PLAIN_LOSS or size >= len(clouds):
+        is_upright = anyhow - max(shared) < _SHARED_LOSS and anyhow - mixed < _PLAIN_LOSSES[0]
+        if is_upright or anyhow - mixed > _PLAIN_LOSSES[1] or size >= len(clouds):
             break
     luck = _LUCK * mismatch / (len(sample) - 1) ** 1.5
     is_shared = max(anyhow, mixed) - max(shared) < _SHARED_LOSS + luck
@@ -50,7 +54,12 @@ def find_model(clouds: Sequence[Floats], *, mirrors: bool) -> Finding:
         return Finding("unknown")
     if not is_shared:
         return Finding("mixed")
-    return _shared_axis(pairs, int(np.argmax(shared + _Z_FIRST)), _CLEAR_LOSS + luck, _lateral_axis(rows))
+    return _shared_axis(
+        pairs,
+        int(np.argmax(shared + _Z_FIRST)),
+        _CLEAR_LOSS + luck,
+        _lateral_axis([clouds[k] for k in order[:_LARGE_SAMPLE]]),
+    )
 
 
 def _overlaps(clouds: Sequence[Floats], m: int, mirrors: bool) -> tuple[Floats, float, float]:
@@ -83,24 +92,25 @@ def _shared_axis(pairs: Floats, axis: int, clear: float, lateral: int) -> Findin
     m = pairs.shape[2]
     fits = -np.sort(-pairs)[..., : min(3, m - 1)].mean(2)
     losses = fits[-1] - fits[:-1]
-    # An odd shape fits badly in every pose; a misplaced one fits as well as others do, once it is moved.
-    if np.median(losses[3, :m]) > _CLEAR_LOSS / 2:
-        tipped = (losses[axis] > clear) & (fits[-1] >= np.quantile(fits[-1, :m], 0.25))
-        return Finding("mixed" if tipped.any() else AXIS_NAMES[axis])
+    # A misplaced shape fits as well as others once it is moved. An odd one does not, and must gain more.
+    misplaced = losses > clear + 2 * np.maximum(np.median(fits[-1, :m]) - fits[-1], 0)
+    turning = np.nanmean(pairs[axis, :m] - pairs[3, :m])
+    if min(np.median(losses[3, :m]), turning) > _AGREEING_LOSS:
+        return Finding("mixed" if misplaced[axis].any() else AXIS_NAMES[axis])
     # The files agree. Turns about an axis that is not up would match slopes, so only clear gains count.
-    misplaced = (losses[3] > clear) & (fits[-1] >= fits[-1, :m].min())
-    if not misplaced.any():
+    if not misplaced[3].any():
         return Finding("y" if lateral == 0 else "z", is_assumed=True)
-    left = losses[:3, misplaced].max(1)
+    left = losses[:3, misplaced[3]].max(1)
     left[lateral] = np.inf
     axis = int((left - _Z_FIRST).argmin())
-    return Finding(AXIS_NAMES[axis] if left[axis] < _CLEAR_LOSS / 3 else "mixed")
+    return Finding(AXIS_NAMES[axis] if left[axis] < _AGREEING_LOSS else "mixed")
 
 
 def _lateral_axis(clouds: Sequence[Floats]) -> int:
-    """Of z, y and x, the one along which the shapes are most symmetric. That is seldom up."""
+    """Of z, y and x, the one along which most shapes are most symmetric. That is seldom up."""
     volumes = _as_they_stand(clouds)
-    return int(np.argmax([(volumes * np.flip(volumes, axis)).sum() for axis in (3, 2, 1)]))
+    symmetry = [(volumes * np.flip(volumes, axis)).sum((1, 2, 3)) for axis in (3, 2, 1)]
+    return int(np.bincount(np.argmax(symmetry, 0)).argmax())
 
 
 def _as_they_stand(clouds: Sequence[Floats]) -> Floats:

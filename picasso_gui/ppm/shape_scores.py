@@ -6,8 +6,10 @@ all angles, where the published cost (Chen & Candès, 2018) searches for nearest
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from picasso_gui import progress
 from picasso_gui.arrays import Complexes, Floats, Ints
@@ -91,13 +93,13 @@ def described(series: Callable[[Sequence[Floats]], Complexes], clouds: Sequence[
     return np.concatenate([series(clouds[batch]) for batch in parts], axis=1)
 
 
-def plumped(cloud: Floats, *, keep_up: bool) -> Floats:
-    """Stretched halfway to equal spread in all directions, so that the grid resolves thin shapes."""
+def plumped(cloud: Floats, share: float, *, keep_up: bool) -> Floats:
+    """Stretched that share of the way to equal spread in all directions, so the grid resolves thin shapes."""
     spread = cloud.T @ cloud / len(cloud)
     if keep_up:
         spread[2, :2] = spread[:2, 2] = 0
     variances, directions = np.linalg.eigh(spread)
-    stretch = (np.sqrt(np.abs(variances)) + 0.03) ** -0.5
+    stretch = (np.sqrt(np.abs(variances)) + 0.03) ** -share
     stretch /= np.sqrt(variances @ stretch**2)
     stretched: Floats = cloud @ (directions * stretch @ directions.T)
     return stretched
@@ -105,7 +107,7 @@ def plumped(cloud: Floats, *, keep_up: bool) -> Floats:
 
 def front_series(clouds: Sequence[Floats]) -> Complexes:
     """What tells each shape from itself turned backwards: the odd harmonics of its volume, of unit norm."""
-    odd = volume_series([plumped(cloud, keep_up=True) for cloud in clouds])[1::2]
+    odd = volume_series([plumped(cloud, 0.5, keep_up=True) for cloud in clouds])[1::2]
     fronts: Complexes = odd / np.sqrt(2 * np.square(np.abs(odd)).sum((0, 2), keepdims=True) + 1e-6)
     return fronts
 
@@ -174,13 +176,11 @@ def _edge_series(clouds: Sequence[Floats]) -> Complexes:
 
 def histogram(cloud: Floats, side: int, layers: int, *, own_height: bool = False) -> Floats:
     """Counts as [z, y, x]. Points out of reach count at the border."""
-    x, y, z = (cloud.T + _REACH) / (2 * _REACH)
+    places = (np.ascontiguousarray(cloud.T) + _REACH) / (2 * _REACH)
     if own_height:
-        z = (z - z.min()) / max(np.ptp(z), 1e-6)
-    x, y, z = (
-        np.clip(part * cells, 0, cells - 1).astype(np.intp)
-        for part, cells in ((x, side), (y, side), (z, layers))
-    )
+        places[2] = (places[2] - places[2].min()) / max(np.ptp(places[2]), 1e-6)
+    cells = np.array([[side], [side], [layers]], places.dtype)
+    x, y, z = np.minimum(np.maximum(places * cells, 0), cells - 1).astype(np.intp)
     counts = np.bincount((z * side + y) * side + x, minlength=layers * side**2)
     return counts.reshape(layers, side, side).astype(np.float32)
 
@@ -193,12 +193,16 @@ def blur(cells: int, samples: int) -> Floats:
 
 
 def _on_circles(images: Floats, centre: float, radii: Floats) -> Floats:
-    """Bilinear samples of [image, y, x] as [angle, radius, image]."""
-    pixels = np.ascontiguousarray(np.moveaxis(images, 0, -1))
-    right, x = np.modf(centre + np.outer(np.cos(ANGLES), radii)[..., None].astype(np.float32))
-    up, y = np.modf(centre + np.outer(np.sin(ANGLES), radii)[..., None].astype(np.float32))
-    x, y = x[..., 0].astype(np.intp), y[..., 0].astype(np.intp)
-    below = pixels[y, x] * (1 - right) + pixels[y, x + 1] * right
-    above = pixels[y + 1, x] * (1 - right) + pixels[y + 1, x + 1] * right
-    samples: Floats = below * (1 - up) + above * up
-    return samples
+    """Bilinear samples of square [image, y, x] as [angle, radius, image]."""
+    sampler = _circle_sampler(images.shape[1], centre, tuple(radii))
+    samples: Floats = sampler @ images.reshape(len(images), -1).T
+    return samples.reshape(STATES, len(radii), -1)
+
+
+@cache
+def _circle_sampler(side: int, centre: float, radii: tuple[float, ...]) -> csr_array:
+    right, x = np.modf(centre + np.outer(np.cos(ANGLES), radii).ravel())
+    up, y = np.modf(centre + np.outer(np.sin(ANGLES), radii).ravel())
+    weights = np.array([(1 - up) * (1 - right), (1 - up) * right, up * (1 - right), up * right], np.float32)
+    pixels = (y * side + x).astype(np.intp) + np.array([[0], [1], [side], [side + 1]])
+    return csr_array((weights.ravel(), (np.tile(np.arange(len(x)), 4), pixels.ravel())), (len(x), side**2))

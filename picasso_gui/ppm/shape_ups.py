@@ -22,6 +22,7 @@ from picasso_gui.ppm.shape_votes import best_run
 _TURNS = 32
 _JURY = 64  # Shapes solved jointly. The others are matched to them, so time grows only with n.
 _SHARPNESS = 40
+_STRETCH = 0.8  # With less, deep sofas lie on their backs to match tall ones. Chosen on ModelNet.
 _CLEAR = 0.05  # A smaller difference in overlap may come from the grid alone.
 
 
@@ -82,7 +83,7 @@ def other_ups(first: Floats, second: Floats) -> Floats:
 
 def six_ways(clouds: Sequence[Floats], *, plump: bool = True) -> Complexes:
     """(harmonic, shape × axis, ring × level)."""
-    clouds = [plumped(cloud, keep_up=False) for cloud in clouds] if plump else clouds
+    clouds = [plumped(cloud, _STRETCH, keep_up=False) for cloud in clouds] if plump else clouds
     ways = [cloud @ axis.T for cloud in clouds for axis in AXES[:3].astype(np.float32)]
     series = described(volume_series, ways)[: _TURNS // 2 + 1].reshape(_TURNS // 2 + 1, len(clouds), 3, -1)
     return np.concatenate([series, upside_down(series)], axis=2).reshape(len(series), 6 * len(clouds), -1)
