@@ -169,7 +169,8 @@ def _measure(items: Collection) -> Geometry:
 def _precisions(coordinates: Floats) -> Floats:
     """One over each feature's variance, from evenly spaced rows; 0 for a feature that does not vary."""
     sample = coordinates[:: max(1, coordinates.size // 2**21)]
-    variances = sample.var(axis=0, dtype=float)
+    # In parts, as `var` makes a copy in double precision.
+    variances = np.concatenate([part.var(axis=0, dtype=float) for part in np.array_split(sample, 4, axis=1)])
     varies = (np.ptp(sample, axis=0) > 0) & (variances > 1e-30)
     return np.asarray(varies / np.where(varies, variances, 1), np.float32)
 
