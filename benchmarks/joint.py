@@ -12,6 +12,7 @@ import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -91,29 +92,48 @@ def answers_until_shown(case, runs, most=300, or_best=False, **options):
     return np.array(counts)
 
 
-def long_searches(case, runs, answers=60, recognises=True):
-    """Shares with the target in the 90% set (each tenth answer), first if shown, and ever called chance."""
+class LongSearches(NamedTuple):
+    """The arrays are (search, checkpoint), with a checkpoint at every tenth answer."""
+
+    covered: np.ndarray
+    sizes: np.ndarray
+    """Of the 90% set."""
+    ranks: np.ndarray
+    sure: np.ndarray
+    """Whether each item or subspace that was given 0.8 or more was right, in one flat list."""
+    first: float
+    """The share of shown targets that end first."""
+    alarms: float
+    """The share of searches that were ever called chance."""
+
+
+def long_searches(case, runs, answers=60, recognises=True, first_seed=0):
     items, person = case
-    covered, first, alarms = [], [], []
-    for seed in range(runs):
+    checks, sure, first, alarms = [], [], [], []
+    for seed in range(first_seed, first_seed + runs):
         (target, answer), search = person(seed), Search(items, seed=seed)
-        held, alarm = [], False
+        alarm = False
         for _ in range(answers // 10):
             for _ in range(10):
                 shown = search.ask()
                 search.tell(shown.index(target) if recognises and target in shown else answer(shown))
-            held.append(target in search.credible_set())
+            held, chances = search.credible_set(), search.item_posterior
+            checks.append((target in held, len(held), (chances >= chances[target]).sum()))
+            claims = (chances, target), (search.subspace_posterior, items.group_index[target])
+            sure += [odds.argmax() == truth for odds, truth in claims if len(odds) > 1 and odds.max() >= 0.8]
             alarm |= search.fit.no_better_than_chance
-        covered.append(held)
         if any(target in shown for shown, _ in search.history):
             first.append(search.best() == [target])
         alarms.append(alarm)
-    return np.mean(covered, axis=0), np.mean(first or [0]), np.mean(alarms)
+    columns = np.reshape(checks, (runs, -1, 3)).transpose(2, 0, 1)
+    return LongSearches(*columns, np.array(sure), np.mean(first or [0]), np.mean(alarms))
 
 
-def guessers_caught(items, runs, answers):
-    case = items, lambda seed: (0, DistanceAnswerer(items.features, 0, careless=1, seed=seed))
-    return long_searches(case, runs, answers, recognises=False)[2]
+def guessing(items, runs, answers):
+    def person(seed):
+        return _any_item(items, seed), DistanceAnswerer(items.features, 0, careless=1, seed=seed)
+
+    return long_searches((items, person), runs, answers, recognises=False)
 
 
 def between_items(dimensions, count, runs, answers=60):
@@ -163,14 +183,25 @@ def _finding(name, case, runs, most, target):
     return [Row(f"Answers until the target shows: {name}", _summary(joint, most), baseline, target)]
 
 
-def _running_on(name, case):
-    covered, first, alarms = long_searches(case(), 43)
+def _calibration(name, searches, target):
+    covered, second = searches.covered.mean(axis=0), searches.sizes[searches.ranks == 2]
     coverage = f"{covered.min():.0%} to {covered.max():.0%}"
-    ending = f"{first:.0%} of shown targets ranked first, {alarms:.0%} ever called chance"
+    if len(second):
+        coverage += f"; a median of {np.median(second):,.0f} items while the target ranks second"
+    wrong = f"{len(searches.sure) - searches.sure.sum():.0f} of {len(searches.sure)}"
+    span = f"after 10 to {10 * len(covered)} answers"
     return [
-        Row(f"Target in the 90% set, after 10 to 60 answers: {name}", coverage, target="90%"),
-        Row(f"After 60 answers: {name}", ending),
+        Row(f"Target in the 90% set, {span}: {name}", coverage, target=target),
+        Row(f"Wrong among items and subspaces given 80% or more: {name}", wrong, target="20%"),
     ]
+
+
+def _running_on(name, case):
+    # Sharp answers soon leave one item that is all but certain, so no upper bound applies to them.
+    runs, target = (43, "87% or more") if case is cifar else (86, "87–97%")
+    searches = long_searches(case(), runs)
+    ending = f"{searches.first:.0%} of shown targets ranked first, {searches.alarms:.0%} ever called chance"
+    return [*_calibration(name, searches, target), Row(f"After 60 answers: {name}", ending)]
 
 
 def _grids():
@@ -180,9 +211,9 @@ def _grids():
 
 
 def _guessing():
-    return [
-        Row("Random answers called chance within 100", f"{guessers_caught(equation_1()[0], 40, 100):.0%}")
-    ]
+    searches = guessing(equation_1()[0], 40, 100)
+    caught = Row("Random answers called chance within 100", f"{searches.alarms:.0%}")
+    return [caught, *_calibration("random answers", searches, "")]
 
 
 def _unlisted(dimensions):
@@ -195,7 +226,9 @@ def _jobs():
     cases = [("equation (1), 10 subspaces of 500", equation_1, 300, 300, "32")]
     if (DATA / "cifar10").exists():
         cases.append(("CIFAR-10, same features, 10% careless", cifar, 150, 300, "15"))
-        cases.append(("CIFAR-10, another network's features, 10% careless", second_opinion, 300, 300, "55"))
+        cases.append(
+            ("CIFAR-10, another network's features, 10% careless", second_opinion, 300, 300, "55, all found")
+        )
     if (DATA / "shoes").exists():
         cases.append(("shoes, people's judgements", shoes, 430, 100, "8"))
     yield from ((_finding, *case) for case in cases)

@@ -135,7 +135,7 @@ class SearchFrame(Frame):
     def nbytes(self) -> int:
         particles = self.belief.particles.nbytes if self.belief else 0
         shades = self.joint.shades.nbytes if self.joint else 0
-        working = 2 * self.posterior.nbytes + 1000
+        working = 3 * self.posterior.nbytes + 1000
         return (
             super().nbytes + working + particles + shades + (self.portraits.nbytes if self.portraits else 0)
         )

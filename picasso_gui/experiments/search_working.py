@@ -52,18 +52,19 @@ def claim(name: str) -> Explanation:
 
 def observe(search: Search, shown: tuple[int, ...], chosen: int | None, target: int | None) -> Working:
     """Give the search this answer, and keep what shows how it was taken in."""
-    items, strategy, prior = search.items, search.strategy, search.subspace_posterior.copy()
+    items, strategy = search.items, search.strategy
     take = partial(search.observe, shown, chosen)
     ranked = list(shown) if chosen is None else [shown[chosen], *shown[:chosen], *shown[chosen + 1 :]]
     groups = items.group_index[ranked].tolist()
     if isinstance(strategy, Joint):
-        before = strategy.posterior.log_evidence
+        prior, before = strategy.uncalibrated_subspaces, strategy.posterior.log_evidence
         take()
         is_exact = type(strategy) is Joint and chosen is not None
         evidence = np.exp(strategy.posterior.log_evidence - before) / len(shown) if is_exact else None
-        return partial(_jointly, items, groups, prior, search.subspace_posterior, evidence, strategy.forget)
+        posterior, bars = strategy.uncalibrated_subspaces, search.subspace_posterior
+        return partial(_jointly, items, groups, prior, posterior, bars, evidence, strategy.forget)
     assert isinstance(strategy, TwoPhases)
-    selector = strategy.selector
+    selector, prior = strategy.selector, search.subspace_posterior.copy()
     if chosen is not None and strategy.localiser and groups == [selector.choice] * 2:
         return _localise(items, strategy.localiser, take, ranked, target)
     if chosen is not None and isinstance(selector, Distilled) and selector.choice is None:
@@ -110,6 +111,7 @@ def _jointly(
     groups: list[int],
     prior: Floats,
     posterior: Floats,
+    calibrated: Floats,
     evidence: float | None,
     forget: float,
 ) -> Explanation:
@@ -122,20 +124,23 @@ def _jointly(
         "Joint search updates every item under every model of the answerer. A subspace's likelihood is the "
         f"chance of this answer, averaged over its items and the models{scale}."
     )
-    if not forget:
-        return _over_subspaces(words, items, groups, update)
-    words += f" Then {forget:.3g} of the probability is spread over all items, in case the target has moved."
-    return _over_subspaces(words, items, groups, update, posterior)
+    later = [("Calibrated", calibrated)]
+    if forget:
+        words += f" Then {forget:.3g} of the probability is spread over all items, as the target may move."
+        later.insert(0, ("After forgetting", posterior))
+    words += " The bars are calibrated: they allow for a person who fits no model exactly."
+    return _over_subspaces(words, items, groups, update, *later)
 
 
 def _over_subspaces(
-    words: str, items: Collection, groups: list[int], whole: _Update, forgotten: Floats | None = None
+    words: str, items: Collection, groups: list[int], whole: _Update, *later: tuple[str, Floats]
 ) -> Explanation:
+    """`later` are named rows for what becomes of the posterior after Bayes' rule."""
     places, names = _columns(items, groups, whole.posterior)
     prior, both = _gathered(whole.prior, places), _gathered(whole.prior * whole.likelihood, places)
     likelihood = np.append(whole.likelihood[places], _ratio(both, prior)[len(places) :])
     update, marked = _Update(prior, likelihood, _gathered(whole.posterior, places)), places.index(groups[0])
-    extra = () if forgotten is None else (_row("After forgetting", _gathered(forgotten, places)),)
+    extra = [_row(name, _gathered(values, places)) for name, values in later]
     formula = (f"{_BAYES} = {update.worked(marked, both.sum())}",)
     return Explanation(words, formula, names, (*update.rows(), *extra), marked)
 

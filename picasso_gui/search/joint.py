@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from picasso_gui.arrays import Floats, Ints
+from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.search.calibration import calibrated
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.fitting import (
     FEWEST_FOR_VERDICT,
@@ -150,30 +152,53 @@ class Joint:
         self._seen[list(shown)] = True
         if self._claims:
             self.posterior.discount(list(shown), OVERLOOKED)
+        for stale in ("probabilities", "fit"):
+            self.__dict__.pop(stale, None)
 
     @property
-    def subspace_posterior(self) -> Floats:
-        sums = np.bincount(self.posterior.targets.groups, self.posterior.weights, len(self._items.labels))
+    def _recent(self) -> list[list[int]]:
+        """The choices that still count. When forgetting, older ones were probably about another target."""
+        return self._chosen_first[-math.ceil(1 / self.forget) :] if self.forget else self._chosen_first
+
+    @property
+    def _seen_targets(self) -> Bools:
+        return self._seen
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """Of each target, calibrated. All that is reported comes from these; questions use `posterior`."""
+        bits = sum(math.log2(len(question)) for question in self._recent)
+        return calibrated(self.posterior, self._seen_targets, bits, self.fit.error_rate * len(self._recent))
+
+    @property
+    def uncalibrated_subspaces(self) -> Floats:
+        """The probability of each group under the answer models alone."""
+        return self._by_group(self.posterior.weights)
+
+    def _by_group(self, weights: Floats) -> Floats:
+        sums = np.bincount(self.posterior.targets.groups, weights, len(self._items.labels))
         return np.asarray(sums / sums.sum())
 
     @property
+    def subspace_posterior(self) -> Floats:
+        return self._by_group(self.probabilities)
+
+    @property
     def item_log_posterior(self) -> Floats:
-        return np.log(self.posterior.weights, dtype=float)
+        return np.log(self.probabilities)
 
     @property
     def estimate(self) -> Floats:
-        weights = np.where(self.posterior.weights > 1e-15, self.posterior.weights, 0)
+        weights = np.where(self.probabilities > 1e-15, self.probabilities, 0).astype(np.float32)
         mean = (weights @ self.posterior.targets.coordinates).astype(float)
         return np.asarray(self.geometry.origin + self.geometry.unit * mean)
 
-    @property
+    @cached_property
     def fit(self) -> Fit:
         posterior = self.posterior
         target = int(posterior.weights.argmax())
         family, rung = model = posterior.likeliest_model(target)
-        # Older answers were probably about another target.
-        recent = self._chosen_first[-math.ceil(1 / self.forget) :] if self.forget else self._chosen_first
-        errors = 0
+        recent, errors = self._recent, 0
         for size in {len(question) for question in recent}:
             questions = np.array([question for question in recent if len(question) == size])
             chances = chances_of(family, self.geometry.points[questions.T], posterior.targets[[target]])

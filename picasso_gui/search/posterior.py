@@ -30,6 +30,8 @@ class Posterior:
         self.logs = np.empty((len(self.models), len(targets)), np.float32)
         self.logs[:] = np.log(np.concatenate([family.weight for family in families]))[:, None]
         self.logs += log_prior
+        self.log_prior = np.asarray(log_prior, np.float32)
+        """Of each target, given all evidence but the choices. It is one number while all are equal."""
         self._blocks = [slice(start, start + _BLOCK) for start in range(0, len(targets), _BLOCK)]
 
     def observe(self, shown: Points, chosen: int, among_targets: Ints | None = None) -> None:
@@ -72,33 +74,39 @@ class Posterior:
 
     def scale(self, factors: Floats) -> None:
         """Weigh the targets by evidence that has no rival model of chance, so keep `log_evidence`."""
-        self.logs += np.log(factors / (self.weights @ factors))
+        logs = np.log(factors / (self.weights @ factors), dtype=np.float32)
+        self.logs += logs
+        self.log_prior = self.log_prior + logs
         self._changed()
 
     def discount(self, targets: list[int], factor: float) -> None:
         self.logs[:, targets] += np.log(factor)
+        self.log_prior = np.broadcast_to(self.log_prior, len(self.targets)).copy()
+        self.log_prior[targets] += np.log(factor)
         self._changed()
 
     def forget(self, share: float) -> None:
         """Spread this share of each model's weight evenly over the targets (Herbster & Warmuth, 1998)."""
-        for logs in self.logs:
+        for logs in (*self.logs, self.log_prior):
             top = logs.max()
             weights = np.exp((logs - top).clip(_FLOOR))
-            logs[:] = top + np.log((1 - share) * weights + share * weights.mean())
+            logs[...] = top + np.log((1 - share) * weights + share * weights.mean())
         self._changed()
 
     def _changed(self) -> None:
         self.__dict__.pop("_summary", None)
 
     @cached_property
-    def _summary(self) -> tuple[Floats, float]:
+    def _summary(self) -> tuple[Floats, float, Floats]:
         report("Weighing the items")
         top, weights = self.logs.max(), np.empty(len(self.targets), np.float32)
+        by_model = np.zeros(len(self.models))
         for rows in self._blocks:
             block = self.logs[:, rows] - top
             weights[rows] = np.exp(block.clip(_FLOOR, 0, out=block), out=block).sum(axis=0)
+            by_model += np.einsum("mt->m", block)
         total = float(weights.sum(dtype=float))
-        return weights / total, float(top + np.log(total))
+        return weights / total, float(top + np.log(total)), by_model / by_model.sum()
 
     @property
     def weights(self) -> Floats:
@@ -109,6 +117,11 @@ class Posterior:
     def log_evidence(self) -> float:
         """Σ log of each choice's predicted chance, given those before it, over its chance under guessing."""
         return self._summary[1]
+
+    @property
+    def model_weights(self) -> Floats:
+        """The probability of each of `models`."""
+        return self._summary[2]
 
     def likeliest_model(self, target: int) -> tuple[Family, int]:
         return self.models[int(self.logs[:, target].argmax())]

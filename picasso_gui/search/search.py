@@ -21,8 +21,6 @@ from picasso_gui.search.unlisted import Unlisted, has_low_rank
 
 StrategyName = Literal["joint", "bayesian", "distilled"]
 PairsName = Literal["random", "top-two"]
-_ERRORS_TO_HALVE = 14
-"""After this many errors, a credible set gives the evidence half its weight."""
 
 
 class _Step(NamedTuple):
@@ -111,7 +109,6 @@ class Search:
         """What was shown and the position that was chosen (None: neither), for every answer in force."""
         self.normalised = strategy == "joint" and is_normalised(items.features.shape[1], normalise)
         """Whether items are compared centred and at unit length."""
-        self._memory = 1 / forget if forget else np.inf
         self._steps: list[_Step] = []
         self._question: tuple[int, ...] | None = None
         self._seed = np.random.SeedSequence(seed)
@@ -218,17 +215,9 @@ class Search:
         return np.asarray(weights / weights.sum())
 
     def credible_set(self, level: float = 0.9) -> list[int]:
-        """Items that hold the target with this probability, best first.
-
-        A person's disagreements with the features repeat, where the models take them for independent. So
-        the posterior is flattened, the more so the more choices went against the best model.
-        """
+        """The fewest items whose `item_posterior` adds up to `level`, best first."""
         require_between("level", level, 0, 1)
-        errors = self.fit.error_rate * min(
-            sum(chosen is not None for _, chosen in self.history), self._memory
-        )
-        weights = self.item_posterior ** (1 / (1 + errors / _ERRORS_TO_HALVE))
-        weights /= weights.sum()
+        weights = self.item_posterior
         # Items under this weight cannot together make up 1 − level, so they need no sorting.
         heavy = np.flatnonzero(weights >= (1 - level) / len(weights))
         order = heavy[np.argsort(-weights[heavy], kind="stable")]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from picasso_gui.arrays import Floats, Ints
+from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.geometry import Comparison, Points
@@ -61,7 +61,11 @@ class Unlisted(Joint):
             foci = {
                 group: _focus(points, weights[groups == group]) for group, points in self._standard.items()
             }
-            self.posterior = self._cloud(self.subspace_posterior, foci)
+            self.posterior = self._cloud(self.uncalibrated_subspaces, foci)
+
+    @property
+    def _seen_targets(self) -> Bools:
+        return np.zeros(len(self.posterior.targets), bool)
 
     def _observe_neither(self, shown: list[int]) -> None:
         points = self.geometry.points[shown]
@@ -84,7 +88,7 @@ class Unlisted(Joint):
     def item_log_posterior(self) -> Floats:
         """Of being the nearest item. Those nearest to no draw share one draw's worth, nearer ones more."""
         points, posterior = self.geometry.points, self.posterior
-        draws = posterior.targets[draw(posterior.weights, DRAWS, np.random.default_rng(0))]
+        draws = posterior.targets[draw(self.probabilities, DRAWS, np.random.default_rng(0))]
         least, nearest, means = np.full(DRAWS, np.inf), np.zeros(DRAWS, int), []
         for rows in track("Ranking the items", row_blocks(len(points), DRAWS)):
             squares = Comparison.of(draws, points[rows]).squared_distances

@@ -116,15 +116,16 @@ def test_the_pairs_score_matches_a_hand_calculation(localiser):
 def test_joint_likelihoods_are_the_chances_of_the_possible_answers(values):
     edits = [Edit(step=3, action="take_over")]
     waiting = run(strategy="joint", edits=edits, **values)[-1]
-    total = 0
+    total, before = 0, table(waiting)[1]
+    prior = before.get("After forgetting", before["Posterior"])
     for place in range(len(waiting.asking)):
         frame = run(strategy="joint", edits=[*edits, answer(waiting, place)], **values)[4]
         _, rows = table(frame)
         total += rows["Likelihood"]
-        product = waiting.posterior * rows["Likelihood"]
-        assert rows["Prior"] == pytest.approx(waiting.posterior)
+        product = prior * rows["Likelihood"]
+        assert rows["Prior"] == pytest.approx(prior)
         assert rows["Posterior"] == pytest.approx(product / product.sum(), rel=1e-4)
-        assert rows.get("After forgetting", rows["Posterior"]) == pytest.approx(frame.posterior)
+        assert rows["Calibrated"] == pytest.approx(frame.posterior)
     assert total == pytest.approx(np.ones(6), abs=0.03)
 
 

@@ -55,12 +55,9 @@ def test_the_posterior_is_bayes_rule_over_items_and_models():
             expected[target] += family.weight[rung] * np.prod(terms) / 300
     assert search.strategy.posterior.log_evidence == pytest.approx(np.log(expected.sum() * 2**8), abs=1e-3)
     expected /= expected.sum()
-    assert search.item_posterior == pytest.approx(expected, rel=2e-3)
-    assert search.subspace_posterior == pytest.approx(np.bincount(GROUPS, expected), rel=2e-3)
-    assert search.estimate == pytest.approx(expected @ POINTS, abs=1e-3)
-    held = expected[search.credible_set()]
-    assert 0.9 <= held.sum() < 0.97
-    assert search.credible_set() == search.best(len(held))
+    assert search.strategy.posterior.weights == pytest.approx(expected, rel=2e-3)
+    assert search.strategy.uncalibrated_subspaces == pytest.approx(np.bincount(GROUPS, expected), rel=2e-3)
+    assert search.best(10) == np.argsort(-expected)[:10].tolist()
 
 
 @pytest.mark.parametrize("size", [2, 5, 9])
@@ -89,15 +86,15 @@ def test_more_choices_need_fewer_answers():
 
 @pytest.mark.parametrize("items", [PLAIN, WIDE])
 def test_a_search_that_runs_on_is_calibrated_and_ranks_the_target_first(items):
-    covered, first, alarms = cases.long_searches(by_distance(items), 20)
-    assert covered.mean() >= 0.85
-    assert first >= 0.95
-    assert alarms <= 0.05
+    searches = cases.long_searches(by_distance(items), 20)
+    assert searches.covered.mean() >= 0.85
+    assert searches.first >= 0.95
+    assert searches.alarms <= 0.05
 
 
 def test_a_shown_leader_returns_until_it_is_confirmed():
     case = GROUPED, lambda seed: (seed, SimulatedAnswerer(GROUPED, seed, gamma=1.5, seed=seed))
-    assert cases.long_searches(case, 12, answers=90)[1] >= 0.9
+    assert cases.long_searches(case, 12, answers=90).first >= 0.9
 
 
 def test_a_taste_predicts_the_next_answer_as_sampling_its_departure_does():
@@ -191,7 +188,7 @@ def test_an_unlisted_target_is_located_more_finely_than_the_items_lie():
 
 
 def test_guessing_is_called_chance():
-    assert cases.guessers_caught(PLAIN, 10, 60) >= 0.7
+    assert cases.guessing(PLAIN, 10, 60).alarms >= 0.7
 
 
 def test_triplets_are_fitted():

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from benchmarks import joint as cases
+from picasso_gui import Collection, Search
+from picasso_gui.experiments.search_views import SearchViewer
+from picasso_gui.search.answers import DistanceAnswerer
+
+RNG = np.random.default_rng(0)
+GROUPS = np.arange(1200) % 6
+FEATURES = RNG.normal(size=(6, 8))[GROUPS] + RNG.normal(size=(1200, 8))
+ITEMS = Collection(FEATURES, GROUPS)
+OTHER_VIEW = np.column_stack([FEATURES * RNG.uniform(0.2, 1.8, 8), RNG.normal(size=(1200, 12))])
+
+
+def another_view(seed):
+    return seed, DistanceAnswerer(OTHER_VIEW, seed, seed=seed)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"claims": True}, {"choices": 5}, {"forget": 0.05}, {"strategy": "bayesian"}]
+)
+def test_the_set_the_bars_and_the_ellipse_are_of_one_posterior(options):
+    search, viewer = Search(ITEMS, **options), SearchViewer(ITEMS)
+    answer = DistanceAnswerer(FEATURES, 2 * FEATURES[GROUPS == 3].mean(axis=0), careless=0)
+    ellipses = 0
+    for step in range(40):
+        shown = search.ask()
+        search.neither() if step == 7 else search.tell(answer(shown))
+        chances, held, frame = search.item_posterior, search.credible_set(), viewer.frame(search)
+        assert chances[held[:-1]].sum() - 1e-9 < 0.9 <= chances[held].sum() + 1e-9
+        assert chances[held].min() >= np.delete(chances, held).max()
+        assert frame.posterior == pytest.approx(np.bincount(GROUPS, chances), abs=1e-6)
+        if frame.joint:
+            assert frame.joint.credible == len(held)
+            assert search.estimate == pytest.approx(chances @ FEATURES, abs=1e-3)
+        if frame.joint and frame.belief:
+            inside = frame.subspace == GROUPS
+            spread = np.cov(frame.run.atlas.flat[inside].T, aweights=chances[inside], ddof=0)
+            assert frame.belief.root @ frame.belief.root == pytest.approx(spread, abs=1e-4)
+        ellipses += frame.belief is not None
+    assert ellipses
+
+
+def test_calibration_keeps_the_order_of_the_items_and_the_questions():
+    watched, unwatched, (_, answer) = Search(ITEMS), Search(ITEMS), another_view(5)
+    for _ in range(45):
+        assert watched.ask() == unwatched.ask()
+        chosen = answer(watched.ask())
+        watched.tell(chosen)
+        unwatched.tell(chosen)
+        chances = watched.item_posterior[watched.strategy.posterior.weights.argsort()]
+        assert (np.diff(np.log(chances)) > -1e-4).all()
+
+
+def test_someone_who_sees_differently_is_covered_better_than_by_the_models_alone():
+    calibrated, modelled = [], []
+    for seed in range(30):
+        search, (target, answer) = Search(ITEMS, seed=seed), another_view(seed)
+        for _ in range(50):
+            search.tell(answer(search.ask()))
+        weights = search.strategy.posterior.weights
+        calibrated.append(target in search.credible_set())
+        modelled.append(weights[weights > weights[target]].sum() < 0.9)
+    assert np.mean(modelled) < 0.7
+    assert np.mean(calibrated) >= 0.8
+
+
+def test_guesses_lead_back_to_the_prior():
+    searches = cases.guessing(Collection(FEATURES[:100]), 8, 80)
+    assert searches.covered[:, -1].mean() >= 0.75
+    assert np.median(searches.sizes[:, -1]) >= 80
+
+
+def test_a_confirmed_target_stands_alone_in_spite_of_errors():
+    search, (target, answer) = Search(ITEMS), another_view(0)
+    for pair in np.random.default_rng(1).permutation(np.arange(1, 1200))[:80].reshape(-1, 2):
+        search.observe(pair, answer(tuple(pair)))
+    for rival in search.best(30):
+        if rival != target:
+            search.observe((target, rival), 0)
+    assert search.fit.error_rate > 0.1
+    assert search.credible_set() == [target]
