@@ -4,6 +4,9 @@ Default settings, with each frame's points shuffled. The error is the share of t
 all pairs of frames, that are missed. Clutter is uniform in a frame's bounding box. pylibmgm (GREEDA, its
 exhaustive level) gets shape-context costs and the lengths of Delaunay edges; its time leaves out building
 them. It runs on evenly spaced frames, beside our result on those same frames.
+
+A label is wrong unless its track is the one that best covers its true landmark. The confidence's weights
+were fitted on House, Willow and generated sets, and not on the specimens.
 """
 
 import logging
@@ -12,13 +15,16 @@ from itertools import combinations
 
 import numpy as np
 from scipy.io import loadmat
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial import Delaunay
+from scipy.stats import mannwhitneyu
 
 from benchmarks.common import DATA, Row, timed
 from picasso_gui.ppm.matching import match_landmarks
 from picasso_gui.ppm.matching_frames import checked_frames, shape_contexts
 
 WILLOW = ("Car", "Duck", "Face")
+SPECIMENS = ("wings", "larval_heads", "pupfish")
 
 
 def house(data):
@@ -33,6 +39,33 @@ def willow(data, name):
     """Without the one face whose 8 points have no known truth."""
     frames = [loadmat(path)["pts_coord"].T for path in sorted((data / "willow" / name).glob("*.mat"))]
     return [frame for frame in frames if len(frame) == 10]
+
+
+def specimens(data, name):
+    return list(np.load(data / "specimens" / f"{name}.npz")["points"])
+
+
+def outlines(frames, points, seed=0, slide=0.3):
+    """Specimens of one wavy outline, along which the landmarks slide by about `slide` times their spacing."""
+    rng, waves = np.random.default_rng(seed), np.arange(1, 5)
+    gaps = rng.gamma(3, size=points)
+    places = 2 * np.pi * np.cumsum(gaps) / gaps.sum()
+
+    def terms(deviation):
+        return rng.normal(0, deviation, (4, 2)) @ [1, 1j]
+
+    def series(angles, terms):
+        return (np.exp(1j * angles[:, None] * waves) @ terms).real
+
+    form, made = terms(0.12), []
+    for _ in range(frames):
+        angles = places + slide * 2 * np.pi / points * (
+            series(places, terms(0.5)) + rng.normal(0, 0.5, points)
+        )
+        radii = 1 + series(angles, form + terms(0.015))
+        outline = radii[:, None] * np.column_stack([2 * np.cos(angles), np.sin(angles)])
+        made.append(outline + rng.normal(0, 0.01, outline.shape))
+    return made
 
 
 def turning_cloud(frames, points, seed=0):
@@ -56,6 +89,40 @@ def scrambled(frames, seed=0, rotated=False, missing=0.0, clutter=0):
         made.append(points[order])
         truth.append(np.append(kept, np.full(clutter, -1))[order])
     return made, truth
+
+
+def reflected(frames, share):
+    """The frames with a share of them flipped left to right, and which those are."""
+    which = np.random.default_rng(0).permutation(len(frames)) < round(share * len(frames))
+    return [frame * [-1, 1] if flip else frame for frame, flip in zip(frames, which, strict=True)], which
+
+
+def random_frames(frames, points, seed=0):
+    return list(np.random.default_rng(seed).random((frames, points, 2)))
+
+
+def rightness(labels, truth):
+    """For each labelled point, whether its track is the one that best covers its true landmark."""
+    found, true = np.concatenate(labels), np.concatenate(truth)
+    table = np.zeros((found.max() + 2, true.max() + 2))
+    np.add.at(table, (found, true), 1)
+    tracks, landmarks = linear_sum_assignment(-table[:-1, :-1])
+    meaning = np.full(len(table), -2)
+    meaning[tracks] = landmarks
+    return (meaning[found] == true)[found >= 0]
+
+
+def calibration(cases):
+    """Over the labelled points of (frames, truth): the area under the ROC curve of their confidence, and
+    the share wrong among those of 0.8 or more."""
+    right, confidence = [], []
+    for made, truth in cases:
+        result = match_landmarks(made)
+        right.append(rightness(result.labels, truth))
+        confidence.append(np.concatenate(result.confidence)[np.concatenate(result.labels) >= 0])
+    right, confidence = np.concatenate(right), np.concatenate(confidence)
+    area = mannwhitneyu(confidence[right], confidence[~right]).statistic / right.sum() / (~right).sum()
+    return area, np.mean(~right[confidence >= 0.8])
 
 
 def error(labels, truth):
@@ -140,6 +207,36 @@ def published(frames):
     return Row("House, published method, .scf files", measured, "published 13.36% → 3.25%", target)
 
 
+def confidence_rows(sets):
+    damages = {}, {"missing": 0.2}, {"clutter": 3, "rotated": True}
+    for name, frames in sets.items():
+        area, wrong = calibration(scrambled(frames, 7, **damage) for damage in damages)
+        yield Row(
+            f"Confidence on {name}: clean, 20% missing, and rotated with 3 clutter points",
+            f"area under ROC {area:.2f}; {wrong:.1%} wrong at 0.8 or more",
+            target="0.85; 20%",
+        )
+
+
+def mirror_row(name, frames):
+    made, truth = scrambled(frames, rotated=True)
+    made, which = reflected(made, 0.4)
+    asked, unasked = match_landmarks(made, mirrors=True), match_landmarks(made)
+    return Row(
+        f"{name}, rotated, {which.sum()} of {len(which)} frames reflected",
+        f"{error(asked.labels, truth):.1%} with `mirrors`; without, {np.sum(unasked.mirrored & which)} "
+        f"of those and {np.sum(unasked.mirrored & ~which)} others named",
+    )
+
+
+def random_row(frames):
+    sets = [random_frames(n, m) for n, m in ((30, 10), (20, 30), (6, 12))]
+    alone = [np.concatenate(match_landmarks(made).labels) for made in sets]
+    among = match_landmarks(scrambled(frames)[0] + random_frames(8, 30)).labels[-8:]
+    measured = ", ".join(f"{np.mean(np.concatenate(labels) >= 0):.0%}" for labels in (alone, among))
+    return Row("Points labelled in random frames: alone, and among House's", measured, target="0%")
+
+
 def measure():
     frames, hard = house(DATA), {"rotated": True, "missing": 0.2}
     yield published(frames)
@@ -159,5 +256,16 @@ def measure():
     yield beside_pylibmgm(what, frames, 20, **hard)
     for name, pictures in classes.items():
         yield beside_pylibmgm(f"Willow {name}", pictures, min(len(pictures), 50))
-    for n, m in ((1000, 30), (20, 300)):
-        yield Row(f"A turning random cloud, {n:,} frames of {m} points", summary(*ours(turning_cloud(n, m))))
+    for n, m, target in ((1000, 30, ""), (20, 300, "1% in 2 s")):
+        what = f"A turning random cloud, {n:,} frames of {m} points"
+        yield Row(what, summary(*ours(turning_cloud(n, m))), target=target)
+    animals = {name.replace("_", " "): specimens(DATA, name) for name in SPECIMENS}
+    for name, each in animals.items():
+        made, truth = scrambled(each)
+        result = match_landmarks(made)
+        measured = f"{error(result.labels, truth):.1%}, with {result.landmarks} landmarks"
+        yield Row(f"Specimens: {len(each)} {name} of {len(each[0])} landmarks", measured)
+    yield from confidence_rows({"Willow Car": classes["Car"], "Willow Duck": classes["Duck"]} | animals)
+    for name, each in (("House", frames[::3]), ("Willow Duck", classes["Duck"]), ("Wings", animals["wings"])):
+        yield mirror_row(name, each)
+    yield random_row(frames[::3])

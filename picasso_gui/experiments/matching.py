@@ -13,6 +13,7 @@ from picasso_gui.experiments.matching_parameters import MatchingParameters
 from picasso_gui.experiments.matching_scores import Comparison, Score, scored_frames
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.matching import Matching, matching_stages
+from picasso_gui.ppm.matching_confidence import SURE
 from picasso_gui.ppm.matching_pairs import Pairwise
 from picasso_gui.ppm.solver import Stop
 
@@ -44,10 +45,12 @@ class MatchingFrame(Frame):
 
 def frames(parameters: MatchingParameters) -> Iterator[MatchingFrame]:
     footage = footage_for(parameters)
-    descriptors = footage.contexts if parameters.method == "paper" and not parameters.rotated else None
+    upright = not (parameters.rotated or parameters.mirrors)
+    descriptors = footage.contexts if parameters.method == "paper" and upright else None
     stages = matching_stages(
         footage.points,
         parameters.rotated,
+        mirrors=parameters.mirrors,
         method=parameters.method,
         descriptors=descriptors,
         seed=parameters.seed,
@@ -64,8 +67,14 @@ def frames(parameters: MatchingParameters) -> Iterator[MatchingFrame]:
         score = comparison.score(stage.labels) if stage else problem.input_score
         trend.append(score.rate)
         caption = _caption(problem, step, stage, score.rate)
+        found = stage.notes if stage else ()
         yield MatchingFrame(
-            caption=caption, notes=notes, problem=problem, stage=stage, score=score, trend=tuple(trend)
+            caption=caption,
+            notes=notes + found,
+            problem=problem,
+            stage=stage,
+            score=score,
+            trend=tuple(trend),
         )
 
 
@@ -80,10 +89,16 @@ def _caption(problem: Problem, step: int, stage: Matching | None, rate: float) -
     if stage.stop not in (None, Stop.CONVERGED):
         title += f" ({stage.stop})"
     if has_truth:
-        return (
-            f"{title}: {rate:.1%} of matches are wrong, against {problem.input_score.rate:.1%} in the input"
-        )
-    return f"{title}: {stage.landmarks:,} tracks with no broken cycle overrule {rate:.1%} of the input"
+        verdict = f"{rate:.1%} of matches are wrong, against {problem.input_score.rate:.1%} in the input"
+    else:
+        verdict = f"{stage.landmarks:,} tracks overrule {rate:.1%} of the input"
+    if doubtful := _doubtful_frames(stage):
+        verdict += f"; {doubtful:,} of {len(stage.labels):,} frames doubtful or unmatched"
+    return f"{title}: {verdict}"
+
+
+def _doubtful_frames(stage: Matching) -> int:
+    return int(np.count_nonzero(stage.frame_confidence < SURE))
 
 
 def summary(frame: MatchingFrame) -> dict[str, object]:
@@ -107,20 +122,37 @@ def summary(frame: MatchingFrame) -> dict[str, object]:
             "steps": len(frame.trend) - 2,
             "stop": stage.stop,
         }
+    if stage and stage.confidence:
+        labelled = np.concatenate(stage.labels) >= 0
+        result |= {
+            "mean_confidence": float(np.concatenate(stage.confidence).sum() / max(labelled.sum(), 1)),
+            "doubtful_frames": _doubtful_frames(stage),
+            "mirrored_frames": int(stage.mirrored.sum()),
+        }
     return result
 
 
 def outputs(frame: MatchingFrame) -> Iterator[tuple[str, bytes]]:
     """Points come in the order of the input, whether or not the run shuffled them."""
-    footage = frame.problem.footage
+    footage, stage = frame.problem.footage, frame.stage
+
+    def track(number: int, point: int) -> tuple[object, object]:
+        if stage is None or (label := int(stage.labels[number][point])) < 0:
+            return "", ""
+        # Readers take a confidence of 0 for a point that is absent.
+        return label + 1, max(round(float(stage.confidence[number][point]), 3), 0.001) if stage.stop else ""
+
     rows = (
-        (name, int(places[k]) + 1, *points[k].tolist(), int(labels[k]) + 1 or "")
-        for name, points, places, labels in zip(
-            footage.names, footage.points, footage.places, frame.labels or (), strict=False
-        )
+        (footage.names[number], int(places[k]) + 1, *footage.points[number][k].tolist(), *track(number, k))
+        for number, places in enumerate(footage.places if stage else ())
         for k in np.argsort(places)
     )
-    yield "tracks.csv", csv_bytes(["frame", "point", "x", "y", "track"], rows)
+    yield "tracks.csv", csv_bytes(["frame", "point", "x", "y", "track", "confidence"], rows)
+    if stage and stage.stop:
+        matched = (np.count_nonzero(labels >= 0) for labels in stage.labels)
+        shares, mirrored = stage.frame_confidence.round(3).tolist(), stage.mirrored.astype(int).tolist()
+        table = zip(footage.names, map(len, footage.points), map(int, matched), shares, mirrored, strict=True)
+        yield "frames.csv", csv_bytes(["frame", "points", "matched", "confidence", "mirrored"], table)
 
 
 EXPERIMENT = Experiment(MatchingParameters, frames, summary, outputs, pace=0.8)

@@ -37,6 +37,11 @@ class MatchingParameters(Parameters):
         "Expect rotated frames",
         "Describe points in a way that ignores rotation. The default method also finds this out itself.",
     )
+    mirrors: bool = setting(
+        False,
+        "Match mirror images",
+        "Also match frames that are mirror images of the others, such as left and right wings.",
+    )
     count: int = _of_house(
         30, "Frames", "How many views of the house.", symbol="n", bounds=(3, 1000), slider=(3, 120)
     )

@@ -2,33 +2,22 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from picasso_gui.arrays import Ints
+from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.ppm.matching_consensus import consensus_steps
-from picasso_gui.ppm.matching_frames import checked_descriptors, checked_frames, shape_contexts
-from picasso_gui.ppm.matching_graph import (
-    MatchGraph,
-    as_labels,
-    chosen_pairs,
-    greedy_start,
-    match_graph,
-    onto_assignments,
-    renumbered,
-    spectral_start,
-)
+from picasso_gui.notes import ranges
+from picasso_gui.ppm.matching_confidence import SURE, SURE_SIDE
+from picasso_gui.ppm.matching_frames import checked_descriptors, checked_frames
+from picasso_gui.ppm.matching_graph import renumbered
+from picasso_gui.ppm.matching_mirrors import minority
 from picasso_gui.ppm.matching_pairs import Pairwise
-from picasso_gui.ppm.solver import Stop, Weights, iterate
-
-SAMPLED_PAIRS, MAX_STEPS = 60, 30
-
-Method = Literal["best", "paper"]
-Phase = Literal["start", "matches", "shape"]
+from picasso_gui.ppm.matching_run import Method, Phase, Run, State
+from picasso_gui.ppm.solver import Stop
 
 
 @dataclass(frozen=True)
@@ -47,6 +36,18 @@ class Matching:
     """The input matches: `pairwise.between(i, j)`, or `pairwise.match(i, js).partners` for many pairs."""
     rigid: bool | None = None
     """Whether the frames proved to be views of one rigid object. None until a shape has been learnt."""
+    confidence: list[Floats] = field(default_factory=list)
+    """Like `labels`: about the chance that each is right, and 0 for −1. Set on the last iterate only."""
+    mirrored: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    """The frames that are mirror images of most others. Set on the last iterate only."""
+    notes: tuple[str, ...] = ()
+    """On frames that are mirrored, random or doubtful, counted from 1. Set on the last iterate only."""
+
+    @cached_property
+    def frame_confidence(self) -> Floats:
+        """About the share of each frame's labels that are right; 0 for a frame with none."""
+        shares = zip(self.confidence, self.labels, strict=False)
+        return np.array([each.sum() / max(np.count_nonzero(labels >= 0), 1) for each, labels in shares])
 
     @property
     def rotated(self) -> bool:
@@ -58,6 +59,7 @@ def match_landmarks(
     frames: Sequence[ArrayLike],
     rotated: bool = False,
     *,
+    mirrors: bool = False,
     method: Method = "best",
     descriptors: Sequence[ArrayLike] | None = None,
     seed: int = 0,
@@ -65,9 +67,12 @@ def match_landmarks(
     """Find which points of `frames`, each an array of x, y rows, show the same landmark.
 
     `rotated` says that frames may be turned by any angle; the best method also finds that out itself.
+    `mirrors` matches mirror images too; without it, they are left unmatched and named in the notes.
     `descriptors`, an array a frame with a row a point, replace the shape contexts.
     """
-    stages = matching_stages(frames, rotated, method=method, descriptors=descriptors, seed=seed)
+    stages = matching_stages(
+        frames, rotated, mirrors=mirrors, method=method, descriptors=descriptors, seed=seed
+    )
     return deque(stages, maxlen=1)[0]
 
 
@@ -75,6 +80,7 @@ def matching_stages(
     frames: Sequence[ArrayLike],
     rotated: bool = False,
     *,
+    mirrors: bool = False,
     method: Method = "best",
     descriptors: Sequence[ArrayLike] | None = None,
     seed: int = 0,
@@ -87,47 +93,59 @@ def matching_stages(
     checked, rng = checked_frames(frames), np.random.default_rng(seed)
     n, width = checked.points.shape
     require_memory(48 * n * width**2, "Matching", "Use fewer frames or points.")
-    if descriptors is None:
-        described = shape_contexts(checked, rotated)
-    else:
-        described = checked_descriptors(descriptors, checked)
-    pairwise = Pairwise(checked, described, rotated, refined=method == "best")
+    given = None if descriptors is None else checked_descriptors(descriptors, checked)
     if method == "paper":
         require_memory(16 * n * n * width, "The published method", 'Use method="best", or fewer frames.')
-        graph = match_graph(pairwise, *np.triu_indices(n, 1))
-        yield from _ppm_stages(graph, spectral_start(graph, rng), pairwise)
-    else:
-        yield from _best_stages(pairwise, rng)
+    run, shown = Run(checked, given, rotated, method, rng), None
+    for state in run.states(mirrors):
+        stage = _stage(state)
+        if state.phase == "shape" and shown and all(map(np.array_equal, shown.labels, stage.labels)):
+            continue
+        shown = stage
+        # The published method's last iterate is its result.
+        if method == "best" or not state.stop:
+            yield stage
+    yield _result(run, state, mirrors)
 
 
-def _best_stages(asked: Pairwise, rng: np.random.Generator) -> Iterator[Matching]:
-    turned = Pairwise(asked.frames, shape_contexts(asked.frames, True), True, refined=True)
-    pairwise = turned if _fits_better(turned, asked, rng) else asked
-    graph = match_graph(pairwise, *chosen_pairs(pairwise, rng))
-    for stage in _ppm_stages(graph, greedy_start(graph), pairwise):
-        yield replace(stage, stop=None)
-    for labels, stop, rigid in consensus_steps(pairwise, turned, pairwise.frames.padded(stage.labels), rng):
-        earlier, stage = stage, replace(_stage(labels, stop, "shape", pairwise), rigid=rigid)
-        if not all(map(np.array_equal, earlier.labels, stage.labels)):
-            yield replace(stage, stop=None)
-    yield stage
+def _stage(state: State) -> Matching:
+    labels, rigid = renumbered(state.labels), state.shape.rigid if state.shape else None
+    unpadded = state.pairwise.frames.unpadded(labels)
+    return Matching(unpadded, int(labels.max()) + 1, None, state.phase, state.pairwise, rigid)
 
 
-def _fits_better(turned: Pairwise, asked: Pairwise, rng: np.random.Generator) -> bool:
-    """Whether allowing any turn helps many of a sample of pairs. A few turned frames are mended later."""
-    n = len(asked.frames.counts)
-    first = rng.integers(n, size=min(SAMPLED_PAIRS, n * n))
-    second = (first + rng.integers(1, n, len(first))) % n
-    free, bound = (matcher.match(first, second).quality for matcher in (turned, asked))
-    return bool(np.mean(free > 1.3 * bound) - np.mean(bound > 1.3 * free) > 0.15)
+def _result(run: Run, state: State, mirrors: bool) -> Matching:
+    """The last iterate, judged. The best method takes the labels off frames that do not belong."""
+    verdict, filled, best = run.verdict(state), run.frames.counts > 0, run.method == "best"
+    mirrored, perhaps = minority(state.reflected) & verdict.shown, np.zeros_like(filled)
+    if not mirrors and (other := run.two_sided(verdict)):
+        mirrored, perhaps = other.mirrored & other.clear, other.mirrored & (not other.clear)
+        if other.clear and best:
+            state, verdict = replace(other.state, pairwise=state.pairwise), other.verdict
+    belongs = verdict.shown & (mirrors | ~mirrored)
+    if best:
+        state = replace(state, labels=np.where(belongs[:, None], state.labels, -1))
+    stage = _stage(state)
+    trust = belongs * np.where(perhaps, 0.5, 1)
+    confidence = verdict.confidence * trust[:, None] * (run.frames.padded(stage.labels) >= 0)
+    result = replace(stage, stop=state.stop, confidence=run.frames.unpadded(confidence), mirrored=mirrored)
+    fate = "left unmatched" if best else "given no confidence"
+    offer = "Turn on “mirrors” to match them reflected."
+    symmetric = np.zeros_like(filled) if state.side_odds is None else state.side_odds < SURE_SIDE
+    doubtful = filled & belongs & (result.frame_confidence < SURE)
+    findings = {
+        "Mirror images of the others, and matched as such: {}.": mirrored & mirrors,
+        f"Mirror images of the others, and so {fate}: {{}}. {offer}": mirrored & (not mirrors),
+        f"Perhaps mirror images, though matched as they are: {{}}. {offer}": perhaps,
+        f"No more like the others than random points, and so {fate}: {{}}.": filled & ~(belongs | mirrored),
+        "Nearly as good a fit when reflected, so left and right may be exchanged: {}.": belongs & symmetric,
+        f"Doubtful, with a confidence under {SURE:.0%}: {{}}.": doubtful,
+    }
+    notes = tuple(note.format(_named(which, filled)) for note, which in findings.items() if which.any())
+    return replace(result, notes=notes)
 
 
-def _ppm_stages(graph: MatchGraph, start: Weights, pairwise: Pairwise) -> Iterator[Matching]:
-    yield _stage(as_labels(start), None, "start", pairwise)
-    for step in iterate(graph.multiply, onto_assignments(graph.frames), start, max_steps=MAX_STEPS):
-        yield _stage(as_labels(step.weights), step.stop, "matches", pairwise)
-
-
-def _stage(labels: Ints, stop: Stop | None, phase: Phase, pairwise: Pairwise) -> Matching:
-    labels = renumbered(labels)
-    return Matching(pairwise.frames.unpadded(labels), int(labels.max()) + 1, stop, phase, pairwise)
+def _named(which: Bools, filled: Bools) -> str:
+    if which[filled].all():
+        return "every frame"
+    return f"frame{'s' * int(which.sum() > 1)} {ranges((np.flatnonzero(which) + 1).tolist())}"

@@ -1,16 +1,20 @@
 """Matching each frame again, to the shape that all the others share."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.ppm.matching_frames import Frames
 from picasso_gui.ppm.matching_graph import as_labels, as_weights, best_labels, onto_assignments, renumbered
-from picasso_gui.ppm.matching_pairs import Pairwise, squared
-from picasso_gui.ppm.matching_shape import AREA, Shape, learn_shape
+from picasso_gui.ppm.matching_pairs import Pairwise, assign, batches, squared
+from picasso_gui.ppm.matching_shape import Shape, aligned, fair_evidence, learn_shape, mean_shape
+from picasso_gui.ppm.matching_triangulation import retriangulated
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
 FEWEST_FRAMES, FEWEST_LANDMARKS = 5, 4
@@ -19,33 +23,91 @@ ROUNDS, STEPS = 8, 4
 NEW_SHARE = 0.15
 RETRIED_POINTS, GUIDES = 400, 6
 """In a round, frames that hold at least this many points are retried, each by way of this many others."""
+COMPLETE = 0.1
+"""The share of the evidence given up to have every landmark in every frame. Chosen on the toy house."""
+UNCLUTTERED = 0.98
+"""With a smaller share of their points labelled, frames hold clutter. Chosen on generated outlines."""
+RARE = 0.6
+"""A landmark in a smaller share of the frames may be part of another. Chosen on the toy house."""
+POOR = 0.3
+"""More are retried if they trail the median frame by this many nats a point. Chosen on House, Willow."""
+
+
+class Consensus(NamedTuple):
+    labels: Ints
+    stop: Stop
+    """How the run has ended, if no more steps follow."""
+    shape: Shape
+    """The one that these labels were assigned by."""
 
 
 def consensus_steps(
-    upright: Pairwise, turned: Pairwise, labels: Ints, rng: np.random.Generator
-) -> Iterator[tuple[Ints, Stop, bool]]:
-    """Rounds of: learn the shape, revise its landmarks, retry the worst frames, and PPM against the shape.
+    matchers: tuple[Pairwise, ...], labels: Ints, rng: np.random.Generator
+) -> Iterator[Consensus]:
+    """PPM against the shape. If frames have one count of points, that count of landmarks is tried as well.
 
-    Yields the labels, how the run has ended if no more follow, and whether the shape is rigid.
+    One landmark can be split in two, each with some of the frames. Either half then has evidence enough.
     """
-    frames, earlier = upright.frames, labels
+    last = None
+    for last in _rounds(matchers, labels, rng, ROUNDS, revise=True):
+        yield last
+    counts = matchers[0].frames.counts
+    if last is None or not FEWEST_LANDMARKS <= np.median(counts) == counts.max() < len(last.shape.mean):
+        return
+    presence = last.shape.presence
+    kept = np.argsort(np.argsort(-presence)) < counts.max()
+    if presence[~kept].max() > RARE or np.count_nonzero(last.labels >= 0) < UNCLUTTERED * counts.sum():
+        return
+    complete = _completed(last.shape.frames, renumbered(np.where(kept[last.labels], last.labels, -1)))
+    for trial in deque(_rounds(matchers, complete, rng, 1, revise=False), maxlen=1):
+        before, after = (_evidence(step) for step in (last, trial))
+        if after > (1 - COMPLETE) * before > 0:
+            yield trial
+            yield from _rounds(matchers, trial.labels, rng, ROUNDS, revise=False)
+
+
+def _completed(frames: Frames, labels: Ints) -> Ints:
+    """Every point labelled by least squares to the mean, which can move a whole row by one place."""
     for _ in range(ROUNDS):
+        mean = mean_shape(frames.points, labels)
+        points, labels = aligned(frames.points, labels, mean)[0], labels.copy()
+        for part in batches("Assigning points", len(labels), labels.shape[1] * len(mean)):
+            misses = squared(points[part, :, None] - mean)
+            labels[part] = assign(-misses, frames.counts[part], np.full(len(misses), len(mean)))
+    return labels
+
+
+def _evidence(step: Consensus) -> float:
+    labels = renumbered(step.labels)
+    return float(fair_evidence(learn_shape(step.shape.frames, labels), labels).sum())
+
+
+def _rounds(
+    matchers: tuple[Pairwise, ...], labels: Ints, rng: np.random.Generator, count: int, *, revise: bool
+) -> Iterator[Consensus]:
+    """Rounds of: learn the shape, revise its landmarks, retry the worst frames, and PPM against the shape."""
+    frames, earlier = matchers[0].frames, labels
+    for _ in range(count):
         labels = renumbered(labels)
         if np.count_nonzero(frames.counts) < FEWEST_FRAMES or labels.max() + 1 < FEWEST_LANDMARKS:
             return
         before, shape = labels, learn_shape(frames, labels)
-        if (grown := _with_new_landmark(shape, labels)) is not None:
+        if not np.array_equal(mended := renumbered(retriangulated(shape, labels, rng)), labels):
+            labels, shape = mended, learn_shape(frames, mended)
+        if revise and (grown := _with_new_landmark(shape, labels)) is not None:
             labels, shape = grown, learn_shape(frames, grown)
         kept = _landmarks_with_evidence(shape, labels)
-        if kept.sum() >= FEWEST_LANDMARKS and not kept.all():
+        if revise and kept.sum() >= FEWEST_LANDMARKS and not kept.all():
             labels = renumbered(np.where(kept[labels], labels, -1))
             shape = learn_shape(frames, labels)
-        start = as_weights(_retried(shape, labels, (upright, turned), rng), len(shape.mean))
+        start = as_weights(_retried(shape, labels, matchers, rng), len(shape.mean))
         for step in iterate(partial(_product, shape), onto_assignments(frames), start, max_steps=STEPS):
             labels = as_labels(step.weights)
-            yield labels, Stop.STEP_LIMIT, shape.rigid
+            yield Consensus(labels, Stop.STEP_LIMIT, shape)
         if np.array_equal(labels, before) or np.array_equal(labels, earlier):
-            yield labels, Stop.CONVERGED if np.array_equal(labels, before) else Stop.OSCILLATING, shape.rigid
+            yield Consensus(
+                labels, Stop.CONVERGED if np.array_equal(labels, before) else Stop.OSCILLATING, shape
+            )
             return
         earlier = before
 
@@ -80,8 +142,7 @@ def _landmarks_with_evidence(shape: Shape, labels: Ints) -> Bools:
     common = presence > presence.max() / 2
     doubtful = replace(shape, clutter=shape.clutter + presence[~common].sum())
     rank = np.argsort(np.argsort(presence))
-    # Occam's factor: a landmark's place was free to be fitted anywhere in the frame.
-    evidence = n * np.log1p(-presence) - np.log1p(AREA * n * presence / (2 * np.pi * shape.noise))
+    evidence = n * np.log1p(-presence) - shape.occam
     for part in shape.parts(n):
         fit = shape.fit(np.arange(n)[part], labels[part])
         frame, point = np.nonzero(labels[part] >= 0)
@@ -106,17 +167,16 @@ def _retried(shape: Shape, labels: Ints, matchers: tuple[Pairwise, ...], rng: np
     """
     counts, n = shape.frames.counts, len(labels)
     scores, angles = _scores(shape, np.arange(n), labels)
-    order = np.argsort(np.where(counts > 2, scores / np.maximum(counts, 1), np.inf))
-    worst, good = order[: max(RETRIED_POINTS // labels.shape[1], n // 5)], order[n // 3 :]
-    which = np.repeat(worst, GUIDES)
+    merit = np.where(counts > 2, scores / np.maximum(counts, 1), np.inf)
+    order, width = np.argsort(merit), labels.shape[1]
+    poor = min(np.count_nonzero(merit < np.median(merit) - POOR), n // 5)
+    worst, good = order[: max(RETRIED_POINTS // width, poor, 1)], order[n // 3 :]
+    which = np.repeat(worst, np.clip(RETRIED_POINTS // width, 2, GUIDES))
     borrowed = []
     for matcher in matchers:
         guides = rng.choice(good, len(which))
-        partners = matcher.match(which, guides).partners
-        tried = np.where(partners >= 0, labels[guides[:, None], partners], -1)
-        for _ in range(2):
-            tried = best_labels(_gains(shape, which, tried), counts[which])
-        borrowed.append(tried.reshape(len(worst), GUIDES, -1))
+        tried = borrowed_labels(shape, which, matcher.match(which, guides).partners, labels[guides])
+        borrowed.append(tried.reshape(len(worst), -1, width))
     swapped = np.array([_swaps(shape, frame, labels[frame]) for frame in worst])
     options = np.concatenate([labels[worst, None], *borrowed, swapped], 1)
     scores, turns = _scores(shape, np.repeat(worst, options.shape[1]), options.reshape(-1, labels.shape[1]))
@@ -126,6 +186,14 @@ def _retried(shape: Shape, labels: Ints, matchers: tuple[Pairwise, ...], rng: np
     best = (scores + np.log(shared + 1e-3)).reshape(len(worst), -1).argmax(1)
     labels[worst] = options[np.arange(len(worst)), best]
     return labels
+
+
+def borrowed_labels(shape: Shape, which: Ints, partners: Ints, guides: Ints) -> Ints:
+    """The labels of these frames' partners in frames labelled `guides`, after two steps against the shape."""
+    tried = np.where(partners >= 0, np.take_along_axis(guides, partners, 1), -1)
+    for _ in range(2):
+        tried = best_labels(_gains(shape, which, tried), shape.frames.counts[which])
+    return tried
 
 
 def _swaps(shape: Shape, frame: int, labels: Ints) -> Ints:

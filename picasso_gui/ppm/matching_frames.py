@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
@@ -12,6 +13,8 @@ from picasso_gui.errors import InputError
 
 MAX_POINTS = 500
 RINGS, SECTORS = 5, 12
+
+T = TypeVar("T", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,16 @@ class Frames:
         """False on the padding."""
         return np.arange(self.points.shape[1]) < self.counts[:, None]
 
+    def reflected(self, which: Bools) -> "Frames":
+        """With these frames flipped left to right."""
+        return Frames(np.where(which[:, None], -self.points.conj(), self.points), self.counts)
+
     def padded(self, rows: list[Ints]) -> Ints:
         table = np.full(self.points.shape, -1)
         table[self.real] = np.concatenate(rows)
         return table
 
-    def unpadded(self, rows: Ints) -> list[Ints]:
+    def unpadded(self, rows: NDArray[T]) -> list[NDArray[T]]:
         return [row[:count].copy() for row, count in zip(rows, self.counts, strict=True)]
 
 

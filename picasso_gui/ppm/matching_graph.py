@@ -33,6 +33,15 @@ class MatchGraph:
         product: Weights = np.stack([block @ flat for block in progress.track("Iterating", self.blocks)])
         return product + self.inertia * weights
 
+    def agreement(self, labels: Ints) -> Floats:
+        """For each point, the weighted share of its frame's pairs whose match leads to its own label."""
+        shares = np.zeros(labels.shape)
+        for share, own, block, (_, strength) in zip(shares, labels, self.blocks, self.links, strict=True):
+            rows = np.repeat(np.arange(len(own)), np.diff(block.indptr))
+            agrees = (labels.ravel()[block.indices] == own[rows]) & (own[rows] >= 0)
+            share[:] = np.bincount(rows, block.data * agrees, len(own)) / (strength.sum() or 1)
+        return shares
+
 
 def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:
     """A match weighs its closeness times a power of its pair's quality; unrefined, it weighs 1."""

@@ -12,6 +12,8 @@ from picasso_gui.ppm.matching_frames import Frames
 
 BATCH_ENTRIES = 150_000
 TRIED_FITS = 48
+MANY_POINTS = 100
+"""With more, assignments take most of the time, and nearest neighbours steer an affine fit as well."""
 OUTLYING = 6
 """A match is dropped if it misses by this many times the pair's median."""
 UPRIGHT_SPREAD = 0.7
@@ -101,6 +103,10 @@ class Pairwise:
                 moved = _affine(moved, pick(target, partners), _nearness(moved, target, partners, reach) ** 2)
             misses = (moved.real[:, :, None] - target.real[:, None]) ** 2
             misses += (moved.imag[:, :, None] - target.imag[:, None]) ** 2
+            if round_ < 3 and misses.shape[1] > MANY_POINTS:
+                nearest = np.where(self.frames.real[j, None], misses, np.inf).argmin(2)
+                partners = np.where(self.frames.real[i], nearest, -1)
+                continue
             partners = assign(1 / (1 + misses / (2 * reach[:, None])), counts[i], counts[j])
         misses = np.where(partners >= 0, squared(moved - pick(target, partners)), np.inf)
         usual = np.take_along_axis(np.sort(misses), (partners >= 0).sum(1, keepdims=True) // 2, 1)

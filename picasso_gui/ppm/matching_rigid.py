@@ -23,22 +23,22 @@ def rigid_structure(views: Complexes, seen: Bools, mean: Complexes) -> tuple[Flo
     flat = np.linalg.qr(np.stack([np.ones(m), mean.real, mean.imag], 1))[0]
     # Rare landmarks may be clutter, whose scatter would pass for depth.
     share = seen.mean(0) ** 2
-    parallax = (views - _weighted_fit(flat, views, np.tile(share, (n, 1))) @ flat.T) * share
+    parallax = (views - weighted_fit(flat, views, np.tile(share, (n, 1))) @ flat.T) * share
     depth = np.linalg.eigh((parallax.conj().T @ parallax).real)[1][:, -1]
     structure, weights = np.column_stack([flat, depth]), seen + 1e-4
     for _ in progress.track("Fitting a rigid object", range(ROUNDS)):
-        cameras = _weighted_fit(structure, views, weights)
+        cameras = weighted_fit(structure, views, weights)
         axes = np.concatenate([cameras.real, cameras.imag])
         rest = views - cameras[:, :1] * structure[:, 0]
         both = np.concatenate([rest.real, rest.imag])
-        structure[:, 1:] = _weighted_fit(axes[:, 1:], both.T, np.tile(weights.T, 2)).real
+        structure[:, 1:] = weighted_fit(axes[:, 1:], both.T, np.tile(weights.T, 2)).real
         misses = squared(views - cameras @ structure.T)
         usual = np.median(misses[seen]) + 1e-12
         structure, weights = np.linalg.qr(structure)[0], seen / (1 + misses / (4 * usual)) + 1e-6
     return (structure, misses / freedom) if usual / freedom * seen.sum(1).max() < RIGID_MISS else None
 
 
-def _weighted_fit(design: Floats, rows: Complexes, weights: Floats) -> Complexes:
+def weighted_fit(design: Floats, rows: Complexes, weights: Floats) -> Complexes:
     """For each of `rows`, its least-squares coefficients on the columns of `design`."""
     size = design.shape[1]
     normal = (weights @ (design[:, :, None] * design[:, None]).reshape(len(design), -1)).reshape(

@@ -58,11 +58,16 @@ class Shape:
     """The share of frames that show each landmark."""
     clutter: float
     """Unmatched points a frame."""
-    rigid: bool = False
+    structure: Floats | None = None
+    """Of a rigid object, (landmarks, 4): orthonormal columns, the first constant, that span its 3D points."""
+
+    @property
+    def rigid(self) -> bool:
+        return self.structure is not None
 
     def fit(self, which: Ints, labels: Ints) -> Fit:
         """Gaussian conditioning by Woodbury's identity, so the cost is linear in the landmarks."""
-        points, pose, placed, seen = _aligned(self.frames.points[which], labels, self.mean)
+        points, pose, placed, seen = aligned(self.frames.points[which], labels, self.mean)
         offsets = _as_pairs((placed - self.mean) * seen)
         flat = self.modes.reshape(-1, self.modes.shape[2])
         weighted = flat.T * np.repeat(seen / self.noise, 2, 1)[:, None]
@@ -111,6 +116,29 @@ class Shape:
         scores -= 2 * np.log(squared(fit.pose))
         return scores
 
+    def evidence(self, which: Ints, labels: Ints) -> Floats:
+        """The log Bayes factor of each frame, so labelled, against its points being strewn at random."""
+        fits = (self.fit(which[part], labels[part]) for part in self.parts(len(which)))
+        scores, backward = np.concatenate([(self.score(fit), self._backward(fit)) for fit in fits], 1)
+        counts = self.frames.counts[which]
+        # The score takes unmatched points for rare clutter. Random frames have as many points as they like.
+        strewn = counts * np.log(np.maximum(counts, 1) / self.clutter) - counts + self.clutter
+        evidence: Floats = scores + np.log1p(-self.presence).sum() - strewn - self.occam.sum() / len(self.own)
+        # The affine modes fit a mirror image as well as a true view.
+        return np.where((labels >= 0).sum(1) > 2, np.where(backward, -np.abs(evidence), evidence), 0)
+
+    def _backward(self, fit: Fit) -> Bools:
+        """Whether each labelling lays its frame over the mean better with a reflection."""
+        mean = (self.mean - (fit.seen @ self.mean / np.maximum(fit.seen.sum(1), 1))[:, None]) * fit.seen
+        placed = self.mean + fit.offsets @ np.array([1, 1j])
+        backward: Bools = np.abs((placed * mean).sum(1)) > 1.001 * np.abs((placed * mean.conj()).sum(1))
+        return backward
+
+    @property
+    def occam(self) -> Floats:
+        """Each landmark's Occam factor, in nats: its place was free to be fitted anywhere in the frame."""
+        return np.log1p(AREA * len(self.own) * self.presence / (2 * np.pi * self.noise))
+
     def _odds(self, fit: Fit) -> Floats:
         density = self.clutter / AREA / squared(fit.pose)[:, None]
         odds: Floats = np.log(self.presence / (1 - self.presence) / density / (2 * np.pi))
@@ -121,11 +149,14 @@ class Shape:
         return batches("Fitting the shared shape", count, size)
 
 
-def learn_shape(frames: Frames, labels: Ints) -> Shape:
-    """The shape of labels 0, 1, …, each of which is in two frames or more."""
+def learn_shape(frames: Frames, labels: Ints, *, learn_modes: bool = True) -> Shape:
+    """The shape of labels 0, 1, …, each of which is in two frames or more.
+
+    Without `learn_modes` it deforms smoothly, with no regard to how these frames do.
+    """
     n = len(labels)
-    mean = _mean_shape(frames.points, labels)
-    _, _, placed, seen = _aligned(frames.points, labels, mean)
+    mean = mean_shape(frames.points, labels)
+    _, _, placed, seen = aligned(frames.points, labels, mean)
     offsets, support = _as_pairs((placed - mean) * seen), seen.sum(0)
     spread = max(float(np.median(squared(placed - mean)[seen])), LEAST_NOISE)
     noise: Floats = np.full(len(mean), spread / 4)
@@ -134,9 +165,11 @@ def learn_shape(frames: Frames, labels: Ints) -> Shape:
     prior = spread * _smooth_covariance(mean)
     poses = _as_pairs(np.array([mean**0, 1j * mean**0, mean, 1j * mean])).reshape(4, -1)
     for _ in range(3):
-        shares = offsets.reshape(n, -1) * np.sqrt(trust / (trust.sum() + PRIOR_FRAMES))[:, None]
-        covariance = shares.T @ shares + prior * PRIOR_FRAMES / (n + PRIOR_FRAMES) + poses.T @ poses
-        variances, axes = (part[..., -MODES:] for part in np.linalg.eigh(covariance))
+        shares = offsets.reshape(n, -1) * np.sqrt(learn_modes * trust / (trust.sum() + PRIOR_FRAMES))[:, None]
+        covariance = (
+            shares.T @ shares + prior * PRIOR_FRAMES / (learn_modes * n + PRIOR_FRAMES) + poses.T @ poses
+        )
+        variances, axes = _leading_modes(covariance)
         deviations = np.sqrt(np.maximum(variances, 1e-12))
         modes, own = (axes * deviations).reshape(len(mean), 2, -1), shares @ axes / deviations
         shape = Shape(frames, mean, modes, own, noise, presence, clutter)
@@ -157,8 +190,27 @@ def learn_shape(frames: Frames, labels: Ints) -> Shape:
         modes = np.kron(structure, np.eye(2)).reshape(len(mean), 2, 8) * np.sqrt(len(mean)) / 2
         # The mean of rigid views is one too, but for wrong matches, which this takes out of it.
         mean = structure @ (structure.T @ mean)
-        return Shape(frames, mean, modes, np.zeros((n, 8)), 2 * _noise(misses, seen), presence, clutter, True)
+        noise = 2 * _noise(misses, seen)
+        return Shape(frames, mean, modes, np.zeros((n, 8)), noise, presence, clutter, structure)
     return replace(shape, noise=noise)
+
+
+def fair_evidence(shape: Shape, labels: Ints) -> Floats:
+    """Each frame's. If coordinates outnumber frames, learnt modes fit even noise, and are left out."""
+    if not shape.rigid and len(labels) < 2 * len(shape.mean):
+        shape = learn_shape(shape.frames, labels, learn_modes=False)
+    return shape.evidence(np.arange(len(labels)), labels)
+
+
+def _leading_modes(covariance: Floats) -> tuple[Floats, Floats]:
+    """The largest eigenvalues and their vectors; of a large matrix, by subspace iteration."""
+    basis = np.eye(len(covariance))
+    if len(covariance) > 8 * MODES:
+        basis = np.random.default_rng(0).standard_normal((len(covariance), 2 * MODES))
+        for _ in range(3):
+            basis = np.linalg.qr(covariance @ basis)[0]
+    variances, axes = np.linalg.eigh(basis.T @ covariance @ basis)
+    return variances[-MODES:], basis @ axes[:, -MODES:]
 
 
 def _noise(misses: Floats, seen: Bools) -> Floats:
@@ -175,9 +227,9 @@ def _smooth_covariance(mean: Complexes) -> Floats:
     return np.kron(np.exp(-squared(mean - mean[:, None]) / 2) + (mean * mean[:, None].conj()).real, np.eye(2))
 
 
-def _mean_shape(points: Complexes, labels: Ints) -> Complexes:
+def mean_shape(points: Complexes, labels: Ints) -> Complexes:
     """Generalised Procrustes analysis, grown from the frame with the most labels."""
-    placed, seen = _by_landmark(points, labels, labels.max() + 1)
+    placed, seen = by_landmark(points, labels, labels.max() + 1)
     first = seen.sum(1).argmax()
     mean: Complexes = placed[first]
     known, settled = seen[first], 0
@@ -190,7 +242,7 @@ def _mean_shape(points: Complexes, labels: Ints) -> Complexes:
     return mean
 
 
-def _by_landmark(points: Complexes, labels: Ints, landmarks: int) -> tuple[Complexes, Bools]:
+def by_landmark(points: Complexes, labels: Ints, landmarks: int) -> tuple[Complexes, Bools]:
     point_of = np.full((len(labels), landmarks + 1), -1)
     point_of[np.arange(len(labels))[:, None], labels] = np.arange(labels.shape[1])
     return pick(points, point_of[:, :-1]).astype(complex), point_of[:, :-1] >= 0
@@ -206,11 +258,11 @@ def _poses(placed: Complexes, seen: Bools, mean: Complexes) -> tuple[Complexes, 
     return pose, there - pose * here
 
 
-def _aligned(
+def aligned(
     points: Complexes, labels: Ints, mean: Complexes
 ) -> tuple[Complexes, Complexes, Complexes, Bools]:
     """The points laid over the mean, their poses, the same points in landmark order, and which are seen."""
-    placed, seen = _by_landmark(points, labels, len(mean))
+    placed, seen = by_landmark(points, labels, len(mean))
     pose, shift = _poses(placed, seen, mean)
     moved = (points * pose[:, None] + shift[:, None]).astype(np.complex64)
     return moved, pose, placed * pose[:, None] + shift[:, None], seen

@@ -95,3 +95,18 @@ def test_rows_of_nan_keep_the_place_of_absent_points(folder):
     assert sorted(last.problem.footage.truth[1]) == [0, 1, 2, *range(4, 30)]
     assert summary(last)["mismatch_rate"] < 0.1
     assert b"f1,4," not in dict(outputs(last))["tracks.csv"]
+
+
+def test_a_mirrored_frame_is_noted_exported_and_matched_on_request(folder, tmp_path):
+    np.savetxt(folder / "f2.txt", np.loadtxt(folder / "f2.txt") * [-1, 1])
+    last = run(data=folder)[-1]
+    assert "frame 3. Turn on “mirrors”" in last.notes[0]
+    files = dict(outputs(last))
+    tracks, table = (list(csv.DictReader(io.StringIO(files[name].decode()))) for name in files)
+    assert [row["mirrored"] for row in table] == list("001000")
+    assert {row["confidence"] for row in tracks if row["frame"] == "f2"} == {""}
+    shares = [float(row["confidence"]) for row in tracks if row["frame"] == "f0" and row["track"]]
+    assert float(table[0]["confidence"]) == pytest.approx(np.mean(shares), abs=0.002)
+    (tmp_path / "tracks.csv").write_bytes(files["tracks.csv"])
+    assert summary(run(data=tmp_path / "tracks.csv")[0])["points"] == 180
+    assert summary(run(data=folder, same_order=True, mirrors=True)[-1])["mismatch_rate"] < 0.1

@@ -42,3 +42,15 @@ def test_two_files_with_no_truth_and_a_damaged_picture(user, tmp_path):
     user.wait(lambda: shown(user) == [0, 1])
     assert panel.given_card.title.text() == "Input: 0 of 9 lines in broken cycles"
     assert "a.png" in panel.given_card.note.text()
+
+
+def test_frames_of_random_points_show_as_unmatched(user, tmp_path):
+    for number, points in enumerate(np.random.default_rng(0).random((6, 15, 2))):
+        np.savetxt(tmp_path / f"f{number}.txt", points)
+    panel = user.go_to("matching").panel
+    user.go_to_end()
+    user.wait(lambda: shown(user) and panel.found.caption(0).endswith("% sure"))
+    user.browse("data", tmp_path)
+    user.go_to_end()
+    user.wait(lambda: shown(user) == [0, 3, 5] and panel.found.caption(0) == "f0: unmatched")
+    assert "6 of 6 frames doubtful or unmatched" in user.page.frame.caption

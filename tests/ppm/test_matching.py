@@ -3,9 +3,26 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 
-from benchmarks.matching import error, house, house_contexts, input_error, scrambled, turning_cloud, willow
+from benchmarks.matching import (
+    SPECIMENS,
+    calibration,
+    error,
+    house,
+    house_contexts,
+    input_error,
+    outlines,
+    random_frames,
+    reflected,
+    rightness,
+    scrambled,
+    specimens,
+    turning_cloud,
+    willow,
+)
 from picasso_gui import progress
 from picasso_gui.errors import InputError
+from picasso_gui.experiments.matching_input import footage_for
+from picasso_gui.experiments.matching_parameters import MatchingParameters
 from picasso_gui.ppm.matching import match_landmarks, matching_stages
 from picasso_gui.ppm.matching_frames import checked_frames, shape_contexts
 from picasso_gui.ppm.matching_graph import best_labels
@@ -180,3 +197,77 @@ def test_every_part_can_be_cancelled():
 def test_bad_input_names_its_cause(frames, options, words):
     with pytest.raises(InputError, match=words):
         match_landmarks(frames, **options)
+
+
+def test_crossed_tracks_of_a_dense_cloud_are_mended():
+    assert solved(turning_cloud(16, 150))[1] < 0.01
+
+
+def test_complete_frames_gain_no_landmarks():
+    footage = footage_for(MatchingParameters(count=20, noise=12, missing=0))
+    result = match_landmarks(footage.points)
+    assert result.landmarks == 30
+    assert error(result.labels, footage.truth) < 0.1
+
+
+@pytest.mark.parametrize(("frames", "points"), [(20, 10), (8, 30), (3, 20)])
+def test_random_frames_get_no_labels(frames, points):
+    result = match_landmarks(random_frames(frames, points))
+    assert result.landmarks == 0
+    assert not np.concatenate(result.confidence).any()
+    assert "random points, and so left unmatched: every frame" in result.notes[0]
+
+
+def test_random_frames_among_true_ones_are_named():
+    made, truth = scrambled(turning_cloud(16, 20))
+    result = match_landmarks(made + random_frames(3, 20))
+    assert error(result.labels[:16], truth) < 0.01
+    assert np.concatenate(result.labels[16:]).max() == -1
+    assert result.notes[0].endswith("frames 17–19.")
+
+
+@pytest.mark.parametrize(("frames", "share"), [(16, 0.07), (16, 0.45), (3, 0.3)])
+def test_mirror_images_are_matched_on_request_and_else_named(frames, share):
+    made, truth = scrambled(turning_cloud(20, 20)[:frames], rotated=True)
+    made, which = reflected(made, share)
+    asked, unasked = match_landmarks(made, mirrors=True), match_landmarks(made)
+    assert error(asked.labels, truth) < 0.01
+    assert asked.mirrored.tolist() == unasked.mirrored.tolist() == which.tolist()
+    assert [labels.max() < 0 for labels in unasked.labels] == which.tolist()
+    assert rightness(unasked.labels, truth).mean() > 0.99
+    assert "“mirrors”" in unasked.notes[0]
+
+
+def test_a_symmetric_object_keeps_its_labels_and_has_no_sure_side():
+    rng = np.random.default_rng(0)
+    half = rng.uniform([0.15, -1], 1, (8, 2))
+    face = np.vstack([half, half * [-1, 1]])
+    bend = (1 - face[:, :1] ** 2) * [1, 0]
+    made, truth = scrambled(
+        [face + rng.normal(0, 0.02) * bend + rng.normal(0, 0.02, (16, 2)) for _ in range(20)]
+    )
+    assert error(match_landmarks(made).labels, truth) < 0.02
+    assert any(
+        "left and right may be exchanged" in note for note in match_landmarks(made, mirrors=True).notes
+    )
+
+
+def test_confidence_tells_right_labels_from_wrong_ones():
+    cases = [scrambled(outlines(25, 16, seed), seed, clutter=3) for seed in range(100, 103)]
+    area, wrong = calibration(cases)
+    assert area > 0.85
+    assert wrong < 0.2
+
+
+def test_confidence_on_specimens(data):
+    area, wrong = calibration(scrambled(specimens(data, name)[:40], missing=0.1) for name in SPECIMENS)
+    assert area > 0.85
+    assert wrong < 0.2
+
+
+def test_a_published_result_that_is_wrong_is_doubtful():
+    made, truth = scrambled(turning_cloud(15, 20), rotated=True)
+    result = match_landmarks(made, method="paper")
+    assert error(result.labels, truth) > 0.5
+    assert result.frame_confidence.mean() < 0.6
+    assert result.notes

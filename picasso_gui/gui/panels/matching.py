@@ -15,11 +15,12 @@ from picasso_gui.experiments.matching_explanation import explain_point, input_pa
 from picasso_gui.experiments.matching_scores import Comparison, Lines
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.match_strip import SOUND, MatchStrip, Tile
+from picasso_gui.gui.plots.match_strip import DOUBTFUL, SOUND, Confidence, MatchStrip, Tile
 from picasso_gui.gui.plots.pair_matrix import PairMatrix
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, column, describe, label, row
+from picasso_gui.ppm.matching import Matching
 
 _PLACES = ("Left", "Middle", "Right")
 _WRONG = Measure("{:.1f}% wrong", min)
@@ -52,6 +53,14 @@ class Selection(NamedTuple):
         """A tile, and a point of it whose input match is faulty if any is."""
         faults = ((k, lines.faulty) for k, lines in enumerate(self.lines(None)) if lines.faulty.any())
         return next(((tile, int(faulty.argmax())) for tile, faulty in faults), (0, 0))
+
+    def confidence(self, stage: Matching | None) -> list[Confidence]:
+        if not stage or not stage.confidence:
+            return []
+        return [
+            Confidence(stage.confidence[k], stage.frame_confidence[k], bool(stage.mirrored[k]))
+            for k in self.comparison.frames
+        ]
 
     def lines(self, labels: list[Ints] | None) -> list[Lines]:
         return self.comparison.lines(labels, [len(tile.points) for tile in self.tiles])
@@ -104,6 +113,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         if self.selection and self.selection.problem is frame.problem:
             lines = self.selection.lines(frame.labels)
             self.found.show_lines(lines, self.selection.lines(previous.labels), blend)
+            self.found.show_confidence(self.selection.confidence(frame.stage))
             title = "Optimised" if frame.stage else "Not yet optimised"
             self.found_card.title.say(f"{title}: {_tally(lines, frame.problem)}")
 
@@ -170,6 +180,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         )
         self.found_card.show_legend(
             ("─", SOUND, sound),
+            ("╌", DOUBTFUL, "Doubtful"),
             ("━", theme.bad, faulty),
             ("●", theme.text, "Hover on a point to follow it"),
         )

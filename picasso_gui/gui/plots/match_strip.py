@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
@@ -12,9 +13,11 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.matching_input import Picture
 from picasso_gui.experiments.matching_scores import Lines
 from picasso_gui.gui.theme import Theme, faded
+from picasso_gui.ppm.matching_confidence import SURE
 
 SOUND = "#17b894"
 """Of good lines. It shows on light and dark pictures alike, which the theme's green does not."""
+DOUBTFUL = "#e69500"
 _GAP, _MARGIN, _REACH = 6, 1.18, 10
 
 
@@ -23,6 +26,14 @@ class Tile:
     name: str
     points: Floats
     picture: Picture | None = None
+
+
+class Confidence(NamedTuple):
+    """In one tile's labels."""
+
+    points: Floats
+    frame: float
+    mirrored: bool
 
 
 class MatchStrip(QWidget):
@@ -37,6 +48,7 @@ class MatchStrip(QWidget):
         self._lines: Sequence[Lines] = ()
         self._before: Sequence[Lines] = ()
         self._blend = 1.0
+        self._confidence: Sequence[Confidence] = ()
         self._followed = (-1, -1)
         self.ringed: tuple[int, int] | None = None
         self.outlined: Sequence[int] = ()
@@ -44,13 +56,29 @@ class MatchStrip(QWidget):
 
     def show_tiles(self, tiles: Sequence[Tile]) -> None:
         self._tiles, self._backdrop, self._followed = tiles, None, (-1, -1)
-        self.ringed, self.outlined = None, ()
+        self.ringed, self.outlined, self._confidence = None, (), ()
         self.update()
 
     def show_lines(self, lines: Sequence[Lines], before: Sequence[Lines] = (), blend: float = 1) -> None:
         """`lines[k]` joins tile k to the next. Their ends slide there from those of `before`."""
         self._lines, self._before, self._blend = lines, before or lines, blend
         self.update()
+
+    def show_confidence(self, confidence: Sequence[Confidence]) -> None:
+        """One for each tile, or none."""
+        self._confidence = confidence
+        self.update()
+
+    def caption(self, tile: int) -> str:
+        """The tile's name, with the confidence in its frame or in the point that is followed."""
+        name = self._tiles[tile].name
+        if not self._confidence:
+            return name
+        confidence, point = self._confidence[tile], self._chain().get(tile)
+        share = confidence.frame if point is None else confidence.points[point]
+        # Rounded down, so that nothing doubtful reads as sure.
+        verdict = f"{int(100 * share)}% sure" if share else "unmatched"
+        return f"{name}{', mirrored' * confidence.mirrored}: {'point ' * (point is not None)}{verdict}"
 
     def follow(self, tile: int, point: int) -> None:
         """Show only the chain of matches through this point."""
@@ -100,6 +128,18 @@ class MatchStrip(QWidget):
                     radius = self.theme.scale * (5 if chain.get(tile) == point else 2.5)
                     painter.drawEllipse(QPointF(x, y), radius, radius)
             self._draw_marks(painter, spots)
+            self._draw_captions(painter)
+
+    def _draw_captions(self, painter: QPainter) -> None:
+        painter.setPen(QColor(self.theme.muted))
+        for tile in range(len(self._tiles)):
+            area, text, metrics = self._area(tile), self.caption(tile), self.fontMetrics()
+            if metrics.horizontalAdvance(text) > area.width():
+                text = metrics.elidedText(
+                    text.removesuffix(" sure"), Qt.TextElideMode.ElideLeft, int(area.width())
+                )
+            below = QRectF(area.left(), area.bottom(), area.width(), self.height() - area.height())
+            painter.drawText(below, Qt.AlignmentFlag.AlignCenter, text)
 
     def _draw_marks(self, painter: QPainter, spots: list[Floats]) -> None:
         scale = self.theme.scale
@@ -121,9 +161,20 @@ class MatchStrip(QWidget):
         if chain:
             shown &= np.arange(len(shown)) == chain.get(tile, -1)
         faulty = (lines if self._blend > 0.7 else before).faulty
-        sound = faded(SOUND, 1 if chain else 0.85), 2 if chain else 1
-        for chosen, (colour, width) in ((~faulty, sound), (faulty, (QColor(theme.bad), 2))):
-            painter.setPen(QPen(colour, width * theme.scale))
+        doubtful = np.zeros_like(faulty)
+        if self._confidence:
+            here, there = (self._confidence[k].points for k in (tile, tile + 1))
+            doubtful = np.minimum(here, there[lines.partners]) < SURE
+        pens = (
+            (
+                ~faulty & ~doubtful,
+                QPen(faded(SOUND, 1 if chain else 0.85), (2 if chain else 1) * theme.scale),
+            ),
+            (~faulty & doubtful, QPen(QColor(DOUBTFUL), 1.5 * theme.scale, Qt.PenStyle.DashLine)),
+            (faulty, QPen(QColor(theme.bad), 2 * theme.scale)),
+        )
+        for chosen, pen in pens:
+            painter.setPen(pen)
             painter.drawLines([QLineF(*segment) for segment in segments[shown & chosen].tolist()])
 
     def _chain(self) -> dict[int, int]:
@@ -158,16 +209,8 @@ class MatchStrip(QWidget):
         backdrop.fill(QColor(self.theme.surface))
         with QPainter(backdrop) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.setPen(QColor(self.theme.muted))
-            painter.setFont(self.font())
             for number, tile in enumerate(self._tiles):
                 area = self._area(number)
-                painter.setClipping(False)
-                name = self.fontMetrics().elidedText(
-                    tile.name, Qt.TextElideMode.ElideMiddle, int(area.width())
-                )
-                below = QRectF(area.left(), area.bottom(), area.width(), self.height() - area.height())
-                painter.drawText(below, Qt.AlignmentFlag.AlignCenter, name)
                 painter.setClipRect(area)
                 painter.fillRect(area, QColor(self.theme.window))
                 if tile.picture:
