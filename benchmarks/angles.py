@@ -12,8 +12,7 @@ from scipy.sparse.linalg import eigsh, spsolve
 
 from benchmarks.common import DATA, Row, timed
 from benchmarks.differences import all_pairs, grid, random_pairs, simulated
-from picasso_gui import align_differences
-from picasso_gui.ppm.angles import align_angles
+from picasso_gui import align_angles, align_differences
 
 POSE_GRAPHS = ("intel", "mit", "kitti_05")
 CALIBRATED = "at most 20% wrong at 0.8 or more"

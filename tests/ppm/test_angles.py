@@ -3,8 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from picasso_gui import InputError, align_differences
-from picasso_gui.ppm.angles import align_angles
+from picasso_gui import InputError, align_angles, align_differences
 
 
 def wrapped(angles):
