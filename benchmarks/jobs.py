@@ -96,7 +96,7 @@ EXPERIMENT.trial(EXPERIMENT.parameters.checked(values))
 """
 MEASUREMENTS = """
 table = pg.load_differences(values["data"])
-pg.align_differences(table.i, table.j, table.y, table.m, values.get("method", "best"))
+pg.align_angles(table.i, table.j, table.angles)
 """
 DIXON = """
 scan = pg.load_scan(values["data"])

@@ -20,7 +20,7 @@ Measured = dict[str, Any]
 """By name, a number or a list of numbers. None stands for a number that is missing or not finite."""
 _NOT_RESULTS = {
     "matching": {"frames", "points"},
-    "dixon": {"field_strength_tesla", "precession_reversed", "edits"},
+    "dixon": {"field_strength_tesla", "precession_reversed", "conjugated", "edits"},
     "shapes": {"shapes", "answers"},
     "compress": {"bits", "seed"},
 }
