@@ -96,7 +96,7 @@ EXPERIMENT.trial(EXPERIMENT.parameters.checked(values))
 """
 MEASUREMENTS = """
 table = pg.load_differences(values["data"])
-pg.align_angles(table.i, table.j, table.angles)
+pg.align_angles(table.i, table.j, table.radians)
 """
 DIXON = """
 scan = pg.load_scan(values["data"])

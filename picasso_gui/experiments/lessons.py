@@ -186,6 +186,7 @@ def _moment(given: Mapping[str, Any], key: str, default: object) -> float:
 
 def _values(panel: str, given: Mapping[str, object], folder: Path) -> dict[str, object]:
     model = parameters_of(panel)
+    given = model.upgraded(given)
     if unknown := [name for name in given if name not in model.model_fields]:
         raise InputError(not_among("parameter", unknown[0], model.model_fields))
     # TOML has no null, so "" stands for an empty field.

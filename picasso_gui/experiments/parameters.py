@@ -110,6 +110,11 @@ class Parameters(BaseModel):
                 reason = f"should be from {low} to {high}"
             raise ParameterError(f"{title} {reason}, not {fault['input']!s:.60}.", name) from None
 
+    @classmethod
+    def upgraded(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Values from a preset or lesson, which an earlier release may have stored, in today's terms."""
+        return dict(values)
+
     def changed(self, **changes: object) -> Self:
         return self.checked(dict(self) | changes)
 
