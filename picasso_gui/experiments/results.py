@@ -64,7 +64,12 @@ def _foreseen_outputs(parameters: Parameters) -> list[str]:
         case "DixonParameters" if values["export_as"] == "npz":
             return ["water_fat.npz"]
         case "DixonParameters":
-            return ["water.nii.gz", "fat.nii.gz", "fat_fraction.nii.gz", *(["confidence.nii.gz"] if data else [])]
+            return [
+                "water.nii.gz",
+                "fat.nii.gz",
+                "fat_fraction.nii.gz",
+                *(["confidence.nii.gz"] if data else []),
+            ]
         case "CompressParameters":
             return ["distortion.csv"]
     return []

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -98,6 +98,28 @@ class SweepParameters(Parameters):
                 "trials",
             )
         return self
+
+    @classmethod
+    def upgraded(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The swept panel's values are upgraded wherever they stand: fixed, on an axis, or in a method."""
+        sweep = cls.checked(values)
+        named = [
+            *(axis.name for axis in sweep.axes),
+            *(name for each in sweep.methods for name in each.values),
+        ]
+        context, model = dict.fromkeys(named) | sweep.base, parameters_of(sweep.panel)
+
+        def upgrade(own: Mapping[str, Any]) -> dict[str, Any]:
+            upgraded = model.upgraded(context | dict(own))
+            return {name: upgraded[name] for name in own}
+
+        axes = {
+            key: Axis(name=axis.name, values=tuple(upgrade({axis.name: v})[axis.name] for v in axis.values))
+            for key, axis in (("x", sweep.x), ("y", sweep.y))
+            if axis
+        }
+        methods = tuple(Method(label=each.label, values=upgrade(each.values)) for each in sweep.methods)
+        return {**values, "base": upgrade(sweep.base), "data": sweep.data, "methods": methods, **axes}
 
     @property
     def axes(self) -> list[Axis]:

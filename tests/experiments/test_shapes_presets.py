@@ -20,3 +20,11 @@ def test_an_up_axis_stored_before_mirrors_keeps_its_meaning(tmp_path, stored, me
 def test_a_new_preset_keeps_any_rotation(tmp_path):
     save_preset(tmp_path / "new.json", "shapes", ShapesParameters(up="unknown"))
     assert load_preset(tmp_path / "new.json")[1].up == "unknown"
+
+
+@pytest.mark.parametrize(("base", "meant"), [({}, "mixed"), ({"mirrors": False}, "unknown")])
+def test_a_stored_sweep_over_the_up_axis_keeps_its_meaning(tmp_path, base, meant):
+    sweep = {"panel": "shapes", "base": base, "x": {"name": "up", "values": ["z", "unknown"]}}
+    preset = {"format": "picasso-gui preset", "version": 1, "panel": "sweep", "parameters": sweep}
+    (tmp_path / "old.json").write_text(json.dumps(preset))
+    assert load_preset(tmp_path / "old.json")[1].x.values == ("z", meant)
