@@ -186,12 +186,10 @@ def _moment(given: Mapping[str, Any], key: str, default: object) -> float:
 
 def _values(panel: str, given: Mapping[str, object], folder: Path) -> dict[str, object]:
     model = parameters_of(panel)
-    given = model.upgraded(given)
     if unknown := [name for name in given if name not in model.model_fields]:
         raise InputError(not_among("parameter", unknown[0], model.model_fields))
     # TOML has no null, so "" stands for an empty field.
     optional = {name for name, info in model.model_fields.items() if _NULLS & {*get_args(info.annotation)}}
-    parameters = model.checked(
-        {name: None if value == "" and name in optional else value for name, value in given.items()}
-    )
+    values = {name: None if value == "" and name in optional else value for name, value in given.items()}
+    parameters = model.checked(model.upgraded(values))
     return dict(parameters.changed(**{name: folder / file for name, file in parameters.paths().items()}))

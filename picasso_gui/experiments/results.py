@@ -60,7 +60,7 @@ def _foreseen_outputs(parameters: Parameters) -> list[str]:
         case "ShapesParameters":
             return ["rotations.csv", *(f"aligned/{file.name}" for file in _shape_files(data))]
         case "MatchingParameters":
-            return ["tracks.csv"]
+            return ["tracks.csv", "frames.csv"]
         case "DixonParameters" if values["export_as"] == "npz":
             return ["water_fat.npz"]
         case "DixonParameters":
