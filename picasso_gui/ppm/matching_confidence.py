@@ -14,7 +14,7 @@ from picasso_gui.ppm.matching_strays import chance_of_shape, stray_frames
 
 SURE = 0.8
 """A point or frame of less confidence is called doubtful."""
-WEIGHTS = np.array([-3.4, 0.4, -0.36, 2.86, 1.81, 0.11, 0.43, 0.99, -0.38, 0.2])
+WEIGHTS = np.array([-3.46, 0.38, -0.36, 2.95, 1.76, 0.14, 0.41, 0.93, -0.35, 0.15])
 """Of the columns of `predictors`. `python -m benchmarks.matching_calibration` fits them on House, Willow and
 generated sets, clean and damaged."""
 SIDE_TEMPERATURE = 4

@@ -16,10 +16,8 @@ from picasso_gui.ppm.solver import iterate
 # These were chosen on House and Willow with none, one, a fifth and half of the frames reflected.
 PARTNERS, GUIDES = 6, 4
 """Frames that each is compared with to find its side, and that it borrows labels from once reflected."""
-LOOKS_MIRRORED = 0.05
-"""The gain in votes above which a set is solved with mirrors, to see if that fits better."""
 SAMPLED_POINTS = 600
-"""Bounds the quick test where frames are large."""
+"""Bounds the sample of frames where they are large."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class BothSides:
         return cls(Pairwise(both, shape_contexts(both, True), True, refined=True), n)
 
     def sides(self, rng: np.random.Generator) -> tuple[Bools, float]:
-        """The frames to reflect, and how much that raises the mean vote of a pair, from 0 to 1.
+        """The frames to reflect, and the vote for two sides: how much that raises the pairs' mean, up to 1.
 
         This is PPM with two states, on how much better each of some random pairs fits unreflected.
         """
@@ -80,13 +78,13 @@ class BothSides:
         return tried[frames * GUIDES + rivals.argmax(1)], evidence - rivals.max(1) + prior
 
 
-def looks_two_sided(frames: Frames, doubtful: Ints, rng: np.random.Generator) -> bool:
-    """A quick test on the first few frames of `doubtful` and a few others."""
+def sampled_vote(frames: Frames, doubtful: Ints, rng: np.random.Generator) -> float:
+    """The vote for two sides among the first few frames of `doubtful` and a few others, which is quick."""
     count = int(np.clip(SAMPLED_POINTS // frames.counts.max(), 2, PARTNERS))
     chosen = np.append(doubtful[:count], rng.permutation(doubtful[count:])[:count])
     if len(chosen) < 2:
-        return False
-    return BothSides.of(Frames(frames.points[chosen], frames.counts[chosen])).sides(rng)[1] > LOOKS_MIRRORED
+        return 0
+    return BothSides.of(Frames(frames.points[chosen], frames.counts[chosen])).sides(rng)[1]
 
 
 def minority(side: Bools) -> Bools:

@@ -21,7 +21,7 @@ from picasso_gui.ppm.matching_graph import (
     onto_assignments,
     spectral_start,
 )
-from picasso_gui.ppm.matching_mirrors import BothSides, looks_two_sided, minority
+from picasso_gui.ppm.matching_mirrors import BothSides, minority, sampled_vote
 from picasso_gui.ppm.matching_pairs import Pairwise
 from picasso_gui.ppm.matching_shape import Shape
 from picasso_gui.ppm.solver import Stop, iterate
@@ -29,6 +29,8 @@ from picasso_gui.ppm.solver import Stop, iterate
 SAMPLED_PAIRS, MAX_STEPS, SIDE_ROUNDS = 60, 30, 3
 SAMPLED_POINTS = 4000
 """Bounds the sample of pairs where frames are large, as each pair then tells more and costs more."""
+FAINT_VOTE, CLEAR_VOTE = 0.08, 0.27
+"""Votes for two sides that are worth a look, and that settle it. Chosen on Willow, generated faces, wings."""
 MIRROR_GAIN = 2
 """Nats that each reflected frame must add for a set to be called two-sided. Chosen on Willow."""
 CLEAR_GAIN = 0.3
@@ -71,9 +73,13 @@ class Run:
     def both(self) -> BothSides:
         return BothSides.of(self.frames)
 
+    @cached_property
+    def sides(self) -> tuple[Bools, float]:
+        return self.both.sides(self.rng)
+
     def states(self, mirrors: bool) -> Iterator[State]:
         n, rng = len(self.frames.counts), self.rng
-        reflected = self.both.sides(rng)[0] if mirrors else np.zeros(n, bool)
+        reflected = self.sides[0] if mirrors else np.zeros(n, bool)
         pairwise = self._matcher(reflected, self.rotated, self.descriptors)
         if self.method == "paper":
             graph = match_graph(pairwise, *np.triu_indices(n, 1))
@@ -117,21 +123,23 @@ class Run:
 
     def two_sided(self, verdict: Verdict) -> TwoSided | None:
         """The solution with mirrors, if the set looks two-sided and that explains it better."""
-        if not looks_two_sided(self.frames, verdict.doubtful_first(self.frames.counts), self.rng):
+        sampled = sampled_vote(self.frames, verdict.doubtful_first(self.frames.counts), self.rng)
+        if sampled < FAINT_VOTE / 2 or (sampled < FAINT_VOTE and self.sides[1] < FAINT_VOTE):
             return None
         state = deque(self.states(mirrors=True), maxlen=1)[0]
-        other = self.verdict(state)
+        other, vote = self.verdict(state), self.sides[1]
         mirrored = minority(state.reflected) & other.shown
-        if not mirrored.any() or (
-            state.side_odds is not None and np.median(state.side_odds[mirrored]) < SURE_SIDE
-        ):
+        if not mirrored.any():
             return None
+        odds = np.inf if state.side_odds is None else np.median(state.side_odds[mirrored])
         # A frame that is left out as random has no evidence for or against it.
         gains = other.evidence * other.shown - verdict.evidence * verdict.shown
         gain = max(gains.sum(), gains[mirrored].sum())
-        if gain < MIRROR_GAIN * mirrored.sum():
+        # A shape learnt from both sides can fit as well as the true one, so the pairs have their own say.
+        if odds < SURE_SIDE or (gain < MIRROR_GAIN * mirrored.sum() and vote < FAINT_VOTE):
             return None
-        return TwoSided(state, other, mirrored, bool(gain > CLEAR_GAIN * other.evidence[mirrored].sum()))
+        clear = gain > CLEAR_GAIN * other.evidence[mirrored].sum() or vote > CLEAR_VOTE
+        return TwoSided(state, other, mirrored, bool(clear and odds > 2 * SURE_SIDE))
 
 
 def _fits_better(turned: Pairwise, asked: Pairwise, rng: np.random.Generator) -> bool:

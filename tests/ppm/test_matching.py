@@ -271,3 +271,24 @@ def test_a_published_result_that_is_wrong_is_doubtful():
     assert error(result.labels, truth) > 0.5
     assert result.frame_confidence.mean() < 0.6
     assert result.notes
+
+
+def test_two_sides_of_a_narrow_shape_are_named_though_one_shape_fits_both():
+    rng = np.random.default_rng(1)
+    wing = rng.uniform(-1, 1, (16, 2)) * [1, 0.25]
+    made, _ = scrambled([wing + rng.normal(0, 0.008, wing.shape) for _ in range(60)], rotated=True)
+    made, which = reflected(made, 0.4)
+    assert match_landmarks(made).mirrored.tolist() == which.tolist()
+
+
+def test_a_symmetric_object_that_leans_both_ways_keeps_its_labels():
+    rng = np.random.default_rng(0)
+    half = rng.uniform([0.15, -1], 1, (12, 2))
+    face = np.vstack([half, half * [-1, 1]])
+    lean = (1 - face[:, :1] ** 2) * [1, 0]
+    made, truth = scrambled(
+        [face + rng.normal(0, 0.12) * lean + rng.normal(0, 0.02, face.shape) for _ in range(30)]
+    )
+    result = match_landmarks(made)
+    assert error(result.labels, truth) < 0.05
+    assert not result.mirrored.any()
