@@ -19,7 +19,7 @@ Many answers are coin flips under those, yet the sharper models read them as evi
 """
 _BITS_TO_HALVE = 14
 """That discount halves once the choices could have carried this many bits."""
-_ERRORS_TO_HALVE_LEADS = 40
+_ERRORS_TO_HALVE_LEADS = 28
 """After this many errors, a shown item keeps half of its lead, in log odds, over the best unseen one."""
 _ERRORS_TO_HALVE_ALL = 50
 """After this many errors under models that learn no taste to explain them, all evidence counts half."""

@@ -189,7 +189,10 @@ class Joint:
 
     @property
     def estimate(self) -> Floats:
-        weights = np.where(self.probabilities > 1e-15, self.probabilities, 0).astype(np.float32)
+        return self._mean(self.probabilities)
+
+    def _mean(self, weights: Floats) -> Floats:
+        weights = np.where(weights > 1e-15, weights, 0).astype(np.float32)
         mean = (weights @ self.posterior.targets.coordinates).astype(float)
         return np.asarray(self.geometry.origin + self.geometry.unit * mean)
 

@@ -67,6 +67,11 @@ class Unlisted(Joint):
     def _seen_targets(self) -> Bools:
         return np.zeros(len(self.posterior.targets), bool)
 
+    @property
+    def estimate(self) -> Floats:
+        """Uncalibrated, as widening lifts the cloud's few distant points, which makes the mean noisy."""
+        return self._mean(self.posterior.weights)
+
     def _observe_neither(self, shown: list[int]) -> None:
         points = self.geometry.points[shown]
         remoteness = self.posterior.remoteness(points)
