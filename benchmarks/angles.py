@@ -141,6 +141,8 @@ def simulated_graphs(runs=4):
         ("400 variables, 800 random pairs", random_pairs(400, 800), 0.85, 1),
         ("400 variables, 4,000 random pairs", random_pairs(400, 4000), 0.5, 5),
         ("100 variables, all pairs", all_pairs(100), 0.1, 3),
+        ("A path of 100 with no closure", path(100, 0, np.random.default_rng(0)), 1, 2),
+        ("A path of 100 with one closure", path(100, 1, np.random.default_rng(0)), 1, 2),
     ]:
         errors, confidence = [], []
         for _ in range(runs):

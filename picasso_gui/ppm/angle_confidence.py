@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from picasso_gui.arrays import Floats
-from picasso_gui.ppm.angle_fits import AngleFit, Angles
+from picasso_gui.ppm.angle_fits import LEAST_SPREAD, AngleFit, Angles
 from picasso_gui.ppm.laplacian import Factorised, Graph
 from picasso_gui.ppm.steadiness import with_the_most
 
@@ -16,6 +16,9 @@ _BUDGET = 150_000
 """Samples × variables, for 16 to 200 samples."""
 _MARGIN = 1.1
 """Widens the errors, as the surest results are those whose spread came out low. Chosen on simulated paths."""
+_USUAL_SPREAD = math.radians(1.5)
+"""The median of the spread's half-Cauchy prior, which matters only with few cycles. It was not tuned."""
+_SPREADS = np.geomspace(LEAST_SPREAD, math.pi, 1000)
 _TEMPERATURE = 3.0
 """Divides the fits' evidence, which trusts the Gaussian model too far. It was not tuned."""
 
@@ -33,8 +36,8 @@ def angle_confidence(measured: Angles, fits: list[AngleFit], rng: np.random.Gene
     for fit, samples in zip(fits, rng.multinomial(count, shares), strict=True):
         groups = graph.only(fit.kept & fit.checked).piece_of
         between = Graph(groups[graph.i], groups[graph.j], int(groups.max()) + 1)
-        for _ in range(samples):
-            offsets = fit.angles - best.angles + fit.system.fit(_errors(measured, fit, rng))
+        for spread in _MARGIN * _spreads(measured, fit, samples, rng):
+            offsets = fit.angles - best.angles + fit.system.fit(_errors(measured, fit, spread, rng))
             offsets += _other_culprits(measured, fit, between, rng)[groups]
             states = np.rint(offsets * _STATES / math.tau).astype(np.int64) % _STATES
             right += with_the_most(states, graph.piece_of, _STATES)
@@ -43,11 +46,18 @@ def angle_confidence(measured: Angles, fits: list[AngleFit], rng: np.random.Gene
     return is_real * right / count
 
 
-def _errors(measured: Angles, fit: AngleFit, rng: np.random.Generator) -> Floats:
+def _spreads(measured: Angles, fit: AngleFit, count: int, rng: np.random.Generator) -> Floats:
+    """Draws from the spread's posterior. Only cycles show the spread, and a few may close well by chance."""
+    cycles = int(fit.kept.sum()) - measured.graph.n + len(measured.graph.firsts)
+    squares = cycles * fit.spread**2 + (measured.rounding**2 if cycles else 0)
+    log_prior = np.log(_SPREADS / (_SPREADS**2 + _USUAL_SPREAD**2))
+    log_likelihood = -cycles * np.log(_SPREADS) - squares / (2 * _SPREADS**2)
+    return rng.choice(_SPREADS, count, p=softmax(log_prior + log_likelihood))
+
+
+def _errors(measured: Angles, fit: AngleFit, spread: float, rng: np.random.Generator) -> Floats:
     """Small errors, which add up along a path, and outliers that the tests may have let through."""
     count = len(measured.y)
-    cycles = max(int(fit.kept.sum()) - measured.graph.n + len(measured.graph.firsts), 1)
-    spread = _MARGIN * fit.spread * math.sqrt(cycles / rng.chisquare(cycles))
     rates = measured.by_kind(~fit.kept) / np.maximum(measured.by_kind(fit.checked), 1)
     is_outlier = rng.random(count) < np.where(fit.checked, expit(-fit.odds), rates[measured.kinds])
     gross = np.where(fit.checked, -fit.misses, rng.uniform(-math.pi, math.pi, count))

@@ -19,8 +19,10 @@ from picasso_gui.ppm.solver import Stop
 
 LEAST_SPREAD = 1e-7
 """In radians. Any less is rounding error."""
-_RESOLUTIONS = (math.radians(1), 0.01, math.radians(0.1))
-"""The steps to which people round angles, the coarsest first."""
+_RESOLUTIONS = np.outer([math.radians(1), 0.01, math.tau / 1000], [1, 0.1, 0.01]).ravel()
+"""The steps to which people round degrees, radians and turns."""
+_FINEST_RESOLUTION = math.radians(0.001)
+"""Covers more decimals, six significant digits and single precision."""
 _SPREADS = np.geomspace(LEAST_SPREAD, 2, 50)
 _SPREAD_SAMPLE = 1500
 """About this many measurements choose among those."""
@@ -46,7 +48,7 @@ def wrapped(angles: Floats) -> Floats:
 
 def _resolution(y: Floats) -> float:
     fitting = (step for step in _RESOLUTIONS if np.abs(wrapped(y / step * math.tau)).max() < 1e-3)
-    return next(fitting, LEAST_SPREAD)
+    return float(max(fitting, default=_FINEST_RESOLUTION))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,11 @@ class Angles:
 
     def residuals(self, angles: Floats) -> Floats:
         return wrapped(self.y - self.graph.differences(angles))
+
+    @property
+    def rounding(self) -> float:
+        """About the standard deviation of the error that rounding adds, whatever the weight."""
+        return 0.3 * self.resolution
 
     @cached_property
     def kinds(self) -> Ints:
@@ -169,12 +176,13 @@ def _fit(measured: Angles, angles: Floats, kept: Bools, errors: Floats) -> Angle
     prior_odds = np.log(np.maximum((inliers + 0.5) / (outliers + 0.5), 1))[measured.kinds]
     spread = _likeliest_spread(misses[checked], scales[checked], redundancy[checked], measured.resolution)
     odds = prior_odds + checked * np.log(_lift(misses, spread * scales))
-    is_slight = np.abs(misses) < np.minimum(TOLERANCE, _GROSS * spread * scales)
+    by_rounding = 4 * measured.rounding * np.maximum(scales, 1 / np.sqrt(redundancy))
+    is_slight = np.abs(misses) < np.minimum(TOLERANCE, np.maximum(_GROSS * spread * scales, by_rounding))
     odds = np.where(is_slight, np.maximum(odds, 1), odds)
     cycles = int(kept.sum()) - graph.n + len(graph.firsts)
     squares = float(weights[kept] @ residuals[kept] ** 2)
     spread = math.sqrt(squares / cycles) if cycles else 0
-    variance = max(spread, 0.3 * measured.resolution) ** 2 if cycles else 1
+    variance = max(spread, measured.rounding) ** 2 if cycles else 1
     evidence = (
         (np.log(weights[kept]).sum() - system.log_determinant() - squares / variance) / 2
         + cycles * math.log(math.tau / variance) / 2

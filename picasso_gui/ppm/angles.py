@@ -1,7 +1,7 @@
 """Angles from measurements of their differences, unrounded (angular synchronisation)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +73,9 @@ def align_angles(
     """
     rounded, radians, counts = checked_angles(i, j, y, weights, _START_STATES)
     measured = Angles.of(rounded, radians)
+    if rounded.weights is not None:
+        # PPM counts weights as votes, but a precise measurement is as likely to be an outlier as any other.
+        rounded = replace(rounded, weights=np.minimum(rounded.weights, 1))
     rng = np.random.default_rng(seed)
     graph, is_well_connected = measured.graph, steps_suffice(rounded, rng)
     if is_well_connected or has_many_compact_pieces(rounded, graph.piece_of) or not graph.is_narrow():
@@ -133,21 +136,23 @@ def _by_reweighting(measured: Angles, start: Alignment) -> _Solution:
         math.hypot(start.noise.spread, 0.5) * state,
     )
     residuals, weights = measured.residuals(angles), measured.weights
-    # At first a heavy measurement is held to no more than the others, as rounding spoils it as much.
-    precisions = np.minimum(weights, 1)
     steps, settled = 0, False
     while not settled and steps < _MOST_STEPS:
-        exponents = np.minimum(precisions * np.square(residuals / spread) / 2, 60)
-        inlier = clean * np.sqrt(math.tau * precisions) / spread * np.exp(-exponents)
+        # A heavy measurement gains its weight by steps, so that the others test it before it can move them.
+        precisions = np.minimum(weights, 10.0**steps)
+        widths = np.maximum(spread / np.sqrt(precisions), measured.rounding)
+        exponents = np.minimum(np.square(residuals / widths) / 2, 60)
+        inlier = clean * math.sqrt(math.tau) / widths * np.exp(-exponents)
         trust = inlier / (inlier + 1 - clean)
-        moves = fit_iteratively(measured.graph, trust * weights, residuals, _GRADIENT_STEPS)
-        angles, precisions = angles + moves, weights
+        moves = fit_iteratively(measured.graph, trust * precisions, residuals, _GRADIENT_STEPS)
+        angles = angles + moves
         residuals = wrapped(residuals - measured.graph.differences(moves))
         free = max(trust.sum() - len(angles) + start.pieces, 0.1 * trust.sum())
-        spread = max(math.sqrt(trust * weights @ residuals**2 / free), LEAST_SPREAD)
+        spread = max(math.sqrt(trust * precisions @ residuals**2 / free), LEAST_SPREAD)
         clean = min(float(trust.mean()), 1 - 1e-9)
-        steps, settled = steps + 1, bool(moves.std() < _SETTLED * spread)
+        settled = bool(moves.std() < _SETTLED * spread and (precisions == weights).all())
+        steps += 1
     # Among many outliers no one measurement is likely to be an inlier, yet those near the fit agree with it.
-    kept = (trust > 0.5) | (np.abs(residuals) * np.sqrt(weights) <= 3.5 * spread)
+    kept = (trust > 0.5) | (np.abs(residuals) <= 3.5 * widths)
     stop = start.stop if settled else Stop.STEP_LIMIT
     return _Solution(angles, start.confidence, kept, clean, spread, start.piece_of, stop, start.steps + steps)

@@ -86,6 +86,39 @@ def test_whole_degrees_that_close_by_chance_do_not_make_outliers_of_the_rest():
     assert len(result.disagreeing) == 0 and degrees_off(result.angles, truth).max() < 1
 
 
+@pytest.mark.parametrize("turn", [360, math.tau, 1])
+@pytest.mark.parametrize("decimals", [2, 3, 4, 5])
+def test_rounding_makes_no_outliers(turn, decimals):
+    rng = np.random.default_rng(decimals)
+    for n in (6, 12, 12, 25):
+        _, y = measure(graph := np.tril_indices(n, -1), 0, rng)
+        written = (y * turn / math.tau).round(decimals + (turn == 1))
+        result = align_angles(*graph, written * math.tau / turn)
+        assert len(result.disagreeing) == 0
+
+
+@pytest.mark.parametrize("weight", [100, 1e3, 1e6])
+@pytest.mark.parametrize("kind", ["small", "grid", "complete"])
+def test_a_heavy_outlier_does_not_outvote_the_rest(kind, weight):
+    graph = {"small": np.tril_indices(12, -1), "grid": grid(10), "complete": np.tril_indices(40, -1)}[kind]
+    truth, y = measure(graph, 0.06, np.random.default_rng(0), [54])
+    result = align_angles(*graph, y, np.where(np.arange(len(y)) == 54, weight, 1))
+    assert result.disagreeing.tolist() == [54] and degrees_off(result.angles, truth).max() < 0.3
+
+
+@pytest.mark.parametrize("cycles", [0, 1])
+def test_confidence_allows_for_a_spread_that_few_cycles_show(cycles):
+    rng, right, sure = np.random.default_rng(0), [], []
+    for degrees in np.geomspace(0.5, 4, 20):
+        truth, y = measure(graph := path(100, cycles, rng), degrees, rng)
+        result = align_angles(*graph, y)
+        right.extend(degrees_off(result.angles, truth) <= 3.6)
+        sure.extend(result.confidence)
+    right, sure = np.array(right), np.array(sure)
+    assert sure.mean() == pytest.approx(right.mean(), abs=0.15)
+    assert (~right[sure >= 0.8]).sum() <= 0.2 * (sure >= 0.8).sum()
+
+
 @pytest.mark.parametrize("in_states", [False, True])
 @pytest.mark.parametrize(("degrees", "false"), [(0.3, 6), (2, 0), (2, 10)])
 def test_confidence_allows_for_drift_and_false_closures(degrees, false, in_states):
