@@ -25,7 +25,8 @@ from picasso_gui.ppm.dixon_checks import (
 from picasso_gui.ppm.dixon_costs import PAIR_COSTS, TRAIN_COSTS, Costs, settle_best
 from picasso_gui.ppm.dixon_echoes import EchoTrain
 from picasso_gui.ppm.dixon_graph import Settled, settle_plainly
-from picasso_gui.ppm.dixon_sign import STRONG_CHANCE, SignEvidence, Solution
+from picasso_gui.ppm.dixon_parts import Parts
+from picasso_gui.ppm.dixon_sign import HARMLESS, STRONG_CHANCE, SignEvidence, Solution
 from picasso_gui.ppm.dixon_signal import EchoPair, Fit, blur, fat_phasors, unit
 from picasso_gui.ppm.solver import Stop
 
@@ -41,8 +42,6 @@ SAMPLED_VOXELS, SAMPLED_SIGNAL = 400, 0.2
 """So many voxels, of at least this share of a bright one's signal, show whether echoes are bipolar."""
 SIGN_SLICES = 3
 """The sign of the phase is judged on this many neighbouring slices, or on all if that costs no more."""
-HARMLESS = 0.05
-"""A sign that changes less than this share of the signal does not matter."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +175,10 @@ class DixonProblem:
         clues = dixon_confidence.clues(
             candidates, choice, self._smoothed(choice, z), signal, fat_fraction, rivals
         )
-        return dixon_confidence.chance_of_no_swap(clues) * (1 - self._sign_doubt) * self.tissue[:, :, z]
+        chance = np.minimum(
+            dixon_confidence.chance_of_no_swap(clues), self._blocks.enlarge(self._part_chances[z])
+        )
+        return np.asarray(chance * (1 - self._sign_doubt) * self.tissue[:, :, z])
 
     def region_at(self, choice: Bools, voxel: tuple[int, int, int]) -> Bools:
         """The voxels that a click flips, bounded by jumps of the phasor or by background; none there."""
@@ -221,6 +223,11 @@ class DixonProblem:
         )
         lasts = [self._best[-1], *(deque(settle_best(self._blocks, costs), maxlen=1)[0] for costs in others)]
         return [self._blocks.on_grid(last.states) for last in lasts]
+
+    @cached_property
+    def _part_chances(self) -> Floats:
+        parts = Parts.of(self._blocks, self._best[-1].states, self._costs.misfit, self._costs.ratio)
+        return parts.chances(self._blocks)
 
     def _solution(self) -> Solution:
         return Solution(self._blocks, self._best[-1].states, self._residual)

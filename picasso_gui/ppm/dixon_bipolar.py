@@ -15,6 +15,8 @@ MOST_LEFT = 0.8
 """Of the residual. A ramp leaves 0.17 on the bipolar bottles, and over 0.95 on the four monopolar scans."""
 MOST_LEFT_OF_THREE = 0.55
 """Three echoes can take fat on one side of a body for a ramp. Chosen on scans simulated from real maps."""
+FLAT_DEGREES = 5
+"""A phase that changes less across the image is no ramp, and so no proof of a bipolar readout."""
 MODEL_ERROR = 0.02
 """Misfits under this share of the signal come from the search's grids, and are no evidence."""
 
@@ -33,6 +35,11 @@ class Alternation(NamedTuple):
         first, last = (
             np.degrees(self.phases(np.array([0, shape[self.axis] - 1]), shape[self.axis])).round() + 0
         )
+        if abs(last - first) < FLAT_DEGREES:
+            return (
+                f"Every second echo is off in phase by about {round((first + last) / 2)}°. "
+                "That is corrected. It may come from bipolar echoes, or a wrong precession or field strength."
+            )
         return (
             f"The echoes seem bipolar: every second one is off in phase by {first:g}° to {last:g}° along "
             f"{'xyz'[self.axis]}. That is corrected."

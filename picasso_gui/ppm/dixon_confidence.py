@@ -13,8 +13,8 @@ DOUBTFUL = 0.8
 EVEN_MIXTURE = 0.1
 NOTED_SHARE = 0.05
 """The edges of any body hold a few percent of doubtful signal."""
-RIVAL_COSTS = ((0.3, 2.0), (3.0, 0.3))
-"""Factors on the costs of fat and of misfit. A region that flips under either hangs on a guess."""
+RIVAL_COSTS = ((0.3, 2.0, 1.0), (3.0, 0.3, 1.0))
+"""Factors on the `Costs`. A region that flips under either hangs on a guess."""
 NEAR_VOXELS = 3.0
 INTERCEPT, WEIGHTS = -1.0, (-1.3, -5.5, -4.4, 8.8, 0.6)
 """Logistic regression on `clues`, fitted to the liver, the pelvis and two phantoms."""

@@ -8,6 +8,7 @@ import numpy as np
 from picasso_gui.arrays import Bools
 from picasso_gui.ppm.dixon_blocks import Blocks
 from picasso_gui.ppm.dixon_graph import Settled, settle_coarse_to_fine
+from picasso_gui.ppm.dixon_parts import Parts
 
 
 class Costs(NamedTuple):
@@ -16,11 +17,18 @@ class Costs(NamedTuple):
     fat: float
     """It leans detached organs towards water."""
     misfit: float
+    ratio: float
+    """Log odds for each e-fold between the misfits of a whole part's two readings. Two echoes always fit."""
 
 
-PAIR_COSTS = Costs(0.05, 2.0)
-TRAIN_COSTS = Costs(0.1, 1.5)
-"""Chosen on the liver, whose spleen swaps at a fat cost of 0.05, and the pelvis, which worsens at 0.15."""
+PAIR_COSTS = Costs(0.05, 2.0, 0.0)
+TRAIN_COSTS = Costs(0.1, 1.5, 8.0)
+"""Chosen on the liver, whose spleen swaps at a fat cost of 0.05, and the pelvis, which worsens at 0.15.
+
+The ratio's weight was chosen on generated vials of water and oil.
+"""
+OVERRULING_ODDS = 0.7
+"""Log odds, two to one, by which the echoes overrule the preference for water in a whole part."""
 LEAN_FAT_COST = 1.0
 NEARLY_ALL = 0.85
 WEAK_EVIDENCE = 0.1
@@ -28,7 +36,16 @@ LARGE_REGION = 0.05
 
 
 def settle_best(blocks: Blocks, costs: Costs) -> Iterator[Settled]:
-    for step in settle_coarse_to_fine(blocks.graph(*costs)):
+    for step in _settle_towards_water(blocks, costs):
+        if step.stop and costs.ratio:
+            parts = Parts.of(blocks, step.states, costs.misfit, costs.ratio)
+            yield step._replace(states=step.states ^ (parts.log_odds < -OVERRULING_ODDS)[parts.numbers])
+        else:
+            yield step
+
+
+def _settle_towards_water(blocks: Blocks, costs: Costs) -> Iterator[Settled]:
+    for step in settle_coarse_to_fine(blocks.graph(costs.fat, costs.misfit)):
         if step.stop and _seems_lean_and_swapped(blocks, step.states, costs):
             yield from settle_coarse_to_fine(blocks.graph(LEAN_FAT_COST, costs.misfit))
         else:

@@ -16,6 +16,8 @@ AS_STORED = 0.7
 """Prior log odds, since most files follow the toolbox's convention."""
 STRONG_CHANCE = 0.9
 """Evidence that makes neither sign this likely is called weak."""
+HARMLESS = 0.05
+"""A sign that changes less than this share of the signal matters only to the field map."""
 BODY = 0.12
 """Signal above this share of a bright voxel's is not noise or a ghost in the air."""
 SKIN_BLOCKS = 3
@@ -69,7 +71,11 @@ class SignEvidence(NamedTuple):
 
     def note(self, is_conjugated: bool, *, is_stated: bool) -> str:
         used = "the images are conjugated" if is_conjugated else "the images are used as stored"
-        if self.is_weak:
+        if self.is_weak and self.differing < HARMLESS:
+            verdict = (
+                "The evidence is weak. The other sign swaps little or nothing, but negates the field map."
+            )
+        elif self.is_weak:
             verdict = (
                 f"The evidence is weak, and the other sign swaps {self.differing:.0%} of the signal: "
                 "check that fat lies where it should, and reverse the precession if not."

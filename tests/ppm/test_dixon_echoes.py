@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy.io import loadmat
@@ -106,6 +108,44 @@ def test_weak_evidence_for_the_sign_is_told_and_lowers_the_confidence():
     result = separate_water_fat(scan(times, 0.35, 20, 0.05, FIELD / 8, halves), times, 0.35)
     assert "evidence is weak" in result.notes[0]
     assert result.doubtful_share > 0.9
+
+
+def vials(times, left, right, noise=0.005):
+    inside, fraction = np.hypot(X - 32, abs(Y - 36) - 18) < 13, np.where(Y < 36, left, right)
+    images = scan(times, noise=0, field=FIELD / 8, fraction=fraction) * inside[..., None]
+    images += noise * np.random.default_rng(0).standard_normal((*X.shape, 2 * len(times))).view(complex)
+    return separate_water_fat(images, times, 1.5, precession="clockwise"), fraction, inside & TISSUE
+
+
+@pytest.mark.parametrize("times", [1.2 + 1.6 * np.arange(6), (2.3, 4.6, 6.9, 9.2), (1.2, 2.8, 4.4)])
+@pytest.mark.parametrize("fractions", [(1, 1), (0.03, 0.95), (0, 0)])
+def test_the_fit_tells_vials_of_oil_from_vials_of_water(times, fractions):
+    result, truth, inside = vials(np.array(times) / 1000, *fractions)
+    assert abs(result.fat_fraction - truth)[inside].max() < 0.1
+    assert result.confidence[inside].mean() > 0.8
+
+
+@pytest.mark.parametrize("noise", [0.005, 0.05])
+def test_vials_that_two_echoes_cannot_tell_apart_have_even_odds(noise):
+    result, _, inside = vials((1.8e-3, 4.4e-3), 0.03, 0.95, noise)
+    assert result.confidence[inside].mean() == pytest.approx(0.5, abs=0.15)
+    assert "may be swapped" in result.notes[-1]
+
+
+def test_with_water_only_the_sign_is_said_to_negate_the_field():
+    images = scan(fraction=0 * FRACTION)
+    result = separate_water_fat(images, EVEN, 1.5)
+    assert "negates the field map" in result.notes[0]
+    other = separate_water_fat(images, EVEN, 1.5, precession="anticlockwise")
+    assert np.median(abs(other.field_map + result.field_map)[TISSUE]) < 1
+
+
+def test_an_alternating_phase_without_a_ramp_is_not_blamed_on_the_readout_alone():
+    images = scan() * np.exp(0.3j * (np.arange(6) % 2))
+    result = separate_water_fat(images, EVEN, 1.5)
+    assert error(result) < 0.02
+    assert int(re.search(r"about (\d+)°", result.notes[0])[1]) == pytest.approx(np.degrees(0.3), abs=1.5)
+    assert "wrong precession" in result.notes[0]
 
 
 def test_a_nearly_mirrored_pair_is_refused_unless_the_scan_decides():
