@@ -163,6 +163,20 @@ def accuracy():
     yield Row(what, calibration(bad), target="at most 20% wrong")
 
 
+def hard_poses():
+    random = np.random.default_rng(0)
+    for count, tilt, draws, up in ((2, 0, 8, "z"), (5, 0, 8, "z"), (5, 0, 4, "y"), (30, 9, 1, "z")):
+        graded = []
+        for name, seed in product(CATEGORIES, range(draws)):
+            clouds, truth = posed(random.choice(points_of(name), count, replace=False), seed, up)
+            tilts = Rotation.from_rotvec(random.normal(0, tilt, (count, 3)), degrees=True).as_matrix()
+            result = align_shapes(clouds @ tilts)
+            wrong = rotation_errors(result.rotations, truth @ tilts) > 15
+            graded.extend(zip(result.confidence, wrong, strict=True))
+        what = f"Sets of {count} with {up} up" + (f", tilted by about {tilt}° an axis" if tilt else "")
+        yield Row(f"{what}, within 15°", calibration(graded), target="at most 20% wrong")
+
+
 def many():
     from picasso_gui.experiments.chairs import chair
 
@@ -220,6 +234,7 @@ def frame_rates():
 
 def measure():
     yield from accuracy()
+    yield from hard_poses()
     yield from speed()
     yield from many()
     yield from frame_rates()

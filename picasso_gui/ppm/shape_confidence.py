@@ -25,12 +25,14 @@ def confidence(lead: Floats, evidence: Floats) -> Floats:
     return chance
 
 
-def evidence(clouds: Sequence[Floats], rotations: Floats, other_side: Bools) -> Floats:
+def evidence(clouds: Sequence[Floats], rotations: Floats, other_side: Bools, model_odds: float) -> Floats:
     """Covers what votes about one axis cannot: another side or up axis, or a set with no common pose."""
     agreement = _agreement([thinned(cloud, 1500) for cloud in clouds], rotations)
     log_odds: Floats = _BIAS + _OWN_WEIGHT * agreement + _SET_WEIGHT * agreement.mean()
     log_odds += _SIDE_WEIGHT * (other_side + other_side.mean())
-    return log_odds
+    # The pose model must be right too, so the odds against the two add up.
+    both: Floats = -np.logaddexp(-log_odds, -model_odds)
+    return both
 
 
 def _agreement(clouds: Sequence[Floats], rotations: Floats) -> Floats:

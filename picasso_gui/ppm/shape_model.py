@@ -28,12 +28,24 @@ _CLEAR_LOSS = 0.3  # Of one shape, against the shapes most like it.
 _AGREEING_LOSS = 0.18  # Of a pose that fits as well as any, but for slopes.
 _LUCK = 0.35  # A few unlike shapes can gain from a free pose by chance. Chosen on sets of 2 to 6.
 _Z_FIRST = np.array([0.1, 0, 0])  # In a near tie, as among very few shapes, z is the likeliest.
+# Two thirds of n tilted shapes lean more than 1.1° + 14° / n. Chosen so that upright ModelNet sets do not.
+_TILTED, _TILTED_BY_CHANCE = np.radians([1.1, 14])
+_ENOUGH = 15  # From this many shapes, z needs no margin.
+# The rest were chosen on sets of 2 to 8, from ModelNet, teeth and jets.
+_X_MARGIN = 1.5  # Files seldom have x up, and turns about it match the slopes of shapes that mirror along it.
+_MIRRORED = 0.99  # A shape's overlap with its mirror image. Flat furniture comes near this upside down.
+_LEANING_MARGIN = 0.5  # What is left of z's margin if the shapes are clearly more level with y up.
+_LEAN = np.radians(2.5)  # A shape counts as e times less level for each such lean.
+_LEVEL_TIE = 0.15  # A smaller difference in the share of level shapes is not clear.
+_ODDS_PER_LEAD = 2.0  # The log odds of a choice that is a whole margin from a tie.
 
 
 class Finding(NamedTuple):
     model: PoseModel
     is_assumed: bool = False
     """Whether the shapes agree as they stand, so that any axis would do."""
+    log_odds: float = np.inf
+    """That the model is right. Finite where a few shapes had to decide between z and another."""
 
 
 def find_model(clouds: Sequence[Floats], *, mirrors: bool) -> Finding:
@@ -49,17 +61,38 @@ def find_model(clouds: Sequence[Floats], *, mirrors: bool) -> Finding:
         if is_upright or anyhow - mixed > _PLAIN_LOSSES[1] or size >= len(clouds):
             break
     luck = _LUCK * mismatch / (len(sample) - 1) ** 1.5
+    axis, leans = int(np.argmax(shared + _Z_FIRST)), _leans(clouds)
     is_shared = max(anyhow, mixed) - max(shared) < _SHARED_LOSS + luck
-    if anyhow - mixed > (_TILT_LOSS + luck if is_shared else _SIX_AXES_LOSS):
-        return Finding("unknown")
-    if not is_shared:
-        return Finding("mixed")
-    return _shared_axis(
-        pairs,
-        int(np.argmax(shared + _Z_FIRST)),
-        _CLEAR_LOSS + luck,
-        _lateral_axis([clouds[k] for k in order[:_LARGE_SAMPLE]]),
-    )
+    is_tilted = np.quantile(leans[axis], 1 / 3) > _TILTED + _TILTED_BY_CHANCE / len(clouds)
+    tilt_loss = _PLAIN_LOSSES[0] if is_tilted else _TILT_LOSS
+    if anyhow - mixed > (tilt_loss + luck if is_shared else _SIX_AXES_LOSS):
+        found = Finding("unknown")
+    elif not is_shared:
+        found = Finding("mixed")
+    else:
+        lateral = _lateral_axis([clouds[k] for k in order[:_LARGE_SAMPLE]])
+        found = _shared_axis(pairs, axis, _CLEAR_LOSS + luck, lateral)
+    return _against_z(found, max(anyhow, mixed) - shared[0], mismatch, leans)
+
+
+def _against_z(found: Finding, loss: float, mismatch: float, leans: Floats) -> Finding:
+    """`found`, if z's `loss` is more than so few and so unlike shapes could lose by chance. Otherwise z."""
+    chance_loss = mismatch * ((leans.shape[1] - 1) ** -0.5 - (_ENOUGH - 1) ** -0.5)
+    if found.model == "z" or found.is_assumed or chance_loss <= 0:
+        return found
+    z, y, _ = np.exp(-leans / _LEAN).mean(1)
+    margin = 1 if z > y - _LEVEL_TIE else _LEANING_MARGIN
+    lead = loss / chance_loss - (_X_MARGIN if found.model == "x" else margin)
+    return Finding(found.model if lead > 0 else "z", log_odds=_ODDS_PER_LEAD * abs(lead))
+
+
+def _leans(clouds: Sequence[Floats]) -> Floats:
+    """[z, y or x up; shape]: the sine of the slope of its most level principal axis.
+
+    That is near zero for an upright shape with a left and a right, whatever its heading.
+    """
+    leans: Floats = np.abs(principal_axes(clouds)).min(1).T[::-1]
+    return leans
 
 
 def _overlaps(clouds: Sequence[Floats], m: int, mirrors: bool) -> tuple[Floats, float, float]:
@@ -109,7 +142,9 @@ def _shared_axis(pairs: Floats, axis: int, clear: float, lateral: int) -> Findin
 def _lateral_axis(clouds: Sequence[Floats]) -> int:
     """Of z, y and x, the one along which most shapes are most symmetric. That is seldom up."""
     volumes = _as_they_stand(clouds)
-    symmetry = [(volumes * np.flip(volumes, axis)).sum((1, 2, 3)) for axis in (3, 2, 1)]
+    symmetry = np.array([(volumes * np.flip(volumes, axis)).sum((1, 2, 3)) for axis in (3, 2, 1)])
+    if len(clouds) < _ENOUGH and np.median(symmetry[0]) < _MIRRORED:
+        symmetry[0] = 0  # A few shapes must mirror clearly along z to rule it out.
     return int(np.bincount(np.argmax(symmetry, 0)).argmax())
 
 

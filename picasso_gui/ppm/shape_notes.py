@@ -9,6 +9,7 @@ from picasso_gui.notes import listed
 from picasso_gui.ppm.shape_poses import PoseModel, are_reflections
 from picasso_gui.ppm.shape_solver import ShapeSolver
 
+_CLOSE_ODDS = 2  # Log odds. A pose model with less is not called found.
 _FOUND = {
     "mixed": "The shapes have different axes up, so each was stood on one of its six.",
     "unknown": "The shapes share no up axis, so each was aligned over all rotations.",
@@ -22,6 +23,8 @@ def solver_notes(
     notes = []
     if solver.finding.is_assumed:
         notes.append(f"The shapes agree as they stand, so their up axis cannot be told; {model} is assumed.")
+    elif solver.finding.log_odds < _CLOSE_ODDS:
+        notes.append(f"So few shapes leave the up axis in doubt; “{model}” was taken. Name it if you can.")
     elif solver.up == "auto":
         notes.append(_FOUND.get(model, f"The shapes were found to share the up axis {model}."))
     if solver.looks_two_sided:

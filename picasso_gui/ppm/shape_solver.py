@@ -295,7 +295,7 @@ class ShapeSolver:
         axes, angles = self._split(rotations)
         scores = self._scores(axes)
         votes = cast_votes(scores, scores.nearest_states(angles))
-        fit = evidence(self._clouds, self.frame.T @ rotations, self._other_side)
+        fit = evidence(self._clouds, self.frame.T @ rotations, self._other_side, self.finding.log_odds)
         chances = confidence(lead_share(votes, scores.support), fit)
         up, trusted = self.frame[:, 2], np.zeros(len(axes), np.bool_)
         return Estimate(

@@ -40,6 +40,28 @@ def test_the_pose_model_is_found_and_told(up, words):
     assert np.median(result.confidence) > 0.8
 
 
+def test_tilted_scans_are_aligned_over_all_rotations():
+    clouds, truth = posed(CHAIRS, 0)
+    tilts = Rotation.from_rotvec(np.random.default_rng(0).normal(0, 0.1, (10, 3))).as_matrix()
+    result = align_shapes(clouds @ tilts)
+    assert result.pose_model == "unknown"
+    assert rotation_errors(result.rotations, truth @ tilts).max() < 10
+
+
+@pytest.mark.parametrize(("name", "which"), [("chair", [14, 3]), ("bed", [40, 34]), ("chair", [18, 37, 20])])
+def test_a_few_real_upright_shapes_stay_upright(data, name, which):
+    assert np.allclose(align_shapes(points_of(name)[which]).rotations[:, 2, 2], 1)
+
+
+def test_two_unlike_shapes_do_not_overrule_z():
+    assert align_shapes([CHAIRS[0], CHAIRS[1] * [1, 2, 0.4]]).pose_model == "z"
+
+
+def test_a_close_choice_of_up_axis_is_told_and_not_confident(data):
+    result = align_shapes(points_of("chair")[[14, 3]])
+    assert "in doubt" in result.notes[0] and result.confidence.max() < 0.8
+
+
 def test_shapes_with_no_flat_faces_are_aligned_at_any_rotation():
     clouds, truth = posed(pebbles(10), 0, "unknown")
     assert rotation_errors(align_shapes(clouds).rotations, truth).max() < 10
