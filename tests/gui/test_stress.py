@@ -196,7 +196,14 @@ def test_random_actions_leave_no_error_stale_frame_or_thread(user, monkeypatch):
     person = RandomUser(user, chance)
     user.go_to("search")
     with user.qtbot.captureExceptions() as raised:
-        for number in range(ACTIONS):
+        for number in range(4 * ACTIONS):
+            # The walk depends on timing, so it goes on until it has been everywhere.
+            if (
+                number >= ACTIONS
+                and len(user.window.pages) == len(PANELS)
+                and len(done) == len(person.weights)
+            ):
+                break
             if user.page is None and chance.random() < 0.3:
                 person.switch_panel()
             user.wait(lambda: user.page)
