@@ -198,7 +198,7 @@ def _calibration(name, searches, target):
 
 def _running_on(name, case):
     # Sharp answers soon leave one item that is all but certain, so no upper bound applies to them.
-    runs, target = (43, "87% or more") if case is cifar else (86, "87–97%")
+    runs, target = (43, "87% or more") if case is cifar else (215, "87–97%")
     searches = long_searches(case(), runs)
     ending = f"{searches.first:.0%} of shown targets ranked first, {searches.alarms:.0%} ever called chance"
     return [*_calibration(name, searches, target), Row(f"After 60 answers: {name}", ending)]

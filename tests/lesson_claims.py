@@ -88,11 +88,6 @@ def finds(m):
     return m.f.claimed and m.f.best == m.f.run.target
 
 
-def ruled_out(m, answers):
-    """How many items the first answers take out of the 90% set."""
-    return m.frames[0].joint.credible - m.frames[answers].joint.credible
-
-
 def is_fish(m):
     return m.f.run.group_names[m.true] == "fish"
 
@@ -251,7 +246,7 @@ CLAIMS = {
             f"after {m.f.answers} answers, where pairs took {m.earlier[0].f.answers}",
             finds(m),
             m.f.run.target == m.earlier[0].f.run.target,
-            ruled_out(m, 2) > 2 * ruled_out(m.earlier[0], 2),
+            m.frames[2].joint.credible < m.earlier[0].frames[2].joint.credible / 2,
         ),
         lambda m: (
             m.p.careless == 1,

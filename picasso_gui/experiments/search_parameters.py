@@ -194,8 +194,8 @@ class SearchParameters(ItemsParameters):
         group="Simulated answerer", bounds=(0, 2**31 - 1), empty="Random", advanced=True, when=_simulated,
     )  # fmt: skip
     goal: Literal["item", "subspace"] = setting(
-        "item", "Search for", "A search for the subspace ends once one is chosen. Joint search chooses "
-        "as Bayesian PICASSO does, when one reaches 1 − τ, and is not told when it shows the target.",
+        "item", "Search for", "A search for the subspace ends once one is chosen. Joint search then asks "
+        "about the subspace alone, and stops as Bayesian PICASSO does, when one reaches 1 − τ.",
         group="Run", names={"item": "The target", "subspace": "Its subspace"}, advanced=True, when=_simulated,
     )  # fmt: skip
     answers: int = setting(

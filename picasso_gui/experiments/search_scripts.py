@@ -150,6 +150,7 @@ def _nearest(items: Collection, point: Floats) -> int:
 def _search(parameters: SearchParameters, items: Collection) -> Search:
     if parameters.strategy == "joint":
         options = parameters.model_dump(include={"seed", "choices", "listed"})
+        options["goal"] = "item" if parameters.moving else parameters.goal
         options["forget"] = parameters.forget * parameters.moving
         return Search(items, normalise=NORMALISE[parameters.normalise], claims=parameters.claims, **options)
     same_names = {"strategy", "seed", "rho", "gamma", "tau", "pairs", "localiser", "delta"}

@@ -17,6 +17,7 @@ from picasso_gui.files.features import (
     MAX_ITEMS,
     NAME_WORDS,
     best_heading,
+    distinct_share,
     is_label,
     may_identify,
     unused_notes,
@@ -129,7 +130,7 @@ def _body_start(rows: list[Row], width: int, items: int) -> int:
 
 def _roles(headings: list[str], columns: list[list[str]]) -> tuple[int | None, int | None]:
     """The columns of names and of groups: by their headings, or else by whether their text repeats."""
-    distinct = [len(set(column[:20_000])) / len(column[:20_000]) for column in columns]
+    distinct = [distinct_share(column) for column in columns]
     group = best_heading(headings, GROUP_WORDS)
     name = best_heading(["" if k == group else heading for k, heading in enumerate(headings)], NAME_WORDS)
     if name is None and group is not None and distinct[group] == 1:

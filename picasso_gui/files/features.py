@@ -93,7 +93,7 @@ def suggest_roles(table: Table) -> Roles:
     group = best_heading(grouping, GROUP_WORDS)
     name = best_heading(["" if k == group else column.heading for k, column in enumerate(others)], NAME_WORDS)
     distinct = {
-        k: _distinct_share(column.text)
+        k: distinct_share(column.text)
         for k, column in enumerate(others)
         if column.text and not is_label(column.heading)
     }
@@ -118,21 +118,21 @@ def _measured(plain: list[Column], lists: list[Column]) -> list[Column]:
     return plain + [column for column in lists if vector_length(column) > _LONGEST_TUPLE]
 
 
-def _distinct_share(text: list[str]) -> float:
+def distinct_share(text: list[str]) -> float:
     return len(set(text[:20_000])) / len(text[:20_000])
 
 
 def _may_group(column: Column) -> bool:
     """A “label” or “target” that hardly ever repeats would make each item a subspace of its own."""
     return column.text is not None and (
-        len(column.text) < _FEWEST_RISING or _distinct_share(column.text) <= 0.9
+        len(column.text) < _FEWEST_RISING or distinct_share(column.text) <= 0.9
     )
 
 
 def may_identify(heading: str, text: list[str]) -> bool:
     """Numbers need a heading such as “id”, as any two columns of small numbers might match."""
     is_worded = not all(map(is_number, text[:100]))
-    return _distinct_share(text) == 1 and (is_worded or _rank(heading, NAME_WORDS) is not None)
+    return distinct_share(text) == 1 and (is_worded or _rank(heading, NAME_WORDS) is not None)
 
 
 def _is_counter(table: Table, column: Column) -> bool:

@@ -12,6 +12,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.files import descriptor, pictures
 from picasso_gui.files.albums import Album
 from picasso_gui.files.reading import paced, readable
+from picasso_gui.search.geometry import distances_among
 
 _ROWS_COMPARED = 100
 _SHUFFLES = 100
@@ -108,9 +109,7 @@ def _look(album: Album, place: int) -> Floats:
 
 
 def _centred_distances(points: Floats) -> Floats:
-    points = points - points.mean(axis=0)
-    products = points @ points.T
-    distances = np.sqrt(np.abs(products.diagonal()[:, None] + products.diagonal() - 2 * products))
+    distances = distances_among(points - points.mean(axis=0))
     centred = distances - distances.mean(axis=0) - distances.mean(axis=1)[:, None] + distances.mean()
     np.fill_diagonal(centred, 0)
     return np.asarray(centred)

@@ -57,6 +57,12 @@ def times(vectors: Floats, matrix: Floats) -> Floats:
     return (vectors.reshape(-1, len(matrix)) @ matrix).reshape(*vectors.shape[:-1], matrix.shape[1])
 
 
+def distances_among(points: Floats) -> Floats:
+    """(n, n): the distance between every two points."""
+    products = points @ points.T
+    return np.asarray(np.sqrt(np.abs(products.diagonal()[:, None] + products.diagonal() - 2 * products)))
+
+
 def gap_among(coordinates: Floats) -> Floats:
     """The root mean square distance between points (k, ..., d): for a pair, ‖p − q‖."""
     squares = ((coordinates - coordinates.mean(axis=0)) ** 2).sum(axis=(0, -1))

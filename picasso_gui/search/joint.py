@@ -55,7 +55,9 @@ class Joint:
         claims: bool = False,
         listed: bool = True,
         forget: float = 0,
+        about_subspace: bool = False,
     ) -> None:
+        self._about_subspace = about_subspace and len(items.labels) > 1
         self._items, self._rng, self._choices = items, rng, min(choices, len(items))
         self._claims, self._listed, self.forget = claims and listed, listed, forget
         self.geometry = geometry_of(items)
@@ -72,7 +74,8 @@ class Joint:
         draws, candidates, bonus = self._options()
         if (others := ~np.isin(candidates, self._skipped)).sum() >= self._choices:
             candidates, bonus = candidates[others], bonus[others]
-        planner = Planner(self.posterior, draws, self.geometry.points[candidates], bonus, self._rng)
+        points = self.geometry.points[candidates]
+        planner = Planner(self.posterior, draws, points, bonus, self._rng, self._about_subspace)
         return tuple(candidates[planner.best(self._choices, self._checking())].tolist())
 
     def _checking(self) -> bool:
@@ -84,7 +87,7 @@ class Joint:
     def _options(self) -> tuple[Ints, Ints, Floats]:
         """Draws of the target, the items worth showing, and the bonus for showing each."""
         weights = self.posterior.weights.copy()
-        if self._listed and not self._claims:
+        if self._singles_out():
             weights[self._seen] *= MOVING_ON * (weights[~self._seen].sum() if self._exploring() else 1)
         weights /= weights.sum()
         draws = draw(weights, POOL, self._rng)
@@ -99,15 +102,19 @@ class Joint:
         candidates = np.unique(np.concatenate([pool[leaders(keys, count)] for keys, count in ranked]))
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
         # Showing a target that moves on ends nothing, so then only information counts.
-        bonus = (0 if self.forget else BONUS) * weights[candidates]
+        bonus = (0 if self.forget or self._about_subspace else BONUS) * weights[candidates]
         if (due := self._leader_to_confirm()) is not None:
             others = candidates != due
             candidates, bonus = np.append(candidates[others], due), np.append(bonus[others], BONUS)
         return draws, candidates, bonus
 
+    def _singles_out(self) -> bool:
+        """Whether the answers alone must tell the target from the other items that have been shown."""
+        return self._listed and not (self._claims or self._about_subspace)
+
     def _leader_to_confirm(self) -> int | None:
         """Without claims, only showing it again tells the target from a neighbour that also won once."""
-        if self._claims or not self._listed or len(self._chosen_first) < CONFIRM_AFTER:
+        if not self._singles_out() or len(self._chosen_first) < CONFIRM_AFTER:
             return None
         leader = int(self.posterior.weights.argmax())
         rested = all(leader not in question for question in self._chosen_first[1 - CONFIRM_EVERY :])
@@ -167,8 +174,7 @@ class Joint:
     @cached_property
     def probabilities(self) -> Floats:
         """Of each target, calibrated. All that is reported comes from these; questions use `posterior`."""
-        bits = sum(math.log2(len(question)) for question in self._recent)
-        return calibrated(self.posterior, self._seen_targets, bits, self.fit.error_rate * len(self._recent))
+        return calibrated(self.posterior, self._seen_targets, self.fit.error_rate * len(self._recent))
 
     @property
     def uncalibrated_subspaces(self) -> Floats:

@@ -11,6 +11,8 @@ from picasso_gui.search.taste import Taste, flattening
 
 NORMALISE_ABOVE = 32
 """With more features than this they are taken for a network's, whose lengths say little."""
+LOOSE_BELOW = 2
+"""The sharpness under which a model's answers count as loose."""
 
 Kind = Literal["gist", "direction", "distance", "standardised", "bisector", "subspace"]
 Ladder = list[tuple[float, float, float]]
@@ -102,7 +104,7 @@ class Family:
 
     def describe(self, rung: int) -> str:
         sharpness = float(self.sharpness[rung, 0])
-        manner = "Loose" if sharpness < 2 else "Fairly sharp" if sharpness < 6 else "Sharp"
+        manner = "Loose" if sharpness < LOOSE_BELOW else "Fairly sharp" if sharpness < 6 else "Sharp"
         rule = {
             "gist": "the main directions of the features and a taste of their own",
             "direction": "distance between normalised features",

@@ -98,12 +98,17 @@ class Posterior:
 
     @cached_property
     def _summary(self) -> tuple[Floats, float, Floats]:
+        return self.marginals([1] * len(self.models))
+
+    def marginals(self, factors: list[float]) -> tuple[Floats, float, Floats]:
+        """`weights`, `log_evidence` and `model_weights`, with each model's prior times its factor."""
         report("Weighing the items")
         top, weights = self.logs.max(), np.empty(len(self.targets), np.float32)
         by_model = np.zeros(len(self.models))
+        shifts = top - np.log(factors, dtype=np.float32)[:, None]
         for rows in self._blocks:
-            block = self.logs[:, rows] - top
-            weights[rows] = np.exp(block.clip(_FLOOR, 0, out=block), out=block).sum(axis=0)
+            block = self.logs[:, rows] - shifts
+            weights[rows] = np.exp(block.clip(_FLOOR, -_FLOOR, out=block), out=block).sum(axis=0)
             by_model += np.einsum("mt->m", block)
         total = float(weights.sum(dtype=float))
         return weights / total, float(top + np.log(total)), by_model / by_model.sum()

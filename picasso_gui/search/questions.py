@@ -6,7 +6,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.search.answers import entropy
-from picasso_gui.search.geometry import Comparison, Points
+from picasso_gui.search.geometry import Comparison, Points, distances_among
 from picasso_gui.search.posterior import Posterior
 
 _FIRST_PAIRS, _ROUNDS = 256, 2
@@ -17,25 +17,36 @@ _Worth = Callable[[Floats], Floats]
 
 
 class Planner:
-    """Scores questions by mutual information over draws of (target, model), plus their items' `bonus`."""
+    """Scores questions by mutual information over draws of (target, model), plus their items' `bonus`.
+
+    With `about_subspace`, a pair is scored by what it says about the target's subspace alone.
+    """
 
     def __init__(
-        self, posterior: Posterior, draws: Ints, candidates: Points, bonus: Floats, rng: np.random.Generator
+        self,
+        posterior: Posterior,
+        draws: Ints,
+        candidates: Points,
+        bonus: Floats,
+        rng: np.random.Generator,
+        about_subspace: bool = False,
     ) -> None:
         self._bonus, self._rng, self._count = bonus, rng, len(draws)
-        self._parts = []
+        self._parts, groups = [], []
         models, start = posterior.draw_models(draws, rng), 0
         for family in posterior.families:
             if (mine := (start <= models) & (models < start + len(family))).any():
                 comparison = Comparison.of(candidates, posterior.targets[draws[mine]])
                 drawn = family.along_targets(models[mine] - start)
-                gaps = _distances(family.places(candidates))
+                gaps = distances_among(family.places(candidates))
                 self._parts.append((drawn, family.costs(comparison), comparison.inside, gaps))
+                groups.append(comparison.targets.groups)
             start += len(family)
+        self._worth = _information_about(np.concatenate(groups)) if about_subspace else _information
 
     def best(self, choices: int, predictable: bool) -> list[int]:
         """With `predictable`, the first pair is the one whose answer is surest, not the most informative."""
-        pair = self._best_pair(_sureness if predictable else _information)
+        pair = self._best_pair(_sureness if predictable else self._worth)
         return pair if choices == 2 else self._grown(pair, choices)
 
     def _best_pair(self, worth: _Worth) -> list[int]:
@@ -94,13 +105,20 @@ def leaders(keys: Floats, count: int) -> Ints:
     return np.argpartition(-keys, min(count, len(keys) - 1))[:count]
 
 
-def _distances(points: Floats) -> Floats:
-    products = points @ points.T
-    return np.asarray(np.sqrt(np.abs(products.diagonal()[:, None] + products.diagonal() - 2 * products)))
-
-
 def _information(chances: Floats) -> Floats:
     return np.asarray(entropy(chances.mean(axis=1)) - entropy(chances).mean(axis=1))
+
+
+def _information_about(groups: Ints) -> _Worth:
+    """The mutual information between the answer and the draws' `groups`."""
+    members = (groups[:, None] == np.unique(groups)).astype(np.float32)
+    sizes = members.sum(axis=0)
+
+    def information(chances: Floats) -> Floats:
+        within = entropy(chances @ members / sizes) @ sizes / len(groups)
+        return np.asarray(entropy(chances.mean(axis=1)) - within)
+
+    return information
 
 
 def _sureness(chances: Floats) -> Floats:

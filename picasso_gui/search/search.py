@@ -20,6 +20,7 @@ from picasso_gui.search.strategies import Strategy, TwoPhases
 from picasso_gui.search.unlisted import Unlisted, has_low_rank
 
 StrategyName = Literal["joint", "bayesian", "distilled"]
+Goal = Literal["item", "subspace"]
 PairsName = Literal["random", "top-two"]
 
 
@@ -47,6 +48,7 @@ class Search:
     listed: whether the target is one of the items.
     claims: whether the answerer stops the search on seeing the target, so that shown items are not it.
     forget: the chance, at each answer, that the target has moved. Above 0 the search follows it.
+    goal: what the questions are chosen to reveal, the "item" or only its "subspace".
 
     For the paper's "bayesian" and "distilled":
     rho: the chance that an item outside the target's subspace beats one inside it.
@@ -69,6 +71,7 @@ class Search:
         listed: bool = True,
         claims: bool = False,
         forget: float = 0,
+        goal: Goal = "item",
         rho: float = 0.1,
         gamma: float | None = None,
         tau: float = 0.01,
@@ -92,6 +95,7 @@ class Search:
             raise InputError(
                 f"The {strategy!r} strategy's choice of subspace is final. To forget, use 'joint'."
             )
+        _require_one_of("goal", goal, get_args(Goal))
         _require_one_of("pairs", pairs, get_args(PairsName))
         _require_one_of("localiser", localiser, list(CRITERIA))
         require_between("rho", rho, 0, 0.5, low_too=True)
@@ -124,6 +128,7 @@ class Search:
                     claims=claims,
                     listed=listed,
                     forget=forget,
+                    about_subspace=goal == "subspace",
                 )
             subspaces = len(items.labels)
             selector: Selector

@@ -1,10 +1,13 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
 from benchmarks import joint as cases
 from picasso_gui import Collection, Search
 from picasso_gui.experiments.search_views import SearchViewer
-from picasso_gui.search.answers import DistanceAnswerer
+from picasso_gui.experiments.search_worlds import synthetic_world
+from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 
 RNG = np.random.default_rng(0)
 GROUPS = np.arange(1200) % 6
@@ -42,15 +45,37 @@ def test_the_set_the_bars_and_the_ellipse_are_of_one_posterior(options):
     assert ellipses
 
 
-def test_calibration_keeps_the_order_of_the_items_and_the_questions():
+def test_reading_the_calibrated_posterior_leaves_the_questions_as_they_are():
     watched, unwatched, (_, answer) = Search(ITEMS), Search(ITEMS), another_view(5)
     for _ in range(45):
         assert watched.ask() == unwatched.ask()
         chosen = answer(watched.ask())
         watched.tell(chosen)
         unwatched.tell(chosen)
-        chances = watched.item_posterior[watched.strategy.posterior.weights.argsort()]
-        assert (np.diff(np.log(chances)) > -1e-4).all()
+        assert watched.item_posterior.sum() == pytest.approx(1)
+
+
+def test_marginals_under_another_prior_match_a_plain_sum():
+    search, (_, answer) = Search(ITEMS), another_view(5)
+    for _ in range(15):
+        search.tell(answer(search.ask()))
+    posterior = search.strategy.posterior
+    factors = np.arange(1, len(posterior.models) + 1)
+    table = np.exp(posterior.logs.astype(float)) * factors[:, None]
+    weights, _, model_weights = posterior.marginals(factors.tolist())
+    assert weights == pytest.approx(table.sum(axis=0) / table.sum(), rel=1e-3)
+    assert model_weights == pytest.approx(table.sum(axis=1) / table.sum(), rel=1e-3)
+
+
+def test_asking_about_the_subspace_names_it_sooner_and_as_surely():
+    items, answers = synthetic_world(10, 600, 10, 5, 0), {"item": 0, "subspace": 0}
+    for goal, seed in product(answers, range(12)):
+        search, answer = Search(items, goal=goal, seed=seed), SimulatedAnswerer(items, 50 * seed, seed=seed)
+        while search.subspace_posterior.max() < 0.99:
+            search.tell(answer(search.ask()))
+        assert search.subspace_posterior.argmax() == items.group_index[50 * seed]
+        answers[goal] += len(search.history)
+    assert answers["subspace"] < 0.8 * answers["item"]
 
 
 def test_someone_who_sees_differently_is_covered_better_than_by_the_models_alone():
