@@ -19,7 +19,7 @@ from picasso_gui import load_scan
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.dixon_phantom import VOXEL_SIZE, phantom
 from picasso_gui.files.scans_content import Scan
-from picasso_gui.ppm.dixon import separate_water_fat
+from picasso_gui.ppm.dixon import fat_phasors, separate_water_fat
 
 
 def scored(separate, truth, mask, repeats=1):
@@ -111,6 +111,32 @@ def calibration():
         )
 
 
+def vials(seed, noise):
+    """Two echoes seldom tell separate vials of water and fat apart. Returns the swaps and the confidence."""
+    rng, (x, y, _) = np.random.default_rng(seed), np.mgrid[:72, :72, :1]
+    times = rng.choice([(1.8, 4.4), (2.3, 4.6), (1.2, 2.4), (2.4, 3.6), (1.5, 3.9)]) / 1000
+    inside, vial = np.hypot(x % 24 - 12, y % 24 - 12) < rng.uniform(7, 11), x // 24 * 3 + y // 24
+    truth = rng.choice([0, 0.1, 0.25, 0.75, 0.95, 1], 9)[vial]
+    field = rng.uniform(0, 60) * np.sin(x / 36) + rng.normal(0, 15, 9)[vial]
+    images = inside[..., None] * (1 + truth[..., None] * (fat_phasors(times, 1.5) - 1))
+    images *= np.exp((2j * np.pi * field[..., None] - rng.uniform(10, 50)) * times)
+    images += noise * rng.standard_normal((*x.shape, 4)).view(complex)
+    result = separate_water_fat(images, times, 1.5, precession="clockwise")
+    return ((result.fat_fraction > 0.5) != (truth > 0.5))[inside], result.confidence[inside]
+
+
+def separate_vials():
+    cases = [vials(seed, noise) for seed in range(20) for noise in (0.01, 0.05, 0.15, 0.3)]
+    wrong, confidence = map(np.concatenate, zip(*cases, strict=True))
+    sure = confidence >= 0.8
+    yield Row(
+        "Generated vials, two echoes, noise 0.01 to 0.3: swapped at confidence ≥ 0.8",
+        f"{wrong[sure].sum() / max(sure.sum(), 1):.1%} of the {sure.mean():.1%} that reach it",
+        f"{wrong.mean():.1%} of all, at a mean confidence of {confidence.mean():.0%}",
+        "20%",
+    )
+
+
 def large_scan():
     """Copies of the phantom, so noisy that the background is solved too."""
     times = (1.8e-3, 4.4e-3)
@@ -143,4 +169,5 @@ def measure():
     yield from challenge()
     yield from all_echoes()
     yield from calibration()
+    yield from separate_vials()
     yield from at_scale()

@@ -226,8 +226,8 @@ class DixonProblem:
 
     @cached_property
     def _part_chances(self) -> Floats:
-        parts = Parts.of(self._blocks, self._best[-1].states, self._costs.misfit, self._costs.ratio)
-        return parts.chances(self._blocks)
+        blocks, states = self._blocks, self._best[-1].states
+        return Parts.of(blocks, states, self._costs.misfit, self._costs.ratio).chances(blocks, states)
 
     def _solution(self) -> Solution:
         return Solution(self._blocks, self._best[-1].states, self._residual)

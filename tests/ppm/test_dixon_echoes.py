@@ -125,10 +125,11 @@ def test_the_fit_tells_vials_of_oil_from_vials_of_water(times, fractions):
     assert result.confidence[inside].mean() > 0.8
 
 
-@pytest.mark.parametrize("noise", [0.005, 0.05])
+@pytest.mark.parametrize("noise", [0.005, 0.05, 0.15, 0.25])
 def test_vials_that_two_echoes_cannot_tell_apart_have_even_odds(noise):
     result, _, inside = vials((1.8e-3, 4.4e-3), 0.03, 0.95, noise)
     assert result.confidence[inside].mean() == pytest.approx(0.5, abs=0.15)
+    assert result.confidence[inside].max() < 0.8
     assert "may be swapped" in result.notes[-1]
 
 
