@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from picasso_gui.experiments.figures_theory import Lines, theory_for
@@ -13,9 +14,14 @@ __all__ = ["FIGURES", "Figure", "theory_for"]
 @dataclass(frozen=True)
 class Figure:
     title: str
-    parameters: SweepParameters
+    values: dict[str, Any]
     needs_data: bool = False
     """Whether it is about the user's collection. With none, it runs on the drawn families."""
+
+    @cached_property
+    def parameters(self) -> SweepParameters:
+        """Checking them imports the figure's panel, which the other figures need not wait for."""
+        return SweepParameters(**self.values)
 
     def theory(self, parameters: SweepParameters, measure: str | None = None) -> Lines:
         """The lines follow `parameters`, so they stay true when the user changes the sweep."""
@@ -49,7 +55,7 @@ def _multiples(name: str, step: float, first: int, last: int) -> Axis:
 
 
 def _figure(name: str, title: str, *, needs_data: bool = False, **sweep: Any) -> tuple[str, Figure]:
-    return name, Figure(title, SweepParameters(figure=name, **sweep), needs_data)
+    return name, Figure(title, {"figure": name, **sweep}, needs_data)
 
 
 def _choosing(name: str, title: str, x: Axis, methods: tuple[Method, ...]) -> tuple[str, Figure]:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib import import_module
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
@@ -33,7 +34,7 @@ class Pool:
     def __init__(self, workers: int | None) -> None:
         self.size = workers or 0
         self._executor: Any = None
-        self._greeting: Future[int] | None = None
+        self._greetings: list[Future[None]] = []
 
     def start(self) -> None:
         """Returns at once; see `is_ready`."""
@@ -44,12 +45,14 @@ class Pool:
         self.size = min(self.size or loky.cpu_count(), MOST_WORKERS)
         if self.size > 1:
             self._executor = processes(self.size, initializer=_become_worker, initargs=(os.getpid(),))
+            loaded = [name for name in list(sys.modules) if name.startswith(f"{__package__}.")]
             with _deaf_to_ctrl_c():
-                self._greeting = self.submit(os.getpid)
+                self._greetings = [self.submit(_import_all, loaded) for _ in range(self.size)]
 
     @property
     def is_ready(self) -> bool:
-        return self._greeting is not None and self._greeting.done()
+        """Whether a worker has made its imports. Trials sent sooner would wait for them."""
+        return any(greeting.done() for greeting in self._greetings)
 
     def submit(self, work: Callable[..., T], *arguments: object) -> Future[T]:
         try:
@@ -75,7 +78,7 @@ class Pool:
     def close(self) -> None:
         if self._executor:
             self._executor.shutdown(kill_workers=True)
-        self._executor = self._greeting = None
+        self._executor, self._greetings = None, []
 
 
 def processes(count: int, **options: Any) -> Any:
@@ -109,6 +112,11 @@ def _become_worker(parent: int) -> None:
             psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
         else:
             os.nice(10)
+
+
+def _import_all(names: list[str]) -> None:
+    for name in names:
+        import_module(name)
 
 
 def _end_with(parent: int) -> None:

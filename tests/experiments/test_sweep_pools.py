@@ -64,6 +64,14 @@ def test_workers_give_the_same_results_and_are_modest(alone):
         assert not is_alive(worker)
 
 
+def test_a_worker_is_ready_only_once_it_has_made_its_imports():
+    with open_pool(2) as pool:
+        pool.start()
+        until(lambda: pool.is_ready)
+        asked = [pool.submit(lambda: "picasso_gui.experiments.sweep_run" in sys.modules) for _ in range(50)]
+        assert True in [future.result() for future in asked]
+
+
 def test_a_worker_that_is_killed_gets_a_message():
     with open_pool(2) as pool, pytest.raises(InputError, match="fewer workers"):
         pool.start()
