@@ -52,7 +52,7 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
         warning = f"; {doubtful:.0%} is doubtful" if doubts else ""
         return DixonFrame(
             caption=f"{words}: {trend[-1]:.2%} of the tissue {verdict}{warning}",
-            notes=(*study.scan.notes, *doubts),
+            notes=(*doubts, *study.scan.notes),
             study=study,
             state=state,
             trend=tuple(trend),

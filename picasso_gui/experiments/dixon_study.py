@@ -71,6 +71,8 @@ class Study:
         self.scan, self.truth, self.method = scan, truth, method
         self.shape = scan.images.shape[:3]
         self.problem = problem
+        self._candidates = problem.candidates
+        """Found here, on the solver's thread, or the window would find them for its first picture."""
         magnitude = self.problem.magnitude[::2, ::2]
         self.brightest = float(np.percentile(magnitude, 99.5) or magnitude.max() or 1)
         self.start = self._state(np.zeros(self.shape, bool))
@@ -119,12 +121,11 @@ class Study:
         fraction = fit.fat_fraction
         swapped = None if self.truth is None else _swapped(fraction, self.truth[:, :, z])
         light = tissue * np.minimum(self.problem.magnitude[:, :, z] / (_FULLY_LIT * self.brightest), 1) ** 2
-        candidates = self.problem.candidates[:, :, z]
         confidence = (
             self.problem.slice_confidence(choice, fraction, z) if is_judged else np.zeros_like(fraction)
         )
         return Slice(
-            candidates,
+            self._candidates[:, :, z],
             tissue,
             light,
             choice,
@@ -202,7 +203,7 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Stu
         is_stated=scan.precession != "auto",
         may_refuse=truth is None and parameters.method == "best",
     )
-    return Study(replace(scan, notes=(*scan.notes, *problem.notes)), truth, parameters.method, problem)
+    return Study(replace(scan, notes=(*problem.notes, *scan.notes)), truth, parameters.method, problem)
 
 
 def _with_pair(scan: Scan, pair: tuple[int, int], *, is_noted: bool) -> Scan:

@@ -1,7 +1,10 @@
+from threading import current_thread, main_thread
+
 import numpy as np
 from PySide6.QtCore import QPointF, Qt
 
 from picasso_gui.experiments import dixon_phantom
+from picasso_gui.ppm.dixon_signal import EchoPair
 
 
 def result_with(user, edits):
@@ -94,3 +97,24 @@ def test_more_echoes_bring_the_field_and_decay_maps(user):
     assert panel.pictures["field"].isVisible() and panel.pictures["r2star"].isVisible()
     panel.pictures["water"].canvas.hovered.emit((55, 66))
     assert 70 < int(panel.readout.text().split("R₂* ")[1].split("/")[0]) < 90
+
+
+def test_the_window_does_not_find_the_candidates_itself(user, monkeypatch):
+    threads, read = set(), EchoPair.read
+    monkeypatch.setattr(EchoPair, "read", lambda *given: threads.add(current_thread()) or read(*given))
+    page = user.go_to("dixon")
+    user.type("noise", "0.0123")
+    user.wait(lambda: page.frame and page.frame.parameters.noise == 0.0123)
+    assert threads and main_thread() not in threads
+
+
+def test_the_sign_comes_first_and_noise_in_the_air_sets_no_scale(user, tmp_path):
+    times = 1.3e-3 + 2e-3 * np.arange(4)
+    images, _ = dixon_phantom.phantom(times, 1.5, 60, 0.02, 0)
+    np.savez(path := tmp_path / "a.npz", images=images[:, :, 4].conj(), echo_times=times, field_strength=1.5)
+    page = user.go_to("dixon")
+    user.browse("data", path)
+    user.wait(lambda: page.frame and page.frame.parameters.data)
+    user.go_to_end()
+    assert "images are conjugated" in page.notes.lines[0].text()
+    assert 20 < float(page.panel.pictures["field"].canvas.labels[-1].removesuffix(" Hz")) < 70

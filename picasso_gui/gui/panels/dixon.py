@@ -46,6 +46,7 @@ _TITLES = {
     "fraction": "Fat fraction",
     "confidence": "Confidence",
 }
+_HATCHED = ", hatched if doubtful"
 _HINT = "Click a region to flip it, or press T, arrows, Enter."
 _SWAPPED = Measure("{:.2f}% swapped", min)
 _FATTY = Measure("{:.2f}% taking candidate 2")
@@ -150,7 +151,7 @@ class DixonPanel(Panel[DixonFrame]):
         for place, name in enumerate(("first", "second")):
             shares = phases[..., place] / (2 * np.pi) + 0.5
             self.pictures[name].show_shares(shares, light, _PHASES, ("−180°", "phase", "180°"))
-        names = ["1", "2"] + ["swapped"] * (shown.swapped is not None)
+        names = ["1: water", "2: fat"] + ["swapped"] * (shown.swapped is not None)
         classes = shown.choice if shown.swapped is None else np.where(shown.swapped, 2, shown.choice)
         shares = (self._upright(classes) + 0.5) / len(names)
         self.pictures["choice"].show_shares(shares, light, _CHOICES[: len(names)], names)
@@ -160,6 +161,9 @@ class DixonPanel(Panel[DixonFrame]):
         self.pictures["confidence"].show_shares(confidence, judged, _CONFIDENCES, ("0%", "50%", "100%"))
         stripes = np.indices(light.shape).sum(axis=0) // max(max(light.shape) // 100, 1) % 3 == 0
         hatched = light - judged * (stripes & is_doubtful(confidence, fraction))
+        self.pictures["fraction"].title.say(
+            _TITLES["fraction"] + _HATCHED * bool((light - hatched > 0.5).any())
+        )
         self.pictures["fraction"].show_shares(fraction, hatched, _FRACTIONS, ("0%", "50%", "100%"))
         if shown.r2star is not None:
             self._show_fit(self._upright(shown.field), self._upright(shown.r2star), light)
@@ -172,10 +176,11 @@ class DixonPanel(Panel[DixonFrame]):
         self._read_out(self._pointed_at)
 
     def _show_fit(self, field: Floats, r2star: Floats, light: Floats) -> None:
-        reach = max(float(np.abs(field).max()), 1)
+        lit = light >= light.max() / 2  # Noise in the air must set no scale.
+        reach = max(float(np.percentile(np.abs(field[lit]), 99)), 1)
         labels = (f"−{reach:.0f}", "0", f"{reach:.0f} Hz")
         self.pictures["field"].show_shares(field / (2 * reach) + 0.5, light, _FIELDS, labels)
-        usual = np.percentile(r2star * (light > 0.5), 95)
+        usual = np.percentile(r2star[lit], 90)
         top = next((top for top in _DECAY_SCALES if top > usual), _DECAY_SCALES[-1])
         self.pictures["r2star"].show_shares(r2star / top, light, _DECAYS, ("0", f"{top // 2}", f"{top}/s"))
 
