@@ -21,7 +21,7 @@ class Collector(QObject):
         super().__init__(parent)
         gc.disable()
         self._rounds = 0
-        self._worked = self._worked_at_full = time.thread_time()
+        self._worked, self._worked_at_full = time.process_time(), time.thread_time()
         self._timer = QTimer(self, interval=_INTERVAL)
         self._timer.timeout.connect(self._collect)
 
@@ -41,11 +41,11 @@ class Collector(QObject):
         gc.enable()
 
     def _collect(self) -> None:
-        now = time.thread_time()
-        is_idle = now - self._worked < _IDLE_SHARE * _INTERVAL / 1000
-        is_due = is_idle and now - self._worked_at_full > _WORK_FOR_FULL
+        # It is no pause while a solver works: its next picture would be held up.
+        is_idle = time.process_time() - self._worked < _IDLE_SHARE * _INTERVAL / 1000
+        is_due = is_idle and time.thread_time() - self._worked_at_full > _WORK_FOR_FULL
         self._rounds = (self._rounds + 1) * (self._rounds < (_FULL_AFTER if is_due else _FULL_AT_LATEST))
         gc.collect(1 if self._rounds else 2)
-        self._worked = time.thread_time()
+        self._worked = time.process_time()
         if not self._rounds:
-            self._worked_at_full = self._worked
+            self._worked_at_full = time.thread_time()

@@ -14,8 +14,8 @@ from picasso_gui.gui.widgets import Message, column, label, row, tool_button
 class Form(QScrollArea, Generic[P]):
     changed = Signal()
 
-    def __init__(self, parameters: P) -> None:
-        super().__init__()
+    def __init__(self, parameters: P, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
         self.setObjectName("parameters")
         self.parameters = parameters
         """The last valid ones."""
@@ -27,7 +27,7 @@ class Form(QScrollArea, Generic[P]):
         self.more = tool_button("More parameters", self._refresh)
         self.more.setCheckable(True)
         self.reset = tool_button("Reset", self._reset, "Back to the default parameters, keeping your data")
-        sheet = QWidget()
+        sheet = QWidget(self.viewport())  # Qt styles every field again whenever a parent changes.
         layout = column(self.error, self._section(advanced=False), row(self.more, None, self.reset))
         layout.addLayout(self._section(advanced=True))
         layout.addStretch(1)

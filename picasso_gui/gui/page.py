@@ -33,7 +33,7 @@ from picasso_gui.gui.scroller import Scroller
 from picasso_gui.gui.tables.gate import TableGate
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.transport import Transport
-from picasso_gui.gui.widgets import Line, Message, column, row
+from picasso_gui.gui.widgets import Line, Message, column, row, settle_layouts
 
 _PATIENCE = 0.25
 """Seconds that the last picture stays up while a new run starts, so that a slider does not flicker."""
@@ -51,7 +51,7 @@ class Page(BasePage, Generic[P, F]):
         self._panel_kind: type[Panel[F]] = import_module(f"picasso_gui.gui.panels.{name}").PANEL
         self._reported: Exception | None = None
         self.player = Player(name, self.experiment.pace, self)
-        self.form = Form(self.experiment.parameters())
+        self.form = Form(self.experiment.parameters(), self)
         self.transport = Transport(self.player)
         self.comparison = Comparison(
             self.player, self.transport, self.experiment.frames, self._panel_kind, self.parameters
@@ -213,5 +213,6 @@ class Page(BasePage, Generic[P, F]):
             self.panel.explaining = self.explainer.is_open
             self.panel.show_frame(frame)
             self.explainer.refresh()
+            settle_layouts()
         self._blend = blend
         self.panel.glide(run[number - 1], frame, blend * blend * (3 - 2 * blend))
