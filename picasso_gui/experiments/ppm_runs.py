@@ -13,8 +13,9 @@ from picasso_gui.experiments.ppm_edits import Moment, Resume, course
 from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
 from picasso_gui.experiments.ppm_views import Record
 from picasso_gui.ppm import noise
-from picasso_gui.ppm.differences import aligned, default_steps
-from picasso_gui.ppm.graphs import merge_by_votes, mixes_fast
+from picasso_gui.ppm.differences import MOST_STEPS, aligned, default_steps, steps_suffice
+from picasso_gui.ppm.graphs import mixes_fast
+from picasso_gui.ppm.laplacian import Graph
 from picasso_gui.ppm.operators import Differences, memory_needed
 from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.published import PAPER_MU, published_run
@@ -61,10 +62,9 @@ def make_instance(parameters: PpmParameters) -> Instance:
         measured = replace(noise.with_noise(truth, p0, rng, observed), noise=p0)
     if not len(measured.y):
         raise ParameterError("No pair happened to be measured. Measure a larger share.", "observed")
-    if observed == 1 or mixes_fast(measured, rng):
+    if observed == 1 or mixes_fast(measured, np.random.default_rng(parameters.seed)):
         return Instance(parameters, truth, p0, measured, True, np.zeros(n, np.int32))
-    _, piece_of = merge_by_votes(measured, np.zeros(n, np.int32), rng)
-    return Instance(parameters, truth, p0, measured, False, piece_of)
+    return Instance(parameters, truth, p0, measured, False, Graph(measured.i, measured.j, n).piece_of)
 
 
 def noise_of(parameters: PpmParameters) -> Floats:
@@ -127,7 +127,23 @@ def _default(instance: Instance) -> tuple[Step, Resume]:
         return _chosen_start(instance), resume
     found = phases(as_told(instance.measured), instance.default_method_rng())
     scores = np.cos(found.angles[:, None] - np.linspace(0, 2 * np.pi, m, endpoint=False, dtype=np.float32))
-    return projected_start(scores, found.strength**2 / 2), resume
+    start = projected_start(scores, found.strength**2 / 2)
+    if parameters.noise == "drawn" or steps_suffice(instance.measured, instance.default_method_rng()):
+        return start, resume
+
+    def with_repair(measured: Differences, weights: Weights) -> Iterator[Step]:
+        """Few measurements are also repaired by vote, unless an edit or a low step limit came between."""
+        *earlier, last = resume(measured, weights)
+        yield from earlier
+        is_cut = last.number == parameters.max_steps < MOST_STEPS
+        if not is_cut and weights is start.weights and measured is instance.measured:
+            (repaired,) = _piece_by_piece(measured, parameters.seed)
+            if np.ptp((repaired.weights.argmax(axis=1) - last.weights.argmax(axis=1)) % m):
+                yield replace(last, stop=None)
+                last = replace(repaired, number=last.number + 1)
+        yield last
+
+    return start, with_repair
 
 
 def _piece_by_piece(measured: Differences, seed: int) -> Iterator[Step]:

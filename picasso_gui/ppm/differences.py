@@ -31,7 +31,7 @@ SEPARATE_PIECES = "No measurement joins the pieces, so states in different piece
 _CLEAR_SIGNAL = 3.0
 _SOFT_BUDGET = 3e7
 """States × measurements, up to which a faint signal is worth soft steps at any m."""
-_MOST_STEPS = 100
+MOST_STEPS = 100
 _KEPT_WEIGHTS = 4e6
 """Variables × states × steps, up to which steps are kept rather than taken again: 48 MB a run."""
 _REPAIRS, _PIECE_REPAIRS = 30, 4
@@ -119,13 +119,14 @@ def aligned(
     piece_of: Ints = np.zeros(measured.n, np.int32)
     steady = np.ones(measured.n)
     solved: list[tuple[Ints, _Solution]] = []
-    if not is_well_connected:
-        states, piece_of = merge_by_votes(measured, states, rng)
     if method == "paper":
+        if not is_well_connected:
+            piece_of = Graph(measured.i, measured.j, measured.n).piece_of
         solved.append((everything, _published(measured, piece_of, seed)))
     elif is_well_connected:
         solved.append((everything, _from_spectrum(measured, rng)))
     else:
+        states, piece_of = merge_by_votes(measured, states, rng)
         jobs, unsettled = _pooled(measured, piece_of), measured.i[measured.residuals(states) != 0]
         for variables, part in measured.parts(jobs, np.unique(jobs[unsettled])):
             solution, steady[variables] = _solve_part(part, states[variables], piece_of[variables], rng)
@@ -165,7 +166,7 @@ def default_steps(
     kept: dict[_Run, _Run] = {}
 
     def finish(run: _Run) -> _Solution:
-        is_small = measured.n * measured.m * max(max_steps, _MOST_STEPS) <= _KEPT_WEIGHTS
+        is_small = measured.n * measured.m * max(max_steps, MOST_STEPS) <= _KEPT_WEIGHTS
         kept[run] = cache(lambda limit: list(run(limit))) if is_small else run
         return _finish(kept[run])
 
@@ -333,12 +334,12 @@ def _afresh(measured: Differences, rng: np.random.Generator) -> Ints:
 
 
 def _finish(run: _Run) -> _Solution:
-    (last,) = deque(run(_MOST_STEPS), maxlen=1)
+    (last,) = deque(run(MOST_STEPS), maxlen=1)
     assert last.stop
     if isinstance(last, Climb):
         return _Solution(last.states, None, last.stop, last.number)
     states = last.weights.argmax(axis=1).astype(np.int32)
-    if last.stop == Stop.STEP_LIMIT and last.number < _MOST_STEPS:
+    if last.stop == Stop.STEP_LIMIT and last.number < MOST_STEPS:
         return _Solution(states, None, last.stop, last.number)  # Weights that were given up are no posterior.
     m = last.weights.shape[1]
     near = (states[:, None] + np.arange(-leeway(m), leeway(m) + 1)) % m

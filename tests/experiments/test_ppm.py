@@ -183,6 +183,18 @@ def test_the_panel_a_sweep_and_the_function_agree_even_where_they_fail(method, n
     assert ppm.trial(made.parameters)["misclassified"] == last.record.wrong[-1] > 0
 
 
+@pytest.mark.parametrize("method", ["best", "paper"])
+@pytest.mark.parametrize(("n", "observed", "pi0"), [(20, 1, 0.35), (30, 0.4, 0.6), (60, 0.03, 0.8)])
+def test_the_panel_and_the_function_agree_on_few_pairs_and_on_pieces(method, n, observed, pi0):
+    for seed in range(8):
+        made = instance(n=n, m=6, observed=observed, pi0=pi0, method=method, seed=seed, compare=False)
+        *_, last = ppm.frames(made.parameters)
+        result = align_differences(made.measured.i, made.measured.j, made.measured.y, 6, method, seed=seed)
+        offsets = (last.states[: len(result.states)] - result.states) % 6
+        assert len(set(zip(result.piece_of, offsets, strict=True))) == result.pieces
+        assert last.record.stop and (last.iteration > 1 or not made.well_connected)
+
+
 def test_a_run_with_no_signal_ends_early_and_says_so():
     *_, last = run(n=500, m=6, pi0=0.01, seed=1, method="best", start=None, compare=False)
     assert last.iteration < 30 and "no signal" in last.caption
