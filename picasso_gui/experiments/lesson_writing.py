@@ -13,14 +13,13 @@ from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.lessons import (
     FORMAT,
     MAX_BYTES,
-    VERSION,
     Lesson,
     Step,
     is_shipped,
     parse_lesson,
     read_text,
 )
-from picasso_gui.experiments.presets import preset_bytes
+from picasso_gui.experiments.presets import VERSION, preset_bytes
 from picasso_gui.files.writing import write_whole
 
 

@@ -12,9 +12,10 @@ from typing import Any, get_args
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, parameters_of
+from picasso_gui.experiments.presets import VERSION
 from picasso_gui.files.shipped import RESOURCES
 
-FORMAT, VERSION, SUFFIX = "picasso-gui lesson", 1, ".toml"
+FORMAT, SUFFIX = "picasso-gui lesson", ".toml"
 SHIPPED = RESOURCES / "lessons"
 MAX_BYTES, MAX_TEXT = 2**20, 1000
 _NULLS = {None, NoneType}
@@ -92,7 +93,7 @@ def parse_lesson(text: str, path: Path) -> Lesson:
     for number, table in enumerate(tables, 1):
         try:
             given = _carried_on(given, table)
-            steps.append(_step(given, path.absolute().parent))
+            steps.append(_step(given, path.absolute().parent, document["version"]))
         except InputError as error:
             raise InputError(f"{path.name}, step {number}: {error}") from None
     return Lesson(_heading(document, path)[0], tuple(steps), path)
@@ -150,7 +151,7 @@ def _carried_on(before: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str
     return given
 
 
-def _step(given: Mapping[str, Any], folder: Path) -> Step:
+def _step(given: Mapping[str, Any], folder: Path, version: int) -> Step:
     panel, speed = given["panel"], given.get("speed", 1)
     if panel is None:
         raise InputError('The first step needs a panel, as in panel = "search".')
@@ -164,7 +165,7 @@ def _step(given: Mapping[str, Any], folder: Path) -> Step:
     text = " ".join(_words(given, "text").split())
     if not 0 < len(text) <= MAX_TEXT:
         raise InputError(f"text should say what to see, in at most {MAX_TEXT:,} characters.")
-    values = _values(panel, given["parameters"], folder)
+    values = _values(panel, given["parameters"], folder, version)
     plot = _words(given, "points_at")
     return Step(panel, values, {}, first, last, float(speed), plot, text, given["view"])
 
@@ -184,12 +185,12 @@ def _moment(given: Mapping[str, Any], key: str, default: object) -> float:
     return moment
 
 
-def _values(panel: str, given: Mapping[str, object], folder: Path) -> dict[str, object]:
+def _values(panel: str, given: Mapping[str, object], folder: Path, version: int) -> dict[str, object]:
     model = parameters_of(panel)
     if unknown := [name for name in given if name not in model.model_fields]:
         raise InputError(not_among("parameter", unknown[0], model.model_fields))
     # TOML has no null, so "" stands for an empty field.
     optional = {name for name, info in model.model_fields.items() if _NULLS & {*get_args(info.annotation)}}
     values = {name: None if value == "" and name in optional else value for name, value in given.items()}
-    parameters = model.checked(model.upgraded(values))
+    parameters = model.stored(values, version)
     return dict(parameters.changed(**{name: folder / file for name, file in parameters.paths().items()}))

@@ -112,8 +112,13 @@ class Parameters(BaseModel):
 
     @classmethod
     def upgraded(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Values from a preset or lesson, which an earlier release may have stored, in today's terms."""
+        """Values from a preset or lesson of format version 1, in today's terms."""
         return dict(values)
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any], version: int) -> Self:
+        """As `checked`, for values from a preset or lesson. The two formats share their versions."""
+        return cls.checked(cls.upgraded(values) if version == 1 else values)
 
     def changed(self, **changes: object) -> Self:
         return self.checked(dict(self) | changes)

@@ -12,7 +12,7 @@ from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.files.reading import path_as_text, text_as_path
 from picasso_gui.files.writing import write_whole
 
-FORMAT, VERSION = "picasso-gui preset", 1
+FORMAT, VERSION = "picasso-gui preset", 2
 MAX_BYTES = 16 * 2**20
 
 
@@ -32,9 +32,9 @@ def load_preset(path: Path) -> tuple[str, Parameters]:
     preset = _read_json(path)
     if not isinstance(preset, dict) or preset.get("format") != FORMAT:
         raise InputError(f'{path.name} is not a preset: it lacks "format": "{FORMAT}".')
-    if preset.get("version") != VERSION:
+    if (version := preset.get("version")) not in range(1, VERSION + 1):
         raise InputError(
-            f"{path.name} has format version {preset.get('version')!s:.20}, and this picasso-gui reads "
+            f"{path.name} has format version {version!s:.20}, and this picasso-gui reads up to "
             f"version {VERSION}. Update picasso-gui."
         )
     panel, values = preset.get("panel"), preset.get("parameters", {})
@@ -44,7 +44,7 @@ def load_preset(path: Path) -> tuple[str, Parameters]:
         raise InputError(f'In {path.name}, "parameters" should hold names and values.')
     try:
         _require_text(values, parameters_of(panel))
-        parameters = parameters_of(panel).checked(parameters_of(panel).upgraded(values))
+        parameters = parameters_of(panel).stored(values, preset["version"])
         beside = {name: _beside(path, file) for name, file in parameters.paths().items()}
         return panel, parameters.changed(**beside)
     except ParameterError as error:

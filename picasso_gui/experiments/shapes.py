@@ -110,7 +110,7 @@ class ShapesParameters(Parameters):
 
     @classmethod
     def upgraded(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Stored values in today's terms. Before there was `mirrors`, "unknown" meant mixed axes."""
+        """In version 1, "unknown" meant mixed axes. What is appended to such a file names `mirrors`."""
         is_old = values.get("up") == "unknown" and "mirrors" not in values
         return dict(values) | ({"up": "mixed"} if is_old else {})
 

@@ -52,7 +52,7 @@ def test_a_fault_is_named_with_its_step(tmp_path, lines, cause):
 
 def test_a_later_format_asks_for_an_update(tmp_path):
     with pytest.raises(InputError, match="Update picasso-gui"):
-        parse_lesson(GOOD.replace("version = 1", "version = 2\nnew = 1"), tmp_path / "a.toml")
+        parse_lesson(GOOD.replace("version = 1", "version = 3\nnew = 1"), tmp_path / "a.toml")
 
 
 def test_any_damage_gives_a_lesson_or_a_message(tmp_path):
