@@ -143,9 +143,11 @@ def simulated_graphs(runs=4):
         ("100 variables, all pairs", all_pairs(100), 0.1, 3),
         ("A path of 100 with no closure", path(100, 0, np.random.default_rng(0)), 1, 2),
         ("A path of 100 with one closure", path(100, 1, np.random.default_rng(0)), 1, 2),
+        ("A path of 100 with three closures", path(100, 3, np.random.default_rng(0)), 1, 2),
     ]:
         errors, confidence = [], []
-        for _ in range(runs):
+        # A few cycles close well by chance in only a few runs.
+        for _ in range(100 if len(i) < 200 else runs):
             truth = rng.uniform(0, 2 * np.pi, max(i.max(), j.max()) + 1)
             y = truth[i] - truth[j] + rng.normal(0, np.radians(degrees), len(i))
             result = align_angles(
@@ -157,8 +159,21 @@ def simulated_graphs(runs=4):
         yield Row(what, calibration(errors, confidence), target=CALIBRATED)
 
 
+def few_cycles():
+    """At one σ, the surest runs are just the luckiest. Calibration is about σ that is not known."""
+    rng, errors, confidence = np.random.default_rng(0), [], []
+    for degrees in np.geomspace(0.1, 10, 150):
+        (i, j), truth = path(100, rng.integers(1, 6), rng), rng.uniform(0, 2 * np.pi, 100)
+        result = align_angles(i, j, truth[i] - truth[j] + rng.normal(0, np.radians(degrees), len(i)))
+        errors.append(degrees_off(result.angles, truth))
+        confidence.append(result.confidence)
+    what = "Paths of 100 with 1 to 5 closures, simulated with σ from 0.1° to 10°"
+    yield Row(what, calibration(errors, confidence), target=CALIBRATED)
+
+
 def measure():
     yield from clean_pose_graphs()
     yield from false_closures()
     yield from simulated_graphs()
+    yield from few_cycles()
     yield from in_states()

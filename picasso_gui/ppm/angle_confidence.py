@@ -18,6 +18,8 @@ _MARGIN = 1.1
 """Widens the errors, as the surest results are those whose spread came out low. Chosen on simulated paths."""
 _USUAL_SPREAD = math.radians(1.5)
 """The median of the spread's half-Cauchy prior, which matters only with few cycles. It was not tuned."""
+_EXACT = 1e-3
+"""The prior weight of spreads so small that the measurements are as good as exact. It was not tuned."""
 _SPREADS = np.geomspace(LEAST_SPREAD, math.pi, 1000)
 _TEMPERATURE = 3.0
 """Divides the fits' evidence, which trusts the Gaussian model too far. It was not tuned."""
@@ -50,9 +52,15 @@ def _spreads(measured: Angles, fit: AngleFit, count: int, rng: np.random.Generat
     """Draws from the spread's posterior. Only cycles show the spread, and a few may close well by chance."""
     cycles = int(fit.kept.sum()) - measured.graph.n + len(measured.graph.firsts)
     squares = cycles * fit.spread**2 + (measured.rounding**2 if cycles else 0)
-    log_prior = np.log(_SPREADS / (_SPREADS**2 + _USUAL_SPREAD**2))
+    ratios = _SPREADS / _USUAL_SPREAD
+    prior = ratios / (1 + ratios**2)
+    if cycles:
+        # Against luck: a small spread takes several cycles that close well, or one that closes exactly.
+        prior = prior * ratios**2 / (1 + ratios**2) + _EXACT
     log_likelihood = -cycles * np.log(_SPREADS) - squares / (2 * _SPREADS**2)
-    return rng.choice(_SPREADS, count, p=softmax(log_prior + log_likelihood))
+    # Stratified draws cover the posterior more evenly than independent ones.
+    shares = np.cumsum(softmax(np.log(prior) + log_likelihood))
+    return np.interp((np.arange(count) + rng.random()) / max(count, 1), shares, _SPREADS)
 
 
 def _errors(measured: Angles, fit: AngleFit, spread: float, rng: np.random.Generator) -> Floats:

@@ -119,6 +119,15 @@ def test_confidence_allows_for_a_spread_that_few_cycles_show(cycles):
     assert (~right[sure >= 0.8]).sum() <= 0.2 * (sure >= 0.8).sum()
 
 
+@pytest.mark.parametrize(("gap", "is_sure"), [(0, True), (0.5, False)])
+def test_a_lone_cycle_vouches_for_a_long_path_only_by_closing_exactly(gap, is_sure):
+    """With errors of 2° a step, one such ring in 50 closes within 0.5°, and half of its angles are wrong."""
+    i, j = np.arange(100), np.roll(np.arange(100), 1)
+    _, y = measure((i, j), 0, np.random.default_rng(0))
+    y[0] += np.radians(gap)
+    assert ((align_angles(i, j, y).confidence >= 0.8) == is_sure).all()
+
+
 @pytest.mark.parametrize("in_states", [False, True])
 @pytest.mark.parametrize(("degrees", "false"), [(0.3, 6), (2, 0), (2, 10)])
 def test_confidence_allows_for_drift_and_false_closures(degrees, false, in_states):
