@@ -117,7 +117,7 @@ def align_file(path: Path, parameters: PpmParameters) -> DataFrame:
     return DataFrame(
         caption=f"{what}. Doubtful nodes: {doubtful:,}. "
         f"Measurements that disagree: {len(bad):,} of {len(table.y):,}",
-        notes=tuple(dict.fromkeys((SEPARATE_PIECES,) * (pieces > 1) + notes + result.notes)),
+        notes=tuple(dict.fromkeys((SEPARATE_PIECES,) * (pieces > 1) + result.notes + notes)),
         table=table,
         positions=positions,
         states=states,

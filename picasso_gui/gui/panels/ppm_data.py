@@ -5,6 +5,7 @@ from PySide6.QtCore import QPointF, Signal
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from picasso_gui.experiments.ppm_data import DataFrame
+from picasso_gui.files.measurement_states import TURNS
 from picasso_gui.gui.plots.listing import Listing
 from picasso_gui.gui.plots.phase_wheel import PhaseWheel
 from picasso_gui.gui.plots.pointer import Pointer
@@ -51,9 +52,11 @@ class DataView(QWidget):
 
         def measurement(place: int) -> list[object]:
             *where, given, fitted = frame.measurement(frame.disagreeing[place])
+            if turn := TURNS.get(frame.table.unit):  # In the given angle's own turn, so that the two compare.
+                fitted += turn * round((given - fitted) / turn)
             return [*where, _number(frame, given), _number(frame, fitted)]
 
-        headings = ["Node", "State", "Confidence", *["Piece"] * (frame.pieces > 1)]
+        headings = ["Node", _noun(frame), "Confidence", *["Piece"] * (frame.pieces > 1)]
         self.nodes.show_rows(headings, len(frame.states), node)
         self.disagreeing.show_rows(["Row", "i", "j", "Given", "Fitted"], len(frame.disagreeing), measurement)
         self.disagreeing.title.say(f"Measurements that disagree: {len(frame.disagreeing):,}")
@@ -95,13 +98,17 @@ class DataView(QWidget):
         points = frame.confidence[nodes, None] * np.column_stack([np.sin(angles), np.cos(angles)])
         self.wheel.show_problem(table.m, frame.states[nodes], lambda state: _tick(frame, state))
         self.wheel.show_points(points, points, 1)
-        self.wheel.title.say(f"States, counted from “{table.names[nodes[0]]}”")
+        self.wheel.title.say(f"{_noun(frame)}s, counted from “{table.names[nodes[0]]}”")
         spread = f", the rest with a spread of {frame.spread:.2g}{_SIGNS[table.unit]}"
         self.wheel.note.say(
-            "A dot is a node: its angle is its state, and further out is surer. "
+            f"A dot is a node at its {_noun(frame).lower()}, and further out is surer. "
             "Pick a node in the list to find it. "
-            f"About {1 - frame.clean:.0%} of the measurements look random{spread * (frame.spread > 0)}."
+            f"About {1 - frame.clean:.1%} of the measurements look random{spread * (frame.spread > 0)}."
         )
+
+
+def _noun(frame: DataFrame) -> str:
+    return "State" if frame.table.unit == "states" else "Angle"
 
 
 def _tick(frame: DataFrame, state: int) -> str:

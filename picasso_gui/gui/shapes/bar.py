@@ -63,7 +63,8 @@ class Bar(QWidget):
         self._add("done", "Done", "Back to all the shapes", "Return", self.finished.emit)
         self._add("undo", "Undo", "Take back the last answer", "Ctrl+Z", self.undone.emit)
         self._add("afresh", "Clear", "Set all answers aside", "Ctrl+Delete", self.afresh_wanted.emit)
-        self.buttons["pairs"].setObjectName("primary")
+        for name in ("sides", "pairs"):
+            self.buttons[name].setObjectName("primary")
         for digit in range(1, 10):
             choose = partial(self.digit_pressed.emit, digit)
             shortcut(str(digit), "Choose the turn with this number", self, choose).setAutoRepeat(False)
