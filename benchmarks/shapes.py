@@ -161,6 +161,12 @@ def accuracy():
     scans(by_default, sets=["teeth"], mirrors=True, graded=bad)
     what = "Confidence under a wrong up axis, with noise 0.6, and on both sides without mirrors"
     yield Row(what, calibration(bad), target="at most 20% wrong")
+    for noise in (0.1, 0.2, 0.4):
+        noisy = []
+        for up in ("z", "unknown"):
+            scored(lambda clouds, _, s=noise: align_shapes(random.normal(clouds, s)), up, 1, graded=noisy)
+        what = f"Confidence with noise {noise}, with z up and at any rotation"
+        yield Row(what, calibration(noisy), target="at most 20% wrong")
 
 
 def hard_poses():

@@ -63,9 +63,11 @@ def find_model(clouds: Sequence[Floats], *, mirrors: bool) -> Finding:
     luck = _LUCK * mismatch / (len(sample) - 1) ** 1.5
     axis, leans = int(np.argmax(shared + _Z_FIRST)), _leans(clouds)
     is_shared = max(anyhow, mixed) - max(shared) < _SHARED_LOSS + luck
-    is_tilted = np.quantile(leans[axis], 1 / 3) > _TILTED + _TILTED_BY_CHANCE / len(clouds)
-    tilt_loss = _PLAIN_LOSSES[0] if is_tilted else _TILT_LOSS
-    if anyhow - mixed > (tilt_loss + luck if is_shared else _SIX_AXES_LOSS):
+    # Noise shrinks the losses, but hardly changes the leans.
+    lean = np.quantile(leans[axis] if is_shared else leans.min(0), 1 / 3)
+    is_tilted = lean > _TILTED + _TILTED_BY_CHANCE / len(clouds)
+    limit = _PLAIN_LOSSES[0] if is_tilted else _TILT_LOSS if is_shared else _SIX_AXES_LOSS
+    if anyhow - mixed > limit + luck * is_shared:
         found = Finding("unknown")
     elif not is_shared:
         found = Finding("mixed")

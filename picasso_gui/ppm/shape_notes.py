@@ -33,7 +33,7 @@ def solver_notes(
         which = [names[k] for k in np.flatnonzero(are_reflections(rotations)).tolist()]
         counts = f"{len(which):,} of {len(names):,}"
         notes.append(f"Reflected, {counts}: {listed(which)}." if which else "No shape needed reflecting.")
-    if np.median(confidence) < 0.5:
+    if np.median(confidence) < 0.5 and not solver.looks_two_sided:
         advice = "" if solver.up == "auto" else ", and try the up axis “auto”"
         notes.append(f"Most rotations are doubtful. Check that the shapes are of one kind{advice}.")
     return tuple(notes)

@@ -13,7 +13,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.shape_answers import Agreement, Answer, Turn, checked, checked_pair, implied
-from picasso_gui.ppm.shape_confidence import confidence, evidence
+from picasso_gui.ppm.shape_confidence import blur_of, confidence, evidence
 from picasso_gui.ppm.shape_doubts import followed, most_doubtful, standing
 from picasso_gui.ppm.shape_model import Finding, find_model
 from picasso_gui.ppm.shape_paper import published_scores
@@ -137,6 +137,7 @@ class ShapeSolver:
         """From the axes in which the set is solved, with z up, to those of the result."""
         self._steps, self._prior, stop = self._unaided(ups, random)
         *_, (stage, step, rotations) = self._steps
+        self._blur = blur_of(clouds)
         self._other_side = np.zeros(n, np.bool_)
         """The shapes that need reflecting, while `mirrors` is off."""
         self._result = self._estimate(stage, step, rotations, stop)
@@ -295,7 +296,9 @@ class ShapeSolver:
         axes, angles = self._split(rotations)
         scores = self._scores(axes)
         votes = cast_votes(scores, scores.nearest_states(angles))
-        fit = evidence(self._clouds, self.frame.T @ rotations, self._other_side, self.finding.log_odds)
+        fit = evidence(
+            self._clouds, self.frame.T @ rotations, self._other_side, self._blur, self.finding.log_odds
+        )
         chances = confidence(lead_share(votes, scores.support), fit)
         up, trusted = self.frame[:, 2], np.zeros(len(axes), np.bool_)
         return Estimate(

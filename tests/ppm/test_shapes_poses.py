@@ -40,6 +40,19 @@ def test_the_pose_model_is_found_and_told(up, words):
     assert np.median(result.confidence) > 0.8
 
 
+def test_noise_lowers_the_confidence_although_blurred_shapes_agree_better():
+    clouds, _ = posed(CHAIRS, 0)
+    clean, noisy = (align_shapes(np.random.default_rng(0).normal(clouds, each), "z") for each in (0, 0.2))
+    assert noisy.confidence.mean() < clean.confidence.mean() - 0.05
+
+
+@pytest.mark.parametrize("up", ["mixed", "unknown"])
+def test_mixed_axes_are_told_from_any_rotation_under_noise(up):
+    random = np.random.default_rng(0)
+    slabs = random.uniform(-1, 1, (20, 2000, 3)) * random.normal([2, 1.2, 0.7], 0.1, (20, 1, 3))
+    assert align_shapes(random.normal(posed(slabs, 0, up)[0], 0.3)).pose_model == up
+
+
 def test_tilted_scans_are_aligned_over_all_rotations():
     clouds, truth = posed(CHAIRS, 0)
     tilts = Rotation.from_rotvec(np.random.default_rng(0).normal(0, 0.1, (10, 3))).as_matrix()
