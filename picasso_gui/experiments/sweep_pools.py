@@ -36,8 +36,8 @@ class Pool:
         self._executor: Any = None
         self._greetings: list[Future[None]] = []
 
-    def start(self) -> None:
-        """Returns at once; see `is_ready`."""
+    def start(self, panel: str = "") -> None:
+        """Returns at once; see `is_ready`. Workers import what the trials of `panel` have imported here."""
         if self._executor or self.size == 1:
             return
         from joblib.externals import loky
@@ -45,7 +45,8 @@ class Pool:
         self.size = min(self.size or loky.cpu_count(), MOST_WORKERS)
         if self.size > 1:
             self._executor = processes(self.size, initializer=_become_worker, initargs=(os.getpid(),))
-            loaded = [name for name in list(sys.modules) if name.startswith(f"{__package__}.")]
+            needed = f"{__package__}.sweep", f"{__package__}.{panel}"
+            loaded = [name for name in list(sys.modules) if name.startswith(needed)]
             with _deaf_to_ctrl_c():
                 self._greetings = [self.submit(_import_all, loaded) for _ in range(self.size)]
 

@@ -98,7 +98,7 @@ class Sweep:
             yield
             is_worth_it = self._left * self._pace > _WORTH_WORKERS_SECONDS
             if is_worth_it and time.monotonic() - start > _ALONE_SECONDS:
-                pool.start()
+                pool.start(self.parameters.panel)
             if pool.is_ready:
                 return
 

@@ -17,6 +17,8 @@ from picasso_gui.gui.sweep import edits, words
 from picasso_gui.gui.sweep.axis_editor import AxisEditor, narrow_choice, offer
 from picasso_gui.gui.widgets import Message, Part, column, label
 
+_DATA = parameters_of("search").controls()["data"]
+"""Read on import, which is off the GUI thread, as it loads the search experiment."""
 _SCHEDULER = Control(
     "Dask scheduler",
     "Run the trials on a cluster: its address, such as tcp://HOST:8786.",
@@ -52,7 +54,7 @@ class Setup(QTabWidget):
             editor.edited.connect(partial(self._choose_axis, side))
         controls = SweepParameters.controls()
         self.fields: dict[str, Field] = {
-            "data": PathField(parameters_of("search").controls()["data"]),
+            "data": PathField(_DATA),
             **{name: NumberField(controls[name], whole=True, optional=False) for name in ("trials", "seed")},
         }
         for name, field in self.fields.items():
