@@ -31,11 +31,13 @@ def followed(scores: PairScores, states: Ints, trusted: Bools, prior: Weights) -
     return settled
 
 
-def most_doubtful(scores: PairScores, states: Ints, trusted: Bools, prior: Weights, count: int) -> list[int]:
+def most_doubtful(
+    scores: PairScores, states: Ints, trusted: Bools, prior: Weights, confidence: Floats, count: int
+) -> list[int]:
     """Try each doubtful shape at its best rival state, and see who follows.
 
     Look-alikes vouch for each other, so a group is doubtful if the votes from outside it are weak. The best
-    question moves many shapes and loses few votes for each.
+    question moves many shapes of low confidence, and loses few votes for each.
     """
     n, m = len(states), scores.states
     pull = prior + _total_pull(scores, states, trusted)
@@ -52,7 +54,7 @@ def most_doubtful(scores: PairScores, states: Ints, trusted: Bools, prior: Weigh
     moved = (after - states + m // 16) % m > m // 8
     change = one_hot(np.where(moved, after, states), m) - now
     loss = -(change * (votes + product(scores.votes, change) / 2)).sum((1, 2)) / (moved @ scores.support)
-    worth = moved.sum(1) / (1 + np.exp(np.minimum(loss / _DOUBT, 50)))
+    worth = moved @ (1 - confidence) / (1 + np.exp(np.minimum(loss / _DOUBT, 50)))
     # One question is enough for a group, so its other members go to the back.
     chosen: list[int] = []
     for _ in range(min(count, len(tried))):

@@ -196,7 +196,9 @@ class ShapeSolver:
         scores = self._scores(axes)
         first = int(self._standing.argmax())
         settled = estimate.trusted | (np.arange(len(axes)) == first)
-        doubtful = most_doubtful(scores, scores.nearest_states(angles), settled, self._prior, count)
+        doubtful = most_doubtful(
+            scores, scores.nearest_states(angles), settled, self._prior, estimate.confidence, count
+        )
         return [Question(first, second, self.candidates(estimate, first, second)) for second in doubtful]
 
     def candidates(self, estimate: Estimate, first: int, second: int) -> Floats:
