@@ -159,9 +159,10 @@ def _suspects(clouds: Sequence[Floats]) -> Ints:
     side = 10
     profiles = np.empty((3, len(clouds), side**2))
     for k, cloud in enumerate(clouds):
-        radii = np.sqrt(np.square(cloud).sum(1, keepdims=True) - np.square(cloud))
-        rings, levels = np.clip([radii / 2 * side, (cloud + 2) / 4 * side], 0, side - 1).astype(np.intp)
-        cells = (np.arange(3) * side + rings) * side + levels
+        heights = np.ascontiguousarray(cloud.T)
+        radii = np.sqrt(np.square(heights).sum(0) - np.square(heights))
+        rings, levels = np.clip([radii / 2 * side, (heights + 2) / 4 * side], 0, side - 1).astype(np.intp)
+        cells = (np.arange(3)[:, None] * side + rings) * side + levels
         profiles[:, k] = np.sqrt(np.bincount(cells.ravel(), minlength=3 * side**2) / len(cloud)).reshape(
             3, -1
         )

@@ -136,7 +136,7 @@ def flat_notes(clouds: Sequence[Floats], names: Sequence[str]) -> tuple[str, ...
     return tuple(
         f"{name} is flat, so its two sides look alike. Check which way it faces."
         for cloud, name in zip(progress.track("Looking for flat shapes", clouds), names, strict=True)
-        if np.linalg.eigvalsh(np.cov(cloud.T))[0] < 1e-6
+        if np.linalg.eigvalsh(np.cov(np.ascontiguousarray(cloud.T)))[0] < 1e-6
     )
 
 

@@ -168,7 +168,9 @@ def _edge_series(clouds: Sequence[Floats]) -> Complexes:
     waves = np.exp(-1j * np.pi / _PIXELS * np.outer(np.arange(-29, 30), np.arange(_PIXELS))).astype(
         np.complex64
     )
-    spectra = np.abs(waves @ views @ waves.T).sum(1)
+    # The spectrum of a real image is symmetric about its centre, so half of it gives the rest.
+    half = np.abs((waves[:30] @ views).reshape(-1, _PIXELS) @ waves.T).reshape(-1, _SLABS, 30, 59).sum(1)
+    spectra = np.concatenate([half, half[:, -2::-1, ::-1]], axis=1)
     strength = radii @ _on_circles(spectra, 29, radii)
     series = np.fft.rfft(strength / strength.mean(0), axis=0, norm="forward")
     series[:3] = 0
