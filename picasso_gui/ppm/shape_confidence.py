@@ -35,7 +35,7 @@ def blur_of(clouds: Sequence[Floats]) -> float:
 
     Noise hides the details that tell front from back, and shapes without them only agree the better.
     """
-    thickness = []
+    thickness: list[float] = []
     for k in thinned(np.arange(len(clouds)), _JURY):
         points = thinned(clouds[k], 1000)
         weights = softmax(-cdist(thinned(points, _PROBES), points, "sqeuclidean") / (2 * _REACH**2), axis=1)

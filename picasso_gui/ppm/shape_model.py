@@ -79,10 +79,13 @@ def find_model(clouds: Sequence[Floats], *, mirrors: bool) -> Finding:
 
 def _against_z(found: Finding, loss: float, mismatch: float, leans: Floats) -> Finding:
     """`found`, if z's `loss` is more than so few and so unlike shapes could lose by chance. Otherwise z."""
+    z, y, _ = np.exp(-leans / _LEAN).mean(1)
+    # A set that agrees at an odd heading mirrors along no axis, but is level only on its up axis.
+    if found.is_assumed and max(z, y) > 2 * max(min(z, y), _LEVEL_TIE):
+        return found._replace(model="z" if z > y else "y")
     chance_loss = mismatch * ((leans.shape[1] - 1) ** -0.5 - (_ENOUGH - 1) ** -0.5)
     if found.model == "z" or found.is_assumed or chance_loss <= 0:
         return found
-    z, y, _ = np.exp(-leans / _LEAN).mean(1)
     margin = 1 if z > y - _LEVEL_TIE else _LEANING_MARGIN
     lead = loss / chance_loss - (_X_MARGIN if found.model == "x" else margin)
     return Finding(found.model if lead > 0 else "z", log_odds=_ODDS_PER_LEAD * abs(lead))

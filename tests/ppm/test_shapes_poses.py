@@ -53,6 +53,12 @@ def test_mixed_axes_are_told_from_any_rotation_under_noise(up):
     assert align_shapes(random.normal(posed(slabs, 0, up)[0], 0.3)).pose_model == up
 
 
+@pytest.mark.parametrize("up", ["y", "z"])
+def test_an_aligned_set_at_an_odd_heading_is_found_to_stand_on_its_up_axis(up):
+    result = align_shapes(CHAIRS @ turn(0.6).T @ AXES["zy".index(up)])
+    assert result.pose_model == up and np.allclose(result.rotations, np.eye(3))
+
+
 def test_tilted_scans_are_aligned_over_all_rotations():
     clouds, truth = posed(CHAIRS, 0)
     tilts = Rotation.from_rotvec(np.random.default_rng(0).normal(0, 0.1, (10, 3))).as_matrix()
