@@ -93,7 +93,8 @@ def _caption(problem: Problem, step: int, stage: Matching | None, rate: float) -
     else:
         verdict = f"{stage.landmarks:,} tracks overrule {rate:.1%} of the input"
     if doubtful := _doubtful_frames(stage):
-        verdict += f"; {doubtful:,} of {len(stage.labels):,} frames doubtful or unmatched"
+        # First, as a narrow window cuts off the end.
+        verdict = f"{doubtful:,} of {len(stage.labels):,} frames doubtful or unmatched; {verdict}"
     return f"{title}: {verdict}"
 
 

@@ -1,5 +1,10 @@
+import re
+
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF
+
+from benchmarks.matching import outlines, scrambled
+from picasso_gui.gui.plots.match_strip import SOUND
 
 
 def shown(user):
@@ -54,3 +59,17 @@ def test_frames_of_random_points_show_as_unmatched(user, tmp_path):
     user.go_to_end()
     user.wait(lambda: shown(user) == [0, 3, 5] and panel.found.caption(0) == "f0: unmatched")
     assert "6 of 6 frames doubtful or unmatched" in user.page.frame.caption
+
+
+def test_with_no_truth_consistent_lines_are_not_shown_as_a_success(user, tmp_path):
+    for number, points in enumerate(scrambled(outlines(12, 20, slide=1))[0]):
+        np.savetxt(tmp_path / f"f{number}.txt", points)
+    panel = user.go_to("matching").panel
+    user.browse("data", tmp_path)
+    user.go_to_end()
+    user.wait(lambda: shown(user) == [0, 6, 11] and panel.found_card.title.text().endswith("doubtful"))
+    doubtful, total = map(int, re.findall(r"\d+", panel.found_card.title.text()))
+    assert doubtful > total / 2
+    user.go_to_frame(2)
+    user.wait(lambda: panel.found_card.title.text().endswith("not yet judged"))
+    assert user.count_pixels(panel.found, SOUND, 50) == 0 < user.count_pixels(panel.given, SOUND, 50)

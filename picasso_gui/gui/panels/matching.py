@@ -113,9 +113,15 @@ class MatchingPanel(Panel[MatchingFrame]):
         if self.selection and self.selection.problem is frame.problem:
             lines = self.selection.lines(frame.labels)
             self.found.show_lines(lines, self.selection.lines(previous.labels), blend)
-            self.found.show_confidence(self.selection.confidence(frame.stage))
-            title = "Optimised" if frame.stage else "Not yet optimised"
-            self.found_card.title.say(f"{title}: {_tally(lines, frame.problem)}")
+            confidence, tally = self.selection.confidence(frame.stage), _tally(lines, frame.problem)
+            # Tracks never break a cycle, however wrong they are, so that is no test of them.
+            untested = bool(frame.stage and not frame.problem.footage.truth)
+            self.found.show_confidence(confidence, unjudged=untested and not confidence)
+            if untested:
+                doubtful = sum(self.found.doubtful(tile).sum() for tile in range(len(lines)))
+                total = f"{_count(lines):,} lines"
+                tally = f"{doubtful:,} of {total} doubtful" if confidence else f"{total}, not yet judged"
+            self.found_card.title.say(f"{'Optimised' if frame.stage else 'Not yet optimised'}: {tally}")
 
     def explain(self, frame: MatchingFrame) -> Explanation:
         selection, (tile, point) = self.selection, self._hovered or self._telling
@@ -205,11 +211,12 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.curve.axis("bottom").setTicks([list(enumerate(names))[:: math.ceil(len(names) / 3.5)]])
 
 
+def _count(lines: list[Lines]) -> int:
+    return sum(int((each.partners >= 0).sum()) for each in lines)
+
+
 def _tally(lines: list[Lines], problem: Problem) -> str:
-    faulty, total = (
-        sum(each.faulty.sum() for each in lines),
-        sum((each.partners >= 0).sum() for each in lines),
-    )
+    faulty, total = sum(each.faulty.sum() for each in lines), _count(lines)
     return f"{faulty:,} of {total:,} lines {'wrong' if problem.footage.truth else 'in broken cycles'}"
 
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.arrays import Floats
+from picasso_gui.arrays import Bools, Floats
 from picasso_gui.experiments.matching_input import Picture
 from picasso_gui.experiments.matching_scores import Lines
 from picasso_gui.gui.theme import Theme, faded
@@ -49,6 +49,7 @@ class MatchStrip(QWidget):
         self._before: Sequence[Lines] = ()
         self._blend = 1.0
         self._confidence: Sequence[Confidence] = ()
+        self._sound = SOUND
         self._followed = (-1, -1)
         self.ringed: tuple[int, int] | None = None
         self.outlined: Sequence[int] = ()
@@ -64,10 +65,18 @@ class MatchStrip(QWidget):
         self._lines, self._before, self._blend = lines, before or lines, blend
         self.update()
 
-    def show_confidence(self, confidence: Sequence[Confidence]) -> None:
-        """One for each tile, or none."""
-        self._confidence = confidence
+    def show_confidence(self, confidence: Sequence[Confidence], unjudged: bool) -> None:
+        """One for each tile, or none. Lines are grey if they are `unjudged`, by this or by a truth."""
+        self._confidence, self._sound = confidence, self.theme.muted if unjudged else SOUND
         self.update()
+
+    def doubtful(self, tile: int) -> Bools:
+        """The lines from this tile to the next that have a doubtful end."""
+        partners = self._lines[tile].partners
+        if not self._confidence:
+            return np.zeros(len(partners), bool)
+        here, there = (self._confidence[k].points for k in (tile, tile + 1))
+        return (partners >= 0) & (np.minimum(here, there[partners]) < SURE)
 
     def caption(self, tile: int) -> str:
         """The tile's name, with the confidence in its frame or in the point that is followed."""
@@ -161,14 +170,11 @@ class MatchStrip(QWidget):
         if chain:
             shown &= np.arange(len(shown)) == chain.get(tile, -1)
         faulty = (lines if self._blend > 0.7 else before).faulty
-        doubtful = np.zeros_like(faulty)
-        if self._confidence:
-            here, there = (self._confidence[k].points for k in (tile, tile + 1))
-            doubtful = np.minimum(here, there[lines.partners]) < SURE
+        doubtful = self.doubtful(tile)
         pens = (
             (
                 ~faulty & ~doubtful,
-                QPen(faded(SOUND, 1 if chain else 0.85), (2 if chain else 1) * theme.scale),
+                QPen(faded(self._sound, 1 if chain else 0.85), (2 if chain else 1) * theme.scale),
             ),
             (~faulty & doubtful, QPen(QColor(DOUBTFUL), 1.5 * theme.scale, Qt.PenStyle.DashLine)),
             (faulty, QPen(QColor(theme.bad), 2 * theme.scale)),
