@@ -6,7 +6,8 @@ exhaustive level) gets shape-context costs and the lengths of Delaunay edges; it
 them. It runs on evenly spaced frames, beside our result on those same frames.
 
 A label is wrong unless its track is the one that best covers its true landmark. The confidence's weights
-were fitted on House, Willow and generated sets, and not on the specimens.
+were fitted on House, Willow and generated sets, and not on the specimens. The larval heads did prompt
+the test for rows of labels that are one place off.
 """
 
 import logging
@@ -25,6 +26,7 @@ from picasso_gui.ppm.matching_frames import checked_frames, shape_contexts
 
 WILLOW = ("Car", "Duck", "Face")
 SPECIMENS = ("wings", "larval_heads", "pupfish")
+DAMAGES = {}, {"missing": 0.2}, {"clutter": 3, "rotated": True}
 
 
 def house(data):
@@ -65,6 +67,19 @@ def outlines(frames, points, seed=0, slide=0.3):
         radii = 1 + series(angles, form + terms(0.015))
         outline = radii[:, None] * np.column_stack([2 * np.cos(angles), np.sin(angles)])
         made.append(outline + rng.normal(0, 0.01, outline.shape))
+    return made
+
+
+def semilandmarks(frames, points, seed=0, slide=0.4):
+    """Evenly spaced round an outline, from a start that varies by `slide` spacings, and four fixed inside."""
+    rng, waves = np.random.default_rng(seed), np.arange(2, 5)
+    form, inside = rng.normal(0, 0.07, (3, 2)), rng.uniform(-0.4, 0.4, (4, 2))
+    made = []
+    for _ in range(frames):
+        angles = 2 * np.pi * (np.arange(points - 4) + rng.normal(0, slide)) / (points - 4)
+        radii = 1 + (np.exp(1j * angles[:, None] * waves) @ (rng.normal(form, 0.01) @ [1, 1j])).real
+        outline = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+        made.append(rng.normal(np.vstack([outline, rng.normal(inside, 0.02)]), 0.01) * [1.5, 1])
     return made
 
 
@@ -208,12 +223,25 @@ def published(frames):
 
 
 def confidence_rows(sets):
-    damages = {}, {"missing": 0.2}, {"clutter": 3, "rotated": True}
     for name, frames in sets.items():
-        area, wrong = calibration(scrambled(frames, 7, **damage) for damage in damages)
+        area, wrong = calibration(scrambled(frames, 7, **damage) for damage in DAMAGES)
         yield Row(
             f"Confidence on {name}: clean, 20% missing, and rotated with 3 clutter points",
             f"area under ROC {area:.2f}; {wrong:.1%} wrong at 0.8 or more",
+            target="0.85; 20%",
+        )
+
+
+def sliding_rows():
+    """On other seeds than the confidence's weights were fitted on."""
+    for name, make, slides in (("Uneven", outlines, (0.3, 0.6, 1)), ("Even", semilandmarks, (0.2, 0.4, 0.6))):
+        sets = ([make(30, points, 300 + points, slide) for points in (20, 32, 50)] for slide in slides)
+        found = [calibration(scrambled(f, 7, **damage) for f in each for damage in DAMAGES) for each in sets]
+        areas, wrong = zip(*found, strict=True)
+        yield Row(
+            f"{name} generated outlines, likewise, sliding by {', '.join(map(str, slides))} spacings",
+            f"area under ROC {', '.join(f'{area:.2f}' for area in areas)}; "
+            f"{', '.join(f'{share:.1%}' for share in wrong)} wrong at 0.8 or more",
             target="0.85; 20%",
         )
 
@@ -266,6 +294,7 @@ def measure():
         measured = f"{error(result.labels, truth):.1%}, with {result.landmarks} landmarks"
         yield Row(f"Specimens: {len(each)} {name} of {len(each[0])} landmarks", measured)
     yield from confidence_rows({"Willow Car": classes["Car"], "Willow Duck": classes["Duck"]} | animals)
+    yield from sliding_rows()
     for name, each in (("House", frames[::3]), ("Willow Duck", classes["Duck"]), ("Wings", animals["wings"])):
         yield mirror_row(name, each)
     yield random_row(frames[::3])

@@ -7,7 +7,16 @@ import numpy as np
 from scipy.optimize import minimize
 
 from benchmarks.common import DATA
-from benchmarks.matching import WILLOW, house, outlines, rightness, scrambled, turning_cloud, willow
+from benchmarks.matching import (
+    WILLOW,
+    house,
+    outlines,
+    rightness,
+    scrambled,
+    semilandmarks,
+    turning_cloud,
+    willow,
+)
 from picasso_gui.experiments.matching_input import footage_for
 from picasso_gui.experiments.matching_parameters import MatchingParameters
 from picasso_gui.ppm.matching_confidence import predictors
@@ -36,6 +45,16 @@ def cases():
     yield "best", *scrambled(turning_cloud(30, 60), missing=0.3, clutter=5)
     for seed in range(24):
         frames = outlines(40, (20, 30, 50)[seed % 3], seed, slide=(0.15, 0.6)[seed // 12])
+        yield "best", *scrambled(frames, seed, **DAMAGES[seed % 4])
+    for seed in range(24, 48):
+        slide = (0.3, 0.6, 1)[seed // 8 - 3]
+        frames = outlines((12, 30)[seed // 4 % 2], (20, 40, 70)[seed % 3], seed, slide)
+        yield "best", *scrambled(frames, seed, **DAMAGES[seed % 4])
+    for seed in range(48, 60):
+        frames = outlines(20, (30, 45, 60)[seed % 3], seed, (0.3, 0.6)[seed % 2])
+        yield "best", *scrambled(frames, seed, missing=0.2)
+    for seed in range(16):
+        frames = semilandmarks(40, (20, 30, 45)[seed % 3], seed, slide=(0.25, 0.45)[seed // 8])
         yield "best", *scrambled(frames, seed, **DAMAGES[seed % 4])
 
 

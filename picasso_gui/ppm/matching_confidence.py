@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.ppm.matching_consensus import slips
 from picasso_gui.ppm.matching_frames import Frames
 from picasso_gui.ppm.matching_graph import MatchGraph, renumbered
 from picasso_gui.ppm.matching_pairs import squared
@@ -14,9 +15,15 @@ from picasso_gui.ppm.matching_strays import chance_of_shape, stray_frames
 
 SURE = 0.8
 """A point or frame of less confidence is called doubtful."""
-WEIGHTS = np.array([-3.46, 0.38, -0.36, 2.95, 1.76, 0.14, 0.41, 0.93, -0.35, 0.15])
+WEIGHTS = np.array([0.73, 0.3, -0.15, 2.37, 1.08, 0.39, 0.41, -0.17, 0.51, -1.01, -0.42])
 """Of the columns of `predictors`. `python -m benchmarks.matching_calibration` fits them on House, Willow and
 generated sets, clean and damaged."""
+MANY_LANDMARKS = 70
+"""The weights were fitted on few sets with more, and would call larger ones doubtful however they fit."""
+SLIP_TEMPERATURE = 8
+"""Divides the log odds of a row of labels, whose points do not move independently. Chosen on outlines."""
+SLIP_POINTS = 1500
+"""Frames with about this many points in all are tried for slips."""
 SIDE_TEMPERATURE = 4
 """Divides a side's log odds, which a shape learnt from those sides overstates. Chosen on Willow."""
 SURE_SIDE = SIDE_TEMPERATURE * np.log(SURE / (1 - SURE))
@@ -58,7 +65,7 @@ def judge(
 
 
 def predictors(shape: Shape, labels: Ints, votes: Floats, evidence: Floats) -> Floats:
-    """(frames, most points, 10): what speaks for or against each label."""
+    """(frames, most points, 11): what speaks for or against each label."""
     n, labelled = len(labels), labels >= 0
     odds, points = np.empty(labels.shape), np.empty(labels.shape, complex)
     for part in shape.parts(n):
@@ -88,13 +95,25 @@ def predictors(shape: Shape, labels: Ints, votes: Floats, evidence: Floats) -> F
         np.log(by_track(expit(-odds)) + 0.01)[labels],
         votes,
         by_frame(votes),
-        votes[labelled].mean(),
         np.tanh(evidence[:, None] / counts),
         np.log(shape.presence / shape.presence.max())[labels],
         np.log(crowding + 0.01),
         np.log(by_frame(crowding) + 0.01),
+        np.log(min(len(shape.mean), MANY_LANDMARKS)),
+        np.log(_slipping(shape, labels) + 0.01)[labels],
     )
     return np.stack(np.broadcast_arrays(*columns), -1)
+
+
+def _slipping(shape: Shape, labels: Ints) -> Floats:
+    """For each landmark, the chance that a frame should pass it on to a neighbour along an outline."""
+    which = np.arange(len(labels))[:: labels.size // SLIP_POINTS + 1]
+    stiff = shape if shape.rigid else learn_shape(shape.frames, labels, learn_modes=False)
+    options, scores = slips(stiff, which, own := labels[which])
+    chances = (softmax(scores / SLIP_TEMPERATURE, 0)[..., None] * (options != own)).sum(0)
+    total, count = (np.bincount(own[own >= 0], each, len(shape.mean)) for each in (chances[own >= 0], None))
+    means: Floats = total / np.maximum(count, 1)
+    return means
 
 
 def _odds(gains: Floats, labels: Ints, real: Bools) -> Floats:

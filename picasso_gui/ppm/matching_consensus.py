@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from picasso_gui import progress
-from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.matching_frames import Frames
 from picasso_gui.ppm.matching_graph import as_labels, as_weights, best_labels, onto_assignments, renumbered
 from picasso_gui.ppm.matching_pairs import Pairwise, assign, batches, squared
@@ -25,10 +25,10 @@ RETRIED_POINTS, GUIDES = 400, 6
 """In a round, frames that hold at least this many points are retried, each by way of this many others."""
 COMPLETE = 0.1
 """The share of the evidence given up to have every landmark in every frame. Chosen on the toy house."""
-UNCLUTTERED = 0.98
+UNCLUTTERED = 0.97
 """With a smaller share of their points labelled, frames hold clutter. Chosen on generated outlines."""
-RARE = 0.6
-"""A landmark in a smaller share of the frames may be part of another. Chosen on the toy house."""
+RARE = 0.7
+"""A landmark in a smaller share of the frames may be part of another. Chosen on outlines and larvae."""
 POOR = 0.3
 """More are retried if they trail the median frame by this many nats a point. Chosen on House, Willow."""
 
@@ -59,21 +59,55 @@ def consensus_steps(
     if presence[~kept].max() > RARE or np.count_nonzero(last.labels >= 0) < UNCLUTTERED * counts.sum():
         return
     complete = _completed(last.shape.frames, renumbered(np.where(kept[last.labels], last.labels, -1)))
-    for trial in deque(_rounds(matchers, complete, rng, 1, revise=False), maxlen=1):
-        before, after = (_evidence(step) for step in (last, trial))
-        if after > (1 - COMPLETE) * before > 0:
-            yield trial
-            yield from _rounds(matchers, trial.labels, rng, ROUNDS, revise=False)
+    best, least = None, (1 - COMPLETE) * _evidence(last)
+    for start in (complete, _without_slips(last.shape.frames, complete)):
+        for trial in deque(_rounds(matchers, start, rng, 1, revise=False), maxlen=1):
+            if (evidence := _evidence(trial)) > least > 0:
+                best, least = trial, evidence
+    if best:
+        yield best
+        yield from _rounds(matchers, best.labels, rng, ROUNDS, revise=False)
 
 
 def _completed(frames: Frames, labels: Ints) -> Ints:
     """Every point labelled by least squares to the mean, which can move a whole row by one place."""
     for _ in range(ROUNDS):
         mean = mean_shape(frames.points, labels)
-        points, labels = aligned(frames.points, labels, mean)[0], labels.copy()
-        for part in batches("Assigning points", len(labels), labels.shape[1] * len(mean)):
-            misses = squared(points[part, :, None] - mean)
-            labels[part] = assign(-misses, frames.counts[part], np.full(len(misses), len(mean)))
+        labels = _nearest(aligned(frames.points, labels, mean)[0], frames.counts, mean)
+    return renumbered(labels)
+
+
+def _nearest(points: Complexes, counts: Ints, places: Complexes) -> Ints:
+    labels = np.empty(points.shape, int)
+    for part in batches("Assigning points", len(labels), labels.shape[1] * len(places)):
+        misses = squared(points[part, :, None] - places)
+        labels[part] = assign(-misses, counts[part], np.full(len(misses), len(places)))
+    return labels
+
+
+def slips(shape: Shape, which: Ints, labels: Ints) -> tuple[Ints, Floats]:
+    """These frames' labels as they are and moved a place round the shape either way, with their scores.
+
+    The shape should have no learnt modes, as they would include a slip that many frames share.
+    """
+    points, counts = aligned(shape.frames.points[which], labels, shape.mean)[0], shape.frames.counts[which]
+    # The way round the ellipse that has the shape's second moments.
+    centred = shape.mean - shape.mean.mean()
+    size, skew = squared(centred).mean(), (centred**2).mean()
+    way = 1j * (size * centred - skew * centred.conj()) / np.sqrt(max(size**2 - abs(skew) ** 2, 1e-9))
+    moved = (shape.mean + sign * way * 2 * np.pi / len(way) for sign in (-1, 1))
+    options = np.array([labels, *(_settled(shape, which, _nearest(points, counts, to)) for to in moved)])
+    return options, np.array([_scores(shape, which, option)[0] for option in options])
+
+
+def _without_slips(frames: Frames, labels: Ints) -> Ints:
+    """Each frame's labels, slipped either way for as long as that takes a smoother deformation."""
+    every = np.arange(len(labels))
+    for _ in range(STEPS):
+        options, scores = slips(learn_shape(frames, labels, learn_modes=False), every, labels)
+        before, labels = labels, renumbered(options[scores.argmax(0), every])
+        if np.array_equal(labels, before):
+            break
     return labels
 
 
@@ -190,10 +224,13 @@ def _retried(shape: Shape, labels: Ints, matchers: tuple[Pairwise, ...], rng: np
 
 def borrowed_labels(shape: Shape, which: Ints, partners: Ints, guides: Ints) -> Ints:
     """The labels of these frames' partners in frames labelled `guides`, after two steps against the shape."""
-    tried = np.where(partners >= 0, np.take_along_axis(guides, partners, 1), -1)
+    return _settled(shape, which, np.where(partners >= 0, np.take_along_axis(guides, partners, 1), -1))
+
+
+def _settled(shape: Shape, which: Ints, labels: Ints) -> Ints:
     for _ in range(2):
-        tried = best_labels(_gains(shape, which, tried), shape.frames.counts[which])
-    return tried
+        labels = best_labels(_gains(shape, which, labels), shape.frames.counts[which])
+    return labels
 
 
 def _swaps(shape: Shape, frame: int, labels: Ints) -> Ints:

@@ -15,6 +15,7 @@ from benchmarks.matching import (
     reflected,
     rightness,
     scrambled,
+    semilandmarks,
     specimens,
     turning_cloud,
     willow,
@@ -24,6 +25,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.matching_input import footage_for
 from picasso_gui.experiments.matching_parameters import MatchingParameters
 from picasso_gui.ppm.matching import match_landmarks, matching_stages
+from picasso_gui.ppm.matching_consensus import _without_slips
 from picasso_gui.ppm.matching_frames import checked_frames, shape_contexts
 from picasso_gui.ppm.matching_graph import best_labels
 from picasso_gui.ppm.matching_shape import learn_shape
@@ -200,7 +202,9 @@ def test_bad_input_names_its_cause(frames, options, words):
 
 
 def test_crossed_tracks_of_a_dense_cloud_are_mended():
-    assert solved(turning_cloud(16, 150))[1] < 0.01
+    result, wrong = solved(turning_cloud(16, 150))
+    assert wrong < 0.01
+    assert result.frame_confidence.min() > 0.8
 
 
 def test_complete_frames_gain_no_landmarks():
@@ -292,3 +296,29 @@ def test_a_symmetric_object_that_leans_both_ways_keeps_its_labels():
     result = match_landmarks(made)
     assert error(result.labels, truth) < 0.05
     assert not result.mirrored.any()
+
+
+@pytest.mark.parametrize("frames", [slice(None), slice(40, 80), slice(None, None, 6)])
+def test_larval_heads_neither_slip_nor_gain_landmarks(data, frames):
+    result, wrong = solved(specimens(data, "larval_heads")[frames], seed=1)
+    assert result.landmarks == 26
+    assert wrong < 0.05
+
+
+def test_rows_of_labels_that_are_one_place_off_are_moved_back():
+    truth = np.tile(np.arange(24), (20, 1))
+    labels = truth.copy()
+    labels[:3, :20], labels[3, :20] = np.roll(truth[0, :20], 1), np.roll(truth[0, :20], -1)
+    assert np.array_equal(_without_slips(checked_frames(semilandmarks(20, 24, slide=0.1)), labels), truth)
+
+
+@pytest.mark.parametrize("seed", [103, 106, 113])
+def test_complete_outlines_that_slide_gain_no_landmarks(seed):
+    assert solved(outlines(20, 20, seed, slide=0.45), seed)[0].landmarks == 20
+
+
+def test_dense_outlines_that_slide_with_points_missing_are_doubtful():
+    result, wrong = solved(outlines(20, 50, 100, slide=0.6), missing=0.2)
+    assert wrong > 0.4
+    assert result.frame_confidence.max() < 0.8
+    assert np.mean(np.concatenate(result.confidence) >= 0.8) < 0.15
