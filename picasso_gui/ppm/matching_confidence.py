@@ -15,7 +15,7 @@ from picasso_gui.ppm.matching_strays import chance_of_shape, stray_frames
 
 SURE = 0.8
 """A point or frame of less confidence is called doubtful."""
-WEIGHTS = np.array([0.73, 0.3, -0.15, 2.37, 1.08, 0.39, 0.41, -0.17, 0.51, -1.01, -0.42])
+WEIGHTS = np.array([0.72, 0.3, -0.15, 2.37, 1.07, 0.39, 0.41, -0.17, 0.51, -1.01, -0.42])
 """Of the columns of `predictors`. `python -m benchmarks.matching_calibration` fits them on House, Willow and
 generated sets, clean and damaged."""
 MANY_LANDMARKS = 70

@@ -79,7 +79,7 @@ def _completed(frames: Frames, labels: Ints) -> Ints:
 
 def _nearest(points: Complexes, counts: Ints, places: Complexes) -> Ints:
     labels = np.empty(points.shape, int)
-    for part in batches("Assigning points", len(labels), labels.shape[1] * len(places)):
+    for part in batches("Assigning points", len(labels), points.shape[1] * len(places)):
         misses = squared(points[part, :, None] - places)
         labels[part] = assign(-misses, counts[part], np.full(len(misses), len(places)))
     return labels

@@ -59,6 +59,7 @@ def test_frames_of_random_points_show_as_unmatched(user, tmp_path):
     user.go_to_end()
     user.wait(lambda: shown(user) == [0, 3, 5] and panel.found.caption(0) == "f0: unmatched")
     assert "6 of 6 frames doubtful or unmatched" in user.page.frame.caption
+    assert panel.found_card.title.text() == "Optimised: no matches between these frames"
 
 
 def test_with_no_truth_consistent_lines_are_not_shown_as_a_success(user, tmp_path):

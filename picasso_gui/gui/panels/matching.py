@@ -117,7 +117,9 @@ class MatchingPanel(Panel[MatchingFrame]):
             # Tracks never break a cycle, however wrong they are, so that is no test of them.
             untested = bool(frame.stage and not frame.problem.footage.truth)
             self.found.show_confidence(confidence, unjudged=untested and not confidence)
-            if untested:
+            if not _count(lines):
+                tally = "no matches between these frames"
+            elif untested:
                 doubtful = sum(self.found.doubtful(tile).sum() for tile in range(len(lines)))
                 total = f"{_count(lines):,} lines"
                 tally = f"{doubtful:,} of {total} doubtful" if confidence else f"{total}, not yet judged"
