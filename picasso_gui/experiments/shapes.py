@@ -36,7 +36,8 @@ from picasso_gui.ppm.shape_poses import (
     rotated,
     turns_about,
 )
-from picasso_gui.ppm.shapes import Estimate, Method, ShapeSolver, Stage
+from picasso_gui.ppm.shape_solver import Estimate
+from picasso_gui.ppm.shapes import Method, ShapeSolver, Stage
 from picasso_gui.ppm.solver import Stop
 from picasso_gui.wording import counted
 

@@ -17,13 +17,13 @@ _MAX_VALUES = 100_000
 
 def read_pcd(path: Path) -> Mesh:
     with open_bytes(path) as file:
-        form, points = read_header(file)
+        form, points = read_pcd_header(file)
         if form == "ascii":
             return ply.read_text(file, [points])
         return ply.read_binary(binary_records(file, form, points), "<", [points])
 
 
-def read_header(file: BinaryIO) -> tuple[str, ply.Element]:
+def read_pcd_header(file: BinaryIO) -> tuple[str, ply.Element]:
     """The form of the data, and its records. A field of several values gives a property for each."""
     header: dict[str, list[str]] = {}
     for words in ply.header_lines(file):

@@ -53,9 +53,9 @@ def npz_holds_scan(path: Path) -> bool:
 def mat_holds_scan(path: Path) -> bool:
     """Before version 7.3, the fields of a struct show only once it is read, which a large one is not."""
     with reading(path, scans_matlab.KIND):
-        headers = scans_matlab.headers(path)
-    if sum(header.size for header in headers) > _QUICK_BYTES:
-        return any(header.may_be_complex for header in headers)
+        found = scans_matlab.headers(path)
+    if sum(header.size for header in found) > _QUICK_BYTES:
+        return any(header.may_be_complex for header in found)
     with open_mat(path) as variables:
         return _holds_scan(variables)
 

@@ -59,7 +59,7 @@ def turned_ply(path: Path, rotation: Floats, relink: Callable[[str], str]) -> by
 def turned_pcd(path: Path, rotation: Floats) -> bytes:
     """A compressed file becomes a binary one."""
     with open_bytes(path) as file:
-        form, points = pcd.read_header(file)
+        form, points = pcd.read_pcd_header(file)
         header = re.sub(rb"(?im)^(\s*data\s+binary)_compressed", rb"\1", _read_so_far(file))
         if form == "ascii":
             return header + _rest_as_text(file, [points], rotation)

@@ -17,7 +17,7 @@ from picasso_gui.ppm.angle_fits import AngleFit, Angles, rival_fits
 from picasso_gui.ppm.checks import FEW_STATES, checked
 from picasso_gui.ppm.fitting import Fit, Noise, fit_noise
 from picasso_gui.ppm.graphs import merge_by_votes, mixes_fast
-from picasso_gui.ppm.hard import Climb, Votes, confidence, hard_steps, leeway
+from picasso_gui.ppm.hard import Climb, Votes, hard_steps, leeway, vote_confidence
 from picasso_gui.ppm.laplacian import Graph
 from picasso_gui.ppm.operators import Differences
 from picasso_gui.ppm.projections import one_hot
@@ -139,7 +139,7 @@ def aligned(
     states = (states - states[firsts][piece_of]) % measured.m
     fit = fit_noise(measured, states, len(firsts))
     if np.isnan(sure).any():
-        sure = np.where(np.isnan(sure), confidence(Votes(measured), states, fit, len(firsts)), sure)
+        sure = np.where(np.isnan(sure), vote_confidence(Votes(measured), states, fit, len(firsts)), sure)
     disagreeing = _beyond_reach(fit)
     return Alignment(
         states=states,

@@ -102,7 +102,7 @@ def hard_steps(measured: Differences, states: Ints, seed: int, max_steps: int) -
             return
 
 
-def confidence(votes: Votes, states: Ints, fit: Fit, pieces: int) -> Floats:
+def vote_confidence(votes: Votes, states: Ints, fit: Fit, pieces: int) -> Floats:
     """The share of each variable's posterior that is near its state, were all the others right."""
     measured, noise = votes.measured, fit.noise
     _, theirs, own = votes.rivals(states, noise)

@@ -42,7 +42,7 @@ class Sheet(QWidget):
         self._cells = [["", *(row.heading for row in rows)]] if rows else []
         for place, heading in enumerate(explanation.columns):
             self._cells.append([heading, *(figure(row.numbers[place]).replace("-", "−") for row in rows)])
-        spoken = (f"{column[0]}: {', '.join(column[1:])}." for column in self._cells)
+        spoken = (f"{cells[0]}: {', '.join(cells[1:])}." for cells in self._cells)
         self.setAccessibleDescription(" ".join([explanation.words, *spoken]))
         self.update()
 
@@ -57,7 +57,7 @@ class Sheet(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         top, gap = self._line_height * _WORD_LINES, self._em
         width, height = self.width() - gap, self.height() - top
-        widths = [self._column_width(column) for column in self._cells]
+        widths = [self._column_width(cells) for cells in self._cells]
         table = QSizeF(sum(widths), self._line_height * (len(self.explanation.rows) + 1))
         most, free = _FORMULA_SIZE * self._em / EM, width - min(table.width(), width * _TABLE_SHARE)
         sizes = [line.viewBoxF().size() for line in self._lines]
@@ -83,8 +83,8 @@ class Sheet(QWidget):
             painter.scale(table_scale, table_scale)
             self._paint_table(painter, widths)
 
-    def _column_width(self, column: list[str]) -> float:
-        return max(map(self.fontMetrics().horizontalAdvance, [*column, "0.000"])) + self._em
+    def _column_width(self, cells: list[str]) -> float:
+        return max(map(self.fontMetrics().horizontalAdvance, [*cells, "0.000"])) + self._em
 
     def _paint_words(self, painter: QPainter, area: QRectF) -> None:
         words, font = self.explanation.words, self.font()
@@ -99,12 +99,12 @@ class Sheet(QWidget):
     def _paint_table(self, painter: QPainter, widths: list[float]) -> None:
         theme, height, inset = self._theme, self._line_height, self._em / 2
         painter.fillRect(QRectF(0, height - 0.5, sum(widths), 1), QColor(theme.border))
-        for place, (column, width) in enumerate(zip(self._cells, widths, strict=True)):
+        for place, (cells, width) in enumerate(zip(self._cells, widths, strict=True)):
             marked = place - 1 == self.explanation.marked
             if marked:
-                painter.fillRect(QRectF(0, 0, width, height * len(column)), faded(theme.accent, 0.16))
+                painter.fillRect(QRectF(0, 0, width, height * len(cells)), faded(theme.accent, 0.16))
             side = Qt.AlignmentFlag.AlignRight if place else Qt.AlignmentFlag.AlignLeft
-            for line, text in enumerate(column):
+            for line, text in enumerate(cells):
                 painter.setPen(QColor(theme.text if marked or (line and place) else theme.muted))
                 cell = QRectF(inset, line * height, width - 2 * inset, height)
                 painter.drawText(cell, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text)

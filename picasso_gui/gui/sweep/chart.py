@@ -71,8 +71,8 @@ class Chart(QWidget):
             estimate, lines = snapshot.estimates[measure], theory.get(measure, {})
             if isinstance(plot, MapPlot):
                 failed = np.zeros(estimate.mean.shape[1:], bool)
-                for each, row, column in snapshot.failures:
-                    failed[row, column] |= each == method
+                for each, row, place in snapshot.failures:
+                    failed[row, place] |= each == method
                 plot.show_cells(estimate.mean[method].T, failed.T, _limits(estimate), lines)
             elif isinstance(plot, BandPlot):
                 steps = Scale("", np.arange(estimate.mean.shape[2], dtype=float), ())
