@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pyvirtualdisplay import Display
 
-from picasso_gui.threads import use_one_blas_thread
+from picasso_gui.process import use_one_blas_thread
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "figures.md"

@@ -1,6 +1,8 @@
 """Notes: plain sentences on what a reader or solver assumed, changed or left out.
 
 Every result has them as `notes`, a tuple of strings. The window, the command line and Python show that list.
+
+Turns of phrase that captions and messages share.
 """
 
 import sys
@@ -47,3 +49,8 @@ def of_files(files: Sequence[tuple[str, Iterable[str]]]) -> tuple[str, ...]:
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print(f"picasso-gui: note: {note}", file=sys.stderr)
+
+
+def counted(count: int, noun: str) -> str:
+    """As in “1 answer” and “1,200 answers”."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,7 +5,7 @@ import pytest
 
 from picasso_gui.errors import InputError
 from picasso_gui.files.model import download_model
-from picasso_gui.threads import use_one_blas_thread
+from picasso_gui.process import use_one_blas_thread
 
 use_one_blas_thread()
 

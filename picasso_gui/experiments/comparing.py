@@ -10,7 +10,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.parameters import Control, Parameters
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted
 
 _METHODS = ("method", "strategy", "localiser")
 

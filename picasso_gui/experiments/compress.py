@@ -24,8 +24,8 @@ from picasso_gui.experiments.families import FAMILIES, draw
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.search_views import Portrait
 from picasso_gui.files.writing import csv_bytes
+from picasso_gui.notes import counted
 from picasso_gui.progress import report
-from picasso_gui.wording import counted
 
 PICTURES = 120
 CODES = "answers", "quantiser", "tripled"

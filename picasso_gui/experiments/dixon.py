@@ -7,9 +7,9 @@ from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.dixon_parameters import DixonParameters
 from picasso_gui.experiments.dixon_study import State, Study, study_of
 from picasso_gui.files.scans import map_files, scan_files
+from picasso_gui.notes import counted
 from picasso_gui.ppm.dixon_confidence import doubt_notes
 from picasso_gui.ppm.solver import Stop
-from picasso_gui.wording import counted
 
 PURPOSE = "For research and teaching, not for diagnosis."
 

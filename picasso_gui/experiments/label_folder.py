@@ -8,9 +8,8 @@ from picasso_gui.experiments.label_log import Answer, SessionLog, Undo, is_sessi
 from picasso_gui.files import pictures
 from picasso_gui.files.journal import SUFFIX
 from picasso_gui.files.listing import list_folder
-from picasso_gui.notes import listed, of_file
+from picasso_gui.notes import counted, listed, of_file
 from picasso_gui.progress import track
-from picasso_gui.wording import counted
 
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from picasso_gui.experiments.label_linkage import Links, Records, link
 from picasso_gui.experiments.label_log import Census
 from picasso_gui.files.identity import SEPARATOR
-from picasso_gui.notes import listed
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted, listed
 
 
 class Recognition(NamedTuple):

@@ -22,6 +22,7 @@ from picasso_gui.files.mesh_export import aligned_copies
 from picasso_gui.files.meshes import ShapeSet, load_shapes
 from picasso_gui.files.workers import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
+from picasso_gui.notes import counted
 from picasso_gui.ppm.shape_notes import solver_notes
 from picasso_gui.ppm.shape_poses import (
     AXES,
@@ -39,7 +40,6 @@ from picasso_gui.ppm.shape_poses import (
 from picasso_gui.ppm.shape_solver import Estimate
 from picasso_gui.ppm.shapes import Method, ShapeSolver, Stage
 from picasso_gui.ppm.solver import Stop
-from picasso_gui.wording import counted
 
 CLOSE_DEGREES = 10
 

@@ -21,8 +21,7 @@ from picasso_gui.files.listing import list_folder
 from picasso_gui.files.pictures import Scale, read_picture
 from picasso_gui.files.reading import give_way, paced, readable, reading, require_at_most
 from picasso_gui.files.workers import in_batches
-from picasso_gui.notes import listed
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted, listed
 
 MAX_PICTURES = 500_000
 PREVIEW_SIDE = 1440

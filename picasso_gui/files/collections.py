@@ -21,9 +21,8 @@ from picasso_gui.files.identity import keys_of
 from picasso_gui.files.listing import list_folder
 from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
 from picasso_gui.files.reading import paced, readable
-from picasso_gui.notes import listed
+from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection
-from picasso_gui.wording import counted
 
 
 def load_collection(

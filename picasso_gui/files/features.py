@@ -20,9 +20,8 @@ from picasso_gui.files.reading import reading, require_at_most
 from picasso_gui.files.roles import Roles, TableKind
 from picasso_gui.files.tables import Column, Table
 from picasso_gui.files.vector_cells import vector_length, vectors_in
-from picasso_gui.notes import listed
+from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection, matrix_shape
-from picasso_gui.wording import counted
 
 SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
 MAX_ITEMS = 10_000_000

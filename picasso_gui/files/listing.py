@@ -9,8 +9,7 @@ from pathlib import Path
 
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import natural, paced, readable, require_at_most
-from picasso_gui.notes import listed
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted, listed
 
 MAX_FILES = 2_000_000
 _ACTIVITY = "Listing files"

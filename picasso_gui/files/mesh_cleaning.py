@@ -9,8 +9,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.mesh_formats import ACTIVITY, Mesh, require_mesh_size
 from picasso_gui.files.reading import paced
 from picasso_gui.files.surfaces import require_vertices
-from picasso_gui.notes import listed, ranges
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted, listed, ranges
 
 _FACES_NAMED = 100
 

@@ -17,7 +17,7 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.cells import lines, passage
 from picasso_gui.files.reading import give_way, paced, require_at_most, require_few_lines, stack_rows
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted
 
 MAX_VERTICES = 60_000_000
 MAX_FACES = 20_000_000

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.notes import counted
 from picasso_gui.ppm.angle_confidence import angle_confidence
 from picasso_gui.ppm.angle_fits import LEAST_SPREAD, Angles, wrapped
 from picasso_gui.ppm.checks import checked_angles
@@ -22,7 +23,6 @@ from picasso_gui.ppm.differences import (
 from picasso_gui.ppm.laplacian import fit_iteratively
 from picasso_gui.ppm.operators import Differences
 from picasso_gui.ppm.solver import Stop
-from picasso_gui.wording import counted
 
 _START_STATES = 360
 """PPM finds a start in whole degrees."""

@@ -11,7 +11,7 @@ from picasso_gui.gui.label.desk import Step
 from picasso_gui.gui.label.question import key_button
 from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.widgets import Line, column, describe, label, row
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted
 
 
 class Header(QWidget):

@@ -17,7 +17,7 @@ from picasso_gui.gui.label.question import key_button
 from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import Line, Message, column, label, row
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted
 
 _COLUMNS = "Participant", "Answers", "Found", "Median time", "Side bias", "Consistency", "Errors"
 

@@ -1,7 +1,7 @@
 """What the Label panel says."""
 
 from picasso_gui.gui.label.desk import Step
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted
 
 INSTRUCTIONS = {
     "study": "A target is shown at the top. Choose the item below it that is most like it.\n"

@@ -28,7 +28,7 @@ from picasso_gui.gui.search.pointer import Pointer
 from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, row
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted
 
 CHOICE = Measure("subspace {:.0%} right", max, "answer")
 FOLLOWED = Measure("median rank {:,.0f}", min)

@@ -14,7 +14,7 @@ from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.plots.map_marks import MapMarks
 from picasso_gui.gui.theme import Theme, faded
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted
 
 _MOST_NAMES = 30
 _PATH_ANSWERS = 30

@@ -10,7 +10,7 @@ from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.experiments.sweep import Axis, SweepParameters
 from picasso_gui.experiments.sweep_tally import Point, Snapshot
 from picasso_gui.gui.sweep.scales import Scale, is_geometric, number
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted
 
 _MEASURES = {
     "right_subspace": "Subspace accuracy",

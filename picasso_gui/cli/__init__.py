@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import EXPERIMENTS, PANELS, experiment_named
-from picasso_gui.notes import print_notes
-from picasso_gui.threads import use_one_blas_thread
-from picasso_gui.wording import counted
+from picasso_gui.notes import counted, print_notes
+from picasso_gui.process import use_one_blas_thread
 
 if TYPE_CHECKING:
     from picasso_gui.experiments.parameters import Parameters
@@ -94,7 +93,7 @@ def run(words: list[str]) -> int:
 
 def sweep(words: list[str]) -> int:
     """Run the papers' figures or saved sweeps with no screen, and write tables and pictures."""
-    from picasso_gui.cli_sweep import run_sweeps
+    from picasso_gui.cli.sweep_command import run_sweeps
 
     return run_sweeps(
         ArgumentParser("picasso-gui sweep", description=sweep.__doc__, allow_abbrev=False), words
@@ -103,7 +102,7 @@ def sweep(words: list[str]) -> int:
 
 def render(words: list[str]) -> int:
     """Draw a lesson or a preset's run as an animation, with no screen."""
-    from picasso_gui.cli_render import render_film
+    from picasso_gui.cli.render_command import render_film
 
     return render_film(ArgumentParser("picasso-gui render", description=render.__doc__), words)
 
