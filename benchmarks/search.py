@@ -8,9 +8,8 @@ from benchmarks.common import DATA, Row
 from picasso_gui import Collection, Search, load_collection
 from picasso_gui.experiments.search_worlds import synthetic_world
 from picasso_gui.search.answers import SimulatedAnswerer, log_sigmoid, sigmoid
-from picasso_gui.search.localisation import Localiser
-from picasso_gui.search.particles import Particles
-from picasso_gui.search.subspace import Subspace
+from picasso_gui.search.collection import Subspace
+from picasso_gui.search.localisation import Localiser, Particles
 
 CHECK_VALUES = {"random": {5: 12.7, 10: 27.1, 20: 50.7}, "top-two": {5: 10.7, 10: 19.7, 20: 33.5}}
 

@@ -19,9 +19,9 @@ from picasso_gui.experiments.search_views import Log, Portraits, SearchFrame, Se
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.progress import report
+from picasso_gui.search.collection import Subspace, subspace_of
 from picasso_gui.search.search import Search
-from picasso_gui.search.strategies import TwoPhases
-from picasso_gui.search.subspace import Subspace, subspace_of
+from picasso_gui.search.two_phases import TwoPhases
 
 
 def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:

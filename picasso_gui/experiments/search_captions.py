@@ -7,8 +7,7 @@ import numpy as np
 from picasso_gui.experiments.search_scripts import SUBSPACE_CHOSEN, Script
 from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.notes import counted
-from picasso_gui.search.selection import Distilled
-from picasso_gui.search.strategies import TwoPhases
+from picasso_gui.search.two_phases import Distilled, TwoPhases
 
 
 def caption(script: Script, frame: SearchFrame) -> str:

@@ -7,9 +7,8 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.progress import track
-from picasso_gui.search.collection import Collection
+from picasso_gui.search.collection import Collection, subspace_of
 from picasso_gui.search.localisation import Localiser
-from picasso_gui.search.subspace import subspace_of
 
 SHADES = 5
 _SHOWN_PARTICLES = 16, 16

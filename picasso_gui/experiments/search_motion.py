@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from picasso_gui.progress import track
-from picasso_gui.search.collection import Collection
-from picasso_gui.search.subspace import subspace_of
+from picasso_gui.search.collection import Collection, subspace_of
 
 
 def target_path(

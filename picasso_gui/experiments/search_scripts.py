@@ -18,7 +18,7 @@ from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.models import is_normalised
 from picasso_gui.search.search import Search
-from picasso_gui.search.strategies import TwoPhases
+from picasso_gui.search.two_phases import TwoPhases
 
 NORMALISE = {"auto": None, "yes": True, "no": False}
 SUBSPACE_CHOSEN = "a subspace is chosen"

@@ -18,8 +18,7 @@ from picasso_gui.experiments.search_geometry import (
 from picasso_gui.experiments.search_working import Working
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
-from picasso_gui.search.selection import Distilled
-from picasso_gui.search.strategies import TwoPhases
+from picasso_gui.search.two_phases import Distilled, TwoPhases
 
 _TRAIL = 6
 _ENTER, _LEAVE = 0.7, 0.45

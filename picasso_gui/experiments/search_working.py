@@ -13,8 +13,7 @@ from picasso_gui.search.collection import Collection
 from picasso_gui.search.joint import Joint
 from picasso_gui.search.localisation import Localiser, Worth
 from picasso_gui.search.search import Search
-from picasso_gui.search.selection import Distilled
-from picasso_gui.search.strategies import TwoPhases
+from picasso_gui.search.two_phases import Distilled, TwoPhases
 
 Working = Callable[[], Explanation]
 _MOST_COLUMNS = 5

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.search.collection import Collection
+from picasso_gui.search.collection import Collection, subspace_of
 from picasso_gui.search.geometry import gap_among
-from picasso_gui.search.subspace import subspace_of
 
 
 def log_sigmoid(x: Floats) -> Floats:

@@ -9,8 +9,7 @@ import numpy as np
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import require_memory
 from picasso_gui.progress import track
-from picasso_gui.search.collection import Collection, row_blocks
-from picasso_gui.search.subspace import principal_components
+from picasso_gui.search.collection import Collection, principal_components, row_blocks
 
 TINY = 1e-12
 _SAMPLE = 400

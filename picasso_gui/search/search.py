@@ -15,8 +15,14 @@ from picasso_gui.search.fitting import Fit
 from picasso_gui.search.joint import Joint
 from picasso_gui.search.localisation import CRITERIA, Localiser, LocaliserName
 from picasso_gui.search.models import is_normalised
-from picasso_gui.search.selection import Bayesian, Distilled, Selector, comparisons_per_subspace
-from picasso_gui.search.strategies import Strategy, TwoPhases
+from picasso_gui.search.two_phases import (
+    Bayesian,
+    Distilled,
+    Selector,
+    Strategy,
+    TwoPhases,
+    comparisons_per_subspace,
+)
 from picasso_gui.search.unlisted import Unlisted, has_low_rank
 
 StrategyName = Literal["joint", "bayesian", "distilled"]

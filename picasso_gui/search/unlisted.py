@@ -4,11 +4,10 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.progress import track
-from picasso_gui.search.collection import Collection, row_blocks
+from picasso_gui.search.collection import Collection, row_blocks, subspace_of
 from picasso_gui.search.geometry import Comparison, Points
 from picasso_gui.search.joint import DRAWS, POOL, Joint
 from picasso_gui.search.posterior import Posterior, chance_of_neither, draw, neither_threshold
-from picasso_gui.search.subspace import subspace_of
 
 CLOUD = 4096
 FEWEST_EFFECTIVE = 300
