@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from picasso_gui.files.mesh_export import save_aligned as save_aligned
     from picasso_gui.files.meshes import load_shapes as load_shapes
     from picasso_gui.files.scans import load_scan as load_scan
-    from picasso_gui.ppm.angles import align_angles as align_angles
     from picasso_gui.ppm.differences import align_differences as align_differences
+    from picasso_gui.ppm.differences.angles import align_angles as align_angles
     from picasso_gui.ppm.dixon import separate_water_fat as separate_water_fat
     from picasso_gui.ppm.matching import match_landmarks as match_landmarks
     from picasso_gui.ppm.shapes import align_shapes as align_shapes
@@ -28,7 +28,7 @@ _HOMES = {
     "Collection": "search.collection",
     "InputError": "errors",
     "Search": "search.search",
-    "align_angles": "ppm.angles",
+    "align_angles": "ppm.differences.angles",
     "align_differences": "ppm.differences",
     "align_shapes": "ppm.shapes",
     "export": "experiments.label_export",

@@ -80,9 +80,9 @@ def _load(
 
 
 def align_file(path: Path, parameters: PpmParameters) -> DataFrame:
-    from picasso_gui.ppm.angles import AngleAlignment, align_angles
     from picasso_gui.ppm.differences import SEPARATE_PIECES, Alignment, align_differences
-    from picasso_gui.ppm.operators import centred
+    from picasso_gui.ppm.differences.angles import AngleAlignment, align_angles
+    from picasso_gui.ppm.differences.operators import centred
 
     table = _load(path, parameters.m, parameters.unit, parameters.columns, fingerprint(path))
     result: Alignment | AngleAlignment

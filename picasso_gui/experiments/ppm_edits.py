@@ -9,7 +9,7 @@ from picasso_gui.arrays import Ints
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.ppm_parameters import Edit
 from picasso_gui.experiments.ppm_views import row_at
-from picasso_gui.ppm.operators import Differences
+from picasso_gui.ppm.differences.operators import Differences
 from picasso_gui.ppm.solver import Step, Weights
 
 Resume = Callable[[Differences, Weights], Iterator[Step]]

@@ -8,7 +8,7 @@ from picasso_gui.experiments.ppm_edits import Moment
 from picasso_gui.experiments.ppm_parameters import Method
 from picasso_gui.experiments.ppm_runs import Instance, power_scale
 from picasso_gui.experiments.ppm_working import MOST_COLUMNS, Ballot, Kind, Working
-from picasso_gui.ppm.fitting import fit_noise
+from picasso_gui.ppm.differences.noise import fit_noise
 
 _NOISE_SAMPLE = 2**16
 

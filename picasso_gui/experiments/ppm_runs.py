@@ -12,15 +12,11 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.ppm_edits import Moment, Resume, course
 from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
 from picasso_gui.experiments.ppm_views import Record
-from picasso_gui.ppm import noise
-from picasso_gui.ppm.differences import MOST_STEPS, aligned, default_steps, steps_suffice
-from picasso_gui.ppm.graphs import mixes_fast
-from picasso_gui.ppm.laplacian import Graph
-from picasso_gui.ppm.operators import Differences, memory_needed
-from picasso_gui.ppm.projections import one_hot, onto_simplex
-from picasso_gui.ppm.published import PAPER_MU, published_run
-from picasso_gui.ppm.solver import Step, Weights, iterate
-from picasso_gui.ppm.spectral import low_rank, phases
+from picasso_gui.ppm.differences import MOST_STEPS, aligned, default_steps, noise, steps_suffice
+from picasso_gui.ppm.differences.graphs import Graph, mixes_fast
+from picasso_gui.ppm.differences.operators import Differences, low_rank, memory_needed, phases
+from picasso_gui.ppm.differences.steps import PAPER_MU, published_run
+from picasso_gui.ppm.solver import Step, Weights, iterate, one_hot, onto_simplex
 
 _START_STEPS = 40
 

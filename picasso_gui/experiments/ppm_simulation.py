@@ -21,10 +21,8 @@ from picasso_gui.experiments.ppm_runs import (
 from picasso_gui.experiments.ppm_views import PpmFrame, Problem, Record
 from picasso_gui.experiments.ppm_working import Working
 from picasso_gui.notes import counted
-from picasso_gui.ppm.operators import Differences
-from picasso_gui.ppm.projections import onto_simplex
-from picasso_gui.ppm.solver import Stop
-from picasso_gui.ppm.spectral import lanczos, top_of_spectrum
+from picasso_gui.ppm.differences.operators import Differences, lanczos, top_of_spectrum
+from picasso_gui.ppm.solver import Stop, onto_simplex
 
 _QUICK_WORK, _QUICK_STATES = 6e6, 64
 """Up to this many measurements × states, and this many states, comparing takes about a second."""

@@ -11,7 +11,7 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.ppm_parameters import Method, PpmParameters
 from picasso_gui.experiments.ppm_working import Working
-from picasso_gui.ppm import theory
+from picasso_gui.ppm.differences import theory
 from picasso_gui.ppm.solver import Step, Stop, Weights
 
 MOST_DOTS = 5000

@@ -4,10 +4,9 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.ppm.projections import one_hot
 from picasso_gui.ppm.shape_scores import STATES, PairScores, likeness
 from picasso_gui.ppm.shape_votes import cast_votes, lead_share, product, rivals
-from picasso_gui.ppm.solver import Weights, iterate
+from picasso_gui.ppm.solver import Weights, iterate, one_hot
 
 _PULL = 0.25  # Of a trusted shape on its double, as a share of all the votes that the double gets.
 _DOUBT = 0.1  # A loss of this share of the votes makes a rival about e times less likely.

@@ -6,12 +6,11 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats
-from picasso_gui.ppm.projections import one_hot
 from picasso_gui.ppm.shape_poses import AXIS_NAMES, PoseModel, rotated, thinned
 from picasso_gui.ppm.shape_rotations import principal_axes
 from picasso_gui.ppm.shape_scores import batches
 from picasso_gui.ppm.shape_ups import best_overlaps, six_ways
-from picasso_gui.ppm.solver import Weights, iterate
+from picasso_gui.ppm.solver import Weights, iterate, one_hot
 
 _JURY, _SAMPLE = 32, 8
 # Mean overlap gained by reflecting a shape. Teeth gain 0.05 to 0.09, and nearly all furniture under 0.012.

@@ -6,7 +6,6 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Complexes, Floats, Ints
-from picasso_gui.ppm.projections import one_hot
 from picasso_gui.ppm.shape_poses import AXES, rotated, turns_about
 from picasso_gui.ppm.shape_scores import (
     batches,
@@ -18,6 +17,7 @@ from picasso_gui.ppm.shape_scores import (
     volume_series,
 )
 from picasso_gui.ppm.shape_votes import best_run
+from picasso_gui.ppm.solver import one_hot
 
 _TURNS = 32
 _JURY = 64  # Shapes solved jointly. The others are matched to them, so time grows only with n.

@@ -6,10 +6,9 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
-from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.shape_poses import common_turn, wrapped
 from picasso_gui.ppm.shape_scores import PairScores
-from picasso_gui.ppm.solver import Stop, Weights, iterate
+from picasso_gui.ppm.solver import Stop, Weights, iterate, one_hot, onto_simplex
 
 _STARTS = 12
 _INERTIA = 0.35  # The share of the votes needed to turn one shape of a set that is otherwise aligned.

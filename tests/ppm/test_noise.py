@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from picasso_gui.ppm import noise, theory
+from picasso_gui.ppm.differences import noise, theory
 
 
 @pytest.mark.parametrize("observed", [1, 0.3])

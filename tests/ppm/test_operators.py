@@ -3,10 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from picasso_gui.ppm import operators
-from picasso_gui.ppm.noise import random_corruption
-from picasso_gui.ppm.operators import Differences
-from picasso_gui.ppm.spectral import low_rank, top_of_spectrum
+from picasso_gui.ppm.differences import operators
+from picasso_gui.ppm.differences.noise import random_corruption
+from picasso_gui.ppm.differences.operators import Differences, low_rank, top_of_spectrum
 
 
 def dense(measured):

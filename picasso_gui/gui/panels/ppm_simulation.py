@@ -30,7 +30,7 @@ from picasso_gui.gui.plots.phase_wheel import PhaseWheel
 from picasso_gui.gui.plots.simplex import MOST_COLOURS, Simplex, state_colours
 from picasso_gui.gui.plots.spectrum import Spectrum
 from picasso_gui.gui.widgets import Card, column, row
-from picasso_gui.ppm.theory import BASIN
+from picasso_gui.ppm.differences.theory import BASIN
 
 _LINES_FOR_THREE = 28
 WRONG = Measure("{:.3g}% wrong", min, "iteration")

@@ -9,7 +9,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.pointer import place_on
 from picasso_gui.gui.theme import Theme, faded
-from picasso_gui.ppm.theory import nearest_shift
+from picasso_gui.ppm.differences.theory import nearest_shift
 
 _MOST_TICKS = 9
 _HEADROOM = 1.35

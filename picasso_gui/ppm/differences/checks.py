@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.ppm.operators import Differences, memory_needed, modulo
+from picasso_gui.ppm.differences.operators import Differences, memory_needed, modulo
 
 MOST_STATES = 2**16
 FEW_STATES = 32

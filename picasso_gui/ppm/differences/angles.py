@@ -9,9 +9,6 @@ from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.notes import counted
-from picasso_gui.ppm.angle_confidence import angle_confidence
-from picasso_gui.ppm.angle_fits import LEAST_SPREAD, Angles, wrapped
-from picasso_gui.ppm.checks import checked_angles
 from picasso_gui.ppm.differences import (
     Alignment,
     aligned,
@@ -20,8 +17,11 @@ from picasso_gui.ppm.differences import (
     piece_notes,
     steps_suffice,
 )
-from picasso_gui.ppm.laplacian import fit_iteratively
-from picasso_gui.ppm.operators import Differences
+from picasso_gui.ppm.differences.checks import checked_angles
+from picasso_gui.ppm.differences.confidence import angle_confidence
+from picasso_gui.ppm.differences.graphs import fit_iteratively
+from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, Angles, wrapped
+from picasso_gui.ppm.differences.operators import Differences
 from picasso_gui.ppm.solver import Stop
 
 _START_STATES = 360

@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.ppm.laplacian import Factorised, Graph
-from picasso_gui.ppm.operators import Differences
+from picasso_gui.ppm.differences.graphs import Factorised, Graph
+from picasso_gui.ppm.differences.operators import Differences
 from picasso_gui.ppm.solver import Stop
 
 LEAST_SPREAD = 1e-7

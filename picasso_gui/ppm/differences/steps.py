@@ -1,6 +1,13 @@
-"""Hard steps, for many states: one state a variable, so the cost does not depend on m."""
+"""The projected power method for differences, as published (Chen & Candès, 2018).
+
+Soft steps, for few states: approximate message passing (Perry, Wein, Bandeira & Moitra, 2018).
+
+Hard steps, for many states: one state a variable, so the cost does not depend on m.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,10 +16,135 @@ from scipy.special import erf
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.ppm.fitting import Fit, Noise, fit_noise
-from picasso_gui.ppm.laplacian import Graph, fit_iteratively
-from picasso_gui.ppm.operators import Differences, centred, modulo
-from picasso_gui.ppm.solver import Stop
+from picasso_gui.ppm.differences.graphs import Graph, fit_iteratively
+from picasso_gui.ppm.differences.noise import Fit, Noise, fit_noise
+from picasso_gui.ppm.differences.operators import Differences, blurred, centred, low_rank, modulo
+from picasso_gui.ppm.solver import Step, Stop, Weights, iterate, onto_simplex
+
+PAPER_MU = 10.0
+"""In units of 1/σ₂(L)."""
+GAUSSIAN_MU = 20.0
+"""In units of 1/σₘ(L)."""
+
+
+class PublishedRun(NamedTuple):
+    column: Weights
+    """The start, before it is scaled by μ and projected."""
+    mu: float
+    """That of the most strongly measured piece."""
+    scales: Floats
+    """Each variable's own μ over that one, as a column."""
+
+    @property
+    def start(self) -> Weights:
+        return onto_simplex(self.column, self.mu)
+
+    def steps(self, measured: Differences, start: Weights, max_steps: int) -> Iterator[Step]:
+        def times(weights: Weights) -> Weights:
+            return self.scales * measured.times(weights)
+
+        # The start is within about 10/n of the centre, so a coarser tolerance would stop there.
+        return iterate(times, onto_simplex, start, self.mu, max_steps=max_steps, tolerance=0.1 / measured.n)
+
+
+def published_run(
+    measured: Differences,
+    piece_of: Ints,
+    seed: int,
+    *,
+    gaussian: bool = False,
+    factor: float | None = None,
+) -> PublishedRun:
+    """Each piece gets a start and a μ of its own: a column of L is zero outside one piece."""
+    rng = np.random.default_rng([seed, 1])  # Apart from the draws of a simulation with this seed.
+    column, sigmas = np.zeros((measured.n, measured.m), np.float32), np.zeros((measured.n, 1))
+    parts = measured.parts(piece_of, np.unique(piece_of[measured.i])) if piece_of.any() else None
+    for variables, part in parts or [(np.arange(measured.n), measured)]:
+        column[variables], sigma2, sigma_m = low_rank(part, rng, tolerance=0 if gaussian else 1e-4)
+        sigmas[variables] = sigma_m if gaussian else sigma2
+    largest = float(sigmas.max())
+    scales = (largest / np.where(sigmas > 0, sigmas, largest)).astype(np.float32)
+    return PublishedRun(
+        scales * column, (factor or (GAUSSIAN_MU if gaussian else PAPER_MU)) / largest, scales
+    )
+
+
+_DOUBT = 1e-3
+"""The share of uniform noise that any P₀ is given, so that no one measurement rules a state out."""
+_SETTLED = 0.02
+_SAMPLE = 2**16
+_UNDAMPED = 12
+_UNSURE = 0.4
+"""Sureness is a row's mean ‖z‖² − 1/m. Simulated runs that found the states ended above 0.8."""
+_FADED = 0.5
+"""The share of its sureness at step 4 under which a run is given up. Simulated late successes kept 0.6."""
+_KEPT = 0.3
+"""The share of its old scores that a variable keeps after the undamped steps, which can swing on grids."""
+
+
+def soft_steps(measured: Differences, weights: Weights, max_steps: int = 100) -> Iterator[Step]:
+    """z ← softmax(Σⱼ log(P₀ ∗ zⱼ) − echo), where each row of z is the posterior of a state.
+
+    The echo (the Onsager term) is what a variable told its partners a step ago, coming back.
+    P₀ is estimated as the steps go, unless it is known.
+    """
+    m, sent, scores = measured.m, None, None
+    sureness: list[float] = []
+    squares = measured.sum_of_squares()[:, None]
+    every = max(len(measured.y) // _SAMPLE, 1)
+
+    @lru_cache(maxsize=2)  # The likeliest states settle, or swing, long before the weights do.
+    def noise_given(states: bytes) -> Noise:
+        return fit_noise(measured, np.frombuffer(states, np.intp), every=every).noise
+
+    for number in range(1, max_steps + 1):
+        progress.report("Iterating")
+        chances = measured.noise
+        if chances is None:
+            noise = noise_given(weights.argmax(axis=1).tobytes())
+            # A poor start shows no signal, and steps that expect none wipe it out.
+            faintest = min(measured.mean_degree**-0.5, 0.1) if number < _UNDAMPED else 0
+            chances = replace(noise, clean=max(noise.clean, faintest)).chances
+        gains = np.fft.rfft((1 - _DOUBT) * chances + _DOUBT / m).conj().astype(np.complex64)
+        to_i, to_j = blurred(weights, gains)
+        told = np.log(to_i)
+        product = evidence = measured.passed_on(told, told if to_j is to_i else np.log(to_j))
+        openness = 1 - (np.abs(np.fft.rfft(weights)) ** 2).mean(axis=0)
+        if sent is not None:
+            echo = squares * np.fft.irfft(np.fft.rfft(sent) * (gains.conj() * openness), m)
+            product = (evidence - echo).astype(np.float32, copy=False)
+        scores = product if scores is None or number < _UNDAMPED else _KEPT * scores + (1 - _KEPT) * product
+        earlier, weights, sent = weights, _softmax(scores), told
+        settled = _settled(earlier, weights, number)
+        sureness.append(float(np.square(weights).sum(axis=1).mean()) - 1 / m)
+        is_last = number == max_steps or _is_hopeless(sureness, m)
+        stop = Stop.CONVERGED if settled else Stop.STEP_LIMIT if is_last else None
+        yield Step(number, scores, 1.0, weights, stop, evidence)
+        if stop:
+            return
+
+
+def _settled(earlier: Weights, weights: Weights, number: int) -> bool:
+    """Whether little changed, for the size of the weights: a faint start changes little, yet grows."""
+    change = np.abs(weights - earlier)
+    small = _SETTLED * float((weights.max(axis=1) - weights.min(axis=1)).mean()) + 1e-6
+    return bool(change.max() <= small or (number > _UNDAMPED and change.sum(axis=1).mean() <= small / 10))
+
+
+def _is_hopeless(sureness: list[float], m: int) -> bool:
+    """Whether unsure weights have faded, or have long failed to grow. They would wander for ever."""
+    if len(sureness) <= _UNDAMPED or sureness[-1] > _UNSURE:
+        return False
+    is_late = len(sureness) > _UNDAMPED + 2 * m  # With many states, a signal can take hold late.
+    return sureness[-1] < sureness[3] * (1 if is_late else _FADED)
+
+
+def _softmax(scores: Floats) -> Weights:
+    # The floor keeps clear of subnormal numbers, which are slow.
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    weights: Weights = odds / odds.sum(axis=1, keepdims=True)
+    return weights
+
 
 _VOTES_AT_ONCE = 2**16
 _MOVING = 0.8

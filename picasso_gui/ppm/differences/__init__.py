@@ -12,20 +12,22 @@ from numpy.typing import ArrayLike
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.notes import ranges
-from picasso_gui.ppm.angle_confidence import angle_confidence
-from picasso_gui.ppm.angle_fits import AngleFit, Angles, rival_fits
-from picasso_gui.ppm.checks import FEW_STATES, checked
-from picasso_gui.ppm.fitting import Fit, Noise, fit_noise
-from picasso_gui.ppm.graphs import merge_by_votes, mixes_fast
-from picasso_gui.ppm.hard import Climb, Votes, hard_steps, leeway, vote_confidence
-from picasso_gui.ppm.laplacian import Graph
-from picasso_gui.ppm.operators import Differences
-from picasso_gui.ppm.projections import one_hot
-from picasso_gui.ppm.published import published_run
-from picasso_gui.ppm.soft import soft_steps
-from picasso_gui.ppm.solver import Step, Stop, Weights
-from picasso_gui.ppm.spectral import Phases, phases
-from picasso_gui.ppm.steadiness import steadiness, tempered
+from picasso_gui.ppm.differences.checks import FEW_STATES, checked
+from picasso_gui.ppm.differences.confidence import angle_confidence, steadiness, tempered
+from picasso_gui.ppm.differences.graphs import Graph, merge_by_votes, mixes_fast
+from picasso_gui.ppm.differences.least_squares import AngleFit, Angles, rival_fits
+from picasso_gui.ppm.differences.noise import Fit, Noise, fit_noise
+from picasso_gui.ppm.differences.operators import Differences, Phases, phases
+from picasso_gui.ppm.differences.steps import (
+    Climb,
+    Votes,
+    hard_steps,
+    leeway,
+    published_run,
+    soft_steps,
+    vote_confidence,
+)
+from picasso_gui.ppm.solver import Step, Stop, Weights, one_hot
 
 SEPARATE_PIECES = "No measurement joins the pieces, so states in different pieces cannot be compared."
 _CLEAR_SIGNAL = 3.0
