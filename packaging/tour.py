@@ -86,7 +86,7 @@ def draw_with_shaders(window):
 def open_shipped_files(window):
     from picasso_gui.experiments.lessons import load_lesson, shipped_lessons
     from picasso_gui.experiments.presets import load_preset
-    from picasso_gui.files.shipped import RESOURCES
+    from picasso_gui.files import RESOURCES
 
     presets = [load_preset(path) for path in (RESOURCES / "presets").iterdir()]
     lessons = [load_lesson(name) for name in shipped_lessons()]

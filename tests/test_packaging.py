@@ -22,7 +22,7 @@ def test_the_wheel_holds_every_resource_and_draws_a_lesson_away_from_the_checkou
         archive.extractall(site)
     assert files_in(site / "picasso_gui" / "resources") == files_in(ROOT / "resources")
     script = (
-        "from picasso_gui import cli; from picasso_gui.files.shipped import RESOURCES; print(RESOURCES);"
+        "from picasso_gui import cli; from picasso_gui.files import RESOURCES; print(RESOURCES);"
         "raise SystemExit(cli.main(['render', 'onto-the-simplex', 'lesson.png']))"
     )
     env = os.environ | {"PYTHONPATH": str(site), "PYTHONIOENCODING": "utf-8"}

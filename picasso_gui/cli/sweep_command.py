@@ -21,7 +21,7 @@ from picasso_gui.experiments.sweep_pools import Pool, open_pool
 from picasso_gui.experiments.sweep_run import Sweep
 from picasso_gui.experiments.sweep_table import table_bytes
 from picasso_gui.experiments.sweep_tally import Snapshot
-from picasso_gui.files.folders import check_replaceable, write_together
+from picasso_gui.files.output_folders import check_replaceable, write_together
 from picasso_gui.files.reading import path_as_text
 from picasso_gui.files.writing import unused_name
 from picasso_gui.notes import of_file, print_notes

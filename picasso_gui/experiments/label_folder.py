@@ -7,7 +7,7 @@ from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.label_log import Answer, SessionLog, Undo, is_session, read_logs
 from picasso_gui.files import pictures
 from picasso_gui.files.journal import SUFFIX
-from picasso_gui.files.listing import list_folder
+from picasso_gui.files.reading import list_folder
 from picasso_gui.notes import counted, listed, of_file
 from picasso_gui.progress import track
 

@@ -12,8 +12,8 @@ from picasso_gui.files.catalogue import Catalogue
 from picasso_gui.files.features import TABLE
 from picasso_gui.files.identity import numbered, row_key
 from picasso_gui.files.reading import paced
-from picasso_gui.files.roles import is_table
 from picasso_gui.files.tables import Table
+from picasso_gui.files.tables.roles import is_table
 
 _MOST_TRIED, _PROBED_ROWS = 5000, 8
 

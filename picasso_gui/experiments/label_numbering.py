@@ -19,8 +19,8 @@ from picasso_gui.experiments.label_recognition import (
 )
 from picasso_gui.experiments.sources import catalogue_for
 from picasso_gui.files.identity import SEPARATOR
-from picasso_gui.files.roles import is_table
 from picasso_gui.files.tables import SUFFIXES
+from picasso_gui.files.tables.roles import is_table
 from picasso_gui.notes import listed, of_file
 from picasso_gui.progress import track
 

@@ -15,7 +15,7 @@ from picasso_gui.experiments.label_summary import Summary, summary_of
 from picasso_gui.experiments.label_summary import summarise as summarise
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.folders import write_together
+from picasso_gui.files.output_folders import write_together
 from picasso_gui.search.collection import Collection
 
 

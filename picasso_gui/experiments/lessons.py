@@ -13,7 +13,7 @@ from typing import Any, get_args
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.presets import VERSION
-from picasso_gui.files.shipped import RESOURCES
+from picasso_gui.files import RESOURCES
 
 FORMAT, SUFFIX = "picasso-gui lesson", ".toml"
 SHIPPED = RESOURCES / "lessons"

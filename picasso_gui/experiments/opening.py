@@ -16,8 +16,8 @@ from picasso_gui.files import (
     pictures,
     scans,
 )
-from picasso_gui.files.listing import list_folder
 from picasso_gui.files.mesh_arrays import count_clouds
+from picasso_gui.files.reading import list_folder
 
 _TAKE_ITEMS = ("search", "label")
 _MOST_TRIED = 5

@@ -55,7 +55,7 @@ def setting(default: Any, label: str, help: str, **control: Any) -> Any:
 
 def columns_setting(example: str, group: str = "") -> Any:
     """Declare `columns`, the roles in the table `data`. While it is empty, the window asks for them."""
-    from picasso_gui.files.roles import is_table
+    from picasso_gui.files.tables.roles import is_table
 
     return setting(
         None, "Columns", f"The role of each column of a table, such as “{example}”, or “auto”.",

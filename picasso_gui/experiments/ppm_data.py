@@ -12,8 +12,8 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.base import Frame, fingerprint
 from picasso_gui.experiments.ppm_parameters import PpmParameters
-from picasso_gui.files.measurement_states import TURNS, Unit
 from picasso_gui.files.measurements import Measurements, load_differences
+from picasso_gui.files.measurements.states import TURNS, Unit
 from picasso_gui.files.reading import paced
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.solver import Stop

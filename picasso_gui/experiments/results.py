@@ -8,8 +8,8 @@ from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.experiments.presets import preset_bytes
-from picasso_gui.files.folders import check_replaceable, write_together
-from picasso_gui.files.listing import list_folder
+from picasso_gui.files.output_folders import check_replaceable, write_together
+from picasso_gui.files.reading import list_folder
 
 
 def run_to_end(panel: str, parameters: Parameters) -> Frame:

@@ -20,7 +20,7 @@ from picasso_gui.experiments.shapes_scenery import Scenery, scenery_of
 from picasso_gui.experiments.shapes_solution import Problem, Solution
 from picasso_gui.files.mesh_export import aligned_copies
 from picasso_gui.files.meshes import ShapeSet, load_shapes
-from picasso_gui.files.workers import one_blas_thread
+from picasso_gui.files.reading import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.ppm.shape_notes import solver_notes

@@ -15,8 +15,7 @@ from picasso_gui.experiments.sweep_pools import Pool
 from picasso_gui.experiments.sweep_setup import setup_of
 from picasso_gui.experiments.sweep_tally import Snapshot, Tally
 from picasso_gui.experiments.sweep_trials import Outcome, coarse_to_fine, input_notes, run_batch, run_trial
-from picasso_gui.files.reading import give_way
-from picasso_gui.files.workers import one_blas_thread
+from picasso_gui.files.reading import give_way, one_blas_thread
 
 _ALONE_SECONDS = 0.3
 """Of work before workers are started, so that they take no core from the first picture."""

@@ -9,8 +9,8 @@ from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.files.listing import list_folder
 from picasso_gui.files.model import find_model
+from picasso_gui.files.reading import list_folder
 
 Setup = dict[str, object]
 """Of built-in types only, so that a worker with any other code can still unpack it, and refuse it."""

@@ -14,7 +14,7 @@ from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.experiments.sweep import SweepParameters, trial_model
 from picasso_gui.experiments.sweep_setup import Setup, require_setup
-from picasso_gui.files.workers import one_blas_thread
+from picasso_gui.files.reading import one_blas_thread
 
 Measured = dict[str, Any]
 """By name, a number or a list of numbers. None stands for a number that is missing or not finite."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from picasso_gui.errors import InputError
 from picasso_gui.files import features, landmark_formats, measurements
-from picasso_gui.files.cells import Row, batch, open_rows
 from picasso_gui.files.reading import reading
-from picasso_gui.files.roles import UNUSED, Roles, TableKind, header_in
 from picasso_gui.files.tables import Table
+from picasso_gui.files.tables.cells import Row, batch, open_rows
+from picasso_gui.files.tables.roles import UNUSED, Roles, TableKind, header_in
 
 _MOST_ROWS = 100
 _Use = Callable[[Table, Roles, Any], object]

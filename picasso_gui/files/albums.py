@@ -17,10 +17,16 @@ from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.files import cache, pictures
 from picasso_gui.files.arrays import StoredArray
-from picasso_gui.files.listing import list_folder
 from picasso_gui.files.pictures import Scale, read_picture
-from picasso_gui.files.reading import give_way, paced, readable, reading, require_at_most
-from picasso_gui.files.workers import in_batches
+from picasso_gui.files.reading import (
+    give_way,
+    in_batches,
+    list_folder,
+    paced,
+    readable,
+    reading,
+    require_at_most,
+)
 from picasso_gui.notes import counted, listed
 
 MAX_PICTURES = 500_000

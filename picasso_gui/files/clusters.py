@@ -3,8 +3,7 @@
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.files.reading import give_way
-from picasso_gui.files.workers import one_blas_thread
+from picasso_gui.files.reading import give_way, one_blas_thread
 from picasso_gui.search.collection import row_blocks
 
 _COMPONENTS, _MOST, _SAMPLE, _STARTS = 20, 12, 5000, 10

@@ -18,9 +18,8 @@ from picasso_gui.files.embedding import embed, weights_for
 from picasso_gui.files.extras import Parts, joined, metadata_beside, read_labels, with_metadata
 from picasso_gui.files.features import SUFFIXES
 from picasso_gui.files.identity import keys_of
-from picasso_gui.files.listing import list_folder
 from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
-from picasso_gui.files.reading import paced, readable
+from picasso_gui.files.reading import list_folder, paced, readable
 from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection
 

@@ -15,8 +15,7 @@ from picasso_gui.files import cache, descriptor
 from picasso_gui.files.albums import Album, Picture
 from picasso_gui.files.dinov2 import Dinov2
 from picasso_gui.files.model import SIZE, Descriptor, find_model
-from picasso_gui.files.reading import give_way, reading
-from picasso_gui.files.workers import in_batches, one_blas_thread
+from picasso_gui.files.reading import give_way, in_batches, one_blas_thread, reading
 
 COARSE, FINE = 98, 224
 FEW = 300

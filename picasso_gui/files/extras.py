@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from picasso_gui.errors import InputError
 from picasso_gui.files.albums import Album
-from picasso_gui.files.cells import Row, is_number, open_rows, require_few_rows
 from picasso_gui.files.features import (
     GROUP_WORDS,
     MAX_ITEMS,
@@ -23,10 +22,11 @@ from picasso_gui.files.features import (
     unused_notes,
     worded_groups,
 )
-from picasso_gui.files.layout import cell_at, title_notes
 from picasso_gui.files.pairing import best_match, order_of_rows
 from picasso_gui.files.reading import paced, reading, require_at_most
 from picasso_gui.files.tables import Column
+from picasso_gui.files.tables.cells import Row, is_number, open_rows, require_few_rows
+from picasso_gui.files.tables.layout import cell_at, title_notes
 from picasso_gui.notes import listed, of_file
 from picasso_gui.search.collection import Collection
 

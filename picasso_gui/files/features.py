@@ -15,10 +15,10 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, listing
-from picasso_gui.files.cells import is_number
 from picasso_gui.files.reading import reading, require_at_most
-from picasso_gui.files.roles import Roles, TableKind
 from picasso_gui.files.tables import Column, Table
+from picasso_gui.files.tables.cells import is_number
+from picasso_gui.files.tables.roles import Roles, TableKind
 from picasso_gui.files.vector_cells import vector_length, vectors_in
 from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection, matrix_shape

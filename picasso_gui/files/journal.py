@@ -1,5 +1,9 @@
-"""An append-only JSON Lines file that loses nothing it has accepted. See docs/formats/sessions.md."""
+"""An append-only JSON Lines file that loses nothing it has accepted. See docs/formats/sessions.md.
 
+One writer at a time, on drives that can promise that.
+"""
+
+import errno
 import json
 import os
 import re
@@ -11,11 +15,32 @@ from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from filelock import FileLock, Timeout
+
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files.flushing import flush_to_disk
-from picasso_gui.files.locking import lock_beside
 from picasso_gui.files.reading import paced, reading
-from picasso_gui.files.writing import unused_name, write_whole
+from picasso_gui.files.writing import flush_to_disk, unused_name, write_whole
+
+_NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL}
+
+
+def lock_beside(path: Path) -> FileLock | None:
+    """Take the lock for `path`, making its folder if need be. None on a drive that has no file locks."""
+    real = path.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    # The lock is on a file of its own, because Windows keeps readers out of a locked one.
+    # A soft lock would take the file that a real one leaves behind for another window's.
+    lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False, fallback_to_soft=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{path.name} is open in another window. Close it there first.") from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        return None
+    return lock
+
 
 SUFFIX = ".jsonl"
 Record = dict[str, Any]

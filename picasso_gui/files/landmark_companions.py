@@ -8,8 +8,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import pictures
-from picasso_gui.files.listing import Listing, list_folder
-from picasso_gui.files.reading import natural, readable, reading
+from picasso_gui.files.reading import Listing, list_folder, natural, readable, reading
 from picasso_gui.files.tables import read_table
 
 

@@ -23,9 +23,8 @@ from picasso_gui.files.landmark_frames import (
     require_few_points,
     usable,
 )
-from picasso_gui.files.listing import Listing, list_folder
 from picasso_gui.files.pictures import open_picture
-from picasso_gui.files.reading import readable, reading, require_at_most
+from picasso_gui.files.reading import Listing, list_folder, readable, reading, require_at_most
 from picasso_gui.notes import listed, of_files
 
 _READERS = {

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import gltf, turning
-from picasso_gui.files.folders import Copy, write_together
 from picasso_gui.files.meshes import TEXTURE_SUFFIXES, ArrayShape, reported_as
+from picasso_gui.files.output_folders import Copy, write_together
 from picasso_gui.files.reading import path_as_text, reading, text_as_path
 from picasso_gui.files.turning_clouds import turned_arrays, turned_table
 from picasso_gui.files.turning_records import turned_pcd, turned_ply

@@ -15,8 +15,8 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import lines, passage
 from picasso_gui.files.reading import give_way, paced, require_at_most, require_few_lines, stack_rows
+from picasso_gui.files.tables.cells import lines, passage
 from picasso_gui.notes import counted
 
 MAX_VERTICES = 60_000_000

@@ -10,10 +10,10 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import open_rows
 from picasso_gui.files.mesh_formats import Mesh
 from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import Column, Table, read_table
+from picasso_gui.files.tables.cells import open_rows
 from picasso_gui.notes import listed, ranges
 
 SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts")

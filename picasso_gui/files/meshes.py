@@ -12,13 +12,12 @@ from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files import arrays, gltf, mesh_formats, mesh_tables
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.gltf_scene import read_gltf
-from picasso_gui.files.listing import Listing, list_folder
 from picasso_gui.files.mesh_arrays import MAX_SHAPES, find_clouds, points_of
 from picasso_gui.files.mesh_cleaning import cleaned
 from picasso_gui.files.mesh_formats import Mesh
 from picasso_gui.files.pcd import read_pcd
 from picasso_gui.files.ply import read_ply
-from picasso_gui.files.reading import readable, reading, require_at_most
+from picasso_gui.files.reading import Listing, list_folder, readable, reading, require_at_most
 from picasso_gui.files.surfaces import sample_surface, triangulate
 from picasso_gui.notes import of_file, of_files
 from picasso_gui.ppm.shape import Shape

@@ -10,7 +10,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.listing import list_folder
+from picasso_gui.files.reading import list_folder
 from picasso_gui.files.scans_arrays import mat_holds_scan, npz_holds_scan, read_mat, read_npz
 from picasso_gui.files.scans_content import RawScan, Scan, completed
 from picasso_gui.files.scans_dicom import dicom_refusal, holds_dicom

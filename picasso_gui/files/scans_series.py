@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.listing import Listing, list_folder
-from picasso_gui.files.manifests import name_key
+from picasso_gui.files.output_folders import name_key
+from picasso_gui.files.reading import Listing, list_folder
 from picasso_gui.files.scans_names import PAIRS, Member, group_files
 from picasso_gui.files.scans_sidecars import (
     Facts,

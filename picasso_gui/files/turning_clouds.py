@@ -13,12 +13,12 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.files.arrays import StoredArray, open_arrays
-from picasso_gui.files.cells import open_rows
 from picasso_gui.files.mesh_arrays import NORMALS
 from picasso_gui.files.mesh_tables import are_normals, coordinate_columns, normal_columns
 from picasso_gui.files.meshes import ArrayShape
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import read_table
+from picasso_gui.files.tables.cells import open_rows
 from picasso_gui.files.turning import ACTIVITY, turn_in_place
 
 Turns = Sequence[tuple[ArrayShape, Floats]]

@@ -7,10 +7,10 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.layout import holds_vectors
-from picasso_gui.files.numerals import parse_numbers
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Column, Table
+from picasso_gui.files.tables.layout import holds_vectors
+from picasso_gui.files.tables.numerals import parse_numbers
 
 # What NumPy and PyTorch print round the numbers, as in array([np.float32(0.5)], dtype=float32).
 _WRAPPING = re.compile(r"np\.\w+\(|^\w+(?=[(\[{])|(?<=\]),\s*\w+=.*", re.DOTALL)

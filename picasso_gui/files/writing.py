@@ -1,16 +1,36 @@
-"""Output that is whole or absent, and safe to open in a spreadsheet."""
+"""Output that is whole or absent, and safe to open in a spreadsheet.
+
+Making what was written outlast a power cut.
+
+Putting new files in the place of old ones: all of them, or none.
+"""
 
 import csv
+import errno
 import io
 import itertools
+import os
+import shutil
+import sys
 import uuid
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.flushing import flush_to_disk
 from picasso_gui.files.reading import path_as_text
+
+
+def flush_to_disk(fd: int) -> None:
+    """Return once the open file or folder is on the disk itself."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        # On macOS, fsync stops at the drive's own cache. Some network and FAT drives can do no better.
+        with suppress(OSError):
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(fd)
 
 
 def write_whole(path: Path, content: bytes, *, inputs: Iterable[Path] = ()) -> None:
@@ -70,3 +90,60 @@ def _as_text(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     return "'" * cell.startswith(("=", "+", "-", "@", "\t", "\r")) + path_as_text(cell)
+
+
+def swap(folder: Path, old: Sequence[Path], new: Mapping[Path, Path]) -> None:
+    """Move every `old` file out of `folder`, then each draft in `new` to its key, and delete the old ones.
+
+    Windows refuses to move a file that another program has open, so a lock shows before anything is lost.
+    """
+    aside = draft_path(folder)
+    moves = [(file, aside / file.relative_to(folder)) for file in old]
+    moves += [(draft, target) for target, draft in new.items()]
+    begun: list[tuple[Path, Path]] = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            _move(source, target)
+    except BaseException as error:  # Ctrl-C too.
+        _undo(begun, aside)
+        _tidy(folder, aside, new)
+        if isinstance(error, OSError):
+            raise locked(target if target in new else source, error) from error
+        raise
+    _tidy(folder, aside, old)
+
+
+def locked(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"Could not replace {path}: {error.strerror}. Nothing was changed. "
+        "Close or unlock the file, or choose another folder."
+    )
+
+
+def _move(source: Path, target: Path) -> None:
+    if os.path.lexists(target):  # Another program has just written it.
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.rename(target)
+
+
+def _undo(moves: list[tuple[Path, Path]], aside: Path) -> None:
+    try:
+        for source, target in reversed(moves):
+            if os.path.lexists(target) and not os.path.lexists(source):
+                _move(target, source)
+    except OSError as error:
+        raise InputError(
+            f"Could not finish writing in {aside.parent}: {error.strerror}. "
+            f"Any earlier results that are missing there are in {aside}."
+        ) from error
+
+
+def _tidy(folder: Path, aside: Path, gone: Iterable[Path]) -> None:
+    """Delete what was set aside, and the subfolders that the files in `gone` have left empty."""
+    shutil.rmtree(aside, ignore_errors=True)
+    subfolders = {above for file in gone for above in file.relative_to(folder).parents[:-1]}
+    for subfolder in sorted(subfolders, reverse=True):
+        with suppress(OSError):
+            (folder / subfolder).rmdir()

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
-from picasso_gui.files.shipped import RESOURCES as RESOURCES
+from picasso_gui.files import RESOURCES as RESOURCES
 
 
 @cache

@@ -10,7 +10,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments import EXPERIMENTS, experiment_named, results
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.files.folders import Copy
+from picasso_gui.files.output_folders import Copy
 from picasso_gui.files.writing import write_whole
 
 

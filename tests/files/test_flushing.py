@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from picasso_gui.files import flushing
+from picasso_gui.files import writing
 
 
 @pytest.mark.parametrize(
@@ -21,8 +21,8 @@ def test_the_strongest_flush_of_the_system_and_drive_is_used(monkeypatch, platfo
             raise OSError(errno.ENOTSUP, "Operation not supported")
         flushes.append("full")
 
-    monkeypatch.setattr(flushing, "sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr(writing, "sys", SimpleNamespace(platform=platform))
     monkeypatch.setitem(sys.modules, "fcntl", SimpleNamespace(fcntl=fcntl, F_FULLFSYNC=51))
     monkeypatch.setattr(os, "fsync", lambda fd: flushes.append("plain"))
-    flushing.flush_to_disk(7)
+    writing.flush_to_disk(7)
     assert flushes == wanted

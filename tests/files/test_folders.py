@@ -13,8 +13,8 @@ import pandas
 import pytest
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.folders import Copy, check_replaceable, require_writable, write_together
-from picasso_gui.files.listing import list_folder
+from picasso_gui.files.output_folders import Copy, check_replaceable, require_writable, write_together
+from picasso_gui.files.reading import list_folder
 from picasso_gui.files.tables import read_table
 from picasso_gui.files.writing import csv_bytes, write_whole
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from picasso_gui import InputError
-from picasso_gui.files import cells, tables
+from picasso_gui.files import tables
 from picasso_gui.files.mesh_formats import read_obj
+from picasso_gui.files.tables import cells
 
 ODD_CELLS = [
     *(

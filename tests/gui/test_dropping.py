@@ -16,7 +16,8 @@ from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.presets import save_preset
-from picasso_gui.files import mesh_tables, meshes, parquet, pictures, tables, workbooks
+from picasso_gui.files import mesh_tables, meshes, pictures, tables
+from picasso_gui.files.tables import cells, parquet
 from picasso_gui.gui.assets import RESOURCES
 
 RANDOM = np.random.default_rng(0)
@@ -37,7 +38,7 @@ def write_table(path, rows):
         for place, cell in np.ndenumerate(np.array(rows, object)):
             sheet.write(*place, cell)
         book.save(path)
-    elif path.suffix in workbooks.SUFFIXES:
+    elif path.suffix in cells.SUFFIXES:
         frame.to_excel(path, index=False, engine="odf" if path.suffix == ".ods" else "openpyxl")
     elif path.suffix in parquet.SUFFIXES:
         frame.to_parquet(path)

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPoint, Qt
 
 from picasso_gui.experiments.label_log import read_session
 from picasso_gui.experiments.presets import save_preset
-from picasso_gui.files import roles
+from picasso_gui.files.tables import roles
 
 Key = Qt.Key
 

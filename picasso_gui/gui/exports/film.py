@@ -13,7 +13,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, experiment_named, parameters_of
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import Step
-from picasso_gui.files.folders import require_writable
+from picasso_gui.files.output_folders import require_writable
 from picasso_gui.files.writing import refuse_inputs
 from picasso_gui.gui.exports.encoding import TICK, Shots, encoder_for
 from picasso_gui.gui.exports.offscreen import start_qt

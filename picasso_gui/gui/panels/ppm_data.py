@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, Signal
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from picasso_gui.experiments.ppm_data import DataFrame
-from picasso_gui.files.measurement_states import TURNS
+from picasso_gui.files.measurements.states import TURNS
 from picasso_gui.gui.plots.listing import Listing
 from picasso_gui.gui.plots.phase_wheel import PhaseWheel
 from picasso_gui.gui.plots.pointer import Pointer

@@ -9,7 +9,7 @@ from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_pools import processes
 from picasso_gui.experiments.sweep_table import table_bytes
 from picasso_gui.experiments.sweep_tally import Snapshot
-from picasso_gui.files.folders import write_together
+from picasso_gui.files.output_folders import write_together
 from picasso_gui.gui.sweep.picture import picture_bytes
 
 

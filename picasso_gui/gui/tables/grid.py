@@ -7,8 +7,8 @@ from PySide6.QtGui import QGuiApplication, QPalette
 from PySide6.QtWidgets import QTableView
 
 from picasso_gui.experiments.table_preview import Preview
-from picasso_gui.files.layout import cell_at
-from picasso_gui.files.roles import UNUSED
+from picasso_gui.files.tables.layout import cell_at
+from picasso_gui.files.tables.roles import UNUSED
 
 _Index = QModelIndex | QPersistentModelIndex
 _Data = Qt.ItemDataRole

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from picasso_gui.errors import explain
 from picasso_gui.experiments.table_preview import Preview, preview
-from picasso_gui.files.roles import header_entry, header_in
+from picasso_gui.files.tables.roles import header_entry, header_in
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.tables.grid import Grid

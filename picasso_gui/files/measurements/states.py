@@ -9,10 +9,10 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import TRUTHS
-from picasso_gui.files.headings import says, words
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Column, Table
+from picasso_gui.files.tables.cells import TRUTHS
+from picasso_gui.files.tables.roles import says, words
 from picasso_gui.notes import ranges
 
 Unit = Literal["states", "degrees", "radians"]

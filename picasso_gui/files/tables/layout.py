@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from textwrap import shorten
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import TRUTHS, Row, is_number, is_value, is_vector
-from picasso_gui.files.numerals import decimal_mark
+from picasso_gui.files.tables.cells import TRUTHS, Row, is_number, is_value, is_vector
+from picasso_gui.files.tables.numerals import decimal_mark
 from picasso_gui.notes import ranges
 
 _NOT_FINITE = {sign + word for sign in ("", "+", "-") for word in ("nan", "nan(ind)", "inf", "infinity")}

@@ -1,16 +1,20 @@
-"""The roles that a user gives columns, such as “id=name, 3-9=unused”. See docs/formats/tables.md."""
+"""The roles that a user gives columns, such as “id=name, 3-9=unused”. See docs/formats/tables.md.
+
+The words of a column's heading, by which readers suggest its role.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.cells import require_few_rows
 from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import SUFFIXES, Column, Table, read_table
+from picasso_gui.files.tables.cells import require_few_rows
 
 UNUSED = "unused"
 Roles = list[str]
@@ -133,3 +137,14 @@ def _places(table: Table, which: str) -> list[int]:
     if not places:
         raise InputError(f"There is no column “{which[:40]}”. Choose the roles of the columns again.")
     return places
+
+
+@lru_cache(maxsize=4096)
+def words(heading: str) -> tuple[str, ...]:
+    """In lower case, and split at signs, digits and capitals: “noseX_2” has nose, x and 2."""
+    return tuple(re.findall(r"[^\W\d_]+|\d+|°", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()))
+
+
+def says(heading: str, known: str) -> bool:
+    """Whether the heading has one of the words in `known`, which has spaces between them."""
+    return not set(words(heading)).isdisjoint(known.split())

@@ -10,18 +10,27 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files import parquet, workbooks
-from picasso_gui.files.cells import Row, Source, batch, is_number, is_vector, open_rows, require_few_rows
-from picasso_gui.files.layout import MISSING, Layout, cell_at, find_layout, is_comment
-from picasso_gui.files.numerals import (
+from picasso_gui.files.reading import give_way, paced, reading, require_at_most, stack_rows
+from picasso_gui.files.tables import cells as workbooks
+from picasso_gui.files.tables import parquet
+from picasso_gui.files.tables.cells import (
+    Row,
+    Source,
+    batch,
+    is_number,
+    is_vector,
+    open_rows,
+    require_few_rows,
+)
+from picasso_gui.files.tables.layout import MISSING, Layout, cell_at, find_layout, is_comment
+from picasso_gui.files.tables.numerals import (
     TO_POINTS,
     UNDECIDED,
     decimal_mark,
     parse_numbers,
+    parse_plain,
     without_grouping,
 )
-from picasso_gui.files.plain_rows import parse_plain
-from picasso_gui.files.reading import give_way, paced, reading, require_at_most, stack_rows
 from picasso_gui.notes import listed, ranges
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".vec", ".emb", *workbooks.SUFFIXES, *parquet.SUFFIXES)
