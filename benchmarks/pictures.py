@@ -17,7 +17,7 @@ from PIL import Image, ImageOps
 from benchmarks.common import DATA, Row, timed
 from picasso_gui import load_collection
 from picasso_gui.files.collections import collection_of, open_catalogue
-from picasso_gui.files.model import download_model
+from picasso_gui.files.collections.dinov2 import download_model
 
 
 def measure():

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.model import download_model
+from picasso_gui.files.collections.dinov2 import download_model
 from picasso_gui.process import use_one_blas_thread
 
 use_one_blas_thread()

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from picasso_gui.experiments.label_log import Census, Rows
-from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.collections.catalogue import Catalogue
 from picasso_gui.files.reading import paced
 from picasso_gui.progress import track
 

@@ -3,8 +3,8 @@
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_log import Features, SessionLog
-from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.model import Descriptor, find_model
+from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections.dinov2 import Descriptor, find_model
 from picasso_gui.search.collection import Collection
 
 

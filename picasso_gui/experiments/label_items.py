@@ -12,7 +12,7 @@ from picasso_gui.experiments.label_log import Answer, Item, Numbering, Place, Se
 from picasso_gui.experiments.label_migration import version_1_keys
 from picasso_gui.experiments.label_recognition import keys_disagree, names_disagree, recognise
 from picasso_gui.experiments.parameters import ParameterError
-from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.collections.catalogue import Catalogue
 from picasso_gui.notes import listed
 
 PATHS = ("data", "extras", "model")

@@ -8,9 +8,8 @@ import numpy as np
 from picasso_gui.experiments.label_census import digest_of_keys
 from picasso_gui.experiments.label_log import Census
 from picasso_gui.experiments.sources import ItemsParameters
-from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.features import TABLE
-from picasso_gui.files.identity import numbered, row_key
+from picasso_gui.files.collections.catalogue import Catalogue, numbered, row_key
+from picasso_gui.files.collections.features import TABLE
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Table
 from picasso_gui.files.tables.roles import is_table

@@ -18,7 +18,7 @@ from picasso_gui.experiments.label_recognition import (
     unused_key,
 )
 from picasso_gui.experiments.sources import catalogue_for
-from picasso_gui.files.identity import SEPARATOR
+from picasso_gui.files.collections.catalogue import SEPARATOR
 from picasso_gui.files.tables import SUFFIXES
 from picasso_gui.files.tables.roles import is_table
 from picasso_gui.notes import listed, of_file

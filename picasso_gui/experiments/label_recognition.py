@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from picasso_gui.experiments.label_linkage import Links, Records, link
 from picasso_gui.experiments.label_log import Census
-from picasso_gui.files.identity import SEPARATOR
+from picasso_gui.files.collections.catalogue import SEPARATOR
 from picasso_gui.notes import counted, listed
 
 

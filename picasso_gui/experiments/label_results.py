@@ -14,7 +14,7 @@ from picasso_gui.experiments.label_log import read_session as read_session
 from picasso_gui.experiments.label_summary import Summary, summary_of
 from picasso_gui.experiments.label_summary import summarise as summarise
 from picasso_gui.experiments.sources import catalogue_for, collection_for
-from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.collections.catalogue import Catalogue
 from picasso_gui.files.output_folders import write_together
 from picasso_gui.search.collection import Collection
 

@@ -40,9 +40,9 @@ from picasso_gui.experiments.label_log import (
 from picasso_gui.experiments.label_questions import Asker, study_targets
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import catalogue_for, collection_for
-from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections.dinov2 import Descriptor
 from picasso_gui.files.journal import SUFFIX, Journal, now
-from picasso_gui.files.model import Descriptor
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
 

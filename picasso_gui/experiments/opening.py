@@ -5,17 +5,8 @@ from pathlib import Path
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.shapes_journal import is_shapes_journal, journal_values
-from picasso_gui.files import (
-    albums,
-    arrays,
-    journal,
-    landmarks,
-    measurements,
-    mesh_tables,
-    meshes,
-    pictures,
-    scans,
-)
+from picasso_gui.files import arrays, journal, landmarks, measurements, mesh_tables, meshes, pictures, scans
+from picasso_gui.files.collections import image_sources
 from picasso_gui.files.mesh_arrays import count_clouds
 from picasso_gui.files.reading import list_folder
 
@@ -58,7 +49,7 @@ def _for_folder(folder: Path) -> str:
     suffixes = {file.suffix.lower() for file in files}
     if suffixes & set(meshes.SUFFIXES) - set(arrays.SUFFIXES):
         return "shapes"
-    if albums.list_pictures(folder)[0]:
+    if image_sources.list_pictures(folder)[0]:
         return "label"
     if (folder / "features.npz").is_file():
         return "search"
@@ -80,4 +71,4 @@ def _for_arrays(path: Path) -> str:
         clouds = [array for array in stored if count_clouds(array)]
         if len(clouds) > 1 or any(len(array.shape) > 2 and array.shape[1:] != (1, 3) for array in clouds):
             return "shapes"
-        return "label" if any(map(albums.is_stack, stored)) else "search"
+        return "label" if any(map(image_sources.is_stack, stored)) else "search"

@@ -10,7 +10,7 @@ from picasso_gui.experiments.search_geometry import Atlas, atlas_of
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_views import Portrait
 from picasso_gui.experiments.sources import collection_for
-from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.collections.catalogue import Catalogue
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks
 

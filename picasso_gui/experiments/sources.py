@@ -12,9 +12,9 @@ from typing import Any
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.parameters import Parameters, columns_setting, setting
 from picasso_gui.files import tables
-from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.features import SUFFIXES
-from picasso_gui.files.model import Descriptor, find_model
+from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections.dinov2 import Descriptor, find_model
+from picasso_gui.files.collections.features import SUFFIXES
 from picasso_gui.search.collection import Collection
 
 
@@ -60,7 +60,7 @@ def catalogue_for(parameters: ItemsParameters) -> Catalogue:
 
 def collection_for(parameters: ItemsParameters) -> tuple[Catalogue, Collection]:
     """The same items twice: to show, and to search among."""
-    from picasso_gui.files.embedding import weights_for
+    from picasso_gui.files.collections.embedding import weights_for
 
     catalogue = catalogue_for(parameters)
     weights = weights_for(parameters.descriptor, parameters.model) if catalogue.features is None else None
@@ -80,7 +80,7 @@ def wants_model(catalogue: Catalogue, parameters: ItemsParameters) -> bool:
 
 def _version(path: Path) -> Hashable:
     """Only what is read from a folder counts, as a session may be written beside it."""
-    from picasso_gui.files.albums import list_pictures, stamp_of
+    from picasso_gui.files.collections.image_sources import list_pictures, stamp_of
 
     if not path.is_dir():
         return fingerprint(path)

@@ -11,7 +11,7 @@ from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_setup import code_version, has_model
 from picasso_gui.experiments.sweep_trials import Outcome, Trial
-from picasso_gui.files import cache
+from picasso_gui.files.collections import image_sources
 from picasso_gui.files.journal import SUFFIX, Format, Journal, is_vacant, read_journal
 from picasso_gui.files.reading import give_way
 
@@ -33,7 +33,7 @@ def journal_path(parameters: SweepParameters) -> Path:
         has_model(parameters),
     ]
     digest = hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()
-    return cache.folder() / "sweeps" / f"{digest[:32]}{SUFFIX}"
+    return image_sources.folder() / "sweeps" / f"{digest[:32]}{SUFFIX}"
 
 
 def saved_trials(parameters: SweepParameters) -> list[Outcome]:

@@ -9,7 +9,7 @@ from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.files.model import find_model
+from picasso_gui.files.collections.dinov2 import find_model
 from picasso_gui.files.reading import list_folder
 
 Setup = dict[str, object]

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from picasso_gui.errors import InputError
-from picasso_gui.files import features, landmark_formats, measurements
+from picasso_gui.files import landmark_formats, measurements
+from picasso_gui.files.collections import features
 from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import Table
 from picasso_gui.files.tables.cells import Row, batch, open_rows

@@ -7,13 +7,13 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
+from picasso_gui.files.collections.features import vector_length
 from picasso_gui.files.landmark_frames import MIN_POINTS
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Column, Table
 from picasso_gui.files.tables.cells import Row, is_vector
 from picasso_gui.files.tables.layout import cell_at
 from picasso_gui.files.tables.roles import UNUSED, Roles, says, words
-from picasso_gui.files.vector_cells import vector_length
 
 _AXES = (
     ("x", "y"),

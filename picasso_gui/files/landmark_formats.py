@@ -13,7 +13,7 @@ import numpy as np
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import landmark_columns
-from picasso_gui.files.features import refuse_summary_row
+from picasso_gui.files.collections.features import refuse_summary_row, vector_length, vectors_in
 from picasso_gui.files.landmark_columns import counts_rows, is_label, point_name, visibility_kind
 from picasso_gui.files.landmark_frames import (
     MAX_FRAMES,
@@ -28,7 +28,6 @@ from picasso_gui.files.tables import BodyReader, Column, Table
 from picasso_gui.files.tables.cells import Row, batch, open_rows
 from picasso_gui.files.tables.layout import MISSING, cell_at, find_layout
 from picasso_gui.files.tables.roles import UNUSED, Roles, TableKind, header_in, words
-from picasso_gui.files.vector_cells import vector_length, vectors_in
 from picasso_gui.notes import listed, ranges
 
 MIN_LIKELIHOOD = 0.6

@@ -4,7 +4,7 @@ from PySide6.QtCore import QCoreApplication, Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QPushButton, QWidget
 
 from picasso_gui.errors import explain
-from picasso_gui.files import model
+from picasso_gui.files.collections import dinov2
 from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import Line, Message, column, describe, row
 
@@ -21,7 +21,7 @@ class ModelOffer(QWidget):
         self.line, self.error = Line(), Message("error")
         self.bar = QProgressBar(textVisible=False, maximum=1000)
         self.bar.setFixedWidth(160)
-        self.download = QPushButton(f"Download DINOv2, {model.SIZE / 1e6:.0f} MB, from huggingface.co")
+        self.download = QPushButton(f"Download DINOv2, {dinov2.SIZE / 1e6:.0f} MB, from huggingface.co")
         describe(self.download, "Download DINOv2", "Fetched once. Your pictures never leave this machine.")
         self.cancel = QPushButton("Cancel")
         self._task = Task("model", self)
@@ -46,7 +46,7 @@ class ModelOffer(QWidget):
 
     def _start(self) -> None:
         self.error.say("")
-        self._task.start(model.download_model, self._finish)
+        self._task.start(dinov2.download_model, self._finish)
         self._refresh()
 
     def _finish(self, weights: object) -> None:

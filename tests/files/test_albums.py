@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from picasso_gui import InputError, load_collection
-from picasso_gui.files import albums, cache, pictures
-from picasso_gui.files.collections import collection_of, open_catalogue
+from picasso_gui.files import pictures
+from picasso_gui.files.collections import collection_of, image_sources, open_catalogue
 
 LARGE = (1500, 40)
 pillow_heif.register_heif_opener()
@@ -69,7 +69,7 @@ def test_no_change_to_the_folder_shows_another_content(tmp_path, size, suffix):
 
 def test_features_are_not_cached_under_another_content(tmp_path):
     expected = load_collection(folder := greys(tmp_path / "photos"), descriptor="plain").features
-    (cache.folder() / "records.sqlite").unlink()
+    (image_sources.folder() / "records.sqlite").unlink()
     catalogue = open_catalogue(folder)
     swap(folder / "0.png", folder / "3.png")
     with pytest.raises(InputError, match=r"0\.png: The file has changed"):
@@ -93,7 +93,7 @@ def test_a_file_that_is_overwritten_while_it_is_decoded_leaves_nothing_wrong(tmp
 
 
 def test_a_drive_whose_stamps_miss_a_change_is_read_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(albums, "_version", lambda status: b"")
+    monkeypatch.setattr(image_sources, "_version", lambda status: b"")
     open_catalogue(greys(tmp_path, 2, (20, 20)))
     swap(tmp_path / "0.png", tmp_path / "1.png")
     stale = open_catalogue(tmp_path)
@@ -114,12 +114,12 @@ def test_a_stack_that_is_overwritten_keeps_its_pictures(tmp_path):
 
 def test_what_the_first_release_cached_is_not_trusted(tmp_path):
     files = sorted(greys(tmp_path / "photos", suffix="jpg").iterdir())
-    (cache.folder() / "previews").mkdir(parents=True)
-    with closing(sqlite3.connect(cache.folder() / "records.sqlite")) as database, database:
+    (image_sources.folder() / "previews").mkdir(parents=True)
+    with closing(sqlite3.connect(image_sources.folder() / "records.sqlite")) as database, database:
         database.execute("CREATE TABLE records (kind, key, value, UNIQUE (kind, key))")
         for file in files:
-            Image.new("RGB", LARGE, "white").save(cache.folder() / "previews" / f"{key_of(file)}.jpg")
-            rows = ("plain 1 48", key_of(file), bytes(960)), ("file", albums.stamp_of(file), b"0 1500")
+            Image.new("RGB", LARGE, "white").save(image_sources.folder() / "previews" / f"{key_of(file)}.jpg")
+            rows = ("plain 1 48", key_of(file), bytes(960)), ("file", image_sources.stamp_of(file), b"0 1500")
             database.executemany("INSERT INTO records VALUES (?, ?, ?)", rows)
     catalogue = open_catalogue(tmp_path / "photos")
     assert catalogue.keys == list(map(key_of, files))
@@ -186,11 +186,11 @@ def test_previews_and_features_follow_the_scale_of_their_collection(tmp_path):
     folder = deep(tmp_path, [1000, 4095], "u2", width=1500)
     before = open_catalogue(folder)
     assert levels(before) == [62, 255]
-    assert "4,095 as white" in albums.notes_of(before.album, before.names)[0]
+    assert "4,095 as white" in image_sources.notes_of(before.album, before.names)[0]
     bright = collection_of(before, "plain").features
     after = open_catalogue(deep(folder, [65535], "u2", width=1500))
     assert (levels(after), after.keys[:2]) == ([4, 16, 255], before.keys)
-    assert albums.notes_of(after.album, after.names) == ()
+    assert image_sources.notes_of(after.album, after.names) == ()
     assert np.array_equal(collection_of(after, "plain").features[2], bright[1])
     assert not np.array_equal(collection_of(after, "plain").features[1], bright[1])
 
@@ -237,7 +237,7 @@ def test_further_frames_are_noted(tmp_path, suffix):
     for _ in ("cold", "cached"):
         catalogue = open_catalogue(tmp_path)
         assert abs(levels(catalogue)[1] - 100) <= 2
-        assert albums.notes_of(catalogue.album, catalogue.names) == (
+        assert image_sources.notes_of(catalogue.album, catalogue.names) == (
             f"Only one frame or page is read of 1 file: film.{suffix}.",
         )
 
@@ -251,4 +251,4 @@ def test_a_stereo_pair_is_noted_and_a_cameras_preview_is_not(tmp_path, kind, is_
     content[second_entry : second_entry + 4] = kind.to_bytes(4, "little")
     path.write_bytes(content)
     catalogue = open_catalogue(tmp_path)
-    assert len(albums.notes_of(catalogue.album, catalogue.names)) == is_noted
+    assert len(image_sources.notes_of(catalogue.album, catalogue.names)) == is_noted

@@ -12,8 +12,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from picasso_gui import InputError, load_collection
-from picasso_gui.files import albums, cache
-from picasso_gui.files.collections import open_catalogue
+from picasso_gui.files.collections import image_sources, open_catalogue
 from picasso_gui.files.pictures import read_picture
 
 QUARTERS = np.uint8([[[220, 30, 30], [30, 200, 40]], [[20, 40, 210], [240, 230, 60]]])
@@ -151,29 +150,31 @@ def test_large_photos_are_shown_from_previews(tmp_path, first):
     catalogue.prepare([0]) if first == "prepare" else load_collection(tmp_path, descriptor="plain")
     (tmp_path / "a.jpg").unlink()
     assert_looks_like(catalogue.picture(0, 600), expected)
-    for preview in (cache.folder() / "previews").iterdir():
+    for preview in (image_sources.folder() / "previews").iterdir():
         preview.write_bytes(b"damaged")
     with pytest.raises(InputError, match=r"a\.jpg"):
         catalogue.picture(0, 600)
 
 
 def test_the_previews_used_longest_ago_make_room(monkeypatch):
-    monkeypatch.setattr(cache, "_TRIM_EVERY", 1)
+    monkeypatch.setattr(image_sources, "_TRIM_EVERY", 1)
     for age, name in enumerate("abc"):
-        cache.keep_preview(name, FLAG)
-        os.utime(cache.preview_path(name), (age, age))
-    monkeypatch.setattr(cache, "MAX_PREVIEW_BYTES", 2 * cache.preview_path("a").stat().st_size)
-    assert cache.has_preview("a")
-    cache.keep_preview("d", FLAG)
-    assert [name for name in "abcd" if cache.has_preview(name)] == ["a", "c", "d"]
+        image_sources.keep_preview(name, FLAG)
+        os.utime(image_sources.preview_path(name), (age, age))
+    monkeypatch.setattr(
+        image_sources, "MAX_PREVIEW_BYTES", 2 * image_sources.preview_path("a").stat().st_size
+    )
+    assert image_sources.has_preview("a")
+    image_sources.keep_preview("d", FLAG)
+    assert [name for name in "abcd" if image_sources.has_preview(name)] == ["a", "c", "d"]
 
 
 def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path, monkeypatch):
     folder = fill(tmp_path / "photos", "a.jpg", "b.png", size=(900, 600))
     expected = load_collection(folder, descriptor="plain").features
-    (cache.folder() / "records.sqlite").write_bytes(b"damaged" * 1000)
+    (image_sources.folder() / "records.sqlite").write_bytes(b"damaged" * 1000)
     assert np.array_equal(load_collection(folder, descriptor="plain").features, expected)
-    assert cache.recall("plain 1 48", open_catalogue(folder).keys)
+    assert image_sources.recall("plain 1 48", open_catalogue(folder).keys)
     monkeypatch.setenv("PICASSO_CACHE", str(folder / "a.jpg" / "cache"))
     assert np.array_equal(load_collection(folder, descriptor="plain").features, expected)
     assert open_catalogue(folder).picture(0, 90).shape == (60, 90, 3)
@@ -181,7 +182,7 @@ def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path, monkeypatch):
 
 def test_an_unchanged_folder_is_not_read_again(tmp_path, monkeypatch):
     keys = open_catalogue(fill(tmp_path, "a.jpg", "b.png")).keys
-    monkeypatch.delattr(albums, "_examined")
+    monkeypatch.delattr(image_sources, "_examined")
     assert open_catalogue(tmp_path).keys == keys
 
 

@@ -7,7 +7,7 @@ from picasso_gui import InputError
 from picasso_gui.cli import main
 from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.sources import ItemsParameters, catalogue_for
-from picasso_gui.files import features
+from picasso_gui.files.collections import features
 from picasso_gui.files.landmarks import load_landmarks
 from picasso_gui.files.measurements import load_differences
 

@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from picasso_gui import InputError, progress
-from picasso_gui.files import model
+from picasso_gui.files.collections import dinov2
 from picasso_gui.gui.model_offer import ModelOffer
 
 
@@ -24,7 +24,7 @@ def test_a_download_shows_progress_and_can_be_cancelled(offer, qtbot, monkeypatc
         while not arrived.wait(0.005):
             progress.report("Downloading", 0.5)
 
-    monkeypatch.setattr(model, "download_model", download)
+    monkeypatch.setattr(dinov2, "download_model", download)
     qtbot.mouseClick(offer.download, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(lambda: offer.bar.value() == 500)
     offer.offer_if(False)
@@ -42,7 +42,7 @@ def test_a_failure_is_shown_beside_the_offer(offer, qtbot, monkeypatch):
     def download():
         raise InputError("No connection.")
 
-    monkeypatch.setattr(model, "download_model", download)
+    monkeypatch.setattr(dinov2, "download_model", download)
     qtbot.mouseClick(offer.download, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(lambda: offer.error.text() == "No connection.")
     assert offer.download.isVisible()

@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from picasso_gui.files.model import PLAIN_NOTE
+from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.desk import Step
 from picasso_gui.gui.label.question import key_button

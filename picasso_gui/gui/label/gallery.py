@@ -10,7 +10,7 @@ import numpy as np
 from PySide6.QtGui import QImage
 
 from picasso_gui.errors import InputError, explain
-from picasso_gui.files.catalogue import Catalogue
+from picasso_gui.files.collections.catalogue import Catalogue
 from picasso_gui.gui.pixels import rgb_image
 
 _MEMORY = 256 * 2**20

@@ -15,7 +15,7 @@ from picasso_gui.experiments.search_edits import Edit, Timeline
 from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_scripts import SUBSPACE_CHOSEN
 from picasso_gui.experiments.search_views import JointState, SearchFrame
-from picasso_gui.files.model import PLAIN_NOTE
+from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.model_offer import ModelOffer
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel

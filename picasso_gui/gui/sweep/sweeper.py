@@ -11,7 +11,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.sweep import SweepParameters, results
 from picasso_gui.experiments.sweep_tally import Snapshot
-from picasso_gui.files import cache
+from picasso_gui.files.collections import image_sources
 from picasso_gui.gui.runner import Run, Runner
 from picasso_gui.gui.sweep.chart import Theory, theory_by_measure
 
@@ -74,13 +74,13 @@ def forget_unfinished() -> None:
 
 def _notes() -> list[Path]:
     return sorted(
-        (cache.folder() / "sweeps").glob("unfinished-*.json"), key=lambda path: path.stat().st_mtime
+        (image_sources.folder() / "sweeps").glob("unfinished-*.json"), key=lambda path: path.stat().st_mtime
     )
 
 
 def _own_note() -> Path:
     """One for each start of the app, so that trying another sweep leaves the earlier offer standing."""
-    return cache.folder() / "sweeps" / f"unfinished-{_LAUNCH}.json"
+    return image_sources.folder() / "sweeps" / f"unfinished-{_LAUNCH}.json"
 
 
 def _remember(sweep: SweepParameters) -> None:

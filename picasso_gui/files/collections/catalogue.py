@@ -1,5 +1,9 @@
-"""Items as a person sees them: names, pictures, and an identity that a session can record."""
+"""Items as a person sees them: names, pictures, and an identity that a session can record.
 
+What identifies an item, so that a session finds it again.
+"""
+
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -8,9 +12,12 @@ from numpy.typing import NDArray
 
 from picasso_gui import progress
 from picasso_gui.arrays import Pixels
+from picasso_gui.files.collections.image_sources import digest_of
+from picasso_gui.files.collections.metadata import Parts
+from picasso_gui.files.reading import paced
 
 if TYPE_CHECKING:
-    from picasso_gui.files.albums import Album
+    from picasso_gui.files.collections.image_sources import Album
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,3 +66,37 @@ class Catalogue:
             draw=(lambda item, side: draw(kept[item], side)) if draw else None,
             album=None if self.album is None else [self.album[item] for item in kept],
         )
+
+
+SEPARATOR = "\x1f"
+"""Stands between a name and whatever tells its namesakes apart."""
+
+
+def keys_of(parts: Parts) -> Sequence[str]:
+    """The picture's content, else the name, else the features. Namesakes go by both name and features."""
+    names = parts.names or []
+    if parts.album is not None:
+        return numbered(picture.digest for picture in parts.album)
+    if parts.stored is None or (names and len(set(names)) == len(names)):
+        return numbered(names)
+    rows = parts.stored.features
+    if not names:
+        return numbered(map(row_key, rows))
+    uses = Counter(names)
+    return numbered(
+        name if uses[name] == 1 else name + SEPARATOR + row_key(rows[k]) for k, name in enumerate(names)
+    )
+
+
+def row_key(row: NDArray[Any]) -> str:
+    return digest_of(row.astype("<f4").tobytes())[:16]
+
+
+def numbered(keys: Iterable[str]) -> list[str]:
+    """The keys, with a number after each repeat."""
+    seen: dict[str, int] = {}
+    distinct = []
+    for key in paced("Identifying items", keys):
+        seen[key] = repeat = seen.get(key, 0) + 1
+        distinct.append(key if repeat == 1 else f"{key}{SEPARATOR}{repeat}")
+    return distinct

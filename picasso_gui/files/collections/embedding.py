@@ -1,4 +1,7 @@
-"""Features for pictures. Each is computed once for a content, a model and a size."""
+"""Features for pictures. Each is computed once for a content, a model and a size.
+
+Features that need no model: histograms of colour and of gradient direction (Dalal & Triggs, 2005).
+"""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -9,13 +12,47 @@ from typing import get_args
 import numpy as np
 from PIL import Image
 
-from picasso_gui.arrays import Floats, Pixels
+from picasso_gui.arrays import Floats, Ints, Pixels
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files import cache, descriptor
-from picasso_gui.files.albums import Album, Picture
-from picasso_gui.files.dinov2 import Dinov2
-from picasso_gui.files.model import SIZE, Descriptor, find_model
+from picasso_gui.files.collections import image_sources
+from picasso_gui.files.collections.dinov2 import SIZE, Descriptor, Dinov2, find_model
+from picasso_gui.files.collections.image_sources import Album, Picture
 from picasso_gui.files.reading import give_way, in_batches, one_blas_thread, reading
+
+SIDE = 48
+_LEVELS, _DIRECTIONS, _CELLS = 4, 8, 4
+
+
+def describe(pixels: Pixels) -> Floats:
+    """Map (pictures, SIDE, SIDE, 3) pixels to 240 features each."""
+    values = pixels / 255
+    layout = values.reshape(len(values), _CELLS, SIDE // _CELLS, _CELLS, -1, 3).mean(axis=(2, 4))
+    parts = 0.6 * _colours(values), 1.5 * _gradients(values.mean(axis=3)), layout.reshape(len(values), -1) / 5
+    return np.hstack(parts).astype(np.float32)
+
+
+def _colours(values: Floats) -> Floats:
+    """Each pixel is shared among the nearest levels, so that close colours have close histograms."""
+    channels = values.reshape(len(values), -1, 3, 1) * (_LEVELS - 1)
+    red, green, blue = np.moveaxis(np.maximum(1 - np.abs(channels - np.arange(_LEVELS)), 0), 2, 0)
+    pairs = (red[..., None] * green[..., None, :]).reshape(len(values), SIDE**2, -1)
+    shares: Floats = pairs.swapaxes(1, 2) @ blue / SIDE**2
+    return np.sqrt(shares).reshape(len(values), -1)
+
+
+def _gradients(grey: Floats) -> Floats:
+    down, right = np.gradient(grey, axis=(1, 2))
+    direction: Ints = np.round(np.arctan2(down, right) / np.pi * _DIRECTIONS).astype(int) % _DIRECTIONS
+    band = np.arange(SIDE) * _CELLS // SIDE
+    cell = (np.arange(len(grey))[:, None, None] * _CELLS + band[:, None]) * _CELLS + band
+    bins = _CELLS**2 * _DIRECTIONS
+    sums = np.bincount(
+        (cell * _DIRECTIONS + direction).ravel(), np.hypot(down, right).ravel(), len(grey) * bins
+    )
+    histograms = sums.reshape(len(grey), bins)
+    # The 1 keeps the faint noise of a flat picture from counting as a pattern.
+    return np.asarray(np.sqrt(histograms / (histograms.sum(axis=1, keepdims=True) + 1)))
+
 
 COARSE, FINE = 98, 224
 FEW = 300
@@ -39,10 +76,10 @@ def embed(album: Album, weights: Path | None) -> Floats:
     """A row of features a picture. The cache is written as the work goes on, so a cancel loses little."""
     require_memory(4000 * len(album), "Embedding these pictures", "Use fewer.")
     name = f"dinov2 {_digest(weights)}" if weights else "plain 1"
-    side, known = _choose_side(album, name) if weights else _cached(album, name, descriptor.SIDE)
+    side, known = _choose_side(album, name) if weights else _cached(album, name, SIDE)
     if new := {picture.cache_key: picture for picture in album if picture.cache_key not in known}:
         with one_blas_thread():
-            network = Dinov2(weights, side) if weights else descriptor.describe
+            network = Dinov2(weights, side) if weights else describe
             work = partial(_embed_batch, network, side, f"{name} {side}")
             known.update(in_batches("Embedding pictures", work, [*new.values()], 4 if side == FINE else 16))
     features = np.empty((len(album), len(known[album[0].cache_key]) // 4), np.float32)
@@ -62,7 +99,7 @@ def _choose_side(album: Album, name: str) -> tuple[int, dict[str, bytes]]:
 
 
 def _cached(album: Album, name: str, side: int) -> tuple[int, dict[str, bytes]]:
-    return side, cache.recall(f"{name} {side}", [picture.cache_key for picture in album])
+    return side, image_sources.recall(f"{name} {side}", [picture.cache_key for picture in album])
 
 
 def _embed_batch(
@@ -74,7 +111,7 @@ def _embed_batch(
         squares.append(np.asarray(picture.image().resize((side, side), Image.Resampling.BICUBIC)))
     rows = network(np.stack(squares)).astype("<f4")
     records = {picture.cache_key: row.tobytes() for picture, row in zip(batch, rows, strict=True)}
-    cache.remember(kind, records)
+    image_sources.remember(kind, records)
     return list(records.items())
 
 

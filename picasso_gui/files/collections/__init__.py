@@ -1,4 +1,7 @@
-"""Items to search among, from a folder of pictures, a NumPy file or a table."""
+"""Items to search among, from a folder of pictures, a NumPy file or a table.
+
+Subspaces for pictures that come with none.
+"""
 
 import os
 from dataclasses import replace
@@ -8,20 +11,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files import albums, arrays, features, tables
-from picasso_gui.files.albums import PictureFile
+from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, open_arrays
-from picasso_gui.files.catalogue import Catalogue
-from picasso_gui.files.clusters import cluster
-from picasso_gui.files.embedding import embed, weights_for
-from picasso_gui.files.extras import Parts, joined, metadata_beside, read_labels, with_metadata
-from picasso_gui.files.features import SUFFIXES
-from picasso_gui.files.identity import keys_of
-from picasso_gui.files.model import PLAIN_NOTE, Descriptor, download_model
-from picasso_gui.files.reading import list_folder, paced, readable
+from picasso_gui.files.collections import features, image_sources
+from picasso_gui.files.collections.catalogue import Catalogue, keys_of
+from picasso_gui.files.collections.dinov2 import PLAIN_NOTE, Descriptor, download_model
+from picasso_gui.files.collections.embedding import embed, weights_for
+from picasso_gui.files.collections.features import SUFFIXES
+from picasso_gui.files.collections.image_sources import PictureFile
+from picasso_gui.files.collections.metadata import Parts, joined, metadata_beside, read_labels, with_metadata
+from picasso_gui.files.reading import give_way, list_folder, one_blas_thread, paced, readable
 from picasso_gui.notes import counted, listed
-from picasso_gui.search.collection import Collection
+from picasso_gui.search.collection import Collection, row_blocks
+
+_COMPONENTS, _MOST, _SAMPLE, _STARTS = 20, 12, 5000, 10
+
+
+@one_blas_thread()
+def cluster(features: Floats) -> Ints:
+    """k-means on the leading principal components at unit length. Cluster 1 is the largest."""
+    from scipy.cluster.vq import kmeans, vq
+
+    rng = np.random.default_rng(0)
+    sample = rng.permutation(len(features))[:_SAMPLE]
+    mean = features[sample].mean(axis=0)
+    centred = features[sample] - mean
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, -_COMPONENTS:]
+    blocks = row_blocks(*features.shape)
+    points = np.concatenate([(features[rows] - mean) @ axes for rows in blocks])
+    points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
+    count = int(np.clip(round((len(features) / 8) ** 0.5), 1, _MOST))
+    fits = []
+    for start in range(_STARTS):
+        give_way("Grouping the pictures", start / _STARTS)
+        fits.append(kmeans(points[sample], count, iter=1, thresh=1e-4, rng=rng))
+    centres, _ = min(fits, key=lambda fit: float(fit[1]))
+    nearest = np.concatenate([vq(points[rows], centres)[0] for rows in blocks])
+    ranks = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
+    return np.asarray(1 + ranks[nearest])
 
 
 def load_collection(
@@ -110,20 +139,20 @@ def _from_features(path: Path, items: features.StoredCollection) -> Parts:
 
 
 def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
-    stacks = list(filter(albums.is_stack, stored))
+    stacks = list(filter(image_sources.is_stack, stored))
     named = [stack for stack in stacks if stack.name.lower() in ("images", "pictures")]
     matrices = [array for array in stored if len(array.shape) == 2 and min(array.shape) > 1]
     if not stacks or any(array.name.lower() in ("features", "embeddings") for array in stored):
         parts = _from_features(path, features.from_arrays(stored))
         if named and named[0].shape[0] != parts.count:
             raise InputError(f"{named[0]} does not match the {parts.count:,} items. Save one picture each.")
-        return replace(parts, album=albums.read_stack(named[0])) if named else parts
+        return replace(parts, album=image_sources.read_stack(named[0])) if named else parts
     if not named and len(stacks + matrices) > 1:
         raise InputError(
             f"Found {arrays.listing(stored)}. Save the array you want under the key “features” or “images”."
         )
     stack = (named or stacks)[0]
-    album = albums.read_stack(stack)
+    album = image_sources.read_stack(stack)
     groups, names = features.groups_and_names(stored, stack, len(album))
     if groups is not None and len(groups) and (words := features.class_names(stored, groups)):
         groups = np.array(words)
@@ -131,7 +160,7 @@ def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
 
 
 def _from_folder(folder: Path) -> Parts:
-    files, faults = albums.list_pictures(folder)
+    files, faults = image_sources.list_pictures(folder)
     if not files:
         if (stored := folder / "features.npz").is_file():
             parts, others = _read(stored), list_folder(folder, recursive=True).notes([stored])
@@ -139,7 +168,7 @@ def _from_folder(folder: Path) -> Parts:
         remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
         raise InputError(" ".join([f"{folder.resolve()} holds no pictures.", *faults[:3], remedy]))
     names = [readable(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]
-    album, groups = albums.examine(files), _subfolders(names)
+    album, groups = image_sources.examine(files), _subfolders(names)
     source = folder.resolve().name
     return Parts(source, len(files), names, groups, album, is_folder=True, notes=tuple(faults))
 
@@ -160,7 +189,7 @@ def _catalogue(parts: Parts, extras: str | Path | None) -> Catalogue:
     rows = parts.stored.features if parts.stored else None
     names = parts.names or [f"item {item}" for item in range(parts.count)]
     if parts.album:
-        parts = replace(parts, notes=parts.notes + albums.notes_of(parts.album, names))
+        parts = replace(parts, notes=parts.notes + image_sources.notes_of(parts.album, names))
     return _without_faults(Catalogue(names, keys_of(parts), parts.groups, rows, album=parts.album), parts)
 
 
