@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from PySide6.QtCore import QEvent, QEventLoop, Qt, QTimer
 
 from picasso_gui.gui.app import application
-from picasso_gui.gui.window import Window
+from picasso_gui.gui.shell.window import Window
 
 
 class TimedWindow(Window):

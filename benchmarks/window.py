@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.common import DATA, Row
 from benchmarks.screen import timed_window
 from picasso_gui.experiments import EXPERIMENTS
-from picasso_gui.gui.presenter_spotlight import cards_of
+from picasso_gui.gui.tools.presenter import cards_of
 
 BARE = """
 import os, time, pyqtgraph as pg

@@ -16,9 +16,9 @@ from PySide6.QtWidgets import QApplication, QLabel
 
 from picasso_gui.experiments import PANELS
 from picasso_gui.gui.app import application
-from picasso_gui.gui.lessons.menu import Offer
+from picasso_gui.gui.shell.window import Window
 from picasso_gui.gui.theme import LIGHT
-from picasso_gui.gui.window import Window
+from picasso_gui.gui.tools.lessons.menu import Offer
 
 IMAGES = Path(__file__).parent / "images"
 VALUES = {"search": {"world": "drawn"}, "ppm": {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}}

@@ -21,7 +21,7 @@ def tour(place):
 
     from picasso_gui.experiments import PANELS
     from picasso_gui.gui.app import application
-    from picasso_gui.gui.window import Window
+    from picasso_gui.gui.shell.window import Window
 
     folder = Path(place)
     folder.mkdir(parents=True, exist_ok=True)
@@ -103,8 +103,8 @@ def open_shipped_files(window):
 def work_in_other_processes(window, folder):
     from picasso_gui.experiments.lessons import Step
     from picasso_gui.experiments.sweep_pools import open_pool
-    from picasso_gui.gui.exports.darkroom import develop
-    from picasso_gui.gui.exports.film import Film
+    from picasso_gui.gui.tools.export.film import Film
+    from picasso_gui.gui.tools.export.render_process import develop
 
     with open_pool(2) as pool:
         pool.start()

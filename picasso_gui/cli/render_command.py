@@ -11,8 +11,8 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.lessons import Step, load_lesson, shipped_lessons
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.files.writing import write_whole
-from picasso_gui.gui.exports.film import Film, film_bytes
 from picasso_gui.gui.theme import THEMES
+from picasso_gui.gui.tools.export.film import Film, film_bytes
 
 
 def render_film(parser: ArgumentParser, words: list[str]) -> int:

@@ -29,14 +29,14 @@ SEPARATION = 1.7
 
 def draw(family: str, parameters: Sequence[float] | Floats, side: int) -> Pixels:
     """The picture for a colour and three traits. Values beyond 0 and 1 are drawn as 0 and 1."""
-    from picasso_gui.experiments import families_art
+    from picasso_gui.experiments import drawings
 
     values = np.asarray(parameters, float)
     if family not in FAMILIES or values.shape != (1 + _TRAITS,) or np.isnan(values).any() or side < 1:
         raise InputError(
             f"Give one of {', '.join(FAMILIES)}, four numbers from 0 to 1, and a side in pixels."
         )
-    pixels: Pixels = getattr(families_art, FAMILIES[family])(side, *values.clip(0, 1).tolist()).pixels()
+    pixels: Pixels = getattr(drawings, FAMILIES[family])(side, *values.clip(0, 1).tolist()).pixels()
     return pixels
 
 

@@ -1,5 +1,5 @@
 """The window. Nothing outside this package imports Qt."""
 
-from picasso_gui.gui.overrides import guard_overrides
+from picasso_gui.gui.error_reporting import guard_overrides
 
 guard_overrides()

@@ -8,9 +8,10 @@ from pathlib import Path
 from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtWidgets import QApplication
 
-from picasso_gui.gui import mishaps, placement
-from picasso_gui.gui.assets import icon
-from picasso_gui.gui.window import Window
+from picasso_gui.gui import error_reporting
+from picasso_gui.gui.shell import window as placement
+from picasso_gui.gui.shell.window import Window
+from picasso_gui.gui.widgets import icon
 
 
 def application() -> QApplication:
@@ -30,7 +31,7 @@ def open_window(
 ) -> int:
     app = application()
     window = Window()
-    mishaps.catch_all(window.show_error)
+    error_reporting.catch_all(window.show_error)
     signal.signal(signal.SIGINT, lambda *_: window.close())
     window.show()
     if path:

@@ -1,10 +1,13 @@
-"""The keys that work at this moment, read from the window's own shortcuts, and the sheet that lists them."""
+"""The keys that work at this moment, read from the window's own shortcuts, and the sheet that lists them.
+
+Making a held key count once, also where Qt fails to mark its repeats.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Qt
-from PySide6.QtGui import QAction, QKeySequence, QShortcut, QTextDocumentFragment
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QShortcut, QTextDocumentFragment
 from PySide6.QtWidgets import QAbstractButton, QDialog, QGridLayout, QPushButton, QScrollArea, QWidget
 
 from picasso_gui.gui.widgets import column, describe, label, row
@@ -92,3 +95,31 @@ class KeySheet(QDialog):
         width = min(self.fontMetrics().horizontalAdvance("0") * 130, window.width() - 40)
         height = sheet.heightForWidth(width - 40) + 3 * close.sizeHint().height()
         self.resize(width, min(height, window.height() - 40))
+
+
+class HeldKeyFilter(QObject):
+    """Drops the repeats that lack `isAutoRepeat()`, in the whole window that shows `owner`.
+
+    X11 sends a repeat as a release and a press at one instant. Qt marks them only if it finds both in its
+    queue, which on a busy machine it often does not.
+    """
+
+    def __init__(self, owner: QWidget) -> None:
+        super().__init__(owner)
+        self._owner = owner
+        self._released: tuple[int, int] | None = None
+        owner.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Show and (window := self._owner.window().windowHandle()):
+            # The native window sees each key before any shortcut or widget does.
+            window.installEventFilter(self)
+        if not isinstance(event, QKeyEvent) or not event.timestamp():
+            return False
+        stroke = event.nativeScanCode() or event.key(), event.timestamp()
+        if event.type() == QEvent.Type.KeyRelease:
+            self._released = stroke
+        elif stroke == self._released and not event.isAutoRepeat():
+            event.accept()  # For a ShortcutOverride, this keeps the shortcut from firing.
+            return True
+        return False

@@ -20,20 +20,18 @@ from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.results import run_to_end, write_results
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.compare.comparison import Comparison
-from picasso_gui.gui.cover import Cover
-from picasso_gui.gui.explain.explainer import Explainer
-from picasso_gui.gui.form import Form
-from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.player import Player
+from picasso_gui.gui.playback import Player, Transport
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.scroller import Scroller
-from picasso_gui.gui.tables.gate import TableGate
 from picasso_gui.gui.theme import LIGHT, Theme
-from picasso_gui.gui.transport import Transport
+from picasso_gui.gui.tools.compare import Comparison
+from picasso_gui.gui.tools.explain import Explainer
+from picasso_gui.gui.tools.tables import TableGate
 from picasso_gui.gui.widgets import Line, Message, column, row, settle_layouts
+from picasso_gui.gui.widgets.form import Form
+from picasso_gui.gui.widgets.scroller import Scroller
+from picasso_gui.gui.widgets.status import Cover, NotesView
 
 _PATIENCE = 0.25
 """Seconds that the last picture stays up while a new run starts, so that a slider does not flicker."""

@@ -6,8 +6,7 @@ import pytest
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, parameters_of
-from picasso_gui.experiments.lesson_writing import append_step
-from picasso_gui.experiments.lessons import Step, load_lesson, parse_lesson, shipped_lessons
+from picasso_gui.experiments.lessons import Step, append_step, load_lesson, parse_lesson, shipped_lessons
 
 GOOD = """format = "picasso-gui lesson"
 version = 1

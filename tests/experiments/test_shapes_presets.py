@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from picasso_gui.experiments.lesson_writing import append_step
-from picasso_gui.experiments.lessons import Step, load_lesson, parse_lesson
+from picasso_gui.experiments.lessons import Step, append_step, load_lesson, parse_lesson
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.shapes import ShapesParameters
 

@@ -9,8 +9,7 @@ from scipy.io import savemat
 
 from picasso_gui import InputError, load_landmarks
 from picasso_gui.cli import main
-from picasso_gui.experiments.opening import destination
-from picasso_gui.experiments.table_preview import preview
+from picasso_gui.experiments.opening import destination, preview
 
 POINTS = np.random.default_rng(1).uniform(5, 200, (4, 5, 2)).round(2)
 PARTS = ["nose", "left_ear", "right_ear", "neck", "tail"]

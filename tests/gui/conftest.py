@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSettings, Qt
 from PySide6.QtGui import QColor, QImage
 
-from picasso_gui.gui import dialogs
+from picasso_gui.gui import widgets
 from picasso_gui.gui.app import application
-from picasso_gui.gui.window import Window
+from picasso_gui.gui.shell.window import Window
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +60,7 @@ class User:
     def will_pick(self, path):
         """Answer the next file dialogs with `path`."""
         for dialog in ("ask_file", "ask_folder", "ask_new_file"):
-            self.monkeypatch.setattr(dialogs, dialog, lambda *_: path)
+            self.monkeypatch.setattr(widgets, dialog, lambda *_: path)
 
     def browse(self, name, path):
         self.will_pick(path)

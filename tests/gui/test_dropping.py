@@ -18,7 +18,7 @@ from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.files import mesh_tables, meshes, pictures, tables
 from picasso_gui.files.tables import cells, parquet
-from picasso_gui.gui.assets import RESOURCES
+from picasso_gui.gui.widgets import RESOURCES
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.uniform(0, 99, (12, 3)).round(2)

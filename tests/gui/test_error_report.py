@@ -11,19 +11,19 @@ from vispy.util.event import EventEmitter
 
 from picasso_gui import InputError, __version__
 from picasso_gui.experiments.label_log import read_session
-from picasso_gui.gui import mishaps
-from picasso_gui.gui.task import Task
+from picasso_gui.gui import error_reporting
+from picasso_gui.gui.jobs import Task
 
 pytestmark = pytest.mark.qt_no_exception_capture
 
 
 @pytest.fixture
 def report(user, monkeypatch):
-    monkeypatch.setattr(mishaps, "_last_seen", {})
+    monkeypatch.setattr(error_reporting, "_last_seen", {})
     for module in (sys, threading):
         monkeypatch.setattr(module, "excepthook", module.excepthook)
     monkeypatch.setattr(logging.getLogger("vispy"), "filters", [])
-    mishaps.catch_all(user.window.show_error)
+    error_reporting.catch_all(user.window.show_error)
     return user.window.report
 
 

@@ -7,10 +7,10 @@ from PySide6.QtGui import QEnterEvent, QMouseEvent
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments.explanation import Explanation
-from picasso_gui.gui.explain import explainer
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.compress import CompressPanel
 from picasso_gui.gui.theme import DARK
+from picasso_gui.gui.tools import explain
 
 CTRL = Qt.KeyboardModifier.ControlModifier
 
@@ -78,7 +78,7 @@ def test_a_panel_with_no_explanation_has_no_button(user, monkeypatch):
 def test_numbers_wait_for_their_own_formula(user, monkeypatch):
     page, shown = user.go_to("compress"), []
     user.go_to_end()
-    monkeypatch.setattr(explainer, "typeset", lambda line, _: line)
+    monkeypatch.setattr(explain, "typeset", lambda line, _: line)
     monkeypatch.setattr(page.explainer.sheet, "show_explanation", lambda *both: shown.append(both))
     page.explainer.set_open(True)
     for number in range(20):

@@ -9,8 +9,8 @@ from PySide6.QtGui import QContextMenuEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments import EXPERIMENTS
-from picasso_gui.gui.exports import encoding
-from picasso_gui.gui.task import Task
+from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.tools.export import film as encoding
 from picasso_gui.gui.widgets import Card
 
 

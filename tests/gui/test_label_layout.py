@@ -3,8 +3,8 @@
 import pytest
 
 from picasso_gui.experiments.lessons import shipped_lessons
-from picasso_gui.gui import presenter
 from picasso_gui.gui.theme import for_projector
+from picasso_gui.gui.tools import presenter
 
 
 @pytest.mark.parametrize("presenting", [False, True])

@@ -5,9 +5,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 
 from picasso_gui.experiments.lessons import load_lesson, shipped_lessons
-from picasso_gui.gui.lessons.bar import POINTER
-from picasso_gui.gui.lessons.chooser import Chooser
-from picasso_gui.gui.lessons.saving import StepDialog
+from picasso_gui.gui.tools.lessons.dialogs import Chooser, StepDialog
+from picasso_gui.gui.tools.lessons.view import POINTER
 
 HEAD = 'format = "picasso-gui lesson"\nversion = 1\n# My own note.\n[[step]]\ntext = "<b>Look</b>"\n'
 CONTROL = Qt.KeyboardModifier.ControlModifier

@@ -7,8 +7,8 @@ import pytest
 from PySide6.QtCore import Qt
 
 from picasso_gui.experiments.lessons import shipped_lessons
-from picasso_gui.gui.lessons.bar import POINTER
 from picasso_gui.gui.page import Page
+from picasso_gui.gui.tools.lessons.view import POINTER
 from tests.lesson_claims import CLAIMS, Moment
 
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")

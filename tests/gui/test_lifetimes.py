@@ -11,7 +11,7 @@ from PySide6.QtGui import QCursor
 from shiboken6 import isValid
 
 from picasso_gui.experiments import PANELS
-from picasso_gui.gui.presenter_spotlight import cards_of
+from picasso_gui.gui.tools.presenter import cards_of
 
 
 def test_a_new_theme_while_a_dot_is_pointed_at(user):
@@ -53,5 +53,5 @@ def test_an_import_in_mid_run_does_not_keep_the_run(user, monkeypatch):
     page.restart()
     user.go_to_end()
     assert not gc.isenabled()
-    monkeypatch.setattr("picasso_gui.gui.collector._FULL_AT_LATEST", 1)
+    monkeypatch.setattr("picasso_gui.gui.shell.garbage._FULL_AT_LATEST", 1)
     user.wait(lambda: kept() is None, seconds=10)

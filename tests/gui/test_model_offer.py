@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 
 from picasso_gui import InputError, progress
 from picasso_gui.files.collections import dinov2
-from picasso_gui.gui.model_offer import ModelOffer
+from picasso_gui.gui.widgets.model_offer import ModelOffer
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import numpy as np
 
-from picasso_gui.gui.assets import RESOURCES
+from picasso_gui.gui.widgets import RESOURCES
 
 
 def test_the_map_draws_the_path_up_to_the_star(user):

@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import Qt
 
-from picasso_gui.gui.notes_view import NotesView
+from picasso_gui.gui.widgets.status import NotesView
 
 SHORT = "Column “<b>id</b>” is not a feature."
 LONG = "Left out " + ", ".join(f"IMG_{number}.CR3" for number in range(1000))

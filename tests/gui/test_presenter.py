@@ -11,8 +11,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 
 from picasso_gui.gui.keys import KeySheet, shortcut
-from picasso_gui.gui.presenter_spotlight import cards_of
 from picasso_gui.gui.theme import LIGHT, for_projector
+from picasso_gui.gui.tools.presenter import cards_of
 
 Key, Modifier = Qt.Key, Qt.KeyboardModifier
 

@@ -1,8 +1,7 @@
 import numpy as np
 from PySide6.QtCore import QRect
 
-from picasso_gui.gui.placement import last_panel
-from picasso_gui.gui.window import Window
+from picasso_gui.gui.shell.window import Window, last_panel
 
 
 def next_start(user):

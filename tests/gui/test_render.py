@@ -18,10 +18,9 @@ from picasso_gui.experiments.lessons import Step
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.results import run_to_end, summary_json
 from picasso_gui.gui import app
-from picasso_gui.gui.exports.code import as_command, as_python, sweep_command
-from picasso_gui.gui.exports.encoding import encoder_for
-from picasso_gui.gui.exports.film import Film, _sample, film_bytes
-from picasso_gui.gui.lessons.bar import POINTER
+from picasso_gui.gui.tools.export.code import as_command, as_python, sweep_command
+from picasso_gui.gui.tools.export.film import Film, _sample, encoder_for, film_bytes
+from picasso_gui.gui.tools.lessons.view import POINTER
 
 LESSON = """
 format = "picasso-gui lesson"

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from picasso_gui import progress
-from picasso_gui.gui.runner import Run, Runner
+from picasso_gui.gui.jobs import Run, Runner
 
 
 def wait_for(condition):
@@ -74,7 +74,7 @@ def test_over_budget_the_job_waits_for_the_viewer_and_old_frames_go():
 @pytest.mark.parametrize("cancelled", [False, True])
 def test_only_a_job_that_is_still_wanted_reports_its_error(monkeypatch, cancelled):
     noted = []
-    monkeypatch.setattr("picasso_gui.gui.mishaps.note", noted.append)
+    monkeypatch.setattr("picasso_gui.gui.error_reporting.note", noted.append)
 
     def job():
         if cancelled:

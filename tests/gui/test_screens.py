@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 from PySide6.QtWidgets import QApplication
 from picasso_gui.experiments.lessons import Step
-from picasso_gui.gui.exports.film import Film, film_bytes
+from picasso_gui.gui.tools.export.film import Film, film_bytes
 app = QApplication([])
 app.setStyle("Fusion")
 step = Step("search", {}, {}, to_frame=2, text="Watch the bars.")

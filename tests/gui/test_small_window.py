@@ -8,11 +8,11 @@ from PySide6.QtTest import QTest
 
 from picasso_gui.experiments import EXPERIMENTS, experiment_named
 from picasso_gui.experiments.lessons import Step
-from picasso_gui.gui.exports.studio import Studio
 from picasso_gui.gui.plots.base import Plot
-from picasso_gui.gui.presenter_spotlight import cards_of
-from picasso_gui.gui.scroller import scroll_to
 from picasso_gui.gui.theme import LIGHT
+from picasso_gui.gui.tools.export.renderer import Studio
+from picasso_gui.gui.tools.presenter import cards_of
+from picasso_gui.gui.widgets.scroller import scroll_to
 
 LESSON = """
 format = "picasso-gui lesson"

@@ -13,11 +13,10 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox
 
 from picasso_gui.experiments import EXPERIMENTS, PANELS
 from picasso_gui.experiments.lessons import shipped_lessons
-from picasso_gui.gui import mishaps
-from picasso_gui.gui.fields import ChoiceField, NumberField, SwitchField
-from picasso_gui.gui.form import Form
+from picasso_gui.gui import error_reporting
 from picasso_gui.gui.page import Page
-from picasso_gui.gui.presenter_spotlight import cards_of
+from picasso_gui.gui.tools.presenter import cards_of
+from picasso_gui.gui.widgets.form import ChoiceField, Form, NumberField, SwitchField
 
 ACTIONS, SEED = int(os.getenv("STRESS_ACTIONS", "500")), int(os.getenv("STRESS_SEED", "0"))
 SIZES = (940, 480), (960, 540), (960, 540), (1024, 768), (1280, 720), (1920, 1080)
@@ -184,9 +183,9 @@ def test_random_actions_leave_no_error_stale_frame_or_thread(user, monkeypatch):
     for name in EXPERIMENTS:
         record_origins(monkeypatch, name)
     reports, latest, done, checked = [], deque(maxlen=12), Counter(), 0
-    monkeypatch.setattr(mishaps, "_last_seen", {})
+    monkeypatch.setattr(error_reporting, "_last_seen", {})
     user.window.report.release()  # Or the list that is put back would hold a listener of a closed window.
-    monkeypatch.setattr(mishaps, "listeners", [lambda _, report: reports.append(report)])
+    monkeypatch.setattr(error_reporting, "listeners", [lambda _, report: reports.append(report)])
     user.will_pick(None)
     # A list that drops down runs an event loop of its own until it is closed.
     closer = QTimer(user.window, interval=100)

@@ -9,8 +9,8 @@ from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.desk import Step
 from picasso_gui.gui.label.question import key_button
-from picasso_gui.gui.notes_view import NotesView
 from picasso_gui.gui.widgets import Line, column, describe, label, row
+from picasso_gui.gui.widgets.status import NotesView
 from picasso_gui.notes import counted
 
 

@@ -15,11 +15,9 @@ from picasso_gui.experiments.label_log import Features, has_begun
 from picasso_gui.experiments.label_session import Screen, Session, unfinished_sessions
 from picasso_gui.experiments.search_views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
+from picasso_gui.gui.jobs import Run, Task, Worker
 from picasso_gui.gui.label.gallery import Face, Gallery
 from picasso_gui.gui.label.guesses import GUESSES
-from picasso_gui.gui.runner import Run
-from picasso_gui.gui.task import Task
-from picasso_gui.gui.worker import Worker
 
 _THUMBNAIL = 192
 _CHECK_MILLISECONDS = 2000

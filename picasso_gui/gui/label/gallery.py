@@ -11,7 +11,7 @@ from PySide6.QtGui import QImage
 
 from picasso_gui.errors import InputError, explain
 from picasso_gui.files.collections.catalogue import Catalogue
-from picasso_gui.gui.pixels import rgb_image
+from picasso_gui.gui.widgets.pixels import rgb_image
 
 _MEMORY = 256 * 2**20
 _FEWEST_KEPT = 32

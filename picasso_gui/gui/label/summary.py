@@ -11,12 +11,11 @@ from picasso_gui.experiments.label_results import write_session_results
 from picasso_gui.experiments.label_summary import SIGNIFICANCE, Summary, summarise
 from picasso_gui.files.journal import SUFFIX
 from picasso_gui.files.writing import unused_name
-from picasso_gui.gui import dialogs
-from picasso_gui.gui.cover import Cover
+from picasso_gui.gui import widgets
+from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.label.question import key_button
-from picasso_gui.gui.notes_view import NotesView
-from picasso_gui.gui.task import Task
 from picasso_gui.gui.widgets import Line, Message, column, label, row
+from picasso_gui.gui.widgets.status import Cover, NotesView
 from picasso_gui.notes import counted
 
 _COLUMNS = "Participant", "Answers", "Found", "Median time", "Side bias", "Consistency", "Errors"
@@ -53,8 +52,8 @@ class SummaryView(QFrame):
         self._connect()
 
     def _connect(self) -> None:
-        self.file.clicked.connect(lambda: self._open_chosen(dialogs.ask_file(self, "Session", [SUFFIX])))
-        self.folder.clicked.connect(lambda: self._open_chosen(dialogs.ask_folder(self, "Folder of sessions")))
+        self.file.clicked.connect(lambda: self._open_chosen(widgets.ask_file(self, "Session", [SUFFIX])))
+        self.folder.clicked.connect(lambda: self._open_chosen(widgets.ask_folder(self, "Folder of sessions")))
         self.replay.clicked.connect(lambda: self.replay_wanted.emit(self.path))
         self.export.clicked.connect(self._export)
         self._reading.progressed.connect(self._show_progress)
@@ -111,7 +110,7 @@ class SummaryView(QFrame):
         if (
             (path := self.path)
             and not self._writing.run
-            and (parent := dialogs.ask_folder(self, "Export into"))
+            and (parent := widgets.ask_folder(self, "Export into"))
         ):
             folder = unused_name(parent / "label-results")
             self.error.say("")

@@ -19,8 +19,8 @@ from picasso_gui.experiments.dixon_study import Slice
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.plots.arrow_keys import POINTING, focus_next
 from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.plots.scan_picture import ScanPicture, ramp
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Slider, column, describe, label, row

@@ -18,8 +18,6 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search_views import SearchFrame
 from picasso_gui.experiments.sources import forget_items
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.cover import Cover
-from picasso_gui.gui.form import Form
 from picasso_gui.gui.label import words
 from picasso_gui.gui.label.bars import Footer, Header
 from picasso_gui.gui.label.desk import Deed, Desk, Step
@@ -28,11 +26,13 @@ from picasso_gui.gui.label.guesses import Guesses
 from picasso_gui.gui.label.notice import Action, Notice
 from picasso_gui.gui.label.question import Question, is_undo
 from picasso_gui.gui.label.summary import SummaryView
-from picasso_gui.gui.model_offer import ModelOffer
 from picasso_gui.gui.plots.base import discard
-from picasso_gui.gui.tables.gate import TableGate
 from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.tools.tables import TableGate
 from picasso_gui.gui.widgets import column, row
+from picasso_gui.gui.widgets.form import Form
+from picasso_gui.gui.widgets.model_offer import ModelOffer
+from picasso_gui.gui.widgets.status import Cover
 
 
 class LabelPage(BasePage):

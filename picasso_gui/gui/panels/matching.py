@@ -13,11 +13,11 @@ from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.matching import MatchingFrame, Problem
 from picasso_gui.experiments.matching_explanation import explain_point, input_partners
 from picasso_gui.experiments.matching_scores import Comparison, Lines
+from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.match_strip import DOUBTFUL, SOUND, Confidence, MatchStrip, Tile
 from picasso_gui.gui.plots.pair_matrix import PairMatrix
-from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, column, describe, label, row
 from picasso_gui.ppm.matching import Matching

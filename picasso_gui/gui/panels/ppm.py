@@ -17,8 +17,8 @@ from picasso_gui.gui.panels.ppm_data import DataView
 from picasso_gui.gui.panels.ppm_focus import Focus
 from picasso_gui.gui.panels.ppm_hands import Hands
 from picasso_gui.gui.panels.ppm_simulation import SimulationView, traces_of
-from picasso_gui.gui.scroller import room_of
 from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets.scroller import room_of
 
 
 class PpmPanel(Panel[PpmFrame | DataFrame]):

@@ -24,7 +24,7 @@ from picasso_gui.experiments.ppm_views import (
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.gauge import Gauge
-from picasso_gui.gui.plots.marked_map import MarkedMap
+from picasso_gui.gui.plots.heat_map import MarkedMap
 from picasso_gui.gui.plots.noise_bars import NoiseBars
 from picasso_gui.gui.plots.phase_wheel import PhaseWheel
 from picasso_gui.gui.plots.simplex import MOST_COLOURS, Simplex, state_colours

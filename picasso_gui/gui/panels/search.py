@@ -16,18 +16,18 @@ from picasso_gui.experiments.search_parameters import SearchParameters
 from picasso_gui.experiments.search_scripts import SUBSPACE_CHOSEN
 from picasso_gui.experiments.search_views import JointState, SearchFrame
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
-from picasso_gui.gui.model_offer import ModelOffer
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.item_map import ItemMap
 from picasso_gui.gui.plots.portraits import PortraitStrip
 from picasso_gui.gui.plots.posterior_bars import PosteriorBars
-from picasso_gui.gui.scroller import room_of
 from picasso_gui.gui.search.pointer import Pointer
 from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, row
+from picasso_gui.gui.widgets.model_offer import ModelOffer
+from picasso_gui.gui.widgets.scroller import room_of
 from picasso_gui.notes import counted
 
 CHOICE = Measure("subspace {:.0%} right", max, "answer")

@@ -13,13 +13,10 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
 from picasso_gui.experiments.sweep_tally import Point, Snapshot
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.cover import Cover
+from picasso_gui.gui.jobs import Runner, Task
 from picasso_gui.gui.keys import shortcut
-from picasso_gui.gui.notes_view import NotesView
-from picasso_gui.gui.plots.arrow_keys import POINTING, focus_next
 from picasso_gui.gui.plots.base import discard
-from picasso_gui.gui.runner import Runner
-from picasso_gui.gui.scroller import Scroller
+from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.sweep import edits, picking, words
 from picasso_gui.gui.sweep.bar import Bar
 from picasso_gui.gui.sweep.chart import Chart, Theory
@@ -27,9 +24,10 @@ from picasso_gui.gui.sweep.exporting import export
 from picasso_gui.gui.sweep.offer import Offer
 from picasso_gui.gui.sweep.setup import Setup
 from picasso_gui.gui.sweep.sweeper import Job
-from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Message, column, row
+from picasso_gui.gui.widgets.scroller import Scroller
+from picasso_gui.gui.widgets.status import Cover, NotesView
 
 DEMO = SweepParameters(
     panel="ppm",

@@ -9,7 +9,7 @@ from PySide6.QtGui import QBrush, QColor, QConicalGradient, QPen
 from PySide6.QtWidgets import QGraphicsEllipseItem
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.gui.plots.dot_plot import DotPlot
+from picasso_gui.gui.plots.dots import DotPlot
 from picasso_gui.gui.plots.simplex import MOST_COLOURS, state_colours
 from picasso_gui.gui.theme import Theme, faded
 

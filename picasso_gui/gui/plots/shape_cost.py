@@ -4,8 +4,8 @@ import pyqtgraph as pg
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes_solution import Solution
+from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.plots.base import Plot
-from picasso_gui.gui.task import Task
 from picasso_gui.gui.theme import Theme
 
 

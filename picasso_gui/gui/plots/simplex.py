@@ -8,7 +8,7 @@ from PySide6.QtGui import QBrush, QColor, QPolygonF
 from PySide6.QtWidgets import QGraphicsPolygonItem
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.gui.plots.dot_plot import DotPlot
+from picasso_gui.gui.plots.dots import DotPlot
 from picasso_gui.gui.theme import Theme, faded
 
 MOST_COLOURS = 72

@@ -11,8 +11,8 @@ from PySide6.QtGui import QImage, QOffscreenSurface, QOpenGLContext
 from vispy import gloo
 from vispy.gloo.context import FakeCanvas, forget_canvas, set_current_canvas
 
-from picasso_gui.gui.assets import RESOURCES
 from picasso_gui.gui.scene.picture import LIGHT, Picture
+from picasso_gui.gui.widgets import RESOURCES
 
 
 class GlPainter:

@@ -7,9 +7,9 @@ from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
 from picasso_gui.experiments.search_views import Portrait, SearchFrame
-from picasso_gui.gui.pixels import rgb_image
-from picasso_gui.gui.task import Task
+from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.widgets import column, label
+from picasso_gui.gui.widgets.pixels import rgb_image
 
 _GAP = 16
 _LINES_HIGH = 6

@@ -9,7 +9,7 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.shapes_answers import Answers
 from picasso_gui.experiments.shapes_questions import Question, front_question, pair_question, up_question
 from picasso_gui.experiments.shapes_solution import Solution
-from picasso_gui.gui.task import Task
+from picasso_gui.gui.jobs import Task
 
 _QUEUE = 5
 _TITLES = {"up": "Which one stands upright?", "front": "Which one faces you?"}

@@ -9,9 +9,9 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.shapes import ShapesFrame, ShapesParameters
 from picasso_gui.experiments.shapes_answers import in_force
 from picasso_gui.experiments.shapes_journal import AnswerFile, Saved, continued
+from picasso_gui.gui.jobs import Worker
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.widgets import Line, Message
-from picasso_gui.gui.worker import Worker
 
 
 class ShapesPage(Page[ShapesParameters, ShapesFrame]):

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QFrame, QProgressBar, QSpinBox
 
 from picasso_gui.experiments.sweep_tally import Snapshot
-from picasso_gui.gui.assets import icon
 from picasso_gui.gui.sweep import words
 from picasso_gui.gui.sweep.picking import RANKS
 from picasso_gui.gui.sweep.sweeper import Job
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Choice, Line, column, describe, label, row, tool_button
+from picasso_gui.gui.widgets import Choice, Line, column, describe, icon, label, row, tool_button
 
 
 class Bar(QFrame):

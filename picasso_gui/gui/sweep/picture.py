@@ -10,12 +10,12 @@ from picasso_gui import __version__
 from picasso_gui.experiments.presets import preset_bytes
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep_tally import Snapshot
-from picasso_gui.gui.exports.offscreen import start_qt
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
 from picasso_gui.gui.sweep import words
 from picasso_gui.gui.sweep.chart import Chart, theory_by_measure
 from picasso_gui.gui.theme import LIGHT
+from picasso_gui.gui.tools.export.renderer import start_qt
 from picasso_gui.gui.widgets import column, label
 
 _STYLE = f"""

@@ -14,8 +14,8 @@ from scipy.ndimage import distance_transform_edt
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.figures_theory import Lines
-from picasso_gui.gui.plots.arrow_keys import ArrowKeys
 from picasso_gui.gui.plots.base import Plot
+from picasso_gui.gui.plots.pointer import ArrowKeys
 from picasso_gui.gui.sweep.ink import Ink, Stroke, thinned
 from picasso_gui.gui.sweep.scales import Scale, log_ticks, number
 from picasso_gui.gui.theme import Theme, faded

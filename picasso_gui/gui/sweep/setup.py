@@ -11,11 +11,10 @@ from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.parameters import Control, ParameterError, Parameters
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters
 from picasso_gui.experiments.sweep_choices import Sweepable, methods_of
-from picasso_gui.gui.fields import Field, NumberField, PathField, TextField
-from picasso_gui.gui.form import Form
 from picasso_gui.gui.sweep import edits, words
 from picasso_gui.gui.sweep.axis_editor import AxisEditor, narrow_choice, offer
 from picasso_gui.gui.widgets import Message, Part, column, label
+from picasso_gui.gui.widgets.form import Field, Form, NumberField, PathField, TextField
 
 _DATA = parameters_of("search").controls()["data"]
 """Read on import, which is off the GUI thread, as it loads the search experiment."""

@@ -12,7 +12,7 @@ from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.sweep import SweepParameters, results
 from picasso_gui.experiments.sweep_tally import Snapshot
 from picasso_gui.files.collections import image_sources
-from picasso_gui.gui.runner import Run, Runner
+from picasso_gui.gui.jobs import Run, Runner
 from picasso_gui.gui.sweep.chart import Theory, theory_by_measure
 
 _LAUNCH = uuid.uuid4().hex

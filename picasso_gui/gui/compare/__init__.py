@@ -1,1 +1,0 @@
-"""Pinned runs and races, for every panel that has a curve."""

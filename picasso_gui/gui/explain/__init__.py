@@ -1,1 +1,0 @@
-"""The fold-out that works the step on screen with its real numbers."""

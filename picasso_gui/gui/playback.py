@@ -1,0 +1,254 @@
+"""Moves through a run's frames in time.
+
+The bar that plays, steps and restarts a run.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from PySide6.QtCore import QObject, QSignalBlocker, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QFrame, QLayout, QToolButton
+
+from picasso_gui.gui.jobs import Run, Runner
+from picasso_gui.gui.keys import shortcut
+from picasso_gui.gui.theme import LIGHT, Theme
+from picasso_gui.gui.widgets import Choice, Slider, describe, icon, label, row, tool_button
+
+_STEP_PACE = 4.0
+"""Frames a second, at least, for a step asked for by hand."""
+
+
+class Player(QObject):
+    """`position` is a frame number; between two whole numbers the picture glides from one to the next."""
+
+    ticked = Signal()
+    cancelled = Signal()
+
+    def __init__(self, name: str, pace: float, parent: QObject) -> None:
+        super().__init__(parent)
+        self.run: Run[Any] = Run(list)
+        self.position = 0.0
+        self.speed = 1.0
+        self.pause_at = math.inf
+        """The frame at which playing stops, once."""
+        self._pace = pace
+        self._goal = 0.0
+        self._following_end = False
+        self._skipping_to = 0.0
+        self._runner = Runner(name)
+        self._last_tick = 0.0
+        self._on_screen = False
+        self._timer = QTimer(self, interval=16, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._tick)
+
+    @property
+    def playing(self) -> bool:
+        return self._goal == math.inf
+
+    @property
+    def number(self) -> int:
+        """The frame being shown, or being moved to."""
+        return math.ceil(self.position)
+
+    @property
+    def at_end(self) -> bool:
+        return self.run.finished and self.position >= self.run.count - 1
+
+    @property
+    def has_frame(self) -> bool:
+        return self.run.count > 0 and not self._skipping_to
+
+    def start(self, job: Callable[[], Iterable[Any]], from_frame: float = 0) -> None:
+        """Nothing is shown before `from_frame`, or before the last if the run is shorter."""
+        self.run = self._runner.start(job)
+        self.position, self._skipping_to, self.pause_at = 0.0, from_frame, math.inf
+        self._head_for(math.inf)
+
+    def play(self) -> None:
+        if self.at_end:
+            self.position = self.run.first
+        self._head_for(math.inf)
+
+    def pause(self) -> None:
+        self._head_for(self.number)
+
+    def step(self, frames: int) -> None:
+        self._head_for((self.number if self.playing else self._goal) + frames)
+
+    def seek(self, number: int) -> None:
+        self.position = self._within_run(number)
+        self._head_for(self.position)
+
+    def seek_end(self) -> None:
+        """Show the newest frame, and keep up with the solver until it finishes."""
+        self._head_for(math.inf, following_end=True)
+
+    def cancel(self) -> None:
+        self._runner.cancel()
+        self.cancelled.emit()
+        self.pause()
+
+    def set_on_screen(self, on_screen: bool) -> None:
+        """Time stands still for a hidden panel."""
+        self._on_screen = on_screen
+        self._wake()
+
+    def close(self) -> None:
+        self.set_on_screen(False)
+        self._runner.close()
+
+    def _head_for(self, goal: float, *, following_end: bool = False) -> None:
+        self._goal = goal if goal == math.inf else self._within_run(goal)
+        self._following_end = following_end
+        self._wake()
+
+    def _within_run(self, position: float) -> float:
+        return max(min(position, self.run.count - 1), self.run.first)
+
+    def _wake(self) -> None:
+        if not self._on_screen:
+            self._timer.stop()
+        elif not self._timer.isActive():
+            self._last_tick = time.monotonic()
+            self._timer.start()
+
+    def _tick(self) -> None:
+        now, finished = time.monotonic(), self.run.finished
+        pace = self._pace * self.speed
+        reach = (now - self._last_tick) * (pace if self.playing else max(pace, _STEP_PACE))
+        self._last_tick = now
+        gap = self._goal - self.position
+        if self._skipping_to:
+            self.position = self._within_run(self._skipping_to)
+            self._goal = self._goal if self.playing else self.position
+            if finished or self.position == self._skipping_to:
+                self._skipping_to = 0.0
+        elif self._following_end or abs(gap) <= reach:
+            self.position = self._within_run(self._goal)
+        else:
+            # Steps asked for in quick succession are caught up with, not queued.
+            stride = reach if self.playing else reach * max(1, abs(gap))
+            self.position = self._within_run(self.position + math.copysign(min(stride, abs(gap)), gap))
+        if self.playing and not self._following_end and self.position >= self.pause_at:
+            self.position = self._goal = self.pause_at
+        if self.position >= self.pause_at:
+            self.pause_at = math.inf
+        self.run.need_from(self.number - 1)
+        if self.playing and self.at_end:
+            self._goal = self.position
+        if finished and self.position == self._within_run(self._goal) and not self.playing:
+            self._timer.stop()
+        self.ticked.emit()
+
+
+_SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
+_SCRUBBER_ROOM = 100
+_ICON_ONLY, _WITH_WORDS = Qt.ToolButtonStyle.ToolButtonIconOnly, Qt.ToolButtonStyle.ToolButtonTextBesideIcon
+
+
+class Transport(QFrame):
+    restart_wanted = Signal()
+    new_seed_wanted = Signal()
+
+    def __init__(self, player: Player) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self._player = player
+        self._ink = ""
+        self._shows_pause = self._also_busy = self._presenting = False
+        self.buttons: dict[str, QToolButton] = {}
+        self._add("restart", "Restart with the same seed", "R", self.restart_wanted.emit)
+        self._add("back", "Step back", "Left", lambda: player.step(-1))
+        self._add("play", "Play or pause", "Space", self._toggle)
+        self._add("step", "Step", "Right", lambda: player.step(1))
+        self._add("end", "Go to the end", "End", player.seek_end)
+        self._add("seed", "New seed", "N", self.new_seed_wanted.emit)
+        self._add("cancel", "Cancel", "Esc", player.cancel)
+        shortcut("Home", "Go to the start", self, lambda: player.seek(0))
+        self._worded = [self.buttons["seed"]]
+
+        self.scrubber = Slider("Position in the run")
+        self.scrubber.valueChanged.connect(player.seek)
+        self._counter = label(role="note")
+        self._counter.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.speed = Choice("Speed", {speed: f"{speed:g}×" for speed in _SPEEDS})
+        describe(self.speed, "Speed", "How fast the run plays")
+        self.speed.choose(player.speed)
+        self.speed.currentIndexChanged.connect(self._set_speed)
+
+        *moves, seed, cancel = self.buttons.values()
+        self._tools = row(seed, spacing=4)
+        ends = self._counter, self.speed, self._tools, cancel
+        self.setLayout(row(*moves, (self.scrubber, 1), *ends, spacing=4, margin=5))
+        self.set_theme(LIGHT)
+        player.ticked.connect(self._refresh)
+
+    def set_theme(self, theme: Theme) -> None:
+        self._ink = theme.text
+        side = round(22 * theme.zoom)
+        self._counter.setFixedWidth(self.fontMetrics().horizontalAdvance("8888 / 8888+"))
+        for name, button in self.buttons.items():
+            button.setIconSize(QSize(side, side))
+            button.setIcon(icon("pause" if name == "play" and self._shows_pause else name, theme.text))
+        self._presenting = theme.presenting
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def add_tool(self, name: str, words: str, tip: str, key: str) -> QToolButton:
+        """A button with its words beside the icon `name`. The key clicks it."""
+        button = self.buttons[name] = tool_button(words, lambda: None, f"{tip} ({key})")
+        self._worded.append(button)
+        shortcut(key, tip, button, button.click).setAutoRepeat(False)
+        self._tools.addWidget(button)
+        return button
+
+    def set_also_busy(self, busy: bool) -> None:
+        """Whether there is work to cancel beside the player's."""
+        self._also_busy = busy
+        self.buttons["cancel"].setEnabled(busy or not self._player.run.finished)
+
+    def _fit(self) -> None:
+        """The tools keep their words only where there is room for them."""
+        self._style_tools(_ICON_ONLY)
+        for layout in self.findChildren(QLayout):
+            layout.invalidate()
+        self.setMinimumWidth(self.minimumSizeHint().width())
+        words = sum(self.fontMetrics().horizontalAdvance(f"{tool.text()}   ") for tool in self._worded)
+        if not self._presenting and self.width() >= self.minimumWidth() + words + _SCRUBBER_ROOM:
+            self._style_tools(_WITH_WORDS)
+
+    def _style_tools(self, style: Qt.ToolButtonStyle) -> None:
+        for tool in self._worded:
+            tool.setToolButtonStyle(style)
+
+    def _add(self, name: str, words: str, key: str, action: Callable[[], object]) -> None:
+        self.buttons[name] = tool_button(words, action, f"{words} ({key})")
+        shortcut(key, words, self, action)
+
+    def _toggle(self) -> None:
+        if self._player.playing:
+            self._player.pause()
+        elif self._player.at_end and (self._player.run.cancelled or self._player.run.first):
+            self.restart_wanted.emit()
+        else:
+            self._player.play()
+
+    def _set_speed(self) -> None:
+        self._player.speed = self.speed.currentData()
+
+    def _refresh(self) -> None:
+        player, run = self._player, self._player.run
+        last = max(run.count - 1, 0)
+        with QSignalBlocker(self.scrubber):
+            self.scrubber.setRange(run.first, last)
+            self.scrubber.setValue(player.number)
+        self._counter.setText(f"{player.number} / {last}{'' if run.finished else '+'}")
+        self.set_also_busy(self._also_busy)
+        if player.playing != self._shows_pause:
+            self._shows_pause = player.playing
+            self.buttons["play"].setIcon(icon("pause" if player.playing else "play", self._ink))

@@ -1,0 +1,1 @@
+"""The main window, its menus, and the set-up of the process."""

@@ -1,0 +1,220 @@
+"""The fold-out and its button.
+
+An explanation as it is drawn: words above, formula on the left, table on the right.
+"""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QFrame, QWidget
+
+from picasso_gui.errors import explain
+from picasso_gui.experiments.explanation import Explanation, figure
+from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.keys import shortcut
+from picasso_gui.gui.theme import LIGHT, Theme, faded
+from picasso_gui.gui.tools.typesetting import EM, typeset
+from picasso_gui.gui.widgets import column, tool_button
+
+_WORD_LINES, _WORKING_LINES = 2.1, 5.2
+_TABLE_SHARE = 0.5
+"""The most of the width that a table takes from a formula that needs it."""
+_FORMULA_SIZE = 1.4
+"""Relative to ordinary type: the mathematical font has small letters."""
+_LEADING, _APART = EM / 4, 2 * EM
+_WRAPPED = Qt.AlignmentFlag.AlignTop | Qt.TextFlag.TextWordWrap
+
+
+class Sheet(QWidget):
+    """Its height depends on the theme alone; what would not fit is drawn smaller."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.explanation = Explanation("", ())
+        self._theme = LIGHT
+        self._lines: list[QSvgRenderer] = []
+        self._cells: list[list[str]] = []
+        """The table as text, a column at a time, headings included."""
+        self.setAccessibleName("This step, worked with its numbers")
+
+    def set_theme(self, theme: Theme) -> None:
+        self._theme = theme
+        self.setFixedHeight(round(self._line_height * (_WORD_LINES + _WORKING_LINES)))
+
+    def show_explanation(self, explanation: Explanation, drawings: Sequence[bytes] = ()) -> None:
+        self.explanation, rows = explanation, explanation.rows
+        self._lines = [QSvgRenderer(drawing) for drawing in drawings]
+        self._cells = [["", *(row.heading for row in rows)]] if rows else []
+        for place, heading in enumerate(explanation.columns):
+            self._cells.append([heading, *(figure(row.numbers[place]).replace("-", "−") for row in rows)])
+        spoken = (f"{cells[0]}: {', '.join(cells[1:])}." for cells in self._cells)
+        self.setAccessibleDescription(" ".join([explanation.words, *spoken]))
+        self.update()
+
+    @property
+    def _em(self) -> float:
+        return self._theme.points * self.logicalDpiY() / 72
+
+    @property
+    def _line_height(self) -> float:
+        return self._em * 1.25
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        top, gap = self._line_height * _WORD_LINES, self._em
+        width, height = self.width() - gap, self.height() - top
+        widths = [self._column_width(cells) for cells in self._cells]
+        table = QSizeF(sum(widths), self._line_height * (len(self.explanation.rows) + 1))
+        most, free = _FORMULA_SIZE * self._em / EM, width - min(table.width(), width * _TABLE_SHARE)
+        sizes = [line.viewBoxF().size() for line in self._lines]
+        places, formula = max(
+            _abreast(sizes), _stacked(sizes), key=lambda way: _fit(way[1], free, height, most)
+        )
+        formula_scale = _fit(formula, width, height, most)
+        room = max(width * _TABLE_SHARE, width - formula.width() * formula_scale)
+        table_scale = _fit(table, room, height)
+        table *= table_scale
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._paint_words(painter, QRectF(0, 0, self.width(), top))
+            painter.translate(0, top)
+            painter.save()
+            formula_scale = _fit(formula, width - table.width(), height, formula_scale)
+            painter.translate(0, (height - formula.height() * formula_scale) / 2)
+            painter.scale(formula_scale, formula_scale)
+            for line, place in zip(self._lines, places, strict=True):
+                line.render(painter, place)
+            painter.restore()
+            painter.translate(self.width() - table.width(), (height - table.height()) / 2)
+            painter.scale(table_scale, table_scale)
+            self._paint_table(painter, widths)
+
+    def _column_width(self, cells: list[str]) -> float:
+        return max(map(self.fontMetrics().horizontalAdvance, [*cells, "0.000"])) + self._em
+
+    def _paint_words(self, painter: QPainter, area: QRectF) -> None:
+        words, font = self.explanation.words, self.font()
+        for share in (1, 0.9, 0.8, 0.7, 0.6):
+            font.setPointSizeF(self._theme.points * share)
+            painter.setFont(font)
+            if painter.boundingRect(area, _WRAPPED, words).height() <= area.height() + 1:
+                break
+        painter.drawText(area, _WRAPPED, words)
+        painter.setFont(self.font())
+
+    def _paint_table(self, painter: QPainter, widths: list[float]) -> None:
+        theme, height, inset = self._theme, self._line_height, self._em / 2
+        painter.fillRect(QRectF(0, height - 0.5, sum(widths), 1), QColor(theme.border))
+        for place, (cells, width) in enumerate(zip(self._cells, widths, strict=True)):
+            marked = place - 1 == self.explanation.marked
+            if marked:
+                painter.fillRect(QRectF(0, 0, width, height * len(cells)), faded(theme.accent, 0.16))
+            side = Qt.AlignmentFlag.AlignRight if place else Qt.AlignmentFlag.AlignLeft
+            for line, text in enumerate(cells):
+                painter.setPen(QColor(theme.text if marked or (line and place) else theme.muted))
+                cell = QRectF(inset, line * height, width - 2 * inset, height)
+                painter.drawText(cell, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text)
+            painter.translate(width, 0)
+
+
+def _stacked(sizes: list[QSizeF]) -> tuple[list[QRectF], QSizeF]:
+    """Where each line goes, and the size of them all."""
+    places, top = [], 0.0
+    for size in sizes:
+        places.append(QRectF(QPointF(0, top + _LEADING), size))
+        top += size.height() + _LEADING
+    return places, QSizeF(max((size.width() for size in sizes), default=0), top)
+
+
+def _abreast(sizes: list[QSizeF]) -> tuple[list[QRectF], QSizeF]:
+    places, left, height = [], 0.0, max((size.height() for size in sizes), default=0)
+    for size in sizes:
+        places.append(QRectF(QPointF(left, (height - size.height()) / 2), size))
+        left += size.width() + _APART
+    return places, QSizeF(left - _APART / 2, height)
+
+
+def _fit(size: QSizeF, width: float, height: float, most: float = 1) -> float:
+    return min(most, width / max(size.width(), 1), height / max(size.height(), 1))
+
+
+_NAME = "Explain this step"
+_NOTHING = Explanation("There is nothing to work out at this step.", ())
+
+
+class Explainer(QFrame):
+    """Words, formula and table change together, once the formula is typeset."""
+
+    toggled = Signal()
+
+    def __init__(self, ask: Callable[[], Explanation | None]) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.setAccessibleName(_NAME)
+        self._ask, self._theme, self._offered = ask, LIGHT, False
+        self._outdated = False
+        self._typesetting = Task("typesetting", self)
+        self._typesetting.failed.connect(lambda error: self._show(Explanation(explain(error), ()), []))
+        self.sheet = Sheet()
+        self.setLayout(column(self.sheet, margin=7))
+        self.button = tool_button(
+            _NAME, lambda: self.set_open(not self.is_open), "Show this step's formula with its numbers (E)"
+        )
+        self.button.setCheckable(True)
+        self.button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+        shortcut("E", _NAME, self.button, self.button.click).setAutoRepeat(False)
+        self.hide()
+
+    @property
+    def is_open(self) -> bool:
+        return not self.isHidden()
+
+    @property
+    def settled(self) -> bool:
+        """Whether the sheet has caught up with the frame on screen."""
+        return self._typesetting.run is None
+
+    def offer(self, offered: bool) -> None:
+        """Show the button, or hide it for a panel that has no explanation."""
+        self._offered = offered
+        self.button.setVisible(offered)
+        self.set_open(self.is_open)
+
+    def set_open(self, opened: bool) -> None:
+        self.setVisible(opened and self._offered)
+        self.button.setChecked(self.is_open)
+        self.button.setText(f"{'▾' if self.is_open else '▸'} {_NAME}")
+        self.clear()
+        self.toggled.emit()
+
+    def set_theme(self, theme: Theme) -> None:
+        self._theme = theme
+        self.sheet.set_theme(theme)
+        self.clear()
+
+    def refresh(self) -> None:
+        if not self.is_open:
+            return
+        # The line in hand is finished first, or a fast run would never show one.
+        self._outdated = not self.settled
+        if self._outdated:
+            return
+        explanation, colour = self._ask() or _NOTHING, self._theme.text
+        if explanation != self.sheet.explanation:
+            self._typesetting.start(
+                lambda: [typeset(line, colour) for line in explanation.formula],
+                lambda drawings: self._show(explanation, drawings),
+            )
+
+    def clear(self) -> None:
+        self._typesetting.cancel()
+        self.sheet.show_explanation(Explanation("", ()))
+
+    def release(self) -> None:
+        self._typesetting.close()
+
+    def _show(self, explanation: Explanation, drawings: list[bytes]) -> None:
+        self.sheet.show_explanation(explanation, drawings)
+        if self._outdated:
+            self.refresh()

@@ -1,0 +1,149 @@
+"""The list of shipped lessons.
+
+Asks what the present state should say, and which lesson it joins.
+"""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QListWidget,
+    QListWidgetItem,
+    QPlainTextEdit,
+    QWidget,
+)
+
+from picasso_gui.errors import InputError, explain
+from picasso_gui.experiments.lessons import SUFFIX, Step, append_step, heading, shipped_lessons
+from picasso_gui.gui.base_page import BasePage
+from picasso_gui.gui.keys import shortcut
+from picasso_gui.gui.page import Page
+from picasso_gui.gui.tools.lessons.player import picture_of
+from picasso_gui.gui.tools.lessons.view import button, plots_of, view_of
+from picasso_gui.gui.widgets import Card, Choice, Line, Message, column, label, row
+
+
+class Chooser(QDialog):
+    chosen = Signal(Path)
+    considered = Signal(Path)
+
+    def __init__(self, parent: QWidget, after: Path | None) -> None:
+        """The lesson that follows `after` is selected."""
+        super().__init__(parent)
+        self.setWindowTitle("Lessons")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._paths = list(shipped_lessons().values())
+        self.list = QListWidget()
+        self.list.setAccessibleName("Lessons")
+        self.list.setStyleSheet("QListWidget::item:selected { background: #403f90da; }")
+        line = self.fontMetrics().lineSpacing()
+        for number, path in enumerate(self._paths, 1):
+            title, summary = heading(path)
+            entry, item = QWidget(), QListWidgetItem(self.list)
+            entry.setLayout(column(label(f"{number}. {title}", "title"), Line(summary), spacing=0, margin=5))
+            item.setData(Qt.ItemDataRole.AccessibleTextRole, f"{title}. {summary}")
+            item.setSizeHint(QSize(1, 2 * line + 14))
+            self.list.setItemWidget(item, entry)
+        following = self._paths.index(after) + 1 if after in self._paths else 0
+        self.list.setCurrentRow(following % len(self._paths))
+        self.list.currentRowChanged.connect(lambda: self.considered.emit(self.path))
+        self.list.itemDoubleClicked.connect(self.accept)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        start = buttons.addButton("Start", QDialogButtonBox.ButtonRole.AcceptRole)
+        start.setObjectName("primary")
+        start.setDefault(True)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.accepted.connect(lambda: self.chosen.emit(self.path))
+        # A clicker has only these two keys.
+        for key, does, action in (("PgDown", "Start", self.accept), ("PgUp", "Cancel", self.reject)):
+            shortcut(key, does, self, action).setAutoRepeat(False)
+        hint = label("Page Down starts and goes on. Controls stay live; B returns to the script.", "note")
+        self.setLayout(column((self.list, 1), hint, buttons, margin=12))
+        self.resize(QSize(46 * line, len(self._paths) * (2 * line + 14) + 7 * line).boundedTo(parent.size()))
+
+    @property
+    def path(self) -> Path:
+        return self._paths[self.list.currentRow()]
+
+
+class StepDialog(QDialog):
+    saved = Signal(object)
+    """The lesson, with its new step."""
+
+    def __init__(self, page: BasePage, file: Path | None) -> None:
+        super().__init__(page.window())
+        self.setWindowTitle("Save this as a lesson step")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._step = _state_of(page)
+        self.text, self.file = QPlainTextEdit(), QLineEdit(str(file or ""))
+        self.text.setPlaceholderText("Two or three plain sentences on what to see.")
+        self.text.setTabChangesFocus(True)
+        self.file.setPlaceholderText("A new file, or one of yours to add to")
+        self.plot = Choice("Point at", {"": "Nothing"} | _plot_titles(page))
+        self.start = Choice("Play", {False: "From the start to this moment", True: "Only this moment"})
+        self.start.setEnabled(isinstance(page, Page))
+        self.error = Message("error")
+        self.text.setAccessibleName("Say")
+        self.file.setAccessibleName("Lesson file")
+        browse = button("Browse…", "Choose the lesson file", self._browse)
+        browse.setAutoDefault(False)
+        form = QFormLayout()
+        for words, field in (("Say", self.text), ("Point at", self.plot), ("Play", self.start)):
+            form.addRow(words, field)
+        form.addRow("Lesson file", row((self.file, 1), browse))
+        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.buttons.addButton("Add the step", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        self.buttons.accepted.connect(self._save)
+        self.buttons.rejected.connect(self.reject)
+        layout = column(self.error, self.buttons, margin=12)
+        layout.insertLayout(0, form, 1)
+        self.setLayout(layout)
+        self.resize(38 * self.fontMetrics().height(), 18 * self.fontMetrics().height())
+
+    def _browse(self) -> None:
+        keep = QFileDialog.Option.DontConfirmOverwrite  # The step is added, and nothing is replaced.
+        start = self.file.text() or f"lesson{SUFFIX}"
+        if chosen := QFileDialog.getSaveFileName(self, "Lesson file", start, f"*{SUFFIX}", options=keep)[0]:
+            self.file.setText(chosen)
+
+    def _save(self) -> None:
+        if not self.file.text().strip():
+            self._browse()
+        if not (name := self.file.text().strip()):
+            return
+        path = Path(name if name.lower().endswith(SUFFIX) else name + SUFFIX).expanduser().absolute()
+        first = self._step.to_frame if self.start.currentData() else 0
+        text, plot = self.text.toPlainText(), self.plot.currentData()
+        try:
+            lesson = append_step(path, replace(self._step, from_frame=first, points_at=plot, text=text))
+        except (InputError, OSError) as error:
+            self.error.say(explain(error))
+        else:
+            self.saved.emit(lesson)
+            self.accept()
+
+
+def _state_of(page: BasePage) -> Step:
+    if not isinstance(page, Page):
+        return Step(page.name, dict(page.parameters))
+    player = page.player
+    player.pause()
+    moment = math.inf if player.at_end else player.number
+    return Step(page.name, dict(page.parameters), {}, 0, moment, player.speed, view=view_of(page.panel))
+
+
+def _plot_titles(page: BasePage) -> dict[object, str]:
+    picture = picture_of(page)
+    names = {plot: name for name, plot in reversed(plots_of(picture).items()) if plot.isVisibleTo(picture)}
+    return {
+        name: f"{name}: {plot.title.text()}" if isinstance(plot, Card) else name
+        for plot, name in reversed(names.items())
+    }

@@ -1,0 +1,332 @@
+"""Small widgets that every part of the window uses. Text given to them is never read as markup.
+
+Icons, tinted to suit the theme.
+
+Asking for a path.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from html import escape
+from pathlib import Path
+
+from PySide6.QtCore import QCoreApplication, QEvent, QSize, Qt, Signal
+from PySide6.QtGui import (
+    QAction,
+    QIcon,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPixmap,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFileDialog,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QProgressBar,
+    QSizePolicy,
+    QSlider,
+    QStyle,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from picasso_gui.files import RESOURCES as RESOURCES
+
+FILL_ACTION = "fill"
+"""The object name of the window's action that gives the screen to the card with the focus."""
+_GAP, _MARGIN = 3, 8
+_LAYOUT_DEPTH = 8
+_SLIDER_KEYS = Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Home, Qt.Key.Key_End
+
+
+def describe(widget: QWidget, name: str, tip: str = "") -> None:
+    widget.setAccessibleName(name)
+    widget.setToolTip(f"<p>{escape(tip or name)}</p>")
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """`role` picks a style from the theme: caption, title, heading, note or error."""
+    made = QLabel(text)
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setObjectName(role)
+    made.setWordWrap(wrap)
+    return made
+
+
+def settle_layouts() -> None:
+    """Qt lays out one level of nested widgets at a time, and would paint every plot again after each."""
+    for _ in range(_LAYOUT_DEPTH):
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+
+
+class Message(QLabel):
+    """Wrapped text that takes no room while it is empty."""
+
+    def __init__(self, role: str) -> None:
+        super().__init__()
+        self.setObjectName(role)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        self.setMinimumWidth(1)
+        self.hide()
+
+    def say(self, text: str) -> None:
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class _Footnote(Message):
+    """It wraps if its card can spare the height, and is otherwise one line with the whole as its tip."""
+
+    def __init__(self) -> None:
+        super().__init__("note")
+        self._spare = QSize()
+
+    def say(self, text: str) -> None:
+        is_new = text != self.text()
+        super().say(text)
+        if is_new:
+            self.fit(self._spare)
+
+    def fit(self, spare: QSize) -> None:
+        self._spare, metrics = spare, self.fontMetrics()
+        whole = metrics.boundingRect(0, 0, spare.width(), 0, Qt.TextFlag.TextWordWrap, self.text())
+        if (wraps := whole.height() - metrics.height() <= max(spare.height(), 0)) != self.wordWrap():
+            self.setWordWrap(wraps)
+        self.setToolTip("" if wraps else f"<p>{escape(self.text())}</p>")
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.wordWrap():
+            super().paintEvent(event)
+        else:
+            _paint_shortened(self)
+
+
+class Line(QLabel):
+    """One line of text that shortens itself rather than move its neighbours."""
+
+    said = Signal(str)
+
+    def __init__(self, text: str = "", role: str = "") -> None:
+        super().__init__()
+        self.setObjectName(role)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.say(text)
+
+    def say(self, text: str) -> None:
+        if text != self.text():
+            self.setText(text)
+            describe(self, text)
+            self.said.emit(text)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        _paint_shortened(self)
+
+
+def _paint_shortened(line: QLabel) -> None:
+    area = line.contentsRect()
+    shortened = line.fontMetrics().elidedText(line.text(), Qt.TextElideMode.ElideRight, area.width())
+    with QPainter(line) as painter:
+        painter.drawText(area, line.alignment(), shortened)
+
+
+class Slider(QSlider):
+    """Jumps to a click; leaves the wheel to the form's scroll bar, and takes keys only after Tab."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAccessibleName(name)
+
+    def event(self, event: QEvent) -> bool:
+        overriding = event.type() == QEvent.Type.ShortcutOverride
+        if overriding and isinstance(event, QKeyEvent) and event.key() in _SLIDER_KEYS:
+            event.accept()
+            return True
+        return super().event(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        handle = self.minimumHeight() - 2
+        offset, span = round(event.position().x()) - handle // 2, self.width() - handle
+        self.setValue(QStyle.sliderValueFromPosition(self.minimum(), self.maximum(), offset, span))
+        super().mousePressEvent(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+class Choice(QComboBox):
+    def __init__(self, name: str, words: Mapping[object, str]) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        describe(self, name)
+        for value, text in words.items():
+            self.addItem(text, value)
+
+    def choose(self, value: object) -> None:
+        self.setCurrentIndex([self.itemData(place) for place in range(self.count())].index(value))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+def tool_button(name: str, on_click: Callable[[], object], tip: str = "") -> QToolButton:
+    button = QToolButton()
+    button.setText(name)
+    button.setIconSize(QSize(22, 22))
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    button.clicked.connect(lambda: on_click())
+    # A glyph such as ✕ tells a screen reader nothing.
+    describe(button, name if any(map(str.isalnum, name)) else tip, tip)
+    return button
+
+
+Part = QWidget | QBoxLayout | tuple[QWidget | QBoxLayout, int] | None
+
+
+def row(*parts: Part, spacing: int = 8, margin: int = 0) -> QBoxLayout:
+    """Parts side by side. A part is a widget or layout, a (part, stretch) pair, or None for a gap."""
+    return _filled(QHBoxLayout(), parts, spacing, margin)
+
+
+def column(*parts: Part, spacing: int = 8, margin: int = 0) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts, spacing, margin)
+
+
+def _filled(layout: QBoxLayout, parts: tuple[Part, ...], spacing: int, margin: int) -> QBoxLayout:
+    layout.setSpacing(spacing)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    for entry in parts:
+        part, stretch = entry if isinstance(entry, tuple) else (entry, 0)
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QWidget):
+            layout.addWidget(part, stretch)
+        else:
+            layout.addLayout(part, stretch)
+    return layout
+
+
+class ProgressBar(QProgressBar):
+    def __init__(self, name: str) -> None:
+        super().__init__(textVisible=False)
+        self.setAccessibleName(name)
+
+    def show_share(self, share_done: float | None) -> None:
+        """With no share, it shows only that work goes on."""
+        self.setRange(0, 0 if share_done is None else 1000)
+        self.setValue(round(1000 * (share_done or 0)))
+
+
+class Card(QFrame):
+    """A titled picture, with an optional legend and note below it and controls beside the title.
+
+    It takes the share of the panel that it is given, whatever its texts say, but never less than leaves its
+    picture a legible size. The note is shortened first.
+    """
+
+    least_lines = 4
+    """The least height of the picture, in lines of type."""
+
+    def __init__(self, title: str, body: QWidget) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.setAccessibleName(title)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._card_body = body
+        body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.title = Line(title, "title")
+        self.title.said.connect(self.setAccessibleName)
+        self.note = _Footnote()
+        self._legend = Message("note")
+        self._legend.setTextFormat(Qt.TextFormat.RichText)
+        self.header = row((self.title, 1))
+        self.setLayout(column(self.header, (body, 1), self._legend, self.note, spacing=_GAP, margin=_MARGIN))
+
+    def least_picture(self) -> QSize:
+        line = self.fontMetrics().height()
+        return QSize(4 * line, self.least_lines * line).expandedTo(self._card_body.minimumSize())
+
+    def minimumSizeHint(self) -> QSize:
+        picture, border = self.least_picture(), 2 * (_MARGIN + self.frameWidth())
+        heights = [self.header.minimumSize().height(), picture.height()]
+        if not self._legend.isHidden():
+            heights.append(self._legend.heightForWidth(max(self.width() - border, picture.width())))
+        if not self.note.isHidden():
+            heights.append(self.note.fontMetrics().height())
+        return QSize(picture.width() + border, sum(heights) + _GAP * (len(heights) - 1) + border)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def hasHeightForWidth(self) -> bool:
+        """Or Qt would make room for the whole note."""
+        return False
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        # The note may have half of the height that the card can do without.
+        spare = (self.height() - self.minimumSizeHint().height()) // 2
+        self.note.fit(QSize(self.contentsRect().width() - 2 * _MARGIN, spare))
+        if event.size().width() != event.oldSize().width():
+            self.updateGeometry()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        fill = self.window().findChild(QAction, FILL_ACTION)
+        if fill and self.header.geometry().contains(event.position().toPoint()):
+            self.setFocus()
+            fill.trigger()
+
+    def show_legend(self, *entries: tuple[str, str, str]) -> None:
+        """Each entry is a glyph such as ● or ━, its colour, and what it means."""
+        self._legend.say(
+            " &nbsp; ".join(
+                f'<nobr><span style="color:{colour}">{glyph}</span> {escape(meaning)}</nobr>'
+                for glyph, colour, meaning in entries
+            )
+        )
+
+
+@cache
+def icon(name: str, colour: str) -> QIcon:
+    drawing = (RESOURCES / "icons" / f"{name}.svg").read_bytes().replace(b"currentColor", colour.encode())
+    pixmap = QPixmap(96, 96)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        QSvgRenderer(drawing).render(painter)
+    return QIcon(pixmap)
+
+
+def ask_file(parent: QWidget, title: str, suffixes: Sequence[str] = ()) -> Path | None:
+    patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in suffixes if suffix != "/")
+    filters = f"Supported files ({patterns});;All files (*)" if patterns else ""
+    options = QFileDialog.Option.HideNameFilterDetails
+    return _path(QFileDialog.getOpenFileName(parent, title, "", filters, options=options)[0])
+
+
+def ask_folder(parent: QWidget, title: str) -> Path | None:
+    return _path(QFileDialog.getExistingDirectory(parent, title))
+
+
+def ask_new_file(parent: QWidget, title: str, name: str) -> Path | None:
+    """The dialog itself adds `name`'s suffix, so that it asks before replacing the file that is written."""
+    dialog = QFileDialog(parent, title, "", f"*{Path(name).suffix}")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(Path(name).suffix)
+    dialog.selectFile(name)
+    chosen = dialog.selectedFiles()[0] if dialog.exec() else ""
+    dialog.deleteLater()
+    return _path(chosen)
+
+
+def _path(chosen: str) -> Path | None:
+    return Path(chosen) if chosen else None

@@ -1,0 +1,370 @@
+"""The form of any parameter model.
+
+One editor for each type of parameter. They pass on what the user gave; the model validates it.
+"""
+
+import math
+from pathlib import Path
+from typing import Any, Generic, Literal, get_args, get_origin
+
+from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QLabel,
+    QLineEdit,
+    QPlainTextEdit,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
+
+from picasso_gui.experiments.base import P
+from picasso_gui.experiments.parameters import Control, ParameterError
+from picasso_gui.gui import widgets
+from picasso_gui.gui.widgets import (
+    Choice,
+    Line,
+    Message,
+    Part,
+    Slider,
+    column,
+    describe,
+    label,
+    row,
+    tool_button,
+)
+
+_TICKS = 200
+
+
+class Field(QWidget):
+    edited = Signal(object)
+
+    def __init__(self, control: Control) -> None:
+        super().__init__()
+        self.control = control
+        self.error = Message("error")
+        describe(self, control.title, control.help)
+
+    def show_value(self, value: Any) -> None:
+        raise NotImplementedError
+
+    def _title(self) -> Line:
+        unit = f" ({self.control.unit})" if self.control.unit else ""
+        title = Line(self.control.title + unit)
+        describe(title, self.control.title, f"{title.text()}: {self.control.help}")
+        return title
+
+    def _lay_out(self, *parts: Part) -> None:
+        self.setLayout(column(*parts, self.error, spacing=2))
+
+
+def field_for(annotation: Any, control: Control) -> Field:
+    if get_origin(annotation) is Literal:
+        return ChoiceField(control, get_args(annotation))
+    types = get_args(annotation) or (annotation,)
+    if bool in types:
+        return ChoiceField(control, (None, True, False)) if type(None) in types else SwitchField(control)
+    if Path in types:
+        return PathField(control)
+    if str in types:
+        return LongTextField(control) if control.long else TextField(control)
+    return NumberField(control, whole=int in types, optional=type(None) in types)
+
+
+class SwitchField(Field):
+    def __init__(self, control: Control) -> None:
+        super().__init__(control)
+        self.box = QCheckBox(control.title)
+        self.box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.box.clicked.connect(lambda: self.edited.emit(self.box.isChecked()))
+        self._lay_out(self.box)
+
+    def show_value(self, value: bool) -> None:
+        self.box.setChecked(value)
+
+
+class ChoiceField(Field):
+    def __init__(self, control: Control, values: tuple[object, ...]) -> None:
+        super().__init__(control)
+        names: dict[Any, str] = {None: control.empty, True: "Yes", False: "No"}
+        names.update(control.names)
+        self.choice = Choice(control.title, {value: names.get(value, str(value)) for value in values})
+        describe(self.choice, control.title, control.help)
+        self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.choice.currentIndexChanged.connect(lambda: self.edited.emit(self.choice.currentData()))
+        self._lay_out(self._title(), self.choice)
+
+    def show_value(self, value: object) -> None:
+        with QSignalBlocker(self.choice):
+            self.choice.choose(value)
+
+
+class TextField(Field):
+    def __init__(self, control: Control) -> None:
+        super().__init__(control)
+        self.box = QLineEdit(placeholderText=control.empty)
+        self.box.setAccessibleName(control.title)
+        self.box.editingFinished.connect(lambda: self.edited.emit(self.box.text()))
+        self._lay_out(self._title(), self.box)
+
+    def show_value(self, value: str) -> None:
+        self.box.setText(value)
+
+
+class TextBox(QPlainTextEdit):
+    """A few lines. Enter starts a new one, so the text counts on Ctrl+Enter or on leaving the box."""
+
+    finished = Signal()
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, 5 * self.fontMetrics().lineSpacing())
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if enter and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.finished.emit()
+        else:
+            super().keyPressEvent(event)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.finished.emit()
+
+
+class LongTextField(Field):
+    def __init__(self, control: Control) -> None:
+        super().__init__(control)
+        self.box = TextBox(placeholderText=control.empty, tabChangesFocus=True)
+        self.box.setObjectName("long")
+        self.box.setAccessibleName(control.title)
+        self.box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.box.finished.connect(self._typed)
+        self._lay_out(self._title(), self.box)
+
+    def show_value(self, value: str) -> None:
+        # Another field's edit must not wipe what is being typed here.
+        if not self.box.document().isModified() and value != self.box.toPlainText():
+            self.box.setPlainText(value)
+
+    def _typed(self) -> None:
+        if self.box.document().isModified():
+            self.box.document().setModified(False)
+            self.edited.emit(self.box.toPlainText())
+
+
+class PathField(Field):
+    def __init__(self, control: Control) -> None:
+        super().__init__(control)
+        self._name = Line(role="title")
+        self.clear = tool_button("✕", lambda: self.edited.emit(None), f"Back to: {control.empty}")
+        self.buttons = [] if control.suffixes == ("/",) else [self._button("File…", folder=False)]
+        if "/" in control.suffixes:
+            self.buttons.append(self._button("Folder…", folder=True))
+        self._lay_out(row((self._title(), 1), *self.buttons, spacing=4), row((self._name, 1), self.clear))
+
+    def show_value(self, value: Path | None) -> None:
+        self._name.say(_name_of(value) if value else self.control.empty)
+        describe(self._name, str(value or self.control.empty))
+        self.clear.setVisible(value is not None)
+
+    def _button(self, text: str, *, folder: bool) -> QPushButton:
+        button = QPushButton(text)
+        button.setAccessibleName(f"{self.control.title}: {text}")
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        button.clicked.connect(lambda: self._browse(folder))
+        return button
+
+    def _browse(self, folder: bool) -> None:
+        title, suffixes = self.control.label, self.control.suffixes
+        if path := widgets.ask_folder(self, title) if folder else widgets.ask_file(self, title, suffixes):
+            self.edited.emit(path)
+
+
+def _name_of(path: Path) -> str:
+    """“.” and “..” go by their folder's name; a drive has none but its path."""
+    named = path.resolve() if path.name in ("", "..") else path
+    return named.name or str(named)
+
+
+class NumberBox(QLineEdit):
+    stepped = Signal(int)
+
+    def sizeHint(self) -> QSize:
+        widest = max(map(self.fontMetrics().horizontalAdvance, ("8888888", self.placeholderText())))
+        return QSize(widest + 18, super().sizeHint().height())
+
+    def event(self, event: QEvent) -> bool:
+        # Space is no part of a number, so it still plays and pauses.
+        if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Space:
+            event.ignore()
+            return False
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.stepped.emit(1 if event.key() == Qt.Key.Key_Up else -1)
+        else:
+            super().keyPressEvent(event)
+
+
+class NumberField(Field):
+    """A box for any value and a slider for the usual ones. Its ends are "empty" and ∞, where allowed."""
+
+    def __init__(self, control: Control, *, whole: bool, optional: bool) -> None:
+        super().__init__(control)
+        self._stops = _slider_stops(control, whole=whole, optional=optional)
+        self._value: float | None = None
+        self.box = NumberBox(placeholderText=control.empty, alignment=Qt.AlignmentFlag.AlignRight)
+        self.box.setAccessibleName(control.title)
+        self.box.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.box.editingFinished.connect(self._typed)
+        self.box.stepped.connect(self._step)
+        self.slider = Slider(control.title)
+        self.slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # ↑ and ↓ in the box move it.
+        self.slider.setMaximum(len(self._stops) - 1)
+        self.slider.valueChanged.connect(lambda tick: self.edited.emit(self._stops[tick]))
+        self._lay_out(row((self._title(), 1), self.box), self.slider)
+        self.slider.setVisible(len(self._stops) > 2)
+
+    def show_value(self, value: float | str | None) -> None:
+        if isinstance(value, str):
+            return
+        self._value = value
+        self.box.setText("" if value is None else "∞" if value == math.inf else f"{value:.10g}")
+        if self._stops and not self.slider.isSliderDown():
+            below = [tick for tick, stop in enumerate(self._stops) if _rank(stop) <= _rank(value)]
+            with QSignalBlocker(self.slider):
+                self.slider.setValue(max(below, default=0))
+
+    def _typed(self) -> None:
+        if self.box.isModified():
+            self.box.setModified(False)
+            self.edited.emit(self.box.text().strip().replace("∞", "inf") or None)
+
+    def _step(self, direction: int) -> None:
+        if len(self._stops) > 2:
+            self.slider.setValue(self.slider.value() + direction)
+        else:
+            self.edited.emit((self._value or 0) + direction)
+
+
+def _rank(value: float | None) -> float:
+    return -math.inf if value is None else value
+
+
+def _slider_stops(control: Control, *, whole: bool, optional: bool) -> list[float | None]:
+    """Round values across the slider's range; none where the range is too wide to drag through."""
+    low, high = control.slider or control.bounds or (0, math.inf)
+    if high == math.inf or (high - low > 1e6 and not control.log):
+        return []
+    shares = [tick / _TICKS for tick in range(_TICKS + 1)]
+    if control.log:
+        values = [float(f"{low * (high / low) ** share:.2g}") for share in shares]
+    else:
+        digits = 1 - math.floor(math.log10((high - low) / 2))
+        values = [round(low + (high - low) * share, digits) for share in shares]
+    inside = {min(max(round(value) if whole else value, low), high) for value in (low, *values, high)}
+    unbounded = not whole and control.bounds is not None and control.bounds[1] == math.inf
+    return [*[None] * optional, *sorted(inside), *[math.inf] * unbounded]
+
+
+class Form(QScrollArea, Generic[P]):
+    changed = Signal()
+
+    def __init__(self, parameters: P, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setObjectName("parameters")
+        self.parameters = parameters
+        """The last valid ones."""
+        self.fields: dict[str, Field] = {}
+        self.error = Message("error")
+        self._draft: dict[str, object] = {}
+        """Edits that are not valid yet; a second edit may make them so."""
+        self._headings: list[tuple[QLabel, list[str]]] = []
+        self.more = tool_button("More parameters", self._refresh)
+        self.more.setCheckable(True)
+        self.reset = tool_button("Reset", self._reset, "Back to the default parameters, keeping your data")
+        sheet = QWidget(self.viewport())  # Qt styles every field again whenever a parent changes.
+        layout = column(self.error, self._section(advanced=False), row(self.more, None, self.reset))
+        layout.addLayout(self._section(advanced=True))
+        layout.addStretch(1)
+        layout.setContentsMargins(4, 4, 8, 4)
+        sheet.setLayout(layout)
+        self.setWidget(sheet)
+        self.setWidgetResizable(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._fit()
+        self._refresh()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.FontChange:
+            self._fit()
+        super().changeEvent(event)
+
+    def set_parameters(self, parameters: P) -> None:
+        self.parameters, self._draft = parameters, {}
+        self._refresh()
+        self.changed.emit()
+
+    def edit(self, **changes: object) -> None:
+        self._draft |= changes
+        try:
+            parameters = self.parameters.edited(**self._draft)
+        except ParameterError as error:
+            self._refresh()
+            self.show_error(error)
+        else:
+            self.set_parameters(parameters)
+
+    def show_error(self, error: ParameterError) -> None:
+        field = self.fields.get(error.name or "")
+        message = field.error if field and not field.isHidden() else self.error
+        message.say(str(error))
+        self.ensureWidgetVisible(message)
+
+    def _fit(self) -> None:
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 33)
+
+    def _section(self, *, advanced: bool) -> QBoxLayout:
+        model = type(self.parameters)
+        groups: dict[str, list[str]] = {}
+        # The seed is inherited, so it would come first.
+        for name, control in sorted(model.controls().items(), key=lambda entry: entry[0] == "seed"):
+            if control.advanced == advanced:
+                self.fields[name] = field_for(model.model_fields[name].annotation, control)
+                self.fields[name].edited.connect(lambda value, name=name: self.edit(**{name: value}))
+                groups.setdefault(control.group or ("Run" if name == "seed" else ""), []).append(name)
+        layout = column(spacing=7)
+        for group, names in groups.items():
+            if group:
+                heading = label(group.upper(), "heading")
+                heading.setContentsMargins(0, 6, 0, 0)
+                self._headings.append((heading, names))
+                layout.addWidget(heading)
+            for name in names:
+                layout.addWidget(self.fields[name])
+        return layout
+
+    def _reset(self) -> None:
+        self.set_parameters(self.parameters.checked(self.parameters.data_values()))
+
+    def _refresh(self) -> None:
+        unfolded = self.more.isChecked()
+        self.more.setText("▾ More parameters" if unfolded else "▸ More parameters")
+        self.error.say("")
+        for name, field in self.fields.items():
+            control = field.control
+            applies = control.when is None or control.when(self.parameters)
+            field.setVisible(name in self._draft or (applies and (unfolded or not control.advanced)))
+            field.show_value(self._draft.get(name, getattr(self.parameters, name)))
+            field.error.say("")
+        for heading, names in self._headings:
+            heading.setVisible(not all(self.fields[name].isHidden() for name in names))
