@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks.common import DATA, Row
 from picasso_gui import Collection, Search
-from picasso_gui.experiments.search_worlds import synthetic_world
+from picasso_gui.experiments.search.scripts import synthetic_world
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.common import DATA, Row
 from picasso_gui import Collection, Search, load_collection
-from picasso_gui.experiments.search_worlds import synthetic_world
+from picasso_gui.experiments.search.scripts import synthetic_world
 from picasso_gui.search.answers import SimulatedAnswerer, log_sigmoid, sigmoid
 from picasso_gui.search.collection import Subspace
 from picasso_gui.search.localisation import Localiser, Particles

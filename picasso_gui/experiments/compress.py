@@ -22,7 +22,7 @@ from picasso_gui.experiments.compress_explanation import explain_bit
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.families import FAMILIES, draw
 from picasso_gui.experiments.parameters import Parameters, setting
-from picasso_gui.experiments.search_views import Portrait
+from picasso_gui.experiments.search.views import Portrait
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.progress import report

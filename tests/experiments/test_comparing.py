@@ -3,7 +3,7 @@ import pytest
 
 from picasso_gui.experiments.comparing import Measure, differences, rivals, verdict
 from picasso_gui.experiments.ppm_parameters import PpmParameters
-from picasso_gui.experiments.search_parameters import SearchParameters
+from picasso_gui.experiments.search.parameters import SearchParameters
 
 WRONG = Measure("{:.0f}% wrong", min, "iteration")
 

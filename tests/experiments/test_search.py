@@ -6,7 +6,7 @@ import pytest
 
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search import EXPERIMENT
-from picasso_gui.experiments.search_worlds import synthetic_world
+from picasso_gui.experiments.search.scripts import synthetic_world
 
 
 def run(**values):

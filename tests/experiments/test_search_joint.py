@@ -11,8 +11,8 @@ from picasso_gui.experiments.families import demo_catalogue
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.search import EXPERIMENT
-from picasso_gui.experiments.search_views import SearchViewer
-from picasso_gui.experiments.search_worlds import synthetic_world
+from picasso_gui.experiments.search.scripts import synthetic_world
+from picasso_gui.experiments.search.views import SearchViewer
 from picasso_gui.search.search import Search
 
 DRAWN = {"world": "drawn", "answerer": "distance"}

@@ -6,9 +6,8 @@ import pytest
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.results import run_to_end
 from picasso_gui.experiments.search import outputs, summary, trial
-from picasso_gui.experiments.search_motion import target_path
-from picasso_gui.experiments.search_parameters import SearchParameters
-from picasso_gui.experiments.search_worlds import synthetic_world
+from picasso_gui.experiments.search.parameters import SearchParameters
+from picasso_gui.experiments.search.scripts import synthetic_world, target_path
 from picasso_gui.search.collection import Collection
 
 

@@ -10,11 +10,12 @@ import pytest
 
 from picasso_gui.cli import main
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import search, search_scripts, search_working
+from picasso_gui.experiments import search
 from picasso_gui.experiments.explanation import term
 from picasso_gui.experiments.presets import save_preset
-from picasso_gui.experiments.search_edits import Edit, Timeline
-from picasso_gui.experiments.search_parameters import SearchParameters
+from picasso_gui.experiments.search import explanation as search_working
+from picasso_gui.experiments.search import scripts
+from picasso_gui.experiments.search.parameters import Edit, SearchParameters, Timeline
 
 TAKE_OVER = Edit(step=0, action="take_over")
 
@@ -92,7 +93,7 @@ def test_the_localising_step_matches_equation_1_on_the_raw_features():
 @pytest.mark.parametrize("localiser", ["mcmv", "epmv", "infogain"])
 def test_the_pairs_score_matches_a_hand_calculation(localiser):
     values = {"subspaces": 1, "gamma": 2.5, "localiser": localiser}
-    own = search_scripts.simulation(SearchParameters(items=300, **values)).search.strategy.localiser
+    own = scripts.simulation(SearchParameters(items=300, **values)).search.strategy.localiser
     cloud = own.space.origin + own.space.spread * own.particles.points @ own.space.basis.T
     frame = run(**values)[1]
     p, q = frame.run.items.features[pair_of(frame)].astype(float)
@@ -211,9 +212,9 @@ def test_a_bad_edit_is_named(edit, words):
 
 def test_the_answerer_is_the_same_under_every_strategy(monkeypatch):
     made = []
-    monkeypatch.setattr(search_scripts, "SimulatedAnswerer", lambda *_, **noise: made.append(noise))
+    monkeypatch.setattr(scripts, "SimulatedAnswerer", lambda *_, **noise: made.append(noise))
     for strategy in ("joint", "bayesian", "distilled"):
-        search_scripts.simulation(SearchParameters(items=300, rho=0.3, gamma=1, strategy=strategy))
+        scripts.simulation(SearchParameters(items=300, rho=0.3, gamma=1, strategy=strategy))
     assert made == [{"rho": 0.3, "gamma": 1, "seed": 0}] * 3
 
 
@@ -221,7 +222,7 @@ def test_the_answerer_is_the_same_under_every_strategy(monkeypatch):
     ("strategy", "words"), [("bayesian", "changes nothing"), ("joint", "up to a factor")]
 )
 def test_a_recorded_neither_is_explained(strategy, words):
-    script = search_scripts.simulation(SearchParameters(items=300, strategy=strategy))
+    script = scripts.simulation(SearchParameters(items=300, strategy=strategy))
     explanation = search_working.observe(script.search, (0, 1), None, None)()
     assert words in explanation.words
     assert explanation.rows[-1].numbers == pytest.approx(script.search.subspace_posterior)

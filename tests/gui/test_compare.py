@@ -6,9 +6,10 @@ from PySide6.QtCore import Qt
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import experiment_named, search_scripts
+from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.comparing import rivals
-from picasso_gui.experiments.search_parameters import SearchParameters
+from picasso_gui.experiments.search import scripts
+from picasso_gui.experiments.search.parameters import SearchParameters
 from picasso_gui.gui.panels.search import ERROR, RANK, SearchPanel
 
 Key = Qt.Key
@@ -163,12 +164,10 @@ def test_a_rival_can_fail_or_be_cancelled_while_the_run_goes_on(user):
 )
 def test_every_search_rival_has_the_same_items_target_and_answerer(values, monkeypatch):
     made = []
-    monkeypatch.setattr(
-        search_scripts, "SimulatedAnswerer", lambda *given, **named: made.append((given, named))
-    )
+    monkeypatch.setattr(scripts, "SimulatedAnswerer", lambda *given, **named: made.append((given, named)))
     run = SearchParameters(items=300, **values)
     for parameters in (run, *(SearchPanel.rival(run, dict([choice])) for choice in rivals(run))):
-        assert search_scripts.simulation(parameters).unlisted is None
+        assert scripts.simulation(parameters).unlisted is None
     assert len(made) > 2 and all(each == made[0] for each in made)
 
 

@@ -8,9 +8,9 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter, QTransform
 from PySide6.QtWidgets import QWidget
 
+from picasso_gui.gui.panels.search.posterior_bars import _Bars
 from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.plots.export import image_of
-from picasso_gui.gui.plots.posterior_bars import _Bars
 from picasso_gui.gui.theme import LIGHT
 
 FAULTY_PARTS = """

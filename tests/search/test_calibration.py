@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import joint as cases
 from picasso_gui import Collection, Search
-from picasso_gui.experiments.search_views import SearchViewer
-from picasso_gui.experiments.search_worlds import synthetic_world
+from picasso_gui.experiments.search.scripts import synthetic_world
+from picasso_gui.experiments.search.views import SearchViewer
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 
 RNG = np.random.default_rng(0)

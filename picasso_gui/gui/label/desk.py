@@ -13,7 +13,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_log import Features, has_begun
 from picasso_gui.experiments.label_session import Screen, Session, unfinished_sessions
-from picasso_gui.experiments.search_views import SearchFrame, SearchViewer
+from picasso_gui.experiments.search.views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.gui.jobs import Run, Task, Worker
 from picasso_gui.gui.label.gallery import Face, Gallery

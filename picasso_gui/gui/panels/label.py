@@ -15,7 +15,7 @@ from picasso_gui.experiments.label_log import Response
 from picasso_gui.experiments.label_results import write_session_results
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.parameters import ParameterError
-from picasso_gui.experiments.search_views import SearchFrame
+from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.experiments.sources import forget_items
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.label import words

@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.experiments.search_views import Portrait, SearchFrame
+from picasso_gui.experiments.search.views import Portrait, SearchFrame
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, row
 from picasso_gui.gui.widgets.pixels import rgb_image

@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # A menu in one panel should not load all the others.
     from picasso_gui.experiments.matching import MatchingFrame
     from picasso_gui.experiments.ppm_data import DataFrame
     from picasso_gui.experiments.ppm_views import PpmFrame
-    from picasso_gui.experiments.search_views import SearchFrame
+    from picasso_gui.experiments.search.views import SearchFrame
     from picasso_gui.experiments.shapes import ShapesFrame
     from picasso_gui.gui.label.guesses import Guesses
     from picasso_gui.gui.panels.compress import CompressPanel

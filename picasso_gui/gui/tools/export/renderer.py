@@ -33,9 +33,9 @@ from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.gui.error_reporting import errors_raised
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.panels.search import Steering
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.scene.view import ShapesView
-from picasso_gui.gui.search.steering import Steering
 from picasso_gui.gui.shapes.bar import Bar
 from picasso_gui.gui.theme import LIGHT, Theme, apply_theme
 from picasso_gui.gui.tools.lessons.view import Ring, bring_up, set_view

@@ -1,24 +1,140 @@
-"""What a run searches and where its answers come from; and the run with a simulated answerer."""
+"""What a run searches and where its answers come from; and the run with a simulated answerer.
 
-from collections.abc import Callable
+A target that drifts among the items of its subspace, and now and then jumps to another.
+
+The items of a run, synthetic or from a source. The last ones are kept, so that a run restarts at once.
+
+The recorded answers of a labelling session, as a run of the Search panel.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from picasso_gui.arrays import Floats
+from picasso_gui.errors import InputError, require_memory
+from picasso_gui.experiments.label_questions import search_for
+from picasso_gui.experiments.label_results import searches_in
 from picasso_gui.experiments.parameters import ParameterError
-from picasso_gui.experiments.search_edits import Timeline
-from picasso_gui.experiments.search_motion import target_path
-from picasso_gui.experiments.search_parameters import SearchParameters
-from picasso_gui.experiments.search_views import Portrait
-from picasso_gui.experiments.search_worlds import World, world_for
-from picasso_gui.experiments.sources import ItemsParameters
+from picasso_gui.experiments.search.parameters import SearchParameters, Timeline
+from picasso_gui.experiments.search.views import Atlas, Portrait, atlas_of
+from picasso_gui.experiments.sources import ItemsParameters, collection_for
+from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.progress import track
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
-from picasso_gui.search.collection import Collection, row_blocks
+from picasso_gui.search.collection import Collection, row_blocks, subspace_of
 from picasso_gui.search.models import is_normalised
 from picasso_gui.search.search import Search
 from picasso_gui.search.two_phases import TwoPhases
+
+
+def target_path(
+    items: Collection,
+    start: int,
+    steps: int,
+    drift: float,
+    jump: int | None,
+    seed: int,
+    moves: Mapping[int, int] | None = None,
+) -> tuple[int, ...]:
+    """The target at first and after each answer: the item nearest to a wandering point.
+
+    Along each principal component the point moves by `drift` deviations a step, and is drawn back just
+    enough to keep the items' own spread (an autoregression of order 1). `moves` puts it on an item at a step.
+    """
+    rng, placed = np.random.default_rng([seed, 3]), {0: start, **(moves or {})}
+    path: list[int] = []
+    for step in track("Moving the target", range(steps + 1)):
+        if step in placed or (jump and step % jump == 0):
+            path.append(placed[step] if step in placed else _elsewhere(items, path[-1], rng))
+            space = subspace_of(items, int(items.group_index[path[-1]]))
+            places = space.points @ space.basis
+            point = places[space.rows(path[-1])]
+        elif drift and space.rank:
+            push = drift * np.sqrt(space.variances) * rng.standard_normal(space.rank)
+            point = np.sqrt(1 - drift**2) * point + push
+            path.append(int(space.members[np.linalg.norm(places - point, axis=1).argmin()]))
+        else:
+            path.append(path[-1])
+    return tuple(path)
+
+
+def _elsewhere(items: Collection, item: int, rng: np.random.Generator) -> int:
+    """An item of another subspace or, if there is only one, any item."""
+    others = np.flatnonzero(items.group_index != items.group_index[item])
+    return int(rng.choice(others if len(others) else len(items)))
+
+
+_SIDE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    items: Collection
+    catalogue: Catalogue | None = None
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return atlas_of(self.items)
+
+    def portrait(self, item: int) -> Portrait | None:
+        """None if the items have no pictures at all."""
+        if not (self.catalogue and self.catalogue.has_pictures):
+            return None
+        try:
+            pixels = self.catalogue.picture(item, _SIDE)
+        except InputError:  # The file has gone. The run needs only its features.
+            pixels = None
+        return Portrait(self.catalogue.names[item], None if pixels is None else np.ascontiguousarray(pixels))
+
+    def without(self, item: int) -> "World":
+        items, kept = self.items, np.delete(np.arange(len(self.items)), item)
+        require_memory(2 * items.features.nbytes, "Taking the target out", "Use fewer items or features.")
+        fewer = Collection(
+            items.features[kept],
+            None if items.groups is None else items.groups[kept],
+            items.names and items.names[:item] + items.names[item + 1 :],
+        )
+        fewer.may_mix_units = items.may_mix_units
+        return World(fewer, self.catalogue and self.catalogue.subset(kept))
+
+
+def synthetic_world(subspaces: int, items: int, dimensions: int, rank: int, seed: int) -> Collection:
+    """Section 3 of the paper: each subspace is a Gaussian with a random covariance of the given rank."""
+    require_memory(items * (8 * dimensions + 100), "This world", "Use fewer items or dimensions.")
+    rng = np.random.default_rng([seed, 1])
+    features = np.empty((items, dimensions), np.float32)
+    for group in track("Making the world", range(subspaces)):
+        # Scaled so that a subspace's spread is about 1, and γ means the same at any d and rank.
+        factor = rng.standard_normal((rank, dimensions)) / np.sqrt(dimensions + rank)
+        members = features[group::subspaces]
+        for rows in track("Making the world", row_blocks(*members.shape)):
+            members[rows] = rng.standard_normal((len(members[rows]), rank)) @ factor
+    world = Collection(features, 1 + np.arange(items) % subspaces)
+    world.may_mix_units = False
+    return world
+
+
+def world_for(parameters: SearchParameters) -> World:
+    if parameters.data or parameters.world == "drawn":
+        return world_of(*collection_for(parameters))
+    rank = parameters.rank or max(parameters.dimensions // 2, 1)
+    return _synthetic(parameters.subspaces, parameters.items, parameters.dimensions, rank, parameters.seed)
+
+
+@lru_cache(maxsize=1)
+def world_of(catalogue: Catalogue, items: Collection) -> World:
+    return World(items, catalogue)
+
+
+@lru_cache(maxsize=1)
+def _synthetic(*recipe: int) -> World:
+    return World(synthetic_world(*recipe))
+
 
 NORMALISE = {"auto": None, "yes": True, "no": False}
 SUBSPACE_CHOSEN = "a subspace is chosen"
@@ -185,3 +301,37 @@ def _stop_reason(parameters: SearchParameters, search: Search, localising: int) 
     elif (localiser or parameters.unlisted) and localising >= parameters.answers:
         return "all answers given"
     return "reached the most answers allowed" if len(search.history) >= parameters.limit else ""
+
+
+_COLLECT_NOTE = (
+    "A Collect session spreads its questions over many references. These are the answers about one, which "
+    "stands in for the target. The references with the most answers come first."
+)
+
+
+def replay(session: Path, parameters: SearchParameters) -> Script:
+    recorded = searches_in(session)
+    settings, searches = recorded.parameters, recorded.searches
+    collecting = settings.task == "collect"
+    unit = "reference" if collecting else "trial"
+    if not searches:
+        raise InputError(f"{session.name} holds no answers yet. Give some in the Label panel.")
+    if parameters.trial > len(searches):
+        raise ParameterError(f"There is no {unit} {parameters.trial}. Choose 1 to {len(searches)}.", "trial")
+    if collecting:
+        searches = sorted(searches, key=lambda search: -len(search.answers))
+    if parameters.normalise != "auto":
+        settings = settings.changed(normalise=NORMALISE[parameters.normalise])
+    logged, world = searches[parameters.trial - 1], world_of(recorded.catalogue, recorded.items)
+    answers = (Answer(*answer) for answer in logged.answers)
+
+    return Script(
+        settings,
+        world,
+        search_for(world.items, settings),
+        lambda: next(answers, "the recording ends"),
+        logged.target,
+        lambda: None if logged.target is None else world.portrait(logged.target),
+        recording=f"Replay of {unit} {parameters.trial:,} of {len(searches):,}",
+        notes=(*[_COLLECT_NOTE] * collecting, *recorded.notes),
+    )

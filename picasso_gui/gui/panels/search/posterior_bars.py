@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter
 from PySide6.QtWidgets import QGraphicsRectItem
 
 from picasso_gui.arrays import Bools, Floats
-from picasso_gui.experiments.search_views import SearchFrame, SearchRun
+from picasso_gui.experiments.search.views import SearchFrame, SearchRun
 from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded

@@ -1,1 +1,0 @@
-"""Handling a search directly: pointing, dragging and answering."""
