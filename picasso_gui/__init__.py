@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from picasso_gui.errors import InputError as InputError
-    from picasso_gui.experiments.label_export import export as export
-    from picasso_gui.experiments.label_export import triplets as triplets
-    from picasso_gui.experiments.label_summary import summarise as summarise
+    from picasso_gui.experiments.label_session.export import export as export
+    from picasso_gui.experiments.label_session.export import triplets as triplets
+    from picasso_gui.experiments.label_session.summary import summarise as summarise
     from picasso_gui.files.collections import load_collection as load_collection
     from picasso_gui.files.landmarks import load_landmarks as load_landmarks
     from picasso_gui.files.measurements import load_differences as load_differences
@@ -31,7 +31,7 @@ _HOMES = {
     "align_angles": "ppm.differences.angles",
     "align_differences": "ppm.differences",
     "align_shapes": "ppm.shapes",
-    "export": "experiments.label_export",
+    "export": "experiments.label_session.export",
     "load_collection": "files.collections",
     "load_differences": "files.measurements",
     "load_landmarks": "files.landmarks",
@@ -40,8 +40,8 @@ _HOMES = {
     "match_landmarks": "ppm.matching",
     "save_aligned": "files.mesh_export",
     "separate_water_fat": "ppm.dixon",
-    "summarise": "experiments.label_summary",
-    "triplets": "experiments.label_export",
+    "summarise": "experiments.label_session.summary",
+    "triplets": "experiments.label_session.export",
 }
 __all__ = list(_HOMES)
 

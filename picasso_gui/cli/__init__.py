@@ -110,8 +110,8 @@ def render(words: list[str]) -> int:
 def label(words: list[str]) -> int:
     """Open the window at the next question of a new or resumed session."""
     from picasso_gui.experiments.label import LabelParameters
-    from picasso_gui.experiments.label_items import parameters_to_resume
-    from picasso_gui.experiments.label_log import has_begun, is_session, read_session
+    from picasso_gui.experiments.label_session.items import parameters_to_resume
+    from picasso_gui.experiments.label_session.log import has_begun, is_session, read_session
     from picasso_gui.files import tables
 
     parser = ArgumentParser("picasso-gui label", description=label.__doc__, allow_abbrev=False)
@@ -150,7 +150,7 @@ def label(words: list[str]) -> int:
 
 def export(words: list[str]) -> int:
     """Write a session's answers as a table (.csv) or as triplets (.npy)."""
-    from picasso_gui.experiments import label_export
+    from picasso_gui.experiments.label_session import export as label_export
 
     parser = _session_parser("export")
     parser.add_argument("out", type=Path, metavar="OUT", help="a .csv or .npy file")
@@ -164,7 +164,7 @@ def export(words: list[str]) -> int:
 
 def summary(words: list[str]) -> int:
     """Print a session's answers, times, side bias, consistency and noise as JSON."""
-    from picasso_gui.experiments.label_summary import summarise
+    from picasso_gui.experiments.label_session.summary import summarise
 
     result = summarise(_session_parser("summary").parse_args(words).session)
     print_notes(result.notes)

@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QLabel
 
 from picasso_gui import load_collection
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_log import read_session
 from picasso_gui.experiments.label_session import Session
+from picasso_gui.experiments.label_session.log import read_session
 from picasso_gui.gui.theme import DARK
 from picasso_gui.progress import report
 

@@ -17,8 +17,8 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.experiments.label_questions import search_for
-from picasso_gui.experiments.label_results import searches_in
+from picasso_gui.experiments.label_session.export import searches_in
+from picasso_gui.experiments.label_session.questions import search_for
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search.parameters import SearchParameters, Timeline
 from picasso_gui.experiments.search.views import Atlas, Portrait, atlas_of

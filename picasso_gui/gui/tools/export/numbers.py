@@ -19,9 +19,9 @@ if TYPE_CHECKING:  # A menu in one panel should not load all the others.
     from picasso_gui.experiments.ppm_views import PpmFrame
     from picasso_gui.experiments.search.views import SearchFrame
     from picasso_gui.experiments.shapes import ShapesFrame
-    from picasso_gui.gui.label.guesses import Guesses
     from picasso_gui.gui.panels.compress import CompressPanel
     from picasso_gui.gui.panels.dixon import DixonPanel
+    from picasso_gui.gui.panels.label.guesses import Guesses
     from picasso_gui.gui.panels.matching import MatchingPanel
     from picasso_gui.gui.panels.ppm import PpmPanel
     from picasso_gui.gui.panels.search import SearchPanel

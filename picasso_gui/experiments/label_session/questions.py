@@ -11,9 +11,9 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_census import key_blocks
-from picasso_gui.experiments.label_items import Roster
-from picasso_gui.experiments.label_log import Answer, SessionLog
+from picasso_gui.experiments.label_session.census import key_blocks
+from picasso_gui.experiments.label_session.items import Roster
+from picasso_gui.experiments.label_session.log import Answer, SessionLog
 from picasso_gui.files.collections.catalogue import Catalogue
 from picasso_gui.progress import report
 from picasso_gui.search.collection import Collection

@@ -1,17 +1,50 @@
-"""The question on screen, and the keys and clicks that answer it."""
+"""The question on screen, and the keys and clicks that answer it.
+
+How long a question has been in view.
+"""
 
 import math
 from functools import partial
 from itertools import product
+from time import perf_counter
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QPushButton, QSizePolicy, QWidget
 
-from picasso_gui.gui.label.gallery import Face
-from picasso_gui.gui.label.stopwatch import Stopwatch
-from picasso_gui.gui.label.tile import Tile
+from picasso_gui.gui.panels.label.item_images import Face, Tile
 from picasso_gui.gui.widgets import Line, column, describe, label, row
+
+TOO_SOON = 0.15
+"""Seconds. Nobody sees and judges a picture faster, so an earlier press was meant for the last one."""
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._earlier = 0.0
+        self._since: float | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._since is not None
+
+    @property
+    def settled(self) -> bool:
+        return self._lap() >= TOO_SOON
+
+    @property
+    def seconds(self) -> float:
+        return self._earlier + self._lap()
+
+    def start(self) -> None:
+        self._since = perf_counter()
+
+    def pause(self) -> None:
+        self._earlier, self._since = self.seconds, None
+
+    def _lap(self) -> float:
+        return 0.0 if self._since is None else perf_counter() - self._since
+
 
 _MOST_CHOICES = 9
 _ARROWS = {Qt.Key.Key_Left: 0, Qt.Key.Key_Right: 1}

@@ -7,8 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from picasso_gui.experiments.search.views import SearchFrame
-from picasso_gui.gui.label.gallery import Face
-from picasso_gui.gui.label.tile import Tile
+from picasso_gui.gui.panels.label.item_images import Face, Tile
 from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.theme import Theme

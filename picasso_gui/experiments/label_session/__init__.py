@@ -14,15 +14,18 @@ from pydantic import ValidationError
 from picasso_gui import __version__
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_census import census_of
-from picasso_gui.experiments.label_features import (
+from picasso_gui.experiments.label_session.census import census_of
+from picasso_gui.experiments.label_session.items import (
+    PATHS,
+    Roster,
     descriptor_to_resume,
     feature_notes,
     features_of,
+    parameters_of,
+    places_of,
     require_model,
 )
-from picasso_gui.experiments.label_items import PATHS, Roster, parameters_of, places_of
-from picasso_gui.experiments.label_log import (
+from picasso_gui.experiments.label_session.log import (
     FORMAT,
     Answer,
     Event,
@@ -35,9 +38,9 @@ from picasso_gui.experiments.label_log import (
     SessionLog,
     Undo,
     has_begun,
-    read_session,
-)  # fmt: skip
-from picasso_gui.experiments.label_questions import Asker, study_targets
+    read_session,  # fmt: skip
+)
+from picasso_gui.experiments.label_session.questions import Asker, study_targets
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.collections.catalogue import Catalogue

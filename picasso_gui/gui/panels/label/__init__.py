@@ -10,22 +10,21 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_features import ModelMissingError
-from picasso_gui.experiments.label_log import Response
-from picasso_gui.experiments.label_results import write_session_results
 from picasso_gui.experiments.label_session import Session
+from picasso_gui.experiments.label_session.export import write_session_results
+from picasso_gui.experiments.label_session.items import ModelMissingError
+from picasso_gui.experiments.label_session.log import Response
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.experiments.sources import forget_items
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.label import words
-from picasso_gui.gui.label.bars import Footer, Header
-from picasso_gui.gui.label.desk import Deed, Desk, Step
-from picasso_gui.gui.label.gallery import Face
-from picasso_gui.gui.label.guesses import Guesses
-from picasso_gui.gui.label.notice import Action, Notice
-from picasso_gui.gui.label.question import Question, is_undo
-from picasso_gui.gui.label.summary import SummaryView
+from picasso_gui.gui.panels.label import messages
+from picasso_gui.gui.panels.label.controller import Deed, Desk, Step
+from picasso_gui.gui.panels.label.guesses import Guesses
+from picasso_gui.gui.panels.label.item_images import Face
+from picasso_gui.gui.panels.label.messages import Action, Footer, Header, Notice
+from picasso_gui.gui.panels.label.question import Question, is_undo
+from picasso_gui.gui.panels.label.summary import SummaryView
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.tools.tables import TableGate
@@ -36,7 +35,7 @@ from picasso_gui.gui.widgets.status import Cover
 
 
 class LabelPage(BasePage):
-    KEYS = words.KEYS
+    KEYS = messages.KEYS
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
@@ -277,7 +276,7 @@ class LabelPage(BasePage):
             self._reread()
             return
         if step.fault:
-            self._stop(words.NOT_SHOWN, step.fault, self._reread)
+            self._stop(messages.NOT_SHOWN, step.fault, self._reread)
         elif self._must_announce(step) or (
             self._welcoming and not screen.total and step.parameters.task != "find"
         ):
@@ -301,7 +300,7 @@ class LabelPage(BasePage):
 
     def _welcome(self, step: Step) -> None:
         participant = None if step.on_disk else step.parameters.participant
-        text = step.parameters.instructions.strip() or words.INSTRUCTIONS[step.parameters.task]
+        text = step.parameters.instructions.strip() or messages.INSTRUCTIONS[step.parameters.task]
         self.notice.tell("Welcome", text, ("Begin", self._begin), participant=participant)
         self._stage.setCurrentWidget(self.notice)
         if participant == "" and self.form.isHidden():
@@ -314,7 +313,11 @@ class LabelPage(BasePage):
             self.header.settings.setChecked(False)
         self.question.undo.setEnabled(step.screen.can_undo)
         self.question.ask(
-            words.prompt(step), step.faces, step.reference, searching=task != "collect", named=task == "find"
+            messages.prompt(step),
+            step.faces,
+            step.reference,
+            searching=task != "collect",
+            named=task == "find",
         )
         self._stage.setCurrentWidget(self.question)
         if self.isVisible() and not self.form.isAncestorOf(self.window().focusWidget()):
@@ -332,7 +335,7 @@ class LabelPage(BasePage):
         else:
             actions = [("Continue", proceed), ("Undo", self._undo)]
         face = step.faces[0] if step.faces and step.screen.outcome != "limit" else None
-        self.notice.tell(*words.conclusion(step), *actions, face=face)
+        self.notice.tell(*messages.conclusion(step), *actions, face=face)
         self._stage.setCurrentWidget(self.notice)
 
     def _show_progress(self) -> None:
@@ -365,7 +368,7 @@ class LabelPage(BasePage):
         self._arrange()
 
     def _show_not_saved(self, error: BaseException, deed: Deed) -> None:
-        self._stop(words.NOT_SAVED, explain(error), partial(self._do, deed))
+        self._stop(messages.NOT_SAVED, explain(error), partial(self._do, deed))
 
     def _stop(self, text: str, error: str, retry: Callable[[], object]) -> None:
         actions = ("Try again", retry), ("Start a new session", self._start_again)

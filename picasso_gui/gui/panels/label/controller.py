@@ -11,13 +11,13 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_log import Features, has_begun
 from picasso_gui.experiments.label_session import Screen, Session, unfinished_sessions
+from picasso_gui.experiments.label_session.log import Features, has_begun
 from picasso_gui.experiments.search.views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.gui.jobs import Run, Task, Worker
-from picasso_gui.gui.label.gallery import Face, Gallery
-from picasso_gui.gui.label.guesses import GUESSES
+from picasso_gui.gui.panels.label.guesses import GUESSES
+from picasso_gui.gui.panels.label.item_images import Face, Gallery
 
 _THUMBNAIL = 192
 _CHECK_MILLISECONDS = 2000

@@ -1,7 +1,11 @@
-"""Sessions as a table and as an array of triplets. The items need not be there."""
+"""Sessions as a table and as an array of triplets. The items need not be there.
+
+What becomes of a session: files of results, and searches to replay.
+"""
 
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,12 +13,26 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.label_folder import read_sessions
-from picasso_gui.experiments.label_log import Answer, Item, SessionLog, is_session
-from picasso_gui.experiments.label_numbering import Common, CommonNumbering
+from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_session.folder import Common, CommonNumbering, read_sessions
+from picasso_gui.experiments.label_session.items import (
+    Evidence,
+    Roster,
+    descriptor_used,
+    parameters_of,
+    require_model,
+)
+from picasso_gui.experiments.label_session.log import Answer, Item, SessionLog, is_session
+from picasso_gui.experiments.label_session.log import read_session as read_session
+from picasso_gui.experiments.label_session.summary import Summary, summary_of
+from picasso_gui.experiments.label_session.summary import summarise as summarise
+from picasso_gui.experiments.sources import catalogue_for, collection_for
+from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.output_folders import write_together
 from picasso_gui.files.writing import csv_bytes, write_whole
 from picasso_gui.notes import listed
 from picasso_gui.progress import track
+from picasso_gui.search.collection import Collection
 
 COLUMNS = (
     *("head", "left", "right", "winner", "loser", "puid", "response_time"),
@@ -159,3 +177,56 @@ def _cells(row: Row) -> list[object]:
         " ".join(str(common[item.key].number) for item in answer.shown),
         *(answer.position, answer.correct, answer.repeat_of, answer.id not in log.in_force),
     ]
+
+
+@dataclass(frozen=True)
+class LoggedSearch:
+    target: int | None
+    """The Study's target, the Collect reference, or the item that a Find ended on."""
+    answers: list[Evidence]
+    """Arguments for `Search.observe`: the items shown, and the position chosen or None for "neither"."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A session matched to today's items. `label_questions.search_for` makes the search that it ran."""
+
+    parameters: LabelParameters
+    catalogue: Catalogue
+    items: Collection
+    searches: list[LoggedSearch]
+    notes: tuple[str, ...]
+
+
+def searches_in(path: Path, data: Path | None = None) -> Replay:
+    """One search for each trial or, in a Collect session, for each reference."""
+    log = read_session(path)
+    parameters = parameters_of(log, {"data": data})
+    parameters = parameters.changed(descriptor=descriptor_used(log, parameters))
+    require_model(parameters, catalogue_for(parameters))
+    catalogue, items = collection_for(parameters)
+    roster = Roster(log, catalogue, parameters)
+    groups: dict[object, list[Answer]] = {}
+    for answer in log.in_force.values():
+        groups.setdefault((answer.trial, answer.reference and answer.reference.key), []).append(answer)
+    searches = []
+    for answers in groups.values():
+        last = answers[-1]
+        target = last.reference or (last.chosen if last.response == "found" else None)
+        searches.append(LoggedSearch(roster.place(target), list(filter(None, map(roster.evidence, answers)))))
+    return Replay(parameters, catalogue, items, searches, (*log.notes, *roster.notes, *catalogue.notes))
+
+
+def write_session_results(path: Path, folder: Path) -> Summary:
+    """The table, the summary and any triplets of a session or a folder of them."""
+    comparisons = Comparisons(path)
+    summary = summary_of(comparisons.sessions)
+    summary = replace(summary, notes=tuple(dict.fromkeys(comparisons.notes + summary.notes)))
+    files = {
+        "comparisons.csv": table_bytes(list(comparisons.rows())),
+        "summary.json": summary.as_json().encode() + b"\n",
+    }
+    if len(array := comparisons.triplets()):
+        files["triplets.npy"] = array_bytes(array)
+    write_together(folder, files.items(), comparisons.inputs)
+    return summary

@@ -7,13 +7,13 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QFrame, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
 from picasso_gui.errors import explain
-from picasso_gui.experiments.label_results import write_session_results
-from picasso_gui.experiments.label_summary import SIGNIFICANCE, Summary, summarise
+from picasso_gui.experiments.label_session.export import write_session_results
+from picasso_gui.experiments.label_session.summary import SIGNIFICANCE, Summary, summarise
 from picasso_gui.files.journal import SUFFIX
 from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import widgets
 from picasso_gui.gui.jobs import Task
-from picasso_gui.gui.label.question import key_button
+from picasso_gui.gui.panels.label.question import key_button
 from picasso_gui.gui.widgets import Line, Message, column, label, row
 from picasso_gui.gui.widgets.status import Cover, NotesView
 from picasso_gui.notes import counted

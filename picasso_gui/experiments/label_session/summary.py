@@ -11,11 +11,10 @@ from statistics import fmean, median
 import numpy as np
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.label_features import descriptor_used
-from picasso_gui.experiments.label_folder import Sessions, read_sessions
-from picasso_gui.experiments.label_items import Roster, parameters_of
-from picasso_gui.experiments.label_log import Answer, SessionLog
-from picasso_gui.experiments.label_questions import search_for
+from picasso_gui.experiments.label_session.folder import Sessions, read_sessions
+from picasso_gui.experiments.label_session.items import Roster, descriptor_used, parameters_of
+from picasso_gui.experiments.label_session.log import Answer, SessionLog
+from picasso_gui.experiments.label_session.questions import search_for
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.notes import of_file
 from picasso_gui.progress import track

@@ -1,0 +1,238 @@
+"""The lines above and below the question.
+
+What stands between the questions: instructions, a found target, the closing words or a failure.
+
+What the Label panel says.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QScrollArea, QWidget
+
+from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
+from picasso_gui.gui.panels.label.controller import Step
+from picasso_gui.gui.panels.label.item_images import Face, Tile
+from picasso_gui.gui.panels.label.question import Stopwatch, key_button
+from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
+from picasso_gui.gui.widgets.status import NotesView
+from picasso_gui.notes import counted
+
+INSTRUCTIONS = {
+    "study": "A target is shown at the top. Choose the item below it that is most like it.\n"
+    "When you see the target itself among the choices, say “That's it”.",
+    "collect": "A reference is shown at the top. Choose the item below it that is most like it.",
+}
+NOT_SAVED = "The last answer is not saved yet. Those before it are safe."
+NOT_SHOWN = "A picture of the next question cannot be shown. The answers so far are saved."
+
+
+def prompt(step: Step) -> str:
+    aim = {"find": "what you have in mind", "study": "the target", "collect": "the reference"}
+    return f"Which is {'closer' if len(step.faces) == 2 else 'closest'} to {aim[step.parameters.task]}?"
+
+
+def status(step: Step) -> str:
+    screen = step.screen
+    if screen.stage == "finished":
+        return "Finished"
+    trial = f"Target {screen.trial + 1} of {screen.trials}" if screen.trials else ""
+    if screen.stage != "question":
+        return trial
+    limit = f" of {'at most ' * bool(trial)}{screen.limit:,}" if screen.limit else ""
+    return f"{trial}{'  ·  ' * bool(trial)}Question {screen.answered + 1:,}{limit}"
+
+
+def conclusion(step: Step) -> tuple[str, str]:
+    """A title and a sentence."""
+    screen = step.screen
+    if screen.stage == "finished":
+        return "Finished", step.parameters.closing
+    if screen.outcome == "limit":
+        return "That was the last question for this target", ""
+    if screen.outcome == "wrong":
+        return "This is not the target", "Undo to keep looking, or continue."
+    named = step.parameters.task == "find" and step.faces and step.faces[0].picture is not None
+    return f"Found in {counted(screen.answered, 'question')}", step.faces[0].name if named else ""
+
+
+KEYS = {
+    "Left": "This one is closer",
+    "Right": "This one is closer",
+    "1 … 9": "This one is closer",
+    "Shift+Left": "That's it",
+    "Shift+Right": "That's it",
+    "T": "That's it: then press its number",
+    "N": "None is close",
+    "S": "Skip",
+    "Backspace": "Take back the last answer",
+    "Return": "Begin or go on",
+}
+
+
+class Header(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.status = Line(role="title")
+        self.progress = QProgressBar(textVisible=False)
+        self.progress.setAccessibleName("Progress")
+        self.new = key_button("New session", "Start afresh. The answers so far stay in their file.")
+        self.summary = key_button("Summary", "Answers, times, side bias, consistency, noise and export.")
+        self.replay = key_button("Replay in Search", "Watch these answers move the probabilities.")
+        self.settings = key_button("Settings", "Show or hide the task, the items and their parameters.")
+        for button in (self.summary, self.settings):
+            button.setCheckable(True)
+        self.settings.setChecked(True)
+        tools = self.new, self.summary, self.replay, self.settings
+        self.setLayout(column(row((self.status, 1), *tools, spacing=6), self.progress, spacing=5))
+        self.show_step(None)
+
+    def show_step(self, step: Step | None) -> None:
+        self.status.say(status(step) if step else "")
+        self.replay.setEnabled(bool(step and step.screen.total))
+        done, whole = 0, None
+        if step:
+            screen = step.screen
+            done, whole = (screen.trial, screen.trials) if screen.trials else (screen.answered, screen.limit)
+            done = whole or 0 if screen.stage == "finished" else done + (screen.stage == "found")
+        self.progress.setVisible(bool(whole))
+        self.progress.setRange(0, whole or 1)
+        self.progress.setValue(done)
+
+    def show_tools(self, shown: bool) -> None:
+        for button in (self.new, self.summary, self.replay):
+            button.setVisible(shown)
+
+
+class Footer(QWidget):
+    """Where the answers go, and where earlier ones went."""
+
+    resume_wanted = Signal(Path)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notes, self.place, self.earlier = NotesView(), Line(role="note"), label(role="note")
+        self.resume = key_button("Resume it", "")
+        self.resume.clicked.connect(lambda: self.resume_wanted.emit(self._earlier))
+        self._earlier: Path | None = None
+        self.setLayout(column(self.notes, row((self.place, 1), self.earlier, self.resume), spacing=2))
+        self._offer(None, "")
+
+    def show_step(self, step: Step | None) -> None:
+        # The offer of a model says the same.
+        is_offered = step is not None and step.offers_model
+        notes = [note for note in step.notes if not (is_offered and note == PLAIN_NOTE)] if step else []
+        self.notes.show_notes(notes)
+        if step is None:
+            self.place.say("")
+            return
+        saved = f"{counted(step.screen.total, 'answer')} saved in"
+        self.place.say(f"{saved if step.on_disk else 'Answers will be saved in'} {_brief(step.path)}")
+        if step.path == self._earlier:
+            self._offer(None, "")
+
+    def show_not_restored(self, reason: str) -> None:
+        self.notes.show_notes([f"The session's file is gone or changed, and could not be put back. {reason}"])
+        self.place.say("")
+
+    def offer_to_resume(self, path: Path) -> None:
+        if self._earlier is None:
+            self._offer(path, f"Unfinished: {path.name:.48}")
+
+    def recall(self, path: Path) -> None:
+        self._offer(path, f"Last session saved as {path.name:.48}")
+
+    def _offer(self, path: Path | None, text: str) -> None:
+        self._earlier = path
+        self.earlier.setText(text)
+        for widget in (self.earlier, self.resume):
+            describe(widget, text if widget is self.earlier else "Resume it", str(path))
+            widget.setVisible(path is not None)
+
+
+def _brief(path: Path) -> Path:
+    return "~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
+
+
+Action = tuple[str, Callable[[], object]]
+_MOST_ACTIONS = 3
+
+
+class Notice(QFrame):
+    """Enter presses the first button."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.title, self.words, self.error = Message("caption"), Message("caption"), Message("error")
+        self.title.setStyleSheet("font-weight: 600")
+        for message in (self.title, self.words):
+            message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.tile = Tile(clickable=False)
+        self.participant = QLineEdit()
+        self.participant.setAccessibleName("Participant ID")
+        self._sign_in = QWidget()
+        self._sign_in.setLayout(row(None, label("Participant ID"), self.participant, None))
+        self.buttons = [self._button(place) for place in range(_MOST_ACTIONS)]
+        self.buttons[0].setObjectName("primary")
+        self._actions: tuple[Action, ...] = ()
+        self._watch = Stopwatch()
+        sheet, scroller = QWidget(), QScrollArea(widgetResizable=True)
+        parts = self.title, (self.tile, 12), self.words, self.error, self._sign_in
+        middle = column(None, *parts, row(None, *self.buttons, None), None, spacing=16)
+        sheet.setLayout(row(None, (middle, 5), None))
+        scroller.setWidget(sheet)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        sheet.setAutoFillBackground(False)
+        scroller.viewport().setAutoFillBackground(False)
+        self.setLayout(column(scroller, margin=10))
+
+    @property
+    def ready(self) -> bool:
+        return self._watch.settled
+
+    def tell(
+        self,
+        title: str,
+        words: str,
+        *actions: Action,
+        face: Face | None = None,
+        error: str = "",
+        participant: str | None = None,
+    ) -> None:
+        """With `participant`, the notice also asks for an ID."""
+        self.title.say(title)
+        self.words.say(words)
+        self.error.say(error)
+        self.tile.show_face(face)
+        self.tile.setVisible(face is not None)
+        self._sign_in.setVisible(participant is not None)
+        self.participant.setText(participant or "")
+        self._actions = actions
+        for place, button in enumerate(self.buttons):
+            button.setVisible(place < len(actions))
+            if place < len(actions):
+                button.setText(actions[place][0] + "   Enter" * (place == 0))
+                button.setAccessibleName(actions[place][0])
+        self._watch = Stopwatch()
+        self._watch.start()
+
+    def withdraw(self) -> None:
+        """Take no press until the next `tell`."""
+        self._watch.pause()
+
+    def act(self, place: int) -> None:
+        if self.ready and place < len(self._actions):
+            self._actions[place][1]()
+
+    def act_on(self, name: str) -> None:
+        """Press the button of that name, if there is one."""
+        if name in (names := [words for words, _ in self._actions]):
+            self.act(names.index(name))
+
+    def _button(self, place: int) -> QPushButton:
+        button = key_button("", "")
+        button.setToolTip("")
+        button.clicked.connect(lambda: self.act(place))
+        return button
