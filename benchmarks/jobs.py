@@ -104,7 +104,7 @@ pg.separate_water_fat(scan.images, scan.echo_times, scan.field_strength)
 """
 COMPRESS = """
 from picasso_gui.experiments.compress import originals
-from picasso_gui.experiments.compress_codes import encode
+from picasso_gui.experiments.compress.codes import encode
 [encode(picture, 0, [False] * values["bits"], 0.05) for picture in originals()]
 """
 SWEEP = """

@@ -8,7 +8,7 @@ import pytest
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.compress import EXPERIMENT, CompressParameters, originals, outputs, summary
-from picasso_gui.experiments.compress_codes import Drawing, decode, dequantise, distortions, encode, quantise
+from picasso_gui.experiments.compress.codes import Drawing, decode, dequantise, distortions, encode, quantise
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.results import run_to_end
 
@@ -19,7 +19,7 @@ def test_another_process_decodes_from_the_seed_and_the_answers_alone():
     original = Drawing(2, (0.81, 0.07, 0.55, 0.32))
     code = encode(original, 7, [False] * 45)
     program = (
-        "import json; from picasso_gui.experiments.compress_codes import decode; "
+        "import json; from picasso_gui.experiments.compress.codes import decode; "
         f"print(json.dumps(decode(7, '{code}')))"
     )
     family, values = json.loads(subprocess.check_output([sys.executable, "-c", program]))

@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from picasso_gui.experiments import compress, dixon, matching, matching_scores, shapes
-from picasso_gui.experiments.compress_codes import Decoder
+from picasso_gui.experiments.compress.codes import Decoder
 from picasso_gui.experiments.dixon_explanation import explain_voxel, telling_voxel
 from picasso_gui.experiments.explanation import figure, term
 from picasso_gui.experiments.families import FAMILIES

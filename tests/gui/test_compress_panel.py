@@ -1,6 +1,6 @@
 import re
 
-from picasso_gui.experiments.compress_codes import MOST_BITS
+from picasso_gui.experiments.compress.codes import MOST_BITS
 
 
 def test_the_longest_codes_are_shown_whole(user):

@@ -10,8 +10,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLabel
 
 from picasso_gui.experiments.comparing import Measure, Traces
-from picasso_gui.experiments.compress import CODES, PICTURES, CompressFrame
-from picasso_gui.experiments.compress_explanation import NO_BITS
+from picasso_gui.experiments.compress import CODES, NO_BITS, PICTURES, CompressFrame
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves

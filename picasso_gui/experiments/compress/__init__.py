@@ -1,4 +1,7 @@
-"""Perceptual compression of the drawn families, one frame a bit."""
+"""Perceptual compression of the drawn families, one frame a bit.
+
+What the decoder makes of one bit: prior × likelihood → posterior.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,8 +12,9 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Experiment, Frame
-from picasso_gui.experiments.compress_codes import (
+from picasso_gui.experiments.compress.codes import (
     MOST_BITS,
+    Alternative,
     Decoder,
     Drawing,
     closer,
@@ -18,14 +22,37 @@ from picasso_gui.experiments.compress_codes import (
     distortions,
     quantise,
 )
-from picasso_gui.experiments.compress_explanation import explain_bit
-from picasso_gui.experiments.explanation import Explanation
+from picasso_gui.experiments.explanation import Explanation, Row, term
 from picasso_gui.experiments.families import FAMILIES, draw
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.search.views import Portrait
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.progress import report
+
+_RULE = r"p'_k = \frac{p_k \ell_k}{p_1 \ell_1 + p_2 \ell_2 + \cdots}"
+NO_BITS = Explanation(
+    "No bit has been read, so every family and value is as likely as any other. "
+    "Each bit will multiply that prior p by the likelihood ℓ of the answer.",
+    (_RULE,),
+)
+
+
+def explain_bit(number: int, topic: str, alternatives: list[Alternative], *, wrong: bool) -> Explanation:
+    """The first alternative is the one that the bit speaks for."""
+    names, priors, likelihoods = zip(*alternatives, strict=True)
+    products = [prior * likelihood for _, prior, likelihood in alternatives]
+    posteriors = tuple(product / sum(products) for product in products)
+    above, below = rf"{term(priors[0])} \times {term(likelihoods[0])}", " + ".join(map(term, products))
+    return Explanation(
+        f"Bit {number} asks about {topic} and says “{names[0]}”{', wrongly' * wrong}. The decoder knows that "
+        "a share ρ of the answers is wrong, so it weighs the bit by 1 − ρ against ρ.",
+        (_RULE, rf"p'_1 = \frac{{{above}}}{{{below}}} = {term(posteriors[0])}"),
+        names,
+        (Row("Prior p", priors), Row("Likelihood ℓ", likelihoods), Row("Posterior p′", posteriors)),
+        0,
+    )
+
 
 PICTURES = 120
 CODES = "answers", "quantiser", "tripled"
