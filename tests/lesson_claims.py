@@ -94,7 +94,7 @@ def is_fish(m):
 
 def ruled_out_by_own_votes(m):
     """Whether a few variables lose the vote even when all the others are told their true states."""
-    from picasso_gui.experiments.ppm_runs import make_instance
+    from picasso_gui.experiments.ppm.runs import make_instance
 
     instance = make_instance(m.p)
     pairs, truth = instance.measured, instance.truth

@@ -82,7 +82,7 @@ def _answers_by_theorem(subspaces: int, rho: float, delta: float) -> float:
 def _ppm_lines(sweep: SweepParameters, ppm: Any, measure: str) -> Lines:
     """A threshold is a curve across a map, and an upright line over a share against one parameter."""
     # This loads scipy.sparse, which the list of figures has no need to wait for.
-    from picasso_gui.experiments.ppm_runs import noise_of
+    from picasso_gui.experiments.ppm.runs import noise_of
 
     level, swept = _NOISE_LEVEL.get(ppm.noise), {axis.name for axis in sweep.axes}
     if ppm.data or not sweep.x or not swept & {*_SIZES, level} or not (sweep.y or measure in _SHARES):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from picasso_gui.experiments.comparing import Measure, differences, rivals, verdict
-from picasso_gui.experiments.ppm_parameters import PpmParameters
+from picasso_gui.experiments.ppm.parameters import PpmParameters
 from picasso_gui.experiments.search.parameters import SearchParameters
 
 WRONG = Measure("{:.0f}% wrong", min, "iteration")

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from picasso_gui import InputError, align_differences
-from picasso_gui.experiments import ppm, ppm_runs, ppm_views
-from picasso_gui.experiments.ppm_parameters import LESSON
+from picasso_gui.experiments import ppm
+from picasso_gui.experiments.ppm import runs as ppm_runs
+from picasso_gui.experiments.ppm import views
+from picasso_gui.experiments.ppm.parameters import LESSON
 
 
 def run(**values):
@@ -45,7 +47,7 @@ def test_the_published_step_is_that_of_a_dense_l(values, factor, rank):
 
 def test_the_projection_frame_is_the_nearest_point_to_the_multiply_frame():
     *_, multiplied, projected = run(m=3, pi0=0.18, method="paper", max_steps=2)
-    towards_corners = ppm_views.corners(3) - projected.points[:, None]
+    towards_corners = views.corners(3) - projected.points[:, None]
     assert np.einsum("nkd,nd->nk", towards_corners, multiplied.points - projected.points).max() < 1e-4
     assert ppm.summary(projected)["stop"] == "step limit"
 
@@ -84,7 +86,7 @@ def test_every_model_is_solved_above_its_threshold(values, method):
 
 def test_thousands_of_states_end_on_the_wheel_at_their_true_angles():
     last = run(m=4096, pi0=0.2)[-1]
-    np.testing.assert_allclose(last.points, ppm_views.corners(4096)[last.problem.truth], atol=1e-5)
+    np.testing.assert_allclose(last.points, views.corners(4096)[last.problem.truth], atol=1e-5)
     assert ppm.summary(run(m=4096, sigma=20)[-1])["rms_error"] == pytest.approx(20 / math.sqrt(400), rel=0.2)
 
 

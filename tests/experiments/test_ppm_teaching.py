@@ -7,9 +7,10 @@ import pytest
 from scipy.optimize import brentq
 
 from picasso_gui import InputError
-from picasso_gui.experiments import ppm, ppm_runs, ppm_views
-from picasso_gui.experiments.ppm_explanation import explain_node, explain_step
-from picasso_gui.experiments.ppm_parameters import LESSON
+from picasso_gui.experiments import ppm
+from picasso_gui.experiments.ppm import runs, views
+from picasso_gui.experiments.ppm.explanation import explain_node, explain_step
+from picasso_gui.experiments.ppm.parameters import LESSON
 from picasso_gui.experiments.presets import load_preset, save_preset
 
 
@@ -18,7 +19,7 @@ def run(**values):
 
 
 def instance(frame):
-    return ppm_runs.make_instance(frame.problem.parameters)
+    return runs.make_instance(frame.problem.parameters)
 
 
 def rows(frame, variable):
@@ -59,7 +60,7 @@ def test_a_published_step_is_worked_as_with_a_dense_l(noise):
     np.testing.assert_allclose(table(multiplied, "μLz"), scaled, atol=2e-3)
     np.testing.assert_allclose(table(projected, "μLz − τ"), scaled - taus[:, None], atol=2e-3)
     np.testing.assert_allclose(table(projected, "z"), np.maximum(scaled - taus[:, None], 0), atol=2e-3)
-    np.testing.assert_allclose(table(projected, "z") @ ppm_views.corners(5), projected.points, atol=1e-5)
+    np.testing.assert_allclose(table(projected, "z") @ views.corners(5), projected.points, atol=1e-5)
     assert float(explain_step(projected, 7).formula[1].split("= ")[-1]) == pytest.approx(taus[7], abs=2e-3)
 
 
@@ -153,9 +154,9 @@ def test_a_node_of_a_table_shows_its_weighted_votes(tmp_path):
 
 @pytest.mark.parametrize("m", [2, 3, 7, 32])
 def test_a_row_is_drawn_where_it_was_put(m):
-    places = np.random.default_rng(m).dirichlet(np.full(m, 0.2), 50) @ ppm_views.corners(m)
-    made = np.array([ppm_views.row_at(place, m) for place in [*places, (3, -4)]])
-    np.testing.assert_allclose(ppm_views.points_of(made[:-1], 0), places, atol=1e-5)
+    places = np.random.default_rng(m).dirichlet(np.full(m, 0.2), 50) @ views.corners(m)
+    made = np.array([views.row_at(place, m) for place in [*places, (3, -4)]])
+    np.testing.assert_allclose(views.points_of(made[:-1], 0), places, atol=1e-5)
     assert made.min() >= 0 and np.allclose(made.sum(axis=1), 1)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor
 
-from picasso_gui.experiments.ppm_views import corners
+from picasso_gui.experiments.ppm.views import corners
 
 
 def share_at_own_corner(user, state):

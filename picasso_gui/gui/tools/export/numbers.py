@@ -15,8 +15,8 @@ if TYPE_CHECKING:  # A menu in one panel should not load all the others.
     from picasso_gui.experiments.compress import CompressFrame
     from picasso_gui.experiments.dixon import DixonFrame
     from picasso_gui.experiments.matching import MatchingFrame
-    from picasso_gui.experiments.ppm_data import DataFrame
-    from picasso_gui.experiments.ppm_views import PpmFrame
+    from picasso_gui.experiments.ppm import DataFrame
+    from picasso_gui.experiments.ppm.views import PpmFrame
     from picasso_gui.experiments.search.views import SearchFrame
     from picasso_gui.experiments.shapes import ShapesFrame
     from picasso_gui.gui.panels.compress import CompressPanel
@@ -64,7 +64,7 @@ def _of_compress(card: Card, panel: "CompressPanel", frame: "CompressFrame") -> 
 
 
 def _of_ppm(card: Card, panel: "PpmPanel", frame: "PpmFrame | DataFrame") -> Work | None:
-    from picasso_gui.experiments.ppm_data import DataFrame
+    from picasso_gui.experiments.ppm import DataFrame
 
     if isinstance(frame, DataFrame):
         return _disagreeing(frame) if card is panel.own.disagreeing else _nodes(frame)
@@ -165,7 +165,7 @@ def _iterates(frame: "PpmFrame") -> Columns:
 
 
 def _weights(frame: "PpmFrame") -> Columns:
-    from picasso_gui.experiments.ppm_views import heat_states
+    from picasso_gui.experiments.ppm.views import heat_states
 
     states = heat_states(len(frame.problem.p0))
     return _cells(("Variable", frame.problem.mapped), ("State", states), {"Weight": frame.weights})

@@ -6,9 +6,8 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.explanation import Explanation, Row
-from picasso_gui.experiments.ppm_data import DataFrame
-from picasso_gui.experiments.ppm_views import PpmFrame
-from picasso_gui.experiments.ppm_working import MOST_COLUMNS, Ballot
+from picasso_gui.experiments.ppm import DataFrame
+from picasso_gui.experiments.ppm.views import MOST_COLUMNS, Ballot, PpmFrame
 
 _MOST_TERMS = 4
 _RIVALS = 5

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QWidget
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.comparing import Measure, Traces
-from picasso_gui.experiments.ppm_parameters import METHODS
-from picasso_gui.experiments.ppm_views import (
+from picasso_gui.experiments.ppm.parameters import METHODS
+from picasso_gui.experiments.ppm.views import (
     MOST_CORNERS,
     MOST_DOTS,
     Outlook,
@@ -22,13 +22,17 @@ from picasso_gui.experiments.ppm_views import (
     heat_states,
 )
 from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.panels.ppm.plots import (
+    MOST_COLOURS,
+    Gauge,
+    NoiseBars,
+    PhaseWheel,
+    Simplex,
+    Spectrum,
+    state_colours,
+)
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.gauge import Gauge
 from picasso_gui.gui.plots.heat_map import MarkedMap
-from picasso_gui.gui.plots.noise_bars import NoiseBars
-from picasso_gui.gui.plots.phase_wheel import PhaseWheel
-from picasso_gui.gui.plots.simplex import MOST_COLOURS, Simplex, state_colours
-from picasso_gui.gui.plots.spectrum import Spectrum
 from picasso_gui.gui.widgets import Card, column, row
 from picasso_gui.ppm.differences.theory import BASIN
 
