@@ -15,8 +15,8 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.common import DATA, Row, timed
 from picasso_gui import align_shapes
-from picasso_gui.ppm.shape_poses import AXES, degrees_apart, rotation_errors, standardise, turns_about
 from picasso_gui.ppm.shapes import ShapeSolver
+from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, standardise, turns_about
 
 CATEGORIES = ("chair", "sofa", "toilet", "bed", "monitor")
 PUBLISHED_ANGLES = 32

@@ -70,9 +70,8 @@ def visit(window, name, values=None):
 
 
 def draw_with_shaders(window):
-    from picasso_gui.gui.opengl import why_no_opengl
-    from picasso_gui.gui.scene.gl_painter import GlPainter
-    from picasso_gui.gui.scene.view import ShapesView
+    from picasso_gui.gui.panels.shapes.gl_painter import GlPainter
+    from picasso_gui.gui.panels.shapes.view import ShapesView, why_no_opengl
 
     if reason := why_no_opengl():
         print(f"Not seen: shaders, because {reason}")

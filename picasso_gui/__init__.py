@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from picasso_gui.files.collections import load_collection as load_collection
     from picasso_gui.files.landmarks import load_landmarks as load_landmarks
     from picasso_gui.files.measurements import load_differences as load_differences
-    from picasso_gui.files.mesh_export import save_aligned as save_aligned
     from picasso_gui.files.meshes import load_shapes as load_shapes
+    from picasso_gui.files.meshes.export import save_aligned as save_aligned
     from picasso_gui.files.scans import load_scan as load_scan
     from picasso_gui.ppm.differences import align_differences as align_differences
     from picasso_gui.ppm.differences.angles import align_angles as align_angles
@@ -38,7 +38,7 @@ _HOMES = {
     "load_scan": "files.scans",
     "load_shapes": "files.meshes",
     "match_landmarks": "ppm.matching",
-    "save_aligned": "files.mesh_export",
+    "save_aligned": "files.meshes.export",
     "separate_water_fat": "ppm.dixon",
     "summarise": "experiments.label_session.summary",
     "triplets": "experiments.label_session.export",

@@ -9,8 +9,8 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.files.surfaces import sample_surface
-from picasso_gui.ppm.shape import Shape
+from picasso_gui.files.meshes.surfaces import sample_surface
+from picasso_gui.ppm.shapes.shape import Shape
 
 Part = Floats
 """(rings, corners, 3): a solid, given by its cross-sections."""

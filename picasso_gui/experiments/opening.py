@@ -10,20 +10,19 @@ from typing import Any
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
-from picasso_gui.experiments.shapes_journal import is_shapes_journal, journal_values
+from picasso_gui.experiments.shapes.journal import is_shapes_journal, journal_values
 from picasso_gui.files import (
     arrays,
     journal,
     landmark_formats,
     landmarks,
     measurements,
-    mesh_tables,
     meshes,
     pictures,
     scans,
 )
 from picasso_gui.files.collections import features, image_sources
-from picasso_gui.files.mesh_arrays import count_clouds
+from picasso_gui.files.meshes import count_clouds, point_tables
 from picasso_gui.files.reading import list_folder, reading
 from picasso_gui.files.tables import Table
 from picasso_gui.files.tables.cells import Row, batch, open_rows
@@ -75,7 +74,7 @@ def _for_folder(folder: Path) -> str:
     possible_scans = [file for file in files if file.suffix.lower() in scans.SUFFIXES]
     if any(map(scans.holds_scan, possible_scans[:_MOST_TRIED])):
         return "dixon"
-    table_count = sum(file.suffix.lower() in mesh_tables.GENERAL_SUFFIXES for file in files)
+    table_count = sum(file.suffix.lower() in point_tables.GENERAL_SUFFIXES for file in files)
     if suffixes & set(arrays.SUFFIXES) or table_count > 1:
         return "shapes"
     raise InputError(

@@ -14,9 +14,9 @@ from picasso_gui.experiments.dixon_explanation import explain_voxel, telling_vox
 from picasso_gui.experiments.explanation import figure, term
 from picasso_gui.experiments.families import FAMILIES
 from picasso_gui.experiments.matching_explanation import explain_point, input_partners
-from picasso_gui.experiments.shapes_explanation import explain_shape
-from picasso_gui.ppm.shape_paper import published_scores
-from picasso_gui.ppm.shape_scores import score_pairs
+from picasso_gui.experiments.shapes import explain_shape
+from picasso_gui.ppm.shapes.published import published_scores
+from picasso_gui.ppm.shapes.scores import score_pairs
 
 
 def assert_adds_up(explanation):

@@ -10,9 +10,8 @@ from benchmarks.shapes import turn
 from picasso_gui import InputError
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
-from picasso_gui.experiments.shapes_scenery import dots_of, surfaces_of
-from picasso_gui.ppm.shape import Shape
-from picasso_gui.ppm.shape_poses import degrees_apart, standardise
+from picasso_gui.experiments.shapes.scenery import dots_of, surfaces_of
+from picasso_gui.ppm.shapes.shape import Shape, degrees_apart, standardise
 
 Y_UP = [1, 2, 0]
 

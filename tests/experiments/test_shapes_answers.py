@@ -15,16 +15,16 @@ from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.results import run_to_end, write_results
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
-from picasso_gui.experiments.shapes_answers import AFRESH, Answer, in_force
-from picasso_gui.experiments.shapes_journal import AnswerFile, continued, is_shapes_journal, journal_values
-from picasso_gui.experiments.shapes_questions import (
+from picasso_gui.experiments.shapes.answers import AFRESH, Answer, in_force
+from picasso_gui.experiments.shapes.journal import AnswerFile, continued, is_shapes_journal, journal_values
+from picasso_gui.experiments.shapes.questions import (
     front_question,
     mirrored,
     pair_question,
     tipped,
     up_question,
 )
-from picasso_gui.ppm.shape_poses import AXES, degrees_apart
+from picasso_gui.ppm.shapes.shape import AXES, degrees_apart
 
 Y_UP = np.eye(3)[[1, 2, 0]]
 A, B, C = (Answer(event="skip", shape=name) for name in "abc")

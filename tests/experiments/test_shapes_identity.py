@@ -13,10 +13,9 @@ from benchmarks.shapes import turn
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.results import run_to_end
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
-from picasso_gui.experiments.shapes_answers import Answer
-from picasso_gui.experiments.shapes_identity import identified
-from picasso_gui.experiments.shapes_journal import AnswerFile, journal_path
-from picasso_gui.ppm.shape_poses import degrees_apart
+from picasso_gui.experiments.shapes.answers import Answer, identified
+from picasso_gui.experiments.shapes.journal import AnswerFile, journal_path
+from picasso_gui.ppm.shapes.shape import degrees_apart
 
 A, B, C = (Answer(event="skip", shape=name) for name in "abc")
 

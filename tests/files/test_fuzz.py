@@ -11,7 +11,7 @@ import pytest
 from picasso_gui import InputError
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.presets import load_preset, preset_bytes
-from picasso_gui.experiments.shapes_journal import FORMAT, journal_values
+from picasso_gui.experiments.shapes.journal import FORMAT, journal_values
 from picasso_gui.files.journal import Journal, read_journal
 
 ODD = [

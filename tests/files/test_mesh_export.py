@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.files.mesh_export import save_aligned
 from picasso_gui.files.meshes import load_shapes
+from picasso_gui.files.meshes.export import save_aligned
 from picasso_gui.files.output_folders import require_writable, write_together
-from picasso_gui.ppm.shape import Shape
+from picasso_gui.ppm.shapes.shape import Shape
 
 TURNS = Rotation.random(4, random_state=1).as_matrix()
 R = TURNS[0]

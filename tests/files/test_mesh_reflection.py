@@ -6,7 +6,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from picasso_gui import load_shapes, save_aligned
-from picasso_gui.ppm.shape import Shape
+from picasso_gui.ppm.shapes.shape import Shape
 
 MIRROR = Rotation.random(random_state=1).as_matrix() @ np.diag([1, -1, 1])
 BALL = trimesh.creation.icosphere(1).apply_scale([1, 2, 3])

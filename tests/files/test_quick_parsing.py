@@ -7,7 +7,7 @@ import pytest
 
 from picasso_gui import InputError
 from picasso_gui.files import tables
-from picasso_gui.files.mesh_formats import read_obj
+from picasso_gui.files.meshes.off_obj_stl import read_obj
 from picasso_gui.files.tables import cells
 
 ODD_CELLS = [

@@ -16,7 +16,8 @@ from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.presets import save_preset
-from picasso_gui.files import mesh_tables, meshes, pictures, tables
+from picasso_gui.files import meshes, pictures, tables
+from picasso_gui.files.meshes import point_tables
 from picasso_gui.files.tables import cells, parquet
 from picasso_gui.gui.widgets import RESOURCES
 
@@ -87,7 +88,7 @@ def picture_and_shape_samples(new):
     yield path.parent, "label"
     for suffix in set(meshes.SUFFIXES) - {".npy", ".npz"}:
         path = new(f"a{suffix}")
-        if suffix in mesh_tables.SUFFIXES:
+        if suffix in point_tables.SUFFIXES:
             np.savetxt(path, POINTS)
         elif suffix == ".pcd":
             header = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH 12\nHEIGHT 1\nPOINTS 12\nDATA ascii"

@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, Qt
 
 from benchmarks.shapes import turn
 from picasso_gui.experiments.chairs import chair
-from picasso_gui.experiments.shapes_journal import AnswerFile, journal_path
+from picasso_gui.experiments.shapes.journal import AnswerFile, journal_path
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QApplication
 from scipy.spatial.transform import Rotation
 
 from picasso_gui.experiments.chairs import chair
-from picasso_gui.gui.opengl import why_no_opengl
-from picasso_gui.gui.scene import gl_painter
-from picasso_gui.gui.scene import view as shapes_view
-from picasso_gui.gui.scene.picture import between
+from picasso_gui.gui.panels.shapes import gl_painter
+from picasso_gui.gui.panels.shapes import view as shapes_view
+from picasso_gui.gui.panels.shapes.camera import between
+from picasso_gui.gui.panels.shapes.view import why_no_opengl
 from picasso_gui.gui.theme import DARK, LIGHT
 
 

@@ -5,8 +5,8 @@ from scipy.spatial import KDTree
 from benchmarks.shapes import after_answers, kd_tree_costs, posed, turn
 from picasso_gui import InputError, align_shapes
 from picasso_gui.experiments.chairs import chair
-from picasso_gui.ppm.shape_poses import AXES, degrees_apart, rotation_errors, standardise, turns_about
 from picasso_gui.ppm.shapes import Agreement, ShapeSolver, Turn
+from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, standardise, turns_about
 
 CHAIRS = np.array([chair(number, 0).points for number in range(12)])
 BACKWARDS = turn(np.pi)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # A menu in one panel should not load all the others.
     from picasso_gui.gui.panels.ppm import PpmPanel
     from picasso_gui.gui.panels.search import SearchPanel
     from picasso_gui.gui.panels.shapes import ShapesPanel
-    from picasso_gui.gui.plots.shape_cost import CostPlot
+    from picasso_gui.gui.panels.shapes.plots import CostPlot
 
 Columns = Mapping[str, Any]
 Work = Callable[[], bytes]

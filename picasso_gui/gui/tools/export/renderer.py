@@ -34,9 +34,9 @@ from picasso_gui.gui.error_reporting import errors_raised
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.search import Steering
+from picasso_gui.gui.panels.shapes.corrections import Bar
+from picasso_gui.gui.panels.shapes.view import ShapesView
 from picasso_gui.gui.plots.base import discard
-from picasso_gui.gui.scene.view import ShapesView
-from picasso_gui.gui.shapes.bar import Bar
 from picasso_gui.gui.theme import LIGHT, Theme, apply_theme
 from picasso_gui.gui.tools.lessons.view import Ring, bring_up, set_view
 from picasso_gui.gui.widgets import Line, Message, column

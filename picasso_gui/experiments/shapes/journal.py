@@ -1,0 +1,189 @@
+"""Answers about a user's own shapes, on disk: one journal a set, in the user's data folder."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_data_path
+from pydantic import ValidationError
+
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.shapes import ShapesParameters, scenery_in
+from picasso_gui.experiments.shapes.answers import AFRESH, Answer, Answers, as_said, digests_of, in_force
+from picasso_gui.files import journal
+from picasso_gui.files.journal import Contents, Format, Journal, Record
+
+FORMAT = Format("picasso-gui shape alignment", 3)
+_OPTIONS = ("up", "mirrors")
+
+
+class Saved(NamedTuple):
+    answers: Answers = ()
+    options: Mapping[str, object] = {}
+    """The `up` and `mirrors` under which the last answer was given."""
+
+
+def is_shapes_journal(path: Path) -> bool:
+    return journal.is_journal(path, FORMAT)
+
+
+def journal_values(path: Path) -> dict[str, object]:
+    """The values with which the Shapes panel goes on from a journal."""
+    contents = journal.read_journal(path, FORMAT)
+    data, saved = path.parent / str(contents.header.get("data")), _replayed(contents, path)
+    if not os.path.exists(data):  # noqa: PTH110 (Path.exists raises on a name that is too long.)
+        raise InputError(
+            f'The shapes of {path.name} are not at {data}. Put them back, or correct "data" in its line 1.'
+        )
+    return {"data": data, "edits": saved.answers} | dict(saved.options)
+
+
+def journal_path(data: Path) -> Path:
+    real = data.resolve()
+    name = f"{real.stem[:40]}-{hashlib.sha256(os.fsencode(real)).hexdigest()[:12]}{journal.SUFFIX}"
+    return user_data_path("picasso-gui", appauthor=False) / "shapes" / name
+
+
+def continued(saved: Answers, wanted: Answers) -> Answers:
+    """`wanted` in force, as a sequel to `saved`: a preset sets saved answers aside, and undo reaches them."""
+    if as_said(in_force(saved)) == as_said(in_force(wanted)):
+        return saved
+    return (*saved, *[AFRESH] * bool(in_force(saved)), *in_force(wanted))
+
+
+class AnswerFile:
+    """Locked only while it is written. Any one thread at a time may use it."""
+
+    def __init__(self, data: Path) -> None:
+        self.data, self.path = data, journal_path(data)
+        self._seen: set[str] = set()
+        """The records that this has read or written. Any other is another window's."""
+        self._last: tuple[Answers, str, bool] | None = None
+
+    def read(self) -> Saved:
+        self.restore()
+        if journal.is_vacant(self.path, FORMAT):
+            return Saved()
+        contents = journal.read_journal(self.path, FORMAT)
+        saved = _replayed(contents, self.path)
+        self._seen.update(_lines(contents))
+        self._last = saved.answers, str(saved.options.get("up", "z")), bool(saved.options.get("mirrors"))
+        if any(map(_lacks_digests, saved.answers)):
+            with suppress(InputError):  # The answers still count where they cannot be brought up to date.
+                self.save(*self._last)
+                saved = _replayed(journal.read_journal(self.path, FORMAT), self.path)
+        return saved
+
+    def save(self, answers: Answers, up: str, mirrors: bool = False) -> tuple[str, ...]:
+        """Append the undos and answers that lead to `answers`, and return notes.
+
+        That includes any that could not be saved before, or that the file has lost since.
+        """
+        notes = self._make_room()
+        self._last = answers, up, mirrors
+        if journal.is_vacant(self.path, FORMAT):
+            Journal.create(self.path, FORMAT, {"data": str(self.data.resolve())}).close()
+        file, contents = Journal.reopen(self.path, FORMAT)
+        with closing(file):
+            if not self._seen.issuperset(_lines(contents)):
+                raise InputError("Another window has answered about these shapes. Open them again to go on.")
+            for record in self._records(contents, answers, up, mirrors):
+                file.append(stamped := record | {"time": journal.now()})
+                self._seen.add(_line(stamped))
+        return notes + file.notes
+
+    def restore(self) -> None:
+        """Put the answers back if another program has moved, deleted or cut their file."""
+        with suppress(InputError):
+            if self._seen.issubset(_lines(journal.read_journal(self.path, FORMAT))):
+                return
+        if self._last:
+            self.save(*self._last)
+
+    def _make_room(self) -> tuple[str, ...]:
+        """A file that was sound, and now is not, is set aside."""
+        if self._seen and not journal.is_vacant(self.path, FORMAT):
+            try:
+                _replayed(journal.read_journal(self.path, FORMAT), self.path)
+            except InputError:
+                return (journal.set_aside(self.path),)
+        return ()
+
+    def _records(self, contents: Contents, answers: Answers, up: str, mirrors: bool) -> Iterator[Record]:
+        on_disk = _replayed(contents, self.path).answers
+        before, after = as_said(on_disk), as_said(answers)
+        kept = next(count for count in range(len(before), -1, -1) if before[:count] == after[:count])
+        yield from [{"event": "undo"}] * (len(before) - kept)
+        yield from (
+            answer.model_dump(exclude_defaults=True) | {"up": up, "mirrors": mirrors}
+            for answer in answers[kept:]
+        )
+        lacking = filter(_lacks_digests, (*on_disk[:kept], *answers[kept:]))
+        if names := {name for answer in lacking for name in answer.names}:
+            yield from self._identify(names, _first_named(contents), up)
+
+    def _identify(self, names: set[str], times: dict[str, float], up: str) -> Iterator[Record]:
+        """Answers of version 1 have no digests, so they take those of the files as they are now."""
+        with suppress(InputError, OSError):
+            scenery = scenery_in(self.data, ShapesParameters.checked({"up": up}).up)
+            if digests := digests_of(sorted(names), scenery):
+                newer = [
+                    name
+                    for name, shape in zip(scenery.names, scenery.shapes, strict=True)
+                    if name in times and shape.path and shape.path.stat().st_mtime > times[name]
+                ]
+                yield {"event": "identify", "digests": digests, "newer": newer}
+
+
+def _first_named(contents: Contents) -> dict[str, float]:
+    """When each shape was first named by an answer with no digests. With no time, any file may be newer."""
+    times: dict[str, float] = {}
+    for _, record in contents.records:
+        if isinstance(like := record.get("like"), dict) and not record.get("digests"):
+            time = 0.0
+            with suppress(ValueError):
+                time = datetime.fromisoformat(str(record.get("time"))).timestamp()
+            times = dict.fromkeys([str(record.get("shape")), *like], time) | times
+    return times
+
+
+def _lacks_digests(answer: Answer) -> bool:
+    return bool(answer.names) and not answer.digests
+
+
+def _line(record: Record) -> str:
+    return json.dumps(record, sort_keys=True)
+
+
+def _lines(contents: Contents) -> Iterator[str]:
+    return (_line(record) for _, record in contents.records if record.get("event") != "torn")
+
+
+def _replayed(contents: Contents, path: Path) -> Saved:
+    answers: list[Answer] = []
+    options: dict[str, object] = {}
+    for number, record in contents.records:
+        try:
+            if record.get("event") == "undo":
+                del answers[-1:]
+            elif record.get("event") == "identify":
+                answers = [_with_digests(answer, record) for answer in answers]
+            elif record.get("event") != "torn":
+                answers.append(Answer(**{key: record[key] for key in record.keys() & Answer.model_fields}))
+                said = ShapesParameters.upgraded(record)
+                options |= {name: said[name] for name in _OPTIONS if name in said}
+        except ValidationError:
+            raise InputError(f"Line {number} of {path} is not an answer. Mend or delete it.") from None
+    return Saved(tuple(answers), options)
+
+
+def _with_digests(answer: Answer, record: Record) -> Answer:
+    if not _lacks_digests(answer):
+        return answer
+    is_newer = isinstance(newer := record.get("newer"), list) and any(name in newer for name in answer.names)
+    return Answer.model_validate(dict(answer) | {"digests": record.get("digests"), "newer": is_newer})

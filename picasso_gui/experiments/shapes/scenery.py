@@ -1,0 +1,159 @@
+"""What the view draws: all shapes in one buffer, of a size that software rendering can turn smoothly."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from picasso_gui import progress
+from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.errors import InputError
+from picasso_gui.ppm.shapes.shape import Pose, Shape, Up, flat_notes, standardise
+
+_ALL_FACES, _ALL_DOTS = 100_000, 75_000
+_FEWEST_DOTS, _MOST_DOTS = 150, 6000
+_NEIGHBOURS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    vertices: Floats
+    """(v, 4): the position in the standard pose, and the number of the shape."""
+    faces: Ints
+    present: Bools
+    """(n,) False for clouds, and for meshes too intricate to simplify, which are drawn as dots."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    points: Floats
+    """(d, 4), like the vertices of surfaces."""
+    normals: Floats
+    """(d, 4): the normal, of either sign, and the diameter at which the dots close up into a surface."""
+    rows: Ints
+    """Where each dot is in the shapes' clouds laid end to end."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scenery:
+    """What all frames of a run share. Shapes are in the standard pose, at their files' headings."""
+
+    names: tuple[str, ...]
+    """All different."""
+    shapes: Sequence[Shape]
+    poses: Sequence[Pose]
+    clouds: Sequence[Floats]
+    surfaces: Surfaces
+    dots: Dots
+    notes: tuple[str, ...] = ()
+
+    @property
+    def basis(self) -> Floats:
+        """The rotation from the files' axes to the scenery's."""
+        return self.poses[0].rotation
+
+    def close_up(self, numbers: Sequence[int]) -> "Scenery":
+        """A few of the shapes, in the detail that a large set has no room for."""
+        shapes, poses = [self.shapes[k] for k in numbers], [self.poses[k] for k in numbers]
+        clouds = [self.clouds[k] for k in numbers]
+        names = tuple(self.names[k] for k in numbers)
+        return Scenery(names, shapes, poses, clouds, surfaces_of(shapes, poses), dots_of(clouds))
+
+    def with_noise(self, noise: float, random: np.random.Generator) -> "Scenery":
+        clouds = [
+            cloud + noise * random.standard_normal(cloud.shape, np.float32)
+            for cloud in progress.track("Adding noise", self.clouds)
+        ]
+        points = self.dots.points.copy()
+        points[:, :3] = np.concatenate(clouds)[self.dots.rows]
+        return replace(self, clouds=clouds, dots=replace(self.dots, points=points))
+
+
+def scenery_of(shapes: Sequence[Shape], up: Up, skipped: Sequence[str] = ()) -> Scenery:
+    posed, notes = [], list(skipped)
+    for shape in progress.track("Centring shapes", shapes):
+        try:
+            cloud, pose = standardise(shape, up, shape.name)
+        except InputError as error:
+            notes.append(str(error))
+            continue
+        posed.append((shape, cloud, pose))
+    if len(posed) < 2:
+        raise InputError(
+            " ".join([f"Alignment needs at least 2 shapes, not {len(posed)}. Add more.", *notes[:3]])
+        )
+    kept, clouds, poses = zip(*posed, strict=True)
+    names = _names(kept)
+    notes += flat_notes(clouds, names)
+    return Scenery(names, kept, poses, clouds, surfaces_of(kept, poses), dots_of(clouds), tuple(notes))
+
+
+def _names(shapes: Sequence[Shape]) -> tuple[str, ...]:
+    """Shapes that share a name are told apart by their files, and failing that by their order."""
+    uses, seen, names = Counter(shape.name for shape in shapes), Counter[str](), []
+    for shape in shapes:
+        name = f"{shape.name} ({shape.path.name})" if uses[shape.name] > 1 and shape.path else shape.name
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return tuple(names)
+
+
+def surfaces_of(shapes: Sequence[Shape], poses: Sequence[Pose]) -> Surfaces:
+    limit = _fair_share([0 if shape.faces is None else len(shape.faces) for shape in shapes], _ALL_FACES)
+    vertices, faces = [np.empty((0, 4), np.float32)], [np.empty((0, 3), np.uint32)]
+    present, offset = np.zeros(len(shapes), np.bool_), 0
+    for number, shape in enumerate(progress.track("Preparing surfaces", shapes)):
+        if shape.vertices is None or shape.faces is None:
+            continue
+        if mesh := _simplified(poses[number](shape.vertices), shape.faces, limit):
+            vertices.append(np.insert(mesh[0], 3, number, axis=1))
+            faces.append((mesh[1] + offset).astype(np.uint32))
+            present[number], offset = True, offset + len(mesh[0])
+    return Surfaces(np.concatenate(vertices), np.concatenate(faces), present)
+
+
+def dots_of(clouds: Sequence[Floats]) -> Dots:
+    from scipy.spatial import KDTree
+
+    count = int(np.clip(_ALL_DOTS // len(clouds), _FEWEST_DOTS, _MOST_DOTS))
+    offset = 0
+    points, normals, rows = [], [], []
+    for number, cloud in enumerate(progress.track("Preparing points", clouds)):
+        tree = KDTree(cloud, leafsize=2)
+        # The tree lists neighbours together, so even steps through it leave fewer holes than chance would.
+        chosen = tree.indices[np.linspace(0, len(cloud) - 1, min(count, len(cloud))).astype(np.intp)]
+        distances, near = tree.query(cloud[chosen], min(_NEIGHBOURS, len(cloud)))
+        patches = cloud[near] - cloud[near].mean(1, keepdims=True)
+        flattest = np.linalg.eigh(patches.mT @ patches).eigenvectors[..., 0]
+        diameter = 0.75 * np.median(np.max(distances, axis=1)) * np.sqrt(len(cloud) / len(chosen))
+        points.append(np.insert(cloud[chosen], 3, number, axis=1))
+        normals.append(np.insert(flattest, 3, np.clip(diameter, 0.02, 0.3), axis=1))
+        rows.append(chosen + offset)
+        offset += len(cloud)
+    return Dots(np.concatenate(points), np.concatenate(normals), np.concatenate(rows))
+
+
+def _fair_share(sizes: Sequence[int], total: int) -> int:
+    """The highest cap at which `sizes` sum to at most `total`, so small meshes leave room for large ones."""
+    ordered = np.sort(sizes)
+    return int(((total - ordered.cumsum() + ordered) // np.arange(len(ordered), 0, -1)).max())
+
+
+def _simplified(vertices: Floats, faces: Ints, limit: int) -> tuple[Floats, Ints] | None:
+    """Merge the vertices in each cell of ever coarser grids; None where thin parts would vanish first."""
+    for cell in (0.005, 0.01, 0.02, 0.03, 0.045, 0.07, 0.1):
+        if len(faces) <= limit:
+            break
+        progress.report("Simplifying a mesh")
+        cells = np.clip(np.floor(vertices / cell) + 2**15, 0, 2**16 - 1).astype(np.int64)
+        _, kept, merged = np.unique(cells @ [2**32, 2**16, 1], return_index=True, return_inverse=True)
+        progress.report("Simplifying a mesh")
+        vertices, faces = vertices[kept], np.sort(merged[faces])
+        faces = faces[(faces[:, 0] < faces[:, 1]) & (faces[:, 1] < faces[:, 2])]
+        progress.report("Simplifying a mesh")
+        faces = faces[np.unique(faces @ [2**42, 2**21, 1], return_index=True)[1]]
+    if not 0 < len(faces) <= limit:
+        return None
+    used, renumbered = np.unique(faces, return_inverse=True)
+    return vertices[used], renumbered.reshape(-1, 3)

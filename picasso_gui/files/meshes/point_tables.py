@@ -1,0 +1,205 @@
+"""Point clouds from tables: which columns are the coordinates, and which the normals."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from string import digits
+
+import numpy as np
+
+from picasso_gui.arrays import Floats
+from picasso_gui.errors import InputError
+from picasso_gui.files.meshes.off_obj_stl import Mesh
+from picasso_gui.files.reading import reading
+from picasso_gui.files.tables import Column, Table, read_table
+from picasso_gui.files.tables.cells import open_rows
+from picasso_gui.notes import listed, ranges
+
+SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts")
+GENERAL_SUFFIXES = (".csv", ".tsv", ".txt")
+"""These hold all sorts of tables, and not only clouds."""
+_MOST_UNHEADED = 12
+"""An id, a point, a normal, an intensity and a colour with alpha."""
+_ADD_HEADER = "Head the coordinates x, y and z."
+_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
+_NORMAL = re.compile(r"n|norm(al)?s?")
+_POSITION = re.compile(r"(p|pos(ition)?|points?|coord(inate)?s?|vert(ex)?|world|axis)?([cmuµ]?m)?")
+_NO_COORDINATE = re.compile(
+    r"(point|pt|node|vertex)?(id|index|idx|no|nr|num|number)|unnamed\d+|label|class|frame|time(stamp)?"
+    r"|intensity|red|green|blue|alpha|n[xyz]"
+)
+
+
+def read_cloud(path: Path) -> Mesh:
+    table = read_table(path)
+    with reading(path, "a table of points"):
+        columns = coordinate_columns(table)
+        is_named = bool(_named(table.columns, _POSITION))
+        if path.suffix.lower() in GENERAL_SUFFIXES and not is_named:
+            _require_plain_cloud(table)
+        notes = list(table.notes)
+        others = [column for column in table.columns if column not in columns]
+        is_guess = not is_named and any(column.is_numeric for column in others)
+        if is_guess or _letters(columns[0].heading) == "axis2":
+            notes.append(f"x, y and z are taken to be {listed(columns)}.")
+        if others:
+            notes.append(f"Left out, as they are not coordinates: {listed(others)}.")
+        return _joined_scans(table, Mesh(table.numbers(columns, missing=True), [], tuple(notes), table.rows))
+
+
+def _joined_scans(table: Table, cloud: Mesh) -> Mesh:
+    """A .pts file may hold several scans, each under a line that counts its points."""
+    if table.columns[0].word or not table.columns[-1].flaw:
+        return cloud
+    first = table.numbers(table.columns[:1], missing=True)[:, 0]
+    lone = np.flatnonzero(np.isfinite(first) & np.isnan(cloud.vertices[:, 1:]).all(axis=1))
+    counts = lone[first[lone] == np.diff(lone, append=len(first)) - 1]
+    if not len(counts):
+        return cloud
+    # The table's reader takes the first scan's count for that of the whole file.
+    notes = [note for note in cloud.notes if f"a count of {counts[0]:,} rows" not in note]
+    notes.append(
+        f"The scans form one cloud. Rows that count their points: {ranges(table.rows[counts].tolist())}."
+    )
+    return Mesh(np.delete(cloud.vertices, counts, 0), [], tuple(notes), np.delete(table.rows, counts))
+
+
+def heads_coordinates(path: Path) -> bool:
+    """A quick look at the first rows, which spares reading a large table of something else."""
+    try:
+        with reading(path, "a table"), open_rows(path) as source:
+            return any(_triple(row.cells, _POSITION) for row in islice(source.rows, 20))
+    except InputError:
+        return False
+
+
+def _require_plain_cloud(table: Table) -> None:
+    """pandas heads the columns of a bare array 0, 1, 2."""
+    if any(column.heading.strip(digits) for column in table.columns) or len(table.columns) > _MOST_UNHEADED:
+        raise InputError(f"This table does not look like a point cloud. {_ADD_HEADER}")
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[\W_]", "", _UNIT.sub("", heading.strip()).lower())
+
+
+def _triple(headings: Sequence[str], stems: re.Pattern[str]) -> list[int]:
+    """The places of headings that differ only in their axis, such as pos_x, pos_y and pos_z, if any.
+
+    The rest of the name must match `stems`, and the shortest wins.
+    """
+    found: dict[str, dict[str, int]] = {}
+    names = list(map(_letters, headings))
+    for place, name in enumerate(names):
+        for stem, axis in ((name[:-1], name[-1:]), (name[1:], name[:1])):
+            # ParaView numbers the axes, as in Points:0.
+            if axis in ("0", "1", "2") and stem in ("points", "normals"):
+                axis = "xyz"[int(axis)]
+            # napari numbers them as an array's, whose last is x.
+            elif axis in ("0", "1", "2") and stem == "axis" and "axis3" not in names:
+                axis = "zyx"[int(axis)]
+            found.setdefault(stem, {}).setdefault(axis, place)
+    whole = [stem for stem, axes in found.items() if axes.keys() >= set("xyz") and stems.fullmatch(stem)]
+    return [found[min(whole, key=len)][axis] for axis in "xyz"] if whole else []
+
+
+def _named(columns: list[Column], stems: re.Pattern[str]) -> list[Column]:
+    return [columns[place] for place in _triple([column.heading for column in columns], stems)]
+
+
+def coordinate_columns(table: Table) -> list[Column]:
+    if named := _named(table.columns, _POSITION):
+        return named
+    columns = [
+        column
+        for column in table.columns
+        if column.is_numeric and not _NO_COORDINATE.fullmatch(_letters(column.heading))
+    ]
+    if len(columns) < 3:
+        raise InputError("There are fewer than three columns of coordinates. Give x, y and z in each row.")
+    return columns if len(columns) == 3 else _guess(table, columns)
+
+
+def _guess(table: Table, columns: list[Column]) -> list[Column]:
+    """The first three columns after any ids, unless the values speak as well for another three."""
+    values = _sample(table, columns[:_MOST_UNHEADED])
+    if not len(values):
+        return columns[:3]
+    while values.shape[1] > 3 and _is_id(values) and not is_attribute(values[:, 3:]):
+        columns, values = columns[1:], values[:, 1:]
+    if rival := next(_rivals(values), None):
+        first, second = (listed([c.position + 1 for c in columns[k : k + 3]]) for k in (0, rival))
+        raise InputError(f"x, y and z could be columns {first} or columns {second}. {_ADD_HEADER}")
+    return columns[:3]
+
+
+def _sample(table: Table, columns: Sequence[Column]) -> Floats:
+    """Up to about 10,000 evenly spaced, complete rows. A column that holds a word is all zeros."""
+    step = 1 + len(table.rows) // 10_000
+    values = np.zeros((len(table.rows[::step]), len(columns)))
+    for k, column in enumerate(columns):
+        if not column.word:
+            values[:, k] = table.numbers([column], missing=True)[::step, 0]
+    return values[np.isfinite(values).all(axis=1)]
+
+
+def _is_whole(values: Floats) -> bool:
+    return bool((values == values.round()).all())
+
+
+def _is_measured(values: Floats) -> bool:
+    """Whether these are three columns with fractions, which coordinates mostly have and labels do not."""
+    return values.shape[1] == 3 and not any(map(_is_whole, values.T))
+
+
+def _is_id(values: Floats, *, may_skip: bool = True) -> bool:
+    """Whether the first column numbers the points or the whole cloud."""
+    first = values[:, 0]
+    if not _is_whole(first) or first.min() < 0:
+        return False
+    distinct = len(np.unique(first))
+    if _is_measured(values[:, 1:4]):
+        return distinct in (1, len(first))
+    # Among whole coordinates, x may well be distinct by chance, but seldom also gapless or rising.
+    is_rising = may_skip and len(first) >= 8 and bool((np.diff(first) > 0).all())
+    return distinct == len(first) and (np.ptp(first) == len(first) - 1 or is_rising)
+
+
+def _rivals(values: Floats) -> Iterator[int]:
+    """Where three later columns start that look more like coordinates than the first three do."""
+    first, following = values[:, :3], values[:, 3:6]
+    if is_attribute(following):
+        if _is_id(values, may_skip=False) and not are_normals(following):
+            yield 1
+        return
+    steps = np.diff(first[:, 0])
+    is_clock = len(steps) > 2 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-3)
+    if _is_measured(first) and not is_clock:
+        if are_normals(first) and _is_measured(following):
+            yield 3
+        return
+    yield from (k for k in (1, 2, 3) if _is_measured(values[:, k : k + 3]))
+
+
+def is_attribute(values: Floats) -> bool:
+    """Whether these are the three columns of normals or of colours."""
+    known = values[np.isfinite(values)]
+    top = 255 if _is_whole(known) else 1
+    return values.shape[1] == 3 and (are_normals(values) or bool(((known >= 0) & (known <= top)).all()))
+
+
+def are_normals(values: Floats) -> bool:
+    """Unit vectors, or zeros where there is none. Colours are never negative."""
+    lengths = np.linalg.norm(values, axis=1)
+    return bool(
+        (values < 0).any() and np.allclose(lengths[np.isfinite(lengths) & (lengths > 0)], 1, atol=0.02)
+    )
+
+
+def normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
+    others = [column for column in table.columns if column not in coordinates and not column.word]
+    if named := _named(others, _NORMAL):
+        return named
+    runs = (others[start : start + 3] for start in range(len(others) - 2))
+    return next((run for run in runs if are_normals(_sample(table, run))), [])

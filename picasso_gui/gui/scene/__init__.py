@@ -1,1 +1,0 @@
-"""3D views, on vispy."""
