@@ -17,13 +17,12 @@ from benchmarks.matching import (
     turning_cloud,
     willow,
 )
-from picasso_gui.experiments.matching_input import footage_for
-from picasso_gui.experiments.matching_parameters import MatchingParameters
-from picasso_gui.ppm.matching_confidence import predictors
-from picasso_gui.ppm.matching_frames import checked_frames
-from picasso_gui.ppm.matching_graph import renumbered
-from picasso_gui.ppm.matching_run import Run
-from picasso_gui.ppm.matching_shape import fair_evidence, learn_shape
+from picasso_gui.experiments.matching.inputs import MatchingParameters, footage_for
+from picasso_gui.ppm.matching import Run
+from picasso_gui.ppm.matching.confidence import predictors
+from picasso_gui.ppm.matching.graph import renumbered
+from picasso_gui.ppm.matching.pairwise import checked_frames
+from picasso_gui.ppm.matching.shape_model import fair_evidence, learn_shape
 
 DAMAGES = {}, {"missing": 0.2}, {"clutter": 3}, {"missing": 0.2, "clutter": 2, "rotated": True}
 

@@ -11,17 +11,9 @@ from typing import Any
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.shapes.journal import is_shapes_journal, journal_values
-from picasso_gui.files import (
-    arrays,
-    journal,
-    landmark_formats,
-    landmarks,
-    measurements,
-    meshes,
-    pictures,
-    scans,
-)
+from picasso_gui.files import arrays, journal, landmarks, measurements, meshes, pictures, scans
 from picasso_gui.files.collections import features, image_sources
+from picasso_gui.files.landmarks import point_tables as landmark_formats
 from picasso_gui.files.meshes import count_clouds, point_tables
 from picasso_gui.files.reading import list_folder, reading
 from picasso_gui.files.tables import Table

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from picasso_gui.experiments import compress, dixon, matching, matching_scores, shapes
+from picasso_gui.experiments import compress, dixon, matching, shapes
 from picasso_gui.experiments.compress.codes import Decoder
 from picasso_gui.experiments.dixon_explanation import explain_voxel, telling_voxel
 from picasso_gui.experiments.explanation import figure, term
 from picasso_gui.experiments.families import FAMILIES
-from picasso_gui.experiments.matching_explanation import explain_point, input_partners
+from picasso_gui.experiments.matching import explain_point, input_partners
+from picasso_gui.experiments.matching import scores as matching_scores
 from picasso_gui.experiments.shapes import explain_shape
 from picasso_gui.ppm.shapes.published import published_scores
 from picasso_gui.ppm.shapes.scores import score_pairs
@@ -101,7 +102,7 @@ def test_a_points_votes_are_counted_frame_by_frame(method, most_scored, monkeypa
 
 
 def test_the_papers_next_step_is_a_best_assignment_of_the_votes(monkeypatch):
-    monkeypatch.setattr("picasso_gui.experiments.matching_explanation._MOST_TRACKS", 1000)
+    monkeypatch.setattr("picasso_gui.experiments.matching._MOST_TRACKS", 1000)
     _, *frames = matching.frames(matching.MatchingParameters(method="paper", missing=0))
     for (now, then), i in product(pairwise(frames), (0, 9)):
         gains = 1.01 * np.eye(now.stage.landmarks)[now.labels[i]]

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPoint, QPointF
 
 from benchmarks.matching import outlines, scrambled
-from picasso_gui.gui.plots.match_strip import SOUND
+from picasso_gui.gui.panels.matching.plots import SOUND
 
 
 def shown(user):

@@ -22,13 +22,12 @@ from benchmarks.matching import (
 )
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.matching_input import footage_for
-from picasso_gui.experiments.matching_parameters import MatchingParameters
+from picasso_gui.experiments.matching.inputs import MatchingParameters, footage_for
 from picasso_gui.ppm.matching import match_landmarks, matching_stages
-from picasso_gui.ppm.matching_consensus import _without_slips
-from picasso_gui.ppm.matching_frames import checked_frames, shape_contexts
-from picasso_gui.ppm.matching_graph import best_labels
-from picasso_gui.ppm.matching_shape import learn_shape
+from picasso_gui.ppm.matching.consensus import _without_slips
+from picasso_gui.ppm.matching.graph import best_labels
+from picasso_gui.ppm.matching.pairwise import checked_frames, shape_contexts
+from picasso_gui.ppm.matching.shape_model import learn_shape
 
 METHODS = pytest.mark.parametrize("method", ["best", "paper"])
 TRIANGLE = [[0, 0], [3, 0], [0, 1]]

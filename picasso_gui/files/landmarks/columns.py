@@ -8,7 +8,7 @@ import numpy as np
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.collections.features import vector_length
-from picasso_gui.files.landmark_frames import MIN_POINTS
+from picasso_gui.files.landmarks.frames import MIN_POINTS
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Column, Table
 from picasso_gui.files.tables.cells import Row, is_vector

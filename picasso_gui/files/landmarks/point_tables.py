@@ -12,10 +12,10 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files import landmark_columns
 from picasso_gui.files.collections.features import refuse_summary_row, vector_length, vectors_in
-from picasso_gui.files.landmark_columns import counts_rows, is_label, point_name, visibility_kind
-from picasso_gui.files.landmark_frames import (
+from picasso_gui.files.landmarks import columns as landmark_columns
+from picasso_gui.files.landmarks.columns import counts_rows, is_label, point_name, visibility_kind
+from picasso_gui.files.landmarks.frames import (
     MAX_FRAMES,
     MIN_POINTS,
     Marks,

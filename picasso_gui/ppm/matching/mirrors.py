@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.ppm.matching_consensus import borrowed_labels
-from picasso_gui.ppm.matching_frames import Frames, shape_contexts
-from picasso_gui.ppm.matching_graph import SHARPNESS
-from picasso_gui.ppm.matching_pairs import Pairwise
-from picasso_gui.ppm.matching_shape import Shape
+from picasso_gui.ppm.matching.consensus import borrowed_labels
+from picasso_gui.ppm.matching.graph import SHARPNESS
+from picasso_gui.ppm.matching.pairwise import Frames, Pairwise, shape_contexts
+from picasso_gui.ppm.matching.shape_model import Shape
 from picasso_gui.ppm.solver import iterate
 
 # These were chosen on House and Willow with none, one, a fifth and half of the frames reflected.

@@ -10,14 +10,12 @@ from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
-from picasso_gui.experiments.matching import MatchingFrame, Problem
-from picasso_gui.experiments.matching_explanation import explain_point, input_partners
-from picasso_gui.experiments.matching_scores import Comparison, Lines
+from picasso_gui.experiments.matching import MatchingFrame, Problem, explain_point, input_partners
+from picasso_gui.experiments.matching.scores import Comparison, Lines
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.panels.matching.plots import DOUBTFUL, SOUND, Confidence, MatchStrip, PairMatrix, Tile
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.match_strip import DOUBTFUL, SOUND, Confidence, MatchStrip, Tile
-from picasso_gui.gui.plots.pair_matrix import PairMatrix
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Card, column, describe, label, row
 from picasso_gui.ppm.matching import Matching

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import open_arrays
-from picasso_gui.files.landmark_frames import MAX_FRAMES, MIN_POINTS, Marks, Reading
+from picasso_gui.files.landmarks.frames import MAX_FRAMES, MIN_POINTS, Marks, Reading
 from picasso_gui.files.reading import encoding_notes, open_text, paced, reading, require_at_most
 from picasso_gui.files.tables.cells import is_number, lines
 from picasso_gui.files.tables.layout import MISSING
 from picasso_gui.notes import listed, ranges
-from picasso_gui.ppm.matching_frames import MAX_POINTS
+from picasso_gui.ppm.matching.pairwise import MAX_POINTS
 
 _KIND = "a file of landmarks"
 _Line = tuple[int, str]

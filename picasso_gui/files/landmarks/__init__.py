@@ -12,25 +12,28 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files import arrays, landmark_files, tables
-from picasso_gui.files.landmark_companions import find_contexts, find_pictures, read_contexts
-from picasso_gui.files.landmark_formats import names_landmarks, read_landmark_table
-from picasso_gui.files.landmark_frames import (
+from picasso_gui.files import arrays, tables
+from picasso_gui.files.landmarks import tps_pts_arrays
+from picasso_gui.files.landmarks.frames import (
     MAX_FRAMES,
     MIN_POINTS,
     Marks,
     Reading,
+    find_contexts,
+    find_pictures,
+    read_contexts,
     require_few_points,
     usable,
 )
+from picasso_gui.files.landmarks.point_tables import names_landmarks, read_landmark_table
 from picasso_gui.files.pictures import open_picture
 from picasso_gui.files.reading import Listing, list_folder, readable, reading, require_at_most
 from picasso_gui.notes import listed, of_files
 
 _READERS = {
-    ".tps": landmark_files.read_tps,
-    ".mat": landmark_files.read_matlab,
-    **dict.fromkeys(arrays.SUFFIXES, landmark_files.read_numpy),
+    ".tps": tps_pts_arrays.read_tps,
+    ".mat": tps_pts_arrays.read_matlab,
+    **dict.fromkeys(arrays.SUFFIXES, tps_pts_arrays.read_numpy),
 }
 SUFFIXES = (*tables.SUFFIXES, ".pts", *_READERS)
 _MAX_FRAME_BYTES = 2**24
@@ -90,11 +93,11 @@ def _is_landmark_file(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in arrays.SUFFIXES:
         with arrays.open_arrays(path) as stored:
-            return len(stored) == 1 and landmark_files.is_sequence(stored[0].shape)
+            return len(stored) == 1 and tps_pts_arrays.is_sequence(stored[0].shape)
     if suffix == ".pts":
-        return landmark_files.is_ibug(path)
+        return tps_pts_arrays.is_ibug(path)
     if suffix == ".mat":
-        return len(landmark_files.read_matlab(path).frames) > 1
+        return len(tps_pts_arrays.read_matlab(path).frames) > 1
     return suffix == ".tps" or (suffix in tables.SUFFIXES and names_landmarks(path))
 
 
@@ -104,8 +107,8 @@ def _read(path: Path, columns: str | None = None, *, has_frames: bool = False) -
         raise InputError(
             f"{path.name}: HDF5 is not read. Open the CSV, which DeepLabCut saves with save_as_csv."
         )
-    is_ibug = suffix == ".pts" and landmark_files.is_ibug(path)
-    if not (reader := landmark_files.read_ibug if is_ibug else _READERS.get(suffix)):
+    is_ibug = suffix == ".pts" and tps_pts_arrays.is_ibug(path)
+    if not (reader := tps_pts_arrays.read_ibug if is_ibug else _READERS.get(suffix)):
         return read_landmark_table(path, columns, has_frames=has_frames)
     found = reader(path)
     with reading(path, _KIND):

@@ -10,8 +10,8 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.experiments.matching_input import UNKNOWN, Footage
-from picasso_gui.ppm.matching_pairs import Pairwise
+from picasso_gui.experiments.matching.inputs import UNKNOWN, Footage
+from picasso_gui.ppm.matching.pairwise import Pairwise
 
 MOST_SCORED = 120
 _MOST_ENTRIES = 3e7
