@@ -65,9 +65,10 @@ def course(window, *, prepared=True):
 
 
 def forget_runs():
-    from picasso_gui.experiments import dixon_study, shapes
+    from picasso_gui.experiments import shapes
+    from picasso_gui.experiments.dixon import study
 
-    for cached in (dixon_study.study_of, shapes._problem):
+    for cached in (study.study_of, shapes._problem):
         cached.cache_clear()
 
 

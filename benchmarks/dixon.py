@@ -18,7 +18,7 @@ from benchmarks.common import DATA, Row, timed
 from picasso_gui import load_scan
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.dixon_phantom import VOXEL_SIZE, phantom
-from picasso_gui.files.scans_content import Scan
+from picasso_gui.files.scans.scan import Scan
 from picasso_gui.ppm.dixon import fat_phasors, separate_water_fat
 
 

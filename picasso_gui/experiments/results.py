@@ -41,7 +41,7 @@ def check_destination(folder: Path, parameters: Parameters, *kept: Path) -> None
 def _inputs(parameters: Parameters) -> list[Path]:
     """A NIfTI file is read with its partners."""
     from picasso_gui.files.scans import scan_files
-    from picasso_gui.files.scans_sidecars import is_nifti
+    from picasso_gui.files.scans.nifti_series import is_nifti
 
     paths = list(parameters.paths().values())
     scans = [path for path in paths if is_nifti(path) and path.is_file()]

@@ -9,7 +9,7 @@ from scipy.io import loadmat
 from picasso_gui.cli import main
 from picasso_gui.experiments import dixon_phantom
 from picasso_gui.experiments.dixon import frames
-from picasso_gui.experiments.dixon_parameters import DixonParameters, Edit
+from picasso_gui.experiments.dixon.parameters import DixonParameters, Edit
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.ppm.dixon import DixonProblem

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from picasso_gui.experiments import compress, dixon, matching, shapes
 from picasso_gui.experiments.compress.codes import Decoder
-from picasso_gui.experiments.dixon_explanation import explain_voxel, telling_voxel
+from picasso_gui.experiments.dixon import explain_voxel, telling_voxel
 from picasso_gui.experiments.explanation import figure, term
 from picasso_gui.experiments.families import FAMILIES
 from picasso_gui.experiments.matching import explain_point, input_partners

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 
 from picasso_gui.experiments import dixon_phantom
-from picasso_gui.ppm.dixon_signal import EchoPair
+from picasso_gui.ppm.dixon.signal import EchoPair
 
 
 def result_with(user, edits):

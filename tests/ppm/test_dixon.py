@@ -6,9 +6,9 @@ from scipy.io import loadmat
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.ppm import dixon_graph
 from picasso_gui.ppm.dixon import DixonProblem, fat_phasors, separate_water_fat
-from picasso_gui.ppm.dixon_graph import Graph, settle_coarse_to_fine
+from picasso_gui.ppm.dixon import graph as dixon_graph
+from picasso_gui.ppm.dixon.graph import Graph, settle_coarse_to_fine
 
 TIMES = (1.8e-3, 4.4e-3)
 X, Y, Z = np.mgrid[:64, :96, :3]

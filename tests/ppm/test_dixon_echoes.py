@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from picasso_gui import load_scan
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.dixon import fat_phasors, separate_water_fat
-from picasso_gui.ppm.dixon_signal import blur
+from picasso_gui.ppm.dixon.signal import blur
 
 X, Y, _ = np.mgrid[:64, :72, :1]
 RADIUS = np.hypot(X - 32, Y - 36)

@@ -12,14 +12,14 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import dixon_phantom
-from picasso_gui.experiments.dixon_parameters import DixonParameters, Edit
+from picasso_gui.experiments.dixon.parameters import DixonParameters, Edit
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
-from picasso_gui.files.scans_content import RawScan, Scan, ScanError, completed
+from picasso_gui.files.scans.scan import RawScan, Scan, ScanError, completed
 from picasso_gui.notes import listed
 from picasso_gui.ppm.dixon import DixonProblem, Method, oriented_problem
-from picasso_gui.ppm.dixon_checks import checked_timing, checked_voxel_size
-from picasso_gui.ppm.dixon_confidence import is_doubtful
+from picasso_gui.ppm.dixon.confidence import is_doubtful
+from picasso_gui.ppm.dixon.signal import checked_timing, checked_voxel_size
 from picasso_gui.ppm.solver import Stop
 
 _MOST_STEPS_SHOWN = 20

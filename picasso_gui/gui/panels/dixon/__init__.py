@@ -12,19 +12,18 @@ from PySide6.QtWidgets import QPushButton
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
-from picasso_gui.experiments.dixon import PURPOSE, DixonFrame
-from picasso_gui.experiments.dixon_explanation import explain_voxel, telling_voxel
-from picasso_gui.experiments.dixon_parameters import Edit
-from picasso_gui.experiments.dixon_study import Slice
+from picasso_gui.experiments.dixon import PURPOSE, DixonFrame, explain_voxel, telling_voxel
+from picasso_gui.experiments.dixon.parameters import Edit
+from picasso_gui.experiments.dixon.study import Slice
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.panels.dixon.scan_picture import ScanPicture, ramp
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
-from picasso_gui.gui.plots.scan_picture import ScanPicture, ramp
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Slider, column, describe, label, row
-from picasso_gui.ppm.dixon_confidence import is_doubtful
+from picasso_gui.ppm.dixon.confidence import is_doubtful
 
 _WATER, _FAT, _WRONG = "#2f74c0", "#ffc233", "#f0262b"
 _PHASES = ramp("#e2d9e2", "#6f94c4", "#5a3a9c", "#b3564f", "#e2d9e2")

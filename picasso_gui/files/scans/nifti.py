@@ -12,8 +12,8 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import reading
-from picasso_gui.files.scans_content import RawScan, Scan, combined, magnitude_only, require_room
-from picasso_gui.files.scans_series import Series, find_series
+from picasso_gui.files.scans.nifti_series import Series, find_series
+from picasso_gui.files.scans.scan import RawScan, Scan, combined, magnitude_only, require_room
 
 _KIND = "a NIfTI file"
 _MILLIMETRES = {"meter": 1000, "micron": 0.001}

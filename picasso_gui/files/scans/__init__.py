@@ -1,8 +1,14 @@
-"""Multi-echo MRI scans for water-fat separation. The formats are described in docs/formats/scans.md."""
+"""Multi-echo MRI scans for water-fat separation. The formats are described in docs/formats/scans.md.
+
+DICOM is not read. It is recognised, so that the user learns how to convert it.
+"""
 
 import io
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +17,50 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import list_folder
-from picasso_gui.files.scans_arrays import mat_holds_scan, npz_holds_scan, read_mat, read_npz
-from picasso_gui.files.scans_content import RawScan, Scan, completed
-from picasso_gui.files.scans_dicom import dicom_refusal, holds_dicom
-from picasso_gui.files.scans_nifti import nifti_bytes, read_nifti
-from picasso_gui.files.scans_series import find_series
-from picasso_gui.files.scans_sidecars import is_nifti
+from picasso_gui.files.scans.arrays import mat_holds_scan, npz_holds_scan, read_mat, read_npz
+from picasso_gui.files.scans.nifti import nifti_bytes, read_nifti
+from picasso_gui.files.scans.nifti_series import find_series, is_nifti
+from picasso_gui.files.scans.scan import RawScan, Scan, completed
+
+_SUFFIXES = (".dcm", ".dicom", ".ima")
+# “DICM” follows a preamble. Old files have neither, and start with one of the first few tags.
+_START = re.compile(
+    rb".{128}DICM|\x02\0\0\0UL|\x08\0(\0\0(UL|\x04\0\0\0)|[\x05\x08]\0(CS|.\0\0\0[A-Z]))", re.S
+)
+_COMPANIONS = (".txt", ".xml", ".json", ".htm", ".html", ".pdf", ".inf", ".ini", ".db", ".exe")
+"""What discs and archives put beside the images."""
+_MOST_FOLDERS, _MOST_FILES = 20, 8
+
+
+def holds_dicom(path: Path) -> bool:
+    """A folder is judged by a sample of its files or, if it has none, of the first subfolder that has."""
+    if not path.is_dir():
+        return _is_dicom(path)
+    for top, folders, names in islice(os.walk(path), _MOST_FOLDERS):
+        if "DICOMDIR" in map(str.upper, names):
+            return True
+        names = sorted(name for name in names if name[0] != "." and not name.lower().endswith(_COMPANIONS))
+        if sample := names[:: len(names) // _MOST_FILES + 1]:
+            return 2 * sum(_is_dicom(Path(top, name)) for name in sample) >= len(sample)
+        folders[:] = sorted(name for name in folders if name[0] != ".")
+    return False
+
+
+def dicom_refusal(path: Path) -> InputError:
+    folder = (path if path.is_dir() else path.parent).absolute()
+    return InputError(
+        f"{path.name or folder} {'holds' if path.is_dir() else 'is'} DICOM, so convert it to NIfTI. "
+        f'Install dcm2niix, make a folder OUT and run: dcm2niix -o OUT "{folder}". '
+        "Include the magnitude and the phase series, then open OUT."
+    )
+
+
+def _is_dicom(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as content:
+        return file.suffix.lower() in _SUFFIXES or bool(_START.match(content.read(132)))
+
 
 SUFFIXES = (".mat", ".npz", ".nii", ".nii.gz")
 _READERS = {".mat": read_mat, ".npz": read_npz}

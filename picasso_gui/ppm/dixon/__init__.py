@@ -12,22 +12,34 @@ from numpy.typing import ArrayLike
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats
 from picasso_gui.errors import InputError
-from picasso_gui.ppm import dixon_confidence
-from picasso_gui.ppm.dixon_bipolar import find_alternation
-from picasso_gui.ppm.dixon_blocks import BACKGROUND, Blocks, chosen, nearer, squared_jump
-from picasso_gui.ppm.dixon_checks import (
+from picasso_gui.ppm.dixon import confidence
+from picasso_gui.ppm.dixon.blocks import (
+    BACKGROUND,
+    PAIR_COSTS,
+    TRAIN_COSTS,
+    Blocks,
+    Costs,
+    Parts,
+    chosen,
+    nearer,
+    settle_best,
+    squared_jump,
+)
+from picasso_gui.ppm.dixon.confidence import HARMLESS, STRONG_CHANCE, SignEvidence, Solution
+from picasso_gui.ppm.dixon.echoes import EchoTrain, find_alternation
+from picasso_gui.ppm.dixon.graph import Settled, settle_plainly
+from picasso_gui.ppm.dixon.signal import (
     SAFE_ASYMMETRY,
+    EchoPair,
+    Fit,
     asymmetry,
+    blur,
     checked_images,
     checked_timing,
     checked_voxel_size,
+    fat_phasors,
+    unit,
 )
-from picasso_gui.ppm.dixon_costs import PAIR_COSTS, TRAIN_COSTS, Costs, settle_best
-from picasso_gui.ppm.dixon_echoes import EchoTrain
-from picasso_gui.ppm.dixon_graph import Settled, settle_plainly
-from picasso_gui.ppm.dixon_parts import Parts
-from picasso_gui.ppm.dixon_sign import HARMLESS, STRONG_CHANCE, SignEvidence, Solution
-from picasso_gui.ppm.dixon_signal import EchoPair, Fit, blur, fat_phasors, unit
 from picasso_gui.ppm.solver import Stop
 
 __all__ = ["DixonProblem", "DixonStep", "Method", "WaterFat", "fat_phasors", "separate_water_fat"]
@@ -71,13 +83,13 @@ class WaterFat:
         """Of the tissue's signal, so that noise in the air does not count."""
         signal = self._problem.magnitude * self._problem.tissue
         return float(
-            signal[dixon_confidence.is_doubtful(self.confidence, self.fat_fraction)].sum(dtype=float)
+            signal[confidence.is_doubtful(self.confidence, self.fat_fraction)].sum(dtype=float)
             / signal.sum(dtype=float)
         )
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._problem.notes, *dixon_confidence.doubt_notes(self.doubtful_share))
+        return (*self._problem.notes, *confidence.doubt_notes(self.doubtful_share))
 
 
 @dataclass(frozen=True)
@@ -172,12 +184,8 @@ class DixonProblem:
         """The chance that each voxel of slice `z` is not swapped; 0 in the background."""
         candidates, signal = self.candidates[:, :, z], np.minimum(self.magnitude[:, :, z] / self._bright, 1)
         rivals = [self._blocks.slice_choice(grid[z], candidates, z) for grid in self._rivals]
-        clues = dixon_confidence.clues(
-            candidates, choice, self._smoothed(choice, z), signal, fat_fraction, rivals
-        )
-        chance = np.minimum(
-            dixon_confidence.chance_of_no_swap(clues), self._blocks.enlarge(self._part_chances[z])
-        )
+        clues = confidence.clues(candidates, choice, self._smoothed(choice, z), signal, fat_fraction, rivals)
+        chance = np.minimum(confidence.chance_of_no_swap(clues), self._blocks.enlarge(self._part_chances[z]))
         return np.asarray(chance * (1 - self._sign_doubt) * self.tissue[:, :, z])
 
     def region_at(self, choice: Bools, voxel: tuple[int, int, int]) -> Bools:
@@ -218,9 +226,7 @@ class DixonProblem:
     @cached_property
     def _rivals(self) -> list[Bools]:
         """The blocks' states in the default solution, and under other plausible costs."""
-        others = (
-            Costs(*np.multiply(self._costs, factors).tolist()) for factors in dixon_confidence.RIVAL_COSTS
-        )
+        others = (Costs(*np.multiply(self._costs, factors).tolist()) for factors in confidence.RIVAL_COSTS)
         lasts = [self._best[-1], *(deque(settle_best(self._blocks, costs), maxlen=1)[0] for costs in others)]
         return [self._blocks.on_grid(last.states) for last in lasts]
 

@@ -1,14 +1,21 @@
-"""Water and fat from MRI echoes: a generated phantom, or the user's own scan."""
+"""Water and fat from MRI echoes: a generated phantom, or the user's own scan.
+
+How well each of one voxel's two candidates continues the phase of its neighbours.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from picasso_gui.experiments.base import Experiment, Frame, fingerprint
-from picasso_gui.experiments.dixon_parameters import DixonParameters
-from picasso_gui.experiments.dixon_study import State, Study, study_of
+from picasso_gui.experiments.dixon.parameters import DixonParameters
+from picasso_gui.experiments.dixon.study import Slice, State, Study, study_of
+from picasso_gui.experiments.explanation import Explanation, Row, term
 from picasso_gui.files.scans import map_files, scan_files
 from picasso_gui.notes import counted
-from picasso_gui.ppm.dixon_confidence import doubt_notes
+from picasso_gui.ppm.dixon.blocks import chosen
+from picasso_gui.ppm.dixon.confidence import doubt_notes
 from picasso_gui.ppm.solver import Stop
 
 PURPOSE = "For research and teaching, not for diagnosis."
@@ -102,3 +109,48 @@ def outputs(frame: DixonFrame) -> Iterator[tuple[str, bytes]]:
 
 
 EXPERIMENT = Experiment(DixonParameters, frames, summary, outputs, pace=2.0)
+
+
+_RULE = r"J = \sum_{j} |P - P_j|^2 = 2n - 2R \cos(\phi - \theta)"
+_MOST_SEARCHED = 128
+
+
+def telling_voxel(shown: Slice) -> tuple[int, int]:
+    """A bright one, where taking candidate 1 everywhere makes the phase jump: a border of water and fat."""
+    stride = max(shown.tissue.shape) // _MOST_SEARCHED + 1
+    candidates, light = shown.candidates[::stride, ::stride], shown.light[::stride, ::stride]
+    first = candidates[..., 0] * light
+    around = sum(np.roll(first, shift, axis) for shift in (-1, 1) for axis in (0, 1))
+    gain = light * ((candidates[..., 1] - candidates[..., 0]) * np.conj(around)).real
+    x, y = np.unravel_index(np.where(light > 0, gain, -np.inf).argmax(), gain.shape)
+    return int(x) * stride, int(y) * stride
+
+
+def explain_voxel(study: Study, shown: Slice, voxel: tuple[int, int, int]) -> Explanation:
+    """The cost is that of Zhang et al. (2017), over the eight neighbours in the slice."""
+    x, y, _ = voxel
+    if not shown.tissue[x, y]:
+        return Explanation(f"Voxel ({x}, {y}) is background, so there is nothing to choose.", (_RULE,))
+    near = np.s_[max(x - 1, 0) : x + 2, max(y - 1, 0) : y + 2]
+    own, taken = shown.candidates[x, y].astype(complex), int(shown.choice[x, y])
+    phasors = chosen(shown.candidates[near], shown.choice[near])[shown.tissue[near]].astype(complex)
+    n, total = len(phasors) - 1, phasors.sum() - own[taken]
+    jumps = np.maximum(2 * n - 2 * (own * total.conj()).real, 0).round(4)
+    phases, problem = np.angle(own, deg=True), study.problem
+    fractions = problem.model.read(problem.images[voxel] / problem.magnitude[voxel]).fat_fractions
+    verdict = "the smoother" if jumps[taken] <= jumps[1 - taken] else "the rougher"
+    phase, around = term(phases[taken]).strip("()"), np.angle(total, deg=True)
+    angles = rf"{phase}^\circ {'+' if around < 0 else '-'} {term(abs(around))}^\circ"
+    return Explanation(
+        f"Voxel ({x}, {y}) takes candidate {taken + 1}, {verdict} beside its n = {n} neighbours, whose "
+        "phasors P add up to length R at phase θ. The solver keeps such jumps small between whole blocks of "
+        "voxels, not voxel by voxel.",
+        (_RULE, rf"J = {2 * n} - 2 \times {term(abs(total))} \cos({angles}) = {term(jumps[taken])}"),
+        ("Candidate 1", "Candidate 2"),
+        (
+            Row("Fat (%)", tuple((100 * fractions.astype(float)).round(1).tolist())),
+            Row("Phase φ (°)", tuple(phases.tolist())),
+            Row("Jump J", tuple(jumps.tolist())),
+        ),
+        taken,
+    )

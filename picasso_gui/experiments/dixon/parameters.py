@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
 from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
-from picasso_gui.files.scans_content import STRONGEST_FIELD, WEAKEST_FIELD
+from picasso_gui.files.scans.scan import STRONGEST_FIELD, WEAKEST_FIELD
 from picasso_gui.ppm.dixon import Method
 
 _PAIR_HELP = "Name an echo, counted from 1, to use only two. The other is then echo 1 or 2, unless named."
