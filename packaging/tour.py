@@ -101,7 +101,7 @@ def open_shipped_files(window):
 
 def work_in_other_processes(window, folder):
     from picasso_gui.experiments.lessons import Step
-    from picasso_gui.experiments.sweep_pools import open_pool
+    from picasso_gui.experiments.sweep.pools import open_pool
     from picasso_gui.gui.tools.export.film import Film
     from picasso_gui.gui.tools.export.render_process import develop
 

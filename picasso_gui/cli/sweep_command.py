@@ -13,14 +13,13 @@ from tqdm import tqdm
 from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import parameters_of
-from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.presets import load_preset, preset_bytes
 from picasso_gui.experiments.sweep import Method, SweepParameters
-from picasso_gui.experiments.sweep_choices import methods_of
-from picasso_gui.experiments.sweep_pools import Pool, open_pool
-from picasso_gui.experiments.sweep_run import Sweep
-from picasso_gui.experiments.sweep_table import table_bytes
-from picasso_gui.experiments.sweep_tally import Snapshot
+from picasso_gui.experiments.sweep.choices import methods_of
+from picasso_gui.experiments.sweep.figures import FIGURES
+from picasso_gui.experiments.sweep.pools import Pool, open_pool
+from picasso_gui.experiments.sweep.run import Sweep
+from picasso_gui.experiments.sweep.tally import Snapshot, table_bytes
 from picasso_gui.files.output_folders import check_replaceable, write_together
 from picasso_gui.files.reading import path_as_text
 from picasso_gui.files.writing import unused_name
@@ -143,7 +142,7 @@ def _run(name: str, sweep: Sweep, pool: Pool, stopped: Event) -> Snapshot:
 def _files(
     name: str, parameters: SweepParameters, snapshot: Snapshot, out: Path, presets: list[Path]
 ) -> Iterator[tuple[str, bytes]]:
-    from picasso_gui.gui.sweep.picture import picture_bytes
+    from picasso_gui.gui.panels.sweep.chart import picture_bytes
 
     yield f"{name}.csv", table_bytes(parameters, snapshot)
     yield f"{name}.png", picture_bytes(parameters, snapshot, "png")

@@ -12,15 +12,15 @@ from PIL import Image
 from scipy import stats
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import parameters_of, sweep_journal, sweep_run
+from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.ppm import summary
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.results import run_to_end
-from picasso_gui.experiments.sweep import SweepParameters, results, sweepable, trial_parameters
-from picasso_gui.experiments.sweep_journal import journal_path, saved_trials
-from picasso_gui.experiments.sweep_table import table_bytes
-from picasso_gui.experiments.sweep_tally import Tally
-from picasso_gui.experiments.sweep_trials import Outcome, Trial, coarse_to_fine
+from picasso_gui.experiments.sweep import SweepParameters, journal, results, sweepable, trial_parameters
+from picasso_gui.experiments.sweep import run as sweep_run
+from picasso_gui.experiments.sweep.journal import journal_path, saved_trials
+from picasso_gui.experiments.sweep.tally import Tally, table_bytes
+from picasso_gui.experiments.sweep.trials import Outcome, Trial, coarse_to_fine
 
 RATE = "misclassification_rate"
 METHODS = [{"label": "Ours"}, {"label": "Paper", "values": {"method": "paper"}}]
@@ -170,7 +170,7 @@ def test_other_values_data_or_code_get_another_journal(tmp_path, monkeypatch):
     paths = set(map(journal_path, sweeps))
     data.write_text("0,1,12\n")
     paths.add(journal_path(small(data=data)))
-    monkeypatch.setattr(sweep_journal, "code_version", lambda: "9.9")
+    monkeypatch.setattr(journal, "code_version", lambda: "9.9")
     assert len(paths | {journal_path(small())}) == 7
 
 

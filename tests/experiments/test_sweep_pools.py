@@ -17,12 +17,11 @@ from threadpoolctl import threadpool_info
 
 from picasso_gui.cli import main
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import sweep_pools, sweep_run, sweep_setup
 from picasso_gui.experiments.presets import load_preset, save_preset
-from picasso_gui.experiments.sweep import SweepParameters, results
-from picasso_gui.experiments.sweep_journal import journal_path
-from picasso_gui.experiments.sweep_pools import open_pool
-from picasso_gui.experiments.sweep_run import Sweep
+from picasso_gui.experiments.sweep import SweepParameters, pools, results, run, trials
+from picasso_gui.experiments.sweep.journal import journal_path
+from picasso_gui.experiments.sweep.pools import open_pool
+from picasso_gui.experiments.sweep.run import Sweep
 
 SWEEP = SweepParameters(base={"n": 40, "m": 3, "compare": False}, trials=6)
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and priorities")
@@ -68,7 +67,7 @@ def test_a_worker_is_ready_only_once_it_has_made_its_imports():
     with open_pool(2) as pool:
         pool.start()
         until(lambda: pool.is_ready)
-        asked = [pool.submit(lambda: "picasso_gui.experiments.sweep_run" in sys.modules) for _ in range(50)]
+        asked = [pool.submit(lambda: "picasso_gui.experiments.sweep.run" in sys.modules) for _ in range(50)]
         assert True in [future.result() for future in asked]
 
 
@@ -80,7 +79,7 @@ def test_a_worker_that_is_killed_gets_a_message():
 
 def test_a_cluster_gives_the_same_results_though_a_worker_dies(alone, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(sweep_run, "_SNAPSHOT_SECONDS", 0)
+    monkeypatch.setattr(run, "_SNAPSHOT_SECONDS", 0)
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
@@ -92,14 +91,14 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(alone, monkeypatc
                 left = snapshot.total - snapshot.done
         assert left and not is_alive(victim)
         np.testing.assert_equal(snapshot.estimates, alone)
-        monkeypatch.setattr(sweep_setup, "code_version", lambda: "0.0.1")
+        monkeypatch.setattr(trials, "code_version", lambda: "0.0.1")
         with pytest.raises(InputError, match="another version"):
             list(results(SWEEP.changed(seed=1), scheduler=cluster.scheduler_address))
 
 
 def test_an_unreachable_scheduler_or_a_missing_extra_gets_a_message(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(sweep_pools, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(pools, "CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

@@ -9,10 +9,10 @@ import pytest
 
 import picasso_gui
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import sweep_setup
 from picasso_gui.experiments.sweep import SweepParameters, results
-from picasso_gui.experiments.sweep_journal import journal_path, saved_trials
-from picasso_gui.experiments.sweep_setup import require_setup, setup_of, source_digest
+from picasso_gui.experiments.sweep import trials as sweep_setup
+from picasso_gui.experiments.sweep.journal import journal_path, saved_trials
+from picasso_gui.experiments.sweep.trials import require_setup, setup_of, source_digest
 
 PACKAGE = Path(picasso_gui.__file__).parent
 

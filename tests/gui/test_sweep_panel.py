@@ -13,13 +13,12 @@ from PySide6.QtCore import QPointF, Qt
 
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.sweep import SweepParameters, results, trial_model
-from picasso_gui.experiments.sweep_trials import measured
+from picasso_gui.experiments.sweep.trials import measured
+from picasso_gui.gui.panels.sweep.form import spread
+from picasso_gui.gui.panels.sweep.labels import Scale, footnote
+from picasso_gui.gui.panels.sweep.plots import filled
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
-from picasso_gui.gui.sweep.axis_editor import spread
-from picasso_gui.gui.sweep.plots import filled
-from picasso_gui.gui.sweep.scales import Scale
-from picasso_gui.gui.sweep.words import footnote
 from picasso_gui.gui.theme import LIGHT
 
 RATE = "misclassification_rate"
@@ -192,7 +191,7 @@ def test_a_picture_needs_no_screen():
     script = f"""
 import sys
 from picasso_gui.experiments.sweep import SweepParameters, results
-from picasso_gui.gui.sweep.picture import picture_bytes
+from picasso_gui.gui.panels.sweep.chart import picture_bytes
 sweep = SweepParameters.checked({SMALL!r})
 sys.stdout.buffer.write(picture_bytes(sweep, list(results(sweep, workers=1))[-1], "png"))
 """

@@ -1,15 +1,13 @@
 import numpy as np
 import pytest
 
-from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.sweep import SweepParameters, results, trial_model
-from picasso_gui.gui.sweep import words
-from picasso_gui.gui.sweep.chart import Chart
-from picasso_gui.gui.sweep.colours import colours_of
-from picasso_gui.gui.sweep.edits import with_rivals
-from picasso_gui.gui.sweep.plots import BandPlot, Series
-from picasso_gui.gui.sweep.scales import Scale, log_ticks
-from picasso_gui.gui.sweep.setup import Setup
+from picasso_gui.experiments.sweep.figures import FIGURES
+from picasso_gui.gui.panels.sweep import labels
+from picasso_gui.gui.panels.sweep.chart import Chart
+from picasso_gui.gui.panels.sweep.form import Setup, with_rivals
+from picasso_gui.gui.panels.sweep.labels import Scale, colours_of, log_ticks
+from picasso_gui.gui.panels.sweep.plots import BandPlot, Series
 from picasso_gui.gui.theme import LIGHT
 
 
@@ -49,8 +47,8 @@ def test_localisation_has_a_unit_and_claims_no_one_localiser():
     sweep = FIGURES["localisation"].parameters
     sweep = sweep.changed(base=sweep.base | {"answers": 1, "items": 50}, trials=1)
     *_, snapshot = results(sweep, workers=1)
-    assert "MCMV" not in words.footnote(sweep, snapshot)
-    assert words.measure_name(sweep.measures[0]) == "Error (spreads)"
+    assert "MCMV" not in labels.footnote(sweep, snapshot)
+    assert labels.measure_name(sweep.measures[0]) == "Error (spreads)"
 
 
 def test_a_log_axis_of_four_decades_has_a_tick_inside_its_first():
@@ -61,7 +59,7 @@ def test_a_title_reads_as_words():
     sweep = SweepParameters(
         panel="compress", x={"name": "bits", "values": [4]}, measures=["distortion_answers"]
     )
-    assert "distortion when coded by answers against" in words.title_of(sweep)
+    assert "distortion when coded by answers against" in labels.title_of(sweep)
 
 
 @pytest.mark.parametrize("name", FIGURES)

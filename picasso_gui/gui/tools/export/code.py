@@ -27,9 +27,9 @@ open_window(panel="label", values=values)
 """
 _SWEEP = """\
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.experiments.sweep_pools import open_pool
-from picasso_gui.experiments.sweep_run import Sweep
-from picasso_gui.experiments.sweep_table import table_bytes
+from picasso_gui.experiments.sweep.pools import open_pool
+from picasso_gui.experiments.sweep.run import Sweep
+from picasso_gui.experiments.sweep.tally import table_bytes
 
 values = {values}
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def table_of(card: Card, page: Any, frame: Any) -> Work | None:
     if frame is None:
         return None
     if page.name == "sweep":
-        from picasso_gui.experiments.sweep_table import table_bytes
+        from picasso_gui.experiments.sweep.tally import table_bytes
 
         return partial(table_bytes, page.parameters, frame)
     if reader := _READERS.get(page.name):

@@ -10,11 +10,17 @@ from itertools import islice
 from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.experiments.sweep_journal import TrialJournal
-from picasso_gui.experiments.sweep_pools import Pool
-from picasso_gui.experiments.sweep_setup import setup_of
-from picasso_gui.experiments.sweep_tally import Snapshot, Tally
-from picasso_gui.experiments.sweep_trials import Outcome, coarse_to_fine, input_notes, run_batch, run_trial
+from picasso_gui.experiments.sweep.journal import TrialJournal
+from picasso_gui.experiments.sweep.pools import Pool
+from picasso_gui.experiments.sweep.tally import Snapshot, Tally
+from picasso_gui.experiments.sweep.trials import (
+    Outcome,
+    coarse_to_fine,
+    input_notes,
+    run_batch,
+    run_trial,
+    setup_of,
+)
 from picasso_gui.files.reading import give_way, one_blas_thread
 
 _ALONE_SECONDS = 0.3

@@ -7,7 +7,7 @@ import numpy as np
 from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.parameters import Control, Parameters
 from picasso_gui.experiments.sweep import Axis, Method
-from picasso_gui.experiments.sweep_trials import measured
+from picasso_gui.experiments.sweep.trials import measured
 
 _POINTS = 10
 _WAYS = ("method", "strategy", "localiser")

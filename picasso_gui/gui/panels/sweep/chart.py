@@ -1,21 +1,35 @@
-"""All the plots of one sweep, on screen and in an export."""
+"""All the plots of one sweep, on screen and in an export.
+
+A sweep as a figure for a paper: on white, with its parameters under it and in the file's metadata.
+
+The files of File > Export results.
+"""
 
 from functools import partial
 from itertools import product
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtWidgets import QApplication, QGridLayout, QWidget
 
-from picasso_gui.experiments.figures import theory_for
-from picasso_gui.experiments.figures_theory import Lines
+from picasso_gui import __version__
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.presets import preset_bytes
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.experiments.sweep_tally import Estimate, Point, Snapshot
-from picasso_gui.gui.sweep import words
-from picasso_gui.gui.sweep.colours import colours_of
-from picasso_gui.gui.sweep.plots import BandPlot, MapPlot, Series, SweepPlot
-from picasso_gui.gui.sweep.scales import Scale
-from picasso_gui.gui.theme import Theme
+from picasso_gui.experiments.sweep.figures import FIGURES, Lines, theory_for
+from picasso_gui.experiments.sweep.pools import processes
+from picasso_gui.experiments.sweep.tally import Estimate, Point, Snapshot, table_bytes
+from picasso_gui.files.output_folders import write_together
+from picasso_gui.gui.panels.sweep import labels
+from picasso_gui.gui.panels.sweep.labels import Scale, colours_of
+from picasso_gui.gui.panels.sweep.plots import BandPlot, MapPlot, Series, SweepPlot
+from picasso_gui.gui.plots.base import discard
+from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
+from picasso_gui.gui.theme import LIGHT, Theme
+from picasso_gui.gui.tools.export.renderer import start_qt
+from picasso_gui.gui.widgets import column, label
 
 Theory = dict[str, Lines]
 """By measure."""
@@ -33,7 +47,7 @@ class Chart(QWidget):
     def __init__(self, theme: Theme, sweep: SweepParameters) -> None:
         super().__init__()
         self.sweep, self._theme = sweep, theme
-        self._x, self._y = (axis and words.scale_of(sweep.panel, axis) for axis in (sweep.x, sweep.y))
+        self._x, self._y = (axis and labels.scale_of(sweep.panel, axis) for axis in (sweep.x, sweep.y))
         self.is_map = bool(sweep.x and sweep.y)
         methods, rows, _ = sweep.shape
         self._colours = colours_of(sweep) if rows == 1 else list(range(methods * rows))
@@ -50,14 +64,14 @@ class Chart(QWidget):
         if len(self.plots) == len(self._wanted):
             return False
         measure, method = self._wanted[len(self.plots)]
-        name = words.measure_name(measure)
+        name = labels.measure_name(measure)
         plot: SweepPlot
         if self._x and self._y:
             title = self.sweep.methods[method].label + f": {name.lower()}" * (len(self.sweep.measures) > 1)
             plot = MapPlot(self._theme, title, self._x, self._y, name)
         else:
             plot = BandPlot(
-                self._theme, name, self._x.label if self._x else words.step_name(self.sweep), name
+                self._theme, name, self._x.label if self._x else labels.step_name(self.sweep), name
             )
         plot.hovered.connect(partial(self._pass_on, "hovered", measure, method))
         plot.clicked.connect(partial(self._pass_on, "clicked", measure, method))
@@ -113,3 +127,66 @@ def _spans_decades(estimate: Estimate, theory: Lines) -> bool:
     values = np.concatenate([estimate.mean.ravel(), *(line[1] for line in theory.values())])
     values = values[np.isfinite(values)]
     return not estimate.is_rate and len(values) > 0 and bool(0 < _LOG_SPAN * values.min() < values.max())
+
+
+_STYLE = f"""
+QLabel {{ color: {LIGHT.text}; }} #note {{ color: {LIGHT.text}; }} #card {{ border: none; }}
+#caption {{ font-weight: 600; }}
+"""
+
+
+def picture_bytes(
+    parameters: SweepParameters, snapshot: Snapshot, kind: Literal["png", "svg"], log: bool | None = None
+) -> bytes:
+    """Needs no screen. Call it on the main thread."""
+    start_qt()
+    chart, title = Chart(LIGHT, parameters), labels.title_of(parameters)
+    while chart.add_plot():
+        pass
+    chart.show_snapshot(snapshot, theory_by_measure(parameters), log)
+    for plot in chart.plots.values():
+        plot.title.setVisible(chart.is_map)  # The title of curves only repeats their axis.
+    sheet = _sheet(chart, title, labels.footnote(parameters, snapshot))
+    # Data is named without its folder, since figures are passed around.
+    folder = parameters.data.parent if parameters.data else Path()
+    preset = preset_bytes("sweep", parameters.pinned(), folder).decode()
+    try:
+        if kind == "svg":
+            return svg_bytes(sheet, LIGHT.surface, title, preset)
+        texts = {"Title": title, "Description": preset, "Software": f"picasso-gui {__version__}"}
+        return png_bytes(image_of(sheet, LIGHT.surface), texts)
+    finally:
+        discard(sheet)
+        QApplication.sendPostedEvents(sheet, QEvent.Type.DeferredDelete)
+
+
+def _sheet(chart: Chart, title: str, footnote: str) -> QWidget:
+    sheet = QWidget()
+    sheet.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+    sheet.setStyleSheet(_STYLE)
+    heading, note = label(title, "caption", wrap=True), label(footnote, "note", wrap=True)
+    for text in (heading, note):
+        text.setContentsMargins(9, 0, 9, 0)
+    sheet.setLayout(column(heading, (chart, 1), note, spacing=2, margin=8))
+    sheet.setFixedSize(240 + 420 * chart.columns, 130 + 370 * chart.rows)
+    sheet.show()
+    # An axis learns the width of its numbers only by drawing them.
+    for _ in range(3):
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        sheet.grab()
+    return sheet
+
+
+def export(sweep: SweepParameters, snapshot: Snapshot | None, log: bool | None, folder: Path) -> None:
+    if snapshot is None:
+        raise InputError("The sweep has no results yet. Export once the picture has appeared.")
+    name = sweep.figure if sweep.figure in FIGURES else "sweep"
+    # Qt draws widgets only on a process's main thread, and ours must keep the window moving.
+    with processes(1) as artist:
+        pictures = {kind: artist.submit(picture_bytes, sweep, snapshot, kind, log) for kind in ("png", "svg")}
+        files = [
+            (f"{name}.csv", table_bytes(sweep, snapshot)),
+            (f"{name}.json", preset_bytes("sweep", sweep.pinned(), folder)),
+            *((f"{name}.{kind}", picture.result()) for kind, picture in pictures.items()),
+        ]
+    write_together(folder, files, inputs=sweep.inputs())

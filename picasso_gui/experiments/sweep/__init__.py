@@ -14,8 +14,8 @@ from picasso_gui.experiments import EXPERIMENTS, parameters_of
 from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
 
 if TYPE_CHECKING:
-    from picasso_gui.experiments.sweep_choices import Sweepable
-    from picasso_gui.experiments.sweep_tally import Snapshot
+    from picasso_gui.experiments.sweep.choices import Sweepable
+    from picasso_gui.experiments.sweep.tally import Snapshot
 
 MOST_TRIALS = 2_000_000
 MOST_CELLS = 50_000
@@ -202,8 +202,8 @@ def results(
 
     `workers` defaults to one a core. To pause, close the iterator or cancel through `progress`.
     """
-    from picasso_gui.experiments.sweep_pools import open_pool
-    from picasso_gui.experiments.sweep_run import Sweep
+    from picasso_gui.experiments.sweep.pools import open_pool
+    from picasso_gui.experiments.sweep.run import Sweep
 
     with open_pool(workers, scheduler) as pool:
         yield from Sweep(parameters).run(pool)
@@ -211,7 +211,7 @@ def results(
 
 def sweepable(panel: str, base: dict[str, Any]) -> "Sweepable":
     """What can be varied, measured and compared. Runs one trial, so call it off the window's thread."""
-    from picasso_gui.experiments.sweep_choices import choices
+    from picasso_gui.experiments.sweep.choices import choices
 
     return choices(panel, base)
 

@@ -9,8 +9,7 @@ from pathlib import Path
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.experiments.sweep_setup import code_version, has_model
-from picasso_gui.experiments.sweep_trials import Outcome, Trial
+from picasso_gui.experiments.sweep.trials import Outcome, Trial, code_version, has_model
 from picasso_gui.files.collections import image_sources
 from picasso_gui.files.journal import SUFFIX, Format, Journal, is_vacant, read_journal
 from picasso_gui.files.reading import give_way

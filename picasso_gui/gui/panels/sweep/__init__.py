@@ -11,19 +11,16 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from picasso_gui.errors import explain
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
-from picasso_gui.experiments.sweep_tally import Point, Snapshot
+from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.jobs import Runner, Task
 from picasso_gui.gui.keys import shortcut
+from picasso_gui.gui.panels.sweep import controls, form, labels
+from picasso_gui.gui.panels.sweep.chart import Chart, Theory, export
+from picasso_gui.gui.panels.sweep.controls import Bar, Job, Offer
+from picasso_gui.gui.panels.sweep.form import Setup
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
-from picasso_gui.gui.sweep import edits, picking, words
-from picasso_gui.gui.sweep.bar import Bar
-from picasso_gui.gui.sweep.chart import Chart, Theory
-from picasso_gui.gui.sweep.exporting import export
-from picasso_gui.gui.sweep.offer import Offer
-from picasso_gui.gui.sweep.setup import Setup
-from picasso_gui.gui.sweep.sweeper import Job
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Message, column, row
 from picasso_gui.gui.widgets.scroller import Scroller
@@ -166,7 +163,7 @@ class SweepPage(BasePage):
         self._knows_measures = False
         self.error.say("")
         self.notes.show_notes(())
-        self.caption.say(words.title_of(self.parameters))
+        self.caption.say(labels.title_of(self.parameters))
         self.bar.number.setMaximum(self.parameters.trials)
 
     def _start(self) -> None:
@@ -187,7 +184,7 @@ class SweepPage(BasePage):
 
     def _choose_experiment(self, panel: str) -> None:
         self._runner.cancel()
-        self._choosing.start(partial(edits.first_sweep, panel, min(self.parameters.trials, 10)), self._open)
+        self._choosing.start(partial(form.first_sweep, panel, min(self.parameters.trials, 10)), self._open)
 
     def _tick(self) -> None:
         """Does one slow thing at most."""
@@ -225,7 +222,7 @@ class SweepPage(BasePage):
         if not self._knows_measures:
             self._knows_measures = True
             sweep = self.parameters
-            values = dict(words.fixed_parameters(sweep)) | sweep.methods[0].values
+            values = dict(labels.fixed_parameters(sweep)) | sweep.methods[0].values
             self._probing.start(partial(sweepable, sweep.panel, values), self.setup.show_measures)
 
     def _new_chart(self, theme: Theme) -> None:
@@ -256,7 +253,7 @@ class SweepPage(BasePage):
         if self._picking.run:
             self.readout.say(f"Finding {self.bar.rank.currentText()}…")
         elif point and self._drawn:
-            self.readout.say(words.readout(self.parameters, self._drawn, measure, point))
+            self.readout.say(labels.readout(self.parameters, self._drawn, measure, point))
         else:
             self.readout.say(_HINT)
 
@@ -267,8 +264,8 @@ class SweepPage(BasePage):
         count = int(self._drawn.estimates[measure].counts[point])
 
         def find() -> dict[str, object]:
-            trial = number if rank is None else picking.ranked_trial(sweep, measure, point, count, rank)
-            return picking.values_to_open(sweep, point, trial)
+            trial = number if rank is None else controls.ranked_trial(sweep, measure, point, count, rank)
+            return controls.values_to_open(sweep, point, trial)
 
         self._picking.start(find, partial(self.panel_wanted.emit, sweep.panel))
 

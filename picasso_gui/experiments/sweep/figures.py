@@ -1,8 +1,12 @@
-"""The lines that the papers' theorems draw over a sweep, ready-made or the user's own."""
+"""The figures of both papers, as ready-made sweeps. See docs/papers.md.
+
+The lines that the papers' theorems draw over a sweep, ready-made or the user's own.
+"""
 
 import math
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +14,7 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.parameters import ParameterError
-from picasso_gui.experiments.sweep import Axis, SweepParameters
+from picasso_gui.experiments.sweep import Axis, Method, SweepParameters
 from picasso_gui.ppm.differences import theory
 from picasso_gui.search.two_phases import comparisons_per_subspace
 
@@ -140,3 +144,147 @@ def _crossing(ppm: Any, axis: Axis, test: Callable[[Any], bool]) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if passes(middle) == at_low else (low, middle)
     return float(low + high) / 2
+
+
+__all__ = ["FIGURES", "Figure", "theory_for"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    values: dict[str, Any]
+    needs_data: bool = False
+    """Whether it is about the user's collection. With none, it runs on the drawn families."""
+
+    @cached_property
+    def parameters(self) -> SweepParameters:
+        """Checking them imports the figure's panel, which the other figures need not wait for."""
+        return SweepParameters(**self.values)
+
+    def theory(self, parameters: SweepParameters, measure: str | None = None) -> Lines:
+        """The lines follow `parameters`, so they stay true when the user changes the sweep."""
+        return theory_for(parameters, measure)
+
+    @property
+    def rivals(self) -> tuple[Method, Method]:
+        """The published method, and our default."""
+        return self.parameters.methods[0], _JOINT if self.parameters.panel == "search" else _DEFAULT
+
+
+_BAYESIAN = Method(label="Bayesian PICASSO", values={"strategy": "bayesian"})
+_DISTILLED = Method(label="Distilled PICASSO", values={"strategy": "distilled"})
+_JOINT = Method(label="Joint search", values={"strategy": "joint"})
+_PUBLISHED = Method(label="Published", values={"method": "paper"})
+_DEFAULT = Method(label="Default", values={"method": "best"})
+_LOCALISERS = {"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"}
+
+_SECTION_3 = {"dimensions": 10, "rank": 5, "items": 2000, "rho": 0.1, "tau": 0.01}
+"""The paper gives d, r and τ. It leaves the number of items and ρ open."""
+_STEPS = 30
+"""The theorems promise O(log n) steps. A run that is still moving by then is nearly always lost."""
+
+
+def _axis(name: str, values: Iterable[float]) -> Axis:
+    return Axis(name=name, values=tuple(round(value, 6) for value in values))
+
+
+def _multiples(name: str, step: float, first: int, last: int) -> Axis:
+    return _axis(name, (step * count for count in range(first, last + 1)))
+
+
+def _figure(name: str, title: str, *, needs_data: bool = False, **sweep: Any) -> tuple[str, Figure]:
+    return name, Figure(title, {"figure": name, **sweep}, needs_data)
+
+
+def _choosing(name: str, title: str, x: Axis, methods: tuple[Method, ...]) -> tuple[str, Figure]:
+    base = _SECTION_3 | {"goal": "subspace", "subspaces": 10}
+    del base[x.name]
+    measures = "answers", "right_subspace"
+    return _figure(
+        name, title, panel="search", base=base, x=x, measures=measures, methods=methods, trials=100
+    )
+
+
+def _diagram(name: str, title: str, x: Axis, y: Axis, **base: object) -> tuple[str, Figure]:
+    """The paper plots the share of wrong states, but its thresholds are those of exact recovery."""
+    base["max_steps"] = _STEPS
+    measures = "misclassification_rate", "exact"
+    return _figure(
+        name, title, panel="ppm", base=base, x=x, y=y, measures=measures, methods=(_PUBLISHED,), trials=10
+    )
+
+
+FIGURES = dict(
+    [
+        _choosing(
+            "subspaces",
+            "PICASSO Fig. 2a: choosing among K subspaces",
+            _axis("subspaces", (2, 3, 5, 7, 10, 14, 20, 30, 50)),
+            (_BAYESIAN, _DISTILLED, _JOINT),
+        ),
+        _choosing(
+            "rho",
+            "PICASSO Fig. 2b: choosing a subspace as errors grow",
+            _multiples("rho", 0.05, 0, 8),
+            (_BAYESIAN, _JOINT),
+        ),
+        _figure(
+            "localisation",
+            "PICASSO Fig. 3: localising within a subspace",
+            panel="search",
+            # Joint search would otherwise gain from knowing that the target is an item.
+            base=_SECTION_3 | {"subspaces": 1, "items": 1000, "answers": 60, "listed": False},
+            x=None,
+            measures=("error_curve",),
+            methods=(
+                *(Method(label=label, values={"localiser": name}) for name, label in _LOCALISERS.items()),
+                _JOINT,
+            ),
+            trials=100,
+        ),
+        _figure(
+            "images",
+            "PICASSO Fig. 4: choosing the class of a picture",
+            needs_data=True,
+            panel="search",
+            base={"world": "drawn", "goal": "subspace", "rho": 0.1, "tau": 0.01, "limit": 100},
+            x=None,
+            measures=("right_subspace_curve",),
+            methods=(_BAYESIAN,),
+            trials=1000,
+        ),
+        _diagram(
+            "corruption",
+            "PPM under random corruption",
+            _multiples("n", 25, 1, 20),
+            _multiples("pi0", 0.015, 1, 20),
+            noise="corruption",
+            m=10,
+        ),
+        _diagram(
+            "gaussian",
+            "PPM under modified Gaussian noise",
+            _multiples("n", 25, 1, 20),
+            _multiples("sigma", 0.15, 4, 19),
+            noise="gaussian",
+            m=5,
+        ),
+        _diagram(
+            "incomplete",
+            "PPM with a share of the pairs measured",
+            _axis("observed", (0.05, 0.065, 0.085, 0.11, 0.15, 0.2, 0.25, 0.33, 0.44, 0.58, 0.76, 1)),
+            _multiples("pi0", 0.03, 1, 16),
+            noise="corruption",
+            n=400,
+            m=10,
+        ),
+        _diagram(
+            "large-m",
+            "PPM with many states",
+            _axis("m", (2, 3, 5, 8, 13, 20, 32, 50, 80, 128)),
+            _multiples("pi0", 0.02, 1, 13),
+            noise="corruption",
+            n=200,
+        ),
+    ]
+)

@@ -1,0 +1,196 @@
+"""The strip under a sweep's picture: pause, progress, and what a click opens.
+
+The offer to go on with a sweep that was left unfinished.
+
+Which of a point's trials a click opens.
+
+Runs a sweep in the background, and remembers the last one that was left unfinished.
+"""
+
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QSpinBox, QWidget
+
+from picasso_gui import progress
+from picasso_gui.errors import InputError
+from picasso_gui.experiments.presets import load_preset, save_preset
+from picasso_gui.experiments.sweep import SweepParameters, results, trial_parameters
+from picasso_gui.experiments.sweep.journal import saved_trials
+from picasso_gui.experiments.sweep.tally import Point, Snapshot
+from picasso_gui.experiments.sweep.trials import Trial, run_trial
+from picasso_gui.files.collections import image_sources
+from picasso_gui.gui.jobs import Run, Runner
+from picasso_gui.gui.panels.sweep import labels
+from picasso_gui.gui.panels.sweep.chart import Theory, theory_by_measure
+from picasso_gui.gui.panels.sweep.labels import title_of
+from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import Choice, Line, Message, column, describe, icon, label, row, tool_button
+
+RANKS: dict[object, str] = {
+    0.5: "the median trial",
+    1.0: "the highest trial",
+    0.0: "the lowest trial",
+    None: "trial number",
+}
+
+
+def values_to_open(sweep: SweepParameters, point: Point, trial: int) -> dict[str, object]:
+    return trial_parameters(sweep, point[0], _cell(sweep, point), trial)
+
+
+def ranked_trial(sweep: SweepParameters, measure: str, point: Point, count: int, rank: float) -> int:
+    """Of the first `count` trials, the one that stands `rank` of the way from the lowest to the highest."""
+    place = point[0], *_cell(sweep, point)
+    saved = {each.trial.number: each.values for each in saved_trials(sweep) if each.trial[:3] == place}
+    for number in progress.track("Finding the trial", range(count)):
+        if number not in saved:
+            saved[number] = run_trial(sweep, Trial(*place, number)).values
+    heights = {number: _height(values.get(measure), point[2]) for number, values in saved.items()}
+    order = sorted((height, number) for number, height in heights.items() if height is not None)
+    return order[round(rank * (len(order) - 1))][1] if order else 0
+
+
+def _cell(sweep: SweepParameters, point: Point) -> tuple[int, int]:
+    return point[1], point[2] if sweep.x else 0
+
+
+def _height(value: float | list[float | None] | None, step: int) -> float | None:
+    """A curve that ended early keeps its last value, as in the mean."""
+    if isinstance(value, list):
+        return value[min(step, len(value) - 1)] if value else None
+    return value
+
+
+_LAUNCH = uuid.uuid4().hex
+_STALE_SECONDS = 10
+
+
+class Job:
+    """One stretch of work on a sweep. Only its newest snapshot is kept."""
+
+    def __init__(self, runner: Runner, sweep: SweepParameters, scheduler: str, *, remembered: bool) -> None:
+        self.latest: tuple[Snapshot, Theory] | None = None
+        self._sweep, self._scheduler, self._remembered = sweep, scheduler, remembered
+        self._marks: deque[tuple[float, int]] = deque(maxlen=300)
+        self.run: Run[None] = runner.start(self._work)
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.run.started
+
+    @property
+    def is_running(self) -> bool:
+        return not (self.run.finished or self.run.cancelled)
+
+    @property
+    def seconds_left(self) -> float | None:
+        """At the recent pace. Trials read back from an earlier run play no part in it."""
+        if len(self._marks) < 2:
+            return None
+        (start, before), (now, done) = self._marks[0], self._marks[-1]
+        if now - start < 1 or done == before or time.monotonic() - now > _STALE_SECONDS:
+            return None
+        return (self._sweep.total - done) * (now - start) / (done - before)
+
+    def _work(self) -> Iterator[None]:
+        if self._remembered:
+            _remember(self._sweep)
+        theory = theory_by_measure(self._sweep)
+        for snapshot in results(self._sweep, scheduler=self._scheduler or None):
+            self._marks.append((time.monotonic(), snapshot.done))
+            self.latest = snapshot, theory
+        if self._remembered:
+            _forget(self._sweep)
+        yield
+
+
+def last_unfinished() -> SweepParameters | None:
+    with suppress(InputError, OSError):
+        for path in _notes()[::-1]:
+            if isinstance(sweep := load_preset(path)[1], SweepParameters):
+                return sweep
+    return None
+
+
+def forget_unfinished() -> None:
+    with suppress(OSError):
+        for path in _notes():
+            path.unlink()
+
+
+def _notes() -> list[Path]:
+    return sorted(
+        (image_sources.folder() / "sweeps").glob("unfinished-*.json"), key=lambda path: path.stat().st_mtime
+    )
+
+
+def _own_note() -> Path:
+    """One for each start of the app, so that trying another sweep leaves the earlier offer standing."""
+    return image_sources.folder() / "sweeps" / f"unfinished-{_LAUNCH}.json"
+
+
+def _remember(sweep: SweepParameters) -> None:
+    # The journal says so if the cache cannot be written.
+    with suppress(InputError, OSError):
+        save_preset(_own_note(), "sweep", sweep)
+
+
+def _forget(sweep: SweepParameters) -> None:
+    with suppress(InputError, OSError):
+        for path in _notes():
+            if path == _own_note() or load_preset(path)[1] == sweep:
+                path.unlink()
+
+
+class Bar(QFrame):
+    def __init__(self, toggle: Callable[[], object]) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.play = tool_button("Pause or resume", toggle, "Pause or resume (Space)")
+        self.progress, self.status = QProgressBar(textVisible=False), Line(role="note")
+        self.scale = Choice("Vertical axis", {None: "Auto axis", False: "Linear axis", True: "Log axis"})
+        self.rank = Choice("Which of a point's trials a click opens", RANKS)
+        self.number = QSpinBox(minimum=1)
+        describe(self.number, "Trial number")
+        self.rank.currentIndexChanged.connect(lambda: self.number.setVisible(self.rank.currentData() is None))
+        state = column(self.status, self.progress, spacing=2)
+        picking = row(label("A click opens"), self.rank, self.number, spacing=5)
+        self.setLayout(row(self.play, (state, 1), self.scale, picking, spacing=12, margin=6))
+        self.number.hide()
+
+    def show_state(self, theme: Theme, job: Job | None, snapshot: Snapshot | None, total: int) -> None:
+        done, running = snapshot.done if snapshot else 0, bool(job and job.is_running)
+        self.play.setIcon(icon("pause" if running else "play", theme.text))
+        self.play.setEnabled(job is not None and (running or done < total))
+        self.progress.setValue(100 * done // total)
+        text = f"{done:,} of {total:,} trials"
+        if done == total:
+            text = f"All {total:,} trials done"
+        elif job and not running:
+            text += " · stopped" if job.run.error else " · paused"
+        elif job and (left := job.seconds_left):
+            text += f" · about {labels.duration(left)} left"
+        elif job:
+            text += f" · {job.run.activity[0]}"
+        self.status.say(text)
+
+
+class Offer(QWidget):
+    def __init__(self, resume: Callable[[SweepParameters], object]) -> None:
+        super().__init__()
+        self.message, self.resume = Message("news"), QPushButton("Resume")
+        self.resume.setObjectName("primary")
+        self.dismiss = tool_button("✕", forget_unfinished, "Do not offer it again")
+        self.setLayout(row((self.message, 1), self.resume, self.dismiss))
+        for button in (self.resume, self.dismiss):
+            button.clicked.connect(self.hide)
+        if sweep := last_unfinished():
+            self.message.say(f"A sweep was left unfinished: {title_of(sweep)}")
+            self.resume.clicked.connect(lambda: resume(sweep))
+        else:
+            self.hide()

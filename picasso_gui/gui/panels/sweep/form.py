@@ -1,0 +1,393 @@
+"""The form of a sweep: what to vary, measure and compare, and the experiment's fixed parameters.
+
+A swept parameter and its range.
+
+What follows from a change in the form, so that each step gives a sweep that makes sense.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import get_args
+
+import numpy as np
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QScrollArea, QSizePolicy, QTabWidget, QWidget
+
+from picasso_gui.experiments import EXPERIMENTS, PANELS, parameters_of
+from picasso_gui.experiments.parameters import Control, ParameterError, Parameters
+from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
+from picasso_gui.experiments.sweep.choices import Sweepable, axes_of, methods_of
+from picasso_gui.experiments.sweep.figures import FIGURES, Figure
+from picasso_gui.gui.panels.sweep import labels
+from picasso_gui.gui.widgets import Choice, Message, Part, column, describe, label, row
+from picasso_gui.gui.widgets.form import Field, Form, NumberField, PathField, TextField
+
+_MOST_POINTS = 200
+
+
+def narrow_choice(name: str) -> Choice:
+    """A list that fits the form's width, whatever its entries."""
+    choice = Choice(name, {})
+    choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    return choice
+
+
+def offer(choice: QComboBox, entries: Mapping[str, str], current: str) -> None:
+    with QSignalBlocker(choice):
+        if list(entries.values()) != [choice.itemText(place) for place in range(choice.count())]:
+            choice.clear()
+            for value, text in entries.items():
+                choice.addItem(text, value)
+            choice.view().setMinimumWidth(choice.view().sizeHintForColumn(0) + 24)
+        choice.setCurrentIndex(list(entries).index(current))
+
+
+def spread(low: float, high: float, count: int, *, log: bool, whole: bool) -> tuple[float, ...]:
+    """Values from `low` to `high`, rounded to as few digits as keep their spacing."""
+    values = (np.geomspace if log else np.linspace)(low, high, count)
+    if whole:
+        return tuple(dict.fromkeys(round(value) for value in values))
+    slack = np.abs(np.gradient(values)) / 20
+    for digits in range(3, 17):
+        rounded = [float(f"{value:.{digits}g}") for value in values]
+        if (np.abs(rounded - values) <= slack).all():
+            break
+    return tuple(dict.fromkeys([low, *rounded[1:-1], high]))
+
+
+class AxisEditor(QWidget):
+    edited = Signal(object)
+    """An `Axis`, or None."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._panel = ""
+        self._axis: Axis | None = None
+        self._offered: Mapping[str, Axis] = {}
+        self.choice = narrow_choice(title)
+        self.choice.currentIndexChanged.connect(
+            lambda: self.edited.emit(self._offered.get(self.choice.currentData()))
+        )
+        self.low, self.high, self.count = map(self._box, ("From", "To", "Points"))
+        self.log = QCheckBox("Log")
+        describe(self.log, "Logarithmic", "Space the values by equal ratios")
+        self.log.clicked.connect(self._spread)
+        self.error = Message("error")
+        self._range = QWidget()
+        ends = row((self.low, 1), label("to"), (self.high, 1), spacing=5)
+        points = row((self.count, 1), label("points"), (self.log, 1), spacing=5)
+        self._range.setLayout(column(ends, points, spacing=3))
+        self.setLayout(column(label(title), self.choice, self._range, self.error, spacing=3))
+
+    def show_axis(self, panel: str, axis: Axis | None, offered: Mapping[str, Axis], absent: str) -> None:
+        """`absent` names the choice of no axis, if there is one."""
+        self._offered = {**offered, axis.name: axis} if axis else offered
+        entries = {"": absent} if absent else {}
+        entries |= {name: labels.parameter_name(panel, name) for name in self._offered}
+        offer(self.choice, entries, axis.name if axis else "")
+        self._range.setVisible(axis is not None and labels.is_numeric(axis))
+        if axis and (panel, axis) != (self._panel, self._axis) and labels.is_numeric(axis):
+            self.low.setText(f"{axis.values[0]:.10g}")
+            self.high.setText(f"{axis.values[-1]:.10g}")
+            self.count.setText(str(len(axis.values)))
+            self.log.setChecked(labels.scale_of(panel, axis).log)
+        self._panel, self._axis = panel, axis
+        self.error.say("")
+
+    def _box(self, name: str) -> QLineEdit:
+        box = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
+        describe(box, name)
+        box.editingFinished.connect(lambda: self._finish(box))
+        return box
+
+    def _finish(self, box: QLineEdit) -> None:
+        if box.isModified():
+            box.setModified(False)
+            self._spread()
+
+    def _spread(self) -> None:
+        try:
+            self._axis = self._typed()
+        except ParameterError as error:
+            self.error.say(str(error))
+        else:
+            self.edited.emit(self._axis)
+
+    def _typed(self) -> Axis:
+        name, model, log = self.choice.currentData(), parameters_of(self._panel), self.log.isChecked()
+        try:
+            low, high, count = float(self.low.text()), float(self.high.text()), int(self.count.text())
+        except ValueError:
+            raise ParameterError("Type two numbers, such as 0.1 and 20, and a whole count.") from None
+        least, most = model.controls()[name].bounds or (-np.inf, np.inf)
+        if not (least <= low < high <= most and np.isfinite(high - low)):
+            raise ParameterError(f"The range should rise, within {least:,.10g} to {most:,.10g}.")
+        if not 2 <= count <= _MOST_POINTS:
+            raise ParameterError(f"Use from 2 to {_MOST_POINTS} points.")
+        if log and low <= 0:
+            raise ParameterError("A logarithmic range starts above 0.")
+        annotation = model.model_fields[name].annotation
+        whole = int in (annotation, *get_args(annotation))
+        return Axis(name=name, values=spread(low, high, count, log=log, whole=whole))
+
+
+AS_SET = Method(label="As set")
+_FIRST_MEASURES = ("misclass", "mismatch", "swapped", "median_error", "distortion", "answers")
+_FIRST_AXES = ("pi0", "noise", "bits")
+
+
+def first_sweep(panel: str, trials: int) -> SweepParameters:
+    """A small sweep to start from. Runs a trial, to learn the measures."""
+    offered = sweepable(panel, {})
+    numeric = [axis for axis in offered.axes.values() if labels.is_numeric(axis)]
+    axis = min(numeric or offered.axes.values(), key=lambda each: each.name not in _FIRST_AXES)
+    telling = [name for word in _FIRST_MEASURES for name in offered.measures if name.startswith(word)]
+    x = Axis(name=axis.name, values=axis.values[:6])
+    measures = [*telling, *offered.measures][:1]
+    values = {"panel": panel, "x": x, "y": None, "measures": measures, "methods": [AS_SET], "trials": trials}
+    return SweepParameters.checked(values)
+
+
+def offered_axes(sweep: SweepParameters, fixed: Parameters) -> dict[str, Axis]:
+    """The parameters that have an effect on at least one of the methods."""
+    axes: dict[str, Axis] = {}
+    for method in sweep.methods:
+        with suppress(ParameterError):
+            axes |= axes_of(fixed.changed(**method.values))
+    return {name: axes[name] for name in parameters_of(sweep.panel).model_fields if name in axes}
+
+
+def with_axis(sweep: SweepParameters, side: str, axis: Axis | None) -> SweepParameters:
+    before = getattr(sweep, side)
+    if before and axis and before.name == axis.name:
+        return sweep.changed(**{side: axis})
+    changes: dict[str, object] = {side: axis, "figure": None}
+    other = "y" if side == "x" else "x"
+    if axis and (taken := getattr(sweep, other)) and taken.name == axis.name:
+        changes |= {side: taken, other: before} if before else {side: taken}
+    methods = [method for method in sweep.methods if not axis or axis.name not in method.values]
+    return sweep.changed(**changes, methods=methods or [AS_SET])
+
+
+def with_measures(sweep: SweepParameters, measures: Sequence[str], offered: Sweepable) -> SweepParameters:
+    """A curve takes the x axis for its steps, and a number needs one back."""
+    is_curve = measures[0] in offered.curves
+    x, y = (None, sweep.y) if is_curve else (sweep.x, sweep.y) if sweep.x else (sweep.y, None)
+    if x is None and not is_curve:
+        overridden = {name for method in sweep.methods for name in method.values}
+        x = next(
+            axis for axis in offered.axes.values() if labels.is_numeric(axis) and axis.name not in overridden
+        )
+    alike = [name for name in dict.fromkeys(measures) if name and (name in offered.curves) == is_curve]
+    return sweep.changed(measures=alike, x=x, y=y, figure=None)
+
+
+def has_rivals(sweep: SweepParameters, figure: Figure) -> bool:
+    return all(rival.values in [method.values for method in sweep.methods] for rival in figure.rivals)
+
+
+def with_rivals(sweep: SweepParameters, figure: Figure, together: bool) -> SweepParameters:
+    """The published method, with our default or without. Other methods stay."""
+    published, default = figure.rivals
+    others = [method for method in sweep.methods if method.values not in (published.values, default.values)]
+    return sweep.changed(methods=[published, *others, *[default] * together])
+
+
+def with_fixed(sweep: SweepParameters, fixed: Parameters) -> SweepParameters:
+    data = fixed.paths().get("data")
+    base = fixed.model_dump(exclude=labels.varied(sweep) | {"data", "seed"})
+    return sweep.changed(base=base, data=data, figure=sweep.figure if data != sweep.data else None)
+
+
+_DATA = parameters_of("search").controls()["data"]
+"""Read on import, which is off the GUI thread, as it loads the search experiment."""
+_SCHEDULER = Control(
+    "Dask scheduler",
+    "Run the trials on a cluster: its address, such as tcp://HOST:8786.",
+    empty="This computer",
+)
+
+
+class Setup(QTabWidget):
+    edited = Signal(object)
+    """A new `SweepParameters`."""
+    experiment_chosen = Signal(str)
+
+    def __init__(self, sweep: SweepParameters) -> None:
+        super().__init__()
+        self.sweep = sweep
+        self._offered: Sweepable | None = None
+        self._methods: list[Method] = []
+        self.boxes: dict[str, QCheckBox] = {}
+        self.form: Form[Parameters] | None = None
+        self.error = Message("error")
+        self.figure, self.experiment = narrow_choice("Figure"), narrow_choice("Experiment")
+        self.figure.currentIndexChanged.connect(self._choose_figure)
+        self.together = QCheckBox("Published and default together")
+        self.together.clicked.connect(self._choose_together)
+        self.experiment.currentIndexChanged.connect(
+            lambda: self.experiment_chosen.emit(self.experiment.currentData())
+        )
+        self.measures = [narrow_choice("Measure"), narrow_choice("Second measure")]
+        for choice in self.measures:
+            choice.currentIndexChanged.connect(self._choose_measures)
+        self.axes = {"x": AxisEditor("Vary"), "y": AxisEditor("Also vary")}
+        for side, editor in self.axes.items():
+            editor.edited.connect(partial(self._choose_axis, side))
+        controls = SweepParameters.controls()
+        self.fields: dict[str, Field] = {
+            "data": PathField(_DATA),
+            **{name: NumberField(controls[name], whole=True, optional=False) for name in ("trials", "seed")},
+        }
+        for name, field in self.fields.items():
+            field.edited.connect(
+                lambda value, name=name: self._try(lambda: self.sweep.changed(**{name: value}))
+            )
+        self.scheduler = TextField(_SCHEDULER)
+        self._method_list, self._form_place = column(spacing=2), column()
+        self._lay_out()
+        self.currentChanged.connect(self._show_form)
+
+    def show_sweep(self, sweep: SweepParameters, *, fresh: bool = False) -> None:
+        """A `fresh` sweep is no edit of the last, so it inherits none of its choices."""
+        self.sweep, fixed = sweep, labels.fixed_parameters(sweep)
+        if fresh:
+            self._offered, self._methods = None, []
+            self._drop_form()
+        self.error.say("")
+        figures = {"": "Your own sweep"} | {name: figure.title for name, figure in FIGURES.items()}
+        offer(self.figure, figures, sweep.figure if sweep.figure in FIGURES else "")
+        offer(self.experiment, {name: PANELS[name].title for name in EXPERIMENTS}, sweep.panel)
+        axes = offered_axes(sweep, fixed)
+        steps = "" if sweep.x else f"{labels.step_name(sweep)}, along each run"
+        self.axes["x"].show_axis(sweep.panel, sweep.x, axes if sweep.x else {}, steps)
+        self.axes["y"].show_axis(sweep.panel, sweep.y, axes, "Nothing")
+        for name, field in self.fields.items():
+            field.show_value(getattr(sweep, name))
+        ready_made = FIGURES.get(sweep.figure or "")
+        self.fields["data"].setVisible(ready_made is not None and ready_made.needs_data)
+        self.together.setVisible(ready_made is not None)
+        self.together.setChecked(ready_made is not None and has_rivals(sweep, ready_made))
+        self.show_measures(self._offered)
+        self._show_methods(fixed)
+        self._show_form()
+
+    def show_measures(self, offered: Sweepable | None) -> None:
+        """Until a trial has shown what can be measured, the lists hold only the sweep's own measures."""
+        self._offered, chosen = offered, self.sweep.measures
+        numbers, curves = (offered.measures, offered.curves) if offered else ((), ())
+        names = {name: labels.measure_name(name) for name in (*numbers, *chosen)}
+        along = {name: f"{labels.measure_name(name)}, along each run" for name in curves}
+        offer(self.measures[0], names | along, chosen[0])
+        alike = (*(numbers if self.sweep.x else curves), *chosen)
+        others = {name: f"and {labels.measure_name(name).lower()}" for name in alike if name != chosen[0]}
+        offer(self.measures[1], {"": "and nothing else"} | others, chosen[1] if len(chosen) > 1 else "")
+        for choice in self.measures:
+            choice.setEnabled(offered is not None)
+
+    def _lay_out(self) -> None:
+        sheet, scroll, fixed = QWidget(), QScrollArea(widgetResizable=True), QWidget()
+        data, trials, seed = self.fields.values()
+        parts: list[Part] = [
+            _titled("Figure", self.figure, self.together),
+            data,
+            _titled("Experiment", self.experiment),
+            _titled("Measure", *self.measures),
+            *self.axes.values(),
+            _titled("Compare", self._method_list),
+        ]
+        sheet.setLayout(column(self.error, *parts, trials, seed, self.scheduler, None, spacing=7, margin=6))
+        scroll.setWidget(sheet)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroll = scroll
+        fixed.setLayout(self._form_place)
+        self.addTab(scroll, "Sweep")
+        self.addTab(fixed, "Fixed parameters")
+        self.setDocumentMode(True)
+        self.setObjectName("parameters")
+        self.tabBar().setAccessibleName("Sweep or fixed parameters")
+
+    def _show_methods(self, fixed: Parameters) -> None:
+        """A figure's own methods stay on offer after they are unticked."""
+        sweep, swept = self.sweep, {axis.name for axis in self.sweep.axes}
+        methods: list[Method] = []
+        known = [method for method in self._methods if method in sweep.methods or method.values]
+        for method in (*known, *sweep.methods, *methods_of(fixed)):
+            is_new = all(method.label != each.label and method.values != each.values for each in methods)
+            if method not in methods and (
+                method in sweep.methods or (is_new and not swept & set(method.values))
+            ):
+                methods.append(method)
+        if methods != self._methods or not self.boxes:
+            for box in self.boxes.values():
+                box.hide()
+                box.deleteLater()
+            self._methods, self.boxes = methods, {method.label: self._box(method) for method in methods}
+        for method in methods:
+            self.boxes[method.label].setChecked(method in sweep.methods)
+
+    def _box(self, method: Method) -> QCheckBox:
+        box = QCheckBox(method.label.replace("&", "&&"))
+        box.setMinimumWidth(1)
+        box.clicked.connect(self._choose_methods)
+        self._method_list.addWidget(box)
+        return box
+
+    def _show_form(self) -> None:
+        """It is built only when it is looked at."""
+        if self.currentIndex() != 1:
+            self._drop_form()
+            return
+        if self.form is None:
+            self.form = Form(labels.fixed_parameters(self.sweep))
+            self.form.changed.connect(self._choose_fixed)
+            self._form_place.addWidget(self.form)
+        for name, field in self.form.fields.items():
+            field.setEnabled(name not in labels.varied(self.sweep) | {"seed"})
+
+    def _drop_form(self) -> None:
+        if self.form:
+            self.form.hide()
+            self.form.deleteLater()
+        self.form = None
+
+    def _choose_figure(self) -> None:
+        name = self.figure.currentData()
+        if name:
+            self.show_sweep(FIGURES[name].parameters.changed(figure=name), fresh=True)
+        self._try(lambda: self.sweep.changed(figure=name or None))
+
+    def _choose_together(self, together: bool) -> None:
+        self._try(lambda: with_rivals(self.sweep, FIGURES[self.figure.currentData()], together))
+
+    def _choose_axis(self, side: str, axis: Axis | None) -> None:
+        self._try(lambda: with_axis(self.sweep, side, axis))
+
+    def _choose_measures(self) -> None:
+        if offered := self._offered:
+            names = [choice.currentData() for choice in self.measures]
+            self._try(lambda: with_measures(self.sweep, names, offered))
+
+    def _choose_methods(self) -> None:
+        ticked = [method for method in self._methods if self.boxes[method.label].isChecked()]
+        self._try(lambda: self.sweep.changed(methods=ticked or [AS_SET]))
+
+    def _choose_fixed(self) -> None:
+        if form := self.form:
+            self._try(lambda: with_fixed(self.sweep, form.parameters))
+
+    def _try(self, change: Callable[[], SweepParameters]) -> None:
+        try:
+            self.show_sweep(change())
+        except ParameterError as error:
+            self.show_sweep(self.sweep)
+            self.error.say(str(error))
+            self._scroll.ensureWidgetVisible(self.error)
+        else:
+            self.edited.emit(self.sweep)
+
+
+def _titled(title: str, *parts: Part) -> Part:
+    return column(label(title), *parts, spacing=3)
