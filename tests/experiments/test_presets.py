@@ -1,12 +1,12 @@
 import json
 import math
-from pathlib import Path
 
 import pytest
 
 from picasso_gui import InputError
 from picasso_gui.experiments import PANELS, experiment_named
 from picasso_gui.experiments.presets import load_preset, save_preset
+from tests.paths import RELEASED
 
 HEAD = {"format": "picasso-gui preset", "version": 1, "panel": "ppm"}
 
@@ -53,7 +53,7 @@ def test_a_wrong_preset_names_the_cause(tmp_path, content, cause):
 @pytest.mark.parametrize("panel", PANELS)
 def test_a_released_preset_opens_whole(panel, tmp_path):
     """The samples were saved by the first release, and must never be saved again."""
-    sample = Path(__file__).parent / "presets" / f"{panel}-v1.json"
+    sample = RELEASED / "presets" / f"{panel}-v1.json"
     save_preset(tmp_path / "again.json", *load_preset(sample))
     stored, again = (json.loads(path.read_text())["parameters"] for path in (sample, tmp_path / "again.json"))
     assert {name: again[name] for name in stored} == stored

@@ -6,12 +6,13 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
 from PIL import Image
+
+from tests.paths import RELEASED
 
 NAMES = ["=1+1", "<b>x<b>", "Zoë 花", "@sum", "-2+3", "+4"] if os.name != "nt" else ["=1+1", "Zoë 花", "@sum"]
 ASCII_ONLY = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -87,7 +88,7 @@ def test_a_run_keeps_names_as_text(tmp_path, panel, make):
 
 
 def test_a_session_is_exported(tmp_path):
-    shutil.copytree(Path(__file__).parents[1] / "experiments/sessions", folder := tmp_path / "Bücher")
+    shutil.copytree(RELEASED / "sessions", folder := tmp_path / "Bücher")
     text = (folder / "collect-v1.jsonl").read_text().replace("banana", "=1+1").replace("lemon", "Zoë 花")
     (session := folder / "Zoë.jsonl").write_text(text.replace("fruit.csv", "Früchte.csv"), "utf-8")
     command("export", session, out := folder / "für.csv")

@@ -16,6 +16,7 @@ from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
 from picasso_gui.experiments.shapes.answers import Answer, identified
 from picasso_gui.experiments.shapes.journal import AnswerFile, journal_path
 from picasso_gui.ppm.shapes.shape import degrees_apart
+from tests.paths import RELEASED
 
 A, B, C = (Answer(event="skip", shape=name) for name in "abc")
 
@@ -43,7 +44,7 @@ def replace_by_aligned(frame, names):
 def old_journal(folder):
     """Written by 0.1.0: c3 is turned by one radian, after an answer that was undone."""
     journal_path(folder).parent.mkdir(parents=True)
-    shutil.copy(Path(__file__).with_name("sessions") / "chairs-v1.jsonl", journal_path(folder))
+    shutil.copy(RELEASED / "sessions" / "chairs-v1.jsonl", journal_path(folder))
 
 
 @pytest.mark.parametrize("names", [["c3"], [f"c{number}" for number in range(1, 9)]])

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -9,10 +7,11 @@ from picasso_gui.experiments.search import outputs, summary, trial
 from picasso_gui.experiments.search.parameters import SearchParameters
 from picasso_gui.experiments.search.scripts import synthetic_world, target_path
 from picasso_gui.search.collection import Collection
+from tests.paths import ROOT
 
 
 def errors(preset, seeds, **changes):
-    _, parameters = load_preset(Path(__file__).parents[2] / f"resources/presets/{preset}.json")
+    _, parameters = load_preset(ROOT / f"resources/presets/{preset}.json")
     return np.mean([trial(parameters.changed(seed=seed, **changes))["error_curve"] for seed in seeds], axis=0)
 
 

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -13,6 +12,7 @@ from picasso_gui.experiments.dixon.parameters import DixonParameters, Edit
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.ppm.dixon import DixonProblem
+from tests.paths import RELEASED
 
 SWAP, REVERSE, ARM = Edit(action="swap"), Edit(action="reverse"), Edit(action="flip", voxel=(82, 17, 4))
 
@@ -96,7 +96,7 @@ def test_a_stated_sign_is_obeyed(tmp_path):
 
 def test_a_preset_that_names_its_echoes_uses_them_as_stored(tmp_path):
     path, truth = saved(tmp_path)
-    _, old = load_preset(Path(__file__).parent / "presets/dixon-v1.json")
+    _, old = load_preset(RELEASED / "presets/dixon-v1.json")
     frame = result(**dict(old) | {"data": path})
     assert frame.study.scan.echo_times == dixon_phantom.ECHO_TIMES[:2]
     assert error(frame, truth) > 0.5

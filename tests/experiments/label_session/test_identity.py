@@ -4,7 +4,6 @@ import csv
 import itertools
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +14,9 @@ from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session, census
 from picasso_gui.experiments.label_session.export import searches_in
 from picasso_gui.experiments.label_session.log import read_session
+from tests.paths import RELEASED
 
-SAMPLES = Path(__file__).with_name("sessions")
+SAMPLES = RELEASED / "sessions"
 NAMINGS = {
     "words": lambda item: f"{chr(97 + item % 26)}{chr(97 + item // 26)}x",
     "numbers": lambda item: str(item + 1),

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -10,8 +9,9 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments import PANELS, Listing
+from tests.paths import ROOT
 
-TUTORIAL = Path(__file__).parents[2] / "docs" / "adding-a-panel.md"
+TUTORIAL = ROOT / "docs" / "adding-a-panel.md"
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from picasso_gui.experiments.sweep import SweepParameters, results
 from picasso_gui.experiments.sweep import trials as sweep_setup
 from picasso_gui.experiments.sweep.journal import journal_path, saved_trials
 from picasso_gui.experiments.sweep.trials import require_setup, setup_of, source_digest
+from tests.paths import RELEASED
 
 PACKAGE = Path(picasso_gui.__file__).parent
 
@@ -71,7 +72,7 @@ def test_a_worker_needs_the_same_data_and_model(tmp_path, monkeypatch):
 
 
 def test_a_journal_of_the_first_release_opens_whole_and_goes_on():
-    saved = Path(__file__).parent / "sweeps/journal-v1.jsonl"
+    saved = RELEASED / "sweeps/journal-v1.jsonl"
     header, *lines = map(json.loads, saved.read_text("utf-8").splitlines())
     sweep = SweepParameters.checked(header["sweep"])
     (path := journal_path(sweep)).parent.mkdir(parents=True)

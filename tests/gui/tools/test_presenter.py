@@ -13,6 +13,7 @@ from PySide6.QtGui import QColor
 from picasso_gui.gui.keys import KeySheet, shortcut
 from picasso_gui.gui.theme import LIGHT, for_projector
 from picasso_gui.gui.tools.presenter import cards_of
+from tests.paths import ROOT
 
 Key, Modifier = Qt.Key, Qt.KeyboardModifier
 
@@ -147,7 +148,7 @@ def test_type_keeps_its_share_of_the_screen_across_a_change_of_scale(tmp_path):
     (tmp_path / "screens.json").write_text(json.dumps({"screens": screens}))
     environment = os.environ | {
         "QT_QPA_PLATFORM": "offscreen:configfile=screens.json",
-        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTHONPATH": str(ROOT),
         "XDG_CONFIG_HOME": str(tmp_path),
     }
     output = subprocess.check_output([sys.executable, "-c", CHANGE_OF_SCALE], env=environment, cwd=tmp_path)

@@ -1,23 +1,23 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from picasso_gui.experiments.lessons import Step, append_step, load_lesson, parse_lesson
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.shapes import ShapesParameters
+from tests.paths import RELEASED
 
-RELEASED = Path(__file__).parent / "presets"
+PRESETS = RELEASED / "presets"
 """These were saved by 0.1.0, and must never be saved again."""
 
 
 def test_released_files_with_an_unknown_up_axis_mean_mixed_axes():
-    assert load_preset(RELEASED / "shapes-unknown-v1.json")[1].up == "mixed"
-    assert load_lesson(RELEASED / "shapes-unknown-v1.toml").steps[0].values["up"] == "mixed"
+    assert load_preset(PRESETS / "shapes-unknown-v1.json")[1].up == "mixed"
+    assert load_lesson(PRESETS / "shapes-unknown-v1.toml").steps[0].values["up"] == "mixed"
 
 
 def test_a_step_added_to_a_released_lesson_and_its_earlier_steps_each_keep_their_meaning(tmp_path):
-    (path := tmp_path / "mine.toml").write_bytes((RELEASED / "shapes-unknown-v1.toml").read_bytes())
+    (path := tmp_path / "mine.toml").write_bytes((PRESETS / "shapes-unknown-v1.toml").read_bytes())
     append_step(path, Step("shapes", {"up": "unknown"}, text="Any rotation."))
     assert [step.values["up"] for step in load_lesson(path).steps] == ["mixed", "unknown"]
 

@@ -4,11 +4,12 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+
+from tests.paths import ROOT
 
 FILM = """
 import sys
@@ -43,7 +44,7 @@ def run_on_screen(script, folder, *, dots=96, ratio=1):
     (folder / "screens.json").write_text(json.dumps(screens))
     environment = os.environ | {
         "QT_QPA_PLATFORM": "offscreen:configfile=screens.json",
-        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTHONPATH": str(ROOT),
         "XDG_CONFIG_HOME": str(folder),
     }
     output = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=folder)

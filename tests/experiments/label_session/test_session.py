@@ -6,7 +6,6 @@ import subprocess
 import sys
 import uuid
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,9 +19,10 @@ from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session, census, unfinished_sessions
 from picasso_gui.experiments.label_session.export import read_session, searches_in, write_session_results
 from picasso_gui.experiments.presets import save_preset
+from tests.paths import RELEASED
 
 POINTS = np.random.default_rng(0).normal(size=(40, 2))
-SAMPLES = Path(__file__).with_name("sessions")
+SAMPLES = RELEASED / "sessions"
 
 
 @pytest.fixture

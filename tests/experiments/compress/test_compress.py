@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +10,9 @@ from picasso_gui.experiments.compress import EXPERIMENT, CompressParameters, ori
 from picasso_gui.experiments.compress.codes import Drawing, decode, dequantise, distortions, encode, quantise
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.results import run_to_end
+from tests.paths import ROOT
 
-PRESET = Path(__file__).parents[2] / "resources/presets/perceptual-compression.json"
+PRESET = ROOT / "resources/presets/perceptual-compression.json"
 
 
 def test_another_process_decodes_from_the_seed_and_the_answers_alone():
