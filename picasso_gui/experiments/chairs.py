@@ -111,9 +111,9 @@ def _slats(plan: _Plan, random: Generator) -> Iterator[Part]:
 
 
 def _ladder(plan: _Plan, random: Generator) -> Iterator[Part]:
-    rungs = random.integers(2, 5)
-    for top in np.arange(1, rungs + 1) / rungs:
-        yield _band(plan, top - 0.5 / rungs, top, 0.014)
+    model_indices = random.integers(2, 5)
+    for top in np.arange(1, model_indices + 1) / model_indices:
+        yield _band(plan, top - 0.5 / model_indices, top, 0.014)
 
 
 def _panel(plan: _Plan, random: Generator) -> Iterator[Part]:

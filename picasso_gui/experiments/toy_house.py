@@ -19,7 +19,7 @@ _FLOOR = -0.85
 _WALL, _ROOF, _GLASS = (250, 232, 196), (112, 134, 165), (160, 208, 235)
 _TRIM, _DOOR, _BRICK = (255, 255, 255), (176, 126, 84), (196, 158, 128)
 
-Face = tuple[list[tuple[float, float, float]], tuple[int, int, int]]
+ItemImage = tuple[list[tuple[float, float, float]], tuple[int, int, int]]
 """Corners (x along the front, y up, z out of the front), anticlockwise from outside, and a colour."""
 
 
@@ -35,7 +35,7 @@ def _slope(x: float, up: float) -> tuple[float, float, float]:
     return x, _EAVES + up * (_RIDGE - _EAVES), (1 - up) * _DEEP
 
 
-def _window(corners: list[tuple[float, float, float]]) -> list[Face]:
+def _window(corners: list[tuple[float, float, float]]) -> list[ItemImage]:
     origin, across, _, up = np.array(corners)
     across, up = across - origin, up - origin
     pane = np.array([(0, 0), (0.38, 0), (0.38, 0.38), (0, 0.38)])
@@ -51,7 +51,7 @@ _SKYLIGHT = [_slope(-0.75, 0.25), _slope(-0.2, 0.25), _slope(-0.2, 0.7), _slope(
 _CHIMNEY = [_slope(0.25, 0.55), _slope(0.6, 0.55), (0.6, 1.3, 0.324), (0.25, 1.3, 0.324)]
 _FLUE = [_CHIMNEY[1], _slope(0.6, 0.95), (0.6, 1.3, 0.036), _CHIMNEY[2]]
 _ATTIC = [(_LONG, 0.55 + 0.14 * np.sin(a), -0.14 * np.cos(a)) for a in np.linspace(0, 6.1, 24)]
-_FACES: list[Face] = [
+_FACES: list[ItemImage] = [
     ([(_LONG, _EAVES, -_DEEP), (-_LONG, _EAVES, -_DEEP), _slope(-_LONG, 1), _slope(_LONG, 1)], _ROOF),
     (_FRONT, _WALL),
     (_END, _WALL),

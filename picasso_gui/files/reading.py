@@ -136,7 +136,7 @@ def natural(name: str) -> list[str | int]:
     return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
 
-def give_way(activity: str, share_done: float | None = None) -> None:
+def yield_gil(activity: str, share_done: float | None = None) -> None:
     """Report progress and hand over the GIL.
 
     Each small read from a file drops the GIL and takes it straight back. That restarts the 5 ms after which
@@ -151,7 +151,7 @@ def paced(activity: str, parts: Iterable[T]) -> Iterator[T]:
     due = 0.0
     for part in parts:
         if time.monotonic() > due:
-            give_way(activity)
+            yield_gil(activity)
             due = time.monotonic() + 0.005
         yield part
 

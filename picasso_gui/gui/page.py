@@ -31,7 +31,7 @@ from picasso_gui.gui.tools.tables import TableGate
 from picasso_gui.gui.widgets import Line, Message, column, row, settle_layouts
 from picasso_gui.gui.widgets.form import Form
 from picasso_gui.gui.widgets.scroller import Scroller
-from picasso_gui.gui.widgets.status import Cover, NotesView
+from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 
 _PATIENCE = 0.25
 """Seconds that the last picture stays up while a new run starts, so that a slider does not flicker."""
@@ -58,7 +58,7 @@ class Page(BasePage, Generic[P, F]):
         self.notes = NotesView()
         self.error = Message("error")
         self.explainer = Explainer(self._explanation)
-        self.cover = Cover(self.player.cancel)
+        self.cover = StatusOverlay(self.player.cancel)
         self.panel: Panel[F] = Panel(LIGHT, {})
         """Blank until `set_theme`."""
         self._stage = QGridLayout()
@@ -99,7 +99,7 @@ class Page(BasePage, Generic[P, F]):
 
     def restart(self) -> None:
         self.frame, self._patience = None, _PATIENCE
-        self.error.say("")
+        self.error.set_text("")
         if self.gate.holds_back():
             self.player.start(list)
             return
@@ -190,11 +190,11 @@ class Page(BasePage, Generic[P, F]):
             if isinstance(run.error, ParameterError):
                 self.form.show_error(run.error)
             if run.count:
-                self.error.say(explain(run.error))
+                self.error.set_text(explain(run.error))
 
     def _uncaption(self) -> None:
         self.explainer.clear()
-        self.caption.say("")
+        self.caption.set_text("")
         self.notes.show_notes(())
 
     def _draw_frame(self) -> None:
@@ -205,7 +205,7 @@ class Page(BasePage, Generic[P, F]):
         if frame is not self.frame:
             self.frame = frame
             self.cover.hide()
-            self.caption.say(frame.caption)
+            self.caption.set_text(frame.caption)
             self.notes.show_notes(frame.notes)
             self.comparison.show_frame(frame)
             self.panel.explaining = self.explainer.is_open

@@ -50,7 +50,7 @@ def calibrated(posterior: Posterior, seen: Bools, errors: float) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def _prior_factor(family: Family, rung: int) -> float:
-    if family.uses_gaps and family.sharpness[rung, 0] < LOOSE_BELOW:
+def _prior_factor(family: Family, model_index: int) -> float:
+    if family.uses_gaps and family.sharpness[model_index, 0] < LOOSE_BELOW:
         return _LOOSE_FACTOR
     return _SUBSPACE_FACTOR if family.kind == "subspace" else 1

@@ -31,8 +31,12 @@ def verdict(model: tuple[Family, int], errors: int, count: int, log_evidence: fl
     if not count:
         return Fit("No answers yet", 0.0, False)
     guessing = count >= FEWEST_FOR_VERDICT and log_evidence < -np.log(odds)
-    family, rung = model
-    words = "The answers fit no model: they are no better than chance" if guessing else family.describe(rung)
+    family, model_index = model
+    words = (
+        "The answers fit no model: they are no better than chance"
+        if guessing
+        else family.describe(model_index)
+    )
     return Fit(words, errors / count, bool(guessing))
 
 
@@ -53,7 +57,7 @@ def fit_triplets(items: Collection, triplets: ArrayLike, normalise: bool | None 
     rows = _checked(triplets, len(items))
     geometry = geometry_of(items)
     families = families_for(geometry, normalise)
-    models = [(family, rung) for family in families for rung in range(len(family))]
+    models = [(family, model_index) for family in families for model_index in range(len(family))]
     logs = np.log(np.concatenate([family.weight for family in families]), dtype=float)
     errors = np.zeros(len(models), int)
     for block in track("Fitting the answers", row_blocks(len(rows), 3 * items.features.shape[1])):

@@ -206,12 +206,12 @@ class Joint:
     def fit(self) -> Fit:
         posterior = self.posterior
         target = int(posterior.weights.argmax())
-        family, rung = model = posterior.likeliest_model(target)
+        family, model_index = model = posterior.likeliest_model(target)
         recent, errors = self._recent, 0
         for size in {len(question) for question in recent}:
             questions = np.array([question for question in recent if len(question) == size])
             chances = chances_of(family, self.geometry.points[questions.T], posterior.targets[[target]])
-            errors += int(count_errors(chances)[rung])
+            errors += int(count_errors(chances)[model_index])
         odds = ODDS_WITH_GROUPS if len(self._items.labels) > 1 else ODDS_FOR_VERDICT
         return replace(
             verdict(model, errors, len(self._chosen_first), posterior.log_evidence, odds),

@@ -19,7 +19,7 @@ _MOST_LEARNT = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Taste:
+class UserBias:
     """With target t in mind, a person likes item x by x·(t/σ + δ), for gists x and t of unit length.
 
     σ is the deviation of the cosines, and δ ~ N(0, I) is the person's own departure, which counts as much
@@ -34,7 +34,7 @@ class Taste:
     covariance: Floats
 
     @classmethod
-    def unknown(cls, geometry: Geometry) -> "Taste":
+    def unknown(cls, geometry: Geometry) -> "UserBias":
         blur = geometry.points.blur
         identity = np.eye(blur.shape[1], dtype=np.float32)
         return cls(
@@ -55,7 +55,7 @@ class Taste:
     def _factor(self) -> Floats:
         return np.linalg.cholesky(self.covariance).astype(np.float32)
 
-    def after(self, shown: Points, chosen: int, draws: Points) -> "Taste":
+    def after(self, shown: Points, chosen: int, draws: Points) -> "UserBias":
         """Assumed-density filtering, with the step made linear in the target around `draws` of it."""
         costs = self.costs(Comparison.of(shown, draws)).astype(float)
         sharpness = _SHARPNESS * flattening(gap_among(self.places(shown)))
@@ -90,17 +90,17 @@ LOOSE_BELOW = 2
 """The sharpness under which a model's answers count as loose."""
 
 Kind = Literal["gist", "direction", "distance", "standardised", "bisector", "subspace"]
-Ladder = list[tuple[float, float, float]]
+ModelGrid = list[tuple[float, float, float]]
 """Rows of (sharpness, lapse, prior weight)."""
 
 # The soft rungs are for a person who sees differently from the features, the sharp ones for one who agrees.
-_FULL: Ladder = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
-_DIRECTION: Ladder = [(2.5, 0.1, 0.7), (7, 0.08, 0.8), (40, 0.08, 1.5)]
-_GIST: Ladder = [(1.2, 0.2, 2), (2.1, 0.12, 6), (3.6, 0.1, 3)]
-_MIXED_UNITS: Ladder = [(1.7, 0.1, 1), (5, 0.08, 1), (40, 0.08, 1.5)]
-_HEDGE: Ladder = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
-_BISECTOR: Ladder = [(1.3, 0.02, 0.7), (4, 0.02, 1), (12, 0.02, 0.5)]
-_SUBSPACE: Ladder = [(1.5, 0.4, 0.5), (4, 0.2, 2), (10, 0.1, 0.5)]
+_FULL: ModelGrid = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
+_DIRECTION: ModelGrid = [(2.5, 0.1, 0.7), (7, 0.08, 0.8), (40, 0.08, 1.5)]
+_GIST: ModelGrid = [(1.2, 0.2, 2), (2.1, 0.12, 6), (3.6, 0.1, 3)]
+_MIXED_UNITS: ModelGrid = [(1.7, 0.1, 1), (5, 0.08, 1), (40, 0.08, 1.5)]
+_HEDGE: ModelGrid = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
+_BISECTOR: ModelGrid = [(1.3, 0.02, 0.7), (4, 0.02, 1), (12, 0.02, 0.5)]
+_SUBSPACE: ModelGrid = [(1.5, 0.4, 0.5), (4, 0.2, 2), (10, 0.1, 0.5)]
 _SUBSPACE_LAPSE = 0.01
 
 
@@ -121,7 +121,7 @@ class Family:
     sharpness: Floats
     lapse: Floats
     weight: Floats
-    taste: Taste | None
+    taste: UserBias | None
     precisions: Floats | None
 
     def __len__(self) -> int:
@@ -131,10 +131,13 @@ class Family:
     def uses_gaps(self) -> bool:
         return self.kind in ("bisector", "subspace")
 
-    def along_targets(self, rungs: Ints) -> "Family":
+    def along_targets(self, model_indices: Ints) -> "Family":
         """One model for each target, in place of every model for all of them."""
         return replace(
-            self, sharpness=self.sharpness[rungs, 0], lapse=self.lapse[rungs, 0], weight=self.weight[rungs]
+            self,
+            sharpness=self.sharpness[model_indices, 0],
+            lapse=self.lapse[model_indices, 0],
+            weight=self.weight[model_indices],
         )
 
     def costs(self, comparison: Comparison) -> Floats:
@@ -177,8 +180,8 @@ class Family:
         share = (1 - _SUBSPACE_LAPSE) / odds * count + _SUBSPACE_LAPSE
         return np.asarray(np.where(inside[chosen], share, outside) / (count + outside * (len(costs) - count)))
 
-    def describe(self, rung: int) -> str:
-        sharpness = float(self.sharpness[rung, 0])
+    def describe(self, model_index: int) -> str:
+        sharpness = float(self.sharpness[model_index, 0])
         manner = "Loose" if sharpness < LOOSE_BELOW else "Fairly sharp" if sharpness < 6 else "Sharp"
         rule = {
             "gist": "the main directions of the features and a taste of their own",
@@ -199,7 +202,7 @@ def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
     """Left to choose, normalising keeps plain distance in reserve, so that the answers can overrule it."""
     grouped = bool(geometry.points.groups.any())
     is_mixed = geometry.precisions is not None
-    ladders: list[tuple[Kind, float, Ladder]]
+    ladders: list[tuple[Kind, float, ModelGrid]]
     if is_normalised(len(geometry.origin), normalise):
         ladders = [
             ("direction", geometry.chord_deviation, _DIRECTION),
@@ -219,7 +222,7 @@ def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
     total = sum(weight for *_, ladder in ladders for *_, weight in ladder)
     families = []
     for kind, unit, ladder in ladders:
-        rows, taste = np.array(ladder, np.float32), Taste.unknown(geometry) if kind == "gist" else None
+        rows, taste = np.array(ladder, np.float32), UserBias.unknown(geometry) if kind == "gist" else None
         precisions = geometry.precisions if kind == "standardised" else None
         families.append(Family(kind, unit, rows[:, :1], rows[:, 1:2], rows[:, 2] / total, taste, precisions))
     return families

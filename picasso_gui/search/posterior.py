@@ -24,7 +24,7 @@ class Posterior:
 
     def __init__(self, targets: Points, families: list[Family], log_prior: Floats | float) -> None:
         self.targets, self.families = targets, families
-        self.models = [(family, rung) for family in families for rung in range(len(family))]
+        self.models = [(family, model_index) for family in families for model_index in range(len(family))]
         size = 4 * len(targets) * (len(self.models) + 8)
         require_memory(size, "Searching these items", "Use fewer items.")
         self.logs = np.empty((len(self.models), len(targets)), np.float32)

@@ -6,7 +6,7 @@ from picasso_gui import Collection, InputError, Search
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.fitting import chances_of, fit_triplets
 from picasso_gui.search.geometry import Comparison, geometry_of
-from picasso_gui.search.models import Taste, families_for
+from picasso_gui.search.models import UserBias, families_for
 
 POINTS = np.random.default_rng(0).normal(size=(300, 4))
 GROUPS = np.arange(300) % 3
@@ -45,16 +45,17 @@ def test_the_posterior_is_bayes_rule_over_items_and_models():
     search = play(Search(GROUPED), SimulatedAnswerer(GROUPED, 5), 8)
     pairs = [(shown[chosen], shown[1 - chosen]) for shown, chosen in search.history]
     expected, reported = np.zeros((2, 300))
-    for family, rung in search.strategy.posterior.models:
-        is_loose = family.uses_gaps and family.sharpness[rung, 0] < 2
+    for family, model_index in search.strategy.posterior.models:
+        is_loose = family.uses_gaps and family.sharpness[model_index, 0] < 2
         factor = 4 if is_loose else 2 if family.kind == "subspace" else 1
-        sharpness = family.sharpness[rung, 0] / family.unit / geometry_of(GROUPED).unit
+        sharpness = family.sharpness[model_index, 0] / family.unit / geometry_of(GROUPED).unit
         for target in range(300):
             terms = [
-                likelihood(family.kind, sharpness, family.lapse[rung, 0], target, *pair) for pair in pairs
+                likelihood(family.kind, sharpness, family.lapse[model_index, 0], target, *pair)
+                for pair in pairs
             ]
-            expected[target] += family.weight[rung] * np.prod(terms) / 300
-            reported[target] += factor * family.weight[rung] * np.prod(terms)
+            expected[target] += family.weight[model_index] * np.prod(terms) / 300
+            reported[target] += factor * family.weight[model_index] * np.prod(terms)
     assert search.strategy.posterior.log_evidence == pytest.approx(np.log(expected.sum() * 2**8), abs=1e-3)
     expected /= expected.sum()
     assert search.strategy.posterior.weights == pytest.approx(expected, rel=2e-3)
@@ -101,7 +102,7 @@ def test_a_shown_leader_returns_until_it_is_confirmed():
 
 def test_a_taste_predicts_the_next_answer_as_sampling_its_departure_does():
     geometry, rng = geometry_of(WIDE), np.random.default_rng(0)
-    taste, target = Taste.unknown(geometry), geometry.points[[0]]
+    taste, target = UserBias.unknown(geometry), geometry.points[[0]]
     tastes = target.gists / geometry.gist_deviation + rng.normal(size=(40_000, len(taste.lean)))
     weights = np.ones(len(tastes))
     for winner, loser in [(1, 2), (1, 3), (4, 2), (2, 1), (5, 6), (1, 6)]:

@@ -17,7 +17,7 @@ from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session.census import census_of
 from picasso_gui.experiments.label_session.items import (
     PATHS,
-    Roster,
+    ItemIndex,
     descriptor_to_resume,
     feature_notes,
     features_of,
@@ -99,7 +99,7 @@ class Session:
     def __init__(self, log: SessionLog, parameters: LabelParameters, loaded: "_Loaded") -> None:
         self.log, self.parameters = log, parameters
         self.catalogue, items, self.features = loaded
-        self._roster = Roster(log, self.catalogue, parameters)
+        self._roster = ItemIndex(log, self.catalogue, parameters)
         self._notes = (*log.notes, *self._roster.notes, *feature_notes(log, self.features))
         self._journal: Journal | None = None
         self._closed = self._behind = False

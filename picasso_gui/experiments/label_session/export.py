@@ -17,7 +17,7 @@ from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session.folder import Common, CommonNumbering, read_sessions
 from picasso_gui.experiments.label_session.items import (
     Evidence,
-    Roster,
+    ItemIndex,
     descriptor_used,
     parameters_of,
     require_model,
@@ -205,7 +205,7 @@ def searches_in(path: Path, data: Path | None = None) -> Replay:
     parameters = parameters.changed(descriptor=descriptor_used(log, parameters))
     require_model(parameters, catalogue_for(parameters))
     catalogue, items = collection_for(parameters)
-    roster = Roster(log, catalogue, parameters)
+    roster = ItemIndex(log, catalogue, parameters)
     groups: dict[object, list[Answer]] = {}
     for answer in log.in_force.values():
         groups.setdefault((answer.trial, answer.reference and answer.reference.key), []).append(answer)

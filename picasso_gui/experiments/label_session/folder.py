@@ -11,8 +11,8 @@ from typing import NamedTuple
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.label_session.census import with_keys
 from picasso_gui.experiments.label_session.items import (
+    ItemIndex,
     Recognition,
-    Roster,
     keys_disagree,
     names_disagree,
     parameters_of,
@@ -175,7 +175,7 @@ class CommonNumbering:
         if self._may_differ and not log.censuses[-1].has_values:
             with suppress(InputError, OSError):
                 if is_table((parameters := parameters_of(log)).data):
-                    return [*log.censuses, Roster(log, catalogue_for(parameters), parameters).census]
+                    return [*log.censuses, ItemIndex(log, catalogue_for(parameters), parameters).census]
         return list(log.censuses)
 
     def _common_keys(self, log: SessionLog) -> dict[str, str]:

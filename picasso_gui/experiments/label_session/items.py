@@ -166,7 +166,7 @@ PATHS = ("data", "extras", "model")
 Evidence = tuple[tuple[int, ...], int | None]
 
 
-class Roster:
+class ItemIndex:
     """Translates between logged items and positions in today's catalogue."""
 
     def __init__(self, log: SessionLog, catalogue: Catalogue, parameters: LabelParameters) -> None:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.journal import Contents, Format, is_journal, is_vacant, now, read_journal
-from picasso_gui.files.reading import give_way
+from picasso_gui.files.reading import yield_gil
 from picasso_gui.notes import listed, ranges
 
 FORMAT = Format("picasso-gui session", 2)
@@ -202,7 +202,7 @@ class SessionLog:
             log.notes.append(f"{lines} damaged, and left out. An answer or an undo may be lost there.")
         for line, record in contents.records:
             if line % 200 == 0:
-                give_way(f"Reading {path.name}")
+                yield_gil(f"Reading {path.name}")
             try:
                 log._add_record(record)
             except InputError as error:

@@ -12,7 +12,7 @@ import numpy as np
 from picasso_gui.arrays import Ints
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session.census import key_blocks
-from picasso_gui.experiments.label_session.items import Roster
+from picasso_gui.experiments.label_session.items import ItemIndex
 from picasso_gui.experiments.label_session.log import Answer, SessionLog
 from picasso_gui.files.collections.catalogue import Catalogue
 from picasso_gui.progress import report
@@ -91,7 +91,7 @@ class Asker:
         self,
         log: SessionLog,
         parameters: LabelParameters,
-        roster: Roster,
+        roster: ItemIndex,
         count: int,
         items: Collection | None,
     ) -> None:

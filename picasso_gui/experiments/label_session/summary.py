@@ -12,7 +12,7 @@ import numpy as np
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label_session.folder import Sessions, read_sessions
-from picasso_gui.experiments.label_session.items import Roster, descriptor_used, parameters_of
+from picasso_gui.experiments.label_session.items import ItemIndex, descriptor_used, parameters_of
 from picasso_gui.experiments.label_session.log import Answer, SessionLog
 from picasso_gui.experiments.label_session.questions import search_for
 from picasso_gui.experiments.sources import catalogue_for, collection_for
@@ -187,7 +187,7 @@ def _fit_to_features(log: SessionLog, notes: list[str]) -> Fit | None:
     if parameters.task == "collect" and catalogue_for(parameters).features is None:
         return None
     catalogue, items = collection_for(parameters.changed(descriptor=descriptor_used(log, parameters)))
-    roster = Roster(log, catalogue, parameters)
+    roster = ItemIndex(log, catalogue, parameters)
     notes += roster.notes
     if parameters.task == "find":
         search = search_for(items, parameters)

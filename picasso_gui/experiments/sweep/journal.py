@@ -12,7 +12,7 @@ from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep.trials import Outcome, Trial, code_version, has_model
 from picasso_gui.files.collections import image_sources
 from picasso_gui.files.journal import SUFFIX, Format, Journal, is_vacant, read_journal
-from picasso_gui.files.reading import give_way
+from picasso_gui.files.reading import yield_gil
 
 FORMAT = Format("picasso-gui sweep journal", 1)
 _SAVE_SECONDS = 1.0
@@ -45,7 +45,7 @@ def saved_trials(parameters: SweepParameters) -> list[Outcome]:
 def _read(path: Path) -> list[Outcome]:
     outcomes = []
     for _, record in read_journal(path, FORMAT).records:
-        give_way("Reading finished trials")
+        yield_gil("Reading finished trials")
         outcomes += [Outcome(Trial(*place), dict(values)) for *place, values in record.get("trials", ())]
     return outcomes
 

@@ -21,7 +21,7 @@ from picasso_gui.experiments.sweep.trials import (
     run_trial,
     setup_of,
 )
-from picasso_gui.files.reading import give_way, one_blas_thread
+from picasso_gui.files.reading import one_blas_thread, yield_gil
 
 _ALONE_SECONDS = 0.3
 """Of work before workers are started, so that they take no core from the first picture."""
@@ -55,7 +55,7 @@ class Sweep:
         with closing(self._journal), closing(self._work(pool)) as work:
             for outcome in self._journal.open():
                 if self.done % 500 == 0:
-                    give_way("Reading finished trials")
+                    yield_gil("Reading finished trials")
                 self._count(outcome)
             self._input_notes = input_notes(self.parameters)
             due = 0.0

@@ -18,7 +18,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import require_memory
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep.trials import Outcome
-from picasso_gui.files.reading import give_way, paced
+from picasso_gui.files.reading import paced, yield_gil
 from picasso_gui.files.writing import csv_bytes
 
 Point = tuple[int, int, int]
@@ -119,7 +119,7 @@ class _Measure:
 
     def estimate(self) -> Estimate:
         for point in self._changed:
-            give_way("Summing up")
+            yield_gil("Summing up")
             self._sum_up(point)
         self._changed.clear()
         counts, mean, variance = self._moments.reshape(*self._moments.shape[:3], -1)

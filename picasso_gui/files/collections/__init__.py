@@ -22,7 +22,7 @@ from picasso_gui.files.collections.embedding import embed, weights_for
 from picasso_gui.files.collections.features import SUFFIXES
 from picasso_gui.files.collections.image_sources import PictureFile
 from picasso_gui.files.collections.metadata import Parts, joined, metadata_beside, read_labels, with_metadata
-from picasso_gui.files.reading import give_way, list_folder, one_blas_thread, paced, readable
+from picasso_gui.files.reading import list_folder, one_blas_thread, paced, readable, yield_gil
 from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection, row_blocks
 
@@ -45,7 +45,7 @@ def cluster(features: Floats) -> Ints:
     count = int(np.clip(round((len(features) / 8) ** 0.5), 1, _MOST))
     fits = []
     for start in range(_STARTS):
-        give_way("Grouping the pictures", start / _STARTS)
+        yield_gil("Grouping the pictures", start / _STARTS)
         fits.append(kmeans(points[sample], count, iter=1, thresh=1e-4, rng=rng))
     centres, _ = min(fits, key=lambda fit: float(fit[1]))
     nearest = np.concatenate([vq(points[rows], centres)[0] for rows in blocks])

@@ -17,7 +17,7 @@ from picasso_gui.files.collections.metadata import Parts
 from picasso_gui.files.reading import paced
 
 if TYPE_CHECKING:
-    from picasso_gui.files.collections.image_sources import Album
+    from picasso_gui.files.collections.image_sources import ImageSource
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +34,7 @@ class Catalogue:
     features: NDArray[Any] | None = None
     draw: Callable[[int, int], Pixels | None] | None = None
     notes: tuple[str, ...] = ()
-    album: "Album | None" = None
+    album: "ImageSource | None" = None
 
     def __len__(self) -> int:
         return len(self.names)

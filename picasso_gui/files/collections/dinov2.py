@@ -14,7 +14,7 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Pixels
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import give_way, reading
+from picasso_gui.files.reading import reading, yield_gil
 
 _PATCH, _HEAD = 14, 64
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
@@ -53,7 +53,7 @@ class Dinov2:
                 raise InputError("These are not the weights of facebook/dinov2-small. Choose its folder.")
 
             def tensor(name: str) -> Floats:
-                give_way("Loading DINOv2")
+                yield_gil("Loading DINOv2")
                 return np.asarray(file.get_tensor(name), np.float32)
 
             depth = sum(name.endswith("norm1.bias") for name in names)
@@ -74,7 +74,7 @@ class Dinov2:
         tokens[:, 0] = self._first
         tokens[:, 1:] = self._embed(patches.reshape(count, across**2, -1)) + self._positions
         for layer in self._layers:
-            give_way("Embedding pictures")
+            yield_gil("Embedding pictures")
             normal = _normalised(tokens)
             # Of the last layer's output, only the class token is used.
             wanted = 1 if layer is self._layers[-1] else None

@@ -16,8 +16,8 @@ from picasso_gui.arrays import Floats, Ints, Pixels
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.collections import image_sources
 from picasso_gui.files.collections.dinov2 import SIZE, Descriptor, Dinov2, find_model
-from picasso_gui.files.collections.image_sources import Album, Picture
-from picasso_gui.files.reading import give_way, in_batches, one_blas_thread, reading
+from picasso_gui.files.collections.image_sources import ImageSource, Picture
+from picasso_gui.files.reading import in_batches, one_blas_thread, reading, yield_gil
 
 SIDE = 48
 _LEVELS, _DIRECTIONS, _CELLS = 4, 8, 4
@@ -72,7 +72,7 @@ def weights_for(choice: Descriptor, model: str | Path | None) -> Path | None:
     return weights
 
 
-def embed(album: Album, weights: Path | None) -> Floats:
+def embed(album: ImageSource, weights: Path | None) -> Floats:
     """A row of features a picture. The cache is written as the work goes on, so a cancel loses little."""
     require_memory(4000 * len(album), "Embedding these pictures", "Use fewer.")
     name = f"dinov2 {_digest(weights)}" if weights else "plain 1"
@@ -88,7 +88,7 @@ def embed(album: Album, weights: Path | None) -> Floats:
     return features
 
 
-def _choose_side(album: Album, name: str) -> tuple[int, dict[str, bytes]]:
+def _choose_side(album: ImageSource, name: str) -> tuple[int, dict[str, bytes]]:
     """Fine for a few pictures that have the detail. A size stays once most of the pictures have it."""
     fine, coarse = _cached(album, name, FINE), _cached(album, name, COARSE)
     for side, known in (fine, coarse):
@@ -98,7 +98,7 @@ def _choose_side(album: Album, name: str) -> tuple[int, dict[str, bytes]]:
     return fine if has_detail and len(album) <= FEW else coarse
 
 
-def _cached(album: Album, name: str, side: int) -> tuple[int, dict[str, bytes]]:
+def _cached(album: ImageSource, name: str, side: int) -> tuple[int, dict[str, bytes]]:
     return side, image_sources.recall(f"{name} {side}", [picture.cache_key for picture in album])
 
 
@@ -107,7 +107,7 @@ def _embed_batch(
 ) -> list[tuple[str, bytes]]:
     squares = []
     for picture in batch:
-        give_way("Embedding pictures")
+        yield_gil("Embedding pictures")
         squares.append(np.asarray(picture.image().resize((side, side), Image.Resampling.BICUBIC)))
     rows = network(np.stack(squares)).astype("<f4")
     records = {picture.cache_key: row.tobytes() for picture, row in zip(batch, rows, strict=True)}

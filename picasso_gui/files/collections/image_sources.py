@@ -27,13 +27,13 @@ from picasso_gui.files import pictures
 from picasso_gui.files.arrays import StoredArray
 from picasso_gui.files.pictures import Scale, read_picture
 from picasso_gui.files.reading import (
-    give_way,
     in_batches,
     list_folder,
     paced,
     readable,
     reading,
     require_at_most,
+    yield_gil,
 )
 from picasso_gui.notes import counted, listed
 
@@ -56,7 +56,7 @@ def recall(kind: str, keys: Sequence[str]) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     with _database() as database:
         for start in range(0, len(keys), 500):
-            give_way("Reading the cache", start / len(keys))
+            yield_gil("Reading the cache", start / len(keys))
             some = keys[start : start + 500]
             query = f"SELECT key, value FROM {_TABLE} WHERE kind = ? AND key IN ({','.join('?' * len(some))})"
             found.update(database.execute(query, (kind, *some)))
@@ -239,7 +239,7 @@ class PictureArray:
 
 
 Picture = PictureFile | PictureArray
-Album = Sequence[Picture]
+ImageSource = Sequence[Picture]
 
 
 def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
@@ -250,7 +250,7 @@ def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
     return files, list(listing.notes(files))
 
 
-def notes_of(album: Album, names: Sequence[str]) -> tuple[str, ...]:
+def notes_of(album: ImageSource, names: Sequence[str]) -> tuple[str, ...]:
     """Which pictures are read in part, and any scale that had to be guessed."""
     notes, partial, scales = [], [], set()
     for name, picture in paced("Reading pictures", zip(names, album, strict=True)):
@@ -295,7 +295,7 @@ def _examine_batch(files: Sequence[Path]) -> list[PictureFile]:
             digest, side, is_lossy, more, levels = json.loads(known[stamp])
             examined.append(PictureFile(file, digest, side, is_lossy, more, levels and Levels(*levels)))
             continue
-        give_way("Reading pictures")
+        yield_gil("Reading pictures")
         examined.append(new := _examined(file))
         if stamp and not new.fault and stamp_of(file) == stamp:
             record = new.digest, new.longest_side, new.is_lossy, new.has_more_frames, new.levels

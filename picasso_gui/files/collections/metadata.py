@@ -31,7 +31,7 @@ from picasso_gui.files.collections.features import (
     unused_notes,
     worded_groups,
 )
-from picasso_gui.files.collections.image_sources import Album
+from picasso_gui.files.collections.image_sources import ImageSource
 from picasso_gui.files.reading import paced, readable, reading, require_at_most
 from picasso_gui.files.tables import Column
 from picasso_gui.files.tables.cells import Row, is_number, open_rows, require_few_rows
@@ -82,7 +82,7 @@ def _path_ending(name: str, parts: int) -> str:
 
 
 def order_of_rows(
-    names: Sequence[str], album: Album, features: Floats | None
+    names: Sequence[str], album: ImageSource, features: Floats | None
 ) -> tuple[list[int], tuple[str, ...]]:
     """Each row's place among the pictures, whose `names` are in natural order; and a note if that is a guess.
 
@@ -112,7 +112,7 @@ def order_of_rows(
     return orders[best], (f"{note} {reason}",)
 
 
-def _agreements(orders: list[list[int]], album: Album, features: Floats) -> Floats:
+def _agreements(orders: list[list[int]], album: ImageSource, features: Floats) -> Floats:
     """Mantel's test: how distances among rows correlate with those among their pictures, as a z-score."""
     rng = np.random.default_rng(0)
     rows = rng.permutation(np.flatnonzero(np.ptp(orders, axis=0)))[:_ROWS_COMPARED]
@@ -128,7 +128,7 @@ def _agreements(orders: list[list[int]], album: Album, features: Floats) -> Floa
     return np.array(scores)
 
 
-def _look(album: Album, place: int) -> Floats:
+def _look(album: ImageSource, place: int) -> Floats:
     pixels = album[place].pixels(2 * embedding.SIDE)
     image = Image.new("RGB", (1, 1)) if pixels is None else Image.fromarray(pixels).convert("RGB")
     return np.asarray(embedding.describe(np.asarray(image.resize((embedding.SIDE,) * 2))[None])[0], float)
@@ -153,7 +153,7 @@ class Parts:
     count: int
     names: list[str] | None = None
     groups: NDArray[Any] | None = None
-    album: Album | None = None
+    album: ImageSource | None = None
     stored: Collection | None = None
     is_folder: bool = False
     notes: tuple[str, ...] = ()

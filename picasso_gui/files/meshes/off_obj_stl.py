@@ -15,7 +15,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import give_way, paced, require_at_most, require_few_lines, stack_rows
+from picasso_gui.files.reading import paced, require_at_most, require_few_lines, stack_rows, yield_gil
 from picasso_gui.files.tables.cells import lines, passage
 from picasso_gui.notes import counted
 
@@ -81,7 +81,7 @@ def batches(text: Iterable[str], count: int | None = None) -> Iterator[list[str]
     """The next `count` lines, or all of them, in parts that parse in a few milliseconds."""
     wanted, done = islice(text, count), 0
     while part := list(islice(wanted, BATCH)):
-        give_way(ACTIVITY)
+        yield_gil(ACTIVITY)
         done += len(part)
         yield part
     if count is not None and done < count:

@@ -27,7 +27,7 @@ from picasso_gui.files.meshes.off_obj_stl import (
     require_mesh_size,
 )
 from picasso_gui.files.meshes.surfaces import strip_triangles
-from picasso_gui.files.reading import give_way, paced, require_at_most
+from picasso_gui.files.reading import paced, require_at_most, yield_gil
 
 _TYPE_NAMES = {
     "b": "char int8",
@@ -285,7 +285,7 @@ def _lzf_decompress(packed: bytes, size: int) -> bytearray:
     """Each control byte starts up to 32 literal bytes, or a copy of earlier output."""
     output, place = bytearray(), 0
     while place < len(packed) and len(output) < size:
-        give_way(ACTIVITY)
+        yield_gil(ACTIVITY)
         pause = min(place + 2**14, len(packed))
         while place < pause:
             control, place = packed[place], place + 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files.reading import give_way, paced, reading, require_at_most, stack_rows
+from picasso_gui.files.reading import paced, reading, require_at_most, stack_rows, yield_gil
 from picasso_gui.files.tables import cells as workbooks
 from picasso_gui.files.tables import parquet
 from picasso_gui.files.tables.cells import (
@@ -147,7 +147,7 @@ class BodyReader:
         blocks: list[Floats] = []
         numbers, count, width = [], 0, len(self._columns)
         for block, rows in self._blocks(head):
-            give_way(activity, share := self._source.share_done())
+            yield_gil(activity, share := self._source.share_done())
             count += len(rows)
             require_at_most(count, MAX_ROWS, "rows")
             if len(blocks) % 256 == 32:

@@ -98,7 +98,9 @@ class CompressPanel(Panel[CompressFrame]):
             (frame.asked[bit - 1].question, int(frame.codes[0][bit - 1])) if bit else ((), None)
         )
         self.question.show_portraits(*question, marked=chosen, otherwise="None asked yet")
-        self.asked.title.say(f"{f'Question {hovered}' if hovered else 'Last question'}: which is closer?")
+        self.asked.title.set_text(
+            f"{f'Question {hovered}' if hovered else 'Last question'}: which is closer?"
+        )
         self.pointer.setVisible(bool(hovered))
         self.pointer.setValue(hovered)
         answers, quantised = (

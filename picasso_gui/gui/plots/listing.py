@@ -56,4 +56,4 @@ class Listing(Card):
         self._rows.beginResetModel()
         self._rows.headings, self._rows.count, self._rows.cells = headings, min(count, _MOST_ROWS), cells
         self._rows.endResetModel()
-        self.note.say(f"The first {_MOST_ROWS:,}. An export has them all." * (count > _MOST_ROWS))
+        self.note.set_text(f"The first {_MOST_ROWS:,}. An export has them all." * (count > _MOST_ROWS))

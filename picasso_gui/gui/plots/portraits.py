@@ -110,7 +110,7 @@ class PortraitStrip(QWidget):
     def show_frame(self, frame: SearchFrame) -> None:
         self.setVisible(frame.portraits is not None)
         if portraits := frame.portraits:
-            self._asked.title.say(_question_title(frame))
+            self._asked.title.set_text(_question_title(frame))
             self.target.show_portraits(portraits.target, otherwise="Not known")
             marked = None if frame.asking else frame.chosen
             self.question.show_portraits(

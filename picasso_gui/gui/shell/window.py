@@ -42,7 +42,7 @@ from picasso_gui.gui.tools.export.menu import Exports
 from picasso_gui.gui.tools.lessons.menu import Lessons
 from picasso_gui.gui.tools.presenter import Presenter
 from picasso_gui.gui.widgets import column, icon, row, tool_button
-from picasso_gui.gui.widgets.status import Banner, Cover, ErrorReport
+from picasso_gui.gui.widgets.status import Banner, ErrorReport, StatusOverlay
 
 if TYPE_CHECKING:
     from picasso_gui.gui.base_page import BasePage
@@ -134,7 +134,7 @@ class Window(QMainWindow):
         self.sidebar = Sidebar(self)
         self.sidebar.chosen.connect(self.show_panel)
         self.banner, self.report = Banner(), ErrorReport()
-        self._blank = Cover(self._loading.cancel)
+        self._blank = StatusOverlay(self._loading.cancel)
         self._stack = QStackedWidget()
         self._stack.addWidget(self._blank)
         self._blank.show_message("")

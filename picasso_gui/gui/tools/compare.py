@@ -39,7 +39,7 @@ _PAUSE = 0.03
 """Seconds between readings. Reading a long curve at every frame would take quadratic time."""
 
 
-class Entrant:
+class ComparedRun:
     def __init__(self, parameters: Parameters, colour: int) -> None:
         self.parameters, self.colour = parameters, colour
         self.traces: Traces = {}
@@ -84,7 +84,7 @@ class Chip(QWidget):
     def show_pin(self, words: str, colour: str) -> None:
         if (style := f"color: {colour}; font-weight: 900") != self.swatch.styleSheet():
             self.swatch.setStyleSheet(style)
-        self.words.say(words)
+        self.words.set_text(words)
         self.words.setMaximumWidth(self.words.fontMetrics().horizontalAdvance(words) + 4)
         self.setMaximumWidth(
             self.words.maximumWidth() + self.swatch.sizeHint().width() + self.remove.sizeHint().width() + 6
@@ -96,7 +96,7 @@ class Pins(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.pins: list[Entrant] = []
+        self.pins: list[ComparedRun] = []
         self.chips = [Chip(partial(self._remove, place)) for place in range(len(COLOURS))]
         self.clear_button = tool_button("Clear pins", self.clear, "Remove all pins (Shift+K)")
         self.setLayout(row(*((chip, 100) for chip in self.chips), None, self.clear_button, spacing=10))
@@ -106,13 +106,13 @@ class Pins(QWidget):
     def full(self) -> bool:
         return len(self.pins) == len(COLOURS)
 
-    def add(self, parameters: Parameters) -> Entrant:
+    def add(self, parameters: Parameters) -> ComparedRun:
         """A run that is pinned already keeps its place and colour."""
         for pin in self.pins:
             if pin.parameters == parameters:
                 return pin
         taken = [pin.colour for pin in self.pins]
-        self.pins.append(Entrant(parameters, next(colour for colour in COLOURS if colour not in taken)))
+        self.pins.append(ComparedRun(parameters, next(colour for colour in COLOURS if colour not in taken)))
         return self.pins[-1]
 
     def clear(self) -> None:
@@ -152,7 +152,7 @@ class Race(QWidget):
         self._runner = Runner("rival")
         self._obstacle = ""
         self.choice: tuple[str, object] | None = None
-        self.rival: Entrant | None = None
+        self.rival: ComparedRun | None = None
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
         self.line = Line(role="title")
@@ -187,7 +187,7 @@ class Race(QWidget):
         if rival and parameters != before and rival.parameters == wanted and (rival.complete or rival.busy):
             return
         self._runner.cancel()
-        self.rival = None if wanted is None else Entrant(wanted, _COLOUR)
+        self.rival = None if wanted is None else ComparedRun(wanted, _COLOUR)
 
     def start(self) -> None:
         if self.rival and not self.rival.run:
@@ -200,7 +200,7 @@ class Race(QWidget):
         """`traces` are the run's, as far as it has played. It has `stopped` if it will never finish."""
         self.setVisible(bool(self.choice))
         if self.choice:
-            self.line.say(self._news(traces, at_end=at_end, stopped=stopped))
+            self.line.set_text(self._news(traces, at_end=at_end, stopped=stopped))
 
     def _news(self, traces: Traces, *, at_end: bool, stopped: bool) -> str:
         rival, (own, other) = self.rival, self.names
@@ -266,7 +266,7 @@ class Comparison(QWidget):
         self._runners = {colour: Runner("pin") for colour in COLOURS}
         self._traces: Traces = {}
         """Of the frame on screen."""
-        self._growing: Entrant | None = None
+        self._growing: ComparedRun | None = None
         """The pin of the current run, while its solver is still at work."""
         self._seen: object = None
         self.setLayout(column(self.race, self.pins, spacing=0))
@@ -319,7 +319,7 @@ class Comparison(QWidget):
             runner.close()
 
     @property
-    def _entrants(self) -> list[Entrant]:
+    def _entrants(self) -> list[ComparedRun]:
         return [*self.pins.pins, *filter(None, [self.race.rival])]
 
     def _pin(self) -> None:

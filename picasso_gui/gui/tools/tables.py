@@ -214,7 +214,7 @@ class Sheet(QFrame):
         self._task = Task("table", self)
         self._task.progressed.connect(self._show_progress)
         self.title, self.description, self.fault = Line(role="caption"), Message(""), Message("error")
-        self._task.failed.connect(lambda error: self.fault.say(explain(error)))
+        self._task.failed.connect(lambda error: self.fault.set_text(explain(error)))
         self.header = Choice("Header", {None: "Automatic", True: "Yes", False: "No"})
         self.header.currentIndexChanged.connect(self._change_header)
         self.grid, self.notes = Grid(), NotesView()
@@ -241,7 +241,7 @@ class Sheet(QFrame):
         if is_same and self.preview:
             self._check(self.preview)
             return
-        self.title.say(f"How {path.name} was read")
+        self.title.set_text(f"How {path.name} was read")
         if not is_same:
             self.is_edited = False
             with QSignalBlocker(self.header):
@@ -283,7 +283,7 @@ class Sheet(QFrame):
     def _show_progress(self) -> None:
         if self._task.run and self.preview is None:
             share = self._task.run.activity[1]
-            self.description.say("Reading…" + (f" {share:.0%}" if share else ""))
+            self.description.set_text("Reading…" + (f" {share:.0%}" if share else ""))
 
     def _show(self, shown: Preview | None) -> None:
         self.preview, table = shown, shown.table if shown else None
@@ -293,9 +293,9 @@ class Sheet(QFrame):
         for button in self.roles.values():
             button.setEnabled(table is not None)
         self.grid.show_preview(shown)
-        self.description.say(table.description if table else "")
+        self.description.set_text(table.description if table else "")
         self.notes.show_notes(shown.notes if shown else ())
-        self.fault.say(shown.fault if shown else "")
+        self.fault.set_text(shown.fault if shown else "")
         self.use.setEnabled(shown is not None and not shown.fault)
 
     def _add_role(self, role: str, word: str, key: str) -> None:

@@ -79,7 +79,7 @@ class Message(QLabel):
         self.setMinimumWidth(1)
         self.hide()
 
-    def say(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         self.setText(text)
         self.setVisible(bool(text))
 
@@ -91,9 +91,9 @@ class _Footnote(Message):
         super().__init__("note")
         self._spare = QSize()
 
-    def say(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         is_new = text != self.text()
-        super().say(text)
+        super().set_text(text)
         if is_new:
             self.fit(self._spare)
 
@@ -121,9 +121,9 @@ class Line(QLabel):
         self.setObjectName(role)
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.say(text)
+        self.set_text(text)
 
-    def say(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         if text != self.text():
             self.setText(text)
             describe(self, text)
@@ -288,7 +288,7 @@ class Card(QFrame):
 
     def show_legend(self, *entries: tuple[str, str, str]) -> None:
         """Each entry is a glyph such as ● or ━, its colour, and what it means."""
-        self._legend.say(
+        self._legend.set_text(
             " &nbsp; ".join(
                 f'<nobr><span style="color:{colour}">{glyph}</span> {escape(meaning)}</nobr>'
                 for glyph, colour, meaning in entries

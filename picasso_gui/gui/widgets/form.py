@@ -170,7 +170,7 @@ class PathField(Field):
         self._lay_out(row((self._title(), 1), *self.buttons, spacing=4), row((self._name, 1), self.clear))
 
     def show_value(self, value: Path | None) -> None:
-        self._name.say(_name_of(value) if value else self.control.empty)
+        self._name.set_text(_name_of(value) if value else self.control.empty)
         describe(self._name, str(value or self.control.empty))
         self.clear.setVisible(value is not None)
 
@@ -327,7 +327,7 @@ class Form(QScrollArea, Generic[P]):
     def show_error(self, error: ParameterError) -> None:
         field = self.fields.get(error.name or "")
         message = field.error if field and not field.isHidden() else self.error
-        message.say(str(error))
+        message.set_text(str(error))
         self.ensureWidgetVisible(message)
 
     def _fit(self) -> None:
@@ -359,12 +359,12 @@ class Form(QScrollArea, Generic[P]):
     def _refresh(self) -> None:
         unfolded = self.more.isChecked()
         self.more.setText("▾ More parameters" if unfolded else "▸ More parameters")
-        self.error.say("")
+        self.error.set_text("")
         for name, field in self.fields.items():
             control = field.control
             applies = control.when is None or control.when(self.parameters)
             field.setVisible(name in self._draft or (applies and (unfolded or not control.advanced)))
             field.show_value(self._draft.get(name, getattr(self.parameters, name)))
-            field.error.say("")
+            field.error.set_text("")
         for heading, names in self._headings:
             heading.setVisible(not all(self.fields[name].isHidden() for name in names))

@@ -45,7 +45,7 @@ class ModelOffer(QWidget):
         self._task.close()
 
     def _start(self) -> None:
-        self.error.say("")
+        self.error.set_text("")
         self._task.start(dinov2.download_model, self._finish)
         self._refresh()
 
@@ -54,12 +54,12 @@ class ModelOffer(QWidget):
         self.ready.emit()
 
     def _fail(self, error: Exception) -> None:
-        self.error.say(explain(error))
+        self.error.set_text(explain(error))
 
     def _refresh(self) -> None:
         run = self._task.run
         activity, share_done = run.activity if run else (_OFFER, None)
-        self.line.say(activity)
+        self.line.set_text(activity)
         self.bar.setValue(round(1000 * (share_done or 0)))
         self.download.setVisible(run is None)
         for widget in (self.bar, self.cancel):

@@ -17,7 +17,7 @@ from picasso_gui.gui import error_reporting
 from picasso_gui.gui.widgets import Line, Message, ProgressBar, column, describe, row, tool_button
 
 
-class Cover(QFrame):
+class StatusOverlay(QFrame):
     def __init__(self, cancel: Callable[[], object]) -> None:
         super().__init__()
         self.setObjectName("card")
@@ -44,8 +44,8 @@ class Cover(QFrame):
         self._show("", text)
 
     def _show(self, message: str, error: str, *, busy: bool = False) -> None:
-        self.message.say(message)
-        self.error.say(error)
+        self.message.set_text(message)
+        self.error.set_text(error)
         self.bar.setVisible(busy)
         self.cancel.setVisible(busy)
         self.show()
@@ -70,8 +70,8 @@ class Banner(QWidget):
         self._show("", text)
 
     def _show(self, news: str, error: str) -> None:
-        self.news.say(news)
-        self.error.say(error)
+        self.news.set_text(news)
+        self.error.set_text(error)
         self.show()
 
 
@@ -112,7 +112,7 @@ class ErrorReport(QWidget):
         if len(self.reports) < _MOST_REPORTS and report not in self.reports:
             self.reports.append(report)
             self.text.setPlainText("\n".join(self.reports))
-            self.message.say(
+            self.message.set_text(
                 f"Something went wrong, but your work is still open. {' '.join(sentence.split())}"
             )
             self.copy.setText("Copy report")
@@ -177,7 +177,7 @@ class NotesView(QFrame):
         is_open, bullet = self.button.isChecked(), "• " * (len(self._notes) > 1)
         starts = [bullet + " ".join(note[:_LONGEST_LINE].split()) for note in self._notes[:_LINES]]
         for place, line in enumerate(self.lines):
-            line.say(starts[place] if place < len(starts) else "")
+            line.set_text(starts[place] if place < len(starts) else "")
             line.setVisible(bool(line.text()) and not is_open)
         self.whole.setPlainText("\n".join(bullet + note for note in self._notes) if is_open else "")
         self.whole.setVisible(is_open)

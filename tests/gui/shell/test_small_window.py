@@ -10,7 +10,7 @@ from picasso_gui.experiments import EXPERIMENTS, experiment_named
 from picasso_gui.experiments.lessons import Step
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.theme import LIGHT
-from picasso_gui.gui.tools.export.renderer import Studio
+from picasso_gui.gui.tools.export.renderer import OffscreenRenderer
 from picasso_gui.gui.tools.presenter import cards_of
 from picasso_gui.gui.widgets.scroller import scroll_to
 
@@ -123,7 +123,7 @@ def test_a_small_film_with_much_text_is_drawn_smaller_and_whole(qapp):
     experiment = experiment_named("ppm")
     parameters = experiment.parameters.checked({"n": 30})
     first = next(iter(experiment.frames(parameters)))
-    with closing(Studio(LIGHT, (640, 400), 1)) as studio:
+    with closing(OffscreenRenderer(LIGHT, (640, 400), 1)) as studio:
         studio.set_up(Step("ppm", {}, {}, text="Watch the plots. " * 40), parameters, "Lesson", first)
         assert studio.picture().size == (640, 400)
         plots = [card for card in cards_of(studio) if isinstance(card, Plot)]

@@ -113,8 +113,8 @@ class DixonPanel(Panel[DixonFrame]):
             self.pictures[candidate].setVisible(not has_more)
             self.pictures[fitted].setVisible(has_more)
         size = " × ".join(f"{side:.3g}" for side in scan.voxel_size)
-        self.facts.say(f"{echoes} {times[-1]} ms, {scan.field_strength:.3g} T, voxels of {size} mm")
-        self.curve.title.say("Taking candidate 2" if frame.state.swapped is None else "Swapped")
+        self.facts.set_text(f"{echoes} {times[-1]} ms, {scan.field_strength:.3g} T, voxels of {size} mm")
+        self.curve.title.set_text("Taking candidate 2" if frame.state.swapped is None else "Swapped")
         [(measure, trend)] = self.traces(frame).items()
         self.curve.show_curves({"Share": trend}, measure)
         self._voxels = self._upright(np.moveaxis(np.indices(frame.study.shape[:2]), 0, -1))
@@ -160,7 +160,7 @@ class DixonPanel(Panel[DixonFrame]):
         self.pictures["confidence"].show_shares(confidence, judged, _CONFIDENCES, ("0%", "50%", "100%"))
         stripes = np.indices(light.shape).sum(axis=0) // max(max(light.shape) // 100, 1) % 3 == 0
         hatched = light - judged * (stripes & is_doubtful(confidence, fraction))
-        self.pictures["fraction"].title.say(
+        self.pictures["fraction"].title.set_text(
             _TITLES["fraction"] + _HATCHED * bool((light - hatched > 0.5).any())
         )
         self.pictures["fraction"].show_shares(fraction, hatched, _FRACTIONS, ("0%", "50%", "100%"))
@@ -231,7 +231,7 @@ class DixonPanel(Panel[DixonFrame]):
             picture.canvas.ring(self._ringed)
         self.explanation_changed.emit()
         if not (pixel and self.shown):
-            self.readout.say(_HINT)
+            self.readout.set_text(_HINT)
             return
         shown, (x, y) = self.shown, self._voxels[pixel]
         signals = f"water {_short(shown.water[x, y])}, fat {_short(shown.fat[x, y])}"
@@ -241,7 +241,7 @@ class DixonPanel(Panel[DixonFrame]):
         if self.frame and self.frame.stop:
             values += f", confidence {shown.confidence[x, y]:.0%}"
         values += ". Click to flip its region."
-        self.readout.say(f"Voxel ({x}, {y}): {values if shown.tissue[x, y] else 'background'}")
+        self.readout.set_text(f"Voxel ({x}, {y}): {values if shown.tissue[x, y] else 'background'}")
 
     def _flip(self, down: int, across: int) -> None:
         x, y = self._voxels[down, across].tolist()

@@ -19,9 +19,9 @@ from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.experiments.sources import forget_items
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.panels.label import messages
-from picasso_gui.gui.panels.label.controller import Deed, Desk, Step
+from picasso_gui.gui.panels.label.controller import SessionAction, SessionController, Step
 from picasso_gui.gui.panels.label.guesses import Guesses
-from picasso_gui.gui.panels.label.item_images import Face
+from picasso_gui.gui.panels.label.item_images import ItemImage
 from picasso_gui.gui.panels.label.messages import Action, Footer, Header, Notice
 from picasso_gui.gui.panels.label.question import Question, is_undo
 from picasso_gui.gui.panels.label.summary import SummaryView
@@ -31,7 +31,7 @@ from picasso_gui.gui.tools.tables import TableGate
 from picasso_gui.gui.widgets import column, row
 from picasso_gui.gui.widgets.form import Form
 from picasso_gui.gui.widgets.model_offer import ModelOffer
-from picasso_gui.gui.widgets.status import Cover
+from picasso_gui.gui.widgets.status import StatusOverlay
 
 
 class LabelPage(BasePage):
@@ -51,10 +51,10 @@ class LabelPage(BasePage):
         self._announced = False
         """Whether a study's welcome has been passed, which says so if DINOv2 is absent."""
         self._lacks_model = self._rereading = False
-        self.desk, self.form = Desk(self), Form(self._wanted)
+        self.desk, self.form = SessionController(self), Form(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
-        self.cover = Cover(self.desk.cancel)
+        self.cover = StatusOverlay(self.desk.cancel)
         for cover in (self.cover, self.summary.cover):
             cover.cancel.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._stage, self._views = QStackedWidget(), QStackedWidget()
@@ -234,7 +234,7 @@ class LabelPage(BasePage):
         self._folder = folder
         self._open(self.form.parameters.changed(participant=""), welcome=True)
 
-    def _do(self, deed: Deed) -> None:
+    def _do(self, deed: SessionAction) -> None:
         self.notice.withdraw()
         self.desk.do(deed)
 
@@ -367,7 +367,7 @@ class LabelPage(BasePage):
         self.footer.show_step(None)
         self._arrange()
 
-    def _show_not_saved(self, error: BaseException, deed: Deed) -> None:
+    def _show_not_saved(self, error: BaseException, deed: SessionAction) -> None:
         self._stop(messages.NOT_SAVED, explain(error), partial(self._do, deed))
 
     def _stop(self, text: str, error: str, retry: Callable[[], object]) -> None:
@@ -406,7 +406,7 @@ class LabelPage(BasePage):
         if self.guesses:
             self.guesses.show_frame(frame)
 
-    def _show_guesses(self, faces: tuple[Face, ...]) -> None:
+    def _show_guesses(self, faces: tuple[ItemImage, ...]) -> None:
         if self.guesses:
             self.guesses.show_faces(faces, named=self.form.parameters.task == "find")
 

@@ -17,11 +17,11 @@ from picasso_gui.experiments.search.views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.gui.jobs import Run, Task, Worker
 from picasso_gui.gui.panels.label.guesses import GUESSES
-from picasso_gui.gui.panels.label.item_images import Face, Gallery
+from picasso_gui.gui.panels.label.item_images import Gallery, ItemImage
 
 _THUMBNAIL = 192
 _CHECK_MILLISECONDS = 2000
-Deed = Callable[[Session], object]
+SessionAction = Callable[[Session], object]
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Step:
     """All that the page shows of a session at one moment."""
 
     screen: Screen
-    faces: tuple[Face, ...]
-    reference: Face | None
+    faces: tuple[ItemImage, ...]
+    reference: ItemImage | None
     parameters: LabelParameters
     path: Path
     on_disk: bool
@@ -84,7 +84,7 @@ class _Seat:
         self.session.close()
 
 
-class Desk(QObject):
+class SessionController(QObject):
     stepped = Signal(Step)
     not_opened = Signal(object)
     """The error, or None if the opening was cancelled."""
@@ -141,7 +141,7 @@ class Desk(QObject):
         if self.opening:
             self.opening.cancel()
 
-    def do(self, deed: Deed) -> None:
+    def do(self, deed: SessionAction) -> None:
         def work() -> Step:
             assert self._seat
             deed(self._seat.session)
@@ -204,7 +204,7 @@ class Desk(QObject):
         if seat:
             seat.close()
 
-    def _belief(self) -> tuple[SearchFrame, Callable[[], tuple[Face, ...]]]:
+    def _belief(self) -> tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]:
         seat = self._seat
         assert seat
         search = seat.session.search
@@ -212,7 +212,7 @@ class Desk(QObject):
         assert seat.viewer
         return seat.viewer.frame(search), partial(seat.thumbnails.faces, search.best(GUESSES))
 
-    def _show_belief(self, belief: tuple[SearchFrame, Callable[[], tuple[Face, ...]]]) -> None:
+    def _show_belief(self, belief: tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]) -> None:
         self._guessing.start(belief[1], self.guessed.emit)
         self.believed.emit(belief[0])
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from picasso_gui.experiments.search.views import SearchFrame
-from picasso_gui.gui.panels.label.item_images import Face, Tile
+from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
 from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.theme import Theme
@@ -33,7 +33,7 @@ class Guesses(QWidget):
             grid.addWidget(tile, *divmod(place, GUESSES // 2))
             tile.pressed.connect(partial(self._claim, tile))
         self.card = Card("Best guesses", strip)
-        self.card.note.say("Best first. Click one if that's it.")
+        self.card.note.set_text("Best first. Click one if that's it.")
         self.warning = Message("error")
         if layout := self.card.layout():
             layout.addWidget(self.warning)
@@ -45,7 +45,7 @@ class Guesses(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.setMaximumHeight(_LINES_HIGH * self.fontMetrics().height() + 10)
 
-    def show_faces(self, faces: tuple[Face, ...], *, named: bool) -> None:
+    def show_faces(self, faces: tuple[ItemImage, ...], *, named: bool) -> None:
         for place, tile in enumerate(self.tiles):
             face = faces[place] if place < len(faces) and not faces[place].fault else None
             tile.show_face(face, f"That's it: {face.name}" if face and named else "")
@@ -53,8 +53,8 @@ class Guesses(QWidget):
     def show_frame(self, frame: SearchFrame) -> None:
         if joint := frame.joint:
             where = f"top {joint.credible:,}" if joint.credible > 1 else "the first"
-            self.card.title.say(f"90% sure: {where}")
-            self.warning.say(_NO_MODEL if joint.no_better_than_chance else "")
+            self.card.title.set_text(f"90% sure: {where}")
+            self.warning.set_text(_NO_MODEL if joint.no_better_than_chance else "")
         for plot in (self.bars, self.map):
             plot.show_frame(frame)
             plot.glide(frame, frame, 1)
@@ -69,7 +69,7 @@ class Guesses(QWidget):
         roomy = self.height() >= _LINES_FOR_CAPTIONS * self.fontMetrics().height()
         self.card.note.setVisible(roomy and self.warning.isHidden())
         self.bars.axis("bottom").setVisible(roomy)
-        self.map.note.say("")
+        self.map.note.set_text("")
         self.map.show_legend(
             *[("◎", self.map.theme.good, "50% and 90% sure")] * (roomy and self._in_subspace)
         )

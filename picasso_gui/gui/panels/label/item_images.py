@@ -28,7 +28,7 @@ _PROFILE_SAMPLE = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Face:
+class ItemImage:
     item: int
     name: str
     picture: QImage | None
@@ -44,13 +44,13 @@ class Gallery:
         self.is_slow = False
         """Whether a picture has taken long enough to be worth preparing ahead."""
         self._room = max(_MEMORY // (4 * side * side), _FEWEST_KEPT)
-        self._faces: dict[int, Future[Face]] = {}
+        self._faces: dict[int, Future[ItemImage]] = {}
         """The one used longest ago comes first."""
         self._lock = threading.Lock()
         self._now = ThreadPoolExecutor(4, "picasso-pictures")
         self._ahead = ThreadPoolExecutor(2, "picasso-pictures-ahead")
 
-    def faces(self, items: Iterable[int]) -> tuple[Face, ...]:
+    def faces(self, items: Iterable[int]) -> tuple[ItemImage, ...]:
         """Wait for these. They go before everything that was only expected."""
         with self._lock:
             self._drop_waiting()
@@ -69,26 +69,26 @@ class Gallery:
     def _drop_waiting(self) -> None:
         self._faces = {item: face for item, face in self._faces.items() if not face.cancel()}
 
-    def _request(self, item: int, pool: ThreadPoolExecutor) -> Future[Face]:
+    def _request(self, item: int, pool: ThreadPoolExecutor) -> Future[ItemImage]:
         face = self._faces.pop(item) if item in self._faces else pool.submit(self._make, item)
         self._faces[item] = face
         if len(self._faces) > self._room:
             del self._faces[next(iter(self._faces))]
         return face
 
-    def _make(self, item: int) -> Face:
+    def _make(self, item: int) -> ItemImage:
         name = str(self._catalogue.names[item])
         start = time.perf_counter()
         try:
             pixels = self._catalogue.picture(item, self._side)
         except (InputError, OSError) as error:
-            return Face(item, name, None, fault=explain(error))
+            return ItemImage(item, name, None, fault=explain(error))
         self.is_slow |= time.perf_counter() - start > _SLOW
         if pixels is None and self._catalogue.features is None:
-            return Face(item, name, None, fault=f"{name} cannot be read any more.")
+            return ItemImage(item, name, None, fault=f"{name} cannot be read any more.")
         if pixels is None:
-            return Face(item, name, None, self._profile(item))
-        return Face(item, name, rgb_image(pixels))
+            return ItemImage(item, name, None, self._profile(item))
+        return ItemImage(item, name, rgb_image(pixels))
 
     def _profile(self, item: int) -> tuple[float, ...]:
         if self._catalogue.features is None:
@@ -109,7 +109,7 @@ class Tile(QWidget):
 
     def __init__(self, *, clickable: bool = True) -> None:
         super().__init__()
-        self.face: Face | None = None
+        self.face: ItemImage | None = None
         self._marked = self._hovered = False
         self._fitted = QImage()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -117,7 +117,7 @@ class Tile(QWidget):
             self.setMouseTracking(True)
             self.setCursor(Qt.CursorShape.PointingHandCursor)
 
-    def show_face(self, face: Face | None, tip: str = "") -> None:
+    def show_face(self, face: ItemImage | None, tip: str = "") -> None:
         if face is not self.face:
             self.face, self._fitted = face, QImage()
         if tip:
@@ -178,7 +178,7 @@ class Tile(QWidget):
         area = QRectF(left / ratio, top / ratio, size.width() / ratio, size.height() / ratio)
         painter.drawImage(area, self._fitted)
 
-    def _draw_profile(self, painter: QPainter, face: Face, area: QRectF) -> None:
+    def _draw_profile(self, painter: QPainter, face: ItemImage, area: QRectF) -> None:
         font = painter.font()
         font.setPointSizeF(font.pointSizeF() * min(max(min(area.width(), area.height()) / 130, 0.8), 2))
         painter.setFont(font)

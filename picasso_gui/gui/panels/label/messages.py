@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QScr
 
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.panels.label.controller import Step
-from picasso_gui.gui.panels.label.item_images import Face, Tile
+from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
 from picasso_gui.gui.panels.label.question import Stopwatch, key_button
 from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
 from picasso_gui.gui.widgets.status import NotesView
@@ -89,7 +89,7 @@ class Header(QWidget):
         self.show_step(None)
 
     def show_step(self, step: Step | None) -> None:
-        self.status.say(status(step) if step else "")
+        self.status.set_text(status(step) if step else "")
         self.replay.setEnabled(bool(step and step.screen.total))
         done, whole = 0, None
         if step:
@@ -125,16 +125,16 @@ class Footer(QWidget):
         notes = [note for note in step.notes if not (is_offered and note == PLAIN_NOTE)] if step else []
         self.notes.show_notes(notes)
         if step is None:
-            self.place.say("")
+            self.place.set_text("")
             return
         saved = f"{counted(step.screen.total, 'answer')} saved in"
-        self.place.say(f"{saved if step.on_disk else 'Answers will be saved in'} {_brief(step.path)}")
+        self.place.set_text(f"{saved if step.on_disk else 'Answers will be saved in'} {_brief(step.path)}")
         if step.path == self._earlier:
             self._offer(None, "")
 
     def show_not_restored(self, reason: str) -> None:
         self.notes.show_notes([f"The session's file is gone or changed, and could not be put back. {reason}"])
-        self.place.say("")
+        self.place.set_text("")
 
     def offer_to_resume(self, path: Path) -> None:
         if self._earlier is None:
@@ -197,14 +197,14 @@ class Notice(QFrame):
         title: str,
         words: str,
         *actions: Action,
-        face: Face | None = None,
+        face: ItemImage | None = None,
         error: str = "",
         participant: str | None = None,
     ) -> None:
         """With `participant`, the notice also asks for an ID."""
-        self.title.say(title)
-        self.words.say(words)
-        self.error.say(error)
+        self.title.set_text(title)
+        self.words.set_text(words)
+        self.error.set_text(error)
         self.tile.show_face(face)
         self.tile.setVisible(face is not None)
         self._sign_in.setVisible(participant is not None)

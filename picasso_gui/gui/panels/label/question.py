@@ -12,7 +12,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QPushButton, QSizePolicy, QWidget
 
-from picasso_gui.gui.panels.label.item_images import Face, Tile
+from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
 from picasso_gui.gui.widgets import Line, column, describe, label, row
 
 TOO_SOON = 0.15
@@ -130,7 +130,13 @@ class Question(QWidget):
         return self._watch is not None and self._watch.settled
 
     def ask(
-        self, words: str, faces: tuple[Face, ...], reference: Face | None, *, searching: bool, named: bool
+        self,
+        words: str,
+        faces: tuple[ItemImage, ...],
+        reference: ItemImage | None,
+        *,
+        searching: bool,
+        named: bool,
     ) -> None:
         """Only a search has a target to claim, or to be far from. Names could sway a participant."""
         self._words, self._searching, self._count = words, searching, len(faces)
@@ -201,7 +207,9 @@ class Question(QWidget):
 
     def _claim(self, claiming: bool) -> None:
         self.claiming = claiming
-        self.prompt.say("Which one is it? Press its key, or Esc to go back." if claiming else self._words)
+        self.prompt.set_text(
+            "Which one is it? Press its key, or Esc to go back." if claiming else self._words
+        )
 
     def _undo(self) -> None:
         if self.ready and self.undo.isEnabled():

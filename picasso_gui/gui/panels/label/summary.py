@@ -15,7 +15,7 @@ from picasso_gui.gui import widgets
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.panels.label.question import key_button
 from picasso_gui.gui.widgets import Line, Message, column, label, row
-from picasso_gui.gui.widgets.status import Cover, NotesView
+from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 from picasso_gui.notes import counted
 
 _COLUMNS = "Participant", "Answers", "Found", "Median time", "Side bias", "Consistency", "Errors"
@@ -30,7 +30,7 @@ class SummaryView(QFrame):
         self.path: Path | None = None
         self.lines: dict[str, str] = {}
         self._reading, self._writing = Task("summary", self), Task("label-export", self)
-        self.title, self.cover = Line("Summary", "title"), Cover(self._cancel)
+        self.title, self.cover = Line("Summary", "title"), StatusOverlay(self._cancel)
         self.news, self.error, self._notes = Message("news"), Message("error"), NotesView()
         self.file = key_button("Session…", "Summarise another session.")
         self.folder = key_button("Folder…", "Summarise every session in a folder.")
@@ -62,7 +62,7 @@ class SummaryView(QFrame):
 
     def open(self, path: Path | None) -> None:
         self.path, self.lines = path, {}
-        self.title.say(f"Summary of {path.resolve().name}" if path else "Summary")
+        self.title.set_text(f"Summary of {path.resolve().name}" if path else "Summary")
         while self._findings.rowCount():
             self._findings.removeRow(0)
         self._notes.show_notes(())
@@ -113,19 +113,19 @@ class SummaryView(QFrame):
             and (parent := widgets.ask_folder(self, "Export into"))
         ):
             folder = unused_name(parent / "label-results")
-            self.error.say("")
-            self.news.say("Writing…")
+            self.error.set_text("")
+            self.news.set_text("Writing…")
             self._writing.start(
                 lambda: write_session_results(path, folder), partial(self._show_written, folder)
             )
 
     def _show_written(self, folder: Path, summary: Summary) -> None:
-        self.news.say(f"Exported {counted(summary.sessions, 'session')} to {folder}")
+        self.news.set_text(f"Exported {counted(summary.sessions, 'session')} to {folder}")
         self._notes.show_notes(summary.notes)
 
     def _show_not_written(self, error: Exception) -> None:
-        self.news.say("")
-        self.error.say(explain(error))
+        self.news.set_text("")
+        self.error.set_text(explain(error))
 
 
 def _cells(session: Summary) -> list[str]:

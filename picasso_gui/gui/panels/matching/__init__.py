@@ -84,7 +84,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.selection: Selection | None = None
         self._wanted: tuple[Problem, list[int]] | None = None
         self._task = Task("matching-pictures", self)
-        self._task.failed.connect(lambda error: self.given_card.note.say(explain(error)))
+        self._task.failed.connect(lambda error: self.given_card.note.set_text(explain(error)))
         self.matrix.picked.connect(self._pick)
         self._hovered: tuple[int, int] | None = None
         self._telling = (0, 0)
@@ -121,7 +121,7 @@ class MatchingPanel(Panel[MatchingFrame]):
                 doubtful = sum(self.found.doubtful(tile).sum() for tile in range(len(lines)))
                 total = f"{_count(lines):,} lines"
                 tally = f"{doubtful:,} of {total} doubtful" if confidence else f"{total}, not yet judged"
-            self.found_card.title.say(f"{'Optimised' if frame.stage else 'Not yet optimised'}: {tally}")
+            self.found_card.title.set_text(f"{'Optimised' if frame.stage else 'Not yet optimised'}: {tally}")
 
     def explain(self, frame: MatchingFrame) -> Explanation:
         selection, (tile, point) = self.selection, self._hovered or self._telling
@@ -179,8 +179,8 @@ class MatchingPanel(Panel[MatchingFrame]):
         for strip in (self.given, self.found):
             strip.show_tiles(selection.tiles)
             strip.show_lines(lines)
-        self.given_card.title.say(f"Input: {_tally(lines, selection.problem)}")
-        self.given_card.note.say(selection.fault)
+        self.given_card.title.set_text(f"Input: {_tally(lines, selection.problem)}")
+        self.given_card.note.set_text(selection.fault)
         sound, faulty = (
             ("Right", "Wrong") if selection.problem.footage.truth else ("Consistent", "Broken cycle")
         )
@@ -201,9 +201,9 @@ class MatchingPanel(Panel[MatchingFrame]):
             title, axis = "Input overruled", "Matches (%)"
         usual = np.quantile(np.nan_to_num(problem.input_score.matrix), 0.95)
         top = next((share for share in (0.15, 0.3, 0.6) if usual <= share), 1)
-        self.matrix.title.say(pairs)
+        self.matrix.title.set_text(pairs)
         self.matrix.show_pairs(problem.input_score.matrix, frame.score.matrix, problem.scored, top, chosen)
-        self.curve.title.say(title)
+        self.curve.title.set_text(title)
         self.curve.label_axes("Iteration", axis)
         self.curve.show_curves({title: trend}, measure)
         lengths = (len(other.values) for other in self.curve.others(measure))

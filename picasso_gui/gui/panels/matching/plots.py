@@ -256,7 +256,7 @@ class PairMatrix(HeatMap):
         self.canvas.scene().sigMouseClicked.connect(self._pick)
         self.cross = self.add(pg.PlotCurveItem(pen=self.pen(theme.accent, 2), connect="pairs"))
         Hover(self).moved.connect(lambda spot: self.pointed_at.emit(self._pair_at(*spot) if spot else ()))
-        self.note.say("◣ Input   ◥ Now. Click to see a pair.")
+        self.note.set_text("◣ Input   ◥ Now. Click to see a pair.")
 
     def show_pairs(self, given: Floats, now: Floats, frames: Ints, top: float, chosen: Sequence[int]) -> None:
         """`given` goes below the diagonal and `now` above. `top` is the share with the deepest colour."""

@@ -19,7 +19,7 @@ from picasso_gui.experiments.ppm.views import PpmFrame
 from picasso_gui.files.measurements.states import TURNS
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.panels.ppm.editing import Focus, Hands
+from picasso_gui.gui.panels.ppm.editing import EditController, Focus
 from picasso_gui.gui.panels.ppm.plots import PhaseWheel
 from picasso_gui.gui.panels.ppm.simulation import SimulationView, traces_of
 from picasso_gui.gui.plots.listing import Listing
@@ -75,7 +75,7 @@ class DataView(QWidget):
         headings = ["Node", _noun(frame), "Confidence", *["Piece"] * (frame.pieces > 1)]
         self.nodes.show_rows(headings, len(frame.states), node)
         self.disagreeing.show_rows(["Row", "i", "j", "Given", "Fitted"], len(frame.disagreeing), measurement)
-        self.disagreeing.title.say(f"Measurements that disagree: {len(frame.disagreeing):,}")
+        self.disagreeing.title.set_text(f"Measurements that disagree: {len(frame.disagreeing):,}")
         self.piece.setMaximum(frame.pieces)
         self.piece.setSuffix(f" of {frame.pieces:,}")
         self.piece.setVisible(frame.pieces > 1)
@@ -114,9 +114,9 @@ class DataView(QWidget):
         points = frame.confidence[nodes, None] * np.column_stack([np.sin(angles), np.cos(angles)])
         self.wheel.show_problem(table.m, frame.states[nodes], lambda state: _tick(frame, state))
         self.wheel.show_points(points, points, 1)
-        self.wheel.title.say(f"{_noun(frame)}s, counted from “{table.names[nodes[0]]}”")
+        self.wheel.title.set_text(f"{_noun(frame)}s, counted from “{table.names[nodes[0]]}”")
         spread = f", the rest with a spread of {frame.spread:.2g}{_SIGNS[table.unit]}"
-        self.wheel.note.say(
+        self.wheel.note.set_text(
             f"A dot is a node at its {_noun(frame).lower()}, and further out is surer. "
             "Pick a node in the list to find it. "
             f"About {1 - frame.clean:.1%} of the measurements look random{spread * (frame.spread > 0)}."
@@ -142,7 +142,7 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
         super().__init__(theme, options)
         self.simulation = SimulationView(self)
         self.pointed = Focus(self, self.simulation)
-        self.hands = Hands(self, self.simulation, self.pointed)
+        self.hands = EditController(self, self.simulation, self.pointed)
         self._views = QStackedLayout(self)
         self._views.addWidget(self.simulation)
 

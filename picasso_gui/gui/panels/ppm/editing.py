@@ -146,7 +146,7 @@ class Focus(QObject):
         elif cell := self.cell_of(pick):
             verdict = "wrong" if self.wrong[cell] else "right"
             words = f"{_name(pick[0])} − {_name(pick[1])} = {problem.table[cell]:.0f}: {verdict}"
-        self.readout.say(words)
+        self.readout.set_text(words)
 
 
 def _places(order: Ints, pick: Pick) -> list[int]:
@@ -161,7 +161,7 @@ _LINGER = 0.99
 """A run resumes this much of a frame before an edit, so that its caption can be read."""
 
 
-class Hands(QObject):
+class EditController(QObject):
     held = Signal()
     """A drag is under way, so the run should stand still."""
 

@@ -90,7 +90,7 @@ class SimulationView(QWidget):
         self.errors = Curves(theme, "Misclassified, up to the offset", "Iteration", "% wrong")
         self.distances = Curves(theme, "Basin of attraction", "Iteration", "‖z − x‖ / ‖x‖")
         self.distances.add(pg.InfiniteLine(BASIN, 0, self.distances.pen(theme.good, 1.5, dashed=True)))
-        self.distances.note.say(f"The theorem's basin lies under the dashed line at {BASIN}.")
+        self.distances.note.set_text(f"The theorem's basin lies under the dashed line at {BASIN}.")
         self.weights = MarkedMap(theme, "Weights z", "Variables by true state", "State")
         self.state_cards = Deck(panel, "View of the weights", self.weights, self.spectrum)
         self.problem_cards = Deck(panel, "View of the problem", self.measurements, self.noise)
@@ -160,9 +160,11 @@ class SimulationView(QWidget):
             self.wheel.show_problem(m, shown)
             remark = "Where its state is right, it matches the rim. Further out is surer."
         place = "in the simplex" if self.iterates is self.simplex else "on the phase wheel"
-        self.iterates.title.say(f"{METHODS[problem.parameters.method]} method {place}")
+        self.iterates.title.set_text(f"{METHODS[problem.parameters.method]} method {place}")
         hints = "" if self._theme.presenting else f"Drag it; Shift takes its pile. {remark} "
-        self.iterates.note.say(f"A dot is a variable, coloured by its true state. {hints}{_sample(shown, n)}")
+        self.iterates.note.set_text(
+            f"A dot is a variable, coloured by its true state. {hints}{_sample(shown, n)}"
+        )
 
     def _show_problem(self, problem: Problem) -> None:
         m, truth = len(problem.p0), problem.truth
@@ -171,16 +173,16 @@ class SimulationView(QWidget):
         self.measurements.shape = len(problem.tabled), len(problem.tabled)
         self.weights.name_cells("bottom", _block_names(truth[problem.mapped], 6))
         self.weights.name_cells("left", _block_names(heat_states(m), 4))
-        self.weights.note.say(_sample(problem.mapped, len(truth)))
+        self.weights.note.set_text(_sample(problem.mapped, len(truth)))
         count = min(m, MOST_COLOURS)
         names = [str(k * m // count) for k in range(count)]
         self.measurements.show_classes(problem.table * count // m, state_colours(self._theme, count), names)
         self.measurements.name_cells("bottom", _block_names(truth[problem.tabled], 6))
         self.measurements.name_cells("left", _block_names(truth[problem.tabled], 4))
-        self.measurements.note.say(_sample(problem.tabled, len(truth)))
+        self.measurements.note.set_text(_sample(problem.tabled, len(truth)))
         known = problem.spectrum is not None
         self.spectrum.show_values(np.empty(0) if problem.spectrum is None else problem.spectrum, m - 1)
-        self.spectrum.note.say(
+        self.spectrum.note.set_text(
             "" if known else "To find it, set “Compare methods” to Yes under More parameters."
         )
 

@@ -75,7 +75,7 @@ class Steering(QWidget):
         self.move_button.setEnabled(frame.can_move_target)
         self.undo_button.setEnabled(bool(self._panel.parameters.edits))
         self._question.setVisible(frame.by_person and not frame.portraits)
-        self.prompt.say(open_question(frame) if frame.asking else "No question is open here.")
+        self.prompt.set_text(open_question(frame) if frame.asking else "No question is open here.")
         items = frame.run.items
         for place, button in enumerate(self.choices):
             button.setVisible(place < len(frame.asking))
@@ -215,7 +215,7 @@ class SearchPanel(Panel[SearchFrame]):
         if frame.joint:
             self._show_joint(frame, frame.joint)
         else:
-            self.verdict.say(
+            self.verdict.set_text(
                 "Point at an item or a bar." + " Drag ★ to move the target." * frame.can_move_target
             )
 
@@ -250,15 +250,15 @@ class SearchPanel(Panel[SearchFrame]):
         curves = {names[measure]: traces[measure] for measure in shown}
         self.counts.show_curves(curves, compared, steps=20, top=np.log10(most), scale=np.log10)
         if not frame.joint:
-            self.counts.title.say("The target's rank")
+            self.counts.title.set_text("The target's rank")
 
     def _show_joint(self, frame: SearchFrame, joint: JointState) -> None:
-        self.counts.title.say(f"90% set: {counted(joint.credible, 'item')}")
+        self.counts.title.set_text(f"90% set: {counted(joint.credible, 'item')}")
         fit = f"Fitted answer model: {joint.model}" if frame.answers else joint.model
         if joint.no_better_than_chance:
             fit = f"⚠ {joint.model}"
         features = "normalised" if joint.normalised else "compared as they are"
-        self.verdict.say(f"{fit.removesuffix('.')}. Features are {features}.")
+        self.verdict.set_text(f"{fit.removesuffix('.')}. Features are {features}.")
 
 
 class SearchPage(Page[SearchParameters, SearchFrame]):

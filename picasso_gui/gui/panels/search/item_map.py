@@ -195,7 +195,7 @@ class ItemMap(Plot):
     def set_narrow(self, narrow: bool) -> None:
         """Whether there is room for a short title only."""
         self._narrow = narrow
-        self.title.say(self._titles[narrow])
+        self.title.set_text(self._titles[narrow])
 
     def _entitle(self, frame: SearchFrame) -> None:
         run, subspace, groups = frame.run, frame.subspace, len(frame.posterior)
@@ -236,7 +236,7 @@ class ItemMap(Plot):
         if run.target_group is not None and frame.subspace not in (None, run.target_group):
             note += f"The target is out of view, in “{run.group_names[run.target_group]:.40}”."
         self.show_legend(*key)
-        self.note.say(note.strip())
+        self.note.set_text(note.strip())
 
     def _show_question(self, frame: SearchFrame) -> None:
         shown = [] if frame.asking else list(frame.shown)

@@ -63,7 +63,7 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         was_reset = self._had_answers and not edits and not self._editing
         self._had_answers = bool(edits)
         if is_other:
-            self.trouble.say("")
+            self.trouble.set_text("")
             self.receipt.hide()
             self._leave_file()
             self._file, self._reading = AnswerFile(data) if data else None, False
@@ -119,18 +119,20 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
 
     def _confirm(self, file: AnswerFile, words: str, notes: tuple[str, ...] = ()) -> None:
         if file is self._file:
-            self.trouble.say("")
-            self.receipt.say(" ".join([*notes, f"{words} {file.path}"]))
+            self.trouble.set_text("")
+            self.receipt.set_text(" ".join([*notes, f"{words} {file.path}"]))
             self.receipt.show()
 
     def _unreadable(self, file: AnswerFile, error: BaseException) -> None:
         if file is self._file:
             self._reading = False
-            self.trouble.say(f"Your earlier answers could not be restored. {explain(error)}")
+            self.trouble.set_text(f"Your earlier answers could not be restored. {explain(error)}")
 
     def _unsaved(self, error: BaseException) -> None:
         self.receipt.hide()
-        self.trouble.say(f"Your latest answers are not saved; a preset would keep them. {explain(error)}")
+        self.trouble.set_text(
+            f"Your latest answers are not saved; a preset would keep them. {explain(error)}"
+        )
 
 
 _HINT = "Click one shape to turn it, two to compare them"
@@ -194,7 +196,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.view.only_dots = self.options["Draw as"] == "points"
         self.grades.show_frame(self._measure, frame)
         title, axis, top = (f"Within {CLOSE_DEGREES}°", "Shapes (%)", 100) if has_truth else _MEAN_CONFIDENCE
-        self.trend.title.say(title)
+        self.trend.title.set_text(title)
         self.trend.label_axes("Step", axis)
         self.trend.axis("left").setTicks([[(tick, f"{tick:g}") for tick in (0, top / 2, top)]])
         [(measure, trend)] = self.traces(frame).items()
@@ -252,7 +254,7 @@ class ShapesPanel(Panel[ShapesFrame]):
             has_answers=bool(in_force(answers)),
         )
         subject = frame.scenery.names[selected[-1]] if selected else "all shapes"
-        self.bar.subject.say("the choices" if topic else subject)
+        self.bar.subject.set_text("the choices" if topic else subject)
         self.layout_choice.setVisible(not topic)
         self.colour_choice.setVisible(frame.errors is not None and not topic)
         has_surfaces = (question or frame).scenery.surfaces.present.any()
@@ -273,7 +275,7 @@ class ShapesPanel(Panel[ShapesFrame]):
     def _explain_flat(self, reason: str) -> None:
         self._flat = True
         self.draw_choice.hide()
-        self.card.note.say(f"This is a 2D projection of the points, because {reason}.")
+        self.card.note.set_text(f"This is a 2D projection of the points, because {reason}.")
 
     def _describe(self, number: int) -> None:
         self._pointed_at, frame = number, self._frame
@@ -283,11 +285,11 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.grades.point_out(self._subject(frame))
         self.explanation_changed.emit()
         if self.interview.topic:
-            self.card.title.say(self.interview.title)
+            self.card.title.set_text(self.interview.title)
         elif 0 <= number < len(frame.rotations):
-            self.card.title.say(_facts(frame, number))
+            self.card.title.set_text(_facts(frame, number))
         else:
-            self.card.title.say(self.interview.news or _HINT)
+            self.card.title.set_text(self.interview.news or _HINT)
 
     def _marks(self, frame: ShapesFrame) -> dict[int, tuple[str, str]]:
         theme, selected = self.theme, self.corrections.selected

@@ -120,7 +120,7 @@ _QUEUE = 5
 _TITLES = {"up": "Which one stands upright?", "front": "Which one faces you?"}
 
 
-class Interview(QObject):
+class QuestionQueue(QObject):
     changed = Signal()
     answered = Signal(object)
 
@@ -209,7 +209,7 @@ class Corrections(QObject):
         super().__init__(bar)
         self.selected: list[int] = []
         """At most two shapes. The last is the one that turns."""
-        self.interview = Interview(self)
+        self.interview = QuestionQueue(self)
         self._stage, self._parameters = stage, parameters
         self._frame: ShapesFrame | None = None
         self._waiting: list[tuple[list[int], Callable[[Floats], Floats]]] = []

@@ -83,7 +83,7 @@ class GradesPlot(Plot):
         self.pointer.setValue(number + 1)
 
     def show_frame(self, measure: Measure, frame: ShapesFrame) -> None:
-        self.title.say(measure.title)
+        self.title.set_text(measure.title)
         self.label_axes("Shape", measure.axis)
         heights = measure.heights(np.array(measure.ticks))
         self.axis("left").setTicks([list(zip(heights, map(str, measure.ticks), strict=True))])
@@ -114,7 +114,7 @@ class CostPlot(Plot):
         self._pair: tuple[Solution, int, int] | None = None
         self._lowest = ""
         self._task = Task("costs", self)
-        self._task.failed.connect(lambda error: self.title.say(str(error)))
+        self._task.failed.connect(lambda error: self.title.set_text(str(error)))
 
     def show_pair(self, solution: Solution | None, first: int, second: int) -> None:
         pair = (solution, first, second) if solution else None
@@ -128,7 +128,7 @@ class CostPlot(Plot):
             self._task.start(lambda: solution.cost_curve(first, second), self._draw)
         else:
             self._task.cancel()
-            self.title.say("Step forward to see the pair's cost")
+            self.title.set_text("Step forward to see the pair's cost")
 
     def mark(self, rotations: Floats) -> None:
         if self._pair:
@@ -147,4 +147,4 @@ class CostPlot(Plot):
         self._entitle()
 
     def _entitle(self) -> None:
-        self.title.say(f"Pair cost: now {round(self.marker.value())}°{self._lowest}")
+        self.title.set_text(f"Pair cost: now {round(self.marker.value())}°{self._lowest}")

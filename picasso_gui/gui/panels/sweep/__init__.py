@@ -24,7 +24,7 @@ from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Message, column, row
 from picasso_gui.gui.widgets.scroller import Scroller
-from picasso_gui.gui.widgets.status import Cover, NotesView
+from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 
 DEMO = SweepParameters(
     panel="ppm",
@@ -55,7 +55,7 @@ class SweepPage(BasePage):
         self._pointed: tuple[str, Point | None] = "", None
         self._runner = Runner(name)
         self._choosing, self._probing, self._picking = (Task(name, self) for _ in range(3))
-        self.setup, self.bar, self.cover = Setup(DEMO), Bar(self.toggle), Cover(self._cancel)
+        self.setup, self.bar, self.cover = Setup(DEMO), Bar(self.toggle), StatusOverlay(self._cancel)
         self.caption, self.readout = Line(role="caption"), Line(_HINT)
         self.notes, self.error, self.offer = NotesView(), Message("error"), Offer(self._open)
         self._stage = QGridLayout()
@@ -140,7 +140,7 @@ class SweepPage(BasePage):
         self._picking.progressed.connect(lambda: self._read_out(*self._pointed))
         self._choosing.failed.connect(lambda: self.setup.show_sweep(self.parameters))
         for task in (self._choosing, self._picking):
-            task.failed.connect(lambda error: self.error.say(explain(error)))
+            task.failed.connect(lambda error: self.error.set_text(explain(error)))
 
     def _open(self, sweep: SweepParameters) -> None:
         self.setup.show_sweep(sweep, fresh=True)
@@ -161,15 +161,15 @@ class SweepPage(BasePage):
         for worker in (self._runner, self._choosing, self._probing, self._picking):
             worker.cancel()
         self._knows_measures = False
-        self.error.say("")
+        self.error.set_text("")
         self.notes.show_notes(())
-        self.caption.say(labels.title_of(self.parameters))
+        self.caption.set_text(labels.title_of(self.parameters))
         self.bar.number.setMaximum(self.parameters.trials)
 
     def _start(self) -> None:
         self._settling.stop()
         self._starts_when_shown = False
-        self.error.say("")
+        self.error.set_text("")
         self.job = Job(self._runner, self.parameters, self._scheduler, remembered=not self._is_demo)
 
     def _cancel(self) -> None:
@@ -218,7 +218,7 @@ class SweepPage(BasePage):
     def _rest(self) -> None:
         self.cover.hide()
         if self.job and self.job.run.error:
-            self.error.say(explain(self.job.run.error))
+            self.error.set_text(explain(self.job.run.error))
         if not self._knows_measures:
             self._knows_measures = True
             sweep = self.parameters
@@ -251,11 +251,11 @@ class SweepPage(BasePage):
     def _read_out(self, measure: str, point: Point | None) -> None:
         self._pointed = measure, point
         if self._picking.run:
-            self.readout.say(f"Finding {self.bar.rank.currentText()}…")
+            self.readout.set_text(f"Finding {self.bar.rank.currentText()}…")
         elif point and self._drawn:
-            self.readout.say(labels.readout(self.parameters, self._drawn, measure, point))
+            self.readout.set_text(labels.readout(self.parameters, self._drawn, measure, point))
         else:
-            self.readout.say(_HINT)
+            self.readout.set_text(_HINT)
 
     def _pick(self, measure: str, point: Point) -> None:
         if self._drawn is None:

@@ -177,7 +177,7 @@ class Bar(QFrame):
             text += f" · about {labels.duration(left)} left"
         elif job:
             text += f" · {job.run.activity[0]}"
-        self.status.say(text)
+        self.status.set_text(text)
 
 
 class Offer(QWidget):
@@ -190,7 +190,7 @@ class Offer(QWidget):
         for button in (self.resume, self.dismiss):
             button.clicked.connect(self.hide)
         if sweep := last_unfinished():
-            self.message.say(f"A sweep was left unfinished: {title_of(sweep)}")
+            self.message.set_text(f"A sweep was left unfinished: {title_of(sweep)}")
             self.resume.clicked.connect(lambda: resume(sweep))
         else:
             self.hide()

@@ -93,7 +93,7 @@ class AxisEditor(QWidget):
             self.count.setText(str(len(axis.values)))
             self.log.setChecked(labels.scale_of(panel, axis).log)
         self._panel, self._axis = panel, axis
-        self.error.say("")
+        self.error.set_text("")
 
     def _box(self, name: str) -> QLineEdit:
         box = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
@@ -110,7 +110,7 @@ class AxisEditor(QWidget):
         try:
             self._axis = self._typed()
         except ParameterError as error:
-            self.error.say(str(error))
+            self.error.set_text(str(error))
         else:
             self.edited.emit(self._axis)
 
@@ -255,7 +255,7 @@ class Setup(QTabWidget):
         if fresh:
             self._offered, self._methods = None, []
             self._drop_form()
-        self.error.say("")
+        self.error.set_text("")
         figures = {"": "Your own sweep"} | {name: figure.title for name, figure in FIGURES.items()}
         offer(self.figure, figures, sweep.figure if sweep.figure in FIGURES else "")
         offer(self.experiment, {name: PANELS[name].title for name in EXPERIMENTS}, sweep.panel)
@@ -383,7 +383,7 @@ class Setup(QTabWidget):
             self.show_sweep(change())
         except ParameterError as error:
             self.show_sweep(self.sweep)
-            self.error.say(str(error))
+            self.error.set_text(str(error))
             self._scroll.ensureWidgetVisible(self.error)
         else:
             self.edited.emit(self.sweep)

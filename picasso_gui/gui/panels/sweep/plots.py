@@ -41,7 +41,7 @@ class Stroke:
     """The radius of a dot at each point."""
 
 
-class Ink(Layer):
+class VectorLayer(Layer):
     def __init__(self) -> None:
         super().__init__()
         self._strokes: list[Stroke] = []
@@ -110,7 +110,7 @@ class SweepPlot(Plot):
 
     def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
         super().__init__(theme, title, escape(x), escape(y))
-        self.ink, self._mark = self.add(Ink()), self.add(Ink())
+        self.ink, self._mark = self.add(VectorLayer()), self.add(VectorLayer())
         self.ink.setZValue(1)
         self._mark.setZValue(2)
         self._viewport = self.canvas.viewport()

@@ -30,7 +30,7 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.tools.export.renderer import start_qt
 
 if TYPE_CHECKING:
-    from picasso_gui.gui.tools.export.renderer import Studio
+    from picasso_gui.gui.tools.export.renderer import OffscreenRenderer
 
 
 Shots = Iterator[tuple[Image.Image, int]]
@@ -162,20 +162,20 @@ class _Moment(NamedTuple):
 
 def film_bytes(film: Film, suffix: str, scratch: Path | None = None) -> bytes:
     """Call it on the main thread. A .png is the final picture alone."""
-    from picasso_gui.gui.tools.export.renderer import Studio
+    from picasso_gui.gui.tools.export.renderer import OffscreenRenderer
 
     ratio = max(1, math.floor(4 * min(film.size[0] / _ROOMY[0], film.size[1] / _ROOMY[1])) / 4)
     start_qt(opengl=any(step.panel == "shapes" for step in film.steps), ratio=ratio)
     with (
         TemporaryDirectory(dir=scratch) as folder,
-        closing(Studio(film.theme, film.size, ratio)) as studio,
+        closing(OffscreenRenderer(film.theme, film.size, ratio)) as studio,
     ):
         path = Path(folder, f"film{suffix.lower()}")
         encoder_for(path)(_shots(film, studio, only_last=path.suffix == ".png"), path)
         return path.read_bytes()
 
 
-def _shots(film: Film, studio: "Studio", *, only_last: bool) -> Shots:
+def _shots(film: Film, studio: "OffscreenRenderer", *, only_last: bool) -> Shots:
     count = len(film.steps)
     most = 1 if only_last else max(2, MOST_PICTURES // count)
     for place in range(count - 1 if only_last else 0, count):
@@ -191,7 +191,9 @@ def _shots(film: Film, studio: "Studio", *, only_last: bool) -> Shots:
             raise InputError(f"{film.source.name}{f', step {place + 1}' * bool(heading)}: {error}") from None
 
 
-def _play(step: Step, heading: str, studio: "Studio", most: int, speed: float) -> Iterator[tuple[float, int]]:
+def _play(
+    step: Step, heading: str, studio: "OffscreenRenderer", most: int, speed: float
+) -> Iterator[tuple[float, int]]:
     """Pose each picture in turn, and yield the share done and how long the picture stays."""
     parameters, seconds = parameters_of(step.panel).checked(step.values), 0.0
     if PANELS[step.panel].plays:

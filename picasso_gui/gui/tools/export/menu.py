@@ -205,7 +205,7 @@ class _Strip(QWidget):
         self.hide()
 
     def show_progress(self, words: str, share_done: float | None) -> None:
-        self.words.say(words)
+        self.words.set_text(words)
         self.bar.show_share(share_done)
 
 

@@ -43,7 +43,7 @@ from picasso_gui.gui.widgets import Line, Message, column
 from picasso_gui.gui.widgets.scroller import Scroller
 
 
-class Studio(QWidget):
+class OffscreenRenderer(QWidget):
     def __init__(self, theme: Theme, size: tuple[int, int], ratio: float) -> None:
         """A picture has `ratio` pixels to each of the layout's, whatever the screen's own ratio."""
         super().__init__()
@@ -68,9 +68,9 @@ class Studio(QWidget):
         """A panel that plays no frames has no `first` one, and is shown as a still."""
         self._clear()
         self._set_ratio(self._usual_ratio)
-        self._heading.say(heading)
+        self._heading.set_text(heading)
         self._heading.setVisible(bool(heading))
-        self._text.say(step.text)
+        self._text.set_text(step.text)
         self._caption.setVisible(bool(first))
         module = import_module(f"picasso_gui.gui.panels.{step.panel}")
         if first:
@@ -100,7 +100,7 @@ class Studio(QWidget):
     def pose(self, previous: Frame, frame: Frame, blend: float) -> None:
         if frame is not self._frame:
             self._frame = frame
-            self._caption.say(frame.caption)
+            self._caption.set_text(frame.caption)
             self._subject.show_frame(frame)
             _wait(lambda: not any(task.run for task in self._subject.findChildren(Task)))
         self._subject.glide(previous, frame, blend * blend * (3 - 2 * blend))

@@ -125,7 +125,7 @@ class StepDialog(QDialog):
         try:
             lesson = append_step(path, replace(self._step, from_frame=first, points_at=plot, text=text))
         except (InputError, OSError) as error:
-            self.error.say(explain(error))
+            self.error.set_text(explain(error))
         else:
             self.saved.emit(lesson)
             self.accept()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from picasso_gui.experiments.lessons import Lesson
     from picasso_gui.gui.base_page import BasePage
     from picasso_gui.gui.shell.window import Window
-    from picasso_gui.gui.tools.lessons.player import Director
+    from picasso_gui.gui.tools.lessons.player import LessonPlayer
 
 _OFFERED = "lessons_offered"
 
@@ -47,7 +47,7 @@ class Lessons(QMenu):
         super().__init__("&Lessons", window)
         share_one_heap()
         self._window = window
-        self.director: Director | None = None
+        self.director: LessonPlayer | None = None
         self._own_file: Path | None = None
         """Where the next step is saved."""
         self._reading = Task("lesson", self)
@@ -115,11 +115,11 @@ class Lessons(QMenu):
         if path := widgets.ask_file(self._window, "Open a lesson", [".toml"]):
             self.open(path)
 
-    def _direct(self) -> "Director":
-        from picasso_gui.gui.tools.lessons.player import Director
+    def _direct(self) -> "LessonPlayer":
+        from picasso_gui.gui.tools.lessons.player import LessonPlayer
 
         if self.director is None:
-            self.director = Director(self._window)
+            self.director = LessonPlayer(self._window)
             self.director.ended.connect(self._refresh)
             self.director.more_wanted.connect(self.choose)
         return self.director

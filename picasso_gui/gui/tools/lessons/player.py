@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _BUDGET = 32 * 2**20
 
 
-class Warmer:
+class Prefetcher:
     def __init__(self, parent: QObject) -> None:
         self._task = Task("warming", parent)
         self._ready: list[tuple[Step, list[Frame]]] = []
@@ -97,7 +97,7 @@ def picture_of(page: BasePage) -> QWidget:
     return page.panel if isinstance(page, Page) else page
 
 
-class Director(QObject):
+class LessonPlayer(QObject):
     ended = Signal()
     more_wanted = Signal()
 
@@ -109,7 +109,7 @@ class Director(QObject):
         self.shown = False
         """Whether the step's first picture is up."""
         self.ring: Ring | None = None
-        self.warmer = Warmer(self)
+        self.warmer = Prefetcher(self)
         self.bar = LessonBar(self.move, self.resume, self.end)
         window.strips.addWidget(self.bar)
         self._staged: Step | None = None
@@ -227,7 +227,7 @@ class Director(QObject):
                 if first and isinstance(page, Page) and not plot.isVisibleTo(picture):
                     raise InputError(f"The plot “{step.points_at}” is not shown with these parameters.")
         except InputError as error:
-            self.bar.error.say(f"{self.lesson.path.name}, step {self.number + 1}: {error}")
+            self.bar.error.set_text(f"{self.lesson.path.name}, step {self.number + 1}: {error}")
 
     def _forget_ring(self) -> None:
         self.ring = None

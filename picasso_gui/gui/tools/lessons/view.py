@@ -178,10 +178,10 @@ class LessonBar(QFrame):
         self.text.setMinimumHeight(3 * self.text.fontMetrics().lineSpacing())
 
     def show_step(self, lesson: Lesson, number: int) -> None:
-        self.title.say(lesson.title)
+        self.title.set_text(lesson.title)
         self.count.setText(f"Step {number + 1} of {len(lesson.steps)}")
-        self.text.say(lesson.steps[number].text)
-        self.error.say("")
+        self.text.set_text(lesson.steps[number].text)
+        self.error.set_text("")
         self.previous.setEnabled(number > 0)
         self.next.setText("Next ›" if number + 1 < len(lesson.steps) else "More lessons…")
         self.show()

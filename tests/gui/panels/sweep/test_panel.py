@@ -79,7 +79,7 @@ def test_any_card_exports_with_its_words(qtbot):
     plot = Curves(LIGHT, "A <title>", "Step", "Error")
     qtbot.addWidget(plot)
     plot.show_curves({"first": np.arange(6.0), "second": np.ones(6)})
-    plot.note.say("The note")
+    plot.note.set_text("The note")
     plot.resize(400, 300)
     with qtbot.waitExposed(plot):
         plot.show()
