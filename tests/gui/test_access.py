@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 from picasso_gui.experiments import PANELS
 from picasso_gui.gui.keys import live_keys
 from picasso_gui.gui.theme import for_projector
-from picasso_gui.gui.widgets import Card
+from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.form import NumberField
 
 COMPOUND = QAbstractSpinBox | QComboBox | QTabBar | QAbstractItemView

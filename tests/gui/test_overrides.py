@@ -23,7 +23,7 @@ class Early(pg.GraphicsObject):
     def boundingRect(self): return QRectF(0, 0, 1, 1)
     def paint(self, *_): {}["defined before the window was imported"]
 
-from picasso_gui.gui import mishaps
+from picasso_gui.gui import error_reporting
 from picasso_gui.gui.app import Window, application
 from picasso_gui.gui.widgets import row
 
@@ -63,7 +63,7 @@ class Delegate(QStyledItemDelegate):
         {}["a rare override"]
 
 app, window = application(), Window()
-mishaps.catch_all(window.show_error)
+error_reporting.catch_all(window.show_error)
 plot, table, widget = pg.PlotWidget(), QTableView(), Widget()
 for kind in (Early, Unbounded, Mixed, Patched):
     plot.addItem(kind())

@@ -17,7 +17,8 @@ from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.pointer import Hover
 from picasso_gui.gui.plots.portraits import Tiles
 from picasso_gui.gui.theme import Theme, faded
-from picasso_gui.gui.widgets import Card, column, row
+from picasso_gui.gui.widgets import column, row
+from picasso_gui.gui.widgets.card import Card
 
 _CURVES = "answers", "quantiser", "quantiser, each bit three times"
 _CROSSINGS = QEvent.Type.Enter, QEvent.Type.Leave

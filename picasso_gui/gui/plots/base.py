@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Card
+from picasso_gui.gui.widgets.card import Card
 
 pg.setConfigOptions(imageAxisOrder="row-major")
 

@@ -19,7 +19,7 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLayout, QWidget
 
 from picasso_gui.gui.error_reporting import errors_raised
-from picasso_gui.gui.widgets import Card
+from picasso_gui.gui.widgets.card import Card
 
 _NUMBER = r"[-+]?[\d.]+(?:e[-+]?\d+)?"
 _FIXED_WIDTH = "non-scaling-stroke"

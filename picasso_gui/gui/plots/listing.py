@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtWidgets import QFrame, QHeaderView, QTableView
 
-from picasso_gui.gui.widgets import Card
+from picasso_gui.gui.widgets.card import Card
 
 _Index = QModelIndex | QPersistentModelIndex
 _MOST_ROWS = 100_000

@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.search.views import Portrait, SearchFrame
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Card, row
+from picasso_gui.gui.widgets import row
+from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.pixels import rgb_image
 
 _GAP = 8

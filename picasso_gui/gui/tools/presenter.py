@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QWidget
 import picasso_gui
 from picasso_gui.gui.keys import Key, KeySheet, live_keys
 from picasso_gui.gui.theme import DOTS_PER_INCH, THEMES, Theme, for_projector
-from picasso_gui.gui.widgets import FILL_ACTION, Card
+from picasso_gui.gui.widgets.card import FILL_ACTION, Card
 from picasso_gui.gui.widgets.scroller import Scroller
 
 if TYPE_CHECKING:

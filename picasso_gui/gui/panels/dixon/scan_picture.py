@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from picasso_gui.arrays import Floats, Pixels
 from picasso_gui.gui.plots.pointer import ArrowKeys
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Card
+from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.pixels import rgb_image
 
 _KEY_HEIGHT, _GAP, _WHEEL_NOTCH = 7, 4, 120

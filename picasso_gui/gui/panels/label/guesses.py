@@ -11,7 +11,8 @@ from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
 from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Card, Message, row
+from picasso_gui.gui.widgets import Message, row
+from picasso_gui.gui.widgets.card import Card
 
 GUESSES = 8
 _LINES_HIGH, _LINES_FOR_CAPTIONS = 13, 11

@@ -17,7 +17,8 @@ from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.matching.plots import DOUBTFUL, SOUND, Confidence, MatchStrip, PairMatrix, Tile
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Card, column, describe, label, row
+from picasso_gui.gui.widgets import column, describe, label, row
+from picasso_gui.gui.widgets.card import Card
 from picasso_gui.ppm.matching import Matching
 
 _PLACES = ("Left", "Middle", "Right")

@@ -33,7 +33,8 @@ from picasso_gui.gui.panels.ppm.plots import (
 )
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import MarkedMap
-from picasso_gui.gui.widgets import Card, column, row
+from picasso_gui.gui.widgets import column, row
+from picasso_gui.gui.widgets.card import Card
 from picasso_gui.ppm.differences.theory import BASIN
 
 _LINES_FOR_THREE = 28

@@ -32,7 +32,8 @@ from picasso_gui.gui.panels.shapes.plots import CONFIDENCE, ERROR, CostPlot, Gra
 from picasso_gui.gui.panels.shapes.view import ShapesView, Stage, rgb
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Card, Line, Message, column, row
+from picasso_gui.gui.widgets import Line, Message, column, row
+from picasso_gui.gui.widgets.card import Card
 from picasso_gui.ppm.shapes.shape import AXIS_NAMES
 
 

@@ -14,7 +14,8 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS
 from picasso_gui.gui import widgets
 from picasso_gui.gui.jobs import Task
-from picasso_gui.gui.widgets import Card, Line, ProgressBar, row
+from picasso_gui.gui.widgets import Line, ProgressBar, row
+from picasso_gui.gui.widgets.card import Card
 
 if TYPE_CHECKING:
     from picasso_gui.gui.shell.window import Window

@@ -9,7 +9,7 @@ import numpy as np
 
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.widgets import Card
+from picasso_gui.gui.widgets.card import Card
 
 if TYPE_CHECKING:  # A menu in one panel should not load all the others.
     from picasso_gui.experiments.compress import CompressFrame

@@ -27,7 +27,8 @@ from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.tools.lessons.player import picture_of
 from picasso_gui.gui.tools.lessons.view import button, plots_of, view_of
-from picasso_gui.gui.widgets import Card, Choice, Line, Message, column, label, row
+from picasso_gui.gui.widgets import Choice, Line, Message, column, label, row
+from picasso_gui.gui.widgets.card import Card
 
 
 class Chooser(QDialog):

@@ -12,7 +12,8 @@ from PySide6.QtWidgets import QComboBox, QFrame, QPushButton, QSlider, QSpinBox,
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.lessons import Lesson, not_among
 from picasso_gui.gui.theme import LIGHT, Theme
-from picasso_gui.gui.widgets import Card, Line, Message, column, describe, label, row
+from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
+from picasso_gui.gui.widgets.card import Card
 
 Control = QComboBox | QSlider | QSpinBox
 _PAINTED = ("picasso_gui.gui.plots.", "picasso_gui.gui.scene.")

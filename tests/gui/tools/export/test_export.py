@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication
 from picasso_gui.experiments import EXPERIMENTS
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.tools.export import film as encoding
-from picasso_gui.gui.widgets import Card
+from picasso_gui.gui.widgets.card import Card
 
 
 def action(menu, words):
