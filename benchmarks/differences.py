@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 
 from benchmarks.common import Row, timed
 from picasso_gui import align_differences
-from picasso_gui.ppm.differences.theory import corruption_threshold, misclassified
-from picasso_gui.ppm.solver import onto_simplex
+from picasso_gui.ppm.projections import onto_simplex
+from picasso_gui.ppm.theory import corruption_threshold, misclassified
 
 
 def published(i, j, y, m):

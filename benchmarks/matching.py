@@ -22,7 +22,7 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.common import DATA, Row, timed
 from picasso_gui.ppm.matching import match_landmarks
-from picasso_gui.ppm.matching.pairwise import checked_frames, shape_contexts
+from picasso_gui.ppm.matching.pairwise_shape_contexts import checked_frames, shape_contexts
 
 WILLOW = ("Car", "Duck", "Face")
 SPECIMENS = ("wings", "larval_heads", "pupfish")

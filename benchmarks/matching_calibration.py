@@ -17,11 +17,11 @@ from benchmarks.matching import (
     turning_cloud,
     willow,
 )
-from picasso_gui.experiments.matching.inputs import MatchingParameters, footage_for
+from picasso_gui.experiments.matching.inputs import MatchingParameters, load_inputs
 from picasso_gui.ppm.matching import Run
 from picasso_gui.ppm.matching.confidence import predictors
 from picasso_gui.ppm.matching.graph import renumbered
-from picasso_gui.ppm.matching.pairwise import checked_frames
+from picasso_gui.ppm.matching.pairwise_shape_contexts import checked_frames
 from picasso_gui.ppm.matching.shape_model import fair_evidence, learn_shape
 
 DAMAGES = {}, {"missing": 0.2}, {"clutter": 3}, {"missing": 0.2, "clutter": 2, "rotated": True}
@@ -38,8 +38,8 @@ def cases():
     yield "best", *scrambled(frames, rotated=True, missing=0.4, clutter=15)
     yield from (("paper", *scrambled(frames, **damage)) for damage in ({"missing": 0.2}, {"rotated": True}))
     for noise, missing, clutter in ((3, 0.2, 5), (12, 0.1, 0), (12, 0, 0), (6, 0.4, 10)):
-        footage = footage_for(MatchingParameters(count=20, noise=noise, missing=missing, clutter=clutter))
-        yield "best", footage.points, footage.truth
+        inputs = load_inputs(MatchingParameters(count=20, noise=noise, missing=missing, clutter=clutter))
+        yield "best", inputs.points, inputs.truth
     yield "best", *scrambled(turning_cloud(8, 100), missing=0.1)
     yield "best", *scrambled(turning_cloud(30, 60), missing=0.3, clutter=5)
     for seed in range(24):

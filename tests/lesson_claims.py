@@ -297,7 +297,7 @@ CLAIMS = {
             len(m.f.records) == 3,
             "70%",
             all(each.wrong[-1] > 0.7 * m.p.n for each in m.f.records.values()),
-            m.p.pi0 < m.f.problem.outlook.limit,
+            m.p.pi0 < m.f.problem.prediction.limit,
         ),
         lambda m: (
             f"{m.p.pi0:.0%}",
@@ -336,7 +336,7 @@ CLAIMS = {
     ],
     "match-the-house": [
         lambda m: (
-            f"{len(m.f.problem.footage.points[0])} landmarks is seen in {m.p.count} frames",
+            f"{len(m.f.problem.inputs.points[0])} landmarks is seen in {m.p.count} frames",
             rates(m)[1],
         ),
         lambda m: (m.f.trend[-1] == 0, is_consistent(m)),

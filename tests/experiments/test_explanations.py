@@ -89,7 +89,7 @@ def test_a_points_votes_are_counted_frame_by_frame(method, most_scored, monkeypa
     problem, i = frames[0].problem, 1
     voters = {j: problem.pairwise.between(i, j) for j in problem.scored if j > i}
     back = problem.pairwise.between(0, i).tolist()
-    voters[0] = [back.index(p) if p in back else -1 for p in range(len(problem.footage.points[i]))]
+    voters[0] = [back.index(p) if p in back else -1 for p in range(len(problem.inputs.points[i]))]
     for frame, point in product(frames, range(len(voters[0]))):
         count = Counter(frame.labels[j][ends[point]] for j, ends in voters.items() if ends[point] >= 0)
         del count[-1]

@@ -3,7 +3,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from picasso_gui.ppm.solver import Stop, iterate, onto_simplex
+from picasso_gui.ppm.projections import onto_simplex
+from picasso_gui.ppm.solver import Stop, iterate
 
 
 def nearest_on_any_face(point):

@@ -12,22 +12,22 @@ import numpy as np
 from picasso_gui.arrays import Ints
 from picasso_gui.experiments.base import Experiment, Frame
 from picasso_gui.experiments.explanation import Explanation, Row, term
-from picasso_gui.experiments.matching.inputs import Footage, MatchingParameters, footage_for
-from picasso_gui.experiments.matching.scores import Comparison, Score, scored_frames
+from picasso_gui.experiments.matching.inputs import MatchingInputs, MatchingParameters, load_inputs
+from picasso_gui.experiments.matching.scores import MatchScore, MatchScorer, scored_frames
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.matching import Matching, matching_stages
-from picasso_gui.ppm.matching.confidence import SURE
-from picasso_gui.ppm.matching.pairwise import Pairwise
+from picasso_gui.ppm.matching.confidence import CONFIDENT
+from picasso_gui.ppm.matching.pairwise_shape_contexts import Pairwise
 from picasso_gui.ppm.solver import Stop
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    footage: Footage
+    inputs: MatchingInputs
     pairwise: Pairwise
     scored: Ints
     """The frames among which every pair is scored."""
-    input_score: Score
+    input_score: MatchScore
     given: Ints
     """The input matches among those frames, as partners."""
 
@@ -37,7 +37,7 @@ class MatchingFrame(Frame):
     problem: Problem
     stage: Matching | None
     """None in the first frame, which shows the input."""
-    score: Score
+    score: MatchScore
     trend: tuple[float, ...]
     """The score's rate in each frame so far."""
 
@@ -47,11 +47,11 @@ class MatchingFrame(Frame):
 
 
 def frames(parameters: MatchingParameters) -> Iterator[MatchingFrame]:
-    footage = footage_for(parameters)
+    inputs = load_inputs(parameters)
     upright = not (parameters.rotated or parameters.mirrors)
-    descriptors = footage.contexts if parameters.method == "paper" and upright else None
+    descriptors = inputs.contexts if parameters.method == "paper" and upright else None
     stages = matching_stages(
-        footage.points,
+        inputs.points,
         parameters.rotated,
         mirrors=parameters.mirrors,
         method=parameters.method,
@@ -59,9 +59,9 @@ def frames(parameters: MatchingParameters) -> Iterator[MatchingFrame]:
         seed=parameters.seed,
     )
     start = next(stages)
-    comparison = Comparison.among(scored_frames(footage), footage, start.pairwise)
-    problem = Problem(footage, start.pairwise, comparison.frames, comparison.score(None), comparison.given)
-    n, notes, trend = len(footage.names), footage.notes, list[float]()
+    comparison = MatchScorer.among(scored_frames(inputs), inputs, start.pairwise)
+    problem = Problem(inputs, start.pairwise, comparison.frames, comparison.score(None), comparison.given)
+    n, notes, trend = len(inputs.names), inputs.notes, list[float]()
     if len(problem.scored) < n:
         notes += (
             f"All {n:,} frames are matched; the scores are of {len(problem.scored)} evenly spaced ones.",
@@ -82,10 +82,10 @@ def frames(parameters: MatchingParameters) -> Iterator[MatchingFrame]:
 
 
 def _caption(problem: Problem, step: int, stage: Matching | None, rate: float) -> str:
-    has_truth = problem.footage.truth is not None
+    has_truth = problem.inputs.truth is not None
     if stage is None:
         verdict = "matches are wrong" if has_truth else "cycles through three frames are broken"
-        return f"{len(problem.footage.names):,} frames, matched two at a time: {rate:.1%} of {verdict}"
+        return f"{len(problem.inputs.names):,} frames, matched two at a time: {rate:.1%} of {verdict}"
     title = f"Iteration {step}" if step else "Start"
     if stage.phase == "shape":
         title += ", on the shared shape"
@@ -102,19 +102,19 @@ def _caption(problem: Problem, step: int, stage: Matching | None, rate: float) -
 
 
 def _doubtful_frames(stage: Matching) -> int:
-    return int(np.count_nonzero(stage.frame_confidence < SURE))
+    return int(np.count_nonzero(stage.frame_confidence < CONFIDENT))
 
 
 def summary(frame: MatchingFrame) -> dict[str, object]:
     problem, stage = frame.problem, frame.stage
     before, after = (
         ("input_mismatch_rate", "mismatch_rate")
-        if problem.footage.truth
+        if problem.inputs.truth
         else ("input_broken_cycle_rate", "input_overruled_rate")
     )
     result: dict[str, object] = {
-        "frames": len(problem.footage.names),
-        "points": sum(map(len, problem.footage.points)),
+        "frames": len(problem.inputs.names),
+        "points": sum(map(len, problem.inputs.points)),
         before: problem.input_score.rate,
     }
     if stage:
@@ -138,7 +138,7 @@ def summary(frame: MatchingFrame) -> dict[str, object]:
 
 def outputs(frame: MatchingFrame) -> Iterator[tuple[str, bytes]]:
     """Points come in the order of the input, whether or not the run shuffled them."""
-    footage, stage = frame.problem.footage, frame.stage
+    inputs, stage = frame.problem.inputs, frame.stage
 
     def track(number: int, point: int) -> tuple[object, object]:
         if stage is None or (label := int(stage.labels[number][point])) < 0:
@@ -147,15 +147,15 @@ def outputs(frame: MatchingFrame) -> Iterator[tuple[str, bytes]]:
         return label + 1, max(round(float(stage.confidence[number][point]), 3), 0.001) if stage.stop else ""
 
     rows = (
-        (footage.names[number], int(places[k]) + 1, *footage.points[number][k].tolist(), *track(number, k))
-        for number, places in enumerate(footage.places if stage else ())
+        (inputs.names[number], int(places[k]) + 1, *inputs.points[number][k].tolist(), *track(number, k))
+        for number, places in enumerate(inputs.places if stage else ())
         for k in np.argsort(places)
     )
     yield "tracks.csv", csv_bytes(["frame", "point", "x", "y", "track", "confidence"], rows)
     if stage and stage.stop:
         matched = (np.count_nonzero(labels >= 0) for labels in stage.labels)
         shares, mirrored = stage.frame_confidence.round(3).tolist(), stage.mirrored.astype(int).tolist()
-        table = zip(footage.names, map(len, footage.points), map(int, matched), shares, mirrored, strict=True)
+        table = zip(inputs.names, map(len, inputs.points), map(int, matched), shares, mirrored, strict=True)
         yield "frames.csv", csv_bytes(["frame", "points", "matched", "confidence", "mirrored"], table)
 
 
@@ -176,8 +176,8 @@ def input_partners(problem: Problem, frame: int) -> Ints:
 
 def explain_point(shown: MatchingFrame, frame: int, point: int, partners: Ints) -> Explanation:
     """`partners` is `input_partners` of the frame. Points are numbered as in the exported tracks."""
-    footage, scored, stage = shown.problem.footage, shown.problem.scored, shown.stage
-    subject = f"point {footage.places[frame][point] + 1} of {footage.names[frame]}"
+    inputs, scored, stage = shown.problem.inputs, shown.problem.scored, shown.stage
+    subject = f"point {inputs.places[frame][point] + 1} of {inputs.names[frame]}"
     voters = [(j, partner) for j, partner in zip(scored, partners[:, point], strict=True) if partner >= 0]
     if stage is None:
         return Explanation(

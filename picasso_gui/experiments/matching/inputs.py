@@ -82,7 +82,7 @@ UNKNOWN = -2
 _PICTURE_SIDE = 900
 
 
-class Picture(NamedTuple):
+class FramePicture(NamedTuple):
     pixels: Pixels
     """RGBA."""
     pitch: float
@@ -90,7 +90,7 @@ class Picture(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Footage:
+class MatchingInputs:
     """Every list has an entry a frame, with points in the order that the solver gets them."""
 
     names: list[str]
@@ -99,12 +99,12 @@ class Footage:
     """Where each point stood among its frame's rows."""
     truth: list[Ints] | None
     contexts: list[Floats] | None
-    picture: Callable[[int], Picture | None]
+    picture: Callable[[int], FramePicture | None]
     """Reads or draws a frame's picture, which a run never needs."""
     notes: tuple[str, ...] = ()
 
 
-def footage_for(parameters: MatchingParameters) -> Footage:
+def load_inputs(parameters: MatchingParameters) -> MatchingInputs:
     random = np.random.default_rng(parameters.seed)
     if parameters.data:
         given = _loaded(parameters.data, parameters.columns, fingerprint(parameters.data))
@@ -112,7 +112,7 @@ def footage_for(parameters: MatchingParameters) -> Footage:
         names, points, contexts = given.names, given.points, given.contexts
         rows = [np.flatnonzero(each) for each in given.present]
 
-        def picture(frame: int) -> Picture | None:
+        def picture(frame: int) -> FramePicture | None:
             return _photo(path) if (path := given.pictures[frame]) else None
     else:
         views = toy_house.views(parameters.count, parameters.rotation, random)
@@ -124,8 +124,8 @@ def footage_for(parameters: MatchingParameters) -> Footage:
         names, contexts, notes = [f"Frame {k + 1}" for k in range(len(views))], None, ()
         rows = [np.arange(len(each)) for each in points]
 
-        def picture(frame: int) -> Picture | None:
-            return Picture(np.asarray(views[frame].picture()), 1)
+        def picture(frame: int) -> FramePicture | None:
+            return FramePicture(np.asarray(views[frame].picture()), 1)
 
     # Where there is a score, the order of the rows must not give the answer away.
     orders = [random.permutation(len(each)) if truth else np.arange(len(each)) for each in points]
@@ -133,7 +133,7 @@ def footage_for(parameters: MatchingParameters) -> Footage:
     def ordered(arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
         return [each[order] for each, order in zip(arrays, orders, strict=True)]
 
-    return Footage(
+    return MatchingInputs(
         names,
         ordered(points),
         ordered(rows),
@@ -166,8 +166,8 @@ def _truth_of(given: LandmarkSet, same_order: bool) -> tuple[list[Ints] | None, 
     return truth, given.notes + notes
 
 
-def _photo(path: Path) -> Picture:
+def _photo(path: Path) -> FramePicture:
     with open_picture(path) as image:
         side = max(image.size)
     small = read_picture(path, _PICTURE_SIDE)
-    return Picture(np.asarray(small.convert("RGBA")), side / max(small.size))
+    return FramePicture(np.asarray(small.convert("RGBA")), side / max(small.size))

@@ -10,29 +10,29 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.experiments.matching.inputs import UNKNOWN, Footage
-from picasso_gui.ppm.matching.pairwise import Pairwise
+from picasso_gui.experiments.matching.inputs import UNKNOWN, MatchingInputs
+from picasso_gui.ppm.matching.pairwise_shape_contexts import Pairwise
 
 MOST_SCORED = 120
 _MOST_ENTRIES = 3e7
 """Pairs of points that may be compared to score the input."""
 
 
-class Lines(NamedTuple):
+class MatchLines(NamedTuple):
     """The matches from one frame to the next."""
 
     partners: Ints
     faulty: Bools
 
 
-class Score(NamedTuple):
+class MatchScore(NamedTuple):
     matrix: Floats
     """The share of faults for each pair of frames; NaN where there is nothing to judge."""
     rate: float
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class MatchScorer:
     """The input matches and the truth among some frames, as (frames, frames, most points) partners."""
 
     frames: Ints
@@ -42,7 +42,7 @@ class Comparison:
     """(frames, frames): the pairs that count."""
 
     @classmethod
-    def among(cls, frames: Ints, footage: Footage, pairwise: Pairwise) -> "Comparison":
+    def among(cls, frames: Ints, inputs: MatchingInputs, pairwise: Pairwise) -> "MatchScorer":
         first, second = np.triu_indices(len(frames), 1)
         forward = pairwise.match(frames[first], frames[second]).partners
         width = forward.shape[1]
@@ -50,15 +50,15 @@ class Comparison:
         given[first, second] = forward
         pair, point = np.nonzero(forward >= 0)
         given[second[pair], first[pair], forward[pair, point]] = point
-        known = np.array([not footage.truth or footage.truth[k][0] != UNKNOWN for k in frames])
-        true = _partners(footage.truth, frames, width) if footage.truth else None
+        known = np.array([not inputs.truth or inputs.truth[k][0] != UNKNOWN for k in frames])
+        true = _partners(inputs.truth, frames, width) if inputs.truth else None
         return cls(frames, given, true, np.outer(known, known) & ~np.eye(len(frames), dtype=bool))
 
     def partners(self, labels: list[Ints] | None) -> Ints:
         """Those that labels imply; with none, the input."""
         return self.given if labels is None else _partners(labels, self.frames, self.given.shape[2])
 
-    def score(self, labels: list[Ints] | None) -> Score:
+    def score(self, labels: list[Ints] | None) -> MatchScore:
         """Mismatches. With no truth: the input's broken cycles, or the input matches that labels overrule."""
         found = self.partners(labels)
         if self.true is not None:
@@ -69,7 +69,7 @@ class Comparison:
         broken, closed = np.array([[part.sum((1, 2)) for part in each] for each in cycles]).swapaxes(0, 1)
         return self._shares(broken, closed)
 
-    def lines(self, labels: list[Ints] | None, counts: list[int]) -> list[Lines]:
+    def lines(self, labels: list[Ints] | None, counts: list[int]) -> list[MatchLines]:
         """From each frame to the next. Faulty ones are wrong or, with no truth, part of a broken cycle."""
         found, lines = self.partners(labels), []
         for k, count in enumerate(counts[:-1]):
@@ -77,18 +77,18 @@ class Comparison:
                 faulty = _cycles(found, k)[0][k + 1].any(axis=0)
             else:
                 faulty = (found[k, k + 1] != self.true[k, k + 1]) & self.judged[k, k + 1]
-            lines.append(Lines(found[k, k + 1, :count], (faulty & (found[k, k + 1] >= 0))[:count]))
+            lines.append(MatchLines(found[k, k + 1, :count], (faulty & (found[k, k + 1] >= 0))[:count]))
         return lines
 
-    def _shares(self, faults: Ints, totals: Ints) -> Score:
+    def _shares(self, faults: Ints, totals: Ints) -> MatchScore:
         faults, totals = faults * self.judged, totals * self.judged
         matrix = np.where(totals > 0, faults / np.maximum(totals, 1), np.nan)
-        return Score(matrix.astype(np.float32), float(faults.sum() / max(totals.sum(), 1)))
+        return MatchScore(matrix.astype(np.float32), float(faults.sum() / max(totals.sum(), 1)))
 
 
-def scored_frames(footage: Footage) -> Ints:
+def scored_frames(inputs: MatchingInputs) -> Ints:
     """All frames or, since the work grows with their square, an evenly spaced choice."""
-    n, width = len(footage.points), max(map(len, footage.points))
+    n, width = len(inputs.points), max(map(len, inputs.points))
     count = min(n, MOST_SCORED, max(int(np.sqrt(2 * _MOST_ENTRIES) / width), 8))
     return np.linspace(0, n - 1, count).round().astype(int)
 

@@ -16,7 +16,7 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.ppm.parameters import PpmParameters
-from picasso_gui.experiments.ppm.views import PpmFrame, Record
+from picasso_gui.experiments.ppm.views import ErrorHistory, PpmFrame
 from picasso_gui.files.measurements import Measurements, load_differences
 from picasso_gui.files.measurements.states import TURNS, Unit
 from picasso_gui.files.reading import paced
@@ -181,7 +181,7 @@ def frames(parameters: PpmParameters) -> Iterator[PpmFrame | DataFrame]:
 def summary(frame: PpmFrame | DataFrame) -> dict[str, object]:
     if isinstance(frame, DataFrame):
         return data_summary(frame)
-    parameters, outlook = frame.problem.parameters, frame.problem.outlook
+    parameters, prediction = frame.problem.parameters, frame.problem.prediction
     others = {
         method: _outcome(record, parameters.n)
         for method, record in frame.records.items()
@@ -192,10 +192,10 @@ def summary(frame: PpmFrame | DataFrame) -> dict[str, object]:
         **_outcome(frame.record, parameters.n),
         "edits": len(parameters.edits),
         "pieces": frame.problem.pieces,
-        "kl_min": _finite(outlook.kl_min),
-        "threshold": outlook.threshold.value,
-        "over_threshold": _finite(outlook.value / outlook.threshold.value),
-        "limit": outlook.limit,
+        "kl_min": _finite(prediction.kl_min),
+        "threshold": prediction.threshold.value,
+        "over_threshold": _finite(prediction.value / prediction.threshold.value),
+        "limit": prediction.limit,
         "other_methods": others,
     }
 
@@ -211,11 +211,11 @@ def trial(parameters: PpmParameters) -> dict[str, float | list[float]]:
     return {**_scores(record, parameters.n), "misclassification_curve": curve}
 
 
-def _outcome(record: Record, n: int) -> dict[str, object]:
+def _outcome(record: ErrorHistory, n: int) -> dict[str, object]:
     return {**_scores(record, n), "stop": record.stop and record.stop.value}
 
 
-def _scores(record: Record, n: int) -> dict[str, float]:
+def _scores(record: ErrorHistory, n: int) -> dict[str, float]:
     return {
         "exact": record.wrong[-1] == 0,
         "misclassified": record.wrong[-1],

@@ -7,7 +7,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.explanation import Explanation, Row
 from picasso_gui.experiments.ppm import DataFrame
-from picasso_gui.experiments.ppm.views import MOST_COLUMNS, Ballot, PpmFrame
+from picasso_gui.experiments.ppm.views import MOST_COLUMNS, PpmFrame, VoteCounter
 
 _MOST_TERMS = 4
 _RIVALS = 5
@@ -37,26 +37,26 @@ class _Sheet:
     """One variable's row of a frame's working."""
 
     def __init__(self, frame: PpmFrame, variable: int) -> None:
-        working = self.working = frame.working
+        details = self.details = frame.details
         self.frame, self.variable, self.m = frame, variable, len(frame.problem.p0)
         self.before, self.evidence, self.scores, self.after = (
             rows[variable].astype(float)
-            for rows in (working.before, working.evidence, working.scores, working.after)
+            for rows in (details.before, details.evidence, details.scores, details.after)
         )
         self.best = int(self.scores.argmax())
-        self.at = f"_{{{variable}}}({working.states[variable, self.best]})"
+        self.at = f"_{{{variable}}}({details.states[variable, self.best]})"
         self.who = f"Variable {variable}, truly in state {frame.problem.truth[variable]}."
         self.by_log = frame.problem.parameters.noise != "corruption"
 
     def explained(self, words: str, formula: tuple[str, ...], rows: dict[str, Floats]) -> Explanation:
         part = f" These are its best {MOST_COLUMNS} of {self.m:,} states." * (self.m > MOST_COLUMNS)
-        columns = tuple(f"State {state}" for state in self.working.states[self.variable])
+        columns = tuple(f"State {state}" for state in self.details.states[self.variable])
         return Explanation(f"{self.who} {words}{part}", formula, columns, _rows(rows), self.best)
 
 
 def explain_step(frame: PpmFrame, variable: int) -> Explanation:
-    sheet, kind = _Sheet(frame, variable), frame.working.kind
-    if frame.working.ballots:
+    sheet, kind = _Sheet(frame, variable), frame.details.kind
+    if frame.details.ballots:
         return _counted(sheet)
     if kind in _GIVEN:
         return _given(sheet)
@@ -75,8 +75,8 @@ def explain_step(frame: PpmFrame, variable: int) -> Explanation:
 def _given(sheet: _Sheet) -> Explanation:
     terms = f"{_sum(sheet.after)} = " if sheet.m <= MOST_COLUMNS else ""
     formula = (r"z_i(a) \geq 0, \quad \sum_a z_i(a) = 1", rf"\sum_a z_{{{sheet.variable}}}(a) = {terms}1")
-    if sheet.working.kind != "move":
-        return sheet.explained(_GIVEN[sheet.working.kind], formula, {"z": sheet.after})
+    if sheet.details.kind != "move":
+        return sheet.explained(_GIVEN[sheet.details.kind], formula, {"z": sheet.after})
     # The plain power method's other rows are off the simplex, so only the rule for a moved row holds.
     moved = not np.array_equal(sheet.before, sheet.after)
     words = _GIVEN["move"] if moved else "This edit left it where it was."
@@ -85,8 +85,8 @@ def _given(sheet: _Sheet) -> Explanation:
 
 
 def _multiplied(sheet: _Sheet) -> Explanation:
-    mu, score = sheet.working.factor, sheet.scores[sheet.best]
-    degree = float(sheet.working.degrees[sheet.variable])
+    mu, score = sheet.details.factor, sheet.scores[sheet.best]
+    degree = float(sheet.details.degrees[sheet.variable])
     if sheet.by_log:
         rule = r"(Lz)_i(a) = \sum_{j,\,b} z_j(b) \log P_0(y_{ij} - a + b) - \mathrm{mean}"
         worked, rows = _tex(score), {}
@@ -103,7 +103,7 @@ def _multiplied(sheet: _Sheet) -> Explanation:
 
 
 def _projected(sheet: _Sheet, words: str, source: str, name: str) -> Explanation:
-    mu, weight = sheet.working.factor, sheet.after[sheet.best]
+    mu, weight = sheet.details.factor, sheet.after[sheet.best]
     if mu > 1e30:
         formula = (
             rf"\mu = \infty: \quad z_i = \text{{the corner of the largest }} {name}",
@@ -111,7 +111,7 @@ def _projected(sheet: _Sheet, words: str, source: str, name: str) -> Explanation
         )
         words = "With an infinite μ, its best state takes all the weight."
         return sheet.explained(words, formula, {name: sheet.scores, "z": sheet.after})
-    scaled, kept = mu * sheet.scores, int(sheet.working.kept[sheet.variable])
+    scaled, kept = mu * sheet.scores, int(sheet.details.kept[sheet.variable])
     threshold = scaled[sheet.best] - weight
     terms = _sum(np.sort(scaled)[::-1][:kept]) if kept <= _MOST_TERMS else _tex(1 + kept * threshold)
     entry = f"({name})" if len(name) > 1 else name
@@ -151,7 +151,7 @@ def _softened(sheet: _Sheet) -> Explanation:
 
 
 def _rescaled(sheet: _Sheet) -> Explanation:
-    scale, best, weight = _tex(sheet.working.factor), sheet.best, _tex(sheet.after[sheet.best])
+    scale, best, weight = _tex(sheet.details.factor), sheet.best, _tex(sheet.after[sheet.best])
     formula = (
         r"z_i(a) = 1/m + c\,(Lz)_i(a), \quad c = \sqrt{n\,(1 - 1/m)} \,/\, \Vert Lz \Vert",
         rf"z{sheet.at} = 1/{sheet.m} + {scale} \times {_term(sheet.scores[best])} = {weight}",
@@ -161,15 +161,15 @@ def _rescaled(sheet: _Sheet) -> Explanation:
 
 
 def _counted(sheet: _Sheet) -> Explanation:
-    working, variable = sheet.working, sheet.variable
-    was, state = int(working.states_before[variable]), int(sheet.frame.states[variable])
-    ballot, tallies = working.ballots[-1], [each.tally(variable) for each in working.ballots]
+    details, variable = sheet.details, sheet.variable
+    was, state = int(details.states_before[variable]), int(sheet.frame.states[variable])
+    ballot, tallies = details.ballots[-1], [each.tally(variable) for each in details.ballots]
     moved = f"went from state {was} to {state}" if was != state else f"stayed in state {state}"
     words = {
         "jump": f"Variables jump to likelier states, and slide together if errors have a spread. It {moved}.",
         "joined": f"Groups were joined by the votes between them, which put it in state {state}.",
-    }.get(working.kind, "An altered measurement changes one vote at each of its ends.")
-    shown = _contenders(tallies[-1], ballot.reach, [state, was] if working.kind == "jump" else [state])
+    }.get(details.kind, "An altered measurement changes one vote at each of its ends.")
+    shown = _contenders(tallies[-1], ballot.reach, [state, was] if details.kind == "jump" else [state])
     headings = ["Votes before the edit", "Votes after"] if len(tallies) > 1 else ["Votes"]
     return Explanation(
         f"{sheet.who} {words}",
@@ -183,7 +183,7 @@ def _counted(sheet: _Sheet) -> Explanation:
 def explain_node(frame: DataFrame, node: int) -> Explanation:
     """The votes for a node of a user's own measurements, in their unit."""
     table, state = frame.table, int(frame.states[node])
-    ballot = Ballot(table.i, table.j, table.y, table.m, frame.states, frame.reach, table.weights)
+    ballot = VoteCounter(table.i, table.j, table.y, table.m, frame.states, frame.reach, table.weights)
     tally = ballot.tally(node)
     shown = _contenders(tally, ballot.reach, [state])
     weighted = ", with the measurement's weight" * (table.weights is not None)
@@ -200,7 +200,7 @@ def explain_node(frame: DataFrame, node: int) -> Explanation:
     )
 
 
-def _vote_formula(ballot: Ballot, variable: int, state: int, unit: float) -> tuple[str, ...]:
+def _vote_formula(ballot: VoteCounter, variable: int, state: int, unit: float) -> tuple[str, ...]:
     """The rule, the vote that comes nearest to `state`, and that state's count."""
     rule = r"\text{vote of } j = (x_j + y_{ij}) \ \mathrm{mod}\ " + _tex(ballot.m * unit)
     partners, gaps, weights = ballot.cast(variable)

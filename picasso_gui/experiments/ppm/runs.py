@@ -13,12 +13,13 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import require_memory
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.ppm.parameters import Edit, Method, PpmParameters
-from picasso_gui.experiments.ppm.views import Record, row_at
+from picasso_gui.experiments.ppm.views import ErrorHistory, row_at
 from picasso_gui.ppm.differences import MOST_STEPS, aligned, default_steps, noise, steps_suffice
 from picasso_gui.ppm.differences.graphs import Graph, mixes_fast
 from picasso_gui.ppm.differences.operators import Differences, low_rank, memory_needed, phases
 from picasso_gui.ppm.differences.steps import PAPER_MU, published_run
-from picasso_gui.ppm.solver import Step, Weights, iterate, one_hot, onto_simplex
+from picasso_gui.ppm.projections import one_hot, onto_simplex
+from picasso_gui.ppm.solver import Step, Weights, iterate
 
 Resume = Callable[[Differences, Weights], Iterator[Step]]
 """A method's iterates from some weights, counted from 1."""
@@ -86,8 +87,8 @@ def _edited(now: Moment, edit: Edit, truth: Ints, rng: np.random.Generator) -> M
         named, y = _positions(measured, edit), measured.y.copy()
         true = (truth[measured.i[named]] - truth[measured.j[named]]) % m
         # Under random corruption a wrong value is spoiled already. Under other noise it is a hint.
-        telling = (y[named] == true) | (measured.noise is not None)
-        spoiled = np.where(telling, (true + rng.integers(1, m, len(named))) % m, y[named])
+        default_variable = (y[named] == true) | (measured.noise is not None)
+        spoiled = np.where(default_variable, (true + rng.integers(1, m, len(named))) % m, y[named])
         y[named] = spoiled if edit.action == "corrupt" else true
         touched, measured = named[y[named] != measured.y[named]], replace(measured, y=y)
     step, change = Step(edit.step, weights, 1.0, weights, None), Change(edit, touched, now.measured)
@@ -165,15 +166,15 @@ def moments(instance: Instance, method: Method) -> Iterator[Moment]:
     return course(start, resume, instance.measured, instance.truth, parameters.edits, parameters.seed)
 
 
-def records_by_edit(instance: Instance, method: Method) -> list[Record]:
+def records_by_edit(instance: Instance, method: Method) -> list[ErrorHistory]:
     """The record as it stands before each edit, and at the end."""
-    record, records = Record(), {}
+    record, records = ErrorHistory(), {}
     for moment in moments(instance, method):
         record = records[moment.edits_done] = record.after(moment.step, instance.truth)
     return list(records.values())
 
 
-def solve(instance: Instance, method: Method) -> Record:
+def solve(instance: Instance, method: Method) -> ErrorHistory:
     return records_by_edit(instance, method)[-1]
 
 

@@ -22,16 +22,25 @@ from picasso_gui.experiments.ppm.runs import (
     projected_start,
     records_by_edit,
 )
-from picasso_gui.experiments.ppm.views import MOST_COLUMNS, Ballot, Kind, PpmFrame, Problem, Record, Working
+from picasso_gui.experiments.ppm.views import (
+    MOST_COLUMNS,
+    ErrorHistory,
+    FrameKind,
+    PpmFrame,
+    PpmProblem,
+    StepDetails,
+    VoteCounter,
+)
 from picasso_gui.notes import counted
 from picasso_gui.ppm.differences.noise import fit_noise
 from picasso_gui.ppm.differences.operators import Differences, lanczos, top_of_spectrum
-from picasso_gui.ppm.solver import Stop, onto_simplex
+from picasso_gui.ppm.projections import onto_simplex
+from picasso_gui.ppm.solver import Stop
 
 _NOISE_SAMPLE = 2**16
 
 
-def kind_of(instance: Instance, moment: Moment) -> Kind:
+def kind_of(instance: Instance, moment: Moment) -> FrameKind:
     step, method, start = moment.step, instance.parameters.method, instance.parameters.start
     if moment.change:
         action = moment.change.edit.action
@@ -39,19 +48,19 @@ def kind_of(instance: Instance, moment: Moment) -> Kind:
     if method == "best" and not instance.well_connected:
         return "joined" if step.number else "even"
     if step.number:
-        iterates: dict[Method, Kind] = {"best": "soft", "paper": "published", "power": "power"}
+        iterates: dict[Method, FrameKind] = {"best": "soft", "paper": "published", "power": "power"}
         return "jump" if step.product is step.weights else iterates[method]
-    own: dict[Method, Kind] = {"best": "phases", "paper": "column", "power": "random"}
+    own: dict[Method, FrameKind] = {"best": "phases", "paper": "column", "power": "random"}
     return "column" if start == "spectral" else start or own[method]
 
 
-def working_of(moment: Moment, kind: Kind, truth: Ints) -> Working:
+def working_of(moment: Moment, kind: FrameKind, truth: Ints) -> StepDetails:
     step, m, dots = moment.step, moment.measured.m, slice(views.MOST_DOTS)
     count = min(m, MOST_COLUMNS)
     states = np.sort((np.argpartition(step.product[dots], -count)[:, -count:] - moment.offset) % m)
     columns, kept = (states + moment.offset) % m, np.count_nonzero(step.weights[dots], axis=1)
     evidence = step.product if step.evidence is None else step.evidence
-    return Working(
+    return StepDetails(
         kind=kind,
         states=states,
         before=np.take_along_axis(moment.before[dots], columns, 1),
@@ -62,7 +71,7 @@ def working_of(moment: Moment, kind: Kind, truth: Ints) -> Working:
         kept=kept,
         degrees=moment.measured.degrees,
         factor=power_scale(step.product) if kind == "power" else step.mu,
-        telling=_telling(moment, truth, kept),
+        default_variable=_telling(moment, truth, kept),
         ballots=_ballots(moment, kind),
     )
 
@@ -73,24 +82,24 @@ def _telling(moment: Moment, truth: Ints, kept: Ints) -> int:
         edit = moment.change.edit
         named = np.bincount(np.ravel(edit.pairs)).argmax() if edit.variable is None else edit.variable
         return int(named) if named < len(kept) else 0
-    m, tabled = moment.measured.m, np.arange(min(len(truth), views.MOST_IN_TABLE))
-    own = tabled, (truth[tabled] + moment.offset) % m
-    partly_cut = (kept[tabled] > 1) & (kept[tabled] < m)
+    m, table_variables = moment.measured.m, np.arange(min(len(truth), views.MOST_IN_TABLE))
+    own = table_variables, (truth[table_variables] + moment.offset) % m
+    partly_cut = (kept[table_variables] > 1) & (kept[table_variables] < m)
     return int((moment.step.weights[own] - moment.before[own] + partly_cut).argmax())
 
 
-def _ballots(moment: Moment, kind: Kind) -> tuple[Ballot, ...]:
+def _ballots(moment: Moment, kind: FrameKind) -> tuple[VoteCounter, ...]:
     if kind not in ("jump", "joined", "corrupt", "repair"):
         return ()
     measured, voters = moment.measured, moment.step.weights if kind == "joined" else moment.before
     states = (voters.argmax(axis=1) - moment.offset) % measured.m
     if moment.change:
         return tuple(
-            Ballot(each.i, each.j, each.y, each.m, states)
+            VoteCounter(each.i, each.j, each.y, each.m, states)
             for each in (moment.change.measured_before, measured)
         )
     reach = fit_noise(measured, states, every=1 + len(measured.y) // _NOISE_SAMPLE).noise.reach
-    return (Ballot(measured.i, measured.j, measured.y, measured.m, states, reach),)
+    return (VoteCounter(measured.i, measured.j, measured.y, measured.m, states, reach),)
 
 
 _QUICK_WORK, _QUICK_STATES = 6e6, 64
@@ -122,30 +131,32 @@ def simulate(parameters: PpmParameters) -> Iterator[PpmFrame]:
     count = len(_LEAD_IN) if compare and on_simplex and own_start else 0
     if count:
         yield from _lead_in(instance, problem, {each: records[0] for each, records in rivals.items()})
-    record, frame = Record(), None
+    record, frame = ErrorHistory(), None
     for moment in moments(instance, method):
-        step, working = moment.step, working_of(moment, kind_of(instance, moment), truth)
+        step, details = moment.step, working_of(moment, kind_of(instance, moment), truth)
         record = record.after(step, truth)
-        if working.kind in ("corrupt", "repair"):
-            problem = replace(problem, table=_table(moment.measured, problem.tabled))
-        if frame and on_simplex and working.kind in ("published", "soft"):
+        if details.kind in ("corrupt", "repair"):
+            problem = replace(problem, table=_table(moment.measured, problem.table_variables))
+        if frame and on_simplex and details.kind in ("published", "soft"):
             count += 1
             yield replace(
                 frame,
                 caption=f"Iteration {step.number}, {_HALF_STEPS[method][0]}",
                 stage="multiply",
-                working=working,
+                details=details,
                 points=min(step.mu, _FARTHEST) * views.points_of(step.product, moment.offset),
             )
         count += 1
         others = {each: records[moment.edits_done] for each, records in rivals.items()}
         frame = _frame(
-            problem, moment, working, _happening(instance, moment), others | {method: record}, count
+            problem, moment, details, _happening(instance, moment), others | {method: record}, count
         )
         yield frame
 
 
-def _lead_in(instance: Instance, problem: Problem, others: dict[Method, Record]) -> Iterator[PpmFrame]:
+def _lead_in(
+    instance: Instance, problem: PpmProblem, others: dict[Method, ErrorHistory]
+) -> Iterator[PpmFrame]:
     """With few states the spectral start does much of the work, so it is shown taking shape."""
     measured, truth = instance.measured, instance.truth
     times, phasors = measured.at_frequency(1), np.exp(2j * np.pi * np.arange(measured.m) / measured.m)
@@ -156,30 +167,40 @@ def _lead_in(instance: Instance, problem: Problem, others: dict[Method, Record])
         step = projected_start((vector[:, None] * phasors).real, math.sqrt(measured.n) / measured.m)
         moment = Moment(step, step.weights, measured, 0)
         what = f"Seeking the top eigenvector for a start: product {products}"
-        records = others | {instance.parameters.method: Record().after(step, truth)}
+        records = others | {instance.parameters.method: ErrorHistory().after(step, truth)}
         yield _frame(
             problem, moment, working_of(moment, "eigenvector", truth), what, records, len(_LEAD_IN) + 1
         )
 
 
-def _problem(instance: Instance, compare: bool) -> Problem:
+def _problem(instance: Instance, compare: bool) -> PpmProblem:
     parameters, truth, measured = instance.parameters, instance.truth, instance.measured
     # The states are drawn independently, so the first variables are a random sample.
-    mapped, tabled = (
+    heat_map_variables, table_variables = (
         np.argsort(truth[:most], kind="stable") for most in (views.MOST_IN_HEAT_MAP, views.MOST_IN_TABLE)
     )
     spectrum = top_of_spectrum(measured, instance.rng(), 2 * measured.m + 10) if compare else None
-    outlook = views.outlook(parameters, instance.p0)
-    table = _table(measured, tabled)
-    return Problem(parameters, instance.p0, outlook, instance.pieces, truth, mapped, tabled, table, spectrum)
+    prediction = views.prediction(parameters, instance.p0)
+    table = _table(measured, table_variables)
+    return PpmProblem(
+        parameters,
+        instance.p0,
+        prediction,
+        instance.pieces,
+        truth,
+        heat_map_variables,
+        table_variables,
+        table,
+        spectrum,
+    )
 
 
-def _table(measured: Differences, tabled: Ints) -> Floats:
-    table = np.full((len(tabled), len(tabled)), np.nan, np.float32)
-    count = np.count_nonzero(measured.i[: table.size] < len(tabled))
+def _table(measured: Differences, table_variables: Ints) -> Floats:
+    table = np.full((len(table_variables), len(table_variables)), np.nan, np.float32)
+    count = np.count_nonzero(measured.i[: table.size] < len(table_variables))
     i, j, y = measured.i[:count], measured.j[:count], measured.y[:count]
     table[i, j], table[j, i] = y, -y % measured.m
-    return table.take(tabled, axis=0).take(tabled, axis=1)
+    return table.take(table_variables, axis=0).take(table_variables, axis=1)
 
 
 def _deed(change: Change) -> str:
@@ -213,11 +234,11 @@ def _happening(instance: Instance, moment: Moment) -> str:
 
 
 def _frame(
-    problem: Problem,
+    problem: PpmProblem,
     moment: Moment,
-    working: Working,
+    details: StepDetails,
     what: str,
-    records: dict[Method, Record],
+    records: dict[Method, ErrorHistory],
     edit_frame: int,
 ) -> PpmFrame:
     step, offset, record = moment.step, moment.offset, records[problem.parameters.method]
@@ -242,15 +263,15 @@ def _frame(
         stage="edit" if moment.change else "project" if step.number else "start",
         iteration=step.number,
         edit_frame=edit_frame,
-        working=working,
+        details=details,
         points=points,
-        weights=views.heat_of(step.weights[problem.mapped], offset),
+        weights=views.heat_of(step.weights[problem.heat_map_variables], offset),
         states=(step.weights.argmax(axis=1) - offset) % m,
         records=records if step.stop else so_far | {problem.parameters.method: record},
     )
 
 
-def _notes(problem: Problem) -> tuple[str, ...]:
+def _notes(problem: PpmProblem) -> tuple[str, ...]:
     parameters, notes = problem.parameters, []
     if problem.pieces > 1:
         notes.append(f"The measurements fall into {problem.pieces:,} pieces, which no method can join.")

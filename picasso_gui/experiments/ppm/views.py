@@ -13,17 +13,17 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.ppm.parameters import Method, PpmParameters
-from picasso_gui.ppm.differences import theory
+from picasso_gui.ppm import theory
 from picasso_gui.ppm.solver import Step, Stop, Weights
 
 MOST_COLUMNS = 8
-Kind = Literal[
+FrameKind = Literal[
     "eigenvector", "phases", "column", "random", "perturbed", "even",
     "published", "soft", "power", "jump", "joined", "move", "corrupt", "repair",
 ]  # fmt: skip
 
 
-class Ballot(NamedTuple):
+class VoteCounter(NamedTuple):
     """Measurements y = xᵢ − xⱼ, each of which lets one end vote for a state of the other."""
 
     i: Ints
@@ -53,10 +53,10 @@ class Ballot(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Working:
+class StepDetails:
     """A row for each dot, and a column for each of its best states. The offset is taken out of all states."""
 
-    kind: Kind
+    kind: FrameKind
     states: Ints
     before: Floats
     evidence: Floats
@@ -68,9 +68,9 @@ class Working:
     degrees: Floats
     factor: float
     """μ, or the plain power method's scale."""
-    telling: int
+    default_variable: int
     """The variable to explain if none is picked."""
-    ballots: tuple[Ballot, ...]
+    ballots: tuple[VoteCounter, ...]
     """For a step that counts votes; for an edit, before and after it."""
 
     @property
@@ -87,7 +87,7 @@ MOST_IN_TABLE = 90
 
 
 @dataclass(frozen=True)
-class Record:
+class ErrorHistory:
     """How a method has fared: a value for the start and each finished iteration."""
 
     wrong: tuple[int, ...] = ()
@@ -118,7 +118,7 @@ class Record:
         return type(self)(self.wrong[: number + 1], self.distances[: number + 1])
 
 
-class Outlook(NamedTuple):
+class TheoryPrediction(NamedTuple):
     """Where a problem stands in theory: `value` is π₀ under random corruption, and otherwise KL_min."""
 
     symbol: str
@@ -129,26 +129,26 @@ class Outlook(NamedTuple):
     kl_min: float
 
 
-def outlook(parameters: PpmParameters, p0: Floats) -> Outlook:
+def prediction(parameters: PpmParameters, p0: Floats) -> TheoryPrediction:
     size, kl_min = (parameters.n, len(p0), parameters.observed), theory.nearest_shift(p0).kl_min
     if parameters.noise == "corruption":
-        return Outlook(
+        return TheoryPrediction(
             "π₀", parameters.pi0, theory.corruption_threshold(*size), theory.corruption_limit(*size), kl_min
         )
     threshold = theory.kl_threshold(parameters.n, parameters.observed)
-    return Outlook("KL min", kl_min, threshold, threshold.value, kl_min)
+    return TheoryPrediction("KL min", kl_min, threshold, threshold.value, kl_min)
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class PpmProblem:
     parameters: PpmParameters
     p0: Floats
-    outlook: Outlook
+    prediction: TheoryPrediction
     pieces: int
     truth: Ints
-    mapped: Ints
+    heat_map_variables: Ints
     """The variables in the heat map, sorted by true state."""
-    tabled: Ints
+    table_variables: Ints
     """The variables in the table of measurements, sorted by true state."""
     table: Floats
     """y[i, j], with NaN where there is no measurement."""
@@ -160,25 +160,25 @@ class Problem:
 class PpmFrame(Frame):
     """States and weights have the global offset taken out, so that they compare with the truth."""
 
-    problem: Problem
+    problem: PpmProblem
     stage: Literal["start", "multiply", "project", "edit"]
     iteration: int
     """The last one finished, after which an edit made on this frame comes."""
     edit_frame: int
     """The number of the frame that would show that edit."""
-    working: Working
+    details: StepDetails
     points: Floats
     weights: Weights
     states: Ints
-    records: Mapping[Method, Record]
+    records: Mapping[Method, ErrorHistory]
     """The chosen method's so far, and those of the others up to the same iteration, or to their end."""
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + self.working.nbytes
+        return super().nbytes + self.details.nbytes
 
     @property
-    def record(self) -> Record:
+    def record(self) -> ErrorHistory:
         return self.records[self.problem.parameters.method]
 
 

@@ -15,7 +15,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters
-from picasso_gui.ppm.differences import theory
+from picasso_gui.ppm import theory
 from picasso_gui.search.two_phases import comparisons_per_subspace
 
 Lines = dict[str, tuple[Floats, Floats]]

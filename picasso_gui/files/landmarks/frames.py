@@ -18,7 +18,7 @@ from picasso_gui.files import pictures
 from picasso_gui.files.reading import Listing, list_folder, natural, paced, readable, reading, require_at_most
 from picasso_gui.files.tables import read_table
 from picasso_gui.notes import listed, ranges
-from picasso_gui.ppm.matching.pairwise import MAX_POINTS
+from picasso_gui.ppm.matching.pairwise_shape_contexts import MAX_POINTS
 
 MAX_FRAMES = 5000
 MIN_POINTS = 3

@@ -17,7 +17,7 @@ from picasso_gui.files.reading import encoding_notes, open_text, paced, reading,
 from picasso_gui.files.tables.cells import is_number, lines
 from picasso_gui.files.tables.layout import MISSING
 from picasso_gui.notes import listed, ranges
-from picasso_gui.ppm.matching.pairwise import MAX_POINTS
+from picasso_gui.ppm.matching.pairwise_shape_contexts import MAX_POINTS
 
 _KIND = "a file of landmarks"
 _Line = tuple[int, str]

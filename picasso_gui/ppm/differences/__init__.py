@@ -27,7 +27,8 @@ from picasso_gui.ppm.differences.steps import (
     soft_steps,
     vote_confidence,
 )
-from picasso_gui.ppm.solver import Step, Stop, Weights, one_hot
+from picasso_gui.ppm.projections import one_hot
+from picasso_gui.ppm.solver import Step, Stop, Weights
 
 SEPARATE_PIECES = "No measurement joins the pieces, so states in different pieces cannot be compared."
 _CLEAR_SIGNAL = 3.0

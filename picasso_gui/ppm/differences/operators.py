@@ -15,7 +15,8 @@ from scipy.sparse import coo_array
 
 from picasso_gui import progress
 from picasso_gui.arrays import Complexes, Floats, Ints
-from picasso_gui.ppm.solver import Weights, onto_simplex
+from picasso_gui.ppm.projections import onto_simplex
+from picasso_gui.ppm.solver import Weights
 
 PAIRS_AT_ONCE = 2**20
 STATES_AT_ONCE = 32

@@ -19,7 +19,8 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.ppm.differences.graphs import Graph, fit_iteratively
 from picasso_gui.ppm.differences.noise import Fit, Noise, fit_noise
 from picasso_gui.ppm.differences.operators import Differences, blurred, centred, low_rank, modulo
-from picasso_gui.ppm.solver import Step, Stop, Weights, iterate, onto_simplex
+from picasso_gui.ppm.projections import onto_simplex
+from picasso_gui.ppm.solver import Step, Stop, Weights, iterate
 
 PAPER_MU = 10.0
 """In units of 1/σ₂(L)."""

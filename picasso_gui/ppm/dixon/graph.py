@@ -8,7 +8,8 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.ppm.solver import Stop, Weights, iterate, one_hot, onto_simplex
+from picasso_gui.ppm.projections import one_hot, onto_simplex
+from picasso_gui.ppm.solver import Stop, Weights, iterate
 
 SMALL_GROUP = 16
 CHUNK = 500_000

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.notes import ranges
-from picasso_gui.ppm.matching.confidence import SURE, SURE_SIDE, Verdict, judge
+from picasso_gui.ppm.matching.confidence import CONFIDENT, SURE_SIDE, Verdict, judge
 from picasso_gui.ppm.matching.consensus import consensus_steps
 from picasso_gui.ppm.matching.graph import (
     MatchGraph,
@@ -28,7 +28,7 @@ from picasso_gui.ppm.matching.graph import (
     spectral_start,
 )
 from picasso_gui.ppm.matching.mirrors import BothSides, minority, sampled_vote
-from picasso_gui.ppm.matching.pairwise import (
+from picasso_gui.ppm.matching.pairwise_shape_contexts import (
     Frames,
     Pairwise,
     checked_descriptors,
@@ -275,14 +275,14 @@ def _result(run: Run, state: State, mirrors: bool) -> Matching:
     fate = "left unmatched" if best else "given no confidence"
     offer = "Turn on “mirrors” to match them reflected."
     symmetric = np.zeros_like(filled) if state.side_odds is None else state.side_odds < SURE_SIDE
-    doubtful = filled & belongs & (result.frame_confidence < SURE)
+    doubtful = filled & belongs & (result.frame_confidence < CONFIDENT)
     findings = {
         "Mirror images of the others, and matched as such: {}.": mirrored & mirrors,
         f"Mirror images of the others, and so {fate}: {{}}. {offer}": mirrored & (not mirrors),
         f"Perhaps mirror images, though matched as they are: {{}}. {offer}": perhaps,
         f"No more like the others than random points, and so {fate}: {{}}.": filled & ~(belongs | mirrored),
         "Nearly as good a fit when reflected, so left and right may be exchanged: {}.": belongs & symmetric,
-        f"Doubtful, with a confidence under {SURE:.0%}: {{}}.": doubtful,
+        f"Doubtful, with a confidence under {CONFIDENT:.0%}: {{}}.": doubtful,
     }
     notes = tuple(note.format(_named(which, filled)) for note, which in findings.items() if which.any())
     return replace(result, notes=notes)

@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.ppm.matching.consensus import slips
 from picasso_gui.ppm.matching.graph import MatchGraph, renumbered
-from picasso_gui.ppm.matching.pairwise import Frames, Pairwise, shape_contexts, squared
+from picasso_gui.ppm.matching.pairwise_shape_contexts import Frames, Pairwise, shape_contexts, squared
 from picasso_gui.ppm.matching.shape_model import LEAST_NOISE, Shape, fair_evidence, learn_shape
 
 # These were chosen on random frames, alone and among House and Willow, and on 3 to 50 frames of those two.
@@ -79,7 +79,7 @@ def _significance(frames: Frames, which: Ints, partners: Ints, rng: np.random.Ge
     return scores
 
 
-SURE = 0.8
+CONFIDENT = 0.8
 """A point or frame of less confidence is called doubtful."""
 WEIGHTS = np.array([0.72, 0.3, -0.15, 2.37, 1.07, 0.39, 0.41, -0.17, 0.51, -1.01, -0.42])
 """Of the columns of `predictors`. `python -m benchmarks.matching_calibration` fits them on House, Willow and
@@ -92,7 +92,7 @@ SLIP_POINTS = 1500
 """Frames with about this many points in all are tried for slips."""
 SIDE_TEMPERATURE = 4
 """Divides a side's log odds, which a shape learnt from those sides overstates. Chosen on Willow."""
-SURE_SIDE = SIDE_TEMPERATURE * np.log(SURE / (1 - SURE))
+SURE_SIDE = SIDE_TEMPERATURE * np.log(CONFIDENT / (1 - CONFIDENT))
 
 
 class Verdict(NamedTuple):

@@ -16,7 +16,7 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.matching.graph import as_labels, as_weights, best_labels, onto_assignments, renumbered
-from picasso_gui.ppm.matching.pairwise import Frames, Pairwise, assign, batches, squared
+from picasso_gui.ppm.matching.pairwise_shape_contexts import Frames, Pairwise, assign, batches, squared
 from picasso_gui.ppm.matching.shape_model import (
     Shape,
     aligned,

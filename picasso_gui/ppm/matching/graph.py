@@ -7,7 +7,7 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.ppm.matching.pairwise import Frames, Pairwise, assign, batches
+from picasso_gui.ppm.matching.pairwise_shape_contexts import Frames, Pairwise, assign, batches
 from picasso_gui.ppm.solver import Projection, Weights
 
 SIMILAR, RANDOM, CANDIDATES = 8, 4, 60

@@ -8,7 +8,7 @@ import numpy as np
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.ppm.matching.consensus import borrowed_labels
 from picasso_gui.ppm.matching.graph import SHARPNESS
-from picasso_gui.ppm.matching.pairwise import Frames, Pairwise, shape_contexts
+from picasso_gui.ppm.matching.pairwise_shape_contexts import Frames, Pairwise, shape_contexts
 from picasso_gui.ppm.matching.shape_model import Shape
 from picasso_gui.ppm.solver import iterate
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
-from picasso_gui.ppm.matching.pairwise import Frames, batches, pick, squared
+from picasso_gui.ppm.matching.pairwise_shape_contexts import Frames, batches, pick, squared
 
 ROUNDS = 12
 RIGID_MISS = 0.015

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
+from picasso_gui.ppm.projections import one_hot
 from picasso_gui.ppm.shapes.scores import STATES, PairScores, likeness
 from picasso_gui.ppm.shapes.shape import common_rotation, degrees_apart
 from picasso_gui.ppm.shapes.votes import cast_votes, lead_share, product, rivals
-from picasso_gui.ppm.solver import Weights, iterate, one_hot
+from picasso_gui.ppm.solver import Weights, iterate
 
 
 @dataclass(frozen=True, eq=False)

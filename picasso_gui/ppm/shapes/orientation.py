@@ -12,6 +12,7 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.ppm.projections import one_hot
 from picasso_gui.ppm.shapes.answers import followed
 from picasso_gui.ppm.shapes.scores import (
     ANGLES,
@@ -37,7 +38,7 @@ from picasso_gui.ppm.shapes.shape import (
     turns_about,
 )
 from picasso_gui.ppm.shapes.votes import best_run, refined
-from picasso_gui.ppm.solver import Weights, iterate, one_hot
+from picasso_gui.ppm.solver import Weights, iterate
 
 _SIDE, _STEPS = 20, 6
 _OVERSHOOT = 1.5  # Unlike shapes overlap only in part, so a plain Gauss-Newton step falls short.

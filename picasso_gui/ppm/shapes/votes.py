@@ -15,9 +15,10 @@ from scipy.special import softmax
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.shapes.scores import PairScores, cube_overlaps, volumes_of
 from picasso_gui.ppm.shapes.shape import common_turn, thinned, turns_about, wrapped
-from picasso_gui.ppm.solver import Stop, Weights, iterate, one_hot, onto_simplex
+from picasso_gui.ppm.solver import Stop, Weights, iterate
 
 _STARTS = 12
 _INERTIA = 0.35  # The share of the votes needed to turn one shape of a set that is otherwise aligned.

@@ -18,9 +18,9 @@ def run(**values):
 @pytest.fixture
 def folder(tmp_path):
     """Six frames of the toy house, with rows in the same order."""
-    footage = run(count=6, missing=0, noise=5)[0].problem.footage
+    inputs = run(count=6, missing=0, noise=5)[0].problem.inputs
     (tmp_path / "in").mkdir()
-    for number, (points, truth) in enumerate(zip(footage.points, footage.truth, strict=True)):
+    for number, (points, truth) in enumerate(zip(inputs.points, inputs.truth, strict=True)):
         np.savetxt(tmp_path / "in" / f"f{number}.txt", points[truth.argsort()])
     return tmp_path / "in"
 
@@ -38,7 +38,7 @@ def test_mismatches_agree_with_a_plain_count():
         return {p: q for p, a in enumerate(labels[i]) for q, b in enumerate(labels[j]) if a == b >= 0}
 
     for i, j in permutations(range(5), 2):
-        found, true = pairs(last.labels, i, j), pairs(last.problem.footage.truth, i, j)
+        found, true = pairs(last.labels, i, j), pairs(last.problem.inputs.truth, i, j)
         expected = np.mean([found.get(p) != true.get(p) for p in found | true])
         assert last.score.matrix[i, j] == pytest.approx(expected)
 
@@ -58,7 +58,7 @@ def test_row_order_is_truth_only_on_request_and_is_then_hidden_from_the_solver(f
     assert "mismatch_rate" not in summary(run(data=folder)[-1])
     last = run(data=folder, same_order=True)[-1]
     assert "mismatch_rate" in summary(last)
-    assert len({tuple(each) for each in last.problem.footage.truth}) == 6
+    assert len({tuple(each) for each in last.problem.inputs.truth}) == 6
     rows = list(csv.DictReader(io.StringIO(dict(outputs(last))["tracks.csv"].decode())))
     written = [(float(row["x"]), float(row["y"])) for row in rows if row["frame"] == "f3"]
     np.testing.assert_array_equal(written, np.loadtxt(folder / "f3.txt"))
@@ -92,7 +92,7 @@ def test_rows_of_nan_keep_the_place_of_absent_points(folder):
         points[3 * number] = np.nan
         np.savetxt(file, points)
     last = run(data=folder, same_order=True)[-1]
-    assert sorted(last.problem.footage.truth[1]) == [0, 1, 2, *range(4, 30)]
+    assert sorted(last.problem.inputs.truth[1]) == [0, 1, 2, *range(4, 30)]
     assert summary(last)["mismatch_rate"] < 0.1
     assert b"f1,4," not in dict(outputs(last))["tracks.csv"]
 

@@ -119,7 +119,7 @@ def test_extreme_parameters_give_finite_frames(values):
 
 def test_clean_measurements_are_tabled_as_true_differences():
     problem = run(pi0=1, m=7)[0].problem
-    states = problem.truth[problem.tabled]
+    states = problem.truth[problem.table_variables]
     expected = (states[:, None] - states) % 7 + np.diag(np.full(len(states), np.nan))
     np.testing.assert_array_equal(problem.table, expected)
     np.testing.assert_allclose(problem.spectrum[:6], 399, rtol=1e-3)

@@ -45,7 +45,7 @@ def threshold(row):
 
 def last_pair(frames):
     """The weights that the last step began with are those of its own table, in its own offset."""
-    return frames[-2], frames[-1], frames[-1].working.before
+    return frames[-2], frames[-1], frames[-1].details.before
 
 
 @pytest.mark.parametrize("noise", [{"pi0": 0.4, "observed": 0.7}, {"sigma": 1.5}, {"p0": "5 1 2 1 3"}])
@@ -125,8 +125,8 @@ def test_every_kind_of_frame_is_explained_with_sums_that_add_up():
         {"observed": 0.03},
     ]:
         for frame in run(n=60, pi0=0.5, max_steps=2, edits=edits, **values):
-            kinds.add(frame.working.kind)
-            explanation = explain_step(frame, frame.working.telling)
+            kinds.add(frame.details.kind)
+            explanation = explain_step(frame, frame.details.default_variable)
             assert all(len(row.numbers) == len(explanation.columns) for row in explanation.rows)
             assert all(np.isfinite(row.numbers).all() for row in explanation.rows)
             for line in explanation.formula:
@@ -205,7 +205,7 @@ def test_corrupting_also_spoils_near_misses():
 def test_only_the_named_pairs_are_altered():
     frames = run(n=20, pi0=1, edits=[{"step": 0, "action": "corrupt", "pairs": [[3, 9], [12, 1], [4, 4]]}])
     before, after = frames[0].problem, frames[-1].problem
-    altered = before.tabled[np.argwhere(np.abs(before.table - after.table) > 0)]
+    altered = before.table_variables[np.argwhere(np.abs(before.table - after.table) > 0)]
     assert sorted(map(tuple, altered.tolist())) == [(1, 12), (3, 9), (9, 3), (12, 1)]
 
 

@@ -125,7 +125,7 @@ def test_a_point_and_a_cell_point_out_their_frames(user):
     panel, frame = explained(user, "matching")
     hover(panel.found, QPointF(*panel.found.spots(1)[3].tolist()))
     middle = panel.boxes[1].value()
-    assert f"point {frame.problem.footage.places[middle - 1][3] + 1} of Frame {middle} " in told(user).words
+    assert f"point {frame.problem.inputs.places[middle - 1][3] + 1} of Frame {middle} " in told(user).words
     assert panel.given.ringed == (1, 3)
     assert panel.matrix.cross.getData()[1][0] == middle - 1
     leave(panel.found)

@@ -7,7 +7,7 @@ from picasso_gui import align_differences
 from picasso_gui.ppm.differences import default_steps
 from picasso_gui.ppm.differences.noise import random_corruption
 from picasso_gui.ppm.differences.operators import Differences
-from picasso_gui.ppm.differences.theory import corruption_threshold, misclassified
+from picasso_gui.ppm.theory import corruption_threshold, misclassified
 
 
 def all_pairs(n):

@@ -4,7 +4,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from picasso_gui import InputError, align_differences
-from picasso_gui.ppm.differences.theory import corruption_threshold, misclassified
+from picasso_gui.ppm.theory import corruption_threshold, misclassified
 
 
 def measure(i, j, m, pi0, seed=0):

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from picasso_gui.ppm.differences import noise, theory
+from picasso_gui.ppm import theory
+from picasso_gui.ppm.differences import noise
 
 
 @pytest.mark.parametrize("observed", [1, 0.3])

@@ -22,11 +22,11 @@ from benchmarks.matching import (
 )
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.matching.inputs import MatchingParameters, footage_for
+from picasso_gui.experiments.matching.inputs import MatchingParameters, load_inputs
 from picasso_gui.ppm.matching import match_landmarks, matching_stages
 from picasso_gui.ppm.matching.consensus import _without_slips
 from picasso_gui.ppm.matching.graph import best_labels
-from picasso_gui.ppm.matching.pairwise import checked_frames, shape_contexts
+from picasso_gui.ppm.matching.pairwise_shape_contexts import checked_frames, shape_contexts
 from picasso_gui.ppm.matching.shape_model import learn_shape
 
 METHODS = pytest.mark.parametrize("method", ["best", "paper"])
@@ -207,10 +207,10 @@ def test_crossed_tracks_of_a_dense_cloud_are_mended():
 
 
 def test_complete_frames_gain_no_landmarks():
-    footage = footage_for(MatchingParameters(count=20, noise=12, missing=0))
-    result = match_landmarks(footage.points)
+    inputs = load_inputs(MatchingParameters(count=20, noise=12, missing=0))
+    result = match_landmarks(inputs.points)
     assert result.landmarks == 30
-    assert error(result.labels, footage.truth) < 0.1
+    assert error(result.labels, inputs.truth) < 0.1
 
 
 @pytest.mark.parametrize(("frames", "points"), [(20, 10), (8, 30), (3, 20)])

@@ -11,7 +11,7 @@ from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.matching import MatchingFrame, Problem, explain_point, input_partners
-from picasso_gui.experiments.matching.scores import Comparison, Lines
+from picasso_gui.experiments.matching.scores import MatchLines, MatchScorer
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.matching.plots import DOUBTFUL, SOUND, Confidence, MatchStrip, PairMatrix, Tile
@@ -31,21 +31,21 @@ class Selection(NamedTuple):
 
     problem: Problem
     tiles: list[Tile]
-    comparison: Comparison
+    comparison: MatchScorer
     fault: str
     partners: list[Ints]
     """Each tile's input matches to the scored frames."""
 
     @classmethod
     def of(cls, problem: Problem, chosen: list[int]) -> "Selection":
-        footage, tiles, fault = problem.footage, [], ""
+        inputs, tiles, fault = problem.inputs, [], ""
         for frame in chosen:
             try:
-                picture = footage.picture(frame)
+                picture = inputs.picture(frame)
             except InputError as error:
                 picture, fault = None, str(error)
-            tiles.append(Tile(footage.names[frame], footage.points[frame], picture))
-        comparison = Comparison.among(np.array(chosen), footage, problem.pairwise)
+            tiles.append(Tile(inputs.names[frame], inputs.points[frame], picture))
+        comparison = MatchScorer.among(np.array(chosen), inputs, problem.pairwise)
         return cls(problem, tiles, comparison, fault, [input_partners(problem, frame) for frame in chosen])
 
     def telling_point(self) -> tuple[int, int]:
@@ -61,7 +61,7 @@ class Selection(NamedTuple):
             for k in self.comparison.frames
         ]
 
-    def lines(self, labels: list[Ints] | None) -> list[Lines]:
+    def lines(self, labels: list[Ints] | None) -> list[MatchLines]:
         return self.comparison.lines(labels, [len(tile.points) for tile in self.tiles])
 
 
@@ -97,11 +97,11 @@ class MatchingPanel(Panel[MatchingFrame]):
     @staticmethod
     def traces(frame: MatchingFrame) -> Traces:
         trend = 100 * np.array(frame.trend)
-        return {_WRONG: trend} if frame.problem.footage.truth else {_OVERRULED: np.append(0, trend[1:])}
+        return {_WRONG: trend} if frame.problem.inputs.truth else {_OVERRULED: np.append(0, trend[1:])}
 
     def show_frame(self, frame: MatchingFrame) -> None:
         problem = frame.problem
-        chosen = self._chosen(len(problem.footage.names))
+        chosen = self._chosen(len(problem.inputs.names))
         if (problem, chosen) != self._wanted:
             self._wanted = problem, chosen
             self._task.start(lambda: Selection.of(problem, chosen), self._show_selection)
@@ -114,7 +114,7 @@ class MatchingPanel(Panel[MatchingFrame]):
             self.found.show_lines(lines, self.selection.lines(previous.labels), blend)
             confidence, tally = self.selection.confidence(frame.stage), _tally(lines, frame.problem)
             # Tracks never break a cycle, however wrong they are, so that is no test of them.
-            untested = bool(frame.stage and not frame.problem.footage.truth)
+            untested = bool(frame.stage and not frame.problem.inputs.truth)
             self.found.show_confidence(confidence, unjudged=untested and not confidence)
             if not _count(lines):
                 tally = "no matches between these frames"
@@ -183,7 +183,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.given_card.title.set_text(f"Input: {_tally(lines, selection.problem)}")
         self.given_card.note.set_text(selection.fault)
         sound, faulty = (
-            ("Right", "Wrong") if selection.problem.footage.truth else ("Consistent", "Broken cycle")
+            ("Right", "Wrong") if selection.problem.inputs.truth else ("Consistent", "Broken cycle")
         )
         self.found_card.show_legend(
             ("─", SOUND, sound),
@@ -195,7 +195,7 @@ class MatchingPanel(Panel[MatchingFrame]):
 
     def _show_scores(self, frame: MatchingFrame, chosen: list[int]) -> None:
         problem, [(measure, trend)] = frame.problem, self.traces(frame).items()
-        if problem.footage.truth:
+        if problem.inputs.truth:
             pairs, title, axis = "Mismatches by pair", "Mismatches, all pairs", "Wrong (%)"
         else:
             pairs = "◣ Broken, ◥ overruled" if frame.stage else "Broken cycles by pair"
@@ -212,13 +212,13 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.curve.axis("bottom").setTicks([list(enumerate(names))[:: math.ceil(len(names) / 3.5)]])
 
 
-def _count(lines: list[Lines]) -> int:
+def _count(lines: list[MatchLines]) -> int:
     return sum(int((each.partners >= 0).sum()) for each in lines)
 
 
-def _tally(lines: list[Lines], problem: Problem) -> str:
+def _tally(lines: list[MatchLines], problem: Problem) -> str:
     faulty, total = sum(each.faulty.sum() for each in lines), _count(lines)
-    return f"{faulty:,} of {total:,} lines {'wrong' if problem.footage.truth else 'in broken cycles'}"
+    return f"{faulty:,} of {total:,} lines {'wrong' if problem.inputs.truth else 'in broken cycles'}"
 
 
 PANEL = MatchingPanel

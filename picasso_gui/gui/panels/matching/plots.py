@@ -14,12 +14,12 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QP
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.experiments.matching.inputs import Picture
-from picasso_gui.experiments.matching.scores import Lines
+from picasso_gui.experiments.matching.inputs import FramePicture
+from picasso_gui.experiments.matching.scores import MatchLines
 from picasso_gui.gui.plots.heat_map import HeatMap
 from picasso_gui.gui.plots.pointer import Hover
 from picasso_gui.gui.theme import Theme, faded
-from picasso_gui.ppm.matching.confidence import SURE
+from picasso_gui.ppm.matching.confidence import CONFIDENT
 
 SOUND = "#17b894"
 """Of good lines. It shows on light and dark pictures alike, which the theme's green does not."""
@@ -31,7 +31,7 @@ _GAP, _MARGIN, _REACH = 6, 1.18, 10
 class Tile:
     name: str
     points: Floats
-    picture: Picture | None = None
+    picture: FramePicture | None = None
 
 
 class Confidence(NamedTuple):
@@ -51,8 +51,8 @@ class MatchStrip(QWidget):
         self.theme = theme
         self.setMouseTracking(True)
         self._tiles: Sequence[Tile] = ()
-        self._lines: Sequence[Lines] = ()
-        self._before: Sequence[Lines] = ()
+        self._lines: Sequence[MatchLines] = ()
+        self._before: Sequence[MatchLines] = ()
         self._blend = 1.0
         self._confidence: Sequence[Confidence] = ()
         self._sound = SOUND
@@ -66,7 +66,9 @@ class MatchStrip(QWidget):
         self.ringed, self.outlined, self._confidence = None, (), ()
         self.update()
 
-    def show_lines(self, lines: Sequence[Lines], before: Sequence[Lines] = (), blend: float = 1) -> None:
+    def show_lines(
+        self, lines: Sequence[MatchLines], before: Sequence[MatchLines] = (), blend: float = 1
+    ) -> None:
         """`lines[k]` joins tile k to the next. Their ends slide there from those of `before`."""
         self._lines, self._before, self._blend = lines, before or lines, blend
         self.update()
@@ -82,7 +84,7 @@ class MatchStrip(QWidget):
         if not self._confidence:
             return np.zeros(len(partners), bool)
         here, there = (self._confidence[k].points for k in (tile, tile + 1))
-        return (partners >= 0) & (np.minimum(here, there[partners]) < SURE)
+        return (partners >= 0) & (np.minimum(here, there[partners]) < CONFIDENT)
 
     def caption(self, tile: int) -> str:
         """The tile's name, with the confidence in its frame or in the point that is followed."""
@@ -229,7 +231,7 @@ class MatchStrip(QWidget):
                     self._draw_picture(painter, tile.picture, *self._placement(number))
         return backdrop
 
-    def _draw_picture(self, painter: QPainter, picture: Picture, scale: float, shift: Floats) -> None:
+    def _draw_picture(self, painter: QPainter, picture: FramePicture, scale: float, shift: Floats) -> None:
         height, width, _ = picture.pixels.shape
         image = QImage(picture.pixels.data, width, height, 4 * width, QImage.Format.Format_RGBA8888)
         size = scale * picture.pitch

@@ -57,20 +57,20 @@ class Focus(QObject):
 
     @property
     def variable(self) -> int:
-        return self._current[0] if self._current else self.frame.working.telling
+        return self._current[0] if self._current else self.frame.details.default_variable
 
     @property
     def wrong(self) -> Bools:
         """The cells of the table that differ from the true difference."""
         problem = self.frame.problem
-        truth = problem.truth[problem.tabled]
+        truth = problem.truth[problem.table_variables]
         wrong: Bools = (problem.table - truth[:, None] + truth) % len(problem.p0) > 0
         return wrong
 
     def cell_of(self, pair: Pick) -> tuple[int, int] | None:
         """Where the table shows a pair, if it does and the pair is measured."""
         problem = self.frame.problem
-        cell = _places(problem.tabled, pair)
+        cell = _places(problem.table_variables, pair)
         return (
             (cell[0], cell[1]) if len(cell) == 2 and not np.isnan(problem.table[cell[0], cell[1]]) else None
         )
@@ -103,9 +103,9 @@ class Focus(QObject):
         if plot is view.iterates and (dot := view.iterates.dot_at(place)) is not None:
             return (dot,)
         if plot is view.weights and (cell := view.weights.cell_at(place)):
-            return (int(problem.mapped[cell[1]]),)
+            return (int(problem.heat_map_variables[cell[1]]),)
         if plot is view.measurements and (cell := view.measurements.cell_at(place)):
-            return tuple(problem.tabled[list(cell)].tolist())
+            return tuple(problem.table_variables[list(cell)].tolist())
         return ()
 
     def _hover(self, plot: Plot | None, place: QPointF) -> None:
@@ -135,13 +135,15 @@ class Focus(QObject):
     def _mark(self) -> None:
         view, problem, pick = self._view, self.frame.problem, self._current or self._explained
         view.iterates.ring({variable: _name(variable) for variable in pick})
-        view.weights.mark([], _places(problem.mapped, pick))
-        view.measurements.mark(_places(problem.tabled, pick[:1]), _places(problem.tabled, pick[-1:]))
+        view.weights.mark([], _places(problem.heat_map_variables, pick))
+        view.measurements.mark(
+            _places(problem.table_variables, pick[:1]), _places(problem.table_variables, pick[-1:])
+        )
         edited = any(edit.action in ("corrupt", "repair") for edit in problem.parameters.edits)
         veiled = self._over_table or edited or len(pick) == 2
         view.measurements.veil(self.wrong & veiled)
         words = "Wrong ones are faint" * veiled
-        if pick and pick[0] >= len(problem.tabled):
+        if pick and pick[0] >= len(problem.table_variables):
             words = f"{_name(pick[0])} is not among these"
         elif cell := self.cell_of(pick):
             verdict = "wrong" if self.wrong[cell] else "right"
@@ -272,7 +274,7 @@ class EditController(QObject):
         if painted is None or painted.shape != self._view.measurements.shape:
             return
         cells = np.argwhere(np.tril(painted))
-        if pairs := self._focus.frame.problem.tabled[cells].tolist():
+        if pairs := self._focus.frame.problem.table_variables[cells].tolist():
             self._focus.pick(())
             self._edit(action="repair" if self._brush.shifted else "corrupt", pairs=pairs)
 
@@ -300,8 +302,10 @@ class EditController(QObject):
     def _pick_partner(self, way: int) -> None:
         """Only the table's variables have a measurement to show, so any other gives way to the first."""
         problem, picked = self._focus.frame.problem, self._focus.picked
-        variable = self._focus.variable if self._focus.variable < len(problem.tabled) else 0
-        partners = problem.tabled[~np.isnan(problem.table[problem.tabled == variable][0])].tolist()
+        variable = self._focus.variable if self._focus.variable < len(problem.table_variables) else 0
+        partners = problem.table_variables[
+            ~np.isnan(problem.table[problem.table_variables == variable][0])
+        ].tolist()
         if partners:
             place = partners.index(picked[1]) + way if picked[1:] and picked[1] in partners else 0
             self._focus.pick((variable, partners[place % len(partners)]))

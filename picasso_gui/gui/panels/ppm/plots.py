@@ -32,7 +32,7 @@ from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import DotPlot, Dots
 from picasso_gui.gui.plots.pointer import place_on
 from picasso_gui.gui.theme import Theme, faded
-from picasso_gui.ppm.differences.theory import nearest_shift
+from picasso_gui.ppm.theory import nearest_shift
 
 MOST_COLOURS = 72
 """More states than this share colours."""

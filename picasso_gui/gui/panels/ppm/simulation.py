@@ -14,10 +14,10 @@ from picasso_gui.experiments.ppm.parameters import METHODS
 from picasso_gui.experiments.ppm.views import (
     MOST_CORNERS,
     MOST_DOTS,
-    Outlook,
+    ErrorHistory,
     PpmFrame,
-    Problem,
-    Record,
+    PpmProblem,
+    TheoryPrediction,
     corners,
     heat_states,
 )
@@ -35,14 +35,14 @@ from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import MarkedMap
 from picasso_gui.gui.widgets import column, row
 from picasso_gui.gui.widgets.card import Card
-from picasso_gui.ppm.differences.theory import BASIN
+from picasso_gui.ppm.theory import BASIN
 
 _LINES_FOR_THREE = 28
 WRONG = Measure("{:.3g}% wrong", min, "iteration")
 DISTANCE = Measure("a distance of {:.3f}", min, "iteration")
 
 
-def traces_of(record: Record, problem: Problem) -> Traces:
+def traces_of(record: ErrorHistory, problem: PpmProblem) -> Traces:
     return {WRONG: 100 / problem.parameters.n * np.array(record.wrong), DISTANCE: np.array(record.distances)}
 
 
@@ -78,7 +78,7 @@ class SimulationView(QWidget):
     def __init__(self, panel: Panel[Any]) -> None:
         super().__init__()
         self._panel = panel
-        self._problem: Problem | None = None
+        self._problem: PpmProblem | None = None
         theme = self._theme = panel.theme
         self.simplex, self.wheel = Simplex(theme, "Iterates"), PhaseWheel(theme, "Iterates")
         self.iterates: Simplex | PhaseWheel = self.simplex
@@ -120,7 +120,7 @@ class SimulationView(QWidget):
             self._problem = frame.problem
             self._show_iterates(frame.problem)
             self._show_problem(frame.problem)
-            self._show_outlook(frame.problem.outlook)
+            self._show_outlook(frame.problem.prediction)
             self._follow_noise(frame.problem.parameters.noise)
         if self.state_cards.chosen is self.weights:
             self.weights.show_amounts(frame.weights.T, 0, 1)
@@ -146,7 +146,7 @@ class SimulationView(QWidget):
     def _use_noise(self, heights: Floats) -> None:
         self._panel.edit(noise="drawn", p0=", ".join(f"{height:.3g}" for height in heights))
 
-    def _show_iterates(self, problem: Problem) -> None:
+    def _show_iterates(self, problem: PpmProblem) -> None:
         m, n, shown = len(problem.p0), len(problem.truth), problem.truth[:MOST_DOTS]
         self.iterates = self.simplex if m <= MOST_CORNERS else self.wheel
         for plot in (self.simplex, self.wheel):
@@ -167,28 +167,28 @@ class SimulationView(QWidget):
             f"A dot is a variable, coloured by its true state. {hints}{_sample(shown, n)}"
         )
 
-    def _show_problem(self, problem: Problem) -> None:
+    def _show_problem(self, problem: PpmProblem) -> None:
         m, truth = len(problem.p0), problem.truth
         self.noise.show_noise(problem.p0)
-        self.weights.shape = len(heat_states(m)), len(problem.mapped)
-        self.measurements.shape = len(problem.tabled), len(problem.tabled)
-        self.weights.name_cells("bottom", _block_names(truth[problem.mapped], 6))
+        self.weights.shape = len(heat_states(m)), len(problem.heat_map_variables)
+        self.measurements.shape = len(problem.table_variables), len(problem.table_variables)
+        self.weights.name_cells("bottom", _block_names(truth[problem.heat_map_variables], 6))
         self.weights.name_cells("left", _block_names(heat_states(m), 4))
-        self.weights.note.set_text(_sample(problem.mapped, len(truth)))
+        self.weights.note.set_text(_sample(problem.heat_map_variables, len(truth)))
         count = min(m, MOST_COLOURS)
         names = [str(k * m // count) for k in range(count)]
         self.measurements.show_classes(problem.table * count // m, state_colours(self._theme, count), names)
-        self.measurements.name_cells("bottom", _block_names(truth[problem.tabled], 6))
-        self.measurements.name_cells("left", _block_names(truth[problem.tabled], 4))
-        self.measurements.note.set_text(_sample(problem.tabled, len(truth)))
+        self.measurements.name_cells("bottom", _block_names(truth[problem.table_variables], 6))
+        self.measurements.name_cells("left", _block_names(truth[problem.table_variables], 4))
+        self.measurements.note.set_text(_sample(problem.table_variables, len(truth)))
         known = problem.spectrum is not None
         self.spectrum.show_values(np.empty(0) if problem.spectrum is None else problem.spectrum, m - 1)
         self.spectrum.note.set_text(
             "" if known else "To find it, set “Compare methods” to Yes under More parameters."
         )
 
-    def _show_outlook(self, outlook: Outlook) -> None:
-        symbol, value, (threshold, formula), limit, _ = outlook
+    def _show_outlook(self, prediction: TheoryPrediction) -> None:
+        symbol, value, (threshold, formula), limit, _ = prediction
         ratio = value / threshold
         # Both lines are asymptotic, and at a small n they can cross.
         apart = limit < threshold

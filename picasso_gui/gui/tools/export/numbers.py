@@ -168,12 +168,16 @@ def _weights(frame: "PpmFrame") -> Columns:
     from picasso_gui.experiments.ppm.views import heat_states
 
     states = heat_states(len(frame.problem.p0))
-    return _cells(("Variable", frame.problem.mapped), ("State", states), {"Weight": frame.weights})
+    return _cells(
+        ("Variable", frame.problem.heat_map_variables), ("State", states), {"Weight": frame.weights}
+    )
 
 
 def _measured(frame: "PpmFrame") -> Columns:
     problem = frame.problem
-    return _cells(("i", problem.tabled), ("j", problem.tabled), {"Measured difference": problem.table})
+    return _cells(
+        ("i", problem.table_variables), ("j", problem.table_variables), {"Measured difference": problem.table}
+    )
 
 
 def _spectrum(frame: "PpmFrame") -> Columns:
@@ -218,7 +222,7 @@ def _scan(shown: Any, name: str) -> Columns:
 
 
 def _threshold(frame: "PpmFrame") -> Columns:
-    symbol, value, (threshold, _), limit, _ = frame.problem.outlook
+    symbol, value, (threshold, _), limit, _ = frame.problem.prediction
     return {symbol: [value], "Threshold": [threshold], "No method is exact under": [limit]}
 
 

@@ -36,7 +36,7 @@ def small(user, **values):
 def test_hovering_marks_the_same_variable_everywhere(user):
     panel, view, _ = small(user)
     frame = user.go_to_frame(0)
-    order = frame.problem.tabled.tolist()
+    order = frame.problem.table_variables.tolist()
     mouse(view.simplex, view.simplex.drawn[7])
     assert view.weights.marked == ([], [order.index(7)])
     assert view.measurements.marked == ([order.index(7)], [order.index(7)])
