@@ -147,7 +147,7 @@ def _files(
     yield f"{name}.csv", table_bytes(parameters, snapshot)
     yield f"{name}.png", picture_bytes(parameters, snapshot, "png")
     yield f"{name}.svg", picture_bytes(parameters, snapshot, "svg")
-    path, preset = out / f"{name}.json", preset_bytes("sweep", parameters.pinned(), out)
+    path, preset = out / f"{name}.json", preset_bytes("sweep", parameters.with_defaults(), out)
     if not _is_given(path, presets):
         yield path.name, preset
     elif path.read_bytes() != preset:

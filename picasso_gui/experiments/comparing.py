@@ -19,7 +19,7 @@ _METHODS = ("method", "strategy", "localiser")
 class Measure:
     """What a curve shows. Runs are compared only on the very same one."""
 
-    words: str
+    template: str
     """A format for one value, such as "{:.1f}% wrong"."""
     best: Callable[[float, float], float] | None = None
     """`min` or `max`; None where there is no truth to be nearer to."""
@@ -33,7 +33,7 @@ Traces = Mapping[Measure, Floats]
 """A run's curves, a value a step. The first that two runs share decides their race."""
 
 
-def rivals(parameters: Parameters) -> list[tuple[str, object]]:
+def other_methods(parameters: Parameters) -> list[tuple[str, object]]:
     """The name and value of each other method that applies."""
     return [
         (name, value)
@@ -44,7 +44,7 @@ def rivals(parameters: Parameters) -> list[tuple[str, object]]:
     ]
 
 
-def differences(parameters: Parameters, other: Parameters) -> str:
+def describe_differences(parameters: Parameters, other: Parameters) -> str:
     """The values that set `parameters` apart from `other`, in the form's words."""
     controls, parts = parameters.controls(), []
     symbols = [control.symbol for control in controls.values()]
@@ -52,14 +52,14 @@ def differences(parameters: Parameters, other: Parameters) -> str:
         if (value := getattr(parameters, name)) == getattr(other, name) or not _applies(control, parameters):
             continue
         title = control.symbol if control.symbol and symbols.count(control.symbol) == 1 else control.title
-        words = value_words(control, value)
+        words = value_text(control, value)
         parts.append(words if name in _METHODS else f"{title} = {words}")
     if (edits := getattr(parameters, "edits", ())) != getattr(other, "edits", ()):
         parts.append(counted(len(edits), "edit") if edits else "no edits")
     return ", ".join(parts)
 
 
-def value_words(control: Control, value: Any) -> str:
+def value_text(control: Control, value: Any) -> str:
     if value is None or value == "":
         return control.empty
     if isinstance(value, bool):
@@ -69,18 +69,18 @@ def value_words(control: Control, value: Any) -> str:
     return value.name if isinstance(value, Path) else control.names.get(value, str(value))
 
 
-def standing(measure: Measure, curves: Mapping[str, Floats]) -> str:
+def describe_progress(measure: Measure, curves: Mapping[str, Floats]) -> str:
     """Where each of the named curves has got to."""
-    return "; ".join(f"{name}: {measure.words.format(curve[-1])}" for name, curve in curves.items())
+    return "; ".join(f"{name}: {measure.template.format(curve[-1])}" for name, curve in curves.items())
 
 
 def verdict(measure: Measure, curves: Mapping[str, Floats]) -> str:
     """Who won, of two finished runs: the better end or, if they read the same, the sooner there for good."""
     if measure.best is None:
-        return f"With no truth there is no winner. {standing(measure, curves)}"
+        return f"With no truth there is no winner. {describe_progress(measure, curves)}"
     if measure.open_ended:
         curves = {name: curve[: min(map(len, curves.values()))] for name, curve in curves.items()}
-    ends = {name: measure.words.format(curve[-1]) for name, curve in curves.items()}
+    ends = {name: measure.template.format(curve[-1]) for name, curve in curves.items()}
     first, second = curves
     if ends[first] != ends[second]:
         leads = measure.best(curves[first][-1], curves[second][-1]) == curves[first][-1]

@@ -199,7 +199,7 @@ def _values(panel: str, given: Mapping[str, object], folder: Path, version: int)
     # TOML has no null, so "" stands for an empty field.
     optional = {name for name, info in model.model_fields.items() if _NULLS & {*get_args(info.annotation)}}
     values = {name: None if value == "" and name in optional else value for name, value in given.items()}
-    parameters = model.stored(values, version)
+    parameters = model.from_stored(values, version)
     return dict(parameters.changed(**{name: folder / file for name, file in parameters.paths().items()}))
 
 

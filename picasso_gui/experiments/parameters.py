@@ -111,19 +111,19 @@ class Parameters(BaseModel):
             raise ParameterError(f"{title} {reason}, not {fault['input']!s:.60}.", name) from None
 
     @classmethod
-    def upgraded(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+    def upgrade_from_v1(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """Values from a preset or lesson of format version 1, in today's terms."""
         return dict(values)
 
     @classmethod
-    def stored(cls, values: Mapping[str, Any], version: int) -> Self:
+    def from_stored(cls, values: Mapping[str, Any], version: int) -> Self:
         """As `checked`, for values from a preset or lesson. The two formats share their versions."""
-        return cls.checked(cls.upgraded(values) if version == 1 else values)
+        return cls.checked(cls.upgrade_from_v1(values) if version == 1 else values)
 
     def changed(self, **changes: object) -> Self:
         return self.checked(dict(self) | changes)
 
-    def edited(self, **changes: object) -> Self:
+    def changed_by_user(self, **changes: object) -> Self:
         """As `changed`, dropping the edits if they were made to another problem."""
         other_files = {name for name, value in changes.items() if value != getattr(self, name, None)}
         stale = [name for name, control in self.controls().items() if control.describes in other_files]

@@ -44,7 +44,7 @@ def load_preset(path: Path) -> tuple[str, Parameters]:
         raise InputError(f'In {path.name}, "parameters" should hold names and values.')
     try:
         _require_text(values, parameters_of(panel))
-        parameters = parameters_of(panel).stored(values, preset["version"])
+        parameters = parameters_of(panel).from_stored(values, preset["version"])
         beside = {name: _beside(path, file) for name, file in parameters.paths().items()}
         return panel, parameters.changed(**beside)
     except ParameterError as error:

@@ -100,7 +100,7 @@ class Page(BasePage, Generic[P, F]):
     def restart(self) -> None:
         self.frame, self._patience = None, _PATIENCE
         self.error.set_text("")
-        if self.gate.holds_back():
+        if self.gate.needs_review():
             self.player.start(list)
             return
         self.comparison.follow(self.parameters)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from picasso_gui.experiments.comparing import Measure, differences, rivals, verdict
+from picasso_gui.experiments.comparing import Measure, describe_differences, other_methods, verdict
 from picasso_gui.experiments.ppm.parameters import PpmParameters
 from picasso_gui.experiments.search.parameters import SearchParameters
 
@@ -31,13 +31,16 @@ def test_verdict(measure, first, second, words):
 
 def test_a_label_has_only_what_differs_and_applies():
     run = PpmParameters()
-    assert differences(run, run) == ""
-    assert differences(run.changed(pi0=0.3, method="paper", sigma=7), run) == "π₀ = 0.3, Published"
-    assert differences(run.changed(mu=float("inf")), run) == "μ = ∞"
-    assert differences(run, run.changed(mu=3)) == "μ = Paper's"
-    assert differences(SearchParameters(true_rho=0.2), SearchParameters()) == "True error ρ = 0.2"
+    assert describe_differences(run, run) == ""
+    assert describe_differences(run.changed(pi0=0.3, method="paper", sigma=7), run) == "π₀ = 0.3, Published"
+    assert describe_differences(run.changed(mu=float("inf")), run) == "μ = ∞"
+    assert describe_differences(run, run.changed(mu=3)) == "μ = Paper's"
+    assert describe_differences(SearchParameters(true_rho=0.2), SearchParameters()) == "True error ρ = 0.2"
 
 
 def test_rivals_are_the_other_methods_that_apply():
-    assert rivals(SearchParameters(strategy="joint")) == [("strategy", "bayesian"), ("strategy", "distilled")]
-    assert ("localiser", "epmv") in rivals(SearchParameters())
+    assert other_methods(SearchParameters(strategy="joint")) == [
+        ("strategy", "bayesian"),
+        ("strategy", "distilled"),
+    ]
+    assert ("localiser", "epmv") in other_methods(SearchParameters())

@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 
 from picasso_gui.experiments import compress, dixon, matching, shapes
 from picasso_gui.experiments.compress.codes import Decoder
-from picasso_gui.experiments.dixon import explain_voxel, telling_voxel
-from picasso_gui.experiments.explanation import figure, term
+from picasso_gui.experiments.dixon import boundary_voxel, explain_voxel
+from picasso_gui.experiments.explanation import format_number, term
 from picasso_gui.experiments.families import FAMILIES
 from picasso_gui.experiments.matching import explain_point, input_partners
 from picasso_gui.experiments.matching import scores as matching_scores
@@ -47,7 +47,7 @@ def assert_adds_up(explanation):
     ],
 )
 def test_table_and_formula_show_the_same_digits(number, text, latex):
-    assert (figure(number), term(number)) == (text, latex)
+    assert (format_number(number), term(number)) == (text, latex)
 
 
 @pytest.mark.parametrize(("method", "score"), [("best", score_pairs), ("paper", published_scores)])
@@ -120,7 +120,7 @@ def test_a_voxels_jumps_are_summed_neighbour_by_neighbour():
     for frame in (first, last):
         shown = study.slice_of(frame.state, z)
         taken = study.problem.phasor(study.choice(frame.state))[:, :, z]
-        for x, y in [telling_voxel(shown), *tissue[:: len(tissue) // 40].tolist()]:
+        for x, y in [boundary_voxel(shown), *tissue[:: len(tissue) // 40].tolist()]:
             told = explain_voxel(study, shown, (x, y, z))
             around = [taken[u, v] for u, v in tissue[np.abs(tissue - (x, y)).max(1) == 1]]
             _, phases, jumps = (row.numbers for row in told.rows)
@@ -128,10 +128,10 @@ def test_a_voxels_jumps_are_summed_neighbour_by_neighbour():
             assert jumps == pytest.approx([sum(abs(p - q) ** 2 for q in around) for p in own], abs=1e-3)
             assert own[told.marked] == pytest.approx(taken[x, y], abs=1e-5)
             assert_adds_up(told)
-    voxel = *telling_voxel(shown), z
+    voxel = *boundary_voxel(shown), z
     told = explain_voxel(study, shown, voxel)
     assert told.rows[0].numbers[told.marked] == pytest.approx(100 * study.truth[voxel], abs=10)
-    assert "background" in explain_voxel(study, shown, (*np.argwhere(~shown.tissue)[0], z)).words
+    assert "background" in explain_voxel(study, shown, (*np.argwhere(~shown.tissue)[0], z)).text
 
 
 @pytest.mark.parametrize("error", [0, 0.2])
@@ -139,7 +139,7 @@ def test_each_bit_follows_bayes_rule(error):
     *_, last = compress.frames(compress.CompressParameters(bits=24, error=error))
     decoder, belief, names = Decoder(0, error), np.full(6, 1 / 6), list(FAMILIES.values())
     topics = Counter()
-    for bit, wrong, (_, told) in zip(map(int, last.codes[0]), last.slips, last.asked, strict=True):
+    for bit, wrong, (_, told) in zip(map(int, last.codes[0]), last.flipped, last.asked, strict=True):
         winner, loser = decoder.question[bit], decoder.question[1 - bit]
         prior, _, posterior = (row.numbers for row in told.rows)
         if asks_family := winner.family != loser.family:
@@ -152,7 +152,7 @@ def test_each_bit_follows_bayes_rule(error):
         else:
             assert told.columns[0].startswith("above") == (winner.values > loser.values)
             assert posterior == pytest.approx((1 - error, error))
-        assert ("wrongly" in told.words) == wrong
+        assert ("wrongly" in told.text) == wrong
         assert_adds_up(told)
         topics[asks_family] += 1
         decoder.tell(bit)

@@ -22,7 +22,7 @@ from picasso_gui.experiments.compress.codes import (
     distortions,
     quantise,
 )
-from picasso_gui.experiments.explanation import Explanation, Row, term
+from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.experiments.families import FAMILIES, draw
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.search.views import Portrait
@@ -49,7 +49,11 @@ def explain_bit(number: int, topic: str, alternatives: list[Alternative], *, wro
         "a share ρ of the answers is wrong, so it weighs the bit by 1 − ρ against ρ.",
         (_RULE, rf"p'_1 = \frac{{{above}}}{{{below}}} = {term(posteriors[0])}"),
         names,
-        (Row("Prior p", priors), Row("Likelihood ℓ", likelihoods), Row("Posterior p′", posteriors)),
+        (
+            NumberRow("Prior p", priors),
+            NumberRow("Likelihood ℓ", likelihoods),
+            NumberRow("Posterior p′", posteriors),
+        ),
         0,
     )
 
@@ -89,7 +93,7 @@ class CompressFrame(Frame):
     parameters: CompressParameters
     codes: tuple[str, str]
     """The answers, and the quantiser's bits."""
-    slips: tuple[bool, ...]
+    flipped: tuple[bool, ...]
     """Which bits are wrong."""
     portraits: tuple[Portrait, ...]
     """The original, and what each of the two codes decodes to."""
@@ -115,9 +119,9 @@ def originals() -> list[Drawing]:
 
 def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[CompressFrame]:
     seed, error, shown, pictures = parameters.seed, parameters.error, parameters.picture - 1, originals()
-    slips = (np.random.default_rng(seed).random((MOST_BITS, PICTURES)) < error).T.tolist()
+    flipped = (np.random.default_rng(seed).random((MOST_BITS, PICTURES)) < error).T.tolist()
     plain, tripled = (
-        [quantise(picture, wrong, repeats) for picture, wrong in zip(pictures, slips, strict=True)]
+        [quantise(picture, wrong, repeats) for picture, wrong in zip(pictures, flipped, strict=True)]
         for repeats in (1, 3)
     )
     decoders, code = [Decoder(seed, error) for _ in pictures], ""
@@ -127,9 +131,10 @@ def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[Compre
         report("Encoding")
         if bits:
             said = [
-                true ^ wrong[bits - 1] for true, wrong in zip(closer(pictures, decoders), slips, strict=True)
+                true ^ wrong[bits - 1]
+                for true, wrong in zip(closer(pictures, decoders), flipped, strict=True)
             ]
-            asked.append(_bit(bits, decoders[shown], said[shown], slips[shown][bits - 1], side))
+            asked.append(_bit(bits, decoders[shown], said[shown], flipped[shown][bits - 1], side))
             code += str(said[shown])
             for decoder, chosen in zip(decoders, said, strict=True):
                 decoder.tell(chosen)
@@ -148,7 +153,7 @@ def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[Compre
             caption=_caption(bits, *means[-1][:2]),
             parameters=parameters,
             codes=(code, plain[shown][:bits]),
-            slips=tuple(slips[shown][:bits]),
+            flipped=tuple(flipped[shown][:bits]),
             portraits=(original, *portraits),
             asked=tuple(asked),
             curves=np.array(means).T,
@@ -171,7 +176,7 @@ def _caption(bits: int, answers: float, quantiser: float) -> str:
 
 def summary(frame: CompressFrame) -> dict[str, object]:
     means = {f"distortion_{name}": float(curve[-1]) for name, curve in zip(CODES, frame.curves, strict=True)}
-    return {"bits": len(frame.slips), "seed": frame.parameters.seed, "code": frame.codes[0], **means}
+    return {"bits": len(frame.flipped), "seed": frame.parameters.seed, "code": frame.codes[0], **means}
 
 
 def outputs(frame: CompressFrame) -> Iterator[tuple[str, bytes]]:

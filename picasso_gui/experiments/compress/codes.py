@@ -141,10 +141,10 @@ class Decoder:
         )
 
 
-def encode(original: Drawing, seed: int, slips: Iterable[bool], error: float = 0) -> str:
-    """One answer for each of `slips`, a wrong one where that is true. `error` is the share expected."""
+def encode(original: Drawing, seed: int, flipped: Iterable[bool], error: float = 0) -> str:
+    """One answer for each of `flipped`, a wrong one where that is true. `error` is the share expected."""
     decoder, code = Decoder(seed, error), ""
-    for slip in slips:
+    for slip in flipped:
         chosen = closer([original], [decoder])[0] ^ int(slip)
         decoder.tell(chosen)
         code += str(chosen)
@@ -167,13 +167,13 @@ def decode(seed: int, code: str, error: float = 0) -> Drawing:
     return decoder.drawing
 
 
-def quantise(original: Drawing, slips: Sequence[bool], repeats: int = 1) -> str:
+def quantise(original: Drawing, flipped: Sequence[bool], repeats: int = 1) -> str:
     """The family's index, then the values' binary digits in turn, so that any start of it is a code too."""
     bits = [original.family >> place & 1 for place in reversed(range(FAMILY_BITS))]
     bits += [
-        int(min(value * 2**n, 2**n - 1)) & 1 for n in range(1, len(slips) + 1) for value in original.values
+        int(min(value * 2**n, 2**n - 1)) & 1 for n in range(1, len(flipped) + 1) for value in original.values
     ]
-    return "".join(str(bits[place // repeats] ^ int(slip)) for place, slip in enumerate(slips))
+    return "".join(str(bits[place // repeats] ^ int(slip)) for place, slip in enumerate(flipped))
 
 
 def dequantise(code: str, repeats: int = 1) -> Drawing:

@@ -11,7 +11,7 @@ import numpy as np
 from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.dixon.parameters import DixonParameters
 from picasso_gui.experiments.dixon.study import Slice, State, Study, study_of
-from picasso_gui.experiments.explanation import Explanation, Row, term
+from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.files.scans import map_files, scan_files
 from picasso_gui.notes import counted
 from picasso_gui.ppm.dixon.blocks import chosen
@@ -115,7 +115,7 @@ _RULE = r"J = \sum_{j} |P - P_j|^2 = 2n - 2R \cos(\phi - \theta)"
 _MOST_SEARCHED = 128
 
 
-def telling_voxel(shown: Slice) -> tuple[int, int]:
+def boundary_voxel(shown: Slice) -> tuple[int, int]:
     """A bright one, where taking candidate 1 everywhere makes the phase jump: a border of water and fat."""
     stride = max(shown.tissue.shape) // _MOST_SEARCHED + 1
     candidates, light = shown.candidates[::stride, ::stride], shown.light[::stride, ::stride]
@@ -148,9 +148,9 @@ def explain_voxel(study: Study, shown: Slice, voxel: tuple[int, int, int]) -> Ex
         (_RULE, rf"J = {2 * n} - 2 \times {term(abs(total))} \cos({angles}) = {term(jumps[taken])}"),
         ("Candidate 1", "Candidate 2"),
         (
-            Row("Fat (%)", tuple((100 * fractions.astype(float)).round(1).tolist())),
-            Row("Phase φ (°)", tuple(phases.tolist())),
-            Row("Jump J", tuple(jumps.tolist())),
+            NumberRow("Fat (%)", tuple((100 * fractions.astype(float)).round(1).tolist())),
+            NumberRow("Phase φ (°)", tuple(phases.tolist())),
+            NumberRow("Jump J", tuple(jumps.tolist())),
         ),
         taken,
     )

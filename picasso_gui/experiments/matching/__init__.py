@@ -11,7 +11,7 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.experiments.base import Experiment, Frame
-from picasso_gui.experiments.explanation import Explanation, Row, term
+from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.experiments.matching.inputs import MatchingInputs, MatchingParameters, load_inputs
 from picasso_gui.experiments.matching.scores import MatchScore, MatchScorer, scored_frames
 from picasso_gui.files.writing import csv_bytes
@@ -205,8 +205,8 @@ def explain_point(shown: MatchingFrame, frame: int, point: int, partners: Ints) 
         ),
         tuple(f"Track {k + 1}" for k in leaders),
         (
-            Row("Votes v", tuple(votes[leaders].tolist())),
-            Row("Share", tuple((votes[leaders] / total).tolist())),
+            NumberRow("Votes v", tuple(votes[leaders].tolist())),
+            NumberRow("Share", tuple((votes[leaders] / total).tolist())),
         ),
         leaders.index(worked),
     )

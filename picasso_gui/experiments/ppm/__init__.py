@@ -29,7 +29,7 @@ _DECIMALS = {"degrees": 5, "radians": 7}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class DataFrame(Frame):
+class MeasurementsFrame(Frame):
     table: Measurements
     positions: Floats
     """Each node's state, in the table's unit."""
@@ -84,7 +84,7 @@ def _load(
     return load_differences(path, m, unit, columns=columns)
 
 
-def align_file(path: Path, parameters: PpmParameters) -> DataFrame:
+def align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
     from picasso_gui.ppm.differences import SEPARATE_PIECES, Alignment, align_differences
     from picasso_gui.ppm.differences.angles import AngleAlignment, align_angles
     from picasso_gui.ppm.differences.operators import centred
@@ -119,7 +119,7 @@ def align_file(path: Path, parameters: PpmParameters) -> DataFrame:
     nodes, pieces, doubtful = len(states), len(ranks), np.count_nonzero(confidence < DOUBTFUL)
     outcome = "aligned" if 2 * doubtful <= nodes else "placed, but most are in doubt"
     what = f"{nodes:,} nodes {outcome}" if pieces == 1 else f"{nodes:,} nodes in {pieces:,} separate pieces"
-    return DataFrame(
+    return MeasurementsFrame(
         caption=f"{what}. Doubtful nodes: {doubtful:,}. "
         f"Measurements that disagree: {len(bad):,} of {len(table.y):,}",
         notes=tuple(dict.fromkeys((SEPARATE_PIECES,) * (pieces > 1) + result.notes + notes)),
@@ -137,7 +137,7 @@ def align_file(path: Path, parameters: PpmParameters) -> DataFrame:
     )
 
 
-def data_summary(frame: DataFrame) -> dict[str, object]:
+def data_summary(frame: MeasurementsFrame) -> dict[str, object]:
     table = frame.table
     return {
         "nodes": len(table.names),
@@ -154,7 +154,7 @@ def data_summary(frame: DataFrame) -> dict[str, object]:
     }
 
 
-def data_outputs(frame: DataFrame) -> Iterator[tuple[str, bytes]]:
+def data_outputs(frame: MeasurementsFrame) -> Iterator[tuple[str, bytes]]:
     table, unit = frame.table, "" if frame.table.unit == "states" else f"_{frame.table.unit}"
     nodes = map(frame.node, paced("Exporting", range(len(table.names))))
     yield "states.csv", csv_bytes(["node", f"state{unit}", "confidence", "piece"], nodes)
@@ -166,7 +166,7 @@ def data_outputs(frame: DataFrame) -> Iterator[tuple[str, bytes]]:
     yield "disagreeing.csv", csv_bytes(["row", "i", "j", f"measured{unit}", f"fitted{unit}"], rows)
 
 
-def frames(parameters: PpmParameters) -> Iterator[PpmFrame | DataFrame]:
+def frames(parameters: PpmParameters) -> Iterator[PpmFrame | MeasurementsFrame]:
     if parameters.data and parameters.edits:
         raise InputError("Edits are for simulations. Leave out either “edits” or the table.")
     if parameters.data:
@@ -178,8 +178,8 @@ def frames(parameters: PpmParameters) -> Iterator[PpmFrame | DataFrame]:
         yield from simulate(parameters)
 
 
-def summary(frame: PpmFrame | DataFrame) -> dict[str, object]:
-    if isinstance(frame, DataFrame):
+def summary(frame: PpmFrame | MeasurementsFrame) -> dict[str, object]:
+    if isinstance(frame, MeasurementsFrame):
         return data_summary(frame)
     parameters, prediction = frame.problem.parameters, frame.problem.prediction
     others = {
@@ -230,8 +230,8 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def outputs(frame: PpmFrame | DataFrame) -> Iterator[tuple[str, bytes]]:
-    if isinstance(frame, DataFrame):
+def outputs(frame: PpmFrame | MeasurementsFrame) -> Iterator[tuple[str, bytes]]:
+    if isinstance(frame, MeasurementsFrame):
         yield from data_outputs(frame)
         return
     truth = frame.problem.truth.tolist()

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.experiments.explanation import Explanation, Row
-from picasso_gui.experiments.ppm import DataFrame
+from picasso_gui.experiments.explanation import Explanation, NumberRow
+from picasso_gui.experiments.ppm import MeasurementsFrame
 from picasso_gui.experiments.ppm.views import MOST_COLUMNS, PpmFrame, VoteCounter
 
 _MOST_TERMS = 4
@@ -180,7 +180,7 @@ def _counted(sheet: _Sheet) -> Explanation:
     )
 
 
-def explain_node(frame: DataFrame, node: int) -> Explanation:
+def explain_node(frame: MeasurementsFrame, node: int) -> Explanation:
     """The votes for a node of a user's own measurements, in their unit."""
     table, state = frame.table, int(frame.states[node])
     ballot = VoteCounter(table.i, table.j, table.y, table.m, frame.states, frame.reach, table.weights)
@@ -232,8 +232,8 @@ def _contenders(tally: Floats, reach: int, included: list[int]) -> Ints:
     return np.unique(chosen)
 
 
-def _rows(rows: dict[str, Floats]) -> tuple[Row, ...]:
-    return tuple(Row(heading, tuple(numbers.tolist())) for heading, numbers in rows.items())
+def _rows(rows: dict[str, Floats]) -> tuple[NumberRow, ...]:
+    return tuple(NumberRow(heading, tuple(numbers.tolist())) for heading, numbers in rows.items())
 
 
 def _tex(value: float) -> str:

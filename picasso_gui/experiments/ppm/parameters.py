@@ -152,13 +152,13 @@ class PpmParameters(Parameters):
             raise ParameterError("The plain power method is for simulations. Choose another.", "method")
         return self
 
-    def edited(self, **changes: object) -> Self:
+    def changed_by_user(self, **changes: object) -> Self:
         """A table does not inherit a simulation's m and method, and new heights bring their own m."""
         if changes.get("data") and not self.data:
             changes = {"m": None, "method": "best"} | changes
         elif changes.get("p0", self.p0) != self.p0:
             changes = {"m": None} | changes
-        return super().edited(**changes)
+        return super().changed_by_user(**changes)
 
     @property
     def heights(self) -> list[float]:

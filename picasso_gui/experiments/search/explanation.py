@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from picasso_gui.arrays import Floats
-from picasso_gui.experiments.explanation import Explanation, Row, term
+from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.search.answers import chance_across, log_sigmoid
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.joint import Joint
@@ -32,7 +32,7 @@ class _Update(NamedTuple):
     likelihood: Floats
     posterior: Floats
 
-    def rows(self) -> tuple[Row, ...]:
+    def rows(self) -> tuple[NumberRow, ...]:
         return tuple(map(_row, ("Prior", "Likelihood", "Posterior"), self))
 
     def worked(self, column: int, evidence: float) -> str:
@@ -226,5 +226,5 @@ def _ratio(top: Floats, bottom: Floats) -> Floats:
     return np.asarray(top / np.where(bottom > 0, bottom, np.inf))
 
 
-def _row(heading: str, numbers: Sequence[float] | Floats) -> Row:
-    return Row(heading, tuple(map(float, numbers)))
+def _row(heading: str, numbers: Sequence[float] | Floats) -> NumberRow:
+    return NumberRow(heading, tuple(map(float, numbers)))

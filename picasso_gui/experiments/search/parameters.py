@@ -267,9 +267,9 @@ class SearchParameters(ItemsParameters):
         "unlisted", "session",
     )  # fmt: skip
 
-    def edited(self, **changes: object) -> Self:
+    def changed_by_user(self, **changes: object) -> Self:
         """Someone who was giving the answers goes on to give those of a new problem."""
-        edited = super().edited(**changes)
+        edited = super().changed_by_user(**changes)
         if "edits" not in changes and not edited.edits and Timeline(self.edits).person_answers(inf):
             return edited.changed(edits=[Edit(step=0, action="take_over")] * _simulated(edited))
         return edited

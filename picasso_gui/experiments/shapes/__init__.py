@@ -16,7 +16,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.chairs import chair
-from picasso_gui.experiments.explanation import Explanation, Row, term
+from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.shapes.answers import Answers, Problem, Solution, applicable
 from picasso_gui.experiments.shapes.scenery import Scenery, scenery_of
@@ -112,7 +112,7 @@ class ShapesParameters(Parameters):
         return self.true_up if self.up not in AXIS_NAMES and self.data and self.scramble else self.up
 
     @classmethod
-    def upgraded(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+    def upgrade_from_v1(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """In version 1, "unknown" meant mixed axes. What is appended to such a file names `mirrors`."""
         is_old = values.get("up") == "unknown" and "mirrors" not in values
         return dict(values) | ({"up": "mixed"} if is_old else {})
@@ -347,8 +347,8 @@ def explain_shape(estimate: Estimate, number: int, name: str) -> Explanation:
         (_RULE, _CHANCE, worked + rf" \to {term(clipped)}" * (clipped != share)),
         tuple(turns.values()),
         (
-            Row("Turn (°)", tuple(np.round(degrees).tolist())),
-            Row("Votes v", tuple(votes[list(turns)].tolist())),
+            NumberRow("Turn (°)", tuple(np.round(degrees).tolist())),
+            NumberRow("Votes v", tuple(votes[list(turns)].tolist())),
         ),
         int(lead < 0),
     )

@@ -175,7 +175,7 @@ def _replayed(contents: Contents, path: Path) -> Saved:
                 answers = [_with_digests(answer, record) for answer in answers]
             elif record.get("event") != "torn":
                 answers.append(Answer(**{key: record[key] for key in record.keys() & Answer.model_fields}))
-                said = ShapesParameters.upgraded(record)
+                said = ShapesParameters.upgrade_from_v1(record)
                 options |= {name: said[name] for name in _OPTIONS if name in said}
         except ValidationError:
             raise InputError(f"Line {number} of {path} is not an answer. Mend or delete it.") from None

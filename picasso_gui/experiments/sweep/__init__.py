@@ -100,7 +100,7 @@ class SweepParameters(Parameters):
         return self
 
     @classmethod
-    def upgraded(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+    def upgrade_from_v1(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """The swept panel's values are upgraded wherever they stand: fixed, on an axis, or in a method."""
         sweep = cls.checked(values)
         named = [
@@ -110,8 +110,8 @@ class SweepParameters(Parameters):
         context, model = dict.fromkeys(named) | sweep.base, parameters_of(sweep.panel)
 
         def upgrade(own: Mapping[str, Any]) -> dict[str, Any]:
-            upgraded = model.upgraded(context | dict(own))
-            return {name: upgraded[name] for name in own}
+            upgrade_from_v1 = model.upgrade_from_v1(context | dict(own))
+            return {name: upgrade_from_v1[name] for name in own}
 
         axes = {
             key: Axis(name=axis.name, values=tuple(upgrade({axis.name: v})[axis.name] for v in axis.values))
@@ -152,7 +152,7 @@ class SweepParameters(Parameters):
                 models.append(None)
         return models
 
-    def pinned(self) -> Self:
+    def with_defaults(self) -> Self:
         """The same sweep with the defaults spelt out, so that a later change of default cannot change it."""
         models = self.edge_models()
         if (first := next(filter(None, models), None)) is None:

@@ -25,7 +25,7 @@ def journal_path(parameters: SweepParameters) -> Path:
     parameters = parameters.changed(data=parameters.data and parameters.data.absolute())
     unused = {"trials", "figure", "methods"} | ({"measures"} if parameters.x else set())
     key = [
-        json.loads(parameters.pinned().model_dump_json(exclude=unused)),
+        json.loads(parameters.with_defaults().model_dump_json(exclude=unused)),
         [method.values for method in parameters.methods],
         code_version(),
         [fingerprint(path.absolute()) for path in parameters.inputs()],

@@ -28,7 +28,7 @@ _RATE_WORDS = {"rate", "share", "accuracy"}
 _MOST_NOTES = 10
 
 
-class Estimate(NamedTuple):
+class MeasureEstimate(NamedTuple):
     """Arrays by method, row (y) and column (x, or a curve's step). NaN where nothing is known."""
 
     mean: Floats
@@ -40,7 +40,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    estimates: dict[str, Estimate]
+    estimates: dict[str, MeasureEstimate]
     """By measure."""
     done: int
     total: int
@@ -117,7 +117,7 @@ class _Measure:
         self._trials[point][number] = np.array(value, float) if isinstance(value, list) else value
         self._changed.add(point)
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> MeasureEstimate:
         for point in self._changed:
             yield_gil("Summing up")
             self._sum_up(point)
@@ -128,7 +128,7 @@ class _Measure:
         moments = counts, mean, variance
         low, high = rate_band(*moments, self._grain) if is_rate else mean_band(*moments)
         low = np.maximum(low, 0) if self._is_positive else low
-        return Estimate(mean, low, high, counts.astype(np.int64), is_rate)
+        return MeasureEstimate(mean, low, high, counts.astype(np.int64), is_rate)
 
     def _sum_up(self, point: Point) -> None:
         table = _table([value for _, value in sorted(self._trials[point].items())])
@@ -197,7 +197,7 @@ def table_bytes(parameters: SweepParameters, snapshot: Snapshot) -> bytes:
     own = ["method", "measure", "mean", "low", "high", "trials", "note", "parameters"]
     axes = [f"swept_{axis.name}" if axis.name in own else axis.name for axis in parameters.axes]
     header = [own[0], *["step"] * (parameters.x is None), *axes, *own[1:]]
-    sweep = json.dumps({"app": __version__} | json.loads(parameters.pinned().model_dump_json()))
+    sweep = json.dumps({"app": __version__} | json.loads(parameters.with_defaults().model_dump_json()))
     rows = paced("Writing the table", _rows(parameters, snapshot))
     return csv_bytes(header, ([*row, None if number else sweep] for number, row in enumerate(rows)))
 

@@ -38,7 +38,7 @@ class Panel(QWidget, Generic[F]):
     @staticmethod
     def rival(parameters: Any, method: Mapping[str, object]) -> Any:
         """The parameters that give another method the same instance."""
-        return parameters.edited(**method)
+        return parameters.changed_by_user(**method)
 
     def show_frame(self, frame: F) -> None:
         """Draw what changes from frame to frame. Frames come in any order, and from any run."""

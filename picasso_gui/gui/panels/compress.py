@@ -105,7 +105,7 @@ class CompressPanel(Panel[CompressFrame]):
         self.pointer.setVisible(bool(hovered))
         self.pointer.setValue(hovered)
         answers, quantised = (
-            self._spelt(code, frame.slips, range(len(code) + 1) if place == self._code else [hovered])
+            self._spelt(code, frame.flipped, range(len(code) + 1) if place == self._code else [hovered])
             for place, code in enumerate(frame.codes)
         )
         self.codes.setText(
@@ -113,11 +113,11 @@ class CompressPanel(Panel[CompressFrame]):
             f"Quantiser, in as many bits<br>{quantised}"
         )
 
-    def _spelt(self, code: str, slips: tuple[bool, ...], lit: Container[int]) -> str:
+    def _spelt(self, code: str, flipped: tuple[bool, ...], lit: Container[int]) -> str:
         """Each bit is a link, so that the label tells which is under the mouse."""
         theme, bits = self.theme, []
         tint = faded(theme.accent, 0.35).name(QColor.NameFormat.HexArgb)
-        for number, (bit, slip) in enumerate(zip(code, slips, strict=True), 1):
+        for number, (bit, slip) in enumerate(zip(code, flipped, strict=True), 1):
             style = f"color: {theme.text}; text-decoration: none" + f"; background: {tint}" * (number in lit)
             text = f'<u style="color: {theme.bad}">{bit}</u>' if slip else bit
             bits.append(f'<a href="{number}" style="{style}">{text}</a>')

@@ -21,10 +21,10 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.comparing import (
     Measure,
     Traces,
-    differences,
-    rivals,
-    standing,
-    value_words,
+    describe_differences,
+    describe_progress,
+    other_methods,
+    value_text,
     verdict,
 )
 from picasso_gui.experiments.parameters import ParameterError, Parameters
@@ -126,7 +126,7 @@ class Pins(QWidget):
         for place, chip in enumerate(self.chips):
             chip.setVisible(place < len(self.pins))
         for chip, pin in zip(self.chips, self.pins, strict=False):
-            words = differences(pin.parameters, parameters) or "This run"
+            words = describe_differences(pin.parameters, parameters) or "This run"
             if traces and not traces.keys() & pin.traces.keys():
                 words = f"Not drawn, on another measure: {words}"
             elif not pin.complete:
@@ -169,8 +169,8 @@ class Race(QWidget):
         aided = self.rival and getattr(self._parameters, "edits", ()) != getattr(
             self.rival.parameters, "edits", ()
         )
-        own = value_words(control, getattr(self._parameters, name)) + " with your edits" * bool(aided)
-        return own, value_words(control, value)
+        own = value_text(control, getattr(self._parameters, name)) + " with your edits" * bool(aided)
+        return own, value_text(control, value)
 
     def choose(self, choice: tuple[str, object] | None) -> None:
         self.choice = choice
@@ -218,13 +218,15 @@ class Race(QWidget):
             return f"Waiting for {other}…" if traces else f"{own} against {other}"
         if at_end:
             return verdict(measure, {own: traces[measure], other: theirs[measure]})
-        return standing(measure, {own: traces[measure], other: theirs[measure][: len(traces[measure])]})
+        return describe_progress(
+            measure, {own: traces[measure], other: theirs[measure][: len(traces[measure])]}
+        )
 
     def _rival_parameters(self) -> Parameters | None:
         if not self.choice:
             return None
         self._obstacle = "It does not apply with these parameters."
-        if self.choice not in rivals(self._parameters):
+        if self.choice not in other_methods(self._parameters):
             return None
         name, value = self.choice
         try:
@@ -237,9 +239,9 @@ class Race(QWidget):
     def _fill_menu(self) -> None:
         self.menu.clear()
         controls = self._parameters.controls()
-        for choice in rivals(self._parameters):
+        for choice in other_methods(self._parameters):
             control = controls[choice[0]]
-            action = self.menu.addAction(f"{control.label}: {value_words(control, choice[1])}")
+            action = self.menu.addAction(f"{control.label}: {value_text(control, choice[1])}")
             action.setCheckable(True)
             action.setChecked(choice == self.choice)
             action.triggered.connect(partial(self._toggle, choice))
@@ -368,7 +370,7 @@ class Comparison(QWidget):
     def _describe(self) -> None:
         run, pinned = self._player.run, [pin.parameters for pin in self.pins.pins]
         self.pin_button.setEnabled(bool(self._traces) and (not self.pins.full or self._parameters in pinned))
-        self.race_button.setEnabled(bool(rivals(self._parameters)))
+        self.race_button.setEnabled(bool(other_methods(self._parameters)))
         self.pins.describe(self._theme, self._parameters, self._traces)
         self.race.describe(self._traces, at_end=self._player.at_end, stopped=bool(run.cancelled or run.error))
         self.setVisible(bool(pinned or self.race.choice))

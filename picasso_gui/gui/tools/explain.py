@@ -11,7 +11,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QFrame, QWidget
 
 from picasso_gui.errors import explain
-from picasso_gui.experiments.explanation import Explanation, figure
+from picasso_gui.experiments.explanation import Explanation, format_number
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.theme import LIGHT, Theme, faded
@@ -48,9 +48,11 @@ class Sheet(QWidget):
         self._lines = [QSvgRenderer(drawing) for drawing in drawings]
         self._cells = [["", *(row.heading for row in rows)]] if rows else []
         for place, heading in enumerate(explanation.columns):
-            self._cells.append([heading, *(figure(row.numbers[place]).replace("-", "−") for row in rows)])
+            self._cells.append(
+                [heading, *(format_number(row.numbers[place]).replace("-", "−") for row in rows)]
+            )
         spoken = (f"{cells[0]}: {', '.join(cells[1:])}." for cells in self._cells)
-        self.setAccessibleDescription(" ".join([explanation.words, *spoken]))
+        self.setAccessibleDescription(" ".join([explanation.text, *spoken]))
         self.update()
 
     @property
@@ -94,7 +96,7 @@ class Sheet(QWidget):
         return max(map(self.fontMetrics().horizontalAdvance, [*cells, "0.000"])) + self._em
 
     def _paint_words(self, painter: QPainter, area: QRectF) -> None:
-        words, font = self.explanation.words, self.font()
+        words, font = self.explanation.text, self.font()
         for share in (1, 0.9, 0.8, 0.7, 0.6):
             font.setPointSizeF(self._theme.points * share)
             painter.setFont(font)

@@ -43,7 +43,7 @@ class TableGate(QWidget):
 
     def __init__(self, page: BasePage, form: Form[Any], content: QBoxLayout) -> None:
         super().__init__(page)
-        self.sheet: Sheet | None = None
+        self.sheet: TableSheet | None = None
         """Made when it is first needed."""
         self._page, self._form, self._holding = page, form, False
         self._content = QWidget()
@@ -56,7 +56,7 @@ class TableGate(QWidget):
             self.reopen.clicked.connect(self._open)
             layout.addWidget(self.reopen)
 
-    def holds_back(self, *, may_ask: bool = True) -> bool:
+    def needs_review(self, *, may_ask: bool = True) -> bool:
         """Whether the form's table must be looked at before a run can start. If so, it is on show."""
         field, parameters = self._form.fields.get("columns"), self._form.parameters
         has_table = field and field.control.when and field.control.when(parameters)
@@ -82,7 +82,7 @@ class TableGate(QWidget):
 
     def _open(self) -> None:
         if self.sheet is None:
-            self.sheet = Sheet(self._page.name, self)
+            self.sheet = TableSheet(self._page.name, self)
             self.sheet.used.connect(self._use)
             self.sheet.cancelled.connect(self._cancel)
             self._layout.addWidget(self.sheet)
@@ -99,7 +99,7 @@ class TableGate(QWidget):
             self._page.removeEventFilter(self)
             if self.sheet.isAncestorOf(self.window().focusWidget()):
                 self._page.setFocus()
-            self.sheet.put_away()
+            self.sheet.dismiss()
             self._content.show()
 
     def _use(self, columns: str) -> None:
@@ -160,7 +160,7 @@ class _Cells(QAbstractTableModel):
         return f"{preview.kind.roles[preview.roles[section]].upper()}\n{title}"
 
 
-class Grid(QTableView):
+class TableGrid(QTableView):
     def __init__(self) -> None:
         super().__init__()
         self._cells: _Cells | None = None
@@ -197,7 +197,7 @@ class Grid(QTableView):
             old.deleteLater()
 
 
-class Sheet(QFrame):
+class TableSheet(QFrame):
     used = Signal(str)
     """With the value for the parameter `columns`."""
     cancelled = Signal()
@@ -217,7 +217,7 @@ class Sheet(QFrame):
         self._task.failed.connect(lambda error: self.fault.set_text(explain(error)))
         self.header = Choice("Header", {None: "Automatic", True: "Yes", False: "No"})
         self.header.currentIndexChanged.connect(self._change_header)
-        self.grid, self.notes = Grid(), NotesView()
+        self.grid, self.notes = TableGrid(), NotesView()
         self.roles: dict[str, QPushButton] = {}
         self.use, self.cancel = QPushButton("Use this table"), QPushButton("Cancel")
         self.use.setObjectName("primary")
@@ -249,7 +249,7 @@ class Sheet(QFrame):
         header = self.header.currentData()
         self._read(columns if header == header_in(columns) else header_entry(header))
 
-    def put_away(self) -> None:
+    def dismiss(self) -> None:
         self._task.cancel()
         self.source = None
         self._show(None)

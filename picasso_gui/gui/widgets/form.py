@@ -317,7 +317,7 @@ class Form(QScrollArea, Generic[P]):
     def edit(self, **changes: object) -> None:
         self._draft |= changes
         try:
-            parameters = self.parameters.edited(**self._draft)
+            parameters = self.parameters.changed_by_user(**self._draft)
         except ParameterError as error:
             self._refresh()
             self.show_error(error)

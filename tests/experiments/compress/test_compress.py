@@ -58,7 +58,7 @@ def test_the_preset_beats_both_quantisers_and_its_code_decodes():
         result["distortion_answers"] < result["distortion_tripled"] / 2 < result["distortion_quantiser"] / 4
     )
     original = originals()[parameters.picture - 1]
-    assert result["code"] == encode(original, parameters.seed, frame.slips, parameters.error)
+    assert result["code"] == encode(original, parameters.seed, frame.flipped, parameters.error)
     assert distortions([decode(result["seed"], result["code"], parameters.error)], [original])[0] < 0.1
     assert dict(outputs(frame))["distortion.csv"].count(b"\n") == parameters.bits + 2
 

@@ -62,7 +62,7 @@ def test_the_lesson_takes_several_iterations_and_both_methods_finish_it(seed):
 
 def test_a_simulation_states_its_m():
     usual = ppm.PpmParameters()
-    assert (usual.m, usual.edited(noise="drawn", p0="4 3 2 1").m) == (6, 4)
+    assert (usual.m, usual.changed_by_user(noise="drawn", p0="4 3 2 1").m) == (6, 4)
 
 
 def test_a_compared_method_fares_as_it_does_when_chosen():

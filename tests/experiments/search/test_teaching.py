@@ -196,9 +196,9 @@ def test_edits_outlive_a_change_of_method_but_not_of_problem():
     edits = (TAKE_OVER, answer(run(edits=[TAKE_OVER])[-1], 0))
     parameters = SearchParameters(items=300, edits=edits)
     for strategy in ("joint", "distilled"):
-        frames = list(search.frames(parameters.edited(strategy=strategy)))
+        frames = list(search.frames(parameters.changed_by_user(strategy=strategy)))
         assert frames[1].shown == edits[1].shown and frames[1].working().rows
-    assert parameters.edited(seed=1).edits == (TAKE_OVER,)
+    assert parameters.changed_by_user(seed=1).edits == (TAKE_OVER,)
 
 
 @pytest.mark.parametrize(
@@ -224,5 +224,5 @@ def test_the_answerer_is_the_same_under_every_strategy(monkeypatch):
 def test_a_recorded_neither_is_explained(strategy, words):
     script = scripts.simulation(SearchParameters(items=300, strategy=strategy))
     explanation = search_working.observe(script.search, (0, 1), None, None)()
-    assert words in explanation.words
+    assert words in explanation.text
     assert explanation.rows[-1].numbers == pytest.approx(script.search.subspace_posterior)

@@ -147,7 +147,7 @@ def test_a_kill_and_ctrl_c_keep_what_is_done_and_leave_no_worker(tmp_path):
         assert np.asarray(picture).std() > 5
     assert b"<svg" in (tmp_path / "mine.svg").read_bytes()
     assert (tmp_path / "mine.json").read_bytes() == preset
-    assert load_preset(tmp_path / "mine-2.json") == ("sweep", sweep.pinned())
+    assert load_preset(tmp_path / "mine-2.json") == ("sweep", sweep.with_defaults())
 
 
 def test_the_command_chooses_methods_and_trials(tmp_path, qapp):

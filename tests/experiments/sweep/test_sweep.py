@@ -158,7 +158,7 @@ def test_a_pause_more_trials_and_another_measure_repeat_no_trial(ran, monkeypatc
     finish(small(measures=["exact"]))
     resumed = finish(small(trials=3))
     assert len(ran) == len(set(ran)) == 9
-    assert finish(small(trials=1).pinned()).estimates[RATE].counts.max() == 1
+    assert finish(small(trials=1).with_defaults()).estimates[RATE].counts.max() == 1
     assert len(ran) == 9
     monkeypatch.setenv("PICASSO_CACHE", str(tmp_path))
     np.testing.assert_equal(resumed.estimates, finish(small(trials=3)).estimates)
@@ -206,7 +206,9 @@ def test_a_preset_repeats_the_sweep_and_moves_with_its_data(tmp_path):
 def test_spelling_out_the_defaults_changes_no_trial(x):
     sweep = small(base={}, x=x, methods=METHODS)
     for method, *cell in np.ndindex(sweep.shape):
-        assert trial_parameters(sweep.pinned(), method, cell, 0) == trial_parameters(sweep, method, cell, 0)
+        assert trial_parameters(sweep.with_defaults(), method, cell, 0) == trial_parameters(
+            sweep, method, cell, 0
+        )
 
 
 def test_an_experiment_with_only_a_summary_can_be_swept():

@@ -87,8 +87,8 @@ def test_landmarks_take_roles(write):
 @pytest.mark.parametrize("panel", ["search", "label", "ppm", "matching"])
 def test_roles_last_until_another_file_is_chosen(write, panel):
     chosen = parameters_of(panel).checked({"data": write(ITEMS), "columns": "1=unused"})
-    assert chosen.edited(seed=3).columns == chosen.data_values()["columns"] == "1=unused"
-    assert chosen.edited(data=chosen.data.with_name("other.csv")).columns is None
+    assert chosen.changed_by_user(seed=3).columns == chosen.data_values()["columns"] == "1=unused"
+    assert chosen.changed_by_user(data=chosen.data.with_name("other.csv")).columns is None
 
 
 def test_vectors_with_roles_still_find_their_metadata(tmp_path):

@@ -6,8 +6,8 @@ from picasso_gui.experiments.compress.codes import MOST_BITS
 def test_the_longest_codes_are_shown_whole(user):
     page = user.go_to("compress")
     page.edit({"bits": MOST_BITS}, float("inf"))
-    user.wait(lambda: page.frame and len(page.frame.slips) == MOST_BITS)
+    user.wait(lambda: page.frame and len(page.frame.flipped) == MOST_BITS)
     label = page.panel.codes
     assert all(code in re.sub(r"<.*?>| ", "", label.text()) for code in page.frame.codes)
-    assert label.text().count("<u ") == 2 * sum(page.frame.slips) > 0
+    assert label.text().count("<u ") == 2 * sum(page.frame.flipped) > 0
     assert label.heightForWidth(label.width()) <= label.height()

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import experiment_named
-from picasso_gui.experiments.comparing import rivals
+from picasso_gui.experiments.comparing import other_methods
 from picasso_gui.experiments.search import scripts
 from picasso_gui.experiments.search.parameters import SearchParameters
 from picasso_gui.gui.panels.search import ERROR, RANK, SearchPanel
@@ -119,7 +119,7 @@ def test_a_rival_has_the_curve_of_a_run_by_itself(user, name, values):
     [measure] = page.panel.traces(page.frame)
     alone = last_frame(name, page.parameters.changed(method="paper"))
     assert page.panel.curve.others(measure)[0].values.tolist() == [100 * share for share in alone.trend]
-    wait_for_line(user, measure.words.format(100 * alone.trend[-1]))
+    wait_for_line(user, measure.template.format(100 * alone.trend[-1]))
 
 
 def test_a_moving_target_takes_one_path_and_is_judged_over_all_of_it(user):
@@ -166,7 +166,7 @@ def test_every_search_rival_has_the_same_items_target_and_answerer(values, monke
     made = []
     monkeypatch.setattr(scripts, "SimulatedAnswerer", lambda *given, **named: made.append((given, named)))
     run = SearchParameters(items=300, **values)
-    for parameters in (run, *(SearchPanel.rival(run, dict([choice])) for choice in rivals(run))):
+    for parameters in (run, *(SearchPanel.rival(run, dict([choice])) for choice in other_methods(run))):
         assert scripts.simulation(parameters).unlisted is None
     assert len(made) > 2 and all(each == made[0] for each in made)
 
@@ -185,7 +185,7 @@ def test_the_method_does_not_change_the_instance(name, values, instance):
     run = experiment.parameters(seed=5, **values)
     first, *others = (
         instance(next(experiment.frames(each)))
-        for each in (run, *(run.edited(**dict([choice])) for choice in rivals(run)))
+        for each in (run, *(run.changed_by_user(**dict([choice])) for choice in other_methods(run)))
     )
     assert others
     for other in others:

@@ -16,7 +16,7 @@ CTRL = Qt.KeyboardModifier.ControlModifier
 
 
 def told(user):
-    user.wait(lambda: user.page.explainer.settled and user.page.explainer.sheet.explanation.words)
+    user.wait(lambda: user.page.explainer.settled and user.page.explainer.sheet.explanation.text)
     return user.page.explainer.sheet.explanation
 
 
@@ -63,7 +63,7 @@ def test_nothing_is_worked_out_while_closed(user, monkeypatch):
     user.go_to_frame(3)
     assert not asked
     user.click(page.explainer.button)
-    assert "nothing" in told(user).words
+    assert "nothing" in told(user).text
 
 
 def test_a_panel_with_no_explanation_has_no_button(user, monkeypatch):
@@ -101,16 +101,16 @@ def test_the_formula_takes_the_themes_colour_and_size(user, monkeypatch):
 def test_a_dot_points_out_its_shape_and_keys_select(user):
     panel, frame = explained(user, "shapes")
     doubtful = frame.scenery.names[frame.confidence.argmin()]
-    assert f"{doubtful}." in told(user).words
+    assert f"{doubtful}." in told(user).text
     hover_plot(panel.grades, 8, 0)
-    assert f"{frame.scenery.names[7]}." in told(user).words
+    assert f"{frame.scenery.names[7]}." in told(user).text
     assert panel.card.title.text().startswith(frame.scenery.names[7])
     assert panel.grades.pointer.value() == 8
     leave(panel.grades.canvas.viewport())
-    assert f"{doubtful}." in told(user).words
+    assert f"{doubtful}." in told(user).text
     user.press(Qt.Key.Key_Right, CTRL)
     user.press(Qt.Key.Key_Right, CTRL)
-    assert f"{frame.scenery.names[1]}." in told(user).words
+    assert f"{frame.scenery.names[1]}." in told(user).text
     user.press(Qt.Key.Key_C)
     user.press(Qt.Key.Key_Left, CTRL)
     assert panel.corrections.selected == [1, 0]
@@ -125,7 +125,7 @@ def test_a_point_and_a_cell_point_out_their_frames(user):
     panel, frame = explained(user, "matching")
     hover(panel.found, QPointF(*panel.found.spots(1)[3].tolist()))
     middle = panel.boxes[1].value()
-    assert f"point {frame.problem.inputs.places[middle - 1][3] + 1} of Frame {middle} " in told(user).words
+    assert f"point {frame.problem.inputs.places[middle - 1][3] + 1} of Frame {middle} " in told(user).text
     assert panel.given.ringed == (1, 3)
     assert panel.matrix.cross.getData()[1][0] == middle - 1
     leave(panel.found)
@@ -139,23 +139,23 @@ def test_a_voxel_is_ringed_in_every_picture(user):
     hover(canvas, canvas.picture_area().center() + QPointF(9, 9))
     [(x, y)] = {picture.canvas.ringed for picture in panel.pictures.values()}
     assert panel.readout.text().startswith(f"Voxel ({x}, {y})")
-    assert told(user).words.startswith(f"Voxel ({x}, {y})")
+    assert told(user).text.startswith(f"Voxel ({x}, {y})")
 
 
 def test_a_bit_is_pointed_out_in_the_codes_and_the_curves(user):
     panel, _ = explained(user, "compress")
     hover_plot(panel.curves, 5, 1)
-    assert told(user).words.startswith("Bit 5 ")
+    assert told(user).text.startswith("Bit 5 ")
     assert panel.codes.text().count("background") == 2
     leave(panel.curves.canvas.viewport())
     hover(panel.codes, QPoint(3, round(1.5 * panel.codes.fontMetrics().height())))
-    assert told(user).words.startswith("Bit 1 ")
+    assert told(user).text.startswith("Bit 1 ")
     assert panel.pointer.isVisible()
     assert panel.asked.title.text().startswith("Question 1:")
     leave(panel.codes)
-    assert told(user).words.startswith("Bit 48 ")
+    assert told(user).text.startswith("Bit 48 ")
     hover(panel.codes, QPoint(3, round(1.5 * panel.codes.fontMetrics().height())))
-    assert told(user).words.startswith("Bit 1 ")
+    assert told(user).text.startswith("Bit 1 ")
 
 
 def test_a_decoded_picture_points_out_its_code_and_curve(user):

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QPushButton
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
-from picasso_gui.experiments.dixon import PURPOSE, DixonFrame, explain_voxel, telling_voxel
+from picasso_gui.experiments.dixon import PURPOSE, DixonFrame, boundary_voxel, explain_voxel
 from picasso_gui.experiments.dixon.parameters import Edit
 from picasso_gui.experiments.dixon.study import Slice
 from picasso_gui.experiments.explanation import Explanation
@@ -169,7 +169,7 @@ class DixonPanel(Panel[DixonFrame]):
         self._show_signals()
         self._telling = None
         if self.explaining:
-            x, y = telling_voxel(shown)
+            x, y = boundary_voxel(shown)
             down, across = np.argwhere((self._voxels[..., 0] == x) & (self._voxels[..., 1] == y))[0].tolist()
             self._telling = down, across
         self._read_out(self._pointed_at)

@@ -175,7 +175,7 @@ class LabelPage(BasePage):
         if self.focusProxy():
             self._keep_focus()
         self.header.summary.setChecked(False)
-        if self.gate.holds_back(may_ask=not (file and file.exists())):
+        if self.gate.needs_review(may_ask=not (file and file.exists())):
             self.desk.leave()
             return
         pixels = self.screen().size().width() * self.devicePixelRatioF()

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QSpinBox, QStackedLayout, QWidget
 
 from picasso_gui.experiments.comparing import Traces
 from picasso_gui.experiments.explanation import Explanation
-from picasso_gui.experiments.ppm import DataFrame
+from picasso_gui.experiments.ppm import MeasurementsFrame
 from picasso_gui.experiments.ppm.explanation import explain_node, explain_step
 from picasso_gui.experiments.ppm.parameters import LESSON, PpmParameters
 from picasso_gui.experiments.ppm.views import PpmFrame
@@ -36,7 +36,7 @@ class DataView(QWidget):
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self._frame: DataFrame | None = None
+        self._frame: MeasurementsFrame | None = None
         self.wheel = PhaseWheel(theme, "States", spread=0.03)
         self._hovered: int | None = None
         pointer = Pointer(self.wheel)
@@ -59,7 +59,7 @@ class DataView(QWidget):
         place = max(self.nodes.table.currentIndex().row(), 0)
         return int(self._frame.by_doubt[place]) if self._hovered is None else self._hovered
 
-    def show_frame(self, frame: DataFrame) -> None:
+    def show_frame(self, frame: MeasurementsFrame) -> None:
         self._frame = frame
 
         def node(place: int) -> list[object]:
@@ -123,21 +123,21 @@ class DataView(QWidget):
         )
 
 
-def _noun(frame: DataFrame) -> str:
+def _noun(frame: MeasurementsFrame) -> str:
     return "State" if frame.table.unit == "states" else "Angle"
 
 
-def _tick(frame: DataFrame, state: int) -> str:
+def _tick(frame: MeasurementsFrame, state: int) -> str:
     """Radians are kept short, to fit beside a small wheel."""
     value = frame.in_unit(state)
     return f"{value:.2f}" if frame.table.unit == "radians" else _number(frame, value)
 
 
-def _number(frame: DataFrame, value: float) -> str:
+def _number(frame: MeasurementsFrame, value: float) -> str:
     return f"{value:.4g}{_SIGNS[frame.table.unit]}"
 
 
-class PpmPanel(Panel[PpmFrame | DataFrame]):
+class PpmPanel(Panel[PpmFrame | MeasurementsFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         self.simulation = SimulationView(self)
@@ -155,18 +155,18 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
         return view
 
     @staticmethod
-    def traces(frame: PpmFrame | DataFrame) -> Traces:
+    def traces(frame: PpmFrame | MeasurementsFrame) -> Traces:
         return traces_of(frame.record, frame.problem) if isinstance(frame, PpmFrame) else {}
 
     @staticmethod
     def rival(parameters: PpmParameters, method: Mapping[str, object]) -> PpmParameters:
-        return parameters.edited(**method, compare=False)
+        return parameters.changed_by_user(**method, compare=False)
 
     def arrange(self) -> None:
         self.simulation.arrange(room_of(self))
 
-    def show_frame(self, frame: PpmFrame | DataFrame) -> None:
-        if isinstance(frame, DataFrame):
+    def show_frame(self, frame: PpmFrame | MeasurementsFrame) -> None:
+        if isinstance(frame, MeasurementsFrame):
             self._views.setCurrentWidget(self.own)
             self.own.show_frame(frame)
         else:
@@ -175,20 +175,22 @@ class PpmPanel(Panel[PpmFrame | DataFrame]):
             self.pointed.show_frame(frame)
             self.hands.show_frame()
 
-    def glide(self, previous: PpmFrame | DataFrame, frame: PpmFrame | DataFrame, blend: float) -> None:
+    def glide(
+        self, previous: PpmFrame | MeasurementsFrame, frame: PpmFrame | MeasurementsFrame, blend: float
+    ) -> None:
         if isinstance(previous, PpmFrame) and isinstance(frame, PpmFrame) and self.hands.carried is None:
             # A dot that was dropped is there already.
             self.simulation.iterates.show_points(
                 previous.points, frame.points, 1 if frame.stage == "edit" else blend
             )
 
-    def explain(self, frame: PpmFrame | DataFrame) -> Explanation:
-        if isinstance(frame, DataFrame):
+    def explain(self, frame: PpmFrame | MeasurementsFrame) -> Explanation:
+        if isinstance(frame, MeasurementsFrame):
             return explain_node(frame, self.own.node)
         return explain_step(frame, self.pointed.explained())
 
 
-class PpmPage(Page[PpmParameters, PpmFrame | DataFrame]):
+class PpmPage(Page[PpmParameters, PpmFrame | MeasurementsFrame]):
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
         self.form.reset.clicked.disconnect()

@@ -188,7 +188,7 @@ class SearchPanel(Panel[SearchFrame]):
             raise ParameterError("Only joint search looks for a target that is not one of the items.")
         moves = Timeline(parameters.edits).moves
         edits = [Edit(step=step, action="target", item=item) for step, item in moves.items()]
-        return parameters.edited(**method, listed=True, edits=edits)
+        return parameters.changed_by_user(**method, listed=True, edits=edits)
 
     def explain(self, frame: SearchFrame) -> Explanation | None:
         return frame.working() if frame.working else None

@@ -189,7 +189,7 @@ class ShapesPanel(Panel[ShapesFrame]):
     @staticmethod
     def rival(parameters: ShapesParameters, method: Mapping[str, object]) -> ShapesParameters:
         """Unaided, so that an answer does not start it again."""
-        return parameters.edited(**method, edits=())
+        return parameters.changed_by_user(**method, edits=())
 
     def show_frame(self, frame: ShapesFrame) -> None:
         self._frame, has_truth = frame, frame.errors is not None

@@ -20,7 +20,7 @@ from picasso_gui.experiments.presets import preset_bytes
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep.figures import FIGURES, Lines, theory_for
 from picasso_gui.experiments.sweep.pools import processes
-from picasso_gui.experiments.sweep.tally import Estimate, Point, Snapshot, table_bytes
+from picasso_gui.experiments.sweep.tally import MeasureEstimate, Point, Snapshot, table_bytes
 from picasso_gui.files.output_folders import write_together
 from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.labels import Scale, colours_of
@@ -94,7 +94,7 @@ class Chart(QWidget):
                 series = self._series(estimate)
                 plot.show_series(self._x or steps, series, lines, log=is_log, is_rate=estimate.is_rate)
 
-    def _series(self, estimate: Estimate) -> list[Series]:
+    def _series(self, estimate: MeasureEstimate) -> list[Series]:
         rows = [f", {self._y.label} = {name}" for name in self._y.names] if self._y else [""]
         colours = map(self._theme.colour, self._colours)
         return [
@@ -114,7 +114,7 @@ def theory_by_measure(sweep: SweepParameters) -> Theory:
     return {measure: theory_for(sweep, measure) for measure in sweep.measures}
 
 
-def _limits(estimate: Estimate) -> tuple[float, float]:
+def _limits(estimate: MeasureEstimate) -> tuple[float, float]:
     """One colour scale for all methods."""
     known = estimate.mean[np.isfinite(estimate.mean)]
     if estimate.is_rate or not len(known):
@@ -123,7 +123,7 @@ def _limits(estimate: Estimate) -> tuple[float, float]:
     return low, high if high > low else low + 1
 
 
-def _spans_decades(estimate: Estimate, theory: Lines) -> bool:
+def _spans_decades(estimate: MeasureEstimate, theory: Lines) -> bool:
     values = np.concatenate([estimate.mean.ravel(), *(line[1] for line in theory.values())])
     values = values[np.isfinite(values)]
     return not estimate.is_rate and len(values) > 0 and bool(0 < _LOG_SPAN * values.min() < values.max())
@@ -149,7 +149,7 @@ def picture_bytes(
     sheet = _sheet(chart, title, labels.footnote(parameters, snapshot))
     # Data is named without its folder, since figures are passed around.
     folder = parameters.data.parent if parameters.data else Path()
-    preset = preset_bytes("sweep", parameters.pinned(), folder).decode()
+    preset = preset_bytes("sweep", parameters.with_defaults(), folder).decode()
     try:
         if kind == "svg":
             return svg_bytes(sheet, LIGHT.surface, title, preset)
@@ -186,7 +186,7 @@ def export(sweep: SweepParameters, snapshot: Snapshot | None, log: bool | None, 
         pictures = {kind: artist.submit(picture_bytes, sweep, snapshot, kind, log) for kind in ("png", "svg")}
         files = [
             (f"{name}.csv", table_bytes(sweep, snapshot)),
-            (f"{name}.json", preset_bytes("sweep", sweep.pinned(), folder)),
+            (f"{name}.json", preset_bytes("sweep", sweep.with_defaults(), folder)),
             *((f"{name}.{kind}", picture.result()) for kind, picture in pictures.items()),
         ]
     write_together(folder, files, inputs=sweep.inputs())

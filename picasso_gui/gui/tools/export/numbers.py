@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # A menu in one panel should not load all the others.
     from picasso_gui.experiments.compress import CompressFrame
     from picasso_gui.experiments.dixon import DixonFrame
     from picasso_gui.experiments.matching import MatchingFrame
-    from picasso_gui.experiments.ppm import DataFrame
+    from picasso_gui.experiments.ppm import MeasurementsFrame
     from picasso_gui.experiments.ppm.views import PpmFrame
     from picasso_gui.experiments.search.views import SearchFrame
     from picasso_gui.experiments.shapes import ShapesFrame
@@ -63,10 +63,10 @@ def _of_compress(card: Card, panel: "CompressPanel", frame: "CompressFrame") -> 
     return _work(_curves(panel.curves, shown))
 
 
-def _of_ppm(card: Card, panel: "PpmPanel", frame: "PpmFrame | DataFrame") -> Work | None:
-    from picasso_gui.experiments.ppm import DataFrame
+def _of_ppm(card: Card, panel: "PpmPanel", frame: "PpmFrame | MeasurementsFrame") -> Work | None:
+    from picasso_gui.experiments.ppm import MeasurementsFrame
 
-    if isinstance(frame, DataFrame):
+    if isinstance(frame, MeasurementsFrame):
         return _disagreeing(frame) if card is panel.own.disagreeing else _nodes(frame)
     if isinstance(card, Curves):
         return _work(_curves(card))
@@ -226,11 +226,11 @@ def _threshold(frame: "PpmFrame") -> Columns:
     return {symbol: [value], "Threshold": [threshold], "No method is exact under": [limit]}
 
 
-def _disagreeing(frame: "DataFrame") -> Work:
+def _disagreeing(frame: "MeasurementsFrame") -> Work:
     header = ["Row", "i", "j", f"Given ({frame.table.unit})", f"Fitted ({frame.table.unit})"]
     return partial(csv_bytes, header, map(frame.measurement, frame.disagreeing))
 
 
-def _nodes(frame: "DataFrame") -> Work:
+def _nodes(frame: "MeasurementsFrame") -> Work:
     header = ["Node", f"State ({frame.table.unit})", "Confidence", "Piece"]
     return partial(csv_bytes, header, map(frame.node, frame.by_doubt))

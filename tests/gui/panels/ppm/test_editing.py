@@ -40,7 +40,7 @@ def test_hovering_marks_the_same_variable_everywhere(user):
     mouse(view.simplex, view.simplex.drawn[7])
     assert view.weights.marked == ([], [order.index(7)])
     assert view.measurements.marked == ([order.index(7)], [order.index(7)])
-    assert panel.explain(frame).words.startswith("Variable 7,")
+    assert panel.explain(frame).text.startswith("Variable 7,")
     mouse(view.weights, (5, 1))
     assert list(view.simplex.ringed) == [order[5]]
     mouse(view.measurements, (20, 2))
@@ -108,4 +108,4 @@ def test_a_clicked_node_is_found_in_the_list_and_explained(user, tmp_path):
     user.pixels(wheel := panel.own.wheel)
     drag(wheel, wheel.drawn[2])
     assert panel.own.nodes.table.currentIndex().siblingAtColumn(0).data() == "c"
-    assert "“c”" in panel.explain(user.page.frame).words
+    assert "“c”" in panel.explain(user.page.frame).text

@@ -176,7 +176,7 @@ def test_export_holds_the_results_and_the_sweep(user, tmp_path):
     folder = tmp_path / "sweep-results"
     rows = list(csv.DictReader((folder / "sweep.csv").read_text().splitlines()))
     assert [float(row["mean"]) for row in rows] == pytest.approx(means)
-    sweep = page.parameters.pinned()
+    sweep = page.parameters.with_defaults()
     assert load_preset(folder / "sweep.json")[1] == sweep
     stored = json.loads(Image.open(folder / "sweep.png").text["Description"])
     assert SweepParameters.checked(stored["parameters"]) == sweep
