@@ -7,7 +7,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints, Pixels
 from picasso_gui.errors import InputError
-from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections import Catalogue
 
 FAMILIES = {
     "birds": "bird",

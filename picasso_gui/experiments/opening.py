@@ -17,7 +17,7 @@ from picasso_gui.files.landmarks import point_tables as landmark_formats
 from picasso_gui.files.meshes import count_clouds, point_tables
 from picasso_gui.files.reading import list_folder, reading
 from picasso_gui.files.tables import Table
-from picasso_gui.files.tables.cells import Row, batch, open_rows
+from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
 from picasso_gui.files.tables.roles import UNUSED, Roles, TableKind, header_in
 
 _TAKE_ITEMS = ("search", "label")
@@ -102,7 +102,7 @@ _USES: dict[str, tuple[TableKind, _Use]] = {
 class Preview:
     panel: str
     header: bool | None
-    head: list[Row]
+    head: list[TextRow]
     """The file's first rows as they are written, with any title."""
     table: Table | None
     """None if the file could not be read."""
@@ -119,7 +119,7 @@ class Preview:
     def columns(self) -> str:
         """The value of the parameter that reads the table in this way."""
         assert self.table
-        return self.kind.spell(self.table, self.roles, self.header)
+        return self.kind.format_roles(self.table, self.roles, self.header)
 
     def assigned(self, places: list[int], role: str) -> "Preview":
         """A role that only one column can have goes to the first, and leaves the column that had it."""
@@ -144,10 +144,10 @@ def preview(panel: str, path: Path, columns: str | None, parameters: object) -> 
     kind, head, table = _USES[panel][0], [], None
     try:
         with reading(path, "a table"), open_rows(path) as source:
-            head = batch(source.rows, 10_000, at_least=12)[:_MOST_ROWS]
+            head = take_rows(source.rows, 10_000, at_least=12)[:_MOST_ROWS]
         table = kind.read(path, columns)
         roles = kind.roles_of(table, columns)
     except InputError as error:
-        undecided = [kind.rest] * len(table.columns) if table else []
+        undecided = [kind.default_role] * len(table.columns) if table else []
         return Preview(panel, header_in(columns), head, table, undecided, str(error))
     return Preview(panel, header_in(columns), head, table, roles, "").checked(parameters)

@@ -12,7 +12,7 @@ from typing import Any
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.parameters import Parameters, columns_setting, setting
 from picasso_gui.files import tables
-from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections import Catalogue
 from picasso_gui.files.collections.dinov2 import Descriptor, find_model
 from picasso_gui.files.collections.features import SUFFIXES
 from picasso_gui.search.collection import Collection

@@ -82,7 +82,7 @@ def open_arrays(path: Path) -> Iterator[list[StoredArray]]:
         ]
 
 
-def listing(arrays: list[StoredArray]) -> str:
+def describe_arrays(arrays: list[StoredArray]) -> str:
     """What a file holds, for a message."""
     return ", ".join(map(str, arrays[:8])) + (", …" if len(arrays) > 8 else "") or "no arrays"
 

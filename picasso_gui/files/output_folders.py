@@ -16,7 +16,7 @@ from pathlib import Path, PurePath
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import path_as_text, readable, text_as_path
+from picasso_gui.files.reading import normalise_name, path_as_text, text_as_path
 from picasso_gui.files.writing import draft_path, flush_to_disk, locked, refuse_inputs, swap
 
 FORMAT, VERSION = "picasso-gui manifest", 1
@@ -28,7 +28,7 @@ Digests = dict[str, str]
 
 def name_key(name: str) -> str:
     """Equal for names that Windows or macOS takes for the same file."""
-    return readable(name).casefold()
+    return normalise_name(name).casefold()
 
 
 def manifest_name(first_file: str) -> str:
@@ -66,13 +66,13 @@ def _is_inside(name: str) -> bool:
 _ACTIVITY = "Writing files"
 
 
-class Copy(bytes):
+class CopiedContent(bytes):
     """Content made from the user's file `source`, which the export must therefore leave as it is."""
 
     source: Path
 
     @classmethod
-    def of(cls, source: Path, content: bytes | bytearray) -> "Copy":
+    def of(cls, source: Path, content: bytes | bytearray) -> "CopiedContent":
         copy = cls(content)
         copy.source = source
         return copy
@@ -183,7 +183,7 @@ def _draft(drafts: Path, files: Iterable[tuple[str, bytes]]) -> tuple[Digests, s
             progress.report(_ACTIVITY)
             if name in jobs:
                 raise ValueError(f"Two outputs are named {name}.")
-            if isinstance(content, Copy):
+            if isinstance(content, CopiedContent):
                 sources.add(_identity(content.source))
             (draft := drafts / str(number)).write_bytes(content)
             jobs[name] = disk.submit(_flushed_digest, draft)

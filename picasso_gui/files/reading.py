@@ -112,7 +112,7 @@ def require_few_lines(path: Path, start: bytes, limit: int, things: str) -> None
     require_at_most(int((np.mean(counts) - 4 * error) * size / _SAMPLE_BYTES), limit, things)
 
 
-def readable(name: str) -> str:
+def normalise_name(name: str) -> str:
     """A file's name as the same text in every locale, and on macOS, which stores accents apart."""
     return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace"))
 
@@ -131,7 +131,7 @@ def text_as_path(text: str) -> str:
         return os.fsdecode(text.encode(errors="surrogateescape"))
 
 
-def natural(name: str) -> list[str | int]:
+def natural_key(name: str) -> list[str | int]:
     """A sort key that puts chair2 before chair10."""
     return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
@@ -245,7 +245,7 @@ _OWN_JOURNAL = re.compile(rb'"format": ?"picasso-gui ')
 
 
 @dataclass(frozen=True)
-class Listing:
+class FolderListing:
     """`files` are the user's own, in natural order. `subfolders` are those that were not entered."""
 
     folder: Path
@@ -273,17 +273,17 @@ class Listing:
         )
 
     def name_of(self, path: Path) -> str:
-        return readable("/".join(path.parts[len(self.folder.parts) :]))
+        return normalise_name("/".join(path.parts[len(self.folder.parts) :]))
 
 
-def list_folder(folder: Path, *, recursive: bool = False) -> Listing:
+def list_folder(folder: Path, *, recursive: bool = False) -> FolderListing:
     """Links are followed, but no folder is entered twice. A folder's files come before its subfolders'."""
-    listing, seen = Listing(folder), set()
+    listing, seen = FolderListing(folder), set()
 
     def failed(error: OSError) -> None:
         if Path(error.filename) == folder:
             raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from error
-        listing.faults.append(readable(f"{error.filename}: {error.strerror}."))
+        listing.faults.append(normalise_name(f"{error.filename}: {error.strerror}."))
 
     for top, folders, names in os.walk(folder, onerror=failed, followlinks=True):
         if (real := (parent := Path(top)).resolve()) in seen:
@@ -292,11 +292,11 @@ def list_folder(folder: Path, *, recursive: bool = False) -> Listing:
             continue
         seen.add(real)
         require_at_most(len(listing.files) + len(names), MAX_FILES, f"files in {folder}")
-        keyed = [(natural(name.rpartition(".")[0] or name), name) for name in paced(_ACTIVITY, names)]
+        keyed = [(natural_key(name.rpartition(".")[0] or name), name) for name in paced(_ACTIVITY, names)]
         for _, name in paced(_ACTIVITY, sorted(keyed)):
             if not _SYSTEM_FILE.fullmatch(name):
                 (listing.hidden if name.startswith(".") else listing.files).append(parent / name)
-        folders.sort(key=lambda name: (natural(name), name))
+        folders.sort(key=lambda name: (natural_key(name), name))
         listing.hidden.extend(parent / name for name in filter(_SYSTEM_FOLDER.fullmatch, folders))
         folders[:] = [name for name in folders if not _SYSTEM_FOLDER.fullmatch(name)]
         if not recursive:

@@ -10,7 +10,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments import EXPERIMENTS, experiment_named, results
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.files.output_folders import Copy
+from picasso_gui.files.output_folders import CopiedContent
 from picasso_gui.files.writing import write_whole
 
 
@@ -38,7 +38,7 @@ def test_outputs_may_lie_in_subfolders(export, tmp_path):
 def test_the_source_of_a_later_output_stops_the_whole_export(export, tmp_path):
     (texture := tmp_path / "skin.png").write_bytes(b"mine")
     with pytest.raises(InputError, match="overwrite your input"):
-        export([("skin.png", b"another"), ("skin-2.png", Copy.of(texture, b"mine"))])
+        export([("skin.png", b"another"), ("skin-2.png", CopiedContent.of(texture, b"mine"))])
     assert list(tmp_path.iterdir()) == [texture]
     assert texture.read_bytes() == b"mine"
 

@@ -13,7 +13,12 @@ import pandas
 import pytest
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.output_folders import Copy, check_replaceable, require_writable, write_together
+from picasso_gui.files.output_folders import (
+    CopiedContent,
+    check_replaceable,
+    require_writable,
+    write_together,
+)
 from picasso_gui.files.reading import list_folder
 from picasso_gui.files.tables import read_table
 from picasso_gui.files.writing import csv_bytes, write_whole
@@ -71,7 +76,7 @@ def test_an_earlier_result_that_is_now_an_input_stays(tmp_path):
     with pytest.raises(InputError, match="overwrite your input"):
         write(tmp_path, NEW, tmp_path / "sub")
     with pytest.raises(InputError, match="overwrite your input"):
-        write(tmp_path, NEW | {"d.obj": Copy.of(tmp_path / "sub/b.obj", b"3")})
+        write(tmp_path, NEW | {"d.obj": CopiedContent.of(tmp_path / "sub/b.obj", b"3")})
     assert visible(tmp_path) == OLD
 
 

@@ -12,6 +12,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from picasso_gui import InputError, load_collection
+from picasso_gui.files import cache
+from picasso_gui.files.cache import cache_folder
 from picasso_gui.files.collections import image_sources, open_catalogue
 from picasso_gui.files.pictures import read_picture
 
@@ -150,31 +152,29 @@ def test_large_photos_are_shown_from_previews(tmp_path, first):
     catalogue.prepare([0]) if first == "prepare" else load_collection(tmp_path, descriptor="plain")
     (tmp_path / "a.jpg").unlink()
     assert_looks_like(catalogue.picture(0, 600), expected)
-    for preview in (image_sources.folder() / "previews").iterdir():
+    for preview in (cache_folder() / "previews").iterdir():
         preview.write_bytes(b"damaged")
     with pytest.raises(InputError, match=r"a\.jpg"):
         catalogue.picture(0, 600)
 
 
 def test_the_previews_used_longest_ago_make_room(monkeypatch):
-    monkeypatch.setattr(image_sources, "_TRIM_EVERY", 1)
+    monkeypatch.setattr(cache, "_TRIM_EVERY", 1)
     for age, name in enumerate("abc"):
-        image_sources.keep_preview(name, FLAG)
-        os.utime(image_sources.preview_path(name), (age, age))
-    monkeypatch.setattr(
-        image_sources, "MAX_PREVIEW_BYTES", 2 * image_sources.preview_path("a").stat().st_size
-    )
-    assert image_sources.has_preview("a")
-    image_sources.keep_preview("d", FLAG)
-    assert [name for name in "abcd" if image_sources.has_preview(name)] == ["a", "c", "d"]
+        cache.keep_preview(name, FLAG)
+        os.utime(cache.preview_path(name), (age, age))
+    monkeypatch.setattr(cache, "MAX_PREVIEW_BYTES", 2 * cache.preview_path("a").stat().st_size)
+    assert cache.has_preview("a")
+    cache.keep_preview("d", FLAG)
+    assert [name for name in "abcd" if cache.has_preview(name)] == ["a", "c", "d"]
 
 
 def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path, monkeypatch):
     folder = fill(tmp_path / "photos", "a.jpg", "b.png", size=(900, 600))
     expected = load_collection(folder, descriptor="plain").features
-    (image_sources.folder() / "records.sqlite").write_bytes(b"damaged" * 1000)
+    (cache_folder() / "records.sqlite").write_bytes(b"damaged" * 1000)
     assert np.array_equal(load_collection(folder, descriptor="plain").features, expected)
-    assert image_sources.recall("plain 1 48", open_catalogue(folder).keys)
+    assert cache.read_records("plain 1 48", open_catalogue(folder).keys)
     monkeypatch.setenv("PICASSO_CACHE", str(folder / "a.jpg" / "cache"))
     assert np.array_equal(load_collection(folder, descriptor="plain").features, expected)
     assert open_catalogue(folder).picture(0, 90).shape == (60, 90, 3)

@@ -43,7 +43,7 @@ from picasso_gui.experiments.label_session.log import (
 from picasso_gui.experiments.label_session.questions import Asker, study_targets
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import catalogue_for, collection_for
-from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections import Catalogue
 from picasso_gui.files.collections.dinov2 import Descriptor
 from picasso_gui.files.journal import SUFFIX, Journal, now
 from picasso_gui.search.collection import Collection

@@ -14,7 +14,7 @@ import numpy as np
 
 from picasso_gui.experiments.label_session.log import Census, Rows
 from picasso_gui.experiments.sources import ItemsParameters
-from picasso_gui.files.collections.catalogue import Catalogue, numbered, row_key
+from picasso_gui.files.collections import Catalogue, make_unique, row_key
 from picasso_gui.files.collections.features import TABLE
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Table
@@ -97,18 +97,20 @@ def version_1_keys(
 def _candidates(
     known: set[str], catalogue: Catalogue, parameters: ItemsParameters
 ) -> Iterator[Sequence[str]]:
-    yield numbered(catalogue.names)
+    yield make_unique(catalogue.names)
     yield catalogue.keys
     if parameters.data and is_table(parameters.data):
         table = TABLE.read(parameters.data, parameters.columns)
         if len(table.rows) == len(catalogue):
             yield from _digest_keys(known, table, TABLE.roles_of(table, parameters.columns))
-            yield from (numbered(column.text) for column in table.columns if column.text)
+            yield from (make_unique(column.text) for column in table.columns if column.text)
 
 
 def _digest_keys(known: set[str], table: Table, roles: Sequence[str]) -> Iterator[Sequence[str]]:
     """Searches for the columns whose digests are the known keys. Counters and TRUE/FALSE are in doubt."""
-    numeric = [k for k, column in enumerate(table.columns) if column.is_numeric and not column.flaw]
+    numeric = [
+        k for k, column in enumerate(table.columns) if column.is_numeric and not column.first_non_number
+    ]
     if not numeric:
         return
     values = table.numbers([table.columns[k] for k in numeric])
@@ -125,4 +127,4 @@ def _digest_keys(known: set[str], table: Table, roles: Sequence[str]) -> Iterato
     )
     # The probes miss where only the keys of the items shown are known.
     for left_out in chain([(), binary], likely):
-        yield numbered(map(row_key, np.delete(values, left_out, axis=1)))
+        yield make_unique(map(row_key, np.delete(values, left_out, axis=1)))

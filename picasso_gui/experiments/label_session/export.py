@@ -27,7 +27,7 @@ from picasso_gui.experiments.label_session.log import read_session as read_sessi
 from picasso_gui.experiments.label_session.summary import Summary, summary_of
 from picasso_gui.experiments.label_session.summary import summarise as summarise
 from picasso_gui.experiments.sources import catalogue_for, collection_for
-from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections import Catalogue
 from picasso_gui.files.output_folders import write_together
 from picasso_gui.files.writing import csv_bytes, write_whole
 from picasso_gui.notes import listed

@@ -32,7 +32,7 @@ from picasso_gui.experiments.label_session.log import (
 )
 from picasso_gui.experiments.sources import catalogue_for
 from picasso_gui.files import pictures
-from picasso_gui.files.collections.catalogue import SEPARATOR
+from picasso_gui.files.collections import KEY_SEPARATOR
 from picasso_gui.files.journal import SUFFIX
 from picasso_gui.files.reading import list_folder
 from picasso_gui.files.tables import SUFFIXES
@@ -260,7 +260,7 @@ def _is_of_table(log: SessionLog) -> bool:
 
 def _has_names_alone(log: SessionLog) -> bool:
     """As a version 1 session about named rows has."""
-    is_named = any(item.key.partition(SEPARATOR)[0] == item.name for item in log.items.values())
+    is_named = any(item.key.partition(KEY_SEPARATOR)[0] == item.name for item in log.items.values())
     return is_named and _is_of_table(log) and not log.header.items.has_values
 
 

@@ -26,7 +26,7 @@ from picasso_gui.experiments.label_session.log import (
     SessionLog,
 )
 from picasso_gui.experiments.parameters import ParameterError
-from picasso_gui.files.collections.catalogue import SEPARATOR, Catalogue
+from picasso_gui.files.collections import KEY_SEPARATOR, Catalogue
 from picasso_gui.files.collections.dinov2 import Descriptor, find_model
 from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection
@@ -56,7 +56,7 @@ def recognise(known: Sequence[Census], new: Census) -> Recognition:
 
 
 def unused_key(key: str, taken: Container[str]) -> str:
-    others = (f"{key}{SEPARATOR}new{number}" for number in itertools.count(1))
+    others = (f"{key}{KEY_SEPARATOR}new{number}" for number in itertools.count(1))
     return next(each for each in itertools.chain([key], others) if each not in taken)
 
 
@@ -99,7 +99,7 @@ def _links(old: Census, new: Census) -> Links:
 def _namesakes(census: Census) -> set[str]:
     """The names that several items have, and that their keys rest on."""
     pairs = zip(census.keys, census.names, strict=True)
-    uses = Counter(name for key, name in pairs if key.partition(SEPARATOR)[0] == name)
+    uses = Counter(name for key, name in pairs if key.partition(KEY_SEPARATOR)[0] == name)
     return {name for name, count in uses.items() if count > 1}
 
 

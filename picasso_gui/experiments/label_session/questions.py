@@ -14,7 +14,7 @@ from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session.census import key_blocks
 from picasso_gui.experiments.label_session.items import ItemIndex
 from picasso_gui.experiments.label_session.log import Answer, SessionLog
-from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections import Catalogue
 from picasso_gui.progress import report
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search

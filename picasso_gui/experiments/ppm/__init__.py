@@ -18,7 +18,7 @@ from picasso_gui.experiments.base import Experiment, Frame, fingerprint
 from picasso_gui.experiments.ppm.parameters import PpmParameters
 from picasso_gui.experiments.ppm.views import ErrorHistory, PpmFrame
 from picasso_gui.files.measurements import Measurements, load_differences
-from picasso_gui.files.measurements.states import TURNS, Unit
+from picasso_gui.files.measurements.states import FULL_CIRCLE, Unit
 from picasso_gui.files.reading import paced
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.solver import Stop
@@ -59,7 +59,7 @@ class MeasurementsFrame(Frame):
     def _within_turn(self, value: float) -> float:
         if self.table.unit == "states":
             return int(value) % self.table.m
-        turn = TURNS[self.table.unit]
+        turn = FULL_CIRCLE[self.table.unit]
         rounded = round(float(value) % turn, _DECIMALS[self.table.unit])
         return rounded if rounded < round(turn, _DECIMALS[self.table.unit]) else 0.0
 
@@ -96,7 +96,7 @@ def align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
     may_be_any_angle = table.unit != "states" and parameters.m is None
     if may_be_any_angle and not is_paper:
         result = align_angles(table.i, table.j, table.radians, table.weights, seed=parameters.seed)
-        radian = TURNS[table.unit] / math.tau
+        radian = FULL_CIRCLE[table.unit] / math.tau
         positions, clean, spread = result.angles * radian, result.clean, result.spread * radian
     else:
         method: Literal["best", "paper"] = "paper" if is_paper else "best"

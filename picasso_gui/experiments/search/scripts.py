@@ -23,7 +23,7 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search.parameters import SearchParameters, Timeline
 from picasso_gui.experiments.search.views import Atlas, Portrait, atlas_of
 from picasso_gui.experiments.sources import ItemsParameters, collection_for
-from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections import Catalogue
 from picasso_gui.progress import track
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.collection import Collection, row_blocks, subspace_of

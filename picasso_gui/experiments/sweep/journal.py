@@ -10,7 +10,7 @@ from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep.trials import Outcome, Trial, code_version, has_model
-from picasso_gui.files.collections import image_sources
+from picasso_gui.files.cache import cache_folder
 from picasso_gui.files.journal import SUFFIX, Format, Journal, is_vacant, read_journal
 from picasso_gui.files.reading import yield_gil
 
@@ -32,7 +32,7 @@ def journal_path(parameters: SweepParameters) -> Path:
         has_model(parameters),
     ]
     digest = hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()
-    return image_sources.folder() / "sweeps" / f"{digest[:32]}{SUFFIX}"
+    return cache_folder() / "sweeps" / f"{digest[:32]}{SUFFIX}"
 
 
 def saved_trials(parameters: SweepParameters) -> list[Outcome]:

@@ -4,53 +4,83 @@ Subspaces for pictures that come with none.
 """
 
 import os
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from picasso_gui.arrays import Floats, Ints
+from picasso_gui import progress
+from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.collections import features, image_sources
-from picasso_gui.files.collections.catalogue import Catalogue, keys_of
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE, Descriptor, download_model
-from picasso_gui.files.collections.embedding import embed, weights_for
+from picasso_gui.files.collections.embedding import cluster, embed, weights_for
 from picasso_gui.files.collections.features import SUFFIXES
-from picasso_gui.files.collections.image_sources import PictureFile
-from picasso_gui.files.collections.metadata import Parts, joined, metadata_beside, read_labels, with_metadata
-from picasso_gui.files.reading import list_folder, one_blas_thread, paced, readable, yield_gil
+from picasso_gui.files.collections.image_sources import ImageSource, PictureFile, digest_of
+from picasso_gui.files.collections.metadata import (
+    FileItems,
+    joined,
+    metadata_beside,
+    read_labels,
+    with_metadata,
+)
+from picasso_gui.files.reading import list_folder, normalise_name, paced
 from picasso_gui.notes import counted, listed
-from picasso_gui.search.collection import Collection, row_blocks
-
-_COMPONENTS, _MOST, _SAMPLE, _STARTS = 20, 12, 5000, 10
+from picasso_gui.search.collection import Collection
 
 
-@one_blas_thread()
-def cluster(features: Floats) -> Ints:
-    """k-means on the leading principal components at unit length. Cluster 1 is the largest."""
-    from scipy.cluster.vq import kmeans, vq
+@dataclass(frozen=True, eq=False, repr=False)
+class Catalogue:
+    """`keys` are distinct, and stay the same when files are moved or items are added.
 
-    rng = np.random.default_rng(0)
-    sample = rng.permutation(len(features))[:_SAMPLE]
-    mean = features[sample].mean(axis=0)
-    centred = features[sample] - mean
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, -_COMPONENTS:]
-    blocks = row_blocks(*features.shape)
-    points = np.concatenate([(features[rows] - mean) @ axes for rows in blocks])
-    points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
-    count = int(np.clip(round((len(features) / 8) ** 0.5), 1, _MOST))
-    fits = []
-    for start in range(_STARTS):
-        yield_gil("Grouping the pictures", start / _STARTS)
-        fits.append(kmeans(points[sample], count, iter=1, thresh=1e-4, rng=rng))
-    centres, _ = min(fits, key=lambda fit: float(fit[1]))
-    nearest = np.concatenate([vq(points[rows], centres)[0] for rows in blocks])
-    ranks = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
-    return np.asarray(1 + ranks[nearest])
+    `features` is None for pictures that are yet to be embedded. Pictures come from `images`, or are made by
+    `draw(item, side)`. `notes` are sentences for the user, such as which files were left out.
+    """
+
+    names: Sequence[str]
+    keys: Sequence[str]
+    groups: NDArray[Any] | None = None
+    features: NDArray[Any] | None = None
+    draw: Callable[[int, int], Pixels | None] | None = None
+    notes: tuple[str, ...] = ()
+    images: ImageSource | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def has_pictures(self) -> bool:
+        return self.draw is not None or self.images is not None
+
+    def picture(self, item: int, side: int) -> Pixels | None:
+        """RGB pixels, at most about `side` long, or None if there are none. Any thread may call this."""
+        if self.images is not None:
+            return self.images[item].pixels(side)
+        return self.draw(item, side) if self.draw else None
+
+    def prepare(self, items: Iterable[int]) -> None:
+        """Do the slow decoding of these items now, so that `picture` is quick."""
+        if self.images is not None:
+            for item in progress.track("Preparing pictures", list(items)):
+                self.images[item].prepare()
+
+    def subset(self, indices: Iterable[int]) -> "Catalogue":
+        kept, draw = [int(item) for item in indices], self.draw
+        return replace(
+            self,
+            names=[self.names[item] for item in kept],
+            keys=[self.keys[item] for item in kept],
+            groups=None if self.groups is None else self.groups[kept],
+            features=None if self.features is None else self.features[kept],
+            draw=(lambda item, side: draw(kept[item], side)) if draw else None,
+            images=None if self.images is None else [self.images[item] for item in kept],
+        )
 
 
 def load_collection(
@@ -91,9 +121,9 @@ def collection_of(
     """The same items in the same order. Pictures are embedded, and clustered if they have no groups."""
     rows, groups, notes = catalogue.features, catalogue.groups, catalogue.notes
     if rows is None:
-        if catalogue.album is None:
+        if catalogue.images is None:
             raise InputError("These items have neither features nor picture files. Give one or the other.")
-        rows = embed(catalogue.album, weights := weights_for(descriptor, model))
+        rows = embed(catalogue.images, weights := weights_for(descriptor, model))
         notes += () if weights else (PLAIN_NOTE,)
         groups = cluster(rows) if groups is None else groups
     items = Collection(rows, groups, catalogue.names)
@@ -102,13 +132,13 @@ def collection_of(
     return items
 
 
-def _first_file(path: str | Path, extras: str | Path | None, columns: str | None) -> Parts:
+def _first_file(path: str | Path, extras: str | Path | None, columns: str | None) -> FileItems:
     parts = _read(path := Path(path).expanduser(), columns)
     metadata = metadata_beside(path) if extras is None else None
     return with_metadata(parts, metadata) if metadata else parts
 
 
-def _read(path: Path, columns: str | None = None) -> Parts:
+def _read(path: Path, columns: str | None = None) -> FileItems:
     if path.is_dir():
         return _from_folder(path)
     if path.suffix.lower() in arrays.SUFFIXES:
@@ -123,10 +153,10 @@ def _read(path: Path, columns: str | None = None) -> Parts:
     return _from_features(path, features.from_table(path, columns))
 
 
-def _from_features(path: Path, items: features.StoredCollection) -> Parts:
+def _from_features(path: Path, items: features.StoredCollection) -> FileItems:
     words = items.class_names
     groups = np.array(words)[items.group_index] if words else items.groups
-    return Parts(
+    return FileItems(
         path.name,
         len(items),
         items.names,
@@ -138,7 +168,7 @@ def _from_features(path: Path, items: features.StoredCollection) -> Parts:
     )
 
 
-def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
+def _from_arrays(path: Path, stored: list[StoredArray]) -> FileItems:
     stacks = list(filter(image_sources.is_stack, stored))
     named = [stack for stack in stacks if stack.name.lower() in ("images", "pictures")]
     matrices = [array for array in stored if len(array.shape) == 2 and min(array.shape) > 1]
@@ -146,20 +176,21 @@ def _from_arrays(path: Path, stored: list[StoredArray]) -> Parts:
         parts = _from_features(path, features.from_arrays(stored))
         if named and named[0].shape[0] != parts.count:
             raise InputError(f"{named[0]} does not match the {parts.count:,} items. Save one picture each.")
-        return replace(parts, album=image_sources.read_stack(named[0])) if named else parts
+        return replace(parts, images=image_sources.read_stack(named[0])) if named else parts
     if not named and len(stacks + matrices) > 1:
         raise InputError(
-            f"Found {arrays.listing(stored)}. Save the array you want under the key “features” or “images”."
+            f"Found {arrays.describe_arrays(stored)}. "
+            "Save the array you want under the key “features” or “images”."
         )
     stack = (named or stacks)[0]
-    album = image_sources.read_stack(stack)
-    groups, names = features.groups_and_names(stored, stack, len(album))
+    images = image_sources.read_stack(stack)
+    groups, names = features.groups_and_names(stored, stack, len(images))
     if groups is not None and len(groups) and (words := features.class_names(stored, groups)):
         groups = np.array(words)
-    return Parts(path.name, len(album), None if names is None else _as_words(names), groups, album)
+    return FileItems(path.name, len(images), None if names is None else _as_words(names), groups, images)
 
 
-def _from_folder(folder: Path) -> Parts:
+def _from_folder(folder: Path) -> FileItems:
     files, faults = image_sources.list_pictures(folder)
     if not files:
         if (stored := folder / "features.npz").is_file():
@@ -167,10 +198,10 @@ def _from_folder(folder: Path) -> Parts:
             return replace(parts, notes=parts.notes + others)
         remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
         raise InputError(" ".join([f"{folder.resolve()} holds no pictures.", *faults[:3], remedy]))
-    names = [readable(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]
-    album, groups = image_sources.examine(files), _subfolders(names)
+    names = [normalise_name(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]
+    images, groups = image_sources.examine(files), _subfolders(names)
     source = folder.resolve().name
-    return Parts(source, len(files), names, groups, album, is_folder=True, notes=tuple(faults))
+    return FileItems(source, len(files), names, groups, images, is_folder=True, notes=tuple(faults))
 
 
 def _subfolders(names: list[str]) -> NDArray[Any] | None:
@@ -181,22 +212,22 @@ def _subfolders(names: list[str]) -> NDArray[Any] | None:
     return np.array(groups) if len(set(groups)) > 1 else None
 
 
-def _catalogue(parts: Parts, extras: str | Path | None) -> Catalogue:
+def _catalogue(parts: FileItems, extras: str | Path | None) -> Catalogue:
     if extras is not None:
         path = Path(extras).expanduser()
         is_table = path.is_file() and path.suffix.lower() in (*tables.SUFFIXES, "")
         parts = joined(parts, read_labels(path, parts.count) if is_table else _read(path))
     rows = parts.stored.features if parts.stored else None
     names = parts.names or [f"item {item}" for item in range(parts.count)]
-    if parts.album:
-        parts = replace(parts, notes=parts.notes + image_sources.notes_of(parts.album, names))
-    return _without_faults(Catalogue(names, keys_of(parts), parts.groups, rows, album=parts.album), parts)
+    if parts.images:
+        parts = replace(parts, notes=parts.notes + image_sources.notes_of(parts.images, names))
+    return _without_faults(Catalogue(names, keys_of(parts), parts.groups, rows, images=parts.images), parts)
 
 
-def _without_faults(catalogue: Catalogue, parts: Parts) -> Catalogue:
+def _without_faults(catalogue: Catalogue, parts: FileItems) -> Catalogue:
     """Leave out broken files and copies, unless their items have features."""
     names = catalogue.names
-    files = [picture for picture in parts.album or () if isinstance(picture, PictureFile)]
+    files = [picture for picture in parts.images or () if isinstance(picture, PictureFile)]
     faults = {item: file.fault for item, file in enumerate(files) if file.fault}
     if parts.stored:
         return replace(catalogue, notes=_listed("with no picture", list(faults.values())) + parts.notes)
@@ -221,3 +252,37 @@ def _listed(fate: str, reasons: list[str]) -> tuple[str, ...]:
 
 def _as_words(names: NDArray[Any]) -> list[str]:
     return list(map(str, np.char.decode(names, "utf-8", "replace") if names.dtype.kind == "S" else names))
+
+
+KEY_SEPARATOR = "\x1f"
+"""Stands between a name and whatever tells its namesakes apart."""
+
+
+def keys_of(parts: FileItems) -> Sequence[str]:
+    """The picture's content, else the name, else the features. Namesakes go by both name and features."""
+    names = parts.names or []
+    if parts.images is not None:
+        return make_unique(picture.digest for picture in parts.images)
+    if parts.stored is None or (names and len(set(names)) == len(names)):
+        return make_unique(names)
+    rows = parts.stored.features
+    if not names:
+        return make_unique(map(row_key, rows))
+    uses = Counter(names)
+    return make_unique(
+        name if uses[name] == 1 else name + KEY_SEPARATOR + row_key(rows[k]) for k, name in enumerate(names)
+    )
+
+
+def row_key(row: NDArray[Any]) -> str:
+    return digest_of(row.astype("<f4").tobytes())[:16]
+
+
+def make_unique(keys: Iterable[str]) -> list[str]:
+    """The keys, with a number after each repeat."""
+    seen: dict[str, int] = {}
+    distinct = []
+    for key in paced("Identifying items", keys):
+        seen[key] = repeat = seen.get(key, 0) + 1
+        distinct.append(key if repeat == 1 else f"{key}{KEY_SEPARATOR}{repeat}")
+    return distinct

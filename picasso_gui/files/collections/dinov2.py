@@ -152,7 +152,7 @@ PLAIN_NOTE = "Pictures are compared by plain colour and gradients, which is weak
 REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 WEIGHTS = "model.safetensors"
-SIZE = 88_249_960
+WEIGHTS_BYTES = 88_249_960
 
 
 def find_model(folder: str | Path | None = None) -> Path | None:
@@ -178,8 +178,8 @@ def download_model() -> Path:
     threading.Thread(target=download.run, name="model-download", daemon=True).start()
     try:
         while not wait([download.outcome], timeout=0.05).done:
-            megabytes = f"{download.received / 1e6:.0f} of {SIZE / 1e6:.0f} MB"
-            progress.report(f"Downloading DINOv2: {megabytes}", download.received / SIZE)
+            megabytes = f"{download.received / 1e6:.0f} of {WEIGHTS_BYTES / 1e6:.0f} MB"
+            progress.report(f"Downloading DINOv2: {megabytes}", download.received / WEIGHTS_BYTES)
     finally:
         download.is_wanted = False
     if error := download.outcome.exception():

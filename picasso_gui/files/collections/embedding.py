@@ -14,10 +14,11 @@ from PIL import Image
 
 from picasso_gui.arrays import Floats, Ints, Pixels
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files.collections import image_sources
-from picasso_gui.files.collections.dinov2 import SIZE, Descriptor, Dinov2, find_model
+from picasso_gui.files import cache
+from picasso_gui.files.collections.dinov2 import WEIGHTS_BYTES, Descriptor, Dinov2, find_model
 from picasso_gui.files.collections.image_sources import ImageSource, Picture
 from picasso_gui.files.reading import in_batches, one_blas_thread, reading, yield_gil
+from picasso_gui.search.collection import row_blocks
 
 SIDE = 48
 _LEVELS, _DIRECTIONS, _CELLS = 4, 8, 4
@@ -66,40 +67,41 @@ def weights_for(choice: Descriptor, model: str | Path | None) -> Path | None:
     weights = None if choice == "plain" else find_model(model)
     if choice == "dinov2" and not weights:
         raise InputError(
-            f"DINOv2 is not on this machine. Download it ({SIZE / 1e6:.0f} MB; in Python, download=True), "
+            f"DINOv2 is not on this machine. Download it ({WEIGHTS_BYTES / 1e6:.0f} MB; "
+            "in Python, download=True), "
             "choose a model folder, or use the plain descriptor."
         )
     return weights
 
 
-def embed(album: ImageSource, weights: Path | None) -> Floats:
+def embed(images: ImageSource, weights: Path | None) -> Floats:
     """A row of features a picture. The cache is written as the work goes on, so a cancel loses little."""
-    require_memory(4000 * len(album), "Embedding these pictures", "Use fewer.")
+    require_memory(4000 * len(images), "Embedding these pictures", "Use fewer.")
     name = f"dinov2 {_digest(weights)}" if weights else "plain 1"
-    side, known = _choose_side(album, name) if weights else _cached(album, name, SIDE)
-    if new := {picture.cache_key: picture for picture in album if picture.cache_key not in known}:
+    side, known = _choose_side(images, name) if weights else _cached(images, name, SIDE)
+    if new := {picture.cache_key: picture for picture in images if picture.cache_key not in known}:
         with one_blas_thread():
             network = Dinov2(weights, side) if weights else describe
             work = partial(_embed_batch, network, side, f"{name} {side}")
             known.update(in_batches("Embedding pictures", work, [*new.values()], 4 if side == FINE else 16))
-    features = np.empty((len(album), len(known[album[0].cache_key]) // 4), np.float32)
-    for row, picture in zip(features, album, strict=True):
+    features = np.empty((len(images), len(known[images[0].cache_key]) // 4), np.float32)
+    for row, picture in zip(features, images, strict=True):
         row[:] = np.frombuffer(known[picture.cache_key], "<f4")
     return features
 
 
-def _choose_side(album: ImageSource, name: str) -> tuple[int, dict[str, bytes]]:
+def _choose_side(images: ImageSource, name: str) -> tuple[int, dict[str, bytes]]:
     """Fine for a few pictures that have the detail. A size stays once most of the pictures have it."""
-    fine, coarse = _cached(album, name, FINE), _cached(album, name, COARSE)
+    fine, coarse = _cached(images, name, FINE), _cached(images, name, COARSE)
     for side, known in (fine, coarse):
-        if 2 * len(known) > len(album):
+        if 2 * len(known) > len(images):
             return side, known
-    has_detail = np.median([picture.longest_side for picture in album[:FEW]]) > 1.3 * COARSE
-    return fine if has_detail and len(album) <= FEW else coarse
+    has_detail = np.median([picture.longest_side for picture in images[:FEW]]) > 1.3 * COARSE
+    return fine if has_detail and len(images) <= FEW else coarse
 
 
-def _cached(album: ImageSource, name: str, side: int) -> tuple[int, dict[str, bytes]]:
-    return side, image_sources.recall(f"{name} {side}", [picture.cache_key for picture in album])
+def _cached(images: ImageSource, name: str, side: int) -> tuple[int, dict[str, bytes]]:
+    return side, cache.read_records(f"{name} {side}", [picture.cache_key for picture in images])
 
 
 def _embed_batch(
@@ -111,10 +113,37 @@ def _embed_batch(
         squares.append(np.asarray(picture.image().resize((side, side), Image.Resampling.BICUBIC)))
     rows = network(np.stack(squares)).astype("<f4")
     records = {picture.cache_key: row.tobytes() for picture, row in zip(batch, rows, strict=True)}
-    image_sources.remember(kind, records)
+    cache.write_records(kind, records)
     return list(records.items())
 
 
 def _digest(weights: Path) -> str:
     with reading(weights, "the weights of DINOv2"), weights.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+_COMPONENTS, _MOST, _SAMPLE, _STARTS = 20, 12, 5000, 10
+
+
+@one_blas_thread()
+def cluster(features: Floats) -> Ints:
+    """k-means on the leading principal components at unit length. Cluster 1 is the largest."""
+    from scipy.cluster.vq import kmeans, vq
+
+    rng = np.random.default_rng(0)
+    sample = rng.permutation(len(features))[:_SAMPLE]
+    mean = features[sample].mean(axis=0)
+    centred = features[sample] - mean
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, -_COMPONENTS:]
+    blocks = row_blocks(*features.shape)
+    points = np.concatenate([(features[rows] - mean) @ axes for rows in blocks])
+    points /= np.linalg.norm(points, axis=1, keepdims=True) + 1e-12
+    count = int(np.clip(round((len(features) / 8) ** 0.5), 1, _MOST))
+    fits = []
+    for start in range(_STARTS):
+        yield_gil("Grouping the pictures", start / _STARTS)
+        fits.append(kmeans(points[sample], count, iter=1, thresh=1e-4, rng=rng))
+    centres, _ = min(fits, key=lambda fit: float(fit[1]))
+    nearest = np.concatenate([vq(points[rows], centres)[0] for rows in blocks])
+    ranks = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
+    return np.asarray(1 + ranks[nearest])

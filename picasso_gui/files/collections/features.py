@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
-from picasso_gui.files.arrays import StoredArray, listing
+from picasso_gui.files.arrays import StoredArray, describe_arrays
 from picasso_gui.files.reading import paced, reading, require_at_most
 from picasso_gui.files.tables import Column, Table
 from picasso_gui.files.tables.cells import is_number
@@ -126,7 +126,9 @@ def suggest_roles(table: Table) -> Roles:
         counters = []  # Nothing else is measured, so these are ranks or positions.
     left_out = {column.position for column in counters}
     plain = [
-        each for each in numeric if each.position not in left_out and not (each.has_truths and each.flaw)
+        each
+        for each in numeric
+        if each.position not in left_out and not (each.has_truths and each.first_non_number)
     ]
     measured = {column.position for column in _measured(plain, lists)}
     left_out = measured | {column.position for column in lists}
@@ -179,7 +181,7 @@ def may_identify(heading: str, text: list[str]) -> bool:
 
 def _is_counter(table: Table, column: Column) -> bool:
     """Whether whole numbers count or identify the rows, as no measurement would by chance."""
-    if column.flaw:
+    if column.first_non_number:
         return False
     values = table.numbers([column])[:_COUNTER_ROWS, 0]
     if values[0] % 1 or (values % 1).any() or len(values) < 2:
@@ -284,7 +286,7 @@ def _groups(table: Table, column: Column) -> tuple[NDArray[Any], list[str]]:
     text = table.text(column)
     if "" in text:
         raise InputError(f"Row {table.rows[text.index('')]}, {column} is empty. Give every item a group.")
-    if not column.flaw:
+    if not column.first_non_number:
         numbers = table.numbers([column])[:, 0]
         if (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(set(text)):
             return numbers.astype(np.int64), []
@@ -359,6 +361,6 @@ def _lone_matrix(stored: list[StoredArray]) -> StoredArray:
     ] or unlabelled
     if len(matrices) != 1:
         raise InputError(
-            f"Found {listing(stored)}. Save the (items, dimensions) array under the key “features”."
+            f"Found {describe_arrays(stored)}. Save the (items, dimensions) array under the key “features”."
         )
     return matrices[0]

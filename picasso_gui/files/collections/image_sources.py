@@ -6,13 +6,10 @@ All of it can be made again, so a cache that is full, read-only or damaged costs
 """
 
 import hashlib
-import itertools
 import json
 import os
-import sqlite3
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -23,124 +20,19 @@ from PIL import Image
 
 from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError
-from picasso_gui.files import pictures
+from picasso_gui.files import cache, pictures
 from picasso_gui.files.arrays import StoredArray
 from picasso_gui.files.pictures import Scale, read_picture
 from picasso_gui.files.reading import (
     in_batches,
     list_folder,
+    normalise_name,
     paced,
-    readable,
     reading,
     require_at_most,
     yield_gil,
 )
 from picasso_gui.notes import counted, listed
-
-MAX_RECORDS = 2_000_000
-MAX_PREVIEW_BYTES = 2 * 2**30
-_TABLE = "records_2"
-"""The table “records” is not trusted: 0.1.0 could store one file's features under another's digest."""
-_TRIM_EVERY = 50
-_previews_written = itertools.count()
-
-
-def folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("PICASSO_CACHE") or user_cache_path("picasso-gui", appauthor=False))
-
-
-def recall(kind: str, keys: Sequence[str]) -> dict[str, bytes]:
-    """The records that exist, among those with these keys."""
-    found: dict[str, bytes] = {}
-    with _database() as database:
-        for start in range(0, len(keys), 500):
-            yield_gil("Reading the cache", start / len(keys))
-            some = keys[start : start + 500]
-            query = f"SELECT key, value FROM {_TABLE} WHERE kind = ? AND key IN ({','.join('?' * len(some))})"
-            found.update(database.execute(query, (kind, *some)))
-    return found
-
-
-def remember(kind: str, records: Mapping[str, bytes]) -> None:
-    with _database() as database, database:
-        rows = [(kind, key, value) for key, value in records.items()]
-        database.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?, ?)", rows)
-        oldest = f"DELETE FROM {_TABLE} WHERE rowid <= (SELECT max(rowid) FROM {_TABLE}) - ?"
-        database.execute(oldest, (MAX_RECORDS,))
-
-
-def forget(kind: str, key: str) -> None:
-    with _database() as database, database:
-        database.execute(f"DELETE FROM {_TABLE} WHERE kind = ? AND key = ?", (kind, key))
-
-
-@contextmanager
-def _database() -> Iterator[sqlite3.Connection]:
-    with closing(_connect()) as database:
-        try:
-            yield database
-        except sqlite3.DatabaseError as error:
-            database.close()
-            _discard_if_damaged(error)
-
-
-def _connect() -> sqlite3.Connection:
-    """A cache that cannot be opened gives an empty database, in which every query fails."""
-    try:
-        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with closing(sqlite3.connect(folder() / "records.sqlite")) as database:
-            database.execute("DROP TABLE IF EXISTS records")
-            database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE} (kind, key, value, UNIQUE (kind, key))")
-        return sqlite3.connect(folder() / "records.sqlite")
-    except (OSError, sqlite3.DatabaseError) as error:
-        _discard_if_damaged(error)
-        return sqlite3.connect(":memory:")
-
-
-def _discard_if_damaged(error: Exception) -> None:
-    if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
-        with suppress(OSError):
-            (folder() / "records.sqlite").unlink()
-
-
-def preview_path(name: str) -> Path:
-    """The .jpg files that 0.1.0 left in this folder may show other pictures. They are only ever trimmed."""
-    return folder() / "previews" / f"{name}.preview"
-
-
-def has_preview(name: str) -> bool:
-    """Also marks the preview as newly used."""
-    with suppress(OSError):
-        os.utime(preview_path(name))
-    return os.access(preview_path(name), os.R_OK)
-
-
-def keep_preview(name: str, image: Image.Image, *, lossy: bool = False) -> None:
-    path = preview_path(name)
-    draft = path.with_name(f"{uuid.uuid4().hex}.part")
-    with suppress(OSError):
-        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.parent.mkdir(exist_ok=True)
-        if next(_previews_written) % _TRIM_EVERY == 0:
-            _trim(path.parent)
-        if lossy:
-            image.save(draft, "JPEG", quality=90, subsampling="4:4:4", comment=b"")
-        else:
-            image.save(draft, "PPM")  # PNG would take many times as long to write and to read.
-        draft.replace(path)
-
-
-def _trim(previews: Path) -> None:
-    """Remove the previews that were used longest ago."""
-    files = [(file.stat(), file) for file in previews.iterdir()]
-    room = MAX_PREVIEW_BYTES
-    for status, file in sorted(files, key=lambda entry: -entry[0].st_mtime_ns):
-        room -= status.st_size
-        if room < 0:
-            file.unlink(missing_ok=True)
-
 
 MAX_PICTURES = 500_000
 PREVIEW_SIDE = 1440
@@ -181,14 +73,14 @@ class PictureFile:
         """Decode the file itself, and leave a preview."""
         with _hashed(self.path) as (file, digest):
             if digest != self.digest:
-                forget("file", stamp_of(self.path))  # Some drives give two contents one stamp.
+                cache.delete_record("file", stamp_of(self.path))  # Some drives give two contents one stamp.
                 raise InputError(_CHANGED)
             image = pictures.decode(pictures.identify(file), side, self.scale)
         self.keep_preview(image, side)
         return image
 
     def prepare(self) -> None:
-        if (name := self._preview_name(PREVIEW_SIDE)) and not has_preview(name):
+        if (name := self._preview_name(PREVIEW_SIDE)) and not cache.has_preview(name):
             with suppress(InputError):
                 self.image()
 
@@ -196,16 +88,16 @@ class PictureFile:
         if self.fault:
             return None
         decoded_side = PREVIEW_SIDE if self.is_lossy else max(side, PREVIEW_SIDE)
-        if (name := self._preview_name(decoded_side)) and has_preview(name):
+        if (name := self._preview_name(decoded_side)) and cache.has_preview(name):
             with suppress(InputError):
-                return np.asarray(read_picture(preview_path(name), side))
+                return np.asarray(read_picture(cache.preview_path(name), side))
             with suppress(OSError):
-                preview_path(name).unlink()
+                cache.preview_path(name).unlink()
         return np.asarray(pictures.shrunk(self.image(decoded_side), side))
 
     def keep_preview(self, image: Image.Image, side: int) -> None:
-        if (name := self._preview_name(side)) and not has_preview(name):
-            keep_preview(name, image, lossy=self.is_lossy and self.longest_side > side)
+        if (name := self._preview_name(side)) and not cache.has_preview(name):
+            cache.keep_preview(name, image, lossy=self.is_lossy and self.longest_side > side)
 
     def _preview_name(self, side: int) -> str | None:
         """None if the file is quick to read. One of many frames may be slow to hash, though each is small."""
@@ -250,10 +142,10 @@ def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
     return files, list(listing.notes(files))
 
 
-def notes_of(album: ImageSource, names: Sequence[str]) -> tuple[str, ...]:
+def notes_of(images: ImageSource, names: Sequence[str]) -> tuple[str, ...]:
     """Which pictures are read in part, and any scale that had to be guessed."""
     notes, partial, scales = [], [], set()
-    for name, picture in paced("Reading pictures", zip(names, album, strict=True)):
+    for name, picture in paced("Reading pictures", zip(names, images, strict=True)):
         scales.add(picture.scale)
         if isinstance(picture, PictureFile) and picture.has_more_frames:
             partial.append(name)
@@ -269,11 +161,11 @@ def examine(files: Sequence[Path]) -> list[PictureFile]:
     return _on_one_scale(in_batches("Reading pictures", _examine_batch, files, 32))
 
 
-def _on_one_scale(album: list[PictureFile]) -> list[PictureFile]:
+def _on_one_scale(images: list[PictureFile]) -> list[PictureFile]:
     """Deep pictures share a scale, so that a dim one looks dimmer than a bright one."""
-    deep = [picture.levels for picture in album if picture.levels]
+    deep = [picture.levels for picture in images if picture.levels]
     if not deep:
-        return album
+        return images
     floats = [levels for levels in deep if levels.is_float]
     # Fractions of white would all be black on the scale of whole numbers. Filters can overshoot 1 a little.
     are_fractions = all(levels.high < 2 for levels in floats)
@@ -283,13 +175,13 @@ def _on_one_scale(album: list[PictureFile]) -> list[PictureFile]:
         scales[is_float] = pictures.scale_for(min(x.low for x in shared), max(x.high for x in shared))
     return [
         replace(picture, scale=scales[picture.levels.is_float]) if picture.levels else picture
-        for picture in paced("Reading pictures", album)
+        for picture in paced("Reading pictures", images)
     ]
 
 
 def _examine_batch(files: Sequence[Path]) -> list[PictureFile]:
     stamps = [stamp_of(file) for file in files]
-    known, passed, examined = recall("file", stamps), {}, []
+    known, passed, examined = cache.read_records("file", stamps), {}, []
     for file, stamp in zip(files, stamps, strict=True):
         if stamp in known:
             digest, side, is_lossy, more, levels = json.loads(known[stamp])
@@ -301,7 +193,7 @@ def _examine_batch(files: Sequence[Path]) -> list[PictureFile]:
             record = new.digest, new.longest_side, new.is_lossy, new.has_more_frames, new.levels
             passed[stamp] = json.dumps(record).encode()
     if passed:
-        remember("file", passed)
+        cache.write_records("file", passed)
     return examined
 
 
@@ -321,7 +213,7 @@ def _examined(path: Path) -> PictureFile:
                 return picture
             decoded = pictures.decode(image, PREVIEW_SIDE)
     except InputError as error:
-        return PictureFile(path, digest_of(os.fsencode(path.name)), 0, fault=readable(str(error)))
+        return PictureFile(path, digest_of(os.fsencode(path.name)), 0, fault=normalise_name(str(error)))
     picture.keep_preview(decoded, PREVIEW_SIDE)
     return picture
 
@@ -367,9 +259,9 @@ def read_stack(array: StoredArray) -> list[PictureArray]:
         stack = stack[..., 0] if stack.shape[3] == 1 else stack
     is_deep = stack.dtype != np.uint8 and len(stack)
     scale = pictures.scale_for(*pictures.extremes(stack)) if is_deep else None
-    album = []
+    images = []
     for values in paced("Reading pictures", stack):
         pixels = pictures.as_bytes(values, *scale) if scale else values
         digest = digest_of(str(pixels.shape).encode() + pixels.tobytes())
-        album.append(PictureArray(pixels, digest, None if scale == (0, 255) else scale))
-    return album
+        images.append(PictureArray(pixels, digest, None if scale == (0, 255) else scale))
+    return images

@@ -32,9 +32,9 @@ from picasso_gui.files.collections.features import (
     worded_groups,
 )
 from picasso_gui.files.collections.image_sources import ImageSource
-from picasso_gui.files.reading import paced, readable, reading, require_at_most
+from picasso_gui.files.reading import normalise_name, paced, reading, require_at_most
 from picasso_gui.files.tables import Column
-from picasso_gui.files.tables.cells import Row, is_number, open_rows, require_few_rows
+from picasso_gui.files.tables.cells import TextRow, is_number, open_rows, require_few_rows
 from picasso_gui.files.tables.layout import cell_at, title_notes
 from picasso_gui.notes import listed, of_file
 from picasso_gui.search.collection import Collection
@@ -75,14 +75,14 @@ def _places(names: list[str], others: list[str], form: Callable[[str], str]) -> 
 
 def _path_ending(name: str, parts: int) -> str:
     """In one letter case, and without a picture's suffix or the zeros that pad a number."""
-    name = readable(name).casefold().replace("\\", "/")
+    name = normalise_name(name).casefold().replace("\\", "/")
     name = name.rpartition(".")[0] if name.endswith(pictures.SUFFIXES) else name
     ending = "/".join(name.split("/")[-parts:])
     return ending.lstrip("0") if parts == 1 and ending.isdecimal() else ending
 
 
 def order_of_rows(
-    names: Sequence[str], album: ImageSource, features: Floats | None
+    names: Sequence[str], images: ImageSource, features: Floats | None
 ) -> tuple[list[int], tuple[str, ...]]:
     """Each row's place among the pictures, whose `names` are in natural order; and a note if that is a guess.
 
@@ -94,7 +94,7 @@ def order_of_rows(
     orders = list(map(list, dict.fromkeys(map(tuple, [natural, *sortings]))))
     if len(orders) == 1:
         return natural, ()
-    scores = np.zeros(len(orders)) if features is None else _agreements(orders, album, features)
+    scores = np.zeros(len(orders)) if features is None else _agreements(orders, images, features)
     # Natural order stands unless another is clearly better.
     best = int(scores.argmax()) if scores.max() >= _CLEAR_LEAD + max(scores[0], 0) else 0
     rival = max((k for k in range(len(orders)) if k != best), key=scores.__getitem__)
@@ -112,12 +112,12 @@ def order_of_rows(
     return orders[best], (f"{note} {reason}",)
 
 
-def _agreements(orders: list[list[int]], album: ImageSource, features: Floats) -> Floats:
+def _agreements(orders: list[list[int]], images: ImageSource, features: Floats) -> Floats:
     """Mantel's test: how distances among rows correlate with those among their pictures, as a z-score."""
     rng = np.random.default_rng(0)
     rows = rng.permutation(np.flatnonzero(np.ptp(orders, axis=0)))[:_ROWS_COMPARED]
     places = {order[row] for order in orders for row in rows}
-    looks = {place: _look(album, place) for place in progress.track("Comparing pictures with rows", places)}
+    looks = {place: _look(images, place) for place in progress.track("Comparing pictures with rows", places)}
     stored = _centred_distances(features[rows].astype(float))
     scores = []
     for order in orders:
@@ -128,8 +128,8 @@ def _agreements(orders: list[list[int]], album: ImageSource, features: Floats) -
     return np.array(scores)
 
 
-def _look(album: ImageSource, place: int) -> Floats:
-    pixels = album[place].pixels(2 * embedding.SIDE)
+def _look(images: ImageSource, place: int) -> Floats:
+    pixels = images[place].pixels(2 * embedding.SIDE)
     image = Image.new("RGB", (1, 1)) if pixels is None else Image.fromarray(pixels).convert("RGB")
     return np.asarray(embedding.describe(np.asarray(image.resize((embedding.SIDE,) * 2))[None])[0], float)
 
@@ -146,14 +146,14 @@ _VECTORS = re.compile(r"(.*?)(?:vectors?|vecs|tensors?)(.*)\.tsv", re.IGNORECASE
 
 
 @dataclass(frozen=True)
-class Parts:
+class FileItems:
     """What one file or folder, named `source`, holds of `count` items. `stored` has their features."""
 
     source: str
     count: int
     names: list[str] | None = None
     groups: NDArray[Any] | None = None
-    album: ImageSource | None = None
+    images: ImageSource | None = None
     stored: Collection | None = None
     is_folder: bool = False
     notes: tuple[str, ...] = ()
@@ -179,7 +179,7 @@ def metadata_beside(path: Path) -> Path | None:
     return next((beside[name] for name in wanted if name in beside), None)
 
 
-def with_metadata(items: Parts, path: Path) -> Parts:
+def with_metadata(items: FileItems, path: Path) -> FileItems:
     """The user did not choose this file, so one that does not fit is passed over, with the reason."""
     try:
         items, note = joined(items, read_labels(path, items.count)), f"Labels are from {path.name}."
@@ -188,9 +188,9 @@ def with_metadata(items: Parts, path: Path) -> Parts:
     return replace(items, notes=(note, *items.notes))
 
 
-def read_labels(path: Path, items: int) -> Parts:
+def read_labels(path: Path, items: int) -> FileItems:
     """A table of names and groups. It needs no header: TensorBoard writes none over a single column."""
-    rows: list[Row] = []
+    rows: list[TextRow] = []
     with reading(path, "a table"), open_rows(path, of_words=True) as source:
         require_few_rows(path, MAX_ITEMS, "rows")
         for row in paced(f"Reading {path.name}", source.rows):
@@ -201,7 +201,8 @@ def read_labels(path: Path, items: int) -> Parts:
             # In a list of tokens, one may be a space.
             filled = {row.number: row for row in rows}
             rows = [
-                filled.get(number, Row(number, [""])) for number in range(rows[0].number, rows[-1].number + 1)
+                filled.get(number, TextRow(number, [""]))
+                for number in range(rows[0].number, rows[-1].number + 1)
             ]
         start = _body_start(rows, width, items)
         headings, body = rows[start - 1].cells if start else [], rows[start:]
@@ -224,12 +225,12 @@ def read_labels(path: Path, items: int) -> Parts:
     aliases = [
         columns[each.position] for each in unused if may_identify(each.heading, columns[each.position])
     ]
-    return Parts(
+    return FileItems(
         path.name, len(body), names, groups, notes=of_file(path.name, notes + group_notes), aliases=aliases
     )
 
 
-def _body_start(rows: list[Row], width: int, items: int) -> int:
+def _body_start(rows: list[TextRow], width: int, items: int) -> int:
     """How many rows the title and the header take."""
     if len(rows) == items and not all(map(is_label, rows[0].cells)):
         return 0
@@ -261,7 +262,7 @@ def _as_groups(column: list[str]) -> tuple[NDArray[Any], list[str]]:
     return (np.array(list(map(int, column))), []) if are_whole else worded_groups(column)
 
 
-def joined(items: Parts, extras: Parts) -> Parts:
+def joined(items: FileItems, extras: FileItems) -> FileItems:
     """`items`, with whatever they lack taken from `extras`. Stored groups come before subfolders."""
     order, notes = _order(items, extras)
     stored = items.stored
@@ -270,7 +271,7 @@ def joined(items: Parts, extras: Parts) -> Parts:
     keeps_groups = items.groups is not None and not items.is_folder
     twice = {
         "features": items.stored and extras.stored,
-        "pictures": items.album and extras.album,
+        "pictures": items.images and extras.images,
         "groups": keeps_groups and extras.groups is not None and not extras.is_folder,
     }
     if unused := [what for what, in_both in twice.items() if in_both]:
@@ -286,13 +287,13 @@ def joined(items: Parts, extras: Parts) -> Parts:
         if extras.names and (items.is_numbered or not items.names)
         else items.names,
         groups=items.groups if keeps_groups or extras.groups is None else extras.groups[order],
-        album=items.album or (extras.album and [extras.album[k] for k in order]),
+        images=items.images or (extras.images and [extras.images[k] for k in order]),
         stored=stored,
         notes=items.notes + extras.notes + notes,
     )
 
 
-def _order(items: Parts, extras: Parts) -> tuple[list[int], tuple[str, ...]]:
+def _order(items: FileItems, extras: FileItems) -> tuple[list[int], tuple[str, ...]]:
     """Each item's place among the extras: by name if they have any name in common, and else in order."""
     notes: tuple[str, ...] = ()
     if items.name_columns and extras.name_columns:
@@ -312,7 +313,7 @@ def _order(items: Parts, extras: Parts) -> tuple[list[int], tuple[str, ...]]:
         remedy = "Give both the same items in the same order, or name the items in both."
         raise InputError(" ".join([counts, *(note[:200] for note in extras.notes[:3]), remedy]))
     folder, rows = (items, extras) if items.is_folder else (extras, items)
-    if not (folder.is_folder and folder.names and folder.album) or rows.is_folder:
+    if not (folder.is_folder and folder.names and folder.images) or rows.is_folder:
         return list(range(items.count)), notes
-    order, guess = order_of_rows(folder.names, folder.album, rows.stored.features if rows.stored else None)
+    order, guess = order_of_rows(folder.names, folder.images, rows.stored.features if rows.stored else None)
     return (order if folder is extras else np.argsort(order).tolist()), notes + guess

@@ -17,8 +17,8 @@ from picasso_gui.files.landmarks import tps_pts_arrays
 from picasso_gui.files.landmarks.frames import (
     MAX_FRAMES,
     MIN_POINTS,
-    Marks,
-    Reading,
+    FrameList,
+    LandmarkFrame,
     find_contexts,
     find_pictures,
     read_contexts,
@@ -27,7 +27,7 @@ from picasso_gui.files.landmarks.frames import (
 )
 from picasso_gui.files.landmarks.point_tables import names_landmarks, read_landmark_table
 from picasso_gui.files.pictures import open_picture
-from picasso_gui.files.reading import Listing, list_folder, readable, reading, require_at_most
+from picasso_gui.files.reading import FolderListing, list_folder, normalise_name, reading, require_at_most
 from picasso_gui.notes import listed, of_files
 
 _READERS = {
@@ -101,7 +101,7 @@ def _is_landmark_file(path: Path) -> bool:
     return suffix == ".tps" or (suffix in tables.SUFFIXES and names_landmarks(path))
 
 
-def _read(path: Path, columns: str | None = None, *, has_frames: bool = False) -> Reading:
+def _read(path: Path, columns: str | None = None, *, has_frames: bool = False) -> FrameList:
     suffix = path.suffix.lower()
     if suffix in (".h5", ".hdf5"):
         raise InputError(
@@ -125,7 +125,7 @@ def _is_about_folder(file: Path) -> bool:
     return file.name.lower().startswith(_NOT_FRAMES)
 
 
-def _candidates(listing: Listing) -> list[Path]:
+def _candidates(listing: FolderListing) -> list[Path]:
     return [
         file
         for file in listing.files
@@ -146,7 +146,7 @@ def _holds_frames(files: list[Path]) -> bool:
     return good >= 2
 
 
-def _landmark_folder(top: Listing) -> Listing:
+def _landmark_folder(top: FolderListing) -> FolderListing:
     if _holds_frames(files := _candidates(top)):
         return top
     inner = [listing for listing in map(list_folder, top.subfolders) if _holds_frames(_candidates(listing))]
@@ -170,8 +170,8 @@ def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
     if sum(map(len, frames.values())) < 2:
         raise InputError(f"{folder} needs at least two landmark files. {' '.join(faults[:1])}".strip())
     notes = tuple(f"Skipped {fault}" for fault in faults)
-    notes += of_files([(readable(file.name), found.notes) for file, found in read.items()])
-    kept = usable(Reading([marks for own in frames.values() for marks in own], notes))
+    notes += of_files([(normalise_name(file.name), found.notes) for file, found in read.items()])
+    kept = usable(FrameList([marks for own in frames.values() for marks in own], notes))
     # The names of skipped files are included, so that they shift no picture.
     names = [_picture_name(marks) for own in frames.values() for marks in own]
     if all(len(own) == 1 for own in frames.values()):
@@ -185,9 +185,9 @@ def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
     return found
 
 
-def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, Reading], list[str]]:
+def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, FrameList], list[str]]:
     """What each file holds, and the faults of those that are skipped."""
-    read: dict[Path, Reading] = {}
+    read: dict[Path, FrameList] = {}
     faults = []
     table_files = [file for file in files if file.suffix.lower() not in (".pts", *_READERS)]
     # A folder's only table comes last. It must hold all the frames if no other file has any.
@@ -209,7 +209,7 @@ def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, Read
     return {file: read[file] for file in files if file in read}, faults
 
 
-def _frames_by_file(read: dict[Path, Reading]) -> dict[Path, list[Marks]]:
+def _frames_by_file(read: dict[Path, FrameList]) -> dict[Path, list[LandmarkFrame]]:
     """Where there are several files, their names are those of their frames, or the first part."""
     if len(read) == 1:
         return {file: found.frames for file, found in read.items()}
@@ -225,11 +225,11 @@ def _frames_by_file(read: dict[Path, Reading]) -> dict[Path, list[Marks]]:
     return frames
 
 
-def _picture_name(marks: Marks) -> str:
+def _picture_name(marks: LandmarkFrame) -> str:
     return marks.picture or marks.name
 
 
-def _assemble(found: Reading, folder: Path, names: list[str]) -> tuple[LandmarkSet, list[Path]]:
+def _assemble(found: FrameList, folder: Path, names: list[str]) -> tuple[LandmarkSet, list[Path]]:
     """Also returns the other files that belong to `names`, which include those of frames left out."""
     frames, notes = found
     photos, scf = find_pictures(names, folder), find_contexts(names, folder)
@@ -250,7 +250,7 @@ def _assemble(found: Reading, folder: Path, names: list[str]) -> tuple[LandmarkS
     return whole, [*photos.files.values(), *scf.files.values()]
 
 
-def _y_down(marks: Marks, picture: Path | None) -> Floats:
+def _y_down(marks: LandmarkFrame, picture: Path | None) -> Floats:
     points, height = marks.points[marks.present], 0
     if marks.y_up:
         if picture:
@@ -261,7 +261,7 @@ def _y_down(marks: Marks, picture: Path | None) -> Floats:
     return points
 
 
-def _truth(frames: list[Marks]) -> tuple[list[Ints] | None, tuple[str, ...]]:
+def _truth(frames: list[LandmarkFrame]) -> tuple[list[Ints] | None, tuple[str, ...]]:
     if not any(marks.ids for marks in frames) or all(m.only_counts for m in frames):
         return None, ()
     numbers: dict[str, int] = {}

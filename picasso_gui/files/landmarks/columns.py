@@ -11,7 +11,7 @@ from picasso_gui.files.collections.features import vector_length
 from picasso_gui.files.landmarks.frames import MIN_POINTS
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Column, Table
-from picasso_gui.files.tables.cells import Row, is_vector
+from picasso_gui.files.tables.cells import TextRow, is_vector
 from picasso_gui.files.tables.layout import cell_at
 from picasso_gui.files.tables.roles import UNUSED, Roles, says, words
 
@@ -151,7 +151,7 @@ def _one_point_or_many(headings: Sequence[str], xs: list[int], ys: list[int]) ->
     return (points[0], points[1]) if all(points) else (xs, ys)
 
 
-def name_landmarks(headings: Sequence[str], head: list[Row]) -> bool:
+def name_landmarks(headings: Sequence[str], head: list[TextRow]) -> bool:
     """Whether a table that starts so holds the points of many frames in a plane, and hardly anything else."""
     roles, said = heading_roles(headings), set(words(" ".join(headings)))
     points = min(roles.count("x"), roles.count("y"))
@@ -214,7 +214,11 @@ def _with_role(columns: list[Column], roles: Roles, *wanted: str) -> list[Column
 
 
 def _holds_flags(table: Table, column: Column) -> bool:
-    return not column.word and set(np.nan_to_num(table.numbers([column], missing=True)).flat) <= {0, 1, 2}
+    return not column.first_word and set(np.nan_to_num(table.numbers([column], missing=True)).flat) <= {
+        0,
+        1,
+        2,
+    }
 
 
 def _is_measure(heading: str) -> bool:
@@ -251,12 +255,12 @@ def _wide_roles(columns: list[Column], roles: Roles) -> Roles:
 
 
 def _is_discrete(table: Table, column: Column) -> bool:
-    return not column.is_numeric or not (column.flaw or (table.numbers([column]) % 1).any())
+    return not column.is_numeric or not (column.first_non_number or (table.numbers([column]) % 1).any())
 
 
 def _may_name_frames(table: Table, column: Column) -> bool:
     """A column of times need not be whole."""
-    return _is_discrete(table, column) or bool(label_kind(column.heading) and not column.flaw)
+    return _is_discrete(table, column) or bool(label_kind(column.heading) and not column.first_non_number)
 
 
 def _fills_rows(table: Table, column: Column) -> bool:
@@ -290,7 +294,7 @@ def _frame_place(table: Table, roles: Roles) -> int:
 def _unheaded_coordinates(table: Table, roles: Roles) -> list[int]:
     free = [k for k, column in enumerate(table.columns) if column.is_numeric and roles[k] in ("", "series")]
     first = table.columns[free[0]] if len(free) == 3 else None
-    if first and not first.flaw and counts_rows(table.text(first)):
+    if first and not first.first_non_number and counts_rows(table.text(first)):
         del free[0]
     if len(free) != 2:
         raise InputError(f"Two columns of coordinates are needed, not {len(free)}. Head them x and y.")

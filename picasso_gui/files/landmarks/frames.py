@@ -15,7 +15,15 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import pictures
-from picasso_gui.files.reading import Listing, list_folder, natural, paced, readable, reading, require_at_most
+from picasso_gui.files.reading import (
+    FolderListing,
+    list_folder,
+    natural_key,
+    normalise_name,
+    paced,
+    reading,
+    require_at_most,
+)
 from picasso_gui.files.tables import read_table
 from picasso_gui.notes import listed, ranges
 from picasso_gui.ppm.matching.pairwise_shape_contexts import MAX_POINTS
@@ -28,7 +36,7 @@ _ACTIVITY = "Checking landmarks"
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class LandmarkFrame:
     """One frame."""
 
     name: str
@@ -56,12 +64,12 @@ class Marks:
         return f"“{self.name}” (point{'s' * (len(places) > 1)} {ranges(k + 1 for k in places)})"
 
 
-class Reading(NamedTuple):
-    frames: list[Marks]
+class FrameList(NamedTuple):
+    frames: list[LandmarkFrame]
     notes: tuple[str, ...] = ()
 
 
-def require_few_points(reading: Reading) -> Reading:
+def require_few_points(reading: FrameList) -> FrameList:
     require_at_most(len(reading.frames), MAX_FRAMES, "frames")
     for marks in reading.frames:
         if len(marks.points) > MAX_POINTS and (count := marks.present.sum()) > MAX_POINTS:
@@ -69,7 +77,7 @@ def require_few_points(reading: Reading) -> Reading:
     return reading
 
 
-def usable(reading: Reading) -> Reading:
+def usable(reading: FrameList) -> FrameList:
     """Absent points become NaN, frames with too few others go, and each frame gets a name of its own."""
     require_at_most(len(reading.frames), MAX_FRAMES, "frames")
     if len(reading.frames) < 2:
@@ -86,14 +94,14 @@ def usable(reading: Reading) -> Reading:
     if small:
         names = listed([f"“{marks.name}”" for marks in small])
         notes += (f"Frames with fewer than {MIN_POINTS} points are left out: {names}.",)
-    return Reading(kept, notes)
+    return FrameList(kept, notes)
 
 
-def _wrong_size(marks: Marks, count: int) -> str:
+def _wrong_size(marks: LandmarkFrame, count: int) -> str:
     return f"Frame “{marks.name}” should have from {MIN_POINTS} to {MAX_POINTS:,} points, not {count:,}."
 
 
-def _named_apart(frames: list[Marks]) -> list[Marks]:
+def _named_apart(frames: list[LandmarkFrame]) -> list[LandmarkFrame]:
     counts = Counter(marks.name for marks in frames)
     return [
         replace(marks, name=f"{marks.name} ({k})", picture=marks.picture or marks.name)
@@ -103,14 +111,14 @@ def _named_apart(frames: list[Marks]) -> list[Marks]:
     ]
 
 
-def _flags(marks: Marks) -> dict[str, Bools]:
+def _flags(marks: LandmarkFrame) -> dict[str, Bools]:
     empty = ~marks.present
     for flagged in marks.flagged.values():
         empty &= ~flagged
     return marks.flagged | {"with no coordinates": empty}
 
 
-def _without(frames: list[Marks], absent: list[dict[str, Bools]]) -> Reading:
+def _without(frames: list[LandmarkFrame], absent: list[dict[str, Bools]]) -> FrameList:
     changed, places = [], defaultdict(list)
     for marks, reasons in paced(_ACTIVITY, zip(frames, absent, strict=True)):
         for reason, chosen in reasons.items():
@@ -119,10 +127,10 @@ def _without(frames: list[Marks], absent: list[dict[str, Bools]]) -> Reading:
                 marks = replace(marks, points=np.where(chosen[:, None], np.nan, marks.points))
         changed.append(marks)
     notes = (f"Points {reason} are left out: {listed(names)}." for reason, names in places.items())
-    return Reading(changed, tuple(notes))
+    return FrameList(changed, tuple(notes))
 
 
-def _markers(frames: list[Marks]) -> tuple[list[dict[str, Bools]], tuple[str, ...]]:
+def _markers(frames: list[LandmarkFrame]) -> tuple[list[dict[str, Bools]], tuple[str, ...]]:
     """A place such as −1, −1 marks absence if two points of a frame share it, or if no others reach it."""
     sizes = [len(marks.points) for marks in frames]
     x, y = np.concatenate([marks.points for marks in frames]).T
@@ -183,12 +191,12 @@ def _read_context(path: Path) -> Floats:
         return table.numbers(table.columns)
 
 
-def _listing(folder: Path) -> Listing:
+def _listing(folder: Path) -> FolderListing:
     """The folders round the landmarks need not be readable."""
     try:
         return list_folder(folder)
     except InputError:
-        return Listing(folder)
+        return FolderListing(folder)
 
 
 def _find(
@@ -204,7 +212,7 @@ def _find(
         named, numbered = _by_name(names, files), _by_number(names, files)
         if len(numbered) > len(named):
             name, file = next(iter(numbered.items()))
-            pair = f"“{name}” with {readable(file.relative_to(place.parent).as_posix())}"
+            pair = f"“{name}” with {normalise_name(file.relative_to(place.parent).as_posix())}"
             return Companions(
                 numbered, (f"Files are paired with frames by their numbers: {pair}, and so on.",)
             )
@@ -215,10 +223,10 @@ def _find(
 
 def _by_name(names: list[str], files: list[Path]) -> dict[str, Path]:
     """A name may be a path. Its last part counts, unless frames from several folders share that."""
-    known = {readable(name).casefold(): file for file in files for name in (file.stem, file.name)}
+    known = {normalise_name(name).casefold(): file for file in files for name in (file.stem, file.name)}
     owners: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
-        owners.setdefault(PureWindowsPath(readable(name)).name.casefold(), []).append(name)
+        owners.setdefault(PureWindowsPath(normalise_name(name)).name.casefold(), []).append(name)
     return {own[0]: known[last] for last, own in owners.items() if last in known and len(own) == 1}
 
 
@@ -243,4 +251,4 @@ def _series(names: list[str]) -> list[int]:
 
 
 def _number(name: str) -> int | None:
-    return next((part for part in reversed(natural(name)) if isinstance(part, int)), None)
+    return next((part for part in reversed(natural_key(name)) if isinstance(part, int)), None)

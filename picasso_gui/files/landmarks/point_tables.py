@@ -18,14 +18,14 @@ from picasso_gui.files.landmarks.columns import counts_rows, is_label, point_nam
 from picasso_gui.files.landmarks.frames import (
     MAX_FRAMES,
     MIN_POINTS,
-    Marks,
-    Reading,
+    FrameList,
+    LandmarkFrame,
     require_few_points,
     usable,
 )
-from picasso_gui.files.reading import natural, paced, reading, require_at_most
+from picasso_gui.files.reading import natural_key, paced, reading, require_at_most
 from picasso_gui.files.tables import BodyReader, Column, Table
-from picasso_gui.files.tables.cells import Row, batch, open_rows
+from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
 from picasso_gui.files.tables.layout import MISSING, cell_at, find_layout
 from picasso_gui.files.tables.roles import UNUSED, Roles, TableKind, header_in, words
 from picasso_gui.notes import listed, ranges
@@ -52,7 +52,7 @@ class _LandmarkTable(TableKind):
 
     def read(self, path: Path, columns: str | None) -> Table:
         with reading(path, _KIND), open_rows(path) as source:
-            head = batch(source.rows, 10_000, at_least=16)
+            head = take_rows(source.rows, 10_000, at_least=16)
             if header_in(columns) is not False and (header := _stacked_header(head)):
                 head = [row for row in head if row.number > header.number]
                 layout = find_layout([header, *head], source.separator, is_label, True)
@@ -69,7 +69,7 @@ TABLE = _LandmarkTable(
 )  # fmt: skip
 
 
-def _stacked_header(head: list[Row]) -> Row | None:
+def _stacked_header(head: list[TextRow]) -> TextRow | None:
     """DeepLabCut's rows of scorer, individuals, bodyparts and coords, as one row such as “mouse nose x”."""
     for place, row in enumerate(head[:12]):
         cells = [cell.strip().lower() for cell in row.cells]
@@ -82,7 +82,7 @@ def _stacked_header(head: list[Row]) -> Row | None:
             ]
             names = [" ".join(parts) for parts in zip(*levels, cells[start:], strict=True)]
             index = [cell if visibility_kind(cell) else "frame" for cell in cells[:start]]
-            return Row(row.number, index + names) if levels else None
+            return TextRow(row.number, index + names) if levels else None
     return None
 
 
@@ -93,13 +93,13 @@ def _keep_filled(before: str, cell: str) -> str:
 
 def names_landmarks(path: Path) -> bool:
     with reading(path, _KIND), open_rows(path) as source:
-        head = batch(source.rows, 2000, at_least=16)
+        head = take_rows(source.rows, 2000, at_least=16)
         header = _stacked_header(head)
         headings = header.cells if header else find_layout(head, source.separator, is_label, None).headings
     return landmark_columns.name_landmarks(headings, head)
 
 
-def read_landmark_table(path: Path, columns: str | None, *, has_frames: bool) -> Reading:
+def read_landmark_table(path: Path, columns: str | None, *, has_frames: bool) -> FrameList:
     """Unless it surely `has_frames`, a table with no column for them is one frame."""
     kind = TABLE if has_frames else _FRAME_TABLE
     table = kind.read(path, columns)
@@ -110,7 +110,7 @@ def read_landmark_table(path: Path, columns: str | None, *, has_frames: bool) ->
 _FRAME_TABLE = replace(TABLE, suggest=lambda table: landmark_columns.suggest_roles(table, has_frames=False))
 
 
-def frames_of(table: Table, roles: Roles) -> Reading:
+def frames_of(table: Table, roles: Roles) -> FrameList:
     """All frames of one table, in natural order."""
     return usable(_read(table, roles))
 
@@ -122,7 +122,7 @@ class _Point(NamedTuple):
     visibility: Column | None = None
 
 
-def _read(table: Table, roles: Roles) -> Reading:
+def _read(table: Table, roles: Roles) -> FrameList:
     singles = TABLE.singles(table, roles)
     columns = defaultdict(list)
     for column, role in zip(table.columns, roles, strict=True):
@@ -148,8 +148,8 @@ def _read(table: Table, roles: Roles) -> Reading:
         ids = _ids(table.text(label)) if label else None
         frames = _long_frames(names, values[:, 0], flagged, ids, is_vague="landmark" not in roles)
     columns[UNUSED] += singles.values()
-    frames.sort(key=lambda marks: natural(marks.name))
-    return require_few_points(Reading(frames, notes + _column_notes(columns)))
+    frames.sort(key=lambda marks: natural_key(marks.name))
+    return require_few_points(FrameList(frames, notes + _column_notes(columns)))
 
 
 def _listed_points(table: Table, column: Column) -> tuple[Floats, dict[str, Bools], str]:
@@ -263,19 +263,23 @@ def _gap_notes(table: Table) -> tuple[str, ...]:
     return (f"Rows with no point are left out: {ranges(gaps)}.",) if gaps and not is_double_spaced else ()
 
 
-def _wide_frames(names: list[str], ids: list[str], values: Floats, flagged: dict[str, Bools]) -> list[Marks]:
+def _wide_frames(
+    names: list[str], ids: list[str], values: Floats, flagged: dict[str, Bools]
+) -> list[LandmarkFrame]:
     require_at_most(len(names), MAX_FRAMES, "frames")
     # Headings such as x1, x2 or point1_x, point2_x give the order of the points, and no more.
     only_counts = len({re.sub(r"\d+", "", name) for name in ids}) == 1
     return [
-        Marks(name or str(k + 1), values[k], ids, only_counts, {why: own[k] for why, own in flagged.items()})
+        LandmarkFrame(
+            name or str(k + 1), values[k], ids, only_counts, {why: own[k] for why, own in flagged.items()}
+        )
         for k, name in enumerate(names)
     ]
 
 
 def _long_frames(
     names: list[str], values: Floats, flagged: dict[str, Bools], ids: list[str] | None, *, is_vague: bool
-) -> list[Marks]:
+) -> list[LandmarkFrame]:
     rows = defaultdict(list)
     for row, name in paced(_ACTIVITY, enumerate(names)):
         rows[name].append(row)
@@ -285,7 +289,7 @@ def _long_frames(
         own_ids = ids and [ids[row] for row in own]
         only_counts = bool(is_vague and own_ids and counts_rows(own_ids))
         absent = {reason: chosen[own, 0] for reason, chosen in flagged.items()}
-        frames.append(Marks(name, values[own], own_ids, only_counts, absent))
+        frames.append(LandmarkFrame(name, values[own], own_ids, only_counts, absent))
     return frames
 
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import open_arrays
-from picasso_gui.files.landmarks.frames import MAX_FRAMES, MIN_POINTS, Marks, Reading
+from picasso_gui.files.landmarks.frames import MAX_FRAMES, MIN_POINTS, FrameList, LandmarkFrame
 from picasso_gui.files.reading import encoding_notes, open_text, paced, reading, require_at_most
-from picasso_gui.files.tables.cells import is_number, lines
+from picasso_gui.files.tables.cells import is_number, read_lines
 from picasso_gui.files.tables.layout import MISSING
 from picasso_gui.notes import listed, ranges
 from picasso_gui.ppm.matching.pairwise_shape_contexts import MAX_POINTS
@@ -61,7 +61,7 @@ def _whole_points(points: Floats) -> Floats:
 def _blocks(path: Path, separator: str) -> tuple[list[_Block], tuple[str, ...]]:
     blocks = [_Block(0, "", "")]
     with open_text(path) as file:
-        for number, line in paced(f"Reading {path.name}", enumerate(lines(file), 1)):
+        for number, line in paced(f"Reading {path.name}", enumerate(read_lines(file), 1)):
             key, found, value = line.partition(separator)
             if found:
                 blocks.append(_Block(number, key.strip().upper(), value.strip()))
@@ -76,17 +76,17 @@ def is_ibug(path: Path) -> bool:
         return re.search(r"n_points\s*:", file.read(500), re.IGNORECASE) is not None
 
 
-def read_ibug(path: Path) -> Reading:
+def read_ibug(path: Path) -> FrameList:
     with reading(path, _KIND):
         blocks, notes = _blocks(path, ":")
         counts = [block for block in blocks if block.key == "N_POINTS"]
         if len(counts) != 1:
             raise InputError("A .pts file needs one line of n_points. Save each face in a file of its own.")
         counts[0].body = [line for block in blocks for line in block.body]
-        return Reading([Marks(path.stem, counts[0].points())], notes)
+        return FrameList([LandmarkFrame(path.stem, counts[0].points())], notes)
 
 
-def read_tps(path: Path) -> Reading:
+def read_tps(path: Path) -> FrameList:
     """Each specimen starts with LM=, and its y runs upward."""
     with reading(path, _KIND):
         blocks, notes = _blocks(path, "=")
@@ -111,21 +111,23 @@ def read_tps(path: Path) -> Reading:
     if not has_landmarks:
         notes += ("There are no landmarks, so the points of the curves are read.",)
     used = ("LM", "ID", "IMAGE", "CURVES", "POINTS")[: 3 if has_landmarks else None]
-    return Reading(frames, notes + _tps_notes(blocks[0], specimens, frames, used))
+    return FrameList(frames, notes + _tps_notes(blocks[0], specimens, frames, used))
 
 
-def _specimen(blocks: list[_Block], number: int, key: str) -> Marks:
+def _specimen(blocks: list[_Block], number: int, key: str) -> LandmarkFrame:
     values = {block.key: block.value for block in blocks}
     for block in blocks:
         if block.key in ("ID", "IMAGE", "SCALE") and block.body:
             raise InputError(f"Line {block.body[0][0]} belongs to no specimen. Put LM= above its points.")
     points = np.concatenate([np.zeros((0, 2)), *(block.points() for block in blocks if block.key == key)])
     picture = PureWindowsPath(values.get("IMAGE", ""))
-    return Marks(picture.stem or values.get("ID") or str(number), points, picture=picture.name, y_up=True)
+    return LandmarkFrame(
+        picture.stem or values.get("ID") or str(number), points, picture=picture.name, y_up=True
+    )
 
 
 def _tps_notes(
-    top: _Block, specimens: list[list[_Block]], frames: list[Marks], used: tuple[str, ...]
+    top: _Block, specimens: list[list[_Block]], frames: list[LandmarkFrame], used: tuple[str, ...]
 ) -> tuple[str, ...]:
     unused: dict[str, list[str]] = {}
     for blocks, marks in zip(specimens, frames, strict=True):
@@ -143,7 +145,7 @@ def _tps_notes(
     return tuple(notes)
 
 
-def read_matlab(path: Path) -> Reading:
+def read_matlab(path: Path) -> FrameList:
     from scipy.io import loadmat, whosmat
 
     with reading(path, _KIND):
@@ -154,7 +156,7 @@ def read_matlab(path: Path) -> Reading:
         return _from_arrays(path, shapes, lambda name: loadmat(path, variable_names=[name])[name], -1)
 
 
-def read_numpy(path: Path) -> Reading:
+def read_numpy(path: Path) -> FrameList:
     with open_arrays(path) as stored:
         arrays = {array.name: array for array in stored}
         shapes = {name: array.shape for name, array in arrays.items()}
@@ -173,7 +175,7 @@ def is_sequence(shape: tuple[int, ...]) -> bool:
 
 def _from_arrays(
     path: Path, shapes: dict[str, tuple[int, ...]], read: Callable[[str], NDArray[Any]], frame_axis: int
-) -> Reading:
+) -> FrameList:
     """Willow's `pts_coord`, or else the only array with an axis of x and y.
 
     The frames are along `frame_axis`, where the axis of x and y leaves that open.
@@ -201,6 +203,6 @@ def _from_arrays(
         raise InputError(f"“{name}” does not hold real numbers. Save the points as numbers.")
     points = _whole_points(array.reshape(lengths).transpose(order).astype(float))
     if points.ndim == 2:
-        return Reading([Marks(path.stem, points)], tuple(notes))
+        return FrameList([LandmarkFrame(path.stem, points)], tuple(notes))
     notes.append(f"“{name}” {shapes[name]} is read as {len(points):,} frames of {points.shape[1]:,} points.")
-    return Reading([Marks(str(k), frame) for k, frame in enumerate(points, 1)], tuple(notes))
+    return FrameList([LandmarkFrame(str(k), frame) for k, frame in enumerate(points, 1)], tuple(notes))

@@ -17,7 +17,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.measurements.states import (
-    TURNS,
+    FULL_CIRCLE,
     TWO_STATE_WORDS,
     UNIT_WORDS,
     States,
@@ -27,10 +27,10 @@ from picasso_gui.files.measurements.states import (
     refuse,
     two_state_words,
 )
-from picasso_gui.files.reading import natural, paced, reading
+from picasso_gui.files.reading import natural_key, paced, reading
 from picasso_gui.files.tables import SUFFIXES, BodyReader, Column, Table
-from picasso_gui.files.tables.cells import Row, batch, is_number, open_rows
-from picasso_gui.files.tables.layout import MISSING, Layout, cell_at, find_layout, is_comment
+from picasso_gui.files.tables.cells import TextRow, is_number, open_rows, take_rows
+from picasso_gui.files.tables.layout import MISSING, TableLayout, cell_at, find_layout, is_comment
 from picasso_gui.files.tables.numerals import parse_numbers
 from picasso_gui.files.tables.roles import UNUSED, Roles, TableKind, header_entry, header_in, says, words
 from picasso_gui.notes import listed
@@ -43,7 +43,7 @@ def starts_like_header(table: Table) -> bool:
     if [column.text and column.text[0] for column in table.columns[:2]] != ["0", "1"]:
         return False
     return all(
-        not column.word and table.numbers([column], missing=True)[0, 0] == column.position
+        not column.first_word and table.numbers([column], missing=True)[0, 0] == column.position
         for column in table.columns[2:]
     )
 
@@ -61,14 +61,18 @@ def is_odd_first_edge(table: Table) -> bool:
 
 def has_row_numbers(table: Table) -> bool:
     """Whether a first column that counts the rows of a table with no header is no node. In a chain it is."""
-    if table.header_row or len(table.columns) < 4 or table.columns[0].flaw:
+    if table.header_row or len(table.columns) < 4 or table.columns[0].first_non_number:
         return False
     counter = table.numbers(table.columns[:1])[:, 0]
     if counter[0] not in (0, 1) or (np.diff(counter) != 1).any():
         return False
-    if len(table.columns) > 4 or table.columns[2].word:
+    if len(table.columns) > 4 or table.columns[2].first_word:
         return True
-    if table.columns[2].flaw or ((values := table.numbers(table.columns[2:3])) % 1).any() or values.min() < 0:
+    if (
+        table.columns[2].first_non_number
+        or ((values := table.numbers(table.columns[2:3])) % 1).any()
+        or values.min() < 0
+    ):
         return False
     first, second, third = map(table.text, table.columns[:3])
     # With one edge from each node, a pair can repeat only by chance.
@@ -76,7 +80,10 @@ def has_row_numbers(table: Table) -> bool:
     if lead := _flaws(first, second) + repeats - _flaws(second, third):
         return lead > 0
     # In a chain, ring or star, j goes by even steps up to the last row.
-    if not table.columns[1].flaw and not np.diff(table.numbers(table.columns[1:2])[:-1, 0], 2).any():
+    if (
+        not table.columns[1].first_non_number
+        and not np.diff(table.numbers(table.columns[1:2])[:-1, 0], 2).any()
+    ):
         return False
     raise InputError("Column 1 could number the rows or name nodes. Head the columns i, j, difference.")
 
@@ -124,7 +131,7 @@ class Measurements:
     @property
     def step(self) -> float:
         """One state, in the file's unit."""
-        return TURNS.get(self.unit, self.m) / self.m
+        return FULL_CIRCLE.get(self.unit, self.m) / self.m
 
     @property
     def radians(self) -> Floats:
@@ -155,7 +162,7 @@ def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
         return False
     try:
         with reading(path, _KIND), open_rows(path, of_words=_is_worded(path)) as source:
-            head = batch(source.rows, 10_000)
+            head = take_rows(source.rows, 10_000)
             layout = _word_layout(head, None) or find_layout(
                 head, source.separator, _is_node_heading, None, edges=True
             )
@@ -239,7 +246,7 @@ def _suggest_roles(table: Table) -> Roles:
     return [roles.get(place, UNUSED) for place in range(len(table.columns))]
 
 
-def _word_layout(head: list[Row], header: bool | None) -> Layout | None:
+def _word_layout(head: list[TextRow], header: bool | None) -> TableLayout | None:
     """Of a table of two nodes and a word such as “opposite” or TRUE, which need hold no number."""
     if len(head) < 2 or any(len(row.cells) != 3 for row in head):
         return None
@@ -251,20 +258,20 @@ def _word_layout(head: list[Row], header: bool | None) -> Layout | None:
         recurs = any(cell_at(row, k) in headings[:2] for row in head[1:] for k in (0, 1))
         header = not two_state_words(cells) or (all(map(_is_node_heading, headings[:2])) and not recurs)
     header_row = head[0].number if header else None
-    return Layout(
+    return TableLayout(
         headings if header else [""] * 3, [False] * 3, header_row, head[header].number, ".", None, ()
     )
 
 
 def _is_worded(path: Path) -> bool:
     with open_rows(path, of_words=True) as source:
-        return _word_layout(batch(source.rows, 10_000), None) is not None
+        return _word_layout(take_rows(source.rows, 10_000), None) is not None
 
 
 class _MeasurementTable(TableKind):
     def read(self, path: Path, columns: str | None) -> Table:
         with reading(path, _KIND), open_rows(path, of_words=True) as source:
-            head = batch(source.rows, 10_000)
+            head = take_rows(source.rows, 10_000)
             if layout := _word_layout(head, header_in(columns)):
                 return BodyReader(source, layout).read(
                     head[bool(layout.header_row) :], f"Reading {path.name}"
@@ -326,7 +333,7 @@ def _how_read(columns: dict[str, Column], states: States, count: int, is_m_set: 
     named = {role: f"“{each.heading or f'column {each.position + 1}'}”" for role, each in columns.items()}
     if states.unit != "states":
         scale = f"in {states.unit}" + f", rounded to {states.m:,} states" * is_m_set
-    elif states.m == 2 and columns["difference"].word is None:
+    elif states.m == 2 and columns["difference"].first_word is None:
         same, opposite = (str(code).replace("-", "−") for code in states.codes or (0, 1))
         scale = f"mod 2, where {same} is the same state and {opposite} the opposite"
     else:
@@ -364,7 +371,7 @@ def _nodes(table: Table, *ends: Column) -> tuple[Ints, Ints, list[str]]:
         raise InputError(
             f"Row {table.rows[place]} has “{gap}” for a node. Number the node, or delete the row."
         )
-    names = sorted(set(plain.values()), key=lambda name: (natural(name), name))
+    names = sorted(set(plain.values()), key=lambda name: (natural_key(name), name))
     number = {name: k for k, name in enumerate(names)}
     i, j = (np.fromiter((number[plain[text]] for text in texts), np.int32, len(texts)) for texts in cells)
     return i, j, names

@@ -17,7 +17,7 @@ from picasso_gui.notes import ranges
 
 Unit = Literal["states", "degrees", "radians"]
 ANGLE_STATES = 360
-TURNS = {"degrees": 360.0, "radians": math.tau}
+FULL_CIRCLE = {"degrees": 360.0, "radians": math.tau}
 UNIT_WORDS = {
     "states": "state states mod",
     "degrees": "deg degs degree degrees °",
@@ -50,10 +50,10 @@ class States(NamedTuple):
 def read_states(table: Table, column: Column, i: Ints, j: Ints, m: int | None, unit: Unit | None) -> States:
     m, unit, notes = _stated(column, m, unit)
     values, codes = _values(table, column)
-    if unit not in TURNS:
+    if unit not in FULL_CIRCLE:
         codes = codes or _two_state_codes(column, values, i, j, m)
     if codes:
-        if m not in (None, 2) or unit in TURNS:
+        if m not in (None, 2) or unit in FULL_CIRCLE:
             raise InputError(f"In {column} nodes are the same or opposite. Set m to 2, and give no unit.")
         known = np.isin(values, codes)
         fault = f"as its difference, where {codes[0]} means the same and {codes[1]} opposite. Correct it."
@@ -141,7 +141,7 @@ def _scale(values: Floats, m: int | None, unit: Unit | None) -> tuple[int, Unit]
     """Nothing is inferred from the values' range: 0 … 5 could be states, degrees or radians."""
     mostly_whole = np.mean(values % 1 == 0) > 0.5
     span = f"The differences run from {values.min():g} to {values.max():g}"
-    if unit in TURNS:
+    if unit in FULL_CIRCLE:
         return m or ANGLE_STATES, unit
     if unit is None and not mostly_whole:
         raise InputError(f"{span}, in no stated unit. Set the unit to degrees or radians.")
@@ -158,8 +158,8 @@ def _in_states(table: Table, values: Floats, m: int, unit: Unit) -> Ints:
     else:
         fault = f"as its difference, which is more than a full turn in {unit}. Check the unit."
         # 2π is often written rounded up.
-        refuse(table, values, np.abs(values) > 1.003 * TURNS[unit], fault)
-    states: Ints = np.rint(values * (m / TURNS.get(unit, m))).astype(np.int32) % m
+        refuse(table, values, np.abs(values) > 1.003 * FULL_CIRCLE[unit], fault)
+    states: Ints = np.rint(values * (m / FULL_CIRCLE.get(unit, m))).astype(np.int32) % m
     return states
 
 

@@ -23,14 +23,22 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files import arrays
-from picasso_gui.files.arrays import StoredArray, listing, open_arrays
+from picasso_gui.files.arrays import StoredArray, describe_arrays, open_arrays
 from picasso_gui.files.meshes import gltf, off_obj_stl, point_tables
 from picasso_gui.files.meshes.gltf import read_gltf
 from picasso_gui.files.meshes.off_obj_stl import ACTIVITY, Mesh, require_mesh_size
 from picasso_gui.files.meshes.ply_pcd import read_pcd, read_ply
 from picasso_gui.files.meshes.point_tables import is_attribute
 from picasso_gui.files.meshes.surfaces import require_vertices, sample_surface, triangulate
-from picasso_gui.files.reading import Listing, list_folder, natural, paced, readable, reading, require_at_most
+from picasso_gui.files.reading import (
+    FolderListing,
+    list_folder,
+    natural_key,
+    normalise_name,
+    paced,
+    reading,
+    require_at_most,
+)
 from picasso_gui.notes import counted, listed, of_file, of_files, ranges
 from picasso_gui.ppm.shapes.shape import Shape
 
@@ -50,7 +58,9 @@ def count_clouds(array: StoredArray, width: int = 3) -> int:
 def find_clouds(stored: list[StoredArray], stem: str) -> tuple[dict[StoredArray, list[str]], list[str]]:
     """The arrays to read, with a name for each of their clouds, and a note on the other arrays."""
     by_key = {array.name.lower(): array for array in stored}
-    candidates = [by_key["points"]] if "points" in by_key else sorted(stored, key=lambda a: natural(a.name))
+    candidates = (
+        [by_key["points"]] if "points" in by_key else sorted(stored, key=lambda a: natural_key(a.name))
+    )
     if len(candidates) == 1:
         candidates[0].refuse_objects()
     width = 3 if any(map(count_clouds, candidates)) else 6
@@ -59,7 +69,9 @@ def find_clouds(stored: list[StoredArray], stem: str) -> tuple[dict[StoredArray,
         array: count for array, count in counts.items() if not _NO_POINTS.fullmatch(array.name)
     } or counts
     if not counts or (len(counts) > 1 and set(counts.values()) != {1}):
-        raise InputError(f"Found {listing(stored)}. Save a (shapes, points, 3) array under the key “points”.")
+        raise InputError(
+            f"Found {describe_arrays(stored)}. Save a (shapes, points, 3) array under the key “points”."
+        )
     require_at_most(sum(counts.values()), MAX_SHAPES, "shapes")
     for array, count in counts.items():
         require_mesh_size(math.prod(array.shape) // (width * count), 0)
@@ -198,7 +210,7 @@ def load_shapes(path: str | Path) -> ShapeSet:
     if path.is_dir():
         _add_folder(shapes, path)
     else:
-        shapes.add_notes(of_file(readable(path.name), _add_file(shapes, path)))
+        shapes.add_notes(of_file(normalise_name(path.name), _add_file(shapes, path)))
     if not shapes:
         raise InputError(f"No shape in {path.resolve().name} can be used. " + " ".join(shapes.skipped[:3]))
     return shapes
@@ -216,13 +228,13 @@ def _add_folder(shapes: ShapeSet, folder: Path) -> None:
     for done, file in enumerate(files):
         with reported_as(f"Reading {file.name}", done / len(files)):
             try:
-                read.append((readable(file.name), _add_file(shapes, file)))
+                read.append((normalise_name(file.name), _add_file(shapes, file)))
             except InputError as error:
                 shapes.skipped.append(str(error))
     shapes.add_notes(of_files(read) + listing.notes([*files, *_companions(listing)]))
 
 
-def _shape_files(listing: Listing) -> list[Path]:
+def _shape_files(listing: FolderListing) -> list[Path]:
     """Beside other shapes, a .csv or .txt more often holds labels, poses or a shape's landmarks."""
     stems = {file.stem for file in listing.files if file.suffix.lower() in SUFFIXES}
 
@@ -234,7 +246,7 @@ def _shape_files(listing: Listing) -> list[Path]:
     return list(filter(is_shape, listing.files))
 
 
-def _companions(listing: Listing) -> Iterator[Path]:
+def _companions(listing: FolderListing) -> Iterator[Path]:
     """Materials, textures and buffers, and subfolders that hold nothing else."""
     present = {file.suffix.lower() for file in listing.files}
     suffixes = {suffix for owner in present for suffix in _COMPANIONS.get(owner, ())}
@@ -267,18 +279,18 @@ def _add_file(shapes: ShapeSet, path: Path) -> Iterable[str]:
             require_memory(4 * path.stat().st_size, "This mesh", "Simplify it.")
             mesh = _READERS[suffix](path)
         mesh = cleaned(mesh)
-        shapes.append(_shape(readable(path.stem), mesh, path))
+        shapes.append(_shape(normalise_name(path.stem), mesh, path))
     return mesh.notes
 
 
 def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> Iterable[str]:
-    clouds, notes = find_clouds(stored, readable(path.stem))
+    clouds, notes = find_clouds(stored, normalise_name(path.stem))
     require_at_most(len(shapes) + sum(map(len, clouds.values())), MAX_SHAPES, "shapes")
     for array, names in clouds.items():
         values = array.read().squeeze()
         for k, name in enumerate(names):
             progress.report(f"Reading {path.name}")
-            index, place = (k,) if values.ndim == 3 else (), f"{readable(path.name)}, “{name}”"
+            index, place = (k,) if values.ndim == 3 else (), f"{normalise_name(path.name)}, “{name}”"
             try:
                 mesh = cleaned(Mesh(points_of(values[index]), []))
             except InputError as error:

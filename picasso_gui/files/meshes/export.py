@@ -25,7 +25,7 @@ from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.meshes import NORMALS, TEXTURE_SUFFIXES, ArrayShape, gltf, reported_as, rotate_files
 from picasso_gui.files.meshes.point_tables import are_normals, coordinate_columns, normal_columns
 from picasso_gui.files.meshes.rotate_files import ACTIVITY, turn_in_place, turned_pcd, turned_ply
-from picasso_gui.files.output_folders import Copy, write_together
+from picasso_gui.files.output_folders import CopiedContent, write_together
 from picasso_gui.files.reading import paced, path_as_text, reading, text_as_path
 from picasso_gui.files.tables import read_table
 from picasso_gui.files.tables.cells import open_rows
@@ -136,7 +136,10 @@ def aligned_copies(shapes: Sequence[Shape], rotations: ArrayLike) -> Iterator[tu
         shape, rotation = turns[0]
         with reported_as(f"Turning {shape.name}", done / len(groups)):
             if path := shape.path:
-                name, content = names.new(path.name), Copy.of(path, _turned_export(path, turns, names))
+                name, content = (
+                    names.new(path.name),
+                    CopiedContent.of(path, _turned_export(path, turns, names)),
+                )
                 copy: tuple[str, bytes] = name, content
             else:
                 copy = names.new(re.sub(r"[^\w -]", "_", shape.name) + ".obj"), _as_obj(shape, rotation)
@@ -267,4 +270,4 @@ class _Names:
                     content = path.read_bytes()
             except OSError as error:
                 raise InputError(f"{path}: {error.strerror}. Make it readable, or move it away.") from error
-            yield name, Copy.of(path, content)
+            yield name, CopiedContent.of(path, content)

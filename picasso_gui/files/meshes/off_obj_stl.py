@@ -16,7 +16,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import paced, require_at_most, require_few_lines, stack_rows, yield_gil
-from picasso_gui.files.tables.cells import lines, passage
+from picasso_gui.files.tables.cells import read_chunk, read_lines
 from picasso_gui.notes import counted
 
 MAX_VERTICES = 60_000_000
@@ -74,7 +74,7 @@ def surplus_notes(text: Iterator[str]) -> tuple[str, ...]:
 
 
 def content_lines(file: TextIO) -> Iterator[str]:
-    return (content for line in lines(file) if (content := line.partition("#")[0].strip()))
+    return (content for line in read_lines(file) if (content := line.partition("#")[0].strip()))
 
 
 def batches(text: Iterable[str], count: int | None = None) -> Iterator[list[str]]:
@@ -139,8 +139,8 @@ def read_obj(path: Path) -> Mesh:
 
 def _obj_passages(file: TextIO) -> Iterator[str]:
     """Each starts with a line break, and has its continued lines joined."""
-    while text := passage(file):
-        while text.rstrip().endswith("\\") and (line := next(lines(file), "")):
+    while text := read_chunk(file):
+        while text.rstrip().endswith("\\") and (line := next(read_lines(file), "")):
             text += line
         if "\\" in text:
             text = "\n".join(_join_continued(content_lines(io.StringIO(text))))

@@ -50,7 +50,7 @@ def read_cloud(path: Path) -> Mesh:
 
 def _joined_scans(table: Table, cloud: Mesh) -> Mesh:
     """A .pts file may hold several scans, each under a line that counts its points."""
-    if table.columns[0].word or not table.columns[-1].flaw:
+    if table.columns[0].first_word or not table.columns[-1].first_non_number:
         return cloud
     first = table.numbers(table.columns[:1], missing=True)[:, 0]
     lone = np.flatnonzero(np.isfinite(first) & np.isnan(cloud.vertices[:, 1:]).all(axis=1))
@@ -139,7 +139,7 @@ def _sample(table: Table, columns: Sequence[Column]) -> Floats:
     step = 1 + len(table.rows) // 10_000
     values = np.zeros((len(table.rows[::step]), len(columns)))
     for k, column in enumerate(columns):
-        if not column.word:
+        if not column.first_word:
             values[:, k] = table.numbers([column], missing=True)[::step, 0]
     return values[np.isfinite(values).all(axis=1)]
 
@@ -198,7 +198,7 @@ def are_normals(values: Floats) -> bool:
 
 
 def normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
-    others = [column for column in table.columns if column not in coordinates and not column.word]
+    others = [column for column in table.columns if column not in coordinates and not column.first_word]
     if named := _named(others, _NORMAL):
         return named
     runs = (others[start : start + 3] for start in range(len(others) - 2))

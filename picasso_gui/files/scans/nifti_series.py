@@ -22,7 +22,7 @@ import numpy as np
 
 from picasso_gui.errors import InputError
 from picasso_gui.files.output_folders import name_key
-from picasso_gui.files.reading import Listing, list_folder, open_text, reading
+from picasso_gui.files.reading import FolderListing, list_folder, open_text, reading
 from picasso_gui.notes import listed
 from picasso_gui.ppm.dixon.signal import HERTZ_PER_PPM_TESLA
 
@@ -385,7 +385,7 @@ def _run_notes(parts: dict[str, list[Path]], facts: dict[Path, Facts], *, is_by_
     return notes
 
 
-def _relatives(listing: Listing, members: Collection[Member]) -> Listing:
+def _relatives(listing: FolderListing, members: Collection[Member]) -> FolderListing:
     """Of the files beside an opened one, the images that are named after its scan, such as other coils."""
 
     def words(name: str) -> set[str]:
@@ -394,4 +394,4 @@ def _relatives(listing: Listing, members: Collection[Member]) -> Listing:
     names = [words(series) for series in {member.series for member in members}]
     images = filter(is_nifti, listing.files)
     related = [file for file in images if any(name <= words(stem_of(file).lower()) for name in names)]
-    return Listing(listing.folder, related)
+    return FolderListing(listing.folder, related)

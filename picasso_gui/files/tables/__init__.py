@@ -14,15 +14,15 @@ from picasso_gui.files.reading import paced, reading, require_at_most, stack_row
 from picasso_gui.files.tables import cells as workbooks
 from picasso_gui.files.tables import parquet
 from picasso_gui.files.tables.cells import (
-    Row,
-    Source,
-    batch,
+    RowSource,
+    TextRow,
     is_number,
     is_vector,
     open_rows,
     require_few_rows,
+    take_rows,
 )
-from picasso_gui.files.tables.layout import MISSING, Layout, cell_at, find_layout, is_comment
+from picasso_gui.files.tables.layout import MISSING, TableLayout, cell_at, find_layout, is_comment
 from picasso_gui.files.tables.numerals import (
     TO_POINTS,
     UNDECIDED,
@@ -50,8 +50,8 @@ class Column:
     position: int
     heading: str
     text: list[str] | None
-    flaw: tuple[int, str] | None = None
-    word: tuple[int, str] | None = None
+    first_non_number: tuple[int, str] | None = None
+    first_word: tuple[int, str] | None = None
     is_empty: bool = True
     has_truths: bool = False
     vectors: Floats | None = field(default=None, repr=False, compare=False)
@@ -62,9 +62,9 @@ class Column:
 
     def record_flaws(self, flaws: Iterable[tuple[int, str]]) -> None:
         for row, cell in flaws:
-            self.flaw = self.flaw or (row, cell)
-            if self.word or cell.lower() not in MISSING:
-                self.word = self.word or (row, cell)
+            self.first_non_number = self.first_non_number or (row, cell)
+            if self.first_word or cell.lower() not in MISSING:
+                self.first_word = self.first_word or (row, cell)
                 return
 
     def __str__(self) -> str:
@@ -88,7 +88,11 @@ class Table:
 
         With `missing`, a cell that is empty or holds NaN, NA, inf or the like gives NaN.
         """
-        if flaws := [(flaw, each) for each in columns if (flaw := each.word if missing else each.flaw)]:
+        if flaws := [
+            (flaw, each)
+            for each in columns
+            if (flaw := each.first_word if missing else each.first_non_number)
+        ]:
             (row, cell), column = min(flaws, key=lambda flaw: flaw[0][0])
             fault = f"holds “{cell[:40]}”, which is not a plain number" if cell else "is empty"
             remedy = "Put a number there, or delete the row."
@@ -123,7 +127,7 @@ def read_table(
         with reading(path, "a Parquet file"):
             return _read_parquet(path, is_label, edges)
     with reading(path, "a table"), open_rows(path) as source:
-        head = batch(source.rows, _CHUNK_CELLS, at_least=16)
+        head = take_rows(source.rows, _CHUNK_CELLS, at_least=16)
         require_at_most(max((len(row.cells) for row in head), default=0), MAX_COLUMNS, "columns")
         layout = find_layout(head, source.separator, is_label, header, edges)
         require_few_rows(path, MAX_ROWS, "rows")
@@ -134,7 +138,7 @@ def read_table(
 class BodyReader:
     """Reads the rows under the header, block by block."""
 
-    def __init__(self, source: Source, layout: Layout) -> None:
+    def __init__(self, source: RowSource, layout: TableLayout) -> None:
         self._source, self._layout = source, layout
         self._columns = [
             Column(k, heading, None if layout.numeric[k] else [], has_truths=k in layout.truths)
@@ -143,7 +147,7 @@ class BodyReader:
         self._comments: list[int] = []
         self._grouped: set[int] = set()
 
-    def read(self, head: list[Row], activity: str) -> Table:
+    def read(self, head: list[TextRow], activity: str) -> Table:
         blocks: list[Floats] = []
         numbers, count, width = [], 0, len(self._columns)
         for block, rows in self._blocks(head):
@@ -169,10 +173,10 @@ class BodyReader:
             self._layout.decimal_mark or ".",
         )
 
-    def _blocks(self, head: list[Row]) -> Iterator[tuple[Floats, Ints]]:
+    def _blocks(self, head: list[TextRow]) -> Iterator[tuple[Floats, Ints]]:
         """Values and row numbers: quickly where the text is plain, and else cell by cell."""
         source = self._source
-        for rows in chain([head], iter(lambda: batch(source.rows, _CHUNK_CELLS), [])):
+        for rows in chain([head], iter(lambda: take_rows(source.rows, _CHUNK_CELLS), [])):
             if comments := {row.number for row in rows if self._is_comment(row)}:
                 self._comments += sorted(comments)
                 rows = [row for row in rows if row.number not in comments]
@@ -197,7 +201,7 @@ class BodyReader:
             return plain if text.count(".") == "".join(chain(*plain[1])).count(".") else None
         return plain
 
-    def _is_comment(self, row: Row) -> bool:
+    def _is_comment(self, row: TextRow) -> bool:
         """A row of data whose name starts with #, such as a colour, is no comment."""
         if not is_comment(row):
             return False
@@ -205,7 +209,7 @@ class BodyReader:
         has_values = any(map(is_number, compress(row.cells, numeric))) or any(map(is_vector, row.cells))
         return numeric[0] or not has_values
 
-    def _read_block(self, rows: list[Row]) -> Floats:
+    def _read_block(self, rows: list[TextRow]) -> Floats:
         columns, kinds, width = self._columns, self._layout.numeric, len(self._columns)
         for number, cells in rows:
             if len(cells) > width:
@@ -225,7 +229,7 @@ class BodyReader:
         words = [[row.cells[column.position] for row in rows] for column in columns if not column.is_numeric]
         return self._with_text(values, words, np.array([row.number for row in rows]))
 
-    def _read_flawed(self, rows: list[Row], column: Column, values: Floats) -> Floats:
+    def _read_flawed(self, rows: list[TextRow], column: Column, values: Floats) -> Floats:
         cells, mark = [cell_at(row, column.position) for row in rows], self._layout.decimal_mark
         if plain := without_grouping(cells, mark):
             values = parse_numbers(plain, mark)
@@ -287,7 +291,7 @@ def _take_text(column: Column, text: list[str], rows: Ints, mark: str) -> Floats
     assert column.text is not None
     column.text += text
     column.is_empty = column.is_empty and not any(text)
-    values = np.full(len(text), np.nan) if column.word else parse_numbers(text, mark)
+    values = np.full(len(text), np.nan) if column.first_word else parse_numbers(text, mark)
     values[flawed := np.flatnonzero(~np.isfinite(values))] = np.nan
     column.record_flaws((int(rows[k]), text[k]) for k in flawed)
     return values

@@ -87,7 +87,7 @@ def _rows(sheet: "CalamineSheet") -> Iterator[list[str]]:
 
 
 MAX_LINE = 2**21
-_PASSAGE = 2**17
+_CHUNK_CHARACTERS = 2**17
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 TRUTHS = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), 1.0),
@@ -102,16 +102,16 @@ _COMMENT = re.compile(r"#(?!\w+[\t;|,])")
 _SPACED_DECIMAL_COMMAS = re.compile(r"(^|\s)-?\d+,\d+\s+-?\d+,\d+(\s|$)")
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     number: int
     cells: list[str]
 
 
-class Feed:
+class LineFeed:
     """The lines that rows are split from. Between two rows, a quicker parser may take a passage of them."""
 
     def __init__(self, file: TextIO) -> None:
-        self._file, self._unread, self._handed_back = file, lines(file), deque[str]()
+        self._file, self._unread, self._handed_back = file, read_lines(file), deque[str]()
         self.numbers = count(1)
 
     def __iter__(self) -> Iterator[str]:
@@ -122,42 +122,42 @@ class Feed:
 
     def take(self) -> str:
         """The next passage; nothing until the last one that was handed back has been split into rows."""
-        return "" if self._handed_back else passage(self._file)
+        return "" if self._handed_back else read_chunk(self._file)
 
     def hand_back(self, text: str) -> None:
         self._handed_back.extendleft(reversed(list(io.StringIO(text))))
 
 
-class Source(NamedTuple):
-    rows: Iterator[Row]
+class RowSource(NamedTuple):
+    rows: Iterator[TextRow]
     separator: str
     description: str
     share_done: Callable[[], float | None]
-    feed: Feed | None = None
+    feed: LineFeed | None = None
     notes: tuple[str, ...] = ()
 
 
 @contextmanager
-def open_rows(path: Path, *, of_words: bool = False) -> Iterator[Source]:
+def open_rows(path: Path, *, of_words: bool = False) -> Iterator[RowSource]:
     """Rows come without their empty last cells, and empty rows are left out.
 
     A table `of_words` needs no numbers, and is never split at spaces.
     """
     if is_workbook(path):
         name, cells, notes = read_sheet(path, is_value)
-        yield Source(_numbered(cells), "", f"Sheet “{name}”", lambda: None, notes=notes)
+        yield RowSource(_numbered(cells), "", f"Sheet “{name}”", lambda: None, notes=notes)
         return
     if path.suffix.lower() in parquet.SUFFIXES:
         with parquet.open_parquet(path) as stored:
-            yield Source(_numbered(parquet.rows(stored)), "", "Parquet", lambda: None)
+            yield RowSource(_numbered(parquet.rows(stored)), "", "Parquet", lambda: None)
         return
     size = path.stat().st_size
     with open_text(path) as file:
-        separator = _word_separator(path, lines(file)) if of_words else _find_separator(lines(file))
+        separator = _word_separator(path, read_lines(file)) if of_words else _find_separator(read_lines(file))
         file.seek(0)
-        feed, description = Feed(file), f"Separated by {_SEPARATORS[separator]}"
+        feed, description = LineFeed(file), f"Separated by {_SEPARATORS[separator]}"
         rows = _split(feed, separator, lenient=separator in "\t ")
-        yield Source(
+        yield RowSource(
             rows,
             separator,
             description,
@@ -172,15 +172,15 @@ def require_few_rows(path: Path, limit: int, things: str) -> None:
         require_few_lines(path, rb"[ \t,;|]*+[^\s#]", limit, things)
 
 
-def lines(file: TextIO) -> Iterator[str]:
+def read_lines(file: TextIO) -> Iterator[str]:
     while line := file.readline(MAX_LINE + 1):
         require_at_most(len(line), MAX_LINE, "characters in a line")
         yield line
 
 
-def passage(file: TextIO) -> str:
+def read_chunk(file: TextIO) -> str:
     """The next whole lines, as many as parse in a few milliseconds."""
-    return file.read(_PASSAGE) + next(lines(file), "")
+    return file.read(_CHUNK_CHARACTERS) + next(read_lines(file), "")
 
 
 def is_number(cell: str) -> bool:
@@ -201,7 +201,7 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or cell.strip().lower() in TRUTHS or is_vector(cell)
 
 
-def batch(rows: Iterable[Row], cells: int, at_least: int = 1) -> list[Row]:
+def take_rows(rows: Iterable[TextRow], cells: int, at_least: int = 1) -> list[TextRow]:
     """The next rows, until they hold about that many cells."""
     taken = []
     for row in rows:
@@ -220,12 +220,12 @@ def _find_separator(text: Iterable[str]) -> str:
         if line.strip(" \t\n,;|") and not _COMMENT.match(line):
             sample.append(line if '"' in line else line[:2000].rstrip("\n") + "\n")
             size += len(sample[-1])
-            if (size > _PASSAGE and len(sample) > 8) or len(sample) == 2000:
+            if (size > _CHUNK_CHARACTERS and len(sample) > 8) or len(sample) == 2000:
                 break
     if any("\0" in line for line in sample):
         raise InputError(NOT_TEXT)
     for separator in "\t;|,":
-        rows = list(islice(_split(Feed(io.StringIO("".join(sample))), separator, lenient=True), 60))
+        rows = list(islice(_split(LineFeed(io.StringIO("".join(sample))), separator, lenient=True), 60))
         rows = rows[len(rows) // 2 :]
         unquoted = (sample[row.number - 1] for row in rows if not any(map(is_vector, row.cells)))
         if separator == "," and any(map(_SPACED_DECIMAL_COMMAS.search, unquoted)):
@@ -244,7 +244,7 @@ def _word_separator(path: Path, text: Iterable[str]) -> str:
     return mark if is_header or path.suffix.lower() != ".tsv" else "\t"
 
 
-def _split(feed: Feed, separator: str, *, lenient: bool) -> Iterator[Row]:
+def _split(feed: LineFeed, separator: str, *, lenient: bool) -> Iterator[TextRow]:
     """Where it is `lenient`, a quotation mark that quotes no cell is a character like any other.
 
     Word vectors and TensorBoard's files have such marks, and quote nothing.
@@ -263,7 +263,7 @@ def _split(feed: Feed, separator: str, *, lenient: bool) -> Iterator[Row]:
         number, length = next(feed.numbers), len(cells)
         if _trim(cells):
             width = length
-            yield Row(number, cells)
+            yield TextRow(number, cells)
 
 
 def _unquoted(line: str, separator: str) -> list[str]:
@@ -300,8 +300,8 @@ def _are_whole_rows(spanned: list[str], separator: str, widths: tuple[int, ...])
     return len(found) == 1 and found.pop() in widths
 
 
-def _numbered(rows: Iterable[list[str]]) -> Iterator[Row]:
-    return (Row(number, cells) for number, cells in enumerate(rows, 1) if _trim(cells))
+def _numbered(rows: Iterable[list[str]]) -> Iterator[TextRow]:
+    return (TextRow(number, cells) for number, cells in enumerate(rows, 1) if _trim(cells))
 
 
 def _trim(cells: list[str]) -> list[str]:

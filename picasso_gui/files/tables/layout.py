@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from textwrap import shorten
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.tables.cells import TRUTHS, Row, is_number, is_value, is_vector
+from picasso_gui.files.tables.cells import TRUTHS, TextRow, is_number, is_value, is_vector
 from picasso_gui.files.tables.numerals import decimal_mark
 from picasso_gui.notes import ranges
 
@@ -21,13 +21,13 @@ _YEARS = range(1800, 2200)
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     headings: list[str]
     numeric: list[bool]
     header_row: int | None
     first_row: int
     decimal_mark: str
-    sizes: Row | None
+    sizes: TextRow | None
     """A line above the data that states its number of rows, and perhaps of dimensions."""
     notes: tuple[str, ...]
     truths: frozenset[int] = frozenset()
@@ -35,8 +35,12 @@ class Layout:
 
 
 def find_layout(
-    head: list[Row], separator: str, is_label: Callable[[str], bool], header: bool | None, edges: bool = False
-) -> Layout:
+    head: list[TextRow],
+    separator: str,
+    is_label: Callable[[str], bool],
+    header: bool | None,
+    edges: bool = False,
+) -> TableLayout:
     body = [row for row in head if not is_comment(row) and _holds_data(row)]
     body = body or [row for row in head if any(map(_is_data, row.cells))]
     if not body:
@@ -84,7 +88,7 @@ def find_layout(
     starts = (next(filter(None, (cell_at(row, k) for row in data)), "") for k in range(len(kinds)))
     truths = frozenset(k for k, cell in enumerate(starts) if kinds[k] and cell.lower() in TRUTHS)
     notes += [*title_notes(titles, separator), *guesses]
-    return Layout(headings, kinds, header_row, first_row, mark, sizes, tuple(notes), truths)
+    return TableLayout(headings, kinds, header_row, first_row, mark, sizes, tuple(notes), truths)
 
 
 def holds_vectors(cells: list[str]) -> bool:
@@ -92,7 +96,7 @@ def holds_vectors(cells: list[str]) -> bool:
     return bool(sample) and not is_number(sample[0]) and 2 * sum(map(is_vector, sample)) > len(sample)
 
 
-def title_notes(titles: list[Row], separator: str) -> list[str]:
+def title_notes(titles: list[TextRow], separator: str) -> list[str]:
     titles = [
         row for row in titles if row.cells[0].lower() != "sep="
     ]  # Excel's line that names the separator.
@@ -104,19 +108,19 @@ def title_notes(titles: list[Row], separator: str) -> list[str]:
     return [f"{rows.format(numbers)} above the table, and left out: “{shorten(start, 60, placeholder='…')}”."]
 
 
-def is_comment(row: Row) -> bool:
+def is_comment(row: TextRow) -> bool:
     return row.cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cell_at(row, 0))
 
 
-def cell_at(row: Row, column: int) -> str:
+def cell_at(row: TextRow, column: int) -> str:
     return row.cells[column].strip() if column < len(row.cells) else ""
 
 
-def _column(rows: list[Row], column: int) -> list[str]:
+def _column(rows: list[TextRow], column: int) -> list[str]:
     return [cell_at(row, column) for row in rows]
 
 
-def _holds_data(row: Row) -> bool:
+def _holds_data(row: TextRow) -> bool:
     """A depth scan may start with thousands of points that are all NaN."""
     return any(map(_is_data, row.cells)) or all(cell.strip().lower() in _NOT_FINITE for cell in row.cells)
 
@@ -134,7 +138,7 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _find_header(
-    above: list[Row],
+    above: list[TextRow],
     width: int,
     numeric: list[int],
     separator: str,
@@ -169,7 +173,7 @@ def _counts_from(start: int, cells: list[str]) -> bool:
 
 
 def _is_numbered_header(
-    first: Row, below: list[Row], numeric: list[int], is_label: Callable[[str], bool]
+    first: TextRow, below: list[TextRow], numeric: list[int], is_label: Callable[[str], bool]
 ) -> bool:
     """Whether the first row of numbers is a header, such as the 0, 1, 2, … that pandas writes."""
     cells = [cell_at(first, k) for k in numeric]
@@ -190,7 +194,7 @@ def _is_numbered_header(
     return False
 
 
-def _first_data_row(above: list[Row], first: Row, numeric: list[int], separator: str) -> int:
+def _first_data_row(above: list[TextRow], first: TextRow, numeric: list[int], separator: str) -> int:
     """With no header, a damaged first row must still count as data, and not pass for a title."""
     start = first.number
     for row in reversed([row for row in above if not is_comment(row)]):
@@ -210,7 +214,7 @@ def _first_data_row(above: list[Row], first: Row, numeric: list[int], separator:
     return start
 
 
-def _states_sizes(row: Row, below: list[Row], width: int, numeric: list[int]) -> bool:
+def _states_sizes(row: TextRow, below: list[TextRow], width: int, numeric: list[int]) -> bool:
     """Point clouds may start with their number of rows, and word vectors with their rows and dimensions."""
     count, *rest = (cell.strip() for cell in row.cells)
     if not (count.isdecimal() and len(count) < 12 and len(below) <= 2 * int(count)):
@@ -222,7 +226,7 @@ def _states_sizes(row: Row, below: list[Row], width: int, numeric: list[int]) ->
     return len(row.cells) < width or (rest == [str(width)] and is_unlike)
 
 
-def _may_be_header(row: Row, first: Row, separator: str) -> bool:
+def _may_be_header(row: TextRow, first: TextRow, separator: str) -> bool:
     """One word over “1,5” may head a single column with decimal commas."""
     is_one_number = separator == "," and is_number(",".join(first.cells))
     return len(row.cells) > 1 or (is_one_number and " " not in row.cells[0])

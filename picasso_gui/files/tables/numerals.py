@@ -11,7 +11,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.tables.cells import TRUTHS, Row, is_number
+from picasso_gui.files.tables.cells import TRUTHS, TextRow, is_number
 
 UNDECIDED = ""
 """In place of a decimal mark, while every number has been whole."""
@@ -21,7 +21,7 @@ _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([,'’\s])\d{3}(\1\d{3})*(\.\d+)?")
 _GROUPED_WITH_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?!\1)([.,])\d+")
 
 
-def decimal_mark(rows: list[Row], numeric: list[bool], separator: str) -> tuple[str, tuple[str, ...]]:
+def decimal_mark(rows: list[TextRow], numeric: list[bool], separator: str) -> tuple[str, tuple[str, ...]]:
     """The decimal mark of these rows, and a note if that is a guess."""
     written = "".join(cell for row in rows for cell in compress(row.cells, numeric))
     if "." not in written and "," not in written:

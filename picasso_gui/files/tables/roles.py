@@ -29,7 +29,7 @@ class TableKind:
 
     roles: Mapping[str, str]
     """The word that the window shows for each."""
-    rest: str
+    default_role: str
     """The role of most columns. Only this one and “unused” can be given to several."""
     is_label: Callable[[str], bool]
     suggest: Callable[[Table], Roles]
@@ -44,7 +44,7 @@ class TableKind:
         return read_table(path, self.is_label, header_in(columns), edges=self.edges)
 
     def is_single(self, role: str) -> bool:
-        return role not in (self.rest, UNUSED)
+        return role not in (self.default_role, UNUSED)
 
     def roles_of(self, table: Table, columns: str | None) -> Roles:
         """The roles that `columns` gives, and for the other columns those suggested."""
@@ -72,7 +72,7 @@ class TableKind:
         except InputError:
             if not given:
                 raise
-            suggested = [self.rest] * len(table.columns)
+            suggested = [self.default_role] * len(table.columns)
         return [UNUSED if role in given and self.is_single(role) else role for role in suggested]
 
     def singles(self, table: Table, roles: Roles, *needed: str) -> dict[str, Column]:
@@ -85,7 +85,7 @@ class TableKind:
             raise InputError(f"No column has the role “{missing[0]}”. Give it to one.")
         return found
 
-    def spell(self, table: Table, roles: Roles, header: bool | None) -> str:
+    def format_roles(self, table: Table, roles: Roles, header: bool | None) -> str:
         """The text that gives these roles. It uses headings where it can, which outlast a reordering."""
         counts = Counter(column.heading.casefold() for column in table.columns)
 
@@ -97,10 +97,10 @@ class TableKind:
         entries = [header_entry(header)] * (header is not None)
         for role, pairs in groupby(zip(table.columns, roles, strict=True), lambda pair: pair[1]):
             run = [column for column, _ in pairs]
-            if role != self.rest:
+            if role != self.default_role:
                 span = [f"{run[0].position + 1}-{run[-1].position + 1}"]
                 entries += [f"{which}={role}" for which in (span if len(run) > 8 else map(name, run))]
-        return ", ".join([*entries, f"*={self.rest}"])
+        return ", ".join([*entries, f"*={self.default_role}"])
 
 
 def is_table(path: Path | None) -> bool:

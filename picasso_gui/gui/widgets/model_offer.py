@@ -21,7 +21,9 @@ class ModelOffer(QWidget):
         self.line, self.error = Line(), Message("error")
         self.bar = QProgressBar(textVisible=False, maximum=1000)
         self.bar.setFixedWidth(160)
-        self.download = QPushButton(f"Download DINOv2, {dinov2.SIZE / 1e6:.0f} MB, from huggingface.co")
+        self.download = QPushButton(
+            f"Download DINOv2, {dinov2.WEIGHTS_BYTES / 1e6:.0f} MB, from huggingface.co"
+        )
         describe(self.download, "Download DINOv2", "Fetched once. Your pictures never leave this machine.")
         self.cancel = QPushButton("Cancel")
         self._task = Task("model", self)

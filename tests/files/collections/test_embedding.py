@@ -10,8 +10,10 @@ from huggingface_hub import constants
 
 from picasso_gui import InputError, load_collection, progress
 from picasso_gui.experiments.sources import ItemsParameters, catalogue_for, collection_for, wants_model
-from picasso_gui.files.collections import cluster, collection_of, embedding, image_sources, open_catalogue
+from picasso_gui.files import cache
+from picasso_gui.files.collections import collection_of, embedding, open_catalogue
 from picasso_gui.files.collections.dinov2 import REVISION, download_model, find_model
+from picasso_gui.files.collections.embedding import cluster
 
 
 def unit(rows):
@@ -131,7 +133,7 @@ def test_two_processes_share_the_cache(stack):
     path = stack(300)
     processes = [subprocess.Popen([sys.executable, "-c", script, path]) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
-    assert len(image_sources.recall("plain 1 48", open_catalogue(path).keys)) == 300
+    assert len(cache.read_records("plain 1 48", open_catalogue(path).keys)) == 300
 
 
 def test_a_wrong_model_folder_is_explained(stack, weights):

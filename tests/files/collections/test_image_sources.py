@@ -13,6 +13,7 @@ from PIL import Image
 
 from picasso_gui import InputError, load_collection
 from picasso_gui.files import pictures
+from picasso_gui.files.cache import cache_folder
 from picasso_gui.files.collections import collection_of, image_sources, open_catalogue
 
 LARGE = (1500, 40)
@@ -69,7 +70,7 @@ def test_no_change_to_the_folder_shows_another_content(tmp_path, size, suffix):
 
 def test_features_are_not_cached_under_another_content(tmp_path):
     expected = load_collection(folder := greys(tmp_path / "photos"), descriptor="plain").features
-    (image_sources.folder() / "records.sqlite").unlink()
+    (cache_folder() / "records.sqlite").unlink()
     catalogue = open_catalogue(folder)
     swap(folder / "0.png", folder / "3.png")
     with pytest.raises(InputError, match=r"0\.png: The file has changed"):
@@ -114,11 +115,11 @@ def test_a_stack_that_is_overwritten_keeps_its_pictures(tmp_path):
 
 def test_what_the_first_release_cached_is_not_trusted(tmp_path):
     files = sorted(greys(tmp_path / "photos", suffix="jpg").iterdir())
-    (image_sources.folder() / "previews").mkdir(parents=True)
-    with closing(sqlite3.connect(image_sources.folder() / "records.sqlite")) as database, database:
+    (cache_folder() / "previews").mkdir(parents=True)
+    with closing(sqlite3.connect(cache_folder() / "records.sqlite")) as database, database:
         database.execute("CREATE TABLE records (kind, key, value, UNIQUE (kind, key))")
         for file in files:
-            Image.new("RGB", LARGE, "white").save(image_sources.folder() / "previews" / f"{key_of(file)}.jpg")
+            Image.new("RGB", LARGE, "white").save(cache_folder() / "previews" / f"{key_of(file)}.jpg")
             rows = ("plain 1 48", key_of(file), bytes(960)), ("file", image_sources.stamp_of(file), b"0 1500")
             database.executemany("INSERT INTO records VALUES (?, ?, ?)", rows)
     catalogue = open_catalogue(tmp_path / "photos")
@@ -186,11 +187,11 @@ def test_previews_and_features_follow_the_scale_of_their_collection(tmp_path):
     folder = deep(tmp_path, [1000, 4095], "u2", width=1500)
     before = open_catalogue(folder)
     assert levels(before) == [62, 255]
-    assert "4,095 as white" in image_sources.notes_of(before.album, before.names)[0]
+    assert "4,095 as white" in image_sources.notes_of(before.images, before.names)[0]
     bright = collection_of(before, "plain").features
     after = open_catalogue(deep(folder, [65535], "u2", width=1500))
     assert (levels(after), after.keys[:2]) == ([4, 16, 255], before.keys)
-    assert image_sources.notes_of(after.album, after.names) == ()
+    assert image_sources.notes_of(after.images, after.names) == ()
     assert np.array_equal(collection_of(after, "plain").features[2], bright[1])
     assert not np.array_equal(collection_of(after, "plain").features[1], bright[1])
 
@@ -237,7 +238,7 @@ def test_further_frames_are_noted(tmp_path, suffix):
     for _ in ("cold", "cached"):
         catalogue = open_catalogue(tmp_path)
         assert abs(levels(catalogue)[1] - 100) <= 2
-        assert image_sources.notes_of(catalogue.album, catalogue.names) == (
+        assert image_sources.notes_of(catalogue.images, catalogue.names) == (
             f"Only one frame or page is read of 1 file: film.{suffix}.",
         )
 
@@ -251,4 +252,4 @@ def test_a_stereo_pair_is_noted_and_a_cameras_preview_is_not(tmp_path, kind, is_
     content[second_entry : second_entry + 4] = kind.to_bytes(4, "little")
     path.write_bytes(content)
     catalogue = open_catalogue(tmp_path)
-    assert len(image_sources.notes_of(catalogue.album, catalogue.names)) == is_noted
+    assert len(image_sources.notes_of(catalogue.images, catalogue.names)) == is_noted

@@ -4,7 +4,7 @@ from PIL import Image
 
 from picasso_gui import InputError, load_collection
 from picasso_gui.files.collections import open_catalogue
-from picasso_gui.files.reading import natural
+from picasso_gui.files.reading import natural_key
 
 FEATURES = np.arange(8.0).reshape(4, 2) ** 2
 NAMES, GROUPS = ["red ant", "bee", "big cat", "dog"], ["insect", "insect", "mammal", "mammal"]
@@ -130,7 +130,7 @@ def test_metadata_that_does_not_fit_or_was_not_chosen_is_passed_over(vectors):
     assert load_collection(vectors, chosen).notes == ()
 
 
-@pytest.mark.parametrize("order", [natural, str])
+@pytest.mark.parametrize("order", [natural_key, str])
 @pytest.mark.parametrize("features_first", [True, False])
 def test_the_features_show_which_order_the_rows_follow(tmp_path, order, features_first):
     colours = np.random.default_rng(0).integers(256, size=(30, 3))
@@ -143,7 +143,7 @@ def test_the_features_show_which_order_the_rows_follow(tmp_path, order, features
     assert "features fit the pictures" in catalogue.notes[0]
 
 
-@pytest.mark.parametrize("order", [natural, str])
+@pytest.mark.parametrize("order", [natural_key, str])
 def test_real_features_show_their_order(data, tmp_path, order):
     numbers = sorted(range(85), key=lambda number: order(f"{number}.jpg"))
     np.save(path := tmp_path / "f.npy", np.load(data / "shoes/features.npy")[numbers])

@@ -59,12 +59,12 @@ def outcome(path):
         table = tables.read_table(path, lambda heading: heading in ("name", "id"))
     except InputError as error:
         return str(error)
-    numbers = table.numbers([column for column in table.columns if not column.flaw])
+    numbers = table.numbers([column for column in table.columns if not column.first_non_number])
     return table.columns, table.rows.tolist(), table.description, numbers.tolist()
 
 
 def test_any_table_reads_as_it_does_cell_by_cell(tmp_path, monkeypatch):
-    monkeypatch.setattr(cells, "_PASSAGE", 60)
+    monkeypatch.setattr(cells, "_CHUNK_CHARACTERS", 60)
     monkeypatch.setattr(tables, "_CHUNK_CELLS", 10)
     rng, path, parse, quick = random.Random(0), tmp_path / "a.csv", tables.parse_plain, []
     for _ in range(250):
@@ -90,7 +90,7 @@ def test_any_table_reads_as_it_does_cell_by_cell(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("passage", [1, 40, 300, 2**17])
 def test_an_obj_reads_the_same_wherever_a_passage_ends(tmp_path, monkeypatch, passage):
-    monkeypatch.setattr(cells, "_PASSAGE", passage)
+    monkeypatch.setattr(cells, "_CHUNK_CHARACTERS", passage)
     rng, lines, vertices, faces = random.Random(passage), [], [], []
     for _ in range(40):
         for _ in range(5):

@@ -63,7 +63,7 @@ def test_any_roles_are_read_back_from_their_spelling(write):
     for _ in range(200):
         shares = random.dirichlet([0.3] * 4)
         roles = random.choice(list(features.TABLE.roles), 30, p=shares).tolist()
-        assert features.TABLE.roles_of(table, features.TABLE.spell(table, roles, True)) == roles
+        assert features.TABLE.roles_of(table, features.TABLE.format_roles(table, roles, True)) == roles
 
 
 def test_measurements_take_roles_in_python_and_as_a_flag(write, capsys):

@@ -15,7 +15,7 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPainterPath, Q
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from picasso_gui.errors import InputError, explain
-from picasso_gui.files.collections.catalogue import Catalogue
+from picasso_gui.files.collections import Catalogue
 from picasso_gui.gui.theme import faded
 from picasso_gui.gui.widgets import describe
 from picasso_gui.gui.widgets.pixels import rgb_image

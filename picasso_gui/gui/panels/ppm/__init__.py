@@ -16,7 +16,7 @@ from picasso_gui.experiments.ppm import MeasurementsFrame
 from picasso_gui.experiments.ppm.explanation import explain_node, explain_step
 from picasso_gui.experiments.ppm.parameters import LESSON, PpmParameters
 from picasso_gui.experiments.ppm.views import PpmFrame
-from picasso_gui.files.measurements.states import TURNS
+from picasso_gui.files.measurements.states import FULL_CIRCLE
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.ppm.editing import EditController, Focus
@@ -68,7 +68,9 @@ class DataView(QWidget):
 
         def measurement(place: int) -> list[object]:
             *where, given, fitted = frame.measurement(frame.disagreeing[place])
-            if turn := TURNS.get(frame.table.unit):  # In the given angle's own turn, so that the two compare.
+            if turn := FULL_CIRCLE.get(
+                frame.table.unit
+            ):  # In the given angle's own turn, so that the two compare.
                 fitted += turn * round((given - fitted) / turn)
             return [*where, _number(frame, given), _number(frame, fitted)]
 

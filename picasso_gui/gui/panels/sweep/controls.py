@@ -23,7 +23,7 @@ from picasso_gui.experiments.sweep import SweepParameters, results, trial_parame
 from picasso_gui.experiments.sweep.journal import saved_trials
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.experiments.sweep.trials import Trial, run_trial
-from picasso_gui.files.collections import image_sources
+from picasso_gui.files.cache import cache_folder
 from picasso_gui.gui.jobs import Run, Runner
 from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.chart import Theory, theory_by_measure
@@ -125,13 +125,13 @@ def forget_unfinished() -> None:
 
 def _notes() -> list[Path]:
     return sorted(
-        (image_sources.folder() / "sweeps").glob("unfinished-*.json"), key=lambda path: path.stat().st_mtime
+        (cache_folder() / "sweeps").glob("unfinished-*.json"), key=lambda path: path.stat().st_mtime
     )
 
 
 def _own_note() -> Path:
     """One for each start of the app, so that trying another sweep leaves the earlier offer standing."""
-    return image_sources.folder() / "sweeps" / f"unfinished-{_LAUNCH}.json"
+    return cache_folder() / "sweeps" / f"unfinished-{_LAUNCH}.json"
 
 
 def _remember(sweep: SweepParameters) -> None:

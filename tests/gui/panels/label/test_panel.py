@@ -333,7 +333,7 @@ def test_no_answer_is_taken_about_a_picture_that_cannot_be_shown(user, swatches,
         raise OSError(errno.EIO, "Input/output error")
 
     with monkeypatch.context() as patch:
-        patch.setattr("picasso_gui.files.collections.catalogue.Catalogue.picture", unreadable)
+        patch.setattr("picasso_gui.files.collections.Catalogue.picture", unreadable)
         page = start(user, data=swatches, task="collect")
         press(user, Key.Key_Left)
         assert "cannot be shown" in visible_text(page)
