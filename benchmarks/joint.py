@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks.common import DATA, Row
 from picasso_gui import Collection, Search
-from picasso_gui.experiments.search.scripts import synthetic_world
+from picasso_gui.experiments.search.scenarios import synthetic_subspaces
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 
 
@@ -69,7 +69,7 @@ def shoes():
 
 @cache
 def equation_1():
-    items = synthetic_world(10, 5000, 10, 5, 0)
+    items = synthetic_subspaces(10, 5000, 10, 5, 0)
 
     def person(seed):
         target = _any_item(items, seed)

@@ -6,10 +6,10 @@ import numpy as np
 
 from benchmarks.common import DATA, Row
 from picasso_gui import Collection, Search, load_collection
-from picasso_gui.experiments.search.scripts import synthetic_world
+from picasso_gui.experiments.search.scenarios import synthetic_subspaces
 from picasso_gui.search.answers import SimulatedAnswerer, log_sigmoid, sigmoid
 from picasso_gui.search.collection import Subspace
-from picasso_gui.search.localisation import Localiser, Particles
+from picasso_gui.search.mcmv import Localiser, Particles
 
 CHECK_VALUES = {"random": {5: 12.7, 10: 27.1, 20: 50.7}, "top-two": {5: 10.7, 10: 19.7, 20: 33.5}}
 
@@ -131,7 +131,7 @@ def measure():
             f"Localising by {criterion}, squared error", f"{_mean(errors, 3)} at {ms:.1f} ms a question"
         )
 
-    large = synthetic_world(1, 100_000, 64, 32, 0)
+    large = synthetic_subspaces(1, 100_000, 64, 32, 0)
     search, start = Search(large, "bayesian"), time.perf_counter()
     for _ in range(50):
         search.ask()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from picasso_gui.experiments.families import FAMILIES
+from picasso_gui.experiments.drawings import FAMILIES
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Moment:
     def sigmas(self):
         """How far the target is from the ellipse's centre. The 90% ellipse lies at 2.15."""
         belief, run = self.f.belief, self.f.run
-        return np.linalg.norm(np.linalg.solve(belief.root, run.atlas.flat[run.target] - belief.mean))
+        return np.linalg.norm(np.linalg.solve(belief.root, run.layout.flat[run.target] - belief.mean))
 
     def winner(self, frame):
         return frame.run.items.group_index[frame.shown[frame.chosen]]
@@ -185,7 +185,7 @@ CLAIMS = {
             f"{len(m.f.run.items)} items",
             "50% and 90%",
             np.linalg.matrix_rank(m.f.run.items.features, 1e-3) == 2,
-            np.allclose(m.f.belief.root @ m.f.belief.root, np.cov(m.f.run.atlas.flat.T), atol=0.2),
+            np.allclose(m.f.belief.root @ m.f.belief.root, np.cov(m.f.run.layout.flat.T), atol=0.2),
         ),
         lambda m: (f"{m.area:.0%} of its area", m.f.belief.bisector is not None),
         lambda m: (f"After {m.f.answers} answers, {m.area:.0%}", m.sigmas < 2.14, m.rank == 1),

@@ -110,8 +110,8 @@ def render(words: list[str]) -> int:
 def label(words: list[str]) -> int:
     """Open the window at the next question of a new or resumed session."""
     from picasso_gui.experiments.label import LabelParameters
+    from picasso_gui.experiments.label_session.file_format import has_begun, is_session, read_session
     from picasso_gui.experiments.label_session.items import parameters_to_resume
-    from picasso_gui.experiments.label_session.log import has_begun, is_session, read_session
     from picasso_gui.files import tables
 
     parser = ArgumentParser("picasso-gui label", description=label.__doc__, allow_abbrev=False)

@@ -51,7 +51,7 @@ class ItemsParameters(Parameters):
 def catalogue_for(parameters: ItemsParameters) -> Catalogue:
     """Names and pictures, with no embedding."""
     if parameters.data is None:
-        from picasso_gui.experiments.families import demo_catalogue
+        from picasso_gui.experiments.drawings import demo_catalogue
 
         return demo_catalogue()
     version = tuple(_version(path) for path in (parameters.data, parameters.extras) if path)

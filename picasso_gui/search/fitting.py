@@ -10,7 +10,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.geometry import Comparison, Points, gap_among, geometry_of
-from picasso_gui.search.models import Family, families_for
+from picasso_gui.search.joint_answer_models import Family, families_for
 
 FEWEST_FOR_VERDICT = 20
 ODDS_FOR_VERDICT = 10

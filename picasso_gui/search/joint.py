@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.search.calibration import calibrated
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.fitting import (
     FEWEST_FOR_VERDICT,
@@ -19,9 +18,15 @@ from picasso_gui.search.fitting import (
     verdict,
 )
 from picasso_gui.search.geometry import geometry_of
-from picasso_gui.search.models import families_for
-from picasso_gui.search.posterior import Posterior, chance_of_neither, draw, neither_threshold
-from picasso_gui.search.questions import Planner, leaders
+from picasso_gui.search.joint_answer_models import families_for
+from picasso_gui.search.joint_posterior import (
+    Posterior,
+    calibrated,
+    chance_of_neither,
+    draw,
+    neither_threshold,
+)
+from picasso_gui.search.joint_questions import Planner, leaders
 
 DRAWS = 320
 POOL = 2048
@@ -42,7 +47,7 @@ SHOW_AGAIN = 0.5
 """Items are shown again only once they together hold this share in spite of that discount."""
 
 
-class Joint:
+class JointSearch:
     """The target is one of the items, unless `listed` is false: then the items only stand in for it."""
 
     def __init__(

@@ -9,21 +9,21 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.progress import track
-from picasso_gui.search.answers import require_between, require_index
-from picasso_gui.search.collection import Collection
-from picasso_gui.search.fitting import Fit
-from picasso_gui.search.joint import Joint
-from picasso_gui.search.localisation import CRITERIA, Localiser, LocaliserName
-from picasso_gui.search.models import is_normalised
-from picasso_gui.search.two_phases import (
-    Bayesian,
-    Distilled,
+from picasso_gui.search.algorithms_1_and_2 import (
+    BayesianSelector,
+    DistilledSelector,
     Selector,
     Strategy,
     TwoPhases,
     comparisons_per_subspace,
 )
-from picasso_gui.search.unlisted import Unlisted, has_low_rank
+from picasso_gui.search.answers import require_between, require_index
+from picasso_gui.search.collection import Collection
+from picasso_gui.search.fitting import Fit
+from picasso_gui.search.joint import JointSearch
+from picasso_gui.search.joint_answer_models import is_normalised
+from picasso_gui.search.joint_unlisted import Unlisted, has_low_rank
+from picasso_gui.search.mcmv import CRITERIA, Localiser, LocaliserName
 
 StrategyName = Literal["joint", "bayesian", "distilled"]
 Goal = Literal["item", "subspace"]
@@ -125,7 +125,7 @@ class Search:
 
         def start(rng: np.random.Generator) -> Strategy:
             if strategy == "joint":
-                kind = Joint if listed or normalise or forget or not has_low_rank(items) else Unlisted
+                kind = JointSearch if listed or normalise or forget or not has_low_rank(items) else Unlisted
                 return kind(
                     items,
                     rng,
@@ -139,9 +139,11 @@ class Search:
             subspaces = len(items.labels)
             selector: Selector
             if strategy == "distilled":
-                selector = Distilled(subspaces, rho, T or comparisons_per_subspace(subspaces, rho, delta))
+                selector = DistilledSelector(
+                    subspaces, rho, T or comparisons_per_subspace(subspaces, rho, delta)
+                )
             else:
-                selector = Bayesian(subspaces, rho, tau, always_top_two=pairs == "top-two")
+                selector = BayesianSelector(subspaces, rho, tau, always_top_two=pairs == "top-two")
             return TwoPhases(items, selector, lambda space: Localiser(space, gamma, localiser, rng), rng)
 
         self._start = start
@@ -212,7 +214,7 @@ class Search:
     @property
     def fit(self) -> Fit:
         """The answer model that fits best, and whether any beats chance."""
-        if isinstance(self.strategy, Joint):
+        if isinstance(self.strategy, JointSearch):
             return self.strategy.fit
         judge = Search(self.items)
         for answer in track("Fitting the answers", self.history):

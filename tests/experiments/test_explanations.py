@@ -11,8 +11,8 @@ from scipy.optimize import linear_sum_assignment
 from picasso_gui.experiments import compress, dixon, matching, shapes
 from picasso_gui.experiments.compress.codes import Decoder
 from picasso_gui.experiments.dixon import boundary_voxel, explain_voxel
+from picasso_gui.experiments.drawings import FAMILIES
 from picasso_gui.experiments.explanation import format_number, term
-from picasso_gui.experiments.families import FAMILIES
 from picasso_gui.experiments.matching import explain_point, input_partners
 from picasso_gui.experiments.matching import scores as matching_scores
 from picasso_gui.experiments.shapes import explain_shape

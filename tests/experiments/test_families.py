@@ -4,7 +4,7 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.stats import spearmanr
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.families import FAMILIES, demo_catalogue, draw
+from picasso_gui.experiments.drawings import FAMILIES, demo_catalogue, draw
 from picasso_gui.search.collection import Collection, subspace_of
 
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QGuiApplication
 from vispy.util.event import EventEmitter
 
 from picasso_gui import InputError, __version__
-from picasso_gui.experiments.label_session.log import read_session
+from picasso_gui.experiments.label_session.file_format import read_session
 from picasso_gui.gui import error_reporting
 from picasso_gui.gui.jobs import Task
 

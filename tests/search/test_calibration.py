@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import joint as cases
 from picasso_gui import Collection, Search
-from picasso_gui.experiments.search.scripts import synthetic_world
+from picasso_gui.experiments.search.scenarios import synthetic_subspaces
 from picasso_gui.experiments.search.views import SearchViewer
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 
@@ -39,7 +39,7 @@ def test_the_set_the_bars_and_the_ellipse_are_of_one_posterior(options):
             assert search.estimate == pytest.approx(chances @ FEATURES, abs=1e-3)
         if frame.joint and frame.belief:
             inside = frame.subspace == GROUPS
-            spread = np.cov(frame.run.atlas.flat[inside].T, aweights=chances[inside], ddof=0)
+            spread = np.cov(frame.run.layout.flat[inside].T, aweights=chances[inside], ddof=0)
             assert frame.belief.root @ frame.belief.root == pytest.approx(spread, abs=1e-4)
         ellipses += frame.belief is not None
     assert ellipses
@@ -68,7 +68,7 @@ def test_marginals_under_another_prior_match_a_plain_sum():
 
 
 def test_asking_about_the_subspace_names_it_sooner_and_as_surely():
-    items, answers = synthetic_world(10, 600, 10, 5, 0), {"item": 0, "subspace": 0}
+    items, answers = synthetic_subspaces(10, 600, 10, 5, 0), {"item": 0, "subspace": 0}
     for goal, seed in product(answers, range(12)):
         search, answer = Search(items, goal=goal, seed=seed), SimulatedAnswerer(items, 50 * seed, seed=seed)
         while search.subspace_posterior.max() < 0.99:

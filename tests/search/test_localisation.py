@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.search import answers_until_first, localise
 from picasso_gui import Collection, Search, load_collection
-from picasso_gui.search.localisation import GaussianPrior, Particles
+from picasso_gui.search.mcmv import GaussianPrior, Particles
 
 
 @pytest.mark.parametrize("sharpness", [2, 60])

@@ -3,8 +3,8 @@ import pytest
 
 from benchmarks.search import CHECK_VALUES, choose_subspaces
 from picasso_gui import Collection, Search
+from picasso_gui.search.algorithms_1_and_2 import comparisons_per_subspace
 from picasso_gui.search.answers import SimulatedAnswerer
-from picasso_gui.search.two_phases import comparisons_per_subspace
 
 
 @pytest.mark.parametrize("pairs", CHECK_VALUES)

@@ -17,13 +17,13 @@ from picasso_gui.experiments.compress.codes import (
     Alternative,
     Decoder,
     Drawing,
-    closer,
     dequantise,
     distortions,
     quantise,
+    true_answers,
 )
+from picasso_gui.experiments.drawings import FAMILIES, draw
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
-from picasso_gui.experiments.families import FAMILIES, draw
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.search.views import Portrait
 from picasso_gui.files.writing import csv_bytes
@@ -132,7 +132,7 @@ def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[Compre
         if bits:
             said = [
                 true ^ wrong[bits - 1]
-                for true, wrong in zip(closer(pictures, decoders), flipped, strict=True)
+                for true, wrong in zip(true_answers(pictures, decoders), flipped, strict=True)
             ]
             asked.append(_bit(bits, decoders[shown], said[shown], flipped[shown][bits - 1], side))
             code += str(said[shown])
@@ -162,7 +162,7 @@ def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[Compre
 
 def _bit(number: int, decoder: Decoder, chosen: int, slip: bool, side: int) -> Bit:
     question = tuple(_portrait(one, str(bit), side) for bit, one in enumerate(decoder.question))
-    return Bit(question, explain_bit(number, *decoder.weigh(chosen), wrong=slip))
+    return Bit(question, explain_bit(number, *decoder.alternatives(chosen), wrong=slip))
 
 
 def _portrait(drawing: Drawing, name: str, side: int) -> Portrait:

@@ -8,7 +8,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.families import COLOUR_WEIGHT, FAMILIES, SEPARATION, features_of
+from picasso_gui.experiments.drawings import COLOUR_WEIGHT, FAMILIES, SEPARATION, features_of
 from picasso_gui.search.answers import require_between
 
 MOST_BITS = 64
@@ -95,7 +95,7 @@ class Decoder:
             self._densities[winner.family][self._axis].observe(above, self._error)
         self._ask()
 
-    def weigh(self, chosen: int) -> tuple[str, list[Alternative]]:
+    def alternatives(self, chosen: int) -> tuple[str, list[Alternative]]:
         """What `question` is about, and what `tell(chosen)` would decide between, the favoured one first."""
         winner, loser = self.question[chosen], self.question[1 - chosen]
         names, chances = list(FAMILIES.values()), (1 - self._error, self._error)
@@ -145,13 +145,13 @@ def encode(original: Drawing, seed: int, flipped: Iterable[bool], error: float =
     """One answer for each of `flipped`, a wrong one where that is true. `error` is the share expected."""
     decoder, code = Decoder(seed, error), ""
     for slip in flipped:
-        chosen = closer([original], [decoder])[0] ^ int(slip)
+        chosen = true_answers([original], [decoder])[0] ^ int(slip)
         decoder.tell(chosen)
         code += str(chosen)
     return code
 
 
-def closer(originals: Sequence[Drawing], decoders: Sequence[Decoder]) -> list[int]:
+def true_answers(originals: Sequence[Drawing], decoders: Sequence[Decoder]) -> list[int]:
     """The true answer to each decoder's question."""
     offered = [decoder.question[side] for side in (0, 1) for decoder in decoders]
     chosen: list[int] = distortions(offered, [*originals] * 2).reshape(2, -1).argmin(axis=0).tolist()

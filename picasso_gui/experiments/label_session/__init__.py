@@ -14,7 +14,21 @@ from pydantic import ValidationError
 from picasso_gui import __version__
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_session.census import census_of
+from picasso_gui.experiments.label_session.file_format import (
+    FORMAT,
+    Answer,
+    Event,
+    FeatureInfo,
+    Header,
+    Item,
+    Moved,
+    Proceed,
+    Response,
+    SessionLog,
+    Undo,
+    has_begun,
+    read_session,
+)
 from picasso_gui.experiments.label_session.items import (
     PATHS,
     ItemIndex,
@@ -25,22 +39,8 @@ from picasso_gui.experiments.label_session.items import (
     places_of,
     require_model,
 )
-from picasso_gui.experiments.label_session.log import (
-    FORMAT,
-    Answer,
-    Event,
-    Features,
-    Header,
-    Item,
-    Moved,
-    Proceed,
-    Response,
-    SessionLog,
-    Undo,
-    has_begun,
-    read_session,  # fmt: skip
-)
 from picasso_gui.experiments.label_session.questions import Asker, study_targets
+from picasso_gui.experiments.label_session.snapshots import census_of
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.collections import Catalogue
@@ -208,11 +208,11 @@ class Session:
             self._write(Proceed(trial=self.screen.trial + (self.screen.stage == "found")))
             self._advance()
 
-    def foresight(self) -> Callable[[], Iterator[int]]:
+    def lookahead_job(self) -> Callable[[], Iterator[int]]:
         """A job for another thread: the items that the next question shows, for each possible choice."""
         if self.screen.stage != "question" or len(self.catalogue) > _MOST_COPIED:
             return lambda: iter(())
-        return self._asker.foresight(self._question)
+        return self._asker.lookahead_job(self._question)
 
     def restore_file(self) -> None:
         """Put the answers back if another program has moved, deleted or changed their file.
@@ -328,7 +328,7 @@ class Session:
 class _Loaded(NamedTuple):
     catalogue: Catalogue
     items: Collection | None = None
-    features: Features | None = None
+    features: FeatureInfo | None = None
 
 
 def _load(parameters: LabelParameters) -> _Loaded:

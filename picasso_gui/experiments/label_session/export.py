@@ -14,6 +14,8 @@ import numpy as np
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_session.file_format import Answer, Item, SessionLog, is_session
+from picasso_gui.experiments.label_session.file_format import read_session as read_session
 from picasso_gui.experiments.label_session.folder import Common, CommonNumbering, read_sessions
 from picasso_gui.experiments.label_session.items import (
     Evidence,
@@ -22,8 +24,6 @@ from picasso_gui.experiments.label_session.items import (
     parameters_of,
     require_model,
 )
-from picasso_gui.experiments.label_session.log import Answer, Item, SessionLog, is_session
-from picasso_gui.experiments.label_session.log import read_session as read_session
 from picasso_gui.experiments.label_session.summary import Summary, summary_of
 from picasso_gui.experiments.label_session.summary import summarise as summarise
 from picasso_gui.experiments.sources import catalogue_for, collection_for

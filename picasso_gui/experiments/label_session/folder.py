@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from picasso_gui.errors import InputError, explain
-from picasso_gui.experiments.label_session.census import with_keys
+from picasso_gui.experiments.label_session.file_format import (
+    Answer,
+    Census,
+    Item,
+    Numbering,
+    SessionLog,
+    Undo,
+    is_session,
+    read_logs,
+)
 from picasso_gui.experiments.label_session.items import (
     ItemIndex,
     Recognition,
@@ -20,16 +29,7 @@ from picasso_gui.experiments.label_session.items import (
     unused_key,
 )
 from picasso_gui.experiments.label_session.linkage import is_distinctive, stem, worded_names
-from picasso_gui.experiments.label_session.log import (
-    Answer,
-    Census,
-    Item,
-    Numbering,
-    SessionLog,
-    Undo,
-    is_session,
-    read_logs,
-)
+from picasso_gui.experiments.label_session.snapshots import with_keys
 from picasso_gui.experiments.sources import catalogue_for
 from picasso_gui.files import pictures
 from picasso_gui.files.collections import KEY_SEPARATOR

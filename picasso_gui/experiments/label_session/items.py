@@ -14,17 +14,17 @@ from typing import NamedTuple
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_session.census import census_of, key_blocks, version_1_keys, with_keys
-from picasso_gui.experiments.label_session.linkage import Links, Records, link
-from picasso_gui.experiments.label_session.log import (
+from picasso_gui.experiments.label_session.file_format import (
     Answer,
     Census,
-    Features,
+    FeatureInfo,
     Item,
     Numbering,
     Place,
     SessionLog,
 )
+from picasso_gui.experiments.label_session.linkage import Links, Records, link
+from picasso_gui.experiments.label_session.snapshots import census_of, key_blocks, version_1_keys, with_keys
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.collections import KEY_SEPARATOR, Catalogue
 from picasso_gui.files.collections.dinov2 import Descriptor, find_model
@@ -132,12 +132,12 @@ def require_model(parameters: LabelParameters, catalogue: Catalogue) -> None:
         )
 
 
-def features_of(parameters: LabelParameters, catalogue: Catalogue, items: Collection) -> Features:
+def features_of(parameters: LabelParameters, catalogue: Catalogue, items: Collection) -> FeatureInfo:
     dimensions = items.features.shape[1]
     if catalogue.features is not None:
-        return Features(kind="stored", dimensions=dimensions)
+        return FeatureInfo(kind="stored", dimensions=dimensions)
     has_model = parameters.descriptor != "plain" and find_model(parameters.model) is not None
-    return Features(kind="dinov2" if has_model else "plain", dimensions=dimensions)
+    return FeatureInfo(kind="dinov2" if has_model else "plain", dimensions=dimensions)
 
 
 def descriptor_used(log: SessionLog, parameters: LabelParameters) -> Descriptor:
@@ -154,7 +154,7 @@ def descriptor_to_resume(log: SessionLog, parameters: LabelParameters) -> Descri
     return "auto" if used == "plain" and may_improve else used
 
 
-def feature_notes(log: SessionLog, now: Features | None) -> list[str]:
+def feature_notes(log: SessionLog, now: FeatureInfo | None) -> list[str]:
     if now and log.features and now != log.features[-1]:
         return [f"The answers so far were given on {log.features[-1]}. The search now runs on {now}."]
     if now and log.answers and not log.features and now.kind != "stored":

@@ -11,9 +11,9 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_session.census import key_blocks
+from picasso_gui.experiments.label_session.file_format import Answer, SessionLog
 from picasso_gui.experiments.label_session.items import ItemIndex
-from picasso_gui.experiments.label_session.log import Answer, SessionLog
+from picasso_gui.experiments.label_session.snapshots import key_blocks
 from picasso_gui.files.collections import Catalogue
 from picasso_gui.progress import report
 from picasso_gui.search.collection import Collection
@@ -125,7 +125,7 @@ class Asker:
     def ask(self, answers: list[Answer], target: int | None) -> Question:
         return self._brought_back() or self._repeat(answers) or self._new(target)
 
-    def foresight(self, question: Question) -> Callable[[], Iterator[int]]:
+    def lookahead_job(self, question: Question) -> Callable[[], Iterator[int]]:
         """Works on copies, so that the questions can go on meanwhile."""
         shared, (reference, shown, _) = {id(self._items): self._items}, question
         search, sampler = deepcopy((self.search, self.sampler), dict(shared))

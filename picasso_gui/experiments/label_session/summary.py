@@ -11,9 +11,9 @@ from statistics import fmean, median
 import numpy as np
 
 from picasso_gui.errors import InputError
+from picasso_gui.experiments.label_session.file_format import Answer, SessionLog
 from picasso_gui.experiments.label_session.folder import Sessions, read_sessions
 from picasso_gui.experiments.label_session.items import ItemIndex, descriptor_used, parameters_of
-from picasso_gui.experiments.label_session.log import Answer, SessionLog
 from picasso_gui.experiments.label_session.questions import search_for
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.notes import of_file

@@ -15,44 +15,44 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import Experiment
 from picasso_gui.experiments.search import explanation
 from picasso_gui.experiments.search.parameters import SearchParameters
-from picasso_gui.experiments.search.scripts import SUBSPACE_CHOSEN, WAITING, Script, simulation
-from picasso_gui.experiments.search.views import Log, Portraits, SearchFrame, SearchViewer, place_in
+from picasso_gui.experiments.search.scenarios import SUBSPACE_CHOSEN, WAITING, Scenario, simulation
+from picasso_gui.experiments.search.views import Portraits, SearchFrame, SearchLog, SearchViewer, place_in
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.progress import report
+from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
 from picasso_gui.search.collection import Subspace, subspace_of
 from picasso_gui.search.search import Search
-from picasso_gui.search.two_phases import Distilled, TwoPhases
 
 
-def caption(script: Script, frame: SearchFrame) -> str:
-    lead = f"{script.recording}, after" if script.recording else "After"
-    lead += f" {_answers(script, frame)}"
-    if (moved := script.timeline.last_move(frame.answers)) is not None:
+def caption(scenario: Scenario, frame: SearchFrame) -> str:
+    lead = f"{scenario.recording}, after" if scenario.recording else "After"
+    lead += f" {_answers(scenario, frame)}"
+    if (moved := scenario.timeline.last_move(frame.answers)) is not None:
         lead += f" (target moved at {moved:,})"
     if frame.asking:
-        return f"{_standing(lead, script, replace(frame, stop=''))} Your turn."
-    return _standing(lead, script, frame)
+        return f"{_standing(lead, scenario, replace(frame, stop=''))} Your turn."
+    return _standing(lead, scenario, frame)
 
 
-def _answers(script: Script, frame: SearchFrame) -> str:
-    own = sum(step < frame.answers for step in script.timeline.answers)
+def _answers(scenario: Scenario, frame: SearchFrame) -> str:
+    own = sum(step < frame.answers for step in scenario.timeline.answers)
     if own and own == frame.answers:
         return f"{counted(own, 'answer')} of yours"
-    others, kind = frame.answers - own, "recorded" if script.recording else "simulated"
+    others, kind = frame.answers - own, "recorded" if scenario.recording else "simulated"
     return counted(others, f"{kind} answer") + f" and {own:,} of yours" * (own > 0)
 
 
-def _standing(lead: str, script: Script, frame: SearchFrame) -> str:
-    strategy = script.search.strategy
+def _standing(lead: str, scenario: Scenario, frame: SearchFrame) -> str:
+    strategy = scenario.search.strategy
     leader = frame.log.leaders[frame.answers]
     if frame.stop == SUBSPACE_CHOSEN and leader == frame.run.target_group:
         return f"{lead}: chose the right subspace, “{frame.run.group_names[leader]}”."
-    if script.path:
+    if scenario.path:
         return _following(lead, frame)
     if isinstance(strategy, TwoPhases):
-        return _two_phases(lead, frame, strategy, script.timeline.last_move(frame.answers))
+        return _two_phases(lead, frame, strategy, scenario.timeline.last_move(frame.answers))
     return _joint(lead, frame)
 
 
@@ -83,7 +83,7 @@ def _two_phases(lead: str, frame: SearchFrame, phases: TwoPhases, moved: int | N
     if selector.choice is None:
         if stop:
             return f"{lead}, the most allowed, no subspace has been chosen."
-        if isinstance(selector, Distilled):
+        if isinstance(selector, DistilledSelector):
             plan = f"{selector.comparisons:,} comparisons for each of {selector.subspaces:,}"
             return f"{lead}: finding the subspace, with {plan}."
         left = selector.candidates.sum()
@@ -100,29 +100,34 @@ def _two_phases(lead: str, frame: SearchFrame, phases: TwoPhases, moved: int | N
 
 
 def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
-    script = _script(parameters)
-    world, search, target = script.world, script.search, script.target
-    viewer, score = SearchViewer(world.items, world.atlas), None if target is None else _scorer(script)
-    log = Log(bool(script.recording), bool(world.catalogue and wants_model(world.catalogue, script.source)))
-    portrait, wanted = lru_cache(maxsize=32)(world.portrait), script.portrait()
-    moved = cache(lambda run, item: replace(run, target=item, path=script.path))
-    place, working, timeline = None, explanation.opening(search), script.timeline
-    if script.unlisted is not None:
-        place = place_in(world.items, int(world.items.group_index[target]), script.unlisted)
+    scenario = _scenario(parameters)
+    dataset, search, target = scenario.dataset, scenario.search, scenario.target
+    viewer, score = SearchViewer(dataset.items, dataset.layout), None if target is None else _scorer(scenario)
+    log = SearchLog(
+        bool(scenario.recording), bool(dataset.catalogue and wants_model(dataset.catalogue, scenario.source))
+    )
+    portrait, wanted = lru_cache(maxsize=32)(dataset.portrait), scenario.portrait()
+    moved = cache(lambda run, item: replace(run, target=item, path=scenario.path))
+    place, explain, timeline = None, explanation.opening(search), scenario.timeline
+    if scenario.unlisted is not None:
+        place = place_in(dataset.items, int(dataset.items.group_index[target]), scenario.unlisted)
 
     def finished(frame: SearchFrame) -> SearchFrame:
         portraits = None
-        if world.catalogue and world.catalogue.has_pictures:
+        if dataset.catalogue and dataset.catalogue.has_pictures:
             best = portrait(frame.best) if frame.shown else None
             portraits = Portraits(
                 wanted, tuple(filter(None, map(portrait, frame.asking or frame.shown))), best, portrait
             )
-        return replace(frame, caption=caption(script, frame), portraits=portraits, notes=script.notes)
+        return replace(frame, caption=caption(scenario, frame), portraits=portraits, notes=scenario.notes)
 
     while True:
-        frame, now = viewer.frame(search, target, tau=script.tau, unlisted_place=place), script.present_target
-        frame = replace(frame, log=log, working=working, by_person=timeline.person_answers(frame.answers))
-        if now is not None and (script.path or timeline.last_move(frame.answers) is not None):
+        frame, now = (
+            viewer.frame(search, target, tau=scenario.tau, unlisted_place=place),
+            scenario.present_target,
+        )
+        frame = replace(frame, log=log, explain=explain, by_person=timeline.person_answers(frame.answers))
+        if now is not None and (scenario.path or timeline.last_move(frame.answers) is not None):
             frame, wanted = replace(frame, run=moved(frame.run, now)), portrait(now)
         log.leaders.append(_leader(search))
         if frame.joint:
@@ -131,7 +136,7 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
             error, rank = score()
             log.errors.append(error)
             log.ranks.append(rank)
-        answer = script.next_answer()
+        answer = scenario.next_answer()
         if isinstance(answer, str):
             yield finished(replace(frame, stop=answer, asking=search.ask() if answer == WAITING else ()))
             return
@@ -139,32 +144,32 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
         shown, chosen, claimed = answer
         if claimed and chosen is not None:
             stop = "the target is on screen"
-            frame = replace(frame, working=partial(explanation.claim, world.items.name(shown[chosen])))
+            frame = replace(frame, explain=partial(explanation.claim, dataset.items.name(shown[chosen])))
             yield finished(
                 replace(frame, shown=shown, chosen=chosen, best=shown[chosen], claimed=True, stop=stop)
             )
             return
         report("Searching")
-        working = explanation.observe(search, shown, chosen, now)
+        explain = explanation.observe(search, shown, chosen, now)
         log.answers.append((shown, chosen))
         source = "person" if frame.answers in timeline.answers else "simulation"
-        log.answered_by.append("recording" if script.recording else source)
+        log.answered_by.append("recording" if scenario.recording else source)
 
 
 def trial(parameters: SearchParameters) -> dict[str, float | list[float]]:
     """The numbers of a run, with nothing drawn. A curve has a value at the start and after each answer."""
-    script = _script(parameters)
-    search, target = script.search, script.target
+    scenario = _scenario(parameters)
+    search, target = scenario.search, scenario.target
     if target is None:
         raise InputError("This recording has no known target, so there is nothing to measure.")
-    groups = script.world.items.group_index
-    score = _scorer(script) if parameters.goal == "item" or script.recording else None
+    groups = scenario.dataset.items.group_index
+    score = _scorer(scenario) if parameters.goal == "item" or scenario.recording else None
     right, scores = [], []
     while True:
-        right.append(float(_leader(search) == groups[script.present_target]))
+        right.append(float(_leader(search) == groups[scenario.present_target]))
         if score:
             scores.append(score())
-        answer = script.next_answer()
+        answer = scenario.next_answer()
         if isinstance(answer, str) or answer.claimed:
             break
         report("Searching")
@@ -178,23 +183,23 @@ def trial(parameters: SearchParameters) -> dict[str, float | list[float]]:
         errors, ranks = map(list, zip(*scores, strict=True))
         found = not isinstance(answer, str) if parameters.claims else ranks[-1] == 1
         result |= {"found": found, "error": errors[-1], "target_rank": ranks[-1]}
-        if script.path:
+        if scenario.path:
             result["mean_error"] = float(np.mean(errors))
         result |= {"error_curve": errors, "target_rank_curve": ranks}
     return result
 
 
-def _script(parameters: SearchParameters) -> Script:
+def _scenario(parameters: SearchParameters) -> Scenario:
     if parameters.session is None:
         return simulation(parameters)
-    from picasso_gui.experiments.search.scripts import replay
+    from picasso_gui.experiments.search.scenarios import replay
 
     return replay(parameters.session, parameters)
 
 
-def _scorer(script: Script) -> Callable[[], tuple[float, int]]:
-    """Makes the function that gives the present error and rank of the target, as `Log` defines them."""
-    items, search = script.world.items, script.search
+def _scorer(scenario: Scenario) -> Callable[[], tuple[float, int]]:
+    """Makes the function that gives the present error and rank of the target, as `SearchLog` defines them."""
+    items, search = scenario.dataset.items, scenario.search
 
     @cache
     def surroundings(target: int) -> tuple[Subspace, Ints]:
@@ -202,10 +207,10 @@ def _scorer(script: Script) -> Callable[[], tuple[float, int]]:
         return home, home.members[(home.points == home.points[home.rows(target)]).all(axis=1)]
 
     def score() -> tuple[float, int]:
-        target = script.present_target
+        target = scenario.present_target
         assert target is not None
         home, copies = surroundings(target)
-        point = items.features[target] if script.unlisted is None else script.unlisted
+        point = items.features[target] if scenario.unlisted is None else scenario.unlisted
         logs = search.strategy.item_log_posterior
         rank = 1 + (logs >= logs[target]).sum() - (logs[copies] >= logs[target]).sum()
         return float(np.linalg.norm((search.estimate - point) / home.spread)), int(rank)

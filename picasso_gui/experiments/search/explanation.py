@@ -8,14 +8,14 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
+from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
 from picasso_gui.search.answers import chance_across, log_sigmoid
 from picasso_gui.search.collection import Collection
-from picasso_gui.search.joint import Joint
-from picasso_gui.search.localisation import Localiser, Worth
+from picasso_gui.search.joint import JointSearch
+from picasso_gui.search.mcmv import Localiser, Worth
 from picasso_gui.search.search import Search
-from picasso_gui.search.two_phases import Distilled, TwoPhases
 
-Working = Callable[[], Explanation]
+LazyExplanation = Callable[[], Explanation]
 _MOST_COLUMNS = 5
 _BAYES = r"P(i \mid y) = \frac{P(i) \, P(y \mid i)}{\sum_j P(j) \, P(y \mid j)}"
 _SCORES = {
@@ -40,8 +40,10 @@ class _Update(NamedTuple):
         return rf"\frac{{{prior} \times {likelihood}}}{{{term(evidence)}}} = {posterior}"
 
 
-def opening(search: Search) -> Working:
-    return partial(_prior, search.items, search.subspace_posterior.copy(), isinstance(search.strategy, Joint))
+def opening(search: Search) -> LazyExplanation:
+    return partial(
+        _prior, search.items, search.subspace_posterior.copy(), isinstance(search.strategy, JointSearch)
+    )
 
 
 def claim(name: str) -> Explanation:
@@ -49,16 +51,18 @@ def claim(name: str) -> Explanation:
     return Explanation(words, (r"P(w \mid \text{claimed}) = 1",))
 
 
-def observe(search: Search, shown: tuple[int, ...], chosen: int | None, target: int | None) -> Working:
+def observe(
+    search: Search, shown: tuple[int, ...], chosen: int | None, target: int | None
+) -> LazyExplanation:
     """Give the search this answer, and keep what shows how it was taken in."""
     items, strategy = search.items, search.strategy
     take = partial(search.observe, shown, chosen)
     ranked = list(shown) if chosen is None else [shown[chosen], *shown[:chosen], *shown[chosen + 1 :]]
     groups = items.group_index[ranked].tolist()
-    if isinstance(strategy, Joint):
+    if isinstance(strategy, JointSearch):
         prior, before = strategy.uncalibrated_subspaces, strategy.posterior.log_evidence
         take()
-        is_exact = type(strategy) is Joint and chosen is not None
+        is_exact = type(strategy) is JointSearch and chosen is not None
         evidence = np.exp(strategy.posterior.log_evidence - before) / len(shown) if is_exact else None
         posterior, bars = strategy.uncalibrated_subspaces, search.subspace_posterior
         return partial(_jointly, items, groups, prior, posterior, bars, evidence, strategy.forget)
@@ -66,7 +70,7 @@ def observe(search: Search, shown: tuple[int, ...], chosen: int | None, target: 
     selector, prior = strategy.selector, search.subspace_posterior.copy()
     if chosen is not None and strategy.localiser and groups == [selector.choice] * 2:
         return _localise(items, strategy.localiser, take, ranked, target)
-    if chosen is not None and isinstance(selector, Distilled) and selector.choice is None:
+    if chosen is not None and isinstance(selector, DistilledSelector) and selector.choice is None:
         turn, scores = selector.turn, selector.scores.copy()
         take()
         return partial(_tally, items, groups, turn, scores, selector.scores.copy(), selector.comparisons)
@@ -164,7 +168,7 @@ def _tally(
 
 def _localise(
     items: Collection, localiser: Localiser, take: Callable[[], None], pair: list[int], target: int | None
-) -> Working:
+) -> LazyExplanation:
     space, before = localiser.space, localiser.log_posterior
     worth = localiser.worth(*pair)
     take()

@@ -13,11 +13,11 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
 from picasso_gui.experiments.parameters import Control, ParameterError, setting
 from picasso_gui.experiments.sources import ItemsParameters
-from picasso_gui.search.localisation import LocaliserName
+from picasso_gui.search.mcmv import LocaliserName
 from picasso_gui.search.search import PairsName, StrategyName
 
 
-class Edit(BaseModel):
+class SearchEdit(BaseModel):
     """After `step` answers: make `item` the target, choose it among `shown`, or change who answers.
 
     An answer carries its question, so it keeps its meaning when the method would ask another.
@@ -40,8 +40,8 @@ class Edit(BaseModel):
 class Timeline:
     """The edits in force, by step. An edit overrules what was done further on in the run, until undone."""
 
-    def __init__(self, edits: Iterable[Edit]) -> None:
-        kept: list[Edit] = []
+    def __init__(self, edits: Iterable[SearchEdit]) -> None:
+        kept: list[SearchEdit] = []
         for edit in edits:
             while kept and kept[-1].step + (kept[-1].action == "answer") > edit.step:
                 kept.pop()
@@ -260,7 +260,7 @@ class SearchParameters(ItemsParameters):
         1, "Trial", "Which search of the session, counting from 1. In a Collect session, which reference.",
         group="Items", bounds=(1, 2**31 - 1), when=lambda parameters: not _simulated(parameters),
     )  # fmt: skip
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[SearchEdit, ...] = ()
 
     edits_depend_on = (
         *ItemsParameters.model_fields, "world", "subspaces", "items", "dimensions", "rank", "target",
@@ -271,7 +271,7 @@ class SearchParameters(ItemsParameters):
         """Someone who was giving the answers goes on to give those of a new problem."""
         edited = super().changed_by_user(**changes)
         if "edits" not in changes and not edited.edits and Timeline(self.edits).person_answers(inf):
-            return edited.changed(edits=[Edit(step=0, action="take_over")] * _simulated(edited))
+            return edited.changed(edits=[SearchEdit(step=0, action="take_over")] * _simulated(edited))
         return edited
 
     @classmethod

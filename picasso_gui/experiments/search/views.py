@@ -11,12 +11,12 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints, Pixels
 from picasso_gui.experiments.base import Frame
-from picasso_gui.experiments.search.explanation import Working
+from picasso_gui.experiments.search.explanation import LazyExplanation
 from picasso_gui.progress import track
+from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
 from picasso_gui.search.collection import Collection, subspace_of
-from picasso_gui.search.localisation import Localiser
+from picasso_gui.search.mcmv import Localiser
 from picasso_gui.search.search import Search
-from picasso_gui.search.two_phases import Distilled, TwoPhases
 
 SHADES = 5
 _SHOWN_PARTICLES = 16, 16
@@ -24,7 +24,7 @@ _TILE_RADIUS = 0.44
 
 
 @dataclass(frozen=True, eq=False)
-class Atlas:
+class MapLayout:
     """Each subspace on its own two leading principal components, in spreads, and a unit tile to hold it.
 
     Equation (1) gives no meaning to distances between subspaces, so the picture claims none.
@@ -40,7 +40,7 @@ class Atlas:
     """(K, 2): the share of the subspace's variance along each axis."""
 
 
-def atlas_of(items: Collection) -> Atlas:
+def map_layout(items: Collection) -> MapLayout:
     count = len(items.labels)
     flat, scales, shares = np.zeros((len(items), 2), np.float32), np.ones(count), np.zeros((count, 2))
     for group in track("Fitting the subspaces", range(count)):
@@ -51,7 +51,7 @@ def atlas_of(items: Collection) -> Atlas:
     rows, columns = np.divmod(np.arange(count), math.ceil(math.sqrt(count)))
     centres = np.column_stack([columns, -rows]).astype(float)
     tiled = centres[items.group_index] + scales[items.group_index, None] * flat
-    return Atlas(flat, tiled.astype(np.float32), centres, scales, shares)
+    return MapLayout(flat, tiled.astype(np.float32), centres, scales, shares)
 
 
 def _in_plane(coordinates: Floats) -> Floats:
@@ -136,7 +136,7 @@ class SearchRun:
     """What the frames of one search share."""
 
     items: Collection
-    atlas: Atlas
+    layout: MapLayout
     group_names: list[str]
     target: int | None
     tau: float | None
@@ -153,7 +153,7 @@ class SearchRun:
 @dataclass(frozen=True, eq=False)
 class JointState:
     shades: Ints
-    favourites: dict[int, float]
+    top_items: dict[int, float]
     """The few items that are probable enough to be drawn larger, and their probabilities."""
     credible: int
     """The size of the 90% set."""
@@ -183,7 +183,7 @@ class Portraits:
 
 
 @dataclass(frozen=True, eq=False)
-class Log:
+class SearchLog:
     """An entry for each frame of a run. The lists only grow, and a frame reads them up to its own."""
 
     recorded: bool = False
@@ -220,7 +220,7 @@ class SearchFrame(Frame):
     """Distilled PICASSO's r."""
     joint: JointState | None = None
     portraits: Portraits | None = None
-    log: Log = field(default_factory=Log)
+    log: SearchLog = field(default_factory=SearchLog)
     claimed: bool = False
     """Whether the item chosen is the target itself, which ends the search."""
     stop: str = ""
@@ -229,7 +229,7 @@ class SearchFrame(Frame):
     """Whether a person gives the next answer, in place of the simulation."""
     asking: tuple[int, ...] = ()
     """The question that waits for them."""
-    working: Working | None = None
+    explain: LazyExplanation | None = None
 
     @property
     def can_move_target(self) -> bool:
@@ -239,19 +239,19 @@ class SearchFrame(Frame):
     def nbytes(self) -> int:
         particles = self.belief.particles.nbytes if self.belief else 0
         shades = self.joint.shades.nbytes if self.joint else 0
-        working = 3 * self.posterior.nbytes + 1000
+        explain = 3 * self.posterior.nbytes + 1000
         return (
-            super().nbytes + working + particles + shades + (self.portraits.nbytes if self.portraits else 0)
+            super().nbytes + explain + particles + shades + (self.portraits.nbytes if self.portraits else 0)
         )
 
 
 class SearchViewer:
     """Makes the frames of searches among `items`. It follows undo, and a change of search or target."""
 
-    def __init__(self, items: Collection, atlas: Atlas | None = None) -> None:
-        self._items, self._atlas = items, atlas or atlas_of(items)
+    def __init__(self, items: Collection, layout: MapLayout | None = None) -> None:
+        self._items, self._layout = items, layout or map_layout(items)
         self._search: Search | None = None
-        self._run = SearchRun(items, self._atlas, items.group_names, None, None)
+        self._run = SearchRun(items, self._layout, items.group_names, None, None)
         self._beliefs: list[tuple[int, Belief]] = []
         """Since the view entered its subspace, each with its number of answers."""
         self._subspace: int | None = None
@@ -267,7 +267,7 @@ class SearchViewer:
         if search is not self._search or target != self._run.target:
             self._search, self._subspace, self._beliefs = search, None, []
             self._run = SearchRun(
-                self._items, self._atlas, self._run.group_names, target, tau, unlisted_place
+                self._items, self._layout, self._run.group_names, target, tau, unlisted_place
             )
         while self._beliefs and self._beliefs[-1][0] >= len(search.history):
             self._beliefs.pop()
@@ -283,7 +283,7 @@ class SearchViewer:
             pair = (shown[chosen], shown[1 - chosen]) if chosen is not None and len(shown) == 2 else None
             inside = pair and (self._items.group_index[list(pair)] == selector.choice).all()
             self._beliefs.append((len(search.history), belief_of(phases.localiser, pair if inside else None)))
-        scores = selector.scores.copy() if isinstance(selector, Distilled) else None
+        scores = selector.scores.copy() if isinstance(selector, DistilledSelector) else None
         return self._frame(search, selector.candidates, trail_step=4, scores=scores)
 
     def _jointly(self, search: Search) -> SearchFrame:
@@ -292,7 +292,7 @@ class SearchViewer:
             self._subspace, self._beliefs = int(groups.argmax()) if groups.max() >= _ENTER else None, []
         if self._subspace is not None:
             members = self._items.members[self._subspace]
-            belief = weighted_belief(self._atlas.flat[members], posterior[members])
+            belief = weighted_belief(self._layout.flat[members], posterior[members])
             self._beliefs.append((len(search.history), belief))
         credible, fit = search.credible_set(0.9), search.fit
         leaders = [int(item) for item in credible[:_MOST_FAVOURITES] if posterior[item] >= _LEAST_FAVOURED]

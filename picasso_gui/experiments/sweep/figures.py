@@ -16,7 +16,7 @@ from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters
 from picasso_gui.ppm import theory
-from picasso_gui.search.two_phases import comparisons_per_subspace
+from picasso_gui.search.algorithms_1_and_2 import comparisons_per_subspace
 
 Lines = dict[str, tuple[Floats, Floats]]
 """By name, x and y in the units of the picture's axes. NaN is a point that the line lacks."""

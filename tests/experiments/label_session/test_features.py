@@ -7,8 +7,8 @@ from PIL import Image
 from picasso_gui import InputError, summarise
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
+from picasso_gui.experiments.label_session.file_format import read_session
 from picasso_gui.experiments.label_session.items import parameters_to_resume
-from picasso_gui.experiments.label_session.log import read_session
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from PIL import Image
 
 from picasso_gui import InputError, export, triplets
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_session import Session, census
+from picasso_gui.experiments.label_session import Session, snapshots
 from picasso_gui.experiments.label_session.export import searches_in
-from picasso_gui.experiments.label_session.log import read_session
+from picasso_gui.experiments.label_session.file_format import read_session
 from tests.paths import RELEASED
 
 SAMPLES = RELEASED / "sessions"
@@ -145,7 +145,7 @@ def test_any_run_of_edits_confuses_no_two_items(tmp_path, seed):
 @pytest.mark.parametrize("most_listed", [5, 100])
 @pytest.mark.parametrize("other", ["other.csv", "t.csv"])
 def test_another_table_with_the_same_ids_is_refused(tmp_path, monkeypatch, other, most_listed):
-    monkeypatch.setattr(census, "MAX_LISTED", most_listed)
+    monkeypatch.setattr(snapshots, "MAX_LISTED", most_listed)
     collect(Sheet(tmp_path / "t.csv", "numbers", seed=1), tmp_path / "a.jsonl")
     collect(Sheet(tmp_path / other, "numbers", seed=2), tmp_path / "b.jsonl")
     with pytest.raises(InputError, match="cannot be mixed"):
@@ -170,7 +170,7 @@ def test_tables_of_ratings_are_not_taken_for_each_other(tmp_path, levels, width)
 
 @pytest.mark.parametrize("naming", NAMINGS)
 def test_a_table_too_large_to_list_can_be_sorted(tmp_path, monkeypatch, naming):
-    monkeypatch.setattr(census, "MAX_LISTED", 5)
+    monkeypatch.setattr(snapshots, "MAX_LISTED", 5)
     sheet, given = Sheet(tmp_path / "t.csv", naming, seed=1), []
     for name in "aab":
         given += collect(sheet, tmp_path / f"{name}.jsonl")[0]

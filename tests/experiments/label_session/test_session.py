@@ -16,7 +16,7 @@ from picasso_gui import InputError, Search, export, progress, summarise, triplet
 from picasso_gui.cli import main
 from picasso_gui.experiments import label_session
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_session import Session, census, unfinished_sessions
+from picasso_gui.experiments.label_session import Session, snapshots, unfinished_sessions
 from picasso_gui.experiments.label_session.export import read_session, searches_in, write_session_results
 from picasso_gui.experiments.presets import save_preset
 from tests.paths import RELEASED
@@ -173,7 +173,7 @@ def test_balanced_sampling_uses_every_item_equally_and_never_embeds(start, tmp_p
 
 @pytest.mark.parametrize("most_listed", [0, 100])
 def test_moving_adding_and_removing_pictures(start, tmp_path, monkeypatch, most_listed):
-    monkeypatch.setattr(census, "MAX_LISTED", most_listed)
+    monkeypatch.setattr(snapshots, "MAX_LISTED", most_listed)
     add_pictures(tmp_path / "old" / "pictures", *"cdefgh")
     with start("old/a.jsonl", data=tmp_path / "old" / "pictures", descriptor="plain") as session:
         simulate(session, 5)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.families import demo_catalogue
+from picasso_gui.experiments.drawings import demo_catalogue
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.search import EXPERIMENT
-from picasso_gui.experiments.search.scripts import synthetic_world
+from picasso_gui.experiments.search.scenarios import synthetic_subspaces
 from picasso_gui.experiments.search.views import SearchViewer
 from picasso_gui.search.search import Search
 
@@ -47,14 +47,14 @@ def test_an_unlisted_target_is_left_out_and_answered_about_truly():
 
 
 def test_the_ellipse_is_the_weighted_covariance_and_follows_undo():
-    items = synthetic_world(1, 300, 4, 2, 0)
+    items = synthetic_subspaces(1, 300, 4, 2, 0)
     search, viewer = Search(items), SearchViewer(items)
     for _ in range(5):
         before = viewer.frame(search, None)
         search.ask()
         search.tell(0)
     frame = viewer.frame(search, None)
-    flat, weights = frame.run.atlas.flat, search.item_posterior
+    flat, weights = frame.run.layout.flat, search.item_posterior
     assert frame.belief.mean == pytest.approx(np.average(flat, 0, weights), abs=1e-5)
     assert frame.belief.root @ frame.belief.root == pytest.approx(
         np.cov(flat.T, aweights=weights, ddof=0), abs=1e-5
@@ -66,7 +66,7 @@ def test_the_ellipse_is_the_weighted_covariance_and_follows_undo():
 
 
 def test_the_view_comes_back_from_a_wrong_subspace():
-    items = synthetic_world(3, 300, 6, 2, 0)
+    items = synthetic_subspaces(3, 300, 6, 2, 0)
     search, viewer, views = Search(items), SearchViewer(items), []
     for step, favoured in enumerate([1] * 10 + [0] * 40):
         rival = (favoured + 1 + step % 2) % 3

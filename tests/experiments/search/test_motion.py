@@ -5,7 +5,7 @@ from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.results import run_to_end
 from picasso_gui.experiments.search import outputs, summary, trial
 from picasso_gui.experiments.search.parameters import SearchParameters
-from picasso_gui.experiments.search.scripts import synthetic_world, target_path
+from picasso_gui.experiments.search.scenarios import synthetic_subspaces, target_path
 from picasso_gui.search.collection import Collection
 from tests.paths import ROOT
 
@@ -29,7 +29,7 @@ def test_a_drifting_target_is_followed_more_closely_with_forgetting():
 
 
 def test_the_path_jumps_on_time_and_drifts_as_far_as_asked():
-    items = synthetic_world(3, 6000, 4, 1, 0)
+    items = synthetic_subspaces(3, 6000, 4, 1, 0)
     path = list(target_path(items, 5, 900, 0.2, 300, 0))
     assert (len(path), path[0]) == (901, 5)
     assert np.flatnonzero(np.diff(items.group_index[path])).tolist() == [299, 599, 899]

@@ -6,7 +6,7 @@ import pytest
 
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search import EXPERIMENT
-from picasso_gui.experiments.search.scripts import synthetic_world
+from picasso_gui.experiments.search.scenarios import synthetic_subspaces
 
 
 def run(**values):
@@ -26,14 +26,14 @@ def test_the_demo_settles_then_shrinks_onto_the_target():
 
 
 def test_synthetic_subspaces_have_the_rank_asked_for():
-    items = synthetic_world(4, 202, 9, 3, 0)
+    items = synthetic_subspaces(4, 202, 9, 3, 0)
     assert [np.linalg.matrix_rank(items.features[members]) for members in items.members] == [3] * 4
     assert np.linalg.matrix_rank(items.features) == 9
 
 
 def test_in_a_flat_subspace_the_line_is_the_perpendicular_bisector():
     for frame in run(subspaces=1, rank=2, answers=10)[1:]:
-        p, q = frame.run.atlas.flat[[frame.shown[frame.chosen], frame.shown[1 - frame.chosen]]]
+        p, q = frame.run.layout.flat[[frame.shown[frame.chosen], frame.shown[1 - frame.chosen]]]
         normal = (p - q) / np.linalg.norm(p - q)
         assert frame.belief.bisector == pytest.approx([*normal, normal @ (p + q) / 2], abs=1e-4)
 
@@ -42,7 +42,7 @@ def test_the_drawn_ellipse_holds_the_drawn_target_nine_times_in_ten():
     inside = []
     for seed in range(100):
         last = run(subspaces=1, items=300, answers=12, seed=seed)[-1]
-        miss = last.run.atlas.flat[last.run.target] - last.belief.mean
+        miss = last.run.layout.flat[last.run.target] - last.belief.mean
         edge = last.belief.ellipse(0.9)[0] - last.belief.mean
         radii = np.linalg.norm(np.linalg.solve(last.belief.root, np.column_stack([miss, edge])), axis=0)
         inside.append(radii[0] < radii[1])

@@ -14,10 +14,10 @@ from picasso_gui.experiments import search
 from picasso_gui.experiments.explanation import term
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.search import explanation as search_working
-from picasso_gui.experiments.search import scripts
-from picasso_gui.experiments.search.parameters import Edit, SearchParameters, Timeline
+from picasso_gui.experiments.search import scenarios
+from picasso_gui.experiments.search.parameters import SearchEdit, SearchParameters, Timeline
 
-TAKE_OVER = Edit(step=0, action="take_over")
+TAKE_OVER = SearchEdit(step=0, action="take_over")
 
 
 def run(**values):
@@ -25,7 +25,7 @@ def run(**values):
 
 
 def table(frame):
-    explanation = frame.working()
+    explanation = frame.explain()
     return explanation, {row.heading: np.array(row.numbers) for row in explanation.rows}
 
 
@@ -34,7 +34,7 @@ def pair_of(frame):
 
 
 def answer(frame, place):
-    return Edit(step=frame.answers, action="answer", item=frame.asking[place], shown=frame.asking)
+    return SearchEdit(step=frame.answers, action="answer", item=frame.asking[place], shown=frame.asking)
 
 
 def state(frame):
@@ -44,7 +44,7 @@ def state(frame):
 @pytest.mark.parametrize("subspaces", [4, 9])
 def test_bayes_rule_over_subspaces_matches_a_hand_calculation(subspaces):
     frames, prior = run(subspaces=subspaces, rho=0.2, goal="subspace"), [1 / subspaces] * subspaces
-    assert term(prior[0]) in frames[0].working().formula[0]
+    assert term(prior[0]) in frames[0].explain().formula[0]
     for frame in frames[1:]:
         winner, loser = (item % subspaces for item in pair_of(frame))
         likelihood = [{winner: 0.8, loser: 0.2}.get(group, 0.5) for group in range(subspaces)]
@@ -93,7 +93,7 @@ def test_the_localising_step_matches_equation_1_on_the_raw_features():
 @pytest.mark.parametrize("localiser", ["mcmv", "epmv", "infogain"])
 def test_the_pairs_score_matches_a_hand_calculation(localiser):
     values = {"subspaces": 1, "gamma": 2.5, "localiser": localiser}
-    own = scripts.simulation(SearchParameters(items=300, **values)).search.strategy.localiser
+    own = scenarios.simulation(SearchParameters(items=300, **values)).search.strategy.localiser
     cloud = own.space.origin + own.space.spread * own.particles.points @ own.space.basis.T
     frame = run(**values)[1]
     p, q = frame.run.items.features[pair_of(frame)].astype(float)
@@ -108,14 +108,14 @@ def test_the_pairs_score_matches_a_hand_calculation(localiser):
         "epmv": (2.5 * side.std(ddof=1), 5**0.5 * abs(chances.mean() - 0.5)),
         "infogain": (entropy(chances.mean()), entropy(chances).mean()),
     }[localiser]
-    *_, terms, score = frame.working().formula[0].split(" = ")
+    *_, terms, score = frame.explain().formula[0].split(" = ")
     printed = [float(number) for number in (*terms.split(" - "), score)]
     assert printed == pytest.approx([gain, cost, gain - cost], abs=2e-3)
 
 
 @pytest.mark.parametrize("values", [{"goal": "subspace"}, {"moves": True, "choices": 3}])
 def test_joint_likelihoods_are_the_chances_of_the_possible_answers(values):
-    edits = [Edit(step=3, action="take_over")]
+    edits = [SearchEdit(step=3, action="take_over")]
     waiting = run(strategy="joint", edits=edits, **values)[-1]
     total, before = 0, table(waiting)[1]
     prior = before.get("After forgetting", before["Posterior"])
@@ -147,7 +147,7 @@ def test_a_moved_target_leaves_earlier_frames_alone_and_steers_later_answers(val
     values = values | {"answerer": "distance", "careless": 0, "limit": 60}
     plain = run(**values)
     item = (plain[0].run.target + 1) % 300
-    edits = [Edit(step=2, action="target", item=item)]
+    edits = [SearchEdit(step=2, action="target", item=item)]
     moved = run(edits=edits, **values)
     assert list(map(state, moved[:2])) == list(map(state, plain[:2]))
     assert moved[2].run.target == item and "target moved at 2" in moved[2].caption
@@ -163,19 +163,19 @@ def test_a_moved_target_leaves_earlier_frames_alone_and_steers_later_answers(val
 
 def test_a_move_at_the_end_resumes_the_search_but_the_subspace_is_final():
     last = run()[-1]
-    frames = run(edits=[Edit(step=last.answers, action="target", item=(last.run.target + 1) % 300)])
+    frames = run(edits=[SearchEdit(step=last.answers, action="target", item=(last.run.target + 1) % 300)])
     assert frames[-1].answers == last.answers + 6
     assert "is final" in frames[-1].caption
 
 
 def test_a_person_answers_and_hands_back(tmp_path, capsys):
-    edits = [Edit(step=2, action="take_over")]
+    edits = [SearchEdit(step=2, action="take_over")]
     for place in (0, 1, 0):
         waiting = run(edits=edits)[-1]
         edits.append(answer(waiting, place))
         assert run(edits=edits)[-1].shown[run(edits=edits)[-1].chosen] == waiting.asking[place]
     assert "After 2 simulated answers and 3 of yours" in run(edits=edits)[-1].caption
-    edits.append(Edit(step=5, action="hand_back"))
+    edits.append(SearchEdit(step=5, action="hand_back"))
     last = run(edits=edits)[-1]
     rows = csv.DictReader(io.StringIO(dict(search.outputs(last))["answers.csv"].decode("utf-8-sig")))
     assert [row["answered_by"] for row in rows][:6] == [*["simulation"] * 2, *["person"] * 3, "simulation"]
@@ -187,7 +187,10 @@ def test_a_person_answers_and_hands_back(tmp_path, capsys):
 
 
 def test_an_edit_overrules_later_ones():
-    late, early = Edit(step=5, action="answer", item=1, shown=(1, 2)), Edit(step=5, action="target", item=7)
+    late, early = (
+        SearchEdit(step=5, action="answer", item=1, shown=(1, 2)),
+        SearchEdit(step=5, action="target", item=7),
+    )
     assert not Timeline([late, early]).answers
     assert Timeline([early, late]).moves == {5: 7} and Timeline([early, late]).answers == {5: late}
 
@@ -197,7 +200,7 @@ def test_edits_outlive_a_change_of_method_but_not_of_problem():
     parameters = SearchParameters(items=300, edits=edits)
     for strategy in ("joint", "distilled"):
         frames = list(search.frames(parameters.changed_by_user(strategy=strategy)))
-        assert frames[1].shown == edits[1].shown and frames[1].working().rows
+        assert frames[1].shown == edits[1].shown and frames[1].explain().rows
     assert parameters.changed_by_user(seed=1).edits == (TAKE_OVER,)
 
 
@@ -212,9 +215,9 @@ def test_a_bad_edit_is_named(edit, words):
 
 def test_the_answerer_is_the_same_under_every_strategy(monkeypatch):
     made = []
-    monkeypatch.setattr(scripts, "SimulatedAnswerer", lambda *_, **noise: made.append(noise))
+    monkeypatch.setattr(scenarios, "SimulatedAnswerer", lambda *_, **noise: made.append(noise))
     for strategy in ("joint", "bayesian", "distilled"):
-        scripts.simulation(SearchParameters(items=300, rho=0.3, gamma=1, strategy=strategy))
+        scenarios.simulation(SearchParameters(items=300, rho=0.3, gamma=1, strategy=strategy))
     assert made == [{"rho": 0.3, "gamma": 1, "seed": 0}] * 3
 
 
@@ -222,7 +225,7 @@ def test_the_answerer_is_the_same_under_every_strategy(monkeypatch):
     ("strategy", "words"), [("bayesian", "changes nothing"), ("joint", "up to a factor")]
 )
 def test_a_recorded_neither_is_explained(strategy, words):
-    script = scripts.simulation(SearchParameters(items=300, strategy=strategy))
+    script = scenarios.simulation(SearchParameters(items=300, strategy=strategy))
     explanation = search_working.observe(script.search, (0, 1), None, None)()
     assert words in explanation.text
     assert explanation.rows[-1].numbers == pytest.approx(script.search.subspace_posterior)

@@ -8,7 +8,7 @@ from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.comparing import other_methods
-from picasso_gui.experiments.search import scripts
+from picasso_gui.experiments.search import scenarios
 from picasso_gui.experiments.search.parameters import SearchParameters
 from picasso_gui.gui.panels.search import ERROR, RANK, SearchPanel
 
@@ -164,10 +164,10 @@ def test_a_rival_can_fail_or_be_cancelled_while_the_run_goes_on(user):
 )
 def test_every_search_rival_has_the_same_items_target_and_answerer(values, monkeypatch):
     made = []
-    monkeypatch.setattr(scripts, "SimulatedAnswerer", lambda *given, **named: made.append((given, named)))
+    monkeypatch.setattr(scenarios, "SimulatedAnswerer", lambda *given, **named: made.append((given, named)))
     run = SearchParameters(items=300, **values)
     for parameters in (run, *(SearchPanel.rival(run, dict([choice])) for choice in other_methods(run))):
-        assert scripts.simulation(parameters).unlisted is None
+        assert scenarios.simulation(parameters).unlisted is None
     assert len(made) > 2 and all(each == made[0] for each in made)
 
 

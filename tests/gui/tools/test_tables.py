@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 
-from picasso_gui.experiments.label_session.log import read_session
+from picasso_gui.experiments.label_session.file_format import read_session
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.files.tables import roles
 

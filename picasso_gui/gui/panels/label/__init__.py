@@ -12,8 +12,8 @@ from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.label_session.export import write_session_results
+from picasso_gui.experiments.label_session.file_format import Response
 from picasso_gui.experiments.label_session.items import ModelMissingError
-from picasso_gui.experiments.label_session.log import Response
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.experiments.sources import forget_items

@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Screen, Session, unfinished_sessions
-from picasso_gui.experiments.label_session.log import Features, has_begun
+from picasso_gui.experiments.label_session.file_format import FeatureInfo, has_begun
 from picasso_gui.experiments.search.views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.gui.jobs import Run, Task, Worker
@@ -36,7 +36,7 @@ class Step:
     on_disk: bool
     notes: tuple[str, ...]
     wants_model: bool
-    features: Features | None
+    features: FeatureInfo | None
 
     @property
     def offers_model(self) -> bool:
@@ -219,7 +219,7 @@ class SessionController(QObject):
     def _foresight(self) -> Callable[[], None]:
         seat = self._seat
         assert seat
-        upcoming = seat.session.foresight() if seat.gallery.is_slow else tuple
+        upcoming = seat.session.lookahead_job() if seat.gallery.is_slow else tuple
 
         def prepare() -> None:
             for item in upcoming():

@@ -16,8 +16,8 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.parameters import ParameterError
-from picasso_gui.experiments.search.parameters import Edit, SearchParameters, Timeline
-from picasso_gui.experiments.search.scripts import SUBSPACE_CHOSEN
+from picasso_gui.experiments.search.parameters import SearchEdit, SearchParameters, Timeline
+from picasso_gui.experiments.search.scenarios import SUBSPACE_CHOSEN
 from picasso_gui.experiments.search.views import JointState, SearchFrame
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.page import Page
@@ -108,14 +108,14 @@ class Steering(QWidget):
 
     def _add(self, **what: Any) -> None:
         if self._frame and not self._frame.log.recorded:
-            edit = Edit(step=self._frame.answers, **what)
+            edit = SearchEdit(step=self._frame.answers, **what)
             self._play(edit.step, (*self._panel.parameters.edits, edit))
 
     def _undo(self) -> None:
         if edits := self._panel.parameters.edits:
             self._play(edits[-1].step, edits[:-1])
 
-    def _play(self, step: int, edits: tuple[Edit, ...]) -> None:
+    def _play(self, step: int, edits: tuple[SearchEdit, ...]) -> None:
         self._frame = None
         self._panel.edit(from_frame=step, edits=edits)
 
@@ -187,11 +187,11 @@ class SearchPanel(Panel[SearchFrame]):
         if parameters.unlisted:
             raise ParameterError("Only joint search looks for a target that is not one of the items.")
         moves = Timeline(parameters.edits).moves
-        edits = [Edit(step=step, action="target", item=item) for step, item in moves.items()]
+        edits = [SearchEdit(step=step, action="target", item=item) for step, item in moves.items()]
         return parameters.changed_by_user(**method, listed=True, edits=edits)
 
     def explain(self, frame: SearchFrame) -> Explanation | None:
-        return frame.working() if frame.working else None
+        return frame.explain() if frame.explain else None
 
     def show_frame(self, frame: SearchFrame) -> None:
         self.map.show_frame(self.pointer.as_mapped(frame))

@@ -177,8 +177,8 @@ class ItemMap(Plot):
         zoomed = 1.0 if stayed else blend
         if frame.subspace is not None and zoomed != self._zoomed:
             # The chosen tile grows to fill the plot.
-            atlas = frame.run.atlas
-            corners = (_tile_corners(atlas.centres) - atlas.centres[frame.subspace]) / atlas.scales[
+            layout = frame.run.layout
+            corners = (_tile_corners(layout.centres) - layout.centres[frame.subspace]) / layout.scales[
                 frame.subspace
             ]
             self._look_at(corners + zoomed * (self._reach - corners))
@@ -254,7 +254,7 @@ class ItemMap(Plot):
         self._items.set_colours(palette, colours + len(series) * joint.shades[self._in_view])
 
     def _show_favourites(self, frame: SearchFrame) -> None:
-        chances = frame.joint.favourites if frame.joint else {}
+        chances = frame.joint.top_items if frame.joint else {}
         items = _visible(frame, list(chances))
         self._favourites.setData(
             pos=_places(frame, items),
@@ -266,18 +266,18 @@ class ItemMap(Plot):
         self.label_axes("", "")
         self._in_view = slice(None)
         self._items.set_size(3 if len(run.group_names) <= _MOST_NAMES else 2)
-        self._items.set_points(run.atlas.tiled)
-        self.marks.set_items(np.arange(len(run.items)), run.atlas.tiled)
+        self._items.set_points(run.layout.tiled)
+        self.marks.set_items(np.arange(len(run.items)), run.layout.tiled)
         self.view.setMouseEnabled(False, False)
-        self._look_at(_tile_corners(run.atlas.centres))
+        self._look_at(_tile_corners(run.layout.centres))
 
     def _name_tiles(self, run: SearchRun | None) -> None:
         for label in self._names:
             label.hide()
         if run and len(run.group_names) <= _MOST_NAMES:
             metrics = QFontMetrics(self.small_font)
-            room = int(27 * metrics.height() / (run.atlas.centres[:, 0].max() + 1))
-            for label, name, (x, y) in zip(self._names, run.group_names, run.atlas.centres, strict=False):
+            room = int(27 * metrics.height() / (run.layout.centres[:, 0].max() + 1))
+            for label, name, (x, y) in zip(self._names, run.group_names, run.layout.centres, strict=False):
                 label.setText(metrics.elidedText(" ".join(name.split()), Qt.TextElideMode.ElideRight, room))
                 label.setPos(x, y + 0.47)
                 label.show()
@@ -290,8 +290,8 @@ class ItemMap(Plot):
 
     def _show_subspace(self, run: SearchRun, subspace: int) -> None:
         self._in_view = run.items.members[subspace]
-        points, colour = run.atlas.flat[self._in_view], self.theme.colour(subspace)
-        across, up = run.atlas.shares[subspace]
+        points, colour = run.layout.flat[self._in_view], self.theme.colour(subspace)
+        across, up = run.layout.shares[subspace]
         self.label_axes(f"PC 1 ({across:.0%} of variance)", f"PC 2 ({up:.0%})")
         self._items.set_size(5 if len(points) <= 1500 else 3)
         self._items.set_colours([faded(colour, 0.8)])
@@ -318,8 +318,8 @@ def _visible(frame: SearchFrame, items: list[int]) -> list[int]:
 
 
 def _places(frame: SearchFrame, items: list[int]) -> Floats:
-    atlas = frame.run.atlas
-    return (atlas.tiled if frame.subspace is None else atlas.flat)[_visible(frame, items)]
+    layout = frame.run.layout
+    return (layout.tiled if frame.subspace is None else layout.flat)[_visible(frame, items)]
 
 
 def _target_place(frame: SearchFrame) -> Floats:
@@ -327,8 +327,8 @@ def _target_place(frame: SearchFrame) -> Floats:
     listed = _places(frame, [] if run.target is None else [run.target])
     if run.unlisted_place is None or not len(listed):
         return listed
-    scale = run.atlas.scales[run.target_group] if frame.subspace is None else 1
-    return np.asarray(listed + scale * (run.unlisted_place - run.atlas.flat[run.target]))
+    scale = run.layout.scales[run.target_group] if frame.subspace is None else 1
+    return np.asarray(listed + scale * (run.unlisted_place - run.layout.flat[run.target]))
 
 
 def _recent_path(frame: SearchFrame) -> Floats:

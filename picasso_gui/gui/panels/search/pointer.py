@@ -258,7 +258,7 @@ class Pointer(QObject):
     def _middle_of(self, group: int) -> int:
         assert self._frame
         members = self._frame.run.items.members[group]
-        return int(members[np.linalg.norm(self._frame.run.atlas.flat[members], axis=1).argmin()])
+        return int(members[np.linalg.norm(self._frame.run.layout.flat[members], axis=1).argmin()])
 
     def _is_target(self, spot: Spot) -> bool:
         """Whether this is a target that can be moved, or its bar."""

@@ -153,8 +153,8 @@ def _items(frame: Any) -> Columns:
         "Item": shown,
         **names,
         "Subspace": (run.group_names[group] for group in items.group_index[shown]),
-        "Principal component 1 (spreads)": run.atlas.flat[shown, 0],
-        "Principal component 2 (spreads)": run.atlas.flat[shown, 1],
+        "Principal component 1 (spreads)": run.layout.flat[shown, 0],
+        "Principal component 2 (spreads)": run.layout.flat[shown, 1],
     }
 
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from picasso_gui.experiments.label_session.log import read_session
+from picasso_gui.experiments.label_session.file_format import read_session
 
 COMMAND = [sys.executable, "-m", "picasso_gui"]
 pytestmark = pytest.mark.skipif(not shutil.which("xdotool"), reason="xdotool presses the keys")

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QLabel
 from picasso_gui import load_collection
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
-from picasso_gui.experiments.label_session.log import read_session
+from picasso_gui.experiments.label_session.file_format import read_session
 from picasso_gui.gui.theme import DARK
 from picasso_gui.progress import report
 
@@ -254,8 +254,8 @@ def test_items_with_no_picture_show_a_name_and_profile_and_replay_in_search(user
 def test_foresight_names_the_next_question_and_changes_nothing(task):
     with Session.start(LabelParameters(task=task)) as session:
         for position in (0, 1, 1):
-            expected = list(session.foresight()())
-            assert list(session.foresight()()) == expected
+            expected = list(session.lookahead_job()())
+            assert list(session.lookahead_job()()) == expected
             session.answer("choice", position)
             assert set(session.screen.shown) <= set(expected)
 

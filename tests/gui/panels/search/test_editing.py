@@ -31,7 +31,7 @@ def drag(plot, start, over, end):
 
 
 def place_of(panel, frame, item):
-    return panel.map.view.mapViewToScene(QPointF(*frame.run.atlas.tiled[item].tolist()))
+    return panel.map.view.mapViewToScene(QPointF(*frame.run.layout.tiled[item].tolist()))
 
 
 def question(user, step):
@@ -54,7 +54,7 @@ def test_a_bar_lights_its_items_even_when_they_are_out_of_view(user):
 
 def test_an_item_is_named_with_its_picture_and_marks_its_bar(user):
     page, panel = opened(user, world="drawn")
-    item, before = int(page.frame.run.atlas.tiled[:, 0].argmin()), user.pixels(panel.bars.canvas)
+    item, before = int(page.frame.run.layout.tiled[:, 0].argmin()), user.pixels(panel.bars.canvas)
     mouse(panel.map, QEvent.Type.MouseMove, place_of(panel, page.frame, item))
     assert panel.pointer.tip.name.text() == page.frame.run.items.name(item)
     user.wait(panel.pointer.tip.picture.isVisible)
@@ -66,7 +66,7 @@ def test_an_item_is_named_with_its_picture_and_marks_its_bar(user):
 def test_the_target_is_dragged_to_an_item_and_a_bar_and_back(user):
     page, panel = opened(user, 3)
     first = page.frame
-    item = int(first.run.atlas.tiled[:, 0].argmin())
+    item = int(first.run.layout.tiled[:, 0].argmin())
     drag(panel.map, place_of(panel, first, first.run.target), panel.map, place_of(panel, first, item))
     assert [(edit.step, edit.item) for edit in page.parameters.edits] == [(3, item)]
     assert user.go_to_end().run.target == item
@@ -85,7 +85,7 @@ def test_the_keys_move_the_target(user):
     for key in (Key.Key_T, Key.Key_Right, Key.Key_Return):
         user.press(key)
     (edit,) = page.parameters.edits
-    assert edit.step == 2 and first.atlas.tiled[edit.item, 0] > first.atlas.tiled[first.target, 0]
+    assert edit.step == 2 and first.layout.tiled[edit.item, 0] > first.layout.tiled[first.target, 0]
     user.wait(lambda: page.frame)
     group = user.go_to_frame(4).run.target_group
     user.press(Key.Key_T, Modifier.ShiftModifier)

@@ -19,7 +19,7 @@ def test_a_cifar_picture_is_found_with_bars_and_ellipses_live(user, data):
     assert "is found" in page.caption.text()
     assert run.items.features.shape == (5000, 384)
 
-    star = panel.map.view.mapViewToScene(QPointF(*run.atlas.flat[run.target].tolist())).toTuple()
+    star = panel.map.view.mapViewToScene(QPointF(*run.layout.flat[run.target].tolist())).toTuple()
     assert np.median(places_of(user, panel.map, theme.bad), axis=0) == pytest.approx(star, abs=4)
     assert len(places_of(user, panel.errors, theme.colour(0))) > 100
     late_ellipse = np.ptp(places_of(user, panel.map, theme.good), axis=0)

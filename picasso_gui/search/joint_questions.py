@@ -7,7 +7,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.search.answers import entropy
 from picasso_gui.search.geometry import Comparison, Points, distances_among
-from picasso_gui.search.posterior import Posterior
+from picasso_gui.search.joint_posterior import Posterior
 
 _FIRST_PAIRS, _ROUNDS = 256, 2
 _GRID_SHARPNESS = 6

@@ -13,7 +13,7 @@ import numpy as np
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.search.answers import chance_across
 from picasso_gui.search.collection import Collection, Subspace, subspace_of
-from picasso_gui.search.localisation import Localiser
+from picasso_gui.search.mcmv import Localiser
 
 
 def comparisons_per_subspace(subspaces: int, rho: float, delta: float) -> int:
@@ -65,7 +65,7 @@ class Selector(ABC):
     def _decide(self, winner: int, loser: int) -> int | None: ...
 
 
-class Distilled(Selector):
+class DistilledSelector(Selector):
     """Algorithm 1: each subspace in turn meets T random rivals, and the one with most wins is chosen."""
 
     def __init__(self, subspaces: int, rho: float, comparisons: int) -> None:
@@ -94,7 +94,7 @@ class Distilled(Selector):
         return int(np.lexsort((self.log_posterior, self.scores))[-1])
 
 
-class Bayesian(Selector):
+class BayesianSelector(Selector):
     """Algorithm 2: compare subspaces whose posterior is above τ until one reaches 1 − τ."""
 
     def __init__(self, subspaces: int, rho: float, tau: float, *, always_top_two: bool) -> None:

@@ -21,15 +21,15 @@ from picasso_gui.experiments.label_session.export import searches_in
 from picasso_gui.experiments.label_session.questions import search_for
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search.parameters import SearchParameters, Timeline
-from picasso_gui.experiments.search.views import Atlas, Portrait, atlas_of
+from picasso_gui.experiments.search.views import MapLayout, Portrait, map_layout
 from picasso_gui.experiments.sources import ItemsParameters, collection_for
 from picasso_gui.files.collections import Catalogue
 from picasso_gui.progress import track
+from picasso_gui.search.algorithms_1_and_2 import TwoPhases
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.collection import Collection, row_blocks, subspace_of
-from picasso_gui.search.models import is_normalised
+from picasso_gui.search.joint_answer_models import is_normalised
 from picasso_gui.search.search import Search
-from picasso_gui.search.two_phases import TwoPhases
 
 
 def target_path(
@@ -73,13 +73,13 @@ _SIDE = 200
 
 
 @dataclass(frozen=True, eq=False)
-class World:
+class Dataset:
     items: Collection
     catalogue: Catalogue | None = None
 
     @cached_property
-    def atlas(self) -> Atlas:
-        return atlas_of(self.items)
+    def layout(self) -> MapLayout:
+        return map_layout(self.items)
 
     def portrait(self, item: int) -> Portrait | None:
         """None if the items have no pictures at all."""
@@ -91,7 +91,7 @@ class World:
             pixels = None
         return Portrait(self.catalogue.names[item], None if pixels is None else np.ascontiguousarray(pixels))
 
-    def without(self, item: int) -> "World":
+    def without(self, item: int) -> "Dataset":
         items, kept = self.items, np.delete(np.arange(len(self.items)), item)
         require_memory(2 * items.features.nbytes, "Taking the target out", "Use fewer items or features.")
         fewer = Collection(
@@ -100,10 +100,10 @@ class World:
             items.names and items.names[:item] + items.names[item + 1 :],
         )
         fewer.may_mix_units = items.may_mix_units
-        return World(fewer, self.catalogue and self.catalogue.subset(kept))
+        return Dataset(fewer, self.catalogue and self.catalogue.subset(kept))
 
 
-def synthetic_world(subspaces: int, items: int, dimensions: int, rank: int, seed: int) -> Collection:
+def synthetic_subspaces(subspaces: int, items: int, dimensions: int, rank: int, seed: int) -> Collection:
     """Section 3 of the paper: each subspace is a Gaussian with a random covariance of the given rank."""
     require_memory(items * (8 * dimensions + 100), "This world", "Use fewer items or dimensions.")
     rng = np.random.default_rng([seed, 1])
@@ -119,21 +119,21 @@ def synthetic_world(subspaces: int, items: int, dimensions: int, rank: int, seed
     return world
 
 
-def world_for(parameters: SearchParameters) -> World:
+def dataset_for(parameters: SearchParameters) -> Dataset:
     if parameters.data or parameters.world == "drawn":
-        return world_of(*collection_for(parameters))
+        return dataset_of(*collection_for(parameters))
     rank = parameters.rank or max(parameters.dimensions // 2, 1)
     return _synthetic(parameters.subspaces, parameters.items, parameters.dimensions, rank, parameters.seed)
 
 
 @lru_cache(maxsize=1)
-def world_of(catalogue: Catalogue, items: Collection) -> World:
-    return World(items, catalogue)
+def dataset_of(catalogue: Catalogue, items: Collection) -> Dataset:
+    return Dataset(items, catalogue)
 
 
 @lru_cache(maxsize=1)
-def _synthetic(*recipe: int) -> World:
-    return World(synthetic_world(*recipe))
+def _synthetic(*recipe: int) -> Dataset:
+    return Dataset(synthetic_subspaces(*recipe))
 
 
 NORMALISE = {"auto": None, "yes": True, "no": False}
@@ -148,9 +148,9 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Script:
+class Scenario:
     source: ItemsParameters
-    world: World
+    dataset: Dataset
     search: Search
     next_answer: Callable[[], Answer | str]
     """The next answer, or why there is none."""
@@ -175,8 +175,8 @@ class Script:
         return self.target if moved is None else self.timeline.moves[moved]
 
 
-def simulation(parameters: SearchParameters) -> Script:
-    whole = world = world_for(parameters)
+def simulation(parameters: SearchParameters) -> Scenario:
+    whole = world = dataset_for(parameters)
     target = wanted = _target(parameters, len(whole.items))
     point = None
     if parameters.unlisted:
@@ -201,7 +201,7 @@ def simulation(parameters: SearchParameters) -> Script:
 
     def next_answer() -> Answer | str:
         nonlocal localising
-        step, now = len(search.history), script.present_target
+        step, now = len(search.history), scenario.present_target
         given, by_person = timeline.answers.get(step), timeline.person_answers(step)
         if step in timeline.moves:
             localising = 0
@@ -223,7 +223,7 @@ def simulation(parameters: SearchParameters) -> Script:
 
     tau = parameters.tau if parameters.strategy == "bayesian" else None
     notes = whole.catalogue.notes if whole.catalogue else ()
-    script = Script(
+    scenario = Scenario(
         parameters,
         world,
         search,
@@ -236,7 +236,7 @@ def simulation(parameters: SearchParameters) -> Script:
         path=path,
         timeline=timeline,
     )
-    return script
+    return scenario
 
 
 def _timeline(parameters: SearchParameters, count: int) -> Timeline:
@@ -309,7 +309,7 @@ _COLLECT_NOTE = (
 )
 
 
-def replay(session: Path, parameters: SearchParameters) -> Script:
+def replay(session: Path, parameters: SearchParameters) -> Scenario:
     recorded = searches_in(session)
     settings, searches = recorded.parameters, recorded.searches
     collecting = settings.task == "collect"
@@ -322,10 +322,10 @@ def replay(session: Path, parameters: SearchParameters) -> Script:
         searches = sorted(searches, key=lambda search: -len(search.answers))
     if parameters.normalise != "auto":
         settings = settings.changed(normalise=NORMALISE[parameters.normalise])
-    logged, world = searches[parameters.trial - 1], world_of(recorded.catalogue, recorded.items)
+    logged, world = searches[parameters.trial - 1], dataset_of(recorded.catalogue, recorded.items)
     answers = (Answer(*answer) for answer in logged.answers)
 
-    return Script(
+    return Scenario(
         settings,
         world,
         search_for(world.items, settings),

@@ -6,8 +6,8 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks, subspace_of
 from picasso_gui.search.geometry import Comparison, Points
-from picasso_gui.search.joint import DRAWS, POOL, Joint
-from picasso_gui.search.posterior import Posterior, chance_of_neither, draw, neither_threshold
+from picasso_gui.search.joint import DRAWS, POOL, JointSearch
+from picasso_gui.search.joint_posterior import Posterior, chance_of_neither, draw, neither_threshold
 
 CLOUD = 4096
 FEWEST_EFFECTIVE = 300
@@ -22,7 +22,7 @@ def has_low_rank(items: Collection) -> bool:
     return len(groups) <= MOST_GROUPS and not any(subspace_of(items, group).residual for group in groups)
 
 
-class Unlisted(Joint):
+class Unlisted(JointSearch):
     """The possible targets are a weighted cloud. Each group's prior is the Gaussian fitted to its items."""
 
     def _prior(self) -> Posterior:

@@ -83,7 +83,7 @@ class Census(Entry):
         return bool(self.rows or self.sample)
 
 
-class Features(Entry):
+class FeatureInfo(Entry):
     """What a search really ran on."""
 
     kind: Literal["stored", "dinov2", "plain"]
@@ -103,7 +103,7 @@ class Header(Entry):
     parameters: dict[str, Any] = {}
     paths: dict[str, Place] = {}
     targets: list[Item] = []
-    features: Features | None = None
+    features: FeatureInfo | None = None
     items: Census
 
 
@@ -159,7 +159,7 @@ class Moved(Entry):
 
     event: Literal["moved"] = "moved"
     paths: dict[str, Place]
-    features: Features | None = None
+    features: FeatureInfo | None = None
     items: Census | None = None
     time: str = Field(default_factory=now)
 

@@ -12,7 +12,7 @@ from itertools import chain, combinations, islice
 
 import numpy as np
 
-from picasso_gui.experiments.label_session.log import Census, Rows
+from picasso_gui.experiments.label_session.file_format import Census, Rows
 from picasso_gui.experiments.sources import ItemsParameters
 from picasso_gui.files.collections import Catalogue, make_unique, row_key
 from picasso_gui.files.collections.features import TABLE
