@@ -28,18 +28,20 @@ _DISTORTION = Measure("distortion {:.2g}", min, "bit", open_ended=True)
 class CompressPanel(Panel[CompressFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
-        titles = "Original", "From the answers", "From the quantiser"
+        titles = {"original": "Original", "decoded": "From the answers", "quantised": "From the quantiser"}
         self.pictures = [Tiles(theme) for _ in titles]
         self.question = Tiles(theme)
         self.codes = QLabel()
         self.codes.setTextFormat(Qt.TextFormat.RichText)
         self.codes.setWordWrap(True)
         self.codes.setAlignment(Qt.AlignmentFlag.AlignTop)
-        strings = Card("Codes", self.codes)
+        strings = Card("Codes", self.codes, key="codes")
         strings.show_legend(("<u>1</u>", theme.bad, "wrong bit"))
-        self.curves = Curves(theme, f"Mean of {PICTURES} pictures", "Bits", "Distortion")
-        original, decoded, quantised = map(Card, titles, self.pictures)
-        self.asked = Card("", self.question)
+        self.curves = Curves(theme, f"Mean of {PICTURES} pictures", "Bits", "Distortion", key="curves")
+        original, decoded, quantised = (
+            Card(titles[key], tiles, key=key) for key, tiles in zip(titles, self.pictures, strict=True)
+        )
+        self.asked = Card("", self.question, key="question")
         above = row((original, 3), (self.asked, 5), (decoded, 4), (quantised, 4))
         self.setLayout(column((above, 4), (row((strings, 2), (self.curves, 3)), 5)))
         self.pointer = self.curves.add(pg.InfiniteLine(pen=self.curves.pen(theme.accent, 2, dashed=True)))

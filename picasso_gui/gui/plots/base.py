@@ -40,11 +40,13 @@ class Plot(Card):
     least_lines = 3
     """The least height of the area between the axes, in lines of small type."""
 
-    def __init__(self, theme: Theme, title: str, x: str = "", y: str = "", *, equal: bool = False) -> None:
+    def __init__(
+        self, theme: Theme, title: str, x: str = "", y: str = "", *, equal: bool = False, key: str = ""
+    ) -> None:
         self.theme = theme
         self.canvas = _Canvas(background=theme.surface)
         self.canvas.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        super().__init__(title, self.canvas)
+        super().__init__(title, self.canvas, key=key)
         # A PlotItem would take four times as long to build, for menus that are never shown.
         self.grid = pg.GraphicsLayout()
         self.grid.setContentsMargins(1, 5, 5, 1)

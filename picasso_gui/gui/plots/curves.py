@@ -1,7 +1,8 @@
 """A measure against the step number, growing as the run plays."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from picasso_gui.experiments.comparing import Measure
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets.card import Columns
 
 # Smooth thick lines cost about 0.1 ms a point in software rendering.
 _MOST_SMOOTH_POINTS = 150
@@ -27,8 +29,10 @@ class Other(NamedTuple):
 
 
 class Curves(Plot):
-    def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
-        super().__init__(theme, title, x, y)
+    def __init__(self, theme: Theme, title: str, x: str, y: str, *, key: str = "") -> None:
+        super().__init__(theme, title, x, y, key=key)
+        self.first_steps: Sequence[object] = (0,)
+        """What a CSV export calls the steps before step 1."""
         self.others: Callable[[Measure], list[Other]] = lambda _: []
         self.shown: list[tuple[str, Floats]] = []
         """Each curve's name and its values before any scaling; the run's own come first."""
@@ -56,6 +60,7 @@ class Curves(Plot):
             (each.names[1] if each.names else f"Pin {place}", each.values)
             for place, each in enumerate(others, 1)
         ]
+        self.set_numbers(partial(_columns, *self.axis_labels, self.first_steps, self.shown))
         drawn = [each._replace(values=scale(each.values)) for each in (*others, *own)]
         self._draw(drawn, pins=sum(not each.names for each in others))
         legend = [(each.colour, name) for each, name in zip(own, curves, strict=True)]
@@ -86,6 +91,12 @@ class Curves(Plot):
         heads = [(len(values) - 1, values[-1] if len(values) else np.nan) for values, _, _ in curves]
         self._heads.set_colours(colours, np.arange(len(colours)))
         self._heads.set_points(np.array(heads, float).reshape(-1, 2))
+
+
+def _columns(x: str, y: str, first_steps: Sequence[object], curves: Sequence[tuple[str, Floats]]) -> Columns:
+    count = max((len(values) for _, values in curves), default=0)
+    steps = [*first_steps, *range(1, count)][:count]
+    return {x: steps, **{f"{y}: {name}" if len(curves) > 1 else y: values for name, values in curves}}
 
 
 def _round_up(value: float) -> float:

@@ -118,8 +118,8 @@ _REACH, _RING = 12, 8
 
 
 class DotPlot(Plot):
-    def __init__(self, theme: Theme, title: str) -> None:
-        super().__init__(theme, title, equal=True)
+    def __init__(self, theme: Theme, title: str, *, key: str = "") -> None:
+        super().__init__(theme, title, equal=True, key=key)
         self.canvas.setRenderHint(QPainter.RenderHint.Antialiasing)
         self.drawn: Floats = np.empty((0, 2))
         self.ringed: Mapping[int, str] = {}

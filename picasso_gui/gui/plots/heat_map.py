@@ -3,10 +3,11 @@
 A heat map whose rows and columns can be picked out, and whose cells can be veiled.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pyqtgraph as pg
+from numpy.typing import ArrayLike
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QImage, QPainterPath, QPixmap
 from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsPixmapItem
@@ -14,6 +15,7 @@ from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsPixmapItem
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.theme import Theme, faded
+from picasso_gui.gui.widgets.card import Columns
 
 _MOST_KEY_LABELS = 4
 _KEY_LEFT, _KEY_WIDTH = 1.03, 0.04
@@ -23,8 +25,8 @@ _KEY_LEFT, _KEY_WIDTH = 1.03, 0.04
 class HeatMap(Plot):
     """Row 0 is at the top, and cell (r, c) is centred on x = c, y = r. NaN is left blank."""
 
-    def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
-        super().__init__(theme, title, x, y)
+    def __init__(self, theme: Theme, title: str, x: str, y: str, *, key: str = "") -> None:
+        super().__init__(theme, title, x, y, key=key)
         self.view.invertY()
         self._image, self._key = self.add(pg.ImageItem()), self.add(pg.ImageItem())
         self._key_axis = self.axis("right")
@@ -74,8 +76,8 @@ _BRUSH = 7
 
 
 class MarkedMap(HeatMap):
-    def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
-        super().__init__(theme, title, x, y)
+    def __init__(self, theme: Theme, title: str, x: str, y: str, *, key: str = "") -> None:
+        super().__init__(theme, title, x, y, key=key)
         self.shape = (0, 0)
         """Rows and columns, for the owner to set."""
         self.marked: tuple[list[int], list[int]] = ([], [])
@@ -114,3 +116,12 @@ class MarkedMap(HeatMap):
         pixels = np.where(cells, faded(self.theme.surface, 0.78).rgba(), 0).astype(np.uint32, order="C")
         image = QImage(pixels.data, cells.shape[1], len(cells), QImage.Format.Format_ARGB32)
         self._veil.setPixmap(QPixmap.fromImage(image.copy()))
+
+
+def cell_columns(
+    down: tuple[str, ArrayLike], across: tuple[str, ArrayLike], matrices: Mapping[str, ArrayLike]
+) -> Columns:
+    """Flatten matrices to one row per cell. `down` and `across` are each an axis's heading and labels."""
+    row_labels, column_labels = np.meshgrid(down[1], across[1], indexing="ij")
+    named = {down[0]: row_labels, across[0]: column_labels, **matrices}
+    return {heading: np.ravel(matrix) for heading, matrix in named.items()}

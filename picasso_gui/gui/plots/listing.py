@@ -32,9 +32,9 @@ class _Rows(QAbstractTableModel):
 
 
 class Listing(Card):
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, *, key: str = "") -> None:
         self.table = QTableView()
-        super().__init__(title, self.table)
+        super().__init__(title, self.table, key=key)
         self._rows = _Rows(self)
         self.table.setModel(self._rows)
         self.table.setAccessibleName(title)

@@ -103,9 +103,13 @@ class PortraitStrip(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.target, self.question, self.best = Tiles(theme), Tiles(theme), Tiles(theme)
-        self._asked = Card("Question", self.question)
+        self._asked = Card("Question", self.question, key="question")
         self.setLayout(
-            row((Card("Target", self.target), 2), (self._asked, 8), (Card("Best guess", self.best), 2))
+            row(
+                (Card("Target", self.target, key="target"), 2),
+                (self._asked, 8),
+                (Card("Best guess", self.best, key="best"), 2),
+            )
         )
 
     def show_frame(self, frame: SearchFrame) -> None:

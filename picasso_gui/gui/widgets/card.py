@@ -1,21 +1,21 @@
 """The titled frame around every picture of a panel."""
 
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from html import escape
+from itertools import zip_longest
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import (
-    QAction,
-    QMouseEvent,
-    QPaintEvent,
-    QResizeEvent,
-)
-from PySide6.QtWidgets import (
-    QFrame,
-    QSizePolicy,
-    QWidget,
-)
+from PySide6.QtGui import QAction, QMouseEvent, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
+from picasso_gui.files.writing import csv_bytes
 from picasso_gui.gui.widgets import Line, Message, column, paint_elided, row
+
+Columns = Mapping[str, Iterable[object]]
+"""A table as columns, by heading."""
+CsvJob = Callable[[], bytes]
+"""Returns a CSV file. It may be slow, and may run on any thread."""
 
 FILL_ACTION = "fill"
 """The object name of the window's action that gives the screen to the card with the focus."""
@@ -23,7 +23,7 @@ _GAP, _MARGIN = 3, 8
 
 
 class _Footnote(Message):
-    """It wraps if its card can spare the height, and is otherwise one line with the whole as its tip."""
+    """A note that wraps if the card has room. Otherwise it is elided, with the full text as its tooltip."""
 
     def __init__(self) -> None:
         super().__init__("note")
@@ -52,19 +52,32 @@ class _Footnote(Message):
 class Card(QFrame):
     """A titled picture, with an optional legend and note below it and controls beside the title.
 
-    It takes the share of the panel that it is given, whatever its texts say, but never less than leaves its
-    picture a legible size. The note is shortened first.
+    The layout decides the card's size, whatever the length of its texts, down to a minimum that keeps the
+    picture legible. The note is shortened first.
+
+    Parameters
+    ----------
+    title : str
+        Shown above the picture.
+    body : QWidget
+        The picture.
+    key : str, optional
+        The card's name in lessons and exports. It is never displayed, and must not change between releases.
     """
 
     least_lines = 4
-    """The least height of the picture, in lines of type."""
+    """The minimum height of the picture, in lines of text."""
+    is_vector = True
+    """Whether the picture can be exported as SVG or PDF."""
 
-    def __init__(self, title: str, body: QWidget) -> None:
+    def __init__(self, title: str, body: QWidget, *, key: str = "") -> None:
         super().__init__()
         self.setObjectName("card")
         self.setAccessibleName(title)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.key = key
         self._card_body = body
+        self._csv_job: CsvJob | None = None
         body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.title = Line(title, "title")
         self.title.said.connect(self.setAccessibleName)
@@ -73,6 +86,18 @@ class Card(QFrame):
         self._legend.setTextFormat(Qt.TextFormat.RichText)
         self.header = row((self.title, 1))
         self.setLayout(column(self.header, (body, 1), self._legend, self.note, spacing=_GAP, margin=_MARGIN))
+
+    def numbers(self) -> CsvJob | None:
+        """Return a job that gives the numbers now on show as a CSV file, or None if there are none."""
+        return self._csv_job
+
+    def set_numbers(self, columns: Callable[[], Columns] | None) -> None:
+        """Set the source of `numbers`. It is called only for an export, on another thread."""
+        self.set_csv_job(partial(_csv_of, columns) if columns else None)
+
+    def set_csv_job(self, job: CsvJob | None) -> None:
+        """Like `set_numbers`, for a table that already has a CSV writer."""
+        self._csv_job = job
 
     def least_picture(self) -> QSize:
         line = self.fontMetrics().height()
@@ -91,11 +116,11 @@ class Card(QFrame):
         return self.minimumSizeHint()
 
     def hasHeightForWidth(self) -> bool:
-        """Or Qt would make room for the whole note."""
+        """Return False, because Qt would otherwise reserve room for the whole note."""
         return False
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        # The note may have half of the height that the card can do without.
+        # The note may use half of the height beyond the card's minimum.
         spare = (self.height() - self.minimumSizeHint().height()) // 2
         self.note.fit(QSize(self.contentsRect().width() - 2 * _MARGIN, spare))
         if event.size().width() != event.oldSize().width():
@@ -108,10 +133,17 @@ class Card(QFrame):
             fill.trigger()
 
     def show_legend(self, *entries: tuple[str, str, str]) -> None:
-        """Each entry is a glyph such as ● or ━, its colour, and what it means."""
+        """Show a legend. Each entry is a glyph such as ● or ━, its colour, and its meaning."""
         self._legend.set_text(
             " &nbsp; ".join(
                 f'<nobr><span style="color:{colour}">{glyph}</span> {escape(meaning)}</nobr>'
                 for glyph, colour, meaning in entries
             )
         )
+
+
+def _csv_of(source: Callable[[], Columns]) -> bytes:
+    """NaN, and the missing end of a short column, become empty cells."""
+    columns = source()
+    rows = ([None if cell != cell else cell for cell in row] for row in zip_longest(*columns.values()))
+    return csv_bytes(list(columns), rows)

@@ -20,9 +20,11 @@ from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.dixon.scan_picture import ScanPicture, ramp
 from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Slider, column, describe, label, row
+from picasso_gui.gui.widgets.card import Columns
 from picasso_gui.ppm.dixon.confidence import is_doubtful
 
 _WATER, _FAT, _WRONG = "#2f74c0", "#ffc233", "#f0262b"
@@ -62,8 +64,8 @@ class DixonPanel(Panel[DixonFrame]):
         self._telling: tuple[int, int] | None = None
         """The pixel that is explained while the mouse is elsewhere."""
         self._ringed: tuple[int, int] | None = None
-        self.pictures = {name: ScanPicture(theme, title) for name, title in _TITLES.items()}
-        self.curve = Curves(theme, "", "Frame", "% of tissue")
+        self.pictures = {key: ScanPicture(theme, title, key) for key, title in _TITLES.items()}
+        self.curve = Curves(theme, "", "Frame", "% of tissue", key="curve")
         self.slice_name, self.facts, self.readout = label(), Line(role="note"), Line(_HINT, "note")
         self.readout.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         self.sliders = {
@@ -146,6 +148,8 @@ class DixonPanel(Panel[DixonFrame]):
         z = self.sliders["slice"].value()
         shown = self.shown = self.frame.study.slice_of(self.frame.state, z, is_judged=bool(self.frame.stop))
         self.slice_name.setText(f"Slice {z + 1} of {self.frame.study.shape[2]}")
+        for key, picture in self.pictures.items():
+            picture.set_numbers(partial(_voxel_columns, shown, key))
         light, phases = self._upright(shown.light), self._upright(np.angle(shown.candidates))
         for place, name in enumerate(("first", "second")):
             shares = phases[..., place] / (2 * np.pi) + 0.5
@@ -266,6 +270,20 @@ class DixonPanel(Panel[DixonFrame]):
 
     def _undo(self) -> None:
         self.edit(from_frame=inf, edits=self.parameters.edits[:-1])
+
+
+def _voxel_columns(shown: Slice, key: str) -> Columns:
+    """The values in the picture with this key, one row per voxel."""
+    if key in ("first", "second"):
+        values = {"Phase (°)": np.angle(shown.candidates[..., int(key == "second")], deg=True)}
+    elif key == "choice":
+        values = {"Candidate": 1 + shown.choice}
+    elif key == "fraction":
+        values = {"Fat fraction (%)": 100 * shown.fat_fraction}
+    else:
+        values = {key.capitalize(): getattr(shown, key)}
+    across, down = map(np.arange, shown.choice.shape)
+    return cell_columns(("x", across), ("y", down), values)
 
 
 def _short(value: float) -> str:

@@ -153,9 +153,9 @@ class ScanCanvas(QWidget):
 class ScanPicture(Card):
     least_lines = 6
 
-    def __init__(self, theme: Theme, title: str) -> None:
+    def __init__(self, theme: Theme, title: str, key: str) -> None:
         self.canvas = ScanCanvas(theme)
-        super().__init__(title, self.canvas)
+        super().__init__(title, self.canvas, key=key)
         keys = ArrowKeys(self)
         keys.moved.connect(self.canvas.nudge)
         keys.pressed.connect(self.canvas.press)

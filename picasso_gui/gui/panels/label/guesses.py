@@ -33,7 +33,7 @@ class Guesses(QWidget):
         for place, tile in enumerate(self.tiles):
             grid.addWidget(tile, *divmod(place, GUESSES // 2))
             tile.pressed.connect(partial(self._claim, tile))
-        self.card = Card("Best guesses", strip)
+        self.card = Card("Best guesses", strip, key="card")
         self.card.note.set_text("Best first. Click one if that's it.")
         self.warning = Message("error")
         if layout := self.card.layout():

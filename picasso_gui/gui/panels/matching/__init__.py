@@ -1,6 +1,7 @@
 """Three frames with their matches, input above optimised, beside the scores of all frames."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.matching.plots import DOUBTFUL, SOUND, Confidence, MatchStrip, PairMatrix, Tile
 from picasso_gui.gui.plots.curves import Curves
+from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, describe, label, row
-from picasso_gui.gui.widgets.card import Card
+from picasso_gui.gui.widgets.card import Card, Columns
 from picasso_gui.ppm.matching import Matching
 
 _PLACES = ("Left", "Middle", "Right")
@@ -69,7 +71,8 @@ class MatchingPanel(Panel[MatchingFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         self.given, self.found = MatchStrip(theme), MatchStrip(theme)
-        self.given_card, self.found_card = Card("Input", self.given), Card("Optimised", self.found)
+        self.given_card = Card("Input", self.given, key="given")
+        self.found_card = Card("Optimised", self.found, key="found")
         self.given_card.least_lines = self.found_card.least_lines = 5
         self.boxes = [QSpinBox(minimum=1) for _ in _PLACES]
         self.given_card.header.addWidget(label("Frames", "note"))
@@ -78,7 +81,8 @@ class MatchingPanel(Panel[MatchingFrame]):
             box.setKeyboardTracking(False)
             box.valueChanged.connect(lambda: self._choose([box.value() - 1 for box in self.boxes]))
             self.given_card.header.addWidget(box)
-        self.matrix, self.curve = PairMatrix(theme), Curves(theme, "", "", "")
+        self.matrix, self.curve = PairMatrix(theme), Curves(theme, "", "", "", key="curve")
+        self.curve.first_steps = "Input", "Start"
         self.curve.axis("bottom").setStyle(hideOverlappingLabels=False)
         strips = column((self.given_card, 1), (self.found_card, 1))
         self.setLayout(row((strips, 7), (column((self.matrix, 1), (self.curve, 1)), 3)))
@@ -204,12 +208,19 @@ class MatchingPanel(Panel[MatchingFrame]):
         top = next((share for share in (0.15, 0.3, 0.6) if usual <= share), 1)
         self.matrix.title.set_text(pairs)
         self.matrix.show_pairs(problem.input_score.matrix, frame.score.matrix, problem.scored, top, chosen)
+        self.matrix.set_numbers(partial(_pair_columns, frame))
         self.curve.title.set_text(title)
         self.curve.label_axes("Iteration", axis)
         self.curve.show_curves({title: trend}, measure)
         lengths = (len(other.values) for other in self.curve.others(measure))
         names = ["Input", "Start", *map(str, range(1, max(6, len(trend), *lengths) - 1))]
         self.curve.axis("bottom").setTicks([list(enumerate(names))[:: math.ceil(len(names) / 3.5)]])
+
+
+def _pair_columns(frame: MatchingFrame) -> Columns:
+    numbers = frame.problem.scored + 1
+    matrices = {"Share in the input": frame.problem.input_score.matrix, "Share now": frame.score.matrix}
+    return cell_columns(("Frame", numbers), ("Other frame", numbers), matrices)
 
 
 def _count(lines: list[MatchLines]) -> int:

@@ -246,7 +246,7 @@ class PairMatrix(HeatMap):
     """The frames of the cell under the mouse; none, off the table."""
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__(theme, "", "Frame", "Frame")
+        super().__init__(theme, "", "Frame", "Frame", key="matrix")
         self._frames: Ints = np.zeros(0, int)
         shades = pg.ColorMap(None, [theme.window, theme.bad])
         self._shades = shades.getLookupTable(nPts=61, mode="qcolor")

@@ -4,7 +4,7 @@ A user's measurements, aligned: one piece at a time on a wheel, and what to look
 """
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from PySide6.QtCore import QPointF, Signal
@@ -17,6 +17,7 @@ from picasso_gui.experiments.ppm.explanation import explain_node, explain_step
 from picasso_gui.experiments.ppm.parameters import LESSON, PpmParameters
 from picasso_gui.experiments.ppm.views import PpmFrame
 from picasso_gui.files.measurements.states import FULL_CIRCLE
+from picasso_gui.files.writing import csv_bytes
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.ppm.editing import EditController, Focus
@@ -47,9 +48,9 @@ class DataView(QWidget):
         describe(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
         self.piece.valueChanged.connect(self._show_piece)
         self.wheel.header.addWidget(self.piece)
-        self.nodes = Listing("Nodes, least sure first")
+        self.nodes = Listing("Nodes, least sure first", key="nodes")
         self.nodes.table.selectionModel().currentRowChanged.connect(self._find_node)
-        self.disagreeing = Listing("Measurements that disagree")
+        self.disagreeing = Listing("Measurements that disagree", key="disagreeing")
         self.setLayout(row((self.wheel, 11), (column((self.nodes, 1), (self.disagreeing, 1)), 9)))
 
     @property
@@ -78,6 +79,9 @@ class DataView(QWidget):
         self.nodes.show_rows(headings, len(frame.states), node)
         self.disagreeing.show_rows(["Row", "i", "j", "Given", "Fitted"], len(frame.disagreeing), measurement)
         self.disagreeing.title.set_text(f"Measurements that disagree: {len(frame.disagreeing):,}")
+        self.disagreeing.set_csv_job(partial(_disagreeing_csv, frame))
+        for card in (self.nodes, self.wheel):
+            card.set_csv_job(partial(_nodes_csv, frame))
         self.piece.setMaximum(frame.pieces)
         self.piece.setSuffix(f" of {frame.pieces:,}")
         self.piece.setVisible(frame.pieces > 1)
@@ -123,6 +127,16 @@ class DataView(QWidget):
             "Pick a node in the list to find it. "
             f"About {1 - frame.clean:.1%} of the measurements look random{spread * (frame.spread > 0)}."
         )
+
+
+def _disagreeing_csv(frame: MeasurementsFrame) -> bytes:
+    header = ["Row", "i", "j", f"Given ({frame.table.unit})", f"Fitted ({frame.table.unit})"]
+    return csv_bytes(header, map(frame.measurement, frame.disagreeing))
+
+
+def _nodes_csv(frame: MeasurementsFrame) -> bytes:
+    header = ["Node", f"State ({frame.table.unit})", "Confidence", "Piece"]
+    return csv_bytes(header, map(frame.node, frame.by_doubt))
 
 
 def _noun(frame: MeasurementsFrame) -> str:

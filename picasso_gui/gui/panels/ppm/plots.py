@@ -11,6 +11,7 @@ The largest eigenvalues of L: the signal's stand clear of the rest when recovery
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
@@ -32,6 +33,7 @@ from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import DotPlot, Dots
 from picasso_gui.gui.plots.pointer import place_on
 from picasso_gui.gui.theme import Theme, faded
+from picasso_gui.gui.widgets.card import Columns
 from picasso_gui.ppm.theory import nearest_shift
 
 MOST_COLOURS = 72
@@ -51,7 +53,7 @@ def state_colours(theme: Theme, m: int) -> list[QColor]:
 
 class Simplex(DotPlot):
     def __init__(self, theme: Theme, title: str) -> None:
-        super().__init__(theme, title)
+        super().__init__(theme, title, key="simplex")
         self._outline = self.add(QGraphicsPolygonItem())
         self._outline.setPen(self.pen(theme.muted, 1.5))
         self._outline.setBrush(QColor(theme.window))
@@ -129,7 +131,7 @@ class PhaseWheel(DotPlot):
 
     def __init__(self, theme: Theme, title: str, spread: float = 0.16) -> None:
         """Each dot keeps up to `spread` of its radius further in, so that piles show."""
-        super().__init__(theme, title)
+        super().__init__(theme, title, key="wheel")
         self._spread = spread
         self._rim = self.add(QGraphicsEllipseItem(QRectF(-_RIM, -_RIM, 2 * _RIM, 2 * _RIM)))
         self._rim.setBrush(QColor(theme.window))
@@ -238,7 +240,7 @@ class NoiseBars(Plot):
     drawn = Signal(object)
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__(theme, "Noise P₀", "Error (drag the bars)", "Chance")
+        super().__init__(theme, "Noise P₀", "Error (drag the bars)", "Chance", key="noise")
         self._bars = self.add(pg.BarGraphItem(x=[0], height=[0], width=0.8, brush=faded(theme.accent, 0.75)))
         self._shifted = self.add(pg.PlotCurveItem(pen=self.pen(theme.colour(1), 2)))
         self._heights: Floats = np.ones(2)
@@ -252,6 +254,7 @@ class NoiseBars(Plot):
         return np.arange(len(self._heights), dtype=float) - (len(self._heights) - 1) // 2
 
     def show_noise(self, p0: Floats) -> None:
+        self.set_numbers(partial(_noise_columns, p0))
         if self._held:
             return
         self._heights, self._top = p0.copy(), _HEADROOM * float(p0.max())
@@ -297,14 +300,20 @@ class NoiseBars(Plot):
         )
 
 
+def _noise_columns(p0: Floats) -> Columns:
+    errors = np.arange(len(p0)) - (len(p0) - 1) // 2
+    return {"Error": errors, "Chance": p0[errors]}
+
+
 class Spectrum(Plot):
     def __init__(self, theme: Theme) -> None:
-        super().__init__(theme, "Spectrum of L", "Rank", "Eigenvalue")
+        super().__init__(theme, "Spectrum of L", "Rank", "Eigenvalue", key="spectrum")
         self._dots = self.add(Dots(theme, 6))
 
     def show_values(self, values: Floats, signal: int) -> None:
         """`values` descend, and the truth accounts for `signal` of them."""
         ranks = np.arange(1, len(values) + 1)
+        self.set_numbers((lambda: {"Rank": ranks, "Eigenvalue": values}) if len(values) else None)
         self._dots.set_colours([self.theme.muted, self.theme.accent], (ranks <= signal).astype(int))
         self._dots.set_points(np.column_stack([ranks, values]))
         heights = values.min(initial=0), values.max(initial=1e-6)

@@ -1,6 +1,7 @@
 """A simulated PPM run: the iterates, the threshold, and three side cards that the user picks."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,9 @@ from picasso_gui.gui.panels.ppm.plots import (
     state_colours,
 )
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.heat_map import MarkedMap
+from picasso_gui.gui.plots.heat_map import MarkedMap, cell_columns
 from picasso_gui.gui.widgets import column, row
-from picasso_gui.gui.widgets.card import Card
+from picasso_gui.gui.widgets.card import Card, Columns
 from picasso_gui.ppm.theory import BASIN
 
 _LINES_FOR_THREE = 28
@@ -86,17 +87,19 @@ class SimulationView(QWidget):
         self.gauge = Gauge(theme)
         self.noise = NoiseBars(theme)
         self.noise.drawn.connect(self._use_noise)
-        self.measurements = MarkedMap(theme, "Measured xᵢ − xⱼ", "j by true state (drag to corrupt)", "i")
+        self.measurements = MarkedMap(
+            theme, "Measured xᵢ − xⱼ", "j by true state (drag to corrupt)", "i", key="measurements"
+        )
         self.spectrum = Spectrum(theme)
-        self.errors = Curves(theme, "Misclassified, up to the offset", "Iteration", "% wrong")
-        self.distances = Curves(theme, "Basin of attraction", "Iteration", "‖z − x‖ / ‖x‖")
+        self.errors = Curves(theme, "Misclassified, up to the offset", "Iteration", "% wrong", key="errors")
+        self.distances = Curves(theme, "Basin of attraction", "Iteration", "‖z − x‖ / ‖x‖", key="distances")
         self.distances.add(pg.InfiniteLine(BASIN, 0, self.distances.pen(theme.good, 1.5, dashed=True)))
         self.distances.note.set_text(f"The theorem's basin lies under the dashed line at {BASIN}.")
-        self.weights = MarkedMap(theme, "Weights z", "Variables by true state", "State")
+        self.weights = MarkedMap(theme, "Weights z", "Variables by true state", "State", key="weights")
         self.state_cards = Deck(panel, "View of the weights", self.weights, self.spectrum)
         self.problem_cards = Deck(panel, "View of the problem", self.measurements, self.noise)
         self.run_cards = Deck(panel, "View of the run", self.errors, self.distances)
-        threshold = Card("Exact recovery, in theory for large n", self.gauge)
+        threshold = Card("Exact recovery, in theory for large n", self.gauge, key="gauge")
         threshold.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._threshold = threshold
         self._left = column((self.simplex, 1), (self.wheel, 1), threshold)
@@ -122,6 +125,8 @@ class SimulationView(QWidget):
             self._show_problem(frame.problem)
             self._show_outlook(frame.problem.prediction)
             self._follow_noise(frame.problem.parameters.noise)
+        self.iterates.set_numbers(partial(_iterate_columns, frame))
+        self.weights.set_numbers(partial(_weight_columns, frame))
         if self.state_cards.chosen is self.weights:
             self.weights.show_amounts(frame.weights.T, 0, 1)
         if self.run_cards.chosen is self.errors:
@@ -181,6 +186,7 @@ class SimulationView(QWidget):
         self.measurements.name_cells("bottom", _block_names(truth[problem.table_variables], 6))
         self.measurements.name_cells("left", _block_names(truth[problem.table_variables], 4))
         self.measurements.note.set_text(_sample(problem.table_variables, len(truth)))
+        self.measurements.set_numbers(partial(_measurement_columns, problem))
         known = problem.spectrum is not None
         self.spectrum.show_values(np.empty(0) if problem.spectrum is None else problem.spectrum, m - 1)
         self.spectrum.note.set_text(
@@ -189,6 +195,8 @@ class SimulationView(QWidget):
 
     def _show_outlook(self, prediction: TheoryPrediction) -> None:
         symbol, value, (threshold, formula), limit, _ = prediction
+        columns = {symbol: [value], "Threshold": [threshold], "No method is exact under": [limit]}
+        self._threshold.set_numbers(lambda: columns)
         ratio = value / threshold
         # Both lines are asymptotic, and at a small n they can cross.
         apart = limit < threshold
@@ -201,6 +209,21 @@ class SimulationView(QWidget):
             min(limit / threshold, 1),
             f"No method is exact under {limit:.3g}" if apart else "No method is exact much below it",
         )
+
+
+def _iterate_columns(frame: PpmFrame) -> Columns:
+    count = len(frame.points)
+    states = {"True state": frame.problem.truth[:count], "State": frame.states[:count]}
+    return {"Variable": range(count), **states, "x": frame.points[:, 0], "y": frame.points[:, 1]}
+
+
+def _weight_columns(frame: PpmFrame) -> Columns:
+    states = heat_states(len(frame.problem.p0))
+    return cell_columns(("Variable", frame.problem.mapped), ("State", states), {"Weight": frame.weights})
+
+
+def _measurement_columns(problem: PpmProblem) -> Columns:
+    return cell_columns(("i", problem.tabled), ("j", problem.tabled), {"Measured difference": problem.table})
 
 
 def _sample(shown: Ints, n: int) -> str:

@@ -3,6 +3,7 @@
 What a person points at on the map of items, and the question that waits for them.
 """
 
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -15,6 +16,7 @@ from picasso_gui.experiments.search.views import SHADES, Belief, JointState, Sea
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
+from picasso_gui.gui.widgets.card import Columns
 from picasso_gui.notes import counted
 
 
@@ -111,7 +113,7 @@ class ItemMap(Plot):
     least_lines = 6
 
     def __init__(self, theme: Theme, *, narrow: bool = False) -> None:
-        super().__init__(theme, "Items", equal=True)
+        super().__init__(theme, "Items", equal=True, key="map")
         self._narrow, self._titles = narrow, ("Items", "Items")
         self._items = self.add(Dots(theme, 4, still=True))
         self._favourites = self.add(pg.ScatterPlotItem(pen=self.pen(theme.surface), antialias=True))
@@ -154,6 +156,7 @@ class ItemMap(Plot):
                 self._show_subspace(run, subspace)
             self._explain(frame)
         self._entitle(frame)
+        self.set_numbers(partial(_item_columns, frame))
         if frame.joint:
             self._shade(frame, frame.joint)
         elif subspace is None and self._candidates != frame.candidates.tobytes():
@@ -311,6 +314,20 @@ class ItemMap(Plot):
         normal, offset = np.split(belief.bisector / np.hypot(*belief.bisector[:2]), [2])
         along = 3 * np.abs(self._reach).max() * np.array([-normal[1], normal[0]])
         return np.array([offset * normal - along, offset * normal + along])
+
+
+def _item_columns(frame: SearchFrame) -> Columns:
+    """Each item in view, on the principal components of its own subspace."""
+    run, items = frame.run, frame.run.items
+    shown = np.arange(len(items)) if frame.subspace is None else items.members[frame.subspace]
+    names = {} if items.names is None else {"Name": [items.names[item] for item in shown]}
+    return {
+        "Item": shown,
+        **names,
+        "Subspace": [run.group_names[group] for group in items.group_index[shown]],
+        "Principal component 1 (spreads)": run.atlas.flat[shown, 0],
+        "Principal component 2 (spreads)": run.atlas.flat[shown, 1],
+    }
 
 
 def _visible(frame: SearchFrame, items: list[int]) -> list[int]:

@@ -1,6 +1,7 @@
 """One bar a subspace, with the thresholds τ and 1 − τ."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
@@ -13,6 +14,7 @@ from picasso_gui.experiments.search.views import SearchFrame, SearchRun
 from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
+from picasso_gui.gui.widgets.card import Columns
 
 _MOST_NAMES = 12
 _MOST_BARS = 400
@@ -40,7 +42,7 @@ class PosteriorBars(Plot):
     least_lines = 5
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__(theme, "Which subspace?", "Probability (ends stretched)", "Subspace")
+        super().__init__(theme, "Which subspace?", "Probability (ends stretched)", "Subspace", key="bars")
         self.view.invertY()
         ticks = [(float(_stretched(share)), f"{share:.0%}") for share in (0, 0.2, 0.5, 0.8, 1)]
         self.axis("bottom").setTicks([ticks[::2], ticks[1::2]])  # The second are dropped when crowded.
@@ -72,6 +74,7 @@ class PosteriorBars(Plot):
             )
             self.show_legend(*key)
         self.show_state(frame.posterior, frame.candidates, frame.scores)
+        self.set_numbers(partial(_subspace_columns, frame))
 
     def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
         self.show_lengths(previous.posterior + blend * (frame.posterior - previous.posterior))
@@ -140,3 +143,8 @@ class PosteriorBars(Plot):
 
     def _label(self, place: int) -> str:
         return "★ " * (place == self._target) + " ".join(self._names[place].split())
+
+
+def _subspace_columns(frame: SearchFrame) -> Columns:
+    scores = {} if frame.scores is None else {"Wins / T": frame.scores}
+    return {"Subspace": frame.run.group_names, "Probability": frame.posterior, **scores}

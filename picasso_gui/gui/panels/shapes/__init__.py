@@ -33,7 +33,7 @@ from picasso_gui.gui.panels.shapes.view import ShapesView, Stage, rgb
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Message, column, row
-from picasso_gui.gui.widgets.card import Card
+from picasso_gui.gui.widgets.card import Card, Columns
 from picasso_gui.ppm.shapes.shape import AXIS_NAMES
 
 
@@ -154,11 +154,16 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.stage, self.bar = Stage(self.view, theme), Bar()
         self.corrections = Corrections(self.bar, self.stage, lambda: self.parameters)
         self.interview = self.corrections.interview
-        self.card = Card(_HINT, self.view)
+        self.card = Card(_HINT, self.view, key="card")
+        self.card.is_vector = False
         self.card.least_lines = 8
         for choice in (self.bar.buttons["sides"], self.layout_choice, self.draw_choice, self.colour_choice):
             self.card.header.addWidget(choice)
-        self.grades, self.trend, self.costs = GradesPlot(theme), Curves(theme, "", "", ""), CostPlot(theme)
+        self.grades, self.trend, self.costs = (
+            GradesPlot(theme),
+            Curves(theme, "", "", "", key="trend"),
+            CostPlot(theme),
+        )
         self.costs.hide()
         self.plots = QWidget()
         self.plots.setLayout(row((self.grades, 3), (self.trend, 2), (self.costs, 3)))
@@ -202,6 +207,8 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.trend.axis("left").setTicks([[(tick, f"{tick:g}") for tick in (0, top / 2, top)]])
         [(measure, trend)] = self.traces(frame).items()
         self.trend.show_curves({title: trend}, measure, top=top)
+        for card in (self.card, self.grades):
+            card.set_numbers(partial(_shape_columns, frame))
         self.corrections.show_frame(frame)
         self._refresh()
 
@@ -306,6 +313,12 @@ class ShapesPanel(Panel[ShapesFrame]):
             text = letter * (len(selected) == 2) + "✓" * (number in marks)
             marks[number] = text, theme.colour(3) if number == selected[-1] else theme.muted
         return marks
+
+
+def _shape_columns(frame: ShapesFrame) -> Columns:
+    errors = {} if frame.errors is None else {"Error (°)": frame.errors}
+    confidence = {"Confidence": frame.confidence} if frame.scored else {}
+    return {"Shape": range(1, len(frame.rotations) + 1), "Name": frame.scenery.names, **errors, **confidence}
 
 
 def _trusted(frame: ShapesFrame) -> list[int]:

@@ -69,7 +69,7 @@ class GradesPlot(Plot):
     """The shape in whose column the mouse is, or −1."""
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__(theme, "")
+        super().__init__(theme, "", key="grades")
         self._limit = self.add(pg.InfiniteLine(angle=0, pen=self.pen(theme.muted, dashed=True)))
         self._dots = self.add(Dots(theme, 6))
         self.pointer = self.add(pg.InfiniteLine(pen=self.pen(theme.accent, 2)))
@@ -106,7 +106,7 @@ class GradesPlot(Plot):
 
 class CostPlot(Plot):
     def __init__(self, theme: Theme) -> None:
-        super().__init__(theme, "", "Turn of B relative to A (degrees)", "Cost")
+        super().__init__(theme, "", "Turn of B relative to A (degrees)", "Cost", key="costs")
         self.curve = self.add(pg.PlotCurveItem(pen=self.pen(theme.colour(0), 2), antialias=True))
         self.marker = self.add(pg.InfiniteLine(pen=self.pen(theme.colour(3), 2, dashed=True)))
         self.axis("bottom").setTicks([[(degrees, str(degrees)) for degrees in range(-180, 181, 90)]])
@@ -122,6 +122,7 @@ class CostPlot(Plot):
             return
         if not (pair and self._pair and pair[1:] == self._pair[1:]):
             self.curve.clear()
+            self.set_numbers(None)
         self._pair, self._lowest = pair, ""
         self.marker.setVisible(bool(pair))
         if solution:
@@ -142,6 +143,8 @@ class CostPlot(Plot):
     def _draw(self, curve: tuple[Floats, Floats]) -> None:
         degrees, costs = curve
         self.curve.setData(degrees, costs)
+        columns = dict(zip(self.axis_labels, curve, strict=True))
+        self.set_numbers(lambda: columns)
         self.view.setYRange(0, max(float(costs.max()), 1e-6), padding=0.06)
         self._lowest = f", lowest at {round(degrees[costs.argmin()])}°"
         self._entitle()

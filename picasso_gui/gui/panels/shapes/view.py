@@ -74,6 +74,7 @@ class ShapesView(QWidget):
     def __init__(self, theme: Theme, camera: Camera, *, overlaid: bool) -> None:
         super().__init__()
         self.setMouseTracking(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)  # The right button pans.
         self.setCursor(Qt.CursorShape.OpenHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.camera, self.only_dots = camera, False

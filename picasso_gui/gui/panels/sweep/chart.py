@@ -73,6 +73,7 @@ class Chart(QWidget):
             plot = BandPlot(
                 self._theme, name, self._x.label if self._x else labels.step_name(self.sweep), name
             )
+        plot.key = f"{measure}_{method + 1}" if self.is_map else measure
         plot.hovered.connect(partial(self._pass_on, "hovered", measure, method))
         plot.clicked.connect(partial(self._pass_on, "clicked", measure, method))
         self._grid.addWidget(plot, *divmod(len(self.plots), self.columns))
@@ -82,6 +83,7 @@ class Chart(QWidget):
     def show_snapshot(self, snapshot: Snapshot, theory: Theory, log: bool | None = None) -> None:
         """`log` is for the vertical axis of curves; None leaves it to the results."""
         for (measure, method), plot in self.plots.items():
+            plot.set_csv_job(partial(table_bytes, self.sweep, snapshot))
             estimate, lines = snapshot.estimates[measure], theory.get(measure, {})
             if isinstance(plot, MapPlot):
                 failed = np.zeros(estimate.mean.shape[1:], bool)

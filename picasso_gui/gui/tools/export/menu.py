@@ -66,8 +66,6 @@ class Exports(QObject):
 
     def _pop_up(self, place: QPoint) -> None:
         card = self._window.childAt(place)
-        if card and card.inherits("ShapesView"):
-            return  # Its right button pans.
         while card and not isinstance(card, Card):
             card = card.parentWidget()
         if isinstance(card, Card) and self._page:
@@ -81,11 +79,10 @@ class Exports(QObject):
 
     def _offer(self, card: Card, menu: QMenu) -> None:
         is_drawn = self._frame() is not None or self._page.name == "label"
-        is_flat = not any(part.inherits("ShapesView") for part in card.findChildren(QWidget))
         menu.addAction("Cop&y picture", partial(self._copy_picture, card)).setEnabled(is_drawn)
         for suffix, words in {".png": "P&NG", ".svg": "&SVG", ".pdf": "P&DF"}.items():
             action = menu.addAction(f"Save as {words}…", partial(self._save_picture, card, suffix))
-            action.setEnabled(is_drawn and (is_flat or suffix == ".png"))
+            action.setEnabled(is_drawn and (card.is_vector or suffix == ".png"))
         numbers = menu.addAction("Save numbers as CS&V…", partial(self._save_numbers, card))
         numbers.setEnabled(self._table(card) is not None)
 
@@ -102,9 +99,7 @@ class Exports(QObject):
         self._belief = frame
 
     def _table(self, card: Card) -> Callable[[], bytes] | None:
-        from picasso_gui.gui.tools.export.numbers import table_of
-
-        return table_of(card, self._page, self._frame())
+        return None if self._frame() is None else card.numbers()
 
     def _copy_picture(self, card: Card) -> None:
         from picasso_gui.gui.plots.export import image_of
