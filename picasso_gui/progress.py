@@ -9,6 +9,8 @@ T = TypeVar("T")
 Watcher = Callable[[str, float | None], None]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_gil_requests: list[None] = []
+"""One entry for each `sharing_gil` block that is open, on any thread."""
 
 
 class Cancelled(BaseException):
@@ -35,3 +37,20 @@ def watched_by(watcher: Watcher) -> Iterator[None]:
         yield
     finally:
         _watcher.reset(token)
+
+
+@contextmanager
+def sharing_gil() -> Iterator[None]:
+    """Ask long work to pause now and then, so that a window can draw.
+
+    There is one GIL, so the request holds for every thread, such as those that the work itself starts.
+    """
+    _gil_requests.append(None)
+    try:
+        yield
+    finally:
+        _gil_requests.pop()
+
+
+def is_sharing_gil() -> bool:
+    return bool(_gil_requests)

@@ -13,14 +13,14 @@ from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import EXPERIMENTS, PANELS, experiment_named
 from picasso_gui.notes import counted, print_notes
-from picasso_gui.process import use_one_blas_thread
+from picasso_gui.process import configure_process
 
 if TYPE_CHECKING:
     from picasso_gui.experiments.parameters import Parameters
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    use_one_blas_thread()
+    configure_process()
     if getattr(sys, "frozen", False):  # In a bundle, a sweep's workers start here too.
         from multiprocessing import freeze_support
 

@@ -13,16 +13,18 @@ class Listing(NamedTuple):
     purpose: str
     plays: bool = True
     """Whether its module has an `EXPERIMENT` that yields frames, or only `PARAMETERS`."""
+    group: str = ""
+    """The sidebar's heading above it. Panels with no group come last."""
 
 
 PANELS = {
-    "search": Listing("Search", "PICASSO finds a target from answers to “which is closer?”"),
-    "label": Listing("Label", "Answer comparisons yourself: find, study or collect", plays=False),
-    "ppm": Listing("PPM", "The projected power method recovers states from noisy differences"),
-    "shapes": Listing("Shapes", "Turn 3D shapes into agreement"),
-    "matching": Listing("Matching", "Match landmarks through many frames at once"),
-    "dixon": Listing("Dixon", "Separate water and fat in MRI scans"),
-    "compress": Listing("Compress", "Store a picture as a seed and a string of answers"),
+    "search": Listing("Search", "PICASSO finds a target from answers to “which is closer?”", group="PICASSO"),
+    "label": Listing("Label", "Answer comparisons yourself: find, study or collect", plays=False, group="PICASSO"),
+    "ppm": Listing("PPM", "The projected power method recovers states from noisy differences", group="PPM"),
+    "shapes": Listing("Shapes", "Turn 3D shapes into agreement", group="PPM"),
+    "matching": Listing("Matching", "Match landmarks through many frames at once", group="PPM"),
+    "dixon": Listing("Dixon", "Separate water and fat in MRI scans", group="PPM"),
+    "compress": Listing("Compress", "Store a picture as a seed and a string of answers", group="PICASSO"),
     "sweep": Listing("Sweep", "Run many trials over one or two parameters", plays=False),
 }
 EXPERIMENTS = [name for name, listing in PANELS.items() if listing.plays]

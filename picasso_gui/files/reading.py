@@ -137,13 +137,14 @@ def natural_key(name: str) -> list[str | int]:
 
 
 def yield_gil(activity: str, share_done: float | None = None) -> None:
-    """Report progress and hand over the GIL.
+    """Report progress and, if a window has asked for that, hand over the GIL.
 
     Each small read from a file drops the GIL and takes it straight back. That restarts the 5 ms after which
     a waiting thread may demand it, so without a real sleep the window can starve for a whole file.
     """
     progress.report(activity, share_done)
-    time.sleep(2e-4)
+    if progress.is_sharing_gil():
+        time.sleep(2e-4)
 
 
 def paced(activity: str, parts: Iterable[T]) -> Iterator[T]:

@@ -1,5 +1,6 @@
 """Starting Qt and the window."""
 
+from picasso_gui.process import configure_window_process
 import signal
 import sys
 from collections.abc import Mapping
@@ -15,10 +16,10 @@ from picasso_gui.gui.widgets import icon
 
 
 def application() -> QApplication:
+    """Set up the process for a window, and return its `QApplication`."""
+    configure_window_process()
     if isinstance(app := QApplication.instance(), QApplication):
         return app
-    # Drawing hands the interpreter back and forth many times a frame, and each time waits this long for it.
-    sys.setswitchinterval(0.0002)
     _make_qt_classes()
     app = QApplication(["picasso-gui"])
     app.setStyle("Fusion")

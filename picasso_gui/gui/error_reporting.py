@@ -36,7 +36,7 @@ def is_unexpected(error: BaseException) -> bool:
     return not isinstance(error, InputError | MemoryError | OSError)
 
 
-def note(error: BaseException) -> None:
+def report(error: BaseException) -> None:
     if not is_unexpected(error):
         return
     # The message may differ from tick to tick, so an error is known by where it arose.
@@ -44,24 +44,24 @@ def note(error: BaseException) -> None:
     key = type(error), tuple((frame.f_code.co_filename, line) for frame, line in frames)[-1:]
     before, _last_seen[key] = _last_seen.get(key), (now := time.monotonic())
     if before is None or now - before > _QUIET:
-        report = f"{_versions()}\n\n{''.join(traceback.format_exception(error))}"
+        text = f"{_versions()}\n\n{''.join(traceback.format_exception(error))}"
         for listener in tuple(listeners):
-            listener(explain(error), report)
+            listener(explain(error), text)
         with suppress(OSError):
-            print(report, file=sys.stderr)
+            print(text, file=sys.stderr)
 
 
 def catch_all(show_expected: Callable[[BaseException], object]) -> None:
     """Take the errors that nothing else catches. `show_expected` is called on the GUI thread only."""
-    sys.excepthook = lambda _, error, __: note(error) if is_unexpected(error) else show_expected(error)
-    threading.excepthook = lambda failure: note(failure.exc_value) if failure.exc_value else None
+    sys.excepthook = lambda _, error, __: report(error) if is_unexpected(error) else show_expected(error)
+    threading.excepthook = lambda failure: report(failure.exc_value) if failure.exc_value else None
     logging.getLogger("vispy").addFilter(_note_logged)
 
 
 def _note_logged(record: logging.LogRecord) -> bool:
     """vispy catches what goes wrong while it draws, and only logs it."""
     if record.levelno >= logging.ERROR and (error := sys.exc_info()[1]):
-        note(error)
+        report(error)
     return True
 
 

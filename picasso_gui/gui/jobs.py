@@ -1,45 +1,39 @@
-"""Background work. The window polls a `Run`; the worker never touches Qt.
-
-A background job with one result, such as an export.
-
-Background calls that run in order and always to their end, unlike a `Task`, where the latest wins.
-"""
+"""Background work. The window polls for results, so a worker thread never touches Qt."""
 
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QMetaMethod, QObject, Qt, QTimer, Signal
 
 from picasso_gui import progress
 from picasso_gui.gui import error_reporting
 
 T = TypeVar("T")
 MEMORY_BUDGET = 256 * 2**20
-# OpenBLAS overflows the 512 KB that macOS gives a thread.
-threading.stack_size(8 * 2**20)
+"""Bytes of frames that one run keeps."""
 
 
 class Run(Generic[T]):
-    """What one job has yielded so far.
+    """The state of one piece of background work, and the frames that it has yielded so far.
 
-    Past the memory budget the oldest frames are dropped, but never one that is yet to be shown: the job
-    waits for the viewer instead.
+    Past the memory budget the oldest frames are dropped, but never one that is yet to be shown: the work
+    waits for playback instead.
     """
 
-    def __init__(self, job: Callable[[], Iterable[T]], budget: int = MEMORY_BUDGET) -> None:
+    def __init__(self, work: Callable[[], Iterable[T]], budget: int = MEMORY_BUDGET) -> None:
         self.first = 0
         """The number of the oldest frame still kept."""
         self.count = 0
         self.activity: tuple[str, float | None] = ("Starting", None)
+        """The last progress report: its text, and the fraction done if that is known."""
         self.error: Exception | None = None
         self.cancelled = False
         self.finished = False
         self.started = time.monotonic()
-        self._job = job
+        self._work = work
         self._frames: deque[T] = deque()
         self._free_bytes = budget
         self._needed_from = 0
@@ -50,37 +44,40 @@ class Run(Generic[T]):
             return self._frames[max(number - self.first, 0)]
 
     def need_from(self, number: int) -> None:
+        """Allow the frames before `number` to be dropped."""
         with self._changed:
             self._needed_from = number
             self._changed.notify()
 
     def cancel(self) -> None:
+        """Stop the work at its next frame or progress report."""
         with self._changed:
             self.cancelled = self.cancelled or not self.finished
             self._changed.notify()
 
     def execute(self) -> None:
+        """Do the work on the calling thread."""
         try:
-            with progress.watched_by(self._watch):
+            with progress.watched_by(self._record_progress), progress.sharing_gil():
                 progress.report("Starting")
-                for frame in self._job():
-                    self._keep(frame)
+                for frame in self._work():
+                    self._append(frame)
         except progress.Cancelled:
             pass
         except Exception as error:
             self.error = error
-            # Whoever cancels a job may close what it works on, without waiting for it.
+            # Cancelled work may fail only because its owner has closed what it was using.
             if not self.cancelled:
-                error_reporting.note(error)
+                error_reporting.report(error)
         finally:
             self.finished = True
 
-    def _watch(self, activity: str, share_done: float | None) -> None:
+    def _record_progress(self, activity: str, fraction_done: float | None) -> None:
         if self.cancelled:
             raise progress.Cancelled
-        self.activity = activity, share_done
+        self.activity = activity, fraction_done
 
-    def _keep(self, frame: T) -> None:
+    def _append(self, frame: T) -> None:
         with self._changed:
             while self._free_bytes < 0 and len(self._frames) > 2 and not self.cancelled:
                 if self.first < self._needed_from:
@@ -96,129 +93,118 @@ class Run(Generic[T]):
             self.count += 1
 
 
-class Runner:
-    """Does one job at a time, on a thread that lives only while there is work. A new job cancels the last."""
+class _Request(NamedTuple):
+    run: Run[Any]
+    done: Callable[[Any], object] | None
+    failed: Callable[[Exception], object] | None
+    always: bool
 
-    def __init__(self, name: str) -> None:
-        self._name = f"picasso-{name}"
+
+class Job(QObject):
+    """Does one piece of work at a time, on a thread that lives only while there is work.
+
+    By default the latest wins: new work cancels the old. With `in_order`, work is queued and always runs to
+    its end, as writing a file must. Either way, no result arrives after `cancel`, so a caller never has to
+    check whether a result is stale. The owner calls `close` before it is deleted.
+    """
+
+    failed = Signal(Exception)
+    """Work that has no handler of its own raised this. With nothing connected, the window shows the error."""
+    progressed = Signal()
+    """`run` or its activity may have changed."""
+
+    def __init__(self, name: str, parent: QObject, *, in_order: bool = False) -> None:
+        super().__init__(parent)
+        self._name, self._in_order = f"picasso-{name}", in_order
+        self._requests: deque[_Request] = deque()
+        """Work whose result is still to be delivered. Only the GUI thread uses this."""
+        self._queue: deque[Run[Any]] = deque()
+        """Work that has not ended. The thread lives while this is not empty."""
         self._lock = threading.Lock()
-        self._latest: Run[Any] | None = None
         self._thread: threading.Thread | None = None
-        self._working = False
+        # Label's answers are queued in order, and the polling interval adds to the wait for each picture.
+        self._timer = QTimer(self, interval=1 if in_order else 3, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._poll)
 
-    def start(self, job: Callable[[], Iterable[T]]) -> Run[T]:
-        run = Run(job)
+    @property
+    def run(self) -> Run[Any] | None:
+        """The work whose result is due next, or None if no result is awaited."""
+        return self._requests[0].run if self._requests else None
+
+    def start(
+        self,
+        work: Callable[[], T],
+        done: Callable[[T], object] | None = None,
+        failed: Callable[[Exception], object] | None = None,
+        *,
+        always: bool = False,
+    ) -> Run[T]:
+        """Call `work` in the background, and then `done` or `failed` on the GUI thread.
+
+        With `always`, queued work calls them even after `cancel`.
+        """
+        run = self.stream(lambda: [work()])
+        self._requests.append(_Request(run, done, failed, always))
+        self._timer.start()
+        return run
+
+    def stream(self, frames: Callable[[], Iterable[T]]) -> Run[T]:
+        """Collect `frames` in the background. The caller polls the run, also for its error."""
+        if not self._in_order:
+            self._discard()
+        run = Run(frames)
         with self._lock:
-            self.cancel()
-            self._latest = run
-            if not self._working:
-                self._working = True
-                self._thread = threading.Thread(target=self._work, name=self._name)
+            self._queue.append(run)
+            if len(self._queue) == 1:
+                self._thread = threading.Thread(target=self._execute_queue, name=self._name)
                 self._thread.start()
         return run
 
     def cancel(self) -> None:
-        if self._latest:
-            self._latest.cancel()
-
-    def close(self) -> None:
-        """Cancel and wait: a thread that outlives Qt aborts the process."""
-        self.cancel()
-        self.wait()
+        """Drop the results of all work so far, and stop that work unless it is in order."""
+        self._discard()
+        self.progressed.emit()
 
     def wait(self) -> None:
         if self._thread:
             self._thread.join()
 
-    def _work(self) -> None:
-        while True:
-            with self._lock:
-                run = self._latest
-                if run is None or run.finished:
-                    self._working = False
-                    return
-            run.execute()
-
-
-class Task(QObject):
-    """Runs `work` on its own runner and hands the result to `done` on the GUI thread."""
-
-    failed = Signal(Exception)
-    progressed = Signal()
-
-    def __init__(self, name: str, parent: QObject) -> None:
-        super().__init__(parent)
-        self.run: Run[Any] | None = None
-        """The job in hand; None when idle."""
-        self._runner = Runner(name)
-        self._done: Callable[[Any], object] = print
-        self._timer = QTimer(self, interval=3)
-        self._timer.timeout.connect(self._poll)
-
-    def start(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
-        self.run, self._done = self._runner.start(lambda: [work()]), done
-        self._timer.start()
-
-    def cancel(self) -> None:
-        self._runner.cancel()
-        self._rest()
-
     def close(self) -> None:
+        """Cancel, and wait for the thread: one that outlives Qt aborts the process."""
+        self._discard()
+        self._requests.clear()
         self._timer.stop()
-        self._runner.close()
+        self.wait()
 
-    def finish(self) -> None:
-        """Close, but let the job end first."""
-        self._runner.wait()
-        self.close()
+    def _discard(self) -> None:
+        self._requests = deque(request for request in self._requests if request.always)
+        if not self._in_order:
+            with self._lock:
+                for run in self._queue:
+                    run.cancel()
 
-    def _rest(self) -> None:
-        self._timer.stop()
-        self.run = None
-        self.progressed.emit()
+    def _execute_queue(self) -> None:
+        while True:
+            self._queue[0].execute()
+            with self._lock:
+                self._queue.popleft()
+                if not self._queue:
+                    return
 
     def _poll(self) -> None:
-        run = self.run
-        if run is None or not run.finished:
-            self.progressed.emit()
-            return
-        self._rest()
-        if run.error:
-            self.failed.emit(run.error)
-        elif run.count:
-            self._done(run[0])
-
-
-Failed = Callable[[BaseException], object]
-
-
-class Worker(QObject):
-    def __init__(self, name: str, parent: QObject) -> None:
-        super().__init__(parent)
-        self._thread = ThreadPoolExecutor(1, f"picasso-{name}")
-        self._calls: deque[tuple[Future[Any], Callable[[Any], object], Failed]] = deque()
-        self._timer = QTimer(self, interval=1, timerType=Qt.TimerType.PreciseTimer)
-        self._timer.timeout.connect(self._poll)
-
-    def call(self, work: Callable[[], T], done: Callable[[T], object], failed: Failed) -> None:
-        """`done` and `failed` run on the GUI thread."""
-        self._calls.append((self._thread.submit(work), done, failed))
-        self._timer.start()
-
-    def finish(self, last: Callable[[], object]) -> None:
-        """Wait for every call and then for `last`, and report none of them."""
-        self._timer.stop()
-        self._calls.clear()
-        self._thread.submit(last)
-        self._thread.shutdown()
-
-    def _poll(self) -> None:
-        if not self._calls:
+        request = self._requests.popleft() if self.run and self.run.finished else None
+        if not self._requests:
             self._timer.stop()
-        elif self._calls[0][0].done():
-            future, done, failed = self._calls.popleft()
-            if error := future.exception():
-                error_reporting.note(error)
-                failed(error)
-            else:
-                done(future.result())
+        self.progressed.emit()
+        if request is None or request.run.cancelled:
+            return
+        if request.run.error:
+            (request.failed or self._announce_failure)(request.run.error)
+        elif request.done and request.run.count:
+            request.done(request.run[0])
+
+    def _announce_failure(self, error: Exception) -> None:
+        if self.isSignalConnected(QMetaMethod.fromSignal(self.failed)):
+            self.failed.emit(error)
+        elif not error_reporting.is_unexpected(error):  # The run has reported an unexpected one already.
+            raise error

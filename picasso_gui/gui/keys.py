@@ -3,6 +3,7 @@
 Making a held key count once, also where Qt fails to mark its repeats.
 """
 
+from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -77,7 +78,8 @@ class KeySheet(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setObjectName("keys")
         self.keys = merged(keys)
-        sheet, scroller, close = QWidget(), QScrollArea(widgetResizable=True), QPushButton("Close")
+        sheet, scroller = QWidget(), QScrollArea(widgetResizable=True)
+        close = push_button("Close", "Close (Esc)", self.close)
         grid = QGridLayout(sheet)
         grid.setHorizontalSpacing(self.fontMetrics().height())
         rows = -(-len(self.keys) // 2)
@@ -88,8 +90,6 @@ class KeySheet(QDialog):
             grid.setColumnStretch(2 * side + 1, 1)
         scroller.setWidget(sheet)
         scroller.setAccessibleName(self.windowTitle())
-        describe(close, "Close", "Close (Esc)")
-        close.clicked.connect(self.close)
         shortcut("?", "Close", self, self.close)
         self.setLayout(column(row(label(self.windowTitle(), "caption"), None, close), scroller, margin=14))
         width = min(self.fontMetrics().horizontalAdvance("0") * 130, window.width() - 40)

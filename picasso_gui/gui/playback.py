@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, QSignalBlocker, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QLayout, QToolButton
 
-from picasso_gui.gui.jobs import Run, Runner
+from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Choice, Slider, describe, icon, label, row, tool_button
@@ -38,7 +38,7 @@ class Player(QObject):
         self._goal = 0.0
         self._following_end = False
         self._skipping_to = 0.0
-        self._runner = Runner(name)
+        self._job = Job(name, self)
         self._last_tick = 0.0
         self._on_screen = False
         self._timer = QTimer(self, interval=16, timerType=Qt.TimerType.PreciseTimer)
@@ -63,7 +63,7 @@ class Player(QObject):
 
     def start(self, job: Callable[[], Iterable[Any]], from_frame: float = 0) -> None:
         """Nothing is shown before `from_frame`, or before the last if the run is shorter."""
-        self.run = self._runner.start(job)
+        self.run = self._job.stream(job)
         self.position, self._skipping_to, self.pause_at = 0.0, from_frame, math.inf
         self._head_for(math.inf)
 
@@ -87,7 +87,7 @@ class Player(QObject):
         self._head_for(math.inf, following_end=True)
 
     def cancel(self) -> None:
-        self._runner.cancel()
+        self._job.cancel()
         self.cancelled.emit()
         self.pause()
 
@@ -98,7 +98,7 @@ class Player(QObject):
 
     def close(self) -> None:
         self.set_on_screen(False)
-        self._runner.close()
+        self._job.close()
 
     def _head_for(self, goal: float, *, following_end: bool = False) -> None:
         self._goal = goal if goal == math.inf else self._within_run(goal)

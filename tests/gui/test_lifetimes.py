@@ -53,5 +53,5 @@ def test_an_import_in_mid_run_does_not_keep_the_run(user, monkeypatch):
     page.restart()
     user.go_to_end()
     assert not gc.isenabled()
-    monkeypatch.setattr("picasso_gui.gui.shell.garbage._FULL_AT_LATEST", 1)
+    monkeypatch.setattr("picasso_gui.process._FULL_AT_LATEST", 1)
     user.wait(lambda: kept() is None, seconds=10)

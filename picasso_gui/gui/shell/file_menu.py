@@ -65,9 +65,9 @@ class FileMenu(QMenu):
     def __init__(self, window: "Window") -> None:
         super().__init__("&File", window)
         self._window = window
-        self._saving = Task("saving", self)
+        self._saving = Task("saving", self, in_order=True)
         self._saving.failed.connect(window.show_error)
-        window.closing.connect(self._saving.finish)
+        window.closing.connect(self._saving.close)
         self._add("&Open…", "Ctrl+O", lambda: self._open(widgets.ask_file(window, "Open")))
         self._add("Open &folder…", "Ctrl+Shift+O", lambda: self._open(widgets.ask_folder(window, "Open")))
         self.recent = RecentMenu(window.settings, window.open, self)

@@ -36,7 +36,8 @@ from picasso_gui.gui import error_reporting
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.keys import HeldKeyFilter, shortcut
 from picasso_gui.gui.shell.file_menu import FileMenu
-from picasso_gui.gui.shell.garbage import Collector
+from picasso_gui.process import COLLECTION_SECONDS, GarbageCollector
+from PySide6.QtCore import QTimer
 from picasso_gui.gui.theme import DARK, LIGHT, THEMES, Theme, apply_theme
 from picasso_gui.gui.tools.export.menu import Exports
 from picasso_gui.gui.tools.lessons.menu import Lessons
@@ -128,7 +129,9 @@ class Window(QMainWindow):
         self.pages: dict[str, BasePage] = {}
         self._wanted_values: dict[str, Mapping[str, object]] = {}
         self.setAcceptDrops(True)
-        self._collector = Collector(self)
+        self._collector = GarbageCollector()
+        self._collecting = QTimer(self, interval=round(1000 * COLLECTION_SECONDS))
+        self._collecting.timeout.connect(self._collector.collect)
         HeldKeyFilter(self)
         self._loading = Task("loading", self)
         self.sidebar = Sidebar(self)
@@ -205,7 +208,7 @@ class Window(QMainWindow):
 
     def show_error(self, error: BaseException) -> None:
         if error_reporting.is_unexpected(error):
-            error_reporting.note(error)
+            error_reporting.report(error)
             return
         self.banner.show_error(explain(error))
         if not self.pages and not self._loading.run and isinstance(error, InputError | OSError):
@@ -220,6 +223,7 @@ class Window(QMainWindow):
         self.closing.emit()
         while self.pages:
             self.pages.popitem()[1].release()
+        self._collecting.stop()
         self._collector.close()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -232,7 +236,9 @@ class Window(QMainWindow):
             self.open(paths[0] if len(paths) == 1 else paths[0].parent)
 
     def _add_page(self, name: str, kind: "type[BasePage]") -> None:
-        self._collector.start()
+        if not self._collecting.isActive():
+            self._collector.freeze()
+            self._collecting.start()
         page = self.pages[name] = kind(name, self._stack)
         self._wanted_values.setdefault(page.name, {})
         self._size_to_page()

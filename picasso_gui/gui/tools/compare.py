@@ -28,7 +28,7 @@ from picasso_gui.experiments.comparing import (
     verdict,
 )
 from picasso_gui.experiments.parameters import ParameterError, Parameters
-from picasso_gui.gui.jobs import Run, Runner
+from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.playback import Player, Transport
 from picasso_gui.gui.plots.curves import Other
@@ -52,7 +52,7 @@ class ComparedRun:
         return self.run is not None and not (self.run.finished or self.run.cancelled)
 
     def start(
-        self, runner: Runner, frames: Callable[[Any], Iterable[Any]], read: Callable[[Any], Traces]
+        self, job: Job, frames: Callable[[Any], Iterable[Any]], read: Callable[[Any], Traces]
     ) -> None:
         def follow() -> tuple[()]:
             due = 0.0
@@ -63,7 +63,7 @@ class ComparedRun:
             self.traces, self.complete = read(frame), True
             return ()
 
-        self.run = runner.start(follow)
+        self.run = job.stream(follow)
 
     def cancel(self) -> None:
         if self.run:
@@ -149,7 +149,7 @@ class Race(QWidget):
     ) -> None:
         super().__init__()
         self._frames, self._kind, self._parameters = frames, kind, parameters
-        self._runner = Runner("rival")
+        self._job = Job("rival", self)
         self._obstacle = ""
         self.choice: tuple[str, object] | None = None
         self.rival: ComparedRun | None = None
@@ -186,15 +186,15 @@ class Race(QWidget):
         rival = self.rival
         if rival and parameters != before and rival.parameters == wanted and (rival.complete or rival.busy):
             return
-        self._runner.cancel()
+        self._job.cancel()
         self.rival = None if wanted is None else ComparedRun(wanted, _COLOUR)
 
     def start(self) -> None:
         if self.rival and not self.rival.run:
-            self.rival.start(self._runner, self._frames, self._kind.traces)
+            self.rival.start(self._job, self._frames, self._kind.traces)
 
     def release(self) -> None:
-        self._runner.close()
+        self._job.close()
 
     def describe(self, traces: Traces, *, at_end: bool, stopped: bool) -> None:
         """`traces` are the run's, as far as it has played. It has `stopped` if it will never finish."""
@@ -265,7 +265,7 @@ class Comparison(QWidget):
         self._player, self._frames, self._read, self._parameters = player, frames, kind.traces, parameters
         self._transport, self._theme = transport, LIGHT
         self.pins, self.race = Pins(), Race(frames, kind, parameters)
-        self._runners = {colour: Runner("pin") for colour in COLOURS}
+        self._jobs = {colour: Job("pin", self) for colour in COLOURS}
         self._traces: Traces = {}
         """Of the frame on screen."""
         self._growing: ComparedRun | None = None
@@ -296,7 +296,7 @@ class Comparison(QWidget):
         """Call before the player starts a new run."""
         self._grow()
         if (pin := self._growing) and pin in self.pins.pins:
-            pin.start(self._runners[pin.colour], self._frames, self._read)
+            pin.start(self._jobs[pin.colour], self._frames, self._read)
         self._parameters, self._traces, self._growing = parameters, {}, None
         self.race.follow(parameters)
 
@@ -317,8 +317,8 @@ class Comparison(QWidget):
         self._timer.stop()
         self._cancel()
         self.race.release()
-        for runner in self._runners.values():
-            runner.close()
+        for job in self._jobs.values():
+            job.close()
 
     @property
     def _entrants(self) -> list[ComparedRun]:

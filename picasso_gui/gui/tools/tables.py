@@ -5,6 +5,7 @@ A table's first rows under the role of each column. Only the cells in view cost 
 How a table was read, with the means to change it. Reading and checking are done in the background.
 """
 
+from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable
 from functools import partial
 from html import escape
@@ -51,9 +52,7 @@ class TableGate(QWidget):
         self._layout = column(self._content)
         self.setLayout(self._layout)
         if (field := form.fields.get("columns")) and (layout := field.layout()):
-            self.reopen = QPushButton("Show the table…")
-            self.reopen.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            self.reopen.clicked.connect(self._open)
+            self.reopen = push_button("Show the table…", on_click=self._open)
             layout.addWidget(self.reopen)
 
     def needs_review(self, *, may_ask: bool = True) -> bool:
@@ -219,8 +218,7 @@ class TableSheet(QFrame):
         self.header.currentIndexChanged.connect(self._change_header)
         self.grid, self.notes = TableGrid(), NotesView()
         self.roles: dict[str, QPushButton] = {}
-        self.use, self.cancel = QPushButton("Use this table"), QPushButton("Cancel")
-        self.use.setObjectName("primary")
+        self.use, self.cancel = push_button("Use this table", primary=True), push_button("Cancel")
         self.use.clicked.connect(lambda: self.preview and self.used.emit(self.preview.columns))
         self.cancel.clicked.connect(self.cancelled)
         self._add_key("Return", "Use this table", self.use.click)
@@ -299,9 +297,6 @@ class TableSheet(QFrame):
         self.use.setEnabled(shown is not None and not shown.fault)
 
     def _add_role(self, role: str, word: str, key: str) -> None:
-        button = self.roles[role] = QPushButton(word)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.clicked.connect(lambda: self._assign(role))
-        describe(button, word, f"Make the selected columns: {word} ({key})")
+        button = self.roles[role] = push_button(word, f"Make the selected columns: {word} ({key})", partial(self._assign, role))
         self._add_key(key, f"Make the selected columns: {word}", button.click)
         self._buttons.addWidget(button)

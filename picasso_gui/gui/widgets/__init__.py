@@ -24,6 +24,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import (
+    QAbstractButton,
+    QPushButton,
     QBoxLayout,
     QComboBox,
     QFileDialog,
@@ -150,15 +152,33 @@ class Choice(QComboBox):
         event.ignore()
 
 
-def tool_button(name: str, on_click: Callable[[], object], tip: str = "") -> QToolButton:
-    button = QToolButton()
-    button.setText(name)
-    button.setIconSize(QSize(22, 22))
-    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    button.clicked.connect(lambda: on_click())
-    # A glyph such as ✕ tells a screen reader nothing.
-    describe(button, name if any(map(str.isalnum, name)) else tip, tip)
+def push_button(
+    text: str, tip: str = "", on_click: Callable[[], object] | None = None, *, primary: bool = False
+) -> QPushButton:
+    """A framed button. The `primary` one is filled with the accent colour."""
+    button = QPushButton()
+    _set_up_button(button, text, tip, on_click)
+    if primary:
+        button.setObjectName("primary")
     return button
+
+
+def tool_button(text: str, on_click: Callable[[], object] | None, tip: str = "") -> QToolButton:
+    """A flat button, which may show an icon."""
+    button = QToolButton()
+    _set_up_button(button, text, tip, on_click)
+    button.setIconSize(QSize(22, 22))
+    return button
+
+
+def _set_up_button(button: QAbstractButton, text: str, tip: str, on_click: Callable[[], object] | None) -> None:
+    button.setText(text)
+    # A click must leave the focus, and so the keys, with the page.
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    if on_click:
+        button.clicked.connect(lambda: on_click())
+    # A glyph such as ✕ tells a screen reader nothing.
+    describe(button, text if any(map(str.isalnum, text)) else tip, tip)
 
 
 Part = QWidget | QBoxLayout | tuple[QWidget | QBoxLayout, int] | None

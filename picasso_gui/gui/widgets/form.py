@@ -3,6 +3,7 @@
 One editor for each type of parameter. They pass on what the user gave; the model validates it.
 """
 
+from picasso_gui.gui.widgets import push_button
 import math
 from pathlib import Path
 from typing import Any, Generic, Literal, get_args, get_origin
@@ -175,10 +176,8 @@ class PathField(Field):
         self.clear.setVisible(value is not None)
 
     def _button(self, text: str, *, folder: bool) -> QPushButton:
-        button = QPushButton(text)
+        button = push_button(text, self.control.help, lambda: self._browse(folder))
         button.setAccessibleName(f"{self.control.title}: {text}")
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.clicked.connect(lambda: self._browse(folder))
         return button
 
     def _browse(self, folder: bool) -> None:

@@ -7,6 +7,7 @@ A strip across the window with the report of an unexpected error. It takes no fo
 The notes of a result: the first few as lines, and all of them in full on request.
 """
 
+from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEvent, QMargins, Qt, Signal
@@ -25,8 +26,7 @@ class StatusOverlay(QFrame):
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.bar = ProgressBar("Progress")
-        self.cancel = QPushButton("Cancel")
-        self.cancel.clicked.connect(lambda: cancel())
+        self.cancel = push_button("Cancel", on_click=cancel)
         middle = column(
             None, self.message, self.error, self.bar, row(None, self.cancel, None), None, spacing=14
         )

@@ -4,7 +4,8 @@ import sys
 LAST_WORDS = """
 import atexit, gc
 atexit.register(lambda: print(len(gc.get_objects())))
-import picasso_gui.gui.app
+from picasso_gui.gui.app import application
+application()
 """
 
 

@@ -1,5 +1,6 @@
 """The Dixon panel: both candidates, the choice between them, and the water and fat that follow."""
 
+from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable
 from functools import partial
 from math import inf
@@ -216,10 +217,7 @@ class DixonPanel(Panel[DixonFrame]):
         return slider
 
     def _button(self, words: str, tip: str, key: str, action: Callable[[], None]) -> QPushButton:
-        button = QPushButton(words)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.clicked.connect(lambda: action())
-        describe(button, words, f"{tip} ({key})")
+        button = push_button(words, f"{tip} ({key})", action)
         shortcut(key, words, button, action).setAutoRepeat(False)
         return button
 

@@ -15,7 +15,7 @@ from picasso_gui.experiments.label_session import Screen, Session, unfinished_se
 from picasso_gui.experiments.label_session.file_format import FeatureInfo, has_begun
 from picasso_gui.experiments.search.views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
-from picasso_gui.gui.jobs import Run, Task, Worker
+from picasso_gui.gui.jobs import Run, Task
 from picasso_gui.gui.panels.label.guesses import GUESSES
 from picasso_gui.gui.panels.label.item_images import Gallery, ItemImage
 
@@ -93,17 +93,19 @@ class SessionController(QObject):
     checked = Signal(Step)
     """The session's file has been checked, and put back if need be, while no answer was waiting."""
     not_restored = Signal(object)
+    failed = Signal(Exception)
+    """Work on the guesses or on the next pictures raised this."""
     believed = Signal(object)
     guessed = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.opening: Run[Any] | None = None
-        self._worker = Worker("label", self)
+        self._worker = Task("label", self, in_order=True)
         self._guessing, self._foreseeing = Task("guesses", self), Task("foresight", self)
         self._seat: _Seat | None = None
-        self._turn = 0
-        """Counts requests, so that the result of an earlier one is not shown."""
+        for job in (self._worker, self._guessing, self._foreseeing):
+            job.failed.connect(self.failed)
         self._checking = QTimer(self, interval=_CHECK_MILLISECONDS)
         self._checking.timeout.connect(self.check_file)
         self._checking.start()
@@ -111,35 +113,38 @@ class SessionController(QObject):
     def open(self, make: Callable[[], Session], side: int) -> None:
         """Close the session, then start or resume another. Only this can be cancelled."""
 
-        def load() -> list[Step]:
+        def load() -> Step:
             session = make()
             try:
                 self._seat = _Seat(session, side)
             except BaseException:
                 session.close()
                 raise
-            return [self._seat.step()]
+            return self._seat.step()
 
-        def opened(_: None) -> None:
+        def opened(step: Step) -> None:
             self.opening = None
-            if run.count:
-                self.stepped.emit(run[0])
-            else:
-                self.not_opened.emit(run.error)
+            self.stepped.emit(step)
+
+        def failed(error: Exception) -> None:
+            self.opening = None
+            self.not_opened.emit(error)
 
         self.leave()
-        run = self.opening = Run(load)
-        self._call(run.execute, opened)
+        self.opening = self._worker.start(load, opened, failed)
 
     def leave(self) -> None:
-        self.cancel()
+        """Close the session, or stop opening it."""
+        if self.opening:
+            self.opening.cancel()
         self.opening = None
-        self._next_turn()
-        self._worker.call(self._leave, lambda _: None, self.not_restored.emit)
+        self._drop_results()
+        self._worker.start(self._leave, failed=self.not_restored.emit, always=True)
 
     def cancel(self) -> None:
         if self.opening:
-            self.opening.cancel()
+            self.leave()
+            self.not_opened.emit(None)
 
     def do(self, deed: SessionAction) -> None:
         def work() -> Step:
@@ -147,8 +152,8 @@ class SessionController(QObject):
             deed(self._seat.session)
             return self._seat.step()
 
-        self._next_turn()
-        self._call(work, self.stepped.emit, lambda error: self.not_saved.emit(error, deed))
+        self._drop_results()
+        self._worker.start(work, self.stepped.emit, lambda error: self.not_saved.emit(error, deed))
 
     def check_file(self) -> None:
         """The window says where the answers are, also long after the last one."""
@@ -157,13 +162,13 @@ class SessionController(QObject):
             if step:
                 self.checked.emit(step)
 
-        self._call(lambda: self._seat and self._seat.restore_file(), show, self.not_restored.emit)
+        self._worker.start(lambda: self._seat and self._seat.restore_file(), show, self.not_restored.emit)
 
     def look_around(self, *, guesses: bool) -> None:
         """The work that can wait until the pictures are on screen."""
         if guesses:
-            self._call(self._belief, self._show_belief)
-        self._call(self._foresight, lambda job: self._foreseeing.start(job, lambda _: None))
+            self._worker.start(self._belief, self._show_belief)
+        self._worker.start(self._foresight, self._foreseeing.start)
 
     def find_unfinished(self, found: Callable[[Path], object]) -> None:
         def latest() -> list[Path]:
@@ -171,33 +176,18 @@ class SessionController(QObject):
                 return unfinished_sessions(1)
             return []
 
-        self._worker.call(latest, lambda paths: paths and found(paths[0]), _raise)
+        self._worker.start(latest, lambda paths: paths and found(paths[0]), always=True)
 
     def close(self) -> None:
         """Returns once every answer is on disk."""
-        self.cancel()
+        self.leave()
         self._checking.stop()
-        self._guessing.close()
-        self._foreseeing.close()
-        self._worker.finish(self._leave)
+        for job in (self._guessing, self._foreseeing, self._worker):
+            job.close()
 
-    def _next_turn(self) -> None:
-        self._turn += 1
-        self._guessing.cancel()
-        self._foreseeing.cancel()
-
-    def _call(
-        self,
-        work: Callable[[], Any],
-        done: Callable[[Any], object],
-        failed: Callable[[BaseException], object] | None = None,
-    ) -> None:
-        def if_current(turn: int, then: Callable[[Any], object], result: object) -> None:
-            if turn == self._turn:
-                then(result)
-
-        now = partial(if_current, self._turn)
-        self._worker.call(work, partial(now, done), partial(now, failed or _raise))
+    def _drop_results(self) -> None:
+        for job in (self._worker, self._guessing, self._foreseeing):
+            job.cancel()
 
     def _leave(self) -> None:
         seat, self._seat = self._seat, None
@@ -226,7 +216,3 @@ class SessionController(QObject):
                 seat.gallery.expect(item)
 
         return prepare
-
-
-def _raise(error: BaseException) -> None:
-    raise error

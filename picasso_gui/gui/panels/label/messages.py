@@ -5,6 +5,7 @@ What stands between the questions: instructions, a found target, the closing wor
 What the Label panel says.
 """
 
+from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QScr
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.panels.label.controller import Step
 from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
-from picasso_gui.gui.panels.label.question import Stopwatch, key_button
+from picasso_gui.gui.panels.label.question import Stopwatch
 from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
 from picasso_gui.gui.widgets.status import NotesView
 from picasso_gui.notes import counted
@@ -77,10 +78,10 @@ class Header(QWidget):
         self.status = Line(role="title")
         self.progress = QProgressBar(textVisible=False)
         self.progress.setAccessibleName("Progress")
-        self.new = key_button("New session", "Start afresh. The answers so far stay in their file.")
-        self.summary = key_button("Summary", "Answers, times, side bias, consistency, noise and export.")
-        self.replay = key_button("Replay in Search", "Watch these answers move the probabilities.")
-        self.settings = key_button("Settings", "Show or hide the task, the items and their parameters.")
+        self.new = push_button("New session", "Start afresh. The answers so far stay in their file.")
+        self.summary = push_button("Summary", "Answers, times, side bias, consistency, noise and export.")
+        self.replay = push_button("Replay in Search", "Watch these answers move the probabilities.")
+        self.settings = push_button("Settings", "Show or hide the task, the items and their parameters.")
         for button in (self.summary, self.settings):
             button.setCheckable(True)
         self.settings.setChecked(True)
@@ -113,7 +114,7 @@ class Footer(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.notes, self.place, self.earlier = NotesView(), Line(role="note"), label(role="note")
-        self.resume = key_button("Resume it", "")
+        self.resume = push_button("Resume it", "")
         self.resume.clicked.connect(lambda: self.resume_wanted.emit(self._earlier))
         self._earlier: Path | None = None
         self.setLayout(column(self.notes, row((self.place, 1), self.earlier, self.resume), spacing=2))
@@ -232,7 +233,7 @@ class Notice(QFrame):
             self.act(names.index(name))
 
     def _button(self, place: int) -> QPushButton:
-        button = key_button("", "")
+        button = push_button("", "")
         button.setToolTip("")
         button.clicked.connect(lambda: self.act(place))
         return button

@@ -3,6 +3,7 @@
 How long a question has been in view.
 """
 
+from picasso_gui.gui.widgets import push_button
 import math
 from functools import partial
 from itertools import product
@@ -52,14 +53,6 @@ _BUTTON_HIGH, _BUTTON_WIDE, _BUTTONS_WIDE, _AROUND_HIGH = 2, 5.5, 11, 4.5
 """In lines of type: a button, a grid's two side by side with their keys, and the prompt with the last row."""
 
 
-def key_button(text: str, tip: str) -> QPushButton:
-    """A button whose click leaves the keys with the question."""
-    button = QPushButton(text)
-    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    describe(button, text, tip)
-    return button
-
-
 def is_undo(event: QKeyEvent) -> bool:
     return event.key() == Qt.Key.Key_Backspace or event.matches(QKeySequence.StandardKey.Undo)
 
@@ -70,8 +63,8 @@ class Option(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.tile = Tile()
-        self.closer = key_button("Closer", "This one is closer. A click on the picture says the same.")
-        self.found = key_button("That's it", "This is the very one. This ends the search.")
+        self.closer = push_button("Closer", "This one is closer. A click on the picture says the same.")
+        self.found = push_button("That's it", "This is the very one. This ends the search.")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._buttons = row(None, self.closer, self.found, None, spacing=2)
         self._parts = column((self.tile, 1), self._buttons, spacing=3)
@@ -100,9 +93,9 @@ class Question(QWidget):
         self._reference_title = label("", "heading")
         self.prompt = Line(role="caption")
         self.prompt.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.neither = key_button("Neither is close", "None of these is anything like it.")
-        self.skip = key_button("Skip   S", "You cannot tell. Ask something else.")
-        self.undo = key_button("Undo   Backspace", "Take back the last answer.")
+        self.neither = push_button("Neither is close", "None of these is anything like it.")
+        self.skip = push_button("Skip   S", "You cannot tell. Ask something else.")
+        self.undo = push_button("Undo   Backspace", "Take back the last answer.")
         self.neither.pressed.connect(partial(self.answer, "neither"))
         self.skip.pressed.connect(partial(self.answer, "skip"))
         self.undo.pressed.connect(self._undo)

@@ -1,5 +1,6 @@
 """How the questions were answered, in one session or a folder of them."""
 
+from picasso_gui.gui.widgets import push_button
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from picasso_gui.files.journal import SUFFIX
 from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import widgets
 from picasso_gui.gui.jobs import Task
-from picasso_gui.gui.panels.label.question import key_button
 from picasso_gui.gui.widgets import Line, Message, column, label, row
 from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 from picasso_gui.notes import counted
@@ -29,13 +29,13 @@ class SummaryView(QFrame):
         self.setObjectName("card")
         self.path: Path | None = None
         self.lines: dict[str, str] = {}
-        self._reading, self._writing = Task("summary", self), Task("label-export", self)
+        self._reading, self._writing = Task("summary", self), Task("label-export", self, in_order=True)
         self.title, self.cover = Line("Summary", "title"), StatusOverlay(self._cancel)
         self.news, self.error, self._notes = Message("news"), Message("error"), NotesView()
-        self.file = key_button("Session…", "Summarise another session.")
-        self.folder = key_button("Folder…", "Summarise every session in a folder.")
-        self.replay = key_button("Replay", "Replay this session in the Search panel.")
-        self.export = key_button("Export…", "Write the comparisons, the triplets and this summary.")
+        self.file = push_button("Session…", "Summarise another session.")
+        self.folder = push_button("Folder…", "Summarise every session in a folder.")
+        self.replay = push_button("Replay", "Replay this session in the Search panel.")
+        self.export = push_button("Export…", "Write the comparisons, the triplets and this summary.")
         self.table = QTableWidget(0, len(_COLUMNS))
         self.table.setHorizontalHeaderLabels(_COLUMNS)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
@@ -80,7 +80,7 @@ class SummaryView(QFrame):
 
     def release(self) -> None:
         self._reading.close()
-        self._writing.finish()
+        self._writing.close()
 
     def _open_chosen(self, path: Path | None) -> None:
         if path:

@@ -3,6 +3,7 @@
 The controls for taking a hand in a search. What is done becomes an edit in the parameters.
 """
 
+from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -155,9 +156,7 @@ class SearchPanel(Panel[SearchFrame]):
         self.pictures.hide()
         self.pictures.question.pressed.connect(self.steering.choose)
         self._is_joint = False
-        self.switch = QPushButton("Try joint search")
-        self.switch.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.switch.clicked.connect(self._switch)
+        self.switch = push_button("Try joint search", on_click=self._switch)
         self.map.header.addWidget(self.switch)
         self._side = column((self.bars, 5), (self.errors, 4), (self.counts, 5))
         self._plots = row((self.map, 3), (self._side, 2))

@@ -23,7 +23,7 @@ from picasso_gui.experiments.shapes import (
 from picasso_gui.experiments.shapes.answers import in_force
 from picasso_gui.experiments.shapes.journal import AnswerFile, Saved, continued
 from picasso_gui.experiments.shapes.questions import Question
-from picasso_gui.gui.jobs import Worker
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.shapes.camera import Camera, between
@@ -45,7 +45,8 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         self.receipt.hide()
         for strip in (self.trouble, self.receipt):
             self.strips.addWidget(strip)
-        self._disk = Worker("answers", self)
+        self._disk = Job("answers", self, in_order=True)
+        self._disk.failed.connect(self._unsaved)
         self._file: AnswerFile | None = None
         self._given: Mapping[str, object] = {}
         """The values that the shapes were opened with, which saved ones do not replace."""
@@ -75,7 +76,7 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
                 file,
                 self._given if is_other else {"up": self.parameters.up, "mirrors": self.parameters.mirrors},
             )
-            self._disk.call(file.read, restore, partial(self._unreadable, file))
+            self._disk.start(file.read, restore, self._unreadable)
         super().restart()
 
     def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
@@ -93,21 +94,20 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         self.keep_picture()
         if file := self._file:
             save = partial(file.save, self.parameters.edits, self.parameters.up, self.parameters.mirrors)
-            self._disk.call(save, partial(self._confirm, file, "Your answers are saved in"), self._unsaved)
+            self._disk.start(save, partial(self._confirm, file, "Your answers are saved in"), always=True)
 
     def release(self) -> None:
         self._leave_file()
-        self._disk.finish(lambda: None)
+        self._disk.close()
         super().release()
 
     def _leave_file(self) -> None:
+        self._disk.cancel()
         if self._file:
-            self._disk.call(self._file.restore, lambda _: None, self._unsaved)
+            self._disk.start(self._file.restore, always=True)
         self._file = None
 
     def _restore(self, file: AnswerFile, given: Mapping[str, object], saved: Saved) -> None:
-        if file is not self._file:
-            return
         self._reading = False
         edits = continued(saved.answers, self.parameters.edits) if "edits" in given else saved.answers
         options = {
@@ -124,10 +124,9 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
             self.receipt.set_text(" ".join([*notes, f"{words} {file.path}"]))
             self.receipt.show()
 
-    def _unreadable(self, file: AnswerFile, error: BaseException) -> None:
-        if file is self._file:
-            self._reading = False
-            self.trouble.set_text(f"Your earlier answers could not be restored. {explain(error)}")
+    def _unreadable(self, error: BaseException) -> None:
+        self._reading = False
+        self.trouble.set_text(f"Your earlier answers could not be restored. {explain(error)}")
 
     def _unsaved(self, error: BaseException) -> None:
         self.receipt.hide()

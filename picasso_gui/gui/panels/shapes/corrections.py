@@ -5,6 +5,7 @@ The buttons under the shapes, and their keys.
 Which question is on screen, and which comes next.
 """
 
+from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable
 from functools import partial
 
@@ -107,11 +108,8 @@ class Bar(QWidget):
         self.buttons["afresh"].setEnabled(has_answers)
 
     def _add(self, name: str, words: str, tip: str, key: str, action: Callable[[], object]) -> None:
-        button = self.buttons[name] = QPushButton(words)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        button = self.buttons[name] = push_button(words, f"{tip} ({key})", action)
         button.setStyleSheet("padding: 3px 5px")
-        button.clicked.connect(lambda: action())
-        describe(button, words, f"{tip} ({key})")
         # On the button, so that the key rests while that is hidden or disabled.
         shortcut(key, tip.partition(", or")[0], button, action).setAutoRepeat(False)
 

@@ -13,11 +13,11 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.jobs import Runner, Task
+from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.sweep import controls, form, labels
 from picasso_gui.gui.panels.sweep.chart import Chart, Theory, export
-from picasso_gui.gui.panels.sweep.controls import Bar, Job, Offer
+from picasso_gui.gui.panels.sweep.controls import Bar, Offer, RunningSweep
 from picasso_gui.gui.panels.sweep.form import Setup
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
@@ -46,14 +46,14 @@ class SweepPage(BasePage):
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
-        self.job: Job | None = None
+        self.job: RunningSweep | None = None
         self.chart: Chart | None = None
         self._latest: tuple[Snapshot, Theory] | None = None
         self._drawn: Snapshot | None = None
         self._is_demo = self._starts_when_shown = self._knows_measures = False
         self._scheduler = ""
         self._pointed: tuple[str, Point | None] = "", None
-        self._runner = Runner(name)
+        self._sweeping = Task(name, self)
         self._choosing, self._probing, self._picking = (Task(name, self) for _ in range(3))
         self.setup, self.bar, self.cover = Setup(DEMO), Bar(self.toggle), StatusOverlay(self._cancel)
         self.caption, self.readout = Line(role="caption"), Line(_HINT)
@@ -98,14 +98,14 @@ class SweepPage(BasePage):
     def release(self) -> None:
         self._timer.stop()
         self._settling.stop()
-        self._runner.cancel()
-        for worker in (self._choosing, self._probing, self._picking, self._runner):
-            worker.close()
+        self._sweeping.cancel()
+        for job in (self._choosing, self._probing, self._picking, self._sweeping):
+            job.close()
         self._drop_chart()
 
     def toggle(self) -> None:
         if self.job and self.job.is_running:
-            self._runner.cancel()
+            self._sweeping.cancel()
         elif self.bar.play.isEnabled():
             self._start()
 
@@ -118,7 +118,7 @@ class SweepPage(BasePage):
         self._timer.stop()
         self._picking.cancel()
         if self._is_demo and self.job and self.job.is_running:
-            self._runner.cancel()
+            self._sweeping.cancel()
             self._starts_when_shown = True
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -139,8 +139,8 @@ class SweepPage(BasePage):
         self.bar.scale.currentIndexChanged.connect(self._draw)
         self._picking.progressed.connect(lambda: self._read_out(*self._pointed))
         self._choosing.failed.connect(lambda: self.setup.show_sweep(self.parameters))
-        for task in (self._choosing, self._picking):
-            task.failed.connect(lambda error: self.error.set_text(explain(error)))
+        for job in (self._choosing, self._probing, self._picking):
+            job.failed.connect(lambda error: self.error.set_text(explain(error)))
 
     def _open(self, sweep: SweepParameters) -> None:
         self.setup.show_sweep(sweep, fresh=True)
@@ -158,8 +158,8 @@ class SweepPage(BasePage):
     def _clear(self) -> None:
         # First, as a cancelled task brings the readout up to date.
         self.job = self._latest = self._drawn = None
-        for worker in (self._runner, self._choosing, self._probing, self._picking):
-            worker.cancel()
+        for job in (self._sweeping, self._choosing, self._probing, self._picking):
+            job.cancel()
         self._knows_measures = False
         self.error.set_text("")
         self.notes.show_notes(())
@@ -170,11 +170,11 @@ class SweepPage(BasePage):
         self._settling.stop()
         self._starts_when_shown = False
         self.error.set_text("")
-        self.job = Job(self._runner, self.parameters, self._scheduler, remembered=not self._is_demo)
+        self.job = RunningSweep(self._sweeping, self.parameters, self._scheduler, remembered=not self._is_demo)
 
     def _cancel(self) -> None:
-        for worker in (self._runner, self._choosing, self._picking):
-            worker.cancel()
+        for job in (self._sweeping, self._choosing, self._picking):
+            job.cancel()
         self.setup.show_sweep(self.parameters)
 
     def _use_scheduler(self, address: str) -> None:
@@ -183,7 +183,7 @@ class SweepPage(BasePage):
             self._start()
 
     def _choose_experiment(self, panel: str) -> None:
-        self._runner.cancel()
+        self._sweeping.cancel()
         self._choosing.start(partial(form.first_sweep, panel, min(self.parameters.trials, 10)), self._open)
 
     def _tick(self) -> None:

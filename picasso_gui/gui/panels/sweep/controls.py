@@ -7,6 +7,7 @@ Which of a point's trials a click opens.
 Runs a sweep in the background, and remembers the last one that was left unfinished.
 """
 
+from picasso_gui.gui.widgets import push_button
 import time
 import uuid
 from collections import deque
@@ -24,7 +25,7 @@ from picasso_gui.experiments.sweep.journal import saved_trials
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.experiments.sweep.trials import Trial, run_trial
 from picasso_gui.files.cache import cache_folder
-from picasso_gui.gui.jobs import Run, Runner
+from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.chart import Theory, theory_by_measure
 from picasso_gui.gui.panels.sweep.labels import title_of
@@ -70,14 +71,14 @@ _LAUNCH = uuid.uuid4().hex
 _STALE_SECONDS = 10
 
 
-class Job:
+class RunningSweep:
     """One stretch of work on a sweep. Only its newest snapshot is kept."""
 
-    def __init__(self, runner: Runner, sweep: SweepParameters, scheduler: str, *, remembered: bool) -> None:
+    def __init__(self, job: Job, sweep: SweepParameters, scheduler: str, *, remembered: bool) -> None:
         self.latest: tuple[Snapshot, Theory] | None = None
         self._sweep, self._scheduler, self._remembered = sweep, scheduler, remembered
         self._marks: deque[tuple[float, int]] = deque(maxlen=300)
-        self.run: Run[None] = runner.start(self._work)
+        self.run: Run[None] = job.stream(self._work)
 
     @property
     def age(self) -> float:
@@ -163,7 +164,7 @@ class Bar(QFrame):
         self.setLayout(row(self.play, (state, 1), self.scale, picking, spacing=12, margin=6))
         self.number.hide()
 
-    def show_state(self, theme: Theme, job: Job | None, snapshot: Snapshot | None, total: int) -> None:
+    def show_state(self, theme: Theme, job: RunningSweep | None, snapshot: Snapshot | None, total: int) -> None:
         done, running = snapshot.done if snapshot else 0, bool(job and job.is_running)
         self.play.setIcon(icon("pause" if running else "play", theme.text))
         self.play.setEnabled(job is not None and (running or done < total))
@@ -183,8 +184,7 @@ class Bar(QFrame):
 class Offer(QWidget):
     def __init__(self, resume: Callable[[SweepParameters], object]) -> None:
         super().__init__()
-        self.message, self.resume = Message("news"), QPushButton("Resume")
-        self.resume.setObjectName("primary")
+        self.message, self.resume = Message("news"), push_button("Resume", primary=True)
         self.dismiss = tool_button("✕", forget_unfinished, "Do not offer it again")
         self.setLayout(row((self.message, 1), self.resume, self.dismiss))
         for button in (self.resume, self.dismiss):

@@ -1,5 +1,6 @@
 """Making a film in a process of its own: Qt draws only on a main thread, and the window needs ours."""
 
+from picasso_gui.process import configure_process
 import multiprocessing
 import signal
 import sys
@@ -51,6 +52,7 @@ def _follow(inbox: Any) -> bytes:
 
 def _work(film: Film, suffix: str, scratch: Path, outbox: Any) -> None:
     """Sends progress as tuples, and then the file as bytes or a failure as text."""
+    configure_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def tell(*news: object) -> None:

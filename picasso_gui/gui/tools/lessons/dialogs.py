@@ -3,6 +3,7 @@
 Asks what the present state should say, and which lesson it joins.
 """
 
+from picasso_gui.gui.widgets import push_button
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,7 @@ from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.tools.lessons.player import picture_of
-from picasso_gui.gui.tools.lessons.view import button, plots_of, view_of
+from picasso_gui.gui.tools.lessons.view import plots_of, view_of
 from picasso_gui.gui.widgets import Choice, Line, Message, column, label, row
 from picasso_gui.gui.widgets.card import Card
 
@@ -94,7 +95,7 @@ class StepDialog(QDialog):
         self.error = Message("error")
         self.text.setAccessibleName("Say")
         self.file.setAccessibleName("Lesson file")
-        browse = button("Browse…", "Choose the lesson file", self._browse)
+        browse = push_button("Browse…", "Choose the lesson file", self._browse)
         browse.setAutoDefault(False)
         form = QFormLayout()
         for words, field in (("Say", self.text), ("Point at", self.plot), ("Play", self.start)):

@@ -12,7 +12,6 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from picasso_gui.gui import widgets
 from picasso_gui.gui.jobs import Task
-from picasso_gui.gui.shell.garbage import share_one_heap
 from picasso_gui.gui.widgets import Line, row, tool_button
 
 if TYPE_CHECKING:
@@ -45,7 +44,6 @@ class Offer(QWidget):
 class Lessons(QMenu):
     def __init__(self, window: "Window") -> None:
         super().__init__("&Lessons", window)
-        share_one_heap()
         self._window = window
         self.director: LessonPlayer | None = None
         self._own_file: Path | None = None

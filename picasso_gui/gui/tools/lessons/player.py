@@ -20,7 +20,7 @@ from picasso_gui.experiments.lessons import Lesson, Step
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.jobs import Task
 from picasso_gui.gui.page import Page
-from picasso_gui.gui.shell.garbage import return_free_memory
+from picasso_gui.process import return_free_memory
 from picasso_gui.gui.tools.lessons import view
 from picasso_gui.gui.tools.lessons.view import LessonBar, Ring
 from picasso_gui.gui.widgets.scroller import scroll_to

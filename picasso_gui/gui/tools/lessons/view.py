@@ -3,6 +3,7 @@
 The bar that holds a step's words, and the ring around the plot that they are about.
 """
 
+from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable, Iterator, Mapping
 
 from PySide6.QtCore import QEvent, QObject, QRectF, Qt
@@ -98,14 +99,6 @@ POINTER = "#d6249f"
 _RING = 5
 
 
-def button(words: str, tip: str, action: Callable[[], object]) -> QPushButton:
-    made = QPushButton(words)
-    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    made.clicked.connect(lambda: action())
-    describe(made, tip)
-    return made
-
-
 class Ring(QWidget):
     """A child of the plot, so that it follows wherever the plot goes."""
 
@@ -154,11 +147,11 @@ class LessonBar(QFrame):
         self.title, self.count = Line(role="title"), label(role="title")
         self.text, self.error = Message("words"), Message("error")
         self.text.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.previous = button("‹ Previous", "Previous step (Page Up)", lambda: move(-1))
-        self.next = button("Next ›", "Next step (Page Down)", lambda: move(1))
+        self.previous = push_button("‹ Previous", "Previous step (Page Up)", lambda: move(-1))
+        self.next = push_button("Next ›", "Next step (Page Down)", lambda: move(1))
         self.next.setObjectName("primary")
-        self.resume = button("", "Return to the script (B)", resume)
-        self.leave = button("✕", "End the lesson", leave)
+        self.resume = push_button("", "Return to the script (B)", resume)
+        self.leave = push_button("✕", "End the lesson", leave)
         head = row((self.title, 1), self.resume, self.previous, self.count, self.next, self.leave)
         layout = column(head, self.text, self.error, spacing=2)
         layout.setContentsMargins(12, 6, 10, 6)
