@@ -25,7 +25,7 @@ def show(window, action, path):
     lessons, start = window.lessons, time.perf_counter()
 
     def shown():
-        if not (lessons.active and lessons.director.lesson.path == path and lessons.director.shown):
+        if not (lessons.active and lessons.player.lesson.path == path and lessons.player.shown):
             return False
         return isinstance(window.page, Page) or (window.page.step and window.page.question.isVisible())
 
@@ -50,15 +50,15 @@ def course(window, *, prepared=True):
     for path in shipped_lessons().values():
         if prepared:  # As the chooser does for the lesson that is selected.
             lessons.prepare(path)
-            window.spin(lambda: lessons.director and lessons.director.warmer.busy, seconds=0.3)
-            window.spin(lambda: not (lessons.director and lessons.director.warmer.busy))
+            window.spin(lambda: lessons.player and lessons.player.warmer.busy, seconds=0.3)
+            window.spin(lambda: not (lessons.player and lessons.player.warmer.busy))
         yield 0, show(window, lambda path=path: lessons.open(path), path)
-        director = lessons.director
-        for number in range(1, len(director.lesson.steps)):
+        lesson_player = lessons.player
+        for number in range(1, len(lesson_player.lesson.steps)):
             play_out(window)
-            window.spin(lambda: lessons.director.warming_began and not lessons.director.warmer.busy)
+            window.spin(lambda: lessons.player.warming_began and not lessons.player.warmer.busy)
             if not prepared:
-                director.warmer.want([])
+                lesson_player.warmer.want([])
                 forget_runs()
             yield number, show(window, lambda: lessons.move_by(1), path)
         play_out(window)

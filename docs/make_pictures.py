@@ -18,7 +18,7 @@ from picasso_gui.experiments import PANELS
 from picasso_gui.gui.app import application
 from picasso_gui.gui.shell.window import Window
 from picasso_gui.gui.theme import LIGHT
-from picasso_gui.gui.tools.lessons.menu import Offer
+from picasso_gui.gui.tools.lessons.menu import LessonOffer
 
 IMAGES = Path(__file__).parent / "images"
 VALUES = {"search": {"world": "drawn"}, "ppm": {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}}
@@ -47,7 +47,7 @@ def pose(window, name):
         page.player.seek_end()
         wait(lambda: page.player.at_end)
         page.player.seek(FRAMES.get(name, page.player.run.count))
-    for offer in window.findChildren(Offer):
+    for offer in window.findChildren(LessonOffer):
         offer.hide()
     drawn = time.monotonic() + 2
     wait(lambda: time.monotonic() > drawn)

@@ -19,7 +19,9 @@ class Listing(NamedTuple):
 
 PANELS = {
     "search": Listing("Search", "PICASSO finds a target from answers to “which is closer?”", group="PICASSO"),
-    "label": Listing("Label", "Answer comparisons yourself: find, study or collect", plays=False, group="PICASSO"),
+    "label": Listing(
+        "Label", "Answer comparisons yourself: find, study or collect", plays=False, group="PICASSO"
+    ),
     "ppm": Listing("PPM", "The projected power method recovers states from noisy differences", group="PPM"),
     "shapes": Listing("Shapes", "Turn 3D shapes into agreement", group="PPM"),
     "matching": Listing("Matching", "Match landmarks through many frames at once", group="PPM"),

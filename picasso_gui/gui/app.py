@@ -1,8 +1,6 @@
 """Starting Qt and the window."""
 
-from picasso_gui.process import configure_window_process
 import signal
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from picasso_gui.gui import error_reporting
 from picasso_gui.gui.shell import window as placement
 from picasso_gui.gui.shell.window import Window
 from picasso_gui.gui.widgets import icon
+from picasso_gui.process import configure_window_process
 
 
 def application() -> QApplication:

@@ -3,15 +3,14 @@
 Making a held key count once, also where Qt fails to mark its repeats.
 """
 
-from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QShortcut, QTextDocumentFragment
-from PySide6.QtWidgets import QAbstractButton, QDialog, QGridLayout, QPushButton, QScrollArea, QWidget
+from PySide6.QtWidgets import QAbstractButton, QDialog, QGridLayout, QScrollArea, QWidget
 
-from picasso_gui.gui.widgets import column, describe, label, row
+from picasso_gui.gui.widgets import column, label, push_button, row
 
 _MOST_ALTERNATIVES = 3
 

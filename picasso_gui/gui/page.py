@@ -28,7 +28,7 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.tools.compare import Comparison
 from picasso_gui.gui.tools.explain import Explainer
 from picasso_gui.gui.tools.tables import TableGate
-from picasso_gui.gui.widgets import Line, Message, column, row, settle_layouts
+from picasso_gui.gui.widgets import Line, Message, column, flush_layouts, row
 from picasso_gui.gui.widgets.form import Form
 from picasso_gui.gui.widgets.scroller import Scroller
 from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
@@ -58,11 +58,11 @@ class Page(BasePage, Generic[P, F]):
         self.notes = NotesView()
         self.error = Message("error")
         self.explainer = Explainer(self._explanation)
-        self.cover = StatusOverlay(self.player.cancel)
+        self.overlay = StatusOverlay(self.player.cancel)
         self.panel: Panel[F] = Panel(LIGHT, {})
         """Blank until `set_theme`."""
         self._stage = QGridLayout()
-        self._stage.addWidget(self.cover, 0, 0)
+        self._stage.addWidget(self.overlay, 0, 0)
 
         self.strips = column(row((self.caption, 1), self.explainer.button), self.error)
         """The lines above the picture."""
@@ -82,7 +82,7 @@ class Page(BasePage, Generic[P, F]):
         self.form.changed.connect(self.restart)
         self.transport.restart_wanted.connect(self.restart)
         self.transport.new_seed_wanted.connect(lambda: self.form.edit(seed=random.randrange(1, 100_000)))
-        self.cover.show_progress("Starting", None)
+        self.overlay.show_progress("Starting", None)
 
     @property
     def parameters(self) -> P:
@@ -178,13 +178,13 @@ class Page(BasePage, Generic[P, F]):
             self._draw_frame()
         elif run.error:
             self._uncaption()
-            self.cover.show_error(explain(run.error))
+            self.overlay.show_error(explain(run.error))
         elif run.cancelled:
             self._uncaption()
-            self.cover.show_message("Cancelled. Press R or change a parameter to run again.")
+            self.overlay.show_message("Cancelled. Press R or change a parameter to run again.")
         elif time.monotonic() - run.started > self._patience:
             self._uncaption()
-            self.cover.show_progress(*run.activity)
+            self.overlay.show_progress(*run.activity)
         if run.error and run.error is not self._reported:
             self._reported = run.error
             if isinstance(run.error, ParameterError):
@@ -204,13 +204,13 @@ class Page(BasePage, Generic[P, F]):
             return
         if frame is not self.frame:
             self.frame = frame
-            self.cover.hide()
+            self.overlay.hide()
             self.caption.set_text(frame.caption)
             self.notes.show_notes(frame.notes)
             self.comparison.show_frame(frame)
             self.panel.explaining = self.explainer.is_open
             self.panel.show_frame(frame)
             self.explainer.refresh()
-            settle_layouts()
+            flush_layouts()
         self._blend = blend
         self.panel.glide(run[number - 1], frame, blend * blend * (3 - 2 * blend))

@@ -12,7 +12,7 @@ from vispy.util.event import EventEmitter
 from picasso_gui import InputError, __version__
 from picasso_gui.experiments.label_session.file_format import read_session
 from picasso_gui.gui import error_reporting
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 
 pytestmark = pytest.mark.qt_no_exception_capture
 
@@ -44,7 +44,7 @@ def test_the_report_can_be_copied_and_labelling_goes_on(user, report, tmp_path, 
     if where == "window":
         QTimer.singleShot(0, break_down)
     elif where == "task":
-        Task("unheard", user.window).start(break_down, print)
+        Job("unheard", user.window).start(break_down, print)
     elif where == "3D view":
         draw = EventEmitter(type="draw")
         draw.connect(break_down)

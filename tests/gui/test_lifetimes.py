@@ -11,7 +11,7 @@ from PySide6.QtGui import QCursor
 from shiboken6 import isValid
 
 from picasso_gui.experiments import PANELS
-from picasso_gui.gui.tools.presenter import cards_of
+from picasso_gui.gui.tools.presenter import visible_cards
 
 
 def test_a_new_theme_while_a_dot_is_pointed_at(user):
@@ -30,15 +30,15 @@ def test_a_new_theme_while_a_dot_is_pointed_at(user):
 @pytest.mark.parametrize("name", PANELS)
 def test_replaced_plots_can_be_left_until_they_are_deleted(user, name):
     user.window.show_panel(name)
-    user.wait(lambda: user.page and cards_of(user.page) and getattr(user.page, "frame", True))
-    cards = cards_of(user.page)
+    user.wait(lambda: user.page and visible_cards(user.page) and getattr(user.page, "frame", True))
+    cards = visible_cards(user.page)
     cards[0].setFocus()
     QCursor.setPos(cards[0].mapToGlobal(cards[0].rect().center()))
     user.qtbot.wait(50)
     user.press(Qt.Key.Key_D, Qt.KeyboardModifier.ControlModifier)
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     assert not any(map(isValid, cards))
-    user.wait(lambda: cards_of(user.page))
+    user.wait(lambda: visible_cards(user.page))
 
 
 def test_an_import_in_mid_run_does_not_keep_the_run(user, monkeypatch):

@@ -15,7 +15,7 @@ from picasso_gui.experiments import EXPERIMENTS, PANELS
 from picasso_gui.experiments.lessons import shipped_lessons
 from picasso_gui.gui import error_reporting
 from picasso_gui.gui.page import Page
-from picasso_gui.gui.tools.presenter import cards_of
+from picasso_gui.gui.tools.presenter import visible_cards
 from picasso_gui.gui.widgets.form import ChoiceField, Form, NumberField, SwitchField
 
 ACTIONS, SEED = int(os.getenv("STRESS_ACTIONS", "500")), int(os.getenv("STRESS_SEED", "0"))
@@ -76,7 +76,7 @@ class RandomUser:
 
     def spot(self, card=None):
         """A point of the window: on a card, and most often near its middle."""
-        card = card or self.one_of(cards_of(self.user.page)) or self.user.page
+        card = card or self.one_of(visible_cards(self.user.page)) or self.user.page
         seen = card.visibleRegion().boundingRect()
         if seen.isEmpty():
             return self.window.rect().center()
@@ -130,7 +130,7 @@ class RandomUser:
         QTest.mouseClick(self.window.windowHandle(), LEFT, NO_KEY, self.spot())
 
     def drag(self):
-        handle, card = self.window.windowHandle(), self.one_of(cards_of(self.user.page))
+        handle, card = self.window.windowHandle(), self.one_of(visible_cards(self.user.page))
         start, *way = (self.spot(card) for _ in range(4))
         QTest.mousePress(handle, LEFT, NO_KEY, start)
         for point in way:
@@ -214,7 +214,7 @@ def test_random_actions_leave_no_error_stale_frame_or_thread(user, monkeypatch):
             assert not reports, f"After action {number}: {list(latest)}\n{reports[0]}"
             for page in user.window.pages.values():
                 if isinstance(page, Page):
-                    assert "Unexpected" not in page.cover.error.text() + page.error.text(), page.parameters
+                    assert "Unexpected" not in page.overlay.error.text() + page.error.text(), page.parameters
                     assert page.frame is None or page.frame.made_by == page.parameters, list(latest)
                     checked += page.frame is not None
     print(f"Seed {SEED}: {done.total():,} actions: {dict(done)}")

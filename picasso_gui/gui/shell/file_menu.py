@@ -13,7 +13,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from picasso_gui.gui import widgets
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.widgets import RESOURCES
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class FileMenu(QMenu):
     def __init__(self, window: "Window") -> None:
         super().__init__("&File", window)
         self._window = window
-        self._saving = Task("saving", self, in_order=True)
+        self._saving = Job("saving", self, in_order=True)
         self._saving.failed.connect(window.show_error)
         window.closing.connect(self._saving.close)
         self._add("&Open…", "Ctrl+O", lambda: self._open(widgets.ask_file(window, "Open")))

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QCloseEvent,
     QDragEnterEvent,
@@ -33,17 +33,16 @@ from PySide6.QtWidgets import (
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.gui import error_reporting
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import HeldKeyFilter, shortcut
 from picasso_gui.gui.shell.file_menu import FileMenu
-from picasso_gui.process import COLLECTION_SECONDS, GarbageCollector
-from PySide6.QtCore import QTimer
 from picasso_gui.gui.theme import DARK, LIGHT, THEMES, Theme, apply_theme
 from picasso_gui.gui.tools.export.menu import Exports
 from picasso_gui.gui.tools.lessons.menu import Lessons
 from picasso_gui.gui.tools.presenter import Presenter
 from picasso_gui.gui.widgets import column, icon, row, tool_button
 from picasso_gui.gui.widgets.status import Banner, ErrorReport, StatusOverlay
+from picasso_gui.process import COLLECTION_SECONDS, GarbageCollector
 
 if TYPE_CHECKING:
     from picasso_gui.gui.base_page import BasePage
@@ -133,7 +132,7 @@ class Window(QMainWindow):
         self._collecting = QTimer(self, interval=round(1000 * COLLECTION_SECONDS))
         self._collecting.timeout.connect(self._collector.collect)
         HeldKeyFilter(self)
-        self._loading = Task("loading", self)
+        self._loading = Job("loading", self)
         self.sidebar = Sidebar(self)
         self.sidebar.chosen.connect(self.show_panel)
         self.banner, self.report = Banner(), ErrorReport()

@@ -51,9 +51,7 @@ class ComparedRun:
     def busy(self) -> bool:
         return self.run is not None and not (self.run.finished or self.run.cancelled)
 
-    def start(
-        self, job: Job, frames: Callable[[Any], Iterable[Any]], read: Callable[[Any], Traces]
-    ) -> None:
+    def start(self, job: Job, frames: Callable[[Any], Iterable[Any]], read: Callable[[Any], Traces]) -> None:
         def follow() -> tuple[()]:
             due = 0.0
             for frame in frames(self.parameters):

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from picasso_gui.errors import explain
 from picasso_gui.experiments.explanation import Explanation, format_number
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.theme import LIGHT, Theme, faded
 from picasso_gui.gui.tools.typesetting import EM, typeset
@@ -156,7 +156,7 @@ class Explainer(QFrame):
         self.setAccessibleName(_NAME)
         self._ask, self._theme, self._offered = ask, LIGHT, False
         self._outdated = False
-        self._typesetting = Task("typesetting", self)
+        self._typesetting = Job("typesetting", self)
         self._typesetting.failed.connect(lambda error: self._show(Explanation(explain(error), ()), []))
         self.sheet = Sheet()
         self.setLayout(column(self.sheet, margin=7))

@@ -29,7 +29,7 @@ _MARGIN = 6
 _UNBOUNDED = 2**24 - 1
 
 
-def cards_of(page: QWidget) -> list[Card]:
+def visible_cards(page: QWidget) -> list[Card]:
     """Those in view, in reading order."""
     cards = [card for card in page.findChildren(Card) if card.isVisible()]
     return sorted(cards, key=lambda card: card.mapTo(page, card.rect().topLeft()).toTuple()[::-1])
@@ -277,12 +277,14 @@ class Presenter(QObject):
         def claim(card: Card) -> tuple[bool, bool, int]:
             return bool(focus and card.isAncestorOf(focus)), card.underMouse(), card.width() * card.height()
 
-        self.fill(max(cards_of(page), key=claim, default=None) if page and not self.spotlight.card else None)
+        self.fill(
+            max(visible_cards(page), key=claim, default=None) if page and not self.spotlight.card else None
+        )
 
     def _fill_next(self) -> None:
         page, last = self._window.page, self.spotlight.card
         self.spotlight.restore()
-        if cards := cards_of(page) if page else []:
+        if cards := visible_cards(page) if page else []:
             self.fill(cards[(cards.index(last) + 1) % len(cards) if last else 0])
 
     def _uncover(self, _: QWidget | None, focus: QWidget | None) -> None:
@@ -300,7 +302,9 @@ class Presenter(QObject):
             return
         if self._title_to_fill is not None and window.page:
             title, self._title_to_fill = self._title_to_fill, None
-            self.fill(next((card for card in cards_of(window.page) if card.accessibleName() == title), None))
+            self.fill(
+                next((card for card in visible_cards(window.page) if card.accessibleName() == title), None)
+            )
         self._frame()
 
     def _frame(self) -> None:

@@ -5,7 +5,6 @@ A table's first rows under the role of each column. Only the cells in view cost 
 How a table was read, with the means to change it. Reading and checking are done in the background.
 """
 
-from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable
 from functools import partial
 from html import escape
@@ -31,9 +30,9 @@ from picasso_gui.experiments.opening import Preview, preview
 from picasso_gui.files.tables.layout import cell_at
 from picasso_gui.files.tables.roles import UNUSED, header_entry, header_in
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
-from picasso_gui.gui.widgets import Choice, Line, Message, column, describe, label, row
+from picasso_gui.gui.widgets import Choice, Line, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.form import Form
 from picasso_gui.gui.widgets.status import NotesView
 
@@ -210,7 +209,7 @@ class TableSheet(QFrame):
         self.is_edited = False
         self._panel = panel
         self._parameters: object = None
-        self._task = Task("table", self)
+        self._task = Job("table", self)
         self._task.progressed.connect(self._show_progress)
         self.title, self.description, self.fault = Line(role="caption"), Message(""), Message("error")
         self._task.failed.connect(lambda error: self.fault.set_text(explain(error)))
@@ -297,6 +296,8 @@ class TableSheet(QFrame):
         self.use.setEnabled(shown is not None and not shown.fault)
 
     def _add_role(self, role: str, word: str, key: str) -> None:
-        button = self.roles[role] = push_button(word, f"Make the selected columns: {word} ({key})", partial(self._assign, role))
+        button = self.roles[role] = push_button(
+            word, f"Make the selected columns: {word} ({key})", partial(self._assign, role)
+        )
         self._add_key(key, f"Make the selected columns: {word}", button.click)
         self._buttons.addWidget(button)

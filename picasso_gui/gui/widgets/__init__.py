@@ -12,27 +12,24 @@ from pathlib import Path
 
 from PySide6.QtCore import QCoreApplication, QEvent, QSize, Qt, Signal
 from PySide6.QtGui import (
-    QAction,
     QIcon,
     QKeyEvent,
     QMouseEvent,
     QPainter,
     QPaintEvent,
     QPixmap,
-    QResizeEvent,
     QWheelEvent,
 )
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import (
     QAbstractButton,
-    QPushButton,
     QBoxLayout,
     QComboBox,
     QFileDialog,
-    QFrame,
     QHBoxLayout,
     QLabel,
     QProgressBar,
+    QPushButton,
     QSizePolicy,
     QSlider,
     QStyle,
@@ -61,7 +58,7 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
     return made
 
 
-def settle_layouts() -> None:
+def flush_layouts() -> None:
     """Qt lays out one level of nested widgets at a time, and would paint every plot again after each."""
     for _ in range(_LAYOUT_DEPTH):
         QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
@@ -86,7 +83,7 @@ class Message(QLabel):
 class Line(QLabel):
     """One line of text that shortens itself rather than move its neighbours."""
 
-    said = Signal(str)
+    text_changed = Signal(str)
 
     def __init__(self, text: str = "", role: str = "") -> None:
         super().__init__()
@@ -99,7 +96,7 @@ class Line(QLabel):
         if text != self.text():
             self.setText(text)
             describe(self, text)
-            self.said.emit(text)
+            self.text_changed.emit(text)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         paint_elided(self)
@@ -171,7 +168,9 @@ def tool_button(text: str, on_click: Callable[[], object] | None, tip: str = "")
     return button
 
 
-def _set_up_button(button: QAbstractButton, text: str, tip: str, on_click: Callable[[], object] | None) -> None:
+def _set_up_button(
+    button: QAbstractButton, text: str, tip: str, on_click: Callable[[], object] | None
+) -> None:
     button.setText(text)
     # A click must leave the focus, and so the keys, with the page.
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)

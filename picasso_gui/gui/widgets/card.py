@@ -80,7 +80,7 @@ class Card(QFrame):
         self._csv_job: CsvJob | None = None
         body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.title = Line(title, "title")
-        self.title.said.connect(self.setAccessibleName)
+        self.title.text_changed.connect(self.setAccessibleName)
         self.note = _Footnote()
         self._legend = Message("note")
         self._legend.setTextFormat(Qt.TextFormat.RichText)

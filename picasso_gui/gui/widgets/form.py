@@ -3,7 +3,6 @@
 One editor for each type of parameter. They pass on what the user gave; the model validates it.
 """
 
-from picasso_gui.gui.widgets import push_button
 import math
 from pathlib import Path
 from typing import Any, Generic, Literal, get_args, get_origin
@@ -34,6 +33,7 @@ from picasso_gui.gui.widgets import (
     column,
     describe,
     label,
+    push_button,
     row,
     tool_button,
 )

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QProgressBar, QPushButton, QWidget
 
 from picasso_gui.errors import explain
 from picasso_gui.files.collections import dinov2
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.widgets import Line, Message, column, describe, row
 
 _OFFER = "Using colour and gradients, which is weaker than DINOv2."
@@ -26,7 +26,7 @@ class ModelOffer(QWidget):
         )
         describe(self.download, "Download DINOv2", "Fetched once. Your pictures never leave this machine.")
         self.cancel = QPushButton("Cancel")
-        self._task = Task("model", self)
+        self._task = Job("model", self)
         self._task.progressed.connect(self._refresh)
         self._task.failed.connect(self._fail)
         self.download.clicked.connect(self._start)

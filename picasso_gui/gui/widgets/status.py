@@ -7,15 +7,23 @@ A strip across the window with the report of an unexpected error. It takes no fo
 The notes of a result: the first few as lines, and all of them in full on request.
 """
 
-from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEvent, QMargins, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QResizeEvent
-from PySide6.QtWidgets import QFrame, QPlainTextEdit, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy, QWidget
 
 from picasso_gui.gui import error_reporting
-from picasso_gui.gui.widgets import Line, Message, ProgressBar, column, describe, row, tool_button
+from picasso_gui.gui.widgets import (
+    Line,
+    Message,
+    ProgressBar,
+    column,
+    describe,
+    push_button,
+    row,
+    tool_button,
+)
 
 
 class StatusOverlay(QFrame):

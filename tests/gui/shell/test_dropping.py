@@ -147,5 +147,5 @@ def test_a_folder_with_only_features_is_searched(user, tmp_path):
 
 def test_a_lesson_plays(user):
     drop(user.window, min((RESOURCES / "lessons").glob("*.toml")))
-    user.wait(lambda: user.window.lessons.director and user.page)
-    assert user.page.name == user.window.lessons.director.lesson.steps[0].panel
+    user.wait(lambda: user.window.lessons.player and user.page)
+    assert user.page.name == user.window.lessons.player.lesson.steps[0].panel

@@ -11,7 +11,7 @@ from picasso_gui.experiments.lessons import Step
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.theme import LIGHT
 from picasso_gui.gui.tools.export.renderer import OffscreenRenderer
-from picasso_gui.gui.tools.presenter import cards_of
+from picasso_gui.gui.tools.presenter import visible_cards
 from picasso_gui.gui.widgets.scroller import scroll_to
 
 LESSON = """
@@ -34,7 +34,7 @@ def check_plots(user):
 
 
 def assert_legible(user):
-    cards = cards_of(user.page)
+    cards = visible_cards(user.page)
     assert cards
     for card in cards:
         name = card.accessibleName()
@@ -69,7 +69,7 @@ def test_no_plot_is_a_sliver(user, panel, tmp_path):
     check_plots(user)
     (lesson := tmp_path / "lesson.toml").write_text(LESSON.format(panel, "Watch the plots. " * 14))
     user.window.lessons.open(lesson)
-    user.wait(lambda: user.window.lessons.director and user.window.lessons.director.shown)
+    user.wait(lambda: user.window.lessons.player and user.window.lessons.player.shown)
     check_plots(user)
     assert user.window.size().toTuple() == (960, 540)
     user.press(Qt.Key.Key_F5)
@@ -126,7 +126,7 @@ def test_a_small_film_with_much_text_is_drawn_smaller_and_whole(qapp):
     with closing(OffscreenRenderer(LIGHT, (640, 400), 1)) as studio:
         studio.set_up(Step("ppm", {}, {}, text="Watch the plots. " * 40), parameters, "Lesson", first)
         assert studio.picture().size == (640, 400)
-        plots = [card for card in cards_of(studio) if isinstance(card, Plot)]
+        plots = [card for card in visible_cards(studio) if isinstance(card, Plot)]
         assert len(plots) == 4
         for plot in plots:
             assert plot.grid.geometry().height() <= plot.canvas.height() + 1

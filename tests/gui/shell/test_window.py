@@ -82,19 +82,19 @@ def test_a_broken_file_covers_the_old_picture_and_the_app_carries_on(user, tmp_p
     broken = tmp_path / "<b>broken.npz"
     broken.write_bytes(b"not an archive")
     user.browse("data", broken)
-    user.wait(page.cover.error.isVisible)
-    assert "<b>broken.npz" in page.cover.error.text()
+    user.wait(page.overlay.error.isVisible)
+    assert "<b>broken.npz" in page.overlay.error.text()
     user.click(page.form.fields["data"].clear)
     user.wait(lambda: page.frame)
-    assert not page.cover.isVisible()
+    assert not page.overlay.isVisible()
 
 
 def test_a_job_too_big_for_memory_is_refused(user, monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 2**27}))
     page = user.go_to("ppm")
     user.type("n", 20_000)
-    user.wait(page.cover.error.isVisible)
-    assert "memory" in page.cover.error.text()
+    user.wait(page.overlay.error.isVisible)
+    assert "memory" in page.overlay.error.text()
 
 
 def test_slow_work_shows_progress_and_can_be_cancelled(user):
@@ -104,10 +104,10 @@ def test_slow_work_shows_progress_and_can_be_cancelled(user):
 
     page = user.go_to("ppm")
     replace_job(user, endless)
-    user.wait(page.cover.bar.isVisible)
-    assert (page.cover.message.text(), page.cover.bar.value()) == ("Reading…", 250)
-    user.click(page.cover.cancel)
-    user.wait(lambda: page.player.run.finished and "Cancelled" in page.cover.message.text())
+    user.wait(page.overlay.bar.isVisible)
+    assert (page.overlay.message.text(), page.overlay.bar.value()) == ("Reading…", 250)
+    user.click(page.overlay.cancel)
+    user.wait(lambda: page.player.run.finished and "Cancelled" in page.overlay.message.text())
 
 
 def test_a_failure_in_mid_run_reaches_the_window(user):

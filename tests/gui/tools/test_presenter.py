@@ -12,7 +12,7 @@ from PySide6.QtGui import QColor
 
 from picasso_gui.gui.keys import KeySheet, shortcut
 from picasso_gui.gui.theme import LIGHT, for_projector
-from picasso_gui.gui.tools.presenter import cards_of
+from picasso_gui.gui.tools.presenter import visible_cards
 from tests.paths import ROOT
 
 Key, Modifier = Qt.Key, Qt.KeyboardModifier
@@ -77,7 +77,7 @@ def test_a_clicker_steps_through_frames(user, panel):
 def test_each_plot_fills_the_screen_and_comes_back(user, qtbot):
     page, window = at_rest(user), user.window
     qtbot.wait(50)
-    cards = cards_of(page)
+    cards = visible_cards(page)
     places, screen = [card.geometry() for card in cards], window.screen().size()
     for card in cards:
         user.press(Key.Key_F11, Modifier.ShiftModifier)
@@ -101,7 +101,7 @@ def test_each_plot_fills_the_screen_and_comes_back(user, qtbot):
 def test_the_list_of_keys_follows_the_real_shortcuts(user):
     page = at_rest(user)
     shortcut("Ctrl+J", "Juggle", page, lambda: None)
-    shortcut("Ctrl+H", "Out of sight", page.cover, lambda: None)
+    shortcut("Ctrl+H", "Out of sight", page.overlay, lambda: None)
     user.press(Key.Key_Question)
     sheet = user.window.findChild(KeySheet)
     listed = {does: keys for keys, does in sheet.keys}

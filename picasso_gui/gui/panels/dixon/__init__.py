@@ -1,6 +1,5 @@
 """The Dixon panel: both candidates, the choice between them, and the water and fat that follow."""
 
-from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable
 from functools import partial
 from math import inf
@@ -24,7 +23,7 @@ from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Line, Slider, column, describe, label, row
+from picasso_gui.gui.widgets import Line, Slider, column, describe, label, push_button, row
 from picasso_gui.gui.widgets.card import Columns
 from picasso_gui.ppm.dixon.confidence import is_doubtful
 

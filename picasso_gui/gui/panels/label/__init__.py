@@ -51,14 +51,14 @@ class LabelPage(BasePage):
         self._announced = False
         """Whether a study's welcome has been passed, which says so if DINOv2 is absent."""
         self._lacks_model = self._rereading = False
-        self.desk, self.form = SessionController(self), Form(self._wanted)
+        self.controller, self.form = SessionController(self), Form(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
-        self.cover = StatusOverlay(self.desk.cancel)
-        for cover in (self.cover, self.summary.cover):
-            cover.cancel.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.overlay = StatusOverlay(self.controller.cancel)
+        for overlay in (self.overlay, self.summary.overlay):
+            overlay.cancel.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._stage, self._views = QStackedWidget(), QStackedWidget()
-        for view in (self.cover, self.question, self.notice):
+        for view in (self.overlay, self.question, self.notice):
             self._stage.addWidget(view)
         for part in (self._stage, self.summary):
             self._views.addWidget(part)
@@ -68,20 +68,20 @@ class LabelPage(BasePage):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._loading = QTimer(self, interval=150)
         self._connect()
-        self.desk.find_unfinished(self.footer.offer_to_resume)
+        self.controller.find_unfinished(self.footer.offer_to_resume)
 
     def _connect(self) -> None:
         self._loading.timeout.connect(self._show_progress)
         self.form.changed.connect(self._form_changed)
         self.gate.chosen.connect(self._use_columns)
         self.offer.ready.connect(self._reopen)
-        self.desk.stepped.connect(self._show_step)
-        self.desk.not_opened.connect(self._show_not_opened)
-        self.desk.not_saved.connect(self._show_not_saved)
-        self.desk.checked.connect(self._show_checked)
-        self.desk.not_restored.connect(lambda error: self.footer.show_not_restored(explain(error)))
-        self.desk.believed.connect(self._show_belief)
-        self.desk.guessed.connect(self._show_guesses)
+        self.controller.stepped.connect(self._show_step)
+        self.controller.not_opened.connect(self._show_not_opened)
+        self.controller.not_saved.connect(self._show_not_saved)
+        self.controller.checked.connect(self._show_checked)
+        self.controller.not_restored.connect(lambda error: self.footer.show_not_restored(explain(error)))
+        self.controller.believed.connect(self._show_belief)
+        self.controller.guessed.connect(self._show_guesses)
         self.question.answered.connect(self._answer)
         self.question.undone.connect(self._undo)
         self.question.painted.connect(self._look_around)
@@ -135,7 +135,7 @@ class LabelPage(BasePage):
     def release(self) -> None:
         self._loading.stop()
         self.question.withdraw()
-        self.desk.close()
+        self.controller.close()
         self.gate.release()
         self.offer.shut_down()
         self.summary.release()
@@ -176,14 +176,14 @@ class LabelPage(BasePage):
             self._keep_focus()
         self.header.summary.setChecked(False)
         if self.gate.needs_review(may_ask=not (file and file.exists())):
-            self.desk.leave()
+            self.controller.leave()
             return
         pixels = self.screen().size().width() * self.devicePixelRatioF()
         side = round(pixels * (0.45 if parameters.choices <= 4 else 0.28))
         if file:  # Its first line holds the ID, which the welcome may still change.
-            self.desk.open(partial(Session.open, parameters, file, lazily=welcome), side)
+            self.controller.open(partial(Session.open, parameters, file, lazily=welcome), side)
         else:
-            self.desk.open(partial(Session.start, parameters, folder=self._folder), side)
+            self.controller.open(partial(Session.start, parameters, folder=self._folder), side)
         self._loading.start()
 
     def _use_columns(self, columns: str) -> None:
@@ -236,7 +236,7 @@ class LabelPage(BasePage):
 
     def _do(self, deed: SessionAction) -> None:
         self.notice.withdraw()
-        self.desk.do(deed)
+        self.controller.do(deed)
 
     def _answer(self, response: Response, position: int | None, seconds: float) -> None:
         self._do(lambda session: session.answer(response, position, seconds))
@@ -339,9 +339,9 @@ class LabelPage(BasePage):
         self._stage.setCurrentWidget(self.notice)
 
     def _show_progress(self) -> None:
-        if self.desk.opening:
-            self.cover.show_progress(*self.desk.opening.activity)
-            self._stage.setCurrentWidget(self.cover)
+        if self.controller.opening:
+            self.overlay.show_progress(*self.controller.opening.activity)
+            self._stage.setCurrentWidget(self.overlay)
             self._show_no_session()
 
     def _show_not_opened(self, error: BaseException | None) -> None:
@@ -400,7 +400,7 @@ class LabelPage(BasePage):
 
     def _look_around(self) -> None:
         if self.step and self.question.waiting:
-            self.desk.look_around(guesses=self.guesses is not None and self.guesses.isVisibleTo(self))
+            self.controller.look_around(guesses=self.guesses is not None and self.guesses.isVisibleTo(self))
 
     def _show_belief(self, frame: SearchFrame) -> None:
         if self.guesses:

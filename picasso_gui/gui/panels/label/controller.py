@@ -15,7 +15,7 @@ from picasso_gui.experiments.label_session import Screen, Session, unfinished_se
 from picasso_gui.experiments.label_session.file_format import FeatureInfo, has_begun
 from picasso_gui.experiments.search.views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
-from picasso_gui.gui.jobs import Run, Task
+from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.label.guesses import GUESSES
 from picasso_gui.gui.panels.label.item_images import Gallery, ItemImage
 
@@ -101,8 +101,8 @@ class SessionController(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.opening: Run[Any] | None = None
-        self._worker = Task("label", self, in_order=True)
-        self._guessing, self._foreseeing = Task("guesses", self), Task("foresight", self)
+        self._worker = Job("label", self, in_order=True)
+        self._guessing, self._foreseeing = Job("guesses", self), Job("foresight", self)
         self._seat: _Seat | None = None
         for job in (self._worker, self._guessing, self._foreseeing):
             job.failed.connect(self.failed)

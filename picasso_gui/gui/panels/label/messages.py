@@ -5,7 +5,6 @@ What stands between the questions: instructions, a found target, the closing wor
 What the Label panel says.
 """
 
-from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.panels.label.controller import Step
 from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
 from picasso_gui.gui.panels.label.question import Stopwatch
-from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
+from picasso_gui.gui.widgets import Line, Message, column, describe, label, push_button, row
 from picasso_gui.gui.widgets.status import NotesView
 from picasso_gui.notes import counted
 

@@ -3,7 +3,6 @@
 How long a question has been in view.
 """
 
-from picasso_gui.gui.widgets import push_button
 import math
 from functools import partial
 from itertools import product
@@ -11,10 +10,10 @@ from time import perf_counter
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QBoxLayout, QGridLayout, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSizePolicy, QWidget
 
 from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
-from picasso_gui.gui.widgets import Line, column, describe, label, row
+from picasso_gui.gui.widgets import Line, column, label, push_button, row
 
 TOO_SOON = 0.15
 """Seconds. Nobody sees and judges a picture faster, so an earlier press was meant for the last one."""

@@ -1,6 +1,5 @@
 """How the questions were answered, in one session or a folder of them."""
 
-from picasso_gui.gui.widgets import push_button
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from picasso_gui.experiments.label_session.summary import SIGNIFICANCE, Summary,
 from picasso_gui.files.journal import SUFFIX
 from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import widgets
-from picasso_gui.gui.jobs import Task
-from picasso_gui.gui.widgets import Line, Message, column, label, row
+from picasso_gui.gui.jobs import Job
+from picasso_gui.gui.widgets import Line, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 from picasso_gui.notes import counted
 
@@ -29,8 +28,8 @@ class SummaryView(QFrame):
         self.setObjectName("card")
         self.path: Path | None = None
         self.lines: dict[str, str] = {}
-        self._reading, self._writing = Task("summary", self), Task("label-export", self, in_order=True)
-        self.title, self.cover = Line("Summary", "title"), StatusOverlay(self._cancel)
+        self._reading, self._writing = Job("summary", self), Job("label-export", self, in_order=True)
+        self.title, self.overlay = Line("Summary", "title"), StatusOverlay(self._cancel)
         self.news, self.error, self._notes = Message("news"), Message("error"), NotesView()
         self.file = push_button("Session…", "Summarise another session.")
         self.folder = push_button("Folder…", "Summarise every session in a folder.")
@@ -47,7 +46,7 @@ class SummaryView(QFrame):
         findings = QWidget()
         findings.setLayout(self._findings)
         top = row((self.title, 1), self.file, self.folder, self.replay, self.export)
-        parts = self.news, self.error, (self.cover, 99), findings, self._notes, (self.table, 99), None
+        parts = self.news, self.error, (self.overlay, 99), findings, self._notes, (self.table, 99), None
         self.setLayout(column(top, *parts, margin=14))
         self._connect()
 
@@ -57,7 +56,7 @@ class SummaryView(QFrame):
         self.replay.clicked.connect(lambda: self.replay_wanted.emit(self.path))
         self.export.clicked.connect(self._export)
         self._reading.progressed.connect(self._show_progress)
-        self._reading.failed.connect(lambda error: self.cover.show_error(explain(error)))
+        self._reading.failed.connect(lambda error: self.overlay.show_error(explain(error)))
         self._writing.failed.connect(self._show_not_written)
 
     def open(self, path: Path | None) -> None:
@@ -74,7 +73,7 @@ class SummaryView(QFrame):
             self._reading.start(lambda: summarise(path), self._show)
         else:
             self._reading.cancel()
-            self.cover.show_message(
+            self.overlay.show_message(
                 "There are no answers yet. Choose an earlier session, or a folder of them."
             )
 
@@ -88,14 +87,14 @@ class SummaryView(QFrame):
 
     def _cancel(self) -> None:
         self._reading.cancel()
-        self.cover.show_message("Cancelled.")
+        self.overlay.show_message("Cancelled.")
 
     def _show_progress(self) -> None:
         if self._reading.run:
-            self.cover.show_progress(*self._reading.run.activity)
+            self.overlay.show_progress(*self._reading.run.activity)
 
     def _show(self, summary: Summary) -> None:
-        self.cover.hide()
+        self.overlay.hide()
         self.lines = dict(summary.lines())
         for heading, finding in self.lines.items():
             self._findings.addRow(label(heading, "title"), label(finding, wrap=True))

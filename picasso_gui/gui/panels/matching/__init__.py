@@ -13,7 +13,7 @@ from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.matching import MatchingFrame, Problem, explain_point, input_partners
 from picasso_gui.experiments.matching.scores import MatchLines, MatchScorer
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.matching.plots import DOUBTFUL, SOUND, Confidence, MatchStrip, PairMatrix, Tile
 from picasso_gui.gui.plots.curves import Curves
@@ -88,7 +88,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.setLayout(row((strips, 7), (column((self.matrix, 1), (self.curve, 1)), 3)))
         self.selection: Selection | None = None
         self._wanted: tuple[Problem, list[int]] | None = None
-        self._task = Task("matching-pictures", self)
+        self._task = Job("matching-pictures", self)
         self._task.failed.connect(lambda error: self.given_card.note.set_text(explain(error)))
         self.matrix.picked.connect(self._pick)
         self._hovered: tuple[int, int] | None = None

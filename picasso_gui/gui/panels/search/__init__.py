@@ -3,7 +3,6 @@
 The controls for taking a hand in a search. What is done becomes an edit in the parameters.
 """
 
-from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -29,7 +28,7 @@ from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.portraits import PortraitStrip, open_question
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Line, Message, column, describe, row, tool_button
+from picasso_gui.gui.widgets import Line, Message, column, describe, push_button, row, tool_button
 from picasso_gui.gui.widgets.model_offer import ModelOffer
 from picasso_gui.gui.widgets.scroller import room_of
 from picasso_gui.notes import counted

@@ -13,7 +13,7 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPixmap
 from PySide6.QtWidgets import QApplication, QFrame, QLabel, QWidget
 
 from picasso_gui.experiments.search.views import Portrait, SearchFrame
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.widgets import column, label
@@ -30,7 +30,7 @@ class Tip(QFrame):
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.picture, self.name, self.detail = QLabel(), label(role="title"), label(role="note")
         self.setLayout(column(self.picture, self.name, self.detail, spacing=2, margin=6))
-        self._loader = Task("portrait", self)
+        self._loader = Job("portrait", self)
         self._item: int | None = None
         self._beside = QPoint()
         self.hide()

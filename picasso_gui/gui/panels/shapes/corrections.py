@@ -5,7 +5,6 @@ The buttons under the shapes, and their keys.
 Which question is on screen, and which comes next.
 """
 
-from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable
 from functools import partial
 
@@ -25,10 +24,10 @@ from picasso_gui.experiments.shapes.questions import (
     turned,
     up_question,
 )
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.shapes.view import Stage
-from picasso_gui.gui.widgets import Line, describe, row
+from picasso_gui.gui.widgets import Line, push_button, row
 
 _NUDGE_DEGREES = 5
 
@@ -129,7 +128,7 @@ class QuestionQueue(QObject):
         self.question: Question | None = None
         self.news = ""
         self._asked = 0
-        self._task = Task("questions", self)
+        self._task = Job("questions", self)
         self._task.failed.connect(lambda error: self.end(explain(error)))
 
     @property

@@ -12,7 +12,7 @@ from PySide6.QtCore import Signal
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
 from picasso_gui.experiments.shapes.answers import Solution
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.plots.pointer import Hover
@@ -113,7 +113,7 @@ class CostPlot(Plot):
         self.view.setRange(xRange=(-180, 180), yRange=(0, 1), padding=0.06)
         self._pair: tuple[Solution, int, int] | None = None
         self._lowest = ""
-        self._task = Task("costs", self)
+        self._task = Job("costs", self)
         self._task.failed.connect(lambda error: self.title.set_text(str(error)))
 
     def show_pair(self, solution: Solution | None, first: int, second: int) -> None:

@@ -13,7 +13,7 @@ from picasso_gui.errors import explain
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.sweep import controls, form, labels
 from picasso_gui.gui.panels.sweep.chart import Chart, Theory, export
@@ -53,13 +53,13 @@ class SweepPage(BasePage):
         self._is_demo = self._starts_when_shown = self._knows_measures = False
         self._scheduler = ""
         self._pointed: tuple[str, Point | None] = "", None
-        self._sweeping = Task(name, self)
-        self._choosing, self._probing, self._picking = (Task(name, self) for _ in range(3))
-        self.setup, self.bar, self.cover = Setup(DEMO), Bar(self.toggle), StatusOverlay(self._cancel)
+        self._sweeping = Job(name, self)
+        self._choosing, self._probing, self._picking = (Job(name, self) for _ in range(3))
+        self.setup, self.bar, self.overlay = Setup(DEMO), Bar(self.toggle), StatusOverlay(self._cancel)
         self.caption, self.readout = Line(role="caption"), Line(_HINT)
         self.notes, self.error, self.offer = NotesView(), Message("error"), Offer(self._open)
         self._stage = QGridLayout()
-        self._stage.addWidget(self.cover, 0, 0)
+        self._stage.addWidget(self.overlay, 0, 0)
         scrolled = column(self.notes)
         scrolled.addLayout(self._stage, 1)
         middle = column(self.offer, self.caption, self.error, (Scroller(scrolled), 1), self.readout, self.bar)
@@ -170,7 +170,9 @@ class SweepPage(BasePage):
         self._settling.stop()
         self._starts_when_shown = False
         self.error.set_text("")
-        self.job = RunningSweep(self._sweeping, self.parameters, self._scheduler, remembered=not self._is_demo)
+        self.job = RunningSweep(
+            self._sweeping, self.parameters, self._scheduler, remembered=not self._is_demo
+        )
 
     def _cancel(self) -> None:
         for job in (self._sweeping, self._choosing, self._picking):
@@ -195,7 +197,7 @@ class SweepPage(BasePage):
         snapshot = self._latest[0] if self._latest else None
         self.bar.show_state(self.theme, self.job, snapshot, self.parameters.total)
         if self._choosing.run:
-            self.cover.show_progress(f"Trying {self.setup.experiment.currentText()} once", None)
+            self.overlay.show_progress(f"Trying {self.setup.experiment.currentText()} once", None)
         elif snapshot is None:
             self._explain_wait()
         elif self.chart is None or self.chart.sweep is not self.parameters:
@@ -209,14 +211,14 @@ class SweepPage(BasePage):
         if self.job is None:
             return
         if self.job.run.error:
-            self.cover.show_error(explain(self.job.run.error))
+            self.overlay.show_error(explain(self.job.run.error))
         elif self.job.run.cancelled:
-            self.cover.show_message("Paused. Press Space to go on.")
+            self.overlay.show_message("Paused. Press Space to go on.")
         elif self.chart is None or self.job.age > 0.4:
-            self.cover.show_progress(self.job.run.activity[0], None)
+            self.overlay.show_progress(self.job.run.activity[0], None)
 
     def _rest(self) -> None:
-        self.cover.hide()
+        self.overlay.hide()
         if self.job and self.job.run.error:
             self.error.set_text(explain(self.job.run.error))
         if not self._knows_measures:
@@ -231,7 +233,7 @@ class SweepPage(BasePage):
         self.chart.hovered.connect(self._read_out)
         self.chart.clicked.connect(self._pick)
         self._stage.addWidget(self.chart, 0, 0)
-        self.cover.raise_()
+        self.overlay.raise_()
         self.bar.scale.setVisible(not self.chart.is_map)
 
     def _drop_chart(self) -> None:
@@ -245,7 +247,7 @@ class SweepPage(BasePage):
             self._drawn = self._latest[0]
             self.chart.show_snapshot(*self._latest, self.bar.scale.currentData())
             self.notes.show_notes(self._drawn.notes)
-            self.cover.hide()
+            self.overlay.hide()
             self._read_out(*self._pointed)
 
     def _read_out(self, measure: str, point: Point | None) -> None:

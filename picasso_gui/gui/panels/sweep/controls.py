@@ -7,7 +7,6 @@ Which of a point's trials a click opens.
 Runs a sweep in the background, and remembers the last one that was left unfinished.
 """
 
-from picasso_gui.gui.widgets import push_button
 import time
 import uuid
 from collections import deque
@@ -15,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QSpinBox, QWidget
+from PySide6.QtWidgets import QFrame, QProgressBar, QSpinBox, QWidget
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
@@ -30,7 +29,18 @@ from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.chart import Theory, theory_by_measure
 from picasso_gui.gui.panels.sweep.labels import title_of
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Choice, Line, Message, column, describe, icon, label, row, tool_button
+from picasso_gui.gui.widgets import (
+    Choice,
+    Line,
+    Message,
+    column,
+    describe,
+    icon,
+    label,
+    push_button,
+    row,
+    tool_button,
+)
 
 RANKS: dict[object, str] = {
     0.5: "the median trial",
@@ -164,7 +174,9 @@ class Bar(QFrame):
         self.setLayout(row(self.play, (state, 1), self.scale, picking, spacing=12, margin=6))
         self.number.hide()
 
-    def show_state(self, theme: Theme, job: RunningSweep | None, snapshot: Snapshot | None, total: int) -> None:
+    def show_state(
+        self, theme: Theme, job: RunningSweep | None, snapshot: Snapshot | None, total: int
+    ) -> None:
         done, running = snapshot.done if snapshot else 0, bool(job and job.is_running)
         self.play.setIcon(icon("pause" if running else "play", theme.text))
         self.play.setEnabled(job is not None and (running or done < total))

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS
 from picasso_gui.gui import widgets
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.widgets import Line, ProgressBar, row
 from picasso_gui.gui.widgets.card import Card
 
@@ -27,7 +27,7 @@ class Exports(QObject):
     def __init__(self, window: "Window") -> None:
         super().__init__(window)
         self._window = window
-        self.filming = Task("filming", self)
+        self.film_job = Job("filming", self)
         self.strip = _Strip(self._cancel)
         self._film_name = ""
         self._belief: object = None
@@ -44,9 +44,9 @@ class Exports(QObject):
         window.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         window.customContextMenuRequested.connect(self._pop_up)
         window.page_shown.connect(self._follow)
-        window.closing.connect(self.filming.close)
-        self.filming.failed.connect(window.show_error)
-        self.filming.progressed.connect(self._show_progress)
+        window.closing.connect(self.film_job.close)
+        self.film_job.failed.connect(window.show_error)
+        self.film_job.progressed.connect(self._show_progress)
 
     @property
     def _page(self) -> Any:
@@ -61,7 +61,7 @@ class Exports(QObject):
             if card.isVisible():
                 self._offer(card, self.plots.addMenu(_title(card)[:60].replace("&", "&&")))
         self.plots.setEnabled(not self.plots.isEmpty())
-        self.run.setEnabled(bool(page) and PANELS[page.name].plays and not self.filming.run)
+        self.run.setEnabled(bool(page) and PANELS[page.name].plays and not self.film_job.run)
         self.code.setEnabled(bool(page))
 
     def _pop_up(self, place: QPoint) -> None:
@@ -92,7 +92,7 @@ class Exports(QObject):
     def _follow(self, page: Any) -> None:
         """The Label page keeps no frame, so its last belief is kept here."""
         if page.name == "label":
-            page.desk.believed.connect(self._believe, Qt.ConnectionType.UniqueConnection)
+            page.controller.believed.connect(self._believe, Qt.ConnectionType.UniqueConnection)
 
     @Slot(object)
     def _believe(self, frame: object) -> None:
@@ -138,7 +138,7 @@ class Exports(QObject):
     def _save_film(self, suffix: str) -> None:
         from picasso_gui.experiments.lessons import Step
         from picasso_gui.gui.tools.export.film import Film, encoder_for
-        from picasso_gui.gui.tools.export.render_process import develop
+        from picasso_gui.gui.tools.export.render_process import render_in_process
 
         page, window = self._page, self._window
         try:
@@ -152,18 +152,18 @@ class Exports(QObject):
         if path := widgets.ask_new_file(window, "Export run", page.name + suffix):
             self._film_name = path.name
             window.banner.hide()
-            self.filming.start(
-                partial(develop, film, path), lambda _: window.banner.show_news(f"Saved {path}")
+            self.film_job.start(
+                partial(render_in_process, film, path), lambda _: window.banner.show_news(f"Saved {path}")
             )
 
     def _show_progress(self) -> None:
-        self.strip.setVisible(bool(self.filming.run))
-        if self.filming.run:
-            activity, share = self.filming.run.activity
+        self.strip.setVisible(bool(self.film_job.run))
+        if self.film_job.run:
+            activity, share = self.film_job.run.activity
             self.strip.show_progress(f"Making {self._film_name}. {activity}…", share)
 
     def _cancel(self) -> None:
-        self.filming.cancel()
+        self.film_job.cancel()
         self._window.banner.show_news("Cancelled the export.")
 
     def _copy_python(self) -> None:

@@ -1,6 +1,5 @@
 """Making a film in a process of its own: Qt draws only on a main thread, and the window needs ours."""
 
-from picasso_gui.process import configure_process
 import multiprocessing
 import signal
 import sys
@@ -13,12 +12,13 @@ from picasso_gui import progress
 from picasso_gui.errors import InputError, explain
 from picasso_gui.files.writing import write_whole
 from picasso_gui.gui.tools.export.film import Film, film_bytes
+from picasso_gui.process import configure_process
 
 _GRACE = 0.3
 """Seconds that a cancelled process has to end by itself."""
 
 
-def develop(film: Film, out: Path) -> None:
+def render_in_process(film: Film, out: Path) -> None:
     """Any thread may call it. It reports the process's progress, and ends the process when cancelled."""
     film.check(out)
     context = multiprocessing.get_context("spawn")

@@ -31,7 +31,7 @@ from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import Step
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.gui.error_reporting import errors_raised
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.search import Steering
 from picasso_gui.gui.panels.shapes.corrections import Bar
@@ -102,7 +102,7 @@ class OffscreenRenderer(QWidget):
             self._frame = frame
             self._caption.set_text(frame.caption)
             self._subject.show_frame(frame)
-            _wait(lambda: not any(task.run for task in self._subject.findChildren(Task)))
+            _wait(lambda: not any(task.run for task in self._subject.findChildren(Job)))
         self._subject.glide(previous, frame, blend * blend * (3 - 2 * blend))
         for kind in (QAbstractButton, Bar, Steering):
             for control in self._subject.findChildren(kind):
@@ -145,9 +145,9 @@ class OffscreenRenderer(QWidget):
             for control in (page.setup, page.bar, page.readout, page.offer):
                 control.hide()
         else:
-            _wait(lambda: page.step or page.cover.error.text())
+            _wait(lambda: page.step or page.overlay.error.text())
             if not page.step:
-                raise InputError(page.cover.error.text())
+                raise InputError(page.overlay.error.text())
             for control in (page.form, page.header, page.footer):
                 control.hide()
         settled = time.monotonic() + 0.4

@@ -3,7 +3,6 @@
 Asks what the present state should say, and which lesson it joins.
 """
 
-from picasso_gui.gui.widgets import push_button
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -28,11 +27,11 @@ from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.tools.lessons.player import picture_of
 from picasso_gui.gui.tools.lessons.view import plots_of, view_of
-from picasso_gui.gui.widgets import Choice, Line, Message, column, label, row
+from picasso_gui.gui.widgets import Choice, Line, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.card import Card
 
 
-class Chooser(QDialog):
+class LessonChooser(QDialog):
     chosen = Signal(Path)
     considered = Signal(Path)
 

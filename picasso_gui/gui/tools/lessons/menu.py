@@ -11,7 +11,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 from picasso_gui.gui import widgets
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.widgets import Line, row, tool_button
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _OFFERED = "lessons_offered"
 
 
-class Offer(QWidget):
+class LessonOffer(QWidget):
     def __init__(self, window: "Window", choose: Callable[[], object]) -> None:
         super().__init__()
         self._window = window
@@ -45,10 +45,10 @@ class Lessons(QMenu):
     def __init__(self, window: "Window") -> None:
         super().__init__("&Lessons", window)
         self._window = window
-        self.director: LessonPlayer | None = None
+        self.player: LessonPlayer | None = None
         self._own_file: Path | None = None
         """Where the next step is saved."""
-        self._reading = Task("lesson", self)
+        self._reading = Job("lesson", self)
         self._reading.failed.connect(window.show_error)
         self._add("&Choose a lesson…", "Ctrl+L", self.choose)
         self._add("&Open a lesson file…", "", self._ask_file)
@@ -62,31 +62,31 @@ class Lessons(QMenu):
         self.addSeparator()
         self._add("&Save this as a lesson step…", "Ctrl+Shift+L", self.save_step)
         self._refresh()
-        self.offer = Offer(window, self.choose)
+        self.offer = LessonOffer(window, self.choose)
         window.menuBar().addMenu(self)
         window.page_shown.connect(self._offer_once)
         window.closing.connect(self._reading.close)
 
     @property
     def active(self) -> bool:
-        return bool(self.director and self.director.lesson)
+        return bool(self.player and self.player.lesson)
 
     def open(self, path_or_name: Path | str) -> None:
         self._reading.start(partial(_read, path_or_name), self._begin)
 
     def move_by(self, steps: int) -> None:
-        if self.director:
-            self.director.move(steps)
+        if self.player:
+            self.player.move(steps)
 
     def end(self) -> None:
-        if self.director:
-            self.director.end()
+        if self.player:
+            self.player.end()
 
     def choose(self) -> None:
-        from picasso_gui.gui.tools.lessons.dialogs import Chooser
+        from picasso_gui.gui.tools.lessons.dialogs import LessonChooser
 
-        lesson = self.director.lesson if self.director else None
-        chooser = Chooser(self._window, lesson.path if lesson else None)
+        lesson = self.player.lesson if self.player else None
+        chooser = LessonChooser(self._window, lesson.path if lesson else None)
         chooser.chosen.connect(self.open)
         chooser.considered.connect(self.prepare)
         chooser.open()
@@ -94,7 +94,9 @@ class Lessons(QMenu):
 
     def prepare(self, path: Path) -> None:
         """Make a lesson's first run while it is only being considered."""
-        self._reading.start(partial(_read, path), lambda lesson: self._direct().warmer.want(lesson.steps[:1]))
+        self._reading.start(
+            partial(_read, path), lambda lesson: self._direct().prefetcher.want(lesson.steps[:1])
+        )
 
     def save_step(self) -> None:
         if page := self._window.page:
@@ -116,11 +118,11 @@ class Lessons(QMenu):
     def _direct(self) -> "LessonPlayer":
         from picasso_gui.gui.tools.lessons.player import LessonPlayer
 
-        if self.director is None:
-            self.director = LessonPlayer(self._window)
-            self.director.ended.connect(self._refresh)
-            self.director.more_wanted.connect(self.choose)
-        return self.director
+        if self.player is None:
+            self.player = LessonPlayer(self._window)
+            self.player.ended.connect(self._refresh)
+            self.player.more_wanted.connect(self.choose)
+        return self.player
 
     def _begin(self, lesson: "Lesson") -> None:
         from picasso_gui.experiments.lessons import is_shipped
@@ -136,10 +138,10 @@ class Lessons(QMenu):
     def _confirm(self, lesson: "Lesson") -> None:
         self._own_file = lesson.path
         self._window.banner.show_news(f"Saved as step {len(lesson.steps)} of {lesson.path}")
-        if (director := self.director) and director.lesson and director.lesson.path == lesson.path:
-            director.number = min(director.number, len(lesson.steps) - 1)
-            director.lesson = lesson
-            director.bar.show_step(lesson, director.number)
+        if (player := self.player) and player.lesson and player.lesson.path == lesson.path:
+            player.number = min(player.number, len(lesson.steps) - 1)
+            player.lesson = lesson
+            player.bar.show_step(lesson, player.number)
 
     def _refresh(self) -> None:
         for action in self._while_active:

@@ -18,12 +18,12 @@ from picasso_gui.experiments import PANELS, experiment_named
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import Lesson, Step
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.page import Page
-from picasso_gui.process import return_free_memory
 from picasso_gui.gui.tools.lessons import view
 from picasso_gui.gui.tools.lessons.view import LessonBar, Ring
 from picasso_gui.gui.widgets.scroller import scroll_to
+from picasso_gui.process import return_free_memory
 
 if TYPE_CHECKING:
     from picasso_gui.gui.shell.window import Window
@@ -34,7 +34,7 @@ _BUDGET = 32 * 2**20
 
 class Prefetcher:
     def __init__(self, parent: QObject) -> None:
-        self._task = Task("warming", parent)
+        self._task = Job("warming", parent)
         self._ready: list[tuple[Step, list[Frame]]] = []
         self._wanted: list[Step] = []
         # A run that fails here fails again, with its message, when its step is shown.
@@ -109,11 +109,11 @@ class LessonPlayer(QObject):
         self.shown = False
         """Whether the step's first picture is up."""
         self.ring: Ring | None = None
-        self.warmer = Prefetcher(self)
+        self.prefetcher = Prefetcher(self)
         self.bar = LessonBar(self.move, self.resume, self.end)
         window.strips.addWidget(self.bar)
         self._staged: Step | None = None
-        self._wants_staging = self.warming_began = False
+        self._wants_staging = self.is_prefetching = False
         self._known: set[str] = set()
         # Themes, new panels and the form announce their changes in many ways; one slow look sees them all.
         self._watch = QTimer(self, interval=100)
@@ -143,7 +143,7 @@ class LessonPlayer(QObject):
     def go_to(self, number: int) -> None:
         assert self.lesson
         self.number, self.shown, self._wants_staging = number, False, True
-        self.warmer.rest()
+        self.prefetcher.rest()
         self._unpoint()
         self.bar.set_theme(self._window.theme)
         self.bar.show_step(self.lesson, number)
@@ -154,8 +154,8 @@ class LessonPlayer(QObject):
     def end(self) -> None:
         self.lesson, self._wants_staging = None, False
         self._watch.stop()
-        self.warmer.rest()
-        self.warmer.want([])
+        self.prefetcher.rest()
+        self.prefetcher.want([])
         self._unpoint()
         self.bar.hide()
         for page in self._window.pages.values():
@@ -167,7 +167,7 @@ class LessonPlayer(QObject):
     def _close(self) -> None:
         self.lesson = None
         self._watch.stop()
-        self.warmer.close()
+        self.prefetcher.close()
 
     def _stage(self, page: BasePage) -> None:
         if not (self.lesson and self._wants_staging and page.name == self.step.panel):
@@ -179,13 +179,13 @@ class LessonPlayer(QObject):
         if isinstance(page, Page):
             self._play(page, step)
         self._known.add(page.name)
-        self._staged, self._wants_staging, self.warming_began = step, False, False
+        self._staged, self._wants_staging, self.is_prefetching = step, False, False
         self._look()
 
     def _play(self, page: Page[Any, Any], step: Step) -> None:
         if page.name not in self._known:
             page.player.ticked.connect(self._look_if_waiting)
-        frames = self.warmer.frames(step)
+        frames = self.prefetcher.frames(step)
         job = frames.copy if frames else partial(page.experiment.frames, page.parameters)
         page.player.start(job, step.from_frame)
         page.player.pause_at = step.to_frame
@@ -207,10 +207,10 @@ class LessonPlayer(QObject):
         if here and (not isinstance(page, Page) or page.frame is not None):
             self._dress(page)
         solved = not isinstance(page, Page) or page.player.run.finished
-        if self.shown and solved and not self.warming_began:
-            self.warming_began = True
+        if self.shown and solved and not self.is_prefetching:
+            self.is_prefetching = True
             near = (self.number + 1, self.number, self.number - 1)
-            self.warmer.want([self.lesson.steps[k] for k in near if 0 <= k < len(self.lesson.steps)])
+            self.prefetcher.want([self.lesson.steps[k] for k in near if 0 <= k < len(self.lesson.steps)])
 
     def _dress(self, page: BasePage) -> None:
         """Set the view once, and point again whenever a new theme has replaced the plot."""

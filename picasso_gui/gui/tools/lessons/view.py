@@ -3,17 +3,16 @@
 The bar that holds a step's words, and the ring around the plot that they are about.
 """
 
-from picasso_gui.gui.widgets import push_button
 from collections.abc import Callable, Iterator, Mapping
 
 from PySide6.QtCore import QEvent, QObject, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QRegion
-from PySide6.QtWidgets import QComboBox, QFrame, QPushButton, QSlider, QSpinBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QFrame, QSlider, QSpinBox, QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.lessons import Lesson, not_among
 from picasso_gui.gui.theme import LIGHT, Theme
-from picasso_gui.gui.widgets import Line, Message, column, describe, label, row
+from picasso_gui.gui.widgets import Line, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.card import Card
 
 Control = QComboBox | QSlider | QSpinBox

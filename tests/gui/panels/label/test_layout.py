@@ -17,8 +17,8 @@ def test_the_question_is_the_largest_thing_in_a_low_lesson(user, monkeypatch, st
     user.window.showNormal()
     user.window.resize(960, 540)
     user.window.open(shipped_lessons()["guess-my-picture"])
-    user.wait(lambda: lessons.active and lessons.director.shown)
-    lessons.director.go_to(step)
+    user.wait(lambda: lessons.active and lessons.player.shown)
+    lessons.player.go_to(step)
     user.wait(lambda: user.page and user.page.name == "label" and user.page.question.ready)
     page = user.page
     user.wait(lambda: page.guesses.tiles[0].face)

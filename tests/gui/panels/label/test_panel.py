@@ -290,7 +290,7 @@ def test_loading_shows_progress_and_can_be_cancelled_and_tried_again(user, monke
         patch.setattr("picasso_gui.experiments.label_session.collection_for", endless)
         user.window.show_panel("label")
         user.wait(lambda: user.page and "Embedding pictures" in visible_text(user.page))
-        user.click(user.page.cover.cancel)
+        user.click(user.page.overlay.cancel)
         assert "Cancelled" in visible_text(settle(user))
     press(user, Key.Key_Return, Key.Key_Left)
     assert len(answers(user.page)) == 1

@@ -9,7 +9,7 @@ from PySide6.QtGui import QContextMenuEvent, QGuiApplication
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments import EXPERIMENTS
-from picasso_gui.gui.jobs import Task
+from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.tools.export import film as encoding
 from picasso_gui.gui.widgets.card import Card
 
@@ -46,7 +46,7 @@ def numbers(cells):
 def test_every_card_exports(user, panel, tmp_path):
     user.go_to(panel)
     user.go_to_frame(2)
-    user.wait(lambda: not any(task.run for task in user.page.panel.findChildren(Task)))
+    user.wait(lambda: not any(task.run for task in user.page.panel.findChildren(Job)))
     cards = [card for card in user.page.findChildren(Card) if card.isVisible()]
     user.window.file_menu.aboutToShow.emit()
     for place, (card, entry) in enumerate(zip(cards, user.window.exports.plots.actions(), strict=True)):

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 
 from picasso_gui.experiments.lessons import load_lesson, shipped_lessons
-from picasso_gui.gui.tools.lessons.dialogs import Chooser, StepDialog
+from picasso_gui.gui.tools.lessons.dialogs import LessonChooser, StepDialog
 from picasso_gui.gui.tools.lessons.view import POINTER
 
 HEAD = 'format = "picasso-gui lesson"\nversion = 1\n# My own note.\n[[step]]\ntext = "<b>Look</b>"\n'
@@ -15,11 +15,11 @@ CONTROL = Qt.KeyboardModifier.ControlModifier
 def begin(user, lesson, number=0):
     lessons = user.window.lessons
     user.window.open(shipped_lessons().get(lesson, lesson))
-    user.wait(lambda: lessons.active and lessons.director.shown)
+    user.wait(lambda: lessons.active and lessons.player.shown)
     if number:
-        lessons.director.go_to(number)
-        user.wait(lambda: lessons.director.shown)
-    return lessons.director
+        lessons.player.go_to(number)
+        user.wait(lambda: lessons.player.shown)
+    return lessons.player
 
 
 def save_step(user, text, file=None):
@@ -38,44 +38,47 @@ def test_the_first_start_offers_lessons_beside_the_running_demo(user):
     assert lessons.offer.isVisible() and page.player.playing and page.hasFocus()
     assert user.window.settings.value("lessons_offered")
     user.press(Qt.Key.Key_L, CONTROL)
-    chooser = user.window.findChild(Chooser)
+    chooser = user.window.findChild(LessonChooser)
     for key in (Qt.Key.Key_Down, Qt.Key.Key_Return):
         user.qtbot.keyClick(chooser.list, key)
     user.wait(lambda: lessons.active)
-    assert lessons.director.lesson.title == "Distilled or Bayesian?"
+    assert lessons.player.lesson.title == "Distilled or Bayesian?"
     assert not lessons.offer.isVisible()
 
 
 def test_controls_stay_live_and_b_returns_to_the_script(user):
-    director = begin(user, "find-the-subspace")
+    lesson_player = begin(user, "find-the-subspace")
     user.type("subspaces", 9)
     user.wait(lambda: user.page.frame and len(user.page.frame.posterior) == 9)
-    user.wait(lambda: "Changed" in director.bar.resume.text())
+    user.wait(lambda: "Changed" in lesson_player.bar.resume.text())
     user.go_to("ppm")
     user.press(Qt.Key.Key_B)
-    user.wait(lambda: director.shown and user.page.name == "search")
-    assert len(user.page.frame.posterior) == 6 and "Changed" not in director.bar.resume.text()
+    user.wait(lambda: lesson_player.shown and user.page.name == "search")
+    assert len(user.page.frame.posterior) == 6 and "Changed" not in lesson_player.bar.resume.text()
     user.press(Qt.Key.Key_PageUp)
-    assert director.number == 0
-    user.click(director.bar.leave)
-    assert not (user.window.lessons.active or director.bar.isVisible() or director.ring)
+    assert lesson_player.number == 0
+    user.click(lesson_player.bar.leave)
+    assert not (user.window.lessons.active or lesson_player.bar.isVisible() or lesson_player.ring)
 
 
 def test_the_ring_outlives_a_change_of_theme(user):
-    director = begin(user, "onto-the-simplex")
+    lesson_player = begin(user, "onto-the-simplex")
     user.press(Qt.Key.Key_D, CONTROL)
     user.wait(
-        lambda: director.ring and director.ring.parentWidget() is user.page.panel.simulation.measurements
+        lambda: (
+            lesson_player.ring
+            and lesson_player.ring.parentWidget() is user.page.panel.simulation.measurements
+        )
     )
-    assert user.count_pixels(director.ring.parentWidget(), POINTER) > 1000
-    assert user.count_pixels(director.bar, QColor(user.window.theme.surface), 0) > 20_000
+    assert user.count_pixels(lesson_player.ring.parentWidget(), POINTER) > 1000
+    assert user.count_pixels(lesson_player.bar, QColor(user.window.theme.surface), 0) > 20_000
 
 
 def test_the_next_run_is_made_ahead_and_equals_a_fresh_one(user):
-    director = begin(user, "phase-transition")
-    user.wait(lambda: director.warmer.frames(director.lesson.steps[1]))
-    ahead = director.warmer.frames(director.lesson.steps[1])
-    user.click(director.bar.next)
+    lesson_player = begin(user, "phase-transition")
+    user.wait(lambda: lesson_player.prefetcher.frames(lesson_player.lesson.steps[1]))
+    ahead = lesson_player.prefetcher.frames(lesson_player.lesson.steps[1])
+    user.click(lesson_player.bar.next)
     assert user.go_to_end() is ahead[-1]
     user.press(Qt.Key.Key_R)
     fresh = user.go_to_end()
@@ -83,7 +86,7 @@ def test_the_next_run_is_made_ahead_and_equals_a_fresh_one(user):
 
 
 def test_the_class_keeps_its_answers_from_step_to_step(user):
-    director = begin(user, "guess-my-picture", 1)
+    lesson_player = begin(user, "guess-my-picture", 1)
     page = user.page
     for count in (1, 2):
         user.wait(lambda: page.question.ready)
@@ -91,7 +94,7 @@ def test_the_class_keeps_its_answers_from_step_to_step(user):
         user.wait(lambda count=count: page.step.screen.total == count)
     for key in (Qt.Key.Key_PageDown, Qt.Key.Key_B, Qt.Key.Key_PageDown):
         user.press(key)
-    assert director.number == 3 and page.step.screen.total == 2
+    assert lesson_player.number == 3 and page.step.screen.total == 2
     user.wait(lambda: page.question.ready and page.guesses.tiles[0].face)
     user.click(page.guesses.tiles[0])
     user.wait(lambda: page.step.screen.stage == "found")
@@ -101,21 +104,21 @@ def test_the_class_keeps_its_answers_from_step_to_step(user):
 
 def test_a_saved_step_joins_the_open_lesson_and_comes_back_the_same(user, tmp_path):
     (path := tmp_path / "Mine.TOML").write_text(written := HEAD + 'panel = "ppm"')
-    director = begin(user, path)
-    assert director.bar.text.text() == "<b>Look</b>"
+    lesson_player = begin(user, path)
+    assert lesson_player.bar.text.text() == "<b>Look</b>"
     user.type("n", 120)
     user.page.panel.simulation.run_cards.choice.setCurrentIndex(1)
     caption, parameters = user.go_to_frame(2).caption, user.page.parameters
     save_step(user, 'Say "hello".')
-    assert path.read_text().startswith(written) and director.bar.count.text() == "Step 1 of 2"
-    director.resume()
-    user.wait(lambda: director.shown)
+    assert path.read_text().startswith(written) and lesson_player.bar.count.text() == "Step 1 of 2"
+    lesson_player.resume()
+    user.wait(lambda: lesson_player.shown)
     assert user.page.panel.simulation.run_cards.choice.currentIndex() == 0
-    director.move(1)
+    lesson_player.move(1)
     user.page.player.speed = 100
-    user.wait(lambda: director.shown and not user.page.player.playing)
+    user.wait(lambda: lesson_player.shown and not user.page.player.playing)
     assert (user.page.frame.caption, user.page.parameters) == (caption, parameters)
-    assert user.page.panel.simulation.distances.isVisible() and director.ring
+    assert user.page.panel.simulation.distances.isVisible() and lesson_player.ring
 
 
 def test_a_shipped_lesson_is_never_written_to(user, tmp_path):
@@ -151,13 +154,13 @@ def test_a_broken_file_leaves_a_message_and_the_demo(user, tmp_path):
 
 
 def test_a_clicker_alone_goes_on_to_the_next_lesson(user):
-    director = begin(user, "find-the-subspace")
-    director.go_to(len(director.lesson.steps) - 1)
-    user.wait(lambda: director.shown)
+    lesson_player = begin(user, "find-the-subspace")
+    lesson_player.go_to(len(lesson_player.lesson.steps) - 1)
+    user.wait(lambda: lesson_player.shown)
     user.press(Qt.Key.Key_PageDown)
-    chooser = user.window.findChild(Chooser)
+    chooser = user.window.findChild(LessonChooser)
     chooser.activateWindow()
     user.wait(chooser.isActiveWindow)
     user.qtbot.keyClick(chooser.list, Qt.Key.Key_PageDown)
-    user.wait(lambda: director.lesson.title == "Distilled or Bayesian?", 10)
-    assert director.number == 0
+    user.wait(lambda: lesson_player.lesson.title == "Distilled or Bayesian?", 10)
+    assert lesson_player.number == 0

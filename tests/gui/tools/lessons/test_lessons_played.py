@@ -36,12 +36,12 @@ def test_what_a_lesson_says_is_what_happens(user, name):
     lessons, moments, faults = user.window.lessons, [], []
     lessons.open(name)
     user.wait(lambda: lessons.active)
-    director = lessons.director
-    assert 4 <= len(director.lesson.steps) <= 7
-    for number, (step, claim) in enumerate(zip(director.lesson.steps, CLAIMS[name], strict=True)):
+    lesson_player = lessons.player
+    assert 4 <= len(lesson_player.lesson.steps) <= 7
+    for number, (step, claim) in enumerate(zip(lesson_player.lesson.steps, CLAIMS[name], strict=True)):
         if number:
             user.press(Qt.Key.Key_PageDown)
-        user.wait(lambda number=number: director.number == number and director.shown, 20)
+        user.wait(lambda number=number: lesson_player.number == number and lesson_player.shown, 20)
         moment = Moment(user.page.parameters, play_to_its_moment(user, step), moments.copy())
         moments.append(moment)
         facts = claim(moment)
@@ -54,10 +54,10 @@ def test_what_a_lesson_says_is_what_happens(user, name):
         unchecked = set(NUMBER.findall(step.text)) - set(NUMBER.findall(" ".join(phrases)))
         faults += [(number + 1, "unchecked", each) for each in unchecked]
         assert 2 <= len(re.findall(r"[.?!](?: |$)", step.text)) <= 3, step.text
-        assert director.bar.text.text() == step.text
-        assert not director.bar.error.text()
-        user.wait(lambda: director.ring.parentWidget().isVisible(), 5)
-        plot = director.ring.parentWidget()
+        assert lesson_player.bar.text.text() == step.text
+        assert not lesson_player.bar.error.text()
+        user.wait(lambda: lesson_player.ring.parentWidget().isVisible(), 5)
+        plot = lesson_player.ring.parentWidget()
         assert user.count_pixels(plot, POINTER) > 6 * (plot.width() + plot.height())
         assert min(plot.width(), plot.height()) > 60
     assert not faults
