@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.ppm.matching.consensus import flipped
+from picasso_gui.ppm.matching.consensus import slips
 from picasso_gui.ppm.matching.graph import MatchGraph, renumbered
 from picasso_gui.ppm.matching.pairwise_shape_contexts import Frames, Pairwise, shape_contexts, squared
 from picasso_gui.ppm.matching.shape_model import LEAST_NOISE, Shape, fair_evidence, learn_shape
@@ -175,7 +175,7 @@ def _slipping(shape: Shape, labels: Ints) -> Floats:
     """For each landmark, the chance that a frame should pass it on to a neighbour along an outline."""
     which = np.arange(len(labels))[:: labels.size // SLIP_POINTS + 1]
     stiff = shape if shape.rigid else learn_shape(shape.frames, labels, learn_modes=False)
-    options, scores = flipped(stiff, which, own := labels[which])
+    options, scores = slips(stiff, which, own := labels[which])
     chances = (softmax(scores / SLIP_TEMPERATURE, 0)[..., None] * (options != own)).sum(0)
     total, count = (np.bincount(own[own >= 0], each, len(shape.mean)) for each in (chances[own >= 0], None))
     means: Floats = total / np.maximum(count, 1)

@@ -159,7 +159,7 @@ def _nearest(points: Complexes, counts: Ints, places: Complexes) -> Ints:
     return labels
 
 
-def flipped(shape: Shape, which: Ints, labels: Ints) -> tuple[Ints, Floats]:
+def slips(shape: Shape, which: Ints, labels: Ints) -> tuple[Ints, Floats]:
     """These frames' labels as they are and moved a place round the shape either way, with their scores.
 
     The shape should have no learnt modes, as they would include a slip that many frames share.
@@ -178,7 +178,7 @@ def _without_slips(frames: Frames, labels: Ints) -> Ints:
     """Each frame's labels, slipped either way for as long as that takes a smoother deformation."""
     every = np.arange(len(labels))
     for _ in range(STEPS):
-        options, scores = flipped(learn_shape(frames, labels, learn_modes=False), every, labels)
+        options, scores = slips(learn_shape(frames, labels, learn_modes=False), every, labels)
         before, labels = labels, renumbered(options[scores.argmax(0), every])
         if np.array_equal(labels, before):
             break
