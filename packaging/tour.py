@@ -100,7 +100,7 @@ def open_shipped_files(window):
 
 
 def work_in_other_processes(window, folder):
-    from picasso_gui.experiments.lessons import Step
+    from picasso_gui.experiments.lessons import LessonStep
     from picasso_gui.experiments.sweep.pools import open_pool
     from picasso_gui.gui.tools.export.film import Film
     from picasso_gui.gui.tools.export.render_process import render_in_process
@@ -113,7 +113,7 @@ def work_in_other_processes(window, folder):
     page = window.page
     wait(window, "a finished sweep", lambda: page.frame and page.frame.done == page.parameters.total)
     page.export_job()(folder / "exported")
-    render_in_process(Film((Step("ppm", SWEEP["base"]),)), folder / "exported" / "film.png")
+    render_in_process(Film((LessonStep("ppm", SWEEP["base"]),)), folder / "exported" / "film.png")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.lessons import Step, load_lesson, shipped_lessons
+from picasso_gui.experiments.lessons import LessonStep, load_lesson, shipped_lessons
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.files.writing import write_whole
 from picasso_gui.gui.theme import THEMES
@@ -41,10 +41,10 @@ def render_film(parser: ArgumentParser, words: list[str]) -> int:
     return 0
 
 
-def _script(word: str) -> tuple[str, tuple[Step, ...], Path]:
+def _script(word: str) -> tuple[str, tuple[LessonStep, ...], Path]:
     if (path := Path(word)).suffix.lower() == ".json":
         panel, parameters = load_preset(path)
-        return "", (Step(panel, dict(parameters)),), path
+        return "", (LessonStep(panel, dict(parameters)),), path
     lesson = load_lesson(word)
     return lesson.title, lesson.steps, lesson.path
 

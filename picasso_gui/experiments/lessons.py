@@ -31,7 +31,7 @@ _STEP_KEYS = ("panel", "parameters", "view", "from_frame", "to_frame", "speed", 
 
 
 @dataclass(frozen=True)
-class Step:
+class LessonStep:
     panel: str
     values: Mapping[str, object]
     """Every parameter of the panel, checked."""
@@ -47,14 +47,14 @@ class Step:
     view: Mapping[str, object] = field(default_factory=dict)
     """The panel's own controls by name, which `gui.lessons.view.set_view` sets after the first frame."""
 
-    def runs_as(self, other: "Step") -> bool:
+    def has_same_run(self, other: "LessonStep") -> bool:
         return (self.panel, self.values) == (other.panel, other.values)
 
 
 @dataclass(frozen=True)
 class Lesson:
     title: str
-    steps: tuple[Step, ...]
+    steps: tuple[LessonStep, ...]
     path: Path
 
 
@@ -95,7 +95,7 @@ def parse_lesson(text: str, path: Path) -> Lesson:
     tables = document.get("step")
     if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise InputError(f"{path.name} has no steps. Start each with a line that reads [[step]].")
-    steps: list[Step] = []
+    steps: list[LessonStep] = []
     given: dict[str, Any] = {}
     for number, table in enumerate(tables, 1):
         try:
@@ -106,7 +106,7 @@ def parse_lesson(text: str, path: Path) -> Lesson:
     return Lesson(_heading(document, path)[0], tuple(steps), path)
 
 
-def not_among(kind: str, name: object, known: Collection[str]) -> str:
+def unknown_name_message(kind: str, name: object, known: Collection[str]) -> str:
     """Words for a name that does not exist, with the nearest one that does."""
     near = get_close_matches(f"{name!s:.60}".lower(), known, 1)
     advice = f"Did you mean “{near[0]}”?" if near else f"Choose from: {', '.join(known) or 'none here'}."
@@ -129,7 +129,7 @@ def _document(text: str, path: Path) -> dict[str, Any]:
             f"version {VERSION}. Update picasso-gui."
         )
     if unknown := [key for key in document if key not in _LESSON_KEYS]:
-        raise InputError(f"{path.name}: {not_among('key', unknown[0], _LESSON_KEYS)}")
+        raise InputError(f"{path.name}: {unknown_name_message('key', unknown[0], _LESSON_KEYS)}")
     return document
 
 
@@ -148,7 +148,7 @@ def _heading(document: Mapping[str, Any], path: Path) -> tuple[str, str]:
 def _carried_on(before: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
     """A step that names no panel keeps the last one's, with its parameters and view."""
     if unknown := [key for key in table if key not in _STEP_KEYS]:
-        raise InputError(not_among("key", unknown[0], _STEP_KEYS))
+        raise InputError(unknown_name_message("key", unknown[0], _STEP_KEYS))
     kept = {} if "panel" in table else before
     given = {"panel": kept.get("panel"), **table}
     for key in ("parameters", "view"):
@@ -158,12 +158,12 @@ def _carried_on(before: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str
     return given
 
 
-def _step(given: Mapping[str, Any], folder: Path, version: int) -> Step:
+def _step(given: Mapping[str, Any], folder: Path, version: int) -> LessonStep:
     panel, speed = given["panel"], given.get("speed", 1)
     if panel is None:
         raise InputError('The first step needs a panel, as in panel = "search".')
     if not isinstance(panel, str) or panel not in PANELS:
-        raise InputError(not_among("panel", panel, PANELS))
+        raise InputError(unknown_name_message("panel", panel, PANELS))
     if type(speed) not in (int, float) or not 0.01 <= speed <= 100:
         raise InputError(f"speed should be a number from 0.01 to 100, not {speed!r:.60}.")
     first, last = _moment(given, "from_frame", 0), _moment(given, "to_frame", "end")
@@ -174,7 +174,7 @@ def _step(given: Mapping[str, Any], folder: Path, version: int) -> Step:
         raise InputError(f"text should say what to see, in at most {MAX_TEXT:,} characters.")
     values = _values(panel, given["parameters"], folder, version)
     plot = _words(given, "points_at")
-    return Step(panel, values, {}, first, last, float(speed), plot, text, given["view"])
+    return LessonStep(panel, values, {}, first, last, float(speed), plot, text, given["view"])
 
 
 def _words(given: Mapping[str, Any], key: str) -> str:
@@ -195,7 +195,7 @@ def _moment(given: Mapping[str, Any], key: str, default: object) -> float:
 def _values(panel: str, given: Mapping[str, object], folder: Path, version: int) -> dict[str, object]:
     model = parameters_of(panel)
     if unknown := [name for name in given if name not in model.model_fields]:
-        raise InputError(not_among("parameter", unknown[0], model.model_fields))
+        raise InputError(unknown_name_message("parameter", unknown[0], model.model_fields))
     # TOML has no null, so "" stands for an empty field.
     optional = {name for name, info in model.model_fields.items() if _NULLS & {*get_args(info.annotation)}}
     values = {name: None if value == "" and name in optional else value for name, value in given.items()}
@@ -203,7 +203,7 @@ def _values(panel: str, given: Mapping[str, object], folder: Path, version: int)
     return dict(parameters.changed(**{name: folder / file for name, file in parameters.paths().items()}))
 
 
-def append_step(path: Path, step: Step) -> Lesson:
+def append_step(path: Path, step: LessonStep) -> Lesson:
     """Bytes are only added, and only if the result opens, so what the teacher wrote stays as it is."""
     if is_shipped(path):
         raise InputError(
@@ -234,7 +234,7 @@ def _replace(path: Path, content: bytes) -> None:
             path.chmod(mode)
 
 
-def _step_text(step: Step, folder: Path) -> str:
+def _step_text(step: LessonStep, folder: Path) -> str:
     """Every parameter is stored, so that a later change of default cannot change the step."""
     preset = json.loads(preset_bytes(step.panel, parameters_of(step.panel).checked(step.values), folder))
     values = {name: "" if value is None else value for name, value in preset["parameters"].items()}

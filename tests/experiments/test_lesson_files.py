@@ -6,7 +6,13 @@ import pytest
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, parameters_of
-from picasso_gui.experiments.lessons import Step, append_step, load_lesson, parse_lesson, shipped_lessons
+from picasso_gui.experiments.lessons import (
+    LessonStep,
+    append_step,
+    load_lesson,
+    parse_lesson,
+    shipped_lessons,
+)
 
 GOOD = """format = "picasso-gui lesson"
 version = 1
@@ -94,9 +100,9 @@ def test_any_value_of_any_parameter_gives_a_lesson_or_a_message(tmp_path, panel)
 
 def test_every_step_comes_back_as_it_was_saved(tmp_path):
     steps = [load_lesson(name).steps[-1] for name in shipped_lessons()]
-    steps += [Step(panel, dict(parameters_of(panel).checked({})), text="Plain.") for panel in PANELS]
+    steps += [LessonStep(panel, dict(parameters_of(panel).checked({})), text="Plain.") for panel in PANELS]
     odd = dict(parameters_of("ppm").checked({"mu": math.inf, "data": tmp_path / "é.csv"}))
-    steps.append(Step("ppm", odd, text='"""\\ \x7f\x01 😀 [[step]]', view={"Draw as": "Points"}))
+    steps.append(LessonStep("ppm", odd, text='"""\\ \x7f\x01 😀 [[step]]', view={"Draw as": "Points"}))
     for step in steps:
         append_step(tmp_path / "new.toml", step)
     assert list(load_lesson(tmp_path / "new.toml").steps) == steps

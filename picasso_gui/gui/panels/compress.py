@@ -15,7 +15,7 @@ from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.pointer import Hover
-from picasso_gui.gui.plots.portraits import Tiles
+from picasso_gui.gui.plots.portraits import PortraitRow
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets import column, row
 from picasso_gui.gui.widgets.card import Card
@@ -29,8 +29,8 @@ class CompressPanel(Panel[CompressFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         titles = {"original": "Original", "decoded": "From the answers", "quantised": "From the quantiser"}
-        self.pictures = [Tiles(theme) for _ in titles]
-        self.question = Tiles(theme)
+        self.pictures = [PortraitRow(theme) for _ in titles]
+        self.question = PortraitRow(theme)
         self.codes = QLabel()
         self.codes.setTextFormat(Qt.TextFormat.RichText)
         self.codes.setWordWrap(True)
@@ -80,7 +80,7 @@ class CompressPanel(Panel[CompressFrame]):
         self._frame = None  # The mouse leaves after the plots are gone.
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if self._frame and isinstance(watched, Tiles) and event.type() in _CROSSINGS:
+        if self._frame and isinstance(watched, PortraitRow) and event.type() in _CROSSINGS:
             self._code = self.pictures.index(watched) - 1 if event.type() == QEvent.Type.Enter else None
             self.show_frame(self._frame)
         return False

@@ -37,7 +37,7 @@ class _Canvas(pg.GraphicsView):
 class Plot(Card):
     """An axis is drawn only if it has a label. Ranges are the caller's to set: automatic ones cost frames."""
 
-    least_lines = 3
+    minimum_lines = 3
     """The least height of the area between the axes, in lines of small type."""
 
     def __init__(
@@ -57,14 +57,14 @@ class Plot(Card):
         self.small_font = QFont()
         self.small_font.setPointSizeF(theme.points * 0.9)
         self._type_height = QFontMetrics(self.small_font).height()
-        self.view.setMinimumSize(3 * self._type_height, self.least_lines * self._type_height)
+        self.view.setMinimumSize(3 * self._type_height, self.minimum_lines * self._type_height)
         self.view.sigResized.connect(self.updateGeometry)
         self.grid.geometryChanged.connect(self.updateGeometry)
         self.axes: dict[str, Any] = {}
         self.axis_labels = ("", "")
         self.label_axes(x, y)
 
-    def least_picture(self) -> QSize:
+    def minimum_picture_size(self) -> QSize:
         size: QSize = self.grid.minimumSize().toSize()
         return size
 

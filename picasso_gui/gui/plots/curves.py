@@ -19,7 +19,7 @@ from picasso_gui.gui.widgets.card import Columns
 _MOST_SMOOTH_POINTS = 150
 
 
-class Other(NamedTuple):
+class OtherCurve(NamedTuple):
     """The curve of a pinned run, or of a rival."""
 
     values: Floats
@@ -33,7 +33,7 @@ class Curves(Plot):
         super().__init__(theme, title, x, y, key=key)
         self.first_steps: Sequence[object] = (0,)
         """What a CSV export calls the steps before step 1."""
-        self.others: Callable[[Measure], list[Other]] = lambda _: []
+        self.others: Callable[[Measure], list[OtherCurve]] = lambda _: []
         self.shown: list[tuple[str, Floats]] = []
         """Each curve's name and its values before any scaling; the run's own come first."""
         self._lines: list[Any] = []
@@ -54,7 +54,7 @@ class Curves(Plot):
         Under them go the other runs that have the `measure` of the last curve.
         """
         others = self.others(measure) if measure else []
-        own = [Other(values, index) for index, values in enumerate(curves.values())]
+        own = [OtherCurve(values, index) for index, values in enumerate(curves.values())]
         self.shown = [*curves.items()]
         self.shown += [
             (each.names[1] if each.names else f"Pin {place}", each.values)
@@ -77,7 +77,7 @@ class Curves(Plot):
             top = _round_up(float(values[np.isfinite(values)].max()))
         self.view.setRange(xRange=(0, reach), yRange=(0, top), padding=0.04)
 
-    def _draw(self, curves: list[Other], pins: int) -> None:
+    def _draw(self, curves: list[OtherCurve], pins: int) -> None:
         """The first ones are pinned, and thinner."""
         colours = [self.theme.colour(each.colour) for each in curves]
         while len(self._lines) < len(curves):

@@ -89,7 +89,7 @@ class MarkedMap(HeatMap):
         row, column = round(place.y()), round(place.x())
         return (row, column) if 0 <= row < self.shape[0] and 0 <= column < self.shape[1] else None
 
-    def stroke(self, start: QPointF, end: QPointF) -> Bools:
+    def cells_in_stroke(self, start: QPointF, end: QPointF) -> Bools:
         """The cells that a round brush covers on its way, and at least those under its middle."""
         cell = 1 / np.array(self.view.viewPixelSize())
         rows, columns = np.indices(self.shape)
@@ -112,7 +112,7 @@ class MarkedMap(HeatMap):
             path.addRect(QRectF(column - wide, -0.5, 2 * wide, self.shape[0]))
         self._marks.setPath(path)
 
-    def veil(self, cells: Bools) -> None:
+    def fade_cells(self, cells: Bools) -> None:
         pixels = np.where(cells, faded(self.theme.surface, 0.78).rgba(), 0).astype(np.uint32, order="C")
         image = QImage(pixels.data, cells.shape[1], len(cells), QImage.Format.Format_ARGB32)
         self._veil.setPixmap(QPixmap.fromImage(image.copy()))

@@ -13,7 +13,7 @@ from picasso_gui.gui.widgets.pixels import rgb_image
 _GAP = 8
 
 
-class Tiles(QWidget):
+class PortraitRow(QWidget):
     pressed = Signal(int)
     """The place of the picture that was clicked, while they are `asked`."""
 
@@ -102,7 +102,7 @@ class Tiles(QWidget):
 class PortraitStrip(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.target, self.question, self.best = Tiles(theme), Tiles(theme), Tiles(theme)
+        self.target, self.question, self.best = PortraitRow(theme), PortraitRow(theme), PortraitRow(theme)
         self._asked = Card("Question", self.question, key="question")
         self.setLayout(
             row(

@@ -31,7 +31,7 @@ from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.playback import Player, Transport
-from picasso_gui.gui.plots.curves import Other
+from picasso_gui.gui.plots.curves import OtherCurve
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Line, column, label, row, tool_button
 
@@ -303,12 +303,14 @@ class Comparison(QWidget):
         self._traces = self._read(frame)
         self._describe()
 
-    def others(self, measure: Measure) -> list[Other]:
+    def others(self, measure: Measure) -> list[OtherCurve]:
         """The pins in full, and the rival as far as the run has played."""
-        others = [Other(pin.traces[measure], pin.colour) for pin in self.pins.pins if measure in pin.traces]
+        others = [
+            OtherCurve(pin.traces[measure], pin.colour) for pin in self.pins.pins if measure in pin.traces
+        ]
         if (rival := self.race.rival) and measure in (theirs := rival.traces) and measure in self._traces:
             steps = None if self._player.at_end else len(self._traces[measure])
-            others.append(Other(theirs[measure][:steps], rival.colour, self.race.names))
+            others.append(OtherCurve(theirs[measure][:steps], rival.colour, self.race.names))
         return others
 
     def release(self) -> None:

@@ -65,7 +65,7 @@ class Card(QFrame):
         The card's name in lessons and exports. It is never displayed, and must not change between releases.
     """
 
-    least_lines = 4
+    minimum_lines = 4
     """The minimum height of the picture, in lines of text."""
     is_vector = True
     """Whether the picture can be exported as SVG or PDF."""
@@ -99,12 +99,12 @@ class Card(QFrame):
         """Like `set_numbers`, for a table that already has a CSV writer."""
         self._csv_job = job
 
-    def least_picture(self) -> QSize:
+    def minimum_picture_size(self) -> QSize:
         line = self.fontMetrics().height()
-        return QSize(4 * line, self.least_lines * line).expandedTo(self._card_body.minimumSize())
+        return QSize(4 * line, self.minimum_lines * line).expandedTo(self._card_body.minimumSize())
 
     def minimumSizeHint(self) -> QSize:
-        picture, border = self.least_picture(), 2 * (_MARGIN + self.frameWidth())
+        picture, border = self.minimum_picture_size(), 2 * (_MARGIN + self.frameWidth())
         heights = [self.header.minimumSize().height(), picture.height()]
         if not self._legend.isHidden():
             heights.append(self._legend.heightForWidth(max(self.width() - border, picture.width())))

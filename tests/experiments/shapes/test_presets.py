@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from picasso_gui.experiments.lessons import Step, append_step, load_lesson, parse_lesson
+from picasso_gui.experiments.lessons import LessonStep, append_step, load_lesson, parse_lesson
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.shapes import ShapesParameters
 from tests.paths import RELEASED
@@ -18,7 +18,7 @@ def test_released_files_with_an_unknown_up_axis_mean_mixed_axes():
 
 def test_a_step_added_to_a_released_lesson_and_its_earlier_steps_each_keep_their_meaning(tmp_path):
     (path := tmp_path / "mine.toml").write_bytes((PRESETS / "shapes-unknown-v1.toml").read_bytes())
-    append_step(path, Step("shapes", {"up": "unknown"}, text="Any rotation."))
+    append_step(path, LessonStep("shapes", {"up": "unknown"}, text="Any rotation."))
     assert [step.values["up"] for step in load_lesson(path).steps] == ["mixed", "unknown"]
 
 

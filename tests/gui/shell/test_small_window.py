@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, QPointF, QRect, Qt
 from PySide6.QtTest import QTest
 
 from picasso_gui.experiments import EXPERIMENTS, experiment_named
-from picasso_gui.experiments.lessons import Step
+from picasso_gui.experiments.lessons import LessonStep
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.theme import LIGHT
 from picasso_gui.gui.tools.export.renderer import OffscreenRenderer
@@ -124,7 +124,7 @@ def test_a_small_film_with_much_text_is_drawn_smaller_and_whole(qapp):
     parameters = experiment.parameters.checked({"n": 30})
     first = next(iter(experiment.frames(parameters)))
     with closing(OffscreenRenderer(LIGHT, (640, 400), 1)) as studio:
-        studio.set_up(Step("ppm", {}, {}, text="Watch the plots. " * 40), parameters, "Lesson", first)
+        studio.set_up(LessonStep("ppm", {}, {}, text="Watch the plots. " * 40), parameters, "Lesson", first)
         assert studio.picture().size == (640, 400)
         plots = [card for card in visible_cards(studio) if isinstance(card, Plot)]
         assert len(plots) == 4

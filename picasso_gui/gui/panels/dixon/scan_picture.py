@@ -151,7 +151,7 @@ class ScanCanvas(QWidget):
 
 
 class ScanPicture(Card):
-    least_lines = 6
+    minimum_lines = 6
 
     def __init__(self, theme: Theme, title: str, key: str) -> None:
         self.canvas = ScanCanvas(theme)

@@ -73,7 +73,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.given, self.found = MatchStrip(theme), MatchStrip(theme)
         self.given_card = Card("Input", self.given, key="given")
         self.found_card = Card("Optimised", self.found, key="found")
-        self.given_card.least_lines = self.found_card.least_lines = 5
+        self.given_card.minimum_lines = self.found_card.minimum_lines = 5
         self.boxes = [QSpinBox(minimum=1) for _ in _PLACES]
         self.given_card.header.addWidget(label("Frames", "note"))
         for place, box in zip(_PLACES, self.boxes, strict=True):

@@ -23,8 +23,8 @@ from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.ppm.editing import EditController, Focus
 from picasso_gui.gui.panels.ppm.plots import PhaseWheel
 from picasso_gui.gui.panels.ppm.simulation import SimulationView, traces_of
-from picasso_gui.gui.plots.listing import Listing
 from picasso_gui.gui.plots.pointer import Pointer
+from picasso_gui.gui.plots.table_card import TableCard
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, describe, row
 from picasso_gui.gui.widgets.scroller import room_of
@@ -48,9 +48,9 @@ class DataView(QWidget):
         describe(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
         self.piece.valueChanged.connect(self._show_piece)
         self.wheel.header.addWidget(self.piece)
-        self.nodes = Listing("Nodes, least sure first", key="nodes")
+        self.nodes = TableCard("Nodes, least sure first", key="nodes")
         self.nodes.table.selectionModel().currentRowChanged.connect(self._find_node)
-        self.disagreeing = Listing("Measurements that disagree", key="disagreeing")
+        self.disagreeing = TableCard("Measurements that disagree", key="disagreeing")
         self.setLayout(row((self.wheel, 11), (column((self.nodes, 1), (self.disagreeing, 1)), 9)))
 
     @property

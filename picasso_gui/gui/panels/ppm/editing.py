@@ -141,7 +141,7 @@ class Focus(QObject):
         )
         edited = any(edit.action in ("corrupt", "repair") for edit in problem.parameters.edits)
         veiled = self._over_table or edited or len(pick) == 2
-        view.measurements.veil(self.wrong & veiled)
+        view.measurements.fade_cells(self.wrong & veiled)
         words = "Wrong ones are faint" * veiled
         if pick and pick[0] >= len(problem.table_variables):
             words = f"{_name(pick[0])} is not among these"
@@ -263,11 +263,11 @@ class EditController(QObject):
             return
         self.held.emit()
         table, wrong = self._view.measurements, self._focus.wrong
-        stroke = table.stroke(start, end) & ~np.isnan(self._focus.frame.problem.table)
+        stroke = table.cells_in_stroke(start, end) & ~np.isnan(self._focus.frame.problem.table)
         if self._painted is not None and self._painted.shape == stroke.shape:
             stroke |= self._painted
         self._painted = stroke | stroke.T
-        table.veil(np.where(self._painted, not self._brush.shifted, wrong))
+        table.fade_cells(np.where(self._painted, not self._brush.shifted, wrong))
 
     def _finish_painting(self) -> None:
         painted, self._painted = self._painted, None

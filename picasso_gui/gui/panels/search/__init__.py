@@ -23,7 +23,7 @@ from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.search.item_map import ItemMap
-from picasso_gui.gui.panels.search.pointer import Pointer
+from picasso_gui.gui.panels.search.pointer import SearchPointer
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.portraits import PortraitStrip, open_question
@@ -144,7 +144,7 @@ class SearchPanel(Panel[SearchFrame]):
         self.counts = Curves(theme, "", "Answers", "Items", key="counts")
         self.counts.axis("left").setTicks([[(power, f"{10**power:,}") for power in range(8)]])
         self.counts.hide()
-        self.pointer = Pointer(self.map, self.bars, self)
+        self.pointer = SearchPointer(self.map, self.bars, self)
         self.steering = Steering(
             self, *(partial(self.pointer.pick_up, plot) for plot in (self.map, self.bars))
         )

@@ -110,7 +110,7 @@ _NOWHERE = np.empty((0, 2))
 class ItemMap(Plot):
     """All subspaces in tiles until one is chosen or leads; then that one alone."""
 
-    least_lines = 6
+    minimum_lines = 6
 
     def __init__(self, theme: Theme, *, narrow: bool = False) -> None:
         super().__init__(theme, "Items", equal=True, key="map")
@@ -325,8 +325,8 @@ def _item_columns(frame: SearchFrame) -> Columns:
         "Item": shown,
         **names,
         "Subspace": [run.group_names[group] for group in items.group_index[shown]],
-        "Principal component 1 (spreads)": run.atlas.flat[shown, 0],
-        "Principal component 2 (spreads)": run.atlas.flat[shown, 1],
+        "Principal component 1 (spreads)": run.layout.flat[shown, 0],
+        "Principal component 2 (spreads)": run.layout.flat[shown, 1],
     }
 
 

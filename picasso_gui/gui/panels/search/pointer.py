@@ -106,7 +106,7 @@ class Spot(NamedTuple):
     item: int | None = None
 
 
-class Pointer(QObject):
+class SearchPointer(QObject):
     target_moved = Signal(int)
     answered = Signal(int)
     """The item chosen."""

@@ -39,7 +39,7 @@ class _Bars(Layer):
 
 
 class PosteriorBars(Plot):
-    least_lines = 5
+    minimum_lines = 5
 
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "Which subspace?", "Probability (ends stretched)", "Subspace", key="bars")

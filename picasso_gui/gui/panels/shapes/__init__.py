@@ -155,7 +155,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.interview = self.corrections.interview
         self.card = Card(_HINT, self.view, key="card")
         self.card.is_vector = False
-        self.card.least_lines = 8
+        self.card.minimum_lines = 8
         for choice in (self.bar.buttons["sides"], self.layout_choice, self.draw_choice, self.colour_choice):
             self.card.header.addWidget(choice)
         self.grades, self.trend, self.costs = (

@@ -64,7 +64,7 @@ def palette(theme: Theme) -> list[str]:
 
 
 class GradesPlot(Plot):
-    least_lines = 5
+    minimum_lines = 5
     pointed_at = Signal(int)
     """The shape in whose column the mouse is, or −1."""
 

@@ -22,7 +22,7 @@ from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, experiment_named, parameters_of
 from picasso_gui.experiments.base import Frame
-from picasso_gui.experiments.lessons import Step
+from picasso_gui.experiments.lessons import LessonStep
 from picasso_gui.files.output_folders import require_writable
 from picasso_gui.files.writing import refuse_inputs
 from picasso_gui.gui.jobs import MEMORY_BUDGET
@@ -133,7 +133,7 @@ _ROOMY = (1100, 620)
 
 @dataclass(frozen=True)
 class Film:
-    steps: tuple[Step, ...]
+    steps: tuple[LessonStep, ...]
     title: str = ""
     size: tuple[int, int] = (1024, 640)
     theme: Theme = LIGHT
@@ -192,7 +192,7 @@ def _shots(film: Film, studio: "OffscreenRenderer", *, only_last: bool) -> Shots
 
 
 def _play(
-    step: Step, heading: str, studio: "OffscreenRenderer", most: int, speed: float
+    step: LessonStep, heading: str, studio: "OffscreenRenderer", most: int, speed: float
 ) -> Iterator[tuple[float, int]]:
     """Pose each picture in turn, and yield the share done and how long the picture stays."""
     parameters, seconds = parameters_of(step.panel).checked(step.values), 0.0
@@ -219,7 +219,7 @@ def _play(
     yield 1, TICK * math.ceil(1000 * max(reading - seconds / 2, _LEAST_REST) / speed / TICK)
 
 
-def _sample(frames: Iterator[Frame], step: Step, most: int) -> list[_Moment]:
+def _sample(frames: Iterator[Frame], step: LessonStep, most: int) -> list[_Moment]:
     """The step's first and last frames, and as many between, evenly spread, as can be shown and kept."""
     kept: list[_Moment] = []
     stride, latest = 1, None

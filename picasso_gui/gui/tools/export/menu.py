@@ -136,7 +136,7 @@ class Exports(QObject):
             self._window.file_menu.save(lambda: write_whole(path, content(), inputs=inputs), f"Saved {path}")
 
     def _save_film(self, suffix: str) -> None:
-        from picasso_gui.experiments.lessons import Step
+        from picasso_gui.experiments.lessons import LessonStep
         from picasso_gui.gui.tools.export.film import Film, encoder_for
         from picasso_gui.gui.tools.export.render_process import render_in_process
 
@@ -146,7 +146,7 @@ class Exports(QObject):
         except InputError as error:
             window.show_error(error)
             return
-        step = Step(page.name, dict(page.parameters), deepcopy(page.panel.options))
+        step = LessonStep(page.name, dict(page.parameters), deepcopy(page.panel.options))
         size = max(page.panel.width() + 20, 640), max(page.panel.height() + 50, 400)
         film = Film((step,), size=size, theme=window.theme, speed=page.player.speed)
         if path := widgets.ask_new_file(window, "Export run", page.name + suffix):

@@ -28,7 +28,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import Frame
-from picasso_gui.experiments.lessons import Step
+from picasso_gui.experiments.lessons import LessonStep
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.gui.error_reporting import errors_raised
 from picasso_gui.gui.jobs import Job
@@ -64,7 +64,7 @@ class OffscreenRenderer(QWidget):
         """Whether there is anything to draw between two frames."""
         return type(self._subject).glide is not Panel.glide
 
-    def set_up(self, step: Step, parameters: Parameters, heading: str, first: Frame | None) -> None:
+    def set_up(self, step: LessonStep, parameters: Parameters, heading: str, first: Frame | None) -> None:
         """A panel that plays no frames has no `first` one, and is shown as a still."""
         self._clear()
         self._set_ratio(self._usual_ratio)
@@ -133,7 +133,7 @@ class OffscreenRenderer(QWidget):
         self._column.addWidget(subject, 1)
         subject.show()
 
-    def _bring_to_rest(self, page: Any, step: Step) -> None:
+    def _bring_to_rest(self, page: Any, step: LessonStep) -> None:
         """A finished sweep, or a session's first screen."""
         page.set_values(step.values)
         page.set_theme(self._theme)
@@ -153,7 +153,7 @@ class OffscreenRenderer(QWidget):
         settled = time.monotonic() + 0.4
         _wait(lambda: time.monotonic() > settled)
 
-    def _direct(self, step: Step) -> None:
+    def _direct(self, step: LessonStep) -> None:
         set_view(self._subject, step.view)
         if step.points_at:
             Ring(bring_up(self._subject, step.points_at))

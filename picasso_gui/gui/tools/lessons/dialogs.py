@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from picasso_gui.errors import InputError, explain
-from picasso_gui.experiments.lessons import SUFFIX, Step, append_step, heading, shipped_lessons
+from picasso_gui.experiments.lessons import SUFFIX, LessonStep, append_step, heading, shipped_lessons
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.page import Page
@@ -132,13 +132,13 @@ class StepDialog(QDialog):
             self.accept()
 
 
-def _state_of(page: BasePage) -> Step:
+def _state_of(page: BasePage) -> LessonStep:
     if not isinstance(page, Page):
-        return Step(page.name, dict(page.parameters))
+        return LessonStep(page.name, dict(page.parameters))
     player = page.player
     player.pause()
     moment = math.inf if player.at_end else player.number
-    return Step(page.name, dict(page.parameters), {}, 0, moment, player.speed, view=view_of(page.panel))
+    return LessonStep(page.name, dict(page.parameters), {}, 0, moment, player.speed, view=view_of(page.panel))
 
 
 def _plot_titles(page: BasePage) -> dict[object, str]:

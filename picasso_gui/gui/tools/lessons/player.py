@@ -16,7 +16,7 @@ from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, experiment_named
 from picasso_gui.experiments.base import Frame
-from picasso_gui.experiments.lessons import Lesson, Step
+from picasso_gui.experiments.lessons import Lesson, LessonStep
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.page import Page
@@ -35,8 +35,8 @@ _BUDGET = 32 * 2**20
 class Prefetcher:
     def __init__(self, parent: QObject) -> None:
         self._task = Job("warming", parent)
-        self._ready: list[tuple[Step, list[Frame]]] = []
-        self._wanted: list[Step] = []
+        self._ready: list[tuple[LessonStep, list[Frame]]] = []
+        self._wanted: list[LessonStep] = []
         # A run that fails here fails again, with its message, when its step is shown.
         self._task.failed.connect(lambda _: self._proceed())
 
@@ -44,11 +44,11 @@ class Prefetcher:
     def busy(self) -> bool:
         return self._task.run is not None
 
-    def frames(self, step: Step) -> list[Frame]:
+    def frames(self, step: LessonStep) -> list[Frame]:
         """The whole run, or nothing."""
-        return next((frames for other, frames in self._ready if other.runs_as(step)), [])
+        return next((frames for other, frames in self._ready if other.has_same_run(step)), [])
 
-    def want(self, steps: Sequence[Step]) -> None:
+    def want(self, steps: Sequence[LessonStep]) -> None:
         """Make these in order, and forget all others."""
         self._ready = [(step, frames) for step in steps if (frames := self.frames(step))]
         self._wanted = list(steps)
@@ -66,12 +66,12 @@ class Prefetcher:
             step = self._wanted.pop(0)
             self._task.start(partial(_warm, step), partial(self._keep, step))
 
-    def _keep(self, step: Step, frames: list[Frame]) -> None:
+    def _keep(self, step: LessonStep, frames: list[Frame]) -> None:
         self._ready.append((step, frames))
         self._proceed()
 
 
-def _warm(step: Step) -> list[Frame]:
+def _warm(step: LessonStep) -> list[Frame]:
     return_free_memory()
     import_module(f"picasso_gui.gui.panels.{step.panel}")
     if not PANELS[step.panel].plays:
@@ -112,7 +112,7 @@ class LessonPlayer(QObject):
         self.prefetcher = Prefetcher(self)
         self.bar = LessonBar(self.move, self.resume, self.end)
         window.strips.addWidget(self.bar)
-        self._staged: Step | None = None
+        self._staged: LessonStep | None = None
         self._wants_staging = self.is_prefetching = False
         self._known: set[str] = set()
         # Themes, new panels and the form announce their changes in many ways; one slow look sees them all.
@@ -122,7 +122,7 @@ class LessonPlayer(QObject):
         window.closing.connect(self._close)
 
     @property
-    def step(self) -> Step:
+    def step(self) -> LessonStep:
         assert self.lesson
         return self.lesson.steps[self.number]
 
@@ -147,7 +147,7 @@ class LessonPlayer(QObject):
         self._unpoint()
         self.bar.set_theme(self._window.theme)
         self.bar.show_step(self.lesson, number)
-        self.bar.show_strayed(False)
+        self.bar.show_modified(False)
         panel = self.step.panel
         self._window.show_panel(panel, None if panel in self._window.pages else self.step.values)
 
@@ -182,7 +182,7 @@ class LessonPlayer(QObject):
         self._staged, self._wants_staging, self.is_prefetching = step, False, False
         self._look()
 
-    def _play(self, page: Page[Any, Any], step: Step) -> None:
+    def _play(self, page: Page[Any, Any], step: LessonStep) -> None:
         if page.name not in self._known:
             page.player.ticked.connect(self._look_if_waiting)
         frames = self.prefetcher.frames(step)
@@ -202,7 +202,7 @@ class LessonPlayer(QObject):
             return
         self.bar.set_theme(self._window.theme)
         here = page.name == self.step.panel and not self._wants_staging
-        self.bar.show_strayed(not here or dict(page.parameters) != self.step.values)
+        self.bar.show_modified(not here or dict(page.parameters) != self.step.values)
         _lend_step_keys(page, lent=True)
         if here and (not isinstance(page, Page) or page.frame is not None):
             self._dress(page)

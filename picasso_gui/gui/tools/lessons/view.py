@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QRegion
 from PySide6.QtWidgets import QComboBox, QFrame, QSlider, QSpinBox, QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.lessons import Lesson, not_among
+from picasso_gui.experiments.lessons import Lesson, unknown_name_message
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Line, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.card import Card
@@ -36,7 +36,7 @@ def bring_up(root: QWidget, name: str) -> QWidget:
     """The plot of this name, turned to the top if it shares its place with others."""
     plots = plots_of(root)
     if name not in plots:
-        raise InputError(not_among("plot", name, plots))
+        raise InputError(unknown_name_message("plot", name, plots))
     deck = plots[name].parentWidget()
     if isinstance(deck, QStackedWidget) and (turn_to := getattr(deck, "bring_up", None)):
         turn_to(plots[name])
@@ -63,12 +63,12 @@ def set_view(panel: QWidget, view: Mapping[str, object]) -> None:
     spelt = {name.casefold(): name for name in controls}
     for given, value in view.items():
         if (name := spelt.get(given.casefold())) is None:
-            raise InputError(not_among("view option", given, controls))
+            raise InputError(unknown_name_message("view option", given, controls))
         control = controls[name]
         if isinstance(control, QComboBox):
             words = [control.itemText(place).casefold() for place in range(control.count())]
             if str(value).casefold() not in words:
-                raise InputError(not_among(f"“{name}” called", value, words))
+                raise InputError(unknown_name_message(f"“{name}” called", value, words))
             control.setCurrentIndex(words.index(str(value).casefold()))
         elif isinstance(value, int) and control.minimum() <= value <= control.maximum():
             control.setValue(value)
@@ -93,7 +93,7 @@ def _named(owner: QWidget, depth: int) -> Iterator[tuple[str, QWidget]]:
                     yield from _named(part, depth - 1)
 
 
-POINTER = "#d6249f"
+RING_COLOUR = "#d6249f"
 """No plot uses this colour, and it stands out in both themes."""
 _RING = 5
 
@@ -126,7 +126,7 @@ class Ring(QWidget):
         inset = _RING / 2
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(QColor(POINTER), _RING))
+            painter.setPen(QPen(QColor(RING_COLOUR), _RING))
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(inset, inset, -inset, -inset), 6, 6)
 
     def _fit(self) -> None:
@@ -163,7 +163,7 @@ class LessonBar(QFrame):
             return
         self._theme = theme
         self.setStyleSheet(
-            f"#lesson {{ background: {theme.surface}; border-top: 3px solid {POINTER}; }}"
+            f"#lesson {{ background: {theme.surface}; border-top: 3px solid {RING_COLOUR}; }}"
             f"#words {{ font-size: {max(LIGHT.points * 1.47, theme.points * 1.15)}pt; }}"
         )
         # Room for most steps, so that the plots stand still from one to the next.
@@ -179,7 +179,7 @@ class LessonBar(QFrame):
         self.next.setText("Next ›" if number + 1 < len(lesson.steps) else "More lessons…")
         self.show()
 
-    def show_strayed(self, strayed: bool) -> None:
+    def show_modified(self, strayed: bool) -> None:
         """Once the panel is not as the step set it, the words may not hold."""
         self.resume.setText("Changed: back to the script (B)" if strayed else "Replay (B)")
         self.text.setEnabled(not strayed)

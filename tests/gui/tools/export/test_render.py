@@ -14,13 +14,13 @@ from PySide6.QtGui import QColor
 from picasso_gui.cli import main
 from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.base import Frame
-from picasso_gui.experiments.lessons import Step
+from picasso_gui.experiments.lessons import LessonStep
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.results import run_to_end, summary_json
 from picasso_gui.gui import app
 from picasso_gui.gui.tools.export.code import as_command, as_python, sweep_command
 from picasso_gui.gui.tools.export.film import Film, _sample, encoder_for, film_bytes
-from picasso_gui.gui.tools.lessons.view import POINTER
+from picasso_gui.gui.tools.lessons.view import RING_COLOUR
 
 LESSON = """
 format = "picasso-gui lesson"
@@ -71,7 +71,7 @@ def test_a_long_run_is_thinned_evenly_between_its_ends():
     class Heavy(Frame):
         nbytes = 2**23
 
-    moments = _sample((Heavy(caption=str(k)) for k in range(9000)), Step("", {}, {}, 7, 5000), 240)
+    moments = _sample((Heavy(caption=str(k)) for k in range(9000)), LessonStep("", {}, {}, 7, 5000), 240)
     numbers = [int(each.frame.caption) for each in moments]
     assert (numbers[0], numbers[-1], len(set(np.diff(numbers[:-1])))) == (7, 5000, 1)
     assert 8 < len(moments) <= 17
@@ -79,7 +79,7 @@ def test_a_long_run_is_thinned_evenly_between_its_ends():
 
 def test_the_view_of_a_lesson_or_of_the_window_is_kept(qapp):
     def picture(**looks):
-        return film_bytes(Film((Step("ppm", {"n": 40}, **looks),)), ".png")
+        return film_bytes(Film((LessonStep("ppm", {"n": 40}, **looks),)), ".png")
 
     from_window = picture(options={"View of the run": 1})
     assert from_window == picture(view={"View of the run": "Basin of attraction"})
@@ -95,7 +95,7 @@ def test_a_lesson_renders_with_no_screen_and_no_noise(tmp_path):
     )
     assert (done.returncode, done.stderr) == (0, b"")
     (first, _), *_, (last, rest) = film(tmp_path / "two.gif")
-    outlined = [(each[:, -16:-8] == QColor(POINTER).getRgb()[:3]).all(-1).sum() for each in (first, last)]
+    outlined = [(each[:, -16:-8] == QColor(RING_COLOUR).getRgb()[:3]).all(-1).sum() for each in (first, last)]
     assert last.shape == (500, 801, 3)
     assert rest >= 1500
     assert outlined[0] == 0

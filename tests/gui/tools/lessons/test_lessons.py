@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor
 
 from picasso_gui.experiments.lessons import load_lesson, shipped_lessons
 from picasso_gui.gui.tools.lessons.dialogs import LessonChooser, StepDialog
-from picasso_gui.gui.tools.lessons.view import POINTER
+from picasso_gui.gui.tools.lessons.view import RING_COLOUR
 
 HEAD = 'format = "picasso-gui lesson"\nversion = 1\n# My own note.\n[[step]]\ntext = "<b>Look</b>"\n'
 CONTROL = Qt.KeyboardModifier.ControlModifier
@@ -70,7 +70,7 @@ def test_the_ring_outlives_a_change_of_theme(user):
             and lesson_player.ring.parentWidget() is user.page.panel.simulation.measurements
         )
     )
-    assert user.count_pixels(lesson_player.ring.parentWidget(), POINTER) > 1000
+    assert user.count_pixels(lesson_player.ring.parentWidget(), RING_COLOUR) > 1000
     assert user.count_pixels(lesson_player.bar, QColor(user.window.theme.surface), 0) > 20_000
 
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 
 from picasso_gui.experiments.lessons import shipped_lessons
 from picasso_gui.gui.page import Page
-from picasso_gui.gui.tools.lessons.view import POINTER
+from picasso_gui.gui.tools.lessons.view import RING_COLOUR
 from tests.lesson_claims import CLAIMS, Moment
 
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -58,6 +58,6 @@ def test_what_a_lesson_says_is_what_happens(user, name):
         assert not lesson_player.bar.error.text()
         user.wait(lambda: lesson_player.ring.parentWidget().isVisible(), 5)
         plot = lesson_player.ring.parentWidget()
-        assert user.count_pixels(plot, POINTER) > 6 * (plot.width() + plot.height())
+        assert user.count_pixels(plot, RING_COLOUR) > 6 * (plot.width() + plot.height())
         assert min(plot.width(), plot.height()) > 60
     assert not faults

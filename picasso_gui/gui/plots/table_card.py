@@ -31,7 +31,7 @@ class _Rows(QAbstractTableModel):
         return self.headings[section] if named else None
 
 
-class Listing(Card):
+class TableCard(Card):
     def __init__(self, title: str, *, key: str = "") -> None:
         self.table = QTableView()
         super().__init__(title, self.table, key=key)
