@@ -12,7 +12,7 @@ from PIL import Image, ImageSequence
 
 from benchmarks.common import Row, timed
 from picasso_gui.experiments.lessons import shipped_lessons
-from picasso_gui.gui.tools.export.film import encoder_for
+from picasso_gui.gui.tools.export.encoders import encoder_for
 
 
 def render(name, out):

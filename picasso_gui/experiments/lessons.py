@@ -1,7 +1,4 @@
-"""A lesson: steps that each set a panel, play to a moment and say what to see. See docs/lessons.md.
-
-Adding a step to the end of a lesson file.
-"""
+"""Reading lesson files, and appending a step to one. The format is described in docs/lessons.md."""
 
 import json
 import math
@@ -14,7 +11,9 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from types import NoneType
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, parameters_of
@@ -26,26 +25,52 @@ FORMAT, SUFFIX = "picasso-gui lesson", ".toml"
 SHIPPED = RESOURCES / "lessons"
 MAX_BYTES, MAX_TEXT = 2**20, 1000
 _NULLS = {None, NoneType}
-_LESSON_KEYS = ("format", "version", "title", "summary", "step")
-_STEP_KEYS = ("panel", "parameters", "view", "from_frame", "to_frame", "speed", "points_at", "text")
+_NO_STEPS = "It has no steps. Start each with a line that reads [[step]]."
+
+# Version 1 named plots by Python attribute and view options by their displayed text. These tables hold
+# every such name of release 0.1.0 that is not also a key. They must not follow later changes of wording.
+_V1_PLOTS = {
+    "ppm": {"iterates": "simplex|wheel"},
+    "shapes": {"view": "card"},
+    "matching": {"given_card": "given", "found_card": "found"},
+    "compress": {"asked": "question"},
+}
+_V1_OPTIONS: dict[str, dict[str, tuple[str, dict[str, str]]]] = {
+    "ppm": {
+        "view of the weights": ("weights_view", {"weights z": "weights", "spectrum of l": "spectrum"}),
+        "view of the problem": ("problem_view", {"measured xᵢ − xⱼ": "measurements", "noise p₀": "noise"}),
+        "view of the run": (
+            "run_view",
+            {"misclassified, up to the offset": "errors", "basin of attraction": "distances"},
+        ),
+    },
+    "shapes": {"draw as": ("draw_as", {}), "colour by": ("colour_by", {})},
+    "matching": {f"{place} frame": (f"{place}_frame", {}) for place in ("left", "middle", "right")},
+    "sweep": {
+        "vertical axis": ("vertical_axis", {"auto axis": "auto", "linear axis": "linear", "log axis": "log"})
+    },
+}
+"""By panel and lower-case text: the option's key, and the keys of its choices."""
 
 
 @dataclass(frozen=True)
 class LessonStep:
+    """One step of a lesson: a panel with its parameters, the frames to play, and the text to show."""
+
     panel: str
     values: Mapping[str, object]
-    """Every parameter of the panel, checked."""
+    """Every parameter of the panel, validated."""
     options: Mapping[str, object] = field(default_factory=dict)
-    """Ways of looking, as a panel keeps them. A lesson file gives `view` instead."""
+    """A copy of `Panel.options`, for filming what the window shows. A lesson file gives `view` instead."""
     from_frame: float = 0
     to_frame: float = math.inf
-    """Infinity is the run's end, here and in `from_frame`."""
+    """Infinity means the end of the run, here and in `from_frame`."""
     speed: float = 1.0
     points_at: str = ""
-    """A plot's name, which `gui.lessons.view.bring_up` finds; empty for none."""
+    """The key of the card to ring, or empty. Of several keys joined by "|", the visible card is meant."""
     text: str = ""
     view: Mapping[str, object] = field(default_factory=dict)
-    """The panel's own controls by name, which `gui.lessons.view.set_view` sets after the first frame."""
+    """The values of the panel's view options, by key. They are set once the first frame is shown."""
 
     def has_same_run(self, other: "LessonStep") -> bool:
         return (self.panel, self.values) == (other.panel, other.values)
@@ -58,30 +83,115 @@ class Lesson:
     path: Path
 
 
+class _Table(BaseModel):
+    """A TOML table. Each field's description is the message for a bad or missing value."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(table)
+        except ValidationError as error:
+            # A wrong format or version explains unknown keys, and a misspelt key explains a missing one.
+            fault = min(
+                error.errors(),
+                key=lambda f: (f["loc"] not in (("format",), ("version",)), f["type"] != "extra_forbidden"),
+            )
+        if isinstance(cause := fault.get("ctx", {}).get("error"), ValueError):
+            raise InputError(str(cause))
+        key = str(fault["loc"][0])
+        if key not in cls.model_fields:
+            raise InputError(unknown_name_message("key", key, cls.model_fields))
+        message = cls.model_fields[key].description or fault["msg"]
+        raise InputError(message.format(key=key, value=f"{table.get(key)!r:.60}"))
+
+
+class _Document(_Table):
+    format: Literal["picasso-gui lesson"] = Field(
+        description=f'This is not a lesson: it should start with format = "{FORMAT}".'
+    )
+    version: int = Field(ge=1, description=f"It needs the line version = {VERSION} under its format.")
+    title: object = None
+    summary: object = ""
+    step: list[dict[str, Any]] = Field([], description=_NO_STEPS)
+
+    @field_validator("version")
+    @classmethod
+    def _refuse_newer(cls, version: int) -> int:
+        if version > VERSION:
+            raise ValueError(
+                f"It has format version {version}, and this picasso-gui reads up to "
+                f"version {VERSION}. Update picasso-gui."
+            )
+        return version
+
+
+_Text = Annotated[str, Field(description="{key} should be text in quotes, not {value}.")]
+_Values = Annotated[
+    dict[str, Any], Field(description="{key} should hold names and values, as in {key} = {{ name = 1 }}.")
+]
+_FrameNumber = Annotated[
+    Annotated[int, Field(ge=0, lt=2**31)] | Literal["end"],
+    Field(description='{key} should be a frame number from 0 up, or "end", not {value}.'),
+]
+
+
+class _StepTable(_Table):
+    panel: _Text = ""
+    parameters: _Values = Field(default_factory=dict)
+    view: _Values = Field(default_factory=dict)
+    from_frame: _FrameNumber = 0
+    to_frame: _FrameNumber = "end"
+    speed: float = Field(
+        1, ge=0.01, le=100, description="speed should be a number from 0.01 to 100, not {value}."
+    )
+    points_at: _Text = ""
+    text: _Text = ""
+
+    @property
+    def frame_range(self) -> tuple[float, float]:
+        first, last = (math.inf if end == "end" else end for end in (self.from_frame, self.to_frame))
+        return first, last
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if "panel" in self.model_fields_set and self.panel not in PANELS:
+            raise ValueError(unknown_name_message("panel", self.panel, PANELS))
+        if self.frame_range[0] > self.frame_range[1]:
+            raise ValueError("from_frame lies after to_frame. Swap them.")
+        self.text = " ".join(self.text.split())
+        if not 0 < len(self.text) <= MAX_TEXT:
+            raise ValueError(f"text should say what to see, in at most {MAX_TEXT:,} characters.")
+        return self
+
+
 def is_shipped(path: Path) -> bool:
     return path.resolve().is_relative_to(SHIPPED.resolve())
 
 
 def shipped_lessons() -> dict[str, Path]:
-    """By name, in the order of a course."""
+    """Return the files of the shipped lessons by name, in the order of the course."""
     return {path.stem.partition("-")[2]: path for path in sorted(SHIPPED.glob(f"*{SUFFIX}"))}
 
 
 def heading(path: Path) -> tuple[str, str]:
-    """The title and summary, without loading any panel."""
-    return _heading(_document(read_text(path), path), path)
+    """Return a lesson's title and summary, without loading any panel."""
+    document = _parse_document(_read_text(path), path)
+    return str(document.title), str(document.summary)
 
 
 def load_lesson(path_or_name: Path | str) -> Lesson:
+    """Read a lesson file, or the shipped lesson of this name."""
     path = Path(path_or_name)
     if not path.is_file():
         path = shipped_lessons().get(str(path_or_name), path)
     if not path.is_file():
         raise InputError(f"{path} is not a lesson file, nor one of {', '.join(shipped_lessons())}.")
-    return parse_lesson(read_text(path), path)
+    return parse_lesson(_read_text(path), path)
 
 
-def read_text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES // 2**20} MB, too large to be a lesson.")
     try:
@@ -91,109 +201,82 @@ def read_text(path: Path) -> str:
 
 
 def parse_lesson(text: str, path: Path) -> Lesson:
-    document = _document(text, path)
-    tables = document.get("step")
-    if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise InputError(f"{path.name} has no steps. Start each with a line that reads [[step]].")
+    """Validate a lesson's text. `path` appears in messages, and data paths are relative to its folder."""
+    document = _parse_document(text, path)
+    if not document.step:
+        raise InputError(f"{path.name}: {_NO_STEPS}")
     steps: list[LessonStep] = []
-    given: dict[str, Any] = {}
-    for number, table in enumerate(tables, 1):
+    table = None
+    for number, given in enumerate(document.step, 1):
         try:
-            given = _carried_on(given, table)
-            steps.append(_step(given, path.absolute().parent, document["version"]))
+            table = _complete_table(_StepTable.parse(given), table, document.version)
+            values = _parameter_values(table, path.absolute().parent, document.version)
         except InputError as error:
             raise InputError(f"{path.name}, step {number}: {error}") from None
-    return Lesson(_heading(document, path)[0], tuple(steps), path)
+        first, last = table.frame_range
+        steps.append(
+            LessonStep(
+                table.panel, values, {}, first, last, table.speed, table.points_at, table.text, table.view
+            )
+        )
+    return Lesson(str(document.title), tuple(steps), path)
 
 
 def unknown_name_message(kind: str, name: object, known: Collection[str]) -> str:
-    """Words for a name that does not exist, with the nearest one that does."""
+    """Return a message that the name does not exist, suggesting the nearest one that does."""
     near = get_close_matches(f"{name!s:.60}".lower(), known, 1)
     advice = f"Did you mean “{near[0]}”?" if near else f"Choose from: {', '.join(known) or 'none here'}."
     return f"There is no {kind} “{name!s:.60}”. {advice}"
 
 
-def _document(text: str, path: Path) -> dict[str, Any]:
+def _parse_document(text: str, path: Path) -> _Document:
     try:
-        document = tomllib.loads(text.removeprefix("\ufeff"))
+        table = tomllib.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path.name}{_step_of(error, text)}: This is not valid TOML: {error}.") from None
-    if document.get("format") != FORMAT:
-        raise InputError(f'{path.name} is not a lesson: it should start with format = "{FORMAT}".')
-    version = document.get("version")
-    if type(version) is not int or version < 1:
-        raise InputError(f"{path.name} needs the line version = {VERSION} under its format.")
-    if version > VERSION:
-        raise InputError(
-            f"{path.name} has format version {version}, and this picasso-gui reads up to "
-            f"version {VERSION}. Update picasso-gui."
-        )
-    if unknown := [key for key in document if key not in _LESSON_KEYS]:
-        raise InputError(f"{path.name}: {unknown_name_message('key', unknown[0], _LESSON_KEYS)}")
-    return document
+        number = _step_number_of(error, text)
+        where = f"{path.name}, step {number}" if number else path.name
+        raise InputError(f"{where}: This is not valid TOML: {error}.") from None
+    try:
+        return _Document.parse({"title": path.stem} | table)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
 
 
-def _step_of(error: Exception, text: str) -> str:
-    """The parser names a line, or else the end of the file."""
+def _step_number_of(error: Exception, text: str) -> int:
+    """Count the steps up to the line that a TOML error names, or else to the end of the file."""
     line = re.search(r"at line (\d+)", str(error))
     before = text.split("\n")[: int(line[1]) if line else None]
-    number = sum(bool(re.match(r"\s*\[\[\s*step", each)) for each in before)
-    return f", step {number}" * (number > 0)
+    return len([each for each in before if re.match(r"\s*\[\[\s*step", each)])
 
 
-def _heading(document: Mapping[str, Any], path: Path) -> tuple[str, str]:
-    return str(document.get("title", path.stem)), str(document.get("summary", ""))
-
-
-def _carried_on(before: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
-    """A step that names no panel keeps the last one's, with its parameters and view."""
-    if unknown := [key for key in table if key not in _STEP_KEYS]:
-        raise InputError(unknown_name_message("key", unknown[0], _STEP_KEYS))
-    kept = {} if "panel" in table else before
-    given = {"panel": kept.get("panel"), **table}
-    for key in ("parameters", "view"):
-        if not isinstance(table.get(key, {}), dict):
-            raise InputError(f"{key} should hold names and values, as in {key} = {{ name = 1 }}.")
-        given[key] = kept.get(key, {}) | table.get(key, {})
-    return given
-
-
-def _step(given: Mapping[str, Any], folder: Path, version: int) -> LessonStep:
-    panel, speed = given["panel"], given.get("speed", 1)
-    if panel is None:
+def _complete_table(table: _StepTable, previous: _StepTable | None, version: int) -> _StepTable:
+    """Turn old names into keys. A step with no panel inherits the previous panel, parameters and view."""
+    if table.panel:
+        previous = None
+    elif previous:
+        table.panel = previous.panel
+    else:
         raise InputError('The first step needs a panel, as in panel = "search".')
-    if not isinstance(panel, str) or panel not in PANELS:
-        raise InputError(unknown_name_message("panel", panel, PANELS))
-    if type(speed) not in (int, float) or not 0.01 <= speed <= 100:
-        raise InputError(f"speed should be a number from 0.01 to 100, not {speed!r:.60}.")
-    first, last = _moment(given, "from_frame", 0), _moment(given, "to_frame", "end")
-    if first > last:
-        raise InputError("from_frame lies after to_frame. Swap them.")
-    text = " ".join(_words(given, "text").split())
-    if not 0 < len(text) <= MAX_TEXT:
-        raise InputError(f"text should say what to see, in at most {MAX_TEXT:,} characters.")
-    values = _values(panel, given["parameters"], folder, version)
-    plot = _words(given, "points_at")
-    return LessonStep(panel, values, {}, first, last, float(speed), plot, text, given["view"])
+    # Old names clash with no key, so they are accepted in every version, and steps can be copied across.
+    table.points_at = _V1_PLOTS.get(table.panel, {}).get(table.points_at, table.points_at)
+    table.view = _view_by_keys(table.panel, table.view, version)
+    if previous:
+        table.parameters, table.view = previous.parameters | table.parameters, previous.view | table.view
+    return table
 
 
-def _words(given: Mapping[str, Any], key: str) -> str:
-    if not isinstance(words := given.get(key, ""), str):
-        raise InputError(f"{key} should be text in quotes, not {words!s:.60}.")
-    return words
+def _view_by_keys(panel: str, given: Mapping[str, object], version: int) -> dict[str, object]:
+    old_options, view = _V1_OPTIONS.get(panel, {}), {}
+    for name, value in given.items():
+        key, choices = old_options.get(name.casefold(), (name, {}))
+        # In 0.1.0 the form's controls on Label and Sweep could be named too, but the window ignored them.
+        if version > 1 or PANELS[panel].plays or key in dict(old_options.values()):
+            view[key] = choices.get(str(value).casefold(), value)
+    return view
 
 
-def _moment(given: Mapping[str, Any], key: str, default: object) -> float:
-    moment = given.get(key, default)
-    if moment == "end":
-        return math.inf
-    if type(moment) is not int or not 0 <= moment < 2**31:
-        raise InputError(f'{key} should be a frame number from 0 up, or "end", not {moment!r:.60}.')
-    return moment
-
-
-def _values(panel: str, given: Mapping[str, object], folder: Path, version: int) -> dict[str, object]:
-    model = parameters_of(panel)
+def _parameter_values(table: _StepTable, folder: Path, version: int) -> dict[str, object]:
+    model, given = parameters_of(table.panel), table.parameters
     if unknown := [name for name in given if name not in model.model_fields]:
         raise InputError(unknown_name_message("parameter", unknown[0], model.model_fields))
     # TOML has no null, so "" stands for an empty field.
@@ -204,64 +287,69 @@ def _values(panel: str, given: Mapping[str, object], folder: Path, version: int)
 
 
 def append_step(path: Path, step: LessonStep) -> Lesson:
-    """Bytes are only added, and only if the result opens, so what the teacher wrote stays as it is."""
+    """Add a step to the end of a lesson file, or start a new file, and return the whole lesson.
+
+    The existing bytes never change, and nothing is written unless the result is a valid lesson.
+    """
     if is_shipped(path):
         raise InputError(
             "The lessons that come with picasso-gui stay as they are. Choose a file of your own."
         )
-    before = read_text(path) if path.exists() else ""
+    before = _read_text(path) if path.exists() else ""
     title = path.stem.replace("-", " ").capitalize()
-    head = "" if before.strip() else _lines({"format": FORMAT, "version": VERSION, "title": title})
-    added = head + "\n" * (before[-1:] not in "\n") + _step_text(step, path.absolute().parent)
+    added = "" if before.strip() else _toml_lines({"format": FORMAT, "version": VERSION, "title": title})
+    if before and not before.endswith("\n"):
+        added += "\n"
+    added += _step_toml(step, path.absolute().parent)
     if "\r\n" in before:
         added = added.replace("\n", "\r\n")
     content = added.encode(errors="replace")
     if len(before.encode()) + len(content) > MAX_BYTES:
         raise InputError(f"{path.name} is full. Choose a new file.")
     lesson = parse_lesson(before + content.decode(), path)
-    _replace(path, before.encode() + content)
+    _replace_file(path, before.encode() + content)
     return lesson
 
 
-def _replace(path: Path, content: bytes) -> None:
-    """Whole or not at all. A link stays a link, and the file keeps its permissions."""
+def _replace_file(path: Path, content: bytes) -> None:
+    """Write atomically. A symbolic link stays a link, and the file keeps its permissions."""
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"{path.name} is read-only. Choose another file.")
     mode = path.stat().st_mode if path.exists() else None
     write_whole(path.resolve(), content)
     if mode:
-        with suppress(OSError):  # Some disks keep no permissions.
+        with suppress(OSError):  # Some file systems have no permissions.
             path.chmod(mode)
 
 
-def _step_text(step: LessonStep, folder: Path) -> str:
+def _step_toml(step: LessonStep, folder: Path) -> str:
     """Every parameter is stored, so that a later change of default cannot change the step."""
     preset = json.loads(preset_bytes(step.panel, parameters_of(step.panel).checked(step.values), folder))
     values = {name: "" if value is None else value for name, value in preset["parameters"].items()}
-    moments = {"from_frame": step.from_frame, "to_frame": step.to_frame}
+    frames = {"from_frame": step.from_frame, "to_frame": step.to_frame}
     fields = {
         "panel": step.panel,
         "text": " ".join(step.text.split()),
         "points_at": step.points_at,
-        **{key: "end" if moment == math.inf else int(moment) for key, moment in moments.items()},
+        **{key: "end" if number == math.inf else int(number) for key, number in frames.items()},
         "speed": step.speed,
         "view": dict(step.view),
     }
-    return f"\n[[step]]\n{_lines(fields)}\n[step.parameters]\n{_lines(values)}"
+    return f"\n[[step]]\n{_toml_lines(fields)}\n[step.parameters]\n{_toml_lines(values)}"
 
 
-def _lines(table: Mapping[str, object]) -> str:
-    return "".join(f"{_pair(key, value)}\n" for key, value in table.items())
+def _toml_lines(table: Mapping[str, object]) -> str:
+    return "".join(f"{_toml_pair(key, value)}\n" for key, value in table.items())
 
 
-def _pair(key: str, value: object) -> str:
+def _toml_pair(key: str, value: object) -> str:
     return f"{key if re.fullmatch(r'[A-Za-z0-9_]+', key) else _toml(key)} = {_toml(value)}"
 
 
 def _toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(_pair(key, part) for key, part in value.items() if part is not None) + "}"
+        return "{" + ", ".join(_toml_pair(key, part) for key, part in value.items() if part is not None) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_toml, value)) + "]"
-    # JSON's numbers and strings are TOML's too, except that TOML has DEL escaped.
+    # JSON's numbers and strings are valid TOML, except that TOML needs DEL to be escaped.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

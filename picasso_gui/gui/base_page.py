@@ -1,6 +1,6 @@
 """What the window needs of each entry in the sidebar."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import ClassVar
 
@@ -56,6 +56,14 @@ class BasePage(QWidget):
     def export_job(self) -> Callable[[Path], object]:
         """Work for a background thread that writes the results so far into a new folder."""
         raise NotImplementedError
+
+    def controls(self) -> Iterable[QWidget]:
+        """Return the widgets that a film leaves out, if the page plays no frames."""
+        return ()
+
+    def is_drawn(self) -> bool:
+        """Return whether a page that plays no frames is ready to be filmed. Raise if it never will be."""
+        return True
 
     def release(self) -> None:
         """Stop every thread and timer, and close every file."""

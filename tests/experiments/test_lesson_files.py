@@ -102,7 +102,7 @@ def test_every_step_comes_back_as_it_was_saved(tmp_path):
     steps = [load_lesson(name).steps[-1] for name in shipped_lessons()]
     steps += [LessonStep(panel, dict(parameters_of(panel).checked({})), text="Plain.") for panel in PANELS]
     odd = dict(parameters_of("ppm").checked({"mu": math.inf, "data": tmp_path / "é.csv"}))
-    steps.append(LessonStep("ppm", odd, text='"""\\ \x7f\x01 😀 [[step]]', view={"Draw as": "Points"}))
+    steps.append(LessonStep("ppm", odd, text='"""\\ \x7f\x01 😀 [[step]]', view={"My option": "Points"}))
     for step in steps:
         append_step(tmp_path / "new.toml", step)
     assert list(load_lesson(tmp_path / "new.toml").steps) == steps

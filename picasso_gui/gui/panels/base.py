@@ -1,7 +1,7 @@
-"""A panel draws the frames of one experiment and knows nothing of how they are made."""
+"""The base class of panels. A panel draws the frames of one experiment, without knowing how they are made."""
 
-from collections.abc import Mapping
-from typing import Any, Generic
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Generic
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QMoveEvent, QResizeEvent
@@ -12,32 +12,53 @@ from picasso_gui.experiments.comparing import Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Choice
+from picasso_gui.gui.widgets.card import set_key
 
 
 class Panel(QWidget, Generic[F]):
+    """Draws frames on cards. A subclass needs only `show_frame`; see docs/adding-a-panel.md.
+
+    Parameters
+    ----------
+    theme : Theme
+        Colours and type sizes. A change of theme replaces the panel.
+    options : dict
+        View options, which do not change the run. The same dict is given to the panel that replaces this one.
+
+    Attributes
+    ----------
+    parameters : Parameters
+        Those of the newest run, which may not be on screen yet. Edits build on these.
+    explaining : bool
+        Whether the explanation is open, so that `show_frame` should mark what it is about.
+    explanation_changed : Signal
+        Emit it when `explain` would give something else for the same frame, such as for another variable.
+    redraw_wanted : Signal
+        Emit it to have the current frame shown again.
+    needs_opengl : bool
+        Whether a film of this panel should be drawn with OpenGL, where there is a screen.
+    """
+
     redraw_wanted = Signal()
     explanation_changed = Signal()
-    """`explain` would now give something else for the same frame, such as for another variable."""
     edit_wanted = Signal(object, float)
     parameters: Any
-    """Those of the newest run, which may not be on screen yet. Edits build on these."""
+    needs_opengl: ClassVar[bool] = False
 
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__()
         self.theme = theme
         self.options = options
-        """Ways of looking that do not change the run. They outlive the panel, which a new theme replaces."""
         self.explaining = False
-        """Whether the fold-out is open, so that the picture should point out what it speaks of."""
 
     @staticmethod
     def traces(frame: F) -> Traces:
-        """The run's curves up to this frame, for pins and races. It may be called on any thread."""
+        """Return the run's curves up to this frame, for pins and races. It may be called on any thread."""
         return {}
 
     @staticmethod
     def rival(parameters: Any, method: Mapping[str, object]) -> Any:
-        """The parameters that give another method the same instance."""
+        """Return the parameters that run another method on the same problem."""
         return parameters.changed_by_user(**method)
 
     def show_frame(self, frame: F) -> None:
@@ -45,17 +66,17 @@ class Panel(QWidget, Generic[F]):
         raise NotImplementedError
 
     def glide(self, previous: F, frame: F, blend: float) -> None:
-        """Draw what moves, `blend` of the way from the run's previous frame.
+        """Interpolate what moves between the run's previous frame (`blend` 0) and this one (`blend` 1).
 
-        Called after every `show_frame` and up to 60 times a second. At rest `blend` is 1.
+        It is called after every `show_frame`, and up to 60 times per second while the run plays.
         """
 
     def explain(self, frame: F) -> Explanation | None:
-        """This step's formula with its real numbers. Asked only while the fold-out is open."""
+        """Return this step's formula with its numbers. It is called only while the explanation is open."""
         return None
 
     def arrange(self) -> None:
-        """Place the cards to suit `room_of(self)`. Called whenever that may have changed."""
+        """Place the cards to suit `room_of(self)`. It is called whenever that may have changed."""
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.arrange()
@@ -66,17 +87,32 @@ class Panel(QWidget, Generic[F]):
     def release(self) -> None:
         """Free what Qt does not own, before the panel is deleted."""
 
+    def prepare_for_film(self) -> None:
+        """Switch off delays and animations that are meant for a user. It is called before the first frame."""
+
+    def controls(self) -> Iterable[QWidget]:
+        """Return the widgets that a film leaves out. Buttons are always left out."""
+        return ()
+
+    def is_drawn(self) -> bool:
+        """Return whether background painting has finished. A film waits for this."""
+        return True
+
     def edit(self, *, from_frame: float = 0, **changes: object) -> None:
-        """Change parameters as the form would, and play the new run from a frame; inf is its end."""
+        """Change parameters as the form would, and play the new run from a frame; inf means its end."""
         self.edit_wanted.emit(changes, from_frame)
 
-    def option(self, name: str, words: Mapping[object, str]) -> Choice:
-        """A drop-down list that keeps its value in `options[name]` and redraws the frame when it changes."""
-        choice = Choice(name, words)
-        choice.choose(self.options.setdefault(name, next(iter(words))))
-        choice.currentIndexChanged.connect(lambda: self._set_option(name, choice.currentData()))
+    def option(self, key: str, choices: Mapping[object, str], title: str = "") -> Choice:
+        """Make a drop-down list that keeps its value in `options[key]`, and redraws the frame on a change.
+
+        `choices` maps values to their displayed text. Lessons store `key` and the values, so keep those.
+        """
+        choice = Choice(title or key, choices)
+        set_key(choice, key, map(str, choices))
+        choice.choose(self.options.setdefault(key, next(iter(choices))))
+        choice.currentIndexChanged.connect(lambda: self._set_option(key, choice.currentData()))
         return choice
 
-    def _set_option(self, name: str, value: object) -> None:
-        self.options[name] = value
+    def _set_option(self, key: str, value: object) -> None:
+        self.options[key] = value
         self.redraw_wanted.emit()

@@ -5,7 +5,7 @@ from functools import partial
 from html import escape
 from itertools import zip_longest
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QMouseEvent, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
@@ -19,6 +19,8 @@ CsvJob = Callable[[], bytes]
 
 FILL_ACTION = "fill"
 """The object name of the window's action that gives the screen to the card with the focus."""
+KEY_PROPERTY, CHOICES_PROPERTY = "key", "choice_keys"
+"""The Qt properties that `set_key` writes."""
 _GAP, _MARGIN = 3, 8
 
 
@@ -65,6 +67,8 @@ class Card(QFrame):
         The card's name in lessons and exports. It is never displayed, and must not change between releases.
     """
 
+    raise_wanted = Signal()
+    """A lesson points at this card, so a stack that holds it should put it on top."""
     minimum_lines = 4
     """The minimum height of the picture, in lines of text."""
     is_vector = True
@@ -140,6 +144,15 @@ class Card(QFrame):
                 for glyph, colour, meaning in entries
             )
         )
+
+
+def set_key(widget: QWidget, key: str, choices: Iterable[str] = ()) -> None:
+    """Name a view option for lessons, or a picture that is not a card. Keys must never change.
+
+    `choices` are the keys of a drop-down list's entries, in order.
+    """
+    widget.setProperty(KEY_PROPERTY, key)
+    widget.setProperty(CHOICES_PROPERTY, list(choices))
 
 
 def _csv_of(source: Callable[[], Columns]) -> bytes:

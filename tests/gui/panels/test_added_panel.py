@@ -9,6 +9,7 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments import PANELS, Listing
+from picasso_gui.gui.tools.lessons.view import Ring
 from tests.paths import ROOT
 
 TUTORIAL = ROOT / "docs" / "adding-a-panel.md"
@@ -35,3 +36,11 @@ def test_a_right_click_exports_its_curve(qapp, walk, user, tmp_path):
     menu.close()
     user.wait(path.exists)
     assert np.allclose(np.loadtxt(path, delimiter=",", skiprows=1, encoding="utf-8")[:, 1], frame.distances)
+
+
+def test_a_lesson_points_at_its_curve(qapp, walk, user, tmp_path):
+    step = '[[step]]\npanel = "walk"\npoints_at = "curves"\ntext = "Look."'
+    (path := tmp_path / "walk.toml").write_text(f'format = "picasso-gui lesson"\nversion = 1\n{step}')
+    user.window.open(path)
+    user.wait(lambda: user.window.findChild(Ring))
+    assert user.window.findChild(Ring).parentWidget() is user.page.panel.curves

@@ -24,7 +24,7 @@ from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Slider, column, describe, label, push_button, row
-from picasso_gui.gui.widgets.card import Columns
+from picasso_gui.gui.widgets.card import Columns, set_key
 from picasso_gui.ppm.dixon.confidence import is_doubtful
 
 _WATER, _FAT, _WRONG = "#2f74c0", "#ffc233", "#f0262b"
@@ -209,6 +209,7 @@ class DixonPanel(Panel[DixonFrame]):
     def _slider(self, name: str, low: int, high: int, start: int, tip: str) -> Slider:
         slider = Slider(name)
         describe(slider, name.capitalize(), tip)
+        set_key(slider, name)
         slider.setRange(low, high)
         slider.setValue(int(str(self.options.get(name, start))))
         slider.valueChanged.connect(partial(self.options.__setitem__, name))

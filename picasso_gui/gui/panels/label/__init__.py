@@ -29,6 +29,7 @@ from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.tools.tables import TableGate
 from picasso_gui.gui.widgets import column, row
+from picasso_gui.gui.widgets.card import set_key
 from picasso_gui.gui.widgets.form import Form
 from picasso_gui.gui.widgets.model_offer import ModelOffer
 from picasso_gui.gui.widgets.status import StatusOverlay
@@ -54,6 +55,7 @@ class LabelPage(BasePage):
         self.controller, self.form = SessionController(self), Form(self._wanted)
         self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
+        set_key(self.question, "question")
         self.overlay = StatusOverlay(self.controller.cancel)
         for overlay in (self.overlay, self.summary.overlay):
             overlay.cancel.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -131,6 +133,14 @@ class LabelPage(BasePage):
 
     def export_job(self) -> Callable[[Path], object]:
         return partial(_export, self.step.path if self.step and self.step.on_disk else None)
+
+    def controls(self) -> list[QWidget]:
+        return [self.form, self.header, self.footer]
+
+    def is_drawn(self) -> bool:
+        if not self.step and (error := self.overlay.error.text()):
+            raise InputError(error)
+        return self.step is not None
 
     def release(self) -> None:
         self._loading.stop()

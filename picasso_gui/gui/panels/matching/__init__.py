@@ -20,10 +20,10 @@ from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, describe, label, row
-from picasso_gui.gui.widgets.card import Card, Columns
+from picasso_gui.gui.widgets.card import Card, Columns, set_key
 from picasso_gui.ppm.matching import Matching
 
-_PLACES = ("Left", "Middle", "Right")
+_BOX_TITLES = {"left_frame": "Left frame", "middle_frame": "Middle frame", "right_frame": "Right frame"}
 _WRONG = Measure("{:.1f}% wrong", min)
 _OVERRULED = Measure("{:.1f}% of its input overruled")
 
@@ -74,10 +74,11 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.given_card = Card("Input", self.given, key="given")
         self.found_card = Card("Optimised", self.found, key="found")
         self.given_card.minimum_lines = self.found_card.minimum_lines = 5
-        self.boxes = [QSpinBox(minimum=1) for _ in _PLACES]
+        self.boxes = [QSpinBox(minimum=1) for _ in _BOX_TITLES]
         self.given_card.header.addWidget(label("Frames", "note"))
-        for place, box in zip(_PLACES, self.boxes, strict=True):
-            describe(box, f"{place} frame")
+        for (key, title), box in zip(_BOX_TITLES.items(), self.boxes, strict=True):
+            describe(box, title)
+            set_key(box, key)
             box.setKeyboardTracking(False)
             box.valueChanged.connect(lambda: self._choose([box.value() - 1 for box in self.boxes]))
             self.given_card.header.addWidget(box)

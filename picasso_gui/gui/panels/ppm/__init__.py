@@ -27,6 +27,7 @@ from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.plots.table_card import TableCard
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, describe, row
+from picasso_gui.gui.widgets.card import set_key
 from picasso_gui.gui.widgets.scroller import room_of
 
 _SIGNS = {"states": "", "degrees": "°", "radians": " rad"}
@@ -46,6 +47,7 @@ class DataView(QWidget):
         pointer.clicked.connect(self._select)
         self.piece = QSpinBox(prefix="Piece ", minimum=1)
         describe(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
+        set_key(self.piece, "piece")
         self.piece.valueChanged.connect(self._show_piece)
         self.wheel.header.addWidget(self.piece)
         self.nodes = TableCard("Nodes, least sure first", key="nodes")

@@ -50,12 +50,13 @@ def traces_of(record: ErrorHistory, problem: PpmProblem) -> Traces:
 class Deck(QStackedWidget):
     """Cards in one place. A drop-down list stands in for the title of the one on top."""
 
-    def __init__(self, panel: Panel[Any], name: str, *cards: Card) -> None:
+    def __init__(self, panel: Panel[Any], key: str, title: str, *cards: Card) -> None:
         super().__init__()
         self._cards = cards
-        self.choice = panel.option(name, {place: card.title.text() for place, card in enumerate(cards)})
+        self.choice = panel.option(key, {card.key: card.title.text() for card in cards}, title)
         for card in cards:
             card.title.hide()
+            card.raise_wanted.connect(partial(self.bring_up, card))
             self.addWidget(card)
         self.choice.currentIndexChanged.connect(self._turn)
         self._turn(self.choice.currentIndex())
@@ -96,9 +97,9 @@ class SimulationView(QWidget):
         self.distances.add(pg.InfiniteLine(BASIN, 0, self.distances.pen(theme.good, 1.5, dashed=True)))
         self.distances.note.set_text(f"The theorem's basin lies under the dashed line at {BASIN}.")
         self.weights = MarkedMap(theme, "Weights z", "Variables by true state", "State", key="weights")
-        self.state_cards = Deck(panel, "View of the weights", self.weights, self.spectrum)
-        self.problem_cards = Deck(panel, "View of the problem", self.measurements, self.noise)
-        self.run_cards = Deck(panel, "View of the run", self.errors, self.distances)
+        self.state_cards = Deck(panel, "weights_view", "View of the weights", self.weights, self.spectrum)
+        self.problem_cards = Deck(panel, "problem_view", "View of the problem", self.measurements, self.noise)
+        self.run_cards = Deck(panel, "run_view", "View of the run", self.errors, self.distances)
         threshold = Card("Exact recovery, in theory for large n", self.gauge, key="gauge")
         threshold.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._threshold = threshold

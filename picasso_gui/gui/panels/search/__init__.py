@@ -221,6 +221,9 @@ class SearchPanel(Panel[SearchFrame]):
         self.map.glide(self.pointer.as_mapped(previous), self.pointer.as_mapped(frame), blend)
         self.bars.glide(previous, frame, blend)
 
+    def controls(self) -> list[QWidget]:
+        return [self.steering]
+
     def release(self) -> None:
         self.pointer.release()
 

@@ -142,14 +142,18 @@ _CONFIDENT = Measure("a mean confidence of {:.2f}")
 
 
 class ShapesPanel(Panel[ShapesFrame]):
+    needs_opengl = True
+
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
-        self.layout_choice = self.option("Layout", {"grid": "Grid", "overlaid": "Overlaid"})
-        self.draw_choice = self.option("Draw as", {"surfaces": "Surfaces", "points": "Points"})
-        self.colour_choice = self.option("Colour by", {"error": "Error", "confidence": "Confidence"})
+        self.layout_choice = self.option("layout", {"grid": "Grid", "overlaid": "Overlaid"}, "Layout")
+        self.draw_choice = self.option("draw_as", {"surfaces": "Surfaces", "points": "Points"}, "Draw as")
+        self.colour_choice = self.option(
+            "colour_by", {"error": "Error", "confidence": "Confidence"}, "Colour by"
+        )
         camera = options.setdefault("camera", Camera())
         assert isinstance(camera, Camera)
-        self.view = ShapesView(theme, camera, overlaid=options["Layout"] == "overlaid")
+        self.view = ShapesView(theme, camera, overlaid=options["layout"] == "overlaid")
         self.stage, self.bar = Stage(self.view, theme), Bar()
         self.corrections = Corrections(self.bar, self.stage, lambda: self.parameters)
         self.interview = self.corrections.interview
@@ -197,8 +201,8 @@ class ShapesPanel(Panel[ShapesFrame]):
 
     def show_frame(self, frame: ShapesFrame) -> None:
         self._frame, has_truth = frame, frame.errors is not None
-        self._measure = ERROR if has_truth and self.options["Colour by"] == "error" else CONFIDENCE
-        self.view.only_dots = self.options["Draw as"] == "points"
+        self._measure = ERROR if has_truth and self.options["colour_by"] == "error" else CONFIDENCE
+        self.view.only_dots = self.options["draw_as"] == "points"
         self.grades.show_frame(self._measure, frame)
         title, axis, top = (f"Within {CLOSE_DEGREES}°", "Shapes (%)", 100) if has_truth else _MEAN_CONFIDENCE
         self.trend.title.set_text(title)
@@ -231,6 +235,16 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.interview.close()
         self.stage.stop()
         self.view.release()
+
+    def prepare_for_film(self) -> None:
+        self.view.skip_animations()
+        self.stage.skip_animations()
+
+    def controls(self) -> list[QWidget]:
+        return [self.bar]
+
+    def is_drawn(self) -> bool:
+        return self.view.at_rest and not self.stage.gliding
 
     def _subject(self, frame: ShapesFrame) -> int:
         """The hovered shape, else the selected one, else the most doubtful while explaining, or −1."""
@@ -271,7 +285,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.costs.setVisible(len(selected) == 2)
         if len(selected) == 2:
             self.costs.show_pair(frame.solution, *selected)
-        self.view.set_overlaid(self.options["Layout"] == "overlaid" and not topic)
+        self.view.set_overlaid(self.options["layout"] == "overlaid" and not topic)
         self.stage.show_question(question)
         key = zip(palette(self.theme), self._measure.grade_names, strict=False)
         legend = [("●", colour, meaning) for colour, meaning in key]

@@ -102,7 +102,13 @@ class ShapesView(QWidget):
     @property
     def at_rest(self) -> bool:
         """Whether the picture on screen is the final one."""
-        return not (self._busy or self._settling.isActive() or self._image.isNull())
+        is_moving = self._gathering.state() == QAbstractAnimation.State.Running
+        return not (is_moving or self._busy or self._settling.isActive() or self._image.isNull())
+
+    def skip_animations(self) -> None:
+        """Smooth the edges without waiting for the mouse to stop, and change layout at once."""
+        self._settling.setInterval(0)
+        self._gathering.setDuration(1)
 
     def show_shapes(self, scenery: Scenery, rotations: Floats, colours: Floats) -> None:
         self._shapes = scenery, rotations, colours
@@ -335,6 +341,9 @@ class Stage(QObject):
         cells = range(len(question.shapes))
         colours = [self._theme.colour(0 if cell in question.choices else 4) for cell in cells]
         self._view.show_shapes(question.scenery, question.rotations, rgb(*colours))
+
+    def skip_animations(self) -> None:
+        self._glide.setDuration(1)
 
     def stop(self) -> None:
         self._glide.stop()

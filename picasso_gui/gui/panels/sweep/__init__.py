@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from picasso_gui import progress
 from picasso_gui.errors import explain
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
@@ -94,6 +95,18 @@ class SweepPage(BasePage):
     def export_job(self) -> Callable[[Path], object]:
         snapshot = self._latest[0] if self._latest else None
         return partial(export, self.parameters, snapshot, self.bar.scale.currentData())
+
+    def controls(self) -> list[QWidget]:
+        return [self.setup, self.bar, self.readout, self.offer]
+
+    def is_drawn(self) -> bool:
+        assert self.job
+        if self.job.is_running:
+            progress.report(*self.job.run.activity)
+            return False
+        if self.job.run.error:
+            raise self.job.run.error
+        return self.job.latest is not None and self.frame is self.job.latest[0]
 
     def release(self) -> None:
         self._timer.stop()

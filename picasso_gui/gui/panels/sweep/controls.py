@@ -41,6 +41,7 @@ from picasso_gui.gui.widgets import (
     row,
     tool_button,
 )
+from picasso_gui.gui.widgets.card import set_key
 
 RANKS: dict[object, str] = {
     0.5: "the median trial",
@@ -165,6 +166,7 @@ class Bar(QFrame):
         self.play = tool_button("Pause or resume", toggle, "Pause or resume (Space)")
         self.progress, self.status = QProgressBar(textVisible=False), Line(role="note")
         self.scale = Choice("Vertical axis", {None: "Auto axis", False: "Linear axis", True: "Log axis"})
+        set_key(self.scale, "vertical_axis", ("auto", "linear", "log"))
         self.rank = Choice("Which of a point's trials a click opens", RANKS)
         self.number = QSpinBox(minimum=1)
         describe(self.number, "Trial number")

@@ -137,7 +137,8 @@ class Exports(QObject):
 
     def _save_film(self, suffix: str) -> None:
         from picasso_gui.experiments.lessons import LessonStep
-        from picasso_gui.gui.tools.export.film import Film, encoder_for
+        from picasso_gui.gui.tools.export.encoders import encoder_for
+        from picasso_gui.gui.tools.export.film import Film
         from picasso_gui.gui.tools.export.render_process import render_in_process
 
         page, window = self._page, self._window

@@ -1,7 +1,4 @@
-"""One panel with its caption and a lesson's words, off screen and with no controls.
-
-Qt for a process that shows no window.
-"""
+"""Drawing a panel off screen, with its caption and a lesson's text but without its controls."""
 
 import math
 import os
@@ -10,45 +7,40 @@ import time
 from collections.abc import Callable
 from copy import deepcopy
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from PIL import Image
-from PySide6.QtCore import (
-    QEvent,
-    QMessageLogContext,
-    Qt,
-    QTimer,
-    QtMsgType,
-    QVariantAnimation,
-    qInstallMessageHandler,
-)
+from PySide6.QtCore import QEvent, QMessageLogContext, Qt, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
-from picasso_gui import progress
-from picasso_gui.errors import InputError
+from picasso_gui.experiments import PANELS
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import LessonStep
 from picasso_gui.experiments.parameters import Parameters
+from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.error_reporting import errors_raised
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.panels.search import Steering
-from picasso_gui.gui.panels.shapes.corrections import Bar
-from picasso_gui.gui.panels.shapes.view import ShapesView
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import LIGHT, Theme, apply_theme
 from picasso_gui.gui.tools.lessons.view import Ring, bring_up, set_view
 from picasso_gui.gui.widgets import Line, Message, column
 from picasso_gui.gui.widgets.scroller import Scroller
 
+_STILL_DELAY = 0.4
+"""Seconds that a page is given to lay itself out and finish small background jobs. Set by hand."""
+
 
 class OffscreenRenderer(QWidget):
+    """Shows one lesson step at a time, and takes pictures of it."""
+
     def __init__(self, theme: Theme, size: tuple[int, int], ratio: float) -> None:
-        """A picture has `ratio` pixels to each of the layout's, whatever the screen's own ratio."""
+        """`ratio` is the pictures' device pixel ratio, which does not depend on the screen's."""
         super().__init__()
         apply_theme(theme)
-        self._theme, self._size, self._usual_ratio = theme, size, ratio
+        self._theme, self._size, self._default_ratio = theme, size, ratio
         self._heading, self._text, self._caption = Line(role="heading"), Message("news"), Line(role="caption")
         self._text.setStyleSheet(f"font-size: {1.2 * theme.points}pt")
         self._column = column(self._heading, self._text, self._caption, spacing=6, margin=10)
@@ -60,58 +52,57 @@ class OffscreenRenderer(QWidget):
         self.show()
 
     @property
-    def glides(self) -> bool:
-        """Whether there is anything to draw between two frames."""
+    def interpolates(self) -> bool:
+        """Whether the panel draws anything between two frames."""
         return type(self._subject).glide is not Panel.glide
 
     def set_up(self, step: LessonStep, parameters: Parameters, heading: str, first: Frame | None) -> None:
-        """A panel that plays no frames has no `first` one, and is shown as a still."""
+        """Build the step's panel. `first` is None for a page that plays no frames, which is a still."""
         self._clear()
-        self._set_ratio(self._usual_ratio)
+        self._set_ratio(self._default_ratio)
         self._heading.set_text(heading)
         self._heading.setVisible(bool(heading))
         self._text.set_text(step.text)
         self._caption.setVisible(bool(first))
-        module = import_module(f"picasso_gui.gui.panels.{step.panel}")
+        module = _panel_module(step.panel)
         if first:
             self._place(module.PANEL(self._theme, deepcopy(dict(step.options))))
             self._subject.parameters = parameters
-            for view in self.findChildren(ShapesView):
-                _hurry(view)
-            self.pose(first, first, 1)
+            self._subject.prepare_for_film()
+            self.show_frame(first, first, 1)
         else:
             self._place(module.PAGE(step.panel, self))
-            self._bring_to_rest(self._subject, step)
-        self._direct(step)
+            self._show_still(self._subject, step)
+        set_view(self._subject, step.view)
+        if step.points_at:
+            Ring(bring_up(self._subject, step.points_at))
         if first:
             self._frame = None
-            self.pose(first, first, 1)
-        # An axis learns the width of its numbers only by drawing them.
+            self.show_frame(first, first, 1)
+        # A pyqtgraph axis measures its labels only when it is drawn.
         for _ in range(2):
             QApplication.processEvents()
             self.grab()
         # A film cannot scroll, so what would not fit is drawn smaller.
-        beyond = sum(each.verticalScrollBar().maximum() for each in self.findChildren(Scroller))
-        least = max(self._column.totalMinimumHeightForWidth(self.width()), self.height() + beyond)
-        if least > self.height():
-            self._set_ratio(self._size[1] / least)
+        overflow = sum(each.verticalScrollBar().maximum() for each in self.findChildren(Scroller))
+        needed = max(self._column.totalMinimumHeightForWidth(self.width()), self.height() + overflow)
+        if needed > self.height():
+            self._set_ratio(self._size[1] / needed)
             QApplication.processEvents()
 
-    def pose(self, previous: Frame, frame: Frame, blend: float) -> None:
+    def show_frame(self, previous: Frame, frame: Frame, blend: float) -> None:
         if frame is not self._frame:
             self._frame = frame
             self._caption.set_text(frame.caption)
             self._subject.show_frame(frame)
-            _wait(lambda: not any(task.run for task in self._subject.findChildren(Job)))
+            _wait(lambda: not any(job.run for job in self._subject.findChildren(Job)))
         self._subject.glide(previous, frame, blend * blend * (3 - 2 * blend))
-        for kind in (QAbstractButton, Bar, Steering):
-            for control in self._subject.findChildren(kind):
-                control.hide()
+        for control in (*self._subject.findChildren(QAbstractButton), *self._subject.controls()):
+            control.hide()
 
     def picture(self) -> Image.Image:
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-        if views := self.findChildren(ShapesView):
-            _wait(lambda: all(map(_is_still, views)))
+        _wait(self._subject.is_drawn)
         QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)
         image = QImage(*self._size, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(self._ratio)
@@ -133,30 +124,14 @@ class OffscreenRenderer(QWidget):
         self._column.addWidget(subject, 1)
         subject.show()
 
-    def _bring_to_rest(self, page: Any, step: LessonStep) -> None:
-        """A finished sweep, or a session's first screen."""
+    def _show_still(self, page: BasePage, step: LessonStep) -> None:
         page.set_values(step.values)
         page.set_theme(self._theme)
-        if step.panel == "sweep":
-            _wait(lambda: not page.job.is_running, lambda: page.job.run.activity)
-            if page.job.run.error:
-                raise page.job.run.error
-            _wait(lambda: page.frame is page.job.latest[0])
-            for control in (page.setup, page.bar, page.readout, page.offer):
-                control.hide()
-        else:
-            _wait(lambda: page.step or page.overlay.error.text())
-            if not page.step:
-                raise InputError(page.overlay.error.text())
-            for control in (page.form, page.header, page.footer):
-                control.hide()
-        settled = time.monotonic() + 0.4
-        _wait(lambda: time.monotonic() > settled)
-
-    def _direct(self, step: LessonStep) -> None:
-        set_view(self._subject, step.view)
-        if step.points_at:
-            Ring(bring_up(self._subject, step.points_at))
+        _wait(page.is_drawn)
+        for control in page.controls():
+            control.hide()
+        deadline = time.monotonic() + _STILL_DELAY
+        _wait(lambda: time.monotonic() > deadline)
 
     def _clear(self) -> None:
         subject, self._subject, self._frame = self._subject, None, None
@@ -167,43 +142,36 @@ class OffscreenRenderer(QWidget):
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
-def _hurry(view: ShapesView) -> None:
-    """No hand moves the view, so it need not wait to smooth its edges, nor ease into another layout."""
-    for timer in view.findChildren(QTimer):
-        timer.setInterval(0)
-    for animation in view.findChildren(QVariantAnimation):
-        animation.setDuration(1)
+def needs_opengl(panel: str) -> bool:
+    return PANELS[panel].plays and bool(_panel_module(panel).PANEL.needs_opengl)
 
 
-def _is_still(view: ShapesView) -> bool:
-    animations = view.findChildren(QVariantAnimation)
-    return view.at_rest and all(each.state() == each.State.Stopped for each in animations)
+def _panel_module(panel: str) -> ModuleType:
+    return import_module(f"picasso_gui.gui.panels.{panel}")
 
 
-def _wait(
-    is_done: Callable[[], object], activity: Callable[[], tuple[str, float | None]] | None = None
-) -> None:
+def _wait(is_done: Callable[[], bool]) -> None:
     while not is_done():
         QApplication.processEvents()
-        if activity:
-            progress.report(*activity())
         time.sleep(0.002)
 
 
 def start_qt(*, opengl: bool = False, ratio: float = 1) -> None:
-    """Does nothing if Qt runs already. Only a screen, if there is one, can lend `opengl`."""
+    """Start Qt for a process with no window, unless it is running. `opengl` works only with a screen."""
     if QApplication.instance():
         return
-    # Elsewhere there always is a desktop, and the offscreen platform would find no fonts.
+    # Other systems always have a desktop, and their offscreen platform finds no fonts.
     offscreen = sys.platform == "linux" and not (
         opengl and any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY")))
     )
     os.environ["QT_SCALE_FACTOR"] = str(ratio)
-    qInstallMessageHandler(_print_unless_noise)
-    QApplication(["picasso-gui", *["-platform", "offscreen"] * offscreen]).setStyle("Fusion")
+    qInstallMessageHandler(_print_qt_message)
+    platform = ["-platform", "offscreen"] if offscreen else []
+    QApplication(["picasso-gui", *platform]).setStyle("Fusion")
     apply_theme(LIGHT)
 
 
-def _print_unless_noise(kind: QtMsgType, context: QMessageLogContext, message: str) -> None:
+def _print_qt_message(kind: QtMsgType, context: QMessageLogContext, message: str) -> None:
+    """Drop the offscreen platform's harmless warnings."""
     if not message.startswith("This plugin does not support"):
         print(message, file=sys.stderr)

@@ -1,112 +1,107 @@
-"""What a step names on a panel: its plots, and the controls that change the way of looking.
+"""Showing a lesson step in a panel: finding its card and view options by key, the ring and the text bar."""
 
-The bar that holds a step's words, and the ring around the plot that they are about.
-"""
-
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QEvent, QObject, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QRegion
-from PySide6.QtWidgets import QComboBox, QFrame, QSlider, QSpinBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QFrame, QSlider, QSpinBox, QWidget
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.lessons import Lesson, unknown_name_message
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Line, Message, column, label, push_button, row
-from picasso_gui.gui.widgets.card import Card
+from picasso_gui.gui.widgets.card import CHOICES_PROPERTY, KEY_PROPERTY, Card
 
-Control = QComboBox | QSlider | QSpinBox
-_PAINTED = ("picasso_gui.gui.plots.", "picasso_gui.gui.scene.")
+RING_COLOUR = "#d6249f"
+"""No plot uses this colour, and it stands out in both themes."""
+_RING_WIDTH = 5
+
+_Control = QComboBox | QSlider | QSpinBox
 
 
 def plots_of(root: QWidget) -> dict[str, QWidget]:
-    """Plots by attribute name. Where two views use one name, the one on screen has it."""
+    """Return the plots of a panel or page by key. If two share a key, the visible one is returned."""
+    # A plugin's card that has no key is known by the panel's attribute that holds it, as in 0.1.0.
+    attributes = {card: name for name, card in vars(root).items() if isinstance(card, Card)}
     plots: dict[str, QWidget] = {}
-    for name, widget in _named(root, depth=2):
-        parent = widget.parentWidget()
-        is_body = type(widget).__module__.startswith(_PAINTED)
-        plot = parent if isinstance(parent, Card) and is_body else widget
-        is_plot = isinstance(plot, Card) or name == "question"
-        if is_plot and (name not in plots or not plots[name].isVisibleTo(root)):
-            plots[name] = plot
+    for widget in root.findChildren(QWidget):
+        if isinstance(widget, _Control):
+            continue
+        key = (
+            widget.key or attributes.get(widget)
+            if isinstance(widget, Card)
+            else widget.property(KEY_PROPERTY)
+        )
+        if key and (key not in plots or not plots[key].isVisibleTo(root)):
+            plots[key] = widget
     return plots
 
 
-def bring_up(root: QWidget, name: str) -> QWidget:
-    """The plot of this name, turned to the top if it shares its place with others."""
+def bring_up(root: QWidget, key: str) -> QWidget:
+    """Return the plot that `LessonStep.points_at` names, and raise it if it is in a stack of cards."""
     plots = plots_of(root)
-    if name not in plots:
-        raise InputError(unknown_name_message("plot", name, plots))
-    deck = plots[name].parentWidget()
-    if isinstance(deck, QStackedWidget) and (turn_to := getattr(deck, "bring_up", None)):
-        turn_to(plots[name])
-    return plots[name]
+    found = [plots[each] for each in key.split("|") if each in plots]
+    if not found:
+        raise InputError(unknown_name_message("plot", key, plots))
+    plot = max(found, key=lambda each: each.isVisibleTo(root))
+    if isinstance(plot, Card):
+        plot.raise_wanted.emit()
+    return plot
 
 
 def view_of(panel: QWidget) -> dict[str, str | int]:
+    """Return the values of the visible view options, as a lesson stores them."""
     return {
-        name: control.currentText() if isinstance(control, QComboBox) else control.value()
-        for name, control in _controls(panel).items()
+        key: _choices(control)[control.currentIndex()] if isinstance(control, QComboBox) else control.value()
+        for key, control in _controls(panel).items()
         if control.isVisibleTo(panel)
     }
 
 
 def reset_view(panel: QWidget) -> None:
+    """Set every drop-down list to its first entry."""
     for control in _controls(panel).values():
         if isinstance(control, QComboBox):
             control.setCurrentIndex(0)
 
 
 def set_view(panel: QWidget, view: Mapping[str, object]) -> None:
-    """Call once a frame is shown, since it gives the controls their ranges."""
-    controls = _controls(panel)
-    spelt = {name.casefold(): name for name in controls}
-    for given, value in view.items():
-        if (name := spelt.get(given.casefold())) is None:
-            raise InputError(unknown_name_message("view option", given, controls))
-        control = controls[name]
+    """Set view options by key, ignoring case. Call it after a frame is shown, which sets their ranges."""
+    controls = {key.casefold(): control for key, control in _controls(panel).items()}
+    for key, value in view.items():
+        if (control := controls.get(key.casefold())) is None:
+            raise InputError(unknown_name_message("view option", key, controls))
         if isinstance(control, QComboBox):
-            words = [control.itemText(place).casefold() for place in range(control.count())]
-            if str(value).casefold() not in words:
-                raise InputError(unknown_name_message(f"“{name}” called", value, words))
-            control.setCurrentIndex(words.index(str(value).casefold()))
+            choices = [choice.casefold() for choice in _choices(control)]
+            if str(value).casefold() not in choices:
+                raise InputError(unknown_name_message(f"“{key}” called", value, choices))
+            control.setCurrentIndex(choices.index(str(value).casefold()))
         elif isinstance(value, int) and control.minimum() <= value <= control.maximum():
             control.setValue(value)
         else:
-            ends = f"from {control.minimum()} to {control.maximum()}"
-            raise InputError(f"“{name}” should be a whole number {ends}, not {value!r:.60}.")
+            bounds = f"from {control.minimum()} to {control.maximum()}"
+            raise InputError(f"“{key}” should be a whole number {bounds}, not {value!r:.60}.")
 
 
-def _controls(panel: QWidget) -> dict[str, Control]:
-    named = ((widget.accessibleName(), widget) for widget in panel.findChildren(QWidget))
-    return {name: widget for name, widget in named if name and isinstance(widget, Control)}
+def _controls(panel: QWidget) -> dict[str, _Control]:
+    """A plugin's control that has no key is known by its accessible name, as in 0.1.0."""
+    controls = (widget for widget in panel.findChildren(QWidget) if isinstance(widget, _Control))
+    return {key: each for each in controls if (key := each.property(KEY_PROPERTY) or each.accessibleName())}
 
 
-def _named(owner: QWidget, depth: int) -> Iterator[tuple[str, QWidget]]:
-    for attribute, value in vars(owner).items():
-        if attribute.startswith("_"):
-            continue
-        for name, part in value.items() if isinstance(value, dict) else [(attribute, value)]:
-            if isinstance(part, QWidget):
-                yield str(name), part
-                if depth > 1 and not isinstance(part, Card):
-                    yield from _named(part, depth - 1)
-
-
-RING_COLOUR = "#d6249f"
-"""No plot uses this colour, and it stands out in both themes."""
-_RING = 5
+def _choices(box: QComboBox) -> list[str]:
+    return box.property(CHOICES_PROPERTY) or [box.itemText(index) for index in range(box.count())]
 
 
 class Ring(QWidget):
-    """A child of the plot, so that it follows wherever the plot goes."""
+    """An outline around a plot. It is the plot's child, so that it moves with it."""
 
     def __init__(self, plot: QWidget) -> None:
         super().__init__(plot)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self._plot, self._margins = plot, plot.contentsMargins()
-        if not isinstance(plot, Card):  # A card has room for the ring already.
-            plot.setContentsMargins(self._margins + _RING + 3)
+        if not isinstance(plot, Card):  # A card's own margin has room for the ring.
+            plot.setContentsMargins(self._margins + _RING_WIDTH + 3)
         plot.installEventFilter(self)
         self._fit()
         self.show()
@@ -123,20 +118,22 @@ class Ring(QWidget):
         return False
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        inset = _RING / 2
+        inset = _RING_WIDTH / 2
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(QColor(RING_COLOUR), _RING))
+            painter.setPen(QPen(QColor(RING_COLOUR), _RING_WIDTH))
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(inset, inset, -inset, -inset), 6, 6)
 
     def _fit(self) -> None:
-        area, edge = self._plot.rect(), _RING + 2
+        area, edge = self._plot.rect(), _RING_WIDTH + 2
         self.setGeometry(area)
-        # With a hole, the ring is not painted again for each frame of the plot.
+        # Masking out the middle saves repainting the ring for every frame of the plot.
         self.setMask(QRegion(area).subtracted(QRegion(area.adjusted(edge, edge, -edge, -edge))))
 
 
 class LessonBar(QFrame):
+    """The strip that shows a step's text, with the buttons that move through the lesson."""
+
     def __init__(
         self, move: Callable[[int], object], resume: Callable[[], object], leave: Callable[[], object]
     ) -> None:
@@ -166,7 +163,7 @@ class LessonBar(QFrame):
             f"#lesson {{ background: {theme.surface}; border-top: 3px solid {RING_COLOUR}; }}"
             f"#words {{ font-size: {max(LIGHT.points * 1.47, theme.points * 1.15)}pt; }}"
         )
-        # Room for most steps, so that the plots stand still from one to the next.
+        # Three lines fit most steps, so the plots do not move from one step to the next.
         self.text.ensurePolished()
         self.text.setMinimumHeight(3 * self.text.fontMetrics().lineSpacing())
 
@@ -179,7 +176,7 @@ class LessonBar(QFrame):
         self.next.setText("Next ›" if number + 1 < len(lesson.steps) else "More lessons…")
         self.show()
 
-    def show_modified(self, strayed: bool) -> None:
-        """Once the panel is not as the step set it, the words may not hold."""
-        self.resume.setText("Changed: back to the script (B)" if strayed else "Replay (B)")
-        self.text.setEnabled(not strayed)
+    def show_modified(self, modified: bool) -> None:
+        """Grey the text out once the user has changed the panel, since it may no longer be true."""
+        self.resume.setText("Changed: back to the script (B)" if modified else "Replay (B)")
+        self.text.setEnabled(not modified)

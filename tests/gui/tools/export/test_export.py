@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments import EXPERIMENTS
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.tools.export import film as encoding
+from picasso_gui.gui.tools.export import encoders
 from picasso_gui.gui.widgets.card import Card
 
 
@@ -143,7 +143,7 @@ def test_closing_the_window_ends_the_export(user, tmp_path):
 
 def test_mp4_without_the_extra_says_what_to_install(user, monkeypatch):
     user.go_to("ppm")
-    monkeypatch.setattr(encoding, "find_spec", lambda _: None)
+    monkeypatch.setattr(encoders, "find_spec", lambda _: None)
     action(user.window.exports.run, "MP4").trigger()
     assert "picasso-gui[video]" in user.window.banner.error.text()
 

@@ -19,7 +19,8 @@ from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.results import run_to_end, summary_json
 from picasso_gui.gui import app
 from picasso_gui.gui.tools.export.code import as_command, as_python, sweep_command
-from picasso_gui.gui.tools.export.film import Film, _sample, encoder_for, film_bytes
+from picasso_gui.gui.tools.export.encoders import encoder_for
+from picasso_gui.gui.tools.export.film import Film, _sample_frames, film_bytes
 from picasso_gui.gui.tools.lessons.view import RING_COLOUR
 
 LESSON = """
@@ -71,7 +72,9 @@ def test_a_long_run_is_thinned_evenly_between_its_ends():
     class Heavy(Frame):
         nbytes = 2**23
 
-    moments = _sample((Heavy(caption=str(k)) for k in range(9000)), LessonStep("", {}, {}, 7, 5000), 240)
+    moments = _sample_frames(
+        (Heavy(caption=str(k)) for k in range(9000)), LessonStep("", {}, {}, 7, 5000), 240
+    )
     numbers = [int(each.frame.caption) for each in moments]
     assert (numbers[0], numbers[-1], len(set(np.diff(numbers[:-1])))) == (7, 5000, 1)
     assert 8 < len(moments) <= 17
@@ -81,8 +84,8 @@ def test_the_view_of_a_lesson_or_of_the_window_is_kept(qapp):
     def picture(**looks):
         return film_bytes(Film((LessonStep("ppm", {"n": 40}, **looks),)), ".png")
 
-    from_window = picture(options={"View of the run": 1})
-    assert from_window == picture(view={"View of the run": "Basin of attraction"})
+    from_window = picture(options={"run_view": "distances"})
+    assert from_window == picture(view={"run_view": "distances"})
     assert from_window != picture()
 
 
