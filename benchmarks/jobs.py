@@ -10,7 +10,7 @@ from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.dixon_phantom import phantom
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
-from picasso_gui.ppm.shapes.shape import turns_about
+from picasso_gui.ppm.shapes.shape import rotations_about
 
 RNG = np.random.default_rng(8)
 
@@ -48,7 +48,7 @@ def measurements(folder, count):
 
 def meshes(folder, count):
     (chairs := folder / "chairs").mkdir()
-    for number, turn in enumerate(turns_about("z", RNG.uniform(0, 2 * np.pi, count))):
+    for number, turn in enumerate(rotations_about("z", RNG.uniform(0, 2 * np.pi, count))):
         shape = chair(number, seed=808)
         trimesh.Trimesh(shape.vertices @ turn.T, shape.faces, process=False).export(chairs / f"{number}.obj")
     return {"data": chairs}

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.common import DATA, Row, timed
 from picasso_gui import align_shapes
 from picasso_gui.ppm.shapes import ShapeSolver
-from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, standardise, turns_about
+from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, rotations_about, standardise
 
 CATEGORIES = ("chair", "sofa", "toilet", "bed", "monitor")
 PUBLISHED_ANGLES = 32
@@ -68,7 +68,7 @@ def posed(points, seed, up="z", mirrors=False):
         axes = AXES[random.integers(6, size=n) if up == "mixed" else ["zyx".index(up)] * n]
     if mirrors:
         axes[random.random(n) < 0.5, 0] *= -1
-    return clouds @ axes, turns_about("z", angles) @ axes
+    return clouds @ axes, rotations_about("z", angles) @ axes
 
 
 def points_of(name):
@@ -91,7 +91,7 @@ def icp(clouds):
     from trimesh.registration import icp
 
     starts = np.tile(np.eye(4), (8, 1, 1))
-    starts[:, :3, :3] = turns_about("z", np.arange(8) * np.pi / 4)
+    starts[:, :3, :3] = rotations_about("z", np.arange(8) * np.pi / 4)
     rigid = {"reflection": False, "scale": False, "max_iterations": 10}
     fits = ([icp(cloud[:300], clouds[0][:1000], start, **rigid) for start in starts] for cloud in clouds)
     return np.array([min(each, key=lambda fit: fit[2])[0][:3, :3] for each in fits])

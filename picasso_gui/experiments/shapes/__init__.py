@@ -25,7 +25,7 @@ from picasso_gui.files.meshes.export import aligned_copies
 from picasso_gui.files.reading import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
-from picasso_gui.ppm.shapes import Method, ShapeSolver, Stage, solver_notes
+from picasso_gui.ppm.shapes import ShapeSolver, solver_notes
 from picasso_gui.ppm.shapes.shape import (
     AXES,
     AXIS_NAMES,
@@ -35,12 +35,12 @@ from picasso_gui.ppm.shapes.shape import (
     axes_and_angles,
     common_rotation,
     degrees_apart,
-    reflected,
-    rotated,
-    turns_about,
+    reflect_where,
+    rotate_clouds,
+    rotations_about,
 )
-from picasso_gui.ppm.shapes.solver import Estimate
-from picasso_gui.ppm.shapes.votes import LEAD_WEIGHT, rivals
+from picasso_gui.ppm.shapes.solver import AlignmentStage, Method, ShapeEstimate
+from picasso_gui.ppm.shapes.votes_and_confidence import LEAD_WEIGHT, best_rivals
 from picasso_gui.ppm.solver import Stop
 
 CLOSE_DEGREES = 10
@@ -131,7 +131,7 @@ class ShapesFrame(Frame):
     parameters: ShapesParameters
     solution: Solution | None
     """Where the run ends. None in the first frame, which shows the input."""
-    estimate: Estimate | None = None
+    estimate: ShapeEstimate | None = None
     """The iterate on show."""
     stop: Stop | None = None
     """Set in the last frame alone."""
@@ -149,7 +149,11 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
     found: tuple[str, ...] = ()
 
     def frame(
-        words: str, rotations: Floats, estimate: Estimate | None, solution: Solution | None, stop: Stop | None
+        words: str,
+        rotations: Floats,
+        estimate: ShapeEstimate | None,
+        solution: Solution | None,
+        stop: Stop | None,
     ) -> ShapesFrame:
         confidence = estimate.confidence if estimate else np.zeros(n)
         errors = degrees_apart(rotations, common_rotation(rotations))[:, 0] if unaided.knows_truth else None
@@ -202,7 +206,7 @@ def _problem(parameters: ShapesParameters, version: object) -> Problem:
     scenery, start = _input(parameters, version)
     # The scenery has brought a named axis to z.
     up = "z" if parameters.up in AXIS_NAMES else parameters.up
-    clouds = rotated(scenery.clouds, start)
+    clouds = rotate_clouds(scenery.clouds, start)
     solver = ShapeSolver(
         clouds, up, mirrors=parameters.mirrors, method=parameters.method, seed=parameters.seed
     )
@@ -219,9 +223,9 @@ def _input(parameters: ShapesParameters, version: object) -> tuple[Scenery, Floa
     n, random = len(scenery.names), np.random.default_rng(parameters.seed)
     if not parameters.knows_truth:
         return scenery, np.tile(np.eye(3), (n, 1, 1))
-    start = turns_about("z", random.uniform(-np.pi, np.pi, n))
+    start = rotations_about("z", random.uniform(-np.pi, np.pi, n))
     if parameters.mirrors:
-        start = reflected(start, random.random(n) < 0.5)
+        start = reflect_where(start, random.random(n) < 0.5)
     if parameters.up == "mixed":
         start = AXES[random.integers(len(AXES), size=n)].mT @ start
     elif parameters.up == "unknown":
@@ -247,25 +251,25 @@ def _loaded(path: Path, version: object) -> ShapeSet:
     return load_shapes(path)
 
 
-def _visible(solver: ShapeSolver) -> Iterator[Estimate]:
+def _visible(solver: ShapeSolver) -> Iterator[ShapeEstimate]:
     """Without the iterations in which no shape visibly turns."""
     shown = None
     for estimate in progress.track("Iterating", list(solver.estimates())):
         if (
             shown is None
             or estimate.stop
-            or estimate.stage != Stage.ALL_TURNS
+            or estimate.stage != AlignmentStage.ALL_TURNS
             or degrees_apart(estimate.rotations @ shown.mT, np.eye(3)).max() > CLOSE_DEGREES
         ):
             shown = estimate.rotations
             yield estimate
 
 
-def _title(estimate: Estimate) -> str:
+def _title(estimate: ShapeEstimate) -> str:
     titles = {
-        Stage.QUARTER_TURNS: "Half and quarter turns checked",
-        Stage.REFINED: "Angles refined",
-        Stage.TILTED: "Tilts refined",
+        AlignmentStage.QUARTER_TURNS: "Half and quarter turns checked",
+        AlignmentStage.REFINED: "Angles refined",
+        AlignmentStage.TILTED: "Tilts refined",
     }
     title = titles.get(estimate.stage, f"Iteration {estimate.step}")
     return title if estimate.stop in (None, Stop.CONVERGED) else f"{title} ({estimate.stop})"
@@ -321,10 +325,10 @@ BEFORE_VOTING = Explanation(
 )
 
 
-def explain_shape(estimate: Estimate, number: int, name: str) -> Explanation:
+def explain_shape(estimate: ShapeEstimate, number: int, name: str) -> Explanation:
     votes, support = estimate.votes[number], float(estimate.support[number])
     m = len(votes)
-    (rival,), (lead,) = rivals(votes[None], np.zeros(1, np.intp))
+    (rival,), (lead,) = best_rivals(votes[None], np.zeros(1, np.intp))
     stay = max(range(-(m // 16), m // 16 + 1), key=lambda state: votes[state])
     turns = {stay: "Stay", rival: "Rival"} | {k: "Other" for k in range(m // 4, m, m // 4) if k != rival}
     degrees = [((state + m // 2 - 1) % m - m // 2 + 1) * 360 / m for state in turns]

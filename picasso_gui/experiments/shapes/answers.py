@@ -18,7 +18,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.notes import listed
-from picasso_gui.ppm.shapes import Agreement, Estimate, ShapeSolver, Turn
+from picasso_gui.ppm.shapes import Agreement, ShapeSolver, Turn
 from picasso_gui.ppm.shapes.shape import (
     AXIS_NAMES,
     PoseModel,
@@ -26,8 +26,9 @@ from picasso_gui.ppm.shapes.shape import (
     axes_and_angles,
     common_rotation,
     degrees_apart,
-    wrapped,
+    wrap_angles,
 )
+from picasso_gui.ppm.shapes.solver import ShapeEstimate
 
 
 def entries_of(rotation: Floats) -> tuple[float, ...]:
@@ -174,7 +175,7 @@ class Solution:
     """The alignment after the answers. Its methods take and give rotations from the scenery to the view."""
 
     problem: Problem
-    estimate: Estimate
+    estimate: ShapeEstimate
     heading: Floats
     used: int
     """How many answers count."""
@@ -201,7 +202,7 @@ class Solution:
     def angle(self, rotations: Floats) -> float:
         """Of two shapes: how much further the second is turned from its file than the first, in degrees."""
         angles = axes_and_angles(self.problem.level @ self.heading.T @ rotations)[1]
-        return float(np.degrees(wrapped(np.diff(angles)))[0])
+        return float(np.degrees(wrap_angles(np.diff(angles)))[0])
 
     def cost_curve(self, first: int, second: int) -> tuple[Floats, Floats]:
         """The pair's cost against its `angle`, from −180° to 180°."""

@@ -8,7 +8,7 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes.answers import Answer, Answers, Solution, in_force
 from picasso_gui.experiments.shapes.scenery import Scenery
-from picasso_gui.ppm.shapes.shape import AXES, Axis, axes_and_angles, turns_about
+from picasso_gui.ppm.shapes.shape import AXES, Axis, axes_and_angles, rotations_about
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +66,11 @@ def front_question(solution: Solution, upright: Floats | None = None) -> Questio
     """A typical shape, standing as now or as `upright`, with each of its four sides in front."""
     number = _typical(solution)
     pose = _squared(solution, number, solution.rotations[number] if upright is None else upright)
-    return _question("front", solution, [number] * 4, turns_about("z", np.arange(4) * np.pi / 2) @ pose)
+    return _question("front", solution, [number] * 4, rotations_about("z", np.arange(4) * np.pi / 2) @ pose)
 
 
 def turned(rotations: Floats, degrees: float, axis: Axis = "z") -> Floats:
-    result: Floats = turns_about(axis, np.radians([degrees])) @ rotations
+    result: Floats = rotations_about(axis, np.radians([degrees])) @ rotations
     return result
 
 
@@ -78,7 +78,7 @@ def tipped(rotations: Floats) -> Floats:
     """A quarter turn about the axis of each shape's own that runs most nearly from left to right."""
     axes = np.abs(rotations[:, 0]).argmax(1)
     quarter = np.array([np.pi / 2])
-    tips = np.concatenate([turns_about(axis, quarter) for axis in ("x", "y", "z")]).round()
+    tips = np.concatenate([rotations_about(axis, quarter) for axis in ("x", "y", "z")]).round()
     result: Floats = rotations @ tips[axes]
     return result
 
@@ -103,7 +103,7 @@ def _squared(solution: Solution, number: int, rotation: Floats) -> Floats:
     """Turned by at most 45°, to where the shape's box is smallest seen from above; left, if it is already."""
     cloud = solution.problem.scenery.clouds[number]
     degrees = np.arange(-45, 45, 0.5)
-    poses = turns_about("z", np.radians(degrees)) @ rotation
+    poses = rotations_about("z", np.radians(degrees)) @ rotation
     areas = np.ptp(poses[:, :2] @ cloud[:: 1 + len(cloud) // 2000].T, axis=2).prod(1)
     best: Floats = poses[areas.argmin()]
     return rotation if areas[degrees == 0][0] < 1.03 * areas.min() else best

@@ -9,7 +9,7 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.ppm.shapes.shape import Pose, Shape, Up, flat_notes, standardise
+from picasso_gui.ppm.shapes.shape import Shape, Standardisation, Up, flat_notes, standardise
 
 _ALL_FACES, _ALL_DOTS = 100_000, 75_000
 _FEWEST_DOTS, _MOST_DOTS = 150, 6000
@@ -42,7 +42,7 @@ class Scenery:
     names: tuple[str, ...]
     """All different."""
     shapes: Sequence[Shape]
-    poses: Sequence[Pose]
+    poses: Sequence[Standardisation]
     clouds: Sequence[Floats]
     surfaces: Surfaces
     dots: Dots
@@ -99,7 +99,7 @@ def _names(shapes: Sequence[Shape]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def surfaces_of(shapes: Sequence[Shape], poses: Sequence[Pose]) -> Surfaces:
+def surfaces_of(shapes: Sequence[Shape], poses: Sequence[Standardisation]) -> Surfaces:
     limit = _fair_share([0 if shape.faces is None else len(shape.faces) for shape in shapes], _ALL_FACES)
     vertices, faces = [np.empty((0, 4), np.float32)], [np.empty((0, 3), np.uint32)]
     present, offset = np.zeros(len(shapes), np.bool_), 0

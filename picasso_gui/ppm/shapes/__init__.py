@@ -1,14 +1,15 @@
 """Joint shape alignment: PPM finds the rotation that makes each shape agree with the rest.
 
-    solver = ShapeSolver(clouds, "auto", mirrors=False)             # slow, once
-    last = solver.solve(answers)                # quick; solver.estimates(answers) yields the way there
-    question = solver.questions(last)[0]
-    answers.append(question.answer(0))                                  # an Agreement
-    answers.append(last.turn(7, half_turn @ last.rotations[7]))         # a Turn
+The steps of docs/methods/shapes.md, in order:
 
-The solver's rotations and answers are in the coordinates of the clouds that it was given.
-
-What the shape solver found, assumed and doubts, in words.
+    shape.py                  the standard pose, and helpers for rotations
+    pose_model.py             a shared up axis, mixed axes or any rotation
+    mirrors.py                left and right specimens
+    up_axes_and_tilts.py      each shape's up axis; principal axes and tilts at any rotation
+    cylindrical_scores.py     the score of every pair at every angle, and the published cost
+    votes_and_confidence.py   PPM over the angles, refinement, the common heading and the confidence
+    answers.py                a person's answers, and which pairs to ask about
+    solver.py                 `ShapeSolver`, which runs them all
 """
 
 from collections.abc import Iterable, Sequence
@@ -22,29 +23,126 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.notes import listed
-from picasso_gui.ppm.shapes.answers import Agreement, Answer, Turn, checked
+from picasso_gui.ppm.shapes.answers import Agreement, AlignmentAnswer, Turn, validate_answer
 from picasso_gui.ppm.shapes.shape import PoseModel, Up, are_reflections, flat_notes, standardise
-from picasso_gui.ppm.shapes.solver import Estimate, Method, Question, ShapeSolver, Stage
+from picasso_gui.ppm.shapes.solver import AlignmentQuestion, Method, ShapeSolver
 from picasso_gui.ppm.solver import Stop
 
-_CLOSE_ODDS = 2  # Log odds. A pose model with less is not called found.
-_FOUND = {
+__all__ = ["Agreement", "ShapeAlignment", "ShapeSolver", "Turn", "align_shapes", "solver_notes"]
+
+_CLEAR_LOG_ODDS = 2  # A pose model with lower log odds is reported as doubtful.
+_MODEL_NOTES = {
     "mixed": "The shapes have different axes up, so each was stood on one of its six.",
     "unknown": "The shapes share no up axis, so each was aligned over all rotations.",
 }
 
 
+@dataclass(frozen=True, eq=False)
+class ShapeAlignment:
+    """The result of `align_shapes` for n shapes.
+
+    Attributes
+    ----------
+    rotations : ndarray, shape (n, 3, 3)
+        Shape k is aligned by `points @ rotations[k].T`. A reflection has determinant −1.
+    pose_model : {"x", "y", "z", "mixed", "unknown"}
+        The `up` that was given or found.
+    up : ndarray, shape (3,)
+        The up axis of the aligned shapes, as a unit vector.
+    angles : ndarray, shape (n,)
+        The rotations about that axis, anticlockwise, in radians.
+    confidence : ndarray, shape (n,)
+        The approximate probability that each shape is aligned correctly.
+    questions : list of AlignmentQuestion
+        Up to five pairs that are most worth a person's answer, best first.
+    notes : tuple of str
+        What was found or assumed, and which rotations cannot be trusted.
+    stop : {"converged", "oscillating", "step limit"}
+        Why the iteration ended.
+    """
+
+    rotations: Floats
+    pose_model: PoseModel
+    up: Floats
+    angles: Floats
+    confidence: Floats
+    questions: list[AlignmentQuestion]
+    notes: tuple[str, ...]
+    stop: Stop
+
+
+def align_shapes(
+    shapes: Iterable[ArrayLike],
+    up: Up = "auto",
+    *,
+    mirrors: bool = False,
+    method: Method = "best",
+    answers: Iterable[AlignmentAnswer] = (),
+) -> ShapeAlignment:
+    """Rotate 3D shapes of one kind until they stand and face the same way.
+
+    Parameters
+    ----------
+    shapes : iterable of Shape or of array_like, shape (points, 3)
+        At least two shapes, in any units and positions.
+    up : {"auto", "x", "y", "z", "mixed", "unknown"}, default "auto"
+        The axis that is up in every shape; "mixed" if any of its six axes may be up in each;
+        "unknown" for any rotation; or "auto" to find which.
+    mirrors : bool, default False
+        Whether to reflect the rarer of left and right specimens.
+    method : {"best", "paper"}, default "best"
+        "paper" uses the published nearest-point cost at 32 angles, with no refinement.
+    answers : iterable of Agreement or Turn, optional
+        Trusted measurements, oldest first. They hold exactly, and the later of two that conflict wins.
+
+    Returns
+    -------
+    ShapeAlignment
+        The rotations, their confidence, and the pairs most worth asking about.
+
+    Raises
+    ------
+    InputError
+        If the input is invalid, or too large for the free memory.
+
+    References
+    ----------
+    Y. Chen and E. J. Candès, "The projected power method: an efficient algorithm for joint alignment
+    from pairwise differences", Communications on Pure and Applied Mathematics, 2018.
+    """
+    if isinstance(shapes, str | PathLike) or not isinstance(shapes, Iterable):
+        raise InputError("Give a list of shapes. To read a folder or an .npz file, use load_shapes(path).")
+    if not isinstance(answers, Iterable):
+        raise InputError("Give the answers as a list, even if there is only one.")
+    shapes = list(shapes)
+    names = [getattr(shape, "name", f"shape {index}") for index, shape in enumerate(shapes)]
+    indices = progress.track("Centring shapes", range(len(shapes)))
+    clouds = [standardise(shapes[k], "z", names[k])[0] for k in indices]
+    answers = [validate_answer(each, len(clouds), mirrors=mirrors) for each in answers]
+    solver = ShapeSolver(clouds, up, mirrors=mirrors, method=method)
+    last = solver.solve(answers)
+    assert last.stop
+    model, questions = solver.model, solver.questions(last)
+    notes = flat_notes(clouds, names) + solver_notes(solver, model, last.rotations, last.confidence, names)
+    return ShapeAlignment(
+        last.rotations, model, last.up, last.angles, last.confidence, questions, notes, last.stop
+    )
+
+
 def solver_notes(
     solver: ShapeSolver, model: PoseModel, rotations: Floats, confidence: Floats, names: Sequence[str]
 ) -> tuple[str, ...]:
-    """`model` and `rotations` are the solver's, in terms of the user's files."""
+    """Describe what the solver found, assumed and doubts.
+
+    `model` and `rotations` are the solver's results, expressed in the axes of the user's files.
+    """
     notes = []
-    if solver.finding.is_assumed:
+    if solver.model_choice.is_assumed:
         notes.append(f"The shapes agree as they stand, so their up axis cannot be told; {model} is assumed.")
-    elif solver.finding.log_odds < _CLOSE_ODDS:
+    elif solver.model_choice.log_odds < _CLEAR_LOG_ODDS:
         notes.append(f"So few shapes leave the up axis in doubt; “{model}” was taken. Name it if you can.")
     elif solver.up == "auto":
-        notes.append(_FOUND.get(model, f"The shapes were found to share the up axis {model}."))
+        notes.append(_MODEL_NOTES.get(model, f"The shapes were found to share the up axis {model}."))
     if solver.looks_two_sided:
         notes.append("The set seems to hold left and right specimens. Turn on mirrors to align both.")
     if solver.mirrors:
@@ -55,76 +153,3 @@ def solver_notes(
         advice = "" if solver.up == "auto" else ", and try the up axis “auto”"
         notes.append(f"Most rotations are doubtful. Check that the shapes are of one kind{advice}.")
     return tuple(notes)
-
-
-__all__ = [
-    "Agreement",
-    "Answer",
-    "Estimate",
-    "Method",
-    "Question",
-    "ShapeAlignment",
-    "ShapeSolver",
-    "Stage",
-    "Turn",
-    "align_shapes",
-]
-
-
-@dataclass(frozen=True, eq=False)
-class ShapeAlignment:
-    rotations: Floats
-    """(n, 3, 3). Shape k is aligned by `points @ rotations[k].T`. A reflection has determinant −1."""
-    pose_model: PoseModel
-    """As given or found: "x", "y" or "z" for a shared up axis, "mixed", or "unknown" for any rotation."""
-    up: Floats
-    """The up axis of the aligned shapes, as a unit vector."""
-    angles: Floats
-    """The turns in radians, anticlockwise about the up axis."""
-    confidence: Floats
-    """About the chance that each shape is aligned rightly."""
-    questions: list[Question]
-    """The pairs most worth a person's answer, best first."""
-    notes: tuple[str, ...]
-    """What was found or assumed, and which rotations cannot be trusted."""
-    stop: Stop
-
-
-def align_shapes(
-    shapes: Iterable[ArrayLike],
-    up: Up = "auto",
-    *,
-    mirrors: bool = False,
-    method: Method = "best",
-    answers: Iterable[Answer] = (),
-) -> ShapeAlignment:
-    """Turn shapes of one kind until they stand and face the same way.
-
-    `shapes` holds Shapes or (points, 3) arrays, in any units and positions. `up` is the axis that is up in
-    all of them, "mixed" if any of its six axes may be up in each, "unknown" for any rotation, or "auto" to
-    find which. With `mirrors`, shapes of the rarer side are reflected. `answers` are trusted, oldest first.
-    """
-    if isinstance(shapes, str | PathLike) or not isinstance(shapes, Iterable):
-        raise InputError("Give a list of shapes. To read a folder or an .npz file, use load_shapes(path).")
-    if not isinstance(answers, Iterable):
-        raise InputError("Give the answers as a list, even if there is only one.")
-    shapes = list(shapes)
-    names = [getattr(shape, "name", f"shape {index}") for index, shape in enumerate(shapes)]
-    clouds = [
-        standardise(shapes[k], "z", names[k])[0] for k in progress.track("Centring shapes", range(len(names)))
-    ]
-    answers = [checked(each, len(clouds), mirrors=mirrors) for each in answers]
-    solver = ShapeSolver(clouds, up, mirrors=mirrors, method=method)
-    last = solver.solve(answers)
-    assert last.stop
-    return ShapeAlignment(
-        last.rotations,
-        solver.model,
-        last.up,
-        last.angles,
-        last.confidence,
-        solver.questions(last),
-        flat_notes(clouds, names)
-        + solver_notes(solver, solver.model, last.rotations, last.confidence, names),
-        last.stop,
-    )

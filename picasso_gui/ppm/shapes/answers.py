@@ -1,7 +1,4 @@
-"""What a person tells the solver about shapes, and what follows from it for certain.
-
-Which shapes follow an answer, and so which are worth asking about.
-"""
+"""A person's answers about shapes: the rotations that they fix, who follows, and whom to ask about next."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,15 +10,28 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.projections import one_hot
-from picasso_gui.ppm.shapes.scores import STATES, PairScores, likeness
+from picasso_gui.ppm.shapes.cylindrical_scores import STATES, PairScores, front_correlations
 from picasso_gui.ppm.shapes.shape import common_rotation, degrees_apart
-from picasso_gui.ppm.shapes.votes import cast_votes, lead_share, product, rivals
+from picasso_gui.ppm.shapes.votes_and_confidence import best_rivals, cast_votes, multiply_votes, relative_lead
 from picasso_gui.ppm.solver import Weights, iterate
+
+# Tuning values, set by hand.
+_EXTRA_VOTE = 0.25  # An answered shape's vote for an identical one, as a fraction of all that one's votes.
+_LOSS_SCALE = 0.1  # Losing this fraction of the votes makes a rival pose about e times less likely.
+_FOLLOWING_STEPS = 5  # PPM steps in which other shapes may follow an answer.
 
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
-    """Shape `second`, as `points @ rotation.T`, faces the same way as shape `first` does unturned."""
+    """An answer that says how two shapes face the same way.
+
+    Parameters
+    ----------
+    first, second : int
+        The positions of the two shapes in the set.
+    rotation : array_like, shape (3, 3)
+        `shapes[second] @ rotation.T` faces the same way as `shapes[first]`. With mirrors, it may reflect.
+    """
 
     first: int
     second: int
@@ -30,66 +40,78 @@ class Agreement:
 
 @dataclass(frozen=True, eq=False)
 class Turn:
-    """Shape `shape`, as `points @ rotation.T`, faces the same way as the aligned set."""
+    """An answer that says how one shape faces the same way as the aligned set.
+
+    Parameters
+    ----------
+    shape : int
+        The position of the shape in the set.
+    rotation : array_like, shape (3, 3)
+        `shapes[shape] @ rotation.T` faces the same way as the aligned set. With mirrors, it may reflect.
+    references : dict of int to array_like, optional
+        The rotations of a few other shapes when the answer was given. They fix the heading that was meant.
+    """
 
     shape: int
     rotation: ArrayLike
-    witnesses: dict[int, ArrayLike] = field(default_factory=dict)
-    """The rotations of a few other shapes at the time. They pin down the heading that was meant."""
+    references: dict[int, ArrayLike] = field(default_factory=dict)
 
 
-Answer = Agreement | Turn
+AlignmentAnswer = Agreement | Turn
 
 
-def checked(answer: Answer, n: int, *, mirrors: bool) -> Answer:
-    """The same answer with exact rotations, as a file may hold them rounded."""
+def validate_answer(answer: AlignmentAnswer, n: int, *, mirrors: bool) -> AlignmentAnswer:
+    """Check an answer about n shapes, and return it with exact rotations, as files round them."""
     if isinstance(answer, Turn):
-        witnesses: dict[int, ArrayLike] = {
-            checked_index(k, n): _rotation(each, mirrors) for k, each in answer.witnesses.items()
+        references: dict[int, ArrayLike] = {
+            _validate_index(k, n): _nearest_rotation(each, mirrors) for k, each in answer.references.items()
         }
-        return Turn(checked_index(answer.shape, n), _rotation(answer.rotation, mirrors), witnesses)
+        return Turn(_validate_index(answer.shape, n), _nearest_rotation(answer.rotation, mirrors), references)
     if not isinstance(answer, Agreement):
         raise InputError("Give each answer as Agreement(first, second, rotation) or Turn(shape, rotation).")
-    return Agreement(*checked_pair(answer.first, answer.second, n), _rotation(answer.rotation, mirrors))
+    return Agreement(
+        *validate_pair(answer.first, answer.second, n), _nearest_rotation(answer.rotation, mirrors)
+    )
 
 
-def checked_index(shape: int, n: int) -> int:
+def validate_pair(first: int, second: int, n: int) -> tuple[int, int]:
+    if _validate_index(first, n) == _validate_index(second, n):
+        raise InputError(f"Shape {first} is paired with itself. Name two different shapes.")
+    return int(first), int(second)
+
+
+def _validate_index(shape: int, n: int) -> int:
     if not isinstance(shape, int | np.integer) or not 0 <= shape < n:
         raise InputError(f"There is no shape {shape!r}. Name a shape by its position, from 0 to {n - 1}.")
     return int(shape)
 
 
-def checked_pair(first: int, second: int, n: int) -> tuple[int, int]:
-    if checked_index(first, n) == checked_index(second, n):
-        raise InputError(f"Shape {first} is paired with itself. Name two different shapes.")
-    return int(first), int(second)
-
-
-def _rotation(matrix: ArrayLike, mirrors: bool) -> Floats:
-    wanted = InputError("An answer's rotation must be a 3×3 matrix that does not stretch.")
+def _nearest_rotation(matrix: ArrayLike, mirrors: bool) -> Floats:
+    invalid = InputError("An answer's rotation must be a 3×3 matrix that does not stretch.")
     try:
         given = np.asarray(matrix, np.float64).reshape(3, 3)
     except (TypeError, ValueError) as error:
-        raise wanted from error
+        raise invalid from error
     if not np.allclose(given @ given.T, np.eye(3), atol=0.02):
-        raise wanted
+        raise invalid
     if np.linalg.det(given) < 0 and not mirrors:
         raise InputError("An answer's matrix mirrors its shape. Give a rotation, or pass mirrors=True.")
     left, _, right = np.linalg.svd(given)
-    exact: Floats = left @ right
-    return exact
+    return np.asarray(left @ right)
 
 
-def implied(answers: Sequence[Answer], rotations: Floats, standing: Floats) -> dict[int, Floats]:
-    """The rotation of each shape in `answers`, given the `rotations` found without them.
+def implied_rotations(
+    answers: Sequence[AlignmentAnswer], rotations: Floats, typicality: Floats
+) -> dict[int, Floats]:
+    """Return the rotation of each shape in `answers`, given the `rotations` found without them.
 
-    Answers join shapes into rigid groups, newest first; one within a group is already settled by newer ones.
-    A group with a Turn hangs on the consensus. Any other is placed to keep most `standing` unmoved.
+    Answers join shapes into rigid groups, newest first, so an older answer within a group is ignored. A group
+    with a Turn is placed relative to the consensus. Any other is placed so that its most typical shapes stay.
     """
     consensus = len(rotations)
     groups: dict[int, dict[int, Floats]] = {}
     for answer in reversed(answers):
-        first, second, relative = _link(answer, rotations)
+        first, second, relative = _as_relative_rotation(answer, rotations)
         kept, joined = (groups.setdefault(k, {k: np.eye(3)}) for k in (first, second))
         if kept is not joined:
             onto_kept = kept[first] @ relative @ joined[second].T
@@ -101,105 +123,98 @@ def implied(answers: Sequence[Answer], rotations: Floats, standing: Floats) -> d
             change = group[consensus].T
         else:
             changes = np.array([rotations[k] @ each.T for k, each in group.items()])
-            weights = standing[list(group)]
+            weights = typicality[list(group)]
             change = changes[((degrees_apart(changes, changes) < 10) @ weights).argmax()]
         fixed.update({k: change @ each for k, each in group.items() if k != consensus})
     return fixed
 
 
-def _link(answer: Answer, rotations: Floats) -> tuple[int, int, Floats]:
+def _as_relative_rotation(answer: AlignmentAnswer, rotations: Floats) -> tuple[int, int, Floats]:
+    """Return two nodes and the rotation between them. Node n stands for the consensus."""
     rotation = np.asarray(answer.rotation)
     if isinstance(answer, Agreement):
         return answer.first, answer.second, rotation
-    drifts = [rotations[k] @ np.asarray(each).T for k, each in answer.witnesses.items()]
+    drifts = [rotations[k] @ np.asarray(each).T for k, each in answer.references.items()]
     drift = common_rotation(np.array([np.eye(3), *drifts]))
-    # A drift within the solver's own error is none: the shape ends exactly where it was put.
+    # A drift under about 2.5° is the solver's own error, so the shape stays exactly where it was put.
     return len(rotations), answer.shape, drift @ rotation if np.trace(drift) < 2.998 else rotation
 
 
-_PULL = 0.25  # Of a trusted shape on its double, as a share of all the votes that the double gets.
-_DOUBT = 0.1  # A loss of this share of the votes makes a rival about e times less likely.
-
-
-def standing(scores: PairScores, states: Ints) -> Floats:
-    """How well each shape can stand for the set: sure of its turn, and with a front like many others'."""
+def typicality(scores: PairScores, states: Ints) -> Floats:
+    """Rate how well each shape represents the set: by its lead in the votes, and a typical front."""
     phases = np.exp(-2j * np.pi / scores.states * np.outer(np.arange(1, STATES // 2, 2), states))
     fronts = scores.fronts * phases[..., None].astype(np.complex64)
     typical = 2 * (fronts @ fronts.mean(1).conj()[..., None]).real.sum((0, 2))
-    merit: Floats = (lead_share(cast_votes(scores, states), scores.support) + 1e-3) * np.maximum(
-        typical, 1e-3
-    )
-    return merit
+    lead = relative_lead(cast_votes(scores, states), scores.support)
+    return np.asarray((lead + 1e-3) * np.maximum(typical, 1e-3))
 
 
-def followed(scores: PairScores, states: Ints, trusted: Bools, prior: Weights) -> Ints:
-    """The states once PPM has passed on those of the `trusted` shapes."""
-    pull = prior + _total_pull(scores, states, trusted)
-    settled: Ints = _settled(scores, states[None], trusted[None], pull)[0]
-    return settled
+def propagate_answers(scores: PairScores, states: Ints, trusted: Bools, prior: Weights) -> Ints:
+    """Continue PPM with the `trusted` shapes fixed, and return the states that it reaches."""
+    extra = prior + _total_extra_votes(scores, states, trusted)
+    return np.asarray(_iterate_with_fixed(scores, states[None], trusted[None], extra)[0])
 
 
 def most_doubtful(
     scores: PairScores, states: Ints, trusted: Bools, prior: Weights, confidence: Floats, count: int
 ) -> list[int]:
-    """Try each doubtful shape at its best rival state, and see who follows.
+    """Return the shapes most worth asking about, by trying each at its best rival state.
 
-    Look-alikes vouch for each other, so a group is doubtful if the votes from outside it are weak. The best
+    Similar shapes support each other, so a group is doubtful if the votes from outside it are weak. The best
     question moves many shapes of low confidence, and loses few votes for each.
     """
     n, m = len(states), scores.states
-    pull = prior + _total_pull(scores, states, trusted)
-    now = one_hot(states[None], m)
-    votes = product(scores.votes, now)[0] + pull
-    rival, lead = rivals(votes, states)
+    extra = prior + _total_extra_votes(scores, states, trusted)
+    current = one_hot(states[None], m)
+    votes = multiply_votes(scores.votes, current)[0] + extra
+    rival, lead = best_rivals(votes, states)
     order = (lead / scores.support).argsort()
     tried = order[~trusted[order]][: max(16, count, 4000 // n)]
     if not len(tried):
         return []
     asked = tried[:, None] == np.arange(n)
-    pulls = pull + _pulls(scores, tried, rival[tried])
-    after = _settled(scores, np.where(asked, rival, states), asked | trusted, pulls)
+    extras = extra + _extra_votes(scores, tried, rival[tried])
+    after = _iterate_with_fixed(scores, np.where(asked, rival, states), asked | trusted, extras)
     moved = (after - states + m // 16) % m > m // 8
-    change = one_hot(np.where(moved, after, states), m) - now
-    loss = -(change * (votes + product(scores.votes, change) / 2)).sum((1, 2)) / (moved @ scores.support)
-    worth = moved @ (1 - confidence) / (1 + np.exp(np.minimum(loss / _DOUBT, 50)))
-    # One question is enough for a group, so its other members go to the back.
+    change = one_hot(np.where(moved, after, states), m) - current
+    loss = -(change * (votes + multiply_votes(scores.votes, change) / 2)).sum((1, 2)) / (
+        moved @ scores.support
+    )
+    value = moved @ (1 - confidence) / (1 + np.exp(np.minimum(loss / _LOSS_SCALE, 50)))
+    # One question is enough for a group, so lower the priority of its other members.
     chosen: list[int] = []
     for _ in range(min(count, len(tried))):
-        best = worth.argmax()
+        best = value.argmax()
         chosen.append(int(tried[best]))
-        worth[moved[best, tried]] /= 100
-        worth[best] = -np.inf
+        value[moved[best, tried]] /= 100
+        value[best] = -np.inf
     return chosen
 
 
-def _pulls(scores: PairScores, shapes: Ints, states: Ints) -> Weights:
-    """[trusted shape, shape, state]: a trusted shape's extra vote for those with a front like its own."""
+def _extra_votes(scores: PairScores, shapes: Ints, states: Ints) -> Weights:
+    """Return the votes of `shapes` for shapes with a similar front, as [voter, shape, state]."""
     m = scores.states
-    alike = likeness(scores.fronts, shapes)[:: STATES // m].transpose(1, 2, 0)
+    alike = front_correlations(scores.fronts, shapes)[:: STATES // m].transpose(1, 2, 0)
     alike = np.take_along_axis(alike, (states[:, None, None] - np.arange(m)) % m, axis=2)
-    pulls: Weights = _PULL * alike * np.abs(alike) * scores.support[:, None]
-    return pulls
+    return np.asarray(_EXTRA_VOTE * alike * np.abs(alike) * scores.support[:, None])
 
 
-def _total_pull(scores: PairScores, states: Ints, trusted: Bools) -> Weights:
+def _total_extra_votes(scores: PairScores, states: Ints, trusted: Bools) -> Weights:
     total = np.zeros((len(states), scores.states), np.float32)
     for shape in progress.track("Weighing the answers", np.flatnonzero(trusted)[:, None]):
-        total += _pulls(scores, shape, states[shape])[0]
+        total += _extra_votes(scores, shape, states[shape])[0]
     return total
 
 
-def _settled(scores: PairScores, states: Ints, held: Bools, pull: Weights) -> Ints:
-    """PPM with μ = ∞ from each row of `states`, in which the `held` shapes cannot move."""
+def _iterate_with_fixed(scores: PairScores, states: Ints, fixed: Bools, extra: Weights) -> Ints:
+    """Run PPM with μ = ∞ from each row of `states`, without moving the `fixed` shapes."""
     m = scores.states
 
     def operator(weights: Weights) -> Weights:
-        votes: Weights = product(scores.votes, weights) + pull + weights / states.shape[1]
-        return votes
+        return np.asarray(multiply_votes(scores.votes, weights) + extra + weights / states.shape[1])
 
     def project(votes: Weights, mu: float) -> Weights:
-        return one_hot(np.where(held, states, votes.argmax(-1)), m)
+        return one_hot(np.where(fixed, states, votes.argmax(-1)), m)
 
-    *_, last = iterate(operator, project, one_hot(states, m), max_steps=5)
-    settled: Ints = last.weights.argmax(-1)
-    return settled
+    *_, last = iterate(operator, project, one_hot(states, m), max_steps=_FOLLOWING_STEPS)
+    return np.asarray(last.weights.argmax(-1))

@@ -1,4 +1,4 @@
-"""Scores a set of shapes once, then aligns it again quickly after each answer."""
+"""`ShapeSolver` runs the steps of the alignment once, and solves again quickly after each answer."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,26 +14,18 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.shapes.answers import (
     Agreement,
-    Answer,
+    AlignmentAnswer,
     Turn,
-    checked,
-    checked_pair,
-    followed,
-    implied,
+    implied_rotations,
     most_doubtful,
-    standing,
+    propagate_answers,
+    typicality,
+    validate_answer,
+    validate_pair,
 )
-from picasso_gui.ppm.shapes.orientation import (
-    find_sides,
-    find_ups,
-    looks_two_sided,
-    other_ups,
-    principal_axes,
-    refined_freely,
-)
-from picasso_gui.ppm.shapes.pose_model import Finding, find_model
-from picasso_gui.ppm.shapes.published import published_scores
-from picasso_gui.ppm.shapes.scores import PairScores, score_pairs
+from picasso_gui.ppm.shapes.cylindrical_scores import PairScores, published_scores, score_pairs
+from picasso_gui.ppm.shapes.mirrors import find_sides, looks_two_sided
+from picasso_gui.ppm.shapes.pose_model import PoseModelChoice, find_pose_model
 from picasso_gui.ppm.shapes.shape import (
     AXES,
     AXIS_NAMES,
@@ -42,35 +34,46 @@ from picasso_gui.ppm.shapes.shape import (
     Up,
     are_reflections,
     axes_and_angles,
+    common_angle,
     common_rotation,
-    common_turn,
     degrees_apart,
-    reflected,
-    rotated,
-    squared,
-    turns_about,
-    upright,
-    wrapped,
+    reflect_where,
+    rotate_clouds,
+    rotation_to_z_up,
+    rotations_about,
+    snap_to_quarter_turns,
+    wrap_angles,
 )
-from picasso_gui.ppm.shapes.votes import (
+from picasso_gui.ppm.shapes.up_axes_and_tilts import (
+    find_up_axes,
+    other_up_rotations,
+    principal_axes,
+    refine_tilts,
+)
+from picasso_gui.ppm.shapes.votes_and_confidence import (
     best_run,
-    blur_of,
     cast_votes,
-    confidence,
-    evidence,
-    lead_share,
-    least_moved,
-    refined,
+    fit_log_odds,
+    keep_file_headings,
+    refine_angles,
+    relative_lead,
+    shape_confidence,
+    surface_noise,
 )
 from picasso_gui.ppm.solver import Stop, Weights
 
 Method = Literal["best", "paper"]
 
-_WITNESSES = 5
-_SUSPECTS = 2
+# Tuning values, set by hand.
+_REFERENCES = 5  # A Turn records the rotations of this many of the most confident shapes.
+_WORST_FITTING = 2  # This many of the worst-fitting shapes join the test for two sides.
+_NEW_CANDIDATE_DEGREES = 8  # A pair's best angle is offered too, if it is this far from every quarter turn.
+_AGREEING_DEGREES = 15  # At any rotation, a set keeps its pose if most files agree this closely.
 
 
-class Stage(StrEnum):
+class AlignmentStage(StrEnum):
+    """The part of the solver that gave an estimate."""
+
     ALL_TURNS = "all turns"
     QUARTER_TURNS = "half and quarter turns"
     REFINED = "refined"
@@ -78,57 +81,120 @@ class Stage(StrEnum):
     ANSWERED = "answered"
 
 
-class _Step(NamedTuple):
-    stage: Stage
+class _Iterate(NamedTuple):
+    stage: AlignmentStage
     step: int
     rotations: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
-    """One iterate. All of a solver's estimates share one heading, which leaves most shapes unmoved."""
+class ShapeEstimate:
+    """One iterate. All of a solver's estimates share one heading, which leaves most shapes unmoved.
 
-    stage: Stage
+    Attributes
+    ----------
+    stage : AlignmentStage
+        The part of the solver that gave it.
+    step : int
+        The number of PPM steps so far.
+    rotations : ndarray, shape (n, 3, 3)
+        Cloud k is aligned by `cloud @ rotations[k].T`. A reflection has determinant −1.
+    up : ndarray, shape (3,)
+        The axis of the aligned set that the shapes were rotated about.
+    angles : ndarray, shape (n,)
+        The angles about that axis in radians, after each shape's own up axis has been brought to it.
+    votes : ndarray, shape (n, states)
+        L z, for each further rotation from the shape's present one.
+    support : ndarray, shape (n,)
+        The vote that each shape would get if all the others agreed with it.
+    evidence : ndarray, shape (n,)
+        The log odds of being correct that come from each shape's fit to the set, apart from its votes.
+    confidence : ndarray, shape (n,)
+        The approximate probability that each shape is aligned correctly.
+    trusted : ndarray of bool, shape (n,)
+        Which shapes are fixed by an answer.
+    stop : Stop or None
+        Why the iteration ended, or None before the result.
+    """
+
+    stage: AlignmentStage
     step: int
     rotations: Floats
-    """(n, 3, 3). Cloud k is aligned by `cloud @ rotations[k].T`. A reflection has determinant −1."""
     up: Floats
-    """The axis of the aligned set that the shapes were turned about."""
     angles: Floats
-    """The turns about that axis, after each shape's own up axis has been brought to it."""
     votes: Weights
-    """(n, states): L z, for each further turn from the shape's present one."""
     support: Floats
-    """The vote that each shape would get if all the others agreed with it."""
     evidence: Floats
-    """The log odds of being right that come from each shape's fit to the set, apart from its votes."""
     confidence: Floats
     trusted: Bools
-    """Which shapes are held by an answer."""
     stop: Stop | None
 
     def turn(self, shape: int, rotation: ArrayLike) -> Turn:
-        """The answer that `rotations[shape]` should be `rotation`, with the rest of the set as it is."""
-        surest = [int(k) for k in np.argsort(-self.confidence + self.trusted) if k != shape][:_WITNESSES]
-        return Turn(shape, rotation, {k: self.rotations[k] for k in surest})
+        """Return the answer that `rotations[shape]` should be `rotation`, with the rest as it is."""
+        most_confident = [int(k) for k in np.argsort(-self.confidence + self.trusted) if k != shape][
+            :_REFERENCES
+        ]
+        return Turn(shape, rotation, {k: self.rotations[k] for k in most_confident})
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
-    """Which way does the doubtful shape `second` agree with `first`, of which the solver is sure?"""
+class AlignmentQuestion:
+    """A question to a person: in which pose does one shape face the same way as another?
+
+    Attributes
+    ----------
+    first, second : int
+        A shape of which the solver is sure, and a doubtful one.
+    candidates : ndarray, shape (c, 3, 3)
+        Rotations of `second`: the present one, backwards, two sideways, then others. To show one beside
+        the aligned `first`, rotate `second` by `estimate.rotations[first] @ candidate`.
+    """
 
     first: int
     second: int
     candidates: Floats
-    """(c, 3, 3) rotations for an Agreement, the present one first. To show one beside `first`, rotate
-    `second` by `estimate.rotations[first] @ candidate`."""
 
     def answer(self, choice: int) -> Agreement:
+        """Make the answer that one of the candidates is correct.
+
+        Parameters
+        ----------
+        choice : int
+            An index into `candidates`.
+
+        Returns
+        -------
+        Agreement
+            To be passed among the `answers`.
+        """
         return Agreement(self.first, self.second, self.candidates[choice])
 
 
 class ShapeSolver:
-    """Scores and solves once, and keeps both. `clouds` come from `standardise`."""
+    """Align a set of shapes, and keep the scores so that answers are applied quickly.
+
+    Parameters
+    ----------
+    clouds : sequence of ndarray, shape (points, 3)
+        Centred clouds of RMS radius 1, as from `standardise`. Rotations and answers refer to their axes.
+    up, mirrors, method
+        As for `align_shapes`.
+    seed : int, default 0
+        Fixes the random starts.
+
+    Attributes
+    ----------
+    model : {"x", "y", "z", "mixed", "unknown"}
+        The pose model that was given or found.
+    looks_two_sided : bool
+        Whether the set seems to hold left and right specimens while `mirrors` is off.
+
+    Examples
+    --------
+    >>> solver = ShapeSolver(clouds)
+    >>> question = solver.questions(solver.solve())[0]
+    >>> rotations = solver.solve([question.answer(0)]).rotations
+    """
 
     def __init__(
         self,
@@ -147,184 +213,250 @@ class ShapeSolver:
         self._clouds, self._method, self.mirrors = clouds, method, mirrors
         self._scored: tuple[bytes, PairScores] | None = None
         self.up = up
-        self.finding = find_model(clouds, mirrors=mirrors) if up == "auto" else Finding(up)
+        self.model_choice = find_pose_model(clouds, mirrors=mirrors) if up == "auto" else PoseModelChoice(up)
         sides = find_sides(clouds, self.model) if mirrors else np.zeros(n, np.bool_)
-        self._bases = self._own_axes(sides)
-        """A cloud's pose is its base, then one of AXES or its reflection, a turn about z, and `frame`."""
+        self._bases = self._base_rotations(sides)
+        """A cloud is rotated by its base, by one of `AXES` or its reflection, about z, and by `frame`."""
         if self.model in AXIS_NAMES:
             ups = np.full(n, AXIS_NAMES.index(self.model))
         else:
-            ups = find_ups(rotated(clouds, self._bases), random)
+            ups = find_up_axes(rotate_clouds(clouds, self._bases), random)
         self.frame: Floats = AXES[np.bincount(ups).argmax()].T
-        """From the axes in which the set is solved, with z up, to those of the result."""
-        self._steps, self._prior, stop = self._unaided(ups, random)
+        """The rotation from the axes in which the set is solved, with z up, to those of the result."""
+        self._steps, self._prior, stop = self._solve_without_answers(ups, random)
         *_, (stage, step, rotations) = self._steps
-        self._blur = blur_of(clouds)
+        self._noise = surface_noise(clouds)
         self._other_side = np.zeros(n, np.bool_)
         """The shapes that need reflecting, while `mirrors` is off."""
         self._result = self._estimate(stage, step, rotations, stop)
-        if not mirrors and looks_two_sided(clouds, self._result.evidence.argsort()[:_SUSPECTS].tolist()):
+        if not mirrors and looks_two_sided(clouds, self._result.evidence.argsort()[:_WORST_FITTING].tolist()):
             self._other_side = find_sides(clouds, "unknown")
             self._result = self._estimate(stage, step, rotations, stop)
-        axes, angles = self._split(rotations)
+        axes, angles = self._decompose(rotations)
         scores = self._scores(axes)
-        self._standing = standing(scores, scores.nearest_states(angles))
+        self._typicality = typicality(scores, scores.nearest_states(angles))
 
     @property
     def model(self) -> PoseModel:
-        return self.finding.model
+        return self.model_choice.model
 
     @property
     def looks_two_sided(self) -> bool:
         return bool(self._other_side.any())
 
     @cached_property
-    def _iterates(self) -> list[Estimate]:
-        return [
-            self._estimate(*each, None) for each in progress.track("Weighing the votes", self._steps[:-1])
-        ]
+    def _iterates(self) -> list[ShapeEstimate]:
+        steps = progress.track("Weighing the votes", self._steps[:-1])
+        return [self._estimate(*each, None) for each in steps]
 
-    def estimates(self, answers: Sequence[Answer] = ()) -> Iterator[Estimate]:
-        """Each iterate that turns a shape, then one more if there are answers. The last is the result."""
+    def estimates(self, answers: Sequence[AlignmentAnswer] = ()) -> Iterator[ShapeEstimate]:
+        """Yield the iterates that lead to the result.
+
+        Parameters
+        ----------
+        answers : sequence of Agreement or Turn, optional
+            As for `solve`.
+
+        Yields
+        ------
+        ShapeEstimate
+            Each iterate that rotates a shape, then one more if there are answers. The last is the result.
+        """
         yield from self._iterates
         yield self._result
         if answers:
             yield self.solve(answers)
 
-    def solve(self, answers: Sequence[Answer] = ()) -> Estimate:
-        """Answers hold exactly, the later of two that conflict wins, and similar shapes follow."""
+    def solve(self, answers: Sequence[AlignmentAnswer] = ()) -> ShapeEstimate:
+        """Return the alignment under the given answers.
+
+        Parameters
+        ----------
+        answers : sequence of Agreement or Turn, optional
+            Oldest first. They hold exactly, the later of two that conflict wins, and similar shapes follow.
+
+        Returns
+        -------
+        ShapeEstimate
+        """
         unaided, n = self._result, len(self._clouds)
         if not answers:
             return unaided
-        fixed = implied(
-            [checked(each, n, mirrors=self.mirrors) for each in answers], unaided.rotations, self._standing
-        )
+        answers = [validate_answer(each, n, mirrors=self.mirrors) for each in answers]
+        fixed = implied_rotations(answers, unaided.rotations, self._typicality)
         trusted, rotations = np.isin(np.arange(n), list(fixed)), unaided.rotations.copy()
         rotations[list(fixed)] = list(fixed.values())
-        axes, angles = self._split(rotations)
+        axes, angles = self._decompose(rotations)
         scores = self._scores(axes)
         states = scores.nearest_states(angles)
-        following = followed(scores, states, trusted, self._prior)
-        shifts = wrapped((following - states) * 2 * np.pi / scores.states)
+        following = propagate_answers(scores, states, trusted, self._prior)
+        shifts = wrap_angles((following - states) * 2 * np.pi / scores.states)
         moved = np.abs(shifts) > np.pi / 8
-        angles = refined(scores.fit, angles + moved * shifts, moved)
-        rotations[moved] = self._joined(axes, angles)[moved]
-        estimate = self._estimate(Stage.ANSWERED, unaided.step, rotations, unaided.stop)
+        angles = refine_angles(scores.fit, angles + np.where(moved, shifts, 0), moved)
+        rotations[moved] = self._compose(axes, angles)[moved]
+        estimate = self._estimate(AlignmentStage.ANSWERED, unaided.step, rotations, unaided.stop)
         return replace(estimate, trusted=trusted, confidence=np.maximum(estimate.confidence, trusted))
 
-    def questions(self, estimate: Estimate, count: int = 5) -> list[Question]:
-        """The pairs whose answers could move most shapes, best first. Ask again after each answer."""
-        axes, angles = self._split(estimate.rotations)
-        scores = self._scores(axes)
-        first = int(self._standing.argmax())
-        settled = estimate.trusted | (np.arange(len(axes)) == first)
-        doubtful = most_doubtful(
-            scores, scores.nearest_states(angles), settled, self._prior, estimate.confidence, count
-        )
-        return [Question(first, second, self.candidates(estimate, first, second)) for second in doubtful]
+    def questions(self, estimate: ShapeEstimate, count: int = 5) -> list[AlignmentQuestion]:
+        """Return the pairs whose answers could move most shapes. Ask again after each answer.
 
-    def candidates(self, estimate: Estimate, first: int, second: int) -> Floats:
-        """Ways for any pair to agree, as in a Question: as now, backwards, sideways, then others."""
-        turns = turns_about("z", np.array([0, 2, 1, 3]) * np.pi / 2)
+        Parameters
+        ----------
+        estimate : ShapeEstimate
+            The present alignment.
+        count : int, default 5
+            The most questions to return.
+
+        Returns
+        -------
+        list of AlignmentQuestion
+            Best first.
+        """
+        axes, angles = self._decompose(estimate.rotations)
+        scores = self._scores(axes)
+        first = int(self._typicality.argmax())
+        excluded = estimate.trusted | (np.arange(len(axes)) == first)
+        states = scores.nearest_states(angles)
+        doubtful = most_doubtful(scores, states, excluded, self._prior, estimate.confidence, count)
+        return [
+            AlignmentQuestion(first, second, self.candidates(estimate, first, second)) for second in doubtful
+        ]
+
+    def candidates(self, estimate: ShapeEstimate, first: int, second: int) -> Floats:
+        """Return the poses to offer for any pair of shapes.
+
+        Parameters
+        ----------
+        estimate : ShapeEstimate
+            The present alignment.
+        first, second : int
+            The shape to agree with, and the shape to rotate.
+
+        Returns
+        -------
+        ndarray, shape (c, 3, 3)
+            As in `AlignmentQuestion.candidates`.
+        """
+        options = rotations_about("z", np.array([0, 2, 1, 3]) * np.pi / 2)
         angles, costs = self.cost_curve(estimate, first, second)
-        best = turns_about("z", angles[[costs.argmin()]])
-        if degrees_apart(best, turns).min() > 8:
-            turns = np.concatenate([turns, best])
+        best = rotations_about("z", angles[[costs.argmin()]])
+        if degrees_apart(best, options).min() > _NEW_CANDIDATE_DEGREES:
+            options = np.concatenate([options, best])
         level = self.frame.T @ estimate.rotations[[first, second]]
         if self.model not in AXIS_NAMES:
-            stood = self._split(estimate.rotations)[0][second] @ self._bases[second]
-            others = other_ups(self._clouds[first] @ level[0].T, self._clouds[second] @ stood.T)
-            turns = np.concatenate([turns, others @ stood @ level[1].T])
-        ways: Floats = (
-            estimate.rotations[first].T @ self.frame @ turns @ self.frame.T @ estimate.rotations[second]
-        )
-        return ways
+            to_upright = self._decompose(estimate.rotations)[0][second] @ self._bases[second]
+            others = other_up_rotations(self._clouds[first] @ level[0].T, self._clouds[second] @ to_upright.T)
+            options = np.concatenate([options, others @ to_upright @ level[1].T])
+        rotations = estimate.rotations
+        return np.asarray(rotations[first].T @ self.frame @ options @ self.frame.T @ rotations[second])
 
-    def cost_curve(self, estimate: Estimate, first: int, second: int) -> tuple[Floats, Floats]:
-        """Rising angles in [−π, π), and the pair's cost if `second` turns that much further about `up`.
+    def cost_curve(self, estimate: ShapeEstimate, first: int, second: int) -> tuple[Floats, Floats]:
+        """Return a pair's cost against a further rotation of `second` about the up axis.
 
-        The paper's cost is in squared RMS radii; the other is the score lost against the best angle.
+        Parameters
+        ----------
+        estimate : ShapeEstimate
+            The present alignment.
+        first, second : int
+            Two different shapes.
+
+        Returns
+        -------
+        angles : ndarray
+            In radians, rising within [−π, π).
+        costs : ndarray
+            The score lost against the best angle or, with the published cost, squared RMS radii.
         """
-        checked_pair(first, second, len(self._clouds))
-        axes, angles = self._split(estimate.rotations)
+        validate_pair(first, second, len(self._clouds))
+        axes, angles = self._decompose(estimate.rotations)
         costs = self._scores(axes).curve(second, first)
-        further = wrapped(np.arange(len(costs)) * 2 * np.pi / len(costs) - angles[second] + angles[first])
-        return np.sort(further), costs[further.argsort()]
+        offsets = wrap_angles(np.arange(len(costs)) * 2 * np.pi / len(costs) - angles[second] + angles[first])
+        return np.sort(offsets), costs[offsets.argsort()]
 
-    def _own_axes(self, sides: Bools) -> Floats:
+    def _base_rotations(self, sides: Bools) -> Floats:
+        """Return each cloud's first transform: its principal axes if needed, and its reflection."""
         if self.model == "unknown":
-            return reflected(principal_axes(self._clouds), sides)
-        # The mirror stands upright, so that a shared up axis stays up.
-        stood = upright(self.model)
-        return np.where(sides[:, None, None], stood.T @ MIRROR @ stood, np.eye(3))
+            return reflect_where(principal_axes(self._clouds), sides)
+        # The mirror plane is vertical, so that a shared up axis stays up.
+        to_upright = rotation_to_z_up(self.model)
+        return np.where(sides[:, None, None], to_upright.T @ MIRROR @ to_upright, np.eye(3))
 
-    def _split(self, rotations: Floats) -> tuple[Floats, Floats]:
+    def _decompose(self, rotations: Floats) -> tuple[Floats, Floats]:
         return axes_and_angles(self.frame.T @ rotations @ self._bases.mT)
 
-    def _joined(self, axes: Floats, angles: Floats) -> Floats:
-        rotations: Floats = self.frame @ turns_about("z", angles) @ axes @ self._bases
-        return rotations
+    def _compose(self, axes: Floats, angles: Floats) -> Floats:
+        return np.asarray(self.frame @ rotations_about("z", angles) @ axes @ self._bases)
 
     def _scores(self, axes: Floats) -> PairScores:
-        """Scored anew only when a shape's up axis or side has changed."""
+        """Return the pair scores. They are computed again only if an up axis or side has changed."""
         scored, poses = self._scored, axes @ self._bases + 0.0
         if scored is None or scored[0] != poses.tobytes():
             scored = self._scored = None  # Frees the old scores before the new ones are made.
             score = published_scores if self._method == "paper" else score_pairs
-            scored = self._scored = poses.tobytes(), score(rotated(self._clouds, poses))
+            scored = self._scored = poses.tobytes(), score(rotate_clouds(self._clouds, poses))
         return scored[1]
 
-    def _unaided(self, ups: Ints, random: np.random.Generator) -> tuple[list[_Step], Weights, Stop | None]:
+    def _solve_without_answers(
+        self, ups: Ints, random: np.random.Generator
+    ) -> tuple[list[_Iterate], Weights, Stop | None]:
+        """Run PPM and refine it. Return the iterates, the prior votes and the stop."""
         axes = AXES[ups]
         scores, n = self._scores(axes), len(axes)
         m = scores.states
         run = best_run(scores.votes, np.ones((n, m), np.bool_), random)
         path = [
-            (Stage.ALL_TURNS, step, states * 2 * np.pi / m)
+            (AlignmentStage.ALL_TURNS, step, states * 2 * np.pi / m)
             for step, states in enumerate(run.states, 1)
             if step == 1 or (states != run.states[step - 2]).any()
         ]
         if self._method != "paper":
-            # Edges line up early, which can leave a group of look-alikes sideways or backwards together.
-            square = (np.arange(m) - run.states[-1][:, None]) % (m // 4) == 0
-            run = max(run, best_run(scores.votes, square, random), key=lambda each: each.agreement)
+            # Edges align early, which can leave a group of similar shapes sideways or backwards together.
+            quarter_turns = (np.arange(m) - run.states[-1][:, None]) % (m // 4) == 0
+            run = max(run, best_run(scores.votes, quarter_turns, random), key=lambda each: each.agreement)
             angles = run.states[-1] * 2 * np.pi / m
-            path.append((Stage.QUARTER_TURNS, len(run.states), angles))
-            path.append((Stage.REFINED, len(run.states), refined(scores.fit, angles, np.ones(n, np.bool_))))
-        # Files square to their axes may be solved about one that is not up, which tilts them to match slopes.
-        angles = squared(path[-1][2]) if self.model == "mixed" else path[-1][2]
-        if self.model == "unknown":
-            final, prior = angles - common_turn(angles), np.zeros((n, m), np.float32)
-        else:
-            final, prior = least_moved(
-                scores, angles, (ups == np.bincount(ups).argmax()) & ~are_reflections(self._bases)
+            path.append((AlignmentStage.QUARTER_TURNS, len(run.states), angles))
+            path.append(
+                (
+                    AlignmentStage.REFINED,
+                    len(run.states),
+                    refine_angles(scores.fit, angles, np.ones(n, np.bool_)),
+                )
             )
-        turns = [*(angles - common_turn(angles - final) for *_, angles in path[:-1]), final]
+        # Axis-aligned files may be solved about an axis that is not up, so undo the small tilts that result.
+        angles = snap_to_quarter_turns(path[-1][2]) if self.model == "mixed" else path[-1][2]
+        if self.model == "unknown":
+            final, prior = angles - common_angle(angles), np.zeros((n, m), np.float32)
+        else:
+            is_upright = (ups == np.bincount(ups).argmax()) & ~are_reflections(self._bases)
+            final, prior = keep_file_headings(scores, angles, is_upright)
+        headings = [*(angles - common_angle(angles - final) for *_, angles in path[:-1]), final]
         steps = [
-            _Step(*each[:2], self._joined(axes, angles)) for each, angles in zip(path, turns, strict=True)
+            _Iterate(*each[:2], self._compose(axes, angles))
+            for each, angles in zip(path, headings, strict=True)
         ]
-        return self._tilted(steps) if self.model == "unknown" else steps, prior, run.stop
+        return self._refine_tilts(steps) if self.model == "unknown" else steps, prior, run.stop
 
-    def _tilted(self, steps: list[_Step]) -> list[_Step]:
-        """With a last step about every axis, since principal axes agree only roughly."""
+    def _refine_tilts(self, steps: list[_Iterate]) -> list[_Iterate]:
+        """Append a refinement about every axis, since principal axes agree only roughly."""
         earlier, self._scored = self.frame, None
-        self._bases = refined_freely(self._clouds, earlier.T @ steps[-1].rotations, self._bases)
+        self._bases = refine_tilts(self._clouds, earlier.T @ steps[-1].rotations, self._bases)
         # The set stays as it is if most files agree. Otherwise it stands along its own axes.
-        usual = common_rotation(self._bases[~are_reflections(self._bases)])
-        agree = (degrees_apart(self._bases, usual) < 15).mean() > 0.5
-        self.frame = usual.T if agree else np.eye(3)
+        common = common_rotation(self._bases[~are_reflections(self._bases)])
+        agree = (degrees_apart(self._bases, common) < _AGREEING_DEGREES).mean() > 0.5
+        self.frame = common.T if agree else np.eye(3)
         moved = [each._replace(rotations=self.frame @ earlier.T @ each.rotations) for each in steps]
-        return [*moved, _Step(Stage.TILTED, steps[-1].step, self.frame @ self._bases)]
+        return [*moved, _Iterate(AlignmentStage.TILTED, steps[-1].step, self.frame @ self._bases)]
 
-    def _estimate(self, stage: Stage, step: int, rotations: Floats, stop: Stop | None) -> Estimate:
-        axes, angles = self._split(rotations)
+    def _estimate(
+        self, stage: AlignmentStage, step: int, rotations: Floats, stop: Stop | None
+    ) -> ShapeEstimate:
+        axes, angles = self._decompose(rotations)
         scores = self._scores(axes)
         votes = cast_votes(scores, scores.nearest_states(angles))
-        fit = evidence(
-            self._clouds, self.frame.T @ rotations, self._other_side, self._blur, self.finding.log_odds
-        )
-        chances = confidence(lead_share(votes, scores.support), fit)
+        level, model_odds = self.frame.T @ rotations, self.model_choice.log_odds
+        fit = fit_log_odds(self._clouds, level, self._other_side, self._noise, model_odds)
+        confidence = shape_confidence(relative_lead(votes, scores.support), fit)
         up, trusted = self.frame[:, 2], np.zeros(len(axes), np.bool_)
-        return Estimate(
-            stage, step, rotations, up, angles, votes, scores.support, fit, chances, trusted, stop
+        return ShapeEstimate(
+            stage, step, rotations, up, angles, votes, scores.support, fit, confidence, trusted, stop
         )

@@ -6,7 +6,7 @@ from benchmarks.shapes import after_answers, kd_tree_costs, posed, turn
 from picasso_gui import InputError, align_shapes
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.ppm.shapes import Agreement, ShapeSolver, Turn
-from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, standardise, turns_about
+from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, rotations_about, standardise
 
 CHAIRS = np.array([chair(number, 0).points for number in range(12)])
 BACKWARDS = turn(np.pi)
@@ -55,7 +55,7 @@ def test_only_the_odd_shape_moves_even_if_it_is_the_first(up):
 def test_aligned_files_stay_also_after_an_answer_and_misturned_ones_are_mended(data):
     clouds, angles = np.load(data / "shapes" / "monitor.npz")["points"], np.zeros(50)
     angles[:3] = np.pi, np.pi / 2, 1
-    truth = turns_about("z", angles)
+    truth = rotations_about("z", angles)
     solver = solver_of(clouds @ truth)
     for answers in ([], [Turn(6, np.eye(3))]):
         wrong = rotation_errors(solver.solve(answers).rotations, truth) > 10
@@ -66,7 +66,7 @@ def test_aligned_files_stay_also_after_an_answer_and_misturned_ones_are_mended(d
 @pytest.mark.parametrize("ups", [[1], range(6)])
 def test_files_square_to_their_axes_are_not_tilted_when_up_is_unknown(data, ups):
     random = np.random.default_rng(0)
-    truth = turns_about("z", random.integers(4, size=50) * np.pi / 2) @ AXES[random.choice(ups, 50)]
+    truth = rotations_about("z", random.integers(4, size=50) * np.pi / 2) @ AXES[random.choice(ups, 50)]
     result = align_shapes(np.load(data / "shapes" / "chair.npz")["points"] @ truth, "mixed")
     assert np.mean(rotation_errors(result.rotations, truth) < 0.01) >= 0.9
     assert len(ups) > 1 or np.allclose(result.up, [0, 1, 0])

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes.scenery import Scenery
-from picasso_gui.ppm.shapes.shape import are_reflections, turns_about
+from picasso_gui.ppm.shapes.shape import are_reflections, rotations_about
 
 LIGHT = np.array([-0.35, 0.75, 0.56], np.float32)
 """Towards the lamp, which moves with the camera: x right, y up, z out of the screen."""
@@ -47,8 +47,8 @@ class Camera:
         self.pan: Floats = np.zeros(2)
 
     def view(self) -> Floats:
-        tilt = turns_about("x", np.array([self.elevation - np.pi / 2]))[0]
-        rotation: Floats = tilt @ turns_about("z", np.array([self.azimuth]))[0]
+        tilt = rotations_about("x", np.array([self.elevation - np.pi / 2]))[0]
+        rotation: Floats = tilt @ rotations_about("z", np.array([self.azimuth]))[0]
         return rotation
 
     def orbit(self, right: float, down: float) -> None:
