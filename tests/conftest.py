@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from picasso_gui.files.collections.dinov2 import download_model
 from picasso_gui.process import use_one_blas_thread
 
 use_one_blas_thread()
+MOST_WORKERS = 8
 
 
 def pytest_addoption(parser, pluginmanager):
@@ -15,6 +17,27 @@ def pytest_addoption(parser, pluginmanager):
     if not pluginmanager.has_plugin("xvfb"):
         for name in ("xvfb_width", "xvfb_height", "xvfb_colordepth"):
             parser.addini(name, "Not used without pytest-xvfb.")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """What `-n auto` means: no workers for one file, `-k` or `-s`, and else one more than there are cores.
+
+    The spare one works while another waits for the disk or the screen. Windows that share a screen take
+    each other's keys, so workers need pytest-xvfb, which gives each its own.
+    """
+    one_file = len(config.args) == 1 and Path(config.args[0].partition("::")[0]).is_file()
+    own_screens = config.pluginmanager.has_plugin("xvfb") and not config.option.no_xvfb
+    if one_file or config.option.keyword or config.option.capture == "no" or not own_screens:
+        return 0
+    return min(len(os.sched_getaffinity(0)) + 1, MOST_WORKERS)
+
+
+@pytest.fixture(scope="session")
+def qapp():
+    """The app's own QApplication. A process has only one, so every test must ask for this."""
+    from picasso_gui.gui.app import application
+
+    return application()
 
 
 @pytest.fixture(scope="session")
@@ -26,22 +49,28 @@ def data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def new_folder(tmp_path_factory):
+    """Makes empty folders. pytest's `mktemp` lists all earlier ones each time, which adds up."""
+    parent = tmp_path_factory.mktemp("folders")
+    return lambda: Path(tempfile.mkdtemp(dir=parent))
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _session_cache(tmp_path_factory):
+def _session_cache(new_folder):
     """For fixtures that outlive a test."""
     with pytest.MonkeyPatch.context() as patch:
-        _move_user_folders(patch, tmp_path_factory)
+        _move_user_folders(patch, new_folder())
         yield
 
 
 @pytest.fixture(autouse=True)
-def _own_folders(monkeypatch, tmp_path_factory):
-    _move_user_folders(monkeypatch, tmp_path_factory)
+def _own_folders(monkeypatch, new_folder):
+    _move_user_folders(monkeypatch, new_folder())
 
 
-def _move_user_folders(patch, tmp_path_factory):
+def _move_user_folders(patch, home):
     """XDG_CACHE_HOME stays, as the Hugging Face cache follows it."""
-    home = tmp_path_factory.mktemp("home")
     patch.setenv("PICASSO_CACHE", str(home / "cache"))
     patch.setenv("XDG_DATA_HOME", str(home / "data"))
     patch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home / "data"))
@@ -57,6 +86,6 @@ def model():
 
 
 @pytest.fixture
-def no_model(monkeypatch, tmp_path_factory):
+def no_model(monkeypatch, new_folder):
     """An empty Hugging Face cache."""
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(new_folder()))

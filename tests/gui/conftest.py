@@ -2,17 +2,18 @@ import threading
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSettings, Qt
-from PySide6.QtGui import QColor, QImage
+from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QSettings, Qt, QTimer
+from PySide6.QtGui import QColor, QGuiApplication, QImage
+from PySide6.QtTest import QSignalSpy
+from shiboken6 import isValid
 
 from picasso_gui.gui import widgets
-from picasso_gui.gui.app import application
 from picasso_gui.gui.shell.window import Window
 
-
-@pytest.fixture(scope="session")
-def qapp():
-    return application()
+PATIENCE = 60
+"""Seconds to wait for a condition. It is long so that a busy machine fails no test."""
+SHORT_TIMER = 60
+"""Milliseconds. Timers up to this long belong to drawing; longer ones are slow checks and delays."""
 
 
 class User:
@@ -21,7 +22,7 @@ class User:
     def __init__(self, qtbot, monkeypatch):
         self.qtbot, self.monkeypatch = qtbot, monkeypatch
         self.window = Window()
-        with qtbot.waitExposed(self.window):
+        with qtbot.waitExposed(self.window, timeout=PATIENCE * 1000):
             self.window.show()
         self.window.activateWindow()
 
@@ -29,8 +30,22 @@ class User:
     def page(self):
         return self.window.page
 
-    def wait(self, condition, seconds=60):
+    def wait(self, condition, seconds=PATIENCE):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=seconds * 1000)
+
+    def settle(self):
+        """Wait until each short timer that runs has fired, and what it changed is painted."""
+        QGuiApplication.sync()
+        timers = self.window.findChildren(QTimer)
+        spies = {timer: QSignalSpy(timer.timeout) for timer in timers if timer.interval() <= SHORT_TIMER}
+        self.wait(
+            lambda: all(
+                spy.count() or not (isValid(timer) and timer.isActive()) for timer, spy in spies.items()
+            )
+        )
+        # A layout posts a resize, which posts a paint. A run that plays never stops posting.
+        for _ in range(5):
+            QCoreApplication.processEvents()
 
     def click(self, widget, **where):
         self.qtbot.mouseClick(widget, Qt.MouseButton.LeftButton, **where)
@@ -92,7 +107,7 @@ class User:
 
     def pixels(self, widget):
         """What the screen really shows of `widget`, as (height, width, 3)."""
-        self.qtbot.wait(60)
+        self.settle()
         corner = widget.mapTo(self.window, widget.rect().topLeft())
         shot = self.window.screen().grabWindow(
             self.window.winId(), *corner.toTuple(), *widget.size().toTuple()
@@ -101,15 +116,15 @@ class User:
         return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3]
 
     def count_pixels(self, widget, colour, tolerance=12):
-        wanted = np.array(QColor(colour).getRgb()[:3])
-        return int((np.abs(self.pixels(widget) - wanted).max(-1) <= tolerance).sum())
+        channels = zip(self.pixels(widget).transpose(2, 0, 1), QColor(colour).getRgb()[:3], strict=True)
+        near = [np.abs(channel.astype(np.int16) - wanted) <= tolerance for channel, wanted in channels]
+        return int(np.all(near, axis=0).sum())
 
 
 @pytest.fixture
-def user(qtbot, monkeypatch, tmp_path_factory):
+def user(qtbot, monkeypatch, new_folder):
     """A person at a fresh window. The test fails if closing the window leaves a thread running."""
-    settings = str(tmp_path_factory.mktemp("settings"))
-    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, settings)
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(new_folder()))
     person = User(qtbot, monkeypatch)
     yield person
     person.window.close()
