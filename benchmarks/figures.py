@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.common import DATA, Row, timed
-from picasso_gui.experiments.sweep import Axis, Method, results
-from picasso_gui.experiments.sweep.figures import FIGURES, theory_for
+from picasso_gui.experiments.figures import FIGURES
+from picasso_gui.experiments.sweep import Axis, Method, results, theory_for
 
 BAYESIAN, _, JOINT = FIGURES["subspaces"].parameters.methods
 CIFAR = DATA / "cifar10" / "features.npz"

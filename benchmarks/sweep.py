@@ -25,7 +25,7 @@ def diagram():
 
 
 def corruption():
-    from picasso_gui.experiments.sweep.figures import FIGURES
+    from picasso_gui.experiments.figures import FIGURES
 
     return FIGURES["corruption"].parameters
 

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from picasso_gui.errors import InputError as InputError
+    from picasso_gui.experiments.label_session import Session as Session
     from picasso_gui.experiments.label_session.export import export as export
     from picasso_gui.experiments.label_session.export import triplets as triplets
     from picasso_gui.experiments.label_session.summary import summarise as summarise
+    from picasso_gui.experiments.results import run_panel as run_panel
     from picasso_gui.files.collections import load_collection as load_collection
     from picasso_gui.files.landmarks import load_landmarks as load_landmarks
     from picasso_gui.files.measurements import load_differences as load_differences
@@ -24,10 +26,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_HOMES = {
+_MODULES = {
     "Collection": "search.collection",
     "InputError": "errors",
     "Search": "search.search",
+    "Session": "experiments.label_session",
     "align_angles": "ppm.differences.angles",
     "align_differences": "ppm.differences",
     "align_shapes": "ppm.shapes",
@@ -38,18 +41,19 @@ _HOMES = {
     "load_scan": "files.scans",
     "load_shapes": "files.meshes",
     "match_landmarks": "ppm.matching",
+    "run_panel": "experiments.results",
     "save_aligned": "files.meshes.export",
     "separate_water_fat": "ppm.dixon",
     "summarise": "experiments.label_session.summary",
     "triplets": "experiments.label_session.export",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""The `picasso-gui` command. Each branch imports only what it needs, so that the window opens at once."""
+"""The `picasso-gui` command. Each subcommand imports only what it needs, so that the window opens at once."""
 
 import io
 import json
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from picasso_gui.experiments.parameters import Parameters
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None) -> int:
     configure_process()
     if getattr(sys, "frozen", False):  # In a bundle, a sweep's workers start here too.
         from multiprocessing import freeze_support
@@ -27,13 +27,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         freeze_support()
     if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe's encoding has no Greek.
         sys.stdout.reconfigure(errors="backslashreplace")
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    arguments = list(sys.argv[1:] if argv is None else argv)
     try:
-        if words and words[0] in COMMANDS:
-            return COMMANDS[words[0]](words[1:])
-        return open_app(words)
+        if arguments and arguments[0] in _COMMANDS:
+            return _COMMANDS[arguments[0]](arguments[1:])
+        return _open_app(arguments)
     except BrokenPipeError:
-        return 141
+        return 141  # By the shell's convention, 128 plus the number of the signal.
     except (InputError, OSError, MemoryError) as error:
         print(f"picasso-gui: {explain(error)}", file=sys.stderr)
         return 2
@@ -41,8 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
-def open_app(words: list[str]) -> int:
-    commands = "\n".join(f"  {name:8}{command.__doc__}" for name, command in COMMANDS.items())
+def _open_app(arguments: list[str]) -> int:
+    commands = "\n".join(f"  {name:8}{command.__doc__}" for name, command in _COMMANDS.items())
     parser = ArgumentParser(
         "picasso-gui",
         usage="picasso-gui [PATH]\n       picasso-gui COMMAND ...",
@@ -52,16 +52,16 @@ def open_app(words: list[str]) -> int:
     )
     parser.add_argument("path", nargs="?", type=Path, metavar="PATH", help="a preset or data to open")
     parser.add_argument("--version", action="version", version=f"picasso-gui {__version__}")
-    path = parser.parse_args(words).path
+    path = parser.parse_args(arguments).path
     if path and not path.exists():
-        raise InputError(f"{path} is neither a file nor a command ({', '.join(COMMANDS)}).")
+        raise InputError(f"{path} is neither a file nor a command ({', '.join(_COMMANDS)}).")
     _require_screen()
     from picasso_gui.gui.app import open_window
 
     return open_window(path and path.absolute())
 
 
-def run(words: list[str]) -> int:
+def run(arguments: list[str]) -> int:
     """Run a panel's job with no screen and print a JSON summary."""
     from picasso_gui.experiments.results import check_destination, run_to_end, summary_json, write_results
 
@@ -70,19 +70,19 @@ def run(words: list[str]) -> int:
     for name in EXPERIMENTS:
         listing = PANELS[name]
         flags = panels.add_parser(name, help=listing.purpose, description=listing.purpose, allow_abbrev=False)
-        if words[:1] == [name]:
+        if arguments[:1] == [name]:
             flags.add_argument(
                 "--preset", type=Path, metavar="FILE", help="start from this; flags override it"
             )
             flags.add_argument("--out", type=Path, metavar="DIR", help="write the results into this folder")
             _add_flags(flags, experiment_named(name).parameters)
-    given = vars(parser.parse_args(words))
+    given = vars(parser.parse_args(arguments))
     panel, preset, out = given.pop("panel"), given.pop("preset"), given.pop("out")
     model = experiment_named(panel).parameters
     parameters = model.checked(_preset_values(preset, panel) | _flag_values(given, model))
     kept = [preset] if preset else []
     if out:
-        check_destination(out, parameters, *kept)
+        check_destination(out, panel, parameters, *kept)
     frame = run_to_end(panel, parameters)
     print_notes(frame.notes)
     if out:
@@ -91,23 +91,23 @@ def run(words: list[str]) -> int:
     return 0
 
 
-def sweep(words: list[str]) -> int:
+def sweep(arguments: list[str]) -> int:
     """Run the papers' figures or saved sweeps with no screen, and write tables and pictures."""
     from picasso_gui.cli.sweep_command import run_sweeps
 
     return run_sweeps(
-        ArgumentParser("picasso-gui sweep", description=sweep.__doc__, allow_abbrev=False), words
+        ArgumentParser("picasso-gui sweep", description=sweep.__doc__, allow_abbrev=False), arguments
     )
 
 
-def render(words: list[str]) -> int:
+def render(arguments: list[str]) -> int:
     """Draw a lesson or a preset's run as an animation, with no screen."""
     from picasso_gui.cli.render_command import render_film
 
-    return render_film(ArgumentParser("picasso-gui render", description=render.__doc__), words)
+    return render_film(ArgumentParser("picasso-gui render", description=render.__doc__), arguments)
 
 
-def label(words: list[str]) -> int:
+def label(arguments: list[str]) -> int:
     """Open the window at the next question of a new or resumed session."""
     from picasso_gui.experiments.label import LabelParameters
     from picasso_gui.experiments.label_session.file_format import has_begun, is_session, read_session
@@ -124,7 +124,7 @@ def label(words: list[str]) -> int:
         "--study", "--preset", type=Path, metavar="FILE", help="flags override this study file"
     )
     _add_flags(parser, LabelParameters)
-    given = vars(parser.parse_args(words))
+    given = vars(parser.parse_args(arguments))
     items, session, study = given.pop("items"), given.pop("session"), given.pop("study")
     given = _flag_values(given, LabelParameters)
     if items and not items.exists():
@@ -148,32 +148,32 @@ def label(words: list[str]) -> int:
     return open_window(panel="label", values=dict(parameters) | where | {"begin": True})
 
 
-def export(words: list[str]) -> int:
+def export(arguments: list[str]) -> int:
     """Write a session's answers as a table (.csv) or as triplets (.npy)."""
     from picasso_gui.experiments.label_session import export as label_export
 
     parser = _session_parser("export")
     parser.add_argument("out", type=Path, metavar="OUT", help="a .csv or .npy file")
     parser.add_argument("--all", action="store_true", help="include skips, “neither” and undone answers")
-    given = parser.parse_args(words)
+    given = parser.parse_args(arguments)
     rows = label_export.export(given.session, given.out, everything=given.all)
     print_notes(rows.notes)
     print(f"Wrote {counted(rows, 'row')} from {counted(rows.sessions, 'session')} to {given.out}.")
     return 0
 
 
-def summary(words: list[str]) -> int:
+def summary(arguments: list[str]) -> int:
     """Print a session's answers, times, side bias, consistency and noise as JSON."""
     from picasso_gui.experiments.label_session.summary import summarise
 
-    result = summarise(_session_parser("summary").parse_args(words).session)
+    result = summarise(_session_parser("summary").parse_args(arguments).session)
     print_notes(result.notes)
     print(result.as_json())
     return 0
 
 
 def _session_parser(command: str) -> ArgumentParser:
-    parser = ArgumentParser(f"picasso-gui {command}", description=COMMANDS[command].__doc__)
+    parser = ArgumentParser(f"picasso-gui {command}", description=_COMMANDS[command].__doc__)
     parser.add_argument("session", type=Path, metavar="SESSION", help="a session file, or a folder of them")
     return parser
 
@@ -188,12 +188,11 @@ def _preset_values(path: Path | None, panel: str) -> dict[str, Any]:
 
 
 def _flag_values(given: dict[str, Any], model: "type[Parameters]") -> dict[str, Any]:
-    """The flags over --json. Paths stay as the locale spells them, and other words become UTF-8."""
+    """Merge the flags over --json. Paths keep the locale's encoding, and other text is read as UTF-8."""
     from picasso_gui.files.reading import path_as_text
 
     values = _json_values(given.pop("json")) | given
-    paths = {name for name, control in model.controls().items() if control.suffixes}
-    for name in values.keys() - paths:
+    for name in values.keys() - model.path_fields():
         try:
             values[name] = json.loads(path_as_text(json.dumps(values[name], ensure_ascii=False)).encode())
         except (UnicodeError, RecursionError):
@@ -212,7 +211,7 @@ def _json_values(text: str) -> dict[str, Any]:
 
 
 def _add_flags(parser: ArgumentParser, model: "type[Parameters]") -> None:
-    """One flag a parameter. Values stay text, for the model to validate."""
+    """Add one flag per parameter. Values stay text, for the model to validate."""
     parser.add_argument(
         "--json", default="{}", metavar="TEXT", help="values that no flag takes, such as edits"
     )
@@ -229,12 +228,12 @@ def _add_flags(parser: ArgumentParser, model: "type[Parameters]") -> None:
 
 
 def _require_screen() -> None:
-    """Without one, Qt aborts the process."""
+    """Give a clear error, because Qt aborts the process if there is no screen."""
     if sys.platform == "linux" and not any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise InputError("There is no screen to open the window on. `picasso-gui run` works without one.")
 
 
-COMMANDS: dict[str, Callable[[list[str]], int]] = {
+_COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "label": label,
     "export": export,
     "summary": summary,

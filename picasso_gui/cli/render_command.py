@@ -15,24 +15,24 @@ from picasso_gui.gui.theme import THEMES
 from picasso_gui.gui.tools.export.film import Film, film_bytes
 
 
-def render_film(parser: ArgumentParser, words: list[str]) -> int:
+def render_film(parser: ArgumentParser, arguments: list[str]) -> int:
     add, lessons = parser.add_argument, ", ".join(shipped_lessons())
     add("source", metavar="LESSON_OR_PRESET", help=f"a preset (.json), a lesson (.toml), or {lessons}")
     add("out", type=Path, metavar="OUT", help="a .gif, .webp or .mp4 file, or .png for the final picture")
     add("--size", default="{}x{}".format(*Film.size), metavar="WxH", help="in pixels; default: %(default)s")
     add("--theme", choices=THEMES, default="light", help="default: %(default)s")
     add("--speed", type=float, default=1, metavar="X", help="from 0.1 to 10 times as fast; default: 1")
-    given = parser.parse_args(words)
+    given = parser.parse_args(arguments)
     if not 0.1 <= given.speed <= 10:
         raise InputError(f"--speed should be from 0.1 to 10, not {given.speed:g}.")
-    title, steps, source = _script(given.source)
-    film = Film(steps, title, _size(given.size), THEMES[given.theme], given.speed, source)
+    title, steps, source = _load_steps(given.source)
+    film = Film(steps, title, _parse_size(given.size), THEMES[given.theme], given.speed, source)
     film.check(given.out)
     with tqdm(total=1, bar_format="{l_bar}{bar}| {elapsed}", disable=None, leave=False, miniters=0) as bar:
 
-        def watch(activity: str, share_done: float | None) -> None:
+        def watch(activity: str, fraction: float | None) -> None:
             bar.set_description(activity, refresh=False)
-            bar.update(0 if share_done is None else share_done - bar.n)
+            bar.update(0 if fraction is None else fraction - bar.n)
 
         with progress.watched_by(watch):
             content = film_bytes(film, given.out.suffix)
@@ -41,15 +41,15 @@ def render_film(parser: ArgumentParser, words: list[str]) -> int:
     return 0
 
 
-def _script(word: str) -> tuple[str, tuple[LessonStep, ...], Path]:
-    if (path := Path(word)).suffix.lower() == ".json":
+def _load_steps(source: str) -> tuple[str, tuple[LessonStep, ...], Path]:
+    if (path := Path(source)).suffix.lower() == ".json":
         panel, parameters = load_preset(path)
         return "", (LessonStep(panel, dict(parameters)),), path
-    lesson = load_lesson(word)
+    lesson = load_lesson(source)
     return lesson.title, lesson.steps, lesson.path
 
 
-def _size(text: str) -> tuple[int, int]:
+def _parse_size(text: str) -> tuple[int, int]:
     sides = re.fullmatch(r"(\d{3,4})[xX×](\d{3,4})", text)
     width, height = map(int, sides.groups()) if sides else (0, 0)
     if not (640 <= width <= 3840 and 400 <= height <= 2160):

@@ -13,10 +13,9 @@ from tqdm import tqdm
 from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import parameters_of
+from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.presets import load_preset, preset_bytes
-from picasso_gui.experiments.sweep import Method, SweepParameters
-from picasso_gui.experiments.sweep.choices import methods_of
-from picasso_gui.experiments.sweep.figures import FIGURES
+from picasso_gui.experiments.sweep import Method, SweepParameters, methods_of
 from picasso_gui.experiments.sweep.pools import Pool, open_pool
 from picasso_gui.experiments.sweep.run import Sweep
 from picasso_gui.experiments.sweep.tally import Snapshot, table_bytes
@@ -26,22 +25,22 @@ from picasso_gui.files.writing import unused_name
 from picasso_gui.notes import of_file, print_notes
 
 
-def run_sweeps(parser: ArgumentParser, words: list[str]) -> int:
-    given = _with_flags(parser).parse_intermixed_args(words)
-    sweeps = _sweeps(given)
+def run_sweeps(parser: ArgumentParser, arguments: list[str]) -> int:
+    given = _add_flags(parser).parse_intermixed_args(arguments)
+    sweeps = _load_sweeps(given)
     presets = [Path(word) for word in given.figures if word.lower() not in FIGURES]
     inputs = [*presets, *(path for sweep in sweeps.values() for path in sweep.parameters.inputs())]
     for name in sweeps:
         names = [f"{name}.{suffix}" for suffix in ("csv", "png", "svg", "json")]
-        if _is_given(given.out / names[-1], presets):
+        if _is_among(given.out / names[-1], presets):
             names.pop()
         check_replaceable(given.out, names, inputs, kept=presets)
-    with open_pool(given.workers, given.scheduler) as pool, _ctrl_c() as stopped:
+    with open_pool(given.workers, given.scheduler) as pool, _stop_on_ctrl_c() as stopped:
         for name, sweep in sweeps.items():
             snapshot = _run(name, sweep, pool, stopped)
             print_notes(of_file(name, snapshot.notes))
             if snapshot.done:
-                files = _files(name, sweep.parameters, snapshot, given.out, presets)
+                files = _result_files(name, sweep.parameters, snapshot, given.out, presets)
                 print("Wrote", ", ".join(map(str, write_together(given.out, files, inputs, kept=presets))))
             if stopped.is_set():
                 done = f"{snapshot.done:,} of {snapshot.total:,} trials of {name}"
@@ -50,7 +49,7 @@ def run_sweeps(parser: ArgumentParser, words: list[str]) -> int:
     return 0
 
 
-def _with_flags(parser: ArgumentParser) -> ArgumentParser:
+def _add_flags(parser: ArgumentParser) -> ArgumentParser:
     add = parser.add_argument
     add("figures", nargs="+", metavar="FIGURE", help=f"a sweep's preset file, or {', '.join(FIGURES)}")
     add("--out", type=Path, required=True, metavar="DIR", help="write FIGURE.csv, .png, .svg and .json here")
@@ -64,22 +63,22 @@ def _with_flags(parser: ArgumentParser) -> ArgumentParser:
     return parser
 
 
-def _sweeps(given: Namespace) -> dict[str, Sweep]:
-    """All are checked before any is run."""
+def _load_sweeps(given: Namespace) -> dict[str, Sweep]:
+    """Validate all the sweeps before any is run."""
     changes = {name: value for name in ("trials", "seed") if (value := getattr(given, name)) is not None}
     sweeps: dict[str, Sweep] = {}
     for word in dict.fromkeys(given.figures):
-        name, parameters = _named(word, given.data)
+        name, parameters = _load_sweep(word, given.data)
         if name.lower() in map(str.lower, sweeps):
             raise InputError(f"Two sweeps would both write {name}.csv. Rename one, or run them apart.")
-        methods = _methods(name, parameters, given.methods) if given.methods else parameters.methods
+        methods = _parse_methods(name, parameters, given.methods) if given.methods else parameters.methods
         sweeps[name] = Sweep(parameters.changed(methods=methods, **changes))
     if given.data and not any(sweep.parameters.data for sweep in sweeps.values()):
         raise InputError("These figures make their own data. Leave out --data, or add the figure “images”.")
     return sweeps
 
 
-def _named(word: str, data: Path | None) -> tuple[str, SweepParameters]:
+def _load_sweep(word: str, data: Path | None) -> tuple[str, SweepParameters]:
     if figure := FIGURES.get(word.lower()):
         return word.lower(), figure.parameters.changed(data=data if figure.needs_data else None)
     if not (path := Path(word)).is_file():
@@ -92,13 +91,13 @@ def _named(word: str, data: Path | None) -> tuple[str, SweepParameters]:
     return path.stem, parameters.changed(data=data or parameters.data)
 
 
-def _methods(name: str, parameters: SweepParameters, words: str) -> tuple[Method, ...]:
-    """By label or by value, among the sweep's own methods and then its panel's."""
+def _parse_methods(name: str, parameters: SweepParameters, text: str) -> tuple[Method, ...]:
+    """Look each method up by label or value, among the sweep's own methods and then its panel's."""
     others = methods_of(parameters_of(parameters.panel).checked(parameters.base))
     offered = [*parameters.methods, *others]
     known = {str(value): method for method in others for value in method.values.values()}
     known |= {method.label.lower(): method for method in reversed(offered)}
-    wanted = [word.strip().lower() for word in path_as_text(words).split(",")]
+    wanted = [word.strip().lower() for word in path_as_text(text).split(",")]
     for word in wanted:
         if word not in known:
             labels = ", ".join(dict.fromkeys(f"“{method.label}”" for method in offered))
@@ -107,7 +106,7 @@ def _methods(name: str, parameters: SweepParameters, words: str) -> tuple[Method
 
 
 @contextmanager
-def _ctrl_c() -> Iterator[Event]:
+def _stop_on_ctrl_c() -> Iterator[Event]:
     """The first Ctrl-C stops at a safe place, and the second at once."""
     stopped = Event()
 
@@ -125,7 +124,7 @@ def _ctrl_c() -> Iterator[Event]:
 def _run(name: str, sweep: Sweep, pool: Pool, stopped: Event) -> Snapshot:
     with tqdm(desc=name, total=sweep.parameters.total, unit="trial", mininterval=0.25, miniters=0) as bar:
 
-        def watch(activity: str, share_done: float | None) -> None:
+        def watch(activity: str, fraction: float | None) -> None:
             if stopped.is_set():
                 raise progress.Cancelled
             if activity == pool.activity:
@@ -139,7 +138,7 @@ def _run(name: str, sweep: Sweep, pool: Pool, stopped: Event) -> Snapshot:
     return sweep.snapshot()
 
 
-def _files(
+def _result_files(
     name: str, parameters: SweepParameters, snapshot: Snapshot, out: Path, presets: list[Path]
 ) -> Iterator[tuple[str, bytes]]:
     from picasso_gui.gui.panels.sweep.chart import picture_bytes
@@ -147,12 +146,13 @@ def _files(
     yield f"{name}.csv", table_bytes(parameters, snapshot)
     yield f"{name}.png", picture_bytes(parameters, snapshot, "png")
     yield f"{name}.svg", picture_bytes(parameters, snapshot, "svg")
+    # A preset that the user gave is never overwritten, so one that differs from it gets a new name.
     path, preset = out / f"{name}.json", preset_bytes("sweep", parameters.with_defaults(), out)
-    if not _is_given(path, presets):
+    if not _is_among(path, presets):
         yield path.name, preset
     elif path.read_bytes() != preset:
         yield unused_name(path, check_replaceable(out, [f"{name}.csv"], [], kept=presets)).name, preset
 
 
-def _is_given(path: Path, presets: list[Path]) -> bool:
+def _is_among(path: Path, presets: list[Path]) -> bool:
     return path.exists() and any(map(path.samefile, presets))

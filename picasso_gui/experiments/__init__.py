@@ -1,20 +1,34 @@
-"""What each panel computes, with no screen. This module stays light: the window reads it at start-up."""
+"""The list of panels. Each has a module here that computes what it shows, with no screen.
+
+The window imports this file at start-up, so it imports no experiment until one is asked for.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from picasso_gui.experiments.base import Experiment
+    from picasso_gui.experiments.base import Declaration, Experiment
     from picasso_gui.experiments.parameters import Parameters
 
 
 class Listing(NamedTuple):
+    """A panel's entry in the sidebar and in the command line's help.
+
+    Attributes
+    ----------
+    title : str
+    purpose : str
+        One line that says what it is for.
+    plays : bool
+        Whether its module has an `EXPERIMENT`, which yields frames, or only a `DECLARATION`.
+    group : str
+        The sidebar's heading above it. Panels with no group come last.
+    """
+
     title: str
     purpose: str
     plays: bool = True
-    """Whether its module has an `EXPERIMENT` that yields frames, or only `PARAMETERS`."""
     group: str = ""
-    """The sidebar's heading above it. Panels with no group come last."""
 
 
 PANELS = {
@@ -32,11 +46,15 @@ PANELS = {
 EXPERIMENTS = [name for name, listing in PANELS.items() if listing.plays]
 
 
-def parameters_of(name: str) -> "type[Parameters]":
+def declaration_of(name: str) -> "Declaration[Any]":
     if PANELS[name].plays:
-        return experiment_named(name).parameters
-    model: type[Parameters] = import_module(f"{__name__}.{name}").PARAMETERS
-    return model
+        return experiment_named(name)
+    declaration: Declaration[Any] = import_module(f"{__name__}.{name}").DECLARATION
+    return declaration
+
+
+def parameters_of(name: str) -> "type[Parameters]":
+    return declaration_of(name).parameters
 
 
 def experiment_named(name: str) -> "Experiment[Any, Any]":

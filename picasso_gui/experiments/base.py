@@ -1,30 +1,44 @@
-"""The contract between an algorithm and everything that shows it."""
+"""What an experiment declares, so that the window, the command line and sweeps need not know it by name."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from picasso_gui.arrays import Floats
 from picasso_gui.experiments.parameters import Parameters
+from picasso_gui.files import arrays
+from picasso_gui.files.reading import list_folder
+
+if TYPE_CHECKING:
+    from picasso_gui.files.tables import Table
+    from picasso_gui.files.tables.roles import Roles, TableKind
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Frame:
-    """One moment of a run, complete in itself, since any frame may be the first one shown.
+    """One step of a run. It is complete in itself, because any frame may be the first one shown.
 
-    What all frames of a run share belongs in one nested object, so that it is kept once.
+    Put what all frames of a run share in one nested object, so that it is stored once.
+
+    Attributes
+    ----------
+    caption : str
+        One line that says what is on screen.
+    notes : tuple of str
+        What the user should know about the input, such as files that were skipped.
     """
 
     caption: str
-    """One line that says what is on screen."""
     notes: tuple[str, ...] = ()
-    """What the user should know about the input, such as files that were skipped."""
 
     @property
     def nbytes(self) -> int:
+        """The approximate memory use, by which the player limits how many frames it keeps."""
         return 1000 + sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
 
 
@@ -33,26 +47,180 @@ F = TypeVar("F", bound=Frame)
 
 
 @dataclass(frozen=True)
-class Experiment(Generic[P, F]):
+class PathInfo:
+    """A file or folder that the user wants to open. All rules share it, so its contents are listed once.
+
+    Attributes
+    ----------
+    path : Path
+    may_guess : bool
+        False if the current panel takes any file, so that weak evidence does not lead away from it.
+    """
+
+    path: Path
+    may_guess: bool = True
+
+    @cached_property
+    def suffix(self) -> str:
+        """The suffix in lower case, or "/" for a folder."""
+        return "/" if self.path.is_dir() else self.path.suffix.lower()
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """The files in a folder; empty for a file."""
+        return list_folder(self.path).files if self.suffix == "/" else []
+
+    @cached_property
+    def array_headers(self) -> list[arrays.StoredArray]:
+        """The names, shapes and types of the arrays in a NumPy file; empty for any other path."""
+        if self.suffix not in arrays.SUFFIXES:
+            return []
+        with arrays.open_arrays(self.path) as stored:
+            return stored
+
+
+ANY_FILE = 0
+"""The priority of a rule that takes the files which no other rule supports."""
+
+
+class PathRule(NamedTuple):
+    """One kind of path that a panel opens.
+
+    Attributes
+    ----------
+    supports : callable
+        Given a `PathInfo`, whether the path is of this kind.
+    priority : int
+        The rules of all panels are tried from the highest down, and the first that supports the path wins.
+        A tie goes to the current panel, and then to the first in `PANELS`. The built-in rules are below 100.
+    values : callable
+        Given the path, the values that the panel starts with. By default the path is the parameter `data`.
+    """
+
+    supports: Callable[[PathInfo], bool]
+    priority: int = 100
+    values: Callable[[Path], dict[str, object]] = lambda path: {"data": path}
+
+
+class TableUse(NamedTuple):
+    """The table that a panel reads from its parameters `data` and `columns`.
+
+    Attributes
+    ----------
+    kind : TableKind
+        The roles that its columns can have.
+    convert : callable
+        Given the table, the roles and the parameters, builds the run's input or raises `InputError`.
+        The preview shows that error, or the result's `notes` if it has any.
+    """
+
+    kind: "TableKind"
+    convert: "Callable[[Table, Roles, Any], object]"
+
+
+Lines = dict[str, tuple[Floats, Floats]]
+"""The x and y values of each named line, in the units of a plot's axes. NaN marks a missing point."""
+
+
+class Theory(NamedTuple):
+    """The lines that theorems predict for a sweep.
+
+    Attributes
+    ----------
+    lines : callable
+        Given the `SweepParameters`, the parameters of their first cell and a measure, returns `Lines`.
+    depends_on : set of str
+        The parameters that define the problem. No line is drawn if the sweep's methods differ in one.
+    """
+
+    lines: Callable[[Any, Any, str], Lines]
+    depends_on: set[str]
+
+
+@dataclass(frozen=True)
+class Declaration(Generic[P]):
+    """What every panel declares, including those that play no frames.
+
+    Attributes
+    ----------
+    parameters : type of Parameters
+        The model from which the form, the flags and the preset are generated.
+    opens : tuple of PathRule
+        The paths that go to this panel when they are dropped or opened.
+    table : TableUse, optional
+        The table whose columns the user is asked about before a run.
+    script : str, optional
+        What "Copy state as Python" writes, with ``{values}`` for the parameters. By default it calls
+        `picasso_gui.run_panel`.
+    has_flags : bool
+        Whether its command takes the parameters as flags. If not, the command takes a preset.
+    """
+
     parameters: type[P]
+    _: KW_ONLY
+    opens: tuple[PathRule, ...] = ()
+    table: TableUse | None = None
+    script: str | None = None
+    has_flags: bool = True
+
+
+@dataclass(frozen=True)
+class Experiment(Declaration[P], Generic[P, F]):
+    """A declaration that also turns parameters into frames. It can be played, run, compared and swept.
+
+    Attributes
+    ----------
+    frames : callable
+        Given the parameters, yields the frames of the run.
+    summary : callable
+        Given a frame, the result so far as plain JSON values.
+    outputs : callable
+        Given a frame, yields the name and content of each file that an export writes.
+    pace : float
+        Frames per second at normal speed.
+    trial : callable, optional
+        Given the parameters, the numbers and curves that a sweep measures, with no drawing work.
+        Without it, a sweep measures the numbers in the last frame's summary.
+    undrawn : callable, optional
+        A faster `frames`, which leaves out what only a screen needs.
+    output_names : callable
+        Given the parameters, the names of the outputs that are known before the run. A file that is in the
+        way of one is then reported at once.
+    extra_inputs : callable
+        Given the parameters, the files that a run reads besides those named. No export overwrites them.
+    measure_names : mapping
+        The axis label of each measure whose key does not read well.
+    not_measures : collection of str
+        The numbers in the summary that only describe the input.
+    step_name : str
+        The axis label of a curve's steps.
+    theory : Theory, optional
+        The lines drawn over a sweep.
+    embeds_pictures : callable, optional
+        Given the parameters, whether the result may depend on the DINOv2 model being installed.
+    """
+
     frames: Callable[[P], Iterator[F]]
     summary: Callable[[F], dict[str, object]]
-    """The result so far, as plain JSON values."""
     outputs: Callable[[F], Iterator[tuple[str, bytes]]]
-    """The name and content of each file that an export writes."""
     pace: float
-    """Frames a second at normal speed."""
     trial: Callable[[P], Mapping[str, Any]] | None = None
-    """For sweeps: the numbers and curves of a whole run, with no drawing work. Else the summary serves."""
     undrawn: Callable[[P], Iterator[F]] | None = None
-    """The frames without what only a screen needs, where that is much quicker."""
+    _: KW_ONLY
+    output_names: Callable[[P], Iterable[str]] = lambda _: ()
+    extra_inputs: Callable[[P], Iterable[Path]] = lambda _: ()
+    measure_names: Mapping[str, str] = field(default_factory=dict)
+    not_measures: Collection[str] = ()
+    step_name: str = "Step"
+    theory: Theory | None = None
+    embeds_pictures: Callable[[P], bool] | None = None
 
     def last_frame(self, parameters: P) -> F:
-        """For its summary and outputs."""
+        """Run to the end. The frame is meant for `summary` and `outputs`, and may lack its pictures."""
         return deque((self.undrawn or self.frames)(parameters), maxlen=1)[0]
 
 
 def fingerprint(path: Path) -> tuple[tuple[str, int, int], ...]:
-    """Changes when a file, or any file in a folder, does: a key for keeping loaded data between runs."""
+    """Return a cache key that changes when the file, or any file in the folder, changes."""
     files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else filter(Path.exists, [path])
     return tuple((str(file), (status := file.stat()).st_mtime_ns, status.st_size) for file in files)

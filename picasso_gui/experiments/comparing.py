@@ -12,48 +12,46 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.parameters import Control, Parameters
 from picasso_gui.notes import counted
 
-_METHODS = ("method", "strategy", "localiser")
-
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """What a curve shows. Runs are compared only on the very same one."""
+    """The quantity that a curve shows. Two runs are compared only on the same `Measure` object."""
 
     template: str
     """A format for one value, such as "{:.1f}% wrong"."""
     best: Callable[[float, float], float] | None = None
-    """`min` or `max`; None where there is no truth to be nearer to."""
+    """`min` or `max`; None if there is no ground truth, and so no winner."""
     step: str = ""
-    """What the curve counts, if that is the same for every method. Fewer of them break a tie."""
+    """The name of one step, such as "answer", if all methods take the same kind. Fewer steps break a tie."""
     open_ended: bool = False
-    """Whether more steps would go on improving it, so that runs are judged after equally many."""
+    """Whether it keeps improving with more steps. Runs are then compared after equally many."""
 
 
 Traces = Mapping[Measure, Floats]
-"""A run's curves, a value a step. The first that two runs share decides their race."""
+"""A run's curves, with one value per step. The first measure that two runs share decides their race."""
 
 
 def other_methods(parameters: Parameters) -> list[tuple[str, object]]:
-    """The name and value of each other method that applies."""
+    """Return the parameter name and value of each method that could replace the chosen one."""
     return [
         (name, value)
         for name, control in parameters.controls().items()
-        if name in _METHODS and _applies(control, parameters)
+        if name in parameters.method_fields and control.applies_to(parameters)
         for value in get_args(type(parameters).model_fields[name].annotation)
         if value != getattr(parameters, name)
     ]
 
 
 def describe_differences(parameters: Parameters, other: Parameters) -> str:
-    """The values that set `parameters` apart from `other`, in the form's words."""
+    """List the values in which `parameters` differs from `other`, as the form shows them."""
     controls, parts = parameters.controls(), []
     symbols = [control.symbol for control in controls.values()]
     for name, control in controls.items():
-        if (value := getattr(parameters, name)) == getattr(other, name) or not _applies(control, parameters):
+        if (value := getattr(parameters, name)) == getattr(other, name) or not control.applies_to(parameters):
             continue
         title = control.symbol if control.symbol and symbols.count(control.symbol) == 1 else control.title
-        words = value_text(control, value)
-        parts.append(words if name in _METHODS else f"{title} = {words}")
+        text = value_text(control, value)
+        parts.append(text if name in parameters.method_fields else f"{title} = {text}")
     if (edits := getattr(parameters, "edits", ())) != getattr(other, "edits", ()):
         parts.append(counted(len(edits), "edit") if edits else "no edits")
     return ", ".join(parts)
@@ -70,12 +68,12 @@ def value_text(control: Control, value: Any) -> str:
 
 
 def describe_progress(measure: Measure, curves: Mapping[str, Floats]) -> str:
-    """Where each of the named curves has got to."""
+    """List the latest value of each named curve."""
     return "; ".join(f"{name}: {measure.template.format(curve[-1])}" for name, curve in curves.items())
 
 
 def verdict(measure: Measure, curves: Mapping[str, Floats]) -> str:
-    """Who won, of two finished runs: the better end or, if they read the same, the sooner there for good."""
+    """Name the winner of two finished runs: the better final value or, in a tie, the earlier convergence."""
     if measure.best is None:
         return f"With no truth there is no winner. {describe_progress(measure, curves)}"
     if measure.open_ended:
@@ -87,25 +85,19 @@ def verdict(measure: Measure, curves: Mapping[str, Floats]) -> str:
         winner, loser = (first, second) if leads else (second, first)
         won, lost = (ends[name] + _after(measure, len(curves[name]) - 1) for name in (winner, loser))
         return f"{winner} wins: {won}, against {lost} for {loser}"
-    (fewer, winner), (more, loser) = sorted((_settled(curve), name) for name, curve in curves.items())
+    (fewer, winner), (more, loser) = sorted(
+        (_convergence_step(curve), name) for name, curve in curves.items()
+    )
     if fewer == more or not measure.step:
         return f"A tie: {first} and {second} both end with {ends[first]}"
-    lead = _steps(measure, more - fewer)
+    lead = counted(more - fewer, measure.step)
     return f"{winner} wins by {lead}: {ends[winner]} after {fewer:,}, against {more:,} for {loser}"
 
 
-def _steps(measure: Measure, count: int) -> str:
-    return counted(count, measure.step)
-
-
 def _after(measure: Measure, count: int) -> str:
-    return f" after {_steps(measure, count)}" if measure.step else ""
+    return f" after {counted(count, measure.step)}" if measure.step else ""
 
 
-def _settled(curve: Floats) -> int:
-    """The step from which a curve keeps its last value."""
+def _convergence_step(curve: Floats) -> int:
+    """Return the step from which a curve keeps its last value."""
     return int(np.flatnonzero(curve != curve[-1]).max(initial=-1)) + 1
-
-
-def _applies(control: Control, parameters: Parameters) -> bool:
-    return control.when is None or control.when(parameters)

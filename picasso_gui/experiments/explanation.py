@@ -1,4 +1,4 @@
-"""One step of a method, worked with its real numbers."""
+"""What "Explain this step" shows: one step of a method, worked out with its real numbers."""
 
 from dataclasses import dataclass
 
@@ -11,28 +11,37 @@ class NumberRow:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Only `formula` is markup, so users' names belong in the other fields."""
+    """A worked step. Only `formula` is markup, so users' names belong in the other fields.
+
+    Attributes
+    ----------
+    text : str
+        One or two plain sentences.
+    formula : tuple of str
+        Lines of LaTeX: the rule, then the rule with the numbers in it.
+    columns : tuple of str
+    rows : tuple of NumberRow
+        A small table, such as prior, likelihood and posterior for a few subspaces.
+    marked : int, optional
+        The column that the formula works out.
+    """
 
     text: str
-    """One or two plain sentences."""
     formula: tuple[str, ...]
-    """Lines of LaTeX: the rule, then the rule with the numbers in it."""
     columns: tuple[str, ...] = ()
     rows: tuple[NumberRow, ...] = ()
-    """A small table, such as prior, likelihood and posterior for a few subspaces."""
     marked: int | None = None
-    """The column that the formula works out."""
 
 
 def format_number(number: float) -> str:
-    """A number as the table shows it: four significant digits, or all those before the point."""
+    """Format a number for the table: four significant digits, or all the digits before the point."""
     if 1e4 <= abs(number) < 1e7:
         return f"{number:.0f}"
     return f"{number + 0.0:.4g}".replace("e-0", "e-")
 
 
 def term(number: float) -> str:
-    """The same digits as LaTeX, in brackets if negative, so that it can follow any sign."""
+    """Format a number as LaTeX with the table's digits. A negative one gets brackets, to follow any sign."""
     digits, _, power = format_number(number).partition("e")
     latex = rf"{digits} \cdot 10^{{{int(power)}}}" if power else digits.replace("inf", r"\infty")
     return f"({latex})" if number < 0 else latex

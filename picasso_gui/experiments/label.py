@@ -1,20 +1,24 @@
-"""What can be set when a person answers. A study file is a preset of these."""
+"""The Label panel's parameters, for sessions in which a person answers. A study file is a preset of them."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import model_validator
 
+from picasso_gui.experiments.base import Declaration, PathInfo, PathRule
 from picasso_gui.experiments.parameters import setting
-from picasso_gui.experiments.sources import ItemsParameters
+from picasso_gui.experiments.sources import FEATURE_RULES, FEATURE_TABLE, ItemsParameters
 
 Task = Literal["find", "study", "collect"]
 
 
-def _during(*tasks: Task) -> Any:
+def _in_tasks(*tasks: Task) -> Callable[[Any], bool]:
     return lambda parameters: parameters.task in tasks
 
 
 class LabelParameters(ItemsParameters):
+    """The settings of a `Session`. Each field is a flag of ``picasso-gui label``, whose help describes it."""
+
     task: Task = setting(
         "find", "Task",
         "Find what you have in mind; study how people find a target that is shown; or collect triplets.",
@@ -26,44 +30,44 @@ class LabelParameters(ItemsParameters):
     )  # fmt: skip
     listed: bool = setting(
         True, "It is one of the items", "Turn this off to look for the nearest to something that is not.",
-        group="Task", when=_during("find"),
+        group="Task", when=_in_tasks("find"),
     )  # fmt: skip
     show_guesses: bool = setting(
         True, "Show guesses", "Show the probabilities and best guesses. Off in a study, as they may sway.",
-        group="Task", when=_during("find", "study"),
+        group="Task", when=_in_tasks("find", "study"),
     )  # fmt: skip
     sampling: Literal["balanced", "random"] = setting(
         "balanced", "Sampling", "Balanced shows every item equally often, as reference and as choice.",
-        group="Task", names={"balanced": "Balanced", "random": "Random"}, when=_during("collect"),
+        group="Task", names={"balanced": "Balanced", "random": "Random"}, when=_in_tasks("collect"),
     )  # fmt: skip
     normalise: bool | None = setting(
         None, "Normalise", "Scale each item's features to unit length before comparing them.",
-        group="Task", empty="Automatic", advanced=True, when=_during("find", "study"),
+        group="Task", empty="Automatic", advanced=True, when=_in_tasks("find", "study"),
     )  # fmt: skip
     participant: str = setting(
         "", "Participant", "The ID that is exported as puid. Left empty, the session's own ID is.",
-        group="Participant", when=_during("study", "collect"),
+        group="Participant", when=_in_tasks("study", "collect"),
     )  # fmt: skip
     trials: int = setting(
         5, "Trials", "How many targets to find. The seed picks them, the same for every participant.",
-        group="Participant", bounds=(1, 10_000), slider=(1, 30), when=_during("study"),
+        group="Participant", bounds=(1, 10_000), slider=(1, 30), when=_in_tasks("study"),
     )  # fmt: skip
     limit: int | None = setting(
         None, "Question limit", "The most questions for each target of a study, or in all when collecting.",
         group="Participant", bounds=(1, 1_000_000), slider=(5, 500), log=True, empty="No limit",
-        when=_during("study", "collect"),
+        when=_in_tasks("study", "collect"),
     )  # fmt: skip
     repeats: float = setting(
         0.1, "Share repeated", "The share of questions that repeat an earlier one, to measure consistency.",
-        group="Participant", bounds=(0, 0.5), when=_during("study", "collect"),
+        group="Participant", bounds=(0, 0.5), when=_in_tasks("study", "collect"),
     )  # fmt: skip
     instructions: str = setting(
         "", "Instructions", "Shown before the first question, unless empty.", long=True,
-        group="Participant", when=_during("study", "collect"),
+        group="Participant", when=_in_tasks("study", "collect"),
     )  # fmt: skip
     closing: str = setting(
         "Thank you. Your answers are saved.", "Closing words", "Shown after the last question.", long=True,
-        group="Participant", when=_during("study", "collect"),
+        group="Participant", when=_in_tasks("study", "collect"),
     )  # fmt: skip
 
     @model_validator(mode="before")
@@ -72,4 +76,33 @@ class LabelParameters(ItemsParameters):
         return {"show_guesses": values.get("task") != "study", **values}
 
 
-PARAMETERS = LabelParameters
+def _holds_pictures(info: PathInfo) -> bool:
+    from picasso_gui.files.collections.image_sources import list_pictures
+
+    return info.suffix == "/" and bool(list_pictures(info.path)[0])
+
+
+def _holds_picture_stack(info: PathInfo) -> bool:
+    from picasso_gui.files.collections.image_sources import is_stack
+
+    return any(map(is_stack, info.array_headers))
+
+
+_SCRIPT = """\
+from picasso_gui.gui.app import open_window
+
+values = {values}
+open_window(panel="label", values=values)
+"""
+
+DECLARATION = Declaration(
+    LabelParameters,
+    opens=(
+        PathRule(lambda info: info.suffix == ".jsonl", 90, lambda path: {"session": path}),
+        PathRule(_holds_pictures, 50),
+        PathRule(_holds_picture_stack, 25),
+        *FEATURE_RULES,
+    ),
+    table=FEATURE_TABLE,
+    script=_SCRIPT,
+)

@@ -1,153 +1,102 @@
-"""Which panel a file or folder belongs to.
+"""Opening a user's file or folder: which panel takes it, and a preview of how its table is read."""
 
-How a panel's table was read, and what is wrong with it, for a person to see before it is used.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from picasso_gui.errors import InputError
+from picasso_gui.experiments import PANELS, declaration_of
+from picasso_gui.experiments.base import ANY_FILE, PathInfo, TableUse
 from picasso_gui.experiments.presets import load_preset
-from picasso_gui.experiments.shapes.journal import is_shapes_journal, journal_values
-from picasso_gui.files import arrays, journal, landmarks, measurements, meshes, pictures, scans
-from picasso_gui.files.collections import features, image_sources
-from picasso_gui.files.landmarks import point_tables as landmark_formats
-from picasso_gui.files.meshes import count_clouds, point_tables
-from picasso_gui.files.reading import list_folder, reading
+from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import Table
-from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
-from picasso_gui.files.tables.roles import UNUSED, Roles, TableKind, header_in
+from picasso_gui.files.tables.cells import Row, batch, open_rows
+from picasso_gui.files.tables.roles import UNUSED, Roles, header_in
 
-_TAKE_ITEMS = ("search", "label")
-_MOST_TRIED = 5
-"""A folder of point clouds may hold thousands of files, each of which could be a scan."""
+_PREVIEW_ROWS = 100
 
 
 def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, object]]:
-    """The panel that opens `path`, and its values. Features stay in the current panel if it takes them."""
+    """Return the panel that opens `path`, and its values, by the `PathRule`s of all panels."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    suffix = "/" if path.is_dir() else path.suffix.lower()
-    if suffix == ".json":
+    takes_any_file = current and any(rule.priority == ANY_FILE for rule in declaration_of(current).opens)
+    info = PathInfo(path, may_guess=not takes_any_file)
+    if info.suffix == ".json":
         panel, parameters = load_preset(path)
         return panel, dict(parameters)
-    if suffix == journal.SUFFIX:
-        return ("shapes", journal_values(path)) if is_shapes_journal(path) else ("label", {"session": path})
-    # A picture, or the landmarks of one face, stands for its folder.
-    if suffix in pictures.SUFFIXES or (suffix == ".pts" and landmarks.holds_landmarks(path)):
+    if _stands_for_its_folder(info):
         return destination(path.absolute().parent, current)
-    if scans.holds_scan(path):
-        panel = "dixon"
-    elif landmarks.holds_landmarks(path):
-        panel = "matching"
-    elif suffix == "/":
-        panel = _for_folder(path)
-    elif suffix in arrays.SUFFIXES:
-        panel = _for_arrays(path)
-    elif measurements.holds_measurements(path, by_shape=current not in _TAKE_ITEMS):
-        panel = "ppm"
-    else:
-        panel = "shapes" if suffix in meshes.SUFFIXES else "search"
-    return current if current in _TAKE_ITEMS and panel == "search" else panel, {"data": path}
-
-
-def _for_folder(folder: Path) -> str:
-    """Meshes come first, as their textures are pictures."""
-    files = list_folder(folder).files
-    suffixes = {file.suffix.lower() for file in files}
-    if suffixes & set(meshes.SUFFIXES) - set(arrays.SUFFIXES):
-        return "shapes"
-    if image_sources.list_pictures(folder)[0]:
-        return "label"
-    if (folder / "features.npz").is_file():
-        return "search"
-    possible_scans = [file for file in files if file.suffix.lower() in scans.SUFFIXES]
-    if any(map(scans.holds_scan, possible_scans[:_MOST_TRIED])):
-        return "dixon"
-    table_count = sum(file.suffix.lower() in point_tables.GENERAL_SUFFIXES for file in files)
-    if suffixes & set(arrays.SUFFIXES) or table_count > 1:
-        return "shapes"
+    rules = [(panel, rule) for panel in PANELS for rule in declaration_of(panel).opens]
+    for panel, rule in sorted(rules, key=lambda pair: (-pair[1].priority, pair[0] != current)):
+        if rule.supports(info):
+            return panel, rule.values(path)
     raise InputError(
-        f"{folder} holds no pictures, features, shapes, landmarks or scan. Choose the folder that does."
+        f"{path} holds no pictures, features, shapes, landmarks or scan. Choose the folder that does."
     )
 
 
-def _for_arrays(path: Path) -> str:
-    with arrays.open_arrays(path) as stored:
-        if any(array.name.lower() == "features" for array in stored):
-            return "search"
-        clouds = [array for array in stored if count_clouds(array)]
-        if len(clouds) > 1 or any(len(array.shape) > 2 and array.shape[1:] != (1, 3) for array in clouds):
-            return "shapes"
-        return "label" if any(map(image_sources.is_stack, stored)) else "search"
+def _stands_for_its_folder(info: PathInfo) -> bool:
+    """One picture, or the landmarks of one face, is useful only together with its neighbours."""
+    # These load Pillow, which most panels do not need.
+    from picasso_gui.files import landmarks, pictures
 
-
-_MOST_ROWS = 100
-_Use = Callable[[Table, Roles, Any], object]
-_FEATURES: tuple[TableKind, _Use] = (
-    features.TABLE,
-    lambda table, roles, _: features.collection_from_table(table, roles),
-)
-_USES: dict[str, tuple[TableKind, _Use]] = {
-    "search": _FEATURES,
-    "label": _FEATURES,
-    "ppm": (measurements.TABLE, lambda table, roles, p: measurements.from_table(table, roles, p.m, p.unit)),
-    "matching": (landmark_formats.TABLE, lambda table, roles, _: landmark_formats.frames_of(table, roles)),
-}
+    return info.suffix in pictures.SUFFIXES or (
+        info.suffix == ".pts" and landmarks.holds_landmarks(info.path)
+    )
 
 
 @dataclass(frozen=True, eq=False)
-class Preview:
-    panel: str
+class TablePreview:
+    """How a table was read, for the user to confirm or correct before a run."""
+
+    use: TableUse
     header: bool | None
-    head: list[TextRow]
-    """The file's first rows as they are written, with any title."""
+    """Whether the user says that the table has a header; None leaves it to the reader."""
+    head: list[Row]
+    """The file's first rows as they are written, including any title."""
     table: Table | None
     """None if the file could not be read."""
     roles: Roles
-    fault: str
+    fault: str = ""
+    """The error that a run would meet with these roles."""
     notes: tuple[str, ...] = ()
-    """What a run would say of the table with these roles."""
-
-    @property
-    def kind(self) -> TableKind:
-        return _USES[self.panel][0]
+    """The notes that a run would give with these roles."""
 
     @property
     def columns(self) -> str:
-        """The value of the parameter that reads the table in this way."""
+        """The value of the parameter `columns` that reads the table in this way."""
         assert self.table
-        return self.kind.format_roles(self.table, self.roles, self.header)
+        return self.use.kind.spell(self.table, self.roles, self.header)
 
-    def assigned(self, places: list[int], role: str) -> "Preview":
-        """A role that only one column can have goes to the first, and leaves the column that had it."""
-        single = self.kind.is_single(role)
-        roles = [UNUSED if single and had == role else had for had in self.roles]
+    def with_role(self, places: list[int], role: str) -> "TablePreview":
+        """Give columns a role. A role that only one column can have moves to the first of them."""
+        single = self.use.kind.is_single(role)
+        roles = [UNUSED if single and old == role else old for old in self.roles]
         for place in places[:1] if single else places:
             roles[place] = role
         return replace(self, roles=roles)
 
-    def checked(self, parameters: object) -> "Preview":
-        """With the fault that a run would meet."""
+    def validate(self, parameters: object) -> "TablePreview":
+        """Convert the table as a run would, and return a copy with the resulting `fault` and `notes`."""
         if self.table is None:
             return self
         try:
-            used = _USES[self.panel][1](self.table, self.roles, parameters)
+            converted = self.use.convert(self.table, self.roles, parameters)
         except InputError as error:
             return replace(self, fault=str(error), notes=self.table.notes)
-        return replace(self, fault="", notes=getattr(used, "notes", self.table.notes))
+        return replace(self, fault="", notes=getattr(converted, "notes", self.table.notes))
 
 
-def preview(panel: str, path: Path, columns: str | None, parameters: object) -> Preview:
-    kind, head, table = _USES[panel][0], [], None
+def preview(panel: str, path: Path, columns: str | None, parameters: object) -> TablePreview:
+    """Read a panel's table. An `InputError` is not raised, but becomes the preview's `fault`."""
+    use, head, table = declaration_of(panel).table, [], None
+    assert use, f"The panel {panel} has the parameter `columns`, so it must declare its `table`."
     try:
         with reading(path, "a table"), open_rows(path) as source:
-            head = take_rows(source.rows, 10_000, at_least=12)[:_MOST_ROWS]
-        table = kind.read(path, columns)
-        roles = kind.roles_of(table, columns)
+            head = batch(source.rows, 10_000, at_least=12)[:_PREVIEW_ROWS]
+        table = use.kind.read(path, columns)
+        roles = use.kind.roles_of(table, columns)
     except InputError as error:
-        undecided = [kind.default_role] * len(table.columns) if table else []
-        return Preview(panel, header_in(columns), head, table, undecided, str(error))
-    return Preview(panel, header_in(columns), head, table, roles, "").checked(parameters)
+        undecided = [use.kind.rest] * len(table.columns) if table else []
+        return TablePreview(use, header_in(columns), head, table, undecided, str(error))
+    return TablePreview(use, header_in(columns), head, table, roles).validate(parameters)

@@ -12,44 +12,69 @@ from picasso_gui.errors import InputError
 
 @dataclass(frozen=True)
 class Control:
-    """How a parameter is offered. Its widget follows from its type: int, float, bool, Literal or Path."""
+    """How a parameter is shown in the form and as a flag. `setting` describes the fields."""
 
     label: str
     help: str
     symbol: str = ""
     unit: str = ""
     group: str = ""
-    """The heading it stands under."""
     bounds: tuple[float, float] | None = None
-    """Valid values, ends included. With an upper bound of inf the form offers ∞."""
     slider: tuple[float, float] | None = None
-    """The useful part of the bounds; larger values can still be typed."""
     log: bool = False
     empty: str = ""
-    """What None means, such as "As assumed" or "Built-in demo"."""
     names: Mapping[str, str] = field(default_factory=dict)
-    """Words for each value of a Literal."""
     suffixes: tuple[str, ...] = ()
-    """The files that a Path takes, such as ".csv"; "/" stands for a folder."""
     long: bool = False
-    """Whether a text may run to several lines."""
     advanced: bool = False
     describes: str = ""
-    """The Path parameter whose file this one is about. Choosing another file empties it."""
     when: Callable[[Any], bool] | None = None
-    """Given the parameters, whether this one has any effect. The form hides it otherwise."""
 
     @property
     def title(self) -> str:
         return f"{self.label} {self.symbol}".strip()
 
+    def applies_to(self, parameters: object) -> bool:
+        """Whether the parameter has any effect beside the others."""
+        return self.when is None or self.when(parameters)
+
 
 def setting(default: Any, label: str, help: str, **control: Any) -> Any:
-    """Declare a parameter; the keywords are those of `Control`."""
-    offered = Control(label, help, **control)
-    low, high = offered.bounds or (None, None)
+    """Declare a field of a `Parameters` model. Its type, int, float, bool, Literal or Path, picks its widget.
+
+    Parameters
+    ----------
+    default : object
+    label, help : str
+        Its name in the form, and the tooltip.
+    symbol, unit, group : str, optional
+        Its symbol in the papers, its unit, and the heading that it stands under.
+    bounds : (float, float), optional
+        The valid values, ends included. With an upper bound of inf the form offers ∞.
+    slider : (float, float), optional
+        The part of the bounds that the slider covers. Other valid values can still be typed.
+    log, long, advanced : bool, optional
+        Whether the slider is logarithmic, a text may have several lines, and it is folded away at first.
+    empty : str, optional
+        What None means, such as "As assumed" or "Built-in demo".
+    names : mapping, optional
+        The text shown for each value of a Literal.
+    suffixes : tuple of str, optional
+        The files that a Path takes, such as ".csv"; "/" stands for a folder.
+    describes : str, optional
+        The Path parameter whose file this one is about. Choosing another file empties it.
+    when : callable, optional
+        Given the parameters, whether this one has any effect. The form hides it otherwise.
+
+    Returns
+    -------
+    FieldInfo
+        The pydantic field.
+    """
+    shown = Control(label, help, **control)
+    low, high = shown.bounds or (None, None)
     info = Field(default, ge=low, le=high)
-    info.metadata.append(offered)
+    info.metadata.append(shown)
     return info
 
 
@@ -64,14 +89,28 @@ def columns_setting(example: str, group: str = "") -> Any:
 
 
 class ParameterError(InputError):
+    """An invalid value. `name` is the parameter to change, so that the form can show the message there."""
+
     def __init__(self, message: str, name: str | None = None) -> None:
         super().__init__(message)
         self.name = name
-        """The parameter to change, so that the form can show the message beside it."""
 
 
 class Parameters(BaseModel):
-    """Subclasses check parameters against each other in a model validator that raises ParameterError."""
+    """The frozen, validated inputs of one panel. Declare each field of a subclass with `setting`.
+
+    Check fields against each other in a pydantic model validator that raises `ParameterError`.
+
+    Attributes
+    ----------
+    seed : int
+        The same seed and parameters give the same run.
+    method_fields : tuple of str
+        A class variable: the Literal fields that choose a method. Races and sweeps compare their values.
+    edits_depend_on : tuple of str
+        A class variable. A model may keep what the user did in mid-run in `edits`, a tuple with no control.
+        Changing one of the fields named here clears it.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings", defer_build=True)
 
@@ -79,8 +118,8 @@ class Parameters(BaseModel):
         0, "Seed", "The same seed and parameters give the same run.", bounds=(0, 2**31 - 1), advanced=True
     )
 
+    method_fields: ClassVar[tuple[str, ...]] = ("method",)
     edits_depend_on: ClassVar[tuple[str, ...]] = ()
-    """A model may hold what a person did in mid-run in `edits`, a tuple with no control. These void it."""
 
     @classmethod
     def controls(cls) -> dict[str, Control]:
@@ -92,50 +131,56 @@ class Parameters(BaseModel):
         }
 
     @classmethod
+    def path_fields(cls) -> set[str]:
+        """Return the names of the parameters that take a file or folder."""
+        return {name for name, control in cls.controls().items() if control.suffixes}
+
+    @classmethod
     def checked(cls, values: Mapping[str, object]) -> Self:
-        """Validate, and put the first fault in plain words."""
+        """Validate `values`. The first problem is raised as a `ParameterError` in the form's terms."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            fault = error.errors()[0]
-            if isinstance(cause := fault.get("ctx", {}).get("error"), ParameterError):
+            problem = error.errors()[0]
+            if isinstance(cause := problem.get("ctx", {}).get("error"), ParameterError):
                 raise cause from None
-            name = str(fault["loc"][0]) if fault["loc"] else ""
-            if fault["type"] == "extra_forbidden":
+            name = str(problem["loc"][0]) if problem["loc"] else ""
+            if problem["type"] == "extra_forbidden":
                 raise ParameterError(f"There is no parameter “{name}” here.") from None
             control = cls.controls().get(name)
-            title, reason = control.title if control else name, fault["msg"].removeprefix("Input ")
-            if control and control.bounds and fault["type"] in ("greater_than_equal", "less_than_equal"):
+            title, reason = control.title if control else name, problem["msg"].removeprefix("Input ")
+            if control and control.bounds and problem["type"] in ("greater_than_equal", "less_than_equal"):
                 low, high = (f"{end:,.10g}".replace("inf", "∞") for end in control.bounds)
                 reason = f"should be from {low} to {high}"
-            raise ParameterError(f"{title} {reason}, not {fault['input']!s:.60}.", name) from None
+            raise ParameterError(f"{title} {reason}, not {problem['input']!s:.60}.", name) from None
 
     @classmethod
     def upgrade_from_v1(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Values from a preset or lesson of format version 1, in today's terms."""
+        """Translate the values of a version 1 preset or lesson. Override it if a meaning has changed."""
         return dict(values)
 
     @classmethod
     def from_stored(cls, values: Mapping[str, Any], version: int) -> Self:
-        """As `checked`, for values from a preset or lesson. The two formats share their versions."""
+        """Validate the values of a preset or lesson. The two formats share their version numbers."""
         return cls.checked(cls.upgrade_from_v1(values) if version == 1 else values)
 
     def changed(self, **changes: object) -> Self:
+        """Return a validated copy with these changes."""
         return self.checked(dict(self) | changes)
 
     def changed_by_user(self, **changes: object) -> Self:
-        """As `changed`, dropping the edits if they were made to another problem."""
-        other_files = {name for name, value in changes.items() if value != getattr(self, name, None)}
-        stale = [name for name, control in self.controls().items() if control.describes in other_files]
+        """Like `changed`, but also clear the edits and file options that the changes make obsolete."""
+        altered = {name for name, value in changes.items() if value != getattr(self, name, None)}
+        stale = [name for name, control in self.controls().items() if control.describes in altered]
         changed = self.changed(**dict.fromkeys(stale) | changes)
-        is_other = any(getattr(changed, name) != getattr(self, name) for name in self.edits_depend_on)
-        return changed.changed(edits=()) if is_other and "edits" not in changes else changed
+        is_new_problem = any(getattr(changed, name) != getattr(self, name) for name in self.edits_depend_on)
+        return changed.changed(edits=()) if is_new_problem and "edits" not in changes else changed
 
     def data_values(self) -> dict[str, object]:
-        """The user's files, and how they are read: what a reset keeps."""
+        """Return the user's files and the options for reading them, which a reset keeps."""
         about = [name for name, control in self.controls().items() if control.describes in self.paths()]
         return {name: getattr(self, name) for name in (*self.paths(), *about)}
 
     def paths(self) -> dict[str, Path]:
-        """The user's files and folders that this run reads."""
+        """Return the files and folders that this run reads, by parameter."""
         return {name: value for name, value in self if isinstance(value, Path)}

@@ -17,9 +17,9 @@ MAX_BYTES = 16 * 2**20
 
 
 def preset_bytes(panel: str, parameters: Parameters, folder: Path) -> bytes:
-    """Every parameter is stored, so that a later change of default cannot change the run."""
+    """Encode a preset for `folder`. Defaults are stored too, so that changing one cannot change the run."""
     values = json.loads(parameters.model_dump_json(exclude=set(parameters.paths())))
-    values |= {name: _portable(path, folder) for name, path in parameters.paths().items()}
+    values |= {name: _portable_path(path, folder) for name, path in parameters.paths().items()}
     preset = {"format": FORMAT, "version": VERSION, "panel": panel, "parameters": values}
     return json.dumps(preset, indent=2).encode() + b"\n"
 
@@ -43,10 +43,10 @@ def load_preset(path: Path) -> tuple[str, Parameters]:
     if not isinstance(values, dict):
         raise InputError(f'In {path.name}, "parameters" should hold names and values.')
     try:
-        _require_text(values, parameters_of(panel))
+        _require_unicode(values, parameters_of(panel))
         parameters = parameters_of(panel).from_stored(values, preset["version"])
-        beside = {name: _beside(path, file) for name, file in parameters.paths().items()}
-        return panel, parameters.changed(**beside)
+        resolved = {name: _resolve(path, file) for name, file in parameters.paths().items()}
+        return panel, parameters.changed(**resolved)
     except ParameterError as error:
         raise InputError(f"In {path.name}: {error}") from None
 
@@ -65,24 +65,24 @@ def _read_json(path: Path) -> Any:
         raise InputError(f"{path.name} is not valid JSON: {error}.") from None
 
 
-def _require_text(values: dict[str, Any], model: type[Parameters]) -> None:
-    """JSON can spell half of a character, as in \\ud800. Only a file's name may hold such a thing."""
-    files = {name for name, control in model.controls().items() if control.suffixes}
-    for name in values.keys() - files:
+def _require_unicode(values: dict[str, Any], model: type[Parameters]) -> None:
+    """Refuse lone surrogates such as \\ud800, which JSON allows. Only a path may hold them."""
+    for name in values.keys() - model.path_fields():
         try:
             json.dumps(values[name], ensure_ascii=False).encode()
         except (UnicodeError, RecursionError):
             raise ParameterError(f"The value of {name!a:.40} is damaged. Correct or delete it.") from None
 
 
-def _beside(preset: Path, file: Path) -> Path:
+def _resolve(preset: Path, file: Path) -> Path:
+    """A relative path starts at the preset's folder."""
     with suppress(UnicodeError):
         if "\0" not in (name := text_as_path(str(file))):
             return preset.absolute().parent / name
     raise ParameterError(f"No file can have the name {str(file)!a:.60}. Correct it.")
 
 
-def _portable(path: Path, folder: Path) -> str:
+def _portable_path(path: Path, folder: Path) -> str:
     """Data in or below the preset's folder is named relative to it, so that the folder can be moved."""
     path, folder = Path(os.path.normpath(path.absolute())), Path(os.path.normpath(folder.absolute()))
     return path_as_text((path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix())

@@ -9,10 +9,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from picasso_gui.experiments.base import fingerprint
+from picasso_gui.experiments.base import ANY_FILE, PathInfo, PathRule, TableUse, fingerprint
 from picasso_gui.experiments.parameters import Parameters, columns_setting, setting
 from picasso_gui.files import tables
-from picasso_gui.files.collections import Catalogue
+from picasso_gui.files.collections import Catalogue, features
 from picasso_gui.files.collections.dinov2 import Descriptor, find_model
 from picasso_gui.files.collections.features import SUFFIXES
 from picasso_gui.search.collection import Collection
@@ -102,3 +102,14 @@ def _collection(
 
     items = collection_of(catalogue, "dinov2" if weights else "plain", weights)
     return replace(catalogue, notes=items.notes), items
+
+
+def _holds_features(info: PathInfo) -> bool:
+    if info.suffix == "/":
+        return (info.path / "features.npz").is_file()
+    return any(array.name.lower() == "features" for array in info.array_headers)
+
+
+FEATURE_RULES = PathRule(_holds_features, 40), PathRule(lambda info: info.suffix != "/", ANY_FILE)
+"""A file that no other panel recognises is read as features, and that reader says what is wrong with it."""
+FEATURE_TABLE = TableUse(features.TABLE, lambda table, roles, _: features.collection_from_table(table, roles))

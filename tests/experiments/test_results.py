@@ -47,10 +47,10 @@ def test_a_bad_destination_is_refused_without_a_run(tmp_path):
     parameters = experiment_named("ppm").parameters()
     (preset := tmp_path / "preset.json").touch()
     with pytest.raises(InputError, match="overwrite your input"):
-        results.check_destination(tmp_path, parameters, preset)
+        results.check_destination(tmp_path, "ppm", parameters, preset)
     with pytest.raises(InputError, match="is a file"):
-        results.check_destination(preset / "results", parameters)
-    results.check_destination(tmp_path / "new/results", parameters, preset)
+        results.check_destination(preset / "results", "ppm", parameters)
+    results.check_destination(tmp_path / "new/results", "ppm", parameters, preset)
     assert list(tmp_path.iterdir()) == [preset]
 
 

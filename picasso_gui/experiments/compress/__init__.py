@@ -1,7 +1,4 @@
-"""Perceptual compression of the drawn families, one frame a bit.
-
-What the decoder makes of one bit: prior × likelihood → posterior.
-"""
+"""The Compress experiment: drawn pictures coded by answers, with one frame per bit, and its explanation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,37 +27,10 @@ from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.progress import report
 
-_RULE = r"p'_k = \frac{p_k \ell_k}{p_1 \ell_1 + p_2 \ell_2 + \cdots}"
-NO_BITS = Explanation(
-    "No bit has been read, so every family and value is as likely as any other. "
-    "Each bit will multiply that prior p by the likelihood ℓ of the answer.",
-    (_RULE,),
-)
-
-
-def explain_bit(number: int, topic: str, alternatives: list[Alternative], *, wrong: bool) -> Explanation:
-    """The first alternative is the one that the bit speaks for."""
-    names, priors, likelihoods = zip(*alternatives, strict=True)
-    products = [prior * likelihood for _, prior, likelihood in alternatives]
-    posteriors = tuple(product / sum(products) for product in products)
-    above, below = rf"{term(priors[0])} \times {term(likelihoods[0])}", " + ".join(map(term, products))
-    return Explanation(
-        f"Bit {number} asks about {topic} and says “{names[0]}”{', wrongly' * wrong}. The decoder knows that "
-        "a share ρ of the answers is wrong, so it weighs the bit by 1 − ρ against ρ.",
-        (_RULE, rf"p'_1 = \frac{{{above}}}{{{below}}} = {term(posteriors[0])}"),
-        names,
-        (
-            NumberRow("Prior p", priors),
-            NumberRow("Likelihood ℓ", likelihoods),
-            NumberRow("Posterior p′", posteriors),
-        ),
-        0,
-    )
-
-
 PICTURES = 120
 CODES = "answers", "quantiser", "tripled"
 _SIDE = 200
+"""The width and height of a picture, in pixels."""
 
 
 class CompressParameters(Parameters):
@@ -84,7 +54,7 @@ class CompressParameters(Parameters):
 
 class Bit(NamedTuple):
     question: tuple[Portrait, ...]
-    """The pair that it chose between."""
+    """The two pictures that the bit chose between."""
     explanation: Explanation
 
 
@@ -112,7 +82,7 @@ class CompressFrame(Frame):
 
 
 def originals() -> list[Drawing]:
-    """The same whatever the seed, so that the seed tells a decoder nothing of them."""
+    """Return the test pictures. They do not depend on the seed, which a decoder knows."""
     values = np.random.RandomState(1).random_sample((PICTURES, 4)).tolist()
     return [Drawing(number % len(FAMILIES), tuple(row)) for number, row in enumerate(values)]
 
@@ -130,13 +100,13 @@ def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[Compre
     for bits in range(parameters.bits + 1):
         report("Encoding")
         if bits:
-            said = [
+            answers = [
                 true ^ wrong[bits - 1]
                 for true, wrong in zip(true_answers(pictures, decoders), flipped, strict=True)
             ]
-            asked.append(_bit(bits, decoders[shown], said[shown], flipped[shown][bits - 1], side))
-            code += str(said[shown])
-            for decoder, chosen in zip(decoders, said, strict=True):
+            asked.append(_bit(bits, decoders[shown], answers[shown], flipped[shown][bits - 1], side))
+            code += str(answers[shown])
+            for decoder, chosen in zip(decoders, answers, strict=True):
                 decoder.tell(chosen)
         decoded = (
             [decoder.drawing for decoder in decoders],
@@ -160,9 +130,9 @@ def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[Compre
         )
 
 
-def _bit(number: int, decoder: Decoder, chosen: int, slip: bool, side: int) -> Bit:
+def _bit(number: int, decoder: Decoder, chosen: int, wrong: bool, side: int) -> Bit:
     question = tuple(_portrait(one, str(bit), side) for bit, one in enumerate(decoder.question))
-    return Bit(question, explain_bit(number, *decoder.alternatives(chosen), wrong=slip))
+    return Bit(question, explain_bit(number, *decoder.alternatives(chosen), wrong=wrong))
 
 
 def _portrait(drawing: Drawing, name: str, side: int) -> Portrait:
@@ -184,4 +154,47 @@ def outputs(frame: CompressFrame) -> Iterator[tuple[str, bytes]]:
     yield "distortion.csv", csv_bytes(("bits", *CODES), rows)
 
 
-EXPERIMENT = Experiment(CompressParameters, frames, summary, outputs, pace=4, undrawn=partial(frames, side=0))
+_RULE = r"p'_k = \frac{p_k \ell_k}{p_1 \ell_1 + p_2 \ell_2 + \cdots}"
+NO_BITS = Explanation(
+    "No bit has been read, so every family and value is as likely as any other. "
+    "Each bit will multiply that prior p by the likelihood ℓ of the answer.",
+    (_RULE,),
+)
+
+
+def explain_bit(number: int, topic: str, alternatives: list[Alternative], *, wrong: bool) -> Explanation:
+    """Work out the decoder's Bayesian update. The first alternative is the one that the bit favours."""
+    names, priors, likelihoods = zip(*alternatives, strict=True)
+    products = [prior * likelihood for _, prior, likelihood in alternatives]
+    posteriors = tuple(product / sum(products) for product in products)
+    above, below = rf"{term(priors[0])} \times {term(likelihoods[0])}", " + ".join(map(term, products))
+    answer = f"“{names[0]}”, wrongly" if wrong else f"“{names[0]}”"
+    return Explanation(
+        f"Bit {number} asks about {topic} and says {answer}. The decoder knows that "
+        "a share ρ of the answers is wrong, so it weighs the bit by 1 − ρ against ρ.",
+        (_RULE, rf"p'_1 = \frac{{{above}}}{{{below}}} = {term(posteriors[0])}"),
+        names,
+        (
+            NumberRow("Prior p", priors),
+            NumberRow("Likelihood ℓ", likelihoods),
+            NumberRow("Posterior p′", posteriors),
+        ),
+        0,
+    )
+
+
+EXPERIMENT = Experiment(
+    CompressParameters,
+    frames,
+    summary,
+    outputs,
+    pace=4,
+    undrawn=partial(frames, side=0),
+    output_names=lambda _: ("distortion.csv",),
+    measure_names={
+        "distortion_answers": "Distortion when coded by answers",
+        "distortion_quantiser": "Distortion when quantised",
+        "distortion_tripled": "Distortion with each bit sent three times",
+    },
+    not_measures=("bits", "seed"),
+)

@@ -1,24 +1,25 @@
-"""Water and fat from MRI echoes: a generated phantom, or the user's own scan.
-
-How well each of one voxel's two candidates continues the phase of its neighbours.
-"""
+"""The Dixon experiment: water and fat from a phantom or the user's scan, and the explanation of one voxel."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from picasso_gui.experiments.base import Experiment, Frame, fingerprint
+from picasso_gui.experiments.base import Experiment, Frame, PathInfo, PathRule, fingerprint
 from picasso_gui.experiments.dixon.parameters import DixonParameters
 from picasso_gui.experiments.dixon.study import Slice, State, Study, study_of
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
-from picasso_gui.files.scans import map_files, scan_files
+from picasso_gui.files.scans import SUFFIXES, holds_scan, map_files, scan_files
+from picasso_gui.files.scans.nifti_series import is_nifti
 from picasso_gui.notes import counted
 from picasso_gui.ppm.dixon.blocks import chosen
 from picasso_gui.ppm.dixon.confidence import doubt_notes
 from picasso_gui.ppm.solver import Stop
 
 PURPOSE = "For research and teaching, not for diagnosis."
+_MAX_FILES_TRIED = 5
+"""A folder of point clouds may hold thousands of .npz files, each of which could be a scan."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,13 +27,13 @@ class DixonFrame(Frame):
     study: Study
     state: State
     trend: tuple[float, ...]
-    """For each frame so far, the share swapped or, without a truth, the share that takes candidate 2."""
+    """For each frame so far, the fraction swapped or, with no ground truth, that takes candidate 2."""
     parameters: DixonParameters
     reversed: bool
     stop: Stop | None
     """Set once the solver has finished."""
     doubtful: float | None
-    """Of the solver's result and of the last edit: the share of the signal that is in doubt."""
+    """The fraction of the signal with low confidence. Set for the solver's result and for the last edit."""
     is_last: bool
 
     @property
@@ -41,24 +42,26 @@ class DixonFrame(Frame):
 
 
 def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
+    # Reversing the precession solves afresh, so only the edits after the last reversal apply.
     reversals = [place for place, edit in enumerate(parameters.edits) if edit.action == "reverse"]
     edits, reverse = parameters.edits[max(reversals, default=-1) + 1 :], len(reversals) % 2 == 1
     version = parameters.data and tuple(map(fingerprint, scan_files(parameters.data)))
     study = study_of(parameters.changed(edits=(), export_as="nifti"), version, reverse)
     trend = list[float]()
 
-    def frame(words: str, state: State, stop: Stop | None = None, is_last: bool = False) -> DixonFrame:
+    def frame(title: str, state: State, stop: Stop | None = None, is_last: bool = False) -> DixonFrame:
         trend.append(state.fatty if state.swapped is None else state.swapped)
         verdict = "takes candidate 2" if state.swapped is None else "is swapped"
-        words += ", precession reversed" * reverse
-        # The solver's own result is judged here, so the solves behind a confidence never delay the window.
+        if reverse:
+            title += ", precession reversed"
+        # Confidence takes further solves, so compute it here and not on the GUI thread.
         doubtful = (
             study.doubtful_share(state) if stop and (is_last or state is study.steps[-1].state) else None
         )
         doubts = doubt_notes(doubtful or 0)
         warning = f"; {doubtful:.0%} is doubtful" if doubts else ""
         return DixonFrame(
-            caption=f"{words}: {trend[-1]:.2%} of the tissue {verdict}{warning}",
+            caption=f"{title}: {trend[-1]:.2%} of the tissue {verdict}{warning}",
             notes=(*doubts, *study.scan.notes),
             study=study,
             state=state,
@@ -72,11 +75,11 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
 
     yield frame("Before solving, with candidate 1 everywhere", study.start)
     for step in study.steps:
-        words = f"Step {step.number}, {step.stop or f'deciding on {step.regions:,} regions'}"
-        yield frame(words, step.state, step.stop, step is study.steps[-1] and not edits)
+        title = f"Step {step.number}, {step.stop or f'deciding on {step.regions:,} regions'}"
+        yield frame(title, step.state, step.stop, step is study.steps[-1] and not edits)
     for count, state in enumerate(study.after(edits), 1):
-        words = f"With your {counted(count, 'edit')}"
-        yield frame(words, state, study.steps[-1].stop, count == len(edits))
+        title = f"With your {counted(count, 'edit')}"
+        yield frame(title, state, study.steps[-1].stop, count == len(edits))
 
 
 def summary(frame: DixonFrame) -> dict[str, object]:
@@ -108,16 +111,14 @@ def outputs(frame: DixonFrame) -> Iterator[tuple[str, bytes]]:
     yield from map_files(maps, study.scan, as_nifti=frame.parameters.export_as == "nifti")
 
 
-EXPERIMENT = Experiment(DixonParameters, frames, summary, outputs, pace=2.0)
-
-
 _RULE = r"J = \sum_{j} |P - P_j|^2 = 2n - 2R \cos(\phi - \theta)"
-_MOST_SEARCHED = 128
+_MAX_SEARCH_SIDE = 128
+"""`boundary_voxel` subsamples a larger slice to about this many voxels along each side."""
 
 
 def boundary_voxel(shown: Slice) -> tuple[int, int]:
-    """A bright one, where taking candidate 1 everywhere makes the phase jump: a border of water and fat."""
-    stride = max(shown.tissue.shape) // _MOST_SEARCHED + 1
+    """Find a bright voxel between water and fat, where taking candidate 1 everywhere makes the phase jump."""
+    stride = max(shown.tissue.shape) // _MAX_SEARCH_SIDE + 1
     candidates, light = shown.candidates[::stride, ::stride], shown.light[::stride, ::stride]
     first = candidates[..., 0] * light
     around = sum(np.roll(first, shift, axis) for shift in (-1, 1) for axis in (0, 1))
@@ -127,7 +128,7 @@ def boundary_voxel(shown: Slice) -> tuple[int, int]:
 
 
 def explain_voxel(study: Study, shown: Slice, voxel: tuple[int, int, int]) -> Explanation:
-    """The cost is that of Zhang et al. (2017), over the eight neighbours in the slice."""
+    """Work out both candidates' smoothness cost (Zhang et al., 2017) over the eight in-plane neighbours."""
     x, y, _ = voxel
     if not shown.tissue[x, y]:
         return Explanation(f"Voxel ({x}, {y}) is background, so there is nothing to choose.", (_RULE,))
@@ -154,3 +155,38 @@ def explain_voxel(study: Study, shown: Slice, voxel: tuple[int, int, int]) -> Ex
         ),
         taken,
     )
+
+
+def _output_names(parameters: DixonParameters) -> list[str]:
+    if parameters.export_as == "npz":
+        return ["water_fat.npz"]
+    names = ["water.nii.gz", "fat.nii.gz", "fat_fraction.nii.gz"]
+    return [*names, "confidence.nii.gz"] if parameters.data else names
+
+
+def _companion_files(parameters: DixonParameters) -> list[Path]:
+    """A NIfTI file is read together with the other files of its series."""
+    data = parameters.data
+    return scan_files(data) if data and is_nifti(data) and data.is_file() else []
+
+
+def _has_scan_file(info: PathInfo) -> bool:
+    candidates = [file for file in info.files if file.suffix.lower() in SUFFIXES]
+    return any(map(holds_scan, candidates[:_MAX_FILES_TRIED]))
+
+
+EXPERIMENT = Experiment(
+    DixonParameters,
+    frames,
+    summary,
+    outputs,
+    pace=2.0,
+    opens=(PathRule(lambda info: holds_scan(info.path), 80), PathRule(_has_scan_file, 35)),
+    output_names=_output_names,
+    extra_inputs=_companion_files,
+    measure_names={
+        "fattier_candidate_share": "Share of voxels given the fattier candidate",
+        "swapped_share": "Share of voxels swapped",
+    },
+    not_measures=("field_strength_tesla", "precession_reversed", "conjugated", "edits"),
+)

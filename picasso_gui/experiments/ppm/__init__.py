@@ -1,7 +1,4 @@
-"""PPM on pairwise differences: simulated ones, or a user's own.
-
-A user's own measurements, aligned. There is no truth here, so nothing is called an error.
-"""
+"""The PPM experiment: states from pairwise differences, which are simulated or come from the user's table."""
 
 import math
 from collections.abc import Iterator
@@ -14,32 +11,42 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.base import Experiment, Frame, fingerprint
+from picasso_gui.experiments.base import Experiment, Frame, PathRule, TableUse, fingerprint
 from picasso_gui.experiments.ppm.parameters import PpmParameters
+from picasso_gui.experiments.ppm.theory import THEORY
 from picasso_gui.experiments.ppm.views import ErrorHistory, PpmFrame
-from picasso_gui.files.measurements import Measurements, load_differences
+from picasso_gui.files.measurements import (
+    TABLE,
+    Measurements,
+    from_table,
+    holds_measurements,
+    load_differences,
+)
 from picasso_gui.files.measurements.states import FULL_CIRCLE, Unit
 from picasso_gui.files.reading import paced
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.solver import Stop
 
-DOUBTFUL = 0.9
+_DOUBTFUL_BELOW = 0.9
 """A node of lower confidence is counted as doubtful."""
 _DECIMALS = {"degrees": 5, "radians": 7}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MeasurementsFrame(Frame):
+    """The alignment of a user's table. There is no ground truth, so it reports confidence and no errors."""
+
     table: Measurements
     positions: Floats
     """Each node's state, in the table's unit."""
     states: Ints
     """The nearest of the table's m states."""
     clean: float
+    """The estimated non-corruption rate π₀."""
     spread: float
-    """In the table's unit."""
+    """The estimated standard deviation of the inliers, in the table's unit."""
     reach: int
-    """The most states by which a measurement may miss and still agree."""
+    """The largest residual, in states, of a measurement that counts as agreeing."""
     stop: Stop
     confidence: Floats
     piece_of: Ints
@@ -47,34 +54,46 @@ class MeasurementsFrame(Frame):
     by_doubt: Ints
     """The nodes, least confident first."""
     disagreeing: Ints
-    """Positions in `table`, the widest miss first."""
+    """Indices into `table`, the largest residual first."""
 
     @property
     def pieces(self) -> int:
         return int(self.piece_of.max())
 
     def in_unit(self, states: int) -> float:
-        return self._within_turn(states * self.table.step)
+        return self._wrap(states * self.table.step)
 
-    def _within_turn(self, value: float) -> float:
+    def _wrap(self, value: float) -> float:
         if self.table.unit == "states":
             return int(value) % self.table.m
-        turn = FULL_CIRCLE[self.table.unit]
-        rounded = round(float(value) % turn, _DECIMALS[self.table.unit])
-        return rounded if rounded < round(turn, _DECIMALS[self.table.unit]) else 0.0
+        period = FULL_CIRCLE[self.table.unit]
+        rounded = round(float(value) % period, _DECIMALS[self.table.unit])
+        return rounded if rounded < round(period, _DECIMALS[self.table.unit]) else 0.0
 
     def node(self, k: int) -> tuple[str, float, float, int]:
-        """Name, state, confidence and piece."""
-        sure = round(float(self.confidence[k]), 4)
-        return self.table.names[k], self._within_turn(self.positions[k]), sure, int(self.piece_of[k])
+        """Return a node's name, state, confidence and piece."""
+        confidence = round(float(self.confidence[k]), 4)
+        return self.table.names[k], self._wrap(self.positions[k]), confidence, int(self.piece_of[k])
 
     def measurement(self, e: int) -> tuple[int, str, str, float, float]:
-        """Row, both nodes, the difference measured and the one that the states give."""
+        """Return a measurement's row, its two nodes, and the measured and fitted differences."""
         table, i, j = self.table, self.table.i[e], self.table.j[e]
         given = int(table.values[e]) if table.unit == "states" else float(table.values[e])
-        difference = self._within_turn(self.positions[i] - self.positions[j])
+        difference = self._wrap(self.positions[i] - self.positions[j])
         fitted = table.codes[int(difference)] if table.codes else difference
         return int(table.rows[e]), table.names[i], table.names[j], given, fitted
+
+
+def frames(parameters: PpmParameters) -> Iterator[PpmFrame | MeasurementsFrame]:
+    if parameters.data and parameters.edits:
+        raise InputError("Edits are for simulations. Leave out either “edits” or the table.")
+    if parameters.data:
+        yield _align_file(parameters.data, parameters)
+    else:
+        # This loads scipy.sparse, which the form does not need.
+        from picasso_gui.experiments.ppm.simulation import simulate
+
+        yield from simulate(parameters)
 
 
 @lru_cache(maxsize=1)
@@ -84,7 +103,8 @@ def _load(
     return load_differences(path, m, unit, columns=columns)
 
 
-def align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
+def _align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
+    # These load scipy.sparse, which the form does not need.
     from picasso_gui.ppm.differences import SEPARATE_PIECES, Alignment, align_differences
     from picasso_gui.ppm.differences.angles import AngleAlignment, align_angles
     from picasso_gui.ppm.differences.operators import centred
@@ -108,79 +128,42 @@ def align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
             result.noise.clean,
             result.noise.spread * table.step,
         )
-        notes += (f"The published method rounds the angles to {table.m:,} states.",) * may_be_any_angle
-    # The last nodes may stand only in rows that were left out. Each is a piece.
+        if may_be_any_angle:
+            notes += (f"The published method rounds the angles to {table.m:,} states.",)
+    # The last nodes may appear only in rows that were left out. Each becomes a piece of its own.
     extra = len(table.names) - len(positions)
     positions, confidence = np.pad(positions, (0, extra)), np.pad(result.confidence, (0, extra))
     states = np.rint(positions / table.step).astype(np.int32) % table.m
     piece_of = np.append(result.piece_of, result.pieces + np.arange(extra))
     ranks = np.argsort(np.argsort(-np.bincount(piece_of), kind="stable"))
-    bad, misses = result.disagreeing, np.abs(centred(table.y - states[table.i] + states[table.j], table.m))
-    nodes, pieces, doubtful = len(states), len(ranks), np.count_nonzero(confidence < DOUBTFUL)
+    bad, residuals = result.disagreeing, np.abs(centred(table.y - states[table.i] + states[table.j], table.m))
+    nodes, pieces, doubtful = len(states), len(ranks), np.count_nonzero(confidence < _DOUBTFUL_BELOW)
     outcome = "aligned" if 2 * doubtful <= nodes else "placed, but most are in doubt"
     what = f"{nodes:,} nodes {outcome}" if pieces == 1 else f"{nodes:,} nodes in {pieces:,} separate pieces"
+    notes = result.notes + notes
+    if pieces > 1:
+        notes = (SEPARATE_PIECES, *notes)
     return MeasurementsFrame(
         caption=f"{what}. Doubtful nodes: {doubtful:,}. "
         f"Measurements that disagree: {len(bad):,} of {len(table.y):,}",
-        notes=tuple(dict.fromkeys((SEPARATE_PIECES,) * (pieces > 1) + result.notes + notes)),
+        notes=tuple(dict.fromkeys(notes)),
         table=table,
         positions=positions,
         states=states,
         clean=clean,
         spread=spread,
-        reach=result.noise.reach if isinstance(result, Alignment) else int(np.delete(misses, bad).max()),
+        reach=result.noise.reach if isinstance(result, Alignment) else int(np.delete(residuals, bad).max()),
         stop=result.stop,
         confidence=confidence,
         piece_of=ranks[piece_of] + 1,
         by_doubt=np.argsort(confidence, kind="stable"),
-        disagreeing=bad[np.argsort(-misses[bad], kind="stable")],
+        disagreeing=bad[np.argsort(-residuals[bad], kind="stable")],
     )
-
-
-def data_summary(frame: MeasurementsFrame) -> dict[str, object]:
-    table = frame.table
-    return {
-        "nodes": len(table.names),
-        "measurements": len(table.y),
-        "m": table.m,
-        "unit": table.unit,
-        "pieces": frame.pieces,
-        "doubtful_nodes": int(np.count_nonzero(frame.confidence < DOUBTFUL)),
-        "mean_confidence": round(float(frame.confidence.mean()), 4),
-        "disagreeing": len(frame.disagreeing),
-        "clean_share": round(frame.clean, 4),
-        "spread": round(frame.spread, 4),
-        "stop": frame.stop.value,
-    }
-
-
-def data_outputs(frame: MeasurementsFrame) -> Iterator[tuple[str, bytes]]:
-    table, unit = frame.table, "" if frame.table.unit == "states" else f"_{frame.table.unit}"
-    nodes = map(frame.node, paced("Exporting", range(len(table.names))))
-    yield "states.csv", csv_bytes(["node", f"state{unit}", "confidence", "piece"], nodes)
-    numbers, firsts, sizes = np.unique(frame.piece_of, return_index=True, return_counts=True)
-    measured = np.bincount(frame.piece_of[table.i], minlength=frame.pieces + 1)[1:]
-    pieces = zip(numbers, sizes, measured, (table.names[k] for k in firsts), strict=True)
-    yield "pieces.csv", csv_bytes(["piece", "nodes", "measurements", "node_at_zero"], pieces)
-    rows = map(frame.measurement, paced("Exporting", frame.disagreeing))
-    yield "disagreeing.csv", csv_bytes(["row", "i", "j", f"measured{unit}", f"fitted{unit}"], rows)
-
-
-def frames(parameters: PpmParameters) -> Iterator[PpmFrame | MeasurementsFrame]:
-    if parameters.data and parameters.edits:
-        raise InputError("Edits are for simulations. Leave out either “edits” or the table.")
-    if parameters.data:
-        yield align_file(parameters.data, parameters)
-    else:
-        # This loads scipy.sparse, which the form has no need to wait for.
-        from picasso_gui.experiments.ppm.simulation import simulate
-
-        yield from simulate(parameters)
 
 
 def summary(frame: PpmFrame | MeasurementsFrame) -> dict[str, object]:
     if isinstance(frame, MeasurementsFrame):
-        return data_summary(frame)
+        return _table_summary(frame)
     parameters, prediction = frame.problem.parameters, frame.problem.prediction
     others = {
         method: _outcome(record, parameters.n)
@@ -201,7 +184,7 @@ def summary(frame: PpmFrame | MeasurementsFrame) -> dict[str, object]:
 
 
 def trial(parameters: PpmParameters) -> dict[str, float | list[float]]:
-    """The numbers of a simulation, with nothing drawn. A curve has a value at the start and for each step."""
+    """Measure a simulation without drawing it. A curve has a value at the start and after each step."""
     if parameters.data:
         raise InputError("A sweep needs simulated measurements, whose truth is known. Close the table.")
     from picasso_gui.experiments.ppm.runs import make_instance, solve
@@ -226,13 +209,13 @@ def _scores(record: ErrorHistory, n: int) -> dict[str, float]:
 
 
 def _finite(value: float) -> float | None:
-    """JSON has no infinity."""
+    """Replace infinity, which JSON lacks, by None."""
     return value if math.isfinite(value) else None
 
 
 def outputs(frame: PpmFrame | MeasurementsFrame) -> Iterator[tuple[str, bytes]]:
     if isinstance(frame, MeasurementsFrame):
-        yield from data_outputs(frame)
+        yield from _table_outputs(frame)
         return
     truth = frame.problem.truth.tolist()
     states = zip(range(len(truth)), frame.states.tolist(), truth, strict=True)
@@ -248,4 +231,60 @@ def outputs(frame: PpmFrame | MeasurementsFrame) -> Iterator[tuple[str, bytes]]:
     )
 
 
-EXPERIMENT = Experiment(PpmParameters, frames, summary, outputs, pace=1.2, trial=trial)
+def _table_summary(frame: MeasurementsFrame) -> dict[str, object]:
+    table = frame.table
+    return {
+        "nodes": len(table.names),
+        "measurements": len(table.y),
+        "m": table.m,
+        "unit": table.unit,
+        "pieces": frame.pieces,
+        "doubtful_nodes": int(np.count_nonzero(frame.confidence < _DOUBTFUL_BELOW)),
+        "mean_confidence": round(float(frame.confidence.mean()), 4),
+        "disagreeing": len(frame.disagreeing),
+        "clean_share": round(frame.clean, 4),
+        "spread": round(frame.spread, 4),
+        "stop": frame.stop.value,
+    }
+
+
+def _table_outputs(frame: MeasurementsFrame) -> Iterator[tuple[str, bytes]]:
+    table, unit = frame.table, "" if frame.table.unit == "states" else f"_{frame.table.unit}"
+    nodes = map(frame.node, paced("Exporting", range(len(table.names))))
+    yield "states.csv", csv_bytes(["node", f"state{unit}", "confidence", "piece"], nodes)
+    numbers, firsts, sizes = np.unique(frame.piece_of, return_index=True, return_counts=True)
+    measured = np.bincount(frame.piece_of[table.i], minlength=frame.pieces + 1)[1:]
+    pieces = zip(numbers, sizes, measured, (table.names[k] for k in firsts), strict=True)
+    yield "pieces.csv", csv_bytes(["piece", "nodes", "measurements", "node_at_zero"], pieces)
+    rows = map(frame.measurement, paced("Exporting", frame.disagreeing))
+    yield "disagreeing.csv", csv_bytes(["row", "i", "j", f"measured{unit}", f"fitted{unit}"], rows)
+
+
+def _output_names(parameters: PpmParameters) -> tuple[str, ...]:
+    return (
+        ("states.csv", "pieces.csv", "disagreeing.csv") if parameters.data else ("states.csv", "errors.csv")
+    )
+
+
+EXPERIMENT = Experiment(
+    PpmParameters,
+    frames,
+    summary,
+    outputs,
+    pace=1.2,
+    trial=trial,
+    opens=(
+        PathRule(
+            lambda info: info.suffix != "/" and holds_measurements(info.path, by_shape=info.may_guess), 20
+        ),
+    ),
+    table=TableUse(TABLE, lambda table, roles, chosen: from_table(table, roles, chosen.m, chosen.unit)),
+    output_names=_output_names,
+    measure_names={
+        "exact": "Exact recovery rate",
+        "misclassified": "Misclassified variables",
+        "misclassification": "Misclassification rate",
+        "rms_error": "Root mean square error",
+    },
+    theory=THEORY,
+)

@@ -1,7 +1,4 @@
-"""A search with simulated or recorded answers, one frame an answer.
-
-The line that says how a search stands, and whose answers led there.
-"""
+"""The Search experiment: a search with simulated or recorded answers, with one frame per answer."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -15,88 +12,16 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.base import Experiment
 from picasso_gui.experiments.search import explanation
 from picasso_gui.experiments.search.parameters import SearchParameters
-from picasso_gui.experiments.search.scenarios import SUBSPACE_CHOSEN, WAITING, Scenario, simulation
+from picasso_gui.experiments.search.scenarios import SUBSPACE_CHOSEN, WAITING, Scenario, replay, simulation
+from picasso_gui.experiments.search.theory import THEORY
 from picasso_gui.experiments.search.views import Portraits, SearchFrame, SearchLog, SearchViewer, place_in
-from picasso_gui.experiments.sources import wants_model
+from picasso_gui.experiments.sources import FEATURE_RULES, FEATURE_TABLE, wants_model
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.progress import report
 from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
 from picasso_gui.search.collection import Subspace, subspace_of
 from picasso_gui.search.search import Search
-
-
-def caption(scenario: Scenario, frame: SearchFrame) -> str:
-    lead = f"{scenario.recording}, after" if scenario.recording else "After"
-    lead += f" {_answers(scenario, frame)}"
-    if (moved := scenario.timeline.last_move(frame.answers)) is not None:
-        lead += f" (target moved at {moved:,})"
-    if frame.asking:
-        return f"{_standing(lead, scenario, replace(frame, stop=''))} Your turn."
-    return _standing(lead, scenario, frame)
-
-
-def _answers(scenario: Scenario, frame: SearchFrame) -> str:
-    own = sum(step < frame.answers for step in scenario.timeline.answers)
-    if own and own == frame.answers:
-        return f"{counted(own, 'answer')} of yours"
-    others, kind = frame.answers - own, "recorded" if scenario.recording else "simulated"
-    return counted(others, f"{kind} answer") + f" and {own:,} of yours" * (own > 0)
-
-
-def _standing(lead: str, scenario: Scenario, frame: SearchFrame) -> str:
-    strategy = scenario.search.strategy
-    leader = frame.log.leaders[frame.answers]
-    if frame.stop == SUBSPACE_CHOSEN and leader == frame.run.target_group:
-        return f"{lead}: chose the right subspace, “{frame.run.group_names[leader]}”."
-    if scenario.path:
-        return _following(lead, frame)
-    if isinstance(strategy, TwoPhases):
-        return _two_phases(lead, frame, strategy, scenario.timeline.last_move(frame.answers))
-    return _joint(lead, frame)
-
-
-def _following(lead: str, frame: SearchFrame) -> str:
-    run, now = frame.run, frame.answers
-    groups = run.items.group_index[list(run.path[: now + 1])]
-    jumps, name = np.flatnonzero(np.diff(groups)) + 1, run.group_names[groups[-1]]
-    news = f"jumped to “{name}” at answer {jumps[-1]:,}" if len(jumps) else "is on the move"
-    return f"{lead}: the target {news}, and ranks {frame.log.ranks[now]:,} of {len(run.items):,}."
-
-
-def _joint(lead: str, frame: SearchFrame) -> str:
-    run = frame.run
-    if frame.claimed:
-        return f"{lead}: the target, {run.items.name(frame.best)}, is found: it is on screen."
-    if run.target is None:
-        return f"{lead}: the target is not known. The best guess is {run.items.name(frame.best)}."
-    what = "the target" if run.unlisted_place is None else "the nearest item"
-    place = f"{what} ranks {frame.log.ranks[frame.answers]:,} of {len(run.items):,}"
-    if frame.subspace is not None and frame.subspace != run.target_group:
-        return f"{lead}: a wrong subspace leads; {place}."
-    return f"{lead}{', the last' * bool(frame.stop)}: {place}."
-
-
-def _two_phases(lead: str, frame: SearchFrame, phases: TwoPhases, moved: int | None) -> str:
-    run, selector, rank, stop = frame.run, phases.selector, frame.log.ranks[frame.answers], frame.stop
-    assert run.target is not None
-    if selector.choice is None:
-        if stop:
-            return f"{lead}, the most allowed, no subspace has been chosen."
-        if isinstance(selector, DistilledSelector):
-            plan = f"{selector.comparisons:,} comparisons for each of {selector.subspaces:,}"
-            return f"{lead}: finding the subspace, with {plan}."
-        left = selector.candidates.sum()
-        return f"{lead}: finding the subspace, with {left:,} of {selector.subspaces:,} in the running."
-    chosen, true = run.group_names[selector.choice], run.group_names[run.items.group_index[run.target]]
-    if selector.choice != run.target_group:
-        if moved is not None and moved >= frame.answers - frame.localising_answers:
-            return f"{lead}: it is in “{true}”, but “{chosen}” is final."
-        return f"{lead}: chose the wrong subspace, “{chosen}”. The target is in “{true}”."
-    place = f"ranks {rank:,} of {len(run.items):,}"
-    if stop:
-        return f"{lead}: the target, {run.items.name(run.target)}, {'is found: it ' * int(rank == 1)}{place}."
-    return f"{lead}: localising{f' in subspace “{chosen}”' * (selector.subspaces > 1)}. The target {place}."
 
 
 def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
@@ -112,20 +37,18 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
     if scenario.unlisted is not None:
         place = place_in(dataset.items, int(dataset.items.group_index[target]), scenario.unlisted)
 
-    def finished(frame: SearchFrame) -> SearchFrame:
+    def with_caption_and_pictures(frame: SearchFrame) -> SearchFrame:
         portraits = None
         if dataset.catalogue and dataset.catalogue.has_pictures:
             best = portrait(frame.best) if frame.shown else None
             portraits = Portraits(
                 wanted, tuple(filter(None, map(portrait, frame.asking or frame.shown))), best, portrait
             )
-        return replace(frame, caption=caption(scenario, frame), portraits=portraits, notes=scenario.notes)
+        return replace(frame, caption=_caption(scenario, frame), portraits=portraits, notes=scenario.notes)
 
     while True:
-        frame, now = (
-            viewer.frame(search, target, tau=scenario.tau, unlisted_place=place),
-            scenario.present_target,
-        )
+        frame = viewer.frame(search, target, tau=scenario.tau, unlisted_place=place)
+        now = scenario.present_target
         frame = replace(frame, log=log, explain=explain, by_person=timeline.person_answers(frame.answers))
         if now is not None and (scenario.path or timeline.last_move(frame.answers) is not None):
             frame, wanted = replace(frame, run=moved(frame.run, now)), portrait(now)
@@ -138,14 +61,16 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
             log.ranks.append(rank)
         answer = scenario.next_answer()
         if isinstance(answer, str):
-            yield finished(replace(frame, stop=answer, asking=search.ask() if answer == WAITING else ()))
+            yield with_caption_and_pictures(
+                replace(frame, stop=answer, asking=search.ask() if answer == WAITING else ())
+            )
             return
-        yield finished(frame)
+        yield with_caption_and_pictures(frame)
         shown, chosen, claimed = answer
         if claimed and chosen is not None:
             stop = "the target is on screen"
             frame = replace(frame, explain=partial(explanation.claim, dataset.items.name(shown[chosen])))
-            yield finished(
+            yield with_caption_and_pictures(
                 replace(frame, shown=shown, chosen=chosen, best=shown[chosen], claimed=True, stop=stop)
             )
             return
@@ -157,7 +82,7 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
 
 
 def trial(parameters: SearchParameters) -> dict[str, float | list[float]]:
-    """The numbers of a run, with nothing drawn. A curve has a value at the start and after each answer."""
+    """Measure a run without drawing it. A curve has a value at the start and after each answer."""
     scenario = _scenario(parameters)
     search, target = scenario.search, scenario.target
     if target is None:
@@ -190,38 +115,112 @@ def trial(parameters: SearchParameters) -> dict[str, float | list[float]]:
 
 
 def _scenario(parameters: SearchParameters) -> Scenario:
-    if parameters.session is None:
-        return simulation(parameters)
-    from picasso_gui.experiments.search.scenarios import replay
-
-    return replay(parameters.session, parameters)
+    return simulation(parameters) if parameters.session is None else replay(parameters.session, parameters)
 
 
 def _scorer(scenario: Scenario) -> Callable[[], tuple[float, int]]:
-    """Makes the function that gives the present error and rank of the target, as `SearchLog` defines them."""
+    """Return a function that gives the target's current error and rank, as `SearchLog` defines them."""
     items, search = scenario.dataset.items, scenario.search
 
     @cache
-    def surroundings(target: int) -> tuple[Subspace, Ints]:
+    def subspace_and_duplicates(target: int) -> tuple[Subspace, Ints]:
         home = subspace_of(items, int(items.group_index[target]))
         return home, home.members[(home.points == home.points[home.rows(target)]).all(axis=1)]
 
     def score() -> tuple[float, int]:
         target = scenario.present_target
         assert target is not None
-        home, copies = surroundings(target)
+        home, duplicates = subspace_and_duplicates(target)
         point = items.features[target] if scenario.unlisted is None else scenario.unlisted
         logs = search.strategy.item_log_posterior
-        rank = 1 + (logs >= logs[target]).sum() - (logs[copies] >= logs[target]).sum()
+        # Ties count against the target, except for items with identical features.
+        rank = 1 + (logs >= logs[target]).sum() - (logs[duplicates] >= logs[target]).sum()
         return float(np.linalg.norm((search.estimate - point) / home.spread)), int(rank)
 
     return score
 
 
 def _leader(search: Search) -> int:
-    """The subspace that has been chosen or, short of that, the most probable one."""
+    """Return the subspace that has been chosen or, until one is, the most probable one."""
     choice = search.strategy.selector.choice if isinstance(search.strategy, TwoPhases) else None
     return int(search.subspace_posterior.argmax()) if choice is None else choice
+
+
+def _caption(scenario: Scenario, frame: SearchFrame) -> str:
+    """Say how the search stands, and whose answers led there."""
+    lead = f"{scenario.recording}, after" if scenario.recording else "After"
+    lead += f" {_count_answers(scenario, frame)}"
+    if (moved := scenario.timeline.last_move(frame.answers)) is not None:
+        lead += f" (target moved at {moved:,})"
+    if frame.asking:
+        return f"{_status(lead, scenario, replace(frame, stop=''))} Your turn."
+    return _status(lead, scenario, frame)
+
+
+def _count_answers(scenario: Scenario, frame: SearchFrame) -> str:
+    own = sum(step < frame.answers for step in scenario.timeline.answers)
+    if own and own == frame.answers:
+        return f"{counted(own, 'answer')} of yours"
+    others, kind = frame.answers - own, "recorded" if scenario.recording else "simulated"
+    text = counted(others, f"{kind} answer")
+    return f"{text} and {own:,} of yours" if own else text
+
+
+def _status(lead: str, scenario: Scenario, frame: SearchFrame) -> str:
+    strategy = scenario.search.strategy
+    leader = frame.log.leaders[frame.answers]
+    if frame.stop == SUBSPACE_CHOSEN and leader == frame.run.target_group:
+        return f"{lead}: chose the right subspace, “{frame.run.group_names[leader]}”."
+    if scenario.path:
+        return _tracking_status(lead, frame)
+    if isinstance(strategy, TwoPhases):
+        return _two_phase_status(lead, frame, strategy, scenario.timeline.last_move(frame.answers))
+    return _joint_status(lead, frame)
+
+
+def _tracking_status(lead: str, frame: SearchFrame) -> str:
+    run, now = frame.run, frame.answers
+    groups = run.items.group_index[list(run.path[: now + 1])]
+    jumps, name = np.flatnonzero(np.diff(groups)) + 1, run.group_names[groups[-1]]
+    event = f"jumped to “{name}” at answer {jumps[-1]:,}" if len(jumps) else "is on the move"
+    return f"{lead}: the target {event}, and ranks {frame.log.ranks[now]:,} of {len(run.items):,}."
+
+
+def _joint_status(lead: str, frame: SearchFrame) -> str:
+    run = frame.run
+    if frame.claimed:
+        return f"{lead}: the target, {run.items.name(frame.best)}, is found: it is on screen."
+    if run.target is None:
+        return f"{lead}: the target is not known. The best guess is {run.items.name(frame.best)}."
+    what = "the target" if run.unlisted_place is None else "the nearest item"
+    place = f"{what} ranks {frame.log.ranks[frame.answers]:,} of {len(run.items):,}"
+    if frame.subspace is not None and frame.subspace != run.target_group:
+        return f"{lead}: a wrong subspace leads; {place}."
+    return f"{lead}, the last: {place}." if frame.stop else f"{lead}: {place}."
+
+
+def _two_phase_status(lead: str, frame: SearchFrame, phases: TwoPhases, moved: int | None) -> str:
+    run, selector, rank, stop = frame.run, phases.selector, frame.log.ranks[frame.answers], frame.stop
+    assert run.target is not None
+    if selector.choice is None:
+        if stop:
+            return f"{lead}, the most allowed, no subspace has been chosen."
+        if isinstance(selector, DistilledSelector):
+            plan = f"{selector.comparisons:,} comparisons for each of {selector.subspaces:,}"
+            return f"{lead}: finding the subspace, with {plan}."
+        left = selector.candidates.sum()
+        return f"{lead}: finding the subspace, with {left:,} of {selector.subspaces:,} in the running."
+    chosen, true = run.group_names[selector.choice], run.group_names[run.items.group_index[run.target]]
+    if selector.choice != run.target_group:
+        if moved is not None and moved >= frame.answers - frame.localising_answers:
+            return f"{lead}: it is in “{true}”, but “{chosen}” is final."
+        return f"{lead}: chose the wrong subspace, “{chosen}”. The target is in “{true}”."
+    place = f"ranks {rank:,} of {len(run.items):,}"
+    if stop:
+        found = "is found: it " if rank == 1 else ""
+        return f"{lead}: the target, {run.items.name(run.target)}, {found}{place}."
+    where = f" in subspace “{chosen}”" if selector.subspaces > 1 else ""
+    return f"{lead}: localising{where}. The target {place}."
 
 
 def summary(frame: SearchFrame) -> dict[str, object]:
@@ -298,4 +297,24 @@ def outputs(frame: SearchFrame) -> Iterator[tuple[str, bytes]]:
     yield "subspaces.csv", csv_bytes(("subspace", "posterior"), subspaces)
 
 
-EXPERIMENT = Experiment(SearchParameters, frames, summary, outputs, pace=4, trial=trial)
+EXPERIMENT = Experiment(
+    SearchParameters,
+    frames,
+    summary,
+    outputs,
+    pace=4,
+    trial=trial,
+    opens=FEATURE_RULES,
+    table=FEATURE_TABLE,
+    output_names=lambda _: ("answers.csv", "subspaces.csv"),
+    measure_names={
+        "right_subspace": "Subspace accuracy",
+        "found": "Share of targets found",
+        "error": "Error (spreads)",
+        "mean_error": "Mean error (spreads)",
+        "target_rank": "Rank of the target",
+    },
+    step_name="Answers",
+    theory=THEORY,
+    embeds_pictures=lambda parameters: parameters.data is not None or parameters.world == "drawn",
+)

@@ -262,6 +262,7 @@ class SearchParameters(ItemsParameters):
     )  # fmt: skip
     edits: tuple[SearchEdit, ...] = ()
 
+    method_fields = ("strategy", "localiser")
     edits_depend_on = (
         *ItemsParameters.model_fields, "world", "subspaces", "items", "dimensions", "rank", "target",
         "unlisted", "session",

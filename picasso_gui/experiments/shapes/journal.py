@@ -13,8 +13,8 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.shapes import ShapesParameters, scenery_in
 from picasso_gui.experiments.shapes.answers import AFRESH, Answer, Answers, as_said, digests_of, in_force
+from picasso_gui.experiments.shapes.inputs import ShapesParameters, scenery_in
 from picasso_gui.files import journal
 from picasso_gui.files.journal import Contents, Format, Journal, Record
 

@@ -1,4 +1,4 @@
-"""Finished trials, kept in the cache folder so that a sweep goes on after a pause, a close or a kill."""
+"""The cache of finished trials, from which a sweep resumes after a pause or a crash."""
 
 import hashlib
 import json
@@ -8,20 +8,21 @@ from pathlib import Path
 
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.base import fingerprint
-from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.experiments.sweep.trials import Outcome, Trial, code_version, has_model
+from picasso_gui.experiments.sweep.parameters import SweepParameters
+from picasso_gui.experiments.sweep.trials import Outcome, Trial, code_version, uses_dinov2
 from picasso_gui.files.cache import cache_folder
 from picasso_gui.files.journal import SUFFIX, Format, Journal, is_vacant, read_journal
 from picasso_gui.files.reading import yield_gil
 
 FORMAT = Format("picasso-gui sweep journal", 1)
 _SAVE_SECONDS = 1.0
-_LINE_TRIALS = 200
-_KEPT_SECONDS = 90 * 86400
+_TRIALS_PER_LINE = 200
+_EXPIRY_SECONDS = 90 * 86400
+"""Journals that have not changed for this long are deleted."""
 
 
 def journal_path(parameters: SweepParameters) -> Path:
-    """Named after all that decides a trial's result, so a stale one is never found."""
+    """The name is a hash of everything that decides a trial's result, so a stale journal is never found."""
     parameters = parameters.changed(data=parameters.data and parameters.data.absolute())
     unused = {"trials", "figure", "methods"} | ({"measures"} if parameters.x else set())
     key = [
@@ -29,14 +30,14 @@ def journal_path(parameters: SweepParameters) -> Path:
         [method.values for method in parameters.methods],
         code_version(),
         [fingerprint(path.absolute()) for path in parameters.inputs()],
-        has_model(parameters),
+        uses_dinov2(parameters),
     ]
     digest = hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()
     return cache_folder() / "sweeps" / f"{digest[:32]}{SUFFIX}"
 
 
 def saved_trials(parameters: SweepParameters) -> list[Outcome]:
-    """What the journal holds, even while a sweep writes it. Nothing, if it is missing or damaged."""
+    """Read the journal, even while a sweep writes it. A missing or damaged one gives no trials."""
     with suppress(InputError, OSError, ValueError, TypeError):
         return [each for each in _read(journal_path(parameters)) if each.trial.number < parameters.trials]
     return []
@@ -51,7 +52,7 @@ def _read(path: Path) -> list[Outcome]:
 
 
 class TrialJournal:
-    """Trials can be run again, so a journal that is locked, full or damaged stops nothing."""
+    """Saves trials as they finish. They can be run again, so a failure to save gives only a note."""
 
     def __init__(self, parameters: SweepParameters) -> None:
         self.notes: tuple[str, ...] = ()
@@ -61,7 +62,7 @@ class TrialJournal:
         self._saved_at = time.monotonic()
 
     def open(self) -> list[Outcome]:
-        """Returns the trials that it holds."""
+        """Open or create the journal, and return the trials that it holds."""
         outcomes: list[Outcome] = []
         try:
             if is_vacant(self._path, FORMAT):
@@ -75,11 +76,11 @@ class TrialJournal:
             else:
                 self._journal = Journal.reopen(self._path, FORMAT)[0]
         except (InputError, OSError) as error:
-            self._give_up(error)
+            self._stop_saving(error)
         return outcomes
 
     def add(self, outcome: Outcome) -> None:
-        """A failure is not kept: its cause, such as a lack of memory, may pass."""
+        """Failed trials are not saved, because the cause, such as a lack of memory, may be temporary."""
         if self._journal and not outcome.failure:
             self._unsaved.append(outcome)
 
@@ -94,23 +95,23 @@ class TrialJournal:
 
     def _save(self) -> None:
         while self._journal and self._unsaved:
-            line = [[*outcome.trial, outcome.values] for outcome in self._unsaved[:_LINE_TRIALS]]
+            line = [[*outcome.trial, outcome.values] for outcome in self._unsaved[:_TRIALS_PER_LINE]]
             try:
                 self._journal.append({"trials": line})
             except InputError as error:
-                self._give_up(error)
-            del self._unsaved[:_LINE_TRIALS]
+                self._stop_saving(error)
+            del self._unsaved[:_TRIALS_PER_LINE]
             self._saved_at = time.monotonic()
 
     def _create(self) -> None:
         for file in self._path.parent.glob("*"):
             with suppress(OSError):
-                if time.time() - file.stat().st_mtime > _KEPT_SECONDS:
+                if time.time() - file.stat().st_mtime > _EXPIRY_SECONDS:
                     file.unlink()
         header = {"app": code_version(), "sweep": json.loads(self._parameters.model_dump_json())}
         self._journal = Journal.create(self._path, FORMAT, header)
 
-    def _give_up(self, error: Exception) -> None:
+    def _stop_saving(self, error: Exception) -> None:
         if self._journal:
             self._journal.close()
         self._journal = None

@@ -13,20 +13,21 @@ from importlib import import_module
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
-from picasso_gui import progress
+from picasso_gui import experiments, progress
 from picasso_gui.errors import InputError
 
 T = TypeVar("T")
 CONNECT_SECONDS = 5
-MOST_WORKERS = 60 if sys.platform == "win32" else 1024
+_MAX_WORKERS = 60 if sys.platform == "win32" else 1024
+"""Windows can wait on only about 60 processes at once."""
 _ONE_THREAD = {
     f"{name}_THREADS": "1" for name in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "VECLIB_MAXIMUM")
 }
-_KEPT = "Finished trials are kept, so the sweep goes on from there."
+_RESUME_HINT = "Finished trials are kept, so the sweep goes on from there."
 
 
 class Pool:
-    """Processes on this machine, started on demand. One worker means none: the caller does the work."""
+    """Worker processes on this machine, started on demand. With a size of 1 the caller does the work."""
 
     activity = "Running trials"
     is_remote = False
@@ -34,26 +35,26 @@ class Pool:
     def __init__(self, workers: int | None) -> None:
         self.size = workers or 0
         self._executor: Any = None
-        self._greetings: list[Future[None]] = []
+        self._preloads: list[Future[None]] = []
 
     def start(self, panel: str = "") -> None:
-        """Returns at once; see `is_ready`. Workers import what the trials of `panel` have imported here."""
+        """Start the workers without waiting. They preload the modules that `panel` has used here."""
         if self._executor or self.size == 1:
             return
         from joblib.externals import loky
 
-        self.size = min(self.size or loky.cpu_count(), MOST_WORKERS)
+        self.size = min(self.size or loky.cpu_count(), _MAX_WORKERS)
         if self.size > 1:
-            self._executor = processes(self.size, initializer=_become_worker, initargs=(os.getpid(),))
-            needed = f"{__package__}.sweep", f"{__package__}.{panel}"
+            self._executor = processes(self.size, initializer=_init_worker, initargs=(os.getpid(),))
+            needed = f"{experiments.__name__}.sweep", f"{experiments.__name__}.{panel}"
             loaded = [name for name in list(sys.modules) if name.startswith(needed)]
-            with _deaf_to_ctrl_c():
-                self._greetings = [self.submit(_import_all, loaded) for _ in range(self.size)]
+            with _sigint_blocked():
+                self._preloads = [self.submit(_import_all, loaded) for _ in range(self.size)]
 
     @property
     def is_ready(self) -> bool:
-        """Whether a worker has made its imports. Trials sent sooner would wait for them."""
-        return any(greeting.done() for greeting in self._greetings)
+        """Whether a worker has finished its imports. Trials sent sooner would have to wait for them."""
+        return any(preload.done() for preload in self._preloads)
 
     def submit(self, work: Callable[..., T], *arguments: object) -> Future[T]:
         try:
@@ -69,7 +70,7 @@ class Pool:
         except BrokenExecutor as error:
             progress.report(self.activity)  # On Windows, Ctrl-C ends a worker that is still starting.
             raise InputError(
-                f"A worker was ended, perhaps for lack of memory. Use fewer workers. {_KEPT}"
+                f"A worker was ended, perhaps for lack of memory. Use fewer workers. {_RESUME_HINT}"
             ) from error
 
     def abandon(self, running: Collection[Future[Any]]) -> None:
@@ -79,21 +80,21 @@ class Pool:
     def close(self) -> None:
         if self._executor:
             self._executor.shutdown(kill_workers=True)
-        self._executor, self._greetings = None, []
+        self._executor, self._preloads = None, []
 
 
 def processes(count: int, **options: Any) -> Any:
-    """An executor whose processes compute on one thread each."""
+    """Return an executor whose processes each use one BLAS thread."""
     from joblib.externals import loky
 
-    # loky starts a worker with `python -m`, which a bundle lacks. `freeze_support` takes these.
+    # loky starts a worker with `python -m`, which a frozen bundle lacks. "spawn" works there.
     context = multiprocessing.get_context("spawn") if getattr(sys, "frozen", False) else None
     return loky.ProcessPoolExecutor(count, context=context, env=_ONE_THREAD, **options)
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Processes that start here inherit the mask, which covers them until `_become_worker` has run."""
+def _sigint_blocked() -> Iterator[None]:
+    """Block Ctrl-C. New processes inherit the mask, which protects them until `_init_worker` has run."""
     with ExitStack() as stack:
         if sys.platform != "win32":
             resource_tracker.ensure_running()  # Starting it later would lift the mask.
@@ -102,12 +103,12 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         yield
 
 
-def _become_worker(parent: int) -> None:
-    """Ctrl-C is for the parent to handle, and the window has first call on the cores."""
+def _init_worker(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and lower the priority so that the window stays responsive."""
     import psutil
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
     with suppress(psutil.Error):
         if sys.platform == "win32":
             psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
@@ -120,8 +121,8 @@ def _import_all(names: list[str]) -> None:
         import_module(name)
 
 
-def _end_with(parent: int) -> None:
-    """A parent that is killed cannot end its workers."""
+def _exit_with_parent(parent: int) -> None:
+    """Watch the parent, because one that is killed cannot end its workers."""
     import psutil
 
     with suppress(psutil.NoSuchProcess):
@@ -132,7 +133,7 @@ def _end_with(parent: int) -> None:
 
 
 class Cluster(Pool):
-    """Dask itself gives the trials of a worker that dies to another."""
+    """The workers of a Dask cluster. Dask itself reruns the trials of a worker that dies."""
 
     is_remote = True
 
@@ -174,7 +175,8 @@ class Cluster(Pool):
     def _failure(self, error: Exception) -> InputError:
         return InputError(
             f"The cluster at {self._address} failed with {type(error).__name__}: {error!s:.200}\n"
-            f"Check that it is running, and that its workers have picasso-gui and enough memory. {_KEPT}"
+            "Check that it is running, and that its workers have picasso-gui and enough memory. "
+            + _RESUME_HINT
         )
 
 

@@ -1,4 +1,4 @@
-"""Runs what is left of a sweep: in this thread at first, then on the workers once they are up."""
+"""Runs the unfinished trials of a sweep: in this thread at first, then on the workers once they are ready."""
 
 import time
 from collections import deque
@@ -9,8 +9,8 @@ from itertools import islice
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.sweep import SweepParameters
 from picasso_gui.experiments.sweep.journal import TrialJournal
+from picasso_gui.experiments.sweep.parameters import SweepParameters
 from picasso_gui.experiments.sweep.pools import Pool
 from picasso_gui.experiments.sweep.tally import Snapshot, Tally
 from picasso_gui.experiments.sweep.trials import (
@@ -23,13 +23,19 @@ from picasso_gui.experiments.sweep.trials import (
 )
 from picasso_gui.files.reading import one_blas_thread, yield_gil
 
-_ALONE_SECONDS = 0.3
-"""Of work before workers are started, so that they take no core from the first picture."""
+# These were set by hand. They affect the speed, and no result.
+_LOCAL_SECONDS = 0.3
+"""Workers start only after this much work, so that their start-up does not delay the first picture."""
 _WORTH_WORKERS_SECONDS = 1.5
+"""Workers start only if at least this much work is left."""
 _BATCH_SECONDS = 0.2
-_SNAPSHOT_SECONDS = 0.1
-_HOPELESS = 20
-"""Trials, with not one success."""
+"""The intended duration of one batch of trials on a worker."""
+_SNAPSHOT_SECONDS, _MAX_SNAPSHOT_SECONDS = 0.1, 2
+"""The shortest and the longest time between snapshots."""
+_WORK_PER_SNAPSHOT = 50
+"""Within those limits, trials get this many times as long as making a snapshot took."""
+_MAX_FAILURES = 20
+"""A sweep stops after this many trials if none has succeeded."""
 
 
 class Sweep:
@@ -41,7 +47,7 @@ class Sweep:
         self._tally, self._journal = Tally(self.parameters), TrialJournal(self.parameters)
         self._waiting = (trial for trial in coarse_to_fine(parameters) if not self._tally.finished[trial])
         self._seconds: deque[float] = deque(maxlen=200)
-        self._offered: set[str] = set()
+        self._measures_seen: set[str] = set()
         self._input_notes: tuple[str, ...] = ()
 
     @property
@@ -65,23 +71,24 @@ class Sweep:
                 progress.report(pool.activity, self.done / self.parameters.total)
                 self._journal.save_if_due()
                 if (start := time.monotonic()) >= due:
-                    snapshot = self._checked(self.snapshot())
-                    due = start + max(_SNAPSHOT_SECONDS, min(50 * (time.monotonic() - start), 2))
+                    snapshot = self._require_results(self.snapshot())
+                    interval = min(_WORK_PER_SNAPSHOT * (time.monotonic() - start), _MAX_SNAPSHOT_SECONDS)
+                    due = start + max(_SNAPSHOT_SECONDS, interval)
                     yield snapshot
-        yield self._checked(self.snapshot())
+        yield self._require_results(self.snapshot())
 
     def _work(self, pool: Pool) -> Generator[None, None, None]:
-        """Yields whenever trials may have finished."""
+        """Run the trials, and yield whenever some may have finished."""
         with one_blas_thread():
-            yield from self._work_alone(pool)
-        if not self._left:
+            yield from self._work_locally(pool)
+        if not self._remaining:
             return
         setup = setup_of(self.parameters, with_data=pool.is_remote)
         running: set[Future[list[Outcome]]] = set()
         try:
-            while self._left:
+            while self._remaining:
                 while len(running) < 2 * pool.size and (
-                    batch := list(islice(self._waiting, self._size(pool)))
+                    batch := list(islice(self._waiting, self._batch_size(pool)))
                 ):
                     running.add(pool.submit(run_batch, self.parameters, batch, setup))
                 finished, running = wait(running, 0.05, FIRST_COMPLETED)
@@ -95,30 +102,39 @@ class Sweep:
         finally:
             pool.abandon(running)
 
-    def _work_alone(self, pool: Pool) -> Iterator[None]:
-        """The first trial is always run here. Pictures are then embedded once, not by every worker."""
+    def _work_locally(self, pool: Pool) -> Iterator[None]:
+        """The first trial always runs here, so that pictures are embedded once and not by every worker."""
         start = time.monotonic()
         for trial in self._waiting:
             self._accept(run_trial(self.parameters, trial))
             yield
-            is_worth_it = self._left * self._pace > _WORTH_WORKERS_SECONDS
-            if is_worth_it and time.monotonic() - start > _ALONE_SECONDS:
+            is_worth_it = self._remaining * self._seconds_per_trial > _WORTH_WORKERS_SECONDS
+            if is_worth_it and time.monotonic() - start > _LOCAL_SECONDS:
                 pool.start(self.parameters.panel)
             if pool.is_ready:
                 return
 
     @property
-    def _left(self) -> int:
+    def _remaining(self) -> int:
         return self.parameters.total - self.done
 
     @property
-    def _pace(self) -> float:
-        """Seconds a trial, lately."""
+    def _seconds_per_trial(self) -> float:
+        """The mean over the most recent trials."""
         return sum(self._seconds) / len(self._seconds)
 
-    def _size(self, pool: Pool) -> int:
-        """Enough trials to hide the cost of sending them; fewer at the end, so that all end together."""
-        return max(1, int(min(_BATCH_SECONDS / self._pace, self._left / (4 * pool.size), len(self._seconds))))
+    def _batch_size(self, pool: Pool) -> int:
+        """Batches are large enough to hide the cost of sending, and shrink so that workers end together."""
+        return max(
+            1,
+            int(
+                min(
+                    _BATCH_SECONDS / self._seconds_per_trial,
+                    self._remaining / (4 * pool.size),
+                    len(self._seconds),
+                )
+            ),
+        )
 
     def _accept(self, outcome: Outcome) -> None:
         self._journal.add(outcome)
@@ -126,21 +142,21 @@ class Sweep:
         self._count(outcome)
 
     def _count(self, outcome: Outcome) -> None:
-        self._offered.update(outcome.values)
+        self._measures_seen.update(outcome.values)
         self._tally.add(outcome)
 
-    def _checked(self, snapshot: Snapshot) -> Snapshot:
-        """An empty picture needs a reason. A wrong measure is known once every point has had a trial."""
+    def _require_results(self, snapshot: Snapshot) -> Snapshot:
+        """Raise an error that says why there are no results, once every point has had a trial."""
         is_empty = not any(estimate.counts.any() for estimate in snapshot.estimates.values())
         if not (is_empty and self._tally.finished[..., 0].all()):
             return snapshot
         name = self.parameters.measures[0]
-        if self._offered and not (self.parameters.x and name in self._offered):
+        if self._measures_seen and not (self.parameters.x and name in self._measures_seen):
             kind = "number" if self.parameters.x else "curve"
             raise InputError(
                 f"No trial gave a {kind} named “{name}”. A curve is swept with no x axis, and these "
-                f"numbers with one: {', '.join(sorted(self._offered))}."
+                f"numbers with one: {', '.join(sorted(self._measures_seen))}."
             )
-        if snapshot.failures and self.done >= min(snapshot.total, _HOPELESS):
+        if snapshot.failures and self.done >= min(snapshot.total, _MAX_FAILURES):
             raise InputError(f"No trial could be run. {next(iter(snapshot.failures.values()))}")
         return snapshot

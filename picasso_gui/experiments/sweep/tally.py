@@ -1,7 +1,4 @@
-"""Finished trials, summed up as means with 95% confidence bands.
-
-A sweep's results as a CSV file, with one row for each method, point and measure.
-"""
+"""A sweep's results: means with 95% confidence bands, and the CSV table that lists them."""
 
 import json
 import math
@@ -16,20 +13,32 @@ from numpy.typing import NDArray
 from picasso_gui import __version__
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import require_memory
-from picasso_gui.experiments.sweep import SweepParameters
+from picasso_gui.experiments.sweep.parameters import SweepParameters
 from picasso_gui.experiments.sweep.trials import Outcome
 from picasso_gui.files.reading import paced, yield_gil
 from picasso_gui.files.writing import csv_bytes
 
 Point = tuple[int, int, int]
-"""Method, row and column."""
+"""The indices of a method, a row and a column."""
 _Z = 1.959963984540054
+"""The 97.5% quantile of the standard normal distribution."""
 _RATE_WORDS = {"rate", "share", "accuracy"}
-_MOST_NOTES = 10
+"""A measure in [0, 1] with one of these words in its name gets the confidence band of a rate."""
+_MAX_NOTES = 10
 
 
 class MeasureEstimate(NamedTuple):
-    """Arrays by method, row (y) and column (x, or a curve's step). NaN where nothing is known."""
+    """The mean of one measure, with its 95% confidence band.
+
+    Attributes
+    ----------
+    mean, low, high : ndarray
+        Indexed by method, row (y) and column (x, or a curve's step). NaN where nothing is known.
+    counts : ndarray
+        The number of trials that gave a value.
+    is_rate : bool
+        Whether the measure is a proportion.
+    """
 
     mean: Floats
     low: Floats
@@ -40,12 +49,23 @@ class MeasureEstimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """The results of a sweep so far.
+
+    Attributes
+    ----------
+    estimates : dict
+        The `MeasureEstimate` of each measure.
+    done, total : int
+        The numbers of finished trials and of all trials.
+    failures : dict
+        Why trials gave no result, by (method, row, column). An invalid cell is here, and has a count of 0.
+    notes : tuple of str
+    """
+
     estimates: dict[str, MeasureEstimate]
-    """By measure."""
     done: int
     total: int
     failures: dict[Point, str]
-    """Why trials gave no result. An impossible cell is here, and has a count of 0."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -54,13 +74,13 @@ class Snapshot:
 
 
 class Tally:
-    """Sums run in the order of the trials' numbers, so the order of arrival changes no digit."""
+    """Sums trials in the order of their numbers, so that their order of arrival changes no digit."""
 
     def __init__(self, parameters: SweepParameters) -> None:
         self.parameters = parameters
         self.finished = np.zeros((*parameters.shape, parameters.trials), bool)
         self.done = 0
-        self._measures = {name: _Measure(name, parameters.shape) for name in parameters.measures}
+        self._measures = {name: _MeasureTally(name, parameters.shape) for name in parameters.measures}
         self._failed: Counter[Point] = Counter()
         self._reasons: dict[Point, tuple[int, str]] = {}
 
@@ -81,9 +101,9 @@ class Tally:
 
     def snapshot(self, *notes: str) -> Snapshot:
         failures = {point: reason for point, (_, reason) in sorted(self._reasons.items())}
-        named = [self._name(point, reason) for point, reason in list(failures.items())[:_MOST_NOTES]]
-        if len(failures) > _MOST_NOTES:
-            named.append(f"Trials failed at {len(failures) - _MOST_NOTES:,} more points.")
+        named = [self._failure_note(point, reason) for point, reason in list(failures.items())[:_MAX_NOTES]]
+        if len(failures) > _MAX_NOTES:
+            named.append(f"Trials failed at {len(failures) - _MAX_NOTES:,} more points.")
         estimates = {name: measure.estimate() for name, measure in self._measures.items()}
         if self.done == self.parameters.total:
             named += [
@@ -94,24 +114,26 @@ class Tally:
             ]
         return Snapshot(estimates, self.done, self.parameters.total, failures, (*notes, *named))
 
-    def _name(self, point: Point, reason: str) -> str:
+    def _failure_note(self, point: Point, reason: str) -> str:
         methods, failed = self.parameters.methods, self._failed[point]
         place = [f"{name} = {value}" for name, value in self.parameters.place(point[1:]).items()]
-        where = ", ".join([methods[point[0]].label] * (len(methods) > 1 or not place) + place)
+        if len(methods) > 1 or not place:
+            place.insert(0, methods[point[0]].label)
+        where = ", ".join(place)
         tried = self.finished[point].sum()
         return f"{where}: {'left blank' if failed == tried else f'{failed} of {tried} failed'}. {reason}"
 
 
-class _Measure:
+class _MeasureTally:
     def __init__(self, name: str, shape: Point) -> None:
         self._trials: dict[Point, dict[int, Any]] = defaultdict(dict)
         self._changed: set[Point] = set()
         self._moments: Floats = np.zeros((3, *shape, 1))
         """Count, mean and variance, by point and step."""
         self._is_named_rate = bool(_RATE_WORDS & set(name.split("_")))
-        self._is_share = self._is_positive = True
-        self._grain = 1.0
-        """The closest that a share has come to 0 or 1 without reaching it. It stays 1 for yes or no."""
+        self._is_fraction = self._is_positive = True
+        self._resolution = 1.0
+        """The closest that a value has come to 0 or 1 without reaching it; 1 for a binary measure."""
 
     def add(self, point: Point, number: int, value: Any) -> None:
         self._trials[point][number] = np.array(value, float) if isinstance(value, list) else value
@@ -120,34 +142,34 @@ class _Measure:
     def estimate(self) -> MeasureEstimate:
         for point in self._changed:
             yield_gil("Summing up")
-            self._sum_up(point)
+            self._update_moments(point)
         self._changed.clear()
         counts, mean, variance = self._moments.reshape(*self._moments.shape[:3], -1)
         mean = np.where(counts > 0, mean, np.nan)
-        is_rate = self._is_share and (self._grain == 1 or self._is_named_rate)
+        is_rate = self._is_fraction and (self._resolution == 1 or self._is_named_rate)
         moments = counts, mean, variance
-        low, high = rate_band(*moments, self._grain) if is_rate else mean_band(*moments)
+        low, high = rate_band(*moments, self._resolution) if is_rate else mean_band(*moments)
         low = np.maximum(low, 0) if self._is_positive else low
         return MeasureEstimate(mean, low, high, counts.astype(np.int64), is_rate)
 
-    def _sum_up(self, point: Point) -> None:
-        table = _table([value for _, value in sorted(self._trials[point].items())])
+    def _update_moments(self, point: Point) -> None:
+        table = _stack_trials([value for _, value in sorted(self._trials[point].items())])
         known = np.isfinite(table)
         table[~known] = 0
         counts = known.sum(axis=0)
         mean = table.sum(axis=0) / np.maximum(counts, 1)
         variance = ((table - mean) ** 2 * known).sum(axis=0) / np.maximum(counts - 1, 1)
         if (extra := len(mean) - self._moments.shape[-1]) > 0:
-            self._moments = _held(self._moments, extra)
-        self._moments[:, *point] = _held(np.array([counts, mean, variance]), -extra)
+            self._moments = _pad_steps(self._moments, extra)
+        self._moments[:, *point] = _pad_steps(np.array([counts, mean, variance]), -extra)
         self._is_positive &= bool(table.min() >= 0)
-        self._is_share &= self._is_positive and bool(table.max() <= 1)
+        self._is_fraction &= self._is_positive and bool(table.max() <= 1)
         gaps = np.minimum(table, 1 - table)
-        self._grain = float(gaps.min(initial=self._grain, where=gaps > 0))
+        self._resolution = float(gaps.min(initial=self._resolution, where=gaps > 0))
 
 
-def _table(values: list[Any]) -> Floats:
-    """By trial and step. A run that ends early keeps its last value: dropping it would bias the mean."""
+def _stack_trials(values: list[Any]) -> Floats:
+    """Return (trials, steps). A run that ends early keeps its last value, as dropping it biases the mean."""
     if not isinstance(values[0], np.ndarray):
         return np.array(values, float)[:, None]
     steps = max(map(len, values))
@@ -158,32 +180,34 @@ def _table(values: list[Any]) -> Floats:
     return table
 
 
-def _held(steps: Floats, extra: int) -> Floats:
+def _pad_steps(steps: Floats, extra: int) -> Floats:
     return np.concatenate([steps, steps[..., -1:].repeat(extra, axis=-1)], axis=-1) if extra > 0 else steps
 
 
 def mean_band(counts: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """Student's t interval. One trial gives none."""
-    reach = _student(counts) * np.sqrt(variance / np.maximum(counts, 1))
-    return mean - reach, mean + reach
+    half_width = _t_quantile(counts) * np.sqrt(variance / np.maximum(counts, 1))
+    return mean - half_width, mean + half_width
 
 
-def rate_band(counts: Floats, mean: Floats, variance: Floats, grain: float) -> tuple[Floats, Floats]:
+def rate_band(counts: Floats, mean: Floats, variance: Floats, resolution: float) -> tuple[Floats, Floats]:
     """Wilson's interval, which stays in [0, 1] and has a width even if every trial gives 0.
 
-    A trial that gives a share varies less than a yes or no, so it counts for more: the effective sample
-    size of Korn and Graubard (1998). For yes or no, that is the number of trials. Where every trial
-    gives 0, or 1, there is no variance to go by, and each counts for 1 / `grain` items.
+    A trial that gives a fraction varies less than a binary one, so it counts as several: this is the
+    effective sample size of Korn and Graubard (1998). Where every trial gives 0, or 1, there is no variance
+    to estimate it from, and each trial counts as 1 / `resolution` items.
     """
-    spread = mean * (1 - mean)
-    worth = spread / np.maximum(variance, 1e-30) * (_Z / _student(counts)) ** 2
-    worth = np.where(spread == 0, 1 / max(grain, 1e-30), worth)
-    pull = _Z**2 / (np.maximum(counts, 1) * np.fmax(worth, 1))
-    centre, reach = mean + pull / 2, np.sqrt(pull * spread + pull**2 / 4)
-    return np.clip((centre - reach) / (1 + pull), 0, mean), np.clip((centre + reach) / (1 + pull), mean, 1)
+    bernoulli_variance = mean * (1 - mean)
+    items_per_trial = bernoulli_variance / np.maximum(variance, 1e-30) * (_Z / _t_quantile(counts)) ** 2
+    items_per_trial = np.where(bernoulli_variance == 0, 1 / max(resolution, 1e-30), items_per_trial)
+    shrinkage = _Z**2 / (np.maximum(counts, 1) * np.fmax(items_per_trial, 1))
+    centre, half_width = mean + shrinkage / 2, np.sqrt(shrinkage * bernoulli_variance + shrinkage**2 / 4)
+    return np.clip((centre - half_width) / (1 + shrinkage), 0, mean), np.clip(
+        (centre + half_width) / (1 + shrinkage), mean, 1
+    )
 
 
-def _student(counts: Floats) -> Floats:
+def _t_quantile(counts: Floats) -> Floats:
     if counts.max() < 2:  # The first picture need not wait for scipy.
         return np.full(counts.shape, np.nan)
     from scipy.special import stdtrit
@@ -193,10 +217,23 @@ def _student(counts: Floats) -> Floats:
 
 
 def table_bytes(parameters: SweepParameters, snapshot: Snapshot) -> bytes:
-    """The parameters are in a cell of the first row: a line above the header would trip up most readers."""
+    """Return a sweep's results as CSV, with one row for each method, point and measure.
+
+    Parameters
+    ----------
+    parameters : SweepParameters
+        They go into a cell of the first row, because a line above the header would confuse most readers.
+    snapshot : Snapshot
+
+    Returns
+    -------
+    bytes
+    """
     own = ["method", "measure", "mean", "low", "high", "trials", "note", "parameters"]
     axes = [f"swept_{axis.name}" if axis.name in own else axis.name for axis in parameters.axes]
-    header = [own[0], *["step"] * (parameters.x is None), *axes, *own[1:]]
+    if parameters.x is None:
+        axes.insert(0, "step")
+    header = [own[0], *axes, *own[1:]]
     sweep = json.dumps({"app": __version__} | json.loads(parameters.with_defaults().model_dump_json()))
     rows = paced("Writing the table", _rows(parameters, snapshot))
     return csv_bytes(header, ([*row, None if number else sweep] for number, row in enumerate(rows)))

@@ -1,8 +1,6 @@
-"""Shows the sheet in place of a page's content until the page's table has its roles.
+"""The preview in which the user confirms the roles of a table's columns before a run.
 
-A table's first rows under the role of each column. Only the cells in view cost anything.
-
-How a table was read, with the means to change it. Reading and checking are done in the background.
+`TableGate` shows a `TableSheet` in place of a page's content. Tables are read and checked in the background.
 """
 
 from collections.abc import Callable
@@ -26,7 +24,7 @@ from PySide6.QtGui import QGuiApplication, QPalette
 from PySide6.QtWidgets import QBoxLayout, QFrame, QPushButton, QTableView, QWidget
 
 from picasso_gui.errors import explain
-from picasso_gui.experiments.opening import Preview, preview
+from picasso_gui.experiments.opening import TablePreview, preview
 from picasso_gui.files.tables.layout import cell_at
 from picasso_gui.files.tables.roles import UNUSED, header_entry, header_in
 from picasso_gui.gui.base_page import BasePage
@@ -38,14 +36,16 @@ from picasso_gui.gui.widgets.status import NotesView
 
 
 class TableGate(QWidget):
+    """Holds a page's content, and replaces it by the preview until the page's table has its roles."""
+
     chosen = Signal(str)
     """A new value for the parameter `columns`."""
 
     def __init__(self, page: BasePage, form: Form[Any], content: QBoxLayout) -> None:
         super().__init__(page)
         self.sheet: TableSheet | None = None
-        """Made when it is first needed."""
-        self._page, self._form, self._holding = page, form, False
+        """Created when it is first needed."""
+        self._page, self._form, self._is_blocking = page, form, False
         self._content = QWidget()
         self._content.setLayout(content)
         self._layout = column(self._content)
@@ -55,15 +55,15 @@ class TableGate(QWidget):
             layout.addWidget(self.reopen)
 
     def needs_review(self, *, may_ask: bool = True) -> bool:
-        """Whether the form's table must be looked at before a run can start. If so, it is on show."""
+        """Return whether the user must confirm the table before a run can start, and show it if so."""
         field, parameters = self._form.fields.get("columns"), self._form.parameters
-        has_table = field and field.control.when and field.control.when(parameters)
-        self._holding = bool(may_ask and has_table and not parameters.columns)
-        if self._holding or (has_table and self.sheet and self.sheet.source == self._source):
+        has_table = field and field.control.applies_to(parameters)
+        self._is_blocking = bool(may_ask and has_table and not parameters.columns)
+        if self._is_blocking or (has_table and self.sheet and self.sheet.source == self._source):
             self._open()
         else:
             self._close()
-        return self._holding
+        return self._is_blocking
 
     def release(self) -> None:
         if self.sheet:
@@ -88,7 +88,8 @@ class TableGate(QWidget):
         self.sheet.open(*self._source, self._form.parameters)
         self._content.hide()
         self.sheet.show()
-        self._page.installEventFilter(self)  # The window gives the page the focus, and Enter is the sheet's.
+        # The window gives the focus to the page. Pass it on, so that Enter reaches the sheet.
+        self._page.installEventFilter(self)
         if is_new and self.isVisible():
             self.sheet.setFocus()
 
@@ -101,24 +102,26 @@ class TableGate(QWidget):
             self._content.show()
 
     def _use(self, columns: str) -> None:
-        """A second look that changes nothing leaves the run or session as it is."""
+        """Reopening the preview and changing nothing must not restart the run or session."""
         assert self.sheet
         self._close()
-        if self._holding or (self.sheet.is_edited and columns != self._form.parameters.columns):
+        if self._is_blocking or (self.sheet.is_edited and columns != self._form.parameters.columns):
             self.chosen.emit(columns)
 
     def _cancel(self) -> None:
         self._close()
-        if self._holding:
+        if self._is_blocking:
             self._form.edit(data=None)
 
 
 _Index = QModelIndex | QPersistentModelIndex
-_Data = Qt.ItemDataRole
+_DataRole = Qt.ItemDataRole
 
 
-class _Cells(QAbstractTableModel):
-    def __init__(self, preview: Preview, parent: QTableView) -> None:
+class _PreviewModel(QAbstractTableModel):
+    """The first rows, under each column's role. Qt asks only for the cells in view."""
+
+    def __init__(self, preview: TablePreview, parent: QTableView) -> None:
         super().__init__(parent)
         self.preview, self._view = preview, parent
         table, widest = preview.table, max((len(row.cells) for row in preview.head), default=0)
@@ -132,17 +135,19 @@ class _Cells(QAbstractTableModel):
     def columnCount(self, parent: _Index | None = None) -> int:
         return len(self._positions)
 
-    def data(self, index: _Index, role: int = _Data.DisplayRole) -> object:
+    def data(self, index: _Index, role: int = _DataRole.DisplayRole) -> object:
         row, place = self._rows[index.row()], index.column()
-        if role == _Data.DisplayRole:
+        if role == _DataRole.DisplayRole:
             return cell_at(row, self._positions[place])[:200]
         is_used = row.number in self._data_rows and self.preview.roles[place] != UNUSED
-        if role == _Data.ForegroundRole and not is_used:
+        if role == _DataRole.ForegroundRole and not is_used:
             return QGuiApplication.palette().brush(QPalette.ColorGroup.Disabled, QPalette.ColorRole.Text)
         return None
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Data.DisplayRole) -> object:
-        if role not in (_Data.DisplayRole, _Data.ToolTipRole):
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = _DataRole.DisplayRole
+    ) -> object:
+        if role not in (_DataRole.DisplayRole, _DataRole.ToolTipRole):
             return None
         if orientation == Qt.Orientation.Vertical:
             return str(self._rows[section].number)
@@ -151,17 +156,17 @@ class _Cells(QAbstractTableModel):
             return str(number)
         heading = " ".join(preview.table.columns[section].heading.split())
         title = f"{number} · {heading}" if heading else f"Column {number}"
-        if role == _Data.ToolTipRole:
+        if role == _DataRole.ToolTipRole:
             return f"<p>{escape(title)}</p>"
-        room = self._view.columnWidth(section) - 8
-        title = self._view.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, room)
-        return f"{preview.kind.roles[preview.roles[section]].upper()}\n{title}"
+        width = self._view.columnWidth(section) - 8
+        title = self._view.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, width)
+        return f"{preview.use.kind.roles[preview.roles[section]].upper()}\n{title}"
 
 
 class TableGrid(QTableView):
     def __init__(self) -> None:
         super().__init__()
-        self._cells: _Cells | None = None
+        self._model: _PreviewModel | None = None
         self.setAccessibleName("The table's first rows")
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectColumns)
         self.setTabKeyNavigation(False)
@@ -172,23 +177,24 @@ class TableGrid(QTableView):
 
     @property
     def chosen(self) -> list[int]:
-        """The places of the selected columns."""
+        """The indices of the selected columns."""
         selection = self.selectionModel().selection()
         spans = map(selection.at, range(selection.count()))
         return sorted({place for span in spans for place in range(span.left(), span.right() + 1)})
 
-    def show_preview(self, preview: Preview | None) -> None:
-        """New roles for the same reading keep the selection and the scrolling."""
-        old = self._cells
+    def show_preview(self, preview: TablePreview | None) -> None:
+        """If only the roles have changed, keep the selection and the scroll position."""
+        old = self._model
         if old and preview and old.preview.head is preview.head:
             old.preview = preview
             self.horizontalHeader().viewport().update()
             self.viewport().update()
             return
-        self._cells = _Cells(preview, self) if preview else None
-        self.setModel(self._cells)
-        if self._cells:  # Or each row number asks every column whether it is selected.
-            self.verticalHeader().setSelectionModel(QItemSelectionModel(self._cells, self._cells))
+        self._model = _PreviewModel(preview, self) if preview else None
+        self.setModel(self._model)
+        if self._model:
+            # With the shared selection model, each row header would check every column, which is slow.
+            self.verticalHeader().setSelectionModel(QItemSelectionModel(self._model, self._model))
         self.horizontalHeader().setDefaultSectionSize(self.fontMetrics().horizontalAdvance("0") * 15)
         self.selectColumn(0)
         if old:
@@ -196,14 +202,16 @@ class TableGrid(QTableView):
 
 
 class TableSheet(QFrame):
+    """Shows how a table was read, with buttons that change the header and the columns' roles."""
+
     used = Signal(str)
-    """With the value for the parameter `columns`."""
+    """Emitted with the value for the parameter `columns`."""
     cancelled = Signal()
 
     def __init__(self, panel: str, parent: QWidget) -> None:
         super().__init__(parent)
         self.setObjectName("card")
-        self.preview: Preview | None = None
+        self.preview: TablePreview | None = None
         self.source: tuple[Path, str | None] | None = None
         """The file, and the columns that it was opened with."""
         self.is_edited = False
@@ -233,7 +241,7 @@ class TableSheet(QFrame):
         self.setFocusProxy(self.grid)
 
     def open(self, path: Path, columns: str | None, parameters: object) -> None:
-        """The table in hand keeps its roles, and is checked against the new `parameters`."""
+        """Show a table. One that is already open keeps its roles, and is checked against `parameters`."""
         is_same, self.source, self._parameters = self.source == (path, columns), (path, columns), parameters
         if is_same and self.preview:
             self._check(self.preview)
@@ -255,8 +263,8 @@ class TableSheet(QFrame):
     def release(self) -> None:
         self._task.close()
 
-    def _add_key(self, key: str, does: str, action: Callable[[], object]) -> None:
-        shortcut(key, does, self, action).setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+    def _add_key(self, key: str, description: str, action: Callable[[], object]) -> None:
+        shortcut(key, description, self, action).setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
 
     def _read(self, columns: str | None) -> None:
         assert self.source
@@ -270,23 +278,23 @@ class TableSheet(QFrame):
     def _assign(self, role: str) -> None:
         if self.preview and self.preview.table:
             self.is_edited = True
-            self._check(self.preview.assigned(self.grid.chosen, role))
+            self._check(self.preview.with_role(self.grid.chosen, role))
 
-    def _check(self, unchecked: Preview) -> None:
+    def _check(self, unchecked: TablePreview) -> None:
         self._show(unchecked)
         self.use.setEnabled(False)
-        self._task.start(partial(unchecked.checked, self._parameters), self._show)
+        self._task.start(partial(unchecked.validate, self._parameters), self._show)
 
     def _show_progress(self) -> None:
         if self._task.run and self.preview is None:
-            share = self._task.run.activity[1]
-            self.description.set_text("Reading…" + (f" {share:.0%}" if share else ""))
+            fraction = self._task.run.activity[1]
+            self.description.set_text("Reading…" + (f" {fraction:.0%}" if fraction else ""))
 
-    def _show(self, shown: Preview | None) -> None:
+    def _show(self, shown: TablePreview | None) -> None:
         self.preview, table = shown, shown.table if shown else None
         if shown and not self.roles:
-            for key, (role, word) in enumerate(shown.kind.roles.items(), 1):
-                self._add_role(role, word, str(key))
+            for key, (role, title) in enumerate(shown.use.kind.roles.items(), 1):
+                self._add_role(role, title, str(key))
         for button in self.roles.values():
             button.setEnabled(table is not None)
         self.grid.show_preview(shown)
@@ -295,9 +303,9 @@ class TableSheet(QFrame):
         self.fault.set_text(shown.fault if shown else "")
         self.use.setEnabled(shown is not None and not shown.fault)
 
-    def _add_role(self, role: str, word: str, key: str) -> None:
+    def _add_role(self, role: str, title: str, key: str) -> None:
         button = self.roles[role] = push_button(
-            word, f"Make the selected columns: {word} ({key})", partial(self._assign, role)
+            title, f"Make the selected columns: {title} ({key})", partial(self._assign, role)
         )
-        self._add_key(key, f"Make the selected columns: {word}", button.click)
+        self._add_key(key, f"Make the selected columns: {title}", button.click)
         self._buttons.addWidget(button)

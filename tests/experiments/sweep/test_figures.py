@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from picasso_gui.experiments.sweep import Axis, Method, results
-from picasso_gui.experiments.sweep.figures import FIGURES, theory_for
+from picasso_gui.experiments.figures import FIGURES
+from picasso_gui.experiments.sweep import Axis, Method, results, theory_for
 
 BAYESIAN, DISTILLED, JOINT = FIGURES["subspaces"].parameters.methods
 PUBLISHED, DEFAULT = (Method(label=name, values={"method": name}) for name in ("paper", "best"))

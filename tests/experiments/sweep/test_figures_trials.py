@@ -1,8 +1,8 @@
 import pytest
 
 from picasso_gui.experiments import experiment_named
+from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.sweep import trial_parameters
-from picasso_gui.experiments.sweep.figures import FIGURES
 
 
 def played_and_lean(panel, values):

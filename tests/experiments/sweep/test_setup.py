@@ -10,9 +10,9 @@ import pytest
 import picasso_gui
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.sweep import SweepParameters, results
-from picasso_gui.experiments.sweep import trials as sweep_setup
 from picasso_gui.experiments.sweep.journal import journal_path, saved_trials
 from picasso_gui.experiments.sweep.trials import require_setup, setup_of, source_digest
+from picasso_gui.files.collections import dinov2
 from tests.paths import RELEASED
 
 PACKAGE = Path(picasso_gui.__file__).parent
@@ -58,12 +58,12 @@ def test_a_worker_with_an_edited_reader_gives_no_trial(copy, monkeypatch):
 def test_a_worker_needs_the_same_data_and_model(tmp_path, monkeypatch):
     np.save(file := tmp_path / "features.npy", np.eye(5))
     sweep = SweepParameters(panel="search", data=tmp_path, x={"name": "rho", "values": [0.1, 0.2]})
-    monkeypatch.setattr(sweep_setup, "find_model", lambda: None)
+    monkeypatch.setattr(dinov2, "find_model", lambda: None)
     sent = setup_of(sweep, with_data=True)
     np.save(file, np.eye(5))
     (tmp_path / ".DS_Store").touch()
     require_setup(sweep, sent)
-    monkeypatch.setattr(sweep_setup, "find_model", lambda: tmp_path)
+    monkeypatch.setattr(dinov2, "find_model", lambda: tmp_path)
     with pytest.raises(InputError, match="DINOv2"):
         require_setup(sweep, sent)
     np.save(file, np.eye(6))

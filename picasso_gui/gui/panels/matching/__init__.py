@@ -11,7 +11,7 @@ from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
-from picasso_gui.experiments.matching import MatchingFrame, Problem, explain_point, input_partners
+from picasso_gui.experiments.matching import MatchingFrame, PairwiseInput, explain_point, input_partners
 from picasso_gui.experiments.matching.scores import MatchLines, MatchScorer
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.base import Panel
@@ -31,7 +31,7 @@ _OVERRULED = Measure("{:.1f}% of its input overruled")
 class Selection(NamedTuple):
     """The frames on show."""
 
-    problem: Problem
+    problem: PairwiseInput
     tiles: list[Tile]
     comparison: MatchScorer
     fault: str
@@ -39,7 +39,7 @@ class Selection(NamedTuple):
     """Each tile's input matches to the scored frames."""
 
     @classmethod
-    def of(cls, problem: Problem, chosen: list[int]) -> "Selection":
+    def of(cls, problem: PairwiseInput, chosen: list[int]) -> "Selection":
         inputs, tiles, fault = problem.inputs, [], ""
         for frame in chosen:
             try:
@@ -88,7 +88,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         strips = column((self.given_card, 1), (self.found_card, 1))
         self.setLayout(row((strips, 7), (column((self.matrix, 1), (self.curve, 1)), 3)))
         self.selection: Selection | None = None
-        self._wanted: tuple[Problem, list[int]] | None = None
+        self._wanted: tuple[PairwiseInput, list[int]] | None = None
         self._task = Job("matching-pictures", self)
         self._task.failed.connect(lambda error: self.given_card.note.set_text(explain(error)))
         self.matrix.picked.connect(self._pick)
@@ -228,7 +228,7 @@ def _count(lines: list[MatchLines]) -> int:
     return sum(int((each.partners >= 0).sum()) for each in lines)
 
 
-def _tally(lines: list[MatchLines], problem: Problem) -> str:
+def _tally(lines: list[MatchLines], problem: PairwiseInput) -> str:
     faulty, total = sum(each.faulty.sum() for each in lines), _count(lines)
     return f"{faulty:,} of {total:,} lines {'wrong' if problem.inputs.truth else 'in broken cycles'}"
 

@@ -16,9 +16,10 @@ from PySide6.QtWidgets import QApplication, QGridLayout, QWidget
 
 from picasso_gui import __version__
 from picasso_gui.errors import InputError
+from picasso_gui.experiments.base import Lines
+from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.presets import preset_bytes
-from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.experiments.sweep.figures import FIGURES, Lines, theory_for
+from picasso_gui.experiments.sweep import SweepParameters, theory_for
 from picasso_gui.experiments.sweep.pools import processes
 from picasso_gui.experiments.sweep.tally import MeasureEstimate, Point, Snapshot, table_bytes
 from picasso_gui.files.output_folders import write_together
@@ -64,7 +65,7 @@ class Chart(QWidget):
         if len(self.plots) == len(self._wanted):
             return False
         measure, method = self._wanted[len(self.plots)]
-        name = labels.measure_name(measure)
+        name = labels.measure_name(self.sweep.panel, measure)
         plot: SweepPlot
         if self._x and self._y:
             title = self.sweep.methods[method].label + f": {name.lower()}" * (len(self.sweep.measures) > 1)

@@ -15,10 +15,17 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QScrollArea, QSizePolicy, QTabWidget, QWidget
 
 from picasso_gui.experiments import EXPERIMENTS, PANELS, parameters_of
+from picasso_gui.experiments.figures import FIGURES, PaperFigure
 from picasso_gui.experiments.parameters import Control, ParameterError, Parameters
-from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
-from picasso_gui.experiments.sweep.choices import Sweepable, axes_of, methods_of
-from picasso_gui.experiments.sweep.figures import FIGURES, Figure
+from picasso_gui.experiments.sweep import (
+    Axis,
+    Method,
+    Sweepable,
+    SweepParameters,
+    axes_of,
+    methods_of,
+    sweepable,
+)
 from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.widgets import Choice, Message, Part, column, describe, label, row
 from picasso_gui.gui.widgets.form import Field, Form, NumberField, PathField, TextField
@@ -183,11 +190,11 @@ def with_measures(sweep: SweepParameters, measures: Sequence[str], offered: Swee
     return sweep.changed(measures=alike, x=x, y=y, figure=None)
 
 
-def has_rivals(sweep: SweepParameters, figure: Figure) -> bool:
+def has_rivals(sweep: SweepParameters, figure: PaperFigure) -> bool:
     return all(rival.values in [method.values for method in sweep.methods] for rival in figure.rivals)
 
 
-def with_rivals(sweep: SweepParameters, figure: Figure, together: bool) -> SweepParameters:
+def with_rivals(sweep: SweepParameters, figure: PaperFigure, together: bool) -> SweepParameters:
     """The published method, with our default or without. Other methods stay."""
     published, default = figure.rivals
     others = [method for method in sweep.methods if method.values not in (published.values, default.values)]
@@ -200,7 +207,9 @@ def with_fixed(sweep: SweepParameters, fixed: Parameters) -> SweepParameters:
     return sweep.changed(base=base, data=data, figure=sweep.figure if data != sweep.data else None)
 
 
-_DATA = parameters_of("search").controls()["data"]
+_DATA = next(parameters_of(each.parameters.panel) for each in FIGURES.values() if each.needs_data).controls()[
+    "data"
+]
 """Read on import, which is off the GUI thread, as it loads the search experiment."""
 _SCHEDULER = Control(
     "Dask scheduler",
@@ -277,11 +286,15 @@ class Setup(QTabWidget):
         """Until a trial has shown what can be measured, the lists hold only the sweep's own measures."""
         self._offered, chosen = offered, self.sweep.measures
         numbers, curves = (offered.measures, offered.curves) if offered else ((), ())
-        names = {name: labels.measure_name(name) for name in (*numbers, *chosen)}
-        along = {name: f"{labels.measure_name(name)}, along each run" for name in curves}
+        names = {name: labels.measure_name(self.sweep.panel, name) for name in (*numbers, *chosen)}
+        along = {name: f"{labels.measure_name(self.sweep.panel, name)}, along each run" for name in curves}
         offer(self.measures[0], names | along, chosen[0])
         alike = (*(numbers if self.sweep.x else curves), *chosen)
-        others = {name: f"and {labels.measure_name(name).lower()}" for name in alike if name != chosen[0]}
+        others = {
+            name: f"and {labels.measure_name(self.sweep.panel, name).lower()}"
+            for name in alike
+            if name != chosen[0]
+        }
         offer(self.measures[1], {"": "and nothing else"} | others, chosen[1] if len(chosen) > 1 else "")
         for choice in self.measures:
             choice.setEnabled(offered is not None)

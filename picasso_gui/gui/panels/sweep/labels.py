@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from picasso_gui.arrays import Floats
-from picasso_gui.experiments import PANELS, parameters_of
+from picasso_gui.experiments import PANELS, experiment_named, parameters_of
+from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.experiments.sweep import Axis, SweepParameters
-from picasso_gui.experiments.sweep.figures import FIGURES
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.notes import counted
 
@@ -76,34 +76,9 @@ def log_ticks(low: float, high: float) -> Ticks:
     return [(float(np.log10(value)), number(value)) for value in values if low <= np.log10(value) <= high]
 
 
-_MEASURES = {
-    "right_subspace": "Subspace accuracy",
-    "found": "Share of targets found",
-    "error": "Error (spreads)",
-    "mean_error": "Mean error (spreads)",
-    "target_rank": "Rank of the target",
-    "exact": "Exact recovery rate",
-    "misclassified": "Misclassified variables",
-    "misclassification": "Misclassification rate",
-    "rms_error": "Root mean square error",
-    "input_mismatch_rate": "Mismatch rate of the input",
-    "input_broken_cycle_rate": "Share of broken cycles in the input",
-    "input_overruled_rate": "Share of the input overruled",
-    "rotated": "Share of runs that allow rotation",
-    "fattier_candidate_share": "Share of voxels given the fattier candidate",
-    "swapped_share": "Share of voxels swapped",
-    "share_within_10_degrees": "Share within 10°",
-    "median_error_degrees": "Median error (degrees)",
-    "distortion_answers": "Distortion when coded by answers",
-    "distortion_quantiser": "Distortion when quantised",
-    "distortion_tripled": "Distortion with each bit sent three times",
-}
-"""The measures whose own names do not read as words."""
-
-
-def measure_name(measure: str) -> str:
+def measure_name(panel: str, measure: str) -> str:
     name = measure.removesuffix("_curve")
-    return _MEASURES.get(name, name.replace("_", " ").capitalize())
+    return experiment_named(panel).measure_names.get(name, name.replace("_", " ").capitalize())
 
 
 def parameter_name(panel: str, name: str) -> str:
@@ -136,13 +111,13 @@ def scale_of(panel: str, axis: Axis) -> Scale:
 
 
 def step_name(sweep: SweepParameters) -> str:
-    return "Answers" if sweep.panel == "search" else "Step"
+    return experiment_named(sweep.panel).step_name
 
 
 def title_of(sweep: SweepParameters) -> str:
     if sweep.figure in FIGURES:
         return FIGURES[sweep.figure].title
-    measures = " and ".join(map(measure_name, sweep.measures)).capitalize()
+    measures = " and ".join(measure_name(sweep.panel, name) for name in sweep.measures).capitalize()
     axes = [step_name(sweep)] * (sweep.x is None) + [parameter_name(sweep.panel, a.name) for a in sweep.axes]
     against = " and ".join(name[0].lower() + name[1:] for name in axes)
     return f"{PANELS[sweep.panel].title}: {measures[0].lower()}{measures[1:]} against {against}"

@@ -17,7 +17,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen, QPolygonF
 from scipy.ndimage import distance_transform_edt
 
 from picasso_gui.arrays import Floats
-from picasso_gui.experiments.sweep.figures import Lines
+from picasso_gui.experiments.base import Lines
 from picasso_gui.gui.panels.sweep.labels import Scale, log_ticks, number
 from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.plots.pointer import ArrowKeys

@@ -1,4 +1,4 @@
-"""The Python, or the command line, that repeats what a panel shows."""
+"""Writes the Python script or the command line that repeats a panel's run, for "Copy state as"."""
 
 import json
 import shlex
@@ -8,71 +8,53 @@ from pathlib import Path
 from pprint import pformat
 from typing import Any
 
-from picasso_gui.experiments import PANELS
+from picasso_gui.experiments import PANELS, declaration_of
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 
-_RUN = """\
-from picasso_gui.experiments import parameters_of
-from picasso_gui.experiments.results import run_to_end, summary_json
+_SCRIPT = """\
+import json
+
+from picasso_gui import run_panel
 
 values = {values}
-frame = run_to_end({panel!r}, parameters_of({panel!r}).checked(values))
-print(summary_json({panel!r}, frame))
-"""
-_LABEL = """\
-from picasso_gui.gui.app import open_window
-
-values = {values}
-open_window(panel="label", values=values)
-"""
-_SWEEP = """\
-from picasso_gui.experiments.sweep import SweepParameters
-from picasso_gui.experiments.sweep.pools import open_pool
-from picasso_gui.experiments.sweep.run import Sweep
-from picasso_gui.experiments.sweep.tally import table_bytes
-
-values = {values}
-if __name__ == "__main__":
-    sweep = Sweep(SweepParameters.checked(values))
-    with open_pool(None, None) as pool:
-        for _ in sweep.run(pool):
-            pass
-    print(table_bytes(sweep.parameters, sweep.snapshot()).decode(), end="")
+print(json.dumps(run_panel({panel!r}, values), indent=2))
 """
 
 
 def as_python(panel: str, parameters: Parameters) -> str:
-    script = _RUN if PANELS[panel].plays else {"label": _LABEL, "sweep": _SWEEP}[panel]
-    values = pformat(_changes(parameters), width=100, sort_dicts=False).replace("\n", "\n" + " " * 9)
+    script = declaration_of(panel).script or _SCRIPT
+    values = pformat(_non_defaults(parameters), width=100, sort_dicts=False).replace("\n", "\n" + " " * 9)
     return script.format(panel=panel, values=values)
 
 
 def as_command(panel: str, parameters: Parameters) -> str:
-    """What no flag can say, such as edits or an emptied field, goes into --json."""
-    words, rest = ["run", panel] if PANELS[panel].plays else [panel], {}
-    for name, value in _changes(parameters).items():
+    """Values that no flag can express, such as edits or an emptied field, go into --json."""
+    arguments, rest = ["run", panel] if PANELS[panel].plays else [panel], {}
+    for name, value in _non_defaults(parameters).items():
         flag = name.replace("_", "-")
         if name not in parameters.controls() or not isinstance(value, str | int | float):
             rest[name] = value
         elif type(parameters).model_fields[name].annotation is bool:
-            words.append(f"--{flag}" if value else f"--no-{flag}")
+            arguments.append(f"--{flag}" if value else f"--no-{flag}")
         else:
-            words += [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
-    return _line(*words, *["--json", json.dumps(rest)] * bool(rest))
+            arguments += [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
+    if rest:
+        arguments += ["--json", json.dumps(rest)]
+    return _command_line(*arguments)
 
 
-def sweep_command(preset: Path) -> str:
-    """A sweep has too much structure for flags, so its command names a preset."""
+def preset_command(panel: str, preset: Path) -> str:
+    """Return the command for a panel that has no flags, and so takes a preset."""
     preset = preset.absolute()
-    return _line("sweep", str(preset), "--out", str(preset.with_name(f"{preset.stem}-results")))
+    return _command_line(panel, str(preset), "--out", str(preset.with_name(f"{preset.stem}-results")))
 
 
-def _line(*words: str) -> str:
-    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(["picasso-gui", *words])
+def _command_line(*arguments: str) -> str:
+    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)(["picasso-gui", *arguments])
 
 
-def _changes(parameters: Parameters) -> dict[str, Any]:
-    """As JSON values, with absolute paths: those that are not defaults, if they say it all."""
+def _non_defaults(parameters: Parameters) -> dict[str, Any]:
+    """Return the values that differ from the defaults as JSON, or all values if those would not suffice."""
     parameters = parameters.changed(**{name: path.absolute() for name, path in parameters.paths().items()})
     everything: dict[str, Any] = json.loads(parameters.model_dump_json())
     fields = type(parameters).model_fields

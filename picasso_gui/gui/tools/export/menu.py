@@ -11,7 +11,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments import PANELS
+from picasso_gui.experiments import PANELS, declaration_of
 from picasso_gui.gui import widgets
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.widgets import Line, ProgressBar, row
@@ -174,13 +174,13 @@ class Exports(QObject):
 
     def _copy_command(self) -> None:
         from picasso_gui.experiments.presets import save_preset
-        from picasso_gui.gui.tools.export.code import as_command, sweep_command
+        from picasso_gui.gui.tools.export.code import as_command, preset_command
 
         name, parameters = self._page.name, self._page.parameters
-        if name != "sweep":
+        if declaration_of(name).has_flags:
             self._copy(as_command(name, parameters), "Copied the command.")
-        elif path := widgets.ask_new_file(self._window, "Save the preset for the command", "sweep.json"):
-            QGuiApplication.clipboard().setText(sweep_command(path))
+        elif path := widgets.ask_new_file(self._window, "Save the preset for the command", f"{name}.json"):
+            QGuiApplication.clipboard().setText(preset_command(name, path))
             saved = f"Saved {path}, and copied the command that runs it."
             self._window.file_menu.save(partial(save_preset, path, name, parameters), saved)
 

@@ -13,7 +13,7 @@ from PySide6.QtCore import QPointF, Qt
 
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.sweep import SweepParameters, results, trial_model
-from picasso_gui.experiments.sweep.trials import measured
+from picasso_gui.experiments.sweep.trials import measure_run
 from picasso_gui.gui.panels.sweep.form import spread
 from picasso_gui.gui.panels.sweep.labels import Scale, footnote
 from picasso_gui.gui.panels.sweep.plots import filled
@@ -125,7 +125,7 @@ def test_a_click_opens_the_highest_trial(user):
     page = open_sweep(user, SMALL)
     mean = finished(user).estimates[RATE].mean[0, 0, 1]
     trials = [trial_model(page.parameters, 0, (0, 1), number) for number in range(4)]
-    rates = [measured("ppm", trial)[RATE] for trial in trials]
+    rates = [measure_run("ppm", trial)[RATE] for trial in trials]
     assert mean == pytest.approx(np.mean(rates))
     page.bar.rank.choose(1.0)
     plot = page.chart.plots[RATE, 0]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.sweep import SweepParameters, results, trial_model
-from picasso_gui.experiments.sweep.figures import FIGURES
 from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.chart import Chart
 from picasso_gui.gui.panels.sweep.form import Setup, with_rivals
@@ -48,7 +48,7 @@ def test_localisation_has_a_unit_and_claims_no_one_localiser():
     sweep = sweep.changed(base=sweep.base | {"answers": 1, "items": 50}, trials=1)
     *_, snapshot = results(sweep, workers=1)
     assert "MCMV" not in labels.footnote(sweep, snapshot)
-    assert labels.measure_name(sweep.measures[0]) == "Error (spreads)"
+    assert labels.measure_name(sweep.panel, sweep.measures[0]) == "Error (spreads)"
 
 
 def test_a_log_axis_of_four_decades_has_a_tick_inside_its_first():

@@ -18,7 +18,7 @@ from picasso_gui.experiments.lessons import LessonStep
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.results import run_to_end, summary_json
 from picasso_gui.gui import app
-from picasso_gui.gui.tools.export.code import as_command, as_python, sweep_command
+from picasso_gui.gui.tools.export.code import as_command, as_python, preset_command
 from picasso_gui.gui.tools.export.encoders import encoder_for
 from picasso_gui.gui.tools.export.film import Film, _sample_frames, film_bytes
 from picasso_gui.gui.tools.lessons.view import RING_COLOUR
@@ -172,5 +172,5 @@ def test_a_sweep_is_repeated(qapp, tmp_path, capsys):
     exec(as_python("sweep", parameters), {"__name__": "__main__"})
     printed = capsys.readouterr().out
     save_preset(tmp_path / "my sweep.json", "sweep", parameters)
-    assert main(through_a_shell(sweep_command(tmp_path / "my sweep.json"))) == 0
+    assert main(through_a_shell(preset_command("sweep", tmp_path / "my sweep.json"))) == 0
     assert (tmp_path / "my sweep-results" / "my sweep.csv").read_bytes().decode() == printed

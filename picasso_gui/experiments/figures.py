@@ -1,0 +1,145 @@
+"""The figures of both papers, as ready-made sweeps. See docs/papers.md."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from picasso_gui.experiments.sweep.parameters import Axis, Method, SweepParameters
+
+
+@dataclass(frozen=True)
+class PaperFigure:
+    title: str
+    values: dict[str, Any]
+    needs_data: bool = False
+    """Whether it is about the user's collection. With none, it runs on the drawn families."""
+
+    @cached_property
+    def parameters(self) -> SweepParameters:
+        """Validated on first use, because that imports the figure's experiment."""
+        return SweepParameters(**self.values)
+
+    @property
+    def rivals(self) -> tuple[Method, Method]:
+        """The published method and the app's default, which the form offers to show together."""
+        return self.parameters.methods[0], _JOINT if self.parameters.panel == "search" else _DEFAULT
+
+
+_BAYESIAN = Method(label="Bayesian PICASSO", values={"strategy": "bayesian"})
+_DISTILLED = Method(label="Distilled PICASSO", values={"strategy": "distilled"})
+_JOINT = Method(label="Joint search", values={"strategy": "joint"})
+_PUBLISHED = Method(label="Published", values={"method": "paper"})
+_DEFAULT = Method(label="Default", values={"method": "best"})
+_LOCALISERS = {"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"}
+
+_SECTION_3 = {"dimensions": 10, "rank": 5, "items": 2000, "rho": 0.1, "tau": 0.01}
+"""The paper gives d, r and τ. It leaves the number of items and ρ open."""
+_MAX_STEPS = 30
+"""The theorems promise O(log n) steps. A run that has not converged by then nearly always fails."""
+
+
+def _axis(name: str, values: Iterable[float]) -> Axis:
+    return Axis(name=name, values=tuple(round(value, 6) for value in values))
+
+
+def _multiples(name: str, step: float, first: int, last: int) -> Axis:
+    return _axis(name, (step * count for count in range(first, last + 1)))
+
+
+def _figure(name: str, title: str, *, needs_data: bool = False, **sweep: Any) -> tuple[str, PaperFigure]:
+    return name, PaperFigure(title, {"figure": name, **sweep}, needs_data)
+
+
+def _subspace_figure(name: str, title: str, x: Axis, methods: tuple[Method, ...]) -> tuple[str, PaperFigure]:
+    base = _SECTION_3 | {"goal": "subspace", "subspaces": 10}
+    del base[x.name]
+    measures = "answers", "right_subspace"
+    return _figure(
+        name, title, panel="search", base=base, x=x, measures=measures, methods=methods, trials=100
+    )
+
+
+def _phase_diagram(name: str, title: str, x: Axis, y: Axis, **base: object) -> tuple[str, PaperFigure]:
+    """The paper plots the misclassification rate, but its thresholds are those of exact recovery."""
+    base["max_steps"] = _MAX_STEPS
+    measures = "misclassification_rate", "exact"
+    return _figure(
+        name, title, panel="ppm", base=base, x=x, y=y, measures=measures, methods=(_PUBLISHED,), trials=10
+    )
+
+
+FIGURES = dict(
+    [
+        _subspace_figure(
+            "subspaces",
+            "PICASSO Fig. 2a: choosing among K subspaces",
+            _axis("subspaces", (2, 3, 5, 7, 10, 14, 20, 30, 50)),
+            (_BAYESIAN, _DISTILLED, _JOINT),
+        ),
+        _subspace_figure(
+            "rho",
+            "PICASSO Fig. 2b: choosing a subspace as errors grow",
+            _multiples("rho", 0.05, 0, 8),
+            (_BAYESIAN, _JOINT),
+        ),
+        _figure(
+            "localisation",
+            "PICASSO Fig. 3: localising within a subspace",
+            panel="search",
+            # Joint search would otherwise gain from knowing that the target is an item.
+            base=_SECTION_3 | {"subspaces": 1, "items": 1000, "answers": 60, "listed": False},
+            x=None,
+            measures=("error_curve",),
+            methods=(
+                *(Method(label=label, values={"localiser": name}) for name, label in _LOCALISERS.items()),
+                _JOINT,
+            ),
+            trials=100,
+        ),
+        _figure(
+            "images",
+            "PICASSO Fig. 4: choosing the class of a picture",
+            needs_data=True,
+            panel="search",
+            base={"world": "drawn", "goal": "subspace", "rho": 0.1, "tau": 0.01, "limit": 100},
+            x=None,
+            measures=("right_subspace_curve",),
+            methods=(_BAYESIAN,),
+            trials=1000,
+        ),
+        _phase_diagram(
+            "corruption",
+            "PPM under random corruption",
+            _multiples("n", 25, 1, 20),
+            _multiples("pi0", 0.015, 1, 20),
+            noise="corruption",
+            m=10,
+        ),
+        _phase_diagram(
+            "gaussian",
+            "PPM under modified Gaussian noise",
+            _multiples("n", 25, 1, 20),
+            _multiples("sigma", 0.15, 4, 19),
+            noise="gaussian",
+            m=5,
+        ),
+        _phase_diagram(
+            "incomplete",
+            "PPM with a share of the pairs measured",
+            _axis("observed", (0.05, 0.065, 0.085, 0.11, 0.15, 0.2, 0.25, 0.33, 0.44, 0.58, 0.76, 1)),
+            _multiples("pi0", 0.03, 1, 16),
+            noise="corruption",
+            n=400,
+            m=10,
+        ),
+        _phase_diagram(
+            "large-m",
+            "PPM with many states",
+            _axis("m", (2, 3, 5, 8, 13, 20, 32, 50, 80, 128)),
+            _multiples("pi0", 0.02, 1, 13),
+            noise="corruption",
+            n=200,
+        ),
+    ]
+)

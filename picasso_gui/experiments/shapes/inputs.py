@@ -1,0 +1,143 @@
+"""The Shapes panel's parameters, and the shapes that they name: generated chairs, or the user's files."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from picasso_gui import progress
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments.base import fingerprint
+from picasso_gui.experiments.chairs import chair
+from picasso_gui.experiments.parameters import Parameters, setting
+from picasso_gui.experiments.shapes.answers import Answers
+from picasso_gui.experiments.shapes.scenery import Scenery, scenery_of
+from picasso_gui.files.meshes import ShapeSet, load_shapes
+from picasso_gui.ppm.shapes.shape import (
+    AXES,
+    AXIS_NAMES,
+    Axis,
+    Up,
+    reflect_where,
+    rotations_about,
+)
+from picasso_gui.ppm.shapes.solver import Method
+
+
+class ShapesParameters(Parameters):
+    data: Path | None = setting(
+        None,
+        "Shapes",
+        "A folder of meshes or point clouds of one kind of object, or an .npz of points.",
+        empty="Generated chairs",
+        suffixes=("/", ".npz"),
+    )
+    count: int = setting(
+        50,
+        "Chairs",
+        "How many chairs to generate.",
+        symbol="n",
+        bounds=(2, 2000),
+        slider=(2, 200),
+        when=lambda p: p.data is None,
+    )
+    up: Up = setting(
+        "auto",
+        "Up axis",
+        "The axis that points up in every file; any of the six in each; or none, at any rotation.",
+        names={"auto": "Find it", "mixed": "Mixed axes", "unknown": "Any rotation"},
+    )
+    mirrors: bool = setting(
+        False, "Mirrors", "For left and right specimens: reflect the shapes of the rarer side."
+    )
+    scramble: bool = setting(
+        False,
+        "Scramble",
+        "For a set that is already aligned: turn each shape at random first, and measure the errors.",
+        when=lambda p: p.data is not None,
+    )
+    true_up: Axis = setting(
+        "z",
+        "True up axis",
+        "The axis that points up in every file before scrambling. The solver is not told.",
+        when=lambda p: p.data is not None and p.scramble and p.up not in AXIS_NAMES,
+    )
+    noise: float = setting(
+        0.02,
+        "Noise",
+        "Gaussian noise on the points that the solver sees, as a share of each shape's RMS radius.",
+        symbol="σ",
+        bounds=(0, 2),
+        slider=(0, 1),
+        when=lambda p: p.knows_truth,
+    )
+    method: Method = setting(
+        "best",
+        "Method",
+        "The default compares volumes and edges. The published one compares nearest points, at 32 angles.",
+        names={"best": "Default", "paper": "Published"},
+    )
+    edits: Answers = ()
+
+    edits_depend_on = ("data", "count", "seed")
+
+    @property
+    def knows_truth(self) -> bool:
+        """Whether the run rotates the shapes itself, and so can measure its errors."""
+        return self.data is None or self.scramble
+
+    @property
+    def files_up(self) -> Up:
+        """The up axis of the files, which under `scramble` may differ from what the solver is told."""
+        return self.true_up if self.up not in AXIS_NAMES and self.data and self.scramble else self.up
+
+    @classmethod
+    def upgrade_from_v1(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """In version 1, "unknown" meant mixed axes. Records that were appended later have `mirrors`."""
+        is_old = values.get("up") == "unknown" and "mirrors" not in values
+        return dict(values) | ({"up": "mixed"} if is_old else {})
+
+
+def scenery_in(data: Path, up: Up) -> Scenery:
+    return _load_scenery(data, fingerprint(data), up)
+
+
+@lru_cache(maxsize=2)
+def load_input(parameters: ShapesParameters, version: object) -> tuple[Scenery, Floats]:
+    """Return the shapes, and the rotation with which each goes to the solver. `version` keys the cache."""
+    if parameters.data:
+        scenery = _load_scenery(parameters.data, version, parameters.files_up)
+    else:
+        scenery = _generate_chairs(parameters.count, parameters.seed, parameters.mirrors)
+    n, random = len(scenery.names), np.random.default_rng(parameters.seed)
+    if not parameters.knows_truth:
+        return scenery, np.tile(np.eye(3), (n, 1, 1))
+    start = rotations_about("z", random.uniform(-np.pi, np.pi, n))
+    if parameters.mirrors:
+        start = reflect_where(start, random.random(n) < 0.5)
+    if parameters.up == "mixed":
+        start = AXES[random.integers(len(AXES), size=n)].mT @ start
+    elif parameters.up == "unknown":
+        start = Rotation.from_quat(random.normal(size=(n, 4))).as_matrix() @ start
+    return scenery.with_noise(parameters.noise, random), start
+
+
+@lru_cache(maxsize=1)
+def _generate_chairs(count: int, seed: int, desks: bool) -> Scenery:
+    numbers = progress.track("Making chairs", range(count))
+    return scenery_of([chair(number, seed, desk=desks) for number in numbers], "z")
+
+
+@lru_cache(maxsize=1)
+def _load_scenery(path: Path, version: object, up: Up) -> Scenery:
+    shapes = _load_shapes(path, version)
+    return scenery_of(shapes, up, shapes.notes)
+
+
+@lru_cache(maxsize=1)
+def _load_shapes(path: Path, version: object) -> ShapeSet:
+    """Cached separately from the scenery, so that trying another up axis reads no file again."""
+    return load_shapes(path)

@@ -1,0 +1,251 @@
+"""A sweep's parameters: an experiment, one or two axes, methods and measures. They determine every trial."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic_core import to_jsonable_python
+
+from picasso_gui.arrays import Floats
+from picasso_gui.experiments import EXPERIMENTS, parameters_of
+from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
+
+_MAX_TRIALS = 2_000_000
+_MAX_CELLS = 50_000
+Value = bool | int | float | str | None
+Cell = tuple[int, int]
+"""Row and column: an index into y's values, then into x's. It is 0 along an axis that the sweep lacks."""
+
+
+class _FrozenModel(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings", defer_build=True)
+
+
+class Axis(_FrozenModel):
+    """A swept parameter.
+
+    Attributes
+    ----------
+    name : str
+        A parameter of the swept panel.
+    values : tuple
+        The values that it takes.
+    """
+
+    name: str
+    values: tuple[Value, ...] = Field(min_length=1)
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _parse_infinity(cls, values: Any) -> Any:
+        """JSON has no infinity, so a preset stores it as text."""
+        is_list = isinstance(values, list)
+        return [float(value) if value == "Infinity" else value for value in values] if is_list else values
+
+    def sorted_values(self) -> Floats:
+        """Return the values of a numeric axis in ascending order."""
+        return np.sort(np.array(self.values, float))
+
+
+class Method(_FrozenModel):
+    """One of the methods that a sweep compares.
+
+    Attributes
+    ----------
+    label : str
+        Its name in legends and tables.
+    values : dict
+        The parameters that it overrides in the sweep's `base`.
+    """
+
+    label: str
+    values: dict[str, Any] = {}
+
+
+class SweepParameters(Parameters):
+    """An experiment, run many times over one or two of its parameters.
+
+    Attributes
+    ----------
+    panel : str
+        The experiment to run.
+    base : dict
+        Its fixed parameters. A seed in it is ignored, and its `data` moves to the field below.
+    data : Path, optional
+        The user's data, if the experiment takes any.
+    x, y : Axis or None
+        The swept parameters. `x` is None if the measures are curves, which are plotted against their step.
+    measures : tuple of str
+        The results of a trial that are averaged.
+    methods : tuple of Method
+        The methods to compare. All of them get the same random instances.
+    trials : int
+        The number of random instances at each point.
+    figure : str, optional
+        The paper's figure that this sweep came from.
+    """
+
+    panel: str = "ppm"
+    base: dict[str, Any] = Field(default_factory=dict)
+    data: Path | None = None
+    x: Axis | None = Axis(name="pi0", values=(0.04, 0.06, 0.08, 0.1, 0.12, 0.14, 0.16, 0.2))
+    y: Axis | None = None
+    measures: tuple[str, ...] = Field(("misclassification_rate",), min_length=1)
+    methods: tuple[Method, ...] = Field((Method(label="Default"),), min_length=1)
+    trials: int = setting(
+        10, "Trials", "How many random instances at each point.",
+        bounds=(1, 1_000_000), slider=(1, 1000), log=True,
+    )  # fmt: skip
+    figure: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lift_data(cls, values: Any) -> Any:
+        """Move `data` out of `base`, so that a preset stores it as a path relative to itself."""
+        if not isinstance(values, dict) or not isinstance(base := values.get("base"), dict):
+            return values
+        fixed = {name: value for name, value in base.items() if name not in ("data", "seed")}
+        lifted = {"data": base["data"]} if base.get("data") else {}
+        return values | {"base": to_jsonable_python(fixed, inf_nan_mode="strings")} | lifted
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.panel not in EXPERIMENTS:
+            raise ParameterError(f"“{self.panel}” cannot be swept. Choose from {', '.join(EXPERIMENTS)}.")
+        swept = [axis.name for axis in self.axes]
+        overridden = [name for method in self.methods for name in method.values]
+        for name in (*self.base, *swept, *overridden):
+            if name not in parameters_of(self.panel).model_fields:
+                raise ParameterError(f"There is no parameter “{name}” in “{self.panel}”.")
+        if "seed" in swept + overridden:
+            raise ParameterError("Each trial has a seed of its own. Ask for more trials instead.")
+        for axis in self.axes:
+            if (swept + overridden).count(axis.name) > 1:
+                raise ParameterError(f"“{axis.name}” is varied twice. Keep it to one axis, or the methods.")
+            if len(set(axis.values)) < len(axis.values):
+                raise ParameterError(f"A value of “{axis.name}” is listed twice. Remove one.")
+        if len({method.label for method in self.methods}) < len(self.methods):
+            raise ParameterError("Two methods have the same label. Rename one.")
+        if self.total > _MAX_TRIALS or self.total > _MAX_CELLS * self.trials:
+            raise ParameterError(
+                f"This is {self.total:,} trials at {self.total // self.trials:,} points, and the limits are "
+                f"{_MAX_TRIALS:,} and {_MAX_CELLS:,}. Use fewer trials, values or methods.",
+                "trials",
+            )
+        return self
+
+    @classmethod
+    def upgrade_from_v1(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Upgrade the swept panel's values in `base`, on the axes and in the methods."""
+        sweep = cls.checked(values)
+        named = [
+            *(axis.name for axis in sweep.axes),
+            *(name for each in sweep.methods for name in each.values),
+        ]
+        context, model = dict.fromkeys(named) | sweep.base, parameters_of(sweep.panel)
+
+        def upgrade(own: Mapping[str, Any]) -> dict[str, Any]:
+            upgraded = model.upgrade_from_v1(context | dict(own))
+            return {name: upgraded[name] for name in own}
+
+        axes = {
+            key: Axis(name=axis.name, values=tuple(upgrade({axis.name: v})[axis.name] for v in axis.values))
+            for key, axis in (("x", sweep.x), ("y", sweep.y))
+            if axis
+        }
+        methods = tuple(Method(label=each.label, values=upgrade(each.values)) for each in sweep.methods)
+        return {**values, "base": upgrade(sweep.base), "data": sweep.data, "methods": methods, **axes}
+
+    @property
+    def axes(self) -> list[Axis]:
+        return [axis for axis in (self.x, self.y) if axis]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of methods, rows and columns. Curves have one column."""
+        return len(self.methods), len(self.y.values) if self.y else 1, len(self.x.values) if self.x else 1
+
+    @property
+    def total(self) -> int:
+        methods, rows, columns = self.shape
+        return methods * rows * columns * self.trials
+
+    def place(self, cell: Cell) -> dict[str, Value]:
+        """Return the values of the swept parameters in a cell."""
+        indexed = zip((self.y, self.x), cell, strict=True)
+        return {axis.name: axis.values[index] for axis, index in indexed if axis}
+
+    def edge_models(self) -> list[Parameters | None]:
+        """Return each method's first trial in the first row and column, or None where that is invalid."""
+        methods, rows, columns = self.shape
+        cells = [*((row, 0) for row in range(rows)), *((0, column) for column in range(columns))]
+        models: list[Parameters | None] = []
+        for method, cell in product(range(methods), cells):
+            try:
+                models.append(trial_model(self, method, cell, 0))
+            except ParameterError:
+                models.append(None)
+        return models
+
+    def with_defaults(self) -> Self:
+        """Write the experiment's defaults into `base`, so that changing one later cannot change the sweep."""
+        models = self.edge_models()
+        if (first := next(filter(None, models), None)) is None:
+            return self
+        defaults = first.model_dump(exclude={axis.name for axis in self.axes} | {"data"})
+        for name in {name for method in self.methods for name in method.values} & set(defaults):
+            defaults[name] = type(first).model_fields[name].default
+        explicit = self.changed(base=defaults | self.base)
+        # A default may follow from another value, as m does from the heights of P₀.
+        return explicit if explicit.edge_models() == models else self
+
+    def inputs(self) -> list[Path]:
+        """Return every file and folder that a trial may read."""
+        given = [*self.base.items(), *((axis.name, value) for axis in self.axes for value in axis.values)]
+        given += [pair for method in self.methods for pair in method.values.items()]
+        files = parameters_of(self.panel).path_fields()
+        paths = {Path(str(value)) for name, value in given if name in files and value}
+        return sorted(paths | set(self.paths().values()))
+
+
+def trial_parameters(parameters: SweepParameters, method: int, cell: Cell, trial: int) -> dict[str, object]:
+    """Return the values that open one trial in its own panel.
+
+    Parameters
+    ----------
+    parameters : SweepParameters
+    method : int
+        An index into its `methods`.
+    cell : (int, int)
+        An index into the values of `y`, then of `x`; 0 for an axis that the sweep lacks.
+    trial : int
+        The trial's number, from 0.
+
+    Returns
+    -------
+    dict
+        The panel's parameters by name. `ParameterError` is raised if the cell's values are invalid.
+    """
+    return dict(trial_model(parameters, method, cell, trial))
+
+
+def trial_model(parameters: SweepParameters, method: int, cell: Cell, trial: int) -> Parameters:
+    place = parameters.place(cell)
+    data = {"data": parameters.data} if parameters.data else {}
+    values = parameters.base | data | parameters.methods[method].values | place
+    model = parameters_of(parameters.panel)
+    if "seed" in model.edits_depend_on:
+        values.pop("edits", None)
+    return model.checked(values | {"seed": _seed(parameters.seed, place, trial)})
+
+
+def _seed(seed: int, place: dict[str, Value], trial: int) -> int:
+    """The seed ignores the method, so that all methods get the same instances. 1 and 1.0 hash alike."""
+    where = {name: float(value) if isinstance(value, int) else value for name, value in place.items()}
+    digest = hashlib.sha256(json.dumps([seed, where, trial], sort_keys=True).encode()).digest()
+    return int.from_bytes(digest[:4]) >> 1
