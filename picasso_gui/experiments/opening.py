@@ -9,7 +9,7 @@ from picasso_gui.experiments.base import ANY_FILE, PathInfo, TableUse
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import Table
-from picasso_gui.files.tables.cells import Row, batch, open_rows
+from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
 from picasso_gui.files.tables.roles import UNUSED, Roles, header_in
 
 _PREVIEW_ROWS = 100
@@ -52,7 +52,7 @@ class TablePreview:
     use: TableUse
     header: bool | None
     """Whether the user says that the table has a header; None leaves it to the reader."""
-    head: list[Row]
+    head: list[TextRow]
     """The file's first rows as they are written, including any title."""
     table: Table | None
     """None if the file could not be read."""
@@ -66,7 +66,7 @@ class TablePreview:
     def columns(self) -> str:
         """The value of the parameter `columns` that reads the table in this way."""
         assert self.table
-        return self.use.kind.spell(self.table, self.roles, self.header)
+        return self.use.kind.format_roles(self.table, self.roles, self.header)
 
     def with_role(self, places: list[int], role: str) -> "TablePreview":
         """Give columns a role. A role that only one column can have moves to the first of them."""
@@ -93,10 +93,10 @@ def preview(panel: str, path: Path, columns: str | None, parameters: object) -> 
     assert use, f"The panel {panel} has the parameter `columns`, so it must declare its `table`."
     try:
         with reading(path, "a table"), open_rows(path) as source:
-            head = batch(source.rows, 10_000, at_least=12)[:_PREVIEW_ROWS]
+            head = take_rows(source.rows, 10_000, at_least=12)[:_PREVIEW_ROWS]
         table = use.kind.read(path, columns)
         roles = use.kind.roles_of(table, columns)
     except InputError as error:
-        undecided = [use.kind.rest] * len(table.columns) if table else []
+        undecided = [use.kind.default_role] * len(table.columns) if table else []
         return TablePreview(use, header_in(columns), head, table, undecided, str(error))
     return TablePreview(use, header_in(columns), head, table, roles).validate(parameters)

@@ -1,27 +1,23 @@
 """The Shapes experiment: 3D shapes rotated into agreement, and the explanation of one shape's confidence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Experiment, Frame, PathInfo, PathRule, fingerprint
-from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
-from picasso_gui.experiments.parameters import Parameters, setting
-from picasso_gui.experiments.shapes.answers import Answers, Problem, Solution, applicable
+from picasso_gui.experiments.shapes.answers import Problem, Solution, applicable
 from picasso_gui.experiments.shapes.inputs import ShapesParameters as ShapesParameters
 from picasso_gui.experiments.shapes.inputs import load_input
 from picasso_gui.experiments.shapes.journal import is_shapes_journal, journal_values
-from picasso_gui.experiments.shapes.scenery import Scenery, scenery_of
+from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.files import arrays
-from picasso_gui.files.meshes import SUFFIXES, ShapeSet, count_clouds, load_shapes
+from picasso_gui.files.meshes import SUFFIXES, count_clouds
 from picasso_gui.files.meshes.export import aligned_copies
 from picasso_gui.files.meshes.point_tables import GENERAL_SUFFIXES
 from picasso_gui.files.reading import one_blas_thread
@@ -29,19 +25,14 @@ from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.ppm.shapes import ShapeSolver, solver_notes
 from picasso_gui.ppm.shapes.shape import (
-    AXES,
     AXIS_NAMES,
-    Axis,
-    Up,
     are_reflections,
     axes_and_angles,
     common_rotation,
     degrees_apart,
-    reflect_where,
     rotate_clouds,
-    rotations_about,
 )
-from picasso_gui.ppm.shapes.solver import AlignmentStage, Method, ShapeEstimate
+from picasso_gui.ppm.shapes.solver import AlignmentStage, ShapeEstimate
 from picasso_gui.ppm.shapes.votes_and_confidence import LEAD_WEIGHT, best_rivals
 from picasso_gui.ppm.solver import Stop
 
