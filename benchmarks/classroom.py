@@ -58,7 +58,7 @@ def course(window, *, prepared=True):
             play_out(window)
             window.spin(lambda: lessons.player.warming_began and not lessons.player.warmer.busy)
             if not prepared:
-                lesson_player.warmer.want([])
+                lesson_player.warmer.prefetch([])
                 forget_runs()
             yield number, show(window, lambda: lessons.move_by(1), path)
         play_out(window)

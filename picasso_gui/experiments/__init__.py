@@ -43,6 +43,7 @@ PANELS = {
     "compress": Listing("Compress", "Store a picture as a seed and a string of answers", group="PICASSO"),
     "sweep": Listing("Sweep", "Run many trials over one or two parameters", plays=False),
 }
+FIRST_PANEL = next(iter(PANELS))
 EXPERIMENTS = [name for name, listing in PANELS.items() if listing.plays]
 
 

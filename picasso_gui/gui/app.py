@@ -8,7 +8,6 @@ from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.gui import error_reporting
-from picasso_gui.gui.shell import window as placement
 from picasso_gui.gui.shell.window import Window
 from picasso_gui.gui.widgets import icon
 from picasso_gui.process import configure_window_process
@@ -19,7 +18,7 @@ def application() -> QApplication:
     configure_window_process()
     if isinstance(app := QApplication.instance(), QApplication):
         return app
-    _make_qt_classes()
+    _create_qt_classes()
     app = QApplication(["picasso-gui"])
     app.setStyle("Fusion")
     app.setWindowIcon(icon("app", ""))
@@ -29,6 +28,22 @@ def application() -> QApplication:
 def open_window(
     path: Path | None = None, panel: str | None = None, values: Mapping[str, object] | None = None
 ) -> int:
+    """Show the window, and return once it has been closed.
+
+    Parameters
+    ----------
+    path : Path, optional
+        A data file or folder, a preset or a lesson to open.
+    panel : str, optional
+        The panel to show if there is no `path`. The default is the one last used.
+    values : mapping, optional
+        That panel's parameters. The rest take their defaults.
+
+    Returns
+    -------
+    int
+        The exit status.
+    """
     app = application()
     window = Window()
     error_reporting.catch_all(window.show_error)
@@ -37,12 +52,12 @@ def open_window(
     if path:
         window.open(path)
     else:
-        window.show_panel(panel or placement.last_panel(window.settings), values)
+        window.show_panel(panel or window.last_panel, values)
     return app.exec()
 
 
-def _make_qt_classes() -> None:
-    """PySide makes each on first use. If pyqtgraph's import does so on a worker, an event can crash on it."""
+def _create_qt_classes() -> None:
+    """PySide creates each class on first use, which can crash if an import on a worker thread causes it."""
     for module in (QtCore, QtGui, QtWidgets):
         for name in dir(module):
             getattr(module, name)

@@ -1,25 +1,42 @@
-"""What the window needs of each entry in the sidebar."""
+"""The contract between a page and the window with its tools, and the parts that every page has."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import ClassVar
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QAbstractButton, QWidget
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QWidget
 
 from picasso_gui.experiments.parameters import Parameters
+from picasso_gui.gui.playback import Player
 from picasso_gui.gui.theme import Theme
+from picasso_gui.gui.widgets import Line, Message, column, row
+from picasso_gui.gui.widgets.scroller import Scroller
+from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 
 
 class BasePage(QWidget):
-    """`Page` serves every experiment. A panel that plays no frames subclasses this as its module's `PAGE`.
+    """What one entry of the sidebar shows: content on the left, and parameters at the side.
 
-    The window calls the constructor, `set_theme` and `set_values` in separate turns of the event loop,
-    and only then shows the page.
+    `Page` serves every experiment that plays frames. Any other panel subclasses this as its module's `PAGE`.
+    The window calls the constructor, `set_theme` and `set_values` in separate turns of the event loop, and
+    only then shows the page. The window and its tools use nothing of a page but what is declared here.
+
+    Attributes
+    ----------
+    name : str
+        The panel's key in `PANELS`.
+    caption, error, notes, overlay : QWidget
+        The line that says what is on screen, the error line, the result's notes, and what covers the picture
+        while there is none. The subclass places them in its content.
+    player : Player or None
+        What moves through the frames, if the page plays any.
     """
 
     panel_wanted = Signal(str, object)
     """Go to the named panel, with these values."""
+    data_chosen = Signal(object)
+    """The user has picked this path in the page's form, or cleared it with None."""
     KEYS: ClassVar[Mapping[str, str]] = {}
     """What the page does with keys that are not shortcuts, for the list of keys."""
 
@@ -27,6 +44,10 @@ class BasePage(QWidget):
         super().__init__(parent)
         self.name = name
         self.theme: Theme | None = None
+        self.player: Player | None = None
+        self.caption, self.error, self.notes = Line(role="caption"), Message("error"), NotesView()
+        self.overlay = StatusOverlay(self.cancel)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
     @property
     def parameters(self) -> Parameters:
@@ -34,17 +55,31 @@ class BasePage(QWidget):
         raise NotImplementedError
 
     @property
+    def picture(self) -> QWidget:
+        """The widget that holds the cards."""
+        return self
+
+    @property
+    def has_picture(self) -> bool:
+        """Whether the cards show the result of the current parameters."""
+        return True
+
+    @property
+    def view_options(self) -> Mapping[str, object]:
+        """Settings that change the picture but not the run."""
+        return {}
+
+    @property
     def needs_escape(self) -> bool:
         """Whether there is something here for Esc to cancel."""
-        buttons = self.findChildren(QAbstractButton)
-        return any(each.text() == "Cancel" and each.isVisible() and each.isEnabled() for each in buttons)
+        return self.overlay.can_cancel
 
     @property
     def shows_parameters(self) -> bool:
-        return not self._side().isHidden()
+        return not self._side.isHidden()
 
     def show_parameters(self, shown: bool) -> None:
-        self._side().setVisible(shown)
+        self._side.setVisible(shown)
 
     def set_values(self, values: Mapping[str, object]) -> None:
         """Start with these values, and defaults for the rest."""
@@ -53,8 +88,11 @@ class BasePage(QWidget):
     def set_theme(self, theme: Theme) -> None:
         self.theme = theme
 
+    def cancel(self) -> None:
+        """Stop the work whose progress the overlay shows."""
+
     def export_job(self) -> Callable[[Path], object]:
-        """Work for a background thread that writes the results so far into a new folder."""
+        """Return work for a background thread that writes the results so far into a new folder."""
         raise NotImplementedError
 
     def controls(self) -> Iterable[QWidget]:
@@ -68,7 +106,19 @@ class BasePage(QWidget):
     def release(self) -> None:
         """Stop every thread and timer, and close every file."""
 
-    def _side(self) -> QWidget:
-        side = self.findChild(QWidget, "parameters", Qt.FindChildOption.FindDirectChildrenOnly)
-        assert side, "A page has a child named “parameters”."
-        return side
+    def _lay_out(self, content: QWidget | QBoxLayout, side: QWidget) -> None:
+        """Place the content and the parameters. Every subclass calls this in its constructor."""
+        self._side = side
+        self.setLayout(row((content, 1), side, margin=10))
+
+    def _make_plot_area(self, *above: QWidget) -> Scroller:
+        """Make a scrolling area with the notes, `above`, and the picture that `_place_picture` sets."""
+        self._stage = QGridLayout()
+        self._stage.addWidget(self.overlay, 0, 0)
+        scrolled = column(self.notes, *above)
+        scrolled.addLayout(self._stage, 1)
+        return Scroller(scrolled)
+
+    def _place_picture(self, picture: QWidget) -> None:
+        self._stage.addWidget(picture, 0, 0)
+        picture.lower()  # The overlay shares its cell, and must cover it.

@@ -1,8 +1,7 @@
-"""Errors that are the program's fault. Any thread may note one; each is told once, however it repeats.
+"""Catches unexpected errors, on any thread and inside Qt's calls, and reports each once.
 
-Keeps an exception in a Python override from reaching Qt, which cannot unwind and may crash on it.
-
-Every subclass of a Qt class is guarded as it is defined, so pyqtgraph's and other people's are too.
+Qt cannot unwind an exception from a Python override, and may crash on it. So every subclass of a Qt class
+is guarded as it is defined, including pyqtgraph's and those of added panels.
 """
 
 import logging
@@ -24,26 +23,28 @@ from shiboken6 import Shiboken
 from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
 
-_QUIET = 10.0
-"""Seconds for which an error must stay away before it is news again."""
+_REPEAT_SECONDS = 10.0
+"""An error is reported again only after it has not occurred for this long."""
 _LIBRARIES = ("PySide6", "pyqtgraph", "vispy", "numpy", "scipy", "pydantic", "PIL")
 _last_seen: dict[object, float] = {}
 listeners: list[Callable[[str, str], object]] = []
-"""Each is given one sentence and the whole report, on the thread that failed."""
+"""Each is called with a summary and the full report, on the thread that failed."""
 
 
 def is_unexpected(error: BaseException) -> bool:
+    """Whether the error is a bug, as opposed to bad input or a lack of resources."""
     return not isinstance(error, InputError | MemoryError | OSError)
 
 
 def report(error: BaseException) -> None:
+    """Pass an unexpected error to the listeners, and print it. Any thread may call this."""
     if not is_unexpected(error):
         return
-    # The message may differ from tick to tick, so an error is known by where it arose.
+    # The message may differ from tick to tick, so an error is identified by where it was raised.
     frames = traceback.walk_tb(error.__traceback__)
     key = type(error), tuple((frame.f_code.co_filename, line) for frame, line in frames)[-1:]
     before, _last_seen[key] = _last_seen.get(key), (now := time.monotonic())
-    if before is None or now - before > _QUIET:
+    if before is None or now - before > _REPEAT_SECONDS:
         text = f"{_versions()}\n\n{''.join(traceback.format_exception(error))}"
         for listener in tuple(listeners):
             listener(explain(error), text)
@@ -52,14 +53,14 @@ def report(error: BaseException) -> None:
 
 
 def catch_all(show_expected: Callable[[BaseException], object]) -> None:
-    """Take the errors that nothing else catches. `show_expected` is called on the GUI thread only."""
+    """Hook the errors that nothing else catches. `show_expected` is called on the GUI thread only."""
     sys.excepthook = lambda _, error, __: report(error) if is_unexpected(error) else show_expected(error)
     threading.excepthook = lambda failure: report(failure.exc_value) if failure.exc_value else None
-    logging.getLogger("vispy").addFilter(_note_logged)
+    logging.getLogger("vispy").addFilter(_report_logged)
 
 
-def _note_logged(record: logging.LogRecord) -> bool:
-    """vispy catches what goes wrong while it draws, and only logs it."""
+def _report_logged(record: logging.LogRecord) -> bool:
+    """Report the errors that vispy catches while it draws, and would only log."""
     if record.levelno >= logging.ERROR and (error := sys.exc_info()[1]):
         report(error)
     return True
@@ -82,33 +83,33 @@ _EMPTY_RESULTS: dict[str, Callable[[], object]] = {
     "rowCount": int,
     "columnCount": int,
 }
-"""For methods that Qt leaves wholly to a subclass."""
+"""What to return after an error in a pure virtual method, which has no Qt version to fall back on."""
 
 
 def guard_overrides() -> None:
-    """Call it once. It covers the classes that exist, those to come, and methods set on them later."""
+    """Guard the overrides of all Qt subclasses, present and future, and those assigned later. Call it once."""
     base: Any = Shiboken.Object
     metaclass: Any = type(base)
     set_attribute = metaclass.__setattr__
 
-    def on_subclass(kind: type, /, **options: object) -> None:
-        super(base, kind).__init_subclass__(**options)
-        _guard_class(kind)
+    def on_subclass(cls: type, /, **options: object) -> None:
+        super(base, cls).__init_subclass__(**options)
+        _guard_class(cls)
 
-    def on_assignment(kind: type, name: str, value: object) -> None:
-        set_attribute(kind, name, _guarded(kind, name, value))
+    def on_assignment(cls: type, name: str, value: object) -> None:
+        set_attribute(cls, name, _with_guard(cls, name, value))
 
     base.__init_subclass__ = classmethod(on_subclass)
     metaclass.__setattr__ = on_assignment
-    kinds = [base]
-    while kinds:
-        _guard_class(kind := kinds.pop())
-        kinds += type.__subclasses__(kind)
+    classes = [base]
+    while classes:
+        _guard_class(cls := classes.pop())
+        classes += type.__subclasses__(cls)
 
 
 @contextmanager
 def errors_raised() -> Iterator[None]:
-    """For drawing into a file, where a part that failed must not just be missing."""
+    """Raise the first error that a guard catches in the block, so that an export never lacks a part."""
     errors: list[BaseException] = []
     hook, sys.excepthook = sys.excepthook, lambda _, error, __: errors.append(error)
     try:
@@ -119,28 +120,28 @@ def errors_raised() -> Iterator[None]:
         raise errors[0]
 
 
-def _guard_class(kind: type) -> None:
-    """An override may come from a mixin, which is no Qt class itself."""
-    for owner in kind.__mro__:
-        if (owner is kind or not issubclass(owner, Shiboken.Object)) and not _is_from_qt(owner):
+def _guard_class(cls: type) -> None:
+    """Guard a class's overrides, including those that it takes from a mixin that is not a Qt class."""
+    for owner in cls.__mro__:
+        if (owner is cls or not issubclass(owner, Shiboken.Object)) and not _is_from_qt(owner):
             for name, value in list(vars(owner).items()):
-                if (guarded := _guarded(kind, name, value)) is not value:
+                if (guarded := _with_guard(cls, name, value)) is not value:
                     setattr(owner, name, guarded)
 
 
-def _is_from_qt(kind: type) -> bool:
-    return kind.__module__.startswith("PySide6.")
+def _is_from_qt(cls: type) -> bool:
+    return cls.__module__.startswith("PySide6.")
 
 
-def _qt_method(kind: type, name: str) -> Any:
-    methods = (vars(owner).get(name) for owner in kind.__mro__ if _is_from_qt(owner))
+def _qt_method(cls: type, name: str) -> Any:
+    methods = (vars(owner).get(name) for owner in cls.__mro__ if _is_from_qt(owner))
     return next((method for method in methods if isinstance(method, MethodDescriptorType)), None)
 
 
-def _guarded(kind: type, name: str, method: object) -> object:
+def _with_guard(cls: type, name: str, method: object) -> object:
     if not isinstance(method, FunctionType) or getattr(method, "guard", None) is method:
         return method
-    if not _qt_method(kind, name):
+    if not _qt_method(cls, name):
         return method
 
     @wraps(method)
@@ -148,11 +149,11 @@ def _guarded(kind: type, name: str, method: object) -> object:
         try:
             return method(self, *arguments, **options)
         except Exception as error:
-            # A method such as `close` raises to its caller. PySide crashes only on an exception that
-            # Python 3.11 has not yet made an instance of, and catching it has done that.
+            # A method such as `close` is called from Python, so it raises as usual. That is safe: PySide
+            # crashes only on an exception that Python 3.11 has not yet instantiated, as catching it does.
             if not _CALLED_BY_QT.fullmatch(name):
                 raise
-            # This ends any QPainter that the method left open.
+            # Clearing the frames ends any QPainter that the method left open.
             traceback.clear_frames(error.__traceback__)
             sys.excepthook(type(error), error, error.__traceback__)
         with suppress(Exception):

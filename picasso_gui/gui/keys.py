@@ -1,41 +1,57 @@
-"""The keys that work at this moment, read from the window's own shortcuts, and the sheet that lists them.
+"""Keyboard handling: shortcuts, the sheet that lists the keys, and a filter for a held key's repeats."""
 
-Making a held key count once, also where Qt fails to mark its repeats.
-"""
-
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QShortcut, QTextDocumentFragment
-from PySide6.QtWidgets import QAbstractButton, QDialog, QGridLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QAbstractButton, QDialog, QGridLayout, QMenu, QScrollArea, QWidget
 
 from picasso_gui.gui.widgets import column, label, push_button, row
 
-_MOST_ALTERNATIVES = 3
+_MAX_ALTERNATIVES = 3
+"""More keys than this for one purpose are listed as a range."""
 
 
-class Key(NamedTuple):
+class KeyHelp(NamedTuple):
     keys: str
     does: str
 
 
 def shortcut(key: str, does: str, owner: QWidget, action: Callable[[], object]) -> QShortcut:
-    """A key that works while `owner` is visible and enabled."""
-    made = QShortcut(QKeySequence(key), owner, action)
-    made.setWhatsThis(does)
-    return made
+    """Bind a key, which works while `owner` is visible and enabled.
+
+    Parameters
+    ----------
+    key : str
+        As Qt writes it, such as "Ctrl+K".
+    does : str
+        Its description in the list of keys.
+    owner : QWidget
+        The widget that it belongs to.
+    action : callable
+        Called with no arguments on each press.
+
+    Returns
+    -------
+    QShortcut
+    """
+    binding = QShortcut(QKeySequence(key), owner, action)
+    binding.setWhatsThis(does)
+    return binding
 
 
-def live_keys(window: QWidget) -> Iterator[Key]:
+def live_keys(window: QWidget) -> Iterator[KeyHelp]:
+    """Yield the shortcuts and menu keys that work at this moment."""
     for each in window.findChildren(QShortcut):
         if each.isEnabled() and _is_live(each.parent(), window):
             does = each.whatsThis() or _purpose(each.parent())
-            yield from (Key(key.toString(), does) for key in each.keys())  # noqa: SIM118
+            yield from (KeyHelp(key.toString(), does) for key in each.keys())  # noqa: SIM118
     owned = (action for widget in window.findChildren(QWidget) for action in widget.actions())
     for action in dict.fromkeys([*window.actions(), *owned]):
         if action.isEnabled() and action.isVisible() and _is_offered(action, window):
-            yield from (Key(key.toString(), action.iconText().rstrip("…")) for key in action.shortcuts())
+            yield from (KeyHelp(key.toString(), action.iconText().rstrip("…")) for key in action.shortcuts())
 
 
 def _is_live(owner: QObject | None, window: QWidget) -> bool:
@@ -43,45 +59,47 @@ def _is_live(owner: QObject | None, window: QWidget) -> bool:
 
 
 def _is_offered(action: QAction, window: QWidget) -> bool:
-    """By a widget in view, or by a menu that hangs from one."""
+    """Whether the action belongs to a visible widget, directly or through menus."""
     return any(
-        _is_offered(owner.menuAction(), window) if hasattr(owner, "menuAction") else _is_live(owner, window)
+        _is_offered(owner.menuAction(), window) if isinstance(owner, QMenu) else _is_live(owner, window)
         for owner in action.associatedObjects()
     )
 
 
 def _purpose(owner: QObject | None) -> str:
-    """A button's key does what the button's tip says."""
+    """Describe a button's key by the button's tooltip."""
     if not isinstance(owner, QAbstractButton):
         return ""
     tip = QTextDocumentFragment.fromHtml(owner.toolTip()).toPlainText()
     return tip.rpartition(" (")[0] or owner.accessibleName()
 
 
-def merged(keys: Iterable[Key]) -> list[Key]:
-    """One entry for all the keys that do the same."""
+def _merge_alternatives(keys: Iterable[KeyHelp]) -> list[KeyHelp]:
+    """Return one entry for each description, with all of its keys."""
     alternatives: dict[str, list[str]] = {}
     for key, does in keys:
         native = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
         alternatives.setdefault(does, []).append(native or key)
     return [
-        Key(", ".join(names) if len(names) <= _MOST_ALTERNATIVES else f"{names[0]} … {names[-1]}", does)
+        KeyHelp(", ".join(names) if len(names) <= _MAX_ALTERNATIVES else f"{names[0]} … {names[-1]}", does)
         for does, names in alternatives.items()
     ]
 
 
 class KeySheet(QDialog):
-    def __init__(self, window: QWidget, keys: Iterable[Key]) -> None:
+    """Lists keys and what they do, in two columns."""
+
+    def __init__(self, window: QWidget, keys: Iterable[KeyHelp]) -> None:
         super().__init__(window)
         self.setWindowTitle("Keys that work here")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setObjectName("keys")
-        self.keys = merged(keys)
+        self.keys = _merge_alternatives(keys)
         sheet, scroller = QWidget(), QScrollArea(widgetResizable=True)
         close = push_button("Close", "Close (Esc)", self.close)
         grid = QGridLayout(sheet)
         grid.setHorizontalSpacing(self.fontMetrics().height())
-        rows = -(-len(self.keys) // 2)
+        rows = math.ceil(len(self.keys) / 2)
         for place, (key, does) in enumerate(self.keys):
             side, line = divmod(place, rows)
             grid.addWidget(label(key, "key"), line, 2 * side, Qt.AlignmentFlag.AlignRight)
@@ -115,10 +133,10 @@ class HeldKeyFilter(QObject):
             window.installEventFilter(self)
         if not isinstance(event, QKeyEvent) or not event.timestamp():
             return False
-        stroke = event.nativeScanCode() or event.key(), event.timestamp()
+        keystroke = event.nativeScanCode() or event.key(), event.timestamp()
         if event.type() == QEvent.Type.KeyRelease:
-            self._released = stroke
-        elif stroke == self._released and not event.isAutoRepeat():
+            self._released = keystroke
+        elif keystroke == self._released and not event.isAutoRepeat():
             event.accept()  # For a ShortcutOverride, this keeps the shortcut from firing.
             return True
         return False

@@ -1,4 +1,4 @@
-"""One experiment on screen: its caption, panel, form and transport."""
+"""The page of an experiment that plays frames. It joins the form, the player and the panel."""
 
 import math
 import random
@@ -11,7 +11,7 @@ from typing import Generic
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QGridLayout, QWidget
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QWidget
 
 from picasso_gui.errors import explain
 from picasso_gui.experiments import experiment_named
@@ -28,16 +28,32 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.tools.compare import Comparison
 from picasso_gui.gui.tools.explain import Explainer
 from picasso_gui.gui.tools.tables import TableGate
-from picasso_gui.gui.widgets import Line, Message, column, flush_layouts, row
+from picasso_gui.gui.widgets import column, flush_layouts, row
 from picasso_gui.gui.widgets.form import Form
-from picasso_gui.gui.widgets.scroller import Scroller
-from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 
-_PATIENCE = 0.25
+_OVERLAY_DELAY = 0.25
 """Seconds that the last picture stays up while a new run starts, so that a slider does not flicker."""
 
 
 class Page(BasePage, Generic[P, F]):
+    """Runs an experiment with the form's parameters, and has its panel draw the player's frame.
+
+    A panel that needs strips or files of its own subclasses this as its module's `PAGE`.
+
+    Attributes
+    ----------
+    form : Form
+        The parameters. Any change restarts the run.
+    panel : Panel
+        Draws the frames. A new theme replaces it.
+    explainer : Explainer
+        The “Explain this step” fold-out.
+    strips : QBoxLayout
+        The lines above the picture.
+    """
+
+    player: Player
+
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
         self.experiment: Experiment[P, F] = experiment_named(name)
@@ -45,41 +61,31 @@ class Page(BasePage, Generic[P, F]):
         """The frame on screen, if it belongs to the current run."""
         self._blend = 1.0
         self._from_frame = 0.0
-        self._patience = _PATIENCE
-        self._panel_kind: type[Panel[F]] = import_module(f"picasso_gui.gui.panels.{name}").PANEL
-        self._reported: Exception | None = None
+        self._overlay_delay = _OVERLAY_DELAY
+        self._panel_class: type[Panel[F]] = import_module(f"picasso_gui.gui.panels.{name}").PANEL
+        self._shown_error: Exception | None = None
         self.player = Player(name, self.experiment.pace, self)
         self.form = Form(self.experiment.parameters(), self)
         self.transport = Transport(self.player)
         self.comparison = Comparison(
-            self.player, self.transport, self.experiment.frames, self._panel_kind, self.parameters
+            self.player, self.transport, self.experiment.frames, self._panel_class, self.parameters
         )
-        self.caption = Line(role="caption")
-        self.notes = NotesView()
-        self.error = Message("error")
         self.explainer = Explainer(self._explanation)
-        self.overlay = StatusOverlay(self.player.cancel)
         self.panel: Panel[F] = Panel(LIGHT, {})
         """Blank until `set_theme`."""
-        self._stage = QGridLayout()
-        self._stage.addWidget(self.overlay, 0, 0)
-
         self.strips = column(row((self.caption, 1), self.explainer.button), self.error)
-        """The lines above the picture."""
-        scrolled = column(self.notes, self.explainer)
-        scrolled.addLayout(self._stage, 1)
-        self.scroller = Scroller(scrolled)
+        self.scroller = self._make_plot_area(self.explainer)
         self.scroller.resized.connect(lambda: self.panel.arrange())
         middle = column(self.strips, (self.scroller, 1), self.comparison, self.transport)
         self.gate = TableGate(self, self.form, middle)
         self.gate.chosen.connect(lambda columns: self.form.edit(columns=columns))
-        self.setLayout(row((self.gate, 1), self.form, margin=10))
-        self.explainer.offer(self._panel_kind.explain is not Panel.explain)
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._lay_out(self.gate, self.form)
+        self.explainer.offer(self._panel_class.explain is not Panel.explain)
         self.player.ticked.connect(self._draw)
         self.comparison.redraw_wanted.connect(self._redraw)
         self.explainer.toggled.connect(self._redraw)
         self.form.changed.connect(self.restart)
+        self.form.data_chosen.connect(self.data_chosen)
         self.transport.restart_wanted.connect(self.restart)
         self.transport.new_seed_wanted.connect(lambda: self.form.edit(seed=random.randrange(1, 100_000)))
         self.overlay.show_progress("Starting", None)
@@ -88,17 +94,36 @@ class Page(BasePage, Generic[P, F]):
     def parameters(self) -> P:
         return self.form.parameters
 
+    @property
+    def picture(self) -> QWidget:
+        return self.panel
+
+    @property
+    def has_picture(self) -> bool:
+        return self.frame is not None
+
+    @property
+    def view_options(self) -> Mapping[str, object]:
+        return self.panel.options
+
+    @property
+    def needs_escape(self) -> bool:
+        return self.transport.can_cancel or self.gate.is_open or super().needs_escape
+
+    def cancel(self) -> None:
+        self.player.cancel()
+
     def set_values(self, values: Mapping[str, object]) -> None:
         self.form.set_parameters(self.experiment.parameters.checked(values))
 
     def export_job(self) -> Callable[[Path], object]:
         name, parameters, run = self.name, self.parameters, self.player.run
-        is_whole = run.finished and run.count and not (run.cancelled or run.error)
-        last = run[run.count - 1] if is_whole else None
+        is_complete = run.finished and run.count and not (run.cancelled or run.error)
+        last = run[run.count - 1] if is_complete else None
         return lambda folder: write_results(folder, name, parameters, last or run_to_end(name, parameters))
 
     def restart(self) -> None:
-        self.frame, self._patience = None, _PATIENCE
+        self.frame, self._overlay_delay = None, _OVERLAY_DELAY
         self.error.set_text("")
         if self.gate.needs_review():
             self.player.start(list)
@@ -108,10 +133,11 @@ class Page(BasePage, Generic[P, F]):
         self.panel.parameters = self.parameters
 
     def keep_picture(self) -> None:
-        """Leave the last picture uncovered, however long the run just started takes to show its own."""
-        self._patience = math.inf
+        """Keep the last picture in view until the new run has a frame, however long that takes."""
+        self._overlay_delay = math.inf
 
     def edit(self, changes: Mapping[str, object], from_frame: float = 0) -> None:
+        """Change parameters for the panel, and play the new run from `from_frame`."""
         self._from_frame = from_frame
         self.form.edit(**changes)
         self._from_frame = 0.0
@@ -120,12 +146,11 @@ class Page(BasePage, Generic[P, F]):
 
     def set_theme(self, theme: Theme) -> None:
         self._release_panel()
-        self.theme, self.panel = theme, self._panel_kind(theme, self.panel.options)
+        self.theme, self.panel = theme, self._panel_class(theme, self.panel.options)
         self.comparison.set_theme(theme)
         for plot in self.panel.findChildren(Curves):
             plot.others = self.comparison.others
-        self._stage.addWidget(self.panel, 0, 0)
-        self.panel.lower()
+        self._place_picture(self.panel)
         self.panel.parameters = self.parameters
         self.panel.edit_wanted.connect(self.edit)
         self.panel.redraw_wanted.connect(self._redraw)
@@ -177,22 +202,22 @@ class Page(BasePage, Generic[P, F]):
         if self.player.has_frame:
             self._draw_frame()
         elif run.error:
-            self._uncaption()
+            self._clear_texts()
             self.overlay.show_error(explain(run.error))
         elif run.cancelled:
-            self._uncaption()
+            self._clear_texts()
             self.overlay.show_message("Cancelled. Press R or change a parameter to run again.")
-        elif time.monotonic() - run.started > self._patience:
-            self._uncaption()
+        elif time.monotonic() - run.started > self._overlay_delay:
+            self._clear_texts()
             self.overlay.show_progress(*run.activity)
-        if run.error and run.error is not self._reported:
-            self._reported = run.error
+        if run.error and run.error is not self._shown_error:
+            self._shown_error = run.error
             if isinstance(run.error, ParameterError):
                 self.form.show_error(run.error)
             if run.count:
                 self.error.set_text(explain(run.error))
 
-    def _uncaption(self) -> None:
+    def _clear_texts(self) -> None:
         self.explainer.clear()
         self.caption.set_text("")
         self.notes.show_notes(())
@@ -213,4 +238,5 @@ class Page(BasePage, Generic[P, F]):
             self.explainer.refresh()
             flush_layouts()
         self._blend = blend
+        # Smoothstep easing makes each move start and end gently.
         self.panel.glide(run[number - 1], frame, blend * blend * (3 - 2 * blend))

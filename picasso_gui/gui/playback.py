@@ -1,7 +1,4 @@
-"""Moves through a run's frames in time.
-
-The bar that plays, steps and restarts a run.
-"""
+"""Playback of a run: the player, which moves through the frames in time, and the bar that controls it."""
 
 import math
 import time
@@ -18,14 +15,18 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Choice, Slider, describe, icon, label, row, tool_button
 
 _STEP_PACE = 4.0
-"""Frames a second, at least, for a step asked for by hand."""
+"""The fewest frames per second at which a step asked for by hand is played."""
+_SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
+_SCRUBBER_WIDTH = 100
+"""Pixels that the slider keeps before the tools may show their text."""
 
 
 class Player(QObject):
-    """`position` is a frame number; between two whole numbers the picture glides from one to the next."""
+    """Plays a run while it is computed. Between two whole `position`s, the picture is interpolated."""
 
     ticked = Signal()
     cancelled = Signal()
+    speed_changed = Signal(float)
 
     def __init__(self, name: str, pace: float, parent: QObject) -> None:
         super().__init__(parent)
@@ -61,30 +62,35 @@ class Player(QObject):
     def has_frame(self) -> bool:
         return self.run.count > 0 and not self._skipping_to
 
-    def start(self, job: Callable[[], Iterable[Any]], from_frame: float = 0) -> None:
-        """Nothing is shown before `from_frame`, or before the last if the run is shorter."""
-        self.run = self._job.stream(job)
+    def start(self, frames: Callable[[], Iterable[Any]], from_frame: float = 0) -> None:
+        """Start a new run, and play it from `from_frame`, or from its last frame if it is shorter."""
+        self.run = self._job.stream(frames)
         self.position, self._skipping_to, self.pause_at = 0.0, from_frame, math.inf
-        self._head_for(math.inf)
+        self._set_goal(math.inf)
+
+    def set_speed(self, speed: float) -> None:
+        """Take the nearest of the speeds that the transport bar offers."""
+        self.speed = min(_SPEEDS, key=lambda offered: abs(offered - speed))
+        self.speed_changed.emit(self.speed)
 
     def play(self) -> None:
         if self.at_end:
             self.position = self.run.first
-        self._head_for(math.inf)
+        self._set_goal(math.inf)
 
     def pause(self) -> None:
-        self._head_for(self.number)
+        self._set_goal(self.number)
 
     def step(self, frames: int) -> None:
-        self._head_for((self.number if self.playing else self._goal) + frames)
+        self._set_goal((self.number if self.playing else self._goal) + frames)
 
     def seek(self, number: int) -> None:
-        self.position = self._within_run(number)
-        self._head_for(self.position)
+        self.position = self._clamp(number)
+        self._set_goal(self.position)
 
     def seek_end(self) -> None:
         """Show the newest frame, and keep up with the solver until it finishes."""
-        self._head_for(math.inf, following_end=True)
+        self._set_goal(math.inf, following_end=True)
 
     def cancel(self) -> None:
         self._job.cancel()
@@ -92,23 +98,23 @@ class Player(QObject):
         self.pause()
 
     def set_on_screen(self, on_screen: bool) -> None:
-        """Time stands still for a hidden panel."""
+        """A hidden player does not advance."""
         self._on_screen = on_screen
-        self._wake()
+        self._update_timer()
 
     def close(self) -> None:
         self.set_on_screen(False)
         self._job.close()
 
-    def _head_for(self, goal: float, *, following_end: bool = False) -> None:
-        self._goal = goal if goal == math.inf else self._within_run(goal)
+    def _set_goal(self, goal: float, *, following_end: bool = False) -> None:
+        self._goal = goal if goal == math.inf else self._clamp(goal)
         self._following_end = following_end
-        self._wake()
+        self._update_timer()
 
-    def _within_run(self, position: float) -> float:
+    def _clamp(self, position: float) -> float:
         return max(min(position, self.run.count - 1), self.run.first)
 
-    def _wake(self) -> None:
+    def _update_timer(self) -> None:
         if not self._on_screen:
             self._timer.stop()
         elif not self._timer.isActive():
@@ -118,20 +124,20 @@ class Player(QObject):
     def _tick(self) -> None:
         now, finished = time.monotonic(), self.run.finished
         pace = self._pace * self.speed
-        reach = (now - self._last_tick) * (pace if self.playing else max(pace, _STEP_PACE))
+        max_move = (now - self._last_tick) * (pace if self.playing else max(pace, _STEP_PACE))
         self._last_tick = now
         gap = self._goal - self.position
         if self._skipping_to:
-            self.position = self._within_run(self._skipping_to)
+            self.position = self._clamp(self._skipping_to)
             self._goal = self._goal if self.playing else self.position
             if finished or self.position == self._skipping_to:
                 self._skipping_to = 0.0
-        elif self._following_end or abs(gap) <= reach:
-            self.position = self._within_run(self._goal)
+        elif self._following_end or abs(gap) <= max_move:
+            self.position = self._clamp(self._goal)
         else:
-            # Steps asked for in quick succession are caught up with, not queued.
-            stride = reach if self.playing else reach * max(1, abs(gap))
-            self.position = self._within_run(self.position + math.copysign(min(stride, abs(gap)), gap))
+            # Move faster when several steps are pending, so that quick presses do not build up a lag.
+            stride = max_move if self.playing else max_move * max(1, abs(gap))
+            self.position = self._clamp(self.position + math.copysign(min(stride, abs(gap)), gap))
         if self.playing and not self._following_end and self.position >= self.pause_at:
             self.position = self._goal = self.pause_at
         if self.position >= self.pause_at:
@@ -139,17 +145,14 @@ class Player(QObject):
         self.run.need_from(self.number - 1)
         if self.playing and self.at_end:
             self._goal = self.position
-        if finished and self.position == self._within_run(self._goal) and not self.playing:
+        if finished and self.position == self._clamp(self._goal) and not self.playing:
             self._timer.stop()
         self.ticked.emit()
 
 
-_SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
-_SCRUBBER_ROOM = 100
-_ICON_ONLY, _WITH_WORDS = Qt.ToolButtonStyle.ToolButtonIconOnly, Qt.ToolButtonStyle.ToolButtonTextBesideIcon
-
-
 class Transport(QFrame):
+    """The bar that plays, steps and restarts a run."""
+
     restart_wanted = Signal()
     new_seed_wanted = Signal()
 
@@ -157,7 +160,7 @@ class Transport(QFrame):
         super().__init__()
         self.setObjectName("card")
         self._player = player
-        self._ink = ""
+        self._icon_colour = ""
         self._shows_pause = self._also_busy = self._presenting = False
         self.buttons: dict[str, QToolButton] = {}
         self._add("restart", "Restart with the same seed", "R", self.restart_wanted.emit)
@@ -168,7 +171,7 @@ class Transport(QFrame):
         self._add("seed", "New seed", "N", self.new_seed_wanted.emit)
         self._add("cancel", "Cancel", "Esc", player.cancel)
         shortcut("Home", "Go to the start", self, lambda: player.seek(0))
-        self._worded = [self.buttons["seed"]]
+        self._labelled = [self.buttons["seed"]]
 
         self.scrubber = Slider("Position in the run")
         self.scrubber.valueChanged.connect(player.seek)
@@ -177,7 +180,8 @@ class Transport(QFrame):
         self.speed = Choice("Speed", {speed: f"{speed:g}×" for speed in _SPEEDS})
         describe(self.speed, "Speed", "How fast the run plays")
         self.speed.choose(player.speed)
-        self.speed.currentIndexChanged.connect(self._set_speed)
+        self.speed.currentIndexChanged.connect(lambda: player.set_speed(self.speed.currentData()))
+        player.speed_changed.connect(self.speed.choose)
 
         *moves, seed, cancel = self.buttons.values()
         self._tools = row(seed, spacing=4)
@@ -186,8 +190,12 @@ class Transport(QFrame):
         self.set_theme(LIGHT)
         player.ticked.connect(self._refresh)
 
+    @property
+    def can_cancel(self) -> bool:
+        return self.buttons["cancel"].isVisible() and self.buttons["cancel"].isEnabled()
+
     def set_theme(self, theme: Theme) -> None:
-        self._ink = theme.text
+        self._icon_colour = theme.text
         side = round(22 * theme.zoom)
         self._counter.setFixedWidth(self.fontMetrics().horizontalAdvance("8888 / 8888+"))
         for name, button in self.buttons.items():
@@ -199,36 +207,36 @@ class Transport(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit()
 
-    def add_tool(self, name: str, words: str, tip: str, key: str) -> QToolButton:
-        """A button with its words beside the icon `name`. The key clicks it."""
-        button = self.buttons[name] = tool_button(words, lambda: None, f"{tip} ({key})")
-        self._worded.append(button)
+    def add_tool(self, name: str, text: str, tip: str, key: str) -> QToolButton:
+        """Add a button with `text` beside the icon `name`. The key clicks it."""
+        button = self.buttons[name] = tool_button(text, None, f"{tip} ({key})")
+        self._labelled.append(button)
         shortcut(key, tip, button, button.click).setAutoRepeat(False)
         self._tools.addWidget(button)
         return button
 
     def set_also_busy(self, busy: bool) -> None:
-        """Whether there is work to cancel beside the player's."""
+        """Keep Cancel enabled while there is work other than the player's."""
         self._also_busy = busy
         self.buttons["cancel"].setEnabled(busy or not self._player.run.finished)
 
     def _fit(self) -> None:
-        """The tools keep their words only where there is room for them."""
-        self._style_tools(_ICON_ONLY)
+        """Show the tools' text only if there is room for it."""
+        self._style_tools(Qt.ToolButtonStyle.ToolButtonIconOnly)
         for layout in self.findChildren(QLayout):
             layout.invalidate()
         self.setMinimumWidth(self.minimumSizeHint().width())
-        words = sum(self.fontMetrics().horizontalAdvance(f"{tool.text()}   ") for tool in self._worded)
-        if not self._presenting and self.width() >= self.minimumWidth() + words + _SCRUBBER_ROOM:
-            self._style_tools(_WITH_WORDS)
+        text_width = sum(self.fontMetrics().horizontalAdvance(f"{tool.text()}   ") for tool in self._labelled)
+        if not self._presenting and self.width() >= self.minimumWidth() + text_width + _SCRUBBER_WIDTH:
+            self._style_tools(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
 
     def _style_tools(self, style: Qt.ToolButtonStyle) -> None:
-        for tool in self._worded:
+        for tool in self._labelled:
             tool.setToolButtonStyle(style)
 
-    def _add(self, name: str, words: str, key: str, action: Callable[[], object]) -> None:
-        self.buttons[name] = tool_button(words, action, f"{words} ({key})")
-        shortcut(key, words, self, action)
+    def _add(self, name: str, text: str, key: str, action: Callable[[], object]) -> None:
+        self.buttons[name] = tool_button(text, action, f"{text} ({key})")
+        shortcut(key, text, self, action)
 
     def _toggle(self) -> None:
         if self._player.playing:
@@ -237,9 +245,6 @@ class Transport(QFrame):
             self.restart_wanted.emit()
         else:
             self._player.play()
-
-    def _set_speed(self) -> None:
-        self._player.speed = self.speed.currentData()
 
     def _refresh(self) -> None:
         player, run = self._player, self._player.run
@@ -251,4 +256,4 @@ class Transport(QFrame):
         self.set_also_busy(self._also_busy)
         if player.playing != self._shows_pause:
             self._shows_pause = player.playing
-            self.buttons["play"].setIcon(icon("pause" if player.playing else "play", self._ink))
+            self.buttons["play"].setIcon(icon("pause" if player.playing else "play", self._icon_colour))

@@ -16,10 +16,12 @@ _POINTS = 9.5
 
 @dataclass(frozen=True)
 class Theme:
+    """The colours and sizes that a panel is drawn with."""
+
     name: str
     window: str
     surface: str
-    """Behind plots and fields."""
+    """The background of plots and fields."""
     border: str
     text: str
     muted: str
@@ -32,11 +34,11 @@ class Theme:
     scale: float = 1.0
     """Multiplies line widths and dot sizes."""
     presenting: bool = False
-    """For a projector: pages leave out what the back row does not need."""
+    """Whether this is for a projector, where pages leave out minor text."""
 
     @property
     def points(self) -> float:
-        """The size of ordinary type, in the screen's points, which on macOS are a quarter smaller."""
+        """The font size in points, enlarged on macOS, whose points are a quarter smaller."""
         dots = QApplication.primaryScreen().logicalDotsPerInch()
         return _POINTS * self.zoom * max(1, DOTS_PER_INCH / dots)
 
@@ -55,7 +57,7 @@ DARK = Theme(
 )  # fmt: skip
 THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
 
-_STARK = {
+_HIGH_CONTRAST = {
     "light": replace(
         LIGHT, window="#ffffff", border="#767c8a", text="#000000", muted="#262b36", accent="#0b4fa8",
         good="#08604f", bad="#a81808",
@@ -68,15 +70,15 @@ _STARK = {
     ),
 }  # fmt: skip
 _POINTS_PER_INCH = 1.15, 1.6
-"""Of the screen's width and height: type as large as the fullest panel has room for."""
+"""Font points per inch of the screen's width and height: the most that the fullest panel has room for."""
 
 
 @cache
 def for_projector(name: str, width: float, height: float) -> Theme:
-    """High contrast, with type and lines to suit a screen of this size in logical inches."""
+    """Return a high-contrast theme, with type and lines to suit a screen of this size in logical inches."""
     across, down = _POINTS_PER_INCH
     zoom = max(1, round(2 * min(across * width, down * height)) / 2 / _POINTS)
-    return replace(_STARK[name], zoom=zoom, scale=1.35 * zoom, presenting=True)
+    return replace(_HIGH_CONTRAST[name], zoom=zoom, scale=1.35 * zoom, presenting=True)
 
 
 def faded(colour: str, opacity: float) -> QColor:
@@ -114,10 +116,12 @@ def _palette(theme: Theme) -> QPalette:
 
 
 def _projector_rules(theme: Theme) -> str:
-    """The parameters are for the lecturer, so they leave room to the plots."""
+    # Only the lecturer reads the parameters, so a smaller font there leaves more room for the plots.
     rules = f"#parameters, #parameters QWidget {{ font-size: {max(LIGHT.points, 0.8 * theme.points)}pt; }}"
-    # Fusion outlines a list with a darker shade of the window, which on black is no outline.
-    return rules + f"QComboBox {{ background-color: {DARK.border}; }}" * (theme.name == DARK.name)
+    if theme.name == DARK.name:
+        # Fusion outlines a list with a darker shade of the window, which cannot be seen on black.
+        rules += f"QComboBox {{ background-color: {DARK.border}; }}"
+    return rules
 
 
 def _style_sheet(theme: Theme) -> str:
@@ -134,6 +138,9 @@ def _style_sheet(theme: Theme) -> str:
     #keys {{ border: 2px solid {theme.accent}; }}
     #key {{ color: {theme.accent}; font-weight: 600; }}
     #sidebar {{ background: {theme.surface}; border-right: 1px solid {theme.border}; }}
+    #sidebar QToolButton {{ padding: 1px 3px; }}
+    #group {{ color: {theme.muted}; font-weight: 600; font-size: {theme.points * 0.8}pt; padding-top: 2px; }}
+    #rule {{ background: {theme.border}; min-height: 1px; max-height: 1px; }}
     #caption {{ font-size: {theme.points * 1.2}pt; }}
     #title {{ font-weight: 600; }}
     #heading {{ color: {theme.muted}; font-weight: 600; font-size: {theme.points * 0.9}pt; }}

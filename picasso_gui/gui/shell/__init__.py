@@ -1,1 +1,1 @@
-"""The main window, its menus, and the set-up of the process."""
+"""The main window, its sidebar and its File menu."""

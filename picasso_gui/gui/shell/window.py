@@ -1,138 +1,72 @@
-"""The main window. It shows at once, and loads each panel in the background when it is first wanted.
+"""The main window. It shows at once, and loads each panel in the background when it is first wanted."""
 
-The window's size, position and panel, kept between starts.
-
-The list of panels.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import (
+    QAction,
     QCloseEvent,
     QDragEnterEvent,
     QDropEvent,
     QGuiApplication,
-    QKeySequence,
-    QResizeEvent,
 )
 from PySide6.QtWidgets import (
-    QButtonGroup,
-    QFrame,
-    QMainWindow,
+    QMenu,
     QSizePolicy,
     QStackedWidget,
-    QToolButton,
     QWidget,
 )
 
+from picasso_gui import __version__
 from picasso_gui.errors import InputError, explain
-from picasso_gui.experiments import PANELS, parameters_of
+from picasso_gui.experiments import FIRST_PANEL, PANELS, parameters_of
 from picasso_gui.gui import error_reporting
+from picasso_gui.gui.base_window import BaseWindow
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.keys import HeldKeyFilter, shortcut
+from picasso_gui.gui.keys import HeldKeyFilter, KeySheet
 from picasso_gui.gui.shell.file_menu import FileMenu
+from picasso_gui.gui.shell.sidebar import Sidebar
 from picasso_gui.gui.theme import DARK, LIGHT, THEMES, Theme, apply_theme
 from picasso_gui.gui.tools.export.menu import Exports
-from picasso_gui.gui.tools.lessons.menu import Lessons
+from picasso_gui.gui.tools.lessons.menu import LessonsMenu
 from picasso_gui.gui.tools.presenter import Presenter
-from picasso_gui.gui.widgets import column, icon, row, tool_button
+from picasso_gui.gui.widgets import add_command, column, row
 from picasso_gui.gui.widgets.status import Banner, ErrorReport, StatusOverlay
 from picasso_gui.process import COLLECTION_SECONDS, GarbageCollector
 
 if TYPE_CHECKING:
     from picasso_gui.gui.base_page import BasePage
 
-
-def restore_geometry(window: QWidget, settings: QSettings) -> None:
-    """Qt brings the window back into view if its screen has gone."""
-    if isinstance(stored := settings.value("geometry"), QByteArray):
-        window.restoreGeometry(stored)
+_MINIMUM_SIZE, _FIRST_SIZE = QSize(940, 480), QSize(1280, 720)
 
 
-def keep_geometry(window: QWidget, settings: QSettings) -> None:
-    """The next start should not be full screen because a talk ended that way."""
-    if not window.isFullScreen():
-        settings.setValue("geometry", window.saveGeometry())
-
-
-def last_panel(settings: QSettings) -> str:
-    name = str(settings.value("panel"))
-    return name if name in PANELS else next(iter(PANELS))
-
-
-def keep_panel(name: str, settings: QSettings) -> None:
-    settings.setValue("panel", name)
-
-
-_SMALLEST_ICON, _LARGEST_ICON, _PADDING = 14, 28, 20
-
-
-class Sidebar(QFrame):
-    chosen = Signal(str)
-
-    def __init__(self, window: QWidget) -> None:
-        """The keys belong to `window`, so that they work while the sidebar is hidden."""
-        super().__init__()
-        self.setObjectName("sidebar")
-        self.buttons: dict[str, QToolButton] = {}
-        group = QButtonGroup(self)
-        for place, (name, listing) in enumerate(PANELS.items(), 1):
-            key = f"Ctrl+{place}"
-            button = tool_button(listing.title, partial(self.chosen.emit, name), f"{listing.purpose} ({key})")
-            # A button's own shortcut acts 100 ms late, so the next key would reach the old panel.
-            shortcut(key, "Go to a panel", window, button.click)
-            button.setCheckable(True)
-            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
-            button.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
-            group.addButton(button)
-            self.buttons[name] = button
-        self.setLayout(column(*self.buttons.values(), None, spacing=3, margin=6))
-        self.setMinimumHeight(self._height_with(_SMALLEST_ICON))
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        """On a low screen the icons give way."""
-        spare = (self.height() - self._height_with(0)) // len(self.buttons)
-        side = min(max(spare, _SMALLEST_ICON), _LARGEST_ICON)
-        for button in self.buttons.values():
-            button.setIconSize(QSize(side, side))
-
-    def _height_with(self, icon_side: int) -> int:
-        return len(self.buttons) * (icon_side + self.fontMetrics().height() + _PADDING) + _PADDING
-
-    def set_theme(self, theme: Theme) -> None:
-        for name, button in self.buttons.items():
-            button.setIcon(icon(name, theme.accent))
-
-
-class Window(QMainWindow):
-    page_shown = Signal(object)
-    """A page asked for with `show_panel` is now on screen, with its values."""
-    closing = Signal()
-
+class Window(BaseWindow):
     def __init__(self) -> None:
         super().__init__()
         self.setWindowTitle("picasso-gui")
         room = self.screen().availableSize()
-        # A stated minimum, so that no page can push the window past the screen.
-        self.setMinimumSize(QSize(940, 480).boundedTo(room))
-        self.resize(QSize(1280, 720).boundedTo(room))
+        # Without an explicit minimum, a page could make the window larger than the screen.
+        self.setMinimumSize(_MINIMUM_SIZE.boundedTo(room))
+        self.resize(_FIRST_SIZE.boundedTo(room))
         self.settings = QSettings(
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "picasso-gui", "window"
         )
-        restore_geometry(self, self.settings)
-        self.pages: dict[str, BasePage] = {}
+        if isinstance(geometry := self.settings.value("geometry"), QByteArray):
+            self.restoreGeometry(geometry)  # Qt brings the window back into view if its screen has gone.
+        self.pages = {}
         self._wanted_values: dict[str, Mapping[str, object]] = {}
         self.setAcceptDrops(True)
         self._collector = GarbageCollector()
         self._collecting = QTimer(self, interval=round(1000 * COLLECTION_SECONDS))
         self._collecting.timeout.connect(self._collector.collect)
         HeldKeyFilter(self)
-        self._loading = Job("loading", self)
+        self._loading, self._saving = Job("loading", self), Job("saving", self, in_order=True)
+        for job in (self._loading, self._saving):
+            job.failed.connect(self.show_error)
         self.sidebar = Sidebar(self)
         self.sidebar.chosen.connect(self.show_panel)
         self.banner, self.report = Banner(), ErrorReport()
@@ -142,26 +76,25 @@ class Window(QMainWindow):
         self._blank.show_message("")
         centre = QWidget()
         self.strips = column(self.report, self.banner, (self._stack, 1), spacing=0)
-        """The page, and the bars above and below it."""
         centre.setLayout(row(self.sidebar, (self.strips, 1), spacing=0))
         self.setCentralWidget(centre)
-        self._add_menus()
-        self.lessons = Lessons(self)
-        self.presenter = Presenter(self)
         self._stack.currentChanged.connect(self._size_to_page)
-        self.exports = Exports(self)
-        self._loading.failed.connect(self.show_error)
+        self._add_menus_and_tools()
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
         self.theme = THEMES.get(str(self.settings.value("theme")), DARK if system_is_dark else LIGHT)
         self.set_theme(self.theme)
 
     @property
     def page(self) -> "BasePage | None":
-        """The page on screen; None while it loads."""
         return next((page for page in self.pages.values() if page is self._stack.currentWidget()), None)
 
+    @property
+    def last_panel(self) -> str:
+        """The panel that was on screen when the window last closed."""
+        name = str(self.settings.value("panel"))
+        return name if name in PANELS else FIRST_PANEL
+
     def show_panel(self, name: str, values: Mapping[str, object] | None = None) -> None:
-        """Go to a panel. With `values`, it starts again with those parameters and defaults for the rest."""
         self.sidebar.buttons[name].setChecked(True)
         if values is not None:
             self._wanted_values[name] = values
@@ -171,13 +104,12 @@ class Window(QMainWindow):
         else:
             self._stack.setCurrentWidget(self._blank)
             self._blank.show_message(f"Loading {PANELS[name].title}…")
-            self._loading.start(lambda: _page_class(name), partial(self._add_page, name))
+            self._loading.start(lambda: _load_page_class(name), partial(self._add_page, name))
 
     def open(self, path: Path) -> None:
-        """Open a preset or data in the panel that it belongs to."""
         self.banner.hide()
         recent = self.file_menu.recent
-        recent.forget(path)  # It comes back, at the top, if it still opens.
+        recent.forget(path)  # It is added again, at the top, if it opens.
         if path.suffix.lower() == ".toml":
             recent.add(path if path.is_file() else None)
             self.lessons.open(path)
@@ -195,9 +127,21 @@ class Window(QMainWindow):
 
         self._loading.start(read, show)
 
+    def save(self, write: Callable[[], object], success: str) -> None:
+        if self._saving.run:
+            self.banner.show_error("Still writing the last export. Try again when it is done.")
+        else:
+            self.banner.show_news("Writing…")
+            self._saving.start(write, lambda _: self.banner.show_news(success))
+
+    def show_navigation(self, shown: bool) -> None:
+        # Qt disables a hidden menu bar's shortcuts, so add them to the window.
+        self.addActions([action for action in _actions_under(self.menuBar()) if action.shortcuts()])
+        self.menuBar().setVisible(shown)
+        self.sidebar.setVisible(shown)
+
     def set_theme(self, theme: Theme) -> None:
-        """While presenting, the window takes the projector's version of `theme`."""
-        self.theme = theme = self.presenter.dress(theme)
+        self.theme = theme = self.presenter.adapt_theme(theme)
         self.presenter.expect_new_cards()
         apply_theme(theme)
         self._dark.setChecked(theme.name == DARK.name)
@@ -211,14 +155,17 @@ class Window(QMainWindow):
             return
         self.banner.show_error(explain(error))
         if not self.pages and not self._loading.run and isinstance(error, InputError | OSError):
-            self.show_panel(next(iter(PANELS)))
+            self.show_panel(FIRST_PANEL)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        keep_geometry(self, self.settings)
+        # The next start should not be full screen just because a talk ended that way.
+        if not self.isFullScreen():
+            self.settings.setValue("geometry", self.saveGeometry())
         if self.page:
-            keep_panel(self.page.name, self.settings)
+            self.settings.setValue("panel", self.page.name)
         self.report.release()
         self._loading.close()
+        self._saving.close()
         self.closing.emit()
         while self.pages:
             self.pages.popitem()[1].release()
@@ -226,11 +173,11 @@ class Window(QMainWindow):
         self._collector.close()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if _dropped(event):
+        if _dropped_paths(event):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if paths := _dropped(event):
+        if paths := _dropped_paths(event):
             # Several files stand for the folder that holds them.
             self.open(paths[0] if len(paths) == 1 else paths[0].parent)
 
@@ -243,12 +190,11 @@ class Window(QMainWindow):
         self._size_to_page()
         self._stack.addWidget(page)
         page.panel_wanted.connect(self.show_panel)
-        if (form := getattr(page, "form", None)) and "data" in form.fields:
-            form.fields["data"].edited.connect(self.file_menu.recent.add)
+        page.data_chosen.connect(self.file_menu.recent.add)
         self._enter_later(page)
 
     def _enter(self, page: "BasePage") -> None:
-        """Dress the page, start it and show it, each in a turn of its own of the event loop."""
+        """Apply the theme, start the page and show it, each in its own turn of the event loop."""
         if page.theme is not self.theme:
             page.set_theme(self.theme)
             self._enter_later(page)
@@ -261,34 +207,52 @@ class Window(QMainWindow):
             self.page_shown.emit(page)
 
     def _enter_later(self, page: "BasePage") -> None:
+        # As a job, this step is dropped if another panel is asked for first.
         self._loading.start(lambda: page, self._enter)
 
     def _size_to_page(self) -> None:
-        """Only the page in view has a say in how small the window may be."""
+        """Let only the page in view set the layout's minimum size."""
         for page in self.pages.values():
             policy = QSizePolicy.Policy.Preferred if page is self.page else QSizePolicy.Policy.Ignored
             page.setSizePolicy(policy, policy)
 
-    def _add_menus(self) -> None:
-        self.file_menu = FileMenu(self)
-        self.menuBar().addMenu(self.file_menu)
-        self.view_menu = self.menuBar().addMenu("&View")
-        self._dark = self.view_menu.addAction("&Dark theme", QKeySequence("Ctrl+D"), self._switch_theme)
+    def _add_menus_and_tools(self) -> None:
+        self.file_menu, self.view_menu = FileMenu(self), QMenu("&View", self)
+        self._dark = add_command(self.view_menu, "&Dark theme", self._toggle_theme, "Ctrl+D")
         self._dark.setCheckable(True)
-        self.addAction(self._dark)
+        self.lessons = LessonsMenu(self)
+        self.presenter = Presenter(self, self.view_menu, in_lesson=lambda: self.lessons.active)
+        self.exports = Exports(self, self.file_menu, before=self.file_menu.after_exports)
+        help_menu = QMenu("&Help", self)
+        add_command(help_menu, "&Keys that work here", self._show_keys, "?", "F1")
+        about = f"picasso-gui {__version__}: PICASSO and the projected power method."
+        add_command(help_menu, "&About", partial(self.banner.show_news, about))
+        for menu in (self.file_menu, self.view_menu, self.lessons, help_menu):
+            self.menuBar().addMenu(menu)
 
-    def _switch_theme(self) -> None:
+    def _show_keys(self) -> None:
+        KeySheet(self, self.presenter.keys()).open()
+
+    def _toggle_theme(self) -> None:
         self.set_theme(LIGHT if self.theme.name == DARK.name else DARK)
         self.settings.setValue("theme", self.theme.name)
 
 
-def _page_class(name: str) -> "type[BasePage]":
-    """Import and build all that can be off the GUI thread."""
+def _load_page_class(name: str) -> "type[BasePage]":
+    """Do the slow imports, and build the parameters' validator. This runs off the GUI thread."""
     from picasso_gui.gui.page import Page
 
     parameters_of(name).checked({})
     return getattr(import_module(f"picasso_gui.gui.panels.{name}"), "PAGE", Page)
 
 
-def _dropped(event: QDropEvent) -> list[Path]:
+def _actions_under(menu: QWidget) -> Iterator[QAction]:
+    """Yield the actions of a menu or menu bar, and of its submenus."""
+    for action in menu.actions():
+        yield action
+        if submenu := QMenu.menuInAction(action):
+            yield from _actions_under(submenu)
+
+
+def _dropped_paths(event: QDropEvent) -> list[Path]:
     return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]

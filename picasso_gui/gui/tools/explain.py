@@ -1,9 +1,10 @@
-"""The fold-out and its button.
+"""“Explain this step”: a fold-out with text above, a typeset formula on the left and a table on the right."""
 
-An explanation as it is drawn: words above, formula on the left, table on the right.
-"""
-
+import re
+import warnings
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from threading import Lock
 
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
@@ -15,20 +16,42 @@ from picasso_gui.experiments.explanation import Explanation, format_number
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.theme import LIGHT, Theme, faded
-from picasso_gui.gui.tools.typesetting import EM, typeset
 from picasso_gui.gui.widgets import column, tool_button
 
-_WORD_LINES, _WORKING_LINES = 2.1, 5.2
-_TABLE_SHARE = 0.5
-"""The most of the width that a table takes from a formula that needs it."""
+EM = 24
+"""The font size of a typeset formula, in the drawing's own units."""
+_TEXT_LINES, _FORMULA_LINES = 2.1, 5.2
+"""The heights of the text, and of the formula and table, in lines."""
+_TABLE_FRACTION = 0.5
+"""The largest fraction of the width that the table keeps when the formula needs the room."""
 _FORMULA_SIZE = 1.4
-"""Relative to ordinary type: the mathematical font has small letters."""
-_LEADING, _APART = EM / 4, 2 * EM
+"""The formula's size relative to ordinary text, as the mathematical font has small letters."""
+_LINE_GAP, _COLUMN_GAP = EM / 4, 2 * EM
 _WRAPPED = Qt.AlignmentFlag.AlignTop | Qt.TextFlag.TextWordWrap
+_NAME = "Explain this step"
+_NOTHING = Explanation("There is nothing to work out at this step.", ())
+_LEADING_MINUS = re.compile(r"(?<=[(=])\s*-")
+_font_lock = Lock()
 
 
-class Sheet(QWidget):
-    """Its height depends on the theme alone; what would not fit is drawn smaller."""
+@lru_cache(maxsize=128)
+def typeset(latex: str, colour: str) -> bytes:
+    """Render one line of LaTeX as SVG. It takes 10 ms or more, so call it off the GUI thread."""
+    # ziamath finds its font by a call that Python 3.11 and 3.12 deprecate.
+    warnings.filterwarnings("ignore", "path is deprecated", DeprecationWarning, "zia")
+    # It would also space a leading minus as a subtraction.
+    latex = _LEADING_MINUS.sub(r"\\text{−}", latex)
+    with _font_lock:
+        import ziamath
+
+        # Qt draws SVG 1.2 Tiny, which has no symbols.
+        ziamath.config.svg2 = False
+        svg: str = ziamath.Latex(latex, size=EM, color=colour).svg()
+    return svg.encode()
+
+
+class ExplanationView(QWidget):
+    """Draws an explanation. Its height depends only on the theme, so what would not fit is drawn smaller."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,7 +64,7 @@ class Sheet(QWidget):
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
-        self.setFixedHeight(round(self._line_height * (_WORD_LINES + _WORKING_LINES)))
+        self.setFixedHeight(round(self._line_height * (_TEXT_LINES + _FORMULA_LINES)))
 
     def show_explanation(self, explanation: Explanation, drawings: Sequence[bytes] = ()) -> None:
         self.explanation, rows = explanation, explanation.rows
@@ -64,25 +87,27 @@ class Sheet(QWidget):
         return self._em * 1.25
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        top, gap = self._line_height * _WORD_LINES, self._em
+        top, gap = self._line_height * _TEXT_LINES, self._em
         width, height = self.width() - gap, self.height() - top
         widths = [self._column_width(cells) for cells in self._cells]
         table = QSizeF(sum(widths), self._line_height * (len(self.explanation.rows) + 1))
-        most, free = _FORMULA_SIZE * self._em / EM, width - min(table.width(), width * _TABLE_SHARE)
+        max_scale, free = _FORMULA_SIZE * self._em / EM, width - min(table.width(), width * _TABLE_FRACTION)
         sizes = [line.viewBoxF().size() for line in self._lines]
         places, formula = max(
-            _abreast(sizes), _stacked(sizes), key=lambda way: _fit(way[1], free, height, most)
+            _side_by_side(sizes),
+            _stacked(sizes),
+            key=lambda layout: _scale_to_fit(layout[1], free, height, max_scale),
         )
-        formula_scale = _fit(formula, width, height, most)
-        room = max(width * _TABLE_SHARE, width - formula.width() * formula_scale)
-        table_scale = _fit(table, room, height)
+        formula_scale = _scale_to_fit(formula, width, height, max_scale)
+        room = max(width * _TABLE_FRACTION, width - formula.width() * formula_scale)
+        table_scale = _scale_to_fit(table, room, height)
         table *= table_scale
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            self._paint_words(painter, QRectF(0, 0, self.width(), top))
+            self._paint_text(painter, QRectF(0, 0, self.width(), top))
             painter.translate(0, top)
             painter.save()
-            formula_scale = _fit(formula, width - table.width(), height, formula_scale)
+            formula_scale = _scale_to_fit(formula, width - table.width(), height, formula_scale)
             painter.translate(0, (height - formula.height() * formula_scale) / 2)
             painter.scale(formula_scale, formula_scale)
             for line, place in zip(self._lines, places, strict=True):
@@ -95,14 +120,14 @@ class Sheet(QWidget):
     def _column_width(self, cells: list[str]) -> float:
         return max(map(self.fontMetrics().horizontalAdvance, [*cells, "0.000"])) + self._em
 
-    def _paint_words(self, painter: QPainter, area: QRectF) -> None:
-        words, font = self.explanation.text, self.font()
-        for share in (1, 0.9, 0.8, 0.7, 0.6):
-            font.setPointSizeF(self._theme.points * share)
+    def _paint_text(self, painter: QPainter, area: QRectF) -> None:
+        text, font = self.explanation.text, self.font()
+        for scale in (1, 0.9, 0.8, 0.7, 0.6):
+            font.setPointSizeF(self._theme.points * scale)
             painter.setFont(font)
-            if painter.boundingRect(area, _WRAPPED, words).height() <= area.height() + 1:
+            if painter.boundingRect(area, _WRAPPED, text).height() <= area.height() + 1:
                 break
-        painter.drawText(area, _WRAPPED, words)
+        painter.drawText(area, _WRAPPED, text)
         painter.setFont(self.font())
 
     def _paint_table(self, painter: QPainter, widths: list[float]) -> None:
@@ -121,44 +146,40 @@ class Sheet(QWidget):
 
 
 def _stacked(sizes: list[QSizeF]) -> tuple[list[QRectF], QSizeF]:
-    """Where each line goes, and the size of them all."""
+    """Return each line's rectangle when they are one above another, and their total size."""
     places, top = [], 0.0
     for size in sizes:
-        places.append(QRectF(QPointF(0, top + _LEADING), size))
-        top += size.height() + _LEADING
+        places.append(QRectF(QPointF(0, top + _LINE_GAP), size))
+        top += size.height() + _LINE_GAP
     return places, QSizeF(max((size.width() for size in sizes), default=0), top)
 
 
-def _abreast(sizes: list[QSizeF]) -> tuple[list[QRectF], QSizeF]:
+def _side_by_side(sizes: list[QSizeF]) -> tuple[list[QRectF], QSizeF]:
     places, left, height = [], 0.0, max((size.height() for size in sizes), default=0)
     for size in sizes:
         places.append(QRectF(QPointF(left, (height - size.height()) / 2), size))
-        left += size.width() + _APART
-    return places, QSizeF(left - _APART / 2, height)
+        left += size.width() + _COLUMN_GAP
+    return places, QSizeF(left - _COLUMN_GAP / 2, height)
 
 
-def _fit(size: QSizeF, width: float, height: float, most: float = 1) -> float:
-    return min(most, width / max(size.width(), 1), height / max(size.height(), 1))
-
-
-_NAME = "Explain this step"
-_NOTHING = Explanation("There is nothing to work out at this step.", ())
+def _scale_to_fit(size: QSizeF, width: float, height: float, max_scale: float = 1) -> float:
+    return min(max_scale, width / max(size.width(), 1), height / max(size.height(), 1))
 
 
 class Explainer(QFrame):
-    """Words, formula and table change together, once the formula is typeset."""
+    """The fold-out and its button. Text, formula and table change together, once the formula is typeset."""
 
     toggled = Signal()
 
-    def __init__(self, ask: Callable[[], Explanation | None]) -> None:
+    def __init__(self, explain_frame: Callable[[], Explanation | None]) -> None:
         super().__init__()
         self.setObjectName("card")
         self.setAccessibleName(_NAME)
-        self._ask, self._theme, self._offered = ask, LIGHT, False
+        self._explain, self._theme, self._offered = explain_frame, LIGHT, False
         self._outdated = False
         self._typesetting = Job("typesetting", self)
         self._typesetting.failed.connect(lambda error: self._show(Explanation(explain(error), ()), []))
-        self.sheet = Sheet()
+        self.sheet = ExplanationView()
         self.setLayout(column(self.sheet, margin=7))
         self.button = tool_button(
             _NAME, lambda: self.set_open(not self.is_open), "Show this step's formula with its numbers (E)"
@@ -198,11 +219,11 @@ class Explainer(QFrame):
     def refresh(self) -> None:
         if not self.is_open:
             return
-        # The line in hand is finished first, or a fast run would never show one.
+        # Let the current formula finish, or a fast run would cancel every one before it is shown.
         self._outdated = not self.settled
         if self._outdated:
             return
-        explanation, colour = self._ask() or _NOTHING, self._theme.text
+        explanation, colour = self._explain() or _NOTHING, self._theme.text
         if explanation != self.sheet.explanation:
             self._typesetting.start(
                 lambda: [typeset(line, colour) for line in explanation.formula],

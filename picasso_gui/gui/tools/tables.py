@@ -54,6 +54,10 @@ class TableGate(QWidget):
             self.reopen = push_button("Show the table…", on_click=self._open)
             layout.addWidget(self.reopen)
 
+    @property
+    def is_open(self) -> bool:
+        return self.sheet is not None and self.sheet.isVisible()
+
     def needs_review(self, *, may_ask: bool = True) -> bool:
         """Return whether the user must confirm the table before a run can start, and show it if so."""
         field, parameters = self._form.fields.get("columns"), self._form.parameters

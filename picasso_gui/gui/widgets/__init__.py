@@ -1,9 +1,4 @@
-"""Small widgets that every part of the window uses. Text given to them is never read as markup.
-
-Icons, tinted to suit the theme.
-
-Asking for a path.
-"""
+"""Small widgets, layout helpers, icons and file dialogs. Text given to them is never read as markup."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -12,8 +7,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QCoreApplication, QEvent, QSize, Qt, Signal
 from PySide6.QtGui import (
+    QAction,
     QIcon,
     QKeyEvent,
+    QKeySequence,
     QMouseEvent,
     QPainter,
     QPaintEvent,
@@ -28,7 +25,7 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QHBoxLayout,
     QLabel,
-    QProgressBar,
+    QMenu,
     QPushButton,
     QSizePolicy,
     QSlider,
@@ -41,25 +38,27 @@ from PySide6.QtWidgets import (
 from picasso_gui.files import RESOURCES as RESOURCES
 
 _LAYOUT_DEPTH = 8
+"""The deepest nesting of widgets that `flush_layouts` covers."""
 _SLIDER_KEYS = Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Home, Qt.Key.Key_End
 
 
 def describe(widget: QWidget, name: str, tip: str = "") -> None:
+    """Set the name that a screen reader says, and the tooltip."""
     widget.setAccessibleName(name)
     widget.setToolTip(f"<p>{escape(tip or name)}</p>")
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    """`role` picks a style from the theme: caption, title, heading, note or error."""
-    made = QLabel(text)
-    made.setTextFormat(Qt.TextFormat.PlainText)
-    made.setObjectName(role)
-    made.setWordWrap(wrap)
-    return made
+    """Make a plain-text label. `role` picks a style from the theme: caption, title, heading, note or error."""
+    widget = QLabel(text)
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setObjectName(role)
+    widget.setWordWrap(wrap)
+    return widget
 
 
 def flush_layouts() -> None:
-    """Qt lays out one level of nested widgets at a time, and would paint every plot again after each."""
+    """Finish all pending layout now. Qt would repaint every plot after each level of nesting."""
     for _ in range(_LAYOUT_DEPTH):
         QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
@@ -81,7 +80,7 @@ class Message(QLabel):
 
 
 class Line(QLabel):
-    """One line of text that shortens itself rather than move its neighbours."""
+    """One line of text that is elided to fit, so that it never moves its neighbours."""
 
     text_changed = Signal(str)
 
@@ -110,7 +109,7 @@ def paint_elided(line: QLabel) -> None:
 
 
 class Slider(QSlider):
-    """Jumps to a click; leaves the wheel to the form's scroll bar, and takes keys only after Tab."""
+    """A slider that jumps to a click, leaves the wheel to the scroll bar, and takes keys only after Tab."""
 
     def __init__(self, name: str) -> None:
         super().__init__(Qt.Orientation.Horizontal)
@@ -135,11 +134,13 @@ class Slider(QSlider):
 
 
 class Choice(QComboBox):
-    def __init__(self, name: str, words: Mapping[object, str]) -> None:
+    """A drop-down list of values, each with its label. It leaves the wheel to the scroll bar."""
+
+    def __init__(self, name: str, labels: Mapping[object, str]) -> None:
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         describe(self, name)
-        for value, text in words.items():
+        for value, text in labels.items():
             self.addItem(text, value)
 
     def choose(self, value: object) -> None:
@@ -180,19 +181,40 @@ def _set_up_button(
     describe(button, text if any(map(str.isalnum, text)) else tip, tip)
 
 
+def add_command(menu: QMenu, text: str, action: Callable[[], object], *keys: str) -> QAction:
+    """Add an entry to a menu. Holding one of its keys down triggers it once."""
+    entry = menu.addAction(text, action)
+    entry.setShortcuts([QKeySequence(key) for key in keys])
+    entry.setAutoRepeat(False)
+    return entry
+
+
 Part = QWidget | QBoxLayout | tuple[QWidget | QBoxLayout, int] | None
 
 
 def row(*parts: Part, spacing: int = 8, margin: int = 0) -> QBoxLayout:
-    """Parts side by side. A part is a widget or layout, a (part, stretch) pair, or None for a gap."""
-    return _filled(QHBoxLayout(), parts, spacing, margin)
+    """Lay out parts from left to right. The arguments are those of `column`."""
+    return _fill_layout(QHBoxLayout(), parts, spacing, margin)
 
 
 def column(*parts: Part, spacing: int = 8, margin: int = 0) -> QBoxLayout:
-    return _filled(QVBoxLayout(), parts, spacing, margin)
+    """Lay out parts from top to bottom.
+
+    Parameters
+    ----------
+    *parts : QWidget, QBoxLayout, tuple or None
+        A widget or layout, a (part, stretch) pair, or None for a gap that stretches.
+    spacing, margin : int
+        Pixels between the parts, and around them.
+
+    Returns
+    -------
+    QBoxLayout
+    """
+    return _fill_layout(QVBoxLayout(), parts, spacing, margin)
 
 
-def _filled(layout: QBoxLayout, parts: tuple[Part, ...], spacing: int, margin: int) -> QBoxLayout:
+def _fill_layout(layout: QBoxLayout, parts: tuple[Part, ...], spacing: int, margin: int) -> QBoxLayout:
     layout.setSpacing(spacing)
     layout.setContentsMargins(margin, margin, margin, margin)
     for entry in parts:
@@ -206,19 +228,9 @@ def _filled(layout: QBoxLayout, parts: tuple[Part, ...], spacing: int, margin: i
     return layout
 
 
-class ProgressBar(QProgressBar):
-    def __init__(self, name: str) -> None:
-        super().__init__(textVisible=False)
-        self.setAccessibleName(name)
-
-    def show_share(self, share_done: float | None) -> None:
-        """With no share, it shows only that work goes on."""
-        self.setRange(0, 0 if share_done is None else 1000)
-        self.setValue(round(1000 * (share_done or 0)))
-
-
 @cache
 def icon(name: str, colour: str) -> QIcon:
+    """Load an SVG icon from the resources, drawn in `colour`."""
     drawing = (RESOURCES / "icons" / f"{name}.svg").read_bytes().replace(b"currentColor", colour.encode())
     pixmap = QPixmap(96, 96)
     pixmap.fill(Qt.GlobalColor.transparent)
@@ -239,7 +251,7 @@ def ask_folder(parent: QWidget, title: str) -> Path | None:
 
 
 def ask_new_file(parent: QWidget, title: str, name: str) -> Path | None:
-    """The dialog itself adds `name`'s suffix, so that it asks before replacing the file that is written."""
+    """Ask where to save. The dialog adds `name`'s suffix, so its overwrite check is of the real file."""
     dialog = QFileDialog(parent, title, "", f"*{Path(name).suffix}")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(Path(name).suffix)

@@ -1,7 +1,4 @@
-"""The form of any parameter model.
-
-One editor for each type of parameter. They pass on what the user gave; the model validates it.
-"""
+"""The form of a parameter model, with an editor for each type. The model, not the editor, validates."""
 
 import math
 from pathlib import Path
@@ -39,9 +36,12 @@ from picasso_gui.gui.widgets import (
 )
 
 _TICKS = 200
+"""The most steps on a slider."""
 
 
 class Field(QWidget):
+    """The editor of one parameter, with a line for its error."""
+
     edited = Signal(object)
 
     def __init__(self, control: Control) -> None:
@@ -63,7 +63,7 @@ class Field(QWidget):
         self.setLayout(column(*parts, self.error, spacing=2))
 
 
-def field_for(annotation: Any, control: Control) -> Field:
+def _make_field(annotation: Any, control: Control) -> Field:
     if get_origin(annotation) is Literal:
         return ChoiceField(control, get_args(annotation))
     types = get_args(annotation) or (annotation,)
@@ -117,7 +117,7 @@ class TextField(Field):
 
 
 class TextBox(QPlainTextEdit):
-    """A few lines. Enter starts a new one, so the text counts on Ctrl+Enter or on leaving the box."""
+    """A box of a few lines. Enter starts a new line, so Ctrl+Enter or leaving the box applies the text."""
 
     finished = Signal()
 
@@ -146,7 +146,7 @@ class LongTextField(Field):
         self.box.setObjectName("long")
         self.box.setAccessibleName(control.title)
         self.box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.box.finished.connect(self._typed)
+        self.box.finished.connect(self._apply_text)
         self._lay_out(self._title(), self.box)
 
     def show_value(self, value: str) -> None:
@@ -154,7 +154,7 @@ class LongTextField(Field):
         if not self.box.document().isModified() and value != self.box.toPlainText():
             self.box.setPlainText(value)
 
-    def _typed(self) -> None:
+    def _apply_text(self) -> None:
         if self.box.document().isModified():
             self.box.document().setModified(False)
             self.edited.emit(self.box.toPlainText())
@@ -187,7 +187,7 @@ class PathField(Field):
 
 
 def _name_of(path: Path) -> str:
-    """“.” and “..” go by their folder's name; a drive has none but its path."""
+    """Return a path's display name: the real folder's for “.” and “..”, and the whole path for a drive."""
     named = path.resolve() if path.name in ("", "..") else path
     return named.name or str(named)
 
@@ -200,7 +200,7 @@ class NumberBox(QLineEdit):
         return QSize(widest + 18, super().sizeHint().height())
 
     def event(self, event: QEvent) -> bool:
-        # Space is no part of a number, so it still plays and pauses.
+        # Space is never part of a number, so it still plays and pauses.
         if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Space:
             event.ignore()
             return False
@@ -223,7 +223,7 @@ class NumberField(Field):
         self.box = NumberBox(placeholderText=control.empty, alignment=Qt.AlignmentFlag.AlignRight)
         self.box.setAccessibleName(control.title)
         self.box.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self.box.editingFinished.connect(self._typed)
+        self.box.editingFinished.connect(self._apply_text)
         self.box.stepped.connect(self._step)
         self.slider = Slider(control.title)
         self.slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # ↑ and ↓ in the box move it.
@@ -238,11 +238,11 @@ class NumberField(Field):
         self._value = value
         self.box.setText("" if value is None else "∞" if value == math.inf else f"{value:.10g}")
         if self._stops and not self.slider.isSliderDown():
-            below = [tick for tick, stop in enumerate(self._stops) if _rank(stop) <= _rank(value)]
+            below = [tick for tick, stop in enumerate(self._stops) if _sort_key(stop) <= _sort_key(value)]
             with QSignalBlocker(self.slider):
                 self.slider.setValue(max(below, default=0))
 
-    def _typed(self) -> None:
+    def _apply_text(self) -> None:
         if self.box.isModified():
             self.box.setModified(False)
             self.edited.emit(self.box.text().strip().replace("∞", "inf") or None)
@@ -254,34 +254,41 @@ class NumberField(Field):
             self.edited.emit((self._value or 0) + direction)
 
 
-def _rank(value: float | None) -> float:
+def _sort_key(value: float | None) -> float:
     return -math.inf if value is None else value
 
 
 def _slider_stops(control: Control, *, whole: bool, optional: bool) -> list[float | None]:
-    """Round values across the slider's range; none where the range is too wide to drag through."""
+    """Return round values across the slider's range, or none if the range is too wide to drag through."""
     low, high = control.slider or control.bounds or (0, math.inf)
     if high == math.inf or (high - low > 1e6 and not control.log):
         return []
-    shares = [tick / _TICKS for tick in range(_TICKS + 1)]
+    fractions = [tick / _TICKS for tick in range(_TICKS + 1)]
     if control.log:
-        values = [float(f"{low * (high / low) ** share:.2g}") for share in shares]
+        values = [float(f"{low * (high / low) ** fraction:.2g}") for fraction in fractions]
     else:
         digits = 1 - math.floor(math.log10((high - low) / 2))
-        values = [round(low + (high - low) * share, digits) for share in shares]
+        values = [round(low + (high - low) * fraction, digits) for fraction in fractions]
     inside = {min(max(round(value) if whole else value, low), high) for value in (low, *values, high)}
-    unbounded = not whole and control.bounds is not None and control.bounds[1] == math.inf
-    return [*[None] * optional, *sorted(inside), *[math.inf] * unbounded]
+    stops: list[float | None] = [None] if optional else []
+    stops += sorted(inside)
+    if not whole and control.bounds is not None and control.bounds[1] == math.inf:
+        stops.append(math.inf)
+    return stops
 
 
 class Form(QScrollArea, Generic[P]):
+    """The editors of a parameter model, by group, with the advanced ones folded away."""
+
     changed = Signal()
+    data_chosen = Signal(object)
+    """The user has picked this path for the parameter `data`, or cleared it with None."""
 
     def __init__(self, parameters: P, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setObjectName("parameters")
         self.parameters = parameters
-        """The last valid ones."""
+        """The last parameters that were valid."""
         self.fields: dict[str, Field] = {}
         self.error = Message("error")
         self._draft: dict[str, object] = {}
@@ -295,17 +302,19 @@ class Form(QScrollArea, Generic[P]):
         layout.addLayout(self._section(advanced=True))
         layout.addStretch(1)
         layout.setContentsMargins(4, 4, 8, 4)
+        if "data" in self.fields:
+            self.fields["data"].edited.connect(self.data_chosen)
         sheet.setLayout(layout)
         self.setWidget(sheet)
         self.setWidgetResizable(True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._fit()
+        self._fit_width()
         self._refresh()
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.FontChange:
-            self._fit()
+            self._fit_width()
         super().changeEvent(event)
 
     def set_parameters(self, parameters: P) -> None:
@@ -314,6 +323,7 @@ class Form(QScrollArea, Generic[P]):
         self.changed.emit()
 
     def edit(self, **changes: object) -> None:
+        """Apply the changes as if the user had made them, or show why they are not valid."""
         self._draft |= changes
         try:
             parameters = self.parameters.changed_by_user(**self._draft)
@@ -329,16 +339,16 @@ class Form(QScrollArea, Generic[P]):
         message.set_text(str(error))
         self.ensureWidgetVisible(message)
 
-    def _fit(self) -> None:
+    def _fit_width(self) -> None:
         self.setFixedWidth(self.fontMetrics().horizontalAdvance("0") * 33)
 
     def _section(self, *, advanced: bool) -> QBoxLayout:
         model = type(self.parameters)
         groups: dict[str, list[str]] = {}
-        # The seed is inherited, so it would come first.
+        # The seed is inherited, so it is listed first. Move it to the end.
         for name, control in sorted(model.controls().items(), key=lambda entry: entry[0] == "seed"):
             if control.advanced == advanced:
-                self.fields[name] = field_for(model.model_fields[name].annotation, control)
+                self.fields[name] = _make_field(model.model_fields[name].annotation, control)
                 self.fields[name].edited.connect(lambda value, name=name: self.edit(**{name: value}))
                 groups.setdefault(control.group or ("Run" if name == "seed" else ""), []).append(name)
         layout = column(spacing=7)

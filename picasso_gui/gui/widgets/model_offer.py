@@ -1,68 +1,62 @@
-"""Asks before DINOv2 is downloaded, and shows the download."""
+"""The strip that asks before DINOv2 is downloaded, and shows the progress."""
 
-from PySide6.QtCore import QCoreApplication, Qt, Signal
-from PySide6.QtWidgets import QProgressBar, QPushButton, QWidget
+from PySide6.QtCore import QCoreApplication, Signal
+from PySide6.QtWidgets import QWidget
 
 from picasso_gui.errors import explain
 from picasso_gui.files.collections import dinov2
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.widgets import Line, Message, column, describe, row
+from picasso_gui.gui.widgets import Message, column, push_button, row
+from picasso_gui.gui.widgets.status import ProgressStrip
 
 _OFFER = "Using colour and gradients, which is weaker than DINOv2."
 
 
 class ModelOffer(QWidget):
-    """A strip that is hidden until `offer_if(True)`. Its page calls `shut_down` before it closes."""
+    """It is hidden until `offer_if(True)`. Its page calls `release` before it closes."""
 
     ready = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.line, self.error = Line(), Message("error")
-        self.bar = QProgressBar(textVisible=False, maximum=1000)
-        self.bar.setFixedWidth(160)
-        self.download = QPushButton(
-            f"Download DINOv2, {dinov2.WEIGHTS_BYTES / 1e6:.0f} MB, from huggingface.co"
+        self._job = Job("model", self)
+        self._job.progressed.connect(self._refresh)
+        self.strip, self.error = ProgressStrip(self._job.cancel), Message("error")
+        self._job.failed.connect(lambda error: self.error.set_text(explain(error)))
+        self.download = push_button(
+            f"Download DINOv2, {dinov2.WEIGHTS_BYTES / 1e6:.0f} MB, from huggingface.co",
+            "Fetched once. Your pictures never leave this machine.",
+            self._start,
         )
-        describe(self.download, "Download DINOv2", "Fetched once. Your pictures never leave this machine.")
-        self.cancel = QPushButton("Cancel")
-        self._task = Job("model", self)
-        self._task.progressed.connect(self._refresh)
-        self._task.failed.connect(self._fail)
-        self.download.clicked.connect(self._start)
-        self.cancel.clicked.connect(self._task.cancel)
-        for button in (self.download, self.cancel):
-            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         if application := QCoreApplication.instance():
-            application.aboutToQuit.connect(self.shut_down)
-        self.setLayout(column(row((self.line, 1), self.bar, self.download, self.cancel), self.error))
+            application.aboutToQuit.connect(self.release)
+        self.setLayout(column(row((self.strip, 1), self.download), self.error))
         self._refresh()
         self.hide()
 
-    def offer_if(self, wanted: bool) -> None:
-        """A download under way stays in view."""
-        self.setVisible(wanted or self._task.run is not None)
+    @property
+    def is_downloading(self) -> bool:
+        return self._job.run is not None
 
-    def shut_down(self) -> None:
-        self._task.close()
+    def offer_if(self, wanted: bool) -> None:
+        """Show or hide the offer. A download under way stays in view."""
+        self.setVisible(wanted or self.is_downloading)
+
+    def release(self) -> None:
+        self._job.close()
 
     def _start(self) -> None:
         self.error.set_text("")
-        self._task.start(dinov2.download_model, self._finish)
+        self._job.start(dinov2.download_model, self._finish)
         self._refresh()
 
     def _finish(self, weights: object) -> None:
         self.hide()
         self.ready.emit()
 
-    def _fail(self, error: Exception) -> None:
-        self.error.set_text(explain(error))
-
     def _refresh(self) -> None:
-        run = self._task.run
-        activity, share_done = run.activity if run else (_OFFER, None)
-        self.line.set_text(activity)
-        self.bar.setValue(round(1000 * (share_done or 0)))
+        if run := self._job.run:
+            self.strip.show_progress(*run.activity)
+        else:
+            self.strip.show_text(_OFFER)
         self.download.setVisible(run is None)
-        for widget in (self.bar, self.cancel):
-            widget.setVisible(run is not None)

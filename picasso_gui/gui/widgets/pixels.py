@@ -1,4 +1,4 @@
-"""Arrays of pixels as Qt draws them."""
+"""Conversion of pixel arrays to Qt images. It is apart from the other widgets because it imports numpy."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from PySide6.QtGui import QImage
 
 
 def rgb_image(pixels: NDArray[np.uint8]) -> QImage:
-    """A copy of (height, width, 3) pixels, in the format that Qt paints fastest."""
+    """Copy (height, width, 3) pixels into the format that Qt paints fastest."""
     pixels = np.ascontiguousarray(pixels)
     height, width, _ = pixels.shape
     image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)

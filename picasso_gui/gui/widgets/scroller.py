@@ -1,4 +1,4 @@
-"""Where a page's plots stand. Each card has a least size, and what does not fit scrolls."""
+"""The area that holds a page's plots, and scrolls when they cannot all have their minimum size."""
 
 from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
@@ -21,7 +21,7 @@ class Scroller(QScrollArea):
         app.focusChanged.connect(self._follow_focus)
 
     def set_scrolling(self, scrolling: bool) -> None:
-        """While it is off, the content keeps whatever size it is given."""
+        """Turn scrolling on or off. While it is off, the content keeps whatever size it is given."""
         bars = Qt.ScrollBarPolicy.ScrollBarAsNeeded if scrolling else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
         self.setHorizontalScrollBarPolicy(bars)
         self.setVerticalScrollBarPolicy(bars)
@@ -32,13 +32,13 @@ class Scroller(QScrollArea):
         self.resized.emit()
 
     def _follow_focus(self, _: QWidget | None, focus: QWidget | None) -> None:
-        """A click must not move what is under the pointer."""
+        """Scroll to the focused widget, unless it was clicked and would move from under the pointer."""
         if focus and self.isAncestorOf(focus) and not QApplication.mouseButtons():
             scroll_to(focus)
 
 
 def room_of(widget: QWidget) -> QSize:
-    """The size that `widget` can have without scrolling."""
+    """Return the size that `widget` can have without scrolling."""
     if (scroller := _scroller_of(widget)) and (content := scroller.widget()):
         return scroller.size() - QSize(*widget.mapTo(content, QPoint()).toTuple())
     return widget.size()

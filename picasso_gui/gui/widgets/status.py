@@ -1,23 +1,15 @@
-"""What stands in place of a picture that is not there: progress, or the reason.
-
-A dismissible line across the top of the window, for what belongs to no one panel.
-
-A strip across the window with the report of an unexpected error. It takes no focus and stops nothing.
-
-The notes of a result: the first few as lines, and all of them in full on request.
-"""
+"""Widgets that tell the user about progress, errors and notes."""
 
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEvent, QMargins, Qt, Signal
 from PySide6.QtGui import QGuiApplication, QResizeEvent
-from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QPlainTextEdit, QProgressBar, QSizePolicy, QWidget
 
 from picasso_gui.gui import error_reporting
 from picasso_gui.gui.widgets import (
     Line,
     Message,
-    ProgressBar,
     column,
     describe,
     push_button,
@@ -25,15 +17,58 @@ from picasso_gui.gui.widgets import (
     tool_button,
 )
 
+_BAR_STEPS = 1000
+_MAX_REPORTS = 10
+_FOLDED_LINES, _OPEN_LINES = 2, 6
+_NOTE_MARGINS = QMargins(8, 3, 3, 3)
+_LONGEST_LINE = 600
+"""More characters than the widest screen shows."""
+BANNER_MARGINS = QMargins(10, 8, 10, 0)
+"""The margins of a strip across the top of the window."""
+
+
+class ProgressStrip(QWidget):
+    """A line of text over a progress bar, with a Cancel button if `cancel` is given."""
+
+    def __init__(self, cancel: Callable[[], object] | None = None, role: str = "") -> None:
+        super().__init__()
+        self.line, self.bar = Line(role=role), QProgressBar(textVisible=False)
+        self.bar.setAccessibleName("Progress")
+        self.cancel, self._is_cancellable = push_button("Cancel", on_click=cancel), cancel is not None
+        self.setLayout(row((column(None, self.line, self.bar, None, spacing=3), 1), self.cancel))
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.show_text("")
+
+    def show_progress(self, text: str, fraction_done: float | None) -> None:
+        self.line.set_text(text)
+        _show_fraction(self.bar, fraction_done)
+        self.bar.show()
+        self.cancel.setVisible(self._is_cancellable)
+
+    def show_text(self, text: str) -> None:
+        """Show the line alone."""
+        self.line.set_text(text)
+        self.bar.hide()
+        self.cancel.hide()
+
+
+def _show_fraction(bar: QProgressBar, fraction_done: float | None) -> None:
+    """Fill the bar or, with no fraction, make it a busy indicator."""
+    bar.setRange(0, 0 if fraction_done is None else _BAR_STEPS)
+    bar.setValue(round(_BAR_STEPS * (fraction_done or 0)))
+
 
 class StatusOverlay(QFrame):
+    """Takes the place of a picture that is not there, with the progress or the reason."""
+
     def __init__(self, cancel: Callable[[], object]) -> None:
         super().__init__()
         self.setObjectName("card")
         self.message, self.error = Message("caption"), Message("error")
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.bar = ProgressBar("Progress")
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setAccessibleName("Progress")
         self.cancel = push_button("Cancel", on_click=cancel)
         middle = column(
             None, self.message, self.error, self.bar, row(None, self.cancel, None), None, spacing=14
@@ -41,8 +76,12 @@ class StatusOverlay(QFrame):
         self.setLayout(row(None, (middle, 3), None))
         self.hide()
 
-    def show_progress(self, activity: str, share_done: float | None) -> None:
-        self.bar.show_share(share_done)
+    @property
+    def can_cancel(self) -> bool:
+        return self.cancel.isVisible()
+
+    def show_progress(self, activity: str, fraction_done: float | None) -> None:
+        _show_fraction(self.bar, fraction_done)
         self._show(f"{activity}…", "", busy=True)
 
     def show_message(self, text: str) -> None:
@@ -61,13 +100,15 @@ class StatusOverlay(QFrame):
 
 
 class Banner(QWidget):
+    """A dismissible line across the top of the window, for what belongs to no one panel."""
+
     def __init__(self) -> None:
         super().__init__()
         self.news, self.error = Message("news"), Message("error")
         for message in (self.news, self.error):
             message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         layout = row((self.news, 1), (self.error, 1), tool_button("✕", self.hide, "Dismiss"))
-        layout.setContentsMargins(10, 8, 10, 0)
+        layout.setContentsMargins(BANNER_MARGINS)
         self.setLayout(layout)
         self.hide()
 
@@ -83,11 +124,10 @@ class Banner(QWidget):
         self.show()
 
 
-_MOST_REPORTS = 10
-
-
 class ErrorReport(QWidget):
-    _noted = Signal(str, str)
+    """A strip with the report of an unexpected error. It takes no focus and blocks nothing."""
+
+    _reported = Signal(str, str)
 
     def __init__(self) -> None:
         super().__init__()
@@ -102,12 +142,12 @@ class ErrorReport(QWidget):
         self.copy = tool_button("Copy report", self._copy, "Copy the traceback and versions")
         self.dismiss = tool_button("✕", self._dismiss, "Dismiss")
         layout = column(row((self.message, 1), self.details, self.copy, self.dismiss), self.text)
-        layout.setContentsMargins(10, 8, 10, 0)
+        layout.setContentsMargins(BANNER_MARGINS)
         self.setLayout(layout)
         self.hide()
         # Queued even on this thread, as the error may come from the middle of a paint.
-        self._noted.connect(self._show, Qt.ConnectionType.QueuedConnection)
-        self._listener = self._noted.emit
+        self._reported.connect(self._show, Qt.ConnectionType.QueuedConnection)
+        self._listener = self._reported.emit
         error_reporting.listeners.append(self._listener)
 
     def release(self) -> None:
@@ -116,8 +156,8 @@ class ErrorReport(QWidget):
         ]
 
     def _show(self, sentence: str, report: str) -> None:
-        """The first errors are kept, as later ones tend to follow from them."""
-        if len(self.reports) < _MOST_REPORTS and report not in self.reports:
+        """Keep only the first errors, as later ones tend to follow from them."""
+        if len(self.reports) < _MAX_REPORTS and report not in self.reports:
             self.reports.append(report)
             self.text.setPlainText("\n".join(self.reports))
             self.message.set_text(
@@ -135,15 +175,8 @@ class ErrorReport(QWidget):
         self.hide()
 
 
-_LINES = 2
-_OPEN_LINES = 6
-_MARGINS = QMargins(8, 3, 3, 3)
-_LONGEST_LINE = 600
-"""Characters: more than the widest screen shows."""
-
-
 class NotesView(QFrame):
-    """Takes no room while there are no notes, and little however many there are."""
+    """A result's notes: the first few as single lines, and all of them on request. It hides when empty."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -151,7 +184,7 @@ class NotesView(QFrame):
         self.setAccessibleName("Notes")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._notes: tuple[str, ...] = ()
-        self.lines = [Line() for _ in range(_LINES)]
+        self.lines = [Line() for _ in range(_FOLDED_LINES)]
         self.whole = QPlainTextEdit(readOnly=True)
         self.whole.document().setDocumentMargin(0)
         self.whole.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -159,7 +192,7 @@ class NotesView(QFrame):
         self.button = tool_button("All notes", self._fill, "Show or hide every note in full.")
         self.button.setCheckable(True)
         self._layout = row((column(*self.lines, self.whole, spacing=0), 1), self.button)
-        self._layout.setContentsMargins(_MARGINS)
+        self._layout.setContentsMargins(_NOTE_MARGINS)
         self._layout.setAlignment(self.button, Qt.AlignmentFlag.AlignTop)
         self.setLayout(self._layout)
         self.hide()
@@ -182,23 +215,24 @@ class NotesView(QFrame):
             self._fit()
 
     def _fill(self) -> None:
-        is_open, bullet = self.button.isChecked(), "• " * (len(self._notes) > 1)
-        starts = [bullet + " ".join(note[:_LONGEST_LINE].split()) for note in self._notes[:_LINES]]
+        is_open = self.button.isChecked()
+        bullet = "• " if len(self._notes) > 1 else ""
+        starts = [bullet + " ".join(note[:_LONGEST_LINE].split()) for note in self._notes[:_FOLDED_LINES]]
         for place, line in enumerate(self.lines):
             line.set_text(starts[place] if place < len(starts) else "")
             line.setVisible(bool(line.text()) and not is_open)
         self.whole.setPlainText("\n".join(bullet + note for note in self._notes) if is_open else "")
         self.whole.setVisible(is_open)
-        words = f"All {len(self._notes):,} notes" if bullet else "Whole note"
-        self.button.setText(f"{'▾' if is_open else '▸'} {words}")
+        text = f"All {len(self._notes):,} notes" if bullet else "Whole note"
+        self.button.setText(f"{'▾' if is_open else '▸'} {text}")
         self._fit()
 
     def _fit(self) -> None:
         """Offer the button only if something is hidden, and open no taller than the notes need."""
         metrics = self.fontMetrics()
-        width = self.contentsRect().marginsRemoved(_MARGINS).width()
+        width = self.contentsRect().marginsRemoved(_NOTE_MARGINS).width()
         is_cut = any(metrics.horizontalAdvance(line.text()) > width for line in self.lines)
-        self.button.setVisible(is_cut or len(self._notes) > _LINES or self.button.isChecked())
+        self.button.setVisible(is_cut or len(self._notes) > _FOLDED_LINES or self.button.isChecked())
         width -= self.button.sizeHint().width() + self._layout.spacing()
         start = "\n".join(f"• {note[: _OPEN_LINES * _LONGEST_LINE]}" for note in self._notes[:_OPEN_LINES])
         flags = Qt.TextFlag.TextWordWrap | Qt.TextFlag.TextWrapAnywhere

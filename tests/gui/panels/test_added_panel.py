@@ -23,7 +23,7 @@ def walk(monkeypatch):
         monkeypatch.setitem(sys.modules, module.__name__, module)
         exec(code, vars(module))
     monkeypatch.setitem(PANELS, "walk", Listing("Walk", "A random walk"))
-    monkeypatch.setattr("picasso_gui.gui.shell.window.icon", lambda *_: QApplication.windowIcon())
+    monkeypatch.setattr("picasso_gui.gui.shell.sidebar.icon", lambda *_: QApplication.windowIcon())
 
 
 def test_a_right_click_exports_its_curve(qapp, walk, user, tmp_path):

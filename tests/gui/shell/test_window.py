@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QLabel
 
 from picasso_gui import progress
 from picasso_gui.experiments import EXPERIMENTS
@@ -193,3 +194,20 @@ def test_a_panel_edit_goes_on_from_its_frame(user, from_frame):
     user.wait(lambda: shown)
     assert shown[0] == min(from_frame, page.player.run.count - 1) > 0
     assert page.panel.parameters.seed == 5
+
+
+def test_the_sidebar_groups_panels_by_method_and_each_keeps_its_key(user):
+    sidebar = user.window.sidebar
+    user.window.resize(960, 540)
+    user.wait(lambda: sidebar.height() < 540)
+    parts = sorted(sidebar.findChildren(QLabel) + list(sidebar.buttons.values()), key=lambda part: part.y())
+    listed = "PICASSO Search Label Compress PPM PPM Shapes Matching Dixon Sweep"
+    assert " ".join(part.text() for part in parts) == listed
+    assert all(part.height() >= part.sizeHint().height() for part in parts)
+    assert sidebar.rect().contains(parts[-1].geometry())
+    chosen = []
+    sidebar.chosen.disconnect()
+    sidebar.chosen.connect(chosen.append)
+    for digit in "12345678":
+        user.press(digit, Qt.KeyboardModifier.ControlModifier)
+    assert chosen == ["search", "label", "ppm", "shapes", "matching", "dixon", "compress", "sweep"]

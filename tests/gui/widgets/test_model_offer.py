@@ -14,7 +14,7 @@ def offer(qtbot):
     assert strip.isHidden()
     strip.offer_if(True)
     yield strip
-    strip.shut_down()
+    strip.release()
 
 
 def test_a_download_shows_progress_and_can_be_cancelled(offer, qtbot, monkeypatch):
@@ -26,12 +26,12 @@ def test_a_download_shows_progress_and_can_be_cancelled(offer, qtbot, monkeypatc
 
     monkeypatch.setattr(dinov2, "download_model", download)
     qtbot.mouseClick(offer.download, Qt.MouseButton.LeftButton)
-    qtbot.waitUntil(lambda: offer.bar.value() == 500)
+    qtbot.waitUntil(lambda: offer.strip.bar.value() == 500)
     offer.offer_if(False)
-    assert offer.cancel.isVisible()
-    qtbot.mouseClick(offer.cancel, Qt.MouseButton.LeftButton)
+    assert offer.strip.cancel.isVisible()
+    qtbot.mouseClick(offer.strip.cancel, Qt.MouseButton.LeftButton)
     assert offer.download.isVisible()
-    assert "weaker" in offer.line.text()
+    assert "weaker" in offer.strip.line.text()
     arrived.set()
     with qtbot.waitSignal(offer.ready):
         qtbot.mouseClick(offer.download, Qt.MouseButton.LeftButton)

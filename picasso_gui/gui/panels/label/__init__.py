@@ -1,4 +1,4 @@
-"""The Label panel: a person answers, and every answer is saved."""
+"""The Label page: it opens a session, and puts on screen whatever the session's next step needs."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
-from picasso_gui.experiments.label_session.export import write_session_results
 from picasso_gui.experiments.label_session.file_format import Response
 from picasso_gui.experiments.label_session.items import ModelMissingError
 from picasso_gui.experiments.parameters import ParameterError
@@ -21,18 +20,17 @@ from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.panels.label import messages
 from picasso_gui.gui.panels.label.controller import SessionAction, SessionController, Step
 from picasso_gui.gui.panels.label.guesses import Guesses
-from picasso_gui.gui.panels.label.item_images import ItemImage
-from picasso_gui.gui.panels.label.messages import Action, Footer, Header, Notice
-from picasso_gui.gui.panels.label.question import Question, is_undo
-from picasso_gui.gui.panels.label.summary import SummaryView
+from picasso_gui.gui.panels.label.item_images import ItemImage, picture_side
+from picasso_gui.gui.panels.label.messages import Action, Actions, Footer, Header, Notice
+from picasso_gui.gui.panels.label.question import Question
+from picasso_gui.gui.panels.label.summary import SummaryView, export_session
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.tools.tables import TableGate
-from picasso_gui.gui.widgets import column, row
+from picasso_gui.gui.widgets import column
 from picasso_gui.gui.widgets.card import set_key
 from picasso_gui.gui.widgets.form import Form
 from picasso_gui.gui.widgets.model_offer import ModelOffer
-from picasso_gui.gui.widgets.status import StatusOverlay
 
 
 class LabelPage(BasePage):
@@ -53,21 +51,17 @@ class LabelPage(BasePage):
         """Whether a study's welcome has been passed, which says so if DINOv2 is absent."""
         self._lacks_model = self._rereading = False
         self.controller, self.form = SessionController(self), Form(self._wanted)
-        self.header, self.footer, self.offer = Header(), Footer(), ModelOffer()
+        self.header, self.footer, self.offer = Header(), Footer(self.notes), ModelOffer()
         self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
         set_key(self.question, "question")
-        self.overlay = StatusOverlay(self.controller.cancel)
-        for overlay in (self.overlay, self.summary.overlay):
-            overlay.cancel.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._stage, self._views = QStackedWidget(), QStackedWidget()
         for view in (self.overlay, self.question, self.notice):
             self._stage.addWidget(view)
         for part in (self._stage, self.summary):
             self._views.addWidget(part)
-        self._middle = column(self.header, self.offer, (self._views, 5), self.footer, spacing=6)
+        self._middle = column(self.header, self.error, self.offer, (self._views, 5), self.footer, spacing=6)
         self.gate = TableGate(self, self.form, self._middle)
-        self.setLayout(row((self.gate, 1), self.form, margin=10))
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._lay_out(self.gate, self.form)
         self._loading = QTimer(self, interval=150)
         self._connect()
         self.controller.find_unfinished(self.footer.offer_to_resume)
@@ -75,6 +69,7 @@ class LabelPage(BasePage):
     def _connect(self) -> None:
         self._loading.timeout.connect(self._show_progress)
         self.form.changed.connect(self._form_changed)
+        self.form.data_chosen.connect(self.data_chosen)
         self.gate.chosen.connect(self._use_columns)
         self.offer.ready.connect(self._reopen)
         self.controller.stepped.connect(self._show_step)
@@ -82,11 +77,13 @@ class LabelPage(BasePage):
         self.controller.not_saved.connect(self._show_not_saved)
         self.controller.checked.connect(self._show_checked)
         self.controller.not_restored.connect(lambda error: self.footer.show_not_restored(explain(error)))
+        self.controller.failed.connect(lambda error: self.error.set_text(explain(error)))
         self.controller.believed.connect(self._show_belief)
         self.controller.guessed.connect(self._show_guesses)
         self.question.answered.connect(self._answer)
         self.question.undone.connect(self._undo)
         self.question.painted.connect(self._look_around)
+        self.notice.changed.connect(lambda: self._stage.setCurrentWidget(self.notice))
         self.notice.participant.returnPressed.connect(lambda: self.notice.act(0))
         self.header.new.clicked.connect(self._start_again)
         self.header.replay.clicked.connect(self._replay)
@@ -105,7 +102,11 @@ class LabelPage(BasePage):
 
     @property
     def needs_escape(self) -> bool:
-        return self.summary.isVisible() or self.question.claiming or super().needs_escape
+        is_busy = self.gate.is_open or self.offer.is_downloading or super().needs_escape
+        return is_busy or self.summary.isVisible() or self.question.claiming
+
+    def cancel(self) -> None:
+        self.controller.cancel()
 
     def show_parameters(self, shown: bool) -> None:
         self.header.settings.setChecked(shown)
@@ -132,13 +133,13 @@ class LabelPage(BasePage):
         self._look_around()
 
     def export_job(self) -> Callable[[Path], object]:
-        return partial(_export, self.step.path if self.step and self.step.on_disk else None)
+        return partial(export_session, self._saved_file)
 
     def controls(self) -> list[QWidget]:
         return [self.form, self.header, self.footer]
 
     def is_drawn(self) -> bool:
-        if not self.step and (error := self.overlay.error.text()):
+        if not self.step and (error := self.notice.error.text()):
             raise InputError(error)
         return self.step is not None
 
@@ -147,26 +148,27 @@ class LabelPage(BasePage):
         self.question.withdraw()
         self.controller.close()
         self.gate.release()
-        self.offer.shut_down()
+        self.offer.release()
         self.summary.release()
         if self.guesses:
             self.guesses.release()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
         if event.isAutoRepeat() or self.notice.participant.hasFocus():
             return
         if self.focusWidget() is not self:
-            if enter or event.key() == Qt.Key.Key_Escape:
+            if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape):
                 self.setFocus()
         elif self.summary.isVisible():
             self.header.summary.setChecked(event.key() != Qt.Key.Key_Escape)
         elif self.question.isVisible():
             self.question.take_key(event)
-        elif self.notice.isVisible() and enter:
-            self.notice.act(0)
-        elif is_undo(event) and self.notice.isVisible():
-            self.notice.act_on("Undo")
+        elif self.notice.isVisible():
+            self.notice.take_key(event)
+
+    @property
+    def _saved_file(self) -> Path | None:
+        return self.step.path if self.step and self.step.on_disk else None
 
     def _open(
         self, parameters: LabelParameters, file: Path | None = None, *, welcome: bool | None = None
@@ -174,10 +176,11 @@ class LabelPage(BasePage):
         """Unless `welcome` says otherwise, a study and any instructions start with the welcome screen."""
         if welcome is None:
             welcome = parameters.task == "study" or bool(parameters.instructions.strip())
-        if self.step and self.step.on_disk and self.step.path != file:
-            self.footer.recall(self.step.path)
+        if (saved := self._saved_file) and saved != file:
+            self.footer.recall(saved)
         self.step, self._file, self._welcoming = None, file, welcome
         self._lacks_model = False
+        self.error.set_text("")
         self._adopt(parameters)
         self.question.withdraw()
         self.notice.withdraw()
@@ -188,8 +191,7 @@ class LabelPage(BasePage):
         if self.gate.needs_review(may_ask=not (file and file.exists())):
             self.controller.leave()
             return
-        pixels = self.screen().size().width() * self.devicePixelRatioF()
-        side = round(pixels * (0.45 if parameters.choices <= 4 else 0.28))
+        side = picture_side(self, parameters.choices)
         if file:  # Its first line holds the ID, which the welcome may still change.
             self.controller.open(partial(Session.open, parameters, file, lazily=welcome), side)
         else:
@@ -231,7 +233,7 @@ class LabelPage(BasePage):
 
     def _reopen(self, *, welcome: bool | None = None, **changes: object) -> None:
         """The same session, with its items and features as they are now."""
-        file = self.step.path if self.step and self.step.on_disk else self._file
+        file = self._saved_file or self._file
         self._open(self.form.parameters.changed(**changes), file, welcome=welcome)
 
     def _reread(self) -> None:
@@ -309,11 +311,8 @@ class LabelPage(BasePage):
         self.footer.show_step(step)
 
     def _welcome(self, step: Step) -> None:
-        participant = None if step.on_disk else step.parameters.participant
-        text = step.parameters.instructions.strip() or messages.INSTRUCTIONS[step.parameters.task]
-        self.notice.tell("Welcome", text, ("Begin", self._begin), participant=participant)
-        self._stage.setCurrentWidget(self.notice)
-        if participant == "" and self.form.isHidden():
+        self.notice.show_welcome(step, self._begin)
+        if not (step.on_disk or step.parameters.participant) and self.form.isHidden():
             self.setFocusProxy(self.notice.participant)
             self.setFocus()
 
@@ -322,31 +321,21 @@ class LabelPage(BasePage):
         if task == "study":
             self.header.settings.setChecked(False)
         self.question.undo.setEnabled(step.screen.can_undo)
-        self.question.ask(
-            messages.prompt(step),
-            step.faces,
-            step.reference,
-            searching=task != "collect",
-            named=task == "find",
-        )
+        prompt, searching = messages.prompt(step), task != "collect"
+        self.question.ask(prompt, step.faces, step.reference, searching=searching, named=task == "find")
         self._stage.setCurrentWidget(self.question)
         if self.isVisible() and not self.form.isAncestorOf(self.window().focusWidget()):
             self.setFocus()
 
     def _conclude(self, step: Step) -> None:
-        task, proceed = step.parameters.task, partial(self._do, Session.proceed)
-        actions: list[Action]
-        if step.screen.stage == "finished":
-            actions = [("Next participant", partial(self._next_participant, step.path.parent))]
-            if task == "collect":  # A study's last answer had its own screen, with Undo.
-                actions.append(("Undo", self._undo))
-        elif task == "find":
-            actions = [("Search again", proceed), ("Replay in Search", self._replay), ("Undo", self._undo)]
-        else:
-            actions = [("Continue", proceed), ("Undo", self._undo)]
-        face = step.faces[0] if step.faces and step.screen.outcome != "limit" else None
-        self.notice.tell(*messages.conclusion(step), *actions, face=face)
-        self._stage.setCurrentWidget(self.notice)
+        handlers = {
+            Action.CONTINUE: partial(self._do, Session.proceed),
+            Action.SEARCH_AGAIN: partial(self._do, Session.proceed),
+            Action.NEXT_PARTICIPANT: partial(self._next_participant, step.path.parent),
+            Action.REPLAY: self._replay,
+            Action.UNDO: self._undo,
+        }
+        self.notice.show_conclusion(step, handlers)
 
     def _show_progress(self) -> None:
         if self.controller.opening:
@@ -358,17 +347,14 @@ class LabelPage(BasePage):
         self._loading.stop()
         if isinstance(error, ParameterError):
             self.form.show_error(error)
-        actions: list[Action] = [
-            ("Try again", partial(self._open, self.form.parameters, self._file, welcome=self._welcoming))
-        ]
+        retry = partial(self._open, self.form.parameters, self._file, welcome=self._welcoming)
+        actions: Actions = {Action.RETRY: retry}
         self._lacks_model = isinstance(error, ModelMissingError)
         if self._lacks_model:
-            actions.append(("Use colour and gradients", partial(self._reopen, descriptor="plain")))
+            actions[Action.USE_PLAIN_FEATURES] = partial(self._reopen, descriptor="plain")
         if self._file:
-            actions.append(("Start a new session", self._start_again))
-        title = "This could not be opened" if error else "Cancelled"
-        self.notice.tell(title, "", *actions, error=explain(error) if error else "")
-        self._stage.setCurrentWidget(self.notice)
+            actions[Action.NEW_SESSION] = self._start_again
+        self.notice.show_not_opened(error, actions)
         self.header.settings.setChecked(True)
         self._show_no_session()
 
@@ -381,14 +367,12 @@ class LabelPage(BasePage):
         self._stop(messages.NOT_SAVED, explain(error), partial(self._do, deed))
 
     def _stop(self, text: str, error: str, retry: Callable[[], object]) -> None:
-        actions = ("Try again", retry), ("Start a new session", self._start_again)
-        self.notice.tell("The questions have stopped", text, *actions, error=error)
-        self._stage.setCurrentWidget(self.notice)
+        self.notice.show_stopped(text, error, {Action.RETRY: retry, Action.NEW_SESSION: self._start_again})
         self._arrange()
 
     def _show_summary(self, shown: bool) -> None:
         if shown:
-            self.summary.open(self.step.path if self.step and self.step.on_disk else None)
+            self.summary.open(self._saved_file)
         self._views.setCurrentWidget(self.summary if shown else self._stage)
         self._arrange()
 
@@ -401,7 +385,7 @@ class LabelPage(BasePage):
         self.header.show_tools(private)
         self.footer.setVisible(private)
         step = self.step
-        self.offer.line.setHidden(self._lacks_model)  # It says that colour and gradients are in use.
+        self.offer.strip.line.setHidden(self._lacks_model)  # It says that colour and gradients are in use.
         self.offer.offer_if(
             self._must_announce(step) or (private and step.offers_model) if step else self._lacks_model
         )
@@ -419,12 +403,6 @@ class LabelPage(BasePage):
     def _show_guesses(self, faces: tuple[ItemImage, ...]) -> None:
         if self.guesses:
             self.guesses.show_faces(faces, named=self.form.parameters.task == "find")
-
-
-def _export(session: Path | None, folder: Path) -> None:
-    if session is None:
-        raise InputError("There is nothing to export yet. Answer a question first.")
-    write_session_results(session, folder)
 
 
 PAGE = LabelPage

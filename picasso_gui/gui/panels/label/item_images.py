@@ -38,6 +38,12 @@ class ItemImage:
     """Why its picture cannot be shown. Nobody may be asked about such an item."""
 
 
+def picture_side(widget: QWidget, choices: int) -> int:
+    """The most device pixels across that one of `choices` pictures can take on the widget's screen."""
+    pixels = widget.screen().size().width() * widget.devicePixelRatioF()
+    return round(pixels * (0.45 if choices <= 4 else 0.28))
+
+
 class Gallery:
     def __init__(self, catalogue: Catalogue, side: int) -> None:
         self._catalogue, self._side = catalogue, side

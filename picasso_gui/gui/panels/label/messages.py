@@ -1,20 +1,18 @@
-"""The lines above and below the question.
-
-What stands between the questions: instructions, a found target, the closing words or a failure.
-
-What the Label panel says.
-"""
+"""What the Label page says: the lines above and below the question, and the notices between questions."""
 
 from collections.abc import Callable
+from enum import Enum
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QScrollArea, QWidget
 
+from picasso_gui.errors import explain
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.panels.label.controller import Step
 from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
-from picasso_gui.gui.panels.label.question import Stopwatch
+from picasso_gui.gui.panels.label.question import Stopwatch, is_undo
 from picasso_gui.gui.widgets import Line, Message, column, describe, label, push_button, row
 from picasso_gui.gui.widgets.status import NotesView
 from picasso_gui.notes import counted
@@ -110,9 +108,9 @@ class Footer(QWidget):
 
     resume_wanted = Signal(Path)
 
-    def __init__(self) -> None:
+    def __init__(self, notes: NotesView) -> None:
         super().__init__()
-        self.notes, self.place, self.earlier = NotesView(), Line(role="note"), label(role="note")
+        self.notes, self.place, self.earlier = notes, Line(role="note"), label(role="note")
         self.resume = push_button("Resume it", "")
         self.resume.clicked.connect(lambda: self.resume_wanted.emit(self._earlier))
         self._earlier: Path | None = None
@@ -155,12 +153,29 @@ def _brief(path: Path) -> Path:
     return "~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
 
 
-Action = tuple[str, Callable[[], object]]
+class Action(Enum):
+    """What a notice can offer, with the text of its button."""
+
+    BEGIN = "Begin"
+    CONTINUE = "Continue"
+    UNDO = "Undo"
+    SEARCH_AGAIN = "Search again"
+    REPLAY = "Replay in Search"
+    NEXT_PARTICIPANT = "Next participant"
+    RETRY = "Try again"
+    USE_PLAIN_FEATURES = "Use colour and gradients"
+    NEW_SESSION = "Start a new session"
+
+
+Actions = dict[Action, Callable[[], object]]
 _MOST_ACTIONS = 3
 
 
 class Notice(QFrame):
     """Enter presses the first button."""
+
+    changed = Signal()
+    """There is a new notice to show."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -176,7 +191,7 @@ class Notice(QFrame):
         self._sign_in.setLayout(row(None, label("Participant ID"), self.participant, None))
         self.buttons = [self._button(place) for place in range(_MOST_ACTIONS)]
         self.buttons[0].setObjectName("primary")
-        self._actions: tuple[Action, ...] = ()
+        self._actions: Actions = {}
         self._watch = Stopwatch()
         sheet, scroller = QWidget(), QScrollArea(widgetResizable=True)
         parts = self.title, (self.tile, 12), self.words, self.error, self._sign_in
@@ -192,11 +207,42 @@ class Notice(QFrame):
     def ready(self) -> bool:
         return self._watch.settled
 
-    def tell(
+    def show_welcome(self, step: Step, begin: Callable[[], object]) -> None:
+        participant = None if step.on_disk else step.parameters.participant
+        text = step.parameters.instructions.strip() or INSTRUCTIONS[step.parameters.task]
+        self._show("Welcome", text, {Action.BEGIN: begin}, participant=participant)
+
+    def show_conclusion(self, step: Step, handlers: Actions) -> None:
+        """Offer those of `handlers` that suit the step."""
+        task = step.parameters.task
+        if step.screen.stage == "finished":
+            # A study's last answer had its own notice, with Undo.
+            offered = (
+                [Action.NEXT_PARTICIPANT, Action.UNDO] if task == "collect" else [Action.NEXT_PARTICIPANT]
+            )
+        elif task == "find":
+            offered = [Action.SEARCH_AGAIN, Action.REPLAY, Action.UNDO]
+        else:
+            offered = [Action.CONTINUE, Action.UNDO]
+        actions = {action: handlers[action] for action in offered}
+        face = step.faces[0] if step.faces and step.screen.outcome != "limit" else None
+        self._show(*conclusion(step), actions, face=face)
+
+    def show_not_opened(self, error: BaseException | None, actions: Actions) -> None:
+        if error:
+            self._show("This could not be opened", "", actions, error=explain(error))
+        else:
+            self._show("Cancelled", "", actions)
+
+    def show_stopped(self, text: str, error: str, actions: Actions) -> None:
+        self._show("The questions have stopped", text, actions, error=error)
+
+    def _show(
         self,
         title: str,
         words: str,
-        *actions: Action,
+        actions: Actions,
+        *,
         face: ItemImage | None = None,
         error: str = "",
         participant: str | None = None,
@@ -212,24 +258,26 @@ class Notice(QFrame):
         self._actions = actions
         for place, button in enumerate(self.buttons):
             button.setVisible(place < len(actions))
-            if place < len(actions):
-                button.setText(actions[place][0] + "   Enter" * (place == 0))
-                button.setAccessibleName(actions[place][0])
+        for button, action in zip(self.buttons, actions, strict=False):
+            button.setText(f"{action.value}   Enter" if button is self.buttons[0] else action.value)
+            button.setAccessibleName(action.value)
         self._watch = Stopwatch()
         self._watch.start()
+        self.changed.emit()
 
     def withdraw(self) -> None:
-        """Take no press until the next `tell`."""
+        """Take no press until the next notice."""
         self._watch.pause()
 
     def act(self, place: int) -> None:
         if self.ready and place < len(self._actions):
-            self._actions[place][1]()
+            list(self._actions.values())[place]()
 
-    def act_on(self, name: str) -> None:
-        """Press the button of that name, if there is one."""
-        if name in (names := [words for words, _ in self._actions]):
-            self.act(names.index(name))
+    def take_key(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.act(0)
+        elif is_undo(event) and self.ready and Action.UNDO in self._actions:
+            self._actions[Action.UNDO]()
 
     def _button(self, place: int) -> QPushButton:
         button = push_button("", "")

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QFrame, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
-from picasso_gui.errors import explain
+from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.label_session.export import write_session_results
 from picasso_gui.experiments.label_session.summary import SIGNIFICANCE, Summary, summarise
 from picasso_gui.files.journal import SUFFIX
@@ -125,6 +125,12 @@ class SummaryView(QFrame):
     def _show_not_written(self, error: Exception) -> None:
         self.news.set_text("")
         self.error.set_text(explain(error))
+
+
+def export_session(session: Path | None, folder: Path) -> None:
+    if session is None:
+        raise InputError("There is nothing to export yet. Answer a question first.")
+    write_session_results(session, folder)
 
 
 def _cells(session: Summary) -> list[str]:

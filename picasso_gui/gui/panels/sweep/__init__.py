@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from picasso_gui import progress
 from picasso_gui.errors import explain
@@ -18,14 +18,12 @@ from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.sweep import controls, form, labels
 from picasso_gui.gui.panels.sweep.chart import Chart, Theory, export
-from picasso_gui.gui.panels.sweep.controls import Bar, Offer, RunningSweep
+from picasso_gui.gui.panels.sweep.controls import ResumeOffer, RunningSweep, SweepBar
 from picasso_gui.gui.panels.sweep.form import Setup
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Line, Message, column, row
-from picasso_gui.gui.widgets.scroller import Scroller
-from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
+from picasso_gui.gui.widgets import Line, column
 
 DEMO = SweepParameters(
     panel="ppm",
@@ -56,16 +54,11 @@ class SweepPage(BasePage):
         self._pointed: tuple[str, Point | None] = "", None
         self._sweeping = Job(name, self)
         self._choosing, self._probing, self._picking = (Job(name, self) for _ in range(3))
-        self.setup, self.bar, self.overlay = Setup(DEMO), Bar(self.toggle), StatusOverlay(self._cancel)
-        self.caption, self.readout = Line(role="caption"), Line(_HINT)
-        self.notes, self.error, self.offer = NotesView(), Message("error"), Offer(self._open)
-        self._stage = QGridLayout()
-        self._stage.addWidget(self.overlay, 0, 0)
-        scrolled = column(self.notes)
-        scrolled.addLayout(self._stage, 1)
-        middle = column(self.offer, self.caption, self.error, (Scroller(scrolled), 1), self.readout, self.bar)
-        self.setLayout(row((middle, 1), self.setup, margin=10))
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setup, self.bar, self.offer = Setup(DEMO), SweepBar(self.toggle), ResumeOffer(self._open)
+        self.readout = Line(_HINT)
+        plots = self._make_plot_area()
+        content = column(self.offer, self.caption, self.error, (plots, 1), self.readout, self.bar)
+        self._lay_out(content, self.setup)
         # A slider that is dragged starts one sweep, not one for each value on the way.
         self._settling = QTimer(self, interval=200, singleShot=True)
         self._timer = QTimer(self, interval=30)
@@ -79,6 +72,10 @@ class SweepPage(BasePage):
     def frame(self) -> Snapshot | None:
         """The snapshot on screen, if it belongs to the current sweep."""
         return self._drawn
+
+    @property
+    def has_picture(self) -> bool:
+        return self._drawn is not None
 
     @property
     def needs_escape(self) -> bool:
@@ -116,6 +113,11 @@ class SweepPage(BasePage):
             job.close()
         self._drop_chart()
 
+    def cancel(self) -> None:
+        for job in (self._sweeping, self._choosing, self._picking):
+            job.cancel()
+        self.setup.show_sweep(self.parameters)
+
     def toggle(self) -> None:
         if self.job and self.job.is_running:
             self._sweeping.cancel()
@@ -138,7 +140,7 @@ class SweepPage(BasePage):
         if event.key() == Qt.Key.Key_Space:
             self.toggle()
         elif event.key() == Qt.Key.Key_Escape:
-            self._cancel()
+            self.cancel()
         else:
             super().keyPressEvent(event)
 
@@ -186,11 +188,6 @@ class SweepPage(BasePage):
         self.job = RunningSweep(
             self._sweeping, self.parameters, self._scheduler, remembered=not self._is_demo
         )
-
-    def _cancel(self) -> None:
-        for job in (self._sweeping, self._choosing, self._picking):
-            job.cancel()
-        self.setup.show_sweep(self.parameters)
 
     def _use_scheduler(self, address: str) -> None:
         if address.strip() != self._scheduler:
@@ -245,8 +242,7 @@ class SweepPage(BasePage):
         self.chart = Chart(theme, self.parameters)
         self.chart.hovered.connect(self._read_out)
         self.chart.clicked.connect(self._pick)
-        self._stage.addWidget(self.chart, 0, 0)
-        self.overlay.raise_()
+        self._place_picture(self.chart)
         self.bar.scale.setVisible(not self.chart.is_map)
 
     def _drop_chart(self) -> None:

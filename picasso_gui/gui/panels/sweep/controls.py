@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtWidgets import QFrame, QProgressBar, QSpinBox, QWidget
+from PySide6.QtWidgets import QFrame, QSpinBox, QWidget
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
@@ -31,9 +31,7 @@ from picasso_gui.gui.panels.sweep.labels import title_of
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import (
     Choice,
-    Line,
     Message,
-    column,
     describe,
     icon,
     label,
@@ -42,6 +40,7 @@ from picasso_gui.gui.widgets import (
     tool_button,
 )
 from picasso_gui.gui.widgets.card import set_key
+from picasso_gui.gui.widgets.status import ProgressStrip
 
 RANKS: dict[object, str] = {
     0.5: "the median trial",
@@ -159,21 +158,20 @@ def _forget(sweep: SweepParameters) -> None:
                 path.unlink()
 
 
-class Bar(QFrame):
+class SweepBar(QFrame):
     def __init__(self, toggle: Callable[[], object]) -> None:
         super().__init__()
         self.setObjectName("card")
         self.play = tool_button("Pause or resume", toggle, "Pause or resume (Space)")
-        self.progress, self.status = QProgressBar(textVisible=False), Line(role="note")
+        self.progress = ProgressStrip(role="note")
         self.scale = Choice("Vertical axis", {None: "Auto axis", False: "Linear axis", True: "Log axis"})
         set_key(self.scale, "vertical_axis", ("auto", "linear", "log"))
         self.rank = Choice("Which of a point's trials a click opens", RANKS)
         self.number = QSpinBox(minimum=1)
         describe(self.number, "Trial number")
         self.rank.currentIndexChanged.connect(lambda: self.number.setVisible(self.rank.currentData() is None))
-        state = column(self.status, self.progress, spacing=2)
         picking = row(label("A click opens"), self.rank, self.number, spacing=5)
-        self.setLayout(row(self.play, (state, 1), self.scale, picking, spacing=12, margin=6))
+        self.setLayout(row(self.play, (self.progress, 1), self.scale, picking, spacing=12, margin=6))
         self.number.hide()
 
     def show_state(
@@ -182,7 +180,6 @@ class Bar(QFrame):
         done, running = snapshot.done if snapshot else 0, bool(job and job.is_running)
         self.play.setIcon(icon("pause" if running else "play", theme.text))
         self.play.setEnabled(job is not None and (running or done < total))
-        self.progress.setValue(100 * done // total)
         text = f"{done:,} of {total:,} trials"
         if done == total:
             text = f"All {total:,} trials done"
@@ -192,10 +189,10 @@ class Bar(QFrame):
             text += f" · about {labels.duration(left)} left"
         elif job:
             text += f" · {job.run.activity[0]}"
-        self.status.set_text(text)
+        self.progress.show_progress(text, done / total)
 
 
-class Offer(QWidget):
+class ResumeOffer(QWidget):
     def __init__(self, resume: Callable[[SweepParameters], object]) -> None:
         super().__init__()
         self.message, self.resume = Message("news"), push_button("Resume", primary=True)

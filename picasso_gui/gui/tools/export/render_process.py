@@ -1,4 +1,4 @@
-"""Making a film in a process of its own: Qt draws only on a main thread, and the window needs ours."""
+"""Renders a film in a child process, as Qt draws only on a main thread and the window needs its own."""
 
 import multiprocessing
 import signal
@@ -14,58 +14,58 @@ from picasso_gui.files.writing import write_whole
 from picasso_gui.gui.tools.export.film import Film, film_bytes
 from picasso_gui.process import configure_process
 
-_GRACE = 0.3
-"""Seconds that a cancelled process has to end by itself."""
+_EXIT_SECONDS = 0.3
+"""How long a cancelled process may take to end by itself before it is killed."""
 
 
 def render_in_process(film: Film, out: Path) -> None:
-    """Any thread may call it. It reports the process's progress, and ends the process when cancelled."""
+    """Write `film` to `out`, from any thread. This reports the child's progress, and ends it if cancelled."""
     film.check(out)
     context = multiprocessing.get_context("spawn")
-    inbox, outbox = context.Pipe(duplex=False)
+    receiver, sender = context.Pipe(duplex=False)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        child = context.Process(target=_work, args=(film, out.suffix, Path(scratch), outbox))
+        child = context.Process(target=_render_and_send, args=(film, out.suffix, Path(scratch), sender))
         child.start()
-        outbox.close()
+        sender.close()
         try:
-            content = _follow(inbox)
+            content = _receive_film(receiver)
         finally:
-            inbox.close()
-            child.join(_GRACE)
+            receiver.close()
+            child.join(_EXIT_SECONDS)
             child.kill()
             child.join()
     write_whole(out, content, inputs=film.inputs())
 
 
-def _follow(inbox: Any) -> bytes:
-    news: Any = ("Starting", None)
-    while isinstance(news, tuple):
-        progress.report(*news)
+def _receive_film(receiver: Any) -> bytes:
+    message: Any = ("Starting", None)
+    while isinstance(message, tuple):
+        progress.report(*message)
         try:
-            news = inbox.recv() if inbox.poll(0.05) else news
+            message = receiver.recv() if receiver.poll(0.05) else message
         except EOFError:
-            news = "Drawing stopped early, perhaps for lack of memory. Nothing was written."
-    if isinstance(news, str):
-        raise InputError(news)
-    return bytes(news)
+            message = "Drawing stopped early, perhaps for lack of memory. Nothing was written."
+    if isinstance(message, str):
+        raise InputError(message)
+    return bytes(message)
 
 
-def _work(film: Film, suffix: str, scratch: Path, outbox: Any) -> None:
-    """Sends progress as tuples, and then the file as bytes or a failure as text."""
+def _render_and_send(film: Film, suffix: str, scratch: Path, sender: Any) -> None:
+    """Send progress as tuples, and then the file as bytes or a failure as text."""
     configure_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def tell(*news: object) -> None:
+    def send_progress(*message: object) -> None:
         try:
-            outbox.send(news)
+            sender.send(message)
         except OSError:
             sys.exit()
 
     result: bytes | str
     try:
-        with progress.watched_by(tell):
+        with progress.watched_by(send_progress):
             result = film_bytes(film, suffix, scratch)
     except Exception as error:
         result = explain(error)
     with suppress(OSError):
-        outbox.send(result)
+        sender.send(result)

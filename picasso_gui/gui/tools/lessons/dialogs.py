@@ -1,7 +1,4 @@
-"""The list of shipped lessons.
-
-Asks what the present state should say, and which lesson it joins.
-"""
+"""The dialogs that choose a shipped lesson and save the current state as a lesson step."""
 
 import math
 from dataclasses import replace
@@ -24,16 +21,16 @@ from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments.lessons import SUFFIX, LessonStep, append_step, heading, shipped_lessons
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.keys import shortcut
-from picasso_gui.gui.page import Page
-from picasso_gui.gui.tools.lessons.player import picture_of
 from picasso_gui.gui.tools.lessons.view import plots_of, view_of
 from picasso_gui.gui.widgets import Choice, Line, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.card import Card
 
 
 class LessonChooser(QDialog):
+    """The list of shipped lessons."""
+
     chosen = Signal(Path)
-    considered = Signal(Path)
+    highlighted = Signal(Path)
 
     def __init__(self, parent: QWidget, after: Path | None) -> None:
         """The lesson that follows `after` is selected."""
@@ -54,7 +51,7 @@ class LessonChooser(QDialog):
             self.list.setItemWidget(item, entry)
         following = self._paths.index(after) + 1 if after in self._paths else 0
         self.list.setCurrentRow(following % len(self._paths))
-        self.list.currentRowChanged.connect(lambda: self.considered.emit(self.path))
+        self.list.currentRowChanged.connect(lambda: self.highlighted.emit(self.path))
         self.list.itemDoubleClicked.connect(self.accept)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         start = buttons.addButton("Start", QDialogButtonBox.ButtonRole.AcceptRole)
@@ -76,6 +73,8 @@ class LessonChooser(QDialog):
 
 
 class StepDialog(QDialog):
+    """Asks for the text of a new step, and the lesson file to add it to."""
+
     saved = Signal(object)
     """The lesson, with its new step."""
 
@@ -83,22 +82,22 @@ class StepDialog(QDialog):
         super().__init__(page.window())
         self.setWindowTitle("Save this as a lesson step")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._step = _state_of(page)
+        self._step = _step_from(page)
         self.text, self.file = QPlainTextEdit(), QLineEdit(str(file or ""))
         self.text.setPlaceholderText("Two or three plain sentences on what to see.")
         self.text.setTabChangesFocus(True)
         self.file.setPlaceholderText("A new file, or one of yours to add to")
         self.plot = Choice("Point at", {"": "Nothing"} | _plot_titles(page))
         self.start = Choice("Play", {False: "From the start to this moment", True: "Only this moment"})
-        self.start.setEnabled(isinstance(page, Page))
+        self.start.setEnabled(page.player is not None)
         self.error = Message("error")
         self.text.setAccessibleName("Say")
         self.file.setAccessibleName("Lesson file")
         browse = push_button("Browse…", "Choose the lesson file", self._browse)
         browse.setAutoDefault(False)
         form = QFormLayout()
-        for words, field in (("Say", self.text), ("Point at", self.plot), ("Play", self.start)):
-            form.addRow(words, field)
+        for title, field in (("Say", self.text), ("Point at", self.plot), ("Play", self.start)):
+            form.addRow(title, field)
         form.addRow("Lesson file", row((self.file, 1), browse))
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.buttons.addButton("Add the step", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
@@ -132,17 +131,18 @@ class StepDialog(QDialog):
             self.accept()
 
 
-def _state_of(page: BasePage) -> LessonStep:
-    if not isinstance(page, Page):
+def _step_from(page: BasePage) -> LessonStep:
+    if (player := page.player) is None:
         return LessonStep(page.name, dict(page.parameters))
-    player = page.player
     player.pause()
     moment = math.inf if player.at_end else player.number
-    return LessonStep(page.name, dict(page.parameters), {}, 0, moment, player.speed, view=view_of(page.panel))
+    return LessonStep(
+        page.name, dict(page.parameters), {}, 0, moment, player.speed, view=view_of(page.picture)
+    )
 
 
 def _plot_titles(page: BasePage) -> dict[object, str]:
-    picture = picture_of(page)
+    picture = page.picture
     names = {plot: name for name, plot in reversed(plots_of(picture).items()) if plot.isVisibleTo(picture)}
     return {
         name: f"{name}: {plot.title.text()}" if isinstance(plot, Card) else name

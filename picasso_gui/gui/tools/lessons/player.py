@@ -1,16 +1,11 @@
-"""Sets the window as a lesson's step says, and notices when the user has strayed from it.
-
-Runs made ahead, while a step is being read, so that its neighbours show at once.
-"""
+"""Plays a lesson: sets up the page as each step says, and computes the neighbouring steps' runs ahead."""
 
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QShortcut
-from PySide6.QtWidgets import QWidget
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
@@ -18,60 +13,62 @@ from picasso_gui.experiments import PANELS, experiment_named
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import Lesson, LessonStep
 from picasso_gui.gui.base_page import BasePage
+from picasso_gui.gui.base_window import BaseWindow
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.page import Page
 from picasso_gui.gui.tools.lessons import view
 from picasso_gui.gui.tools.lessons.view import LessonBar, Ring
 from picasso_gui.gui.widgets.scroller import scroll_to
 from picasso_gui.process import return_free_memory
 
-if TYPE_CHECKING:
-    from picasso_gui.gui.shell.window import Window
-
-
-_BUDGET = 32 * 2**20
+_PREFETCH_BYTES = 32 * 2**20
+"""The largest run that is kept ahead of its step."""
+_STEP_KEYS = ("PgUp", "PgDown")
+_LAYOUT_MILLISECONDS = 50
+"""By this long after a step's first frame, its plots have been laid out."""
 
 
 class Prefetcher:
+    """Computes runs in the background while a step is being read, so that the next ones show at once."""
+
     def __init__(self, parent: QObject) -> None:
-        self._task = Job("warming", parent)
+        self._job = Job("prefetch", parent)
         self._ready: list[tuple[LessonStep, list[Frame]]] = []
         self._wanted: list[LessonStep] = []
         # A run that fails here fails again, with its message, when its step is shown.
-        self._task.failed.connect(lambda _: self._proceed())
+        self._job.failed.connect(lambda _: self._start_next())
 
     @property
     def busy(self) -> bool:
-        return self._task.run is not None
+        return self._job.run is not None
 
     def frames(self, step: LessonStep) -> list[Frame]:
-        """The whole run, or nothing."""
+        """Return the step's whole run, or an empty list if it is not ready."""
         return next((frames for other, frames in self._ready if other.has_same_run(step)), [])
 
-    def want(self, steps: Sequence[LessonStep]) -> None:
-        """Make these in order, and forget all others."""
+    def prefetch(self, steps: Sequence[LessonStep]) -> None:
+        """Compute these steps' runs in order, and forget all others."""
         self._ready = [(step, frames) for step in steps if (frames := self.frames(step))]
         self._wanted = list(steps)
-        self._proceed()
+        self._start_next()
 
-    def rest(self) -> None:
-        self._task.cancel()
+    def cancel(self) -> None:
+        self._job.cancel()
 
     def close(self) -> None:
-        self._task.close()
+        self._job.close()
 
-    def _proceed(self) -> None:
+    def _start_next(self) -> None:
         self._wanted = [step for step in self._wanted if not self.frames(step)]
         if self._wanted:
             step = self._wanted.pop(0)
-            self._task.start(partial(_warm, step), partial(self._keep, step))
+            self._job.start(partial(_compute_run, step), partial(self._keep, step))
 
     def _keep(self, step: LessonStep, frames: list[Frame]) -> None:
         self._ready.append((step, frames))
-        self._proceed()
+        self._start_next()
 
 
-def _warm(step: LessonStep) -> list[Frame]:
+def _compute_run(step: LessonStep) -> list[Frame]:
     return_free_memory()
     import_module(f"picasso_gui.gui.panels.{step.panel}")
     if not PANELS[step.panel].plays:
@@ -83,25 +80,18 @@ def _warm(step: LessonStep) -> list[Frame]:
     for frame in experiment.frames(parameters):
         progress.report("Preparing the next step")
         frames.append(frame)
-        if (size := size + frame.nbytes) > _BUDGET:
+        if (size := size + frame.nbytes) > _PREFETCH_BYTES:
             return []
     return frames
 
 
-_STEP_KEYS = ("PgUp", "PgDown")
-_LAID_OUT = 50
-"""Milliseconds after a step's first frame, by when its plots have their places."""
-
-
-def picture_of(page: BasePage) -> QWidget:
-    return page.panel if isinstance(page, Page) else page
-
-
 class LessonPlayer(QObject):
+    """Shows the steps of a lesson, and notices when the user has changed what a step set."""
+
     ended = Signal()
     more_wanted = Signal()
 
-    def __init__(self, window: "Window") -> None:
+    def __init__(self, window: BaseWindow) -> None:
         super().__init__(window)
         self._window = window
         self.lesson: Lesson | None = None
@@ -112,13 +102,13 @@ class LessonPlayer(QObject):
         self.prefetcher = Prefetcher(self)
         self.bar = LessonBar(self.move, self.resume, self.end)
         window.strips.addWidget(self.bar)
-        self._staged: LessonStep | None = None
-        self._wants_staging = self.is_prefetching = False
-        self._known: set[str] = set()
-        # Themes, new panels and the form announce their changes in many ways; one slow look sees them all.
-        self._watch = QTimer(self, interval=100)
-        self._watch.timeout.connect(self._look)
-        window.page_shown.connect(self._stage)
+        self._is_first_step = self._awaits_page = self.is_prefetching = False
+        self._visited: set[str] = set()
+        """The pages that any lesson has used."""
+        # Themes, panels and the form signal their changes in many ways, and one slow poll covers them all.
+        self._timer = QTimer(self, interval=100)
+        self._timer.timeout.connect(self._poll)
+        window.page_shown.connect(self._set_up_page)
         window.closing.connect(self._close)
 
     @property
@@ -127,8 +117,8 @@ class LessonPlayer(QObject):
         return self.lesson.steps[self.number]
 
     def begin(self, lesson: Lesson) -> None:
-        self.lesson, self._staged = lesson, None
-        self._watch.start()
+        self.lesson, self._is_first_step = lesson, True
+        self._timer.start()
         self.go_to(0)
 
     def move(self, steps: int) -> None:
@@ -142,9 +132,9 @@ class LessonPlayer(QObject):
 
     def go_to(self, number: int) -> None:
         assert self.lesson
-        self.number, self.shown, self._wants_staging = number, False, True
-        self.prefetcher.rest()
-        self._unpoint()
+        self.number, self.shown, self._awaits_page = number, False, True
+        self.prefetcher.cancel()
+        self._remove_ring()
         self.bar.set_theme(self._window.theme)
         self.bar.show_step(self.lesson, number)
         self.bar.show_modified(False)
@@ -152,79 +142,76 @@ class LessonPlayer(QObject):
         self._window.show_panel(panel, None if panel in self._window.pages else self.step.values)
 
     def end(self) -> None:
-        self.lesson, self._wants_staging = None, False
-        self._watch.stop()
-        self.prefetcher.rest()
-        self.prefetcher.want([])
-        self._unpoint()
+        self.lesson, self._awaits_page = None, False
+        self._timer.stop()
+        self.prefetcher.cancel()
+        self.prefetcher.prefetch([])
+        self._remove_ring()
         self.bar.hide()
         for page in self._window.pages.values():
-            if isinstance(page, Page) and page.name in self._known:
-                page.transport.speed.choose(1.0)
-            _lend_step_keys(page, lent=False)
+            if page.player and page.name in self._visited:
+                page.player.set_speed(1.0)
+            _enable_step_keys(page, True)
         self.ended.emit()
 
     def _close(self) -> None:
         self.lesson = None
-        self._watch.stop()
+        self._timer.stop()
         self.prefetcher.close()
 
-    def _stage(self, page: BasePage) -> None:
-        if not (self.lesson and self._wants_staging and page.name == self.step.panel):
+    def _set_up_page(self, page: BasePage) -> None:
+        if not (self.lesson and self._awaits_page and page.name == self.step.panel):
             return
-        step, is_new = self.step, self._staged is None and page.name in self._known
-        # A class's answers last from step to step, as long as the parameters do.
-        if is_new or dict(page.parameters) != step.values or isinstance(page, Page):
+        step = self.step
+        is_left_over = self._is_first_step and page.name in self._visited
+        # A page with no player keeps the class's answers from step to step, as long as the parameters match.
+        if page.player or is_left_over or dict(page.parameters) != step.values:
             page.set_values(step.values)
-        if isinstance(page, Page):
-            self._play(page, step)
-        self._known.add(page.name)
-        self._staged, self._wants_staging, self.is_prefetching = step, False, False
-        self._look()
+        if player := page.player:
+            if page.name not in self._visited:
+                player.ticked.connect(self._poll_until_shown)
+            ready = self.prefetcher.frames(step)
+            frames = ready.copy if ready else partial(experiment_named(page.name).frames, page.parameters)
+            player.start(frames, step.from_frame)
+            player.pause_at = step.to_frame
+            player.set_speed(step.speed)
+        self._visited.add(page.name)
+        self._is_first_step = self._awaits_page = self.is_prefetching = False
+        self._poll()
 
-    def _play(self, page: Page[Any, Any], step: LessonStep) -> None:
-        if page.name not in self._known:
-            page.player.ticked.connect(self._look_if_waiting)
-        frames = self.prefetcher.frames(step)
-        job = frames.copy if frames else partial(page.experiment.frames, page.parameters)
-        page.player.start(job, step.from_frame)
-        page.player.pause_at = step.to_frame
-        speeds = page.transport.speed
-        speeds.choose(min(map(speeds.itemData, range(speeds.count())), key=lambda s: abs(s - step.speed)))
-
-    def _look_if_waiting(self) -> None:
+    def _poll_until_shown(self) -> None:
         if not self.shown:
-            self._look()
+            self._poll()
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         page = self._window.page
         if not (self.lesson and page):
             return
         self.bar.set_theme(self._window.theme)
-        here = page.name == self.step.panel and not self._wants_staging
+        here = page.name == self.step.panel and not self._awaits_page
         self.bar.show_modified(not here or dict(page.parameters) != self.step.values)
-        _lend_step_keys(page, lent=True)
-        if here and (not isinstance(page, Page) or page.frame is not None):
-            self._dress(page)
-        solved = not isinstance(page, Page) or page.player.run.finished
+        _enable_step_keys(page, False)
+        if here and (page.player is None or page.has_picture):
+            self._apply_view(page)
+        solved = page.player is None or page.player.run.finished
         if self.shown and solved and not self.is_prefetching:
             self.is_prefetching = True
             near = (self.number + 1, self.number, self.number - 1)
-            self.prefetcher.want([self.lesson.steps[k] for k in near if 0 <= k < len(self.lesson.steps)])
+            self.prefetcher.prefetch([self.lesson.steps[k] for k in near if 0 <= k < len(self.lesson.steps)])
 
-    def _dress(self, page: BasePage) -> None:
-        """Set the view once, and point again whenever a new theme has replaced the plot."""
+    def _apply_view(self, page: BasePage) -> None:
+        """Set the view options once, and ring the plot again whenever a new theme has replaced it."""
         assert self.lesson
-        step, picture, first, self.shown = self.step, picture_of(page), not self.shown, True
+        step, picture, first, self.shown = self.step, page.picture, not self.shown, True
         try:
-            if first and isinstance(page, Page):
+            if first and page.player:
                 view.reset_view(picture)
                 view.set_view(picture, step.view)
             if step.points_at and self.ring is None and self.bar.error.isHidden():
                 self.ring = Ring(plot := view.bring_up(picture, step.points_at))
                 self.ring.destroyed.connect(self._forget_ring)
-                QTimer.singleShot(_LAID_OUT, plot, partial(scroll_to, plot))
-                if first and isinstance(page, Page) and not plot.isVisibleTo(picture):
+                QTimer.singleShot(_LAYOUT_MILLISECONDS, plot, partial(scroll_to, plot))
+                if first and page.player and not plot.isVisibleTo(picture):
                     raise InputError(f"The plot “{step.points_at}” is not shown with these parameters.")
         except InputError as error:
             self.bar.error.set_text(f"{self.lesson.path.name}, step {self.number + 1}: {error}")
@@ -232,15 +219,15 @@ class LessonPlayer(QObject):
     def _forget_ring(self) -> None:
         self.ring = None
 
-    def _unpoint(self) -> None:
+    def _remove_ring(self) -> None:
         if ring := self.ring:
             ring.destroyed.disconnect(self._forget_ring)
             ring.remove()
         self.ring = None
 
 
-def _lend_step_keys(page: BasePage, *, lent: bool) -> None:
-    """A key with two owners works for neither."""
+def _enable_step_keys(page: BasePage, enabled: bool) -> None:
+    """Qt fires neither of two shortcuts on one key, so a lesson disables the page's own."""
     for shortcut in page.findChildren(QShortcut):
         if shortcut.key().toString() in _STEP_KEYS:
-            shortcut.setEnabled(not lent)
+            shortcut.setEnabled(enabled)

@@ -116,7 +116,7 @@ def test_a_failure_to_save_is_shown_and_made_good_later(user, chairs):
 
 
 def test_a_two_sided_set_is_offered_mirrors_and_a_side_can_be_corrected(user, tmp_path):
-    points = [chair(k, 0, controller=True).points * [-1 if k < 3 else 1, 1, 1] for k in range(8)]
+    points = [chair(k, 0, desk=True).points * [-1 if k < 3 else 1, 1, 1] for k in range(8)]
     np.savez(tmp_path / "desks.npz", points=points)
     opened(user, tmp_path / "desks.npz")
     user.click(user.page.panel.bar.buttons["sides"])

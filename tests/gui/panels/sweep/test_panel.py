@@ -106,7 +106,7 @@ def test_a_users_sweep_goes_on_hidden_pauses_and_is_offered_again(user):
     assert page.job.is_running
     user.go_to("sweep")
     user.press(Qt.Key.Key_Space)
-    user.wait(lambda: page.job.run.finished and "paused" in page.bar.status.text())
+    user.wait(lambda: page.job.run.finished and "paused" in page.bar.progress.line.text())
     done = page.job.latest[0].done
     user.window.close()
 

@@ -124,7 +124,7 @@ def test_cancelling_leaves_the_old_file_and_no_process(user, tmp_path):
     user.will_pick(path)
     exports, before = user.window.exports, set(multiprocessing.active_children())
     action(exports.run, "WebP").trigger()
-    user.wait(lambda: "Drawing" in exports.strip.words.text())
+    user.wait(lambda: "Drawing" in exports.strip.line.text())
     user.click(exports.strip.cancel)
     user.wait(lambda: set(multiprocessing.active_children()) <= before)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
@@ -135,7 +135,7 @@ def test_closing_the_window_ends_the_export(user, tmp_path):
     user.will_pick(tmp_path / "run.gif")
     before = set(multiprocessing.active_children())
     action(user.window.exports.run, "GIF").trigger()
-    user.wait(lambda: "Drawing" in user.window.exports.strip.words.text())
+    user.wait(lambda: "Drawing" in user.window.exports.strip.line.text())
     user.window.close()
     assert set(multiprocessing.active_children()) <= before
     assert not list(tmp_path.iterdir())
