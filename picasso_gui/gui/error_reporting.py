@@ -87,7 +87,7 @@ _EMPTY_RESULTS: dict[str, Callable[[], object]] = {
 
 
 def guard_overrides() -> None:
-    """Guard the overrides of all Qt subclasses, present and future, and those assigned later. Call it once."""
+    """Guard the overrides of all Qt subclasses, including those defined or assigned later. Call it once."""
     base: Any = Shiboken.Object
     metaclass: Any = type(base)
     set_attribute = metaclass.__setattr__

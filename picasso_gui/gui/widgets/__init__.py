@@ -49,7 +49,7 @@ def describe(widget: QWidget, name: str, tip: str = "") -> None:
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    """Make a plain-text label. `role` picks a style from the theme: caption, title, heading, note or error."""
+    """Make a plain-text label. `role` picks its style: caption, title, heading, note or error."""
     widget = QLabel(text)
     widget.setTextFormat(Qt.TextFormat.PlainText)
     widget.setObjectName(role)

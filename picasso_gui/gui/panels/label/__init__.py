@@ -4,64 +4,36 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QWidget
 
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import explain
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.label_session.file_format import Response
 from picasso_gui.experiments.label_session.items import ModelMissingError
 from picasso_gui.experiments.parameters import ParameterError
-from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.experiments.sources import forget_items
-from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.panels.label import messages
 from picasso_gui.gui.panels.label.controller import SessionAction, SessionController, Step
-from picasso_gui.gui.panels.label.guesses import Guesses
-from picasso_gui.gui.panels.label.item_images import ItemImage, picture_side
-from picasso_gui.gui.panels.label.messages import Action, Actions, Footer, Header, Notice
-from picasso_gui.gui.panels.label.question import Question
-from picasso_gui.gui.panels.label.summary import SummaryView, export_session
-from picasso_gui.gui.plots.base import discard
+from picasso_gui.gui.panels.label.item_images import picture_side
+from picasso_gui.gui.panels.label.layout import LabelLayout
+from picasso_gui.gui.panels.label.messages import Action, Actions
+from picasso_gui.gui.panels.label.summary import export_session
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.tools.tables import TableGate
-from picasso_gui.gui.widgets import column
-from picasso_gui.gui.widgets.card import set_key
-from picasso_gui.gui.widgets.form import Form
-from picasso_gui.gui.widgets.model_offer import ModelOffer
 
 
-class LabelPage(BasePage):
-    KEYS = messages.KEYS
-
+class LabelPage(LabelLayout):
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
-        self.step: Step | None = None
-        """None while a session is being opened."""
-        self.guesses: Guesses | None = None
-        self._wanted = LabelParameters()
+        self._wanted = self.form.parameters
         self._file: Path | None = None
         """The session file that was asked for, if any."""
         self._folder: Path | None = None
         """Where the last participant's session is, so that the next one's joins it."""
         self._welcoming = False
-        self._announced = False
-        """Whether a study's welcome has been passed, which says so if DINOv2 is absent."""
-        self._lacks_model = self._rereading = False
-        self.controller, self.form = SessionController(self), Form(self._wanted)
-        self.header, self.footer, self.offer = Header(), Footer(self.notes), ModelOffer()
-        self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
-        set_key(self.question, "question")
-        self._stage, self._views = QStackedWidget(), QStackedWidget()
-        for view in (self.overlay, self.question, self.notice):
-            self._stage.addWidget(view)
-        for part in (self._stage, self.summary):
-            self._views.addWidget(part)
-        self._middle = column(self.header, self.error, self.offer, (self._views, 5), self.footer, spacing=6)
-        self.gate = TableGate(self, self.form, self._middle)
-        self._lay_out(self.gate, self.form)
+        self._rereading = False
+        self.controller = SessionController(self)
         self._loading = QTimer(self, interval=150)
         self._connect()
         self.controller.find_unfinished(self.footer.offer_to_resume)
@@ -69,7 +41,6 @@ class LabelPage(BasePage):
     def _connect(self) -> None:
         self._loading.timeout.connect(self._show_progress)
         self.form.changed.connect(self._form_changed)
-        self.form.data_chosen.connect(self.data_chosen)
         self.gate.chosen.connect(self._use_columns)
         self.offer.ready.connect(self._reopen)
         self.controller.stepped.connect(self._show_step)
@@ -83,13 +54,9 @@ class LabelPage(BasePage):
         self.question.answered.connect(self._answer)
         self.question.undone.connect(self._undo)
         self.question.painted.connect(self._look_around)
-        self.notice.changed.connect(lambda: self._stage.setCurrentWidget(self.notice))
-        self.notice.participant.returnPressed.connect(lambda: self.notice.act(0))
         self.header.new.clicked.connect(self._start_again)
         self.header.replay.clicked.connect(self._replay)
         self.summary.replay_wanted.connect(lambda path: self.panel_wanted.emit("search", {"session": path}))
-        self.header.summary.toggled.connect(self._show_summary)
-        self.header.settings.toggled.connect(self._arrange)
         self.footer.resume_wanted.connect(lambda path: self.set_values({"session": path}))
 
     @property
@@ -100,16 +67,8 @@ class LabelPage(BasePage):
             return parameters.changed(descriptor=features.kind)
         return parameters
 
-    @property
-    def needs_escape(self) -> bool:
-        is_busy = self.gate.is_open or self.offer.is_downloading or super().needs_escape
-        return is_busy or self.summary.isVisible() or self.question.claiming
-
     def cancel(self) -> None:
         self.controller.cancel()
-
-    def show_parameters(self, shown: bool) -> None:
-        self.header.settings.setChecked(shown)
 
     def set_values(self, values: Mapping[str, object]) -> None:
         """Also takes "session", a file to resume or start, and "begin", to skip a needless welcome."""
@@ -124,51 +83,18 @@ class LabelPage(BasePage):
 
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
-        if self.guesses:
-            discard(self.guesses)
-        self.guesses = Guesses(theme)
+        assert self.guesses
         self.guesses.claimed.connect(self._claim)
-        self._middle.insertWidget(self._middle.indexOf(self.footer), self.guesses, 3)
-        self._arrange()
         self._look_around()
 
     def export_job(self) -> Callable[[Path], object]:
         return partial(export_session, self._saved_file)
 
-    def controls(self) -> list[QWidget]:
-        return [self.form, self.header, self.footer]
-
-    def is_drawn(self) -> bool:
-        if not self.step and (error := self.notice.error.text()):
-            raise InputError(error)
-        return self.step is not None
-
     def release(self) -> None:
         self._loading.stop()
         self.question.withdraw()
         self.controller.close()
-        self.gate.release()
-        self.offer.release()
-        self.summary.release()
-        if self.guesses:
-            self.guesses.release()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.isAutoRepeat() or self.notice.participant.hasFocus():
-            return
-        if self.focusWidget() is not self:
-            if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape):
-                self.setFocus()
-        elif self.summary.isVisible():
-            self.header.summary.setChecked(event.key() != Qt.Key.Key_Escape)
-        elif self.question.isVisible():
-            self.question.take_key(event)
-        elif self.notice.isVisible():
-            self.notice.take_key(event)
-
-    @property
-    def _saved_file(self) -> Path | None:
-        return self.step.path if self.step and self.step.on_disk else None
+        super().release()
 
     def _open(
         self, parameters: LabelParameters, file: Path | None = None, *, welcome: bool | None = None
@@ -303,9 +229,6 @@ class LabelPage(BasePage):
         self.footer.show_step(step)
         self._arrange()
 
-    def _must_announce(self, step: Step) -> bool:
-        return step.parameters.task == "study" and step.wants_model and not self._announced
-
     def _show_checked(self, step: Step) -> None:
         self.step = step
         self.footer.show_step(step)
@@ -358,11 +281,6 @@ class LabelPage(BasePage):
         self.header.settings.setChecked(True)
         self._show_no_session()
 
-    def _show_no_session(self) -> None:
-        self.header.show_step(None)
-        self.footer.show_step(None)
-        self._arrange()
-
     def _show_not_saved(self, error: BaseException, deed: SessionAction) -> None:
         self._stop(messages.NOT_SAVED, explain(error), partial(self._do, deed))
 
@@ -370,39 +288,9 @@ class LabelPage(BasePage):
         self.notice.show_stopped(text, error, {Action.RETRY: retry, Action.NEW_SESSION: self._start_again})
         self._arrange()
 
-    def _show_summary(self, shown: bool) -> None:
-        if shown:
-            self.summary.open(self._saved_file)
-        self._views.setCurrentWidget(self.summary if shown else self._stage)
-        self._arrange()
-
-    def _arrange(self) -> None:
-        """With the settings put away in a study, only the question and the progress are in view."""
-        now, settings = self.form.parameters, self.header.settings.isChecked()
-        private = settings or now.task != "study"
-        asking = self._views.currentWidget() is self._stage and self._stage.currentWidget() is self.question
-        self.form.setVisible(settings)
-        self.header.show_tools(private)
-        self.footer.setVisible(private)
-        step = self.step
-        self.offer.strip.line.setHidden(self._lacks_model)  # It says that colour and gradients are in use.
-        self.offer.offer_if(
-            self._must_announce(step) or (private and step.offers_model) if step else self._lacks_model
-        )
-        if self.guesses:
-            self.guesses.setVisible(asking and now.show_guesses and now.task != "collect")
-
     def _look_around(self) -> None:
         if self.step and self.question.waiting:
             self.controller.look_around(guesses=self.guesses is not None and self.guesses.isVisibleTo(self))
-
-    def _show_belief(self, frame: SearchFrame) -> None:
-        if self.guesses:
-            self.guesses.show_frame(frame)
-
-    def _show_guesses(self, faces: tuple[ItemImage, ...]) -> None:
-        if self.guesses:
-            self.guesses.show_faces(faces, named=self.form.parameters.task == "find")
 
 
 PAGE = LabelPage

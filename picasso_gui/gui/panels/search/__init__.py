@@ -276,7 +276,7 @@ class SearchPage(Page[SearchParameters, SearchFrame]):
         self.panel.pointer.held.connect(self.player.pause)
 
     def release(self) -> None:
-        self.offer.shut_down()
+        self.offer.release()
         super().release()
 
     def _offer_model(self) -> None:
