@@ -113,12 +113,12 @@ class BasePage(QWidget):
 
     def _make_plot_area(self, *above: QWidget) -> Scroller:
         """Make a scrolling area with the notes, `above`, and the picture that `_place_picture` sets."""
-        self._stage = QGridLayout()
-        self._stage.addWidget(self.overlay, 0, 0)
+        self._plot_grid = QGridLayout()
+        self._plot_grid.addWidget(self.overlay, 0, 0)
         scrolled = column(self.notes, *above)
-        scrolled.addLayout(self._stage, 1)
+        scrolled.addLayout(self._plot_grid, 1)
         return Scroller(scrolled)
 
     def _place_picture(self, picture: QWidget) -> None:
-        self._stage.addWidget(picture, 0, 0)
+        self._plot_grid.addWidget(picture, 0, 0)
         picture.lower()  # The overlay shares its cell, and must cover it.

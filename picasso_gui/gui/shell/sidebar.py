@@ -30,7 +30,8 @@ class Sidebar(QFrame):
         groups = dict.fromkeys(listing.group for listing in PANELS.values() if listing.group)
         for group in (*groups, ""):
             if self._column.count():
-                self._column.addWidget(QFrame(objectName="rule"))
+                self._column.addWidget(rule := QFrame())
+                rule.setObjectName("rule")
             if group:
                 self._column.addWidget(label(group, "group"), 0, Qt.AlignmentFlag.AlignHCenter)
             for name, listing in PANELS.items():

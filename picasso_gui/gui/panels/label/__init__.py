@@ -251,7 +251,7 @@ class LabelPage(LabelLayout):
             self.setFocus()
 
     def _conclude(self, step: Step) -> None:
-        handlers = {
+        handlers: Actions = {
             Action.CONTINUE: partial(self._do, Session.proceed),
             Action.SEARCH_AGAIN: partial(self._do, Session.proceed),
             Action.NEXT_PARTICIPANT: partial(self._next_participant, step.path.parent),

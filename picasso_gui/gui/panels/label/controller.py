@@ -168,7 +168,7 @@ class SessionController(QObject):
         """The work that can wait until the pictures are on screen."""
         if guesses:
             self._worker.start(self._belief, self._show_belief)
-        self._worker.start(self._foresight, self._foreseeing.start)
+        self._worker.start(self._foresight, lambda prepare: self._foreseeing.start(prepare))
 
     def find_unfinished(self, found: Callable[[Path], object]) -> None:
         def latest() -> list[Path]:
