@@ -13,7 +13,7 @@ from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.files.scans import SUFFIXES, holds_scan, map_files, scan_files
 from picasso_gui.files.scans.nifti_series import is_nifti
 from picasso_gui.notes import counted
-from picasso_gui.ppm.dixon.blocks import chosen
+from picasso_gui.ppm.dixon.block_solver import take_chosen
 from picasso_gui.ppm.dixon.confidence import doubt_notes
 from picasso_gui.ppm.solver import Stop
 
@@ -134,11 +134,11 @@ def explain_voxel(study: Study, shown: Slice, voxel: tuple[int, int, int]) -> Ex
         return Explanation(f"Voxel ({x}, {y}) is background, so there is nothing to choose.", (_RULE,))
     near = np.s_[max(x - 1, 0) : x + 2, max(y - 1, 0) : y + 2]
     own, taken = shown.candidates[x, y].astype(complex), int(shown.choice[x, y])
-    phasors = chosen(shown.candidates[near], shown.choice[near])[shown.tissue[near]].astype(complex)
+    phasors = take_chosen(shown.candidates[near], shown.choice[near])[shown.tissue[near]].astype(complex)
     n, total = len(phasors) - 1, phasors.sum() - own[taken]
     jumps = np.maximum(2 * n - 2 * (own * total.conj()).real, 0).round(4)
     phases, problem = np.angle(own, deg=True), study.problem
-    fractions = problem.model.read(problem.images[voxel] / problem.magnitude[voxel]).fat_fractions
+    fractions = problem.model.find_candidates(problem.images[voxel] / problem.magnitude[voxel]).fat_fractions
     verdict = "the smoother" if jumps[taken] <= jumps[1 - taken] else "the rougher"
     phase, around = term(phases[taken]).strip("()"), np.angle(total, deg=True)
     angles = rf"{phase}^\circ {'+' if around < 0 else '-'} {term(abs(around))}^\circ"

@@ -17,9 +17,9 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
 from picasso_gui.files.scans.scan import RawScan, Scan, ScanError, completed
 from picasso_gui.notes import listed
-from picasso_gui.ppm.dixon import DixonProblem, Method, oriented_problem
+from picasso_gui.ppm.dixon import DixonProblem, Method, problem_with_sign
 from picasso_gui.ppm.dixon.confidence import is_doubtful
-from picasso_gui.ppm.dixon.signal import checked_timing, checked_voxel_size
+from picasso_gui.ppm.dixon.signal import validate_timing, validate_voxel_size
 from picasso_gui.ppm.solver import Stop
 
 _MOST_STEPS_SHOWN = 20
@@ -186,15 +186,15 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Stu
         scan = _with_echoes(scan, list(range(parameters.echoes)))
     echoes_at_fault = "second_echo" if pair and count > 2 else "echo_times"
     with _blaming(echoes_at_fault):
-        checked_timing(scan.echo_times, scan.field_strength, len(scan.echo_times))
+        validate_timing(scan.echo_times, scan.field_strength, len(scan.echo_times))
     with _blaming("voxel_size"):
-        checked_voxel_size(scan.voxel_size)
+        validate_voxel_size(scan.voxel_size)
     # Presets that name a pair hold edits that were made to the images as stored.
     is_inferred = scan.precession == "auto" and not pair
     conjugate: bool | None = reverse
     if is_inferred:
         conjugate = not study_of(parameters, version, False).problem.is_conjugated if reverse else None
-    problem = oriented_problem(
+    problem = problem_with_sign(
         scan.images,
         scan.echo_times,
         scan.field_strength,

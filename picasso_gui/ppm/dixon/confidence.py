@@ -1,165 +1,97 @@
-"""The chance that a voxel's water and fat are not swapped.
-
-The sign of the phase, on which scanners differ: the evidence from solving a scan with each sign.
-"""
+"""The probability that a voxel's water and fat are not swapped, alone or with its whole connected part."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from picasso_gui.arrays import Bools, Complexes, Floats
-from picasso_gui.ppm.dixon.blocks import Blocks, chosen
-from picasso_gui.ppm.dixon.echoes import MODEL_ERROR
-from picasso_gui.ppm.dixon.signal import blur
+from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.ppm.dixon.block_solver import COST_WEIGHT, BlockCosts, Blocks, ConnectedParts, take_chosen
+from picasso_gui.ppm.dixon.signal import blur, unit_phasors
 
-DOUBTFUL = 0.8
-"""Confidence under this is marked."""
-EVEN_MIXTURE = 0.1
-NOTED_SHARE = 0.05
-"""The edges of any body hold a few percent of doubtful signal."""
-RIVAL_COSTS = ((0.3, 2.0, 1.0), (3.0, 0.3, 1.0))
-"""Factors on the `Costs`. A region that flips under either hangs on a guess."""
-NEAR_VOXELS = 3.0
-INTERCEPT, WEIGHTS = -1.0, (-1.3, -5.5, -4.4, 8.8, 0.6)
-"""Logistic regression on `clues`, fitted to the liver, the pelvis and two phantoms."""
+# The logistic model of a voxel, fitted to the liver, the pelvis and two phantoms.
+_INTERCEPT, _WEIGHTS = -1.0, (-1.3, -5.5, -4.4, 8.8, 0.6)  # The features are listed in `voxel_confidence`.
+_NEAR_VOXELS = 3.0  # Local features are pooled over a Gaussian of this σ.
+RIVAL_COSTS = ((0.3, 2.0, 1.0), (3.0, 0.3, 1.0))  # Two more solves multiply the `BlockCosts` by these.
+
+# The model of a connected part. The costs of noise were chosen on generated vials.
+_NOISE_COST, _NOISE_SPREAD = 0.4, 7.0  # Noise makes a swap cost up to roughness × (first + second/√blocks).
+_BORDERED_FRACTION = 0.2  # A part with this fraction of both water and fat, in whole regions, has borders.
+
+# Thresholds for warnings, set by hand.
+DOUBTFUL = 0.8  # A voxel with a lower confidence is marked.
+_EVEN_MIXTURE = 0.1  # A fat fraction this close to one half is not marked, as a swap hardly changes it.
+_NOTED_FRACTION = 0.05  # Less doubtful signal gets no note, since the edges of any body hold a few percent.
 
 
-def clues(
+def voxel_confidence(
     candidates: Complexes,
     choice: Bools,
     smooth: Complexes,
     signal: Floats,
     fraction: Floats,
     rivals: Sequence[Bools],
-) -> list[Floats]:
-    """Of one slice. `smooth` is the phasor that was used, and `rivals` are the choices of other solves.
+) -> Floats:
+    """Return the probability that each voxel of a slice is not swapped, by a logistic model.
 
-    They are the roughness of the chosen field, the rivals' dissent nearby and in the whole slice, the
-    distance of the fat fraction from one half, and the signal.
+    `smooth` is the phasor that was used, and `rivals` are the choices of other solves. The features are the
+    roughness of the chosen field, the rivals' disagreement nearby and in the whole slice, the distance of the
+    fat fraction from one half, and the signal.
     """
     gap = np.abs(candidates[..., 1] - candidates[..., 0]) ** 2
-    scatter = np.abs(chosen(candidates, choice) - smooth) ** 2
-    dissent = np.mean([rival != choice for rival in rivals], axis=0, dtype=np.float32)
-    total = blur(gap * signal, NEAR_VOXELS) + 1e-6
-    return [
-        np.log(blur(scatter * signal, NEAR_VOXELS) / total + 0.01),
-        blur(dissent * gap * signal, NEAR_VOXELS) / total,
-        np.full_like(total, np.sqrt((dissent * gap * signal).sum() / total.sum())),
+    scatter = np.abs(take_chosen(candidates, choice) - smooth) ** 2
+    disagreement = np.mean([rival != choice for rival in rivals], axis=0, dtype=np.float32)
+    total = blur(gap * signal, _NEAR_VOXELS) + 1e-6
+    features = [
+        np.log(blur(scatter * signal, _NEAR_VOXELS) / total + 0.01),
+        blur(disagreement * gap * signal, _NEAR_VOXELS) / total,
+        np.full_like(total, np.sqrt((disagreement * gap * signal).sum() / total.sum())),
         np.abs(fraction - 0.5),
         np.log(signal + 0.02),
     ]
-
-
-def chance_of_no_swap(found: Sequence[Floats]) -> Floats:
-    log_odds = INTERCEPT + sum(weight * clue for weight, clue in zip(WEIGHTS, found, strict=True))
+    log_odds = _INTERCEPT + sum(weight * each for weight, each in zip(_WEIGHTS, features, strict=True))
     return np.asarray((1 + np.tanh(log_odds / 2)) / 2, np.float32)
 
 
+def part_confidence(blocks: Blocks, states: Bools, costs: BlockCosts) -> Floats:
+    """Return the probability that each block (z, x, y) is not swapped together with its whole part."""
+    parts = ConnectedParts.of(blocks, states, costs.misfit, costs.ratio)
+    sizes = np.bincount(parts.labels, blocks.weights[blocks.tissue]) + 1e-12
+    by_noise = parts.costs.clip(0, _noise_costs(blocks, states, parts.labels, sizes))
+    by_part = (1 + np.tanh((parts.log_odds - COST_WEIGHT * by_noise) / 2)) / 2
+    # Dim tissue follows the parts around it, so it gets their mean confidence.
+    by_part[0] = np.average(by_part[1:], weights=sizes[1:]) if len(sizes) > 1 else 1
+    probabilities = np.full_like(blocks.weights, by_part[0])
+    probabilities[blocks.tissue] = by_part[parts.labels]
+    return probabilities
+
+
+def _noise_costs(blocks: Blocks, states: Bools, labels: Ints, sizes: Floats) -> Floats:
+    """Estimate what swapping each part would cost through noise alone, since the solver fits that too."""
+
+    def blurred(values: Floats | Complexes, sigma: float) -> NDArray[Any]:
+        return np.stack([blur(plane, sigma) for plane in values * blocks.weights])
+
+    grid = blocks.on_grid(states)
+    phasors = take_chosen(blocks.candidates.phasors, grid)
+    roughness, fatty = (
+        np.bincount(labels, (blocks.weights * each)[blocks.tissue]) / sizes
+        for each in (np.abs(phasors - unit_phasors(blurred(phasors, 1))), blurred(grid - 0.5, 2) > 0)
+    )
+    uniformity = np.maximum(1 - np.minimum(fatty, 1 - fatty) / _BORDERED_FRACTION, 0)
+    return np.asarray(roughness * (_NOISE_COST * uniformity + _NOISE_SPREAD / np.sqrt(sizes)))
+
+
 def is_doubtful(confidence: Floats, fraction: Floats) -> Bools:
-    """A nearly even mixture reads much the same when swapped, so its low confidence is no cause for alarm."""
-    return np.asarray((confidence < DOUBTFUL) & (np.abs(fraction - 0.5) > EVEN_MIXTURE))
+    """Return where the confidence is low, and a swap would clearly change the fat fraction."""
+    return np.asarray((confidence < DOUBTFUL) & (np.abs(fraction - 0.5) > _EVEN_MIXTURE))
 
 
-def doubt_notes(share: float) -> tuple[str, ...]:
-    """From the share of the signal that is doubtful."""
+def doubt_notes(fraction: float) -> tuple[str, ...]:
+    """Return a warning if the doubtful `fraction` of the signal is large enough to matter."""
     note = (
-        f"{share:.0%} of the signal has a confidence under {DOUBTFUL:.0%}: "
+        f"{fraction:.0%} of the signal has a confidence under {DOUBTFUL:.0%}: "
         "water and fat may be swapped there. See the confidence map."
     )
-    return (note,) * (share >= NOTED_SHARE)
-
-
-# The weights turn each clue into log odds. They were set on subsets of the echoes of all five real scans.
-RESIDUAL_WEIGHT, MISFIT_WEIGHT, SURFACE_WEIGHT, FAT_WEIGHT = 5.0, 4.0, 18.0, 4.0
-CLEAR_SURFACE = 0.1
-"""Fat under the skin is there or not: a larger excess than this proves no more."""
-AS_STORED = 0.7
-"""Prior log odds, since most files follow the toolbox's convention."""
-STRONG_CHANCE = 0.9
-"""Evidence that makes neither sign this likely is called weak."""
-HARMLESS = 0.05
-"""A sign that changes less than this share of the signal matters only to the field map."""
-BODY = 0.12
-"""Signal above this share of a bright voxel's is not noise or a ghost in the air."""
-SKIN_BLOCKS = 3
-"""About 8 mm, the depth of the fat under most people's skin."""
-
-
-class Solution(NamedTuple):
-    blocks: Blocks
-    states: Bools
-    residual: float
-    """Of the best fits to single voxels. Two echoes always fit, and have 1."""
-
-    def fat_fractions(self) -> Floats:
-        return chosen(self.blocks.readings.fat_fractions, self.blocks.on_grid(self.states))
-
-    def plausibility(self) -> float:
-        """The model fits the echoes, fat lies under the skin, and there is rather less fat than more."""
-        weights, fat = self.blocks.weights, self.fat_fractions()
-        misfits = chosen(self.blocks.readings.misfits, self.blocks.on_grid(self.states))
-        return float(
-            SURFACE_WEIGHT * np.clip(_excess_at_surface(fat, weights), -CLEAR_SURFACE, CLEAR_SURFACE)
-            - RESIDUAL_WEIGHT * np.log(self.residual)
-            - MISFIT_WEIGHT * np.log(np.average(misfits, weights=weights) + MODEL_ERROR)
-            - FAT_WEIGHT * np.average(fat, weights=weights)
-        )
-
-
-class SignEvidence(NamedTuple):
-    log_odds: float
-    """For the sign as stored, against the other."""
-    differing: float
-    """The share of the signal that is water with one sign and fat with the other."""
-
-    @classmethod
-    def between(cls, stored: Solution, conjugate: Solution) -> "SignEvidence":
-        differs = (stored.fat_fractions() > 0.5) != (conjugate.fat_fractions() > 0.5)
-        log_odds = AS_STORED + stored.plausibility() - conjugate.plausibility()
-        return cls(log_odds, float(np.average(differs, weights=stored.blocks.weights)))
-
-    @property
-    def is_weak(self) -> bool:
-        return max(self.chance(False), self.chance(True)) < STRONG_CHANCE
-
-    def chance(self, is_conjugated: bool) -> float:
-        """That this sign is the right one."""
-        return float(1 + np.tanh((-1 if is_conjugated else 1) * self.log_odds / 2)) / 2
-
-    def doubt(self, is_conjugated: bool) -> float:
-        """The share of the signal that is expected to be swapped because this sign is wrong."""
-        return (1 - self.chance(is_conjugated)) * self.differing
-
-    def note(self, is_conjugated: bool, *, is_stated: bool) -> str:
-        used = "the images are conjugated" if is_conjugated else "the images are used as stored"
-        if self.is_weak and self.differing < HARMLESS:
-            verdict = (
-                "The evidence is weak. The other sign swaps little or nothing, but negates the field map."
-            )
-        elif self.is_weak:
-            verdict = (
-                f"The evidence is weak, and the other sign swaps {self.differing:.0%} of the signal: "
-                "check that fat lies where it should, and reverse the precession if not."
-            )
-        elif self.chance(is_conjugated) > 0.5:
-            verdict = "The scan clearly supports that."
-        else:
-            verdict = "The scan clearly supports the other sign: reverse the precession."
-        return f"The sign of the phase is {'given' if is_stated else 'not stated'}, and {used}. {verdict}"
-
-
-def _excess_at_surface(fat: Floats, weights: Floats) -> float:
-    """How much higher `fat` (z, x, y) is just under the skin than deeper in; 0 if no skin is seen."""
-    from scipy.ndimage import label, minimum_filter
-
-    in_plane = np.zeros((3, 3, 3), bool)
-    in_plane[1, 1] = in_plane[1, :, 1] = True
-    dark, count = label(weights < BODY, in_plane)
-    # Air reaches the edge of the slice; lungs and bone do not.
-    is_air = np.zeros(count + 1, bool)
-    is_air[dark[:, [0, -1]]] = is_air[dark[:, :, [0, -1]]] = True
-    is_air[0] = False
-    deep = minimum_filter(~is_air[dark], (1, *[2 * SKIN_BLOCKS + 1] * 2))
-    outer, inner = fat[(dark == 0) & ~deep], fat[(dark == 0) & deep]
-    return float(outer.mean() - inner.mean()) if outer.size and inner.size else 0.0
+    return (note,) if fraction >= _NOTED_FRACTION else ()

@@ -69,9 +69,8 @@ def validate_answer(answer: AlignmentAnswer, n: int, *, mirrors: bool) -> Alignm
         return Turn(_validate_index(answer.shape, n), _nearest_rotation(answer.rotation, mirrors), references)
     if not isinstance(answer, Agreement):
         raise InputError("Give each answer as Agreement(first, second, rotation) or Turn(shape, rotation).")
-    return Agreement(
-        *validate_pair(answer.first, answer.second, n), _nearest_rotation(answer.rotation, mirrors)
-    )
+    first, second = validate_pair(answer.first, answer.second, n)
+    return Agreement(first, second, _nearest_rotation(answer.rotation, mirrors))
 
 
 def validate_pair(first: int, second: int, n: int) -> tuple[int, int]:
@@ -177,9 +176,8 @@ def most_doubtful(
     after = _iterate_with_fixed(scores, np.where(asked, rival, states), asked | trusted, extras)
     moved = (after - states + m // 16) % m > m // 8
     change = one_hot(np.where(moved, after, states), m) - current
-    loss = -(change * (votes + multiply_votes(scores.votes, change) / 2)).sum((1, 2)) / (
-        moved @ scores.support
-    )
+    gain = (change * (votes + multiply_votes(scores.votes, change) / 2)).sum((1, 2))
+    loss = -gain / (moved @ scores.support)
     value = moved @ (1 - confidence) / (1 + np.exp(np.minimum(loss / _LOSS_SCALE, 50)))
     # One question is enough for a group, so lower the priority of its other members.
     chosen: list[int] = []

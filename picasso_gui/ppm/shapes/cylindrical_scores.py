@@ -74,11 +74,8 @@ def score_pairs(clouds: Sequence[Floats]) -> PairScores:
         curves = curves_from_series(fit[:, batch])
         peaks = np.exp(curves - curves.max(0))
         # The fit chooses the line along which a shape lies, and the fronts choose its direction.
-        peaks = (
-            (peaks + np.roll(peaks, STATES // 2, axis=0))
-            / 2
-            * (1 + np.tanh(front_correlations(fronts, batch)))
-        )
+        either_way = (peaks + np.roll(peaks, STATES // 2, axis=0)) / 2
+        peaks = either_way * (1 + np.tanh(front_correlations(fronts, batch)))
         votes[:, batch] = np.fft.rfft(peaks, axis=0, norm="forward")
     votes[0] = 0
     pair_weights = neighbour_weights(similarity)
@@ -234,9 +231,8 @@ def _squared_distances(cloud: Floats) -> Floats:
     owners = np.full((_PAPER_VOXELS,) * 3, -1)
     owners[voxels(cloud)] = np.arange(len(cloud))
     nearest = owners[tuple(distance_transform_edt(owners < 0, return_distances=False, return_indices=True))]
-    angle, ring, level = np.meshgrid(
-        ANGLES, np.linspace(0, 1, _PAPER_RINGS), np.linspace(-1, 1, _PAPER_LEVELS), indexing="ij"
-    )
+    radii, heights = np.linspace(0, 1, _PAPER_RINGS), np.linspace(-1, 1, _PAPER_LEVELS)
+    angle, ring, level = np.meshgrid(ANGLES, radii, heights, indexing="ij")
     nodes = np.stack([ring * np.cos(angle), ring * np.sin(angle), level], -1).reshape(-1, 3)
     squares: Floats = np.square(nodes - cloud[nearest[voxels(nodes)]]).sum(1)
     return squares
@@ -245,12 +241,8 @@ def _squared_distances(cloud: Floats) -> Floats:
 def cartesian_volumes(clouds: Sequence[Floats], rotations: Floats, side: int) -> Floats:
     """Return the square root of each rotated cloud's blurred density, as [shape, x, y, z]."""
     matrices, smooth = rotations.astype(np.float32), _blur_matrix(side, side)
-    counts = np.stack(
-        [
-            _histogram((matrix[::-1] @ cloud.T).T, side, side)
-            for cloud, matrix in zip(clouds, matrices, strict=True)
-        ]
-    )
+    rotated = ((matrix[::-1] @ cloud.T).T for cloud, matrix in zip(clouds, matrices, strict=True))
+    counts = np.stack([_histogram(cloud, side, side) for cloud in rotated])
     density = smooth @ (smooth @ counts @ smooth).reshape(len(clouds), side, -1)
     volumes: Floats = np.sqrt(density / density.sum((1, 2), keepdims=True)).reshape(counts.shape)
     return volumes

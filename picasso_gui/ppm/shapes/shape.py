@@ -118,9 +118,8 @@ def _remove_outliers(coordinates: Floats) -> Floats:
     sample = slice(None, None, 1 + coordinates.shape[1] // 200)
     distances = np.square(coordinates - np.median(coordinates[:, sample], axis=1, keepdims=True)).sum(0)
     typical = np.sort(distances[sample])
-    return np.compress(
-        distances <= _OUTLIER_DISTANCE**2 * typical[len(typical) * 9 // 10], coordinates, axis=1
-    )
+    limit = _OUTLIER_DISTANCE**2 * typical[len(typical) * 9 // 10]
+    return np.compress(distances <= limit, coordinates, axis=1)
 
 
 def subsample(rows: NDArray[Any], most: int) -> NDArray[Any]:

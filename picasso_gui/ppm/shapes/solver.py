@@ -131,10 +131,8 @@ class ShapeEstimate:
 
     def turn(self, shape: int, rotation: ArrayLike) -> Turn:
         """Return the answer that `rotations[shape]` should be `rotation`, with the rest as it is."""
-        most_confident = [int(k) for k in np.argsort(-self.confidence + self.trusted) if k != shape][
-            :_REFERENCES
-        ]
-        return Turn(shape, rotation, {k: self.rotations[k] for k in most_confident})
+        by_confidence = [int(k) for k in np.argsort(-self.confidence + self.trusted) if k != shape]
+        return Turn(shape, rotation, {k: self.rotations[k] for k in by_confidence[:_REFERENCES]})
 
 
 @dataclass(frozen=True, eq=False)
@@ -318,9 +316,7 @@ class ShapeSolver:
         excluded = estimate.trusted | (np.arange(len(axes)) == first)
         states = scores.nearest_states(angles)
         doubtful = most_doubtful(scores, states, excluded, self._prior, estimate.confidence, count)
-        return [
-            AlignmentQuestion(first, second, self.candidates(estimate, first, second)) for second in doubtful
-        ]
+        return [AlignmentQuestion(first, k, self.candidates(estimate, first, k)) for k in doubtful]
 
     def candidates(self, estimate: ShapeEstimate, first: int, second: int) -> Floats:
         """Return the poses to offer for any pair of shapes.
@@ -415,13 +411,8 @@ class ShapeSolver:
             run = max(run, best_run(scores.votes, quarter_turns, random), key=lambda each: each.agreement)
             angles = run.states[-1] * 2 * np.pi / m
             path.append((AlignmentStage.QUARTER_TURNS, len(run.states), angles))
-            path.append(
-                (
-                    AlignmentStage.REFINED,
-                    len(run.states),
-                    refine_angles(scores.fit, angles, np.ones(n, np.bool_)),
-                )
-            )
+            refined = refine_angles(scores.fit, angles, np.ones(n, np.bool_))
+            path.append((AlignmentStage.REFINED, len(run.states), refined))
         # Axis-aligned files may be solved about an axis that is not up, so undo the small tilts that result.
         angles = snap_to_quarter_turns(path[-1][2]) if self.model == "mixed" else path[-1][2]
         if self.model == "unknown":
@@ -429,11 +420,9 @@ class ShapeSolver:
         else:
             is_upright = (ups == np.bincount(ups).argmax()) & ~are_reflections(self._bases)
             final, prior = keep_file_headings(scores, angles, is_upright)
-        headings = [*(angles - common_angle(angles - final) for *_, angles in path[:-1]), final]
-        steps = [
-            _Iterate(*each[:2], self._compose(axes, angles))
-            for each, angles in zip(path, headings, strict=True)
-        ]
+        path = [(stage, step, each - common_angle(each - final)) for stage, step, each in path]
+        path[-1] = (*path[-1][:2], final)
+        steps = [_Iterate(stage, step, self._compose(axes, each)) for stage, step, each in path]
         return self._refine_tilts(steps) if self.model == "unknown" else steps, prior, run.stop
 
     def _refine_tilts(self, steps: list[_Iterate]) -> list[_Iterate]:

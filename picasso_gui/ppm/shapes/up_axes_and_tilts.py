@@ -58,10 +58,8 @@ _BOXY_FRACTION = 0.3  # It has if this fraction agree within 10°: furniture giv
 _SNAP_DEGREES = 30  # A shape is rotated at most this far to make its faces parallel to the others'.
 _STAY_PRIOR = 0.05  # The fraction of the votes needed to rotate a shape again. Chosen on ModelNet.
 
-_PERMUTATIONS = [list(order) for order in permutations(range(3))]
-_SIGNED = np.array(
-    [np.diag(signs)[order] for order in _PERMUTATIONS for signs in product((1.0, -1), repeat=3)]
-)
+_FLIPS = [np.diag(signs) for signs in product((1.0, -1), repeat=3)]
+_SIGNED = np.array([flip[list(order)] for order in permutations(range(3)) for flip in _FLIPS])
 _CUBE_ROTATIONS = _SIGNED[np.linalg.det(_SIGNED) > 0]
 """The 24 rotations of a cube, the identity first."""
 
@@ -71,9 +69,8 @@ def find_up_axes(clouds: Sequence[Floats], random: np.random.Generator) -> Ints:
     order = random.permutation(len(clouds))
     sample, others = np.sort(order[:_JOINT_SHAPES]), order[_JOINT_SHAPES:]
     series = six_axis_series([clouds[k] for k in sample])
-    states = best_run(
-        _up_axis_votes(series), np.ones((len(sample), 6 * _UP_ANGLES), np.bool_), random
-    ).states[-1]
+    allowed = np.ones((len(sample), 6 * _UP_ANGLES), np.bool_)
+    states = best_run(_up_axis_votes(series), allowed, random).states[-1]
     axes = np.empty(len(clouds), np.intp)
     axes[sample] = states // _UP_ANGLES
     phases = np.fft.rfft(one_hot(states % _UP_ANGLES, _UP_ANGLES)).T
@@ -209,10 +206,8 @@ def _align_flat_faces(clouds: Sequence[Floats], rotations: Floats, axes: Floats)
 
     def nearest(shapes: Ints, common: Floats) -> tuple[Floats, Floats]:
         """Return degrees as [shape, cube rotation of its box, one of `common`], and those rotated boxes."""
-        boxes = (
-            _CUBE_ROTATIONS
-            @ np.array([box(k) for k in progress.track("Finding flat faces", shapes)])[:, None]
-        )
+        found = np.array([box(k) for k in progress.track("Finding flat faces", shapes)])
+        boxes = _CUBE_ROTATIONS @ found[:, None]
         degrees = degrees_apart(rotations[shapes, None] @ boxes.mT, common)
         return degrees.reshape(len(shapes), len(_CUBE_ROTATIONS), -1), boxes
 

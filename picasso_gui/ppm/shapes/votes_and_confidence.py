@@ -167,9 +167,8 @@ def surface_noise(clouds: Sequence[Floats]) -> float:
     thickness: list[float] = []
     for k in subsample(np.arange(len(clouds)), _SAMPLE):
         points = subsample(clouds[k], 1000)
-        weights = softmax(
-            -cdist(subsample(points, _PROBES), points, "sqeuclidean") / (2 * _PATCH_RADIUS**2), axis=1
-        )
+        squares = cdist(subsample(points, _PROBES), points, "sqeuclidean")
+        weights = softmax(-squares / (2 * _PATCH_RADIUS**2), axis=1)
         means = (weights @ points)[:, None]
         covariances = (points.T * weights[:, None]) @ points - means.mT * means
         thickness.extend(np.sqrt(np.abs(np.linalg.eigvalsh(covariances)[:, 0])))

@@ -6,9 +6,8 @@ from scipy.io import loadmat
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.ppm.dixon import DixonProblem, fat_phasors, separate_water_fat
-from picasso_gui.ppm.dixon import graph as dixon_graph
-from picasso_gui.ppm.dixon.graph import Graph, settle_coarse_to_fine
+from picasso_gui.ppm.dixon import DixonProblem, block_solver, fat_phasors, separate_water_fat
+from picasso_gui.ppm.dixon.block_solver import BinaryGraph, solve_coarse_to_fine
 
 TIMES = (1.8e-3, 4.4e-3)
 X, Y, Z = np.mgrid[:64, :96, :3]
@@ -138,13 +137,13 @@ def cost(graph, states):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_graph_solver_only_descends_and_nears_the_brute_force_optimum(seed, monkeypatch):
-    monkeypatch.setattr(dixon_graph, "CHUNK", 7)
+    monkeypatch.setattr(block_solver, "CHUNK", 7)
     rng = np.random.default_rng(seed)
     first, second = rng.permutation(np.transpose(np.triu_indices(12, 1)))[:24].T
     planted = rng.choice([-1, 1], 12)
     coupling = planted[first] * planted[second] + rng.normal(0, 0.6, 24)
-    graph = Graph(first, second, coupling.astype(np.float32), rng.normal(0, 0.2, 12).astype(np.float32))
-    costs = [cost(graph, step.states) for step in settle_coarse_to_fine(graph)]
+    graph = BinaryGraph(first, second, coupling.astype(np.float32), rng.normal(0, 0.2, 12).astype(np.float32))
+    costs = [cost(graph, step.states) for step in solve_coarse_to_fine(graph)]
     assert (np.diff(costs) < 1e-5).all()
     assert costs[-1] == pytest.approx(cost(graph, np.array(list(product([0, 1], repeat=12)))).min(), rel=0.02)
 

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 
 from picasso_gui.experiments import dixon_phantom
-from picasso_gui.ppm.dixon.signal import EchoPair
+from picasso_gui.ppm.dixon.field_candidates import EchoPair
 
 
 def result_with(user, edits):
@@ -100,8 +100,10 @@ def test_more_echoes_bring_the_field_and_decay_maps(user):
 
 
 def test_the_window_does_not_find_the_candidates_itself(user, monkeypatch):
-    threads, read = set(), EchoPair.read
-    monkeypatch.setattr(EchoPair, "read", lambda *given: threads.add(current_thread()) or read(*given))
+    threads, read = set(), EchoPair.find_candidates
+    monkeypatch.setattr(
+        EchoPair, "find_candidates", lambda *given: threads.add(current_thread()) or read(*given)
+    )
     page = user.go_to("dixon")
     user.type("noise", "0.0123")
     user.wait(lambda: page.frame and page.frame.parameters.noise == 0.0123)

@@ -1,0 +1,405 @@
+"""Choose one of the two candidates for each small block of voxels, by PPM on the graph of neighbours.
+
+`Blocks` builds the graph. `solve_published` is the iteration of Zhang et al. (MRM 2017), and `solve_default`
+takes hard steps on merged regions, from coarse to fine.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picasso_gui import progress
+from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.ppm.dixon.field_candidates import FieldCandidates
+from picasso_gui.ppm.dixon.signal import blur, unit_phasors
+from picasso_gui.ppm.projections import one_hot, onto_simplex
+from picasso_gui.ppm.solver import Stop, Weights, iterate
+
+# Tuning values of the graph, set by hand. A signal is a fraction of a bright voxel's.
+BACKGROUND = 0.02  # A weaker signal is not tissue.
+_BLOCK_MM = 2.4  # The intended side of a block.
+_GRADIENT_BLOCKS = 3.0  # The field's local gradient is pooled over a Gaussian of this σ.
+_PHASOR_NOISE, _LARGEST_JUMP = 0.1, 1.3  # A jump's cost is smoothed below the first and capped at the second.
+_MIN_COHESION = 0.02  # A link must be stronger than this to join regions. Links through noise are not.
+_SMALL_GROUP = 16  # A group of at most this size, or this many times smaller than its neighbour, may join it.
+
+# Tuning values of the test for a swapped lean body, set by hand.
+_WEAK_EVIDENCE = 0.1  # Swapping everything must cost less than this per block.
+_LARGE_REGION, _NEARLY_ALL = 0.05, 0.85  # Some region has over this much of the signal, and this much fat.
+_LEAN_FAT_COST = 1.0  # The scan is then solved again with this cost for fat.
+
+# Tuning values of the test for a swapped connected part, set by hand unless data are named.
+_CONNECTING_SIGNAL = 0.2  # Weaker blocks, such as noise in the air, do not connect parts.
+_MIN_PART_BLOCKS = 20  # A smaller part follows its neighbours, since noise may decide its fit.
+_MISFIT_FLOOR = 0.01  # The search's grids leave about this misfit on a perfect signal.
+COST_WEIGHT = 20.0  # Log odds per unit of a swap's cost per block. Chosen on generated vials and bodies.
+_OVERRULING_ODDS = 0.7  # The log odds, two to one, at which the fit overrules the preference for water.
+
+
+class BlockCosts(NamedTuple):
+    """The costs of a bright block's candidate, on a scale where a swap costs about 1 per link."""
+
+    fat: float
+    """The cost of being all fat. It biases detached organs towards water."""
+    misfit: float
+    ratio: float
+    """The log odds per factor of e between the misfits of a connected part and of its swapped version."""
+
+
+# The fat cost was chosen on the liver, whose spleen swaps at 0.05 with all echoes, and on the pelvis, which
+# worsens at 0.15. The ratio's weight was chosen on generated vials of water and oil.
+TRAIN_COSTS = BlockCosts(fat=0.1, misfit=1.5, ratio=8.0)
+PAIR_COSTS = BlockCosts(fat=0.05, misfit=2.0, ratio=0.0)  # Set by hand. Two echoes always fit.
+
+CHUNK = 500_000  # Links handled between two progress reports.
+_NEIGHBOURS = ((1, 0, 0), (0, 1, 0), (1, 1, 0), (1, -1, 0), (0, 0, 1))
+T = TypeVar("T", bound=np.generic)
+_LinkCost = Callable[[Complexes, Floats], Floats]
+"""Maps Pᵢ·conj(Pⱼ) for the four pairs of candidates (2, 2, x, y), and the weights (x, y), to costs."""
+
+
+@dataclass(frozen=True)
+class BinaryGraph:
+    """With s = −1 in state 0 and +1 in state 1, the cost is −Σ coupling·s[first]·s[second] − Σ bias·s.
+
+    Any sum of 2×2 cost tables has this form, up to a constant. Couplings are float32.
+    """
+
+    first: Ints
+    second: Ints
+    coupling: Floats
+    bias: Floats
+
+    def chunks(self) -> Iterator[tuple[Ints, Ints, Floats]]:
+        for start in range(0, max(len(self.coupling), 1), CHUNK):
+            progress.report("Choosing phasors")
+            part = slice(start, start + CHUNK)
+            yield self.first[part], self.second[part], self.coupling[part]
+
+    def local_field(self, weights: Weights) -> Floats:
+        """Return half of what each node saves in state 1 against state 0, with the others fixed."""
+        from scipy.sparse import coo_array
+
+        signs, total = weights[:, 1] - weights[:, 0], self.bias.copy()
+        for first, second, coupling in self.chunks():
+            links = coo_array((coupling, (first, second)), (len(signs),) * 2)
+            total += np.asarray(links @ signs) + np.asarray(links.T @ signs)
+        return total
+
+
+class GraphIterate(NamedTuple):
+    """The states of all nodes after one step, and the number of groups that the step decided on."""
+
+    states: Bools
+    groups: int
+    stop: Stop | None
+
+
+class _Links(NamedTuple):
+    """A graph, with the two parts of each link's cost table c that went into the nodes' biases."""
+
+    graph: BinaryGraph
+    bias_if_same: Floats
+    """|c₀₀ − c₁₁|/4."""
+    bias_if_different: Floats
+    """|c₀₁ − c₁₀|/4."""
+
+
+class _Grouping(NamedTuple):
+    """Each node's group, and whether its state is the opposite of the group's."""
+
+    group: Ints
+    opposite: Bools
+
+    def node_states(self, states: Bools) -> Bools:
+        return np.asarray(states[self.group] ^ self.opposite)
+
+
+class Blocks:
+    """A scan averaged over small blocks in each slice, with the candidates of each block.
+
+    Arrays here put the slice first: (z, x, y). The graph's nodes are the `tissue` blocks, in that order.
+    """
+
+    def __init__(
+        self,
+        images: Complexes,
+        gains: Floats,
+        find_candidates: Callable[[Complexes], FieldCandidates],
+        voxel_size: Floats,
+    ) -> None:
+        """`gains` scale each echo, so that bright tissue is about 1."""
+        self.plane = images.shape[:2]
+        wanted = np.maximum(np.round(_BLOCK_MM / voxel_size[:2]), 2)
+        self.size = np.clip(np.array(self.plane) // 24, 1, wanted).astype(int)
+        self.spacing = voxel_size * (*self.size, 1)
+        candidates, sizes = [], []
+        for z in progress.track("Averaging voxels", range(images.shape[2])):
+            echoes = self.shrink(images[:, :, z] * gains)
+            candidates.append(find_candidates(echoes))
+            sizes.append(np.sqrt((np.abs(echoes) ** 2).mean(axis=-1)))
+        self.candidates = FieldCandidates(*map(np.stack, zip(*candidates, strict=True)))
+        signal = np.stack(sizes)
+        self.tissue: Bools = signal >= min(BACKGROUND, signal.max())
+        self.weights: Floats = np.minimum(signal, 1) * self.tissue
+
+    def shrink(self, plane: Complexes) -> Complexes:
+        """Average a slice of voxels over the blocks."""
+        for axis, size in enumerate(self.size):
+            plane = np.add.reduceat(plane, np.arange(0, plane.shape[axis], size), axis)
+        return np.asarray(plane / float(self.size.prod()))
+
+    def enlarge(self, plane: NDArray[T]) -> NDArray[T]:
+        """Repeat each block's value over its voxels."""
+        rows, columns = self.plane
+        return plane.repeat(self.size[0], axis=0).repeat(self.size[1], axis=1)[:rows, :columns]
+
+    def on_grid(self, flags: Bools) -> Bools:
+        """Place a flag for each node on the (z, x, y) grid of blocks."""
+        grid = np.zeros_like(self.tissue)
+        grid[self.tissue] = flags
+        return grid
+
+    def choice(self, states: Bools, candidates: Complexes) -> Bools:
+        """Choose at each voxel (x, y, z) the candidate nearest to the phasor of the nodes' `states`."""
+        grid, choice = self.on_grid(states), np.empty(candidates.shape[:3], bool)
+        for z in progress.track("Choosing phasors", range(len(grid))):
+            choice[:, :, z] = self.slice_choice(grid[z], candidates[:, :, z], z)
+        return choice
+
+    def slice_choice(self, states: Bools, candidates: Complexes, z: int) -> Bools:
+        """Do as `choice` for slice `z`, from the (x, y) states of its blocks."""
+        phasor = self.enlarge(take_chosen(self.candidates.phasors[z], states) * self.weights[z])
+        return is_second_nearer(candidates, blur(phasor, self.size.mean() / 2))
+
+    def link(self, cost: _LinkCost) -> _Links:
+        """Link each block to its ten neighbours, weighted by the weaker signal over the distance."""
+        nodes = np.cumsum(self.tissue, dtype=np.int32).reshape(self.tissue.shape) - 1
+        phasors = np.moveaxis(self.candidates.phasors, -1, 0)
+        bias = np.zeros_like(self.weights)
+        links = []
+        for z in progress.track("Comparing neighbours", range(len(nodes))):
+            for dx, dy, dz in _NEIGHBOURS if z + 1 < len(nodes) else _NEIGHBOURS[:-1]:
+                here, there = (z, _overlap(-dx), _overlap(-dy)), (z + dz, _overlap(dx), _overlap(dy))
+                distance = max(float(np.linalg.norm(self.spacing * (dx, dy, dz)) / self.spacing[:2].min()), 1)
+                weights = np.minimum(self.weights[here], self.weights[there]) / distance
+                ratios = np.multiply(phasors[:, None, *here], phasors[None, :, *there].conj(), order="C")
+                (c00, c01), (c10, c11) = cost(ratios, weights) * (weights / 4)
+                bias[here] += c00 + c01 - c10 - c11
+                bias[there] += c00 + c10 - c01 - c11
+                columns = nodes[here], nodes[there], c01 + c10 - c00 - c11, abs(c00 - c11), abs(c01 - c10)
+                linked = weights > 0
+                links.append([column[linked] for column in columns])
+        first, second, coupling, *biases = map(np.concatenate, zip(*links, strict=True))
+        return _Links(BinaryGraph(first, second, coupling, bias[self.tissue]), *biases)
+
+    def graph(self, fat_cost: float, misfit_cost: float) -> BinaryGraph:
+        """Return the graph whose cost adds up the phasor's jumps, the misfits and the fat."""
+        graph = self._smoothness.graph
+        misfit = np.diff(self.candidates.misfits)[..., 0][self.tissue]
+        fat = np.diff(self.candidates.fat_fractions)[..., 0][self.tissue]
+        cost = misfit_cost * misfit + fat_cost * fat
+        return replace(graph, bias=graph.bias - self.weights[self.tissue] * cost / 2)
+
+    def regions(self, states: Bools) -> Ints:
+        """Label each node's region. Within one, the phasor is smooth either as it is or all flipped."""
+        graph, if_same, if_different = self._smoothness
+        same = states.take(graph.first) == states.take(graph.second)
+        # This is half of what a link loses when one end flips, against keeping or flipping both.
+        cohesion = np.where(same, if_same + graph.coupling, if_different - graph.coupling)
+        return _cohesive_groups(replace(graph, coupling=cohesion - _MIN_COHESION))
+
+    @cached_property
+    def _smoothness(self) -> _Links:
+        return self.link(_jump_beyond_gradient)
+
+
+def take_chosen(pairs: NDArray[T], choice: Bools) -> NDArray[T]:
+    """Take entry 1 of the last axis where `choice` is true, and entry 0 elsewhere."""
+    return np.where(choice, pairs[..., 1], pairs[..., 0])
+
+
+def is_second_nearer(candidates: Complexes, phasor: Complexes) -> Bools:
+    """Return where candidate 1 is nearer to `phasor` than candidate 0 is."""
+    return np.asarray(((candidates[..., 1] - candidates[..., 0]) * phasor.conj()).real > 0)
+
+
+def _jump_beyond_gradient(ratios: Complexes, weights: Floats) -> Floats:
+    """Return |Pᵢ − Pⱼ| without the field's local gradient. It is capped, as fields jump at air."""
+    gradient = unit_phasors(blur((ratios[0, 0] + ratios[1, 1]) * weights, _GRADIENT_BLOCKS))
+    # Water-fat borders bias that estimate, so repeat it with the pairs of candidates that agree with it.
+    agreement = np.exp(4 * ((ratios * gradient.conj()).real - 1))
+    gradient = unit_phasors(blur((ratios * agreement).sum(axis=(0, 1)) * weights, _GRADIENT_BLOCKS))
+    return np.asarray(np.minimum(np.sqrt(np.abs(ratios - gradient) ** 2 + _PHASOR_NOISE**2), _LARGEST_JUMP))
+
+
+def _overlap(shift: int) -> slice:
+    """Return the positions along an axis that a step of `shift` can reach."""
+    return slice(shift, None) if shift >= 0 else slice(shift)
+
+
+def solve_published(blocks: Blocks) -> Iterator[GraphIterate]:
+    """Minimise Σ w|Pᵢ − Pⱼ|² by PPM, with all nodes stepping at once and projected onto the simplex."""
+
+    graph = blocks.link(lambda ratios, _: np.abs(ratios - 1) ** 2).graph
+
+    def operator(weights: Weights) -> Weights:
+        return graph.local_field(weights)[:, None] * np.array([-1, 1], np.float32)
+
+    n = len(graph.bias)
+    # μ = 10/σ(L), with σ estimated as eight of the strongest links.
+    mu = 10 / (8 * float(np.abs(graph.coupling).max(initial=1e-6)))
+    for step in iterate(operator, onto_simplex, np.full((n, 2), 0.5, np.float32), mu):
+        yield GraphIterate(step.weights[:, 1] > 0.5, n, step.stop)
+
+
+def solve_default(blocks: Blocks, costs: BlockCosts) -> Iterator[GraphIterate]:
+    """Solve from coarse to fine, then swap each connected part that clearly fits better swapped."""
+    for step in _solve_preferring_water(blocks, costs):
+        if step.stop and costs.ratio:
+            parts = ConnectedParts.of(blocks, step.states, costs.misfit, costs.ratio)
+            step = step._replace(states=step.states ^ (parts.log_odds < -_OVERRULING_ODDS)[parts.labels])
+        yield step
+
+
+def _solve_preferring_water(blocks: Blocks, costs: BlockCosts) -> Iterator[GraphIterate]:
+    """Solve, and solve again with a high cost for fat if the result seems swapped."""
+    for step in solve_coarse_to_fine(blocks.graph(costs.fat, costs.misfit)):
+        if step.stop and _seems_lean_and_swapped(blocks, step.states, costs):
+            yield from solve_coarse_to_fine(blocks.graph(_LEAN_FAT_COST, costs.misfit))
+        else:
+            yield step
+
+
+def _seems_lean_and_swapped(blocks: Blocks, states: Bools, costs: BlockCosts) -> bool:
+    """Test whether swapping everything would cost little, and a large region is nearly all fat.
+
+    A lean body has few water-fat borders to show a swap, and is likelier than much fat with no water near it.
+    """
+    weights = blocks.weights[blocks.tissue] / blocks.weights.sum()
+    if blocks.graph(0, costs.misfit).bias @ np.where(states, 2, -2) > _WEAK_EVIDENCE * blocks.weights.sum():
+        return False
+    regions = blocks.regions(states)
+    size, fat = np.bincount(regions, weights), np.bincount(regions, weights * states)
+    return bool(((size > _LARGE_REGION) & (fat > _NEARLY_ALL * size)).any())
+
+
+class ConnectedParts(NamedTuple):
+    """The connected parts of a scan, each compared with itself with water and fat swapped."""
+
+    labels: Ints
+    """The part of each node, or 0 for a node in none."""
+    log_odds: Floats
+    """The log odds that each part is not swapped, with no preference for water."""
+    costs: Floats
+    """The cost per block of swapping each part."""
+
+    @classmethod
+    def of(cls, blocks: Blocks, states: Bools, misfit_cost: float, ratio_weight: float) -> "ConnectedParts":
+        """Judge each part by its water-fat borders, and by the ratio of its misfits when swapped."""
+        from scipy.ndimage import label, maximum_filter
+
+        # Only shared faces connect blocks. Through corners, specks of noise would join separate parts.
+        cores = label(blocks.weights > _CONNECTING_SIGNAL)[0]
+        cores[np.bincount(cores.ravel())[cores] < _MIN_PART_BLOCKS] = 0
+        # Dilation gives each part the dim blocks at its edge.
+        labels = maximum_filter(cores, (1, 3, 3))[blocks.tissue]
+        weights, misfits = blocks.weights[blocks.tissue], blocks.candidates.misfits[blocks.tissue]
+        kept = np.bincount(labels, weights * (take_chosen(misfits, states) + _MISFIT_FLOOR)) + 1e-12
+        swapped = np.bincount(labels, weights * (take_chosen(misfits, ~states) + _MISFIT_FLOOR)) + 1e-12
+        cost = np.bincount(labels, blocks.graph(0, misfit_cost).bias * np.where(states, 2, -2))
+        size = np.bincount(labels, weights) + 1e-12
+        log_odds = COST_WEIGHT * cost / size + ratio_weight * np.log(swapped / kept)
+        log_odds[0] = np.inf
+        return cls(labels, log_odds, cost / size)
+
+
+def solve_coarse_to_fine(graph: BinaryGraph) -> Iterator[GraphIterate]:
+    """Solve the graph of merged nodes first, where whole regions flip in one step, then refine."""
+    states = graph.bias > 0
+    yield GraphIterate(states, len(states), None)
+    if graph.coupling.any():
+        grouping = _group_by_strongest_link(graph)
+        for coarse in solve_coarse_to_fine(_merge(graph, grouping)):
+            states = grouping.node_states(coarse.states)
+            yield GraphIterate(states, coarse.groups, None)
+    yield from _descend(graph, states)
+
+
+def _descend(graph: BinaryGraph, states: Bools) -> Iterator[GraphIterate]:
+    """Take hard steps. Of two linked nodes that would flip, only the one that gains more does so.
+
+    The cost therefore never rises.
+    """
+
+    def operator(weights: Weights) -> Weights:
+        gain = (weights[:, 0] - weights[:, 1]) * graph.local_field(weights)
+        flipping = gain > 0
+        for first, second, _ in graph.chunks():
+            both = np.flatnonzero(flipping.take(first) & flipping.take(second))
+            i, j = first[both], second[both]
+            flipping[np.where(gain[i] < gain[j], i, j)] = False
+        return np.where(flipping[:, None], 1 - weights, weights)
+
+    for step in iterate(operator, onto_simplex, one_hot(states.astype(np.intp), 2)):
+        yield GraphIterate(step.weights[:, 1] > 0, len(states), step.stop)
+
+
+def _group_by_strongest_link(graph: BinaryGraph, sizes: Ints | None = None) -> _Grouping:
+    """Run one round of Borůvka's algorithm. A negative link joins nodes in opposite states.
+
+    Given `sizes`, a large node follows its link only if that is the other end's strongest too. Otherwise two
+    regions that repel each other could be joined through a third.
+    """
+    nodes = np.arange(len(graph.bias))
+    best, done = np.zeros(len(nodes), np.int64), 0
+    for first, second, coupling in graph.chunks():
+        # Positive floats sort as their bits do. The link's index breaks ties, which prevents cycles.
+        keys = np.abs(coupling).view(np.int32).astype(np.int64) << 32 | np.arange(done, done + len(coupling))
+        np.maximum.at(best, first, keys)
+        np.maximum.at(best, second, keys)
+        done += len(coupling)
+    link = best & 0xFFFFFFFF
+    parent = np.where(best >> 32, graph.first[link] + graph.second[link] - nodes, nodes)
+    if sizes is not None:
+        is_small = sizes <= np.maximum(_SMALL_GROUP, sizes[parent] / _SMALL_GROUP)
+        parent = np.where(is_small | (parent[parent] == nodes), parent, nodes)
+    root = (parent[parent] == nodes) & (nodes <= parent)
+    parent[root] = nodes[root]
+    opposite = (graph.coupling[link] < 0) & ~root
+    while not root[parent].all():
+        progress.report("Choosing phasors")
+        opposite, parent = opposite ^ opposite[parent], parent[parent]
+    return _Grouping((np.cumsum(root, dtype=np.int32) - 1)[parent], opposite)
+
+
+def _merge(graph: BinaryGraph, grouping: _Grouping) -> BinaryGraph:
+    """Return the graph of the groups. Its cost differs from that of their members by a constant."""
+    from scipy.sparse import coo_array, csr_array
+
+    signs = 1 - 2 * grouping.opposite.astype(np.float32)
+    bias = np.bincount(grouping.group, graph.bias * signs).astype(np.float32)
+    total = csr_array((len(bias),) * 2, dtype=np.float32)
+    for first, second, coupling in graph.chunks():
+        i, j = grouping.group.take(first), grouping.group.take(second)
+        signed = coupling * signs.take(first) * signs.take(second) * (i != j)
+        total = total + coo_array((signed, (np.minimum(i, j), np.maximum(i, j))), total.shape).tocsr()
+    links = total.tocoo()
+    return BinaryGraph(links.row, links.col, links.data, bias)
+
+
+def _cohesive_groups(graph: BinaryGraph) -> Ints:
+    """Label the groups that remain after merging any two whose links sum above zero.
+
+    Whole borders are summed, so a group does not leak through a few links.
+    """
+    groups: Ints = np.arange(len(graph.bias), dtype=np.int32)
+    while (graph.coupling > 0).any():
+        attracting = replace(graph, coupling=np.maximum(graph.coupling, 0))
+        grouping = _group_by_strongest_link(attracting, np.bincount(groups))
+        graph, groups = _merge(graph, grouping), grouping.group[groups]
+    return groups
