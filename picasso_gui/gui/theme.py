@@ -140,7 +140,7 @@ def _style_sheet(theme: Theme) -> str:
     #sidebar {{ background: {theme.surface}; border-right: 1px solid {theme.border}; }}
     #sidebar QToolButton {{ padding: 1px 3px; }}
     #group {{ color: {theme.muted}; font-weight: 600; font-size: {theme.points * 0.8}pt; padding-top: 2px; }}
-    #rule {{ background: {theme.border}; min-height: 1px; max-height: 1px; }}
+    #rule {{ background: {theme.border}; min-height: 1px; max-height: 1px; margin: 3px 4px; }}
     #caption {{ font-size: {theme.points * 1.2}pt; }}
     #title {{ font-weight: 600; }}
     #heading {{ color: {theme.muted}; font-weight: 600; font-size: {theme.points * 0.9}pt; }}

@@ -9,7 +9,6 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QMouseEvent, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
-from picasso_gui.files.writing import csv_bytes
 from picasso_gui.gui.widgets import Line, Message, column, paint_elided, row
 
 Columns = Mapping[str, Iterable[object]]
@@ -157,6 +156,8 @@ def set_key(widget: QWidget, key: str, choices: Iterable[str] = ()) -> None:
 
 def _csv_of(source: Callable[[], Columns]) -> bytes:
     """NaN, and the missing end of a short column, become empty cells."""
+    from picasso_gui.files.writing import csv_bytes  # It imports numpy, which start-up does not wait for.
+
     columns = source()
     rows = ([None if cell != cell else cell for cell in row] for row in zip_longest(*columns.values()))
     return csv_bytes(list(columns), rows)
