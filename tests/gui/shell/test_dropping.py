@@ -33,7 +33,7 @@ TABLES = {
 
 
 def write_table(path, rows):
-    frame = pd.MeasurementsFrame(rows[1:], columns=rows[0])
+    frame = pd.DataFrame(rows[1:], columns=rows[0])
     if path.suffix == ".xls":
         sheet = (book := xlwt.Workbook()).add_sheet("Data")
         for place, cell in np.ndenumerate(np.array(rows, object)):
