@@ -13,18 +13,20 @@ from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.presets import VERSION, preset_bytes
 from picasso_gui.files import RESOURCES
+from picasso_gui.files.format_versions import require_format
 from picasso_gui.files.writing import write_whole
 
 FORMAT, SUFFIX = "picasso-gui lesson", ".toml"
 SHIPPED = RESOURCES / "lessons"
 MAX_BYTES, MAX_TEXT = 2**20, 1000
 _NULLS = {None, NoneType}
+_NOT_A_LESSON = f'This is not a lesson: it should start with format = "{FORMAT}".'
 _NO_STEPS = "It has no steps. Start each with a line that reads [[step]]."
 
 # Version 1 named plots by Python attribute and view options by their displayed text. These tables hold
@@ -108,23 +110,11 @@ class _Table(BaseModel):
 
 
 class _Document(_Table):
-    format: Literal["picasso-gui lesson"] = Field(
-        description=f'This is not a lesson: it should start with format = "{FORMAT}".'
-    )
-    version: int = Field(ge=1, description=f"It needs the line version = {VERSION} under its format.")
+    format: str
+    version: int
     title: object = None
     summary: object = ""
     step: list[dict[str, Any]] = Field([], description=_NO_STEPS)
-
-    @field_validator("version")
-    @classmethod
-    def _refuse_newer(cls, version: int) -> int:
-        if version > VERSION:
-            raise ValueError(
-                f"It has format version {version}, and this picasso-gui reads up to "
-                f"version {VERSION}. Update picasso-gui."
-            )
-        return version
 
 
 _Text = Annotated[str, Field(description="{key} should be text in quotes, not {value}.")]
@@ -237,6 +227,7 @@ def _parse_document(text: str, path: Path) -> _Document:
         where = f"{path.name}, step {number}" if number else path.name
         raise InputError(f"{where}: This is not valid TOML: {error}.") from None
     try:
+        require_format(table, FORMAT, VERSION, _NOT_A_LESSON)
         return _Document.parse({"title": path.stem} | table)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None

@@ -9,6 +9,7 @@ from typing import Any
 from picasso_gui.errors import InputError, explain
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.parameters import ParameterError, Parameters
+from picasso_gui.files.format_versions import require_format
 from picasso_gui.files.reading import path_as_text, text_as_path
 from picasso_gui.files.writing import write_whole
 
@@ -30,13 +31,11 @@ def save_preset(path: Path, panel: str, parameters: Parameters) -> None:
 
 def load_preset(path: Path) -> tuple[str, Parameters]:
     preset = _read_json(path)
-    if not isinstance(preset, dict) or preset.get("format") != FORMAT:
-        raise InputError(f'{path.name} is not a preset: it lacks "format": "{FORMAT}".')
-    if (version := preset.get("version")) not in range(1, VERSION + 1):
-        raise InputError(
-            f"{path.name} has format version {version!s:.20}, and this picasso-gui reads up to "
-            f"version {VERSION}. Update picasso-gui."
-        )
+    not_a_preset = f'This is not a preset: it lacks "format": "{FORMAT}".'
+    try:
+        version = require_format(preset if isinstance(preset, dict) else {}, FORMAT, VERSION, not_a_preset)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
     panel, values = preset.get("panel"), preset.get("parameters", {})
     if not isinstance(panel, str) or panel not in PANELS:
         raise InputError(f"{path.name} is for the panel “{panel!s:.40}”; the panels are {', '.join(PANELS)}.")
@@ -44,7 +43,7 @@ def load_preset(path: Path) -> tuple[str, Parameters]:
         raise InputError(f'In {path.name}, "parameters" should hold names and values.')
     try:
         _require_unicode(values, parameters_of(panel))
-        parameters = parameters_of(panel).from_stored(values, preset["version"])
+        parameters = parameters_of(panel).from_stored(values, version)
         resolved = {name: _resolve(path, file) for name, file in parameters.paths().items()}
         return panel, parameters.changed(**resolved)
     except ParameterError as error:

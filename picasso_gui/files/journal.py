@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, Self
 from filelock import FileLock, Timeout
 
 from picasso_gui.errors import InputError, require_memory
+from picasso_gui.files.format_versions import require_format
 from picasso_gui.files.reading import paced, reading
 from picasso_gui.files.writing import flush_to_disk, unused_name, write_whole
 
@@ -302,13 +303,9 @@ def _parse(content: bytes, kind: Format) -> Contents:
         else:
             records.append((number, record))
         torn_at = start if record is None else None
-    if not records or records[0][1].get("format") != kind.name:
-        raise InputError("Line 1, which describes the rest, is damaged. Restore it from a copy.")
-    if (header := records[0][1]).get("version") not in range(1, kind.version + 1):
-        raise InputError(
-            f"This has format version {header.get('version')!r:.20}, and this picasso-gui reads up to "
-            f"version {kind.version}. Update picasso-gui."
-        )
+    header = records[0][1] if records else {}
+    damaged_header = "Line 1, which describes the rest, is damaged. Restore it from a copy."
+    require_format(header, kind.name, kind.version, damaged_header)
     if torn_at is not None:
         tail = _utf8(text[torn_at:])
         damaged.pop()

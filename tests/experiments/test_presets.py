@@ -38,6 +38,7 @@ def test_a_preset_saved_by_notepad_opens(tmp_path, encoding):
     [
         ([], "not a preset"),
         (HEAD | {"version": 99}, "Update picasso-gui"),
+        (HEAD | {"version": "1"}, "needs a version"),
         (HEAD | {"panel": "os"}, "the panels are"),
         (HEAD | {"parameters": 3}, "names and values"),
         (HEAD | {"parameters": {"colour": 3}}, "no parameter “colour”"),

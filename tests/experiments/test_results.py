@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -98,7 +99,12 @@ def test_a_file_in_the_way_of_any_output_is_refused_before_the_run(
         file.unlink()
 
 
-def test_sweeps_share_a_folder_and_can_be_run_again_from_the_preset_there(tmp_path, qapp, capsys):
+def test_sweeps_share_a_folder_and_can_be_run_again_from_the_preset_there(tmp_path, monkeypatch, capsys):
+    # Drawing is slow, and tests/gui/panels/sweep checks the pictures.
+    monkeypatch.setattr(
+        "picasso_gui.gui.panels.sweep.chart.picture_bytes", lambda *given: repr(given).encode()
+    )
+
     def sweep(preset, trials):
         return main(["sweep", str(preset), "--trials", str(trials), "--workers", "1", "--out", str(out)])
 
@@ -119,3 +125,10 @@ def test_sweeps_share_a_folder_and_can_be_run_again_from_the_preset_there(tmp_pa
     assert sweep(tmp_path / "a.json", 4) == 2
     assert "trial" not in capsys.readouterr().err
     assert (out / "a.svg").read_text() == "retouched"
+
+
+def test_run_panel_gives_what_the_command_prints(capsys):
+    assert run("ppm", "--n", 30) == 0
+    assert results.run_panel("ppm", {"n": 30}) == json.loads(capsys.readouterr().out)
+    with pytest.raises(InputError, match="Choose from search"):
+        results.run_panel("label")

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_info
 
 from picasso_gui.cli import main
 from picasso_gui.errors import InputError
+from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.sweep import SweepParameters, pools, results, run, trials
 from picasso_gui.experiments.sweep.journal import journal_path
@@ -65,9 +66,10 @@ def test_workers_give_the_same_results_and_are_modest(alone):
 
 def test_a_worker_is_ready_only_once_it_has_made_its_imports():
     with open_pool(2) as pool:
-        pool.start()
+        needed = {"picasso_gui.experiments.sweep.run", experiment_named("ppm").frames.__module__}
+        pool.start("ppm")
         until(lambda: pool.is_ready)
-        asked = [pool.submit(lambda: "picasso_gui.experiments.sweep.run" in sys.modules) for _ in range(50)]
+        asked = [pool.submit(lambda: needed <= sys.modules.keys()) for _ in range(50)]
         assert True in [future.result() for future in asked]
 
 

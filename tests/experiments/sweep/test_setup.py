@@ -32,14 +32,17 @@ def append(file, text):
 def test_the_digest_follows_all_code_that_decides_results_and_nothing_else(copy):
     for file in copy.rglob("*.py"):
         file.write_bytes(file.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
-    for name in ("gui/app.py", "cli.py", "ppm/._solver.py", "ppm/.ipynb_checkpoints/solver.py"):
+    for name in ("gui/app.py", "gui/panels/sweep/chart.py", "cli/__init__.py", "cli/sweep_command.py"):
+        append(copy / name, b"x = 1\n")
+    for name in ("ppm/._solver.py", "ppm/.ipynb_checkpoints/solver.py"):
         append(copy / name, b"\xff")
     digests = [source_digest(copy)]
     assert digests == [source_digest(PACKAGE)]
-    for name in ("ppm/solver.py", "files/tables.py", "search/new/deep.py", "new/__init__.py", "arrays.py"):
+    edited = "arrays.py", "ppm/solver.py", "files/tables/cells.py", "experiments/sweep/__init__.py"
+    for name in (*edited, "search/new/deep.py", "new/__init__.py", "search/gui/x.py"):
         append(copy / name, b"x = 1\n")
         digests.append(source_digest(copy))
-    assert len(set(digests)) == 6
+    assert len(set(digests)) == 8
 
 
 def test_a_worker_with_an_edited_reader_gives_no_trial(copy, monkeypatch):

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments import PANELS, Listing
 from picasso_gui.gui.tools.lessons.view import Ring
+from tests.gui.shell.test_dropping import drop
 from tests.paths import ROOT
 
 TUTORIAL = ROOT / "docs" / "adding-a-panel.md"
@@ -39,8 +40,43 @@ def test_a_right_click_exports_its_curve(qapp, walk, user, tmp_path):
 
 
 def test_a_lesson_points_at_its_curve(qapp, walk, user, tmp_path):
-    step = '[[step]]\npanel = "walk"\npoints_at = "curves"\ntext = "Look."'
+    step = '[[step]]\npanel = "walk"\npoints_at = "walk"\ntext = "Look."'
     (path := tmp_path / "walk.toml").write_text(f'format = "picasso-gui lesson"\nversion = 1\n{step}')
     user.window.open(path)
     user.wait(lambda: user.window.findChild(Ring))
     assert user.window.findChild(Ring).parentWidget() is user.page.panel.curves
+
+
+def test_a_dropped_table_is_previewed_and_then_played(qapp, walk, user, tmp_path):
+    (path := tmp_path / "mine.walk.csv").write_text("day,metres\n1,2\n2,-5\n3,1\n")
+    user.go_to("ppm")
+    drop(user.window, path)
+    user.wait(lambda: user.page.name == "walk")
+    sheet = user.sheet()
+    assert sheet.preview.roles == ["stride", "unused"] and not user.page.frame
+    sheet.grid.selectColumn(1)
+    user.click(sheet.roles["stride"])
+    user.use_table()
+    user.wait(lambda: user.page.frame)
+    assert user.go_to_end().distances.tolist() == [2, 3, 2]
+
+
+def test_its_results_are_exported(qapp, walk, user, tmp_path):
+    page = user.go_to("walk")
+    frame = user.go_to_end()
+    page.export_job()(tmp_path)
+    assert np.array_equal(np.loadtxt(tmp_path / "distances.txt"), frame.distances)
+
+
+def test_its_methods_race(qapp, walk, user):
+    page = user.go_to("walk")
+    race = page.comparison.race
+    race.menu.aboutToShow.emit()
+    next(action for action in race.menu.actions() if action.text().endswith("unit")).trigger()
+    user.go_to_end()
+    user.wait(lambda: "wins" in race.line.text())
+    strides = np.random.default_rng(0).normal(size=50)
+    ends = {"free": abs(strides.sum()), "unit": abs(np.sign(strides).sum())}
+    winner = max(ends, key=ends.get)
+    assert race.line.text().startswith(f"{winner} wins: a distance of {ends[winner]:.2f}")
+    assert np.allclose([curve[-1] for _, curve in page.panel.curves.shown], [*ends.values()])
