@@ -15,7 +15,7 @@ from picasso_gui.experiments import dixon_phantom
 from picasso_gui.experiments.dixon.parameters import DixonParameters, Edit
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
-from picasso_gui.files.scans.scan import RawScan, Scan, ScanError, completed
+from picasso_gui.files.scans.scan import RawScan, Scan, ScanError, complete_scan
 from picasso_gui.notes import listed
 from picasso_gui.ppm.dixon import DixonProblem, Method, problem_with_sign
 from picasso_gui.ppm.dixon.confidence import is_doubtful
@@ -236,7 +236,7 @@ def _input(parameters: DixonParameters, version: object) -> tuple[Scan, Floats |
     typed, field = parameters.numbers("echo_times"), parameters.field_strength
     times = typed and [time / 1000 for time in typed]
     if parameters.data:
-        return completed(
+        return complete_scan(
             _read(parameters.data, version), times, field, parameters.numbers("voxel_size")
         ), None
     times = times or dixon_phantom.echo_train(parameters.echoes)
@@ -245,7 +245,7 @@ def _input(parameters: DixonParameters, version: object) -> tuple[Scan, Floats |
     blank = RawScan(
         np.empty((0, len(times)), np.complex64), times, dixon_phantom.FIELD_STRENGTH, precession="clockwise"
     )
-    scan = completed(blank, None, field, dixon_phantom.VOXEL_SIZE)
+    scan = complete_scan(blank, None, field, dixon_phantom.VOXEL_SIZE)
     images, truth = dixon_phantom.phantom(
         times,
         scan.field_strength,

@@ -1,4 +1,4 @@
-"""A multi-echo MRI scan, whichever file it came from."""
+"""A multi-echo MRI scan from any format: the checks on its values, and the combination of its coils."""
 
 import math
 from collections.abc import Sequence
@@ -19,15 +19,17 @@ WEAKEST_FIELD, STRONGEST_FIELD = 0.02, 12
 
 
 class ScanError(InputError):
+    """A missing or invalid acquisition value, which the user can supply."""
+
     def __init__(self, message: str, name: str) -> None:
         super().__init__(message)
         self.name = name
-        """The argument of `load_scan` that mends it."""
+        """The argument of `load_scan` that would correct it."""
 
 
 @dataclass(frozen=True, eq=False)
 class RawScan:
-    """What the files say, which may be too little."""
+    """A scan as its files state it. Values may be missing or invalid; `complete_scan` checks them."""
 
     images: Complexes
     echo_times: Sequence[float] = ()
@@ -40,29 +42,43 @@ class RawScan:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
+    """The result of `load_scan`.
+
+    Attributes
+    ----------
+    images : ndarray of complex64, shape (x, y, z, echoes)
+        The images, with the coils combined.
+    echo_times : tuple of float
+        In seconds.
+    field_strength : float
+        In tesla.
+    voxel_size : tuple of 3 floats
+        In millimetres.
+    header : nibabel header or None
+        The NIfTI header, if there was one.
+    notes : tuple of str
+        Each guess that was made, and everything that was left out.
+    precession : {"auto", "clockwise"}
+        "clockwise" if the file states the sign of the phase, in which case the images are converted to it.
+    """
+
     images: Complexes
-    """(x, y, z, echo), with the coils combined."""
     echo_times: tuple[float, ...]
-    """In seconds."""
     field_strength: float
-    """In tesla."""
     voxel_size: tuple[float, float, float]
-    """In millimetres."""
     header: Any = None
-    """The NIfTI header, if there was one."""
     notes: tuple[str, ...] = ()
     precession: Literal["auto", "clockwise"] = "auto"
-    """Images whose file states the sign of their phase are made clockwise. For others it is inferred."""
 
 
-def completed(
+def complete_scan(
     raw: RawScan,
     echo_times: Sequence[float] | None,
     field_strength: float | None,
     voxel_size: Sequence[float] | None,
 ) -> Scan:
-    """Values that are given take the place of the file's."""
-    times = _checked_times(raw.echo_times if echo_times is None else echo_times, raw.images.shape[-1])
+    """Check a scan's values, after replacing the file's by any that are given."""
+    times = _validate_echo_times(raw.echo_times if echo_times is None else echo_times, raw.images.shape[-1])
     field = raw.field_strength if field_strength is None else field_strength
     if field is None:
         raise ScanError("The scan does not state its field strength. Give it in tesla.", "field_strength")
@@ -75,56 +91,51 @@ def completed(
     size = [float(side) for side in (raw.voxel_size if voxel_size is None else voxel_size)]
     if len(size) != 3 or not all(0 < side < math.inf for side in size):
         raise ScanError(f"The voxel size is {size}. Give three lengths above 0, in mm.", "voxel_size")
-    return Scan(
-        raw.images, times, float(field), (size[0], size[1], size[2]), raw.header, raw.notes, raw.precession
-    )
+    x, y, z = size
+    return Scan(raw.images, times, float(field), (x, y, z), raw.header, raw.notes, raw.precession)
 
 
-def _checked_times(times: Sequence[float], echoes: int) -> tuple[float, ...]:
+def _validate_echo_times(times: Sequence[float], echoes: int) -> tuple[float, ...]:
     listed = ", ".join(f"{time * 1000:g}" for time in times[:8])
     if not len(times):
-        fault = f"The scan does not state its echo times. Give all {echoes}."
+        message = f"The scan does not state its echo times. Give all {echoes}."
     elif len(times) != echoes:
-        fault = f"There are {echoes} echoes but {len(times)} echo times. Give one time for each echo."
+        message = f"There are {echoes} echoes but {len(times)} echo times. Give one time for each echo."
     elif not all(0 < time < math.inf for time in times):
-        fault = f"The echo times are {listed} ms. Give times above 0."
+        message = f"The echo times are {listed} ms. Give times above 0."
     elif min(times) > _LONGEST_ECHO:
-        fault = (
+        message = (
             f"Echo times of {listed} ms are too long, so the unit is wrong: "
             "files and Python calls take seconds, the form and flags milliseconds."
         )
     elif max(times) < _SHORTEST_ECHO:
-        fault = (
+        message = (
             f"Echo times of {listed} ms are too short, so the unit is wrong: "
             "the form and flags take milliseconds, files and Python calls seconds."
         )
     else:
         return tuple(map(float, times))
-    raise ScanError(fault, "echo_times")
+    raise ScanError(message, "echo_times")
 
 
-def require_room(size: int) -> None:
-    """Before reading `size` bytes of images, which are held about three times on the way in."""
+def require_image_memory(size: int) -> None:
+    """Check that `size` bytes of images can be read. Reading holds about three copies."""
     require_at_most(size, MAX_FILE_BYTES, "bytes of images")
     require_memory(3 * size, "This scan", "Save fewer slices, coils or echoes.")
 
 
-def require_echoes(count: int) -> None:
-    if count < 2:
-        raise InputError("There is only one echo, and water and fat take two. Export every echo.")
-
-
-def magnitude_only(detail: str) -> InputError:
+def magnitude_only_error(detail: str) -> InputError:
     return InputError(f"This scan is magnitude only: {detail}. Water and fat need the phase; export it too.")
 
 
-def combined(images: NDArray[Any], *, conjugate: bool = False) -> tuple[Complexes, tuple[str, ...]]:
-    """From (x, y, z, coil, echo) to (x, y, z, echo), with notes on what was done."""
+def prepare_images(images: NDArray[Any], *, conjugate: bool = False) -> tuple[Complexes, tuple[str, ...]]:
+    """Check (x, y, z, coil, echo) images and combine the coils. Return (x, y, z, echo), and notes."""
     *shape, coils, echoes = images.shape
-    require_echoes(echoes)
+    if echoes < 2:
+        raise InputError("There is only one echo, and water and fat take two. Export every echo.")
     notes = list[str]()
     if coils > 1:
-        images, notes = _live_coils(images)
+        images, notes = _drop_empty_coils(images)
     result = np.empty((*shape, echoes), np.complex64)
     missing, has_phase, has_signal = 0, False, False
     for z in progress.track("Preparing slices", range(shape[2])):
@@ -133,49 +144,48 @@ def combined(images: NDArray[Any], *, conjugate: bool = False) -> tuple[Complexe
         plane[broken] = 0
         missing += int(broken.sum())
         has_phase, has_signal = has_phase or bool(plane.imag.any()), has_signal or bool(plane.any())
-        plane = plane[:, :, 0] if plane.shape[2] == 1 else _one_coil(plane)
+        plane = plane[:, :, 0] if plane.shape[2] == 1 else _combine_coils(plane)
         result[:, :, z] = plane.conj() if conjugate else plane
     if not has_signal:
         raise InputError("The images hold no signal. Export them again.")
     if not has_phase:
-        raise magnitude_only("its values have no imaginary part")
+        raise magnitude_only_error("its values have no imaginary part")
     if missing:
         notes.append(f"{missing:,} voxels hold NaN or ∞ and are left empty.")
     return result, tuple(notes)
 
 
-def _live_coils(images: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
-    """A coil that is all NaN would otherwise empty every voxel."""
-    dead = np.ones(images.shape[3], bool)
+def _drop_empty_coils(images: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
+    """Leave out coils with no signal, since one that is all NaN would blank every voxel."""
+    is_empty = np.ones(images.shape[3], bool)
     for z in range(images.shape[2]):
-        if dead.any():
+        if is_empty.any():
             plane = images[:, :, z]
-            dead &= ~(np.isfinite(plane) & (plane != 0)).any(axis=(0, 1, 3))
-    notes = [f"{(~dead).sum()} coils are combined."] * int((~dead).sum() > 1)
-    if dead.all() or not dead.any():
+            is_empty &= ~(np.isfinite(plane) & (plane != 0)).any(axis=(0, 1, 3))
+    notes = [f"{count} coils are combined."] if (count := (~is_empty).sum()) > 1 else []
+    if is_empty.all() or not is_empty.any():
         return images, notes
-    numbers = ranges((np.flatnonzero(dead) + 1).tolist())
-    return images[:, :, :, ~dead], [*notes, f"Coils with no signal are left out: {numbers}."]
+    numbers = ranges((np.flatnonzero(is_empty) + 1).tolist())
+    return images[:, :, :, ~is_empty], [*notes, f"Coils with no signal are left out: {numbers}."]
 
 
-def _one_coil(plane: Complexes) -> Complexes:
-    """Weigh all echoes of a voxel alike, by the leading singular vector of its coil × echo matrix.
+def _combine_coils(plane: Complexes) -> Complexes:
+    """Weight a voxel's coils by the leading singular vector of its coil × echo matrix.
 
-    That vector's own phase is arbitrary, so it is tied to one virtual coil, which keeps it smooth.
+    All echoes get the same weights. The vector's own phase is arbitrary, so it is taken relative to one
+    virtual coil, which keeps it smooth.
     """
     scaled = plane / (np.abs(plane).max() or 1)
     strongest = (np.abs(scaled) ** 2).sum(axis=2).argmax(axis=-1)
     weights = np.take_along_axis(scaled, strongest[..., None, None], axis=-1)[..., 0]
     for _ in range(2):
-        echoes = np.einsum("xyc,xyce->xye", _unit(weights).conj(), scaled)
+        echoes = np.einsum("xyc,xyce->xye", _normalise(weights).conj(), scaled)
         weights = np.einsum("xyce,xye->xyc", scaled, echoes.conj())
     flat = weights.reshape(-1, weights.shape[-1])
     virtual = np.linalg.eigh(flat.T @ flat.conj())[1][:, -1]
-    weights = _unit(weights) * np.exp(-1j * np.angle(weights @ virtual.conj()))[..., None]
-    result: Complexes = np.einsum("xyc,xyce->xye", weights.conj(), plane)
-    return result
+    weights = _normalise(weights) * np.exp(-1j * np.angle(weights @ virtual.conj()))[..., None]
+    return np.asarray(np.einsum("xyc,xyce->xye", weights.conj(), plane))
 
 
-def _unit(vectors: Complexes) -> Complexes:
-    result: Complexes = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-20)
-    return result
+def _normalise(vectors: Complexes) -> Complexes:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-20))

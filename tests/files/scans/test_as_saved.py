@@ -11,7 +11,7 @@ from scipy.io import savemat
 from picasso_gui.cli import main
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.opening import destination
-from picasso_gui.files.scans import arrays, holds_scan, load_scan, scan_files
+from picasso_gui.files.scans import holds_scan, load_scan, mat_npz, scan_files
 
 TIMES = (0.0018, 0.0044, 0.007)
 RANDOM = np.random.default_rng(0)
@@ -80,7 +80,7 @@ def test_what_is_ambiguous_or_no_scan_is_named(save, content, words):
 
 
 def test_a_large_mat_is_recognised_by_its_headers(save, monkeypatch):
-    monkeypatch.setattr(arrays, "_QUICK_BYTES", 0)
+    monkeypatch.setattr(mat_npz, "_QUICK_BYTES", 0)
     assert holds_scan(save(x=IMAGES)) and holds_scan(save(s={"x": IMAGES}))
     assert not holds_scan(save(x=abs(IMAGES)))
 
