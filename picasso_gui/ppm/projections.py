@@ -13,7 +13,10 @@ def one_hot(states: Ints, m: int) -> Weights:
 
 
 def onto_simplex(scores: Weights, mu: float) -> Weights:
-    """The nearest point to μ·scores with entries ≥ 0 that sum to 1; a corner when μ = ∞."""
+    """Simplex projection: the nearest point to μ·scores with entries ≥ 0 that sum to 1.
+
+    With μ = ∞ it is the corner of the largest score.
+    """
     m = scores.shape[-1]
     if mu > 1e30:
         return one_hot(scores.argmax(-1), m)

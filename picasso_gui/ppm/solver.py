@@ -1,22 +1,21 @@
-"""The one iteration loop. Applications differ in operator, projection and start.
-
-Projections onto feasible weights, row by row along the last axis.
-"""
+"""The one iteration loop. Applications differ in operator, projection and start."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
 
 Weights = Floats
-"""A row a variable; the last axis runs over its states."""
-Operator = Callable[[Weights], Weights]
-Projection = Callable[[Weights, float], Weights]
-"""Maps (L z, μ) to feasible weights. μ is passed apart so that μ = ∞ never multiplies anything."""
+"""One row per variable; the last axis runs over its states."""
+Operator = Callable[[NDArray[Any]], NDArray[Any]]
+Projection = Callable[[NDArray[Any], float], NDArray[Any]]
+"""Maps (L z, μ) to feasible weights. μ is passed separately so that μ = ∞ never multiplies anything."""
 
 
 class Stop(StrEnum):
@@ -26,42 +25,50 @@ class Stop(StrEnum):
 
 
 @dataclass(frozen=True)
-class Step:
+class SolverStep:
     number: int
-    product: Weights
-    """L z of the step before, not yet scaled by μ."""
+    product: NDArray[Any]
+    """L z of the previous step, not yet scaled by μ."""
     mu: float
-    weights: Weights
+    weights: NDArray[Any]
+    """The new z. Hard steps keep one state per variable in place of a row of weights."""
     stop: Stop | None
     """Set on the last step only."""
+    kind: Literal["projected", "soft", "hard"] = "projected"
     evidence: Weights | None = None
-    """Of a soft step: its product before the echo is taken off."""
+    """A soft step's product before the Onsager correction."""
 
 
 def iterate(
     operator: Operator,
     project: Projection,
-    start: Weights,
+    start: NDArray[Any],
     mu: float = np.inf,
     *,
     growth: float = 1.0,
     max_steps: int = 100,
     tolerance: float = 1e-4,
-) -> Iterator[Step]:
-    """Yield z ← Project(μ L z), from step 1, until it stops changing (Chen & Candès, 2018)."""
+    stop_rule: Callable[[NDArray[Any], NDArray[Any]], Stop | None] | None = None,
+) -> Iterator[SolverStep]:
+    """Yield z ← Project(μ L z), from step 1, until it stops changing (Chen & Candès, 2018).
+
+    μ is multiplied by `growth` after each step. `stop_rule(previous z, new z)` replaces the tolerance test.
+    """
     earlier, current = None, start
     for number in range(1, max_steps + 1):
         progress.report("Iterating")
         product = operator(current)
         following = project(product, mu)
         stop = None
-        if np.abs(following - current).max() <= tolerance:
+        if stop_rule:
+            stop = stop_rule(current, following)
+        elif np.abs(following - current).max() <= tolerance:
             stop = Stop.CONVERGED
         elif earlier is not None and np.abs(following - earlier).max() <= tolerance / 100:
             stop = Stop.OSCILLATING
-        elif number == max_steps:
+        if not stop and number == max_steps:
             stop = Stop.STEP_LIMIT
-        yield Step(number, product, mu, following, stop)
+        yield SolverStep(number, product, mu, following, stop)
         if stop:
             return
         earlier, current, mu = current, following, mu * growth

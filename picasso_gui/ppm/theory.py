@@ -1,4 +1,4 @@
-"""What the theorems promise, and the error that they speak of (Chen & Candès, 2018)."""
+"""Recovery thresholds for aligning differences, and their error measures (Chen & Candès, 2018)."""
 
 import math
 from typing import NamedTuple
@@ -23,11 +23,11 @@ BASIN = 0.5
 
 
 def corruption_threshold(n: int, m: int, observed: float = 1) -> Threshold:
-    """The π₀ above which PPM is exact for large n, with a share p of the pairs measured.
+    """The π₀ above which PPM is exact for large n, with a fraction p of the pairs measured.
 
     The bound for fixed m falls as m grows, but under 1/√(np) the signal's eigenvalue is lost in the noise.
     """
-    partners, p = n * observed, "p" * (observed < 1)
+    partners, p = n * observed, "p" if observed < 1 else ""
     fixed_m = Threshold(2 * math.sqrt(math.log(n) / (m * partners)), f"2√(ln n / mn{p})")
     return max(fixed_m, Threshold(1 / math.sqrt(partners), "1/√(np)" if p else "1/√n"))
 

@@ -107,7 +107,7 @@ def _align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
     # These load scipy.sparse, which the form does not need.
     from picasso_gui.ppm.differences import SEPARATE_PIECES, Alignment, align_differences
     from picasso_gui.ppm.differences.angles import AngleAlignment, align_angles
-    from picasso_gui.ppm.differences.operators import centred
+    from picasso_gui.ppm.differences.operators import signed_modulo
 
     table = _load(path, parameters.m, parameters.unit, parameters.columns, fingerprint(path))
     result: Alignment | AngleAlignment
@@ -136,7 +136,8 @@ def _align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
     states = np.rint(positions / table.step).astype(np.int32) % table.m
     piece_of = np.append(result.piece_of, result.pieces + np.arange(extra))
     ranks = np.argsort(np.argsort(-np.bincount(piece_of), kind="stable"))
-    bad, residuals = result.disagreeing, np.abs(centred(table.y - states[table.i] + states[table.j], table.m))
+    bad = result.disagreeing
+    residuals = np.abs(signed_modulo(table.y - states[table.i] + states[table.j], table.m))
     nodes, pieces, doubtful = len(states), len(ranks), np.count_nonzero(confidence < _DOUBTFUL_BELOW)
     outcome = "aligned" if 2 * doubtful <= nodes else "placed, but most are in doubt"
     what = f"{nodes:,} nodes {outcome}" if pieces == 1 else f"{nodes:,} nodes in {pieces:,} separate pieces"

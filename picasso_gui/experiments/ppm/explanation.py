@@ -1,4 +1,4 @@
-"""A PPM step, worked out for one variable."""
+"""Explanations of a PPM step for one variable: its text, its formula and a table of its numbers."""
 
 import math
 
@@ -33,8 +33,8 @@ _GIVEN = {
 }
 
 
-class _Sheet:
-    """One variable's row of a frame's working."""
+class _VariableStep:
+    """One variable's row of a frame's `StepDetails`."""
 
     def __init__(self, frame: PpmFrame, variable: int) -> None:
         details = self.details = frame.details
@@ -45,135 +45,131 @@ class _Sheet:
         )
         self.best = int(self.scores.argmax())
         self.at = f"_{{{variable}}}({details.states[variable, self.best]})"
-        self.who = f"Variable {variable}, truly in state {frame.problem.truth[variable]}."
-        self.by_log = frame.problem.parameters.noise != "corruption"
+        self.subject = f"Variable {variable}, truly in state {frame.problem.truth[variable]}."
+        self.uses_log_likelihood = frame.problem.parameters.noise != "corruption"
 
-    def explained(self, words: str, formula: tuple[str, ...], rows: dict[str, Floats]) -> Explanation:
-        part = f" These are its best {MOST_COLUMNS} of {self.m:,} states." * (self.m > MOST_COLUMNS)
+    def explain(self, text: str, formula: tuple[str, ...], rows: dict[str, Floats]) -> Explanation:
+        part = f" These are its best {MOST_COLUMNS} of {self.m:,} states." if self.m > MOST_COLUMNS else ""
         columns = tuple(f"State {state}" for state in self.details.states[self.variable])
-        return Explanation(f"{self.who} {words}{part}", formula, columns, _rows(rows), self.best)
+        return Explanation(f"{self.subject} {text}{part}", formula, columns, _rows(rows), self.best)
 
 
 def explain_step(frame: PpmFrame, variable: int) -> Explanation:
-    sheet, kind = _Sheet(frame, variable), frame.details.kind
-    if frame.details.ballots:
-        return _counted(sheet)
+    step, kind = _VariableStep(frame, variable), frame.details.kind
+    if frame.details.vote_counters:
+        return _explain_votes(step)
     if kind in _GIVEN:
-        return _given(sheet)
+        return _explain_given(step)
     if kind in _STARTS:
-        return _projected(sheet, *_STARTS[kind], "s")
+        return _explain_projection(step, *_STARTS[kind], "s")
     if kind == "soft":
-        return _summed(sheet) if frame.stage == "multiply" else _softened(sheet)
+        return _explain_evidence(step) if frame.stage == "multiply" else _explain_softmax(step)
     if kind == "power":
-        return _rescaled(sheet)
+        return _explain_rescaling(step)
     if frame.stage == "multiply":
-        return _multiplied(sheet)
-    words = "One threshold τ comes off the whole row, so that what stays above 0 adds up to 1."
-    return _projected(sheet, words, "", "Lz")
+        return _explain_product(step)
+    text = "One threshold τ comes off the whole row, so that what stays above 0 adds up to 1."
+    return _explain_projection(step, text, "", "Lz")
 
 
-def _given(sheet: _Sheet) -> Explanation:
-    terms = f"{_sum(sheet.after)} = " if sheet.m <= MOST_COLUMNS else ""
-    formula = (r"z_i(a) \geq 0, \quad \sum_a z_i(a) = 1", rf"\sum_a z_{{{sheet.variable}}}(a) = {terms}1")
-    if sheet.details.kind != "move":
-        return sheet.explained(_GIVEN[sheet.details.kind], formula, {"z": sheet.after})
+def _explain_given(step: _VariableStep) -> Explanation:
+    terms = f"{_sum(step.after)} = " if step.m <= MOST_COLUMNS else ""
+    formula = (r"z_i(a) \geq 0, \quad \sum_a z_i(a) = 1", rf"\sum_a z_{{{step.variable}}}(a) = {terms}1")
+    if step.details.kind != "move":
+        return step.explain(_GIVEN[step.details.kind], formula, {"z": step.after})
     # The plain power method's other rows are off the simplex, so only the rule for a moved row holds.
-    moved = not np.array_equal(sheet.before, sheet.after)
-    words = _GIVEN["move"] if moved else "This edit left it where it was."
-    rows = {"z before": sheet.before, "z": sheet.after}
-    return sheet.explained(words, formula if moved else (f"z{sheet.at} = {_tex(sheet.after.max())}",), rows)
+    moved = not np.array_equal(step.before, step.after)
+    text = _GIVEN["move"] if moved else "This edit left it where it was."
+    rows = {"z before": step.before, "z": step.after}
+    return step.explain(text, formula if moved else (f"z{step.at} = {_tex(step.after.max())}",), rows)
 
 
-def _multiplied(sheet: _Sheet) -> Explanation:
-    mu, score = sheet.details.factor, sheet.scores[sheet.best]
-    degree = float(sheet.details.degrees[sheet.variable])
-    if sheet.by_log:
+def _explain_product(step: _VariableStep) -> Explanation:
+    mu, score = step.details.factor, step.scores[step.best]
+    degree = float(step.details.degrees[step.variable])
+    if step.uses_log_likelihood:
         rule = r"(Lz)_i(a) = \sum_{j,\,b} z_j(b) \log P_0(y_{ij} - a + b) - \mathrm{mean}"
         worked, rows = _tex(score), {}
     else:
         rule = r"(Lz)_i(a) = \sum_j z_j(a - y_{ij}) - d_i / m"
-        worked = f"{_tex(score + degree / sheet.m)} - {degree:.0f} / {sheet.m} = {_tex(score)}"
-        rows = {"Votes": sheet.scores + degree / sheet.m}
-    rows["Lz"], formula = sheet.scores, (rule, f"(Lz){sheet.at} = {worked}")
-    words = f"Each of its {degree:,.0f} partners votes with its own weights, shifted by the measurement."
+        worked = f"{_tex(score + degree / step.m)} - {degree:.0f} / {step.m} = {_tex(score)}"
+        rows = {"Votes": step.scores + degree / step.m}
+    rows["Lz"], formula = step.scores, (rule, f"(Lz){step.at} = {worked}")
+    text = f"Each of its {degree:,.0f} partners votes with its own weights, shifted by the measurement."
     if math.isinf(mu):
-        return sheet.explained(words, formula, rows)
-    scaled = rf"\mu\,(Lz){sheet.at} = {_tex(mu)} \times {_tex(score)} = {_tex(mu * score)}"
-    return sheet.explained(words, (*formula, scaled), rows | {"μLz": mu * sheet.scores})
+        return step.explain(text, formula, rows)
+    scaled = rf"\mu\,(Lz){step.at} = {_tex(mu)} \times {_tex(score)} = {_tex(mu * score)}"
+    return step.explain(text, (*formula, scaled), rows | {"μLz": mu * step.scores})
 
 
-def _projected(sheet: _Sheet, words: str, source: str, name: str) -> Explanation:
-    mu, weight = sheet.details.factor, sheet.after[sheet.best]
+def _explain_projection(step: _VariableStep, text: str, source: str, name: str) -> Explanation:
+    mu, weight = step.details.factor, step.after[step.best]
     if mu > 1e30:
-        formula = (
-            rf"\mu = \infty: \quad z_i = \text{{the corner of the largest }} {name}",
-            f"z{sheet.at} = 1",
-        )
-        words = "With an infinite μ, its best state takes all the weight."
-        return sheet.explained(words, formula, {name: sheet.scores, "z": sheet.after})
-    scaled, kept = mu * sheet.scores, int(sheet.details.kept[sheet.variable])
-    threshold = scaled[sheet.best] - weight
+        formula = rf"\mu = \infty: \quad z_i = \text{{the corner of the largest }} {name}", f"z{step.at} = 1"
+        text = "With an infinite μ, its best state takes all the weight."
+        return step.explain(text, formula, {name: step.scores, "z": step.after})
+    scaled, kept = mu * step.scores, int(step.details.kept[step.variable])
+    threshold = scaled[step.best] - weight
     terms = _sum(np.sort(scaled)[::-1][:kept]) if kept <= _MOST_TERMS else _tex(1 + kept * threshold)
     entry = f"({name})" if len(name) > 1 else name
     lines = (
-        rf"{source}, \quad " * bool(source) + rf"z_i(a) = \max(\mu\,{entry}_i(a) - \tau,\ 0)",
+        (rf"{source}, \quad " if source else "") + rf"z_i(a) = \max(\mu\,{entry}_i(a) - \tau,\ 0)",
         rf"\mu = {_tex(mu)}, \quad \tau = ({terms} - 1) / {kept} = {_tex(threshold)}",
-        f"z{sheet.at} = {_tex(scaled[sheet.best])} - {_term(threshold)} = {_tex(weight)}",
+        f"z{step.at} = {_tex(scaled[step.best])} - {_term(threshold)} = {_tex(weight)}",
     )
-    rows = {name: sheet.scores, f"μ{name}": scaled, f"μ{name} − τ": scaled - threshold, "z": sheet.after}
-    return sheet.explained(words, lines, rows)
+    rows = {name: step.scores, f"μ{name}": scaled, f"μ{name} − τ": scaled - threshold, "z": step.after}
+    return step.explain(text, lines, rows)
 
 
-def _summed(sheet: _Sheet) -> Explanation:
-    echo, best = sheet.evidence - sheet.scores, sheet.best
+def _explain_evidence(step: _VariableStep) -> Explanation:
+    echo, best = step.evidence - step.scores, step.best
     formula = (
         r"s_i(a) = \sum_j \log \sum_b P_0(y_{ij} - a + b)\, z_j(b) - \mathrm{mean} - \mathrm{echo}",
-        f"s{sheet.at} = {_tex(sheet.evidence[best])} - {_term(echo[best])} = {_tex(sheet.scores[best])}",
+        f"s{step.at} = {_tex(step.evidence[best])} - {_term(echo[best])} = {_tex(step.scores[best])}",
     )
-    words = (
+    text = (
         "It adds up its partners' log-likelihoods, and takes off the echo: what it told them itself "
         "a step ago and, in a long run, some damping."
     )
-    return sheet.explained(words, formula, {"Evidence": sheet.evidence, "Echo": echo, "s": sheet.scores})
+    return step.explain(text, formula, {"Evidence": step.evidence, "Echo": echo, "s": step.scores})
 
 
-def _softened(sheet: _Sheet) -> Explanation:
-    odds, weight = np.exp(sheet.scores - sheet.scores.max()).round(6), sheet.after[sheet.best]
-    total = _sum(odds) if sheet.m <= _MOST_TERMS else _tex(1 / weight)
+def _explain_softmax(step: _VariableStep) -> Explanation:
+    odds, weight = np.exp(step.scores - step.scores.max()).round(6), step.after[step.best]
+    total = _sum(odds) if step.m <= _MOST_TERMS else _tex(1 / weight)
     formula = (
         r"z_i(a) = e^{s_i(a) - \max s_i} \,/\, \sum_b e^{s_i(b) - \max s_i}",
-        f"z{sheet.at} = 1 / ({total}) = {_tex(weight)}",
+        f"z{step.at} = 1 / ({total}) = {_tex(weight)}",
     )
-    words = "Its scores become chances. A lead of 1 in score makes a state e times as likely."
-    return sheet.explained(
-        words, formula, {"s": sheet.scores, "exp(s − max)": odds, "z": sheet.after.round(6)}
-    )
+    text = "Its scores become chances. A lead of 1 in score makes a state e times as likely."
+    rows = {"s": step.scores, "exp(s − max)": odds, "z": step.after.round(6)}
+    return step.explain(text, formula, rows)
 
 
-def _rescaled(sheet: _Sheet) -> Explanation:
-    scale, best, weight = _tex(sheet.details.factor), sheet.best, _tex(sheet.after[sheet.best])
+def _explain_rescaling(step: _VariableStep) -> Explanation:
+    scale, best, weight = _tex(step.details.factor), step.best, _tex(step.after[step.best])
     formula = (
         r"z_i(a) = 1/m + c\,(Lz)_i(a), \quad c = \sqrt{n\,(1 - 1/m)} \,/\, \Vert Lz \Vert",
-        rf"z{sheet.at} = 1/{sheet.m} + {scale} \times {_term(sheet.scores[best])} = {weight}",
+        rf"z{step.at} = 1/{step.m} + {scale} \times {_term(step.scores[best])} = {weight}",
     )
-    words = "All rows share one scale c and none is projected, so weights may leave the simplex."
-    return sheet.explained(words, formula, {"Lz": sheet.scores, "z": sheet.after})
+    text = "All rows share one scale c and none is projected, so weights may leave the simplex."
+    return step.explain(text, formula, {"Lz": step.scores, "z": step.after})
 
 
-def _counted(sheet: _Sheet) -> Explanation:
-    details, variable = sheet.details, sheet.variable
-    was, state = int(details.states_before[variable]), int(sheet.frame.states[variable])
-    ballot, tallies = details.ballots[-1], [each.tally(variable) for each in details.ballots]
+def _explain_votes(step: _VariableStep) -> Explanation:
+    details, variable = step.details, step.variable
+    was, state = int(details.states_before[variable]), int(step.frame.states[variable])
+    counter, tallies = details.vote_counters[-1], [each.tally(variable) for each in details.vote_counters]
     moved = f"went from state {was} to {state}" if was != state else f"stayed in state {state}"
-    words = {
+    text = {
         "jump": f"Variables jump to likelier states, and slide together if errors have a spread. It {moved}.",
         "joined": f"Groups were joined by the votes between them, which put it in state {state}.",
     }.get(details.kind, "An altered measurement changes one vote at each of its ends.")
-    shown = _contenders(tallies[-1], ballot.reach, [state, was] if details.kind == "jump" else [state])
+    shown = _states_to_show(tallies[-1], counter.reach, [state, was] if details.kind == "jump" else [state])
     headings = ["Votes before the edit", "Votes after"] if len(tallies) > 1 else ["Votes"]
     return Explanation(
-        f"{sheet.who} {words}",
-        _vote_formula(ballot, variable, state, 1),
+        f"{step.subject} {text}",
+        _vote_formula(counter, variable, state, 1),
         tuple(f"State {each}" for each in shown),
         _rows({heading: tally[shown] for heading, tally in zip(headings, tallies, strict=True)}),
         shown.tolist().index(state),
@@ -181,16 +177,16 @@ def _counted(sheet: _Sheet) -> Explanation:
 
 
 def explain_node(frame: MeasurementsFrame, node: int) -> Explanation:
-    """The votes for a node of a user's own measurements, in their unit."""
+    """Explain the votes for a node of a user's own measurements, in their unit."""
     table, state = frame.table, int(frame.states[node])
-    ballot = VoteCounter(table.i, table.j, table.y, table.m, frame.states, frame.reach, table.weights)
-    tally = ballot.tally(node)
-    shown = _contenders(tally, ballot.reach, [state])
-    weighted = ", with the measurement's weight" * (table.weights is not None)
+    counter = VoteCounter(table.i, table.j, table.y, table.m, frame.states, frame.reach, table.weights)
+    tally = counter.tally(node)
+    shown = _states_to_show(tally, counter.reach, [state])
+    weighted = ", with the measurement's weight" if table.weights is not None else ""
     return Explanation(
         f"Node “{table.names[node]}”. Each partner votes for its own state plus the measured difference"
         f"{weighted}. The confidence is {frame.confidence[node]:.1%}.",
-        _vote_formula(ballot, node, state, 1 if table.unit == "states" else table.step),
+        _vote_formula(counter, node, state, 1 if table.unit == "states" else table.step),
         tuple(
             f"{frame.in_unit(each):.4g} {table.unit}" if table.unit != "states" else f"State {each}"
             for each in shown.tolist()
@@ -200,35 +196,35 @@ def explain_node(frame: MeasurementsFrame, node: int) -> Explanation:
     )
 
 
-def _vote_formula(ballot: VoteCounter, variable: int, state: int, unit: float) -> tuple[str, ...]:
-    """The rule, the vote that comes nearest to `state`, and that state's count."""
-    rule = r"\text{vote of } j = (x_j + y_{ij}) \ \mathrm{mod}\ " + _tex(ballot.m * unit)
-    partners, gaps, weights = ballot.cast(variable)
+def _vote_formula(counter: VoteCounter, variable: int, state: int, unit: float) -> tuple[str, ...]:
+    """Typeset the voting rule, the vote nearest to `state`, and that state's count."""
+    rule = r"\text{vote of } j = (x_j + y_{ij}) \ \mathrm{mod}\ " + _tex(counter.m * unit)
+    partners, gaps, weights = counter.cast(variable)
     if not len(partners):
         return rule, r"\text{no measurement, so no vote}"
-    votes = (ballot.states[partners] + gaps) % ballot.m
-    k = np.minimum((votes - state) % ballot.m, (state - votes) % ballot.m).argmin()
-    near = rf" \pm {_tex(ballot.reach * unit)}" * (ballot.reach > 0)
+    votes = (counter.states[partners] + gaps) % counter.m
+    k = np.minimum((votes - state) % counter.m, (state - votes) % counter.m).argmin()
+    near = rf" \pm {_tex(counter.reach * unit)}" if counter.reach else ""
     return (
         rule,
-        rf"\text{{one vote: }} {_tex(ballot.states[partners[k]] * unit)} + {_tex(gaps[k] * unit)} "
+        rf"\text{{one vote: }} {_tex(counter.states[partners[k]] * unit)} + {_tex(gaps[k] * unit)} "
         rf"\equiv {_tex(votes[k] * unit)}",
         rf"\text{{votes for }} {_tex(state * unit)}{near}: \quad "
-        rf"{_tex(ballot.tally(variable)[state])} \text{{ of }} {_tex(weights.sum())}",
+        rf"{_tex(counter.tally(variable)[state])} \text{{ of }} {_tex(weights.sum())}",
     )
 
 
-def _contenders(tally: Floats, reach: int, included: list[int]) -> Ints:
-    """All states if they are few. Else `included`, and the best rivals that share no vote with those."""
+def _states_to_show(tally: Floats, reach: int, included: list[int]) -> Ints:
+    """All states if they are few; otherwise `included`, and the best rivals that share no vote with those."""
     m, chosen = len(tally), list(included)
     if m <= MOST_COLUMNS:
         return np.arange(m)
     while len(chosen) < _RIVALS:
         gaps = (np.arange(m)[:, None] - chosen) % m
-        rest = np.where(np.minimum(gaps, m - gaps).min(axis=1) > 2 * reach, tally, 0)
-        if rest.max() < 1e-9:
+        remaining = np.where(np.minimum(gaps, m - gaps).min(axis=1) > 2 * reach, tally, 0)
+        if remaining.max() < 1e-9:
             break
-        chosen.append(int(rest.argmax()))
+        chosen.append(int(remaining.argmax()))
     return np.unique(chosen)
 
 
@@ -237,9 +233,7 @@ def _rows(rows: dict[str, Floats]) -> tuple[NumberRow, ...]:
 
 
 def _tex(value: float) -> str:
-    digits, _, power = (
-        f"{value:.0f}".partition("e") if 1e3 <= abs(value) < 1e7 else f"{value:.4g}".partition("e")
-    )
+    digits, _, power = format(value, ".0f" if 1e3 <= abs(value) < 1e7 else ".4g").partition("e")
     return rf"{digits} \cdot 10^{{{int(power)}}}" if power else digits
 
 

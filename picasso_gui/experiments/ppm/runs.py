@@ -1,10 +1,7 @@
-"""A simulated problem and each method's run on it, with nothing drawn.
-
-A run that a person interrupts, to spoil or mend measurements or to move variables.
-"""
+"""A simulated PPM problem and each method's run on it, including the edits that a user makes in mid-run."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,15 +11,48 @@ from picasso_gui.errors import require_memory
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.ppm.parameters import Edit, Method, PpmParameters
 from picasso_gui.experiments.ppm.views import ErrorHistory, row_at
-from picasso_gui.ppm.differences import MOST_STEPS, aligned, default_steps, noise, steps_suffice
-from picasso_gui.ppm.differences.graphs import Graph, mixes_fast
-from picasso_gui.ppm.differences.operators import Differences, low_rank, memory_needed, phases
-from picasso_gui.ppm.differences.steps import PAPER_MU, published_run
+from picasso_gui.ppm.differences import (
+    MOST_STEPS,
+    align_checked,
+    corner_step,
+    default_steps,
+    is_well_connected,
+    noise,
+)
+from picasso_gui.ppm.differences.graphs import MeasurementGraph, mixes_fast
+from picasso_gui.ppm.differences.operators import Differences, memory_needed
+from picasso_gui.ppm.differences.spectral_start import (
+    LANCZOS_STEPS,
+    PAPER_MU,
+    low_rank_column,
+    published_run,
+    top_eigenvector,
+)
 from picasso_gui.ppm.projections import one_hot, onto_simplex
-from picasso_gui.ppm.solver import Step, Weights, iterate
+from picasso_gui.ppm.solver import SolverStep, Weights, iterate
 
-Resume = Callable[[Differences, Weights], Iterator[Step]]
-"""A method's iterates from some weights, counted from 1."""
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    parameters: PpmParameters
+    truth: Ints
+    p0: Floats
+    measured: Differences
+    """The measurements. They include P₀, except under random corruption, whose L does not need it."""
+    well_connected: bool
+    piece_of: Ints
+
+    @property
+    def pieces(self) -> int:
+        return int(self.piece_of.max()) + 1
+
+    def rng(self) -> np.random.Generator:
+        """A fresh generator, so that every method gets the same draws whatever ran before."""
+        return np.random.default_rng([self.parameters.seed, 1])
+
+    def default_method_rng(self) -> np.random.Generator:
+        """A fresh generator with the same draws as `align_differences` has with this seed."""
+        return np.random.default_rng(self.parameters.seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,98 +67,17 @@ class Change:
 class Moment:
     """The start, an iterate, or an edit. An edit shares its number with the iterate that it follows."""
 
-    step: Step
+    step: SolverStep
     before: Weights
     measured: Differences
     offset: int
-    """What the picture takes off each state, so that it compares with the truth."""
+    """The global offset that the picture subtracts from the states, to compare them with the truth."""
     edits_done: int = 0
     change: Change | None = None
 
 
-def course(
-    start: Step, resume: Resume, measured: Differences, truth: Ints, edits: Sequence[Edit], seed: int
-) -> Iterator[Moment]:
-    """A run that has stopped waits for its next edit, and then goes on."""
-    for place, edit in enumerate(edits, 1):
-        if (highest := max(map(max, edit.pairs), default=edit.variable or 0)) >= measured.n:
-            raise ParameterError(f"Edit {place} names variable {highest:,}; the last is {measured.n - 1:,}.")
-    yield (now := Moment(start, start.weights, measured, _kept_offset(0, start, truth)))
-    for done, due in enumerate([*sorted(edits, key=lambda edit: edit.step), None]):
-        first = now.step.number
-        for step in resume(now.measured, now.step.weights) if not due or first < due.step else ():
-            offset, numbered = (
-                _kept_offset(now.offset, step, truth),
-                replace(step, number=first + step.number),
-            )
-            yield (now := Moment(numbered, now.step.weights, now.measured, offset, done))
-            if due and numbered.number == due.step:
-                break
-        if due:
-            yield (now := _edited(now, due, truth, np.random.default_rng([seed, 2, done])))
-
-
-def _kept_offset(offset: int, step: Step, truth: Ints) -> int:
-    """A new offset turns the whole picture, so the old one stays until it is clearly worse."""
-    m = step.weights.shape[1]
-    counts = np.bincount((step.weights.argmax(axis=1) - truth) % m, minlength=m)
-    afresh = step.stop or not step.number or counts.max() > 1.5 * counts[offset]
-    return int(counts.argmax()) if afresh else offset
-
-
-def _edited(now: Moment, edit: Edit, truth: Ints, rng: np.random.Generator) -> Moment:
-    weights, measured, m = now.step.weights, now.measured, now.measured.m
-    if edit.action in ("move", "move corner"):
-        states, weights = weights.argmax(axis=1), weights.copy()
-        whole = edit.action == "move corner"
-        touched = np.flatnonzero(states == states[edit.variable]) if whole else np.array([edit.variable])
-        weights[touched] = np.roll(row_at(edit.to, m), now.offset)
-    else:
-        named, y = _positions(measured, edit), measured.y.copy()
-        true = (truth[measured.i[named]] - truth[measured.j[named]]) % m
-        # Under random corruption a wrong value is spoiled already. Under other noise it is a hint.
-        default_variable = (y[named] == true) | (measured.noise is not None)
-        spoiled = np.where(default_variable, (true + rng.integers(1, m, len(named))) % m, y[named])
-        y[named] = spoiled if edit.action == "corrupt" else true
-        touched, measured = named[y[named] != measured.y[named]], replace(measured, y=y)
-    step, change = Step(edit.step, weights, 1.0, weights, None), Change(edit, touched, now.measured)
-    return Moment(step, now.step.weights, measured, now.offset, now.edits_done + 1, change)
-
-
-def _positions(measured: Differences, edit: Edit) -> Ints:
-    """Where the edit's pairs stand among simulated measurements, which have i > j and are sorted by i."""
-    if edit.variable is not None:
-        return np.flatnonzero((measured.i == edit.variable) | (measured.j == edit.variable))
-    j, i = np.sort(edit.pairs).T
-    early = slice(np.searchsorted(measured.i, np.int32(i.max()), "right"))
-    keys = measured.i[early].astype(np.int64) * measured.n + measured.j[early]
-    return np.flatnonzero(np.isin(keys, i * measured.n + j))
-
-
-_START_STEPS = 40
-
-
-@dataclass(frozen=True, eq=False)
-class Instance:
-    parameters: PpmParameters
-    truth: Ints
-    p0: Floats
-    measured: Differences
-    """With P₀ in it, except under random corruption, whose L needs none."""
-    well_connected: bool
-    piece_of: Ints
-
-    @property
-    def pieces(self) -> int:
-        return int(self.piece_of.max()) + 1
-
-    def rng(self) -> np.random.Generator:
-        """The same draws for every method, whatever ran before."""
-        return np.random.default_rng([self.parameters.seed, 1])
-
-    def default_method_rng(self) -> np.random.Generator:
-        """The draws of `align_differences` with this seed."""
-        return np.random.default_rng(self.parameters.seed)
+_Resume = Callable[[Moment], Iterator[SolverStep]]
+"""Yields a method's iterates from a moment on, counted from 1."""
 
 
 def make_instance(parameters: PpmParameters) -> Instance:
@@ -147,7 +96,9 @@ def make_instance(parameters: PpmParameters) -> Instance:
         raise ParameterError("No pair happened to be measured. Measure a larger share.", "observed")
     if observed == 1 or mixes_fast(measured, np.random.default_rng(parameters.seed)):
         return Instance(parameters, truth, p0, measured, True, np.zeros(n, np.int32))
-    return Instance(parameters, truth, p0, measured, False, Graph(measured.i, measured.j, n).piece_of)
+    return Instance(
+        parameters, truth, p0, measured, False, MeasurementGraph(measured.i, measured.j, n).piece_of
+    )
 
 
 def noise_of(parameters: PpmParameters) -> Floats:
@@ -156,18 +107,37 @@ def noise_of(parameters: PpmParameters) -> Floats:
         return noise.corruption(m, parameters.pi0)
     if parameters.noise == "gaussian":
         return noise.modified_gaussian(m, parameters.sigma)
-    return noise.stretched(np.array(parameters.heights), m)
+    return noise.resample_p0(np.array(parameters.heights), m)
 
 
 def moments(instance: Instance, method: Method) -> Iterator[Moment]:
-    """The start as step 0, then every iterate and edit."""
-    start, resume = {"best": _default, "paper": _published, "power": _plain_power}[method](instance)
-    parameters = instance.parameters
-    return course(start, resume, instance.measured, instance.truth, parameters.edits, parameters.seed)
+    """Yield the start as step 0, then every iterate and edit. A stopped run resumes after its next edit."""
+    start, resume = {"best": _default_method, "paper": _published_method, "power": _plain_power}[method](
+        instance
+    )
+    measured, truth, edits = instance.measured, instance.truth, instance.parameters.edits
+    for place, each in enumerate(edits, 1):
+        if (highest := max(map(max, each.pairs), default=each.variable or 0)) >= measured.n:
+            raise ParameterError(f"Edit {place} names variable {highest:,}; the last is {measured.n - 1:,}.")
+    yield (moment := Moment(start, start.weights, measured, _display_offset(0, start, truth)))
+    for done, edit in enumerate([*sorted(edits, key=lambda edit: edit.step), None]):
+        first = moment.step.number
+        for step in resume(moment) if not edit or first < edit.step else ():
+            offset = _display_offset(moment.offset, step, truth)
+            numbered = replace(step, number=first + step.number)
+            yield (moment := Moment(numbered, moment.step.weights, moment.measured, offset, done))
+            if edit and numbered.number == edit.step:
+                break
+        if edit:
+            yield (
+                moment := _apply_edit(
+                    moment, edit, truth, np.random.default_rng([instance.parameters.seed, 2, done])
+                )
+            )
 
 
 def records_by_edit(instance: Instance, method: Method) -> list[ErrorHistory]:
-    """The record as it stands before each edit, and at the end."""
+    """Run a method, and return its errors as they stand before each edit and at the end."""
     record, records = ErrorHistory(), {}
     for moment in moments(instance, method):
         record = records[moment.edits_done] = record.after(moment.step, instance.truth)
@@ -178,49 +148,82 @@ def solve(instance: Instance, method: Method) -> ErrorHistory:
     return records_by_edit(instance, method)[-1]
 
 
-def projected_start(scores: Weights, mu: float) -> Step:
-    return Step(0, scores, mu, onto_simplex(scores, mu), None)
+def _display_offset(offset: int, step: SolverStep, truth: Ints) -> int:
+    """Keep the offset until another is clearly better, because a change rotates the whole picture."""
+    m = step.weights.shape[1]
+    counts = np.bincount((step.weights.argmax(axis=1) - truth) % m, minlength=m)
+    renew = step.stop or not step.number or counts.max() > 1.5 * counts[offset]
+    return int(counts.argmax()) if renew else offset
 
 
-def _published(instance: Instance) -> tuple[Step, Resume]:
+def _apply_edit(moment: Moment, edit: Edit, truth: Ints, rng: np.random.Generator) -> Moment:
+    weights, measured, m = moment.step.weights, moment.measured, moment.measured.m
+    if edit.action in ("move", "move corner"):
+        states, weights = weights.argmax(axis=1), weights.copy()
+        whole = edit.action == "move corner"
+        touched = np.flatnonzero(states == states[edit.variable]) if whole else np.array([edit.variable])
+        weights[touched] = np.roll(row_at(edit.to, m), moment.offset)
+    else:
+        named, y = _positions(measured, edit), measured.y.copy()
+        true = (truth[measured.i[named]] - truth[measured.j[named]]) % m
+        # Under random corruption a wrong value is already noise. Under other noise it is informative.
+        default_variable = (y[named] == true) | (measured.noise is not None)
+        corrupted = np.where(default_variable, (true + rng.integers(1, m, len(named))) % m, y[named])
+        y[named] = corrupted if edit.action == "corrupt" else true
+        touched, measured = named[y[named] != measured.y[named]], replace(measured, y=y)
+    step, change = SolverStep(edit.step, weights, 1.0, weights, None), Change(edit, touched, moment.measured)
+    return Moment(step, moment.step.weights, measured, moment.offset, moment.edits_done + 1, change)
+
+
+def _positions(measured: Differences, edit: Edit) -> Ints:
+    """Find the edit's pairs among the simulated measurements, which have i > j and are sorted by i."""
+    if edit.variable is not None:
+        return np.flatnonzero((measured.i == edit.variable) | (measured.j == edit.variable))
+    j, i = np.sort(edit.pairs).T
+    early = slice(np.searchsorted(measured.i, np.int32(i.max()), "right"))
+    keys = measured.i[early].astype(np.int64) * measured.n + measured.j[early]
+    return np.flatnonzero(np.isin(keys, i * measured.n + j))
+
+
+def _published_method(instance: Instance) -> tuple[SolverStep, _Resume]:
     parameters, measured = instance.parameters, instance.measured
     gaussian = parameters.noise == "gaussian"
     run = published_run(measured, instance.piece_of, parameters.seed, gaussian=gaussian, factor=parameters.mu)
     if parameters.start_steps:
-        run = run._replace(column=low_rank(measured, instance.rng(), parameters.start_steps).column)
+        run = run._replace(column=low_rank_column(measured, instance.rng(), parameters.start_steps).column)
     chosen = parameters.start in ("random", "perturbed")
     start = _chosen_start(instance) if chosen else projected_start(run.column, run.mu)
-    return start, lambda measured, weights: run.steps(measured, weights, parameters.max_steps)
+    return start, lambda moment: run.steps(moment.measured, moment.step.weights, parameters.max_steps)
 
 
-def _default(instance: Instance) -> tuple[Step, Resume]:
-    """It estimates the noise, as it must on real data, unless that is drawn and so of no known family."""
+def _default_method(instance: Instance) -> tuple[SolverStep, _Resume]:
+    """The noise is estimated, as on real data, unless it is a custom distribution of no known family."""
     parameters, (n, m) = instance.parameters, (len(instance.truth), len(instance.p0))
 
-    def as_told(measured: Differences) -> Differences:
+    def hide_noise(measured: Differences) -> Differences:
         return measured if parameters.noise == "drawn" else replace(measured, noise=None)
 
-    def resume(measured: Differences, weights: Weights) -> Iterator[Step]:
-        return default_steps(as_told(measured), instance.default_method_rng(), weights, parameters.max_steps)
+    def resume(moment: Moment) -> Iterator[SolverStep]:
+        measured, rng = hide_noise(moment.measured), instance.default_method_rng()
+        return default_steps(measured, rng, moment.step.weights, parameters.max_steps)
 
     if not instance.well_connected:
         even = _given_start(np.full((n, m), 1 / m, np.float32))
-        return even, lambda measured, _: _piece_by_piece(measured, parameters.seed)
+        return even, lambda moment: iter([_merge_step(moment.measured, parameters.seed)])
     if parameters.start:
         return _chosen_start(instance), resume
-    found = phases(as_told(instance.measured), instance.default_method_rng())
-    scores = np.cos(found.angles[:, None] - np.linspace(0, 2 * np.pi, m, endpoint=False, dtype=np.float32))
-    start = projected_start(scores, found.strength**2 / 2)
-    if parameters.noise == "drawn" or steps_suffice(instance.measured, instance.default_method_rng()):
+    found = top_eigenvector(hide_noise(instance.measured), instance.default_method_rng())
+    start = projected_start(found.scores(m), found.mu)
+    if parameters.noise == "drawn" or is_well_connected(instance.measured, instance.default_method_rng()):
         return start, resume
 
-    def with_repair(measured: Differences, weights: Weights) -> Iterator[Step]:
-        """Few measurements are also repaired by vote, unless an edit or a low step limit came between."""
-        *earlier, last = resume(measured, weights)
+    def with_repair(moment: Moment) -> Iterator[SolverStep]:
+        """Add the repair by vote that tiny problems get, unless an edit or a low step limit intervened."""
+        *earlier, last = resume(moment)
         yield from earlier
         is_cut = last.number == parameters.max_steps < MOST_STEPS
-        if not is_cut and weights is start.weights and measured is instance.measured:
-            (repaired,) = _piece_by_piece(measured, parameters.seed)
+        if not is_cut and not moment.edits_done:
+            repaired = _merge_step(moment.measured, parameters.seed)
             if np.ptp((repaired.weights.argmax(axis=1) - last.weights.argmax(axis=1)) % m):
                 yield replace(last, stop=None)
                 last = replace(repaired, number=last.number + 1)
@@ -229,11 +232,25 @@ def _default(instance: Instance) -> tuple[Step, Resume]:
     return start, with_repair
 
 
-def _piece_by_piece(measured: Differences, seed: int) -> Iterator[Step]:
-    """On a thin graph the default method also joins groups by vote, which has no iterates to show."""
-    result = aligned(replace(measured, noise=None), "best", seed, is_well_connected=False)
-    corners = one_hot(result.states, measured.m)
-    yield Step(1, corners, 1.0, corners, result.stop)
+def _merge_step(measured: Differences, seed: int) -> SolverStep:
+    """The default method's result on a thin graph, as one step: merging by vote has no iterates to show."""
+    result = align_checked(replace(measured, noise=None), "best", seed, well_connected=False)
+    return corner_step(1, result.states, measured.m, result.stop)
+
+
+def _plain_power(instance: Instance) -> tuple[SolverStep, _Resume]:
+    """z ← Lz/‖Lz‖, scaled to the truth's length and shifted into its plane. L ignores the shift."""
+    limit = instance.parameters.max_steps
+
+    def normalise(product: Weights, _: float) -> Weights:
+        return 1 / len(instance.p0) + product * power_scale(product)
+
+    def resume(moment: Moment) -> Iterator[SolverStep]:
+        return iterate(
+            moment.measured.times, normalise, moment.step.weights, 1, max_steps=limit, tolerance=0.01
+        )
+
+    return _chosen_start(instance), resume
 
 
 def power_scale(product: Weights) -> float:
@@ -242,23 +259,10 @@ def power_scale(product: Weights) -> float:
     return math.sqrt(n * (1 - 1 / m)) / max(float(np.linalg.norm(product)), 1e-30)
 
 
-def _plain_power(instance: Instance) -> tuple[Step, Resume]:
-    """z ← Lz/‖Lz‖, scaled and moved to the length and the plane of the truth. L ignores the move."""
-    limit = instance.parameters.max_steps
-
-    def normalised(product: Weights, _: float) -> Weights:
-        return 1 / len(instance.p0) + product * power_scale(product)
-
-    def resume(measured: Differences, weights: Weights) -> Iterator[Step]:
-        return iterate(measured.times, normalised, weights, 1, max_steps=limit, tolerance=0.01)
-
-    return _chosen_start(instance), resume
-
-
-def _chosen_start(instance: Instance) -> Step:
+def _chosen_start(instance: Instance) -> SolverStep:
     parameters, rng, (n, m) = instance.parameters, instance.rng(), (len(instance.truth), len(instance.p0))
     if parameters.start == "spectral":
-        column, sigma2, _ = low_rank(instance.measured, rng, parameters.start_steps or _START_STEPS)
+        column, sigma2, _ = low_rank_column(instance.measured, rng, parameters.start_steps or LANCZOS_STEPS)
         return projected_start(column, PAPER_MU / sigma2)
     if parameters.start == "perturbed":
         # A wrong state adds 2 to ‖z − x‖², and ‖x‖² is n.
@@ -269,5 +273,9 @@ def _chosen_start(instance: Instance) -> Step:
     return _given_start(heights / heights.sum(axis=1, keepdims=True))
 
 
-def _given_start(start: Weights) -> Step:
-    return Step(0, start, 1.0, start, None)
+def projected_start(scores: Weights, mu: float) -> SolverStep:
+    return SolverStep(0, scores, mu, onto_simplex(scores, mu), None)
+
+
+def _given_start(start: Weights) -> SolverStep:
+    return SolverStep(0, start, 1.0, start, None)

@@ -1,7 +1,4 @@
-"""A simulated run as frames, half a step each.
-
-Takes from a moment of a run the few numbers that its explanation needs.
-"""
+"""Turns a simulated run into frames, half a step each, with captions and the numbers for explanations."""
 
 import math
 from collections.abc import Iterator
@@ -33,82 +30,20 @@ from picasso_gui.experiments.ppm.views import (
 )
 from picasso_gui.notes import counted
 from picasso_gui.ppm.differences.noise import fit_noise
-from picasso_gui.ppm.differences.operators import Differences, lanczos, top_of_spectrum
+from picasso_gui.ppm.differences.operators import Differences
+from picasso_gui.ppm.differences.spectral_start import lanczos, top_of_spectrum
 from picasso_gui.ppm.projections import onto_simplex
 from picasso_gui.ppm.solver import Stop
-
-_NOISE_SAMPLE = 2**16
-
-
-def kind_of(instance: Instance, moment: Moment) -> FrameKind:
-    step, method, start = moment.step, instance.parameters.method, instance.parameters.start
-    if moment.change:
-        action = moment.change.edit.action
-        return "move" if action == "move corner" else action
-    if method == "best" and not instance.well_connected:
-        return "joined" if step.number else "even"
-    if step.number:
-        iterates: dict[Method, FrameKind] = {"best": "soft", "paper": "published", "power": "power"}
-        return "jump" if step.product is step.weights else iterates[method]
-    own: dict[Method, FrameKind] = {"best": "phases", "paper": "column", "power": "random"}
-    return "column" if start == "spectral" else start or own[method]
-
-
-def working_of(moment: Moment, kind: FrameKind, truth: Ints) -> StepDetails:
-    step, m, dots = moment.step, moment.measured.m, slice(views.MOST_DOTS)
-    count = min(m, MOST_COLUMNS)
-    states = np.sort((np.argpartition(step.product[dots], -count)[:, -count:] - moment.offset) % m)
-    columns, kept = (states + moment.offset) % m, np.count_nonzero(step.weights[dots], axis=1)
-    evidence = step.product if step.evidence is None else step.evidence
-    return StepDetails(
-        kind=kind,
-        states=states,
-        before=np.take_along_axis(moment.before[dots], columns, 1),
-        evidence=np.take_along_axis(evidence[dots], columns, 1),
-        scores=np.take_along_axis(step.product[dots], columns, 1),
-        after=np.take_along_axis(step.weights[dots], columns, 1),
-        states_before=(moment.before[dots].argmax(axis=1) - moment.offset) % m,
-        kept=kept,
-        degrees=moment.measured.degrees,
-        factor=power_scale(step.product) if kind == "power" else step.mu,
-        default_variable=_telling(moment, truth, kept),
-        ballots=_ballots(moment, kind),
-    )
-
-
-def _telling(moment: Moment, truth: Ints, kept: Ints) -> int:
-    """The variable most edited, or one that gains on its true state and has some states cut off."""
-    if moment.change:
-        edit = moment.change.edit
-        named = np.bincount(np.ravel(edit.pairs)).argmax() if edit.variable is None else edit.variable
-        return int(named) if named < len(kept) else 0
-    m, table_variables = moment.measured.m, np.arange(min(len(truth), views.MOST_IN_TABLE))
-    own = table_variables, (truth[table_variables] + moment.offset) % m
-    partly_cut = (kept[table_variables] > 1) & (kept[table_variables] < m)
-    return int((moment.step.weights[own] - moment.before[own] + partly_cut).argmax())
-
-
-def _ballots(moment: Moment, kind: FrameKind) -> tuple[VoteCounter, ...]:
-    if kind not in ("jump", "joined", "corrupt", "repair"):
-        return ()
-    measured, voters = moment.measured, moment.step.weights if kind == "joined" else moment.before
-    states = (voters.argmax(axis=1) - moment.offset) % measured.m
-    if moment.change:
-        return tuple(
-            VoteCounter(each.i, each.j, each.y, each.m, states)
-            for each in (moment.change.measured_before, measured)
-        )
-    reach = fit_noise(measured, states, every=1 + len(measured.y) // _NOISE_SAMPLE).noise.reach
-    return (VoteCounter(measured.i, measured.j, measured.y, measured.m, states, reach),)
-
 
 _QUICK_WORK, _QUICK_STATES = 6e6, 64
 """Up to this many measurements × states, and this many states, comparing takes about a second."""
 _START_SPREAD = 0.45
-"""The published start is a speck at the centre. It is drawn magnified to this root mean square radius."""
-_LEAD_IN = (1, 3, 4, 5)
-_FARTHEST = 1e6
-"""Stands in for any larger μ in the picture of μLz."""
+"""The published start lies very near the centre, so it is magnified to this root mean square radius."""
+_START_PRODUCTS = (1, 3, 4, 5)
+"""The spectral start is shown after each of these numbers of products with L."""
+_LARGEST_MU = 1e6
+"""Replaces any larger μ in the picture of μLz."""
+_NOISE_SAMPLE = 2**16
 _HALF_STEPS: dict[Method, tuple[str, str]] = {
     "best": ("multiply: each variable sums its partners' evidence", "soften: evidence becomes chances"),
     "paper": (
@@ -125,15 +60,17 @@ def simulate(parameters: PpmParameters) -> Iterator[PpmFrame]:
     quick = len(instance.measured.y) * m <= _QUICK_WORK and m <= _QUICK_STATES
     compare = quick if parameters.compare is None else parameters.compare
     problem = _problem(instance, compare)
-    rivals = {each: records_by_edit(instance, each) for each in METHODS if compare and each != method}
+    compared = {each: records_by_edit(instance, each) for each in METHODS if compare and each != method}
     on_simplex = m <= views.MOST_CORNERS and method != "power"
     own_start = instance.well_connected and not (parameters.start or parameters.start_steps)
-    count = len(_LEAD_IN) if compare and on_simplex and own_start else 0
+    count = len(_START_PRODUCTS) if compare and on_simplex and own_start else 0
     if count:
-        yield from _lead_in(instance, problem, {each: records[0] for each, records in rivals.items()})
+        yield from _eigenvector_frames(
+            instance, problem, {each: records[0] for each, records in compared.items()}
+        )
     record, frame = ErrorHistory(), None
     for moment in moments(instance, method):
-        step, details = moment.step, working_of(moment, kind_of(instance, moment), truth)
+        step, details = moment.step, _step_details(moment, _frame_kind(instance, moment), truth)
         record = record.after(step, truth)
         if details.kind in ("corrupt", "repair"):
             problem = replace(problem, table=_table(moment.measured, problem.table_variables))
@@ -144,56 +81,25 @@ def simulate(parameters: PpmParameters) -> Iterator[PpmFrame]:
                 caption=f"Iteration {step.number}, {_HALF_STEPS[method][0]}",
                 stage="multiply",
                 details=details,
-                points=min(step.mu, _FARTHEST) * views.points_of(step.product, moment.offset),
+                points=min(step.mu, _LARGEST_MU) * views.points_of(step.product, moment.offset),
             )
         count += 1
-        others = {each: records[moment.edits_done] for each, records in rivals.items()}
-        frame = _frame(
-            problem, moment, details, _happening(instance, moment), others | {method: record}, count
-        )
+        others = {each: records[moment.edits_done] for each, records in compared.items()}
+        event = _describe_moment(instance, moment)
+        frame = _frame(problem, moment, details, event, others | {method: record}, count)
         yield frame
-
-
-def _lead_in(
-    instance: Instance, problem: PpmProblem, others: dict[Method, ErrorHistory]
-) -> Iterator[PpmFrame]:
-    """With few states the spectral start does much of the work, so it is shown taking shape."""
-    measured, truth = instance.measured, instance.truth
-    times, phasors = measured.at_frequency(1), np.exp(2j * np.pi * np.arange(measured.m) / measured.m)
-    for products in _LEAD_IN:
-        vector = lanczos(times, measured.n, instance.rng(), products, tolerance=0)[1][-1]
-        # Its phase is arbitrary, and would spin the picture.
-        vector = vector * np.exp(-1j * np.angle(vector @ phasors[truth]))
-        step = projected_start((vector[:, None] * phasors).real, math.sqrt(measured.n) / measured.m)
-        moment = Moment(step, step.weights, measured, 0)
-        what = f"Seeking the top eigenvector for a start: product {products}"
-        records = others | {instance.parameters.method: ErrorHistory().after(step, truth)}
-        yield _frame(
-            problem, moment, working_of(moment, "eigenvector", truth), what, records, len(_LEAD_IN) + 1
-        )
 
 
 def _problem(instance: Instance, compare: bool) -> PpmProblem:
     parameters, truth, measured = instance.parameters, instance.truth, instance.measured
     # The states are drawn independently, so the first variables are a random sample.
-    heat_map_variables, table_variables = (
+    in_map, in_table = (
         np.argsort(truth[:most], kind="stable") for most in (views.MOST_IN_HEAT_MAP, views.MOST_IN_TABLE)
     )
     spectrum = top_of_spectrum(measured, instance.rng(), 2 * measured.m + 10) if compare else None
     prediction = views.prediction(parameters, instance.p0)
-    table = _table(measured, table_variables)
-    return PpmProblem(
-        parameters,
-        instance.p0,
-        prediction,
-        instance.pieces,
-        truth,
-        heat_map_variables,
-        table_variables,
-        table,
-        spectrum,
-    )
-
+    table, pieces = _table(measured, in_table), instance.pieces
+    return PpmProblem(parameters, instance.p0, prediction, pieces, truth, in_map, in_table, table, spectrum)
 
 def _table(measured: Differences, table_variables: Ints) -> Floats:
     table = np.full((len(table_variables), len(table_variables)), np.nan, np.float32)
@@ -203,41 +109,29 @@ def _table(measured: Differences, table_variables: Ints) -> Floats:
     return table.take(table_variables, axis=0).take(table_variables, axis=1)
 
 
-def _deed(change: Change) -> str:
-    edit, count = change.edit, len(change.touched)
-    if edit.action == "move":
-        return f"You moved variable {edit.variable}"
-    if edit.action == "move corner":
-        return f"You moved a corner's {counted(count, 'variable')}"
-    whose = f" of variable {edit.variable}" * (edit.variable is not None)
-    return f"You {edit.action}ed {counted(count, 'measurement')}{whose}"
-
-
-def _happening(instance: Instance, moment: Moment) -> str:
-    method, step, number = instance.parameters.method, moment.step, moment.step.number
-    if moment.change:
-        return _deed(moment.change)
-    if method == "best" and not instance.well_connected:
-        return "Too thin a graph for power steps: groups were joined by vote" if number else "No start yet"
-    if not number:
-        kind = instance.parameters.start or ("random" if method == "power" else "spectral")
-        return f"{kind.capitalize()} start"
-    jumped, edits = step.product is step.weights, moment.edits_done
-    return {
-        None: f"Iteration {number}, " + ("jump to likelier states" if jumped else _HALF_STEPS[method][1]),
-        Stop.CONVERGED: f"Converged at iteration {number}",
-        Stop.OSCILLATING: f"Stopped at iteration {number}, swinging between two answers",
-        Stop.STEP_LIMIT: f"Stopped by the step limit at iteration {number}"
-        if number >= instance.parameters.max_steps
-        else f"Stopped at iteration {number}, finding no signal",
-    }[step.stop] + f", after {counted(edits, 'edit')}" * bool(edits and step.stop)
+def _eigenvector_frames(
+    instance: Instance, problem: PpmProblem, others: dict[Method, ErrorHistory]
+) -> Iterator[PpmFrame]:
+    """Show the spectral start converging, because with few states it does much of the work."""
+    measured, truth = instance.measured, instance.truth
+    times, phasors = measured.at_frequency(1), np.exp(2j * np.pi * np.arange(measured.m) / measured.m)
+    for products in _START_PRODUCTS:
+        vector = lanczos(times, measured.n, instance.rng(), products, tolerance=0)[1][-1]
+        # The eigenvector's phase is arbitrary, so align it with the truth to keep the picture still.
+        vector = vector * np.exp(-1j * np.angle(vector @ phasors[truth]))
+        step = projected_start((vector[:, None] * phasors).real, math.sqrt(measured.n) / measured.m)
+        moment = Moment(step, step.weights, measured, 0)
+        event = f"Seeking the top eigenvector for a start: product {products}"
+        records = others | {instance.parameters.method: ErrorHistory().after(step, truth)}
+        details = _step_details(moment, "eigenvector", truth)
+        yield _frame(problem, moment, details, event, records, len(_START_PRODUCTS) + 1)
 
 
 def _frame(
     problem: PpmProblem,
     moment: Moment,
     details: StepDetails,
-    what: str,
+    event: str,
     records: dict[Method, ErrorHistory],
     edit_frame: int,
 ) -> PpmFrame:
@@ -247,17 +141,15 @@ def _frame(
     radius = math.sqrt(np.square(points).sum(axis=1).mean())
     if not (step.number or moment.change) and 1e-9 < radius < _START_SPREAD / 2:
         points = views.points_of(onto_simplex(step.weights, _START_SPREAD / radius), offset)
-        what += ", magnified"
-    verdict = (
-        f"{wrong:,} of {n:,} states {'are' if wrong > 1 else 'is'} wrong"
-        if wrong
-        else f"All {n:,} states are right"
-    )
+        event += ", magnified"
+    outcome = f"All {n:,} states are right"
+    if wrong:
+        outcome = f"{wrong:,} of {n:,} states {'are' if wrong > 1 else 'is'} wrong"
     if wrong and m > views.MOST_CORNERS:
-        verdict += f"; the root mean square error is {record.miss:,.1f} states"
+        outcome += f"; the root mean square error is {record.miss:,.1f} states"
     so_far = {each: other.until(step.number) for each, other in records.items()}
     return PpmFrame(
-        caption=f"{what}. {verdict}",
+        caption=f"{event}. {outcome}",
         notes=_notes(problem),
         problem=problem,
         stage="edit" if moment.change else "project" if step.number else "start",
@@ -276,7 +168,96 @@ def _notes(problem: PpmProblem) -> tuple[str, ...]:
     if problem.pieces > 1:
         notes.append(f"The measurements fall into {problem.pieces:,} pieces, which no method can join.")
     if parameters.noise == "drawn" and len(parameters.heights) != parameters.states:
-        notes.append(
-            f"The {len(parameters.heights):,} heights of P₀ are spread over {parameters.states:,} states."
-        )
+        count = len(parameters.heights)
+        notes.append(f"The {count:,} heights of P₀ are spread over {parameters.states:,} states.")
     return tuple(notes)
+
+
+def _describe_moment(instance: Instance, moment: Moment) -> str:
+    method, step, number = instance.parameters.method, moment.step, moment.step.number
+    if moment.change:
+        return _describe_edit(moment.change)
+    if method == "best" and not instance.well_connected:
+        return "Too thin a graph for power steps: groups were joined by vote" if number else "No start yet"
+    if not number:
+        kind = instance.parameters.start or ("random" if method == "power" else "spectral")
+        return f"{kind.capitalize()} start"
+    jumped, edits = step.kind == "hard", moment.edits_done
+    return {
+        None: f"Iteration {number}, " + ("jump to likelier states" if jumped else _HALF_STEPS[method][1]),
+        Stop.CONVERGED: f"Converged at iteration {number}",
+        Stop.OSCILLATING: f"Stopped at iteration {number}, swinging between two answers",
+        Stop.STEP_LIMIT: f"Stopped by the step limit at iteration {number}"
+        if number >= instance.parameters.max_steps
+        else f"Stopped at iteration {number}, finding no signal",
+    }[step.stop] + (f", after {counted(edits, 'edit')}" if edits and step.stop else "")
+
+
+def _describe_edit(change: Change) -> str:
+    edit, count = change.edit, len(change.touched)
+    if edit.action == "move":
+        return f"You moved variable {edit.variable}"
+    if edit.action == "move corner":
+        return f"You moved a corner's {counted(count, 'variable')}"
+    whose = "" if edit.variable is None else f" of variable {edit.variable}"
+    return f"You {edit.action}ed {counted(count, 'measurement')}{whose}"
+
+
+def _frame_kind(instance: Instance, moment: Moment) -> FrameKind:
+    step, method, start = moment.step, instance.parameters.method, instance.parameters.start
+    if moment.change:
+        action = moment.change.edit.action
+        return "move" if action == "move corner" else action
+    if method == "best" and not instance.well_connected:
+        return "joined" if step.number else "even"
+    if step.number:
+        iterates: dict[Method, FrameKind] = {"best": "soft", "paper": "published", "power": "power"}
+        return "jump" if step.kind == "hard" else iterates[method]
+    own: dict[Method, FrameKind] = {"best": "phases", "paper": "column", "power": "random"}
+    return "column" if start == "spectral" else start or own[method]
+
+
+def _step_details(moment: Moment, kind: FrameKind, truth: Ints) -> StepDetails:
+    step, m, dots = moment.step, moment.measured.m, slice(views.MOST_DOTS)
+    count = min(m, MOST_COLUMNS)
+    states = np.sort((np.argpartition(step.product[dots], -count)[:, -count:] - moment.offset) % m)
+    columns, kept = (states + moment.offset) % m, np.count_nonzero(step.weights[dots], axis=1)
+    evidence = step.product if step.evidence is None else step.evidence
+    return StepDetails(
+        kind=kind,
+        states=states,
+        before=np.take_along_axis(moment.before[dots], columns, 1),
+        evidence=np.take_along_axis(evidence[dots], columns, 1),
+        scores=np.take_along_axis(step.product[dots], columns, 1),
+        after=np.take_along_axis(step.weights[dots], columns, 1),
+        states_before=(moment.before[dots].argmax(axis=1) - moment.offset) % m,
+        kept=kept,
+        degrees=moment.measured.degrees,
+        factor=power_scale(step.product) if kind == "power" else step.mu,
+        default_variable=_default_variable(moment, truth, kept),
+        vote_counters=_vote_counters(moment, kind),
+    )
+
+
+def _default_variable(moment: Moment, truth: Ints, kept: Ints) -> int:
+    """Choose the variable to explain: the most edited, or one that improves and has some states cut off."""
+    if moment.change:
+        edit = moment.change.edit
+        named = np.bincount(np.ravel(edit.pairs)).argmax() if edit.variable is None else edit.variable
+        return int(named) if named < len(kept) else 0
+    m, table_variables = moment.measured.m, np.arange(min(len(truth), views.MOST_IN_TABLE))
+    own = table_variables, (truth[table_variables] + moment.offset) % m
+    partly_cut = (kept[table_variables] > 1) & (kept[table_variables] < m)
+    return int((moment.step.weights[own] - moment.before[own] + partly_cut).argmax())
+
+
+def _vote_counters(moment: Moment, kind: FrameKind) -> tuple[VoteCounter, ...]:
+    if kind not in ("jump", "joined", "corrupt", "repair"):
+        return ()
+    measured, voters = moment.measured, moment.step.weights if kind == "joined" else moment.before
+    states = (voters.argmax(axis=1) - moment.offset) % measured.m
+    if moment.change:
+        versions = moment.change.measured_before, measured
+        return tuple(VoteCounter(each.i, each.j, each.y, each.m, states) for each in versions)
+    reach = fit_noise(measured, states, every=1 + len(measured.y) // _NOISE_SAMPLE).noise.reach
+    return (VoteCounter(measured.i, measured.j, measured.y, measured.m, states, reach),)

@@ -1,7 +1,4 @@
-"""What the PPM panel shows of a simulation, and how weights become a picture.
-
-The numbers that a frame keeps so that its step can be worked out for any variable on screen.
-"""
+"""The frames of a PPM simulation, and the geometry that turns weights into a picture."""
 
 import math
 from collections.abc import Mapping
@@ -14,9 +11,14 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.ppm.parameters import Method, PpmParameters
 from picasso_gui.ppm import theory
-from picasso_gui.ppm.solver import Step, Stop, Weights
+from picasso_gui.ppm.solver import SolverStep, Stop, Weights
 
-MOST_COLUMNS = 8
+MOST_DOTS, MOST_IN_HEAT_MAP, MOST_IN_TABLE = 5000, 400, 90
+"""The most variables shown on the simplex, in the heat map and in the table of measurements."""
+_MOST_HEAT_ROWS, MOST_COLUMNS = 64, 8
+"""The most states shown in the heat map and in an explanation."""
+MOST_CORNERS = 32
+"""With more states, a wheel takes the place of the simplex."""
 FrameKind = Literal[
     "eigenvector", "phases", "column", "random", "perturbed", "even",
     "published", "soft", "power", "jump", "joined", "move", "corrupt", "repair",
@@ -24,7 +26,7 @@ FrameKind = Literal[
 
 
 class VoteCounter(NamedTuple):
-    """Measurements y = xᵢ − xⱼ, each of which lets one end vote for a state of the other."""
+    """Counts votes: each measurement y = xᵢ − xⱼ lets one end vote for a state of the other."""
 
     i: Ints
     j: Ints
@@ -36,7 +38,7 @@ class VoteCounter(NamedTuple):
     weights: Floats | None = None
 
     def cast(self, variable: int) -> tuple[Ints, Ints, Floats]:
-        """For each of a variable's measurements: the partner, own state less the partner's, the weight."""
+        """List a variable's measurements as: the partner, own state minus the partner's, and the weight."""
         first, second = np.flatnonzero(self.i == variable), np.flatnonzero(self.j == variable)
         both = np.append(first, second)
         weights = np.ones(len(both)) if self.weights is None else self.weights[both]
@@ -54,7 +56,10 @@ class VoteCounter(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StepDetails:
-    """A row for each dot, and a column for each of its best states. The offset is taken out of all states."""
+    """The numbers behind one step, kept for its explanation.
+
+    Arrays have a row per dot and a column for each of its best states. States have the offset removed.
+    """
 
     kind: FrameKind
     states: Ints
@@ -70,56 +75,42 @@ class StepDetails:
     """μ, or the plain power method's scale."""
     default_variable: int
     """The variable to explain if none is picked."""
-    ballots: tuple[VoteCounter, ...]
-    """For a step that counts votes; for an edit, before and after it."""
+    vote_counters: tuple[VoteCounter, ...]
+    """One counter for a step that counts votes; for an edit, one from before it and one from after."""
 
     @property
     def nbytes(self) -> int:
         return 6 * self.after.nbytes
 
 
-MOST_DOTS = 5000
-MOST_CORNERS = 32
-"""With more states, a wheel takes the place of the simplex."""
-MOST_IN_HEAT_MAP = 400
-MOST_HEAT_ROWS = 64
-MOST_IN_TABLE = 90
-
-
 @dataclass(frozen=True)
 class ErrorHistory:
-    """How a method has fared: a value for the start and each finished iteration."""
+    """A method's errors at the start and after each finished iteration."""
 
     wrong: tuple[int, ...] = ()
     distances: tuple[float, ...] = ()
-    """‖z − x‖ / ‖x‖."""
+    """The relative distances to the truth, ‖z − x‖ / ‖x‖."""
     miss: float = math.nan
     """The root mean square error of the latest states, in states."""
     stop: Stop | None = None
 
-    def after(self, step: Step, truth: Ints) -> Self:
-        """An edit replaces the value of its iteration, and a run that waited for one stays level."""
+    def after(self, step: SolverStep, truth: Ints) -> Self:
+        """Append a step. An edit replaces its iteration's value, and skipped iterations repeat the last."""
         states, m = step.weights.argmax(axis=1), step.weights.shape[1]
         offset = theory.best_offset(states, truth, m)
         errors = (states - truth - offset + m // 2) % m - m // 2
-        wait = step.number - len(self.wrong)
-        return type(self)(
-            (*self.wrong[: step.number], *self.wrong[-1:] * wait, int(np.count_nonzero(errors))),
-            (
-                *self.distances[: step.number],
-                *self.distances[-1:] * wait,
-                theory.distance_to_truth(step.weights, truth, offset),
-            ),
-            math.sqrt(np.square(errors, dtype=float).mean()),
-            step.stop,
-        )
+        skipped = step.number - len(self.wrong)
+        wrong = *self.wrong[: step.number], *self.wrong[-1:] * skipped, int(np.count_nonzero(errors))
+        distance = theory.distance_to_truth(step.weights, truth, offset)
+        distances = *self.distances[: step.number], *self.distances[-1:] * skipped, distance
+        return type(self)(wrong, distances, math.sqrt(np.square(errors, dtype=float).mean()), step.stop)
 
     def until(self, number: int) -> Self:
         return type(self)(self.wrong[: number + 1], self.distances[: number + 1])
 
 
 class TheoryPrediction(NamedTuple):
-    """Where a problem stands in theory: `value` is π₀ under random corruption, and otherwise KL_min."""
+    """A problem's thresholds. `value` is π₀ under random corruption, and otherwise KL_min."""
 
     symbol: str
     value: float
@@ -132,9 +123,8 @@ class TheoryPrediction(NamedTuple):
 def prediction(parameters: PpmParameters, p0: Floats) -> TheoryPrediction:
     size, kl_min = (parameters.n, len(p0), parameters.observed), theory.nearest_shift(p0).kl_min
     if parameters.noise == "corruption":
-        return TheoryPrediction(
-            "π₀", parameters.pi0, theory.corruption_threshold(*size), theory.corruption_limit(*size), kl_min
-        )
+        threshold, limit = theory.corruption_threshold(*size), theory.corruption_limit(*size)
+        return TheoryPrediction("π₀", parameters.pi0, threshold, limit, kl_min)
     threshold = theory.kl_threshold(parameters.n, parameters.observed)
     return TheoryPrediction("KL min", kl_min, threshold, threshold.value, kl_min)
 
@@ -163,7 +153,7 @@ class PpmFrame(Frame):
     problem: PpmProblem
     stage: Literal["start", "multiply", "project", "edit"]
     iteration: int
-    """The last one finished, after which an edit made on this frame comes."""
+    """The last finished iteration. An edit made on this frame comes after it."""
     edit_frame: int
     """The number of the frame that would show that edit."""
     details: StepDetails
@@ -171,7 +161,7 @@ class PpmFrame(Frame):
     weights: Weights
     states: Ints
     records: Mapping[Method, ErrorHistory]
-    """The chosen method's so far, and those of the others up to the same iteration, or to their end."""
+    """The errors of the chosen method so far, and of the others up to the same iteration or their end."""
 
     @property
     def nbytes(self) -> int:
@@ -189,31 +179,31 @@ def corners(m: int) -> Floats:
 
 
 def points_of(rows: Weights, offset: int) -> Floats:
-    """The mean of the corners under each row. On a wheel it is turned to the row's likeliest state."""
+    """Place each row at the weighted mean of the corners. On a wheel it points at its likeliest state."""
     rows, m = rows[:MOST_DOTS], rows.shape[1]
-    places = np.roll(corners(m), offset, axis=0)
-    means: Floats = rows @ places
+    positions = np.roll(corners(m), offset, axis=0)
+    means: Floats = rows @ positions
     if m > MOST_CORNERS:
-        means = places[rows.argmax(axis=1)] * np.minimum(np.linalg.norm(means, axis=1, keepdims=True), 1)
+        means = positions[rows.argmax(axis=1)] * np.minimum(np.linalg.norm(means, axis=1, keepdims=True), 1)
     return means
 
 
 def row_at(place: tuple[float, float], m: int) -> Weights:
-    """Weights drawn at `place`: a mix of the centre and the two nearest corners. Outside, it is the edge."""
+    """Invert `points_of`: mix the centre and the two nearest corners. A place outside maps to the edge."""
     if m == 2:
         return np.clip([(1 - place[0]) / 2, (1 + place[0]) / 2], 0, 1).astype(np.float32)
     side = math.tau / m
     first, past = divmod(math.atan2(*place), side)
-    shares = math.hypot(*place) * np.sin([side - past, past]) / math.sin(side)
-    shares /= max(shares.sum(), 1)
-    row = np.full(m, max(1 - shares.sum(), 0) / m, np.float32)
-    row[[int(first) % m, (int(first) + 1) % m]] += shares
+    fractions = math.hypot(*place) * np.sin([side - past, past]) / math.sin(side)
+    fractions /= max(fractions.sum(), 1)
+    row = np.full(m, max(1 - fractions.sum(), 0) / m, np.float32)
+    row[[int(first) % m, (int(first) + 1) % m]] += fractions
     return row
 
 
 def heat_states(m: int) -> Ints:
     """The first state in each row of the heat map. Where states are many, a row sums several."""
-    return np.unique(np.arange(MOST_HEAT_ROWS) * m // MOST_HEAT_ROWS)
+    return np.unique(np.arange(_MOST_HEAT_ROWS) * m // _MOST_HEAT_ROWS)
 
 
 def heat_of(rows: Weights, offset: int) -> Weights:

@@ -1,4 +1,4 @@
-"""Angles from measurements of their differences, unrounded (angular synchronisation)."""
+"""`align_angles`: angular synchronisation, from unrounded measurements of differences."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,39 +11,66 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.notes import counted
 from picasso_gui.ppm.differences import (
     Alignment,
-    aligned,
+    align_checked,
     angle_fits,
     has_many_compact_pieces,
+    is_well_connected,
     piece_notes,
-    steps_suffice,
 )
-from picasso_gui.ppm.differences.checks import checked_angles
 from picasso_gui.ppm.differences.confidence import angle_confidence
 from picasso_gui.ppm.differences.graphs import fit_iteratively
-from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, Angles, wrapped
-from picasso_gui.ppm.differences.operators import Differences
+from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, AngleMeasurements, wrap_angles
+from picasso_gui.ppm.differences.noise import REACH
+from picasso_gui.ppm.differences.operators import Differences, check_angles
 from picasso_gui.ppm.solver import Stop
 
+# These were set by hand.
 _START_STATES = 360
 """PPM finds a start in whole degrees."""
-_MOST_STEPS = 30
-_GRADIENT_STEPS = 200
-_SETTLED = 0.02
-"""In spreads: the root mean square move at which reweighting stops."""
+_MOST_STEPS, _GRADIENT_STEPS = 30, 200
+"""Limits on the reweighting steps, and on the conjugate-gradient steps in each."""
+_TOLERANCE = 0.02
+"""Reweighting stops when the root mean square move is under this many spreads."""
+
+_PERHAPS_DEGREES = "which is over two turns in radians. If it is in degrees, convert it."
 
 
 @dataclass(frozen=True, eq=False)
 class AngleAlignment:
+    """The result of `align_angles`.
+
+    Attributes
+    ----------
+    angles : ndarray of shape (n,)
+        In radians, from 0 to 2π. The first variable of each piece is at 0.
+    confidence : ndarray of shape (n,)
+        The probability that each angle is right to within 3.6°, relative to most of its piece. It is 0
+        for an unmeasured variable.
+    disagreeing : ndarray of int
+        The positions in the input of the measurements that are taken for outliers.
+    clean : float
+        The estimated fraction of the measurements that are inliers.
+    spread : float
+        The inliers' standard deviation at the median weight, in radians.
+    pieces : int
+        The number of connected components of the graph of measurements.
+    piece_of : ndarray of shape (n,)
+        Each variable's piece. Angles in different pieces cannot be compared.
+    unmeasured : ndarray of int
+        The variables with no measurement. Each is a piece.
+    stop : Stop
+        Why the iteration ended.
+    steps : int
+        The number of iterations in the run that gave the result.
+    notes : tuple of str
+        What was left out or cannot be checked.
+    """
+
     angles: Floats
-    """In radians, from 0 to 2π. The first variable of each piece is at 0."""
     confidence: Floats
-    """The chance that each angle is within 1% of a turn, beside most of its piece; 0 if unmeasured."""
     disagreeing: Ints
-    """The positions in the input of the measurements that are taken for outliers."""
     clean: float
-    """The estimated share of the measurements that are not."""
     spread: float
-    """The standard deviation of those, in radians, at the median weight."""
     pieces: int
     piece_of: Ints
     unmeasured: Ints
@@ -52,13 +79,12 @@ class AngleAlignment:
     notes: tuple[str, ...]
 
 
-class _Solution(NamedTuple):
+class _AngleSolution(NamedTuple):
     angles: Floats
     confidence: Floats
     kept: Bools
     clean: float
     spread: float
-    piece_of: Ints
     stop: Stop
     steps: int
     notes: tuple[str, ...] = ()
@@ -67,37 +93,60 @@ class _Solution(NamedTuple):
 def align_angles(
     i: ArrayLike, j: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, *, seed: int = 0
 ) -> AngleAlignment:
-    """Find angles x from measurements y[e] ≈ x[i[e]] − x[j[e]] in radians, of which some may be outliers.
+    """Find angles from measurements of their differences, some of which may be outliers.
 
-    The result is the least-squares fit to the others. `weights` are inverse variances, on any scale.
+    Parameters
+    ----------
+    i, j : array_like of int
+        The two variables of each measurement, numbered from 0. Entries with i = j are left out.
+    y : array_like of float
+        ``y[e]`` measures ``x[i[e]] - x[j[e]]``, in radians. It is not rounded.
+    weights : array_like of float, optional
+        Inverse variances, on any scale. A weight of 0 leaves a measurement out.
+    seed : int, default 0
+        Fixes the random choices.
+
+    Returns
+    -------
+    AngleAlignment
+        The least-squares fit to the inliers, with a confidence for each angle.
+
+    Raises
+    ------
+    InputError
+        If the input is malformed, or too large for the memory.
+
+    References
+    ----------
+    Singer, A. (2011). Angular synchronization by eigenvectors and semidefinite programming. Applied and
+    Computational Harmonic Analysis, 30(1).
     """
-    rounded, radians, counts = checked_angles(i, j, y, weights, _START_STATES)
-    measured = Angles.of(rounded, radians)
+    rounded, radians, used = check_angles(i, j, y, weights, _START_STATES)
+    measured = AngleMeasurements.of(rounded, radians)
     if rounded.weights is not None:
         # PPM counts weights as votes, but a precise measurement is as likely to be an outlier as any other.
         rounded = replace(rounded, weights=np.minimum(rounded.weights, 1))
     rng = np.random.default_rng(seed)
-    graph, is_well_connected = measured.graph, steps_suffice(rounded, rng)
-    if is_well_connected or has_many_compact_pieces(rounded, graph.piece_of) or not graph.is_narrow():
-        found = _by_reweighting(measured, aligned(rounded, "best", seed, is_well_connected))
+    graph, well_connected = measured.graph, is_well_connected(rounded, rng)
+    if well_connected or has_many_compact_pieces(rounded, graph.piece_of) or not graph.is_narrow():
+        start = align_checked(rounded, "best", seed, well_connected)
+        found, piece_of = _solve_by_reweighting(measured, start), start.piece_of
     else:
-        found = _by_leaving_out(measured, rounded, rng)
-    _, firsts = np.unique(found.piece_of, return_index=True)
+        found, piece_of = _solve_by_leave_one_out(measured, rounded, rng), graph.piece_of
+    _, firsts = np.unique(piece_of, return_index=True)
     # Rounding error must not turn 0 into a full turn.
-    angles = (found.angles - found.angles[firsts][found.piece_of] + LEAST_SPREAD) % math.tau - LEAST_SPREAD
-    notes = piece_notes(len(firsts), counts) + found.notes
+    angles = (found.angles - found.angles[firsts][piece_of] + LEAST_SPREAD) % math.tau - LEAST_SPREAD
+    notes = piece_notes(len(firsts), used) + found.notes
     if (widest := np.abs(radians).max()) > 2 * math.tau:
-        notes += (
-            f"y reaches {widest:g}, which is over two turns in radians. If it is in degrees, convert it.",
-        )
+        notes += (f"y reaches {widest:g}, {_PERHAPS_DEGREES}",)
     return AngleAlignment(
         angles=np.maximum(angles, 0),
         confidence=np.where(rounded.degrees > 0, found.confidence, 0),
-        disagreeing=np.flatnonzero(counts)[~found.kept],
+        disagreeing=np.flatnonzero(used)[~found.kept],
         clean=found.clean,
         spread=found.spread if found.spread > LEAST_SPREAD else 0.0,
         pieces=len(firsts),
-        piece_of=found.piece_of,
+        piece_of=piece_of,
         unmeasured=np.flatnonzero(rounded.degrees == 0),
         stop=found.stop,
         steps=found.steps,
@@ -105,54 +154,42 @@ def align_angles(
     )
 
 
-def _by_leaving_out(measured: Angles, rounded: Differences, rng: np.random.Generator) -> _Solution:
+def _solve_by_leave_one_out(
+    measured: AngleMeasurements, rounded: Differences, rng: np.random.Generator
+) -> _AngleSolution:
     fits = angle_fits(measured, rounded, rng)
     best = fits[0]
-    notes: tuple[str, ...] = ()
-    if unchecked := np.count_nonzero(~best.checked):
-        notes = (
-            f"No cycle confirms {counted(int(unchecked), 'measurement')}, so an error there cannot be seen.",
-        )
-    sure, clean = angle_confidence(measured, fits, rng), float(best.kept.mean())
-    return _Solution(
-        best.angles,
-        sure,
-        best.kept,
-        clean,
-        best.spread,
-        measured.graph.piece_of,
-        best.stop,
-        best.rounds,
-        notes,
-    )
+    confidence, clean = angle_confidence(measured, fits, rng), float(best.kept.mean())
+    found = _AngleSolution(best.angles, confidence, best.kept, clean, best.spread, best.stop, best.rounds)
+    if unchecked := int(np.count_nonzero(~best.predicted)):
+        note = f"No cycle confirms {counted(unchecked, 'measurement')}, so an error there cannot be seen."
+        return found._replace(notes=(note,))
+    return found
 
 
-def _by_reweighting(measured: Angles, start: Alignment) -> _Solution:
-    """PPM on the rounded values, then expectation maximisation. Here an outlier shows in its own residual."""
+def _solve_by_reweighting(measured: AngleMeasurements, start: Alignment) -> _AngleSolution:
+    """Refine PPM's result by expectation maximisation, on a graph where outliers have large residuals."""
     state = math.tau / _START_STATES
-    angles, clean, spread = (
-        start.states * state,
-        start.noise.clean,
-        math.hypot(start.noise.spread, 0.5) * state,
-    )
+    angles, clean = start.states * state, start.noise.clean
+    spread = math.hypot(start.noise.spread, 0.5) * state
     residuals, weights = measured.residuals(angles), measured.weights
-    steps, settled = 0, False
-    while not settled and steps < _MOST_STEPS:
-        # A heavy measurement gains its weight by steps, so that the others test it before it can move them.
+    steps, converged = 0, False
+    while not converged and steps < _MOST_STEPS:
+        # Raise the cap on weights by steps, so that the others test a heavy measurement before it dominates.
         precisions = np.minimum(weights, 10.0**steps)
         widths = np.maximum(spread / np.sqrt(precisions), measured.rounding)
         exponents = np.minimum(np.square(residuals / widths) / 2, 60)
         inlier = clean * math.sqrt(math.tau) / widths * np.exp(-exponents)
-        trust = inlier / (inlier + 1 - clean)
-        moves = fit_iteratively(measured.graph, trust * precisions, residuals, _GRADIENT_STEPS)
+        responsibility = inlier / (inlier + 1 - clean)
+        moves = fit_iteratively(measured.graph, responsibility * precisions, residuals, _GRADIENT_STEPS)
         angles = angles + moves
-        residuals = wrapped(residuals - measured.graph.differences(moves))
-        free = max(trust.sum() - len(angles) + start.pieces, 0.1 * trust.sum())
-        spread = max(math.sqrt(trust * precisions @ residuals**2 / free), LEAST_SPREAD)
-        clean = min(float(trust.mean()), 1 - 1e-9)
-        settled = bool(moves.std() < _SETTLED * spread and (precisions == weights).all())
+        residuals = wrap_angles(residuals - measured.graph.differences(moves))
+        free = max(responsibility.sum() - len(angles) + start.pieces, 0.1 * responsibility.sum())
+        spread = max(math.sqrt(responsibility * precisions @ residuals**2 / free), LEAST_SPREAD)
+        clean = min(float(responsibility.mean()), 1 - 1e-9)
+        converged = bool(moves.std() < _TOLERANCE * spread and (precisions == weights).all())
         steps += 1
-    # Among many outliers no one measurement is likely to be an inlier, yet those near the fit agree with it.
-    kept = (trust > 0.5) | (np.abs(residuals) <= 3.5 * widths)
-    stop = start.stop if settled else Stop.STEP_LIMIT
-    return _Solution(angles, start.confidence, kept, clean, spread, start.piece_of, stop, start.steps + steps)
+    # With many outliers every responsibility is low, so also keep the measurements near the fit.
+    kept = (responsibility > 0.5) | (np.abs(residuals) <= REACH * widths)
+    stop = start.stop if converged else Stop.STEP_LIMIT
+    return _AngleSolution(angles, start.confidence, kept, clean, spread, stop, start.steps + steps)

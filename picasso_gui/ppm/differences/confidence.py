@@ -1,6 +1,7 @@
-"""Doubt about whole regions. On a thin graph every variable can fit its partners and still be far off.
+"""Confidence in states and in angles.
 
-The chance that each angle is right, from samples of what else the measurements allow.
+On a thin graph every variable can fit its partners while a whole region is offset. So the confidence from a
+variable's own votes is scaled by a bootstrap, and the confidence in angles comes from posterior samples.
 """
 
 import math
@@ -8,137 +9,167 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import erf, expit, softmax
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.ppm.differences.graphs import Factorised, Graph
-from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, AngleFit, Angles
-from picasso_gui.ppm.differences.noise import fit_noise
-from picasso_gui.ppm.differences.operators import Differences, centred
-from picasso_gui.ppm.differences.steps import leeway
+from picasso_gui.ppm.differences.graphs import FactorisedLaplacian, MeasurementGraph
+from picasso_gui.ppm.differences.hard_steps import VoteIndex, weigh_inliers
+from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, AngleFit, AngleMeasurements
+from picasso_gui.ppm.differences.noise import NoiseFit, fit_noise, state_tolerance
+from picasso_gui.ppm.differences.operators import Differences, signed_modulo
 
-_BUDGET = 40_000
-"""Measurements to solve again, in 2 to 8 rounds."""
+# These were set by hand, unless they name their data.
+_BOOTSTRAP_BUDGET = 40_000
+"""The total number of measurements that the bootstrap solves again, in 2 to 8 rounds."""
+_SAMPLE_BUDGET = 150_000
+"""Samples × variables for the confidence in angles, which takes 16 to 200 samples."""
+_STATES = 3600
+"""Offsets are compared in tenths of a degree."""
+_MARGIN = 1.1
+"""Widens the errors, as the most confident results underestimate their spread. Chosen on simulated paths."""
+_USUAL_SPREAD = math.radians(1.5)
+"""The median of the spread's half-Cauchy prior, which matters only with few cycles."""
+_EXACT = 1e-3
+"""The prior weight of spreads so small that the measurements are effectively exact."""
+_TEMPERATURE = 3.0
+"""Divides the fits' evidence, which is overconfident because it assumes Gaussian errors."""
+_GAP_FACTOR = 2
+"""The temperature is at least this times the best fit's lead. Chosen on simulated grids with 30% outliers."""
+_SPREADS = np.geomspace(LEAST_SPREAD, math.pi, 1000)
 
 
-def steadiness(
+def vote_confidence(votes: VoteIndex, states: Ints, fit: NoiseFit, pieces: int) -> Floats:
+    """Compute each variable's posterior mass near its state, assuming that all other states are right."""
+    measured, noise = votes.measured, fit.noise
+    _, rival, own = votes.best_jumps(states, noise)
+    inlier_weights = weigh_inliers(measured, noise, fit.residuals)
+    support = np.bincount(measured.i, inlier_weights, measured.n) + np.bincount(
+        measured.j, inlier_weights, measured.n
+    )
+    # The partners have errors too, which on a random graph costs as much as one measurement.
+    error = noise.spread / np.sqrt(np.maximum(support - 1, 0.5))
+    choices = np.log(np.maximum(noise.m / np.maximum(2.5 * error, 1), 2))
+    elsewhere = np.logaddexp(rival, np.log(np.expm1(choices)))
+    near = erf((state_tolerance(noise.m) + 0.5) / np.maximum(np.sqrt(2) * error, 1e-9))
+    # Minimum description length: distrust a fit that gains less than its states cost to encode.
+    mean_likelihood = 2 * fit.likelihood / measured.degrees.sum()
+    explained = (mean_likelihood + np.log(noise.m)) * len(measured.y) / (measured.n - pieces)
+    shortfall = max(choices[measured.degrees > 0].mean() - explained, 0)
+    confidence: Floats = near * np.exp(own - np.logaddexp(own, elsewhere) - 2 * shortfall)
+    return confidence
+
+
+def bootstrap_stability(
     measured: Differences,
     states: Ints,
     piece_of: Ints,
     solve: Callable[[Differences, np.random.Generator], Ints],
     rng: np.random.Generator,
 ) -> Floats:
-    """How often each state is found again from measurements simulated with the fitted noise (a bootstrap)."""
+    """Parametric bootstrap: how often each state is found again in data simulated with the fitted noise."""
     m, count = measured.m, len(measured.y)
     _, piece_of = np.unique(piece_of, return_inverse=True)
     fit = fit_noise(measured, states, int(piece_of.max()) + 1)
-    # The noise's own clean share is too cautious to simulate with.
-    chances = replace(fit.noise, clean=min(fit.clean, 1)).chances
+    # The noise model's own clean fraction is too conservative to simulate with.
+    probabilities = replace(fit.noise, clean=min(fit.clean, 1)).probabilities
     found = []
-    for _ in range(min(max(_BUDGET // count, 2), 8)):
-        errors = rng.choice(m, count, p=chances)
+    for _ in range(min(max(_BOOTSTRAP_BUDGET // count, 2), 8)):
+        errors = rng.choice(m, count, p=probabilities)
         y = (states[measured.i] - states[measured.j] + errors) % m
-        again = solve(replace(measured, y=y.astype(measured.y.dtype)), rng)
-        found.append(with_the_most((again - states) % m, piece_of, m))
-    shares: Floats = np.mean(found, axis=0)
-    return shares
+        resolved = solve(replace(measured, y=y.astype(measured.y.dtype)), rng)
+        found.append(agrees_with_majority((resolved - states) % m, piece_of, m))
+    fractions: Floats = np.mean(found, axis=0)
+    return fractions
 
 
-def tempered(measured: Differences, sure: Floats, steady: Floats) -> Floats:
-    """Confidence, scaled down where its neighbourhood is less steady. One variable's count is noisy."""
-    if steady.min() == 1:
-        return sure
+def scale_by_stability(measured: Differences, confidence: Floats, stability: Floats) -> Floats:
+    """Scale confidence down to the stability. Both are averaged over neighbours to reduce noise."""
+    if stability.min() == 1:
+        return confidence
     neighbour_sum, degrees = measured.neighbour_sum(), np.maximum(measured.degrees, 1e-30)
-    claimed = sure
+    claimed = confidence
     for _ in range(4):
-        claimed, steady = ((each + neighbour_sum(each) / degrees) / 2 for each in (claimed, steady))
-    scaled: Floats = sure * np.minimum(steady / np.maximum(claimed, 1e-30), 1)
+        claimed, stability = ((each + neighbour_sum(each) / degrees) / 2 for each in (claimed, stability))
+    scaled: Floats = confidence * np.minimum(stability / np.maximum(claimed, 1e-30), 1)
     return scaled
 
 
-def with_the_most(offsets: Ints, piece_of: Ints, m: int) -> Bools:
-    """Whether each offset is within the leeway of the one that suits most of its piece."""
+def agrees_with_majority(offsets: Ints, piece_of: Ints, m: int) -> Bools:
+    """Test whether each offset is within the tolerance of the commonest offset in its piece."""
     keys = piece_of.astype(np.int64) * 3 * m + m + offsets
     around = np.sort(np.concatenate([keys - m, keys, keys + m]))
-    support = np.searchsorted(around, keys + leeway(m), "right") - np.searchsorted(around, keys - leeway(m))
+    support = np.searchsorted(around, keys + state_tolerance(m), "right") - np.searchsorted(
+        around, keys - state_tolerance(m)
+    )
     leaders = np.lexsort((support, piece_of))[np.cumsum(np.bincount(piece_of)) - 1]
-    near: Bools = np.abs(centred((offsets - offsets[leaders][piece_of]) % m, m)) <= leeway(m)
+    near: Bools = np.abs(signed_modulo((offsets - offsets[leaders][piece_of]) % m, m)) <= state_tolerance(m)
     # Where no two agree, the leader is arbitrary.
     return near & (support[leaders] > 1)[piece_of]
 
 
-_STATES = 3600
-"""Offsets are compared in tenths of a degree."""
-_BUDGET_CONFIDENCE = 150_000
-"""Samples × variables, for 16 to 200 samples."""
-_MARGIN = 1.1
-"""Widens the errors, as the surest results are those whose spread came out low. Chosen on simulated paths."""
-_USUAL_SPREAD = math.radians(1.5)
-"""The median of the spread's half-Cauchy prior, which matters only with few cycles. It was not tuned."""
-_EXACT = 1e-3
-"""The prior weight of spreads so small that the measurements are as good as exact. It was not tuned."""
-_SPREADS = np.geomspace(LEAST_SPREAD, math.pi, 1000)
-_TEMPERATURE = 3.0
-"""Divides the fits' evidence, which trusts the Gaussian model too far. It was not tuned."""
-
-
-def angle_confidence(measured: Angles, fits: list[AngleFit], rng: np.random.Generator) -> Floats:
-    """How often a sampled angle is within 1% of a turn of the first fit's, beside most of its piece."""
+def angle_confidence(measured: AngleMeasurements, fits: list[AngleFit], rng: np.random.Generator) -> Floats:
+    """Sample how often each angle is within 1% of the circle of the first fit's, relative to its piece."""
     graph, best = measured.graph, fits[0]
-    count = min(max(_BUDGET_CONFIDENCE // graph.n, 16), 200)
+    count = min(max(_SAMPLE_BUDGET // graph.n, 16), 200)
     # If no other start comes near the best fit, the search has probably missed still better ones.
-    # The factor was chosen on simulated grids with 30% outliers.
-    temperature = max(_TEMPERATURE, 2 * (best.evidence - fits[1].evidence))
+    temperature = max(_TEMPERATURE, _GAP_FACTOR * (best.evidence - fits[1].evidence))
     fits = list({round(fit.evidence, 3): fit for fit in fits}.values())
-    shares = softmax(np.array([fit.evidence for fit in fits]) / temperature)
+    fractions = softmax(np.array([fit.evidence for fit in fits]) / temperature)
     right = np.zeros(graph.n)
-    for fit, samples in zip(fits, rng.multinomial(count, shares), strict=True):
-        groups = graph.only(fit.kept & fit.checked).piece_of
-        between = Graph(groups[graph.i], groups[graph.j], int(groups.max()) + 1)
-        for spread in _MARGIN * _spreads(measured, fit, samples, rng):
-            offsets = fit.angles - best.angles + fit.system.fit(_errors(measured, fit, spread, rng))
-            offsets += _other_culprits(measured, fit, between, rng)[groups]
+    for fit, samples in zip(fits, rng.multinomial(count, fractions), strict=True):
+        groups = graph.subgraph(fit.kept & fit.predicted).piece_of
+        between = MeasurementGraph(groups[graph.i], groups[graph.j], int(groups.max()) + 1)
+        for spread in _MARGIN * _sample_spreads(measured, fit, samples, rng):
+            offsets = fit.angles - best.angles + fit.system.fit(_sample_errors(measured, fit, spread, rng))
+            offsets += _sample_outlier_moves(measured, fit, between, rng)[groups]
             states = np.rint(offsets * _STATES / math.tau).astype(np.int64) % _STATES
-            right += with_the_most(states, graph.piece_of, _STATES)
+            right += agrees_with_majority(states, graph.piece_of, _STATES)
     # Given the choice of outliers, some cycles close even in pure noise, whose evidence is 0.
     is_real = 1.0 if best.kept.all() else float(expit(best.evidence / _TEMPERATURE))
     return is_real * right / count
 
 
-def _spreads(measured: Angles, fit: AngleFit, count: int, rng: np.random.Generator) -> Floats:
-    """Draws from the spread's posterior. Only cycles show the spread, and a few may close well by chance."""
+def _sample_spreads(
+    measured: AngleMeasurements, fit: AngleFit, count: int, rng: np.random.Generator
+) -> Floats:
+    """Draw from the spread's posterior. Only cycles show the spread, and a few may close well by luck."""
     cycles = int(fit.kept.sum()) - measured.graph.n + len(measured.graph.firsts)
     squares = cycles * fit.spread**2 + (measured.rounding**2 if cycles else 0)
     ratios = _SPREADS / _USUAL_SPREAD
     prior = ratios / (1 + ratios**2)
     if cycles:
-        # Against luck: a small spread takes several cycles that close well, or one that closes exactly.
+        # Penalise small spreads, so that they need several cycles that close well, or one exact one.
         prior = prior * ratios**2 / (1 + ratios**2) + _EXACT
     log_likelihood = -cycles * np.log(_SPREADS) - squares / (2 * _SPREADS**2)
     # Stratified draws cover the posterior more evenly than independent ones.
-    shares = np.cumsum(softmax(np.log(prior) + log_likelihood))
-    return np.interp((np.arange(count) + rng.random()) / max(count, 1), shares, _SPREADS)
+    fractions = np.cumsum(softmax(np.log(prior) + log_likelihood))
+    return np.interp((np.arange(count) + rng.random()) / max(count, 1), fractions, _SPREADS)
 
 
-def _errors(measured: Angles, fit: AngleFit, spread: float, rng: np.random.Generator) -> Floats:
-    """Small errors, which add up along a path, and outliers that the tests may have let through."""
+def _sample_errors(
+    measured: AngleMeasurements, fit: AngleFit, spread: float, rng: np.random.Generator
+) -> Floats:
+    """Draw small errors, which add up along a path, and outliers that the tests may have missed."""
     count = len(measured.y)
-    rates = measured.by_kind(~fit.kept) / np.maximum(measured.by_kind(fit.checked), 1)
-    is_outlier = rng.random(count) < np.where(fit.checked, expit(-fit.odds), rates[measured.kinds])
-    gross = np.where(fit.checked, -fit.misses, rng.uniform(-math.pi, math.pi, count))
+    rates = measured.count_by_kind(~fit.kept) / np.maximum(measured.count_by_kind(fit.predicted), 1)
+    is_outlier = rng.random(count) < np.where(fit.predicted, expit(-fit.odds), rates[measured.is_consecutive])
+    gross = np.where(fit.predicted, -fit.misses, rng.uniform(-math.pi, math.pi, count))
     errors: Floats = rng.normal(0, spread, count) / np.sqrt(measured.weights) + is_outlier * gross
     return errors
 
 
-def _other_culprits(measured: Angles, fit: AngleFit, between: Graph, rng: np.random.Generator) -> Floats:
-    """Moves of the groups that cycles of inliers hold together, if other measurements are to blame.
+def _sample_outlier_moves(
+    measured: AngleMeasurements, fit: AngleFit, between: MeasurementGraph, rng: np.random.Generator
+) -> Floats:
+    """Redraw which measurements are the outliers, and return the moves of the groups between them.
 
-    Where a cycle fails to close, any measurement on it that no other cycle confirms could be the outlier.
+    Cycles of inliers hold a group together. Where a cycle fails to close, any measurement on it that no other
+    cycle confirms could be the outlier.
     """
     joins = np.flatnonzero(between.i != between.j)
     if fit.kept[joins].all():
         return np.zeros(between.n)
-    graph = between.only(joins)
-    # With Gumbel noise, each is left out in proportion to its odds of being an outlier.
+    graph = between.subgraph(joins)
+    # The Gumbel-max trick leaves each edge out in proportion to its odds of being an outlier.
     forest = graph.spanning_forest(rng.gumbel(size=len(joins)) - fit.prior_odds[joins])
-    return Factorised(graph, forest.astype(float)).fit(measured.residuals(fit.angles)[joins])
+    return FactorisedLaplacian(graph, forest.astype(float)).fit(measured.residuals(fit.angles)[joins])

@@ -1,7 +1,7 @@
 """Least squares on unrounded angles, with outliers rejected by leave-one-out tests.
 
 On a thin graph a false measurement bends a long cycle a little everywhere, so its own residual stays small.
-What shows it is how far it lies from what all the other measurements predict.
+It is detected by its distance from what all the other measurements predict.
 """
 
 import math
@@ -13,49 +13,45 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.ppm.differences.graphs import Factorised, Graph
+from picasso_gui.ppm.differences.graphs import FactorisedLaplacian, MeasurementGraph
 from picasso_gui.ppm.differences.operators import Differences
 from picasso_gui.ppm.solver import Stop
 
 LEAST_SPREAD = 1e-7
-"""In radians. Any less is rounding error."""
+"""In radians. A smaller spread is rounding error."""
+
+# These were set by hand, unless they name their data.
+_TOLERANCE = math.tau / 100
+_GROSS = 100
+"""A residual under the tolerance is an outlier only past this many deviations. KITTI 05 reaches 25."""
+_SPREADS, _SPREAD_SAMPLE = np.geomspace(LEAST_SPREAD, 2, 50), 1500
+"""The candidate spreads, and about how many measurements are used to choose one."""
+_PROBES = 32
+"""The number of simulated sets of errors. They give each residual's standard deviation to about 12%."""
+_MOST_ROUNDS = 20
+_RESTART_BUDGET, _MOST_RESTARTS = 12_000, 6
+"""If there are outliers, random starts fit this many measurements in all, in at most this many runs."""
 _RESOLUTIONS = np.outer([math.radians(1), 0.01, math.tau / 1000], [1, 0.1, 0.01]).ravel()
 """The steps to which people round degrees, radians and turns."""
 _FINEST_RESOLUTION = math.radians(0.001)
-"""Covers more decimals, six significant digits and single precision."""
-_SPREADS = np.geomspace(LEAST_SPREAD, 2, 50)
-_SPREAD_SAMPLE = 1500
-"""About this many measurements choose among those."""
-_PROBES = 32
-"""Simulated sets of errors. They give each residual's standard deviation to about 12%."""
-_UNCHECKED = 1e-10
+"""The step assumed for values with more decimals, six significant digits or single precision."""
+_LEAST_REDUNDANCY = 1e-10
 """A redundancy below this is rounding error: the measurement is on no cycle."""
-TOLERANCE = math.tau / 100
-_GROSS = 100
-"""A miss within the tolerance is an outlier only past this many standard deviations. KITTI 05 reaches 25."""
 _PEAK = 0.375
 """The density of Student's t₄ at 0."""
-_MOST_ROUNDS = 20
-_RESTART_BUDGET = 12_000
-"""Measurements to fit again from random starts where there are outliers, in at most 6 rounds."""
 
 
-def wrapped(angles: Floats) -> Floats:
+def wrap_angles(angles: Floats) -> Floats:
     """The same angles between −π and π."""
     nearest: Floats = angles - math.tau * np.rint(angles / math.tau)
     return nearest
 
 
-def _resolution(y: Floats) -> float:
-    fitting = (step for step in _RESOLUTIONS if np.abs(wrapped(y / step * math.tau)).max() < 1e-3)
-    return float(max(fitting, default=_FINEST_RESOLUTION))
-
-
 @dataclass(frozen=True, eq=False)
-class Angles:
+class AngleMeasurements:
     """y[e] ≈ x[i[e]] − x[j[e]] in radians. An inlier's variance is spread² / weights[e]."""
 
-    graph: Graph
+    graph: MeasurementGraph
     y: Floats
     weights: Floats
     resolution: float
@@ -63,88 +59,94 @@ class Angles:
 
     @classmethod
     def of(cls, rounded: Differences, radians: Floats | None = None) -> Self:
-        """The same measurements as angles, or with the values that they had before they were rounded."""
-        graph, state = Graph(rounded.i, rounded.j, rounded.n), math.tau / rounded.m
+        """Convert measurements to angles, using their unrounded values `radians` if those are given."""
+        graph, state = MeasurementGraph(rounded.i, rounded.j, rounded.n), math.tau / rounded.m
         weights = np.ones(len(rounded.y)) if rounded.weights is None else rounded.weights.astype(float)
         if radians is None:
             return cls(graph, rounded.y * state, weights, state)
         return cls(graph, radians, weights, _resolution(radians))
 
     def residuals(self, angles: Floats) -> Floats:
-        return wrapped(self.y - self.graph.differences(angles))
+        return wrap_angles(self.y - self.graph.differences(angles))
 
     @property
     def rounding(self) -> float:
-        """About the standard deviation of the error that rounding adds, whatever the weight."""
+        """The approximate standard deviation of the rounding error, which does not depend on the weight."""
         return 0.3 * self.resolution
 
     @cached_property
-    def kinds(self) -> Ints:
-        """1 between consecutive variables, else 0. A path's steps fail more rarely than its loop closures."""
-        kinds: Ints = (np.abs(self.graph.i - self.graph.j) == 1).astype(np.intp)
-        return kinds
+    def is_consecutive(self) -> Ints:
+        """1 between consecutive variables, else 0. These steps fail more rarely than loop closures."""
+        is_consecutive: Ints = (np.abs(self.graph.i - self.graph.j) == 1).astype(np.intp)
+        return is_consecutive
 
-    def by_kind(self, chosen: Bools) -> Floats:
-        return np.bincount(self.kinds, chosen, 2).astype(float)
+    def count_by_kind(self, chosen: Bools) -> Floats:
+        """Count the chosen measurements among the loop closures and among the consecutive steps."""
+        return np.bincount(self.is_consecutive, chosen, 2).astype(float)
 
 
 class AngleFit(NamedTuple):
     angles: Floats
     kept: Bools
     """The inliers. They span every piece."""
-    checked: Bools
+    predicted: Bools
     """The measurements that the other inliers predict."""
     misses: Floats
-    """How far each lies from that prediction."""
+    """The leave-one-out residual: each measurement's distance from that prediction."""
     prior_odds: Floats
     """The log-odds that a measurement of its kind is an inlier."""
     odds: Floats
-    """The same, given its miss."""
+    """The posterior log-odds of an inlier, given its leave-one-out residual."""
     spread: float
     evidence: float
     """The log-probability of the measurements and `kept`, over that of pure noise."""
-    system: Factorised
+    system: FactorisedLaplacian
     rounds: int = 0
     stop: Stop = Stop.STEP_LIMIT
 
 
-def rival_fits(
-    measured: Angles, robust_start: Callable[[], Floats], rng: np.random.Generator
+def multistart_fits(
+    measured: AngleMeasurements, robust_start: Callable[[], Floats], rng: np.random.Generator
 ) -> list[AngleFit]:
     """Fits from several starts, the likeliest first. Most starts are needed only if there are outliers."""
     graph, count = measured.graph, len(measured.y)
 
     def from_forest(costs: Floats) -> AngleFit:
-        return _refined(measured, np.zeros(graph.n), graph.spanning_forest(costs), rng)
+        return _fit_robustly(measured, np.zeros(graph.n), graph.spanning_forest(costs), rng)
 
     def from_angles(start: Floats) -> AngleFit:
         misses = np.abs(measured.residuals(start))
-        near = misses <= max(3 * float(np.median(misses)), TOLERANCE / 4)
-        return _refined(measured, start, near | graph.spanning_forest(misses), rng)
+        near = misses <= max(3 * float(np.median(misses)), _TOLERANCE / 4)
+        return _fit_robustly(measured, start, near | graph.spanning_forest(misses), rng)
 
     fits = [
-        _refined(measured, _chordal_start(measured), np.ones(count, bool), rng),
-        from_forest(np.abs(graph.i - graph.j) + rng.random(count)),  # Along the path, if they are in order.
+        _fit_robustly(measured, _chordal_start(measured), np.ones(count, bool), rng),
+        # The second start follows the path, if the variables are numbered along it.
+        from_forest(np.abs(graph.i - graph.j) + rng.random(count)),
     ]
-    if not all(fit.kept.all() for fit in fits) or fits[0].spread > TOLERANCE:
-        # Two, so that a good fit can be confirmed.
+    if not all(fit.kept.all() for fit in fits) or fits[0].spread > _TOLERANCE:
+        # Use two robust starts, so that one can confirm the other.
         fits += [from_angles(robust_start()) for _ in range(2)]
-        for _ in range(min(_RESTART_BUDGET // count, 6)):
-            leader = max(fits, key=lambda fit: fit.evidence)
-            fits.append(from_forest(rng.gumbel(size=count) - leader.prior_odds - 2 * leader.kept))
+        for _ in range(min(_RESTART_BUDGET // count, _MOST_RESTARTS)):
+            best = max(fits, key=lambda fit: fit.evidence)
+            fits.append(from_forest(rng.gumbel(size=count) - best.prior_odds - 2 * best.kept))
     return sorted(fits, key=lambda fit: -fit.evidence)
 
 
-def _chordal_start(measured: Angles) -> Floats:
-    """Least squares over complex numbers of any length, which has no local optima."""
+def _chordal_start(measured: AngleMeasurements) -> Floats:
+    """Chordal relaxation: least squares over complex numbers of any length, which has no local optima."""
     graph = measured.graph
-    ties = np.zeros(graph.n, complex)
-    ties[graph.firsts] = 1
-    return np.angle(Factorised(graph, measured.weights, np.exp(1j * measured.y)).factors.solve(ties))
+    anchors = np.zeros(graph.n, complex)
+    anchors[graph.firsts] = 1
+    return np.angle(
+        FactorisedLaplacian(graph, measured.weights, np.exp(1j * measured.y)).factors.solve(anchors)
+    )
 
 
-def _refined(measured: Angles, angles: Floats, kept: Bools, rng: np.random.Generator) -> AngleFit:
-    """Fit the inliers, test every measurement against the rest, and repeat until the inliers settle."""
+def _fit_robustly(
+    measured: AngleMeasurements, angles: Floats, kept: Bools, rng: np.random.Generator
+) -> AngleFit:
+    """Fit the inliers, test every measurement against the rest, and repeat until the inliers repeat."""
     errors = rng.standard_normal((len(kept), _PROBES)) / np.sqrt(measured.weights)[:, None]
     seen = set()
     for rounds in range(1, _MOST_ROUNDS + 1):
@@ -156,28 +158,30 @@ def _refined(measured: Angles, angles: Floats, kept: Bools, rng: np.random.Gener
     return fit
 
 
-def _fit(measured: Angles, angles: Floats, kept: Bools, errors: Floats) -> AngleFit:
+def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, errors: Floats) -> AngleFit:
     graph, weights = measured.graph, measured.weights
-    system = Factorised(graph, weights * kept)
+    system = FactorisedLaplacian(graph, weights * kept)
     for _ in range(_MOST_ROUNDS):  # One step is exact, unless it takes a residual past half a turn.
         moves = system.fit(measured.residuals(angles))
         angles = angles + moves
         if np.abs(moves).max() < LEAST_SPREAD:
             break
     residuals = measured.residuals(angles)
-    # The variance of each residual at a spread of 1, by simulation: the inverse Laplacian is too large.
+    # Simulate each residual's variance at a spread of 1, because the inverse Laplacian is too large.
     variances = np.square(errors - graph.differences(system.fit(errors))).mean(axis=1)
     redundancy = np.where(kept, np.minimum(weights * variances, 1), 1)
-    checked = redundancy > _UNCHECKED
-    redundancy = np.maximum(redundancy, _UNCHECKED)
+    predicted = redundancy > _LEAST_REDUNDANCY
+    redundancy = np.maximum(redundancy, _LEAST_REDUNDANCY)
     misses, scales = residuals / redundancy, np.sqrt(np.maximum(variances, 1e-30)) / redundancy
-    inliers, outliers = measured.by_kind(kept), measured.by_kind(~kept)
-    # The floor gives a chance to those that a start has left out untested.
-    prior_odds = np.log(np.maximum((inliers + 0.5) / (outliers + 0.5), 1))[measured.kinds]
-    spread = _likeliest_spread(misses[checked], scales[checked], redundancy[checked], measured.resolution)
-    odds = prior_odds + checked * np.log(_lift(misses, spread * scales))
+    inliers, outliers = measured.count_by_kind(kept), measured.count_by_kind(~kept)
+    # Floor the odds at 1, so that measurements that a start left out untested can return.
+    prior_odds = np.log(np.maximum((inliers + 0.5) / (outliers + 0.5), 1))[measured.is_consecutive]
+    spread = _likeliest_spread(
+        misses[predicted], scales[predicted], redundancy[predicted], measured.resolution
+    )
+    odds = prior_odds + predicted * np.log(_inlier_ratio(misses, spread * scales))
     by_rounding = 4 * measured.rounding * np.maximum(scales, 1 / np.sqrt(redundancy))
-    is_slight = np.abs(misses) < np.minimum(TOLERANCE, np.maximum(_GROSS * spread * scales, by_rounding))
+    is_slight = np.abs(misses) < np.minimum(_TOLERANCE, np.maximum(_GROSS * spread * scales, by_rounding))
     odds = np.where(is_slight, np.maximum(odds, 1), odds)
     cycles = int(kept.sum()) - graph.n + len(graph.firsts)
     squares = float(weights[kept] @ residuals[kept] ** 2)
@@ -188,12 +192,14 @@ def _fit(measured: Angles, angles: Floats, kept: Bools, errors: Floats) -> Angle
         + cycles * math.log(math.tau / variance) / 2
         + sum(map(_log_beta, inliers + 0.5, outliers + 0.5))
     )
-    return AngleFit(angles, kept, checked, misses, prior_odds, odds, spread, float(evidence), system)
+    return AngleFit(angles, kept, predicted, misses, prior_odds, odds, spread, float(evidence), system)
 
 
-def _inliers(measured: Angles, fit: AngleFit) -> Bools:
-    """One outlier makes its neighbours look wrong too, so only the worse half of the suspects go at once."""
-    suspects = fit.kept & fit.checked & (fit.odds < 0)
+def _inliers(measured: AngleMeasurements, fit: AngleFit) -> Bools:
+    """Update the inliers. An outlier makes its neighbours look wrong, so drop only the worse half of the
+    suspects.
+    """
+    suspects = fit.kept & fit.predicted & (fit.odds < 0)
     kept: Bools = fit.kept | (fit.odds > 0)
     if suspects.any():
         kept &= ~(suspects & (fit.odds <= np.median(fit.odds[suspects])))
@@ -202,21 +208,30 @@ def _inliers(measured: Angles, fit: AngleFit) -> Bools:
 
 
 def _likeliest_spread(misses: Floats, scales: Floats, redundancy: Floats, resolution: float) -> float:
-    """Among uniform outliers. Measurements in series share one miss, and one unit of redundancy."""
-    some = slice(None, None, 1 + len(misses) // _SPREAD_SAMPLE)
-    widths = _SPREADS[:, None] * scales[some]
+    """Fit the inliers' spread, allowing for uniform outliers.
+
+    Measurements in series share one residual, so each is weighted by its redundancy.
+    """
+    sample = slice(None, None, 1 + len(misses) // _SPREAD_SAMPLE)
+    widths = _SPREADS[:, None] * scales[sample]
     # No rounded value has a density above 1 / resolution.
-    lifts = _lift(misses[some], widths) * widths / np.hypot(widths, _PEAK * resolution)
-    likelihoods = [np.log(clean * lifts + 1 - clean) @ redundancy[some] for clean in (0.2, 0.6, 0.9, 0.99)]
+    ratios = _inlier_ratio(misses[sample], widths) * widths / np.hypot(widths, _PEAK * resolution)
+    likelihoods = [np.log(clean * ratios + 1 - clean) @ redundancy[sample] for clean in (0.2, 0.6, 0.9, 0.99)]
     return float(_SPREADS[np.max(likelihoods, axis=0).argmax()])
 
 
-def _lift(misses: Floats, scales: Floats) -> Floats:
-    """An inlier's density over an outlier's. Real errors have long tails, so it is Student's t₄."""
+def _inlier_ratio(misses: Floats, scales: Floats) -> Floats:
+    """An inlier's density divided by an outlier's. Real errors have long tails, so it is Student's t₄."""
     base = 1 + np.square(misses / scales) / 4
-    lift: Floats = _PEAK * math.tau / (scales * base * base * np.sqrt(base))
-    # A miss that may be a whole turn tells nothing.
-    return np.where(scales > 2, 1, lift)
+    ratio: Floats = _PEAK * math.tau / (scales * base * base * np.sqrt(base))
+    # A residual whose uncertainty spans the circle carries no information.
+    return np.where(scales > 2, 1, ratio)
+
+
+def _resolution(y: Floats) -> float:
+    """Detect the step to which the values were rounded."""
+    fitting = (step for step in _RESOLUTIONS if np.abs(wrap_angles(y / step * math.tau)).max() < 1e-3)
+    return float(max(fitting, default=_FINEST_RESOLUTION))
 
 
 def _log_beta(a: float, b: float) -> float:

@@ -1,43 +1,27 @@
-"""The matrix L of measured differences, applied without being built.
+"""Measured differences: their input checks, and their matrix L, which is applied without being built."""
 
-Spectral starts. The blocks of L are circulant, so it splits into one n×n eigenproblem a frequency.
-"""
-
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 
 from picasso_gui import progress
-from picasso_gui.arrays import Complexes, Floats, Ints
-from picasso_gui.ppm.projections import onto_simplex
+from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.errors import InputError, require_memory
 from picasso_gui.ppm.solver import Weights
 
-PAIRS_AT_ONCE = 2**20
-STATES_AT_ONCE = 32
-_IN_CACHE = 2**15
-_LEAST_CHANCE = 1e-12
-"""Stands in for the zeros of P₀, as a share of its peak."""
-
-
-def memory_needed(n: int, m: int, pairs: int) -> float:
-    """Peak bytes to iterate with m weights a variable."""
-    return 100.0 * pairs + 1000.0 * n + 50.0 * n * m + 4.0 * min(n * m, 2 * pairs) * min(m, STATES_AT_ONCE)
-
-
-def modulo(values: Ints, m: int) -> Ints:
-    """values % m, several times faster: numpy vectorises only the division."""
-    return values - values // m * m
-
-
-def centred(values: Ints, m: int) -> Ints:
-    """The values mod m that lie nearest to 0."""
-    return modulo(values + m // 2, m) - m // 2
+_MOST_STATES = 2**16
+FEW_STATES = 32
+"""Up to this m, the default method keeps m weights per variable on any graph."""
+PAIRS_AT_ONCE, _STATES_AT_ONCE, _IN_CACHE = 2**20, 32, 2**15
+"""Batch sizes, which bound the memory and the time between checks for cancellation."""
+_LEAST_PROBABILITY = 1e-12
+"""Replaces the zeros of P₀ before its logarithm is taken, as a fraction of its peak."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +40,18 @@ class Differences:
     weights: Floats | None = None
     """Positive float32 factors for the blocks, about 1 for an ordinary measurement."""
     noise: Floats | None = None
-    """P₀, if it is known: the chance of each error 0 … m−1. It may be lopsided and hold zeros."""
+    """P₀, if it is known: the probability of each error 0 … m−1. It may be asymmetric and hold zeros."""
 
     @cached_property
     def degrees(self) -> Floats:
-        """The weight of each variable's measurements."""
+        """The total weight of each variable's measurements."""
         counts = np.zeros(self.n, np.float32)
         for i, j, _, weights in self._batches():
             counts += np.bincount(i, weights, self.n) + np.bincount(j, weights, self.n)
         return counts
 
     def sum_of_squares(self) -> Floats:
-        """Of the weights of each variable's measurements."""
+        """Sum the squared weights of each variable's measurements."""
         return self.degrees if self.weights is None else replace(self, weights=self.weights**2).degrees
 
     @property
@@ -84,11 +68,11 @@ class Differences:
         """The factor that log P₀ puts on each frequency 0 … m/2."""
         if self.noise is None:
             return np.ones(self.m // 2 + 1, np.complex64)
-        logs = np.log(np.maximum(self.noise, _LEAST_CHANCE * self.noise.max()))
+        logs = np.log(np.maximum(self.noise, _LEAST_PROBABILITY * self.noise.max()))
         return np.fft.rfft(logs).conj().astype(np.complex64)
 
     def residuals(self, states: Ints) -> Ints:
-        """Zero for each measurement that agrees with `states`."""
+        """The error of each measurement mod m, which is 0 where it agrees with `states`."""
         residuals = np.empty(len(self.y), np.int32)
         for first in range(0, len(self.y), _IN_CACHE):
             part = slice(first, first + _IN_CACHE)
@@ -96,14 +80,14 @@ class Differences:
             residuals[part] = modulo(gaps, self.m)
         return residuals
 
-    def restricted(self, variables: Ints, pairs: Ints) -> Self:
-        """The problem of some `pairs` alone, renumbered to the sorted `variables` that they join."""
+    def subproblem(self, variables: Ints, pairs: Ints) -> Self:
+        """The subproblem of some `pairs`, renumbered to the sorted `variables` that they join."""
         i, j = (np.searchsorted(variables, ends[pairs]).astype(ends.dtype) for ends in (self.i, self.j))
         weights = None if self.weights is None else self.weights[pairs]
         return replace(self, i=i, j=j, y=self.y[pairs], n=len(variables), weights=weights)
 
     def parts(self, label_of: Ints, wanted: Ints) -> Iterator[tuple[Ints, Self]]:
-        """The variables and the problem of each wanted label. No measurement may join two labels."""
+        """Yield the variables and the subproblem of each wanted label. No measurement may join two labels."""
 
         def members(labels: Ints) -> Iterator[Ints]:
             order = np.argsort(labels, kind="stable")
@@ -111,22 +95,24 @@ class Differences:
                 yield order[start:end]
 
         for variables, pairs in zip(members(label_of), members(label_of[self.i]), strict=True):
-            yield variables, self.restricted(variables, pairs)
+            yield variables, self.subproblem(variables, pairs)
 
-    def thinned(self, every: int) -> Self:
+    def subsample(self, every: int) -> Self:
         weights = None if self.weights is None else self.weights[::every]
         return replace(self, i=self.i[::every], j=self.j[::every], y=self.y[::every], weights=weights)
 
     def times(self, weights: Weights) -> Weights:
-        """L z: each measurement passes on its partner's weights, blurred by log P₀ and shifted by y."""
-        if self.noise is None:
-            return self.passed_on(weights, weights)
-        return self.passed_on(*blurred(weights, self.gains))
+        """L z: sum each variable's partners' weights, convolved with log P₀ and shifted by y."""
+        messages = (weights,) if self.noise is None else convolve(weights, self.gains)
+        return self.sum_messages(*messages)
 
-    def passed_on(self, to_i: Weights, to_j: Weights) -> Weights:
-        """For each variable, the sum of its partners' rows, shifted by the differences, less the mean."""
+    def sum_messages(self, to_i: Weights, to_j: Weights | None = None) -> Weights:
+        """For each variable, sum its partners' rows shifted by the differences, and subtract the mean.
+
+        `to_j` holds the rows sent to the j end of each measurement, if they differ from those sent to i.
+        """
         votes = np.zeros((self.n, self.m), np.float32)
-        if to_i is to_j:
+        if to_j is None:
             self._add_votes(votes, to_i, slice(None))
         else:
             self._add_votes(votes, to_i, slice(0, None, 2))
@@ -158,8 +144,10 @@ class Differences:
         """The adjacency matrix of the graph of measured pairs."""
         return self._sparse_product(np.ones(self.m))
 
-    def both_ways(self) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
-        """Batches seen from i, then from j: (variable, partner, partner's state less its own, weight)."""
+    def directed_batches(self) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
+        """Yield each batch from the i end and the j end: (variable, partner, x[partner] − x[variable],
+        weight).
+        """
         ones = np.ones(min(len(self.y), PAIRS_AT_ONCE), np.float32)
         for i, j, y, given in self._batches():
             weights = ones[: len(y)] if given is None else given
@@ -169,8 +157,8 @@ class Differences:
     def _add_votes(self, votes: Weights, rows: Weights, ways: slice) -> None:
         # shifts[j, s, a] is rows[j, a + s].
         shifts = sliding_window_view(np.hstack([rows, rows[:, :-1]], dtype=np.float32), self.m, axis=1)
-        for first in range(0, self.m, STATES_AT_ONCE):
-            states = slice(first, first + STATES_AT_ONCE)
+        for first in range(0, self.m, _STATES_AT_ONCE):
+            states = slice(first, first + _STATES_AT_ONCE)
             if not self._few_shifts:
                 table = np.ascontiguousarray(shifts[:, :, states]).reshape(self.n * self.m, -1)
             for selector, j, s in self._selectors[ways]:
@@ -189,7 +177,7 @@ class Differences:
             (coo_array((weights, (i, np.arange(len(i), dtype=i.dtype))), (self.n, len(i))), j, s)
             if self._few_shifts
             else (coo_array((weights, (i, j * self.m + s)), (self.n, self.n * self.m)), None, None)
-            for i, j, s, weights in self.both_ways()
+            for i, j, s, weights in self.directed_batches()
         ]
 
     def _sparse_product(self, entry_for: Floats | Complexes) -> Callable[[Any], Any]:
@@ -206,121 +194,107 @@ class Differences:
     def _batches(self) -> Iterator[tuple[Ints, Ints, Ints, Floats | None]]:
         for first in progress.track("Reading the measurements", range(0, len(self.y), PAIRS_AT_ONCE)):
             part = slice(first, first + PAIRS_AT_ONCE)
-            yield (
-                self.i[part],
-                self.j[part],
-                self.y[part],
-                None if self.weights is None else self.weights[part],
-            )
+            weights = None if self.weights is None else self.weights[part]
+            yield self.i[part], self.j[part], self.y[part], weights
 
 
-def blurred(rows: Weights, gains: Complexes) -> tuple[Weights, Weights]:
-    """The rows' circular convolutions with a kernel and its mirror image: one array if they are equal."""
+def convolve(rows: Weights, gains: Complexes) -> tuple[Weights, ...]:
+    """Convolve the rows circularly with a kernel and, unless it is symmetric, with its mirror image."""
     m, spectrum = rows.shape[1], np.fft.rfft(rows)
     forward = np.fft.irfft(spectrum * gains, m)
     symmetric = np.abs(gains.imag).max() <= 1e-6 * np.abs(gains).max()
-    return forward, forward if symmetric else np.fft.irfft(spectrum * gains.conj(), m)
+    return (forward,) if symmetric else (forward, np.fft.irfft(spectrum * gains.conj(), m))
 
 
-class LowRank(NamedTuple):
-    column: Weights
-    """A random column of the rank-m approximation of L, a row a variable."""
-    sigma2: float
-    """The second largest singular value of L."""
-    sigma_m: float
-    """The m-th largest. It settles late, so it needs a tolerance of 0."""
+def modulo(values: Ints, m: int) -> Ints:
+    """values % m, several times faster: numpy vectorises only the division."""
+    return values - values // m * m
 
 
-def lanczos(
-    times: Callable[[Complexes], Complexes], n: int, rng: np.random.Generator, steps: int, tolerance: float
-) -> tuple[Floats, Complexes]:
-    """Ritz values, ascending, and vectors (rows) of a Hermitian matrix, from at most `steps` products.
+def signed_modulo(values: Ints, m: int) -> Ints:
+    """The values mod m that lie nearest to 0."""
+    return modulo(values + m // 2, m) - m // 2
 
-    Unlike ARPACK it gives its best estimate when the steps run out, which is all that a start needs.
+
+def memory_needed(n: int, m: int, pairs: int) -> float:
+    """Estimate the peak bytes needed to iterate with m weights per variable."""
+    return 100.0 * pairs + 1000.0 * n + 50.0 * n * m + 4.0 * min(n * m, 2 * pairs) * min(m, _STATES_AT_ONCE)
+
+
+def check_measurements(
+    i: ArrayLike, j: ArrayLike, y: ArrayLike, m: int, weights: ArrayLike | None, paper: bool
+) -> tuple[Differences, Bools]:
+    """Validate the input. Return the usable measurements and a mask of them in the input.
+
+    Measurements of a variable with itself, and those of weight 0, are left out.
     """
-    steps = min(steps, n)
-    basis = np.empty((steps, n), np.complex64)
-    tridiagonal = np.zeros((steps, steps))
-    vector = rng.standard_normal(2 * n, np.float32).view(np.complex64)
-    length = float(np.linalg.norm(vector))
-    for step in range(steps):
-        progress.report("Finding a start")
-        basis[step] = vector / length
-        vector = times(basis[step])
-        tridiagonal[step, step] = np.vdot(basis[step], vector).real
-        if step:
-            tridiagonal[step, step - 1] = length
-        found = basis[: step + 1]
-        for _ in range(2):  # Once is not enough in single precision.
-            vector = vector - (found @ vector.conj()).conj() @ found
-        length = float(np.linalg.norm(vector))
-        values, mixtures = np.linalg.eigh(tridiagonal[: step + 1, : step + 1])
-        if length * abs(mixtures[-1, -1]) <= tolerance * np.abs(values).max() or length <= 1e-6 * values[-1]:
-            break
-    return values, mixtures.T.astype(np.complex64) @ found
+    if not isinstance(m, int | np.integer) or m < 2:
+        raise InputError(f"m is the number of states, so it must be an integer of at least 2, not {m!r}.")
+    if m > _MOST_STATES:
+        raise InputError(f"m is {m:,}, and the limit is {_MOST_STATES:,} states. Round y to coarser steps.")
+    i, j, y, m = _check_integers("i", i), _check_integers("j", j), _check_integers("y", y), int(m)
+    if not len(i) == len(j) == len(y):
+        raise InputError(f"i, j and y must be equally long, but hold {len(i)}, {len(j)} and {len(y)} values.")
+    factors = None if weights is None else _check_weights(weights, len(y))
+    used = i != j if factors is None else (i != j) & (factors > 0)
+    if not used.any():
+        raise InputError("There is nothing to align. Give at least one measurement between two variables.")
+    if (lowest := min(i.min(), j.min())) < 0:
+        raise InputError(f"i and j number the variables from 0, so they cannot hold {lowest}.")
+    if (extreme := max(int(y.min()), int(y.max()), key=abs)) not in range(-m, m + 1):
+        raise InputError(f"y holds {extreme}, but {m} states cannot differ by that. Check m, or pass y % m.")
+    n = int(max(i.max(), j.max())) + 1
+    job = f"Aligning {n:,} variables of {m:,} states"
+    remedy = "Number them without gaps, or use fewer states."
+    kept_states = m if paper or m <= FEW_STATES else 1
+    require_memory(memory_needed(n, kept_states, len(y)), job, remedy)
+    if n * kept_states >= 2**31 or n * n * m >= 2**63:
+        raise InputError(f"{job} is past the limit of this method. {remedy}")
+    kept = slice(None) if used.all() else used
+    i, j, y = (values[kept].astype(np.int32, copy=False) for values in (i, j, y))
+    if factors is not None:
+        factors = np.clip(factors[kept] / np.median(factors[kept]), 1e-6, 1e6).astype(np.float32)
+    return Differences(i, j, y if y.min() >= 0 and y.max() < m else modulo(y, m), n, m, factors), used
 
 
-def low_rank(
-    measured: Differences, rng: np.random.Generator, steps: int = 40, tolerance: float = 1e-4
-) -> LowRank:
-    """What the published start needs, from at most `steps` products with L."""
-    n, m = measured.n, measured.m
-    chosen = rng.integers(n)
-    # (singular value, frequency, its term in the chosen column). Frequency m − k mirrors k.
-    terms: list[tuple[float, int, Complexes]] = []
-    for k in range(1, m // 2 + 1):
-        values, vectors = lanczos(measured.at_frequency(k), n, rng, steps, tolerance)
-        for value, vector in zip(values.tolist(), vectors, strict=True):
-            term = value * vector * vector[chosen].conj()
-            terms += [(abs(value), k, term)] if 2 * k == m else [(abs(value), k, term / 2)] * 2
-        terms = sorted(terms, key=lambda term: -term[0])[:m]
-    spectrum = np.zeros((n, m // 2 + 1), np.complex64)
-    for _, k, term in terms:
-        spectrum[:, k] += term
-    # The floor keeps μ finite where the measurements cancel out.
-    return LowRank(np.fft.irfft(spectrum, m), max(terms[:2][-1][0], 1e-6), max(terms[-1][0], 1e-6))
+def check_angles(
+    i: ArrayLike, j: ArrayLike, y: ArrayLike, weights: ArrayLike | None, m: int
+) -> tuple[Differences, Floats, Bools]:
+    """Validate radians. Return the usable ones rounded to m states, the same unrounded, and their mask."""
+    radians = _check_numbers("y", y).astype(float)
+    if (invalid := ~np.isfinite(radians)).any():
+        where = invalid.argmax()
+        raise InputError(f"y[{where}] is {radians[where]}. Give an angle in radians, or leave it out.")
+    turns = radians / (2 * np.pi)
+    rounded, used = check_measurements(i, j, np.rint((turns - np.floor(turns)) * m), m, weights, paper=False)
+    return rounded, radians[used], used
 
 
-def top_of_spectrum(measured: Differences, rng: np.random.Generator, count: int) -> Floats:
-    """Estimates of the `count` largest eigenvalues of L, descending. Takes time in proportion to m."""
-    found: list[float] = []
-    for k in range(1, measured.m // 2 + 1):
-        values, _ = lanczos(measured.at_frequency(k), measured.n, rng, steps=60, tolerance=0)
-        found += values.tolist() * (1 if 2 * k == measured.m else 2)
-    return np.sort(found)[::-1][:count]
+def _check_weights(given: ArrayLike, count: int) -> Floats:
+    weights = _check_numbers("weights", given).astype(float)
+    if len(weights) != count:
+        raise InputError(f"There are {len(weights)} weights for {count} measurements. Give one for each.")
+    if (invalid := ~np.isfinite(weights) | (weights < 0)).any():
+        where = invalid.argmax()
+        raise InputError(
+            f"weights[{where}] is {weights[where]}. Use a positive number, or 0 to leave it out."
+        )
+    return weights
 
 
-class Phases(NamedTuple):
-    angles: Floats
-    """2π/m times each variable's estimated state."""
-    signal: float
-    """The eigenvalue in units of which noise alone gives 2."""
-
-    @property
-    def strength(self) -> float:
-        """θ, where the eigenvalue is θ + 1/θ: the signal's own part, taken to be at least just visible."""
-        return (max(self.signal, 2.05) + math.sqrt(max(self.signal, 2.05) ** 2 - 4)) / 2
-
-    def states(self, m: int) -> Ints:
-        states: Ints = np.rint(self.angles * m / (2 * np.pi)).astype(np.int32) % m
-        return states
-
-    def weights(self, m: int) -> Weights:
-        """A start that is as sure as the angles are: their precision grows as the squared signal."""
-        turns = np.linspace(0, 2 * np.pi, m, endpoint=False, dtype=np.float32)
-        return onto_simplex(np.cos(self.angles[:, None] - turns), self.strength**2 / 2)
+def _check_integers(name: str, given: ArrayLike) -> Ints:
+    values = _check_numbers(name, given)
+    if values.dtype.kind == "f" and (invalid := ~np.isfinite(values) | (values != np.round(values))).any():
+        where = invalid.argmax()
+        raise InputError(f"{name}[{where}] is {values[where]}. Round it to a whole number, or leave it out.")
+    return values
 
 
-def phases(measured: Differences, rng: np.random.Generator) -> Phases:
-    """The top eigenvector at frequency 1.
-
-    Dividing by the degrees keeps it from gathering on the most measured variables.
-    """
-    scale = measured.degrees**-0.5
-    times = measured.at_frequency(1)
-    values, vectors = lanczos(lambda v: scale * times(scale * v), measured.n, rng, steps=50, tolerance=0.02)
-    angles = -np.angle(vectors[-1])
-    # The eigenvector's own phase is arbitrary: turn it so that the angles fall on states, not between them.
-    angles -= np.angle(np.exp(1j * measured.m * angles).sum()) / measured.m
-    noise = abs(measured.gains[1]) * np.sqrt((measured.sum_of_squares() * scale**4).mean())
-    return Phases(angles, float(values[-1] / max(noise, 1e-12)))
+def _check_numbers(name: str, given: ArrayLike) -> Ints:
+    try:
+        values = np.asarray(given)
+    except ValueError:
+        values = np.asarray(None)
+    if values.ndim != 1 or values.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be a flat list of numbers, one for each measurement.")
+    return values

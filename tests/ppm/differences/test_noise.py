@@ -26,7 +26,7 @@ def test_the_modified_gaussian_is_that_of_the_slides():
 
 def test_a_stretched_shape_stays_centred_on_no_error():
     np.testing.assert_allclose(
-        noise.stretched(np.array([1.0, 0, 0]), 9) * 3, [1, 1, 0, 0, 0, 0, 0, 0, 1], atol=1e-9
+        noise.resample_p0(np.array([1.0, 0, 0]), 9) * 3, [1, 1, 0, 0, 0, 0, 0, 0, 1], atol=1e-9
     )
 
 

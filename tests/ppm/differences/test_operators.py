@@ -5,7 +5,8 @@ import pytest
 
 from picasso_gui.ppm.differences import operators
 from picasso_gui.ppm.differences.noise import random_corruption
-from picasso_gui.ppm.differences.operators import Differences, low_rank, top_of_spectrum
+from picasso_gui.ppm.differences.operators import Differences
+from picasso_gui.ppm.differences.spectral_start import low_rank_column, top_of_spectrum
 
 
 def dense(measured):
@@ -44,7 +45,7 @@ def test_the_published_start_is_a_column_of_the_truncated_decomposition(m):
     rng = np.random.default_rng(m)
     measured = random_corruption(rng.integers(m, size=40), m, 0.8, rng)
     left, singular, right = np.linalg.svd(dense(measured))
-    column, sigma2, sigma_m = low_rank(measured, rng, tolerance=0)
+    column, sigma2, sigma_m = low_rank_column(measured, rng, tolerance=0)
     assert sigma_m == pytest.approx(singular[m - 1], rel=1e-3)
     assert sigma2 == pytest.approx(singular[1], rel=1e-3)
     # The m-th singular value is noise, and tied: compare within the m − 1 directions of the signal.

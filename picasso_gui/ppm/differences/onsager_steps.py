@@ -1,0 +1,101 @@
+"""Soft steps, for few states: a softmax with the Onsager correction.
+
+This is approximate message passing (Perry, Wein, Bandeira & Moitra, 2018).
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from picasso_gui.arrays import Floats
+from picasso_gui.ppm.differences.noise import fit_noise
+from picasso_gui.ppm.differences.operators import Differences, convolve
+from picasso_gui.ppm.solver import SolverStep, Stop, Weights, iterate
+
+# These were set by hand, unless they name their data.
+_UNIFORM_FLOOR = 1e-3
+"""The fraction of uniform noise mixed into P₀, so that no single measurement rules a state out."""
+_NOISE_SAMPLE = 2**16
+"""The noise is estimated from about this many measurements."""
+_TOLERANCE = 0.02
+"""The change in weights, relative to their range, that counts as convergence."""
+_UNDAMPED, _DAMPING = 12, 0.3
+"""From this step on, this fraction of the old scores is kept. Undamped steps can oscillate on grids."""
+_DIFFUSE = 0.4
+"""Only a run of lower sharpness, the mean ‖z‖² − 1/m, is abandoned. Simulated successes ended above 0.8."""
+_FADED = 0.5
+"""A run is abandoned under this fraction of its sharpness at step 4. Simulated late successes kept 0.6."""
+
+
+def soft_steps(measured: Differences, start: Weights, max_steps: int) -> Iterator[SolverStep]:
+    """Yield z ← softmax(Σⱼ log(P₀ ∗ zⱼ) − Onsager term), where each row of z is a state's posterior."""
+    update = _MessagePassing(measured)
+    for step in iterate(update.scores, _softmax, start, 1.0, max_steps=max_steps, stop_rule=update.stop):
+        yield replace(step, kind="soft", evidence=update.evidence)
+
+
+class _MessagePassing:
+    """The operator and the stop rule of soft steps, with what they remember of earlier steps."""
+
+    evidence: Weights
+    _sent: Weights
+    _scores: Weights
+
+    def __init__(self, measured: Differences) -> None:
+        self._measured, self._number, self._sharpness = measured, 0, list[float]()
+        self._squares = measured.sum_of_squares()[:, None]
+        every = max(len(measured.y) // _NOISE_SAMPLE, 1)
+        # The likeliest states converge or alternate long before the weights do, so cache their noise.
+        self._noise_given = lru_cache(maxsize=2)(
+            lambda states: fit_noise(measured, np.frombuffer(states, np.intp), every=every).noise
+        )
+
+    def scores(self, weights: Weights) -> Weights:
+        """Sum the partners' messages, apply the Onsager correction, and damp the result."""
+        self._number += 1
+        m = self._measured.m
+        p0 = (1 - _UNIFORM_FLOOR) * self._p0(weights) + _UNIFORM_FLOOR / m
+        gains = np.fft.rfft(p0).conj().astype(np.complex64)
+        messages = [np.log(rows) for rows in convolve(weights, gains)]
+        scores = self.evidence = self._measured.sum_messages(*messages)
+        if self._number > 1:
+            # The Onsager term is a variable's own previous message, returning through its partners.
+            variances = 1 - (np.abs(np.fft.rfft(weights)) ** 2).mean(axis=0)
+            onsager = self._squares * np.fft.irfft(np.fft.rfft(self._sent) * (gains.conj() * variances), m)
+            scores = (scores - onsager).astype(np.float32, copy=False)
+        if self._number >= _UNDAMPED:
+            scores = _DAMPING * self._scores + (1 - _DAMPING) * scores
+        self._sent, self._scores = messages[0], scores
+        return scores
+
+    def _p0(self, weights: Weights) -> Floats:
+        """P₀ if it is known, and otherwise an estimate from the likeliest states."""
+        if self._measured.noise is not None:
+            return self._measured.noise
+        noise = self._noise_given(weights.argmax(axis=1).tobytes())
+        # A poor start shows no signal, and steps that assume none would erase what there is.
+        least = min(self._measured.mean_degree**-0.5, 0.1) if self._number < _UNDAMPED else 0
+        return replace(noise, clean=max(noise.clean, least)).probabilities
+
+    def stop(self, previous: Weights, weights: Weights) -> Stop | None:
+        m, number, sharpness = self._measured.m, self._number, self._sharpness
+        # The tolerance is relative, because a faint start changes little while it grows.
+        change = np.abs(weights - previous)
+        small = _TOLERANCE * float((weights.max(axis=1) - weights.min(axis=1)).mean()) + 1e-6
+        if change.max() <= small or (number > _UNDAMPED and change.sum(axis=1).mean() <= small / 10):
+            return Stop.CONVERGED
+        # Abandon diffuse weights that have faded or have long failed to grow, as they would never converge.
+        sharpness.append(float(np.square(weights).sum(axis=1).mean()) - 1 / m)
+        if number <= _UNDAMPED or sharpness[-1] > _DIFFUSE:
+            return None
+        is_late = number > _UNDAMPED + 2 * m  # With many states, a signal can take longer to emerge.
+        return Stop.STEP_LIMIT if sharpness[-1] < sharpness[3] * (1 if is_late else _FADED) else None
+
+
+def _softmax(scores: Floats, _mu: float) -> Weights:
+    # The floor avoids subnormal numbers, which are slow.
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    weights: Weights = odds / odds.sum(axis=1, keepdims=True)
+    return weights
