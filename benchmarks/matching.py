@@ -22,7 +22,7 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.common import DATA, Row, timed
 from picasso_gui.ppm.matching import match_landmarks
-from picasso_gui.ppm.matching.pairwise_shape_contexts import checked_frames, shape_contexts
+from picasso_gui.ppm.matching.pairwise_shape_contexts import check_frames, shape_contexts
 
 WILLOW = ("Car", "Duck", "Face")
 SPECIMENS = ("wings", "larval_heads", "pupfish")
@@ -179,7 +179,7 @@ def delaunay_edges(points):
 def pylibmgm_model(frames, rotated):
     import pylibmgm
 
-    checked, model = checked_frames(frames), pylibmgm.MgmModel()
+    checked, model = check_frames(frames), pylibmgm.MgmModel()
     contexts, m = shape_contexts(checked, rotated), checked.counts.max()
     edges = [delaunay_edges(points) for points in checked.points]
     for i, j in combinations(range(len(frames)), 2):

@@ -18,10 +18,10 @@ from benchmarks.matching import (
     willow,
 )
 from picasso_gui.experiments.matching.inputs import MatchingParameters, load_inputs
-from picasso_gui.ppm.matching import Run
+from picasso_gui.ppm.matching import MatchingRun
 from picasso_gui.ppm.matching.confidence import predictors
-from picasso_gui.ppm.matching.graph import renumbered
-from picasso_gui.ppm.matching.pairwise_shape_contexts import checked_frames
+from picasso_gui.ppm.matching.graph import renumber
+from picasso_gui.ppm.matching.pairwise_shape_contexts import check_frames
 from picasso_gui.ppm.matching.shape_model import fair_evidence, learn_shape
 
 DAMAGES = {}, {"missing": 0.2}, {"clutter": 3}, {"missing": 0.2, "clutter": 2, "rotated": True}
@@ -58,12 +58,12 @@ def cases():
 
 
 def examples(method, made, truth):
-    frames = checked_frames(made)
-    *_, state = Run(frames, None, False, method, np.random.default_rng(0)).states(mirrors=False)
-    labels = renumbered(state.labels)
+    frames = check_frames(made)
+    *_, state = MatchingRun(frames, None, False, method, np.random.default_rng(0)).states(mirrors=False)
+    labels = renumber(state.labels)
     shape = learn_shape(frames, labels)
     table = predictors(shape, labels, state.graph.agreement(labels), fair_evidence(shape, labels))
-    return table[labels >= 0], rightness(frames.unpadded(labels), truth)
+    return table[labels >= 0], rightness(frames.unpad(labels), truth)
 
 
 def fitted_weights():

@@ -7,9 +7,9 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from picasso_gui.arrays import Floats, Ints
 
-SIDE = 480
-"""Of the square picture, in which the landmarks lie."""
-_SCALE = 0.255 * SIDE
+_SIDE = 480
+"""The side of the square picture, in pixels. The landmarks use the same coordinates."""
+_SCALE = 0.255 * _SIDE
 _YAWS = np.radians(22), np.radians(62)
 _PITCH = np.radians(20)
 _LIGHT = np.array([-0.35, 0.65, 0.67])
@@ -19,23 +19,28 @@ _FLOOR = -0.85
 _WALL, _ROOF, _GLASS = (250, 232, 196), (112, 134, 165), (160, 208, 235)
 _TRIM, _DOOR, _BRICK = (255, 255, 255), (176, 126, 84), (196, 158, 128)
 
-ItemImage = tuple[list[tuple[float, float, float]], tuple[int, int, int]]
+_Point = tuple[float, float, float]
+_Face = tuple[list[_Point], tuple[int, int, int]]
 """Corners (x along the front, y up, z out of the front), anticlockwise from outside, and a colour."""
 
 
-def _front(left: float, right: float, low: float, high: float) -> list[tuple[float, float, float]]:
+def _front(left: float, right: float, low: float, high: float) -> list[_Point]:
     return [(left, low, _DEEP), (right, low, _DEEP), (right, high, _DEEP), (left, high, _DEEP)]
 
 
-def _gable(near: float, far: float, low: float, high: float) -> list[tuple[float, float, float]]:
+def _gable(near: float, far: float, low: float, high: float) -> list[_Point]:
     return [(_LONG, low, near), (_LONG, low, far), (_LONG, high, far), (_LONG, high, near)]
 
 
-def _slope(x: float, up: float) -> tuple[float, float, float]:
+def _slope(x: float, up: float) -> _Point:
     return x, _EAVES + up * (_RIDGE - _EAVES), (1 - up) * _DEEP
 
 
-def _window(corners: list[tuple[float, float, float]]) -> list[ItemImage]:
+def _roof_strip(low: float, high: float) -> list[_Point]:
+    return [_slope(-_LONG, low), _slope(_LONG, low), _slope(_LONG, high), _slope(-_LONG, high)]
+
+
+def _window(corners: list[_Point]) -> list[_Face]:
     origin, across, _, up = np.array(corners)
     across, up = across - origin, up - origin
     pane = np.array([(0, 0), (0.38, 0), (0.38, 0.38), (0, 0.38)])
@@ -51,19 +56,13 @@ _SKYLIGHT = [_slope(-0.75, 0.25), _slope(-0.2, 0.25), _slope(-0.2, 0.7), _slope(
 _CHIMNEY = [_slope(0.25, 0.55), _slope(0.6, 0.55), (0.6, 1.3, 0.324), (0.25, 1.3, 0.324)]
 _FLUE = [_CHIMNEY[1], _slope(0.6, 0.95), (0.6, 1.3, 0.036), _CHIMNEY[2]]
 _ATTIC = [(_LONG, 0.55 + 0.14 * np.sin(a), -0.14 * np.cos(a)) for a in np.linspace(0, 6.1, 24)]
-_FACES: list[ItemImage] = [
+_FACES: list[_Face] = [
     ([(_LONG, _EAVES, -_DEEP), (-_LONG, _EAVES, -_DEEP), _slope(-_LONG, 1), _slope(_LONG, 1)], _ROOF),
     (_FRONT, _WALL),
     (_END, _WALL),
     (_front(-_LONG, _LONG, _FLOOR, _FLOOR + 0.12), _BRICK),
     (_gable(_DEEP, -_DEEP, _FLOOR, _FLOOR + 0.12), _BRICK),
-    *(
-        (
-            [_slope(-_LONG, up), _slope(_LONG, up), _slope(_LONG, up + 0.125), _slope(-_LONG, up + 0.125)],
-            _ROOF,
-        )
-        for up in np.arange(8) / 8
-    ),
+    *((_roof_strip(up, up + 0.125), _ROOF) for up in np.arange(8) / 8),
     (_DOORWAY, _DOOR),
     (_front(-0.66, -0.34, -0.36, -0.12), _GLASS),
     (_ATTIC, _GLASS),
@@ -81,12 +80,12 @@ _LANDMARKS = np.array(
 
 
 @dataclass(frozen=True)
-class View:
+class HouseView:
     yaw: float
     roll: float
 
-    def turned(self, corners: Floats) -> Floats:
-        """To the camera's axes: right, up and towards the eye."""
+    def to_camera(self, corners: Floats) -> Floats:
+        """Rotate points to the camera's axes: right, up and towards the eye."""
         (cy, cp, cr), (sy, sp, sr) = (wave([self.yaw, _PITCH, self.roll]) for wave in (np.cos, np.sin))
         yaw = np.array([[cy, 0, -sy], [0, 1, 0], [sy, 0, cy]])
         pitch = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
@@ -95,32 +94,32 @@ class View:
         return result
 
     def project(self, corners: Floats) -> Floats:
-        return SIDE / 2 + self.turned(corners)[:, :2] * [_SCALE, -_SCALE]
+        return _SIDE / 2 + self.to_camera(corners)[:, :2] * [_SCALE, -_SCALE]
 
     def landmarks(
-        self, noise: float, missing: float, clutter: int, random: np.random.Generator
+        self, noise: float, missing: float, clutter: int, rng: np.random.Generator
     ) -> tuple[Floats, Ints]:
-        """The points that a detector finds, and which landmark each is; clutter is -1."""
+        """Simulate a detector: return its points, and each one's landmark, or −1 for clutter."""
         count = len(_LANDMARKS)
-        seen = np.sort(random.permutation(count)[round(missing * count) :])
+        seen = np.sort(rng.permutation(count)[round(missing * count) :])
         points = self.project(_LANDMARKS)
-        strays = random.uniform(points.min(axis=0), points.max(axis=0), (clutter, 2))
-        points = (points + noise * random.standard_normal(points.shape))[seen]
-        return np.concatenate([points, strays]), np.concatenate([seen, np.full(clutter, -1)])
+        clutter_points = rng.uniform(points.min(axis=0), points.max(axis=0), (clutter, 2))
+        points = (points + noise * rng.standard_normal(points.shape))[seen]
+        return np.concatenate([points, clutter_points]), np.concatenate([seen, np.full(clutter, -1)])
 
     def picture(self) -> Image.Image:
-        """On a transparent ground, to suit any theme."""
-        size = (SIDE * _OVERSAMPLING,) * 2
-        shadow = Image.new("L", (SIDE, SIDE))
+        """Draw the house on a transparent background, to suit any theme."""
+        size = (_SIDE * _OVERSAMPLING,) * 2
+        shadow = Image.new("L", (_SIDE, _SIDE))
         cast = np.array([(-1.1, 0.8), (1.45, 0.8), (1.65, -0.85), (-1.1, -0.75)])
         ImageDraw.Draw(shadow).polygon(self.project(np.insert(cast, 1, _FLOOR, 1)).ravel().tolist(), 70)
         ground = Image.new("RGBA", shadow.size)
         ground.putalpha(shadow.filter(ImageFilter.GaussianBlur(7)))
         house = Image.new("RGBA", size)
-        pen, upright = ImageDraw.Draw(house), View(self.yaw, 0)
+        pen, upright = ImageDraw.Draw(house), HouseView(self.yaw, 0)
         for outline, colour in _FACES:
             corners = np.array(outline)
-            a, b, c = upright.turned(corners[:3])
+            a, b, c = upright.to_camera(corners[:3])
             normal = np.cross(b - a, c - b)
             if normal[2] > 0:
                 shade = np.array(colour) * (0.72 + 0.3 * normal @ _LIGHT / np.linalg.norm(normal))
@@ -131,7 +130,7 @@ class View:
         return Image.alpha_composite(ground, house.reduce(_OVERSAMPLING))
 
 
-def views(count: int, rotation: float, random: np.random.Generator) -> list[View]:
+def views(count: int, rotation: float, rng: np.random.Generator) -> list[HouseView]:
     """The turntable's positions, each seen by a camera rolled by up to `rotation` degrees."""
-    rolls = np.radians(rotation) * random.uniform(-1, 1, count)
-    return [View(yaw, roll) for yaw, roll in zip(np.linspace(*_YAWS, count), rolls, strict=True)]
+    rolls = np.radians(rotation) * rng.uniform(-1, 1, count)
+    return [HouseView(yaw, roll) for yaw, roll in zip(np.linspace(*_YAWS, count), rolls, strict=True)]

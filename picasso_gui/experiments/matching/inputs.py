@@ -1,7 +1,4 @@
-"""The settings of the Matching panel.
-
-What a matching run starts from: the toy house or a user's landmarks.
-"""
+"""The Matching panel's parameters, and the inputs that they select: the toy house or a user's landmarks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +18,7 @@ from picasso_gui.files.landmarks import SUFFIXES, LandmarkSet, load_landmarks
 from picasso_gui.files.pictures import open_picture, read_picture
 
 
-def _of_house(default: float, label: str, help: str, **control: Any) -> Any:
+def _house_setting(default: float, label: str, help: str, **control: Any) -> Any:
     return setting(default, label, help, group="Toy house", when=lambda p: p.data is None, **control)
 
 
@@ -56,10 +53,10 @@ class MatchingParameters(Parameters):
         "Match mirror images",
         "Also match frames that are mirror images of the others, such as left and right wings.",
     )
-    count: int = _of_house(
+    count: int = _house_setting(
         30, "Frames", "How many views of the house.", symbol="n", bounds=(3, 1000), slider=(3, 120)
     )
-    noise: float = _of_house(
+    noise: float = _house_setting(
         3.0,
         "Noise",
         "Gaussian noise on each landmark. The house is about 300 pixels wide.",
@@ -68,11 +65,13 @@ class MatchingParameters(Parameters):
         bounds=(0, 100),
         slider=(0, 15),
     )
-    missing: float = _of_house(
+    missing: float = _house_setting(
         0.1, "Missing", "The share of the 30 landmarks that each frame lacks.", bounds=(0, 0.8)
     )
-    clutter: int = _of_house(0, "Clutter", "Stray points in each frame.", bounds=(0, 200), slider=(0, 20))
-    rotation: float = _of_house(
+    clutter: int = _house_setting(
+        0, "Clutter", "Stray points in each frame.", bounds=(0, 200), slider=(0, 20)
+    )
+    rotation: float = _house_setting(
         15.0, "Rotation", "Each frame is turned by up to this angle, either way.", unit="°", bounds=(0, 180)
     )
 
@@ -84,30 +83,30 @@ _PICTURE_SIDE = 900
 
 class FramePicture(NamedTuple):
     pixels: Pixels
-    """RGBA."""
+    """The pixels, as RGBA."""
     pitch: float
     """The size of one of these pixels, in the landmarks' units."""
 
 
 @dataclass(frozen=True, eq=False)
 class MatchingInputs:
-    """Every list has an entry a frame, with points in the order that the solver gets them."""
+    """The frames to match. Every list has an entry per frame, with points in the solver's order."""
 
     names: list[str]
     points: list[Floats]
     places: list[Ints]
-    """Where each point stood among its frame's rows."""
+    """Each point's row number in its frame's input."""
     truth: list[Ints] | None
     contexts: list[Floats] | None
     picture: Callable[[int], FramePicture | None]
-    """Reads or draws a frame's picture, which a run never needs."""
+    """Reads or draws a frame's picture on demand, because the solver never needs it."""
     notes: tuple[str, ...] = ()
 
 
 def load_inputs(parameters: MatchingParameters) -> MatchingInputs:
-    random = np.random.default_rng(parameters.seed)
+    rng = np.random.default_rng(parameters.seed)
     if parameters.data:
-        given = _loaded(parameters.data, parameters.columns, fingerprint(parameters.data))
+        given = _load_cached(parameters.data, parameters.columns, fingerprint(parameters.data))
         truth, notes = _truth_of(given, parameters.same_order)
         names, points, contexts = given.names, given.points, given.contexts
         rows = [np.flatnonzero(each) for each in given.present]
@@ -115,9 +114,9 @@ def load_inputs(parameters: MatchingParameters) -> MatchingInputs:
         def picture(frame: int) -> FramePicture | None:
             return _photo(path) if (path := given.pictures[frame]) else None
     else:
-        views = toy_house.views(parameters.count, parameters.rotation, random)
+        views = toy_house.views(parameters.count, parameters.rotation, rng)
         found = [
-            view.landmarks(parameters.noise, parameters.missing, parameters.clutter, random)
+            view.landmarks(parameters.noise, parameters.missing, parameters.clutter, rng)
             for view in progress.track("Turning the house", views)
         ]
         points, truth = [each for each, _ in found], [each for _, each in found]
@@ -127,25 +126,18 @@ def load_inputs(parameters: MatchingParameters) -> MatchingInputs:
         def picture(frame: int) -> FramePicture | None:
             return FramePicture(np.asarray(views[frame].picture()), 1)
 
-    # Where there is a score, the order of the rows must not give the answer away.
-    orders = [random.permutation(len(each)) if truth else np.arange(len(each)) for each in points]
+    # Shuffle the points if the truth is known, so that their order cannot give the answer away.
+    orders = [rng.permutation(len(each)) if truth else np.arange(len(each)) for each in points]
 
-    def ordered(arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    def reorder(arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
         return [each[order] for each, order in zip(arrays, orders, strict=True)]
 
-    return MatchingInputs(
-        names,
-        ordered(points),
-        ordered(rows),
-        truth and ordered(truth),
-        contexts and ordered(contexts),
-        picture,
-        notes,
-    )
+    truth, contexts = truth and reorder(truth), contexts and reorder(contexts)
+    return MatchingInputs(names, reorder(points), reorder(rows), truth, contexts, picture, notes)
 
 
 @lru_cache(maxsize=1)
-def _loaded(path: Path, columns: str | None, version: object) -> LandmarkSet:
+def _load_cached(path: Path, columns: str | None, version: object) -> LandmarkSet:
     return load_landmarks(path, columns=columns)
 
 

@@ -1,6 +1,6 @@
-"""How good matches are: against the truth if it is known, and otherwise against each other.
+"""Scores matches against the truth if it is known, and otherwise by their cycle consistency.
 
-Matches are held as partners: for each point of one frame, its point in another, or -1.
+Matches are held as partners: for each point of one frame, its point in another, or −1.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from picasso_gui.ppm.matching.pairwise_shape_contexts import Pairwise
 
 MOST_SCORED = 120
 _MOST_ENTRIES = 3e7
-"""Pairs of points that may be compared to score the input."""
+"""The most pairs of points that are compared to score the input."""
 
 
 class MatchLines(NamedTuple):
@@ -27,7 +27,7 @@ class MatchLines(NamedTuple):
 
 class MatchScore(NamedTuple):
     matrix: Floats
-    """The share of faults for each pair of frames; NaN where there is nothing to judge."""
+    """The fraction of faulty matches for each pair of frames, or NaN where there are none to score."""
     rate: float
 
 
@@ -39,7 +39,7 @@ class MatchScorer:
     given: Ints
     true: Ints | None
     judged: Bools
-    """(frames, frames): the pairs that count."""
+    """A (frames, frames) mask of the pairs that are scored."""
 
     @classmethod
     def among(cls, frames: Ints, inputs: MatchingInputs, pairwise: Pairwise) -> "MatchScorer":
@@ -55,22 +55,24 @@ class MatchScorer:
         return cls(frames, given, true, np.outer(known, known) & ~np.eye(len(frames), dtype=bool))
 
     def partners(self, labels: list[Ints] | None) -> Ints:
-        """Those that labels imply; with none, the input."""
+        """Return the partners that the labels imply, or the input matches if there are no labels."""
         return self.given if labels is None else _partners(labels, self.frames, self.given.shape[2])
 
     def score(self, labels: list[Ints] | None) -> MatchScore:
-        """Mismatches. With no truth: the input's broken cycles, or the input matches that labels overrule."""
+        """Count mismatches. With no truth, count broken cycles, or the input matches that labels overrule."""
         found = self.partners(labels)
         if self.true is not None:
-            return self._shares((found != self.true).sum(2), ((found >= 0) | (self.true >= 0)).sum(2))
+            return self._fault_rates((found != self.true).sum(2), ((found >= 0) | (self.true >= 0)).sum(2))
         if labels is not None:
-            return self._shares(((found != self.given) & (self.given >= 0)).sum(2), (self.given >= 0).sum(2))
+            return self._fault_rates(
+                ((found != self.given) & (self.given >= 0)).sum(2), (self.given >= 0).sum(2)
+            )
         cycles = [_cycles(found, start) for start in progress.track("Checking cycles", range(len(found)))]
         broken, closed = np.array([[part.sum((1, 2)) for part in each] for each in cycles]).swapaxes(0, 1)
-        return self._shares(broken, closed)
+        return self._fault_rates(broken, closed)
 
     def lines(self, labels: list[Ints] | None, counts: list[int]) -> list[MatchLines]:
-        """From each frame to the next. Faulty ones are wrong or, with no truth, part of a broken cycle."""
+        """List the matches between consecutive frames. Faulty ones are wrong, or else on a broken cycle."""
         found, lines = self.partners(labels), []
         for k, count in enumerate(counts[:-1]):
             if self.true is None:
@@ -80,14 +82,14 @@ class MatchScorer:
             lines.append(MatchLines(found[k, k + 1, :count], (faulty & (found[k, k + 1] >= 0))[:count]))
         return lines
 
-    def _shares(self, faults: Ints, totals: Ints) -> MatchScore:
+    def _fault_rates(self, faults: Ints, totals: Ints) -> MatchScore:
         faults, totals = faults * self.judged, totals * self.judged
         matrix = np.where(totals > 0, faults / np.maximum(totals, 1), np.nan)
         return MatchScore(matrix.astype(np.float32), float(faults.sum() / max(totals.sum(), 1)))
 
 
 def scored_frames(inputs: MatchingInputs) -> Ints:
-    """All frames or, since the work grows with their square, an evenly spaced choice."""
+    """Choose all frames, or evenly spaced ones if they are many, because the work grows with their square."""
     n, width = len(inputs.points), max(map(len, inputs.points))
     count = min(n, MOST_SCORED, max(int(np.sqrt(2 * _MOST_ENTRIES) / width), 8))
     return np.linspace(0, n - 1, count).round().astype(int)

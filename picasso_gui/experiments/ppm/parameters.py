@@ -1,4 +1,4 @@
-"""What the PPM panel can be asked to do."""
+"""The PPM panel's parameters."""
 
 import math
 from pathlib import Path
@@ -15,14 +15,14 @@ MOST_STATES = 4096
 _USUAL_STATES = 6
 _USUAL_HEIGHTS = "5, 3, 2"
 LESSON = {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}
-"""What the window opens on. A spectral start would leave the published steps almost nothing to do."""
+"""The window's opening values. A spectral start would leave the published steps almost nothing to do."""
 
 
 _Coordinate = Annotated[float, Field(ge=-10, le=10)]
 
 
 class Edit(BaseModel):
-    """What a person did after iteration `step`, to some `pairs` or to all of one `variable`."""
+    """A user's change after iteration `step`, to some `pairs` or to all measurements of one `variable`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -128,7 +128,7 @@ class PpmParameters(Parameters):
     @model_validator(mode="before")
     @classmethod
     def _imply_choices(cls, values: dict[str, object]) -> dict[str, object]:
-        """`--sigma 2` alone means Gaussian noise, rather than nothing. A simulation always states its m."""
+        """Infer choices from their settings, so that `--sigma 2` selects Gaussian noise, and fill in m."""
         implied = {
             "sigma": ("noise", "gaussian"),
             "p0": ("noise", "drawn"),

@@ -194,6 +194,7 @@ def align_checked(
     rng, everything = np.random.default_rng(seed), np.arange(measured.n)
     states: Ints = np.zeros(measured.n, np.int32)
     piece_of: Ints = np.zeros(measured.n, np.int32)
+    solved: list[tuple[Ints, _Solution]]
     if method == "paper":
         if not well_connected:
             piece_of = MeasurementGraph(measured.i, measured.j, measured.n).piece_of

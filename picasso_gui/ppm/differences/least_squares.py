@@ -196,9 +196,7 @@ def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, errors: Float
 
 
 def _inliers(measured: AngleMeasurements, fit: AngleFit) -> Bools:
-    """Update the inliers. An outlier makes its neighbours look wrong, so drop only the worse half of the
-    suspects.
-    """
+    """Drop only the worse half of the suspects, because an outlier makes its neighbours look wrong too."""
     suspects = fit.kept & fit.predicted & (fit.odds < 0)
     kept: Bools = fit.kept | (fit.odds > 0)
     if suspects.any():

@@ -145,9 +145,7 @@ class Differences:
         return self._sparse_product(np.ones(self.m))
 
     def directed_batches(self) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
-        """Yield each batch from the i end and the j end: (variable, partner, x[partner] − x[variable],
-        weight).
-        """
+        """Yield each batch from both ends: (variable, partner, x[partner] − x[variable], weight)."""
         ones = np.ones(min(len(self.y), PAIRS_AT_ONCE), np.float32)
         for i, j, y, given in self._batches():
             weights = ones[: len(y)] if given is None else given

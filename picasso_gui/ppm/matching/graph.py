@@ -1,4 +1,4 @@
-"""The matrix L of pairwise matches, the projection onto assignments, and the two starts."""
+"""The matrix L of pairwise matches, the projection onto assignments, and the spectral and greedy starts."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,43 +7,51 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.ppm.matching.pairwise_shape_contexts import Frames, Pairwise, assign, batches
+from picasso_gui.ppm.matching.pairwise_shape_contexts import PaddedFrames, Pairwise, assign, batches
 from picasso_gui.ppm.solver import Projection, Weights
 
-SIMILAR, RANDOM, CANDIDATES = 8, 4, 60
+# These were set by hand.
+_SIMILAR, _RANDOM, _CANDIDATES = 8, 4, 60
+"""Each frame is paired with this many similar and random frames, out of this many candidates."""
 SHARPNESS = 6
-ANCHORS = 24
+"""A pair's weight is its quality to this power."""
+_POWER_STEPS, _START_COLUMNS = 20, 24
+"""The spectral start takes this many block power steps, and keeps the best of this many block columns."""
+_LEAST_VOTE = 0.1
+"""In the greedy start, a label needs this fraction of the frame's largest vote."""
 
 
 @dataclass(frozen=True)
 class MatchGraph:
-    """Weights have the shape (frames, most points, landmarks)."""
+    """The matrix L. It acts on weights of shape (frames, most points, landmarks)."""
 
-    frames: Frames
+    frames: PaddedFrames
     blocks: list[Any]
     """The rows of L, as one sparse matrix a frame."""
     links: list[tuple[Ints, Floats]]
     """For each frame, those it is paired with and the weights of those pairs."""
-    inertia: float
+    diagonal: float
     """L's diagonal. Without it, two frames would swap labels for ever."""
 
     def multiply(self, weights: Weights) -> Weights:
         flat = weights.reshape(-1, weights.shape[-1])
         product: Weights = np.stack([block @ flat for block in progress.track("Iterating", self.blocks)])
-        return product + self.inertia * weights
+        return product + self.diagonal * weights
 
     def agreement(self, labels: Ints) -> Floats:
-        """For each point, the weighted share of its frame's pairs whose match leads to its own label."""
-        shares = np.zeros(labels.shape)
-        for share, own, block, (_, strength) in zip(shares, labels, self.blocks, self.links, strict=True):
+        """For each point, the weighted fraction of its frame's pairs whose match leads to its own label."""
+        fractions = np.zeros(labels.shape)
+        for fraction, own, block, (_, strength) in zip(
+            fractions, labels, self.blocks, self.links, strict=True
+        ):
             rows = np.repeat(np.arange(len(own)), np.diff(block.indptr))
             agrees = (labels.ravel()[block.indices] == own[rows]) & (own[rows] >= 0)
-            share[:] = np.bincount(rows, block.data * agrees, len(own)) / (strength.sum() or 1)
-        return shares
+            fraction[:] = np.bincount(rows, block.data * agrees, len(own)) / (strength.sum() or 1)
+        return fractions
 
 
 def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:
-    """A match weighs its closeness times a power of its pair's quality; unrefined, it weighs 1."""
+    """Build L. A refined match is weighted by its closeness and its pair's quality; any other by 1."""
     from scipy.sparse import csr_array
 
     n, width = pairwise.frames.points.shape
@@ -62,21 +70,81 @@ def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:
     return MatchGraph(pairwise.frames, blocks, links, 1.01 * float(np.median(strength)))
 
 
-def chosen_pairs(pairwise: Pairwise, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Each frame with those whose descriptors are most like its own, with the next, and with random ones."""
+def choose_pairs(pairwise: Pairwise, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Pair each frame with those whose descriptors are most similar, with the next, and with random ones."""
     real = pairwise.frames.real
     n, width = real.shape
     pairs = set()
     for frame in progress.track("Choosing pairs of frames", range(n)):
-        others = rng.permutation(np.delete(np.arange(n), frame))[:CANDIDATES]
-        unlike = np.zeros(len(others))
+        others = rng.permutation(np.delete(np.arange(n), frame))[:_CANDIDATES]
+        dissimilarity = np.zeros(len(others))
         for part in batches("Choosing pairs of frames", len(others), width**2):
             distances = pairwise.distances(others[part], np.array([frame]))
-            unlike[part] = distances.min(1, where=real[others[part], :, None], initial=1e9) @ real[frame]
-        for other in [*others[:RANDOM], *others[unlike.argsort()[:SIMILAR]], (frame + 1) % n]:
+            dissimilarity[part] = (
+                distances.min(1, where=real[others[part], :, None], initial=1e9) @ real[frame]
+            )
+        for other in [*others[:_RANDOM], *others[dissimilarity.argsort()[:_SIMILAR]], (frame + 1) % n]:
             pairs.add((min(frame, other), max(frame, other)))
     first, second = np.array(sorted(pairs)).T
     return first, second
+
+
+def spectral_start(graph: MatchGraph, rng: np.random.Generator) -> Weights:
+    """A block column of the best rank-m approximation of L, rounded (Chen & Candès, 2018).
+
+    The paper draws one column, and the result depends on the draw. Of several, this keeps the best by zᵀLz.
+    """
+    counts = graph.frames.counts
+    n, m = len(counts), counts.max()
+    product = rng.standard_normal((n, m, m), np.float32)
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(product.reshape(n * m, m))[0].reshape(n, m, m)
+        product = graph.multiply(basis)
+    columns = (
+        product @ basis[frame].T for frame in rng.permutation(np.flatnonzero(counts == m))[:_START_COLUMNS]
+    )
+    starts = (as_weights(best_labels(column - column.min() + 1, counts), m) for column in columns)
+    return max(starts, key=lambda start: float(np.vdot(start, graph.multiply(start))))
+
+
+def greedy_start(graph: MatchGraph) -> Weights:
+    """Label one frame after another, best-connected first. A point with no votes starts a new landmark."""
+    counts = graph.frames.counts
+    n, width = len(counts), counts.max()
+    labels, landmarks = np.full((n, width), -1), 0
+    connection = np.array([strength.sum() for _, strength in graph.links]) * 1e-9
+    for _ in progress.track("Labelling frame by frame", range(n)):
+        frame = int(connection.argmax())
+        block, (others, strength) = graph.blocks[frame], graph.links[frame]
+        votes = np.zeros((width, landmarks + 1))
+        rows = np.repeat(np.arange(width), np.diff(block.indptr))
+        np.add.at(votes, (rows, labels.ravel()[block.indices]), block.data)
+        votes[:, -1] = 0
+        own = best_labels(votes[None] - _LEAST_VOTE * votes.max(), counts[[frame]])[0]
+        new = np.flatnonzero(own[: counts[frame]] < 0)
+        own[new] = landmarks + np.arange(len(new))
+        labels[frame], landmarks = own, landmarks + len(new)
+        connection[others] += strength
+        connection[frame] = -np.inf
+    seen = np.bincount(labels[labels >= 0])
+    kept = np.argsort(-seen, kind="stable")[: 2 * width]
+    weights: Weights = (labels[..., None] == kept).astype(np.float32)
+    return weights
+
+
+def onto_assignments(frames: PaddedFrames) -> Projection:
+    """The projection of PPM for matching: a linear assignment in each frame."""
+    return lambda gains, _mu: as_weights(best_labels(gains, frames.counts), gains.shape[2])
+
+
+def best_labels(gains: Floats, counts: Ints) -> Ints:
+    """Assign points to landmarks with the largest total gain. A point that gains nothing gets −1."""
+    labels = np.empty(gains.shape[:2], int)
+    for part in batches("Assigning points", len(gains), gains[0].size):
+        useful = np.maximum(gains[part], 0)
+        chosen = assign(useful, counts[part], np.full(len(useful), gains.shape[2]))
+        labels[part] = np.where(np.take_along_axis(useful, chosen[..., None], 2)[..., 0] > 0, chosen, -1)
+    return labels
 
 
 def as_weights(labels: Ints, landmarks: int) -> Weights:
@@ -88,63 +156,8 @@ def as_labels(weights: Weights) -> Ints:
     return np.where(weights.any(-1), weights.argmax(-1), -1)
 
 
-def best_labels(gains: Floats, counts: Ints) -> Ints:
-    """The assignment of points to landmarks with the most gain. A point that gains nothing gets −1."""
-    labels = np.empty(gains.shape[:2], int)
-    for part in batches("Assigning points", len(gains), gains[0].size):
-        useful = np.maximum(gains[part], 0)
-        chosen = assign(useful, counts[part], np.full(len(useful), gains.shape[2]))
-        labels[part] = np.where(np.take_along_axis(useful, chosen[..., None], 2)[..., 0] > 0, chosen, -1)
-    return labels
-
-
-def onto_assignments(frames: Frames) -> Projection:
-    return lambda gains, _mu: as_weights(best_labels(gains, frames.counts), gains.shape[2])
-
-
-def renumbered(labels: Ints) -> Ints:
-    """Without gaps, and without labels that only one point has."""
+def renumber(labels: Ints) -> Ints:
+    """Number the labels without gaps, and drop those that only one point has."""
     shared = np.bincount(labels[labels >= 0]) > 1
     numbers: Ints = np.append(np.where(shared, np.cumsum(shared) - 1, -1), -1)
     return numbers[labels]
-
-
-def spectral_start(graph: MatchGraph, rng: np.random.Generator) -> Weights:
-    """A block column of the best rank-m approximation of L, rounded (Chen & Candès, 2018).
-
-    The paper draws one column, and the result depends on the draw. Of several, this keeps the best by zᵀLz.
-    """
-    counts = graph.frames.counts
-    n, m = len(counts), counts.max()
-    product = rng.standard_normal((n, m, m), np.float32)
-    for _ in range(20):
-        basis = np.linalg.qr(product.reshape(n * m, m))[0].reshape(n, m, m)
-        product = graph.multiply(basis)
-    columns = (product @ basis[frame].T for frame in rng.permutation(np.flatnonzero(counts == m))[:ANCHORS])
-    starts = (as_weights(best_labels(column - column.min() + 1, counts), m) for column in columns)
-    return max(starts, key=lambda start: float(np.vdot(start, graph.multiply(start))))
-
-
-def greedy_start(graph: MatchGraph) -> Weights:
-    """Label one frame after another, best-connected first. A point with no backing founds a landmark."""
-    counts = graph.frames.counts
-    n, width = len(counts), counts.max()
-    labels, founded = np.full((n, width), -1), 0
-    pull = np.array([strength.sum() for _, strength in graph.links]) * 1e-9
-    for _ in progress.track("Labelling frame by frame", range(n)):
-        frame = int(pull.argmax())
-        block, (others, strength) = graph.blocks[frame], graph.links[frame]
-        votes = np.zeros((width, founded + 1))
-        rows = np.repeat(np.arange(width), np.diff(block.indptr))
-        np.add.at(votes, (rows, labels.ravel()[block.indices]), block.data)
-        votes[:, -1] = 0
-        own = best_labels(votes[None] - 0.1 * votes.max(), counts[[frame]])[0]
-        new = np.flatnonzero(own[: counts[frame]] < 0)
-        own[new] = founded + np.arange(len(new))
-        labels[frame], founded = own, founded + len(new)
-        pull[others] += strength
-        pull[frame] = -np.inf
-    seen = np.bincount(labels[labels >= 0])
-    kept = np.argsort(-seen, kind="stable")[: 2 * width]
-    weights: Weights = (labels[..., None] == kept).astype(np.float32)
-    return weights

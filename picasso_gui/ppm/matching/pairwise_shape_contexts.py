@@ -1,7 +1,4 @@
-"""Matches between two frames at a time: the input of joint matching.
-
-Landmark frames, checked and padded to one size, and their shape contexts.
-"""
+"""The input of joint matching: checked frames, their shape contexts, and matches between pairs of them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,37 +12,50 @@ from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.errors import InputError
 
 MAX_POINTS = 500
-RINGS, SECTORS = 5, 12
+_RINGS, _SECTORS = 5, 12
+"""The bins of a shape context, as in Belongie et al. (2002)."""
+
+# These were set by hand.
+_RANSAC_FITS = 48
+"""The number of similarity transforms tried for each pair of frames."""
+_MANY_POINTS = 100
+"""With more points, assignments are slow, so nearest neighbours guide the affine fits instead."""
+_OUTLIER_FACTOR = 6
+"""A match is dropped if its residual is this many times the pair's median."""
+_UPRIGHT_SPREAD = 0.7
+"""The typical rotation between frames that count as upright, in radians."""
+_BATCH_ENTRIES = 150_000
 
 T = TypeVar("T", bound=np.generic)
 
 
 @dataclass(frozen=True)
-class Frames:
+class PaddedFrames:
     points: Complexes
-    """(frames, most points), as x + iy. Each frame has mean 0 and RMS radius 1; padding is 0."""
+    """x + iy, of shape (frames, most points). Each frame has mean 0 and RMS radius 1; padding is 0."""
     counts: Ints
 
     @property
     def real(self) -> Bools:
-        """False on the padding."""
+        """A mask of the points, which is False on the padding."""
         return np.arange(self.points.shape[1]) < self.counts[:, None]
 
-    def reflected(self, which: Bools) -> "Frames":
-        """With these frames flipped left to right."""
-        return Frames(np.where(which[:, None], -self.points.conj(), self.points), self.counts)
+    def reflected(self, which: Bools) -> "PaddedFrames":
+        """Return a copy with the chosen frames flipped left to right."""
+        return PaddedFrames(np.where(which[:, None], -self.points.conj(), self.points), self.counts)
 
-    def padded(self, rows: list[Ints]) -> Ints:
+    def pad(self, rows: list[Ints]) -> Ints:
         table = np.full(self.points.shape, -1)
         table[self.real] = np.concatenate(rows)
         return table
 
-    def unpadded(self, rows: NDArray[T]) -> list[NDArray[T]]:
+    def unpad(self, rows: NDArray[T]) -> list[NDArray[T]]:
         return [row[:count].copy() for row, count in zip(rows, self.counts, strict=True)]
 
 
-def checked_frames(given: Sequence[ArrayLike]) -> Frames:
-    tables = _tables("frames", given)
+def check_frames(given: Sequence[ArrayLike]) -> PaddedFrames:
+    """Validate the frames, normalise each, and pad them to one size."""
+    tables = _check_tables("frames", given)
     if len(tables) < 2:
         raise InputError(f"Matching needs at least two frames, and there are {len(tables)}.")
     for number, table in enumerate(tables):
@@ -63,12 +73,12 @@ def checked_frames(given: Sequence[ArrayLike]) -> Frames:
         if len(table):
             centred = (table - table.mean(0)) @ np.array([1, 1j])
             row[: len(table)] = centred / (np.hypot.reduce(np.abs(centred)) / np.sqrt(len(table)) or 1)
-    return Frames(points, counts)
+    return PaddedFrames(points, counts)
 
 
-def checked_descriptors(given: Sequence[ArrayLike], frames: Frames) -> Floats:
-    """(frames, most points, columns)."""
-    tables = _tables("descriptors", given)
+def check_descriptors(given: Sequence[ArrayLike], frames: PaddedFrames) -> Floats:
+    """Validate the descriptors, and pad them to the shape (frames, most points, columns)."""
+    tables = _check_tables("descriptors", given)
     if len(tables) != len(frames.counts):
         raise InputError(f"There are {len(frames.counts)} frames but {len(tables)} arrays of descriptors.")
     columns = max(table.shape[1] for table in tables)
@@ -84,7 +94,7 @@ def checked_descriptors(given: Sequence[ArrayLike], frames: Frames) -> Floats:
     return padded
 
 
-def _tables(name: str, given: Sequence[ArrayLike]) -> list[Floats]:
+def _check_tables(name: str, given: Sequence[ArrayLike]) -> list[Floats]:
     try:
         arrays = [np.asarray(table) for table in given]
         tables = [array.astype(float, casting="same_kind") for array in arrays]
@@ -98,38 +108,156 @@ def _tables(name: str, given: Sequence[ArrayLike]) -> list[Floats]:
     return [table if table.size else np.zeros((0, 0)) for table in tables]
 
 
-def shape_contexts(frames: Frames, rotated: bool) -> Floats:
-    """Log-polar histograms of the other points (Belongie et al., 2002), as unit vectors of square roots.
+def shape_contexts(frames: PaddedFrames, rotated: bool) -> Floats:
+    """Compute log-polar histograms of the other points (Belongie et al., 2002).
 
-    A point is shared between neighbouring bins. If `rotated`, angles count from the way to the centre.
+    Each is a unit vector of square roots. A point is split linearly between neighbouring bins. If `rotated`,
+    angles are measured relative to the point's direction from the centroid.
     """
-    contexts = np.zeros((*frames.points.shape, RINGS * SECTORS), np.float32)
+    contexts = np.zeros((*frames.points.shape, _RINGS * _SECTORS), np.float32)
     for number in progress.track("Describing points", np.flatnonzero(frames.counts)):
         points = frames.points[number, : frames.counts[number]]
         offsets = points - points[:, None]
-        ring = np.clip(np.log2(np.abs(offsets) + 1e-9) * 1.25 + 2.5, 0, RINGS - 1)
-        sector = (np.angle(offsets) - rotated * np.angle(points)[:, None]) * np.float32(SECTORS / 2 / np.pi)
-        in_ring = np.maximum(1 - np.abs(ring[..., None] - np.arange(RINGS, dtype=np.float32)), 0)
-        apart = sector[..., None] - np.arange(SECTORS, dtype=np.float32)
-        in_sector = np.maximum(1 - np.abs(apart - SECTORS * np.rint(apart / SECTORS)), 0)
+        ring = np.clip(np.log2(np.abs(offsets) + 1e-9) * 1.25 + 2.5, 0, _RINGS - 1)
+        sector = (np.angle(offsets) - (np.angle(points)[:, None] if rotated else 0)) * np.float32(
+            _SECTORS / 2 / np.pi
+        )
+        in_ring = np.maximum(1 - np.abs(ring[..., None] - np.arange(_RINGS, dtype=np.float32)), 0)
+        gaps = sector[..., None] - np.arange(_SECTORS, dtype=np.float32)
+        in_sector = np.maximum(1 - np.abs(gaps - _SECTORS * np.rint(gaps / _SECTORS)), 0)
         in_ring[offsets == 0] = 0
         counts = (in_ring.transpose(0, 2, 1) @ in_sector).reshape(len(points), -1)
         contexts[number, : len(points)] = np.sqrt(counts / max(len(points) - 1, 1))
     return contexts
 
 
-BATCH_ENTRIES = 150_000
-TRIED_FITS = 48
-MANY_POINTS = 100
-"""With more, assignments take most of the time, and nearest neighbours steer an affine fit as well."""
-OUTLYING = 6
-"""A match is dropped if it misses by this many times the pair's median."""
-UPRIGHT_SPREAD = 0.7
-"""Radians by which frames that count as upright commonly differ."""
+@dataclass(frozen=True)
+class PairMatches:
+    partners: Ints
+    """(pairs, most points): for each point of the first frame, its point in the second, or −1."""
+    closeness: Floats
+    """How well each match fits, from 0 to 1."""
+    quality: Floats
+    """How well each pair of frames matches, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Pairwise:
+    """Matches any two frames on demand, independently of the others."""
+
+    frames: PaddedFrames
+    descriptors: Floats
+    rotated: bool
+    refined: bool
+    """Whether a geometric fit follows the assignment of descriptors."""
+
+    def between(self, first: int, second: int) -> Ints:
+        """Match two frames.
+
+        Parameters
+        ----------
+        first, second : int
+            The frames, numbered from 0.
+
+        Returns
+        -------
+        ndarray of int
+            For each point of frame `first`, its point in frame `second`, or −1.
+        """
+        return self.match([first], [second]).partners[0, : self.frames.counts[first]]
+
+    def match(self, first: ArrayLike, second: ArrayLike) -> PairMatches:
+        """Match many pairs of frames at once, which is faster than `between`.
+
+        Parameters
+        ----------
+        first, second : int or array_like of int
+            The frames of each pair. They are broadcast together.
+
+        Returns
+        -------
+        PairMatches
+            A row of `partners` for each pair, padded with −1, and how well they fit.
+        """
+        i, j = np.broadcast_arrays(np.atleast_1d(first), np.atleast_1d(second))
+        counts, width = self.frames.counts, self.frames.points.shape[1]
+        partners, closeness = np.empty((len(i), width), np.int16), np.empty((len(i), width), np.float32)
+        for part in batches("Matching pairs of frames", len(i), width * max(width, _RANSAC_FITS)):
+            found = assign(-self.distances(i[part], j[part]), counts[i[part]], counts[j[part]])
+            partners[part], closeness[part] = (
+                self._refine(i[part], j[part], found) if self.refined else (found, found >= 0)
+            )
+        quality = closeness.sum(1) / np.sqrt(np.maximum(counts[i] * counts[j], 1))
+        return PairMatches(partners, closeness, quality)
+
+    def distances(self, first: Ints, second: Ints) -> Floats:
+        """Compute the Euclidean distances between the descriptors of each pair of frames."""
+        a, b = self.descriptors[first], self.descriptors[second]
+        squares = a @ b.transpose(0, 2, 1) * -2
+        squares += np.einsum("kpd,kpd->kp", a, a)[:, :, None] + np.einsum("kpd,kpd->kp", b, b)[:, None]
+        distances: Floats = np.sqrt(np.maximum(squares, 0))
+        return distances
+
+    def _refine(self, i: Ints, j: Ints, partners: Ints) -> tuple[Ints, Floats]:
+        """Fit a robust similarity transform, then alternate affine fits and assignments."""
+        source, target, counts = self.frames.points[i], self.frames.points[j], self.frames.counts
+        # A match counts half at this squared distance, about half-way to the next point.
+        reach = (1.5 / np.maximum(np.maximum(counts[i], counts[j]), 4)).astype(np.float32)[:, None]
+        moved = self._fit_similarity(source, pick(target, partners), partners >= 0, reach)
+        for round_ in range(4):
+            if round_:
+                moved = _fit_affine(
+                    moved, pick(target, partners), _closeness(moved, target, partners, reach) ** 2
+                )
+            misses = (moved.real[:, :, None] - target.real[:, None]) ** 2
+            misses += (moved.imag[:, :, None] - target.imag[:, None]) ** 2
+            if round_ < 3 and misses.shape[1] > _MANY_POINTS:
+                nearest = np.where(self.frames.real[j, None], misses, np.inf).argmin(2)
+                partners = np.where(self.frames.real[i], nearest, -1)
+                continue
+            partners = assign(1 / (1 + misses / (2 * reach[:, None])), counts[i], counts[j])
+        misses = np.where(partners >= 0, squared(moved - pick(target, partners)), np.inf)
+        median = np.take_along_axis(np.sort(misses), (partners >= 0).sum(1, keepdims=True) // 2, 1)
+        partners[misses > np.maximum(_OUTLIER_FACTOR**2 * median, reach / 4)] = -1
+        return partners, _closeness(moved, target, partners, reach / 4)
+
+    def _fit_similarity(
+        self, source: Complexes, target: Complexes, matched: Bools, reach: Floats
+    ) -> Complexes:
+        """RANSAC: move `source` by the similarity through two matches that most other matches agree with."""
+        order = np.argsort(~matched, axis=1, kind="stable")
+        draws = np.random.default_rng(0).random((2, 1, _RANSAC_FITS)) * matched.sum(1)[:, None]
+        a, b = (np.take_along_axis(order, draw.astype(int), 1) for draw in draws)
+        span = pick(source, a) - pick(source, b)
+        factor = (pick(target, a) - pick(target, b)) * span.conj() / (squared(span) + 1e-9)
+        shift = pick(target, a) - factor * pick(source, a)
+        factor[:, 0], shift[:, 0] = 1, 0
+        misses = squared(factor[..., None] * source[:, None] + shift[..., None] - target[:, None])
+        support = (matched[:, None] / (1 + misses / reach[:, None])).sum(2)
+        support *= np.exp(-(np.log(np.abs(factor) + 1e-9) ** 2))
+        if not self.rotated:
+            support *= np.exp(-((np.angle(factor) / _UPRIGHT_SPREAD) ** 2) / 2)
+        best = support.argmax(1)[:, None]
+        return pick(factor, best) * source + pick(shift, best)
+
+
+def _closeness(moved: Complexes, target: Complexes, partners: Ints, reach: Floats) -> Floats:
+    closeness: Floats = (partners >= 0) / (1 + squared(moved - pick(target, partners)) / reach)
+    return closeness
+
+
+def _fit_affine(source: Complexes, target: Complexes, weights: Floats) -> Complexes:
+    """Move `source` by a weighted affine fit. A ridge keeps few or collinear points from collapsing it."""
+    design = np.stack([source.real, source.imag, np.ones_like(source.real)], -1)
+    weighted = design.transpose(0, 2, 1) * weights[:, None]
+    ridge = np.diag(np.array([0.2, 0.2, 0.01], np.float32))
+    change = np.linalg.solve(weighted @ design + ridge, weighted @ (target - source)[..., None])
+    moved: Complexes = source + (design @ change)[..., 0]
+    return moved
 
 
 def assign(gains: Floats, rows: Ints, columns: Ints) -> Ints:
-    """The column of each row, or −1, in the best assignment within each `gains[k, :rows[k], :columns[k]]`."""
+    """Solve the assignment in each `gains[k, :rows[k], :columns[k]]`. Return each row's column, or −1."""
     from scipy.optimize import linear_sum_assignment
 
     chosen = np.full(gains.shape[:2], -1)
@@ -140,8 +268,8 @@ def assign(gains: Floats, rows: Ints, columns: Ints) -> Ints:
 
 
 def batches(activity: str, count: int, entries_each: int) -> Iterator[slice]:
-    """Slices of range(count), short enough to stay in the cache and to be cancelled."""
-    size = max(BATCH_ENTRIES // max(entries_each, 1), 1)
+    """Split range(count) into slices that fit in the cache, and check for cancellation between them."""
+    size = max(_BATCH_ENTRIES // max(entries_each, 1), 1)
     return progress.track(activity, [slice(start, start + size) for start in range(0, count, size)])
 
 
@@ -152,103 +280,3 @@ def pick(rows: Complexes, columns: Ints) -> Complexes:
 def squared(values: Complexes) -> Floats:
     squares: Floats = values.real**2 + values.imag**2
     return squares
-
-
-@dataclass(frozen=True)
-class PairMatches:
-    partners: Ints
-    """(pairs, most points): for each point of the first frame, its point in the second, or −1."""
-    closeness: Floats
-    """Of each match, from 0 to 1."""
-    quality: Floats
-    """Of each pair, from 0 to 1."""
-
-
-@dataclass(frozen=True)
-class Pairwise:
-    """Matches any two frames on demand, with no regard to the others."""
-
-    frames: Frames
-    descriptors: Floats
-    rotated: bool
-    refined: bool
-    """Whether a geometric fit follows the assignment of descriptors."""
-
-    def between(self, first: int, second: int) -> Ints:
-        """For each point of frame `first`, its point in frame `second`, or −1."""
-        return self.match([first], [second]).partners[0, : self.frames.counts[first]]
-
-    def match(self, first: ArrayLike, second: ArrayLike) -> PairMatches:
-        """Many pairs at once, which is faster. Either argument may be a single frame."""
-        i, j = np.broadcast_arrays(np.atleast_1d(first), np.atleast_1d(second))
-        counts, width = self.frames.counts, self.frames.points.shape[1]
-        partners, closeness = np.empty((len(i), width), np.int16), np.empty((len(i), width), np.float32)
-        for part in batches("Matching pairs of frames", len(i), width * max(width, TRIED_FITS)):
-            found = assign(-self.distances(i[part], j[part]), counts[i[part]], counts[j[part]])
-            partners[part], closeness[part] = (
-                self._refine(i[part], j[part], found) if self.refined else (found, found >= 0)
-            )
-        return PairMatches(
-            partners, closeness, closeness.sum(1) / np.sqrt(np.maximum(counts[i] * counts[j], 1))
-        )
-
-    def distances(self, first: Ints, second: Ints) -> Floats:
-        """Euclidean, between the descriptors of each pair of frames."""
-        a, b = self.descriptors[first], self.descriptors[second]
-        squares = a @ b.transpose(0, 2, 1) * -2
-        squares += np.einsum("kpd,kpd->kp", a, a)[:, :, None] + np.einsum("kpd,kpd->kp", b, b)[:, None]
-        distances: Floats = np.sqrt(np.maximum(squares, 0))
-        return distances
-
-    def _refine(self, i: Ints, j: Ints, partners: Ints) -> tuple[Ints, Floats]:
-        """A robust similarity, then rounds of affine fit and assignment."""
-        source, target, counts = self.frames.points[i], self.frames.points[j], self.frames.counts
-        # The squared miss at which a match counts half: about half the way to the next point.
-        reach = (1.5 / np.maximum(np.maximum(counts[i], counts[j]), 4)).astype(np.float32)[:, None]
-        moved = self._similarity(source, pick(target, partners), partners >= 0, reach)
-        for round_ in range(4):
-            if round_:
-                moved = _affine(moved, pick(target, partners), _nearness(moved, target, partners, reach) ** 2)
-            misses = (moved.real[:, :, None] - target.real[:, None]) ** 2
-            misses += (moved.imag[:, :, None] - target.imag[:, None]) ** 2
-            if round_ < 3 and misses.shape[1] > MANY_POINTS:
-                nearest = np.where(self.frames.real[j, None], misses, np.inf).argmin(2)
-                partners = np.where(self.frames.real[i], nearest, -1)
-                continue
-            partners = assign(1 / (1 + misses / (2 * reach[:, None])), counts[i], counts[j])
-        misses = np.where(partners >= 0, squared(moved - pick(target, partners)), np.inf)
-        usual = np.take_along_axis(np.sort(misses), (partners >= 0).sum(1, keepdims=True) // 2, 1)
-        partners[misses > np.maximum(OUTLYING**2 * usual, reach / 4)] = -1
-        return partners, _nearness(moved, target, partners, reach / 4)
-
-    def _similarity(self, source: Complexes, target: Complexes, matched: Bools, reach: Floats) -> Complexes:
-        """`source` moved by the similarity through two matches that most other matches agree with."""
-        order = np.argsort(~matched, axis=1, kind="stable")
-        draws = np.random.default_rng(0).random((2, 1, TRIED_FITS)) * matched.sum(1)[:, None]
-        a, b = (np.take_along_axis(order, draw.astype(int), 1) for draw in draws)
-        span = pick(source, a) - pick(source, b)
-        factor = (pick(target, a) - pick(target, b)) * span.conj() / (squared(span) + 1e-9)
-        shift = pick(target, a) - factor * pick(source, a)
-        factor[:, 0], shift[:, 0] = 1, 0
-        misses = squared(factor[..., None] * source[:, None] + shift[..., None] - target[:, None])
-        support = (matched[:, None] / (1 + misses / reach[:, None])).sum(2)
-        support *= np.exp(-(np.log(np.abs(factor) + 1e-9) ** 2))
-        if not self.rotated:
-            support *= np.exp(-((np.angle(factor) / UPRIGHT_SPREAD) ** 2) / 2)
-        best = support.argmax(1)[:, None]
-        return pick(factor, best) * source + pick(shift, best)
-
-
-def _nearness(moved: Complexes, target: Complexes, partners: Ints, reach: Floats) -> Floats:
-    nearness: Floats = (partners >= 0) / (1 + squared(moved - pick(target, partners)) / reach)
-    return nearness
-
-
-def _affine(source: Complexes, target: Complexes, weights: Floats) -> Complexes:
-    """`source` after a weighted affine fit. A ridge keeps few or collinear points from collapsing it."""
-    design = np.stack([source.real, source.imag, np.ones_like(source.real)], -1)
-    weighted = design.transpose(0, 2, 1) * weights[:, None]
-    ridge = np.diag(np.array([0.2, 0.2, 0.01], np.float32))
-    change = np.linalg.solve(weighted @ design + ridge, weighted @ (target - source)[..., None])
-    moved: Complexes = source + (design @ change)[..., 0]
-    return moved

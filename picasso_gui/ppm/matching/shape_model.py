@@ -1,9 +1,8 @@
 """The shape that the frames share: a mean, and a covariance of all landmarks' coordinates.
 
-A rigid object's covariance spans the affine views of its points in 3D. A deformable one's is learnt from the
-frames, and each is judged without its own share of it, or its errors would vouch for themselves.
-
-A rigid object's points in 3D, from affine views with gaps and wrong matches (Tomasi & Kanade, 1992).
+A rigid object's covariance spans the affine views of its points in 3D. A deformable object's is learnt from
+the frames. Each frame is then scored with its own contribution left out, or its errors would confirm
+themselves.
 """
 
 from collections.abc import Iterator
@@ -13,17 +12,240 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
-from picasso_gui.ppm.matching.pairwise_shape_contexts import Frames, batches, pick, squared
+from picasso_gui.ppm.matching.pairwise_shape_contexts import PaddedFrames, batches, pick, squared
 
-ROUNDS = 12
-RIGID_MISS = 0.015
-"""The most that a rigid object's median squared miss may be, times its number of landmarks."""
+# These were set by hand.
+_MODES = 24
+"""The number of modes of deformation that are kept."""
+_PRIOR_FRAMES = 8
+"""The weight of the prior on smooth deformations, in frames."""
+_TAILS = 6
+"""The degrees of freedom of Student's t. Fewer are used if there are few frames to estimate the spread."""
+_CLUTTER_AREA = 8
+"""The area over which clutter spreads, in a frame of RMS radius 1."""
+LEAST_NOISE, _NOISE_FACTOR = 1e-5, 0.5
+"""A landmark's least variance, and the fraction of its residual variance that counts as noise."""
+_RIGID_ROUNDS, _RIGID_RESIDUAL = 12, 0.015
+"""The rounds of the rigid fit, and the most that its median squared residual × landmarks may be."""
 
 
-def rigid_structure(views: Complexes, seen: Bools, mean: Complexes) -> tuple[Floats, Floats] | None:
-    """Orthonormal columns that span x, y, z and 1, and each point's squared miss. None if it is not rigid.
+@dataclass(frozen=True)
+class ShapeFit:
+    """The fit of some labelled frames to the shape, in the shape's coordinates."""
 
-    `views` is (frames, landmarks), laid over `mean`, with estimates where they are not seen.
+    points: Complexes
+    pose: Complexes
+    """The rotation and scale that align each frame, as a complex factor."""
+    seen: Bools
+    offsets: Floats
+    """Offsets from the mean, (frames, landmarks, 2). An unseen landmark has its most likely offset."""
+    expected: Complexes
+    """Where the frame's other matches put each landmark."""
+    precision: Floats
+    """The precision matrices about those places, (frames, landmarks, 2, 2)."""
+    mahalanobis: Floats
+    """The squared Mahalanobis distance of the whole frame."""
+    log_volume: Floats
+    """The log determinant of the covariance of what is seen."""
+
+
+@dataclass(frozen=True)
+class ShapeModel:
+    frames: PaddedFrames
+    mean: Complexes
+    modes: Floats
+    """The modes of deformation, (landmarks, 2, modes), scaled by their standard deviations."""
+    own: Floats
+    """(frames, modes): what each frame added to the modes."""
+    noise: Floats
+    presence: Floats
+    """The fraction of frames that show each landmark."""
+    clutter: float
+    """The mean number of unmatched points per frame."""
+    structure: Floats | None = None
+    """For a rigid object: 4 orthonormal columns, the first constant, that span its 3D points."""
+
+    @property
+    def rigid(self) -> bool:
+        return self.structure is not None
+
+    def fit(self, which: Ints, labels: Ints) -> ShapeFit:
+        """Gaussian conditioning by Woodbury's identity, so the cost is linear in the landmarks."""
+        points, pose, placed, seen = align_to_mean(self.frames.points[which], labels, self.mean)
+        offsets = _as_pairs((placed - self.mean) * seen)
+        flat = self.modes.reshape(-1, self.modes.shape[2])
+        weighted = flat.T * np.repeat(seen / self.noise, 2, 1)[:, None]
+        own = self.own[which]
+        remainder = np.maximum(1 - (own**2).sum(1), 1e-6)
+        inner = (
+            weighted @ flat + np.eye(flat.shape[1]) + own[:, :, None] * (own / remainder[:, None])[:, None]
+        )
+        spread = (flat @ np.linalg.inv(inner)).reshape(len(which), *self.modes.shape)
+        likely = np.einsum("klcm,km->klc", spread, (weighted @ offsets.reshape(len(which), -1, 1))[..., 0])
+        covariance = spread @ self.modes.transpose(0, 2, 1)
+        noise, shown = self.noise[:, None, None], seen[..., None, None]
+        precision = np.where(
+            shown, (np.eye(2) - covariance / noise) / noise, _inverse(covariance + noise * np.eye(2))
+        )
+        pull = (offsets - likely) / self.noise[:, None] * seen[..., None]
+        left_out = offsets - (_inverse(precision) @ pull[..., None])[..., 0]
+        return ShapeFit(
+            points,
+            pose,
+            seen,
+            np.where(seen[..., None], offsets, likely),
+            self.mean + np.where(seen[..., None], left_out, likely) @ np.array([1, 1j]),
+            precision,
+            (pull * offsets).sum((1, 2)),
+            np.linalg.slogdet(inner)[1] + np.log(remainder) + 2 * seen @ np.log(self.noise),
+        )
+
+    def fits(self, labels: Ints, which: Ints | None = None) -> Iterator[tuple[slice, ShapeFit]]:
+        """Fit the frames `which`, or all frames, in batches. Yield each batch's slice and its fit."""
+        frames = np.arange(len(labels)) if which is None else which
+        return ((part, self.fit(frames[part], labels[part])) for part in self.parts(len(labels)))
+
+    def gains(self, fit: ShapeFit) -> Floats:
+        """(frames, points, landmarks): the log odds that a point is that landmark and not clutter."""
+        miss = fit.points[:, :, None] - fit.expected[:, None].astype(np.complex64)
+        xx, xy, _, yy = np.moveaxis(fit.precision.reshape(len(miss), 1, -1, 4), -1, 0).astype(np.float32)
+        mahalanobis = xx * miss.real**2 + 2 * xy * miss.real * miss.imag + yy * miss.imag**2
+        peak = np.log(np.maximum(xx * yy - xy**2, 1e-12)) / 2 + self._prior_odds(fit)[:, None].astype(
+            np.float32
+        )
+        tails = min(_TAILS, len(self.own) / 4)
+        gains: Floats = peak - (tails / 2 + 1) * np.log1p(np.abs(mahalanobis) / tails)
+        return gains
+
+    def score(self, fit: ShapeFit) -> Floats:
+        """The log odds of each whole labelling against all its points being clutter."""
+        from scipy.special import gammaln
+
+        count, half = fit.seen.sum(1), _TAILS
+        tails = gammaln(half + count) - gammaln(half) - count * np.log(half)
+        tails -= (half + count) * np.log1p(fit.mahalanobis / 2 / half)
+        scores: Floats = (self._prior_odds(fit) * fit.seen).sum(1) - fit.log_volume / 2 + tails
+        # Two matches are used up in fixing the pose, so correct for its scale.
+        scores -= 2 * np.log(squared(fit.pose))
+        return scores
+
+    def evidence(self, which: Ints, labels: Ints) -> Floats:
+        """The log Bayes factor of each frame, so labelled, against its points being random."""
+        batched = [(self.score(fit), self._fits_reflected(fit)) for _, fit in self.fits(labels, which)]
+        scores, reflected = np.concatenate(batched, 1)
+        counts = self.frames.counts[which]
+        # The score treats unmatched points as rare clutter, but a random frame may have any number.
+        as_random = counts * np.log(np.maximum(counts, 1) / self.clutter) - counts + self.clutter
+        evidence: Floats = (
+            scores + np.log1p(-self.presence).sum() - as_random - self.occam.sum() / len(self.own)
+        )
+        # The affine modes fit a mirror image as well as a true view.
+        return np.where((labels >= 0).sum(1) > 2, np.where(reflected, -np.abs(evidence), evidence), 0)
+
+    def _fits_reflected(self, fit: ShapeFit) -> Bools:
+        """Test whether each labelling aligns its frame to the mean better with a reflection."""
+        mean = (self.mean - (fit.seen @ self.mean / np.maximum(fit.seen.sum(1), 1))[:, None]) * fit.seen
+        placed = self.mean + fit.offsets @ np.array([1, 1j])
+        reflected: Bools = np.abs((placed * mean).sum(1)) > 1.001 * np.abs((placed * mean.conj()).sum(1))
+        return reflected
+
+    @property
+    def occam(self) -> Floats:
+        """Each landmark's Occam factor, in nats: its place was free to be fitted anywhere in the frame."""
+        return np.log1p(_CLUTTER_AREA * len(self.own) * self.presence / (2 * np.pi * self.noise))
+
+    def _prior_odds(self, fit: ShapeFit) -> Floats:
+        density = self.clutter / _CLUTTER_AREA / squared(fit.pose)[:, None]
+        odds: Floats = np.log(self.presence / (1 - self.presence) / density / (2 * np.pi))
+        return odds
+
+    def parts(self, count: int) -> Iterator[slice]:
+        size = len(self.mean) * max(self.frames.points.shape[1], _MODES)
+        return batches("Fitting the shared shape", count, size)
+
+
+def learn_shape(frames: PaddedFrames, labels: Ints, *, learn_modes: bool = True) -> ShapeModel:
+    """Learn the shape from labels 0, 1, …, each of which is in two frames or more.
+
+    Without `learn_modes`, the covariance is only the prior of smooth deformations.
+    """
+    n = len(labels)
+    mean = mean_shape(frames.points, labels)
+    _, _, placed, seen = align_to_mean(frames.points, labels, mean)
+    offsets, support = _as_pairs((placed - mean) * seen), seen.sum(0)
+    spread = max(float(np.median(squared(placed - mean)[seen])), LEAST_NOISE)
+    noise: Floats = np.full(len(mean), spread / 4)
+    frame_weights: Floats = np.ones(n)
+    presence, clutter = (support + 0.5) / (n + 1), (frames.counts.sum() - support.sum() + 0.5) / n
+    prior = spread * _smooth_covariance(mean) * _PRIOR_FRAMES / (_PRIOR_FRAMES + (n if learn_modes else 0))
+    poses = _as_pairs(np.array([mean**0, 1j * mean**0, mean, 1j * mean])).reshape(4, -1)
+    for _ in range(3):
+        samples = (
+            offsets.reshape(n, -1) * np.sqrt(frame_weights / (frame_weights.sum() + _PRIOR_FRAMES))[:, None]
+        )
+        if not learn_modes:
+            samples *= 0
+        covariance = samples.T @ samples + prior + poses.T @ poses
+        variances, axes = _leading_modes(covariance)
+        deviations = np.sqrt(np.maximum(variances, 1e-12))
+        modes, own = (axes * deviations).reshape(len(mean), 2, -1), samples @ axes / deviations
+        shape = ShapeModel(frames, mean, modes, own, noise, presence, clutter)
+        misses: Floats = np.empty(seen.shape)
+        mahalanobis: Floats = np.empty(n)
+        for part, fit in shape.fits(labels):
+            offsets[part], mahalanobis[part] = fit.offsets, fit.mahalanobis
+            misses[part] = squared(placed[part] - fit.expected)
+        mahalanobis /= np.maximum(2 * seen.sum(1) - 4, 1)
+        frame_weights = np.minimum(1, 2 * (np.median(mahalanobis) + 1e-9) / (mahalanobis + 1e-9)) ** 2
+        noise = _landmark_variances(misses, seen)
+    if rigid := _rigid_structure(mean + offsets @ np.array([1, 1j]), seen, mean):
+        structure, misses = rigid
+        modes = np.kron(structure, np.eye(2)).reshape(len(mean), 2, 8) * np.sqrt(len(mean)) / 2
+        # Project the mean onto the rigid views, which removes the bias from wrong matches.
+        mean = structure @ (structure.T @ mean)
+        noise = 2 * _landmark_variances(misses, seen)
+        return ShapeModel(frames, mean, modes, np.zeros((n, 8)), noise, presence, clutter, structure)
+    return replace(shape, noise=noise)
+
+
+def fair_evidence(shape: ShapeModel, labels: Ints) -> Floats:
+    """Each frame's evidence. Learnt modes are left out if coordinates outnumber frames, as they fit noise."""
+    if not shape.rigid and len(labels) < 2 * len(shape.mean):
+        shape = learn_shape(shape.frames, labels, learn_modes=False)
+    return shape.evidence(np.arange(len(labels)), labels)
+
+
+def _leading_modes(covariance: Floats) -> tuple[Floats, Floats]:
+    """Find the largest eigenvalues and their vectors. A large matrix uses subspace iteration."""
+    basis = np.eye(len(covariance))
+    if len(covariance) > 8 * _MODES:
+        basis = np.random.default_rng(0).standard_normal((len(covariance), 2 * _MODES))
+        for _ in range(3):
+            basis = np.linalg.qr(covariance @ basis)[0]
+    variances, axes = np.linalg.eigh(basis.T @ covariance @ basis)
+    return variances[-_MODES:], basis @ axes[:, -_MODES:]
+
+
+def _landmark_variances(misses: Floats, seen: Bools) -> Floats:
+    """Take a robust mean of each landmark's squared residuals, and shrink it towards that of all."""
+    median = np.median(misses[seen])
+    limits = 6 * np.maximum(np.nanmedian(np.where(seen, misses, np.nan), 0), median)
+    means = ((np.minimum(misses, limits) * seen).sum(0) + 5 * median) / (seen.sum(0) + 3)
+    noise: Floats = np.maximum(_NOISE_FACTOR * means / 2, LEAST_NOISE)
+    return noise
+
+
+def _smooth_covariance(mean: Complexes) -> Floats:
+    """The prior covariance of deformations that are affine, or move nearby landmarks together."""
+    return np.kron(np.exp(-squared(mean - mean[:, None]) / 2) + (mean * mean[:, None].conj()).real, np.eye(2))
+
+
+def _rigid_structure(views: Complexes, seen: Bools, mean: Complexes) -> tuple[Floats, Floats] | None:
+    """Factorise affine views, with gaps and wrong matches, into 3D points (Tomasi & Kanade, 1992).
+
+    `views` is (frames, landmarks), aligned to `mean`, with estimates where they are not seen. Returns
+    orthonormal columns that span x, y, z and 1, and each point's squared residual; or None if the object is
+    not rigid.
     """
     n, m = seen.shape
     freedom = 1 - (8 * n + 3 * m - 12) / (2 * seen.sum())
@@ -31,243 +253,29 @@ def rigid_structure(views: Complexes, seen: Bools, mean: Complexes) -> tuple[Flo
         return None
     flat = np.linalg.qr(np.stack([np.ones(m), mean.real, mean.imag], 1))[0]
     # Rare landmarks may be clutter, whose scatter would pass for depth.
-    share = seen.mean(0) ** 2
-    parallax = (views - weighted_fit(flat, views, np.tile(share, (n, 1))) @ flat.T) * share
+    frequency = seen.mean(0) ** 2
+    parallax = (views - weighted_fit(flat, views, np.tile(frequency, (n, 1))) @ flat.T) * frequency
     depth = np.linalg.eigh((parallax.conj().T @ parallax).real)[1][:, -1]
     structure, weights = np.column_stack([flat, depth]), seen + 1e-4
-    for _ in progress.track("Fitting a rigid object", range(ROUNDS)):
+    for _ in progress.track("Fitting a rigid object", range(_RIGID_ROUNDS)):
         cameras = weighted_fit(structure, views, weights)
         axes = np.concatenate([cameras.real, cameras.imag])
-        rest = views - cameras[:, :1] * structure[:, 0]
-        both = np.concatenate([rest.real, rest.imag])
+        remainder = views - cameras[:, :1] * structure[:, 0]
+        both = np.concatenate([remainder.real, remainder.imag])
         structure[:, 1:] = weighted_fit(axes[:, 1:], both.T, np.tile(weights.T, 2)).real
         misses = squared(views - cameras @ structure.T)
-        usual = np.median(misses[seen]) + 1e-12
-        structure, weights = np.linalg.qr(structure)[0], seen / (1 + misses / (4 * usual)) + 1e-6
-    return (structure, misses / freedom) if usual / freedom * seen.sum(1).max() < RIGID_MISS else None
+        median = np.median(misses[seen]) + 1e-12
+        structure, weights = np.linalg.qr(structure)[0], seen / (1 + misses / (4 * median)) + 1e-6
+    return (structure, misses / freedom) if median / freedom * seen.sum(1).max() < _RIGID_RESIDUAL else None
 
 
 def weighted_fit(design: Floats, rows: Complexes, weights: Floats) -> Complexes:
-    """For each of `rows`, its least-squares coefficients on the columns of `design`."""
+    """Return the weighted least-squares coefficients of each of `rows` on the columns of `design`."""
     size = design.shape[1]
-    normal = (weights @ (design[:, :, None] * design[:, None]).reshape(len(design), -1)).reshape(
-        -1, size, size
-    )
+    outer = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
+    normal = (weights @ outer).reshape(-1, size, size)
     solved = np.linalg.solve(normal + 1e-9 * np.eye(size), ((weights * rows) @ design)[..., None])
     return solved[..., 0]
-
-
-MODES = 24
-PRIOR_FRAMES = 8
-"""How many frames' worth of belief goes to smooth deformations that no frame has shown."""
-TAILS = 6
-"""Degrees of freedom of Student's t; fewer where few frames leave the spread itself in doubt."""
-AREA = 8
-"""Over which clutter spreads, in a frame of RMS radius 1."""
-LEAST_NOISE = 1e-5
-NOISE_SHARE = 0.5
-
-
-@dataclass(frozen=True)
-class Fit:
-    """Some frames, each under one labelling, against the shape. Coordinates are the shape's."""
-
-    points: Complexes
-    pose: Complexes
-    """The turn and scale that took each frame there."""
-    seen: Bools
-    offsets: Floats
-    """(frames, landmarks, 2) from the mean; the most likely one for a landmark that is not seen."""
-    expected: Complexes
-    """Where the frame's other matches put each landmark."""
-    precision: Floats
-    """(frames, landmarks, 2, 2) about that place."""
-    strain: Floats
-    """The squared Mahalanobis distance of the whole frame."""
-    log_volume: Floats
-    """The log determinant of the covariance of what is seen."""
-
-
-@dataclass(frozen=True)
-class Shape:
-    frames: Frames
-    mean: Complexes
-    modes: Floats
-    """(landmarks, 2, modes), scaled by their standard deviations."""
-    own: Floats
-    """(frames, modes): what each frame added to the modes."""
-    noise: Floats
-    presence: Floats
-    """The share of frames that show each landmark."""
-    clutter: float
-    """Unmatched points a frame."""
-    structure: Floats | None = None
-    """Of a rigid object, (landmarks, 4): orthonormal columns, the first constant, that span its 3D points."""
-
-    @property
-    def rigid(self) -> bool:
-        return self.structure is not None
-
-    def fit(self, which: Ints, labels: Ints) -> Fit:
-        """Gaussian conditioning by Woodbury's identity, so the cost is linear in the landmarks."""
-        points, pose, placed, seen = aligned(self.frames.points[which], labels, self.mean)
-        offsets = _as_pairs((placed - self.mean) * seen)
-        flat = self.modes.reshape(-1, self.modes.shape[2])
-        weighted = flat.T * np.repeat(seen / self.noise, 2, 1)[:, None]
-        own = self.own[which]
-        rest = np.maximum(1 - (own**2).sum(1), 1e-6)
-        inner = weighted @ flat + np.eye(flat.shape[1]) + own[:, :, None] * (own / rest[:, None])[:, None]
-        spread = (flat @ np.linalg.inv(inner)).reshape(len(which), *self.modes.shape)
-        likely = np.einsum("klcm,km->klc", spread, (weighted @ offsets.reshape(len(which), -1, 1))[..., 0])
-        doubt = spread @ self.modes.transpose(0, 2, 1)
-        noise, shown = self.noise[:, None, None], seen[..., None, None]
-        precision = np.where(shown, (np.eye(2) - doubt / noise) / noise, _inverse(doubt + noise * np.eye(2)))
-        pull = (offsets - likely) / self.noise[:, None] * seen[..., None]
-        without_own = np.where(
-            seen[..., None], offsets - (_inverse(precision) @ pull[..., None])[..., 0], likely
-        )
-        return Fit(
-            points,
-            pose,
-            seen,
-            np.where(seen[..., None], offsets, likely),
-            self.mean + without_own @ np.array([1, 1j]),
-            precision,
-            (pull * offsets).sum((1, 2)),
-            np.linalg.slogdet(inner)[1] + np.log(rest) + 2 * seen @ np.log(self.noise),
-        )
-
-    def gains(self, fit: Fit) -> Floats:
-        """(frames, points, landmarks): the log odds that a point is that landmark and not clutter."""
-        miss = fit.points[:, :, None] - fit.expected[:, None].astype(np.complex64)
-        xx, xy, _, yy = np.moveaxis(fit.precision.reshape(len(miss), 1, -1, 4), -1, 0).astype(np.float32)
-        strain = xx * miss.real**2 + 2 * xy * miss.real * miss.imag + yy * miss.imag**2
-        peak = np.log(np.maximum(xx * yy - xy**2, 1e-12)) / 2 + self._odds(fit)[:, None].astype(np.float32)
-        tails = min(TAILS, len(self.own) / 4)
-        gains: Floats = peak - (tails / 2 + 1) * np.log1p(np.abs(strain) / tails)
-        return gains
-
-    def score(self, fit: Fit) -> Floats:
-        """The log odds of each whole labelling against all its points being clutter."""
-        from scipy.special import gammaln
-
-        count, half = fit.seen.sum(1), TAILS
-        tails = gammaln(half + count) - gammaln(half) - count * np.log(half)
-        tails -= (half + count) * np.log1p(fit.strain / 2 / half)
-        scores: Floats = (self._odds(fit) * fit.seen).sum(1) - fit.log_volume / 2 + tails
-        # Two matches go to fix the pose, and say nothing of its scale.
-        scores -= 2 * np.log(squared(fit.pose))
-        return scores
-
-    def evidence(self, which: Ints, labels: Ints) -> Floats:
-        """The log Bayes factor of each frame, so labelled, against its points being strewn at random."""
-        fits = (self.fit(which[part], labels[part]) for part in self.parts(len(which)))
-        scores, backward = np.concatenate([(self.score(fit), self._backward(fit)) for fit in fits], 1)
-        counts = self.frames.counts[which]
-        # The score takes unmatched points for rare clutter. Random frames have as many points as they like.
-        strewn = counts * np.log(np.maximum(counts, 1) / self.clutter) - counts + self.clutter
-        evidence: Floats = scores + np.log1p(-self.presence).sum() - strewn - self.occam.sum() / len(self.own)
-        # The affine modes fit a mirror image as well as a true view.
-        return np.where((labels >= 0).sum(1) > 2, np.where(backward, -np.abs(evidence), evidence), 0)
-
-    def _backward(self, fit: Fit) -> Bools:
-        """Whether each labelling lays its frame over the mean better with a reflection."""
-        mean = (self.mean - (fit.seen @ self.mean / np.maximum(fit.seen.sum(1), 1))[:, None]) * fit.seen
-        placed = self.mean + fit.offsets @ np.array([1, 1j])
-        backward: Bools = np.abs((placed * mean).sum(1)) > 1.001 * np.abs((placed * mean.conj()).sum(1))
-        return backward
-
-    @property
-    def occam(self) -> Floats:
-        """Each landmark's Occam factor, in nats: its place was free to be fitted anywhere in the frame."""
-        return np.log1p(AREA * len(self.own) * self.presence / (2 * np.pi * self.noise))
-
-    def _odds(self, fit: Fit) -> Floats:
-        density = self.clutter / AREA / squared(fit.pose)[:, None]
-        odds: Floats = np.log(self.presence / (1 - self.presence) / density / (2 * np.pi))
-        return odds
-
-    def parts(self, count: int) -> Iterator[slice]:
-        size = len(self.mean) * max(self.frames.points.shape[1], MODES)
-        return batches("Fitting the shared shape", count, size)
-
-
-def learn_shape(frames: Frames, labels: Ints, *, learn_modes: bool = True) -> Shape:
-    """The shape of labels 0, 1, …, each of which is in two frames or more.
-
-    Without `learn_modes` it deforms smoothly, with no regard to how these frames do.
-    """
-    n = len(labels)
-    mean = mean_shape(frames.points, labels)
-    _, _, placed, seen = aligned(frames.points, labels, mean)
-    offsets, support = _as_pairs((placed - mean) * seen), seen.sum(0)
-    spread = max(float(np.median(squared(placed - mean)[seen])), LEAST_NOISE)
-    noise: Floats = np.full(len(mean), spread / 4)
-    trust: Floats = np.ones(n)
-    presence, clutter = (support + 0.5) / (n + 1), (frames.counts.sum() - support.sum() + 0.5) / n
-    prior = spread * _smooth_covariance(mean)
-    poses = _as_pairs(np.array([mean**0, 1j * mean**0, mean, 1j * mean])).reshape(4, -1)
-    for _ in range(3):
-        shares = offsets.reshape(n, -1) * np.sqrt(learn_modes * trust / (trust.sum() + PRIOR_FRAMES))[:, None]
-        covariance = (
-            shares.T @ shares + prior * PRIOR_FRAMES / (learn_modes * n + PRIOR_FRAMES) + poses.T @ poses
-        )
-        variances, axes = _leading_modes(covariance)
-        deviations = np.sqrt(np.maximum(variances, 1e-12))
-        modes, own = (axes * deviations).reshape(len(mean), 2, -1), shares @ axes / deviations
-        shape = Shape(frames, mean, modes, own, noise, presence, clutter)
-        misses: Floats = np.empty(seen.shape)
-        strain: Floats = np.empty(n)
-        for part in shape.parts(n):
-            fit = shape.fit(np.arange(n)[part], labels[part])
-            offsets[part], misses[part], strain[part] = (
-                fit.offsets,
-                squared(placed[part] - fit.expected),
-                fit.strain,
-            )
-        strain /= np.maximum(2 * seen.sum(1) - 4, 1)
-        trust = np.minimum(1, 2 * (np.median(strain) + 1e-9) / (strain + 1e-9)) ** 2
-        noise = _noise(misses, seen)
-    if rigid := rigid_structure(mean + offsets @ np.array([1, 1j]), seen, mean):
-        structure, misses = rigid
-        modes = np.kron(structure, np.eye(2)).reshape(len(mean), 2, 8) * np.sqrt(len(mean)) / 2
-        # The mean of rigid views is one too, but for wrong matches, which this takes out of it.
-        mean = structure @ (structure.T @ mean)
-        noise = 2 * _noise(misses, seen)
-        return Shape(frames, mean, modes, np.zeros((n, 8)), noise, presence, clutter, structure)
-    return replace(shape, noise=noise)
-
-
-def fair_evidence(shape: Shape, labels: Ints) -> Floats:
-    """Each frame's. If coordinates outnumber frames, learnt modes fit even noise, and are left out."""
-    if not shape.rigid and len(labels) < 2 * len(shape.mean):
-        shape = learn_shape(shape.frames, labels, learn_modes=False)
-    return shape.evidence(np.arange(len(labels)), labels)
-
-
-def _leading_modes(covariance: Floats) -> tuple[Floats, Floats]:
-    """The largest eigenvalues and their vectors; of a large matrix, by subspace iteration."""
-    basis = np.eye(len(covariance))
-    if len(covariance) > 8 * MODES:
-        basis = np.random.default_rng(0).standard_normal((len(covariance), 2 * MODES))
-        for _ in range(3):
-            basis = np.linalg.qr(covariance @ basis)[0]
-    variances, axes = np.linalg.eigh(basis.T @ covariance @ basis)
-    return variances[-MODES:], basis @ axes[:, -MODES:]
-
-
-def _noise(misses: Floats, seen: Bools) -> Floats:
-    """Each landmark's own variance: a robust mean of its squared misses, drawn towards that of all."""
-    usual = np.median(misses[seen])
-    limits = 6 * np.maximum(np.nanmedian(np.where(seen, misses, np.nan), 0), usual)
-    means = ((np.minimum(misses, limits) * seen).sum(0) + 5 * usual) / (seen.sum(0) + 3)
-    noise: Floats = np.maximum(NOISE_SHARE * means / 2, LEAST_NOISE)
-    return noise
-
-
-def _smooth_covariance(mean: Complexes) -> Floats:
-    """Of deformations that are affine, or move near landmarks alike."""
-    return np.kron(np.exp(-squared(mean - mean[:, None]) / 2) + (mean * mean[:, None].conj()).real, np.eye(2))
 
 
 def mean_shape(points: Complexes, labels: Ints) -> Complexes:
@@ -275,40 +283,43 @@ def mean_shape(points: Complexes, labels: Ints) -> Complexes:
     placed, seen = by_landmark(points, labels, labels.max() + 1)
     first = seen.sum(1).argmax()
     mean: Complexes = placed[first]
-    known, settled = seen[first], 0
-    while settled < 4:
+    known, stable_rounds = seen[first], 0
+    while stable_rounds < 4:
         pose, shift = _poses(placed, seen & known, mean)
         overlap = (seen & known).sum(1, keepdims=True)
         weights = seen * (overlap >= 2) * overlap**2
         mean = ((placed * pose[:, None] + shift[:, None]) * weights).sum(0) / np.maximum(weights.sum(0), 1)
-        settled, known = settled + (weights.any(0).sum() <= known.sum()), known | weights.any(0)
+        stable_rounds, known = stable_rounds + (weights.any(0).sum() <= known.sum()), known | weights.any(0)
     return mean
 
 
+def align_to_mean(
+    points: Complexes, labels: Ints, mean: Complexes
+) -> tuple[Complexes, Complexes, Complexes, Bools]:
+    """Return the points aligned to the mean, their poses, the same in landmark order, and which are seen."""
+    placed, seen = by_landmark(points, labels, len(mean))
+    pose, shift = _poses(placed, seen, mean)
+    moved = (points * pose[:, None] + shift[:, None]).astype(np.complex64)
+    return moved, pose, placed * pose[:, None] + shift[:, None], seen
+
+
 def by_landmark(points: Complexes, labels: Ints, landmarks: int) -> tuple[Complexes, Bools]:
+    """Sort each frame's points into landmark order, and mark which landmarks it shows."""
     point_of = np.full((len(labels), landmarks + 1), -1)
     point_of[np.arange(len(labels))[:, None], labels] = np.arange(labels.shape[1])
     return pick(points, point_of[:, :-1]).astype(complex), point_of[:, :-1] >= 0
 
 
 def _poses(placed: Complexes, seen: Bools, mean: Complexes) -> tuple[Complexes, Complexes]:
-    """The similarity from each frame to the mean. It equates their radii, so a bad fit cannot shrink."""
-    shares = seen / np.maximum(seen.sum(1, keepdims=True), 1)
-    here, there = (shares * placed).sum(1), shares @ mean
+    """Fit a similarity from each frame to the mean. It equates their radii, so a bad fit cannot shrink."""
+    fractions = seen / np.maximum(seen.sum(1, keepdims=True), 1)
+    here, there = (fractions * placed).sum(1), fractions @ mean
     source, target = placed - here[:, None], mean - there[:, None]
-    scale = np.sqrt(((shares * squared(target)).sum(1) + 1e-6) / ((shares * squared(source)).sum(1) + 1e-6))
-    pose = scale * np.exp(1j * np.angle((shares * target * source.conj()).sum(1)))
+    scale = np.sqrt(
+        ((fractions * squared(target)).sum(1) + 1e-6) / ((fractions * squared(source)).sum(1) + 1e-6)
+    )
+    pose = scale * np.exp(1j * np.angle((fractions * target * source.conj()).sum(1)))
     return pose, there - pose * here
-
-
-def aligned(
-    points: Complexes, labels: Ints, mean: Complexes
-) -> tuple[Complexes, Complexes, Complexes, Bools]:
-    """The points laid over the mean, their poses, the same points in landmark order, and which are seen."""
-    placed, seen = by_landmark(points, labels, len(mean))
-    pose, shift = _poses(placed, seen, mean)
-    moved = (points * pose[:, None] + shift[:, None]).astype(np.complex64)
-    return moved, pose, placed * pose[:, None] + shift[:, None], seen
 
 
 def _as_pairs(values: Complexes) -> Floats:
@@ -316,9 +327,8 @@ def _as_pairs(values: Complexes) -> Floats:
 
 
 def _inverse(matrices: Floats) -> Floats:
-    """Of symmetric 2×2 matrices."""
+    """Invert symmetric 2×2 matrices."""
     determinant = matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
-    inverse: Floats = (
-        matrices[..., ::-1, ::-1] * [[1, -1], [-1, 1]] / np.maximum(determinant, 1e-30)[..., None, None]
-    )
+    adjugate = matrices[..., ::-1, ::-1] * [[1, -1], [-1, 1]]
+    inverse: Floats = adjugate / np.maximum(determinant, 1e-30)[..., None, None]
     return inverse

@@ -24,9 +24,9 @@ from picasso_gui import progress
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.matching.inputs import MatchingParameters, load_inputs
 from picasso_gui.ppm.matching import match_landmarks, matching_stages
-from picasso_gui.ppm.matching.consensus import _without_slips
+from picasso_gui.ppm.matching.consensus import _undo_shifts
 from picasso_gui.ppm.matching.graph import best_labels
-from picasso_gui.ppm.matching.pairwise_shape_contexts import checked_frames, shape_contexts
+from picasso_gui.ppm.matching.pairwise_shape_contexts import check_frames, shape_contexts
 from picasso_gui.ppm.matching.shape_model import learn_shape
 
 METHODS = pytest.mark.parametrize("method", ["best", "paper"])
@@ -84,7 +84,7 @@ def test_one_upside_down_frame_among_upright_ones():
 
 def test_given_descriptors_do_not_hide_rotation():
     made, truth = scrambled(turning_cloud(30, 20), rotated=True)
-    upright_contexts = shape_contexts(checked_frames(made), rotated=False)
+    upright_contexts = shape_contexts(check_frames(made), rotated=False)
     assert error(match_landmarks(made, descriptors=upright_contexts).labels, truth) < 0.01
 
 
@@ -141,7 +141,7 @@ def test_projection_against_every_permutation():
 
 def test_shape_predictions_against_plain_gaussian_conditioning():
     rng = np.random.default_rng(0)
-    frames = checked_frames(rng.normal(size=(7, 2)) + rng.normal(0, 0.15, (15, 7, 2)))
+    frames = check_frames(rng.normal(size=(7, 2)) + rng.normal(0, 0.15, (15, 7, 2)))
     labels = np.tile(np.arange(7), (15, 1))
     labels[0, 6] = -1
     shape = learn_shape(frames, labels)
@@ -308,7 +308,7 @@ def test_rows_of_labels_that_are_one_place_off_are_moved_back():
     truth = np.tile(np.arange(24), (20, 1))
     labels = truth.copy()
     labels[:3, :20], labels[3, :20] = np.roll(truth[0, :20], 1), np.roll(truth[0, :20], -1)
-    assert np.array_equal(_without_slips(checked_frames(semilandmarks(20, 24, slide=0.1)), labels), truth)
+    assert np.array_equal(_undo_shifts(check_frames(semilandmarks(20, 24, slide=0.1)), labels), truth)
 
 
 @pytest.mark.parametrize("seed", [103, 106, 113])
