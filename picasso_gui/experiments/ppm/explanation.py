@@ -167,13 +167,10 @@ def _explain_votes(step: _VariableStep) -> Explanation:
     }.get(details.kind, "An altered measurement changes one vote at each of its ends.")
     shown = _states_to_show(tallies[-1], counter.reach, [state, was] if details.kind == "jump" else [state])
     headings = ["Votes before the edit", "Votes after"] if len(tallies) > 1 else ["Votes"]
-    return Explanation(
-        f"{step.subject} {text}",
-        _vote_formula(counter, variable, state, 1),
-        tuple(f"State {each}" for each in shown),
-        _rows({heading: tally[shown] for heading, tally in zip(headings, tallies, strict=True)}),
-        shown.tolist().index(state),
-    )
+    columns = tuple(f"State {each}" for each in shown)
+    rows = _rows({heading: tally[shown] for heading, tally in zip(headings, tallies, strict=True)})
+    formula = _vote_formula(counter, variable, state, 1)
+    return Explanation(f"{step.subject} {text}", formula, columns, rows, shown.tolist().index(state))
 
 
 def explain_node(frame: MeasurementsFrame, node: int) -> Explanation:

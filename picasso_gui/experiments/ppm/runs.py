@@ -11,23 +11,10 @@ from picasso_gui.errors import require_memory
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.ppm.parameters import Edit, Method, PpmParameters
 from picasso_gui.experiments.ppm.views import ErrorHistory, row_at
-from picasso_gui.ppm.differences import (
-    MOST_STEPS,
-    align_checked,
-    corner_step,
-    default_steps,
-    is_well_connected,
-    noise,
-)
+from picasso_gui.ppm import differences
+from picasso_gui.ppm.differences import noise, spectral_start
 from picasso_gui.ppm.differences.graphs import MeasurementGraph, mixes_fast
 from picasso_gui.ppm.differences.operators import Differences, memory_needed
-from picasso_gui.ppm.differences.spectral_start import (
-    LANCZOS_STEPS,
-    PAPER_MU,
-    low_rank_column,
-    published_run,
-    top_eigenvector,
-)
 from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.solver import SolverStep, Weights, iterate
 
@@ -94,11 +81,9 @@ def make_instance(parameters: PpmParameters) -> Instance:
         measured = replace(noise.with_noise(truth, p0, rng, observed), noise=p0)
     if not len(measured.y):
         raise ParameterError("No pair happened to be measured. Measure a larger share.", "observed")
-    if observed == 1 or mixes_fast(measured, np.random.default_rng(parameters.seed)):
-        return Instance(parameters, truth, p0, measured, True, np.zeros(n, np.int32))
-    return Instance(
-        parameters, truth, p0, measured, False, MeasurementGraph(measured.i, measured.j, n).piece_of
-    )
+    well_connected = observed == 1 or mixes_fast(measured, np.random.default_rng(parameters.seed))
+    piece_of = np.zeros(n, np.int32) if well_connected else MeasurementGraph.of(measured).piece_of
+    return Instance(parameters, truth, p0, measured, well_connected, piece_of)
 
 
 def noise_of(parameters: PpmParameters) -> Floats:
@@ -112,9 +97,8 @@ def noise_of(parameters: PpmParameters) -> Floats:
 
 def moments(instance: Instance, method: Method) -> Iterator[Moment]:
     """Yield the start as step 0, then every iterate and edit. A stopped run resumes after its next edit."""
-    start, resume = {"best": _default_method, "paper": _published_method, "power": _plain_power}[method](
-        instance
-    )
+    methods = {"best": _default_method, "paper": _published_method, "power": _plain_power}
+    start, resume = methods[method](instance)
     measured, truth, edits = instance.measured, instance.truth, instance.parameters.edits
     for place, each in enumerate(edits, 1):
         if (highest := max(map(max, each.pairs), default=each.variable or 0)) >= measured.n:
@@ -129,11 +113,8 @@ def moments(instance: Instance, method: Method) -> Iterator[Moment]:
             if edit and numbered.number == edit.step:
                 break
         if edit:
-            yield (
-                moment := _apply_edit(
-                    moment, edit, truth, np.random.default_rng([instance.parameters.seed, 2, done])
-                )
-            )
+            rng = np.random.default_rng([instance.parameters.seed, 2, done])
+            yield (moment := _apply_edit(moment, edit, truth, rng))
 
 
 def records_by_edit(instance: Instance, method: Method) -> list[ErrorHistory]:
@@ -188,9 +169,13 @@ def _positions(measured: Differences, edit: Edit) -> Ints:
 def _published_method(instance: Instance) -> tuple[SolverStep, _Resume]:
     parameters, measured = instance.parameters, instance.measured
     gaussian = parameters.noise == "gaussian"
-    run = published_run(measured, instance.piece_of, parameters.seed, gaussian=gaussian, factor=parameters.mu)
+    run = spectral_start.published_run(
+        measured, instance.piece_of, parameters.seed, gaussian=gaussian, factor=parameters.mu
+    )
     if parameters.start_steps:
-        run = run._replace(column=low_rank_column(measured, instance.rng(), parameters.start_steps).column)
+        run = run._replace(
+            column=spectral_start.low_rank_column(measured, instance.rng(), parameters.start_steps).column
+        )
     chosen = parameters.start in ("random", "perturbed")
     start = _chosen_start(instance) if chosen else projected_start(run.column, run.mu)
     return start, lambda moment: run.steps(moment.measured, moment.step.weights, parameters.max_steps)
@@ -205,23 +190,25 @@ def _default_method(instance: Instance) -> tuple[SolverStep, _Resume]:
 
     def resume(moment: Moment) -> Iterator[SolverStep]:
         measured, rng = hide_noise(moment.measured), instance.default_method_rng()
-        return default_steps(measured, rng, moment.step.weights, parameters.max_steps)
+        return differences.default_steps(measured, rng, moment.step.weights, parameters.max_steps)
 
     if not instance.well_connected:
         even = _given_start(np.full((n, m), 1 / m, np.float32))
         return even, lambda moment: iter([_merge_step(moment.measured, parameters.seed)])
     if parameters.start:
         return _chosen_start(instance), resume
-    found = top_eigenvector(hide_noise(instance.measured), instance.default_method_rng())
+    found = spectral_start.top_eigenvector(hide_noise(instance.measured), instance.default_method_rng())
     start = projected_start(found.scores(m), found.mu)
-    if parameters.noise == "drawn" or is_well_connected(instance.measured, instance.default_method_rng()):
+    if parameters.noise == "drawn" or differences.is_well_connected(
+        instance.measured, instance.default_method_rng()
+    ):
         return start, resume
 
     def with_repair(moment: Moment) -> Iterator[SolverStep]:
         """Add the repair by vote that tiny problems get, unless an edit or a low step limit intervened."""
         *earlier, last = resume(moment)
         yield from earlier
-        is_cut = last.number == parameters.max_steps < MOST_STEPS
+        is_cut = last.number == parameters.max_steps < differences.MOST_STEPS
         if not is_cut and not moment.edits_done:
             repaired = _merge_step(moment.measured, parameters.seed)
             if np.ptp((repaired.weights.argmax(axis=1) - last.weights.argmax(axis=1)) % m):
@@ -234,8 +221,8 @@ def _default_method(instance: Instance) -> tuple[SolverStep, _Resume]:
 
 def _merge_step(measured: Differences, seed: int) -> SolverStep:
     """The default method's result on a thin graph, as one step: merging by vote has no iterates to show."""
-    result = align_checked(replace(measured, noise=None), "best", seed, well_connected=False)
-    return corner_step(1, result.states, measured.m, result.stop)
+    result = differences.align_checked(replace(measured, noise=None), "best", seed, well_connected=False)
+    return differences.corner_step(1, result.states, measured.m, result.stop)
 
 
 def _plain_power(instance: Instance) -> tuple[SolverStep, _Resume]:
@@ -246,9 +233,8 @@ def _plain_power(instance: Instance) -> tuple[SolverStep, _Resume]:
         return 1 / len(instance.p0) + product * power_scale(product)
 
     def resume(moment: Moment) -> Iterator[SolverStep]:
-        return iterate(
-            moment.measured.times, normalise, moment.step.weights, 1, max_steps=limit, tolerance=0.01
-        )
+        times, weights = moment.measured.times, moment.step.weights
+        return iterate(times, normalise, weights, 1, max_steps=limit, tolerance=0.01)
 
     return _chosen_start(instance), resume
 
@@ -262,8 +248,10 @@ def power_scale(product: Weights) -> float:
 def _chosen_start(instance: Instance) -> SolverStep:
     parameters, rng, (n, m) = instance.parameters, instance.rng(), (len(instance.truth), len(instance.p0))
     if parameters.start == "spectral":
-        column, sigma2, _ = low_rank_column(instance.measured, rng, parameters.start_steps or LANCZOS_STEPS)
-        return projected_start(column, PAPER_MU / sigma2)
+        column, sigma2, _ = spectral_start.low_rank_column(
+            instance.measured, rng, parameters.start_steps or spectral_start.LANCZOS_STEPS
+        )
+        return projected_start(column, spectral_start.PAPER_MU / sigma2)
     if parameters.start == "perturbed":
         # A wrong state adds 2 to ‖z − x‖², and ‖x‖² is n.
         states, moved = instance.truth.copy(), rng.permutation(n)[: int(n * parameters.distance**2 / 2)]

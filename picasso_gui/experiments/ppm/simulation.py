@@ -7,27 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.experiments.ppm import views
+from picasso_gui.experiments.ppm import runs, views
 from picasso_gui.experiments.ppm.parameters import METHODS, Method, PpmParameters
-from picasso_gui.experiments.ppm.runs import (
-    Change,
-    Instance,
-    Moment,
-    make_instance,
-    moments,
-    power_scale,
-    projected_start,
-    records_by_edit,
-)
-from picasso_gui.experiments.ppm.views import (
-    MOST_COLUMNS,
-    ErrorHistory,
-    FrameKind,
-    PpmFrame,
-    PpmProblem,
-    StepDetails,
-    VoteCounter,
-)
+from picasso_gui.experiments.ppm.runs import Change, Instance, Moment
+from picasso_gui.experiments.ppm.views import ErrorHistory, FrameKind, PpmFrame, PpmProblem, VoteCounter
 from picasso_gui.notes import counted
 from picasso_gui.ppm.differences.noise import fit_noise
 from picasso_gui.ppm.differences.operators import Differences
@@ -55,21 +38,20 @@ _HALF_STEPS: dict[Method, tuple[str, str]] = {
 
 
 def simulate(parameters: PpmParameters) -> Iterator[PpmFrame]:
-    instance, method = make_instance(parameters), parameters.method
+    instance, method = runs.make_instance(parameters), parameters.method
     truth, m = instance.truth, parameters.states
     quick = len(instance.measured.y) * m <= _QUICK_WORK and m <= _QUICK_STATES
     compare = quick if parameters.compare is None else parameters.compare
     problem = _problem(instance, compare)
-    compared = {each: records_by_edit(instance, each) for each in METHODS if compare and each != method}
+    compared = {each: runs.records_by_edit(instance, each) for each in METHODS if compare and each != method}
     on_simplex = m <= views.MOST_CORNERS and method != "power"
     own_start = instance.well_connected and not (parameters.start or parameters.start_steps)
     count = len(_START_PRODUCTS) if compare and on_simplex and own_start else 0
     if count:
-        yield from _eigenvector_frames(
-            instance, problem, {each: records[0] for each, records in compared.items()}
-        )
+        unedited = {each: records[0] for each, records in compared.items()}
+        yield from _eigenvector_frames(instance, problem, unedited)
     record, frame = ErrorHistory(), None
-    for moment in moments(instance, method):
+    for moment in runs.moments(instance, method):
         step, details = moment.step, _step_details(moment, _frame_kind(instance, moment), truth)
         record = record.after(step, truth)
         if details.kind in ("corrupt", "repair"):
@@ -101,6 +83,7 @@ def _problem(instance: Instance, compare: bool) -> PpmProblem:
     table, pieces = _table(measured, in_table), instance.pieces
     return PpmProblem(parameters, instance.p0, prediction, pieces, truth, in_map, in_table, table, spectrum)
 
+
 def _table(measured: Differences, table_variables: Ints) -> Floats:
     table = np.full((len(table_variables), len(table_variables)), np.nan, np.float32)
     count = np.count_nonzero(measured.i[: table.size] < len(table_variables))
@@ -119,7 +102,7 @@ def _eigenvector_frames(
         vector = lanczos(times, measured.n, instance.rng(), products, tolerance=0)[1][-1]
         # The eigenvector's phase is arbitrary, so align it with the truth to keep the picture still.
         vector = vector * np.exp(-1j * np.angle(vector @ phasors[truth]))
-        step = projected_start((vector[:, None] * phasors).real, math.sqrt(measured.n) / measured.m)
+        step = runs.projected_start((vector[:, None] * phasors).real, math.sqrt(measured.n) / measured.m)
         moment = Moment(step, step.weights, measured, 0)
         event = f"Seeking the top eigenvector for a start: product {products}"
         records = others | {instance.parameters.method: ErrorHistory().after(step, truth)}
@@ -130,7 +113,7 @@ def _eigenvector_frames(
 def _frame(
     problem: PpmProblem,
     moment: Moment,
-    details: StepDetails,
+    details: views.StepDetails,
     event: str,
     records: dict[Method, ErrorHistory],
     edit_frame: int,
@@ -217,13 +200,13 @@ def _frame_kind(instance: Instance, moment: Moment) -> FrameKind:
     return "column" if start == "spectral" else start or own[method]
 
 
-def _step_details(moment: Moment, kind: FrameKind, truth: Ints) -> StepDetails:
+def _step_details(moment: Moment, kind: FrameKind, truth: Ints) -> views.StepDetails:
     step, m, dots = moment.step, moment.measured.m, slice(views.MOST_DOTS)
-    count = min(m, MOST_COLUMNS)
+    count = min(m, views.MOST_COLUMNS)
     states = np.sort((np.argpartition(step.product[dots], -count)[:, -count:] - moment.offset) % m)
     columns, kept = (states + moment.offset) % m, np.count_nonzero(step.weights[dots], axis=1)
     evidence = step.product if step.evidence is None else step.evidence
-    return StepDetails(
+    return views.StepDetails(
         kind=kind,
         states=states,
         before=np.take_along_axis(moment.before[dots], columns, 1),
@@ -233,7 +216,7 @@ def _step_details(moment: Moment, kind: FrameKind, truth: Ints) -> StepDetails:
         states_before=(moment.before[dots].argmax(axis=1) - moment.offset) % m,
         kept=kept,
         degrees=moment.measured.degrees,
-        factor=power_scale(step.product) if kind == "power" else step.mu,
+        factor=runs.power_scale(step.product) if kind == "power" else step.mu,
         default_variable=_default_variable(moment, truth, kept),
         vote_counters=_vote_counters(moment, kind),
     )

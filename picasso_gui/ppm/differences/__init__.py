@@ -197,20 +197,18 @@ def align_checked(
     solved: list[tuple[Ints, _Solution]]
     if method == "paper":
         if not well_connected:
-            piece_of = MeasurementGraph(measured.i, measured.j, measured.n).piece_of
+            piece_of = MeasurementGraph.of(measured).piece_of
         run = published_run(measured, piece_of, seed)
         solved = [(everything, _run_to_end(partial(run.steps, measured, run.start)))]
     elif well_connected:
         solved = [(everything, _solve_spectral(measured, rng))]
     else:
         states, piece_of = merge_by_votes(measured, states, rng)
-        part_of, inconsistent = (
-            _pool_small_pieces(measured, piece_of),
-            measured.i[measured.residuals(states) != 0],
-        )
+        part_of = _pool_small_pieces(measured, piece_of)
+        inconsistent = np.unique(part_of[measured.i[measured.residuals(states) != 0]])
         solved = [
             (variables, _solve_part(part, states[variables], piece_of[variables], rng))
-            for variables, part in measured.parts(part_of, np.unique(part_of[inconsistent]))
+            for variables, part in measured.parts(part_of, inconsistent)
         ]
     return _assess(measured, states, piece_of, solved)
 
@@ -246,9 +244,8 @@ def _spectral_run(
         return steps, solution
     assumed = Noise(m, min(spectral.strength / measured.mean_degree**0.5, 0.9), 0)
     start = spectral.weights(m) if start is None else start
-    rival_steps, rival, rival_fit = evaluate(
-        partial(soft_steps, replace(measured, noise=assumed.probabilities), start)
-    )
+    corrupted = replace(measured, noise=assumed.probabilities)
+    rival_steps, rival, rival_fit = evaluate(partial(soft_steps, corrupted, start))
     # Steps that assume a signal find a weak one even in pure noise.
     if rival_fit.clean > _CONFIRMED * assumed.clean and rival_fit.likelihood > fit.likelihood:
         return rival_steps, rival
@@ -267,19 +264,14 @@ def _solve_part(part: Differences, guess: Ints, piece_of: Ints, rng: np.random.G
         return _solve_spectral(part, rng)
     if has_many_compact_pieces(part, piece_of):
         return _repair_compact_pieces(part, guess, piece_of, rng)
-    if (
-        state_tolerance(part.m)
-        and len(part.y) in _AS_ANGLES
-        and MeasurementGraph(part.i, part.j, part.n).is_narrow()
-    ):
+    if state_tolerance(part.m) and len(part.y) in _AS_ANGLES and MeasurementGraph.of(part).is_narrow():
         # Whole states cannot spread a cycle's error thinly along it, so fit angles and round them.
         fits = angle_fits(angles := AngleMeasurements.of(part), part, rng)
         states = np.rint(fits[0].angles * part.m / (2 * np.pi)).astype(np.int32) % part.m
         return _Solution(states, fits[0].stop, fits[0].rounds, angle_confidence(angles, fits, rng))
     solution = _repair_by_votes(part, guess, pieces, rng)
-    return solution._replace(
-        stability=bootstrap_stability(part, solution.states, piece_of, _solve_from_random_guess, rng)
-    )
+    stability = bootstrap_stability(part, solution.states, piece_of, _solve_from_random_guess, rng)
+    return solution._replace(stability=stability)
 
 
 def _repair_by_votes(
@@ -390,9 +382,8 @@ def corner_step(number: int, states: Ints, m: int, stop: Stop | None) -> SolverS
 
 def angle_fits(angles: AngleMeasurements, rounded: Differences, rng: np.random.Generator) -> list[AngleFit]:
     """Fit angles from several starts, with PPM on the rounded values as the start that resists outliers."""
-    return multistart_fits(
-        angles, lambda: _solve_from_random_guess(rounded, rng) * (2 * np.pi / rounded.m), rng
-    )
+    radians = 2 * np.pi / rounded.m
+    return multistart_fits(angles, lambda: _solve_from_random_guess(rounded, rng) * radians, rng)
 
 
 def _solve_from_random_guess(measured: Differences, rng: np.random.Generator) -> Ints:
@@ -407,16 +398,15 @@ def is_well_connected(measured: Differences, rng: np.random.Generator) -> bool:
 
 def _is_soft(measured: Differences) -> bool:
     """Soft steps cost m per measurement, which pays off with few states or many votes for each state."""
-    return measured.m <= FEW_STATES or (
-        measured.m <= measured.mean_degree and not state_tolerance(measured.m)
-    )
+    m = measured.m
+    return m <= FEW_STATES or (m <= measured.mean_degree and not state_tolerance(m))
 
 
 def has_many_compact_pieces(measured: Differences, piece_of: Ints) -> bool:
     """In a compact piece each variable is measured against over half the others: there is no bottleneck."""
     if len(np.unique(piece_of)) <= _MANY_PIECES:
         return False
-    partners = MeasurementGraph(measured.i, measured.j, measured.n).matrix(np.ones(len(measured.y))).tocsr()
+    partners = MeasurementGraph.of(measured).matrix(np.ones(len(measured.y))).tocsr()
     return bool((2 * np.diff((partners + partners.T).indptr) > np.bincount(piece_of)[piece_of]).all())
 
 

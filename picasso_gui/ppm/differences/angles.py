@@ -9,14 +9,7 @@ from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.notes import counted
-from picasso_gui.ppm.differences import (
-    Alignment,
-    align_checked,
-    angle_fits,
-    has_many_compact_pieces,
-    is_well_connected,
-    piece_notes,
-)
+from picasso_gui.ppm import differences
 from picasso_gui.ppm.differences.confidence import angle_confidence
 from picasso_gui.ppm.differences.graphs import fit_iteratively
 from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, AngleMeasurements, wrap_angles
@@ -127,16 +120,20 @@ def align_angles(
         # PPM counts weights as votes, but a precise measurement is as likely to be an outlier as any other.
         rounded = replace(rounded, weights=np.minimum(rounded.weights, 1))
     rng = np.random.default_rng(seed)
-    graph, well_connected = measured.graph, is_well_connected(rounded, rng)
-    if well_connected or has_many_compact_pieces(rounded, graph.piece_of) or not graph.is_narrow():
-        start = align_checked(rounded, "best", seed, well_connected)
+    graph, well_connected = measured.graph, differences.is_well_connected(rounded, rng)
+    if (
+        well_connected
+        or differences.has_many_compact_pieces(rounded, graph.piece_of)
+        or not graph.is_narrow()
+    ):
+        start = differences.align_checked(rounded, "best", seed, well_connected)
         found, piece_of = _solve_by_reweighting(measured, start), start.piece_of
     else:
         found, piece_of = _solve_by_leave_one_out(measured, rounded, rng), graph.piece_of
     _, firsts = np.unique(piece_of, return_index=True)
     # Rounding error must not turn 0 into a full turn.
     angles = (found.angles - found.angles[firsts][piece_of] + LEAST_SPREAD) % math.tau - LEAST_SPREAD
-    notes = piece_notes(len(firsts), used) + found.notes
+    notes = differences.piece_notes(len(firsts), used) + found.notes
     if (widest := np.abs(radians).max()) > 2 * math.tau:
         notes += (f"y reaches {widest:g}, {_PERHAPS_DEGREES}",)
     return AngleAlignment(
@@ -157,7 +154,7 @@ def align_angles(
 def _solve_by_leave_one_out(
     measured: AngleMeasurements, rounded: Differences, rng: np.random.Generator
 ) -> _AngleSolution:
-    fits = angle_fits(measured, rounded, rng)
+    fits = differences.angle_fits(measured, rounded, rng)
     best = fits[0]
     confidence, clean = angle_confidence(measured, fits, rng), float(best.kept.mean())
     found = _AngleSolution(best.angles, confidence, best.kept, clean, best.spread, best.stop, best.rounds)
@@ -167,7 +164,7 @@ def _solve_by_leave_one_out(
     return found
 
 
-def _solve_by_reweighting(measured: AngleMeasurements, start: Alignment) -> _AngleSolution:
+def _solve_by_reweighting(measured: AngleMeasurements, start: differences.Alignment) -> _AngleSolution:
     """Refine PPM's result by expectation maximisation, on a graph where outliers have large residuals."""
     state = math.tau / _START_STATES
     angles, clean = start.states * state, start.noise.clean

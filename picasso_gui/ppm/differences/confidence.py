@@ -43,9 +43,7 @@ def vote_confidence(votes: VoteIndex, states: Ints, fit: NoiseFit, pieces: int) 
     measured, noise = votes.measured, fit.noise
     _, rival, own = votes.best_jumps(states, noise)
     inlier_weights = weigh_inliers(measured, noise, fit.residuals)
-    support = np.bincount(measured.i, inlier_weights, measured.n) + np.bincount(
-        measured.j, inlier_weights, measured.n
-    )
+    support = MeasurementGraph.of(measured).degrees(inlier_weights)
     # The partners have errors too, which on a random graph costs as much as one measurement.
     error = noise.spread / np.sqrt(np.maximum(support - 1, 0.5))
     choices = np.log(np.maximum(noise.m / np.maximum(2.5 * error, 1), 2))
@@ -98,11 +96,10 @@ def agrees_with_majority(offsets: Ints, piece_of: Ints, m: int) -> Bools:
     """Test whether each offset is within the tolerance of the commonest offset in its piece."""
     keys = piece_of.astype(np.int64) * 3 * m + m + offsets
     around = np.sort(np.concatenate([keys - m, keys, keys + m]))
-    support = np.searchsorted(around, keys + state_tolerance(m), "right") - np.searchsorted(
-        around, keys - state_tolerance(m)
-    )
+    tolerance = state_tolerance(m)
+    support = np.searchsorted(around, keys + tolerance, "right") - np.searchsorted(around, keys - tolerance)
     leaders = np.lexsort((support, piece_of))[np.cumsum(np.bincount(piece_of)) - 1]
-    near: Bools = np.abs(signed_modulo((offsets - offsets[leaders][piece_of]) % m, m)) <= state_tolerance(m)
+    near: Bools = np.abs(signed_modulo((offsets - offsets[leaders][piece_of]) % m, m)) <= tolerance
     # Where no two agree, the leader is arbitrary.
     return near & (support[leaders] > 1)[piece_of]
 

@@ -34,6 +34,10 @@ class MeasurementGraph:
     j: Ints
     n: int
 
+    @classmethod
+    def of(cls, measured: Differences) -> "MeasurementGraph":
+        return cls(measured.i, measured.j, measured.n)
+
     @cached_property
     def piece_of(self) -> Ints:
         labels: Ints = connected_components(self.matrix(np.ones(len(self.i))), directed=False)[1]

@@ -60,7 +60,7 @@ class AngleMeasurements:
     @classmethod
     def of(cls, rounded: Differences, radians: Floats | None = None) -> Self:
         """Convert measurements to angles, using their unrounded values `radians` if those are given."""
-        graph, state = MeasurementGraph(rounded.i, rounded.j, rounded.n), math.tau / rounded.m
+        graph, state = MeasurementGraph.of(rounded), math.tau / rounded.m
         weights = np.ones(len(rounded.y)) if rounded.weights is None else rounded.weights.astype(float)
         if radians is None:
             return cls(graph, rounded.y * state, weights, state)
@@ -138,9 +138,8 @@ def _chordal_start(measured: AngleMeasurements) -> Floats:
     graph = measured.graph
     anchors = np.zeros(graph.n, complex)
     anchors[graph.firsts] = 1
-    return np.angle(
-        FactorisedLaplacian(graph, measured.weights, np.exp(1j * measured.y)).factors.solve(anchors)
-    )
+    laplacian = FactorisedLaplacian(graph, measured.weights, np.exp(1j * measured.y))
+    return np.angle(laplacian.factors.solve(anchors))
 
 
 def _fit_robustly(
@@ -176,9 +175,8 @@ def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, errors: Float
     inliers, outliers = measured.count_by_kind(kept), measured.count_by_kind(~kept)
     # Floor the odds at 1, so that measurements that a start left out untested can return.
     prior_odds = np.log(np.maximum((inliers + 0.5) / (outliers + 0.5), 1))[measured.is_consecutive]
-    spread = _likeliest_spread(
-        misses[predicted], scales[predicted], redundancy[predicted], measured.resolution
-    )
+    tested = misses[predicted], scales[predicted], redundancy[predicted]
+    spread = _likeliest_spread(*tested, measured.resolution)
     odds = prior_odds + predicted * np.log(_inlier_ratio(misses, spread * scales))
     by_rounding = 4 * measured.rounding * np.maximum(scales, 1 / np.sqrt(redundancy))
     is_slight = np.abs(misses) < np.minimum(_TOLERANCE, np.maximum(_GROSS * spread * scales, by_rounding))

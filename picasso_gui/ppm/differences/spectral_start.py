@@ -21,7 +21,7 @@ PAPER_MU, _GAUSSIAN_MU = 10.0, 20.0
 # These were set by hand.
 LANCZOS_STEPS = 40
 """The limit on products with L for the published start."""
-_DEFAULT_STEPS, _DEFAULT_TOLERANCE = 50, 0.02
+_ROUGH_STEPS, _ROUGH_TOLERANCE = 50, 0.02
 """The limit and the tolerance for the default start, which may be rough."""
 
 
@@ -57,11 +57,8 @@ def top_eigenvector(measured: Differences, rng: np.random.Generator) -> TopEigen
 
     Normalising by the degrees keeps it from localising on the most measured variables.
     """
-    scale = measured.degrees**-0.5
-    times = measured.at_frequency(1)
-    values, vectors = lanczos(
-        lambda v: scale * times(scale * v), measured.n, rng, _DEFAULT_STEPS, _DEFAULT_TOLERANCE
-    )
+    n, scale, times = measured.n, measured.degrees**-0.5, measured.at_frequency(1)
+    values, vectors = lanczos(lambda v: scale * times(scale * v), n, rng, _ROUGH_STEPS, _ROUGH_TOLERANCE)
     angles = -np.angle(vectors[-1])
     # The global phase is arbitrary, so rotate it until the angles fall on states, not between them.
     angles -= np.angle(np.exp(1j * measured.m * angles).sum()) / measured.m
@@ -132,9 +129,8 @@ def published_run(
         sigmas[variables] = sigma_m if gaussian else sigma2
     largest = float(sigmas.max())
     scales = (largest / np.where(sigmas > 0, sigmas, largest)).astype(np.float32)
-    return PublishedRun(
-        scales * column, (factor or (_GAUSSIAN_MU if gaussian else PAPER_MU)) / largest, scales
-    )
+    factor = factor or (_GAUSSIAN_MU if gaussian else PAPER_MU)
+    return PublishedRun(scales * column, factor / largest, scales)
 
 
 def top_of_spectrum(measured: Differences, rng: np.random.Generator, count: int) -> Floats:

@@ -10,17 +10,10 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
+from picasso_gui.ppm.matching import shape_model
 from picasso_gui.ppm.matching.graph import as_labels, as_weights, best_labels, onto_assignments, renumber
 from picasso_gui.ppm.matching.pairwise_shape_contexts import PaddedFrames, Pairwise, assign, batches, squared
-from picasso_gui.ppm.matching.shape_model import (
-    ShapeModel,
-    align_to_mean,
-    by_landmark,
-    fair_evidence,
-    learn_shape,
-    mean_shape,
-    weighted_fit,
-)
+from picasso_gui.ppm.matching.shape_model import ShapeModel, learn_shape
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
 # The rounds. These were set by hand, unless they name their data.
@@ -136,7 +129,7 @@ def _scores(shape: ShapeModel, which: Ints, labels: Ints) -> tuple[Floats, Float
 
 def _evidence(step: ConsensusStep) -> float:
     labels = renumber(step.labels)
-    return float(fair_evidence(learn_shape(step.shape.frames, labels), labels).sum())
+    return float(shape_model.fair_evidence(learn_shape(step.shape.frames, labels), labels).sum())
 
 
 def _with_new_landmark(shape: ShapeModel, labels: Ints) -> Ints | None:
@@ -230,8 +223,10 @@ def _swaps(shape: ShapeModel, frame: int, labels: Ints) -> Ints:
 def _label_every_point(frames: PaddedFrames, labels: Ints) -> Ints:
     """Label every point by least squares to the mean, which can shift a whole row by one place."""
     for _ in range(_ROUNDS):
-        mean = mean_shape(frames.points, labels)
-        labels = _assign_nearest(align_to_mean(frames.points, labels, mean)[0], frames.counts, mean)
+        mean = shape_model.mean_shape(frames.points, labels)
+        labels = _assign_nearest(
+            shape_model.align_to_mean(frames.points, labels, mean)[0], frames.counts, mean
+        )
     return renumber(labels)
 
 
@@ -249,7 +244,7 @@ def shifted_labels(shape: ShapeModel, which: Ints, labels: Ints) -> tuple[Ints, 
     The shape should have no learnt modes, as they would include a shift that many frames share.
     """
     points, counts = (
-        align_to_mean(shape.frames.points[which], labels, shape.mean)[0],
+        shape_model.align_to_mean(shape.frames.points[which], labels, shape.mean)[0],
         shape.frames.counts[which],
     )
     # Shift along the tangent of the ellipse that has the shape's second moments.
@@ -282,8 +277,8 @@ def _retriangulate(shape: ShapeModel, labels: Ints, rng: np.random.Generator) ->
     """
     if (structure := shape.structure) is None or len(structure) < _FEWEST_TRACKS:
         return labels
-    placed, seen = by_landmark(shape.frames.points, labels, len(shape.mean))
-    cameras = weighted_fit(structure, placed, seen / shape.noise)
+    placed, seen = shape_model.by_landmark(shape.frames.points, labels, len(shape.mean))
+    cameras = shape_model.weighted_fit(structure, placed, seen / shape.noise)
     misses = (squared(placed - cameras @ structure.T) * seen).sum(0) / np.maximum(seen.sum(0), 1)
     median = np.median(misses) + 1e-9
     most = int(np.sqrt(_MOST_ENTRIES / _HYPOTHESES / len(labels)))
@@ -298,7 +293,7 @@ def _retriangulate(shape: ShapeModel, labels: Ints, rng: np.random.Generator) ->
     def support(sources: Complexes, weights: Floats) -> Floats:
         """(frames, places, tracks): how near each point is to the places that are fitted to `sources`."""
         both = np.concatenate([sources.real, sources.imag])
-        places = weighted_fit(rows, both.T.astype(complex), np.tile(weights.T, 2)).real
+        places = shape_model.weighted_fit(rows, both.T.astype(complex), np.tile(weights.T, 2)).real
         apart = (axes @ places.T).astype(np.complex64)[..., None] - views.astype(np.complex64)[:, None]
         near: Floats = shown[:, None] / (1 + squared(apart) / np.float32(reach))
         return near
@@ -308,7 +303,7 @@ def _retriangulate(shape: ShapeModel, labels: Ints, rng: np.random.Generator) ->
     near = support(np.take_along_axis(views, near.argmax(2), 1), near.max(2) ** 2)
     gains = near[:, _greedy_cover(near)].transpose(0, 2, 1)
     regrouped = best_labels(gains, np.full(len(labels), len(tracks)))
-    moved, kept = by_landmark(views, np.where(shown, regrouped, -1), len(tracks))
+    moved, kept = shape_model.by_landmark(views, np.where(shown, regrouped, -1), len(tracks))
     before, after = (np.einsum("ftt->", support(views, 1.0 * shown)), support(moved, 1.0 * kept))
     if np.take_along_axis(after, regrouped[:, None], 1)[:, 0][shown].sum() <= before + 1:
         return labels

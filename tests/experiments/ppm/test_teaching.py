@@ -193,7 +193,7 @@ def test_a_variable_is_lost_with_its_measurements_and_returns_with_them(tmp_path
     _, loaded = load_preset(tmp_path / "p.json")
     assert loaded == last.problem.parameters and json.dumps(ppm.summary(last))
     assert ppm.trial(loaded)["misclassification_curve"] == [wrong / 400 for wrong in last.record.wrong]
-    assert loaded.changed_by_user(mu=5).edits and not loaded.edited(n=3).edits
+    assert loaded.changed_by_user(mu=5).edits and not loaded.changed_by_user(n=3).edits
 
 
 def test_corrupting_also_spoils_near_misses():

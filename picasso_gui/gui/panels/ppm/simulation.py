@@ -220,11 +220,15 @@ def _iterate_columns(frame: PpmFrame) -> Columns:
 
 def _weight_columns(frame: PpmFrame) -> Columns:
     states = heat_states(len(frame.problem.p0))
-    return cell_columns(("Variable", frame.problem.mapped), ("State", states), {"Weight": frame.weights})
+    return cell_columns(
+        ("Variable", frame.problem.heat_map_variables), ("State", states), {"Weight": frame.weights}
+    )
 
 
 def _measurement_columns(problem: PpmProblem) -> Columns:
-    return cell_columns(("i", problem.tabled), ("j", problem.tabled), {"Measured difference": problem.table})
+    return cell_columns(
+        ("i", problem.table_variables), ("j", problem.table_variables), {"Measured difference": problem.table}
+    )
 
 
 def _sample(shown: Ints, n: int) -> str:
