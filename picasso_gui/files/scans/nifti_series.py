@@ -288,7 +288,7 @@ def _interpret_name_cached(file: Path, version: object) -> list[_SeriesFile]:
     for spelling in dict.fromkeys([_CLASH_LETTER.sub(r"\1_\2", name), name]):
         for series, part, echo in _parse_name(spelling, unmarked):
             found.setdefault(series, _SeriesFile(file, series, part, echo, metadata.series_number))
-    return sorted(found.stated(), key=lambda member: member.part not in stated)
+    return sorted(found.values(), key=lambda member: member.part not in stated)
 
 
 def _parse_name(name: str, unmarked: str) -> Iterator[tuple[str, str, int | None]]:
