@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.files.meshes.surfaces import sample_surface
+from picasso_gui.files.meshes.mesh import sample_surface
 from picasso_gui.ppm.shapes.shape import Shape
 
 Part = Floats

@@ -1,8 +1,13 @@
-"""Sets of shapes, from a folder of meshes and point clouds or from NumPy arrays of points.
+"""Read sets of 3D shapes from mesh files, point clouds and NumPy arrays. See docs/formats/shapes.md.
 
-Which arrays of a NumPy file are point clouds, and what the clouds are called.
+This file holds `load_shapes`, and reads folders and NumPy files. Each format's file reads it and rotates it:
 
-A mesh or cloud without the points and faces that cannot be used, and notes that name them.
+    off_obj_stl.py    OFF, OBJ and STL
+    ply_pcd.py        PLY and PCD
+    gltf.py           glTF and GLB
+    point_tables.py   points in .xyz, .pts, .csv and other tables
+    mesh.py           what the formats share: parsing, cleaning, triangulation and sampling
+    export.py         `save_aligned`, which writes rotated copies with their materials and textures
 """
 
 import math
@@ -11,7 +16,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -20,144 +24,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picasso_gui import progress
-from picasso_gui.arrays import Floats, Ints
+from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files import arrays
 from picasso_gui.files.arrays import StoredArray, describe_arrays, open_arrays
-from picasso_gui.files.meshes import gltf, off_obj_stl, point_tables
+from picasso_gui.files.meshes import gltf, point_tables
 from picasso_gui.files.meshes.gltf import read_gltf
-from picasso_gui.files.meshes.off_obj_stl import ACTIVITY, Mesh, require_mesh_size
+from picasso_gui.files.meshes.mesh import Mesh, clean_mesh, require_mesh_size, sample_surface, triangulate
+from picasso_gui.files.meshes.off_obj_stl import read_obj, read_off, read_stl
 from picasso_gui.files.meshes.ply_pcd import read_pcd, read_ply
 from picasso_gui.files.meshes.point_tables import is_attribute
-from picasso_gui.files.meshes.surfaces import require_vertices, sample_surface, triangulate
 from picasso_gui.files.reading import (
     FolderListing,
     list_folder,
     natural_key,
     normalise_name,
-    paced,
     reading,
     require_at_most,
 )
-from picasso_gui.notes import counted, listed, of_file, of_files, ranges
+from picasso_gui.notes import listed, of_file, of_files
 from picasso_gui.ppm.shapes.shape import Shape
 
 MAX_SHAPES = 10_000
 NORMALS = re.compile(r"(vertex_?)?normals?", re.IGNORECASE)
-_NO_POINTS = re.compile(rf"{NORMALS.pattern}|(vertex_?)?(colou?rs?|rgb)|faces|triangles", re.IGNORECASE)
-
-
-def count_clouds(array: StoredArray, width: int = 3) -> int:
-    """Of a (points, width) or (shapes, points, width) array, with any axes of length 1; else 0."""
-    axes = [length for length in array.shape if length != 1]
-    if not array.is_numeric or len(array.shape) < 2 or len(axes) > 3 or axes[-1:] != [width]:
-        return 0
-    return math.prod(axes[:-2])
-
-
-def find_clouds(stored: list[StoredArray], stem: str) -> tuple[dict[StoredArray, list[str]], list[str]]:
-    """The arrays to read, with a name for each of their clouds, and a note on the other arrays."""
-    by_key = {array.name.lower(): array for array in stored}
-    candidates = (
-        [by_key["points"]] if "points" in by_key else sorted(stored, key=lambda a: natural_key(a.name))
-    )
-    if len(candidates) == 1:
-        candidates[0].refuse_objects()
-    width = 3 if any(map(count_clouds, candidates)) else 6
-    counts = {array: count for array in candidates if (count := count_clouds(array, width))}
-    counts = {
-        array: count for array, count in counts.items() if not _NO_POINTS.fullmatch(array.name)
-    } or counts
-    if not counts or (len(counts) > 1 and set(counts.values()) != {1}):
-        raise InputError(
-            f"Found {describe_arrays(stored)}. Save a (shapes, points, 3) array under the key “points”."
-        )
-    require_at_most(sum(counts.values()), MAX_SHAPES, "shapes")
-    for array, count in counts.items():
-        require_mesh_size(math.prod(array.shape) // (width * count), 0)
-    used = set(counts)
-    if len(counts) > 1:
-        clouds = {array: [array.name] for array in counts}
-    else:
-        [(array, count)] = counts.items()
-        is_stack = count != 1 or (len(array.shape) == 3 and array.shape[::2] == (1, 3))
-        names = [f"{stem} {k}" for k in range(count)] if is_stack else [stem]
-        given = by_key.get("names")
-        if is_stack and given and given.dtype.kind in "US" and math.prod(given.shape) == count:
-            names = [_text(name) for name in given.read().ravel().tolist()]
-            used.add(given)
-        clouds = {array: names}
-    others = [array for array in stored if array not in used]
-    notes = ["Left out, as they are normals or colours: columns 4–6."] * (width == 6)
-    return clouds, notes + [f"Arrays that are left out: {listed(others)}."] * bool(others)
-
-
-def points_of(cloud: NDArray[Any]) -> Floats:
-    """Normals or colours may follow the coordinates."""
-    rows = np.atleast_2d(cloud)
-    if rows.shape[1] > 3 and not is_attribute(rows[:, 3:].astype(float)):
-        raise InputError("Columns 4–6 are neither normals nor colours. Save only x, y and z.")
-    return rows[:, :3].astype(float)
-
-
-def _text(name: str | bytes) -> str:
-    return name.decode(errors="replace") if isinstance(name, bytes) else name
-
-
-_FACES_NAMED = 100
-
-
-def cleaned(mesh: Mesh) -> Mesh:
-    """All of its vertices are finite, and all of its polygons have three corners or more."""
-    require_mesh_size(len(mesh.vertices), sum(map(len, mesh.polygons)))
-    blocks = [block for block in mesh.polygons if len(block)]
-    mesh = mesh._replace(polygons=[block for block in blocks if block.shape[1] > 2])
-    for block in mesh.polygons:
-        require_vertices(block, len(mesh.vertices))
-    if short := [block for block in blocks if block.shape[1] <= 2]:
-        mesh = mesh._replace(notes=(*mesh.notes, _faces_note(short, "fewer than three corners")))
-    if not np.isfinite(mesh.vertices).all():
-        mesh = _without_holes(mesh)
-    if len(mesh.vertices) < 3:
-        raise InputError("There are fewer than three points with coordinates. Export the shape again.")
-    if not mesh.polygons and (mesh.vertices == mesh.vertices[0]).all():
-        raise InputError("All the points are in one place. Export the shape again.")
-    return mesh
-
-
-def _without_holes(mesh: Mesh) -> Mesh:
-    """Depth cameras write NaN wherever they saw nothing, which may be most of a cloud, but not of a mesh."""
-    is_finite = np.asarray(np.isfinite(mesh.vertices).all(axis=1))
-    unit, numbers = ("number", np.arange(1, len(is_finite) + 1)) if mesh.rows is None else ("row", mesh.rows)
-    holes = numbers[~is_finite]
-    named = ranges(map(int, paced(ACTIVITY, holes)))
-    notes = [
-        f"{counted(len(holes), 'point')} with a missing or infinite coordinate left out: {unit} {named}."
-    ]
-    is_whole = [is_finite[block].all(axis=1) for block in mesh.polygons]
-    kept = [block[whole] for block, whole in zip(mesh.polygons, is_whole, strict=True) if whole.any()]
-    lost = [block[~whole] for block, whole in zip(mesh.polygons, is_whole, strict=True) if not whole.all()]
-    if lost:
-        if sum(map(len, lost)) >= sum(map(len, kept)):
-            raise InputError("Half of the faces or more have a corner that is not finite. Export it again.")
-        notes.append(_faces_note(lost, "such a corner"))
-    renumbered = np.cumsum(is_finite) - 1
-    return Mesh(mesh.vertices[is_finite], [renumbered[block] for block in kept], (*mesh.notes, *notes))
-
-
-def _faces_note(blocks: list[Ints], fault: str) -> str:
-    """Faces are named by their corners, counted from 1, since blocks do not keep the file's order."""
-    count, faces = sum(map(len, blocks)), islice(chain.from_iterable(blocks), _FACES_NAMED)
-    named = listed([f"({listed([corner + 1 for corner in face.tolist()], ' ')})" for face in faces])
-    more = ", …" if count > _FACES_NAMED else ""
-    return f"{counted(count, 'face')} with {fault} left out, on the points {named}{more}."
-
-
+_NOT_POINTS = re.compile(rf"{NORMALS.pattern}|(vertex_?)?(colou?rs?|rgb)|faces|triangles", re.IGNORECASE)
 _READERS: dict[str, Callable[[Path], Mesh]] = {
-    ".off": off_obj_stl.read_off,
-    ".obj": off_obj_stl.read_obj,
+    ".off": read_off,
+    ".obj": read_obj,
     ".ply": read_ply,
-    ".stl": off_obj_stl.read_stl,
+    ".stl": read_stl,
     ".glb": read_gltf,
     ".gltf": read_gltf,
     ".pcd": read_pcd,
@@ -167,7 +62,7 @@ TEXTURE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".gif", ".webp", ".avif", ".dds", ".exr"),
     *(".hdr", ".psd", ".pbm", ".pgm", ".ppm", ".ktx", ".ktx2"),
 )
-# The files that each format may refer to. They are part of a shape, so no note calls them unread.
+# Each format may refer to these files. They are part of a shape, so they are not reported as unread.
 _COMPANIONS = {
     ".obj": (".mtl",),
     ".mtl": TEXTURE_SUFFIXES,
@@ -185,9 +80,14 @@ class ArrayShape(Shape):
 
 
 class ShapeSet(list[Shape]):
-    """Shapes, with `notes` on all that was left out or guessed.
+    """The result of `load_shapes`: a list of `Shape`, with notes.
 
-    `skipped` holds those of the notes that tell of a whole file or cloud that could not be used.
+    Attributes
+    ----------
+    notes : tuple of str
+        Each guess that was made, and everything that was left out.
+    skipped : list of str
+        Those of the notes that are about a whole file or cloud that could not be used.
     """
 
     def __init__(self, shapes: Iterable[Shape] = ()) -> None:
@@ -204,7 +104,24 @@ class ShapeSet(list[Shape]):
 
 
 def load_shapes(path: str | Path) -> ShapeSet:
-    """Read a folder of shapes in natural name order, or one file. Coordinates stay as they are stored."""
+    """Read a set of meshes or point clouds. Coordinates stay as they are stored.
+
+    Parameters
+    ----------
+    path : str or Path
+        A folder, whose files are read in natural name order, or one file. The formats are OFF, OBJ, STL,
+        PLY, PCD, glTF, GLB, tables of points, and NumPy files, which may hold many clouds.
+
+    Returns
+    -------
+    ShapeSet
+        A list of `Shape`, with `notes` and `skipped`. A mesh's points are sampled from its surface.
+
+    Raises
+    ------
+    InputError
+        If no shape can be read, or the set is too large.
+    """
     path = Path(path).expanduser()
     shapes = ShapeSet()
     if path.is_dir():
@@ -217,16 +134,15 @@ def load_shapes(path: str | Path) -> ShapeSet:
 
 
 def _add_folder(shapes: ShapeSet, folder: Path) -> None:
-    whole, listing = folder.resolve(), list_folder(folder)
+    absolute, listing = folder.resolve(), list_folder(folder)
     if not (files := _shape_files(listing)):
-        advice = f"{whole} has no shape files ({', '.join(SUFFIXES)}). Choose the folder that holds them."
-        raise InputError(
-            " ".join([advice, *(shorten(note, 300, placeholder=" …") for note in listing.notes(()))])
-        )
-    require_at_most(len(files), MAX_SHAPES, f"shapes in {whole.name}")
+        advice = f"{absolute} has no shape files ({', '.join(SUFFIXES)}). Choose the folder that holds them."
+        notes = (shorten(note, 300, placeholder=" …") for note in listing.notes(()))
+        raise InputError(" ".join([advice, *notes]))
+    require_at_most(len(files), MAX_SHAPES, f"shapes in {absolute.name}")
     read = []
     for done, file in enumerate(files):
-        with reported_as(f"Reading {file.name}", done / len(files)):
+        with report_as(f"Reading {file.name}", done / len(files)):
             try:
                 read.append((normalise_name(file.name), _add_file(shapes, file)))
             except InputError as error:
@@ -235,7 +151,10 @@ def _add_folder(shapes: ShapeSet, folder: Path) -> None:
 
 
 def _shape_files(listing: FolderListing) -> list[Path]:
-    """Beside other shapes, a .csv or .txt more often holds labels, poses or a shape's landmarks."""
+    """List the shape files. Beside other shapes, a .csv or .txt counts only with x, y and z headings.
+
+    Such a file more often holds labels, poses or a shape's landmarks.
+    """
     stems = {file.stem for file in listing.files if file.suffix.lower() in SUFFIXES}
 
     def is_shape(file: Path) -> bool:
@@ -247,7 +166,7 @@ def _shape_files(listing: FolderListing) -> list[Path]:
 
 
 def _companions(listing: FolderListing) -> Iterator[Path]:
-    """Materials, textures and buffers, and subfolders that hold nothing else."""
+    """Yield materials, textures and buffers, and the subfolders that hold nothing else."""
     present = {file.suffix.lower() for file in listing.files}
     suffixes = {suffix for owner in present for suffix in _COMPANIONS.get(owner, ())}
     yield from (file for file in listing.files if file.suffix.lower() in suffixes)
@@ -257,15 +176,15 @@ def _companions(listing: FolderListing) -> Iterator[Path]:
                 yield folder
 
 
-def reported_as(activity: str, share_done: float) -> AbstractContextManager[None]:
-    """Show the folder's progress whenever a file's reader reports its own."""
-    progress.report(activity, share_done)
+def report_as(activity: str, fraction: float) -> AbstractContextManager[None]:
+    """Report this activity and fraction in place of any progress that is reported inside the block."""
+    progress.report(activity, fraction)
     outside = copy_context()
-    return progress.watched_by(lambda *_: outside.run(progress.report, activity, share_done))
+    return progress.watched_by(lambda *_: outside.run(progress.report, activity, fraction))
 
 
 def _add_file(shapes: ShapeSet, path: Path) -> Iterable[str]:
-    """Returns the notes on the file as a whole."""
+    """Add a file's shapes to the set, and return the notes on the file as a whole."""
     suffix = path.suffix.lower()
     if suffix in arrays.SUFFIXES:
         with open_arrays(path) as stored:
@@ -278,13 +197,18 @@ def _add_file(shapes: ShapeSet, path: Path) -> Iterable[str]:
                 raise InputError(f"Shapes are read from {', '.join(SUFFIXES)}. Export it as one of these.")
             require_memory(4 * path.stat().st_size, "This mesh", "Simplify it.")
             mesh = _READERS[suffix](path)
-        mesh = cleaned(mesh)
-        shapes.append(_shape(normalise_name(path.stem), mesh, path))
+        mesh = clean_mesh(mesh)
+        name = normalise_name(path.stem)
+        if mesh.polygons:
+            faces = triangulate(mesh.vertices, mesh.polygons)
+            shapes.append(Shape(name, sample_surface(mesh.vertices, faces), mesh.vertices, faces, path))
+        else:
+            shapes.append(Shape(name, mesh.vertices, path=path))
     return mesh.notes
 
 
 def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> Iterable[str]:
-    clouds, notes = find_clouds(stored, normalise_name(path.stem))
+    clouds, notes = _find_clouds(stored, normalise_name(path.stem))
     require_at_most(len(shapes) + sum(map(len, clouds.values())), MAX_SHAPES, "shapes")
     for array, names in clouds.items():
         values = array.read().squeeze()
@@ -292,7 +216,7 @@ def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> Iter
             progress.report(f"Reading {path.name}")
             index, place = (k,) if values.ndim == 3 else (), f"{normalise_name(path.name)}, “{name}”"
             try:
-                mesh = cleaned(Mesh(points_of(values[index]), []))
+                mesh = clean_mesh(Mesh(_coordinates(values[index]), []))
             except InputError as error:
                 shapes.skipped.append(f"{place}: {error}")
                 continue
@@ -301,9 +225,53 @@ def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> Iter
     return notes
 
 
-def _shape(name: str, mesh: Mesh, path: Path) -> Shape:
-    if not mesh.polygons:
-        return Shape(name=name, points=mesh.vertices, path=path)
-    faces = triangulate(mesh.vertices, mesh.polygons)
-    points = sample_surface(mesh.vertices, faces)
-    return Shape(name=name, points=points, vertices=mesh.vertices, faces=faces, path=path)
+def count_clouds(array: StoredArray, width: int = 3) -> int:
+    """Count the clouds in a (points, width) or (shapes, points, width) array, ignoring axes of length 1."""
+    axes = [length for length in array.shape if length != 1]
+    if not array.is_numeric or len(array.shape) < 2 or len(axes) > 3 or axes[-1:] != [width]:
+        return 0
+    return math.prod(axes[:-2])
+
+
+def _find_clouds(stored: list[StoredArray], stem: str) -> tuple[dict[StoredArray, list[str]], list[str]]:
+    """Return the arrays to read, with a name for each of their clouds, and notes on the other arrays."""
+    by_key = {array.name.lower(): array for array in stored}
+    in_order = sorted(stored, key=lambda array: natural_key(array.name))
+    candidates = [by_key["points"]] if "points" in by_key else in_order
+    if len(candidates) == 1:
+        candidates[0].refuse_objects()
+    width = 3 if any(map(count_clouds, candidates)) else 6
+    counts = {array: count for array in candidates if (count := count_clouds(array, width))}
+    counts = {array: n for array, n in counts.items() if not _NOT_POINTS.fullmatch(array.name)} or counts
+    if not counts or (len(counts) > 1 and set(counts.values()) != {1}):
+        raise InputError(
+            f"Found {describe_arrays(stored)}. Save a (shapes, points, 3) array under the key “points”."
+        )
+    require_at_most(sum(counts.values()), MAX_SHAPES, "shapes")
+    for array, count in counts.items():
+        require_mesh_size(math.prod(array.shape) // (width * count), 0)
+    used = set(counts)
+    if len(counts) > 1:
+        clouds = {array: [array.name] for array in counts}
+    else:
+        [(array, count)] = counts.items()
+        is_stack = count != 1 or (len(array.shape) == 3 and array.shape[::2] == (1, 3))
+        names = [f"{stem} {k}" for k in range(count)] if is_stack else [stem]
+        given = by_key.get("names")
+        if is_stack and given and given.dtype.kind in "US" and math.prod(given.shape) == count:
+            texts = given.read().ravel().tolist()
+            names = [text.decode(errors="replace") if isinstance(text, bytes) else text for text in texts]
+            used.add(given)
+        clouds = {array: names}
+    notes = ["Left out, as they are normals or colours: columns 4–6."] if width == 6 else []
+    if others := [array for array in stored if array not in used]:
+        notes.append(f"Arrays that are left out: {listed(others)}.")
+    return clouds, notes
+
+
+def _coordinates(cloud: NDArray[Any]) -> Floats:
+    """Return a cloud's x, y and z, without any normals or colours that follow them."""
+    rows = np.atleast_2d(cloud)
+    if rows.shape[1] > 3 and not is_attribute(rows[:, 3:].astype(float)):
+        raise InputError("Columns 4–6 are neither normals nor colours. Save only x, y and z.")
+    return rows[:, :3].astype(float)

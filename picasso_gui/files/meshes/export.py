@@ -1,12 +1,6 @@
-"""Aligned copies of the user's shape files, each in its own format and units.
+"""Write aligned copies of the user's shape files, each in its own format and units, with their materials."""
 
-The content of a table or NumPy file of points, with the points and their normals turned.
-"""
-
-import codecs
-import csv
 import io
-import math
 import re
 import zipfile
 from collections import Counter
@@ -22,92 +16,19 @@ from numpy.typing import ArrayLike
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import StoredArray, open_arrays
-from picasso_gui.files.meshes import NORMALS, TEXTURE_SUFFIXES, ArrayShape, gltf, reported_as, rotate_files
-from picasso_gui.files.meshes.point_tables import are_normals, coordinate_columns, normal_columns
-from picasso_gui.files.meshes.rotate_files import ACTIVITY, turn_in_place, turned_pcd, turned_ply
+from picasso_gui.files.meshes import NORMALS, TEXTURE_SUFFIXES, ArrayShape, gltf, report_as
+from picasso_gui.files.meshes.gltf import rotate_gltf
+from picasso_gui.files.meshes.mesh import ROTATING, encode_lines, reflects, rotate_in_place, text_lines
+from picasso_gui.files.meshes.off_obj_stl import rotate_obj, rotate_off, rotate_stl
+from picasso_gui.files.meshes.ply_pcd import rotate_pcd, rotate_ply
+from picasso_gui.files.meshes.point_tables import are_normals, rotate_table
 from picasso_gui.files.output_folders import CopiedContent, write_together
 from picasso_gui.files.reading import paced, path_as_text, reading, text_as_path
-from picasso_gui.files.tables import read_table
-from picasso_gui.files.tables.cells import open_rows
 from picasso_gui.ppm.shapes.shape import Shape
 
-Turns = Sequence[tuple[ArrayShape, Floats]]
+_Rotations = Sequence[tuple[ArrayShape, Floats]]
 
-
-def turned_table(path: Path, rotation: Floats) -> bytes:
-    """A point or normal with a missing value stays as it is."""
-    table = read_table(path)
-    coordinates = coordinate_columns(table)
-    columns = coordinates + normal_columns(table, coordinates)
-    values = np.array(table.numbers(columns, missing=True))
-    turn_in_place(values, rotation)
-    content, done, last = io.BytesIO(), 0, 0
-    with open_rows(path) as source, io.TextIOWrapper(content, "utf-8", newline="") as text:
-        writer = csv.writer(text, delimiter=source.separator, lineterminator="\n")
-        for number, cells in paced(ACTIVITY, source.rows):
-            text.write("\n" * (number - last - 1))  # An empty row is what sets a title apart from a header.
-            last = number
-            if done < len(values) and number == table.rows[done]:
-                if len(cells) > 1:  # A lone cell counts the points of a scan.
-                    cells.extend([""] * (table.columns[-1].position + 1 - len(cells)))
-                for column, value in zip(columns, values[done].tolist(), strict=True):
-                    if not math.isnan(value):
-                        cells[column.position] = repr(value).replace(".", table.decimal_mark)
-                done += 1
-            writer.writerow(cells)
-        text.flush()
-        copy = content.getvalue()
-    # Excel takes a CSV for UTF-8 only if it starts with a byte order mark.
-    return codecs.BOM_UTF8 + copy if path.suffix.lower() == ".csv" and not copy.isascii() else copy
-
-
-def turned_arrays(path: Path, turns: Turns) -> bytes:
-    """Clouds that are not among `turns` stay as they are. Other arrays are copied without being parsed."""
-    with open_arrays(path) as stored:
-        changed = dict(_changed(stored, turns))
-        with path.open("rb") as file:
-            is_archive = file.read(2) == b"PK"
-        if not is_archive:
-            return _turned(*changed[stored[0].name]).getvalue()
-        content = io.BytesIO()
-        with zipfile.ZipFile(path) as old, zipfile.ZipFile(content, "w") as new:
-            for member in paced(ACTIVITY, old.infolist()):
-                entry = zipfile.ZipInfo(member.filename, member.date_time)
-                entry.compress_type = member.compress_type
-                change = changed.get(member.filename.removesuffix(".npy"))
-                array = _turned(*change) if change else old.open(member)
-                with array, new.open(entry, "w", force_zip64=True) as copy:
-                    copy.writelines(paced(ACTIVITY, iter(partial(array.read, 2**19), b"")))
-    return content.getvalue()
-
-
-def _changed(stored: list[StoredArray], turns: Turns) -> Iterator[tuple[str, tuple[StoredArray, Turns]]]:
-    """Each array that turns, by name, with its turns. Normals turn with the points that they match."""
-    by_name = {array.name: array for array in stored}
-    by_key: dict[str, list[tuple[ArrayShape, Floats]]] = {}
-    for turn in turns:
-        by_key.setdefault(turn[0].key, []).append(turn)
-    for key, own in by_key.items():
-        yield key, (by_name[key], own)
-        for array in stored if len(by_key) == 1 else []:
-            if NORMALS.fullmatch(array.name) and array.shape == by_name[key].shape:
-                yield array.name, (array, own)
-
-
-def _turned(stored: StoredArray, turns: Turns) -> io.BytesIO:
-    array = stored.read()
-    if array.dtype.kind != "f" or array.dtype.itemsize < 4:
-        array = array.astype(float)
-    for shape, rotation in turns:
-        cloud = array.squeeze()[shape.index]
-        turn_in_place(cloud if are_normals(cloud[:, 3:]) else cloud[:, :3], rotation)
-    content = io.BytesIO()
-    np.save(content, array)
-    content.seek(0)
-    return content
-
-
-# Only materials, buffers and pictures are followed, so that a mesh cannot draw a private file into an export.
+# Only materials, buffers and pictures are copied, so that a mesh cannot pull a private file into an export.
 _PICTURE = rf'(.+?(?:{"|".join(map(re.escape, TEXTURE_SUFFIXES))}))(?=["\s]|$)'
 _TEXTURE_FILE = re.compile(r'(?i)^(\s*(?:comment|obj_info)\s+TextureFile\s+"?)' + _PICTURE)
 _LIBRARY = re.compile(r'(?i)(\s+"?)([^\s"#].*?\.mtl)(?=["\s]|$)')
@@ -118,39 +39,52 @@ _TEXTURE = re.compile(
 
 
 def save_aligned(shapes: Sequence[Shape], rotations: ArrayLike, folder: str | Path) -> list[Path]:
-    """Write each shape's file into `folder`, turned as `points @ rotation.T`, and return the new files.
+    """Write a rotated copy of each shape's file, in its own format, with its materials and textures.
 
-    If any copy would replace an original, a material or a texture, nothing is written.
+    Parameters
+    ----------
+    shapes : sequence of Shape
+        As from `load_shapes`. Shapes from one NumPy file share one copy, and one with no file becomes an OBJ.
+    rotations : array_like, shape (n, 3, 3)
+        A rotation or reflection for each shape, applied as `points @ rotation.T`.
+    folder : str or Path
+        Where to write the copies.
+
+    Returns
+    -------
+    list of Path
+        The new files.
+
+    Raises
+    ------
+    InputError
+        If a matrix is not rigid, or a copy would replace an original, a material or a texture. Nothing is
+        written in that case.
     """
     return write_together(Path(folder).expanduser(), aligned_copies(shapes, rotations), inputs=[])
 
 
 def aligned_copies(shapes: Sequence[Shape], rotations: ArrayLike) -> Iterator[tuple[str, bytes]]:
-    """The name and content of each copy, and of the materials and textures that go beside them.
-
-    Shapes from one NumPy file share one copy. A shape with no file becomes an OBJ.
-    """
-    names = _Names()
-    groups = _by_file(shapes, _checked(rotations, shapes))
-    for done, turns in enumerate(groups):
-        shape, rotation = turns[0]
-        with reported_as(f"Turning {shape.name}", done / len(groups)):
-            if path := shape.path:
-                name, content = (
-                    names.new(path.name),
-                    CopiedContent.of(path, _turned_export(path, turns, names)),
-                )
-                copy: tuple[str, bytes] = name, content
+    """Yield the name and content of each file that `save_aligned` writes."""
+    names = _OutputNames()
+    groups = _group_by_file(shapes, _validate_rotations(rotations, shapes))
+    for done, group in enumerate(groups):
+        shape, rotation = group[0]
+        with report_as(f"Turning {shape.name}", done / len(groups)):
+            path = shape.path
+            name = names.new(path.name if path else re.sub(r"[^\w -]", "_", shape.name) + ".obj")
+            if path:
+                content: bytes = CopiedContent.of(path, _rotate_file(path, group, names))
             else:
-                copy = names.new(re.sub(r"[^\w -]", "_", shape.name) + ".obj"), _as_obj(shape, rotation)
-        yield copy
+                content = _to_obj(shape, rotation)
+        yield name, content
         yield from names.companions()
     if names.missing:
         lines = ["The shapes name these materials or textures, which were not found:", *names.missing]
-        yield names.new("missing.txt"), rotate_files.encoded(f"{line}\n" for line in lines)
+        yield names.new("missing.txt"), encode_lines(f"{line}\n" for line in lines)
 
 
-def _checked(rotations: ArrayLike, shapes: Sequence[Shape]) -> Floats:
+def _validate_rotations(rotations: ArrayLike, shapes: Sequence[Shape]) -> Floats:
     if not all(isinstance(shape, Shape) for shape in shapes):
         raise InputError("Plain arrays have no files to copy. Give the shapes from load_shapes.")
     matrices = np.asarray(rotations, float)
@@ -162,8 +96,8 @@ def _checked(rotations: ArrayLike, shapes: Sequence[Shape]) -> Floats:
     return matrices
 
 
-def _by_file(shapes: Sequence[Shape], rotations: Floats) -> list[list[tuple[Shape, Floats]]]:
-    """The turns of each copy. A shape that is listed twice gets two copies."""
+def _group_by_file(shapes: Sequence[Shape], rotations: Floats) -> list[list[tuple[Shape, Floats]]]:
+    """Group the shapes and rotations by the copy that holds them. A shape listed twice gets two copies."""
     groups: dict[object, list[tuple[Shape, Floats]]] = {}
     seen: Counter[object] = Counter()
     for k, (shape, rotation) in enumerate(zip(shapes, rotations, strict=True)):
@@ -175,50 +109,85 @@ def _by_file(shapes: Sequence[Shape], rotations: Floats) -> list[list[tuple[Shap
     return list(groups.values())
 
 
-def _turned_export(path: Path, turns: list[tuple[Shape, Floats]], names: "_Names") -> bytes | bytearray:
-    if clouds := [(shape, rotation) for shape, rotation in turns if isinstance(shape, ArrayShape)]:
-        return turned_arrays(path, clouds)
-    suffix, folder, rotation = path.suffix.lower(), path.parent, turns[0][1]
+def _rotate_file(path: Path, group: list[tuple[Shape, Floats]], names: "_OutputNames") -> bytes | bytearray:
+    if clouds := [(shape, rotation) for shape, rotation in group if isinstance(shape, ArrayShape)]:
+        return _rotate_arrays(path, clouds)
+    suffix, folder, rotation = path.suffix.lower(), path.parent, group[0][1]
     with reading(path, f"a valid {suffix} file"):
         match suffix:
             case ".obj":
-                return rotate_files.turned_obj(
-                    path, rotation, lambda line: names.relinked(line, _LIBRARY, folder)
-                )
+                return rotate_obj(path, rotation, lambda line: names.relink(line, _LIBRARY, folder))
             case ".ply":
-                return turned_ply(path, rotation, lambda line: names.relinked(line, _TEXTURE_FILE, folder))
+                return rotate_ply(path, rotation, lambda line: names.relink(line, _TEXTURE_FILE, folder))
             case ".glb" | ".gltf":
-                return rotate_files.turned_gltf(path, rotation, lambda uri: names.relinked_uri(uri, folder))
+                return rotate_gltf(path, rotation, lambda uri: names.relink_uri(uri, folder))
             case ".off":
-                return rotate_files.turned_off(path, rotation)
+                return rotate_off(path, rotation)
             case ".stl":
-                return rotate_files.turned_stl(path, rotation)
+                return rotate_stl(path, rotation)
             case ".pcd":
-                return turned_pcd(path, rotation)
-        return turned_table(path, rotation)
+                return rotate_pcd(path, rotation)
+        return rotate_table(path, rotation)
 
 
-def _as_obj(shape: Shape, rotation: Floats) -> bytes:
+def _to_obj(shape: Shape, rotation: Floats) -> bytes:
     vertices = (shape.points if shape.vertices is None else shape.vertices) @ rotation.T
     faces = np.empty((0, 3), int) if shape.faces is None else shape.faces + 1
-    faces = faces[:, [0, 2, 1]] if rotate_files.reflects(rotation) else faces
+    faces = faces[:, [0, 2, 1]] if reflects(rotation) else faces
     rows = chain((("v", row) for row in vertices), (("f", row) for row in faces))
-    return rotate_files.encoded("{} {} {} {}\n".format(kind, *row.tolist()) for kind, row in rows)
+    return encode_lines("{} {} {} {}\n".format(kind, *row.tolist()) for kind, row in rows)
 
 
-def _find(written: str, folders: Sequence[Path]) -> Path:
-    """A mesh from another machine may name a file by that machine's path, letter case or Windows-1252."""
-    text = written.replace("\\", "/")
-    spellings = text, text.encode(errors="surrogateescape").decode("cp1252", "replace")
-    places = [folder / text_as_path(spelling) for spelling in spellings for folder in folders]
-    names = {place.name.casefold() for place in places}
-    near = chain.from_iterable(folder.glob("*") for folder in [*(place.parent for place in places), *folders])
-    alike = (file for file in near if file.name.casefold() in names)
-    return next(filter(Path.is_file, chain(places, alike)), places[0])
+def _rotate_arrays(path: Path, group: _Rotations) -> bytes:
+    """Copy a NumPy file with the clouds in `group` rotated. Other arrays are copied without parsing."""
+    with open_arrays(path) as stored:
+        changed = dict(_arrays_to_rotate(stored, group))
+        with path.open("rb") as file:
+            is_archive = file.read(2) == b"PK"
+        if not is_archive:
+            return _rotate_array(*changed[stored[0].name]).getvalue()
+        content = io.BytesIO()
+        with zipfile.ZipFile(path) as old, zipfile.ZipFile(content, "w") as new:
+            for member in paced(ROTATING, old.infolist()):
+                entry = zipfile.ZipInfo(member.filename, member.date_time)
+                entry.compress_type = member.compress_type
+                change = changed.get(member.filename.removesuffix(".npy"))
+                array = _rotate_array(*change) if change else old.open(member)
+                with array, new.open(entry, "w", force_zip64=True) as copy:
+                    copy.writelines(paced(ROTATING, iter(partial(array.read, 2**19), b"")))
+    return content.getvalue()
 
 
-class _Names:
-    """One flat folder's names, distinct even where letter case is ignored, and the files still to copy."""
+def _arrays_to_rotate(
+    stored: list[StoredArray], group: _Rotations
+) -> Iterator[tuple[str, tuple[StoredArray, _Rotations]]]:
+    """Yield the name, array and rotations of each array of points, and of any matching normals."""
+    by_name = {array.name: array for array in stored}
+    by_key: dict[str, list[tuple[ArrayShape, Floats]]] = {}
+    for shape, rotation in group:
+        by_key.setdefault(shape.key, []).append((shape, rotation))
+    for key, own in by_key.items():
+        yield key, (by_name[key], own)
+        for array in stored if len(by_key) == 1 else []:
+            if NORMALS.fullmatch(array.name) and array.shape == by_name[key].shape:
+                yield array.name, (array, own)
+
+
+def _rotate_array(stored: StoredArray, group: _Rotations) -> io.BytesIO:
+    array = stored.read()
+    if array.dtype.kind != "f" or array.dtype.itemsize < 4:
+        array = array.astype(float)
+    for shape, rotation in group:
+        cloud = array.squeeze()[shape.index]
+        rotate_in_place(cloud if are_normals(cloud[:, 3:]) else cloud[:, :3], rotation)
+    content = io.BytesIO()
+    np.save(content, array)
+    content.seek(0)
+    return content
+
+
+class _OutputNames:
+    """Gives out names for one flat folder, distinct even ignoring case, and tracks the files to copy."""
 
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()
@@ -234,21 +203,21 @@ class _Names:
         self._uses[name.casefold()] = 1
         return name
 
-    def relinked(self, line: str, reference: re.Pattern[str], *folders: Path) -> str:
-        """The line, with each file that it names in one of `folders` replaced by the name of its copy."""
+    def relink(self, line: str, reference: re.Pattern[str], *folders: Path) -> str:
+        """Replace each file that `line` names in one of `folders` by the name of its copy."""
         return reference.sub(lambda found: found[1] + self._link(found[2], folders), line)
 
-    def relinked_uri(self, uri: str, folder: Path) -> str:
-        """Embedded data and web addresses stay as they are."""
+    def relink_uri(self, uri: str, folder: Path) -> str:
+        """Return the URI of the file's copy. Embedded data and web addresses stay as they are."""
         is_file = not re.match(r"(?i)data:|https?:", uri)
         if is_file and (uri.lower().endswith(TEXTURE_SUFFIXES) or gltf.is_own_buffer(uri)):
-            name = self._link(gltf.file_name(uri), [folder])
+            name = self._link(gltf.uri_to_name(uri), [folder])
             return uri if name == uri else quote(name, errors="surrogateescape")
         return uri
 
     def _link(self, written: str, folders: Sequence[Path]) -> str:
-        """A missing file takes a name too, or its mesh would pick up another's material."""
-        path = _find(written, folders)
+        """Return the name of a file's copy. A missing file gets one too, or its mesh could get another's."""
+        path = _find_file(written, folders)
         key = path.parent.resolve() / path.name, folders[0] if path.suffix.lower() == ".mtl" else None
         if key not in self._linked:
             self._linked[key] = self.new(path.name.replace(":", "_"))
@@ -259,15 +228,27 @@ class _Names:
         return path_as_text(self._linked[key])
 
     def companions(self) -> Iterator[tuple[str, bytes]]:
+        """Yield the name and content of each linked file that is not yet copied."""
         while self._waiting:
             name, path, mesh_folder = self._waiting.pop()
             try:
                 if path.suffix.lower() == ".mtl":
                     # Programs differ on whether a texture's path starts at the material or at the mesh.
-                    lines, folders = rotate_files.text_lines(path), (path.parent, mesh_folder)
-                    content = rotate_files.encoded(self.relinked(line, _TEXTURE, *folders) for line in lines)
+                    lines, folders = text_lines(path), (path.parent, mesh_folder)
+                    content = encode_lines(self.relink(line, _TEXTURE, *folders) for line in lines)
                 else:
                     content = path.read_bytes()
             except OSError as error:
                 raise InputError(f"{path}: {error.strerror}. Make it readable, or move it away.") from error
             yield name, CopiedContent.of(path, content)
+
+
+def _find_file(written: str, folders: Sequence[Path]) -> Path:
+    """Find a linked file, whose name may use another machine's path, letter case or Windows-1252."""
+    text = written.replace("\\", "/")
+    spellings = text, text.encode(errors="surrogateescape").decode("cp1252", "replace")
+    places = [folder / text_as_path(spelling) for spelling in spellings for folder in folders]
+    names = {place.name.casefold() for place in places}
+    near = chain.from_iterable(folder.glob("*") for folder in [*(place.parent for place in places), *folders])
+    alike = (file for file in near if file.name.casefold() in names)
+    return next(filter(Path.is_file, chain(places, alike)), places[0])

@@ -1,15 +1,13 @@
-"""A glTF 2.0 file, binary or text: its JSON, and the arrays that its accessors describe.
+"""Read glTF 2.0 and GLB files as a viewer shows them before any animation, and write rotated copies.
 
-The geometry of a glTF scene, as a viewer shows it before any animation plays.
-
-trimesh passes over sparse and normalised accessors, instances, skins, morph targets and fans.
+trimesh is not used, as it ignores sparse and normalised accessors, instances, skins, morph targets and fans.
 """
 
 import base64
 import json
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -20,14 +18,20 @@ from numpy.typing import NDArray
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files.meshes.off_obj_stl import ACTIVITY, CUT_SHORT, Mesh, require_mesh_size
-from picasso_gui.files.meshes.surfaces import require_vertices, strip_triangles
+from picasso_gui.files.meshes.mesh import (
+    ACTIVITY,
+    CUT_SHORT,
+    Mesh,
+    require_mesh_size,
+    require_vertices,
+    strip_triangles,
+)
 from picasso_gui.files.reading import paced, stack_rows, text_as_path
 from picasso_gui.notes import listed
 
-Json = dict[str, Any]
+_Json = dict[str, Any]
 BUFFER_SUFFIXES = (".bin", ".glbin", ".glbuf")
-INSTANCING = "EXT_mesh_gpu_instancing"
+_INSTANCING = "EXT_mesh_gpu_instancing"
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 _COMPRESSIONS = {
@@ -35,18 +39,88 @@ _COMPRESSIONS = {
     "EXT_meshopt_compression": "meshopt",
     "KHR_meshopt_compression": "meshopt",
 }
-# The first two are read. The others change how a surface looks, and not where it is.
+# The first two extensions are supported. The others change only how a surface looks.
 _KNOWN_EXTENSIONS = re.compile(
-    rf"KHR_mesh_quantization|{INSTANCING}"
+    rf"KHR_mesh_quantization|{_INSTANCING}"
     r"|KHR_materials_(anisotropy|clearcoat|diffuse_transmission|dispersion|emissive_strength|ior|iridescence"
     r"|pbrSpecularGlossiness|sheen|specular|transmission|unlit|variants|volume)"
     r"|KHR_texture_(basisu|transform)|EXT_texture_(astc|avif|webp)|MSFT_texture_dds|KHR_techniques_webgl"
     r"|KHR_lights_punctual|EXT_lights_(ies|image_based)|KHR_animation_pointer|KHR_xmp_json_ld"
 )
+# These are drawing modes. The lower ones are points and lines.
+_TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_TRANSFORM = ("translation", "rotation", "scale")
 
 
-class Gltf:
-    """`tree` is the JSON. `chunks` is what follows it in a GLB, and is None in a text file."""
+def read_gltf(path: Path) -> Mesh:
+    gltf = _GltfFile(path)
+    if not gltf.tree.get("scenes"):
+        raise InputError("It has no scene that places its meshes. Export it with one.")
+    world = _world_matrices(gltf, gltf.item("scenes", gltf.tree.get("scene", 0)))
+    found = list(_primitives(gltf, world))
+    parts = [part for part in found if part.mode >= _TRIANGLES] or found
+    _require_size(gltf, parts)
+    points: list[Floats] = []
+    faces: list[Ints] = []
+    offset = 0
+    for part in paced(ACTIVITY, parts):
+        vertices, matrices = _pose_vertices(gltf, part, world)
+        indices = _indices(gltf, part.primitive, len(vertices))
+        if part.mode < _TRIANGLES:
+            vertices = vertices[np.bincount(indices, minlength=len(vertices)) > 0]
+        else:
+            starts = offset + len(vertices) * np.arange(len(matrices))
+            triangles = _triangles(indices, part.mode) + starts[:, None, None]
+            is_mirrored = np.linalg.det(matrices) < 0
+            triangles[is_mirrored] = triangles[is_mirrored, :, ::-1]
+            faces.append(triangles.reshape(-1, 3))
+        placed = vertices @ matrices[:, :3, :3].mT
+        placed += matrices[:, None, :3, 3]
+        points.append(placed.reshape(-1, 3))
+        offset += len(points[-1])
+    return Mesh(stack_rows(points, 3, ACTIVITY), faces, tuple(_notes(gltf, found)))
+
+
+def rotate_gltf(path: Path, rotation: Floats, relink: Callable[[str], str]) -> bytes:
+    """Return a copy in which each root node has a new parent that holds the rotation.
+
+    Scenes that share a root share its parent, since a node may have only one. Viewers reverse the faces of a
+    reflected node themselves. `relink` rewrites the URI of each buffer and image.
+    """
+    gltf = _GltfFile(path)
+    tree = gltf.tree
+    for resource in [*tree.get("buffers", []), *tree.get("images", [])]:
+        if "uri" in resource:
+            resource["uri"] = relink(resource["uri"])
+    matrix = np.eye(4)
+    matrix[:3, :3] = rotation
+    parents: dict[int, int] = {}
+    for scene in tree["scenes"]:
+        for k, root in enumerate(scene.get("nodes", [])):
+            if root not in parents:
+                parents[root] = len(tree["nodes"])
+                tree["nodes"].append({"children": [root], "matrix": matrix.ravel("F").tolist()})
+            scene["nodes"][k] = parents[root]
+    text = json.dumps(tree, separators=(",", ":")).encode()
+    if gltf.chunks is None:
+        return text
+    text += b" " * (-len(text) % 4)
+    header = struct.pack("<4s3I4s", b"glTF", 2, 20 + len(text) + len(gltf.chunks), len(text), b"JSON")
+    return b"".join([header, text, gltf.chunks])
+
+
+def uri_to_name(uri: str) -> str:
+    return unquote(uri, errors="surrogateescape").replace("\\", "/")
+
+
+def is_own_buffer(uri: str) -> bool:
+    """Allow only buffers in or below the mesh's folder, so that a mesh cannot pull in a private file."""
+    named = Path(uri_to_name(uri))
+    return not named.anchor and ".." not in named.parts and named.suffix.lower() in BUFFER_SUFFIXES
+
+
+class _GltfFile:
+    """An open file. `tree` is its JSON; `chunks` is what follows that in a GLB, or None in a text file."""
 
     def __init__(self, path: Path) -> None:
         self._folder = path.parent
@@ -59,43 +133,43 @@ class Gltf:
             if len(content) < size:
                 raise InputError(CUT_SHORT)
             text, self.chunks = content[20 : 20 + text_size], memoryview(content)[20 + text_size : size]
-        self.tree: Json = json.loads(text.decode(json.detect_encoding(text), "surrogateescape"))
+        self.tree: _Json = json.loads(text.decode(json.detect_encoding(text), "surrogateescape"))
         _require_version(str(self.tree.get("asset", {}).get("version", 2)))
         required = self.tree.get("extensionsRequired", [])
-        refuse_compressed(required)
+        _refuse_compressed(required)
         if unknown := [name for name in required if not _KNOWN_EXTENSIONS.fullmatch(name)]:
             raise InputError(f"It requires {', '.join(unknown)}, which is not read. Export it without that.")
 
-    def item(self, kind: str, index: int) -> Json:
+    def item(self, kind: str, index: int) -> _Json:
         if not 0 <= index < len(self.tree.get(kind, [])):
             raise InputError(f"It refers to {kind}[{index}], which does not exist. Export the shape again.")
-        item: Json = self.tree[kind][index]
+        item: _Json = self.tree[kind][index]
         return item
 
     def array(self, index: int) -> NDArray[Any]:
-        """An accessor's (count, components) values, with sparse ones put in and normalised ones scaled."""
+        """Return an accessor's (count, components) values, with sparse entries and normalisation applied."""
         accessor = self.item("accessors", index)
         shape = accessor["count"], _WIDTHS[accessor["type"]]
         dtype = np.dtype(_COMPONENTS[accessor["componentType"]])
         require_memory(8 * shape[0] * shape[1], "This mesh", "Simplify it.")
-        values = self._stored(accessor, shape, dtype) if "bufferView" in accessor else np.zeros(shape, dtype)
+        values = self._view(accessor, shape, dtype) if "bufferView" in accessor else np.zeros(shape, dtype)
         if sparse := accessor.get("sparse"):
             count, indices = sparse["count"], sparse["indices"]
-            rows = self._stored(indices, (count, 1), np.dtype(_COMPONENTS[indices["componentType"]]))
+            rows = self._view(indices, (count, 1), np.dtype(_COMPONENTS[indices["componentType"]]))
             values = values.copy()
-            values[rows[:, 0]] = self._stored(sparse["values"], (count, shape[1]), dtype)
+            values[rows[:, 0]] = self._view(sparse["values"], (count, shape[1]), dtype)
         if accessor.get("normalized") and dtype.kind != "f":
             values = np.maximum(values / np.iinfo(dtype).max, -1)
         return values
 
-    def _stored(self, source: Json, shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
+    def _view(self, source: _Json, shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
         view = self.item("bufferViews", source["bufferView"])
         start, index = view.get("byteOffset", 0), view["buffer"]
         if index not in self._buffers:
             try:
                 self._buffers[index] = self._buffer(index)
             except InputError:
-                refuse_compressed(view.get("extensions", {}))
+                _refuse_compressed(view.get("extensions", {}))
                 raise
         content = self._buffers[index][start : start + view["byteLength"]]
         if len(content) < view["byteLength"]:
@@ -114,23 +188,13 @@ class Gltf:
             return self.chunks[8:]
         if not is_own_buffer(uri):
             raise InputError(f"Its geometry is in “{uri}”, not in a .bin in its folder. Export it as a GLB.")
-        if not (file := self._folder / text_as_path(file_name(uri))).is_file():
-            raise InputError(f"Its geometry is in {file_name(uri)}, which is missing. Copy that file too.")
+        if not (file := self._folder / text_as_path(uri_to_name(uri))).is_file():
+            raise InputError(f"Its geometry is in {uri_to_name(uri)}, which is missing. Copy that file too.")
         require_memory(file.stat().st_size, "This mesh", "Simplify it.")
         return memoryview(file.read_bytes())
 
 
-def file_name(uri: str) -> str:
-    return unquote(uri, errors="surrogateescape").replace("\\", "/")
-
-
-def is_own_buffer(uri: str) -> bool:
-    """Only a buffer in or below the mesh's folder is opened, so that a mesh cannot draw in a private file."""
-    named = Path(file_name(uri))
-    return not named.anchor and ".." not in named.parts and named.suffix.lower() in BUFFER_SUFFIXES
-
-
-def refuse_compressed(extensions: list[str] | Json) -> None:
+def _refuse_compressed(extensions: list[str] | _Json) -> None:
     for name in extensions:
         if name in _COMPRESSIONS:
             raise InputError(f"It is compressed with {_COMPRESSIONS[name]} ({name}). Export it uncompressed.")
@@ -141,17 +205,12 @@ def _require_version(version: str) -> None:
         raise InputError(f"This is glTF {version}, which is not read. Export it as glTF 2.0.")
 
 
-# A primitive's lower modes are points and lines.
-_TRIANGLES, _STRIP, _FAN = 4, 5, 6
-_TRANSFORM = ("translation", "rotation", "scale")
-
-
-class _Part(NamedTuple):
+class _Primitive(NamedTuple):
     """One primitive of a node's mesh."""
 
     node_index: int
-    node: Json
-    primitive: Json
+    node: _Json
+    primitive: _Json
 
     @property
     def mode(self) -> int:
@@ -159,40 +218,11 @@ class _Part(NamedTuple):
 
     @property
     def instancing(self) -> dict[str, int]:
-        return dict(self.node.get("extensions", {}).get(INSTANCING, {}).get("attributes", {}))
+        return dict(self.node.get("extensions", {}).get(_INSTANCING, {}).get("attributes", {}))
 
 
-def read_gltf(path: Path) -> Mesh:
-    gltf = Gltf(path)
-    if not gltf.tree.get("scenes"):
-        raise InputError("It has no scene that places its meshes. Export it with one.")
-    world = _world_matrices(gltf, gltf.item("scenes", gltf.tree.get("scene", 0)))
-    found = list(_parts(gltf, world))
-    parts = [part for part in found if part.mode >= _TRIANGLES] or found
-    _require_size(gltf, parts)
-    points: list[Floats] = []
-    faces: list[Ints] = []
-    offset = 0
-    for part in paced(ACTIVITY, parts):
-        vertices, matrices = _posed(gltf, part, world)
-        indices = _indices(gltf, part.primitive, len(vertices))
-        if part.mode < _TRIANGLES:
-            vertices = vertices[np.bincount(indices, minlength=len(vertices)) > 0]
-        else:
-            starts = offset + len(vertices) * np.arange(len(matrices))
-            triangles = _triangles(indices, part.mode) + starts[:, None, None]
-            is_mirrored = np.linalg.det(matrices) < 0
-            triangles[is_mirrored] = triangles[is_mirrored, :, ::-1]
-            faces.append(triangles.reshape(-1, 3))
-        placed = vertices @ matrices[:, :3, :3].mT
-        placed += matrices[:, None, :3, 3]
-        points.append(placed.reshape(-1, 3))
-        offset += len(points[-1])
-    return Mesh(stack_rows(points, 3, ACTIVITY), faces, tuple(_notes(gltf, found)))
-
-
-def _world_matrices(gltf: Gltf, scene: Json) -> dict[int, Floats]:
-    """Of the scene's nodes, last child first. That order decides which points of the surface are sampled."""
+def _world_matrices(gltf: _GltfFile, scene: _Json) -> dict[int, Floats]:
+    """Return each node's transform, last child first. That order decides which points are sampled."""
     world: dict[int, Floats] = {}
     waiting = [(root, np.eye(4)) for root in scene.get("nodes", [])]
     while waiting:
@@ -204,14 +234,14 @@ def _world_matrices(gltf: Gltf, scene: Json) -> dict[int, Floats]:
         if "matrix" in node:
             matrix = matrix @ np.reshape(node["matrix"], (4, 4)).T
         if transform := {key: np.array([node[key]], float) for key in _TRANSFORM if key in node}:
-            matrix = matrix @ _matrices(transform)[0]
+            matrix = matrix @ _trs_matrices(transform)[0]
         world[index] = matrix
         waiting += [(child, matrix) for child in node.get("children", [])]
     return world
 
 
-def _matrices(transform: dict[str, NDArray[Any]]) -> Floats:
-    """Translation × rotation × scale, for each row of those that are given."""
+def _trs_matrices(transform: dict[str, NDArray[Any]]) -> Floats:
+    """Return translation × rotation × scale for each row of the given arrays."""
     matrices = np.tile(np.eye(4), (max(map(len, transform.values()), default=1), 1, 1))
     if (quaternions := transform.get("rotation")) is not None:
         from scipy.spatial.transform import Rotation
@@ -224,20 +254,20 @@ def _matrices(transform: dict[str, NDArray[Any]]) -> Floats:
     return matrices
 
 
-def _parts(gltf: Gltf, world: dict[int, Floats]) -> Iterator[_Part]:
+def _primitives(gltf: _GltfFile, world: dict[int, Floats]) -> Iterator[_Primitive]:
     for index in paced(ACTIVITY, world):
         node = gltf.item("nodes", index)
         for primitive in gltf.item("meshes", node["mesh"])["primitives"] if "mesh" in node else ():
             position = primitive["attributes"].get("POSITION")
             # A file may hold plain geometry beside the compressed, for readers like this one.
             if position is None or "bufferView" not in gltf.item("accessors", position):
-                refuse_compressed(primitive.get("extensions", {}))
+                _refuse_compressed(primitive.get("extensions", {}))
             if position is not None:
-                yield _Part(index, node, primitive)
+                yield _Primitive(index, node, primitive)
 
 
-def _require_size(gltf: Gltf, parts: list[_Part]) -> None:
-    """From the counts alone, since a small file can ask for any number of instances."""
+def _require_size(gltf: _GltfFile, parts: list[_Primitive]) -> None:
+    """Check the size before building anything, since a small file can ask for any number of instances."""
 
     def length(accessor: int) -> int:
         return int(gltf.item("accessors", accessor)["count"])
@@ -253,8 +283,8 @@ def _require_size(gltf: Gltf, parts: list[_Part]) -> None:
     require_memory(48 * (vertices + faces), "This mesh", "Simplify it.")
 
 
-def _posed(gltf: Gltf, part: _Part, world: dict[int, Floats]) -> tuple[Floats, Floats]:
-    """The vertices, morphed and skinned, and a matrix that places each instance of them."""
+def _pose_vertices(gltf: _GltfFile, part: _Primitive, world: dict[int, Floats]) -> tuple[Floats, Floats]:
+    """Return the vertices, morphed and skinned, and the matrix that places each instance of them."""
     node, attributes = part.node, part.primitive["attributes"]
     vertices = gltf.array(attributes["POSITION"]).astype(float)
     weights = node.get("weights") or gltf.item("meshes", node["mesh"]).get("weights", [])
@@ -264,15 +294,15 @@ def _posed(gltf: Gltf, part: _Part, world: dict[int, Floats]) -> tuple[Floats, F
     if "skin" in node and "JOINTS_0" in attributes:
         if part.instancing:
             raise InputError("A mesh is both skinned and instanced. Export it with its pose applied.")
-        # The joints alone place a skinned mesh: its own node's transform does not count.
+        # By the specification, only the joints place a skinned mesh; its node's transform is ignored.
         joints = _joint_matrices(gltf, gltf.item("skins", node["skin"]), world)
-        return _skinned(gltf, attributes, vertices, joints), np.eye(4)[None]
+        return _skin_vertices(gltf, attributes, vertices, joints), np.eye(4)[None]
     given = {key: part.instancing.get(key.upper()) for key in _TRANSFORM}
-    instances = _matrices({key: gltf.array(index) for key, index in given.items() if index is not None})
+    instances = _trs_matrices({key: gltf.array(index) for key, index in given.items() if index is not None})
     return vertices, world[part.node_index] @ instances
 
 
-def _joint_matrices(gltf: Gltf, skin: Json, world: dict[int, Floats]) -> Floats:
+def _joint_matrices(gltf: _GltfFile, skin: _Json, world: dict[int, Floats]) -> Floats:
     if not world.keys() >= set(skin["joints"]):
         raise InputError("A mesh is skinned to joints outside the scene. Export it with its pose applied.")
     matrices = np.array([world[joint] for joint in skin["joints"]])
@@ -281,8 +311,8 @@ def _joint_matrices(gltf: Gltf, skin: Json, world: dict[int, Floats]) -> Floats:
     return matrices
 
 
-def _skinned(gltf: Gltf, attributes: Json, vertices: Floats, matrices: Floats) -> Floats:
-    """Linear blend skinning."""
+def _skin_vertices(gltf: _GltfFile, attributes: _Json, vertices: Floats, matrices: Floats) -> Floats:
+    """Apply linear blend skinning."""
     sets = [name.removeprefix("JOINTS_") for name in attributes if name.startswith("JOINTS_")]
     joints = np.hstack([gltf.array(attributes[f"JOINTS_{k}"]) for k in sets])
     weights = np.hstack([gltf.array(attributes[f"WEIGHTS_{k}"]) for k in sets], dtype=float)
@@ -296,7 +326,7 @@ def _skinned(gltf: Gltf, attributes: Json, vertices: Floats, matrices: Floats) -
     return vertices
 
 
-def _indices(gltf: Gltf, primitive: Json, vertices: int) -> Ints:
+def _indices(gltf: _GltfFile, primitive: _Json, vertices: int) -> Ints:
     if "indices" not in primitive:
         return np.arange(vertices)
     indices = gltf.array(primitive["indices"]).ravel().astype(np.int64)
@@ -314,7 +344,7 @@ def _triangles(indices: Ints, mode: int) -> Ints:
     return indices.reshape(-1, 3)
 
 
-def _notes(gltf: Gltf, parts: list[_Part]) -> Iterator[str]:
+def _notes(gltf: _GltfFile, parts: list[_Primitive]) -> Iterator[str]:
     def names(meshes: set[int]) -> str:
         return listed([f"“{gltf.item('meshes', k).get('name', f'mesh {k}')}”" for k in sorted(meshes)])
 

@@ -1,5 +1,9 @@
 """Point clouds from tables: which columns are the coordinates, and which the normals."""
 
+import codecs
+import csv
+import io
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -10,8 +14,8 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.meshes.off_obj_stl import Mesh
-from picasso_gui.files.reading import reading
+from picasso_gui.files.meshes.mesh import ROTATING, Mesh, rotate_in_place
+from picasso_gui.files.reading import paced, reading
 from picasso_gui.files.tables import Column, Table, read_table
 from picasso_gui.files.tables.cells import open_rows
 from picasso_gui.notes import listed, ranges
@@ -203,3 +207,30 @@ def normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
         return named
     runs = (others[start : start + 3] for start in range(len(others) - 2))
     return next((run for run in runs if are_normals(_sample(table, run))), [])
+
+
+def rotate_table(path: Path, rotation: Floats) -> bytes:
+    """A point or normal with a missing value stays as it is."""
+    table = read_table(path)
+    coordinates = coordinate_columns(table)
+    columns = coordinates + normal_columns(table, coordinates)
+    values = np.array(table.numbers(columns, missing=True))
+    rotate_in_place(values, rotation)
+    content, done, last = io.BytesIO(), 0, 0
+    with open_rows(path) as source, io.TextIOWrapper(content, "utf-8", newline="") as text:
+        writer = csv.writer(text, delimiter=source.separator, lineterminator="\n")
+        for number, cells in paced(ROTATING, source.rows):
+            text.write("\n" * (number - last - 1))  # An empty row is what sets a title apart from a header.
+            last = number
+            if done < len(values) and number == table.rows[done]:
+                if len(cells) > 1:  # A lone cell counts the points of a scan.
+                    cells.extend([""] * (table.columns[-1].position + 1 - len(cells)))
+                for column, value in zip(columns, values[done].tolist(), strict=True):
+                    if not math.isnan(value):
+                        cells[column.position] = repr(value).replace(".", table.decimal_mark)
+                done += 1
+            writer.writerow(cells)
+        text.flush()
+        copy = content.getvalue()
+    # Excel takes a CSV for UTF-8 only if it starts with a byte order mark.
+    return codecs.BOM_UTF8 + copy if path.suffix.lower() == ".csv" and not copy.isascii() else copy

@@ -1,0 +1,273 @@
+"""What all mesh formats share: the `Mesh`, its cleaning and sampling, and helpers that parse and edit text.
+
+Text is parsed here in small batches, because trimesh's single calls hold the GIL too long on a large mesh.
+"""
+
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picasso_gui import progress
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.errors import InputError
+from picasso_gui.files.reading import paced, require_at_most, stack_rows, yield_gil
+from picasso_gui.files.tables.cells import read_lines
+from picasso_gui.notes import counted, listed, ranges
+
+MAX_VERTICES = 60_000_000
+MAX_FACES = 20_000_000
+_MAX_CONCAVE_CORNERS = 5000
+_SAMPLES = 3000  # Points sampled from a mesh's surface. Set by hand.
+BATCH, _CHUNK_CORNERS = 4000, 60_000  # Lines, and corners of faces, handled between two progress reports.
+_FACES_NAMED = 100  # A note names at most this many faces.
+ACTIVITY, ROTATING = "Reading a mesh", "Turning a shape"
+CUT_SHORT = "The file is cut short. Save or copy it again."
+Matrix = list[list[float]]
+
+
+class Mesh(NamedTuple):
+    """A mesh or cloud as read. `polygons` are (faces, corners) blocks; `rows` are a table's row numbers."""
+
+    vertices: Floats
+    polygons: list[Ints]
+    notes: tuple[str, ...] = ()
+    rows: Ints | None = None
+
+
+def require_mesh_size(vertices: int, faces: int) -> None:
+    require_at_most(vertices, MAX_VERTICES, "vertices")
+    require_at_most(faces, MAX_FACES, "faces")
+
+
+def require_vertices(indices: Ints, count: int) -> None:
+    if indices.size and (indices.min() < 0 or indices.max() >= count):
+        raise InputError("A face refers to a vertex that does not exist. Export the shape again.")
+
+
+def clean_mesh(mesh: Mesh) -> Mesh:
+    """Drop points that are not finite, and faces with fewer than three corners, and note them."""
+    require_mesh_size(len(mesh.vertices), sum(map(len, mesh.polygons)))
+    blocks = [block for block in mesh.polygons if len(block)]
+    mesh = mesh._replace(polygons=[block for block in blocks if block.shape[1] > 2])
+    for block in mesh.polygons:
+        require_vertices(block, len(mesh.vertices))
+    if short := [block for block in blocks if block.shape[1] <= 2]:
+        mesh = mesh._replace(notes=(*mesh.notes, _faces_note(short, "fewer than three corners")))
+    if not np.isfinite(mesh.vertices).all():
+        mesh = _drop_missing_points(mesh)
+    if len(mesh.vertices) < 3:
+        raise InputError("There are fewer than three points with coordinates. Export the shape again.")
+    if not mesh.polygons and (mesh.vertices == mesh.vertices[0]).all():
+        raise InputError("All the points are in one place. Export the shape again.")
+    return mesh
+
+
+def _drop_missing_points(mesh: Mesh) -> Mesh:
+    """Drop non-finite points. Depth cameras may leave most of a cloud NaN, but not most of a mesh."""
+    is_finite = np.asarray(np.isfinite(mesh.vertices).all(axis=1))
+    unit, numbers = ("number", np.arange(1, len(is_finite) + 1)) if mesh.rows is None else ("row", mesh.rows)
+    missing = numbers[~is_finite]
+    named = ranges(map(int, paced(ACTIVITY, missing)))
+    count = counted(len(missing), "point")
+    notes = [f"{count} with a missing or infinite coordinate left out: {unit} {named}."]
+    is_complete = [is_finite[block].all(axis=1) for block in mesh.polygons]
+    kept = [block[keep] for block, keep in zip(mesh.polygons, is_complete, strict=True) if keep.any()]
+    lost = [block[~keep] for block, keep in zip(mesh.polygons, is_complete, strict=True) if not keep.all()]
+    if lost:
+        if sum(map(len, lost)) >= sum(map(len, kept)):
+            raise InputError("Half of the faces or more have a corner that is not finite. Export it again.")
+        notes.append(_faces_note(lost, "such a corner"))
+    renumbered = np.cumsum(is_finite) - 1
+    return Mesh(mesh.vertices[is_finite], [renumbered[block] for block in kept], (*mesh.notes, *notes))
+
+
+def _faces_note(blocks: list[Ints], reason: str) -> str:
+    """Name dropped faces by their corners, counted from 1, since blocks do not keep the file's order."""
+    count, faces = sum(map(len, blocks)), islice(chain.from_iterable(blocks), _FACES_NAMED)
+    named = listed([f"({listed([corner + 1 for corner in face.tolist()], ' ')})" for face in faces])
+    more = ", …" if count > _FACES_NAMED else ""
+    return f"{counted(count, 'face')} with {reason} left out, on the points {named}{more}."
+
+
+def triangulate(vertices: Floats, polygons: list[Ints]) -> Ints:
+    """Return triangles that cover the `polygons`, which come in (faces, corners) blocks."""
+    triangles: list[Ints] = [np.empty((0, 3), np.int64)]
+    for block in polygons:
+        for part in _chunks(block):
+            triangles.append(part if part.shape[1] == 3 else _split_polygons(vertices, part))
+    return np.concatenate(triangles, dtype=np.int64)
+
+
+def strip_triangles(strip: Ints) -> Ints:
+    """Split a triangle strip, reversing every second triangle so that all face the same way."""
+    triangles = np.stack([strip[:-2], strip[1:-1], strip[2:]], axis=1)
+    triangles[1::2] = triangles[1::2, ::-1]
+    return triangles
+
+
+def sample_surface(vertices: Floats, faces: Ints) -> Floats:
+    """Sample points uniformly over the triangles' area. Every call gives the same points."""
+    areas = [np.linalg.norm(_normals(vertices[part]), axis=-1) for part in _chunks(faces)]
+    total = np.concatenate(areas).cumsum()
+    if not 0 < total[-1] < np.inf:
+        raise InputError("The faces have no area. Export the shape again.")
+    rng = np.random.default_rng(0)
+    # Stratified sampling, with one draw from each equal part of the area, covers it more evenly.
+    quantiles = (rng.permutation(_SAMPLES) + rng.random(_SAMPLES)) / _SAMPLES
+    chosen = vertices[faces[np.searchsorted(total, quantiles * total[-1])]]
+    return np.asarray(np.einsum("pc,pcx->px", rng.dirichlet(np.ones(3), _SAMPLES), chosen))
+
+
+def _chunks(faces: Ints) -> Iterator[Ints]:
+    step = max(1, _CHUNK_CORNERS // faces.shape[1])
+    for start in range(0, len(faces), step):
+        progress.report("Sampling a surface")
+        yield faces[start : start + step]
+
+
+def _normals(triangles: Floats) -> Floats:
+    """Return each triangle's normal, with a length of twice its area."""
+    a, b, c = np.moveaxis(triangles, -2, 0)
+    return np.cross(b - a, c - a)
+
+
+def _split_polygons(vertices: Floats, polygons: Ints) -> Ints:
+    """Split each polygon into a fan, or by ear clipping if a triangle of the fan faces backwards."""
+    fans = polygons[:, [(0, k - 1, k) for k in range(2, polygons.shape[1])]]
+    normals = _normals(vertices[fans])
+    facing = normals.sum(axis=1)
+    for k in np.flatnonzero((np.einsum("ptx,px->pt", normals, facing) < 0).any(axis=1)):
+        fans[k] = _clip_ears(vertices, polygons[k], facing[k])
+    return fans.reshape(-1, 3)
+
+
+def _clip_ears(vertices: Floats, polygon: Ints, facing: Floats) -> list[Ints]:
+    """Triangulate by cutting off convex corners that contain no other corner (Meisters, 1975)."""
+    require_at_most(len(polygon), _MAX_CONCAVE_CORNERS, "corners in one concave face")
+    axis = int(abs(facing).argmax())
+    flat = vertices[polygon, axis - 2] + 1j * np.sign(facing[axis]) * vertices[polygon, axis - 1]
+    remaining, ears, misses = np.arange(len(polygon)), [], 0
+    while len(remaining) > 2:
+        progress.report("Sampling a surface")
+        ear, others = flat[remaining[:3], None], flat[remaining[3:]]
+        edges = (ear[[1, 2, 0]] - ear).conj()
+        inside = ((edges * (others - ear)).imag >= 0).all(axis=0) & (others != ear).all(axis=0)
+        is_convex = (edges[0, 0] * (ear[2, 0] - ear[0, 0])).imag >= 0
+        # A face that crosses itself may have no ear.
+        if (is_convex and not inside.any()) or misses > len(remaining):
+            ears.append(polygon[remaining[:3]])
+            remaining, misses = np.concatenate([remaining[2:], remaining[:1]]), 0
+        else:
+            remaining, misses = np.concatenate([remaining[1:], remaining[:1]]), misses + 1
+    return ears
+
+
+def text_encoding(path: Path) -> str:
+    """Tell UTF-16 from UTF-8 by the first four bytes, as JSON does, since a mesh starts in ASCII.
+
+    One-byte encodings differ only in comments and names, so all of them are read as UTF-8.
+    """
+    with path.open("rb") as file:
+        return json.detect_encoding(file.read(4))
+
+
+def content_lines(file: TextIO) -> Iterator[str]:
+    """Yield the lines that hold data, without their comments."""
+    return (content for line in read_lines(file) if (content := line.partition("#")[0].strip()))
+
+
+def line_batches(text: Iterable[str], count: int | None = None) -> Iterator[list[str]]:
+    """Yield the next `count` lines, or all of them, in batches that parse in a few milliseconds."""
+    wanted, done = islice(text, count), 0
+    while part := list(islice(wanted, BATCH)):
+        yield_gil(ACTIVITY)
+        done += len(part)
+        yield part
+    if count is not None and done < count:
+        raise InputError(CUT_SHORT)
+
+
+def parse_vertices(parts: Iterable[list[str]], columns: Sequence[int]) -> Floats:
+    blocks: list[Floats] = [np.loadtxt(part, usecols=columns, ndmin=2) for part in parts if part]
+    return stack_rows(blocks, 3, ACTIVITY)
+
+
+def parse_faces(parts: Iterable[list[str]]) -> list[Ints]:
+    """Parse lines that give a number of corners, followed by the corners."""
+    blocks = []
+    for part in parts:
+        rows = [line.split() for line in part]
+        if any(len(row) <= int(row[0]) for row in rows):
+            raise InputError("A face is cut short. Save or copy the file again.")
+        blocks += group_by_corners([list(map(int, row[1 : int(row[0]) + 1])) for row in rows])
+    return blocks
+
+
+def group_by_corners(polygons: Iterable[Sequence[int]]) -> list[Ints]:
+    """Stack polygons with the same number of corners into (faces, corners) blocks."""
+    return [np.array(list(same), np.int64) for _, same in groupby(sorted(polygons, key=len), len)]
+
+
+def surplus_notes(text: Iterator[str]) -> tuple[str, ...]:
+    """Return a note if any `text` follows the records that a header declares."""
+    count = sum(map(len, line_batches(text)))
+    note = f"The file ends in {counted(count, 'line')} beyond its header's counts, left out."
+    return (note,) if count else ()
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """Yield lines such that `encode_lines` restores their bytes, except that UTF-16 becomes UTF-8."""
+    with path.open(encoding=text_encoding(path), errors="surrogateescape", newline="") as file:
+        yield from file
+
+
+def encode_lines(lines: Iterable[str]) -> bytes:
+    content = io.BytesIO()
+    for part in line_batches(lines):
+        content.write("".join(part).encode(errors="surrogateescape"))
+    return content.getvalue()
+
+
+def reflects(rotation: Floats | Matrix) -> bool:
+    return bool(np.linalg.det(rotation) < 0)
+
+
+def rotate_in_place(vectors: NDArray[Any], rotation: Floats) -> None:
+    for start in paced(ROTATING, range(0, len(vectors), 8 * BATCH)):
+        part = vectors[start : start + 8 * BATCH]
+        with np.errstate(invalid="ignore"):  # A missing point may be infinite, and stays missing.
+            part[:] = (part.reshape(-1, 3) @ rotation.T).reshape(part.shape)
+
+
+def rotate_line(line: str, triples: Iterable[Sequence[int]], rows: Matrix) -> str:
+    """Rotate the vectors in a line of text. Each triple gives the positions of one vector's tokens."""
+    data = line.partition("#")[0].rstrip()
+    tokens = data.split()
+    for i, j, k in triples:
+        try:
+            x, y, z = float(tokens[i]), float(tokens[j]), float(tokens[k])
+        except (ValueError, IndexError):  # Exporters write arbitrary text for a missing normal.
+            continue
+        tokens[i], tokens[j], tokens[k] = [repr(a * x + b * y + c * z) for a, b, c in rows]
+    return " ".join(tokens) + line[len(data) :]
+
+
+def edit_tokens(line: str, change: Callable[[list[str]], list[str]]) -> str:
+    """Apply `change` to a line's tokens, keeping its comment and line end."""
+    data = line.partition("#")[0].rstrip()
+    return " ".join(change(data.split())) + line[len(data) :]
+
+
+def edit_records(lines: Iterator[str], count: int, change: Callable[[str], str]) -> Iterator[str]:
+    """Apply `change` to the next `count` lines that hold data, keeping the comments among them."""
+    while count and (line := next(lines, "")):
+        if line.partition("#")[0].strip():
+            count -= 1
+            line = change(line)
+        yield line
