@@ -7,9 +7,10 @@ import numpy as np
 from benchmarks.common import DATA, Row
 from picasso_gui import Collection, Search, load_collection
 from picasso_gui.experiments.search.scenarios import synthetic_subspaces
-from picasso_gui.search.answers import SimulatedAnswerer, log_sigmoid, sigmoid
-from picasso_gui.search.collection import Subspace
-from picasso_gui.search.mcmv import Localiser, Particles
+from picasso_gui.search.answers import SimulatedAnswerer
+from picasso_gui.search.equation_1 import Subspace, log_sigmoid, sigmoid
+from picasso_gui.search.mcmv import Localiser
+from picasso_gui.search.particle_filter import ParticleFilter
 
 CHECK_VALUES = {"random": {5: 12.7, 10: 27.1, 20: 50.7}, "top-two": {5: 10.7, 10: 19.7, 20: 33.5}}
 
@@ -41,7 +42,7 @@ class BoxPrior:
         return np.where(np.abs(points).max(axis=1) <= 1, 0, -np.inf)
 
 
-class RestartedChains(Particles):
+class RestartedChains(ParticleFilter):
     """Four adaptive random-walk Metropolis chains from scratch: 1,000 steps to warm up, 1,000 to keep."""
 
     def observe(self, slope, offset):
@@ -69,7 +70,7 @@ class RestartedChains(Particles):
         self.points = np.concatenate(kept)
 
 
-def localise(runs, criterion="mcmv", posterior=Particles):
+def localise(runs, criterion="mcmv", posterior=ParticleFilter):
     """The authors' experiment. Each run's squared error after 40 answers, 90% coverage, and ms a question."""
     errors, covered, seconds = [], [], 0
     for seed in range(runs):

@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between modules."""
+"""Type aliases for numpy arrays."""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Failures that the user can mend, in words that say how."""
+"""`InputError`, the checks that raise it, and the wording of any exception for the user."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
 
 GIB = 2**30
 
@@ -7,8 +10,26 @@ class InputError(ValueError):
     """A file or parameter cannot be used. The message names the cause and what to do."""
 
 
+def require_between(name: str, value: object, low: float, high: float, *, low_too: bool = False) -> None:
+    """Check that a number is in the open interval (low, high). `low_too` also allows `low`."""
+    if not (isinstance(value, Real) and (low < float(value) < high or (low_too and value == low))):
+        floor = "at least" if low_too else "above"
+        raise InputError(f"{name} must be {floor} {low:g} and below {high:g}, not {value!r}.")
+
+
+def require_index(name: str, value: object, count: int) -> None:
+    """Check that a value is a whole number from 0 to `count` − 1."""
+    if not (isinstance(value, Integral) and 0 <= int(value) < count):
+        raise InputError(f"{name} must be a whole number from 0 to {count - 1}, not {value!r}.")
+
+
+def require_one_of(name: str, value: object, allowed: Sequence[object]) -> None:
+    if value not in allowed:
+        raise InputError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}.")
+
+
 def require_memory(size: float, job: str, remedy: str) -> None:
-    """Refuse a job of `size` bytes before it starts: past the free memory, the system kills the app."""
+    """Refuse a job of `size` bytes before it starts, as the system kills an app that runs out of memory."""
     if size < GIB / 8:
         return
     import psutil
@@ -21,7 +42,7 @@ def require_memory(size: float, job: str, remedy: str) -> None:
 
 
 def explain(error: BaseException) -> str:
-    """One sentence for the window or the terminal."""
+    """Describe an exception in one sentence, for the window or the terminal."""
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, MemoryError):

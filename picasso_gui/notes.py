@@ -1,8 +1,6 @@
-"""Notes: plain sentences on what a reader or solver assumed, changed or left out.
+"""Wording and printing of notes: plain sentences on what a reader or solver assumed, changed or left out.
 
 Every result has them as `notes`, a tuple of strings. The window, the command line and Python show that list.
-
-Turns of phrase that captions and messages share.
 """
 
 import sys
@@ -10,16 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 MOST_NAMED = 1000
-"""A note names this many things, and counts the rest."""
+"""A note names at most this many things, and counts the others."""
 
 
 def listed(names: Sequence[object], separator: str = ", ") -> str:
+    """Join names into a list, as in “a, b, c and 5 more”."""
     more = len(names) - MOST_NAMED
     return separator.join(map(str, names[:MOST_NAMED])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def ranges(numbers: Iterable[int]) -> str:
-    """Rising numbers of rows or points, as in “3, 7–12”."""
+    """Write ascending numbers as ranges, as in “3, 7–12”."""
     runs: list[list[int]] = []
     for number in numbers:
         if runs and number == runs[-1][1] + 1:
@@ -30,12 +29,12 @@ def ranges(numbers: Iterable[int]) -> str:
 
 
 def of_file(name: str, notes: Iterable[str]) -> tuple[str, ...]:
-    """For a reader of several files, whose notes must say which one they are about."""
+    """Prefix each note with the name of the file that it is about."""
     return tuple(f"{name}: {note}" for note in notes)
 
 
 def of_files(files: Sequence[tuple[str, Iterable[str]]]) -> tuple[str, ...]:
-    """From each file's name and notes. A note that several files share is given once."""
+    """Combine the (name, notes) of several files. A note that files share is given once, with their names."""
     owners = defaultdict(list)
     for name, notes in files:
         for note in dict.fromkeys(notes):
@@ -52,5 +51,5 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    """As in “1 answer” and “1,200 answers”."""
+    """Write a count with its noun, as in “1 answer” and “1,200 answers”."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

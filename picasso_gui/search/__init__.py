@@ -1,1 +1,23 @@
-"""PICASSO: find the item someone has in mind from paired comparisons."""
+"""Find the item someone has in mind from comparisons. docs/methods/search.md explains the methods.
+
+search.py               `Search`, the public interface to every strategy
+collection.py           `Collection`, the items
+answers.py              Simulated answerers
+fitting.py              Which answer model fits a person; `fit_triplets`
+
+PICASSO as published (Canal et al., ICASSP 2020):
+
+equation_1.py           Equation (1), and the subspace coordinates in which it is evaluated
+algorithms_1_and_2.py   Algorithms 1 and 2 with equation (2): choose a subspace, then localise in it
+mcmv.py                 Localisation: choosing pairs by MCMV, EPMV or InfoGain
+particle_filter.py      The posterior over the target's position during localisation
+
+Joint search, the default:
+
+joint.py                The strategy: candidates, updates and results
+joint_answer_models.py  The answer models and their priors, with the user's bias
+joint_posterior.py      The posterior over (target, answer model), and its calibration
+joint_questions.py      Choosing a pair or grid by mutual information
+joint_unlisted.py       The variant for a target that is not one of the items
+geometry.py             The coordinates and distances that the answer models use
+"""

@@ -1,4 +1,4 @@
-"""Which answer model fits a person, and whether any does."""
+"""Finding the answer model that fits a person best, and testing whether the answers beat guessing."""
 
 from dataclasses import dataclass
 
@@ -9,52 +9,80 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks
-from picasso_gui.search.geometry import Comparison, Points, gap_among, geometry_of
-from picasso_gui.search.joint_answer_models import Family, families_for
+from picasso_gui.search.geometry import Points, TargetDistances, gap_among, geometry_of
+from picasso_gui.search.joint_answer_models import ModelFamily, families_for
 
-FEWEST_FOR_VERDICT = 20
-ODDS_FOR_VERDICT = 10
-"""How much likelier guessing must be than the models for that verdict."""
-ODDS_WITH_GROUPS = 50
-"""In a search by equation (1), even faithful answers are coin flips until the subspace is found."""
+# These thresholds of the test for guessing were set by hand.
+MIN_CHOICES = 20
+"""Fewer choices than this are never called guessing."""
+GUESSING_ODDS, GUESSING_ODDS_GROUPED = 10, 50
+"""The Bayes factor by which guessing must beat the answer models, without and with groups.
+
+It is higher with groups because answers by equation (1) are coin flips until the subspace is found.
+"""
 
 
 @dataclass(frozen=True)
 class Fit:
+    """How well a person's answers fit the answer models.
+
+    Attributes
+    ----------
+    description : str
+        The best-fitting model, in words.
+    error_rate : float
+        The fraction of choices that went against that model.
+    no_better_than_chance : bool
+        Whether guessing explains the answers clearly better than every model.
+    """
+
     description: str
     error_rate: float
-    """The share of choices that went against the best-fitting model."""
     no_better_than_chance: bool
 
 
-def verdict(model: tuple[Family, int], errors: int, count: int, log_evidence: float, odds: float) -> Fit:
+def make_fit(
+    model: tuple[ModelFamily, int], errors: int, count: int, log_evidence: float, odds: float
+) -> Fit:
+    """Describe the best model's fit to `count` choices. Guessing must beat the models by `odds`."""
     if not count:
         return Fit("No answers yet", 0.0, False)
-    guessing = count >= FEWEST_FOR_VERDICT and log_evidence < -np.log(odds)
+    if count >= MIN_CHOICES and log_evidence < -np.log(odds):
+        return Fit("The answers fit no model: they are no better than chance", errors / count, True)
     family, model_index = model
-    words = (
-        "The answers fit no model: they are no better than chance"
-        if guessing
-        else family.describe(model_index)
-    )
-    return Fit(words, errors / count, bool(guessing))
+    return Fit(family.describe(model_index), errors / count, False)
 
 
-def chances_of(family: Family, shown: Points, targets: Points) -> Floats:
-    """(position, model, question): each position's chance, for questions (k, n) with a target each."""
-    comparison = Comparison(shown, targets)
-    costs, gaps = family.costs(comparison), gap_among(family.places(shown))
-    return np.array([family.chance(costs, comparison.inside, gaps, place) for place in range(len(shown))])
+def choice_probabilities(family: ModelFamily, shown: Points, targets: Points) -> Floats:
+    """Return P(choice) by (position, model, question), for n questions of shape (k, n) with a target each."""
+    distances = TargetDistances(shown, targets)
+    costs, gaps = family.costs(distances), gap_among(family.gap_points(shown))
+    return np.array([family.probability(costs, distances.inside, gaps, at) for at in range(len(shown))])
 
 
-def count_errors(chances: Floats) -> Ints:
-    """For each model, the questions in which the first position was not the likeliest."""
-    return np.asarray((chances[0] < 0.999 * chances.max(axis=0)).sum(axis=-1))
+def count_errors(probs: Floats) -> Ints:
+    """Count, for each model, the questions in which the first position was not the most probable."""
+    return np.asarray((probs[0] < 0.999 * probs.max(axis=0)).sum(axis=-1))
 
 
 def fit_triplets(items: Collection, triplets: ArrayLike, normalise: bool | None = None) -> Fit:
-    """Fit rows of (reference, closer, farther), whose reference is known."""
-    rows = _checked(triplets, len(items))
+    """Fit the answer models to comparisons whose reference item is known.
+
+    Parameters
+    ----------
+    items : Collection
+        The items that were compared.
+    triplets : array_like of int, shape (n, 3)
+        Rows of item indices: reference, closer, farther.
+    normalise : bool, optional
+        As for `Search`.
+
+    Returns
+    -------
+    Fit
+        The best model, its error rate, and whether the answers beat guessing.
+    """
+    rows = _validate_triplets(triplets, len(items))
     geometry = geometry_of(items)
     families = families_for(geometry, normalise)
     models = [(family, model_index) for family in families for model_index in range(len(family))]
@@ -62,18 +90,21 @@ def fit_triplets(items: Collection, triplets: ArrayLike, normalise: bool | None 
     errors = np.zeros(len(models), int)
     for block in track("Fitting the answers", row_blocks(len(rows), 3 * items.features.shape[1])):
         shown, references = geometry.points[rows[block, 1:].T], geometry.points[rows[block, 0]]
-        chances = np.concatenate([chances_of(family, shown, references) for family in families], axis=1)
-        logs += np.log(2 * chances[0]).sum(axis=1, dtype=float)
-        errors += count_errors(chances)
+        probs = np.concatenate(
+            [choice_probabilities(family, shown, references) for family in families], axis=1
+        )
+        logs += np.log(2 * probs[0]).sum(axis=1, dtype=float)
+        errors += count_errors(probs)
     best = int(logs.argmax())
-    # With many answers, someone looser than every model loses to chance while clearly beating it.
+    # Answers that are noisier than every model can lose to guessing although they clearly beat it. A sign
+    # test at three standard deviations catches that case.
     by_distance = [family is families[0] or family.kind == "standardised" for family, _ in models]
     agreeing = len(rows) - 2 * int(errors[by_distance].min())
     evidence = np.inf if agreeing > 3 * np.sqrt(len(rows)) else float(np.logaddexp.reduce(logs))
-    return verdict(models[best], int(errors[best]), len(rows), evidence, ODDS_FOR_VERDICT)
+    return make_fit(models[best], int(errors[best]), len(rows), evidence, GUESSING_ODDS)
 
 
-def _checked(triplets: ArrayLike, count: int) -> Ints:
+def _validate_triplets(triplets: ArrayLike, count: int) -> Ints:
     rows = np.asarray(triplets)
     if not rows.size:
         return np.empty((0, 3), int)

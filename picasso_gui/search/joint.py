@@ -1,4 +1,4 @@
-"""Joint search: one posterior over the item and the answer model, so that no step is final."""
+"""Joint search: one posterior over the target and the answer model, so that no decision is final."""
 
 import math
 from dataclasses import replace
@@ -7,60 +7,51 @@ from functools import cached_property
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.search import fitting
 from picasso_gui.search.collection import Collection
-from picasso_gui.search.fitting import (
-    FEWEST_FOR_VERDICT,
-    ODDS_FOR_VERDICT,
-    ODDS_WITH_GROUPS,
-    Fit,
-    chances_of,
-    count_errors,
-    verdict,
-)
 from picasso_gui.search.geometry import geometry_of
 from picasso_gui.search.joint_answer_models import families_for
-from picasso_gui.search.joint_posterior import (
-    Posterior,
-    calibrated,
-    chance_of_neither,
-    draw,
-    neither_threshold,
-)
-from picasso_gui.search.joint_questions import Planner, leaders
+from picasso_gui.search.joint_posterior import JointPosterior, calibrate
+from picasso_gui.search.joint_questions import QuestionPlanner, top_indices
+from picasso_gui.search.particle_filter import systematic_sample
 
-DRAWS = 320
-POOL = 2048
-LEADERS, LIKELY, WIDE = 24, 56, 72
-"""Candidates: the most probable items, draws from the posterior, and draws from a flattened posterior."""
-BONUS = 3.0
-"""The worth, in nats, of showing the target: about what is left to learn when that becomes likely."""
-OVERLOOKED = 0.003
-"""The chance that someone who claims the target lets it pass."""
-MOVING_ON = 0.02
-"""Without claims, the weight that asking gives to an item that has been shown."""
-CONFIRM_AFTER, CONFIRM_EVERY, CONFIRM_SHARE = 40, 3, 0.05
-"""A leader that has been shown returns after this many choices, this often, if it holds this share.
+# These constants were set by hand; benchmarks/joint.py measures the searches that result.
+DRAWS, POOL = 320, 2048
+"""The numbers of draws of the target: to score a question, and to find candidates in a large collection."""
+_TOP, _SAMPLED, _TEMPERED = 24, 56, 72
+"""The numbers of candidate items: the most probable, draws from the posterior, and tempered draws."""
+_BONUS = 3.0
+"""The reward in nats for showing the target. It is about the entropy left when that becomes likely."""
+_OVERLOOKED = 0.003
+"""With claims, the probability that a person who is shown the target fails to claim it."""
+_SEEN_DISCOUNT = 0.02
+"""Without claims, an item that has been shown has its weight multiplied by this when questions are chosen."""
+_CONFIRM_AFTER, _CONFIRM_EVERY, _CONFIRM_ABOVE = 40, 3, 0.05
+"""A shown leader is shown again after this many choices, at this interval, if it has this probability.
 
-Sooner or more readily, it would take places from unseen items, and so delay the target's first showing.
+Confirming sooner would displace unseen items, and so delay the first showing of the target.
 """
-SHOW_AGAIN = 0.5
-"""Items are shown again only once they together hold this share in spite of that discount."""
+_SHOW_AGAIN = 0.5
+"""Items are shown again only if their discounted probabilities add up to this."""
 
 
 class JointSearch:
-    """The target is one of the items, unless `listed` is false: then the items only stand in for it."""
+    """The strategy "joint"; `Search` describes the options.
+
+    The possible targets are the items. If `listed` is false, they only approximate the target.
+    """
 
     def __init__(
         self,
         items: Collection,
         rng: np.random.Generator,
         *,
-        choices: int = 2,
-        normalise: bool | None = None,
-        claims: bool = False,
-        listed: bool = True,
-        forget: float = 0,
-        about_subspace: bool = False,
+        choices: int,
+        normalise: bool | None,
+        claims: bool,
+        listed: bool,
+        forget: float,
+        about_subspace: bool,
     ) -> None:
         self._about_subspace = about_subspace and len(items.labels) > 1
         self._items, self._rng, self._choices = items, rng, min(choices, len(items))
@@ -70,106 +61,99 @@ class JointSearch:
         self._seen = np.zeros(len(items), bool)
         self._skipped: tuple[int, ...] = ()
         self._chosen_first: list[list[int]] = []
+        """The items of each question that was answered with a choice, with the chosen item first."""
         self.posterior = self._prior()
 
-    def _prior(self) -> Posterior:
-        return Posterior(self.geometry.points, self._families, -np.log(len(self._items)))
+    def _prior(self) -> JointPosterior:
+        return JointPosterior(self.geometry.points, self._families, -np.log(len(self._items)))
 
     def propose(self) -> tuple[int, ...]:
-        draws, candidates, bonus = self._options()
+        draws, candidates, bonus = self._candidates()
         if (others := ~np.isin(candidates, self._skipped)).sum() >= self._choices:
             candidates, bonus = candidates[others], bonus[others]
         points = self.geometry.points[candidates]
-        planner = Planner(self.posterior, draws, points, bonus, self._rng, self._about_subspace)
-        return tuple(candidates[planner.best(self._choices, self._checking())].tolist())
+        planner = QuestionPlanner(self.posterior, draws, points, bonus, self._rng, self._about_subspace)
+        return tuple(candidates[planner.best(self._choices, self._should_test_guessing())].tolist())
 
-    def _checking(self) -> bool:
-        """Informative questions are toss-ups, which hardly expose guessing. In doubt, mix in easy ones."""
+    def _should_test_guessing(self) -> bool:
+        """Whether to ask an easy question, because informative ones are near 50:50 and hide guessing."""
         count = len(self._chosen_first)
-        doubt = self.posterior.log_evidence < -np.log(ODDS_FOR_VERDICT)
-        return bool(doubt and count >= FEWEST_FOR_VERDICT and count % 2)
+        suspected = self.posterior.log_evidence < -np.log(fitting.GUESSING_ODDS)
+        return bool(suspected and count >= fitting.MIN_CHOICES and count % 2)
 
-    def _options(self) -> tuple[Ints, Ints, Floats]:
-        """Draws of the target, the items worth showing, and the bonus for showing each."""
+    def _candidates(self) -> tuple[Ints, Ints, Floats]:
+        """Return draws of the target, the candidate items to show, and the bonus for showing each."""
         weights = self.posterior.weights.copy()
-        if self._singles_out():
-            weights[self._seen] *= MOVING_ON * (weights[~self._seen].sum() if self._exploring() else 1)
+        if self._must_identify():
+            weights[self._seen] *= _SEEN_DISCOUNT * (weights[~self._seen].sum() if self._exploring() else 1)
         weights /= weights.sum()
-        draws = draw(weights, POOL, self._rng)
+        draws = systematic_sample(weights, POOL, self._rng)
         pool = np.arange(len(weights))
         if len(weights) > 4 * POOL:
             pool = np.union1d(draws, self._rng.integers(len(weights), size=POOL))
-        fresh = pool[~self._seen[pool]]
-        if weights[self._seen].sum() < SHOW_AGAIN and len(fresh) >= self._choices + len(self._skipped):
-            pool = fresh
+        unseen = pool[~self._seen[pool]]
+        if weights[self._seen].sum() < _SHOW_AGAIN and len(unseen) >= self._choices + len(self._skipped):
+            pool = unseen
+        # Adding Gumbel noise and taking the top k samples without replacement.
         logs, noise = np.log(weights[pool]), self._rng.gumbel(size=(2, len(pool)))
-        ranked = (logs + 1e-3 * noise[0], LEADERS), (logs + noise[0], LIKELY), (logs / 4 + noise[1], WIDE)
-        candidates = np.unique(np.concatenate([pool[leaders(keys, count)] for keys, count in ranked]))
+        ranked = (logs + 1e-3 * noise[0], _TOP), (logs + noise[0], _SAMPLED), (logs / 4 + noise[1], _TEMPERED)
+        candidates = np.unique(np.concatenate([pool[top_indices(keys, count)] for keys, count in ranked]))
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
-        # Showing a target that moves on ends nothing, so then only information counts.
-        bonus = (0 if self.forget or self._about_subspace else BONUS) * weights[candidates]
+        # Showing a moving target does not end the search, so only information counts then.
+        bonus = (0 if self.forget or self._about_subspace else _BONUS) * weights[candidates]
         if (due := self._leader_to_confirm()) is not None:
             others = candidates != due
-            candidates, bonus = np.append(candidates[others], due), np.append(bonus[others], BONUS)
+            candidates, bonus = np.append(candidates[others], due), np.append(bonus[others], _BONUS)
         return draws, candidates, bonus
 
-    def _singles_out(self) -> bool:
-        """Whether the answers alone must tell the target from the other items that have been shown."""
+    def _must_identify(self) -> bool:
+        """Whether the choices alone must tell the target from the other items that have been shown."""
         return self._listed and not (self._claims or self._about_subspace)
 
     def _leader_to_confirm(self) -> int | None:
-        """Without claims, only showing it again tells the target from a neighbour that also won once."""
-        if not self._singles_out() or len(self._chosen_first) < CONFIRM_AFTER:
+        """Return the leader if it is due to be shown again, which tells it from neighbours that also won."""
+        if not self._must_identify() or len(self._chosen_first) < _CONFIRM_AFTER:
             return None
         leader = int(self.posterior.weights.argmax())
-        rested = all(leader not in question for question in self._chosen_first[1 - CONFIRM_EVERY :])
-        due = rested and self._seen[leader] and self.posterior.weights[leader] >= CONFIRM_SHARE
+        is_absent = all(leader not in question for question in self._chosen_first[1 - _CONFIRM_EVERY :])
+        due = is_absent and self._seen[leader] and self.posterior.weights[leader] >= _CONFIRM_ABOVE
         return leader if due and not self._exploring() else None
 
     def _exploring(self) -> bool:
-        """To a taste of their own a wrong leader keeps winning too, and would crowd out the unseen items."""
+        """Whether to prefer unseen items, which a wrong leader would displace under a user bias."""
         family, _ = self.posterior.likeliest_model(int(self.posterior.weights.argmax()))
-        return bool(family.taste and self._seen.mean() < 0.5)
+        return bool(family.bias and self._seen.mean() < 0.5)
 
     def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
         if chosen is None:
             self._observe_neither(list(shown))
         else:
-            self._observe_choice(list(shown), chosen)
+            among_targets = np.array(shown) if self._listed else None
+            self.posterior.observe(self.geometry.points[list(shown)], chosen, among_targets)
             self._chosen_first.append([shown[chosen], *shown[:chosen], *shown[chosen + 1 :]])
-        self._pass_over(shown)
+        self._mark_seen(shown)
         self._skipped = ()
         if self.forget:
-            self._let_move()
-
-    def _let_move(self) -> None:
-        """The target may have moved, even to an item that has been shown."""
-        self.posterior.forget(self.forget)
-        self._seen[:] = False
-
-    def _observe_choice(self, shown: list[int], chosen: int) -> None:
-        self.posterior.observe(self.geometry.points[shown], chosen, np.array(shown) if self._listed else None)
+            self.posterior.forget(self.forget)
+            self._seen[:] = False  # The target may have moved to an item that has been shown.
 
     def _observe_neither(self, shown: list[int]) -> None:
-        remoteness = self.posterior.remoteness(self.geometry.points[shown])
-        factors = chance_of_neither(remoteness, neither_threshold(remoteness, self.posterior.weights))
-        factors[shown] = 0.02
-        self.posterior.scale(factors)
+        self.posterior.observe_neither(self.geometry.points[shown], shown)
 
     def skip(self, shown: tuple[int, ...]) -> None:
-        self._pass_over(shown)
+        self._mark_seen(shown)
         self._skipped = shown
 
-    def _pass_over(self, shown: tuple[int, ...]) -> None:
+    def _mark_seen(self, shown: tuple[int, ...]) -> None:
         self._seen[list(shown)] = True
         if self._claims:
-            self.posterior.discount(list(shown), OVERLOOKED)
+            self.posterior.discount(list(shown), _OVERLOOKED)
         for stale in ("probabilities", "fit"):
             self.__dict__.pop(stale, None)
 
     @property
     def _recent(self) -> list[list[int]]:
-        """The choices that still count. When forgetting, older ones were probably about another target."""
+        """The choices that still count. With forgetting, older ones were probably about another target."""
         return self._chosen_first[-math.ceil(1 / self.forget) :] if self.forget else self._chosen_first
 
     @property
@@ -178,8 +162,8 @@ class JointSearch:
 
     @cached_property
     def probabilities(self) -> Floats:
-        """Of each target, calibrated. All that is reported comes from these; questions use `posterior`."""
-        return calibrated(self.posterior, self._seen_targets, self.fit.error_rate * len(self._recent))
+        """The calibrated probability of each target. Results use these, while questions use `posterior`."""
+        return calibrate(self.posterior, self._seen_targets, self.fit.error_rate * len(self._recent))
 
     @property
     def uncalibrated_subspaces(self) -> Floats:
@@ -208,17 +192,15 @@ class JointSearch:
         return np.asarray(self.geometry.origin + self.geometry.unit * mean)
 
     @cached_property
-    def fit(self) -> Fit:
+    def fit(self) -> fitting.Fit:
         posterior = self.posterior
         target = int(posterior.weights.argmax())
         family, model_index = model = posterior.likeliest_model(target)
         recent, errors = self._recent, 0
         for size in {len(question) for question in recent}:
-            questions = np.array([question for question in recent if len(question) == size])
-            chances = chances_of(family, self.geometry.points[questions.T], posterior.targets[[target]])
-            errors += int(count_errors(chances)[model_index])
-        odds = ODDS_WITH_GROUPS if len(self._items.labels) > 1 else ODDS_FOR_VERDICT
-        return replace(
-            verdict(model, errors, len(self._chosen_first), posterior.log_evidence, odds),
-            error_rate=errors / max(len(recent), 1),
-        )
+            shown = self.geometry.points[np.array([asked for asked in recent if len(asked) == size]).T]
+            probs = fitting.choice_probabilities(family, shown, posterior.targets[[target]])
+            errors += int(fitting.count_errors(probs)[model_index])
+        odds = fitting.GUESSING_ODDS_GROUPED if len(self._items.labels) > 1 else fitting.GUESSING_ODDS
+        fit = fitting.make_fit(model, errors, len(self._chosen_first), posterior.log_evidence, odds)
+        return replace(fit, error_rate=errors / max(len(recent), 1))

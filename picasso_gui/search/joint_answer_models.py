@@ -1,7 +1,4 @@
-"""The ways of answering that joint search weighs against each other.
-
-How a person's sense of likeness departs from the features, as far as the answers have shown it.
-"""
+"""The answer models of joint search: how likely a person is to choose each shown item, given the target."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,110 +7,47 @@ from typing import Literal
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.search.geometry import TINY, Comparison, Geometry, Points, gap_among, times
+from picasso_gui.search.geometry import TINY, Geometry, Points, TargetDistances, flat_matmul, gap_among
 
-_SHARPNESS, _LAPSE = 2.1, 0.12
-"""Of the answers that the departure is learnt from."""
-_MOST_LEARNT = 0.8
-"""The largest share of the departure's variance, along any direction, that one answer removes."""
-
-
-@dataclass(frozen=True, eq=False)
-class UserBias:
-    """With target t in mind, a person likes item x by x·(t/σ + δ), for gists x and t of unit length.
-
-    σ is the deviation of the cosines, and δ ~ N(0, I) is the person's own departure, which counts as much
-    as the features do. It stays the same throughout a search, so a surprising answer is expected again of
-    similar items, and is not counted against a target twice. Given the answers, t/σ + δ is taken for
-    N(`pull` t + `lean`, `covariance`), which needs no memory for each target.
-    """
-
-    blur: Floats
-    pull: Floats
-    lean: Floats
-    covariance: Floats
-
-    @classmethod
-    def unknown(cls, geometry: Geometry) -> "UserBias":
-        blur = geometry.points.blur
-        identity = np.eye(blur.shape[1], dtype=np.float32)
-        return cls(
-            blur, identity / geometry.gist_deviation, np.zeros_like(identity[0]), identity.astype(float)
-        )
-
-    def costs(self, comparison: Comparison) -> Floats:
-        """Minus the expected liking."""
-        gists = comparison.shown.gists
-        pulls = comparison.products_with(times(times(gists, self.pull), self.blur.T))
-        return np.asarray(-pulls / np.sqrt(comparison.targets.gist_squares + TINY) - gists @ self.lean)
-
-    def places(self, shown: Points) -> Floats:
-        """Points whose distances are the deviations of the differences in liking."""
-        return times(shown.gists, self._factor)
-
-    @cached_property
-    def _factor(self) -> Floats:
-        return np.linalg.cholesky(self.covariance).astype(np.float32)
-
-    def after(self, shown: Points, chosen: int, draws: Points) -> "UserBias":
-        """Assumed-density filtering, with the step made linear in the target around `draws` of it."""
-        costs = self.costs(Comparison.of(shown, draws)).astype(float)
-        sharpness = _SHARPNESS * flattening(gap_among(self.places(shown)))
-        chances = np.exp(sharpness * (costs.min(axis=0) - costs))
-        chances /= chances.sum(axis=0)
-        meant = (1 - _LAPSE) * chances[chosen]
-        likelihoods = meant + _LAPSE / len(shown)
-        weighted = chances * meant / likelihoods.sum()
-        shares = weighted.sum(axis=1)
-        slope = sharpness * (shares.sum() * (np.arange(len(shown)) == chosen) - shares)
-        curvature = sharpness**2 * (np.diag(shares) - weighted @ chances.T)
-        gists = shown.gists
-        reach = self.covariance @ gists.T
-        curvature /= max(1, np.linalg.eigvals(curvature @ gists @ reach).real.max() / _MOST_LEARNT)
-        gain, mean_pull = reach @ curvature, -costs @ likelihoods / likelihoods.sum() - gists @ self.lean
-        return replace(
-            self,
-            pull=self.pull - gain.astype(np.float32) @ (gists @ self.pull),
-            lean=(self.lean + reach @ slope + gain @ mean_pull).astype(np.float32),
-            covariance=self.covariance - gain @ reach.T,
-        )
-
-
-def flattening(deviations: Floats) -> Floats:
-    """What is still unknown of the departure flattens the logistic curve by this factor (MacKay, 1992)."""
-    return np.asarray(1 / np.sqrt(1 + np.pi / 8 * (_SHARPNESS * deviations) ** 2))
-
-
-NORMALISE_ABOVE = 32
-"""With more features than this they are taken for a network's, whose lengths say little."""
-LOOSE_BELOW = 2
-"""The sharpness under which a model's answers count as loose."""
-
-Kind = Literal["gist", "direction", "distance", "standardised", "bisector", "subspace"]
+Kind = Literal["user_bias", "direction", "distance", "standardised", "bisector", "subspace"]
 ModelGrid = list[tuple[float, float, float]]
-"""Rows of (sharpness, lapse, prior weight)."""
+"""The models of one family, as rows of (sharpness, lapse rate, prior weight)."""
 
-# The soft rungs are for a person who sees differently from the features, the sharp ones for one who agrees.
-_FULL: ModelGrid = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
+# These constants were set by hand; benchmarks/joint.py measures the searches that result. A low
+# sharpness suits a person who judges differently from the features, and a high one a person who agrees.
+_DISTANCE: ModelGrid = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
 _DIRECTION: ModelGrid = [(2.5, 0.1, 0.7), (7, 0.08, 0.8), (40, 0.08, 1.5)]
-_GIST: ModelGrid = [(1.2, 0.2, 2), (2.1, 0.12, 6), (3.6, 0.1, 3)]
+_USER_BIAS: ModelGrid = [(1.2, 0.2, 2), (2.1, 0.12, 6), (3.6, 0.1, 3)]
 _MIXED_UNITS: ModelGrid = [(1.7, 0.1, 1), (5, 0.08, 1), (40, 0.08, 1.5)]
-_HEDGE: ModelGrid = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
+"""The grid for plain and standardised distance, if the features seem to be in different units."""
+_FALLBACK: ModelGrid = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
+"""The grid for plain distance, in case normalising by default was the wrong choice."""
 _BISECTOR: ModelGrid = [(1.3, 0.02, 0.7), (4, 0.02, 1), (12, 0.02, 0.5)]
 _SUBSPACE: ModelGrid = [(1.5, 0.4, 0.5), (4, 0.2, 2), (10, 0.1, 0.5)]
 _SUBSPACE_LAPSE = 0.01
+"""The lapse rate of equation (1) among items of the target's subspace."""
+_BIAS_SHARPNESS, _BIAS_LAPSE = 2.1, 0.12
+"""The answer model that is assumed while the user's bias is learnt."""
+_MAX_REDUCTION = 0.8
+"""One answer removes at most this fraction of the bias's variance along any direction."""
+_NORMALISE_ABOVE = 32
+"""More features than this are assumed to come from a network, where length carries little information."""
+LOOSE_BELOW, _SHARP_FROM = 2, 6
+"""Models are called loose below the first sharpness, and sharp from the second."""
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
-    """Models of one kind. `sharpness` and `lapse` broadcast against the targets' axis.
+class ModelFamily:
+    """Answer models of one kind, at several sharpnesses. A lapse is an answer given at random.
 
-    direction, distance: a softmax of the distance, with or without scaling to unit length. A `lapse` is
-        an answer at random.
-    standardised: the same, of the distance once `precisions` give every feature a variance of 1.
-    gist: a softmax of the liking under a `taste`, which is learnt along with the target.
-    bisector: a logistic curve of the target's distance from the pair's bisector (Canal et al., 2019).
-    subspace: equation (1), with `lapse` = 2ρ.
+    distance        A softmax of the Euclidean distance from the target
+    direction       The same, with every point scaled to unit length
+    standardised    The same, with every feature scaled to unit variance by `precisions`
+    user_bias       A softmax of the utility under a `UserBias`, which is learnt during the search
+    bisector        A logistic function of the target's distance from the pair's bisector (Canal et al., 2019)
+    subspace        Equation (1), with `lapse` = 2ρ
+
+    `sharpness` and `lapse` have a row per model, and broadcast against the axis of the targets.
     """
 
     kind: Kind
@@ -121,7 +55,7 @@ class Family:
     sharpness: Floats
     lapse: Floats
     weight: Floats
-    taste: UserBias | None
+    bias: "UserBias | None"
     precisions: Floats | None
 
     def __len__(self) -> int:
@@ -129,10 +63,11 @@ class Family:
 
     @property
     def uses_gaps(self) -> bool:
+        """Whether the log odds are divided by the gap, which is the distance between the shown items."""
         return self.kind in ("bisector", "subspace")
 
-    def along_targets(self, model_indices: Ints) -> "Family":
-        """One model for each target, in place of every model for all of them."""
+    def along_targets(self, model_indices: Ints) -> "ModelFamily":
+        """Assign one model to each target, instead of evaluating every model for every target."""
         return replace(
             self,
             sharpness=self.sharpness[model_indices, 0],
@@ -140,30 +75,30 @@ class Family:
             weight=self.weight[model_indices],
         )
 
-    def costs(self, comparison: Comparison) -> Floats:
-        """How far each shown item seems from each target."""
-        if self.taste:
-            return self.taste.costs(comparison)
+    def costs(self, distances: TargetDistances) -> Floats:
+        """Compute the dissimilarity of each shown item to each target. A lower cost wins more often."""
+        if self.bias:
+            return self.bias.costs(distances)
         if self.precisions is not None:
-            return comparison.weighted_distances(self.precisions)
+            return distances.weighted_distances(self.precisions)
         if self.uses_gaps:
-            return comparison.squared_distances
-        return comparison.chords if self.kind == "direction" else comparison.distances
+            return distances.squared_distances
+        return distances.chords if self.kind == "direction" else distances.distances
 
-    def places(self, shown: Points) -> Floats:
-        """The points between which gaps are measured. They have no coordinates where gaps play no part."""
-        if self.taste:
-            return self.taste.places(shown)
+    def gap_points(self, shown: Points) -> Floats:
+        """Return the points between which gaps are measured, with no columns if no gap is needed."""
+        if self.bias:
+            return self.bias.gap_points(shown)
         return shown.coordinates if self.uses_gaps else shown.coordinates[..., :0]
 
     def scale(self, gaps: Floats) -> Floats | float:
-        """What turns a difference of costs into log odds, at a sharpness of 1."""
-        if self.taste:
-            return flattening(gaps)
+        """Return the factor that converts a difference of costs into log odds, at a sharpness of 1."""
+        if self.bias:
+            return _attenuation(gaps)
         return 1 / (self.unit * (2 * gaps + 1e-6)) if self.uses_gaps else 1 / self.unit
 
-    def chance(self, costs: Floats, inside: Bools, gaps: Floats, chosen: int) -> Floats:
-        """That the item at `chosen` is picked. `gaps` is the distance between the shown `places`."""
+    def probability(self, costs: Floats, inside: Bools, gaps: Floats, chosen: int) -> Floats:
+        """Compute the probability that position `chosen` is picked, for each model and target."""
         scale = self.scale(gaps)
         odds: Floats | int = 1
         for other in range(len(costs)):
@@ -177,52 +112,120 @@ class Family:
             return np.asarray((1 - self.lapse) / odds + self.lapse / len(costs))
         # Each item outside the subspace has odds of ρ to 1 − ρ against each one inside.
         count, outside = inside.sum(axis=0, dtype=np.float32), self.lapse / (2 - self.lapse)
-        share = (1 - _SUBSPACE_LAPSE) / odds * count + _SUBSPACE_LAPSE
-        return np.asarray(np.where(inside[chosen], share, outside) / (count + outside * (len(costs) - count)))
+        weight = (1 - _SUBSPACE_LAPSE) / odds * count + _SUBSPACE_LAPSE
+        total = count + outside * (len(costs) - count)
+        return np.asarray(np.where(inside[chosen], weight, outside) / total)
 
     def describe(self, model_index: int) -> str:
         sharpness = float(self.sharpness[model_index, 0])
-        manner = "Loose" if sharpness < LOOSE_BELOW else "Fairly sharp" if sharpness < 6 else "Sharp"
+        level = "Loose" if sharpness < LOOSE_BELOW else "Fairly sharp" if sharpness < _SHARP_FROM else "Sharp"
         rule = {
-            "gist": "the main directions of the features and a taste of their own",
+            "user_bias": "the main directions of the features and a taste of their own",
             "direction": "distance between normalised features",
             "distance": "plain distance",
             "standardised": "distance between standardised features",
             "bisector": "distance from each pair's bisector",
             "subspace": "subspace first, then distance (equation 1)",
         }
-        return f"{manner} answers, by {rule[self.kind]}"
+        return f"{level} answers, by {rule[self.kind]}"
 
 
 def is_normalised(dimensions: int, normalise: bool | None) -> bool:
-    return dimensions > NORMALISE_ABOVE if normalise is None else bool(normalise)
+    return dimensions > _NORMALISE_ABOVE if normalise is None else bool(normalise)
 
 
-def families_for(geometry: Geometry, normalise: bool | None) -> list[Family]:
-    """Left to choose, normalising keeps plain distance in reserve, so that the answers can overrule it."""
-    grouped = bool(geometry.points.groups.any())
-    is_mixed = geometry.precisions is not None
-    ladders: list[tuple[Kind, float, ModelGrid]]
+def families_for(geometry: Geometry, normalise: bool | None) -> list[ModelFamily]:
+    """Choose the answer models for a collection, with prior weights that add up to 1.
+
+    If normalising is only the default, plain distance is included too, so that the answers can overrule it.
+    """
+    grouped, is_mixed = bool(geometry.points.groups.any()), geometry.precisions is not None
+    grids: list[tuple[Kind, float, ModelGrid]]
     if is_normalised(len(geometry.origin), normalise):
-        ladders = [
-            ("direction", geometry.chord_deviation, _DIRECTION),
-            ("gist", 1, _GIST),
-        ]
+        grids = [("direction", geometry.chord_deviation, _DIRECTION), ("user_bias", 1, _USER_BIAS)]
         if normalise is None:
-            ladders.append(("distance", geometry.distance_deviation, _MIXED_UNITS if is_mixed else _HEDGE))
+            grids.append(("distance", geometry.distance_deviation, _MIXED_UNITS if is_mixed else _FALLBACK))
     else:
-        ladders = [("distance", geometry.distance_deviation, _FULL)]
+        grids = [("distance", geometry.distance_deviation, _DISTANCE)]
         if grouped:
-            ladders.append(("bisector", geometry.spread, _BISECTOR[:2]))
-    ladders.append(
-        ("subspace", geometry.spread, _SUBSPACE) if grouped else ("bisector", geometry.spread, _BISECTOR)
-    )
+            grids.append(("bisector", geometry.spread, _BISECTOR[:2]))
+    spread = geometry.spread
+    grids.append(("subspace", spread, _SUBSPACE) if grouped else ("bisector", spread, _BISECTOR))
     if is_mixed and not normalise:
-        ladders.append(("standardised", geometry.standardised_deviation, _MIXED_UNITS))
-    total = sum(weight for *_, ladder in ladders for *_, weight in ladder)
+        grids.append(("standardised", geometry.standardised_deviation, _MIXED_UNITS))
+    total = sum(row[2] for *_, grid in grids for row in grid)
     families = []
-    for kind, unit, ladder in ladders:
-        rows, taste = np.array(ladder, np.float32), UserBias.unknown(geometry) if kind == "gist" else None
+    for kind, unit, grid in grids:
+        rows, bias = np.array(grid, np.float32), UserBias.prior(geometry) if kind == "user_bias" else None
         precisions = geometry.precisions if kind == "standardised" else None
-        families.append(Family(kind, unit, rows[:, :1], rows[:, 1:2], rows[:, 2] / total, taste, precisions))
+        sharpness, lapse, weight = rows[:, :1], rows[:, 1:2], rows[:, 2] / total
+        families.append(ModelFamily(kind, unit, sharpness, lapse, weight, bias, precisions))
     return families
+
+
+@dataclass(frozen=True, eq=False)
+class UserBias:
+    """A Gaussian posterior over how a person's judgement of similarity differs from the features.
+
+    With target t in mind, the person gives item x the utility x·(t/σ + δ), where x and t are damped
+    coordinates of unit length and σ is the standard deviation of their cosines. The bias δ ~ N(0, I) counts
+    as much as the features do. It is constant during a search, so a surprising answer is expected again for
+    similar items, and does not count against a target twice.
+
+    The posterior of t/σ + δ is approximated by N(`target_map` t + `offset`, `covariance`), which needs no
+    memory per target.
+    """
+
+    damping: Floats
+    target_map: Floats
+    offset: Floats
+    covariance: Floats
+
+    @classmethod
+    def prior(cls, geometry: Geometry) -> "UserBias":
+        identity = np.eye(geometry.points.damping.shape[1], dtype=np.float32)
+        target_map, offset = identity / geometry.damped_deviation, np.zeros_like(identity[0])
+        return cls(geometry.points.damping, target_map, offset, identity.astype(float))
+
+    def costs(self, distances: TargetDistances) -> Floats:
+        """Compute the negative expected utility of each shown item for each target."""
+        damped = distances.shown.damped
+        products = distances.products_with(flat_matmul(flat_matmul(damped, self.target_map), self.damping.T))
+        return np.asarray(-products / np.sqrt(distances.targets.damped_squares + TINY) - damped @ self.offset)
+
+    def gap_points(self, shown: Points) -> Floats:
+        """Return points whose distances are the standard deviations of the differences in utility."""
+        return flat_matmul(shown.damped, self._cholesky)
+
+    @cached_property
+    def _cholesky(self) -> Floats:
+        return np.linalg.cholesky(self.covariance).astype(np.float32)
+
+    def update(self, shown: Points, chosen: int, draws: Points) -> "UserBias":
+        """Apply a choice by assumed-density filtering, linearised at `draws` of the target."""
+        costs = self.costs(TargetDistances.all_pairs(shown, draws)).astype(float)
+        sharpness = _BIAS_SHARPNESS * _attenuation(gap_among(self.gap_points(shown)))
+        probs = np.exp(sharpness * (costs.min(axis=0) - costs))
+        probs /= probs.sum(axis=0)
+        deliberate = (1 - _BIAS_LAPSE) * probs[chosen]
+        likelihoods = deliberate + _BIAS_LAPSE / len(shown)
+        weighted = probs * deliberate / likelihoods.sum()
+        totals = weighted.sum(axis=1)
+        slope = sharpness * (totals.sum() * (np.arange(len(shown)) == chosen) - totals)
+        curvature = sharpness**2 * (np.diag(totals) - weighted @ probs.T)
+        damped = shown.damped
+        cross = self.covariance @ damped.T
+        curvature /= max(1, np.linalg.eigvals(curvature @ damped @ cross).real.max() / _MAX_REDUCTION)
+        gain = cross @ curvature
+        mean_utility = -costs @ likelihoods / likelihoods.sum() - damped @ self.offset
+        return replace(
+            self,
+            target_map=self.target_map - gain.astype(np.float32) @ (damped @ self.target_map),
+            offset=(self.offset + cross @ slope + gain @ mean_utility).astype(np.float32),
+            covariance=self.covariance - gain @ cross.T,
+        )
+
+
+def _attenuation(deviations: Floats) -> Floats:
+    """Return the factor by which uncertainty about the bias lowers the sharpness (MacKay, 1992)."""
+    return np.asarray(1 / np.sqrt(1 + np.pi / 8 * (_BIAS_SHARPNESS * deviations) ** 2))

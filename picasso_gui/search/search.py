@@ -1,28 +1,26 @@
-"""A search that anyone can drive: a person, a simulated answerer or a replay."""
+"""`Search`: the ask-and-tell interface to every strategy, for a person, a simulation or a replay."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 
 from picasso_gui.arrays import Floats
-from picasso_gui.errors import InputError
+from picasso_gui.errors import InputError, require_between, require_index, require_one_of
 from picasso_gui.progress import track
 from picasso_gui.search.algorithms_1_and_2 import (
     BayesianSelector,
     DistilledSelector,
-    Selector,
-    Strategy,
+    SubspaceSelector,
     TwoPhases,
     comparisons_per_subspace,
 )
-from picasso_gui.search.answers import require_between, require_index
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.fitting import Fit
 from picasso_gui.search.joint import JointSearch
 from picasso_gui.search.joint_answer_models import is_normalised
-from picasso_gui.search.joint_unlisted import Unlisted, has_low_rank
+from picasso_gui.search.joint_unlisted import UnlistedSearch, has_low_rank
 from picasso_gui.search.mcmv import CRITERIA, Localiser, LocaliserName
 
 StrategyName = Literal["joint", "bayesian", "distilled"]
@@ -30,8 +28,30 @@ Goal = Literal["item", "subspace"]
 PairsName = Literal["random", "top-two"]
 
 
-class _Step(NamedTuple):
-    """An answer or a skip, with all that is needed to take it in again exactly."""
+class Strategy(Protocol):
+    """What `Search` needs from `JointSearch` or `TwoPhases`."""
+
+    def propose(self) -> tuple[int, ...]:
+        """Return the items to show next, in any order."""
+
+    def observe(self, shown: tuple[int, ...], chosen: int | None) -> None:
+        """Learn that `shown[chosen]` was closest, or that none was close. `shown` may be any items."""
+
+    def skip(self, shown: tuple[int, ...]) -> None:
+        """Learn that `shown` went unanswered."""
+
+    @property
+    def subspace_posterior(self) -> Floats: ...
+
+    @property
+    def item_log_posterior(self) -> Floats: ...
+
+    @property
+    def estimate(self) -> Floats: ...
+
+
+class _HistoryEntry(NamedTuple):
+    """An answer or a skip, with the random state that is needed to replay it exactly."""
 
     shown: tuple[int, ...]
     chosen: int | None
@@ -48,22 +68,64 @@ class _Step(NamedTuple):
 class Search:
     """Find the item someone has in mind: `ask` for a question, `tell` its answer, and read `best`.
 
-    For "joint", which learns the noise from the answers:
-    choices: items a question, from 2 to 9.
-    normalise: compare items centred and at unit length. None does so above 32 features.
-    listed: whether the target is one of the items.
-    claims: whether the answerer stops the search on seeing the target, so that shown items are not it.
-    forget: the chance, at each answer, that the target has moved. Above 0 the search follows it.
-    goal: what the questions are chosen to reveal, the "item" or only its "subspace".
+    Parameters
+    ----------
+    items : Collection
+        The items to search among.
+    strategy : {"joint", "bayesian", "distilled"}, default "joint"
+        Joint search learns the noise from the answers. The others are Algorithms 2 and 1 of [1]_.
+    choices : int, default 2
+        For "joint": items per question, from 2 to 9.
+    seed : int or None, default 0
+        The same seed and answers give the same questions.
+    normalise : bool, optional
+        For "joint": whether to compare items centred and at unit length. The default does so above 32
+        features.
+    listed : bool, default True
+        For "joint": whether the target is one of the items.
+    claims : bool, default False
+        For "joint": whether the person ends the search on seeing the target, which rules out the items shown.
+    forget : float, default 0
+        For "joint": the probability, at each answer, that the target has moved.
+    goal : {"item", "subspace"}, default "item"
+        For "joint": what the questions are chosen to reveal.
+    rho : float, default 0.1
+        For the paper's strategies: the probability that an item outside the target's subspace beats one
+        inside.
+    gamma : float, optional
+        For the paper's strategies: the sharpness of answers within the subspace, per unit of feature
+        distance. The default is 4 divided by the subspace's spread.
+    tau : float, default 0.01
+        For "bayesian": a subspace is chosen when its posterior reaches 1 − τ.
+    pairs : {"random", "top-two"}, default "random"
+        For "bayesian": whether to compare random candidate subspaces or the two most probable.
+    localiser : {"mcmv", "epmv", "infogain", "random"}, default "mcmv"
+        For the paper's strategies: how pairs are chosen within the subspace [2]_.
+    T : int, optional
+        For "distilled": comparisons per subspace. The default comes from Theorem 2.1 of [1]_.
+    delta : float, default 0.01
+        For "distilled" without `T`: the probability of a wrong subspace that the theorem allows.
 
-    For the paper's "bayesian" and "distilled":
-    rho: the chance that an item outside the target's subspace beats one inside it.
-    gamma: the sharpness of answers within the subspace, per unit of feature distance. None suits it to the
-        subspace's spread, whatever the scale of the features.
-    tau, pairs: for "bayesian". It stops at a posterior of 1 − τ, and compares random candidate subspaces
-        or the two most probable.
-    T, delta: for "distilled". Comparisons a subspace; None takes it from Theorem 2.1 with failure chance δ.
-    localiser: how pairs are chosen within the subspace.
+    Attributes
+    ----------
+    items : Collection
+        As given.
+    history : list of (tuple of int, int or None)
+        The items shown and the position chosen, for each answer that was not undone. None is "neither".
+    normalised : bool
+        Whether items are compared centred and at unit length.
+
+    Raises
+    ------
+    InputError
+        If an option is out of range, or the strategy cannot use it.
+
+    References
+    ----------
+    .. [1] Canal et al., "The PICASSO algorithm for Bayesian localization via paired comparisons in a union of
+       subspaces model", ICASSP 2020.
+    .. [2] Canal, Massimino, Davenport & Rozell, "Active embedding search via noisy paired comparisons", ICML
+    2019.
     """
 
     def __init__(
@@ -88,22 +150,22 @@ class Search:
     ) -> None:
         if not isinstance(items, Collection):
             raise InputError("Search takes a Collection: use Collection(features) or load_collection(path).")
-        _require_one_of("strategy", strategy, get_args(StrategyName))
+        require_one_of("strategy", strategy, get_args(StrategyName))
         if not (isinstance(choices, int | np.integer) and 2 <= choices <= 9):
             raise InputError(f"choices must be a whole number from 2 to 9, not {choices!r}.")
         if choices > 2 and strategy != "joint":
             raise InputError(f"The {strategy!r} strategy shows pairs. For {choices} choices, use 'joint'.")
-        _require_one_of("normalise", normalise, [None, True, False])
-        _require_one_of("listed", listed, [True, False])
-        _require_one_of("claims", claims, [True, False])
+        require_one_of("normalise", normalise, [None, True, False])
+        require_one_of("listed", listed, [True, False])
+        require_one_of("claims", claims, [True, False])
         require_between("forget", forget, 0, 1, low_too=True)
         if forget and strategy != "joint":
             raise InputError(
                 f"The {strategy!r} strategy's choice of subspace is final. To forget, use 'joint'."
             )
-        _require_one_of("goal", goal, get_args(Goal))
-        _require_one_of("pairs", pairs, get_args(PairsName))
-        _require_one_of("localiser", localiser, list(CRITERIA))
+        require_one_of("goal", goal, get_args(Goal))
+        require_one_of("pairs", pairs, get_args(PairsName))
+        require_one_of("localiser", localiser, list(CRITERIA))
         require_between("rho", rho, 0, 0.5, low_too=True)
         require_between("tau", tau, 0, 0.5)
         require_between("delta", delta, 0, 1)
@@ -116,28 +178,24 @@ class Search:
 
         self.items = items
         self.history: list[tuple[tuple[int, ...], int | None]] = []
-        """What was shown and the position that was chosen (None: neither), for every answer in force."""
         self.normalised = strategy == "joint" and is_normalised(items.features.shape[1], normalise)
-        """Whether items are compared centred and at unit length."""
-        self._steps: list[_Step] = []
+        self._steps: list[_HistoryEntry] = []
         self._question: tuple[int, ...] | None = None
         self._seed = np.random.SeedSequence(seed)
 
         def start(rng: np.random.Generator) -> Strategy:
             if strategy == "joint":
-                kind = JointSearch if listed or normalise or forget or not has_low_rank(items) else Unlisted
-                return kind(
-                    items,
-                    rng,
-                    choices=choices,
-                    normalise=normalise,
-                    claims=claims,
-                    listed=listed,
-                    forget=forget,
-                    about_subspace=goal == "subspace",
+                kind = (
+                    JointSearch
+                    if listed or normalise or forget or not has_low_rank(items)
+                    else UnlistedSearch
                 )
+                return kind(
+                    items, rng, choices=choices, normalise=normalise, claims=claims, listed=listed,
+                    forget=forget, about_subspace=goal == "subspace",
+                )  # fmt: skip
             subspaces = len(items.labels)
-            selector: Selector
+            selector: SubspaceSelector
             if strategy == "distilled":
                 selector = DistilledSelector(
                     subspaces, rho, T or comparisons_per_subspace(subspaces, rho, delta)
@@ -147,30 +205,55 @@ class Search:
             return TwoPhases(items, selector, lambda space: Localiser(space, gamma, localiser, rng), rng)
 
         self._start = start
-        self.strategy, self._rng = self._replayed([])
+        self.strategy, self._rng = self._replay([])
 
     def ask(self) -> tuple[int, ...]:
-        """The items to show, in shuffled order. The question stays the same until it is answered."""
+        """Get the next question. It stays the same until it is answered or skipped.
+
+        Returns
+        -------
+        tuple of int
+            The indices of the items to show, in shuffled order.
+        """
         if self._question is None:
             self._question = tuple(self._rng.permutation(self.strategy.propose()).tolist())
         return self._question
 
     def tell(self, chosen: int) -> None:
-        """Answer the open question with the position of the closest item."""
+        """Answer the open question.
+
+        Parameters
+        ----------
+        chosen : int
+            The position, in the tuple from `ask`, of the item closest to the target.
+
+        Raises
+        ------
+        InputError
+            If no question is open, or there is no such position.
+        """
         shown = self._open_question()
         require_index("The answer, a position among the items shown,", chosen, len(shown))
         self.observe(shown, chosen)
 
     def neither(self) -> None:
-        """Answer the open question with "none of these is close"."""
+        """Answer the open question with "none of these is close". Only joint search learns from this."""
         self.observe(self._open_question(), None)
 
     def skip(self) -> None:
         """Leave the open question unanswered. It does not enter `history`."""
-        self._take(_Step(self._open_question(), None, True, self._rng.bit_generator.state))
+        self._apply(_HistoryEntry(self._open_question(), None, True, self._rng.bit_generator.state))
 
     def observe(self, shown: Iterable[int], chosen: int | None) -> None:
-        """Take in an answer about any items, such as one from a log. It closes the open question."""
+        """Add an answer about any items, such as one from a log. This closes the open question.
+
+        Parameters
+        ----------
+        shown : iterable of int
+            The indices of two or more different items.
+        chosen : int or None
+            The position in `shown` of the closest item, or None if none was close.
+        """
         shown = tuple(shown)
         for item in shown:
             require_index("An item", item, len(self.items))
@@ -180,14 +263,20 @@ class Search:
             require_index("The answer, a position among the items shown,", chosen, len(shown))
             chosen = int(chosen)
         shown = tuple(map(int, shown))
-        self._take(_Step(shown, chosen, False, self._rng.bit_generator.state))
+        self._apply(_HistoryEntry(shown, chosen, False, self._rng.bit_generator.state))
         self.history.append((shown, chosen))
 
     def undo(self) -> None:
-        """Take back the last answer or skip, and open its question again. All is then as it was."""
+        """Take back the last answer or skip exactly, and reopen its question. This replays the earlier ones.
+
+        Raises
+        ------
+        InputError
+            If there is nothing to undo.
+        """
         if not self._steps:
             raise InputError("There is no answer to undo.")
-        self.strategy, self._rng = self._replayed(self._steps[:-1])
+        self.strategy, self._rng = self._replay(self._steps[:-1])
         last = self._steps.pop()
         self._question, self._rng.bit_generator.state = last.shown, last.random_state
         if not last.skipped:
@@ -198,12 +287,12 @@ class Search:
             raise InputError("No question is open. Call ask() before each answer.")
         return self._question
 
-    def _take(self, step: _Step) -> None:
+    def _apply(self, step: _HistoryEntry) -> None:
         step.apply_to(self.strategy)
         self._steps.append(step)
         self._question = None
 
-    def _replayed(self, steps: list[_Step]) -> tuple[Strategy, np.random.Generator]:
+    def _replay(self, steps: list[_HistoryEntry]) -> tuple[Strategy, np.random.Generator]:
         rng = np.random.default_rng(self._seed)
         strategy = self._start(rng)
         for step in track("Replaying the answers", steps):
@@ -213,22 +302,36 @@ class Search:
 
     @property
     def fit(self) -> Fit:
-        """The answer model that fits best, and whether any beats chance."""
+        """Fit: the answer model that fits best, its error rate, and whether the answers beat guessing."""
         if isinstance(self.strategy, JointSearch):
             return self.strategy.fit
-        judge = Search(self.items)
+        joint = Search(self.items)
         for answer in track("Fitting the answers", self.history):
-            judge.observe(*answer)
-        return judge.fit
+            joint.observe(*answer)
+        return joint.fit
 
     @property
     def item_posterior(self) -> Floats:
-        """The probability of each item being the target or, if that is not listed, the nearest to it."""
+        """ndarray of shape (N,): the probability that each item is the target.
+
+        With `listed=False`, it is the probability of being the item nearest to the target.
+        """
         weights = np.exp(self.strategy.item_log_posterior)
         return np.asarray(weights / weights.sum())
 
     def credible_set(self, level: float = 0.9) -> list[int]:
-        """The fewest items whose `item_posterior` adds up to `level`, best first."""
+        """Get the fewest items whose `item_posterior` adds up to `level`.
+
+        Parameters
+        ----------
+        level : float, default 0.9
+            The probability that the set holds the target, between 0 and 1.
+
+        Returns
+        -------
+        list of int
+            Item indices, most probable first.
+        """
         require_between("level", level, 0, 1)
         weights = self.item_posterior
         # Items under this weight cannot together make up 1 − level, so they need no sorting.
@@ -238,22 +341,28 @@ class Search:
 
     @property
     def subspace_posterior(self) -> Floats:
-        """The probability of each group, in the order of `items.labels`."""
+        """ndarray of shape (K,): the probability of each group, in the order of `items.labels`."""
         return self.strategy.subspace_posterior
 
     @property
     def estimate(self) -> Floats:
-        """The posterior mean of the target's features."""
+        """ndarray of shape (d,): the posterior mean of the target's features."""
         return self.strategy.estimate
 
     def best(self, count: int = 1) -> list[int]:
-        """The most probable items, best first."""
+        """Get the most probable items.
+
+        Parameters
+        ----------
+        count : int, default 1
+            How many to return.
+
+        Returns
+        -------
+        list of int
+            Item indices, most probable first.
+        """
         require_index("count", count, sys.maxsize)
         costs = -self.strategy.item_log_posterior
         leaders = np.argpartition(costs, min(count, len(costs) - 1))[:count]
         return [int(item) for item in leaders[np.lexsort((leaders, costs[leaders]))]]
-
-
-def _require_one_of(name: str, value: object, allowed: Sequence[object]) -> None:
-    if value not in allowed:
-        raise InputError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}.")

@@ -5,7 +5,8 @@ from scipy.stats import spearmanr
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.drawings import FAMILIES, demo_catalogue, draw
-from picasso_gui.search.collection import Collection, subspace_of
+from picasso_gui.search.collection import Collection
+from picasso_gui.search.equation_1 import subspace_of
 
 
 def test_each_family_is_a_subspace_of_rank_four_apart_from_the_others():

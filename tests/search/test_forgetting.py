@@ -12,7 +12,7 @@ FEATURES = np.random.default_rng(0).standard_normal((200, 3))
 def answered(search, targets):
     answerer = DistanceAnswerer(FEATURES, 0, careless=0)
     for target in targets:
-        answerer.think_of(target)
+        answerer.set_target(target)
         search.tell(answerer(search.ask()))
     return search
 

@@ -4,8 +4,8 @@ import pytest
 from benchmarks import joint as cases
 from picasso_gui import Collection, InputError, Search
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
-from picasso_gui.search.fitting import chances_of, fit_triplets
-from picasso_gui.search.geometry import Comparison, geometry_of
+from picasso_gui.search.fitting import choice_probabilities, fit_triplets
+from picasso_gui.search.geometry import TargetDistances, geometry_of
 from picasso_gui.search.joint_answer_models import UserBias, families_for
 
 POINTS = np.random.default_rng(0).normal(size=(300, 4))
@@ -68,7 +68,7 @@ def test_the_posterior_is_bayes_rule_over_items_and_models():
 def test_every_models_chances_sum_to_one(items, size):
     geometry, rows = geometry_of(items), np.random.default_rng(0).integers(300, size=(size + 1, 50))
     for family in families_for(geometry, None):
-        chances = chances_of(family, geometry.points[rows[1:]], geometry.points[rows[0]])
+        chances = choice_probabilities(family, geometry.points[rows[1:]], geometry.points[rows[0]])
         assert chances.sum(axis=0) == pytest.approx(1, abs=1e-4)
 
 
@@ -77,7 +77,9 @@ def test_the_simulated_grid_answers_follow_equation_1_as_the_search_extends_it()
     answer = SimulatedAnswerer(GROUPED, 0)
     shares = np.bincount([answer(shown) for _ in range(2000)]) / 2000
     family = families_for(geometry, None)[-1]
-    expected = chances_of(family, geometry.points[np.array(shown)[:, None]], geometry.points[[0]])[:, 1, 0]
+    expected = choice_probabilities(family, geometry.points[np.array(shown)[:, None]], geometry.points[[0]])[
+        :, 1, 0
+    ]
     assert shares == pytest.approx(expected, abs=0.06)
 
 
@@ -102,20 +104,20 @@ def test_a_shown_leader_returns_until_it_is_confirmed():
 
 def test_a_taste_predicts_the_next_answer_as_sampling_its_departure_does():
     geometry, rng = geometry_of(WIDE), np.random.default_rng(0)
-    taste, target = UserBias.unknown(geometry), geometry.points[[0]]
-    tastes = target.gists / geometry.gist_deviation + rng.normal(size=(40_000, len(taste.lean)))
-    weights = np.ones(len(tastes))
+    bias, target = UserBias.prior(geometry), geometry.points[[0]]
+    biases = target.damped / geometry.damped_deviation + rng.normal(size=(40_000, len(bias.offset)))
+    weights = np.ones(len(biases))
     for winner, loser in [(1, 2), (1, 3), (4, 2), (2, 1), (5, 6), (1, 6)]:
         shown = geometry.points[[winner, loser]]
-        weights *= 0.06 + 0.88 / (1 + np.exp(2.1 * tastes @ (shown.gists[1] - shown.gists[0])))
-        taste = taste.after(shown, 0, target)
+        weights *= 0.06 + 0.88 / (1 + np.exp(2.1 * biases @ (shown.damped[1] - shown.damped[0])))
+        bias = bias.update(shown, 0, target)
     shown = geometry.points[1:7]
-    likings = tastes @ shown.gists.T
-    expected = np.average(likings, axis=0, weights=weights)
-    assert np.abs(expected - likings.mean(axis=0)).max() > 0.7
-    assert -taste.costs(Comparison.of(shown, target))[:, 0] == pytest.approx(expected, abs=0.25)
-    deviations = np.sqrt(np.cov(likings.T, aweights=weights).diagonal())
-    assert np.linalg.norm(taste.places(shown), axis=1) == pytest.approx(deviations, abs=0.15)
+    utilities = biases @ shown.damped.T
+    expected = np.average(utilities, axis=0, weights=weights)
+    assert np.abs(expected - utilities.mean(axis=0)).max() > 0.7
+    assert -bias.costs(TargetDistances.all_pairs(shown, target))[:, 0] == pytest.approx(expected, abs=0.25)
+    deviations = np.sqrt(np.cov(utilities.T, aweights=weights).diagonal())
+    assert np.linalg.norm(bias.gap_points(shown), axis=1) == pytest.approx(deviations, abs=0.15)
 
 
 def test_wrong_first_answers_are_overcome():
@@ -240,5 +242,7 @@ def test_standardised_distances_are_those_of_z_scores():
     stored = np.random.default_rng(0).normal(size=(30, 4)) * [1e4, 1, 1e-3, 0] + 7
     geometry = geometry_of(Collection(stored))
     scores = (stored[:, :3] - stored[:, :3].mean(axis=0)) / stored[:, :3].std(axis=0)
-    found = Comparison.of(geometry.points, geometry.points).weighted_distances(geometry.precisions)
+    found = TargetDistances.all_pairs(geometry.points, geometry.points).weighted_distances(
+        geometry.precisions
+    )
     assert np.allclose(found, np.linalg.norm(scores[:, None] - scores, axis=2), atol=5e-3)

@@ -3,14 +3,14 @@ import pytest
 
 from benchmarks.search import answers_until_first, localise
 from picasso_gui import Collection, Search, load_collection
-from picasso_gui.search.mcmv import GaussianPrior, Particles
+from picasso_gui.search.particle_filter import GaussianPrior, ParticleFilter
 
 
 @pytest.mark.parametrize("sharpness", [2, 60])
 def test_particles_match_the_posterior_on_a_grid(sharpness):
     rng = np.random.default_rng(1)
     variances = np.array([1.0, 0.3])
-    particles = Particles(GaussianPrior(variances), rng)
+    particles = ParticleFilter(GaussianPrior(variances), rng)
     grid = np.stack(np.meshgrid(*[np.linspace(-4, 4, 400)] * 2), -1).reshape(-1, 2)
     logs = -0.5 * (grid**2 / variances).sum(1)
     for _ in range(12):

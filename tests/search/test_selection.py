@@ -51,5 +51,5 @@ def test_the_answerer_follows_equation_1():
     length = np.linalg.norm(p - q)
     within = 1 / (1 + np.exp(-0.7 * ((p - q) @ w / length - (p @ p - q @ q) / (2 * length))))
     for shown, chance in {(1, 2): within, (1, 3): 0.8, (3, 1): 0.2, (3, 6): 0.5, (3, 4): 0.5}.items():
-        assert answerer.chance_of_first(shown) == pytest.approx(chance, rel=1e-4)
+        assert answerer.probability_of_first(shown) == pytest.approx(chance, rel=1e-4)
     assert np.mean([answerer((1, 3)) for _ in range(1000)]) == pytest.approx(0.2, abs=0.04)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from picasso_gui.arrays import Floats
-from picasso_gui.errors import InputError
+from picasso_gui.errors import InputError, require_between
 from picasso_gui.experiments.drawings import COLOUR_WEIGHT, FAMILIES, SEPARATION, features_of
-from picasso_gui.search.answers import require_between
 
 MOST_BITS = 64
 FAMILY_BITS = (len(FAMILIES) - 1).bit_length()

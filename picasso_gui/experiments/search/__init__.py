@@ -20,7 +20,7 @@ from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.progress import report
 from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
-from picasso_gui.search.collection import Subspace, subspace_of
+from picasso_gui.search.equation_1 import Subspace, subspace_of
 from picasso_gui.search.search import Search
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
-from picasso_gui.search.answers import chance_across, log_sigmoid
 from picasso_gui.search.collection import Collection
+from picasso_gui.search.equation_1 import log_sigmoid, probability_across
 from picasso_gui.search.joint import JointSearch
-from picasso_gui.search.mcmv import Localiser, Worth
+from picasso_gui.search.mcmv import Localiser, PairScore
 from picasso_gui.search.search import Search
 
 LazyExplanation = Callable[[], Explanation]
@@ -99,7 +99,7 @@ def _across(
     """Equation (2)."""
     names, likelihood = items.group_names, np.ones(len(prior))
     for loser in losers:
-        likelihood *= chance_across(winner, loser, len(prior), rho)
+        likelihood *= probability_across(winner, loser, len(prior), rho)
     words = "This answer compared no two subspaces, so it is as likely under each and changes nothing."
     if beaten := [f"“{names[loser]}”" for loser in losers if loser != winner]:
         words = (
@@ -170,7 +170,7 @@ def _localise(
     items: Collection, localiser: Localiser, take: Callable[[], None], pair: list[int], target: int | None
 ) -> LazyExplanation:
     space, before = localiser.space, localiser.log_posterior
-    worth = localiser.worth(*pair)
+    worth = localiser.score_pair(*pair)
     take()
     roles = {pair[0]: "Closer", pair[1]: "Farther"}
     roles.setdefault(int(space.members[localiser.log_posterior.argmax()]), "Best guess")
@@ -191,7 +191,7 @@ def _within(
     sides: Floats,
     logs: Floats,
     gamma: float,
-    worth: Worth,
+    worth: PairScore,
 ) -> Explanation:
     """Equation (1) for two items of the target's subspace, with lengths in spreads."""
     update, (closer, farther, *_) = _Update(*np.exp(logs)), map(items.name, roles)

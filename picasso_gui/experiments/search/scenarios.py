@@ -27,7 +27,8 @@ from picasso_gui.files.collections import Catalogue
 from picasso_gui.progress import track
 from picasso_gui.search.algorithms_1_and_2 import TwoPhases
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
-from picasso_gui.search.collection import Collection, row_blocks, subspace_of
+from picasso_gui.search.collection import Collection, row_blocks
+from picasso_gui.search.equation_1 import subspace_of
 from picasso_gui.search.joint_answer_models import is_normalised
 from picasso_gui.search.search import Search
 
@@ -211,7 +212,7 @@ def simulation(parameters: SearchParameters) -> Scenario:
         localising += not isinstance(search.strategy, TwoPhases) or search.strategy.localiser is not None
         shown = search.ask()
         if now is not None and (path or step in timeline.moves):
-            answerer.think_of(now)
+            answerer.set_target(now)
         if given:
             return Answer(given.shown, given.shown.index(given.item), claims and given.item == now)
         if by_person:

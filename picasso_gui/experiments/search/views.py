@@ -14,7 +14,8 @@ from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.search.explanation import LazyExplanation
 from picasso_gui.progress import track
 from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
-from picasso_gui.search.collection import Collection, subspace_of
+from picasso_gui.search.collection import Collection
+from picasso_gui.search.equation_1 import subspace_of
 from picasso_gui.search.mcmv import Localiser
 from picasso_gui.search.search import Search
 
@@ -47,7 +48,7 @@ def map_layout(items: Collection) -> MapLayout:
         space = subspace_of(items, group)
         flat[space.members] = points = _in_plane(space.points @ space.basis[:, :2])
         scales[group] = _TILE_RADIUS / max(np.abs(points).max(), 1)
-        shares[group] = _in_plane(space.shares)
+        shares[group] = _in_plane(space.explained)
     rows, columns = np.divmod(np.arange(count), math.ceil(math.sqrt(count)))
     centres = np.column_stack([columns, -rows]).astype(float)
     tiled = centres[items.group_index] + scales[items.group_index, None] * flat

@@ -1,0 +1,103 @@
+"""A resample-move particle filter (Gilks & Berzuini, 2001) for the target's position in its subspace."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from picasso_gui.arrays import Floats, Ints
+from picasso_gui.progress import report
+from picasso_gui.search.equation_1 import log_sigmoid
+
+# These constants were set by hand. benchmarks/search.py checks them on the MCMV paper's experiment.
+_PARTICLES = 1024
+_STEP_SIZES = (0.9, 0.6, 0.9, 0.4)
+"""The size of each Metropolis step after resampling. A size of 1 would be an independent draw."""
+_MIN_EFFECTIVE = 0.3
+"""An answer that would leave a smaller effective fraction of particles is applied in tempered stages."""
+
+
+class Prior(Protocol):
+    def sample(self, count: int, rng: np.random.Generator) -> Floats: ...
+    def log_density(self, points: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class GaussianPrior:
+    variances: Floats
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        return rng.standard_normal((count, len(self.variances))) * np.sqrt(self.variances)
+
+    def log_density(self, points: Floats) -> Floats:
+        return points**2 @ (-0.5 / self.variances)
+
+
+class ParticleFilter:
+    """Equally weighted samples of w, given answers that each had the likelihood σ(slope·w − offset)."""
+
+    def __init__(self, prior: Prior, rng: np.random.Generator) -> None:
+        self._prior, self._rng = prior, rng
+        self.points = prior.sample(_PARTICLES, rng)
+        self._slopes = np.empty((0, self.points.shape[1]), np.float32)
+        self._offsets = np.empty((0, 1), np.float32)
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.points.mean(axis=0))
+
+    @property
+    def covariance(self) -> Floats:
+        centred = self.points - self.mean
+        return centred.T @ centred / (_PARTICLES - 1)
+
+    def observe(self, slope: Floats, offset: float) -> None:
+        """Apply an answer by likelihood tempering: reweight, resample and move until its power is 1."""
+        self._slopes = np.vstack([self._slopes, slope], dtype=np.float32)
+        self._offsets = np.vstack([self._offsets, [offset]], dtype=np.float32)
+        power = 0.0
+        while power < 1:
+            report("Updating the posterior")
+            logs = log_sigmoid(self.points @ slope - offset)
+            step = 1 - power
+            while _effective_fraction(weights := np.exp(step * (logs - logs.max()))) < _MIN_EFFECTIVE:
+                step /= 2
+            power += step
+            self.points = self.points[systematic_sample(weights, _PARTICLES, self._rng)]
+            self._move(power)
+
+    def _move(self, power: float) -> None:
+        """Take preconditioned Crank–Nicolson steps. They keep the fitted Gaussian, so few are rejected."""
+        mean = self.mean
+        variances, axes = np.linalg.eigh(self.covariance)
+        deviations = np.sqrt(np.maximum(variances, 1e-12 * variances[-1] + 1e-18))
+
+        def log_ratio(white: Floats) -> Floats:
+            """Compute log(posterior / fitted Gaussian) at whitened points."""
+            density = self._log_density(mean + (white * deviations) @ axes.T, power)
+            return np.asarray(density + 0.5 * np.vecdot(white, white))
+
+        white = (self.points - mean) @ axes / deviations
+        current = log_ratio(white)
+        for size in _STEP_SIZES:
+            proposal = np.sqrt(1 - size**2) * white + size * self._rng.standard_normal(white.shape)
+            proposed = log_ratio(proposal)
+            accepted = proposed > current - self._rng.standard_exponential(_PARTICLES)
+            white[accepted], current[accepted] = proposal[accepted], proposed[accepted]
+        self.points = mean + (white * deviations) @ axes.T
+
+    def _log_density(self, points: Floats, power: float) -> Floats:
+        """Compute the unnormalised log posterior, with the newest likelihood raised to `power`."""
+        logs = log_sigmoid(self._slopes @ points.T.astype(np.float32) - self._offsets)
+        logs[-1] *= power
+        return np.asarray(self._prior.log_density(points) + logs.sum(axis=0))
+
+
+def _effective_fraction(weights: Floats) -> float:
+    return float(weights.mean() ** 2 / (weights**2).mean())
+
+
+def systematic_sample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Draw indices by systematic sampling: each occurs within one of its expected number of times."""
+    totals = weights.cumsum(dtype=float)
+    return np.asarray(totals[:-1].searchsorted((np.arange(count) + rng.random()) * totals[-1] / count))
