@@ -7,14 +7,14 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-MOST_NAMED = 1000
+MAX_NAMED = 1000
 """A note names at most this many things, and counts the others."""
 
 
 def listed(names: Sequence[object], separator: str = ", ") -> str:
     """Join names into a list, as in “a, b, c and 5 more”."""
-    more = len(names) - MOST_NAMED
-    return separator.join(map(str, names[:MOST_NAMED])) + (f" and {more:,} more" if more > 0 else "")
+    more = len(names) - MAX_NAMED
+    return separator.join(map(str, names[:MAX_NAMED])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def ranges(numbers: Iterable[int]) -> str:

@@ -1,4 +1,4 @@
-"""The items that a panel works on. The last ones are kept, so that a run restarts at once.
+"""The parameters that choose a collection, and loading it. The last ones are cached for quick restarts.
 
 The first panel waits for this module, so the picture readers are imported only when they are needed.
 """
@@ -49,7 +49,7 @@ class ItemsParameters(Parameters):
 
 
 def catalogue_for(parameters: ItemsParameters) -> Catalogue:
-    """Names and pictures, with no embedding."""
+    """Load the items' names and pictures, without embedding the pictures."""
     if parameters.data is None:
         from picasso_gui.experiments.drawings import demo_catalogue
 
@@ -59,7 +59,7 @@ def catalogue_for(parameters: ItemsParameters) -> Catalogue:
 
 
 def collection_for(parameters: ItemsParameters) -> tuple[Catalogue, Collection]:
-    """The same items twice: to show, and to search among."""
+    """Load the items both as a catalogue to show and as a collection to search."""
     from picasso_gui.files.collections.embedding import weights_for
 
     catalogue = catalogue_for(parameters)
@@ -68,7 +68,7 @@ def collection_for(parameters: ItemsParameters) -> tuple[Catalogue, Collection]:
 
 
 def forget_items() -> None:
-    """Read the items afresh next time. On some drives, a file can change and keep its size and times."""
+    """Clear the cache, because on some drives a file can change and keep its size and times."""
     _catalogue.cache_clear()
 
 
@@ -79,7 +79,7 @@ def wants_model(catalogue: Catalogue, parameters: ItemsParameters) -> bool:
 
 
 def _version(path: Path) -> Hashable:
-    """Only what is read from a folder counts, as a session may be written beside it."""
+    """Return a cache key. In a folder only the inputs count, because sessions may be saved there too."""
     from picasso_gui.files.collections.image_sources import list_pictures, stamp_of
 
     if not path.is_dir():

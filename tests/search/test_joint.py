@@ -102,7 +102,7 @@ def test_a_shown_leader_returns_until_it_is_confirmed():
     assert cases.long_searches(case, 12, answers=90).first >= 0.9
 
 
-def test_a_taste_predicts_the_next_answer_as_sampling_its_departure_does():
+def test_the_user_bias_posterior_matches_importance_sampling():
     geometry, rng = geometry_of(WIDE), np.random.default_rng(0)
     bias, target = UserBias.prior(geometry), geometry.points[[0]]
     biases = target.damped / geometry.damped_deviation + rng.normal(size=(40_000, len(bias.offset)))

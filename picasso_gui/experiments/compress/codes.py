@@ -1,4 +1,4 @@
-"""Two codes for a drawing: a string of answers to "which is closer?", and a plain quantiser."""
+"""Two codes for a drawing: a string of answers to "which is closer?", and a scalar quantiser."""
 
 import random
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ class Drawing(NamedTuple):
 
 
 class Alternative(NamedTuple):
-    """One thing that the original may be, and how likely it makes an answer."""
+    """A hypothesis about the original, with its prior and the likelihood that it gives to an answer."""
 
     name: str
     prior: float
@@ -30,7 +30,7 @@ class Alternative(NamedTuple):
 
 
 def distortions(first: Sequence[Drawing], second: Sequence[Drawing]) -> Floats:
-    """Pair by pair, the distance between the features that stand for what the eye sees."""
+    """Compute the distance in feature space between corresponding drawings."""
     families, values = zip(*first, *second, strict=True)
     features = features_of(np.array(families), np.array(values)).astype(float)
     return np.asarray(np.linalg.norm(features[: len(first)] - features[len(first) :], axis=1))
@@ -41,7 +41,7 @@ class _Density:
 
     def __init__(self) -> None:
         self._pieces = [(0.0, 1.0, 1.0)]
-        """Start, end and mass of each stretch on which the density is level."""
+        """The (start, end, mass) of each interval on which the density is constant."""
         self.mean, self.variance = 0.5, 1 / 12
 
     @property
@@ -54,13 +54,13 @@ class _Density:
         raise AssertionError("The masses add up to 1.")
 
     def observe(self, above: bool, error: float) -> None:
-        """Take in an answer about the median."""
+        """Apply an answer that says whether the value is above the median."""
         cut, pieces = self.median, []
         for start, end, mass in self._pieces:
             for low, high, side in ((start, min(end, cut), False), (max(start, cut), end, True)):
                 if low < high:
-                    chance = 1 - error if side == above else error
-                    pieces.append((low, high, 2 * chance * mass * (high - low) / (end - start)))
+                    likelihood = 1 - error if side == above else error
+                    pieces.append((low, high, 2 * likelihood * mass * (high - low) / (end - start)))
         self._pieces, self.mean, self.variance = pieces, 0.0, 0.0
         for low, high, mass in pieces:
             self.mean += mass * (low + high) / 2
@@ -70,9 +70,9 @@ class _Density:
 
 
 class Decoder:
-    """A search whose questions follow from the seed and the answers so far. It never sees the original.
+    """A search whose questions depend only on the seed and the answers so far, never on the original.
 
-    It uses only arithmetic that IEEE 754 fixes, so that a code means the same on every machine.
+    It uses only arithmetic that IEEE 754 specifies exactly, so a code means the same on every machine.
     """
 
     def __init__(self, seed: int, error: float = 0) -> None:
@@ -86,7 +86,7 @@ class Decoder:
         """Answer `question` with the position of the closer drawing."""
         winner, loser = self.question[chosen], self.question[1 - chosen]
         if self._axis is None:
-            # Equation (1), over the even chance that it gives to every other family.
+            # Apply equation (1), divided by the likelihood of ½ that it gives to every other family.
             self._odds[winner.family] *= 2 * (1 - self._error)
             self._odds[loser.family] *= 2 * self._error
         else:
@@ -95,34 +95,35 @@ class Decoder:
         self._ask()
 
     def alternatives(self, chosen: int) -> tuple[str, list[Alternative]]:
-        """What `question` is about, and what `tell(chosen)` would decide between, the favoured one first."""
+        """Return the question's topic, and the hypotheses that this answer weighs, favoured one first."""
         winner, loser = self.question[chosen], self.question[1 - chosen]
-        names, chances = list(FAMILIES.values()), (1 - self._error, self._error)
+        names, likelihoods = list(FAMILIES.values()), (1 - self._error, self._error)
         if self._axis is None:
             total = sum(self._odds.values())
             asked = winner.family, loser.family
             rest = sum(odds for family, odds in self._odds.items() if family not in asked)
             pair = [
-                Alternative(names[k], self._odds[k] / total, c) for k, c in zip(asked, chances, strict=True)
+                Alternative(names[k], self._odds[k] / total, c)
+                for k, c in zip(asked, likelihoods, strict=True)
             ]
             return "the family", [*pair, Alternative("others", rest / total, 0.5)]
         own, other = winner.values[self._axis], loser.values[self._axis]
         sides = ("above", "below") if own > other else ("below", "above")
         value = f"trait {self._axis}" if self._axis else "colour"
         return f"the {names[winner.family]}'s {value}, cut at its median,", [
-            Alternative(f"{side} {(own + other) / 2:.3g}", 0.5, chance)
-            for side, chance in zip(sides, chances, strict=True)
+            Alternative(f"{side} {(own + other) / 2:.3g}", 0.5, likelihood)
+            for side, likelihood in zip(sides, likelihoods, strict=True)
         ]
 
     def _ask(self) -> None:
         """Ask about the family or a value, whichever adds more to the expected squared distortion."""
         leader, *others = sorted(self._odds, key=lambda family: -self._odds[family])
-        densities, doubt = self._densities[leader], 0.0
+        densities, family_cost = self._densities[leader], 0.0
         for family in others:
-            doubt += 2 * SEPARATION * SEPARATION * self._odds[family] / self._odds[leader]
+            family_cost += 2 * SEPARATION * SEPARATION * self._odds[family] / self._odds[leader]
         costs = [weight * weight * one.variance for weight, one in zip(_WEIGHTS, densities, strict=True)]
         self.drawing = Drawing(leader, tuple(one.mean for one in densities))
-        self._axis = None if doubt > max(costs) else costs.index(max(costs))
+        self._axis = None if family_cost > max(costs) else costs.index(max(costs))
         if self._axis is None:
             first, second = (Drawing(family, self._any_values()) for family in (leader, others[0]))
         else:
@@ -133,25 +134,25 @@ class Decoder:
         return tuple(self._random() for _ in _WEIGHTS)
 
     def _either_side(self, axis: int, cut: float) -> Iterable[Drawing]:
-        """Two drawings whose bisector is the cut."""
-        (family, values), reach = self.drawing, min(cut, 1 - cut)
+        """Return two drawings whose bisector is at `cut` along the axis."""
+        (family, values), offset = self.drawing, min(cut, 1 - cut)
         return (
-            Drawing(family, (*values[:axis], at, *values[axis + 1 :])) for at in (cut - reach, cut + reach)
+            Drawing(family, (*values[:axis], at, *values[axis + 1 :])) for at in (cut - offset, cut + offset)
         )
 
 
 def encode(original: Drawing, seed: int, flipped: Iterable[bool], error: float = 0) -> str:
-    """One answer for each of `flipped`, a wrong one where that is true. `error` is the share expected."""
+    """Encode a drawing as answers, wrong wherever `flipped` is true. The decoder assumes the rate `error`."""
     decoder, code = Decoder(seed, error), ""
-    for slip in flipped:
-        chosen = true_answers([original], [decoder])[0] ^ int(slip)
+    for flip in flipped:
+        chosen = true_answers([original], [decoder])[0] ^ int(flip)
         decoder.tell(chosen)
         code += str(chosen)
     return code
 
 
 def true_answers(originals: Sequence[Drawing], decoders: Sequence[Decoder]) -> list[int]:
-    """The true answer to each decoder's question."""
+    """Return the correct answer to each decoder's question about its original."""
     offered = [decoder.question[side] for side in (0, 1) for decoder in decoders]
     chosen: list[int] = distortions(offered, [*originals] * 2).reshape(2, -1).argmin(axis=0).tolist()
     return chosen
@@ -167,25 +168,24 @@ def decode(seed: int, code: str, error: float = 0) -> Drawing:
 
 
 def quantise(original: Drawing, flipped: Sequence[bool], repeats: int = 1) -> str:
-    """The family's index, then the values' binary digits in turn, so that any start of it is a code too."""
+    """Encode the family's index, then the values' binary digits interleaved, so any prefix is a code too."""
     bits = [original.family >> place & 1 for place in reversed(range(FAMILY_BITS))]
     bits += [
         int(min(value * 2**n, 2**n - 1)) & 1 for n in range(1, len(flipped) + 1) for value in original.values
     ]
-    return "".join(str(bits[place // repeats] ^ int(slip)) for place, slip in enumerate(flipped))
+    return "".join(str(bits[place // repeats] ^ int(flip)) for place, flip in enumerate(flipped))
 
 
 def dequantise(code: str, repeats: int = 1) -> Drawing:
-    """The middle of the cell. Repeated bits go by the majority."""
+    """Decode to the centre of the quantiser's cell. Repeated bits are decided by majority."""
     bits = code if repeats == 1 else _majorities(code, repeats)
     family = int(bits[:FAMILY_BITS].ljust(FAMILY_BITS, "0"), 2)
     digits = (bits[FAMILY_BITS + axis :: len(_WEIGHTS)] + "1" for axis in range(len(_WEIGHTS)))
-    # An index past the last family is one wrong bit away from a true one.
-    return Drawing(
-        family - 2 * (family >= len(FAMILIES)), tuple(int(one, 2) / 2 ** len(one) for one in digits)
-    )
+    if family >= len(FAMILIES):
+        family -= 2  # A bit was flipped. This is a valid index that differs in one bit.
+    return Drawing(family, tuple(int(one, 2) / 2 ** len(one) for one in digits))
 
 
 def _majorities(code: str, repeats: int) -> str:
     votes = [code[start : start + repeats] for start in range(0, len(code), repeats)]
-    return "".join(["01"[2 * vote.count("1") > len(vote)] for vote in votes])
+    return "".join("1" if 2 * vote.count("1") > len(vote) else "0" for vote in votes)

@@ -1,4 +1,14 @@
-"""A person's labelling session, with no screen. All of its state follows from its journal."""
+"""`Session`: a person's labelling session, without a window. All of its state follows from its file.
+
+file_format.py   The records of a session file, and reading one
+questions.py     Choosing the next question
+items.py         Finding a session's items, paths and features again when it is reopened
+snapshots.py     What a session records of its items, and matching two such records
+linkage.py       Matching the rows of an edited table
+folder.py        Reading many sessions, with one numbering of their items
+export.py        `export`, `triplets`, and searches to replay
+summary.py       `summarise`
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,16 +26,16 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session.file_format import (
     FORMAT,
-    Answer,
+    AnswerRecord,
     Event,
     FeatureInfo,
-    Header,
-    Item,
-    Moved,
-    Proceed,
+    HeaderRecord,
+    LoggedItem,
+    MovedRecord,
+    ProceedRecord,
     Response,
     SessionLog,
-    Undo,
+    UndoRecord,
     has_begun,
     read_session,
 )
@@ -33,14 +43,14 @@ from picasso_gui.experiments.label_session.items import (
     PATHS,
     ItemIndex,
     descriptor_to_resume,
+    feature_info,
     feature_notes,
-    features_of,
     parameters_of,
-    places_of,
     require_model,
+    stored_paths,
 )
-from picasso_gui.experiments.label_session.questions import Asker, study_targets
-from picasso_gui.experiments.label_session.snapshots import census_of
+from picasso_gui.experiments.label_session.questions import QuestionChooser, study_targets
+from picasso_gui.experiments.label_session.snapshots import take_snapshot
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.collections import Catalogue
@@ -49,29 +59,44 @@ from picasso_gui.files.journal import SUFFIX, Journal, now
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
 
-_MOST_COPIED = 20_000
+_MAX_LOOKAHEAD_ITEMS = 20_000
+"""Looking ahead copies the search, which is too slow for a larger collection."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Screen:
-    """What to show. Items are positions in the session's catalogue."""
+    """What a session shows next. Items are positions in the session's catalogue.
+
+    Attributes
+    ----------
+    stage : {"instructions", "question", "found", "finished"}
+        The kind of screen.
+    shown : tuple of int
+        The choices in screen order. At "found", the item that was claimed, or the best guess at the limit.
+    reference : int or None
+        The target of a Study, or the reference of a Collect question.
+    trial, trials : int, int or None
+        The current trial, counting from 0, and the number of trials in a Study.
+    answered, total : int
+        The answers in this trial and in the whole session, without those that were undone.
+    limit : int or None
+        The most answers that a trial takes.
+    can_undo : bool
+        Whether there is an answer to take back.
+    outcome : {"found", "wrong", "limit"} or None
+        At "found", how the trial ended. "wrong" means that the item claimed is not the Study's target.
+    """
 
     stage: Literal["instructions", "question", "found", "finished"]
     shown: tuple[int, ...] = ()
-    """The choices in screen order. At "found", the item that was claimed, or the best guess at the limit."""
     reference: int | None = None
-    """The target of a Study, or the reference of a Collect question."""
     trial: int = 0
-    """Counting from 0."""
     trials: int | None = None
     answered: int = 0
-    """Answers in force in this trial."""
     total: int = 0
-    """Answers in force in the session."""
     limit: int | None = None
     can_undo: bool = False
     outcome: Literal["found", "wrong", "limit"] | None = None
-    """At "found", how the trial ended. "wrong": the item that was claimed is not the Study's target."""
 
 
 def sessions_folder() -> Path:
@@ -79,7 +104,7 @@ def sessions_folder() -> Path:
 
 
 def unfinished_sessions(most: int = 10) -> list[Path]:
-    """Sessions in the user's data folder that have a question waiting, latest first."""
+    """List the sessions in the user's data folder that have a question waiting, latest first."""
     waiting: list[Path] = []
     for path in sorted(sessions_folder().glob(f"*{SUFFIX}"), key=lambda path: -path.lstat().st_mtime):
         with suppress(InputError):
@@ -89,86 +114,134 @@ def unfinished_sessions(most: int = 10) -> list[Path]:
 
 
 class Session:
-    """Get one from `start`, `resume` or `open`. Any one thread at a time may use it.
+    """A labelling session: it asks questions, and appends each answer to a file.
 
-    `answer`, `undo` and `proceed` are on disk when they return. After an InputError, nothing has changed.
+    Create one with `start`, `resume` or `open`, and close it or use it in a `with` block. Only one thread may
+    use it at a time. `answer`, `undo` and `proceed` have written to disk when they return. After an
+    InputError, nothing has changed.
+
+    Attributes
+    ----------
+    screen : Screen
+        What to show next.
+    parameters : LabelParameters
+        The task and its settings.
+    catalogue : Catalogue
+        The items' names and pictures.
+    features : FeatureInfo or None
+        The features that the search runs on, or None in a Collect task.
+    log : SessionLog
+        Everything that has been recorded.
     """
 
     screen: Screen
 
-    def __init__(self, log: SessionLog, parameters: LabelParameters, loaded: "_Loaded") -> None:
+    def __init__(self, log: SessionLog, parameters: LabelParameters, loaded: "_LoadedItems") -> None:
         self.log, self.parameters = log, parameters
         self.catalogue, items, self.features = loaded
-        self._roster = ItemIndex(log, self.catalogue, parameters)
-        self._notes = (*log.notes, *self._roster.notes, *feature_notes(log, self.features))
+        self._index = ItemIndex(log, self.catalogue, parameters)
+        self._notes = (*log.notes, *self._index.notes, *feature_notes(log, self.features))
         self._journal: Journal | None = None
-        self._closed = self._behind = False
-        self._asker = Asker(log, parameters, self._roster, len(self.catalogue), items)
+        self._closed = self._screen_is_stale = False
+        self._chooser = QuestionChooser(log, parameters, self._index, len(self.catalogue), items)
         self._advance()
 
     @property
     def path(self) -> Path:
-        """Where the answers are. It changes if something else is saved under that name."""
+        """Path: the session's file. It changes if another file is saved under that name."""
         return self._journal.path if self._journal else self.log.path
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """tuple of str: what was assumed, changed or left out in reading the session and its items."""
         return (*(self._journal.notes if self._journal else ()), *self._notes, *self.catalogue.notes)
 
     @property
     def search(self) -> Search | None:
-        """The current trial's search; None when collecting."""
-        return self._asker.search
+        """Search or None: the current trial's search, or None in a Collect task."""
+        return self._chooser.search
 
     @classmethod
     def start(
         cls, parameters: LabelParameters, path: Path | None = None, *, folder: Path | None = None,
         lazily: bool = False,
     ) -> Self:  # fmt: skip
-        """With no `path`, the first answer makes a new file in `folder`, by default `sessions_folder()`.
+        """Begin a new session.
 
-        A `path` is made at once, unless `lazily`.
+        Parameters
+        ----------
+        parameters : LabelParameters
+            The task, its items and its settings.
+        path : Path, optional
+            The file to create. Without it, the first answer creates a file with a new name in `folder`.
+        folder : Path, optional
+            The default is the app's folder of sessions.
+        lazily : bool, default False
+            Whether to wait for the first answer before creating `path`.
+
+        Returns
+        -------
+        Session
         """
         loaded = _load(parameters)
-        identity = uuid4().hex[:12]
-        name = f"{datetime.now():%Y-%m-%d}-{parameters.task}-{identity}{SUFFIX}"
+        session_id = uuid4().hex[:12]
+        name = f"{datetime.now():%Y-%m-%d}-{parameters.task}-{session_id}{SUFFIX}"
         file = Path(path or (folder or sessions_folder()) / name)
-        header = Header(
-            id=identity,
+        header = HeaderRecord(
+            id=session_id,
             created=now(),
             app=__version__,
             task=parameters.task,
             participant=parameters.participant,
             parameters=parameters.model_dump(exclude={"task", "participant", *PATHS}),
-            paths=places_of(parameters, file),
+            paths=stored_paths(parameters, file),
             targets=_targets(loaded.catalogue, parameters),
             features=loaded.features,
-            items=census_of(loaded.catalogue),
+            items=take_snapshot(loaded.catalogue),
         )
         session = cls(SessionLog(file.absolute(), header), parameters, loaded)
         if path and not lazily:
-            session._writer()
+            session._open_journal()
         return session
 
     @classmethod
     def resume(
         cls, path: Path, data: Path | None = None, *, descriptor: Descriptor = "auto", **moved: Path | None
     ) -> Self:
-        """`data`, and likewise `extras` and `model`, say where these are now if they cannot be found.
+        """Continue the session in a file.
 
-        The search goes on with the features that it had, unless `descriptor` names others.
+        Parameters
+        ----------
+        path : Path
+            The session's file.
+        data : Path, optional
+            Where the items are, if they have moved and cannot be found.
+        descriptor : {"auto", "dinov2", "plain"}, default "auto"
+            How to embed pictures. By default the search keeps its features, but a Find task, or a Study with
+            no answers, switches to DINOv2 if that has become available.
+        **moved : Path
+            Where `extras` and `model` are, if they have moved.
+
+        Returns
+        -------
+        Session
+
+        Raises
+        ------
+        InputError
+            If the file is not a session or is in use, or its items are missing or are other items.
         """
         path = Path(path).absolute()
         journal, contents = Journal.reopen(path, FORMAT, salvage=True)
         try:
-            log = SessionLog.of(path, contents)
+            log = SessionLog.from_contents(path, contents)
             parameters = parameters_of(log, {"data": data, **moved})
             descriptor = descriptor_to_resume(log, parameters) if descriptor == "auto" else descriptor
             parameters = parameters.changed(descriptor=descriptor)
             session = cls(log, parameters, _load(parameters))
             session._journal = journal
-            if (places := places_of(parameters, path)) != log.paths:
-                session._append(Moved(paths=places))
+            if (paths := stored_paths(parameters, path)) != log.paths:
+                session._append(MovedRecord(paths=paths))
         except BaseException:
             journal.close()
             raise
@@ -176,7 +249,21 @@ class Session:
 
     @classmethod
     def open(cls, parameters: LabelParameters, path: Path, *, lazily: bool = False) -> Self:
-        """Start at `path` if it is absent or empty. Else resume it, taking only the paths and descriptor."""
+        """Resume the session at `path`, or start one if the file is absent or empty.
+
+        Parameters
+        ----------
+        parameters : LabelParameters
+            As for `start`. On resuming, only their paths and descriptor are used.
+        path : Path
+            The session's file.
+        lazily : bool, default False
+            As for `start`.
+
+        Returns
+        -------
+        Session
+        """
         if has_begun(path):
             return cls.resume(path, descriptor=parameters.descriptor, **parameters.paths())
         return cls.start(parameters, path, lazily=lazily)
@@ -184,11 +271,34 @@ class Session:
     def answer(
         self, response: Response, position: int | None = None, response_time: float | None = None
     ) -> None:
-        """`position` counts from 0 in `screen.shown`, for "choice" and "found". The time is in seconds."""
+        """Answer the open question, and move to the next screen.
+
+        Parameters
+        ----------
+        response : {"choice", "neither", "skip", "found"}
+            "found" means "that's it", and ends the trial.
+        position : int, optional
+            For "choice" and "found": the item's position in `screen.shown`, counting from 0.
+        response_time : float, optional
+            How long the person took, in seconds.
+
+        Raises
+        ------
+        InputError
+            If no question is open, this is no answer to it, or the file cannot be written.
+        """
         self._record(response, position, response_time)
 
     def claim_guess(self, item: int, response_time: float | None = None) -> None:
-        """Say "that's it" of any item. Unless it is one of the choices, it was compared with none of them."""
+        """Answer "that's it" about any item, such as a best guess that is not among the choices.
+
+        Parameters
+        ----------
+        item : int
+            The item's position in `catalogue`.
+        response_time : float, optional
+            How long the person took, in seconds.
+        """
         if item in self.screen.shown:
             self._record("found", self.screen.shown.index(item), response_time)
         elif item in range(len(self.catalogue)):
@@ -198,24 +308,31 @@ class Session:
 
     def undo(self) -> None:
         """Take back the last answer in force, if there is one, and ask its question again."""
-        if not self._catch_up() and self.log.in_force:
-            self._write(Undo(answer=next(reversed(self.log.in_force))))
+        if not self._refresh_stale_screen() and self.log.in_force:
+            self._write(UndoRecord(answer=next(reversed(self.log.in_force))))
             self._advance()
 
     def proceed(self) -> None:
         """Leave the instructions, or go from a "found" screen to the next trial or a new search."""
-        if not self._catch_up() and self.screen.stage in ("instructions", "found"):
-            self._write(Proceed(trial=self.screen.trial + (self.screen.stage == "found")))
+        if not self._refresh_stale_screen() and self.screen.stage in ("instructions", "found"):
+            trial = self.screen.trial
+            self._write(ProceedRecord(trial=trial + 1 if self.screen.stage == "found" else trial))
             self._advance()
 
     def lookahead_job(self) -> Callable[[], Iterator[int]]:
-        """A job for another thread: the items that the next question shows, for each possible choice."""
-        if self.screen.stage != "question" or len(self.catalogue) > _MOST_COPIED:
+        """Make a job that lets another thread load the next question's pictures in advance.
+
+        Returns
+        -------
+        callable
+            It yields the items that the next question would show after each possible choice.
+        """
+        if self.screen.stage != "question" or len(self.catalogue) > _MAX_LOOKAHEAD_ITEMS:
             return lambda: iter(())
-        return self._asker.lookahead_job(self._question)
+        return self._chooser.lookahead_job(self._question)
 
     def restore_file(self) -> None:
-        """Put the answers back if another program has moved, deleted or changed their file.
+        """Write the answers back if another program has moved, deleted or changed their file.
 
         Every answer does this first, and so does `close`.
         """
@@ -223,6 +340,7 @@ class Session:
             self._journal.restore()
 
     def close(self) -> None:
+        """Release the file, so that it can be opened again."""
         try:
             self.restore_file()
         finally:
@@ -239,7 +357,7 @@ class Session:
     def _record(
         self, response: Response, position: int | None, response_time: float | None, guess: int | None = None
     ) -> None:
-        if self._catch_up():
+        if self._refresh_stale_screen():
             return
         if self.screen.stage != "question":
             raise InputError("No question is open.")
@@ -248,14 +366,14 @@ class Session:
         reference, shown, repeat_of = self._question
         claimed = shown[position] if position is not None and position in range(len(shown)) else guess
         try:
-            answer = Answer(
+            answer = AnswerRecord(
                 id=max(self.log.answers, default=0) + 1,
                 trial=self.screen.trial,
-                reference=None if reference is None else self._roster.item(reference),
-                shown=[self._roster.item(place) for place in shown],
+                reference=None if reference is None else self._index.item(reference),
+                shown=[self._index.item(at) for at in shown],
                 response=response,
                 position=position if response in ("choice", "found") else None,
-                guess=None if guess is None else self._roster.item(guess),
+                guess=None if guess is None else self._index.item(guess),
                 correct=claimed == reference if response == "found" and reference is not None else None,
                 repeat_of=repeat_of,
                 response_time=None if response_time is None else round(response_time, 4),
@@ -267,91 +385,94 @@ class Session:
             self.search.skip()
         self._advance()
 
-    def _writer(self) -> Journal:
+    def _open_journal(self) -> Journal:
         if self._closed:
             raise InputError("The session has been closed. Open it again to go on.")
         self._journal = self._journal or Journal.create(self.path, FORMAT, self.log.header.model_dump())
         return self._journal
 
     def _write(self, event: Event) -> None:
-        """Changed items are recorded along with the next event, so that merely opening writes nothing."""
-        log, census = self.log, self._roster.census
-        items = census if census.rows and census != log.censuses[-1] else None
+        """Append an event, after any change in the items. Merely opening a session thus writes nothing."""
+        log, snapshot = self.log, self._index.snapshot
+        items = snapshot if snapshot.rows and snapshot != log.snapshots[-1] else None
         features = None if log.features[-1:] == [self.features] else self.features
         if items or features:
-            self._append(Moved(paths=log.paths, items=items, features=features))
+            self._append(MovedRecord(paths=log.paths, items=items, features=features))
         self._append(event)
-        self._behind = True
+        self._screen_is_stale = True
 
     def _append(self, event: Event) -> None:
-        self._writer().append(event.model_dump())
+        self._open_journal().append(event.model_dump())
         self.log.add(event)
 
-    def _catch_up(self) -> bool:
-        """If work on the next screen was cancelled, finish it, so that no question is answered twice."""
-        if behind := self._behind:
+    def _refresh_stale_screen(self) -> bool:
+        """Compute the next screen if that was cancelled, and return whether it was.
+
+        The caller then ignores its input, which was meant for the previous screen.
+        """
+        if was_stale := self._screen_is_stale:
             self._advance()
-        return behind
+        return was_stale
 
     def _advance(self) -> None:
         self.screen = self._next_screen()
-        self._behind = False
+        self._screen_is_stale = False
 
     def _next_screen(self) -> Screen:
         parameters, targets, trial = self.parameters, self.log.header.targets, self.log.trial
         study, target = parameters.task == "study", None
-        while study and trial < len(targets) and (target := self._roster.place(targets[trial])) is None:
+        while study and trial < len(targets) and (target := self._index.position(targets[trial])) is None:
             trial += 1
         answers = [answer for answer in self.log.in_force.values() if answer.trial == trial]
         limit = None if parameters.task == "find" else parameters.limit
-        spent = limit is not None and len(answers) >= limit
+        at_limit = limit is not None and len(answers) >= limit
         screen = Screen(
             stage="finished", trial=trial, trials=len(targets) if study else None, answered=len(answers),
             total=len(self.log.in_force), limit=limit, can_undo=bool(self.log.in_force),
         )  # fmt: skip
-        if (study and trial >= len(targets)) or (self._asker.sampler and spent):
+        if (study and trial >= len(targets)) or (self._chooser.sampler and at_limit):
             return replace(screen, trial=max(0, min(trial, len(targets) - 1)))
-        self._asker.learn(trial, answers)
+        self._chooser.synchronise(trial, answers)
         if parameters.task != "find" and parameters.instructions.strip() and not self.log.begun:
             return replace(screen, stage="instructions")
         if answers and (last := answers[-1]).response == "found" and last.chosen:
-            shown = self._roster.places([last.chosen])
+            shown = self._index.positions([last.chosen])
             screen = replace(screen, outcome="wrong" if last.correct is False else "found")
             return replace(screen, stage="found", shown=shown, reference=target)
-        if spent and self.search:
+        if at_limit and self.search:
             shown = tuple(self.search.best())
             return replace(screen, stage="found", shown=shown, reference=target, outcome="limit")
-        question = self._question = self._asker.ask(answers, target)
+        question = self._question = self._chooser.ask(answers, target)
         return replace(screen, stage="question", shown=question.shown, reference=question.reference)
 
 
-class _Loaded(NamedTuple):
+class _LoadedItems(NamedTuple):
     catalogue: Catalogue
     items: Collection | None = None
     features: FeatureInfo | None = None
 
 
-def _load(parameters: LabelParameters) -> _Loaded:
+def _load(parameters: LabelParameters) -> _LoadedItems:
     catalogue = catalogue_for(parameters)
     if parameters.task != "collect":
         require_model(parameters, catalogue)
         catalogue, items = collection_for(parameters)
-        return _Loaded(catalogue, items, features_of(parameters, catalogue, items))
+        return _LoadedItems(catalogue, items, feature_info(parameters, catalogue, items))
     if len(catalogue) <= parameters.choices:
         raise ParameterError(
             f"A reference and {parameters.choices} choices need {parameters.choices + 1} items, and there "
             f"are {len(catalogue)}. Add items or offer fewer choices.",
             "choices",
         )
-    return _Loaded(catalogue)
+    return _LoadedItems(catalogue)
 
 
-def _targets(catalogue: Catalogue, parameters: LabelParameters) -> list[Item]:
+def _targets(catalogue: Catalogue, parameters: LabelParameters) -> list[LoggedItem]:
     if parameters.task != "study":
         return []
     if parameters.trials > len(catalogue):
         raise ParameterError(
             f"There are only {len(catalogue)} items to be targets. Set fewer trials.", "trials"
         )
-    places = study_targets(catalogue, parameters)
-    return [Item(index=at, key=str(catalogue.keys[at]), name=str(catalogue.names[at])) for at in places]
+    positions = study_targets(catalogue, parameters)
+    return [LoggedItem(index=k, key=str(catalogue.keys[k]), name=str(catalogue.names[k])) for k in positions]

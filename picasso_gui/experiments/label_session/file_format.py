@@ -1,4 +1,7 @@
-"""The records of a session, and what they add up to. docs/formats/sessions.md describes the format."""
+"""The session file format: its records, and `SessionLog`, the state that they add up to.
+
+docs/formats/sessions.md describes the format. The models' field names are stored, so they must not change.
+"""
 
 import os
 from base64 import b64decode
@@ -21,31 +24,34 @@ Response = Literal["choice", "neither", "skip", "found"]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class Entry(BaseModel):
+class _StoredModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-class Item(Entry):
+class LoggedItem(_StoredModel):
+    """An item as a session records it: its exported number, its stable key and its display name."""
+
     index: Count
     key: str
     name: str
 
 
-class Place(Entry):
+class StoredPath(_StoredModel):
+    """A path, stored both relative to the session file and absolute."""
+
     relative: str
     absolute: str
 
     def candidates(self, session: Path) -> list[Path]:
-        """Where it is if it moved along with the session, and where it was; only those that exist."""
-        along, fixed = Path(os.path.normpath(session.resolve().parent / self.relative)), Path(self.absolute)
-        return sorted(
-            filter(os.path.exists, (along, fixed) if fixed.is_absolute() else [along]),
-            key=lambda path: path.name != fixed.name,
-        )
+        """Return whichever of the two paths exist, preferring one that still has the original name."""
+        relative = Path(os.path.normpath(session.resolve().parent / self.relative))
+        absolute = Path(self.absolute)
+        paths = [relative, absolute] if absolute.is_absolute() else [relative]
+        return sorted(filter(os.path.exists, paths), key=lambda path: path.name != absolute.name)
 
 
-class Rows(Entry):
-    """For items with no pictures: a checksum of each one's features, and the first few of them, in Base64."""
+class RowValues(_StoredModel):
+    """A checksum and the first few features of each item without a picture, in Base64."""
 
     named: bool
     checksums: str
@@ -58,18 +64,18 @@ class Rows(Entry):
         return np.frombuffer(b64decode(self.values), "<f4").reshape(len(self.checksum_list()), -1)
 
 
-class Census(Entry):
-    """The items at one time. Where there are too many to list, `sample` lists a few."""
+class ItemSnapshot(_StoredModel):
+    """The items of a collection at one time. If there are too many to list, `sample` lists a few."""
 
     count: Count
     digest: str
     keys: list[str] = []
     names: list[str] = []
-    rows: Rows | None = None
-    sample: "Census | None" = None
+    rows: RowValues | None = None
+    sample: "ItemSnapshot | None" = None
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_lengths(self) -> Self:
         if len(self.names) != len(self.keys):
             raise ValueError("there must be a name for each key")
         if self.rows:
@@ -83,118 +89,126 @@ class Census(Entry):
         return bool(self.rows or self.sample)
 
 
-class FeatureInfo(Entry):
-    """What a search really ran on."""
+class FeatureInfo(_StoredModel):
+    """The features that a search actually ran on."""
 
     kind: Literal["stored", "dinov2", "plain"]
     dimensions: Count
 
     def __str__(self) -> str:
-        words = {"stored": "stored features", "dinov2": "DINOv2", "plain": "colour and gradients"}
-        return f"{words[self.kind]} ({self.dimensions:,} dimensions)"
+        names = {"stored": "stored features", "dinov2": "DINOv2", "plain": "colour and gradients"}
+        return f"{names[self.kind]} ({self.dimensions:,} dimensions)"
 
 
-class Header(Entry):
+class HeaderRecord(_StoredModel):
+    """The first line of a session file."""
+
     id: str
     created: str
     app: str = ""
     task: Literal["find", "study", "collect"]
     participant: str = ""
     parameters: dict[str, Any] = {}
-    paths: dict[str, Place] = {}
-    targets: list[Item] = []
+    paths: dict[str, StoredPath] = {}
+    targets: list[LoggedItem] = []
     features: FeatureInfo | None = None
-    items: Census
+    items: ItemSnapshot
 
 
-class Answer(Entry):
+class AnswerRecord(_StoredModel):
     event: Literal["answer"] = "answer"
     id: Count
     trial: Count
-    reference: Item | None = None
-    shown: Annotated[list[Item], Field(min_length=2, max_length=9)]
+    reference: LoggedItem | None = None
+    shown: Annotated[list[LoggedItem], Field(min_length=2, max_length=9)]
     response: Response
     position: Count | None = None
-    guess: Item | None = None
-    """For "found", an item that was claimed among the best guesses and not among those `shown`."""
+    guess: LoggedItem | None = None
+    """For "found", the item that was claimed if it was a best guess and not among those `shown`."""
     correct: bool | None = None
     repeat_of: Count | None = None
     response_time: Annotated[float, Field(ge=0, le=1e9)] | None = None
     time: str = Field(default_factory=now)
 
     @model_validator(mode="after")
-    def _is_possible(self) -> Self:
+    def _check_consistent(self) -> Self:
         if len({item.key for item in self.shown}) < len(self.shown):
             raise ValueError("an item is shown twice")
         if self.guess and self.response != "found":
             raise ValueError(f"“{self.response}” cannot have a guess")
-        placed = self.response in ("choice", "found") and not self.guess
-        if self.position not in (range(len(self.shown)) if placed else [None]):
+        has_position = self.response in ("choice", "found") and not self.guess
+        if self.position not in (range(len(self.shown)) if has_position else [None]):
             raise ValueError(f"“{self.response}” cannot have position {self.position}")
         return self
 
     @property
-    def chosen(self) -> Item | None:
+    def chosen(self) -> LoggedItem | None:
         return self.guess if self.position is None else self.shown[self.position]
 
     @property
-    def items(self) -> list[Item]:
+    def items(self) -> list[LoggedItem]:
         return [item for item in (self.reference, *self.shown, self.guess) if item]
 
 
-class Undo(Entry):
+class UndoRecord(_StoredModel):
     event: Literal["undo"] = "undo"
     answer: Count
     time: str = Field(default_factory=now)
 
 
-class Proceed(Entry):
+class ProceedRecord(_StoredModel):
     event: Literal["proceed"] = "proceed"
     trial: Count
     time: str = Field(default_factory=now)
 
 
-class Moved(Entry):
-    """Where the items are from now on and, if that has changed, what they are."""
+class MovedRecord(_StoredModel):
+    """Records where the items are from here on, and the items and features if those have changed."""
 
     event: Literal["moved"] = "moved"
-    paths: dict[str, Place]
+    paths: dict[str, StoredPath]
     features: FeatureInfo | None = None
-    items: Census | None = None
+    items: ItemSnapshot | None = None
     time: str = Field(default_factory=now)
 
 
-Event = Answer | Undo | Proceed | Moved
-EVENTS: dict[str, type[Event]] = {"answer": Answer, "undo": Undo, "proceed": Proceed, "moved": Moved}
-E = TypeVar("E", bound=Entry)
+Event = AnswerRecord | UndoRecord | ProceedRecord | MovedRecord
+_EVENTS: dict[str, type[Event]] = {
+    "answer": AnswerRecord,
+    "undo": UndoRecord,
+    "proceed": ProceedRecord,
+    "moved": MovedRecord,
+}
+_Model = TypeVar("_Model", bound=_StoredModel)
 
 
 class SessionLog:
-    """A session as its journal tells it. It needs no items."""
+    """The state of a session, built from its records alone, without the items themselves."""
 
-    def __init__(self, path: Path, header: Header) -> None:
+    def __init__(self, path: Path, header: HeaderRecord) -> None:
         self.path, self.header, self.paths = path, header, header.paths
         self.name = path.name
-        """What notes call it."""
-        self.censuses = [header.items]
+        """The name that notes use for this session."""
+        self.snapshots = [header.items]
+        """Every recorded state of the items, oldest first."""
         self.features = [header.features] if header.features else []
-        """Like `censuses`, oldest first."""
-        self.answers: dict[int, Answer] = {}
+        """Every set of features that the search has run on, oldest first."""
+        self.answers: dict[int, AnswerRecord] = {}
         """Every answer by its ID, in the order given."""
-        self.in_force: dict[int, Answer] = {}
-        """Those that were not undone."""
-        self.brought_back: Answer | None = None
-        """The answer that has just been undone, whose question comes next."""
+        self.in_force: dict[int, AnswerRecord] = {}
+        """The answers that have not been undone."""
+        self.last_undone: AnswerRecord | None = None
+        """The answer that has just been undone. Its question is asked next."""
         self.trial, self.begun = 0, False
         self.notes: list[str] = []
 
     @classmethod
-    def of(cls, path: Path, contents: Contents) -> Self:
-        """Lines that cannot be used are left out, and named in `notes`."""
-        if _split(contents)[1:]:
+    def from_contents(cls, path: Path, contents: Contents) -> Self:
+        """Parse a journal. Lines that cannot be used are left out, and named in `notes`."""
+        if _split_sessions(contents)[1:]:
             raise InputError(f"{path.name} holds several sessions. Give each a file of its own.")
         try:
-            log = cls(path, _checked(Header, contents.header))
+            log = cls(path, _validate(HeaderRecord, contents.header))
         except InputError as error:
             raise InputError(f"{path.name}: Line 1 is damaged ({error}). Restore it from a copy.") from None
         if damaged := contents.damaged:
@@ -207,7 +221,7 @@ class SessionLog:
                 log._add_record(record)
             except InputError as error:
                 log.notes.append(f"Line {line} is damaged ({error}), and left out.")
-        if gaps := _gaps(log.answers):
+        if gaps := _missing_ids(log.answers):
             log.notes.append(f"Answers are missing from the file: {gaps}.")
         if contents.tail:
             log.notes.append("The last line was cut short. Every answer before it is kept.")
@@ -216,26 +230,28 @@ class SessionLog:
     def _add_record(self, record: dict[str, Any]) -> None:
         if (name := record.get("event")) == "torn":
             return
-        if not isinstance(name, str) or name not in EVENTS:
+        if not isinstance(name, str) or name not in _EVENTS:
             raise InputError(f"there is no event “{name!s:.30}”")
-        event = _checked(EVENTS[name], record)
-        if isinstance(event, Answer) and event.id in self.answers:
+        event = _validate(_EVENTS[name], record)
+        if isinstance(event, AnswerRecord) and event.id in self.answers:
             raise InputError(f"answer {event.id} is there twice")
         self.add(event)
 
     def add(self, event: Event) -> None:
-        if isinstance(event, Moved):
+        if isinstance(event, MovedRecord):
             self.paths = event.paths
-            self.censuses += [event.items] if event.items else []
-            self.features += [event.features] if event.features else []
+            if event.items:
+                self.snapshots.append(event.items)
+            if event.features:
+                self.features.append(event.features)
             return
-        self.begun, self.brought_back = True, None
-        if isinstance(event, Answer):
+        self.begun, self.last_undone = True, None
+        if isinstance(event, AnswerRecord):
             self.answers[event.id] = self.in_force[event.id] = event
-        if not isinstance(event, Undo):
+        if not isinstance(event, UndoRecord):
             self.trial = event.trial
         elif undone := self.in_force.pop(event.answer, None):
-            self.trial, self.brought_back = undone.trial, undone
+            self.trial, self.last_undone = undone.trial, undone
 
     @property
     def participant(self) -> str:
@@ -250,15 +266,15 @@ class SessionLog:
         return Path(self.absolute_source).name
 
     @property
-    def items(self) -> dict[str, Item]:
+    def items(self) -> dict[str, LoggedItem]:
         """Every item that the session has used, by key."""
         shown = (item for answer in self.answers.values() for item in answer.items)
         return {item.key: item for item in (*self.header.targets, *shown)}
 
     @property
-    def trials(self) -> dict[int, list[Answer]]:
-        """The answers in force in each trial that has any."""
-        trials: dict[int, list[Answer]] = {}
+    def trials(self) -> dict[int, list[AnswerRecord]]:
+        """The answers in force, grouped by trial."""
+        trials: dict[int, list[AnswerRecord]] = {}
         for answer in self.in_force.values():
             trials.setdefault(answer.trial, []).append(answer)
         return trials
@@ -275,24 +291,24 @@ class SessionLog:
 
 
 class Numbering:
-    """The index that is logged and exported: an item's place when the session began, or the next free one."""
+    """Gives items the index that is exported: their position when the session began, or the next unused."""
 
     def __init__(self, log: SessionLog) -> None:
-        self.census = log.header.items
-        self.known = {key: index for index, key in enumerate(self.census.keys)}
+        self.snapshot = log.header.items
+        self.known = {key: index for index, key in enumerate(self.snapshot.keys)}
         taken = set(self.known.values())
         for key, item in log.items.items():
-            # Copies of a session that were both continued may each have given an index to another item.
+            # Two copies of a session that were both continued may have given one index to different items.
             if key not in self.known and item.index not in taken:
                 self.known[key] = item.index
                 taken.add(item.index)
-        self._free = max(self.census.count, max(self.known.values(), default=-1) + 1)
+        self._free = max(self.snapshot.count, max(self.known.values(), default=-1) + 1)
 
-    def index(self, key: str, place: int, among: Census) -> int:
-        """The number of an item that stands at `place` in the collection `among`."""
+    def index(self, key: str, position: int, among: ItemSnapshot) -> int:
+        """Return the index of the item with this key, which is at `position` in the collection `among`."""
         if key not in self.known:
-            if not self.census.keys and among.digest == self.census.digest and place < among.count:
-                self.known[key] = place
+            if not self.snapshot.keys and among.digest == self.snapshot.digest and position < among.count:
+                self.known[key] = position
             else:
                 self.known[key], self._free = self._free, self._free + 1
         return self.known[key]
@@ -303,20 +319,21 @@ def is_session(path: Path) -> bool:
 
 
 def has_begun(path: Path) -> bool:
-    """Whether there is something at `path` to resume, as opposed to room for a new session."""
+    """Whether `path` holds something to resume. If not, a new session can start there."""
     return not is_vacant(path, FORMAT)
 
 
 def read_session(path: str | Path) -> SessionLog:
-    return SessionLog.of(Path(path), read_journal(Path(path), FORMAT, salvage=True))
+    return SessionLog.from_contents(Path(path), read_journal(Path(path), FORMAT, salvage=True))
 
 
 def read_logs(path: Path) -> list[SessionLog]:
-    """The session in a file, or each of those that were joined into it."""
-    return [SessionLog.of(path, part) for part in _split(read_journal(path, FORMAT, salvage=True))]
+    """Read every session in a file. There are several if session files were concatenated."""
+    parts = _split_sessions(read_journal(path, FORMAT, salvage=True))
+    return [SessionLog.from_contents(path, part) for part in parts]
 
 
-def _split(contents: Contents) -> list[Contents]:
+def _split_sessions(contents: Contents) -> list[Contents]:
     parts = [Contents(contents.header, [], contents.damaged, contents.tail)]
     for line, record in contents.records:
         if record.get("format") == FORMAT.name:
@@ -326,12 +343,12 @@ def _split(contents: Contents) -> list[Contents]:
     return parts
 
 
-def _gaps(ids: Iterable[int]) -> str:
+def _missing_ids(ids: Iterable[int]) -> str:
     pairs = pairwise([0, *sorted(ids)])
     return listed([a + 1 if b - a == 2 else f"{a + 1}–{b - 1}" for a, b in pairs if b - a > 1])
 
 
-def _checked(model: type[E], record: dict[str, Any]) -> E:
+def _validate(model: type[_Model], record: dict[str, Any]) -> _Model:
     try:
         return model.model_validate(record)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Where questions come from: a search, or a sample of the whole collection."""
+"""Choosing a session's next question: from a search, a random sample, a repeat or an undone answer."""
 
 import hashlib
 import heapq
@@ -11,7 +11,7 @@ import numpy as np
 
 from picasso_gui.arrays import Ints
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_session.file_format import Answer, SessionLog
+from picasso_gui.experiments.label_session.file_format import AnswerRecord, SessionLog
 from picasso_gui.experiments.label_session.items import ItemIndex
 from picasso_gui.experiments.label_session.snapshots import key_blocks
 from picasso_gui.files.collections import Catalogue
@@ -19,30 +19,30 @@ from picasso_gui.progress import report
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
 
-REPEAT_GAP = 2
+_REPEAT_GAP = 2
 """At least this many questions come between one and its repeat."""
 
 
-class Question(NamedTuple):
+class SessionQuestion(NamedTuple):
     reference: int | None
     shown: tuple[int, ...]
     repeat_of: int | None = None
 
 
 def seed_from(*parts: object) -> int:
-    """The same number on every machine and with every version of numpy."""
+    """Hash values into a seed that is the same on every machine and in every version of numpy."""
     text = "\n".join(map(str, parts)).encode(errors="backslashreplace")
     return int.from_bytes(hashlib.sha256(text).digest()[:7])
 
 
 def study_targets(catalogue: Catalogue, parameters: LabelParameters) -> list[int]:
-    """Drawn by key, so the order of the items does not matter and an added one seldom changes the draw."""
-    lots = (
-        (seed_from(parameters.seed, key), place)
+    """Draw targets by hashing their keys, so that reordering or adding items hardly changes the draw."""
+    hashes = (
+        (seed_from(parameters.seed, key), at)
         for start, keys in key_blocks(catalogue.keys)
-        for place, key in enumerate(keys, start)
+        for at, key in enumerate(keys, start)
     )
-    return [place for _, place in heapq.nsmallest(parameters.trials, lots)]
+    return [at for _, at in heapq.nsmallest(parameters.trials, hashes)]
 
 
 def search_for(items: Collection, parameters: LabelParameters, seed: int = 0) -> Search:
@@ -54,8 +54,8 @@ def search_for(items: Collection, parameters: LabelParameters, seed: int = 0) ->
     )
 
 
-class Sampler:
-    """Draws a reference and its choices. Balanced, it takes the items that have had each role least often."""
+class RandomSampler:
+    """Draws a reference and its choices. Balanced sampling takes the items least used in each role."""
 
     def __init__(self, count: int, parameters: LabelParameters, rng: np.random.Generator) -> None:
         self._choices, self._balanced, self._rng = parameters.choices, parameters.sampling == "balanced", rng
@@ -68,11 +68,11 @@ class Sampler:
                 self._as_reference[reference] += step
 
     def draw(self) -> tuple[int, tuple[int, ...]]:
-        (reference,) = self._rarest(self._as_reference, 1, [])
-        shown = self._rarest(self._as_choice, self._choices, [reference])
+        (reference,) = self._least_used(self._as_reference, 1, [])
+        shown = self._least_used(self._as_choice, self._choices, [reference])
         return reference, tuple(self._rng.permutation(shown).tolist())
 
-    def _rarest(self, uses: Ints, wanted: int, taken: list[int]) -> list[int]:
+    def _least_used(self, uses: Ints, wanted: int, taken: list[int]) -> list[int]:
         drawn: list[int] = []
         level = uses.min()
         while len(drawn) < wanted:
@@ -84,18 +84,18 @@ class Sampler:
         return drawn
 
 
-class Asker:
+class QuestionChooser:
     """Picks each question: one that was undone, else a repeat that is due, else a new one."""
 
     def __init__(
         self,
         log: SessionLog,
         parameters: LabelParameters,
-        roster: ItemIndex,
+        index: ItemIndex,
         count: int,
         items: Collection | None,
     ) -> None:
-        self._log, self._parameters, self._roster, self._items = log, parameters, roster, items
+        self._log, self._parameters, self._index, self._items = log, parameters, index, items
         self.search: Search | None = None
         # Two people, or two rounds of collecting, should not get the same questions.
         anonymous = parameters.task == "collect" or (
@@ -103,30 +103,30 @@ class Asker:
         )
         who = log.header.id if anonymous else parameters.participant
         self._rng = np.random.default_rng(seed_from(parameters.seed, who, len(log.answers)))
-        self.sampler = Sampler(count, parameters, self._rng) if items is None else None
-        self._learnt: list[Answer] = []
+        self.sampler = RandomSampler(count, parameters, self._rng) if items is None else None
+        self._applied: list[AnswerRecord] = []
         self._trial = -1
 
-    def learn(self, trial: int, answers: list[Answer]) -> None:
-        """Bring the search or the sampler in line with the trial's answers in force."""
+    def synchronise(self, trial: int, answers: list[AnswerRecord]) -> None:
+        """Undo and apply answers until the search or sampler reflects the trial's answers in force."""
         if trial != self._trial:
             if self._items is not None:
                 self.search = search_for(self._items, self._parameters, int(self._rng.integers(2**62)))
-            self._trial, self._learnt = trial, []
-        while len(self._learnt) > len(answers) or not all(map(operator.is_, self._learnt, answers)):
-            self._weigh(self._learnt[-1], -1)
-            self._learnt.pop()
-        for answer in answers[len(self._learnt) :]:
-            if len(answers) > len(self._learnt) + 1:
-                report("Replaying the answers", len(self._learnt) / len(answers))
-            self._weigh(answer, +1)
-            self._learnt.append(answer)
+            self._trial, self._applied = trial, []
+        while len(self._applied) > len(answers) or not all(map(operator.is_, self._applied, answers)):
+            self._apply(self._applied[-1], -1)
+            self._applied.pop()
+        for answer in answers[len(self._applied) :]:
+            if len(answers) > len(self._applied) + 1:
+                report("Replaying the answers", len(self._applied) / len(answers))
+            self._apply(answer, +1)
+            self._applied.append(answer)
 
-    def ask(self, answers: list[Answer], target: int | None) -> Question:
-        return self._brought_back() or self._repeat(answers) or self._new(target)
+    def ask(self, answers: list[AnswerRecord], target: int | None) -> SessionQuestion:
+        return self._undone_question() or self._repeat(answers) or self._new(target)
 
-    def lookahead_job(self, question: Question) -> Callable[[], Iterator[int]]:
-        """Works on copies, so that the questions can go on meanwhile."""
+    def lookahead_job(self, question: SessionQuestion) -> Callable[[], Iterator[int]]:
+        """Make a job that yields the next question's items. It uses copies, so the session can continue."""
         shared, (reference, shown, _) = {id(self._items): self._items}, question
         search, sampler = deepcopy((self.search, self.sampler), dict(shared))
 
@@ -144,42 +144,41 @@ class Asker:
 
         return upcoming
 
-    def _weigh(self, answer: Answer, step: int) -> None:
+    def _apply(self, answer: AnswerRecord, step: int) -> None:
+        """Apply an answer if `step` is +1, or take it back if `step` is −1."""
         if self.sampler and answer.repeat_of is None:
-            self.sampler.count(self._roster.place(answer.reference), self._roster.places(answer.shown), step)
-        elif self.search and (evidence := self._roster.evidence(answer)):
+            self.sampler.count(*self._index.question(answer), step)
+        elif self.search and (evidence := self._index.evidence(answer)):
             if step > 0:
                 self.search.observe(*evidence)
                 return
-            # The search may have skips of its own to take back first.
+            # `undo` also takes back skips, which are not in the history, so repeat it until an answer goes.
             count = len(self.search.history)
             while len(self.search.history) == count:
                 self.search.undo()
 
-    def _brought_back(self) -> Question | None:
-        undone = self._log.brought_back
-        if not (undone and undone.trial == self._trial and self._roster.has_all(undone)):
+    def _undone_question(self) -> SessionQuestion | None:
+        undone = self._log.last_undone
+        if not (undone and undone.trial == self._trial and self._index.has_all(undone)):
             return None
-        return Question(
-            self._roster.place(undone.reference), self._roster.places(undone.shown), undone.repeat_of
-        )
+        return SessionQuestion(*self._index.question(undone), undone.repeat_of)
 
-    def _repeat(self, answers: list[Answer]) -> Question | None:
-        """An earlier question of this trial, whenever repeats have fallen below their share."""
+    def _repeat(self, answers: list[AnswerRecord]) -> SessionQuestion | None:
+        """Return an earlier question of this trial if the fraction of repeats has fallen below its target."""
         repeated = {answer.repeat_of for answer in self._log.in_force.values()} - {None}
         due = self._parameters.repeats * (len(self._log.in_force) + 1) + 1e-9 >= len(repeated) + 1
         if self._parameters.task == "find" or not due:
             return None
-        for place in self._rng.permutation(max(0, len(answers) - REPEAT_GAP)):
-            first = answers[place]
+        for at in self._rng.permutation(max(0, len(answers) - _REPEAT_GAP)):
+            first = answers[at]
             fresh = first.repeat_of is None and first.id not in repeated
-            if fresh and first.response == "choice" and self._roster.has_all(first):
-                shown = tuple(self._rng.permutation(self._roster.places(first.shown)).tolist())
-                return Question(self._roster.place(first.reference), shown, first.id)
+            if fresh and first.response == "choice" and self._index.has_all(first):
+                reference, shown = self._index.question(first)
+                return SessionQuestion(reference, tuple(self._rng.permutation(shown).tolist()), first.id)
         return None
 
-    def _new(self, target: int | None) -> Question:
+    def _new(self, target: int | None) -> SessionQuestion:
         if self.search:
-            return Question(target, self.search.ask())
+            return SessionQuestion(target, self.search.ask())
         assert self.sampler
-        return Question(*self.sampler.draw())
+        return SessionQuestion(*self.sampler.draw())

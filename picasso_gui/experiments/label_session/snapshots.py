@@ -1,37 +1,47 @@
-"""What a session records of its collection: enough to know each item again after the table is edited.
+"""Snapshots of a collection: what a session records of its items, and matching items between two snapshots.
 
-The keys of version 1 sessions, which recorded no values, for today's rows of their table.
+A snapshot holds enough to recognise each item after the collection has been edited.
 """
 
 import hashlib
 import heapq
 import zlib
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
-from itertools import chain, combinations, islice
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+from itertools import chain, combinations, count, islice
+from typing import NamedTuple
 
 import numpy as np
 
-from picasso_gui.experiments.label_session.file_format import Census, Rows
+from picasso_gui.experiments.label_session.file_format import ItemSnapshot, RowValues
+from picasso_gui.experiments.label_session.linkage import Links, TableRows, link
 from picasso_gui.experiments.sources import ItemsParameters
-from picasso_gui.files.collections import Catalogue, make_unique, row_key
+from picasso_gui.files.collections import KEY_SEPARATOR, Catalogue, make_unique, row_key
 from picasso_gui.files.collections.features import TABLE
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Table
 from picasso_gui.files.tables.roles import is_table
+from picasso_gui.notes import counted, listed
 from picasso_gui.progress import track
 
 MAX_LISTED = 50_000
-"""A larger collection's keys are not copied into each session."""
+"""A snapshot of more items than this holds only a sample of them."""
 _SAMPLED = 200
-_MOST_VALUES, _FEWEST_COLUMNS, _MOST_COLUMNS = 20_000, 4, 32
+"""The size of that sample."""
+_MAX_VALUES, _MIN_COLUMNS, _MAX_COLUMNS = 20_000, 4, 32
+"""A snapshot keeps as many leading features per item as fit the first number, within the other two."""
+_MAX_SUBSETS, _PROBED_ROWS = 5000, 8
+"""To reconstruct version 1 keys, this many subsets of columns are tried, each on this many rows."""
 
 
-def with_keys(census: Census, keys: Sequence[str]) -> Census:
-    return census.model_copy(update={"keys": list(keys[: len(census.keys)]), "digest": digest_of_keys(keys)})
+def with_keys(snapshot: ItemSnapshot, keys: Sequence[str]) -> ItemSnapshot:
+    changes = {"keys": list(keys[: len(snapshot.keys)]), "digest": digest_of_keys(keys)}
+    return snapshot.model_copy(update=changes)
 
 
 def key_blocks(keys: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
+    """Yield (start, keys) in blocks, so that a pass over many keys can be cancelled."""
     for start in track("Matching the items", range(0, len(keys), 10_000)):
         yield start, keys[start : start + 10_000]
 
@@ -43,58 +53,143 @@ def digest_of_keys(keys: Sequence[str]) -> str:
     return digest.hexdigest()[:16]
 
 
-def census_of(catalogue: Catalogue) -> Census:
-    count, keys = len(catalogue), catalogue.keys
-    if count <= MAX_LISTED:
-        return _listed(catalogue, range(count))
+def take_snapshot(catalogue: Catalogue) -> ItemSnapshot:
+    total, keys = len(catalogue), catalogue.keys
+    if total <= MAX_LISTED:
+        return _snapshot_of_rows(catalogue, range(total))
     sample = None
     if not catalogue.has_pictures:
-        # The lowest keys are the same ones in any order of the rows.
+        # Sample the lowest keys, because those do not depend on the order of the rows.
         lowest = (
-            start + place
+            start + position
             for start, block in key_blocks(keys)
-            for place in heapq.nsmallest(_SAMPLED, range(len(block)), key=block.__getitem__)
+            for position in heapq.nsmallest(_SAMPLED, range(len(block)), key=block.__getitem__)
         )
-        sample = _listed(catalogue, heapq.nsmallest(_SAMPLED, lowest, key=keys.__getitem__))
-    return Census(count=count, digest=digest_of_keys(keys), sample=sample)
+        sample = _snapshot_of_rows(catalogue, heapq.nsmallest(_SAMPLED, lowest, key=keys.__getitem__))
+    return ItemSnapshot(count=total, digest=digest_of_keys(keys), sample=sample)
 
 
-def _listed(catalogue: Catalogue, places: Sequence[int]) -> Census:
-    keys, names = [catalogue.keys[k] for k in places], [catalogue.names[k] for k in places]
+def _snapshot_of_rows(catalogue: Catalogue, positions: Sequence[int]) -> ItemSnapshot:
+    keys, names = [catalogue.keys[k] for k in positions], [catalogue.names[k] for k in positions]
     rows = None
     if (features := catalogue.features) is not None and not catalogue.has_pictures:
-        width = min(max(_MOST_VALUES // len(places), _FEWEST_COLUMNS), _MOST_COLUMNS)
+        width = min(max(_MAX_VALUES // len(positions), _MIN_COLUMNS), _MAX_COLUMNS)
         with np.errstate(over="ignore"):
-            # Adding 0 turns −0, which a spreadsheet does not keep, into 0.
-            sums = [zlib.crc32(features[k].astype("<f4") + 0) for k in paced("Matching the items", places)]
-            values = np.nan_to_num(features[places, :width].astype("<f4"))
-        rows = Rows(
-            named=any(name != f"item {k}" for k, name in zip(places, names, strict=True)),
+            # Adding 0 turns −0 into 0, as saving in a spreadsheet would.
+            sums = [zlib.crc32(features[k].astype("<f4") + 0) for k in paced("Matching the items", positions)]
+            values = np.nan_to_num(features[positions, :width].astype("<f4"))
+        rows = RowValues(
+            named=any(name != f"item {k}" for k, name in zip(positions, names, strict=True)),
             checksums=b64encode(np.array(sums, "<u4").tobytes()).decode(),
             values=b64encode(values.tobytes()).decode(),
         )
-    return Census(count=len(keys), digest=digest_of_keys(keys), keys=keys, names=names, rows=rows)
+    return ItemSnapshot(count=len(keys), digest=digest_of_keys(keys), keys=keys, names=names, rows=rows)
 
 
-_MOST_TRIED, _PROBED_ROWS = 5000, 8
+class ItemMatch(NamedTuple):
+    keys: list[str]
+    """For each item, the key of the known item that it matches, or else an unused key."""
+    found: int
+    notes: tuple[str, ...]
+
+
+def match_items(known: Sequence[ItemSnapshot], new: ItemSnapshot) -> ItemMatch:
+    """Match items to the `known` snapshots, given oldest first. Each item's latest state is the one used."""
+    found: dict[int, str] = {}
+    seen: set[str] = set()
+    notes: list[str] = []
+    for old in reversed(known):
+        if not seen.issuperset(old.keys):
+            links = _links(old, new)
+            links = {i: j for i, j in links.items() if old.keys[i] not in seen and j not in found}
+            found |= {j: old.keys[i] for i, j in links.items()}
+            notes += _notes(old, new, links)
+            seen.update(old.keys)
+    keys = [found[j] if j in found else unused_key(key, seen) for j, key in enumerate(new.keys)]
+    return ItemMatch(keys, len(found), tuple(dict.fromkeys(notes)))
+
+
+def unused_key(key: str, taken: Container[str]) -> str:
+    others = (f"{key}{KEY_SEPARATOR}new{number}" for number in count(1))
+    return next(each for each in chain([key], others) if each not in taken)
+
+
+def keys_disagree(old: ItemSnapshot, new: ItemSnapshot) -> bool:
+    """Whether most sampled items that share a key are different items. Only large collections are sampled."""
+    if not (old.sample and new.sample):
+        return False
+    before, after = old.sample.keys, new.sample.keys
+    kept = sum(before[i] == after[j] for i, j in _links(old.sample, new.sample).items())
+    return 2 * kept < len(set(before) & set(after))
+
+
+def names_disagree(old: ItemSnapshot, new: ItemSnapshot, keys: Sequence[str]) -> bool:
+    """Whether most shared names stand for different items, as in two folders of 1.png, 2.png and so on.
+
+    `keys` are the keys of `new` that `match_items` returned.
+    """
+    before, after = set(old.keys), set(keys)
+    gone = {name for key, name in zip(old.keys, old.names, strict=True) if key not in after}
+    arrived = {name for key, name in zip(keys, new.names, strict=True) if key not in before}
+    return 2 * len(gone & arrived) > len(set(old.names) & set(new.names))
+
+
+def _links(old: ItemSnapshot, new: ItemSnapshot) -> Links:
+    if old.rows and new.rows:
+        named = old.rows.named and new.rows.named
+        sides = (
+            TableRows(names if named else [""] * len(names), rows.checksum_list(), rows.value_array())
+            for names, rows in ((old.names, old.rows), (new.names, new.rows))
+        )
+        return link(*sides)
+    positions = {key: position for position, key in enumerate(new.keys)}
+    # Without recorded values, items that share a name can be told apart only by their order.
+    is_in_order = old.names == new.names[: len(old.names)]
+    unsure = set() if is_in_order else _duplicate_names(old) | _duplicate_names(new)
+    pairs = enumerate(zip(old.keys, old.names, strict=True))
+    return {i: positions[key] for i, (key, name) in pairs if key in positions and name not in unsure}
+
+
+def _duplicate_names(snapshot: ItemSnapshot) -> set[str]:
+    """Return the names that several items share and that their keys are based on."""
+    pairs = zip(snapshot.keys, snapshot.names, strict=True)
+    counts = Counter(name for key, name in pairs if key.partition(KEY_SEPARATOR)[0] == name)
+    return {name for name, uses in counts.items() if uses > 1}
+
+
+def _notes(old: ItemSnapshot, new: ItemSnapshot, links: Links) -> list[str]:
+    if not (old.rows and new.rows):
+        guessed = sorted(_duplicate_names(old) & {old.names[i] for i in links})
+        return [f"Items that share a name are matched by their order: {listed(guessed)}."] if guessed else []
+    notes = []
+    renamed = [f"{old.names[i]} → {new.names[j]}" for i, j in links.items() if old.names[i] != new.names[j]]
+    if renamed and old.rows.named and new.rows.named:
+        notes.append(f"{counted(len(renamed), 'item')} renamed, and known by the values: {listed(renamed)}.")
+    before, after = old.rows.checksum_list(), new.rows.checksum_list()
+    changed = [new.names[j] for i, j in links.items() if before[i] != after[j]]
+    if 2 * len(changed) > len(new.names):
+        notes.append("Most items have other values now, and are known by their names or remaining values.")
+    elif changed:
+        notes.append(f"The values have changed for {listed(changed)}.")
+    return notes
 
 
 def version_1_keys(
-    census: Census, used: set[str], catalogue: Catalogue, parameters: ItemsParameters
+    snapshot: ItemSnapshot, used: set[str], catalogue: Catalogue, parameters: ItemsParameters
 ) -> Sequence[str]:
-    """Keys as `census` would have them. `used` holds those that the session shows.
+    """Reconstruct the keys that a version 1 session gave to today's items. `used` holds those it showed.
 
-    Version 1 numbered namesakes in order, and it may have taken other columns for names and features.
+    Version 1 numbered duplicate names in order, and may have read other columns as names and features.
     """
-    known = used.union(census.keys)
-    for keys in _candidates(known, catalogue, parameters):
-        # Where keys are not listed, nothing else shows that namesakes are still in their order.
-        if not known.isdisjoint(keys) if census.keys else digest_of_keys(keys) == census.digest:
+    known = used.union(snapshot.keys)
+    for keys in _candidate_keys(known, catalogue, parameters):
+        # If the keys are not listed, only their digest shows that duplicate names are in the same order.
+        if not known.isdisjoint(keys) if snapshot.keys else digest_of_keys(keys) == snapshot.digest:
             return keys
     return catalogue.keys
 
 
-def _candidates(
+def _candidate_keys(
     known: set[str], catalogue: Catalogue, parameters: ItemsParameters
 ) -> Iterator[Sequence[str]]:
     yield make_unique(catalogue.names)
@@ -107,7 +202,7 @@ def _candidates(
 
 
 def _digest_keys(known: set[str], table: Table, roles: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Searches for the columns whose digests are the known keys. Counters and TRUE/FALSE are in doubt."""
+    """Search for the columns whose digests are the known keys, with or without counters and booleans."""
     numeric = [
         k for k, column in enumerate(table.columns) if column.is_numeric and not column.first_non_number
     ]
@@ -116,15 +211,15 @@ def _digest_keys(known: set[str], table: Table, roles: Sequence[str]) -> Iterato
     values = table.numbers([table.columns[k] for k in numeric])
     is_binary = ((values == 0) | (values == 1)).all(axis=0)
     binary = tuple(map(int, np.flatnonzero(is_binary)))
-    others = tuple(place for place, k in enumerate(numeric) if roles[k] != "feature")
+    others = tuple(position for position, k in enumerate(numeric) if roles[k] != "feature")
     doubtful = sorted({*binary, *others})
     subsets = chain.from_iterable(combinations(doubtful, size) for size in range(len(doubtful) + 1))
     probes = values[:: len(values) // _PROBED_ROWS + 1]
     likely = (
         left_out
-        for left_out in paced("Matching the items", islice(subsets, _MOST_TRIED))
+        for left_out in paced("Matching the items", islice(subsets, _MAX_SUBSETS))
         if not known.isdisjoint(map(row_key, np.delete(probes, left_out, axis=1)))
     )
-    # The probes miss where only the keys of the items shown are known.
+    # The probed rows can miss if only the shown items' keys are known, so always try these two subsets.
     for left_out in chain([(), binary], likely):
         yield make_unique(map(row_key, np.delete(values, left_out, axis=1)))

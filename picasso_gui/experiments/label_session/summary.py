@@ -1,4 +1,4 @@
-"""How people answered: counts, times, side bias, consistency and noise."""
+"""Summarising how people answered: counts, times, side bias, consistency and noise."""
 
 import json
 import math
@@ -11,24 +11,34 @@ from statistics import fmean, median
 import numpy as np
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.label_session.file_format import Answer, SessionLog
+from picasso_gui.experiments.label_session.file_format import AnswerRecord, SessionLog
 from picasso_gui.experiments.label_session.folder import Sessions, read_sessions
 from picasso_gui.experiments.label_session.items import ItemIndex, descriptor_used, parameters_of
 from picasso_gui.experiments.label_session.questions import search_for
 from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.notes import of_file
 from picasso_gui.progress import track
-from picasso_gui.search.fitting import Fit, fit_triplets
+from picasso_gui.search.fitting import MIN_CHOICES, Fit, fit_triplets
 
 SIGNIFICANCE = 0.05
-_FEWEST_TO_FIT = 10
-"""Some model explains any handful of choices, with no errors."""
+"""A side bias is reported below this p-value."""
+_MIN_TO_FIT = 10
+"""Noise is not fitted to fewer choices than this, because some model would explain them perfectly."""
 
 
 @dataclass(frozen=True)
 class SideBias:
+    """A test of whether a person favours a position on the screen.
+
+    Attributes
+    ----------
+    counts : list of int
+        How often each position was chosen, in questions of the most common size.
+    p_value : float
+        The p-value against equal use of all positions.
+    """
+
     counts: list[int]
-    """How often each position was chosen, on screens of the commonest size."""
     p_value: float
 
     def __str__(self) -> str:
@@ -41,7 +51,37 @@ class SideBias:
 
 @dataclass(frozen=True)
 class Summary:
-    """Times are in seconds. All but `undone` is about the answers in force."""
+    """How people answered. Every figure but `undone` leaves out the answers that were undone.
+
+    Attributes
+    ----------
+    sessions : int
+        The number of sessions.
+    participants : list of str
+        Their participants' IDs.
+    answers, neither, skipped, undone : int
+        The number of answers, how many of them were "neither" or skips, and how many more were undone.
+    found, wrong_claims : int
+        The trials that ended in a "that's it" that was accepted, and in one that was wrong.
+    mean_answers_to_find : float or None
+        The mean number of answers before an accepted "that's it".
+    median_time, mean_time, total_time : float or None
+        Response times in seconds.
+    side_bias : SideBias or None
+        Whether a position on the screen was favoured.
+    repeats : int
+        The number of repeated questions.
+    consistency : float or None
+        The fraction of them in which the same item was chosen again.
+    noise : Fit or None
+        The answer model that fits best, if there are enough choices.
+    features : list of str
+        The features that the searches ran on.
+    notes : tuple of str
+        What was assumed or left out.
+    each : list of Summary
+        If there are several sessions, the summary of each.
+    """
 
     sessions: int
     participants: list[str]
@@ -52,26 +92,23 @@ class Summary:
     found: int
     wrong_claims: int
     mean_answers_to_find: float | None
-    """Answers before a "that's it" that was not wrong."""
     median_time: float | None
     mean_time: float | None
     total_time: float
     side_bias: SideBias | None
     repeats: int
     consistency: float | None
-    """The share of repeated questions in which the same item was chosen."""
     noise: Fit | None
     features: list[str]
-    """What the searches ran on."""
     notes: tuple[str, ...]
     each: list["Summary"]
-    """For a folder, a summary of each session."""
 
     def as_json(self) -> str:
+        """Return every field as JSON text."""
         return json.dumps(asdict(self), indent=2)
 
     def lines(self) -> list[tuple[str, str]]:
-        """A heading and a phrase for each finding."""
+        """Return the findings as (heading, text) pairs for display."""
         kinds = {"neither": self.neither, "skipped": self.skipped, "more undone": self.undone}
         aside = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
         lines = {"Answers": f"{self.answers:,} ({aside})" if aside else f"{self.answers:,}"}
@@ -80,8 +117,8 @@ class Summary:
         lines = {"Sessions": f"{self.sessions:,}"} | lines
         if self.mean_answers_to_find is not None:
             asked = round(self.mean_answers_to_find + 1, 1)  # "That's it" answers a question too.
-            mean = " on average" * (self.found > 1)
-            lines["Found"] = f"{self.found:,}, in {asked:,g} question{'s' * (asked != 1)}{mean}"
+            mean = " on average" if self.found > 1 else ""
+            lines["Found"] = f"{self.found:,}, in {asked:,g} question{'' if asked == 1 else 's'}{mean}"
         if self.wrong_claims:
             lines["Wrong “that’s it”"] = f"{self.wrong_claims:,}"
         if self.median_time is not None:
@@ -100,7 +137,22 @@ class Summary:
 
 
 def summarise(path: str | Path) -> Summary:
-    """For one session or a folder of them. Only the fitted noise needs the items."""
+    """Summarise how people answered.
+
+    Parameters
+    ----------
+    path : str or Path
+        A session file, or a folder of them. Only the fitted noise needs the items to be present.
+
+    Returns
+    -------
+    Summary
+
+    Raises
+    ------
+    InputError
+        If there is no session to read.
+    """
     return summary_of(read_sessions(path))
 
 
@@ -110,17 +162,16 @@ def summary_of(sessions: Sessions) -> Summary:
     return replace(whole, notes=tuple(dict.fromkeys(sessions.notes + whole.notes)))
 
 
-def side_bias(answers: Sequence[Answer]) -> SideBias | None:
-    """Sides are shuffled, so each is due an equal share: an exact binomial test, or χ² for grids."""
+def _side_bias(answers: Sequence[AnswerRecord]) -> SideBias | None:
+    """Test that the shuffled positions were chosen equally often: a binomial test, or χ² for grids."""
     from scipy.special import bdtr, chdtrc
 
     choices = [answer for answer in answers if answer.response == "choice"]
     if not choices:
         return None
     size = Counter(len(answer.shown) for answer in choices).most_common(1)[0][0]
-    counts = np.bincount(
-        [answer.position or 0 for answer in choices if len(answer.shown) == size], None, size
-    )
+    positions = [answer.position or 0 for answer in choices if len(answer.shown) == size]
+    counts = np.bincount(positions, minlength=size)
     if size == 2:
         return SideBias(counts.tolist(), min(1.0, 2 * float(bdtr(counts.min(), counts.sum(), 0.5))))
     return SideBias(counts.tolist(), float(chdtrc(size - 1, size * counts.var() / counts.mean())))
@@ -134,7 +185,7 @@ def _summary(logs: Sequence[SessionLog], each: list[Summary]) -> Summary:
     lengths = [len(trial) - 1 for trial in trials if trial[-1].correct is not False]
     agreed = [same for log in logs for same in _agreements(log)]
     notes = [note for part in each for note in part.notes] if each else list(logs[0].notes)
-    noise = _pooled(each) if each else _noise(logs[0], notes)
+    noise = _pool_fits(each) if each else _noise(logs[0], notes)
     return Summary(
         sessions=len(logs),
         participants=sorted({log.participant for log in logs}),
@@ -148,7 +199,7 @@ def _summary(logs: Sequence[SessionLog], each: list[Summary]) -> Summary:
         median_time=median(times) if times else None,
         mean_time=fmean(times) if times else None,
         total_time=math.fsum(times),
-        side_bias=side_bias(answers),
+        side_bias=_side_bias(answers),
         repeats=len(agreed),
         consistency=fmean(agreed) if agreed else None,
         noise=noise,
@@ -159,6 +210,7 @@ def _summary(logs: Sequence[SessionLog], each: list[Summary]) -> Summary:
 
 
 def _agreements(log: SessionLog) -> list[bool]:
+    """Return, for each repeated question, whether the same item was chosen both times."""
     pairs = ((log.in_force.get(again.repeat_of or -1), again) for again in log.in_force.values())
     return [
         again.chosen is not None and first.chosen.key == again.chosen.key
@@ -169,7 +221,7 @@ def _agreements(log: SessionLog) -> list[bool]:
 
 def _noise(log: SessionLog, notes: list[str]) -> Fit | None:
     fitted = _longest_search(log) if log.header.task == "find" else log.in_force.values()
-    if sum(answer.response == "choice" for answer in fitted) < _FEWEST_TO_FIT:
+    if sum(answer.response == "choice" for answer in fitted) < _MIN_TO_FIT:
         return None
     try:
         return _fit_to_features(log, notes) or _fit_to_repeats(log)
@@ -178,7 +230,7 @@ def _noise(log: SessionLog, notes: list[str]) -> Fit | None:
         return _fit_to_repeats(log)
 
 
-def _longest_search(log: SessionLog) -> list[Answer]:
+def _longest_search(log: SessionLog) -> list[AnswerRecord]:
     return max(log.trials.values(), key=len, default=[])
 
 
@@ -187,37 +239,37 @@ def _fit_to_features(log: SessionLog, notes: list[str]) -> Fit | None:
     if parameters.task == "collect" and catalogue_for(parameters).features is None:
         return None
     catalogue, items = collection_for(parameters.changed(descriptor=descriptor_used(log, parameters)))
-    roster = ItemIndex(log, catalogue, parameters)
-    notes += roster.notes
+    index = ItemIndex(log, catalogue, parameters)
+    notes += index.notes
     if parameters.task == "find":
         search = search_for(items, parameters)
-        longest = _longest_search(log)
-        for evidence in filter(None, map(roster.evidence, track("Fitting the answers", longest))):
+        for evidence in track("Fitting the answers", index.all_evidence(_longest_search(log))):
             search.observe(*evidence)
         return search.fit
     rows = []
     for answer in log.in_force.values():
-        head, (shown, at) = roster.place(answer.reference), roster.evidence(answer) or ((), None)
+        head, (shown, at) = index.position(answer.reference), index.evidence(answer) or ((), None)
         if head is not None and at is not None and head not in shown:
             rows += [(head, shown[at], loser) for loser in shown if loser != shown[at]]
     return fit_triplets(items, rows, parameters.normalise) if rows else None
 
 
 def _fit_to_repeats(log: SessionLog) -> Fit | None:
-    """With k choices and error rate e, a choice is repeated with chance (1 − e)² + e²/(k − 1)."""
-    if len(agreed := _agreements(log)) < _FEWEST_TO_FIT:
+    """Solve for the error rate e: with k choices, repeats agree with probability (1 − e)² + e²/(k − 1)."""
+    if len(agreed := _agreements(log)) < _MIN_TO_FIT:
         return None
     k = len(next(iter(log.in_force.values())).shown)
     error = (k - 1) / k * (1 - math.sqrt(max(0, (k * fmean(agreed) - 1) / (k - 1))))
-    return Fit("Estimated from the repeated questions", error, len(agreed) >= 20 and fmean(agreed) <= 1 / k)
+    guessing = len(agreed) >= MIN_CHOICES and fmean(agreed) <= 1 / k
+    return Fit("Estimated from the repeated questions", error, guessing)
 
 
-def _pooled(each: list[Summary]) -> Fit | None:
-    """People differ, so each session has a fit of its own."""
+def _pool_fits(each: list[Summary]) -> Fit | None:
+    """Average the sessions' fits. Each is fitted separately, because people differ."""
     fits = [(part.noise, part.answers) for part in each if part.noise]
     if not fits:
         return None
     guessing = sum(fit.no_better_than_chance for fit, _ in fits)
     error = fmean([fit.error_rate for fit, _ in fits], [answers for _, answers in fits])
-    words = f"The mean over sessions; {guessing or 'none'} of {len(fits)} no better than chance"
-    return Fit(words, error, guessing == len(fits))
+    text = f"The mean over sessions; {guessing or 'none'} of {len(fits)} no better than chance"
+    return Fit(text, error, guessing == len(fits))

@@ -1,4 +1,4 @@
-"""The arithmetic of each answer of a search. A few numbers are kept; the words are made when asked for."""
+"""Explaining each answer of a search by Bayes' rule. The text is built only when it is asked for."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,7 +16,7 @@ from picasso_gui.search.mcmv import Localiser, PairScore
 from picasso_gui.search.search import Search
 
 LazyExplanation = Callable[[], Explanation]
-_MOST_COLUMNS = 5
+_MAX_COLUMNS = 5
 _BAYES = r"P(i \mid y) = \frac{P(i) \, P(y \mid i)}{\sum_j P(j) \, P(y \mid j)}"
 _SCORES = {
     "mcmv": r"\mathrm{MCMV} = k \sqrt{a^T \Sigma a} - |a \cdot \mu - b|",
@@ -26,7 +26,7 @@ _SCORES = {
 
 
 class _Update(NamedTuple):
-    """Bayes' rule over some subspaces or items."""
+    """The terms of Bayes' rule for some subspaces or items."""
 
     prior: Floats
     likelihood: Floats
@@ -35,81 +35,86 @@ class _Update(NamedTuple):
     def rows(self) -> tuple[NumberRow, ...]:
         return tuple(map(_row, ("Prior", "Likelihood", "Posterior"), self))
 
-    def worked(self, column: int, evidence: float) -> str:
+    def formula(self, column: int, evidence: float) -> str:
         prior, likelihood, posterior = (term(values[column]) for values in self)
         return rf"\frac{{{prior} \times {likelihood}}}{{{term(evidence)}}} = {posterior}"
 
 
 def opening(search: Search) -> LazyExplanation:
+    """Explain the prior, before any answer."""
     return partial(
-        _prior, search.items, search.subspace_posterior.copy(), isinstance(search.strategy, JointSearch)
+        _explain_prior,
+        search.items,
+        search.subspace_posterior.copy(),
+        isinstance(search.strategy, JointSearch),
     )
 
 
 def claim(name: str) -> Explanation:
-    words = f"The answer was “that's it”, which leaves nothing to weigh: {name} is the target."
-    return Explanation(words, (r"P(w \mid \text{claimed}) = 1",))
+    text = f"The answer was “that's it”, which leaves nothing to weigh: {name} is the target."
+    return Explanation(text, (r"P(w \mid \text{claimed}) = 1",))
 
 
 def observe(
     search: Search, shown: tuple[int, ...], chosen: int | None, target: int | None
 ) -> LazyExplanation:
-    """Give the search this answer, and keep what shows how it was taken in."""
+    """Give the search an answer, and keep the few numbers that explain the update."""
     items, strategy = search.items, search.strategy
-    take = partial(search.observe, shown, chosen)
+    apply = partial(search.observe, shown, chosen)
     ranked = list(shown) if chosen is None else [shown[chosen], *shown[:chosen], *shown[chosen + 1 :]]
     groups = items.group_index[ranked].tolist()
     if isinstance(strategy, JointSearch):
         prior, before = strategy.uncalibrated_subspaces, strategy.posterior.log_evidence
-        take()
+        apply()
         is_exact = type(strategy) is JointSearch and chosen is not None
         evidence = np.exp(strategy.posterior.log_evidence - before) / len(shown) if is_exact else None
         posterior, bars = strategy.uncalibrated_subspaces, search.subspace_posterior
-        return partial(_jointly, items, groups, prior, posterior, bars, evidence, strategy.forget)
+        return partial(_explain_joint, items, groups, prior, posterior, bars, evidence, strategy.forget)
     assert isinstance(strategy, TwoPhases)
     selector, prior = strategy.selector, search.subspace_posterior.copy()
     if chosen is not None and strategy.localiser and groups == [selector.choice] * 2:
-        return _localise(items, strategy.localiser, take, ranked, target)
+        return _observe_within(items, strategy.localiser, apply, ranked, target)
     if chosen is not None and isinstance(selector, DistilledSelector) and selector.choice is None:
         turn, scores = selector.turn, selector.scores.copy()
-        take()
-        return partial(_tally, items, groups, turn, scores, selector.scores.copy(), selector.comparisons)
-    take()
+        apply()
+        after = selector.scores.copy()
+        return partial(_explain_tally, items, groups, turn, scores, after, selector.comparisons)
+    apply()
     losers = [] if chosen is None else groups[1:]
-    return partial(_across, items, groups[0], losers, selector.rho, prior, search.subspace_posterior)
+    return partial(_explain_across, items, groups[0], losers, selector.rho, prior, search.subspace_posterior)
 
 
-def _prior(items: Collection, prior: Floats, by_item: bool) -> Explanation:
+def _explain_prior(items: Collection, prior: Floats, by_item: bool) -> Explanation:
     if by_item or len(prior) == 1:
-        words = "Before any answer, every item is equally probable."
-        return Explanation(words, (rf"P(w) = \frac{{1}}{{N}} = \frac{{1}}{{{len(items)}}}",))
-    places, names = _columns(items, [], prior)
+        text = "Before any answer, every item is equally probable."
+        return Explanation(text, (rf"P(w) = \frac{{1}}{{N}} = \frac{{1}}{{{len(items)}}}",))
+    columns, names = _columns(items, [], prior)
     return Explanation(
         "Before any answer, every subspace is equally probable.",
         (rf"P(i) = \frac{{1}}{{K}} = \frac{{1}}{{{len(prior)}}} = {term(prior[0])}",),
         names,
-        (_row("Prior", _gathered(prior, places)),),
+        (_row("Prior", _gather(prior, columns)),),
         0,
     )
 
 
-def _across(
+def _explain_across(
     items: Collection, winner: int, losers: list[int], rho: float, prior: Floats, posterior: Floats
 ) -> Explanation:
-    """Equation (2)."""
+    """Explain equation (2), the update after a comparison across subspaces."""
     names, likelihood = items.group_names, np.ones(len(prior))
     for loser in losers:
         likelihood *= probability_across(winner, loser, len(prior), rho)
-    words = "This answer compared no two subspaces, so it is as likely under each and changes nothing."
+    text = "This answer compared no two subspaces, so it is as likely under each and changes nothing."
     if beaten := [f"“{names[loser]}”" for loser in losers if loser != winner]:
-        words = (
+        text = (
             f"An item of “{names[winner]}” beat one of {' and '.join(beaten)}. That has chance "
             "1 − ρ if the target is in the winner's subspace, ρ if in the loser's, else ½."
         )
-    return _over_subspaces(words, items, [winner, *losers], _Update(prior, likelihood, posterior))
+    return _over_subspaces(text, items, [winner, *losers], _Update(prior, likelihood, posterior))
 
 
-def _jointly(
+def _explain_joint(
     items: Collection,
     groups: list[int],
     prior: Floats,
@@ -118,60 +123,61 @@ def _jointly(
     evidence: float | None,
     forget: float,
 ) -> Explanation:
-    """The search weighs items, so a subspace's likelihood is read off what happened to their sum."""
+    """Explain a joint update. It acts on items, so a subspace's likelihood is inferred from their sum."""
     even = np.bincount(items.group_index) / len(items)
     learnt = ((posterior - forget * even) / (1 - forget)).clip(0)
     update = _Update(prior, _ratio(learnt, prior) * (evidence or 1), learnt)
     scale = "" if evidence else ", up to a factor"
-    words = (
+    text = (
         "Joint search updates every item under every model of the answerer. A subspace's likelihood is the "
         f"chance of this answer, averaged over its items and the models{scale}."
     )
     later = [("Calibrated", calibrated)]
     if forget:
-        words += f" Then {forget:.3g} of the probability is spread over all items, as the target may move."
+        text += f" Then {forget:.3g} of the probability is spread over all items, as the target may move."
         later.insert(0, ("After forgetting", posterior))
-    words += " The bars are calibrated: they allow for a person who fits no model exactly."
-    return _over_subspaces(words, items, groups, update, *later)
+    text += " The bars are calibrated: they allow for a person who fits no model exactly."
+    return _over_subspaces(text, items, groups, update, *later)
 
 
 def _over_subspaces(
-    words: str, items: Collection, groups: list[int], whole: _Update, *later: tuple[str, Floats]
+    text: str, items: Collection, groups: list[int], whole: _Update, *later: tuple[str, Floats]
 ) -> Explanation:
-    """`later` are named rows for what becomes of the posterior after Bayes' rule."""
-    places, names = _columns(items, groups, whole.posterior)
-    prior, both = _gathered(whole.prior, places), _gathered(whole.prior * whole.likelihood, places)
-    likelihood = np.append(whole.likelihood[places], _ratio(both, prior)[len(places) :])
-    update, marked = _Update(prior, likelihood, _gathered(whole.posterior, places)), places.index(groups[0])
-    extra = [_row(name, _gathered(values, places)) for name, values in later]
-    formula = (f"{_BAYES} = {update.worked(marked, both.sum())}",)
-    return Explanation(words, formula, names, (*update.rows(), *extra), marked)
+    """Build the table over subspaces. `later` holds named rows for the steps after Bayes' rule."""
+    columns, names = _columns(items, groups, whole.posterior)
+    prior, both = _gather(whole.prior, columns), _gather(whole.prior * whole.likelihood, columns)
+    likelihood = np.append(whole.likelihood[columns], _ratio(both, prior)[len(columns) :])
+    update, marked = _Update(prior, likelihood, _gather(whole.posterior, columns)), columns.index(groups[0])
+    extra = [_row(name, _gather(values, columns)) for name, values in later]
+    formula = (f"{_BAYES} = {update.formula(marked, both.sum())}",)
+    return Explanation(text, formula, names, (*update.rows(), *extra), marked)
 
 
-def _tally(
+def _explain_tally(
     items: Collection, groups: list[int], turn: int, before: Floats, after: Floats, trials: int
 ) -> Explanation:
-    """Line 8 of Algorithm 1, where y is 0 for a win."""
-    places, names = _columns(items, [turn, *groups], after)
-    names, won = names[: len(places)], round((after[turn] - before[turn]) * trials)
+    """Explain line 8 of Algorithm 1, where y is 0 for a win."""
+    columns, names = _columns(items, [turn, *groups], after)
+    names, won = names[: len(columns)], round((after[turn] - before[turn]) * trials)
     outcome = "won, so y = 0" if won else "did not win, so y = 1"
-    worked = rf"{term(before[turn])} + \frac{{{won}}}{{{trials}}} = {term(after[turn])}"
+    arithmetic = rf"{term(before[turn])} + \frac{{{won}}}{{{trials}}} = {term(after[turn])}"
     return Explanation(
         f"It is the turn of “{items.group_names[turn]}”, whose item {outcome}. "
         f"Each subspace has T = {trials:,} such trials, and the one with the highest tally r is chosen.",
-        (rf"r_i \leftarrow r_i + \frac{{1 - y}}{{T}} = {worked}",),
+        (rf"r_i \leftarrow r_i + \frac{{1 - y}}{{T}} = {arithmetic}",),
         names,
-        (_row("Tally before", before[places]), _row("Tally after", after[places])),
-        places.index(turn),
+        (_row("Tally before", before[columns]), _row("Tally after", after[columns])),
+        columns.index(turn),
     )
 
 
-def _localise(
-    items: Collection, localiser: Localiser, take: Callable[[], None], pair: list[int], target: int | None
+def _observe_within(
+    items: Collection, localiser: Localiser, apply: Callable[[], None], pair: list[int], target: int | None
 ) -> LazyExplanation:
+    """Apply an answer within the chosen subspace, and keep its effect on a few items."""
     space, before = localiser.space, localiser.log_posterior
-    worth = localiser.score_pair(*pair)
-    take()
+    pair_score = localiser.score_pair(*pair)
+    apply()
     roles = {pair[0]: "Closer", pair[1]: "Farther"}
     roles.setdefault(int(space.members[localiser.log_posterior.argmax()]), "Best guess")
     if target is not None and target in space.members:
@@ -181,49 +187,49 @@ def _localise(
     sides = space.points[rows] @ normal - offset
     logs = np.array([before[rows], log_sigmoid(localiser.sharpness * sides), localiser.log_posterior[rows]])
     marked = list(roles.values()).index("Target") if target in roles else int(logs[2].argmax())
-    return partial(_within, items, roles, marked, sides, logs, localiser.sharpness, worth)
+    return partial(_explain_within, items, roles, marked, sides, logs, localiser.sharpness, pair_score)
 
 
-def _within(
+def _explain_within(
     items: Collection,
     roles: dict[int, str],
     marked: int,
     sides: Floats,
     logs: Floats,
     gamma: float,
-    worth: PairScore,
+    pair_score: PairScore,
 ) -> Explanation:
-    """Equation (1) for two items of the target's subspace, with lengths in spreads."""
+    """Explain equation (1) for two items of the target's subspace, with lengths in spreads."""
     update, (closer, farther, *_) = _Update(*np.exp(logs)), map(items.name, roles)
     evidence = np.exp(logs[0] + logs[1] - logs[2])[logs[2].argmax()]
     logistic = rf"\sigma({term(gamma)} \times {term(sides[marked])}) = {term(update.likelihood[marked])}"
     formula = [
         rf"P(y \mid w) = \sigma(\gamma (a \cdot w - b)) = {logistic}",
-        rf"P(w \mid y) = \frac{{P(w) \, P(y \mid w)}}{{P(y)}} = {update.worked(marked, evidence)}",
+        rf"P(w \mid y) = \frac{{P(w) \, P(y \mid w)}}{{P(y)}} = {update.formula(marked, evidence)}",
     ]
-    words = (
-        f"The answer put {closer} closer than {farther}, which favours each w on its side of the bisector."
-    )
-    if rule := _SCORES.get(worth.criterion):
-        terms = f"{term(worth.gain)} - {term(abs(worth.gain - worth.score))}"
-        formula.insert(0, f"{rule} = {terms} = {term(worth.score)}")
-        words += " A pair scores well if it cuts the posterior evenly where that is wide."
+    text = f"The answer put {closer} closer than {farther}, which favours each w on its side of the bisector."
+    if rule := _SCORES.get(pair_score.criterion):
+        terms = f"{term(pair_score.gain)} - {term(abs(pair_score.gain - pair_score.score))}"
+        formula.insert(0, f"{rule} = {terms} = {term(pair_score.score)}")
+        text += " A pair scores well if it cuts the posterior evenly where that is wide."
     rows = (_row("a·w − b", sides), *update.rows())
-    return Explanation(words, tuple(formula), tuple(roles.values()), rows, marked)
+    return Explanation(text, tuple(formula), tuple(roles.values()), rows, marked)
 
 
 def _columns(items: Collection, first: list[int], weights: Floats) -> tuple[list[int], tuple[str, ...]]:
-    """The subspaces asked about and the heaviest, and their names. One more name stands for all the rest."""
-    count = _MOST_COLUMNS + (len(weights) == _MOST_COLUMNS + 1)
+    """Choose the subspaces in `first` and the most probable ones, and name them and the remainder."""
+    count = _MAX_COLUMNS + (len(weights) == _MAX_COLUMNS + 1)
     heaviest = np.argsort(-weights, kind="stable")[:count].tolist()
-    places, names = sorted(list(dict.fromkeys(first + heaviest))[:count]), items.group_names
-    rest = len(weights) - len(places)
-    return places, (*(names[place] for place in places), *[f"{rest:,} others"] * (rest > 0))
+    columns, names = sorted(list(dict.fromkeys(first + heaviest))[:count]), items.group_names
+    rest = len(weights) - len(columns)
+    headings = tuple(names[column] for column in columns)
+    return columns, (*headings, f"{rest:,} others") if rest else headings
 
 
-def _gathered(values: Floats, places: list[int]) -> Floats:
-    rest = np.delete(values, places)
-    return np.append(values[places], [rest.sum()] if len(rest) else [])
+def _gather(values: Floats, columns: list[int]) -> Floats:
+    """Take the values at `columns`, followed by the sum of any others."""
+    rest = np.delete(values, columns)
+    return np.append(values[columns], [rest.sum()] if len(rest) else [])
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -1,7 +1,4 @@
-"""What can be set in a search with simulated or recorded answers.
-
-What a person does to a search in mid-run: move its target, or answer in place of the simulation.
-"""
+"""The parameters of the Search panel, including a person's edits during a run."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,9 +15,9 @@ from picasso_gui.search.search import PairsName, StrategyName
 
 
 class SearchEdit(BaseModel):
-    """After `step` answers: make `item` the target, choose it among `shown`, or change who answers.
+    """An action after `step` answers: make `item` the target, choose it among `shown`, or change who answers.
 
-    An answer carries its question, so it keeps its meaning when the method would ask another.
+    An answer stores its question, so it keeps its meaning if another method would ask a different one.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -30,20 +27,25 @@ class SearchEdit(BaseModel):
     item: NonNegativeInt = 0
     shown: tuple[NonNegativeInt, ...] = ()
 
+    @property
+    def end(self) -> int:
+        """The number of answers after this edit."""
+        return self.step + 1 if self.action == "answer" else self.step
+
     @model_validator(mode="after")
-    def _answers_its_question(self) -> Self:
+    def _check_item_is_shown(self) -> Self:
         if self.action == "answer" and self.item not in self.shown:
             raise ParameterError(f"The answer at step {self.step} must list its item, {self.item}, in shown.")
         return self
 
 
 class Timeline:
-    """The edits in force, by step. An edit overrules what was done further on in the run, until undone."""
+    """The edits that apply, by step. An edit at an earlier step cancels the edits after that step."""
 
     def __init__(self, edits: Iterable[SearchEdit]) -> None:
         kept: list[SearchEdit] = []
         for edit in edits:
-            while kept and kept[-1].step + (kept[-1].action == "answer") > edit.step:
+            while kept and kept[-1].end > edit.step:
                 kept.pop()
             kept.append(edit)
         self.moves = {edit.step: edit.item for edit in kept if edit.action == "target"}
@@ -269,15 +271,16 @@ class SearchParameters(ItemsParameters):
     )  # fmt: skip
 
     def changed_by_user(self, **changes: object) -> Self:
-        """Someone who was giving the answers goes on to give those of a new problem."""
+        """Apply changes. A person who was giving the answers also gives those of the new problem."""
         edited = super().changed_by_user(**changes)
-        if "edits" not in changes and not edited.edits and Timeline(self.edits).person_answers(inf):
-            return edited.changed(edits=[SearchEdit(step=0, action="take_over")] * _simulated(edited))
+        was_reset = "edits" not in changes and not edited.edits
+        if was_reset and _simulated(edited) and Timeline(self.edits).person_answers(inf):
+            return edited.changed(edits=[SearchEdit(step=0, action="take_over")])
         return edited
 
     @classmethod
     def controls(cls) -> dict[str, Control]:
-        """A session brings its own items, so a replay hides the ways of choosing them."""
+        """Hide the controls that choose items during a replay, because the session has its own."""
         controls = super().controls()
         for name in ItemsParameters.model_fields:
             controls[name] = _unless_replaying(controls[name])
@@ -297,7 +300,7 @@ class SearchParameters(ItemsParameters):
         return _moving(self)
 
     @model_validator(mode="after")
-    def _world_is_possible(self) -> Self:
+    def _check_synthetic_sizes(self) -> Self:
         if _synthetic(self) and self.rank is not None and self.rank > self.dimensions:
             raise ParameterError(
                 f"A subspace of rank {self.rank} does not fit in {self.dimensions} dimensions. "

@@ -1,15 +1,8 @@
-"""What a run searches and where its answers come from; and the run with a simulated answerer.
-
-A target that drifts among the items of its subspace, and now and then jumps to another.
-
-The items of a run, synthetic or from a source. The last ones are kept, so that a run restarts at once.
-
-The recorded answers of a labelling session, as a run of the Search panel.
-"""
+"""Setting up a run of the Search panel: its items, its target, and its simulated or replayed answers."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,49 +25,21 @@ from picasso_gui.search.equation_1 import subspace_of
 from picasso_gui.search.joint_answer_models import is_normalised
 from picasso_gui.search.search import Search
 
-
-def target_path(
-    items: Collection,
-    start: int,
-    steps: int,
-    drift: float,
-    jump: int | None,
-    seed: int,
-    moves: Mapping[int, int] | None = None,
-) -> tuple[int, ...]:
-    """The target at first and after each answer: the item nearest to a wandering point.
-
-    Along each principal component the point moves by `drift` deviations a step, and is drawn back just
-    enough to keep the items' own spread (an autoregression of order 1). `moves` puts it on an item at a step.
-    """
-    rng, placed = np.random.default_rng([seed, 3]), {0: start, **(moves or {})}
-    path: list[int] = []
-    for step in track("Moving the target", range(steps + 1)):
-        if step in placed or (jump and step % jump == 0):
-            path.append(placed[step] if step in placed else _elsewhere(items, path[-1], rng))
-            space = subspace_of(items, int(items.group_index[path[-1]]))
-            places = space.points @ space.basis
-            point = places[space.rows(path[-1])]
-        elif drift and space.rank:
-            push = drift * np.sqrt(space.variances) * rng.standard_normal(space.rank)
-            point = np.sqrt(1 - drift**2) * point + push
-            path.append(int(space.members[np.linalg.norm(places - point, axis=1).argmin()]))
-        else:
-            path.append(path[-1])
-    return tuple(path)
-
-
-def _elsewhere(items: Collection, item: int, rng: np.random.Generator) -> int:
-    """An item of another subspace or, if there is only one, any item."""
-    others = np.flatnonzero(items.group_index != items.group_index[item])
-    return int(rng.choice(others if len(others) else len(items)))
-
-
+_NORMALISE = {"auto": None, "yes": True, "no": False}
+SUBSPACE_CHOSEN = "a subspace is chosen"
+WAITING = "waiting for your answer"
 _SIDE = 200
+"""The side of a portrait in pixels."""
+_COLLECT_NOTE = (
+    "A Collect session spreads its questions over many references. These are the answers about one, which "
+    "stands in for the target. The references with the most answers come first."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """The items of a run, with their pictures if they have any. The last one is cached for quick restarts."""
+
     items: Collection
     catalogue: Catalogue | None = None
 
@@ -83,16 +48,17 @@ class Dataset:
         return map_layout(self.items)
 
     def portrait(self, item: int) -> Portrait | None:
-        """None if the items have no pictures at all."""
+        """Return an item's name and picture, or None if the items have no pictures."""
         if not (self.catalogue and self.catalogue.has_pictures):
             return None
         try:
             pixels = self.catalogue.picture(item, _SIDE)
-        except InputError:  # The file has gone. The run needs only its features.
+        except InputError:  # The file is missing, but the run needs only the features.
             pixels = None
         return Portrait(self.catalogue.names[item], None if pixels is None else np.ascontiguousarray(pixels))
 
     def without(self, item: int) -> "Dataset":
+        """Return a copy without one item."""
         items, kept = self.items, np.delete(np.arange(len(self.items)), item)
         require_memory(2 * items.features.nbytes, "Taking the target out", "Use fewer items or features.")
         fewer = Collection(
@@ -105,19 +71,19 @@ class Dataset:
 
 
 def synthetic_subspaces(subspaces: int, items: int, dimensions: int, rank: int, seed: int) -> Collection:
-    """Section 3 of the paper: each subspace is a Gaussian with a random covariance of the given rank."""
+    """Generate the data of the paper's section 3: a Gaussian of the given rank for each subspace."""
     require_memory(items * (8 * dimensions + 100), "This world", "Use fewer items or dimensions.")
     rng = np.random.default_rng([seed, 1])
     features = np.empty((items, dimensions), np.float32)
     for group in track("Making the world", range(subspaces)):
-        # Scaled so that a subspace's spread is about 1, and γ means the same at any d and rank.
+        # Scale the spread to about 1, so that γ means the same at any dimension and rank.
         factor = rng.standard_normal((rank, dimensions)) / np.sqrt(dimensions + rank)
         members = features[group::subspaces]
         for rows in track("Making the world", row_blocks(*members.shape)):
             members[rows] = rng.standard_normal((len(members[rows]), rank)) @ factor
-    world = Collection(features, 1 + np.arange(items) % subspaces)
-    world.may_mix_units = False
-    return world
+    collection = Collection(features, 1 + np.arange(items) % subspaces)
+    collection.may_mix_units = False
+    return collection
 
 
 def dataset_for(parameters: SearchParameters) -> Dataset:
@@ -133,16 +99,11 @@ def dataset_of(catalogue: Catalogue, items: Collection) -> Dataset:
 
 
 @lru_cache(maxsize=1)
-def _synthetic(*recipe: int) -> Dataset:
-    return Dataset(synthetic_subspaces(*recipe))
+def _synthetic(*arguments: int) -> Dataset:
+    return Dataset(synthetic_subspaces(*arguments))
 
 
-NORMALISE = {"auto": None, "yes": True, "no": False}
-SUBSPACE_CHOSEN = "a subspace is chosen"
-WAITING = "waiting for your answer"
-
-
-class Answer(NamedTuple):
+class ScenarioAnswer(NamedTuple):
     shown: tuple[int, ...]
     chosen: int | None
     claimed: bool = False
@@ -150,21 +111,23 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Scenario:
+    """Everything that one run needs: the items, the search, the target and the source of answers."""
+
     source: ItemsParameters
     dataset: Dataset
     search: Search
-    next_answer: Callable[[], Answer | str]
-    """The next answer, or why there is none."""
+    next_answer: Callable[[], ScenarioAnswer | str]
+    """Returns the next answer, or the reason why there is none."""
     target: int | None
     portrait: Callable[[], Portrait | None]
     unlisted: Floats | None = None
-    """The features of a target that is no item. `target` is then the item nearest to it."""
+    """The features of a target that is not an item. `target` is then the item nearest to it."""
     tau: float | None = None
     recording: str = ""
-    """What is being replayed; empty if the answers are simulated."""
+    """A description of what is replayed, or empty if the answers are simulated."""
     notes: tuple[str, ...] = ()
     path: tuple[int, ...] = ()
-    """A moving target after each number of answers."""
+    """For a moving target, the item after each number of answers."""
     timeline: Timeline = field(default_factory=lambda: Timeline(()))
 
     @property
@@ -177,66 +140,55 @@ class Scenario:
 
 
 def simulation(parameters: SearchParameters) -> Scenario:
-    whole = world = dataset_for(parameters)
+    """Set up a run with a simulated answerer, whom a person's edits can overrule."""
+    whole = dataset = dataset_for(parameters)
     target = wanted = _target(parameters, len(whole.items))
     point = None
     if parameters.unlisted:
         if len(whole.items) < 3:
             raise ParameterError("Taking the target out would leave only one item to search.", "listed")
-        world, point = whole.without(wanted), whole.items.features[wanted].astype(float)
-        target = _nearest(world.items, point)
-    search, timeline = _search(parameters, world.items), _timeline(parameters, len(world.items))
+        dataset, point = whole.without(wanted), whole.items.features[wanted].astype(float)
+        target = _nearest(dataset.items, point)
+    search, timeline = _search(parameters, dataset.items), _timeline(parameters, len(dataset.items))
     answerer = _answerer(parameters, whole.items, wanted)
     claims, localising = parameters.claims, 0
     path: tuple[int, ...] = ()
     if parameters.moving:
-        path = target_path(
-            world.items,
-            target,
-            parameters.duration,
-            parameters.drift,
-            parameters.jump,
-            parameters.seed,
-            timeline.moves,
-        )
+        motion = parameters.duration, parameters.drift, parameters.jump
+        path = target_path(dataset.items, target, *motion, parameters.seed, timeline.moves)
 
-    def next_answer() -> Answer | str:
+    def next_answer() -> ScenarioAnswer | str:
         nonlocal localising
         step, now = len(search.history), scenario.present_target
         given, by_person = timeline.answers.get(step), timeline.person_answers(step)
         if step in timeline.moves:
             localising = 0
-        # A person may go on answering for as long as they like.
+        # A person's answers do not count towards the number allowed for localising.
         if stop := _stop_reason(parameters, search, -1 if given or by_person else localising):
             return stop
-        localising += not isinstance(search.strategy, TwoPhases) or search.strategy.localiser is not None
+        if not isinstance(search.strategy, TwoPhases) or search.strategy.localiser is not None:
+            localising += 1
         shown = search.ask()
         if now is not None and (path or step in timeline.moves):
             answerer.set_target(now)
         if given:
-            return Answer(given.shown, given.shown.index(given.item), claims and given.item == now)
+            return ScenarioAnswer(given.shown, given.shown.index(given.item), claims and given.item == now)
         if by_person:
             return WAITING
         if claims and now in shown:
-            return Answer(shown, shown.index(now), claimed=True)
-        # The answerer numbers the items as they were before the target was taken out.
-        return Answer(shown, answerer(tuple(item + (point is not None and item >= wanted) for item in shown)))
+            return ScenarioAnswer(shown, shown.index(now), claimed=True)
+        if point is None:
+            return ScenarioAnswer(shown, answerer(shown))
+        # The answerer numbers the items as they were before the target was removed.
+        return ScenarioAnswer(shown, answerer(tuple(item + 1 if item >= wanted else item for item in shown)))
 
     tau = parameters.tau if parameters.strategy == "bayesian" else None
     notes = whole.catalogue.notes if whole.catalogue else ()
+    portrait = partial(whole.portrait, wanted)
     scenario = Scenario(
-        parameters,
-        world,
-        search,
-        next_answer,
-        target,
-        lambda: whole.portrait(wanted),
-        point,
-        tau,
-        notes=notes,
-        path=path,
-        timeline=timeline,
-    )
+        parameters, dataset, search, next_answer, target, portrait,
+        unlisted=point, tau=tau, notes=notes, path=path, timeline=timeline,
+    )  # fmt: skip
     return scenario
 
 
@@ -259,17 +211,16 @@ def _target(parameters: SearchParameters, count: int) -> int:
 
 def _nearest(items: Collection, point: Floats) -> int:
     blocks = row_blocks(*items.features.shape)
-    return int(
-        np.concatenate([np.linalg.norm(items.features[rows] - point, axis=1) for rows in blocks]).argmin()
-    )
+    distances = [np.linalg.norm(items.features[rows] - point, axis=1) for rows in blocks]
+    return int(np.concatenate(distances).argmin())
 
 
 def _search(parameters: SearchParameters, items: Collection) -> Search:
     if parameters.strategy == "joint":
         options = parameters.model_dump(include={"seed", "choices", "listed"})
         options["goal"] = "item" if parameters.moving else parameters.goal
-        options["forget"] = parameters.forget * parameters.moving
-        return Search(items, normalise=NORMALISE[parameters.normalise], claims=parameters.claims, **options)
+        options["forget"] = parameters.forget if parameters.moving else 0
+        return Search(items, normalise=_NORMALISE[parameters.normalise], claims=parameters.claims, **options)
     same_names = {"strategy", "seed", "rho", "gamma", "tau", "pairs", "localiser", "delta"}
     return Search(items, T=parameters.comparisons, **parameters.model_dump(include=same_names))
 
@@ -278,7 +229,7 @@ def _answerer(
     parameters: SearchParameters, items: Collection, target: int
 ) -> SimulatedAnswerer | DistanceAnswerer:
     if parameters.answerer == "distance":
-        # The answerer's eye does not change with the way that the search is told to compare.
+        # The answerer always uses the default, so that the search's setting does not change the answers.
         normalise = is_normalised(items.features.shape[1], None)
         return DistanceAnswerer(
             items.features, target, careless=parameters.careless, normalise=normalise, seed=parameters.seed
@@ -304,13 +255,46 @@ def _stop_reason(parameters: SearchParameters, search: Search, localising: int) 
     return "reached the most answers allowed" if len(search.history) >= parameters.limit else ""
 
 
-_COLLECT_NOTE = (
-    "A Collect session spreads its questions over many references. These are the answers about one, which "
-    "stands in for the target. The references with the most answers come first."
-)
+def target_path(
+    items: Collection,
+    start: int,
+    steps: int,
+    drift: float,
+    jump: int | None,
+    seed: int,
+    moves: Mapping[int, int] | None = None,
+) -> tuple[int, ...]:
+    """Return the target at the start and after each answer, as the item nearest to a random walk.
+
+    The walk is an AR(1) process that keeps the items' variance, with steps of `drift` standard deviations
+    along each principal component. Every `jump` steps it moves to another subspace. `moves` maps steps to
+    forced targets.
+    """
+    rng, placed = np.random.default_rng([seed, 3]), {0: start, **(moves or {})}
+    path: list[int] = []
+    for step in track("Moving the target", range(steps + 1)):
+        if step in placed or (jump and step % jump == 0):
+            path.append(placed[step] if step in placed else _jump_target(items, path[-1], rng))
+            space = subspace_of(items, int(items.group_index[path[-1]]))
+            projected = space.points @ space.basis
+            point = projected[space.rows(path[-1])]
+        elif drift and space.rank:
+            noise = drift * np.sqrt(space.variances) * rng.standard_normal(space.rank)
+            point = np.sqrt(1 - drift**2) * point + noise
+            path.append(int(space.members[np.linalg.norm(projected - point, axis=1).argmin()]))
+        else:
+            path.append(path[-1])
+    return tuple(path)
+
+
+def _jump_target(items: Collection, item: int, rng: np.random.Generator) -> int:
+    """Pick an item of another subspace or, if there is only one subspace, any item."""
+    others = np.flatnonzero(items.group_index != items.group_index[item])
+    return int(rng.choice(others if len(others) else len(items)))
 
 
 def replay(session: Path, parameters: SearchParameters) -> Scenario:
+    """Set up a run that replays one search of a labelling session."""
     recorded = searches_in(session)
     settings, searches = recorded.parameters, recorded.searches
     collecting = settings.task == "collect"
@@ -322,17 +306,17 @@ def replay(session: Path, parameters: SearchParameters) -> Scenario:
     if collecting:
         searches = sorted(searches, key=lambda search: -len(search.answers))
     if parameters.normalise != "auto":
-        settings = settings.changed(normalise=NORMALISE[parameters.normalise])
-    logged, world = searches[parameters.trial - 1], dataset_of(recorded.catalogue, recorded.items)
-    answers = (Answer(*answer) for answer in logged.answers)
+        settings = settings.changed(normalise=_NORMALISE[parameters.normalise])
+    logged, dataset = searches[parameters.trial - 1], dataset_of(recorded.catalogue, recorded.items)
+    answers = (ScenarioAnswer(*answer) for answer in logged.answers)
 
     return Scenario(
         settings,
-        world,
-        search_for(world.items, settings),
+        dataset,
+        search_for(dataset.items, settings),
         lambda: next(answers, "the recording ends"),
         logged.target,
-        lambda: None if logged.target is None else world.portrait(logged.target),
+        lambda: None if logged.target is None else dataset.portrait(logged.target),
         recording=f"Replay of {unit} {parameters.trial:,} of {len(searches):,}",
-        notes=(*[_COLLECT_NOTE] * collecting, *recorded.notes),
+        notes=(_COLLECT_NOTE, *recorded.notes) if collecting else recorded.notes,
     )

@@ -1,7 +1,4 @@
-"""What is drawn of a search at one moment, whoever gives the answers.
-
-Flat pictures of a search: all subspaces side by side, then the chosen one with its posterior.
-"""
+"""`SearchFrame`, the data that is drawn of a search at one moment, and `SearchViewer`, which computes it."""
 
 import math
 from collections.abc import Callable
@@ -20,25 +17,35 @@ from picasso_gui.search.mcmv import Localiser
 from picasso_gui.search.search import Search
 
 SHADES = 5
+"""The number of opacity levels that show the items' probabilities."""
 _SHOWN_PARTICLES = 16, 16
+"""The particles that are drawn, as strips × particles per strip."""
 _TILE_RADIUS = 0.44
+"""How far a subspace's items extend from the centre of its unit tile."""
+_TRAIL = 6
+"""The number of earlier ellipses that are drawn."""
+_ENTER, _LEAVE = 0.7, 0.45
+"""Hysteresis against flicker: the view enters a subspace at the first probability and leaves at the second.
+"""
+_MAX_TOP_ITEMS, _MIN_TOP_PROBABILITY = 30, 0.01
+"""At most this many items, of at least this probability, are drawn larger."""
 
 
 @dataclass(frozen=True, eq=False)
 class MapLayout:
-    """Each subspace on its own two leading principal components, in spreads, and a unit tile to hold it.
+    """Where items are drawn: each subspace on its two leading principal components, in its own unit tile.
 
-    Equation (1) gives no meaning to distances between subspaces, so the picture claims none.
+    Equation (1) gives no meaning to distances between subspaces, so the tiles form a plain grid.
     """
 
     flat: Floats
-    """(N, 2): each item in its own subspace's plane."""
+    """The (N, 2) coordinates of each item in its own subspace's plane, in spreads."""
     tiled: Floats
-    """(N, 2): centres[group] + scales[group] × flat."""
+    """The (N, 2) coordinates in the overview: centres[group] + scales[group] × flat."""
     centres: Floats
     scales: Floats
     shares: Floats
-    """(K, 2): the share of the subspace's variance along each axis."""
+    """The (K, 2) fractions of each subspace's variance that its two axes explain."""
 
 
 def map_layout(items: Collection) -> MapLayout:
@@ -56,7 +63,7 @@ def map_layout(items: Collection) -> MapLayout:
 
 
 def _in_plane(coordinates: Floats) -> Floats:
-    """The first two coordinates; a subspace of lower rank has zeros for the missing ones."""
+    """Take the first two coordinates, padded with zeros if the subspace has a lower rank."""
     flat = np.zeros((*coordinates.shape[:-1], 2), np.float32)
     flat[..., : coordinates.shape[-1]] = coordinates[..., :2]
     return flat
@@ -68,20 +75,20 @@ class Belief:
 
     mean: Floats
     root: Floats
-    """The symmetric square root of the covariance, which blends smoothly from frame to frame."""
+    """The symmetric square root of the covariance, which can be interpolated smoothly between frames."""
     particles: Floats
     bisector: Floats | None
-    """(a₁, a₂, c): a·x = c is where the last pair's bisecting hyperplane cuts the plane through the mean."""
+    """(a₁, a₂, c) of the line a·x = c, where the last pair's bisector cuts the plane through the mean."""
 
     def ellipse(self, mass: float) -> Floats:
-        """The outline that holds this much of a Gaussian with the posterior's mean and covariance."""
+        """Return the outline that holds this mass of a Gaussian with the posterior's mean and covariance."""
         angles = np.linspace(0, 2 * np.pi, 49)
         circle = np.column_stack([np.cos(angles), np.sin(angles)])
         return np.asarray(self.mean + math.sqrt(-2 * math.log(1 - mass)) * circle @ self.root)
 
 
 def belief_of(localiser: Localiser, pair: tuple[int, ...] | None) -> Belief:
-    """`pair` must lie in the localiser's subspace."""
+    """Summarise the particles. `pair` is the last question, and must lie in the localiser's subspace."""
     points = _in_plane(localiser.particles.points)
     mean = points.mean(axis=0, dtype=float)
     bisector = None
@@ -91,15 +98,15 @@ def belief_of(localiser: Localiser, pair: tuple[int, ...] | None) -> Belief:
         flat = _in_plane(normal @ space.basis)
         if flat.any():
             bisector = np.append(flat, flat @ mean - (normal @ localiser.mean - offset))
-    return Belief(mean, _root(np.cov(points.T)), _in_reading_order(points), bisector)
+    return Belief(mean, _root(np.cov(points.T)), _sorted_subsample(points), bisector)
 
 
 def weighted_belief(points: Floats, weights: Floats) -> Belief:
-    """The mean and covariance of items in a plane, each weighted by its posterior."""
-    shares = weights / weights.sum(dtype=float)
-    mean = shares @ points
+    """Summarise items in a plane by their posterior-weighted mean and covariance."""
+    weights = weights / weights.sum(dtype=float)
+    mean = weights @ points
     centred = points - mean
-    return Belief(mean, _root(centred.T * shares @ centred), np.empty((0, 2)), None)
+    return Belief(mean, _root(centred.T * weights @ centred), np.empty((0, 2)), None)
 
 
 def _root(covariance: Floats) -> Floats:
@@ -108,33 +115,27 @@ def _root(covariance: Floats) -> Floats:
 
 
 def shades_of(posterior: Floats) -> Ints:
-    """SHADES − 1 for the most probable items, and one less for each factor of 4 below them."""
+    """Give the most probable items the level SHADES − 1, and one less for each factor of 4 below them."""
     floors = posterior.max() / 4.0 ** np.arange(1, SHADES)
     return np.asarray(np.sum([posterior > floor for floor in floors], axis=0, dtype=np.uint8))
 
 
 def place_in(items: Collection, group: int, features: Floats) -> Floats:
-    """Where any point falls in the plane of a subspace."""
+    """Project any point onto the plane of a subspace."""
     space = subspace_of(items, group)
     return _in_plane((features - space.origin) / space.spread @ space.basis)
 
 
-def _in_reading_order(points: Floats) -> Floats:
-    """Some particles, sorted into strips, so that each glides to a near place in the next frame."""
+def _sorted_subsample(points: Floats) -> Floats:
+    """Subsample the particles and sort them into strips, so that each moves little between frames."""
     some = points[:: len(points) // math.prod(_SHOWN_PARTICLES)]
     strips = some[some[:, 0].argsort()].reshape(*_SHOWN_PARTICLES, 2)
     return np.take_along_axis(strips, strips[..., 1:].argsort(axis=1), axis=1).reshape(-1, 2)
 
 
-_TRAIL = 6
-_ENTER, _LEAVE = 0.7, 0.45
-"""The view goes into a subspace at the first probability and out at the second, so it does not flicker."""
-_MOST_FAVOURITES, _LEAST_FAVOURED = 30, 0.01
-
-
 @dataclass(frozen=True, eq=False)
 class SearchRun:
-    """What the frames of one search share."""
+    """The data that all frames of one search share."""
 
     items: Collection
     layout: MapLayout
@@ -142,9 +143,9 @@ class SearchRun:
     target: int | None
     tau: float | None
     unlisted_place: Floats | None = None
-    """Where a target that is no item lies. `target` is then the item nearest to it."""
+    """The position of a target that is not an item. `target` is then the item nearest to it."""
     path: tuple[int, ...] = ()
-    """A moving target after each number of answers. Each place on it has a run, with that as `target`."""
+    """For a moving target, the item after each number of answers. Each such item gets its own `SearchRun`."""
 
     @property
     def target_group(self) -> int | None:
@@ -153,11 +154,13 @@ class SearchRun:
 
 @dataclass(frozen=True, eq=False)
 class JointState:
+    """What only a joint search shows."""
+
     shades: Ints
     top_items: dict[int, float]
     """The few items that are probable enough to be drawn larger, and their probabilities."""
     credible: int
-    """The size of the 90% set."""
+    """The size of the 90% credible set."""
     model: str
     no_better_than_chance: bool
     normalised: bool
@@ -165,6 +168,8 @@ class JointState:
 
 @dataclass(frozen=True, eq=False)
 class Portrait:
+    """An item's name and picture."""
+
     name: str
     pixels: Pixels | None
 
@@ -176,7 +181,7 @@ class Portraits:
     """The open question if there is one, and otherwise the last."""
     best: Portrait | None
     of: Callable[[int], Portrait | None]
-    """That of any item. It may be slow, and any thread may call it."""
+    """Loads the portrait of any item. It may be slow, and any thread may call it."""
 
     @property
     def nbytes(self) -> int:
@@ -185,21 +190,21 @@ class Portraits:
 
 @dataclass(frozen=True, eq=False)
 class SearchLog:
-    """An entry for each frame of a run. The lists only grow, and a frame reads them up to its own."""
+    """The history of a run, with an entry per frame. The lists only grow, so frames can share them."""
 
     recorded: bool = False
     wants_model: bool = False
     """Whether downloading DINOv2 would give these items better features."""
     answers: list[tuple[tuple[int, ...], int | None]] = field(default_factory=list)
     answered_by: list[str] = field(default_factory=list)
-    """For each answer: person, simulation or recording."""
+    """Who gave each answer: "person", "simulation" or "recording"."""
     errors: list[float] = field(default_factory=list)
     """The estimate's distance from the target, in spreads of the target's subspace."""
     ranks: list[int] = field(default_factory=list)
-    """The target's place among the items, by probability. Ties count against it, unless they are copies."""
+    """The target's rank by probability. Ties count against it, except with its exact duplicates."""
     credible: list[int] = field(default_factory=list)
     leaders: list[int] = field(default_factory=list)
-    """The subspace that is chosen or, short of that, most probable."""
+    """The chosen subspace or, until there is one, the most probable."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -212,13 +217,13 @@ class SearchFrame(Frame):
     posterior: Floats
     candidates: Bools
     subspace: int | None
-    """The one in view: chosen for good by the paper's strategies, and only leading in a joint search."""
+    """The subspace in view: the final choice of the paper's strategies, or the leader in a joint search."""
     belief: Belief | None
     trail: tuple[Belief, ...]
     best: int
     localising_answers: int = 0
     scores: Floats | None = None
-    """Distilled PICASSO's r."""
+    """The vector r of Algorithm 1."""
     joint: JointState | None = None
     portraits: Portraits | None = None
     log: SearchLog = field(default_factory=SearchLog)
@@ -229,7 +234,7 @@ class SearchFrame(Frame):
     by_person: bool = False
     """Whether a person gives the next answer, in place of the simulation."""
     asking: tuple[int, ...] = ()
-    """The question that waits for them."""
+    """The question that is waiting for the person's answer."""
     explain: LazyExplanation | None = None
 
     @property
@@ -240,10 +245,9 @@ class SearchFrame(Frame):
     def nbytes(self) -> int:
         particles = self.belief.particles.nbytes if self.belief else 0
         shades = self.joint.shades.nbytes if self.joint else 0
-        explain = 3 * self.posterior.nbytes + 1000
-        return (
-            super().nbytes + explain + particles + shades + (self.portraits.nbytes if self.portraits else 0)
-        )
+        portraits = self.portraits.nbytes if self.portraits else 0
+        explanation = 3 * self.posterior.nbytes + 1000
+        return super().nbytes + explanation + particles + shades + portraits
 
 
 class SearchViewer:
@@ -254,7 +258,7 @@ class SearchViewer:
         self._search: Search | None = None
         self._run = SearchRun(items, self._layout, items.group_names, None, None)
         self._beliefs: list[tuple[int, Belief]] = []
-        """Since the view entered its subspace, each with its number of answers."""
+        """The (number of answers, belief) pairs since the view entered its subspace."""
         self._subspace: int | None = None
 
     def frame(
@@ -273,10 +277,10 @@ class SearchViewer:
         while self._beliefs and self._beliefs[-1][0] >= len(search.history):
             self._beliefs.pop()
         if isinstance(search.strategy, TwoPhases):
-            return self._in_two_phases(search, search.strategy)
-        return self._jointly(search)
+            return self._two_phase_frame(search, search.strategy)
+        return self._joint_frame(search)
 
-    def _in_two_phases(self, search: Search, phases: TwoPhases) -> SearchFrame:
+    def _two_phase_frame(self, search: Search, phases: TwoPhases) -> SearchFrame:
         selector = phases.selector
         self._subspace = selector.choice
         if phases.localiser:
@@ -287,7 +291,7 @@ class SearchViewer:
         scores = selector.scores.copy() if isinstance(selector, DistilledSelector) else None
         return self._frame(search, selector.candidates, trail_step=4, scores=scores)
 
-    def _jointly(self, search: Search) -> SearchFrame:
+    def _joint_frame(self, search: Search) -> SearchFrame:
         groups, posterior = search.subspace_posterior, search.item_posterior
         if self._subspace is None or groups[self._subspace] < _LEAVE:
             self._subspace, self._beliefs = int(groups.argmax()) if groups.max() >= _ENTER else None, []
@@ -296,7 +300,7 @@ class SearchViewer:
             belief = weighted_belief(self._layout.flat[members], posterior[members])
             self._beliefs.append((len(search.history), belief))
         credible, fit = search.credible_set(0.9), search.fit
-        leaders = [int(item) for item in credible[:_MOST_FAVOURITES] if posterior[item] >= _LEAST_FAVOURED]
+        leaders = [int(item) for item in credible[:_MAX_TOP_ITEMS] if posterior[item] >= _MIN_TOP_PROBABILITY]
         joint = JointState(
             shades_of(posterior),
             {item: float(posterior[item]) for item in leaders},

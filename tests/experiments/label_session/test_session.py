@@ -17,7 +17,8 @@ from picasso_gui.cli import main
 from picasso_gui.experiments import label_session
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session, snapshots, unfinished_sessions
-from picasso_gui.experiments.label_session.export import read_session, searches_in, write_session_results
+from picasso_gui.experiments.label_session.export import searches_in, write_session_results
+from picasso_gui.experiments.label_session.file_format import read_session
 from picasso_gui.experiments.presets import save_preset
 from tests.paths import RELEASED
 
@@ -260,7 +261,7 @@ def test_cblearn_fits_the_array(start, tmp_path):
     assert main(["export", str(tmp_path / "all"), str(tmp_path / "out.npy")]) == 0
     rows = np.load(tmp_path / "out.npy")
     assert rows.shape == (1600, 3)
-    embedding = SOE(n_components=2, random_state=0).fit_transform(rows)
+    embedding = SOE(n_components=2, n_init=2, random_state=0).fit_transform(rows)
     assert np.corrcoef(pdist(embedding), pdist(POINTS))[0, 1] > 0.9
 
 
@@ -305,16 +306,16 @@ def test_version_1_opens_for_ever(tmp_path, task, rows):
     assert len(table(path, tmp_path / "out.csv")) == rows + 1
 
 
-def spoil(value, rng):
+def damage(value, rng):
     if not isinstance(value, dict | list) or not value or rng.random() < 0.15:
         return [None, -1, 0, 1, 7, 2**70, 0.5, "", "found", "\udcff\0", [], {}, [[]], True][rng.integers(14)]
     key = list(value)[rng.integers(len(value))] if isinstance(value, dict) else rng.integers(len(value))
-    value[key] = spoil(value[key], rng)
+    value[key] = damage(value[key], rng)
     return value
 
 
 @pytest.mark.parametrize("task", ["find", "study", "collect"])
-def test_a_spoilt_session_opens_or_is_explained(tmp_path, task):
+def test_a_damaged_session_opens_or_is_explained(tmp_path, task):
     path = shutil.copytree(SAMPLES, tmp_path / "samples") / f"{task}-v1.jsonl"
     whole, rng, outcomes = path.read_bytes(), np.random.default_rng(0), Counter()
     for case in range(int(os.getenv("PICASSO_FUZZ_CASES", 80))):
@@ -325,7 +326,7 @@ def test_a_spoilt_session_opens_or_is_explained(tmp_path, task):
         elif case % 5 == 1:
             lines[at] = lines[rng.integers(len(lines))]
         else:
-            lines[at] = json.dumps(spoil(json.loads(lines[at]), rng)).encode()
+            lines[at] = json.dumps(damage(json.loads(lines[at]), rng)).encode()
         path.write_bytes(b"\n".join(lines))
         try:
             export(path, tmp_path / "out.csv", everything=True), summarise(path).lines(), searches_in(path)
