@@ -29,7 +29,7 @@ def _any_item(items, seed):
 
 @cache
 def cifar(seen_as=None):
-    """Like every case: the items, and a function from a seed to a target and its answerer."""
+    """Return the items, and a function from a seed to a target and its answerer. Every case has this form."""
     stored = np.load(DATA / "cifar10" / "features.npz")
     items = Collection(stored["features"], stored["groups"])
     seen = np.load(DATA / "cifar10" / seen_as) if seen_as else items.features
@@ -79,7 +79,7 @@ def equation_1():
 
 
 def answers_until_shown(case, runs, most=300, or_best=False, **options):
-    """For each search, the answers given before the target is on screen, or `most`."""
+    """Count, for each search, the answers given before the target is shown, up to `most`."""
     items, person = case
     counts = []
     for seed in range(runs):
@@ -97,14 +97,14 @@ class LongSearches(NamedTuple):
 
     covered: np.ndarray
     sizes: np.ndarray
-    """Of the 90% set."""
+    """The sizes of the 90% credible set."""
     ranks: np.ndarray
     sure: np.ndarray
     """Whether each item or subspace that was given 0.8 or more was right, in one flat list."""
     first: float
-    """The share of shown targets that end first."""
+    """The fraction of shown targets that rank first at the end."""
     alarms: float
-    """The share of searches that were ever called chance."""
+    """The fraction of searches that were ever judged no better than chance."""
 
 
 def long_searches(case, runs, answers=60, recognises=True, first_seed=0):
@@ -117,9 +117,9 @@ def long_searches(case, runs, answers=60, recognises=True, first_seed=0):
             for _ in range(10):
                 shown = search.ask()
                 search.tell(shown.index(target) if recognises and target in shown else answer(shown))
-            held, chances = search.credible_set(), search.item_posterior
-            checks.append((target in held, len(held), (chances >= chances[target]).sum()))
-            claims = (chances, target), (search.subspace_posterior, items.group_index[target])
+            held, posterior = search.credible_set(), search.item_posterior
+            checks.append((target in held, len(held), (posterior >= posterior[target]).sum()))
+            claims = (posterior, target), (search.subspace_posterior, items.group_index[target])
             sure += [odds.argmax() == truth for odds, truth in claims if len(odds) > 1 and odds.max() >= 0.8]
             alarm |= search.fit.no_better_than_chance
         if any(target in shown for shown, _ in search.history):
@@ -137,15 +137,13 @@ def guessing(items, runs, answers):
 
 
 def between_items(dimensions, count, runs, answers=60):
-    """For targets that are no item: the estimate's distance from each, and the nearest item's."""
+    """For targets that are not items, return the estimate's and the nearest item's distance from each."""
     items = Collection(np.random.default_rng(0).normal(size=(count, dimensions)))
     distances = []
     for seed in range(runs):
         point = np.random.default_rng([seed, 9]).normal(size=dimensions)
-        search, answer = (
-            Search(items, listed=False, seed=seed),
-            DistanceAnswerer(items.features, point, seed=seed),
-        )
+        search = Search(items, listed=False, seed=seed)
+        answer = DistanceAnswerer(items.features, point, seed=seed)
         for _ in range(answers):
             search.tell(answer(search.ask()))
         nearest = np.linalg.norm(items.features - point, axis=1).min()
@@ -154,7 +152,7 @@ def between_items(dimensions, count, runs, answers=60):
 
 
 def question_cost(count, dimensions, clock=time.perf_counter, **options):
-    """The median ms from an answer to the next question, and the peak bytes an item beside its features."""
+    """Return the median ms to the next question, and the peak bytes per item beyond its features."""
     features = np.random.default_rng(0).standard_normal((count, dimensions), np.float32)
     items, answer = Collection(features, np.arange(count) % 10), DistanceAnswerer(features, 0)
     tracemalloc.start()
@@ -176,7 +174,7 @@ def _summary(counts, most):
     return f"{mean} ({np.mean(counts == most):.0%} not found in {most})" if most in counts else mean
 
 
-def _finding(name, case, runs, most, target):
+def _answer_count_rows(name, case, runs, most, target):
     joint = answers_until_shown(case(), runs, most)
     paper = answers_until_shown(case(), 86, most, or_best=True, strategy="bayesian")
     baseline = f"{_summary(paper, most)}, two phases"
@@ -196,7 +194,7 @@ def _calibration(name, searches, target):
     ]
 
 
-def _running_on(name, case):
+def _long_search_rows(name, case):
     # Sharp answers soon leave one item that is all but certain, so no upper bound applies to them.
     runs, target = (43, "87% or more") if case is cifar else (215, "87–97%")
     searches = long_searches(case(), runs)
@@ -231,10 +229,10 @@ def _jobs():
         )
     if (DATA / "shoes").exists():
         cases.append(("shoes, people's judgements", shoes, 430, 100, "8"))
-    yield from ((_finding, *case) for case in cases)
+    yield from ((_answer_count_rows, *case) for case in cases)
     if (DATA / "cifar10").exists():
         yield (_grids,)
-    yield from ((_running_on, *case[:2]) for case in cases)
+    yield from ((_long_search_rows, *case[:2]) for case in cases)
     yield (_guessing,)
     yield from ((_unlisted, dimensions) for dimensions in (2, 4, 8))
 
@@ -250,4 +248,4 @@ def measure():
     for count, dimensions, target in ((5000, 384, "10 ms"), (100_000, 64, ""), (1_000_000, 64, "100 ms")):
         ms, size = question_cost(count, dimensions)
         what = f"Joint search's next question, {count:,} items of {dimensions} features"
-        yield Row(what, f"{ms:.1f} ms, {size:,.0f} bytes an item", target=target)
+        yield Row(what, f"{ms:.1f} ms, {size:,.0f} bytes per item", target=target)

@@ -16,15 +16,13 @@ CHECK_VALUES = {"random": {5: 12.7, 10: 27.1, 20: 50.7}, "top-two": {5: 10.7, 10
 
 
 def choose_subspaces(subspaces, runs, strategy="bayesian", **options):
-    """The answers that each run took to choose a subspace, and the share of right choices."""
+    """Return the number of answers that each run took to choose a subspace, and the fraction right."""
     items = Collection(np.eye(subspaces), np.arange(subspaces))
     counts, right = [], []
     for seed in range(runs):
         target = seed % subspaces
-        search, answerer = (
-            Search(items, strategy, seed=seed, **options),
-            SimulatedAnswerer(items, target, seed=seed),
-        )
+        search = Search(items, strategy, seed=seed, **options)
+        answerer = SimulatedAnswerer(items, target, seed=seed)
         while search.strategy.selector.choice is None:
             search.tell(answerer(search.ask()))
         counts.append(len(search.history))
@@ -53,25 +51,23 @@ class RestartedChains(ParticleFilter):
             likelihood = log_sigmoid(self._slopes @ points.T - self._offsets).sum(axis=0)
             return self._prior.log_density(points) + likelihood
 
-        state, stride, kept = self._prior.sample(4, self._rng), 0.5, []
+        state, step_size, kept = self._prior.sample(4, self._rng), 0.5, []
         current = density(state)
         for step in range(2024):
-            proposal = state + stride * self._rng.standard_normal(state.shape)
+            proposal = state + step_size * self._rng.standard_normal(state.shape)
             proposed = density(proposal)
             accepted = proposed > current - self._rng.standard_exponential(4)
-            state, current = (
-                np.where(accepted[:, None], proposal, state),
-                np.where(accepted, proposed, current),
-            )
+            state = np.where(accepted[:, None], proposal, state)
+            current = np.where(accepted, proposed, current)
             if step < 1000:
-                stride *= np.exp(0.05 * (accepted.mean() - 0.3))
+                step_size *= np.exp(0.05 * (accepted.mean() - 0.3))
             elif step % 4 == 0:
                 kept.append(state)
         self.points = np.concatenate(kept)
 
 
 def localise(runs, criterion="mcmv", posterior=ParticleFilter):
-    """The authors' experiment. Each run's squared error after 40 answers, 90% coverage, and ms a question."""
+    """Run the MCMV paper's experiment. Return squared errors after 40 answers, 90% coverage, ms per question."""
     errors, covered, seconds = [], [], 0
     for seed in range(runs):
         rng = np.random.default_rng(seed)
@@ -91,13 +87,13 @@ def localise(runs, criterion="mcmv", posterior=ParticleFilter):
         seconds += time.perf_counter() - start
         miss = localiser.particles.mean - target
         errors.append(miss @ miss)
-        # The ellipse on screen: two coordinates, and the 90% point of χ² with two degrees of freedom.
+        # Test the ellipse that is drawn. 4.605 is the 90% point of χ² with two degrees of freedom.
         covered.append(miss[:2] @ np.linalg.solve(localiser.particles.covariance[:2, :2], miss[:2]) < 4.605)
     return np.array(errors), np.mean(covered), 1000 * seconds / (40 * runs)
 
 
 def answers_until_first(items, seed, most=150):
-    """Simulated answers until a random target ranks first; None if it does not."""
+    """Count the simulated answers until a random target ranks first, or return None if it never does."""
     target = int(np.random.default_rng([seed, 7]).integers(len(items)))
     search, answerer = Search(items, "bayesian", seed=seed), SimulatedAnswerer(items, target, seed=seed)
     for count in range(1, most + 1):
@@ -124,12 +120,12 @@ def measure():
     plain_errors, _, plain_ms = localise(4, posterior=RestartedChains)
     plain = f"{_mean(plain_errors, 3)} (restarted MCMC, 4 runs)"
     yield Row("MCMV, squared error after 40 answers", _mean(errors, 3), plain, "0.036")
-    yield Row("MCMV, time a question", f"{ms:.1f} ms", f"{plain_ms:.0f} ms (restarted MCMC)", "5 ms")
+    yield Row("MCMV, time per question", f"{ms:.1f} ms", f"{plain_ms:.0f} ms (restarted MCMC)", "5 ms")
     yield Row("MCMV, truth inside the 90% ellipse", f"{covered:.0%}", target="85–95%")
     for criterion in ("epmv", "infogain", "random"):
         errors, _, ms = localise(40, criterion)
         yield Row(
-            f"Localising by {criterion}, squared error", f"{_mean(errors, 3)} at {ms:.1f} ms a question"
+            f"Localising by {criterion}, squared error", f"{_mean(errors, 3)} at {ms:.1f} ms per question"
         )
 
     large = synthetic_subspaces(1, 100_000, 64, 32, 0)

@@ -168,10 +168,8 @@ def _array_in_blocks(labels: Sequence[object]) -> NDArray[Any]:
 
 def _concatenate(blocks: list[NDArray[Any]]) -> NDArray[Any]:
     """Join arrays one at a time, because `np.concatenate` holds the GIL while it copies strings."""
-    whole = np.empty(
-        (sum(map(len, blocks)), *blocks[0].shape[1:]), np.result_type(*{b.dtype for b in blocks})
-    )
-    start = 0
+    shape = sum(map(len, blocks)), *blocks[0].shape[1:]
+    whole, start = np.empty(shape, np.result_type(*{block.dtype for block in blocks})), 0
     for block in track("Listing groups", blocks):
         whole[start : start + len(block)] = block
         start += len(block)

@@ -113,17 +113,10 @@ def _fit(features: NDArray[Any], members: Ints) -> Subspace:
     points /= spread
     variances /= spread**2
     rank = len(variances) if len(variances) <= _FULL_RANK else _LEADING
-    basis, _ = np.linalg.qr(directions[:, :rank])
-    return Subspace(
-        members,
-        origin,
-        unit * spread,
-        points,
-        basis.astype(np.float32),
-        variances[:rank],
-        explained=variances[:rank] / variances.sum(),
-        residual=_typical_variance(variances[rank:]),
-    )
+    basis = np.linalg.qr(directions[:, :rank]).Q.astype(np.float32)
+    kept, residual = variances[:rank], _typical_variance(variances[rank:])
+    explained = kept / variances.sum()
+    return Subspace(members, origin, unit * spread, points, basis, kept, explained, residual)
 
 
 def _typical_variance(variances: Floats) -> float:
@@ -137,10 +130,8 @@ def _centre_and_scale(features: NDArray[Any], members: Ints) -> tuple[Floats, Fl
     require_memory(4 * shape[0] * shape[1], "Searching these features", "Use fewer items or features.")
     blocks = row_blocks(*shape)
     anchor = features[members[0]].astype(float)
-    extent = max(
-        np.abs(features[members[rows]] - anchor).max() for rows in track("Fitting a subspace", blocks)
-    )
-    unit = float(extent) or 1.0
+    extents = (np.abs(features[members[rows]] - anchor).max() for rows in track("Fitting a subspace", blocks))
+    unit = float(max(extents)) or 1.0
     points = np.empty(shape, np.float32)
     for rows in track("Fitting a subspace", blocks):
         points[rows] = (features[members[rows]] - anchor) / unit

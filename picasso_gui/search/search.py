@@ -160,9 +160,8 @@ class Search:
         require_one_of("claims", claims, [True, False])
         require_between("forget", forget, 0, 1, low_too=True)
         if forget and strategy != "joint":
-            raise InputError(
-                f"The {strategy!r} strategy's choice of subspace is final. To forget, use 'joint'."
-            )
+            reason = f"The {strategy!r} strategy's choice of subspace is final."
+            raise InputError(f"{reason} To forget, use 'joint'.")
         require_one_of("goal", goal, get_args(Goal))
         require_one_of("pairs", pairs, get_args(PairsName))
         require_one_of("localiser", localiser, list(CRITERIA))

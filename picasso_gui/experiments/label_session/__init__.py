@@ -24,21 +24,8 @@ from pydantic import ValidationError
 from picasso_gui import __version__
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.label_session.file_format import (
-    FORMAT,
-    AnswerRecord,
-    Event,
-    FeatureInfo,
-    HeaderRecord,
-    LoggedItem,
-    MovedRecord,
-    ProceedRecord,
-    Response,
-    SessionLog,
-    UndoRecord,
-    has_begun,
-    read_session,
-)
+from picasso_gui.experiments.label_session import file_format
+from picasso_gui.experiments.label_session.file_format import FeatureInfo, LoggedItem, Response, SessionLog
 from picasso_gui.experiments.label_session.items import (
     PATHS,
     ItemIndex,
@@ -108,7 +95,7 @@ def unfinished_sessions(most: int = 10) -> list[Path]:
     waiting: list[Path] = []
     for path in sorted(sessions_folder().glob(f"*{SUFFIX}"), key=lambda path: -path.lstat().st_mtime):
         with suppress(InputError):
-            if len(waiting) < most and not read_session(path).finished:
+            if len(waiting) < most and not file_format.read_session(path).finished:
                 waiting.append(path)
     return waiting
 
@@ -187,7 +174,7 @@ class Session:
         session_id = uuid4().hex[:12]
         name = f"{datetime.now():%Y-%m-%d}-{parameters.task}-{session_id}{SUFFIX}"
         file = Path(path or (folder or sessions_folder()) / name)
-        header = HeaderRecord(
+        header = file_format.HeaderRecord(
             id=session_id,
             created=now(),
             app=__version__,
@@ -232,7 +219,7 @@ class Session:
             If the file is not a session or is in use, or its items are missing or are other items.
         """
         path = Path(path).absolute()
-        journal, contents = Journal.reopen(path, FORMAT, salvage=True)
+        journal, contents = Journal.reopen(path, file_format.FORMAT, salvage=True)
         try:
             log = SessionLog.from_contents(path, contents)
             parameters = parameters_of(log, {"data": data, **moved})
@@ -241,7 +228,7 @@ class Session:
             session = cls(log, parameters, _load(parameters))
             session._journal = journal
             if (paths := stored_paths(parameters, path)) != log.paths:
-                session._append(MovedRecord(paths=paths))
+                session._append(file_format.MovedRecord(paths=paths))
         except BaseException:
             journal.close()
             raise
@@ -264,7 +251,7 @@ class Session:
         -------
         Session
         """
-        if has_begun(path):
+        if file_format.has_begun(path):
             return cls.resume(path, descriptor=parameters.descriptor, **parameters.paths())
         return cls.start(parameters, path, lazily=lazily)
 
@@ -309,14 +296,14 @@ class Session:
     def undo(self) -> None:
         """Take back the last answer in force, if there is one, and ask its question again."""
         if not self._refresh_stale_screen() and self.log.in_force:
-            self._write(UndoRecord(answer=next(reversed(self.log.in_force))))
+            self._write(file_format.UndoRecord(answer=next(reversed(self.log.in_force))))
             self._advance()
 
     def proceed(self) -> None:
         """Leave the instructions, or go from a "found" screen to the next trial or a new search."""
         if not self._refresh_stale_screen() and self.screen.stage in ("instructions", "found"):
             trial = self.screen.trial
-            self._write(ProceedRecord(trial=trial + 1 if self.screen.stage == "found" else trial))
+            self._write(file_format.ProceedRecord(trial=trial + 1 if self.screen.stage == "found" else trial))
             self._advance()
 
     def lookahead_job(self) -> Callable[[], Iterator[int]]:
@@ -366,7 +353,7 @@ class Session:
         reference, shown, repeat_of = self._question
         claimed = shown[position] if position is not None and position in range(len(shown)) else guess
         try:
-            answer = AnswerRecord(
+            answer = file_format.AnswerRecord(
                 id=max(self.log.answers, default=0) + 1,
                 trial=self.screen.trial,
                 reference=None if reference is None else self._index.item(reference),
@@ -388,20 +375,22 @@ class Session:
     def _open_journal(self) -> Journal:
         if self._closed:
             raise InputError("The session has been closed. Open it again to go on.")
-        self._journal = self._journal or Journal.create(self.path, FORMAT, self.log.header.model_dump())
+        self._journal = self._journal or Journal.create(
+            self.path, file_format.FORMAT, self.log.header.model_dump()
+        )
         return self._journal
 
-    def _write(self, event: Event) -> None:
+    def _write(self, event: file_format.Event) -> None:
         """Append an event, after any change in the items. Merely opening a session thus writes nothing."""
         log, snapshot = self.log, self._index.snapshot
         items = snapshot if snapshot.rows and snapshot != log.snapshots[-1] else None
         features = None if log.features[-1:] == [self.features] else self.features
         if items or features:
-            self._append(MovedRecord(paths=log.paths, items=items, features=features))
+            self._append(file_format.MovedRecord(paths=log.paths, items=items, features=features))
         self._append(event)
         self._screen_is_stale = True
 
-    def _append(self, event: Event) -> None:
+    def _append(self, event: file_format.Event) -> None:
         self._open_journal().append(event.model_dump())
         self.log.add(event)
 

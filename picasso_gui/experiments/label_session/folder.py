@@ -16,17 +16,16 @@ from picasso_gui.experiments.label_session.file_format import (
     is_session,
     read_logs,
 )
-from picasso_gui.experiments.label_session.items import (
-    ItemIndex,
+from picasso_gui.experiments.label_session.items import ItemIndex, parameters_of
+from picasso_gui.experiments.label_session.linkage import descriptive_names, is_distinctive, stem
+from picasso_gui.experiments.label_session.snapshots import (
     ItemMatch,
     keys_disagree,
     match_items,
     names_disagree,
-    parameters_of,
     unused_key,
+    with_keys,
 )
-from picasso_gui.experiments.label_session.linkage import descriptive_names, is_distinctive, stem
-from picasso_gui.experiments.label_session.snapshots import with_keys
 from picasso_gui.experiments.sources import catalogue_for
 from picasso_gui.files import pictures
 from picasso_gui.files.collections import KEY_SEPARATOR

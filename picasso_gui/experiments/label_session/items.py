@@ -6,6 +6,7 @@ from pathlib import Path
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.label_session import snapshots
 from picasso_gui.experiments.label_session.file_format import (
     AnswerRecord,
     FeatureInfo,
@@ -13,15 +14,6 @@ from picasso_gui.experiments.label_session.file_format import (
     Numbering,
     SessionLog,
     StoredPath,
-)
-from picasso_gui.experiments.label_session.snapshots import (
-    key_blocks,
-    keys_disagree,
-    match_items,
-    names_disagree,
-    take_snapshot,
-    version_1_keys,
-    with_keys,
 )
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.collections import Catalogue
@@ -39,23 +31,24 @@ class ItemIndex:
 
     def __init__(self, log: SessionLog, catalogue: Catalogue, parameters: LabelParameters) -> None:
         self._names, self._keys, self._numbering = catalogue.names, catalogue.keys, Numbering(log)
-        self.snapshot = take_snapshot(catalogue)
+        self.snapshot = snapshots.take_snapshot(catalogue)
         """A snapshot of today's items, with the keys that the session uses for them."""
         self.notes = self._match_items(log, catalogue, parameters) if log.snapshots != [self.snapshot] else []
         known = {key: name for each in log.snapshots for key, name in zip(each.keys, each.names, strict=True)}
         known |= {key: item.name for key, item in log.items.items()}
         self._positions = {
             key: position
-            for start, keys in (key_blocks(self._keys) if known else ())
+            for start, keys in (snapshots.key_blocks(self._keys) if known else ())
             for position, key in enumerate(keys, start)
             if key in known
         }
-        if known and (not self._positions or keys_disagree(log.header.items, self.snapshot)):
+        if known and (not self._positions or snapshots.keys_disagree(log.header.items, self.snapshot)):
             raise InputError(
                 f"None of the items of {log.path.name}, such as “{next(iter(known.values()))}”, is among "
                 "these with its picture or values. Open it with the items it was made with."
             )
-        if catalogue.has_pictures and names_disagree(log.snapshots[-1], self.snapshot, self.snapshot.keys):
+        today = self.snapshot
+        if catalogue.has_pictures and snapshots.names_disagree(log.snapshots[-1], today, today.keys):
             raise InputError(
                 f"Most of these pictures are not those that {log.path.name} knows by the same names. "
                 "Open it with the pictures it was made with."
@@ -67,12 +60,12 @@ class ItemIndex:
 
     def _match_items(self, log: SessionLog, catalogue: Catalogue, parameters: LabelParameters) -> list[str]:
         if self.snapshot.has_values and not log.snapshots[-1].has_values:
-            self._keys = version_1_keys(log.header.items, set(log.items), catalogue, parameters)
-            self.snapshot = with_keys(self.snapshot, self._keys)
+            self._keys = snapshots.version_1_keys(log.header.items, set(log.items), catalogue, parameters)
+            self.snapshot = snapshots.with_keys(self.snapshot, self._keys)
         if not self.snapshot.keys:
             return []
-        self._keys, _, notes = match_items(log.snapshots, self.snapshot)
-        self.snapshot = with_keys(self.snapshot, self._keys)
+        self._keys, _, notes = snapshots.match_items(log.snapshots, self.snapshot)
+        self.snapshot = snapshots.with_keys(self.snapshot, self._keys)
         return list(notes)
 
     def item(self, position: int) -> LoggedItem:
@@ -136,16 +129,15 @@ def parameters_to_resume(log: SessionLog, wanted: LabelParameters, named: Contai
     """
     parameters = parameters_of(log, wanted.paths())
     agrees = wanted.descriptor != "auto" and wanted.descriptor == descriptor_used(log, parameters)
-    descriptor = (
-        wanted.descriptor if "descriptor" in named or agrees else descriptor_to_resume(log, parameters)
-    )
+    is_given = "descriptor" in named or agrees
+    descriptor = wanted.descriptor if is_given else descriptor_to_resume(log, parameters)
     parameters = parameters.changed(descriptor=descriptor)
     defaults = LabelParameters(task=wanted.task)
     for name, value in wanted:
         asked = name in named or value != ("find" if name == "task" else getattr(defaults, name))
-        if asked and value != (stored := getattr(parameters, name)):
+        if asked and value != (own := getattr(parameters, name)):
             raise InputError(
-                f"{log.path.name} was begun with {name} “{stored}”, not “{value}”. Leave that out to resume it, "
+                f"{log.path.name} was begun with {name} “{own}”, not “{value}”. Leave that out to resume it, "
                 "or choose another session file."
             )
     return parameters

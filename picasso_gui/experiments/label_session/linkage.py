@@ -20,7 +20,7 @@ _MAX_SAME_NAME = 1000
 _MIN_ROWS, _MIN_CORRELATION = 6, 0.999
 """A column counts as rescaled if at least this many rows show at least this correlation."""
 _MIN_ENTROPY = 1.75
-"""Values are distinctive above this multiple of log(rows), which is the entropy of a full design grid."""
+"""Values are distinctive above this multiple of log(rows), the entropy of a full design grid."""
 _DIGITS = 6
 """The number of significant digits that a 32-bit float always keeps."""
 Links = dict[int, int]
@@ -124,7 +124,7 @@ class _ValueComparer:
 
 def _last_digit_unit(values: Floats) -> Floats:
     """Return the unit of each value's last decimal, which bounds its rounding error."""
-    # The small offset is needed because 0.01 in float32 is just below its power of ten.
+    # The offset is needed because 0.01 in float32 is just below its power of ten.
     leading = 10 ** np.floor(np.log10(np.where(values == 0, 1, np.abs(values))) + 1e-7)
     steps = np.zeros_like(values)
     for digits in reversed(range(_DIGITS)):

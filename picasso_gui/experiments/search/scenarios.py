@@ -10,8 +10,6 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.experiments.label_session.export import searches_in
-from picasso_gui.experiments.label_session.questions import search_for
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search.parameters import SearchParameters, Timeline
 from picasso_gui.experiments.search.views import MapLayout, Portrait, map_layout
@@ -295,6 +293,10 @@ def _jump_target(items: Collection, item: int, rng: np.random.Generator) -> int:
 
 def replay(session: Path, parameters: SearchParameters) -> Scenario:
     """Set up a run that replays one search of a labelling session."""
+    # These load Pillow, which would slow the opening of the Search panel.
+    from picasso_gui.experiments.label_session.export import searches_in
+    from picasso_gui.experiments.label_session.questions import search_for
+
     recorded = searches_in(session)
     settings, searches = recorded.parameters, recorded.searches
     collecting = settings.task == "collect"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,7 +27,7 @@ _TRAIL = 6
 _ENTER, _LEAVE = 0.7, 0.45
 """Hysteresis against flicker: the view enters a subspace at the first probability and leaves at the second.
 """
-_MAX_TOP_ITEMS, _MIN_TOP_PROBABILITY = 30, 0.01
+_MAX_TOP_ITEMS, _TOP_ABOVE = 30, 0.01
 """At most this many items, of at least this probability, are drawn larger."""
 
 
@@ -87,7 +87,7 @@ class Belief:
         return np.asarray(self.mean + math.sqrt(-2 * math.log(1 - mass)) * circle @ self.root)
 
 
-def belief_of(localiser: Localiser, pair: tuple[int, ...] | None) -> Belief:
+def _particle_belief(localiser: Localiser, pair: tuple[int, ...] | None) -> Belief:
     """Summarise the particles. `pair` is the last question, and must lie in the localiser's subspace."""
     points = _in_plane(localiser.particles.points)
     mean = points.mean(axis=0, dtype=float)
@@ -101,7 +101,7 @@ def belief_of(localiser: Localiser, pair: tuple[int, ...] | None) -> Belief:
     return Belief(mean, _root(np.cov(points.T)), _sorted_subsample(points), bisector)
 
 
-def weighted_belief(points: Floats, weights: Floats) -> Belief:
+def _weighted_belief(points: Floats, weights: Floats) -> Belief:
     """Summarise items in a plane by their posterior-weighted mean and covariance."""
     weights = weights / weights.sum(dtype=float)
     mean = weights @ points
@@ -114,7 +114,7 @@ def _root(covariance: Floats) -> Floats:
     return np.asarray(axes * np.sqrt(variances.clip(0)) @ axes.T)
 
 
-def shades_of(posterior: Floats) -> Ints:
+def _shades(posterior: Floats) -> Ints:
     """Give the most probable items the level SHADES − 1, and one less for each factor of 4 below them."""
     floors = posterior.max() / 4.0 ** np.arange(1, SHADES)
     return np.asarray(np.sum([posterior > floor for floor in floors], axis=0, dtype=np.uint8))
@@ -287,9 +287,11 @@ class SearchViewer:
             shown, chosen = search.history[-1] if self._beliefs else ((), None)
             pair = (shown[chosen], shown[1 - chosen]) if chosen is not None and len(shown) == 2 else None
             inside = pair and (self._items.group_index[list(pair)] == selector.choice).all()
-            self._beliefs.append((len(search.history), belief_of(phases.localiser, pair if inside else None)))
+            self._beliefs.append(
+                (len(search.history), _particle_belief(phases.localiser, pair if inside else None))
+            )
         scores = selector.scores.copy() if isinstance(selector, DistilledSelector) else None
-        return self._frame(search, selector.candidates, trail_step=4, scores=scores)
+        return replace(self._frame(search, selector.candidates, trail_step=4), scores=scores)
 
     def _joint_frame(self, search: Search) -> SearchFrame:
         groups, posterior = search.subspace_posterior, search.item_posterior
@@ -297,28 +299,15 @@ class SearchViewer:
             self._subspace, self._beliefs = int(groups.argmax()) if groups.max() >= _ENTER else None, []
         if self._subspace is not None:
             members = self._items.members[self._subspace]
-            belief = weighted_belief(self._layout.flat[members], posterior[members])
+            belief = _weighted_belief(self._layout.flat[members], posterior[members])
             self._beliefs.append((len(search.history), belief))
         credible, fit = search.credible_set(0.9), search.fit
-        leaders = [int(item) for item in credible[:_MAX_TOP_ITEMS] if posterior[item] >= _MIN_TOP_PROBABILITY]
-        joint = JointState(
-            shades_of(posterior),
-            {item: float(posterior[item]) for item in leaders},
-            len(credible),
-            fit.description,
-            fit.no_better_than_chance,
-            search.normalised,
-        )
-        return self._frame(search, np.ones(len(groups), bool), trail_step=2, joint=joint)
+        top = {k: float(posterior[k]) for k in credible[:_MAX_TOP_ITEMS] if posterior[k] >= _TOP_ABOVE}
+        shades, guessing = _shades(posterior), fit.no_better_than_chance
+        joint = JointState(shades, top, len(credible), fit.description, guessing, search.normalised)
+        return replace(self._frame(search, np.ones(len(groups), bool), trail_step=2), joint=joint)
 
-    def _frame(
-        self,
-        search: Search,
-        candidates: Bools,
-        trail_step: int,
-        scores: Floats | None = None,
-        joint: JointState | None = None,
-    ) -> SearchFrame:
+    def _frame(self, search: Search, candidates: Bools, trail_step: int) -> SearchFrame:
         shown, chosen = search.history[-1] if search.history else ((), None)
         beliefs = self._beliefs
         return SearchFrame(
@@ -334,6 +323,4 @@ class SearchViewer:
             trail=tuple(belief for _, belief in beliefs[:-1:trail_step][-_TRAIL:]),
             best=search.best()[0],
             localising_answers=max(len(beliefs) - 1, 0),
-            scores=scores,
-            joint=joint,
         )
