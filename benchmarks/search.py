@@ -67,7 +67,7 @@ class RestartedChains(ParticleFilter):
 
 
 def localise(runs, criterion="mcmv", posterior=ParticleFilter):
-    """Run the MCMV paper's experiment. Return squared errors after 40 answers, 90% coverage, ms per question."""
+    """Run the MCMV paper's experiment. Return final squared errors, 90% coverage and ms per question."""
     errors, covered, seconds = [], [], 0
     for seed in range(runs):
         rng = np.random.default_rng(seed)

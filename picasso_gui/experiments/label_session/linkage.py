@@ -28,7 +28,7 @@ Links = dict[int, int]
 
 
 class TableRows(NamedTuple):
-    """The rows of one table. `names` are empty unless both tables have them; `values` are the first columns."""
+    """The rows of one table: names (empty unless both tables have them), checksums and first columns."""
 
     names: Sequence[str]
     checksums: Sequence[int]
