@@ -99,18 +99,14 @@ def test_a_file_in_the_way_of_any_output_is_refused_before_the_run(
         file.unlink()
 
 
-def test_sweeps_share_a_folder_and_can_be_run_again_from_the_preset_there(tmp_path, monkeypatch, capsys):
-    # Drawing is slow, and tests/gui/panels/sweep checks the pictures.
-    monkeypatch.setattr(
-        "picasso_gui.gui.panels.sweep.chart.picture_bytes", lambda *given: repr(given).encode()
-    )
-
+def test_sweeps_share_a_folder_and_can_be_run_again_from_the_preset_there(tmp_path, qapp, capsys):
     def sweep(preset, trials):
         return main(["sweep", str(preset), "--trials", str(trials), "--workers", "1", "--out", str(out)])
 
     out = tmp_path / "out"
+    small = SweepParameters(base={"n": 20, "compare": False}, x={"name": "pi0", "values": [0.8, 0.9]})
     for name in "ab":
-        save_preset(tmp_path / f"{name}.json", "sweep", SweepParameters(base={"n": 20, "compare": False}))
+        save_preset(tmp_path / f"{name}.json", "sweep", small)
         assert sweep(tmp_path / f"{name}.json", 1) == 0
     first = contents(out)
     assert len(list(out.glob("[ab].*"))) == 8

@@ -51,7 +51,7 @@ def test_a_dropped_table_is_previewed_and_then_played(qapp, walk, user, tmp_path
     (path := tmp_path / "mine.walk.csv").write_text("day,metres\n1,2\n2,-5\n3,1\n")
     user.go_to("ppm")
     drop(user.window, path)
-    user.wait(lambda: user.page.name == "walk")
+    user.wait(lambda: user.page and user.page.name == "walk")
     sheet = user.sheet()
     assert sheet.preview.roles == ["stride", "unused"] and not user.page.frame
     sheet.grid.selectColumn(1)
