@@ -8,7 +8,7 @@ import numpy as np
 
 from picasso_gui.experiments.base import Experiment, Frame, PathInfo, PathRule, fingerprint
 from picasso_gui.experiments.dixon.parameters import DixonParameters
-from picasso_gui.experiments.dixon.study import Slice, State, Study, study_of
+from picasso_gui.experiments.dixon.study import DixonStudy, PackedChoice, SliceResult, study_of
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.files.scans import SUFFIXES, holds_scan, map_files, scan_files
 from picasso_gui.files.scans.nifti_series import is_nifti
@@ -24,8 +24,8 @@ _MAX_FILES_TRIED = 5
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DixonFrame(Frame):
-    study: Study
-    state: State
+    study: DixonStudy
+    state: PackedChoice
     trend: tuple[float, ...]
     """For each frame so far, the fraction swapped or, with no ground truth, that takes candidate 2."""
     parameters: DixonParameters
@@ -49,7 +49,7 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
     study = study_of(parameters.changed(edits=(), export_as="nifti"), version, reverse)
     trend = list[float]()
 
-    def frame(title: str, state: State, stop: Stop | None = None, is_last: bool = False) -> DixonFrame:
+    def frame(title: str, state: PackedChoice, stop: Stop | None = None, is_last: bool = False) -> DixonFrame:
         trend.append(state.fatty if state.swapped is None else state.swapped)
         verdict = "takes candidate 2" if state.swapped is None else "is swapped"
         if reverse:
@@ -116,7 +116,7 @@ _MAX_SEARCH_SIDE = 128
 """`boundary_voxel` subsamples a larger slice to about this many voxels along each side."""
 
 
-def boundary_voxel(shown: Slice) -> tuple[int, int]:
+def boundary_voxel(shown: SliceResult) -> tuple[int, int]:
     """Find a bright voxel between water and fat, where taking candidate 1 everywhere makes the phase jump."""
     stride = max(shown.tissue.shape) // _MAX_SEARCH_SIDE + 1
     candidates, light = shown.candidates[::stride, ::stride], shown.light[::stride, ::stride]
@@ -127,7 +127,7 @@ def boundary_voxel(shown: Slice) -> tuple[int, int]:
     return int(x) * stride, int(y) * stride
 
 
-def explain_voxel(study: Study, shown: Slice, voxel: tuple[int, int, int]) -> Explanation:
+def explain_voxel(study: DixonStudy, shown: SliceResult, voxel: tuple[int, int, int]) -> Explanation:
     """Work out both candidates' smoothness cost (Zhang et al., 2017) over the eight in-plane neighbours."""
     x, y, _ = voxel
     if not shown.tissue[x, y]:

@@ -13,7 +13,7 @@ from picasso_gui.ppm.dixon import Method
 _PAIR_HELP = "Name an echo, counted from 1, to use only two. The other is then echo 1 or 2, unless named."
 
 
-class Edit(BaseModel):
+class DixonEdit(BaseModel):
     """Flip the region around `voxel`, swap all, or reverse the precession and start from its solution."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -114,7 +114,7 @@ class DixonParameters(Parameters):
         names={"nifti": "NIfTI", "npz": "NumPy .npz"},
         group="Export",
     )
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[DixonEdit, ...] = ()
 
     edits_depend_on = (
         "data", "method", "first_echo", "second_echo", "unevenness", "noise", "echo_times", "field_strength",

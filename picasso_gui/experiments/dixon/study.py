@@ -12,7 +12,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import dixon_phantom
-from picasso_gui.experiments.dixon.parameters import DixonParameters, Edit
+from picasso_gui.experiments.dixon.parameters import DixonEdit, DixonParameters
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
 from picasso_gui.files.scans.scan import RawScan, Scan, ScanError, complete_scan
@@ -30,7 +30,7 @@ _CLEAR_MARGIN = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class PackedChoice:
     """A choice of candidates, at one bit a voxel."""
 
     bits: Pixels
@@ -42,15 +42,15 @@ class State:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    state: State
+class ShownStep:
+    state: PackedChoice
     number: int
     regions: int
     stop: Stop | None
 
 
 @dataclass(frozen=True, eq=False)
-class Slice:
+class SliceResult:
     candidates: Complexes
     tissue: Bools
     light: Floats
@@ -66,7 +66,7 @@ class Slice:
     """Zero unless the slice is judged."""
 
 
-class Study:
+class DixonStudy:
     def __init__(self, scan: Scan, truth: Floats | None, method: Method, problem: DixonProblem) -> None:
         self.scan, self.truth, self.method = scan, truth, method
         self.shape = scan.images.shape[:3]
@@ -76,21 +76,21 @@ class Study:
         magnitude = self.problem.magnitude[::2, ::2]
         self.brightest = float(np.percentile(magnitude, 99.5) or magnitude.max() or 1)
         self.start = self._state(np.zeros(self.shape, bool))
-        self._edited: list[tuple[Edit, State]] = []
+        self._edited: list[tuple[DixonEdit, PackedChoice]] = []
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[ShownStep]:
         """Some of the solver's, ending with its last. Most are early ones, where the choice changes most."""
         taken = list(self.problem.settle(self.method))
         count = min(len(taken), _MOST_STEPS_SHOWN)
         skipped = np.geomspace(len(taken) - count + 1, 1, count)[::-1].round().astype(int) - 1
         shown = (np.arange(count) + skipped).tolist()
         return [
-            Step(self._state(taken[k].choice()), k + 1, taken[k].regions, taken[k].stop)
+            ShownStep(self._state(taken[k].choice()), k + 1, taken[k].regions, taken[k].stop)
             for k in progress.track("Preparing pictures", shown)
         ]
 
-    def after(self, edits: tuple[Edit, ...]) -> list[State]:
+    def after(self, edits: tuple[DixonEdit, ...]) -> list[PackedChoice]:
         """The state after each flip or swap. Those of the last call are kept, so only a new edit costs."""
         for place, edit in enumerate(progress.track("Applying your edits", edits)):
             if place >= len(self._edited) or self._edited[place][0] != edit:
@@ -98,7 +98,7 @@ class Study:
                 self._edited.append((edit, self._state(self._apply(edit))))
         return [state for _, state in self._edited[: len(edits)]]
 
-    def doubtful_share(self, state: State) -> float:
+    def doubtful_share(self, state: PackedChoice) -> float:
         """Of a large scan, from some evenly spread slices, since every edit waits for it."""
         doubtful = total = 0.0
         stride = -(-self.shape[2] // _MOST_SLICES_JUDGED)
@@ -109,12 +109,12 @@ class Study:
             total += float(signal.sum(dtype=float))
         return doubtful / (total or 1)
 
-    def choice(self, state: State, slices: slice = slice(None)) -> Bools:
+    def choice(self, state: PackedChoice, slices: slice = slice(None)) -> Bools:
         rows, columns, _ = self.shape
         flat = np.unpackbits(state.bits[slices], axis=1, count=rows * columns).view(bool)
         return np.ascontiguousarray(np.moveaxis(flat.reshape(-1, rows, columns), 0, -1))
 
-    def slice_of(self, state: State, z: int, *, is_judged: bool = False) -> Slice:
+    def slice_of(self, state: PackedChoice, z: int, *, is_judged: bool = False) -> SliceResult:
         """Slices are separated one at a time, when shown, so that a frame need hold no more than its bits."""
         choice, tissue = self.choice(state, slice(z, z + 1))[..., 0], self.problem.tissue[:, :, z]
         fit = self.problem.fit_slice(choice, z)
@@ -124,7 +124,7 @@ class Study:
         confidence = (
             self.problem.slice_confidence(choice, fraction, z) if is_judged else np.zeros_like(fraction)
         )
-        return Slice(
+        return SliceResult(
             self._candidates[:, :, z],
             tissue,
             light,
@@ -138,7 +138,7 @@ class Study:
             confidence,
         )
 
-    def _apply(self, edit: Edit) -> Bools:
+    def _apply(self, edit: DixonEdit) -> Bools:
         states = [self.steps[-1].state, *(state for _, state in self._edited)]
         choice = self.choice(states[-1])
         if edit.action == "swap":
@@ -152,13 +152,13 @@ class Study:
                 return earlier
         return choice ^ self.problem.region_at(choice, edit.voxel)
 
-    def _state(self, choice: Bools) -> State:
+    def _state(self, choice: Bools) -> PackedChoice:
         tissue, swapped = self.problem.tissue, None
         if self.truth is not None:
             wrong = _swapped(self.problem.separate(choice).fat_fraction, self.truth)
             swapped = float(wrong.sum() / _is_clear(self.truth).sum())
         bits = np.packbits(np.moveaxis(choice, -1, 0).reshape(self.shape[2], -1), axis=1)
-        return State(
+        return PackedChoice(
             bits, float(np.count_nonzero(choice & tissue) / (np.count_nonzero(tissue) or 1)), swapped
         )
 
@@ -172,7 +172,7 @@ def _swapped(fraction: Floats, truth: Floats) -> Bools:
 
 
 @lru_cache(maxsize=2)
-def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Study:
+def study_of(parameters: DixonParameters, version: object, reverse: bool) -> DixonStudy:
     """Two are kept, so that going back to the other method or precession solves nothing again."""
     try:
         scan, truth = _input(parameters, version)
@@ -203,7 +203,7 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Stu
         is_stated=scan.precession != "auto",
         may_refuse=truth is None and parameters.method == "best",
     )
-    return Study(replace(scan, notes=(*problem.notes, *scan.notes)), truth, parameters.method, problem)
+    return DixonStudy(replace(scan, notes=(*problem.notes, *scan.notes)), truth, parameters.method, problem)
 
 
 def _with_pair(scan: Scan, pair: tuple[int, int], *, is_noted: bool) -> Scan:

@@ -11,7 +11,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Experiment, Frame, PathInfo, PathRule, fingerprint
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
-from picasso_gui.experiments.shapes.answers import Problem, Solution, applicable
+from picasso_gui.experiments.shapes.answers import ShapesProblem, ShapesSolution, applicable_answers
 from picasso_gui.experiments.shapes.inputs import ShapesParameters as ShapesParameters
 from picasso_gui.experiments.shapes.inputs import load_input
 from picasso_gui.experiments.shapes.journal import is_shapes_journal, journal_values
@@ -50,7 +50,7 @@ class ShapesFrame(Frame):
     trend: tuple[float, ...]
     """For each frame so far, the fraction within 10° or, with no ground truth, the mean confidence."""
     parameters: ShapesParameters
-    solution: Solution | None
+    solution: ShapesSolution | None
     """The final result. None in the first frame, which shows the input."""
     estimate: ShapeEstimate | None = None
     """The iterate that is shown."""
@@ -73,7 +73,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
         title: str,
         rotations: Floats,
         estimate: ShapeEstimate | None,
-        solution: Solution | None,
+        solution: ShapesSolution | None,
         stop: Stop | None,
     ) -> ShapesFrame:
         confidence = estimate.confidence if estimate else np.zeros(n)
@@ -98,7 +98,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
     state = "turned at random" if parameters.knows_truth else "as they are in the files"
     yield frame(f"{n:,} shapes, {state}", start, None, None, None)
     problem = _problem(without_edits, version)
-    answers, notes = applicable(parameters.edits, problem)
+    answers, notes = applicable_answers(parameters.edits, problem)
     solution = problem.solved(answers)
     solution = replace(solution, notes=solution.notes + notes)
     # Generated chairs need no warnings, because their true errors are shown.
@@ -121,7 +121,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
 
 @lru_cache(maxsize=2)
 @one_blas_thread()  # On a busy machine, threads wait for each other in each of many small products.
-def _problem(parameters: ShapesParameters, version: object) -> Problem:
+def _problem(parameters: ShapesParameters, version: object) -> ShapesProblem:
     """Cached, so that a new answer does not score all pairs again. The second entry is for a race."""
     scenery, start = load_input(parameters, version)
     # The scenery has already rotated a named up axis onto z.
@@ -130,7 +130,7 @@ def _problem(parameters: ShapesParameters, version: object) -> Problem:
     solver = ShapeSolver(
         clouds, up, mirrors=parameters.mirrors, method=parameters.method, seed=parameters.seed
     )
-    return Problem(scenery, start, solver, scrambled=parameters.knows_truth)
+    return ShapesProblem(scenery, start, solver, scrambled=parameters.knows_truth)
 
 
 def _visible_steps(solver: ShapeSolver) -> Iterator[ShapeEstimate]:

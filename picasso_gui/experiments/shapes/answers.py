@@ -50,7 +50,7 @@ def _require_rotation(entries: tuple[float, ...]) -> tuple[float, ...]:
 Entries = Annotated[tuple[float, ...], AfterValidator(_require_rotation)]
 
 
-class Answer(BaseModel):
+class ShapeAnswer(BaseModel):
     """The file of `shape` after `rotation` agrees with each file in `like` after its own."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
@@ -79,16 +79,16 @@ class Answer(BaseModel):
         return self
 
 
-Answers = tuple[Answer, ...]
-AFRESH = Answer(event="afresh")
+Answers = tuple[ShapeAnswer, ...]
+RESTART = ShapeAnswer(event="afresh")
 
 
-def as_said(answers: Answers) -> Answers:
+def without_digests(answers: Answers) -> Answers:
     """For comparing answers, of which some may have been given their digests later."""
     return tuple(answer.model_copy(update={"digests": {}, "newer": False}) for answer in answers)
 
 
-def in_force(answers: Answers) -> Answers:
+def active_answers(answers: Answers) -> Answers:
     """Those since the last fresh start."""
     starts = [place + 1 for place, answer in enumerate(answers) if answer.event == "afresh"]
     return answers[max(starts, default=0) :]
@@ -96,7 +96,7 @@ def in_force(answers: Answers) -> Answers:
 
 def latest(answers: Answers) -> Answers:
     """The last word on each shape, and on the front, oldest first."""
-    said = [answer for answer in in_force(answers) if answer.event != "skip"]
+    said = [answer for answer in active_answers(answers) if answer.event != "skip"]
     last = {answer.shape: place for place, answer in enumerate(said)}
     return tuple(said[place] for place in sorted(last.values()))
 
@@ -104,7 +104,7 @@ def latest(answers: Answers) -> Answers:
 _WITNESSES = 5
 
 
-class Problem:
+class ShapesProblem:
     """A scored set, and its alignment before any answer."""
 
     def __init__(self, scenery: Scenery, start: Floats, solver: ShapeSolver, *, scrambled: bool) -> None:
@@ -126,7 +126,7 @@ class Problem:
             return self.solver.model
         return AXIS_NAMES[2 - int((self.unaided.up @ self.scenery.basis).argmax())]
 
-    def solved(self, answers: Answers) -> "Solution":
+    def solved(self, answers: Answers) -> "ShapesSolution":
         heading, trusted, unused = self.heading, list[Agreement | Turn](), 0
         for answer in latest(answers):
             rotation = self._rotation_of(answer)
@@ -143,14 +143,14 @@ class Problem:
             f"Answers left out, as they name missing shapes or need mirrors or another up axis: {unused:,}."
         )
         used = len(latest(answers)) - unused
-        return Solution(self, self.solver.solve(trusted), heading, used, (note,) if unused else ())
+        return ShapesSolution(self, self.solver.solve(trusted), heading, used, (note,) if unused else ())
 
     def _allows(self, rotation: Floats) -> bool:
         return bool(
             (self.may_tip or rotation[2, 2] > 0.999) and (self.solver.mirrors or np.linalg.det(rotation) > 0)
         )
 
-    def _rotation_of(self, answer: Answer) -> Floats | None:
+    def _rotation_of(self, answer: ShapeAnswer) -> Floats | None:
         """The answer in the solver's axes, or None if the shapes that it needs are gone."""
         like = {
             self.numbers[name]: self._of_cloud(name, entries)
@@ -171,10 +171,10 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class ShapesSolution:
     """The alignment after the answers. Its methods take and give rotations from the scenery to the view."""
 
-    problem: Problem
+    problem: ShapesProblem
     estimate: ShapeEstimate
     heading: Floats
     used: int
@@ -186,18 +186,20 @@ class Solution:
         rotations: Floats = self.heading @ self.estimate.rotations @ self.problem.start
         return rotations
 
-    def turn(self, number: int, rotation: Floats) -> Answer:
+    def turn(self, number: int, rotation: Floats) -> ShapeAnswer:
         name, like = self.problem.scenery.names[number], self._witnesses(self.heading)
-        return Answer(event="turn", shape=name, rotation=self._entries(rotation), like=like)
+        return ShapeAnswer(event="turn", shape=name, rotation=self._entries(rotation), like=like)
 
-    def front(self, change: Floats) -> Answer:
+    def front(self, change: Floats) -> ShapeAnswer:
         """That the whole set should be rotated by `change`."""
-        return Answer(event="front", like=self._witnesses(change @ self.heading))
+        return ShapeAnswer(event="front", like=self._witnesses(change @ self.heading))
 
-    def agree(self, first: int, second: int, rotations: Floats) -> Answer:
+    def agree(self, first: int, second: int, rotations: Floats) -> ShapeAnswer:
         names = self.problem.scenery.names
         like = {names[first]: self._entries(rotations[0])}
-        return Answer(event="agree", shape=names[second], rotation=self._entries(rotations[1]), like=like)
+        return ShapeAnswer(
+            event="agree", shape=names[second], rotation=self._entries(rotations[1]), like=like
+        )
 
     def angle(self, rotations: Floats) -> float:
         """Of two shapes: how much further the second is turned from its file than the first, in degrees."""
@@ -233,11 +235,11 @@ def digests_of(names: Iterable[str], scenery: Scenery) -> dict[str, str]:
     return {name: _digest(shapes[name]) for name in names if name in shapes and shapes[name].path}
 
 
-def identified(answer: Answer, scenery: Scenery) -> Answer:
+def add_digests(answer: ShapeAnswer, scenery: Scenery) -> ShapeAnswer:
     return answer.model_copy(update={"digests": digests_of(answer.names, scenery)})
 
 
-def applicable(answers: Answers, problem: Problem) -> tuple[Answers, tuple[str, ...]]:
+def applicable_answers(answers: Answers, problem: ShapesProblem) -> tuple[Answers, tuple[str, ...]]:
     """The answers that count, under the shapes' present names, and notes on those that are in doubt."""
     scenery, answers = problem.scenery, latest(answers)
     digests = digests_of(scenery.names, scenery) if answers else {}
@@ -272,7 +274,7 @@ def _digest(shape: Shape) -> str:
     return hashlib.sha256(some.tobytes()).hexdigest()[:12]
 
 
-def _were_aligned_since(answer: Answer, problem: Problem) -> bool:
+def _were_aligned_since(answer: ShapeAnswer, problem: ShapesProblem) -> bool:
     """Whether the files stand as aligned copies would. This shows those replaced before they had digests."""
     if not (names := [name for name in answer.like if name in problem.numbers and name != answer.shape]):
         return False
@@ -291,7 +293,7 @@ def _were_aligned_since(answer: Answer, problem: Problem) -> bool:
     return bool(left < _AGREEING_DEGREES < whole / 2)
 
 
-def _unaided(names: list[str], problem: Problem) -> Floats:
+def _unaided(names: list[str], problem: ShapesProblem) -> Floats:
     """How the solver alone turns these files."""
     numbers = [problem.numbers[name] for name in names]
     rotations: Floats = problem.unaided.rotations[numbers] @ problem.start[numbers] @ problem.scenery.basis

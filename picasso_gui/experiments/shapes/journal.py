@@ -13,7 +13,14 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.shapes.answers import AFRESH, Answer, Answers, as_said, digests_of, in_force
+from picasso_gui.experiments.shapes.answers import (
+    RESTART,
+    Answers,
+    ShapeAnswer,
+    active_answers,
+    digests_of,
+    without_digests,
+)
 from picasso_gui.experiments.shapes.inputs import ShapesParameters, scenery_in
 from picasso_gui.files import journal
 from picasso_gui.files.journal import Contents, Format, Journal, Record
@@ -22,7 +29,7 @@ FORMAT = Format("picasso-gui shape alignment", 3)
 _OPTIONS = ("up", "mirrors")
 
 
-class Saved(NamedTuple):
+class SavedAnswers(NamedTuple):
     answers: Answers = ()
     options: Mapping[str, object] = {}
     """The `up` and `mirrors` under which the last answer was given."""
@@ -49,11 +56,11 @@ def journal_path(data: Path) -> Path:
     return user_data_path("picasso-gui", appauthor=False) / "shapes" / name
 
 
-def continued(saved: Answers, wanted: Answers) -> Answers:
+def extend_history(saved: Answers, wanted: Answers) -> Answers:
     """`wanted` in force, as a sequel to `saved`: a preset sets saved answers aside, and undo reaches them."""
-    if as_said(in_force(saved)) == as_said(in_force(wanted)):
+    if without_digests(active_answers(saved)) == without_digests(active_answers(wanted)):
         return saved
-    return (*saved, *[AFRESH] * bool(in_force(saved)), *in_force(wanted))
+    return (*saved, *[RESTART] * bool(active_answers(saved)), *active_answers(wanted))
 
 
 class AnswerFile:
@@ -65,10 +72,10 @@ class AnswerFile:
         """The records that this has read or written. Any other is another window's."""
         self._last: tuple[Answers, str, bool] | None = None
 
-    def read(self) -> Saved:
+    def read(self) -> SavedAnswers:
         self.restore()
         if journal.is_vacant(self.path, FORMAT):
-            return Saved()
+            return SavedAnswers()
         contents = journal.read_journal(self.path, FORMAT)
         saved = _replayed(contents, self.path)
         self._seen.update(_lines(contents))
@@ -116,7 +123,7 @@ class AnswerFile:
 
     def _records(self, contents: Contents, answers: Answers, up: str, mirrors: bool) -> Iterator[Record]:
         on_disk = _replayed(contents, self.path).answers
-        before, after = as_said(on_disk), as_said(answers)
+        before, after = without_digests(on_disk), without_digests(answers)
         kept = next(count for count in range(len(before), -1, -1) if before[:count] == after[:count])
         yield from [{"event": "undo"}] * (len(before) - kept)
         yield from (
@@ -152,7 +159,7 @@ def _first_named(contents: Contents) -> dict[str, float]:
     return times
 
 
-def _lacks_digests(answer: Answer) -> bool:
+def _lacks_digests(answer: ShapeAnswer) -> bool:
     return bool(answer.names) and not answer.digests
 
 
@@ -164,8 +171,8 @@ def _lines(contents: Contents) -> Iterator[str]:
     return (_line(record) for _, record in contents.records if record.get("event") != "torn")
 
 
-def _replayed(contents: Contents, path: Path) -> Saved:
-    answers: list[Answer] = []
+def _replayed(contents: Contents, path: Path) -> SavedAnswers:
+    answers: list[ShapeAnswer] = []
     options: dict[str, object] = {}
     for number, record in contents.records:
         try:
@@ -174,16 +181,18 @@ def _replayed(contents: Contents, path: Path) -> Saved:
             elif record.get("event") == "identify":
                 answers = [_with_digests(answer, record) for answer in answers]
             elif record.get("event") != "torn":
-                answers.append(Answer(**{key: record[key] for key in record.keys() & Answer.model_fields}))
+                answers.append(
+                    ShapeAnswer(**{key: record[key] for key in record.keys() & ShapeAnswer.model_fields})
+                )
                 said = ShapesParameters.upgrade_from_v1(record)
                 options |= {name: said[name] for name in _OPTIONS if name in said}
         except ValidationError:
             raise InputError(f"Line {number} of {path} is not an answer. Mend or delete it.") from None
-    return Saved(tuple(answers), options)
+    return SavedAnswers(tuple(answers), options)
 
 
-def _with_digests(answer: Answer, record: Record) -> Answer:
+def _with_digests(answer: ShapeAnswer, record: Record) -> ShapeAnswer:
     if not _lacks_digests(answer):
         return answer
     is_newer = isinstance(newer := record.get("newer"), list) and any(name in newer for name in answer.names)
-    return Answer.model_validate(dict(answer) | {"digests": record.get("digests"), "newer": is_newer})
+    return ShapeAnswer.model_validate(dict(answer) | {"digests": record.get("digests"), "newer": is_newer})

@@ -8,13 +8,17 @@ from scipy.io import loadmat
 from picasso_gui.cli import main
 from picasso_gui.experiments import dixon_phantom
 from picasso_gui.experiments.dixon import frames
-from picasso_gui.experiments.dixon.parameters import DixonParameters, Edit
+from picasso_gui.experiments.dixon.parameters import DixonEdit, DixonParameters
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.ppm.dixon import DixonProblem
 from tests.paths import RELEASED
 
-SWAP, REVERSE, ARM = Edit(action="swap"), Edit(action="reverse"), Edit(action="flip", voxel=(82, 17, 4))
+SWAP, REVERSE, ARM = (
+    DixonEdit(action="swap"),
+    DixonEdit(action="reverse"),
+    DixonEdit(action="flip", voxel=(82, 17, 4)),
+)
 
 
 def result(**values):
@@ -40,7 +44,7 @@ def test_a_second_click_flips_the_same_region_back(data):
     scan = data / "dixon/ismrm2012_17_shoulder.mat"
     solved = result(data=scan).state.bits
     for voxel in ((6, 29, 2), (50, 50, 2), (30, 80, 2)):
-        click = Edit(action="flip", voxel=voxel)
+        click = DixonEdit(action="flip", voxel=voxel)
         np.testing.assert_array_equal(result(data=scan, edits=[click, click]).state.bits, solved)
 
 

@@ -15,19 +15,24 @@ from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.results import run_to_end, write_results
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
-from picasso_gui.experiments.shapes.answers import AFRESH, Answer, in_force
-from picasso_gui.experiments.shapes.journal import AnswerFile, continued, is_shapes_journal, journal_values
+from picasso_gui.experiments.shapes.answers import RESTART, ShapeAnswer, active_answers
+from picasso_gui.experiments.shapes.journal import (
+    AnswerFile,
+    extend_history,
+    is_shapes_journal,
+    journal_values,
+)
 from picasso_gui.experiments.shapes.questions import (
     front_question,
-    mirrored,
+    mirror_sideways,
     pair_question,
-    tipped,
+    tip_over,
     up_question,
 )
 from picasso_gui.ppm.shapes.shape import AXES, degrees_apart
 
 Y_UP = np.eye(3)[[1, 2, 0]]
-A, B, C = (Answer(event="skip", shape=name) for name in "abc")
+A, B, C = (ShapeAnswer(event="skip", shape=name) for name in "abc")
 
 
 def result(**values):
@@ -111,8 +116,8 @@ def test_a_pair_is_asked_once_and_ends_up_as_chosen():
 
 
 def test_tipping_keeps_an_axis_of_the_file_up():
-    assert np.allclose(np.sort(np.abs(tipped(turn(0.5)[None])[0, 2])), [0, 0, 1])
-    assert tipped(turn(0.5)[None])[0, 2, 2] == pytest.approx(0)
+    assert np.allclose(np.sort(np.abs(tip_over(turn(0.5)[None])[0, 2])), [0, 0, 1])
+    assert tip_over(turn(0.5)[None])[0, 2, 2] == pytest.approx(0)
 
 
 def test_the_command_repeats_answers_and_writes_copies_of_the_originals(folder, tmp_path):
@@ -164,9 +169,9 @@ def test_a_second_window_undoes_nothing_and_a_bad_line_is_named(folder):
 
 
 def test_a_preset_sets_saved_answers_aside_without_losing_them():
-    assert continued((A, B), (C,)) == (A, B, AFRESH, C)
-    assert in_force(continued((A, B), ())) == ()
-    assert continued((A, AFRESH, B), (B,)) == (A, AFRESH, B)
+    assert extend_history((A, B), (C,)) == (A, B, RESTART, C)
+    assert active_answers(extend_history((A, B), ())) == ()
+    assert extend_history((A, RESTART, B), (B,)) == (A, RESTART, B)
 
 
 def test_an_old_journal_with_up_unknown_means_mixed_axes_until_a_new_answer_says_otherwise(folder):
@@ -181,7 +186,7 @@ def test_an_old_journal_with_up_unknown_means_mixed_axes_until_a_new_answer_says
 
 def test_a_change_of_side_is_exported_and_needs_mirrors(folder):
     first = result(data=folder, mirrors=True)
-    edits = [first.solution.turn(3, mirrored(first.rotations[3]))]
+    edits = [first.solution.turn(3, mirror_sideways(first.rotations[3]))]
     rotations = exported(result(data=folder, mirrors=True, edits=edits))
     assert [name for name, each in rotations.items() if np.linalg.det(each) < 0] == [first.scenery.names[3]]
     assert "need mirrors" in result(data=folder, edits=edits).notes[0]

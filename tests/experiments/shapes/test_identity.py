@@ -13,12 +13,12 @@ from benchmarks.shapes import turn
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.results import run_to_end
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
-from picasso_gui.experiments.shapes.answers import Answer, identified
+from picasso_gui.experiments.shapes.answers import ShapeAnswer, add_digests
 from picasso_gui.experiments.shapes.journal import AnswerFile, journal_path
 from picasso_gui.ppm.shapes.shape import degrees_apart
 from tests.paths import RELEASED
 
-A, B, C = (Answer(event="skip", shape=name) for name in "abc")
+A, B, C = (ShapeAnswer(event="skip", shape=name) for name in "abc")
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def old_journal(folder):
 @pytest.mark.parametrize("names", [["c3"], [f"c{number}" for number in range(1, 9)]])
 def test_an_aligned_copy_is_not_turned_again(folder, names):
     first = result(folder)
-    edits = [identified(first.solution.turn(2, turn(1) @ first.rotations[2]), first.scenery)]
+    edits = [add_digests(first.solution.turn(2, turn(1) @ first.rotations[2]), first.scenery)]
     replace_by_aligned(result(folder, edits), names)
     again = result(folder, edits)
     assert np.allclose(again.rotations, result(folder).rotations)
@@ -59,7 +59,7 @@ def test_an_aligned_copy_is_not_turned_again(folder, names):
 
 def test_an_answer_follows_its_file_to_another_name(folder):
     first = result(folder)
-    edits = [identified(first.solution.turn(2, turn(1) @ first.rotations[2]), first.scenery)]
+    edits = [add_digests(first.solution.turn(2, turn(1) @ first.rotations[2]), first.scenery)]
     for old, new in (("c3", "spare"), ("c7", "c3"), ("spare", "c7")):
         (folder / f"{old}.off").rename(folder / f"{new}.off")
     after = result(folder, edits)

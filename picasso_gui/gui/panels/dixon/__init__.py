@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QPushButton
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.dixon import PURPOSE, DixonFrame, boundary_voxel, explain_voxel
-from picasso_gui.experiments.dixon.parameters import Edit
-from picasso_gui.experiments.dixon.study import Slice
+from picasso_gui.experiments.dixon.parameters import DixonEdit
+from picasso_gui.experiments.dixon.study import SliceResult
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
@@ -57,7 +57,7 @@ class DixonPanel(Panel[DixonFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         self.frame: DixonFrame | None = None
-        self.shown: Slice | None = None
+        self.shown: SliceResult | None = None
         self._voxels = np.empty((0, 0, 2), int)
         """The (x, y) of the voxel at each pixel."""
         self._pointed_at: tuple[int, int] | None = None
@@ -253,24 +253,24 @@ class DixonPanel(Panel[DixonFrame]):
             self.frame.is_last
             and self.frame.parameters.changed(edits=self.parameters.edits) == self.parameters
         ):
-            self._add(Edit(action="flip", voxel=(x, y, self.sliders["slice"].value())))
+            self._add(DixonEdit(action="flip", voxel=(x, y, self.sliders["slice"].value())))
         else:  # Regions are those of the result, so show that first.
             self.edit(from_frame=inf)
 
     def _swap(self) -> None:
-        self._add(Edit(action="swap"))
+        self._add(DixonEdit(action="swap"))
 
     def _reverse(self) -> None:
-        self._add(Edit(action="reverse"))
+        self._add(DixonEdit(action="reverse"))
 
-    def _add(self, edit: Edit) -> None:
+    def _add(self, edit: DixonEdit) -> None:
         self.edit(from_frame=inf, edits=(*self.parameters.edits, edit))
 
     def _undo(self) -> None:
         self.edit(from_frame=inf, edits=self.parameters.edits[:-1])
 
 
-def _voxel_columns(shown: Slice, key: str) -> Columns:
+def _voxel_columns(shown: SliceResult, key: str) -> Columns:
     """The values in the picture with this key, one row per voxel."""
     if key in ("first", "second"):
         values = {"Phase (°)": np.angle(shown.candidates[..., int(key == "second")], deg=True)}

@@ -20,9 +20,9 @@ from picasso_gui.experiments.shapes import (
     ShapesParameters,
     explain_shape,
 )
-from picasso_gui.experiments.shapes.answers import in_force
-from picasso_gui.experiments.shapes.journal import AnswerFile, Saved, continued
-from picasso_gui.experiments.shapes.questions import Question
+from picasso_gui.experiments.shapes.answers import active_answers
+from picasso_gui.experiments.shapes.journal import AnswerFile, SavedAnswers, extend_history
+from picasso_gui.experiments.shapes.questions import PoseQuestion
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
@@ -107,15 +107,15 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
             self._disk.start(self._file.restore, always=True)
         self._file = None
 
-    def _restore(self, file: AnswerFile, given: Mapping[str, object], saved: Saved) -> None:
+    def _restore(self, file: AnswerFile, given: Mapping[str, object], saved: SavedAnswers) -> None:
         self._reading = False
-        edits = continued(saved.answers, self.parameters.edits) if "edits" in given else saved.answers
+        edits = extend_history(saved.answers, self.parameters.edits) if "edits" in given else saved.answers
         options = {
             name: value for name, value in saved.options.items() if saved.answers and name not in given
         }
         if edits != self.parameters.edits:
             self.form.edit(edits=edits, **options)
-        if in_force(edits) and edits == saved.answers:
+        if active_answers(edits) and edits == saved.answers:
             self._confirm(file, "Your earlier answers were restored from")
 
     def _confirm(self, file: AnswerFile, words: str, notes: tuple[str, ...] = ()) -> None:
@@ -272,7 +272,7 @@ class ShapesPanel(Panel[ShapesFrame]):
             mirrors=self.parameters.mirrors,
             two_sided=bool(frame.solution and frame.solution.problem.solver.looks_two_sided),
             can_undo=bool(answers),
-            has_answers=bool(in_force(answers)),
+            has_answers=bool(active_answers(answers)),
         )
         subject = frame.scenery.names[selected[-1]] if selected else "all shapes"
         self.bar.subject.set_text("the choices" if topic else subject)
@@ -338,7 +338,7 @@ def _trusted(frame: ShapesFrame) -> list[int]:
     return np.flatnonzero(frame.solution.estimate.trusted).tolist() if frame.solution and frame.stop else []
 
 
-def _instruction(question: Question) -> str:
+def _instruction(question: PoseQuestion) -> str:
     if question.kind == "pair":
         return (
             f"Click the pose of {question.scenery.names[-1]} that matches the left shape, or press its digit."

@@ -14,14 +14,20 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import explain
 from picasso_gui.experiments.shapes import ShapesFrame, ShapesParameters
-from picasso_gui.experiments.shapes.answers import AFRESH, Answer, Answers, Solution, identified
+from picasso_gui.experiments.shapes.answers import (
+    RESTART,
+    Answers,
+    ShapeAnswer,
+    ShapesSolution,
+    add_digests,
+)
 from picasso_gui.experiments.shapes.questions import (
-    Question,
+    PoseQuestion,
     front_question,
-    mirrored,
+    mirror_sideways,
     pair_question,
-    tipped,
-    turned,
+    rotate_by,
+    tip_over,
     up_question,
 )
 from picasso_gui.gui.jobs import Job
@@ -125,7 +131,7 @@ class QuestionQueue(QObject):
         super().__init__(parent)
         self.topic = ""
         """Either "pairs" or "front"; empty while nothing is being asked."""
-        self.question: Question | None = None
+        self.question: PoseQuestion | None = None
         self.news = ""
         self._asked = 0
         self._task = Job("questions", self)
@@ -144,7 +150,7 @@ class QuestionQueue(QObject):
         self.topic, self.news = "", news
         self._withdraw()
 
-    def ask_about(self, solution: Solution, answers: Answers) -> None:
+    def ask_about(self, solution: ShapesSolution, answers: Answers) -> None:
         if not self.topic or self.question or self._task.run:
             return
         if self.topic == "pairs":
@@ -171,7 +177,7 @@ class QuestionQueue(QObject):
         self._asked = max(self._asked - 1, 0)
         self._withdraw()
 
-    def pose(self, question: Question | None) -> None:
+    def pose(self, question: PoseQuestion | None) -> None:
         if question is None:
             self.end("No pair is left to ask about")
         else:
@@ -192,7 +198,7 @@ class QuestionQueue(QObject):
         self.question = None
         self.changed.emit()
 
-    def _prepare(self, work: Callable[[], Question | None]) -> None:
+    def _prepare(self, work: Callable[[], PoseQuestion | None]) -> None:
         self._task.start(work, self.pose)
 
 
@@ -214,10 +220,10 @@ class Corrections(QObject):
         self.interview.answered.connect(self._add)
         self.interview.changed.connect(self.changed)
         stage.settled.connect(self.proceed)
-        bar.turned.connect(lambda degrees: self._move(partial(turned, degrees=degrees)))
+        bar.turned.connect(lambda degrees: self._move(partial(rotate_by, degrees=degrees)))
         bar.tipped.connect(self._tip)
-        bar.tilted.connect(lambda degrees: self._move(partial(turned, degrees=degrees, axis="x")))
-        bar.mirrored.connect(lambda: self._move(mirrored))
+        bar.tilted.connect(lambda degrees: self._move(partial(rotate_by, degrees=degrees, axis="x")))
+        bar.mirrored.connect(lambda: self._move(mirror_sideways))
         bar.digit_pressed.connect(self._choose)
         bar.stepped.connect(self._step)
         bar.paired.connect(self._pair)
@@ -226,7 +232,7 @@ class Corrections(QObject):
         bar.skipped.connect(self.interview.skip)
         bar.finished.connect(self.interview.end)
         bar.undone.connect(self._undo)
-        bar.afresh_wanted.connect(lambda: self._add(AFRESH))
+        bar.afresh_wanted.connect(lambda: self._add(RESTART))
 
     def show_frame(self, frame: ShapesFrame) -> None:
         earlier, self._frame = self._frame, frame
@@ -306,7 +312,7 @@ class Corrections(QObject):
         """A file's own axes mean nothing at any rotation, so there the view's are used."""
         solution = self._frame and self._frame.solution
         is_free = solution and solution.problem.solver.model == "unknown"
-        self._move(partial(turned, degrees=90, axis="x") if is_free else tipped)
+        self._move(partial(rotate_by, degrees=90, axis="x") if is_free else tip_over)
 
     def _choose(self, digit: int) -> None:
         if question := self.interview.question:
@@ -316,10 +322,10 @@ class Corrections(QObject):
         self.interview.begin(topic)
         self._go_to_result()
 
-    def _add(self, answer: Answer) -> None:
+    def _add(self, answer: ShapeAnswer) -> None:
         if answer.event == "agree" and self._frame:
             self.selected = [self._frame.scenery.names.index(name) for name in (*answer.like, answer.shape)]
-        answer = identified(answer, self._frame.scenery) if self._frame else answer
+        answer = add_digests(answer, self._frame.scenery) if self._frame else answer
         self.edited.emit((*self._parameters().edits, answer))
 
     def _undo(self) -> None:

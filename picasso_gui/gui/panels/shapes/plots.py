@@ -11,7 +11,7 @@ from PySide6.QtCore import Signal
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
-from picasso_gui.experiments.shapes.answers import Solution
+from picasso_gui.experiments.shapes.answers import ShapesSolution
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
@@ -111,12 +111,12 @@ class CostPlot(Plot):
         self.marker = self.add(pg.InfiniteLine(pen=self.pen(theme.colour(3), 2, dashed=True)))
         self.axis("bottom").setTicks([[(degrees, str(degrees)) for degrees in range(-180, 181, 90)]])
         self.view.setRange(xRange=(-180, 180), yRange=(0, 1), padding=0.06)
-        self._pair: tuple[Solution, int, int] | None = None
+        self._pair: tuple[ShapesSolution, int, int] | None = None
         self._lowest = ""
         self._task = Job("costs", self)
         self._task.failed.connect(lambda error: self.title.set_text(str(error)))
 
-    def show_pair(self, solution: Solution | None, first: int, second: int) -> None:
+    def show_pair(self, solution: ShapesSolution | None, first: int, second: int) -> None:
         pair = (solution, first, second) if solution else None
         if pair and pair == self._pair:
             return

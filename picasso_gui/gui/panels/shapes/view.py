@@ -38,7 +38,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QWidget
 
 from picasso_gui.arrays import Floats
-from picasso_gui.experiments.shapes.questions import Question
+from picasso_gui.experiments.shapes.questions import PoseQuestion
 from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.gui.panels.shapes.camera import CELL, Camera, FlatPainter, Picture, between, grid, line_up
 from picasso_gui.gui.panels.shapes.gl_painter import GlPainter
@@ -299,7 +299,7 @@ class Stage(QObject):
         self._goal: tuple[Scenery, Floats, Floats] | None = None
         self._origin: tuple[Floats, Floats] | None = None
         self._now: tuple[Floats, Floats] | None = None
-        self._question: Question | None = None
+        self._question: PoseQuestion | None = None
         self._glide = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=_GLIDE_MS)
         self._glide.setEasingCurve(QEasingCurve.Type.OutCubic)
         self._glide.valueChanged.connect(self._draw)
@@ -326,7 +326,7 @@ class Stage(QObject):
         if self._goal:
             self.show_set(self._goal[0], rotations, self._goal[2], gently=True)
 
-    def show_question(self, question: Question | None) -> None:
+    def show_question(self, question: PoseQuestion | None) -> None:
         """None goes back to the set."""
         earlier, self._question = self._question, question
         self._view.has_reference = question is not None and question.kind == "pair"
