@@ -1,7 +1,7 @@
 """align_angles, and the calibration of confidence.
 
-An angle is right within 3.6°, beside most of the others. On the pose graphs, the truth is the least-squares
-optimum of the clean measurements.
+An angle is right within 3.6°, relative to most of the others. On the pose graphs, the truth is the
+least-squares optimum of the clean measurements.
 """
 
 from functools import partial
@@ -42,7 +42,7 @@ def optimum(i, j, y, weights):
 
 
 def degrees_off(angles, truth):
-    """After the offset that brings the most within 3.6°."""
+    """Return the errors in degrees, after the global offset that brings the most angles within 3.6°."""
     errors = wrapped(angles - truth)
     offsets = errors[:: 1 + len(errors) // 300]
     near = np.abs(wrapped(errors - offsets[:, None])) <= np.radians(3.6)
@@ -89,7 +89,9 @@ def false_closures(names=POSE_GRAPHS):
                 result = align_angles(numbers[i], numbers[j], y, weights)
                 errors.append(degrees_off(result.angles[numbers], truth))
                 confidence.append(result.confidence[numbers])
-            what = f"{name} with 1 to 50 simulated false loop closures{', numbered at random' * shuffled}"
+            what = f"{name} with 1 to 50 simulated false loop closures"
+            if shuffled:
+                what += ", numbered at random"
             yield Row(what, calibration(errors, confidence), target=CALIBRATED)
 
 
@@ -160,7 +162,7 @@ def simulated_graphs(runs=4):
 
 
 def few_cycles():
-    """At one σ, the surest runs are just the luckiest. Calibration is about σ that is not known."""
+    """Vary σ, because at one fixed σ the most confident runs are merely the luckiest."""
     rng, errors, confidence = np.random.default_rng(0), [], []
     for degrees in np.geomspace(0.1, 10, 150):
         (i, j), truth = path(100, rng.integers(1, 6), rng), rng.uniform(0, 2 * np.pi, 100)

@@ -13,7 +13,7 @@ from picasso_gui.ppm.theory import corruption_threshold, misclassified
 
 
 def published(i, j, y, m):
-    """Build L, start from up to 20 block power steps, and project until the states stay put."""
+    """Build L, start from up to 20 block power steps, and project until the states stop changing."""
     rng = np.random.default_rng(0)
     n = max(i.max(), j.max()) + 1
     states = np.arange(m, dtype=np.int32)
@@ -71,8 +71,8 @@ def simulated(graph, m, pi0, spread=0, seed=1):
     return truth, (i, j, y % m, m)
 
 
-def told_all_others(truth, i, j, y, m):
-    """The errors expected of a guesser who, for each variable, is told every other state."""
+def oracle_errors(truth, i, j, y, m):
+    """The expected errors of an oracle that, for each variable, knows every other state."""
     votes = np.zeros((len(truth), m))
     np.add.at(votes, (i, (truth[j] + y) % m), 1)
     np.add.at(votes, (j, (truth[i] - y) % m), 1)
@@ -89,19 +89,19 @@ def near_the_threshold(n=400, m=10, runs=20):
             wrong += (
                 misclassified(ours, truth, m),
                 misclassified(paper, truth, m),
-                told_all_others(truth, *edges),
+                oracle_errors(truth, *edges),
             )
-        ours, paper, told = wrong / (n * runs)
+        ours, paper, oracle = wrong / (n * runs)
         yield Row(
             f"n={n}, m={m}, {factor:.1f}× the threshold, {runs} runs",
-            f"{ours:.2%} wrong, {ours / told:.2f}× a guesser told all other states",
-            f"published method: {paper:.2%} wrong, {paper / told:.1f}×",
+            f"{ours:.2%} wrong, {ours / oracle:.2f}× a guesser told all other states",
+            f"published method: {paper:.2%} wrong, {paper / oracle:.1f}×",
             "1.5×",
         )
 
 
-def share_off(result, truth, m, spread):
-    """The share of states more than 3 spreads from the truth, after each piece's best offset."""
+def fraction_off(result, truth, m, spread):
+    """The fraction of states more than 3 spreads from the truth, after each piece's best offset."""
     turns = np.exp(2j * np.pi * (result.states - truth) / m)
     centres = np.bincount(result.piece_of, turns.real) + 1j * np.bincount(result.piece_of, turns.imag)
     errors = np.abs(np.angle(turns * centres[result.piece_of].conj())) * m / (2 * np.pi)
@@ -126,7 +126,7 @@ def at_scale():
         tracemalloc.stop()
         yield Row(
             f"{what}, m={m:,}, π₀={pi0}" + (f", σ={spread}" if spread else ""),
-            f"{share_off(result, truth, m, spread):.3%} {'off by over 3σ' if spread else 'wrong'}, "
+            f"{fraction_off(result, truth, m, spread):.3%} {'off by over 3σ' if spread else 'wrong'}, "
             f"{seconds:.1f} s, {peak / 1e9:.2f} GB at the peak with the input",
             target=target,
         )

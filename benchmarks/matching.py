@@ -1,6 +1,6 @@
 """Joint graph matching.
 
-Default settings, with each frame's points shuffled. The error is the share of true correspondences, over
+Default settings, with each frame's points shuffled. The error is the fraction of true correspondences, over
 all pairs of frames, that are missed. Clutter is uniform in a frame's bounding box. pylibmgm (GREEDA, its
 exhaustive level) gets shape-context costs and the lengths of Delaunay edges; its time leaves out building
 them. It runs on evenly spaced frames, beside our result on those same frames.
@@ -38,7 +38,7 @@ def house_contexts(data):
 
 
 def willow(data, name):
-    """Without the one face whose 8 points have no known truth."""
+    """Load a Willow class, without the one face whose 8 points have no known truth."""
     frames = [loadmat(path)["pts_coord"].T for path in sorted((data / "willow" / name).glob("*.mat"))]
     return [frame for frame in frames if len(frame) == 10]
 
@@ -71,7 +71,7 @@ def outlines(frames, points, seed=0, slide=0.3):
 
 
 def semilandmarks(frames, points, seed=0, slide=0.4):
-    """Evenly spaced round an outline, from a start that varies by `slide` spacings, and four fixed inside."""
+    """Four fixed points, and others evenly round an outline from a start that varies by `slide` spacings."""
     rng, waves = np.random.default_rng(seed), np.arange(2, 5)
     form, inside = rng.normal(0, 0.07, (3, 2)), rng.uniform(-0.4, 0.4, (4, 2))
     made = []
@@ -107,7 +107,7 @@ def scrambled(frames, seed=0, rotated=False, missing=0.0, clutter=0):
 
 
 def reflected(frames, share):
-    """The frames with a share of them flipped left to right, and which those are."""
+    """The frames with a fraction of them flipped left to right, and which those are."""
     which = np.random.default_rng(0).permutation(len(frames)) < round(share * len(frames))
     return [frame * [-1, 1] if flip else frame for frame, flip in zip(frames, which, strict=True)], which
 
@@ -129,7 +129,7 @@ def rightness(labels, truth):
 
 def calibration(cases):
     """Over the labelled points of (frames, truth): the area under the ROC curve of their confidence, and
-    the share wrong among those of 0.8 or more."""
+    the fraction wrong among those of 0.8 or more."""
     right, confidence = [], []
     for made, truth in cases:
         result = match_landmarks(made)
@@ -149,7 +149,7 @@ def error(labels, truth):
 
 
 def input_error(result, truth):
-    """For frames that all show the same landmarks."""
+    """The fraction of wrong input matches, for frames that all show the same landmarks."""
     first, second = np.triu_indices(len(truth), 1)
     truth, partners = np.array(truth), result.pairwise.match(first, second).partners
     return np.mean((truth[second[:, None], partners] != truth[first]) | (partners < 0))
@@ -233,7 +233,7 @@ def confidence_rows(sets):
 
 
 def sliding_rows():
-    """On other seeds than the confidence's weights were fitted on."""
+    """Measure calibration on other seeds than the confidence's weights were fitted on."""
     for name, make, slides in (("Uneven", outlines, (0.3, 0.6, 1)), ("Even", semilandmarks, (0.2, 0.4, 0.6))):
         sets = ([make(30, points, 300 + points, slide) for points in (20, 32, 50)] for slide in slides)
         found = [calibration(scrambled(f, 7, **damage) for f in each for damage in DAMAGES) for each in sets]

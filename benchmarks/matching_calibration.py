@@ -28,7 +28,7 @@ DAMAGES = {}, {"missing": 0.2}, {"clutter": 3}, {"missing": 0.2, "clutter": 2, "
 
 
 def cases():
-    """Each a method, the frames and their truth."""
+    """Yield the training cases, each as a method, the frames and their truth."""
     for seed, name in enumerate(WILLOW):
         frames = willow(DATA, name)[:50]
         for count in (3, 10, 50):
@@ -70,12 +70,12 @@ def fitted_weights():
     tables, rights = zip(*(examples(*case) for case in cases()), strict=True)
     table, right = np.concatenate(tables), np.concatenate(rights)
     # The points of one set err together, so a large set must not count in full.
-    shares = np.concatenate([np.full(len(each), len(each) ** -0.7) for each in rights])
+    point_weights = np.concatenate([np.full(len(each), len(each) ** -0.7) for each in rights])
 
     def loss(weights):
         odds = table @ weights
         return (
-            np.average(np.logaddexp(0, odds) - right * odds, weights=shares)
+            np.average(np.logaddexp(0, odds) - right * odds, weights=point_weights)
             + 1e-4 * weights[1:] @ weights[1:]
         )
 

@@ -204,7 +204,7 @@ def _scores(record: ErrorHistory, n: int) -> dict[str, float]:
         "exact": record.wrong[-1] == 0,
         "misclassified": record.wrong[-1],
         "misclassification_rate": record.wrong[-1] / n,
-        "rms_error": record.miss,
+        "rms_error": record.rms_error,
         "steps": len(record.wrong) - 1,
     }
 

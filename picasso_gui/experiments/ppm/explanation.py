@@ -128,8 +128,8 @@ def _explain_evidence(step: _VariableStep) -> Explanation:
         f"s{step.at} = {_tex(step.evidence[best])} - {_term(echo[best])} = {_tex(step.scores[best])}",
     )
     text = (
-        "It adds up its partners' log-likelihoods, and takes off the echo: what it told them itself "
-        "a step ago and, in a long run, some damping."
+        "It adds up its partners' log-likelihoods, and subtracts the echo (the Onsager correction): its own "
+        "message from a step ago and, in a long run, some damping."
     )
     return step.explain(text, formula, {"Evidence": step.evidence, "Echo": echo, "s": step.scores})
 
@@ -141,7 +141,7 @@ def _explain_softmax(step: _VariableStep) -> Explanation:
         r"z_i(a) = e^{s_i(a) - \max s_i} \,/\, \sum_b e^{s_i(b) - \max s_i}",
         f"z{step.at} = 1 / ({total}) = {_tex(weight)}",
     )
-    text = "Its scores become chances. A lead of 1 in score makes a state e times as likely."
+    text = "Its scores become probabilities. A lead of 1 in score makes a state e times as likely."
     rows = {"s": step.scores, "exp(s − max)": odds, "z": step.after.round(6)}
     return step.explain(text, formula, rows)
 

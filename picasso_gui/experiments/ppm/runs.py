@@ -43,7 +43,7 @@ class Instance:
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class AppliedEdit:
     edit: Edit
     touched: Ints
     """The variables that it moved, or the positions of the measurements that it altered."""
@@ -60,7 +60,7 @@ class Moment:
     offset: int
     """The global offset that the picture subtracts from the states, to compare them with the truth."""
     edits_done: int = 0
-    change: Change | None = None
+    change: AppliedEdit | None = None
 
 
 _Resume = Callable[[Moment], Iterator[SolverStep]]
@@ -80,7 +80,7 @@ def make_instance(parameters: PpmParameters) -> Instance:
     else:
         measured = replace(noise.with_noise(truth, p0, rng, observed), noise=p0)
     if not len(measured.y):
-        raise ParameterError("No pair happened to be measured. Measure a larger share.", "observed")
+        raise ParameterError("No pair happened to be measured. Measure a larger fraction.", "observed")
     well_connected = observed == 1 or mixes_fast(measured, np.random.default_rng(parameters.seed))
     piece_of = np.zeros(n, np.int32) if well_connected else MeasurementGraph.of(measured).piece_of
     return Instance(parameters, truth, p0, measured, well_connected, piece_of)
@@ -152,7 +152,10 @@ def _apply_edit(moment: Moment, edit: Edit, truth: Ints, rng: np.random.Generato
         corrupted = np.where(default_variable, (true + rng.integers(1, m, len(named))) % m, y[named])
         y[named] = corrupted if edit.action == "corrupt" else true
         touched, measured = named[y[named] != measured.y[named]], replace(measured, y=y)
-    step, change = SolverStep(edit.step, weights, 1.0, weights, None), Change(edit, touched, moment.measured)
+    step, change = (
+        SolverStep(edit.step, weights, 1.0, weights, None),
+        AppliedEdit(edit, touched, moment.measured),
+    )
     return Moment(step, moment.step.weights, measured, moment.offset, moment.edits_done + 1, change)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.ppm import runs, views
 from picasso_gui.experiments.ppm.parameters import METHODS, Method, PpmParameters
-from picasso_gui.experiments.ppm.runs import Change, Instance, Moment
+from picasso_gui.experiments.ppm.runs import AppliedEdit, Instance, Moment
 from picasso_gui.experiments.ppm.views import ErrorHistory, FrameKind, PpmFrame, PpmProblem, VoteCounter
 from picasso_gui.notes import counted
 from picasso_gui.ppm.differences.noise import fit_noise
@@ -28,7 +28,7 @@ _LARGEST_MU = 1e6
 """Replaces any larger μ in the picture of μLz."""
 _NOISE_SAMPLE = 2**16
 _HALF_STEPS: dict[Method, tuple[str, str]] = {
-    "best": ("multiply: each variable sums its partners' evidence", "soften: evidence becomes chances"),
+    "best": ("multiply: each variable sums its partners' evidence", "soften: evidence becomes probabilities"),
     "paper": (
         "multiply: μLz pushes each variable the way its partners vote",
         "project: back onto the simplex",
@@ -129,7 +129,7 @@ def _frame(
     if wrong:
         outcome = f"{wrong:,} of {n:,} states {'are' if wrong > 1 else 'is'} wrong"
     if wrong and m > views.MOST_CORNERS:
-        outcome += f"; the root mean square error is {record.miss:,.1f} states"
+        outcome += f"; the root mean square error is {record.rms_error:,.1f} states"
     so_far = {each: other.until(step.number) for each, other in records.items()}
     return PpmFrame(
         caption=f"{event}. {outcome}",
@@ -176,7 +176,7 @@ def _describe_moment(instance: Instance, moment: Moment) -> str:
     }[step.stop] + (f", after {counted(edits, 'edit')}" if edits and step.stop else "")
 
 
-def _describe_edit(change: Change) -> str:
+def _describe_edit(change: AppliedEdit) -> str:
     edit, count = change.edit, len(change.touched)
     if edit.action == "move":
         return f"You moved variable {edit.variable}"

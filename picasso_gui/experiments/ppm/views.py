@@ -90,7 +90,7 @@ class ErrorHistory:
     wrong: tuple[int, ...] = ()
     distances: tuple[float, ...] = ()
     """The relative distances to the truth, ‖z − x‖ / ‖x‖."""
-    miss: float = math.nan
+    rms_error: float = math.nan
     """The root mean square error of the latest states, in states."""
     stop: Stop | None = None
 

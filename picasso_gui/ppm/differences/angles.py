@@ -25,8 +25,6 @@ _MOST_STEPS, _GRADIENT_STEPS = 30, 200
 _TOLERANCE = 0.02
 """Reweighting stops when the root mean square move is under this many spreads."""
 
-_PERHAPS_DEGREES = "which is over two turns in radians. If it is in degrees, convert it."
-
 
 @dataclass(frozen=True, eq=False)
 class AngleAlignment:
@@ -135,7 +133,8 @@ def align_angles(
     angles = (found.angles - found.angles[firsts][piece_of] + LEAST_SPREAD) % math.tau - LEAST_SPREAD
     notes = differences.piece_notes(len(firsts), used) + found.notes
     if (widest := np.abs(radians).max()) > 2 * math.tau:
-        notes += (f"y reaches {widest:g}, {_PERHAPS_DEGREES}",)
+        remedy = "If it is in degrees, convert it."
+        notes += (f"y reaches {widest:g}, which is over two turns in radians. {remedy}",)
     return AngleAlignment(
         angles=np.maximum(angles, 0),
         confidence=np.where(rounded.degrees > 0, found.confidence, 0),

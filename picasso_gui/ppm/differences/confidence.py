@@ -88,8 +88,7 @@ def scale_by_stability(measured: Differences, confidence: Floats, stability: Flo
     claimed = confidence
     for _ in range(4):
         claimed, stability = ((each + neighbour_sum(each) / degrees) / 2 for each in (claimed, stability))
-    scaled: Floats = confidence * np.minimum(stability / np.maximum(claimed, 1e-30), 1)
-    return scaled
+    return confidence * np.minimum(stability / np.maximum(claimed, 1e-30), 1)
 
 
 def agrees_with_majority(offsets: Ints, piece_of: Ints, m: int) -> Bools:
@@ -150,9 +149,8 @@ def _sample_errors(
     count = len(measured.y)
     rates = measured.count_by_kind(~fit.kept) / np.maximum(measured.count_by_kind(fit.predicted), 1)
     is_outlier = rng.random(count) < np.where(fit.predicted, expit(-fit.odds), rates[measured.is_consecutive])
-    gross = np.where(fit.predicted, -fit.misses, rng.uniform(-math.pi, math.pi, count))
-    errors: Floats = rng.normal(0, spread, count) / np.sqrt(measured.weights) + is_outlier * gross
-    return errors
+    gross = np.where(fit.predicted, -fit.loo_errors, rng.uniform(-math.pi, math.pi, count))
+    return rng.normal(0, spread, count) / np.sqrt(measured.weights) + is_outlier * gross
 
 
 def _sample_outlier_moves(

@@ -40,8 +40,7 @@ class MeasurementGraph:
 
     @cached_property
     def piece_of(self) -> Ints:
-        labels: Ints = connected_components(self.matrix(np.ones(len(self.i))), directed=False)[1]
-        return labels
+        return connected_components(self.matrix(np.ones(len(self.i))), directed=False)[1]
 
     @cached_property
     def firsts(self) -> Ints:
@@ -199,8 +198,7 @@ class FactorisedLaplacian:
     def fit(self, differences: Floats) -> Floats:
         """Solve least squares for the values with these differences, or for each column of them."""
         progress.report("Solving least squares")
-        values: Floats = self.factors.solve(self._graph.divergence((self._weights * differences.T).T))
-        return values
+        return self.factors.solve(self._graph.divergence((self._weights * differences.T).T))
 
     def log_determinant(self) -> float:
         return float(np.log(np.abs(self.factors.U.diagonal())).sum())

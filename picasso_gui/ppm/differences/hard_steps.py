@@ -119,8 +119,8 @@ def _least_squares_moves(measured: Differences, noise: Noise, residuals: Ints) -
     """Find the moves that best absorb the inliers' residuals, by conjugate gradients on the Laplacian."""
     inlier_weights = weigh_inliers(measured, noise, residuals)
     kept = np.flatnonzero(inlier_weights > 1e-3 * inlier_weights.mean())
-    graph, misses = MeasurementGraph.of(measured).subgraph(kept), signed_modulo(residuals[kept], measured.m)
-    moves = fit_iteratively(graph, inlier_weights[kept].astype(float), misses.astype(float), _GRADIENT_STEPS)
+    graph, errors = MeasurementGraph.of(measured).subgraph(kept), signed_modulo(residuals[kept], measured.m)
+    moves = fit_iteratively(graph, inlier_weights[kept].astype(float), errors.astype(float), _GRADIENT_STEPS)
     # Any common offset fits as well, so take the one that loses least in rounding.
     offset = np.angle(np.exp(2j * np.pi * moves).sum()) / (2 * np.pi)
     rounded: Ints = np.rint(moves - offset).astype(np.int32)

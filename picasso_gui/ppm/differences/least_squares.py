@@ -91,7 +91,7 @@ class AngleFit(NamedTuple):
     """The inliers. They span every piece."""
     predicted: Bools
     """The measurements that the other inliers predict."""
-    misses: Floats
+    loo_errors: Floats
     """The leave-one-out residual: each measurement's distance from that prediction."""
     prior_odds: Floats
     """The log-odds that a measurement of its kind is an inlier."""
@@ -115,9 +115,9 @@ def multistart_fits(
         return _fit_robustly(measured, np.zeros(graph.n), graph.spanning_forest(costs), rng)
 
     def from_angles(start: Floats) -> AngleFit:
-        misses = np.abs(measured.residuals(start))
-        near = misses <= max(3 * float(np.median(misses)), _TOLERANCE / 4)
-        return _fit_robustly(measured, start, near | graph.spanning_forest(misses), rng)
+        errors = np.abs(measured.residuals(start))
+        near = errors <= max(3 * float(np.median(errors)), _TOLERANCE / 4)
+        return _fit_robustly(measured, start, near | graph.spanning_forest(errors), rng)
 
     fits = [
         _fit_robustly(measured, _chordal_start(measured), np.ones(count, bool), rng),
@@ -145,19 +145,19 @@ def _chordal_start(measured: AngleMeasurements) -> Floats:
 def _fit_robustly(
     measured: AngleMeasurements, angles: Floats, kept: Bools, rng: np.random.Generator
 ) -> AngleFit:
-    """Fit the inliers, test every measurement against the rest, and repeat until the inliers repeat."""
-    errors = rng.standard_normal((len(kept), _PROBES)) / np.sqrt(measured.weights)[:, None]
+    """Alternate fitting the inliers and testing each measurement, until a set of inliers recurs."""
+    probes = rng.standard_normal((len(kept), _PROBES)) / np.sqrt(measured.weights)[:, None]
     seen = set()
     for rounds in range(1, _MOST_ROUNDS + 1):
         seen.add(kept.tobytes())
-        fit = _fit(measured, angles, kept, errors)._replace(rounds=rounds)
+        fit = _fit(measured, angles, kept, probes)._replace(rounds=rounds)
         angles, kept = fit.angles, _inliers(measured, fit)
         if kept.tobytes() in seen:
             return fit._replace(stop=Stop.CONVERGED)
     return fit
 
 
-def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, errors: Floats) -> AngleFit:
+def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, probes: Floats) -> AngleFit:
     graph, weights = measured.graph, measured.weights
     system = FactorisedLaplacian(graph, weights * kept)
     for _ in range(_MOST_ROUNDS):  # One step is exact, unless it takes a residual past half a turn.
@@ -167,19 +167,19 @@ def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, errors: Float
             break
     residuals = measured.residuals(angles)
     # Simulate each residual's variance at a spread of 1, because the inverse Laplacian is too large.
-    variances = np.square(errors - graph.differences(system.fit(errors))).mean(axis=1)
+    variances = np.square(probes - graph.differences(system.fit(probes))).mean(axis=1)
     redundancy = np.where(kept, np.minimum(weights * variances, 1), 1)
     predicted = redundancy > _LEAST_REDUNDANCY
     redundancy = np.maximum(redundancy, _LEAST_REDUNDANCY)
-    misses, scales = residuals / redundancy, np.sqrt(np.maximum(variances, 1e-30)) / redundancy
+    errors, scales = residuals / redundancy, np.sqrt(np.maximum(variances, 1e-30)) / redundancy
     inliers, outliers = measured.count_by_kind(kept), measured.count_by_kind(~kept)
     # Floor the odds at 1, so that measurements that a start left out untested can return.
     prior_odds = np.log(np.maximum((inliers + 0.5) / (outliers + 0.5), 1))[measured.is_consecutive]
-    tested = misses[predicted], scales[predicted], redundancy[predicted]
+    tested = errors[predicted], scales[predicted], redundancy[predicted]
     spread = _likeliest_spread(*tested, measured.resolution)
-    odds = prior_odds + predicted * np.log(_inlier_ratio(misses, spread * scales))
+    odds = prior_odds + predicted * np.log(_inlier_ratio(errors, spread * scales))
     by_rounding = 4 * measured.rounding * np.maximum(scales, 1 / np.sqrt(redundancy))
-    is_slight = np.abs(misses) < np.minimum(_TOLERANCE, np.maximum(_GROSS * spread * scales, by_rounding))
+    is_slight = np.abs(errors) < np.minimum(_TOLERANCE, np.maximum(_GROSS * spread * scales, by_rounding))
     odds = np.where(is_slight, np.maximum(odds, 1), odds)
     cycles = int(kept.sum()) - graph.n + len(graph.firsts)
     squares = float(weights[kept] @ residuals[kept] ** 2)
@@ -190,7 +190,7 @@ def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, errors: Float
         + cycles * math.log(math.tau / variance) / 2
         + sum(map(_log_beta, inliers + 0.5, outliers + 0.5))
     )
-    return AngleFit(angles, kept, predicted, misses, prior_odds, odds, spread, float(evidence), system)
+    return AngleFit(angles, kept, predicted, errors, prior_odds, odds, spread, float(evidence), system)
 
 
 def _inliers(measured: AngleMeasurements, fit: AngleFit) -> Bools:
@@ -203,22 +203,22 @@ def _inliers(measured: AngleMeasurements, fit: AngleFit) -> Bools:
     return kept
 
 
-def _likeliest_spread(misses: Floats, scales: Floats, redundancy: Floats, resolution: float) -> float:
+def _likeliest_spread(errors: Floats, scales: Floats, redundancy: Floats, resolution: float) -> float:
     """Fit the inliers' spread, allowing for uniform outliers.
 
     Measurements in series share one residual, so each is weighted by its redundancy.
     """
-    sample = slice(None, None, 1 + len(misses) // _SPREAD_SAMPLE)
+    sample = slice(None, None, 1 + len(errors) // _SPREAD_SAMPLE)
     widths = _SPREADS[:, None] * scales[sample]
     # No rounded value has a density above 1 / resolution.
-    ratios = _inlier_ratio(misses[sample], widths) * widths / np.hypot(widths, _PEAK * resolution)
+    ratios = _inlier_ratio(errors[sample], widths) * widths / np.hypot(widths, _PEAK * resolution)
     likelihoods = [np.log(clean * ratios + 1 - clean) @ redundancy[sample] for clean in (0.2, 0.6, 0.9, 0.99)]
     return float(_SPREADS[np.max(likelihoods, axis=0).argmax()])
 
 
-def _inlier_ratio(misses: Floats, scales: Floats) -> Floats:
+def _inlier_ratio(errors: Floats, scales: Floats) -> Floats:
     """An inlier's density divided by an outlier's. Real errors have long tails, so it is Student's t₄."""
-    base = 1 + np.square(misses / scales) / 4
+    base = 1 + np.square(errors / scales) / 4
     ratio: Floats = _PEAK * math.tau / (scales * base * base * np.sqrt(base))
     # A residual whose uncertainty spans the circle carries no information.
     return np.where(scales > 2, 1, ratio)

@@ -47,7 +47,7 @@ class Noise:
 
     @cached_property
     def scores(self) -> Floats:
-        """log P₀, less its value for an outlier."""
+        """log P₀, minus its value for an outlier."""
         return np.asarray(np.log(self.probabilities * self.m / (1 - self.clean)).astype(np.float32))
 
     @property

@@ -260,9 +260,7 @@ def check_angles(
 ) -> tuple[Differences, Floats, Bools]:
     """Validate radians. Return the usable ones rounded to m states, the same unrounded, and their mask."""
     radians = _check_numbers("y", y).astype(float)
-    if (invalid := ~np.isfinite(radians)).any():
-        where = invalid.argmax()
-        raise InputError(f"y[{where}] is {radians[where]}. Give an angle in radians, or leave it out.")
+    _reject_first("y", radians, ~np.isfinite(radians), "Give an angle in radians, or leave it out.")
     turns = radians / (2 * np.pi)
     rounded, used = check_measurements(i, j, np.rint((turns - np.floor(turns)) * m), m, weights, paper=False)
     return rounded, radians[used], used
@@ -272,20 +270,22 @@ def _check_weights(given: ArrayLike, count: int) -> Floats:
     weights = _check_numbers("weights", given).astype(float)
     if len(weights) != count:
         raise InputError(f"There are {len(weights)} weights for {count} measurements. Give one for each.")
-    if (invalid := ~np.isfinite(weights) | (weights < 0)).any():
-        where = invalid.argmax()
-        raise InputError(
-            f"weights[{where}] is {weights[where]}. Use a positive number, or 0 to leave it out."
-        )
+    invalid = ~np.isfinite(weights) | (weights < 0)
+    _reject_first("weights", weights, invalid, "Use a positive number, or 0 to leave it out.")
     return weights
 
 
 def _check_integers(name: str, given: ArrayLike) -> Ints:
     values = _check_numbers(name, given)
-    if values.dtype.kind == "f" and (invalid := ~np.isfinite(values) | (values != np.round(values))).any():
-        where = invalid.argmax()
-        raise InputError(f"{name}[{where}] is {values[where]}. Round it to a whole number, or leave it out.")
+    if values.dtype.kind == "f":
+        invalid = ~np.isfinite(values) | (values != np.round(values))
+        _reject_first(name, values, invalid, "Round it to a whole number, or leave it out.")
     return values
+
+
+def _reject_first(name: str, values: Floats | Ints, invalid: Bools, remedy: str) -> None:
+    if invalid.any():
+        raise InputError(f"{name}[{invalid.argmax()}] is {values[invalid.argmax()]}. {remedy}")
 
 
 def _check_numbers(name: str, given: ArrayLike) -> Ints:

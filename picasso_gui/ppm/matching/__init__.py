@@ -295,14 +295,12 @@ class MatchingRun:
                 yield (state := replace(state, labels=labels, stop=stop, phase="shape", shape=shape))
             if not mirrors or state.shape is None:
                 return
-            rivals, odds = self.mirror_matcher.other_side(
-                state.shape, state.labels, state.reflected, self.rng
-            )
+            flipped, odds = self.mirror_matcher.flip(state.shape, state.labels, state.reflected, self.rng)
             yield replace(state, side_odds=odds)
             if not rounds_left or odds.min() >= 0:
                 return
             reflected = state.reflected ^ (odds < 0)
-            labels = np.where(odds[:, None] < 0, rivals, state.labels)
+            labels = np.where(odds[:, None] < 0, flipped, state.labels)
             matchers = (self._matcher(reflected, True),)
             graph = match_graph(matchers[0], *choose_pairs(matchers[0], self.rng))
             state = replace(state, labels=labels, reflected=reflected, graph=graph)
@@ -312,7 +310,7 @@ class MatchingRun:
         features = shape_contexts(frames, rotated) if descriptors is None else descriptors
         return Pairwise(frames, features, rotated, refined=self.method == "best")
 
-    def assessment(self, state: _RunState) -> LabelAssessment:
+    def assess(self, state: _RunState) -> LabelAssessment:
         frames = self.frames.reflected(state.reflected)
         return assess_labels(frames, state.labels, state.graph, state.side_odds, self.rng)
 
@@ -322,7 +320,7 @@ class MatchingRun:
         if sampled < _FAINT_VOTE / 2 or (sampled < _FAINT_VOTE and self.sides[1] < _FAINT_VOTE):
             return None
         state = deque(self.states(mirrors=True), maxlen=1)[0]
-        other, vote = self.assessment(state), self.sides[1]
+        other, vote = self.assess(state), self.sides[1]
         mirrored = minority(state.reflected) & other.has_shape
         if not mirrored.any():
             return None
@@ -354,7 +352,7 @@ def _stage(state: _RunState) -> Matching:
 
 def _result(run: MatchingRun, state: _RunState, mirrors: bool) -> Matching:
     """Add confidence and notes to the last iterate. The default method unlabels frames that do not belong."""
-    assessment, filled, best = run.assessment(state), run.frames.counts > 0, run.method == "best"
+    assessment, filled, best = run.assess(state), run.frames.counts > 0, run.method == "best"
     mirrored, maybe_mirrored = minority(state.reflected) & assessment.has_shape, np.zeros_like(filled)
     if not mirrors and (other := run.two_sided(assessment)):
         mirrored, maybe_mirrored = other.mirrored & other.clear, other.mirrored & (not other.clear)

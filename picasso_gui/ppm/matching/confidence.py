@@ -85,13 +85,12 @@ def predictors(shape: ShapeModel, labels: Ints, votes: Floats, evidence: Floats)
     n, labelled = len(labels), labels >= 0
     odds, points = np.empty(labels.shape), np.empty(labels.shape, complex)
     for part, fit in shape.fits(labels):
-        odds[part] = _label_odds(shape.gains(fit), labels[part], shape.frames.real[part])
+        odds[part] = _label_odds(shape.gains(fit), labels[part], shape.frames.valid[part])
         points[part] = fit.points
     counts = np.maximum(labelled.sum(1, keepdims=True), 1)
 
     def by_track(values: Floats) -> Floats:
-        means: Floats = np.bincount(labels[labelled], values[labelled]) / np.bincount(labels[labelled])
-        return means
+        return np.bincount(labels[labelled], values[labelled]) / np.bincount(labels[labelled])
 
     def by_frame(values: Floats) -> Floats:
         means: Floats = (values * labelled).sum(1, keepdims=True) / counts
@@ -120,9 +119,9 @@ def predictors(shape: ShapeModel, labels: Ints, votes: Floats, evidence: Floats)
     return np.stack(np.broadcast_arrays(*columns), -1)
 
 
-def _label_odds(gains: Floats, labels: Ints, real: Bools) -> Floats:
+def _label_odds(gains: Floats, labels: Ints, valid: Bools) -> Floats:
     """The log odds of each label against all the changes of one or two labels that would take it away."""
-    gains = np.where(real[..., None], gains, -50).clip(-50, 50)
+    gains = np.where(valid[..., None], gains, -50).clip(-50, 50)
     gains = np.concatenate([gains, np.zeros_like(gains[..., :1])], 2)
     held = np.take_along_axis(gains, labels[..., None], 2)
     change = gains - held
@@ -130,7 +129,7 @@ def _label_odds(gains: Floats, labels: Ints, real: Bools) -> Floats:
     taking = np.take_along_axis(change, labels[:, None], 2)
     exchanges = taking + np.maximum(taking, -held).transpose(0, 2, 1)
     exchanges = np.where((labels < 0)[:, None], taking + taking.transpose(0, 2, 1), exchanges)
-    others = real[:, None] & ~np.eye(labels.shape[1], dtype=bool)
+    others = valid[:, None] & ~np.eye(labels.shape[1], dtype=bool)
     free = np.ones((len(labels), gains.shape[2]), bool)
     np.put_along_axis(free, labels, False, 1)
     free[:, -1] = True
@@ -149,8 +148,7 @@ def _shift_probability(shape: ShapeModel, labels: Ints) -> Floats:
     total, count = (
         np.bincount(own[own >= 0], each, len(shape.mean)) for each in (probabilities[own >= 0], None)
     )
-    means: Floats = total / np.maximum(count, 1)
-    return means
+    return total / np.maximum(count, 1)
 
 
 def _probability_of_shape(frames: PaddedFrames, evidence: Floats, rng: np.random.Generator) -> float:
@@ -190,8 +188,8 @@ def _significance(frames: PaddedFrames, which: Ints, partners: Ints, rng: np.ran
     """A permutation test: how much better each frame matches the first partners than with its y shuffled."""
     partners, count = partners[: _PARTNERS + 1], min(_PARTNERS, len(partners) - 1)
     copies = np.repeat(which, _SHUFFLES + 1)
-    points, real = frames.points[copies], frames.real[copies]
-    order = np.argsort(np.where(real, rng.random(real.shape), 1), axis=1, kind="stable")
+    points, valid = frames.points[copies], frames.valid[copies]
+    order = np.argsort(np.where(valid, rng.random(valid.shape), 1), axis=1, kind="stable")
     shuffled = np.arange(len(copies)) % (_SHUFFLES + 1) > 0
     points.imag[shuffled] = np.take_along_axis(points.imag, order, 1)[shuffled]
     counts = frames.counts[np.append(partners, copies)]

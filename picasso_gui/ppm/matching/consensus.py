@@ -134,7 +134,7 @@ def _evidence(step: ConsensusStep) -> float:
 
 def _with_new_landmark(shape: ShapeModel, labels: Ints) -> Ints | None:
     """Add a landmark to the labels, if enough frames have an unmatched point at about the same place."""
-    n, unmatched = len(labels), shape.frames.real & (labels < 0)
+    n, unmatched = len(labels), shape.frames.valid & (labels < 0)
     if unmatched.any(1).sum() < max(3, n * _NEW_LANDMARK):
         return None
     points = np.concatenate([fit.points for _, fit in shape.fits(labels)])
@@ -142,8 +142,8 @@ def _with_new_landmark(shape: ShapeModel, labels: Ints) -> Ints | None:
     for place in progress.track(
         "Looking for more landmarks", points[unmatched][:: unmatched.sum() // 100 + 1]
     ):
-        misses = np.where(unmatched, squared(points - place), np.inf)
-        near = (misses < reach) & (np.arange(unmatched.shape[1]) == misses.argmin(1)[:, None])
+        errors = np.where(unmatched, squared(points - place), np.inf)
+        near = (errors < reach) & (np.arange(unmatched.shape[1]) == errors.argmin(1)[:, None])
         best = near if near.sum() > best.sum() else best
     return np.where(best, len(shape.mean), labels) if best.sum() >= max(3, n * _NEW_LANDMARK) else None
 
@@ -209,13 +209,13 @@ def _refine_labels(shape: ShapeModel, which: Ints, labels: Ints) -> Ints:
 
 def _swaps(shape: ShapeModel, frame: int, labels: Ints) -> Ints:
     """Copy one frame's labels several times, each time exchanging those of two nearby points."""
-    points, real = shape.frames.points[frame], shape.frames.real[frame]
+    points, valid = shape.frames.points[frame], shape.frames.valid[frame]
     first, second = np.triu_indices(len(points), 1)
-    apart = np.where(real[second], squared(points[first] - points[second]), np.inf)
+    apart = np.where(valid[second], squared(points[first] - points[second]), np.inf)
     near = np.argsort(apart)[: 2 * _GUIDES]
     copies = np.tile(labels, (len(near), 1))
     for copy, a, b in zip(copies, first[near], second[near], strict=True):
-        if real[b]:
+        if valid[b]:
             copy[[a, b]] = copy[[b, a]]
     return copies
 
@@ -233,8 +233,8 @@ def _label_every_point(frames: PaddedFrames, labels: Ints) -> Ints:
 def _assign_nearest(points: Complexes, counts: Ints, places: Complexes) -> Ints:
     labels = np.empty(points.shape, int)
     for part in batches("Assigning points", len(labels), points.shape[1] * len(places)):
-        misses = squared(points[part, :, None] - places)
-        labels[part] = assign(-misses, counts[part], np.full(len(misses), len(places)))
+        errors = squared(points[part, :, None] - places)
+        labels[part] = assign(-errors, counts[part], np.full(len(errors), len(places)))
     return labels
 
 
@@ -279,10 +279,10 @@ def _retriangulate(shape: ShapeModel, labels: Ints, rng: np.random.Generator) ->
         return labels
     placed, seen = shape_model.by_landmark(shape.frames.points, labels, len(shape.mean))
     cameras = shape_model.weighted_fit(structure, placed, seen / shape.noise)
-    misses = (squared(placed - cameras @ structure.T) * seen).sum(0) / np.maximum(seen.sum(0), 1)
-    median = np.median(misses) + 1e-9
+    errors = (squared(placed - cameras @ structure.T) * seen).sum(0) / np.maximum(seen.sum(0), 1)
+    median = np.median(errors) + 1e-9
     most = int(np.sqrt(_MOST_ENTRIES / _HYPOTHESES / len(labels)))
-    tracks = np.argsort(-misses)[: min(np.count_nonzero(misses > _SUSPECT * median), most)]
+    tracks = np.argsort(-errors)[: min(np.count_nonzero(errors > _SUSPECT * median), most)]
     if len(tracks) < 2:
         return labels
     # With each camera's translation removed, a view is linear in the 3D point.
@@ -295,8 +295,7 @@ def _retriangulate(shape: ShapeModel, labels: Ints, rng: np.random.Generator) ->
         both = np.concatenate([sources.real, sources.imag])
         places = shape_model.weighted_fit(rows, both.T.astype(complex), np.tile(weights.T, 2)).real
         apart = (axes @ places.T).astype(np.complex64)[..., None] - views.astype(np.complex64)[:, None]
-        near: Floats = shown[:, None] / (1 + squared(apart) / np.float32(reach))
-        return near
+        return shown[:, None] / (1 + squared(apart) / np.float32(reach))
 
     draws = rng.random((len(labels), len(tracks) * _HYPOTHESES)) * np.repeat(shown, _HYPOTHESES, 1)
     near = support(np.repeat(views, _HYPOTHESES, 1), 1.0 * (draws >= np.sort(draws, 0)[-2]))

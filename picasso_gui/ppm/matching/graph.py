@@ -72,8 +72,8 @@ def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:
 
 def choose_pairs(pairwise: Pairwise, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """Pair each frame with those whose descriptors are most similar, with the next, and with random ones."""
-    real = pairwise.frames.real
-    n, width = real.shape
+    valid = pairwise.frames.valid
+    n, width = valid.shape
     pairs = set()
     for frame in progress.track("Choosing pairs of frames", range(n)):
         others = rng.permutation(np.delete(np.arange(n), frame))[:_CANDIDATES]
@@ -81,7 +81,7 @@ def choose_pairs(pairwise: Pairwise, rng: np.random.Generator) -> tuple[Ints, In
         for part in batches("Choosing pairs of frames", len(others), width**2):
             distances = pairwise.distances(others[part], np.array([frame]))
             dissimilarity[part] = (
-                distances.min(1, where=real[others[part], :, None], initial=1e9) @ real[frame]
+                distances.min(1, where=valid[others[part], :, None], initial=1e9) @ valid[frame]
             )
         for other in [*others[:_RANDOM], *others[dissimilarity.argsort()[:_SIMILAR]], (frame + 1) % n]:
             pairs.add((min(frame, other), max(frame, other)))

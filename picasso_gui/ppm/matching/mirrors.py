@@ -58,7 +58,7 @@ class MirrorMatcher:
         separated = reflected[first] != reflected[second]
         return reflected, float(-np.mean(votes * separated))
 
-    def other_side(
+    def flip(
         self, shape: ShapeModel, labels: Ints, reflected: Bools, rng: np.random.Generator
     ) -> tuple[Ints, Floats]:
         """Return each frame's best labels when it is flipped, and the log odds for its current side."""

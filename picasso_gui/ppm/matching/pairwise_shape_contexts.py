@@ -36,7 +36,7 @@ class PaddedFrames:
     counts: Ints
 
     @property
-    def real(self) -> Bools:
+    def valid(self) -> Bools:
         """A mask of the points, which is False on the padding."""
         return np.arange(self.points.shape[1]) < self.counts[:, None]
 
@@ -46,7 +46,7 @@ class PaddedFrames:
 
     def pad(self, rows: list[Ints]) -> Ints:
         table = np.full(self.points.shape, -1)
-        table[self.real] = np.concatenate(rows)
+        table[self.valid] = np.concatenate(rows)
         return table
 
     def unpad(self, rows: NDArray[T]) -> list[NDArray[T]]:
@@ -195,8 +195,7 @@ class Pairwise:
         a, b = self.descriptors[first], self.descriptors[second]
         squares = a @ b.transpose(0, 2, 1) * -2
         squares += np.einsum("kpd,kpd->kp", a, a)[:, :, None] + np.einsum("kpd,kpd->kp", b, b)[:, None]
-        distances: Floats = np.sqrt(np.maximum(squares, 0))
-        return distances
+        return np.sqrt(np.maximum(squares, 0))
 
     def _refine(self, i: Ints, j: Ints, partners: Ints) -> tuple[Ints, Floats]:
         """Fit a robust similarity transform, then alternate affine fits and assignments."""
@@ -209,16 +208,16 @@ class Pairwise:
                 moved = _fit_affine(
                     moved, pick(target, partners), _closeness(moved, target, partners, reach) ** 2
                 )
-            misses = (moved.real[:, :, None] - target.real[:, None]) ** 2
-            misses += (moved.imag[:, :, None] - target.imag[:, None]) ** 2
-            if round_ < 3 and misses.shape[1] > _MANY_POINTS:
-                nearest = np.where(self.frames.real[j, None], misses, np.inf).argmin(2)
-                partners = np.where(self.frames.real[i], nearest, -1)
+            errors = (moved.real[:, :, None] - target.real[:, None]) ** 2
+            errors += (moved.imag[:, :, None] - target.imag[:, None]) ** 2
+            if round_ < 3 and errors.shape[1] > _MANY_POINTS:
+                nearest = np.where(self.frames.valid[j, None], errors, np.inf).argmin(2)
+                partners = np.where(self.frames.valid[i], nearest, -1)
                 continue
-            partners = assign(1 / (1 + misses / (2 * reach[:, None])), counts[i], counts[j])
-        misses = np.where(partners >= 0, squared(moved - pick(target, partners)), np.inf)
-        median = np.take_along_axis(np.sort(misses), (partners >= 0).sum(1, keepdims=True) // 2, 1)
-        partners[misses > np.maximum(_OUTLIER_FACTOR**2 * median, reach / 4)] = -1
+            partners = assign(1 / (1 + errors / (2 * reach[:, None])), counts[i], counts[j])
+        errors = np.where(partners >= 0, squared(moved - pick(target, partners)), np.inf)
+        median = np.take_along_axis(np.sort(errors), (partners >= 0).sum(1, keepdims=True) // 2, 1)
+        partners[errors > np.maximum(_OUTLIER_FACTOR**2 * median, reach / 4)] = -1
         return partners, _closeness(moved, target, partners, reach / 4)
 
     def _fit_similarity(
@@ -232,8 +231,8 @@ class Pairwise:
         factor = (pick(target, a) - pick(target, b)) * span.conj() / (squared(span) + 1e-9)
         shift = pick(target, a) - factor * pick(source, a)
         factor[:, 0], shift[:, 0] = 1, 0
-        misses = squared(factor[..., None] * source[:, None] + shift[..., None] - target[:, None])
-        support = (matched[:, None] / (1 + misses / reach[:, None])).sum(2)
+        errors = squared(factor[..., None] * source[:, None] + shift[..., None] - target[:, None])
+        support = (matched[:, None] / (1 + errors / reach[:, None])).sum(2)
         support *= np.exp(-(np.log(np.abs(factor) + 1e-9) ** 2))
         if not self.rotated:
             support *= np.exp(-((np.angle(factor) / _UPRIGHT_SPREAD) ** 2) / 2)
@@ -242,8 +241,7 @@ class Pairwise:
 
 
 def _closeness(moved: Complexes, target: Complexes, partners: Ints, reach: Floats) -> Floats:
-    closeness: Floats = (partners >= 0) / (1 + squared(moved - pick(target, partners)) / reach)
-    return closeness
+    return (partners >= 0) / (1 + squared(moved - pick(target, partners)) / reach)
 
 
 def _fit_affine(source: Complexes, target: Complexes, weights: Floats) -> Complexes:
@@ -252,8 +250,7 @@ def _fit_affine(source: Complexes, target: Complexes, weights: Floats) -> Comple
     weighted = design.transpose(0, 2, 1) * weights[:, None]
     ridge = np.diag(np.array([0.2, 0.2, 0.01], np.float32))
     change = np.linalg.solve(weighted @ design + ridge, weighted @ (target - source)[..., None])
-    moved: Complexes = source + (design @ change)[..., 0]
-    return moved
+    return source + (design @ change)[..., 0]
 
 
 def assign(gains: Floats, rows: Ints, columns: Ints) -> Ints:
@@ -278,5 +275,4 @@ def pick(rows: Complexes, columns: Ints) -> Complexes:
 
 
 def squared(values: Complexes) -> Floats:
-    squares: Floats = values.real**2 + values.imag**2
-    return squares
+    return values.real**2 + values.imag**2

@@ -107,15 +107,14 @@ class ShapeModel:
 
     def gains(self, fit: ShapeFit) -> Floats:
         """(frames, points, landmarks): the log odds that a point is that landmark and not clutter."""
-        miss = fit.points[:, :, None] - fit.expected[:, None].astype(np.complex64)
-        xx, xy, _, yy = np.moveaxis(fit.precision.reshape(len(miss), 1, -1, 4), -1, 0).astype(np.float32)
-        mahalanobis = xx * miss.real**2 + 2 * xy * miss.real * miss.imag + yy * miss.imag**2
+        gap = fit.points[:, :, None] - fit.expected[:, None].astype(np.complex64)
+        xx, xy, _, yy = np.moveaxis(fit.precision.reshape(len(gap), 1, -1, 4), -1, 0).astype(np.float32)
+        mahalanobis = xx * gap.real**2 + 2 * xy * gap.real * gap.imag + yy * gap.imag**2
         peak = np.log(np.maximum(xx * yy - xy**2, 1e-12)) / 2 + self._prior_odds(fit)[:, None].astype(
             np.float32
         )
         tails = min(_TAILS, len(self.own) / 4)
-        gains: Floats = peak - (tails / 2 + 1) * np.log1p(np.abs(mahalanobis) / tails)
-        return gains
+        return peak - (tails / 2 + 1) * np.log1p(np.abs(mahalanobis) / tails)
 
     def score(self, fit: ShapeFit) -> Floats:
         """The log odds of each whole labelling against all its points being clutter."""
@@ -156,8 +155,7 @@ class ShapeModel:
 
     def _prior_odds(self, fit: ShapeFit) -> Floats:
         density = self.clutter / _CLUTTER_AREA / squared(fit.pose)[:, None]
-        odds: Floats = np.log(self.presence / (1 - self.presence) / density / (2 * np.pi))
-        return odds
+        return np.log(self.presence / (1 - self.presence) / density / (2 * np.pi))
 
     def parts(self, count: int) -> Iterator[slice]:
         size = len(self.mean) * max(self.frames.points.shape[1], _MODES)
@@ -190,20 +188,20 @@ def learn_shape(frames: PaddedFrames, labels: Ints, *, learn_modes: bool = True)
         deviations = np.sqrt(np.maximum(variances, 1e-12))
         modes, own = (axes * deviations).reshape(len(mean), 2, -1), samples @ axes / deviations
         shape = ShapeModel(frames, mean, modes, own, noise, presence, clutter)
-        misses: Floats = np.empty(seen.shape)
+        errors: Floats = np.empty(seen.shape)
         mahalanobis: Floats = np.empty(n)
         for part, fit in shape.fits(labels):
             offsets[part], mahalanobis[part] = fit.offsets, fit.mahalanobis
-            misses[part] = squared(placed[part] - fit.expected)
+            errors[part] = squared(placed[part] - fit.expected)
         mahalanobis /= np.maximum(2 * seen.sum(1) - 4, 1)
         frame_weights = np.minimum(1, 2 * (np.median(mahalanobis) + 1e-9) / (mahalanobis + 1e-9)) ** 2
-        noise = _landmark_variances(misses, seen)
+        noise = _landmark_variances(errors, seen)
     if rigid := _rigid_structure(mean + offsets @ np.array([1, 1j]), seen, mean):
-        structure, misses = rigid
+        structure, errors = rigid
         modes = np.kron(structure, np.eye(2)).reshape(len(mean), 2, 8) * np.sqrt(len(mean)) / 2
         # Project the mean onto the rigid views, which removes the bias from wrong matches.
         mean = structure @ (structure.T @ mean)
-        noise = 2 * _landmark_variances(misses, seen)
+        noise = 2 * _landmark_variances(errors, seen)
         return ShapeModel(frames, mean, modes, np.zeros((n, 8)), noise, presence, clutter, structure)
     return replace(shape, noise=noise)
 
@@ -226,11 +224,11 @@ def _leading_modes(covariance: Floats) -> tuple[Floats, Floats]:
     return variances[-_MODES:], basis @ axes[:, -_MODES:]
 
 
-def _landmark_variances(misses: Floats, seen: Bools) -> Floats:
+def _landmark_variances(errors: Floats, seen: Bools) -> Floats:
     """Take a robust mean of each landmark's squared residuals, and shrink it towards that of all."""
-    median = np.median(misses[seen])
-    limits = 6 * np.maximum(np.nanmedian(np.where(seen, misses, np.nan), 0), median)
-    means = ((np.minimum(misses, limits) * seen).sum(0) + 5 * median) / (seen.sum(0) + 3)
+    median = np.median(errors[seen])
+    limits = 6 * np.maximum(np.nanmedian(np.where(seen, errors, np.nan), 0), median)
+    means = ((np.minimum(errors, limits) * seen).sum(0) + 5 * median) / (seen.sum(0) + 3)
     noise: Floats = np.maximum(_NOISE_FACTOR * means / 2, LEAST_NOISE)
     return noise
 
@@ -263,10 +261,10 @@ def _rigid_structure(views: Complexes, seen: Bools, mean: Complexes) -> tuple[Fl
         remainder = views - cameras[:, :1] * structure[:, 0]
         both = np.concatenate([remainder.real, remainder.imag])
         structure[:, 1:] = weighted_fit(axes[:, 1:], both.T, np.tile(weights.T, 2)).real
-        misses = squared(views - cameras @ structure.T)
-        median = np.median(misses[seen]) + 1e-12
-        structure, weights = np.linalg.qr(structure)[0], seen / (1 + misses / (4 * median)) + 1e-6
-    return (structure, misses / freedom) if median / freedom * seen.sum(1).max() < _RIGID_RESIDUAL else None
+        errors = squared(views - cameras @ structure.T)
+        median = np.median(errors[seen]) + 1e-12
+        structure, weights = np.linalg.qr(structure)[0], seen / (1 + errors / (4 * median)) + 1e-6
+    return (structure, errors / freedom) if median / freedom * seen.sum(1).max() < _RIGID_RESIDUAL else None
 
 
 def weighted_fit(design: Floats, rows: Complexes, weights: Floats) -> Complexes:
@@ -330,5 +328,4 @@ def _inverse(matrices: Floats) -> Floats:
     """Invert symmetric 2×2 matrices."""
     determinant = matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
     adjugate = matrices[..., ::-1, ::-1] * [[1, -1], [-1, 1]]
-    inverse: Floats = adjugate / np.maximum(determinant, 1e-30)[..., None, None]
-    return inverse
+    return adjugate / np.maximum(determinant, 1e-30)[..., None, None]
