@@ -21,7 +21,7 @@ LESSON = {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}
 _Coordinate = Annotated[float, Field(ge=-10, le=10)]
 
 
-class Edit(BaseModel):
+class PpmEdit(BaseModel):
     """A user's change after iteration `step`, to some `pairs` or to all measurements of one `variable`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
@@ -121,7 +121,7 @@ class PpmParameters(Parameters):
         bounds=(1, 1000), slider=(1, 200), advanced=True, when=_simulated,
     )  # fmt: skip
 
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[PpmEdit, ...] = ()
 
     edits_depend_on = ("data", "n", "m", "observed", "noise", "pi0", "sigma", "p0", "seed")
 

@@ -9,7 +9,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import require_memory
 from picasso_gui.experiments.parameters import ParameterError
-from picasso_gui.experiments.ppm.parameters import Edit, Method, PpmParameters
+from picasso_gui.experiments.ppm.parameters import Method, PpmEdit, PpmParameters
 from picasso_gui.experiments.ppm.views import ErrorHistory, row_at
 from picasso_gui.ppm import differences
 from picasso_gui.ppm.differences import noise, spectral_start
@@ -44,7 +44,7 @@ class Instance:
 
 @dataclass(frozen=True, eq=False)
 class AppliedEdit:
-    edit: Edit
+    edit: PpmEdit
     touched: Ints
     """The variables that it moved, or the positions of the measurements that it altered."""
     measured_before: Differences
@@ -137,7 +137,7 @@ def _display_offset(offset: int, step: SolverStep, truth: Ints) -> int:
     return int(counts.argmax()) if renew else offset
 
 
-def _apply_edit(moment: Moment, edit: Edit, truth: Ints, rng: np.random.Generator) -> Moment:
+def _apply_edit(moment: Moment, edit: PpmEdit, truth: Ints, rng: np.random.Generator) -> Moment:
     weights, measured, m = moment.step.weights, moment.measured, moment.measured.m
     if edit.action in ("move", "move corner"):
         states, weights = weights.argmax(axis=1), weights.copy()
@@ -159,7 +159,7 @@ def _apply_edit(moment: Moment, edit: Edit, truth: Ints, rng: np.random.Generato
     return Moment(step, moment.step.weights, measured, moment.offset, moment.edits_done + 1, change)
 
 
-def _positions(measured: Differences, edit: Edit) -> Ints:
+def _positions(measured: Differences, edit: PpmEdit) -> Ints:
     """Find the edit's pairs among the simulated measurements, which have i > j and are sorted by i."""
     if edit.variable is not None:
         return np.flatnonzero((measured.i == edit.variable) | (measured.j == edit.variable))

@@ -13,7 +13,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QToolButton
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.experiments.ppm.parameters import Edit
+from picasso_gui.experiments.ppm.parameters import PpmEdit
 from picasso_gui.experiments.ppm.views import PpmFrame, corners, points_of, row_at
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.ppm.simulation import SimulationView
@@ -233,7 +233,7 @@ class EditController(QObject):
         shown = frame.problem.parameters
         # The picture may still be that of another problem, whose variables mean nothing in the new one.
         if all(getattr(shown, name) == getattr(parameters, name) for name in shown.edits_depend_on):
-            edits = (*parameters.edits, Edit(step=frame.iteration, **edit))
+            edits = (*parameters.edits, PpmEdit(step=frame.iteration, **edit))
             self._panel.edit(from_frame=frame.edit_frame - _LINGER, edits=edits)
 
     def _undo(self) -> None:
