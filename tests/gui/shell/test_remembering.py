@@ -1,7 +1,7 @@
 import numpy as np
 from PySide6.QtCore import QRect
 
-from picasso_gui.gui.shell.window import Window, last_panel
+from picasso_gui.gui.shell.window import Window
 
 
 def next_start(user):
@@ -37,12 +37,12 @@ def test_recent_files_outlast_the_window_and_a_missing_one_leaves_the_list(user,
 
 
 def test_size_place_and_panel_are_kept(user):
-    assert (last_panel(user.window.settings), user.window.size().toTuple()) == ("search", (1280, 720))
+    assert (user.window.last_panel, user.window.size().toTuple()) == ("search", (1280, 720))
     user.go_to("ppm")
     user.window.setGeometry(place := QRect(60, 50, 1000, 600))
     user.qtbot.wait(50)
     window = next_start(user)
-    assert (last_panel(window.settings), window.geometry()) == ("ppm", place)
+    assert (window.last_panel, window.geometry()) == ("ppm", place)
     window.presenter.present(True)
     user.qtbot.wait(50)
     window = next_start(user)
@@ -54,5 +54,5 @@ def test_damaged_settings_give_a_first_start(user):
     for key in ("geometry", "panel", "recent"):
         user.window.settings.setValue(key, 7)
     user.window = Window()
-    assert (last_panel(user.window.settings), user.window.size().toTuple()) == ("search", (1280, 720))
+    assert (user.window.last_panel, user.window.size().toTuple()) == ("search", (1280, 720))
     assert not recent(user.window)
