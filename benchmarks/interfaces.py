@@ -70,7 +70,7 @@ def in_window(window, job, values, folder):
         shown, finished = state_of(page, folder)
         if shown and window.page is page:
             marks.setdefault("picture", clock() - start)
-            if hasattr(page, "player") and not finished:
+            if page.player and not finished:
                 page.player.seek_end()
         return finished and marks
 

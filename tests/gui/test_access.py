@@ -79,7 +79,7 @@ def visit(user, panel):
     user.window.show_panel(panel)
     user.wait(lambda: user.page and user.page.name == panel)
     user.wait(lambda: user.page.step if panel == "label" else user.page.frame)
-    if hasattr(user.page, "player"):
+    if user.page.player:
         user.page.player.pause()
     if hasattr(user.page, "form"):
         user.page.form.more.click()
@@ -98,7 +98,7 @@ def test_every_panel_can_be_used_by_keyboard_and_fits_a_small_screen(user, monke
     assert all(each.height() >= each.sizeHint().height() for each in window.sidebar.buttons.values())
 
     keys = {key for key, _ in live_keys(window)}
-    monkeypatch.setattr(window.presenter, "dress", lambda _: for_projector("light", 1024 / 96, 768 / 96))
+    monkeypatch.setattr(window.presenter, "adapt_theme", lambda _: for_projector("light", 1024 / 96, 768 / 96))
     window.presenter.present(True)
     assert keys <= {key for key, _ in live_keys(window)}
     user.press(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)

@@ -40,11 +40,11 @@ def test_size_place_and_panel_are_kept(user):
     assert (user.window.last_panel, user.window.size().toTuple()) == ("search", (1280, 720))
     user.go_to("ppm")
     user.window.setGeometry(place := QRect(60, 50, 1000, 600))
-    user.qtbot.wait(50)
+    user.wait(lambda: user.window.windowHandle().geometry() == place)
     window = next_start(user)
     assert (window.last_panel, window.geometry()) == ("ppm", place)
     window.presenter.present(True)
-    user.qtbot.wait(50)
+    user.wait(lambda: window.windowHandle().size() == window.screen().size())
     window = next_start(user)
     assert window.geometry() == place
 
