@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAX_RECORDS = 2_000_000
 MAX_PREVIEW_BYTES = 2 * 2**30
 _TABLE = "records_2"
-"""The table “records” is not trusted: 0.1.0 could store one file's features under another's digest."""
+"""The older table “records” is dropped, because 0.1.0 could store features there under the wrong digest."""
 _TRIM_EVERY = 50
 _previews_written = itertools.count()
 
@@ -35,7 +35,7 @@ def cache_folder() -> Path:
 
 
 def read_records(kind: str, keys: Sequence[str]) -> dict[str, bytes]:
-    """The records that exist, among those with these keys."""
+    """Return those records with these keys that exist."""
     found: dict[str, bytes] = {}
     with _database() as database:
         for start in range(0, len(keys), 500):
@@ -47,6 +47,7 @@ def read_records(kind: str, keys: Sequence[str]) -> dict[str, bytes]:
 
 
 def write_records(kind: str, records: Mapping[str, bytes]) -> None:
+    """Store records, and delete the oldest ones beyond `MAX_RECORDS`."""
     with _database() as database, database:
         rows = [(kind, key, value) for key, value in records.items()]
         database.executemany(f"INSERT OR REPLACE INTO {_TABLE} VALUES (?, ?, ?)", rows)
@@ -70,7 +71,7 @@ def _database() -> Iterator[sqlite3.Connection]:
 
 
 def _connect() -> sqlite3.Connection:
-    """A cache that cannot be opened gives an empty database, in which every query fails."""
+    """If the cache cannot be opened, return an empty database. Its failing queries are ignored."""
     try:
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(cache_folder() / "records.sqlite")) as database:
@@ -89,12 +90,12 @@ def _discard_if_damaged(error: Exception) -> None:
 
 
 def preview_path(name: str) -> Path:
-    """The .jpg files that 0.1.0 left in this folder may show other pictures. They are only ever trimmed."""
+    """The suffix differs from 0.1.0's .jpg, because those previews may show the wrong picture."""
     return cache_folder() / "previews" / f"{name}.preview"
 
 
 def has_preview(name: str) -> bool:
-    """Also marks the preview as newly used."""
+    """Whether the preview exists. This also marks it as recently used."""
     with suppress(OSError):
         os.utime(preview_path(name))
     return os.access(preview_path(name), os.R_OK)
@@ -116,7 +117,7 @@ def keep_preview(name: str, image: "Image", *, lossy: bool = False) -> None:
 
 
 def _trim(previews: Path) -> None:
-    """Remove the previews that were used longest ago."""
+    """Delete the least recently used previews, until the others fit in `MAX_PREVIEW_BYTES`."""
     files = [(file.stat(), file) for file in previews.iterdir()]
     room = MAX_PREVIEW_BYTES
     for status, file in sorted(files, key=lambda entry: -entry[0].st_mtime_ns):

@@ -1,28 +1,35 @@
-"""The one reader for pictures: any common file becomes upright 8-bit sRGB."""
+"""The one reader for pictures: any common file becomes upright 8-bit sRGB.
+
+Pillow is imported on first use, because the readers of tables import this module too.
+"""
+
+from __future__ import annotations
 
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
 
 from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import reading
 
-# Camera RAW files are not here: many pass for TIFF, and Pillow would read only their thumbnail.
+if TYPE_CHECKING:
+    from PIL import Image
+
+# Camera RAW files are left out: many look like TIFF, and Pillow would read only their thumbnail.
 SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".jfi", ".pjpeg", ".pjp", ".mpo", ".png", ".apng", ".webp",
     ".heic", ".heics", ".heif", ".heifs", ".hif", ".avif", ".avifs", ".tif", ".tiff", ".bmp", ".dib", ".gif",
     ".ppm", ".pgm", ".pbm", ".pnm", ".pfm", ".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx", ".psd", ".tga",
     ".pcx", ".qoi", ".sgi", ".ras", ".dds", ".ico", ".xbm", ".xpm",
 )  # fmt: skip
-_UNSURE_SUFFIXES = ("", ".pcd")
+_AMBIGUOUS_SUFFIXES = ("", ".pcd")
 """A .pcd file is a Photo CD picture or a point cloud."""
 MAX_PIXELS = 300_000_000
 _TOO_LARGE = f"There are more than {MAX_PIXELS:,} pixels, which is the limit. Save it smaller."
@@ -31,16 +38,12 @@ _FORMATS = (
     "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "PSD", "QOI", "DDS",
     "SUN", "XBM", "XPM", "PCD", "SGI", "ICO", "DIB", "PCX", "TGA",
 )  # fmt: skip
-_MP_ENTRY = 0xB002
+_MP_ENTRY = 0xB002  # This tag lists the images in a multi-picture JPEG.
 _UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+    2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE", 6: "ROTATE_270",
+    7: "TRANSVERSE", 8: "ROTATE_90",
+}  # fmt: skip
+"""The transposition that undoes each EXIF orientation."""
 Scale = tuple[float, float]
 """The values that are shown as black and as white."""
 
@@ -57,15 +60,17 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
 
 
 def is_picture(path: Path) -> bool:
-    """Judged by the suffix or, where that cannot tell, by the header."""
-    if (suffix := path.suffix.lower()) in _UNSURE_SUFFIXES:
+    """Judge a file by its suffix or, if that is ambiguous, by its header."""
+    if (suffix := path.suffix.lower()) in _AMBIGUOUS_SUFFIXES:
         with suppress(InputError), open_picture(path):
             return True
     return suffix in SUFFIXES
 
 
 def identify(file: BinaryIO) -> Image.Image:
-    """A picture of which only the header has been read. Its content decides the format, not its name."""
+    """Open a picture, reading only its header. The content decides the format, not the file name."""
+    from PIL import Image, UnidentifiedImageError
+
     try:
         image = Image.open(file, formats=_formats())
     except Image.DecompressionBombError:
@@ -78,16 +83,20 @@ def identify(file: BinaryIO) -> Image.Image:
 
 
 def decode(image: Image.Image, side: int, scale: Scale | None = None) -> Image.Image:
-    """The picture in RGB on white, shrunk if its longest side is over `side`.
+    """Return the picture upright and in RGB on white, shrunk if its longest side is over `side`.
 
-    `scale` is for a deep picture, whose own values set it by default.
+    `scale` applies to a picture of more than 8 bits. By default it comes from the picture's own values.
     """
+    from PIL import ExifTags, Image
+
     if is_lossy(image):
-        image.draft(None, fitted(image.size, side))  # A JPEG can be decoded at down to an eighth of its size.
+        image.draft(
+            None, fit_size(image.size, side)
+        )  # A JPEG can be decoded at down to an eighth of its size.
     _load(image)
-    turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    small = in_rgb(shrunk(_resizable(image, scale), side), image.info.get("icc_profile"))
-    return small if turn is None else small.transpose(turn)
+    upright = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    small = to_rgb(shrink(_resizable(image, scale), side), image.info.get("icc_profile"))
+    return small.transpose(Image.Transpose[upright]) if upright else small
 
 
 def is_jpeg(image: Image.Image) -> bool:
@@ -95,38 +104,55 @@ def is_jpeg(image: Image.Image) -> bool:
 
 
 def is_lossy(image: Image.Image) -> bool:
-    """Whether the header proves it. A HEIC file with subsampled chroma cannot be lossless."""
+    """Whether the header proves lossy compression. In HEIC, subsampled chroma does."""
     return is_jpeg(image) or image.info.get("chroma") in (420, 422)
 
 
 def is_deep(image: Image.Image) -> bool:
-    """Whether it is grey with more than 8 bits."""
+    """Whether the picture is greyscale with more than 8 bits."""
     return image.mode.startswith(("I", "F"))
 
 
 def has_more_frames(image: Image.Image) -> bool:
-    """A camera's previews and gain maps do not count, nor do Photoshop's layers, which are read merged."""
+    """Whether only a part is read. Previews, gain maps and Photoshop's merged layers do not count."""
     if entries := getattr(image, "mpinfo", {}).get(_MP_ENTRY):
         return any(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries[1:])
     return image.format != "PSD" and getattr(image, "is_animated", False)
 
 
-def fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
+def fit_size(size: tuple[int, int], side: int) -> tuple[int, int]:
+    """Scale a size down so that its longest side is at most `side`."""
     scale = min(side / max(size), 1)
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
-def shrunk(image: Image.Image, side: int) -> Image.Image:
-    return image.resize(fitted(image.size, side), Image.Resampling.HAMMING, reducing_gap=2)
+def shrink(image: Image.Image, side: int) -> Image.Image:
+    from PIL.Image import Resampling
+
+    return image.resize(fit_size(image.size, side), Resampling.HAMMING, reducing_gap=2)
 
 
-def in_rgb(image: Image.Image, profile: bytes | None = None) -> Image.Image:
+def square_pixels(image: Image.Image, side: int) -> Pixels:
+    """Stretch an RGB picture to a square, by Pillow's default bicubic filter."""
+    return np.asarray(image.resize((side, side)))
+
+
+def from_pixels(values: Pixels) -> Image.Image:
+    from PIL import Image
+
+    return Image.fromarray(values)
+
+
+def to_rgb(image: Image.Image, profile: bytes | None = None) -> Image.Image:
+    """Convert to sRGB from the ICC `profile`, with transparent parts on white."""
+    from PIL import Image
+
     if image.mode == "RGBA":
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
     if profile:
         from PIL import ImageCms
 
-        # Viewers pass over a profile that is broken, or meant for other channels.
+        # Like image viewers, ignore a profile that is broken or meant for other channels.
         with suppress(ImageCms.PyCMSError):
             source, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
             # Converting from the standard's own profile would only add rounding errors.
@@ -137,13 +163,13 @@ def in_rgb(image: Image.Image, profile: bytes | None = None) -> Image.Image:
 
 def deep_values(image: Image.Image) -> NDArray[Any]:
     _load(image)
-    # In strips, as Pillow holds the GIL while it copies.
+    # Pillow holds the GIL while it copies, so copy in strips.
     tops = range(0, image.height, 256)
     strips = [np.asarray(image.crop((0, y, image.width, min(y + 256, image.height)))) for y in tops]
     return np.concatenate(strips)
 
 
-def extremes(values: NDArray[Any]) -> tuple[float, float]:
+def value_range(values: NDArray[Any]) -> tuple[float, float]:
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
     if not np.isfinite([low, high]).all():
         raise InputError("Some pixels are not finite numbers. Replace them.")
@@ -151,12 +177,12 @@ def extremes(values: NDArray[Any]) -> tuple[float, float]:
 
 
 def scale_for(low: float, high: float) -> Scale:
-    """A usual scale if values from `low` to `high` fill one, or else their own."""
+    """Return a standard scale if values from `low` to `high` fill a quarter of it, or else their range."""
     usual = (top for top in (1, 255, 4095, 65535) if low >= 0 and top / 4 < high <= top)
     return min(low, 0), next(usual, high if high > min(low, 0) else high + 1)
 
 
-def as_bytes(values: NDArray[Any], black: float, white: float) -> Pixels:
+def to_bytes(values: NDArray[Any], black: float, white: float) -> Pixels:
     scaled = (values.astype(np.float32) - black) * (255 / (white - black))
     pixels: Pixels = np.nan_to_num(scaled, copy=False).round().astype(np.uint8)
     return pixels
@@ -168,10 +194,10 @@ def _load(image: Image.Image) -> None:
 
 
 def _resizable(image: Image.Image, scale: Scale | None) -> Image.Image:
-    """In a mode of 8 bits a channel, whose pixels can be averaged."""
+    """Convert to a mode with 8 bits per channel, whose pixels can be averaged."""
     if is_deep(image):
         values = deep_values(image)
-        return Image.fromarray(as_bytes(values, *(scale or scale_for(*extremes(values)))))
+        return from_pixels(to_bytes(values, *(scale or scale_for(*value_range(values)))))
     if image.has_transparency_data:
         return image.convert("RGBA")
     return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
@@ -179,10 +205,11 @@ def _resizable(image: Image.Image, scale: Scale | None) -> Image.Image:
 
 @cache
 def _formats() -> list[str]:
+    from PIL import Image
     from pillow_heif import register_heif_opener
 
     register_heif_opener()
     Image.init()
-    # Pillow's own limit would warn of a 100-megapixel photo.
+    # Pillow's own limit would warn about a 100-megapixel photo, and it can only be set globally.
     Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
     return [name for name in _FORMATS if name in Image.OPEN]

@@ -26,7 +26,7 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import GIB, InputError
-from picasso_gui.notes import counted, listed
+from picasso_gui.notes import counted, listed, ranges
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 8 * GIB
@@ -129,6 +129,16 @@ def text_as_path(text: str) -> str:
         return os.fsdecode(os.fsencode(text))
     except UnicodeEncodeError:
         return os.fsdecode(text.encode(errors="surrogateescape"))
+
+
+def quoted(names: Iterable[object]) -> str:
+    """List names in quotation marks, for a note."""
+    return listed([f"“{name}”" for name in names])
+
+
+def name_numbers(noun: str, numbers: Sequence[int]) -> str:
+    """Name rows or points in a note, as in “row 3” or “rows 3, 7–12”."""
+    return f"{noun}{'s' if len(numbers) > 1 else ''} {ranges(paced(f'Listing {noun}s', numbers))}"
 
 
 def natural_key(name: str) -> list[str | int]:

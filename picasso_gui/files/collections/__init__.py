@@ -1,6 +1,6 @@
-"""Items to search among, from a folder of pictures, a NumPy file or a table.
+"""Read items to search among from a folder of pictures, a NumPy file or a table.
 
-Subspaces for pictures that come with none.
+See docs/formats/collections.md.
 """
 
 import os
@@ -18,29 +18,39 @@ from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, open_arrays
-from picasso_gui.files.collections import features, image_sources
+from picasso_gui.files.collections import features, image_sources, metadata
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE, Descriptor, download_model
 from picasso_gui.files.collections.embedding import cluster, embed, weights_for
-from picasso_gui.files.collections.features import SUFFIXES
 from picasso_gui.files.collections.image_sources import ImageSource, PictureFile, digest_of
-from picasso_gui.files.collections.metadata import (
-    FileItems,
-    joined,
-    metadata_beside,
-    read_labels,
-    with_metadata,
-)
+from picasso_gui.files.collections.metadata import FileItems
 from picasso_gui.files.reading import list_folder, normalise_name, paced
 from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection
 
+KEY_SEPARATOR = "\x1f"
+"""In a key, this separates a name from whatever tells items of that name apart."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Catalogue:
-    """`keys` are distinct, and stay the same when files are moved or items are added.
+    """Items as a person sees them, with keys by which a session can find them again.
 
-    `features` is None for pictures that are yet to be embedded. Pictures come from `images`, or are made by
-    `draw(item, side)`. `notes` are sentences for the user, such as which files were left out.
+    Attributes
+    ----------
+    names : sequence of str
+        The name of each item.
+    keys : sequence of str
+        Distinct identifiers, which stay the same when files are moved or items are added.
+    groups : ndarray or None
+        The group of each item.
+    features : ndarray or None
+        Stored features, with a row per item. Pictures that have yet to be embedded have none.
+    draw : callable or None
+        ``draw(item, side)`` makes the picture of a generated item.
+    notes : tuple of str
+        What was assumed or left out.
+    images : sequence or None
+        The picture of each item that was read from a file.
     """
 
     names: Sequence[str]
@@ -59,18 +69,32 @@ class Catalogue:
         return self.draw is not None or self.images is not None
 
     def picture(self, item: int, side: int) -> Pixels | None:
-        """RGB pixels, at most about `side` long, or None if there are none. Any thread may call this."""
+        """Return the picture of an item. Any thread may call this.
+
+        Parameters
+        ----------
+        item : int
+            The item's index.
+        side : int
+            About the longest side that is wanted, in pixels.
+
+        Returns
+        -------
+        ndarray of uint8, shape (height, width, 3), or None
+            RGB pixels, or None if the item has no picture.
+        """
         if self.images is not None:
             return self.images[item].pixels(side)
         return self.draw(item, side) if self.draw else None
 
     def prepare(self, items: Iterable[int]) -> None:
-        """Do the slow decoding of these items now, so that `picture` is quick."""
+        """Decode and cache the pictures of these items, so that `picture` is quick."""
         if self.images is not None:
             for item in progress.track("Preparing pictures", list(items)):
                 self.images[item].prepare()
 
     def subset(self, indices: Iterable[int]) -> "Catalogue":
+        """Return a catalogue of the items with these indices, in that order."""
         kept, draw = [int(item) for item in indices], self.draw
         return replace(
             self,
@@ -92,17 +116,37 @@ def load_collection(
     model: str | Path | None = None,
     download: bool = False,
 ) -> Collection:
-    """Read features, or embed pictures. `extras` is a second file or folder with names, groups or pictures.
+    """Read items with their features. Pictures that have no features are embedded.
 
-    `columns` gives a table's columns roles, as in "id=name, 3-5=unused".
-    Pictures are embedded by DINOv2 if it is in the folder `model` or in the Hugging Face cache, and else by
-    a weaker, plain descriptor. Only with `download=True` is the network used, to fetch DINOv2.
+    Parameters
+    ----------
+    path : str or Path
+        A table or NumPy file of features, a stack of pictures, or a folder of pictures.
+    extras : str or Path, optional
+        A second file or folder with names, groups or pictures.
+    columns : str, optional
+        The roles of a table's columns, as in "id=name, 3-5=unused". By default they are detected.
+    descriptor : {"auto", "dinov2", "plain"}
+        How pictures are embedded. "auto" uses DINOv2 if it is available, and else the weaker plain one.
+    model : str or Path, optional
+        A folder that holds DINOv2. By default the Hugging Face cache is searched.
+    download : bool
+        Whether to download DINOv2 if it is needed. Nothing else uses the network.
+
+    Returns
+    -------
+    Collection
+        Its `notes` say what was assumed or left out.
+
+    References
+    ----------
+    Oquab et al. (2023). DINOv2: Learning robust visual features without supervision.
     """
-    parts = _first_file(path, extras, columns)
-    if parts.stored and extras is None and not metadata_beside(Path(path).expanduser()):
-        parts.stored.notes = parts.notes
-        return parts.stored
-    catalogue = _catalogue(parts, extras)
+    found = _read_main_file(path, extras, columns)
+    if found.stored and extras is None and not metadata.metadata_beside(Path(path).expanduser()):
+        found.stored.notes = found.notes
+        return found.stored
+    catalogue = _make_catalogue(found, extras)
     if download and catalogue.features is None and descriptor != "plain" and model is None:
         download_model()
     return collection_of(catalogue, descriptor, model)
@@ -111,14 +155,24 @@ def load_collection(
 def open_catalogue(
     path: str | Path, extras: str | Path | None = None, columns: str | None = None
 ) -> Catalogue:
-    """The items' names and pictures, and any features that are stored. Nothing is embedded."""
-    return _catalogue(_first_file(path, extras, columns), extras)
+    """Read the items' names, pictures and any stored features, without embedding anything.
+
+    Parameters
+    ----------
+    path, extras, columns
+        As for `load_collection`.
+
+    Returns
+    -------
+    Catalogue
+    """
+    return _make_catalogue(_read_main_file(path, extras, columns), extras)
 
 
 def collection_of(
     catalogue: Catalogue, descriptor: Descriptor = "auto", model: str | Path | None = None
 ) -> Collection:
-    """The same items in the same order. Pictures are embedded, and clustered if they have no groups."""
+    """Return the same items with features. Pictures are embedded, and clustered if they have no groups."""
     rows, groups, notes = catalogue.features, catalogue.groups, catalogue.notes
     if rows is None:
         if catalogue.images is None:
@@ -132,10 +186,10 @@ def collection_of(
     return items
 
 
-def _first_file(path: str | Path, extras: str | Path | None, columns: str | None) -> FileItems:
-    parts = _read(path := Path(path).expanduser(), columns)
-    metadata = metadata_beside(path) if extras is None else None
-    return with_metadata(parts, metadata) if metadata else parts
+def _read_main_file(path: str | Path, extras: str | Path | None, columns: str | None) -> FileItems:
+    found = _read(path := Path(path).expanduser(), columns)
+    beside = metadata.metadata_beside(path) if extras is None else None
+    return metadata.with_metadata(found, beside) if beside else found
 
 
 def _read(path: Path, columns: str | None = None) -> FileItems:
@@ -143,11 +197,11 @@ def _read(path: Path, columns: str | None = None) -> FileItems:
         return _from_folder(path)
     if path.suffix.lower() in arrays.SUFFIXES:
         with open_arrays(path) as stored:
-            parts = _from_arrays(path, stored)
-            return replace(parts, notes=parts.notes + arrays.unread_notes(stored))
-    if path.is_file() and path.suffix.lower() not in (*SUFFIXES, ""):
+            found = _from_arrays(path, stored)
+            return replace(found, notes=found.notes + arrays.unread_notes(stored))
+    if path.is_file() and path.suffix.lower() not in (*features.SUFFIXES, ""):
         raise InputError(
-            f"{path.name}: Features are read from {', '.join(SUFFIXES)}. Save it as one of these, "
+            f"{path.name}: Features are read from {', '.join(features.SUFFIXES)}. Save it as one of these, "
             "or for pictures, choose their folder."
         )
     return _from_features(path, features.from_table(path, columns))
@@ -156,16 +210,8 @@ def _read(path: Path, columns: str | None = None) -> FileItems:
 def _from_features(path: Path, items: features.StoredCollection) -> FileItems:
     words = items.class_names
     groups = np.array(words)[items.group_index] if words else items.groups
-    return FileItems(
-        path.name,
-        len(items),
-        items.names,
-        groups,
-        stored=items,
-        notes=items.notes,
-        aliases=items.aliases,
-        is_numbered=items.is_numbered,
-    )
+    found = FileItems(path.name, len(items), items.names, groups, stored=items, notes=items.notes)
+    return replace(found, aliases=items.aliases, is_numbered=items.is_numbered)
 
 
 def _from_arrays(path: Path, stored: list[StoredArray]) -> FileItems:
@@ -173,10 +219,10 @@ def _from_arrays(path: Path, stored: list[StoredArray]) -> FileItems:
     named = [stack for stack in stacks if stack.name.lower() in ("images", "pictures")]
     matrices = [array for array in stored if len(array.shape) == 2 and min(array.shape) > 1]
     if not stacks or any(array.name.lower() in ("features", "embeddings") for array in stored):
-        parts = _from_features(path, features.from_arrays(stored))
-        if named and named[0].shape[0] != parts.count:
-            raise InputError(f"{named[0]} does not match the {parts.count:,} items. Save one picture each.")
-        return replace(parts, images=image_sources.read_stack(named[0])) if named else parts
+        found = _from_features(path, features.from_arrays(stored))
+        if named and named[0].shape[0] != found.count:
+            raise InputError(f"{named[0]} does not match the {found.count:,} items. Save one picture each.")
+        return replace(found, images=image_sources.read_stack(named[0])) if named else found
     if not named and len(stacks + matrices) > 1:
         raise InputError(
             f"Found {arrays.describe_arrays(stored)}. "
@@ -187,15 +233,15 @@ def _from_arrays(path: Path, stored: list[StoredArray]) -> FileItems:
     groups, names = features.groups_and_names(stored, stack, len(images))
     if groups is not None and len(groups) and (words := features.class_names(stored, groups)):
         groups = np.array(words)
-    return FileItems(path.name, len(images), None if names is None else _as_words(names), groups, images)
+    return FileItems(path.name, len(images), None if names is None else _decode_names(names), groups, images)
 
 
 def _from_folder(folder: Path) -> FileItems:
     files, faults = image_sources.list_pictures(folder)
     if not files:
         if (stored := folder / "features.npz").is_file():
-            parts, others = _read(stored), list_folder(folder, recursive=True).notes([stored])
-            return replace(parts, notes=parts.notes + others)
+            found, others = _read(stored), list_folder(folder, recursive=True).notes([stored])
+            return replace(found, notes=found.notes + others)
         remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
         raise InputError(" ".join([f"{folder.resolve()} holds no pictures.", *faults[:3], remedy]))
     names = [normalise_name(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]
@@ -205,67 +251,66 @@ def _from_folder(folder: Path) -> FileItems:
 
 
 def _subfolders(names: list[str]) -> NDArray[Any] | None:
-    """Each picture's subfolder, at the first level at which they part."""
+    """Group pictures by subfolder, at the first level where their paths differ."""
     shared = os.path.commonprefix(names).rfind("/") + 1  # noqa: RUF071
     paths = [name[shared:].partition("/") for name in names]
     groups = [first if slash else "(top folder)" for first, slash, _ in paths]
     return np.array(groups) if len(set(groups)) > 1 else None
 
 
-def _catalogue(parts: FileItems, extras: str | Path | None) -> Catalogue:
+def _make_catalogue(found: FileItems, extras: str | Path | None) -> Catalogue:
     if extras is not None:
         path = Path(extras).expanduser()
         is_table = path.is_file() and path.suffix.lower() in (*tables.SUFFIXES, "")
-        parts = joined(parts, read_labels(path, parts.count) if is_table else _read(path))
-    rows = parts.stored.features if parts.stored else None
-    names = parts.names or [f"item {item}" for item in range(parts.count)]
-    if parts.images:
-        parts = replace(parts, notes=parts.notes + image_sources.notes_of(parts.images, names))
-    return _without_faults(Catalogue(names, keys_of(parts), parts.groups, rows, images=parts.images), parts)
+        found = metadata.join_items(
+            found, metadata.read_labels(path, found.count) if is_table else _read(path)
+        )
+    rows = found.stored.features if found.stored else None
+    names = found.names or [f"item {item}" for item in range(found.count)]
+    if found.images:
+        found = replace(found, notes=found.notes + image_sources.notes_of(found.images, names))
+    return _drop_unusable(Catalogue(names, _item_keys(found), found.groups, rows, images=found.images), found)
 
 
-def _without_faults(catalogue: Catalogue, parts: FileItems) -> Catalogue:
-    """Leave out broken files and copies, unless their items have features."""
+def _drop_unusable(catalogue: Catalogue, found: FileItems) -> Catalogue:
+    """Leave out broken pictures and duplicates, unless the items have stored features."""
     names = catalogue.names
-    files = [picture for picture in parts.images or () if isinstance(picture, PictureFile)]
+    files = [picture for picture in found.images or () if isinstance(picture, PictureFile)]
     faults = {item: file.fault for item, file in enumerate(files) if file.fault}
-    if parts.stored:
-        return replace(catalogue, notes=_listed("with no picture", list(faults.values())) + parts.notes)
+    if found.stored:
+        return replace(catalogue, notes=_item_notes("with no picture", list(faults.values())) + found.notes)
     first: dict[str, int] = {}
     copies = {
         item: f"{names[item]} is a copy of {names[first[file.digest]]}."
         for item, file in enumerate(files)
         if not file.fault and first.setdefault(file.digest, item) != item
     }
-    notes = _listed("left out", list(faults.values())) + _listed("left out", list(copies.values()))
-    kept = [item for item in range(parts.count) if item not in faults and item not in copies]
+    notes = _item_notes("left out", list(faults.values())) + _item_notes("left out", list(copies.values()))
+    kept = [item for item in range(found.count) if item not in faults and item not in copies]
     if len(kept) < 2:
-        raise InputError(" ".join([f"{parts.source} has fewer than 2 usable pictures. Add more.", *notes]))
-    return replace(catalogue.subset(kept), notes=parts.notes + notes)
+        raise InputError(" ".join([f"{found.source} has fewer than 2 usable pictures. Add more.", *notes]))
+    return replace(catalogue.subset(kept), notes=found.notes + notes)
 
 
-def _listed(fate: str, reasons: list[str]) -> tuple[str, ...]:
-    if not reasons:
-        return ()
-    return (f"{counted(len(reasons), 'item')} {fate}. {listed(reasons, ' ')}",)
+def _item_notes(outcome: str, reasons: list[str]) -> tuple[str, ...]:
+    return (f"{counted(len(reasons), 'item')} {outcome}. {listed(reasons, ' ')}",) if reasons else ()
 
 
-def _as_words(names: NDArray[Any]) -> list[str]:
+def _decode_names(names: NDArray[Any]) -> list[str]:
     return list(map(str, np.char.decode(names, "utf-8", "replace") if names.dtype.kind == "S" else names))
 
 
-KEY_SEPARATOR = "\x1f"
-"""Stands between a name and whatever tells its namesakes apart."""
+def _item_keys(found: FileItems) -> Sequence[str]:
+    """Identify each item by its picture, or else its name, or else its features.
 
-
-def keys_of(parts: FileItems) -> Sequence[str]:
-    """The picture's content, else the name, else the features. Namesakes go by both name and features."""
-    names = parts.names or []
-    if parts.images is not None:
-        return make_unique(picture.digest for picture in parts.images)
-    if parts.stored is None or (names and len(set(names)) == len(names)):
+    Items that share a name are identified by both name and features.
+    """
+    names = found.names or []
+    if found.images is not None:
+        return make_unique(picture.digest for picture in found.images)
+    if found.stored is None or (names and len(set(names)) == len(names)):
         return make_unique(names)
-    rows = parts.stored.features
+    rows = found.stored.features
     if not names:
         return make_unique(map(row_key, rows))
     uses = Counter(names)
@@ -279,7 +324,7 @@ def row_key(row: NDArray[Any]) -> str:
 
 
 def make_unique(keys: Iterable[str]) -> list[str]:
-    """The keys, with a number after each repeat."""
+    """Append a number to each key that repeats an earlier one."""
     seen: dict[str, int] = {}
     distinct = []
     for key in paced("Identifying items", keys):

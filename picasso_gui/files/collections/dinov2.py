@@ -1,6 +1,6 @@
-"""The forward pass of DINOv2 (Oquab et al., 2023), a vision transformer, in numpy.
+"""The vision transformer DINOv2 (Oquab et al., 2023) in NumPy, and the download of its weights.
 
-Finding the weights of DINOv2. Only `download_model` uses the network.
+Only `download_model` uses the network.
 """
 
 import threading
@@ -16,6 +16,14 @@ from picasso_gui.arrays import Floats, Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import reading, yield_gil
 
+Descriptor = Literal["auto", "dinov2", "plain"]
+PLAIN_NOTE = "Pictures are compared by plain colour and gradients, which is weaker than DINOv2."
+REPOSITORY = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+WEIGHTS = "model.safetensors"
+WEIGHTS_BYTES = 88_249_960
+
+# The model fixes the patch size, the width of a head, and the normalisation of colours.
 _PATCH, _HEAD = 14, 64
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
@@ -30,15 +38,15 @@ class _Linear(NamedTuple):
         return result.reshape(*values.shape[:-1], -1)
 
 
-class _Layer(NamedTuple):
-    """The gains of the layer norms and layer scales are folded into these maps."""
+class _TransformerBlock(NamedTuple):
+    """The gains of the layer norms and layer scales are folded into these linear maps."""
 
     query: _Linear
     key: _Linear
     value: _Linear
-    mix: _Linear
-    widen: _Linear
-    narrow: _Linear
+    output: _Linear
+    fc1: _Linear
+    fc2: _Linear
 
 
 class Dinov2:
@@ -57,34 +65,34 @@ class Dinov2:
                 return np.asarray(file.get_tensor(name), np.float32)
 
             depth = sum(name.endswith("norm1.bias") for name in names)
-            self._layers = [_layer(tensor, f"encoder.layer.{k}.") for k in range(depth)]
+            self._layers = [_load_block(tensor, f"encoder.layer.{k}.") for k in range(depth)]
             patches = tensor("embeddings.patch_embeddings.projection.weight")
             bias = tensor("embeddings.patch_embeddings.projection.bias")
             self._embed = _Linear(patches.reshape(len(patches), -1), bias)
             positions = tensor("embeddings.position_embeddings")[0]
-            self._first = tensor("embeddings.cls_token")[0, 0] + positions[0]
-            self._positions = _resized(positions[1:], side // _PATCH)
+            self._class_token = tensor("embeddings.cls_token")[0, 0] + positions[0]
+            self._positions = _resize_positions(positions[1:], side // _PATCH)
             self._gain, self._offset = tensor("layernorm.weight"), tensor("layernorm.bias")
 
     def __call__(self, pixels: Pixels) -> Floats:
         count, across = len(pixels), pixels.shape[1] // _PATCH
         values = (pixels.astype(np.float32) / 255 - _MEAN) / _DEVIATION
         patches = values.reshape(count, across, _PATCH, across, _PATCH, 3).transpose(0, 1, 3, 5, 2, 4)
-        tokens: Floats = np.empty((count, 1 + across**2, len(self._first)), np.float32)
-        tokens[:, 0] = self._first
+        tokens: Floats = np.empty((count, 1 + across**2, len(self._class_token)), np.float32)
+        tokens[:, 0] = self._class_token
         tokens[:, 1:] = self._embed(patches.reshape(count, across**2, -1)) + self._positions
         for layer in self._layers:
             yield_gil("Embedding pictures")
-            normal = _normalised(tokens)
+            normal = _layer_norm(tokens)
             # Of the last layer's output, only the class token is used.
             wanted = 1 if layer is self._layers[-1] else None
             tokens = tokens[:, :wanted]
             tokens += _attention(layer, normal[:, :wanted], normal)
-            tokens += layer.narrow(_gelu(layer.widen(_normalised(tokens))))
-        return _normalised(tokens[:, 0]) * self._gain + self._offset
+            tokens += layer.fc2(_gelu(layer.fc1(_layer_norm(tokens))))
+        return _layer_norm(tokens[:, 0]) * self._gain + self._offset
 
 
-def _layer(tensor: Callable[[str], Floats], prefix: str) -> _Layer:
+def _load_block(tensor: Callable[[str], Floats], prefix: str) -> _TransformerBlock:
     def after_norm(name: str, norm: str) -> _Linear:
         weight, bias = tensor(f"{prefix}{name}.weight"), tensor(f"{prefix}{name}.bias")
         gain, offset = tensor(f"{prefix}{norm}.weight"), tensor(f"{prefix}{norm}.bias")
@@ -92,37 +100,36 @@ def _layer(tensor: Callable[[str], Floats], prefix: str) -> _Layer:
 
     def scaled(name: str, scale: str) -> _Linear:
         gain = tensor(f"{prefix}{scale}.lambda1")
-        return _Linear(
-            gain[:, None] * tensor(f"{prefix}{name}.weight"), gain * tensor(f"{prefix}{name}.bias")
-        )
+        weight, bias = tensor(f"{prefix}{name}.weight"), tensor(f"{prefix}{name}.bias")
+        return _Linear(gain[:, None] * weight, gain * bias)
 
     query, key, value = (after_norm(f"attention.attention.{n}", "norm1") for n in ("query", "key", "value"))
-    mix, narrow = scaled("attention.output.dense", "layer_scale1"), scaled("mlp.fc2", "layer_scale2")
-    return _Layer(query, key, value, mix, after_norm("mlp.fc1", "norm2"), narrow)
+    output, fc2 = scaled("attention.output.dense", "layer_scale1"), scaled("mlp.fc2", "layer_scale2")
+    return _TransformerBlock(query, key, value, output, after_norm("mlp.fc1", "norm2"), fc2)
 
 
-def _normalised(tokens: Floats) -> Floats:
+def _layer_norm(tokens: Floats) -> Floats:
     centred: Floats = tokens - tokens.mean(axis=-1, keepdims=True)
     centred /= np.sqrt(np.einsum("...k,...k", centred, centred) / tokens.shape[-1] + 1e-6)[..., None]
     return centred
 
 
-def _attention(layer: _Layer, asking: Floats, tokens: Floats) -> Floats:
+def _attention(layer: _TransformerBlock, queries: Floats, tokens: Floats) -> Floats:
     def by_head(values: Floats) -> Floats:
         return values.reshape(*values.shape[:2], -1, _HEAD).swapaxes(1, 2)
 
     # With the keys down the rows, the softmax sums whole rows, which numpy does much faster.
-    weights = by_head(layer.key(tokens)) @ by_head(layer.query(asking)).swapaxes(2, 3)
+    weights = by_head(layer.key(tokens)) @ by_head(layer.query(queries)).swapaxes(2, 3)
     weights -= weights.max(axis=2, keepdims=True)
     weights *= _HEAD**-0.5
     np.exp(weights, out=weights)
     weights /= weights.sum(axis=2, keepdims=True)
     mixed = weights.swapaxes(2, 3) @ by_head(layer.value(tokens))
-    return layer.mix(mixed.swapaxes(1, 2).reshape(asking.shape))
+    return layer.output(mixed.swapaxes(1, 2).reshape(queries.shape))
 
 
 def _gelu(values: Floats) -> Floats:
-    """The tanh form (Hendrycks & Gimpel, 2016): within 0.0005 of the exact one, and many times faster."""
+    """Apply GELU in place, in its tanh form (Hendrycks & Gimpel, 2016), which is much faster than erf."""
     for block in values:
         gate = block * block
         gate *= 0.0356774
@@ -135,8 +142,8 @@ def _gelu(values: Floats) -> Floats:
     return values
 
 
-def _resized(grid: Floats, across: int) -> Floats:
-    """Position embeddings for another size, by Keys' cubic with a = −0.75 and no antialiasing."""
+def _resize_positions(grid: Floats, across: int) -> Floats:
+    """Resize the position embeddings by Keys' bicubic filter with a = −0.75 and no antialiasing."""
     stored = round(len(grid) ** 0.5)
     centres = (np.arange(across) + 0.5) * stored / across - 0.5
     taps = np.floor(centres).astype(int)[:, None] + np.arange(-1, 3)
@@ -147,16 +154,8 @@ def _resized(grid: Floats, across: int) -> Floats:
     return np.asarray(np.kron(weights, weights) @ grid)
 
 
-Descriptor = Literal["auto", "dinov2", "plain"]
-PLAIN_NOTE = "Pictures are compared by plain colour and gradients, which is weaker than DINOv2."
-REPOSITORY = "facebook/dinov2-small"
-REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-WEIGHTS = "model.safetensors"
-WEIGHTS_BYTES = 88_249_960
-
-
 def find_model(folder: str | Path | None = None) -> Path | None:
-    """The weights in `folder`, or with no folder those in the Hugging Face cache, if they are there."""
+    """Return the weights in `folder`. With no folder, return those in the Hugging Face cache, or None."""
     if folder is None:
         from huggingface_hub import try_to_load_from_cache
 
@@ -174,7 +173,7 @@ def download_model() -> Path:
     if weights := find_model():
         return weights
     download = _Download()
-    # A stalled connection must hold up neither a cancel nor the closing of the app.
+    # With a daemon thread, a stalled connection blocks neither cancelling nor quitting.
     threading.Thread(target=download.run, name="model-download", daemon=True).start()
     try:
         while not wait([download.outcome], timeout=0.05).done:
@@ -209,7 +208,7 @@ class _Download:
 
         download = self
 
-        class Meter(tqdm):
+        class ProgressBar(tqdm):
             monitor_interval = 0
 
             def __init__(self, **options: Any) -> None:
@@ -220,12 +219,12 @@ class _Download:
                 if not download.is_wanted:
                     raise progress.Cancelled
 
-        # Plain HTTP calls the meter on this thread, where it can end the transfer; Xet calls it on its own.
+        # Xet is off, because only plain HTTP reports progress on this thread, where it can be cancelled.
         before = constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE
         constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE = True, 2**18
         try:
             return Path(
-                hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION, token=False, tqdm_class=Meter)
+                hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION, token=False, tqdm_class=ProgressBar)
             )
         finally:
             constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE = before

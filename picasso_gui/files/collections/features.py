@@ -1,7 +1,4 @@
-"""Features, names and groups, from NumPy files and tables.
-
-A column with a whole vector in each cell, as data frames of embeddings are saved.
-"""
+"""Read features, names and groups from tables and NumPy files. See docs/formats/collections.md."""
 
 import math
 import re
@@ -9,87 +6,51 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import mode
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, describe_arrays
-from picasso_gui.files.reading import paced, reading, require_at_most
+from picasso_gui.files.reading import reading, require_at_most
 from picasso_gui.files.tables import Column, Table
-from picasso_gui.files.tables.cells import is_number
-from picasso_gui.files.tables.layout import holds_vectors
-from picasso_gui.files.tables.numerals import parse_numbers
-from picasso_gui.files.tables.roles import Roles, TableKind
+from picasso_gui.files.tables.numerals import is_number
+from picasso_gui.files.tables.roles import (
+    ITEM_WORDS,
+    MIN_RISING_ROWS,
+    UNUSED,
+    Roles,
+    TableKind,
+    columns_with,
+    is_counter,
+    is_row_index,
+    split_words,
+    unused_notes,
+)
 from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection, matrix_shape
-
-# What NumPy and PyTorch print round the numbers, as in array([np.float32(0.5)], dtype=float32).
-_WRAPPING = re.compile(r"np\.\w+\(|^\w+(?=[(\[{])|(?<=\]),\s*\w+=.*", re.DOTALL)
-_TO_SPACES = str.maketrans(dict.fromkeys("[](){},;", " "))
-_ELLIPSES = {"...", "…"}
-
-
-def vector_length(column: Column) -> int:
-    """0 for a column of anything else, such as lists of tags or tokens, which differ in length."""
-    if column.vectors is not None:
-        return int(column.vectors.shape[1])
-    if not (column.text and holds_vectors(column.text)):
-        return 0
-    lengths = [len(_entries(cell)) for cell in column.text[:20]]
-    return usual if 4 * lengths.count(usual := mode(lengths)) >= 3 * len(lengths) else 0
-
-
-def vectors_in(table: Table, column: Column) -> Floats:
-    if column.vectors is not None:
-        return column.vectors
-    vectors = np.empty((len(table.rows), length := vector_length(column)))
-    for k, cell in enumerate(paced("Reading vectors", table.text(column))):
-        entries, place = _entries(cell), f"Row {table.rows[k]}, {column}"
-        if not _ELLIPSES.isdisjoint(entries):
-            raise InputError(f"{place} holds a list that was shortened with “...”. Save it with .tolist().")
-        if len(entries) != length:
-            raise InputError(
-                f"{place} holds {len(entries):,} numbers, not {length:,}. Mend or delete the row."
-            )
-        vectors[k] = parse_numbers(entries, ".")
-        if not (finite := np.isfinite(vectors[k])).all():
-            raise InputError(f"{place} holds “{entries[finite.argmin()][:40]}”. Put a number in its place.")
-    return vectors
-
-
-def _entries(cell: str) -> list[str]:
-    return (_WRAPPING.sub("", cell) if "(" in cell else cell).translate(_TO_SPACES).split()
-
 
 SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
 MAX_ITEMS = 10_000_000
 MAX_DIMENSIONS = 65_536
 
-# In order of preference, where a file has several.
-GROUP_WORDS = ("group", "subspace", "label", "class", "category", "cluster", "species", "type", "target")
-NAME_WORDS = ("name", "filename", "file", "path", "title", "item", "image", "id", "index", "idx")
-# These make a label of any heading that they end, unlike the last word of "refractive index".
-_ENDINGS = ("group", "label", "class", "category", "cluster", "name", "id")
-_COUNTER_HEADING = re.compile(
-    r"(\w+[ ._-]+)?(#|№|n[or°º]|nro|num|number|nummer|row|line|serial|seq|key"
-    r"|record|case|trial|sample|specimen|subject|patient|participant)\.?",
-    re.IGNORECASE,
-)
+# These words make a label of any heading that ends in them. “index” does not, as in “refractive index”.
+_LABEL_ENDINGS = ("group", "label", "class", "category", "cluster", "name", "id")
 _EMBEDDING_HEADING = re.compile("emb|vec|feat|encod|latent", re.IGNORECASE)
-_LONGEST_TUPLE = 4
-_COUNTER_ROWS, _OUTER = 2**16, 16
-_FEWEST_EVEN, _FEWEST_RISING = 5, 10
-"""Rows needed to take even steps, or a rising first column, for a count."""
-_ODDS_OF_COUNTER = 10_000
+
+# Thresholds for suggesting roles, set by hand.
+_MAX_TUPLE = 4  # A list of up to this many numbers is a size or a box, and not features.
+_OUTER_COLUMNS = 16  # Only this many columns at each side of a table may be counters.
+_NEARLY_UNIQUE, MOSTLY_UNIQUE = 0.9, 0.5  # Fractions of distinct cells that tell names from groups.
 
 
 class StoredCollection(Collection):
-    """Groups stay the numbers that were stored, and are shown by `class_names`. The rest is as in `Parts`."""
+    """A collection as a file stores it.
+
+    Group numbers are kept, and `class_names` are shown for them. `FileItems` explains the other attributes.
+    """
 
     class_names: list[str] | None = None
     aliases: Sequence[list[str]] = ()
@@ -107,182 +68,122 @@ def from_table(path: Path, columns: str | None = None) -> StoredCollection:
 
 
 def is_label(heading: str) -> bool:
-    """Whether a column of this heading identifies or groups items, rather than measuring them."""
-    return _rank(heading, GROUP_WORDS + NAME_WORDS) is not None or heading.startswith("Unnamed: 0")
+    """Whether a column with this heading identifies or groups items, rather than measuring them."""
+    return _rank(heading, "group", "name") is not None or heading.startswith("Unnamed: 0")
 
 
-def suggest_roles(table: Table) -> Roles:
-    """A role for each of the table's columns."""
-    numeric = [column for column in table.columns if column.is_numeric and not _is_index(table, column)]
-    # In the middle of a wide table, some column would pass for a count by chance.
-    outer = numeric if len(numeric) <= 2 * _OUTER else numeric[:_OUTER] + numeric[-_OUTER:]
-    counters = [column for column in outer if _is_counter(table, column)]
-    lists = (
-        [column for column in table.columns if not is_label(column.heading) and vector_length(column)]
-        if len(numeric) < len(table.columns)
-        else []
-    )
+def best_heading(headings: list[str], role: str) -> int | None:
+    """Return the index of the heading that best fits the role “group” or “name”, if any fits."""
+    ranked = [(rank, k) for k, heading in enumerate(headings) if (rank := _rank(heading, role)) is not None]
+    return min(ranked)[1] if ranked else None
+
+
+def _rank(heading: str, *roles: str) -> int | None:
+    """Rank a heading such as Labels, class_id or “Item name” for these roles. Lower is better."""
+    if not (parts := split_words(heading, split_digits=False)):
+        return None
+    words = [word for role in roles for word in ITEM_WORDS.words[role]]
+    for rank, word in enumerate(words):
+        forms = (word, word + "s", word + "es")
+        is_last = parts[-1] in forms and (len(parts) == 1 or word in _LABEL_ENDINGS)
+        if is_last or (parts[0] in forms and parts[-1] in (*ITEM_WORDS.words["name"], "no", "number")):
+            return rank if len(parts) == 1 else rank + len(words)
+    return None
+
+
+def _suggest_roles(table: Table) -> Roles:
+    numeric = [column for column in table.columns if column.is_numeric and not is_row_index(table, column)]
+    # In the middle of a wide table, some column would look like a counter by chance.
+    outer = numeric[:_OUTER_COLUMNS] + numeric[_OUTER_COLUMNS:][-_OUTER_COLUMNS:]
+    counters = {column.position: column for column in outer if is_counter(table, column)}
+    lists = [column for column in table.columns if column.vector_length and not is_label(column.heading)]
     if len(counters) == len(numeric) and not lists:
-        counters = []  # Nothing else is measured, so these are ranks or positions.
-    left_out = {column.position for column in counters}
-    plain = [
-        each
-        for each in numeric
-        if each.position not in left_out and not (each.has_truths and each.first_non_number)
-    ]
-    measured = {column.position for column in _measured(plain, lists)}
-    left_out = measured | {column.position for column in lists}
-    others = [column for column in table.columns if column.position not in left_out]
-    grouping = [column.heading if _may_group(column) else "" for column in others]
-    group = best_heading(grouping, GROUP_WORDS)
-    name = best_heading(["" if k == group else column.heading for k, column in enumerate(others)], NAME_WORDS)
-    distinct = {
-        k: distinct_share(column.text)
-        for k, column in enumerate(others)
-        if column.text and not is_label(column.heading)
-    }
+        counters = {}  # Nothing else is measured, so these are ranks or positions.
+    plain = [column for column in numeric if not (column.is_boolean and column.first_non_number)]
+    measured = _feature_columns([column for column in plain if column.position not in counters], lists)
+    roles = {column.position: UNUSED for column in lists} | {each.position: "feature" for each in measured}
+
+    others = [column for column in table.columns if column.position not in roles]
+    group = best_heading([column.heading if _may_group(column) else "" for column in others], "group")
+    name = best_heading(["" if k == group else column.heading for k, column in enumerate(others)], "name")
+    texts = {k: each.text for k, each in enumerate(others) if each.text and not is_label(each.heading)}
+    distinct = {k: distinct_fraction(text) for k, text in texts.items()}
     if name is None:
-        name = next((k for least in (0.9, 0.5) for k, share in distinct.items() if share > least), None)
+        name = next((k for low in (_NEARLY_UNIQUE, MOSTLY_UNIQUE) for k in texts if distinct[k] > low), None)
     if group is None:
-        repeating = (k for k, share in distinct.items() if share <= 0.5 and not others[k].heading)
-        group = next((k for k in repeating if all(table.text(others[k]))), None)
+        repeating = (k for k in texts if distinct[k] <= MOSTLY_UNIQUE and not others[k].heading)
+        group = next((k for k in repeating if all(texts[k])), None)
     if name is None and counters:
-        name = others.index(counters[0])
-    roles = dict.fromkeys(measured, "feature")
+        name = others.index(counters[min(counters)])
     roles |= {others[k].position: role for k, role in ((group, "group"), (name, "name")) if k is not None}
-    return [roles.get(column.position, "unused") for column in table.columns]
+    return [roles.get(column.position, UNUSED) for column in table.columns]
 
 
-def _measured(plain: list[Column], lists: list[Column]) -> list[Column]:
-    """A long list is an embedding, and the numbers beside it are metadata. A short one is a size or a box."""
+def _feature_columns(plain: list[Column], lists: list[Column]) -> list[Column]:
+    """Choose between plain numbers and lists. Numbers beside an embedding are only metadata."""
     named = [column for column in lists if _EMBEDDING_HEADING.search(column.heading)]
-    longest = max(named or lists, key=vector_length, default=None)
-    if longest and (named or not plain or vector_length(longest) > max(len(plain), _LONGEST_TUPLE)):
+    longest = max(named or lists, key=lambda column: column.vector_length, default=None)
+    if longest and (named or not plain or longest.vector_length > max(len(plain), _MAX_TUPLE)):
         return [longest]
-    return plain + [column for column in lists if vector_length(column) > _LONGEST_TUPLE]
+    return plain + [column for column in lists if column.vector_length > _MAX_TUPLE]
 
 
-def distinct_share(text: list[str]) -> float:
+def distinct_fraction(text: list[str]) -> float:
     return len(set(text[:20_000])) / len(text[:20_000])
 
 
 def _may_group(column: Column) -> bool:
-    """A “label” or “target” that hardly ever repeats would make each item a subspace of its own."""
-    return column.text is not None and (
-        len(column.text) < _FEWEST_RISING or distinct_share(column.text) <= 0.9
-    )
+    """A “label” or “target” that hardly ever repeats would put each item in a group of its own."""
+    text = column.text
+    return text is not None and (len(text) < MIN_RISING_ROWS or distinct_fraction(text) <= _NEARLY_UNIQUE)
 
 
 def may_identify(heading: str, text: list[str]) -> bool:
-    """Numbers need a heading such as “id”, as any two columns of small numbers might match."""
+    """Whether a column could identify items. Numbers need a heading such as “id”, to rule out chance."""
     is_worded = not all(map(is_number, text[:100]))
-    return distinct_share(text) == 1 and (is_worded or _rank(heading, NAME_WORDS) is not None)
-
-
-def _is_counter(table: Table, column: Column) -> bool:
-    """Whether whole numbers count or identify the rows, as no measurement would by chance."""
-    if column.first_non_number:
-        return False
-    values = table.numbers([column])[:_COUNTER_ROWS, 0]
-    if values[0] % 1 or (values % 1).any() or len(values) < 2:
-        return False
-    steps, count = np.diff(values), len(values)
-    is_distinct = len(np.unique(values)) == count
-    is_first = column is table.columns[0]
-    # Under such a heading the count may start again, as trials do for each participant.
-    if _COUNTER_HEADING.fullmatch(column.heading) and (
-        np.mean(steps == 1) >= 0.75 or (is_distinct and is_first)
-    ):
-        return True
-    is_even = count >= _FEWEST_EVEN and not np.ptp(steps)
-    # A count from which rows were deleted, unlike a measurement that the table is sorted by.
-    is_leading = count >= _FEWEST_RISING and is_first and steps.min() > 0 and np.mean(steps == 1) >= 1 / 3
-    # The birthday problem: how unlikely it is that so many draws from this range all differ.
-    surprise = -np.log1p(-np.arange(count) / max(float(np.ptp(values)) + 1, count)).sum()
-    return is_distinct and bool(is_even or is_leading or surprise > np.log(_ODDS_OF_COUNTER))
+    return distinct_fraction(text) == 1 and (is_worded or _rank(heading, "name") is not None)
 
 
 TABLE = TableKind(
-    {"feature": "Feature", "name": "Name", "group": "Group", "unused": "Not used"},
-    "feature", is_label, suggest_roles, most_items=MAX_ITEMS,
+    {"feature": "Feature", "name": "Name", "group": "Group", UNUSED: "Not used"},
+    "feature", is_label, _suggest_roles, max_items=MAX_ITEMS,
 )  # fmt: skip
 
 
 def collection_from_table(table: Table, roles: Roles) -> StoredCollection:
-    labels = TABLE.singles(table, roles)
-    measured = [column for column, role in zip(table.columns, roles, strict=True) if role == "feature"]
+    labels = TABLE.single_columns(table, roles)
+    measured = columns_with(table, roles, "feature")
     if not measured:
         raise InputError("No column holds features. Add columns of numbers beside the names and groups.")
-    plain = [column for column in measured if not vector_length(column)]
-    _require_size(len(table.rows), len(plain) + sum(map(vector_length, measured)))
+    plain = [column for column in measured if not column.vector_length]
+    _require_size(len(table.rows), len(plain) + sum(column.vector_length for column in measured))
     parts = [table.numbers(plain)] if plain else []
-    parts += [vectors_in(table, column) for column in measured if vector_length(column)]
+    parts += [table.vectors(column) for column in measured if column.vector_length]
     features = parts[0] if len(parts) == 1 else np.hstack(parts)
-    refuse_summary_row(table, features)
-    groups, group_notes = _groups(table, labels["group"]) if "group" in labels else (None, [])
+    table.refuse_summary_row(features)
+    groups, group_notes = _read_groups(table, labels["group"]) if "group" in labels else (None, [])
     names = table.text(labels["name"]) if "name" in labels else None
     items = StoredCollection(features, groups, names)
     items.is_numbered = "name" in labels and labels["name"].is_numeric
-    items.aliases = [
-        column.text
-        for column, role in zip(table.columns, roles, strict=True)
-        if role == "unused"
-        and column.text
-        and not vector_length(column)
-        and may_identify(column.heading, column.text)
-    ]
+    unused = [column for column in columns_with(table, roles, UNUSED) if not column.vector_length]
+    items.aliases = [each.text for each in unused if each.text and may_identify(each.heading, each.text)]
     items.notes = (*table.notes, *_role_notes(table, roles), *group_notes)
     return items
 
 
 def _role_notes(table: Table, roles: Roles) -> Iterator[str]:
-    given = list(zip(table.columns, roles, strict=True))
-    for column, role in given:
+    for column, role in zip(table.columns, roles, strict=True):
         if role in ("name", "group") and column.heading.lower() not in (role, f"{role}s"):
-            yield f"The {role}s are from {column}{', which is no feature' * column.is_numeric}."
-        elif role == "feature" and (length := vector_length(column)):
+            yield f"The {role}s are from {column}{', which is no feature' if column.is_numeric else ''}."
+        elif role == "feature" and (length := column.vector_length):
             yield f"{counted(length, 'feature')} are from the lists in {column}."
-    if truths := [column for column, role in given if role == "feature" and column.has_truths]:
-        yield f"TRUE and FALSE are read as 1 and 0 in {listed(truths)}."
-    yield from unused_notes([column for column, role in given if role == "unused"])
+    if booleans := [column for column in columns_with(table, roles, "feature") if column.is_boolean]:
+        yield f"TRUE and FALSE are read as 1 and 0 in {listed(booleans)}."
+    yield from unused_notes(columns_with(table, roles, UNUSED))
 
 
-def unused_notes(columns: list[Column]) -> list[str]:
-    return [f"Not used: {listed(columns)}."] if columns else []
-
-
-def _rank(heading: str, words: tuple[str, ...]) -> int | None:
-    """Where a heading such as Labels, class_id or “Item name” stands among `words`."""
-    parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
-    if not parts:
-        return None
-    for rank, word in enumerate(words):
-        forms = (word, word + "s", word + "es")
-        is_last = parts[-1] in forms and (len(parts) == 1 or word in _ENDINGS)
-        if is_last or (parts[0] in forms and parts[-1] in (*NAME_WORDS, "no", "number")):
-            return rank + len(words) * (len(parts) > 1)
-    return None
-
-
-def best_heading(headings: list[str], words: tuple[str, ...]) -> int | None:
-    ranked = [(rank, k) for k, heading in enumerate(headings) if (rank := _rank(heading, words)) is not None]
-    return min(ranked)[1] if ranked else None
-
-
-def _is_index(table: Table, column: Column) -> bool:
-    """pandas and R write row labels in a first column that has no heading."""
-    return column is table.columns[0] and table.header_row is not None and not column.heading
-
-
-def refuse_summary_row(table: Table, features: Floats) -> None:
-    words = {column.text[-1].lower().rstrip("s:") for column in table.columns if column.text}
-    if words & {"total", "grand total", "sum", "mean", "average"} and len(features) > 2:
-        sums = features[:-1].sum(axis=0)
-        if any(np.allclose(features[-1], sums / count, 0.01, 0.01) for count in (1, len(features) - 1)):
-            raise InputError(f"Row {table.rows[-1]} sums up the rows above it, and is no item. Delete it.")
-
-
-def _groups(table: Table, column: Column) -> tuple[NDArray[Any], list[str]]:
+def _read_groups(table: Table, column: Column) -> tuple[NDArray[Any], list[str]]:
+    """Return each item's group, and notes. Whole numbers stay numbers, so that 2 sorts before 10."""
     text = table.text(column)
     if "" in text:
         raise InputError(f"Row {table.rows[text.index('')]}, {column} is empty. Give every item a group.")
@@ -290,11 +191,11 @@ def _groups(table: Table, column: Column) -> tuple[NDArray[Any], list[str]]:
         numbers = table.numbers([column])[:, 0]
         if (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(set(text)):
             return numbers.astype(np.int64), []
-    return worded_groups(text)
+    return merge_spellings(text)
 
 
-def worded_groups(text: list[str]) -> tuple[NDArray[Any], list[str]]:
-    """“Cat” and “cat” are one group, in its commoner spelling. Short codes such as “A” and “a” stay apart."""
+def merge_spellings(text: list[str]) -> tuple[NDArray[Any], list[str]]:
+    """Merge groups such as “Cat” and “cat” under the commoner spelling. Short codes stay apart."""
     usual: dict[str, str] = {}
     changed = {
         word: usual[key]
@@ -316,7 +217,7 @@ def _require_size(items: int, dimensions: int) -> None:
 
 def from_arrays(stored: list[StoredArray]) -> StoredCollection:
     by_key = {array.name.lower(): array for array in stored}
-    features = by_key.get("features") or by_key.get("embeddings") or _lone_matrix(stored)
+    features = by_key.get("features") or by_key.get("embeddings") or _only_matrix(stored)
     features.refuse_objects()
     shape = matrix_shape(features.shape)
     if len(shape) != 2 or not features.is_numeric:
@@ -332,6 +233,7 @@ def from_arrays(stored: list[StoredArray]) -> StoredCollection:
 
 
 def groups_and_names(stored: list[StoredArray], items: StoredArray, count: int) -> list[NDArray[Any] | None]:
+    """Return the arrays of groups and of names that go with `items`, or None for each that is absent."""
     by_key = {array.name.lower(): array for array in stored if array is not items}
 
     def per_item(*keys: str) -> NDArray[Any] | None:
@@ -346,7 +248,7 @@ def groups_and_names(stored: list[StoredArray], items: StoredArray, count: int) 
 
 
 def class_names(stored: list[StoredArray], labels: NDArray[Any]) -> list[str] | None:
-    """The word for each of these group numbers, if the file has one."""
+    """Return the name of each of these group numbers, if the file has an array `class_names`."""
     array = next((array for array in stored if array.name.lower() == "class_names"), None)
     if array is None or array.dtype.kind not in "SU" or labels.dtype.kind not in "iu":
         return None
@@ -354,11 +256,10 @@ def class_names(stored: list[StoredArray], labels: NDArray[Any]) -> list[str] | 
     return list(map(str, words.ravel()[labels])) if labels.min() >= 0 and labels.max() < words.size else None
 
 
-def _lone_matrix(stored: list[StoredArray]) -> StoredArray:
+def _only_matrix(stored: list[StoredArray]) -> StoredArray:
     unlabelled = [array for array in stored if not is_label(array.name)] if len(stored) > 1 else stored
-    matrices = [
-        array for array in unlabelled if len(matrix_shape(array.shape)) == 2 and array.is_numeric
-    ] or unlabelled
+    matrices = [array for array in unlabelled if len(matrix_shape(array.shape)) == 2 and array.is_numeric]
+    matrices = matrices or unlabelled
     if len(matrices) != 1:
         raise InputError(
             f"Found {describe_arrays(stored)}. Save the (items, dimensions) array under the key “features”."

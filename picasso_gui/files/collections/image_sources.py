@@ -1,9 +1,6 @@
-"""Where items' pictures come from: the files of a folder, or a stack in an array.
+"""The pictures of a collection's items: the files of a folder, or a stack in an array."""
 
-What is slow to compute from pictures, kept in the user's cache folder. Any number of processes share it.
-
-All of it can be made again, so a cache that is full, read-only or damaged costs time and stops nothing.
-"""
+from __future__ import annotations
 
 import hashlib
 import json
@@ -12,11 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError
@@ -34,14 +30,18 @@ from picasso_gui.files.reading import (
 )
 from picasso_gui.notes import counted, listed
 
+if TYPE_CHECKING:
+    from PIL import Image
+
 MAX_PICTURES = 500_000
 PREVIEW_SIDE = 1440
 _SMALLEST_SIDE = 8
+_CHANNELS = (1, 3, 4)
 _CHANGED = "The file has changed since its folder was read. Open the folder again."
 
 
-class Levels(NamedTuple):
-    """The range of a deep picture's values."""
+class _Levels(NamedTuple):
+    """The range of values in a picture of more than 8 bits."""
 
     low: float
     high: float
@@ -50,9 +50,9 @@ class Levels(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class PictureFile:
-    """`digest` is that of the file's content. `fault` says why the file cannot be used.
+    """A picture file, identified by the `digest` of its content. `fault` says why it cannot be used.
 
-    Pixels come from that content alone. Once the path holds another, asking for them raises InputError.
+    If the content changes, asking for pixels raises InputError, so an item never shows another picture.
     """
 
     path: Path
@@ -60,20 +60,20 @@ class PictureFile:
     longest_side: int
     is_lossy: bool = False
     has_more_frames: bool = False
-    levels: Levels | None = None
+    levels: _Levels | None = None
     scale: Scale | None = None
     fault: str = ""
 
     @property
     def cache_key(self) -> str:
-        """All that decides the pixels."""
+        """This key covers everything that determines the pixels."""
         return f"{self.digest}-{digest_of(repr(self.scale).encode())}" if self.scale else self.digest
 
     def image(self, side: int = PREVIEW_SIDE) -> Image.Image:
-        """Decode the file itself, and leave a preview."""
-        with _hashed(self.path) as (file, digest):
+        """Decode the file itself, and cache a preview."""
+        with _open_hashed(self.path) as (file, digest):
             if digest != self.digest:
-                cache.delete_record("file", stamp_of(self.path))  # Some drives give two contents one stamp.
+                cache.delete_record("file", stamp_of(self.path))  # On some drives a change keeps the stamp.
                 raise InputError(_CHANGED)
             image = pictures.decode(pictures.identify(file), side, self.scale)
         self.keep_preview(image, side)
@@ -93,20 +93,20 @@ class PictureFile:
                 return np.asarray(read_picture(cache.preview_path(name), side))
             with suppress(OSError):
                 cache.preview_path(name).unlink()
-        return np.asarray(pictures.shrunk(self.image(decoded_side), side))
+        return np.asarray(pictures.shrink(self.image(decoded_side), side))
 
     def keep_preview(self, image: Image.Image, side: int) -> None:
         if (name := self._preview_name(side)) and not cache.has_preview(name):
             cache.keep_preview(name, image, lossy=self.is_lossy and self.longest_side > side)
 
     def _preview_name(self, side: int) -> str | None:
-        """None if the file is quick to read. One of many frames may be slow to hash, though each is small."""
+        """Return None if the file needs no preview. One with many frames is slow to hash."""
         return f"{self.cache_key}-{side}" if self.longest_side > side or self.has_more_frames else None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PictureArray:
-    """`scale` is the one that made `values` of the stored numbers, if they needed one."""
+    """One picture of a stack. `scale` is the one that converted it to 8 bits, if any did."""
 
     values: Pixels
     digest: str
@@ -121,13 +121,13 @@ class PictureArray:
         return int(max(self.values.shape[:2]))
 
     def image(self) -> Image.Image:
-        return pictures.in_rgb(Image.fromarray(self.values))
+        return pictures.to_rgb(pictures.from_pixels(self.values))
 
     def prepare(self) -> None:
-        """Nothing needs decoding."""
+        """Do nothing, because the pixels are in memory."""
 
     def pixels(self, side: int) -> Pixels:
-        return np.asarray(pictures.shrunk(self.image(), side))
+        return np.asarray(pictures.shrink(self.image(), side))
 
 
 Picture = PictureFile | PictureArray
@@ -135,7 +135,7 @@ ImageSource = Sequence[Picture]
 
 
 def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
-    """The picture files in and below a folder, in natural order, and notes that name all the rest."""
+    """Return the picture files in and below a folder in natural order, and notes on the other files."""
     listing = list_folder(folder, recursive=True)
     files = list(filter(pictures.is_picture, paced("Looking for pictures", listing.files)))
     require_at_most(len(files), MAX_PICTURES, f"pictures in {folder}")
@@ -143,7 +143,7 @@ def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
 
 
 def notes_of(images: ImageSource, names: Sequence[str]) -> tuple[str, ...]:
-    """Which pictures are read in part, and any scale that had to be guessed."""
+    """Name the pictures that are read only in part, and any scale that had to be guessed."""
     notes, partial, scales = [], [], set()
     for name, picture in paced("Reading pictures", zip(names, images, strict=True)):
         scales.add(picture.scale)
@@ -157,17 +157,17 @@ def notes_of(images: ImageSource, names: Sequence[str]) -> tuple[str, ...]:
 
 
 def examine(files: Sequence[Path]) -> list[PictureFile]:
-    """Identify and check each file. One that has not changed since it last passed is not read again."""
-    return _on_one_scale(in_batches("Reading pictures", _examine_batch, files, 32))
+    """Identify and check each file. A file that passed before and has not changed is not read again."""
+    return _share_scale(in_batches("Reading pictures", _examine_batch, files, 32))
 
 
-def _on_one_scale(images: list[PictureFile]) -> list[PictureFile]:
-    """Deep pictures share a scale, so that a dim one looks dimmer than a bright one."""
+def _share_scale(images: list[PictureFile]) -> list[PictureFile]:
+    """Put pictures of more than 8 bits on one scale, so that a dim one looks dimmer than a bright one."""
     deep = [picture.levels for picture in images if picture.levels]
     if not deep:
         return images
     floats = [levels for levels in deep if levels.is_float]
-    # Fractions of white would all be black on the scale of whole numbers. Filters can overshoot 1 a little.
+    # Floats from 0 to about 1 get their own scale, because they would be black on a scale for integers.
     are_fractions = all(levels.high < 2 for levels in floats)
     scales = {}
     for is_float in {levels.is_float for levels in deep}:
@@ -185,10 +185,10 @@ def _examine_batch(files: Sequence[Path]) -> list[PictureFile]:
     for file, stamp in zip(files, stamps, strict=True):
         if stamp in known:
             digest, side, is_lossy, more, levels = json.loads(known[stamp])
-            examined.append(PictureFile(file, digest, side, is_lossy, more, levels and Levels(*levels)))
+            examined.append(PictureFile(file, digest, side, is_lossy, more, levels and _Levels(*levels)))
             continue
         yield_gil("Reading pictures")
-        examined.append(new := _examined(file))
+        examined.append(new := _examine_file(file))
         if stamp and not new.fault and stamp_of(file) == stamp:
             record = new.digest, new.longest_side, new.is_lossy, new.has_more_frames, new.levels
             passed[stamp] = json.dumps(record).encode()
@@ -197,18 +197,17 @@ def _examine_batch(files: Sequence[Path]) -> list[PictureFile]:
     return examined
 
 
-def _examined(path: Path) -> PictureFile:
-    """The whole file is decoded, as nothing else finds damage inside it."""
+def _examine_file(path: Path) -> PictureFile:
+    """Decode the whole file, because nothing else finds damage inside it."""
     try:
-        with _hashed(path) as (file, digest):
+        with _open_hashed(path) as (file, digest):
             image = pictures.identify(file)
-            picture = PictureFile(
-                path, digest, max(image.size), pictures.is_lossy(image), pictures.has_more_frames(image)
-            )
-            if pictures.is_deep(image):  # Its preview must wait for the collection's scale.
-                low, high = pictures.extremes(pictures.deep_values(image))
-                return replace(picture, levels=Levels(low, high, image.mode == "F"))
-            if pictures.is_jpeg(image):  # Decoding it small is quicker.
+            is_lossy, has_more_frames = pictures.is_lossy(image), pictures.has_more_frames(image)
+            picture = PictureFile(path, digest, max(image.size), is_lossy, has_more_frames)
+            if pictures.is_deep(image):  # No preview is kept yet, because the shared scale is not known.
+                low, high = pictures.value_range(pictures.deep_values(image))
+                return replace(picture, levels=_Levels(low, high, image.mode == "F"))
+            if pictures.is_jpeg(image):  # A JPEG is checked faster at a small size.
                 pictures.decode(image, _SMALLEST_SIDE)
                 return picture
             decoded = pictures.decode(image, PREVIEW_SIDE)
@@ -219,8 +218,8 @@ def _examined(path: Path) -> PictureFile:
 
 
 @contextmanager
-def _hashed(path: Path) -> Iterator[tuple[BinaryIO, str]]:
-    """An open file and its digest. A rename cannot part the two, and a write raises InputError at the end."""
+def _open_hashed(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    """Yield an open file and its digest. Raise InputError at the end if the file changed meanwhile."""
     with reading(path, "a picture"), path.open("rb") as file:
         version = _version(os.fstat(file.fileno()))
         yield file, hashlib.file_digest(file, "sha256").hexdigest()[:32]
@@ -229,6 +228,7 @@ def _hashed(path: Path) -> Iterator[tuple[BinaryIO, str]]:
 
 
 def stamp_of(file: Path) -> str:
+    """Return a digest of the file's path, size and times, or “” if the file cannot be found."""
     try:
         return digest_of(_version(file.stat()) + os.fsencode(file.absolute()))
     except OSError:
@@ -247,7 +247,7 @@ def is_stack(array: StoredArray) -> bool:
     """Whether this is (pictures, height, width), with 1, 3 or 4 channels last or second if it has any."""
     shape = array.shape[1:]
     if len(shape) == 3:
-        shape = shape[:2] if shape[2] in (1, 3, 4) else shape[1:] if shape[0] in (1, 3, 4) else ()
+        shape = shape[:2] if shape[2] in _CHANNELS else shape[1:] if shape[0] in _CHANNELS else ()
     return array.is_numeric and len(shape) == 2 and array.shape[0] != 1 and min(shape) >= _SMALLEST_SIDE
 
 
@@ -255,13 +255,13 @@ def read_stack(array: StoredArray) -> list[PictureArray]:
     require_at_most(array.shape[0], MAX_PICTURES, "pictures")
     stack: NDArray[Any] = array.read()
     if stack.ndim == 4:
-        stack = stack if stack.shape[3] in (1, 3, 4) else np.moveaxis(stack, 1, 3)
+        stack = stack if stack.shape[3] in _CHANNELS else np.moveaxis(stack, 1, 3)
         stack = stack[..., 0] if stack.shape[3] == 1 else stack
     is_deep = stack.dtype != np.uint8 and len(stack)
-    scale = pictures.scale_for(*pictures.extremes(stack)) if is_deep else None
+    scale = pictures.scale_for(*pictures.value_range(stack)) if is_deep else None
     images = []
     for values in paced("Reading pictures", stack):
-        pixels = pictures.as_bytes(values, *scale) if scale else values
+        pixels = pictures.to_bytes(values, *scale) if scale else values
         digest = digest_of(str(pixels.shape).encode() + pixels.tobytes())
         images.append(PictureArray(pixels, digest, None if scale == (0, 255) else scale))
     return images

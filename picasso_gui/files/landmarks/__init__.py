@@ -1,10 +1,11 @@
-"""Landmarks in many frames, from one file or a folder. See docs/formats/landmarks.md."""
+"""Read landmarks in many frames, with their pictures, from a file or folder. See docs/formats/landmarks.md."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -12,23 +13,27 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files import arrays, tables
+from picasso_gui.files import arrays, pictures, tables
 from picasso_gui.files.landmarks import tps_pts_arrays
 from picasso_gui.files.landmarks.frames import (
     MAX_FRAMES,
     MIN_POINTS,
     FrameList,
     LandmarkFrame,
-    find_contexts,
-    find_pictures,
-    read_contexts,
-    require_few_points,
-    usable,
+    check_sizes,
+    clean_frames,
 )
-from picasso_gui.files.landmarks.point_tables import names_landmarks, read_landmark_table
-from picasso_gui.files.pictures import open_picture
-from picasso_gui.files.reading import FolderListing, list_folder, normalise_name, reading, require_at_most
-from picasso_gui.notes import listed, of_files
+from picasso_gui.files.landmarks.point_tables import is_landmark_table, read_landmark_table
+from picasso_gui.files.reading import (
+    FolderListing,
+    list_folder,
+    natural_key,
+    normalise_name,
+    quoted,
+    reading,
+    require_at_most,
+)
+from picasso_gui.notes import of_files
 
 _READERS = {
     ".tps": tps_pts_arrays.read_tps,
@@ -37,25 +42,39 @@ _READERS = {
 }
 SUFFIXES = (*tables.SUFFIXES, ".pts", *_READERS)
 _MAX_FRAME_BYTES = 2**24
-_NOT_FRAMES = ("readme", "license", "licence")
+_README_NAMES = ("readme", "license", "licence")
 _OTHER_FORMATS = (".h5", ".hdf5", ".mp3", ".mp4", ".jp2", ".nd2", ".cr2", ".cr3", ".rw2", ".bz2")
 _KIND = "a file of landmarks"
 
 
 @dataclass(frozen=True, eq=False)
 class LandmarkSet(Sequence[Floats]):
-    """A sequence of each frame's points, as `match_landmarks` takes. Every list has an entry a frame."""
+    """Frames of landmarks. As a sequence it yields each frame's points, which `match_landmarks` takes.
+
+    Attributes
+    ----------
+    names : list of str
+        The name of each frame. The other lists also have an entry per frame.
+    points : list of ndarray, shape (points, 2)
+        x to the right and y down, in the order of the file.
+    present : list of ndarray of bool
+        Which of the frame's rows in the file hold a point.
+    truth : list of ndarray of int, or None
+        Which landmark each point is, or -1 for none. It comes only from names, never from the order.
+    pictures : list of Path or None
+        The picture that belongs to the frame.
+    contexts : list of ndarray, or None
+        Shape contexts from .scf files, with a row per point.
+    notes : tuple of str
+        What was assumed or left out.
+    """
 
     names: list[str]
     points: list[Floats]
-    """(points, 2): x to the right and y down, in the order of the file."""
     present: list[Bools]
-    """Which of the frame's rows hold a point."""
     truth: list[Ints] | None
-    """Which landmark each point is, or -1 for none. Only names give it, never the order."""
     pictures: list[Path | None]
     contexts: list[Floats] | None = None
-    """Shape contexts from .scf files, a row a point."""
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -66,17 +85,26 @@ class LandmarkSet(Sequence[Floats]):
 
 
 def load_landmarks(path: str | Path, *, columns: str | None = None) -> LandmarkSet:
-    """Read a file of many frames, a folder of landmark files, or the folder above that one.
+    """Read the landmarks of several frames.
 
-    `columns` gives the columns of a table roles, as in "t=frame, u=x, v=y".
+    Parameters
+    ----------
+    path : str or Path
+        A file of many frames, a folder with a file per frame, or the folder above that one.
+    columns : str, optional
+        The roles of a table's columns, as in "t=frame, u=x, v=y". By default they are detected.
+
+    Returns
+    -------
+    LandmarkSet
     """
     path = Path(path)
     if path.is_dir():
         return _load_folder(path.absolute(), columns)
     found = _read(path, columns, has_frames=True)
     with reading(path, _KIND):
-        kept = usable(found)
-    return _assemble(kept, path.absolute().parent, list(map(_picture_name, found.frames)))[0]
+        kept = clean_frames(found)
+    return _assemble(kept, path.absolute().parent, [frame.picture_name for frame in found.frames])[0]
 
 
 def holds_landmarks(path: Path) -> bool:
@@ -98,7 +126,7 @@ def _is_landmark_file(path: Path) -> bool:
         return tps_pts_arrays.is_ibug(path)
     if suffix == ".mat":
         return len(tps_pts_arrays.read_matlab(path).frames) > 1
-    return suffix == ".tps" or (suffix in tables.SUFFIXES and names_landmarks(path))
+    return suffix == ".tps" or (suffix in tables.SUFFIXES and is_landmark_table(path))
 
 
 def _read(path: Path, columns: str | None = None, *, has_frames: bool = False) -> FrameList:
@@ -112,29 +140,29 @@ def _read(path: Path, columns: str | None = None, *, has_frames: bool = False) -
         return read_landmark_table(path, columns, has_frames=has_frames)
     found = reader(path)
     with reading(path, _KIND):
-        return require_few_points(found)
+        return check_sizes(found)
 
 
 def _stem(file: Path) -> str:
-    """The name without its suffix, unless that is the frame's number, as in house.seq3."""
+    """Return the name without its suffix, unless the suffix numbers the frame, as in house.seq3."""
     is_number = file.suffix[-1:].isdigit() and file.suffix.lower() not in _OTHER_FORMATS
     return file.name if is_number else file.stem
 
 
-def _is_about_folder(file: Path) -> bool:
-    return file.name.lower().startswith(_NOT_FRAMES)
+def _is_readme(file: Path) -> bool:
+    return file.name.lower().startswith(_README_NAMES)
 
 
 def _candidates(listing: FolderListing) -> list[Path]:
     return [
         file
         for file in listing.files
-        if (file.suffix.lower() in SUFFIXES or _stem(file) == file.name) and not _is_about_folder(file)
+        if (file.suffix.lower() in SUFFIXES or _stem(file) == file.name) and not _is_readme(file)
     ]
 
 
 def _holds_frames(files: list[Path]) -> bool:
-    """Judged by up to five files from all over the list."""
+    """Whether these look like landmark files, judged by up to five that are spread over the list."""
     good = 0
     for file in files[:: max(len(files) // 4, 1)][:5]:
         try:
@@ -147,6 +175,7 @@ def _holds_frames(files: list[Path]) -> bool:
 
 
 def _landmark_folder(top: FolderListing) -> FolderListing:
+    """Return the listing of this folder, or of its only subfolder that holds landmarks."""
     if _holds_frames(files := _candidates(top)):
         return top
     inner = [listing for listing in map(list_folder, top.subfolders) if _holds_frames(_candidates(listing))]
@@ -171,26 +200,25 @@ def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
         raise InputError(f"{folder} needs at least two landmark files. {' '.join(faults[:1])}".strip())
     notes = tuple(f"Skipped {fault}" for fault in faults)
     notes += of_files([(normalise_name(file.name), found.notes) for file, found in read.items()])
-    kept = usable(FrameList([marks for own in frames.values() for marks in own], notes))
-    # The names of skipped files are included, so that they shift no picture.
-    names = [_picture_name(marks) for own in frames.values() for marks in own]
+    kept = clean_frames(FrameList([frame for own in frames.values() for frame in own], notes))
+    # Skipped files keep their place in the names, so that pairing by number is not shifted.
+    names = [frame.picture_name for own in frames.values() for frame in own]
     if all(len(own) == 1 for own in frames.values()):
         names += [_stem(file) for file in files if file not in read]
     found, companions = _assemble(kept, listing.folder, names)
     used = {listing.folder, *files, *companions, *(file.parent for file in companions)}
     for each in [listing] if listing is top else [top, listing]:
-        found = replace(
-            found, notes=found.notes + each.notes(used | set(filter(_is_about_folder, each.files)))
-        )
+        unread = each.notes(used | set(filter(_is_readme, each.files)))
+        found = replace(found, notes=found.notes + unread)
     return found
 
 
 def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, FrameList], list[str]]:
-    """What each file holds, and the faults of those that are skipped."""
+    """Return the frames of each file, and an error message for each file that is skipped."""
     read: dict[Path, FrameList] = {}
     faults = []
     table_files = [file for file in files if file.suffix.lower() not in (".pts", *_READERS)]
-    # A folder's only table comes last. It must hold all the frames if no other file has any.
+    # A folder's only table is read last, because it must hold all the frames if no other file has any.
     last = table_files if len(table_files) == 1 else []
     for file in progress.track("Reading landmarks", [*(file for file in files if file not in last), *last]):
         has_frames = file in last and not read
@@ -202,7 +230,7 @@ def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, Fram
         except InputError as error:
             faults.append(str(error))
     several = [file for file, found in read.items() if len(found.frames) > 1]
-    # Beside a file for each frame, such a file is most likely a copy of them all.
+    # Among files of one frame each, a file of several frames is most likely a copy of them all.
     if len(read) - len(several) >= max(2, len(several)):
         faults += [f"{file.name}: This holds several frames. Open it on its own." for file in several]
         read = {file: found for file, found in read.items() if file not in several}
@@ -210,68 +238,148 @@ def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, Fram
 
 
 def _frames_by_file(read: dict[Path, FrameList]) -> dict[Path, list[LandmarkFrame]]:
-    """Where there are several files, their names are those of their frames, or the first part."""
+    """With several files, name each frame after its file."""
     if len(read) == 1:
         return {file: found.frames for file, found in read.items()}
     stems, frames = Counter(map(_stem, read)), {}
     for file, found in read.items():
         stem = _stem(file) if stems[_stem(file)] == 1 else file.name
         frames[file] = [
-            replace(marks, name=stem, picture=marks.picture or _stem(file))
+            replace(frame, name=stem, picture=frame.picture or _stem(file))
             if len(found.frames) == 1
-            else replace(marks, name=f"{stem}/{marks.name}")
-            for marks in found.frames
+            else replace(frame, name=f"{stem}/{frame.name}")
+            for frame in found.frames
         ]
     return frames
 
 
-def _picture_name(marks: LandmarkFrame) -> str:
-    return marks.picture or marks.name
-
-
 def _assemble(found: FrameList, folder: Path, names: list[str]) -> tuple[LandmarkSet, list[Path]]:
-    """Also returns the other files that belong to `names`, which include those of frames left out."""
+    """Add pictures, shape contexts and the truth. Also return every file that was paired with `names`."""
     frames, notes = found
-    photos, scf = find_pictures(names, folder), find_contexts(names, folder)
-    pictures = [photos.files.get(_picture_name(marks)) for marks in frames]
-    points = [_y_down(marks, picture) for marks, picture in zip(frames, pictures, strict=True)]
-    if any(marks.y_up for marks in frames):
+    images, image_notes = _find_companions(names, folder, pictures.SUFFIXES, "image|img|picture|photo|frame")
+    scf, scf_notes = _find_companions(names, folder, (".scf",), "context|scf")
+    paths = [images.get(frame.picture_name) for frame in frames]
+    points = list(map(_with_y_down, frames, paths))
+    if any(frame.y_up for frame in frames):
         notes += (
             "In a .tps file y runs upward. It is now the picture's height − y or, with no picture, −y.",
         )
-    pairs = zip(frames, pictures, strict=True)
-    if any(pictures) and (bare := [f"“{marks.name}”" for marks, picture in pairs if not picture]):
-        notes += (f"No picture was found for {listed(bare)}.",)
-    contexts, faults = read_contexts([scf.files.get(_picture_name(marks)) for marks in frames], points)
-    truth, remarks = _truth(frames)
-    notes += photos.notes + scf.notes + faults + remarks
-    present = [marks.present for marks in frames]
-    whole = LandmarkSet([marks.name for marks in frames], points, present, truth, pictures, contexts, notes)
-    return whole, [*photos.files.values(), *scf.files.values()]
+    if any(paths) and (bare := [frame.name for frame in frames if frame.picture_name not in images]):
+        notes += (f"No picture was found for {quoted(bare)}.",)
+    contexts, context_notes = _read_contexts([scf.get(frame.picture_name) for frame in frames], points)
+    truth, truth_notes = _true_landmarks(frames)
+    notes += image_notes + scf_notes + context_notes + truth_notes
+    present = [frame.present for frame in frames]
+    whole = LandmarkSet([frame.name for frame in frames], points, present, truth, paths, contexts, notes)
+    return whole, [*images.values(), *scf.values()]
 
 
-def _y_down(marks: LandmarkFrame, picture: Path | None) -> Floats:
-    points, height = marks.points[marks.present], 0
-    if marks.y_up:
+def _with_y_down(frame: LandmarkFrame, picture: Path | None) -> Floats:
+    points, height = frame.points[frame.present], 0
+    if frame.y_up:
         if picture:
             # The panel reports a picture that cannot be read.
-            with suppress(InputError), open_picture(picture) as image:
+            with suppress(InputError), pictures.open_picture(picture) as image:
                 height = image.height
         points[:, 1] = height - points[:, 1]
     return points
 
 
-def _truth(frames: list[LandmarkFrame]) -> tuple[list[Ints] | None, tuple[str, ...]]:
-    if not any(marks.ids for marks in frames) or all(m.only_counts for m in frames):
+def _true_landmarks(frames: list[LandmarkFrame]) -> tuple[list[Ints] | None, tuple[str, ...]]:
+    """Number the landmarks by their ids. There is no truth unless some id occurs in two frames."""
+    if not any(frame.ids for frame in frames) or all(frame.only_counts for frame in frames):
         return None, ()
     numbers: dict[str, int] = {}
     truth = []
-    for marks in progress.track("Reading landmarks", frames):
-        named = Counter(filter(None, marks.ids or ()))
-        if marks.ids is None or max(named.values(), default=0) > 1:
-            fault = "has none" if marks.ids is None else f"has “{named.most_common(1)[0][0]}” twice"
-            return None, (f"The landmark column is not used as the truth: frame “{marks.name}” {fault}.",)
-        ids = [numbers.setdefault(each, len(numbers)) if each else -1 for each in marks.ids]
-        truth.append(np.array(ids)[marks.present])
+    for frame in progress.track("Reading landmarks", frames):
+        named = Counter(filter(None, frame.ids or ()))
+        if frame.ids is None or max(named.values(), default=0) > 1:
+            fault = "has none" if frame.ids is None else f"has “{named.most_common(1)[0][0]}” twice"
+            return None, (f"The landmark column is not used as the truth: frame “{frame.name}” {fault}.",)
+        ids = [numbers.setdefault(each, len(numbers)) if each else -1 for each in frame.ids]
+        truth.append(np.array(ids)[frame.present])
     is_shared = len(numbers) < sum(int((each >= 0).sum()) for each in truth)
     return truth if is_shared else None, ()
+
+
+def _read_contexts(
+    files: list[Path | None], points: list[Floats]
+) -> tuple[list[Floats] | None, tuple[str, ...]]:
+    if not any(files):
+        return None, ()
+    try:
+        contexts = [_read_context(file) for file in progress.track("Reading shape contexts", files) if file]
+    except InputError as error:
+        return None, (f"The .scf files are not used. {error}",)
+    if [each.shape for each in contexts] != [(len(each), contexts[0].shape[1]) for each in points]:
+        return None, ("The .scf files are not used: each frame needs one, with a row for each point.",)
+    return contexts, ()
+
+
+def _read_context(path: Path) -> Floats:
+    table = tables.read_table(path, header=False)
+    with reading(path, "a table of shape contexts"):
+        return table.numbers(table.columns)
+
+
+def _try_listing(folder: Path) -> FolderListing:
+    """A folder near the landmarks that cannot be read counts as empty."""
+    try:
+        return list_folder(folder)
+    except InputError:
+        return FolderListing(folder)
+
+
+def _find_companions(
+    names: list[str], folder: Path, suffixes: tuple[str, ...], folder_words: str
+) -> tuple[dict[str, Path], tuple[str, ...]]:
+    """Map frame names to their pictures or .scf files, with a note if the pairing is a guess.
+
+    Files are sought in `folder`, then in folders inside or beside it whose names start or end with one of
+    `folder_words`.
+    """
+    near = [*_try_listing(folder).subfolders, *_try_listing(folder.parent).subfolders]
+    pattern = re.compile(rf"^(?:{folder_words})|(?:{folder_words})s?$", re.IGNORECASE)
+    for place in [folder, *(entry for entry in near if pattern.search(entry.name))]:
+        files = [file for file in _try_listing(place).files if file.suffix.lower() in suffixes]
+        named, numbered = _by_name(names, files), _by_number(names, files)
+        if len(numbered) > len(named):
+            name, file = next(iter(numbered.items()))
+            pair = f"“{name}” with {normalise_name(file.relative_to(place.parent).as_posix())}"
+            return numbered, (f"Files are paired with frames by their numbers: {pair}, and so on.",)
+        if named:
+            return named, ()
+    return {}, ()
+
+
+def _by_name(names: list[str], files: list[Path]) -> dict[str, Path]:
+    """Pair frames with files by name. Of a path only the last part counts, and it must be unique."""
+    known = {normalise_name(name).casefold(): file for file in files for name in (file.stem, file.name)}
+    owners: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        owners.setdefault(PureWindowsPath(normalise_name(name)).name.casefold(), []).append(name)
+    return {own[0]: known[last] for last, own in owners.items() if last in known and len(own) == 1}
+
+
+def _by_number(names: list[str], files: list[Path]) -> dict[str, Path]:
+    """Pair two numbered series, of which one may count from 0 and the other from 1."""
+    # Frames that name their picture files are never paired by number.
+    if any(name.lower().endswith(pictures.SUFFIXES) for name in names) and _by_name(names, files):
+        return {}
+    ours, theirs = _distinct_numbers(names), _distinct_numbers([file.stem for file in files])
+    if not (ours and theirs):
+        return {}
+    shift = min(theirs) - min(ours) if {min(ours), min(theirs)} == {0, 1} else 0
+    numbered = {number - shift: file for file in files if (number := _last_number(file.stem)) is not None}
+    found = {name: numbered[number] for name in names if (number := _last_number(name)) in numbered}
+    return found if 2 * len(found) > len(names) else {}
+
+
+def _distinct_numbers(names: list[str]) -> list[int]:
+    """Return the numbers in the names, or nothing if two names have the same number."""
+    numbers = [number for number in map(_last_number, names) if number is not None]
+    return numbers if len(set(numbers)) == len(numbers) else []
+
+
+def _last_number(name: str) -> int | None:
+    return next((part for part in reversed(natural_key(name)) if isinstance(part, int)), None)

@@ -1,4 +1,4 @@
-"""Tables of landmarks: long ones with a row for each point, and wide ones with a row for each frame."""
+"""Read tables of landmarks: long ones with a row per point, and wide ones with a row per frame."""
 
 import re
 import unicodedata
@@ -12,29 +12,44 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.collections.features import refuse_summary_row, vector_length, vectors_in
-from picasso_gui.files.landmarks import columns as landmark_columns
-from picasso_gui.files.landmarks.columns import counts_rows, is_label, point_name, visibility_kind
+from picasso_gui.files.landmarks.columns import (
+    is_label,
+    label_kind,
+    look_like_landmarks,
+    point_name,
+    suggest_roles,
+)
 from picasso_gui.files.landmarks.frames import (
     MAX_FRAMES,
     MIN_POINTS,
     FrameList,
     LandmarkFrame,
-    require_few_points,
-    usable,
+    check_sizes,
+    clean_frames,
 )
 from picasso_gui.files.reading import natural_key, paced, reading, require_at_most
 from picasso_gui.files.tables import BodyReader, Column, Table
 from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
-from picasso_gui.files.tables.layout import MISSING, cell_at, find_layout
-from picasso_gui.files.tables.roles import UNUSED, Roles, TableKind, header_in, words
+from picasso_gui.files.tables.layout import cell_at, find_layout
+from picasso_gui.files.tables.numerals import MISSING, counts_up
+from picasso_gui.files.tables.roles import (
+    UNUSED,
+    VISIBILITY_WORDS,
+    Roles,
+    TableKind,
+    header_in,
+    split_words,
+    unused_notes,
+)
 from picasso_gui.notes import listed, ranges
 
-MIN_LIKELIHOOD = 0.6
-"""DeepLabCut's default `pcutoff`."""
+_MIN_LIKELIHOOD = 0.6
+"""Points with a lower likelihood are absent. This is DeepLabCut's default `pcutoff`."""
 _KIND = "a table of landmarks"
 _ACTIVITY = "Sorting landmarks"
-_ANSWERS = {
+_Flags = dict[str, Bools]
+"""For each reason why points are absent, a (rows, points) mask."""
+_FLAG_WORDS = {
     **dict.fromkeys(("true", "yes", "y", "t", "visible", "occluded", "present"), 1.0),
     **dict.fromkeys(("false", "no", "n", "f", "invisible", "not visible", "absent", "missing"), 0.0),
     **dict.fromkeys(MISSING, np.nan),
@@ -47,16 +62,16 @@ class _LandmarkTable(TableKind):
     def is_single(self, role: str) -> bool:
         return role in ("landmark", "id", "keypoints")
 
-    def _suggest_beside(self, table: Table, given: set[str]) -> Roles:
-        return [UNUSED if role in given else role for role in super()._suggest_beside(table, given)]
+    def _suggest_others(self, table: Table, given: set[str]) -> Roles:
+        return [UNUSED if role in given else role for role in super()._suggest_others(table, given)]
 
     def read(self, path: Path, columns: str | None) -> Table:
         with reading(path, _KIND), open_rows(path) as source:
-            head = take_rows(source.rows, 10_000, at_least=16)
+            head = take_rows(source.rows, at_least=16)
             if header_in(columns) is not False and (header := _stacked_header(head)):
                 head = [row for row in head if row.number > header.number]
                 layout = find_layout([header, *head], source.separator, is_label, True)
-                return BodyReader(source, layout).read(head, f"Reading {path.name}")
+                return BodyReader(source, layout).read(head, path)
         return super().read(path, columns)
 
 
@@ -65,65 +80,63 @@ TABLE = _LandmarkTable(
         "frame": "Frame", "x": "x", "y": "y", "landmark": "Landmark", "id": "Point ID",
         "visibility": "Visibility", "keypoints": "List of points", UNUSED: "Not used",
     },
-    UNUSED, is_label, landmark_columns.suggest_roles,
+    UNUSED, is_label, suggest_roles,
 )  # fmt: skip
+_FRAME_TABLE = replace(TABLE, suggest=lambda table: suggest_roles(table, has_frames=False))
 
 
 def _stacked_header(head: list[TextRow]) -> TextRow | None:
-    """DeepLabCut's rows of scorer, individuals, bodyparts and coords, as one row such as “mouse nose x”."""
+    """Join DeepLabCut's header rows (individuals, bodyparts, coords) into headings like “mouse nose x”."""
     for place, row in enumerate(head[:12]):
         cells = [cell.strip().lower() for cell in row.cells]
         if cells.count("x") == cells.count("y") > 1 and place:
             start = next(k for k, cell in enumerate(cells) if cell in ("x", "y", "likelihood"))
+            # A merged cell has its text in its first column only, so the text is carried to the right.
             levels = [
-                list(accumulate((cell_at(above, k) for k in range(start, len(cells))), _keep_filled))
+                list(
+                    accumulate(
+                        (cell_at(above, k) for k in range(start, len(cells))), lambda left, cell: cell or left
+                    )
+                )
                 for above in head[:place]
                 if len(above.cells) > len(cells) / 2 and cell_at(above, 0).lower() != "scorer"
             ]
             names = [" ".join(parts) for parts in zip(*levels, cells[start:], strict=True)]
-            index = [cell if visibility_kind(cell) else "frame" for cell in cells[:start]]
+            index = [cell if VISIBILITY_WORDS.meaning(cell) else "frame" for cell in cells[:start]]
             return TextRow(row.number, index + names) if levels else None
     return None
 
 
-def _keep_filled(before: str, cell: str) -> str:
-    """A merged cell has its text in its first column only."""
-    return cell or before
-
-
-def names_landmarks(path: Path) -> bool:
+def is_landmark_table(path: Path) -> bool:
     with reading(path, _KIND), open_rows(path) as source:
         head = take_rows(source.rows, 2000, at_least=16)
         header = _stacked_header(head)
         headings = header.cells if header else find_layout(head, source.separator, is_label, None).headings
-    return landmark_columns.name_landmarks(headings, head)
+    return look_like_landmarks(headings, head)
 
 
 def read_landmark_table(path: Path, columns: str | None, *, has_frames: bool) -> FrameList:
-    """Unless it surely `has_frames`, a table with no column for them is one frame."""
+    """Without `has_frames`, a table with no column for the frame is a single frame."""
     kind = TABLE if has_frames else _FRAME_TABLE
     table = kind.read(path, columns)
     with reading(path, _KIND):
-        return _read(table, kind.roles_of(table, columns))
-
-
-_FRAME_TABLE = replace(TABLE, suggest=lambda table: landmark_columns.suggest_roles(table, has_frames=False))
+        return _to_frames(table, kind.roles_of(table, columns))
 
 
 def frames_of(table: Table, roles: Roles) -> FrameList:
-    """All frames of one table, in natural order."""
-    return usable(_read(table, roles))
+    """Return the usable frames of one table, in natural order."""
+    return clean_frames(_to_frames(table, roles))
 
 
-class _Point(NamedTuple):
+class _PointColumns(NamedTuple):
     name: str
     x: Column
     y: Column
     visibility: Column | None = None
 
 
-def _read(table: Table, roles: Roles) -> FrameList:
-    singles = TABLE.singles(table, roles)
+def _to_frames(table: Table, roles: Roles) -> FrameList:
+    singles = TABLE.single_columns(table, roles)
     columns = defaultdict(list)
     for column, role in zip(table.columns, roles, strict=True):
         columns[role].append(column)
@@ -134,28 +147,28 @@ def _read(table: Table, roles: Roles) -> FrameList:
         notes += (note,)
         columns[UNUSED] += columns.pop("x", []) + columns.pop("y", []) + columns["visibility"]
     else:
-        points = _points(columns["x"], columns["y"], columns["visibility"])
-        flagged, point_names = _flagged(table, points), [point.name for point in points]
+        points = _pair_columns(columns["x"], columns["y"], columns["visibility"])
+        flagged, point_names = _absent_points(table, points), [point.name for point in points]
         values = _coordinates(table, points, flagged)
     names = _frame_names(table, columns["frame"])
     if len(point_names) > 1:
-        refuse_summary_row(table, np.nan_to_num(values.reshape(len(values), -1)))
+        table.refuse_summary_row(np.nan_to_num(values.reshape(len(values), -1)))
         frames = _wide_frames(names, point_names, values, flagged)
     else:
-        names, respelt = _respelt(names)
-        notes += respelt + (() if columns["frame"] else _gap_notes(table))
+        names, spelling_notes = _merge_misspelt(names)
+        notes += spelling_notes + (() if columns["frame"] else _gap_notes(table))
         label = singles.pop("landmark", None) or singles.pop("id", None)
-        ids = _ids(table.text(label)) if label else None
-        frames = _long_frames(names, values[:, 0], flagged, ids, is_vague="landmark" not in roles)
+        ids = _landmark_ids(table.text(label)) if label else None
+        frames = _long_frames(names, values[:, 0], flagged, ids, may_only_count="landmark" not in roles)
     columns[UNUSED] += singles.values()
-    frames.sort(key=lambda marks: natural_key(marks.name))
-    return require_few_points(FrameList(frames, notes + _column_notes(columns)))
+    frames.sort(key=lambda frame: natural_key(frame.name))
+    return check_sizes(FrameList(frames, notes + _column_notes(columns)))
 
 
-def _listed_points(table: Table, column: Column) -> tuple[Floats, dict[str, Bools], str]:
-    """COCO's x, y, v, x, y, v, …, where v is a flag or a small score, or else x, y, x, y, …."""
-    if length := vector_length(column):
-        values = vectors_in(table, column)
+def _listed_points(table: Table, column: Column) -> tuple[Floats, _Flags, str]:
+    """Read lists of x, y, visibility as in COCO, or else lists of x, y. Also return flags and a note."""
+    if length := column.vector_length:
+        values = table.vectors(column)
         v = values[:, 2::3]
         is_score = v.size and v.min() >= 0 and v.max() <= 2 and (length % 2 or values.max() > 2)
         if length % 3 == 0 and (is_score or np.isin(v, (0, 1, 2)).all()):
@@ -166,8 +179,8 @@ def _listed_points(table: Table, column: Column) -> tuple[Floats, dict[str, Bool
     raise InputError(f"Each cell of {column} should list x, y or x, y, visibility for every point.")
 
 
-def _points(xs: list[Column], ys: list[Column], visibilities: list[Column]) -> list[_Point]:
-    """Columns are paired by the point that they name, or else by their order."""
+def _pair_columns(xs: list[Column], ys: list[Column], visibilities: list[Column]) -> list[_PointColumns]:
+    """Pair the columns by the point that their headings name, or else by their order."""
     if not xs or not ys:
         raise InputError(f"No column has the role “{'y' if xs else 'x'}”. Give it to one.")
     if len(xs) != len(ys):
@@ -176,7 +189,7 @@ def _points(xs: list[Column], ys: list[Column], visibilities: list[Column]) -> l
     named = {point_name(column.heading, "y"): column for column in ys}
     if len(named) == len(ys) and named.keys() == set(names):
         ys = [named[name] for name in names]
-    points = [_Point(*parts) for parts in zip(names, xs, ys, strict=True)]
+    points = [_PointColumns(*parts) for parts in zip(names, xs, ys, strict=True)]
     for column in visibilities:
         name = point_name(column.heading, "visibility")
         before = max(sum(x.position < column.position for x in xs) - 1, 0)
@@ -187,14 +200,13 @@ def _points(xs: list[Column], ys: list[Column], visibilities: list[Column]) -> l
     return points
 
 
-def _flagged(table: Table, points: list[_Point]) -> dict[str, Bools]:
-    """(rows, points) for each reason."""
-    flagged: dict[str, Bools] = defaultdict(lambda: np.zeros((len(table.rows), len(points)), bool))
+def _absent_points(table: Table, points: list[_PointColumns]) -> _Flags:
+    flagged: _Flags = defaultdict(lambda: np.zeros((len(table.rows), len(points)), bool))
     for place, point in enumerate(points):
         if column := point.visibility:
-            values, kind = _answers(table, column), visibility_kind(column.heading)
+            values, kind = _flag_values(table, column), VISIBILITY_WORDS.meaning(column.heading)
             reason, absent = {
-                "likelihood": (f"whose likelihood is under {MIN_LIKELIHOOD}", values < MIN_LIKELIHOOD),
+                "likelihood": (f"whose likelihood is under {_MIN_LIKELIHOOD}", values < _MIN_LIKELIHOOD),
                 "confidence": ("whose confidence is 0", values == 0),
                 "absence": ("marked as absent", values > 0),
             }.get(kind, ("marked as not visible", values <= 0))
@@ -202,14 +214,14 @@ def _flagged(table: Table, points: list[_Point]) -> dict[str, Bools]:
     return dict(flagged)
 
 
-def _answers(table: Table, column: Column) -> Floats:
-    if column.text and {cell.lower() for cell in set(column.text)} <= _ANSWERS.keys():
-        return np.array([_ANSWERS[cell.lower()] for cell in column.text])
+def _flag_values(table: Table, column: Column) -> Floats:
+    if column.text and {cell.lower() for cell in set(column.text)} <= _FLAG_WORDS.keys():
+        return np.array([_FLAG_WORDS[cell.lower()] for cell in column.text])
     return table.numbers([column], missing=True)[:, 0]
 
 
-def _coordinates(table: Table, points: list[_Point], flagged: dict[str, Bools]) -> Floats:
-    """(rows, points, 2). Trackers write a point that they did not find as two empty or NaN cells."""
+def _coordinates(table: Table, points: list[_PointColumns], flagged: _Flags) -> Floats:
+    """Return a (rows, points, 2) array. Trackers write a point that they missed as two empty or NaN cells."""
     columns = [column for point in points for column in (point.x, point.y)]
     values = table.numbers(columns, missing=True).reshape(len(table.rows), len(points), 2)
     halves = np.isnan(values).sum(axis=2) == 1
@@ -225,7 +237,7 @@ def _coordinates(table: Table, points: list[_Point], flagged: dict[str, Bools]) 
 
 
 def _frame_names(table: Table, columns: list[Column]) -> list[str]:
-    """A name for each row: the first column that tells all frames apart, or else those that vary, joined."""
+    """Name each row's frame, by one column if it tells all frames apart, or else by all that vary."""
     texts = [table.text(column) for column in columns]
     for column, text in zip(columns, texts, strict=True):
         if "" in text and not any(map(all, texts)):
@@ -241,14 +253,14 @@ def _frame_names(table: Table, columns: list[Column]) -> list[str]:
     return list(map("/".join, paced(_ACTIVITY, zip(*varying, strict=True))))
 
 
-def _respelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
-    """A name that has too few rows for a frame joins the frame that it spells in another way."""
+def _merge_misspelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
+    """A name with too few rows for a frame joins the frame that differs only in case or a final dot."""
     counts = Counter(names)
-    usual = {_folded(name): name for name, count in counts.items() if count >= MIN_POINTS}
+    usual = {_fold_case(name): name for name, count in counts.items() if count >= MIN_POINTS}
     meant = {
-        name: usual[_folded(name)]
+        name: usual[_fold_case(name)]
         for name, count in paced(_ACTIVITY, counts.items())
-        if count < MIN_POINTS and _folded(name) in usual
+        if count < MIN_POINTS and _fold_case(name) in usual
     }
     if not meant:
         return names, ()
@@ -257,28 +269,25 @@ def _respelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
 
 
 def _gap_notes(table: Table) -> tuple[str, ...]:
-    """In the file of one frame, a row of empty cells may hold the place of an absent point."""
+    """Name empty rows, because in the file of one frame they may stand for absent points."""
     gaps = np.setdiff1d(np.arange(table.rows[0], table.rows[-1]), table.rows).tolist()
     is_double_spaced = len(gaps) >= len(table.rows) - 1
     return (f"Rows with no point are left out: {ranges(gaps)}.",) if gaps and not is_double_spaced else ()
 
 
-def _wide_frames(
-    names: list[str], ids: list[str], values: Floats, flagged: dict[str, Bools]
-) -> list[LandmarkFrame]:
+def _wide_frames(names: list[str], ids: list[str], values: Floats, flagged: _Flags) -> list[LandmarkFrame]:
     require_at_most(len(names), MAX_FRAMES, "frames")
     # Headings such as x1, x2 or point1_x, point2_x give the order of the points, and no more.
     only_counts = len({re.sub(r"\d+", "", name) for name in ids}) == 1
+    absent = [{reason: chosen[k] for reason, chosen in flagged.items()} for k in range(len(names))]
     return [
-        LandmarkFrame(
-            name or str(k + 1), values[k], ids, only_counts, {why: own[k] for why, own in flagged.items()}
-        )
+        LandmarkFrame(name or str(k + 1), values[k], ids, only_counts, absent[k])
         for k, name in enumerate(names)
     ]
 
 
 def _long_frames(
-    names: list[str], values: Floats, flagged: dict[str, Bools], ids: list[str] | None, *, is_vague: bool
+    names: list[str], values: Floats, flagged: _Flags, ids: list[str] | None, *, may_only_count: bool
 ) -> list[LandmarkFrame]:
     rows = defaultdict(list)
     for row, name in paced(_ACTIVITY, enumerate(names)):
@@ -287,32 +296,27 @@ def _long_frames(
     frames = []
     for name, own in paced(_ACTIVITY, rows.items()):
         own_ids = ids and [ids[row] for row in own]
-        only_counts = bool(is_vague and own_ids and counts_rows(own_ids))
+        only_counts = bool(may_only_count and own_ids and counts_up(own_ids))
         absent = {reason: chosen[own, 0] for reason, chosen in flagged.items()}
         frames.append(LandmarkFrame(name, values[own], own_ids, only_counts, absent))
     return frames
 
 
-def _folded(name: str) -> str:
+def _fold_case(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
-def _ids(cells: list[str]) -> list[str]:
-    names = map(_folded, cells)
+def _landmark_ids(cells: list[str]) -> list[str]:
+    """Return the ids in one letter case, with “” for a point that is not a landmark."""
+    names = map(_fold_case, cells)
     return ["" if name in MISSING or name == "-1" else name for name in paced("Reading landmarks", names)]
 
 
 def _column_notes(columns: dict[str, list[Column]]) -> tuple[str, ...]:
-    """Name each column whose heading does not state its role, and each that has none."""
-    guesses = {
-        "the frame": [
-            each for each in columns["frame"] if landmark_columns.label_kind(each.heading) != "frame"
-        ],
-        **{
-            axis: [each for each in columns[axis] if each.heading and axis not in words(each.heading)]
-            for axis in "xy"
-        },
-    }
+    """Name each column whose heading does not state its role, and each unused column."""
+    guesses = {"the frame": [each for each in columns["frame"] if label_kind(each.heading) != "frame"]}
+    for axis in "xy":
+        guesses[axis] = [c for c in columns[axis] if c.heading and axis not in split_words(c.heading)]
     parts = [f"{listed(found)} as {role}" for role, found in guesses.items() if found]
-    notes = [f"Read {'; '.join(parts)}."] * bool(parts)
-    return (*notes, *[f"Not used: {listed(columns[UNUSED])}."] * bool(columns[UNUSED]))
+    notes = [f"Read {'; '.join(parts)}."] if parts else []
+    return (*notes, *unused_notes(columns[UNUSED]))

@@ -1,4 +1,4 @@
-"""Landmark files that are not tables: tpsDig's .tps, iBUG's .pts, and MATLAB's and NumPy's arrays."""
+"""Read landmark files that are not tables: tpsDig's .tps, iBUG's .pts, and MATLAB's and NumPy's arrays."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,10 +13,10 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import open_arrays
 from picasso_gui.files.landmarks.frames import MAX_FRAMES, MIN_POINTS, FrameList, LandmarkFrame
-from picasso_gui.files.reading import encoding_notes, open_text, paced, reading, require_at_most
-from picasso_gui.files.tables.cells import is_number, read_lines
-from picasso_gui.files.tables.layout import MISSING
-from picasso_gui.notes import listed, ranges
+from picasso_gui.files.reading import encoding_notes, open_text, paced, quoted, reading, require_at_most
+from picasso_gui.files.tables.cells import read_lines
+from picasso_gui.files.tables.numerals import MISSING, is_number, to_float
+from picasso_gui.notes import ranges
 from picasso_gui.ppm.matching.pairwise_shape_contexts import MAX_POINTS
 
 _KIND = "a file of landmarks"
@@ -33,32 +33,32 @@ class _Block:
     body: list[_Line] = field(default_factory=list)
 
     def points(self) -> Floats:
-        values = [value for line in self.body for value in _numbers(*line)]
+        values = [value for line in self.body for value in _parse_line(*line)]
         if not self.value.isdecimal() or len(values) != 2 * int(self.value):
             raise InputError(
                 f"Line {self.number} announces {self.value[:20]} points of x and y, but {len(values):,} "
                 "numbers follow. Correct the count or the points."
             )
-        points = np.reshape(values, (-1, 2))
-        return _whole_points(points)
+        return _blank_incomplete(np.reshape(values, (-1, 2)))
 
 
-def _numbers(number: int, line: str) -> Iterator[float]:
-    """tpsDig writes decimal commas where Windows is set to them."""
+def _parse_line(number: int, line: str) -> Iterator[float]:
+    """Yield the numbers of a line. tpsDig writes decimal commas if Windows is set to them."""
     cells = line.split()
     if len(cells) == 1 or "." in line or ", " in line:
         cells = line.replace(",", " ").split()
     for cell in cells:
         if not (is_number(cell) or cell.lower() in MISSING):
             raise InputError(f"Line {number} holds “{cell[:40]}”, which is not a number. Correct it.")
-        yield float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.nan
+        yield to_float(cell) if is_number(cell) else np.nan
 
 
-def _whole_points(points: Floats) -> Floats:
+def _blank_incomplete(points: Floats) -> Floats:
+    """Set a point to NaN if either of its coordinates is not finite."""
     return np.where(np.isfinite(points).all(axis=-1, keepdims=True), points, np.nan)
 
 
-def _blocks(path: Path, separator: str) -> tuple[list[_Block], tuple[str, ...]]:
+def _read_blocks(path: Path, separator: str) -> tuple[list[_Block], tuple[str, ...]]:
     blocks = [_Block(0, "", "")]
     with open_text(path) as file:
         for number, line in paced(f"Reading {path.name}", enumerate(read_lines(file), 1)):
@@ -71,14 +71,14 @@ def _blocks(path: Path, separator: str) -> tuple[list[_Block], tuple[str, ...]]:
 
 
 def is_ibug(path: Path) -> bool:
-    """Point clouds have the suffix .pts too."""
+    """Whether a .pts file holds iBUG landmarks. Point clouds have the same suffix."""
     with reading(path, _KIND), open_text(path) as file:
         return re.search(r"n_points\s*:", file.read(500), re.IGNORECASE) is not None
 
 
 def read_ibug(path: Path) -> FrameList:
     with reading(path, _KIND):
-        blocks, notes = _blocks(path, ":")
+        blocks, notes = _read_blocks(path, ":")
         counts = [block for block in blocks if block.key == "N_POINTS"]
         if len(counts) != 1:
             raise InputError("A .pts file needs one line of n_points. Save each face in a file of its own.")
@@ -87,15 +87,14 @@ def read_ibug(path: Path) -> FrameList:
 
 
 def read_tps(path: Path) -> FrameList:
-    """Each specimen starts with LM=, and its y runs upward."""
+    """Read a .tps file, in which each specimen starts with LM= and y runs upward."""
     with reading(path, _KIND):
-        blocks, notes = _blocks(path, "=")
+        blocks, notes = _read_blocks(path, "=")
         specimens: list[list[_Block]] = []
         for block in blocks:
             if block.key == "LM3":
-                raise InputError(
-                    f"Line {block.number} starts 3D landmarks. Matching needs points in a plane."
-                )
+                line = block.number
+                raise InputError(f"Line {line} starts 3D landmarks. Matching needs points in a plane.")
             if block.key == "LM":
                 specimens.append([])
             if specimens:
@@ -110,7 +109,7 @@ def read_tps(path: Path) -> FrameList:
         ]
     if not has_landmarks:
         notes += ("There are no landmarks, so the points of the curves are read.",)
-    used = ("LM", "ID", "IMAGE", "CURVES", "POINTS")[: 3 if has_landmarks else None]
+    used = ("LM", "ID", "IMAGE", "POINTS") if has_landmarks else ("LM", "ID", "IMAGE", "POINTS", "CURVES")
     return FrameList(frames, notes + _tps_notes(blocks[0], specimens, frames, used))
 
 
@@ -130,18 +129,16 @@ def _tps_notes(
     top: _Block, specimens: list[list[_Block]], frames: list[LandmarkFrame], used: tuple[str, ...]
 ) -> tuple[str, ...]:
     unused: dict[str, list[str]] = {}
-    for blocks, marks in zip(specimens, frames, strict=True):
-        for key in dict.fromkeys(block.key for block in blocks if block.key not in (*used, "POINTS")):
-            unused.setdefault(key, []).append(f"“{marks.name}”")
-    notes = [f"Lines above the first specimen are left out: {ranges(n for n, _ in top.body)}."] * bool(
-        top.body
-    )
+    for blocks, frame in zip(specimens, frames, strict=True):
+        for key in dict.fromkeys(block.key for block in blocks if block.key not in used):
+            unused.setdefault(key, []).append(frame.name)
+    above = [number for number, _ in top.body]
+    notes = [f"Lines above the first specimen are left out: {ranges(above)}."] if above else []
     if unused.pop("SCALE", None):
         notes.append("SCALE is not applied: points stay in pixels, and matching does not depend on size.")
     for key, names in unused.items():
-        notes.append(
-            f"{key} is left out of {'every specimen' if len(names) == len(frames) else listed(names)}."
-        )
+        owners = "every specimen" if len(names) == len(frames) else quoted(names)
+        notes.append(f"{key} is left out of {owners}.")
     return tuple(notes)
 
 
@@ -163,34 +160,34 @@ def read_numpy(path: Path) -> FrameList:
         return _from_arrays(path, shapes, lambda name: arrays[name].read(), 0)
 
 
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
+def _squeeze(shape: tuple[int, ...]) -> list[int]:
     return [length for length in shape if length != 1]
 
 
 def is_sequence(shape: tuple[int, ...]) -> bool:
     """Whether an array of this shape is (frames, points, 2)."""
-    lengths = _squeezed(shape)
+    lengths = _squeeze(shape)
     return len(lengths) == 3 and lengths[2] == 2 and MIN_POINTS <= lengths[1] <= MAX_POINTS
 
 
 def _from_arrays(
     path: Path, shapes: dict[str, tuple[int, ...]], read: Callable[[str], NDArray[Any]], frame_axis: int
 ) -> FrameList:
-    """Willow's `pts_coord`, or else the only array with an axis of x and y.
+    """Read Willow's `pts_coord`, or else the only array that has an axis of length 2.
 
-    The frames are along `frame_axis`, where the axis of x and y leaves that open.
+    The frames lie along `frame_axis` (0 or -1), unless the position of that axis shows otherwise.
     """
     fitting = [
         name
-        for name, lengths in zip(shapes, map(_squeezed, shapes.values()), strict=True)
+        for name, lengths in zip(shapes, map(_squeeze, shapes.values()), strict=True)
         if len(lengths) in (2, 3) and 2 in lengths and max(lengths) >= MIN_POINTS
     ]
     if "pts_coord" not in fitting and len(fitting) != 1:
         raise InputError("No array is clearly the landmarks. Save them as pts_coord, 2 × points.")
     name = "pts_coord" if "pts_coord" in fitting else fitting[0]
-    lengths = _squeezed(shapes[name])
-    others = [f"“{other}”" for other in shapes if other != name]
-    notes = [f"Arrays not used: {listed(others)}."] * bool(others)
+    lengths = _squeeze(shapes[name])
+    others = [other for other in shapes if other != name]
+    notes = [f"Arrays not used: {quoted(others)}."] if others else []
     order = list(range(len(lengths)))[:: -1 if frame_axis else 1]
     xy = max((k for k in order if lengths[k] == 2), key=order.index)
     if len(lengths) == 3 and xy == 2:
@@ -201,7 +198,7 @@ def _from_arrays(
     array = read(name)
     if array.dtype.kind not in "iuf":
         raise InputError(f"“{name}” does not hold real numbers. Save the points as numbers.")
-    points = _whole_points(array.reshape(lengths).transpose(order).astype(float))
+    points = _blank_incomplete(array.reshape(lengths).transpose(order).astype(float))
     if points.ndim == 2:
         return FrameList([LandmarkFrame(path.stem, points)], tuple(notes))
     notes.append(f"“{name}” {shapes[name]} is read as {len(points):,} frames of {points.shape[1]:,} points.")

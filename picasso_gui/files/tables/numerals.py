@@ -1,66 +1,81 @@
-"""Numbers as tables write them: which mark is the decimal one, and their values.
-
-The quick way through a table: a passage of plain, complete rows is parsed by NumPy in one call.
-"""
+"""Numbers as tables write them: decimal commas, thousands separators, TRUE and FALSE, and lists in a cell."""
 
 import math
 import re
-from itertools import compress, groupby
+from itertools import groupby
 
 import numpy as np
 
 from picasso_gui.arrays import Floats
-from picasso_gui.errors import InputError
-from picasso_gui.files.tables.cells import TRUTHS, TextRow, is_number
 
+NOT_FINITE = {sign + word for sign in ("", "+", "-") for word in ("nan", "nan(ind)", "inf", "infinity")}
+MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-", *NOT_FINITE}
 UNDECIDED = ""
-"""In place of a decimal mark, while every number has been whole."""
+"""The decimal mark of a table in which every number so far has been whole."""
 TO_POINTS = {UNDECIDED: {}, ".": {}, ",": str.maketrans(",.", ".,")}
-_ONE_GROUP = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+# A number such as 1,234 is ambiguous: its mark could separate decimals or thousands.
+AMBIGUOUS_NUMBER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([,'’\s])\d{3}(\1\d{3})*(\.\d+)?")
-_GROUPED_WITH_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?!\1)([.,])\d+")
 
 
-def decimal_mark(rows: list[TextRow], numeric: list[bool], separator: str) -> tuple[str, tuple[str, ...]]:
-    """The decimal mark of these rows, and a note if that is a guess."""
-    written = "".join(cell for row in rows for cell in compress(row.cells, numeric))
-    if "." not in written and "," not in written:
-        return UNDECIDED, ()
-    marked: dict[str, list[tuple[int, int, str]]] = {".": [], ",": []}
-    whole_columns = set()
-    for row in rows:
-        for column, (cell, wanted) in enumerate(zip(map(str.strip, row.cells), numeric, strict=False)):
-            if wanted and is_number(cell):
-                if mark := "." * ("." in cell) or "," * ("," in cell):
-                    marked[mark].append((row.number, column, cell))
-                else:
-                    whole_columns.add(column)
-            elif wanted and (grouped := _GROUPED_WITH_DECIMALS.fullmatch(cell)):
-                marked[grouped[2]].append((row.number, column, cell))
-    clear = {
-        mark: sum(not _ONE_GROUP.fullmatch(cell) for *_, cell in cells) for mark, cells in marked.items()
-    }
-    mark = max(marked, key=lambda mark: (clear[mark], len(marked[mark])))
-    if not marked[mark]:
-        return UNDECIDED, ()
-    # The separator shows the locale: commas go with decimal points, and semicolons with decimal commas.
-    if clear[mark] or (separator, mark) in ((",", "."), (";", ","), ("", ".")):
-        return mark, ()
-    number, _, cell = marked[mark][0]
-    beside_whole = [entry for entry in marked[mark] if entry[1] in whole_columns]
-    # Whoever writes 950 with no decimals does not write 1.2 as 1.200.
-    doubtful = [entry for entry in beside_whole if separator == ";" or entry[2].endswith("0")]
-    if mark == "," or doubtful:
-        number, _, cell = (doubtful or marked[mark])[0]
-        raise InputError(
-            f"In row {number}, the {'comma' if mark == ',' else 'point'} of “{cell}” could mark decimals or "
-            "thousands. Save the numbers with no thousands separators, or with another number of decimals."
-        )
-    return mark, (f"Points are read as decimal points, as in “{cell}” in row {number}.",) * (separator == ";")
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+TRUTHS = {
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), 1.0),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0.0),
+}
+"""TRUE and FALSE, as Python, R and spreadsheets in several languages write them."""
+_ENTRY = r"(?:np\.\w+\()?[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\)?"
+# A vector starts with a bracket and two numbers, as in “array([0.1, 0.2”, or with three bare numbers.
+_VECTOR = re.compile(rf"\w*[\[({{]+\s*{_ENTRY}[,;\s]+{_ENTRY}[,;\s\])}}]|(?:{_ENTRY}(?:[,;]\s*|\s+|$)){{3}}")
+# NumPy and PyTorch print this around the numbers, as in array([np.float32(0.5)], dtype=float32).
+_WRAPPING = re.compile(r"np\.\w+\(|^\w+(?=[(\[{])|(?<=\]),\s*\w+=.*", re.DOTALL)
+_TO_SPACES = str.maketrans(dict.fromkeys("[](){},;", " "))
+# These rule out `parse_plain`: NumPy and `csv` treat quotes and spaces differently, and # starts comments.
+_SPECIAL_CHARACTERS = '"#\0\v\f\x1c\x1d\x1e\x1f'
+_WIDE_SPACE = re.compile(r"[^\S\0-\x7f]")
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_vector(cell: str) -> bool:
+    """Whether a cell holds a list of numbers, such as an embedding that pandas saved."""
+    found = _VECTOR.match(cell := cell.strip())
+    if found is None or (not cell[0].isdecimal() and cell[0] not in "-+."):
+        return found is not None
+    # Without brackets, 1 234 567.5 and 1,234,567.5 are single numbers.
+    return cell[:200].count(".") > 1 and cell[-1].isdecimal()
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is data rather than a word: a number, TRUE or FALSE, or a list of numbers."""
+    return is_number(cell) or cell.strip().lower() in TRUTHS or is_vector(cell)
+
+
+def holds_vectors(cells: list[str]) -> bool:
+    """Whether most of a column's first cells are lists of numbers."""
+    sample = [cell for cell in cells[:20] if cell]
+    return bool(sample) and not is_number(sample[0]) and 2 * sum(map(is_vector, sample)) > len(sample)
+
+
+def vector_entries(cell: str) -> list[str]:
+    """Split a cell such as “array([0.1, 0.2])” into the text of its numbers."""
+    return (_WRAPPING.sub("", cell) if "(" in cell else cell).translate(_TO_SPACES).split()
+
+
+def to_float(cell: str) -> float:
+    """Convert a cell that `is_number`, whichever decimal mark it has."""
+    return float(cell.replace(",", ".").replace("−", "-"))
+
+
+def counts_up(cells: list[str]) -> bool:
+    """Whether the cells are consecutive whole numbers, such as 3, 4, 5."""
+    return cells[0].isdecimal() and cells == [str(int(cells[0]) + k) for k in range(len(cells))]
 
 
 def parse_numbers(cells: list[str], mark: str) -> Floats:
-    """NaN where a cell holds no number."""
+    """Convert cells with this decimal `mark` to floats, with NaN where a cell holds no number."""
     if TO_POINTS[mark] and cells:
         cells = "\0".join(cells).translate(TO_POINTS[mark]).split("\0")
     try:
@@ -69,13 +84,15 @@ def parse_numbers(cells: list[str], mark: str) -> Floats:
         return np.array([_number_or_nan(cell) for cell in cells])
 
 
-def without_grouping(cells: list[str], mark: str) -> list[str] | None:
-    """A column's cells without their thousands separators; None if it has none that can be trusted."""
+def strip_thousands(cells: list[str], mark: str) -> list[str] | None:
+    """Remove a column's thousands separators. Return None if it has none that can be trusted."""
     pointed = [cell.translate(TO_POINTS[mark]) for cell in cells]
     found = [_GROUPED.fullmatch(cell) for cell in pointed]
     grouped = [each[0] for each in found if each]
     # A lone 1,234 among numbers such as 7.1 may be a decimal comma typed by mistake.
-    if not grouped or (all(map(_ONE_GROUP.fullmatch, grouped)) and any("." in cell for cell in pointed)):
+    if not grouped or (
+        all(map(AMBIGUOUS_NUMBER.fullmatch, grouped)) and any("." in cell for cell in pointed)
+    ):
         return None
     plain = (cell.replace(each[1], "") if each else cell for cell, each in zip(pointed, found, strict=True))
     return [cell.translate(TO_POINTS[mark]) for cell in plain]
@@ -90,18 +107,18 @@ def _number_or_nan(cell: str) -> float:
         return math.nan
 
 
-# NumPy and `csv` differ over quotes and over what counts as a space, and a # may start a comment.
-_DOUBTFUL = '"#\0\v\f\x1c\x1d\x1e\x1f'
-_WIDE_SPACE = re.compile(r"[^\S\0-\x7f]")
-
-
 def parse_plain(
-    text: str, separator: str, numeric: list[bool], to_points: dict[int, int]
+    text: str, separator: str, numeric: list[bool], mark: str
 ) -> tuple[Floats, list[list[str]]] | None:
-    """A row of finite numbers for each line, and the cells of each column of text; None on any doubt."""
-    if '"' in text:  # R quotes every word. Quotes round a whole, simple cell mean nothing.
+    """Parse complete rows with one call to NumPy. This is the fast path through a table.
+
+    Return a row of finite numbers per line, and the cells of each text column. Return None if the result
+    might differ from that of parsing cell by cell.
+    """
+    to_points = TO_POINTS[mark]
+    if '"' in text:  # R quotes every word. Quotes around a simple cell can be dropped.
         text = re.sub(rf'"(?<![^{separator}\n]")([^"{separator}\t\n]+)"(?![^{separator}\n])', r"\1", text)
-    if not any(numeric) or text.isspace() or any(mark in text for mark in _DOUBTFUL):
+    if not any(numeric) or text.isspace() or any(each in text for each in _SPECIAL_CHARACTERS):
         return None
     if ord(separator) in to_points or (not text.isascii() and _WIDE_SPACE.search(text)):
         return None
@@ -114,7 +131,7 @@ def parse_plain(
         return None
     parts = [records[name] for name in kinds.names or ()]
     numbers = np.hstack([part for part in parts if part.dtype == float])
-    words = [column for part in parts if part.dtype == object for column in part.T.tolist()]
-    is_altered = to_points and any(re.search("[.,]", "".join(column)) for column in words)
-    is_whole = len(records) == len(lines) and np.isfinite(numbers).all()
-    return (numbers, words) if is_whole and not is_altered else None
+    texts = [column for part in parts if part.dtype == object for column in part.T.tolist()]
+    is_altered = to_points and any(re.search("[.,]", "".join(column)) for column in texts)
+    is_complete = len(records) == len(lines) and np.isfinite(numbers).all()
+    return (numbers, texts) if is_complete and not is_altered else None

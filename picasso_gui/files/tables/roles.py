@@ -1,6 +1,7 @@
-"""The roles that a user gives columns, such as “id=name, 3-9=unused”. See docs/formats/tables.md.
+"""The roles of a table's columns. See docs/formats/tables.md.
 
-The words of a column's heading, by which readers suggest its role.
+Each reader suggests roles from the header words and the tests for row numbers here. A user can override
+them with the parameter `columns`, as in “id=name, 3-9=unused”.
 """
 
 import re
@@ -8,48 +9,180 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
+
+import numpy as np
 
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import SUFFIXES, Column, Table, read_table
 from picasso_gui.files.tables.cells import require_few_rows
+from picasso_gui.files.tables.layout import LabelTest
+from picasso_gui.notes import listed
 
 UNUSED = "unused"
 Roles = list[str]
-"""One for each of a table's columns."""
+"""A role for each of a table's columns."""
 _HEADER = {"header=yes": True, "header=no": False}
 _NUMBERS = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 
 
+# Thresholds for columns that number the rows, set by hand.
+_COUNTER_SAMPLE = 2**16  # Only this many rows are examined.
+_MIN_EVEN_ROWS = 5  # Even steps count as numbering from this many rows on.
+MIN_RISING_ROWS = 10  # So does a first column that rises with gaps.
+_COUNTER_ODDS = 10_000  # Values that all differ are identifiers if the odds against that are this high.
+_COUNTER_HEADING = re.compile(
+    r"(\w+[ ._-]+)?(#|№|n[or°º]|nro|num|number|nummer|row|line|serial|seq|key"
+    r"|record|case|trial|sample|specimen|subject|patient|participant)\.?",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=4096)
+def split_words(heading: str, *, split_digits: bool = True) -> tuple[str, ...]:
+    """Split a heading into lower-case words at punctuation and capitals: “noseX_2” gives nose, x and 2."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()
+    return tuple(re.findall(r"[^\W\d_]+|\d+|°" if split_digits else r"[^\W_]+", spaced))
+
+
+class Vocabulary:
+    """Header words by their meaning. Both come in order of preference.
+
+    Each meaning lists its words with spaces between them. A word may be a regular expression.
+    """
+
+    def __init__(self, **meanings: str) -> None:
+        self.words = {meaning: words.split() for meaning, words in meanings.items()}
+        self._patterns = {meaning: re.compile("|".join(words)) for meaning, words in self.words.items()}
+
+    def means(self, word: str, meaning: str) -> bool:
+        return self._patterns[meaning].fullmatch(word) is not None
+
+    def meanings(self, heading: str) -> list[str]:
+        """Return every meaning that has a word in the heading."""
+        words = split_words(heading)
+        return [meaning for meaning, pattern in self._patterns.items() if any(map(pattern.fullmatch, words))]
+
+    def meaning(self, heading: str) -> str:
+        """Return the first of `meanings`, or an empty string."""
+        return next(iter(self.meanings(heading)), "")
+
+
+# The header words for tables of features.
+ITEM_WORDS = Vocabulary(
+    group="group subspace label class category cluster species type target",
+    name="name filename file path title item image id index idx",
+    text="words? tokens? text sentence 0",
+)
+# The header words for tables of measurements.
+UNIT_WORDS = Vocabulary(states="states? mod", degrees="degs? degrees? °", radians="rad radians?")
+MEASUREMENT_WORDS = Vocabulary(
+    weight="weights? w confidence",
+    difference="differences? diff delta offset shift angle rotation phase measurement y yij "
+    + " ".join(chain(*UNIT_WORDS.words.values())),
+    i="i from source src first a u 1",
+    j="j to target dst second b v 2",
+)
+TWO_STATE_WORDS = Vocabulary(
+    sign="signs?",
+    same="same equal agree agrees agreement match matches",
+    opposite="opposite different differ differs disagree flip flipped",
+    relation="parity relation",
+)
+# The header words for tables of landmarks.
+AXIS_WORDS = [
+    Vocabulary(x="x", y="y"), Vocabulary(x="cols? columns?", y="rows?"),
+    Vocabulary(x="horizontal", y="vertical"), Vocabulary(x="left", y="top"),
+    Vocabulary(x="u", y="v"), Vocabulary(x="c", y="r"),
+]  # fmt: skip
+LANDMARK_WORDS = Vocabulary(
+    size="width height size w h",
+    frame="frame image img picture photo view file filename specimen slice",
+    landmark="landmark keypoint track truth bodypart",
+    id="id point label name",
+    series="video movie clip sequence seq camera cam trial session folder path time t timepoint",
+    keypoints="keypoints landmarks kps kpts",
+    filler="px pixels? mm cm is flag coord coordinate pos position",
+)
+VISIBILITY_WORDS = Vocabulary(
+    visibility="visibility visible vis v present valid detected found",
+    absence="absent missing invisible outside",
+    likelihood="likelihood",
+    confidence="confidence conf score",
+)
+# The header words for point clouds. They are matched against a heading's words joined together.
+CLOUD_WORDS = Vocabulary(
+    position="(p|pos(ition)?|points?|coord(inate)?s?|vert(ex)?|world|axis)?([cmuµ]?m)?",
+    normal="n norm(al)?s?",
+    other=r"(point|pt|node|vertex)?(id|index|idx|no|nr|num|number) unnamed\d+ label class frame time(stamp)? "
+    "intensity red green blue alpha n[xyz]",
+)
+
+
+def is_row_index(table: Table, column: Column) -> bool:
+    """Whether this is a first column with no heading, where pandas and R write their row labels."""
+    return column is table.columns[0] and table.header_row is not None and not column.heading
+
+
+def is_counter(table: Table, column: Column) -> bool:
+    """Whether a column of whole numbers counts or identifies the rows, and so is not a measurement."""
+    if column.first_non_number:
+        return False
+    values = table.numbers([column])[:_COUNTER_SAMPLE, 0]
+    if values[0] % 1 or (values % 1).any() or len(values) < 2:
+        return False
+    steps, count = np.diff(values), len(values)
+    is_distinct = len(np.unique(values)) == count
+    is_first, unit_steps = column is table.columns[0], np.mean(steps == 1)
+    # Under a heading such as “trial”, the count may restart for each participant.
+    if _COUNTER_HEADING.fullmatch(column.heading) and (unit_steps >= 0.75 or (is_distinct and is_first)):
+        return True
+    is_even = count >= _MIN_EVEN_ROWS and not np.ptp(steps)
+    # Row numbers still often rise by 1 after rows were deleted. A sorted measurement seldom does.
+    is_leading = count >= MIN_RISING_ROWS and is_first and steps.min() > 0 and unit_steps >= 1 / 3
+    # Birthday problem: this is −log of the probability that so many draws from the range all differ.
+    surprise = -np.log1p(-np.arange(count) / max(float(np.ptp(values)) + 1, count)).sum()
+    return is_distinct and bool(is_even or is_leading or surprise > np.log(_COUNTER_ODDS))
+
+
+def unused_notes(columns: list[Column]) -> list[str]:
+    return [f"Not used: {listed(columns)}."] if columns else []
+
+
+def columns_with(table: Table, roles: Roles, *wanted: str) -> list[Column]:
+    return [column for column, role in zip(table.columns, roles, strict=True) if role in wanted]
+
+
 @dataclass(frozen=True, eq=False)
 class TableKind:
-    """How one sort of table is read, and what its columns can be."""
+    """How one kind of table is read, and which roles its columns can have."""
 
     roles: Mapping[str, str]
-    """The word that the window shows for each."""
+    """The label that the window shows for each role."""
     default_role: str
-    """The role of most columns. Only this one and “unused” can be given to several."""
-    is_label: Callable[[str], bool]
+    """The role of most columns. Only this role and “unused” can be given to several columns."""
+    is_label: LabelTest
     suggest: Callable[[Table], Roles]
-    """Raises InputError where the table is ambiguous."""
+    """Suggests roles, or raises InputError if the table is ambiguous."""
     edges: bool = False
-    most_items: int | None = None
+    max_items: int | None = None
 
     def read(self, path: Path, columns: str | None) -> Table:
-        if self.most_items:
+        if self.max_items:
             with reading(path, "a table"):
-                require_few_rows(path, self.most_items, "items")
+                require_few_rows(path, self.max_items, "items")
         return read_table(path, self.is_label, header_in(columns), edges=self.edges)
 
     def is_single(self, role: str) -> bool:
+        """Whether at most one column can have this role."""
         return role not in (self.default_role, UNUSED)
 
     def roles_of(self, table: Table, columns: str | None) -> Roles:
-        """The roles that `columns` gives, and for the other columns those suggested."""
+        """Return the roles that `columns` gives, and suggested roles for the other columns."""
         given: dict[int, str] = {}
-        rest = None
+        wildcard = None
         for entry in _entries(columns):
             if _header_key(entry) in _HEADER:
                 continue
@@ -60,13 +193,15 @@ class TableKind:
                     f"{', '.join(self.roles)}."
                 )
             if which == "*":
-                rest = role
+                wildcard = role
             else:
-                given |= dict.fromkeys(_places(table, which), role)
-        others = [rest] * len(table.columns) if rest else self._suggest_beside(table, set(given.values()))
+                given |= dict.fromkeys(_select_columns(table, which), role)
+        taken = set(given.values())
+        others = [wildcard] * len(table.columns) if wildcard else self._suggest_others(table, taken)
         return [given.get(k, role) for k, role in enumerate(others)]
 
-    def _suggest_beside(self, table: Table, given: set[str]) -> Roles:
+    def _suggest_others(self, table: Table, given: set[str]) -> Roles:
+        """Suggest roles, leaving out the single roles that the user has `given` already."""
         try:
             suggested = self.suggest(table)
         except InputError:
@@ -75,8 +210,8 @@ class TableKind:
             suggested = [self.default_role] * len(table.columns)
         return [UNUSED if role in given and self.is_single(role) else role for role in suggested]
 
-    def singles(self, table: Table, roles: Roles, *needed: str) -> dict[str, Column]:
-        """The column of each role that only one can have."""
+    def single_columns(self, table: Table, roles: Roles, *needed: str) -> dict[str, Column]:
+        """Map each single role to its column. The `needed` roles must be present."""
         found: dict[str, Column] = {}
         for column, role in zip(table.columns, roles, strict=True):
             if self.is_single(role) and found.setdefault(role, column) is not column:
@@ -86,7 +221,7 @@ class TableKind:
         return found
 
     def format_roles(self, table: Table, roles: Roles, header: bool | None) -> str:
-        """The text that gives these roles. It uses headings where it can, which outlast a reordering."""
+        """Write roles as the parameter `columns`. Headings are preferred, as they survive reordering."""
         counts = Counter(column.heading.casefold() for column in table.columns)
 
         def name(column: Column) -> str:
@@ -94,7 +229,7 @@ class TableKind:
             is_plain = re.fullmatch(r"[^\W\d][\w .-]*", heading) and counts[heading.casefold()] == 1
             return heading if is_plain else str(column.position + 1)
 
-        entries = [header_entry(header)] * (header is not None)
+        entries = [] if header is None else [header_entry(header)]
         for role, pairs in groupby(zip(table.columns, roles, strict=True), lambda pair: pair[1]):
             run = [column for column, _ in pairs]
             if role != self.default_role:
@@ -108,7 +243,7 @@ def is_table(path: Path | None) -> bool:
 
 
 def header_in(columns: str | None) -> bool | None:
-    """Whether `columns` says that there is a header; None if it does not say."""
+    """Whether `columns` says that there is a header, or None if it does not say."""
     return next((_HEADER[key] for key in map(_header_key, _entries(columns)) if key in _HEADER), None)
 
 
@@ -127,7 +262,8 @@ def _entries(columns: str | None) -> list[str]:
     return [entry for entry in entries if entry.lower() not in ("", "auto")]
 
 
-def _places(table: Table, which: str) -> list[int]:
+def _select_columns(table: Table, which: str) -> list[int]:
+    """Return the indices of the columns that a heading, a number or a range such as 3-9 selects."""
     if numbers := _NUMBERS.fullmatch(which):
         span = range(int(numbers[1]) - 1, int(numbers[2] or numbers[1]))
         places = [k for k, column in enumerate(table.columns) if column.position in span]
@@ -137,14 +273,3 @@ def _places(table: Table, which: str) -> list[int]:
     if not places:
         raise InputError(f"There is no column “{which[:40]}”. Choose the roles of the columns again.")
     return places
-
-
-@lru_cache(maxsize=4096)
-def words(heading: str) -> tuple[str, ...]:
-    """In lower case, and split at signs, digits and capitals: “noseX_2” has nose, x and 2."""
-    return tuple(re.findall(r"[^\W\d_]+|\d+|°", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()))
-
-
-def says(heading: str, known: str) -> bool:
-    """Whether the heading has one of the words in `known`, which has spaces between them."""
-    return not set(words(heading)).isdisjoint(known.split())

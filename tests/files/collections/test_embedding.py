@@ -104,7 +104,7 @@ def test_clusters_follow_the_true_classes(data):
 
 
 def test_only_what_is_new_is_embedded_and_the_size_stays(stack, embedded, weights, monkeypatch):
-    monkeypatch.setattr(embedding, "FEW", 10)
+    monkeypatch.setattr(embedding, "_MAX_FINE_PICTURES", 10)
     before = load_collection(stack(9, side=140), model=weights).features
     assert np.array_equal(load_collection(stack(12, side=140), model=weights).features[:9], before)
     assert embedded == [224] * 12
