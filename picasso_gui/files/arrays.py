@@ -1,4 +1,4 @@
-"""NumPy files, whose arrays are judged by their headers before they are read, and are never unpickled."""
+"""Read .npy and .npz files. Headers are checked before data are read, and nothing is unpickled."""
 
 import math
 import zipfile
@@ -27,7 +27,7 @@ class StoredArray:
     def __init__(self, name: str, stream: IO[bytes], size: int) -> None:
         major, _ = npy.read_magic(stream)
         read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
-        self.shape, self._by_column, self.dtype = read_header(stream)
+        self.shape, self._is_fortran, self.dtype = read_header(stream)
         self.name = name
         self.was_read = False
         self._stream = stream
@@ -60,12 +60,12 @@ class StoredArray:
             progress.report(f"Reading {self.name}", start / size)
             part = content[start : start + _CHUNK_BYTES]
             part[:] = np.frombuffer(self._stream.read(len(part)), np.uint8).reshape(part.shape)
-        return content.view(self.dtype).reshape(self.shape, order="F" if self._by_column else "C")
+        return content.view(self.dtype).reshape(self.shape, order="F" if self._is_fortran else "C")
 
 
 @contextmanager
 def open_arrays(path: Path) -> Iterator[list[StoredArray]]:
-    """The arrays of an .npz, or the one of an .npy. Errors in the `with` block get the file's name."""
+    """Open the arrays of an .npz file, or the one of an .npy. Errors in the block get the file's name."""
     with reading(path, "a NumPy .npz or .npy file"), ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         is_single = file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX
@@ -83,7 +83,7 @@ def open_arrays(path: Path) -> Iterator[list[StoredArray]]:
 
 
 def describe_arrays(arrays: list[StoredArray]) -> str:
-    """What a file holds, for a message."""
+    """List the names and shapes of the first few arrays, for a message."""
     return ", ".join(map(str, arrays[:8])) + (", …" if len(arrays) > 8 else "") or "no arrays"
 
 

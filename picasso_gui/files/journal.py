@@ -1,6 +1,6 @@
-"""An append-only JSON Lines file that loses nothing it has accepted. See docs/formats/sessions.md.
+"""An append-only JSON Lines file with one writer, which loses no record it has accepted.
 
-One writer at a time, on drives that can promise that.
+Sessions, shape corrections and sweeps are stored this way. See docs/formats/sessions.md.
 """
 
 import errno
@@ -23,38 +23,18 @@ from picasso_gui.files.reading import paced, reading
 from picasso_gui.files.writing import flush_to_disk, unused_name, write_whole
 
 _NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL}
-
-
-def lock_beside(path: Path) -> FileLock | None:
-    """Take the lock for `path`, making its folder if need be. None on a drive that has no file locks."""
-    real = path.resolve()
-    real.parent.mkdir(parents=True, exist_ok=True)
-    # The lock is on a file of its own, because Windows keeps readers out of a locked one.
-    # A soft lock would take the file that a real one leaves behind for another window's.
-    lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False, fallback_to_soft=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{path.name} is open in another window. Close it there first.") from None
-    except OSError as error:
-        if error.errno not in _NO_LOCKS:
-            raise
-        return None
-    return lock
-
-
 SUFFIX = ".jsonl"
 Record = dict[str, Any]
 _HEAD_BYTES = 2**16
-_MOST_COMPARED = 2**20
-"""Up to this size, a file is compared with what was written. Beyond it, unchanged times are trusted."""
+_MAX_COMPARED_BYTES = 2**20
+"""A file up to this size is compared with what was written. For a larger one, its times are trusted."""
 _DECODER = json.JSONDecoder()
 _LINE = re.compile(r"[^\s\ufeff,\[\]][^\n]*")
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
 def now() -> str:
-    """The time, as every journal writes it."""
+    """Return the current time, in the form that every journal uses."""
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
@@ -64,18 +44,18 @@ class Format(NamedTuple):
 
     @property
     def opening(self) -> bytes:
-        """How the first line starts."""
+        """The bytes with which a journal of this format starts."""
         return json.dumps({"format": self.name}).encode()[:-1]
 
     def is_declared_in(self, content: bytes) -> bool:
-        return bool(re.search(rf'"format"\s*:\s*"{re.escape(self.name)}"', _text(content[:_HEAD_BYTES])))
+        return bool(re.search(rf'"format"\s*:\s*"{re.escape(self.name)}"', _decode(content[:_HEAD_BYTES])))
 
 
 @dataclass
 class Contents:
     header: Record
     records: list[tuple[int, Record]] = field(default_factory=list)
-    """Each with its line number, counting from 1."""
+    """Each record with its line number, counting from 1."""
     damaged: list[int] = field(default_factory=list)
     """The numbers of the lines that hold no record, apart from the tail."""
     tail: bytes = b""
@@ -83,7 +63,7 @@ class Contents:
 
 
 def is_journal(path: Path, kind: Format) -> bool:
-    """Whether the file says that it is one, sound or not."""
+    """Whether the file declares this format, even if it is damaged."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -91,7 +71,7 @@ def is_journal(path: Path, kind: Format) -> bool:
 
 
 def is_vacant(path: Path, kind: Format) -> bool:
-    """Whether a journal may start here: there is no file, an empty one, or only a torn header."""
+    """Whether a journal may start here: there is no file, an empty one, or only an incomplete header."""
     if not path.is_file():
         return not path.exists()
     with path.open("rb") as file:
@@ -99,40 +79,40 @@ def is_vacant(path: Path, kind: Format) -> bool:
         if not kind.opening.startswith(start):
             return False
         line = start + file.readline()
-    return not re.search(rb"[\r\n]", line) and _record_at(_text(line), 0) is None
+    return not re.search(rb"[\r\n]", line) and _record_at(_decode(line), 0) is None
 
 
 def read_journal(path: Path, kind: Format, *, salvage: bool = False) -> Contents:
-    """Takes no lock, so it works while the journal is being written. `salvage` passes over damaged lines."""
+    """Read a journal without locking it, even while it is written. `salvage` skips damaged lines."""
     return _read(path, kind, salvage)[1]
 
 
 def set_aside(path: Path) -> str:
-    """Keep a file that is in a journal's place under another name, and say so."""
+    """Rename a file that is in a journal's place, and return a note that says so."""
     kept = path.resolve().rename(unused_name(path.resolve().with_name(f"{path.name}.bak")))
     return f"Another program changed {path.name}. Its version is kept as {kept.name}."
 
 
 class Journal:
-    """The one writer of a journal; get one from `create` or `reopen`. Any one thread at a time may use it.
+    """The writer of a journal, made by `create` or `reopen`. One thread at a time may use it.
 
-    Editors and sync tools swap files, so it goes by the path at each write, and keeps all it has saved in
-    memory. `notes` say what it did about such changes, which can give it another `path`.
+    Editors and sync tools replace files, so it opens the path anew for each write and keeps every record in
+    memory. `notes` say what it did about such changes, which can include moving to another `path`.
     """
 
     def __init__(self, path: Path, kind: Format) -> None:
         self.path, self._kind, self._id = path, kind, None
         self.notes: tuple[str, ...] = ()
         self._saved, self._tail = bytearray(), b""
-        """The whole lines in UTF-8, and a torn one after them."""
+        """The complete lines in UTF-8, and an incomplete last line."""
         self._as_opened: bytes | None = None
         """The file as it was found, until the first write."""
         self._stamp: object = None
         self._closed = False
-        with self._explained():
-            self._lock = lock_beside(path)
+        with self._save_errors():
+            self._lock = _lock_beside(path)
         if self._lock is None:
-            self._note(f"The drive of {path.name} has no file locks. Open it in one window at a time.")
+            self._add_note(f"The drive of {path.name} has no file locks. Open it in one window at a time.")
 
     @classmethod
     def create(cls, path: Path, kind: Format, header: Mapping[str, Any]) -> Self:
@@ -141,7 +121,7 @@ class Journal:
         try:
             _require_vacant(path, kind)  # Another window may have been quicker.
             journal._id = header.get("id")
-            with journal._explained():
+            with journal._save_errors():
                 path.touch()
                 journal._write(_encode({"format": kind.name, "version": kind.version, **header}))
             _flush_folders(path)
@@ -152,43 +132,43 @@ class Journal:
 
     @classmethod
     def reopen(cls, path: Path, kind: Format, *, salvage: bool = False) -> tuple[Self, Contents]:
-        """The file stays as it is until the first `append`."""
+        """Open a journal to continue it. The file is not changed until the first `append`."""
         if not is_journal(path, kind):
-            read_journal(path, kind)  # Says why, and leaves no lock beside a file that is not ours.
+            read_journal(path, kind)  # This raises the right error without creating a lock file.
         journal = cls(path, kind)
         try:
             journal._as_opened, contents = _read(path, kind, salvage)
-            with journal._explained():
+            with journal._save_errors():
                 FileIO(path, "r+").close()  # A read-only file is refused before anyone answers.
         except BaseException:
             journal.close()
             raise
-        whole = _utf8(_text(journal._as_opened)).removesuffix(contents.tail)
+        whole = _utf8(_decode(journal._as_opened)).removesuffix(contents.tail)
         journal._saved, journal._tail = bytearray(whole), contents.tail
         journal._id = contents.header.get("id")
         return journal, contents
 
     def append(self, record: Mapping[str, object]) -> None:
-        """Return once the record is on disk. After an InputError it is not, and the call can be repeated."""
+        """Return once the record is on disk. After an InputError it is not, and the call may be repeated."""
         lines = _encode(record)
         if self._tail:
             lines = _encode({"event": "torn", "text": self._tail.decode("latin-1")}) + lines
         self.restore()
-        with self._explained():
-            if self._as_opened and self._as_opened != self._whole():
-                self._put_back()  # An editor saved it in another encoding.
+        with self._save_errors():
+            if self._as_opened and self._as_opened != self._expected_bytes():
+                self._rewrite()  # An editor saved it in another encoding.
             self._write(lines if self._saved.endswith(b"\n") else b"\n" + lines)
 
     def restore(self) -> None:
-        """See that `path` holds every record, whatever another program has done to it."""
+        """Make sure that `path` holds every record, whatever another program has done to it."""
         if self._closed:
             raise InputError(f"{self.path.name} has been closed. Open it again to go on.")
-        with self._explained():
+        with self._save_errors():
             stamp = _stamp_of(self.path.stat()) if self.path.is_file() else None
-            if stamp and stamp == self._stamp and len(self._saved) > _MOST_COMPARED:
+            if stamp and stamp == self._stamp and len(self._saved) > _MAX_COMPARED_BYTES:
                 return
             found = self.path.read_bytes() if stamp else None
-            if found == (self._as_opened or self._whole()):
+            if found == (self._as_opened or self._expected_bytes()):
                 self._stamp = stamp
             else:
                 self._recover(found or b"")
@@ -198,24 +178,24 @@ class Journal:
         self._unlock()
 
     def _recover(self, found: bytes) -> None:
-        whole, path = self._whole(), self.path
+        whole, path = self._expected_bytes(), self.path
         note = f"{path.name} was moved, deleted or changed by another program, and has been written again."
         theirs = None
         with suppress(InputError):
             theirs = _parse(found, self._kind)
-        if path.is_dir() or (not whole.startswith(found) and self._is_anothers(found, theirs)):
+        if path.is_dir() or (not whole.startswith(found) and self._is_foreign(found, theirs)):
             path = unused_name(path)
             note = f"Something else has been saved as {self.path.name}, so this goes on in {path.name}."
-        self._unlock()  # The lock's file may have gone along with the folder.
-        self._lock = lock_beside(path)
+        self._unlock()  # The lock file may have been deleted with its folder.
+        self._lock = _lock_beside(path)
         if path == self.path and not whole.startswith(found) and not self._is_older_copy(theirs):
             note = set_aside(path)
         self.path = path
-        self._put_back()
-        self._note(note)
+        self._rewrite()
+        self._add_note(note)
 
-    def _is_anothers(self, found: bytes, theirs: Contents | None) -> bool:
-        """Whether it is another file altogether, or this one as a second writer is continuing it."""
+    def _is_foreign(self, found: bytes, theirs: Contents | None) -> bool:
+        """Whether `found` is a different file, or this journal as continued by a second writer."""
         if theirs is None:
             return not self._kind.is_declared_in(found)
         is_continued = found.startswith(self._saved) and len(theirs.records) > len(self._contents().records)
@@ -223,21 +203,19 @@ class Journal:
 
     def _is_older_copy(self, theirs: Contents | None) -> bool:
         ours = self._contents()
-        return (
-            theirs is not None
-            and (theirs.header, theirs.damaged, theirs.tail) == (ours.header, [], b"")
-            and [each for _, each in theirs.records]
-            == [each for _, each in ours.records[: len(theirs.records)]]
-        )
+        if theirs is None or theirs.header != ours.header or theirs.damaged or theirs.tail:
+            return False
+        records = [record for _, record in theirs.records]
+        return records == [record for _, record in ours.records[: len(records)]]
 
     def _contents(self) -> Contents:
         return _parse(bytes(self._saved), self._kind)
 
-    def _whole(self) -> bytes:
+    def _expected_bytes(self) -> bytes:
         return b"".join([self._saved, self._tail])
 
-    def _put_back(self) -> None:
-        write_whole(self.path.resolve(), self._whole())
+    def _rewrite(self) -> None:
+        write_whole(self.path.resolve(), self._expected_bytes())
         _flush_folders(self.path)
         self._as_opened = None
 
@@ -257,11 +235,12 @@ class Journal:
         if self._lock:
             self._lock.release()
 
-    def _note(self, note: str) -> None:
-        self.notes += () if note in self.notes else (note,)
+    def _add_note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes += (note,)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _save_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -271,6 +250,24 @@ class Journal:
             ) from error
 
 
+def _lock_beside(path: Path) -> FileLock | None:
+    """Take the lock for `path`, making its folder if necessary. Return None if the drive has no locks."""
+    real = path.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    # A separate file is locked, because Windows does not let anyone read a locked file.
+    # The soft fallback is off, because it would mistake a leftover lock file for a held lock.
+    lock = FileLock(real.with_name(f".{real.name}.lock"), thread_local=False, fallback_to_soft=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{path.name} is open in another window. Close it there first.") from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        return None
+    return lock
+
+
 def _read(path: Path, kind: Format, salvage: bool) -> tuple[bytes, Contents]:
     with reading(path, f"a {kind.name}"):
         if not is_journal(path, kind):
@@ -278,14 +275,13 @@ def _read(path: Path, kind: Format, salvage: bool) -> tuple[bytes, Contents]:
         require_memory(8 * path.stat().st_size, "Reading it", "Close other programs.")
         contents = _parse(content := path.read_bytes(), kind)
         if contents.damaged and not salvage:
-            raise InputError(
-                f"Line {contents.damaged[0]} is damaged. Mend or delete that line in a text editor."
-            )
+            line = contents.damaged[0]
+            raise InputError(f"Line {line} is damaged. Mend or delete that line in a text editor.")
     return content, contents
 
 
-def _text(content: bytes) -> str:
-    """In the encodings that JSON allows. A damaged byte must spoil one line only, not the guess for all."""
+def _decode(content: bytes) -> str:
+    """Decode by JSON's own rules for encodings, so that a damaged byte affects only its line."""
     encoding = json.detect_encoding(content)
     text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -296,7 +292,7 @@ def _utf8(text: str) -> bytes:
 
 
 def _parse(content: bytes, kind: Format) -> Contents:
-    text, records, damaged, tail = _text(content), [], [], b""
+    text, records, damaged, tail = _decode(content), [], [], b""
     for number, start, record in paced(f"Reading a {kind.name}", _entries(text)):
         if record is None:
             damaged.append(number)
@@ -313,7 +309,7 @@ def _parse(content: bytes, kind: Format) -> Contents:
 
 
 def _entries(text: str) -> Iterator[tuple[int, int, Record | None]]:
-    """The line number and offset of each record, or of a damaged line, whose record is None.
+    """Yield the line number, offset and record of each entry. A damaged line has the record None.
 
     An editor may have joined, indented or listed the records, so they need not fill one line each.
     """
@@ -356,7 +352,7 @@ def _require_vacant(path: Path, kind: Format) -> None:
 
 
 def _flush_folders(path: Path) -> None:
-    """A new file outlasts a power cut only if its folder, which may be new too, is on disk."""
+    """A new file survives a power cut only if its folders, which may also be new, are on disk."""
     for folder in path.resolve().parents[:3]:
         with suppress(OSError):  # Windows and some network drives cannot flush a folder.
             descriptor = os.open(folder, os.O_RDONLY)

@@ -1,9 +1,4 @@
-"""What every reader shares: one way to fail, and ways to leave the window free.
-
-Work that releases the GIL, spread over the cores and still cancellable.
-
-The one walk over a user's folder, and the notes on what a reader did not take from it.
-"""
+"""What every reader shares: errors, encodings, file names, cancellable loops, threads and folder listings."""
 
 import io
 import itertools
@@ -29,16 +24,43 @@ from picasso_gui.errors import GIB, InputError
 from picasso_gui.notes import counted, listed, ranges
 
 T = TypeVar("T")
+R = TypeVar("R")
 MAX_FILE_BYTES = 8 * GIB
 NOT_TEXT = "This is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
-# In order of preference: text that is valid UTF-8 is hardly ever meant as anything else.
+# UTF-8 is preferred, because text that is valid UTF-8 is hardly ever meant as anything else.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MAX_FILES = 2_000_000
+_LISTING = "Listing files"
+# Ordinary words such as “trash” are not listed, because they may be the names of a user's classes.
+_SYSTEM_FOLDER = re.compile(
+    r"""\..*                                                                     # Hidden
+    | \$recycle\.bin | (?-i:RECYCLE[RD]) | system\ volume\ information | found\.\d{3}    # Windows
+    | __macosx | network\ trash\ folder | temporary\ items | lost\+found         # macOS, Linux
+    | @(eadir|tmp|sharebin|sharesnap) | \#(recycle|snapshot)                     # Synology
+    | @(recycle|recently-snapshot|transcode|__thumb) | ~snapshot                 # QNAP, NetApp
+    | .*\.lrdata | thmbnl                                                        # Lightroom, Sony cameras
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# These files hold none of the user's data, so they are skipped without a note.
+_SYSTEM_FILE = re.compile(
+    r"""\.[^.]* | \._.* | \..*\.(lock|part|ini|swp|db) | \.~lock\..* | ~\$.*
+    | (eh)?thumbs(_vista)?\.db | desktop\.ini | icon\r | .*zone\.identifier
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_OWN_JOURNAL = re.compile(rb'"format": ?"picasso-gui ')
+_limits: list[Any] = []
+_limits_lock = threading.Lock()
 
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a parser raises on a broken file into an InputError that names the file."""
+    """Check the file, and turn any error in the block into an InputError that names it.
+
+    `kind` says what the file should be, as in “a table”.
+    """
     try:
         size = path.stat().st_size
         if not path.is_file():
@@ -62,18 +84,18 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 
 def open_text(path: Path, newline: str | None = None) -> io.TextIOWrapper:
-    """A user's text file, in whichever of the usual encodings it was saved."""
+    """Open a text file in whichever of the usual encodings it was saved in."""
     return path.open(encoding=_encoding_of(path), newline=newline)
 
 
 def encoding_notes(file: io.TextIOWrapper) -> tuple[str, ...]:
-    """Other one-byte encodings pass for Windows-1252, so that one is a guess."""
+    """Windows-1252 gets a note, because other one-byte encodings cannot be told from it."""
     note = "The text is read as Windows-1252. If letters look wrong, save it as UTF-8."
     return (note,) if file.encoding == "cp1252" else ()
 
 
 def _encoding_of(path: Path) -> str:
-    """Only bytes beyond ASCII tell the encodings apart, so the first block that has any is the sample."""
+    """Detect the encoding from the first block that is not plain ASCII."""
     with path.open("rb") as file:
         blocks = paced(f"Reading {path.name}", iter(lambda: file.read(2**16), b""))
         if not (sample := next((block for block in blocks if not block.isascii()), b"")):
@@ -95,9 +117,9 @@ def require_at_most(count: int, limit: int, things: str) -> None:
 
 
 def require_few_lines(path: Path, start: bytes, limit: int, things: str) -> None:
-    """Refuse at once a text file that surely has too many lines with this `start`, a regular expression.
+    """Quickly refuse a text file in which far more than `limit` lines begin with the regex `start`.
 
-    They are counted in evenly spaced samples, as a file's first lines are often its shortest.
+    The lines are counted in evenly spaced samples, because a file's first lines are often its shortest.
     """
     size = path.stat().st_size
     if size < 2 * max(limit, _SAMPLES * _SAMPLE_BYTES):
@@ -107,24 +129,24 @@ def require_few_lines(path: Path, start: bytes, limit: int, things: str) -> None
         for place in paced(f"Reading {path.name}", np.linspace(0, size - _SAMPLE_BYTES, _SAMPLES)):
             file.seek(int(place))
             counts.append(len(line.findall(file.read(_SAMPLE_BYTES))))
-    # The standard error of a systematic sample, from successive differences.
+    # Successive differences estimate the standard error of a systematic sample.
     error = np.sqrt(np.mean(np.diff(counts) ** 2) / (2 * _SAMPLES))
     require_at_most(int((np.mean(counts) - 4 * error) * size / _SAMPLE_BYTES), limit, things)
 
 
 def normalise_name(name: str) -> str:
-    """A file's name as the same text in every locale, and on macOS, which stores accents apart."""
+    """Return a file name as the same text in every locale and on macOS, which decomposes accents."""
     return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace"))
 
 
 def path_as_text(path: str) -> str:
-    """A path to store in a file. Bytes that the locale could not decode are taken for UTF-8."""
+    """Prepare a path for storing. Bytes that the locale could not decode are read as UTF-8."""
     escape = "surrogateescape"
     return re.sub(r"[\udc80-\udcff]+", lambda run: run[0].encode(errors=escape).decode(errors=escape), path)
 
 
 def text_as_path(text: str) -> str:
-    """A stored path as this locale must spell it: the reverse of `path_as_text`."""
+    """Convert a stored path to this locale's spelling. This is the inverse of `path_as_text`."""
     try:
         return os.fsdecode(os.fsencode(text))
     except UnicodeEncodeError:
@@ -142,7 +164,7 @@ def name_numbers(noun: str, numbers: Sequence[int]) -> str:
 
 
 def natural_key(name: str) -> list[str | int]:
-    """A sort key that puts chair2 before chair10."""
+    """Return a sort key that puts chair2 before chair10."""
     return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
 
@@ -158,7 +180,7 @@ def yield_gil(activity: str, share_done: float | None = None) -> None:
 
 
 def paced(activity: str, parts: Iterable[T]) -> Iterator[T]:
-    """Yield many small parts, giving way every few milliseconds."""
+    """Iterate over many small parts, calling `yield_gil` every few milliseconds."""
     due = 0.0
     for part in parts:
         if time.monotonic() > due:
@@ -179,16 +201,11 @@ def stack_rows(blocks: list[Floats], width: int, activity: str) -> Floats:
     return rows
 
 
-R = TypeVar("R")
-_limits: list[Any] = []
-_limits_lock = threading.Lock()
-
-
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """A batch on each core wastes less than all the cores on one batch.
+    """Limit BLAS to one thread, because a batch per core is faster than all cores on one batch.
 
-    The limit is the whole process's. Jobs may end in any order, so each undoes the newest, not its own.
+    The limit applies to the whole process. Jobs may end in any order, so each one undoes the newest limit.
     """
     from threadpoolctl import threadpool_limits
 
@@ -204,7 +221,7 @@ def one_blas_thread() -> Iterator[None]:
 def in_batches(
     activity: str, work: Callable[[Sequence[T]], list[R]], parts: Sequence[T], size: int
 ) -> list[R]:
-    """The results of `work` on `size` parts at a time, joined in order."""
+    """Run `work` on `size` parts at a time in a cancellable thread pool, and join the results in order."""
     stopped = threading.Event()
 
     def watch(activity: str, share_done: float | None) -> None:
@@ -232,32 +249,13 @@ def in_batches(
     return results
 
 
-MAX_FILES = 2_000_000
-_ACTIVITY = "Listing files"
-# Plain words, such as "trash" and "thumbs", may be a user's classes, so none is here.
-_SYSTEM_FOLDER = re.compile(
-    r"""\..*                                                                     # Hidden
-    | \$recycle\.bin | (?-i:RECYCLE[RD]) | system\ volume\ information | found\.\d{3}    # Windows
-    | __macosx | network\ trash\ folder | temporary\ items | lost\+found         # macOS, Linux
-    | @(eadir|tmp|sharebin|sharesnap) | \#(recycle|snapshot)                     # Synology
-    | @(recycle|recently-snapshot|transcode|__thumb) | ~snapshot                 # QNAP, NetApp
-    | .*\.lrdata | thmbnl                                                        # Lightroom, Sony cameras
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-# These hold nothing of the user's, so no note names them.
-_SYSTEM_FILE = re.compile(
-    r"""\.[^.]* | \._.* | \..*\.(lock|part|ini|swp|db) | \.~lock\..* | ~\$.*
-    | (eh)?thumbs(_vista)?\.db | desktop\.ini | icon\r | .*zone\.identifier
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-_OWN_JOURNAL = re.compile(rb'"format": ?"picasso-gui ')
-
-
 @dataclass(frozen=True)
 class FolderListing:
-    """`files` are the user's own, in natural order. `subfolders` are those that were not entered."""
+    """The contents of a folder.
+
+    `files` are the user's own, in natural order. `subfolders` are those that were not entered. `hidden` are
+    hidden and system items, and `faults` are notes on folders that could not be read.
+    """
 
     folder: Path
     files: list[Path] = field(default_factory=list)
@@ -266,9 +264,9 @@ class FolderListing:
     faults: list[str] = field(default_factory=list)
 
     def notes(self, used: Iterable[Path]) -> tuple[str, ...]:
-        """Name all but `used`: the files and subfolders that were read, or that another note explains."""
+        """Name everything that is not in `used`: the paths that were read, or that have another note."""
         used = set(used)
-        files = [file for file in paced(_ACTIVITY, self.files) if file not in used]
+        files = [file for file in paced(_LISTING, self.files) if file not in used]
         unread = {
             "file": [file for file in files if not _is_own_journal(file)],
             "subfolder": [folder for folder in self.subfolders if folder not in used],
@@ -288,7 +286,7 @@ class FolderListing:
 
 
 def list_folder(folder: Path, *, recursive: bool = False) -> FolderListing:
-    """Links are followed, but no folder is entered twice. A folder's files come before its subfolders'."""
+    """List a folder, with its files before those of its subfolders. Links are followed, but only once."""
     listing, seen = FolderListing(folder), set()
 
     def failed(error: OSError) -> None:
@@ -303,8 +301,8 @@ def list_folder(folder: Path, *, recursive: bool = False) -> FolderListing:
             continue
         seen.add(real)
         require_at_most(len(listing.files) + len(names), MAX_FILES, f"files in {folder}")
-        keyed = [(natural_key(name.rpartition(".")[0] or name), name) for name in paced(_ACTIVITY, names)]
-        for _, name in paced(_ACTIVITY, sorted(keyed)):
+        keyed = [(natural_key(name.rpartition(".")[0] or name), name) for name in paced(_LISTING, names)]
+        for _, name in paced(_LISTING, sorted(keyed)):
             if not _SYSTEM_FILE.fullmatch(name):
                 (listing.hidden if name.startswith(".") else listing.files).append(parent / name)
         folders.sort(key=lambda name: (natural_key(name), name))
@@ -317,7 +315,7 @@ def list_folder(folder: Path, *, recursive: bool = False) -> FolderListing:
 
 
 def _is_own_journal(file: Path) -> bool:
-    """Sessions and shape corrections are often saved beside the files that they are about."""
+    """Sessions and shape corrections are often saved beside their data, and need no note."""
     if file.suffix.lower() == ".jsonl" and file.is_file():
         with suppress(OSError), file.open("rb") as content:
             return bool(_OWN_JOURNAL.search(content.read(100)))

@@ -170,7 +170,7 @@ HARMLESS = {
 
 @pytest.mark.parametrize("most_compared", [0, 2**20])
 def test_whatever_happens_to_the_file_its_path_holds_every_record(path, monkeypatch, most_compared):
-    monkeypatch.setattr("picasso_gui.files.journal._MOST_COMPARED", most_compared)
+    monkeypatch.setattr("picasso_gui.files.journal._MAX_COMPARED_BYTES", most_compared)
     journal, _ = Journal.reopen(path, KIND)
     for n, change in enumerate(random.Random(0).sample([*HARMLESS] * 3, 3 * len(HARMLESS)), 3):
         HARMLESS[change](path)

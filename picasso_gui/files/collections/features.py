@@ -15,7 +15,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, tables
 from picasso_gui.files.arrays import StoredArray, describe_arrays
 from picasso_gui.files.reading import reading, require_at_most
-from picasso_gui.files.tables import Column, Table
+from picasso_gui.files.tables import Column, Table, unused_notes
 from picasso_gui.files.tables.numerals import is_number
 from picasso_gui.files.tables.roles import (
     ITEM_WORDS,
@@ -23,11 +23,9 @@ from picasso_gui.files.tables.roles import (
     UNUSED,
     Roles,
     TableKind,
-    columns_with,
     is_counter,
     is_row_index,
     split_words,
-    unused_notes,
 )
 from picasso_gui.notes import counted, listed
 from picasso_gui.search.collection import Collection, matrix_shape
@@ -152,7 +150,7 @@ TABLE = TableKind(
 
 def collection_from_table(table: Table, roles: Roles) -> StoredCollection:
     labels = TABLE.single_columns(table, roles)
-    measured = columns_with(table, roles, "feature")
+    measured = table.with_role(roles, "feature")
     if not measured:
         raise InputError("No column holds features. Add columns of numbers beside the names and groups.")
     plain = [column for column in measured if not column.vector_length]
@@ -165,7 +163,7 @@ def collection_from_table(table: Table, roles: Roles) -> StoredCollection:
     names = table.text(labels["name"]) if "name" in labels else None
     items = StoredCollection(features, groups, names)
     items.is_numbered = "name" in labels and labels["name"].is_numeric
-    unused = [column for column in columns_with(table, roles, UNUSED) if not column.vector_length]
+    unused = [column for column in table.with_role(roles, UNUSED) if not column.vector_length]
     items.aliases = [each.text for each in unused if each.text and may_identify(each.heading, each.text)]
     items.notes = (*table.notes, *_role_notes(table, roles), *group_notes)
     return items
@@ -177,9 +175,9 @@ def _role_notes(table: Table, roles: Roles) -> Iterator[str]:
             yield f"The {role}s are from {column}{', which is no feature' if column.is_numeric else ''}."
         elif role == "feature" and (length := column.vector_length):
             yield f"{counted(length, 'feature')} are from the lists in {column}."
-    if booleans := [column for column in columns_with(table, roles, "feature") if column.is_boolean]:
+    if booleans := [column for column in table.with_role(roles, "feature") if column.is_boolean]:
         yield f"TRUE and FALSE are read as 1 and 0 in {listed(booleans)}."
-    yield from unused_notes(columns_with(table, roles, UNUSED))
+    yield from unused_notes(table.with_role(roles, UNUSED))
 
 
 def _read_groups(table: Table, column: Column) -> tuple[NDArray[Any], list[str]]:

@@ -18,23 +18,15 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files import pictures
-from picasso_gui.files.collections import embedding
-from picasso_gui.files.collections.features import (
-    MAX_ITEMS,
-    MOSTLY_UNIQUE,
-    best_heading,
-    distinct_fraction,
-    is_label,
-    may_identify,
-    merge_spellings,
-)
+from picasso_gui.files.collections import embedding, features
+from picasso_gui.files.collections.features import MAX_ITEMS, MOSTLY_UNIQUE, best_heading, is_label
 from picasso_gui.files.collections.image_sources import ImageSource, Picture
 from picasso_gui.files.reading import normalise_name, paced, quoted, reading, require_at_most
-from picasso_gui.files.tables import Column
+from picasso_gui.files.tables import Column, unused_notes
 from picasso_gui.files.tables.cells import TextRow, open_rows, require_few_rows
 from picasso_gui.files.tables.layout import cell_at, title_notes
 from picasso_gui.files.tables.numerals import is_number
-from picasso_gui.files.tables.roles import ITEM_WORDS, unused_notes
+from picasso_gui.files.tables.roles import ITEM_WORDS
 from picasso_gui.notes import of_file
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.geometry import distances_among
@@ -121,7 +113,7 @@ def read_labels(path: Path, items: int) -> FileItems:
     if start and (len(rows) == items or not any(map(is_label, headings))):
         notes.append(f"Row {rows[start - 1].number} is read as the header.")
     groups, group_notes = (None, []) if group is None else _as_groups(columns[group])
-    aliases = [each.text for each in unused if each.text and may_identify(each.heading, each.text)]
+    aliases = [each.text for each in unused if each.text and features.may_identify(each.heading, each.text)]
     all_notes = of_file(path.name, notes + group_notes)
     return FileItems(path.name, len(body), names, groups, notes=all_notes, aliases=aliases)
 
@@ -139,7 +131,7 @@ def _body_start(rows: list[TextRow], width: int, items: int) -> int:
 
 def _label_columns(headings: list[str], columns: list[list[str]]) -> tuple[int | None, int | None]:
     """Find the columns of names and of groups, by their headings or else by whether they repeat."""
-    distinct = [distinct_fraction(column) for column in columns]
+    distinct = [features.distinct_fraction(column) for column in columns]
     group = best_heading(headings, "group")
     name = best_heading(["" if k == group else heading for k, heading in enumerate(headings)], "name")
     if name is None and group is not None and distinct[group] == 1:
@@ -156,7 +148,7 @@ def _label_columns(headings: list[str], columns: list[list[str]]) -> tuple[int |
 def _as_groups(column: list[str]) -> tuple[NDArray[Any], list[str]]:
     """Whole numbers stay numbers, so that 2 sorts before 10."""
     are_whole = all(cell.isdecimal() and len(cell) < 18 and str(int(cell)) == cell for cell in set(column))
-    return (np.array(list(map(int, column))), []) if are_whole else merge_spellings(column)
+    return (np.array(list(map(int, column))), []) if are_whole else features.merge_spellings(column)
 
 
 def join_items(items: FileItems, extras: FileItems) -> FileItems:
@@ -251,7 +243,7 @@ def _path_ending(name: str, parts: int) -> str:
 
 
 def _order_of_rows(
-    names: Sequence[str], images: ImageSource, features: Floats | None
+    names: Sequence[str], images: ImageSource, vectors: Floats | None
 ) -> tuple[list[int], tuple[str, ...]]:
     """Return each row's index among the pictures, whose `names` are in natural order, and a note.
 
@@ -263,7 +255,7 @@ def _order_of_rows(
     orders = list(map(list, dict.fromkeys(map(tuple, [natural, *sortings]))))
     if len(orders) == 1:
         return natural, ()
-    scores = np.zeros(len(orders)) if features is None else _mantel_scores(orders, images, features)
+    scores = np.zeros(len(orders)) if vectors is None else _mantel_scores(orders, images, vectors)
     # Natural order is kept unless another is clearly better.
     best = int(scores.argmax()) if scores.max() >= _CLEAR_LEAD + max(scores[0], 0) else 0
     rival = max((k for k in range(len(orders)) if k != best), key=scores.__getitem__)
@@ -277,13 +269,13 @@ def _order_of_rows(
     return orders[best], (f"{note} This is a guess. To be sure, name the rows.",)
 
 
-def _mantel_scores(orders: list[list[int]], images: ImageSource, features: Floats) -> Floats:
+def _mantel_scores(orders: list[list[int]], images: ImageSource, vectors: Floats) -> Floats:
     """Mantel test: for each order, the z-score of the correlation of row and picture distances."""
     rng = np.random.default_rng(0)
     rows = rng.permutation(np.flatnonzero(np.ptp(orders, axis=0)))[:_ROWS_COMPARED]
     places = {order[row] for order in orders for row in rows}
     looks = {k: _appearance(images[k]) for k in progress.track("Comparing pictures with rows", places)}
-    stored = _centred_distances(features[rows].astype(float))
+    stored = _centred_distances(vectors[rows].astype(float))
     scores = []
     for order in orders:
         seen = _centred_distances(np.array([looks[order[row]] for row in rows]))

@@ -1,4 +1,7 @@
-"""Read landmarks in many frames, with their pictures, from a file or folder. See docs/formats/landmarks.md."""
+"""Read landmarks in many frames, with their pictures, from a file or folder.
+
+See docs/formats/landmarks.md.
+"""
 
 import re
 from collections import Counter

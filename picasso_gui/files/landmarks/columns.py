@@ -19,7 +19,6 @@ from picasso_gui.files.tables.roles import (
     UNUSED,
     VISIBILITY_WORDS,
     Roles,
-    columns_with,
     split_words,
 )
 
@@ -181,10 +180,10 @@ def suggest_roles(table: Table, *, has_frames: bool = True) -> Roles:
         _require_pairs(table, roles)
         return _wide_roles(table, roles)
     for role in ("x", "y"):
-        if len(found := columns_with(table, roles, role)) > 1:
+        if len(found := table.with_role(roles, role)) > 1:
             raise InputError(f"Both {found[0]} and {found[1]} could be {role}. Keep one of them.")
     for role in ("landmark", "id", "visibility"):
-        for column in columns_with(table, roles, role)[1:]:
+        for column in table.with_role(roles, role)[1:]:
             roles[columns.index(column)] = ""
     if "frame" not in roles and has_frames:
         roles[_find_frame_column(table, roles)] = "frame"
@@ -215,7 +214,7 @@ def _heads_lists(heading: str) -> bool:
 def _require_pairs(table: Table, roles: Roles) -> None:
     """Require a y for each x of the same name. If no name is shared, columns are paired in order."""
     named = {
-        axis: {point_name(column.heading, axis): column for column in columns_with(table, roles, axis)}
+        axis: {point_name(column.heading, axis): column for column in table.with_role(roles, axis)}
         for axis in "xy"
     }
     share_names = not named["x"].keys().isdisjoint(named["y"])
@@ -228,9 +227,9 @@ def _require_pairs(table: Table, roles: Roles) -> None:
 
 def _wide_roles(table: Table, roles: Roles) -> Roles:
     """In a wide table each row is a frame, so any column of labels can name the frame."""
-    free = columns_with(table, roles, "")
+    free = table.with_role(roles, "")
     naming = (
-        columns_with(table, roles, *_LABELS)
+        table.with_role(roles, *_LABELS)
         or [column for column in free if not column.is_numeric]
         or [column for column in free if column is table.columns[0] and not _is_measure(column.heading)]
     )
@@ -294,10 +293,10 @@ def _separate_frames(table: Table, roles: Roles) -> None:
     For example, the name of a video does so if the frame numbers restart in each video.
     """
     columns = table.columns
-    headed = columns_with(table, roles, "frame")
-    if len(columns_with(table, roles, "frame", "series", "")) == 1:
+    headed = table.with_role(roles, "frame")
+    if len(table.with_role(roles, "frame", "series", "")) == 1:
         return
-    labels = columns_with(table, roles, "landmark") or columns_with(table, roles, "id")
+    labels = table.with_role(roles, "landmark") or table.with_role(roles, "id")
     ids = _codes(table, labels[0]) if labels else None
     first = frames = _codes(table, headed[0])
     for k in sorted(range(len(columns)), key=lambda k: not roles[k]):

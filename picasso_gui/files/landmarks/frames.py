@@ -8,12 +8,7 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import (
-    name_numbers,
-    paced,
-    quoted,
-    require_at_most,
-)
+from picasso_gui.files.reading import name_numbers, paced, quoted, require_at_most
 from picasso_gui.notes import listed
 from picasso_gui.ppm.matching.pairwise_shape_contexts import MAX_POINTS
 

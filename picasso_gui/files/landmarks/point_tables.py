@@ -28,19 +28,11 @@ from picasso_gui.files.landmarks.frames import (
     clean_frames,
 )
 from picasso_gui.files.reading import natural_key, paced, reading, require_at_most
-from picasso_gui.files.tables import BodyReader, Column, Table
+from picasso_gui.files.tables import BodyReader, Column, Table, unused_notes
 from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
 from picasso_gui.files.tables.layout import cell_at, find_layout
 from picasso_gui.files.tables.numerals import MISSING, counts_up
-from picasso_gui.files.tables.roles import (
-    UNUSED,
-    VISIBILITY_WORDS,
-    Roles,
-    TableKind,
-    header_in,
-    split_words,
-    unused_notes,
-)
+from picasso_gui.files.tables.roles import UNUSED, VISIBILITY_WORDS, Roles, TableKind, header_in, split_words
 from picasso_gui.notes import listed, ranges
 
 _MIN_LIKELIHOOD = 0.6
@@ -91,13 +83,8 @@ def _stacked_header(head: list[TextRow]) -> TextRow | None:
         cells = [cell.strip().lower() for cell in row.cells]
         if cells.count("x") == cells.count("y") > 1 and place:
             start = next(k for k, cell in enumerate(cells) if cell in ("x", "y", "likelihood"))
-            # A merged cell has its text in its first column only, so the text is carried to the right.
             levels = [
-                list(
-                    accumulate(
-                        (cell_at(above, k) for k in range(start, len(cells))), lambda left, cell: cell or left
-                    )
-                )
+                _fill_merged([cell_at(above, k) for k in range(start, len(cells))])
                 for above in head[:place]
                 if len(above.cells) > len(cells) / 2 and cell_at(above, 0).lower() != "scorer"
             ]
@@ -105,6 +92,11 @@ def _stacked_header(head: list[TextRow]) -> TextRow | None:
             index = [cell if VISIBILITY_WORDS.meaning(cell) else "frame" for cell in cells[:start]]
             return TextRow(row.number, index + names) if levels else None
     return None
+
+
+def _fill_merged(cells: list[str]) -> list[str]:
+    """A merged cell has its text in its first column only, so carry the text to the right."""
+    return list(accumulate(cells, lambda left, cell: cell or left))
 
 
 def is_landmark_table(path: Path) -> bool:

@@ -21,7 +21,7 @@ from picasso_gui.files.measurements.states import (
     two_state_words,
 )
 from picasso_gui.files.reading import name_numbers, natural_key, paced, reading
-from picasso_gui.files.tables import SUFFIXES, BodyReader, Column, Table
+from picasso_gui.files.tables import SUFFIXES, BodyReader, Column, Table, unused_notes
 from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
 from picasso_gui.files.tables.layout import TableLayout, cell_at, find_layout, is_comment
 from picasso_gui.files.tables.numerals import MISSING, is_number, parse_numbers, to_float
@@ -34,7 +34,6 @@ from picasso_gui.files.tables.roles import (
     header_entry,
     header_in,
     split_words,
-    unused_notes,
 )
 
 _KIND = "a table of measurements"

@@ -41,11 +41,7 @@ class States(NamedTuple):
     values: Floats
     codes: _Codes | None = None
     """This is None for the usual codes, 0 and 1."""
-    notes: _Codes = tuple[int, int]
-
-
-"""The numbers that a file uses for “same” and for “opposite”."""
-_Notes = ()
+    notes: _Notes = ()
 
 
 def read_states(table: Table, column: Column, i: Ints, j: Ints, m: int | None, unit: Unit | None) -> States:

@@ -18,6 +18,7 @@ from picasso_gui.files.meshes.mesh import ROTATING, Mesh, rotate_in_place
 from picasso_gui.files.reading import paced, reading
 from picasso_gui.files.tables import Column, Table, read_table
 from picasso_gui.files.tables.cells import open_rows
+from picasso_gui.files.tables.roles import CLOUD_WORDS, split_words
 from picasso_gui.notes import listed, ranges
 
 SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts")
@@ -27,19 +28,13 @@ _MOST_UNHEADED = 12
 """An id, a point, a normal, an intensity and a colour with alpha."""
 _ADD_HEADER = "Head the coordinates x, y and z."
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
-_NORMAL = re.compile(r"n|norm(al)?s?")
-_POSITION = re.compile(r"(p|pos(ition)?|points?|coord(inate)?s?|vert(ex)?|world|axis)?([cmuµ]?m)?")
-_NO_COORDINATE = re.compile(
-    r"(point|pt|node|vertex)?(id|index|idx|no|nr|num|number)|unnamed\d+|label|class|frame|time(stamp)?"
-    r"|intensity|red|green|blue|alpha|n[xyz]"
-)
 
 
 def read_cloud(path: Path) -> Mesh:
     table = read_table(path)
     with reading(path, "a table of points"):
         columns = coordinate_columns(table)
-        is_named = bool(_named(table.columns, _POSITION))
+        is_named = bool(_named(table.columns, "position"))
         if path.suffix.lower() in GENERAL_SUFFIXES and not is_named:
             _require_plain_cloud(table)
         notes = list(table.notes)
@@ -62,7 +57,8 @@ def _joined_scans(table: Table, cloud: Mesh) -> Mesh:
     if not len(counts):
         return cloud
     # The table's reader takes the first scan's count for that of the whole file.
-    notes = [note for note in cloud.notes if f"a count of {counts[0]:,} rows" not in note]
+    mistaken = table.count_notes if table.stated_rows == counts[0] else ()
+    notes = [note for note in cloud.notes if note not in mistaken]
     notes.append(
         f"The scans form one cloud. Rows that count their points: {ranges(table.rows[counts].tolist())}."
     )
@@ -73,7 +69,7 @@ def heads_coordinates(path: Path) -> bool:
     """A quick look at the first rows, which spares reading a large table of something else."""
     try:
         with reading(path, "a table"), open_rows(path) as source:
-            return any(_triple(row.cells, _POSITION) for row in islice(source.rows, 20))
+            return any(_triple(row.cells, "position") for row in islice(source.rows, 20))
     except InputError:
         return False
 
@@ -85,13 +81,13 @@ def _require_plain_cloud(table: Table) -> None:
 
 
 def _letters(heading: str) -> str:
-    return re.sub(r"[\W_]", "", _UNIT.sub("", heading.strip()).lower())
+    return "".join(split_words(_UNIT.sub("", heading.strip()), split_digits=False))
 
 
-def _triple(headings: Sequence[str], stems: re.Pattern[str]) -> list[int]:
+def _triple(headings: Sequence[str], meaning: str) -> list[int]:
     """The places of headings that differ only in their axis, such as pos_x, pos_y and pos_z, if any.
 
-    The rest of the name must match `stems`, and the shortest wins.
+    The rest of the name must be a word with this `meaning`, and the shortest wins.
     """
     found: dict[str, dict[str, int]] = {}
     names = list(map(_letters, headings))
@@ -104,21 +100,23 @@ def _triple(headings: Sequence[str], stems: re.Pattern[str]) -> list[int]:
             elif axis in ("0", "1", "2") and stem == "axis" and "axis3" not in names:
                 axis = "zyx"[int(axis)]
             found.setdefault(stem, {}).setdefault(axis, place)
-    whole = [stem for stem, axes in found.items() if axes.keys() >= set("xyz") and stems.fullmatch(stem)]
+    whole = [
+        stem for stem, axes in found.items() if axes.keys() >= set("xyz") and CLOUD_WORDS.means(stem, meaning)
+    ]
     return [found[min(whole, key=len)][axis] for axis in "xyz"] if whole else []
 
 
-def _named(columns: list[Column], stems: re.Pattern[str]) -> list[Column]:
-    return [columns[place] for place in _triple([column.heading for column in columns], stems)]
+def _named(columns: list[Column], meaning: str) -> list[Column]:
+    return [columns[place] for place in _triple([column.heading for column in columns], meaning)]
 
 
 def coordinate_columns(table: Table) -> list[Column]:
-    if named := _named(table.columns, _POSITION):
+    if named := _named(table.columns, "position"):
         return named
     columns = [
         column
         for column in table.columns
-        if column.is_numeric and not _NO_COORDINATE.fullmatch(_letters(column.heading))
+        if column.is_numeric and not CLOUD_WORDS.means(_letters(column.heading), "other")
     ]
     if len(columns) < 3:
         raise InputError("There are fewer than three columns of coordinates. Give x, y and z in each row.")
@@ -203,7 +201,7 @@ def are_normals(values: Floats) -> bool:
 
 def normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
     others = [column for column in table.columns if column not in coordinates and not column.first_word]
-    if named := _named(others, _NORMAL):
+    if named := _named(others, "normal"):
         return named
     runs = (others[start : start + 3] for start in range(len(others) - 2))
     return next((run for run in runs if are_normals(_sample(table, run))), [])

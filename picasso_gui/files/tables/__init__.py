@@ -4,7 +4,7 @@
 """
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
 from pathlib import Path
@@ -17,14 +17,7 @@ from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import name_numbers, paced, reading, require_at_most, stack_rows, yield_gil
 from picasso_gui.files.tables import excel_parquet, numerals
 from picasso_gui.files.tables.cells import RowSource, TextRow, open_rows, require_few_rows, take_rows
-from picasso_gui.files.tables.layout import (
-    LabelTest,
-    TableLayout,
-    cell_at,
-    find_decimal_mark,
-    find_layout,
-    is_comment,
-)
+from picasso_gui.files.tables.layout import TableLayout, cell_at, find_decimal_mark, find_layout, is_comment
 from picasso_gui.files.tables.numerals import MISSING, UNDECIDED, is_number, is_vector, parse_numbers
 from picasso_gui.notes import listed
 
@@ -138,6 +131,10 @@ class Table:
             return column.text
         return [f"{value:.15g}" for value in self.numbers([column]).flat]
 
+    def with_role(self, roles: list[str], *wanted: str) -> list[Column]:
+        """Return the columns whose entry in `roles` is one of `wanted`."""
+        return [column for column, role in zip(self.columns, roles, strict=True) if role in wanted]
+
     def vectors(self, column: Column) -> Floats:
         """Return a (rows, length) array from a column that has a list of numbers in each cell."""
         if column.vectors is not None:
@@ -169,7 +166,7 @@ class Table:
 
 def read_table(
     path: Path,
-    is_label: LabelTest = lambda heading: False,
+    is_label: Callable[[str], bool] = lambda heading: False,
     header: bool | None = None,
     *,
     edges: bool = False,
@@ -355,12 +352,16 @@ def _append_text(column: Column, text: list[str], rows: Ints, mark: str) -> Floa
     return values
 
 
+def unused_notes(columns: list[Column]) -> list[str]:
+    return [f"Not used: {listed(columns)}."] if columns else []
+
+
 def _empty_notes(columns: list[Column], advice: str = "") -> list[str]:
     empty = [column for column in columns if column.is_empty and column.heading]
     return [f"Empty, and left out: {listed(empty)}.{advice}"] if empty else []
 
 
-def _read_parquet(path: Path, is_label: LabelTest, edges: bool) -> Table:
+def _read_parquet(path: Path, is_label: Callable[[str], bool], edges: bool) -> Table:
     """Parquet states its header and types, so nothing is guessed. Rows are numbered as in its CSV."""
     with excel_parquet.open_parquet(path) as file:
         headings, count = excel_parquet.parquet_headings(file), file.metadata.num_rows

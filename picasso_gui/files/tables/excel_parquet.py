@@ -110,7 +110,7 @@ def parquet_rows(file: Any) -> Iterator[list[str]]:
 def holds_numbers(kind: Any) -> bool:
     from pyarrow.types import is_boolean, is_decimal, is_floating, is_integer
 
-    return is_integer(kind) or is_floating(kind) or is_decimal(kind) or is_boolean(kind)
+    return any(test(kind) for test in (is_integer, is_floating, is_decimal, is_boolean))
 
 
 def _holds_lists(kind: Any) -> bool:

@@ -26,19 +26,9 @@ from textwrap import shorten
 from typing import NamedTuple, Self
 
 from picasso_gui.errors import InputError
+from picasso_gui.files.tables import numerals
 from picasso_gui.files.tables.cells import TextRow
-from picasso_gui.files.tables.numerals import (
-    AMBIGUOUS_NUMBER,
-    MISSING,
-    NOT_FINITE,
-    TRUTHS,
-    UNDECIDED,
-    counts_up,
-    holds_vectors,
-    is_number,
-    is_value,
-    to_float,
-)
+from picasso_gui.files.tables.numerals import MISSING, UNDECIDED, counts_up, is_number
 from picasso_gui.notes import ranges
 
 # Cells such as 12%, $5 and 1,234.5 count as data, so that they get an error and are not skipped as text.
@@ -49,7 +39,7 @@ _GROUPED_WITH_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1
 _YEARS = range(1800, 2200)
 
 
-LabelTest = Callable[[str], bool]
+_LabelTest = Callable[[str], bool]
 """Whether a heading marks a column of labels. Such a column keeps its text, so that 007 stays 007."""
 
 
@@ -68,7 +58,7 @@ class TableLayout:
 
 
 def find_layout(
-    head: list[TextRow], separator: str, is_label: LabelTest, header: bool | None, edges: bool = False
+    head: list[TextRow], separator: str, is_label: _LabelTest, header: bool | None, edges: bool = False
 ) -> TableLayout:
     """Apply the rules to the first rows of a table. The arguments are those of `read_table`."""
     sample = _Sample.of(head, separator)
@@ -91,7 +81,7 @@ def find_layout(
     numeric = _find_numeric_columns(sample, data, headings, is_label, edges)
     mark, mark_notes = find_decimal_mark(data, numeric, separator)
     starts = (next(filter(None, (cell_at(row, k) for row in data)), "") for k in range(len(numeric)))
-    booleans = frozenset(k for k, cell in enumerate(starts) if numeric[k] and cell.lower() in TRUTHS)
+    booleans = frozenset(k for k, cell in enumerate(starts) if numeric[k] and cell.lower() in numerals.TRUTHS)
     notes += [*title_notes(titles, separator), *mark_notes]
     return TableLayout(headings, numeric, header_row, first_row, mark, sample.size_line, (*notes,), booleans)
 
@@ -148,8 +138,8 @@ def _is_size_line(body: list[TextRow], width: int, numeric: list[int]) -> bool:
     return len(row.cells) < width or (others == [str(width)] and is_unlike)
 
 
-def _find_word_header(sample: _Sample, is_label: LabelTest) -> tuple[int | None, list[str]]:
-    """Rule 4: the header is the first row with a label's heading, or else the last with words over numbers."""
+def _find_word_header(sample: _Sample, is_label: _LabelTest) -> tuple[int | None, list[str]]:
+    """Rule 4: the header is the first row that names a label, or else the last with words over numbers."""
     width, is_spaced = sample.width, sample.separator == " "
     # R writes no heading over its row names, which are text or 1, 2, 3, ….
     first_column = _column([sample.first, *sample.below], 0)
@@ -175,12 +165,12 @@ def _find_word_header(sample: _Sample, is_label: LabelTest) -> tuple[int | None,
     return found
 
 
-def _is_number_header(sample: _Sample, is_label: LabelTest) -> bool:
+def _is_number_header(sample: _Sample, is_label: _LabelTest) -> bool:
     """Rule 5: the first row is a header if it is pandas' 0, 1, 2, or a label and sorted numbers (years)."""
     first = sample.first
     cells = [cell_at(first, k) for k in sample.numeric]
     if any(is_label(cell.strip()) for cell in first.cells) and all(map(is_number, cells)):
-        scale = list(map(to_float, cells))
+        scale = list(map(numerals.to_float, cells))
         return scale in (sorted(scale), sorted(scale, reverse=True))
     if len(cells) < 2 or not counts_up(cells):
         return False
@@ -219,11 +209,11 @@ def _find_first_row(sample: _Sample) -> int:
 
 
 def _find_numeric_columns(
-    sample: _Sample, data: list[TextRow], headings: list[str], is_label: LabelTest, edges: bool
+    sample: _Sample, data: list[TextRow], headings: list[str], is_label: _LabelTest, edges: bool
 ) -> list[bool]:
     """Rule 7: a column of numbers stays text if it holds labels, lists, or the nodes of edges."""
     numeric = [
-        not is_label(heading) and _is_numeric(cells := _column(data, k)) and not holds_vectors(cells)
+        not is_label(heading) and _is_numeric(cells := _column(data, k)) and not numerals.holds_vectors(cells)
         for k, heading in enumerate(headings)
     ]
     if edges and not any(map(is_label, headings)):
@@ -251,7 +241,8 @@ def find_decimal_mark(
                     whole_columns.add(column)
             elif wanted and (grouped := _GROUPED_WITH_DECIMALS.fullmatch(cell)):
                 marked[grouped[2]].append((row.number, column, cell))
-    clear = {mark: sum(not AMBIGUOUS_NUMBER.fullmatch(cell) for *_, cell in marked[mark]) for mark in marked}
+    is_ambiguous = numerals.AMBIGUOUS_NUMBER.fullmatch
+    clear = {mark: sum(not is_ambiguous(cell) for *_, cell in marked[mark]) for mark in marked}
     mark = max(marked, key=lambda mark: (clear[mark], len(marked[mark])))
     if not marked[mark]:
         return UNDECIDED, ()
@@ -295,7 +286,7 @@ def _column(rows: list[TextRow], column: int) -> list[str]:
 
 
 def _is_data(cell: str) -> bool:
-    return is_value(cell) or _FORMATTED_NUMBER.fullmatch(cell.strip()) is not None
+    return numerals.is_value(cell) or _FORMATTED_NUMBER.fullmatch(cell.strip()) is not None
 
 
 def _is_word(cell: str) -> bool:
@@ -309,7 +300,9 @@ def _is_numeric(cells: list[str]) -> bool:
 
 def _holds_data(row: TextRow) -> bool:
     """A row of NaN counts as data, because a depth scan may start with thousands of them."""
-    return any(map(_is_data, row.cells)) or all(cell.strip().lower() in NOT_FINITE for cell in row.cells)
+    return any(map(_is_data, row.cells)) or all(
+        cell.strip().lower() in numerals.NOT_FINITE for cell in row.cells
+    )
 
 
 def _counts_from(start: int, cells: list[str]) -> bool:

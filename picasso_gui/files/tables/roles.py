@@ -18,8 +18,6 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import SUFFIXES, Column, Table, read_table
 from picasso_gui.files.tables.cells import require_few_rows
-from picasso_gui.files.tables.layout import LabelTest
-from picasso_gui.notes import listed
 
 UNUSED = "unused"
 Roles = list[str]
@@ -147,14 +145,6 @@ def is_counter(table: Table, column: Column) -> bool:
     return is_distinct and bool(is_even or is_leading or surprise > np.log(_COUNTER_ODDS))
 
 
-def unused_notes(columns: list[Column]) -> list[str]:
-    return [f"Not used: {listed(columns)}."] if columns else []
-
-
-def columns_with(table: Table, roles: Roles, *wanted: str) -> list[Column]:
-    return [column for column, role in zip(table.columns, roles, strict=True) if role in wanted]
-
-
 @dataclass(frozen=True, eq=False)
 class TableKind:
     """How one kind of table is read, and which roles its columns can have."""
@@ -163,7 +153,7 @@ class TableKind:
     """The label that the window shows for each role."""
     default_role: str
     """The role of most columns. Only this role and “unused” can be given to several columns."""
-    is_label: LabelTest
+    is_label: Callable[[str], bool]
     suggest: Callable[[Table], Roles]
     """Suggests roles, or raises InputError if the table is ambiguous."""
     edges: bool = False

@@ -8,7 +8,7 @@ import pytest
 from picasso_gui import InputError
 from picasso_gui.files import tables
 from picasso_gui.files.meshes.off_obj_stl import read_obj
-from picasso_gui.files.tables import cells
+from picasso_gui.files.tables import cells, numerals
 
 ODD_CELLS = [
     *(
@@ -66,7 +66,7 @@ def outcome(path):
 def test_any_table_reads_as_it_does_cell_by_cell(tmp_path, monkeypatch):
     monkeypatch.setattr(cells, "_CHUNK_CHARACTERS", 60)
     monkeypatch.setattr(tables, "_CHUNK_CELLS", 10)
-    rng, path, parse, quick = random.Random(0), tmp_path / "a.csv", tables.parse_plain, []
+    rng, path, parse, quick = random.Random(0), tmp_path / "a.csv", numerals.parse_plain, []
     for _ in range(250):
         separator = rng.choice(",;\t |")
         mark = rng.choice(".,") if separator != "," else "."
@@ -81,9 +81,9 @@ def test_any_table_reads_as_it_does_cell_by_cell(tmp_path, monkeypatch):
         if rng.random() < 0.3:
             rows.insert(rng.randrange(20, 60), [rng.choice(ODD_LINES)])
         path.write_bytes(rng.choice(["\n", "\r\n", "\r"]).join(map(separator.join, rows)).encode())
-        monkeypatch.setattr(tables, "parse_plain", lambda *given: quick.append(parse(*given)) or quick[-1])
+        monkeypatch.setattr(numerals, "parse_plain", lambda *given: quick.append(parse(*given)) or quick[-1])
         read_quickly = outcome(path)
-        monkeypatch.setattr(tables, "parse_plain", lambda *given: None)
+        monkeypatch.setattr(numerals, "parse_plain", lambda *given: None)
         assert read_quickly == outcome(path)
     assert sum(map(bool, quick)) > len(quick) / 2
 

@@ -18,7 +18,7 @@ from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.files import meshes, pictures, tables
 from picasso_gui.files.meshes import point_tables
-from picasso_gui.files.tables import cells, parquet
+from picasso_gui.files.tables import excel_parquet
 from picasso_gui.gui.widgets import RESOURCES
 
 RANDOM = np.random.default_rng(0)
@@ -39,9 +39,9 @@ def write_table(path, rows):
         for place, cell in np.ndenumerate(np.array(rows, object)):
             sheet.write(*place, cell)
         book.save(path)
-    elif path.suffix in cells.SUFFIXES:
+    elif path.suffix in excel_parquet.WORKBOOK_SUFFIXES:
         frame.to_excel(path, index=False, engine="odf" if path.suffix == ".ods" else "openpyxl")
-    elif path.suffix in parquet.SUFFIXES:
+    elif path.suffix in excel_parquet.PARQUET_SUFFIXES:
         frame.to_parquet(path)
     else:
         separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix, " ")
