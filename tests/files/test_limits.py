@@ -49,3 +49,9 @@ def test_an_uneven_file_at_the_limit_is_let_through(tmp_path, run):
     require_few_lines(path, b"f ", 1_000_000, "faces")
     with pytest.raises(InputError, match="more than 800,000 faces"):
         require_few_lines(path, b"f ", 800_000, "faces")
+
+
+def test_the_readers_of_tables_import_neither_pillow_nor_scipy():
+    modules = ", ".join(f"picasso_gui.files.{name}" for name in ("collections", "landmarks", "measurements"))
+    loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"])
+    assert not {b"PIL", b"scipy"} & set(loaded.split())

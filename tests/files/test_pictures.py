@@ -182,7 +182,7 @@ def test_a_damaged_or_unusable_cache_stops_nothing(tmp_path, monkeypatch):
 
 def test_an_unchanged_folder_is_not_read_again(tmp_path, monkeypatch):
     keys = open_catalogue(fill(tmp_path, "a.jpg", "b.png")).keys
-    monkeypatch.delattr(image_sources, "_examined")
+    monkeypatch.delattr(image_sources, "_examine_file")
     assert open_catalogue(tmp_path).keys == keys
 
 

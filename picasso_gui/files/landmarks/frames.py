@@ -10,10 +10,10 @@ from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import name_numbers, paced, quoted, require_at_most
 from picasso_gui.notes import listed
-from picasso_gui.ppm.matching.pairwise_shape_contexts import MAX_POINTS
 
 MAX_FRAMES = 5000
-MIN_POINTS = 3
+MIN_POINTS, MAX_POINTS = 3, 500
+"""The upper limit is the matching solver's. It is not imported from there, because that would load SciPy."""
 _SENTINELS = (0, -1, -9, -99, -100, -999, -1000, -9999, 9999)
 """Programs write one of these as both x and y of an absent point."""
 _CENTRED_FRACTION = 0.1

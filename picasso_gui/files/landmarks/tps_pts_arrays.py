@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import open_arrays
-from picasso_gui.files.landmarks.frames import MAX_FRAMES, MIN_POINTS, FrameList, LandmarkFrame
+from picasso_gui.files.landmarks.frames import MAX_FRAMES, MAX_POINTS, MIN_POINTS, FrameList, LandmarkFrame
 from picasso_gui.files.reading import encoding_notes, open_text, paced, quoted, reading, require_at_most
 from picasso_gui.files.tables.cells import read_lines
 from picasso_gui.files.tables.numerals import MISSING, is_number, to_float
 from picasso_gui.notes import ranges
-from picasso_gui.ppm.matching.pairwise_shape_contexts import MAX_POINTS
 
 _KIND = "a file of landmarks"
 _Line = tuple[int, str]

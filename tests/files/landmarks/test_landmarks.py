@@ -5,6 +5,8 @@ from scipy.io import savemat
 
 from picasso_gui import InputError, match_landmarks
 from picasso_gui.files.landmarks import holds_landmarks, load_landmarks
+from picasso_gui.files.landmarks.frames import MAX_POINTS
+from picasso_gui.ppm.matching import pairwise_shape_contexts
 
 POINTS = np.random.default_rng(0).uniform(0, 200, (3, 5, 2)).round(2)
 
@@ -114,6 +116,10 @@ def test_what_is_loaded_can_be_matched_as_it_is(tmp_path):
     first, second = match_landmarks(load_landmarks(tmp_path)).labels
     assert sorted(first) == [0, 1, 2, 3, 4]
     np.testing.assert_array_equal(first[order], second)
+
+
+def test_the_reader_has_the_solvers_limit():
+    assert MAX_POINTS == pairwise_shape_contexts.MAX_POINTS
 
 
 def test_a_frame_too_large_to_match_is_named_and_skipped(tmp_path):
