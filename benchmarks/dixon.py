@@ -22,7 +22,7 @@ from picasso_gui.files.scans.scan import Scan
 from picasso_gui.ppm.dixon import fat_phasors, separate_water_fat
 
 
-def scored(separate, truth, mask, repeats=1):
+def swap_rate(separate, truth, mask, repeats=1):
     seconds, result = timed(separate, repeats)
     return f"{((result.fat_fraction > 0.5) != (truth > 0.5))[mask].mean():.2%} swapped, {seconds:.2f} s"
 
@@ -32,7 +32,9 @@ def challenge():
         reference = loadmat(path)
         scan = loadmat(path.with_name(path.name.replace("_ref", "")), simplify_cells=True)["imDataParams"]
         _, case, anatomy, _ = path.stem.split("_")
-        score = partial(scored, truth=reference["fat_fraction"], mask=reference["score_mask"] > 0, repeats=3)
+        score = partial(
+            swap_rate, truth=reference["fat_fraction"], mask=reference["score_mask"] > 0, repeats=3
+        )
         for first in range(len(scan["TE"]) - 1):
             pair = slice(first, first + 2)
             separate = partial(
@@ -51,7 +53,7 @@ def challenge():
 
 
 def real_scans():
-    """The name, scan, reference fat fraction and scored voxels of each."""
+    """Yield the name, scan, reference fat fraction and mask of scored voxels for each real scan."""
     for path in sorted((DATA / "dixon").glob("*_ref.*")):
         reference = (np.load if path.suffix == ".npz" else loadmat)(path)
         name = next(word for word in path.stem.split("_") if word.isalpha()).capitalize()
@@ -59,7 +61,7 @@ def real_scans():
         yield name, scan, reference["fat_fraction"], reference["score_mask"] > 0
 
 
-def separated(scan, echoes=slice(None), *, conjugate=False):
+def separate_echoes(scan, echoes=slice(None), *, conjugate=False):
     images = scan.images[..., echoes]
     times = np.array(scan.echo_times)[echoes]
     return separate_water_fat(images.conj() if conjugate else images, times, scan.field_strength)
@@ -67,7 +69,10 @@ def separated(scan, echoes=slice(None), *, conjugate=False):
 
 def all_echoes():
     for name, scan, truth, mask in real_scans():
-        score, separate = partial(scored, truth=truth, mask=mask, repeats=3), partial(separated, scan)
+        score, separate = (
+            partial(swap_rate, truth=truth, mask=mask, repeats=3),
+            partial(separate_echoes, scan),
+        )
         what = f"{name}, all {len(scan.echo_times)} echoes"
         yield Row(what, score(separate), score(partial(separate, slice(2))), "1.5%, 0.2 to 0.9 s")
         yield Row(f"{what}, other sign", score(partial(separate, conjugate=True)), "", "1.5%")
@@ -97,7 +102,7 @@ def calibration():
         wrong, sure = [], []
         for echoes in choices:
             with suppress(InputError):
-                result = separated(scan, echoes)
+                result = separate_echoes(scan, echoes)
                 wrong.append(((result.fat_fraction > 0.5) != (truth > 0.5))[mask])
                 sure.append(result.confidence[mask] >= 0.8)
         wrong, sure = np.array(wrong), np.array(sure)
@@ -112,7 +117,7 @@ def calibration():
 
 
 def vials(seed, noise):
-    """Two echoes seldom tell separate vials of water and fat apart. Returns the swaps and the confidence."""
+    """Separate generated vials, where two echoes are seldom enough. Return the swaps and the confidence."""
     rng, (x, y, _) = np.random.default_rng(seed), np.mgrid[:72, :72, :1]
     times = rng.choice([(1.8, 4.4), (2.3, 4.6), (1.2, 2.4), (2.4, 3.6), (1.5, 3.9)]) / 1000
     inside, vial = np.hypot(x % 24 - 12, y % 24 - 12) < rng.uniform(7, 11), x // 24 * 3 + y // 24
@@ -138,7 +143,7 @@ def separate_vials():
 
 
 def large_scan():
-    """Copies of the phantom, so noisy that the background is solved too."""
+    """Tile the phantom, with so much noise that the background is solved too."""
     times = (1.8e-3, 4.4e-3)
     images, truth = (
         np.pad(part, [(0, 128), (0, 80), (0, 56), (0, 0)][: part.ndim], "symmetric")
@@ -152,7 +157,7 @@ def large_scan():
 
 def at_scale():
     scan, truth = large_scan()
-    score = partial(scored, truth=truth, mask=np.abs(truth - 0.5) > 0.3)
+    score = partial(swap_rate, truth=truth, mask=np.abs(truth - 0.5) > 0.3)
     tracemalloc.start()
     separate_water_fat(*scan)
     peak = tracemalloc.get_traced_memory()[1] + scan[0].nbytes

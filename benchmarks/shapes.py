@@ -1,6 +1,6 @@
 """Shape alignment.
 
-ModelNet shapes, turned by random continuous angles; errors are up to a turn of the whole set. The view
+ModelNet shapes, rotated by random angles. Errors ignore a rotation of the whole set. The view
 runs under Xvfb with Mesa's software renderer at 1280×720, and the player's timer caps it near 62 frames/s.
 """
 
@@ -30,37 +30,39 @@ SCENES = {
 }
 
 
-def turn(angle):
+def rotation_about_z(angle):
     return Rotation.from_rotvec([0, 0, angle]).as_matrix()
 
 
-def scrambled(points, seed, noise=0.02):
-    """Clouds of RMS radius 1 with noise, each turned at random, and the angles that turn them back."""
+def scramble(points, seed, noise=0.02):
+    """Return noisy clouds of RMS radius 1, each rotated at random about z, and the angles that undo that."""
     random = np.random.default_rng(seed)
     points = points - points.mean(1, keepdims=True, dtype=float)
     points /= np.sqrt(points.var(1).sum(1))[:, None, None]
     angles = random.uniform(0, 2 * np.pi, len(points))
-    turned = np.array([cloud @ turn(angle).T for cloud, angle in zip(points, angles, strict=True)])
+    turned = np.array(
+        [cloud @ rotation_about_z(angle).T for cloud, angle in zip(points, angles, strict=True)]
+    )
     return turned + random.normal(0, noise, points.shape), -angles
 
 
 def kd_tree_costs(tree, cloud):
-    """The published cost of one pair: the mean squared distance to the nearest point, at 32 angles."""
+    """Return the published cost of one pair: the mean squared distance to the nearest point, at 32 angles."""
     angles = np.arange(PUBLISHED_ANGLES) * 2 * np.pi / PUBLISHED_ANGLES
-    return [np.mean(tree.query(cloud @ turn(angle).T)[0] ** 2) for angle in angles]
+    return [np.mean(tree.query(cloud @ rotation_about_z(angle).T)[0] ** 2) for angle in angles]
 
 
 def kd_tree_seconds(clouds):
-    """Scaled from a sample of pairs. Each pair counts once, and trees and PPM count nothing."""
+    """Estimate the time for all pairs from a sample, leaving out the trees and PPM."""
     trees, pairs = [KDTree(cloud) for cloud in clouds], list(combinations(range(len(clouds)), 2))
     sample = np.random.default_rng(0).choice(pairs, TIMED_PAIRS, replace=False)
     seconds, _ = timed(lambda: [kd_tree_costs(trees[i], clouds[j]) for i, j in sample])
     return seconds * len(pairs) / TIMED_PAIRS
 
 
-def posed(points, seed, up="z", mirrors=False):
-    """Scrambled clouds that stand as `up` says, half of them reflected if asked, and their true rotations."""
-    clouds, angles = scrambled(points, seed)
+def random_poses(points, seed, up="z", mirrors=False):
+    """Return scrambled clouds that stand as `up` says, half reflected if asked, and their true rotations."""
+    clouds, angles = scramble(points, seed)
     random, n = np.random.default_rng(seed), len(points)
     if up == "unknown":
         axes = Rotation.random(n, random_state=seed).as_matrix()
@@ -77,7 +79,7 @@ def points_of(name):
 
 
 def after_answers(clouds, truth, count=5):
-    """The simulated person sees only the pair asked about, and picks the best of the candidates."""
+    """Align with a simulated person, who sees only the pair asked about and picks the best candidate."""
     solver, answers = ShapeSolver([standardise(cloud, "z", "")[0] for cloud in clouds], "z"), []
     for _ in range(count):
         question = solver.questions(solver.solve(answers))[0]
@@ -87,7 +89,7 @@ def after_answers(clouds, truth, count=5):
 
 
 def icp(clouds):
-    """trimesh's ICP of 300 points of each shape to the first shape, from 8 turns."""
+    """Register 300 points of each shape to the first shape with trimesh's ICP, from 8 starting angles."""
     from trimesh.registration import icp
 
     starts = np.tile(np.eye(4), (8, 1, 1))
@@ -97,17 +99,17 @@ def icp(clouds):
     return np.array([min(each, key=lambda fit: fit[2])[0][:3, :3] for each in fits])
 
 
-def scored(align, up="z", scrambles=SCRAMBLES, sets=CATEGORIES, degrees=10, mirrors=False, graded=None):
-    """`graded` collects each shape's confidence, and whether it is wrong."""
+def score(align, up="z", scrambles=SCRAMBLES, sets=CATEGORIES, degrees=10, mirrors=False, records=None):
+    """Describe the accuracy of `align`. `records` collects (confidence, is wrong) for each shape."""
     errors, seconds = {name: [] for name in sets}, []
     for name, seed in product(sets, range(scrambles)):
-        clouds, truth = posed(points_of(name), 100 + seed, up, mirrors)
+        clouds, truth = random_poses(points_of(name), 100 + seed, up, mirrors)
         start = time.perf_counter()
         result = align(clouds, truth)
         seconds.append(time.perf_counter() - start)
         errors[name].extend(off := rotation_errors(getattr(result, "rotations", result), truth))
-        if graded is not None:
-            graded.extend(zip(result.confidence, off > degrees, strict=True))
+        if records is not None:
+            records.extend(zip(result.confidence, off > degrees, strict=True))
     close = {name: np.mean(np.array(each) <= degrees) for name, each in errors.items()}
     each = ", ".join(f"{name.removesuffix('_y_up')} {share:.0%}" for name, share in close.items())
     median = np.median(np.concatenate(list(errors.values())))
@@ -115,8 +117,8 @@ def scored(align, up="z", scrambles=SCRAMBLES, sets=CATEGORIES, degrees=10, mirr
     return f"{np.mean(list(close.values())):.1%} within {degrees}° ({each}), {medians}"
 
 
-def calibration(graded):
-    confidence, wrong = np.array(graded).T
+def calibration(records):
+    confidence, wrong = np.array(records).T
     sure = confidence >= 0.8
     return (
         f"{wrong[sure].sum() / max(sure.sum(), 1):.1%} wrong of the {sure.sum():,} at 0.8 or more; "
@@ -124,7 +126,7 @@ def calibration(graded):
     )
 
 
-def by_default(clouds, _):
+def align_by_default(clouds, _):
     return align_shapes(clouds)
 
 
@@ -132,39 +134,41 @@ def accuracy():
     good, bad = [], []
     yield Row(
         f"Five sets of 50 real shapes, z up, noise 0.02, {SCRAMBLES} scrambles",
-        scored(by_default, graded=good),
-        "trimesh ICP, 8 starts, one scramble: " + scored(lambda clouds, _: icp(clouds), scrambles=1),
+        score(align_by_default, records=good),
+        "trimesh ICP, 8 starts, one scramble: " + score(lambda clouds, _: icp(clouds), scrambles=1),
         "93%, 1°, 0.5 s",
     )
     poses = {"y": ("y up", "93%"), "mixed": ("mixed axes", "92%, 1 s"), "unknown": ("any rotation", "82%")}
-    for up, (words, target) in poses.items():
+    for up, (label, target) in poses.items():
         yield Row(
-            f"The same with {words}, 2 scrambles", scored(by_default, up, 2, graded=good), target=target
+            f"The same with {label}, 2 scrambles", score(align_by_default, up, 2, records=good), target=target
         )
-    yield Row("With z up, after five simulated answers a set", scored(after_answers), target="97%")
-    paper = scored(lambda clouds, _: align_shapes(clouds, "z", method="paper"), scrambles=1)
+    yield Row("With z up, after five simulated answers a set", score(after_answers), target="97%")
+    paper = score(lambda clouds, _: align_shapes(clouds, "z", method="paper"), scrambles=1)
     yield Row("With z up and the published cost, one scramble", paper)
-    scans = partial(scored, up="unknown", scrambles=1, degrees=15)
-    for name, words, target in (("teeth", "116 teeth", "97%"), ("jet_y_up", "19 jets", "94%")):
+    scans = partial(score, up="unknown", scrambles=1, degrees=15)
+    for name, label, target in (("teeth", "116 teeth", "97%"), ("jet_y_up", "19 jets", "94%")):
         yield Row(
-            f"{words} at any rotation", scans(by_default, sets=[name], graded=good), target=f"{target}, 1.5 s"
+            f"{label} at any rotation",
+            scans(align_by_default, sets=[name], records=good),
+            target=f"{target}, 1.5 s",
         )
     both = scans(
-        lambda clouds, _: align_shapes(clouds, mirrors=True), sets=["teeth"], mirrors=True, graded=good
+        lambda clouds, _: align_shapes(clouds, mirrors=True), sets=["teeth"], mirrors=True, records=good
     )
     yield Row("116 teeth of both sides at any rotation, with mirrors", both, target="every side; 97%, 4 s")
     yield Row("Confidence, in the runs with default arguments", calibration(good), target="at most 20% wrong")
     for up in ("y", "unknown"):
-        scored(lambda clouds, _: align_shapes(clouds, "z"), up, 1, graded=bad)
+        score(lambda clouds, _: align_shapes(clouds, "z"), up, 1, records=bad)
     random = np.random.default_rng(0)
-    scored(lambda clouds, _: align_shapes(random.normal(clouds, 0.6)), scrambles=1, graded=bad)
-    scans(by_default, sets=["teeth"], mirrors=True, graded=bad)
+    score(lambda clouds, _: align_shapes(random.normal(clouds, 0.6)), scrambles=1, records=bad)
+    scans(align_by_default, sets=["teeth"], mirrors=True, records=bad)
     what = "Confidence under a wrong up axis, with noise 0.6, and on both sides without mirrors"
     yield Row(what, calibration(bad), target="at most 20% wrong")
     for noise in (0.1, 0.2, 0.4):
         noisy = []
         for up in ("z", "unknown"):
-            scored(lambda clouds, _, s=noise: align_shapes(random.normal(clouds, s)), up, 1, graded=noisy)
+            score(lambda clouds, _, s=noise: align_shapes(random.normal(clouds, s)), up, 1, records=noisy)
         what = f"Confidence with noise {noise}, with z up and at any rotation"
         yield Row(what, calibration(noisy), target="at most 20% wrong")
 
@@ -172,15 +176,15 @@ def accuracy():
 def hard_poses():
     random = np.random.default_rng(0)
     for count, tilt, draws, up in ((2, 0, 8, "z"), (5, 0, 8, "z"), (5, 0, 4, "y"), (30, 9, 1, "z")):
-        graded = []
+        records = []
         for name, seed in product(CATEGORIES, range(draws)):
-            clouds, truth = posed(random.choice(points_of(name), count, replace=False), seed, up)
+            clouds, truth = random_poses(random.choice(points_of(name), count, replace=False), seed, up)
             tilts = Rotation.from_rotvec(random.normal(0, tilt, (count, 3)), degrees=True).as_matrix()
             result = align_shapes(clouds @ tilts)
             wrong = rotation_errors(result.rotations, truth @ tilts) > 15
-            graded.extend(zip(result.confidence, wrong, strict=True))
+            records.extend(zip(result.confidence, wrong, strict=True))
         what = f"Sets of {count} with {up} up" + (f", tilted by about {tilt}° an axis" if tilt else "")
-        yield Row(f"{what}, within 15°", calibration(graded), target="at most 20% wrong")
+        yield Row(f"{what}, within 15°", calibration(records), target="at most 20% wrong")
 
 
 def many():
@@ -188,7 +192,7 @@ def many():
 
     points = np.array([chair(number, 0).points for number in range(1000)])
     for up in ("z", "mixed"):
-        clouds, truth = posed(points, 0, up)
+        clouds, truth = random_poses(points, 0, up)
         tracemalloc.start()
         seconds, result = timed(partial(align_shapes, clouds, up))
         peak = tracemalloc.get_traced_memory()[1]
@@ -199,7 +203,7 @@ def many():
 
 
 def speed():
-    clouds, _ = scrambled(np.load(DATA / "shapes" / "chair.npz")["points"], 0)
+    clouds, _ = scramble(np.load(DATA / "shapes" / "chair.npz")["points"], 0)
     ours, theirs = timed(lambda: align_shapes(clouds), 5)[0], kd_tree_seconds(clouds)
     yield Row(
         "Aligning 50 real chairs",

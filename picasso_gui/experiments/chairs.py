@@ -1,4 +1,4 @@
-"""Varied chairs for the demo. Each stands on z = 0 and faces −y; lengths are in metres."""
+"""Generate varied chairs for the demo. Each stands on z = 0 and faces −y; lengths are in metres."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.files.meshes.mesh import sample_surface
 from picasso_gui.ppm.shapes.shape import Shape
 
-Part = Floats
-"""(rings, corners, 3): a solid, given by its cross-sections."""
+_Part = Floats
+"""A solid, given by its cross-sections as (rings, corners, 3)."""
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Dimensions:
     half_width: float
     half_depth: float
     seat_height: float
@@ -28,25 +28,39 @@ class _Plan:
     rod_sides: int
 
     def on_back(self, across: float, up: float) -> Floats:
-        """`across` runs from −1 to 1, and `up` from 0 at the seat to 1 at the top."""
+        """Return a point on the back. `across` runs from −1 to 1, and `up` from 0 at the seat to 1."""
         rise = up * self.back_height
         behind = 0.85 * self.half_depth + self.lean * rise + self.curve * up * (1 - across**2)
         return np.array([0.88 * across * self.half_width, behind, self.seat_height + rise])
 
-    def rod(self, start: ArrayLike, end: ArrayLike, girth: float = 1, taper: float = 1) -> Part:
+    def rod(self, start: ArrayLike, end: ArrayLike, scale: float = 1, taper: float = 1) -> _Part:
+        """Return a prism between two points. `taper` scales its far end."""
         ends = np.array([start, end], float)
         along = ends[1] - ends[0]
         first = np.cross(along, np.eye(3)[np.abs(along).argmin()])
         across = np.array([first, np.cross(along, first)])
         across /= np.linalg.norm(across, axis=1, keepdims=True)
-        ring = girth * self.rod_radius * _outline(self.rod_sides) @ across
+        ring = scale * self.rod_radius * _regular_polygon(self.rod_sides) @ across
         return np.array([ends[0] + ring, ends[1] + taper * ring])
 
 
 def chair(number: int, seed: int, *, desk: bool = False) -> Shape:
-    """The same number and seed give the same chair, among any others. A desk makes it one-sided."""
+    """Generate one chair, with random legs, seat, back and arms.
+
+    Parameters
+    ----------
+    number, seed : int
+        The same two values always give the same chair.
+    desk : bool, default False
+        Whether to add a writing tablet on one side, so that the chair differs from its mirror image.
+
+    Returns
+    -------
+    Shape
+        A mesh, with 3,000 `points` sampled from its surface.
+    """
     random = np.random.default_rng([seed, number])
-    plan = _Plan(
+    plan = _Dimensions(
         half_width=random.uniform(0.2, 0.29),
         half_depth=random.uniform(0.2, 0.26),
         seat_height=random.uniform(0.36, 0.52),
@@ -70,15 +84,15 @@ def chair(number: int, seed: int, *, desk: bool = False) -> Shape:
     return Shape(f"chair {number + 1}", sample_surface(vertices, faces), vertices, faces)
 
 
-def _seat(plan: _Plan, random: Generator) -> Part:
+def _seat(plan: _Dimensions, random: Generator) -> _Part:
     squareness, thickness = random.choice([0.15, 0.3, 0.55]), random.uniform(0.035, 0.11)
-    circle = _outline(16)
+    circle = _regular_polygon(16)
     edge = np.sign(circle) * np.abs(circle) ** squareness * 1.08 * [plan.half_width, plan.half_depth]
     layers = [(1, -0.5), (1, 0.25), (0.92, 0.5)]
-    return np.array([np.insert(size * edge, 2, plan.seat_height + up * thickness, 1) for size, up in layers])
+    return np.array([np.insert(k * edge, 2, plan.seat_height + up * thickness, 1) for k, up in layers])
 
 
-def _legs(plan: _Plan, random: Generator) -> Iterator[Part]:
+def _legs(plan: _Dimensions, random: Generator) -> Iterator[_Part]:
     splay, taper = random.uniform(1, 1.3), random.uniform(0.55, 1)
     corners = [(-1, -1), (1, -1), (1, 1), (-1, 1)]
     tops = np.insert(0.85 * np.array(corners) * [plan.half_width, plan.half_depth], 2, plan.seat_height, 1)
@@ -89,14 +103,14 @@ def _legs(plan: _Plan, random: Generator) -> Iterator[Part]:
         yield from (plan.rod(joints[k - 1], joints[k], 0.6) for k in range(4))
 
 
-def _swivel(plan: _Plan, random: Generator) -> Iterator[Part]:
+def _swivel(plan: _Dimensions, random: Generator) -> Iterator[_Part]:
     yield plan.rod((0, 0, 0.08), (0, 0, plan.seat_height), 1.6, 0.7)
-    for x, y in _outline(random.choice([4, 5, 5])) * random.uniform(0.26, 0.33):
+    for x, y in _regular_polygon(random.choice([4, 5, 5])) * random.uniform(0.26, 0.33):
         yield plan.rod((0, 0, 0.12), (x, y, 0.06), 1.1, 0.8)
         yield plan.rod((x, y, 0.07), (x, y, 0), 1.1)
 
 
-def _sled(plan: _Plan, random: Generator) -> Iterator[Part]:
+def _sled(plan: _Dimensions, random: Generator) -> Iterator[_Part]:
     front, rear = -0.85 * plan.half_depth, random.uniform(1, 1.3) * plan.half_depth
     for x in (-0.88 * plan.half_width, 0.88 * plan.half_width):
         yield plan.rod((x, front, plan.seat_height), (x, front, 0))
@@ -104,24 +118,24 @@ def _sled(plan: _Plan, random: Generator) -> Iterator[Part]:
     yield plan.rod((-plan.half_width, rear, 0.02), (plan.half_width, rear, 0.02))
 
 
-def _slats(plan: _Plan, random: Generator) -> Iterator[Part]:
+def _slats(plan: _Dimensions, random: Generator) -> Iterator[_Part]:
     yield _band(plan, random.uniform(0.75, 0.87), 1.02, 0.02)
     for across in np.linspace(-1, 1, random.integers(5, 8))[1:-1]:
         yield plan.rod(plan.on_back(across, 0), plan.on_back(across, 0.9), 0.6)
 
 
-def _ladder(plan: _Plan, random: Generator) -> Iterator[Part]:
-    model_indices = random.integers(2, 5)
-    for top in np.arange(1, model_indices + 1) / model_indices:
-        yield _band(plan, top - 0.5 / model_indices, top, 0.014)
+def _ladder(plan: _Dimensions, random: Generator) -> Iterator[_Part]:
+    rungs = random.integers(2, 5)
+    for top in np.arange(1, rungs + 1) / rungs:
+        yield _band(plan, top - 0.5 / rungs, top, 0.014)
 
 
-def _panel(plan: _Plan, random: Generator) -> Iterator[Part]:
+def _panel(plan: _Dimensions, random: Generator) -> Iterator[_Part]:
     yield _band(plan, random.choice([0, 0.25, 0.45]), 1.03, random.uniform(0.025, 0.045))
 
 
-def _band(plan: _Plan, low: float, high: float, half_thickness: float) -> Part:
-    """A curved board across the back."""
+def _band(plan: _Dimensions, low: float, high: float, half_thickness: float) -> _Part:
+    """Return a curved board across the back."""
     corners = [(low, -half_thickness), (low, half_thickness), (high, half_thickness), (high, -half_thickness)]
     return np.array(
         [
@@ -131,22 +145,22 @@ def _band(plan: _Plan, low: float, high: float, half_thickness: float) -> Part:
     )
 
 
-def _arms(plan: _Plan, random: Generator) -> Iterator[Part]:
-    rise, girth = random.uniform(0.17, 0.23), random.uniform(1, 1.5)
+def _arms(plan: _Dimensions, random: Generator) -> Iterator[_Part]:
+    rise, scale = random.uniform(0.17, 0.23), random.uniform(1, 1.5)
     for side in (-1, 1):
         hand = np.array([side * 1.08 * plan.half_width, -0.75 * plan.half_depth, plan.seat_height + rise])
-        yield plan.rod(hand, plan.on_back(side, rise / plan.back_height), girth, 0.8)
+        yield plan.rod(hand, plan.on_back(side, rise / plan.back_height), scale, 0.8)
         yield plan.rod(hand * [1, 0.9, 1], (0.88 * hand[0], 0.8 * hand[1], plan.seat_height), 0.8)
 
 
-def _desk(plan: _Plan) -> Iterator[Part]:
-    """A writing tablet beside the seat, on a post."""
+def _desk(plan: _Dimensions) -> Iterator[_Part]:
+    """Yield a writing tablet beside the seat, and its post."""
     centre = np.array([1.35 * plan.half_width, -plan.half_depth, plan.seat_height + 0.25])
-    yield np.array([centre + np.insert(_outline(4) * [0.24, 0.34], 2, up, 1) for up in (0, 0.025)])
+    yield np.array([centre + np.insert(_regular_polygon(4) * [0.24, 0.34], 2, up, 1) for up in (0, 0.025)])
     yield plan.rod(centre, (0.88 * plan.half_width, -0.6 * plan.half_depth, plan.seat_height))
 
 
-def _outline(corners: int) -> Floats:
+def _regular_polygon(corners: int) -> Floats:
     angles = (np.arange(corners) + 0.5) * 2 * np.pi / corners
     return np.stack([np.cos(angles), np.sin(angles)], axis=1)
 

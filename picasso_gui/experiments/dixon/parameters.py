@@ -1,4 +1,4 @@
-"""What a Dixon run depends on."""
+"""The parameters of the Dixon experiment, and the edits that a user makes to its result."""
 
 import re
 from pathlib import Path
@@ -130,12 +130,12 @@ class DixonParameters(Parameters):
         return self
 
     def pair(self) -> tuple[int, int] | None:
-        """The two echoes to use, counted from 1; None for all."""
+        """Return the two echoes to use, counted from 1, or None for all."""
         is_pair = self.first_echo or self.second_echo or self.method == "paper"
         return (self.first_echo or 1, self.second_echo or 2) if is_pair else None
 
     def numbers(self, name: str) -> list[float] | None:
-        """The list typed into a text parameter; None if it is empty."""
+        """Parse the list of numbers in a text parameter. Return None if it is empty."""
         text, control = getattr(self, name), self.controls()[name]
         try:
             return [

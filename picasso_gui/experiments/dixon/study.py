@@ -1,4 +1,4 @@
-"""A scan with its echoes chosen: its solution, what edits make of that, and its slices."""
+"""A scan with its echoes chosen: the solver's steps, the user's edits, and the slices to show."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,23 +22,23 @@ from picasso_gui.ppm.dixon.confidence import is_doubtful
 from picasso_gui.ppm.dixon.signal import validate_timing, validate_voxel_size
 from picasso_gui.ppm.solver import Stop
 
-_MOST_STEPS_SHOWN = 20
-_MOST_SLICES_JUDGED = 16
-_FULLY_LIT = 0.2
+_MAX_STEPS_SHOWN = 20
+_MAX_SLICES_JUDGED = 16  # The doubtful fraction of a larger scan is estimated from this many slices.
+_FULL_BRIGHTNESS = 0.2  # Voxels under this fraction of the brightest signal are dimmed.
 _CLEAR_MARGIN = 0.2
 """Tissue whose true fat fraction is nearer to one half than this is not scored."""
 
 
 @dataclass(frozen=True, eq=False)
 class PackedChoice:
-    """A choice of candidates, at one bit a voxel."""
+    """A choice of candidates, at one bit per voxel."""
 
     bits: Pixels
-    """(z, bytes)"""
+    """The packed bits, with a row for each slice."""
     fatty: float
-    """The share of the tissue that takes the fattier candidate."""
+    """The fraction of the tissue that takes the fattier candidate."""
     swapped: float | None
-    """The share of the clear tissue on the wrong side of one half, where the truth is known."""
+    """The fraction of the scored tissue on the wrong side of one half, if the truth is known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +51,12 @@ class ShownStep:
 
 @dataclass(frozen=True, eq=False)
 class SliceResult:
+    """The maps of one slice under one choice."""
+
     candidates: Complexes
     tissue: Bools
     light: Floats
-    """From 0 to 1: faint voxels are dimmed, since their phases and fractions are noise."""
+    """The brightness, from 0 to 1. Faint voxels are dimmed, since their phases are noise."""
     choice: Bools
     water: Floats
     fat: Floats
@@ -63,45 +65,47 @@ class SliceResult:
     field: Floats
     r2star: Floats | None
     confidence: Floats
-    """Zero unless the slice is judged."""
+    """It is zero unless `is_judged` was passed."""
 
 
 class DixonStudy:
+    """A scan, its solution, and the results of the user's edits."""
+
     def __init__(self, scan: Scan, truth: Floats | None, method: Method, problem: DixonProblem) -> None:
         self.scan, self.truth, self.method = scan, truth, method
         self.shape = scan.images.shape[:3]
         self.problem = problem
         self._candidates = problem.candidates
-        """Found here, on the solver's thread, or the window would find them for its first picture."""
+        """They are computed here, on the solver's thread, so that the window never has to."""
         magnitude = self.problem.magnitude[::2, ::2]
         self.brightest = float(np.percentile(magnitude, 99.5) or magnitude.max() or 1)
-        self.start = self._state(np.zeros(self.shape, bool))
+        self.start = self._pack(np.zeros(self.shape, bool))
         self._edited: list[tuple[DixonEdit, PackedChoice]] = []
 
     @cached_property
     def steps(self) -> list[ShownStep]:
-        """Some of the solver's, ending with its last. Most are early ones, where the choice changes most."""
+        """A sample of the solver's steps, with its last. Most are early, where the choice changes most."""
         taken = list(self.problem.settle(self.method))
-        count = min(len(taken), _MOST_STEPS_SHOWN)
+        count = min(len(taken), _MAX_STEPS_SHOWN)
         skipped = np.geomspace(len(taken) - count + 1, 1, count)[::-1].round().astype(int) - 1
         shown = (np.arange(count) + skipped).tolist()
         return [
-            ShownStep(self._state(taken[k].choice()), k + 1, taken[k].regions, taken[k].stop)
+            ShownStep(self._pack(taken[k].choice()), k + 1, taken[k].regions, taken[k].stop)
             for k in progress.track("Preparing pictures", shown)
         ]
 
     def after(self, edits: tuple[DixonEdit, ...]) -> list[PackedChoice]:
-        """The state after each flip or swap. Those of the last call are kept, so only a new edit costs."""
+        """Return the choice after each flip or swap. Earlier results are cached between calls."""
         for place, edit in enumerate(progress.track("Applying your edits", edits)):
             if place >= len(self._edited) or self._edited[place][0] != edit:
                 del self._edited[place:]
-                self._edited.append((edit, self._state(self._apply(edit))))
+                self._edited.append((edit, self._pack(self._apply(edit))))
         return [state for _, state in self._edited[: len(edits)]]
 
     def doubtful_share(self, state: PackedChoice) -> float:
-        """Of a large scan, from some evenly spread slices, since every edit waits for it."""
+        """Return the doubtful fraction of the signal. A large scan is sampled, to keep edits fast."""
         doubtful = total = 0.0
-        stride = -(-self.shape[2] // _MOST_SLICES_JUDGED)
+        stride = -(-self.shape[2] // _MAX_SLICES_JUDGED)
         for z in progress.track("Judging the result", range(stride // 2, self.shape[2], stride)):
             shown = self.slice_of(state, z, is_judged=True)
             signal = self.problem.magnitude[:, :, z] * shown.tissue
@@ -115,28 +119,19 @@ class DixonStudy:
         return np.ascontiguousarray(np.moveaxis(flat.reshape(-1, rows, columns), 0, -1))
 
     def slice_of(self, state: PackedChoice, z: int, *, is_judged: bool = False) -> SliceResult:
-        """Slices are separated one at a time, when shown, so that a frame need hold no more than its bits."""
+        """Separate one slice. This is done on demand, so that a frame needs to hold only its bits."""
         choice, tissue = self.choice(state, slice(z, z + 1))[..., 0], self.problem.tissue[:, :, z]
         fit = self.problem.fit_slice(choice, z)
         fraction = fit.fat_fraction
         swapped = None if self.truth is None else _swapped(fraction, self.truth[:, :, z])
-        light = tissue * np.minimum(self.problem.magnitude[:, :, z] / (_FULLY_LIT * self.brightest), 1) ** 2
-        confidence = (
-            self.problem.slice_confidence(choice, fraction, z) if is_judged else np.zeros_like(fraction)
+        light = (
+            tissue * np.minimum(self.problem.magnitude[:, :, z] / (_FULL_BRIGHTNESS * self.brightest), 1) ** 2
         )
-        return SliceResult(
-            self._candidates[:, :, z],
-            tissue,
-            light,
-            choice,
-            fit.water,
-            fit.fat,
-            fraction,
-            swapped,
-            fit.field,
-            fit.r2star,
-            confidence,
-        )
+        confidence = np.zeros_like(fraction)
+        if is_judged:
+            confidence = self.problem.slice_confidence(choice, fraction, z)
+        maps = fit.water, fit.fat, fraction, swapped, fit.field, fit.r2star, confidence
+        return SliceResult(self._candidates[:, :, z], tissue, light, choice, *maps)
 
     def _apply(self, edit: DixonEdit) -> Bools:
         states = [self.steps[-1].state, *(state for _, state in self._edited)]
@@ -146,21 +141,20 @@ class DixonStudy:
         if any(place >= length for place, length in zip(edit.voxel, self.shape, strict=True)):
             raise InputError(f"An edit flips voxel {edit.voxel}, outside this scan of {self.shape}. Undo it.")
         if self._edited and self._edited[-1][0].action == "flip":
-            # A flipped region may have merged with its neighbours, but a second click means just that region.
+            # A flipped region may have merged with its neighbours, so a second click just undoes the flip.
             earlier = self.choice(states[-2])
             if earlier[edit.voxel] != choice[edit.voxel]:
                 return earlier
         return choice ^ self.problem.region_at(choice, edit.voxel)
 
-    def _state(self, choice: Bools) -> PackedChoice:
+    def _pack(self, choice: Bools) -> PackedChoice:
         tissue, swapped = self.problem.tissue, None
         if self.truth is not None:
             wrong = _swapped(self.problem.separate(choice).fat_fraction, self.truth)
             swapped = float(wrong.sum() / _is_clear(self.truth).sum())
         bits = np.packbits(np.moveaxis(choice, -1, 0).reshape(self.shape[2], -1), axis=1)
-        return PackedChoice(
-            bits, float(np.count_nonzero(choice & tissue) / (np.count_nonzero(tissue) or 1)), swapped
-        )
+        fatty = np.count_nonzero(choice & tissue) / (np.count_nonzero(tissue) or 1)
+        return PackedChoice(bits, float(fatty), swapped)
 
 
 def _is_clear(truth: Floats) -> Bools:
@@ -173,7 +167,7 @@ def _swapped(fraction: Floats, truth: Floats) -> Bools:
 
 @lru_cache(maxsize=2)
 def study_of(parameters: DixonParameters, version: object, reverse: bool) -> DixonStudy:
-    """Two are kept, so that going back to the other method or precession solves nothing again."""
+    """Build the study. Two are cached, so that going back to the other method or sign is instant."""
     try:
         scan, truth = _input(parameters, version)
     except ScanError as error:
@@ -185,11 +179,11 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Dix
     elif not (parameters.data or parameters.echo_times):
         scan = _with_echoes(scan, list(range(parameters.echoes)))
     echoes_at_fault = "second_echo" if pair and count > 2 else "echo_times"
-    with _blaming(echoes_at_fault):
+    with _attribute_errors_to(echoes_at_fault):
         validate_timing(scan.echo_times, scan.field_strength, len(scan.echo_times))
-    with _blaming("voxel_size"):
+    with _attribute_errors_to("voxel_size"):
         validate_voxel_size(scan.voxel_size)
-    # Presets that name a pair hold edits that were made to the images as stored.
+    # The sign is not inferred for a named pair, since presets hold edits made to those images as stored.
     is_inferred = scan.precession == "auto" and not pair
     conjugate: bool | None = reverse
     if is_inferred:
@@ -219,13 +213,12 @@ def _with_pair(scan: Scan, pair: tuple[int, int], *, is_noted: bool) -> Scan:
 
 
 def _with_echoes(scan: Scan, echoes: list[int]) -> Scan:
-    return replace(
-        scan, images=scan.images[..., echoes], echo_times=tuple(scan.echo_times[k] for k in echoes)
-    )
+    times = tuple(scan.echo_times[k] for k in echoes)
+    return replace(scan, images=scan.images[..., echoes], echo_times=times)
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _attribute_errors_to(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -236,9 +229,8 @@ def _input(parameters: DixonParameters, version: object) -> tuple[Scan, Floats |
     typed, field = parameters.numbers("echo_times"), parameters.field_strength
     times = typed and [time / 1000 for time in typed]
     if parameters.data:
-        return complete_scan(
-            _read(parameters.data, version), times, field, parameters.numbers("voxel_size")
-        ), None
+        raw = _read(parameters.data, version)
+        return complete_scan(raw, times, field, parameters.numbers("voxel_size")), None
     times = times or dixon_phantom.echo_train(parameters.echoes)
     if not 2 <= len(times) <= 32:
         raise ScanError("Give the phantom from 2 to 32 echo times.", "echo_times")
@@ -246,14 +238,8 @@ def _input(parameters: DixonParameters, version: object) -> tuple[Scan, Floats |
         np.empty((0, len(times)), np.complex64), times, dixon_phantom.FIELD_STRENGTH, precession="clockwise"
     )
     scan = complete_scan(blank, None, field, dixon_phantom.VOXEL_SIZE)
-    images, truth = dixon_phantom.phantom(
-        times,
-        scan.field_strength,
-        parameters.unevenness,
-        parameters.noise,
-        parameters.seed,
-        parameters.r2star,
-    )
+    settings = parameters.unevenness, parameters.noise, parameters.seed, parameters.r2star
+    images, truth = dixon_phantom.phantom(times, scan.field_strength, *settings)
     return replace(scan, images=images), truth
 
 

@@ -1,4 +1,4 @@
-"""Answers about a user's own shapes, on disk: one journal a set, in the user's data folder."""
+"""Store the answers about a user's own shapes: one journal per set, in the user's data folder."""
 
 import hashlib
 import json
@@ -40,9 +40,9 @@ def is_shapes_journal(path: Path) -> bool:
 
 
 def journal_values(path: Path) -> dict[str, object]:
-    """The values with which the Shapes panel goes on from a journal."""
+    """Return the parameter values with which the Shapes panel continues from a journal."""
     contents = journal.read_journal(path, FORMAT)
-    data, saved = path.parent / str(contents.header.get("data")), _replayed(contents, path)
+    data, saved = path.parent / str(contents.header.get("data")), _replay(contents, path)
     if not os.path.exists(data):  # noqa: PTH110 (Path.exists raises on a name that is too long.)
         raise InputError(
             f'The shapes of {path.name} are not at {data}. Put them back, or correct "data" in its line 1.'
@@ -57,19 +57,20 @@ def journal_path(data: Path) -> Path:
 
 
 def extend_history(saved: Answers, wanted: Answers) -> Answers:
-    """`wanted` in force, as a sequel to `saved`: a preset sets saved answers aside, and undo reaches them."""
+    """Append to `saved` so that `wanted` becomes active. Undo can then still reach the saved answers."""
     if without_digests(active_answers(saved)) == without_digests(active_answers(wanted)):
         return saved
-    return (*saved, *[RESTART] * bool(active_answers(saved)), *active_answers(wanted))
+    restart = (RESTART,) if active_answers(saved) else ()
+    return (*saved, *restart, *active_answers(wanted))
 
 
 class AnswerFile:
-    """Locked only while it is written. Any one thread at a time may use it."""
+    """The journal of one set. It is locked only while it is written, and serves one thread at a time."""
 
     def __init__(self, data: Path) -> None:
         self.data, self.path = data, journal_path(data)
         self._seen: set[str] = set()
-        """The records that this has read or written. Any other is another window's."""
+        """The records that this object has read or written. Any other comes from another window."""
         self._last: tuple[Answers, str, bool] | None = None
 
     def read(self) -> SavedAnswers:
@@ -77,13 +78,13 @@ class AnswerFile:
         if journal.is_vacant(self.path, FORMAT):
             return SavedAnswers()
         contents = journal.read_journal(self.path, FORMAT)
-        saved = _replayed(contents, self.path)
+        saved = _replay(contents, self.path)
         self._seen.update(_lines(contents))
         self._last = saved.answers, str(saved.options.get("up", "z")), bool(saved.options.get("mirrors"))
         if any(map(_lacks_digests, saved.answers)):
-            with suppress(InputError):  # The answers still count where they cannot be brought up to date.
+            with suppress(InputError):  # The answers are still used if the file cannot be updated.
                 self.save(*self._last)
-                saved = _replayed(journal.read_journal(self.path, FORMAT), self.path)
+                saved = _replay(journal.read_journal(self.path, FORMAT), self.path)
         return saved
 
     def save(self, answers: Answers, up: str, mirrors: bool = False) -> tuple[str, ...]:
@@ -91,7 +92,7 @@ class AnswerFile:
 
         That includes any that could not be saved before, or that the file has lost since.
         """
-        notes = self._make_room()
+        notes = self._set_aside_if_damaged()
         self._last = answers, up, mirrors
         if journal.is_vacant(self.path, FORMAT):
             Journal.create(self.path, FORMAT, {"data": str(self.data.resolve())}).close()
@@ -112,17 +113,18 @@ class AnswerFile:
         if self._last:
             self.save(*self._last)
 
-    def _make_room(self) -> tuple[str, ...]:
-        """A file that was sound, and now is not, is set aside."""
+    def _set_aside_if_damaged(self) -> tuple[str, ...]:
+        """Move away a file that was valid earlier and is not now, and return a note."""
         if self._seen and not journal.is_vacant(self.path, FORMAT):
             try:
-                _replayed(journal.read_journal(self.path, FORMAT), self.path)
+                _replay(journal.read_journal(self.path, FORMAT), self.path)
             except InputError:
                 return (journal.set_aside(self.path),)
         return ()
 
     def _records(self, contents: Contents, answers: Answers, up: str, mirrors: bool) -> Iterator[Record]:
-        on_disk = _replayed(contents, self.path).answers
+        """Yield the records that turn the journal's answers into `answers`."""
+        on_disk = _replay(contents, self.path).answers
         before, after = without_digests(on_disk), without_digests(answers)
         kept = next(count for count in range(len(before), -1, -1) if before[:count] == after[:count])
         yield from [{"event": "undo"}] * (len(before) - kept)
@@ -130,12 +132,12 @@ class AnswerFile:
             answer.model_dump(exclude_defaults=True) | {"up": up, "mirrors": mirrors}
             for answer in answers[kept:]
         )
-        lacking = filter(_lacks_digests, (*on_disk[:kept], *answers[kept:]))
-        if names := {name for answer in lacking for name in answer.names}:
-            yield from self._identify(names, _first_named(contents), up)
+        undigested = filter(_lacks_digests, (*on_disk[:kept], *answers[kept:]))
+        if names := {name for answer in undigested for name in answer.names}:
+            yield from self._identify(names, _first_mention_times(contents), up)
 
     def _identify(self, names: set[str], times: dict[str, float], up: str) -> Iterator[Record]:
-        """Answers of version 1 have no digests, so they take those of the files as they are now."""
+        """Yield a record that gives version 1 answers, which have no digests, the files' present ones."""
         with suppress(InputError, OSError):
             scenery = scenery_in(self.data, ShapesParameters.checked({"up": up}).up)
             if digests := digests_of(sorted(names), scenery):
@@ -147,8 +149,8 @@ class AnswerFile:
                 yield {"event": "identify", "digests": digests, "newer": newer}
 
 
-def _first_named(contents: Contents) -> dict[str, float]:
-    """When each shape was first named by an answer with no digests. With no time, any file may be newer."""
+def _first_mention_times(contents: Contents) -> dict[str, float]:
+    """Return when each shape was first named by an answer without digests, or 0 if unknown."""
     times: dict[str, float] = {}
     for _, record in contents.records:
         if isinstance(like := record.get("like"), dict) and not record.get("digests"):
@@ -171,7 +173,7 @@ def _lines(contents: Contents) -> Iterator[str]:
     return (_line(record) for _, record in contents.records if record.get("event") != "torn")
 
 
-def _replayed(contents: Contents, path: Path) -> SavedAnswers:
+def _replay(contents: Contents, path: Path) -> SavedAnswers:
     answers: list[ShapeAnswer] = []
     options: dict[str, object] = {}
     for number, record in contents.records:
@@ -181,11 +183,10 @@ def _replayed(contents: Contents, path: Path) -> SavedAnswers:
             elif record.get("event") == "identify":
                 answers = [_with_digests(answer, record) for answer in answers]
             elif record.get("event") != "torn":
-                answers.append(
-                    ShapeAnswer(**{key: record[key] for key in record.keys() & ShapeAnswer.model_fields})
-                )
-                said = ShapesParameters.upgrade_from_v1(record)
-                options |= {name: said[name] for name in _OPTIONS if name in said}
+                fields = record.keys() & ShapeAnswer.model_fields
+                answers.append(ShapeAnswer(**{key: record[key] for key in fields}))
+                values = ShapesParameters.upgrade_from_v1(record)
+                options |= {name: values[name] for name in _OPTIONS if name in values}
         except ValidationError:
             raise InputError(f"Line {number} of {path} is not an answer. Mend or delete it.") from None
     return SavedAnswers(tuple(answers), options)

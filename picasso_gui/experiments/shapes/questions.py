@@ -10,9 +10,13 @@ from picasso_gui.experiments.shapes.answers import Answers, ShapeAnswer, ShapesS
 from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.ppm.shapes.shape import AXES, Axis, axes_and_angles, rotations_about
 
+_BOX_GAIN = 1.03  # A shape is squared up only if that shrinks its footprint by this factor. Set by hand.
+
 
 @dataclass(frozen=True, eq=False)
 class PoseQuestion:
+    """A row of cells, each with one pose of a shape, from which a person picks one."""
+
     kind: Literal["pair", "up", "front"]
     solution: ShapesSolution
     shapes: list[int]
@@ -22,7 +26,7 @@ class PoseQuestion:
 
     @property
     def choices(self) -> range:
-        return range(self.kind == "pair", len(self.shapes))
+        return range(1 if self.kind == "pair" else 0, len(self.shapes))
 
     def with_choices(self, rotations: Floats) -> "PoseQuestion":
         return replace(self, rotations=np.concatenate([self.rotations[: self.choices.start], rotations]))
@@ -37,7 +41,7 @@ class PoseQuestion:
 
 
 def pair_question(solution: ShapesSolution, answers: Answers) -> PoseQuestion | None:
-    """The most doubtful pair that has been neither answered nor skipped."""
+    """Ask about the most doubtful pair that has been neither answered nor skipped."""
     problem = solution.problem
     skipped = {answer.shape for answer in active_answers(answers) if answer.event == "skip"}
     for pair in problem.solver.questions(solution.estimate, len(skipped) + 1):
@@ -50,8 +54,8 @@ def pair_question(solution: ShapesSolution, answers: Answers) -> PoseQuestion | 
 
 
 def up_question(solution: ShapesSolution) -> PoseQuestion:
-    """A typical shape on each of its six sides, starting with the one that it stands on now."""
-    number = _typical(solution)
+    """Show a confident shape on each of its six sides, starting with the one that it stands on."""
+    number = _most_confident(solution)
     pose = solution.rotations[number]
     if solution.problem.solver.model != "unknown":
         # Up is one of the shape's own axes. A pose between them would tilt the whole set.
@@ -63,30 +67,27 @@ def up_question(solution: ShapesSolution) -> PoseQuestion:
 
 
 def front_question(solution: ShapesSolution, upright: Floats | None = None) -> PoseQuestion:
-    """A typical shape, standing as now or as `upright`, with each of its four sides in front."""
-    number = _typical(solution)
-    pose = _squared(solution, number, solution.rotations[number] if upright is None else upright)
+    """Show a confident shape, standing as it does or as `upright`, with each of four sides in front."""
+    number = _most_confident(solution)
+    pose = _square_up(solution, number, solution.rotations[number] if upright is None else upright)
     return _question("front", solution, [number] * 4, rotations_about("z", np.arange(4) * np.pi / 2) @ pose)
 
 
 def rotate_by(rotations: Floats, degrees: float, axis: Axis = "z") -> Floats:
-    result: Floats = rotations_about(axis, np.radians([degrees])) @ rotations
-    return result
+    return np.asarray(rotations_about(axis, np.radians([degrees])) @ rotations)
 
 
 def tip_over(rotations: Floats) -> Floats:
-    """A quarter turn about the axis of each shape's own that runs most nearly from left to right."""
+    """Rotate each shape by 90° about whichever of its own axes runs most nearly from left to right."""
     axes = np.abs(rotations[:, 0]).argmax(1)
     quarter = np.array([np.pi / 2])
     tips = np.concatenate([rotations_about(axis, quarter) for axis in ("x", "y", "z")]).round()
-    result: Floats = rotations @ tips[axes]
-    return result
+    return np.asarray(rotations @ tips[axes])
 
 
 def mirror_sideways(rotations: Floats) -> Floats:
-    """Left and right change places."""
-    result: Floats = np.diag([-1.0, 1, 1]) @ rotations
-    return result
+    """Exchange left and right."""
+    return np.asarray(np.diag([-1.0, 1, 1]) @ rotations)
 
 
 def _question(
@@ -95,15 +96,15 @@ def _question(
     return PoseQuestion(kind, solution, shapes, solution.problem.scenery.close_up(shapes), rotations)
 
 
-def _typical(solution: ShapesSolution) -> int:
+def _most_confident(solution: ShapesSolution) -> int:
     return int(solution.problem.unaided.confidence.argmax())
 
 
-def _squared(solution: ShapesSolution, number: int, rotation: Floats) -> Floats:
-    """Turned by at most 45°, to where the shape's box is smallest seen from above; left, if it is already."""
+def _square_up(solution: ShapesSolution, number: int, rotation: Floats) -> Floats:
+    """Rotate by at most 45° to where the shape's bounding box is smallest, seen from above."""
     cloud = solution.problem.scenery.clouds[number]
     degrees = np.arange(-45, 45, 0.5)
     poses = rotations_about("z", np.radians(degrees)) @ rotation
     areas = np.ptp(poses[:, :2] @ cloud[:: 1 + len(cloud) // 2000].T, axis=2).prod(1)
     best: Floats = poses[areas.argmin()]
-    return rotation if areas[degrees == 0][0] < 1.03 * areas.min() else best
+    return rotation if areas[degrees == 0][0] < _BOX_GAIN * areas.min() else best

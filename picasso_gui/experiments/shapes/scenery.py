@@ -1,4 +1,4 @@
-"""What the view draws: all shapes in one buffer, of a size that software rendering can turn smoothly."""
+"""The geometry that the 3D view draws: all shapes in one buffer, small enough for software rendering."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,13 +11,16 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.shapes.shape import Shape, Standardisation, Up, flat_notes, standardise
 
-_ALL_FACES, _ALL_DOTS = 100_000, 75_000
-_FEWEST_DOTS, _MOST_DOTS = 150, 6000
-_NEIGHBOURS = 16
+# Tuning values, set by hand.
+_TOTAL_FACES, _TOTAL_DOTS = 100_000, 75_000  # The budgets for the whole set.
+_MIN_DOTS, _MAX_DOTS = 150, 6000  # The limits for one shape.
+_NEIGHBOURS = 16  # A dot's normal and size come from this many nearest points.
 
 
 @dataclass(frozen=True, eq=False)
 class Surfaces:
+    """The triangles of all meshes."""
+
     vertices: Floats
     """(v, 4): the position in the standard pose, and the number of the shape."""
     faces: Ints
@@ -27,12 +30,14 @@ class Surfaces:
 
 @dataclass(frozen=True, eq=False)
 class Dots:
+    """A sample of the points of all shapes, drawn as small discs."""
+
     points: Floats
     """(d, 4), like the vertices of surfaces."""
     normals: Floats
     """(d, 4): the normal, of either sign, and the diameter at which the dots close up into a surface."""
     rows: Ints
-    """Where each dot is in the shapes' clouds laid end to end."""
+    """The index of each dot in the concatenated clouds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,7 @@ class Scenery:
     """What all frames of a run share. Shapes are in the standard pose, at their files' headings."""
 
     names: tuple[str, ...]
-    """All different."""
+    """The shapes' names, made unique."""
     shapes: Sequence[Shape]
     poses: Sequence[Standardisation]
     clouds: Sequence[Floats]
@@ -54,7 +59,7 @@ class Scenery:
         return self.poses[0].rotation
 
     def close_up(self, numbers: Sequence[int]) -> "Scenery":
-        """A few of the shapes, in the detail that a large set has no room for."""
+        """Return the scenery of a few shapes, in more detail than a large set allows."""
         shapes, poses = [self.shapes[k] for k in numbers], [self.poses[k] for k in numbers]
         clouds = [self.clouds[k] for k in numbers]
         names = tuple(self.names[k] for k in numbers)
@@ -71,6 +76,7 @@ class Scenery:
 
 
 def scenery_of(shapes: Sequence[Shape], up: Up, skipped: Sequence[str] = ()) -> Scenery:
+    """Standardise the shapes and prepare them for drawing. Unusable ones are left out, with a note."""
     posed, notes = [], list(skipped)
     for shape in progress.track("Centring shapes", shapes):
         try:
@@ -84,13 +90,13 @@ def scenery_of(shapes: Sequence[Shape], up: Up, skipped: Sequence[str] = ()) -> 
             " ".join([f"Alignment needs at least 2 shapes, not {len(posed)}. Add more.", *notes[:3]])
         )
     kept, clouds, poses = zip(*posed, strict=True)
-    names = _names(kept)
+    names = _unique_names(kept)
     notes += flat_notes(clouds, names)
     return Scenery(names, kept, poses, clouds, surfaces_of(kept, poses), dots_of(clouds), tuple(notes))
 
 
-def _names(shapes: Sequence[Shape]) -> tuple[str, ...]:
-    """Shapes that share a name are told apart by their files, and failing that by their order."""
+def _unique_names(shapes: Sequence[Shape]) -> tuple[str, ...]:
+    """Distinguish shapes that share a name by their files, and failing that by their order."""
     uses, seen, names = Counter(shape.name for shape in shapes), Counter[str](), []
     for shape in shapes:
         name = f"{shape.name} ({shape.path.name})" if uses[shape.name] > 1 and shape.path else shape.name
@@ -100,13 +106,13 @@ def _names(shapes: Sequence[Shape]) -> tuple[str, ...]:
 
 
 def surfaces_of(shapes: Sequence[Shape], poses: Sequence[Standardisation]) -> Surfaces:
-    limit = _fair_share([0 if shape.faces is None else len(shape.faces) for shape in shapes], _ALL_FACES)
+    limit = _face_limit([0 if shape.faces is None else len(shape.faces) for shape in shapes], _TOTAL_FACES)
     vertices, faces = [np.empty((0, 4), np.float32)], [np.empty((0, 3), np.uint32)]
     present, offset = np.zeros(len(shapes), np.bool_), 0
     for number, shape in enumerate(progress.track("Preparing surfaces", shapes)):
         if shape.vertices is None or shape.faces is None:
             continue
-        if mesh := _simplified(poses[number](shape.vertices), shape.faces, limit):
+        if mesh := _simplify(poses[number](shape.vertices), shape.faces, limit):
             vertices.append(np.insert(mesh[0], 3, number, axis=1))
             faces.append((mesh[1] + offset).astype(np.uint32))
             present[number], offset = True, offset + len(mesh[0])
@@ -116,12 +122,12 @@ def surfaces_of(shapes: Sequence[Shape], poses: Sequence[Standardisation]) -> Su
 def dots_of(clouds: Sequence[Floats]) -> Dots:
     from scipy.spatial import KDTree
 
-    count = int(np.clip(_ALL_DOTS // len(clouds), _FEWEST_DOTS, _MOST_DOTS))
+    count = int(np.clip(_TOTAL_DOTS // len(clouds), _MIN_DOTS, _MAX_DOTS))
     offset = 0
     points, normals, rows = [], [], []
     for number, cloud in enumerate(progress.track("Preparing points", clouds)):
         tree = KDTree(cloud, leafsize=2)
-        # The tree lists neighbours together, so even steps through it leave fewer holes than chance would.
+        # The tree lists neighbours together, so even steps through it leave fewer holes than random picks.
         chosen = tree.indices[np.linspace(0, len(cloud) - 1, min(count, len(cloud))).astype(np.intp)]
         distances, near = tree.query(cloud[chosen], min(_NEIGHBOURS, len(cloud)))
         patches = cloud[near] - cloud[near].mean(1, keepdims=True)
@@ -134,14 +140,14 @@ def dots_of(clouds: Sequence[Floats]) -> Dots:
     return Dots(np.concatenate(points), np.concatenate(normals), np.concatenate(rows))
 
 
-def _fair_share(sizes: Sequence[int], total: int) -> int:
-    """The highest cap at which `sizes` sum to at most `total`, so small meshes leave room for large ones."""
+def _face_limit(sizes: Sequence[int], total: int) -> int:
+    """Return the highest cap at which `sizes` sum to at most `total`. Small meshes leave room for large."""
     ordered = np.sort(sizes)
     return int(((total - ordered.cumsum() + ordered) // np.arange(len(ordered), 0, -1)).max())
 
 
-def _simplified(vertices: Floats, faces: Ints, limit: int) -> tuple[Floats, Ints] | None:
-    """Merge the vertices in each cell of ever coarser grids; None where thin parts would vanish first."""
+def _simplify(vertices: Floats, faces: Ints, limit: int) -> tuple[Floats, Ints] | None:
+    """Simplify by vertex clustering on ever coarser grids. Return None if thin parts would vanish first."""
     for cell in (0.005, 0.01, 0.02, 0.03, 0.045, 0.07, 0.1):
         if len(faces) <= limit:
             break

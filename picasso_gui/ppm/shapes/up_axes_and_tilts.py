@@ -218,7 +218,8 @@ def _align_flat_faces(clouds: Sequence[Floats], rotations: Floats, axes: Floats)
         return None
     degrees, boxes = nearest(all_shapes := np.arange(len(axes)), offsets[common])
     is_near = degrees.min(1, keepdims=True) < _SNAP_DEGREES
-    return np.where(is_near, boxes[all_shapes, degrees[..., 0].argmin(1)], offsets[common].T @ rotations)
+    snapped = boxes[all_shapes, degrees[..., 0].argmin(1)]
+    return np.asarray(np.where(is_near, snapped, offsets[common].T @ rotations))
 
 
 def _box_axes(cloud: Floats, axes: Floats) -> Floats:

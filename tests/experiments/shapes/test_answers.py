@@ -7,7 +7,7 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from benchmarks.shapes import turn
+from benchmarks.shapes import rotation_about_z
 from picasso_gui import InputError, load_shapes
 from picasso_gui.cli import main
 from picasso_gui.experiments import shapes
@@ -60,7 +60,7 @@ def folder(tmp_path):
 def test_a_turn_moves_its_shape_and_not_the_set_and_scores_nothing(monkeypatch):
     before = result()
     monkeypatch.setattr(shapes, "ShapeSolver", None)
-    flipped = turn(np.pi) @ before.rotations[7]
+    flipped = rotation_about_z(np.pi) @ before.rotations[7]
     after = result(edits=[before.solution.turn(7, flipped)])
     assert np.allclose(after.rotations[7], flipped, atol=1e-6)
     assert np.mean(degrees_apart(after.rotations, np.eye(3)) < 5) > 0.8
@@ -71,23 +71,23 @@ def test_a_turn_moves_its_shape_and_not_the_set_and_scores_nothing(monkeypatch):
 )
 def test_an_answer_holds_after_adding_a_file_and_under_any_scrambling(folder, other):
     first = result(data=folder, up="y")
-    answer = first.solution.turn(4, turn(1) @ first.rotations[4])
+    answer = first.solution.turn(4, rotation_about_z(1) @ first.rotations[4])
     save_chair(folder, 0)
     rotations = exported(result(**{"data": folder, "up": "y", "edits": [answer]} | other))
-    assert np.allclose(rotations["c5"], Y_UP @ turn(1) @ Y_UP.T, atol=0.05)
+    assert np.allclose(rotations["c5"], Y_UP @ rotation_about_z(1) @ Y_UP.T, atol=0.05)
     assert np.allclose(np.median(list(rotations.values()), axis=0), np.eye(3), atol=0.05)
 
 
 def test_answers_that_do_not_fit_are_left_out_with_a_note(folder):
     first = result(data=folder, up="y")
-    edits = [first.solution.turn(k, turn(1)) for k in (0, 1)]
+    edits = [first.solution.turn(k, rotation_about_z(1)) for k in (0, 1)]
     assert "axis: 2" in result(data=folder, up="z", edits=edits).notes[0]
     (folder / "c1.off").unlink()
     assert "axis: 1" in result(data=folder, up="y", edits=edits).notes[0]
 
 
 def test_picking_up_and_front_stands_every_shape_that_way(tmp_path):
-    stored = [AXES[k % 6].T @ turn(k) for k in range(10)]
+    stored = [AXES[k % 6].T @ rotation_about_z(k) for k in range(10)]
     for number, rotation in enumerate(stored):
         save_chair(tmp_path, number, rotation)
     solution = result(data=tmp_path, up="mixed").solution
@@ -101,7 +101,7 @@ def test_picking_up_and_front_stands_every_shape_that_way(tmp_path):
 
 def test_each_choice_of_up_is_an_axis_of_the_file(tmp_path):
     for number in range(3):
-        save_chair(tmp_path, number, turn(0.2) @ Y_UP)
+        save_chair(tmp_path, number, rotation_about_z(0.2) @ Y_UP)
     ups = up_question(result(data=tmp_path, up="mixed").solution).rotations[:, 2]
     assert np.allclose(np.sort(ups @ AXES[:, 2].T, axis=0)[-1], 1)
 
@@ -116,18 +116,18 @@ def test_a_pair_is_asked_once_and_ends_up_as_chosen():
 
 
 def test_tipping_keeps_an_axis_of_the_file_up():
-    assert np.allclose(np.sort(np.abs(tip_over(turn(0.5)[None])[0, 2])), [0, 0, 1])
-    assert tip_over(turn(0.5)[None])[0, 2, 2] == pytest.approx(0)
+    assert np.allclose(np.sort(np.abs(tip_over(rotation_about_z(0.5)[None])[0, 2])), [0, 0, 1])
+    assert tip_over(rotation_about_z(0.5)[None])[0, 2, 2] == pytest.approx(0)
 
 
 def test_the_command_repeats_answers_and_writes_copies_of_the_originals(folder, tmp_path):
     values = {"data": folder, "up": "y", "scramble": True, "noise": 0.05}
-    parameters = ShapesParameters(**values, edits=[result(**values).solution.front(turn(2))])
+    parameters = ShapesParameters(**values, edits=[result(**values).solution.front(rotation_about_z(2))])
     originals = {file: file.read_bytes() for file in folder.iterdir()}
     save_preset(tmp_path / "p.json", "shapes", parameters)
     assert main(["run", "shapes", "--preset", str(tmp_path / "p.json"), "--out", str(tmp_path / "out")]) == 0
     for old, new in zip(load_shapes(folder), load_shapes(tmp_path / "out" / "aligned"), strict=True):
-        assert np.allclose(new.vertices, old.vertices @ (Y_UP @ turn(2) @ Y_UP.T).T, atol=0.05)
+        assert np.allclose(new.vertices, old.vertices @ (Y_UP @ rotation_about_z(2) @ Y_UP.T).T, atol=0.05)
     with pytest.raises(InputError, match="overwrite"):
         again = parameters.changed(data=tmp_path / "out" / "aligned")
         write_results(tmp_path / "out", "shapes", again, run_to_end("shapes", again))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from benchmarks.shapes import turn
+from benchmarks.shapes import rotation_about_z
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.results import run_to_end
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
@@ -26,7 +26,7 @@ def folder(tmp_path):
     (tmp_path / "chairs").mkdir()
     for number in range(1, 9):
         shape = chair(number, 0)
-        mesh = trimesh.Trimesh(shape.vertices @ turn(number).T, shape.faces)
+        mesh = trimesh.Trimesh(shape.vertices @ rotation_about_z(number).T, shape.faces)
         mesh.export(tmp_path / "chairs" / f"c{number}.off")
     return tmp_path / "chairs"
 
@@ -50,7 +50,7 @@ def old_journal(folder):
 @pytest.mark.parametrize("names", [["c3"], [f"c{number}" for number in range(1, 9)]])
 def test_an_aligned_copy_is_not_turned_again(folder, names):
     first = result(folder)
-    edits = [add_digests(first.solution.turn(2, turn(1) @ first.rotations[2]), first.scenery)]
+    edits = [add_digests(first.solution.turn(2, rotation_about_z(1) @ first.rotations[2]), first.scenery)]
     replace_by_aligned(result(folder, edits), names)
     again = result(folder, edits)
     assert np.allclose(again.rotations, result(folder).rotations)
@@ -59,18 +59,18 @@ def test_an_aligned_copy_is_not_turned_again(folder, names):
 
 def test_an_answer_follows_its_file_to_another_name(folder):
     first = result(folder)
-    edits = [add_digests(first.solution.turn(2, turn(1) @ first.rotations[2]), first.scenery)]
+    edits = [add_digests(first.solution.turn(2, rotation_about_z(1) @ first.rotations[2]), first.scenery)]
     for old, new in (("c3", "spare"), ("c7", "c3"), ("spare", "c7")):
         (folder / f"{old}.off").rename(folder / f"{new}.off")
     after = result(folder, edits)
-    assert degrees_apart(after.rotations[6], turn(1) @ result(folder).rotations[6]) < 3
+    assert degrees_apart(after.rotations[6], rotation_about_z(1) @ result(folder).rotations[6]) < 3
     assert after.notes == ("The shapes were found to share the up axis z.",)
 
 
 def test_version_1_opens_whole_and_is_guarded_from_then_on(folder):
     old_journal(folder)
     corrected = result(folder, AnswerFile(folder).read().answers)
-    assert degrees_apart(corrected.rotations[2], turn(1) @ result(folder).rotations[2]) < 3
+    assert degrees_apart(corrected.rotations[2], rotation_about_z(1) @ result(folder).rotations[2]) < 3
     replace_by_aligned(corrected, ["c3"])
     assert result(folder, AnswerFile(folder).read().answers).solution.used == 0
 
@@ -85,7 +85,7 @@ def test_version_1_answers_are_not_applied_to_a_set_that_was_replaced_before(fol
 def test_version_1_in_a_set_that_stood_aligned_goes_by_the_files_times_and_headings(folder, since):
     replace_by_aligned(result(folder), [f"c{number}" for number in range(1, 9)])
     first = result(folder)
-    answer = first.solution.turn(2, turn(1) @ first.rotations[2])
+    answer = first.solution.turn(2, rotation_about_z(1) @ first.rotations[2])
     header = {"format": "picasso-gui shape alignment", "version": 1, "data": str(folder)}
     record = answer.model_dump(exclude_defaults=True) | {"time": "2020-01-01T00:00:00.000+00:00"}
     journal_path(folder).parent.mkdir(parents=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from benchmarks.shapes import turn
+from benchmarks.shapes import rotation_about_z
 from picasso_gui import InputError
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
@@ -27,7 +27,7 @@ def exported(frame):
 
 def save_chairs(folder, angles):
     for number, angle in enumerate(angles):
-        np.save(folder / f"c{number}.npy", (chair(number, 0) @ turn(angle).T)[:, Y_UP])
+        np.save(folder / f"c{number}.npy", (chair(number, 0) @ rotation_about_z(angle).T)[:, Y_UP])
 
 
 def test_the_demo_goes_from_scrambled_to_aligned_in_visible_steps():
@@ -55,14 +55,16 @@ def test_own_files_get_rotations_and_notes_but_no_errors(tmp_path):
     assert "broken.off" in frames[0].notes[0]
     names, rotations = exported(frames[-1])
     assert names == ["c0", "c1", "c2", "c3"]
-    wanted = [turn(0.3 - angle)[Y_UP][:, Y_UP] for angle in angles]
+    wanted = [rotation_about_z(0.3 - angle)[Y_UP][:, Y_UP] for angle in angles]
     assert np.allclose(rotations[0].T @ rotations, wanted, atol=0.04)
 
 
 def test_rotations_of_a_scrambled_run_apply_to_the_files(tmp_path):
     save_chairs(tmp_path, [1, 1, 1, 2.5])
     _, rotations = exported(run(data=tmp_path, up="y", scramble=True)[-1])
-    assert np.allclose(rotations, [turn(angle)[Y_UP][:, Y_UP] for angle in (0, 0, 0, -1.5)], atol=0.04)
+    assert np.allclose(
+        rotations, [rotation_about_z(angle)[Y_UP][:, Y_UP] for angle in (0, 0, 0, -1.5)], atol=0.04
+    )
 
 
 def test_files_are_read_again_only_when_they_change(tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from benchmarks.shapes import kd_tree_costs, posed, scrambled, turn
+from benchmarks.shapes import kd_tree_costs, random_poses, rotation_about_z, scramble
 from picasso_gui import InputError, align_shapes
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.ppm.shapes.shape import rotation_errors
@@ -17,7 +17,7 @@ def degrees_between(first, second):
 
 def turned_chairs(seed):
     angles = np.random.default_rng(seed).uniform(0, 2 * np.pi, len(CHAIRS))
-    turns = np.array([turn(angle) for angle in angles])
+    turns = np.array([rotation_about_z(angle) for angle in angles])
     return [shape @ each.T for shape, each in zip(CHAIRS, turns, strict=True)], turns
 
 
@@ -25,7 +25,7 @@ def turned_chairs(seed):
     ("category", "least"), [("chair", 0.95), ("sofa", 0.9), ("toilet", 0.9), ("bed", 0.9), ("monitor", 0.76)]
 )
 def test_real_shapes_line_up_and_the_wrong_ones_are_less_confident(data, category, least):
-    clouds, truth = posed(np.load(data / "shapes" / f"{category}.npz")["points"], seed=100)
+    clouds, truth = random_poses(np.load(data / "shapes" / f"{category}.npz")["points"], seed=100)
     result = align_shapes(clouds)
     errors = rotation_errors(result.rotations, truth)
     assert np.mean(errors <= 10) >= least
@@ -36,16 +36,16 @@ def test_real_shapes_line_up_and_the_wrong_ones_are_less_confident(data, categor
 
 @pytest.mark.parametrize("seed", range(12))
 def test_two_copies_agree_far_below_the_angle_step(seed):
-    rotation = turn(np.random.default_rng(seed).uniform(0, 2 * np.pi))
+    rotation = rotation_about_z(np.random.default_rng(seed).uniform(0, 2 * np.pi))
     result = align_shapes([CHAIRS[seed % 8], CHAIRS[seed % 8] @ rotation.T])
     assert np.allclose(result.rotations[0], np.eye(3))
     assert degrees_between(result.rotations[1], rotation.T) < 1
 
 
 def test_a_pair_agrees_with_the_published_cost():
-    (first, second), _ = scrambled(np.array(CHAIRS[:2])[:, :600], seed=3)
+    (first, second), _ = scramble(np.array(CHAIRS[:2])[:, :600], seed=3)
     best = np.argmin(kd_tree_costs(KDTree(first), second)) * 2 * np.pi / 32
-    assert degrees_between(align_shapes([first, second]).rotations[1], turn(best)) < 360 / 32
+    assert degrees_between(align_shapes([first, second]).rotations[1], rotation_about_z(best)) < 360 / 32
 
 
 @pytest.mark.parametrize(("up", "order"), [("x", [2, 0, 1]), ("y", [1, 2, 0]), ("z", [0, 1, 2])])

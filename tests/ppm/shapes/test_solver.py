@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from benchmarks.shapes import after_answers, kd_tree_costs, posed, turn
+from benchmarks.shapes import after_answers, kd_tree_costs, random_poses, rotation_about_z
 from picasso_gui import InputError, align_shapes
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.ppm.shapes import Agreement, ShapeSolver, Turn
 from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, rotations_about, standardise
 
 CHAIRS = np.array([chair(number, 0).points for number in range(12)])
-BACKWARDS = turn(np.pi)
+BACKWARDS = rotation_about_z(np.pi)
 
 
 def solver_of(clouds, **options):
@@ -17,7 +17,7 @@ def solver_of(clouds, **options):
 
 
 def test_the_published_cost_matches_kd_trees():
-    clouds = [standardise(cloud, "z", "")[0] for cloud in posed(CHAIRS[:3], 0)[0]]
+    clouds = [standardise(cloud, "z", "")[0] for cloud in random_poses(CHAIRS[:3], 0)[0]]
     solver = ShapeSolver(clouds, method="paper")
     last = solver.solve()
     for i, j in [(0, 1), (2, 1)]:
@@ -32,23 +32,23 @@ def test_the_published_cost_matches_kd_trees():
 
 
 def test_the_published_method_aligns_to_its_angle_step():
-    clouds, truth = posed(CHAIRS, 1)
+    clouds, truth = random_poses(CHAIRS, 1)
     assert rotation_errors(align_shapes(clouds, method="paper").rotations, truth).max() < 360 / 32
 
 
-@pytest.mark.parametrize("count", [12, 80])
-def test_unknown_up_axes_are_found_also_beyond_the_jury(count):
-    clouds, truth = posed(np.array([chair(number, 0).points for number in range(count)]), 2, "mixed")
+@pytest.mark.parametrize("count", [12, 72])
+def test_unknown_up_axes_are_found_also_for_shapes_outside_the_joint_solve(count):
+    clouds, truth = random_poses(np.array([chair(number, 0).points for number in range(count)]), 2, "mixed")
     assert rotation_errors(align_shapes(clouds, "mixed").rotations, truth).max() < 3
 
 
 @pytest.mark.parametrize("up", ["y", "mixed"])
 def test_only_the_odd_shape_moves_even_if_it_is_the_first(up):
     clouds = CHAIRS.copy()
-    clouds[0] = clouds[0] @ turn(2).T
+    clouds[0] = clouds[0] @ rotation_about_z(2).T
     result = align_shapes(clouds @ AXES[1], up)
     assert np.allclose(result.rotations[1:], np.eye(3))
-    assert degrees_apart(result.rotations[0], AXES[1].T @ turn(-2) @ AXES[1]) < 1
+    assert degrees_apart(result.rotations[0], AXES[1].T @ rotation_about_z(-2) @ AXES[1]) < 1
     assert np.allclose(result.up, [0, 1, 0])
 
 
@@ -77,18 +77,20 @@ def test_answers_hold_exactly_and_the_later_one_wins():
     answers = []
     for _ in range(25):
         first, second = random.choice(6, 2, replace=False)
-        answers.append(Agreement(first, second, turn(random.uniform(0, 7))))
+        answers.append(Agreement(first, second, rotation_about_z(random.uniform(0, 7))))
         rotations = solver.solve(answers).rotations
         assert np.allclose(rotations[first] @ answers[-1].rotation, rotations[second])
-    rotations = solver.solve([Agreement(0, 1, turn(1)), Agreement(1, 2, turn(2))]).rotations
-    assert np.allclose(rotations[0] @ turn(3), rotations[2])
+    rotations = solver.solve(
+        [Agreement(0, 1, rotation_about_z(1)), Agreement(1, 2, rotation_about_z(2))]
+    ).rotations
+    assert np.allclose(rotations[0] @ rotation_about_z(3), rotations[2])
 
 
 def test_look_alikes_follow_a_turn_and_the_rest_stay():
     random = np.random.default_rng(0)
     slab = random.uniform(-1, 1, (4, 3000, 3)) * [1, 0.6, 0.2]
     slab[:, :600] = random.normal([0.7, 0, 0.3], 0.1, (4, 600, 3))
-    solver = solver_of([*CHAIRS, *(slab @ turn(1).T)])
+    solver = solver_of([*CHAIRS, *(slab @ rotation_about_z(1).T)])
     before = solver.solve()
     after = solver.solve([before.turn(12, BACKWARDS @ before.rotations[12])])
     assert np.allclose(after.rotations[12], BACKWARDS @ before.rotations[12])
@@ -98,13 +100,13 @@ def test_look_alikes_follow_a_turn_and_the_rest_stay():
 
 def test_an_answer_is_in_the_shapes_own_axes_and_can_flip_a_shape():
     flip = np.diag([1.0, -1, -1])
-    result = align_shapes(CHAIRS @ AXES[1], "y", answers=[Turn(3, turn(0)), Turn(3, flip)])
+    result = align_shapes(CHAIRS @ AXES[1], "y", answers=[Turn(3, rotation_about_z(0)), Turn(3, flip)])
     assert np.allclose(result.rotations[3], flip)
     assert np.allclose(np.delete(result.rotations, 3, 0), np.eye(3))
 
 
 def test_the_candidates_include_the_right_up_axis():
-    clouds, truth = posed(CHAIRS, 3, "mixed")
+    clouds, truth = random_poses(CHAIRS, 3, "mixed")
     solver = solver_of(clouds, up="mixed")
     wrong = solver.solve([Turn(1, solver.solve().rotations[1] @ AXES[1])])
     assert degrees_apart(solver.candidates(wrong, 0, 1), truth[0].T @ truth[1]).min() < 10
@@ -118,7 +120,7 @@ def test_the_queue_ends_when_every_shape_is_answered():
 
 
 def test_simulated_answers_mend_real_beds(data):
-    clouds, truth = posed(np.load(data / "shapes" / "bed.npz")["points"], 7)
+    clouds, truth = random_poses(np.load(data / "shapes" / "bed.npz")["points"], 7)
     before = (rotation_errors(align_shapes(clouds).rotations, truth) > 10).sum()
     assert (rotation_errors(after_answers(clouds, truth), truth) > 10).sum() < before
 

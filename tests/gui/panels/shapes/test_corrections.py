@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
 
-from benchmarks.shapes import turn
+from benchmarks.shapes import rotation_about_z
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.shapes.journal import AnswerFile, journal_path
 
@@ -44,7 +44,7 @@ def test_quick_keys_all_count_and_glide_and_undo_goes_back(user, chairs):
     pick(user, 2)
     user.press(Qt.Key.Key_A)
     user.press(Qt.Key.Key_A, Qt.KeyboardModifier.ShiftModifier)
-    assert np.allclose(result(user, 2).rotations[2], turn(np.radians(95)) @ before, atol=1e-6)
+    assert np.allclose(result(user, 2).rotations[2], rotation_about_z(np.radians(95)) @ before, atol=1e-6)
     user.wait(lambda: not user.page.panel.stage.gliding)
     angles = [np.arctan2(*(each @ before.T)[1::-1, 0]) for each in shown]
     assert len(set(np.round(angles, 2))) > 4 and np.diff(angles).min() > -1e-6
@@ -89,11 +89,11 @@ def test_answers_are_restored_until_a_fresh_start(user, chairs):
     for kind, key in (("up", Qt.Key.Key_1), ("front", Qt.Key.Key_3)):
         user.wait(lambda kind=kind: interview.question and interview.question.kind == kind, 10)
         user.press(key)
-    assert np.allclose(result(user, 1).rotations, turn(np.pi) @ before, atol=0.05)
+    assert np.allclose(result(user, 1).rotations, rotation_about_z(np.pi) @ before, atol=0.05)
     user.wait(lambda: "saved" in user.page.receipt.text(), 5)
     user.click(user.page.form.fields["data"].clear)
     assert not user.page.parameters.edits
-    assert np.allclose(opened(user, chairs).rotations, turn(np.pi) @ before, atol=0.05)
+    assert np.allclose(opened(user, chairs).rotations, rotation_about_z(np.pi) @ before, atol=0.05)
     user.click(user.page.form.reset)
     user.wait(lambda: user.page.parameters.edits, 5)
     user.go_to_end()
