@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from picasso_gui.arrays import Floats
+from picasso_gui.arrays import Floats, Pixels
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.files import arrays
 from picasso_gui.files.reading import list_folder
@@ -40,6 +40,14 @@ class Frame:
     def nbytes(self) -> int:
         """The approximate memory use, by which the player limits how many frames it keeps."""
         return 1000 + sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """An item's name and picture, as a frame holds them."""
+
+    name: str
+    pixels: Pixels | None
 
 
 P = TypeVar("P", bound=Parameters)

@@ -37,7 +37,7 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
 
 def _stands_for_its_folder(info: PathInfo) -> bool:
     """One picture, or the landmarks of one face, is useful only together with its neighbours."""
-    # These load Pillow, which most panels do not need.
+    # Every page imports this module for the table preview, and most need neither of these.
     from picasso_gui.files import landmarks, pictures
 
     return info.suffix in pictures.SUFFIXES or (

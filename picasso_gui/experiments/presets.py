@@ -31,23 +31,23 @@ def save_preset(path: Path, panel: str, parameters: Parameters) -> None:
 
 def load_preset(path: Path) -> tuple[str, Parameters]:
     preset = _read_json(path)
-    not_a_preset = f'This is not a preset: it lacks "format": "{FORMAT}".'
     try:
-        version = require_format(preset if isinstance(preset, dict) else {}, FORMAT, VERSION, not_a_preset)
-    except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
-    panel, values = preset.get("panel"), preset.get("parameters", {})
-    if not isinstance(panel, str) or panel not in PANELS:
-        raise InputError(f"{path.name} is for the panel “{panel!s:.40}”; the panels are {', '.join(PANELS)}.")
-    if not isinstance(values, dict):
-        raise InputError(f'In {path.name}, "parameters" should hold names and values.')
-    try:
-        _require_unicode(values, parameters_of(panel))
-        parameters = parameters_of(panel).from_stored(values, version)
+        panel, parameters = _parse(preset if isinstance(preset, dict) else {})
         resolved = {name: _resolve(path, file) for name, file in parameters.paths().items()}
         return panel, parameters.changed(**resolved)
-    except ParameterError as error:
+    except InputError as error:
         raise InputError(f"In {path.name}: {error}") from None
+
+
+def _parse(preset: dict[str, Any]) -> tuple[str, Parameters]:
+    version = require_format(preset, FORMAT, VERSION, f'This is not a preset: it lacks "format": "{FORMAT}".')
+    panel, values = preset.get("panel"), preset.get("parameters", {})
+    if not isinstance(panel, str) or panel not in PANELS:
+        raise InputError(f"It is for the panel “{panel!s:.40}”; the panels are {', '.join(PANELS)}.")
+    if not isinstance(values, dict):
+        raise InputError('"parameters" should hold names and values.')
+    _require_unicode(values, parameters_of(panel))
+    return panel, parameters_of(panel).from_stored(values, version)
 
 
 def _read_json(path: Path) -> Any:

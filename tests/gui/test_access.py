@@ -98,7 +98,9 @@ def test_every_panel_can_be_used_by_keyboard_and_fits_a_small_screen(user, monke
     assert all(each.height() >= each.sizeHint().height() for each in window.sidebar.buttons.values())
 
     keys = {key for key, _ in live_keys(window)}
-    monkeypatch.setattr(window.presenter, "adapt_theme", lambda _: for_projector("light", 1024 / 96, 768 / 96))
+    monkeypatch.setattr(
+        window.presenter, "adapt_theme", lambda _: for_projector("light", 1024 / 96, 768 / 96)
+    )
     window.presenter.present(True)
     assert keys <= {key for key, _ in live_keys(window)}
     user.press(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from picasso_gui.arrays import Floats
-from picasso_gui.experiments.base import Experiment, Frame
+from picasso_gui.experiments.base import Experiment, Frame, Portrait
 from picasso_gui.experiments.compress.codes import (
     MOST_BITS,
     Alternative,
@@ -22,7 +22,6 @@ from picasso_gui.experiments.compress.codes import (
 from picasso_gui.experiments.drawings import FAMILIES, draw
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.experiments.parameters import Parameters, setting
-from picasso_gui.experiments.search.views import Portrait
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.progress import report
@@ -100,10 +99,8 @@ def frames(parameters: CompressParameters, side: int = _SIDE) -> Iterator[Compre
     for bits in range(parameters.bits + 1):
         report("Encoding")
         if bits:
-            answers = [
-                true ^ wrong[bits - 1]
-                for true, wrong in zip(true_answers(pictures, decoders), flipped, strict=True)
-            ]
+            truths = true_answers(pictures, decoders)
+            answers = [true ^ wrong[bits - 1] for true, wrong in zip(truths, flipped, strict=True)]
             asked.append(_bit(bits, decoders[shown], answers[shown], flipped[shown][bits - 1], side))
             code += str(answers[shown])
             for decoder, chosen in zip(decoders, answers, strict=True):

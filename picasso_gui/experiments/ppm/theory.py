@@ -41,7 +41,7 @@ def _lines(sweep: "SweepParameters", ppm: Any, measure: str) -> Lines:
     rows, columns = sweep.shape[1:]
     cells = [(row, column) for row in (0, rows - 1) for column in (0, columns - 1)]
     corners = [ppm.model_copy(update=sweep.place(cell)) for cell in cells]
-    # The sparsest cell names the line, so that its formula has p in it if any has.
+    # The label takes the formula of the sparsest cell, so that it has p in it if any cell needs p.
     sparsest = {"observed": min(at.observed for at in corners)}
     formulas = sorted({threshold(at.model_copy(update=sparsest)).formula for at in corners}, reverse=True)
     tests: dict[str, Callable[[Any], bool]] = {}

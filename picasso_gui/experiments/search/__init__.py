@@ -28,22 +28,22 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
     scenario = _scenario(parameters)
     dataset, search, target = scenario.dataset, scenario.search, scenario.target
     viewer, score = SearchViewer(dataset.items, dataset.layout), None if target is None else _scorer(scenario)
-    log = SearchLog(
-        bool(scenario.recording), bool(dataset.catalogue and wants_model(dataset.catalogue, scenario.source))
-    )
-    portrait, wanted = lru_cache(maxsize=32)(dataset.portrait), scenario.portrait()
-    moved = cache(lambda run, item: replace(run, target=item, path=scenario.path))
+    needs_model = bool(dataset.catalogue and wants_model(dataset.catalogue, scenario.source))
+    log = SearchLog(bool(scenario.recording), needs_model)
+    portrait, target_portrait = lru_cache(maxsize=32)(dataset.portrait), scenario.portrait()
+    # Cached, so that all frames with the same target share one `run`.
+    with_target = cache(lambda run, item: replace(run, target=item, path=scenario.path))
     place, explain, timeline = None, explanation.opening(search), scenario.timeline
     if scenario.unlisted is not None:
         place = place_in(dataset.items, int(dataset.items.group_index[target]), scenario.unlisted)
 
-    def with_caption_and_pictures(frame: SearchFrame) -> SearchFrame:
+    def complete(frame: SearchFrame) -> SearchFrame:
+        """Add the caption, the pictures and the notes."""
         portraits = None
         if dataset.catalogue and dataset.catalogue.has_pictures:
             best = portrait(frame.best) if frame.shown else None
-            portraits = Portraits(
-                wanted, tuple(filter(None, map(portrait, frame.asking or frame.shown))), best, portrait
-            )
+            shown = tuple(filter(None, map(portrait, frame.asking or frame.shown)))
+            portraits = Portraits(target_portrait, shown, best, portrait)
         return replace(frame, caption=_caption(scenario, frame), portraits=portraits, notes=scenario.notes)
 
     while True:
@@ -51,7 +51,7 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
         now = scenario.present_target
         frame = replace(frame, log=log, explain=explain, by_person=timeline.person_answers(frame.answers))
         if now is not None and (scenario.path or timeline.last_move(frame.answers) is not None):
-            frame, wanted = replace(frame, run=moved(frame.run, now)), portrait(now)
+            frame, target_portrait = replace(frame, run=with_target(frame.run, now)), portrait(now)
         log.leaders.append(_leader(search))
         if frame.joint:
             log.credible.append(frame.joint.credible)
@@ -60,17 +60,15 @@ def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
             log.errors.append(error)
             log.ranks.append(rank)
         answer = scenario.next_answer()
-        if isinstance(answer, str):
-            yield with_caption_and_pictures(
-                replace(frame, stop=answer, asking=search.ask() if answer == WAITING else ())
-            )
+        if isinstance(answer, str):  # The reason why there is no further answer.
+            yield complete(replace(frame, stop=answer, asking=search.ask() if answer == WAITING else ()))
             return
-        yield with_caption_and_pictures(frame)
+        yield complete(frame)
         shown, chosen, claimed = answer
         if claimed and chosen is not None:
             stop = "the target is on screen"
             frame = replace(frame, explain=partial(explanation.claim, dataset.items.name(shown[chosen])))
-            yield with_caption_and_pictures(
+            yield complete(
                 replace(frame, shown=shown, chosen=chosen, best=shown[chosen], claimed=True, stop=stop)
             )
             return

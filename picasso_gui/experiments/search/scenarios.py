@@ -10,9 +10,10 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError, require_memory
+from picasso_gui.experiments.base import Portrait
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.search.parameters import SearchParameters, Timeline
-from picasso_gui.experiments.search.views import MapLayout, Portrait, map_layout
+from picasso_gui.experiments.search.views import MapLayout, map_layout
 from picasso_gui.experiments.sources import ItemsParameters, collection_for
 from picasso_gui.files.collections import Catalogue
 from picasso_gui.progress import track

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from picasso_gui.arrays import Bools, Floats, Ints, Pixels
-from picasso_gui.experiments.base import Frame
+from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.experiments.base import Frame, Portrait
 from picasso_gui.experiments.search.explanation import LazyExplanation
 from picasso_gui.progress import track
 from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
@@ -164,14 +164,6 @@ class JointState:
     model: str
     no_better_than_chance: bool
     normalised: bool
-
-
-@dataclass(frozen=True, eq=False)
-class Portrait:
-    """An item's name and picture."""
-
-    name: str
-    pixels: Pixels | None
 
 
 @dataclass(frozen=True, eq=False)

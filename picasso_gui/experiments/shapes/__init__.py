@@ -63,9 +63,9 @@ class ShapesFrame(Frame):
 
 
 def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
-    without_edits = parameters.changed(edits=())
+    unedited = parameters.changed(edits=())
     version = parameters.data and fingerprint(parameters.data)
-    scenery, start = load_input(without_edits, version)
+    scenery, start = load_input(unedited, version)
     n, trend = len(start), list[float]()
     found: tuple[str, ...] = ()
 
@@ -77,9 +77,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
         stop: Stop | None,
     ) -> ShapesFrame:
         confidence = estimate.confidence if estimate else np.zeros(n)
-        errors = (
-            degrees_apart(rotations, common_rotation(rotations))[:, 0] if without_edits.knows_truth else None
-        )
+        errors = degrees_apart(rotations, common_rotation(rotations))[:, 0] if unedited.knows_truth else None
         trend.append(float(np.mean(confidence if errors is None else errors <= CLOSE_DEGREES)))
         return ShapesFrame(
             caption=f"{title}: {_verdict(errors, confidence)}" if solution else title,
@@ -97,7 +95,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
 
     state = "turned at random" if parameters.knows_truth else "as they are in the files"
     yield frame(f"{n:,} shapes, {state}", start, None, None, None)
-    problem = _problem(without_edits, version)
+    problem = _problem(unedited, version)
     answers, notes = applicable_answers(parameters.edits, problem)
     solution = problem.solved(answers)
     solution = replace(solution, notes=solution.notes + notes)

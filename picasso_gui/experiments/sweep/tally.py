@@ -101,18 +101,18 @@ class Tally:
 
     def snapshot(self, *notes: str) -> Snapshot:
         failures = {point: reason for point, (_, reason) in sorted(self._reasons.items())}
-        named = [self._failure_note(point, reason) for point, reason in list(failures.items())[:_MAX_NOTES]]
+        own = [self._failure_note(point, reason) for point, reason in list(failures.items())[:_MAX_NOTES]]
         if len(failures) > _MAX_NOTES:
-            named.append(f"Trials failed at {len(failures) - _MAX_NOTES:,} more points.")
+            own.append(f"Trials failed at {len(failures) - _MAX_NOTES:,} more points.")
         estimates = {name: measure.estimate() for name, measure in self._measures.items()}
         if self.done == self.parameters.total:
-            named += [
+            own += [
                 f"{method.label} gives no “{name}” here."
                 for name, estimate in estimates.items()
                 for method, counts in zip(self.parameters.methods, estimate.counts, strict=True)
                 if not counts.any()
             ]
-        return Snapshot(estimates, self.done, self.parameters.total, failures, (*notes, *named))
+        return Snapshot(estimates, self.done, self.parameters.total, failures, (*notes, *own))
 
     def _failure_note(self, point: Point, reason: str) -> str:
         methods, failed = self.parameters.methods, self._failed[point]
@@ -181,6 +181,7 @@ def _stack_trials(values: list[Any]) -> Floats:
 
 
 def _pad_steps(steps: Floats, extra: int) -> Floats:
+    """Repeat the last step `extra` times, if that is positive."""
     return np.concatenate([steps, steps[..., -1:].repeat(extra, axis=-1)], axis=-1) if extra > 0 else steps
 
 
@@ -202,13 +203,12 @@ def rate_band(counts: Floats, mean: Floats, variance: Floats, resolution: float)
     items_per_trial = np.where(bernoulli_variance == 0, 1 / max(resolution, 1e-30), items_per_trial)
     shrinkage = _Z**2 / (np.maximum(counts, 1) * np.fmax(items_per_trial, 1))
     centre, half_width = mean + shrinkage / 2, np.sqrt(shrinkage * bernoulli_variance + shrinkage**2 / 4)
-    return np.clip((centre - half_width) / (1 + shrinkage), 0, mean), np.clip(
-        (centre + half_width) / (1 + shrinkage), mean, 1
-    )
+    low, high = (centre - half_width) / (1 + shrinkage), (centre + half_width) / (1 + shrinkage)
+    return np.clip(low, 0, mean), np.clip(high, mean, 1)
 
 
 def _t_quantile(counts: Floats) -> Floats:
-    if counts.max() < 2:  # The first picture need not wait for scipy.
+    if counts.max() < 2:  # This keeps the import of scipy from delaying the first picture.
         return np.full(counts.shape, np.nan)
     from scipy.special import stdtrit
 

@@ -4,7 +4,8 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.experiments.search.views import Portrait, SearchFrame
+from picasso_gui.experiments.base import Portrait
+from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import row
 from picasso_gui.gui.widgets.card import Card

@@ -371,7 +371,7 @@ class Form(QScrollArea, Generic[P]):
         self.error.set_text("")
         for name, field in self.fields.items():
             control = field.control
-            applies = control.when is None or control.when(self.parameters)
+            applies = control.applies_to(self.parameters)
             field.setVisible(name in self._draft or (applies and (unfolded or not control.advanced)))
             field.show_value(self._draft.get(name, getattr(self.parameters, name)))
             field.error.set_text("")

@@ -12,7 +12,8 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPixmap
 from PySide6.QtWidgets import QApplication, QFrame, QLabel, QWidget
 
-from picasso_gui.experiments.search.views import Portrait, SearchFrame
+from picasso_gui.experiments.base import Portrait
+from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars

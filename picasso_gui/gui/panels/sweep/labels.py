@@ -146,7 +146,7 @@ def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
         for name, control in fixed.controls().items()
         if name not in left_out
         and (value := getattr(fixed, name)) is not None
-        and (control.when is None or control.when(fixed))
+        and control.applies_to(fixed)
         and (not control.advanced or name in sweep.base or value != type(fixed).model_fields[name].default)
     ]
     if len(sweep.methods) == 1 and sweep.methods[0].values:
