@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Container
+from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QLabel
 
@@ -14,14 +15,13 @@ from picasso_gui.experiments.compress import CODES, NO_BITS, PICTURES, CompressF
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.pointer import Hover
+from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.plots.portraits import PortraitRow
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets import column, row
 from picasso_gui.gui.widgets.card import Card
 
 _CURVES = "answers", "quantiser", "quantiser, each bit three times"
-_CROSSINGS = QEvent.Type.Enter, QEvent.Type.Leave
 _DISTORTION = Measure("distortion {:.2g}", min, "bit", open_ended=True)
 
 
@@ -50,13 +50,13 @@ class CompressPanel(Panel[CompressFrame]):
         self.glow.setZValue(-1)
         self._code: int | None = None
         """The code whose picture is under the mouse."""
-        for tiles in self.pictures[1:]:
-            tiles.installEventFilter(self)
+        for code, tiles in enumerate(self.pictures[1:]):
+            tiles.pointer.hovered.connect(partial(self._hover_picture, code))
         self._frame: CompressFrame | None = None
         self._pointed_at = 0
         """The bit under the mouse, from 1."""
         self.codes.linkHovered.connect(lambda link: self._point_at(int(link or 0)))
-        Hover(self.curves).moved.connect(lambda spot: self._point_at(round(spot[0]) if spot else 0))
+        Pointer(self.curves).hovered.connect(lambda at: self._point_at(0 if at is None else round(at.x())))
 
     @staticmethod
     def traces(frame: CompressFrame) -> Traces:
@@ -65,7 +65,7 @@ class CompressPanel(Panel[CompressFrame]):
     def show_frame(self, frame: CompressFrame) -> None:
         self._frame = frame
         for tiles, portrait in zip(self.pictures, frame.portraits, strict=True):
-            tiles.show_portraits(portrait, otherwise="")
+            tiles.show_portraits(portrait, placeholder="")
         self._show_bit(frame)
         self._show_curves(frame)
 
@@ -79,11 +79,11 @@ class CompressPanel(Panel[CompressFrame]):
     def release(self) -> None:
         self._frame = None  # The mouse leaves after the plots are gone.
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if self._frame and isinstance(watched, PortraitRow) and event.type() in _CROSSINGS:
-            self._code = self.pictures.index(watched) - 1 if event.type() == QEvent.Type.Enter else None
+    def _hover_picture(self, code: int, place: QPointF | None) -> None:
+        hovered = None if place is None else code
+        if self._frame and hovered != self._code:
+            self._code = hovered
             self.show_frame(self._frame)
-        return False
 
     def _hovered(self, frame: CompressFrame) -> int:
         return self._pointed_at if 0 < self._pointed_at <= len(frame.asked) else 0
@@ -100,7 +100,7 @@ class CompressPanel(Panel[CompressFrame]):
         question, chosen = (
             (frame.asked[bit - 1].question, int(frame.codes[0][bit - 1])) if bit else ((), None)
         )
-        self.question.show_portraits(*question, marked=chosen, otherwise="None asked yet")
+        self.question.show_portraits(*question, marked=chosen, placeholder="None asked yet")
         self.asked.title.set_text(
             f"{f'Question {hovered}' if hovered else 'Last question'}: which is closer?"
         )

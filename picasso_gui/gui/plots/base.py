@@ -26,7 +26,7 @@ class Layer(pg.GraphicsObject):
 
 class _Canvas(pg.GraphicsView):
     def wheelEvent(self, event: QWheelEvent) -> None:
-        """Over a plot that does not zoom, the wheel scrolls the page."""
+        """Let the wheel scroll the page, unless the plot under it zooms."""
         items = self.items(event.position().toPoint())
         if any(isinstance(item, pg.ViewBox) and any(item.mouseEnabled()) for item in items):
             super().wheelEvent(event)
@@ -35,10 +35,10 @@ class _Canvas(pg.GraphicsView):
 
 
 class Plot(Card):
-    """An axis is drawn only if it has a label. Ranges are the caller's to set: automatic ones cost frames."""
+    """A plot whose axes are drawn only if labelled. The caller sets the ranges: automatic ranging is slow."""
 
     minimum_lines = 3
-    """The least height of the area between the axes, in lines of small type."""
+    """The minimum height of the data area, in lines of small text."""
 
     def __init__(
         self, theme: Theme, title: str, x: str = "", y: str = "", *, equal: bool = False, key: str = ""
@@ -56,8 +56,8 @@ class Plot(Card):
         self.view.disableAutoRange()
         self.small_font = QFont()
         self.small_font.setPointSizeF(theme.points * 0.9)
-        self._type_height = QFontMetrics(self.small_font).height()
-        self.view.setMinimumSize(3 * self._type_height, self.minimum_lines * self._type_height)
+        self._line_height = QFontMetrics(self.small_font).height()
+        self.view.setMinimumSize(3 * self._line_height, self.minimum_lines * self._line_height)
         self.view.sigResized.connect(self.updateGeometry)
         self.grid.geometryChanged.connect(self.updateGeometry)
         self.axes: dict[str, Any] = {}
@@ -69,7 +69,7 @@ class Plot(Card):
         return size
 
     def axis(self, side: str) -> Any:
-        """The axis on the left, bottom or right, made when it is first wanted."""
+        """Return the "left", "bottom" or "right" axis, creating it on first use."""
         if side not in self.axes:
             axis = self.axes[side] = pg.AxisItem(
                 side, self.theme.border, self.theme.muted, linkView=self.view
@@ -79,12 +79,12 @@ class Plot(Card):
             axis.label.setFont(self.small_font)
             if side == "bottom":
                 # pyqtgraph would leave a blank line above the label.
-                axis.setHeight(2 * self._type_height + 4)
+                axis.setHeight(2 * self._line_height + 4)
             self.grid.addItem(axis, *{"left": (0, 0), "bottom": (1, 1), "right": (0, 2)}[side])
         return self.axes[side]
 
     def label_axes(self, x: str, y: str) -> None:
-        """Labels are markup: escape what comes from a user's file."""
+        """Set the axis labels. They are HTML, so escape any text from a user's file."""
         if (x, y) == self.axis_labels:
             return
         self.axis_labels = (x, y)
@@ -94,6 +94,7 @@ class Plot(Card):
                 self.axis(side).setVisible(bool(text))
 
     def add(self, item: Any) -> Any:
+        """Add a graphics item in data coordinates, and return it."""
         self.view.addItem(item, ignoreBounds=True)
         return item
 
@@ -116,7 +117,7 @@ class Plot(Card):
 def discard(view: QWidget) -> None:
     """Hide a widget that holds plots, and delete it soon.
 
-    Its plots stay whole until that moment, as events such as the pointer's leaving still reach them.
+    The plots are released only just before deletion, because events such as Leave reach them until then.
     """
     view.blockSignals(True)
     view.hide()

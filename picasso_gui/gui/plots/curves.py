@@ -15,30 +15,43 @@ from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets.card import Columns
 
-# Smooth thick lines cost about 0.1 ms a point in software rendering.
-_MOST_SMOOTH_POINTS = 150
+# Longer curves are drawn thin and without antialiasing, which costs about 0.1 ms per point.
+_MAX_SMOOTH_POINTS = 150
 
 
 class OtherCurve(NamedTuple):
-    """The curve of a pinned run, or of a rival."""
+    """A curve of a pinned run, or of the rival in a race."""
 
     values: Floats
     colour: int
+    """An index into the theme's series of colours."""
     names: tuple[str, str] | None = None
     """In a race, the run's name and this rival's."""
 
 
 class Curves(Plot):
+    """A card that plots named curves against the step number.
+
+    Parameters
+    ----------
+    theme : Theme
+    title, x, y : str
+        The card's title and the axis labels.
+    key : str, optional
+        The card's name in lessons. Without one, it is the name of the panel's attribute that holds the card.
+    """
+
     def __init__(self, theme: Theme, title: str, x: str, y: str, *, key: str = "") -> None:
         super().__init__(theme, title, x, y, key=key)
         self.first_steps: Sequence[object] = (0,)
         """What a CSV export calls the steps before step 1."""
         self.others: Callable[[Measure], list[OtherCurve]] = lambda _: []
+        """Gives the pinned and rival curves of a measure. The page sets it."""
         self.shown: list[tuple[str, Floats]] = []
         """Each curve's name and its values before any scaling; the run's own come first."""
         self._lines: list[Any] = []
-        self._heads = self.add(Dots(theme, 7))
-        self._heads.setZValue(1)
+        self._end_dots = self.add(Dots(theme, 7))
+        self._end_dots.setZValue(1)
 
     def show_curves(
         self,
@@ -49,9 +62,20 @@ class Curves(Plot):
         top: float | None = None,
         scale: Callable[[Floats], Floats] = np.asarray,
     ) -> None:
-        """Plot each named curve against 0, 1, 2, …. The axes reach at least `steps`, and `top` if given.
+        """Plot each named curve against 0, 1, 2, ….
 
-        Under them go the other runs that have the `measure` of the last curve.
+        Parameters
+        ----------
+        curves : mapping of str to array
+            A legend appears if there are several.
+        measure : Measure, optional
+            What the last curve measures. Pinned and rival runs with that measure are drawn underneath.
+        steps : int, optional
+            The horizontal axis rightes at least this far.
+        top : float, optional
+            The top of the vertical axis, after scaling. By default it fits the curves.
+        scale : callable, optional
+            Transforms values for drawing, such as `np.log10`. Exports hold the original values.
         """
         others = self.others(measure) if measure else []
         own = [OtherCurve(values, index) for index, values in enumerate(curves.values())]
@@ -71,26 +95,26 @@ class Curves(Plot):
             *(("━", self.theme.colour(index), name) for index, name in legend if len(legend) > 1)
         )
         longest = max((len(each.values) for each in drawn), default=0) - 1
-        reach = steps if longest <= steps else _round_up(longest)
+        right = steps if longest <= steps else _round_up(longest)
         if top is None:
             values = np.concatenate([[0.0], *(each.values for each in drawn)])
             top = _round_up(float(values[np.isfinite(values)].max()))
-        self.view.setRange(xRange=(0, reach), yRange=(0, top), padding=0.04)
+        self.view.setRange(xRange=(0, right), yRange=(0, top), padding=0.04)
 
     def _draw(self, curves: list[OtherCurve], pins: int) -> None:
-        """The first ones are pinned, and thinner."""
+        """The first `pins` curves are pinned runs, which are drawn thinner."""
         colours = [self.theme.colour(each.colour) for each in curves]
         while len(self._lines) < len(curves):
             self._lines.append(self.add(pg.PlotCurveItem(connect="finite")))
         for line in self._lines[len(curves) :]:
             line.clear()
         for place, (values, _, _) in enumerate(curves):
-            smooth = len(values) <= _MOST_SMOOTH_POINTS
+            smooth = len(values) <= _MAX_SMOOTH_POINTS
             pen = self.pen(colours[place], 2 if smooth and place >= pins else 1)
             self._lines[place].setData(np.asarray(values, float), pen=pen, antialias=smooth)
-        heads = [(len(values) - 1, values[-1] if len(values) else np.nan) for values, _, _ in curves]
-        self._heads.set_colours(colours, np.arange(len(colours)))
-        self._heads.set_points(np.array(heads, float).reshape(-1, 2))
+        ends = [(len(values) - 1, values[-1] if len(values) else np.nan) for values, _, _ in curves]
+        self._end_dots.set_colours(colours, np.arange(len(colours)))
+        self._end_dots.set_points(np.array(ends, float).reshape(-1, 2))
 
 
 def _columns(x: str, y: str, first_steps: Sequence[object], curves: Sequence[tuple[str, Floats]]) -> Columns:
@@ -100,7 +124,7 @@ def _columns(x: str, y: str, first_steps: Sequence[object], curves: Sequence[tup
 
 
 def _round_up(value: float) -> float:
-    """The next round number, so that axes change rarely."""
+    """Round up to one of a few steps per decade, so that axes rarely change."""
     if value <= 0:
         return 1
     power = 10.0 ** math.floor(math.log10(value))

@@ -1,7 +1,4 @@
-"""Coloured dots, from one to a million, several times faster than pyqtgraph's scatter plot.
-
-A plot with a dot for each variable, which can be found under the pointer and ringed.
-"""
+"""Scatter plots of up to a million dots, several times faster than pyqtgraph's."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -16,12 +13,14 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.theme import Theme, faded
 
-MOST_SPRITES = 8000
-"""Above this, dots are too crowded to be told apart and are set as pixels."""
+_MAX_DISCS = 8000
+"""More dots than this are too crowded to tell apart, and are drawn as pixels. Set by hand."""
+_PICK_RADIUS, _RING_RADIUS = 12, 8
+"""In pixels."""
 
 
 class Dots(Layer):
-    """Discs `size` pixels across. `still` keeps them as a picture, for dots that others move over."""
+    """Discs `size` pixels across. `still` caches their picture, for a background that rarely changes."""
 
     def __init__(self, theme: Theme, size: float, *, still: bool = False) -> None:
         super().__init__()
@@ -29,7 +28,7 @@ class Dots(Layer):
         self._points: Floats = np.empty((0, 2))
         self._palette = [QColor(theme.accent)]
         self._index: Ints | None = None
-        self._sheet: tuple[float, QPixmap] | None = None
+        self._sprites: tuple[float, QPixmap] | None = None
         self._fragments = PrimitiveArray(QPainter.PixmapFragment, 10)
         if still:
             self.setCacheMode(self.CacheMode.DeviceCoordinateCache)
@@ -42,13 +41,13 @@ class Dots(Layer):
         """Dot k takes `palette[index[k]]`; with no index, all take the first colour."""
         colours = [QColor(colour) for colour in palette]
         if colours != self._palette:
-            self._palette, self._sheet = colours, None
+            self._palette, self._sprites = colours, None
         self._index = index
         self.update()
 
     def set_size(self, size: float) -> None:
         if size * self._scale != self._size:
-            self._size, self._sheet = size * self._scale, None
+            self._size, self._sprites = size * self._scale, None
             self.update()
 
     def paint(self, painter: QPainter, *_: object) -> None:
@@ -63,7 +62,7 @@ class Dots(Layer):
         x, y = x[seen], y[seen]
         index = np.zeros(len(x), int) if self._index is None else self._index[seen]
         painter.resetTransform()
-        if len(x) > MOST_SPRITES:
+        if len(x) > _MAX_DISCS:
             self._paint_pixels(painter, x - area.left(), y - area.top(), index, area)
         elif self._exportOpts:
             self._paint_discs(painter, x, y, index)
@@ -71,7 +70,7 @@ class Dots(Layer):
             self._paint_sprites(painter, x, y, index, ratio)
 
     def _paint_discs(self, painter: QPainter, x: Floats, y: Floats, index: Ints) -> None:
-        """Slower, but true vectors in an export."""
+        """Draw vector discs for an export. This is slower than sprites."""
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
         for across, down, place in zip(x.tolist(), y.tolist(), index.tolist(), strict=True):
@@ -79,45 +78,45 @@ class Dots(Layer):
             painter.drawEllipse(QPointF(across, down), self._size / 2, self._size / 2)
 
     def _paint_sprites(self, painter: QPainter, x: Floats, y: Floats, index: Ints, ratio: float) -> None:
-        if self._sheet is None or self._sheet[0] != ratio:
-            self._sheet = ratio, self._draw_sheet(self._size * ratio)
-        sheet = self._sheet[1]
-        cell = sheet.height()
+        if self._sprites is None or self._sprites[0] != ratio:
+            self._sprites = ratio, self._draw_sprites(self._size * ratio)
+        sprites = self._sprites[1]
+        cell = sprites.height()
         self._fragments.resize(len(x))
         fragments = self._fragments.ndarray()
         fragments[:, 0], fragments[:, 1], fragments[:, 2] = x, y, index * cell
         fragments[:, 3:] = (0, cell, cell, 1 / ratio, 1 / ratio, 0, 1)
-        painter.drawPixmapFragments(*self._fragments.drawargs(), sheet)  # type: ignore[call-arg]
+        painter.drawPixmapFragments(*self._fragments.drawargs(), sprites)  # type: ignore[call-arg]
 
-    def _draw_sheet(self, diameter: float) -> QPixmap:
+    def _draw_sprites(self, diameter: float) -> QPixmap:
+        """Draw a sprite sheet, with one disc for each colour."""
         cell = math.ceil(diameter) + 1
-        sheet = QPixmap(cell * len(self._palette), cell)
-        sheet.fill(Qt.GlobalColor.transparent)
-        with QPainter(sheet) as painter:
+        sprites = QPixmap(cell * len(self._palette), cell)
+        sprites.fill(Qt.GlobalColor.transparent)
+        with QPainter(sprites) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
             for place, colour in enumerate(self._palette):
                 painter.setBrush(colour)
                 painter.drawEllipse(QPointF((place + 0.5) * cell, cell / 2), diameter / 2, diameter / 2)
-        return sheet
+        return sprites
 
     def _paint_pixels(self, painter: QPainter, x: Floats, y: Floats, index: Ints, area: QRectF) -> None:
         pixels = np.zeros((int(area.height()) + 2, int(area.width()) + 2), np.uint32)
         colours = np.array([colour.rgba() for colour in self._palette], np.uint32)[index]
         width = pixels.shape[1]
         places = y.astype(np.intp) * width + x.astype(np.intp)
-        for offset in (0, 1, width, width + 1) if len(x) <= 5 * MOST_SPRITES else (0,):
+        # Dots are 2 × 2 pixels, until there are so many that one pixel each fills the plot.
+        for offset in (0, 1, width, width + 1) if len(x) <= 5 * _MAX_DISCS else (0,):
             pixels.ravel()[places + offset] = colours
         painter.drawImage(
             area.topLeft(), QImage(pixels.data, width, len(pixels), QImage.Format.Format_ARGB32)
         )
 
 
-_REACH, _RING = 12, 8
-"""In pixels."""
-
-
 class DotPlot(Plot):
+    """A plot with equal scales and one dot per variable. Dots can be picked with the mouse, and ringed."""
+
     def __init__(self, theme: Theme, title: str, *, key: str = "") -> None:
         super().__init__(theme, title, equal=True, key=key)
         self.canvas.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -125,7 +124,7 @@ class DotPlot(Plot):
         self.ringed: Mapping[int, str] = {}
         self._dots = self.add(Dots(theme, 7))
         self._dots.setZValue(1)
-        self._rings, radius = [], _RING * theme.scale
+        self._rings, radius = [], _RING_RADIUS * theme.scale
         for _ in range(2):
             ring = self.add(QGraphicsEllipseItem(-radius, -radius, 2 * radius, 2 * radius))
             ring.setFlag(ring.GraphicsItemFlag.ItemIgnoresTransformations)
@@ -139,14 +138,14 @@ class DotPlot(Plot):
 
     def dot_at(self, place: QPointF) -> int | None:
         distances = np.hypot(*(self.drawn - place.toTuple()).T) / self.view.viewPixelSize()[0]
-        near = len(distances) and distances.min() <= _REACH * self.theme.scale
+        near = len(distances) and distances.min() <= _PICK_RADIUS * self.theme.scale
         return int(distances.argmin()) if near else None
 
     def ring(self, names: Mapping[int, str]) -> None:
-        """Ring and name up to two dots, wherever they go."""
+        """Ring and label up to two dots, by index. The rings follow the dots."""
         self.ringed = names
-        for (_, name), words in zip(self._rings, names.values(), strict=False):
-            name.setText(words)
+        for (_, name), text in zip(self._rings, names.values(), strict=False):
+            name.setText(text)
         self._place_rings()
 
     def _draw_at(self, places: Floats) -> None:
@@ -162,4 +161,6 @@ class DotPlot(Plot):
                 x, y = self.drawn[int(dot)].tolist()
                 ring.setPos(x, y)
                 name.setPos(x, y)
-                name.setAnchor((0.5, -0.4 if y > 0 else 1.4))  # Inwards, clear of the states' labels.
+                name.setAnchor(
+                    (0.5, -0.4 if y > 0 else 1.4)
+                )  # The label goes inwards, clear of the states' labels.

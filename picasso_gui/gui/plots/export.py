@@ -1,7 +1,4 @@
-"""A card, or any widget made of cards and labels, as PNG, SVG or PDF. Controls are left out.
-
-Qt's SVG, mended so that it looks the same in every viewer.
-"""
+"""Exporting a card, or any widget made of cards and labels, as PNG, SVG or PDF, without its controls."""
 
 import math
 import re
@@ -23,74 +20,24 @@ from picasso_gui.gui.widgets.card import Card
 
 _NUMBER = r"[-+]?[\d.]+(?:e[-+]?\d+)?"
 _FIXED_WIDTH = "non-scaling-stroke"
-_EVERYWHERE = "M0,0 H100000 V100000 H0 Z"
-
-
-def portable(svg: bytes, areas: list[tuple[float, ...]]) -> bytes:
-    """`areas` are where the plots draw their data: left, top, right and bottom."""
-    # Names from a user's file may hold control characters, which XML forbids.
-    document = parseString(re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b" ", svg))
-    for image in document.getElementsByTagName("image"):
-        image.setAttribute("style", "image-rendering:pixelated")  # Or a heat map's cells would blur.
-    for clip in document.getElementsByTagName("clipPath"):
-        for path in clip.getElementsByTagName("path"):
-            path.setAttribute("vector-effect", "none")
-            # Qt misplaces the clips of text, which then hide it. Only those of the plots' areas are needed.
-            corners = np.array(re.findall(_NUMBER, path.getAttribute("d")), float).reshape(-1, 2)
-            box = np.r_[corners.min(0, initial=np.inf), corners.max(0, initial=0)]
-            if not any(np.allclose(box, area, atol=2) for area in areas):
-                path.setAttribute("d", _EVERYWHERE)
-    for group in document.getElementsByTagName("g"):
-        shapes = [node for node in group.childNodes if isinstance(node, Element)]
-        if any(shape.getAttribute("vector-effect") == _FIXED_WIDTH for shape in shapes):
-            _into_pixels(group, shapes)
-    for text in document.getElementsByTagName("text"):
-        text.setAttribute("font-family", f"'{text.getAttribute('font-family')}', sans-serif")
-    return document.toxml("utf-8")
-
-
-def _into_pixels(group: Element, shapes: list[Element]) -> None:
-    """Many programs ignore `vector-effect`, and would draw a line of one pixel as wide as a unit of data."""
-    transform = group.getAttribute("transform")
-    a, b, c, d, e, f = map(float, re.findall(_NUMBER, transform))
-
-    def moved(pair: re.Match[str]) -> str:
-        x, y = float(pair[1]), float(pair[2])
-        return f"{a * x + c * y + e:.2f},{b * x + d * y + f:.2f}"
-
-    group.removeAttribute("transform")
-    for shape in shapes:
-        if shape.hasAttribute("vector-effect"):
-            shape.removeAttribute("vector-effect")
-        if name := next(filter(shape.hasAttribute, ("d", "points")), None):
-            shape.setAttribute(name, re.sub(f"({_NUMBER}),({_NUMBER})", moved, shape.getAttribute(name)))
-            continue
-        shape.setAttribute("transform", transform)
-        scale = math.sqrt(abs(a * d - b * c)) or 1
-        for name in filter(group.hasAttribute, ("stroke-width", "stroke-dasharray")):
-            lengths = (
-                f"{float(length) / scale:g}" for length in re.findall(_NUMBER, group.getAttribute(name))
-            )
-            shape.setAttribute(name, ",".join(lengths) or "none")
-
-
-_INCHES_A_METRE = 39.37
+_NO_CLIP = "M0,0 H100000 V100000 H0 Z"
+_INCHES_PER_METRE = 39.37
 
 
 def image_of(widget: QWidget, background: str, scale: float = 3) -> QImage:
-    """Drawn afresh with `scale` pixels for each on screen, so that text and lines stay sharp."""
+    """Draw again with `scale` pixels for each on screen, so that text and lines stay sharp."""
     image = QImage(widget.size() * scale, QImage.Format.Format_RGB32)
     image.setDevicePixelRatio(scale)
     with QPainter(image) as painter:
         _draw(widget, background, painter)
-    dots = round(widget.logicalDpiX() * scale * _INCHES_A_METRE)
+    dots = round(widget.logicalDpiX() * scale * _INCHES_PER_METRE)
     image.setDotsPerMeterX(dots)
     image.setDotsPerMeterY(dots)
     return image
 
 
 def png_bytes(image: QImage, texts: Mapping[str, str]) -> bytes:
-    """Store `texts` as the file's metadata. This is the slow part, and any thread may do it."""
+    """Encode as PNG, with `texts` as metadata. This is slow, and may run on any thread."""
     for key, text in texts.items():
         image.setText(key, text)
     buffer = QBuffer()
@@ -103,7 +50,7 @@ def svg_bytes(widget: QWidget, background: str, title: str, description: str = "
 
 
 def svg_job(widget: QWidget, background: str, title: str, description: str = "") -> Callable[[], bytes]:
-    """Draws now, and leaves the slow part to any thread."""
+    """Draw now, and return a job that does the slow post-processing on any thread."""
     buffer = QBuffer()
     # The default, SVG Tiny, cannot clip a line to its plot.
     svg = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)
@@ -121,11 +68,11 @@ def svg_job(widget: QWidget, background: str, title: str, description: str = "")
         for view in canvas.scene().items()
         if isinstance(view, pg.ViewBox)
     ]
-    return partial(portable, bytes(buffer.data().data()), areas)
+    return partial(_make_svg_portable, bytes(buffer.data().data()), areas)
 
 
 def pdf_bytes(widget: QWidget, background: str, title: str) -> bytes:
-    """One page of the widget's size."""
+    """Draw on one page of the widget's size."""
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     pdf = QPdfWriter(buffer)
@@ -147,7 +94,7 @@ def _draw(widget: QWidget, background: str, painter: QPainter) -> None:
 
 
 def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:
-    for part in _laid_out(widget.layout()):
+    for part in _visible_widgets(widget.layout()):
         place = corner + part.pos()
         if isinstance(part, pg.GraphicsView):
             _draw_scene(part, QRectF(place, part.size()), painter)
@@ -164,13 +111,13 @@ def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:
             part.render(painter, place, QRegion(), QWidget.RenderFlag.DrawChildren)
 
 
-def _laid_out(layout: QLayout | None) -> Iterator[QWidget]:
-    """What floats over a card, such as a tip or a lesson's ring, is in no layout."""
+def _visible_widgets(layout: QLayout | None) -> Iterator[QWidget]:
+    """Walk the layout, which leaves out what floats over a card, such as a tooltip or a lesson's ring."""
     for item in filter(None, map(layout.itemAt, range(layout.count()))) if layout else ():
-        if part := item.widget():
-            yield from [part] * (not part.isHidden())
-        else:
-            yield from _laid_out(item.layout())
+        if not (part := item.widget()):
+            yield from _visible_widgets(item.layout())
+        elif not part.isHidden():
+            yield part
 
 
 def _draw_scene(canvas: pg.GraphicsView, target: QRectF, painter: QPainter) -> None:
@@ -182,8 +129,8 @@ def _draw_scene(canvas: pg.GraphicsView, target: QRectF, painter: QPainter) -> N
         _set_export_mode(item, True)
     source = canvas.mapToScene(canvas.rect()).boundingRect()
     pens = [pen for item in modes if (pen := _pen_of(item)) and pen.isCosmetic()]
-    # A cosmetic pen counts in the picture's own pixels, so its line would come out thinner than on screen.
-    with _widened(pens, painter.device().devicePixelRatioF()):
+    # A cosmetic pen's width is in device pixels, so its line would come out thinner than on screen.
+    with _scale_pen_widths(pens, painter.device().devicePixelRatioF()):
         scene.render(painter, target, source, Qt.AspectRatioMode.IgnoreAspectRatio)
     for item, mode in modes.items():
         item.setCacheMode(mode)
@@ -197,7 +144,7 @@ def _pen_of(item: Any) -> QPen | None:
 
 
 @contextmanager
-def _widened(pens: list[QPen], factor: float) -> Iterator[None]:
+def _scale_pen_widths(pens: list[QPen], factor: float) -> Iterator[None]:
     widths = [pen.widthF() for pen in pens]
     for pen, width in zip(pens, widths, strict=True):
         pen.setWidthF(width * factor)
@@ -212,8 +159,61 @@ def _set_export_mode(item: object, exporting: bool) -> None:
     if isinstance(item, pg.GraphicsItem):
         item.setExportMode(exporting, {"antialias": True})
     if isinstance(item, pg.AxisItem):
-        # An axis keeps a recording of itself, in which a cosmetic line stays one pixel wide at any scale.
+        # An axis caches itself as a QPicture, in which a cosmetic line stays one pixel wide at any scale.
         pen = item.pen()
         pen.setCosmetic(not exporting)
         item.setPen(pen)
         item.setTextPen(item.textPen())
+
+
+def _make_svg_portable(svg: bytes, areas: list[tuple[float, ...]]) -> bytes:
+    """Correct Qt's SVG so that it looks the same in every viewer.
+
+    `areas` are the plots' data areas, as left, top, right and bottom.
+    """
+    # Names from a user's file may hold control characters, which XML forbids.
+    document = parseString(re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b" ", svg))
+    for image in document.getElementsByTagName("image"):
+        image.setAttribute("style", "image-rendering:pixelated")  # This keeps a heat map's cells sharp.
+    for clip in document.getElementsByTagName("clipPath"):
+        for path in clip.getElementsByTagName("path"):
+            path.setAttribute("vector-effect", "none")
+            # Qt misplaces the clip paths of text, which hides it. Keep only those of the data areas.
+            corners = np.array(re.findall(_NUMBER, path.getAttribute("d")), float).reshape(-1, 2)
+            box = np.r_[corners.min(0, initial=np.inf), corners.max(0, initial=0)]
+            if not any(np.allclose(box, area, atol=2) for area in areas):
+                path.setAttribute("d", _NO_CLIP)
+    for group in document.getElementsByTagName("g"):
+        shapes = [node for node in group.childNodes if isinstance(node, Element)]
+        if any(shape.getAttribute("vector-effect") == _FIXED_WIDTH for shape in shapes):
+            _apply_transform(group, shapes)
+    for text in document.getElementsByTagName("text"):
+        text.setAttribute("font-family", f"'{text.getAttribute('font-family')}', sans-serif")
+    return document.toxml("utf-8")
+
+
+def _apply_transform(group: Element, shapes: list[Element]) -> None:
+    """Convert to pixels. Many viewers ignore `vector-effect`, and would measure line widths in data units."""
+    transform = group.getAttribute("transform")
+    a, b, c, d, e, f = map(float, re.findall(_NUMBER, transform))
+
+    def transform_point(pair: re.Match[str]) -> str:
+        x, y = float(pair[1]), float(pair[2])
+        return f"{a * x + c * y + e:.2f},{b * x + d * y + f:.2f}"
+
+    group.removeAttribute("transform")
+    for shape in shapes:
+        if shape.hasAttribute("vector-effect"):
+            shape.removeAttribute("vector-effect")
+        if name := next(filter(shape.hasAttribute, ("d", "points")), None):
+            shape.setAttribute(
+                name, re.sub(f"({_NUMBER}),({_NUMBER})", transform_point, shape.getAttribute(name))
+            )
+            continue
+        shape.setAttribute("transform", transform)
+        scale = math.sqrt(abs(a * d - b * c)) or 1
+        for name in filter(group.hasAttribute, ("stroke-width", "stroke-dasharray")):
+            lengths = (
+                f"{float(length) / scale:g}" for length in re.findall(_NUMBER, group.getAttribute(name))
+            )
+            shape.setAttribute(name, ",".join(lengths) or "none")

@@ -1,7 +1,4 @@
-"""A table of numbers as colours, with a colour key.
-
-A heat map whose rows and columns can be picked out, and whose cells can be veiled.
-"""
+"""Heat maps with a colour key, and the export of matrices as CSV columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -17,9 +14,11 @@ from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets.card import Columns
 
-_MOST_KEY_LABELS = 4
+_MAX_KEY_LABELS = 4
 _KEY_LEFT, _KEY_WIDTH = 1.03, 0.04
-"""In widths of the table."""
+"""In widths of the matrix."""
+_BRUSH_RADIUS = 7
+"""In pixels."""
 
 
 class HeatMap(Plot):
@@ -28,7 +27,7 @@ class HeatMap(Plot):
     def __init__(self, theme: Theme, title: str, x: str, y: str, *, key: str = "") -> None:
         super().__init__(theme, title, x, y, key=key)
         self.view.invertY()
-        self._image, self._key = self.add(pg.ImageItem()), self.add(pg.ImageItem())
+        self._image, self._colour_key = self.add(pg.ImageItem()), self.add(pg.ImageItem())
         self._key_axis = self.axis("right")
         self._key_axis.setPen(theme.surface)
         self._key_axis.setTextPen(theme.muted)
@@ -45,25 +44,27 @@ class HeatMap(Plot):
     def show_classes(self, values: Floats, colours: Sequence[str | QColor], names: Sequence[str]) -> None:
         """Give the value k the colour `colours[k]`, and call it `names[k]` in the key."""
         count = len(colours)
-        named = np.linspace(0, count - 1, min(count, _MOST_KEY_LABELS)).round().astype(int)
+        named = np.linspace(0, count - 1, min(count, _MAX_KEY_LABELS)).round().astype(int)
         self._show((values + 0.5) / count, colours, {(k + 0.5) / count: names[k] for k in named})
 
     def name_cells(self, side: str, names: dict[float, str]) -> None:
         """Put these names, at these columns ("bottom") or rows ("left"), in place of the numbers."""
         self.axis(side).setTicks([list(names.items())])
 
-    def _show(self, shares: Floats, colours: Sequence[str | QColor], key: dict[float, str]) -> None:
+    def _show(self, fractions: Floats, colours: Sequence[str | QColor], key: dict[float, str]) -> None:
         palette = np.array([*(QColor(colour).getRgb() for colour in colours), (0, 0, 0, 0)], np.uint8)
-        index = np.where(np.isnan(shares), len(colours), np.clip(shares * len(colours), 0, len(colours) - 1))
+        index = np.where(
+            np.isnan(fractions), len(colours), np.clip(fractions * len(colours), 0, len(colours) - 1)
+        )
         self._image.setImage(palette[index.astype(int)], autoLevels=False)
-        if (style := (shares.shape, palette.tobytes(), key)) == self._style:
+        if (style := (fractions.shape, palette.tobytes(), key)) == self._style:
             return
         self._style = style
-        rows, columns = shares.shape
+        rows, columns = fractions.shape
         self._image.setRect(QRectF(-0.5, -0.5, columns, rows))
-        self._key.setImage(np.ascontiguousarray(palette[-2::-1, None]), autoLevels=False)
-        self._key.setRect(QRectF(columns * _KEY_LEFT - 0.5, -0.5, columns * _KEY_WIDTH, rows))
-        self._key_axis.setTicks([[(rows * (1 - share) - 0.5, name) for share, name in key.items()]])
+        self._colour_key.setImage(np.ascontiguousarray(palette[-2::-1, None]), autoLevels=False)
+        self._colour_key.setRect(QRectF(columns * _KEY_LEFT - 0.5, -0.5, columns * _KEY_WIDTH, rows))
+        self._key_axis.setTicks([[(rows * (1 - fraction) - 0.5, name) for fraction, name in key.items()]])
         self._key_axis.setWidth(
             self.fontMetrics().horizontalAdvance(max([*key.values(), "000"], key=len)) + 8
         )
@@ -71,18 +72,16 @@ class HeatMap(Plot):
         self.view.setRange(xRange=(-0.5, right), yRange=(-0.5, rows - 0.5), padding=0)
 
 
-_BRUSH = 7
-"""The brush's radius, in pixels."""
-
-
 class MarkedMap(HeatMap):
+    """A heat map whose rows and columns can be outlined, and whose cells can be faded."""
+
     def __init__(self, theme: Theme, title: str, x: str, y: str, *, key: str = "") -> None:
         super().__init__(theme, title, x, y, key=key)
         self.shape = (0, 0)
-        """Rows and columns, for the owner to set."""
+        """The numbers of rows and columns. The owner sets it."""
         self.marked: tuple[list[int], list[int]] = ([], [])
-        self._veil, self._marks = self.add(QGraphicsPixmapItem()), self.add(QGraphicsPathItem())
-        self._veil.setOffset(-0.5, -0.5)
+        self._fade, self._marks = self.add(QGraphicsPixmapItem()), self.add(QGraphicsPathItem())
+        self._fade.setOffset(-0.5, -0.5)
         self._marks.setPen(self.pen(theme.text))
 
     def cell_at(self, place: QPointF) -> tuple[int, int] | None:
@@ -90,21 +89,22 @@ class MarkedMap(HeatMap):
         return (row, column) if 0 <= row < self.shape[0] and 0 <= column < self.shape[1] else None
 
     def cells_in_stroke(self, start: QPointF, end: QPointF) -> Bools:
-        """The cells that a round brush covers on its way, and at least those under its middle."""
+        """Return a mask of the cells that a round brush touches between two positions."""
         cell = 1 / np.array(self.view.viewPixelSize())
         rows, columns = np.indices(self.shape)
         cells = (np.stack([columns, rows], axis=-1) - start.toTuple()) * cell
-        way = np.array((end - start).toTuple()) * cell
-        along = np.clip(cells @ way / max(way @ way, 1e-9), 0, 1)
-        gaps = np.maximum(np.abs(cells - along[..., None] * way) - cell / 2, 0)
-        covered: Bools = np.linalg.norm(gaps, axis=-1) <= _BRUSH * self.theme.scale
+        segment = np.array((end - start).toTuple()) * cell
+        along = np.clip(cells @ segment / max(segment @ segment, 1e-9), 0, 1)
+        gaps = np.maximum(np.abs(cells - along[..., None] * segment) - cell / 2, 0)
+        covered: Bools = np.linalg.norm(gaps, axis=-1) <= _BRUSH_RADIUS * self.theme.scale
         return covered
 
     def mark(self, rows: Iterable[int], columns: Iterable[int]) -> None:
+        """Outline these rows and columns."""
         if (marked := (list(rows), list(columns))) == self.marked:
             return
         self.marked, path = marked, QPainterPath()
-        # The outlines stand a pixel off, so as not to cover thin cells.
+        # The outlines are one pixel outside the cells, so that they do not cover thin ones.
         wide, tall = (0.5 + size for size in self.view.viewPixelSize())
         for row in marked[0]:
             path.addRect(QRectF(-0.5, row - tall, self.shape[1], 2 * tall))
@@ -115,7 +115,7 @@ class MarkedMap(HeatMap):
     def fade_cells(self, cells: Bools) -> None:
         pixels = np.where(cells, faded(self.theme.surface, 0.78).rgba(), 0).astype(np.uint32, order="C")
         image = QImage(pixels.data, cells.shape[1], len(cells), QImage.Format.Format_ARGB32)
-        self._veil.setPixmap(QPixmap.fromImage(image.copy()))
+        self._fade.setPixmap(QPixmap.fromImage(image.copy()))
 
 
 def cell_columns(

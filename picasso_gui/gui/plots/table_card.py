@@ -1,4 +1,4 @@
-"""A read-only table on a card. Only the rows on screen are put into words, so it may be of any length."""
+"""A read-only table on a card. Only the visible rows are formatted, so it can be long."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QFrame, QHeaderView, QTableView
 from picasso_gui.gui.widgets.card import Card
 
 _Index = QModelIndex | QPersistentModelIndex
-_MOST_ROWS = 100_000
-"""Qt's header keeps a record for every row."""
+_MAX_ROWS = 100_000
+"""Qt's header uses memory for every row, so longer tables are cut short on screen."""
 
 
-class _Rows(QAbstractTableModel):
+class _RowModel(QAbstractTableModel):
     headings: Sequence[str] = ()
     count = 0
     cells: Callable[[int], Sequence[object]]
@@ -35,7 +35,7 @@ class TableCard(Card):
     def __init__(self, title: str, *, key: str = "") -> None:
         self.table = QTableView()
         super().__init__(title, self.table, key=key)
-        self._rows = _Rows(self)
+        self._rows = _RowModel(self)
         self.table.setModel(self._rows)
         self.table.setAccessibleName(title)
         self.table.setFrameShape(QFrame.Shape.NoFrame)
@@ -53,7 +53,8 @@ class TableCard(Card):
     def show_rows(
         self, headings: Sequence[str], count: int, cells: Callable[[int], Sequence[object]]
     ) -> None:
+        """Show `count` rows. `cells` gives the cells of one row, and is called when it comes into view."""
         self._rows.beginResetModel()
-        self._rows.headings, self._rows.count, self._rows.cells = headings, min(count, _MOST_ROWS), cells
+        self._rows.headings, self._rows.count, self._rows.cells = headings, min(count, _MAX_ROWS), cells
         self._rows.endResetModel()
-        self.note.set_text(f"The first {_MOST_ROWS:,}. An export has them all." * (count > _MOST_ROWS))
+        self.note.set_text(f"The first {_MAX_ROWS:,}. An export has them all." if count > _MAX_ROWS else "")

@@ -272,6 +272,7 @@ class DixonPanel(Panel[DixonFrame]):
 
 def _voxel_columns(shown: SliceResult, key: str) -> Columns:
     """The values in the picture with this key, one row per voxel."""
+    values: dict[str, NDArray[Any]]
     if key in ("first", "second"):
         values = {"Phase (°)": np.angle(shown.candidates[..., int(key == "second")], deg=True)}
     elif key == "choice":

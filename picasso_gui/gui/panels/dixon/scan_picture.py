@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Floats, Pixels
-from picasso_gui.gui.plots.pointer import ArrowKeys
+from picasso_gui.gui.plots.pointer import ArrowKeys, Pointer
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.pixels import rgb_image
@@ -44,7 +44,10 @@ class ScanCanvas(QWidget):
         self.ringed: tuple[int, int] | None = None
         self._wheel = 0
         self._keyed: tuple[int, int] | None = None
-        self.setMouseTracking(True)
+        pointer = Pointer(self, takes_wheel=True)
+        pointer.hovered.connect(lambda point: self.hovered.emit(self._pixel_at(point)))
+        pointer.pressed.connect(self._click)
+        pointer.scrolled.connect(self._scroll)
 
     def picture_area(self) -> QRectF:
         room = self._room()
@@ -122,18 +125,12 @@ class ScanCanvas(QWidget):
             painter.setPen(QPen(QColor(colour), width * scale))
             painter.drawEllipse(QPointF(x, y), 6 * scale, 6 * scale)
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton and (pixel := self._pixel_at(event.position())):
+    def _click(self, point: QPointF) -> None:
+        if pixel := self._pixel_at(point):
             self.clicked.emit(*pixel)
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.hovered.emit(self._pixel_at(event.position()))
-
-    def leaveEvent(self, event: QEvent) -> None:
-        self.hovered.emit(None)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        self._wheel += event.angleDelta().y()
+    def _scroll(self, _: QPointF, angle: int) -> None:
+        self._wheel += angle
         if notches := int(self._wheel / _WHEEL_NOTCH):
             self._wheel -= notches * _WHEEL_NOTCH
             self.scrolled.emit(notches)
@@ -141,9 +138,9 @@ class ScanCanvas(QWidget):
     def _room(self) -> QRectF:
         return QRectF(0, 0, self.width(), self.height() - self.fontMetrics().height() - _KEY_HEIGHT - _GAP)
 
-    def _pixel_at(self, point: QPointF) -> tuple[int, int] | None:
+    def _pixel_at(self, point: QPointF | None) -> tuple[int, int] | None:
         area = self.picture_area()
-        if self.image.isNull() or area.isEmpty():
+        if point is None or self.image.isNull() or area.isEmpty():
             return None
         down, across = (point.y() - area.top()) / area.height(), (point.x() - area.left()) / area.width()
         is_inside = 0 <= down < 1 and 0 <= across < 1

@@ -5,19 +5,19 @@ A share for each pair of frames. Clicking a cell picks its two frames.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QResizeEvent
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.experiments.matching.inputs import FramePicture
 from picasso_gui.experiments.matching.scores import MatchLines
 from picasso_gui.gui.plots.heat_map import HeatMap
-from picasso_gui.gui.plots.pointer import Hover
+from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.ppm.matching.confidence import CONFIDENT
 
@@ -49,7 +49,7 @@ class MatchStrip(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.theme = theme
-        self.setMouseTracking(True)
+        Pointer(self).hovered.connect(lambda place: self.pointed_at.emit(*self._point_at(place)))
         self._tiles: Sequence[Tile] = ()
         self._lines: Sequence[MatchLines] = ()
         self._before: Sequence[MatchLines] = ()
@@ -116,18 +116,6 @@ class MatchStrip(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._backdrop = None
 
-    def leaveEvent(self, event: QEvent) -> None:
-        self.pointed_at.emit(-1, -1)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        mouse = event.position().x(), event.position().y()
-        for tile in range(len(self._tiles)):
-            distances = np.linalg.norm(self.spots(tile) - mouse, axis=1)
-            if distances.min() < _REACH * self.theme.scale:
-                self.pointed_at.emit(tile, int(distances.argmin()))
-                return
-        self.pointed_at.emit(-1, -1)
-
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._tiles:
             return
@@ -146,6 +134,14 @@ class MatchStrip(QWidget):
                     painter.drawEllipse(QPointF(x, y), radius, radius)
             self._draw_marks(painter, spots)
             self._draw_captions(painter)
+
+    def _point_at(self, place: QPointF | None) -> tuple[int, int]:
+        if place is not None:
+            for tile in range(len(self._tiles)):
+                distances = np.linalg.norm(self.spots(tile) - place.toTuple(), axis=1)
+                if distances.min() < _REACH * self.theme.scale:
+                    return tile, int(distances.argmin())
+        return -1, -1
 
     def _draw_captions(self, painter: QPainter) -> None:
         painter.setPen(QColor(self.theme.muted))
@@ -253,11 +249,11 @@ class PairMatrix(HeatMap):
         self._rings = self.add(
             pg.ScatterPlotItem(size=9 * theme.scale, pen=self.pen(theme.text, 1.5), brush=None)
         )
-        self._rings.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         self.canvas.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.canvas.scene().sigMouseClicked.connect(self._pick)
         self.cross = self.add(pg.PlotCurveItem(pen=self.pen(theme.accent, 2), connect="pairs"))
-        Hover(self).moved.connect(lambda spot: self.pointed_at.emit(self._pair_at(*spot) if spot else ()))
+        pointer = Pointer(self)
+        pointer.hovered.connect(lambda place: self.pointed_at.emit(self._pair_at(place)))
+        pointer.clicked.connect(self._pick)
         self.note.set_text("◣ Input   ◥ Now. Click to see a pair.")
 
     def show_pairs(self, given: Floats, now: Floats, frames: Ints, top: float, chosen: Sequence[int]) -> None:
@@ -280,12 +276,13 @@ class PairMatrix(HeatMap):
             x, y = x + ends + cell, y + cell + ends
         self.cross.setData(x, y)
 
-    def _pair_at(self, x: float, y: float) -> tuple[int, ...]:
-        cell = round(y), round(x)
+    def _pair_at(self, place: QPointF | None) -> tuple[int, ...]:
+        if place is None:
+            return ()
+        cell = round(place.y()), round(place.x())
         is_pair = min(cell) >= 0 and max(cell) < len(self._frames) and cell[0] != cell[1]
         return tuple(int(self._frames[k]) for k in cell) if is_pair else ()
 
-    def _pick(self, event: Any) -> None:
-        spot = self.view.mapSceneToView(event.scenePos())
-        if pair := self._pair_at(spot.x(), spot.y()):
+    def _pick(self, place: QPointF) -> None:
+        if pair := self._pair_at(place):
             self.picked.emit(*pair)

@@ -43,7 +43,6 @@ class DataView(QWidget):
         self._hovered: int | None = None
         pointer = Pointer(self.wheel)
         pointer.hovered.connect(lambda place: self._hover(self._node_at(place)))
-        pointer.left.connect(lambda: self._hover(None))
         pointer.clicked.connect(self._select)
         self.piece = QSpinBox(prefix="Piece ", minimum=1)
         describe(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
@@ -96,8 +95,8 @@ class DataView(QWidget):
             self.piece.setValue(int(frame.piece_of[frame.by_doubt[place]]))
             self._hover(None)
 
-    def _node_at(self, place: QPointF) -> int | None:
-        if not self._frame or (dot := self.wheel.dot_at(place)) is None:
+    def _node_at(self, place: QPointF | None) -> int | None:
+        if not self._frame or place is None or (dot := self.wheel.dot_at(place)) is None:
             return None
         return int(np.flatnonzero(self._frame.piece_of == self.piece.value())[dot])
 

@@ -23,6 +23,8 @@ from picasso_gui.gui.widgets import Line, describe, tool_button
 
 Pick = tuple[int, ...]
 """Nothing, a variable, or the pair (i, j)."""
+_DRAG_DISTANCE = 5
+"""In pixels: half the usual, because cells and dots are small."""
 
 
 class Focus(QObject):
@@ -41,9 +43,8 @@ class Focus(QObject):
         view.measurements.header.addWidget(self.readout, 1)
         self.pointers: dict[Plot, Pointer] = {}
         for plot in (view.simplex, view.wheel, view.weights, view.measurements):
-            pointer = self.pointers[plot] = Pointer(plot)
+            pointer = self.pointers[plot] = Pointer(plot, drag_distance=_DRAG_DISTANCE)
             pointer.hovered.connect(partial(self._hover, plot))
-            pointer.left.connect(partial(self._hover, None, QPointF()))
             pointer.pressed.connect(partial(self._press, plot))
 
     @property
@@ -98,7 +99,7 @@ class Focus(QObject):
         dots = range(len(self.frame.points))
         return pick[:2] if all(type(each) is int and each in dots for each in pick) else ()
 
-    def _under(self, plot: Plot | None, place: QPointF) -> Pick:
+    def _under(self, plot: Plot, place: QPointF) -> Pick:
         view, problem = self._view, self.frame.problem
         if plot is view.iterates and (dot := view.iterates.dot_at(place)) is not None:
             return (dot,)
@@ -108,20 +109,17 @@ class Focus(QObject):
             return tuple(problem.table_variables[list(cell)].tolist())
         return ()
 
-    def _hover(self, plot: Plot | None, place: QPointF) -> None:
+    def _hover(self, plot: Plot, place: QPointF | None) -> None:
         if not self.ready:
             return
-        now = self._under(plot, place), plot is self._view.measurements
+        now = ((), False) if place is None else (self._under(plot, place), plot is self._view.measurements)
         if now != (self._hovered, self._over_table):
             self._hovered, self._over_table = now
             self._changed()
-            if plot:
-                hand = (
-                    Qt.CursorShape.OpenHandCursor
-                    if plot is self._view.iterates
-                    else Qt.CursorShape.CrossCursor
-                )
-                plot.canvas.viewport().setCursor(hand if self._hovered else Qt.CursorShape.ArrowCursor)
+            hand = (
+                Qt.CursorShape.OpenHandCursor if plot is self._view.iterates else Qt.CursorShape.CrossCursor
+            )
+            plot.canvas.viewport().setCursor(hand if self._hovered else Qt.CursorShape.ArrowCursor)
 
     def _press(self, plot: Plot, place: QPointF) -> None:
         if self.ready:

@@ -15,12 +15,11 @@ from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QBrush,
     QColor,
     QConicalGradient,
-    QMouseEvent,
     QPainter,
     QPaintEvent,
     QPen,
@@ -31,7 +30,7 @@ from PySide6.QtWidgets import QGraphicsEllipseItem, QGraphicsPolygonItem, QWidge
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import DotPlot, Dots
-from picasso_gui.gui.plots.pointer import place_on
+from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets.card import Columns
 from picasso_gui.ppm.theory import nearest_shift
@@ -247,7 +246,11 @@ class NoiseBars(Plot):
         self._top = 1.0
         self._held: tuple[int, float] | None = None
         self.canvas.viewport().setCursor(Qt.CursorShape.SizeVerCursor)
-        self.canvas.viewport().installEventFilter(self)
+        pointer = Pointer(self, drag_distance=0)
+        pointer.pressed.connect(self._drag_to)
+        pointer.dragged.connect(lambda _, place: self._drag_to(place))
+        pointer.clicked.connect(self._finish_drag)
+        pointer.dropped.connect(self._finish_drag)
 
     @property
     def _errors(self) -> Floats:
@@ -264,15 +267,9 @@ class NoiseBars(Plot):
         self.view.setRange(xRange=(errors[0] - 0.5, errors[-1] + 0.5), yRange=(0, self._top), padding=0.02)
         self._draw()
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QMouseEvent):
-            return False
-        if event.buttons() & Qt.MouseButton.LeftButton:
-            self._drag_to(place_on(self, event.position().toPoint()))
-        elif self._held:
-            self._held = None
-            self.drawn.emit(self._heights)
-        return True
+    def _finish_drag(self) -> None:
+        self._held = None
+        self.drawn.emit(self._heights)
 
     def _drag_to(self, place: QPointF) -> None:
         """Set every bar since the last position, so that a quick stroke leaves no gaps."""

@@ -26,15 +26,62 @@ from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.pointer import SearchPointer
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.portraits import PortraitStrip, open_question
+from picasso_gui.gui.plots.portraits import PortraitRow
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, Message, column, describe, push_button, row, tool_button
+from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.model_offer import ModelOffer
 from picasso_gui.gui.widgets.scroller import room_of
 from picasso_gui.notes import counted
 
 Action = Callable[[], None]
 _MOST_CHOICES, _MOST_NAMED = 9, 3
+
+
+class PortraitStrip(QWidget):
+    def __init__(self, theme: Theme) -> None:
+        super().__init__()
+        self.target, self.question, self.best = PortraitRow(theme), PortraitRow(theme), PortraitRow(theme)
+        self._asked = Card("Question", self.question, key="question")
+        self.setLayout(
+            row(
+                (Card("Target", self.target, key="target"), 2),
+                (self._asked, 8),
+                (Card("Best guess", self.best, key="best"), 2),
+            )
+        )
+
+    def show_frame(self, frame: SearchFrame) -> None:
+        self.setVisible(frame.portraits is not None)
+        if portraits := frame.portraits:
+            self._asked.title.set_text(_question_title(frame))
+            self.target.show_portraits(portraits.target, placeholder="Not known")
+            marked = None if frame.asking else frame.chosen
+            self.question.show_portraits(
+                *portraits.shown, marked=marked, asked=bool(frame.asking), placeholder="None asked yet"
+            )
+            self.best.show_portraits(portraits.best, placeholder="None yet")
+
+
+def _open_question(frame: SearchFrame) -> str:
+    count = len(frame.asking)
+    ask = (
+        "closer to the target? Click, or press 1 or 2"
+        if count == 2
+        else f"closest? Click, or press 1 to {count}"
+    )
+    return f"Question {frame.answers + 1:,}: which is {ask}."
+
+
+def _question_title(frame: SearchFrame) -> str:
+    if frame.asking:
+        return _open_question(frame)
+    if not frame.shown:
+        return "Question"
+    if frame.claimed:
+        return f"Question {frame.answers + 1:,}: “that's it”"
+    answer = "none was close" if frame.chosen is None else "the outlined picture was chosen"
+    return f"Question {frame.answers:,}: {answer}"
 
 
 class Steering(QWidget):
@@ -75,7 +122,7 @@ class Steering(QWidget):
         self.move_button.setEnabled(frame.can_move_target)
         self.undo_button.setEnabled(bool(self._panel.parameters.edits))
         self._question.setVisible(frame.by_person and not frame.portraits)
-        self.prompt.set_text(open_question(frame) if frame.asking else "No question is open here.")
+        self.prompt.set_text(_open_question(frame) if frame.asking else "No question is open here.")
         items = frame.run.items
         for place, button in enumerate(self.choices):
             button.setVisible(place < len(frame.asking))

@@ -8,15 +8,16 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt, Signal
-from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPixmap
-from PySide6.QtWidgets import QApplication, QFrame, QLabel, QWidget
+from PySide6.QtCore import QObject, QPoint, QPointF, Qt, Signal
+from PySide6.QtGui import QPixmap
+from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
 from picasso_gui.experiments.base import Portrait
 from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
+from picasso_gui.gui.plots.pointer import ArrowKeys, Pointer, focus_next
 from picasso_gui.gui.widgets import column, label
 from picasso_gui.gui.widgets.pixels import rgb_image
 
@@ -91,13 +92,8 @@ class Tip(QFrame):
 
 _REACH, _DROP_REACH, _STRIDE, _LONG_STRIDE = 14, 60, 8, 50
 """In pixels."""
-_ARROWS: dict[int, tuple[int, int]] = {
-    Qt.Key.Key_Left: (-1, 0),
-    Qt.Key.Key_Right: (1, 0),
-    Qt.Key.Key_Up: (0, -1),
-    Qt.Key.Key_Down: (0, 1),
-}
-_KEYS = {*_ARROWS, Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape}
+_LONG_STEP = 10
+"""In bars."""
 
 
 class Spot(NamedTuple):
@@ -121,12 +117,14 @@ class SearchPointer(QObject):
         self.tip = Tip(panel)
         self.spot: Spot | None = None
         self._frame: SearchFrame | None = None
-        self._pressed: tuple[QPoint, Spot] | None = None
-        self._dragging = self._by_keys = False
-        for viewport, plot in self._viewports.items():
-            plot.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            plot.installEventFilter(self)
-            viewport.installEventFilter(self)
+        self._pressed: Spot | None = None
+        self._dragging = False
+        self._mice = {plot: self._connect_mouse(plot) for plot in (item_map, bars)}
+        self._keys = {plot: self._connect_keys(plot) for plot in (item_map, bars)}
+
+    @property
+    def _by_keys(self) -> bool:
+        return any(keys.is_active for keys in self._keys.values())
 
     def show_frame(self, frame: SearchFrame) -> None:
         if self._frame and self._frame.run.items is not frame.run.items:
@@ -142,100 +140,100 @@ class SearchPointer(QObject):
         return frame
 
     def pick_up(self, plot: ItemMap | PosteriorBars) -> None:
-        """Start the arrow keys at the target or, if that is out of view, at the best guess."""
-        if not (frame := self._frame) or not plot.isVisible():
-            return
-        plot.setFocus()
-        self._by_keys = True
-        self.held.emit()
-        start = frame.best if frame.run.target is None else frame.run.target
-        spot = self._spot_of(start)
-        if plot is self._bars:
-            spot = Spot(spot.group)
-        elif frame.subspace is not None and frame.subspace != spot.group:
-            spot = self._spot_of(self._middle_of(frame.subspace))
-        self._point(spot)
+        """Start the arrow keys on this plot."""
+        focus_next([plot])
 
     def release(self) -> None:
         self._frame = None
         self.tip.release()
         self.tip.setParent(self._panel)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not self._frame:
-            return False
-        kind = event.type()
-        if watched in self._viewports and isinstance(event, QMouseEvent):
-            return self._mouse(event)
-        if isinstance(event, QKeyEvent) and self._by_keys and event.key() in _KEYS:
-            if kind == QEvent.Type.KeyPress:
-                self._key(event)
-            event.accept()  # Which keeps the key from the transport.
-            return True
-        if isinstance(event, QFocusEvent) and isinstance(watched, ItemMap | PosteriorBars):
-            if event.lostFocus():
-                self._let_go()
-            elif event.reason() in (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason):
-                self.pick_up(watched)
-        elif kind == QEvent.Type.Hide or (kind == QEvent.Type.Leave and not (self._by_keys or self._pressed)):
-            self._let_go()
-        return False
+    def _connect_mouse(self, plot: ItemMap | PosteriorBars) -> Pointer:
+        # A drag may end on the other plot, so spots are found from the position on the screen.
+        mouse = Pointer(plot, accepts_press=lambda _: self._is_handle(self._spot_under(plot)))
+        mouse.hovered.connect(lambda position: self._hover(None if position is None else plot))
+        mouse.pressed.connect(lambda _: self._press(plot))
+        mouse.dragged.connect(lambda *_: self._drag(plot))
+        mouse.clicked.connect(lambda _: self._release(plot))
+        mouse.dropped.connect(partial(self._release, plot))
+        return mouse
 
-    def _mouse(self, event: QMouseEvent) -> bool:
-        """Whether the event is used up. The map pans with those that are not."""
-        where, kind = event.globalPosition().toPoint(), event.type()
-        if kind == QEvent.Type.MouseMove:
-            if self._pressed and not self._dragging and self._is_target(self._pressed[1]):
-                self._dragging = (
-                    where - self._pressed[0]
-                ).manhattanLength() >= QApplication.startDragDistance()
-                if self._dragging:
-                    self.held.emit()
-            if self._pressed or not (event.buttons() or self._by_keys):
-                self._point(self._spot_at(where))
-            return self._pressed is not None
-        if event.button() != Qt.MouseButton.LeftButton:
-            return False
-        if kind != QEvent.Type.MouseButtonRelease:
-            self._by_keys, spot = False, self._spot_at(where)
-            self._pressed = (
-                (where, spot) if spot and (self._is_target(spot) or self._is_asked(spot)) else None
-            )
-            return self._pressed is not None
-        if not self._pressed:
-            return False
-        pressed, spot, dragged = self._pressed[1], self._spot_at(where), self._dragging
+    def _connect_keys(self, plot: ItemMap | PosteriorBars) -> ArrowKeys:
+        keys = ArrowKeys(plot, _LONG_STEP)
+        keys.moved.connect(partial(self._step, plot))
+        keys.pressed.connect(self._enter)
+        keys.left.connect(self._let_go)
+        return keys
+
+    def _hover(self, plot: ItemMap | PosteriorBars | None) -> None:
+        if not self._by_keys:
+            self._point(self._spot_under(plot) if plot else None)
+
+    def _press(self, plot: ItemMap | PosteriorBars) -> None:
+        self._stop_keys()
+        self._pressed = self._spot_under(plot)
+
+    def _drag(self, plot: ItemMap | PosteriorBars) -> None:
+        if self._pressed and not self._dragging and self._is_target(self._pressed):
+            self._dragging = True
+            self.held.emit()
+        self._point(self._spot_under(plot))
+
+    def _release(self, plot: ItemMap | PosteriorBars) -> None:
+        pressed, spot, dragged = self._pressed, self._spot_under(plot), self._dragging
         self._let_go()
         if spot and dragged:
             self._drop(spot)
-        elif spot == pressed and self._is_asked(pressed):
-            self.answered.emit(pressed.item)
-        return True
+        elif spot and spot == pressed and self._is_asked(spot):
+            self.answered.emit(spot.item)
 
-    def _key(self, event: QKeyEvent) -> None:
-        spot, frame = self.spot, self._frame
-        if spot and frame and (direction := _ARROWS.get(event.key())):
-            far = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
-            if spot.item is None:
-                self._point(Spot((spot.group + sum(direction) * (10 if far else 1)) % len(frame.posterior)))
-            else:
-                stride = _LONG_STRIDE if far else _STRIDE
-                self._point(self._spot_of(self._map.marks.neighbour(spot.item, direction, stride)))
-            return
-        self._let_go()
-        if spot and frame and frame.can_move_target and event.key() != Qt.Key.Key_Escape:
+    def _step(self, plot: ItemMap | PosteriorBars, right: int, up: int) -> None:
+        if not (frame := self._frame):
+            self._stop_keys()
+        elif not (self.spot and (right or up)):
+            self.held.emit()
+            self._point(self._first_spot(frame, plot))
+            self._draw()  # The hint changes even if the mouse was on the same spot.
+        elif self.spot.item is None:
+            self._point(Spot((self.spot.group + right - up) % len(frame.posterior)))
+        else:
+            steps = abs(right + up)
+            direction, stride = (right // steps, -up // steps), _LONG_STRIDE if steps > 1 else _STRIDE
+            self._point(self._spot_of(self._map.marks.neighbour(self.spot.item, direction, stride)))
+
+    def _first_spot(self, frame: SearchFrame, plot: ItemMap | PosteriorBars) -> Spot:
+        """The keys start at the target or best guess or, if that is out of view, in the middle of the map."""
+        spot = self._spot_of(frame.best if frame.run.target is None else frame.run.target)
+        if plot is self._bars:
+            return Spot(spot.group)
+        if frame.subspace is not None and frame.subspace != spot.group:
+            return self._spot_of(self._middle_of(frame.subspace))
+        return spot
+
+    def _enter(self) -> None:
+        spot = self.spot
+        self._stop_keys()
+        if spot and self._frame and self._frame.can_move_target:
             self._drop(spot)
+
+    def _stop_keys(self) -> None:
+        for keys in self._keys.values():
+            keys.stop()
 
     def _drop(self, spot: Spot) -> None:
         if not self._is_target(spot):
             self.target_moved.emit(self._middle_of(spot.group) if spot.item is None else spot.item)
 
     def _let_go(self) -> None:
-        self._pressed, self._dragging, self._by_keys = None, False, False
+        self._pressed, self._dragging = None, False
+        self._stop_keys()
         self._point(None)
 
-    def _spot_at(self, where: QPoint) -> Spot | None:
-        assert self._frame
+    def _spot_under(self, source: ItemMap | PosteriorBars) -> Spot | None:
+        """The spot on either plot where `source` last saw the mouse."""
+        if not self._frame:
+            return None
+        where = self._mice[source].screen_position.toPoint()
         for viewport, plot in self._viewports.items():
             pixel = QPointF(viewport.mapFromGlobal(where))
             if not (plot.isVisible() and viewport.rect().contains(pixel.toPoint())):
@@ -267,6 +265,9 @@ class SearchPointer(QObject):
             return False
         return spot.group == self._frame.run.target_group and spot.item in (None, self._frame.run.target)
 
+    def _is_handle(self, spot: Spot | None) -> bool:
+        return spot is not None and (self._is_target(spot) or self._is_asked(spot))
+
     def _is_asked(self, spot: Spot) -> bool:
         return self._frame is not None and spot.item in self._frame.asking
 
@@ -286,7 +287,7 @@ class SearchPointer(QObject):
             return
         if spot and spot.item is not None and self._map.marks.pixel_of(spot.item) is None:
             spot = self.spot = None
-            self._by_keys = False
+            self._stop_keys()
         self._bars.highlight(spot and spot.group)
         self._map.highlight(spot.group if spot and spot.item is None else None)
         self._map.marks.ring(spot and spot.item)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QPointF, Signal
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame
@@ -15,7 +15,7 @@ from picasso_gui.experiments.shapes.answers import ShapesSolution
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
-from picasso_gui.gui.plots.pointer import Hover
+from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme
 
 _LEAST_DEGREES = 0.05
@@ -76,7 +76,7 @@ class GradesPlot(Plot):
         self.pointer.setZValue(-1)
         self.pointer.hide()
         self._count = 0
-        Hover(self).moved.connect(self._hover)
+        Pointer(self).hovered.connect(self._hover)
 
     def point_out(self, number: int) -> None:
         self.pointer.setVisible(number >= 0)
@@ -99,8 +99,8 @@ class GradesPlot(Plot):
         numbers = np.arange(1, len(after) + 1)
         self._dots.set_points(np.column_stack([numbers, before + blend * (after - before)]))
 
-    def _hover(self, spot: tuple[float, float] | None) -> None:
-        number = round(spot[0]) - 1 if spot else -1
+    def _hover(self, place: QPointF | None) -> None:
+        number = -1 if place is None else round(place.x()) - 1
         self.pointed_at.emit(number if 0 <= number < self._count else -1)
 
 

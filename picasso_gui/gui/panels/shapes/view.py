@@ -13,7 +13,6 @@ import numpy as np
 from PySide6.QtCore import (
     QAbstractAnimation,
     QEasingCurve,
-    QEvent,
     QObject,
     QPointF,
     QRectF,
@@ -26,22 +25,21 @@ from PySide6.QtGui import (
     QColor,
     QGuiApplication,
     QImage,
-    QMouseEvent,
     QOffscreenSurface,
     QOpenGLContext,
     QPainter,
     QPaintEvent,
     QPen,
     QResizeEvent,
-    QWheelEvent,
 )
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes.questions import PoseQuestion
 from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.gui.panels.shapes.camera import CELL, Camera, FlatPainter, Picture, between, grid, line_up
 from picasso_gui.gui.panels.shapes.gl_painter import GlPainter
+from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme
 
 
@@ -73,7 +71,6 @@ class ShapesView(QWidget):
 
     def __init__(self, theme: Theme, camera: Camera, *, overlaid: bool) -> None:
         super().__init__()
-        self.setMouseTracking(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)  # The right button pans.
         self.setCursor(Qt.CursorShape.OpenHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -82,13 +79,17 @@ class ShapesView(QWidget):
         """Whether the first shape stands apart, for the rest to be compared with."""
         self._theme = theme
         self._marks: Mapping[int, tuple[str, str]] = {}
-        self._pressed_at: QPointF | None = None
         self._painter: GlPainter | FlatPainter | None = None
         self._thread = ThreadPoolExecutor(1, "picasso-painter")
         self._shapes: tuple[Scenery, Floats, Floats] | None = None
         self._image = QImage()
         self._busy = self._outdated = False
-        self._mouse = QPointF()
+        self._pointer = Pointer(self, buttons=Qt.MouseButton.AllButtons, takes_wheel=True)
+        self._pointer.hovered.connect(self._hover)
+        self._pointer.clicked.connect(self._click)
+        self._pointer.dragged.connect(self._drag)
+        self._pointer.double_clicked.connect(self._reset_camera)
+        self._pointer.scrolled.connect(self._zoom)
         self._gathering = QVariantAnimation(
             self, startValue=float(overlaid), endValue=float(overlaid), duration=500
         )
@@ -152,39 +153,29 @@ class ShapesView(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._refresh()
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._mouse = self._pressed_at = event.position()
+    def _hover(self, place: QPointF | None) -> None:
+        self.pointed_at.emit(-1 if place is None else self.shape_at(place))
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if self._pressed_at is not None and event.button() == Qt.MouseButton.LeftButton:
-            self.clicked.emit(self.shape_at(self._pressed_at))
-        self._pressed_at = None
+    def _click(self, place: QPointF) -> None:
+        if self._pointer.press_button == Qt.MouseButton.LeftButton:
+            self.clicked.emit(self.shape_at(place))
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._pressed_at is not None:
-            if (event.position() - self._pressed_at).manhattanLength() < QApplication.startDragDistance():
-                return  # A hand that shakes still clicks.
-            self._pressed_at = None
-        moved, self._mouse = event.position() - self._mouse, event.position()
-        if not event.buttons():
-            self.pointed_at.emit(self.shape_at(self._mouse))
-            return
-        if event.buttons() == Qt.MouseButton.LeftButton and not event.modifiers():
+    def _drag(self, start: QPointF, end: QPointF) -> None:
+        moved = end - start
+        if self._pointer.buttons == Qt.MouseButton.LeftButton and not self._pointer.modifiers:
             self.camera.orbit(moved.x(), moved.y())
         else:
             self.camera.pan = self.camera.pan + moved.toTuple()
         self._refresh()
 
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+    def _reset_camera(self) -> None:
+        self._pointer.cancel_click()
         self.camera.reset()
         self._refresh()
 
-    def leaveEvent(self, event: QEvent) -> None:
-        self.pointed_at.emit(-1)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        offset = event.position() - self.rect().center()
-        self.camera.zoom_at(np.array(offset.toTuple()), 1.002 ** event.angleDelta().y())
+    def _zoom(self, place: QPointF, angle: int) -> None:
+        offset = place - self.rect().center()
+        self.camera.zoom_at(np.array(offset.toTuple()), 1.002**angle)
         self._refresh()
 
     def _paint_marks(self, painter: QPainter, n: int) -> None:

@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen, QPolygonF
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 from scipy.ndimage import distance_transform_edt
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Lines
 from picasso_gui.gui.panels.sweep.labels import Scale, log_ticks, number
 from picasso_gui.gui.plots.base import Layer, Plot
-from picasso_gui.gui.plots.pointer import ArrowKeys
+from picasso_gui.gui.plots.pointer import ArrowKeys, Pointer
 from picasso_gui.gui.theme import Theme, faded
 
 _MOST_POINTS = 200
@@ -114,7 +114,9 @@ class SweepPlot(Plot):
         self.ink.setZValue(1)
         self._mark.setZValue(2)
         self._viewport = self.canvas.viewport()
-        self._viewport.installEventFilter(self)
+        pointer = Pointer(self)
+        pointer.hovered.connect(lambda place: self._hover(None if place is None else self._point_at(place)))
+        pointer.clicked.connect(self._click)
         self._extent = self._keyed = 0, 0
         """How many points there are each way, and the one that the keys are on."""
         self._keys = ArrowKeys(self)
@@ -125,16 +127,10 @@ class SweepPlot(Plot):
             axis.setPen(theme.muted)
             axis.setTextPen(theme.text)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Leave:
-            self._hover(None)
-        elif isinstance(event, QMouseEvent):
-            point = self._point_at(self.view.mapSceneToView(event.position()))
+    def _click(self, place: QPointF) -> None:
+        if point := self._point_at(place):
             self._hover(point)
-            released = event.type() == QEvent.Type.MouseButtonRelease
-            if point and released and event.button() == Qt.MouseButton.LeftButton:
-                self.clicked.emit(point)
-        return False
+            self.clicked.emit(point)
 
     def _nudge(self, right: int, up: int) -> None:
         if all(self._extent):
