@@ -107,9 +107,10 @@ class Pointer(QObject):
         self.screen_position = event.globalPosition()
         self.buttons, self.modifiers = event.buttons(), event.modifiers()
         pixel, last = event.position(), self._last_pixel
+        is_press = event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick)
+        if is_press and event.button() & (self._gesture_buttons if last is None else self.press_button):
+            return self._begin(event)
         if last is None:
-            if event.isBeginEvent() and event.button() & self._gesture_buttons:
-                return self._begin(event)
             if not self.buttons:
                 self.hovered.emit(self._position_of(pixel))
             return False
@@ -128,6 +129,7 @@ class Pointer(QObject):
     def _begin(self, event: QMouseEvent) -> bool:
         position = self._position_of(event.position())
         if not self._accepts_press(position):
+            self._last_pixel = None
             return False
         self._last_pixel, self._is_drag = event.position(), False
         self.press_button = event.button()

@@ -27,7 +27,7 @@ def test_dots_sort_themselves_into_their_corners(user):
     assert user.count_pixels(view.weights, theme.accent) > undecided + 3000
     assert min(user.count_pixels(view.measurements, theme.colour(k)) for k in range(3)) > 2000
     assert "All 400 states are right" in user.page.caption.text()
-    view.run_cards.choice.choose(1)
+    view.run_cards.choice.choose("distances")
     assert user.count_pixels(view.distances.canvas, theme.colour(1), 40) > 100
 
 
