@@ -28,7 +28,7 @@ class SubspaceSelector(ABC):
         self.subspaces = subspaces
         self.log_posterior: Floats = np.full(subspaces, -math.log(subspaces))
         self.choice: int | None = 0 if subspaces == 1 else None
-        # With ρ = 0, answers that contradict each other would leave no subspace possible.
+        # Keep ρ above 0, or contradictory answers would rule out every subspace.
         self.rho = max(rho, 1e-12)
 
     @property

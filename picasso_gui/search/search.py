@@ -333,7 +333,7 @@ class Search:
         """
         require_between("level", level, 0, 1)
         weights = self.item_posterior
-        # Items under this weight cannot together make up 1 − level, so they need no sorting.
+        # Only items above this weight need sorting, because the lighter ones add up to less than 1 − level.
         heavy = np.flatnonzero(weights >= (1 - level) / len(weights))
         order = heavy[np.argsort(-weights[heavy], kind="stable")]
         return list(order[: weights[order].cumsum().searchsorted(level) + 1].tolist())

@@ -86,7 +86,7 @@ def _value_links(old: TableRows, new: TableRows, by_name: Links) -> Links:
         if any(old.names) and _names_hold(old.names, new.names, links, cells):
             links = _extend(links, _same_name_links(old.names, new.names, links, cells))
         attempts.append(links)
-    # Between unrelated tables, a few rows agree by chance.
+    # Require half of the rows to match, because a few agree by coincidence even in unrelated tables.
     if 2 * len(best := max(attempts, key=len)) >= smaller:
         return best
     return _extend(same, _rescaled_links(old, new))

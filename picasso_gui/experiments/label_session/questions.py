@@ -97,7 +97,7 @@ class QuestionChooser:
     ) -> None:
         self._log, self._parameters, self._index, self._items = log, parameters, index, items
         self.search: Search | None = None
-        # Two people, or two rounds of collecting, should not get the same questions.
+        # Seed by participant or session, so that two people or two Collect sessions get different questions.
         anonymous = parameters.task == "collect" or (
             parameters.task == "study" and not parameters.participant
         )

@@ -25,8 +25,7 @@ _TILE_RADIUS = 0.44
 _TRAIL = 6
 """The number of earlier ellipses that are drawn."""
 _ENTER, _LEAVE = 0.7, 0.45
-"""Hysteresis against flicker: the view enters a subspace at the first probability and leaves at the second.
-"""
+"""The view enters a subspace at the first probability and leaves at the second, to avoid flicker."""
 _MAX_TOP_ITEMS, _TOP_ABOVE = 30, 0.01
 """At most this many items, of at least this probability, are drawn larger."""
 
@@ -170,7 +169,7 @@ class JointState:
 class Portraits:
     target: Portrait | None
     shown: tuple[Portrait, ...]
-    """The open question if there is one, and otherwise the last."""
+    """The portraits of the open question if there is one, and otherwise of the last question."""
     best: Portrait | None
     of: Callable[[int], Portrait | None]
     """Loads the portrait of any item. It may be slow, and any thread may call it."""
