@@ -1,4 +1,4 @@
-"""Point clouds from tables: which columns are the coordinates, and which the normals."""
+"""Read and rotate point clouds in tables, such as .xyz, .pts and .csv, by finding their x, y and z."""
 
 import codecs
 import csv
@@ -23,121 +23,118 @@ from picasso_gui.notes import listed, ranges
 
 SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts")
 GENERAL_SUFFIXES = (".csv", ".tsv", ".txt")
-"""These hold all sorts of tables, and not only clouds."""
-_MOST_UNHEADED = 12
-"""An id, a point, a normal, an intensity and a colour with alpha."""
+"""Files with these suffixes hold all sorts of tables, and not only clouds."""
+_MAX_UNHEADED = 12
+"""The most columns of a cloud with no header: an id, a point, a normal, an intensity and RGBA."""
 _ADD_HEADER = "Head the coordinates x, y and z."
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 
 def read_cloud(path: Path) -> Mesh:
+    """Read a table's points, with notes on which columns were used."""
     table = read_table(path)
     with reading(path, "a table of points"):
-        columns = coordinate_columns(table)
-        is_named = bool(_named(table.columns, "position"))
+        columns = _coordinate_columns(table)
+        is_named = bool(_xyz_columns(table.columns, "position"))
         if path.suffix.lower() in GENERAL_SUFFIXES and not is_named:
             _require_plain_cloud(table)
         notes = list(table.notes)
         others = [column for column in table.columns if column not in columns]
         is_guess = not is_named and any(column.is_numeric for column in others)
-        if is_guess or _letters(columns[0].heading) == "axis2":
+        if is_guess or _normalise(columns[0].heading) == "axis2":
             notes.append(f"x, y and z are taken to be {listed(columns)}.")
         if others:
             notes.append(f"Left out, as they are not coordinates: {listed(others)}.")
-        return _joined_scans(table, Mesh(table.numbers(columns, missing=True), [], tuple(notes), table.rows))
+        return _join_scans(table, Mesh(table.numbers(columns, missing=True), [], tuple(notes), table.rows))
 
 
-def _joined_scans(table: Table, cloud: Mesh) -> Mesh:
-    """A .pts file may hold several scans, each under a line that counts its points."""
+def _join_scans(table: Table, cloud: Mesh) -> Mesh:
+    """Join the scans of a .pts file, by dropping the lines that count each one's points."""
     if table.columns[0].first_word or not table.columns[-1].first_non_number:
         return cloud
     first = table.numbers(table.columns[:1], missing=True)[:, 0]
-    lone = np.flatnonzero(np.isfinite(first) & np.isnan(cloud.vertices[:, 1:]).all(axis=1))
-    counts = lone[first[lone] == np.diff(lone, append=len(first)) - 1]
+    single_cells = np.flatnonzero(np.isfinite(first) & np.isnan(cloud.vertices[:, 1:]).all(axis=1))
+    counts = single_cells[first[single_cells] == np.diff(single_cells, append=len(first)) - 1]
     if not len(counts):
         return cloud
-    # The table's reader takes the first scan's count for that of the whole file.
+    # The table reader mistakes the first scan's count for that of the whole file, so drop its note.
     mistaken = table.count_notes if table.stated_rows == counts[0] else ()
     notes = [note for note in cloud.notes if note not in mistaken]
-    notes.append(
-        f"The scans form one cloud. Rows that count their points: {ranges(table.rows[counts].tolist())}."
-    )
+    rows = ranges(table.rows[counts].tolist())
+    notes.append(f"The scans form one cloud. Rows that count their points: {rows}.")
     return Mesh(np.delete(cloud.vertices, counts, 0), [], tuple(notes), np.delete(table.rows, counts))
 
 
 def heads_coordinates(path: Path) -> bool:
-    """A quick look at the first rows, which spares reading a large table of something else."""
+    """Look for x, y and z headings in the first rows, without reading the whole table."""
     try:
         with reading(path, "a table"), open_rows(path) as source:
-            return any(_triple(row.cells, "position") for row in islice(source.rows, 20))
+            return any(_find_xyz(row.cells, "position") for row in islice(source.rows, 20))
     except InputError:
         return False
 
 
 def _require_plain_cloud(table: Table) -> None:
-    """pandas heads the columns of a bare array 0, 1, 2."""
-    if any(column.heading.strip(digits) for column in table.columns) or len(table.columns) > _MOST_UNHEADED:
+    """Refuse a wide table, or any headings but the 0, 1, 2 that pandas gives a bare array."""
+    if any(column.heading.strip(digits) for column in table.columns) or len(table.columns) > _MAX_UNHEADED:
         raise InputError(f"This table does not look like a point cloud. {_ADD_HEADER}")
 
 
-def _letters(heading: str) -> str:
+def _normalise(heading: str) -> str:
+    """Reduce a heading to lower-case letters and digits, without its unit."""
     return "".join(split_words(_UNIT.sub("", heading.strip()), split_digits=False))
 
 
-def _triple(headings: Sequence[str], meaning: str) -> list[int]:
-    """The places of headings that differ only in their axis, such as pos_x, pos_y and pos_z, if any.
+def _find_xyz(headings: Sequence[str], meaning: str) -> list[int]:
+    """Return the positions of headings that differ only in their axis, such as pos_x, pos_y and pos_z.
 
     The rest of the name must be a word with this `meaning`, and the shortest wins.
     """
     found: dict[str, dict[str, int]] = {}
-    names = list(map(_letters, headings))
+    names = list(map(_normalise, headings))
     for place, name in enumerate(names):
         for stem, axis in ((name[:-1], name[-1:]), (name[1:], name[:1])):
             # ParaView numbers the axes, as in Points:0.
             if axis in ("0", "1", "2") and stem in ("points", "normals"):
                 axis = "xyz"[int(axis)]
-            # napari numbers them as an array's, whose last is x.
+            # napari numbers the axes in array order, in which x is last.
             elif axis in ("0", "1", "2") and stem == "axis" and "axis3" not in names:
                 axis = "zyx"[int(axis)]
             found.setdefault(stem, {}).setdefault(axis, place)
-    whole = [
-        stem for stem, axes in found.items() if axes.keys() >= set("xyz") and CLOUD_WORDS.means(stem, meaning)
-    ]
-    return [found[min(whole, key=len)][axis] for axis in "xyz"] if whole else []
+    stems = [s for s, axes in found.items() if axes.keys() >= set("xyz") and CLOUD_WORDS.means(s, meaning)]
+    return [found[min(stems, key=len)][axis] for axis in "xyz"] if stems else []
 
 
-def _named(columns: list[Column], meaning: str) -> list[Column]:
-    return [columns[place] for place in _triple([column.heading for column in columns], meaning)]
+def _xyz_columns(columns: list[Column], meaning: str) -> list[Column]:
+    return [columns[place] for place in _find_xyz([column.heading for column in columns], meaning)]
 
 
-def coordinate_columns(table: Table) -> list[Column]:
-    if named := _named(table.columns, "position"):
+def _coordinate_columns(table: Table) -> list[Column]:
+    """Return the columns of x, y and z, by their headings or else by their values."""
+    if named := _xyz_columns(table.columns, "position"):
         return named
-    columns = [
-        column
-        for column in table.columns
-        if column.is_numeric and not CLOUD_WORDS.means(_letters(column.heading), "other")
-    ]
+    numeric = (column for column in table.columns if column.is_numeric)
+    columns = [column for column in numeric if not CLOUD_WORDS.means(_normalise(column.heading), "other")]
     if len(columns) < 3:
         raise InputError("There are fewer than three columns of coordinates. Give x, y and z in each row.")
-    return columns if len(columns) == 3 else _guess(table, columns)
+    return columns if len(columns) == 3 else _guess_coordinates(table, columns)
 
 
-def _guess(table: Table, columns: list[Column]) -> list[Column]:
-    """The first three columns after any ids, unless the values speak as well for another three."""
-    values = _sample(table, columns[:_MOST_UNHEADED])
+def _guess_coordinates(table: Table, columns: list[Column]) -> list[Column]:
+    """Take the first three columns after any ids, or refuse if three others are as plausible."""
+    values = _sample(table, columns[:_MAX_UNHEADED])
     if not len(values):
         return columns[:3]
     while values.shape[1] > 3 and _is_id(values) and not is_attribute(values[:, 3:]):
         columns, values = columns[1:], values[:, 1:]
-    if rival := next(_rivals(values), None):
+    if rival := next(_rival_starts(values), None):
         first, second = (listed([c.position + 1 for c in columns[k : k + 3]]) for k in (0, rival))
         raise InputError(f"x, y and z could be columns {first} or columns {second}. {_ADD_HEADER}")
     return columns[:3]
 
 
 def _sample(table: Table, columns: Sequence[Column]) -> Floats:
-    """Up to about 10,000 evenly spaced, complete rows. A column that holds a word is all zeros."""
+    """Return up to about 10,000 evenly spaced, complete rows. A column that holds text is all zeros."""
     step = 1 + len(table.rows) // 10_000
     values = np.zeros((len(table.rows[::step]), len(columns)))
     for k, column in enumerate(columns):
@@ -150,26 +147,26 @@ def _is_whole(values: Floats) -> bool:
     return bool((values == values.round()).all())
 
 
-def _is_measured(values: Floats) -> bool:
-    """Whether these are three columns with fractions, which coordinates mostly have and labels do not."""
+def _has_fractions(values: Floats) -> bool:
+    """Tell whether these are three columns with fractional parts, as coordinates usually have."""
     return values.shape[1] == 3 and not any(map(_is_whole, values.T))
 
 
 def _is_id(values: Floats, *, may_skip: bool = True) -> bool:
-    """Whether the first column numbers the points or the whole cloud."""
+    """Tell whether the first column numbers the points, or holds one number for the whole cloud."""
     first = values[:, 0]
     if not _is_whole(first) or first.min() < 0:
         return False
     distinct = len(np.unique(first))
-    if _is_measured(values[:, 1:4]):
+    if _has_fractions(values[:, 1:4]):
         return distinct in (1, len(first))
-    # Among whole coordinates, x may well be distinct by chance, but seldom also gapless or rising.
+    # Integer x values may be distinct by chance, but are seldom also consecutive or rising.
     is_rising = may_skip and len(first) >= 8 and bool((np.diff(first) > 0).all())
     return distinct == len(first) and (np.ptp(first) == len(first) - 1 or is_rising)
 
 
-def _rivals(values: Floats) -> Iterator[int]:
-    """Where three later columns start that look more like coordinates than the first three do."""
+def _rival_starts(values: Floats) -> Iterator[int]:
+    """Yield the start of any three later columns that look more like coordinates than the first three."""
     first, following = values[:, :3], values[:, 3:6]
     if is_attribute(following):
         if _is_id(values, may_skip=False) and not are_normals(following):
@@ -177,48 +174,48 @@ def _rivals(values: Floats) -> Iterator[int]:
         return
     steps = np.diff(first[:, 0])
     is_clock = len(steps) > 2 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-3)
-    if _is_measured(first) and not is_clock:
-        if are_normals(first) and _is_measured(following):
+    if _has_fractions(first) and not is_clock:
+        if are_normals(first) and _has_fractions(following):
             yield 3
         return
-    yield from (k for k in (1, 2, 3) if _is_measured(values[:, k : k + 3]))
+    yield from (k for k in (1, 2, 3) if _has_fractions(values[:, k : k + 3]))
 
 
 def is_attribute(values: Floats) -> bool:
-    """Whether these are the three columns of normals or of colours."""
+    """Tell whether these are three columns of normals or of colours."""
     known = values[np.isfinite(values)]
     top = 255 if _is_whole(known) else 1
     return values.shape[1] == 3 and (are_normals(values) or bool(((known >= 0) & (known <= top)).all()))
 
 
 def are_normals(values: Floats) -> bool:
-    """Unit vectors, or zeros where there is none. Colours are never negative."""
+    """Tell whether these are unit vectors, or zeros for none. A negative value rules out colours."""
     lengths = np.linalg.norm(values, axis=1)
-    return bool(
-        (values < 0).any() and np.allclose(lengths[np.isfinite(lengths) & (lengths > 0)], 1, atol=0.02)
-    )
+    nonzero = lengths[np.isfinite(lengths) & (lengths > 0)]
+    return bool((values < 0).any() and np.allclose(nonzero, 1, atol=0.02))
 
 
-def normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
+def _normal_columns(table: Table, coordinates: list[Column]) -> list[Column]:
+    """Return the three columns of normals, by their headings or else by their values, or none."""
     others = [column for column in table.columns if column not in coordinates and not column.first_word]
-    if named := _named(others, "normal"):
+    if named := _xyz_columns(others, "normal"):
         return named
     runs = (others[start : start + 3] for start in range(len(others) - 2))
     return next((run for run in runs if are_normals(_sample(table, run))), [])
 
 
 def rotate_table(path: Path, rotation: Floats) -> bytes:
-    """A point or normal with a missing value stays as it is."""
+    """Return a rotated copy of a table. A point or normal with a missing value stays as it is."""
     table = read_table(path)
-    coordinates = coordinate_columns(table)
-    columns = coordinates + normal_columns(table, coordinates)
+    coordinates = _coordinate_columns(table)
+    columns = coordinates + _normal_columns(table, coordinates)
     values = np.array(table.numbers(columns, missing=True))
     rotate_in_place(values, rotation)
     content, done, last = io.BytesIO(), 0, 0
     with open_rows(path) as source, io.TextIOWrapper(content, "utf-8", newline="") as text:
         writer = csv.writer(text, delimiter=source.separator, lineterminator="\n")
         for number, cells in paced(ROTATING, source.rows):
-            text.write("\n" * (number - last - 1))  # An empty row is what sets a title apart from a header.
+            text.write("\n" * (number - last - 1))  # Keep empty rows, which separate a title from the header.
             last = number
             if done < len(values) and number == table.rows[done]:
                 if len(cells) > 1:  # A lone cell counts the points of a scan.

@@ -30,6 +30,14 @@ def test_the_default_solves_the_phantom_and_the_paper_does_not():
     assert result(method="paper").state.swapped > 0.01
 
 
+def test_playback_keeps_the_early_steps_and_the_last():
+    last = result(method="paper")
+    numbers = [step.number for step in last.study.steps]
+    assert numbers[:2] == [1, 2]
+    assert numbers == sorted(set(numbers))
+    assert last.study.steps[-1].stop
+
+
 def test_edits_reuse_the_solution(monkeypatch):
     solved = result()
     monkeypatch.setattr(DixonProblem, "settle", None)
@@ -46,14 +54,6 @@ def test_a_second_click_flips_the_same_region_back(data):
     for voxel in ((6, 29, 2), (50, 50, 2), (30, 80, 2)):
         click = DixonEdit(action="flip", voxel=voxel)
         np.testing.assert_array_equal(result(data=scan, edits=[click, click]).state.bits, solved)
-
-
-def test_playback_keeps_the_early_steps_and_the_last():
-    last = result(method="paper")
-    numbers = [step.number for step in last.study.steps]
-    assert numbers[:2] == [1, 2]
-    assert numbers == sorted(set(numbers))
-    assert last.study.steps[-1].stop
 
 
 def test_reversing_mends_a_scan_with_the_other_precession(tmp_path):

@@ -58,10 +58,10 @@ def folder(tmp_path):
 
 
 def test_a_turn_moves_its_shape_and_not_the_set_and_scores_nothing(monkeypatch):
-    before = result()
+    before = result(count=16)
     monkeypatch.setattr(shapes, "ShapeSolver", None)
     flipped = rotation_about_z(np.pi) @ before.rotations[7]
-    after = result(edits=[before.solution.turn(7, flipped)])
+    after = result(count=16, edits=[before.solution.turn(7, flipped)])
     assert np.allclose(after.rotations[7], flipped, atol=1e-6)
     assert np.mean(degrees_apart(after.rotations, np.eye(3)) < 5) > 0.8
 

@@ -16,7 +16,7 @@ def chairs(tmp_path):
 def opened(user, path):
     user.go_to("shapes")
     user.browse("data", path)
-    user.qtbot.wait(50)
+    user.wait(lambda: user.page.frame and user.page.frame.parameters.data == path)
     return user.go_to_end()
 
 
