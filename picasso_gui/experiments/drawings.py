@@ -5,12 +5,15 @@ Shapes are drawn on a square of 100 by 100. A point is the complex number x + yj
 
 from collections.abc import Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from picasso_gui.arrays import Complexes, Floats, Ints, Pixels
 from picasso_gui.errors import InputError
-from picasso_gui.files.collections import Catalogue
+
+if TYPE_CHECKING:
+    from picasso_gui.files.collections import Catalogue
 
 FAMILIES = {
     "birds": "bird",
@@ -51,7 +54,10 @@ def draw(family: str, parameters: Sequence[float] | Floats, side: int) -> Pixels
 
 
 @cache
-def demo_catalogue() -> Catalogue:
+def demo_catalogue() -> "Catalogue":
+    # The Compress panel uses this module too, and needs none of the readers.
+    from picasso_gui.files.collections import Catalogue
+
     count = len(FAMILIES) * _MEMBERS
     family, number = np.divmod(np.arange(count), _MEMBERS)
     groups = np.array(list(FAMILIES))[family]

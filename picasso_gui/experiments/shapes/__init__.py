@@ -17,9 +17,9 @@ from picasso_gui.experiments.shapes.inputs import load_input
 from picasso_gui.experiments.shapes.journal import is_shapes_journal, journal_values
 from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.files import arrays
-from picasso_gui.files.meshes import count_clouds
+from picasso_gui.files.meshes import SUFFIXES, count_clouds
 from picasso_gui.files.meshes.export import aligned_copies
-from picasso_gui.files.meshes.point_tables import GENERAL_SUFFIXES, SUFFIXES
+from picasso_gui.files.meshes.point_tables import GENERAL_SUFFIXES
 from picasso_gui.files.reading import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
