@@ -29,7 +29,7 @@ class Surfaces:
 
 
 @dataclass(frozen=True, eq=False)
-class Dots:
+class ShapeDots:
     """A sample of the points of all shapes, drawn as small discs."""
 
     points: Floats
@@ -50,7 +50,7 @@ class Scenery:
     poses: Sequence[Standardisation]
     clouds: Sequence[Floats]
     surfaces: Surfaces
-    dots: Dots
+    dots: ShapeDots
     notes: tuple[str, ...] = ()
 
     @property
@@ -119,7 +119,7 @@ def surfaces_of(shapes: Sequence[Shape], poses: Sequence[Standardisation]) -> Su
     return Surfaces(np.concatenate(vertices), np.concatenate(faces), present)
 
 
-def dots_of(clouds: Sequence[Floats]) -> Dots:
+def dots_of(clouds: Sequence[Floats]) -> ShapeDots:
     from scipy.spatial import KDTree
 
     count = int(np.clip(_TOTAL_DOTS // len(clouds), _MIN_DOTS, _MAX_DOTS))
@@ -137,7 +137,7 @@ def dots_of(clouds: Sequence[Floats]) -> Dots:
         normals.append(np.insert(flattest, 3, np.clip(diameter, 0.02, 0.3), axis=1))
         rows.append(chosen + offset)
         offset += len(cloud)
-    return Dots(np.concatenate(points), np.concatenate(normals), np.concatenate(rows))
+    return ShapeDots(np.concatenate(points), np.concatenate(normals), np.concatenate(rows))
 
 
 def _face_limit(sizes: Sequence[int], total: int) -> int:
