@@ -119,7 +119,7 @@ class Journal:
         _require_vacant(path, kind)
         journal = cls(path, kind)
         try:
-            _require_vacant(path, kind)  # Another window may have been quicker.
+            _require_vacant(path, kind)  # Another window may have created it before the lock was taken.
             journal._id = header.get("id")
             with journal._save_errors():
                 path.touch()
@@ -139,7 +139,7 @@ class Journal:
         try:
             journal._as_opened, contents = _read(path, kind, salvage)
             with journal._save_errors():
-                FileIO(path, "r+").close()  # A read-only file is refused before anyone answers.
+                FileIO(path, "r+").close()  # Refuse a read-only file now, and not at the first append.
         except BaseException:
             journal.close()
             raise
@@ -156,7 +156,7 @@ class Journal:
         self.restore()
         with self._save_errors():
             if self._as_opened and self._as_opened != self._expected_bytes():
-                self._rewrite()  # An editor saved it in another encoding.
+                self._rewrite()  # An editor saved the file in another encoding.
             self._write(lines if self._saved.endswith(b"\n") else b"\n" + lines)
 
     def restore(self) -> None:

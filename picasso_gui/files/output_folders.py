@@ -213,7 +213,7 @@ def _swap(folder: Path, old: Sequence[Path], new: Mapping[Path, Path]) -> None:
         for source, target in moves:
             begun.append((source, target))
             _move(source, target)
-    except BaseException as error:  # This includes Ctrl-C.
+    except BaseException as error:  # The moves are also undone after Ctrl-C.
         _undo(begun, aside)
         _remove_leftovers(folder, aside, new)
         if isinstance(error, OSError):
@@ -230,7 +230,7 @@ def _locked_error(path: Path, error: OSError) -> InputError:
 
 
 def _move(source: Path, target: Path) -> None:
-    if os.path.lexists(target):  # Another program has just written it.
+    if os.path.lexists(target):  # Another program has just written a file of this name.
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
     target.parent.mkdir(parents=True, exist_ok=True)
     source.rename(target)

@@ -178,7 +178,7 @@ def collection_of(
         if catalogue.images is None:
             raise InputError("These items have neither features nor picture files. Give one or the other.")
         rows = embed(catalogue.images, weights := weights_for(descriptor, model))
-        notes += () if weights else (PLAIN_NOTE,)
+        notes = notes if weights else (*notes, PLAIN_NOTE)
         groups = cluster(rows) if groups is None else groups
     items = Collection(rows, groups, catalogue.names)
     items.notes = notes
@@ -224,10 +224,8 @@ def _from_arrays(path: Path, stored: list[StoredArray]) -> FileItems:
             raise InputError(f"{named[0]} does not match the {found.count:,} items. Save one picture each.")
         return replace(found, images=image_sources.read_stack(named[0])) if named else found
     if not named and len(stacks + matrices) > 1:
-        raise InputError(
-            f"Found {arrays.describe_arrays(stored)}. "
-            "Save the array you want under the key “features” or “images”."
-        )
+        remedy = "Save the array you want under the key “features” or “images”."
+        raise InputError(f"Found {arrays.describe_arrays(stored)}. {remedy}")
     stack = (named or stacks)[0]
     images = image_sources.read_stack(stack)
     groups, names = features.groups_and_names(stored, stack, len(images))
@@ -262,9 +260,8 @@ def _make_catalogue(found: FileItems, extras: str | Path | None) -> Catalogue:
     if extras is not None:
         path = Path(extras).expanduser()
         is_table = path.is_file() and path.suffix.lower() in (*tables.SUFFIXES, "")
-        found = metadata.join_items(
-            found, metadata.read_labels(path, found.count) if is_table else _read(path)
-        )
+        second = metadata.read_labels(path, found.count) if is_table else _read(path)
+        found = metadata.join_items(found, second)
     rows = found.stored.features if found.stored else None
     names = found.names or [f"item {item}" for item in range(found.count)]
     if found.images:

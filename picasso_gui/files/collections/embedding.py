@@ -26,7 +26,7 @@ _MIN_DETAIL = 1.3  # The fine size needs pictures that exceed the coarse size by
 
 PLAIN_SIDE = 48
 _LEVELS, _DIRECTIONS, _CELLS = 4, 8, 4  # Histogram bins per colour and for gradients, and cells per side.
-_COLOUR_WEIGHT, _GRADIENT_WEIGHT, _LAYOUT_DIVISOR = 0.6, 1.5, 5  # These balance the descriptor's parts.
+_COLOUR_WEIGHT, _GRADIENT_WEIGHT, _LAYOUT_DIVISOR = 0.6, 1.5, 5  # These balance the plain descriptor.
 
 _COMPONENTS, _MAX_CLUSTERS = 20, 12
 _CLUSTER_SAMPLE, _RESTARTS = 5000, 10  # k-means is fitted to this many pictures, this many times.

@@ -19,7 +19,6 @@ from picasso_gui.files.tables import Column, Table, unused_notes
 from picasso_gui.files.tables.numerals import is_number
 from picasso_gui.files.tables.roles import (
     ITEM_WORDS,
-    MIN_RISING_ROWS,
     UNUSED,
     Roles,
     TableKind,
@@ -41,7 +40,8 @@ _EMBEDDING_HEADING = re.compile("emb|vec|feat|encod|latent", re.IGNORECASE)
 # Thresholds for suggesting roles, set by hand.
 _MAX_TUPLE = 4  # A list of up to this many numbers is a size or a box, and not features.
 _OUTER_COLUMNS = 16  # Only this many columns at each side of a table may be counters.
-_NEARLY_UNIQUE, MOSTLY_UNIQUE = 0.9, 0.5  # Fractions of distinct cells that tell names from groups.
+_MIN_GROUP_ROWS = 10  # In a shorter table, a column of groups need not repeat.
+_NEARLY_UNIQUE, MOSTLY_UNIQUE = 0.9, 0.5  # These fractions of distinct cells tell names from groups.
 
 
 class StoredCollection(Collection):
@@ -133,7 +133,7 @@ def distinct_fraction(text: list[str]) -> float:
 def _may_group(column: Column) -> bool:
     """A “label” or “target” that hardly ever repeats would put each item in a group of its own."""
     text = column.text
-    return text is not None and (len(text) < MIN_RISING_ROWS or distinct_fraction(text) <= _NEARLY_UNIQUE)
+    return text is not None and (len(text) < _MIN_GROUP_ROWS or distinct_fraction(text) <= _NEARLY_UNIQUE)
 
 
 def may_identify(heading: str, text: list[str]) -> bool:

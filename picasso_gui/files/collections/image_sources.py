@@ -73,7 +73,7 @@ class PictureFile:
         """Decode the file itself, and cache a preview."""
         with _open_hashed(self.path) as (file, digest):
             if digest != self.digest:
-                cache.delete_record("file", stamp_of(self.path))  # On some drives a change keeps the stamp.
+                cache.delete_record("file", stamp_of(self.path))  # Coarse file times can hide a change.
                 raise InputError(_CHANGED)
             image = pictures.decode(pictures.identify(file), side, self.scale)
         self.keep_preview(image, side)

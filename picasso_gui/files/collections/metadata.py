@@ -192,9 +192,8 @@ def _match_items(items: FileItems, extras: FileItems) -> tuple[list[int], tuple[
                 f"{extras.source} has no single match for {missing:,} of the {items.count:,} names in "
                 f"{items.source}, such as “{names[places.index(-1)]}”. Give each item one of its name."
             )
-        notes = (
-            f"No name in {items.source} picks out one in {extras.source}, so they are matched in order.",
-        )
+        note = f"No name in {items.source} picks out one in {extras.source}, so they are matched in order."
+        notes = (note,)
     if items.count != extras.count:
         counts = f"{items.source} has {items.count:,} items, but {extras.source} has {extras.count:,}."
         remedy = "Give both the same items in the same order, or name the items in both."

@@ -18,14 +18,7 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files import arrays, pictures, tables
 from picasso_gui.files.landmarks import tps_pts_arrays
-from picasso_gui.files.landmarks.frames import (
-    MAX_FRAMES,
-    MIN_POINTS,
-    FrameList,
-    LandmarkFrame,
-    check_sizes,
-    clean_frames,
-)
+from picasso_gui.files.landmarks.frames import MAX_FRAMES, MIN_POINTS, FrameList, LandmarkFrame
 from picasso_gui.files.landmarks.point_tables import is_landmark_table, read_landmark_table
 from picasso_gui.files.reading import (
     FolderListing,
@@ -106,7 +99,7 @@ def load_landmarks(path: str | Path, *, columns: str | None = None) -> LandmarkS
         return _load_folder(path.absolute(), columns)
     found = _read(path, columns, has_frames=True)
     with reading(path, _KIND):
-        kept = clean_frames(found)
+        kept = found.clean()
     return _assemble(kept, path.absolute().parent, [frame.picture_name for frame in found.frames])[0]
 
 
@@ -143,7 +136,7 @@ def _read(path: Path, columns: str | None = None, *, has_frames: bool = False) -
         return read_landmark_table(path, columns, has_frames=has_frames)
     found = reader(path)
     with reading(path, _KIND):
-        return check_sizes(found)
+        return found.check_sizes()
 
 
 def _stem(file: Path) -> str:
@@ -203,7 +196,7 @@ def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
         raise InputError(f"{folder} needs at least two landmark files. {' '.join(faults[:1])}".strip())
     notes = tuple(f"Skipped {fault}" for fault in faults)
     notes += of_files([(normalise_name(file.name), found.notes) for file, found in read.items()])
-    kept = clean_frames(FrameList([frame for own in frames.values() for frame in own], notes))
+    kept = FrameList([frame for own in frames.values() for frame in own], notes).clean()
     # Skipped files keep their place in the names, so that pairing by number is not shifted.
     names = [frame.picture_name for own in frames.values() for frame in own]
     if all(len(own) == 1 for own in frames.values()):

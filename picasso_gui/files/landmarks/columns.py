@@ -144,7 +144,7 @@ def look_like_landmarks(headings: Sequence[str], head: list[TextRow]) -> bool:
         return True
     if not points or not ("frame" in roles or {"series", "landmark"} <= set(roles)):
         return False
-    # Headings such as file, row and col also suit a list of pictures, in which no file repeats.
+    # The headings file, row and col also occur in lists of pictures, but there no file repeats.
     places = [k for k, role in enumerate(roles) if role in ("frame", "series")]
     frames = {tuple(cell_at(row, k) for k in places) for row in head}
     return "x" in words or 2 * len(frames) <= len(head)

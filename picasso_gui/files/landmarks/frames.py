@@ -56,41 +56,40 @@ class LandmarkFrame:
 
 
 class FrameList(NamedTuple):
+    """The frames that were read, and notes on them."""
+
     frames: list[LandmarkFrame]
     notes: tuple[str, ...] = ()
 
+    def check_sizes(self) -> "FrameList":
+        """Refuse too many frames or points, and otherwise return the list unchanged."""
+        require_at_most(len(self.frames), MAX_FRAMES, "frames")
+        for frame in self.frames:
+            if len(frame.points) > MAX_POINTS and (count := frame.present.sum()) > MAX_POINTS:
+                raise InputError(_size_error(frame, count))
+        return self
 
-def check_sizes(found: FrameList) -> FrameList:
-    """Refuse too many frames or points, and otherwise return `found` unchanged."""
-    require_at_most(len(found.frames), MAX_FRAMES, "frames")
-    for frame in found.frames:
-        if len(frame.points) > MAX_POINTS and (count := frame.present.sum()) > MAX_POINTS:
-            raise InputError(_size_error(frame, count))
-    return found
-
-
-def clean_frames(found: FrameList) -> FrameList:
-    """Set absent points to NaN, drop frames with too few points, and make the frames' names unique."""
-    require_at_most(len(found.frames), MAX_FRAMES, "frames")
-    if len(found.frames) < 2:
-        raise InputError("This holds one frame. Add others, or open a folder with a file for each frame.")
-    frames, flagged = _blank_points(
-        _name_uniquely(found.frames), [_absence_flags(frame) for frame in found.frames]
-    )
-    sentinels, doubts = _find_sentinels(frames)
-    frames, marked = _blank_points(frames, sentinels)
-    left_out = flagged | marked
-    kept = [frame for frame in frames if frame.present.sum() >= MIN_POINTS]
-    small = [frame for frame in frames if frame.present.sum() < MIN_POINTS]
-    if len(kept) < 2:
-        causes = "".join(f" Points {reason} are left out." for reason in left_out)
-        raise InputError(_size_error(small[0], small[0].present.sum()) + causes)
-    lists = (f"Points {reason} are left out: {listed(names)}." for reason, names in left_out.items())
-    notes = (*found.notes, *lists, *doubts)
-    if small:
-        names = quoted(frame.name for frame in small)
-        notes += (f"Frames with fewer than {MIN_POINTS} points are left out: {names}.",)
-    return FrameList(kept, notes)
+    def clean(self) -> "FrameList":
+        """Set absent points to NaN, drop frames with too few points, and make the frames' names unique."""
+        require_at_most(len(self.frames), MAX_FRAMES, "frames")
+        if len(self.frames) < 2:
+            raise InputError("This holds one frame. Add others, or open a folder with a file for each frame.")
+        flags = list(map(_absence_flags, self.frames))
+        frames, flagged = _blank_points(_name_uniquely(self.frames), flags)
+        sentinels, doubts = _find_sentinels(frames)
+        frames, marked = _blank_points(frames, sentinels)
+        left_out = flagged | marked
+        kept = [frame for frame in frames if frame.present.sum() >= MIN_POINTS]
+        small = [frame for frame in frames if frame.present.sum() < MIN_POINTS]
+        if len(kept) < 2:
+            causes = "".join(f" Points {reason} are left out." for reason in left_out)
+            raise InputError(_size_error(small[0], small[0].present.sum()) + causes)
+        lists = (f"Points {reason} are left out: {listed(names)}." for reason, names in left_out.items())
+        notes = (*self.notes, *lists, *doubts)
+        if small:
+            names = quoted(frame.name for frame in small)
+            notes += (f"Frames with fewer than {MIN_POINTS} points are left out: {names}.",)
+        return FrameList(kept, notes)
 
 
 def _size_error(frame: LandmarkFrame, count: int) -> str:
@@ -98,13 +97,11 @@ def _size_error(frame: LandmarkFrame, count: int) -> str:
 
 
 def _name_uniquely(frames: list[LandmarkFrame]) -> list[LandmarkFrame]:
-    counts = Counter(frame.name for frame in frames)
-    return [
-        replace(frame, name=f"{frame.name} ({k})", picture=frame.picture_name)
-        if counts[frame.name] > 1
-        else frame
-        for k, frame in enumerate(frames, 1)
-    ]
+    counts, renamed = Counter(frame.name for frame in frames), list(frames)
+    for k, frame in enumerate(frames):
+        if counts[frame.name] > 1:
+            renamed[k] = replace(frame, name=f"{frame.name} ({k + 1})", picture=frame.picture_name)
+    return renamed
 
 
 def _absence_flags(frame: LandmarkFrame) -> AbsenceFlags:

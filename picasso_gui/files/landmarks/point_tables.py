@@ -19,14 +19,7 @@ from picasso_gui.files.landmarks.columns import (
     point_name,
     suggest_roles,
 )
-from picasso_gui.files.landmarks.frames import (
-    MAX_FRAMES,
-    MIN_POINTS,
-    FrameList,
-    LandmarkFrame,
-    check_sizes,
-    clean_frames,
-)
+from picasso_gui.files.landmarks.frames import MAX_FRAMES, MIN_POINTS, FrameList, LandmarkFrame
 from picasso_gui.files.reading import natural_key, paced, reading, require_at_most
 from picasso_gui.files.tables import BodyReader, Column, Table, unused_notes
 from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
@@ -117,7 +110,7 @@ def read_landmark_table(path: Path, columns: str | None, *, has_frames: bool) ->
 
 def frames_of(table: Table, roles: Roles) -> FrameList:
     """Return the usable frames of one table, in natural order."""
-    return clean_frames(_to_frames(table, roles))
+    return _to_frames(table, roles).clean()
 
 
 class _PointColumns(NamedTuple):
@@ -154,7 +147,7 @@ def _to_frames(table: Table, roles: Roles) -> FrameList:
         frames = _long_frames(names, values[:, 0], flagged, ids, may_only_count="landmark" not in roles)
     columns[UNUSED] += singles.values()
     frames.sort(key=lambda frame: natural_key(frame.name))
-    return check_sizes(FrameList(frames, notes + _column_notes(columns)))
+    return FrameList(frames, notes + _column_notes(columns)).check_sizes()
 
 
 def _listed_points(table: Table, column: Column) -> tuple[Floats, _Flags, str]:

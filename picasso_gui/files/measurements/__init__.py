@@ -12,14 +12,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.measurements.states import (
-    FULL_CIRCLE,
-    States,
-    Unit,
-    read_states,
-    refuse_rows,
-    two_state_words,
-)
+from picasso_gui.files.measurements.states import FULL_CIRCLE, States, Unit, read_states, two_state_words
 from picasso_gui.files.reading import name_numbers, natural_key, paced, reading
 from picasso_gui.files.tables import SUFFIXES, BodyReader, Column, Table, unused_notes
 from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
@@ -132,17 +125,15 @@ def from_table(table: Table, roles: Roles, m: int | None, unit: Unit | None) -> 
             "Give at least one measurement between two nodes."
         )
     if weights is not None:
-        refuse_rows(table, weights, weights < 0, "as its weight. Make weights 0 or more.")
+        table.refuse_rows(weights, weights < 0, "as its weight. Make weights 0 or more.")
         left_out["weigh 0"] = weights == 0
     kept = ~np.any(list(left_out.values()), axis=0)
     if not kept.any():
         raise InputError("Every weight or sign is 0. Give at least one measurement that is not.")
     notes = [_reading_note(columns, states, int(kept.sum()), m is not None), *table.notes, *states.notes]
-    notes += [
-        f"Rows that {reason} are left out: {name_numbers('row', table.rows[chosen].tolist())}."
-        for reason, chosen in left_out.items()
-        if chosen.any()
-    ]
+    for reason, chosen in left_out.items():
+        if rows := table.rows[chosen].tolist():
+            notes.append(f"Rows that {reason} are left out: {name_numbers('row', rows)}.")
     notes += unused_notes([each for each in table.columns if each not in columns.values()])
     return Measurements(
         i[kept], j[kept], states.y[kept], states.m, None if weights is None else weights[kept], names,
@@ -257,7 +248,7 @@ def _places(headings: Sequence[str], values: Callable[[int], Floats]) -> dict[st
         if (np.abs(weights) == 1).all() and (weights < 0).any():
             places["difference"] = places.pop("weight")
     missing = [role for role in ("i", "j", "difference") if role not in places]
-    if len(free) == 4 and all(not heading or is_number(heading) for heading in headings):
+    if len(free) == 4 and all(not name or (is_number(name) and not _role(name)) for name in headings):
         missing.append("weight")
     if missing and len(missing) != len(free):
         raise InputError(
@@ -314,13 +305,11 @@ class _MeasurementTable(TableKind):
         with suppress(InputError):  # If this is ambiguous, the roles that the user gives may resolve it.
             if _has_row_numbers(table):
                 return table
-        if is_header := _is_unlikely_first_edge(table):
-            table = super().read(path, header_entry(True))
-        note = (
-            f"Row {table.header_row or table.rows[0]} counts 0, 1, 2, and is read as "
-            f"{'the header' if is_header else 'a measurement'}. "
-            "If it is not, head the columns i, j, difference."
-        )
+        outcome = "a measurement"
+        if _is_unlikely_first_edge(table):
+            table, outcome = super().read(path, header_entry(True)), "the header"
+        note = f"Row {table.header_row or table.rows[0]} counts 0, 1, 2, and is read as {outcome}. "
+        note += "If it is not, head the columns i, j, difference."
         return replace(table, notes=(*table.notes, note))
 
 
@@ -358,29 +347,23 @@ def _has_row_numbers(table: Table) -> bool:
 
     In a chain the first nodes count up too, so the reading that gives the better graph wins.
     """
-    if table.header_row or len(table.columns) < 4 or table.columns[0].first_non_number:
+    if table.header_row or len(table.columns) < 4:
         return False
-    counter = table.numbers(table.columns[:1])[:, 0]
-    if counter[0] not in (0, 1) or (np.diff(counter) != 1).any():
+    counter, node, value = table.columns[:3]
+    counts = None if counter.first_non_number else table.numbers([counter])[:, 0]
+    if counts is None or counts[0] not in (0, 1) or (np.diff(counts) != 1).any():
         return False
-    if len(table.columns) > 4 or table.columns[2].first_word:
+    if len(table.columns) > 4 or value.first_word:
         return True
-    if (
-        table.columns[2].first_non_number
-        or ((values := table.numbers(table.columns[2:3])) % 1).any()
-        or values.min() < 0
-    ):
+    if value.first_non_number or ((values := table.numbers([value])) % 1).any() or values.min() < 0:
         return False
-    first, second, third = map(table.text, table.columns[:3])
+    first, second, third = map(table.text, (counter, node, value))
     # With one edge from each node, a pair can repeat only by chance.
     repeats = len(first) - len(set(map(frozenset, zip(first, second, strict=True))))
     if lead := _count_defects(first, second) + repeats - _count_defects(second, third):
         return lead > 0
     # In a chain, ring or star, node j changes in even steps until the last row.
-    if (
-        not table.columns[1].first_non_number
-        and not np.diff(table.numbers(table.columns[1:2])[:-1, 0], 2).any()
-    ):
+    if not node.first_non_number and not np.diff(table.numbers([node])[:-1, 0], 2).any():
         return False
     raise InputError("Column 1 could number the rows or name nodes. Head the columns i, j, difference.")
 

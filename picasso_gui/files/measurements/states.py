@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
-from picasso_gui.arrays import Bools, Floats, Ints
+from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import name_numbers, paced
 from picasso_gui.files.tables import Column, Table
@@ -54,7 +54,7 @@ def read_states(table: Table, column: Column, i: Ints, j: Ints, m: int | None, u
             raise InputError(f"In {column} nodes are the same or opposite. Set m to 2, and give no unit.")
         known = np.isin(values, codes)
         fault = f"as its difference, where {codes[0]} means the same and {codes[1]} opposite. Correct it."
-        refuse_rows(table, values, ~known & (values != 0), fault)
+        table.refuse_rows(values, ~known & (values != 0), fault)
         y: Ints = np.where(known, values == codes[1], -1).astype(np.int32)
         return States(y, 2, "states", values, None if codes == (0, 1) else codes, notes)
     m, unit = _choose_scale(values, m, unit)
@@ -149,14 +149,12 @@ def _choose_scale(values: Floats, m: int | None, unit: Unit | None) -> tuple[int
 
 def _to_states(table: Table, values: Floats, m: int, unit: Unit) -> Ints:
     if unit == "states":
-        refuse_rows(
-            table, values, values % 1 != 0, "as its difference, but states are whole. Check the unit."
-        )
+        table.refuse_rows(values, values % 1 != 0, "as its difference, but states are whole. Check the unit.")
         fault = f"as its difference, but {m:,} states differ by at most {m - 1:,}. Check m and the unit."
-        refuse_rows(table, values, np.abs(values) >= m, fault)
+        table.refuse_rows(values, np.abs(values) >= m, fault)
     else:
         fault = f"as its difference, which is more than a full turn in {unit}. Check the unit."
-        refuse_rows(table, values, np.abs(values) > _CIRCLE_MARGIN * FULL_CIRCLE[unit], fault)
+        table.refuse_rows(values, np.abs(values) > _CIRCLE_MARGIN * FULL_CIRCLE[unit], fault)
     states: Ints = np.rint(values * (m / FULL_CIRCLE.get(unit, m))).astype(np.int32) % m
     return states
 
@@ -174,9 +172,3 @@ def _range_notes(table: Table, values: Floats, m: int, unit: Unit) -> _Notes:
         if m > 2 and (np.abs(values) == 1).all():
             notes.append("Every difference is +1 or −1. If they are signs, set m to 2.")
     return tuple(notes)
-
-
-def refuse_rows(table: Table, values: Floats, wrong: Bools, fault: str) -> None:
-    """Raise InputError for the first row that is `wrong`. `fault` ends the sentence."""
-    if wrong.any():
-        raise InputError(f"Row {table.rows[wrong.argmax()]} has {values[wrong.argmax()]:g} {fault}")

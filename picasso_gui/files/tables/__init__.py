@@ -12,7 +12,7 @@ from statistics import mode
 
 import numpy as np
 
-from picasso_gui.arrays import Floats, Ints
+from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import name_numbers, paced, reading, require_at_most, stack_rows, yield_gil
 from picasso_gui.files.tables import excel_parquet, numerals
@@ -123,7 +123,7 @@ class Table:
             raise InputError(f"Row {row}, {column} {fault}. {remedy}")
         positions = [column.position for column in columns]
         if positions and positions == list(range(positions[0], positions[-1] + 1)):
-            return self._values[:, positions[0] : positions[-1] + 1]  # A view saves a copy of a large table.
+            return self._values[:, positions[0] : positions[-1] + 1]  # A view avoids copying a large table.
         return self._values.take(positions, axis=1)
 
     def text(self, column: Column) -> list[str]:
@@ -143,9 +143,8 @@ class Table:
         for k, cell in enumerate(paced("Reading vectors", self.text(column))):
             entries, place = numerals.vector_entries(cell), f"Row {self.rows[k]}, {column}"
             if "..." in entries or "…" in entries:
-                raise InputError(
-                    f"{place} holds a list that was shortened with “...”. Save it with .tolist()."
-                )
+                fault = "holds a list that was shortened with “...”"
+                raise InputError(f"{place} {fault}. Save it with .tolist().")
             if len(entries) != length:
                 fault = f"holds {len(entries):,} numbers, not {length:,}"
                 raise InputError(f"{place} {fault}. Mend or delete the row.")
@@ -154,6 +153,11 @@ class Table:
                 entry = entries[finite.argmin()][:40]
                 raise InputError(f"{place} holds “{entry}”. Put a number in its place.")
         return vectors
+
+    def refuse_rows(self, values: Floats, wrong: Bools, fault: str) -> None:
+        """Raise InputError for the first row that is `wrong`. `fault` ends the sentence."""
+        if wrong.any():
+            raise InputError(f"Row {self.rows[wrong.argmax()]} has {values[wrong.argmax()]:g} {fault}")
 
     def refuse_summary_row(self, values: Floats) -> None:
         """Refuse a last row such as “Total” whose `values` are the sum or mean of the others."""
@@ -207,7 +211,7 @@ class BodyReader:
         self._grouped: set[int] = set()
 
     def read(self, head: list[TextRow], path: Path) -> Table:
-        """`head` holds the rows that have been taken from the source already."""
+        """Read the whole body. `head` holds the rows that have been taken from the source already."""
         layout, feed, activity = self._layout, self._source.feed, f"Reading {path.name}"
         blocks: list[Floats] = []
         numbers, count, width = [], 0, len(self._columns)
@@ -215,7 +219,7 @@ class BodyReader:
             yield_gil(activity, fraction := feed.fraction_read() if feed else None)
             count += len(rows)
             require_at_most(count, MAX_ROWS, "rows")
-            if len(blocks) % 256 == 32:  # Project the final size early, and again now and then.
+            if len(blocks) % 256 == 32:  # Estimate the final size early, and again now and then.
                 require_memory(16 * count * width / (fraction or 1), "This table", "Save a part of it.")
             blocks.append(block)
             numbers.append(rows)
@@ -278,10 +282,9 @@ class BodyReader:
         numeric = list(compress(columns, kinds))
         cells = list(chain.from_iterable(compress(row.cells, kinds) for row in rows))
         values = parse_numbers(cells, self._layout.decimal_mark).reshape(len(rows), len(numeric))
-        has_gaps = np.atleast_1d(~np.isfinite(values).all(axis=0))
-        for k, (column, has_gap) in enumerate(zip(numeric, has_gaps, strict=True)):
-            if has_gap:
-                values[:, k] = self._reparse(rows, column, values[:, k])
+        for k in np.flatnonzero(~np.isfinite(values).all(axis=0)):
+            values[:, k] = self._reparse(rows, numeric[k], values[:, k])
+        for column in numeric:
             column.is_empty = column.is_empty and not any(cell_at(row, column.position) for row in rows)
         words = [[row.cells[column.position] for row in rows] for column in columns if not column.is_numeric]
         return self._merge_text(values, words, np.array([row.number for row in rows]))

@@ -17,7 +17,7 @@ from picasso_gui.files.tables import excel_parquet
 from picasso_gui.files.tables.numerals import is_value, is_vector
 
 MAX_LINE = 2**21
-HEAD_CELLS = 10_000
+_HEAD_CELLS = 10_000
 """The layout of a table is judged on about this many cells."""
 _CHUNK_CHARACTERS = 2**17
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -108,7 +108,7 @@ def read_chunk(file: TextIO) -> str:
     return file.read(_CHUNK_CHARACTERS) + next(read_lines(file), "")
 
 
-def take_rows(rows: Iterable[TextRow], cells: int = HEAD_CELLS, at_least: int = 1) -> list[TextRow]:
+def take_rows(rows: Iterable[TextRow], cells: int = _HEAD_CELLS, at_least: int = 1) -> list[TextRow]:
     """Return the next rows, until they hold about that many cells."""
     taken = []
     for row in rows:

@@ -12,12 +12,11 @@ NOT_FINITE = {sign + word for sign in ("", "+", "-") for word in ("nan", "nan(in
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-", *NOT_FINITE}
 UNDECIDED = ""
 """The decimal mark of a table in which every number so far has been whole."""
-TO_POINTS = {UNDECIDED: {}, ".": {}, ",": str.maketrans(",.", ".,")}
+_TO_POINTS = {UNDECIDED: {}, ".": {}, ",": str.maketrans(",.", ".,")}
+"""For each decimal mark, the translation to numbers with decimal points."""
 # A number such as 1,234 is ambiguous: its mark could separate decimals or thousands.
 AMBIGUOUS_NUMBER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([,'’\s])\d{3}(\1\d{3})*(\.\d+)?")
-
-
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 TRUTHS = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"), 1.0),
@@ -76,8 +75,8 @@ def counts_up(cells: list[str]) -> bool:
 
 def parse_numbers(cells: list[str], mark: str) -> Floats:
     """Convert cells with this decimal `mark` to floats, with NaN where a cell holds no number."""
-    if TO_POINTS[mark] and cells:
-        cells = "\0".join(cells).translate(TO_POINTS[mark]).split("\0")
+    if _TO_POINTS[mark] and cells:
+        cells = "\0".join(cells).translate(_TO_POINTS[mark]).split("\0")
     try:
         return np.fromiter(map(float, cells), float, len(cells))
     except ValueError:
@@ -86,7 +85,7 @@ def parse_numbers(cells: list[str], mark: str) -> Floats:
 
 def strip_thousands(cells: list[str], mark: str) -> list[str] | None:
     """Remove a column's thousands separators. Return None if it has none that can be trusted."""
-    pointed = [cell.translate(TO_POINTS[mark]) for cell in cells]
+    pointed = [cell.translate(_TO_POINTS[mark]) for cell in cells]
     found = [_GROUPED.fullmatch(cell) for cell in pointed]
     grouped = [each[0] for each in found if each]
     # A lone 1,234 among numbers such as 7.1 may be a decimal comma typed by mistake.
@@ -95,7 +94,7 @@ def strip_thousands(cells: list[str], mark: str) -> list[str] | None:
     ):
         return None
     plain = (cell.replace(each[1], "") if each else cell for cell, each in zip(pointed, found, strict=True))
-    return [cell.translate(TO_POINTS[mark]) for cell in plain]
+    return [cell.translate(_TO_POINTS[mark]) for cell in plain]
 
 
 def _number_or_nan(cell: str) -> float:
@@ -115,7 +114,7 @@ def parse_plain(
     Return a row of finite numbers per line, and the cells of each text column. Return None if the result
     might differ from that of parsing cell by cell.
     """
-    to_points = TO_POINTS[mark]
+    to_points = _TO_POINTS[mark]
     if '"' in text:  # R quotes every word. Quotes around a simple cell can be dropped.
         text = re.sub(rf'"(?<![^{separator}\n]")([^"{separator}\t\n]+)"(?![^{separator}\n])', r"\1", text)
     if not any(numeric) or text.isspace() or any(each in text for each in _SPECIAL_CHARACTERS):

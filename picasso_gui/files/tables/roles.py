@@ -25,11 +25,10 @@ Roles = list[str]
 _HEADER = {"header=yes": True, "header=no": False}
 _NUMBERS = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 
-
 # Thresholds for columns that number the rows, set by hand.
 _COUNTER_SAMPLE = 2**16  # Only this many rows are examined.
 _MIN_EVEN_ROWS = 5  # Even steps count as numbering from this many rows on.
-MIN_RISING_ROWS = 10  # So does a first column that rises with gaps.
+_MIN_RISING_ROWS = 10  # A first column that rises with gaps counts as numbering from this many rows on.
 _COUNTER_ODDS = 10_000  # Values that all differ are identifiers if the odds against that are this high.
 _COUNTER_HEADING = re.compile(
     r"(\w+[ ._-]+)?(#|№|n[or°º]|nro|num|number|nummer|row|line|serial|seq|key"
@@ -139,7 +138,7 @@ def is_counter(table: Table, column: Column) -> bool:
         return True
     is_even = count >= _MIN_EVEN_ROWS and not np.ptp(steps)
     # Row numbers still often rise by 1 after rows were deleted. A sorted measurement seldom does.
-    is_leading = count >= MIN_RISING_ROWS and is_first and steps.min() > 0 and unit_steps >= 1 / 3
+    is_leading = count >= _MIN_RISING_ROWS and is_first and steps.min() > 0 and unit_steps >= 1 / 3
     # Birthday problem: this is −log of the probability that so many draws from the range all differ.
     surprise = -np.log1p(-np.arange(count) / max(float(np.ptp(values)) + 1, count)).sum()
     return is_distinct and bool(is_even or is_leading or surprise > np.log(_COUNTER_ODDS))
