@@ -89,7 +89,7 @@ def _stacked_header(head: list[TextRow]) -> TextRow | None:
 
 def _fill_merged(cells: list[str]) -> list[str]:
     """A merged cell has its text in its first column only, so carry the text to the right."""
-    return list(accumulate(cells, lambda left, cell: cell or left))
+    return list(accumulate(cells, lambda left, cell: cell or left, initial=""))[1:]
 
 
 def is_landmark_table(path: Path) -> bool:
