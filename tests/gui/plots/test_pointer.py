@@ -1,6 +1,7 @@
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
 from picasso_gui.gui.plots.pointer import Pointer
@@ -68,3 +69,31 @@ def test_the_arrows_point_after_t_and_step_the_run_after_escape(user, panel):
     assert user.page.hasFocus()
     user.press(Qt.Key.Key_Left)
     user.wait(lambda: player.number == 0, 5)
+
+
+def drag_in_window(user, widget, start, button):
+    """Through the native window, so that Qt itself delivers the events and any context menu."""
+    handle, start = user.window.windowHandle(), widget.mapTo(user.window, start)
+    QTest.mousePress(handle, button, PLAIN, start)
+    for step in (20, 40, 60):
+        QTest.qWait(20)  # pyqtgraph drops moves that come faster than its rate limit.
+        QTest.mouseMove(handle, start + QPoint(step, 0))
+    QTest.mouseRelease(handle, button, PLAIN, start + QPoint(60, 0))
+
+
+def test_a_drag_beside_the_target_pans_the_map(user):
+    page = user.go_to("search")
+    page.set_values({"items": 300, "answers": 4, "subspaces": 1})
+    user.go_to_end()
+    plot = page.panel.map
+    before = plot.view.viewRect().left()
+    drag_in_window(user, plot.canvas, QPoint(plot.canvas.width() // 4, 15), LEFT)
+    assert plot.view.viewRect().left() < before - 30 * plot.view.viewPixelSize()[0]
+    assert not page.parameters.edits
+
+
+def test_the_right_button_pans_the_shapes_and_opens_no_menu(user):
+    view = user.go_to("shapes").panel.view
+    drag_in_window(user, view, view.rect().center(), RIGHT)
+    assert view.camera.pan.tolist() == [60, 0]
+    assert QApplication.activePopupWidget() is None
