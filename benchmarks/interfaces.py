@@ -78,7 +78,7 @@ def in_window(window, job, values, folder):
     freeze = window.spin(is_done, action=lambda: window.show_panel(job.panel, values))
     if job.panel == "label":
         work, saved = page.export_job(), []
-        save = partial(window.file_menu.save, lambda: saved.append(work(folder / "export")), "")
+        save = partial(window.save, lambda: saved.append(work(folder / "export")), "")
         freeze = max(freeze, window.spin(lambda: saved, action=save))
     return marks["picture"], clock() - start, freeze
 

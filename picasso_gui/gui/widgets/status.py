@@ -7,15 +7,7 @@ from PySide6.QtGui import QGuiApplication, QResizeEvent
 from PySide6.QtWidgets import QFrame, QPlainTextEdit, QProgressBar, QSizePolicy, QWidget
 
 from picasso_gui.gui import error_reporting
-from picasso_gui.gui.widgets import (
-    Line,
-    Message,
-    column,
-    describe,
-    push_button,
-    row,
-    tool_button,
-)
+from picasso_gui.gui.widgets import Line, Message, column, describe, push_button, row, tool_button
 
 _BAR_STEPS = 1000
 _MAX_REPORTS = 10
@@ -27,13 +19,23 @@ BANNER_MARGINS = QMargins(10, 8, 10, 0)
 """The margins of a strip across the top of the window."""
 
 
+class ProgressBar(QProgressBar):
+    def __init__(self) -> None:
+        super().__init__(textVisible=False)
+        self.setAccessibleName("Progress")
+
+    def show_fraction(self, fraction_done: float | None) -> None:
+        """Fill the bar or, with no fraction, make it a busy indicator."""
+        self.setRange(0, 0 if fraction_done is None else _BAR_STEPS)
+        self.setValue(round(_BAR_STEPS * (fraction_done or 0)))
+
+
 class ProgressStrip(QWidget):
     """A line of text over a progress bar, with a Cancel button if `cancel` is given."""
 
     def __init__(self, cancel: Callable[[], object] | None = None, role: str = "") -> None:
         super().__init__()
-        self.line, self.bar = Line(role=role), QProgressBar(textVisible=False)
-        self.bar.setAccessibleName("Progress")
+        self.line, self.bar = Line(role=role), ProgressBar()
         self.cancel, self._is_cancellable = push_button("Cancel", on_click=cancel), cancel is not None
         self.setLayout(row((column(None, self.line, self.bar, None, spacing=3), 1), self.cancel))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
@@ -41,7 +43,7 @@ class ProgressStrip(QWidget):
 
     def show_progress(self, text: str, fraction_done: float | None) -> None:
         self.line.set_text(text)
-        _show_fraction(self.bar, fraction_done)
+        self.bar.show_fraction(fraction_done)
         self.bar.show()
         self.cancel.setVisible(self._is_cancellable)
 
@@ -50,12 +52,6 @@ class ProgressStrip(QWidget):
         self.line.set_text(text)
         self.bar.hide()
         self.cancel.hide()
-
-
-def _show_fraction(bar: QProgressBar, fraction_done: float | None) -> None:
-    """Fill the bar or, with no fraction, make it a busy indicator."""
-    bar.setRange(0, 0 if fraction_done is None else _BAR_STEPS)
-    bar.setValue(round(_BAR_STEPS * (fraction_done or 0)))
 
 
 class StatusOverlay(QFrame):
@@ -67,8 +63,7 @@ class StatusOverlay(QFrame):
         self.message, self.error = Message("caption"), Message("error")
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.bar = QProgressBar(textVisible=False)
-        self.bar.setAccessibleName("Progress")
+        self.bar = ProgressBar()
         self.cancel = push_button("Cancel", on_click=cancel)
         middle = column(
             None, self.message, self.error, self.bar, row(None, self.cancel, None), None, spacing=14
@@ -81,7 +76,7 @@ class StatusOverlay(QFrame):
         return self.cancel.isVisible()
 
     def show_progress(self, activity: str, fraction_done: float | None) -> None:
-        _show_fraction(self.bar, fraction_done)
+        self.bar.show_fraction(fraction_done)
         self._show(f"{activity}…", "", busy=True)
 
     def show_message(self, text: str) -> None:

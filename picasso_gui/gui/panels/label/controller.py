@@ -158,17 +158,20 @@ class SessionController(QObject):
     def check_file(self) -> None:
         """The window says where the answers are, also long after the last one."""
 
+        def check() -> Step | None:
+            return self._seat.restore_file() if self._seat else None
+
         def show(step: Step | None) -> None:
             if step:
                 self.checked.emit(step)
 
-        self._worker.start(lambda: self._seat and self._seat.restore_file(), show, self.not_restored.emit)
+        self._worker.start(check, show, self.not_restored.emit)
 
     def look_around(self, *, guesses: bool) -> None:
         """The work that can wait until the pictures are on screen."""
         if guesses:
             self._worker.start(self._belief, self._show_belief)
-        self._worker.start(self._foresight, lambda prepare: self._foreseeing.start(prepare))
+        self._worker.start(self._foresight, self._foreseeing.start)
 
     def find_unfinished(self, found: Callable[[Path], object]) -> None:
         def latest() -> list[Path]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QLineEdit, QProgressBar, QPushButton, QScrollArea, QWidget
+from PySide6.QtWidgets import QFrame, QLineEdit, QPushButton, QScrollArea, QWidget
 
 from picasso_gui.errors import explain
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
@@ -14,7 +14,7 @@ from picasso_gui.gui.panels.label.controller import Step
 from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
 from picasso_gui.gui.panels.label.question import Stopwatch, is_undo
 from picasso_gui.gui.widgets import Line, Message, column, describe, label, push_button, row
-from picasso_gui.gui.widgets.status import NotesView
+from picasso_gui.gui.widgets.status import NotesView, ProgressBar
 from picasso_gui.notes import counted
 
 INSTRUCTIONS = {
@@ -73,8 +73,7 @@ class Header(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.status = Line(role="title")
-        self.progress = QProgressBar(textVisible=False)
-        self.progress.setAccessibleName("Progress")
+        self.progress = ProgressBar()
         self.new = push_button("New session", "Start afresh. The answers so far stay in their file.")
         self.summary = push_button("Summary", "Answers, times, side bias, consistency, noise and export.")
         self.replay = push_button("Replay in Search", "Watch these answers move the probabilities.")
@@ -111,8 +110,7 @@ class Footer(QWidget):
     def __init__(self, notes: NotesView) -> None:
         super().__init__()
         self.notes, self.place, self.earlier = notes, Line(role="note"), label(role="note")
-        self.resume = push_button("Resume it", "")
-        self.resume.clicked.connect(lambda: self.resume_wanted.emit(self._earlier))
+        self.resume = push_button("Resume it", on_click=lambda: self.resume_wanted.emit(self._earlier))
         self._earlier: Path | None = None
         self.setLayout(column(self.notes, row((self.place, 1), self.earlier, self.resume), spacing=2))
         self._offer(None, "")
@@ -280,7 +278,6 @@ class Notice(QFrame):
             self._actions[Action.UNDO]()
 
     def _button(self, place: int) -> QPushButton:
-        button = push_button("", "")
+        button = push_button("", on_click=lambda: self.act(place))
         button.setToolTip("")
-        button.clicked.connect(lambda: self.act(place))
         return button

@@ -29,16 +29,7 @@ from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.chart import Theory, theory_by_measure
 from picasso_gui.gui.panels.sweep.labels import title_of
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import (
-    Choice,
-    Message,
-    describe,
-    icon,
-    label,
-    push_button,
-    row,
-    tool_button,
-)
+from picasso_gui.gui.widgets import Choice, Message, describe, icon, label, push_button, row, tool_button
 from picasso_gui.gui.widgets.card import set_key
 from picasso_gui.gui.widgets.status import ProgressStrip
 

@@ -31,15 +31,11 @@ class Prefetcher:
     """Computes runs in the background while a step is being read, so that the next ones show at once."""
 
     def __init__(self, parent: QObject) -> None:
-        self._job = Job("prefetch", parent)
+        self.job = Job("prefetch", parent)
         self._ready: list[tuple[LessonStep, list[Frame]]] = []
         self._wanted: list[LessonStep] = []
         # A run that fails here fails again, with its message, when its step is shown.
-        self._job.failed.connect(lambda _: self._start_next())
-
-    @property
-    def busy(self) -> bool:
-        return self._job.run is not None
+        self.job.failed.connect(lambda _: self._start_next())
 
     def frames(self, step: LessonStep) -> list[Frame]:
         """Return the step's whole run, or an empty list if it is not ready."""
@@ -51,17 +47,11 @@ class Prefetcher:
         self._wanted = list(steps)
         self._start_next()
 
-    def cancel(self) -> None:
-        self._job.cancel()
-
-    def close(self) -> None:
-        self._job.close()
-
     def _start_next(self) -> None:
         self._wanted = [step for step in self._wanted if not self.frames(step)]
         if self._wanted:
             step = self._wanted.pop(0)
-            self._job.start(partial(_compute_run, step), partial(self._keep, step))
+            self.job.start(partial(_compute_run, step), partial(self._keep, step))
 
     def _keep(self, step: LessonStep, frames: list[Frame]) -> None:
         self._ready.append((step, frames))
@@ -100,7 +90,7 @@ class LessonPlayer(QObject):
         """Whether the step's first picture is up."""
         self.ring: Ring | None = None
         self.prefetcher = Prefetcher(self)
-        self.bar = LessonBar(self.move, self.resume, self.end)
+        self.bar = LessonBar(self.move, partial(self.move, 0), self.end)
         window.strips.addWidget(self.bar)
         self._is_first_step = self._awaits_page = self.is_prefetching = False
         self._visited: set[str] = set()
@@ -127,13 +117,10 @@ class LessonPlayer(QObject):
         elif self.lesson and self.number + steps >= 0:
             self.go_to(self.number + steps)
 
-    def resume(self) -> None:
-        self.move(0)
-
     def go_to(self, number: int) -> None:
         assert self.lesson
         self.number, self.shown, self._awaits_page = number, False, True
-        self.prefetcher.cancel()
+        self.prefetcher.job.cancel()
         self._remove_ring()
         self.bar.set_theme(self._window.theme)
         self.bar.show_step(self.lesson, number)
@@ -144,7 +131,7 @@ class LessonPlayer(QObject):
     def end(self) -> None:
         self.lesson, self._awaits_page = None, False
         self._timer.stop()
-        self.prefetcher.cancel()
+        self.prefetcher.job.cancel()
         self.prefetcher.prefetch([])
         self._remove_ring()
         self.bar.hide()
@@ -157,7 +144,7 @@ class LessonPlayer(QObject):
     def _close(self) -> None:
         self.lesson = None
         self._timer.stop()
-        self.prefetcher.close()
+        self.prefetcher.job.close()
 
     def _set_up_page(self, page: BasePage) -> None:
         if not (self.lesson and self._awaits_page and page.name == self.step.panel):
