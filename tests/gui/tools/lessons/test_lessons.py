@@ -111,7 +111,7 @@ def test_a_saved_step_joins_the_open_lesson_and_comes_back_the_same(user, tmp_pa
     caption, parameters = user.go_to_frame(2).caption, user.page.parameters
     save_step(user, 'Say "hello".')
     assert path.read_text().startswith(written) and lesson_player.bar.count.text() == "Step 1 of 2"
-    lesson_player.resume()
+    lesson_player.move(0)
     user.wait(lambda: lesson_player.shown)
     assert user.page.panel.simulation.run_cards.choice.currentIndex() == 0
     lesson_player.move(1)
