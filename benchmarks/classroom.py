@@ -50,15 +50,15 @@ def course(window, *, prepared=True):
     for path in shipped_lessons().values():
         if prepared:  # As the chooser does for the lesson that is selected.
             lessons.prepare(path)
-            window.spin(lambda: lessons.player and lessons.player.warmer.busy, seconds=0.3)
-            window.spin(lambda: not (lessons.player and lessons.player.warmer.busy))
+            window.spin(lambda: lessons.player and lessons.player.prefetcher.job.run, seconds=0.3)
+            window.spin(lambda: not (lessons.player and lessons.player.prefetcher.job.run))
         yield 0, show(window, lambda path=path: lessons.open(path), path)
         lesson_player = lessons.player
         for number in range(1, len(lesson_player.lesson.steps)):
             play_out(window)
-            window.spin(lambda: lessons.player.warming_began and not lessons.player.warmer.busy)
+            window.spin(lambda: lessons.player.is_prefetching and not lessons.player.prefetcher.job.run)
             if not prepared:
-                lesson_player.warmer.prefetch([])
+                lesson_player.prefetcher.prefetch([])
                 forget_runs()
             yield number, show(window, lambda: lessons.move_by(1), path)
         play_out(window)

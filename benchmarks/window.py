@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.common import DATA, Row
 from benchmarks.screen import timed_window
 from picasso_gui.experiments import EXPERIMENTS
-from picasso_gui.gui.tools.presenter import cards_of
+from picasso_gui.gui.tools.presenter import visible_cards
 
 BARE = """
 import os, time, pyqtgraph as pg
@@ -115,7 +115,7 @@ def presenting(window):
         window.start(panel, **values)
         window.page.transport.speed.choose(speed)
         whole, _ = window.frame_rate(4)
-        window.presenter.fill(max(cards_of(window.page), key=lambda card: card.width() * card.height()))
+        window.presenter.fill(max(visible_cards(window.page), key=lambda card: card.width() * card.height()))
         filled, _ = window.frame_rate(4)
         measured = f"{whole:.0f} frames/s; {filled:.0f} with its largest plot filling the screen"
         yield Row(f"Presenting at {size}: {what}, {speed}×", measured, "", "30 frames/s")
