@@ -1,7 +1,7 @@
 """Settings of the whole process: threads, memory and garbage collection.
 
-Only the entry points of the app and of its worker processes apply them. Importing the package, or calling the
-library, leaves the caller's process as it is.
+Only the entry points of the app and of its worker processes apply them for good. A library call that needs
+one applies it in a `with` block, and so leaves the caller's process as it was.
 """
 
 import atexit
@@ -10,7 +10,13 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
+MAX_PIXELS = 300_000_000
+"""The size of the largest picture that is read."""
 _THREAD_STACK_BYTES = 8 * 2**20
 """OpenBLAS overflows the 512 KB that macOS gives a thread."""
 _SWITCH_SECONDS = 0.0002
@@ -52,6 +58,45 @@ def use_one_blas_thread() -> None:
     is up to 20 times slower, and they take the core that the window draws on.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def _temporary(apply: Callable[[], Callable[[], object]]) -> Callable[[], Any]:
+    """Turn a function that changes a setting, and returns how to undo that, into a context manager.
+
+    Threads may leave their blocks in any order, so each one undoes the newest change.
+    """
+    undo_stack: list[Callable[[], object]] = []
+    lock = threading.Lock()
+
+    @contextmanager
+    def applied() -> Iterator[None]:
+        with lock:
+            undo_stack.append(apply())
+        try:
+            yield
+        finally:
+            with lock:
+                undo_stack.pop()()
+
+    return applied
+
+
+@_temporary
+def one_blas_thread() -> Callable[[], object]:
+    """Limit BLAS to one thread, because a batch per core is faster than all cores on one batch."""
+    from threadpoolctl import threadpool_limits
+
+    return partial(threadpool_limits(1, "blas").restore_original_limits)
+
+
+@_temporary
+def larger_pillow_limit() -> Callable[[], object]:
+    """Raise Pillow's limit to `MAX_PIXELS`, as its own would warn about a 100-megapixel photo."""
+    from PIL import Image
+
+    before = Image.MAX_IMAGE_PIXELS
+    Image.MAX_IMAGE_PIXELS = before and max(before, MAX_PIXELS)
+    return partial(setattr, Image, "MAX_IMAGE_PIXELS", before)
 
 
 def return_free_memory() -> None:

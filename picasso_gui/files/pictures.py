@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import reading
+from picasso_gui.process import MAX_PIXELS, larger_pillow_limit
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -31,7 +32,6 @@ SUFFIXES = (
 )  # fmt: skip
 _AMBIGUOUS_SUFFIXES = ("", ".pcd")
 """A .pcd file is a Photo CD picture or a point cloud."""
-MAX_PIXELS = 300_000_000
 _TOO_LARGE = f"There are more than {MAX_PIXELS:,} pixels, which is the limit. Save it smaller."
 # Formats with a weak signature, or none, are tried last.
 _FORMATS = (
@@ -72,7 +72,8 @@ def identify(file: BinaryIO) -> Image.Image:
     from PIL import Image, UnidentifiedImageError
 
     try:
-        image = Image.open(file, formats=_formats())
+        with larger_pillow_limit():
+            image = Image.open(file, formats=_formats())
     except Image.DecompressionBombError:
         raise InputError(_TOO_LARGE) from None
     except UnidentifiedImageError:
@@ -90,9 +91,8 @@ def decode(image: Image.Image, side: int, scale: Scale | None = None) -> Image.I
     from PIL import ExifTags, Image
 
     if is_lossy(image):
-        image.draft(
-            None, fit_size(image.size, side)
-        )  # A JPEG can be decoded at down to an eighth of its size.
+        # A JPEG can be decoded at down to an eighth of its size.
+        image.draft(None, fit_size(image.size, side))
     _load(image)
     upright = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     small = to_rgb(shrink(_resizable(image, scale), side), image.info.get("icc_profile"))
@@ -190,7 +190,8 @@ def to_bytes(values: NDArray[Any], black: float, white: float) -> Pixels:
 
 def _load(image: Image.Image) -> None:
     require_memory(12 * image.width * image.height, "This picture", "Save it smaller.")
-    image.load()
+    with larger_pillow_limit():
+        image.load()
 
 
 def _resizable(image: Image.Image, scale: Scale | None) -> Image.Image:
@@ -210,6 +211,4 @@ def _formats() -> list[str]:
 
     register_heif_opener()
     Image.init()
-    # Pillow's own limit would warn about a 100-megapixel photo, and it can only be set globally.
-    Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
     return [name for name in _FORMATS if name in Image.OPEN]

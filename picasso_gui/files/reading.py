@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -51,8 +51,6 @@ _SYSTEM_FILE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _OWN_JOURNAL = re.compile(rb'"format": ?"picasso-gui ')
-_limits: list[Any] = []
-_limits_lock = threading.Lock()
 
 
 @contextmanager
@@ -199,23 +197,6 @@ def stack_rows(blocks: list[Floats], width: int, activity: str) -> Floats:
         rows[end - len(block) : end] = block
         end -= len(block)
     return rows
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS to one thread, because a batch per core is faster than all cores on one batch.
-
-    The limit applies to the whole process. Jobs may end in any order, so each one undoes the newest limit.
-    """
-    from threadpoolctl import threadpool_limits
-
-    with _limits_lock:
-        _limits.append(threadpool_limits(1, "blas"))
-    try:
-        yield
-    finally:
-        with _limits_lock:
-            _limits.pop().restore_original_limits()
 
 
 def in_batches(

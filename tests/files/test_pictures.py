@@ -240,3 +240,10 @@ def test_one_truncated_file_among_hundreds(tmp_path):
     catalogue = open_catalogue(tmp_path)
     assert catalogue.names == [f"{k}.jpg" for k in range(300) if k != 150]
     assert catalogue.notes[0].startswith("1 item left out. 150.jpg")
+
+
+def test_a_picture_past_pillows_limit_is_read_and_the_limit_stays(tmp_path, monkeypatch):
+    Image.new("RGB", (40, 30), "red").save(tmp_path / "large.tif")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert read_picture(tmp_path / "large.tif", 8).getpixel((0, 0)) == (255, 0, 0)
+    assert Image.MAX_IMAGE_PIXELS == 100

@@ -20,7 +20,6 @@ from picasso_gui.files import arrays
 from picasso_gui.files.meshes import SUFFIXES, count_clouds
 from picasso_gui.files.meshes.export import aligned_copies
 from picasso_gui.files.meshes.point_tables import GENERAL_SUFFIXES
-from picasso_gui.files.reading import one_blas_thread
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import counted
 from picasso_gui.ppm.shapes import ShapeSolver, solver_notes
@@ -35,6 +34,7 @@ from picasso_gui.ppm.shapes.shape import (
 from picasso_gui.ppm.shapes.solver import AlignmentStage, ShapeEstimate
 from picasso_gui.ppm.shapes.votes_and_confidence import LEAD_WEIGHT, best_rivals
 from picasso_gui.ppm.solver import Stop
+from picasso_gui.process import one_blas_thread
 
 CLOSE_DEGREES = 10
 

@@ -19,7 +19,8 @@ from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.experiments.sweep.parameters import SweepParameters, trial_model
-from picasso_gui.files.reading import list_folder, one_blas_thread
+from picasso_gui.files.reading import list_folder
+from picasso_gui.process import one_blas_thread
 
 Measured = dict[str, Any]
 """Each measure's number, or list of numbers. None stands for a number that is missing or not finite."""
