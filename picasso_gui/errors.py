@@ -41,7 +41,7 @@ def require_memory(size: float, job: str, remedy: str) -> None:
         )
 
 
-def explain(error: BaseException) -> str:
+def error_message(error: BaseException) -> str:
     """Describe an exception in one sentence, for the window or the terminal."""
     if isinstance(error, InputError):
         return str(error)

@@ -11,13 +11,13 @@ MAX_NAMED = 1000
 """A note names at most this many things, and counts the others."""
 
 
-def listed(names: Sequence[object], separator: str = ", ") -> str:
+def join_names(names: Sequence[object], separator: str = ", ") -> str:
     """Join names into a list, as in “a, b, c and 5 more”."""
     more = len(names) - MAX_NAMED
     return separator.join(map(str, names[:MAX_NAMED])) + (f" and {more:,} more" if more > 0 else "")
 
 
-def ranges(numbers: Iterable[int]) -> str:
+def join_ranges(numbers: Iterable[int]) -> str:
     """Write ascending numbers as ranges, as in “3, 7–12”."""
     runs: list[list[int]] = []
     for number in numbers:
@@ -25,22 +25,22 @@ def ranges(numbers: Iterable[int]) -> str:
             runs[-1][1] = number
         else:
             runs.append([number, number])
-    return listed([first if first == last else f"{first}–{last}" for first, last in runs])
+    return join_names([first if first == last else f"{first}–{last}" for first, last in runs])
 
 
-def of_file(name: str, notes: Iterable[str]) -> tuple[str, ...]:
+def prefix_notes(name: str, notes: Iterable[str]) -> tuple[str, ...]:
     """Prefix each note with the name of the file that it is about."""
     return tuple(f"{name}: {note}" for note in notes)
 
 
-def of_files(files: Sequence[tuple[str, Iterable[str]]]) -> tuple[str, ...]:
+def merge_notes(files: Sequence[tuple[str, Iterable[str]]]) -> tuple[str, ...]:
     """Combine the (name, notes) of several files. A note that files share is given once, with their names."""
     owners = defaultdict(list)
     for name, notes in files:
         for note in dict.fromkeys(notes):
             owners[note].append(name)
     return tuple(
-        f"{'Every file' if len(names) == len(files) > 1 else listed(names)}: {note}"
+        f"{'Every file' if len(names) == len(files) > 1 else join_names(names)}: {note}"
         for note, names in owners.items()
     )
 
@@ -50,6 +50,6 @@ def print_notes(notes: Iterable[str]) -> None:
         print(f"picasso-gui: note: {note}", file=sys.stderr)
 
 
-def counted(count: int, noun: str) -> str:
+def count_of(count: int, noun: str) -> str:
     """Write a count with its noun, as in “1 answer” and “1,200 answers”."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,9 +11,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import _GeneratorContextManager, contextmanager
 from functools import partial
-from typing import Any
 
 MAX_PIXELS = 300_000_000
 """The size of the largest picture that is read."""
@@ -60,7 +59,7 @@ def use_one_blas_thread() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-def _temporary(apply: Callable[[], Callable[[], object]]) -> Callable[[], Any]:
+def _temporary(apply: Callable[[], Callable[[], object]]) -> Callable[[], "_GeneratorContextManager[None]"]:
     """Turn a function that changes a setting, and returns how to undo that, into a context manager.
 
     Threads may leave their blocks in any order, so each one undoes the newest change.

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 from picasso_gui import __version__
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments import EXPERIMENTS, PANELS, experiment_named
-from picasso_gui.notes import counted, print_notes
+from picasso_gui.notes import count_of, print_notes
 from picasso_gui.process import configure_process
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 141  # By the shell's convention, 128 plus the number of the signal.
     except (InputError, OSError, MemoryError) as error:
-        print(f"picasso-gui: {explain(error)}", file=sys.stderr)
+        print(f"picasso-gui: {error_message(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -158,7 +158,7 @@ def export(arguments: list[str]) -> int:
     given = parser.parse_args(arguments)
     rows = label_export.export(given.session, given.out, everything=given.all)
     print_notes(rows.notes)
-    print(f"Wrote {counted(rows, 'row')} from {counted(rows.sessions, 'session')} to {given.out}.")
+    print(f"Wrote {count_of(rows, 'row')} from {count_of(rows.sessions, 'session')} to {given.out}.")
     return 0
 
 

@@ -22,7 +22,7 @@ from picasso_gui.experiments.sweep.tally import Snapshot, table_bytes
 from picasso_gui.files.output_folders import check_replaceable, write_together
 from picasso_gui.files.reading import path_as_text
 from picasso_gui.files.writing import unused_name
-from picasso_gui.notes import of_file, print_notes
+from picasso_gui.notes import prefix_notes, print_notes
 
 
 def run_sweeps(parser: ArgumentParser, arguments: list[str]) -> int:
@@ -38,7 +38,7 @@ def run_sweeps(parser: ArgumentParser, arguments: list[str]) -> int:
     with open_pool(given.workers, given.scheduler) as pool, _stop_on_ctrl_c() as stopped:
         for name, sweep in sweeps.items():
             snapshot = _run(name, sweep, pool, stopped)
-            print_notes(of_file(name, snapshot.notes))
+            print_notes(prefix_notes(name, snapshot.notes))
             if snapshot.done:
                 files = _result_files(name, sweep.parameters, snapshot, given.out, presets)
                 print("Wrote", ", ".join(map(str, write_together(given.out, files, inputs, kept=presets))))

@@ -10,7 +10,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.parameters import Control, Parameters
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def describe_differences(parameters: Parameters, other: Parameters) -> str:
         text = value_text(control, value)
         parts.append(text if name in parameters.method_fields else f"{title} = {text}")
     if (edits := getattr(parameters, "edits", ())) != getattr(other, "edits", ()):
-        parts.append(counted(len(edits), "edit") if edits else "no edits")
+        parts.append(count_of(len(edits), "edit") if edits else "no edits")
     return ", ".join(parts)
 
 
@@ -90,12 +90,12 @@ def verdict(measure: Measure, curves: Mapping[str, Floats]) -> str:
     )
     if fewer == more or not measure.step:
         return f"A tie: {first} and {second} both end with {ends[first]}"
-    lead = counted(more - fewer, measure.step)
+    lead = count_of(more - fewer, measure.step)
     return f"{winner} wins by {lead}: {ends[winner]} after {fewer:,}, against {more:,} for {loser}"
 
 
 def _after(measure: Measure, count: int) -> str:
-    return f" after {counted(count, measure.step)}" if measure.step else ""
+    return f" after {count_of(count, measure.step)}" if measure.step else ""
 
 
 def _convergence_step(curve: Floats) -> int:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.files.format_versions import require_format
@@ -55,7 +55,7 @@ def _read_json(path: Path) -> Any:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{explain(error)} Check the path.") from error
+        raise InputError(f"{error_message(error)} Check the path.") from error
     if len(content) > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES // 2**20} MB, too large to be a preset.")
     try:

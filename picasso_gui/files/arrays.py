@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from picasso_gui import progress
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import MAX_FILE_BYTES, reading, require_at_most
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 
 SUFFIXES = (".npz", ".npy")
 MAX_ARRAYS = 20_000
@@ -89,4 +89,4 @@ def describe_arrays(arrays: list[StoredArray]) -> str:
 
 def unread_notes(arrays: list[StoredArray]) -> tuple[str, ...]:
     unread = [array for array in arrays if not array.was_read]
-    return (f"Arrays not used: {listed(unread)}.",) if unread else ()
+    return (f"Arrays not used: {join_names(unread)}.",) if unread else ()

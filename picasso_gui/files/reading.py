@@ -21,7 +21,7 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import GIB, InputError
-from picasso_gui.notes import counted, listed, ranges
+from picasso_gui.notes import count_of, join_names, join_ranges
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -153,12 +153,12 @@ def text_as_path(text: str) -> str:
 
 def quoted(names: Iterable[object]) -> str:
     """List names in quotation marks, for a note."""
-    return listed([f"“{name}”" for name in names])
+    return join_names([f"“{name}”" for name in names])
 
 
 def name_numbers(noun: str, numbers: Sequence[int]) -> str:
     """Name rows or points in a note, as in “row 3” or “rows 3, 7–12”."""
-    return f"{noun}{'s' if len(numbers) > 1 else ''} {ranges(paced(f'Listing {noun}s', numbers))}"
+    return f"{noun}{'s' if len(numbers) > 1 else ''} {join_ranges(paced(f'Listing {noun}s', numbers))}"
 
 
 def natural_key(name: str) -> list[str | int]:
@@ -256,7 +256,7 @@ class FolderListing:
         return (
             *self.faults,
             *(
-                f"{counted(len(paths), kind)} not read: {listed(list(map(self.name_of, paths)))}."
+                f"{count_of(len(paths), kind)} not read: {join_names(list(map(self.name_of, paths)))}."
                 for kind, paths in unread.items()
                 if paths
             ),

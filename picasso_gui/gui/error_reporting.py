@@ -21,7 +21,7 @@ from PySide6.QtCore import QRectF
 from shiboken6 import Shiboken
 
 from picasso_gui import __version__
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 
 _REPEAT_SECONDS = 10.0
 """An error is reported again only after it has not occurred for this long."""
@@ -47,7 +47,7 @@ def report(error: BaseException) -> None:
     if before is None or now - before > _REPEAT_SECONDS:
         text = f"{_versions()}\n\n{''.join(traceback.format_exception(error))}"
         for listener in tuple(listeners):
-            listener(explain(error), text)
+            listener(error_message(error), text)
         with suppress(OSError):
             print(text, file=sys.stderr)
 

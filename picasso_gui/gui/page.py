@@ -13,7 +13,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QWidget
 
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.base import Experiment, F, P
 from picasso_gui.experiments.explanation import Explanation
@@ -203,7 +203,7 @@ class Page(BasePage, Generic[P, F]):
             self._draw_frame()
         elif run.error:
             self._clear_texts()
-            self.overlay.show_error(explain(run.error))
+            self.overlay.show_error(error_message(run.error))
         elif run.cancelled:
             self._clear_texts()
             self.overlay.show_message("Cancelled. Press R or change a parameter to run again.")
@@ -215,7 +215,7 @@ class Page(BasePage, Generic[P, F]):
             if isinstance(run.error, ParameterError):
                 self.form.show_error(run.error)
             if run.count:
-                self.error.set_text(explain(run.error))
+                self.error.set_text(error_message(run.error))
 
     def _clear_texts(self) -> None:
         self.explainer.clear()

@@ -23,7 +23,7 @@ from picasso_gui.experiments.drawings import FAMILIES, draw
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.files.writing import csv_bytes
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 from picasso_gui.progress import report
 
 PICTURES = 120
@@ -137,7 +137,7 @@ def _portrait(drawing: Drawing, name: str, side: int) -> Portrait:
 
 
 def _caption(bits: int, answers: float, quantiser: float) -> str:
-    lead = f"After {counted(bits, 'bit')}, the mean distortion is"
+    lead = f"After {count_of(bits, 'bit')}, the mean distortion is"
     return f"{lead} {answers:.2g} from simulated answers and {quantiser:.2g} from the quantiser."
 
 

@@ -12,7 +12,7 @@ from picasso_gui.experiments.dixon.study import DixonStudy, PackedChoice, SliceR
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
 from picasso_gui.files.scans import SUFFIXES, holds_scan, map_files, scan_files
 from picasso_gui.files.scans.nifti_series import is_nifti
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 from picasso_gui.ppm.dixon.block_solver import take_chosen
 from picasso_gui.ppm.dixon.confidence import doubt_notes
 from picasso_gui.ppm.solver import Stop
@@ -78,7 +78,7 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
         title = f"Step {step.number}, {step.stop or f'deciding on {step.regions:,} regions'}"
         yield frame(title, step.state, step.stop, step is study.steps[-1] and not edits)
     for count, state in enumerate(study.after(edits), 1):
-        title = f"With your {counted(count, 'edit')}"
+        title = f"With your {count_of(count, 'edit')}"
         yield frame(title, state, study.steps[-1].stop, count == len(edits))
 
 

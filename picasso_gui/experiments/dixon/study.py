@@ -16,7 +16,7 @@ from picasso_gui.experiments.dixon.parameters import DixonEdit, DixonParameters
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.scans import read_scan
 from picasso_gui.files.scans.scan import RawScan, Scan, ScanError, complete_scan
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 from picasso_gui.ppm.dixon import DixonProblem, Method, problem_with_sign
 from picasso_gui.ppm.dixon.confidence import is_doubtful
 from picasso_gui.ppm.dixon.signal import validate_timing, validate_voxel_size
@@ -207,7 +207,7 @@ def _with_pair(scan: Scan, pair: tuple[int, int], *, is_noted: bool) -> Scan:
             raise ParameterError(f"This scan has {count} echoes. Choose one from 1 to {count}.", name)
     named = {number: f"{number} ({time * 1000:g} ms)" for number, time in enumerate(scan.echo_times, 1)}
     first, second = map(named.pop, pair)
-    note = f"Echoes {first} and {second} are used. Left out: {listed([*named.values()])}."
+    note = f"Echoes {first} and {second} are used. Left out: {join_names([*named.values()])}."
     noted = replace(scan, notes=(*scan.notes, note)) if is_noted and named else scan
     return _with_echoes(noted, [number - 1 for number in pair])
 

@@ -31,7 +31,7 @@ from picasso_gui.experiments.sources import catalogue_for, collection_for
 from picasso_gui.files.collections import Catalogue
 from picasso_gui.files.output_folders import write_together
 from picasso_gui.files.writing import csv_bytes, write_whole
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection
 
@@ -125,7 +125,7 @@ class Comparisons:
     @property
     def triplet_notes(self) -> tuple[str, ...]:
         finds = [log.name for log in self.logs if log.header.task == "find"]
-        return (*self.notes, f"Find tasks give no triplets: {listed(finds)}.") if finds else self.notes
+        return (*self.notes, f"Find tasks give no triplets: {join_names(finds)}.") if finds else self.notes
 
 
 def triplets(path: str | Path, *, everything: bool = False) -> Triplets:

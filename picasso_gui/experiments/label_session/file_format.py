@@ -17,7 +17,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.journal import Contents, Format, is_journal, is_vacant, now, read_journal
 from picasso_gui.files.reading import yield_gil
-from picasso_gui.notes import listed, ranges
+from picasso_gui.notes import join_names, join_ranges
 
 FORMAT = Format("picasso-gui session", 2)
 Response = Literal["choice", "neither", "skip", "found"]
@@ -212,7 +212,7 @@ class SessionLog:
         except InputError as error:
             raise InputError(f"{path.name}: Line 1 is damaged ({error}). Restore it from a copy.") from None
         if damaged := contents.damaged:
-            lines = f"Lines {ranges(damaged)} are" if damaged[1:] else f"Line {damaged[0]} is"
+            lines = f"Lines {join_ranges(damaged)} are" if damaged[1:] else f"Line {damaged[0]} is"
             log.notes.append(f"{lines} damaged, and left out. An answer or an undo may be lost there.")
         for line, record in contents.records:
             if line % 200 == 0:
@@ -345,7 +345,7 @@ def _split_sessions(contents: Contents) -> list[Contents]:
 
 def _missing_ids(ids: Iterable[int]) -> str:
     pairs = pairwise([0, *sorted(ids)])
-    return listed([a + 1 if b - a == 2 else f"{a + 1}–{b - 1}" for a, b in pairs if b - a > 1])
+    return join_names([a + 1 if b - a == 2 else f"{a + 1}–{b - 1}" for a, b in pairs if b - a > 1])
 
 
 def _validate(model: type[_Model], record: dict[str, Any]) -> _Model:

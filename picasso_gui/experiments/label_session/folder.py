@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments.label_session.file_format import (
     AnswerRecord,
     ItemSnapshot,
@@ -33,7 +33,7 @@ from picasso_gui.files.journal import SUFFIX
 from picasso_gui.files.reading import list_folder
 from picasso_gui.files.tables import SUFFIXES
 from picasso_gui.files.tables.roles import is_table
-from picasso_gui.notes import counted, listed, of_file
+from picasso_gui.notes import count_of, join_names, prefix_notes
 from picasso_gui.progress import track
 
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
@@ -55,7 +55,7 @@ def read_sessions(path: str | Path) -> Sessions:
         message = f"There are no sessions ({SUFFIX} files) to read in {path}. Choose another folder."
         raise InputError(" ".join([message, *notes[:3]]))
     files = [log.path for log in logs]
-    notes += [note for log in logs for note in of_file(log.name, log.notes)]
+    notes += [note for log in logs for note in prefix_notes(log.name, log.notes)]
     kept: dict[str, list[SessionLog]] = {}
     for log in sorted(logs, key=_most_complete_first):
         copies = kept.setdefault(log.header.id, [])
@@ -79,7 +79,7 @@ def _read_folder(folder: Path) -> tuple[list[SessionLog], list[str]]:
                     log.name = name
                     logs.append(log)
         except (InputError, OSError) as error:
-            notes.append(f"{name} is left out. {explain(error).removeprefix(f'{file.name}: ')}")
+            notes.append(f"{name} is left out. {error_message(error).removeprefix(f'{file.name}: ')}")
     return logs, notes
 
 
@@ -96,11 +96,11 @@ def _merge_if_copy(copy: SessionLog, logs: list[SessionLog], notes: list[str]) -
         shared = [id for id, answer in copy.answers.items() if _is_in(answer, log)]
         if differing := [id for id in shared if copy.answers[id] != log.answers[id]]:
             notes.append(
-                f"{copy.name} differs from {log.name}, which is used, in answer {listed(differing)}."
+                f"{copy.name} differs from {log.name}, which is used, in answer {join_names(differing)}."
             )
         if log.participant == copy.participant or len(shared) == len(copy.answers) > 0:
             added = _merge(copy, log)
-            own = f"adds {counted(added, 'answer')} of its own" if added else "is counted once"
+            own = f"adds {count_of(added, 'answer')} of its own" if added else "is counted once"
             notes.append(f"{copy.name} is a copy of {log.name}, and {own}.")
             return True
         for id in shared:
@@ -139,7 +139,7 @@ def _feature_notes(logs: list[SessionLog]) -> list[str]:
     for log in logs:
         for text in dict.fromkeys(map(str, log.features)):
             users.setdefault(text, []).append(log.name)
-    groups = [f"{text} in {listed(names)}" for text, names in users.items()]
+    groups = [f"{text} in {join_names(names)}" for text, names in users.items()]
     return [f"The searches ran on different features: {'; '.join(groups)}."] if len(users) > 1 else []
 
 
@@ -223,9 +223,9 @@ class CommonNumbering:
         if known.rows and not known.rows.named:
             names = set()  # A name such as "item 4" is only the row's position.
         if present and (lacking := [name for name in absent if name not in names]):
-            notes.append(f"Of the items of {first.name}, it lacks {listed(lacking)}.")
+            notes.append(f"Of the items of {first.name}, it lacks {join_names(lacking)}.")
         if others := [name for name in absent if name in names]:
-            notes.append(f"It has other items than {first.name} under the names {listed(others)}.")
+            notes.append(f"It has other items than {first.name} under the names {join_names(others)}.")
         is_unproven = (
             known.rows and first.source != log.source and not is_distinctive(known.rows.value_array())
         )
@@ -233,7 +233,7 @@ class CommonNumbering:
             notes.append(
                 f"{log.source} is taken for {first.source}, though other tables may have such values."
             )
-        self.notes += of_file(log.name, notes)
+        self.notes += prefix_notes(log.name, notes)
 
 
 def _is_same(known: ItemSnapshot, snapshot: ItemSnapshot, match: ItemMatch, *, same_file_name: bool) -> bool:
@@ -275,7 +275,7 @@ def _names_alone_notes(logs: Sequence[SessionLog]) -> list[str]:
         and not (is_one_file and descriptive_names(log.header.items.names))
     ]
     note = (
-        f"Matched by item names alone, as they recorded no values: {listed(unsure)}. "
+        f"Matched by item names alone, as they recorded no values: {join_names(unsure)}. "
         "Check that all sessions were about the same table."
     )
     return [note] if unsure else []

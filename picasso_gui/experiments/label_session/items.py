@@ -18,7 +18,7 @@ from picasso_gui.experiments.label_session.file_format import (
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.files.collections import Catalogue
 from picasso_gui.files.collections.dinov2 import Descriptor, find_model
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 from picasso_gui.search.collection import Collection
 
 PATHS = ("data", "extras", "model")
@@ -55,7 +55,7 @@ class ItemIndex:
             )
         if missing := [name for key, name in known.items() if key not in self._positions]:
             lost = "Missing" if set(missing).isdisjoint(self.snapshot.names) else "Missing or replaced"
-            note = f"{lost} since the session began: {listed(missing)}. Their answers are still exported."
+            note = f"{lost} since the session began: {join_names(missing)}. Their answers are still exported."
             self.notes.insert(0, note)
 
     def _match_items(self, log: SessionLog, catalogue: Catalogue, parameters: LabelParameters) -> list[str]:

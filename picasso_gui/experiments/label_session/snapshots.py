@@ -22,7 +22,7 @@ from picasso_gui.files.collections.features import TABLE
 from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Table
 from picasso_gui.files.tables.roles import is_table
-from picasso_gui.notes import counted, listed
+from picasso_gui.notes import count_of, join_names
 from picasso_gui.progress import track
 
 MAX_LISTED = 50_000
@@ -160,17 +160,21 @@ def _duplicate_names(snapshot: ItemSnapshot) -> set[str]:
 def _notes(old: ItemSnapshot, new: ItemSnapshot, links: Links) -> list[str]:
     if not (old.rows and new.rows):
         guessed = sorted(_duplicate_names(old) & {old.names[i] for i in links})
-        return [f"Items that share a name are matched by their order: {listed(guessed)}."] if guessed else []
+        return (
+            [f"Items that share a name are matched by their order: {join_names(guessed)}."] if guessed else []
+        )
     notes = []
     renamed = [f"{old.names[i]} → {new.names[j]}" for i, j in links.items() if old.names[i] != new.names[j]]
     if renamed and old.rows.named and new.rows.named:
-        notes.append(f"{counted(len(renamed), 'item')} renamed, and known by the values: {listed(renamed)}.")
+        notes.append(
+            f"{count_of(len(renamed), 'item')} renamed, and known by the values: {join_names(renamed)}."
+        )
     before, after = old.rows.checksum_list(), new.rows.checksum_list()
     changed = [new.names[j] for i, j in links.items() if before[i] != after[j]]
     if 2 * len(changed) > len(new.names):
         notes.append("Most items have other values now, and are known by their names or remaining values.")
     elif changed:
-        notes.append(f"The values have changed for {listed(changed)}.")
+        notes.append(f"The values have changed for {join_names(changed)}.")
     return notes
 
 

@@ -16,7 +16,7 @@ from picasso_gui.experiments.label_session.folder import Sessions, read_sessions
 from picasso_gui.experiments.label_session.items import ItemIndex, descriptor_used, parameters_of
 from picasso_gui.experiments.label_session.questions import search_for
 from picasso_gui.experiments.sources import catalogue_for, collection_for
-from picasso_gui.notes import of_file
+from picasso_gui.notes import prefix_notes
 from picasso_gui.progress import track
 from picasso_gui.search.fitting import MIN_CHOICES, Fit, fit_triplets
 
@@ -204,7 +204,7 @@ def _summary(logs: Sequence[SessionLog], each: list[Summary]) -> Summary:
         consistency=fmean(agreed) if agreed else None,
         noise=noise,
         features=list(dict.fromkeys(str(features) for log in logs for features in log.features)),
-        notes=tuple(notes) if each else of_file(logs[0].name, notes),
+        notes=tuple(notes) if each else prefix_notes(logs[0].name, notes),
         each=each,
     )
 

@@ -11,7 +11,7 @@ from picasso_gui.experiments.ppm import runs, views
 from picasso_gui.experiments.ppm.parameters import METHODS, Method, PpmParameters
 from picasso_gui.experiments.ppm.runs import AppliedEdit, Instance, Moment
 from picasso_gui.experiments.ppm.views import ErrorHistory, FrameKind, PpmFrame, PpmProblem, VoteCounter
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 from picasso_gui.ppm.differences.noise import fit_noise
 from picasso_gui.ppm.differences.operators import Differences
 from picasso_gui.ppm.differences.spectral_start import lanczos, top_of_spectrum
@@ -173,7 +173,7 @@ def _describe_moment(instance: Instance, moment: Moment) -> str:
         Stop.STEP_LIMIT: f"Stopped by the step limit at iteration {number}"
         if number >= instance.parameters.max_steps
         else f"Stopped at iteration {number}, finding no signal",
-    }[step.stop] + (f", after {counted(edits, 'edit')}" if edits and step.stop else "")
+    }[step.stop] + (f", after {count_of(edits, 'edit')}" if edits and step.stop else "")
 
 
 def _describe_edit(change: AppliedEdit) -> str:
@@ -181,9 +181,9 @@ def _describe_edit(change: AppliedEdit) -> str:
     if edit.action == "move":
         return f"You moved variable {edit.variable}"
     if edit.action == "move corner":
-        return f"You moved a corner's {counted(count, 'variable')}"
+        return f"You moved a corner's {count_of(count, 'variable')}"
     whose = "" if edit.variable is None else f" of variable {edit.variable}"
-    return f"You {edit.action}ed {counted(count, 'measurement')}{whose}"
+    return f"You {edit.action}ed {count_of(count, 'measurement')}{whose}"
 
 
 def _frame_kind(instance: Instance, moment: Moment) -> FrameKind:

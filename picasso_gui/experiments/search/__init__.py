@@ -17,7 +17,7 @@ from picasso_gui.experiments.search.theory import THEORY
 from picasso_gui.experiments.search.views import Portraits, SearchFrame, SearchLog, SearchViewer, place_in
 from picasso_gui.experiments.sources import FEATURE_RULES, FEATURE_TABLE, wants_model
 from picasso_gui.files.writing import csv_bytes
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 from picasso_gui.progress import report
 from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
 from picasso_gui.search.equation_1 import Subspace, subspace_of
@@ -158,9 +158,9 @@ def _caption(scenario: Scenario, frame: SearchFrame) -> str:
 def _count_answers(scenario: Scenario, frame: SearchFrame) -> str:
     own = sum(step < frame.answers for step in scenario.timeline.answers)
     if own and own == frame.answers:
-        return f"{counted(own, 'answer')} of yours"
+        return f"{count_of(own, 'answer')} of yours"
     others, kind = frame.answers - own, "recorded" if scenario.recording else "simulated"
-    text = counted(others, f"{kind} answer")
+    text = count_of(others, f"{kind} answer")
     return f"{text} and {own:,} of yours" if own else text
 
 

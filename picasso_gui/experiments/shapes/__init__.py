@@ -21,7 +21,7 @@ from picasso_gui.files.meshes import SUFFIXES, count_clouds
 from picasso_gui.files.meshes.export import aligned_copies
 from picasso_gui.files.meshes.point_tables import GENERAL_SUFFIXES
 from picasso_gui.files.writing import csv_bytes
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 from picasso_gui.ppm.shapes import ShapeSolver, solver_notes
 from picasso_gui.ppm.shapes.shape import (
     AXIS_NAMES,
@@ -113,7 +113,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
         rotations = problem.heading @ estimate.rotations @ start
         yield frame(_title(estimate), rotations, estimate, solution, estimate.stop if is_last else None)
     if count := solution.used:
-        title, last = f"With your {counted(count, 'answer')}", solution.estimate
+        title, last = f"With your {count_of(count, 'answer')}", solution.estimate
         yield frame(title, solution.rotations, last, solution, last.stop)
 
 

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes.scenery import Scenery
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 from picasso_gui.ppm.shapes import Agreement, ShapeSolver, Turn
 from picasso_gui.ppm.shapes.shape import (
     AXIS_NAMES,
@@ -261,7 +261,7 @@ def applicable_answers(answers: Answers, problem: ShapesProblem) -> tuple[Answer
         "Answers used, though it could not be checked that their files are unchanged. "
         "An aligned copy would be turned twice, so look at": unchecked,
     }
-    return tuple(kept), tuple(f"{text}: {listed(which)}." for text, which in notes.items() if which)
+    return tuple(kept), tuple(f"{text}: {join_names(which)}." for text, which in notes.items() if which)
 
 
 def _digest(shape: Shape) -> str:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep.parameters import SweepParameters
 from picasso_gui.experiments.sweep.trials import Outcome, Trial, code_version, uses_dinov2
@@ -115,4 +115,4 @@ class TrialJournal:
         if self._journal:
             self._journal.close()
         self._journal = None
-        self.notes = (f"New trials are not being saved for resuming. {explain(error)}",)
+        self.notes = (f"New trials are not being saved for resuming. {error_message(error)}",)

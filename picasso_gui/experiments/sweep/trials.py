@@ -14,7 +14,7 @@ import numpy as np
 
 import picasso_gui
 from picasso_gui import progress
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.parameters import Parameters
@@ -101,7 +101,7 @@ def run_trial(parameters: SweepParameters, trial: Trial) -> Outcome:
         model = trial_model(parameters, trial.method, (trial.row, trial.column), trial.number)
         found = measure_run(parameters.panel, model)
     except Exception as error:
-        return Outcome(trial, {}, explain(error), time.perf_counter() - start)
+        return Outcome(trial, {}, error_message(error), time.perf_counter() - start)
     wanted = () if parameters.x else parameters.measures
     values = {name: value for name, value in found.items() if name in wanted or not isinstance(value, list)}
     return Outcome(trial, values, "", time.perf_counter() - start)

@@ -24,7 +24,7 @@ from picasso_gui.files.collections.embedding import cluster, embed, weights_for
 from picasso_gui.files.collections.image_sources import ImageSource, PictureFile, digest_of
 from picasso_gui.files.collections.metadata import FileItems
 from picasso_gui.files.reading import list_folder, normalise_name, paced
-from picasso_gui.notes import counted, listed
+from picasso_gui.notes import count_of, join_names
 from picasso_gui.search.collection import Collection
 
 KEY_SEPARATOR = "\x1f"
@@ -290,7 +290,7 @@ def _drop_unusable(catalogue: Catalogue, found: FileItems) -> Catalogue:
 
 
 def _item_notes(outcome: str, reasons: list[str]) -> tuple[str, ...]:
-    return (f"{counted(len(reasons), 'item')} {outcome}. {listed(reasons, ' ')}",) if reasons else ()
+    return (f"{count_of(len(reasons), 'item')} {outcome}. {join_names(reasons, ' ')}",) if reasons else ()
 
 
 def _decode_names(names: NDArray[Any]) -> list[str]:

@@ -26,7 +26,7 @@ from picasso_gui.files.tables.roles import (
     is_row_index,
     split_words,
 )
-from picasso_gui.notes import counted, listed
+from picasso_gui.notes import count_of, join_names
 from picasso_gui.search.collection import Collection, matrix_shape
 
 SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
@@ -174,9 +174,9 @@ def _role_notes(table: Table, roles: Roles) -> Iterator[str]:
         if role in ("name", "group") and column.heading.lower() not in (role, f"{role}s"):
             yield f"The {role}s are from {column}{', which is no feature' if column.is_numeric else ''}."
         elif role == "feature" and (length := column.vector_length):
-            yield f"{counted(length, 'feature')} are from the lists in {column}."
+            yield f"{count_of(length, 'feature')} are from the lists in {column}."
     if booleans := [column for column in table.with_role(roles, "feature") if column.is_boolean]:
-        yield f"TRUE and FALSE are read as 1 and 0 in {listed(booleans)}."
+        yield f"TRUE and FALSE are read as 1 and 0 in {join_names(booleans)}."
     yield from unused_notes(table.with_role(roles, UNUSED))
 
 
@@ -204,7 +204,7 @@ def merge_spellings(text: list[str]) -> tuple[NDArray[Any], list[str]]:
     if not changed:
         return np.array(text), []
     pairs = [f"“{word}” as “{spelling}”" for word, spelling in changed.items()]
-    note = f"Groups that differ only in letter case are one: {listed(pairs)}."
+    note = f"Groups that differ only in letter case are one: {join_names(pairs)}."
     return np.array([changed.get(word, word) for word in text]), [note]
 
 

@@ -28,7 +28,7 @@ from picasso_gui.files.reading import (
     require_at_most,
     yield_gil,
 )
-from picasso_gui.notes import counted, listed
+from picasso_gui.notes import count_of, join_names
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -150,7 +150,9 @@ def notes_of(images: ImageSource, names: Sequence[str]) -> tuple[str, ...]:
         if isinstance(picture, PictureFile) and picture.has_more_frames:
             partial.append(name)
     if partial:
-        notes.append(f"Only one frame or page is read of {counted(len(partial), 'file')}: {listed(partial)}.")
+        notes.append(
+            f"Only one frame or page is read of {count_of(len(partial), 'file')}: {join_names(partial)}."
+        )
     for black, white in sorted(filter(None, scales - {(0, 1), (0, 65535)})):
         notes.append(f"Pictures of more than 8 bits show {black:,.6g} as black and {white:,.6g} as white.")
     return tuple(notes)

@@ -27,7 +27,7 @@ from picasso_gui.files.tables.cells import TextRow, open_rows, require_few_rows
 from picasso_gui.files.tables.layout import cell_at, title_notes
 from picasso_gui.files.tables.numerals import is_number
 from picasso_gui.files.tables.roles import ITEM_WORDS
-from picasso_gui.notes import of_file
+from picasso_gui.notes import prefix_notes
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.geometry import distances_among
 
@@ -114,7 +114,7 @@ def read_labels(path: Path, items: int) -> FileItems:
         notes.append(f"Row {rows[start - 1].number} is read as the header.")
     groups, group_notes = (None, []) if group is None else _as_groups(columns[group])
     aliases = [each.text for each in unused if each.text and features.may_identify(each.heading, each.text)]
-    all_notes = of_file(path.name, notes + group_notes)
+    all_notes = prefix_notes(path.name, notes + group_notes)
     return FileItems(path.name, len(body), names, groups, notes=all_notes, aliases=aliases)
 
 

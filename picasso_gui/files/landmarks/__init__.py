@@ -29,7 +29,7 @@ from picasso_gui.files.reading import (
     reading,
     require_at_most,
 )
-from picasso_gui.notes import of_files
+from picasso_gui.notes import merge_notes
 
 _READERS = {
     ".tps": tps_pts_arrays.read_tps,
@@ -195,7 +195,7 @@ def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
     if sum(map(len, frames.values())) < 2:
         raise InputError(f"{folder} needs at least two landmark files. {' '.join(faults[:1])}".strip())
     notes = tuple(f"Skipped {fault}" for fault in faults)
-    notes += of_files([(normalise_name(file.name), found.notes) for file, found in read.items()])
+    notes += merge_notes([(normalise_name(file.name), found.notes) for file, found in read.items()])
     kept = FrameList([frame for own in frames.values() for frame in own], notes).clean()
     # Skipped files keep their place in the names, so that pairing by number is not shifted.
     names = [frame.picture_name for own in frames.values() for frame in own]

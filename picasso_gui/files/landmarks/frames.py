@@ -9,7 +9,7 @@ import numpy as np
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import name_numbers, paced, quoted, require_at_most
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 
 MAX_FRAMES = 5000
 MIN_POINTS, MAX_POINTS = 3, 500
@@ -51,7 +51,7 @@ class LandmarkFrame:
         """Name the frame and the `chosen` points, for a note."""
         places = np.flatnonzero(chosen).tolist()
         if self.ids and not self.only_counts:
-            return f"“{self.name}” ({listed([self.ids[k] or f'point {k + 1}' for k in places])})"
+            return f"“{self.name}” ({join_names([self.ids[k] or f'point {k + 1}' for k in places])})"
         return f"“{self.name}” ({name_numbers('point', [k + 1 for k in places])})"
 
 
@@ -84,7 +84,7 @@ class FrameList(NamedTuple):
         if len(kept) < 2:
             causes = "".join(f" Points {reason} are left out." for reason in left_out)
             raise InputError(_size_error(small[0], small[0].present.sum()) + causes)
-        lists = (f"Points {reason} are left out: {listed(names)}." for reason, names in left_out.items())
+        lists = (f"Points {reason} are left out: {join_names(names)}." for reason, names in left_out.items())
         notes = (*self.notes, *lists, *doubts)
         if small:
             names = quoted(frame.name for frame in small)
@@ -151,5 +151,7 @@ def _find_sentinels(frames: list[LandmarkFrame]) -> tuple[list[AbsenceFlags], tu
                 reasons[place] = own
         elif value or not is_reached:
             names = [frame.describe(own) for frame, own in zip(frames, chosen, strict=True) if own.any()]
-            notes.append(f"Points {place} are kept. If they are absent, write NaN there: {listed(names)}.")
+            notes.append(
+                f"Points {place} are kept. If they are absent, write NaN there: {join_names(names)}."
+            )
     return absent, tuple(notes)

@@ -26,7 +26,7 @@ from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
 from picasso_gui.files.tables.layout import cell_at, find_layout
 from picasso_gui.files.tables.numerals import MISSING, counts_up
 from picasso_gui.files.tables.roles import UNUSED, VISIBILITY_WORDS, Roles, TableKind, header_in, split_words
-from picasso_gui.notes import listed, ranges
+from picasso_gui.notes import join_names, join_ranges
 
 _MIN_LIKELIHOOD = 0.6
 """Points with a lower likelihood are absent. This is DeepLabCut's default `pcutoff`."""
@@ -250,14 +250,16 @@ def _merge_misspelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
     if not meant:
         return names, ()
     pairs = [f"“{name}” as “{other}”" for name, other in meant.items()]
-    return [meant.get(name, name) for name in names], (f"Read the frame {listed(pairs)}.",)
+    return [meant.get(name, name) for name in names], (f"Read the frame {join_names(pairs)}.",)
 
 
 def _gap_notes(table: Table) -> tuple[str, ...]:
     """Name empty rows, because in the file of one frame they may stand for absent points."""
     gaps = np.setdiff1d(np.arange(table.rows[0], table.rows[-1]), table.rows).tolist()
     is_double_spaced = len(gaps) >= len(table.rows) - 1
-    return (f"Rows with no point are left out: {ranges(gaps)}.",) if gaps and not is_double_spaced else ()
+    return (
+        (f"Rows with no point are left out: {join_ranges(gaps)}.",) if gaps and not is_double_spaced else ()
+    )
 
 
 def _wide_frames(names: list[str], ids: list[str], values: Floats, flagged: _Flags) -> list[LandmarkFrame]:
@@ -302,6 +304,6 @@ def _column_notes(columns: dict[str, list[Column]]) -> tuple[str, ...]:
     guesses = {"the frame": [each for each in columns["frame"] if label_kind(each.heading) != "frame"]}
     for axis in "xy":
         guesses[axis] = [c for c in columns[axis] if c.heading and axis not in split_words(c.heading)]
-    parts = [f"{listed(found)} as {role}" for role, found in guesses.items() if found]
+    parts = [f"{join_names(found)} as {role}" for role, found in guesses.items() if found]
     notes = [f"Read {'; '.join(parts)}."] if parts else []
     return (*notes, *unused_notes(columns[UNUSED]))

@@ -16,7 +16,7 @@ from picasso_gui.files.landmarks.frames import MAX_FRAMES, MAX_POINTS, MIN_POINT
 from picasso_gui.files.reading import encoding_notes, open_text, paced, quoted, reading, require_at_most
 from picasso_gui.files.tables.cells import read_lines
 from picasso_gui.files.tables.numerals import MISSING, is_number, to_float
-from picasso_gui.notes import ranges
+from picasso_gui.notes import join_ranges
 
 _KIND = "a file of landmarks"
 _Line = tuple[int, str]
@@ -132,7 +132,7 @@ def _tps_notes(
         for key in dict.fromkeys(block.key for block in blocks if block.key not in used):
             unused.setdefault(key, []).append(frame.name)
     above = [number for number, _ in top.body]
-    notes = [f"Lines above the first specimen are left out: {ranges(above)}."] if above else []
+    notes = [f"Lines above the first specimen are left out: {join_ranges(above)}."] if above else []
     if unused.pop("SCALE", None):
         notes.append("SCALE is not applied: points stay in pixels, and matching does not depend on size.")
     for key, names in unused.items():

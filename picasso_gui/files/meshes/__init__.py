@@ -42,7 +42,7 @@ from picasso_gui.files.reading import (
     reading,
     require_at_most,
 )
-from picasso_gui.notes import listed, of_file, of_files
+from picasso_gui.notes import join_names, merge_notes, prefix_notes
 from picasso_gui.ppm.shapes.shape import Shape
 
 MAX_SHAPES = 10_000
@@ -127,7 +127,7 @@ def load_shapes(path: str | Path) -> ShapeSet:
     if path.is_dir():
         _add_folder(shapes, path)
     else:
-        shapes.add_notes(of_file(normalise_name(path.name), _add_file(shapes, path)))
+        shapes.add_notes(prefix_notes(normalise_name(path.name), _add_file(shapes, path)))
     if not shapes:
         raise InputError(f"No shape in {path.resolve().name} can be used. " + " ".join(shapes.skipped[:3]))
     return shapes
@@ -147,7 +147,7 @@ def _add_folder(shapes: ShapeSet, folder: Path) -> None:
                 read.append((normalise_name(file.name), _add_file(shapes, file)))
             except InputError as error:
                 shapes.skipped.append(str(error))
-    shapes.add_notes(of_files(read) + listing.notes([*files, *_companions(listing)]))
+    shapes.add_notes(merge_notes(read) + listing.notes([*files, *_companions(listing)]))
 
 
 def _shape_files(listing: FolderListing) -> list[Path]:
@@ -221,7 +221,7 @@ def _add_arrays(shapes: ShapeSet, stored: list[StoredArray], path: Path) -> Iter
                 shapes.skipped.append(f"{place}: {error}")
                 continue
             shapes.append(ArrayShape(name, mesh.vertices, path=path, key=array.name, index=index))
-            shapes.add_notes(of_file(place, mesh.notes))
+            shapes.add_notes(prefix_notes(place, mesh.notes))
     return notes
 
 
@@ -265,7 +265,7 @@ def _find_clouds(stored: list[StoredArray], stem: str) -> tuple[dict[StoredArray
         clouds = {array: names}
     notes = ["Left out, as they are normals or colours: columns 4–6."] if width == 6 else []
     if others := [array for array in stored if array not in used]:
-        notes.append(f"Arrays that are left out: {listed(others)}.")
+        notes.append(f"Arrays that are left out: {join_names(others)}.")
     return clouds, notes
 
 

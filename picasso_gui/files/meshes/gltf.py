@@ -27,7 +27,7 @@ from picasso_gui.files.meshes.mesh import (
     strip_triangles,
 )
 from picasso_gui.files.reading import paced, stack_rows, text_as_path
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 
 _Json = dict[str, Any]
 BUFFER_SUFFIXES = (".bin", ".glbin", ".glbuf")
@@ -346,7 +346,7 @@ def _triangles(indices: Ints, mode: int) -> Ints:
 
 def _notes(gltf: _GltfFile, parts: list[_Primitive]) -> Iterator[str]:
     def names(meshes: set[int]) -> str:
-        return listed([f"“{gltf.item('meshes', k).get('name', f'mesh {k}')}”" for k in sorted(meshes)])
+        return join_names([f"“{gltf.item('meshes', k).get('name', f'mesh {k}')}”" for k in sorted(meshes)])
 
     if (scenes := len(gltf.tree["scenes"])) > 1:
         yield f"Of its {scenes} scenes, only the default one is read."

@@ -18,7 +18,7 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.reading import paced, require_at_most, stack_rows, yield_gil
 from picasso_gui.files.tables.cells import read_lines
-from picasso_gui.notes import counted, listed, ranges
+from picasso_gui.notes import count_of, join_names, join_ranges
 
 MAX_VERTICES = 60_000_000
 MAX_FACES = 20_000_000
@@ -73,8 +73,8 @@ def _drop_missing_points(mesh: Mesh) -> Mesh:
     is_finite = np.asarray(np.isfinite(mesh.vertices).all(axis=1))
     unit, numbers = ("number", np.arange(1, len(is_finite) + 1)) if mesh.rows is None else ("row", mesh.rows)
     missing = numbers[~is_finite]
-    named = ranges(map(int, paced(ACTIVITY, missing)))
-    count = counted(len(missing), "point")
+    named = join_ranges(map(int, paced(ACTIVITY, missing)))
+    count = count_of(len(missing), "point")
     notes = [f"{count} with a missing or infinite coordinate left out: {unit} {named}."]
     is_complete = [is_finite[block].all(axis=1) for block in mesh.polygons]
     kept = [block[keep] for block, keep in zip(mesh.polygons, is_complete, strict=True) if keep.any()]
@@ -90,9 +90,9 @@ def _drop_missing_points(mesh: Mesh) -> Mesh:
 def _faces_note(blocks: list[Ints], reason: str) -> str:
     """Name dropped faces by their corners, counted from 1, since blocks do not keep the file's order."""
     count, faces = sum(map(len, blocks)), islice(chain.from_iterable(blocks), _FACES_NAMED)
-    named = listed([f"({listed([corner + 1 for corner in face.tolist()], ' ')})" for face in faces])
+    named = join_names([f"({join_names([corner + 1 for corner in face.tolist()], ' ')})" for face in faces])
     more = ", …" if count > _FACES_NAMED else ""
-    return f"{counted(count, 'face')} with {reason} left out, on the points {named}{more}."
+    return f"{count_of(count, 'face')} with {reason} left out, on the points {named}{more}."
 
 
 def triangulate(vertices: Floats, polygons: list[Ints]) -> Ints:
@@ -217,7 +217,7 @@ def group_by_corners(polygons: Iterable[Sequence[int]]) -> list[Ints]:
 def surplus_notes(text: Iterator[str]) -> tuple[str, ...]:
     """Return a note if any `text` follows the records that a header declares."""
     count = sum(map(len, line_batches(text)))
-    note = f"The file ends in {counted(count, 'line')} beyond its header's counts, left out."
+    note = f"The file ends in {count_of(count, 'line')} beyond its header's counts, left out."
     return (note,) if count else ()
 
 

@@ -39,7 +39,7 @@ from picasso_gui.files.meshes.mesh import (
 )
 from picasso_gui.files.reading import paced, require_few_lines, stack_rows
 from picasso_gui.files.tables.cells import read_chunk, read_lines
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 
 _OFF_KEYWORD = re.compile(r"^(ST)?C?(?P<normals>N)?OFF", re.IGNORECASE)
 """ModelNet's files put the counts straight after the keyword, as in “OFF700 664 0”."""
@@ -166,7 +166,7 @@ def read_stl(path: Path) -> Mesh:
         if _stl_capacity(path) < count:
             raise InputError("This is not an STL file, or it is cut short. Save or copy it again.")
         if surplus := int(_stl_capacity(path)) - count:
-            notes = (f"The file ends in {counted(surplus, 'face')} beyond its header's count, left out.",)
+            notes = (f"The file ends in {count_of(surplus, 'face')} beyond its header's count, left out.",)
         require_mesh_size(0, count)
         corners = np.fromfile(path, _STL_FACE, count, offset=84)["corners"].reshape(-1, 3)
         vertices = stack_rows([*np.array_split(corners, 1 + count // BATCH)], 3, ACTIVITY)

@@ -19,7 +19,7 @@ from picasso_gui.files.reading import paced, reading
 from picasso_gui.files.tables import Column, Table, read_table
 from picasso_gui.files.tables.cells import open_rows
 from picasso_gui.files.tables.roles import CLOUD_WORDS, split_words
-from picasso_gui.notes import listed, ranges
+from picasso_gui.notes import join_names, join_ranges
 
 SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts")
 GENERAL_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -42,9 +42,9 @@ def read_cloud(path: Path) -> Mesh:
         others = [column for column in table.columns if column not in columns]
         is_guess = not is_named and any(column.is_numeric for column in others)
         if is_guess or _normalise(columns[0].heading) == "axis2":
-            notes.append(f"x, y and z are taken to be {listed(columns)}.")
+            notes.append(f"x, y and z are taken to be {join_names(columns)}.")
         if others:
-            notes.append(f"Left out, as they are not coordinates: {listed(others)}.")
+            notes.append(f"Left out, as they are not coordinates: {join_names(others)}.")
         return _join_scans(table, Mesh(table.numbers(columns, missing=True), [], tuple(notes), table.rows))
 
 
@@ -60,7 +60,7 @@ def _join_scans(table: Table, cloud: Mesh) -> Mesh:
     # The table reader mistakes the first scan's count for that of the whole file, so drop its note.
     mistaken = table.count_notes if table.stated_rows == counts[0] else ()
     notes = [note for note in cloud.notes if note not in mistaken]
-    rows = ranges(table.rows[counts].tolist())
+    rows = join_ranges(table.rows[counts].tolist())
     notes.append(f"The scans form one cloud. Rows that count their points: {rows}.")
     return Mesh(np.delete(cloud.vertices, counts, 0), [], tuple(notes), np.delete(table.rows, counts))
 
@@ -128,7 +128,7 @@ def _guess_coordinates(table: Table, columns: list[Column]) -> list[Column]:
     while values.shape[1] > 3 and _is_id(values) and not is_attribute(values[:, 3:]):
         columns, values = columns[1:], values[:, 1:]
     if rival := next(_rival_starts(values), None):
-        first, second = (listed([c.position + 1 for c in columns[k : k + 3]]) for k in (0, rival))
+        first, second = (join_names([c.position + 1 for c in columns[k : k + 3]]) for k in (0, rival))
         raise InputError(f"x, y and z could be columns {first} or columns {second}. {_ADD_HEADER}")
     return columns[:3]
 

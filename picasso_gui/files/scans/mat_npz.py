@@ -18,7 +18,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import StoredArray, open_arrays
 from picasso_gui.files.reading import reading
 from picasso_gui.files.scans.scan import RawScan, magnitude_only_error, prepare_images, require_image_memory
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 
 _KIND = "a MATLAB file"
 _HEADER_BYTES, _COMPRESSED, _STRUCT_CLASS, _COMPLEX_FLAG = 128, 15, 2, 0x800
@@ -97,7 +97,7 @@ def _assemble_scan(variables: list[_Variable]) -> RawScan:
     if _name_parts(source)[-1] != "images":
         notes.insert(0, f"The complex array “{source.name}” is taken for the images.")
     if unread := [f"“{each.name}”" for each in variables if each not in (source, *metadata.values())]:
-        notes.append(f"Not read: {listed(unread)}.")
+        notes.append(f"Not read: {join_names(unread)}.")
     scan = RawScan(images, times, field[0] if field else None, size, notes=tuple(notes))
     return replace(scan, precession="clockwise") if clockwise else scan
 

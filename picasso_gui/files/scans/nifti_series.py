@@ -20,7 +20,7 @@ import numpy as np
 from picasso_gui.errors import InputError
 from picasso_gui.files.output_folders import name_key
 from picasso_gui.files.reading import FolderListing, list_folder, open_text, reading
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 from picasso_gui.ppm.dixon.signal import HERTZ_PER_PPM_TESLA
 
 _SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
@@ -106,7 +106,9 @@ def find_series(path: Path) -> NiftiSeries:
     unused = [files[echo] for files in numbered.values() for echo in sorted(maps & files.keys())]
     notes = _run_notes(parts, meta, is_by_number=len({member.series for member in members}) > 1)
     if unused:
-        notes.append(f"Left out as derived maps or incomplete echoes: {listed([f.name for f in unused])}.")
+        notes.append(
+            f"Left out as derived maps or incomplete echoes: {join_names([f.name for f in unused])}."
+        )
     if not path.is_dir():
         listing = _related_files(listing, members)
     read = [*used, *unused, *(sidecar for file in [*used, *unused] for sidecar in meta[file].sidecars)]
@@ -196,7 +198,9 @@ def _run_notes(
         magnitude, phase = (file.name for file in pairs[0])
         notes.append(f"{phase} is taken for the phase of {magnitude}, as it has the next series number.")
     if len(numbers := {meta[file].series_number for file in first} - {None}) > 1:
-        notes.append(f"The echoes are from {len(numbers)} series: {listed([file.name for file in first])}.")
+        notes.append(
+            f"The echoes are from {len(numbers)} series: {join_names([file.name for file in first])}."
+        )
     return notes
 
 

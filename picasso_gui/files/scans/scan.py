@@ -12,7 +12,7 @@ from picasso_gui import progress
 from picasso_gui.arrays import Complexes
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files.reading import MAX_FILE_BYTES, require_at_most
-from picasso_gui.notes import ranges
+from picasso_gui.notes import join_ranges
 
 _SHORTEST_ECHO, _LONGEST_ECHO = 5e-5, 0.1
 WEAKEST_FIELD, STRONGEST_FIELD = 0.02, 12
@@ -165,7 +165,7 @@ def _drop_empty_coils(images: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
     notes = [f"{count} coils are combined."] if (count := (~is_empty).sum()) > 1 else []
     if is_empty.all() or not is_empty.any():
         return images, notes
-    numbers = ranges((np.flatnonzero(is_empty) + 1).tolist())
+    numbers = join_ranges((np.flatnonzero(is_empty) + 1).tolist())
     return images[:, :, :, ~is_empty], [*notes, f"Coils with no signal are left out: {numbers}."]
 
 

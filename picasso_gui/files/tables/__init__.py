@@ -19,7 +19,7 @@ from picasso_gui.files.tables import excel_parquet, numerals
 from picasso_gui.files.tables.cells import RowSource, TextRow, open_rows, require_few_rows, take_rows
 from picasso_gui.files.tables.layout import TableLayout, cell_at, find_decimal_mark, find_layout, is_comment
 from picasso_gui.files.tables.numerals import MISSING, UNDECIDED, is_number, is_vector, parse_numbers
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".vec", ".emb", *excel_parquet.SUFFIXES)
 MAX_ROWS = 20_000_000
@@ -323,13 +323,13 @@ class BodyReader:
         if self._comments:
             notes.append(f"Comments are left out: {name_numbers('row', self._comments)}.")
         if grouped := [self._columns[position] for position in sorted(self._grouped)]:
-            notes.append(f"Numbers are read with thousands separators in {listed(grouped)}.")
+            notes.append(f"Numbers are read with thousands separators in {join_names(grouped)}.")
         is_sheet = not self._source.separator
         # Programs that write formulas store no value for them, or 0, until a spreadsheet has saved the file.
         advice = " If formulas are there, save the workbook in a spreadsheet, to store their values."
         notes += _empty_notes(self._columns, advice if is_sheet else "")
         if is_sheet and (zeros := list(compress(self._columns, np.atleast_1d(~values.any(axis=0))))):
-            notes.append(f"Every value is 0 in {listed(zeros)}.{advice}")
+            notes.append(f"Every value is 0 in {join_names(zeros)}.{advice}")
         return tuple(notes)
 
     def _check_count(self, count: int) -> tuple[int | None, tuple[str, ...]]:
@@ -356,12 +356,12 @@ def _append_text(column: Column, text: list[str], rows: Ints, mark: str) -> Floa
 
 
 def unused_notes(columns: list[Column]) -> list[str]:
-    return [f"Not used: {listed(columns)}."] if columns else []
+    return [f"Not used: {join_names(columns)}."] if columns else []
 
 
 def _empty_notes(columns: list[Column], advice: str = "") -> list[str]:
     empty = [column for column in columns if column.is_empty and column.heading]
-    return [f"Empty, and left out: {listed(empty)}.{advice}"] if empty else []
+    return [f"Empty, and left out: {join_names(empty)}.{advice}"] if empty else []
 
 
 def _read_parquet(path: Path, is_label: Callable[[str], bool], edges: bool) -> Table:

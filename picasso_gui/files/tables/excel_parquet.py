@@ -14,7 +14,7 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import GIB, InputError
 from picasso_gui.files.reading import quoted, require_at_most
 from picasso_gui.files.tables.numerals import is_value
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -70,7 +70,7 @@ def read_sheet(path: Path) -> tuple[str, Iterator[list[str]], tuple[str, ...]]:
     chosen = (tables or sheets)[0]
     others = [f"“{sheet.name}”" for sheet in sheets if sheet is not chosen]
     others += [f"“{name}” (hidden)" for name in hidden]
-    notes = (f"Sheet “{chosen.name}” is read. Sheets left out: {listed(others)}.",) if others else ()
+    notes = (f"Sheet “{chosen.name}” is read. Sheets left out: {join_names(others)}.",) if others else ()
     return chosen.name, _sheet_rows(chosen), notes
 
 

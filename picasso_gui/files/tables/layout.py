@@ -29,7 +29,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.files.tables import numerals
 from picasso_gui.files.tables.cells import TextRow
 from picasso_gui.files.tables.numerals import MISSING, UNDECIDED, counts_up, is_number
-from picasso_gui.notes import ranges
+from picasso_gui.notes import join_ranges
 
 # Cells such as 12%, $5 and 1,234.5 count as data, so that they get an error and are not skipped as text.
 _FORMATTED_NUMBER = re.compile(r"[(\[]*[-+−]?[$€£]?\s?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[%$€£]?[)\]]*")
@@ -269,7 +269,7 @@ def title_notes(titles: list[TextRow], separator: str) -> list[str]:
         return []
     start = (separator or " ").join(titles[0].cells).strip()
     rows = "Row {} is" if len(titles) == 1 else "Rows {} are"
-    numbers = ranges(row.number for row in titles)
+    numbers = join_ranges(row.number for row in titles)
     return [f"{rows.format(numbers)} above the table, and left out: “{shorten(start, 60, placeholder='…')}”."]
 
 

@@ -11,7 +11,7 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QGu
 from PySide6.QtWidgets import QMenu, QSizePolicy, QStackedWidget, QWidget
 
 from picasso_gui import __version__
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments import FIRST_PANEL, PANELS, parameters_of
 from picasso_gui.gui import error_reporting
 from picasso_gui.gui.base_window import BaseWindow
@@ -142,7 +142,7 @@ class Window(BaseWindow):
         if error_reporting.is_unexpected(error):
             error_reporting.report(error)
             return
-        self.banner.show_error(explain(error))
+        self.banner.show_error(error_message(error))
         if not self.pages and not self._loading.run and isinstance(error, InputError | OSError):
             self.show_panel(FIRST_PANEL)
 

@@ -17,7 +17,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
 from picasso_gui import progress
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.experiments.comparing import (
     Measure,
     Traces,
@@ -205,7 +205,7 @@ class Race(QWidget):
         if not rival:
             return f"{other} cannot race. {self._obstacle}"
         if rival.run and rival.run.error:
-            return f"{other} cannot race. {explain(rival.run.error)}"
+            return f"{other} cannot race. {error_message(rival.run.error)}"
         if stopped or (rival.run and rival.run.cancelled):
             return f"The race against {other} was stopped. Press R to run it again."
         complete, theirs = rival.complete, rival.traces

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QFrame, QWidget
 
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.experiments.explanation import Explanation, format_number
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
@@ -178,7 +178,7 @@ class Explainer(QFrame):
         self._explain, self._theme, self._offered = explain_frame, LIGHT, False
         self._outdated = False
         self._typesetting = Job("typesetting", self)
-        self._typesetting.failed.connect(lambda error: self._show(Explanation(explain(error), ()), []))
+        self._typesetting.failed.connect(lambda error: self._show(Explanation(error_message(error), ()), []))
         self.sheet = ExplanationView()
         self.setLayout(column(self.sheet, margin=7))
         self.button = tool_button(

@@ -23,7 +23,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QGuiApplication, QPalette
 from PySide6.QtWidgets import QBoxLayout, QFrame, QPushButton, QTableView, QWidget
 
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.experiments.opening import TablePreview, preview
 from picasso_gui.files.tables.layout import cell_at
 from picasso_gui.files.tables.roles import UNUSED, header_entry, header_in
@@ -224,7 +224,7 @@ class TableSheet(QFrame):
         self._task = Job("table", self)
         self._task.progressed.connect(self._show_progress)
         self.title, self.description, self.fault = Line(role="caption"), Message(""), Message("error")
-        self._task.failed.connect(lambda error: self.fault.set_text(explain(error)))
+        self._task.failed.connect(lambda error: self.fault.set_text(error_message(error)))
         self.header = Choice("Header", {None: "Automatic", True: "Yes", False: "No"})
         self.header.currentIndexChanged.connect(self._change_header)
         self.grid, self.notes = TableGrid(), NotesView()

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QCoreApplication, Signal
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.files.collections import dinov2
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.widgets import Message, column, push_button, row
@@ -22,7 +22,7 @@ class ModelOffer(QWidget):
         self._job = Job("model", self)
         self._job.progressed.connect(self._refresh)
         self.strip, self.error = ProgressStrip(self._job.cancel), Message("error")
-        self._job.failed.connect(lambda error: self.error.set_text(explain(error)))
+        self._job.failed.connect(lambda error: self.error.set_text(error_message(error)))
         self.download = push_button(
             f"Download DINOv2, {dinov2.WEIGHTS_BYTES / 1e6:.0f} MB, from huggingface.co",
             "Fetched once. Your pictures never leave this machine.",

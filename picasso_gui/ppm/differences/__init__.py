@@ -25,7 +25,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.notes import ranges
+from picasso_gui.notes import join_ranges
 from picasso_gui.ppm.differences.confidence import (
     angle_confidence,
     bootstrap_stability,
@@ -426,6 +426,6 @@ def _disagreeing(fit: NoiseFit) -> Ints:
 def piece_notes(pieces: int, used: Bools) -> tuple[str, ...]:
     notes = [SEPARATE_PIECES] if pieces > 1 else []
     if not used.all():
-        places = ranges(np.flatnonzero(~used).tolist())
+        places = join_ranges(np.flatnonzero(~used).tolist())
         notes.append(f"Measurements of weight 0, or of a variable with itself, are left out: {places}.")
     return tuple(notes)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 from picasso_gui.ppm import differences
 from picasso_gui.ppm.differences.confidence import angle_confidence
 from picasso_gui.ppm.differences.graphs import fit_iteratively
@@ -158,7 +158,7 @@ def _solve_by_leave_one_out(
     confidence, clean = angle_confidence(measured, fits, rng), float(best.kept.mean())
     found = _AngleSolution(best.angles, confidence, best.kept, clean, best.spread, best.stop, best.rounds)
     if unchecked := int(np.count_nonzero(~best.predicted)):
-        note = f"No cycle confirms {counted(unchecked, 'measurement')}, so an error there cannot be seen."
+        note = f"No cycle confirms {count_of(unchecked, 'measurement')}, so an error there cannot be seen."
         return found._replace(notes=(note,))
     return found
 

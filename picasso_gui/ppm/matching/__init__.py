@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.notes import ranges
+from picasso_gui.notes import join_ranges
 from picasso_gui.ppm.matching.confidence import CONFIDENT, CONFIDENT_SIDE, LabelAssessment, assess_labels
 from picasso_gui.ppm.matching.consensus import consensus_steps
 from picasso_gui.ppm.matching.graph import (
@@ -384,4 +384,4 @@ def _result(run: MatchingRun, state: _RunState, mirrors: bool) -> Matching:
 def _name_frames(which: Bools, filled: Bools) -> str:
     if which[filled].all():
         return "every frame"
-    return f"{'frames' if which.sum() > 1 else 'frame'} {ranges((np.flatnonzero(which) + 1).tolist())}"
+    return f"{'frames' if which.sum() > 1 else 'frame'} {join_ranges((np.flatnonzero(which) + 1).tolist())}"

@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.notes import listed
+from picasso_gui.notes import join_names
 from picasso_gui.ppm.shapes.answers import Agreement, AlignmentAnswer, Turn, validate_answer
 from picasso_gui.ppm.shapes.shape import PoseModel, Up, are_reflections, flat_notes, standardise
 from picasso_gui.ppm.shapes.solver import AlignmentQuestion, Method, ShapeSolver
@@ -148,7 +148,7 @@ def solver_notes(
     if solver.mirrors:
         which = [names[k] for k in np.flatnonzero(are_reflections(rotations)).tolist()]
         counts = f"{len(which):,} of {len(names):,}"
-        notes.append(f"Reflected, {counts}: {listed(which)}." if which else "No shape needed reflecting.")
+        notes.append(f"Reflected, {counts}: {join_names(which)}." if which else "No shape needed reflecting.")
     if np.median(confidence) < 0.5 and not solver.looks_two_sided:
         advice = "" if solver.up == "auto" else ", and try the up axis “auto”"
         notes.append(f"Most rotations are doubtful. Check that the shapes are of one kind{advice}.")

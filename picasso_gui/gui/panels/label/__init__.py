@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.label_session.file_format import Response
@@ -47,8 +47,10 @@ class LabelPage(LabelLayout):
         self.controller.not_opened.connect(self._show_not_opened)
         self.controller.not_saved.connect(self._show_not_saved)
         self.controller.checked.connect(self._show_checked)
-        self.controller.not_restored.connect(lambda error: self.footer.show_not_restored(explain(error)))
-        self.controller.failed.connect(lambda error: self.error.set_text(explain(error)))
+        self.controller.not_restored.connect(
+            lambda error: self.footer.show_not_restored(error_message(error))
+        )
+        self.controller.failed.connect(lambda error: self.error.set_text(error_message(error)))
         self.controller.believed.connect(self._show_belief)
         self.controller.guessed.connect(self._show_guesses)
         self.question.answered.connect(self._answer)
@@ -282,7 +284,7 @@ class LabelPage(LabelLayout):
         self._show_no_session()
 
     def _show_not_saved(self, error: BaseException, deed: SessionAction) -> None:
-        self._stop(messages.NOT_SAVED, explain(error), partial(self._do, deed))
+        self._stop(messages.NOT_SAVED, error_message(error), partial(self._do, deed))
 
     def _stop(self, text: str, error: str, retry: Callable[[], object]) -> None:
         self.notice.show_stopped(text, error, {Action.RETRY: retry, Action.NEW_SESSION: self._start_again})

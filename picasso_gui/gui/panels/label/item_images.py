@@ -14,7 +14,7 @@ from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.files.collections import Catalogue
 from picasso_gui.gui.theme import faded
 from picasso_gui.gui.widgets import describe
@@ -88,7 +88,7 @@ class Gallery:
         try:
             pixels = self._catalogue.picture(item, self._side)
         except (InputError, OSError) as error:
-            return ItemImage(item, name, None, fault=explain(error))
+            return ItemImage(item, name, None, fault=error_message(error))
         self.is_slow |= time.perf_counter() - start > _SLOW
         if pixels is None and self._catalogue.features is None:
             return ItemImage(item, name, None, fault=f"{name} cannot be read any more.")

@@ -8,14 +8,14 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QPushButton, QScrollArea, QWidget
 
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.panels.label.controller import Step
 from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
 from picasso_gui.gui.panels.label.question import Stopwatch, is_undo
 from picasso_gui.gui.widgets import Line, Message, column, describe, label, push_button, row
 from picasso_gui.gui.widgets.status import NotesView, ProgressBar
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 
 INSTRUCTIONS = {
     "study": "A target is shown at the top. Choose the item below it that is most like it.\n"
@@ -52,7 +52,7 @@ def conclusion(step: Step) -> tuple[str, str]:
     if screen.outcome == "wrong":
         return "This is not the target", "Undo to keep looking, or continue."
     named = step.parameters.task == "find" and step.faces and step.faces[0].picture is not None
-    return f"Found in {counted(screen.answered, 'question')}", step.faces[0].name if named else ""
+    return f"Found in {count_of(screen.answered, 'question')}", step.faces[0].name if named else ""
 
 
 KEYS = {
@@ -123,7 +123,7 @@ class Footer(QWidget):
         if step is None:
             self.place.set_text("")
             return
-        saved = f"{counted(step.screen.total, 'answer')} saved in"
+        saved = f"{count_of(step.screen.total, 'answer')} saved in"
         self.place.set_text(f"{saved if step.on_disk else 'Answers will be saved in'} {_brief(step.path)}")
         if step.path == self._earlier:
             self._offer(None, "")
@@ -228,7 +228,7 @@ class Notice(QFrame):
 
     def show_not_opened(self, error: BaseException | None, actions: Actions) -> None:
         if error:
-            self._show("This could not be opened", "", actions, error=explain(error))
+            self._show("This could not be opened", "", actions, error=error_message(error))
         else:
             self._show("Cancelled", "", actions)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QFrame, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments.label_session.export import write_session_results
 from picasso_gui.experiments.label_session.summary import SIGNIFICANCE, Summary, summarise
 from picasso_gui.files.journal import SUFFIX
@@ -15,7 +15,7 @@ from picasso_gui.gui import widgets
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.widgets import Line, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 
 _COLUMNS = "Participant", "Answers", "Found", "Median time", "Side bias", "Consistency", "Errors"
 
@@ -56,7 +56,7 @@ class SummaryView(QFrame):
         self.replay.clicked.connect(lambda: self.replay_wanted.emit(self.path))
         self.export.clicked.connect(self._export)
         self._reading.progressed.connect(self._show_progress)
-        self._reading.failed.connect(lambda error: self.overlay.show_error(explain(error)))
+        self._reading.failed.connect(lambda error: self.overlay.show_error(error_message(error)))
         self._writing.failed.connect(self._show_not_written)
 
     def open(self, path: Path | None) -> None:
@@ -119,12 +119,12 @@ class SummaryView(QFrame):
             )
 
     def _show_written(self, folder: Path, summary: Summary) -> None:
-        self.news.set_text(f"Exported {counted(summary.sessions, 'session')} to {folder}")
+        self.news.set_text(f"Exported {count_of(summary.sessions, 'session')} to {folder}")
         self._notes.show_notes(summary.notes)
 
     def _show_not_written(self, error: Exception) -> None:
         self.news.set_text("")
-        self.error.set_text(explain(error))
+        self.error.set_text(error_message(error))
 
 
 def export_session(session: Path | None, folder: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtWidgets import QSpinBox
 
 from picasso_gui.arrays import Ints
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.matching import MatchingFrame, PairwiseInput, explain_point, input_partners
@@ -90,7 +90,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.selection: Selection | None = None
         self._wanted: tuple[PairwiseInput, list[int]] | None = None
         self._task = Job("matching-pictures", self)
-        self._task.failed.connect(lambda error: self.given_card.note.set_text(explain(error)))
+        self._task.failed.connect(lambda error: self.given_card.note.set_text(error_message(error)))
         self.matrix.picked.connect(self._pick)
         self._hovered: tuple[int, int] | None = None
         self._telling = (0, 0)

@@ -32,7 +32,7 @@ from picasso_gui.gui.widgets import Line, Message, column, describe, push_button
 from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.model_offer import ModelOffer
 from picasso_gui.gui.widgets.scroller import room_of
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 
 Action = Callable[[], None]
 _MOST_CHOICES, _MOST_NAMED = 9, 3
@@ -301,7 +301,7 @@ class SearchPanel(Panel[SearchFrame]):
             self.counts.title.set_text("The target's rank")
 
     def _show_joint(self, frame: SearchFrame, joint: JointState) -> None:
-        self.counts.title.set_text(f"90% set: {counted(joint.credible, 'item')}")
+        self.counts.title.set_text(f"90% set: {count_of(joint.credible, 'item')}")
         fit = f"Fitted answer model: {joint.model}" if frame.answers else joint.model
         if joint.no_better_than_chance:
             fit = f"⚠ {joint.model}"

@@ -17,7 +17,7 @@ from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets.card import Columns
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 
 
 class MapMarks:
@@ -209,7 +209,7 @@ class ItemMap(Plot):
             where = f" in “{run.group_names[subspace]}”, which leads at {frame.posterior[subspace]:.0%}"
         else:
             where = f" in subspace “{run.group_names[subspace]}”"
-        short = items = counted(count, "item")
+        short = items = count_of(count, "item")
         if subspace is not None and groups > 1:
             short = f"{frame.posterior[subspace]:.0%} in “{run.group_names[subspace]}”"
         self._titles = items + where * (groups > 1), short

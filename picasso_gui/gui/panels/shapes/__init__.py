@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.shapes import (
@@ -126,12 +126,12 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
 
     def _unreadable(self, error: BaseException) -> None:
         self._reading = False
-        self.trouble.set_text(f"Your earlier answers could not be restored. {explain(error)}")
+        self.trouble.set_text(f"Your earlier answers could not be restored. {error_message(error)}")
 
     def _unsaved(self, error: BaseException) -> None:
         self.receipt.hide()
         self.trouble.set_text(
-            f"Your latest answers are not saved; a preset would keep them. {explain(error)}"
+            f"Your latest answers are not saved; a preset would keep them. {error_message(error)}"
         )
 
 

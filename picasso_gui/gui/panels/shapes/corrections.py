@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from picasso_gui.arrays import Floats
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.experiments.shapes import ShapesFrame, ShapesParameters
 from picasso_gui.experiments.shapes.answers import (
     RESTART,
@@ -135,7 +135,7 @@ class QuestionQueue(QObject):
         self.news = ""
         self._asked = 0
         self._task = Job("questions", self)
-        self._task.failed.connect(lambda error: self.end(explain(error)))
+        self._task.failed.connect(lambda error: self.end(error_message(error)))
 
     @property
     def title(self) -> str:

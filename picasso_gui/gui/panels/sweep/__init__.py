@@ -10,7 +10,7 @@ from PySide6.QtGui import QHideEvent, QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui import progress
-from picasso_gui.errors import explain
+from picasso_gui.errors import error_message
 from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.gui.base_page import BasePage
@@ -155,7 +155,7 @@ class SweepPage(BasePage):
         self._picking.progressed.connect(lambda: self._read_out(*self._pointed))
         self._choosing.failed.connect(lambda: self.setup.show_sweep(self.parameters))
         for job in (self._choosing, self._probing, self._picking):
-            job.failed.connect(lambda error: self.error.set_text(explain(error)))
+            job.failed.connect(lambda error: self.error.set_text(error_message(error)))
 
     def _open(self, sweep: SweepParameters) -> None:
         self.setup.show_sweep(sweep, fresh=True)
@@ -221,7 +221,7 @@ class SweepPage(BasePage):
         if self.job is None:
             return
         if self.job.run.error:
-            self.overlay.show_error(explain(self.job.run.error))
+            self.overlay.show_error(error_message(self.job.run.error))
         elif self.job.run.cancelled:
             self.overlay.show_message("Paused. Press Space to go on.")
         elif self.chart is None or self.job.age > 0.4:
@@ -230,7 +230,7 @@ class SweepPage(BasePage):
     def _rest(self) -> None:
         self.overlay.hide()
         if self.job and self.job.run.error:
-            self.error.set_text(explain(self.job.run.error))
+            self.error.set_text(error_message(self.job.run.error))
         if not self._knows_measures:
             self._knows_measures = True
             sweep = self.parameters

@@ -17,7 +17,7 @@ from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.experiments.sweep import Axis, SweepParameters
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
-from picasso_gui.notes import counted
+from picasso_gui.notes import count_of
 
 Ticks = list[tuple[float, str]]
 _LEADING = ((6, (1,)), (3, (1, 3)), (1, (1, 2, 5)))
@@ -154,7 +154,7 @@ def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
     estimates = snapshot.estimates.values()
     counts = np.concatenate([estimate.counts.ravel() for estimate in estimates])
     most = int(counts.max())
-    trials = f"{'up to ' * bool(counts.min() < most)}{counted(most, 'simulated trial')}"
+    trials = f"{'up to ' * bool(counts.min() < most)}{count_of(most, 'simulated trial')}"
     has_bands = not (sweep.x and sweep.y) and any(np.isfinite(each.high).any() for each in estimates)
     words = f"Means of {trials} a point{', with 95% confidence bands' * has_bands}."
     if snapshot.done < snapshot.total:
@@ -175,7 +175,7 @@ def readout(sweep: SweepParameters, snapshot: Snapshot, measure: str, point: Poi
         return f"{where}: {snapshot.failures.get(point, 'no result yet')}"
     low, high = estimate.low[point], estimate.high[point]
     band = f" (95%: {number(low)} to {number(high)})" if np.isfinite(high) else ""
-    return f"{where}: {number(estimate.mean[point])}{band}, {counted(count, 'trial')}"
+    return f"{where}: {number(estimate.mean[point])}{band}, {count_of(count, 'trial')}"
 
 
 def duration(seconds: float) -> str:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from picasso_gui import progress
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.files.writing import write_whole
 from picasso_gui.gui.tools.export.film import Film, film_bytes
 from picasso_gui.process import configure_process
@@ -66,6 +66,6 @@ def _render_and_send(film: Film, suffix: str, scratch: Path, sender: Any) -> Non
         with progress.watched_by(send_progress):
             result = film_bytes(film, suffix, scratch)
     except Exception as error:
-        result = explain(error)
+        result = error_message(error)
     with suppress(OSError):
         sender.send(result)

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from picasso_gui.errors import InputError, explain
+from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments.lessons import SUFFIX, LessonStep, append_step, heading, shipped_lessons
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.keys import shortcut
@@ -125,7 +125,7 @@ class StepDialog(QDialog):
         try:
             lesson = append_step(path, replace(self._step, from_frame=first, points_at=plot, text=text))
         except (InputError, OSError) as error:
-            self.error.set_text(explain(error))
+            self.error.set_text(error_message(error))
         else:
             self.saved.emit(lesson)
             self.accept()
