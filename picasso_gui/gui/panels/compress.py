@@ -41,13 +41,15 @@ class CompressPanel(Panel[CompressFrame]):
         original, decoded, quantised = (
             Card(titles[key], tiles, key=key) for key, tiles in zip(titles, self.pictures, strict=True)
         )
-        self.asked = Card("", self.question, key="question")
-        above = row((original, 3), (self.asked, 5), (decoded, 4), (quantised, 4))
+        self.question_card = Card("", self.question, key="question")
+        above = row((original, 3), (self.question_card, 5), (decoded, 4), (quantised, 4))
         self.setLayout(column((above, 4), (row((strings, 2), (self.curves, 3)), 5)))
-        self.pointer = self.curves.add(pg.InfiniteLine(pen=self.curves.pen(theme.accent, 2, dashed=True)))
-        self.pointer.hide()
-        self.glow = self.curves.add(pg.PlotCurveItem(pen=self.curves.pen(faded(theme.accent, 0.3), 9)))
-        self.glow.setZValue(-1)
+        self.bit_marker = self.curves.add(pg.InfiniteLine(pen=self.curves.pen(theme.accent, 2, dashed=True)))
+        self.bit_marker.hide()
+        self.curve_highlight = self.curves.add(
+            pg.PlotCurveItem(pen=self.curves.pen(faded(theme.accent, 0.3), 9))
+        )
+        self.curve_highlight.setZValue(-1)
         self._code: int | None = None
         """The code whose picture is under the mouse."""
         for code, tiles in enumerate(self.pictures[1:]):
@@ -101,11 +103,11 @@ class CompressPanel(Panel[CompressFrame]):
             (frame.asked[bit - 1].question, int(frame.codes[0][bit - 1])) if bit else ((), None)
         )
         self.question.show_portraits(*question, marked=chosen, placeholder="None asked yet")
-        self.asked.title.set_text(
+        self.question_card.title.set_text(
             f"{f'Question {hovered}' if hovered else 'Last question'}: which is closer?"
         )
-        self.pointer.setVisible(bool(hovered))
-        self.pointer.setValue(hovered)
+        self.bit_marker.setVisible(bool(hovered))
+        self.bit_marker.setValue(hovered)
         answers, quantised = (
             self._spelt(code, frame.flipped, range(len(code) + 1) if place == self._code else [hovered])
             for place, code in enumerate(frame.codes)
@@ -133,7 +135,9 @@ class CompressPanel(Panel[CompressFrame]):
         least = min(values.min() for values in (*curves.values(), *(other.values for other in others)))
         decades = max(2, math.ceil(-math.log10(least)))
         ticks = [(step, f"{10.0 ** (step - decades):g}") for step in range(decades + 1)]
-        self.glow.setData([] if self._code is None else np.log10(frame.curves[self._code]) + decades)
+        self.curve_highlight.setData(
+            [] if self._code is None else np.log10(frame.curves[self._code]) + decades
+        )
         self.curves.axis("left").setTicks([ticks])
         self.curves.show_curves(
             curves,

@@ -150,8 +150,8 @@ def test_a_bit_is_pointed_out_in_the_codes_and_the_curves(user):
     leave(panel.curves.canvas.viewport())
     hover(panel.codes, QPoint(3, round(1.5 * panel.codes.fontMetrics().height())))
     assert told(user).text.startswith("Bit 1 ")
-    assert panel.pointer.isVisible()
-    assert panel.asked.title.text().startswith("Question 1:")
+    assert panel.bit_marker.isVisible()
+    assert panel.question_card.title.text().startswith("Question 1:")
     leave(panel.codes)
     assert told(user).text.startswith("Bit 48 ")
     hover(panel.codes, QPoint(3, round(1.5 * panel.codes.fontMetrics().height())))
@@ -162,7 +162,7 @@ def test_a_decoded_picture_points_out_its_code_and_curve(user):
     panel, frame = explained(user, "compress")
     QApplication.sendEvent(panel.pictures[2], QEnterEvent(QPointF(), QPointF(), QPointF()))
     assert [part.count("background") for part in panel.codes.text().split("Quantiser")] == [0, 48]
-    assert np.diff(panel.glow.getData()[1]) == pytest.approx(np.diff(np.log10(frame.curves[1])))
+    assert np.diff(panel.curve_highlight.getData()[1]) == pytest.approx(np.diff(np.log10(frame.curves[1])))
     leave(panel.pictures[2])
     assert "background" not in panel.codes.text()
 

@@ -58,7 +58,7 @@ class Guesses(QWidget):
             self.warning.set_text(_NO_MODEL if joint.no_better_than_chance else "")
         for plot in (self.bars, self.map):
             plot.show_frame(frame)
-            plot.glide(frame, frame, 1)
+            plot.interpolate(frame, frame, 1)
         self._in_subspace = frame.subspace is not None
         self._show_captions()
 

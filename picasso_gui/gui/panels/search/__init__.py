@@ -265,8 +265,8 @@ class SearchPanel(Panel[SearchFrame]):
             )
 
     def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
-        self.map.glide(self.pointer.as_mapped(previous), self.pointer.as_mapped(frame), blend)
-        self.bars.glide(previous, frame, blend)
+        self.map.interpolate(self.pointer.as_mapped(previous), self.pointer.as_mapped(frame), blend)
+        self.bars.interpolate(previous, frame, blend)
 
     def controls(self) -> list[QWidget]:
         return [self.steering]

@@ -171,7 +171,7 @@ class ItemMap(Plot):
         outlines = [np.vstack([belief.ellipse(0.9), [np.nan, np.nan]]) for belief in frame.trail]
         self._trail.setData(*np.vstack([_NOWHERE, *outlines]).T, connect="finite")
 
-    def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
+    def interpolate(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
         stayed = previous.subspace == frame.subspace
         belief = frame.belief and _between((stayed and previous.belief) or frame.belief, frame.belief, blend)
         self._particles.set_points(belief.particles if belief else _NOWHERE)

@@ -278,7 +278,7 @@ class SearchPointer(QObject):
         subspace, self.spot = self.as_mapped(self._frame).subspace, spot
         if (mapped := self.as_mapped(self._frame)).subspace != subspace:
             self._map.show_frame(mapped)
-            self._map.glide(mapped, mapped, 1)
+            self._map.interpolate(mapped, mapped, 1)
         self._draw()
 
     def _draw(self) -> None:

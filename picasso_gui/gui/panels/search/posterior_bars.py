@@ -76,7 +76,7 @@ class PosteriorBars(Plot):
         self.show_state(frame.posterior, frame.candidates, frame.scores)
         self.set_numbers(partial(_subspace_columns, frame))
 
-    def glide(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
+    def interpolate(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
         self.show_lengths(previous.posterior + blend * (frame.posterior - previous.posterior))
 
     def highlight(self, place: int | None) -> None:
