@@ -15,10 +15,10 @@ from picasso_gui.experiments.label_session.items import ModelMissingError
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.sources import forget_items
 from picasso_gui.gui.panels.label import messages
-from picasso_gui.gui.panels.label.controller import SessionAction, SessionController, Step
+from picasso_gui.gui.panels.label.controller import SessionAction, SessionController, SessionStep
 from picasso_gui.gui.panels.label.item_images import picture_side
 from picasso_gui.gui.panels.label.layout import LabelLayout
-from picasso_gui.gui.panels.label.messages import Action, Actions
+from picasso_gui.gui.panels.label.messages import NoticeAction, NoticeHandlers
 from picasso_gui.gui.panels.label.summary import export_session
 from picasso_gui.gui.theme import Theme
 
@@ -26,7 +26,7 @@ from picasso_gui.gui.theme import Theme
 class LabelPage(LabelLayout):
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
-        self._wanted = self.form.parameters
+        self._applied = self.form.parameters
         self._file: Path | None = None
         """The session file that was asked for, if any."""
         self._folder: Path | None = None
@@ -34,28 +34,28 @@ class LabelPage(LabelLayout):
         self._welcoming = False
         self._rereading = False
         self.controller = SessionController(self)
-        self._loading = QTimer(self, interval=150)
+        self._progress_timer = QTimer(self, interval=150)
         self._connect()
         self.controller.find_unfinished(self.footer.offer_to_resume)
 
     def _connect(self) -> None:
-        self._loading.timeout.connect(self._show_progress)
+        self._progress_timer.timeout.connect(self._show_progress)
         self.form.changed.connect(self._form_changed)
         self.gate.chosen.connect(self._use_columns)
         self.offer.ready.connect(self._reopen)
-        self.controller.stepped.connect(self._show_step)
-        self.controller.not_opened.connect(self._show_not_opened)
-        self.controller.not_saved.connect(self._show_not_saved)
-        self.controller.checked.connect(self._show_checked)
-        self.controller.not_restored.connect(
-            lambda error: self.footer.show_not_restored(error_message(error))
+        self.controller.step_ready.connect(self._show_step)
+        self.controller.open_failed.connect(self._show_open_failure)
+        self.controller.save_failed.connect(self._show_save_failure)
+        self.controller.checked.connect(self._show_file_status)
+        self.controller.restore_failed.connect(
+            lambda error: self.footer.show_restore_failure(error_message(error))
         )
         self.controller.failed.connect(lambda error: self.error.set_text(error_message(error)))
-        self.controller.believed.connect(self._show_belief)
-        self.controller.guessed.connect(self._show_guesses)
+        self.controller.posterior_ready.connect(self._show_posterior)
+        self.controller.guesses_ready.connect(self._show_guesses)
         self.question.answered.connect(self._answer)
         self.question.undone.connect(self._undo)
-        self.question.painted.connect(self._look_around)
+        self.question.painted.connect(self._prefetch)
         self.header.new.clicked.connect(self._start_again)
         self.header.replay.clicked.connect(self._replay)
         self.summary.replay_wanted.connect(lambda path: self.panel_wanted.emit("search", {"session": path}))
@@ -77,7 +77,7 @@ class LabelPage(LabelLayout):
         given = dict(values)
         file, begin = given.pop("session", None), given.pop("begin", False)
         parameters, self._folder = LabelParameters.checked(given), None
-        self._announced = self._rereading = False
+        self._model_warning_seen = self._rereading = False
         self.header.settings.setChecked(parameters.task != "study")
         needs_id = parameters.task == "study" and not parameters.participant
         welcome = False if begin and not (needs_id or parameters.instructions.strip()) else None
@@ -87,14 +87,14 @@ class LabelPage(LabelLayout):
         super().set_theme(theme)
         assert self.guesses
         self.guesses.claimed.connect(self._claim)
-        self._look_around()
+        self._prefetch()
 
     def export_job(self) -> Callable[[Path], object]:
         return partial(export_session, self._saved_file)
 
     def release(self) -> None:
-        self._loading.stop()
-        self.question.withdraw()
+        self._progress_timer.stop()
+        self.question.deactivate()
         self.controller.close()
         super().release()
 
@@ -105,16 +105,16 @@ class LabelPage(LabelLayout):
         if welcome is None:
             welcome = parameters.task == "study" or bool(parameters.instructions.strip())
         if (saved := self._saved_file) and saved != file:
-            self.footer.recall(saved)
+            self.footer.offer_last_session(saved)
         self.step, self._file, self._welcoming = None, file, welcome
         self._lacks_model = False
         self.error.set_text("")
-        self._adopt(parameters)
-        self.question.withdraw()
-        self.notice.withdraw()
+        self._show_in_form(parameters)
+        self.question.deactivate()
+        self.notice.deactivate()
         self._show_guesses(())
         if self.focusProxy():
-            self._keep_focus()
+            self._take_focus()
         self.header.summary.setChecked(False)
         if self.gate.needs_review(may_ask=not (file and file.exists())):
             self.controller.leave()
@@ -124,7 +124,7 @@ class LabelPage(LabelLayout):
             self.controller.open(partial(Session.open, parameters, file, lazily=welcome), side)
         else:
             self.controller.open(partial(Session.start, parameters, folder=self._folder), side)
-        self._loading.start()
+        self._progress_timer.start()
 
     def _use_columns(self, columns: str) -> None:
         """A session that has begun keeps its reading of the table, so other roles start another."""
@@ -134,25 +134,25 @@ class LabelPage(LabelLayout):
         else:
             self._open(parameters, welcome=self._welcoming or None)
 
-    def _keep_focus(self) -> None:
+    def _take_focus(self) -> None:
         self.setFocusProxy(None)  # type: ignore[arg-type]
         self.setFocus()
 
-    def _adopt(self, parameters: LabelParameters) -> None:
-        self._wanted = parameters
+    def _show_in_form(self, parameters: LabelParameters) -> None:
+        self._applied = parameters
         if parameters != self.form.parameters:
             self.form.set_parameters(parameters)
 
     def _form_changed(self) -> None:
-        before, now = self._wanted, self.form.parameters
+        before, now = self._applied, self.form.parameters
         if now.task != before.task:
             self._open(now.changed(show_guesses=now.task != "study"))
         elif now.changed(show_guesses=before.show_guesses) != before:
             self._open(now)
         elif now != before:
-            self._wanted = now
+            self._applied = now
             self._arrange()
-            self._look_around()
+            self._prefetch()
 
     def _start_again(self) -> None:
         """Another seed would change a study's targets, but it gives a search other opening questions."""
@@ -174,25 +174,25 @@ class LabelPage(LabelLayout):
         self._folder = folder
         self._open(self.form.parameters.changed(participant=""), welcome=True)
 
-    def _do(self, deed: SessionAction) -> None:
-        self.notice.withdraw()
-        self.controller.do(deed)
+    def _perform(self, action: SessionAction) -> None:
+        self.notice.deactivate()
+        self.controller.perform(action)
 
     def _answer(self, response: Response, position: int | None, seconds: float) -> None:
-        self._do(lambda session: session.answer(response, position, seconds))
+        self._perform(lambda session: session.answer(response, position, seconds))
 
     def _claim(self, item: int) -> None:
         if self.question.ready:
-            self._do(partial(Session.claim_guess, item=item, response_time=self.question.withdraw()))
+            self._perform(partial(Session.claim_guess, item=item, response_time=self.question.deactivate()))
 
     def _undo(self) -> None:
-        self._do(Session.undo)
+        self._perform(Session.undo)
 
     def _begin(self) -> None:
         assert self.step
         participant = self.notice.participant.text().strip()
-        self._announced = True
-        self._keep_focus()
+        self._model_warning_seen = True
+        self._take_focus()
         if not self.step.on_disk and participant != self.form.parameters.participant:
             self._open(self.form.parameters.changed(participant=participant), self._file, welcome=False)
         else:
@@ -203,26 +203,26 @@ class LabelPage(LabelLayout):
         if self.step:
             self.panel_wanted.emit("search", {"session": self.step.path})
 
-    def _show_step(self, step: Step) -> None:
+    def _show_step(self, step: SessionStep) -> None:
         opened, self.step, screen = self.step is None, step, step.screen
         if opened:
-            self._loading.stop()
+            self._progress_timer.stop()
             resumed_study = step.parameters.task == "study" and self.form.parameters.task != "study"
-            self._adopt(step.parameters)
+            self._show_in_form(step.parameters)
             if resumed_study:
                 self.header.settings.setChecked(False)
         has_reread, self._rereading = self._rereading, False
-        if step.fault and not has_reread:
+        if step.load_error and not has_reread:
             self._reread()
             return
-        if step.fault:
-            self._stop(messages.NOT_SHOWN, step.fault, self._reread)
-        elif self._must_announce(step) or (
+        if step.load_error:
+            self._show_stopped(messages.NOT_SHOWN, step.load_error, self._reread)
+        elif self._must_warn_about_model(step) or (
             self._welcoming and not screen.total and step.parameters.task != "find"
         ):
             self._welcome(step)
         elif screen.stage == "instructions":
-            self._do(Session.proceed)
+            self._perform(Session.proceed)
         elif screen.stage == "question":
             self._ask(step)
         else:
@@ -231,34 +231,34 @@ class LabelPage(LabelLayout):
         self.footer.show_step(step)
         self._arrange()
 
-    def _show_checked(self, step: Step) -> None:
+    def _show_file_status(self, step: SessionStep) -> None:
         self.step = step
         self.footer.show_step(step)
 
-    def _welcome(self, step: Step) -> None:
+    def _welcome(self, step: SessionStep) -> None:
         self.notice.show_welcome(step, self._begin)
         if not (step.on_disk or step.parameters.participant) and self.form.isHidden():
             self.setFocusProxy(self.notice.participant)
             self.setFocus()
 
-    def _ask(self, step: Step) -> None:
+    def _ask(self, step: SessionStep) -> None:
         task, self._welcoming = step.parameters.task, False
         if task == "study":
             self.header.settings.setChecked(False)
         self.question.undo.setEnabled(step.screen.can_undo)
         prompt, searching = messages.prompt(step), task != "collect"
-        self.question.ask(prompt, step.faces, step.reference, searching=searching, named=task == "find")
+        self.question.ask(prompt, step.images, step.reference, searching=searching, named=task == "find")
         self._stage.setCurrentWidget(self.question)
         if self.isVisible() and not self.form.isAncestorOf(self.window().focusWidget()):
             self.setFocus()
 
-    def _conclude(self, step: Step) -> None:
-        handlers: Actions = {
-            Action.CONTINUE: partial(self._do, Session.proceed),
-            Action.SEARCH_AGAIN: partial(self._do, Session.proceed),
-            Action.NEXT_PARTICIPANT: partial(self._next_participant, step.path.parent),
-            Action.REPLAY: self._replay,
-            Action.UNDO: self._undo,
+    def _conclude(self, step: SessionStep) -> None:
+        handlers: NoticeHandlers = {
+            NoticeAction.CONTINUE: partial(self._perform, Session.proceed),
+            NoticeAction.SEARCH_AGAIN: partial(self._perform, Session.proceed),
+            NoticeAction.NEXT_PARTICIPANT: partial(self._next_participant, step.path.parent),
+            NoticeAction.REPLAY: self._replay,
+            NoticeAction.UNDO: self._undo,
         }
         self.notice.show_conclusion(step, handlers)
 
@@ -268,31 +268,33 @@ class LabelPage(LabelLayout):
             self._stage.setCurrentWidget(self.overlay)
             self._show_no_session()
 
-    def _show_not_opened(self, error: BaseException | None) -> None:
-        self._loading.stop()
+    def _show_open_failure(self, error: BaseException | None) -> None:
+        self._progress_timer.stop()
         if isinstance(error, ParameterError):
             self.form.show_error(error)
         retry = partial(self._open, self.form.parameters, self._file, welcome=self._welcoming)
-        actions: Actions = {Action.RETRY: retry}
+        actions: NoticeHandlers = {NoticeAction.RETRY: retry}
         self._lacks_model = isinstance(error, ModelMissingError)
         if self._lacks_model:
-            actions[Action.USE_PLAIN_FEATURES] = partial(self._reopen, descriptor="plain")
+            actions[NoticeAction.USE_PLAIN_FEATURES] = partial(self._reopen, descriptor="plain")
         if self._file:
-            actions[Action.NEW_SESSION] = self._start_again
-        self.notice.show_not_opened(error, actions)
+            actions[NoticeAction.NEW_SESSION] = self._start_again
+        self.notice.show_open_failure(error, actions)
         self.header.settings.setChecked(True)
         self._show_no_session()
 
-    def _show_not_saved(self, error: BaseException, deed: SessionAction) -> None:
-        self._stop(messages.NOT_SAVED, error_message(error), partial(self._do, deed))
+    def _show_save_failure(self, error: BaseException, action: SessionAction) -> None:
+        self._show_stopped(messages.NOT_SAVED, error_message(error), partial(self._perform, action))
 
-    def _stop(self, text: str, error: str, retry: Callable[[], object]) -> None:
-        self.notice.show_stopped(text, error, {Action.RETRY: retry, Action.NEW_SESSION: self._start_again})
+    def _show_stopped(self, text: str, error: str, retry: Callable[[], object]) -> None:
+        self.notice.show_stopped(
+            text, error, {NoticeAction.RETRY: retry, NoticeAction.NEW_SESSION: self._start_again}
+        )
         self._arrange()
 
-    def _look_around(self) -> None:
+    def _prefetch(self) -> None:
         if self.step and self.question.waiting:
-            self.controller.look_around(guesses=self.guesses is not None and self.guesses.isVisibleTo(self))
+            self.controller.prefetch(guesses=self.guesses is not None and self.guesses.isVisibleTo(self))
 
 
 PAGE = LabelPage

@@ -16,20 +16,20 @@ from picasso_gui.experiments.label_session.file_format import FeatureInfo, has_b
 from picasso_gui.experiments.search.views import SearchFrame, SearchViewer
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.gui.jobs import Job, Run
-from picasso_gui.gui.panels.label.guesses import GUESSES
-from picasso_gui.gui.panels.label.item_images import Gallery, ItemImage
+from picasso_gui.gui.panels.label.guesses import GUESS_COUNT
+from picasso_gui.gui.panels.label.item_images import ImageCache, ItemImage
 
-_THUMBNAIL = 192
+_THUMBNAIL_SIDE = 192
 _CHECK_MILLISECONDS = 2000
 SessionAction = Callable[[Session], object]
 
 
 @dataclass(frozen=True)
-class Step:
+class SessionStep:
     """All that the page shows of a session at one moment."""
 
     screen: Screen
-    faces: tuple[ItemImage, ...]
+    images: tuple[ItemImage, ...]
     reference: ItemImage | None
     parameters: LabelParameters
     path: Path
@@ -44,91 +44,96 @@ class Step:
         return self.wants_model and not (self.parameters.task == "study" and self.screen.total)
 
     @property
-    def fault(self) -> str:
+    def load_error(self) -> str:
         """Why the question cannot be asked: one of its pictures cannot be shown."""
-        faces = (*self.faces, self.reference) if self.screen.stage == "question" else ()
-        return next((face.fault for face in faces if face and face.fault), "")
+        images = (*self.images, self.reference) if self.screen.stage == "question" else ()
+        return next((image.load_error for image in images if image and image.load_error), "")
 
 
-class _Seat:
+class _OpenSession:
     """An open session and what serves it. Only the session's thread may use the session."""
 
     def __init__(self, session: Session, side: int) -> None:
         self.session = session
         catalogue, parameters = session.catalogue, session.parameters
-        self.gallery, self.thumbnails = Gallery(catalogue, side), Gallery(catalogue, _THUMBNAIL)
+        self.image_cache, self.thumbnails = (
+            ImageCache(catalogue, side),
+            ImageCache(catalogue, _THUMBNAIL_SIDE),
+        )
         self.viewer = SearchViewer(session.search.items) if session.search else None
         self._wants_model = session.search is not None and wants_model(catalogue, parameters)
-        self._is_in_doubt = False
+        self._restore_failed = False
 
-    def restore_file(self) -> Step | None:
+    def restore_file(self) -> SessionStep | None:
         """The step anew, if there is news of the file."""
-        before, was_in_doubt, self._is_in_doubt = self.session.notes, self._is_in_doubt, True
+        before, had_failed, self._restore_failed = self.session.notes, self._restore_failed, True
         self.session.restore_file()
-        self._is_in_doubt = False
-        return self.step() if was_in_doubt or self.session.notes != before else None
+        self._restore_failed = False
+        return self.step() if had_failed or self.session.notes != before else None
 
-    def step(self) -> Step:
+    def step(self) -> SessionStep:
         session, screen = self.session, self.session.screen
-        faces = self.gallery.faces([*screen.shown, *([] if screen.reference is None else [screen.reference])])
-        reference = None if screen.reference is None else faces[-1]
-        return Step(
-            screen, faces[: len(screen.shown)], reference, session.parameters, session.path,
+        images = self.image_cache.images(
+            [*screen.shown, *([] if screen.reference is None else [screen.reference])]
+        )
+        reference = None if screen.reference is None else images[-1]
+        return SessionStep(
+            screen, images[: len(screen.shown)], reference, session.parameters, session.path,
             session.log.begun or has_begun(session.path), session.notes, self._wants_model,
             session.features,
         )  # fmt: skip
 
     def close(self) -> None:
-        self.gallery.close()
+        self.image_cache.close()
         self.thumbnails.close()
         self.session.close()
 
 
 class SessionController(QObject):
-    stepped = Signal(Step)
-    not_opened = Signal(object)
+    step_ready = Signal(SessionStep)
+    open_failed = Signal(object)
     """The error, or None if the opening was cancelled."""
-    not_saved = Signal(object, object)
+    save_failed = Signal(object, object)
     """The error, and the deed to try again."""
-    checked = Signal(Step)
+    checked = Signal(SessionStep)
     """The session's file has been checked, and put back if need be, while no answer was waiting."""
-    not_restored = Signal(object)
+    restore_failed = Signal(object)
     failed = Signal(Exception)
     """Work on the guesses or on the next pictures raised this."""
-    believed = Signal(object)
-    guessed = Signal(object)
+    posterior_ready = Signal(object)
+    guesses_ready = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.opening: Run[Any] | None = None
         self._worker = Job("label", self, in_order=True)
-        self._guessing, self._foreseeing = Job("guesses", self), Job("foresight", self)
-        self._seat: _Seat | None = None
-        for job in (self._worker, self._guessing, self._foreseeing):
+        self._loading_guesses, self._prefetching = Job("guesses", self), Job("foresight", self)
+        self._current: _OpenSession | None = None
+        for job in (self._worker, self._loading_guesses, self._prefetching):
             job.failed.connect(self.failed)
-        self._checking = QTimer(self, interval=_CHECK_MILLISECONDS)
-        self._checking.timeout.connect(self.check_file)
-        self._checking.start()
+        self._check_timer = QTimer(self, interval=_CHECK_MILLISECONDS)
+        self._check_timer.timeout.connect(self.check_file)
+        self._check_timer.start()
 
     def open(self, make: Callable[[], Session], side: int) -> None:
         """Close the session, then start or resume another. Only this can be cancelled."""
 
-        def load() -> Step:
+        def load() -> SessionStep:
             session = make()
             try:
-                self._seat = _Seat(session, side)
+                self._current = _OpenSession(session, side)
             except BaseException:
                 session.close()
                 raise
-            return self._seat.step()
+            return self._current.step()
 
-        def opened(step: Step) -> None:
+        def opened(step: SessionStep) -> None:
             self.opening = None
-            self.stepped.emit(step)
+            self.step_ready.emit(step)
 
         def failed(error: Exception) -> None:
             self.opening = None
-            self.not_opened.emit(error)
+            self.open_failed.emit(error)
 
         self.leave()
         self.opening = self._worker.start(load, opened, failed)
@@ -139,39 +144,39 @@ class SessionController(QObject):
             self.opening.cancel()
         self.opening = None
         self._drop_results()
-        self._worker.start(self._leave, failed=self.not_restored.emit, always=True)
+        self._worker.start(self._leave, failed=self.restore_failed.emit, always=True)
 
     def cancel(self) -> None:
         if self.opening:
             self.leave()
-            self.not_opened.emit(None)
+            self.open_failed.emit(None)
 
-    def do(self, deed: SessionAction) -> None:
-        def work() -> Step:
-            assert self._seat
-            deed(self._seat.session)
-            return self._seat.step()
+    def perform(self, action: SessionAction) -> None:
+        def work() -> SessionStep:
+            assert self._current
+            action(self._current.session)
+            return self._current.step()
 
         self._drop_results()
-        self._worker.start(work, self.stepped.emit, lambda error: self.not_saved.emit(error, deed))
+        self._worker.start(work, self.step_ready.emit, lambda error: self.save_failed.emit(error, action))
 
     def check_file(self) -> None:
         """The window says where the answers are, also long after the last one."""
 
-        def check() -> Step | None:
-            return self._seat.restore_file() if self._seat else None
+        def check() -> SessionStep | None:
+            return self._current.restore_file() if self._current else None
 
-        def show(step: Step | None) -> None:
+        def show(step: SessionStep | None) -> None:
             if step:
                 self.checked.emit(step)
 
-        self._worker.start(check, show, self.not_restored.emit)
+        self._worker.start(check, show, self.restore_failed.emit)
 
-    def look_around(self, *, guesses: bool) -> None:
+    def prefetch(self, *, guesses: bool) -> None:
         """The work that can wait until the pictures are on screen."""
         if guesses:
-            self._worker.start(self._belief, self._show_belief)
-        self._worker.start(self._foresight, self._foreseeing.start)
+            self._worker.start(self._compute_posterior, self._show_posterior)
+        self._worker.start(self._plan_prefetch, self._prefetching.start)
 
     def find_unfinished(self, found: Callable[[Path], object]) -> None:
         def latest() -> list[Path]:
@@ -184,38 +189,38 @@ class SessionController(QObject):
     def close(self) -> None:
         """Returns once every answer is on disk."""
         self.leave()
-        self._checking.stop()
-        for job in (self._guessing, self._foreseeing, self._worker):
+        self._check_timer.stop()
+        for job in (self._loading_guesses, self._prefetching, self._worker):
             job.close()
 
     def _drop_results(self) -> None:
-        for job in (self._worker, self._guessing, self._foreseeing):
+        for job in (self._worker, self._loading_guesses, self._prefetching):
             job.cancel()
 
     def _leave(self) -> None:
-        seat, self._seat = self._seat, None
-        if seat:
-            seat.close()
+        current, self._current = self._current, None
+        if current:
+            current.close()
 
-    def _belief(self) -> tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]:
-        seat = self._seat
-        assert seat
-        search = seat.session.search
+    def _compute_posterior(self) -> tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]:
+        current = self._current
+        assert current
+        search = current.session.search
         assert search
-        assert seat.viewer
-        return seat.viewer.frame(search), partial(seat.thumbnails.faces, search.best(GUESSES))
+        assert current.viewer
+        return current.viewer.frame(search), partial(current.thumbnails.images, search.best(GUESS_COUNT))
 
-    def _show_belief(self, belief: tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]) -> None:
-        self._guessing.start(belief[1], self.guessed.emit)
-        self.believed.emit(belief[0])
+    def _show_posterior(self, belief: tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]) -> None:
+        self._loading_guesses.start(belief[1], self.guesses_ready.emit)
+        self.posterior_ready.emit(belief[0])
 
-    def _foresight(self) -> Callable[[], None]:
-        seat = self._seat
-        assert seat
-        upcoming = seat.session.lookahead_job() if seat.gallery.is_slow else tuple
+    def _plan_prefetch(self) -> Callable[[], None]:
+        current = self._current
+        assert current
+        upcoming = current.session.lookahead_job() if current.image_cache.is_slow else tuple
 
         def prepare() -> None:
             for item in upcoming():
-                seat.gallery.expect(item)
+                current.image_cache.prefetch(item)
 
         return prepare

@@ -7,31 +7,31 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from picasso_gui.experiments.search.views import SearchFrame
-from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
+from picasso_gui.gui.panels.label.item_images import ItemImage, ItemTile
 from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Message, row
 from picasso_gui.gui.widgets.card import Card
 
-GUESSES = 8
-_LINES_HIGH, _LINES_FOR_CAPTIONS = 13, 11
+GUESS_COUNT = 8
+_MAX_HEIGHT, _MIN_HEIGHT_FOR_CAPTIONS = 13, 11
 _NO_MODEL = "These answers fit no model better than chance. The features may miss what you are judging by."
 
 
-class Guesses(QWidget):
+class GuessesView(QWidget):
     claimed = Signal(int)
     """The item that was clicked."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.tiles = [Tile() for _ in range(GUESSES)]
+        self.tiles = [ItemTile() for _ in range(GUESS_COUNT)]
         strip, grid = QWidget(), QGridLayout()
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(2)
         strip.setLayout(grid)
-        for place, tile in enumerate(self.tiles):
-            grid.addWidget(tile, *divmod(place, GUESSES // 2))
+        for index, tile in enumerate(self.tiles):
+            grid.addWidget(tile, *divmod(index, GUESS_COUNT // 2))
             tile.pressed.connect(partial(self._claim, tile))
         self.card = Card("Best guesses", strip, key="card")
         self.card.note.set_text("Best first. Click one if that's it.")
@@ -44,12 +44,12 @@ class Guesses(QWidget):
         self.setLayout(row((self.card, 6), (self.bars, 5), (self.map, 5)))
         # The question comes first, so this takes only the share of the height that it is given.
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-        self.setMaximumHeight(_LINES_HIGH * self.fontMetrics().height() + 10)
+        self.setMaximumHeight(_MAX_HEIGHT * self.fontMetrics().height() + 10)
 
-    def show_faces(self, faces: tuple[ItemImage, ...], *, named: bool) -> None:
-        for place, tile in enumerate(self.tiles):
-            face = faces[place] if place < len(faces) and not faces[place].fault else None
-            tile.show_face(face, f"That's it: {face.name}" if face and named else "")
+    def show_images(self, images: tuple[ItemImage, ...], *, named: bool) -> None:
+        for index, tile in enumerate(self.tiles):
+            image = images[index] if index < len(images) and not images[index].load_error else None
+            tile.show_image(image, f"That's it: {image.name}" if image and named else "")
 
     def show_frame(self, frame: SearchFrame) -> None:
         if joint := frame.joint:
@@ -67,7 +67,7 @@ class Guesses(QWidget):
 
     def _show_captions(self) -> None:
         """There is no room here for the Search panel's explanations, and in a low window none for these."""
-        roomy = self.height() >= _LINES_FOR_CAPTIONS * self.fontMetrics().height()
+        roomy = self.height() >= _MIN_HEIGHT_FOR_CAPTIONS * self.fontMetrics().height()
         self.card.note.setVisible(roomy and self.warning.isHidden())
         self.bars.axis("bottom").setVisible(roomy)
         self.map.note.set_text("")
@@ -81,6 +81,6 @@ class Guesses(QWidget):
         self.bars.release()
         self.map.release()
 
-    def _claim(self, tile: Tile) -> None:
-        if tile.face:
-            self.claimed.emit(tile.face.item)
+    def _claim(self, tile: ItemTile) -> None:
+        if tile.image:
+            self.claimed.emit(tile.image.item)

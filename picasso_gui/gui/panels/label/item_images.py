@@ -20,9 +20,9 @@ from picasso_gui.gui.theme import faded
 from picasso_gui.gui.widgets import describe
 from picasso_gui.gui.widgets.pixels import rgb_image
 
-_MEMORY = 256 * 2**20
-_FEWEST_KEPT = 32
-_SLOW = 0.005
+_CACHE_BYTES = 256 * 2**20
+_MIN_CACHED = 32
+_SLOW_LOAD_SECONDS = 0.005
 _PROFILE_BARS = 24
 _PROFILE_SAMPLE = 2000
 
@@ -34,7 +34,7 @@ class ItemImage:
     picture: QImage | None
     profile: tuple[float, ...] = ()
     """For an item with no picture: its first features against the collection's, from −1 to 1."""
-    fault: str = ""
+    load_error: str = ""
     """Why its picture cannot be shown. Nobody may be asked about such an item."""
 
 
@@ -44,54 +44,54 @@ def picture_side(widget: QWidget, choices: int) -> int:
     return round(pixels * (0.45 if choices <= 4 else 0.28))
 
 
-class Gallery:
+class ImageCache:
     def __init__(self, catalogue: Catalogue, side: int) -> None:
         self._catalogue, self._side = catalogue, side
         self.is_slow = False
         """Whether a picture has taken long enough to be worth preparing ahead."""
-        self._room = max(_MEMORY // (4 * side * side), _FEWEST_KEPT)
-        self._faces: dict[int, Future[ItemImage]] = {}
+        self._capacity = max(_CACHE_BYTES // (4 * side * side), _MIN_CACHED)
+        self._futures: dict[int, Future[ItemImage]] = {}
         """The one used longest ago comes first."""
         self._lock = threading.Lock()
-        self._now = ThreadPoolExecutor(4, "picasso-pictures")
-        self._ahead = ThreadPoolExecutor(2, "picasso-pictures-ahead")
+        self._urgent_pool = ThreadPoolExecutor(4, "picasso-pictures")
+        self._prefetch_pool = ThreadPoolExecutor(2, "picasso-pictures-ahead")
 
-    def faces(self, items: Iterable[int]) -> tuple[ItemImage, ...]:
+    def images(self, items: Iterable[int]) -> tuple[ItemImage, ...]:
         """Wait for these. They go before everything that was only expected."""
         with self._lock:
             self._drop_waiting()
-            wanted = [self._request(item, self._now) for item in items]
-        return tuple(face.result() for face in wanted)
+            wanted = [self._request(item, self._urgent_pool) for item in items]
+        return tuple(image.result() for image in wanted)
 
-    def expect(self, item: int) -> None:
-        """Prepare this in the background. The next call of `faces` cancels it if it has not begun."""
+    def prefetch(self, item: int) -> None:
+        """Prepare this in the background. The next call of `images` cancels it if it has not begun."""
         with self._lock:
-            self._request(item, self._ahead)
+            self._request(item, self._prefetch_pool)
 
     def close(self) -> None:
-        for pool in (self._ahead, self._now):
+        for pool in (self._prefetch_pool, self._urgent_pool):
             pool.shutdown(cancel_futures=True)
 
     def _drop_waiting(self) -> None:
-        self._faces = {item: face for item, face in self._faces.items() if not face.cancel()}
+        self._futures = {item: image for item, image in self._futures.items() if not image.cancel()}
 
     def _request(self, item: int, pool: ThreadPoolExecutor) -> Future[ItemImage]:
-        face = self._faces.pop(item) if item in self._faces else pool.submit(self._make, item)
-        self._faces[item] = face
-        if len(self._faces) > self._room:
-            del self._faces[next(iter(self._faces))]
-        return face
+        image = self._futures.pop(item) if item in self._futures else pool.submit(self._load, item)
+        self._futures[item] = image
+        if len(self._futures) > self._capacity:
+            del self._futures[next(iter(self._futures))]
+        return image
 
-    def _make(self, item: int) -> ItemImage:
+    def _load(self, item: int) -> ItemImage:
         name = str(self._catalogue.names[item])
         start = time.perf_counter()
         try:
             pixels = self._catalogue.picture(item, self._side)
         except (InputError, OSError) as error:
-            return ItemImage(item, name, None, fault=error_message(error))
-        self.is_slow |= time.perf_counter() - start > _SLOW
+            return ItemImage(item, name, None, load_error=error_message(error))
+        self.is_slow |= time.perf_counter() - start > _SLOW_LOAD_SECONDS
         if pixels is None and self._catalogue.features is None:
-            return ItemImage(item, name, None, fault=f"{name} cannot be read any more.")
+            return ItemImage(item, name, None, load_error=f"{name} cannot be read any more.")
         if pixels is None:
             return ItemImage(item, name, None, self._profile(item))
         return ItemImage(item, name, rgb_image(pixels))
@@ -106,26 +106,26 @@ class Gallery:
         return tuple(np.clip(scores / 2.5, -1, 1).tolist())
 
 
-_CORNER = 8
+_CORNER_RADIUS = 8
 _CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
 
 
-class Tile(QWidget):
+class ItemTile(QWidget):
     pressed = Signal()
 
     def __init__(self, *, clickable: bool = True) -> None:
         super().__init__()
-        self.face: ItemImage | None = None
+        self.image: ItemImage | None = None
         self._marked = self._hovered = False
-        self._fitted = QImage()
+        self._scaled = QImage()
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         if clickable:
             self.setMouseTracking(True)
             self.setCursor(Qt.CursorShape.PointingHandCursor)
 
-    def show_face(self, face: ItemImage | None, tip: str = "") -> None:
-        if face is not self.face:
-            self.face, self._fitted = face, QImage()
+    def show_image(self, image: ItemImage | None, tip: str = "") -> None:
+        if image is not self.image:
+            self.image, self._scaled = image, QImage()
         if tip:
             describe(self, tip)
         else:
@@ -148,25 +148,25 @@ class Tile(QWidget):
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if self.face and event.button() == Qt.MouseButton.LeftButton:
+        if self.image and event.button() == Qt.MouseButton.LeftButton:
             self.pressed.emit()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """The second click would answer the next question."""
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self.face is None:
+        if self.image is None:
             return
         palette, frame = self.palette(), QRectF(self.rect()).adjusted(1.5, 1.5, -1.5, -1.5)
         outline = QPainterPath()
-        outline.addRoundedRect(frame, _CORNER, _CORNER)
+        outline.addRoundedRect(frame, _CORNER_RADIUS, _CORNER_RADIUS)
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.fillPath(outline, palette.base())
-            if self.face.picture is None:
-                self._draw_profile(painter, self.face, frame.adjusted(6, 4, -6, -6))
+            if self.image.picture is None:
+                self._draw_profile(painter, self.image, frame.adjusted(6, 4, -6, -6))
             else:
-                self._draw_picture(painter, self.face.picture)
+                self._draw_picture(painter, self.image.picture)
             if self._marked or self._hovered:
                 pen = QPen(palette.highlight(), 3 if self._marked else 1.5)
             else:
@@ -174,32 +174,32 @@ class Tile(QWidget):
             painter.strokePath(outline, pen)
 
     def _draw_picture(self, painter: QPainter, picture: QImage) -> None:
-        ratio, margin = self.devicePixelRatioF(), 2 * (_CORNER if self.height() > 120 else 4)
+        ratio, margin = self.devicePixelRatioF(), 2 * (_CORNER_RADIUS if self.height() > 120 else 4)
         room = (self.size() - QSize(margin, margin)) * ratio
         size = picture.size().scaled(room, Qt.AspectRatioMode.KeepAspectRatio).expandedTo(QSize(1, 1))
-        if self._fitted.size() != size:
-            self._fitted = picture.scaled(size, mode=Qt.TransformationMode.SmoothTransformation)
+        if self._scaled.size() != size:
+            self._scaled = picture.scaled(size, mode=Qt.TransformationMode.SmoothTransformation)
         # Whole device pixels, so that the painter copies the picture and does not blur it.
         left, top = ((self.size() * ratio - size) / 2).toTuple()
         area = QRectF(left / ratio, top / ratio, size.width() / ratio, size.height() / ratio)
-        painter.drawImage(area, self._fitted)
+        painter.drawImage(area, self._scaled)
 
-    def _draw_profile(self, painter: QPainter, face: ItemImage, area: QRectF) -> None:
+    def _draw_profile(self, painter: QPainter, image: ItemImage, area: QRectF) -> None:
         font = painter.font()
         font.setPointSizeF(font.pointSizeF() * min(max(min(area.width(), area.height()) / 130, 0.8), 2))
         painter.setFont(font)
-        words = QRectF(area)
-        if face.profile:
-            words.setHeight(area.height() * 0.55)
-        room = int(words.width() * max(0.7 * (words.height() // painter.fontMetrics().height()), 1))
-        name = painter.fontMetrics().elidedText(face.name, Qt.TextElideMode.ElideMiddle, room)
-        painter.drawText(words, _CENTRED, name)
-        if not face.profile:
+        text = QRectF(area)
+        if image.profile:
+            text.setHeight(area.height() * 0.55)
+        room = int(text.width() * max(0.7 * (text.height() // painter.fontMetrics().height()), 1))
+        name = painter.fontMetrics().elidedText(image.name, Qt.TextElideMode.ElideMiddle, room)
+        painter.drawText(text, _CENTRED, name)
+        if not image.profile:
             return
-        step = min(0.85 * area.width() / len(face.profile), 28)
-        left = area.center().x() - step * len(face.profile) / 2
+        step = min(0.85 * area.width() / len(image.profile), 28)
+        left = area.center().x() - step * len(image.profile) / 2
         middle, reach = area.top() + 0.74 * area.height(), min(0.2 * area.height(), 60)
-        painter.fillRect(QRectF(left, middle - 0.5, step * len(face.profile), 1), QColor("gray"))
-        for place, value in enumerate(face.profile):
-            bar = QRectF(left + (place + 0.12) * step, middle, 0.76 * step, -value * reach)
+        painter.fillRect(QRectF(left, middle - 0.5, step * len(image.profile), 1), QColor("gray"))
+        for index, value in enumerate(image.profile):
+            bar = QRectF(left + (index + 0.12) * step, middle, 0.76 * step, -value * reach)
             painter.fillRect(bar.normalized(), self.palette().highlight())

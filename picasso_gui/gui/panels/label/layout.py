@@ -11,11 +11,11 @@ from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.panels.label import messages
-from picasso_gui.gui.panels.label.controller import Step
-from picasso_gui.gui.panels.label.guesses import Guesses
+from picasso_gui.gui.panels.label.controller import SessionStep
+from picasso_gui.gui.panels.label.guesses import GuessesView
 from picasso_gui.gui.panels.label.item_images import ItemImage
-from picasso_gui.gui.panels.label.messages import Footer, Header, Notice
-from picasso_gui.gui.panels.label.question import Question
+from picasso_gui.gui.panels.label.messages import NoticeView, SessionFooter, SessionHeader
+from picasso_gui.gui.panels.label.question import QuestionView
 from picasso_gui.gui.panels.label.summary import SummaryView
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import Theme
@@ -33,15 +33,15 @@ class LabelLayout(BasePage):
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
-        self.step: Step | None = None
+        self.step: SessionStep | None = None
         """None while a session is being opened."""
-        self.guesses: Guesses | None = None
-        self._announced = False
+        self.guesses: GuessesView | None = None
+        self._model_warning_seen = False
         """Whether a study's welcome, which says so if DINOv2 is absent, has been passed."""
         self._lacks_model = False
         self.form = Form(LabelParameters())
-        self.header, self.footer, self.offer = Header(), Footer(self.notes), ModelOffer()
-        self.question, self.notice, self.summary = Question(), Notice(), SummaryView()
+        self.header, self.footer, self.offer = SessionHeader(), SessionFooter(self.notes), ModelOffer()
+        self.question, self.notice, self.summary = QuestionView(), NoticeView(), SummaryView()
         set_key(self.question, "question")
         self._stage, self._views = QStackedWidget(), QStackedWidget()
         for view in (self.overlay, self.question, self.notice):
@@ -69,7 +69,7 @@ class LabelLayout(BasePage):
         super().set_theme(theme)
         if self.guesses:
             discard(self.guesses)
-        self.guesses = Guesses(theme)
+        self.guesses = GuessesView(theme)
         self._middle.insertWidget(self._middle.indexOf(self.footer), self.guesses, 3)
         self._arrange()
 
@@ -97,16 +97,16 @@ class LabelLayout(BasePage):
         elif self.summary.isVisible():
             self.header.summary.setChecked(event.key() != Qt.Key.Key_Escape)
         elif self.question.isVisible():
-            self.question.take_key(event)
+            self.question.handle_key(event)
         elif self.notice.isVisible():
-            self.notice.take_key(event)
+            self.notice.handle_key(event)
 
     @property
     def _saved_file(self) -> Path | None:
         return self.step.path if self.step and self.step.on_disk else None
 
-    def _must_announce(self, step: Step) -> bool:
-        return step.parameters.task == "study" and step.wants_model and not self._announced
+    def _must_warn_about_model(self, step: SessionStep) -> bool:
+        return step.parameters.task == "study" and step.wants_model and not self._model_warning_seen
 
     def _show_no_session(self) -> None:
         self.header.show_step(None)
@@ -122,23 +122,25 @@ class LabelLayout(BasePage):
     def _arrange(self) -> None:
         """With the settings put away in a study, only the question and the progress are in view."""
         now, settings = self.form.parameters, self.header.settings.isChecked()
-        private = settings or now.task != "study"
+        shows_tools = settings or now.task != "study"
         asking = self._views.currentWidget() is self._stage and self._stage.currentWidget() is self.question
         self.form.setVisible(settings)
-        self.header.show_tools(private)
-        self.footer.setVisible(private)
+        self.header.show_tools(shows_tools)
+        self.footer.setVisible(shows_tools)
         step = self.step
         self.offer.strip.line.setHidden(self._lacks_model)  # It says that colour and gradients are in use.
         self.offer.offer_if(
-            self._must_announce(step) or (private and step.offers_model) if step else self._lacks_model
+            self._must_warn_about_model(step) or (shows_tools and step.offers_model)
+            if step
+            else self._lacks_model
         )
         if self.guesses:
             self.guesses.setVisible(asking and now.show_guesses and now.task != "collect")
 
-    def _show_belief(self, frame: SearchFrame) -> None:
+    def _show_posterior(self, frame: SearchFrame) -> None:
         if self.guesses:
             self.guesses.show_frame(frame)
 
-    def _show_guesses(self, faces: tuple[ItemImage, ...]) -> None:
+    def _show_guesses(self, images: tuple[ItemImage, ...]) -> None:
         if self.guesses:
-            self.guesses.show_faces(faces, named=self.form.parameters.task == "find")
+            self.guesses.show_images(images, named=self.form.parameters.task == "find")

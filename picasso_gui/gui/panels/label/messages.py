@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QPushButton, QScrollArea, QWidg
 
 from picasso_gui.errors import error_message
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
-from picasso_gui.gui.panels.label.controller import Step
-from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
+from picasso_gui.gui.panels.label.controller import SessionStep
+from picasso_gui.gui.panels.label.item_images import ItemImage, ItemTile
 from picasso_gui.gui.panels.label.question import Stopwatch, is_undo
 from picasso_gui.gui.widgets import Line, Message, column, describe, label, push_button, row
 from picasso_gui.gui.widgets.status import NotesView, ProgressBar
@@ -26,12 +26,12 @@ NOT_SAVED = "The last answer is not saved yet. Those before it are safe."
 NOT_SHOWN = "A picture of the next question cannot be shown. The answers so far are saved."
 
 
-def prompt(step: Step) -> str:
+def prompt(step: SessionStep) -> str:
     aim = {"find": "what you have in mind", "study": "the target", "collect": "the reference"}
-    return f"Which is {'closer' if len(step.faces) == 2 else 'closest'} to {aim[step.parameters.task]}?"
+    return f"Which is {'closer' if len(step.images) == 2 else 'closest'} to {aim[step.parameters.task]}?"
 
 
-def status(step: Step) -> str:
+def status(step: SessionStep) -> str:
     screen = step.screen
     if screen.stage == "finished":
         return "Finished"
@@ -42,7 +42,7 @@ def status(step: Step) -> str:
     return f"{trial}{'  ·  ' * bool(trial)}Question {screen.answered + 1:,}{limit}"
 
 
-def conclusion(step: Step) -> tuple[str, str]:
+def conclusion(step: SessionStep) -> tuple[str, str]:
     """A title and a sentence."""
     screen = step.screen
     if screen.stage == "finished":
@@ -51,8 +51,8 @@ def conclusion(step: Step) -> tuple[str, str]:
         return "That was the last question for this target", ""
     if screen.outcome == "wrong":
         return "This is not the target", "Undo to keep looking, or continue."
-    named = step.parameters.task == "find" and step.faces and step.faces[0].picture is not None
-    return f"Found in {count_of(screen.answered, 'question')}", step.faces[0].name if named else ""
+    named = step.parameters.task == "find" and step.images and step.images[0].picture is not None
+    return f"Found in {count_of(screen.answered, 'question')}", step.images[0].name if named else ""
 
 
 KEYS = {
@@ -69,7 +69,7 @@ KEYS = {
 }
 
 
-class Header(QWidget):
+class SessionHeader(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.status = Line(role="title")
@@ -85,7 +85,7 @@ class Header(QWidget):
         self.setLayout(column(row((self.status, 1), *tools, spacing=6), self.progress, spacing=5))
         self.show_step(None)
 
-    def show_step(self, step: Step | None) -> None:
+    def show_step(self, step: SessionStep | None) -> None:
         self.status.set_text(status(step) if step else "")
         self.replay.setEnabled(bool(step and step.screen.total))
         done, whole = 0, None
@@ -102,41 +102,43 @@ class Header(QWidget):
             button.setVisible(shown)
 
 
-class Footer(QWidget):
+class SessionFooter(QWidget):
     """Where the answers go, and where earlier ones went."""
 
     resume_wanted = Signal(Path)
 
     def __init__(self, notes: NotesView) -> None:
         super().__init__()
-        self.notes, self.place, self.earlier = notes, Line(role="note"), label(role="note")
+        self.notes, self.index, self.earlier = notes, Line(role="note"), label(role="note")
         self.resume = push_button("Resume it", on_click=lambda: self.resume_wanted.emit(self._earlier))
         self._earlier: Path | None = None
-        self.setLayout(column(self.notes, row((self.place, 1), self.earlier, self.resume), spacing=2))
+        self.setLayout(column(self.notes, row((self.index, 1), self.earlier, self.resume), spacing=2))
         self._offer(None, "")
 
-    def show_step(self, step: Step | None) -> None:
+    def show_step(self, step: SessionStep | None) -> None:
         # The offer of a model says the same.
         is_offered = step is not None and step.offers_model
         notes = [note for note in step.notes if not (is_offered and note == PLAIN_NOTE)] if step else []
         self.notes.show_notes(notes)
         if step is None:
-            self.place.set_text("")
+            self.index.set_text("")
             return
         saved = f"{count_of(step.screen.total, 'answer')} saved in"
-        self.place.set_text(f"{saved if step.on_disk else 'Answers will be saved in'} {_brief(step.path)}")
+        self.index.set_text(
+            f"{saved if step.on_disk else 'Answers will be saved in'} {_abbreviate_home(step.path)}"
+        )
         if step.path == self._earlier:
             self._offer(None, "")
 
-    def show_not_restored(self, reason: str) -> None:
+    def show_restore_failure(self, reason: str) -> None:
         self.notes.show_notes([f"The session's file is gone or changed, and could not be put back. {reason}"])
-        self.place.set_text("")
+        self.index.set_text("")
 
     def offer_to_resume(self, path: Path) -> None:
         if self._earlier is None:
             self._offer(path, f"Unfinished: {path.name:.48}")
 
-    def recall(self, path: Path) -> None:
+    def offer_last_session(self, path: Path) -> None:
         self._offer(path, f"Last session saved as {path.name:.48}")
 
     def _offer(self, path: Path | None, text: str) -> None:
@@ -147,11 +149,11 @@ class Footer(QWidget):
             widget.setVisible(path is not None)
 
 
-def _brief(path: Path) -> Path:
+def _abbreviate_home(path: Path) -> Path:
     return "~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path
 
 
-class Action(Enum):
+class NoticeAction(Enum):
     """What a notice can offer, with the text of its button."""
 
     BEGIN = "Begin"
@@ -165,11 +167,11 @@ class Action(Enum):
     NEW_SESSION = "Start a new session"
 
 
-Actions = dict[Action, Callable[[], object]]
-_MOST_ACTIONS = 3
+NoticeHandlers = dict[NoticeAction, Callable[[], object]]
+_MAX_ACTIONS = 3
 
 
-class Notice(QFrame):
+class NoticeView(QFrame):
     """Enter presses the first button."""
 
     changed = Signal()
@@ -178,21 +180,21 @@ class Notice(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("card")
-        self.title, self.words, self.error = Message("caption"), Message("caption"), Message("error")
+        self.title, self.text, self.error = Message("caption"), Message("caption"), Message("error")
         self.title.setStyleSheet("font-weight: 600")
-        for message in (self.title, self.words):
+        for message in (self.title, self.text):
             message.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.tile = Tile(clickable=False)
+        self.tile = ItemTile(clickable=False)
         self.participant = QLineEdit()
         self.participant.setAccessibleName("Participant ID")
-        self._sign_in = QWidget()
-        self._sign_in.setLayout(row(None, label("Participant ID"), self.participant, None))
-        self.buttons = [self._button(place) for place in range(_MOST_ACTIONS)]
+        self._participant_row = QWidget()
+        self._participant_row.setLayout(row(None, label("Participant ID"), self.participant, None))
+        self.buttons = [self._button(index) for index in range(_MAX_ACTIONS)]
         self.buttons[0].setObjectName("primary")
-        self._actions: Actions = {}
-        self._watch = Stopwatch()
+        self._actions: NoticeHandlers = {}
+        self._stopwatch = Stopwatch()
         sheet, scroller = QWidget(), QScrollArea(widgetResizable=True)
-        parts = self.title, (self.tile, 12), self.words, self.error, self._sign_in
+        parts = self.title, (self.tile, 12), self.text, self.error, self._participant_row
         middle = column(None, *parts, row(None, *self.buttons, None), None, spacing=16)
         sheet.setLayout(row(None, (middle, 5), None))
         scroller.setWidget(sheet)
@@ -203,81 +205,83 @@ class Notice(QFrame):
 
     @property
     def ready(self) -> bool:
-        return self._watch.settled
+        return self._stopwatch.accepts_input
 
-    def show_welcome(self, step: Step, begin: Callable[[], object]) -> None:
+    def show_welcome(self, step: SessionStep, begin: Callable[[], object]) -> None:
         participant = None if step.on_disk else step.parameters.participant
         text = step.parameters.instructions.strip() or INSTRUCTIONS[step.parameters.task]
-        self._show("Welcome", text, {Action.BEGIN: begin}, participant=participant)
+        self._show("Welcome", text, {NoticeAction.BEGIN: begin}, participant=participant)
 
-    def show_conclusion(self, step: Step, handlers: Actions) -> None:
+    def show_conclusion(self, step: SessionStep, handlers: NoticeHandlers) -> None:
         """Offer those of `handlers` that suit the step."""
         task = step.parameters.task
         if step.screen.stage == "finished":
             # A study's last answer had its own notice, with Undo.
             offered = (
-                [Action.NEXT_PARTICIPANT, Action.UNDO] if task == "collect" else [Action.NEXT_PARTICIPANT]
+                [NoticeAction.NEXT_PARTICIPANT, NoticeAction.UNDO]
+                if task == "collect"
+                else [NoticeAction.NEXT_PARTICIPANT]
             )
         elif task == "find":
-            offered = [Action.SEARCH_AGAIN, Action.REPLAY, Action.UNDO]
+            offered = [NoticeAction.SEARCH_AGAIN, NoticeAction.REPLAY, NoticeAction.UNDO]
         else:
-            offered = [Action.CONTINUE, Action.UNDO]
+            offered = [NoticeAction.CONTINUE, NoticeAction.UNDO]
         actions = {action: handlers[action] for action in offered}
-        face = step.faces[0] if step.faces and step.screen.outcome != "limit" else None
-        self._show(*conclusion(step), actions, face=face)
+        image = step.images[0] if step.images and step.screen.outcome != "limit" else None
+        self._show(*conclusion(step), actions, image=image)
 
-    def show_not_opened(self, error: BaseException | None, actions: Actions) -> None:
+    def show_open_failure(self, error: BaseException | None, actions: NoticeHandlers) -> None:
         if error:
             self._show("This could not be opened", "", actions, error=error_message(error))
         else:
             self._show("Cancelled", "", actions)
 
-    def show_stopped(self, text: str, error: str, actions: Actions) -> None:
+    def show_stopped(self, text: str, error: str, actions: NoticeHandlers) -> None:
         self._show("The questions have stopped", text, actions, error=error)
 
     def _show(
         self,
         title: str,
-        words: str,
-        actions: Actions,
+        text: str,
+        actions: NoticeHandlers,
         *,
-        face: ItemImage | None = None,
+        image: ItemImage | None = None,
         error: str = "",
         participant: str | None = None,
     ) -> None:
         """With `participant`, the notice also asks for an ID."""
         self.title.set_text(title)
-        self.words.set_text(words)
+        self.text.set_text(text)
         self.error.set_text(error)
-        self.tile.show_face(face)
-        self.tile.setVisible(face is not None)
-        self._sign_in.setVisible(participant is not None)
+        self.tile.show_image(image)
+        self.tile.setVisible(image is not None)
+        self._participant_row.setVisible(participant is not None)
         self.participant.setText(participant or "")
         self._actions = actions
-        for place, button in enumerate(self.buttons):
-            button.setVisible(place < len(actions))
+        for index, button in enumerate(self.buttons):
+            button.setVisible(index < len(actions))
         for button, action in zip(self.buttons, actions, strict=False):
             button.setText(f"{action.value}   Enter" if button is self.buttons[0] else action.value)
             button.setAccessibleName(action.value)
-        self._watch = Stopwatch()
-        self._watch.start()
+        self._stopwatch = Stopwatch()
+        self._stopwatch.start()
         self.changed.emit()
 
-    def withdraw(self) -> None:
+    def deactivate(self) -> None:
         """Take no press until the next notice."""
-        self._watch.pause()
+        self._stopwatch.pause()
 
-    def act(self, place: int) -> None:
-        if self.ready and place < len(self._actions):
-            list(self._actions.values())[place]()
+    def act(self, index: int) -> None:
+        if self.ready and index < len(self._actions):
+            list(self._actions.values())[index]()
 
-    def take_key(self, event: QKeyEvent) -> None:
+    def handle_key(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.act(0)
-        elif is_undo(event) and self.ready and Action.UNDO in self._actions:
-            self._actions[Action.UNDO]()
+        elif is_undo(event) and self.ready and NoticeAction.UNDO in self._actions:
+            self._actions[NoticeAction.UNDO]()
 
-    def _button(self, place: int) -> QPushButton:
-        button = push_button("", on_click=lambda: self.act(place))
+    def _button(self, index: int) -> QPushButton:
+        button = push_button("", on_click=lambda: self.act(index))
         button.setToolTip("")
         return button

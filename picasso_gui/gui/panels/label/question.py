@@ -12,10 +12,10 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSizePolicy, QWidget
 
-from picasso_gui.gui.panels.label.item_images import ItemImage, Tile
+from picasso_gui.gui.panels.label.item_images import ItemImage, ItemTile
 from picasso_gui.gui.widgets import Line, column, label, push_button, row
 
-TOO_SOON = 0.15
+_MIN_RESPONSE_SECONDS = 0.15
 """Seconds. Nobody sees and judges a picture faster, so an earlier press was meant for the last one."""
 
 
@@ -29,8 +29,8 @@ class Stopwatch:
         return self._since is not None
 
     @property
-    def settled(self) -> bool:
-        return self._lap() >= TOO_SOON
+    def accepts_input(self) -> bool:
+        return self._lap() >= _MIN_RESPONSE_SECONDS
 
     @property
     def seconds(self) -> float:
@@ -46,9 +46,9 @@ class Stopwatch:
         return 0.0 if self._since is None else perf_counter() - self._since
 
 
-_MOST_CHOICES = 9
+_MAX_CHOICES = 9
 _ARROWS = {Qt.Key.Key_Left: 0, Qt.Key.Key_Right: 1}
-_BUTTON_HIGH, _BUTTON_WIDE, _BUTTONS_WIDE, _AROUND_HIGH = 2, 5.5, 11, 4.5
+_BUTTON_HEIGHT, _BUTTON_WIDTH, _BUTTON_PAIR_WIDTH, _PROMPT_AND_CONTROLS_HEIGHT = 2, 5.5, 11, 4.5
 """In lines of type: a button, a grid's two side by side with their keys, and the prompt with the last row."""
 
 
@@ -56,12 +56,12 @@ def is_undo(event: QKeyEvent) -> bool:
     return event.key() == Qt.Key.Key_Backspace or event.matches(QKeySequence.StandardKey.Undo)
 
 
-class Option(QWidget):
+class _ChoiceView(QWidget):
     """A picture with its two answers below it or, in a low grid, beside it."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.tile = Tile()
+        self.tile = ItemTile()
         self.closer = push_button("Closer", "This one is closer. A click on the picture says the same.")
         self.found = push_button("That's it", "This is the very one. This ends the search.")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -69,17 +69,17 @@ class Option(QWidget):
         self._parts = column((self.tile, 1), self._buttons, spacing=3)
         self.setLayout(self._parts)
 
-    def arrange(self, place: int, count: int, *, beside: bool, narrow: bool) -> None:
+    def arrange(self, index: int, count: int, *, beside: bool, narrow: bool) -> None:
         across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom
         self._parts.setDirection(across if beside else down)
         self._buttons.setDirection(down if beside else across)
-        arrow = "←→"[place % 2]
-        key = f"   Shift {arrow}" if count == 2 else f"   T {place + 1}"
-        self.closer.setText(f"Closer   {arrow}" if count == 2 else str(place + 1))
+        arrow = "←→"[index % 2]
+        key = f"   Shift {arrow}" if count == 2 else f"   T {index + 1}"
+        self.closer.setText(f"Closer   {arrow}" if count == 2 else str(index + 1))
         self.found.setText("That's it" + key * (not (beside or narrow)))
 
 
-class Question(QWidget):
+class QuestionView(QWidget):
     answered = Signal(str, object, float)
     """The response, the position if it has one, and the seconds that the question was in view."""
     undone = Signal()
@@ -87,8 +87,8 @@ class Question(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.options: list[Option] = []
-        self.reference = Tile(clickable=False)
+        self.options: list[_ChoiceView] = []
+        self.reference = ItemTile(clickable=False)
         self._reference_title = label("", "heading")
         self.prompt = Line(role="caption")
         self.prompt.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -98,9 +98,9 @@ class Question(QWidget):
         self.neither.pressed.connect(partial(self.answer, "neither"))
         self.skip.pressed.connect(partial(self.answer, "skip"))
         self.undo.pressed.connect(self._undo)
-        self._watch: Stopwatch | None = None
+        self._stopwatch: Stopwatch | None = None
         """None while no question waits for an answer."""
-        self._count, self._words = 0, ""
+        self._count, self._prompt_text = 0, ""
         self._searching = self.claiming = False
         self._above, self._below, self._grid = QWidget(), QWidget(), QGridLayout()
         self._grid.setContentsMargins(0, 0, 0, 0)
@@ -114,51 +114,51 @@ class Question(QWidget):
     @property
     def waiting(self) -> bool:
         """Whether a question is in view and has no answer yet."""
-        return self._watch is not None and self._watch.running
+        return self._stopwatch is not None and self._stopwatch.running
 
     @property
     def ready(self) -> bool:
         """Whether a press now would count."""
-        return self._watch is not None and self._watch.settled
+        return self._stopwatch is not None and self._stopwatch.accepts_input
 
     def ask(
         self,
-        words: str,
-        faces: tuple[ItemImage, ...],
+        text: str,
+        images: tuple[ItemImage, ...],
         reference: ItemImage | None,
         *,
         searching: bool,
         named: bool,
     ) -> None:
         """Only a search has a target to claim, or to be far from. Names could sway a participant."""
-        self._words, self._searching, self._count = words, searching, len(faces)
+        self._prompt_text, self._searching, self._count = text, searching, len(images)
         self._claim(False)
         self._reference_title.setText("TARGET" if searching else "REFERENCE")
-        self.reference.show_face(reference)
+        self.reference.show_image(reference)
         self._above.setVisible(reference is not None)
-        while len(self.options) < len(faces):
+        while len(self.options) < len(images):
             self._add_option()
-        for option, face in zip(self.options, faces, strict=False):
-            option.tile.show_face(face, face.name if named else "")
+        for option, image in zip(self.options, images, strict=False):
+            option.tile.show_image(image, image.name if named else "")
             option.found.setVisible(searching)
-        self.neither.setText("Neither is close   N" if len(faces) == 2 else "None is close   N")
+        self.neither.setText("Neither is close   N" if len(images) == 2 else "None is close   N")
         self.neither.setVisible(searching)
         self._arrange()
-        self._watch = Stopwatch()
+        self._stopwatch = Stopwatch()
         self.update()
 
-    def withdraw(self) -> float:
+    def deactivate(self) -> float:
         """Take no answer until the next `ask`. Returns the seconds that the question was in view."""
-        watch, self._watch = self._watch, None
+        watch, self._stopwatch = self._stopwatch, None
         return watch.seconds if watch else 0.0
 
     def answer(self, response: str, position: int | None = None) -> None:
         if self.ready:
             if position is not None:
                 self.options[position].tile.mark(True)
-            self.answered.emit(response, position, self.withdraw())
+            self.answered.emit(response, position, self.deactivate())
 
-    def take_key(self, event: QKeyEvent) -> None:
+    def handle_key(self, event: QKeyEvent) -> None:
         key, modifiers = Qt.Key(event.key()), event.modifiers()
         if not self.ready:
             return
@@ -178,19 +178,19 @@ class Question(QWidget):
             self._claim(key == Qt.Key.Key_T and self._searching and not self.claiming)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self._watch and not self._watch.running:
+        if self._stopwatch and not self._stopwatch.running:
             # The tiles are painted and sent to the screen before this turn of the event loop ends.
-            QTimer.singleShot(0, self, partial(self._start, self._watch))
+            QTimer.singleShot(0, self, partial(self._start, self._stopwatch))
 
     def hideEvent(self, event: QHideEvent) -> None:
-        if self._watch:
-            self._watch.pause()
+        if self._stopwatch:
+            self._stopwatch.pause()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange()
 
     def _start(self, watch: Stopwatch) -> None:
-        if watch is self._watch and not watch.running and self.isVisible():
+        if watch is self._stopwatch and not watch.running and self.isVisible():
             watch.start()
             self.painted.emit()
 
@@ -200,19 +200,19 @@ class Question(QWidget):
     def _claim(self, claiming: bool) -> None:
         self.claiming = claiming
         self.prompt.set_text(
-            "Which one is it? Press its key, or Esc to go back." if claiming else self._words
+            "Which one is it? Press its key, or Esc to go back." if claiming else self._prompt_text
         )
 
     def _undo(self) -> None:
         if self.ready and self.undo.isEnabled():
-            self.withdraw()
+            self.deactivate()
             self.undone.emit()
 
     def _add_option(self) -> None:
-        place, option = len(self.options), Option()
-        option.tile.pressed.connect(partial(self._pick, place))
-        option.closer.pressed.connect(partial(self.answer, "choice", place))
-        option.found.pressed.connect(partial(self.answer, "found", place))
+        index, option = len(self.options), _ChoiceView()
+        option.tile.pressed.connect(partial(self._pick, index))
+        option.closer.pressed.connect(partial(self.answer, "choice", index))
+        option.found.pressed.connect(partial(self.answer, "found", index))
         self.options.append(option)
 
     def _arrange(self) -> None:
@@ -220,22 +220,22 @@ class Question(QWidget):
         count, em = self._count, self.fontMetrics().height()
         if not count:
             return
-        room = (self.height() - _AROUND_HIGH * em) * (1 if self._above.isHidden() else 0.6)
+        room = (self.height() - _PROMPT_AND_CONTROLS_HEIGHT * em) * (1 if self._above.isHidden() else 0.6)
 
         def side(layout: tuple[bool, int]) -> float:
             beside, columns = layout
             width, height = self.width() / columns, room / math.ceil(count / columns)
             if not beside:
-                return min(width, height - _BUTTON_HIGH * em)
-            is_low = count > 2 and 1.8 * _BUTTON_HIGH * em <= height < 4 * _BUTTON_HIGH * em
-            return min(width - _BUTTON_WIDE * em, height) if is_low else -math.inf
+                return min(width, height - _BUTTON_HEIGHT * em)
+            is_low = count > 2 and 1.8 * _BUTTON_HEIGHT * em <= height < 4 * _BUTTON_HEIGHT * em
+            return min(width - _BUTTON_WIDTH * em, height) if is_low else -math.inf
 
         beside, columns = max(product((False, True), range(min(2, count), min(count, 5) + 1)), key=side)
-        narrow = self.width() / columns < _BUTTONS_WIDE * em
-        for place, option in enumerate(self.options):
-            option.arrange(place, count, beside=beside, narrow=narrow)
-            self._grid.addWidget(option, *divmod(place if place < count else 0, columns))
-            option.setVisible(place < count)
-        for line in range(_MOST_CHOICES):
+        narrow = self.width() / columns < _BUTTON_PAIR_WIDTH * em
+        for index, option in enumerate(self.options):
+            option.arrange(index, count, beside=beside, narrow=narrow)
+            self._grid.addWidget(option, *divmod(index if index < count else 0, columns))
+            option.setVisible(index < count)
+        for line in range(_MAX_CHOICES):
             self._grid.setColumnStretch(line, line < columns)
             self._grid.setRowStretch(line, line < math.ceil(count / columns))

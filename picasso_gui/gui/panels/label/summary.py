@@ -57,7 +57,7 @@ class SummaryView(QFrame):
         self.export.clicked.connect(self._export)
         self._reading.progressed.connect(self._show_progress)
         self._reading.failed.connect(lambda error: self.overlay.show_error(error_message(error)))
-        self._writing.failed.connect(self._show_not_written)
+        self._writing.failed.connect(self._show_export_failure)
 
     def open(self, path: Path | None) -> None:
         self.path, self.lines = path, {}
@@ -102,8 +102,8 @@ class SummaryView(QFrame):
         self.table.setVisible(bool(summary.each))
         self.table.setRowCount(len(summary.each))
         for line, session in enumerate(summary.each):
-            for place, text in enumerate(_cells(session)):
-                self.table.setItem(line, place, QTableWidgetItem(text))
+            for index, text in enumerate(_table_row(session)):
+                self.table.setItem(line, index, QTableWidgetItem(text))
 
     def _export(self) -> None:
         if (
@@ -115,14 +115,14 @@ class SummaryView(QFrame):
             self.error.set_text("")
             self.news.set_text("Writing…")
             self._writing.start(
-                lambda: write_session_results(path, folder), partial(self._show_written, folder)
+                lambda: write_session_results(path, folder), partial(self._show_exported, folder)
             )
 
-    def _show_written(self, folder: Path, summary: Summary) -> None:
+    def _show_exported(self, folder: Path, summary: Summary) -> None:
         self.news.set_text(f"Exported {count_of(summary.sessions, 'session')} to {folder}")
         self._notes.show_notes(summary.notes)
 
-    def _show_not_written(self, error: Exception) -> None:
+    def _show_export_failure(self, error: Exception) -> None:
         self.news.set_text("")
         self.error.set_text(error_message(error))
 
@@ -133,7 +133,7 @@ def export_session(session: Path | None, folder: Path) -> None:
     write_session_results(session, folder)
 
 
-def _cells(session: Summary) -> list[str]:
+def _table_row(session: Summary) -> list[str]:
     bias, noise = session.side_bias, session.noise
     return [
         ", ".join(session.participants),

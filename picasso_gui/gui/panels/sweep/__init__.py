@@ -16,10 +16,10 @@ from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
-from picasso_gui.gui.panels.sweep import controls, form, labels
-from picasso_gui.gui.panels.sweep.chart import Chart, Theory, export
-from picasso_gui.gui.panels.sweep.controls import ResumeOffer, RunningSweep, SweepBar
-from picasso_gui.gui.panels.sweep.form import Setup
+from picasso_gui.gui.panels.sweep import form, labels
+from picasso_gui.gui.panels.sweep.chart import SweepChart, TheoryByMeasure, export
+from picasso_gui.gui.panels.sweep.form import SweepForm
+from picasso_gui.gui.panels.sweep.running import ResumeOffer, RunningSweep, SweepBar
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
@@ -46,21 +46,21 @@ class SweepPage(BasePage):
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
         self.job: RunningSweep | None = None
-        self.chart: Chart | None = None
-        self._latest: tuple[Snapshot, Theory] | None = None
+        self.chart: SweepChart | None = None
+        self._latest: tuple[Snapshot, TheoryByMeasure] | None = None
         self._drawn: Snapshot | None = None
         self._is_demo = self._starts_when_shown = self._knows_measures = False
         self._scheduler = ""
-        self._pointed: tuple[str, Point | None] = "", None
+        self._hovered: tuple[str, Point | None] = "", None
         self._sweeping = Job(name, self)
         self._choosing, self._probing, self._picking = (Job(name, self) for _ in range(3))
-        self.setup, self.bar, self.offer = Setup(DEMO), SweepBar(self.toggle), ResumeOffer(self._open)
+        self.setup, self.bar, self.offer = SweepForm(DEMO), SweepBar(self.toggle), ResumeOffer(self._open)
         self.readout = Line(_HINT)
         plots = self._make_plot_area()
         content = column(self.offer, self.caption, self.error, (plots, 1), self.readout, self.bar)
         self._lay_out(content, self.setup)
         # A slider that is dragged starts one sweep, not one for each value on the way.
-        self._settling = QTimer(self, interval=200, singleShot=True)
+        self._debounce = QTimer(self, interval=200, singleShot=True)
         self._timer = QTimer(self, interval=30)
         self._connect()
 
@@ -107,7 +107,7 @@ class SweepPage(BasePage):
 
     def release(self) -> None:
         self._timer.stop()
-        self._settling.stop()
+        self._debounce.stop()
         self._sweeping.cancel()
         for job in (self._choosing, self._probing, self._picking, self._sweeping):
             job.close()
@@ -145,14 +145,14 @@ class SweepPage(BasePage):
             super().keyPressEvent(event)
 
     def _connect(self) -> None:
-        self._settling.timeout.connect(self._start)
+        self._debounce.timeout.connect(self._start)
         self._timer.timeout.connect(self._tick)
         shortcut("T", POINTING, self, lambda: focus_next(self.chart.plots.values() if self.chart else ()))
         self.setup.edited.connect(self._edited)
         self.setup.experiment_chosen.connect(self._choose_experiment)
         self.setup.scheduler.edited.connect(self._use_scheduler)
         self.bar.scale.currentIndexChanged.connect(self._draw)
-        self._picking.progressed.connect(lambda: self._read_out(*self._pointed))
+        self._picking.progressed.connect(lambda: self._show_readout(*self._hovered))
         self._choosing.failed.connect(lambda: self.setup.show_sweep(self.parameters))
         for job in (self._choosing, self._probing, self._picking):
             job.failed.connect(lambda error: self.error.set_text(error_message(error)))
@@ -168,7 +168,7 @@ class SweepPage(BasePage):
     def _edited(self) -> None:
         self._clear()
         self._is_demo = False
-        self._settling.start()
+        self._debounce.start()
 
     def _clear(self) -> None:
         # First, as a cancelled task brings the readout up to date.
@@ -182,7 +182,7 @@ class SweepPage(BasePage):
         self.bar.number.setMaximum(self.parameters.trials)
 
     def _start(self) -> None:
-        self._settling.stop()
+        self._debounce.stop()
         self._starts_when_shown = False
         self.error.set_text("")
         self.job = RunningSweep(
@@ -209,15 +209,15 @@ class SweepPage(BasePage):
         if self._choosing.run:
             self.overlay.show_progress(f"Trying {self.setup.experiment.currentText()} once", None)
         elif snapshot is None:
-            self._explain_wait()
+            self._show_status()
         elif self.chart is None or self.chart.sweep is not self.parameters:
             self._new_chart(self.theme)
         elif not self.chart.add_plot() and snapshot is not self._drawn:
             self._draw()
         elif self._drawn:
-            self._rest()
+            self._show_idle()
 
-    def _explain_wait(self) -> None:
+    def _show_status(self) -> None:
         if self.job is None:
             return
         if self.job.run.error:
@@ -227,7 +227,7 @@ class SweepPage(BasePage):
         elif self.chart is None or self.job.age > 0.4:
             self.overlay.show_progress(self.job.run.activity[0], None)
 
-    def _rest(self) -> None:
+    def _show_idle(self) -> None:
         self.overlay.hide()
         if self.job and self.job.run.error:
             self.error.set_text(error_message(self.job.run.error))
@@ -239,8 +239,8 @@ class SweepPage(BasePage):
 
     def _new_chart(self, theme: Theme) -> None:
         self._drop_chart()
-        self.chart = Chart(theme, self.parameters)
-        self.chart.hovered.connect(self._read_out)
+        self.chart = SweepChart(theme, self.parameters)
+        self.chart.hovered.connect(self._show_readout)
         self.chart.clicked.connect(self._pick)
         self._place_picture(self.chart)
         self.bar.scale.setVisible(not self.chart.is_map)
@@ -249,7 +249,7 @@ class SweepPage(BasePage):
         if self.chart:
             discard(self.chart)
         self.chart = self._drawn = None
-        self._pointed = "", None  # A point means nothing on another chart.
+        self._hovered = "", None  # A point means nothing on another chart.
 
     def _draw(self) -> None:
         if self.chart and self._latest and self.chart.sweep is self.parameters:
@@ -257,10 +257,10 @@ class SweepPage(BasePage):
             self.chart.show_snapshot(*self._latest, self.bar.scale.currentData())
             self.notes.show_notes(self._drawn.notes)
             self.overlay.hide()
-            self._read_out(*self._pointed)
+            self._show_readout(*self._hovered)
 
-    def _read_out(self, measure: str, point: Point | None) -> None:
-        self._pointed = measure, point
+    def _show_readout(self, measure: str, point: Point | None) -> None:
+        self._hovered = measure, point
         if self._picking.run:
             self.readout.set_text(f"Finding {self.bar.rank.currentText()}…")
         elif point and self._drawn:

@@ -24,7 +24,7 @@ from picasso_gui.experiments.sweep.pools import processes
 from picasso_gui.experiments.sweep.tally import MeasureEstimate, Point, Snapshot, table_bytes
 from picasso_gui.files.output_folders import write_together
 from picasso_gui.gui.panels.sweep import labels
-from picasso_gui.gui.panels.sweep.labels import Scale, colours_of
+from picasso_gui.gui.panels.sweep.labels import AxisScale, colours_of
 from picasso_gui.gui.panels.sweep.plots import BandPlot, MapPlot, Series, SweepPlot
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
@@ -32,13 +32,13 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.tools.export.renderer import start_qt
 from picasso_gui.gui.widgets import column, label
 
-Theory = dict[str, Lines]
+TheoryByMeasure = dict[str, Lines]
 """By measure."""
 _LOG_SPAN = 30
 """Means that differ by this factor are easier to read on a logarithmic axis."""
 
 
-class Chart(QWidget):
+class SweepChart(QWidget):
     """Curves have a plot for each measure; heat maps, one for each measure and method."""
 
     hovered = Signal(str, object)
@@ -81,7 +81,7 @@ class Chart(QWidget):
         self.plots[measure, method] = plot
         return True
 
-    def show_snapshot(self, snapshot: Snapshot, theory: Theory, log: bool | None = None) -> None:
+    def show_snapshot(self, snapshot: Snapshot, theory: TheoryByMeasure, log: bool | None = None) -> None:
         """`log` is for the vertical axis of curves; None leaves it to the results."""
         for (measure, method), plot in self.plots.items():
             plot.set_csv_job(partial(table_bytes, self.sweep, snapshot))
@@ -90,9 +90,9 @@ class Chart(QWidget):
                 failed = np.zeros(estimate.mean.shape[1:], bool)
                 for each, row, place in snapshot.failures:
                     failed[row, place] |= each == method
-                plot.show_cells(estimate.mean[method].T, failed.T, _limits(estimate), lines)
+                plot.show_cells(estimate.mean[method].T, failed.T, _colour_limits(estimate), lines)
             elif isinstance(plot, BandPlot):
-                steps = Scale("", np.arange(estimate.mean.shape[2], dtype=float), ())
+                steps = AxisScale("", np.arange(estimate.mean.shape[2], dtype=float), ())
                 is_log = _spans_decades(estimate, lines) if log is None else log
                 series = self._series(estimate)
                 plot.show_series(self._x or steps, series, lines, log=is_log, is_rate=estimate.is_rate)
@@ -113,11 +113,11 @@ class Chart(QWidget):
         getattr(self, signal).emit(measure, point)
 
 
-def theory_by_measure(sweep: SweepParameters) -> Theory:
+def theory_by_measure(sweep: SweepParameters) -> TheoryByMeasure:
     return {measure: theory_for(sweep, measure) for measure in sweep.measures}
 
 
-def _limits(estimate: MeasureEstimate) -> tuple[float, float]:
+def _colour_limits(estimate: MeasureEstimate) -> tuple[float, float]:
     """One colour scale for all methods."""
     known = estimate.mean[np.isfinite(estimate.mean)]
     if estimate.is_rate or not len(known):
@@ -132,7 +132,7 @@ def _spans_decades(estimate: MeasureEstimate, theory: Lines) -> bool:
     return not estimate.is_rate and len(values) > 0 and bool(0 < _LOG_SPAN * values.min() < values.max())
 
 
-_STYLE = f"""
+_EXPORT_STYLE = f"""
 QLabel {{ color: {LIGHT.text}; }} #note {{ color: {LIGHT.text}; }} #card {{ border: none; }}
 #caption {{ font-weight: 600; }}
 """
@@ -143,13 +143,13 @@ def picture_bytes(
 ) -> bytes:
     """Needs no screen. Call it on the main thread."""
     start_qt()
-    chart, title = Chart(LIGHT, parameters), labels.title_of(parameters)
+    chart, title = SweepChart(LIGHT, parameters), labels.title_of(parameters)
     while chart.add_plot():
         pass
     chart.show_snapshot(snapshot, theory_by_measure(parameters), log)
     for plot in chart.plots.values():
         plot.title.setVisible(chart.is_map)  # The title of curves only repeats their axis.
-    sheet = _sheet(chart, title, labels.footnote(parameters, snapshot))
+    sheet = _lay_out_figure(chart, title, labels.footnote(parameters, snapshot))
     # Data is named without its folder, since figures are passed around.
     folder = parameters.data.parent if parameters.data else Path()
     preset = preset_bytes("sweep", parameters.with_defaults(), folder).decode()
@@ -163,10 +163,10 @@ def picture_bytes(
         QApplication.sendPostedEvents(sheet, QEvent.Type.DeferredDelete)
 
 
-def _sheet(chart: Chart, title: str, footnote: str) -> QWidget:
+def _lay_out_figure(chart: SweepChart, title: str, footnote: str) -> QWidget:
     sheet = QWidget()
     sheet.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-    sheet.setStyleSheet(_STYLE)
+    sheet.setStyleSheet(_EXPORT_STYLE)
     heading, note = label(title, "caption", wrap=True), label(footnote, "note", wrap=True)
     for text in (heading, note):
         text.setContentsMargins(9, 0, 9, 0)
@@ -185,8 +185,8 @@ def export(sweep: SweepParameters, snapshot: Snapshot | None, log: bool | None, 
         raise InputError("The sweep has no results yet. Export once the picture has appeared.")
     name = sweep.figure if sweep.figure in FIGURES else "sweep"
     # Qt draws widgets only on a process's main thread, and ours must keep the window moving.
-    with processes(1) as artist:
-        pictures = {kind: artist.submit(picture_bytes, sweep, snapshot, kind, log) for kind in ("png", "svg")}
+    with processes(1) as pool:
+        pictures = {kind: pool.submit(picture_bytes, sweep, snapshot, kind, log) for kind in ("png", "svg")}
         files = [
             (f"{name}.csv", table_bytes(sweep, snapshot)),
             (f"{name}.json", preset_bytes("sweep", sweep.with_defaults(), folder)),

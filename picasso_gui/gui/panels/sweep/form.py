@@ -30,10 +30,10 @@ from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.widgets import Choice, Message, Part, column, describe, label, row
 from picasso_gui.gui.widgets.form import Field, Form, NumberField, PathField, TextField
 
-_MOST_POINTS = 200
+_MAX_POINTS = 200
 
 
-def narrow_choice(name: str) -> Choice:
+def _narrow_choice(name: str) -> Choice:
     """A list that fits the form's width, whatever its entries."""
     choice = Choice(name, {})
     choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -50,15 +50,15 @@ def offer(choice: QComboBox, entries: Mapping[str, str], current: str) -> None:
         choice.setCurrentIndex(list(entries).index(current))
 
 
-def spread(low: float, high: float, count: int, *, log: bool, whole: bool) -> tuple[float, ...]:
+def spaced_values(low: float, high: float, count: int, *, log: bool, whole: bool) -> tuple[float, ...]:
     """Values from `low` to `high`, rounded to as few digits as keep their spacing."""
     values = (np.geomspace if log else np.linspace)(low, high, count)
     if whole:
         return tuple(dict.fromkeys(round(value) for value in values))
-    slack = np.abs(np.gradient(values)) / 20
+    tolerance = np.abs(np.gradient(values)) / 20
     for digits in range(3, 17):
         rounded = [float(f"{value:.{digits}g}") for value in values]
-        if (np.abs(rounded - values) <= slack).all():
+        if (np.abs(rounded - values) <= tolerance).all():
             break
     return tuple(dict.fromkeys([low, *rounded[1:-1], high]))
 
@@ -72,14 +72,14 @@ class AxisEditor(QWidget):
         self._panel = ""
         self._axis: Axis | None = None
         self._offered: Mapping[str, Axis] = {}
-        self.choice = narrow_choice(title)
+        self.choice = _narrow_choice(title)
         self.choice.currentIndexChanged.connect(
             lambda: self.edited.emit(self._offered.get(self.choice.currentData()))
         )
         self.low, self.high, self.count = map(self._box, ("From", "To", "Points"))
         self.log = QCheckBox("Log")
         describe(self.log, "Logarithmic", "Space the values by equal ratios")
-        self.log.clicked.connect(self._spread)
+        self.log.clicked.connect(self._apply_range)
         self.error = Message("error")
         self._range = QWidget()
         ends = row((self.low, 1), label("to"), (self.high, 1), spacing=5)
@@ -111,17 +111,17 @@ class AxisEditor(QWidget):
     def _finish(self, box: QLineEdit) -> None:
         if box.isModified():
             box.setModified(False)
-            self._spread()
+            self._apply_range()
 
-    def _spread(self) -> None:
+    def _apply_range(self) -> None:
         try:
-            self._axis = self._typed()
+            self._axis = self._parse_axis()
         except ParameterError as error:
             self.error.set_text(str(error))
         else:
             self.edited.emit(self._axis)
 
-    def _typed(self) -> Axis:
+    def _parse_axis(self) -> Axis:
         name, model, log = self.choice.currentData(), parameters_of(self._panel), self.log.isChecked()
         try:
             low, high, count = float(self.low.text()), float(self.high.text()), int(self.count.text())
@@ -130,33 +130,40 @@ class AxisEditor(QWidget):
         least, most = model.controls()[name].bounds or (-np.inf, np.inf)
         if not (least <= low < high <= most and np.isfinite(high - low)):
             raise ParameterError(f"The range should rise, within {least:,.10g} to {most:,.10g}.")
-        if not 2 <= count <= _MOST_POINTS:
-            raise ParameterError(f"Use from 2 to {_MOST_POINTS} points.")
+        if not 2 <= count <= _MAX_POINTS:
+            raise ParameterError(f"Use from 2 to {_MAX_POINTS} points.")
         if log and low <= 0:
             raise ParameterError("A logarithmic range starts above 0.")
         annotation = model.model_fields[name].annotation
         whole = int in (annotation, *get_args(annotation))
-        return Axis(name=name, values=spread(low, high, count, log=log, whole=whole))
+        return Axis(name=name, values=spaced_values(low, high, count, log=log, whole=whole))
 
 
-AS_SET = Method(label="As set")
-_FIRST_MEASURES = ("misclass", "mismatch", "swapped", "median_error", "distortion", "answers")
-_FIRST_AXES = ("pi0", "noise", "bits")
+_NO_OVERRIDES = Method(label="As set")
+_PREFERRED_MEASURES = ("misclass", "mismatch", "swapped", "median_error", "distortion", "answers")
+_PREFERRED_AXES = ("pi0", "noise", "bits")
 
 
 def first_sweep(panel: str, trials: int) -> SweepParameters:
     """A small sweep to start from. Runs a trial, to learn the measures."""
     offered = sweepable(panel, {})
     numeric = [axis for axis in offered.axes.values() if labels.is_numeric(axis)]
-    axis = min(numeric or offered.axes.values(), key=lambda each: each.name not in _FIRST_AXES)
-    telling = [name for word in _FIRST_MEASURES for name in offered.measures if name.startswith(word)]
+    axis = min(numeric or offered.axes.values(), key=lambda each: each.name not in _PREFERRED_AXES)
+    preferred = [name for word in _PREFERRED_MEASURES for name in offered.measures if name.startswith(word)]
     x = Axis(name=axis.name, values=axis.values[:6])
-    measures = [*telling, *offered.measures][:1]
-    values = {"panel": panel, "x": x, "y": None, "measures": measures, "methods": [AS_SET], "trials": trials}
+    measures = [*preferred, *offered.measures][:1]
+    values = {
+        "panel": panel,
+        "x": x,
+        "y": None,
+        "measures": measures,
+        "methods": [_NO_OVERRIDES],
+        "trials": trials,
+    }
     return SweepParameters.checked(values)
 
 
-def offered_axes(sweep: SweepParameters, fixed: Parameters) -> dict[str, Axis]:
+def _effective_axes(sweep: SweepParameters, fixed: Parameters) -> dict[str, Axis]:
     """The parameters that have an effect on at least one of the methods."""
     axes: dict[str, Axis] = {}
     for method in sweep.methods:
@@ -165,7 +172,7 @@ def offered_axes(sweep: SweepParameters, fixed: Parameters) -> dict[str, Axis]:
     return {name: axes[name] for name in parameters_of(sweep.panel).model_fields if name in axes}
 
 
-def with_axis(sweep: SweepParameters, side: str, axis: Axis | None) -> SweepParameters:
+def _with_axis(sweep: SweepParameters, side: str, axis: Axis | None) -> SweepParameters:
     before = getattr(sweep, side)
     if before and axis and before.name == axis.name:
         return sweep.changed(**{side: axis})
@@ -174,10 +181,10 @@ def with_axis(sweep: SweepParameters, side: str, axis: Axis | None) -> SweepPara
     if axis and (taken := getattr(sweep, other)) and taken.name == axis.name:
         changes |= {side: taken, other: before} if before else {side: taken}
     methods = [method for method in sweep.methods if not axis or axis.name not in method.values]
-    return sweep.changed(**changes, methods=methods or [AS_SET])
+    return sweep.changed(**changes, methods=methods or [_NO_OVERRIDES])
 
 
-def with_measures(sweep: SweepParameters, measures: Sequence[str], offered: Sweepable) -> SweepParameters:
+def _with_measures(sweep: SweepParameters, measures: Sequence[str], offered: Sweepable) -> SweepParameters:
     """A curve takes the x axis for its steps, and a number needs one back."""
     is_curve = measures[0] in offered.curves
     x, y = (None, sweep.y) if is_curve else (sweep.x, sweep.y) if sweep.x else (sweep.y, None)
@@ -190,20 +197,20 @@ def with_measures(sweep: SweepParameters, measures: Sequence[str], offered: Swee
     return sweep.changed(measures=alike, x=x, y=y, figure=None)
 
 
-def has_rivals(sweep: SweepParameters, figure: PaperFigure) -> bool:
+def _compares_default(sweep: SweepParameters, figure: PaperFigure) -> bool:
     return all(rival.values in [method.values for method in sweep.methods] for rival in figure.rivals)
 
 
-def with_rivals(sweep: SweepParameters, figure: PaperFigure, together: bool) -> SweepParameters:
+def with_default_method(sweep: SweepParameters, figure: PaperFigure, together: bool) -> SweepParameters:
     """The published method, with our default or without. Other methods stay."""
     published, default = figure.rivals
     others = [method for method in sweep.methods if method.values not in (published.values, default.values)]
     return sweep.changed(methods=[published, *others, *[default] * together])
 
 
-def with_fixed(sweep: SweepParameters, fixed: Parameters) -> SweepParameters:
+def _with_fixed(sweep: SweepParameters, fixed: Parameters) -> SweepParameters:
     data = fixed.paths().get("data")
-    base = fixed.model_dump(exclude=labels.varied(sweep) | {"data", "seed"})
+    base = fixed.model_dump(exclude=labels.varied_parameters(sweep) | {"data", "seed"})
     return sweep.changed(base=base, data=data, figure=sweep.figure if data != sweep.data else None)
 
 
@@ -218,7 +225,7 @@ _SCHEDULER = Control(
 )
 
 
-class Setup(QTabWidget):
+class SweepForm(QTabWidget):
     edited = Signal(object)
     """A new `SweepParameters`."""
     experiment_chosen = Signal(str)
@@ -231,14 +238,14 @@ class Setup(QTabWidget):
         self.boxes: dict[str, QCheckBox] = {}
         self.form: Form[Parameters] | None = None
         self.error = Message("error")
-        self.figure, self.experiment = narrow_choice("Figure"), narrow_choice("Experiment")
+        self.figure, self.experiment = _narrow_choice("Figure"), _narrow_choice("Experiment")
         self.figure.currentIndexChanged.connect(self._choose_figure)
         self.together = QCheckBox("Published and default together")
         self.together.clicked.connect(self._choose_together)
         self.experiment.currentIndexChanged.connect(
             lambda: self.experiment_chosen.emit(self.experiment.currentData())
         )
-        self.measures = [narrow_choice("Measure"), narrow_choice("Second measure")]
+        self.measures = [_narrow_choice("Measure"), _narrow_choice("Second measure")]
         for choice in self.measures:
             choice.currentIndexChanged.connect(self._choose_measures)
         self.axes = {"x": AxisEditor("Vary"), "y": AxisEditor("Also vary")}
@@ -251,10 +258,10 @@ class Setup(QTabWidget):
         }
         for name, field in self.fields.items():
             field.edited.connect(
-                lambda value, name=name: self._try(lambda: self.sweep.changed(**{name: value}))
+                lambda value, name=name: self._apply(lambda: self.sweep.changed(**{name: value}))
             )
         self.scheduler = TextField(_SCHEDULER)
-        self._method_list, self._form_place = column(spacing=2), column()
+        self._method_list, self._form_layout = column(spacing=2), column()
         self._lay_out()
         self.currentChanged.connect(self._show_form)
 
@@ -268,7 +275,7 @@ class Setup(QTabWidget):
         figures = {"": "Your own sweep"} | {name: figure.title for name, figure in FIGURES.items()}
         offer(self.figure, figures, sweep.figure if sweep.figure in FIGURES else "")
         offer(self.experiment, {name: PANELS[name].title for name in EXPERIMENTS}, sweep.panel)
-        axes = offered_axes(sweep, fixed)
+        axes = _effective_axes(sweep, fixed)
         steps = "" if sweep.x else f"{labels.step_name(sweep)}, along each run"
         self.axes["x"].show_axis(sweep.panel, sweep.x, axes if sweep.x else {}, steps)
         self.axes["y"].show_axis(sweep.panel, sweep.y, axes, "Nothing")
@@ -277,7 +284,7 @@ class Setup(QTabWidget):
         ready_made = FIGURES.get(sweep.figure or "")
         self.fields["data"].setVisible(ready_made is not None and ready_made.needs_data)
         self.together.setVisible(ready_made is not None)
-        self.together.setChecked(ready_made is not None and has_rivals(sweep, ready_made))
+        self.together.setChecked(ready_made is not None and _compares_default(sweep, ready_made))
         self.show_measures(self._offered)
         self._show_methods(fixed)
         self._show_form()
@@ -315,7 +322,7 @@ class Setup(QTabWidget):
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroll = scroll
-        fixed.setLayout(self._form_place)
+        fixed.setLayout(self._form_layout)
         self.addTab(scroll, "Sweep")
         self.addTab(fixed, "Fixed parameters")
         self.setDocumentMode(True)
@@ -356,9 +363,9 @@ class Setup(QTabWidget):
         if self.form is None:
             self.form = Form(labels.fixed_parameters(self.sweep))
             self.form.changed.connect(self._choose_fixed)
-            self._form_place.addWidget(self.form)
+            self._form_layout.addWidget(self.form)
         for name, field in self.form.fields.items():
-            field.setEnabled(name not in labels.varied(self.sweep) | {"seed"})
+            field.setEnabled(name not in labels.varied_parameters(self.sweep) | {"seed"})
 
     def _drop_form(self) -> None:
         if self.form:
@@ -370,28 +377,28 @@ class Setup(QTabWidget):
         name = self.figure.currentData()
         if name:
             self.show_sweep(FIGURES[name].parameters.changed(figure=name), fresh=True)
-        self._try(lambda: self.sweep.changed(figure=name or None))
+        self._apply(lambda: self.sweep.changed(figure=name or None))
 
     def _choose_together(self, together: bool) -> None:
-        self._try(lambda: with_rivals(self.sweep, FIGURES[self.figure.currentData()], together))
+        self._apply(lambda: with_default_method(self.sweep, FIGURES[self.figure.currentData()], together))
 
     def _choose_axis(self, side: str, axis: Axis | None) -> None:
-        self._try(lambda: with_axis(self.sweep, side, axis))
+        self._apply(lambda: _with_axis(self.sweep, side, axis))
 
     def _choose_measures(self) -> None:
         if offered := self._offered:
             names = [choice.currentData() for choice in self.measures]
-            self._try(lambda: with_measures(self.sweep, names, offered))
+            self._apply(lambda: _with_measures(self.sweep, names, offered))
 
     def _choose_methods(self) -> None:
         ticked = [method for method in self._methods if self.boxes[method.label].isChecked()]
-        self._try(lambda: self.sweep.changed(methods=ticked or [AS_SET]))
+        self._apply(lambda: self.sweep.changed(methods=ticked or [_NO_OVERRIDES]))
 
     def _choose_fixed(self) -> None:
         if form := self.form:
-            self._try(lambda: with_fixed(self.sweep, form.parameters))
+            self._apply(lambda: _with_fixed(self.sweep, form.parameters))
 
-    def _try(self, change: Callable[[], SweepParameters]) -> None:
+    def _apply(self, change: Callable[[], SweepParameters]) -> None:
         try:
             self.show_sweep(change())
         except ParameterError as error:

@@ -20,7 +20,7 @@ from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.notes import count_of
 
 Ticks = list[tuple[float, str]]
-_LEADING = ((6, (1,)), (3, (1, 3)), (1, (1, 2, 5)))
+_LEADING_DIGITS = ((6, (1,)), (3, (1, 3)), (1, (1, 2, 5)))
 """On an axis of more than so many decades, the digits that ticks start with."""
 
 
@@ -28,7 +28,7 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
-def is_geometric(values: Floats) -> bool:
+def _is_geometric(values: Floats) -> bool:
     """Whether the values are spaced more evenly on a logarithmic axis than on a linear one."""
     if len(values) < 3 or values.min() <= 0:
         return False
@@ -37,7 +37,7 @@ def is_geometric(values: Floats) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class AxisScale:
     label: str
     values: Floats
     """The swept values; 0, 1, 2, … where they are not numbers."""
@@ -51,7 +51,7 @@ class Scale:
             return np.asarray(values, float)
         return np.log10(np.where(np.asarray(values) > 0, values, np.nan))
 
-    def cell_place(self, values: Floats) -> Floats:
+    def cell_position(self, values: Floats) -> Floats:
         """In cells, with the k-th swept value at k. Past the ends, the outer cells' spacing goes on."""
         knots, wanted = self.place(self.values), self.place(values)
         if len(knots) < 2:
@@ -59,8 +59,8 @@ class Scale:
         cells = np.argsort(knots)
         knots = knots[cells]
         below = np.clip(np.searchsorted(knots, wanted) - 1, 0, len(knots) - 2)
-        share = (wanted - knots[below]) / np.diff(knots)[below]
-        return np.asarray(cells[below] + share * np.diff(cells)[below], float)
+        fraction = (wanted - knots[below]) / np.diff(knots)[below]
+        return np.asarray(cells[below] + fraction * np.diff(cells)[below], float)
 
     def cell_ticks(self, most: int) -> Ticks:
         stride = -(-len(self.names) // max(most, 1))
@@ -70,7 +70,7 @@ class Scale:
 def log_ticks(low: float, high: float) -> Ticks:
     """Round values between 10^low and 10^high."""
     span = high - low
-    leading = next((leads for decades, leads in _LEADING if span > decades), (1, 1.5, 2, 3, 4, 5, 7))
+    leading = next((leads for decades, leads in _LEADING_DIGITS if span > decades), (1, 1.5, 2, 3, 4, 5, 7))
     powers = range(int(np.floor(low)), int(high) + 1, 1 + int(span // 8))
     values = [lead * 10.0**power for power in powers for lead in leading]
     return [(float(np.log10(value)), number(value)) for value in values if low <= np.log10(value) <= high]
@@ -86,7 +86,7 @@ def parameter_name(panel: str, name: str) -> str:
     return f"{control.title} ({control.unit})".removesuffix(" ()") if control else name
 
 
-def value_name(panel: str, name: str, value: Any) -> str:
+def _value_name(panel: str, name: str, value: Any) -> str:
     control = parameters_of(panel).controls().get(name)
     if isinstance(value, bool):
         return "Yes" if value else "No"
@@ -101,13 +101,13 @@ def is_numeric(axis: Axis) -> bool:
     return all(type(value) in (int, float) and np.isfinite(value) for value in axis.values)  # type: ignore[arg-type]
 
 
-def scale_of(panel: str, axis: Axis) -> Scale:
+def scale_of(panel: str, axis: Axis) -> AxisScale:
     label = parameter_name(panel, axis.name)
     if not is_numeric(axis):
-        names = tuple(value_name(panel, axis.name, value) for value in axis.values)
-        return Scale(label, np.arange(len(names), dtype=float), names, named=True)
+        names = tuple(_value_name(panel, axis.name, value) for value in axis.values)
+        return AxisScale(label, np.arange(len(names), dtype=float), names, named=True)
     values = np.array(axis.values, float)
-    return Scale(label, values, tuple(map(number, values)), is_geometric(values))
+    return AxisScale(label, values, tuple(map(number, values)), _is_geometric(values))
 
 
 def step_name(sweep: SweepParameters) -> str:
@@ -132,7 +132,7 @@ def fixed_parameters(sweep: SweepParameters) -> Parameters:
         return model.checked(values)
 
 
-def varied(sweep: SweepParameters) -> set[str]:
+def varied_parameters(sweep: SweepParameters) -> set[str]:
     """The parameters whose fixed value no trial uses."""
     by_methods = set.intersection(*(set(method.values) for method in sweep.methods))
     return by_methods | {axis.name for axis in sweep.axes}
@@ -140,9 +140,9 @@ def varied(sweep: SweepParameters) -> set[str]:
 
 def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
     fixed = fixed_parameters(sweep)
-    left_out = varied(sweep).union(["seed"], *(method.values for method in sweep.methods))
+    left_out = varied_parameters(sweep).union(["seed"], *(method.values for method in sweep.methods))
     settings = [
-        f"{control.title} = {value_name(sweep.panel, name, value)}".replace(" ", "\N{NO-BREAK SPACE}")
+        f"{control.title} = {_value_name(sweep.panel, name, value)}".replace(" ", "\N{NO-BREAK SPACE}")
         for name, control in fixed.controls().items()
         if name not in left_out
         and (value := getattr(fixed, name)) is not None
@@ -165,7 +165,7 @@ def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
 def readout(sweep: SweepParameters, snapshot: Snapshot, measure: str, point: Point) -> str:
     """For curves, the point's column is the step."""
     place = [
-        f"{parameter_name(sweep.panel, name)} = {value_name(sweep.panel, name, value)}"
+        f"{parameter_name(sweep.panel, name)} = {_value_name(sweep.panel, name, value)}"
         for name, value in reversed(sweep.place(point[1:]).items())
     ]
     steps = [f"{step_name(sweep)} = {point[2]:,}"] * (sweep.x is None)
@@ -178,15 +178,15 @@ def readout(sweep: SweepParameters, snapshot: Snapshot, measure: str, point: Poi
     return f"{where}: {number(estimate.mean[point])}{band}, {count_of(count, 'trial')}"
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-_PUBLISHED, _OURS = 0, 2
-_FIXED = {
-    "paper": _PUBLISHED, "mcmv": _PUBLISHED, "best": _OURS, "joint": _OURS, "answers": _OURS,
+_PUBLISHED, _DEFAULT = 0, 2
+_METHOD_COLOURS = {
+    "paper": _PUBLISHED, "mcmv": _PUBLISHED, "best": _DEFAULT, "joint": _DEFAULT, "answers": _DEFAULT,
     "distilled": 1, "power": 1, "epmv": 3, "infogain": 4, "random": 1,
 }  # fmt: skip
 
@@ -194,15 +194,15 @@ _FIXED = {
 def colours_of(sweep: SweepParameters) -> list[int]:
     """An index into the theme's colours for each method. A second variant of a method takes a spare one."""
     fixed = dict(fixed_parameters(sweep))
-    wanted = [_FIXED.get(_way(fixed | method.values)) for method in sweep.methods]
-    spare = (colour for colour in count() if colour not in (*wanted, _PUBLISHED, _OURS))
+    wanted = [_METHOD_COLOURS.get(_method_key(fixed | method.values)) for method in sweep.methods]
+    spare = (colour for colour in count() if colour not in (*wanted, _PUBLISHED, _DEFAULT))
     return [
         next(spare) if colour is None or colour in wanted[:place] else colour
         for place, colour in enumerate(wanted)
     ]
 
 
-def _way(values: dict[str, object]) -> str:
+def _method_key(values: dict[str, object]) -> str:
     """Bayesian PICASSO goes by its localiser, which is MCMV as published."""
     way = values.get("method", values.get("strategy"))
     return str(values["localiser"] if way == "bayesian" else way)

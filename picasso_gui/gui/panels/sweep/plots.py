@@ -18,18 +18,18 @@ from scipy.ndimage import distance_transform_edt
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Lines
-from picasso_gui.gui.panels.sweep.labels import Scale, log_ticks, number
+from picasso_gui.gui.panels.sweep.labels import AxisScale, log_ticks, number
 from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.plots.pointer import ArrowKeys, Pointer
 from picasso_gui.gui.theme import Theme, faded
 
-_MOST_POINTS = 200
+_MAX_POINTS = 200
 """Smooth lines are slow, and a curve of means looks no different with more."""
-_FAR = 1e4
+_MAX_PIXEL = 1e4
 
 
 @dataclass(frozen=True, eq=False)
-class Stroke:
+class _Stroke:
     """A line through the finite points; with no width, the shape that they enclose."""
 
     x: Floats
@@ -41,12 +41,12 @@ class Stroke:
     """The radius of a dot at each point."""
 
 
-class VectorLayer(Layer):
+class _VectorLayer(Layer):
     def __init__(self) -> None:
         super().__init__()
-        self._strokes: list[Stroke] = []
+        self._strokes: list[_Stroke] = []
 
-    def set_strokes(self, strokes: list[Stroke]) -> None:
+    def set_strokes(self, strokes: list[_Stroke]) -> None:
         self._strokes = strokes
         self.update()
 
@@ -57,19 +57,19 @@ class VectorLayer(Layer):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for stroke in self._strokes:
             x, y = stroke.x * to_screen.m11() + to_screen.dx(), stroke.y * to_screen.m22() + to_screen.dy()
-            finite = np.column_stack([x, y])[np.isfinite(x) & np.isfinite(y)].clip(-_FAR, _FAR)
+            finite = np.column_stack([x, y])[np.isfinite(x) & np.isfinite(y)].clip(-_MAX_PIXEL, _MAX_PIXEL)
             _draw(painter, stroke, [QPointF(*point) for point in finite.tolist()], frame)
 
 
-def thinned(count: int) -> list[int]:
+def _subsample(count: int) -> list[int]:
     """Which of `count` points to draw: all of the first ones, where curves move most, then ever fewer."""
-    if count <= _MOST_POINTS:
+    if count <= _MAX_POINTS:
         return list(range(count))
-    spread = np.linspace(0, 1, _MOST_POINTS) ** 2
-    return sorted({round(share * (count - 1)) for share in spread})
+    spaced_values = np.linspace(0, 1, _MAX_POINTS) ** 2
+    return sorted({round(fraction * (count - 1)) for fraction in spaced_values})
 
 
-def _draw(painter: QPainter, stroke: Stroke, points: list[QPointF], frame: QPolygonF) -> None:
+def _draw(painter: QPainter, stroke: _Stroke, points: list[QPointF], frame: QPolygonF) -> None:
     colour = QColor(stroke.colour)
     if stroke.width:
         painter.setPen(
@@ -88,8 +88,8 @@ def _draw(painter: QPainter, stroke: Stroke, points: list[QPointF], frame: QPoly
 
 _DASHES = (("– –", Qt.PenStyle.DashLine), ("· · ·", Qt.PenStyle.DotLine), ("– · –", Qt.PenStyle.DashDotLine))
 _LINES_ON_MAP = (("━", Qt.PenStyle.SolidLine, "#e5322d"), ("– –", Qt.PenStyle.DashLine, "#d95fd0"))
-_MOST_DOTS = 40
-_REACH = 40
+_MAX_DOTS = 40
+_PICK_RADIUS = 40
 """Pixels within which the pointer finds a point."""
 _MAP_PIXELS = 600
 
@@ -110,17 +110,17 @@ class SweepPlot(Plot):
 
     def __init__(self, theme: Theme, title: str, x: str, y: str) -> None:
         super().__init__(theme, title, escape(x), escape(y))
-        self.ink, self._mark = self.add(VectorLayer()), self.add(VectorLayer())
-        self.ink.setZValue(1)
-        self._mark.setZValue(2)
+        self._layer, self._highlight = self.add(_VectorLayer()), self.add(_VectorLayer())
+        self._layer.setZValue(1)
+        self._highlight.setZValue(2)
         self._viewport = self.canvas.viewport()
         pointer = Pointer(self)
         pointer.hovered.connect(lambda place: self._hover(None if place is None else self._point_at(place)))
         pointer.clicked.connect(self._click)
-        self._extent = self._keyed = 0, 0
+        self._extent = self._key_point = 0, 0
         """How many points there are each way, and the one that the keys are on."""
         self._keys = ArrowKeys(self)
-        self._keys.moved.connect(self._nudge)
+        self._keys.moved.connect(self._move_key_point)
         self._keys.pressed.connect(self._press)
         self._keys.left.connect(self._unhover)
         for axis in self.axes.values():
@@ -132,16 +132,18 @@ class SweepPlot(Plot):
             self._hover(point)
             self.clicked.emit(point)
 
-    def _nudge(self, right: int, up: int) -> None:
+    def _move_key_point(self, right: int, up: int) -> None:
         if all(self._extent):
-            first, second = np.clip(np.add(self._keyed, self._step(right, up)), 0, np.add(self._extent, -1))
-            self._keyed = int(first), int(second)
-            self._hover(self._keyed)
+            first, second = np.clip(
+                np.add(self._key_point, self._step(right, up)), 0, np.add(self._extent, -1)
+            )
+            self._key_point = int(first), int(second)
+            self._hover(self._key_point)
 
     def _press(self) -> None:
         if all(self._extent):
-            self._nudge(0, 0)
-            self.clicked.emit(self._keyed)
+            self._move_key_point(0, 0)
+            self.clicked.emit(self._key_point)
 
     def _unhover(self) -> None:
         self._hover(None)
@@ -150,65 +152,65 @@ class SweepPlot(Plot):
         return right, up
 
     def _hover(self, point: tuple[int, int] | None) -> None:
-        self._mark.set_strokes(self._marks(point) if point else [])
+        self._highlight.set_strokes(self._highlight_strokes(point) if point else [])
         self._viewport.setCursor(Qt.CursorShape.PointingHandCursor if point else Qt.CursorShape.ArrowCursor)
         self.hovered.emit(point)
 
     def _point_at(self, place: QPointF) -> tuple[int, int] | None:
         raise NotImplementedError
 
-    def _marks(self, point: tuple[int, int]) -> list[Stroke]:
+    def _highlight_strokes(self, point: tuple[int, int]) -> list[_Stroke]:
         raise NotImplementedError
 
 
 class BandPlot(SweepPlot):
     def __init__(self, theme: Theme, title: str, x: str, measure: str) -> None:
         super().__init__(theme, title, x, measure)
-        self._places: Floats = np.empty(0)
+        self._positions: Floats = np.empty(0)
         self.heights: Floats = np.empty((0, 0))
         """Where each series' means are drawn."""
         self.series: Sequence[Series] = ()
         self.axis("left").setGrid(40)
 
     def show_series(
-        self, across: Scale, series: Sequence[Series], theory: Lines, *, log: bool, is_rate: bool
+        self, across: AxisScale, series: Sequence[Series], theory: Lines, *, log: bool, is_rate: bool
     ) -> None:
         """The means set the frame, as few trials give vast bands. Those of a rate end at 0 and 1, and fit."""
         self.series = series
-        self._span(across)
-        y = Scale("", np.empty(0), (), log)
+        self._set_x_range(across)
+        y = AxisScale("", np.empty(0), (), log)
         self.heights = np.array([y.place(each.mean) for each in series])
-        self._extent = len(series), len(self._places)
+        self._extent = len(series), len(self._positions)
         lines = [(across.place(xs), y.place(ys)) for xs, ys in theory.values()]
         edges = [y.place(edge) for each in series for edge in (each.low, each.high) if is_rate]
-        floor = self._frame(np.concatenate([*self.heights, *edges]), lines, log)
-        drawn = np.argsort(self._places)[thinned(len(self._places))]
-        x, dot = self._places[drawn], 3 * self.theme.scale * (len(drawn) <= _MOST_DOTS)
+        floor = self._set_y_range(np.concatenate([*self.heights, *edges]), lines, log)
+        drawn = np.argsort(self._positions)[_subsample(len(self._positions))]
+        x, dot = self._positions[drawn], 3 * self.theme.scale * (len(drawn) <= _MAX_DOTS)
         opacity = min(0.2, 0.45 / len(series))
         bands, curves, legend = [], [], []
         for index, each in enumerate(series):
             colour, top = each.colour, y.place(each.high[drawn])
             bottom = np.where(np.isfinite(top), np.nan_to_num(y.place(each.low[drawn]), nan=floor), np.nan)
-            bands.append(Stroke(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]], faded(colour, opacity), 0))
-            curves.append(Stroke(x, self.heights[index, drawn], colour, 2 * self.theme.scale, dot=dot))
+            bands.append(_Stroke(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]], faded(colour, opacity), 0))
+            curves.append(_Stroke(x, self.heights[index, drawn], colour, 2 * self.theme.scale, dot=dot))
             legend.append(("━", colour, each.name))
         for name, line, (glyph, style) in zip(theory, lines, cycle(_DASHES)):
-            curves.append(Stroke(*line, self.theme.text, 1.4 * self.theme.scale, style))
+            curves.append(_Stroke(*line, self.theme.text, 1.4 * self.theme.scale, style))
             legend.append((glyph, self.theme.text, name))
-        self.ink.set_strokes(bands + curves)
+        self._layer.set_strokes(bands + curves)
         self.show_legend(*legend)
 
-    def _span(self, x: Scale) -> None:
-        self._places = x.place(x.values)
-        low, high = self._places.min(), self._places.max()
+    def _set_x_range(self, x: AxisScale) -> None:
+        self._positions = x.place(x.values)
+        low, high = self._positions.min(), self._positions.max()
         margin = 0.04 * (high - low) or 1
         self.view.setXRange(low - margin, high + margin, padding=0)
         if x.named or (x.log and len(x.values) <= 8):
-            self.axis("bottom").setTicks([list(zip(self._places, x.names, strict=True))])
+            self.axis("bottom").setTicks([list(zip(self._positions, x.names, strict=True))])
         elif x.log:
             self.axis("bottom").setTicks([log_ticks(low - margin, high + margin)])
 
-    def _frame(self, heights: Floats, lines: list[tuple[Floats, Floats]], log: bool) -> float:
+    def _set_y_range(self, heights: Floats, lines: list[tuple[Floats, Floats]], log: bool) -> float:
         """Set the range to hold the results and the theory; return its lower end."""
         heights = np.concatenate([heights, *(line[1] for line in lines)])
         heights = heights[np.isfinite(heights)]
@@ -222,23 +224,23 @@ class BandPlot(SweepPlot):
 
     def _point_at(self, place: QPointF) -> tuple[int, int] | None:
         width, height = self.view.viewPixelSize()
-        gaps = np.hypot((self._places - place.x()) / width, (self.heights - place.y()) / height)
-        if not (gaps <= _REACH).any():
+        gaps = np.hypot((self._positions - place.x()) / width, (self.heights - place.y()) / height)
+        if not (gaps <= _PICK_RADIUS).any():
             return None
-        return divmod(int(np.nanargmin(gaps)), len(self._places))
+        return divmod(int(np.nanargmin(gaps)), len(self._positions))
 
     def _step(self, right: int, up: int) -> tuple[int, int]:
         return -up, right
 
-    def _marks(self, point: tuple[int, int]) -> list[Stroke]:
-        x, y = self._places[[point[1]]], self.heights[point[0], [point[1]]]
-        return [Stroke(x, y, self.theme.text, dot=7), Stroke(x, y, self.series[point[0]].colour, dot=5)]
+    def _highlight_strokes(self, point: tuple[int, int]) -> list[_Stroke]:
+        x, y = self._positions[[point[1]]], self.heights[point[0], [point[1]]]
+        return [_Stroke(x, y, self.theme.text, dot=7), _Stroke(x, y, self.series[point[0]].colour, dot=5)]
 
 
 class MapPlot(SweepPlot):
     """`key` names the measure beside the colour key."""
 
-    def __init__(self, theme: Theme, title: str, x: Scale, y: Scale, key: str) -> None:
+    def __init__(self, theme: Theme, title: str, x: AxisScale, y: AxisScale, key: str) -> None:
         super().__init__(theme, title, x.label, y.label)
         self._x, self._y = x, y
         self.shown: Floats = np.full((len(x.values), len(y.values)), np.nan)
@@ -248,14 +250,14 @@ class MapPlot(SweepPlot):
         self.view.setRange(xRange=(-0.5, columns - 0.5), yRange=(-0.5, rows - 0.5), padding=0)
         self.axis("bottom").setTicks([x.cell_ticks(7)])
         self.axis("left").setTicks([y.cell_ticks(10)])
-        self._key_axis = self._add_key(key)
+        self._bar_axis = self._add_colour_bar(key)
 
     def show_cells(
         self, means: Floats, failed: NDArray[np.bool_], limits: tuple[float, float], theory: Lines
     ) -> None:
         """By (x, y), with NaN where there is no result. Such a cell stays blank only if it has `failed`."""
         low, high = limits
-        self.shown = np.where(failed, means, filled(means))
+        self.shown = np.where(failed, means, fill_with_nearest(means))
         columns, rows = means.shape
         shades = np.nan_to_num((self.shown.T - low) / (high - low)).clip(0, 1)
         pixels = self._colours[(shades * 255).round().astype(int)]
@@ -263,17 +265,19 @@ class MapPlot(SweepPlot):
         # Viewers of an SVG smooth a small picture, which would blur the cells.
         pixels = pixels.repeat(-(-_MAP_PIXELS // rows), 0).repeat(-(-_MAP_PIXELS // columns), 1)
         self._image.setImage(pixels, autoLevels=False, rect=QRectF(-0.5, -0.5, columns, rows))
-        shares = np.linspace(0, 1, 5)
-        self._key_axis.setTicks([[(share, number(low + share * (high - low))) for share in shares]])
+        fractions = np.linspace(0, 1, 5)
+        self._bar_axis.setTicks(
+            [[(fraction, number(low + fraction * (high - low))) for fraction in fractions]]
+        )
         strokes, legend = [], []
         for (name, (xs, ys)), (glyph, style, colour) in zip(theory.items(), cycle(_LINES_ON_MAP)):
-            line = self._x.cell_place(xs), self._y.cell_place(ys)
-            strokes += [Stroke(*line, faded("#ffffff", 0.85), 4), Stroke(*line, colour, 2.2, style)]
+            line = self._x.cell_position(xs), self._y.cell_position(ys)
+            strokes += [_Stroke(*line, faded("#ffffff", 0.85), 4), _Stroke(*line, colour, 2.2, style)]
             legend.append((glyph, colour, name))
-        self.ink.set_strokes(strokes)
+        self._layer.set_strokes(strokes)
         self.show_legend(*legend)
 
-    def _add_key(self, name: str) -> pg.AxisItem:
+    def _add_colour_bar(self, name: str) -> pg.AxisItem:
         self.grid.layout.setColumnSpacing(1, 8)
         bar = self.grid.addViewBox(0, 2, enableMenu=False, enableMouse=False)
         bar.setFixedWidth(12)
@@ -291,12 +295,12 @@ class MapPlot(SweepPlot):
         x, y = round(place.x()), round(place.y())
         return (x, y) if 0 <= x < len(self._x.values) and 0 <= y < len(self._y.values) else None
 
-    def _marks(self, point: tuple[int, int]) -> list[Stroke]:
+    def _highlight_strokes(self, point: tuple[int, int]) -> list[_Stroke]:
         x, y = point[0] + np.array([-1, 1, 1, -1, -1]) / 2, point[1] + np.array([-1, -1, 1, 1, -1]) / 2
-        return [Stroke(x, y, "#000000", 3.5), Stroke(x, y, "#ffffff", 1.5)]
+        return [_Stroke(x, y, "#000000", 3.5), _Stroke(x, y, "#ffffff", 1.5)]
 
 
-def filled(means: Floats) -> Floats:
+def fill_with_nearest(means: Floats) -> Floats:
     """Give each cell that has no result the value of the nearest one that has."""
     missing = np.isnan(means)
     if missing.all():

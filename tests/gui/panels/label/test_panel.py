@@ -68,7 +68,7 @@ def slow_disk(monkeypatch):
 
 def test_every_way_to_answer_is_logged_as_it_was_shown(user):
     page = start(user)
-    first = [face.name for face in page.step.faces]
+    first = [image.name for image in page.step.images]
     press(user, Key.Key_Left, Key.Key_Right, Key.Key_N, Key.Key_S)
     shown = page.step.screen.shown
     user.click(page.question.options[1].tile)
@@ -82,14 +82,14 @@ def test_every_way_to_answer_is_logged_as_it_was_shown(user):
     ]  # fmt: skip
     assert [item.name for item in answers(page)[0].shown] == first
     assert len(read_session(page.step.path).answers) == 6
-    assert page.step.path.name in page.footer.place.text()
+    assert page.step.path.name in page.footer.index.text()
 
 
 def test_small_pictures_fill_their_tiles_below_the_reference(user, swatches):
     page = start(user, data=swatches, task="collect", limit=2)
     tiles = [page.question.reference, *(option.tile for option in page.question.options)]
     for tile in tiles:
-        colour = next(colour for colour in COLOURS if colour[1:] in tile.face.name)
+        colour = next(colour for colour in COLOURS if colour[1:] in tile.image.name)
         assert user.count_pixels(tile, colour) > 150**2
     above, below = (tile.mapTo(page, tile.rect().center()).y() for tile in tiles[:2])
     assert above < below
@@ -104,9 +104,9 @@ def test_a_grid_takes_digits_and_a_guess_can_be_claimed(user):
     assert [(answer.response, answer.position) for answer in answers(page)] == [("choice", 4), ("found", 2)]
     press(user, Key.Key_Backspace)
     user.window.set_theme(DARK)
-    user.wait(lambda: page.guesses.tiles[7].face)
+    user.wait(lambda: page.guesses.tiles[7].image)
     assert "90%" in page.guesses.card.title.text()
-    guess = page.guesses.tiles[7].face
+    guess = page.guesses.tiles[7].image
     user.click(page.guesses.tiles[7])
     settle(user)
     assert (answers(page)[-1].response, answers(page)[-1].chosen.name) == ("found", guess.name)
@@ -217,7 +217,7 @@ def test_a_study_hides_what_could_sway_and_serves_one_participant_after_another(
             part.isVisible() for part in (page.form, page.guesses, page.footer, page.header.summary)
         )
         assert not any(option.tile.toolTip() for option in page.question.options)
-        targets.append(page.question.reference.face.name)
+        targets.append(page.question.reference.image.name)
         press(user, Key.Key_Left, Key.Key_Return)
         assert "Thank you" in visible_text(page)
         assert read_session(page.step.path).participant == participant
@@ -240,9 +240,9 @@ def test_items_with_no_picture_show_a_name_and_profile_and_replay_in_search(user
     rows = [f"<i>item {k},{k},{k * k % 7}" for k in range(12)]
     (table := tmp_path / "items.csv").write_text("\n".join(["name,a,b", *rows]))
     page = start(user, data=table, columns="auto")
-    face = page.step.faces[0]
-    assert face.name == f"<i>item {face.item}"
-    assert np.sign(face.profile[0]) == np.sign(face.item - 5.5)
+    image = page.step.images[0]
+    assert image.name == f"<i>item {image.item}"
+    assert np.sign(image.profile[0]) == np.sign(image.item - 5.5)
     assert user.count_pixels(page.question.options[0].tile, page.theme.accent) > 20
     press(user, Key.Key_Left, Key.Key_Right)
     user.click(page.header.replay)
@@ -276,7 +276,7 @@ def test_real_flowers_open_embed_and_are_searched_by_keys(user, data, model, tmp
         assert page.step.screen.answered < 12
         press(user, ARROWS[int((directions[list(shown)] @ directions[target]).argmax())])
     press(user, (ARROWS[shown.index(target)], SHIFT))
-    assert page.notice.tile.face.item == target
+    assert page.notice.tile.image.item == target
     assert answers(page)[-1].response == "found"
 
 
@@ -320,7 +320,7 @@ def test_renumbered_pictures_are_shown_as_they_are_logged(user, tmp_path):
         if question == 1:
             for k in reversed(range(30)):
                 (folder / f"p{k}.png").rename(folder / f"p{k + 1}.png")
-        seen = [option.tile.face.picture.pixelColor(0, 0).red() for option in page.question.options]
+        seen = [option.tile.image.picture.pixelColor(0, 0).red() for option in page.question.options]
         press(user, Key.Key_Left)
         greys |= {item.key: grey for item, grey in zip(answers(page)[-1].shown, seen, strict=True)}
     keys = read_session(page.step.path).header.items.keys

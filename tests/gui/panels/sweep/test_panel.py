@@ -14,9 +14,9 @@ from PySide6.QtCore import QPointF, Qt
 from picasso_gui.experiments.presets import load_preset
 from picasso_gui.experiments.sweep import SweepParameters, results, trial_model
 from picasso_gui.experiments.sweep.trials import measure_run
-from picasso_gui.gui.panels.sweep.form import spread
-from picasso_gui.gui.panels.sweep.labels import Scale, footnote
-from picasso_gui.gui.panels.sweep.plots import filled
+from picasso_gui.gui.panels.sweep.form import spaced_values
+from picasso_gui.gui.panels.sweep.labels import AxisScale, footnote
+from picasso_gui.gui.panels.sweep.plots import fill_with_nearest
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
 from picasso_gui.gui.theme import LIGHT
@@ -58,21 +58,27 @@ def test_unfinished_cells_take_a_nearest_finished_one():
     generator = np.random.default_rng(0)
     means = np.where(generator.random((9, 13)) < 0.15, generator.random((9, 13)), np.nan)
     known = np.argwhere(np.isfinite(means))
-    for cell, value in np.ndenumerate(filled(means)):
+    for cell, value in np.ndenumerate(fill_with_nearest(means)):
         gaps = ((known - cell) ** 2).sum(axis=1)
         assert value in means[tuple(known[gaps == gaps.min()].T)]
 
 
 def test_theory_lands_between_the_right_cells():
-    scale = Scale("", np.array([1.0, 10, 100]), (), log=True)
-    assert scale.cell_place(np.array([1, 10**1.5, 1000])) == pytest.approx([0, 1.5, 3])
-    assert Scale("", np.array([3.0, 2, 1]), ()).cell_place(np.array([2.5])) == pytest.approx([0.5])
+    scale = AxisScale("", np.array([1.0, 10, 100]), (), log=True)
+    assert scale.cell_position(np.array([1, 10**1.5, 1000])) == pytest.approx([0, 1.5, 3])
+    assert AxisScale("", np.array([3.0, 2, 1]), ()).cell_position(np.array([2.5])) == pytest.approx([0.5])
 
 
 def test_ranges_keep_their_ends_and_spacing():
-    assert spread(1, 100, 3, log=True, whole=False) == (1, 10, 100)
-    assert spread(2, 4, 9, log=False, whole=True) == (2, 3, 4)
-    assert spread(0.9991, 0.9999, 5, log=False, whole=False) == (0.9991, 0.9993, 0.9995, 0.9997, 0.9999)
+    assert spaced_values(1, 100, 3, log=True, whole=False) == (1, 10, 100)
+    assert spaced_values(2, 4, 9, log=False, whole=True) == (2, 3, 4)
+    assert spaced_values(0.9991, 0.9999, 5, log=False, whole=False) == (
+        0.9991,
+        0.9993,
+        0.9995,
+        0.9997,
+        0.9999,
+    )
 
 
 def test_any_card_exports_with_its_words(qtbot):

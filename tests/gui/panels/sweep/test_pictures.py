@@ -4,9 +4,9 @@ import pytest
 from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.sweep import SweepParameters, results, trial_model
 from picasso_gui.gui.panels.sweep import labels
-from picasso_gui.gui.panels.sweep.chart import Chart
-from picasso_gui.gui.panels.sweep.form import Setup, with_rivals
-from picasso_gui.gui.panels.sweep.labels import Scale, colours_of, log_ticks
+from picasso_gui.gui.panels.sweep.chart import SweepChart
+from picasso_gui.gui.panels.sweep.form import SweepForm, with_default_method
+from picasso_gui.gui.panels.sweep.labels import AxisScale, colours_of, log_ticks
 from picasso_gui.gui.panels.sweep.plots import BandPlot, Series
 from picasso_gui.gui.theme import LIGHT
 
@@ -16,7 +16,7 @@ def test_wide_bands_do_not_flatten_the_means(qtbot):
     qtbot.addWidget(plot)
     mean = np.array([2.0, 1, 0.5])
     series = [Series("", "red", mean, mean - 30, mean + 30)]
-    plot.show_series(Scale("", np.arange(3.0), ()), series, {}, log=False, is_rate=False)
+    plot.show_series(AxisScale("", np.arange(3.0), ()), series, {}, log=False, is_rate=False)
     low, high = plot.view.viewRange()[1]
     assert -0.5 < low < 0.5 < 2 < high < 2.5
 
@@ -24,7 +24,7 @@ def test_wide_bands_do_not_flatten_the_means(qtbot):
 def test_ours_and_the_published_keep_their_colours():
     ends = set()
     for figure in FIGURES.values():
-        sweep = with_rivals(figure.parameters, figure, True)
+        sweep = with_default_method(figure.parameters, figure, True)
         colours = colours_of(sweep)
         assert len(set(colours)) == len(colours)
         assert colours_of(sweep.changed(methods=sweep.methods[::-1])) == colours[::-1]
@@ -35,7 +35,7 @@ def test_ours_and_the_published_keep_their_colours():
 
 
 def test_each_map_names_its_measure(qtbot):
-    chart = Chart(LIGHT, FIGURES["corruption"].parameters)
+    chart = SweepChart(LIGHT, FIGURES["corruption"].parameters)
     qtbot.addWidget(chart)
     while chart.add_plot():
         pass
@@ -64,7 +64,7 @@ def test_a_title_reads_as_words():
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_one_click_shows_published_and_default_together(qtbot, name):
-    setup = Setup(SweepParameters())
+    setup = SweepForm(SweepParameters())
     qtbot.addWidget(setup)
     setup.show_sweep(setup.sweep)
     assert setup.together.isHidden()

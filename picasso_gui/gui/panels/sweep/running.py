@@ -26,14 +26,14 @@ from picasso_gui.experiments.sweep.trials import Trial, run_trial
 from picasso_gui.files.cache import cache_folder
 from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.sweep import labels
-from picasso_gui.gui.panels.sweep.chart import Theory, theory_by_measure
+from picasso_gui.gui.panels.sweep.chart import TheoryByMeasure, theory_by_measure
 from picasso_gui.gui.panels.sweep.labels import title_of
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Choice, Message, describe, icon, label, push_button, row, tool_button
 from picasso_gui.gui.widgets.card import set_key
 from picasso_gui.gui.widgets.status import ProgressStrip
 
-RANKS: dict[object, str] = {
+_QUANTILES: dict[object, str] = {
     0.5: "the median trial",
     1.0: "the highest trial",
     0.0: "the lowest trial",
@@ -68,7 +68,7 @@ def _height(value: float | list[float | None] | None, step: int) -> float | None
     return value
 
 
-_LAUNCH = uuid.uuid4().hex
+_LAUNCH_ID = uuid.uuid4().hex
 _STALE_SECONDS = 10
 
 
@@ -76,9 +76,9 @@ class RunningSweep:
     """One stretch of work on a sweep. Only its newest snapshot is kept."""
 
     def __init__(self, job: Job, sweep: SweepParameters, scheduler: str, *, remembered: bool) -> None:
-        self.latest: tuple[Snapshot, Theory] | None = None
+        self.latest: tuple[Snapshot, TheoryByMeasure] | None = None
         self._sweep, self._scheduler, self._remembered = sweep, scheduler, remembered
-        self._marks: deque[tuple[float, int]] = deque(maxlen=300)
+        self._highlight_strokes: deque[tuple[float, int]] = deque(maxlen=300)
         self.run: Run[None] = job.stream(self._work)
 
     @property
@@ -92,9 +92,9 @@ class RunningSweep:
     @property
     def seconds_left(self) -> float | None:
         """At the recent pace. Trials read back from an earlier run play no part in it."""
-        if len(self._marks) < 2:
+        if len(self._highlight_strokes) < 2:
             return None
-        (start, before), (now, done) = self._marks[0], self._marks[-1]
+        (start, before), (now, done) = self._highlight_strokes[0], self._highlight_strokes[-1]
         if now - start < 1 or done == before or time.monotonic() - now > _STALE_SECONDS:
             return None
         return (self._sweep.total - done) * (now - start) / (done - before)
@@ -104,48 +104,48 @@ class RunningSweep:
             _remember(self._sweep)
         theory = theory_by_measure(self._sweep)
         for snapshot in results(self._sweep, scheduler=self._scheduler or None):
-            self._marks.append((time.monotonic(), snapshot.done))
+            self._highlight_strokes.append((time.monotonic(), snapshot.done))
             self.latest = snapshot, theory
         if self._remembered:
             _forget(self._sweep)
         yield
 
 
-def last_unfinished() -> SweepParameters | None:
+def _last_unfinished() -> SweepParameters | None:
     with suppress(InputError, OSError):
-        for path in _notes()[::-1]:
+        for path in _reminders()[::-1]:
             if isinstance(sweep := load_preset(path)[1], SweepParameters):
                 return sweep
     return None
 
 
-def forget_unfinished() -> None:
+def _forget_all() -> None:
     with suppress(OSError):
-        for path in _notes():
+        for path in _reminders():
             path.unlink()
 
 
-def _notes() -> list[Path]:
+def _reminders() -> list[Path]:
     return sorted(
         (cache_folder() / "sweeps").glob("unfinished-*.json"), key=lambda path: path.stat().st_mtime
     )
 
 
-def _own_note() -> Path:
+def _own_reminder() -> Path:
     """One for each start of the app, so that trying another sweep leaves the earlier offer standing."""
-    return cache_folder() / "sweeps" / f"unfinished-{_LAUNCH}.json"
+    return cache_folder() / "sweeps" / f"unfinished-{_LAUNCH_ID}.json"
 
 
 def _remember(sweep: SweepParameters) -> None:
     # The journal says so if the cache cannot be written.
     with suppress(InputError, OSError):
-        save_preset(_own_note(), "sweep", sweep)
+        save_preset(_own_reminder(), "sweep", sweep)
 
 
 def _forget(sweep: SweepParameters) -> None:
     with suppress(InputError, OSError):
-        for path in _notes():
-            if path == _own_note() or load_preset(path)[1] == sweep:
+        for path in _reminders():
+            if path == _own_reminder() or load_preset(path)[1] == sweep:
                 path.unlink()
 
 
@@ -157,7 +157,7 @@ class SweepBar(QFrame):
         self.progress = ProgressStrip(role="note")
         self.scale = Choice("Vertical axis", {None: "Auto axis", False: "Linear axis", True: "Log axis"})
         set_key(self.scale, "vertical_axis", ("auto", "linear", "log"))
-        self.rank = Choice("Which of a point's trials a click opens", RANKS)
+        self.rank = Choice("Which of a point's trials a click opens", _QUANTILES)
         self.number = QSpinBox(minimum=1)
         describe(self.number, "Trial number")
         self.rank.currentIndexChanged.connect(lambda: self.number.setVisible(self.rank.currentData() is None))
@@ -177,7 +177,7 @@ class SweepBar(QFrame):
         elif job and not running:
             text += " · stopped" if job.run.error else " · paused"
         elif job and (left := job.seconds_left):
-            text += f" · about {labels.duration(left)} left"
+            text += f" · about {labels.format_duration(left)} left"
         elif job:
             text += f" · {job.run.activity[0]}"
         self.progress.show_progress(text, done / total)
@@ -187,11 +187,11 @@ class ResumeOffer(QWidget):
     def __init__(self, resume: Callable[[SweepParameters], object]) -> None:
         super().__init__()
         self.message, self.resume = Message("news"), push_button("Resume", primary=True)
-        self.dismiss = tool_button("✕", forget_unfinished, "Do not offer it again")
+        self.dismiss = tool_button("✕", _forget_all, "Do not offer it again")
         self.setLayout(row((self.message, 1), self.resume, self.dismiss))
         for button in (self.resume, self.dismiss):
             button.clicked.connect(self.hide)
-        if sweep := last_unfinished():
+        if sweep := _last_unfinished():
             self.message.set_text(f"A sweep was left unfinished: {title_of(sweep)}")
             self.resume.clicked.connect(lambda: resume(sweep))
         else:
