@@ -1,4 +1,4 @@
-"""From a key press to the next pictures, through the real window."""
+"""Times the Label panel from a key press to the next pictures, in the real window."""
 
 import os
 import statistics
@@ -17,12 +17,12 @@ from benchmarks.common import Row, timed
 from benchmarks.screen import timed_window
 
 PHOTOS, PRESSES = 36, 12
-THINKING = 0.7
-"""Seconds that the simulated person looks at each question."""
+_THINKING_SECONDS = 0.7
+"""How long the simulated person looks at each question."""
 
 
 def write_photos(folder):
-    """24-megapixel JPEGs with grain, which is what makes a photo slow to decode."""
+    """Write 24-megapixel JPEGs with grain, which is what makes a photo slow to decode."""
     rng = np.random.default_rng(0)
     grain = np.tile(rng.integers(0, 24, (500, 500, 3), np.uint8), (8, 12, 1))
     for number in range(PHOTOS):
@@ -30,7 +30,7 @@ def write_photos(folder):
         Image.fromarray(np.asarray(scene) + grain).save(folder / f"{number}.jpg", quality=90)
 
 
-def delays(window, **values):
+def time_key_presses(window, **values):
     def question():
         return window.page and window.page.name == "label" and window.page.question
 
@@ -38,7 +38,7 @@ def delays(window, **values):
     painted, seconds = [], []
     connection = question().painted.connect(lambda: painted.append(time.perf_counter()))
     for press in range(PRESSES):
-        window.spin(seconds=THINKING)
+        window.spin(seconds=_THINKING_SECONDS)
         start = time.perf_counter()
         QTest.keyClick(window.page, (Qt.Key.Key_1, Qt.Key.Key_2)[press % 2])
         window.spin(lambda press=press: len(painted) > press, seconds=10)
@@ -68,7 +68,10 @@ def measure():
                     "24-megapixel photos, Find": {"data": photos, "descriptor": "plain"},
                 }.items()
             ):
-                measured = delays(window, session=Path(scratch) / f"{number}.jsonl", **values)
+                measured = time_key_presses(window, session=Path(scratch) / f"{number}.jsonl", **values)
                 yield Row(
-                    f"Key press to next pictures: {what}", measured, baseline * ("data" in values), "50 ms"
+                    f"Key press to next pictures: {what}",
+                    measured,
+                    baseline if "data" in values else "",
+                    "50 ms",
                 )

@@ -21,16 +21,16 @@ class PaperFigure:
         return SweepParameters(**self.values)
 
     @property
-    def rivals(self) -> tuple[Method, Method]:
-        """The published method and the app's default, which the form offers to show together."""
-        return self.parameters.methods[0], _JOINT if self.parameters.panel == "search" else _DEFAULT
+    def default_method(self) -> Method:
+        """The app's default method, which the form offers to compare with the published one."""
+        return _JOINT if self.parameters.panel == "search" else MESSAGE_PASSING
 
 
 _BAYESIAN = Method(label="Bayesian PICASSO", values={"strategy": "bayesian"})
 _DISTILLED = Method(label="Distilled PICASSO", values={"strategy": "distilled"})
 _JOINT = Method(label="Joint search", values={"strategy": "joint"})
-_PUBLISHED = Method(label="Published", values={"method": "paper"})
-_DEFAULT = Method(label="Default", values={"method": "best"})
+PPM = Method(label="Projected power method", values={"method": "paper"})
+MESSAGE_PASSING = Method(label="Message passing", values={"method": "best"})
 _LOCALISERS = {"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"}
 
 _SECTION_3 = {"dimensions": 10, "rank": 5, "items": 2000, "rho": 0.1, "tau": 0.01}
@@ -65,7 +65,7 @@ def _phase_diagram(name: str, title: str, x: Axis, y: Axis, **base: object) -> t
     base["max_steps"] = _MAX_STEPS
     measures = "misclassification_rate", "exact"
     return _figure(
-        name, title, panel="ppm", base=base, x=x, y=y, measures=measures, methods=(_PUBLISHED,), trials=10
+        name, title, panel="ppm", base=base, x=x, y=y, measures=measures, methods=(PPM,), trials=10
     )
 
 
@@ -126,7 +126,7 @@ FIGURES = dict(
         ),
         _phase_diagram(
             "incomplete",
-            "PPM with a share of the pairs measured",
+            "PPM with a fraction of the pairs observed",
             _axis("observed", (0.05, 0.065, 0.085, 0.11, 0.15, 0.2, 0.25, 0.33, 0.44, 0.58, 0.76, 1)),
             _multiples("pi0", 0.03, 1, 16),
             noise="corruption",

@@ -29,11 +29,11 @@ class LabelParameters(ItemsParameters):
         group="Task", bounds=(2, 9),
     )  # fmt: skip
     listed: bool = setting(
-        True, "It is one of the items", "Turn this off to look for the nearest to something that is not.",
+        True, "Target is one of the items", "Turn this off to find the item nearest to something else.",
         group="Task", when=_in_tasks("find"),
     )  # fmt: skip
     show_guesses: bool = setting(
-        True, "Show guesses", "Show the probabilities and best guesses. Off in a study, as they may sway.",
+        True, "Show guesses", "Show the probabilities and best guesses. They may bias a participant.",
         group="Task", when=_in_tasks("find", "study"),
     )  # fmt: skip
     sampling: Literal["balanced", "random"] = setting(
@@ -45,7 +45,7 @@ class LabelParameters(ItemsParameters):
         group="Task", empty="Automatic", advanced=True, when=_in_tasks("find", "study"),
     )  # fmt: skip
     participant: str = setting(
-        "", "Participant", "The ID that is exported as puid. Left empty, the session's own ID is.",
+        "", "Participant", "The ID that is exported as puid. If empty, the session's ID is used.",
         group="Participant", when=_in_tasks("study", "collect"),
     )  # fmt: skip
     trials: int = setting(
@@ -53,12 +53,12 @@ class LabelParameters(ItemsParameters):
         group="Participant", bounds=(1, 10_000), slider=(1, 30), when=_in_tasks("study"),
     )  # fmt: skip
     limit: int | None = setting(
-        None, "Question limit", "The most questions for each target of a study, or in all when collecting.",
+        None, "Question limit", "The most questions per target in Study, or per session in Collect.",
         group="Participant", bounds=(1, 1_000_000), slider=(5, 500), log=True, empty="No limit",
         when=_in_tasks("study", "collect"),
     )  # fmt: skip
     repeats: float = setting(
-        0.1, "Share repeated", "The share of questions that repeat an earlier one, to measure consistency.",
+        0.1, "Repeat fraction", "The fraction of questions that are repeats, to measure consistency.",
         group="Participant", bounds=(0, 0.5), when=_in_tasks("study", "collect"),
     )  # fmt: skip
     instructions: str = setting(
@@ -66,7 +66,7 @@ class LabelParameters(ItemsParameters):
         group="Participant", when=_in_tasks("study", "collect"),
     )  # fmt: skip
     closing: str = setting(
-        "Thank you. Your answers are saved.", "Closing words", "Shown after the last question.", long=True,
+        "Thank you. Your answers are saved.", "Closing text", "Shown after the last question.", long=True,
         group="Participant", when=_in_tasks("study", "collect"),
     )  # fmt: skip
 

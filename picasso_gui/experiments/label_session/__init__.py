@@ -374,7 +374,7 @@ class Session:
 
     def _open_journal(self) -> Journal:
         if self._closed:
-            raise InputError("The session has been closed. Open it again to go on.")
+            raise InputError("The session has been closed. Open it again to continue.")
         self._journal = self._journal or Journal.create(
             self.path, file_format.FORMAT, self.log.header.model_dump()
         )

@@ -230,9 +230,7 @@ class CommonNumbering:
             known.rows and first.source != log.source and not is_distinctive(known.rows.value_array())
         )
         if is_unproven and not descriptive_names(known.names) & names:
-            notes.append(
-                f"{log.source} is taken for {first.source}, though other tables may have such values."
-            )
+            notes.append(f"{log.source} is assumed to be {first.source}, though other tables may match too.")
         self.notes += prefix_notes(log.name, notes)
 
 

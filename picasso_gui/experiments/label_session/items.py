@@ -164,7 +164,7 @@ def require_model(parameters: LabelParameters, catalogue: Catalogue) -> None:
     if catalogue.features is None and parameters.descriptor == "dinov2" and not find_model(parameters.model):
         raise ModelMissingError(
             "This was set up with DINOv2, which is not on this machine. Download it, give a model folder "
-            "(--model), or go on with the weaker colour and gradients (--descriptor plain)."
+            "(--model), or continue with the weaker colour and gradients (--descriptor plain)."
         )
 
 

@@ -167,12 +167,12 @@ def _notes(old: ItemSnapshot, new: ItemSnapshot, links: Links) -> list[str]:
     renamed = [f"{old.names[i]} → {new.names[j]}" for i, j in links.items() if old.names[i] != new.names[j]]
     if renamed and old.rows.named and new.rows.named:
         notes.append(
-            f"{count_of(len(renamed), 'item')} renamed, and known by the values: {join_names(renamed)}."
+            f"{count_of(len(renamed), 'item')} renamed, and matched by value: {join_names(renamed)}."
         )
     before, after = old.rows.checksum_list(), new.rows.checksum_list()
     changed = [new.names[j] for i, j in links.items() if before[i] != after[j]]
     if 2 * len(changed) > len(new.names):
-        notes.append("Most items have other values now, and are known by their names or remaining values.")
+        notes.append("Most items have other values now, and are matched by name or remaining values.")
     elif changed:
         notes.append(f"The values have changed for {join_names(changed)}.")
     return notes

@@ -123,12 +123,12 @@ class Summary:
             lines["Wrong “that’s it”"] = f"{self.wrong_claims:,}"
         if self.median_time is not None:
             minutes, seconds = divmod(round(self.total_time), 60)
-            lines["Time"] = f"Median {self.median_time:.2f} s an answer; {minutes} min {seconds} s in all"
+            lines["Time"] = f"Median {self.median_time:.2f} s per answer; {minutes} min {seconds} s in all"
         lines["Side bias"] = str(self.side_bias or "No choices yet")
         lines["Consistency"] = "No question was repeated"
         if self.consistency is not None:
-            lines["Consistency"] = f"The same choice in {self.consistency:.0%} of {self.repeats:,} repeated"
-        lines["Fitted noise"] = "Not enough to go on"
+            lines["Consistency"] = f"The same choice in {self.consistency:.0%} of {self.repeats:,} repeats"
+        lines["Fitted noise"] = "Too few answers to fit"
         if self.noise:
             lines["Fitted noise"] = f"{self.noise.error_rate:.0%} errors. {self.noise.description}"
         if self.features:

@@ -23,7 +23,7 @@ _MAX_WORKERS = 60 if sys.platform == "win32" else 1024
 _ONE_THREAD = {
     f"{name}_THREADS": "1" for name in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "VECLIB_MAXIMUM")
 }
-_RESUME_HINT = "Finished trials are kept, so the sweep goes on from there."
+_RESUME_HINT = "Finished trials are kept, so the sweep can be resumed."
 
 
 class Pool:

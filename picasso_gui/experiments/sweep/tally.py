@@ -173,7 +173,7 @@ def _stack_trials(values: list[Any]) -> Floats:
     if not isinstance(values[0], np.ndarray):
         return np.array(values, float)[:, None]
     steps = max(map(len, values))
-    require_memory(32 * steps * len(values), "Summing up these curves", "Use fewer trials or steps.")
+    require_memory(32 * steps * len(values), "Averaging these curves", "Use fewer trials or steps.")
     table = np.empty((len(values), steps))
     for row, curve in zip(table, values, strict=True):
         row[: len(curve)], row[len(curve) :] = curve, curve[-1]

@@ -338,7 +338,7 @@ def test_ids_that_count_rows_follow_the_values(tmp_path, ids, values):
 def test_two_files_of_one_grid_and_the_same_ids_are_joined_with_a_note(tmp_path):
     for name in "ab":
         ask_about(table(tmp_path / f"{name}.csv", range(12), GRID), tmp_path / f"{name}.jsonl", 1)
-    assert "b.csv is taken for a.csv" in triplets(tmp_path).notes[0]
+    assert "b.csv is assumed to be a.csv" in triplets(tmp_path).notes[0]
 
 
 @pytest.mark.parametrize("replaced", [1, 7])

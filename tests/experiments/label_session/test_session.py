@@ -381,4 +381,4 @@ def test_a_short_search_is_counted_as_on_screen_and_has_no_fitted_noise(start):
     session.answer("found", 0)
     lines = dict(summarise(session.path).lines())
     assert lines["Found"] == f"1, in {session.screen.answered} questions" == "1, in 3 questions"
-    assert lines["Fitted noise"] == "Not enough to go on"
+    assert lines["Fitted noise"] == "Too few answers to fit"

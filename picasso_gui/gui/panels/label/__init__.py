@@ -1,4 +1,13 @@
-"""The Label page: it opens a session, and puts on screen whatever the session's next step needs."""
+"""The Label panel: it opens a session, and shows whatever the session's next step needs.
+
+controller.py    Runs the session on its own thread
+layout.py        Where the widgets are, which are visible, and which one gets a key press
+question.py      The question, its keys and clicks, and the response time
+item_images.py   Loading, caching and drawing the items' pictures
+guesses.py       The best guesses and the posterior plots
+messages.py      The header, the footer, and the notices between questions
+summary.py       The summary of a session or a folder
+"""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -27,12 +36,12 @@ class LabelPage(LabelLayout):
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
         self._applied = self.form.parameters
+        """The parameters before the form's latest edit."""
         self._file: Path | None = None
         """The session file that was asked for, if any."""
         self._folder: Path | None = None
-        """Where the last participant's session is, so that the next one's joins it."""
-        self._welcoming = False
-        self._rereading = False
+        """The folder of the last participant's session, where the next one's is saved too."""
+        self._welcoming = self._rereading = False
         self.controller = SessionController(self)
         self._progress_timer = QTimer(self, interval=150)
         self._connect()
@@ -46,24 +55,22 @@ class LabelPage(LabelLayout):
         self.controller.step_ready.connect(self._show_step)
         self.controller.open_failed.connect(self._show_open_failure)
         self.controller.save_failed.connect(self._show_save_failure)
-        self.controller.checked.connect(self._show_file_status)
-        self.controller.restore_failed.connect(
-            lambda error: self.footer.show_restore_failure(error_message(error))
-        )
+        self.controller.file_checked.connect(self._show_file_status)
+        self.controller.restore_failed.connect(self.footer.show_restore_failure)
         self.controller.failed.connect(lambda error: self.error.set_text(error_message(error)))
-        self.controller.posterior_ready.connect(self._show_posterior)
+        self.controller.posterior_ready.connect(lambda frame: self.guesses and self.guesses.show_frame(frame))
         self.controller.guesses_ready.connect(self._show_guesses)
         self.question.answered.connect(self._answer)
-        self.question.undone.connect(self._undo)
+        self.question.undone.connect(partial(self._perform, Session.undo))
         self.question.painted.connect(self._prefetch)
         self.header.new.clicked.connect(self._start_again)
-        self.header.replay.clicked.connect(self._replay)
-        self.summary.replay_wanted.connect(lambda path: self.panel_wanted.emit("search", {"session": path}))
+        self.header.replay.clicked.connect(lambda: self.step and self._replay(self.step.path))
+        self.summary.replay_wanted.connect(self._replay)
         self.footer.resume_wanted.connect(lambda path: self.set_values({"session": path}))
 
     @property
     def parameters(self) -> LabelParameters:
-        """A study file names the features in use, so that no other machine picks its own."""
+        """A study's parameters name the descriptor in use, so that every machine uses the same one."""
         parameters, features = self.form.parameters, self.step and self.step.features
         if parameters.task == "study" and features and features.kind != "stored":
             return parameters.changed(descriptor=features.kind)
@@ -73,7 +80,7 @@ class LabelPage(LabelLayout):
         self.controller.cancel()
 
     def set_values(self, values: Mapping[str, object]) -> None:
-        """Also takes "session", a file to resume or start, and "begin", to skip a needless welcome."""
+        """Also accept "session", a file to resume or start, and "begin", to skip an empty welcome."""
         given = dict(values)
         file, begin = given.pop("session", None), given.pop("begin", False)
         parameters, self._folder = LabelParameters.checked(given), None
@@ -101,7 +108,7 @@ class LabelPage(LabelLayout):
     def _open(
         self, parameters: LabelParameters, file: Path | None = None, *, welcome: bool | None = None
     ) -> None:
-        """Unless `welcome` says otherwise, a study and any instructions start with the welcome screen."""
+        """Open a session. By default, a study or a task with instructions starts at the welcome screen."""
         if welcome is None:
             welcome = parameters.task == "study" or bool(parameters.instructions.strip())
         if (saved := self._saved_file) and saved != file:
@@ -120,14 +127,14 @@ class LabelPage(LabelLayout):
             self.controller.leave()
             return
         side = picture_side(self, parameters.choices)
-        if file:  # Its first line holds the ID, which the welcome may still change.
+        if file:  # Create it lazily, as its header holds the ID that the welcome screen asks for.
             self.controller.open(partial(Session.open, parameters, file, lazily=welcome), side)
         else:
             self.controller.open(partial(Session.start, parameters, folder=self._folder), side)
         self._progress_timer.start()
 
     def _use_columns(self, columns: str) -> None:
-        """A session that has begun keeps its reading of the table, so other roles start another."""
+        """Apply new column roles. A session that has begun cannot change them, so another is started."""
         parameters = self.form.parameters.changed(columns=columns)
         if self._file and not self._file.exists():
             self._open(parameters, self._file, welcome=self._welcoming)
@@ -155,17 +162,17 @@ class LabelPage(LabelLayout):
             self._prefetch()
 
     def _start_again(self) -> None:
-        """Another seed would change a study's targets, but it gives a search other opening questions."""
+        """A Find task gets a new seed, for other questions. A study keeps its seed, and so its targets."""
         now, self._folder = self.form.parameters, None
         self._open(now.changed(seed=(now.seed + 1) % 2**31) if now.task == "find" else now)
 
     def _reopen(self, *, welcome: bool | None = None, **changes: object) -> None:
-        """The same session, with its items and features as they are now."""
+        """Open the same session again, with the current items and features."""
         file = self._saved_file or self._file
         self._open(self.form.parameters.changed(**changes), file, welcome=welcome)
 
     def _reread(self) -> None:
-        """Pictures are known by their content, so reading the folder again finds those that were renamed."""
+        """Read the folder again. Pictures are identified by content, so renamed ones are found."""
         self._rereading = True
         forget_items()
         self._reopen(welcome=self._welcoming)
@@ -185,9 +192,6 @@ class LabelPage(LabelLayout):
         if self.question.ready:
             self._perform(partial(Session.claim_guess, item=item, response_time=self.question.deactivate()))
 
-    def _undo(self) -> None:
-        self._perform(Session.undo)
-
     def _begin(self) -> None:
         assert self.step
         participant = self.notice.participant.text().strip()
@@ -199,9 +203,8 @@ class LabelPage(LabelLayout):
             self._welcoming = False
             self._show_step(self.step)
 
-    def _replay(self) -> None:
-        if self.step:
-            self.panel_wanted.emit("search", {"session": self.step.path})
+    def _replay(self, path: Path) -> None:
+        self.panel_wanted.emit("search", {"session": path})
 
     def _show_step(self, step: SessionStep) -> None:
         opened, self.step, screen = self.step is None, step, step.screen
@@ -211,6 +214,7 @@ class LabelPage(LabelLayout):
             self._show_in_form(step.parameters)
             if resumed_study:
                 self.header.settings.setChecked(False)
+        # A picture may only have been renamed, so read the folder once more before giving up.
         has_reread, self._rereading = self._rereading, False
         if step.load_error and not has_reread:
             self._reread()
@@ -242,12 +246,11 @@ class LabelPage(LabelLayout):
             self.setFocus()
 
     def _ask(self, step: SessionStep) -> None:
-        task, self._welcoming = step.parameters.task, False
-        if task == "study":
+        self._welcoming = False
+        if step.parameters.task == "study":
             self.header.settings.setChecked(False)
-        self.question.undo.setEnabled(step.screen.can_undo)
-        prompt, searching = messages.prompt(step), task != "collect"
-        self.question.ask(prompt, step.images, step.reference, searching=searching, named=task == "find")
+
+        self.question.ask(step)
         self._stage.setCurrentWidget(self.question)
         if self.isVisible() and not self.form.isAncestorOf(self.window().focusWidget()):
             self.setFocus()
@@ -257,8 +260,8 @@ class LabelPage(LabelLayout):
             NoticeAction.CONTINUE: partial(self._perform, Session.proceed),
             NoticeAction.SEARCH_AGAIN: partial(self._perform, Session.proceed),
             NoticeAction.NEXT_PARTICIPANT: partial(self._next_participant, step.path.parent),
-            NoticeAction.REPLAY: self._replay,
-            NoticeAction.UNDO: self._undo,
+            NoticeAction.REPLAY: partial(self._replay, step.path),
+            NoticeAction.UNDO: partial(self._perform, Session.undo),
         }
         self.notice.show_conclusion(step, handlers)
 
@@ -279,7 +282,8 @@ class LabelPage(LabelLayout):
             actions[NoticeAction.USE_PLAIN_FEATURES] = partial(self._reopen, descriptor="plain")
         if self._file:
             actions[NoticeAction.NEW_SESSION] = self._start_again
-        self.notice.show_open_failure(error, actions)
+        title, reason = ("This could not be opened", error_message(error)) if error else ("Cancelled", "")
+        self.notice.show_notice(title, "", actions, error=reason)
         self.header.settings.setChecked(True)
         self._show_no_session()
 
@@ -287,9 +291,8 @@ class LabelPage(LabelLayout):
         self._show_stopped(messages.NOT_SAVED, error_message(error), partial(self._perform, action))
 
     def _show_stopped(self, text: str, error: str, retry: Callable[[], object]) -> None:
-        self.notice.show_stopped(
-            text, error, {NoticeAction.RETRY: retry, NoticeAction.NEW_SESSION: self._start_again}
-        )
+        actions = {NoticeAction.RETRY: retry, NoticeAction.NEW_SESSION: self._start_again}
+        self.notice.show_notice("The questions have stopped", text, actions, error=error)
         self._arrange()
 
     def _prefetch(self) -> None:

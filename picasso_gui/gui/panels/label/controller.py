@@ -1,4 +1,4 @@
-"""Keeps a session on its own thread, and tells the page what to show."""
+"""Runs a labelling session on its own thread, and signals what the page should show."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, QTimer, Signal, SignalInstance
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
@@ -22,11 +22,13 @@ from picasso_gui.gui.panels.label.item_images import ImageCache, ItemImage
 _THUMBNAIL_SIDE = 192
 _CHECK_MILLISECONDS = 2000
 SessionAction = Callable[[Session], object]
+_Posterior = tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]
+"""A frame for the plots, and a job that loads the pictures of the best guesses."""
 
 
 @dataclass(frozen=True)
 class SessionStep:
-    """All that the page shows of a session at one moment."""
+    """An immutable copy of all that the page shows of a session at one moment."""
 
     screen: Screen
     images: tuple[ItemImage, ...]
@@ -40,18 +42,18 @@ class SessionStep:
 
     @property
     def offers_model(self) -> bool:
-        """A study keeps the features of its first answer."""
+        """Whether to offer DINOv2. A study that has answers cannot change its features."""
         return self.wants_model and not (self.parameters.task == "study" and self.screen.total)
 
     @property
     def load_error(self) -> str:
-        """Why the question cannot be asked: one of its pictures cannot be shown."""
+        """Why one of the question's pictures cannot be shown, or "" if all can."""
         images = (*self.images, self.reference) if self.screen.stage == "question" else ()
         return next((image.load_error for image in images if image and image.load_error), "")
 
 
 class _OpenSession:
-    """An open session and what serves it. Only the session's thread may use the session."""
+    """A session with its image caches. Only the session's thread may use the session."""
 
     def __init__(self, session: Session, side: int) -> None:
         self.session = session
@@ -65,8 +67,9 @@ class _OpenSession:
         self._restore_failed = False
 
     def restore_file(self) -> SessionStep | None:
-        """The step anew, if there is news of the file."""
-        before, had_failed, self._restore_failed = self.session.notes, self._restore_failed, True
+        """Restore the file if need be. Return a new step if the notes or the error state changed."""
+        before, had_failed = self.session.notes, self._restore_failed
+        self._restore_failed = True  # This stays set if the next line raises.
         self.session.restore_file()
         self._restore_failed = False
         return self.step() if had_failed or self.session.notes != before else None
@@ -90,13 +93,15 @@ class _OpenSession:
 
 
 class SessionController(QObject):
+    """Makes every `Session` call on one thread, in order, so that no answer is lost or reordered."""
+
     step_ready = Signal(SessionStep)
     open_failed = Signal(object)
     """The error, or None if the opening was cancelled."""
     save_failed = Signal(object, object)
-    """The error, and the deed to try again."""
-    checked = Signal(SessionStep)
-    """The session's file has been checked, and put back if need be, while no answer was waiting."""
+    """The error, and the action to retry."""
+    file_checked = Signal(SessionStep)
+    """The periodic check of the session's file has something new to report."""
     restore_failed = Signal(object)
     failed = Signal(Exception)
     """Work on the guesses or on the next pictures raised this."""
@@ -107,16 +112,17 @@ class SessionController(QObject):
         super().__init__(parent)
         self.opening: Run[Any] | None = None
         self._worker = Job("label", self, in_order=True)
-        self._loading_guesses, self._prefetching = Job("guesses", self), Job("foresight", self)
+        self._loading_guesses, self._prefetching = Job("guesses", self), Job("prefetch", self)
         self._current: _OpenSession | None = None
-        for job in (self._worker, self._loading_guesses, self._prefetching):
+        self._jobs = self._loading_guesses, self._prefetching, self._worker
+        for job in self._jobs:
             job.failed.connect(self.failed)
         self._check_timer = QTimer(self, interval=_CHECK_MILLISECONDS)
-        self._check_timer.timeout.connect(self.check_file)
+        self._check_timer.timeout.connect(self._check_file)
         self._check_timer.start()
 
     def open(self, make: Callable[[], Session], side: int) -> None:
-        """Close the session, then start or resume another. Only this can be cancelled."""
+        """Close the current session, then start or resume another. This can be cancelled."""
 
         def load() -> SessionStep:
             session = make()
@@ -127,16 +133,14 @@ class SessionController(QObject):
                 raise
             return self._current.step()
 
-        def opened(step: SessionStep) -> None:
+        def finish(signal: SignalInstance, result: SessionStep | Exception) -> None:
             self.opening = None
-            self.step_ready.emit(step)
-
-        def failed(error: Exception) -> None:
-            self.opening = None
-            self.open_failed.emit(error)
+            signal.emit(result)
 
         self.leave()
-        self.opening = self._worker.start(load, opened, failed)
+        self.opening = self._worker.start(
+            load, partial(finish, self.step_ready), partial(finish, self.open_failed)
+        )
 
     def leave(self) -> None:
         """Close the session, or stop opening it."""
@@ -152,6 +156,8 @@ class SessionController(QObject):
             self.open_failed.emit(None)
 
     def perform(self, action: SessionAction) -> None:
+        """Queue an action on the session, such as an answer. `step_ready` or `save_failed` follows."""
+
         def work() -> SessionStep:
             assert self._current
             action(self._current.session)
@@ -160,20 +166,8 @@ class SessionController(QObject):
         self._drop_results()
         self._worker.start(work, self.step_ready.emit, lambda error: self.save_failed.emit(error, action))
 
-    def check_file(self) -> None:
-        """The window says where the answers are, also long after the last one."""
-
-        def check() -> SessionStep | None:
-            return self._current.restore_file() if self._current else None
-
-        def show(step: SessionStep | None) -> None:
-            if step:
-                self.checked.emit(step)
-
-        self._worker.start(check, show, self.restore_failed.emit)
-
     def prefetch(self, *, guesses: bool) -> None:
-        """The work that can wait until the pictures are on screen."""
+        """Compute the guesses and load the likely next pictures. Call it once the question is painted."""
         if guesses:
             self._worker.start(self._compute_posterior, self._show_posterior)
         self._worker.start(self._plan_prefetch, self._prefetching.start)
@@ -187,14 +181,24 @@ class SessionController(QObject):
         self._worker.start(latest, lambda paths: paths and found(paths[0]), always=True)
 
     def close(self) -> None:
-        """Returns once every answer is on disk."""
+        """Close the session, and wait until every answer is on disk."""
         self.leave()
         self._check_timer.stop()
-        for job in (self._loading_guesses, self._prefetching, self._worker):
+        for job in self._jobs:
             job.close()
 
+    def _check_file(self) -> None:
+        """Restore a file that was moved or deleted, so that the path in the footer stays true."""
+
+        def check() -> SessionStep | None:
+            return self._current.restore_file() if self._current else None
+
+        self._worker.start(
+            check, lambda step: step and self.file_checked.emit(step), self.restore_failed.emit
+        )
+
     def _drop_results(self) -> None:
-        for job in (self._worker, self._loading_guesses, self._prefetching):
+        for job in self._jobs:
             job.cancel()
 
     def _leave(self) -> None:
@@ -202,25 +206,21 @@ class SessionController(QObject):
         if current:
             current.close()
 
-    def _compute_posterior(self) -> tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]:
-        current = self._current
-        assert current
-        search = current.session.search
+    def _compute_posterior(self) -> _Posterior:
+        assert self._current
+        search, viewer = self._current.session.search, self._current.viewer
         assert search
-        assert current.viewer
-        return current.viewer.frame(search), partial(current.thumbnails.images, search.best(GUESS_COUNT))
+        assert viewer
+        return viewer.frame(search), partial(self._current.thumbnails.images, search.best(GUESS_COUNT))
 
-    def _show_posterior(self, belief: tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]) -> None:
-        self._loading_guesses.start(belief[1], self.guesses_ready.emit)
-        self.posterior_ready.emit(belief[0])
+    def _show_posterior(self, posterior: _Posterior) -> None:
+        frame, load_guesses = posterior
+        self._loading_guesses.start(load_guesses, self.guesses_ready.emit)
+        self.posterior_ready.emit(frame)
 
     def _plan_prefetch(self) -> Callable[[], None]:
-        current = self._current
-        assert current
-        upcoming = current.session.lookahead_job() if current.image_cache.is_slow else tuple
-
-        def prepare() -> None:
-            for item in upcoming():
-                current.image_cache.prefetch(item)
-
-        return prepare
+        """Return a job for another thread, so that looking ahead never delays an answer."""
+        assert self._current
+        cache = self._current.image_cache
+        upcoming = self._current.session.lookahead_job() if cache.is_slow else tuple
+        return lambda: cache.prefetch(upcoming())

@@ -1,6 +1,4 @@
-"""What the search believes so far: its best guesses, the subspace bars and the ellipse."""
-
-from functools import partial
+"""The search's posterior below the question: the best guesses, the subspace bars and the item map."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
@@ -16,6 +14,7 @@ from picasso_gui.gui.widgets.card import Card
 
 GUESS_COUNT = 8
 _MAX_HEIGHT, _MIN_HEIGHT_FOR_CAPTIONS = 13, 11
+"""These heights are in lines of text."""
 _NO_MODEL = "These answers fit no model better than chance. The features may miss what you are judging by."
 
 
@@ -26,15 +25,14 @@ class GuessesView(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.tiles = [ItemTile() for _ in range(GUESS_COUNT)]
-        strip, grid = QWidget(), QGridLayout()
+        strip = QWidget()
+        grid = QGridLayout(strip, spacing=2)
         grid.setContentsMargins(0, 0, 0, 0)
-        grid.setSpacing(2)
-        strip.setLayout(grid)
         for index, tile in enumerate(self.tiles):
             grid.addWidget(tile, *divmod(index, GUESS_COUNT // 2))
-            tile.pressed.connect(partial(self._claim, tile))
+            tile.pressed.connect(lambda tile=tile: self.claimed.emit(tile.image.item))
         self.card = Card("Best guesses", strip, key="card")
-        self.card.note.set_text("Best first. Click one if that's it.")
+        self.card.note.set_text("Most probable first. Click one if it is yours.")
         self.warning = Message("error")
         if layout := self.card.layout():
             layout.addWidget(self.warning)
@@ -42,7 +40,7 @@ class GuessesView(QWidget):
         self.bars.label_axes("Probability", "Subspace")
         self._in_subspace = False
         self.setLayout(row((self.card, 6), (self.bars, 5), (self.map, 5)))
-        # The question comes first, so this takes only the share of the height that it is given.
+        # Ignore the size hint, so that the question keeps most of the height.
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.setMaximumHeight(_MAX_HEIGHT * self.fontMetrics().height() + 10)
 
@@ -53,8 +51,8 @@ class GuessesView(QWidget):
 
     def show_frame(self, frame: SearchFrame) -> None:
         if joint := frame.joint:
-            where = f"top {joint.credible:,}" if joint.credible > 1 else "the first"
-            self.card.title.set_text(f"90% sure: {where}")
+            where = f"in the top {joint.credible:,}" if joint.credible > 1 else "the first"
+            self.card.title.set_text(f"90% probable: {where}")
             self.warning.set_text(_NO_MODEL if joint.no_better_than_chance else "")
         for plot in (self.bars, self.map):
             plot.show_frame(frame)
@@ -66,21 +64,16 @@ class GuessesView(QWidget):
         self._show_captions()
 
     def _show_captions(self) -> None:
-        """There is no room here for the Search panel's explanations, and in a low window none for these."""
+        """Show short captions in place of the Search panel's, or none if the window is too low."""
         roomy = self.height() >= _MIN_HEIGHT_FOR_CAPTIONS * self.fontMetrics().height()
         self.card.note.setVisible(roomy and self.warning.isHidden())
         self.bars.axis("bottom").setVisible(roomy)
         self.map.note.set_text("")
-        self.map.show_legend(
-            *[("◎", self.map.theme.good, "50% and 90% sure")] * (roomy and self._in_subspace)
-        )
+        legend = [("◎", self.map.theme.good, "50% and 90% regions")] if roomy and self._in_subspace else []
+        self.map.show_legend(*legend)
         if self._in_subspace:
-            self.map.label_axes("Component 1" * roomy, "Component 2" * roomy)
+            self.map.label_axes(*(("Component 1", "Component 2") if roomy else ("", "")))
 
     def release(self) -> None:
         self.bars.release()
         self.map.release()
-
-    def _claim(self, tile: ItemTile) -> None:
-        if tile.image:
-            self.claimed.emit(tile.image.item)

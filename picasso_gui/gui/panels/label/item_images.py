@@ -1,7 +1,4 @@
-"""Items made ready for the screen, ahead of need where that is possible. Safe to use from any thread.
-
-One item on screen: its picture or, failing that, its name and features.
-"""
+"""The items' pictures: a thread-safe cache that loads them ahead of need, and the tile that draws one."""
 
 import threading
 import time
@@ -20,11 +17,13 @@ from picasso_gui.gui.theme import faded
 from picasso_gui.gui.widgets import describe
 from picasso_gui.gui.widgets.pixels import rgb_image
 
-_CACHE_BYTES = 256 * 2**20
-_MIN_CACHED = 32
+# These values were set by hand.
+_CACHE_BYTES, _MIN_CACHED = 256 * 2**20, 32
 _SLOW_LOAD_SECONDS = 0.005
-_PROFILE_BARS = 24
-_PROFILE_SAMPLE = 2000
+"""Pictures that load faster than this are not prefetched."""
+_PROFILE_BARS, _PROFILE_SAMPLE, _PROFILE_MAX_Z = 24, 2000, 2.5
+"""A profile's most features, the items sampled to standardise them, and the z-score of a full bar."""
+_CORNER_RADIUS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,54 +32,53 @@ class ItemImage:
     name: str
     picture: QImage | None
     profile: tuple[float, ...] = ()
-    """For an item with no picture: its first features against the collection's, from −1 to 1."""
+    """For an item with no picture: the z-scores of its first features, scaled to [−1, 1]."""
     load_error: str = ""
-    """Why its picture cannot be shown. Nobody may be asked about such an item."""
+    """Why its picture cannot be shown. No question is asked about such an item."""
 
 
 def picture_side(widget: QWidget, choices: int) -> int:
-    """The most device pixels across that one of `choices` pictures can take on the widget's screen."""
+    """Return the largest width, in device pixels, that one of `choices` pictures can have on this screen."""
     pixels = widget.screen().size().width() * widget.devicePixelRatioF()
     return round(pixels * (0.45 if choices <= 4 else 0.28))
 
 
 class ImageCache:
+    """A least-recently-used cache of pictures that are at most `side` pixels across."""
+
     def __init__(self, catalogue: Catalogue, side: int) -> None:
         self._catalogue, self._side = catalogue, side
         self.is_slow = False
-        """Whether a picture has taken long enough to be worth preparing ahead."""
+        """Whether a picture has taken long enough to be worth prefetching."""
         self._capacity = max(_CACHE_BYTES // (4 * side * side), _MIN_CACHED)
         self._futures: dict[int, Future[ItemImage]] = {}
-        """The one used longest ago comes first."""
+        """The least recently used item comes first."""
         self._lock = threading.Lock()
         self._urgent_pool = ThreadPoolExecutor(4, "picasso-pictures")
         self._prefetch_pool = ThreadPoolExecutor(2, "picasso-pictures-ahead")
 
     def images(self, items: Iterable[int]) -> tuple[ItemImage, ...]:
-        """Wait for these. They go before everything that was only expected."""
+        """Load these items and wait for them. Prefetches that have not begun are cancelled."""
         with self._lock:
-            self._drop_waiting()
+            self._futures = {item: future for item, future in self._futures.items() if not future.cancel()}
             wanted = [self._request(item, self._urgent_pool) for item in items]
-        return tuple(image.result() for image in wanted)
+        return tuple(future.result() for future in wanted)
 
-    def prefetch(self, item: int) -> None:
-        """Prepare this in the background. The next call of `images` cancels it if it has not begun."""
-        with self._lock:
-            self._request(item, self._prefetch_pool)
+    def prefetch(self, items: Iterable[int]) -> None:
+        """Start loading these items in the background."""
+        for item in items:
+            with self._lock:
+                self._request(item, self._prefetch_pool)
 
     def close(self) -> None:
         for pool in (self._prefetch_pool, self._urgent_pool):
             pool.shutdown(cancel_futures=True)
 
-    def _drop_waiting(self) -> None:
-        self._futures = {item: image for item, image in self._futures.items() if not image.cancel()}
-
     def _request(self, item: int, pool: ThreadPoolExecutor) -> Future[ItemImage]:
-        image = self._futures.pop(item) if item in self._futures else pool.submit(self._load, item)
-        self._futures[item] = image
+        future = self._futures[item] = self._futures.pop(item, None) or pool.submit(self._load, item)
         if len(self._futures) > self._capacity:
             del self._futures[next(iter(self._futures))]
-        return image
+        return future
 
     def _load(self, item: int) -> ItemImage:
         name = str(self._catalogue.names[item])
@@ -90,27 +88,20 @@ class ImageCache:
         except (InputError, OSError) as error:
             return ItemImage(item, name, None, load_error=error_message(error))
         self.is_slow |= time.perf_counter() - start > _SLOW_LOAD_SECONDS
-        if pixels is None and self._catalogue.features is None:
+        if pixels is not None:
+            return ItemImage(item, name, rgb_image(pixels))
+        if (features := self._catalogue.features) is None:
             return ItemImage(item, name, None, load_error=f"{name} cannot be read any more.")
-        if pixels is None:
-            return ItemImage(item, name, None, self._profile(item))
-        return ItemImage(item, name, rgb_image(pixels))
-
-    def _profile(self, item: int) -> tuple[float, ...]:
-        if self._catalogue.features is None:
-            return ()
-        features = self._catalogue.features[:, :_PROFILE_BARS]
+        features = features[:, :_PROFILE_BARS]
         sample = features[:: len(features) // _PROFILE_SAMPLE + 1].astype(float)
-        spread = sample.std(axis=0)
-        scores = (features[item] - sample.mean(axis=0)) / np.where(spread > 0, spread, 1)
-        return tuple(np.clip(scores / 2.5, -1, 1).tolist())
-
-
-_CORNER_RADIUS = 8
-_CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+        deviation = sample.std(axis=0)
+        z_scores = (features[item] - sample.mean(axis=0)) / np.where(deviation > 0, deviation, 1)
+        return ItemImage(item, name, None, tuple(np.clip(z_scores / _PROFILE_MAX_Z, -1, 1).tolist()))
 
 
 class ItemTile(QWidget):
+    """Draws one item: its picture or, if it has none, its name and a bar for each feature."""
+
     pressed = Signal()
 
     def __init__(self, *, clickable: bool = True) -> None:
@@ -130,7 +121,7 @@ class ItemTile(QWidget):
             describe(self, tip)
         else:
             self.setToolTip("")
-        # A mouse that merely rests here must not point at one side.
+        # Highlight only after the mouse moves, so that a still mouse does not bias the choice.
         self._hovered = False
         self.mark(False)
 
@@ -152,7 +143,7 @@ class ItemTile(QWidget):
             self.pressed.emit()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        """The second click would answer the next question."""
+        """Ignore the second click of a double click, which would answer the next question."""
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.image is None:
@@ -179,7 +170,7 @@ class ItemTile(QWidget):
         size = picture.size().scaled(room, Qt.AspectRatioMode.KeepAspectRatio).expandedTo(QSize(1, 1))
         if self._scaled.size() != size:
             self._scaled = picture.scaled(size, mode=Qt.TransformationMode.SmoothTransformation)
-        # Whole device pixels, so that the painter copies the picture and does not blur it.
+        # Align to whole device pixels, so that the painter copies the picture without resampling it.
         left, top = ((self.size() * ratio - size) / 2).toTuple()
         area = QRectF(left / ratio, top / ratio, size.width() / ratio, size.height() / ratio)
         painter.drawImage(area, self._scaled)
@@ -188,12 +179,11 @@ class ItemTile(QWidget):
         font = painter.font()
         font.setPointSizeF(font.pointSizeF() * min(max(min(area.width(), area.height()) / 130, 0.8), 2))
         painter.setFont(font)
-        text = QRectF(area)
-        if image.profile:
-            text.setHeight(area.height() * 0.55)
-        room = int(text.width() * max(0.7 * (text.height() // painter.fontMetrics().height()), 1))
+        name_area = area.adjusted(0, 0, 0, -0.45 * area.height()) if image.profile else area
+        lines = name_area.height() // painter.fontMetrics().height()
+        room = int(name_area.width() * max(0.7 * lines, 1))  # Word wrapping leaves lines partly empty.
         name = painter.fontMetrics().elidedText(image.name, Qt.TextElideMode.ElideMiddle, room)
-        painter.drawText(text, _CENTRED, name)
+        painter.drawText(name_area, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, name)
         if not image.profile:
             return
         step = min(0.85 * area.width() / len(image.profile), 28)

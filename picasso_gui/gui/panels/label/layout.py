@@ -1,4 +1,4 @@
-"""The Label page's widgets: where they stand, which of them are in view, and which one takes a key."""
+"""The Label page's widgets: where they are, which are visible, and which one gets a key press."""
 
 from pathlib import Path
 
@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
-from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.panels.label import messages
 from picasso_gui.gui.panels.label.controller import SessionStep
@@ -37,7 +36,7 @@ class LabelLayout(BasePage):
         """None while a session is being opened."""
         self.guesses: GuessesView | None = None
         self._model_warning_seen = False
-        """Whether a study's welcome, which says so if DINOv2 is absent, has been passed."""
+        """Whether the user has passed a study's welcome screen, which warns if DINOv2 is missing."""
         self._lacks_model = False
         self.form = Form(LabelParameters())
         self.header, self.footer, self.offer = SessionHeader(), SessionFooter(self.notes), ModelOffer()
@@ -120,7 +119,7 @@ class LabelLayout(BasePage):
         self._arrange()
 
     def _arrange(self) -> None:
-        """With the settings put away in a study, only the question and the progress are in view."""
+        """Show or hide each part. A study with its settings hidden shows only the question and progress."""
         now, settings = self.form.parameters, self.header.settings.isChecked()
         shows_tools = settings or now.task != "study"
         asking = self._views.currentWidget() is self._stage and self._stage.currentWidget() is self.question
@@ -128,7 +127,8 @@ class LabelLayout(BasePage):
         self.header.show_tools(shows_tools)
         self.footer.setVisible(shows_tools)
         step = self.step
-        self.offer.strip.line.setHidden(self._lacks_model)  # It says that colour and gradients are in use.
+        # The line says that colour and gradients are in use, which is untrue if no session is open.
+        self.offer.strip.line.setHidden(self._lacks_model)
         self.offer.offer_if(
             self._must_warn_about_model(step) or (shows_tools and step.offers_model)
             if step
@@ -136,10 +136,6 @@ class LabelLayout(BasePage):
         )
         if self.guesses:
             self.guesses.setVisible(asking and now.show_guesses and now.task != "collect")
-
-    def _show_posterior(self, frame: SearchFrame) -> None:
-        if self.guesses:
-            self.guesses.show_frame(frame)
 
     def _show_guesses(self, images: tuple[ItemImage, ...]) -> None:
         if self.guesses:

@@ -1,14 +1,16 @@
-"""What the Label page says: the lines above and below the question, and the notices between questions."""
+"""The Label page's header and footer, and the notices that it shows between questions."""
 
 from collections.abc import Callable
 from enum import Enum
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QLineEdit, QPushButton, QScrollArea, QWidget
+from PySide6.QtWidgets import QFrame, QLineEdit, QScrollArea, QWidget
 
 from picasso_gui.errors import error_message
+from picasso_gui.experiments.label_session import Screen
 from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.panels.label.controller import SessionStep
 from picasso_gui.gui.panels.label.item_images import ItemImage, ItemTile
@@ -17,33 +19,44 @@ from picasso_gui.gui.widgets import Line, Message, column, describe, label, push
 from picasso_gui.gui.widgets.status import NotesView, ProgressBar
 from picasso_gui.notes import count_of
 
-INSTRUCTIONS = {
+_HOW_TO_CHOOSE = "Click a picture, or press its number. For a pair, ← and → also work."
+_INSTRUCTIONS = {
     "study": "A target is shown at the top. Choose the item below it that is most like it.\n"
-    "When you see the target itself among the choices, say “That's it”.",
+    "When you see the target itself among the choices, press its “That's it” button.",
     "collect": "A reference is shown at the top. Choose the item below it that is most like it.",
 }
 NOT_SAVED = "The last answer is not saved yet. Those before it are safe."
 NOT_SHOWN = "A picture of the next question cannot be shown. The answers so far are saved."
 
 
-def prompt(step: SessionStep) -> str:
-    aim = {"find": "what you have in mind", "study": "the target", "collect": "the reference"}
-    return f"Which is {'closer' if len(step.images) == 2 else 'closest'} to {aim[step.parameters.task]}?"
+KEYS = {
+    "Left": "The left item is closer",
+    "Right": "The right item is closer",
+    "1 … 9": "The item with this number is closest",
+    "Shift+Left": "That's it: the left item",
+    "Shift+Right": "That's it: the right item",
+    "T": "That's it: then press its number",
+    "N": "None is close",
+    "S": "Skip the question",
+    "Backspace": "Undo the last answer",
+    "Return": "Begin or continue",
+}
 
 
-def status(step: SessionStep) -> str:
-    screen = step.screen
+def _status(screen: Screen) -> str:
     if screen.stage == "finished":
         return "Finished"
     trial = f"Target {screen.trial + 1} of {screen.trials}" if screen.trials else ""
     if screen.stage != "question":
         return trial
-    limit = f" of {'at most ' * bool(trial)}{screen.limit:,}" if screen.limit else ""
-    return f"{trial}{'  ·  ' * bool(trial)}Question {screen.answered + 1:,}{limit}"
+    question = f"Question {screen.answered + 1:,}"
+    if screen.limit:
+        question += f" of at most {screen.limit:,}" if trial else f" of {screen.limit:,}"
+    return f"{trial}  ·  {question}" if trial else question
 
 
-def conclusion(step: SessionStep) -> tuple[str, str]:
-    """A title and a sentence."""
+def _conclusion(step: SessionStep) -> tuple[str, str]:
+    """Return the title and the text of the notice at the end of a trial or a session."""
     screen = step.screen
     if screen.stage == "finished":
         return "Finished", step.parameters.closing
@@ -55,28 +68,16 @@ def conclusion(step: SessionStep) -> tuple[str, str]:
     return f"Found in {count_of(screen.answered, 'question')}", step.images[0].name if named else ""
 
 
-KEYS = {
-    "Left": "This one is closer",
-    "Right": "This one is closer",
-    "1 … 9": "This one is closer",
-    "Shift+Left": "That's it",
-    "Shift+Right": "That's it",
-    "T": "That's it: then press its number",
-    "N": "None is close",
-    "S": "Skip",
-    "Backspace": "Take back the last answer",
-    "Return": "Begin or go on",
-}
-
-
 class SessionHeader(QWidget):
+    """The progress through the session, and the buttons for the person who runs it."""
+
     def __init__(self) -> None:
         super().__init__()
         self.status = Line(role="title")
         self.progress = ProgressBar()
-        self.new = push_button("New session", "Start afresh. The answers so far stay in their file.")
+        self.new = push_button("New session", "Start again. The answers so far stay in their file.")
         self.summary = push_button("Summary", "Answers, times, side bias, consistency, noise and export.")
-        self.replay = push_button("Replay in Search", "Watch these answers move the probabilities.")
+        self.replay = push_button("Replay in Search", "Watch how each answer changed the probabilities.")
         self.settings = push_button("Settings", "Show or hide the task, the items and their parameters.")
         for button in (self.summary, self.settings):
             button.setCheckable(True)
@@ -86,16 +87,15 @@ class SessionHeader(QWidget):
         self.show_step(None)
 
     def show_step(self, step: SessionStep | None) -> None:
-        self.status.set_text(status(step) if step else "")
+        self.status.set_text(_status(step.screen) if step else "")
         self.replay.setEnabled(bool(step and step.screen.total))
-        done, whole = 0, None
-        if step:
+        total = step and (step.screen.trials or step.screen.limit)
+        self.progress.setVisible(bool(total))
+        if step and total:
             screen = step.screen
-            done, whole = (screen.trial, screen.trials) if screen.trials else (screen.answered, screen.limit)
-            done = whole or 0 if screen.stage == "finished" else done + (screen.stage == "found")
-        self.progress.setVisible(bool(whole))
-        self.progress.setRange(0, whole or 1)
-        self.progress.setValue(done)
+            done = screen.trial if screen.trials else screen.answered
+            self.progress.setRange(0, total)
+            self.progress.setValue({"finished": total, "found": done + 1}.get(screen.stage, done))
 
     def show_tools(self, shown: bool) -> None:
         for button in (self.new, self.summary, self.replay):
@@ -103,36 +103,37 @@ class SessionHeader(QWidget):
 
 
 class SessionFooter(QWidget):
-    """Where the answers go, and where earlier ones went."""
+    """The session's notes and file, and an offer to resume an earlier session."""
 
     resume_wanted = Signal(Path)
 
     def __init__(self, notes: NotesView) -> None:
         super().__init__()
-        self.notes, self.index, self.earlier = notes, Line(role="note"), label(role="note")
-        self.resume = push_button("Resume it", on_click=lambda: self.resume_wanted.emit(self._earlier))
+        self.notes, self.location, self.earlier = notes, Line(role="note"), label(role="note")
+        self.resume = push_button("Resume session", on_click=lambda: self.resume_wanted.emit(self._earlier))
         self._earlier: Path | None = None
-        self.setLayout(column(self.notes, row((self.index, 1), self.earlier, self.resume), spacing=2))
+        self.setLayout(column(self.notes, row((self.location, 1), self.earlier, self.resume), spacing=2))
         self._offer(None, "")
 
     def show_step(self, step: SessionStep | None) -> None:
-        # The offer of a model says the same.
+        # The offer to download DINOv2 already says that plain features are in use.
         is_offered = step is not None and step.offers_model
         notes = [note for note in step.notes if not (is_offered and note == PLAIN_NOTE)] if step else []
         self.notes.show_notes(notes)
         if step is None:
-            self.index.set_text("")
+            self.location.set_text("")
             return
         saved = f"{count_of(step.screen.total, 'answer')} saved in"
-        self.index.set_text(
+        self.location.set_text(
             f"{saved if step.on_disk else 'Answers will be saved in'} {_abbreviate_home(step.path)}"
         )
         if step.path == self._earlier:
             self._offer(None, "")
 
-    def show_restore_failure(self, reason: str) -> None:
-        self.notes.show_notes([f"The session's file is gone or changed, and could not be put back. {reason}"])
-        self.index.set_text("")
+    def show_restore_failure(self, error: Exception) -> None:
+        problem = "The session's file is gone or changed, and could not be restored."
+        self.notes.show_notes([f"{problem} {error_message(error)}"])
+        self.location.set_text("")
 
     def offer_to_resume(self, path: Path) -> None:
         if self._earlier is None:
@@ -145,7 +146,7 @@ class SessionFooter(QWidget):
         self._earlier = path
         self.earlier.setText(text)
         for widget in (self.earlier, self.resume):
-            describe(widget, text if widget is self.earlier else "Resume it", str(path))
+            describe(widget, widget.text(), str(path))
             widget.setVisible(path is not None)
 
 
@@ -154,7 +155,7 @@ def _abbreviate_home(path: Path) -> Path:
 
 
 class NoticeAction(Enum):
-    """What a notice can offer, with the text of its button."""
+    """An action that a notice can offer. The value is the text of its button."""
 
     BEGIN = "Begin"
     CONTINUE = "Continue"
@@ -172,7 +173,7 @@ _MAX_ACTIONS = 3
 
 
 class NoticeView(QFrame):
-    """Enter presses the first button."""
+    """A message with up to three buttons, shown in place of a question. Enter presses the first."""
 
     changed = Signal()
     """There is a new notice to show."""
@@ -189,7 +190,7 @@ class NoticeView(QFrame):
         self.participant.setAccessibleName("Participant ID")
         self._participant_row = QWidget()
         self._participant_row.setLayout(row(None, label("Participant ID"), self.participant, None))
-        self.buttons = [self._button(index) for index in range(_MAX_ACTIONS)]
+        self.buttons = [push_button("", on_click=partial(self.act, index)) for index in range(_MAX_ACTIONS)]
         self.buttons[0].setObjectName("primary")
         self._actions: NoticeHandlers = {}
         self._stopwatch = Stopwatch()
@@ -209,37 +210,25 @@ class NoticeView(QFrame):
 
     def show_welcome(self, step: SessionStep, begin: Callable[[], object]) -> None:
         participant = None if step.on_disk else step.parameters.participant
-        text = step.parameters.instructions.strip() or INSTRUCTIONS[step.parameters.task]
-        self._show("Welcome", text, {NoticeAction.BEGIN: begin}, participant=participant)
+        text = (
+            step.parameters.instructions.strip() or f"{_INSTRUCTIONS[step.parameters.task]}\n{_HOW_TO_CHOOSE}"
+        )
+        self.show_notice("Welcome", text, {NoticeAction.BEGIN: begin}, participant=participant)
 
     def show_conclusion(self, step: SessionStep, handlers: NoticeHandlers) -> None:
-        """Offer those of `handlers` that suit the step."""
-        task = step.parameters.task
-        if step.screen.stage == "finished":
-            # A study's last answer had its own notice, with Undo.
-            offered = (
-                [NoticeAction.NEXT_PARTICIPANT, NoticeAction.UNDO]
-                if task == "collect"
-                else [NoticeAction.NEXT_PARTICIPANT]
-            )
-        elif task == "find":
-            offered = [NoticeAction.SEARCH_AGAIN, NoticeAction.REPLAY, NoticeAction.UNDO]
-        else:
-            offered = [NoticeAction.CONTINUE, NoticeAction.UNDO]
+        """Show the end of a trial or a session, with those of `handlers` that apply to it."""
+        task, is_finished = step.parameters.task, step.screen.stage == "finished"
+        offered = [NoticeAction.NEXT_PARTICIPANT if is_finished else NoticeAction.CONTINUE]
+        if task == "find":
+            offered = [NoticeAction.SEARCH_AGAIN, NoticeAction.REPLAY]
+        # A finished study has already offered Undo, in the notice that ended its last trial.
+        if not (is_finished and task == "study"):
+            offered.append(NoticeAction.UNDO)
         actions = {action: handlers[action] for action in offered}
         image = step.images[0] if step.images and step.screen.outcome != "limit" else None
-        self._show(*conclusion(step), actions, image=image)
+        self.show_notice(*_conclusion(step), actions, image=image)
 
-    def show_open_failure(self, error: BaseException | None, actions: NoticeHandlers) -> None:
-        if error:
-            self._show("This could not be opened", "", actions, error=error_message(error))
-        else:
-            self._show("Cancelled", "", actions)
-
-    def show_stopped(self, text: str, error: str, actions: NoticeHandlers) -> None:
-        self._show("The questions have stopped", text, actions, error=error)
-
-    def _show(
+    def show_notice(
         self,
         title: str,
         text: str,
@@ -249,7 +238,7 @@ class NoticeView(QFrame):
         error: str = "",
         participant: str | None = None,
     ) -> None:
-        """With `participant`, the notice also asks for an ID."""
+        """Show a notice. With `participant`, it also asks for an ID, starting from that text."""
         self.title.set_text(title)
         self.text.set_text(text)
         self.error.set_text(error)
@@ -261,14 +250,13 @@ class NoticeView(QFrame):
         for index, button in enumerate(self.buttons):
             button.setVisible(index < len(actions))
         for button, action in zip(self.buttons, actions, strict=False):
-            button.setText(f"{action.value}   Enter" if button is self.buttons[0] else action.value)
-            button.setAccessibleName(action.value)
-        self._stopwatch = Stopwatch()
+            button.setText(action.value)
+            describe(button, action.value, f"{action.value} (Enter)" if button is self.buttons[0] else "")
         self._stopwatch.start()
         self.changed.emit()
 
     def deactivate(self) -> None:
-        """Take no press until the next notice."""
+        """Ignore all input until the next notice."""
         self._stopwatch.pause()
 
     def act(self, index: int) -> None:
@@ -280,8 +268,3 @@ class NoticeView(QFrame):
             self.act(0)
         elif is_undo(event) and self.ready and NoticeAction.UNDO in self._actions:
             self._actions[NoticeAction.UNDO]()
-
-    def _button(self, index: int) -> QPushButton:
-        button = push_button("", on_click=lambda: self.act(index))
-        button.setToolTip("")
-        return button

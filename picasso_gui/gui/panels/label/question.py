@@ -1,7 +1,4 @@
-"""The question on screen, and the keys and clicks that answer it.
-
-How long a question has been in view.
-"""
+"""The question on screen, the keys and clicks that answer it, and the response time."""
 
 import math
 from functools import partial
@@ -12,14 +9,22 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent, QKeySequence, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSizePolicy, QWidget
 
-from picasso_gui.gui.panels.label.item_images import ItemImage, ItemTile
-from picasso_gui.gui.widgets import Line, column, label, push_button, row
+from picasso_gui.gui.panels.label.controller import SessionStep
+from picasso_gui.gui.panels.label.item_images import ItemTile
+from picasso_gui.gui.widgets import Line, column, describe, label, push_button, row
 
 _MIN_RESPONSE_SECONDS = 0.15
-"""Seconds. Nobody sees and judges a picture faster, so an earlier press was meant for the last one."""
+"""Nobody judges a picture faster than this, so an earlier press was meant for the previous question."""
+_BUTTON_HEIGHT, _BUTTON_WIDTH, _BUTTON_PAIR_WIDTH, _PROMPT_AND_CONTROLS_HEIGHT = 2, 5.5, 11, 4.5
+"""These sizes were set by hand, in lines of text. They predict how much room a layout leaves for pictures."""
+_MAX_CHOICES = 9
+_ARROWS = {Qt.Key.Key_Left: 0, Qt.Key.Key_Right: 1}
+_GOALS = {"find": "what you have in mind", "study": "the target", "collect": "the reference"}
 
 
 class Stopwatch:
+    """Measures how long something has been in view, without the pauses."""
+
     def __init__(self) -> None:
         self._earlier = 0.0
         self._since: float | None = None
@@ -30,6 +35,7 @@ class Stopwatch:
 
     @property
     def accepts_input(self) -> bool:
+        """Whether it has run long enough, since its last start, for a press to be deliberate."""
         return self._lap() >= _MIN_RESPONSE_SECONDS
 
     @property
@@ -46,24 +52,17 @@ class Stopwatch:
         return 0.0 if self._since is None else perf_counter() - self._since
 
 
-_MAX_CHOICES = 9
-_ARROWS = {Qt.Key.Key_Left: 0, Qt.Key.Key_Right: 1}
-_BUTTON_HEIGHT, _BUTTON_WIDTH, _BUTTON_PAIR_WIDTH, _PROMPT_AND_CONTROLS_HEIGHT = 2, 5.5, 11, 4.5
-"""In lines of type: a button, a grid's two side by side with their keys, and the prompt with the last row."""
-
-
 def is_undo(event: QKeyEvent) -> bool:
     return event.key() == Qt.Key.Key_Backspace or event.matches(QKeySequence.StandardKey.Undo)
 
 
 class _ChoiceView(QWidget):
-    """A picture with its two answers below it or, in a low grid, beside it."""
+    """A picture with its two buttons below it or, in a low grid, beside it."""
 
     def __init__(self) -> None:
         super().__init__()
         self.tile = ItemTile()
-        self.closer = push_button("Closer", "This one is closer. A click on the picture says the same.")
-        self.found = push_button("That's it", "This is the very one. This ends the search.")
+        self.closer, self.found = push_button(""), push_button("That's it")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._buttons = row(None, self.closer, self.found, None, spacing=2)
         self._parts = column((self.tile, 1), self._buttons, spacing=3)
@@ -73,10 +72,13 @@ class _ChoiceView(QWidget):
         across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom
         self._parts.setDirection(across if beside else down)
         self._buttons.setDirection(down if beside else across)
-        arrow = "←→"[index % 2]
-        key = f"   Shift {arrow}" if count == 2 else f"   T {index + 1}"
-        self.closer.setText(f"Closer   {arrow}" if count == 2 else str(index + 1))
-        self.found.setText("That's it" + key * (not (beside or narrow)))
+        name, key, found_key = f"Choose {index + 1}", str(index + 1), f"T, then {index + 1}"
+        if count == 2:
+            name, key = (("Left is closer", "←"), ("Right is closer", "→"))[index]
+            found_key = f"Shift+{key}"
+        self.closer.setText(key if narrow else name)
+        describe(self.closer, name, f"Choose this item. Clicking its picture does the same ({key})")
+        describe(self.found, "That's it", f"This is the item itself, which ends the search ({found_key})")
 
 
 class QuestionView(QWidget):
@@ -92,9 +94,9 @@ class QuestionView(QWidget):
         self._reference_title = label("", "heading")
         self.prompt = Line(role="caption")
         self.prompt.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.neither = push_button("Neither is close", "None of these is anything like it.")
-        self.skip = push_button("Skip   S", "You cannot tell. Ask something else.")
-        self.undo = push_button("Undo   Backspace", "Take back the last answer.")
+        self.neither = push_button("Neither is close", "None of these is anything like it (N)")
+        self.skip = push_button("Skip question", "Ask another question, if you cannot tell (S)")
+        self.undo = push_button("Undo last answer", "Ask the last question again (Backspace)")
         self.neither.pressed.connect(partial(self.answer, "neither"))
         self.skip.pressed.connect(partial(self.answer, "skip"))
         self.undo.pressed.connect(self._undo)
@@ -102,14 +104,14 @@ class QuestionView(QWidget):
         """None while no question waits for an answer."""
         self._count, self._prompt_text = 0, ""
         self._searching = self.claiming = False
-        self._above, self._below, self._grid = QWidget(), QWidget(), QGridLayout()
+        """`claiming` is set by the T key: the next choice then means "that's it"."""
+        self._above, below = QWidget(), QWidget()
+        self._grid = QGridLayout(below, spacing=8)
         self._grid.setContentsMargins(0, 0, 0, 0)
-        self._grid.setSpacing(8)
-        self._below.setLayout(self._grid)
         self._reference_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._above.setLayout(row((self._reference_title, 1), (self.reference, 1), (QWidget(), 1)))
         controls = row(None, self.neither, self.skip, self.undo, None)
-        self.setLayout(column(self.prompt, (self._above, 2), (self._below, 3), controls))
+        self.setLayout(column(self.prompt, (self._above, 2), (below, 3), controls))
 
     @property
     def waiting(self) -> bool:
@@ -121,34 +123,29 @@ class QuestionView(QWidget):
         """Whether a press now would count."""
         return self._stopwatch is not None and self._stopwatch.accepts_input
 
-    def ask(
-        self,
-        text: str,
-        images: tuple[ItemImage, ...],
-        reference: ItemImage | None,
-        *,
-        searching: bool,
-        named: bool,
-    ) -> None:
-        """Only a search has a target to claim, or to be far from. Names could sway a participant."""
-        self._prompt_text, self._searching, self._count = text, searching, len(images)
+    def ask(self, step: SessionStep) -> None:
+        task, self._count = step.parameters.task, len(step.images)
+        self._searching = task != "collect"
+        self._prompt_text = f"Which is {'closer' if self._count == 2 else 'closest'} to {_GOALS[task]}?"
         self._claim(False)
-        self._reference_title.setText("TARGET" if searching else "REFERENCE")
-        self.reference.show_image(reference)
-        self._above.setVisible(reference is not None)
-        while len(self.options) < len(images):
+        self._reference_title.setText("TARGET" if self._searching else "REFERENCE")
+        self.reference.show_image(step.reference)
+        self._above.setVisible(step.reference is not None)
+        while len(self.options) < self._count:
             self._add_option()
-        for option, image in zip(self.options, images, strict=False):
-            option.tile.show_image(image, image.name if named else "")
-            option.found.setVisible(searching)
-        self.neither.setText("Neither is close   N" if len(images) == 2 else "None is close   N")
-        self.neither.setVisible(searching)
+        for option, image in zip(self.options, step.images, strict=False):
+            # Names could bias a participant, so only a Find task shows them.
+            option.tile.show_image(image, image.name if task == "find" else "")
+            option.found.setVisible(self._searching)
+        self.neither.setText("Neither is close" if self._count == 2 else "None is close")
+        self.neither.setVisible(self._searching)
+        self.undo.setEnabled(step.screen.can_undo)
         self._arrange()
         self._stopwatch = Stopwatch()
         self.update()
 
     def deactivate(self) -> float:
-        """Take no answer until the next `ask`. Returns the seconds that the question was in view."""
+        """Ignore answers until the next `ask`, and return the seconds that the question was in view."""
         watch, self._stopwatch = self._stopwatch, None
         return watch.seconds if watch else 0.0
 
@@ -179,7 +176,7 @@ class QuestionView(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._stopwatch and not self._stopwatch.running:
-            # The tiles are painted and sent to the screen before this turn of the event loop ends.
+            # Start timing in the next turn of the event loop, when the tiles have reached the screen.
             QTimer.singleShot(0, self, partial(self._start, self._stopwatch))
 
     def hideEvent(self, event: QHideEvent) -> None:
@@ -222,7 +219,7 @@ class QuestionView(QWidget):
             return
         room = (self.height() - _PROMPT_AND_CONTROLS_HEIGHT * em) * (1 if self._above.isHidden() else 0.6)
 
-        def side(layout: tuple[bool, int]) -> float:
+        def picture_size(layout: tuple[bool, int]) -> float:
             beside, columns = layout
             width, height = self.width() / columns, room / math.ceil(count / columns)
             if not beside:
@@ -230,12 +227,13 @@ class QuestionView(QWidget):
             is_low = count > 2 and 1.8 * _BUTTON_HEIGHT * em <= height < 4 * _BUTTON_HEIGHT * em
             return min(width - _BUTTON_WIDTH * em, height) if is_low else -math.inf
 
-        beside, columns = max(product((False, True), range(min(2, count), min(count, 5) + 1)), key=side)
+        layouts = product((False, True), range(min(2, count), min(count, 5) + 1))
+        beside, columns = max(layouts, key=picture_size)
         narrow = self.width() / columns < _BUTTON_PAIR_WIDTH * em
         for index, option in enumerate(self.options):
             option.arrange(index, count, beside=beside, narrow=narrow)
             self._grid.addWidget(option, *divmod(index if index < count else 0, columns))
             option.setVisible(index < count)
         for line in range(_MAX_CHOICES):
-            self._grid.setColumnStretch(line, line < columns)
-            self._grid.setRowStretch(line, line < math.ceil(count / columns))
+            self._grid.setColumnStretch(line, 1 if line < columns else 0)
+            self._grid.setRowStretch(line, 1 if line < math.ceil(count / columns) else 0)

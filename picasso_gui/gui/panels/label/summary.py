@@ -1,4 +1,4 @@
-"""How the questions were answered, in one session or a folder of them."""
+"""The summary of how people answered, in one session or a folder of sessions."""
 
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from picasso_gui.gui.widgets import Line, Message, column, label, push_button, r
 from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 from picasso_gui.notes import count_of
 
-_COLUMNS = "Participant", "Answers", "Found", "Median time", "Side bias", "Consistency", "Errors"
+_COLUMNS = "Participant", "Answers", "Found", "Median time", "Side bias", "Consistency", "Error rate"
 
 
 class SummaryView(QFrame):
@@ -31,8 +31,8 @@ class SummaryView(QFrame):
         self._reading, self._writing = Job("summary", self), Job("label-export", self, in_order=True)
         self.title, self.overlay = Line("Summary", "title"), StatusOverlay(self._cancel)
         self.news, self.error, self._notes = Message("news"), Message("error"), NotesView()
-        self.file = push_button("Session…", "Summarise another session.")
-        self.folder = push_button("Folder…", "Summarise every session in a folder.")
+        self.file = push_button("Open session…", "Summarise another session.")
+        self.folder = push_button("Open folder…", "Summarise every session in a folder.")
         self.replay = push_button("Replay", "Replay this session in the Search panel.")
         self.export = push_button("Export…", "Write the comparisons, the triplets and this summary.")
         self.table = QTableWidget(0, len(_COLUMNS))
@@ -73,9 +73,7 @@ class SummaryView(QFrame):
             self._reading.start(lambda: summarise(path), self._show)
         else:
             self._reading.cancel()
-            self.overlay.show_message(
-                "There are no answers yet. Choose an earlier session, or a folder of them."
-            )
+            self.overlay.show_message("There are no answers yet. Open a session or a folder of sessions.")
 
     def release(self) -> None:
         self._reading.close()
@@ -106,16 +104,12 @@ class SummaryView(QFrame):
                 self.table.setItem(line, index, QTableWidgetItem(text))
 
     def _export(self) -> None:
-        if (
-            (path := self.path)
-            and not self._writing.run
-            and (parent := widgets.ask_folder(self, "Export into"))
-        ):
+        if self.path and not self._writing.run and (parent := widgets.ask_folder(self, "Export into")):
             folder = unused_name(parent / "label-results")
             self.error.set_text("")
             self.news.set_text("Writing…")
             self._writing.start(
-                lambda: write_session_results(path, folder), partial(self._show_exported, folder)
+                partial(write_session_results, self.path, folder), partial(self._show_exported, folder)
             )
 
     def _show_exported(self, folder: Path, summary: Summary) -> None:
@@ -140,7 +134,7 @@ def _table_row(session: Summary) -> list[str]:
         f"{session.answers:,}",
         f"{session.found:,}",
         "–" if session.median_time is None else f"{session.median_time:.2f} s",
-        "–" if bias is None else "Biased" if bias.p_value < SIGNIFICANCE else "No sign",
+        "–" if bias is None else "Biased" if bias.p_value < SIGNIFICANCE else "None found",
         "–" if session.consistency is None else f"{session.consistency:.0%}",
         "–" if noise is None else f"{noise.error_rate:.0%}",
     ]

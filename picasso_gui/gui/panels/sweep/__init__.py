@@ -1,5 +1,13 @@
-"""The Sweep panel: many trials of any experiment, as curves or heat maps that sharpen as they arrive."""
+"""The Sweep panel: many trials of any experiment, drawn as curves or heat maps while they arrive.
 
+form.py      The form that sets up a sweep
+running.py   The background work, its progress bar, and the offer to resume
+chart.py     The grid of plots, and its export as a figure
+plots.py     The curves with confidence bands, and the heat map
+labels.py    Titles, axis ticks, footnotes and the methods' colours
+"""
+
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,8 +19,11 @@ from PySide6.QtWidgets import QWidget
 
 from picasso_gui import progress
 from picasso_gui.errors import error_message
-from picasso_gui.experiments.sweep import Axis, Method, SweepParameters, sweepable
+from picasso_gui.experiments.figures import MESSAGE_PASSING, PPM
+from picasso_gui.experiments.sweep import Axis, SweepParameters, sweepable, trial_parameters
+from picasso_gui.experiments.sweep.journal import saved_trials
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
+from picasso_gui.experiments.sweep.trials import Trial, run_trial
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
@@ -30,14 +41,13 @@ DEMO = SweepParameters(
     base={"m": 4, "max_steps": 20},
     x=Axis(name="n", values=tuple(range(15, 136, 10))),
     y=Axis(name="pi0", values=tuple(step / 100 for step in range(6, 49, 3))),
-    methods=(
-        Method(label="Default", values={"method": "best"}),
-        Method(label="Published", values={"method": "paper"}),
-    ),
+    methods=(MESSAGE_PASSING, PPM),
     measures=("misclassification_rate",),
     trials=4,
 )
-_HINT = "Point at the picture to read a value. Click to watch one of that point's trials."
+_HINT = "Point at a plot to read a value. Click to open one of that point's trials."
+_OVERLAY_DELAY = 0.4
+"""The previous chart stays uncovered for this many seconds, so that a quick sweep does not flicker."""
 
 
 class SweepPage(BasePage):
@@ -52,14 +62,15 @@ class SweepPage(BasePage):
         self._is_demo = self._starts_when_shown = self._knows_measures = False
         self._scheduler = ""
         self._hovered: tuple[str, Point | None] = "", None
-        self._sweeping = Job(name, self)
-        self._choosing, self._probing, self._picking = (Job(name, self) for _ in range(3))
+        self._jobs = [Job(name, self) for _ in range(4)]
+        # They try a new experiment, list its measures, find a clicked trial, and run the sweep.
+        self._choosing, self._probing, self._picking, self._sweeping = self._jobs
         self.setup, self.bar, self.offer = SweepForm(DEMO), SweepBar(self.toggle), ResumeOffer(self._open)
         self.readout = Line(_HINT)
         plots = self._make_plot_area()
         content = column(self.offer, self.caption, self.error, (plots, 1), self.readout, self.bar)
         self._lay_out(content, self.setup)
-        # A slider that is dragged starts one sweep, not one for each value on the way.
+        # Debounce edits, so that dragging a slider starts one sweep, not one per value.
         self._debounce = QTimer(self, interval=200, singleShot=True)
         self._timer = QTimer(self, interval=30)
         self._connect()
@@ -109,7 +120,7 @@ class SweepPage(BasePage):
         self._timer.stop()
         self._debounce.stop()
         self._sweeping.cancel()
-        for job in (self._choosing, self._probing, self._picking, self._sweeping):
+        for job in self._jobs:
             job.close()
         self._drop_chart()
 
@@ -171,9 +182,9 @@ class SweepPage(BasePage):
         self._debounce.start()
 
     def _clear(self) -> None:
-        # First, as a cancelled task brings the readout up to date.
+        # Clear these first, because cancelling a job refreshes the readout from them.
         self.job = self._latest = self._drawn = None
-        for job in (self._sweeping, self._choosing, self._probing, self._picking):
+        for job in self._jobs:
             job.cancel()
         self._knows_measures = False
         self.error.set_text("")
@@ -199,7 +210,7 @@ class SweepPage(BasePage):
         self._choosing.start(partial(form.first_sweep, panel, min(self.parameters.trials, 10)), self._open)
 
     def _tick(self) -> None:
-        """Does one slow thing at most."""
+        """Bring the page up to date. Each call does at most one slow step, to keep the window smooth."""
         if self.theme is None:
             return
         if self.job and self.job.latest:
@@ -223,8 +234,8 @@ class SweepPage(BasePage):
         if self.job.run.error:
             self.overlay.show_error(error_message(self.job.run.error))
         elif self.job.run.cancelled:
-            self.overlay.show_message("Paused. Press Space to go on.")
-        elif self.chart is None or self.job.age > 0.4:
+            self.overlay.show_message("Paused. Press Space to resume.")
+        elif self.chart is None or time.monotonic() - self.job.run.started > _OVERLAY_DELAY:
             self.overlay.show_progress(self.job.run.activity[0], None)
 
     def _show_idle(self) -> None:
@@ -249,7 +260,7 @@ class SweepPage(BasePage):
         if self.chart:
             discard(self.chart)
         self.chart = self._drawn = None
-        self._hovered = "", None  # A point means nothing on another chart.
+        self._hovered = "", None  # The point's indices do not apply to another chart.
 
     def _draw(self) -> None:
         if self.chart and self._latest and self.chart.sweep is self.parameters:
@@ -271,14 +282,35 @@ class SweepPage(BasePage):
     def _pick(self, measure: str, point: Point) -> None:
         if self._drawn is None:
             return
-        sweep, rank, number = self.parameters, self.bar.rank.currentData(), self.bar.number.value() - 1
+        sweep, quantile, number = self.parameters, self.bar.rank.currentData(), self.bar.number.value() - 1
         count = int(self._drawn.estimates[measure].counts[point])
 
         def find() -> dict[str, object]:
-            trial = number if rank is None else controls.ranked_trial(sweep, measure, point, count, rank)
-            return controls.values_to_open(sweep, point, trial)
+            chosen = (
+                number if quantile is None else _trial_at_quantile(sweep, measure, point, count, quantile)
+            )
+            return trial_parameters(sweep, point[0], (point[1], point[2] if sweep.x else 0), chosen)
 
         self._picking.start(find, partial(self.panel_wanted.emit, sweep.panel))
+
+
+def _trial_at_quantile(
+    sweep: SweepParameters, measure: str, point: Point, count: int, quantile: float
+) -> int:
+    """Return the number of the point's trial at this quantile of the measure, among at least `count`."""
+    place = point if sweep.x else (*point[:2], 0)
+    saved = {each.trial.number: each.values for each in saved_trials(sweep) if each.trial[:3] == place}
+    for number in progress.track("Finding the trial", range(count)):
+        if number not in saved:
+            saved[number] = run_trial(sweep, Trial(*place, number)).values
+    ranked = []
+    for number, values in saved.items():
+        if isinstance(value := values.get(measure), list):
+            # A curve that ended early keeps its last value, as it does in the mean.
+            value = value[min(point[2], len(value) - 1)] if value else None
+        if value is not None:
+            ranked.append((value, number))
+    return sorted(ranked)[round(quantile * (len(ranked) - 1))][1] if ranked else 0
 
 
 PAGE = SweepPage

@@ -1,9 +1,4 @@
-"""All the plots of one sweep, on screen and in an export.
-
-A sweep as a figure for a paper: on white, with its parameters under it and in the file's metadata.
-
-The files of File > Export results.
-"""
+"""All the plots of one sweep, on screen and as an exported figure."""
 
 from functools import partial
 from itertools import product
@@ -33,13 +28,17 @@ from picasso_gui.gui.tools.export.renderer import start_qt
 from picasso_gui.gui.widgets import column, label
 
 TheoryByMeasure = dict[str, Lines]
-"""By measure."""
+"""The theory lines of each measure."""
 _LOG_SPAN = 30
 """Means that differ by this factor are easier to read on a logarithmic axis."""
+_EXPORT_STYLE = f"""
+QLabel {{ color: {LIGHT.text}; }} #note {{ color: {LIGHT.text}; }} #card {{ border: none; }}
+#caption {{ font-weight: 600; }}
+"""
 
 
 class SweepChart(QWidget):
-    """Curves have a plot for each measure; heat maps, one for each measure and method."""
+    """A grid with one plot of curves per measure, or one heat map per measure and method."""
 
     hovered = Signal(str, object)
     clicked = Signal(str, object)
@@ -61,35 +60,35 @@ class SweepChart(QWidget):
         self._grid.setContentsMargins(0, 0, 0, 0)
 
     def add_plot(self) -> bool:
-        """Build the next plot, if one is left. One at a time keeps the window smooth."""
+        """Build the next plot, or return False if none is left. One per call keeps the window smooth."""
         if len(self.plots) == len(self._wanted):
             return False
         measure, method = self._wanted[len(self.plots)]
         name = labels.measure_name(self.sweep.panel, measure)
         plot: SweepPlot
         if self._x and self._y:
-            title = self.sweep.methods[method].label + f": {name.lower()}" * (len(self.sweep.measures) > 1)
+            title = self.sweep.methods[method].label
+            if len(self.sweep.measures) > 1:
+                title += f": {name.lower()}"
             plot = MapPlot(self._theme, title, self._x, self._y, name)
         else:
-            plot = BandPlot(
-                self._theme, name, self._x.label if self._x else labels.step_name(self.sweep), name
-            )
+            plot = BandPlot(self._theme, self._x.label if self._x else labels.step_name(self.sweep), name)
         plot.key = f"{measure}_{method + 1}" if self.is_map else measure
-        plot.hovered.connect(partial(self._pass_on, "hovered", measure, method))
-        plot.clicked.connect(partial(self._pass_on, "clicked", measure, method))
+        plot.hovered.connect(lambda at: self.hovered.emit(measure, self._point_of(method, at)))
+        plot.clicked.connect(lambda at: self.clicked.emit(measure, self._point_of(method, at)))
         self._grid.addWidget(plot, *divmod(len(self.plots), self.columns))
         self.plots[measure, method] = plot
         return True
 
     def show_snapshot(self, snapshot: Snapshot, theory: TheoryByMeasure, log: bool | None = None) -> None:
-        """`log` is for the vertical axis of curves; None leaves it to the results."""
+        """Draw the results. `log` sets the vertical axis of curves; None chooses it from the results."""
         for (measure, method), plot in self.plots.items():
             plot.set_csv_job(partial(table_bytes, self.sweep, snapshot))
             estimate, lines = snapshot.estimates[measure], theory.get(measure, {})
             if isinstance(plot, MapPlot):
                 failed = np.zeros(estimate.mean.shape[1:], bool)
-                for each, row, place in snapshot.failures:
-                    failed[row, place] |= each == method
+                for each, row, x_index in snapshot.failures:
+                    failed[row, x_index] |= each == method
                 plot.show_cells(estimate.mean[method].T, failed.T, _colour_limits(estimate), lines)
             elif isinstance(plot, BandPlot):
                 steps = AxisScale("", np.arange(estimate.mean.shape[2], dtype=float), ())
@@ -106,11 +105,11 @@ class SweepChart(QWidget):
             for row, suffix in enumerate(rows)
         ]
 
-    def _pass_on(self, signal: str, measure: str, method: int, at: tuple[int, int] | None) -> None:
-        point: Point | None = None
-        if at:
-            point = (method, at[1], at[0]) if self.is_map else (*divmod(at[0], self.sweep.shape[1]), at[1])
-        getattr(self, signal).emit(measure, point)
+    def _point_of(self, method: int, at: tuple[int, int] | None) -> Point | None:
+        """Convert a plot's pair of indices to the sweep's (method, row, column)."""
+        if at is None:
+            return None
+        return (method, at[1], at[0]) if self.is_map else (*divmod(at[0], self.sweep.shape[1]), at[1])
 
 
 def theory_by_measure(sweep: SweepParameters) -> TheoryByMeasure:
@@ -118,7 +117,7 @@ def theory_by_measure(sweep: SweepParameters) -> TheoryByMeasure:
 
 
 def _colour_limits(estimate: MeasureEstimate) -> tuple[float, float]:
-    """One colour scale for all methods."""
+    """Return the range of the colour scale, which all methods share."""
     known = estimate.mean[np.isfinite(estimate.mean)]
     if estimate.is_rate or not len(known):
         return 0, 1
@@ -132,25 +131,22 @@ def _spans_decades(estimate: MeasureEstimate, theory: Lines) -> bool:
     return not estimate.is_rate and len(values) > 0 and bool(0 < _LOG_SPAN * values.min() < values.max())
 
 
-_EXPORT_STYLE = f"""
-QLabel {{ color: {LIGHT.text}; }} #note {{ color: {LIGHT.text}; }} #card {{ border: none; }}
-#caption {{ font-weight: 600; }}
-"""
-
-
 def picture_bytes(
     parameters: SweepParameters, snapshot: Snapshot, kind: Literal["png", "svg"], log: bool | None = None
 ) -> bytes:
-    """Needs no screen. Call it on the main thread."""
+    """Render a sweep as a figure on white, with its parameters in a footnote and in the file's metadata.
+
+    This needs no screen, but must be called on the main thread.
+    """
     start_qt()
     chart, title = SweepChart(LIGHT, parameters), labels.title_of(parameters)
     while chart.add_plot():
         pass
     chart.show_snapshot(snapshot, theory_by_measure(parameters), log)
     for plot in chart.plots.values():
-        plot.title.setVisible(chart.is_map)  # The title of curves only repeats their axis.
+        plot.title.setVisible(chart.is_map)  # A curve plot's title only repeats its axis label.
     sheet = _lay_out_figure(chart, title, labels.footnote(parameters, snapshot))
-    # Data is named without its folder, since figures are passed around.
+    # Store the data's name without its folder, because figures are shared with other people.
     folder = parameters.data.parent if parameters.data else Path()
     preset = preset_bytes("sweep", parameters.with_defaults(), folder).decode()
     try:
@@ -173,7 +169,7 @@ def _lay_out_figure(chart: SweepChart, title: str, footnote: str) -> QWidget:
     sheet.setLayout(column(heading, (chart, 1), note, spacing=2, margin=8))
     sheet.setFixedSize(240 + 420 * chart.columns, 130 + 370 * chart.rows)
     sheet.show()
-    # An axis learns the width of its numbers only by drawing them.
+    # pyqtgraph measures tick labels only while drawing them, so draw until the layout is stable.
     for _ in range(3):
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         sheet.grab()
@@ -181,10 +177,11 @@ def _lay_out_figure(chart: SweepChart, title: str, footnote: str) -> QWidget:
 
 
 def export(sweep: SweepParameters, snapshot: Snapshot | None, log: bool | None, folder: Path) -> None:
+    """Write the table, the preset and the figure, for File > Export results."""
     if snapshot is None:
         raise InputError("The sweep has no results yet. Export once the picture has appeared.")
     name = sweep.figure if sweep.figure in FIGURES else "sweep"
-    # Qt draws widgets only on a process's main thread, and ours must keep the window moving.
+    # Qt draws widgets only on a main thread, so render in another process to keep the window smooth.
     with processes(1) as pool:
         pictures = {kind: pool.submit(picture_bytes, sweep, snapshot, kind, log) for kind in ("png", "svg")}
         files = [

@@ -1,9 +1,4 @@
-"""The form of a sweep: what to vary, measure and compare, and the experiment's fixed parameters.
-
-A swept parameter and its range.
-
-What follows from a change in the form, so that each step gives a sweep that makes sense.
-"""
+"""The form of a sweep: what to vary, measure and compare, and the experiment's fixed parameters."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -31,193 +26,12 @@ from picasso_gui.gui.widgets import Choice, Message, Part, column, describe, lab
 from picasso_gui.gui.widgets.form import Field, Form, NumberField, PathField, TextField
 
 _MAX_POINTS = 200
-
-
-def _narrow_choice(name: str) -> Choice:
-    """A list that fits the form's width, whatever its entries."""
-    choice = Choice(name, {})
-    choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-    return choice
-
-
-def offer(choice: QComboBox, entries: Mapping[str, str], current: str) -> None:
-    with QSignalBlocker(choice):
-        if list(entries.values()) != [choice.itemText(place) for place in range(choice.count())]:
-            choice.clear()
-            for value, text in entries.items():
-                choice.addItem(text, value)
-            choice.view().setMinimumWidth(choice.view().sizeHintForColumn(0) + 24)
-        choice.setCurrentIndex(list(entries).index(current))
-
-
-def spaced_values(low: float, high: float, count: int, *, log: bool, whole: bool) -> tuple[float, ...]:
-    """Values from `low` to `high`, rounded to as few digits as keep their spacing."""
-    values = (np.geomspace if log else np.linspace)(low, high, count)
-    if whole:
-        return tuple(dict.fromkeys(round(value) for value in values))
-    tolerance = np.abs(np.gradient(values)) / 20
-    for digits in range(3, 17):
-        rounded = [float(f"{value:.{digits}g}") for value in values]
-        if (np.abs(rounded - values) <= tolerance).all():
-            break
-    return tuple(dict.fromkeys([low, *rounded[1:-1], high]))
-
-
-class AxisEditor(QWidget):
-    edited = Signal(object)
-    """An `Axis`, or None."""
-
-    def __init__(self, title: str) -> None:
-        super().__init__()
-        self._panel = ""
-        self._axis: Axis | None = None
-        self._offered: Mapping[str, Axis] = {}
-        self.choice = _narrow_choice(title)
-        self.choice.currentIndexChanged.connect(
-            lambda: self.edited.emit(self._offered.get(self.choice.currentData()))
-        )
-        self.low, self.high, self.count = map(self._box, ("From", "To", "Points"))
-        self.log = QCheckBox("Log")
-        describe(self.log, "Logarithmic", "Space the values by equal ratios")
-        self.log.clicked.connect(self._apply_range)
-        self.error = Message("error")
-        self._range = QWidget()
-        ends = row((self.low, 1), label("to"), (self.high, 1), spacing=5)
-        points = row((self.count, 1), label("points"), (self.log, 1), spacing=5)
-        self._range.setLayout(column(ends, points, spacing=3))
-        self.setLayout(column(label(title), self.choice, self._range, self.error, spacing=3))
-
-    def show_axis(self, panel: str, axis: Axis | None, offered: Mapping[str, Axis], absent: str) -> None:
-        """`absent` names the choice of no axis, if there is one."""
-        self._offered = {**offered, axis.name: axis} if axis else offered
-        entries = {"": absent} if absent else {}
-        entries |= {name: labels.parameter_name(panel, name) for name in self._offered}
-        offer(self.choice, entries, axis.name if axis else "")
-        self._range.setVisible(axis is not None and labels.is_numeric(axis))
-        if axis and (panel, axis) != (self._panel, self._axis) and labels.is_numeric(axis):
-            self.low.setText(f"{axis.values[0]:.10g}")
-            self.high.setText(f"{axis.values[-1]:.10g}")
-            self.count.setText(str(len(axis.values)))
-            self.log.setChecked(labels.scale_of(panel, axis).log)
-        self._panel, self._axis = panel, axis
-        self.error.set_text("")
-
-    def _box(self, name: str) -> QLineEdit:
-        box = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
-        describe(box, name)
-        box.editingFinished.connect(lambda: self._finish(box))
-        return box
-
-    def _finish(self, box: QLineEdit) -> None:
-        if box.isModified():
-            box.setModified(False)
-            self._apply_range()
-
-    def _apply_range(self) -> None:
-        try:
-            self._axis = self._parse_axis()
-        except ParameterError as error:
-            self.error.set_text(str(error))
-        else:
-            self.edited.emit(self._axis)
-
-    def _parse_axis(self) -> Axis:
-        name, model, log = self.choice.currentData(), parameters_of(self._panel), self.log.isChecked()
-        try:
-            low, high, count = float(self.low.text()), float(self.high.text()), int(self.count.text())
-        except ValueError:
-            raise ParameterError("Type two numbers, such as 0.1 and 20, and a whole count.") from None
-        least, most = model.controls()[name].bounds or (-np.inf, np.inf)
-        if not (least <= low < high <= most and np.isfinite(high - low)):
-            raise ParameterError(f"The range should rise, within {least:,.10g} to {most:,.10g}.")
-        if not 2 <= count <= _MAX_POINTS:
-            raise ParameterError(f"Use from 2 to {_MAX_POINTS} points.")
-        if log and low <= 0:
-            raise ParameterError("A logarithmic range starts above 0.")
-        annotation = model.model_fields[name].annotation
-        whole = int in (annotation, *get_args(annotation))
-        return Axis(name=name, values=spaced_values(low, high, count, log=log, whole=whole))
-
-
-_NO_OVERRIDES = Method(label="As set")
+_NO_OVERRIDES = Method(label="As in the fixed parameters")
 _PREFERRED_MEASURES = ("misclass", "mismatch", "swapped", "median_error", "distortion", "answers")
+"""A new sweep starts with the first measure whose name begins with one of these."""
 _PREFERRED_AXES = ("pi0", "noise", "bits")
-
-
-def first_sweep(panel: str, trials: int) -> SweepParameters:
-    """A small sweep to start from. Runs a trial, to learn the measures."""
-    offered = sweepable(panel, {})
-    numeric = [axis for axis in offered.axes.values() if labels.is_numeric(axis)]
-    axis = min(numeric or offered.axes.values(), key=lambda each: each.name not in _PREFERRED_AXES)
-    preferred = [name for word in _PREFERRED_MEASURES for name in offered.measures if name.startswith(word)]
-    x = Axis(name=axis.name, values=axis.values[:6])
-    measures = [*preferred, *offered.measures][:1]
-    values = {
-        "panel": panel,
-        "x": x,
-        "y": None,
-        "measures": measures,
-        "methods": [_NO_OVERRIDES],
-        "trials": trials,
-    }
-    return SweepParameters.checked(values)
-
-
-def _effective_axes(sweep: SweepParameters, fixed: Parameters) -> dict[str, Axis]:
-    """The parameters that have an effect on at least one of the methods."""
-    axes: dict[str, Axis] = {}
-    for method in sweep.methods:
-        with suppress(ParameterError):
-            axes |= axes_of(fixed.changed(**method.values))
-    return {name: axes[name] for name in parameters_of(sweep.panel).model_fields if name in axes}
-
-
-def _with_axis(sweep: SweepParameters, side: str, axis: Axis | None) -> SweepParameters:
-    before = getattr(sweep, side)
-    if before and axis and before.name == axis.name:
-        return sweep.changed(**{side: axis})
-    changes: dict[str, object] = {side: axis, "figure": None}
-    other = "y" if side == "x" else "x"
-    if axis and (taken := getattr(sweep, other)) and taken.name == axis.name:
-        changes |= {side: taken, other: before} if before else {side: taken}
-    methods = [method for method in sweep.methods if not axis or axis.name not in method.values]
-    return sweep.changed(**changes, methods=methods or [_NO_OVERRIDES])
-
-
-def _with_measures(sweep: SweepParameters, measures: Sequence[str], offered: Sweepable) -> SweepParameters:
-    """A curve takes the x axis for its steps, and a number needs one back."""
-    is_curve = measures[0] in offered.curves
-    x, y = (None, sweep.y) if is_curve else (sweep.x, sweep.y) if sweep.x else (sweep.y, None)
-    if x is None and not is_curve:
-        overridden = {name for method in sweep.methods for name in method.values}
-        x = next(
-            axis for axis in offered.axes.values() if labels.is_numeric(axis) and axis.name not in overridden
-        )
-    alike = [name for name in dict.fromkeys(measures) if name and (name in offered.curves) == is_curve]
-    return sweep.changed(measures=alike, x=x, y=y, figure=None)
-
-
-def _compares_default(sweep: SweepParameters, figure: PaperFigure) -> bool:
-    return all(rival.values in [method.values for method in sweep.methods] for rival in figure.rivals)
-
-
-def with_default_method(sweep: SweepParameters, figure: PaperFigure, together: bool) -> SweepParameters:
-    """The published method, with our default or without. Other methods stay."""
-    published, default = figure.rivals
-    others = [method for method in sweep.methods if method.values not in (published.values, default.values)]
-    return sweep.changed(methods=[published, *others, *[default] * together])
-
-
-def _with_fixed(sweep: SweepParameters, fixed: Parameters) -> SweepParameters:
-    data = fixed.paths().get("data")
-    base = fixed.model_dump(exclude=labels.varied_parameters(sweep) | {"data", "seed"})
-    return sweep.changed(base=base, data=data, figure=sweep.figure if data != sweep.data else None)
-
-
-_DATA = next(parameters_of(each.parameters.panel) for each in FIGURES.values() if each.needs_data).controls()[
-    "data"
-]
-"""Read on import, which is off the GUI thread, as it loads the search experiment."""
+_DATA = parameters_of("search").controls()["data"]
+"""This loads the search experiment, so it is read on import, which happens off the GUI thread."""
 _SCHEDULER = Control(
     "Dask scheduler",
     "Run the trials on a cluster: its address, such as tcp://HOST:8786.",
@@ -226,6 +40,8 @@ _SCHEDULER = Control(
 
 
 class SweepForm(QTabWidget):
+    """Two tabs: the sweep's own settings, and the experiment's usual form for what stays fixed."""
+
     edited = Signal(object)
     """A new `SweepParameters`."""
     experiment_chosen = Signal(str)
@@ -240,7 +56,7 @@ class SweepForm(QTabWidget):
         self.error = Message("error")
         self.figure, self.experiment = _narrow_choice("Figure"), _narrow_choice("Experiment")
         self.figure.currentIndexChanged.connect(self._choose_figure)
-        self.together = QCheckBox("Published and default together")
+        self.together = QCheckBox()
         self.together.clicked.connect(self._choose_together)
         self.experiment.currentIndexChanged.connect(
             lambda: self.experiment_chosen.emit(self.experiment.currentData())
@@ -262,19 +78,20 @@ class SweepForm(QTabWidget):
             )
         self.scheduler = TextField(_SCHEDULER)
         self._method_list, self._form_layout = column(spacing=2), column()
+        self._scroll = QScrollArea(widgetResizable=True)
         self._lay_out()
         self.currentChanged.connect(self._show_form)
 
     def show_sweep(self, sweep: SweepParameters, *, fresh: bool = False) -> None:
-        """A `fresh` sweep is no edit of the last, so it inherits none of its choices."""
+        """Show a sweep. A `fresh` one is not an edit, so the last sweep's offered choices are dropped."""
         self.sweep, fixed = sweep, labels.fixed_parameters(sweep)
         if fresh:
             self._offered, self._methods = None, []
             self._drop_form()
         self.error.set_text("")
-        figures = {"": "Your own sweep"} | {name: figure.title for name, figure in FIGURES.items()}
-        offer(self.figure, figures, sweep.figure if sweep.figure in FIGURES else "")
-        offer(self.experiment, {name: PANELS[name].title for name in EXPERIMENTS}, sweep.panel)
+        figures = {"": "Custom sweep"} | {name: figure.title for name, figure in FIGURES.items()}
+        _set_entries(self.figure, figures, sweep.figure if sweep.figure in FIGURES else "")
+        _set_entries(self.experiment, {name: PANELS[name].title for name in EXPERIMENTS}, sweep.panel)
         axes = _effective_axes(sweep, fixed)
         steps = "" if sweep.x else f"{labels.step_name(sweep)}, along each run"
         self.axes["x"].show_axis(sweep.panel, sweep.x, axes if sweep.x else {}, steps)
@@ -284,7 +101,10 @@ class SweepForm(QTabWidget):
         ready_made = FIGURES.get(sweep.figure or "")
         self.fields["data"].setVisible(ready_made is not None and ready_made.needs_data)
         self.together.setVisible(ready_made is not None)
-        self.together.setChecked(ready_made is not None and _compares_default(sweep, ready_made))
+        if ready_made:
+            pair = ready_made.parameters.methods[0], ready_made.default_method
+            self.together.setText(f"Compare with {pair[1].label.lower()}")
+            self.together.setChecked(all(each.values in [m.values for m in sweep.methods] for each in pair))
         self.show_measures(self._offered)
         self._show_methods(fixed)
         self._show_form()
@@ -293,21 +113,20 @@ class SweepForm(QTabWidget):
         """Until a trial has shown what can be measured, the lists hold only the sweep's own measures."""
         self._offered, chosen = offered, self.sweep.measures
         numbers, curves = (offered.measures, offered.curves) if offered else ((), ())
-        names = {name: labels.measure_name(self.sweep.panel, name) for name in (*numbers, *chosen)}
-        along = {name: f"{labels.measure_name(self.sweep.panel, name)}, along each run" for name in curves}
-        offer(self.measures[0], names | along, chosen[0])
+        title = partial(labels.measure_name, self.sweep.panel)
+        names = {name: title(name) for name in (*numbers, *chosen)}
+        along = {name: f"{title(name)}, along each run" for name in curves}
+        _set_entries(self.measures[0], names | along, chosen[0])
         alike = (*(numbers if self.sweep.x else curves), *chosen)
-        others = {
-            name: f"and {labels.measure_name(self.sweep.panel, name).lower()}"
-            for name in alike
-            if name != chosen[0]
-        }
-        offer(self.measures[1], {"": "and nothing else"} | others, chosen[1] if len(chosen) > 1 else "")
+        others = {name: f"and {title(name).lower()}" for name in alike if name != chosen[0]}
+        _set_entries(
+            self.measures[1], {"": "and nothing else"} | others, chosen[1] if len(chosen) > 1 else ""
+        )
         for choice in self.measures:
             choice.setEnabled(offered is not None)
 
     def _lay_out(self) -> None:
-        sheet, scroll, fixed = QWidget(), QScrollArea(widgetResizable=True), QWidget()
+        sheet, scroll, fixed = QWidget(), self._scroll, QWidget()
         data, trials, seed = self.fields.values()
         parts: list[Part] = [
             _titled("Figure", self.figure, self.together),
@@ -321,7 +140,7 @@ class SweepForm(QTabWidget):
         scroll.setWidget(sheet)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._scroll = scroll
+
         fixed.setLayout(self._form_layout)
         self.addTab(scroll, "Sweep")
         self.addTab(fixed, "Fixed parameters")
@@ -330,7 +149,7 @@ class SweepForm(QTabWidget):
         self.tabBar().setAccessibleName("Sweep or fixed parameters")
 
     def _show_methods(self, fixed: Parameters) -> None:
-        """A figure's own methods stay on offer after they are unticked."""
+        """Show a check box per method. A figure's own methods stay listed after they are unticked."""
         sweep, swept = self.sweep, {axis.name for axis in self.sweep.axes}
         methods: list[Method] = []
         known = [method for method in self._methods if method in sweep.methods or method.values]
@@ -356,7 +175,7 @@ class SweepForm(QTabWidget):
         return box
 
     def _show_form(self) -> None:
-        """It is built only when it is looked at."""
+        """Build the form of fixed parameters only while its tab is showing."""
         if self.currentIndex() != 1:
             self._drop_form()
             return
@@ -399,6 +218,7 @@ class SweepForm(QTabWidget):
             self._apply(lambda: _with_fixed(self.sweep, form.parameters))
 
     def _apply(self, change: Callable[[], SweepParameters]) -> None:
+        """Show and announce the changed sweep or, if it is invalid, keep the old one and show the error."""
         try:
             self.show_sweep(change())
         except ParameterError as error:
@@ -407,6 +227,188 @@ class SweepForm(QTabWidget):
             self._scroll.ensureWidgetVisible(self.error)
         else:
             self.edited.emit(self.sweep)
+
+
+def spaced_values(low: float, high: float, count: int, *, log: bool, whole: bool) -> tuple[float, ...]:
+    """Return values from `low` to `high`, rounded to the fewest digits that keep their spacing."""
+    values = (np.geomspace if log else np.linspace)(low, high, count)
+    if whole:
+        return tuple(dict.fromkeys(round(value) for value in values))
+    tolerance = np.abs(np.gradient(values)) / 20
+    for digits in range(3, 17):
+        rounded = [float(f"{value:.{digits}g}") for value in values]
+        if (np.abs(rounded - values) <= tolerance).all():
+            break
+    return tuple(dict.fromkeys([low, *rounded[1:-1], high]))
+
+
+class AxisEditor(QWidget):
+    """Edits one swept parameter and its range."""
+
+    edited = Signal(object)
+    """An `Axis`, or None."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._panel = ""
+        self._axis: Axis | None = None
+        self._offered: Mapping[str, Axis] = {}
+        self.choice = _narrow_choice(title)
+        self.choice.currentIndexChanged.connect(
+            lambda: self.edited.emit(self._offered.get(self.choice.currentData()))
+        )
+        self.low, self.high, self.count = map(self._box, ("From", "To", "Points"))
+        self.log = QCheckBox("Log scale")
+        describe(self.log, "Logarithmic", "Space the values by equal ratios")
+        self.log.clicked.connect(self._apply_range)
+        self.error = Message("error")
+        self._range = QWidget()
+        ends = row((self.low, 1), label("to"), (self.high, 1), spacing=5)
+        points = row((self.count, 1), label("points"), (self.log, 1), spacing=5)
+        self._range.setLayout(column(ends, points, spacing=3))
+        self.setLayout(column(label(title), self.choice, self._range, self.error, spacing=3))
+
+    def show_axis(self, panel: str, axis: Axis | None, offered: Mapping[str, Axis], absent: str) -> None:
+        """Show `axis` among those offered. `absent` is the entry for no axis, or "" to offer none."""
+        self._offered = {**offered, axis.name: axis} if axis else offered
+        entries = {"": absent} if absent else {}
+        entries |= {name: labels.parameter_name(panel, name) for name in self._offered}
+        _set_entries(self.choice, entries, axis.name if axis else "")
+        self._range.setVisible(axis is not None and labels.is_numeric(axis))
+        if axis and (panel, axis) != (self._panel, self._axis) and labels.is_numeric(axis):
+            self.low.setText(f"{axis.values[0]:.10g}")
+            self.high.setText(f"{axis.values[-1]:.10g}")
+            self.count.setText(str(len(axis.values)))
+            self.log.setChecked(labels.scale_of(panel, axis).log)
+        self._panel, self._axis = panel, axis
+        self.error.set_text("")
+
+    def _box(self, name: str) -> QLineEdit:
+        box = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
+        describe(box, name)
+        box.editingFinished.connect(lambda: self._finish(box))
+        return box
+
+    def _finish(self, box: QLineEdit) -> None:
+        if box.isModified():
+            box.setModified(False)
+            self._apply_range()
+
+    def _apply_range(self) -> None:
+        try:
+            self._axis = self._parse_axis()
+        except ParameterError as error:
+            self.error.set_text(str(error))
+        else:
+            self.edited.emit(self._axis)
+
+    def _parse_axis(self) -> Axis:
+        name, model, log = self.choice.currentData(), parameters_of(self._panel), self.log.isChecked()
+        try:
+            low, high, count = float(self.low.text()), float(self.high.text()), int(self.count.text())
+        except ValueError:
+            raise ParameterError(
+                "Type two numbers, such as 0.1 and 20, and a whole number of points."
+            ) from None
+        least, most = model.controls()[name].bounds or (-np.inf, np.inf)
+        if not (least <= low < high <= most and np.isfinite(high - low)):
+            raise ParameterError(f"The range must increase, within {least:,.10g} to {most:,.10g}.")
+        if not 2 <= count <= _MAX_POINTS:
+            raise ParameterError(f"Use from 2 to {_MAX_POINTS} points.")
+        if log and low <= 0:
+            raise ParameterError("A logarithmic range must start above 0.")
+        annotation = model.model_fields[name].annotation
+        whole = int in (annotation, *get_args(annotation))
+        return Axis(name=name, values=spaced_values(low, high, count, log=log, whole=whole))
+
+
+def first_sweep(panel: str, trials: int) -> SweepParameters:
+    """Return a small sweep to start from. This runs one trial to learn the measures."""
+    offered = sweepable(panel, {})
+    numeric = [axis for axis in offered.axes.values() if labels.is_numeric(axis)]
+    axis = min(numeric or offered.axes.values(), key=lambda each: each.name not in _PREFERRED_AXES)
+    preferred = [name for word in _PREFERRED_MEASURES for name in offered.measures if name.startswith(word)]
+    x = Axis(name=axis.name, values=axis.values[:6])
+    measures = [*preferred, *offered.measures][:1]
+    values = {
+        "panel": panel,
+        "x": x,
+        "y": None,
+        "measures": measures,
+        "methods": [_NO_OVERRIDES],
+        "trials": trials,
+    }
+    return SweepParameters.checked(values)
+
+
+def _effective_axes(sweep: SweepParameters, fixed: Parameters) -> dict[str, Axis]:
+    """Return an axis for each parameter that affects at least one of the methods."""
+    axes: dict[str, Axis] = {}
+    for method in sweep.methods:
+        with suppress(ParameterError):
+            axes |= axes_of(fixed.changed(**method.values))
+    return {name: axes[name] for name in parameters_of(sweep.panel).model_fields if name in axes}
+
+
+def _with_axis(sweep: SweepParameters, side: str, axis: Axis | None) -> SweepParameters:
+    """Set the "x" or "y" axis. Choosing the other axis's parameter swaps the two."""
+    before = getattr(sweep, side)
+    if before and axis and before.name == axis.name:
+        return sweep.changed(**{side: axis})
+    changes: dict[str, object] = {side: axis, "figure": None}
+    other = "y" if side == "x" else "x"
+    if axis and (taken := getattr(sweep, other)) and taken.name == axis.name:
+        changes |= {side: taken, other: before} if before else {side: taken}
+    methods = [method for method in sweep.methods if not axis or axis.name not in method.values]
+    return sweep.changed(**changes, methods=methods or [_NO_OVERRIDES])
+
+
+def _with_measures(sweep: SweepParameters, measures: Sequence[str], offered: Sweepable) -> SweepParameters:
+    """Set the measures. A curve uses the x axis for its steps, and a number needs a swept x axis."""
+    is_curve = measures[0] in offered.curves
+    x, y = (None, sweep.y) if is_curve else (sweep.x, sweep.y) if sweep.x else (sweep.y, None)
+    if x is None and not is_curve:
+        overridden = {name for method in sweep.methods for name in method.values}
+        x = next(
+            axis for axis in offered.axes.values() if labels.is_numeric(axis) and axis.name not in overridden
+        )
+    alike = [name for name in dict.fromkeys(measures) if name and (name in offered.curves) == is_curve]
+    return sweep.changed(measures=alike, x=x, y=y, figure=None)
+
+
+def with_default_method(sweep: SweepParameters, figure: PaperFigure, included: bool) -> SweepParameters:
+    """Put the figure's published method first, and add or remove the app's default. Other methods stay."""
+    published, default = figure.parameters.methods[0], figure.default_method
+    methods = [
+        published,
+        *(each for each in sweep.methods if each.values not in (published.values, default.values)),
+    ]
+    return sweep.changed(methods=[*methods, default] if included else methods)
+
+
+def _with_fixed(sweep: SweepParameters, fixed: Parameters) -> SweepParameters:
+    data = fixed.paths().get("data")
+    base = fixed.model_dump(exclude=labels.varied_parameters(sweep) | {"data", "seed"})
+    return sweep.changed(base=base, data=data, figure=sweep.figure if data != sweep.data else None)
+
+
+def _narrow_choice(name: str) -> Choice:
+    """Make a drop-down list that fits the form's width, however long its entries are."""
+    choice = Choice(name, {})
+    choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    return choice
+
+
+def _set_entries(choice: QComboBox, entries: Mapping[str, str], current: str) -> None:
+    """Fill a drop-down list and select `current`, without emitting a signal."""
+    with QSignalBlocker(choice):
+        shown = [(choice.itemData(index), choice.itemText(index)) for index in range(choice.count())]
+        if list(entries.items()) != shown:
+            choice.clear()
+            for value, text in entries.items():
+                choice.addItem(text, value)
+            choice.view().setMinimumWidth(choice.view().sizeHintForColumn(0) + 24)
+        choice.setCurrentIndex(list(entries).index(current))
 
 
 def _titled(title: str, *parts: Part) -> Part:

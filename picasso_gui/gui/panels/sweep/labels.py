@@ -1,9 +1,4 @@
-"""A sweep in words: its title, axes, points and parameters.
-
-Where a value lies along an axis, and which values the axis names.
-
-A method has the same colour in every picture.
-"""
+"""How a sweep is labelled: axis scales and ticks, titles, footnotes, readouts and the methods' colours."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -21,10 +16,16 @@ from picasso_gui.notes import count_of
 
 Ticks = list[tuple[float, str]]
 _LEADING_DIGITS = ((6, (1,)), (3, (1, 3)), (1, (1, 2, 5)))
-"""On an axis of more than so many decades, the digits that ticks start with."""
+"""Pairs of a span in decades and the leading digits of the ticks on any wider log axis."""
+_PUBLISHED, _DEFAULT = 0, 2
+_METHOD_COLOURS = {
+    "paper": _PUBLISHED, "mcmv": _PUBLISHED, "best": _DEFAULT, "joint": _DEFAULT, "answers": _DEFAULT,
+    "distilled": 1, "power": 1, "epmv": 3, "infogain": 4, "random": 1,
+}  # fmt: skip
+"""Indices into the theme's colours, so that a method has the same colour in every figure."""
 
 
-def number(value: float) -> str:
+def format_value(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
@@ -38,22 +39,24 @@ def _is_geometric(values: Floats) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class AxisScale:
+    """Maps the values of a swept parameter to positions along a plot's axis."""
+
     label: str
     values: Floats
     """The swept values; 0, 1, 2, … where they are not numbers."""
     names: tuple[str, ...]
     log: bool = False
     named: bool = False
-    """Whether the values are only stand-ins for their names."""
+    """Whether the parameter is categorical, so that the values are only indices into `names`."""
 
-    def place(self, values: Floats) -> Floats:
+    def position(self, values: Floats) -> Floats:
         if not self.log:
             return np.asarray(values, float)
         return np.log10(np.where(np.asarray(values) > 0, values, np.nan))
 
     def cell_position(self, values: Floats) -> Floats:
-        """In cells, with the k-th swept value at k. Past the ends, the outer cells' spacing goes on."""
-        knots, wanted = self.place(self.values), self.place(values)
+        """Interpolate positions on a heat map, whose k-th cell is at k. Extrapolate beyond its ends."""
+        knots, wanted = self.position(self.values), self.position(values)
         if len(knots) < 2:
             return np.where(wanted == knots[0], 0.0, np.nan)
         cells = np.argsort(knots)
@@ -68,12 +71,14 @@ class AxisScale:
 
 
 def log_ticks(low: float, high: float) -> Ticks:
-    """Round values between 10^low and 10^high."""
+    """Return ticks at round values between 10^low and 10^high."""
     span = high - low
     leading = next((leads for decades, leads in _LEADING_DIGITS if span > decades), (1, 1.5, 2, 3, 4, 5, 7))
     powers = range(int(np.floor(low)), int(high) + 1, 1 + int(span // 8))
     values = [lead * 10.0**power for power in powers for lead in leading]
-    return [(float(np.log10(value)), number(value)) for value in values if low <= np.log10(value) <= high]
+    return [
+        (float(np.log10(value)), format_value(value)) for value in values if low <= np.log10(value) <= high
+    ]
 
 
 def measure_name(panel: str, measure: str) -> str:
@@ -107,7 +112,7 @@ def scale_of(panel: str, axis: Axis) -> AxisScale:
         names = tuple(_value_name(panel, axis.name, value) for value in axis.values)
         return AxisScale(label, np.arange(len(names), dtype=float), names, named=True)
     values = np.array(axis.values, float)
-    return AxisScale(label, values, tuple(map(number, values)), _is_geometric(values))
+    return AxisScale(label, values, tuple(map(format_value, values)), _is_geometric(values))
 
 
 def step_name(sweep: SweepParameters) -> str:
@@ -117,14 +122,16 @@ def step_name(sweep: SweepParameters) -> str:
 def title_of(sweep: SweepParameters) -> str:
     if sweep.figure in FIGURES:
         return FIGURES[sweep.figure].title
-    measures = " and ".join(measure_name(sweep.panel, name) for name in sweep.measures).capitalize()
-    axes = [step_name(sweep)] * (sweep.x is None) + [parameter_name(sweep.panel, a.name) for a in sweep.axes]
+    measures = " and ".join(measure_name(sweep.panel, name) for name in sweep.measures).lower()
+    axes = [parameter_name(sweep.panel, axis.name) for axis in sweep.axes]
+    if sweep.x is None:
+        axes.insert(0, step_name(sweep))
     against = " and ".join(name[0].lower() + name[1:] for name in axes)
-    return f"{PANELS[sweep.panel].title}: {measures[0].lower()}{measures[1:]} against {against}"
+    return f"{PANELS[sweep.panel].title}: {measures} against {against}"
 
 
 def fixed_parameters(sweep: SweepParameters) -> Parameters:
-    """The experiment's own parameters. The first cell takes part, as a swept σ implies Gaussian noise."""
+    """Return the experiment's parameters in the first cell, as a swept σ implies Gaussian noise."""
     model, values = parameters_of(sweep.panel), sweep.base | sweep.paths()
     try:
         return model.checked(values | sweep.place((0, 0)))
@@ -133,12 +140,13 @@ def fixed_parameters(sweep: SweepParameters) -> Parameters:
 
 
 def varied_parameters(sweep: SweepParameters) -> set[str]:
-    """The parameters whose fixed value no trial uses."""
+    """Return the names of the parameters whose fixed value no trial uses."""
     by_methods = set.intersection(*(set(method.values) for method in sweep.methods))
     return by_methods | {axis.name for axis in sweep.axes}
 
 
 def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
+    """Return the text below an exported figure: the number of trials, and the fixed parameters."""
     fixed = fixed_parameters(sweep)
     left_out = varied_parameters(sweep).union(["seed"], *(method.values for method in sweep.methods))
     settings = [
@@ -154,28 +162,28 @@ def footnote(sweep: SweepParameters, snapshot: Snapshot) -> str:
     estimates = snapshot.estimates.values()
     counts = np.concatenate([estimate.counts.ravel() for estimate in estimates])
     most = int(counts.max())
-    trials = f"{'up to ' * bool(counts.min() < most)}{count_of(most, 'simulated trial')}"
+    text = f"Means of {'up to ' if counts.min() < most else ''}{count_of(most, 'simulated trial')} per point"
     has_bands = not (sweep.x and sweep.y) and any(np.isfinite(each.high).any() for each in estimates)
-    words = f"Means of {trials} a point{', with 95% confidence bands' * has_bands}."
+    text += ", with 95% confidence bands." if has_bands else "."
     if snapshot.done < snapshot.total:
-        words += f" Unfinished: {snapshot.done:,} of {snapshot.total:,} trials."
-    return f"{words} {PANELS[sweep.panel].title}: {'; '.join([*settings, f'Seed = {sweep.seed}'])}."
+        text += f" Unfinished: {snapshot.done:,} of {snapshot.total:,} trials."
+    return f"{text} {PANELS[sweep.panel].title}: {'; '.join([*settings, f'Seed = {sweep.seed}'])}."
 
 
 def readout(sweep: SweepParameters, snapshot: Snapshot, measure: str, point: Point) -> str:
-    """For curves, the point's column is the step."""
+    """Describe the point under the mouse. If the measure is a curve, the point's column is the step."""
     place = [
         f"{parameter_name(sweep.panel, name)} = {_value_name(sweep.panel, name, value)}"
         for name, value in reversed(sweep.place(point[1:]).items())
     ]
-    steps = [f"{step_name(sweep)} = {point[2]:,}"] * (sweep.x is None)
+    steps = [] if sweep.x else [f"{step_name(sweep)} = {point[2]:,}"]
     where = ", ".join([sweep.methods[point[0]].label, *steps, *place])
     estimate = snapshot.estimates[measure]
     if not (count := estimate.counts[point]):
         return f"{where}: {snapshot.failures.get(point, 'no result yet')}"
     low, high = estimate.low[point], estimate.high[point]
-    band = f" (95%: {number(low)} to {number(high)})" if np.isfinite(high) else ""
-    return f"{where}: {number(estimate.mean[point])}{band}, {count_of(count, 'trial')}"
+    band = f" (95% interval:  {format_value(low)} to {format_value(high)})" if np.isfinite(high) else ""
+    return f"{where}: {format_value(estimate.mean[point])}{band}, {count_of(count, 'trial')}"
 
 
 def format_duration(seconds: float) -> str:
@@ -184,25 +192,18 @@ def format_duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-_PUBLISHED, _DEFAULT = 0, 2
-_METHOD_COLOURS = {
-    "paper": _PUBLISHED, "mcmv": _PUBLISHED, "best": _DEFAULT, "joint": _DEFAULT, "answers": _DEFAULT,
-    "distilled": 1, "power": 1, "epmv": 3, "infogain": 4, "random": 1,
-}  # fmt: skip
-
-
 def colours_of(sweep: SweepParameters) -> list[int]:
-    """An index into the theme's colours for each method. A second variant of a method takes a spare one."""
+    """Return each method's index into the theme's colours. A second variant gets an unused colour."""
     fixed = dict(fixed_parameters(sweep))
     wanted = [_METHOD_COLOURS.get(_method_key(fixed | method.values)) for method in sweep.methods]
     spare = (colour for colour in count() if colour not in (*wanted, _PUBLISHED, _DEFAULT))
     return [
-        next(spare) if colour is None or colour in wanted[:place] else colour
-        for place, colour in enumerate(wanted)
+        next(spare) if colour is None or colour in wanted[:index] else colour
+        for index, colour in enumerate(wanted)
     ]
 
 
 def _method_key(values: dict[str, object]) -> str:
-    """Bayesian PICASSO goes by its localiser, which is MCMV as published."""
-    way = values.get("method", values.get("strategy"))
-    return str(values["localiser"] if way == "bayesian" else way)
+    """Identify a method. Bayesian PICASSO is identified by its localiser, which the paper sets to MCMV."""
+    key = values.get("method", values.get("strategy"))
+    return str(values["localiser"] if key == "bayesian" else key)

@@ -1,7 +1,4 @@
-"""The two pictures of a sweep: curves with confidence bands, and a heat map.
-
-Lines, bands and dots drawn in pixels, so that they are true vectors of the same weight in any export.
-"""
+"""The two plots of a sweep: curves with confidence bands, and a heat map."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,19 +15,27 @@ from scipy.ndimage import distance_transform_edt
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.base import Lines
-from picasso_gui.gui.panels.sweep.labels import AxisScale, log_ticks, number
+from picasso_gui.gui.panels.sweep.labels import AxisScale, format_value, log_ticks
 from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.plots.pointer import ArrowKeys, Pointer
 from picasso_gui.gui.theme import Theme, faded
 
 _MAX_POINTS = 200
-"""Smooth lines are slow, and a curve of means looks no different with more."""
+"""Antialiased lines are slow to draw, and a curve of means looks the same with more points."""
+_MAX_DOTS = 40
+"""A curve with more points than this has no markers."""
 _MAX_PIXEL = 1e4
+"""Screen coordinates are clipped to this, as a band can reach far outside the plot."""
+_PICK_RADIUS = 40
+"""The mouse picks a point that is within this many pixels."""
+_MAP_PIXELS = 600
+_DASHES = (("– –", Qt.PenStyle.DashLine), ("· · ·", Qt.PenStyle.DotLine), ("– · –", Qt.PenStyle.DashDotLine))
+_LINES_ON_MAP = (("━", Qt.PenStyle.SolidLine, "#e5322d"), ("– –", Qt.PenStyle.DashLine, "#d95fd0"))
 
 
 @dataclass(frozen=True, eq=False)
 class _Stroke:
-    """A line through the finite points; with no width, the shape that they enclose."""
+    """A line through the finite points or, if its width is 0, the filled polygon that they enclose."""
 
     x: Floats
     y: Floats
@@ -42,6 +47,8 @@ class _Stroke:
 
 
 class _VectorLayer(Layer):
+    """Draws strokes in pixel coordinates, so that they export as vectors with the same line widths."""
+
     def __init__(self) -> None:
         super().__init__()
         self._strokes: list[_Stroke] = []
@@ -61,14 +68,6 @@ class _VectorLayer(Layer):
             _draw(painter, stroke, [QPointF(*point) for point in finite.tolist()], frame)
 
 
-def _subsample(count: int) -> list[int]:
-    """Which of `count` points to draw: all of the first ones, where curves move most, then ever fewer."""
-    if count <= _MAX_POINTS:
-        return list(range(count))
-    spaced_values = np.linspace(0, 1, _MAX_POINTS) ** 2
-    return sorted({round(fraction * (count - 1)) for fraction in spaced_values})
-
-
 def _draw(painter: QPainter, stroke: _Stroke, points: list[QPointF], frame: QPolygonF) -> None:
     colour = QColor(stroke.colour)
     if stroke.width:
@@ -80,18 +79,10 @@ def _draw(painter: QPainter, stroke: _Stroke, points: list[QPointF], frame: QPol
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour)
     if not stroke.width:
-        # Cut here, since an SVG may ignore the painter's clip.
+        # Clip the polygon here, because Qt's SVG output may ignore the painter's clip region.
         painter.drawPolygon(QPolygonF(points).intersected(frame))
     for point in points if stroke.dot else ():
         painter.drawEllipse(point, stroke.dot, stroke.dot)
-
-
-_DASHES = (("– –", Qt.PenStyle.DashLine), ("· · ·", Qt.PenStyle.DotLine), ("– · –", Qt.PenStyle.DashDotLine))
-_LINES_ON_MAP = (("━", Qt.PenStyle.SolidLine, "#e5322d"), ("– –", Qt.PenStyle.DashLine, "#d95fd0"))
-_MAX_DOTS = 40
-_PICK_RADIUS = 40
-"""Pixels within which the pointer finds a point."""
-_MAP_PIXELS = 600
 
 
 class Series(NamedTuple):
@@ -103,7 +94,7 @@ class Series(NamedTuple):
 
 
 class SweepPlot(Plot):
-    """A point is (series, x) on curves and (x, y) on a map, as indices."""
+    """A plot whose points can be hovered and clicked. A point is (series, x) or, on a map, (x, y)."""
 
     hovered = Signal(object)
     clicked = Signal(object)
@@ -118,11 +109,11 @@ class SweepPlot(Plot):
         pointer.hovered.connect(lambda place: self._hover(None if place is None else self._point_at(place)))
         pointer.clicked.connect(self._click)
         self._extent = self._key_point = 0, 0
-        """How many points there are each way, and the one that the keys are on."""
+        """The number of points along each index, and the point that the arrow keys have selected."""
         self._keys = ArrowKeys(self)
         self._keys.moved.connect(self._move_key_point)
         self._keys.pressed.connect(self._press)
-        self._keys.left.connect(self._unhover)
+        self._keys.left.connect(lambda: self._hover(None))
         for axis in self.axes.values():
             axis.setPen(theme.muted)
             axis.setTextPen(theme.text)
@@ -145,9 +136,6 @@ class SweepPlot(Plot):
             self._move_key_point(0, 0)
             self.clicked.emit(self._key_point)
 
-    def _unhover(self) -> None:
-        self._hover(None)
-
     def _step(self, right: int, up: int) -> tuple[int, int]:
         return right, up
 
@@ -164,8 +152,10 @@ class SweepPlot(Plot):
 
 
 class BandPlot(SweepPlot):
-    def __init__(self, theme: Theme, title: str, x: str, measure: str) -> None:
-        super().__init__(theme, title, x, measure)
+    """One curve of means per method, each with its confidence band."""
+
+    def __init__(self, theme: Theme, x: str, measure: str) -> None:
+        super().__init__(theme, measure, x, measure)
         self._positions: Floats = np.empty(0)
         self.heights: Floats = np.empty((0, 0))
         """Where each series' means are drawn."""
@@ -175,22 +165,22 @@ class BandPlot(SweepPlot):
     def show_series(
         self, across: AxisScale, series: Sequence[Series], theory: Lines, *, log: bool, is_rate: bool
     ) -> None:
-        """The means set the frame, as few trials give vast bands. Those of a rate end at 0 and 1, and fit."""
+        """Fit the view to the means, as few trials give very wide bands. A rate's bands are shown whole."""
         self.series = series
         self._set_x_range(across)
         y = AxisScale("", np.empty(0), (), log)
-        self.heights = np.array([y.place(each.mean) for each in series])
+        self.heights = np.array([y.position(each.mean) for each in series])
         self._extent = len(series), len(self._positions)
-        lines = [(across.place(xs), y.place(ys)) for xs, ys in theory.values()]
-        edges = [y.place(edge) for each in series for edge in (each.low, each.high) if is_rate]
+        lines = [(across.position(xs), y.position(ys)) for xs, ys in theory.values()]
+        edges = [y.position(edge) for each in series for edge in (each.low, each.high) if is_rate]
         floor = self._set_y_range(np.concatenate([*self.heights, *edges]), lines, log)
         drawn = np.argsort(self._positions)[_subsample(len(self._positions))]
-        x, dot = self._positions[drawn], 3 * self.theme.scale * (len(drawn) <= _MAX_DOTS)
+        x, dot = self._positions[drawn], 3 * self.theme.scale if len(drawn) <= _MAX_DOTS else 0
         opacity = min(0.2, 0.45 / len(series))
         bands, curves, legend = [], [], []
         for index, each in enumerate(series):
-            colour, top = each.colour, y.place(each.high[drawn])
-            bottom = np.where(np.isfinite(top), np.nan_to_num(y.place(each.low[drawn]), nan=floor), np.nan)
+            colour, top = each.colour, y.position(each.high[drawn])
+            bottom = np.where(np.isfinite(top), np.nan_to_num(y.position(each.low[drawn]), nan=floor), np.nan)
             bands.append(_Stroke(np.r_[x, x[::-1]], np.r_[top, bottom[::-1]], faded(colour, opacity), 0))
             curves.append(_Stroke(x, self.heights[index, drawn], colour, 2 * self.theme.scale, dot=dot))
             legend.append(("━", colour, each.name))
@@ -201,7 +191,7 @@ class BandPlot(SweepPlot):
         self.show_legend(*legend)
 
     def _set_x_range(self, x: AxisScale) -> None:
-        self._positions = x.place(x.values)
+        self._positions = x.position(x.values)
         low, high = self._positions.min(), self._positions.max()
         margin = 0.04 * (high - low) or 1
         self.view.setXRange(low - margin, high + margin, padding=0)
@@ -211,7 +201,7 @@ class BandPlot(SweepPlot):
             self.axis("bottom").setTicks([log_ticks(low - margin, high + margin)])
 
     def _set_y_range(self, heights: Floats, lines: list[tuple[Floats, Floats]], log: bool) -> float:
-        """Set the range to hold the results and the theory; return its lower end."""
+        """Fit the vertical range to the results and the theory, and return its lower end."""
         heights = np.concatenate([heights, *(line[1] for line in lines)])
         heights = heights[np.isfinite(heights)]
         low, high = (heights.min(), heights.max()) if len(heights) else (0, 1)
@@ -238,9 +228,9 @@ class BandPlot(SweepPlot):
 
 
 class MapPlot(SweepPlot):
-    """`key` names the measure beside the colour key."""
+    """A heat map of one method's means over two parameters, with a colour bar."""
 
-    def __init__(self, theme: Theme, title: str, x: AxisScale, y: AxisScale, key: str) -> None:
+    def __init__(self, theme: Theme, title: str, x: AxisScale, y: AxisScale, measure: str) -> None:
         super().__init__(theme, title, x.label, y.label)
         self._x, self._y = x, y
         self.shown: Floats = np.full((len(x.values), len(y.values)), np.nan)
@@ -250,24 +240,24 @@ class MapPlot(SweepPlot):
         self.view.setRange(xRange=(-0.5, columns - 0.5), yRange=(-0.5, rows - 0.5), padding=0)
         self.axis("bottom").setTicks([x.cell_ticks(7)])
         self.axis("left").setTicks([y.cell_ticks(10)])
-        self._bar_axis = self._add_colour_bar(key)
+        self._bar_axis = self._add_colour_bar(measure)
 
     def show_cells(
         self, means: Floats, failed: NDArray[np.bool_], limits: tuple[float, float], theory: Lines
     ) -> None:
-        """By (x, y), with NaN where there is no result. Such a cell stays blank only if it has `failed`."""
+        """Draw means indexed by (x, y). A NaN cell takes its nearest result, unless it has `failed`."""
         low, high = limits
         self.shown = np.where(failed, means, fill_with_nearest(means))
         columns, rows = means.shape
         shades = np.nan_to_num((self.shown.T - low) / (high - low)).clip(0, 1)
         pixels = self._colours[(shades * 255).round().astype(int)]
         pixels[np.isnan(self.shown.T)] = 0
-        # Viewers of an SVG smooth a small picture, which would blur the cells.
+        # Upscale the image, because SVG viewers interpolate a small one and would blur the cells.
         pixels = pixels.repeat(-(-_MAP_PIXELS // rows), 0).repeat(-(-_MAP_PIXELS // columns), 1)
         self._image.setImage(pixels, autoLevels=False, rect=QRectF(-0.5, -0.5, columns, rows))
         fractions = np.linspace(0, 1, 5)
         self._bar_axis.setTicks(
-            [[(fraction, number(low + fraction * (high - low))) for fraction in fractions]]
+            [[(fraction, format_value(low + fraction * (high - low))) for fraction in fractions]]
         )
         strokes, legend = [], []
         for (name, (xs, ys)), (glyph, style, colour) in zip(theory.items(), cycle(_LINES_ON_MAP)):
@@ -298,6 +288,14 @@ class MapPlot(SweepPlot):
     def _highlight_strokes(self, point: tuple[int, int]) -> list[_Stroke]:
         x, y = point[0] + np.array([-1, 1, 1, -1, -1]) / 2, point[1] + np.array([-1, -1, 1, 1, -1]) / 2
         return [_Stroke(x, y, "#000000", 3.5), _Stroke(x, y, "#ffffff", 1.5)]
+
+
+def _subsample(count: int) -> list[int]:
+    """Return the indices to draw. They are densest at the start, where curves change most."""
+    if count <= _MAX_POINTS:
+        return list(range(count))
+    fractions = np.linspace(0, 1, _MAX_POINTS) ** 2
+    return sorted({round(fraction * (count - 1)) for fraction in fractions})
 
 
 def fill_with_nearest(means: Floats) -> Floats:

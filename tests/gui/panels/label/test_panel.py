@@ -31,7 +31,7 @@ def start(user, **values):
 
 def settle(user):
     page = user.page
-    user.wait(lambda: page.question.ready or (page.notice.isVisible() and page.notice.ready), 30)
+    user.wait(lambda: page.question.ready or (page.notice.isVisible() and page.notice.ready))
     return page
 
 
@@ -82,7 +82,7 @@ def test_every_way_to_answer_is_logged_as_it_was_shown(user):
     ]  # fmt: skip
     assert [item.name for item in answers(page)[0].shown] == first
     assert len(read_session(page.step.path).answers) == 6
-    assert page.step.path.name in page.footer.index.text()
+    assert page.step.path.name in page.footer.location.text()
 
 
 def test_small_pictures_fill_their_tiles_below_the_reference(user, swatches):
@@ -210,7 +210,7 @@ def test_a_study_hides_what_could_sway_and_serves_one_participant_after_another(
     targets = []
     for participant in ("p1", "p2"):
         assert "<b>Go" in visible_text(page)
-        user.wait(page.notice.participant.hasFocus, 5)
+        user.wait(page.notice.participant.hasFocus)
         user.qtbot.keyClicks(page.notice.participant, participant)
         press(user, Key.Key_Return)
         assert not any(
@@ -346,7 +346,7 @@ def test_a_file_that_is_deleted_while_nobody_answers_comes_back(user):
     page = start(user)
     press(user, Key.Key_Left)
     page.step.path.unlink()
-    user.wait(lambda: "written again" in page.footer.notes.text(), 10)
+    user.wait(lambda: "written again" in page.footer.notes.text())
     assert len(answers(page)) == 1
 
 
@@ -386,7 +386,7 @@ def test_a_study_in_a_named_file_asks_for_the_id(user, swatches, tmp_path, exist
     if exists:
         path.touch()
     page = start(user, data=swatches, descriptor="plain", task="study", trials=1, session=path, begin=True)
-    user.wait(page.notice.participant.hasFocus, 5)
+    user.wait(page.notice.participant.hasFocus)
     user.qtbot.keyClicks(page.notice.participant, "p7")
     press(user, Key.Key_Return, Key.Key_Left)
     log = read_session(path)

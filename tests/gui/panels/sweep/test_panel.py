@@ -43,7 +43,7 @@ def finished(user):
 
 
 def click_at(user, plot, x, y):
-    user.qtbot.wait(60)
+    user.settle()
     place = plot.canvas.mapFromScene(plot.view.mapViewToScene(QPointF(x, y)))
     user.click(plot.canvas.viewport(), pos=place)
 
@@ -222,8 +222,8 @@ def test_the_scheduler_box_moves_the_sweep_to_a_cluster(user):
 def test_the_footnote_counts_the_trials_that_were_run():
     sweep = SweepParameters(base={"n": 20, "m": 3}, x={"name": "pi0", "values": [0.2, 0.9]}, trials=3)
     snapshots = list(results(sweep, workers=1))
-    assert footnote(sweep, snapshots[0]).startswith("Means of up to 1 simulated trial a point")
-    assert footnote(sweep, snapshots[-1]).startswith("Means of 3 simulated trials a point, with 95%")
+    assert footnote(sweep, snapshots[0]).startswith("Means of up to 1 simulated trial per point")
+    assert footnote(sweep, snapshots[-1]).startswith("Means of 3 simulated trials per point, with 95%")
 
 
 @pytest.mark.parametrize(

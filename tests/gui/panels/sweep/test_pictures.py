@@ -12,7 +12,7 @@ from picasso_gui.gui.theme import LIGHT
 
 
 def test_wide_bands_do_not_flatten_the_means(qtbot):
-    plot = BandPlot(LIGHT, "", "", "")
+    plot = BandPlot(LIGHT, "", "")
     qtbot.addWidget(plot)
     mean = np.array([2.0, 1, 0.5])
     series = [Series("", "red", mean, mean - 30, mean + 30)]
@@ -40,7 +40,9 @@ def test_each_map_names_its_measure(qtbot):
     while chart.add_plot():
         pass
     titles = [plot.title.text() for plot in chart.plots.values()]
-    assert titles == ["Published: misclassification rate", "Published: exact recovery rate"]
+    assert titles == [
+        f"Projected power method: {name} rate" for name in ("misclassification", "exact recovery")
+    ]
 
 
 def test_localisation_has_a_unit_and_claims_no_one_localiser():
