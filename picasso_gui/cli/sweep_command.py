@@ -96,6 +96,8 @@ def _parse_methods(name: str, parameters: SweepParameters, text: str) -> tuple[M
     others = methods_of(parameters_of(parameters.panel).checked(parameters.base))
     offered = [*parameters.methods, *others]
     known = {str(value): method for method in others for value in method.values.values()}
+    # Version 0.1.0 labelled these two methods "Published" and "Default".
+    known |= {old: known[key] for old, key in (("published", "paper"), ("default", "best")) if key in known}
     known |= {method.label.lower(): method for method in reversed(offered)}
     wanted = [word.strip().lower() for word in path_as_text(text).split(",")]
     for word in wanted:

@@ -16,8 +16,10 @@ from PIL import Image
 from threadpoolctl import threadpool_info
 
 from picasso_gui.cli import main
+from picasso_gui.cli.sweep_command import _parse_methods
 from picasso_gui.errors import InputError
 from picasso_gui.experiments import experiment_named
+from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.sweep import SweepParameters, pools, results, run, trials
 from picasso_gui.experiments.sweep.journal import journal_path
@@ -150,6 +152,11 @@ def test_a_kill_and_ctrl_c_keep_what_is_done_and_leave_no_worker(tmp_path):
     assert b"<svg" in (tmp_path / "mine.svg").read_bytes()
     assert (tmp_path / "mine.json").read_bytes() == preset
     assert load_preset(tmp_path / "mine-2.json") == ("sweep", sweep.with_defaults())
+
+
+def test_the_method_labels_of_version_one_still_choose_methods():
+    methods = _parse_methods("corruption", FIGURES["corruption"].parameters, "Published,Default")
+    assert [method.values for method in methods] == [{"method": "paper"}, {"method": "best"}]
 
 
 def test_the_command_chooses_methods_and_trials(tmp_path, qapp):

@@ -193,9 +193,11 @@ class SessionController(QObject):
         def check() -> SessionStep | None:
             return self._current.restore_file() if self._current else None
 
-        self._worker.start(
-            check, lambda step: step and self.file_checked.emit(step), self.restore_failed.emit
-        )
+        def show(step: SessionStep | None) -> None:
+            if step:
+                self.file_checked.emit(step)
+
+        self._worker.start(check, show, self.restore_failed.emit)
 
     def _drop_results(self) -> None:
         for job in self._jobs:

@@ -26,7 +26,8 @@ class GuessesView(QWidget):
         super().__init__()
         self.tiles = [ItemTile() for _ in range(GUESS_COUNT)]
         strip = QWidget()
-        grid = QGridLayout(strip, spacing=2)
+        grid = QGridLayout(strip)
+        grid.setSpacing(2)
         grid.setContentsMargins(0, 0, 0, 0)
         for index, tile in enumerate(self.tiles):
             grid.addWidget(tile, *divmod(index, GUESS_COUNT // 2))

@@ -75,7 +75,8 @@ class ImageCache:
             pool.shutdown(cancel_futures=True)
 
     def _request(self, item: int, pool: ThreadPoolExecutor) -> Future[ItemImage]:
-        future = self._futures[item] = self._futures.pop(item, None) or pool.submit(self._load, item)
+        future = self._futures.pop(item) if item in self._futures else pool.submit(self._load, item)
+        self._futures[item] = future
         if len(self._futures) > self._capacity:
             del self._futures[next(iter(self._futures))]
         return future

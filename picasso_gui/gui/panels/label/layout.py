@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
+from picasso_gui.experiments.search.views import SearchFrame
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.panels.label import messages
 from picasso_gui.gui.panels.label.controller import SessionStep
@@ -136,6 +137,10 @@ class LabelLayout(BasePage):
         )
         if self.guesses:
             self.guesses.setVisible(asking and now.show_guesses and now.task != "collect")
+
+    def _show_posterior(self, frame: SearchFrame) -> None:
+        if self.guesses:
+            self.guesses.show_frame(frame)
 
     def _show_guesses(self, images: tuple[ItemImage, ...]) -> None:
         if self.guesses:

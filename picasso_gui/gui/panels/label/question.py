@@ -106,7 +106,8 @@ class QuestionView(QWidget):
         self._searching = self.claiming = False
         """`claiming` is set by the T key: the next choice then means "that's it"."""
         self._above, below = QWidget(), QWidget()
-        self._grid = QGridLayout(below, spacing=8)
+        self._grid = QGridLayout(below)
+        self._grid.setSpacing(8)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._reference_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._above.setLayout(row((self._reference_title, 1), (self.reference, 1), (QWidget(), 1)))
