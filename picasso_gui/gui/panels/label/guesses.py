@@ -33,7 +33,7 @@ class GuessesView(QWidget):
             grid.addWidget(tile, *divmod(index, GUESS_COUNT // 2))
             tile.pressed.connect(lambda tile=tile: self.claimed.emit(tile.image.item))
         self.card = Card("Best guesses", strip, key="card")
-        self.card.note.set_text("Most probable first. Click one if it is yours.")
+        self.card.note.set_text("Best first. Click one if it is the target.")
         self.warning = Message("error")
         if layout := self.card.layout():
             layout.addWidget(self.warning)
@@ -52,8 +52,8 @@ class GuessesView(QWidget):
 
     def show_frame(self, frame: SearchFrame) -> None:
         if joint := frame.joint:
-            where = f"in the top {joint.credible:,}" if joint.credible > 1 else "the first"
-            self.card.title.set_text(f"90% probable: {where}")
+            where = f"top {joint.credible:,}" if joint.credible > 1 else "the first"
+            self.card.title.set_text(f"90% sure: {where}")
             self.warning.set_text(_NO_MODEL if joint.no_better_than_chance else "")
         for plot in (self.bars, self.map):
             plot.show_frame(frame)

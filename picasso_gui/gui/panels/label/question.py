@@ -74,7 +74,7 @@ class _ChoiceView(QWidget):
         self._buttons.setDirection(down if beside else across)
         name, key, found_key = f"Choose {index + 1}", str(index + 1), f"T, then {index + 1}"
         if count == 2:
-            name, key = (("Left is closer", "←"), ("Right is closer", "→"))[index]
+            name, key = ("Left is closer", "←") if index == 0 else ("Right is closer", "→")
             found_key = f"Shift+{key}"
         self.closer.setText(key if narrow else name)
         describe(self.closer, name, f"Choose this item. Clicking its picture does the same ({key})")

@@ -152,7 +152,8 @@ class SweepForm(QTabWidget):
         """Show a check box per method. A figure's own methods stay listed after they are unticked."""
         sweep, swept = self.sweep, {axis.name for axis in self.sweep.axes}
         methods: list[Method] = []
-        known = [method for method in self._methods if method in sweep.methods or method.values]
+        chosen = [method.values for method in sweep.methods]
+        known = [each for each in self._methods if each in sweep.methods or each.values not in ({}, *chosen)]
         for method in (*known, *sweep.methods, *methods_of(fixed)):
             is_new = all(method.label != each.label and method.values != each.values for each in methods)
             if method not in methods and (
