@@ -144,7 +144,7 @@ CLAIMS = {
     ],
     "distilled-or-bayesian": [
         lambda m: (
-            f"a {m.p.delta:.0%} risk",
+            f"a {m.p.delta:.0%} failure probability",
             f"{m.f.answers} comparisons each",
             m.f.answers == math.ceil(2 * 5**2 / (6**2 * 0.4**2) * math.log(6 / 0.01)),
             "Subspace 1 has",

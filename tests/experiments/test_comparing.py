@@ -35,7 +35,9 @@ def test_a_label_has_only_what_differs_and_applies():
     assert describe_differences(run.changed(pi0=0.3, method="paper", sigma=7), run) == "π₀ = 0.3, Published"
     assert describe_differences(run.changed(mu=float("inf")), run) == "μ = ∞"
     assert describe_differences(run, run.changed(mu=3)) == "μ = Paper's"
-    assert describe_differences(SearchParameters(true_rho=0.2), SearchParameters()) == "True error ρ = 0.2"
+    assert (
+        describe_differences(SearchParameters(true_rho=0.2), SearchParameters()) == "True error rate ρ = 0.2"
+    )
 
 
 def test_rivals_are_the_other_methods_that_apply():

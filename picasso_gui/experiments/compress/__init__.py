@@ -41,13 +41,13 @@ class CompressParameters(Parameters):
         48, "Bits", "The length of each code. One answer is one bit.", group="Code", bounds=(1, MOST_BITS)
     )  # fmt: skip
     error: float = setting(
-        0.05, "Wrong answers", "The chance that an answer is wrong as it is given. "
-        "The quantiser's bits are wrong at the same places.",
+        0.05, "Error rate", "The probability that an answer is wrong when it is given. "
+        "The quantiser's bits are wrong at the same positions.",
         symbol="ρ", group="Code", bounds=(0, 0.4),
     )  # fmt: skip
     method: Literal["answers", "quantiser", "tripled"] = setting(
-        "answers", "Code to compare", "The code whose curve is pinned or raced.", group="Code",
-        names={"answers": "Answers", "quantiser": "Quantiser", "tripled": "Tripled quantiser"},
+        "answers", "Code to compare", "The code whose curve is compared with other runs.", group="Code",
+        names={"answers": "Answers", "quantiser": "Quantiser", "tripled": "Quantiser, 3 copies"},
     )  # fmt: skip
 
 
@@ -153,7 +153,7 @@ def outputs(frame: CompressFrame) -> Iterator[tuple[str, bytes]]:
 
 _RULE = r"p'_k = \frac{p_k \ell_k}{p_1 \ell_1 + p_2 \ell_2 + \cdots}"
 NO_BITS = Explanation(
-    "No bit has been read, so every family and value is as likely as any other. "
+    "No bit has been read, so every family and value is as probable as any other. "
     "Each bit will multiply that prior p by the likelihood ℓ of the answer.",
     (_RULE,),
 )
@@ -168,7 +168,7 @@ def explain_bit(number: int, topic: str, alternatives: list[Alternative], *, wro
     answer = f"“{names[0]}”, wrongly" if wrong else f"“{names[0]}”"
     return Explanation(
         f"Bit {number} asks about {topic} and says {answer}. The decoder knows that "
-        "a share ρ of the answers is wrong, so it weighs the bit by 1 − ρ against ρ.",
+        "a fraction ρ of the answers is wrong, so it weighs the bit by 1 − ρ against ρ.",
         (_RULE, rf"p'_1 = \frac{{{above}}}{{{below}}} = {term(posteriors[0])}"),
         names,
         (

@@ -180,21 +180,21 @@ def _tracking_status(lead: str, frame: SearchFrame) -> str:
     run, now = frame.run, frame.answers
     groups = run.items.group_index[list(run.path[: now + 1])]
     jumps, name = np.flatnonzero(np.diff(groups)) + 1, run.group_names[groups[-1]]
-    event = f"jumped to “{name}” at answer {jumps[-1]:,}" if len(jumps) else "is on the move"
+    event = f"jumped to “{name}” at answer {jumps[-1]:,}" if len(jumps) else "is moving"
     return f"{lead}: the target {event}, and ranks {frame.log.ranks[now]:,} of {len(run.items):,}."
 
 
 def _joint_status(lead: str, frame: SearchFrame) -> str:
     run = frame.run
     if frame.claimed:
-        return f"{lead}: the target, {run.items.name(frame.best)}, is found: it is on screen."
+        return f"{lead}: the target, {run.items.name(frame.best)}, is on screen, so it is found."
     if run.target is None:
         return f"{lead}: the target is not known. The best guess is {run.items.name(frame.best)}."
     what = "the target" if run.unlisted_place is None else "the nearest item"
     place = f"{what} ranks {frame.log.ranks[frame.answers]:,} of {len(run.items):,}"
     if frame.subspace is not None and frame.subspace != run.target_group:
         return f"{lead}: a wrong subspace leads; {place}."
-    return f"{lead}, the last: {place}." if frame.stop else f"{lead}: {place}."
+    return f"{lead}, the run ends: {place}." if frame.stop else f"{lead}: {place}."
 
 
 def _two_phase_status(lead: str, frame: SearchFrame, phases: TwoPhases, moved: int | None) -> str:
@@ -202,16 +202,16 @@ def _two_phase_status(lead: str, frame: SearchFrame, phases: TwoPhases, moved: i
     assert run.target is not None
     if selector.choice is None:
         if stop:
-            return f"{lead}, the most allowed, no subspace has been chosen."
+            return f"{lead}, the limit, no subspace has been chosen."
         if isinstance(selector, DistilledSelector):
-            plan = f"{selector.comparisons:,} comparisons for each of {selector.subspaces:,}"
+            plan = f"{selector.comparisons:,} comparisons for each of the {selector.subspaces:,}"
             return f"{lead}: finding the subspace, with {plan}."
         left = selector.candidates.sum()
-        return f"{lead}: finding the subspace, with {left:,} of {selector.subspaces:,} in the running."
+        return f"{lead}: finding the subspace, with {left:,} of {selector.subspaces:,} still candidates."
     chosen, true = run.group_names[selector.choice], run.group_names[run.items.group_index[run.target]]
     if selector.choice != run.target_group:
         if moved is not None and moved >= frame.answers - frame.localising_answers:
-            return f"{lead}: it is in “{true}”, but “{chosen}” is final."
+            return f"{lead}: it is in “{true}”, but the choice of “{chosen}” is final."
         return f"{lead}: chose the wrong subspace, “{chosen}”. The target is in “{true}”."
     place = f"ranks {rank:,} of {len(run.items):,}"
     if stop:
@@ -307,9 +307,9 @@ EXPERIMENT = Experiment(
     output_names=lambda _: ("answers.csv", "subspaces.csv"),
     measure_names={
         "right_subspace": "Subspace accuracy",
-        "found": "Share of targets found",
-        "error": "Error (spreads)",
-        "mean_error": "Mean error (spreads)",
+        "found": "Fraction of targets found",
+        "error": "Normalised error",
+        "mean_error": "Mean normalised error",
         "target_rank": "Rank of the target",
     },
     step_name="Answers",

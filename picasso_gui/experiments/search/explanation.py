@@ -51,7 +51,7 @@ def opening(search: Search) -> LazyExplanation:
 
 
 def claim(name: str) -> Explanation:
-    text = f"The answer was “that's it”, which leaves nothing to weigh: {name} is the target."
+    text = f"The answerer recognised {name} as the target, so no uncertainty is left."
     return Explanation(text, (r"P(w \mid \text{claimed}) = 1",))
 
 
@@ -78,7 +78,7 @@ def observe(
         turn, scores = selector.turn, selector.scores.copy()
         apply()
         after = selector.scores.copy()
-        return partial(_explain_tally, items, groups, turn, scores, after, selector.comparisons)
+        return partial(_explain_score, items, groups, turn, scores, after, selector.comparisons)
     apply()
     losers = [] if chosen is None else groups[1:]
     return partial(_explain_across, items, groups[0], losers, selector.rho, prior, search.subspace_posterior)
@@ -108,8 +108,8 @@ def _explain_across(
     text = "This answer compared no two subspaces, so it is as likely under each and changes nothing."
     if beaten := [f"“{names[loser]}”" for loser in losers if loser != winner]:
         text = (
-            f"An item of “{names[winner]}” beat one of {' and '.join(beaten)}. That has chance "
-            "1 − ρ if the target is in the winner's subspace, ρ if in the loser's, else ½."
+            f"An item of “{names[winner]}” beat one of {' and '.join(beaten)}. That has probability "
+            "1 − ρ if the target is in the winner's subspace, ρ if in the loser's, and ½ otherwise."
         )
     return _over_subspaces(text, items, [winner, *losers], _Update(prior, likelihood, posterior))
 
@@ -129,8 +129,8 @@ def _explain_joint(
     update = _Update(prior, _ratio(learnt, prior) * (evidence or 1), learnt)
     scale = "" if evidence else ", up to a factor"
     text = (
-        "Joint search updates every item under every model of the answerer. A subspace's likelihood is the "
-        f"chance of this answer, averaged over its items and the models{scale}."
+        "Joint search updates every item under every answer model. A subspace's likelihood is the "
+        f"probability of this answer, averaged over its items and the models{scale}."
     )
     later = [("Calibrated", calibrated)]
     if forget:
@@ -153,7 +153,7 @@ def _over_subspaces(
     return Explanation(text, formula, names, (*update.rows(), *extra), marked)
 
 
-def _explain_tally(
+def _explain_score(
     items: Collection, groups: list[int], turn: int, before: Floats, after: Floats, trials: int
 ) -> Explanation:
     """Explain line 8 of Algorithm 1, where y is 0 for a win."""
@@ -162,11 +162,11 @@ def _explain_tally(
     outcome = "won, so y = 0" if won else "did not win, so y = 1"
     arithmetic = rf"{term(before[turn])} + \frac{{{won}}}{{{trials}}} = {term(after[turn])}"
     return Explanation(
-        f"It is the turn of “{items.group_names[turn]}”, whose item {outcome}. "
-        f"Each subspace has T = {trials:,} such trials, and the one with the highest tally r is chosen.",
+        f"Subspace “{items.group_names[turn]}” is being tested, and its item {outcome}. "
+        f"Each subspace has T = {trials:,} such comparisons, and the one with the highest score r is chosen.",
         (rf"r_i \leftarrow r_i + \frac{{1 - y}}{{T}} = {arithmetic}",),
         names,
-        (_row("Tally before", before[columns]), _row("Tally after", after[columns])),
+        (_row("Score before", before[columns]), _row("Score after", after[columns])),
         columns.index(turn),
     )
 

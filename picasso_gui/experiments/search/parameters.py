@@ -118,7 +118,7 @@ class SearchParameters(ItemsParameters):
         symbol="K", group="Items", bounds=(1, 2000), slider=(2, 200), log=True, when=_synthetic,
     )  # fmt: skip
     items: int = setting(
-        3000, "Items", "How many items in all, shared evenly among the subspaces.",
+        3000, "Items", "The total number of items, divided evenly among the subspaces.",
         symbol="N", group="Items", bounds=(2, 2_000_000), slider=(200, 100_000), log=True, when=_synthetic,
     )  # fmt: skip
     dimensions: int = setting(
@@ -132,39 +132,41 @@ class SearchParameters(ItemsParameters):
     )  # fmt: skip
     strategy: StrategyName = setting(
         "bayesian", "Strategy",
-        "The paper's two find the subspace first: Bayesian adapts to the answers, Distilled follows a plan. "
-        "Joint search weighs every item at once, learns the noise and recovers from wrong answers.",
+        "PICASSO finds the subspace first: Bayesian adapts to the answers, and Distilled follows a plan. "
+        "Joint search keeps a posterior over all items, learns the noise and recovers from wrong answers.",
         group="Method", when=_simulated,
         names={"joint": "Joint search", "bayesian": "Bayesian PICASSO", "distilled": "Distilled PICASSO"},
     )  # fmt: skip
     choices: int = setting(
         2, "Choices", "How many items each question shows.", group="Method", bounds=(2, 9), when=_joint
-    )  # fmt: skip
+    )
     normalise: Literal["auto", "yes", "no"] = setting(
-        "auto", "Compare features", "Network features compare best centred and at unit length; "
+        "auto", "Normalise features", "Network features compare best centred and at unit length; "
         "coordinates must keep their lengths. Automatic decides by the number of features, "
         "or follows the session that is replayed.",
-        group="Method", names={"auto": "Automatic", "yes": "Normalised", "no": "As they are"},
+        group="Method", names={"auto": "Automatic", "yes": "Yes", "no": "No"},
         when=lambda parameters: _joint(parameters) or not _simulated(parameters),
     )  # fmt: skip
     forget: float = setting(
-        0.05, "Forgetting", "The chance, at each answer, that the search allows for the target having moved. "
-        "At 0 it takes the target to stand still.",
+        0.05, "Forgetting", "The probability per answer that the target has moved, as the search assumes it. "
+        "At 0 it assumes a fixed target.",
         group="Method", bounds=(0, 0.5), when=lambda parameters: _joint(parameters) and _moving(parameters),
     )  # fmt: skip
     localiser: LocaliserName = setting(
-        "mcmv", "Localise by", "How pairs are chosen within the subspace.",
+        "mcmv", "Pair selection",
+        "How pairs are chosen within the subspace. MCMV is mean-cut max-variance, EPMV is equiprobable "
+        "max-variance, and InfoGain maximises the information gain.",
         group="Method", when=lambda parameters: _two_phases(parameters) and not _for_subspace(parameters),
         names={"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"},
     )  # fmt: skip
     tau: float = setting(
-        0.01, "Threshold", "Subspaces under τ are not asked about; one that reaches 1 − τ is chosen.",
+        0.01, "Threshold", "Subspaces with a probability under τ are not compared. One at 1 − τ is chosen.",
         symbol="τ", group="Method", bounds=(1e-9, 0.49), slider=(0.001, 0.3), log=True,
         when=lambda parameters: _bayesian(parameters) or (_joint(parameters) and _for_subspace(parameters)),
     )  # fmt: skip
     comparisons: int | None = setting(
-        None, "Trials each", "Comparisons for each subspace. Left empty, Theorem 2.1 sets it from δ.",
-        symbol="T", group="Method", bounds=(1, 100_000), slider=(1, 200), log=True, empty="Theorem",
+        None, "Comparisons", "Comparisons per subspace. If this is empty, Theorem 2.1 sets it from δ.",
+        symbol="T", group="Method", bounds=(1, 100_000), slider=(1, 200), log=True, empty="Theorem 2.1",
         when=_distilled,
     )  # fmt: skip
     pairs: PairsName = setting(
@@ -173,33 +175,33 @@ class SearchParameters(ItemsParameters):
         when=_bayesian, advanced=True,
     )  # fmt: skip
     delta: float = setting(
-        0.01, "Failure chance", "The chance of a wrong subspace that Theorem 2.1 may allow.",
+        0.01, "Failure probability", "Theorem 2.1's bound on the probability of a wrong subspace.",
         symbol="δ", group="Method", bounds=(1e-9, 0.99), slider=(0.001, 0.5), log=True, advanced=True,
         when=lambda parameters: _distilled(parameters) and parameters.comparisons is None,
     )  # fmt: skip
     rho: float = setting(
         0.1, "Error rate",
-        "The chance that an item outside the target's subspace beats one inside it. "
-        "Joint search is not told it.",
+        "The probability that an item outside the target's subspace beats one inside it. "
+        "Joint search is not given it.",
         symbol="ρ", group="Method", bounds=(0, 0.49),
         when=lambda chosen: _two_phases(chosen) or (_by_equation(chosen) and chosen.true_rho is None),
     )  # fmt: skip
     gamma: float | None = setting(
         None, "Sharpness",
-        "The reliability of answers within the subspace, per unit of distance. Joint search is not told it. "
-        "Automatic is 4 / the subspace's spread, which is about 4 in a synthetic world.",
+        "The reliability of answers within the subspace, per unit of distance. Joint search is not given it. "
+        "Automatic is 4 / the subspace's spread, which is about 4 for synthetic items.",
         symbol="γ", group="Method", bounds=(1e-12, 1e12), slider=(0.1, 50), log=True,
         empty="Automatic",
         when=lambda chosen: _two_phases(chosen) or (_by_equation(chosen) and chosen.true_gamma is None),
     )  # fmt: skip
     answerer: Literal["equation", "distance"] = setting(
-        "equation", "Answers by", "Equation (1) knows only the target's subspace. "
-        "Plain distance picks the nearest item, wherever it lies.",
-        group="Simulated answerer", names={"equation": "Equation (1)", "distance": "Plain distance"},
+        "equation", "Answer model", "Equation (1) uses distances only within the target's subspace. "
+        "Nearest item uses distances between all items.",
+        group="Simulated answerer", names={"equation": "Equation (1)", "distance": "Nearest item"},
         when=_simulated,
     )  # fmt: skip
     careless: float = setting(
-        0.1, "Careless share", "The share of answers that are picked at random.",
+        0.1, "Lapse rate", "The fraction of answers that are picked at random.",
         group="Simulated answerer", bounds=(0, 1),
         when=lambda parameters: _simulated(parameters) and not _by_equation(parameters),
     )  # fmt: skip
@@ -212,24 +214,24 @@ class SearchParameters(ItemsParameters):
         group="Simulated answerer", when=_can_move,
     )  # fmt: skip
     drift: float = setting(
-        0.08, "Drift", "How far the target wanders with each answer, in standard deviations of its subspace.",
+        0.08, "Drift", "How far the target moves per answer, in standard deviations of its subspace.",
         group="Simulated answerer", bounds=(0, 1), slider=(0, 0.4), when=_moving,
     )  # fmt: skip
     jump: int | None = setting(
-        60, "Jump every", "After this many answers the target jumps to an item of another subspace.",
+        60, "Answers per jump", "After this many answers the target jumps to an item of another subspace.",
         group="Simulated answerer", bounds=(1, 5000), slider=(10, 200), empty="Never", when=_moving,
     )  # fmt: skip
     duration: int = setting(
-        110, "Answers in all", "How long a moving target is followed.",
+        110, "Total answers", "For how many answers a moving target is tracked.",
         group="Run", bounds=(1, 5000), slider=(20, 500), advanced=True, when=_moving,
     )  # fmt: skip
     true_rho: float | None = setting(
-        None, "True error", "The ρ with which answers are really simulated.",
+        None, "True error rate", "The ρ of the simulated answers, if the search assumes another.",
         symbol="ρ", group="Simulated answerer", bounds=(0, 0.5), empty="As assumed", advanced=True,
         when=_by_equation,
     )  # fmt: skip
     true_gamma: float | None = setting(
-        None, "True sharpness", "The γ with which answers are really simulated.",
+        None, "True sharpness", "The γ of the simulated answers, if the search assumes another.",
         symbol="γ", group="Simulated answerer", bounds=(0, 1e12), slider=(0.1, 50), log=True,
         empty="As assumed", advanced=True,
         when=_by_equation,
@@ -245,13 +247,13 @@ class SearchParameters(ItemsParameters):
     )  # fmt: skip
     answers: int = setting(
         60, "Answers to localise",
-        "How many answers to take once the subspace is chosen, or in all if the target is not an item.",
+        "How many answers to take once the subspace is chosen, or in total if the target is not an item.",
         group="Run", bounds=(0, 2000), slider=(0, 300), advanced=True,
         when=lambda chosen: (_two_phases(chosen) or chosen.unlisted)
         and not (_for_subspace(chosen) or _moving(chosen)),
     )  # fmt: skip
     limit: int = setting(
-        50_000, "Most answers", "The run stops here even if the target has not been found.",
+        50_000, "Answer limit", "The run stops here even if the target has not been found.",
         group="Run", bounds=(1, 1_000_000), slider=(10, 100_000), log=True, advanced=True, when=_simulated,
     )  # fmt: skip
     session: Path | None = setting(

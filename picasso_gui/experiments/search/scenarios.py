@@ -30,8 +30,8 @@ WAITING = "waiting for your answer"
 _SIDE = 200
 """The side of a portrait in pixels."""
 _COLLECT_NOTE = (
-    "A Collect session spreads its questions over many references. These are the answers about one, which "
-    "stands in for the target. The references with the most answers come first."
+    "A Collect session asks about many references. These are the answers about one of them, which "
+    "is treated as the target. The references with the most answers come first."
 )
 
 
@@ -71,14 +71,16 @@ class Dataset:
 
 def synthetic_subspaces(subspaces: int, items: int, dimensions: int, rank: int, seed: int) -> Collection:
     """Generate the data of the paper's section 3: a Gaussian of the given rank for each subspace."""
-    require_memory(items * (8 * dimensions + 100), "This world", "Use fewer items or dimensions.")
+    require_memory(
+        items * (8 * dimensions + 100), "This synthetic data set", "Use fewer items or dimensions."
+    )
     rng = np.random.default_rng([seed, 1])
     features = np.empty((items, dimensions), np.float32)
-    for group in track("Making the world", range(subspaces)):
+    for group in track("Generating the items", range(subspaces)):
         # Scale the spread to about 1, so that γ means the same at any dimension and rank.
         factor = rng.standard_normal((rank, dimensions)) / np.sqrt(dimensions + rank)
         members = features[group::subspaces]
-        for rows in track("Making the world", row_blocks(*members.shape)):
+        for rows in track("Generating the items", row_blocks(*members.shape)):
             members[rows] = rng.standard_normal((len(members[rows]), rank)) @ factor
     collection = Collection(features, 1 + np.arange(items) % subspaces)
     collection.may_mix_units = False

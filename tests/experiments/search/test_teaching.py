@@ -64,9 +64,9 @@ def test_the_tally_counts_wins():
     wins = [0] * 3
     for step, frame in enumerate(run(strategy="distilled", subspaces=3, comparisons=4, rho=0.3)[1:13]):
         explanation, rows = table(frame)
-        assert rows["Tally before"] * 4 == pytest.approx(wins)
+        assert rows["Score before"] * 4 == pytest.approx(wins)
         wins[step // 4] += pair_of(frame)[0] % 3 == step // 4
-        assert rows["Tally after"] * 4 == pytest.approx(wins)
+        assert rows["Score after"] * 4 == pytest.approx(wins)
         assert explanation.marked == step // 4
         assert explanation.formula[0].endswith(f"= {term(wins[step // 4] / 4)}")
 

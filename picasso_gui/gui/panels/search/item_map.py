@@ -1,225 +1,211 @@
-"""The items of a search in two dimensions, with the question and the posterior drawn over them.
+"""The map of a search's items in two dimensions, with the question and the posterior drawn over them."""
 
-What a person points at on the map of items, and the question that waits for them.
-"""
-
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QFont, QFontMetrics
+from PySide6.QtGui import QColor, QFont, QFontMetrics
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.experiments.search.views import SHADES, Belief, JointState, SearchFrame, SearchRun
+from picasso_gui.experiments.search.views import SHADES, Belief, SearchFrame, SearchRun
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets.card import Columns
 from picasso_gui.notes import count_of
 
-
-class MapMarks:
-    """Pixels are those of the plot's canvas."""
-
-    def __init__(self, plot: Plot) -> None:
-        self._plot, theme = plot, plot.theme
-        self._items: Ints = np.empty(0, int)
-        self._points: Floats = np.empty((0, 2))
-        self._lit = plot.add(Dots(theme, 5, still=True))
-        self._lit.setZValue(-1)
-        self._asked = plot.add(
-            pg.ScatterPlotItem(
-                size=24 * theme.scale, brush=None, pen=plot.pen(theme.accent, 3), antialias=True
-            )
-        )
-        self._ring = plot.add(
-            pg.ScatterPlotItem(
-                size=15 * theme.scale, brush=None, pen=plot.pen(theme.accent, 2), antialias=True
-            )
-        )
-        self._numbers: list[pg.TextItem] = []
-
-    def set_items(self, items: Ints, points: Floats) -> None:
-        """The items in view, in rising order, and their places."""
-        self._items, self._points = items, points
-
-    def light(self, items: Ints, colour: str) -> None:
-        self._lit.set_colours([colour])
-        self._lit.set_points(self._points[self._rows(items)])
-
-    def ring(self, item: int | None) -> None:
-        self._ring.setData(pos=self._points[self._rows([] if item is None else [item])])
-
-    def ask(self, items: tuple[int, ...]) -> None:
-        """Ring the items of a question, each beside the number of its key."""
-        while len(self._numbers) < len(items):
-            self._numbers.append(self._number(len(self._numbers) + 1))
-        self._asked.setData(pos=self._points[self._rows(list(items))])
-        for place, number in enumerate(self._numbers):
-            points = self._points[self._rows(list(items[place : place + 1]))]
-            number.setVisible(bool(len(points)))
-            if len(points):
-                number.setPos(*points[0].tolist())
-
-    def pixel_of(self, item: int) -> QPointF | None:
-        """None if the item is out of view."""
-        points = self._points[self._rows([item])]
-        return self._plot.view.mapViewToScene(QPointF(*points[0].tolist())) if len(points) else None
-
-    def item_at(self, pixel: QPointF, reach: float, among: tuple[int, ...] | None = None) -> int | None:
-        """The nearest item within `reach` pixels."""
-        rows = slice(None) if among is None else self._rows(list(among))
-        right, down = self._offsets(pixel, rows)
-        squares = right**2 + down**2
-        if not len(squares) or squares.min() > reach**2:
-            return None
-        return int(self._items[rows][squares.argmin()])
-
-    def neighbour(self, item: int, direction: tuple[int, int], stride: float) -> int:
-        """The item that best lies `stride` pixels on, right and down; with none that way, the same."""
-        right, down = self._offsets(self.pixel_of(item) or QPointF(), slice(None))
-        along, across = right * direction[0] + down * direction[1], right * direction[1] + down * direction[0]
-        costs = np.where(along > stride / 4, np.abs(along - stride) + 2 * np.abs(across), np.inf)
-        return int(self._items[costs.argmin()]) if costs.min() < np.inf else item
-
-    def _offsets(self, pixel: QPointF, rows: Ints | slice) -> tuple[Floats, Floats]:
-        view, points = self._plot.view, self._points[rows]
-        centre, (width, height) = view.mapSceneToView(pixel), view.viewPixelSize()
-        return (points[:, 0] - centre.x()) / width, (centre.y() - points[:, 1]) / height
-
-    def _rows(self, items: Ints | list[int]) -> Ints:
-        rows = self._items.searchsorted(items).clip(0, len(self._items) - 1)
-        return np.asarray(rows[self._items[rows] == items])
-
-    def _number(self, number: int) -> pg.TextItem:
-        theme, font = self._plot.theme, QFont(self._plot.small_font)
-        font.setBold(True)
-        text = pg.TextItem(str(number), color=theme.surface, fill=theme.accent, anchor=(-0.55, 1.1))
-        text.setFont(font)
-        return self._plot.add(text)
-
-
-_MOST_NAMES = 30
+# These are set by hand.
+_MAX_NAMED_TILES = 30
+"""With more subspaces than this, the tiles have no names and their dots are smaller."""
 _PATH_ANSWERS = 30
-_OPACITIES = np.linspace(0.42, 1, SHADES) ** 2
-_NOWHERE = np.empty((0, 2))
+"""A moving target's path is drawn for this many answers back."""
+_SHADE_OPACITIES = (np.linspace(0.42, 1, SHADES) ** 2).tolist()
+"""The opacities of the items in a joint search, from the least probable to the most."""
+_CANDIDATE_OPACITIES = 0.08, 0.85
+"""The opacities of an eliminated subspace and of a candidate."""
+_NO_POINTS = np.empty((0, 2))
 
 
 class ItemMap(Plot):
-    """All subspaces in tiles until one is chosen or leads; then that one alone."""
+    """Shows each subspace in its own tile until one is chosen or leads, and then that one alone.
+
+    Positions in pixels are those of the plot's canvas.
+    """
 
     minimum_lines = 6
 
     def __init__(self, theme: Theme, *, narrow: bool = False) -> None:
         super().__init__(theme, "Items", equal=True, key="map")
-        self._narrow, self._titles = narrow, ("Items", "Items")
-        self._items = self.add(Dots(theme, 4, still=True))
-        self._favourites = self.add(pg.ScatterPlotItem(pen=self.pen(theme.surface), antialias=True))
+        self._narrow, self._long_title, self._short_title = narrow, "Items", "Items"
+        self._highlight_dots = self.add(Dots(theme, 5, still=True))
+        self._item_dots = self.add(Dots(theme, 4, still=True))
+        self._top_items = self.add(pg.ScatterPlotItem(pen=self.pen(theme.surface), antialias=True))
         self._particles = self.add(Dots(theme, 3))
         self._particles.set_colours([faded(theme.text, 0.55)])
-        self._trail = self.add(pg.PlotCurveItem(pen=self.pen(faded(theme.good, 0.4)), antialias=True))
-        self._line = self.add(pg.PlotCurveItem(pen=self.pen(theme.text, dashed=True), antialias=True))
-        self._link = self.add(pg.PlotCurveItem(pen=self.pen(faded(theme.text, 0.4)), antialias=True))
-        self._ellipses = {
-            mass: self.add(pg.PlotCurveItem(pen=self.pen(theme.good, width), antialias=True))
-            for mass, width in ((0.5, 1.2), (0.9, 2.4))
-        }
-        self._path = self.add(pg.PlotCurveItem(pen=self.pen(faded(theme.bad, 0.8), 1.5), antialias=True))
-        self._closer = self._marker("o", 13, theme.text, theme.surface)
-        self._farther = self._marker("o", 12, theme.surface, theme.text)
-        self._target = self._marker("star", 21, theme.bad, theme.surface)
-        self._names = [self.text(anchor=(0.5, 0.5)) for _ in range(_MOST_NAMES)]
-        self.marks = MapMarks(self)
+        self._trail = self._add_curve(faded(theme.good, 0.4))
+        self._bisector = self._add_curve(theme.text, dashed=True)
+        self._links = self._add_curve(faded(theme.text, 0.4))
+        self._ellipses = {0.5: self._add_curve(theme.good, 1.2), 0.9: self._add_curve(theme.good, 2.4)}
+        self._path = self._add_curve(faded(theme.bad, 0.8), 1.5)
+        self._closer = self._add_marker("o", 13, theme.text, theme.surface)
+        self._farther = self._add_marker("o", 12, theme.surface, theme.text)
+        self._target = self._add_marker("star", 21, theme.bad, theme.surface)
         self._target.setZValue(1)
-        self._lit: int | None = None
+        self._tile_names = [self.text() for _ in range(_MAX_NAMED_TILES)]
+        self._choice_rings = self._add_marker("o", 24, None, theme.accent, 3)
+        self._pointer_ring = self._add_marker("o", 15, None, theme.accent, 2)
+        self._choice_numbers: list[pg.TextItem] = []
+        self._highlighted: int | None = None
         self._scene: tuple[SearchRun, int | None] | None = None
+        """The run and the subspace in view. The dots are laid out again only when these change."""
         self._candidates = b""
-        self._in_view: Ints | slice = slice(None)
-        self._reach = np.zeros(4)
-        self._zoomed = 1.0
-
-    def _marker(self, symbol: str, size: float, fill: str, outline: str) -> pg.ScatterPlotItem:
-        pen, size = self.pen(outline, 1.5), size * self.theme.scale
-        return self.add(pg.ScatterPlotItem(symbol=symbol, size=size, brush=fill, pen=pen, antialias=True))
+        self._items: Ints = np.empty(0, int)
+        """The items in view, in rising order. `_points` holds their positions."""
+        self._points: Floats = _NO_POINTS
+        self._subspace_corners = np.zeros(4)
+        self._zoom = 1.0
+        """How far the zoom from the tiles into a subspace has come, from 0 to 1."""
 
     def show_frame(self, frame: SearchFrame) -> None:
         run, subspace = frame.run, frame.subspace
         if self._scene != (run, subspace):
             self.highlight(None)
             self._scene, self._candidates = (run, subspace), b""
-            self._name_tiles(run if subspace is None else None)
+            for label in self._tile_names:
+                label.hide()
             if subspace is None:
                 self._show_tiles(run)
             else:
                 self._show_subspace(run, subspace)
-            self._explain(frame)
-        self._entitle(frame)
-        self.set_numbers(partial(_item_columns, frame))
+            self._item_dots.set_points(self._points)
+            self.view.setMouseEnabled(subspace is not None, subspace is not None)
+            self._show_legend_and_note(frame)
+        self._long_title, self._short_title = _titles(frame)
+        self.set_narrow(self._narrow)
+        self.set_numbers(partial(_item_columns, run, self._items))
         if frame.joint:
-            self._shade(frame, frame.joint)
+            self._shade_items(run, _SHADE_OPACITIES, frame.joint.shades[self._items])
         elif subspace is None and self._candidates != frame.candidates.tobytes():
             self._candidates = frame.candidates.tobytes()
-            self._fade_tiles(frame)
-        self._show_favourites(frame)
-        self._show_question(frame)
-        self.marks.ask(frame.asking)
-        self._target.setData(pos=_target_place(frame))
-        self._path.setData(*_recent_path(frame).T, connect="finite")
-        self._line.setData(*self._bisector(frame.belief).T)
+            self._shade_items(run, _CANDIDATE_OPACITIES, frame.candidates.astype(int)[run.items.group_index])
+        self._show_top_items(frame)
+        self._show_last_answer(frame)
+        self._show_choices(frame.asking)
+        self._target.setData(pos=self._target_position(frame))
+        self._path.setData(*self._recent_path(frame).T, connect="finite")
+        self._bisector.setData(*self._bisector_ends(frame.belief).T)
         outlines = [np.vstack([belief.ellipse(0.9), [np.nan, np.nan]]) for belief in frame.trail]
-        self._trail.setData(*np.vstack([_NOWHERE, *outlines]).T, connect="finite")
+        self._trail.setData(*np.vstack([_NO_POINTS, *outlines]).T, connect="finite")
 
     def interpolate(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
-        stayed = previous.subspace == frame.subspace
-        belief = frame.belief and _between((stayed and previous.belief) or frame.belief, frame.belief, blend)
-        self._particles.set_points(belief.particles if belief else _NOWHERE)
+        """Move the particles and the ellipses. A subspace that has just been entered grows from its tile."""
+        same_view, belief, layout = previous.subspace == frame.subspace, frame.belief, frame.run.layout
+        if same_view and previous.belief and belief:
+            belief = _interpolate_beliefs(previous.belief, belief, blend)
+        self._particles.set_points(belief.particles if belief else _NO_POINTS)
         for mass, curve in self._ellipses.items():
-            curve.setData(*(belief.ellipse(mass) if belief else _NOWHERE).T)
-        zoomed = 1.0 if stayed else blend
-        if frame.subspace is not None and zoomed != self._zoomed:
-            # The chosen tile grows to fill the plot.
-            layout = frame.run.layout
-            corners = (_tile_corners(layout.centres) - layout.centres[frame.subspace]) / layout.scales[
-                frame.subspace
-            ]
-            self._look_at(corners + zoomed * (self._reach - corners))
-            self._zoomed = zoomed
-
-    def highlight(self, group: int | None) -> None:
-        """Bring out one subspace's items, and dim the rest."""
-        if self._scene and group != self._lit:
-            self._lit = group
-            self._items.setOpacity(1 if group is None else 0.2)
-            members = np.empty(0, int) if group is None else self._scene[0].items.members[group]
-            self.marks.light(members, self.theme.colour(group or 0))
+            curve.setData(*(belief.ellipse(mass) if belief else _NO_POINTS).T)
+        zoom = 1.0 if same_view else blend
+        if (subspace := frame.subspace) is not None and zoom != self._zoom:
+            corners = (_tile_corners(layout.centres) - layout.centres[subspace]) / layout.scales[subspace]
+            self._set_range(corners + zoom * (self._subspace_corners - corners))
+            self._zoom = zoom
 
     def set_narrow(self, narrow: bool) -> None:
-        """Whether there is room for a short title only."""
+        """Choose between the long title and the short one."""
         self._narrow = narrow
-        self.title.set_text(self._titles[narrow])
+        self.title.set_text(self._short_title if narrow else self._long_title)
 
-    def _entitle(self, frame: SearchFrame) -> None:
-        run, subspace, groups = frame.run, frame.subspace, len(frame.posterior)
-        count = len(run.items if subspace is None else run.items.members[subspace])
-        if subspace is None:
-            where = f" in {groups:,} subspaces"
-        elif frame.joint:
-            where = f" in “{run.group_names[subspace]}”, which leads at {frame.posterior[subspace]:.0%}"
-        else:
-            where = f" in subspace “{run.group_names[subspace]}”"
-        short = items = count_of(count, "item")
-        if subspace is not None and groups > 1:
-            short = f"{frame.posterior[subspace]:.0%} in “{run.group_names[subspace]}”"
-        self._titles = items + where * (groups > 1), short
-        self.set_narrow(self._narrow)
+    def highlight(self, group: int | None) -> None:
+        """Highlight one subspace's items, and dim the others."""
+        if self._scene and group != self._highlighted:
+            self._highlighted = group
+            self._item_dots.setOpacity(1 if group is None else 0.2)
+            members = np.empty(0, int) if group is None else self._scene[0].items.members[group]
+            self._highlight_dots.set_colours([self.theme.colour(group or 0)])
+            self._highlight_dots.set_points(self._positions(members))
 
-    def _explain(self, frame: SearchFrame) -> None:
-        text, run = self.theme.text, frame.run
-        key = [("★", self.theme.bad, "target")] * len(_target_place(frame))
-        key += [("━", self.theme.bad, "its path")] * bool(run.path)
-        key += [("●", text, "closer"), ("○", text, "farther")]
+    def ring(self, item: int | None) -> None:
+        self._pointer_ring.setData(pos=self._positions([] if item is None else [item]))
+
+    def pixel_of(self, item: int) -> QPointF | None:
+        """Return None if the item is out of view."""
+        points = self._positions([item])
+        return self.view.mapViewToScene(QPointF(*points[0].tolist())) if len(points) else None
+
+    def item_at(self, pixel: QPointF, radius: float, among: Sequence[int] | None = None) -> int | None:
+        """Return the nearest item within `radius` pixels."""
+        rows = slice(None) if among is None else self._rows(among)
+        right, down = self._pixel_offsets(pixel, self._points[rows])
+        squares = right**2 + down**2
+        if not len(squares) or squares.min() > radius**2:
+            return None
+        return int(self._items[rows][squares.argmin()])
+
+    def neighbour(self, item: int, direction: tuple[int, int], stride: float) -> int:
+        """Return an item about `stride` pixels away in a direction (right, down), or else the same item."""
+        right, down = self._pixel_offsets(self.pixel_of(item) or QPointF(), self._points)
+        along, across = right * direction[0] + down * direction[1], right * direction[1] + down * direction[0]
+        costs = np.where(along > stride / 4, np.abs(along - stride) + 2 * np.abs(across), np.inf)
+        return int(self._items[costs.argmin()]) if costs.min() < np.inf else item
+
+    def _pixel_offsets(self, pixel: QPointF, points: Floats) -> tuple[Floats, Floats]:
+        centre, (width, height) = self.view.mapSceneToView(pixel), self.view.viewPixelSize()
+        return (points[:, 0] - centre.x()) / width, (centre.y() - points[:, 1]) / height
+
+    def _rows(self, items: Ints | Sequence[int]) -> Ints:
+        """Return the rows of `_points` for those of the items that are in view."""
+        rows = self._items.searchsorted(items).clip(0, len(self._items) - 1)
+        return np.asarray(rows[self._items[rows] == items])
+
+    def _positions(self, items: Ints | Sequence[int]) -> Floats:
+        return self._points[self._rows(items)]
+
+    def _add_curve(self, colour: str | QColor, width: float = 1, *, dashed: bool = False) -> pg.PlotCurveItem:
+        return self.add(pg.PlotCurveItem(pen=self.pen(colour, width, dashed=dashed), antialias=True))
+
+    def _add_marker(
+        self, symbol: str, size: float, fill: str | None, outline: str, width: float = 1.5
+    ) -> pg.ScatterPlotItem:
+        pen, size = self.pen(outline, width), size * self.theme.scale
+        return self.add(pg.ScatterPlotItem(symbol=symbol, size=size, brush=fill, pen=pen, antialias=True))
+
+    def _set_range(self, corners: Floats) -> None:
+        self.view.setRange(QRectF(*corners[0].tolist(), *(corners[1] - corners[0]).tolist()), padding=0)
+
+    def _show_tiles(self, run: SearchRun) -> None:
+        self._items, self._points, centres = np.arange(len(run.items)), run.layout.tiled, run.layout.centres
+        self.label_axes("", "")
+        self._item_dots.set_size(3 if len(centres) <= _MAX_NAMED_TILES else 2)
+        self._set_range(_tile_corners(centres))
+        if len(centres) <= _MAX_NAMED_TILES:
+            metrics = QFontMetrics(self.small_font)
+            width = int(27 * metrics.height() / (centres[:, 0].max() + 1))
+            for label, name, (x, y) in zip(self._tile_names, run.group_names, centres, strict=False):
+                label.setText(metrics.elidedText(" ".join(name.split()), Qt.TextElideMode.ElideRight, width))
+                label.setPos(x, y + 0.47)
+                label.show()
+
+    def _show_subspace(self, run: SearchRun, subspace: int) -> None:
+        self._items = run.items.members[subspace]
+        self._points = points = run.layout.flat[self._items]
+        first, second = run.layout.shares[subspace]
+        self.label_axes(f"PC 1 ({first:.0%} of variance)", f"PC 2 ({second:.0%})")
+        self._item_dots.set_size(5 if len(points) <= 1500 else 3)
+        self._item_dots.set_colours([faded(self.theme.colour(subspace), 0.8)])
+        low, high = [min(axis.min(), -1) for axis in points.T], [max(axis.max(), 1) for axis in points.T]
+        self._subspace_corners, self._zoom = 1.12 * np.array([low, high], float), 1.0
+        self._set_range(self._subspace_corners)
+
+    def _show_legend_and_note(self, frame: SearchFrame) -> None:
+        theme, run = self.theme, frame.run
+        legend = [("★", theme.bad, "target")] if len(self._target_position(frame)) else []
+        if run.path:
+            legend.append(("━", theme.bad, "its path"))
+        legend += [("●", theme.text, "closer"), ("○", theme.text, "farther")]
         if frame.subspace is None:
             note = "Each subspace is drawn on its own first two principal components. "
             if not frame.joint:
@@ -227,140 +213,114 @@ class ItemMap(Plot):
         elif frame.joint:
             note = "Ellipses: the posterior's mean and covariance, if the target is in this subspace. "
         else:
-            key += [("╌", text, "bisector"), ("∴", text, "particles")]
+            legend += [("╌", theme.text, "bisector"), ("∴", theme.text, "particles")]
             note = (
                 "Ellipses: the posterior's marginal in this plane. Line: where the pair's bisecting "
                 "hyperplane cuts the parallel plane through the posterior mean. "
             )
         if frame.subspace is not None:
-            key.append(("◎", self.theme.good, "50%, 90%, trail"))
+            legend.append(("◎", theme.good, "50%, 90%, earlier 90%"))
         if frame.joint:
-            note += "Probable items are stronger and larger. "
+            note += "More probable items are larger and more opaque. "
         if run.target_group is not None and frame.subspace not in (None, run.target_group):
             note += f"The target is out of view, in “{run.group_names[run.target_group]:.40}”."
-        self.show_legend(*key)
+        self.show_legend(*legend)
         self.note.set_text(note.strip())
 
-    def _show_question(self, frame: SearchFrame) -> None:
-        shown = [] if frame.asking else list(frame.shown)
-        closer = _places(frame, [] if frame.chosen is None or not shown else [shown.pop(frame.chosen)])
-        farther = _places(frame, shown)
-        links = [end for start in closer for other in farther for end in (start, other)]
-        self._link.setData(*np.reshape(links, (-1, 2)).T, connect="pairs")
-        self._closer.setData(pos=closer)
-        self._farther.setData(pos=farther)
-
-    def _shade(self, frame: SearchFrame, joint: JointState) -> None:
+    def _shade_items(self, run: SearchRun, opacities: Sequence[float], levels: Ints) -> None:
+        """Give each item in view the colour of its subspace, at the opacity of its level."""
         series = self.theme.series
-        colours = frame.run.items.group_index[self._in_view] % len(series)
-        palette = [faded(colour, opacity) for opacity in _OPACITIES for colour in series]
-        self._items.set_colours(palette, colours + len(series) * joint.shades[self._in_view])
+        palette = [faded(colour, opacity) for opacity in opacities for colour in series]
+        colours = run.items.group_index[self._items] % len(series)
+        self._item_dots.set_colours(palette, colours + len(series) * levels)
 
-    def _show_favourites(self, frame: SearchFrame) -> None:
-        chances = frame.joint.top_items if frame.joint else {}
-        items = _visible(frame, list(chances))
-        self._favourites.setData(
-            pos=_places(frame, items),
-            size=[self.theme.scale * round(6 + 24 * chances[item] ** 0.5) for item in items],
+    def _show_top_items(self, frame: SearchFrame) -> None:
+        probabilities = frame.joint.top_items if frame.joint else {}
+        items = self._items[self._rows(list(probabilities))].tolist()
+        self._top_items.setData(
+            pos=self._positions(items),
+            size=[self.theme.scale * round(6 + 24 * probabilities[item] ** 0.5) for item in items],
             brush=[self.theme.colour(int(frame.run.items.group_index[item])) for item in items],
         )
 
-    def _show_tiles(self, run: SearchRun) -> None:
-        self.label_axes("", "")
-        self._in_view = slice(None)
-        self._items.set_size(3 if len(run.group_names) <= _MOST_NAMES else 2)
-        self._items.set_points(run.layout.tiled)
-        self.marks.set_items(np.arange(len(run.items)), run.layout.tiled)
-        self.view.setMouseEnabled(False, False)
-        self._look_at(_tile_corners(run.layout.centres))
+    def _show_last_answer(self, frame: SearchFrame) -> None:
+        shown = [] if frame.asking else list(frame.shown)
+        closer = self._positions([] if frame.chosen is None or not shown else [shown.pop(frame.chosen)])
+        farther = self._positions(shown)
+        links = [end for start in closer for other in farther for end in (start, other)]
+        self._links.setData(*np.reshape(links, (-1, 2)).T, connect="pairs")
+        self._closer.setData(pos=closer)
+        self._farther.setData(pos=farther)
 
-    def _name_tiles(self, run: SearchRun | None) -> None:
-        for label in self._names:
-            label.hide()
-        if run and len(run.group_names) <= _MOST_NAMES:
-            metrics = QFontMetrics(self.small_font)
-            room = int(27 * metrics.height() / (run.layout.centres[:, 0].max() + 1))
-            for label, name, (x, y) in zip(self._names, run.group_names, run.layout.centres, strict=False):
-                label.setText(metrics.elidedText(" ".join(name.split()), Qt.TextElideMode.ElideRight, room))
-                label.setPos(x, y + 0.47)
-                label.show()
+    def _show_choices(self, items: tuple[int, ...]) -> None:
+        """Ring the items of the open question, and label each with the number of its key."""
+        for number in range(len(self._choice_numbers) + 1, len(items) + 1):
+            theme, font = self.theme, QFont(self.small_font)
+            font.setBold(True)
+            text = pg.TextItem(str(number), color=theme.surface, fill=theme.accent, anchor=(-0.55, 1.1))
+            text.setFont(font)
+            self._choice_numbers.append(self.add(text))
+        self._choice_rings.setData(pos=self._positions(items))
+        for position, text in enumerate(self._choice_numbers):
+            points = self._positions(items[position : position + 1])
+            text.setVisible(bool(len(points)))
+            if len(points):
+                text.setPos(*points[0].tolist())
 
-    def _fade_tiles(self, frame: SearchFrame) -> None:
-        series = self.theme.series
-        palette = [faded(colour, opacity) for opacity in (0.08, 0.85) for colour in series]
-        of_group = np.arange(len(frame.candidates)) % len(series) + len(series) * frame.candidates
-        self._items.set_colours(palette, of_group[frame.run.items.group_index])
+    def _target_position(self, frame: SearchFrame) -> Floats:
+        """Return one row, or none if the target is unknown or out of view."""
+        run = frame.run
+        listed = self._positions([] if run.target is None else [run.target])
+        if run.unlisted_place is None or not len(listed):
+            return listed
+        scale = run.layout.scales[run.target_group] if frame.subspace is None else 1
+        return np.asarray(listed + scale * (run.unlisted_place - run.layout.flat[run.target]))
 
-    def _show_subspace(self, run: SearchRun, subspace: int) -> None:
-        self._in_view = run.items.members[subspace]
-        points, colour = run.layout.flat[self._in_view], self.theme.colour(subspace)
-        across, up = run.layout.shares[subspace]
-        self.label_axes(f"PC 1 ({across:.0%} of variance)", f"PC 2 ({up:.0%})")
-        self._items.set_size(5 if len(points) <= 1500 else 3)
-        self._items.set_colours([faded(colour, 0.8)])
-        self._items.set_points(points)
-        self.marks.set_items(self._in_view, points)
-        self.view.setMouseEnabled(True, True)
-        low, high = [points[:, axis].min() for axis in (0, 1)], [points[:, axis].max() for axis in (0, 1)]
-        self._reach, self._zoomed = 1.12 * np.array([np.minimum(low, -1), np.maximum(high, 1)]), 1.0
-        self._look_at(self._reach)
+    def _recent_path(self, frame: SearchFrame) -> Floats:
+        """Return where a moving target has been, with NaN wherever that is out of view."""
+        recent = frame.run.path[: frame.answers + 1][-_PATH_ANSWERS:]
+        points = [self._positions([item]) for item, _ in groupby(recent)]
+        return np.vstack([_NO_POINTS, *(point if len(point) else [np.nan, np.nan] for point in points)])
 
-    def _look_at(self, corners: Floats) -> None:
-        self.view.setRange(QRectF(*corners[0].tolist(), *(corners[1] - corners[0]).tolist()), padding=0)
-
-    def _bisector(self, belief: Belief | None) -> Floats:
+    def _bisector_ends(self, belief: Belief | None) -> Floats:
         if belief is None or belief.bisector is None:
-            return _NOWHERE
+            return _NO_POINTS
         normal, offset = np.split(belief.bisector / np.hypot(*belief.bisector[:2]), [2])
-        along = 3 * np.abs(self._reach).max() * np.array([-normal[1], normal[0]])
+        along = 3 * np.abs(self._subspace_corners).max() * np.array([-normal[1], normal[0]])
         return np.array([offset * normal - along, offset * normal + along])
 
 
-def _item_columns(frame: SearchFrame) -> Columns:
-    """Each item in view, on the principal components of its own subspace."""
-    run, items = frame.run, frame.run.items
-    shown = np.arange(len(items)) if frame.subspace is None else items.members[frame.subspace]
-    names = {} if items.names is None else {"Name": [items.names[item] for item in shown]}
+def _titles(frame: SearchFrame) -> tuple[str, str]:
+    """Return the long title and the short one."""
+    run, subspace, groups = frame.run, frame.subspace, len(frame.posterior)
+    items = count_of(len(run.items if subspace is None else run.items.members[subspace]), "item")
+    if groups == 1:
+        return items, items
+    if subspace is None:
+        return f"{items} in {groups:,} subspaces", items
+    name, probability = f"“{run.group_names[subspace]}”", f"{frame.posterior[subspace]:.0%}"
+    where = f"{name}, which has probability {probability}" if frame.joint else f"subspace {name}"
+    return f"{items} in {where}", f"{probability} in {name}"
+
+
+def _item_columns(run: SearchRun, shown: Ints) -> Columns:
+    """List the items in view, each on the principal components of its own subspace."""
+    names = {} if run.items.names is None else {"Name": [run.items.names[item] for item in shown]}
     return {
         "Item": shown,
         **names,
-        "Subspace": [run.group_names[group] for group in items.group_index[shown]],
+        "Subspace": [run.group_names[group] for group in run.items.group_index[shown]],
         "Principal component 1 (spreads)": run.layout.flat[shown, 0],
         "Principal component 2 (spreads)": run.layout.flat[shown, 1],
     }
 
 
-def _visible(frame: SearchFrame, items: list[int]) -> list[int]:
-    return [item for item in items if frame.subspace in (None, frame.run.items.group_index[item])]
-
-
-def _places(frame: SearchFrame, items: list[int]) -> Floats:
-    layout = frame.run.layout
-    return (layout.tiled if frame.subspace is None else layout.flat)[_visible(frame, items)]
-
-
-def _target_place(frame: SearchFrame) -> Floats:
-    run = frame.run
-    listed = _places(frame, [] if run.target is None else [run.target])
-    if run.unlisted_place is None or not len(listed):
-        return listed
-    scale = run.layout.scales[run.target_group] if frame.subspace is None else 1
-    return np.asarray(listed + scale * (run.unlisted_place - run.layout.flat[run.target]))
-
-
-def _recent_path(frame: SearchFrame) -> Floats:
-    """Where a moving target has been, with a gap wherever that is out of view."""
-    places = [
-        _places(frame, [item]) for item, _ in groupby(frame.run.path[: frame.answers + 1][-_PATH_ANSWERS:])
-    ]
-    return np.vstack([_NOWHERE, *(place if len(place) else [np.nan, np.nan] for place in places)])
-
-
 def _tile_corners(centres: Floats) -> Floats:
+    """Return the corners of the grid of tiles, with room for the names of the top row."""
     return np.array([centres.min(axis=0) - 0.5, centres.max(axis=0) + np.array([0.5, 0.58])])
 
 
-def _between(start: Belief, end: Belief, blend: float) -> Belief:
+def _interpolate_beliefs(start: Belief, end: Belief, blend: float) -> Belief:
     return Belief(
         start.mean + blend * (end.mean - start.mean),
         start.root + blend * (end.root - start.root),

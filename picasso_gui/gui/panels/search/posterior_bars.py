@@ -1,6 +1,5 @@
-"""One bar a subspace, with the thresholds τ and 1 − τ."""
+"""The subspace posterior as one bar per subspace, with the thresholds τ and 1 − τ."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,43 +8,31 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter
 from PySide6.QtWidgets import QGraphicsRectItem
 
-from picasso_gui.arrays import Bools, Floats
+from picasso_gui.arrays import Floats
 from picasso_gui.experiments.search.views import SearchFrame, SearchRun
 from picasso_gui.gui.plots.base import Layer, Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets.card import Columns
 
-_MOST_NAMES = 12
-_MOST_BARS = 400
-_FADED = 0.25
-
-
-def _stretched(probability: Floats | float) -> Floats:
-    """The arcsine scale, on which 1% and 99% stand clear of the ends."""
-    return np.asarray(np.arcsin(np.sqrt(np.clip(probability, 0, 1))) * 2 / np.pi)
-
-
-class _Bars(Layer):
-    def __init__(self) -> None:
-        super().__init__()
-        self.bars: list[tuple[int, float, QColor]] = []
-
-    def paint(self, painter: QPainter, *_: object) -> None:
-        pixel = painter.transform().inverted()[0].mapRect(QRectF(0, 0, 1, 1)).height()
-        thickness = max(min(0.72, 44 * pixel), 2 * pixel)
-        for place, length, colour in self.bars:
-            painter.fillRect(QRectF(0, place - thickness / 2, length, thickness), colour)
+# These are set by hand.
+_MAX_LABELS = 12
+"""The most bars that are labelled with their subspace's name."""
+_MAX_BARS = 400
+"""Only this many of the longest bars are drawn. With more, they overlap and hide the shorter ones."""
+_ELIMINATED_OPACITY = 0.25
 
 
 class PosteriorBars(Plot):
+    """The card is hidden if there is only one subspace. Positions in pixels are those of its canvas."""
+
     minimum_lines = 5
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__(theme, "Which subspace?", "Probability (ends stretched)", "Subspace", key="bars")
+        super().__init__(theme, "Which subspace?", "Probability (arcsine scale)", "Subspace", key="bars")
         self.view.invertY()
-        ticks = [(float(_stretched(share)), f"{share:.0%}") for share in (0, 0.2, 0.5, 0.8, 1)]
-        self.axis("bottom").setTicks([ticks[::2], ticks[1::2]])  # The second are dropped when crowded.
+        ticks = [(float(_arcsine(value)), f"{value:.0%}") for value in (0, 0.2, 0.5, 0.8, 1)]
+        self.axis("bottom").setTicks([ticks[::2], ticks[1::2]])  # A crowded axis drops the second list.
         self._band = self.add(QGraphicsRectItem())
         self._band.setBrush(faded(theme.accent, 0.18))
         self._band.setPen(self.pen(faded(theme.accent, 0.18)))
@@ -54,95 +41,96 @@ class PosteriorBars(Plot):
         self._scores = self.add(Dots(theme, 6))
         self._scores.set_colours([theme.text])
         self._thresholds = self.add(pg.PlotCurveItem(pen=self.pen(theme.muted, dashed=True), connect="pairs"))
-        self._names: Sequence[str] = ()
-        self._named: list[int] = []
+        self._labelled: list[int] = []
         self._run: SearchRun | None = None
-        self._target: int | None = None
-        self._candidates: Bools = np.empty(0, bool)
-        self._colours = [(faded(colour, _FADED), QColor(colour)) for colour in theme.series]
+        self._colours = [QColor(colour) for colour in theme.series]
+        self._faded_colours = [faded(colour, _ELIMINATED_OPACITY) for colour in theme.series]
 
     def show_frame(self, frame: SearchFrame) -> None:
         self.setVisible(len(frame.posterior) > 1)
-        if (run := frame.run) is not self._run:
-            self._run = run
-            self.set_subspaces(run.group_names, run.target_group, run.tau)
-            key = [("★", self.theme.text, "holds the target")] * (run.target is not None)
-            key += [("●", self.theme.text, "wins / T")] * (frame.scores is not None)
-            key += [("┆", self.theme.muted, "τ, 1 − τ")] * (run.tau is not None)
-            key += [("■", self._colours[0][0].name(QColor.NameFormat.HexArgb), "eliminated")] * (
-                not frame.joint
-            )
-            self.show_legend(*key)
-        self.show_state(frame.posterior, frame.candidates, frame.scores)
+        if frame.run is not self._run:
+            self._set_run(frame)
+        scores = np.empty(0) if frame.scores is None else _arcsine(frame.scores)
+        self._scores.set_points(np.column_stack([scores, range(len(scores))]))
+        self._label_bars(frame.run, leader=int(frame.posterior.argmax()))
         self.set_numbers(partial(_subspace_columns, frame))
 
     def interpolate(self, previous: SearchFrame, frame: SearchFrame, blend: float) -> None:
-        self.show_lengths(previous.posterior + blend * (frame.posterior - previous.posterior))
-
-    def highlight(self, place: int | None) -> None:
-        self._band.setVisible(place is not None)
-        if place is not None:
-            self._band.setRect(-1, place - 0.5, 3, 1)
-        self.canvas.viewport().update()  # A partial repaint can leave the last band behind.
-
-    def bar_at(self, pixel: QPointF) -> int | None:
-        """The bar in whose row a pixel of the canvas lies."""
-        place = round(self.view.mapSceneToView(pixel).y())
-        return place if 0 <= place < len(self._names) else None
-
-    def pixel_of(self, place: int) -> QPointF:
-        return QPointF(self.view.mapViewToScene(QPointF(0.3, place)))
-
-    def set_subspaces(self, names: Sequence[str], target: int | None, tau: float | None) -> None:
-        self._names, self._target, self._named = names, target, []
-        ends = (-0.6, len(names) - 0.4)
-        self.view.setRange(xRange=(-0.07, 1.1), yRange=ends, padding=0)
-        lines = _stretched(np.array([] if tau is None else [tau, tau, 1 - tau, 1 - tau]))
-        self._thresholds.setData(lines, np.resize(ends, len(lines)))
-
-    def show_state(self, posterior: Floats, candidates: Bools, scores: Floats | None) -> None:
-        self._candidates = candidates
-        self._scores.set_size(6 if len(posterior) <= 3 * _MOST_NAMES else 3)
-        self._scores.set_points(
-            np.empty((0, 2)) if scores is None else np.column_stack([_stretched(scores), range(len(scores))])
-        )
-        self._name_bars(int(posterior.argmax()))
-
-    def show_lengths(self, posterior: Floats) -> None:
-        # Beyond a few hundred, bars share their pixels, and the longest are the ones seen.
-        places = posterior.argsort()[-_MOST_BARS:]
-        colours = self._colours
-        bars = [
-            (place, length, colours[place % len(colours)][bool(self._candidates[place])])
-            for place, length in zip(places.tolist(), _stretched(posterior[places]).tolist(), strict=True)
-        ]
+        posterior = previous.posterior + blend * (frame.posterior - previous.posterior)
+        groups, bars = posterior.argsort()[-_MAX_BARS:], []
+        for group, length in zip(groups.tolist(), _arcsine(posterior[groups]).tolist(), strict=True):
+            colours = self._colours if frame.candidates[group] else self._faded_colours
+            bars.append((group, length, colours[group % len(colours)]))
         if bars != self._bars.bars:
             self._bars.bars = bars
             self._bars.update()
 
-    def _name_bars(self, leader: int) -> None:
-        """Every bar if there is room; otherwise the target's, the leader, and others that keep clear."""
-        count = len(self._names)
-        named = [] if self._target is None else [self._target]
-        for place in (leader, *range(0, count, -(-count // _MOST_NAMES))):
-            if all(abs(place - other) >= count / _MOST_NAMES for other in named):
-                named.append(place)
-        if named != self._named:
-            self._named = named
-            metrics = QFontMetrics(self.small_font)
-            ticks = [
-                (
-                    place,
-                    metrics.elidedText(self._label(place), Qt.TextElideMode.ElideRight, 7 * metrics.height()),
-                )
-                for place in named
-            ]
-            axis = self.axis("left")
-            axis.setWidth(max(metrics.horizontalAdvance(text) for _, text in ticks) + 2 * metrics.height())
-            axis.setTicks([ticks])
+    def highlight(self, group: int | None) -> None:
+        self._band.setVisible(group is not None)
+        if group is not None:
+            self._band.setRect(-1, group - 0.5, 3, 1)
+        self.canvas.viewport().update()  # A partial repaint can leave the previous band on screen.
 
-    def _label(self, place: int) -> str:
-        return "★ " * (place == self._target) + " ".join(self._names[place].split())
+    def bar_at(self, pixel: QPointF) -> int | None:
+        group = round(self.view.mapSceneToView(pixel).y())
+        return group if self._run and 0 <= group < len(self._run.group_names) else None
+
+    def pixel_of(self, group: int) -> QPointF:
+        return QPointF(self.view.mapViewToScene(QPointF(0.3, group)))
+
+    def _set_run(self, frame: SearchFrame) -> None:
+        """Draw what stays the same throughout a run: the range, the thresholds and the legend."""
+        self._run, self._labelled = frame.run, []
+        theme, tau, count = self.theme, frame.run.tau, len(frame.posterior)
+        ends = -0.6, count - 0.4
+        self.view.setRange(xRange=(-0.07, 1.1), yRange=ends, padding=0)
+        lines = _arcsine(np.array([] if tau is None else [tau, tau, 1 - tau, 1 - tau]))
+        self._thresholds.setData(lines, np.resize(ends, len(lines)))
+        self._scores.set_size(6 if count <= 3 * _MAX_LABELS else 3)
+        legend = [] if frame.run.target is None else [("★", theme.text, "holds the target")]
+        if frame.scores is not None:
+            legend.append(("●", theme.text, "wins / T"))
+        if tau is not None:
+            legend.append(("┆", theme.muted, "τ, 1 − τ"))
+        if not frame.joint:
+            legend.append(("■", self._faded_colours[0].name(QColor.NameFormat.HexArgb), "eliminated"))
+        self.show_legend(*legend)
+
+    def _label_bars(self, run: SearchRun, leader: int) -> None:
+        """Label the target's bar, the longest bar, and as many others as fit without overlapping."""
+        count, target = len(run.group_names), run.target_group
+        labelled = [] if target is None else [target]
+        for group in (leader, *range(0, count, -(-count // _MAX_LABELS))):
+            if all(abs(group - other) >= count / _MAX_LABELS for other in labelled):
+                labelled.append(group)
+        if labelled == self._labelled:
+            return
+        self._labelled, metrics, ticks = labelled, QFontMetrics(self.small_font), []
+        for group in labelled:
+            name = ("★ " if group == target else "") + " ".join(run.group_names[group].split())
+            ticks.append((group, metrics.elidedText(name, Qt.TextElideMode.ElideRight, 7 * metrics.height())))
+        axis = self.axis("left")
+        axis.setWidth(max(metrics.horizontalAdvance(text) for _, text in ticks) + 2 * metrics.height())
+        axis.setTicks([ticks])
+
+
+class _Bars(Layer):
+    """Paints horizontal bars, each given as (row, length, colour), between 2 and 44 pixels thick."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bars: list[tuple[int, float, QColor]] = []
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        pixel = painter.transform().inverted()[0].mapRect(QRectF(0, 0, 1, 1)).height()
+        thickness = max(min(0.72, 44 * pixel), 2 * pixel)
+        for row, length, colour in self.bars:
+            painter.fillRect(QRectF(0, row - thickness / 2, length, thickness), colour)
+
+
+def _arcsine(probability: Floats | float) -> Floats:
+    """Apply the arcsine transform, so that 1% and 99% can be told from the ends of the axis."""
+    return np.asarray(np.arcsin(np.sqrt(np.clip(probability, 0, 1))) * 2 / np.pi)
 
 
 def _subspace_columns(frame: SearchFrame) -> Columns:

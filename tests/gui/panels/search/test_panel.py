@@ -4,6 +4,12 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 
 
+def opened(user, **values):
+    user.window.show_panel("search", values)
+    user.wait(lambda: user.page and user.page.frame)
+    return user.page
+
+
 def places_of(user, plot, colour):
     """The (x, y) of each pixel of this colour."""
     wanted = QColor(colour).getRgb()[:3]
@@ -33,8 +39,7 @@ def test_a_cifar_picture_is_found_with_bars_and_ellipses_live(user, data):
 
 @pytest.mark.parametrize("subspaces", [2, 200])
 def test_the_chosen_bar_reaches_across_at_any_number_of_subspaces(user, subspaces):
-    page = user.go_to("search")
-    user.type("subspaces", subspaces)
+    page = opened(user, subspaces=subspaces)
     last = user.go_to_end()
     bar = places_of(user, page.panel.bars, page.panel.theme.colour(last.subspace))
     assert len(last.posterior) == subspaces
@@ -43,7 +48,7 @@ def test_the_chosen_bar_reaches_across_at_any_number_of_subspaces(user, subspace
 
 
 def test_eliminated_subspaces_fade_on_the_map(user):
-    page = user.go_to("search")
+    page = opened(user, answers=1)
     last = user.go_to_end()
     frame = user.go_to_frame(last.answers - last.localising_answers - 1)
     colour = page.panel.theme.colour(int(frame.posterior.argmin()))
@@ -55,24 +60,21 @@ def test_eliminated_subspaces_fade_on_the_map(user):
 def test_joint_search_is_one_click_away_and_shows_its_pictures(user):
     page = user.go_to("search")
     assert page.parameters.strategy == "bayesian"
-    user.click(page.panel.switch)
+    user.click(page.panel.strategy_button)
     fields = page.form.fields
     assert [fields[name].isVisible() for name in ("choices", "tau", "rho")] == [True, False, True]
     user.choose("world", "drawn")
     user.choose("answerer", "distance")
     last = user.go_to_end()
     assert f"{last.joint.credible:,}" in page.panel.counts.title.text()
-    assert last.joint.model in page.panel.verdict.text()
+    assert last.joint.model in page.panel.edit_controls.status.text()
     background = QColor(*last.portraits.target.pixels[0, 0].tolist())
     for tiles in (page.panel.pictures.target, page.panel.pictures.question, page.panel.pictures.best):
         assert user.count_pixels(tiles, background, tolerance=2) > 1000
 
 
 def test_improbable_items_fade_in_a_joint_search(user):
-    page = user.go_to("search")
-    user.choose("strategy", "joint")
-    user.choose("answerer", "distance")
-    user.type("subspaces", 1)
+    page = opened(user, strategy="joint", answerer="distance", subspaces=1)
     user.go_to_end()
     late = user.count_pixels(page.panel.map.canvas, page.panel.theme.colour(0))
     user.go_to_frame(0)

@@ -50,7 +50,7 @@ def test_localisation_has_a_unit_and_claims_no_one_localiser():
     sweep = sweep.changed(base=sweep.base | {"answers": 1, "items": 50}, trials=1)
     *_, snapshot = results(sweep, workers=1)
     assert "MCMV" not in labels.footnote(sweep, snapshot)
-    assert labels.measure_name(sweep.panel, sweep.measures[0]) == "Error (spreads)"
+    assert labels.measure_name(sweep.panel, sweep.measures[0]) == "Normalised error"
 
 
 def test_a_log_axis_of_four_decades_has_a_tick_inside_its_first():
