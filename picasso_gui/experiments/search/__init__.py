@@ -187,7 +187,7 @@ def _tracking_status(lead: str, frame: SearchFrame) -> str:
 def _joint_status(lead: str, frame: SearchFrame) -> str:
     run = frame.run
     if frame.claimed:
-        return f"{lead}: the target, {run.items.name(frame.best)}, is on screen, so it is found."
+        return f"{lead}: the target, {run.items.name(frame.best)}, is found on screen."
     if run.target is None:
         return f"{lead}: the target is not known. The best guess is {run.items.name(frame.best)}."
     what = "the target" if run.unlisted_place is None else "the nearest item"
@@ -204,8 +204,7 @@ def _two_phase_status(lead: str, frame: SearchFrame, phases: TwoPhases, moved: i
         if stop:
             return f"{lead}, the limit, no subspace has been chosen."
         if isinstance(selector, DistilledSelector):
-            plan = f"{selector.comparisons:,} comparisons for each of the {selector.subspaces:,}"
-            return f"{lead}: finding the subspace, with {plan}."
+            return f"{lead}: testing each subspace with {count_of(selector.comparisons, 'comparison')}."
         left = selector.candidates.sum()
         return f"{lead}: finding the subspace, with {left:,} of {selector.subspaces:,} still candidates."
     chosen, true = run.group_names[selector.choice], run.group_names[run.items.group_index[run.target]]

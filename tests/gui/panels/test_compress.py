@@ -4,9 +4,10 @@ from picasso_gui.experiments.compress.codes import MOST_BITS
 
 
 def test_the_longest_codes_are_shown_whole(user):
-    page = user.go_to("compress")
-    page.edit({"bits": MOST_BITS}, float("inf"))
-    user.wait(lambda: page.frame and len(page.frame.flipped) == MOST_BITS)
+    user.window.show_panel("compress", {"bits": MOST_BITS})
+    user.wait(lambda: user.page and user.page.frame)
+    page = user.page
+    assert len(user.go_to_end().flipped) == MOST_BITS
     label = page.panel.codes
     assert all(code in re.sub(r"<.*?>| ", "", label.text()) for code in page.frame.codes)
     assert label.text().count("<u ") == 2 * sum(page.frame.flipped) > 0

@@ -140,7 +140,7 @@ class SearchPanel(Panel[SearchFrame]):
         most = max([len(frame.run.items), *(other.values.max() for other in self.counts.others(compared))])
         curves = {_COUNT_NAMES[measure]: traces[measure] for measure in shown}
         self.counts.show_curves(curves, compared, steps=20, top=np.log10(most), scale=np.log10)
-        title = f"90% credible set: {count_of(joint.credible, 'item')}" if joint else "The target's rank"
+        title = f"{count_of(joint.credible, 'item')} in the 90% credible set" if joint else "Target's rank"
         self.counts.title.set_text(title)
 
 

@@ -299,7 +299,7 @@ def _titles(frame: SearchFrame) -> tuple[str, str]:
     if subspace is None:
         return f"{items} in {groups:,} subspaces", items
     name, probability = f"“{run.group_names[subspace]}”", f"{frame.posterior[subspace]:.0%}"
-    where = f"{name}, which has probability {probability}" if frame.joint else f"subspace {name}"
+    where = f"{name} (probability {probability})" if frame.joint else f"subspace {name}"
     return f"{items} in {where}", f"{probability} in {name}"
 
 
