@@ -58,10 +58,8 @@ class _OpenSession:
     def __init__(self, session: Session, side: int) -> None:
         self.session = session
         catalogue, parameters = session.catalogue, session.parameters
-        self.image_cache, self.thumbnails = (
-            ImageCache(catalogue, side),
-            ImageCache(catalogue, _THUMBNAIL_SIDE),
-        )
+        self.image_cache = ImageCache(catalogue, side)
+        self.thumbnails = ImageCache(catalogue, _THUMBNAIL_SIDE)
         self.viewer = SearchViewer(session.search.items) if session.search else None
         self._wants_model = session.search is not None and wants_model(catalogue, parameters)
         self._restore_failed = False
@@ -76,9 +74,8 @@ class _OpenSession:
 
     def step(self) -> SessionStep:
         session, screen = self.session, self.session.screen
-        images = self.image_cache.images(
-            [*screen.shown, *([] if screen.reference is None else [screen.reference])]
-        )
+        items = screen.shown if screen.reference is None else (*screen.shown, screen.reference)
+        images = self.image_cache.images(items)
         reference = None if screen.reference is None else images[-1]
         return SessionStep(
             screen, images[: len(screen.shown)], reference, session.parameters, session.path,

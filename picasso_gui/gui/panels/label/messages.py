@@ -19,7 +19,7 @@ from picasso_gui.gui.widgets import Line, Message, column, describe, label, push
 from picasso_gui.gui.widgets.status import NotesView, ProgressBar
 from picasso_gui.notes import count_of
 
-_HOW_TO_CHOOSE = "Click a picture, or press its number. For a pair, ← and → also work."
+_HOW_TO_CHOOSE = "\nClick a picture, or press its number. For a pair, ← and → also work."
 _INSTRUCTIONS = {
     "study": "A target is shown at the top. Choose the item below it that is most like it.\n"
     "When you see the target itself among the choices, press its “That's it” button.",
@@ -123,10 +123,8 @@ class SessionFooter(QWidget):
         if step is None:
             self.location.set_text("")
             return
-        saved = f"{count_of(step.screen.total, 'answer')} saved in"
-        self.location.set_text(
-            f"{saved if step.on_disk else 'Answers will be saved in'} {_abbreviate_home(step.path)}"
-        )
+        answers = count_of(step.screen.total, "answer") if step.on_disk else "Answers will be"
+        self.location.set_text(f"{answers} saved in {_abbreviate_home(step.path)}")
         if step.path == self._earlier:
             self._offer(None, "")
 
@@ -210,9 +208,7 @@ class NoticeView(QFrame):
 
     def show_welcome(self, step: SessionStep, begin: Callable[[], object]) -> None:
         participant = None if step.on_disk else step.parameters.participant
-        text = (
-            step.parameters.instructions.strip() or f"{_INSTRUCTIONS[step.parameters.task]}\n{_HOW_TO_CHOOSE}"
-        )
+        text = step.parameters.instructions.strip() or _INSTRUCTIONS[step.parameters.task] + _HOW_TO_CHOOSE
         self.show_notice("Welcome", text, {NoticeAction.BEGIN: begin}, participant=participant)
 
     def show_conclusion(self, step: SessionStep, handlers: NoticeHandlers) -> None:

@@ -34,7 +34,7 @@ _DATA = parameters_of("search").controls()["data"]
 """This loads the search experiment, so it is read on import, which happens off the GUI thread."""
 _SCHEDULER = Control(
     "Dask scheduler",
-    "Run the trials on a cluster: its address, such as tcp://HOST:8786.",
+    "The address of a cluster to run the trials on, such as tcp://HOST:8786.",
     empty="This computer",
 )
 
