@@ -60,7 +60,7 @@ def course(window, *, prepared=True):
             if not prepared:
                 lesson_player.prefetcher.prefetch([])
                 forget_runs()
-            yield number, show(window, lambda: lessons.move_by(1), path)
+            yield number, show(window, lambda: lessons.player.move(1), path)
         play_out(window)
 
 

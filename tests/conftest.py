@@ -19,6 +19,7 @@ def pytest_addoption(parser, pluginmanager):
             parser.addini(name, "Not used without pytest-xvfb.")
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config):
     """What `-n auto` means: no workers for one file, `-k` or `-s`, and else one more than there are cores.
 

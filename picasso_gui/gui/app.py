@@ -16,6 +16,7 @@ from picasso_gui.process import configure_window_process
 def application() -> QApplication:
     """Set up the process for a window, and return its `QApplication`."""
     configure_window_process()
+    error_reporting.guard_overrides()
     if isinstance(app := QApplication.instance(), QApplication):
         return app
     _create_qt_classes()
@@ -57,7 +58,7 @@ def open_window(
 
 
 def _create_qt_classes() -> None:
-    """PySide creates each class on first use, which can crash if an import on a worker thread causes it."""
+    """Create PySide's lazy classes now, because creating one during a worker thread's import can crash."""
     for module in (QtCore, QtGui, QtWidgets):
         for name in dir(module):
             getattr(module, name)

@@ -1,7 +1,7 @@
 """Catches unexpected errors, on any thread and inside Qt's calls, and reports each once.
 
-Qt cannot unwind an exception from a Python override, and may crash on it. So every subclass of a Qt class
-is guarded as it is defined, including pyqtgraph's and those of added panels.
+Qt cannot unwind an exception from a Python override, and may crash on it. So `guard_overrides` wraps the
+overrides of every Qt subclass, including pyqtgraph's and those of added panels.
 """
 
 import logging
@@ -13,7 +13,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
+from functools import cache, wraps
 from types import FunctionType, MethodDescriptorType
 from typing import Any
 
@@ -26,6 +26,16 @@ from picasso_gui.errors import InputError, error_message
 _REPEAT_SECONDS = 10.0
 """An error is reported again only after it has not occurred for this long."""
 _LIBRARIES = ("PySide6", "pyqtgraph", "vispy", "numpy", "scipy", "pydantic", "PIL")
+_CALLED_BY_QT = re.compile(
+    r"event|.*(Event|Filter|Hint|Change)|paint(GL)?|(initialize|resize)GL|draw(Back|Fore)ground|boundingRect"
+    r"|shape|(hasH|h)eightForWidth|data|headerData|flags|(row|column)Count"
+)
+_EMPTY_RESULTS: dict[str, Callable[[], object]] = {
+    "boundingRect": QRectF,
+    "rowCount": int,
+    "columnCount": int,
+}
+"""What to return after an error in a pure virtual method, which has no Qt version to fall back on."""
 _last_seen: dict[object, float] = {}
 listeners: list[Callable[[str, str], object]] = []
 """Each is called with a summary and the full report, on the thread that failed."""
@@ -74,20 +84,9 @@ def _versions() -> str:
     )
 
 
-_CALLED_BY_QT = re.compile(
-    r"event|.*(Event|Filter|Hint|Change)|paint(GL)?|(initialize|resize)GL|draw(Back|Fore)ground|boundingRect"
-    r"|shape|(hasH|h)eightForWidth|data|headerData|flags|(row|column)Count"
-)
-_EMPTY_RESULTS: dict[str, Callable[[], object]] = {
-    "boundingRect": QRectF,
-    "rowCount": int,
-    "columnCount": int,
-}
-"""What to return after an error in a pure virtual method, which has no Qt version to fall back on."""
-
-
+@cache
 def guard_overrides() -> None:
-    """Guard the overrides of all Qt subclasses, including those defined or assigned later. Call it once."""
+    """Guard the overrides of all Qt subclasses, including later ones. A second call does nothing."""
     base: Any = Shiboken.Object
     metaclass: Any = type(base)
     set_attribute = metaclass.__setattr__

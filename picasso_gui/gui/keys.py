@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QShortcut, QTextDocumentFragment
@@ -10,13 +9,10 @@ from PySide6.QtWidgets import QAbstractButton, QDialog, QGridLayout, QMenu, QScr
 
 from picasso_gui.gui.widgets import column, label, push_button, row
 
+KeyHelp = tuple[str, str]
+"""A key, and a description of what it does."""
 _MAX_ALTERNATIVES = 3
 """More keys than this for one purpose are listed as a range."""
-
-
-class KeyHelp(NamedTuple):
-    keys: str
-    does: str
 
 
 def shortcut(key: str, does: str, owner: QWidget, action: Callable[[], object]) -> QShortcut:
@@ -46,12 +42,12 @@ def live_keys(window: QWidget) -> Iterator[KeyHelp]:
     """Yield the shortcuts and menu keys that work at this moment."""
     for each in window.findChildren(QShortcut):
         if each.isEnabled() and _is_live(each.parent(), window):
-            does = each.whatsThis() or _purpose(each.parent())
-            yield from (KeyHelp(key.toString(), does) for key in each.keys())  # noqa: SIM118
+            description = each.whatsThis() or _tooltip_text(each.parent())
+            yield from ((key.toString(), description) for key in each.keys())  # noqa: SIM118
     owned = (action for widget in window.findChildren(QWidget) for action in widget.actions())
     for action in dict.fromkeys([*window.actions(), *owned]):
         if action.isEnabled() and action.isVisible() and _is_offered(action, window):
-            yield from (KeyHelp(key.toString(), action.iconText().rstrip("…")) for key in action.shortcuts())
+            yield from ((key.toString(), action.iconText().rstrip("…")) for key in action.shortcuts())
 
 
 def _is_live(owner: QObject | None, window: QWidget) -> bool:
@@ -66,8 +62,8 @@ def _is_offered(action: QAction, window: QWidget) -> bool:
     )
 
 
-def _purpose(owner: QObject | None) -> str:
-    """Describe a button's key by the button's tooltip."""
+def _tooltip_text(owner: QObject | None) -> str:
+    """Return a button's tooltip without the key at its end, or else the button's name."""
     if not isinstance(owner, QAbstractButton):
         return ""
     tip = QTextDocumentFragment.fromHtml(owner.toolTip()).toPlainText()
@@ -81,7 +77,7 @@ def _merge_alternatives(keys: Iterable[KeyHelp]) -> list[KeyHelp]:
         native = QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
         alternatives.setdefault(does, []).append(native or key)
     return [
-        KeyHelp(", ".join(names) if len(names) <= _MAX_ALTERNATIVES else f"{names[0]} … {names[-1]}", does)
+        (", ".join(names) if len(names) <= _MAX_ALTERNATIVES else f"{names[0]} … {names[-1]}", does)
         for does, names in alternatives.items()
     ]
 
@@ -91,7 +87,7 @@ class KeySheet(QDialog):
 
     def __init__(self, window: QWidget, keys: Iterable[KeyHelp]) -> None:
         super().__init__(window)
-        self.setWindowTitle("Keys that work here")
+        self.setWindowTitle("Keyboard shortcuts")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setObjectName("keys")
         self.keys = _merge_alternatives(keys)

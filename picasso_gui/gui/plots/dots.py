@@ -161,6 +161,5 @@ class DotPlot(Plot):
                 x, y = self.drawn[int(dot)].tolist()
                 ring.setPos(x, y)
                 name.setPos(x, y)
-                name.setAnchor(
-                    (0.5, -0.4 if y > 0 else 1.4)
-                )  # The label goes inwards, clear of the states' labels.
+                # The label goes inwards, clear of the states' labels.
+                name.setAnchor((0.5, -0.4 if y > 0 else 1.4))

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 from xml.dom.minidom import Element, parseString
@@ -43,10 +42,6 @@ def png_bytes(image: QImage, texts: Mapping[str, str]) -> bytes:
     buffer = QBuffer()
     image.save(buffer, "PNG")  # type: ignore[call-overload]
     return bytes(buffer.data().data())
-
-
-def svg_bytes(widget: QWidget, background: str, title: str, description: str = "") -> bytes:
-    return svg_job(widget, background, title, description)()
 
 
 def svg_job(widget: QWidget, background: str, title: str, description: str = "") -> Callable[[], bytes]:
@@ -128,10 +123,13 @@ def _draw_scene(canvas: pg.GraphicsView, target: QRectF, painter: QPainter) -> N
         item.setCacheMode(item.CacheMode.NoCache)
         _set_export_mode(item, True)
     source = canvas.mapToScene(canvas.rect()).boundingRect()
-    pens = [pen for item in modes if (pen := _pen_of(item)) and pen.isCosmetic()]
+    pens = [(pen, pen.widthF()) for item in modes if (pen := _pen_of(item)) and pen.isCosmetic()]
     # A cosmetic pen's width is in device pixels, so its line would come out thinner than on screen.
-    with _scale_pen_widths(pens, painter.device().devicePixelRatioF()):
-        scene.render(painter, target, source, Qt.AspectRatioMode.IgnoreAspectRatio)
+    for pen, width in pens:
+        pen.setWidthF(width * painter.device().devicePixelRatioF())
+    scene.render(painter, target, source, Qt.AspectRatioMode.IgnoreAspectRatio)
+    for pen, width in pens:
+        pen.setWidthF(width)
     for item, mode in modes.items():
         item.setCacheMode(mode)
         _set_export_mode(item, False)
@@ -141,18 +139,6 @@ def _pen_of(item: Any) -> QPen | None:
     has_options = isinstance(item, pg.PlotCurveItem | pg.ScatterPlotItem)
     pen = item.opts["pen"] if has_options else getattr(item, "currentPen", None)
     return pen if isinstance(pen, QPen) else None
-
-
-@contextmanager
-def _scale_pen_widths(pens: list[QPen], factor: float) -> Iterator[None]:
-    widths = [pen.widthF() for pen in pens]
-    for pen, width in zip(pens, widths, strict=True):
-        pen.setWidthF(width * factor)
-    try:
-        yield
-    finally:
-        for pen, width in zip(pens, widths, strict=True):
-            pen.setWidthF(width)
 
 
 def _set_export_mode(item: object, exporting: bool) -> None:

@@ -49,7 +49,7 @@ class RecentMenu(QMenu):
             self.addSeparator()
             self.addAction("Clear the list", partial(self._store, []))
         else:
-            self.addAction("Nothing yet").setEnabled(False)
+            self.addAction("No recent files").setEnabled(False)
 
 
 class FileMenu(QMenu):

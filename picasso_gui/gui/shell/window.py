@@ -167,14 +167,14 @@ class Window(BaseWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         if paths := _dropped_paths(event):
-            # Several files stand for the folder that holds them.
+            # Dropping several files opens the folder that holds them.
             self.open(paths[0] if len(paths) == 1 else paths[0].parent)
 
-    def _add_page(self, name: str, kind: "type[BasePage]") -> None:
+    def _add_page(self, name: str, page_class: "type[BasePage]") -> None:
         if not self._collecting.isActive():
             self._collector.freeze()
             self._collecting.start()
-        page = self.pages[name] = kind(name, self._stack)
+        page = self.pages[name] = page_class(name, self._stack)
         self._wanted_values.setdefault(page.name, {})
         self._size_to_page()
         self._stack.addWidget(page)
@@ -213,14 +213,13 @@ class Window(BaseWindow):
         self.presenter = Presenter(self, self.view_menu, in_lesson=lambda: self.lessons.active)
         self.exports = Exports(self, self.file_menu, before=self.file_menu.after_exports)
         help_menu = QMenu("&Help", self)
-        add_command(help_menu, "&Keys that work here", self._show_keys, "?", "F1")
+        add_command(
+            help_menu, "&Keyboard shortcuts", lambda: KeySheet(self, self.presenter.keys()).open(), "?", "F1"
+        )
         about = f"picasso-gui {__version__}: PICASSO and the projected power method."
         add_command(help_menu, "&About", partial(self.banner.show_news, about))
         for menu in (self.file_menu, self.view_menu, self.lessons, help_menu):
             self.menuBar().addMenu(menu)
-
-    def _show_keys(self) -> None:
-        KeySheet(self, self.presenter.keys()).open()
 
     def _toggle_theme(self) -> None:
         self.set_theme(LIGHT if self.theme.name == DARK.name else DARK)

@@ -175,8 +175,7 @@ class Explainer(QFrame):
         super().__init__()
         self.setObjectName("card")
         self.setAccessibleName(_NAME)
-        self._explain, self._theme, self._offered = explain_frame, LIGHT, False
-        self._outdated = False
+        self._explain, self._theme, self._outdated = explain_frame, LIGHT, False
         self._typesetting = Job("typesetting", self)
         self._typesetting.failed.connect(lambda error: self._show(Explanation(error_message(error), ()), []))
         self.sheet = ExplanationView()
@@ -200,12 +199,11 @@ class Explainer(QFrame):
 
     def offer(self, offered: bool) -> None:
         """Show the button, or hide it for a panel that has no explanation."""
-        self._offered = offered
         self.button.setVisible(offered)
         self.set_open(self.is_open)
 
     def set_open(self, opened: bool) -> None:
-        self.setVisible(opened and self._offered)
+        self.setVisible(opened and not self.button.isHidden())
         self.button.setChecked(self.is_open)
         self.button.setText(f"{'▾' if self.is_open else '▸'} {_NAME}")
         self.clear()

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QObject, QRect, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent
 from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
 from picasso_gui.gui.base_window import BaseWindow
 from picasso_gui.gui.keys import KeyHelp, live_keys
 from picasso_gui.gui.theme import DOTS_PER_INCH, THEMES, Theme, for_projector
 from picasso_gui.gui.widgets import add_command
-from picasso_gui.gui.widgets.card import FILL_ACTION, Card
+from picasso_gui.gui.widgets.card import Card, card_at
 from picasso_gui.gui.widgets.scroller import Scroller
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class _RaisedWidget:
             layout.activate()
 
 
-class Spotlight(QObject):
+class CardMaximiser(QObject):
     """Stretches one card over the whole of its page.
 
     Reparenting would destroy the 3D view's OpenGL context, and hiding the other widgets would disable their
@@ -129,7 +129,7 @@ class Presenter(QObject):
         super().__init__(window)
         self._window, self._in_lesson = window, in_lesson
         self.active = False
-        self.spotlight = Spotlight(self)
+        self.maximiser = CardMaximiser(self)
         self._windowed_state: tuple[QRect, Qt.WindowState] | None = None
         """What to restore. It is None unless the window has the whole screen."""
         self._area = QRect()
@@ -140,7 +140,7 @@ class Presenter(QObject):
         self._refitting = QTimer(self, singleShot=True, interval=0)
         self._add_commands(menu)
         self._refitting.timeout.connect(self._refit)
-        self.spotlight.lost.connect(self._refitting.start)
+        self.maximiser.lost.connect(self._refitting.start)
         window.page_shown.connect(self._on_page_shown)
         window.installEventFilter(self)
         app = QApplication.instance()
@@ -172,8 +172,8 @@ class Presenter(QObject):
 
     def expect_new_cards(self) -> None:
         """Call before the page is rebuilt. If a card fills the screen, its replacement then will."""
-        card = self.spotlight.card
-        self.spotlight.restore()
+        card = self.maximiser.card
+        self.maximiser.restore()
         if card and card in (cards := self._cards_with_key(card.key)):
             self._card_to_refill = card.key, cards.index(card)
         if card:
@@ -182,24 +182,25 @@ class Presenter(QObject):
     def fill(self, card: Card | None) -> None:
         """Give the screen to a card of the page in view, or with None give it back."""
         page = self._window.page
-        self.spotlight.restore()
+        self.maximiser.restore()
         if page:
             page.setFocus()
         if page and card:
-            self.spotlight.fill(page, card)
+            self.maximiser.fill(page, card)
         self._update_full_screen()
 
     def keys(self) -> list[KeyHelp]:
         """List the keys that work at this moment."""
         window, claims = self._window, self._claims()
-        own = window.page.KEYS if window.page else {}
-        rest = [*map(KeyHelp._make, own.items()), *live_keys(window)]
-        claimed = [KeyHelp(key, does) for key, (does, _) in claims.items()]
-        return [*claimed, *(key for key in rest if key.keys not in claims)]
+        others = [*(window.page.KEYS.items() if window.page else ()), *live_keys(window)]
+        claimed = [(key, description) for key, (description, _) in claims.items()]
+        return [*claimed, *(entry for entry in others if entry[0] not in claims)]
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in _SCREEN_EVENTS and watched is self._window and self._windowed_state:
             self._refitting.start()
+        if isinstance(event, QMouseEvent) and event.type() == QEvent.Type.MouseButtonDblClick:
+            self._toggle_fill_by_title(event.position().toPoint())
         if not isinstance(event, QKeyEvent) or event.key() not in _CONTEXT_KEYS:
             return False
         if event.type() == QEvent.Type.ShortcutOverride and watched is self._window:
@@ -226,37 +227,36 @@ class Presenter(QObject):
         """Return the description and action of each context key that has a use here at this moment."""
         window, page = self._window, self._window.page
         claims: dict[str, tuple[str, Callable[[], object]]] = {}
-        if self.spotlight.card:
+        if self.maximiser.card:
             claims["Esc"] = "Back to all the plots", partial(self.fill, None)
         elif self.active and not (page and page.needs_escape):
             claims["Esc"] = "Leave presenter mode", partial(self.present, False)
         if page and page.player and not self._in_lesson():
-            taken = set() if self.active else {key.keys for key in live_keys(window)}
-            for key, does, frames in (("PgDown", "Step", 1), ("PgUp", "Step back", -1)):
+            taken = {} if self.active else dict(live_keys(window))
+            for key, description, frames in (("PgDown", "Step", 1), ("PgUp", "Step back", -1)):
                 if key not in taken:
-                    claims[key] = does, partial(page.player.step, frames)
+                    claims[key] = description, partial(page.player.step, frames)
         return claims
 
     def _add_commands(self, menu: QMenu) -> None:
         # A clicker's start button sends F5 or Shift+F5.
-        self._presenting = add_command(menu, "&Presenter mode", self._toggle_presenting, "F5", "Shift+F5")
+        self._presenting = add_command(
+            menu, "&Presenter mode", lambda: self.present(not self.active), "F5", "Shift+F5"
+        )
         self._parameters = add_command(menu, "P&arameters while presenting", self._toggle_form, "Ctrl+P")
         for action in (self._presenting, self._parameters):
             action.setCheckable(True)
         self._parameters.setEnabled(False)
-        add_command(menu, "&Fill the screen with a plot", self._toggle_fill, "F11").setObjectName(FILL_ACTION)
-        add_command(menu, "Fill it with the &next plot", self._fill_next, "Shift+F11")
+        add_command(menu, "&Fill the screen with a plot", self._toggle_fill, "F11")
+        add_command(menu, "Fill the screen with the &next plot", self._fill_next, "Shift+F11")
 
     def _cards_with_key(self, key: str) -> list[Card]:
         page = self._window.page
         return [card for card in visible_cards(page) if card.key == key] if page else []
 
-    def _toggle_presenting(self) -> None:
-        self.present(not self.active)
-
     def _on_page_shown(self) -> None:
         """A new page, or a lesson's next step, starts with all its plots."""
-        if self.spotlight.card:
+        if self.maximiser.card:
             self.fill(None)
         self._update_form()
 
@@ -280,19 +280,25 @@ class Presenter(QObject):
         def priority(card: Card) -> tuple[bool, bool, int]:
             return bool(focus and card.isAncestorOf(focus)), card.underMouse(), card.width() * card.height()
 
-        cards = visible_cards(page) if page and not self.spotlight.card else []
+        cards = visible_cards(page) if page and not self.maximiser.card else []
         self.fill(max(cards, key=priority, default=None))
 
+    def _toggle_fill_by_title(self, position: QPoint) -> None:
+        """Handle a double click that no widget has used, and that Qt has passed up to the window."""
+        card = card_at(self._window, position)
+        if card and card.header.geometry().contains(card.mapFrom(self._window, position)):
+            self.fill(None if self.maximiser.card else card)
+
     def _fill_next(self) -> None:
-        page, last = self._window.page, self.spotlight.card
-        self.spotlight.restore()
+        page, last = self._window.page, self.maximiser.card
+        self.maximiser.restore()
         if page and (cards := visible_cards(page)):
             self.fill(cards[(cards.index(last) + 1) % len(cards) if last else 0])
 
     def _reveal_focus(self, _: QWidget | None, focus: QWidget | None) -> None:
-        """Tab must not lead to a control that cannot be seen."""
-        if focus and self.spotlight.covers(focus):
-            self.spotlight.restore()
+        """Restore the page when Tab moves the focus to a control that the card covers."""
+        if focus and self.maximiser.covers(focus):
+            self.maximiser.restore()
             self._update_full_screen()
 
     def _refit(self) -> None:
@@ -310,7 +316,7 @@ class Presenter(QObject):
 
     def _update_full_screen(self) -> None:
         """Take the whole screen, or give it back."""
-        window, whole = self._window, self.active or self.spotlight.card is not None
+        window, whole = self._window, self.active or self.maximiser.card is not None
         window.show_navigation(not whole)
         if whole:
             if self._windowed_state is None:

@@ -221,10 +221,10 @@ class TableSheet(QFrame):
         self.is_edited = False
         self._panel = panel
         self._parameters: object = None
-        self._task = Job("table", self)
-        self._task.progressed.connect(self._show_progress)
+        self._job = Job("table", self)
+        self._job.progressed.connect(self._show_progress)
         self.title, self.description, self.fault = Line(role="caption"), Message(""), Message("error")
-        self._task.failed.connect(lambda error: self.fault.set_text(error_message(error)))
+        self._job.failed.connect(lambda error: self.fault.set_text(error_message(error)))
         self.header = Choice("Header", {None: "Automatic", True: "Yes", False: "No"})
         self.header.currentIndexChanged.connect(self._change_header)
         self.grid, self.notes = TableGrid(), NotesView()
@@ -232,9 +232,8 @@ class TableSheet(QFrame):
         self.use, self.cancel = push_button("Use this table", primary=True), push_button("Cancel")
         self.use.clicked.connect(lambda: self.preview and self.used.emit(self.preview.columns))
         self.cancel.clicked.connect(self.cancelled)
-        self._add_key("Return", "Use this table", self.use.click)
-        self._add_key("Enter", "Use this table", self.use.click)
-        self._add_key("Esc", "Cancel", self.cancel.click)
+        for key, button in (("Return", self.use), ("Enter", self.use), ("Esc", self.cancel)):
+            self._add_key(key, button.text(), button.click)
         self._buttons = row(spacing=4)
         hint = Line("Select columns, then a role. Grey cells are unused.", "note")
         top = row((self.title, 1), label("Header"), self.header)
@@ -259,13 +258,13 @@ class TableSheet(QFrame):
         self._read(columns if header == header_in(columns) else header_entry(header))
 
     def dismiss(self) -> None:
-        self._task.cancel()
+        self._job.cancel()
         self.source = None
         self._show(None)
         self.hide()
 
     def release(self) -> None:
-        self._task.close()
+        self._job.close()
 
     def _add_key(self, key: str, description: str, action: Callable[[], object]) -> None:
         shortcut(key, description, self, action).setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
@@ -273,7 +272,7 @@ class TableSheet(QFrame):
     def _read(self, columns: str | None) -> None:
         assert self.source
         self._show(None)
-        self._task.start(partial(preview, self._panel, self.source[0], columns, self._parameters), self._show)
+        self._job.start(partial(preview, self._panel, self.source[0], columns, self._parameters), self._show)
 
     def _change_header(self) -> None:
         self.is_edited = True
@@ -287,11 +286,11 @@ class TableSheet(QFrame):
     def _check(self, unchecked: TablePreview) -> None:
         self._show(unchecked)
         self.use.setEnabled(False)
-        self._task.start(partial(unchecked.validate, self._parameters), self._show)
+        self._job.start(partial(unchecked.validate, self._parameters), self._show)
 
     def _show_progress(self) -> None:
-        if self._task.run and self.preview is None:
-            fraction = self._task.run.activity[1]
+        if self._job.run and self.preview is None:
+            fraction = self._job.run.activity[1]
             self.description.set_text("Reading…" + (f" {fraction:.0%}" if fraction else ""))
 
     def _show(self, shown: TablePreview | None) -> None:
@@ -308,8 +307,7 @@ class TableSheet(QFrame):
         self.use.setEnabled(shown is not None and not shown.fault)
 
     def _add_role(self, role: str, title: str, key: str) -> None:
-        button = self.roles[role] = push_button(
-            title, f"Make the selected columns: {title} ({key})", partial(self._assign, role)
-        )
-        self._add_key(key, f"Make the selected columns: {title}", button.click)
+        description = f"Give the selected columns the role “{title}”"
+        button = self.roles[role] = push_button(title, f"{description} ({key})", partial(self._assign, role))
+        self._add_key(key, description, button.click)
         self._buttons.addWidget(button)

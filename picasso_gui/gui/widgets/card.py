@@ -5,8 +5,8 @@ from functools import partial
 from html import escape
 from itertools import zip_longest
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QAction, QMouseEvent, QPaintEvent, QResizeEvent
+from PySide6.QtCore import QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
 from picasso_gui.gui.widgets import Line, Message, column, paint_elided, row
@@ -16,8 +16,6 @@ Columns = Mapping[str, Iterable[object]]
 CsvJob = Callable[[], bytes]
 """Returns a CSV file. It may be slow, and may run on any thread."""
 
-FILL_ACTION = "fill"
-"""The object name of the window's action that gives the screen to the card with the focus."""
 KEY_PROPERTY, CHOICES_PROPERTY = "key", "choice_keys"
 """The Qt properties that `set_key` writes."""
 _GAP, _MARGIN = 3, 8
@@ -129,12 +127,6 @@ class Card(QFrame):
         if event.size().width() != event.oldSize().width():
             self.updateGeometry()
 
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        fill = self.window().findChild(QAction, FILL_ACTION)
-        if fill and self.header.geometry().contains(event.position().toPoint()):
-            self.setFocus()
-            fill.trigger()
-
     def show_legend(self, *entries: tuple[str, str, str]) -> None:
         """Show a legend. Each entry is a glyph such as ● or ━, its colour, and its meaning."""
         self._legend.set_text(
@@ -143,6 +135,14 @@ class Card(QFrame):
                 for glyph, colour, meaning in entries
             )
         )
+
+
+def card_at(window: QWidget, position: QPoint) -> Card | None:
+    """Return the card under a position in the window."""
+    widget = window.childAt(position)
+    while widget is not None and not isinstance(widget, Card):
+        widget = widget.parentWidget()
+    return widget
 
 
 def set_key(widget: QWidget, key: str, choices: Iterable[str] = ()) -> None:

@@ -214,7 +214,7 @@ class NumberBox(QLineEdit):
 
 
 class NumberField(Field):
-    """A box for any value and a slider for the usual ones. Its ends are "empty" and ∞, where allowed."""
+    """A box for any value, and a slider for the usual ones, with None and ∞ at its ends if allowed."""
 
     def __init__(self, control: Control, *, whole: bool, optional: bool) -> None:
         super().__init__(control)

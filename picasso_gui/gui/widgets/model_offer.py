@@ -13,7 +13,7 @@ _OFFER = "Using colour and gradients, which is weaker than DINOv2."
 
 
 class ModelOffer(QWidget):
-    """It is hidden until `offer_if(True)`. Its page calls `release` before it closes."""
+    """The offer is hidden until `offer_if(True)`. Its page calls `release` before it closes."""
 
     ready = Signal()
 

@@ -146,9 +146,8 @@ class ErrorReport(QWidget):
         error_reporting.listeners.append(self._listener)
 
     def release(self) -> None:
-        error_reporting.listeners[:] = [
-            each for each in error_reporting.listeners if each is not self._listener
-        ]
+        if self._listener in error_reporting.listeners:
+            error_reporting.listeners.remove(self._listener)
 
     def _show(self, sentence: str, report: str) -> None:
         """Keep only the first errors, as later ones tend to follow from them."""

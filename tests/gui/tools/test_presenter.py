@@ -87,13 +87,13 @@ def test_each_plot_fills_the_screen_and_comes_back(user, qtbot):
     user.press(Key.Key_Escape)
     user.wait(lambda: [card.geometry() for card in cards] == places, 5)
     qtbot.mouseDClick(cards[0].title, Qt.MouseButton.LeftButton)
-    assert window.presenter.spotlight.card is cards[0]
+    assert window.presenter.maximiser.card is cards[0]
     user.press(Key.Key_Right)
     user.wait(lambda: page.player.position == 2, 5)
     title = cards[0].accessibleName()
     user.press(Key.Key_D, Modifier.ControlModifier)
-    user.wait(lambda: window.presenter.spotlight.card, 5)
-    assert window.presenter.spotlight.card.accessibleName() == title
+    user.wait(lambda: window.presenter.maximiser.card, 5)
+    assert window.presenter.maximiser.card.accessibleName() == title
     user.press(Key.Key_1, Modifier.ControlModifier)
     user.wait(lambda: not window.isFullScreen(), 5)
 

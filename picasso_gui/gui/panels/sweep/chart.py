@@ -22,7 +22,7 @@ from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.labels import AxisScale, colours_of
 from picasso_gui.gui.panels.sweep.plots import BandPlot, MapPlot, Series, SweepPlot
 from picasso_gui.gui.plots.base import discard
-from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
+from picasso_gui.gui.plots.export import image_of, png_bytes, svg_job
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.tools.export.renderer import start_qt
 from picasso_gui.gui.widgets import column, label
@@ -151,7 +151,7 @@ def picture_bytes(
     preset = preset_bytes("sweep", parameters.with_defaults(), folder).decode()
     try:
         if kind == "svg":
-            return svg_bytes(sheet, LIGHT.surface, title, preset)
+            return svg_job(sheet, LIGHT.surface, title, preset)()
         texts = {"Title": title, "Description": preset, "Software": f"picasso-gui {__version__}"}
         return png_bytes(image_of(sheet, LIGHT.surface), texts)
     finally:

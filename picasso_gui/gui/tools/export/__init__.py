@@ -1,1 +1,1 @@
-"""Getting things out of the window: pictures, numbers, films, and the code that repeats a run."""
+"""Exporting pictures, numbers, films, and the code that repeats a run."""

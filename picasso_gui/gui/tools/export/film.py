@@ -113,10 +113,8 @@ def _play_step(
             sample = next(each for each in samples if each.number >= position)
             behind = sample.number - position
             renderer.show_frame(sample.previous, sample.frame, 1 - behind if behind < 1 else 1)
-            yield (
-                picture / pictures,
-                TICK_MS * ((picture + 1) * ticks // pictures - picture * ticks // pictures),
-            )
+            duration = (picture + 1) * ticks // pictures - picture * ticks // pictures
+            yield picture / pictures, TICK_MS * duration
         renderer.show_frame(samples[-1].previous, samples[-1].frame, 1)
     else:
         renderer.set_up(step, parameters, heading, None)

@@ -1,5 +1,6 @@
 """The export commands, in the File menu and under a right click. The exporters are imported on first use."""
 
+import re
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
@@ -15,7 +16,7 @@ from picasso_gui.experiments import declaration_of
 from picasso_gui.gui import widgets
 from picasso_gui.gui.base_window import BaseWindow
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.widgets.card import Card
+from picasso_gui.gui.widgets.card import Card, card_at
 from picasso_gui.gui.widgets.status import BANNER_MARGINS, ProgressStrip
 
 if TYPE_CHECKING:
@@ -70,10 +71,7 @@ class Exports(QObject):
         self.code.setEnabled(bool(page))
 
     def _show_context_menu(self, place: QPoint) -> None:
-        card = self._window.childAt(place)
-        while card and not isinstance(card, Card):
-            card = card.parentWidget()
-        if isinstance(card, Card) and self._window.page:
+        if self._window.page and (card := card_at(self._window, place)):
             self._refresh()
             menu = QMenu(self._window)
             menu.aboutToHide.connect(menu.deleteLater)
@@ -102,14 +100,14 @@ class Exports(QObject):
 
         # Draw before the dialog opens, since the run keeps playing behind it.
         background, title = self._window.theme.surface, _title(card)
+        content: Callable[[], bytes]
         if suffix == ".png":
-            self._save(
-                card, suffix, partial(export.png_bytes, export.image_of(card, background), {"Title": title})
-            )
+            content = partial(export.png_bytes, export.image_of(card, background), {"Title": title})
         elif suffix == ".svg":
-            self._save(card, suffix, export.svg_job(card, background, title))
+            content = export.svg_job(card, background, title)
         else:
-            self._save(card, suffix, partial(bytes, export.pdf_bytes(card, background, title)))
+            content = partial(bytes, export.pdf_bytes(card, background, title))
+        self._save(card, suffix, content)
 
     def _save_numbers(self, card: Card) -> None:
         if self._page.has_picture and (table := card.numbers()):
@@ -118,9 +116,7 @@ class Exports(QObject):
     def _save(self, card: Card, suffix: str, content: Callable[[], bytes]) -> None:
         from picasso_gui.files.writing import write_whole
 
-        words = "".join(
-            letter if letter.isalnum() else " " for letter in card.accessibleName().lower()
-        ).split()
+        words = re.findall(r"[^\W_]+", card.accessibleName().lower())
         name, inputs = "-".join([self._page.name, *words[:5]])[:60], self._page.parameters.paths().values()
         if path := widgets.ask_new_file(self._window, "Export plot", name + suffix):
             self._window.save(lambda: write_whole(path, content(), inputs=inputs), f"Saved {path}")
@@ -161,7 +157,7 @@ class Exports(QObject):
     def _copy_python(self) -> None:
         from picasso_gui.gui.tools.export.code import as_python
 
-        self._copy(as_python(self._page.name, self._page.parameters), "Copied the Python.")
+        self._copy(as_python(self._page.name, self._page.parameters), "Copied the Python code.")
 
     def _copy_command(self) -> None:
         from picasso_gui.experiments.presets import save_preset
@@ -175,9 +171,9 @@ class Exports(QObject):
             saved = f"Saved {path}, and copied the command that runs it."
             self._window.save(partial(save_preset, path, name, parameters), saved)
 
-    def _copy(self, text: str, news: str) -> None:
+    def _copy(self, text: str, message: str) -> None:
         QGuiApplication.clipboard().setText(text)
-        self._window.banner.show_news(news)
+        self._window.banner.show_news(message)
 
 
 def _title(card: Card) -> str:

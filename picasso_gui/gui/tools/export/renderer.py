@@ -20,12 +20,12 @@ from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import LessonStep
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.error_reporting import errors_raised
+from picasso_gui.gui.error_reporting import errors_raised, guard_overrides
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import LIGHT, Theme, apply_theme
-from picasso_gui.gui.tools.lessons.view import Ring, bring_up, set_view
+from picasso_gui.gui.tools.lessons.view import Ring, raise_plot, set_view
 from picasso_gui.gui.widgets import Line, Message, column
 from picasso_gui.gui.widgets.scroller import Scroller
 
@@ -44,7 +44,7 @@ class OffscreenRenderer(QWidget):
         self._heading, self._text, self._caption = Line(role="heading"), Message("news"), Line(role="caption")
         self._text.setStyleSheet(f"font-size: {1.2 * theme.points}pt")
         self._column = column(self._heading, self._text, self._caption, spacing=6, margin=10)
-        self._subject: Any = None
+        self._panel: Any = None
         self._frame: Frame | None = None
         self.setLayout(self._column)
         self.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
@@ -54,7 +54,7 @@ class OffscreenRenderer(QWidget):
     @property
     def interpolates(self) -> bool:
         """Whether the panel draws anything between two frames."""
-        return type(self._subject).glide is not Panel.glide
+        return type(self._panel).glide is not Panel.glide
 
     def set_up(self, step: LessonStep, parameters: Parameters, heading: str, first: Frame | None) -> None:
         """Build the step's panel. `first` is None for a page that plays no frames, which is a still."""
@@ -67,16 +67,16 @@ class OffscreenRenderer(QWidget):
         module = _panel_module(step.panel)
         if first:
             self._place(module.PANEL(self._theme, deepcopy(dict(step.options))))
-            self._subject.parameters = parameters
-            self._subject.prepare_for_film()
+            self._panel.parameters = parameters
+            self._panel.prepare_for_film()
             self.show_frame(first, first, 1)
         else:
             self._place(module.PAGE(step.panel, self))
-            self._show_still(self._subject, step)
-        set_view(self._subject, step.view)
+            self._show_still(self._panel, step)
+        set_view(self._panel, step.view)
         if step.points_at:
-            Ring(bring_up(self._subject, step.points_at))
-        if first:
+            Ring(raise_plot(self._panel, step.points_at))
+        if first:  # The view options may change how the frame is drawn.
             self._frame = None
             self.show_frame(first, first, 1)
         # A pyqtgraph axis measures its labels only when it is drawn.
@@ -94,15 +94,15 @@ class OffscreenRenderer(QWidget):
         if frame is not self._frame:
             self._frame = frame
             self._caption.set_text(frame.caption)
-            self._subject.show_frame(frame)
-            _wait(lambda: not any(job.run for job in self._subject.findChildren(Job)))
-        self._subject.glide(previous, frame, blend * blend * (3 - 2 * blend))
-        for control in (*self._subject.findChildren(QAbstractButton), *self._subject.controls()):
+            self._panel.show_frame(frame)
+            _wait(lambda: not any(job.run for job in self._panel.findChildren(Job)))
+        self._panel.glide(previous, frame, blend * blend * (3 - 2 * blend))
+        for control in (*self._panel.findChildren(QAbstractButton), *self._panel.controls()):
             control.hide()
 
     def picture(self) -> Image.Image:
         QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-        _wait(self._subject.is_drawn)
+        _wait(self._panel.is_drawn)
         QApplication.sendPostedEvents(None, QEvent.Type.MetaCall)
         image = QImage(*self._size, QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(self._ratio)
@@ -120,7 +120,7 @@ class OffscreenRenderer(QWidget):
         self.setFixedSize(*(math.ceil(side / ratio) for side in self._size))
 
     def _place(self, subject: QWidget) -> None:
-        self._subject = subject
+        self._panel = subject
         self._column.addWidget(subject, 1)
         subject.show()
 
@@ -134,7 +134,7 @@ class OffscreenRenderer(QWidget):
         _wait(lambda: time.monotonic() > deadline)
 
     def _clear(self) -> None:
-        subject, self._subject, self._frame = self._subject, None, None
+        subject, self._panel, self._frame = self._panel, None, None
         if subject is None:
             return
         discard(subject)
@@ -158,6 +158,7 @@ def _wait(is_done: Callable[[], bool]) -> None:
 
 def start_qt(*, opengl: bool = False, ratio: float = 1) -> None:
     """Start Qt for a process with no window, unless it is running. `opengl` works only with a screen."""
+    guard_overrides()
     if QApplication.instance():
         return
     # Other systems always have a desktop, and their offscreen platform finds no fonts.

@@ -61,9 +61,11 @@ class LessonChooser(QDialog):
         buttons.rejected.connect(self.reject)
         self.accepted.connect(lambda: self.chosen.emit(self.path))
         # A clicker has only these two keys.
-        for key, does, action in (("PgDown", "Start", self.accept), ("PgUp", "Cancel", self.reject)):
-            shortcut(key, does, self, action).setAutoRepeat(False)
-        hint = label("Page Down starts and goes on. Controls stay live; B returns to the script.", "note")
+        shortcut("PgDown", "Start", self, self.accept).setAutoRepeat(False)
+        shortcut("PgUp", "Cancel", self, self.reject).setAutoRepeat(False)
+        hint = label(
+            "Page Down goes to the next step. You can change any control; B restores the step.", "note"
+        )
         self.setLayout(column((self.list, 1), hint, buttons, margin=12))
         self.resize(QSize(46 * line, len(self._paths) * (2 * line + 14) + 7 * line).boundedTo(parent.size()))
 
@@ -84,19 +86,19 @@ class StepDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._step = _step_from(page)
         self.text, self.file = QPlainTextEdit(), QLineEdit(str(file or ""))
-        self.text.setPlaceholderText("Two or three plain sentences on what to see.")
+        self.text.setPlaceholderText("Two or three sentences on what to look for.")
         self.text.setTabChangesFocus(True)
         self.file.setPlaceholderText("A new file, or one of yours to add to")
-        self.plot = Choice("Point at", {"": "Nothing"} | _plot_titles(page))
+        self.plot = Choice("Plot to ring", {"": "None"} | _plot_titles(page))
         self.start = Choice("Play", {False: "From the start to this moment", True: "Only this moment"})
         self.start.setEnabled(page.player is not None)
         self.error = Message("error")
-        self.text.setAccessibleName("Say")
+        self.text.setAccessibleName("Text")
         self.file.setAccessibleName("Lesson file")
         browse = push_button("Browse…", "Choose the lesson file", self._browse)
         browse.setAutoDefault(False)
         form = QFormLayout()
-        for title, field in (("Say", self.text), ("Point at", self.plot), ("Play", self.start)):
+        for title, field in (("Text", self.text), ("Plot to ring", self.plot), ("Play", self.start)):
             form.addRow(title, field)
         form.addRow("Lesson file", row((self.file, 1), browse))
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
@@ -132,19 +134,17 @@ class StepDialog(QDialog):
 
 
 def _step_from(page: BasePage) -> LessonStep:
+    step = LessonStep(page.name, dict(page.parameters))
     if (player := page.player) is None:
-        return LessonStep(page.name, dict(page.parameters))
+        return step
     player.pause()
-    moment = math.inf if player.at_end else player.number
-    return LessonStep(
-        page.name, dict(page.parameters), {}, 0, moment, player.speed, view=view_of(page.picture)
-    )
+    to_frame = math.inf if player.at_end else player.number
+    return replace(step, to_frame=to_frame, speed=player.speed, view=view_of(page.picture))
 
 
 def _plot_titles(page: BasePage) -> dict[object, str]:
-    picture = page.picture
-    names = {plot: name for name, plot in reversed(plots_of(picture).items()) if plot.isVisibleTo(picture)}
     return {
-        name: f"{name}: {plot.title.text()}" if isinstance(plot, Card) else name
-        for plot, name in reversed(names.items())
+        key: f"{key}: {plot.title.text()}" if isinstance(plot, Card) else key
+        for key, plot in plots_of(page.picture).items()
+        if plot.isVisibleTo(page.picture)
     }

@@ -30,7 +30,7 @@ class LessonOffer(QWidget):
     def __init__(self, window: BaseWindow, choose: Callable[[], object]) -> None:
         super().__init__()
         self._window = window
-        browse = tool_button("Browse the lessons (Ctrl+L)", choose)
+        browse = tool_button("Browse the lessons", choose, "List the lessons (Ctrl+L)")
         browse.setObjectName("news")
         text = Line("New here? Short lessons walk through both methods, a step at a time.")
         layout = row((text, 1), browse, tool_button("✕", self.hide, "Dismiss"))
@@ -57,10 +57,10 @@ class LessonsMenu(QMenu):
         add_command(self, "&Open a lesson file…", self._ask_file)
         self.addSeparator()
         self._while_active = [
-            add_command(self, "&Next step", partial(self.move_by, 1), "PgDown"),
-            add_command(self, "&Previous step", partial(self.move_by, -1), "PgUp"),
-            add_command(self, "&Back to the script", partial(self.move_by, 0), "B"),
-            add_command(self, "&End the lesson", self.end, "Ctrl+W"),
+            add_command(self, "&Next step", lambda: self._ensure_player().move(1), "PgDown"),
+            add_command(self, "&Previous step", lambda: self._ensure_player().move(-1), "PgUp"),
+            add_command(self, "&Replay this step", lambda: self._ensure_player().move(0), "B"),
+            add_command(self, "&End the lesson", lambda: self._ensure_player().end(), "Ctrl+W"),
         ]
         self.addSeparator()
         add_command(self, "&Save this as a lesson step…", self.save_step, "Ctrl+Shift+L")
@@ -75,14 +75,6 @@ class LessonsMenu(QMenu):
 
     def open(self, path_or_name: Path | str) -> None:
         self._reading.start(partial(_load, path_or_name), self._begin)
-
-    def move_by(self, steps: int) -> None:
-        if self.player:
-            self.player.move(steps)
-
-    def end(self) -> None:
-        if self.player:
-            self.player.end()
 
     def choose(self) -> None:
         from picasso_gui.gui.tools.lessons.dialogs import LessonChooser

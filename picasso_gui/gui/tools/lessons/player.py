@@ -1,11 +1,13 @@
 """Plays a lesson: sets up the page as each step says, and computes the neighbouring steps' runs ahead."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QShortcut
+from PySide6.QtWidgets import QFrame
+from shiboken6 import isValid
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
@@ -15,16 +17,15 @@ from picasso_gui.experiments.lessons import Lesson, LessonStep
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.base_window import BaseWindow
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.tools.lessons import view
-from picasso_gui.gui.tools.lessons.view import LessonBar, Ring
+from picasso_gui.gui.theme import LIGHT, Theme
+from picasso_gui.gui.tools.lessons.view import RING_COLOUR, Ring, raise_plot, reset_view, set_view
+from picasso_gui.gui.widgets import Line, Message, column, flush_layouts, label, push_button, row
 from picasso_gui.gui.widgets.scroller import scroll_to
 from picasso_gui.process import return_free_memory
 
 _PREFETCH_BYTES = 32 * 2**20
 """The largest run that is kept ahead of its step."""
 _STEP_KEYS = ("PgUp", "PgDown")
-_LAYOUT_MILLISECONDS = 50
-"""By this long after a step's first frame, its plots have been laid out."""
 
 
 class Prefetcher:
@@ -75,6 +76,54 @@ def _compute_run(step: LessonStep) -> list[Frame]:
     return frames
 
 
+class LessonBar(QFrame):
+    """The strip that shows a step's text, with the buttons that move through the lesson."""
+
+    def __init__(self, move: Callable[[int], object], leave: Callable[[], object]) -> None:
+        super().__init__()
+        self.setObjectName("lesson")
+        self.setAccessibleName("Lesson")
+        self.title, self.count = Line(role="title"), label(role="title")
+        self.text, self.error = Message("step_text"), Message("error")
+        self.text.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.previous = push_button("‹ Previous", "Previous step (Page Up)", lambda: move(-1))
+        self.next = push_button("Next ›", "Next step (Page Down)", lambda: move(1), primary=True)
+        self.resume = push_button("", "Restore this step's settings, and play it again (B)", lambda: move(0))
+        self.leave = push_button("✕", "End the lesson (Ctrl+W)", leave)
+        head = row((self.title, 1), self.resume, self.previous, self.count, self.next, self.leave)
+        layout = column(head, self.text, self.error, spacing=2)
+        layout.setContentsMargins(12, 6, 10, 6)
+        self.setLayout(layout)
+        self._theme: Theme | None = None
+        self.hide()
+
+    def set_theme(self, theme: Theme) -> None:
+        if theme == self._theme:
+            return
+        self._theme = theme
+        self.setStyleSheet(
+            f"#lesson {{ background: {theme.surface}; border-top: 3px solid {RING_COLOUR}; }}"
+            f"#step_text {{ font-size: {max(LIGHT.points * 1.47, theme.points * 1.15)}pt; }}"
+        )
+        # Three lines fit most steps, so the plots do not move from one step to the next.
+        self.text.ensurePolished()
+        self.text.setMinimumHeight(3 * self.text.fontMetrics().lineSpacing())
+
+    def show_step(self, lesson: Lesson, number: int) -> None:
+        self.title.set_text(lesson.title)
+        self.count.setText(f"Step {number + 1} of {len(lesson.steps)}")
+        self.text.set_text(lesson.steps[number].text)
+        self.error.set_text("")
+        self.previous.setEnabled(number > 0)
+        self.next.setText("Next ›" if number + 1 < len(lesson.steps) else "More lessons…")
+        self.show()
+
+    def show_modified(self, modified: bool) -> None:
+        """Grey the text out once the user has changed the panel, since it may no longer be true."""
+        self.resume.setText("Changed: restore this step" if modified else "Replay this step")
+        self.text.setEnabled(not modified)
+
+
 class LessonPlayer(QObject):
     """Shows the steps of a lesson, and notices when the user has changed what a step set."""
 
@@ -88,9 +137,9 @@ class LessonPlayer(QObject):
         self.number = 0
         self.shown = False
         """Whether the step's first picture is up."""
-        self.ring: Ring | None = None
+        self._ring: Ring | None = None
         self.prefetcher = Prefetcher(self)
-        self.bar = LessonBar(self.move, partial(self.move, 0), self.end)
+        self.bar = LessonBar(self.move, self.end)
         window.strips.addWidget(self.bar)
         self._is_first_step = self._awaits_page = self.is_prefetching = False
         self._visited: set[str] = set()
@@ -105,6 +154,11 @@ class LessonPlayer(QObject):
     def step(self) -> LessonStep:
         assert self.lesson
         return self.lesson.steps[self.number]
+
+    @property
+    def ring(self) -> Ring | None:
+        """The ring around the step's plot. A new theme deletes it with the plot."""
+        return self._ring if isValid(self._ring) else None
 
     def begin(self, lesson: Lesson) -> None:
         self.lesson, self._is_first_step = lesson, True
@@ -192,25 +246,21 @@ class LessonPlayer(QObject):
         step, picture, first, self.shown = self.step, page.picture, not self.shown, True
         try:
             if first and page.player:
-                view.reset_view(picture)
-                view.set_view(picture, step.view)
+                reset_view(picture)
+                set_view(picture, step.view)
             if step.points_at and self.ring is None and self.bar.error.isHidden():
-                self.ring = Ring(plot := view.bring_up(picture, step.points_at))
-                self.ring.destroyed.connect(self._forget_ring)
-                QTimer.singleShot(_LAYOUT_MILLISECONDS, plot, partial(scroll_to, plot))
+                self._ring = Ring(plot := raise_plot(picture, step.points_at))
+                flush_layouts()
+                scroll_to(plot)
                 if first and page.player and not plot.isVisibleTo(picture):
                     raise InputError(f"The plot “{step.points_at}” is not shown with these parameters.")
         except InputError as error:
             self.bar.error.set_text(f"{self.lesson.path.name}, step {self.number + 1}: {error}")
 
-    def _forget_ring(self) -> None:
-        self.ring = None
-
     def _remove_ring(self) -> None:
-        if ring := self.ring:
-            ring.destroyed.disconnect(self._forget_ring)
-            ring.remove()
-        self.ring = None
+        if self.ring:
+            self.ring.remove()
+        self._ring = None
 
 
 def _enable_step_keys(page: BasePage, enabled: bool) -> None:

@@ -1,15 +1,13 @@
-"""Showing a lesson step in a panel: finding its card and view options by key, the ring and the text bar."""
+"""Applies a lesson step to a panel, in the window or a film: sets its view options and rings its plot."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from PySide6.QtCore import QEvent, QObject, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QRegion
-from PySide6.QtWidgets import QComboBox, QFrame, QSlider, QSpinBox, QWidget
+from PySide6.QtWidgets import QComboBox, QSlider, QSpinBox, QWidget
 
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.lessons import Lesson, unknown_name_message
-from picasso_gui.gui.theme import LIGHT, Theme
-from picasso_gui.gui.widgets import Line, Message, column, label, push_button, row
+from picasso_gui.experiments.lessons import unknown_name_message
 from picasso_gui.gui.widgets.card import CHOICES_PROPERTY, KEY_PROPERTY, Card
 
 RING_COLOUR = "#d6249f"
@@ -25,19 +23,15 @@ def plots_of(root: QWidget) -> dict[str, QWidget]:
     attributes = {card: name for name, card in vars(root).items() if isinstance(card, Card)}
     plots: dict[str, QWidget] = {}
     for widget in root.findChildren(QWidget):
-        if isinstance(widget, _Control):
-            continue
-        key = (
-            widget.key or attributes.get(widget)
-            if isinstance(widget, Card)
-            else widget.property(KEY_PROPERTY)
-        )
+        key = None if isinstance(widget, _Control) else widget.property(KEY_PROPERTY)
+        if isinstance(widget, Card):
+            key = widget.key or attributes.get(widget)
         if key and (key not in plots or not plots[key].isVisibleTo(root)):
             plots[key] = widget
     return plots
 
 
-def bring_up(root: QWidget, key: str) -> QWidget:
+def raise_plot(root: QWidget, key: str) -> QWidget:
     """Return the plot that `LessonStep.points_at` names, and raise it if it is in a stack of cards."""
     plots = plots_of(root)
     found = [plots[each] for each in key.split("|") if each in plots]
@@ -129,54 +123,3 @@ class Ring(QWidget):
         self.setGeometry(area)
         # Masking out the middle saves repainting the ring for every frame of the plot.
         self.setMask(QRegion(area).subtracted(QRegion(area.adjusted(edge, edge, -edge, -edge))))
-
-
-class LessonBar(QFrame):
-    """The strip that shows a step's text, with the buttons that move through the lesson."""
-
-    def __init__(
-        self, move: Callable[[int], object], resume: Callable[[], object], leave: Callable[[], object]
-    ) -> None:
-        super().__init__()
-        self.setObjectName("lesson")
-        self.setAccessibleName("Lesson")
-        self.title, self.count = Line(role="title"), label(role="title")
-        self.text, self.error = Message("words"), Message("error")
-        self.text.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.previous = push_button("‹ Previous", "Previous step (Page Up)", lambda: move(-1))
-        self.next = push_button("Next ›", "Next step (Page Down)", lambda: move(1))
-        self.next.setObjectName("primary")
-        self.resume = push_button("", "Return to the script (B)", resume)
-        self.leave = push_button("✕", "End the lesson", leave)
-        head = row((self.title, 1), self.resume, self.previous, self.count, self.next, self.leave)
-        layout = column(head, self.text, self.error, spacing=2)
-        layout.setContentsMargins(12, 6, 10, 6)
-        self.setLayout(layout)
-        self._theme: Theme | None = None
-        self.hide()
-
-    def set_theme(self, theme: Theme) -> None:
-        if theme == self._theme:
-            return
-        self._theme = theme
-        self.setStyleSheet(
-            f"#lesson {{ background: {theme.surface}; border-top: 3px solid {RING_COLOUR}; }}"
-            f"#words {{ font-size: {max(LIGHT.points * 1.47, theme.points * 1.15)}pt; }}"
-        )
-        # Three lines fit most steps, so the plots do not move from one step to the next.
-        self.text.ensurePolished()
-        self.text.setMinimumHeight(3 * self.text.fontMetrics().lineSpacing())
-
-    def show_step(self, lesson: Lesson, number: int) -> None:
-        self.title.set_text(lesson.title)
-        self.count.setText(f"Step {number + 1} of {len(lesson.steps)}")
-        self.text.set_text(lesson.steps[number].text)
-        self.error.set_text("")
-        self.previous.setEnabled(number > 0)
-        self.next.setText("Next ›" if number + 1 < len(lesson.steps) else "More lessons…")
-        self.show()
-
-    def show_modified(self, modified: bool) -> None:
-        """Grey the text out once the user has changed the panel, since it may no longer be true."""
-        self.resume.setText("Changed: back to the script (B)" if modified else "Replay (B)")
-        self.text.setEnabled(not modified)

@@ -18,7 +18,7 @@ from picasso_gui.gui.panels.sweep.form import spaced_values
 from picasso_gui.gui.panels.sweep.labels import AxisScale, footnote
 from picasso_gui.gui.panels.sweep.plots import fill_with_nearest
 from picasso_gui.gui.plots.curves import Curves
-from picasso_gui.gui.plots.export import image_of, png_bytes, svg_bytes
+from picasso_gui.gui.plots.export import image_of, png_bytes, svg_job
 from picasso_gui.gui.theme import LIGHT
 
 RATE = "misclassification_rate"
@@ -92,7 +92,7 @@ def test_any_card_exports_with_its_words(qtbot):
     picture = Image.open(io.BytesIO(png_bytes(image_of(plot, "white", 2), {"Title": "π₀"})))
     assert (picture.size, picture.text["Title"]) == ((800, 600), "π₀")
     assert (np.array(picture.convert("RGB")) == (0x3F, 0x90, 0xDA)).all(axis=-1).sum() > 500
-    text = " ".join(ElementTree.fromstring(svg_bytes(plot, "white", "x")).itertext())
+    text = " ".join(ElementTree.fromstring(svg_job(plot, "white", "x")()).itertext())
     assert all(word in text for word in ("A <title>", "Step", "Error", "second", "The note"))
 
 

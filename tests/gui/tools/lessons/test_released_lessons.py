@@ -12,7 +12,7 @@ from picasso_gui.experiments import EXPERIMENTS, PANELS
 from picasso_gui.experiments.lessons import load_lesson, parse_lesson
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import LIGHT
-from picasso_gui.gui.tools.lessons.view import bring_up, plots_of, set_view, view_of
+from picasso_gui.gui.tools.lessons.view import plots_of, raise_plot, set_view, view_of
 from picasso_gui.gui.widgets.card import KEY_PROPERTY, Card
 from tests.paths import RELEASED
 
@@ -100,14 +100,14 @@ def test_the_eleven_released_lessons_find_their_plots_and_views(panels):
     for path in LESSONS:
         for step in load_lesson(path).steps:
             set_view(panels[step.panel], step.view)
-            assert key_of(bring_up(panels[step.panel], step.points_at)) == step.points_at
+            assert key_of(raise_plot(panels[step.panel], step.points_at)) == step.points_at
 
 
 @pytest.mark.parametrize("panel", PLOTS)
 def test_every_released_plot_name_finds_its_card(panels, panel):
     for entry in PLOTS[panel].split():
         name, _, key = entry.partition("=")
-        plot = bring_up(panels[panel], old_step(panel, f'points_at = "{name}"').points_at)
+        plot = raise_plot(panels[panel], old_step(panel, f'points_at = "{name}"').points_at)
         assert key_of(plot) == (key or name)
 
 
@@ -116,7 +116,7 @@ def test_iterates_means_the_wheel_when_that_is_shown(user):
     page.set_values({"n": 40, "m": 60})
     user.wait(page.panel.simulation.wheel.isVisible)
     step = old_step("ppm", 'points_at = "iterates"')
-    assert bring_up(page.panel, step.points_at) is page.panel.simulation.wheel
+    assert raise_plot(page.panel, step.points_at) is page.panel.simulation.wheel
 
 
 @pytest.mark.parametrize(("panel", "name", "key", "choices"), LISTS)
