@@ -1,4 +1,6 @@
 import threading
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from PySide6.QtGui import QColor, QGuiApplication, QImage
 from PySide6.QtTest import QSignalSpy
 from shiboken6 import isValid
 
+from picasso_gui.experiments import parameters_of
 from picasso_gui.gui import widgets
 from picasso_gui.gui.shell.window import Window
 
@@ -14,6 +17,18 @@ PATIENCE = 60
 """Seconds to wait for a condition. It is long so that a busy machine fails no test."""
 SHORT_TIMER = 60
 """Milliseconds. Timers up to this long belong to drawing; longer ones are slow checks and delays."""
+SMALL_SIZES = {
+    "search": {"items": 600},
+    "ppm": {"n": 100},
+    "shapes": {"count": 9},
+    "matching": {"count": 6},
+    "compress": {"bits": 12},
+}
+SMALL_SWEEP = {
+    "x": {"name": "n", "values": [15, 25]},
+    "y": {"name": "pi0", "values": [0.2, 0.5]},
+    "trials": 2,
+}
 
 
 class User:
@@ -119,6 +134,20 @@ class User:
         channels = zip(self.pixels(widget).transpose(2, 0, 1), QColor(colour).getRgb()[:3], strict=True)
         near = [np.abs(channel.astype(np.int16) - wanted) <= tolerance for channel, wanted in channels]
         return int(np.all(near, axis=0).sum())
+
+
+@pytest.fixture
+def small_runs(monkeypatch):
+    """Make the default problems small, for tests of the window that do not depend on their size."""
+    for panel, sizes in SMALL_SIZES.items():
+        model = parameters_of(panel)
+        monkeypatch.setattr(model, "checked", staticmethod(partial(with_defaults, model.checked, sizes)))
+    demo = import_module("picasso_gui.gui.panels.sweep").DEMO
+    monkeypatch.setattr("picasso_gui.gui.panels.sweep.DEMO", demo.changed(**SMALL_SWEEP))
+
+
+def with_defaults(check, defaults, values):
+    return check(defaults | dict(values))
 
 
 @pytest.fixture

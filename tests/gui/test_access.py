@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible
 from PySide6.QtWidgets import (
@@ -21,6 +22,8 @@ from picasso_gui.gui.keys import live_keys
 from picasso_gui.gui.theme import for_projector
 from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.form import NumberField
+
+pytestmark = pytest.mark.usefixtures("small_runs")
 
 COMPOUND = QAbstractSpinBox | QComboBox | QTabBar | QAbstractItemView
 CONTROLS = COMPOUND | QAbstractButton | QLineEdit | QPlainTextEdit | QSlider | Card
@@ -83,7 +86,7 @@ def visit(user, panel):
         user.page.player.pause()
     if hasattr(user.page, "form"):
         user.page.form.more.click()
-    user.qtbot.wait(30)
+    user.settle()
 
 
 def test_every_panel_can_be_used_by_keyboard_and_fits_a_small_screen(user, monkeypatch):

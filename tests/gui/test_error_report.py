@@ -14,7 +14,7 @@ from picasso_gui.experiments.label_session.file_format import read_session
 from picasso_gui.gui import error_reporting
 from picasso_gui.gui.jobs import Job
 
-pytestmark = pytest.mark.qt_no_exception_capture
+pytestmark = [pytest.mark.qt_no_exception_capture, pytest.mark.usefixtures("small_runs")]
 
 
 @pytest.fixture

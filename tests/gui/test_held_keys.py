@@ -1,7 +1,10 @@
 """On a busy X11 machine, a repeat arrives as an unmarked release and press with one timestamp."""
 
+import pytest
 from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtGui import QKeyEvent
+
+pytestmark = pytest.mark.usefixtures("small_runs")
 
 
 def send(user, kind, key, timestamp):

@@ -13,6 +13,8 @@ from shiboken6 import isValid
 from picasso_gui.experiments import PANELS
 from picasso_gui.gui.tools.presenter import visible_cards
 
+pytestmark = pytest.mark.usefixtures("small_runs")
+
 
 def test_a_new_theme_while_a_dot_is_pointed_at(user):
     page = user.go_to("ppm")
@@ -34,7 +36,7 @@ def test_replaced_plots_can_be_left_until_they_are_deleted(user, name):
     cards = visible_cards(user.page)
     cards[0].setFocus()
     QCursor.setPos(cards[0].mapToGlobal(cards[0].rect().center()))
-    user.qtbot.wait(50)
+    user.settle()
     user.press(Qt.Key.Key_D, Qt.KeyboardModifier.ControlModifier)
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     assert not any(map(isValid, cards))
@@ -49,9 +51,10 @@ def test_an_import_in_mid_run_does_not_keep_the_run(user, monkeypatch):
     del run
     for number in range(3):
         monkeypatch.setitem(sys.modules, f"late_{number}", ModuleType("late"))
-    user.qtbot.wait(700)
+    with user.qtbot.waitSignal(user.window._collecting.timeout):
+        pass
     page.restart()
     user.go_to_end()
     assert not gc.isenabled()
     monkeypatch.setattr("picasso_gui.process._FULL_AT_LATEST", 1)
-    user.wait(lambda: kept() is None, seconds=10)
+    user.wait(lambda: kept() is None)

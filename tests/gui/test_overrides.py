@@ -15,7 +15,7 @@ from picasso_gui.gui.theme import LIGHT
 
 FAULTY_PARTS = """
 import pyqtgraph as pg
-from PySide6.QtCore import QAbstractTableModel, QObject, QRectF, QTimer
+from PySide6.QtCore import QAbstractTableModel, QObject, QRectF
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QStyledItemDelegate, QTableView, QWidget
 
@@ -72,9 +72,9 @@ table.setModel(Model(table))
 table.setItemDelegate(Delegate(table))
 window.strips.addLayout(row((plot, 1), (table, 1), (widget, 1)))
 window.show()
-QTimer.singleShot(0, window.grab)
-QTimer.singleShot(300, app.quit)
-app.exec()
+for _ in range(2):
+    window.grab()
+    app.processEvents()
 print(window.report.text.toPlainText())
 """
 

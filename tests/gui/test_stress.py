@@ -1,27 +1,43 @@
 """Random actions on the real window. STRESS_ACTIONS and STRESS_SEED choose another run than CI's."""
 
 import dataclasses
+import math
 import os
 import random
 from collections import Counter, deque
 from importlib import import_module
 
+import pytest
 from PySide6.QtCore import QEventLoop, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QContextMenuEvent, QCursor, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox
 
 from picasso_gui.experiments import EXPERIMENTS, PANELS
+from picasso_gui.experiments.dixon import study
 from picasso_gui.experiments.lessons import shipped_lessons
 from picasso_gui.gui import error_reporting
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.tools.presenter import visible_cards
 from picasso_gui.gui.widgets.form import ChoiceField, Form, NumberField, SwitchField
+from tests.gui.conftest import SMALL_SIZES
 
 ACTIONS, SEED = int(os.getenv("STRESS_ACTIONS", "500")), int(os.getenv("STRESS_SEED", "0"))
 SIZES = (940, 480), (960, 540), (960, 540), (1024, 768), (1280, 720), (1920, 1080)
 KEYS = "Space Left Right Up Down Home End Return Esc Tab Backspace PgUp PgDown R N K Shift+K T I J M X C S B"
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+@pytest.fixture
+def small_phantom(monkeypatch):
+    """No parameter sets the phantom's size, so scans that were cached at another size must go."""
+    caches = [each for each in vars(study).values() if hasattr(each, "cache_clear")]
+    monkeypatch.setattr("picasso_gui.experiments.dixon_phantom.SHAPE", (48, 66, 4))
+    for cache in caches:
+        cache.cache_clear()
+    yield
+    for cache in caches:
+        cache.cache_clear()
 
 
 def record_origins(monkeypatch, name):
@@ -45,8 +61,8 @@ def pause(milliseconds):
 
 
 class RandomUser:
-    def __init__(self, user, chance):
-        self.user, self.window, self.chance = user, user.window, chance
+    def __init__(self, user, rng):
+        self.user, self.window, self.rng = user, user.window, rng
         self.weights = {
             self.switch_panel: 7, self.change_a_field: 16, self.reset: 4, self.use_transport: 9,
             self.press_a_key: 14, self.use_a_control: 7, self.hover: 12, self.click: 4, self.drag: 4,
@@ -56,7 +72,7 @@ class RandomUser:
         }  # fmt: skip
 
     def act(self):
-        [action] = self.chance.choices(list(self.weights), list(self.weights.values()))
+        [action] = self.rng.choices(list(self.weights), list(self.weights.values()))
         action()
         if popup := QApplication.activePopupWidget() or QApplication.activeModalWidget():
             popup.close()
@@ -64,7 +80,7 @@ class RandomUser:
 
     def one_of(self, widgets):
         usable = [each for each in widgets if each.isVisible() and each.isEnabled()]
-        return self.chance.choice(usable) if usable else None
+        return self.rng.choice(usable) if usable else None
 
     def key(self, name):
         combination = QKeySequence(name)[0]
@@ -80,21 +96,23 @@ class RandomUser:
         seen = card.visibleRegion().boundingRect()
         if seen.isEmpty():
             return self.window.rect().center()
-        x, y = (int(self.chance.triangular(0, side)) for side in seen.size().toTuple())
+        x, y = (int(self.rng.triangular(0, side)) for side in seen.size().toTuple())
         return card.mapTo(self.window, seen.topLeft() + QPoint(x, y))
 
     def switch_panel(self):
-        self.window.sidebar.buttons[self.chance.choice(list(PANELS))].click()
+        self.window.sidebar.buttons[self.rng.choice(list(PANELS))].click()
 
     def change_a_field(self):
         if not (forms := [form for form in self.user.page.findChildren(Form) if form.fields]):
             return
         forms[-1].more.setChecked(True)
-        field = self.chance.choice(list(forms[-1].fields.values()))
+        name, field = self.rng.choice(list(forms[-1].fields.items()))
         if isinstance(field, NumberField) and field.slider.maximum() > 0:
-            field.slider.setValue(self.chance.randint(0, field.slider.maximum()))
+            largest = 2 * SMALL_SIZES.get(self.user.page.name, {}).get(name, math.inf)
+            ticks = [tick for tick, stop in enumerate(field._stops) if (stop or 0) <= largest]
+            field.slider.setValue(self.rng.choice(ticks))
         elif isinstance(field, ChoiceField):
-            field.choice.setCurrentIndex(self.chance.randrange(field.choice.count()))
+            field.choice.setCurrentIndex(self.rng.randrange(field.choice.count()))
         elif isinstance(field, SwitchField):
             field.box.click()
 
@@ -105,20 +123,20 @@ class RandomUser:
     def use_transport(self):
         if not isinstance(page := self.user.page, Page):
             return
-        if self.chance.random() < 0.3:
-            page.transport.scrubber.setValue(self.chance.randint(0, page.transport.scrubber.maximum()))
+        if self.rng.random() < 0.3:
+            page.transport.scrubber.setValue(self.rng.randint(0, page.transport.scrubber.maximum()))
         elif button := self.one_of(each for each in page.transport.buttons.values() if not each.menu()):
             self.user.click(button)
 
     def press_a_key(self):
-        self.key(self.chance.choice([*KEYS.split(), "Ctrl+Z", "Ctrl+P"]))
+        self.key(self.rng.choice([*KEYS.split(), "Ctrl+Z", "Ctrl+P"]))
 
     def use_a_control(self):
         page = self.user.page
         owner = page.panel if isinstance(page, Page) else page
         control = self.one_of([*owner.findChildren(QComboBox), *owner.findChildren(QAbstractButton)])
         if isinstance(control, QComboBox) and control.count():
-            control.setCurrentIndex(self.chance.randrange(control.count()))
+            control.setCurrentIndex(self.rng.randrange(control.count()))
         elif isinstance(control, QAbstractButton):
             control.click()
 
@@ -135,13 +153,13 @@ class RandomUser:
         QTest.mousePress(handle, LEFT, NO_KEY, start)
         for point in way:
             QTest.mouseMove(handle, point)
-        if self.chance.random() < 0.1:
+        if self.rng.random() < 0.1:
             self.switch_theme()
             pause(0)
         QTest.mouseRelease(handle, LEFT, NO_KEY, way[-1])
 
     def turn_the_wheel(self):
-        turn = QPoint(0, self.chance.choice([-360, -120, 120, 360]))
+        turn = QPoint(0, self.rng.choice([-360, -120, 120, 360]))
         QTest.wheelEvent(self.window.windowHandle(), QPointF(self.spot()), turn)
 
     def right_click(self):
@@ -150,8 +168,8 @@ class RandomUser:
         QApplication.sendEvent(self.window, event)
 
     def resize(self):
-        any_size = self.chance.randint(940, 1920), self.chance.randint(480, 1080)
-        self.window.setGeometry(0, 0, *self.chance.choice([*SIZES, any_size]))
+        any_size = self.rng.randint(940, 1920), self.rng.randint(480, 1080)
+        self.window.setGeometry(0, 0, *self.rng.choice([*SIZES, any_size]))
 
     def explain(self):
         self.key("E")
@@ -163,23 +181,23 @@ class RandomUser:
         self.key("F5")
 
     def fill_the_screen(self):
-        self.key(self.chance.choice(["F11", "Shift+F11", "Esc", "Esc"]))
+        self.key(self.rng.choice(["F11", "Shift+F11", "Esc", "Esc"]))
 
     def race(self):
         if isinstance(page := self.user.page, Page) and page.comparison.race_button.isEnabled():
             menu = page.comparison.race.menu
             menu.aboutToShow.emit()
             if actions := [action for action in menu.actions() if action.isEnabled()]:
-                self.chance.choice(actions).trigger()
+                self.rng.choice(actions).trigger()
 
     def follow_a_lesson(self):
         if self.window.lessons.active:
-            self.key(self.chance.choice(["PgDown", "PgDown", "PgUp", "Ctrl+W"]))
+            self.key(self.rng.choice(["PgDown", "PgDown", "PgUp", "Ctrl+W"]))
         else:
-            self.window.lessons.open(self.chance.choice(list(shipped_lessons())))
+            self.window.lessons.open(self.rng.choice(list(shipped_lessons())))
 
 
-def test_random_actions_leave_no_error_stale_frame_or_thread(user, monkeypatch):
+def test_random_actions_leave_no_error_stale_frame_or_thread(small_runs, small_phantom, user, monkeypatch):
     for name in EXPERIMENTS:
         record_origins(monkeypatch, name)
     reports, latest, done, checked = [], deque(maxlen=12), Counter(), 0
@@ -191,8 +209,8 @@ def test_random_actions_leave_no_error_stale_frame_or_thread(user, monkeypatch):
     closer = QTimer(user.window, interval=100)
     closer.timeout.connect(lambda: (popup := QApplication.activePopupWidget()) and popup.close())
     closer.start()
-    chance = random.Random(SEED)
-    person = RandomUser(user, chance)
+    rng = random.Random(SEED)
+    person = RandomUser(user, rng)
     user.go_to("search")
     with user.qtbot.captureExceptions() as raised:
         for number in range(4 * ACTIONS):
@@ -203,12 +221,12 @@ def test_random_actions_leave_no_error_stale_frame_or_thread(user, monkeypatch):
                 and len(done) == len(person.weights)
             ):
                 break
-            if user.page is None and chance.random() < 0.3:
+            if user.page is None and rng.random() < 0.3:
                 person.switch_panel()
             user.wait(lambda: user.page)
             latest.append((user.page.name, person.act()))
             done[latest[-1][1]] += 1
-            pause(chance.choice([0, 1, 20, 60]))
+            pause(rng.choice([0, 1, 20, 60]))
             for _, error, _ in raised:
                 raise AssertionError(f"After action {number}: {list(latest)}") from error
             assert not reports, f"After action {number}: {list(latest)}\n{reports[0]}"

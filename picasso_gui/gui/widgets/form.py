@@ -1,6 +1,7 @@
 """The form of a parameter model, with an editor for each type. The model, not the editor, validates."""
 
 import math
+from bisect import bisect_right
 from pathlib import Path
 from typing import Any, Generic, Literal, get_args, get_origin
 
@@ -238,9 +239,8 @@ class NumberField(Field):
         self._value = value
         self.box.setText("" if value is None else "∞" if value == math.inf else f"{value:.10g}")
         if self._stops and not self.slider.isSliderDown():
-            below = [tick for tick, stop in enumerate(self._stops) if _sort_key(stop) <= _sort_key(value)]
             with QSignalBlocker(self.slider):
-                self.slider.setValue(max(below, default=0))
+                self.slider.setValue(bisect_right(self._stops, _sort_key(value), key=_sort_key) - 1)
 
     def _apply_text(self) -> None:
         if self.box.isModified():

@@ -134,7 +134,7 @@ def test_each_kind_asks_for_its_panel(user, tmp_path_factory, monkeypatch, sampl
     monkeypatch.setattr(user.window, "show_panel", lambda panel, *_: asked.append(panel))
     for path, panel in samples(lambda name: tmp_path_factory.mktemp("dropped") / name):
         drop(user.window, path)
-        user.wait(lambda: asked, 10)
+        user.wait(lambda: asked)
         assert (asked.pop(), user.window.banner.error.text()) == (panel, ""), path
 
 

@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 from PySide6.QtCore import QRect
 
 from picasso_gui.gui.shell.window import Window
+
+pytestmark = pytest.mark.usefixtures("small_runs")
 
 
 def next_start(user):

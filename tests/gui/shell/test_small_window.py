@@ -14,6 +14,8 @@ from picasso_gui.gui.tools.export.renderer import OffscreenRenderer
 from picasso_gui.gui.tools.presenter import visible_cards
 from picasso_gui.gui.widgets.scroller import scroll_to
 
+pytestmark = pytest.mark.usefixtures("small_runs")
+
 LESSON = """
 format = "picasso-gui lesson"
 version = 1
@@ -29,7 +31,7 @@ def area(widget):
 
 
 def check_plots(user):
-    user.qtbot.wait(50)
+    user.settle()
     user.qtbot.waitUntil(lambda: assert_legible(user))  # A layout takes a few turns of the event loop.
 
 
@@ -78,6 +80,19 @@ def test_no_plot_is_a_sliver(user, panel, tmp_path):
     check_plots(user)
 
 
+def test_a_lesson_scrolls_to_its_plot(user, tmp_path):
+    user.window.setGeometry(0, 0, 940, 480)
+    (lesson := tmp_path / "lesson.toml").write_text(LESSON.format("ppm", "Look.") + 'points_at = "errors"')
+    page = user.go_to("ppm")
+    user.press(Qt.Key.Key_E)
+    user.window.lessons.open(lesson)
+    user.wait(lambda: user.window.lessons.player and user.window.lessons.player.ring)
+    user.settle()
+    plot = user.window.lessons.player.ring.parentWidget()
+    assert page.scroller.verticalScrollBar().value() > 0
+    assert plot.visibleRegion().boundingRect().height() >= plot.height() - 2
+
+
 def test_the_wheel_scrolls_over_a_plot_and_f11_still_fills_the_screen(user):
     user.window.setGeometry(0, 0, 960, 540)
     page = user.go_to("ppm")
@@ -86,16 +101,16 @@ def test_the_wheel_scrolls_over_a_plot_and_f11_still_fills_the_screen(user):
     user.wait(bar.isVisible)
     spot = simplex.canvas.mapTo(user.window, QPoint(20, 5))
     QTest.wheelEvent(user.window.windowHandle(), QPointF(spot), QPoint(0, -120))
-    user.wait(bar.value, seconds=5)
+    user.wait(bar.value)
     button = page.notes.button
     assert button.visibleRegion().isEmpty()
     page.setFocus()
     button.setFocus()
     assert button.visibleRegion().boundingRect().height() >= button.height() - 1
     user.window.presenter.fill(simplex)
-    user.wait(lambda: simplex.visibleRegion().boundingRect().height() > 900, seconds=5)
+    user.wait(lambda: simplex.visibleRegion().boundingRect().height() > 900)
     user.press(Qt.Key.Key_Escape)
-    user.wait(bar.isVisible, seconds=5)
+    user.wait(bar.isVisible)
     check_plots(user)
 
 
@@ -103,10 +118,10 @@ def test_a_cards_note_is_shortened_before_its_picture(user):
     user.window.setGeometry(0, 0, 1280, 720)
     note = user.go_to("search").panel.map.note
     user.page.player.pause()
-    user.wait(lambda: note.wordWrap() and not note.toolTip(), seconds=5)
+    user.wait(lambda: note.wordWrap() and not note.toolTip())
     user.window.setGeometry(0, 0, 960, 480)
     user.press(Qt.Key.Key_E)
-    user.wait(lambda: note.height() < 2 * note.fontMetrics().height(), seconds=5)
+    user.wait(lambda: note.height() < 2 * note.fontMetrics().height())
     assert note.text() in note.toolTip()
 
 
@@ -116,17 +131,17 @@ def test_a_card_in_a_strip_of_fixed_height_can_fill_the_screen(user):
     card = user.page.panel.pictures.question.parentWidget()
     user.window.presenter.fill(card)
     user.go_to_frame(2)
-    user.wait(lambda: card.visibleRegion().boundingRect().height() > 900, seconds=5)
+    user.wait(lambda: card.visibleRegion().boundingRect().height() > 900)
 
 
 def test_a_small_film_with_much_text_is_drawn_smaller_and_whole(qapp):
     experiment = experiment_named("ppm")
     parameters = experiment.parameters.checked({"n": 30})
     first = next(iter(experiment.frames(parameters)))
-    with closing(OffscreenRenderer(LIGHT, (640, 400), 1)) as studio:
-        studio.set_up(LessonStep("ppm", {}, {}, text="Watch the plots. " * 40), parameters, "Lesson", first)
-        assert studio.picture().size == (640, 400)
-        plots = [card for card in visible_cards(studio) if isinstance(card, Plot)]
+    with closing(OffscreenRenderer(LIGHT, (640, 400), 1)) as renderer:
+        renderer.set_up(LessonStep("ppm", {}, {}, text="Watch the plots. " * 40), parameters, "Lesson", first)
+        assert renderer.picture().size == (640, 400)
+        plots = [card for card in visible_cards(renderer) if isinstance(card, Plot)]
         assert len(plots) == 4
         for plot in plots:
             assert plot.grid.geometry().height() <= plot.canvas.height() + 1

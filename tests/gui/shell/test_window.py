@@ -1,16 +1,19 @@
 import dataclasses
 import json
 import math
+import time
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
-from PySide6.QtGui import QDropEvent
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QLabel
 
 from picasso_gui import progress
 from picasso_gui.experiments import EXPERIMENTS
 from picasso_gui.gui.theme import DARK, LIGHT
+from tests.gui.shell.test_dropping import drop
+
+pytestmark = pytest.mark.usefixtures("small_runs")
 
 Key = Qt.Key
 CTRL = Qt.KeyboardModifier.ControlModifier
@@ -24,12 +27,13 @@ def replace_job(user, frames):
 def test_transport_plays_pauses_steps_and_scrubs(user):
     page = user.go_to("search")
     player = page.player
+    page.transport.speed.choose(4.0)
     user.wait(lambda: player.position > 2 and player.run.finished)
     user.press(Key.Key_Space)
     user.wait(lambda: player.position == player.number)
     paused_at = player.number
-    user.qtbot.wait(300)
-    assert player.position == paused_at
+    user.settle()
+    assert player.position == paused_at and not player._timer.isActive()
 
     user.click(page.transport.buttons["step"])
     user.wait(lambda: player.position == paused_at + 1)
@@ -66,16 +70,16 @@ def test_a_slider_restarts_the_run_and_its_end_is_infinity(user):
     assert page.player.run is not old_run and page.frame is None
 
 
-@pytest.mark.parametrize("typed", ["-3", "many", "2.5", "nan"])
-def test_an_impossible_value_is_explained_beside_its_field(user, typed):
+def test_an_impossible_value_is_explained_beside_its_field(user):
     page = user.go_to("ppm")
-    before = page.form.parameters
-    user.type("n", typed)
     error = page.form.fields["n"].error
-    assert error.isVisible() and typed in error.text()
-    assert page.form.parameters == before
-    user.type("n", 40)
-    assert not error.isVisible() and page.form.parameters.n == 40
+    for valid, typed in enumerate(["-3", "many", "2.5", "nan"], 40):
+        before = page.form.parameters
+        user.type("n", typed)
+        assert error.isVisible() and typed in error.text()
+        assert page.form.parameters == before
+        user.type("n", valid)
+        assert not error.isVisible() and page.form.parameters.n == valid
 
 
 def test_a_broken_file_covers_the_old_picture_and_the_app_carries_on(user, tmp_path):
@@ -102,6 +106,7 @@ def test_slow_work_shows_progress_and_can_be_cancelled(user):
     def endless(_):
         while True:
             progress.report("Reading", 0.25)
+            time.sleep(0.001)
 
     page = user.go_to("ppm")
     replace_job(user, endless)
@@ -178,10 +183,7 @@ def test_a_key_straight_after_a_panel_shortcut_reaches_the_new_panel(user):
 
 def test_a_dropped_file_opens_in_its_panel(user, tmp_path):
     np.savez(tmp_path / "clouds.npz", points=np.random.default_rng(0).normal(size=(3, 200, 3)))
-    dragged = QMimeData()
-    dragged.setUrls([QUrl.fromLocalFile(tmp_path / "clouds.npz")])
-    how = Qt.DropAction.CopyAction, dragged, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    user.window.dropEvent(QDropEvent(QPoint(400, 300), *how))
+    drop(user.window, tmp_path / "clouds.npz")
     user.wait(lambda: user.page and user.page.frame)
     assert (user.page.name, user.page.parameters.data) == ("shapes", tmp_path / "clouds.npz")
 

@@ -12,10 +12,12 @@ from picasso_gui.gui.panels.compress import CompressPanel
 from picasso_gui.gui.theme import DARK
 from picasso_gui.gui.tools import explain
 
+pytestmark = pytest.mark.usefixtures("small_runs")
+
 CTRL = Qt.KeyboardModifier.ControlModifier
 
 
-def told(user):
+def explanation(user):
     user.wait(lambda: user.page.explainer.settled and user.page.explainer.sheet.explanation.text)
     return user.page.explainer.sheet.explanation
 
@@ -24,7 +26,7 @@ def explained(user, panel):
     user.go_to(panel)
     user.press(Qt.Key.Key_E)
     frame = user.go_to_end()
-    user.wait(lambda: told(user).rows)
+    user.wait(lambda: explanation(user).rows)
     return user.page.panel, frame
 
 
@@ -49,8 +51,8 @@ def test_each_frame_is_typeset_at_one_height(user, name):
     heights, page = set(), user.page
     for number in range(min(page.player.run.count, 8)):
         frame = user.go_to_frame(number)
-        assert told(user) == panel.explain(frame)
-        assert told(user).formula
+        assert explanation(user) == panel.explain(frame)
+        assert explanation(user).formula
         heights.add(page.explainer.height())
     assert len(heights) == 1
     assert panel.height() > 3 * heights.pop()
@@ -63,7 +65,7 @@ def test_nothing_is_worked_out_while_closed(user, monkeypatch):
     user.go_to_frame(3)
     assert not asked
     user.click(page.explainer.button)
-    assert "nothing" in told(user).text
+    assert "nothing" in explanation(user).text
 
 
 def test_a_panel_with_no_explanation_has_no_button(user, monkeypatch):
@@ -81,7 +83,7 @@ def test_numbers_wait_for_their_own_formula(user, monkeypatch):
     monkeypatch.setattr(explain, "typeset", lambda line, _: line)
     monkeypatch.setattr(page.explainer.sheet, "show_explanation", lambda *both: shown.append(both))
     page.explainer.set_open(True)
-    for number in range(20):
+    for number in range(13):
         frame = user.go_to_frame(number)
     user.wait(lambda: shown[-1][0] == page.panel.explain(frame))
     assert all(list(both[0].formula) == both[1] for both in shown if len(both) == 2)
@@ -89,28 +91,28 @@ def test_numbers_wait_for_their_own_formula(user, monkeypatch):
 
 def test_the_formula_takes_the_themes_colour_and_size(user, monkeypatch):
     monkeypatch.setattr(CompressPanel, "explain", lambda *_: Explanation(" ", (r"\blacksquare",)))
-    sheet, inked = user.go_to("compress").explainer.sheet, []
+    sheet, pixels = user.go_to("compress").explainer.sheet, []
     user.page.explainer.set_open(True)
     for theme in (DARK, replace(DARK, zoom=2)):
         user.window.set_theme(theme)
-        told(user)
-        inked.append(user.count_pixels(sheet, theme.text))
-    assert 3 * inked[0] < inked[1] < 6 * inked[0]
+        explanation(user)
+        pixels.append(user.count_pixels(sheet, theme.text))
+    assert 3 * pixels[0] < pixels[1] < 6 * pixels[0]
 
 
 def test_a_dot_points_out_its_shape_and_keys_select(user):
     panel, frame = explained(user, "shapes")
     doubtful = frame.scenery.names[frame.confidence.argmin()]
-    assert f"{doubtful}." in told(user).text
+    assert f"{doubtful}." in explanation(user).text
     hover_plot(panel.grades, 8, 0)
-    assert f"{frame.scenery.names[7]}." in told(user).text
+    assert f"{frame.scenery.names[7]}." in explanation(user).text
     assert panel.card.title.text().startswith(frame.scenery.names[7])
     assert panel.grades.pointer.value() == 8
     leave(panel.grades.canvas.viewport())
-    assert f"{doubtful}." in told(user).text
+    assert f"{doubtful}." in explanation(user).text
     user.press(Qt.Key.Key_Right, CTRL)
     user.press(Qt.Key.Key_Right, CTRL)
-    assert f"{frame.scenery.names[1]}." in told(user).text
+    assert f"{frame.scenery.names[1]}." in explanation(user).text
     user.press(Qt.Key.Key_C)
     user.press(Qt.Key.Key_Left, CTRL)
     assert panel.corrections.selected == [1, 0]
@@ -125,7 +127,9 @@ def test_a_point_and_a_cell_point_out_their_frames(user):
     panel, frame = explained(user, "matching")
     hover(panel.found, QPointF(*panel.found.spots(1)[3].tolist()))
     middle = panel.boxes[1].value()
-    assert f"point {frame.problem.inputs.places[middle - 1][3] + 1} of Frame {middle} " in told(user).text
+    assert (
+        f"point {frame.problem.inputs.places[middle - 1][3] + 1} of Frame {middle} " in explanation(user).text
+    )
     assert panel.given.ringed == (1, 3)
     assert panel.matrix.cross.getData()[1][0] == middle - 1
     leave(panel.found)
@@ -139,29 +143,29 @@ def test_a_voxel_is_ringed_in_every_picture(user):
     hover(canvas, canvas.picture_area().center() + QPointF(9, 9))
     [(x, y)] = {picture.canvas.ringed for picture in panel.pictures.values()}
     assert panel.readout.text().startswith(f"Voxel ({x}, {y})")
-    assert told(user).text.startswith(f"Voxel ({x}, {y})")
+    assert explanation(user).text.startswith(f"Voxel ({x}, {y})")
 
 
 def test_a_bit_is_pointed_out_in_the_codes_and_the_curves(user):
     panel, _ = explained(user, "compress")
     hover_plot(panel.curves, 5, 1)
-    assert told(user).text.startswith("Bit 5 ")
+    assert explanation(user).text.startswith("Bit 5 ")
     assert panel.codes.text().count("background") == 2
     leave(panel.curves.canvas.viewport())
     hover(panel.codes, QPoint(3, round(1.5 * panel.codes.fontMetrics().height())))
-    assert told(user).text.startswith("Bit 1 ")
+    assert explanation(user).text.startswith("Bit 1 ")
     assert panel.bit_marker.isVisible()
     assert panel.question_card.title.text().startswith("Question 1:")
     leave(panel.codes)
-    assert told(user).text.startswith("Bit 48 ")
+    assert explanation(user).text.startswith("Bit 12 ")
     hover(panel.codes, QPoint(3, round(1.5 * panel.codes.fontMetrics().height())))
-    assert told(user).text.startswith("Bit 1 ")
+    assert explanation(user).text.startswith("Bit 1 ")
 
 
 def test_a_decoded_picture_points_out_its_code_and_curve(user):
     panel, frame = explained(user, "compress")
     QApplication.sendEvent(panel.pictures[2], QEnterEvent(QPointF(), QPointF(), QPointF()))
-    assert [part.count("background") for part in panel.codes.text().split("Quantiser")] == [0, 48]
+    assert [part.count("background") for part in panel.codes.text().split("Quantiser")] == [0, 12]
     assert np.diff(panel.curve_highlight.getData()[1]) == pytest.approx(np.diff(np.log10(frame.curves[1])))
     leave(panel.pictures[2])
     assert "background" not in panel.codes.text()
@@ -174,5 +178,5 @@ def test_compress_pins_and_races(user):
     user.click(page.comparison.pin_button)
     page.comparison.race.menu.aboutToShow.emit()
     next(each for each in page.comparison.race.menu.actions() if "Quantiser" in each.text()).trigger()
-    user.wait(lambda: [len(other.values) for other in page.comparison.others(measure)] == [49, 49])
+    user.wait(lambda: [len(other.values) for other in page.comparison.others(measure)] == [13, 13])
     assert [list(other.values) for other in page.comparison.others(measure)] == frame.curves[:2].tolist()

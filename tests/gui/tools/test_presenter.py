@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
+from PySide6.QtTest import QTest
 
 from picasso_gui.gui.keys import KeySheet, shortcut
 from picasso_gui.gui.theme import LIGHT, for_projector
 from picasso_gui.gui.tools.presenter import visible_cards
 from tests.paths import ROOT
+
+pytestmark = pytest.mark.usefixtures("small_runs")
 
 Key, Modifier = Qt.Key, Qt.KeyboardModifier
 
@@ -71,31 +74,31 @@ def test_a_clicker_steps_through_frames(user, panel):
     user.press(Key.Key_F5)
     for key, number in ((Key.Key_PageDown, 2), (Key.Key_PageDown, 3), (Key.Key_PageUp, 2)):
         user.press(key)
-        user.wait(lambda number=number: page.player.position == number, 5)
+        user.wait(lambda number=number: page.player.position == number)
 
 
 def test_each_plot_fills_the_screen_and_comes_back(user, qtbot):
     page, window = at_rest(user), user.window
-    qtbot.wait(50)
+    user.settle()
     cards = visible_cards(page)
     places, screen = [card.geometry() for card in cards], window.screen().size()
     for card in cards:
         user.press(Key.Key_F11, Modifier.ShiftModifier)
-        user.wait(lambda card=card: card.width() > 0.95 * screen.width(), 5)
+        user.wait(lambda card=card: card.width() > 0.95 * screen.width())
         assert card.height() > 0.85 * screen.height()
         assert card.isAncestorOf(window.childAt(window.rect().center()))
     user.press(Key.Key_Escape)
-    user.wait(lambda: [card.geometry() for card in cards] == places, 5)
+    user.wait(lambda: [card.geometry() for card in cards] == places)
     qtbot.mouseDClick(cards[0].title, Qt.MouseButton.LeftButton)
     assert window.presenter.maximiser.card is cards[0]
     user.press(Key.Key_Right)
-    user.wait(lambda: page.player.position == 2, 5)
+    user.wait(lambda: page.player.position == 2)
     title = cards[0].accessibleName()
     user.press(Key.Key_D, Modifier.ControlModifier)
-    user.wait(lambda: window.presenter.maximiser.card, 5)
+    user.wait(lambda: window.presenter.maximiser.card)
     assert window.presenter.maximiser.card.accessibleName() == title
     user.press(Key.Key_1, Modifier.ControlModifier)
-    user.wait(lambda: not window.isFullScreen(), 5)
+    user.wait(lambda: not window.isFullScreen())
 
 
 def test_the_list_of_keys_follows_the_real_shortcuts(user):
@@ -129,12 +132,13 @@ def test_contrast_meets_the_strictest_wcag_level(name):
 CHANGE_OF_SCALE = """
 from benchmarks.screen import timed_window
 with timed_window() as window:
-    window.start("ppm")
+    window.spin(lambda: window.page, action=lambda: window.show_panel("ppm", {"n": 30}))
     window.presenter.present(True)
+    is_fitted = lambda: not window.presenter._refitting.isActive()
     for screen in window.screen().virtualSiblings():
         window.windowHandle().setScreen(screen)
         window.setGeometry(screen.geometry())
-        window.spin(seconds=0.3)
+        window.spin(lambda: window.devicePixelRatioF() == screen.devicePixelRatio() and is_fitted())
         print(window.devicePixelRatioF(), *window.size().toTuple(), window.page.panel.theme.points)
 """
 
@@ -156,6 +160,15 @@ def test_type_keeps_its_share_of_the_screen_across_a_change_of_scale(tmp_path):
         [1, 1920, 1080, 18],
         [1.5, 1280, 720, 12],
     ]
+
+
+def test_a_double_click_on_a_title_fills_the_screen_and_another_restores_it(user):
+    card, window = visible_cards(at_rest(user))[1], user.window
+    for part, filled in ((card, None), (card.title, card), (card.title, None)):
+        user.settle()
+        middle = part.mapTo(window, part.rect().center())
+        QTest.mouseDClick(window.windowHandle(), Qt.MouseButton.LeftButton, pos=middle)
+        assert window.presenter.maximiser.card is filled
 
 
 def test_long_text_keeps_its_lines_and_a_dot_has_a_name(user, qtbot, tmp_path, monkeypatch):

@@ -3,6 +3,8 @@ from PySide6.QtCore import Qt
 
 from picasso_gui.gui.widgets.status import NotesView
 
+pytestmark = pytest.mark.usefixtures("small_runs")
+
 SHORT = "Column “<b>id</b>” is not a feature."
 LONG = "Left out " + ", ".join(f"IMG_{number}.CR3" for number in range(1000))
 
@@ -22,7 +24,7 @@ def test_notes_take_little_room_and_can_all_be_read(user, view):
     assert not view.isVisible()
     for notes in ([SHORT], [LONG], [SHORT] * 3, [f"{number}: {LONG}" for number in range(500)], ["a\nb"]):
         NotesView.show_notes(view, notes)
-        user.qtbot.wait(30)
+        user.settle()
         line = view.fontMetrics().lineSpacing()
         assert view.isVisible() and view.height() < 3 * line
         assert view.lines[0].textFormat() == Qt.TextFormat.PlainText
@@ -31,7 +33,7 @@ def test_notes_take_little_room_and_can_all_be_read(user, view):
         if view.button.isVisible():
             assert len(notes) == 1 or str(len(notes)) in view.button.text()
             user.click(view.button)
-            user.qtbot.wait(30)
+            user.settle()
             assert [each.removeprefix("• ") for each in view.whole.toPlainText().splitlines()] == notes
             assert view.whole.verticalScrollBar().isVisible() == (notes != [SHORT] * 3)
             assert view.height() < (5 if notes == [SHORT] * 3 else 7) * line

@@ -15,6 +15,7 @@ from PySide6.QtCore import QEvent, QMessageLogContext, Qt, QtMsgType, qInstallMe
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QAbstractButton, QApplication, QWidget
 
+from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS
 from picasso_gui.experiments.base import Frame
 from picasso_gui.experiments.lessons import LessonStep
@@ -26,6 +27,7 @@ from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import LIGHT, Theme, apply_theme
 from picasso_gui.gui.tools.lessons.view import Ring, raise_plot, set_view
+from picasso_gui.gui.tools.tables import TableGate
 from picasso_gui.gui.widgets import Line, Message, column
 from picasso_gui.gui.widgets.scroller import Scroller
 
@@ -127,6 +129,8 @@ class OffscreenRenderer(QWidget):
     def _show_still(self, page: BasePage, step: LessonStep) -> None:
         page.set_values(step.values)
         page.set_theme(self._theme)
+        if any(gate.is_open for gate in page.findChildren(TableGate)):  # Nobody is there to confirm it.
+            raise InputError("The table's roles are not set. Give them in the parameter “columns”.")
         _wait(page.is_drawn)
         for control in page.controls():
             control.hide()

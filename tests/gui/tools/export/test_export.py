@@ -13,6 +13,8 @@ from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.tools.export import encoders
 from picasso_gui.gui.widgets.card import Card
 
+pytestmark = pytest.mark.usefixtures("small_runs")
+
 
 def action(menu, words):
     return next(each for each in menu.actions() if words in each.text().replace("&", ""))

@@ -3,6 +3,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 import imageio_ffmpeg
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image, ImageSequence
 from PySide6.QtGui import QColor
 
+from picasso_gui import InputError
 from picasso_gui.cli import main
 from picasso_gui.experiments import parameters_of
 from picasso_gui.experiments.base import Frame
@@ -18,10 +20,12 @@ from picasso_gui.experiments.lessons import LessonStep
 from picasso_gui.experiments.presets import save_preset
 from picasso_gui.experiments.results import run_to_end, summary_json
 from picasso_gui.gui import app
+from picasso_gui.gui.tools.export import renderer
 from picasso_gui.gui.tools.export.code import as_command, as_python, preset_command
 from picasso_gui.gui.tools.export.encoders import encoder_for
 from picasso_gui.gui.tools.export.film import Film, _sample_frames, film_bytes
 from picasso_gui.gui.tools.lessons.view import RING_COLOUR
+from tests.gui.conftest import PATIENCE
 
 LESSON = """
 format = "picasso-gui lesson"
@@ -87,6 +91,22 @@ def test_the_view_of_a_lesson_or_of_the_window_is_kept(qapp):
     from_window = picture(options={"run_view": "distances"})
     assert from_window == picture(view={"run_view": "distances"})
     assert from_window != picture()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [("items.npz", "not an archive", "items.npz"), ("items.csv", "a,b\n1,2\n3,5\n4,4\n", "columns")],
+)
+def test_a_label_step_that_cannot_open_ends_the_film(qapp, tmp_path, monkeypatch, name, content, cause):
+    (data := tmp_path / name).write_text(content)
+    deadline, wait = time.monotonic() + PATIENCE, renderer._wait
+
+    def wait_with_a_limit(is_done):
+        wait(lambda: is_done() or (time.monotonic() > deadline and pytest.fail("The film hangs.")))
+
+    monkeypatch.setattr(renderer, "_wait", wait_with_a_limit)
+    with pytest.raises(InputError, match=cause):
+        film_bytes(Film((LessonStep("label", {"data": data}),)), ".png")
 
 
 def test_a_lesson_renders_with_no_screen_and_no_noise(tmp_path):

@@ -8,6 +8,8 @@ from picasso_gui.experiments.lessons import load_lesson, shipped_lessons
 from picasso_gui.gui.tools.lessons.dialogs import LessonChooser, StepDialog
 from picasso_gui.gui.tools.lessons.view import RING_COLOUR
 
+pytestmark = pytest.mark.usefixtures("small_runs")
+
 HEAD = 'format = "picasso-gui lesson"\nversion = 1\n# My own note.\n[[step]]\ntext = "<b>Look</b>"\n'
 CONTROL = Qt.KeyboardModifier.ControlModifier
 
@@ -46,7 +48,7 @@ def test_the_first_start_offers_lessons_beside_the_running_demo(user):
     assert not lessons.offer.isVisible()
 
 
-def test_controls_stay_live_and_b_returns_to_the_script(user):
+def test_controls_stay_live_and_b_restores_the_step(user):
     lesson_player = begin(user, "find-the-subspace")
     user.type("subspaces", 9)
     user.wait(lambda: user.page.frame and len(user.page.frame.posterior) == 9)
@@ -162,5 +164,5 @@ def test_a_clicker_alone_goes_on_to_the_next_lesson(user):
     chooser.activateWindow()
     user.wait(chooser.isActiveWindow)
     user.qtbot.keyClick(chooser.list, Qt.Key.Key_PageDown)
-    user.wait(lambda: lesson_player.lesson.title == "Distilled or Bayesian?", 10)
+    user.wait(lambda: lesson_player.lesson.title == "Distilled or Bayesian?")
     assert lesson_player.number == 0

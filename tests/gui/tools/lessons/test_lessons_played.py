@@ -41,7 +41,7 @@ def test_what_a_lesson_says_is_what_happens(user, name):
     for number, (step, claim) in enumerate(zip(lesson_player.lesson.steps, CLAIMS[name], strict=True)):
         if number:
             user.press(Qt.Key.Key_PageDown)
-        user.wait(lambda number=number: lesson_player.number == number and lesson_player.shown, 20)
+        user.wait(lambda number=number: lesson_player.number == number and lesson_player.shown)
         moment = Moment(user.page.parameters, play_to_its_moment(user, step), moments.copy())
         moments.append(moment)
         facts = claim(moment)
@@ -56,7 +56,7 @@ def test_what_a_lesson_says_is_what_happens(user, name):
         assert 2 <= len(re.findall(r"[.?!](?: |$)", step.text)) <= 3, step.text
         assert lesson_player.bar.text.text() == step.text
         assert not lesson_player.bar.error.text()
-        user.wait(lambda: lesson_player.ring.parentWidget().isVisible(), 5)
+        user.wait(lambda: lesson_player.ring.parentWidget().isVisible())
         plot = lesson_player.ring.parentWidget()
         assert user.count_pixels(plot, RING_COLOUR) > 6 * (plot.width() + plot.height())
         assert min(plot.width(), plot.height()) > 60
