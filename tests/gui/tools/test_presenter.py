@@ -163,7 +163,7 @@ def test_type_keeps_its_share_of_the_screen_across_a_change_of_scale(tmp_path):
 
 
 def test_a_double_click_on_a_title_fills_the_screen_and_another_restores_it(user):
-    card, window = visible_cards(at_rest(user))[1], user.window
+    card, window = visible_cards(at_rest(user))[0], user.window
     for part, filled in ((card, None), (card.title, card), (card.title, None)):
         user.settle()
         middle = part.mapTo(window, part.rect().center())

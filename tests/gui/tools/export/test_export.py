@@ -108,8 +108,9 @@ def test_label_and_sweep_plots_have_numbers(user, tmp_path):
     user.window.show_panel("label", {"session": tmp_path / "s.jsonl", "begin": True})
     user.wait(lambda: any(action(menu, "CSV").isEnabled() for menu in plot_menus(user).values()))
     assert numbers(table(user, "Which subspace", tmp_path)["Probability"]).sum() == pytest.approx(1)
-    user.go_to("sweep")
-    assert "Published" in table(user, "Published", tmp_path)["method"]
+    method = user.go_to("sweep").parameters.methods[1].label
+    user.wait(lambda: any(method in title for title in plot_menus(user)))
+    assert method in table(user, method, tmp_path)["method"]
 
 
 def test_a_run_is_filmed_in_the_background(user, tmp_path):
