@@ -70,8 +70,8 @@ def visit(window, name, values=None):
 
 
 def draw_with_shaders(window):
-    from picasso_gui.gui.panels.shapes.gl_painter import GlPainter
-    from picasso_gui.gui.panels.shapes.view import ShapesView, why_no_opengl
+    from picasso_gui.gui.panels.shapes.painters import GlPainter, why_no_opengl
+    from picasso_gui.gui.panels.shapes.view import ShapesView
 
     if reason := why_no_opengl():
         print(f"Not seen: shaders, because {reason}")

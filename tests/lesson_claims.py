@@ -343,7 +343,7 @@ CLAIMS = {
         lambda m: (np.nanmax(m.f.problem.input_score.matrix) > 0.3, np.nanmax(m.f.score.matrix) == 0),
         lambda m: (f"{m.p.rotation:g}°", *rates(m), m.f.trend[-1] > m.f.trend[0], is_consistent(m)),
         lambda m: (f"down to {rates(m)[0]}", m.f.trend[-1] == 0, m.p.rotation == 90),
-        lambda m: (f"{m.p.missing:.0%} of the landmarks", f"{m.p.clutter} stray", " to ".join(rates(m))),
+        lambda m: (f"{m.p.missing:.0%} of the landmarks", f"{m.p.clutter} spurious", " to ".join(rates(m))),
     ],
     "water-and-fat": [
         lambda m: (m.p.data is None, len(m.f.study.scan.echo_times) == 2, m.p.unevenness > 0),

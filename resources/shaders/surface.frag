@@ -2,5 +2,5 @@ varying vec3 v_colour;
 varying vec3 v_position;
 
 void main() {
-    gl_FragColor = vec4(lit(v_colour, normalize(cross(dFdx(v_position), dFdy(v_position)))), 1.0);
+    gl_FragColor = vec4(shade(v_colour, normalize(cross(dFdx(v_position), dFdy(v_position)))), 1.0);
 }

@@ -1,8 +1,8 @@
 varying vec3 v_position;
 
 void main() {
-    mat3x4 placed = pose();
-    v_position = seen(a_point.xyz, placed);
-    v_colour = entry(3.0).rgb;
-    gl_Position = on_screen(v_position, placed);
+    mat3x4 transform = pose();
+    v_position = rotate(a_point.xyz, transform);
+    v_colour = shape_data(3.0).rgb;
+    gl_Position = to_clip_space(v_position, transform);
 }

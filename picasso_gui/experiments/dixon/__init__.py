@@ -56,7 +56,7 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
             title += ", precession reversed"
         # Confidence takes further solves, so compute it here and not on the GUI thread.
         doubtful = (
-            study.doubtful_share(state) if stop and (is_last or state is study.steps[-1].state) else None
+            study.doubtful_fraction(state) if stop and (is_last or state is study.steps[-1].state) else None
         )
         doubts = doubt_notes(doubtful or 0)
         warning = f"; {doubtful:.0%} is doubtful" if doubts else ""
@@ -144,14 +144,14 @@ def explain_voxel(study: DixonStudy, shown: SliceResult, voxel: tuple[int, int, 
     angles = rf"{phase}^\circ {'+' if around < 0 else '-'} {term(abs(around))}^\circ"
     return Explanation(
         f"Voxel ({x}, {y}) takes candidate {taken + 1}, {verdict} beside its n = {n} neighbours, whose "
-        "phasors P add up to length R at phase θ. The solver keeps such jumps small between whole blocks of "
+        "phasors P add up to length R at phase θ. The solver keeps this cost J small between whole blocks of "
         "voxels, not voxel by voxel.",
         (_RULE, rf"J = {2 * n} - 2 \times {term(abs(total))} \cos({angles}) = {term(jumps[taken])}"),
         ("Candidate 1", "Candidate 2"),
         (
             NumberRow("Fat (%)", tuple((100 * fractions.astype(float)).round(1).tolist())),
             NumberRow("Phase φ (°)", tuple(phases.tolist())),
-            NumberRow("Jump J", tuple(jumps.tolist())),
+            NumberRow("Cost J", tuple(jumps.tolist())),
         ),
         taken,
     )
@@ -185,8 +185,8 @@ EXPERIMENT = Experiment(
     output_names=_output_names,
     extra_inputs=_companion_files,
     measure_names={
-        "fattier_candidate_share": "Share of voxels given the fattier candidate",
-        "swapped_share": "Share of voxels swapped",
+        "fattier_candidate_share": "Fraction of voxels given the fattier candidate",
+        "swapped_share": "Fraction of voxels swapped",
     },
     not_measures=("field_strength_tesla", "precession_reversed", "conjugated", "edits"),
 )

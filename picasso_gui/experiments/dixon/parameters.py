@@ -33,9 +33,9 @@ class DixonParameters(Parameters):
     method: Method = setting(
         "best",
         "Method",
-        "The default decides on large regions first. The published one decides on all voxels at once, "
-        "from two echoes.",
-        names={"best": "Default", "paper": "Published"},
+        "Coarse to fine decides on large regions first. Single scale, as in Zhang et al., decides on all "
+        "voxels at once, from two echoes.",
+        names={"best": "Coarse to fine", "paper": "Single scale"},
     )
     first_echo: int | None = setting(
         None, "First echo", _PAIR_HELP, bounds=(1, 999), slider=(1, 8), empty="All echoes"
@@ -46,15 +46,15 @@ class DixonParameters(Parameters):
     echoes: int = setting(
         2,
         "Echoes",
-        "How many the phantom is scanned with. Three or more give the field and R₂* too.",
+        "How many echoes the phantom is scanned with. Three or more give the field map and R₂* too.",
         bounds=(2, 32),
         slider=(2, 8),
         when=lambda p: p.data is None and not p.echo_times and not p.pair(),
     )
     unevenness: float = setting(
         300.0,
-        "Field unevenness",
-        "The phantom's largest offset from resonance.",
+        "Off-resonance",
+        "The inhomogeneity of the phantom's field: its largest offset from resonance.",
         unit="Hz",
         bounds=(0, 5000),
         slider=(0, 1500),
@@ -63,7 +63,7 @@ class DixonParameters(Parameters):
     noise: float = setting(
         0.01,
         "Noise",
-        "Gaussian noise on the phantom's images, as a share of the brightest tissue.",
+        "Gaussian noise on the phantom's images, as a fraction of the brightest tissue.",
         symbol="σ",
         bounds=(0, 1),
         slider=(0, 0.2),
@@ -71,7 +71,7 @@ class DixonParameters(Parameters):
     )
     r2star: float = setting(
         0.0,
-        "Decay",
+        "Decay rate",
         "How fast the phantom's signal fades. Soft tissue has about 35, a liver with iron several hundred.",
         symbol="R₂*",
         unit="/s",
@@ -89,7 +89,7 @@ class DixonParameters(Parameters):
     )
     field_strength: float | None = setting(
         None,
-        "Field",
+        "Field strength",
         "The magnet's strength in tesla. Leave empty to use the scan's.",
         symbol="B₀",
         unit="T",

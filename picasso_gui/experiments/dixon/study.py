@@ -22,8 +22,9 @@ from picasso_gui.ppm.dixon.confidence import is_doubtful
 from picasso_gui.ppm.dixon.signal import validate_timing, validate_voxel_size
 from picasso_gui.ppm.solver import Stop
 
+# Display and scoring settings, set by hand.
 _MAX_STEPS_SHOWN = 20
-_MAX_SLICES_JUDGED = 16  # The doubtful fraction of a larger scan is estimated from this many slices.
+_MAX_SLICES_SAMPLED = 16  # The doubtful fraction of a larger scan is estimated from this many slices.
 _FULL_BRIGHTNESS = 0.2  # Voxels under this fraction of the brightest signal are dimmed.
 _CLEAR_MARGIN = 0.2
 """Tissue whose true fat fraction is nearer to one half than this is not scored."""
@@ -65,7 +66,7 @@ class SliceResult:
     field: Floats
     r2star: Floats | None
     confidence: Floats
-    """It is zero unless `is_judged` was passed."""
+    """It is zero unless `with_confidence` was passed."""
 
 
 class DixonStudy:
@@ -102,12 +103,12 @@ class DixonStudy:
                 self._edited.append((edit, self._pack(self._apply(edit))))
         return [state for _, state in self._edited[: len(edits)]]
 
-    def doubtful_share(self, state: PackedChoice) -> float:
+    def doubtful_fraction(self, state: PackedChoice) -> float:
         """Return the doubtful fraction of the signal. A large scan is sampled, to keep edits fast."""
         doubtful = total = 0.0
-        stride = -(-self.shape[2] // _MAX_SLICES_JUDGED)
-        for z in progress.track("Judging the result", range(stride // 2, self.shape[2], stride)):
-            shown = self.slice_of(state, z, is_judged=True)
+        stride = -(-self.shape[2] // _MAX_SLICES_SAMPLED)
+        for z in progress.track("Estimating confidence", range(stride // 2, self.shape[2], stride)):
+            shown = self.slice_of(state, z, with_confidence=True)
             signal = self.problem.magnitude[:, :, z] * shown.tissue
             doubtful += float(signal[is_doubtful(shown.confidence, shown.fat_fraction)].sum(dtype=float))
             total += float(signal.sum(dtype=float))
@@ -118,7 +119,7 @@ class DixonStudy:
         flat = np.unpackbits(state.bits[slices], axis=1, count=rows * columns).view(bool)
         return np.ascontiguousarray(np.moveaxis(flat.reshape(-1, rows, columns), 0, -1))
 
-    def slice_of(self, state: PackedChoice, z: int, *, is_judged: bool = False) -> SliceResult:
+    def slice_of(self, state: PackedChoice, z: int, *, with_confidence: bool = False) -> SliceResult:
         """Separate one slice. This is done on demand, so that a frame needs to hold only its bits."""
         choice, tissue = self.choice(state, slice(z, z + 1))[..., 0], self.problem.tissue[:, :, z]
         fit = self.problem.fit_slice(choice, z)
@@ -128,7 +129,7 @@ class DixonStudy:
             tissue * np.minimum(self.problem.magnitude[:, :, z] / (_FULL_BRIGHTNESS * self.brightest), 1) ** 2
         )
         confidence = np.zeros_like(fraction)
-        if is_judged:
+        if with_confidence:
             confidence = self.problem.slice_confidence(choice, fraction, z)
         maps = fit.water, fit.fat, fraction, swapped, fit.field, fit.r2star, confidence
         return SliceResult(self._candidates[:, :, z], tissue, light, choice, *maps)

@@ -205,7 +205,7 @@ def explain_point(shown: MatchingFrame, frame: int, point: int, partners: Ints) 
         tuple(f"Track {k + 1}" for k in leaders),
         (
             NumberRow("Votes v", tuple(votes[leaders].tolist())),
-            NumberRow("Share", tuple((votes[leaders] / total).tolist())),
+            NumberRow("Fraction", tuple((votes[leaders] / total).tolist())),
         ),
         leaders.index(worked),
     )
@@ -215,10 +215,10 @@ def _outcome(own: int, *, wins: bool, by_shape: bool) -> str:
     place = f"on track {own + 1}" if own >= 0 else "on no track"
     if by_shape:
         verdict = "agree" if wins and own >= 0 else "are overruled"
-        return f"This step goes by the frames' shared shape instead and puts it {place}; the votes {verdict}."
+        return f"This step uses the frames' shared shape instead, and puts it {place}; the votes {verdict}."
     if wins and own >= 0:
         return f"It is {place}, which has the most."
-    return f"It is {place}, not on the leader: a frame's points are assigned together, one to a track."
+    return f"It is {place}, not on the leader: a frame's points are assigned together, one per track."
 
 
 EXPERIMENT = Experiment(
@@ -232,9 +232,9 @@ EXPERIMENT = Experiment(
     output_names=lambda _: ("tracks.csv", "frames.csv"),
     measure_names={
         "input_mismatch_rate": "Mismatch rate of the input",
-        "input_broken_cycle_rate": "Share of broken cycles in the input",
-        "input_overruled_rate": "Share of the input overruled",
-        "rotated": "Share of runs that allow rotation",
+        "input_broken_cycle_rate": "Fraction of broken cycles in the input",
+        "input_overruled_rate": "Fraction of the input overruled",
+        "rotated": "Fraction of runs that allow rotation",
     },
     not_measures=("frames", "points"),
 )

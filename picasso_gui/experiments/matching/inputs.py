@@ -40,13 +40,14 @@ class MatchingParameters(Parameters):
     method: Literal["best", "paper"] = setting(
         "best",
         "Method",
-        "The published one compares shape contexts, and needs every landmark. The default fits geometry too.",
-        names={"best": "Default", "paper": "Published"},
+        "Geometric consensus fits each pair's geometry and a shape that all frames share. Shape contexts, as "
+        "in Chen and Candès, compares only descriptors, and needs every landmark in every frame.",
+        names={"best": "Geometric consensus", "paper": "Shape contexts"},
     )
     rotated: bool = setting(
         False,
         "Expect rotated frames",
-        "Describe points in a way that ignores rotation. The default method also finds this out itself.",
+        "Describe points in a way that ignores rotation. Geometric consensus also detects rotation.",
     )
     mirrors: bool = setting(
         False,
@@ -66,13 +67,11 @@ class MatchingParameters(Parameters):
         slider=(0, 15),
     )
     missing: float = _house_setting(
-        0.1, "Missing", "The share of the 30 landmarks that each frame lacks.", bounds=(0, 0.8)
+        0.1, "Missing", "The fraction of the 30 landmarks that each frame lacks.", bounds=(0, 0.8)
     )
-    clutter: int = _house_setting(
-        0, "Clutter", "Stray points in each frame.", bounds=(0, 200), slider=(0, 20)
-    )
+    clutter: int = _house_setting(0, "Clutter", "Spurious points per frame.", bounds=(0, 200), slider=(0, 20))
     rotation: float = _house_setting(
-        15.0, "Rotation", "Each frame is turned by up to this angle, either way.", unit="°", bounds=(0, 180)
+        15.0, "Rotation", "Each frame is rotated by up to this angle, either way.", unit="°", bounds=(0, 180)
     )
 
 
@@ -117,7 +116,7 @@ def load_inputs(parameters: MatchingParameters) -> MatchingInputs:
         views = toy_house.views(parameters.count, parameters.rotation, rng)
         found = [
             view.landmarks(parameters.noise, parameters.missing, parameters.clutter, rng)
-            for view in progress.track("Turning the house", views)
+            for view in progress.track("Rotating the house", views)
         ]
         points, truth = [each for each, _ in found], [each for _, each in found]
         names, contexts, notes = [f"Frame {k + 1}" for k in range(len(views))], None, ()

@@ -93,7 +93,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
             stop=stop,
         )
 
-    state = "turned at random" if parameters.knows_truth else "as they are in the files"
+    state = "rotated at random" if parameters.knows_truth else "as they are in the files"
     yield frame(f"{n:,} shapes, {state}", start, None, None, None)
     problem = _problem(unedited, version)
     answers, notes = applicable_answers(parameters.edits, problem)
@@ -147,7 +147,7 @@ def _visible_steps(solver: ShapeSolver) -> Iterator[ShapeEstimate]:
 
 def _title(estimate: ShapeEstimate) -> str:
     titles = {
-        AlignmentStage.QUARTER_TURNS: "Half and quarter turns checked",
+        AlignmentStage.QUARTER_TURNS: "Rotations by 90° and 180° checked",
         AlignmentStage.REFINED: "Angles refined",
         AlignmentStage.TILTED: "Tilts refined",
     }
@@ -195,9 +195,9 @@ def outputs(frame: ShapesFrame) -> Iterator[tuple[str, bytes]]:
 _RULE = r"v = \sum_j L_{ij} z_j, \quad \ell = \frac{v_{\text{stay}} - v_{\text{rival}}}{s}"
 _CONFIDENCE_RULE = rf"c = \sigma({LEAD_WEIGHT} \sqrt{{\ell}} + e)"
 BEFORE_VOTING = Explanation(
-    "No vote has been cast yet. From the next step on, every shape j votes on each turn of shape i; "
-    "ℓ is the lead of staying put, as a share of a unanimous vote s. With the log odds e from how the shape "
-    "fits the set, it gives the confidence c.",
+    "No vote has been cast yet. From the next step on, every shape j votes on each rotation of shape i; "
+    "ℓ is the lead of not rotating, as a fraction of a unanimous vote s. With the log odds e from how the "
+    "shape fits the set, it gives the confidence c.",
     (_RULE, _CONFIDENCE_RULE),
 )
 
@@ -209,8 +209,8 @@ def explain_shape(estimate: ShapeEstimate, number: int, name: str) -> Explanatio
     (rival,), (lead,) = best_rivals(votes[None], np.zeros(1, np.intp))
     # States within a sixteenth of the circle count as staying.
     stay = max(range(-(m // 16), m // 16 + 1), key=lambda state: votes[state])
-    turns = {stay: "Stay", rival: "Rival"} | {k: "Other" for k in range(m // 4, m, m // 4) if k != rival}
-    degrees = [((state + m // 2 - 1) % m - m // 2 + 1) * 360 / m for state in turns]
+    states = {stay: "Stay", rival: "Rival"} | {k: "Other" for k in range(m // 4, m, m // 4) if k != rival}
+    degrees = [((state + m // 2 - 1) % m - m // 2 + 1) * 360 / m for state in states]
     margin = float(lead) / support
     clipped = min(max(margin, 0), 1)
     fraction = rf"\frac{{{term(votes[stay])} - {term(votes[rival])}}}{{{term(support)}}}"
@@ -218,22 +218,22 @@ def explain_shape(estimate: ShapeEstimate, number: int, name: str) -> Explanatio
     if clipped != margin:
         worked += rf" \to {term(clipped)}"
     if estimate.trusted[number]:
-        outcome = "Your answer holds it, so its confidence is 1 whatever they say."
+        outcome = "Your answer fixes it, so its confidence is 1 whatever the votes are."
     else:
         outcome = (
             f"The lead ℓ of staying, and log odds e = {estimate.evidence[number]:.2f} from how it fits "
             f"the set, give a confidence of {estimate.confidence[number]:.2f}."
         )
     if lead < 0:
-        outcome = f"Turning it by {degrees[1]:.0f}° gets more votes than staying. {outcome}"
+        outcome = f"Rotating it by {degrees[1]:.0f}° gets more votes than staying. {outcome}"
     return Explanation(
-        f"The other shapes, as they now stand, vote on each of {m} turns of {name}. "
+        f"The other shapes, as they now stand, vote on each of {m} rotations of {name}. "
         f"Up to 22.5° counts as staying. {outcome}",
         (_RULE, _CONFIDENCE_RULE, worked),
-        tuple(turns.values()),
+        tuple(states.values()),
         (
-            NumberRow("Turn (°)", tuple(np.round(degrees).tolist())),
-            NumberRow("Votes v", tuple(votes[list(turns)].tolist())),
+            NumberRow("Rotation (°)", tuple(np.round(degrees).tolist())),
+            NumberRow("Votes v", tuple(votes[list(states)].tolist())),
         ),
         int(lead < 0),
     )
@@ -277,7 +277,7 @@ EXPERIMENT = Experiment(
     ),
     output_names=_output_names,
     measure_names={
-        "share_within_10_degrees": "Share within 10°",
+        "share_within_10_degrees": "Fraction within 10°",
         "median_error_degrees": "Median error (degrees)",
     },
     not_measures=("shapes", "answers"),

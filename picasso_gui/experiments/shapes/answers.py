@@ -141,7 +141,7 @@ class ShapesProblem:
             else:
                 first = next(self.numbers[name] for name in answer.like if name in self.numbers)
                 trusted.append(Agreement(first, self.numbers[answer.shape], rotation))
-        note = "Answers left out, as they name missing shapes or need mirrors or another up axis"
+        note = "Answers left out, because they name missing shapes or need mirrors or another up axis"
         used, notes = len(_latest_answers(answers)) - unused, (f"{note}: {unused:,}.",) if unused else ()
         return ShapesSolution(self, self.solver.solve(trusted), heading, used, notes)
 
@@ -257,9 +257,9 @@ def applicable_answers(answers: Answers, problem: ShapesProblem) -> tuple[Answer
         else:
             replaced.append(answer.shape or "the front")
     notes = {
-        "Answers left out, as their files have changed since, perhaps to aligned copies": replaced,
+        "Answers left out, because their files have changed since, perhaps to aligned copies": replaced,
         "Answers used, though it could not be checked that their files are unchanged. "
-        "An aligned copy would be turned twice, so look at": unchecked,
+        "An aligned copy would be rotated twice, so check": unchecked,
     }
     return tuple(kept), tuple(f"{text}: {join_names(which)}." for text, which in notes.items() if which)
 

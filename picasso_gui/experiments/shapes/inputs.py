@@ -47,8 +47,9 @@ class ShapesParameters(Parameters):
     up: Up = setting(
         "auto",
         "Up axis",
-        "The axis that points up in every file; any of the six in each; or none, at any rotation.",
-        names={"auto": "Find it", "mixed": "Mixed axes", "unknown": "Any rotation"},
+        "The axis that points up in every file. Mixed axes allows any of the six in each file, "
+        "and Any rotation allows every pose.",
+        names={"auto": "Detect", "mixed": "Mixed axes", "unknown": "Any rotation"},
     )
     mirrors: bool = setting(
         False, "Mirrors", "For left and right specimens: reflect the shapes of the rarer side."
@@ -56,7 +57,7 @@ class ShapesParameters(Parameters):
     scramble: bool = setting(
         False,
         "Scramble",
-        "For a set that is already aligned: turn each shape at random first, and measure the errors.",
+        "For a set that is already aligned: rotate each shape at random first, and measure the errors.",
         when=lambda p: p.data is not None,
     )
     true_up: Axis = setting(
@@ -68,7 +69,7 @@ class ShapesParameters(Parameters):
     noise: float = setting(
         0.02,
         "Noise",
-        "Gaussian noise on the points that the solver sees, as a share of each shape's RMS radius.",
+        "Gaussian noise on the points that the solver sees, as a fraction of each shape's RMS radius.",
         symbol="σ",
         bounds=(0, 2),
         slider=(0, 1),
@@ -77,8 +78,9 @@ class ShapesParameters(Parameters):
     method: Method = setting(
         "best",
         "Method",
-        "The default compares volumes and edges. The published one compares nearest points, at 32 angles.",
-        names={"best": "Default", "paper": "Published"},
+        "How pairs are scored: by correlating volumes and edges or, as in Chen and Candès, by the distances "
+        "between nearest points at 32 angles.",
+        names={"best": "Volumes and edges", "paper": "Nearest points"},
     )
     edits: Answers = ()
 

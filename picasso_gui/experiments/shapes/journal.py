@@ -188,7 +188,7 @@ def _replay(contents: Contents, path: Path) -> SavedAnswers:
                 values = ShapesParameters.upgrade_from_v1(record)
                 options |= {name: values[name] for name in _OPTIONS if name in values}
         except ValidationError:
-            raise InputError(f"Line {number} of {path} is not an answer. Mend or delete it.") from None
+            raise InputError(f"Line {number} of {path} is not an answer. Correct or delete it.") from None
     return SavedAnswers(tuple(answers), options)
 
 

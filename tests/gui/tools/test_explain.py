@@ -107,7 +107,7 @@ def test_a_dot_points_out_its_shape_and_keys_select(user):
     hover_plot(panel.grades, 8, 0)
     assert f"{frame.scenery.names[7]}." in explanation(user).text
     assert panel.card.title.text().startswith(frame.scenery.names[7])
-    assert panel.grades.pointer.value() == 8
+    assert panel.grades.cursor_line.value() == 8
     leave(panel.grades.canvas.viewport())
     assert f"{doubtful}." in explanation(user).text
     user.press(Qt.Key.Key_Right, CTRL)
@@ -125,7 +125,7 @@ def test_a_dot_points_out_its_shape_and_keys_select(user):
 
 def test_a_point_and_a_cell_point_out_their_frames(user):
     panel, frame = explained(user, "matching")
-    hover(panel.found, QPointF(*panel.found.spots(1)[3].tolist()))
+    hover(panel.found, QPointF(*panel.found.screen_points(1)[3].tolist()))
     middle = panel.boxes[1].value()
     assert (
         f"point {frame.problem.inputs.places[middle - 1][3] + 1} of Frame {middle} " in explanation(user).text

@@ -18,7 +18,7 @@ from picasso_gui.experiments.dixon.study import SliceResult
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.panels.dixon.scan_picture import ScanPicture, ramp
+from picasso_gui.gui.panels.dixon.scan_picture import ScanPicture, colour_map
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
@@ -28,18 +28,19 @@ from picasso_gui.gui.widgets.card import Columns, set_key
 from picasso_gui.ppm.dixon.confidence import is_doubtful
 
 _WATER, _FAT, _WRONG = "#2f74c0", "#ffc233", "#f0262b"
-_PHASES = ramp("#e2d9e2", "#6f94c4", "#5a3a9c", "#b3564f", "#e2d9e2")
-_GREYS = ramp("black", "white")
-_FRACTIONS = ramp("#17407a", "#3f90da", "#c9cfc4", _FAT, "#fff3c4")
-_CHOICES = ramp(_WATER, _FAT, _WRONG, steps=3)
-_FIELDS = ramp("#2a6fb0", "#eeeeee", "#8a4fb5")
-_DECAYS = ramp("#1b1040", "#7a3a9a", "#e08a4a", "#fdf3b0")
-_CONFIDENCES = ramp(_WRONG, _WRONG, "#f0702b", "#f0a32b", "#f0c860", "#8794a3")
-_DECAY_SCALES = (100, 200, 500, 1000, 2000)
+_PHASES = colour_map("#e2d9e2", "#6f94c4", "#5a3a9c", "#b3564f", "#e2d9e2")
+_GREYS = colour_map("black", "white")
+_FRACTIONS = colour_map("#17407a", "#3f90da", "#c9cfc4", _FAT, "#fff3c4")
+_CHOICES = colour_map(_WATER, _FAT, _WRONG, steps=3)
+_FIELDS = colour_map("#2a6fb0", "#eeeeee", "#8a4fb5")
+_DECAYS = colour_map("#1b1040", "#7a3a9a", "#e08a4a", "#fdf3b0")
+_CONFIDENCES = colour_map(_WRONG, _WRONG, "#f0702b", "#f0a32b", "#f0c860", "#8794a3")
+_DECAY_SCALES = (100, 200, 500, 1000, 2000)  # The upper ends that the R₂* colour bar can have, per second.
+_PERCENT_LABELS = ("0%", "50%", "100%")
 _TITLES = {
     "first": "Candidate 1: more water",
     "second": "Candidate 2: more fat",
-    "field": "Field",
+    "field": "Field map",
     "r2star": "R₂*",
     "choice": "Choice",
     "water": "Water",
@@ -47,7 +48,6 @@ _TITLES = {
     "fraction": "Fat fraction",
     "confidence": "Confidence",
 }
-_HATCHED = ", hatched if doubtful"
 _HINT = "Click a region to flip it, or press T, arrows, Enter."
 _SWAPPED = Measure("{:.2f}% swapped", min)
 _FATTY = Measure("{:.2f}% taking candidate 2")
@@ -60,36 +60,35 @@ class DixonPanel(Panel[DixonFrame]):
         self.shown: SliceResult | None = None
         self._voxels = np.empty((0, 0, 2), int)
         """The (x, y) of the voxel at each pixel."""
-        self._pointed_at: tuple[int, int] | None = None
-        self._telling: tuple[int, int] | None = None
-        """The pixel that is explained while the mouse is elsewhere."""
+        self._hovered: tuple[int, int] | None = None
+        self._example: tuple[int, int] | None = None
+        """The pixel that is explained while none is hovered."""
         self._ringed: tuple[int, int] | None = None
         self.pictures = {key: ScanPicture(theme, title, key) for key, title in _TITLES.items()}
-        self.curve = Curves(theme, "", "Frame", "% of tissue", key="curve")
-        self.slice_name, self.facts, self.readout = label(), Line(role="note"), Line(_HINT, "note")
+        self.curve = Curves(theme, "", "Frame", "Tissue (%)", key="curve")
+        self.slice_name, self.acquisition, self.readout = label(), Line(role="note"), Line(_HINT, "note")
         self.readout.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         self.sliders = {
-            "slice": self._slider("slice", 0, 0, 0, "The wheel over a picture, or Page Up and Page Down"),
-            "level": self._slider("level", 0, 150, 60, "The signal shown as mid-grey in water and fat"),
-            "window": self._slider("window", 2, 200, 120, "The range of signal from black to white"),
-        }
-        self.buttons = {
-            "swap": self._button("Swap all", "Take the other candidate everywhere", "S", self._swap),
-            "reverse": self._button(
-                "Reverse precession",
-                "Solve with the other sign of phase, if most is swapped",
-                "P",
-                self._reverse,
+            "slice": self._make_slider(
+                "slice", 0, 0, 0, "Or use the wheel over a picture, or Page Up and Page Down"
             ),
-            "undo": self._button("Undo", "Take back the last edit", "Ctrl+Z", self._undo),
+            "level": self._make_slider("level", 0, 150, 60, "The signal shown as mid-grey in water and fat"),
+            "window": self._make_slider("window", 2, 200, 120, "The range of signal from black to white"),
+        }
+        swap, reverse = (partial(self._add_edit, DixonEdit(action=action)) for action in ("swap", "reverse"))
+        reverse_tip = "Solve with the other sign of phase, if most of the scan is swapped"
+        self.buttons = {
+            "swap": self._make_button("Swap all", "Take the other candidate in every voxel", "S", swap),
+            "reverse": self._make_button("Reverse precession", reverse_tip, "P", reverse),
+            "undo": self._make_button("Undo", "Take back the last edit", "Ctrl+Z", self._undo),
         }
         for picture in self.pictures.values():
             picture.canvas.clicked.connect(self._flip)
-            picture.canvas.hovered.connect(self._read_out)
+            picture.canvas.hovered.connect(self._show_readout)
             picture.canvas.scrolled.connect(self._scroll)
-        # Lessons and presenter mode take the page keys for themselves.
-        for way, slices, does in (("Up", 1, "Next slice"), ("Down", -1, "Previous slice")):
-            for key in (f"Pg{way}", f"Ctrl+{way}"):
+        # Lessons and presenter mode use Page Up and Page Down, so Ctrl with an arrow works too.
+        for direction, slices, does in (("Up", 1, "Next slice"), ("Down", -1, "Previous slice")):
+            for key in (f"Pg{direction}", f"Ctrl+{direction}"):
                 shortcut(key, does, self, partial(self._scroll, slices))
         shortcut("T", POINTING, self, partial(focus_next, self.pictures.values()))
         self._lay_out()
@@ -109,17 +108,20 @@ class DixonPanel(Panel[DixonFrame]):
         self.slice_name.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"Slice {slices} of {slices} "))
         self.buttons["undo"].setEnabled(bool(self.parameters.edits))
         times = [f"{time * 1000:.3g}" for time in scan.echo_times]
-        has_more = len(times) > 2
-        echoes = f"{len(times)} echoes from {times[0]} to" if has_more else f"Echoes at {times[0]} and"
+        is_multi_echo = len(times) > 2
+        echoes = f"{len(times)} echoes from {times[0]} to" if is_multi_echo else f"Echoes at {times[0]} and"
         for candidate, fitted in (("first", "field"), ("second", "r2star")):
-            self.pictures[candidate].setVisible(not has_more)
-            self.pictures[fitted].setVisible(has_more)
+            self.pictures[candidate].setVisible(not is_multi_echo)
+            self.pictures[fitted].setVisible(is_multi_echo)
         size = " × ".join(f"{side:.3g}" for side in scan.voxel_size)
-        self.facts.set_text(f"{echoes} {times[-1]} ms, {scan.field_strength:.3g} T, voxels of {size} mm")
-        self.curve.title.set_text("Taking candidate 2" if frame.state.swapped is None else "Swapped")
+        self.acquisition.set_text(
+            f"{echoes} {times[-1]} ms, {scan.field_strength:.3g} T, voxels of {size} mm"
+        )
+        title = "Taking candidate 2" if frame.state.swapped is None else "Swapped"
+        self.curve.title.set_text(title)
         [(measure, trend)] = self.traces(frame).items()
-        self.curve.show_curves({"Share": trend}, measure)
-        self._voxels = self._upright(np.moveaxis(np.indices(frame.study.shape[:2]), 0, -1))
+        self.curve.show_curves({title: trend}, measure)
+        self._voxels = self._orient(np.moveaxis(np.indices(frame.study.shape[:2]), 0, -1))
         for picture in self.pictures.values():
             picture.canvas.pixel_size = scan.voxel_size[1::-1] if scan.header else scan.voxel_size[:2]
         self._show_slice()
@@ -133,80 +135,77 @@ class DixonPanel(Panel[DixonFrame]):
     def _lay_out(self) -> None:
         cards = [(picture, 1) for picture in self.pictures.values()]
         slice_, level, window = self.sliders.values()
-        looking = row(self.slice_name, (slice_, 2), label("Level"), (level, 1), label("Window"), (window, 1))
+        viewing = row(self.slice_name, (slice_, 2), label("Level"), (level, 1), label("Window"), (window, 1))
         editing = row((self.readout, 1), *self.buttons.values(), spacing=4)
-        top = row((self.facts, 1), label(PURPOSE, "heading"))
-        self.setLayout(
-            column(
-                top, (row(*cards[:5], (self.curve, 1)), 5), (row(*cards[5:]), 6), looking, editing, spacing=6
-            )
-        )
+        top = row((self.acquisition, 1), label(PURPOSE, "heading"))
+        choosing, results = row(*cards[:5], (self.curve, 1)), row(*cards[5:])
+        self.setLayout(column(top, (choosing, 5), (results, 6), viewing, editing, spacing=6))
 
     def _show_slice(self) -> None:
         if not self.frame:
             return
         z = self.sliders["slice"].value()
-        shown = self.shown = self.frame.study.slice_of(self.frame.state, z, is_judged=bool(self.frame.stop))
+        is_solved = bool(self.frame.stop)
+        shown = self.shown = self.frame.study.slice_of(self.frame.state, z, with_confidence=is_solved)
         self.slice_name.setText(f"Slice {z + 1} of {self.frame.study.shape[2]}")
         for key, picture in self.pictures.items():
             picture.set_numbers(partial(_voxel_columns, shown, key))
-        light, phases = self._upright(shown.light), self._upright(np.angle(shown.candidates))
+        light, phases = self._orient(shown.light), self._orient(np.angle(shown.candidates))
         for place, name in enumerate(("first", "second")):
-            shares = phases[..., place] / (2 * np.pi) + 0.5
-            self.pictures[name].show_shares(shares, light, _PHASES, ("−180°", "phase", "180°"))
-        names = ["1: water", "2: fat"] + ["swapped"] * (shown.swapped is not None)
-        classes = shown.choice if shown.swapped is None else np.where(shown.swapped, 2, shown.choice)
-        shares = (self._upright(classes) + 0.5) / len(names)
-        self.pictures["choice"].show_shares(shares, light, _CHOICES[: len(names)], names)
-        fraction = self._upright(shown.fat_fraction)
-        confidence = self._upright(shown.confidence)
-        judged = light * bool(self.frame.stop)
-        self.pictures["confidence"].show_shares(confidence, judged, _CONFIDENCES, ("0%", "50%", "100%"))
+            values = phases[..., place] / (2 * np.pi) + 0.5
+            self.pictures[name].show_map(values, light, _PHASES, ("−180°", "phase", "180°"))
+        names, classes = ["1: water", "2: fat"], shown.choice.astype(int)
+        if shown.swapped is not None:
+            names, classes = [*names, "swapped"], np.where(shown.swapped, 2, classes)
+        values = (self._orient(classes) + 0.5) / len(names)
+        self.pictures["choice"].show_map(values, light, _CHOICES[: len(names)], names)
+        fraction, confidence = self._orient(shown.fat_fraction), self._orient(shown.confidence)
+        # Confidence is known only once the solver has finished.
+        confidence_light = light if is_solved else np.zeros_like(light)
+        self.pictures["confidence"].show_map(confidence, confidence_light, _CONFIDENCES, _PERCENT_LABELS)
         stripes = np.indices(light.shape).sum(axis=0) // max(max(light.shape) // 100, 1) % 3 == 0
-        hatched = light - judged * (stripes & is_doubtful(confidence, fraction))
-        self.pictures["fraction"].title.set_text(
-            _TITLES["fraction"] + _HATCHED * bool((light - hatched > 0.5).any())
-        )
-        self.pictures["fraction"].show_shares(fraction, hatched, _FRACTIONS, ("0%", "50%", "100%"))
+        hatched = light - confidence_light * (stripes & is_doubtful(confidence, fraction))
+        suffix = ", hatched if doubtful" if (light - hatched > 0.5).any() else ""
+        self.pictures["fraction"].title.set_text(_TITLES["fraction"] + suffix)
+        self.pictures["fraction"].show_map(fraction, hatched, _FRACTIONS, _PERCENT_LABELS)
         if shown.r2star is not None:
-            self._show_fit(self._upright(shown.field), self._upright(shown.r2star), light)
+            self._show_fit(self._orient(shown.field), self._orient(shown.r2star), light)
         self._show_signals()
-        self._telling = None
+        self._example = None
         if self.explaining:
             x, y = boundary_voxel(shown)
             down, across = np.argwhere((self._voxels[..., 0] == x) & (self._voxels[..., 1] == y))[0].tolist()
-            self._telling = down, across
-        self._read_out(self._pointed_at)
+            self._example = down, across
+        self._show_readout(self._hovered)
 
     def _show_fit(self, field: Floats, r2star: Floats, light: Floats) -> None:
-        lit = light >= light.max() / 2  # Noise in the air must set no scale.
-        reach = max(float(np.percentile(np.abs(field[lit]), 99)), 1)
-        labels = (f"−{reach:.0f}", "0", f"{reach:.0f} Hz")
-        self.pictures["field"].show_shares(field / (2 * reach) + 0.5, light, _FIELDS, labels)
+        lit = light >= light.max() / 2  # Only bright voxels set the scales, because the others hold noise.
+        limit = max(float(np.percentile(np.abs(field[lit]), 99)), 1)
+        labels = (f"−{limit:.0f}", "0", f"{limit:.0f} Hz")
+        self.pictures["field"].show_map(field / (2 * limit) + 0.5, light, _FIELDS, labels)
         usual = np.percentile(r2star[lit], 90)
         top = next((top for top in _DECAY_SCALES if top > usual), _DECAY_SCALES[-1])
-        self.pictures["r2star"].show_shares(r2star / top, light, _DECAYS, ("0", f"{top // 2}", f"{top}/s"))
+        self.pictures["r2star"].show_map(r2star / top, light, _DECAYS, ("0", f"{top // 2}", f"{top}/s"))
 
     def _show_signals(self) -> None:
         if not (self.frame and self.shown):
             return
         percent = self.frame.study.brightest / 100
         level, window = (self.sliders[name].value() * percent for name in ("level", "window"))
-        labels = [_short(level + window * side) for side in (-0.5, 0, 0.5)]
+        labels = [_format_signal(level + window * side) for side in (-0.5, 0, 0.5)]
         for name, signal in (("water", self.shown.water), ("fat", self.shown.fat)):
-            self.pictures[name].show_shares(
-                (self._upright(signal) - level) / window + 0.5, None, _GREYS, labels
-            )
+            values = (self._orient(signal) - level) / window + 0.5
+            self.pictures[name].show_map(values, None, _GREYS, labels)
 
-    def _upright(self, plane: NDArray[Any]) -> NDArray[Any]:
-        """Arrays are shown as matrices. NIfTI has x across, and y with the front or the head at the top."""
+    def _orient(self, plane: NDArray[Any]) -> NDArray[Any]:
+        """Orient a slice for display: an array as a matrix, NIfTI with x across and front or head at top."""
         header = self.frame and self.frame.study.scan.header
         if not header:
             return plane
         direction = header.get_best_affine()[:3, 1]
         return plane.swapaxes(0, 1)[:: -1 if max(direction, key=abs) > 0 else 1]
 
-    def _slider(self, name: str, low: int, high: int, start: int, tip: str) -> Slider:
+    def _make_slider(self, name: str, low: int, high: int, start: int, tip: str) -> Slider:
         slider = Slider(name)
         describe(slider, name.capitalize(), tip)
         set_key(slider, name)
@@ -216,27 +215,27 @@ class DixonPanel(Panel[DixonFrame]):
         slider.valueChanged.connect(self._show_slice if name == "slice" else self._show_signals)
         return slider
 
-    def _button(self, words: str, tip: str, key: str, action: Callable[[], None]) -> QPushButton:
-        button = push_button(words, f"{tip} ({key})", action)
-        shortcut(key, words, button, action).setAutoRepeat(False)
+    def _make_button(self, text: str, tip: str, key: str, action: Callable[[], object]) -> QPushButton:
+        button = push_button(text, f"{tip} ({key})", action)
+        shortcut(key, text, button, action).setAutoRepeat(False)
         return button
 
     def _scroll(self, slices: int) -> None:
         self.sliders["slice"].setValue(self.sliders["slice"].value() + slices)
 
-    def _read_out(self, pixel: tuple[int, int] | None) -> None:
-        self._pointed_at = pixel
+    def _show_readout(self, pixel: tuple[int, int] | None) -> None:
+        self._hovered = pixel
         if pixel and not np.less(pixel, self._voxels.shape[:2]).all():
             pixel = None
-        self._ringed = pixel or self._telling
+        self._ringed = pixel or self._example
         for picture in self.pictures.values():
-            picture.canvas.ring(self._ringed)
+            picture.canvas.set_ring(self._ringed)
         self.explanation_changed.emit()
         if not (pixel and self.shown):
             self.readout.set_text(_HINT)
             return
         shown, (x, y) = self.shown, self._voxels[pixel]
-        signals = f"water {_short(shown.water[x, y])}, fat {_short(shown.fat[x, y])}"
+        signals = f"water {_format_signal(shown.water[x, y])}, fat {_format_signal(shown.fat[x, y])}"
         values = f"{signals}, fat fraction {shown.fat_fraction[x, y]:.0%}"
         if shown.r2star is not None:
             values += f", field {shown.field[x, y]:.0f} Hz, R₂* {shown.r2star[x, y]:.0f}/s"
@@ -249,21 +248,13 @@ class DixonPanel(Panel[DixonFrame]):
         x, y = self._voxels[down, across].tolist()
         if not (self.frame and self.shown and self.shown.tissue[x, y]):
             return
-        if (
-            self.frame.is_last
-            and self.frame.parameters.changed(edits=self.parameters.edits) == self.parameters
-        ):
-            self._add(DixonEdit(action="flip", voxel=(x, y, self.sliders["slice"].value())))
-        else:  # Regions are those of the result, so show that first.
+        is_current = self.frame.parameters.changed(edits=self.parameters.edits) == self.parameters
+        if self.frame.is_last and is_current:
+            self._add_edit(DixonEdit(action="flip", voxel=(x, y, self.sliders["slice"].value())))
+        else:  # A flip applies to a region of the result, so show the result first.
             self.edit(from_frame=inf)
 
-    def _swap(self) -> None:
-        self._add(DixonEdit(action="swap"))
-
-    def _reverse(self) -> None:
-        self._add(DixonEdit(action="reverse"))
-
-    def _add(self, edit: DixonEdit) -> None:
+    def _add_edit(self, edit: DixonEdit) -> None:
         self.edit(from_frame=inf, edits=(*self.parameters.edits, edit))
 
     def _undo(self) -> None:
@@ -271,7 +262,7 @@ class DixonPanel(Panel[DixonFrame]):
 
 
 def _voxel_columns(shown: SliceResult, key: str) -> Columns:
-    """The values in the picture with this key, one row per voxel."""
+    """Return the values in the picture with this key, one row per voxel."""
     values: dict[str, NDArray[Any]]
     if key in ("first", "second"):
         values = {"Phase (°)": np.angle(shown.candidates[..., int(key == "second")], deg=True)}
@@ -285,7 +276,7 @@ def _voxel_columns(shown: SliceResult, key: str) -> Columns:
     return cell_columns(("x", across), ("y", down), values)
 
 
-def _short(value: float) -> str:
+def _format_signal(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
 
 

@@ -1,4 +1,4 @@
-"""One slice of a scan in its true proportions, above a colour key."""
+"""A card that shows one slice of a scan in its true proportions, above a colour bar."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,99 +14,98 @@ from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.pixels import rgb_image
 
-_KEY_HEIGHT, _GAP, _WHEEL_NOTCH = 7, 4, 120
+_BAR_HEIGHT, _GAP = 7, 4  # In pixels.
+_WHEEL_NOTCH = 120  # Qt reports the wheel's rotation in eighths of a degree.
 
 
-def ramp(*colours: str, steps: int = 255) -> Pixels:
-    """(steps, 3) colours that pass evenly through those given."""
+def colour_map(*colours: str, steps: int = 255) -> Pixels:
+    """Return a (steps, 3) lookup table that interpolates linearly between the colours."""
     stops = np.array([QColor(colour).getRgb() for colour in colours])[:, :3]
     places = np.linspace(0, len(stops) - 1, steps)
-    return np.stack([np.interp(places, range(len(stops)), channel) for channel in stops.T], 1).astype(
-        np.uint8
-    )
+    channels = [np.interp(places, range(len(stops)), channel) for channel in stops.T]
+    return np.stack(channels, 1).astype(np.uint8)
 
 
 class ScanCanvas(QWidget):
+    """Paints the slice and its colour bar, and reports the pixel under the mouse or the key cursor."""
+
     clicked = Signal(int, int)
     """The row and column of a pixel."""
     hovered = Signal(object)
-    """The same as a pair, or None off the picture."""
+    """A pixel's (row, column), or None outside the picture."""
     scrolled = Signal(int)
+    """Whole notches of the wheel."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.theme = theme
-        self.image, self.key = QImage(), QImage()
+        self.image, self.colour_bar = QImage(), QImage()
         self.labels: Sequence[str] = ()
         self.are_classes = False
         self.pixel_size = (1.0, 1.0)
-        """Height and width."""
+        """A pixel's height and width, in millimetres."""
         self.ringed: tuple[int, int] | None = None
         self._wheel = 0
-        self._keyed: tuple[int, int] | None = None
+        self._cursor: tuple[int, int] | None = None
         pointer = Pointer(self, takes_wheel=True)
         pointer.hovered.connect(lambda point: self.hovered.emit(self._pixel_at(point)))
         pointer.pressed.connect(self._click)
         pointer.scrolled.connect(self._scroll)
 
     def picture_area(self) -> QRectF:
-        room = self._room()
+        available = self._available_area()
         size = QSizeF(self.image.width() * self.pixel_size[1], self.image.height() * self.pixel_size[0])
-        area = QRectF(QPointF(), size.scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio))
-        area.moveCenter(room.center())
+        area = QRectF(QPointF(), size.scaled(available.size(), Qt.AspectRatioMode.KeepAspectRatio))
+        area.moveCenter(available.center())
         return area
 
-    def ring(self, pixel: tuple[int, int] | None) -> None:
+    def set_ring(self, pixel: tuple[int, int] | None) -> None:
         if pixel != self.ringed:
             self.ringed = pixel
             self.update()
 
-    def nudge(self, right: int, up: int) -> None:
-        """Point with the keys, starting from the middle."""
+    def move_cursor(self, right: int, up: int) -> None:
+        """Move the key cursor, which starts in the middle."""
         if not self.image.isNull():
             rows, columns = self.image.height(), self.image.width()
-            down, across = self._keyed or (rows // 2, columns // 2)
-            self._keyed = min(max(down - up, 0), rows - 1), min(max(across + right, 0), columns - 1)
-            self.hovered.emit(self._keyed)
+            down, across = self._cursor or (rows // 2, columns // 2)
+            self._cursor = min(max(down - up, 0), rows - 1), min(max(across + right, 0), columns - 1)
+            self.hovered.emit(self._cursor)
 
-    def press(self) -> None:
-        self.nudge(0, 0)  # The scan may be another by now.
-        if self._keyed:
-            self.clicked.emit(*self._keyed)
+    def click_cursor(self) -> None:
+        self.move_cursor(0, 0)  # Clamp the cursor, because the scan may have changed size.
+        if self._cursor:
+            self.clicked.emit(*self._cursor)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.image.isNull():
             return
-        room, area = self._room(), self.picture_area()
-        key = QRectF(0, room.bottom() + _GAP, room.width(), _KEY_HEIGHT)
-        words = QRectF(0, key.bottom(), room.width(), self.fontMetrics().height())
+        available, area = self._available_area(), self.picture_area()
+        bar = QRectF(0, available.bottom() + _GAP, available.width(), _BAR_HEIGHT)
+        label_line = QRectF(0, bar.bottom(), available.width(), self.fontMetrics().height())
         with QPainter(self) as painter:
-            painter.fillRect(room, Qt.GlobalColor.black)
-            painter.drawImage(key, self.key)
+            painter.fillRect(available, Qt.GlobalColor.black)
+            painter.drawImage(bar, self.colour_bar)
             painter.setRenderHint(
                 QPainter.RenderHint.SmoothPixmapTransform, area.width() < self.image.width()
             )
             painter.drawImage(area, self.image)
             painter.setPen(QColor(self.theme.border))
-            painter.drawRect(key.adjusted(0, 0, -1, 0))
+            painter.drawRect(bar.adjusted(0, 0, -1, 0))
             painter.setPen(QColor(self.theme.muted))
-            self._paint_labels(painter, words)
+            self._paint_labels(painter, label_line)
             if self.ringed:
                 self._paint_ring(painter, area, *self.ringed)
 
     def _paint_labels(self, painter: QPainter, line: QRectF) -> None:
-        """Under their classes, or at the ends and middle. They shrink until none touches the next."""
+        """Label the bar's classes, or its ends and middle. The font shrinks until no labels overlap."""
         count, font = len(self.labels), painter.font()
         if not count:
             return
-        shares = (np.arange(count) + 0.5) / count if self.are_classes else np.linspace(0, 1, count)
-        widths = np.array(
-            [painter.fontMetrics().horizontalAdvance(f" {text}") for text in self.labels], float
-        )
+        centres = (np.arange(count) + 0.5) / count if self.are_classes else np.linspace(0, 1, count)
+        widths = np.array([painter.fontMetrics().horizontalAdvance(f" {text}") for text in self.labels])
         for zoom in (1, 0.85, 0.7):
-            lefts = np.minimum(
-                np.maximum(shares * line.width() - zoom * widths / 2, 0), line.width() - zoom * widths
-            )
+            lefts = np.clip(centres * line.width() - zoom * widths / 2, 0, line.width() - zoom * widths)
             if (np.diff(lefts) >= zoom * widths[:-1]).all():
                 break
         font.setPointSizeF(zoom * font.pointSizeF())
@@ -135,8 +134,8 @@ class ScanCanvas(QWidget):
             self._wheel -= notches * _WHEEL_NOTCH
             self.scrolled.emit(notches)
 
-    def _room(self) -> QRectF:
-        return QRectF(0, 0, self.width(), self.height() - self.fontMetrics().height() - _KEY_HEIGHT - _GAP)
+    def _available_area(self) -> QRectF:
+        return QRectF(0, 0, self.width(), self.height() - self.fontMetrics().height() - _BAR_HEIGHT - _GAP)
 
     def _pixel_at(self, point: QPointF | None) -> tuple[int, int] | None:
         area = self.picture_area()
@@ -148,22 +147,26 @@ class ScanCanvas(QWidget):
 
 
 class ScanPicture(Card):
+    """The card around a `ScanCanvas`, which also takes the arrow keys."""
+
     minimum_lines = 6
 
     def __init__(self, theme: Theme, title: str, key: str) -> None:
         self.canvas = ScanCanvas(theme)
         super().__init__(title, self.canvas, key=key)
         keys = ArrowKeys(self)
-        keys.moved.connect(self.canvas.nudge)
-        keys.pressed.connect(self.canvas.press)
+        keys.moved.connect(self.canvas.move_cursor)
+        keys.pressed.connect(self.canvas.click_cursor)
         keys.left.connect(partial(self.canvas.hovered.emit, None))
 
-    def show_shares(
-        self, shares: Floats, light: Floats | None, colours: Pixels, labels: Sequence[str]
-    ) -> None:
-        """Colour values from 0 to 1, dimmed by `light`. Label each colour, or ends and middle."""
+    def show_map(self, values: Floats, light: Floats | None, colours: Pixels, labels: Sequence[str]) -> None:
+        """Show values from 0 to 1, dimmed by `light`. Give a label per colour, or for the ends and middle."""
         count, canvas = len(colours), self.canvas
-        pixels = colours.take(np.clip(shares * count, 0, count - 1).astype(np.intp), axis=0)
+        pixels = colours.take(np.clip(values * count, 0, count - 1).astype(np.intp), axis=0)
         canvas.image = rgb_image(pixels if light is None else (pixels * light[..., None]).astype(np.uint8))
-        canvas.key, canvas.labels, canvas.are_classes = rgb_image(colours[None]), labels, count == len(labels)
+        canvas.colour_bar, canvas.labels, canvas.are_classes = (
+            rgb_image(colours[None]),
+            labels,
+            count == len(labels),
+        )
         canvas.update()

@@ -1,10 +1,11 @@
-"""Three frames with their matches, input above optimised, beside the scores of all frames."""
+"""The Matching panel: three frames with their input and optimised matches, beside the scores of all pairs."""
 
 import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QSpinBox
 
 from picasso_gui.arrays import Ints
@@ -15,7 +16,14 @@ from picasso_gui.experiments.matching import MatchingFrame, PairwiseInput, expla
 from picasso_gui.experiments.matching.scores import MatchLines, MatchScorer
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.panels.matching.plots import DOUBTFUL, SOUND, Confidence, MatchStrip, PairMatrix, Tile
+from picasso_gui.gui.panels.matching.plots import (
+    DOUBTFUL_COLOUR,
+    GOOD_COLOUR,
+    FrameTile,
+    MatchStrip,
+    PairMatrix,
+    TileConfidence,
+)
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.theme import Theme
@@ -24,47 +32,49 @@ from picasso_gui.gui.widgets.card import Card, Columns, set_key
 from picasso_gui.ppm.matching import Matching
 
 _BOX_TITLES = {"left_frame": "Left frame", "middle_frame": "Middle frame", "right_frame": "Right frame"}
+_MATRIX_SCALES = (0.15, 0.3, 0.6)  # The colours end at the first that covers 95% of the input's pairs.
 _WRONG = Measure("{:.1f}% wrong", min)
 _OVERRULED = Measure("{:.1f}% of its input overruled")
 
 
-class Selection(NamedTuple):
-    """The frames on show."""
+class FrameSelection(NamedTuple):
+    """The frames that are shown, with their pictures and matches."""
 
     problem: PairwiseInput
-    tiles: list[Tile]
-    comparison: MatchScorer
-    fault: str
+    tiles: list[FrameTile]
+    scorer: MatchScorer
+    picture_error: str
     partners: list[Ints]
     """Each tile's input matches to the scored frames."""
 
     @classmethod
-    def of(cls, problem: PairwiseInput, chosen: list[int]) -> "Selection":
-        inputs, tiles, fault = problem.inputs, [], ""
+    def load(cls, problem: PairwiseInput, chosen: list[int]) -> "FrameSelection":
+        inputs, tiles, picture_error = problem.inputs, [], ""
         for frame in chosen:
             try:
                 picture = inputs.picture(frame)
             except InputError as error:
-                picture, fault = None, str(error)
-            tiles.append(Tile(inputs.names[frame], inputs.points[frame], picture))
-        comparison = MatchScorer.among(np.array(chosen), inputs, problem.pairwise)
-        return cls(problem, tiles, comparison, fault, [input_partners(problem, frame) for frame in chosen])
+                picture, picture_error = None, str(error)
+            tiles.append(FrameTile(inputs.names[frame], inputs.points[frame], picture))
+        scorer = MatchScorer.among(np.array(chosen), inputs, problem.pairwise)
+        partners = [input_partners(problem, frame) for frame in chosen]
+        return cls(problem, tiles, scorer, picture_error, partners)
 
-    def telling_point(self) -> tuple[int, int]:
-        """A tile, and a point of it whose input match is faulty if any is."""
+    def example_point(self) -> tuple[int, int]:
+        """Return a tile and a point to explain, preferring one whose input match is faulty."""
         faults = ((k, lines.faulty) for k, lines in enumerate(self.lines(None)) if lines.faulty.any())
         return next(((tile, int(faulty.argmax())) for tile, faulty in faults), (0, 0))
 
-    def confidence(self, stage: Matching | None) -> list[Confidence]:
+    def confidence(self, stage: Matching | None) -> list[TileConfidence]:
         if not stage or not stage.confidence:
             return []
         return [
-            Confidence(stage.confidence[k], stage.frame_confidence[k], bool(stage.mirrored[k]))
-            for k in self.comparison.frames
+            TileConfidence(stage.confidence[k], stage.frame_confidence[k], bool(stage.mirrored[k]))
+            for k in self.scorer.frames
         ]
 
     def lines(self, labels: list[Ints] | None) -> list[MatchLines]:
-        return self.comparison.lines(labels, [len(tile.points) for tile in self.tiles])
+        return self.scorer.lines(labels, [len(tile.points) for tile in self.tiles])
 
 
 class MatchingPanel(Panel[MatchingFrame]):
@@ -87,17 +97,18 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.curve.axis("bottom").setStyle(hideOverlappingLabels=False)
         strips = column((self.given_card, 1), (self.found_card, 1))
         self.setLayout(row((strips, 7), (column((self.matrix, 1), (self.curve, 1)), 3)))
-        self.selection: Selection | None = None
-        self._wanted: tuple[PairwiseInput, list[int]] | None = None
-        self._task = Job("matching-pictures", self)
-        self._task.failed.connect(lambda error: self.given_card.note.set_text(error_message(error)))
+        self.selection: FrameSelection | None = None
+        self._requested: tuple[PairwiseInput, list[int]] | None = None
+        self._job = Job("matching-pictures", self)
+        self._job.failed.connect(lambda error: self.given_card.note.set_text(error_message(error)))
         self.matrix.picked.connect(self._pick)
         self._hovered: tuple[int, int] | None = None
-        self._telling = (0, 0)
-        self._pair: tuple[int, ...] = ()
-        self.matrix.pointed_at.connect(self._point_out)
+        self._example = (0, 0)
+        """The tile and point that are explained while none is hovered."""
+        self._hovered_pair: tuple[int, ...] = ()
+        self.matrix.hovered.connect(self._highlight)
         for strip in (self.given, self.found):
-            strip.pointed_at.connect(self._follow)
+            strip.hovered.connect(self._follow)
 
     @staticmethod
     def traces(frame: MatchingFrame) -> Traces:
@@ -106,68 +117,74 @@ class MatchingPanel(Panel[MatchingFrame]):
 
     def show_frame(self, frame: MatchingFrame) -> None:
         problem = frame.problem
-        chosen = self._chosen(len(problem.inputs.names))
-        if (problem, chosen) != self._wanted:
-            self._wanted = problem, chosen
-            self._task.start(lambda: Selection.of(problem, chosen), self._show_selection)
+        chosen = self._chosen_frames(len(problem.inputs.names))
+        if (problem, chosen) != self._requested:
+            self._requested = problem, chosen
+            self._job.start(lambda: FrameSelection.load(problem, chosen), self._show_selection)
         self._show_scores(frame, chosen)
-        self._point_out()
+        self._highlight()
 
     def glide(self, previous: MatchingFrame, frame: MatchingFrame, blend: float) -> None:
         if self.selection and self.selection.problem is frame.problem:
             lines = self.selection.lines(frame.labels)
             self.found.show_lines(lines, self.selection.lines(previous.labels), blend)
-            confidence, tally = self.selection.confidence(frame.stage), _tally(lines, frame.problem)
-            # Tracks never break a cycle, however wrong they are, so that is no test of them.
-            untested = bool(frame.stage and not frame.problem.inputs.truth)
-            self.found.show_confidence(confidence, unjudged=untested and not confidence)
-            if not _count(lines):
-                tally = "no matches between these frames"
-            elif untested:
-                doubtful = sum(self.found.doubtful(tile).sum() for tile in range(len(lines)))
-                total = f"{_count(lines):,} lines"
-                tally = f"{doubtful:,} of {total} doubtful" if confidence else f"{total}, not yet judged"
-            self.found_card.title.set_text(f"{'Optimised' if frame.stage else 'Not yet optimised'}: {tally}")
+            confidence, summary = (
+                self.selection.confidence(frame.stage),
+                _describe_faults(lines, frame.problem),
+            )
+            # Tracks are always cycle-consistent, so without ground truth only confidence can score them.
+            lacks_truth = bool(frame.stage and not frame.problem.inputs.truth)
+            self.found.show_confidence(confidence, unscored=lacks_truth and not confidence)
+            if not _count_lines(lines):
+                summary = "no matches between these frames"
+            elif lacks_truth:
+                doubtful = sum(self.found.doubtful_lines(tile).sum() for tile in range(len(lines)))
+                total = f"{_count_lines(lines):,} matches"
+                summary = f"{doubtful:,} of {total} doubtful" if confidence else f"{total}, no confidence yet"
+            self.found_card.title.set_text(
+                f"{'Optimised' if frame.stage else 'Not yet optimised'}: {summary}"
+            )
 
     def explain(self, frame: MatchingFrame) -> Explanation:
-        selection, (tile, point) = self.selection, self._hovered or self._telling
+        selection, (tile, point) = self.selection, self._hovered or self._example
         if not selection or selection.problem is not frame.problem:
             return Explanation("", ())
-        return explain_point(frame, int(selection.comparison.frames[tile]), point, selection.partners[tile])
+        return explain_point(frame, int(selection.scorer.frames[tile]), point, selection.partners[tile])
 
     def release(self) -> None:
-        self.selection = None  # The mouse leaves after the plots are gone.
-        self._task.close()
+        self.selection = None  # A last hover event can arrive after the plots are deleted.
+        self._job.close()
 
     def _follow(self, tile: int, point: int) -> None:
         if (hovered := (tile, point) if tile >= 0 else None) != self._hovered:
             self._hovered = hovered
             for strip in (self.given, self.found):
                 strip.follow(tile, point)
-            self._point_out()
+            self._highlight()
             self.explanation_changed.emit()
 
-    def _point_out(self, pair: tuple[int, ...] | None = None) -> None:
-        """`pair` is new if the mouse has moved on the matrix."""
-        self._pair = self._pair if pair is None else pair
+    def _highlight(self, pair: tuple[int, ...] | None = None) -> None:
+        """Mark what is hovered in both the matrix and the strips. `pair` is a newly hovered cell."""
+        self._hovered_pair = self._hovered_pair if pair is None else pair
         if not self.selection:
             return
-        frames = self.selection.comparison.frames.tolist()
-        self.matrix.point_out([frames[self._hovered[0]]] if self._hovered else self._pair)
-        ringed = (self._hovered or self._telling) if self.explaining else None
+        frames = self.selection.scorer.frames.tolist()
+        self.matrix.highlight([frames[self._hovered[0]]] if self._hovered else self._hovered_pair)
+        ringed = (self._hovered or self._example) if self.explaining else None
         for strip in (self.given, self.found):
-            strip.point_out(ringed, [tile for tile, frame in enumerate(frames) if frame in self._pair])
+            strip.highlight(
+                ringed, [tile for tile, frame in enumerate(frames) if frame in self._hovered_pair]
+            )
 
-    def _chosen(self, count: int) -> list[int]:
-        """The user's choice, while the number of frames stays the same."""
+    def _chosen_frames(self, count: int) -> list[int]:
+        """Return the frames to show, and set the boxes. A choice is kept for each number of frames."""
         chosen = self.options.get(f"Frames of {count}", [0, count // 2, count - 1])
         assert isinstance(chosen, list)
         for box, frame in zip(self.boxes, chosen, strict=True):
-            box.blockSignals(True)
-            box.setMaximum(count)
-            if box.value() != frame + 1:
-                box.setValue(frame + 1)
-            box.blockSignals(False)
+            with QSignalBlocker(box):
+                box.setMaximum(count)
+                if box.value() != frame + 1:
+                    box.setValue(frame + 1)
         self.boxes[-1].setVisible(count > 2)
         return chosen[:count]
 
@@ -179,22 +196,20 @@ class MatchingPanel(Panel[MatchingFrame]):
         others = (box.value() - 1 for box in reversed(self.boxes))
         self._choose([first, second, next((k for k in others if k not in (first, second)), first)])
 
-    def _show_selection(self, selection: Selection) -> None:
-        self.selection, lines, theme = selection, selection.lines(None), self.theme
-        self._hovered, self._telling = None, selection.telling_point()
+    def _show_selection(self, selection: FrameSelection) -> None:
+        self.selection, problem, lines = selection, selection.problem, selection.lines(None)
+        self._hovered, self._example = None, selection.example_point()
         for strip in (self.given, self.found):
             strip.show_tiles(selection.tiles)
             strip.show_lines(lines)
-        self.given_card.title.set_text(f"Input: {_tally(lines, selection.problem)}")
-        self.given_card.note.set_text(selection.fault)
-        sound, faulty = (
-            ("Right", "Wrong") if selection.problem.inputs.truth else ("Consistent", "Broken cycle")
-        )
+        self.given_card.title.set_text(f"Input: {_describe_faults(lines, problem)}")
+        self.given_card.note.set_text(selection.picture_error)
+        good, faulty = ("Correct", "Wrong") if problem.inputs.truth else ("Consistent", "Broken cycle")
         self.found_card.show_legend(
-            ("─", SOUND, sound),
-            ("╌", DOUBTFUL, "Doubtful"),
-            ("━", theme.bad, faulty),
-            ("●", theme.text, "Hover on a point to follow it"),
+            ("─", GOOD_COLOUR, good),
+            ("╌", DOUBTFUL_COLOUR, "Doubtful"),
+            ("━", self.theme.bad, faulty),
+            ("●", self.theme.text, "Hover on a point to follow it"),
         )
         self.redraw_wanted.emit()
 
@@ -206,7 +221,7 @@ class MatchingPanel(Panel[MatchingFrame]):
             pairs = "◣ Broken, ◥ overruled" if frame.stage else "Broken cycles by pair"
             title, axis = "Input overruled", "Matches (%)"
         usual = np.quantile(np.nan_to_num(problem.input_score.matrix), 0.95)
-        top = next((share for share in (0.15, 0.3, 0.6) if usual <= share), 1)
+        top = next((top for top in _MATRIX_SCALES if usual <= top), 1)
         self.matrix.title.set_text(pairs)
         self.matrix.show_pairs(problem.input_score.matrix, frame.score.matrix, problem.scored, top, chosen)
         self.matrix.set_numbers(partial(_pair_columns, frame))
@@ -224,13 +239,13 @@ def _pair_columns(frame: MatchingFrame) -> Columns:
     return cell_columns(("Frame", numbers), ("Other frame", numbers), matrices)
 
 
-def _count(lines: list[MatchLines]) -> int:
+def _count_lines(lines: list[MatchLines]) -> int:
     return sum(int((each.partners >= 0).sum()) for each in lines)
 
 
-def _tally(lines: list[MatchLines], problem: PairwiseInput) -> str:
-    faulty, total = sum(each.faulty.sum() for each in lines), _count(lines)
-    return f"{faulty:,} of {total:,} lines {'wrong' if problem.inputs.truth else 'in broken cycles'}"
+def _describe_faults(lines: list[MatchLines], problem: PairwiseInput) -> str:
+    faulty, total = sum(each.faulty.sum() for each in lines), _count_lines(lines)
+    return f"{faulty:,} of {total:,} matches {'wrong' if problem.inputs.truth else 'in broken cycles'}"
 
 
 PANEL = MatchingPanel

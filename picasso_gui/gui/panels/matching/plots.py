@@ -1,10 +1,6 @@
-"""Frames side by side, with lines between the points that are matched.
-
-A share for each pair of frames. Clicking a cell picks its two frames.
-"""
+"""The Matching panel's plots: frames with lines between matched points, and a matrix of all pairs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,21 +17,25 @@ from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.ppm.matching.confidence import CONFIDENT
 
-SOUND = "#17b894"
-"""Of good lines. It shows on light and dark pictures alike, which the theme's green does not."""
-DOUBTFUL = "#e69500"
-_GAP, _MARGIN, _REACH = 6, 1.18, 10
+GOOD_COLOUR = "#17b894"
+"""The colour of good matches. Unlike the theme's green, it shows on both light and dark pictures."""
+DOUBTFUL_COLOUR = "#e69500"
+_GAP = 6  # Pixels between tiles.
+_MARGIN = 1.18  # A tile is this many times as large as the bounding box of its points.
+_HOVER_RADIUS = 10  # In pixels.
+_CONFIDENCE_WORD = " confidence"  # A caption that is too long drops this first.
 
 
-@dataclass(frozen=True, eq=False)
-class Tile:
+class FrameTile(NamedTuple):
+    """One frame of a `MatchStrip`."""
+
     name: str
     points: Floats
-    picture: FramePicture | None = None
+    picture: FramePicture | None
 
 
-class Confidence(NamedTuple):
-    """In one tile's labels."""
+class TileConfidence(NamedTuple):
+    """The confidence in the labels of one tile's points, and in its frame."""
 
     points: Floats
     frame: float
@@ -43,43 +43,45 @@ class Confidence(NamedTuple):
 
 
 class MatchStrip(QWidget):
-    pointed_at = Signal(int, int)
-    """The tile and point under the mouse, or -1, -1."""
+    """Frames side by side, with lines between the points that are matched."""
+
+    hovered = Signal(int, int)
+    """The tile and point under the mouse, or (−1, −1)."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.theme = theme
-        Pointer(self).hovered.connect(lambda place: self.pointed_at.emit(*self._point_at(place)))
-        self._tiles: Sequence[Tile] = ()
+        Pointer(self).hovered.connect(lambda place: self.hovered.emit(*self._point_at(place)))
+        self._tiles: Sequence[FrameTile] = ()
         self._lines: Sequence[MatchLines] = ()
-        self._before: Sequence[MatchLines] = ()
+        self._previous: Sequence[MatchLines] = ()
         self._blend = 1.0
-        self._confidence: Sequence[Confidence] = ()
-        self._sound = SOUND
+        self._confidence: Sequence[TileConfidence] = ()
+        self._good_colour = GOOD_COLOUR
         self._followed = (-1, -1)
         self.ringed: tuple[int, int] | None = None
         self.outlined: Sequence[int] = ()
-        self._backdrop: QPixmap | None = None
+        self._background: QPixmap | None = None
 
-    def show_tiles(self, tiles: Sequence[Tile]) -> None:
-        self._tiles, self._backdrop, self._followed = tiles, None, (-1, -1)
+    def show_tiles(self, tiles: Sequence[FrameTile]) -> None:
+        self._tiles, self._background, self._followed = tiles, None, (-1, -1)
         self.ringed, self.outlined, self._confidence = None, (), ()
         self.update()
 
     def show_lines(
         self, lines: Sequence[MatchLines], before: Sequence[MatchLines] = (), blend: float = 1
     ) -> None:
-        """`lines[k]` joins tile k to the next. Their ends slide there from those of `before`."""
-        self._lines, self._before, self._blend = lines, before or lines, blend
+        """`lines[k]` joins tile k to the next. The ends are interpolated from `before` by `blend`."""
+        self._lines, self._previous, self._blend = lines, before or lines, blend
         self.update()
 
-    def show_confidence(self, confidence: Sequence[Confidence], unjudged: bool) -> None:
-        """One for each tile, or none. Lines are grey if they are `unjudged`, by this or by a truth."""
-        self._confidence, self._sound = confidence, self.theme.muted if unjudged else SOUND
+    def show_confidence(self, confidence: Sequence[TileConfidence], unscored: bool) -> None:
+        """Set the confidence of every tile, or of none. With `unscored`, lines are grey and not green."""
+        self._confidence, self._good_colour = confidence, self.theme.muted if unscored else GOOD_COLOUR
         self.update()
 
-    def doubtful(self, tile: int) -> Bools:
-        """The lines from this tile to the next that have a doubtful end."""
+    def doubtful_lines(self, tile: int) -> Bools:
+        """Return a mask of the lines from this tile to the next that have a doubtful end."""
         partners = self._lines[tile].partners
         if not self._confidence:
             return np.zeros(len(partners), bool)
@@ -87,59 +89,60 @@ class MatchStrip(QWidget):
         return (partners >= 0) & (np.minimum(here, there[partners]) < CONFIDENT)
 
     def caption(self, tile: int) -> str:
-        """The tile's name, with the confidence in its frame or in the point that is followed."""
+        """Return the tile's name, with the confidence in its frame or in the point that is followed."""
         name = self._tiles[tile].name
         if not self._confidence:
             return name
         confidence, point = self._confidence[tile], self._chain().get(tile)
-        share = confidence.frame if point is None else confidence.points[point]
-        # Rounded down, so that nothing doubtful reads as sure.
-        verdict = f"{int(100 * share)}% sure" if share else "unmatched"
-        return f"{name}{', mirrored' * confidence.mirrored}: {'point ' * (point is not None)}{verdict}"
+        value = confidence.frame if point is None else confidence.points[point]
+        # Round down, so that a doubtful value never reads as the threshold.
+        verdict = f"{int(100 * value)}%{_CONFIDENCE_WORD}" if value else "unmatched"
+        if confidence.mirrored:
+            name += ", mirrored"
+        return f"{name}: {verdict}" if point is None else f"{name}: point {verdict}"
 
     def follow(self, tile: int, point: int) -> None:
         """Show only the chain of matches through this point."""
-        if (tile, point) != self._followed:
-            self._followed = tile, point
-            self.update()
+        self._followed = tile, point
+        self.update()
 
-    def point_out(self, ringed: tuple[int, int] | None, outlined: Sequence[int]) -> None:
+    def highlight(self, ringed: tuple[int, int] | None, outlined: Sequence[int]) -> None:
         """Ring a tile's point, and outline some tiles."""
         self.ringed, self.outlined = ringed, outlined
         self.update()
 
-    def spots(self, tile: int) -> Floats:
-        """Where a tile's points are on screen."""
-        scale, shift = self._placement(tile)
+    def screen_points(self, tile: int) -> Floats:
+        """Return the positions of a tile's points in the widget."""
+        scale, shift = self._transform(tile)
         return self._tiles[tile].points * scale + shift
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._backdrop = None
+        self._background = None
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._tiles:
             return
-        self._backdrop = self._backdrop or self._drawn_backdrop()
-        spots, chain = [self.spots(tile) for tile in range(len(self._tiles))], self._chain()
+        self._background = self._background or self._paint_background()
+        positions, chain = [self.screen_points(tile) for tile in range(len(self._tiles))], self._chain()
         with QPainter(self) as painter:
-            painter.drawPixmap(0, 0, self._backdrop)
+            painter.drawPixmap(0, 0, self._background)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for tile in range(len(self._lines)):
-                self._draw_lines(painter, tile, spots, chain)
+                self._draw_lines(painter, tile, positions, chain)
             painter.setPen(QPen(QColor(self.theme.surface), 1))
             painter.setBrush(QColor(self.theme.text))
-            for tile, places in enumerate(spots):
+            for tile, places in enumerate(positions):
                 for point, (x, y) in enumerate(places.tolist()):
                     radius = self.theme.scale * (5 if chain.get(tile) == point else 2.5)
                     painter.drawEllipse(QPointF(x, y), radius, radius)
-            self._draw_marks(painter, spots)
+            self._draw_marks(painter, positions)
             self._draw_captions(painter)
 
     def _point_at(self, place: QPointF | None) -> tuple[int, int]:
         if place is not None:
             for tile in range(len(self._tiles)):
-                distances = np.linalg.norm(self.spots(tile) - place.toTuple(), axis=1)
-                if distances.min() < _REACH * self.theme.scale:
+                distances = np.linalg.norm(self.screen_points(tile) - place.toTuple(), axis=1)
+                if distances.min() < _HOVER_RADIUS * self.theme.scale:
                     return tile, int(distances.argmin())
         return -1, -1
 
@@ -149,12 +152,12 @@ class MatchStrip(QWidget):
             area, text, metrics = self._area(tile), self.caption(tile), self.fontMetrics()
             if metrics.horizontalAdvance(text) > area.width():
                 text = metrics.elidedText(
-                    text.removesuffix(" sure"), Qt.TextElideMode.ElideLeft, int(area.width())
+                    text.removesuffix(_CONFIDENCE_WORD), Qt.TextElideMode.ElideLeft, int(area.width())
                 )
             below = QRectF(area.left(), area.bottom(), area.width(), self.height() - area.height())
             painter.drawText(below, Qt.AlignmentFlag.AlignCenter, text)
 
-    def _draw_marks(self, painter: QPainter, spots: list[Floats]) -> None:
+    def _draw_marks(self, painter: QPainter, positions: list[Floats]) -> None:
         scale = self.theme.scale
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for colour, width in ((self.theme.surface, 5), (self.theme.accent, 3)):
@@ -163,24 +166,27 @@ class MatchStrip(QWidget):
                 painter.drawRect(self._area(tile).adjusted(2, 2, -2, -2))
             if self.ringed:
                 tile, point = self.ringed
-                painter.drawEllipse(QPointF(*spots[tile][point].tolist()), 9 * scale, 9 * scale)
+                painter.drawEllipse(QPointF(*positions[tile][point].tolist()), 9 * scale, 9 * scale)
 
-    def _draw_lines(self, painter: QPainter, tile: int, spots: list[Floats], chain: dict[int, int]) -> None:
-        lines, before, theme = self._lines[tile], self._before[tile], self.theme
+    def _draw_lines(
+        self, painter: QPainter, tile: int, positions: list[Floats], chain: dict[int, int]
+    ) -> None:
+        lines, before, theme = self._lines[tile], self._previous[tile], self.theme
         old = np.where(before.partners < 0, lines.partners, before.partners)
-        ends = (1 - self._blend) * spots[tile + 1][old] + self._blend * spots[tile + 1][lines.partners]
-        segments = np.hstack([spots[tile], ends])
+        ends = (1 - self._blend) * positions[tile + 1][old] + self._blend * positions[tile + 1][
+            lines.partners
+        ]
+        segments = np.hstack([positions[tile], ends])
         shown = lines.partners >= 0
         if chain:
             shown &= np.arange(len(shown)) == chain.get(tile, -1)
+        # A moving line keeps its old colour until it has nearly arrived.
         faulty = (lines if self._blend > 0.7 else before).faulty
-        doubtful = self.doubtful(tile)
+        doubtful = self.doubtful_lines(tile)
+        opacity, width = (1, 2) if chain else (0.85, 1)
         pens = (
-            (
-                ~faulty & ~doubtful,
-                QPen(faded(self._sound, 1 if chain else 0.85), (2 if chain else 1) * theme.scale),
-            ),
-            (~faulty & doubtful, QPen(QColor(DOUBTFUL), 1.5 * theme.scale, Qt.PenStyle.DashLine)),
+            (~faulty & ~doubtful, QPen(faded(self._good_colour, opacity), width * theme.scale)),
+            (~faulty & doubtful, QPen(QColor(DOUBTFUL_COLOUR), 1.5 * theme.scale, Qt.PenStyle.DashLine)),
             (faulty, QPen(QColor(theme.bad), 2 * theme.scale)),
         )
         for chosen, pen in pens:
@@ -188,6 +194,7 @@ class MatchStrip(QWidget):
             painter.drawLines([QLineF(*segment) for segment in segments[shown & chosen].tolist()])
 
     def _chain(self) -> dict[int, int]:
+        """Return, by tile, the points that matches connect to the followed one."""
         start, point = self._followed
         if start < 0:
             return {}
@@ -204,42 +211,43 @@ class MatchStrip(QWidget):
         pitch = (self.width() + _GAP) / len(self._tiles)
         return QRectF(tile * pitch, 0, pitch - _GAP, self.height() - self.fontMetrics().height() - 2)
 
-    def _placement(self, tile: int) -> tuple[float, Floats]:
-        """The scale and shift that fill the tile with its points."""
+    def _transform(self, tile: int) -> tuple[float, Floats]:
+        """Return the scale and shift that fill the tile with its points."""
         points, area = self._tiles[tile].points, self._area(tile)
         low, high = points.min(axis=0), points.max(axis=0)
-        scale = 1 / (
-            _MARGIN * float(((high - low) / np.maximum([area.width(), area.height()], 1)).max()) or 1
-        )
+        extent = (high - low) / np.maximum([area.width(), area.height()], 1)
+        scale = 1 / (_MARGIN * float(extent.max()) or 1)
         return scale, np.array([area.center().x(), area.center().y()]) - scale * (low + high) / 2
 
-    def _drawn_backdrop(self) -> QPixmap:
-        backdrop = QPixmap(self.size() * self.devicePixelRatioF())
-        backdrop.setDevicePixelRatio(self.devicePixelRatioF())
-        backdrop.fill(QColor(self.theme.surface))
-        with QPainter(backdrop) as painter:
+    def _paint_background(self) -> QPixmap:
+        background = QPixmap(self.size() * self.devicePixelRatioF())
+        background.setDevicePixelRatio(self.devicePixelRatioF())
+        background.fill(QColor(self.theme.surface))
+        with QPainter(background) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             for number, tile in enumerate(self._tiles):
                 area = self._area(number)
                 painter.setClipRect(area)
                 painter.fillRect(area, QColor(self.theme.window))
                 if tile.picture:
-                    self._draw_picture(painter, tile.picture, *self._placement(number))
-        return backdrop
+                    self._draw_picture(painter, tile.picture, *self._transform(number))
+        return background
 
     def _draw_picture(self, painter: QPainter, picture: FramePicture, scale: float, shift: Floats) -> None:
         height, width, _ = picture.pixels.shape
         image = QImage(picture.pixels.data, width, height, 4 * width, QImage.Format.Format_RGBA8888)
         size = scale * picture.pitch
-        painter.setOpacity(0.75)  # The lines must stand out from it.
+        painter.setOpacity(0.75)  # Fade the picture, so that the lines stand out.
         painter.drawImage(QRectF(shift[0], shift[1], size * width, size * height), image)
         painter.setOpacity(1)
 
 
 class PairMatrix(HeatMap):
+    """The fraction of faulty matches for each pair of frames. Clicking a cell picks its two frames."""
+
     picked = Signal(int, int)
-    pointed_at = Signal(object)
-    """The frames of the cell under the mouse; none, off the table."""
+    hovered = Signal(object)
+    """The two frames of the cell under the mouse, or an empty tuple."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "", "Frame", "Frame", key="matrix")
@@ -252,24 +260,24 @@ class PairMatrix(HeatMap):
         self.canvas.setCursor(Qt.CursorShape.PointingHandCursor)
         self.cross = self.add(pg.PlotCurveItem(pen=self.pen(theme.accent, 2), connect="pairs"))
         pointer = Pointer(self)
-        pointer.hovered.connect(lambda place: self.pointed_at.emit(self._pair_at(place)))
+        pointer.hovered.connect(lambda place: self.hovered.emit(self._pair_at(place)))
         pointer.clicked.connect(self._pick)
-        self.note.set_text("◣ Input   ◥ Now. Click to see a pair.")
+        self.note.set_text("◣ Input   ◥ Result. Click to see a pair.")
 
     def show_pairs(self, given: Floats, now: Floats, frames: Ints, top: float, chosen: Sequence[int]) -> None:
-        """`given` goes below the diagonal and `now` above. `top` is the share with the deepest colour."""
-        shares = np.where(np.tri(len(frames), dtype=bool), given, now)
+        """Show `given` below the diagonal and `now` above it. The colour scale ends at `top`."""
+        fractions = np.where(np.tri(len(frames), dtype=bool), given, now)
         self._frames, last = frames, len(self._shades) - 1
         names = [f"{top * k / last:.0%}" for k in range(last + 1)]
-        self.show_classes(np.ceil(shares * last / top), self._shades, names)
+        self.show_classes(np.ceil(fractions * last / top), self._shades, names)
         ticks = {float(k): str(frames[k] + 1) for k in (0, len(frames) // 2, len(frames) - 1)}
         for side in ("left", "bottom"):
             self.name_cells(side, ticks)
         cells = np.interp(chosen, frames, np.arange(len(frames)))
         self._rings.setData(np.maximum(cells[1:], cells[:-1]), np.minimum(cells[1:], cells[:-1]))
 
-    def point_out(self, frames: Sequence[int]) -> None:
-        """Draw a line along the row and the column of each."""
+    def highlight(self, frames: Sequence[int]) -> None:
+        """Draw a line along the row and the column of each frame."""
         ends, x, y = [-0.5, len(self._frames) - 0.5], list[float](), list[float]()
         for frame in frames:
             cell = [float(np.interp(frame, self._frames, np.arange(len(self._frames))))] * 2

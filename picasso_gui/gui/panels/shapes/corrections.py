@@ -1,9 +1,4 @@
-"""Turns clicks and keys into a selection, and into answers.
-
-The buttons under the shapes, and their keys.
-
-Which question is on screen, and which comes next.
-"""
+"""The user's corrections to an alignment: the buttons and keys, the questions, and the answers they give."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +14,7 @@ from picasso_gui.experiments.shapes.answers import (
     Answers,
     ShapeAnswer,
     ShapesSolution,
+    active_answers,
     add_digests,
 )
 from picasso_gui.experiments.shapes.questions import (
@@ -32,98 +28,21 @@ from picasso_gui.experiments.shapes.questions import (
 )
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
-from picasso_gui.gui.panels.shapes.view import Stage
+from picasso_gui.gui.panels.shapes.view import PoseAnimator
 from picasso_gui.gui.widgets import Line, push_button, row
+from picasso_gui.ppm.shapes.shape import AXIS_NAMES, Axis
 
-_NUDGE_DEGREES = 5
-
-
-class Bar(QWidget):
-    turned = Signal(float)
-    """Degrees, anticlockwise from above."""
-    tipped = Signal()
-    tilted = Signal(float)
-    """Degrees, about the view's x axis."""
-    mirrored = Signal()
-    mirrors_wanted = Signal()
-    digit_pressed = Signal(int)
-    stepped = Signal(int)
-    """Select the shape that is so many places further on."""
-    paired = Signal()
-    pairs_wanted = Signal()
-    front_wanted = Signal()
-    skipped = Signal()
-    finished = Signal()
-    undone = Signal()
-    afresh_wanted = Signal()
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.buttons: dict[str, QPushButton] = {}
-        self.subject = Line(role="note")
-        self.subject.setAlignment(Qt.AlignmentFlag.AlignVCenter)
-        for name, glyph, way, key, sign in (
-            ("left", "↺", "anticlockwise", "A", 1),
-            ("right", "↻", "clockwise", "D", -1),
-        ):
-            tip = f"Turn {way} by 90°, or with Shift and the key by {_NUDGE_DEGREES}°"
-            self._add(name, f"{glyph} 90°", tip, key, partial(self.turned.emit, 90 * sign))
-            nudge = partial(self.turned.emit, _NUDGE_DEGREES * sign)
-            shortcut(f"Shift+{key}", f"Turn {way} by {_NUDGE_DEGREES}°", self, nudge)
-        self._add("flip", "Flip", "Turn by 180°", "F", partial(self.turned.emit, 180))
-        self._add("tip", "Tip", "Tip over by 90°", "T", self.tipped.emit)
-        tilt = partial(self.tilted.emit, _NUDGE_DEGREES)
-        shortcut("Shift+T", f"Tip by {_NUDGE_DEGREES}°", self.buttons["tip"], tilt)
-        self._add("mirror", "Mirror", "Swap left and right", "M", self.mirrored.emit)
-        turns = list(self.buttons.values())
-        self._add(
-            "sides",
-            "Align both sides",
-            "Reflect left specimens to match right ones",
-            "L",
-            self.mirrors_wanted.emit,
-        )
-        self._add("pairs", "Check pairs", "Answer about the most doubtful pairs", "Q", self.pairs_wanted.emit)
-        self._add("front", "Set front", "Say how the whole set should stand", "U", self.front_wanted.emit)
-        self._add("skip", "Skip", "Leave this pair undecided", "S", self.skipped.emit)
-        self._add("done", "Done", "Back to all the shapes", "Return", self.finished.emit)
-        self._add("undo", "Undo", "Take back the last answer", "Ctrl+Z", self.undone.emit)
-        self._add("afresh", "Clear", "Set all answers aside", "Ctrl+Delete", self.afresh_wanted.emit)
-        for name in ("sides", "pairs"):
-            self.buttons[name].setObjectName("primary")
-        for digit in range(1, 10):
-            choose = partial(self.digit_pressed.emit, digit)
-            shortcut(str(digit), "Choose the turn with this number", self, choose).setAutoRepeat(False)
-        shortcut("Ctrl+Right", "Select the next shape", self, partial(self.stepped.emit, 1))
-        shortcut("Ctrl+Left", "Select the previous shape", self, partial(self.stepped.emit, -1))
-        shortcut("C", "Select a second shape to compare, or let it go", self, self.paired.emit)
-        # The panel places the offer of mirrors, as a small window has no room for it here.
-        rest = [each for name, each in self.buttons.items() if each not in turns and name != "sides"]
-        self.setLayout(row(*turns, (self.subject, 1), *rest, spacing=4))
-
-    def offer(
-        self, *, asking: str, may_tip: bool, mirrors: bool, two_sided: bool, can_undo: bool, has_answers: bool
-    ) -> None:
-        """`asking` is "pairs", "front" or empty."""
-        shown = {"tip": may_tip, "skip": asking == "pairs", "done": bool(asking)}
-        shown |= {"mirror": mirrors, "sides": two_sided and not asking}
-        for name, visible in (shown | dict.fromkeys(("pairs", "front", "afresh"), not asking)).items():
-            self.buttons[name].setVisible(visible)
-        self.buttons["undo"].setEnabled(can_undo)
-        self.buttons["afresh"].setEnabled(has_answers)
-
-    def _add(self, name: str, words: str, tip: str, key: str, action: Callable[[], object]) -> None:
-        button = self.buttons[name] = push_button(words, f"{tip} ({key})", action)
-        button.setStyleSheet("padding: 3px 5px")
-        # On the button, so that the key rests while that is hidden or disabled.
-        shortcut(key, tip.partition(", or")[0], button, action).setAutoRepeat(False)
-
-
-_QUEUE = 5
+_FINE_DEGREES = 5  # The rotation that a key makes with Shift.
+_PAIRS_PER_ROUND = 5
 _TITLES = {"up": "Which one stands upright?", "front": "Which one faces you?"}
+
+_Move = Callable[[Floats], Floats]
+"""Maps (n, 3, 3) rotations to new ones."""
 
 
 class QuestionQueue(QObject):
+    """Holds the question on screen, and prepares the next one in the background."""
+
     changed = Signal()
     answered = Signal(object)
 
@@ -132,38 +51,41 @@ class QuestionQueue(QObject):
         self.topic = ""
         """Either "pairs" or "front"; empty while nothing is being asked."""
         self.question: PoseQuestion | None = None
-        self.news = ""
+        self.message = ""
+        """Why the last round of questions ended early, if it did."""
         self._asked = 0
-        self._task = Job("questions", self)
-        self._task.failed.connect(lambda error: self.end(error_message(error)))
+        self._job = Job("questions", self)
+        self._job.failed.connect(lambda error: self.end(error_message(error)))
 
     @property
     def title(self) -> str:
-        pair = f"Which way do these two agree? Pair {self._asked + 1} of {_QUEUE}"
+        pair = f"Which pose matches? Pair {self._asked + 1} of {_PAIRS_PER_ROUND}"
         return _TITLES.get(self.question.kind, pair) if self.question else "Finding the next question…"
 
     def begin(self, topic: str) -> None:
-        self.topic, self._asked, self.news = topic, 0, ""
-        self._withdraw()
+        self.topic, self._asked, self.message = topic, 0, ""
+        self._clear_question()
 
-    def end(self, news: str = "") -> None:
-        self.topic, self.news = "", news
-        self._withdraw()
+    def end(self, message: str = "") -> None:
+        self.topic, self.message = "", message
+        self._clear_question()
 
-    def ask_about(self, solution: ShapesSolution, answers: Answers) -> None:
-        if not self.topic or self.question or self._task.run:
+    def ask_next(self, solution: ShapesSolution, answers: Answers) -> None:
+        if not self.topic or self.question or self._job.run:
             return
         if self.topic == "pairs":
-            self._prepare(partial(pair_question, solution, answers))
+            self._job.start(partial(pair_question, solution, answers), self.show_question)
         else:
-            self._prepare(partial(up_question if solution.problem.may_tip else front_question, solution))
+            make = up_question if solution.problem.may_tip else front_question
+            self._job.start(partial(make, solution), self.show_question)
 
     def choose(self, cell: int) -> None:
         question = self.question
         if question is None or cell not in question.choices:
             return
         if question.kind == "up":
-            self._prepare(partial(front_question, question.solution, question.rotations[cell]))
+            upright = question.rotations[cell]
+            self._job.start(partial(front_question, question.solution, upright), self.show_question)
         else:
             self._advance()
             self.answered.emit(question.answer(cell))
@@ -175,9 +97,9 @@ class QuestionQueue(QObject):
 
     def go_back(self) -> None:
         self._asked = max(self._asked - 1, 0)
-        self._withdraw()
+        self._clear_question()
 
-    def pose(self, question: PoseQuestion | None) -> None:
+    def show_question(self, question: PoseQuestion | None) -> None:
         if question is None:
             self.end("No pair is left to ask about")
         else:
@@ -185,110 +107,134 @@ class QuestionQueue(QObject):
             self.changed.emit()
 
     def close(self) -> None:
-        self._task.close()
+        self._job.close()
 
     def _advance(self) -> None:
         self._asked += 1
-        if self.topic == "front" or self._asked == _QUEUE:
+        if self.topic == "front" or self._asked == _PAIRS_PER_ROUND:
             self.topic = ""
-        self._withdraw()
+        self._clear_question()
 
-    def _withdraw(self) -> None:
-        self._task.cancel()
+    def _clear_question(self) -> None:
+        self._job.cancel()
         self.question = None
         self.changed.emit()
 
-    def _prepare(self, work: Callable[[], PoseQuestion | None]) -> None:
-        self._task.start(work, self.pose)
 
+class CorrectionController(QObject):
+    """Turns clicks and commands into a selection, and into answers."""
 
-class Corrections(QObject):
     changed = Signal()
     edited = Signal(object)
     """The new answers."""
     result_wanted = Signal()
+    """A command needs the run's last frame, which is not on screen."""
 
-    def __init__(self, bar: Bar, stage: Stage, parameters: Callable[[], ShapesParameters]) -> None:
-        super().__init__(bar)
+    def __init__(self, animator: PoseAnimator, parameters: Callable[[], ShapesParameters]) -> None:
+        super().__init__(animator)
         self.selected: list[int] = []
-        """At most two shapes. The last is the one that turns."""
-        self.interview = QuestionQueue(self)
-        self._stage, self._parameters = stage, parameters
+        """At most two shapes. The last is the one that is rotated."""
+        self.questions = QuestionQueue(self)
+        self._animator, self._parameters = animator, parameters
         self._frame: ShapesFrame | None = None
-        self._waiting: list[tuple[list[int], Callable[[Floats], Floats]]] = []
-        """Turns asked for while the result was not on screen."""
-        self.interview.answered.connect(self._add)
-        self.interview.changed.connect(self.changed)
-        stage.settled.connect(self.proceed)
-        bar.turned.connect(lambda degrees: self._move(partial(rotate_by, degrees=degrees)))
-        bar.tipped.connect(self._tip)
-        bar.tilted.connect(lambda degrees: self._move(partial(rotate_by, degrees=degrees, axis="x")))
-        bar.mirrored.connect(lambda: self._move(mirror_sideways))
-        bar.digit_pressed.connect(self._choose)
-        bar.stepped.connect(self._step)
-        bar.paired.connect(self._pair)
-        bar.pairs_wanted.connect(lambda: self._begin("pairs"))
-        bar.front_wanted.connect(lambda: self._begin("front"))
-        bar.skipped.connect(self.interview.skip)
-        bar.finished.connect(self.interview.end)
-        bar.undone.connect(self._undo)
-        bar.afresh_wanted.connect(lambda: self._add(RESTART))
+        self._pending: list[tuple[list[int], _Move]] = []
+        """Moves that wait for the result to be shown, each with its shape, or with none for the whole set."""
+        self.questions.answered.connect(self.add_answer)
+        self.questions.changed.connect(self.changed)
+        animator.finished.connect(self.resume)
 
     def show_frame(self, frame: ShapesFrame) -> None:
-        earlier, self._frame = self._frame, frame
-        if earlier and earlier.scenery is not frame.scenery:
-            self._waiting = []
-            self.selected = self.selected if earlier.scenery.names == frame.scenery.names else []
-        question = self.interview.question
-        if self.interview.topic and (
+        previous, self._frame = self._frame, frame
+        if previous and previous.scenery is not frame.scenery:
+            self._pending = []
+            self.selected = self.selected if previous.scenery.names == frame.scenery.names else []
+        question = self.questions.question
+        if self.questions.topic and (
             not frame.stop or (question and question.solution is not frame.solution)
         ):
-            self.interview.end()
+            self.questions.end()
 
-    def proceed(self) -> None:
-        """Once the newest result is on screen, do what waited for it."""
+    def resume(self) -> None:
+        """If the newest result is on screen, make the next pending move or ask the next question."""
         frame = self._result()
         if frame is None or frame.solution is None:
             return
-        if self._waiting:
-            numbers, move = self._waiting.pop(0)
+        if self._pending:
+            numbers, move = self._pending.pop(0)
             rotations = frame.rotations.copy()
             if numbers:
                 rotations[numbers] = move(rotations[numbers])
-                self._add(frame.solution.turn(numbers[0], rotations[numbers[0]]))
+                self.add_answer(frame.solution.turn(numbers[0], rotations[numbers[0]]))
             else:
                 typical = rotations[[frame.confidence.argmax()]]
                 change = move(typical)[0] @ typical[0].T
                 rotations = change @ rotations
-                self._add(frame.solution.front(change))
-            self._stage.head_for(rotations)
-        elif not self._stage.gliding:
-            self.interview.ask_about(frame.solution, frame.parameters.edits)
+                self.add_answer(frame.solution.front(change))
+            self._animator.animate_to(rotations)
+        elif not self._animator.is_running:
+            self.questions.ask_next(frame.solution, frame.parameters.edits)
 
     def click(self, number: int) -> None:
-        if self.interview.topic:
-            self.interview.choose(number)
-            return
-        if number in self.selected:
+        if self.questions.topic:
+            self.questions.choose(number)
+        elif number in self.selected:
             self._select([each for each in self.selected if each != number])
         else:
-            self._select([] if number < 0 else [*self.selected[: len(self.selected) % 2], number])
+            kept = self.selected if len(self.selected) == 1 else []
+            self._select([*kept, number] if number >= 0 else [])
 
-    def _step(self, places: int) -> None:
-        """Past either end, the shape is let go."""
-        if self._frame and not self.interview.topic:
+    def step_selection(self, offset: int) -> None:
+        """Select the next or the previous shape. Stepping past either end deselects."""
+        if self._frame and not self.questions.topic:
             *kept, last = self.selected or [-1]
             order = [-1, *(k for k in range(len(self._frame.rotations)) if k not in kept)]
-            number = order[(order.index(last) + places) % len(order)]
-            self._select(kept + [number] * (number >= 0))
+            number = order[(order.index(last) + offset) % len(order)]
+            self._select([*kept, number] if number >= 0 else kept)
 
-    def _pair(self) -> None:
-        if self._frame and not self.interview.topic:
+    def toggle_second_shape(self) -> None:
+        if self._frame and not self.questions.topic:
             first, *second = self.selected or [0]
             self._select([first] if second else [first, (first + 1) % len(self._frame.rotations)])
 
+    def move(self, move: _Move) -> None:
+        if question := self.questions.question:
+            self.questions.show_question(
+                question.with_choices(move(question.rotations[question.choices.start :]))
+            )
+        elif not self.questions.topic:
+            self._pending.append((self.selected[-1:], move))
+            self._go_to_result()
+
+    def rotate(self, degrees: float, axis: Axis = "z") -> None:
+        self.move(partial(rotate_by, degrees=degrees, axis=axis))
+
+    def tip(self) -> None:
+        """Tip about a shape's own axis, or about the view's if the files have arbitrary rotations."""
+        solution = self._frame and self._frame.solution
+        is_free = solution and solution.problem.solver.model == "unknown"
+        self.move(partial(rotate_by, degrees=90, axis="x") if is_free else tip_over)
+
+    def choose_digit(self, digit: int) -> None:
+        if question := self.questions.question:
+            self.questions.choose(question.choices.start + digit - 1)
+
+    def ask(self, topic: str) -> None:
+        self.questions.begin(topic)
+        self._go_to_result()
+
+    def add_answer(self, answer: ShapeAnswer) -> None:
+        if answer.event == "agree" and self._frame:
+            self.selected = [self._frame.scenery.names.index(name) for name in (*answer.like, answer.shape)]
+        answer = add_digests(answer, self._frame.scenery) if self._frame else answer
+        self.edited.emit((*self._parameters().edits, answer))
+
+    def undo(self) -> None:
+        self._pending = []
+        self.questions.go_back()
+        self.edited.emit(self._parameters().edits[:-1])
+
     def _select(self, numbers: list[int]) -> None:
-        self.selected, self.interview.news = numbers, ""
+        self.selected, self.questions.message = numbers, ""
         self.changed.emit()
 
     def _result(self) -> ShapesFrame | None:
@@ -297,38 +243,65 @@ class Corrections(QObject):
 
     def _go_to_result(self) -> None:
         if self._frame and self._frame.stop:
-            self.proceed()
+            self.resume()
         else:
             self.result_wanted.emit()
 
-    def _move(self, move: Callable[[Floats], Floats]) -> None:
-        if question := self.interview.question:
-            self.interview.pose(question.with_choices(move(question.rotations[question.choices.start :])))
-        elif not self.interview.topic:
-            self._waiting.append((self.selected[-1:], move))
-            self._go_to_result()
 
-    def _tip(self) -> None:
-        """A file's own axes mean nothing at any rotation, so there the view's are used."""
-        solution = self._frame and self._frame.solution
-        is_free = solution and solution.problem.solver.model == "unknown"
-        self._move(partial(rotate_by, degrees=90, axis="x") if is_free else tip_over)
+class CorrectionBar(QWidget):
+    """The buttons under the shapes, and their keys."""
 
-    def _choose(self, digit: int) -> None:
-        if question := self.interview.question:
-            self.interview.choose(question.choices.start + digit - 1)
+    def __init__(self, controller: CorrectionController, allow_mirrors: Callable[[], object]) -> None:
+        super().__init__()
+        self.buttons: dict[str, QPushButton] = {}
+        self.subject = Line(role="note")
+        self.subject.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        add, rotate, ask = self._add_button, controller.rotate, controller.ask
+        for name, glyph, direction, key, sign in (
+            ("left", "↺", "anticlockwise", "A", 1),
+            ("right", "↻", "clockwise", "D", -1),
+        ):
+            does, extra = f"Rotate {direction} by", f", or with Shift and the key by {_FINE_DEGREES}°"
+            add(name, f"{glyph} 90°", f"{does} 90°", key, partial(rotate, 90 * sign), extra)
+            shortcut(f"Shift+{key}", f"{does} {_FINE_DEGREES}°", self, partial(rotate, _FINE_DEGREES * sign))
+        add("flip", "↻ 180°", "Rotate by 180°", "F", partial(rotate, 180))
+        add("tip", "Tip over", "Tip over by 90°", "T", controller.tip)
+        tilt = partial(rotate, _FINE_DEGREES, "x")
+        shortcut("Shift+T", f"Tip by {_FINE_DEGREES}°", self.buttons["tip"], tilt)
+        add("mirror", "Mirror", "Swap left and right", "M", partial(controller.move, mirror_sideways))
+        moves = list(self.buttons.values())
+        add("pairs", "Check pairs", "Answer about the most doubtful pairs", "Q", partial(ask, "pairs"))
+        add("front", "Set front", "Choose how the whole set stands and faces", "U", partial(ask, "front"))
+        add("skip", "Skip pair", "Leave this pair undecided", "S", controller.questions.skip)
+        add("done", "Done", "Go back to all the shapes", "Return", controller.questions.end)
+        add("undo", "Undo", "Take back the last answer", "Ctrl+Z", controller.undo)
+        add("clear", "Clear all", "Clear all answers", "Ctrl+Delete", partial(controller.add_answer, RESTART))
+        self.setLayout(row(*moves, (self.subject, 1), *list(self.buttons.values())[len(moves) :], spacing=4))
+        # The panel places this button, because a small window has no room for it in the bar.
+        add("sides", "Align both sides", "Reflect left specimens to match right ones", "L", allow_mirrors)
+        for name in ("sides", "pairs"):
+            self.buttons[name].setObjectName("primary")
+        for digit in range(1, 10):
+            choose = partial(controller.choose_digit, digit)
+            shortcut(str(digit), "Choose the pose with this number", self, choose).setAutoRepeat(False)
+        shortcut("Ctrl+Right", "Select the next shape", self, partial(controller.step_selection, 1))
+        shortcut("Ctrl+Left", "Select the previous shape", self, partial(controller.step_selection, -1))
+        shortcut("C", "Select or deselect a second shape to compare", self, controller.toggle_second_shape)
+        self.show_state(ShapesParameters(up="z"), "", is_two_sided=False)
 
-    def _begin(self, topic: str) -> None:
-        self.interview.begin(topic)
-        self._go_to_result()
+    def show_state(self, parameters: ShapesParameters, topic: str, *, is_two_sided: bool) -> None:
+        """Offer the commands that apply. `topic` is that of the `QuestionQueue`."""
+        shown = {"tip": parameters.up not in AXIS_NAMES, "mirror": parameters.mirrors}
+        shown |= {"skip": topic == "pairs", "done": bool(topic), "sides": is_two_sided and not topic}
+        for name, visible in (shown | dict.fromkeys(("pairs", "front", "clear"), not topic)).items():
+            self.buttons[name].setVisible(visible)
+        self.buttons["undo"].setEnabled(bool(parameters.edits))
+        self.buttons["clear"].setEnabled(bool(active_answers(parameters.edits)))
 
-    def _add(self, answer: ShapeAnswer) -> None:
-        if answer.event == "agree" and self._frame:
-            self.selected = [self._frame.scenery.names.index(name) for name in (*answer.like, answer.shape)]
-        answer = add_digests(answer, self._frame.scenery) if self._frame else answer
-        self.edited.emit((*self._parameters().edits, answer))
-
-    def _undo(self) -> None:
-        self._waiting = []
-        self.interview.go_back()
-        self.edited.emit(self._parameters().edits[:-1])
+    def _add_button(
+        self, name: str, text: str, does: str, key: str, action: Callable[[], object], extra_tip: str = ""
+    ) -> None:
+        button = self.buttons[name] = push_button(text, f"{does}{extra_tip} ({key})", action)
+        button.setStyleSheet("padding: 3px 5px")
+        # The button owns the shortcut, so that the key is inactive while the button is hidden or disabled.
+        shortcut(key, does, button, action).setAutoRepeat(False)

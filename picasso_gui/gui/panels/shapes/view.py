@@ -1,13 +1,8 @@
-"""The shapes on screen, with orbit, pan and zoom. Pictures are painted on a thread of their own.
+"""The 3D view of the shapes: its camera, its layout, and the animation between poses."""
 
-What the 3D view shows: the whole set, gliding to wherever an answer sends it, or a question.
-
-Without OpenGL one GL widget blanks the whole window and raises nothing, so ask first.
-"""
-
+import math
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 from PySide6.QtCore import (
@@ -21,52 +16,63 @@ from PySide6.QtCore import (
     QVariantAnimation,
     Signal,
 )
-from PySide6.QtGui import (
-    QColor,
-    QGuiApplication,
-    QImage,
-    QOffscreenSurface,
-    QOpenGLContext,
-    QPainter,
-    QPaintEvent,
-    QPen,
-    QResizeEvent,
-)
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QWidget
+from scipy.spatial.transform import Rotation
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes.questions import PoseQuestion
 from picasso_gui.experiments.shapes.scenery import Scenery
-from picasso_gui.gui.panels.shapes.camera import CELL, Camera, FlatPainter, Picture, between, grid, line_up
-from picasso_gui.gui.panels.shapes.gl_painter import GlPainter
+from picasso_gui.gui.panels.shapes.painters import GlPainter, NumpyPainter, PaintRequest, why_no_opengl
 from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme
+from picasso_gui.ppm.shapes.shape import are_reflections, rotations_about
+
+# Display settings, set by hand.
+_CELL_RADII = 3.9  # The side of a shape's cell, in RMS radii.
+_MIN_LABELLED_SIDE = 40  # A cell of fewer pixels gets no label.
+_MAX_SUPERSAMPLED_PIXELS = 3_000_000  # A larger view is not antialiased.
+_PIXELS_PER_RADIAN, _ZOOM_PER_WHEEL_UNIT, _MAX_ZOOM = 120, 1.002, 40
+_ANIMATION_MS, _OVERLAY_MS, _IDLE_MS = 700, 500, 80
+_FRONT_AZIMUTH = -0.25  # Nearly head-on, so that only one side can be said to face the viewer.
+
+_Painter = GlPainter | NumpyPainter
 
 
-@cache
-def why_no_opengl() -> str | None:
-    if QGuiApplication.platformName() in ("offscreen", "minimal"):
-        return "there is no screen"
-    context, surface = QOpenGLContext(), QOffscreenSurface()
-    surface.create()
-    if not (context.create() and context.makeCurrent(surface)):
-        return "no OpenGL driver was found"
-    context.doneCurrent()
-    if context.format().majorVersion() < 2:
-        return "the graphics driver is older than OpenGL 2"
-    return None
+class Camera:
+    """An orthographic camera, so that shapes with equal headings look alike wherever they are placed."""
 
+    def __init__(self) -> None:
+        self.reset()
 
-_MOST_SMOOTHED_PIXELS = 3_000_000
-_LEAST_LABELLED_SIDE = 40
+    def reset(self) -> None:
+        self.azimuth, self.elevation, self.zoom = -0.6, 0.4, 1.0
+        self.pan: Floats = np.zeros(2)
+
+    def rotation(self) -> Floats:
+        tilt = rotations_about("x", np.array([self.elevation - np.pi / 2]))[0]
+        rotation: Floats = tilt @ rotations_about("z", np.array([self.azimuth]))[0]
+        return rotation
+
+    def orbit(self, right: float, down: float) -> None:
+        self.azimuth += right / _PIXELS_PER_RADIAN
+        self.elevation = min(max(self.elevation + down / _PIXELS_PER_RADIAN, -np.pi / 2), np.pi / 2)
+
+    def zoom_at(self, offset: Floats, factor: float) -> None:
+        """Zoom about the point at `offset` from the middle of the view."""
+        zoom = min(max(self.zoom * factor, 1), _MAX_ZOOM)
+        self.pan = offset + (self.pan - offset) * zoom / self.zoom if zoom > 1 else np.zeros(2)
+        self.zoom = zoom
 
 
 class ShapesView(QWidget):
-    pointed_at = Signal(int)
+    """Shapes in a grid or overlaid, with orbit, pan and zoom. They are painted on a worker thread."""
+
+    hovered = Signal(int)
     """The shape under the mouse, or −1."""
     clicked = Signal(int)
-    went_flat = Signal(str)
-    """Why the view has to do without OpenGL."""
+    opengl_failed = Signal(str)
+    """The reason why the view falls back to the numpy painter."""
     _painted = Signal(object)
 
     def __init__(self, theme: Theme, camera: Camera, *, overlaid: bool) -> None:
@@ -76,10 +82,10 @@ class ShapesView(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.camera, self.only_dots = camera, False
         self.has_reference = False
-        """Whether the first shape stands apart, for the rest to be compared with."""
+        """Whether the first shape stands apart, as the reference for the others."""
         self._theme = theme
         self._marks: Mapping[int, tuple[str, str]] = {}
-        self._painter: GlPainter | FlatPainter | None = None
+        self._painter: _Painter | None = None
         self._thread = ThreadPoolExecutor(1, "picasso-painter")
         self._shapes: tuple[Scenery, Floats, Floats] | None = None
         self._image = QImage()
@@ -90,54 +96,55 @@ class ShapesView(QWidget):
         self._pointer.dragged.connect(self._drag)
         self._pointer.double_clicked.connect(self._reset_camera)
         self._pointer.scrolled.connect(self._zoom)
-        self._gathering = QVariantAnimation(
-            self, startValue=float(overlaid), endValue=float(overlaid), duration=500
+        self._overlay = QVariantAnimation(
+            self, startValue=float(overlaid), endValue=float(overlaid), duration=_OVERLAY_MS
         )
-        self._gathering.valueChanged.connect(self._refresh)
-        self._settling = QTimer(self, singleShot=True, interval=80)
-        self._settling.timeout.connect(self._smooth)
+        """Its value is 0 for the grid, and 1 when the shapes are overlaid."""
+        self._overlay.valueChanged.connect(self._refresh)
+        self._idle_timer = QTimer(self, singleShot=True, interval=_IDLE_MS)
+        self._idle_timer.timeout.connect(self._supersample)
         self._painted.connect(self._receive, Qt.ConnectionType.QueuedConnection)
-        # Load the driver while the solver starts: neither with the panel, nor with the first frame.
+        # Load the driver after a delay, so that it slows neither the panel's opening nor its first frame.
         QTimer.singleShot(100, self, why_no_opengl)
 
     @property
-    def at_rest(self) -> bool:
+    def is_idle(self) -> bool:
         """Whether the picture on screen is the final one."""
-        is_moving = self._gathering.state() == QAbstractAnimation.State.Running
-        return not (is_moving or self._busy or self._settling.isActive() or self._image.isNull())
+        is_moving = self._overlay.state() == QAbstractAnimation.State.Running
+        return not (is_moving or self._busy or self._idle_timer.isActive() or self._image.isNull())
 
     def skip_animations(self) -> None:
-        """Smooth the edges without waiting for the mouse to stop, and change layout at once."""
-        self._settling.setInterval(0)
-        self._gathering.setDuration(1)
+        """Supersample without delay, and change the layout at once."""
+        self._idle_timer.setInterval(0)
+        self._overlay.setDuration(1)
 
     def show_shapes(self, scenery: Scenery, rotations: Floats, colours: Floats) -> None:
         self._shapes = scenery, rotations, colours
         self._refresh()
 
-    def mark(self, marks: Mapping[int, tuple[str, str]]) -> None:
-        """Give these shapes a label, and a frame of a colour, or "" for none."""
+    def set_marks(self, marks: Mapping[int, tuple[str, str]]) -> None:
+        """Give each of these shapes a label and an outline colour. Either may be empty."""
         self._marks = marks
         self.update()
 
     def set_overlaid(self, overlaid: bool) -> None:
-        if self._gathering.endValue() != overlaid:
-            now = self._gathering.currentValue()
-            self._gathering.stop()
-            self._gathering.setKeyValues([(0.0, now), (1.0, float(overlaid))])
-            self._gathering.start()
-            self.camera.zoom_at(np.zeros(2), 0)
+        if self._overlay.endValue() != overlaid:
+            current = self._overlay.currentValue()
+            self._overlay.stop()
+            self._overlay.setKeyValues([(0.0, current), (1.0, float(overlaid))])
+            self._overlay.start()
+            self.camera.zoom_at(np.zeros(2), 0)  # Zoom all the way out.
 
-    def shape_at(self, place: QPointF) -> int:
-        if self._shapes is None or self._gathering.endValue():
+    def _shape_at(self, place: QPointF) -> int:
+        if self._shapes is None or self._overlay.endValue():
             return -1
-        centres, side = self._places(len(self._shapes[1]))
+        centres, side = self._cells(len(self._shapes[1]))
         distances = np.abs(centres - place.toTuple()).max(1)
         return int(distances.argmin()) if distances.min() < side / 2 else -1
 
     def release(self) -> None:
         self._shapes = None
-        self._gathering.stop()
+        self._overlay.stop()
         if isinstance(self._painter, GlPainter):
             self._thread.submit(self._painter.release)
         self._thread.shutdown()
@@ -147,18 +154,18 @@ class ShapesView(QWidget):
             if self._image.isNull():
                 painter.fillRect(self.rect(), self._theme.surface)
             painter.drawImage(self.rect(), self._image)
-            if self._shapes and not self._gathering.currentValue():
+            if self._shapes and not self._overlay.currentValue():
                 self._paint_marks(painter, len(self._shapes[1]))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._refresh()
 
     def _hover(self, place: QPointF | None) -> None:
-        self.pointed_at.emit(-1 if place is None else self.shape_at(place))
+        self.hovered.emit(-1 if place is None else self._shape_at(place))
 
     def _click(self, place: QPointF) -> None:
         if self._pointer.press_button == Qt.MouseButton.LeftButton:
-            self.clicked.emit(self.shape_at(place))
+            self.clicked.emit(self._shape_at(place))
 
     def _drag(self, start: QPointF, end: QPointF) -> None:
         moved = end - start
@@ -175,7 +182,7 @@ class ShapesView(QWidget):
 
     def _zoom(self, place: QPointF, angle: int) -> None:
         offset = place - self.rect().center()
-        self.camera.zoom_at(np.array(offset.toTuple()), 1.002**angle)
+        self.camera.zoom_at(np.array(offset.toTuple()), _ZOOM_PER_WHEEL_UNIT**angle)
         self._refresh()
 
     def _paint_marks(self, painter: QPainter, n: int) -> None:
@@ -183,10 +190,10 @@ class ShapesView(QWidget):
         font = painter.font()
         font.setBold(True)
         painter.setFont(font)
-        centres, side = self._places(n)
+        centres, side = self._cells(n)
         inset = min(side / 40, 4)
         if self.has_reference:
-            centres[0, 1] -= painter.fontMetrics().height()  # Its name is long, and would cross the shape.
+            centres[0, 1] -= painter.fontMetrics().height()  # Keep its long label clear of the shape.
         for number, (text, colour) in self._marks.items():
             if number >= n:
                 continue
@@ -195,70 +202,69 @@ class ShapesView(QWidget):
             if colour:
                 painter.setPen(QPen(QColor(colour), 2))
                 painter.drawRoundedRect(cell, 5, 5)
-            if side >= _LEAST_LABELLED_SIDE:
+            if side >= _MIN_LABELLED_SIDE:
                 painter.setPen(self._theme.text)
-                words = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, int(side) - 16)
-                painter.drawText(cell.adjusted(inset + 2, inset, 0, 0), words)
+                elided = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, int(side) - 16)
+                painter.drawText(cell.adjusted(inset + 2, inset, 0, 0), elided)
 
-    def _places(self, n: int) -> tuple[Floats, float]:
-        """The centre of each shape in the widget, and the side of its cell."""
-        gathered, size = self._gathering.currentValue(), np.array(self.size().toTuple())
-        centres, side = (line_up if self.has_reference else grid)(n, *size)
-        side *= (0.85 * size.min() / side) ** gathered
-        return size / 2 + self.camera.pan + centres * (
-            1 - gathered
-        ) * self.camera.zoom, side * self.camera.zoom
+    def _cells(self, n: int) -> tuple[Floats, float]:
+        """Return the centre of each shape in the widget, and the side of its cell."""
+        overlay, size = self._overlay.currentValue(), np.array(self.size().toTuple())
+        centres, side = (_grid_with_reference if self.has_reference else _grid)(n, *size)
+        side *= (0.85 * size.min() / side) ** overlay
+        zoom = self.camera.zoom
+        return size / 2 + self.camera.pan + centres * (1 - overlay) * zoom, side * zoom
 
     def _refresh(self) -> None:
-        """Paint again, or as soon as the painter is free. Only the newest state is ever painted."""
-        self._settling.start()
+        """Repaint as soon as the painter is free. Only the newest state is ever painted."""
+        self._idle_timer.start()
         self._outdated = self._busy
         if not self._busy:
             self._paint(1)
 
-    def _smooth(self) -> None:
-        """Once nothing moves, paint at twice the size, for smooth edges."""
+    def _supersample(self) -> None:
+        """Antialias by painting at twice the size, once nothing moves."""
         if self._busy:
-            self._settling.start()
-        elif self.width() * self.height() * self.devicePixelRatioF() ** 2 < _MOST_SMOOTHED_PIXELS:
+            self._idle_timer.start()
+        elif self.width() * self.height() * self.devicePixelRatioF() ** 2 < _MAX_SUPERSAMPLED_PIXELS:
             self._paint(2)
 
     def _paint(self, oversampling: int) -> None:
         if self._shapes is None or self.size().isEmpty():
             return
         scenery, rotations, colours = self._shapes
-        centres, side = self._places(len(rotations))
+        centres, side = self._cells(len(rotations))
         ratio = self.devicePixelRatioF() * oversampling
-        scale = ratio * side / CELL
-        picture = Picture(
+        scale = ratio * side / _CELL_RADII
+        request = PaintRequest(
             scenery=scenery,
-            rotations=self.camera.view() @ rotations,
+            rotations=self.camera.rotation() @ rotations,
             colours=colours,
             centres=centres * ratio,
             scale=scale,
-            # Overlaid shapes fill each other's gaps.
-            dot_scale=scale / len(rotations) ** (0.4 * self._gathering.currentValue()),
+            # Overlaid shapes fill each other's gaps, so their dots can be smaller.
+            dot_scale=scale / len(rotations) ** (0.4 * self._overlay.currentValue()),
             only_dots=self.only_dots,
             size=(round(self.width() * ratio), round(self.height() * ratio)),
             background=self._theme.surface,
         )
         self._busy = True
-        self._thread.submit(
-            _image, self._painter or self._first_painter(), picture, oversampling
-        ).add_done_callback(self._painted.emit)
+        self._painter = self._painter or self._choose_painter()
+        self._thread.submit(_render, self._painter, request, oversampling).add_done_callback(
+            self._painted.emit
+        )
 
-    def _first_painter(self) -> GlPainter | FlatPainter:
+    def _choose_painter(self) -> _Painter:
         if reason := why_no_opengl():
-            self.went_flat.emit(reason)
-        self._painter = FlatPainter() if reason else GlPainter()
-        return self._painter
+            self.opengl_failed.emit(reason)
+        return NumpyPainter() if reason else GlPainter()
 
     def _receive(self, painted: Future[QImage]) -> None:
         self._busy = False
         if self._shapes and painted.exception() and isinstance(self._painter, GlPainter):
             self._thread.submit(self._painter.release).result()
-            self._painter, self._outdated = FlatPainter(), True
-            self.went_flat.emit("the graphics driver could not draw the shapes")
+            self._painter, self._outdated = NumpyPainter(), True
+            self.opengl_failed.emit("the graphics driver could not draw the shapes")
         else:
             self._image = painted.result()
             self.update()
@@ -266,66 +272,57 @@ class ShapesView(QWidget):
             self._refresh()
 
 
-def _image(painter: GlPainter | FlatPainter, picture: Picture, oversampling: int) -> QImage:
-    image = painter.paint(picture)
-    return image.scaledToWidth(image.width() // oversampling, Qt.TransformationMode.SmoothTransformation)
+class PoseAnimator(QObject):
+    """Feeds the view with a question or with the whole set, and animates the set to its new poses."""
 
-
-_GLIDE_MS = 700
-_FRONT_AZIMUTH = -0.25  # Nearly head-on, so that only one side can be said to face the viewer.
-
-
-def rgb(*colours: str) -> Floats:
-    return np.array([QColor(colour).getRgbF() for colour in colours])[:, :3]
-
-
-class Stage(QObject):
     moved = Signal(object)
-    """The rotations of the set on screen."""
-    settled = Signal()
+    """The set's rotations, as they are now drawn."""
+    finished = Signal()
 
     def __init__(self, view: ShapesView, theme: Theme) -> None:
         super().__init__(view)
         self._view, self._theme, self._camera = view, theme, view.camera
-        self._goal: tuple[Scenery, Floats, Floats] | None = None
+        self._target: tuple[Scenery, Floats, Floats] | None = None
         self._origin: tuple[Floats, Floats] | None = None
-        self._now: tuple[Floats, Floats] | None = None
+        self._current: tuple[Floats, Floats] | None = None
         self._question: PoseQuestion | None = None
-        self._glide = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=_GLIDE_MS)
-        self._glide.setEasingCurve(QEasingCurve.Type.OutCubic)
-        self._glide.valueChanged.connect(self._draw)
-        self._glide.finished.connect(self.settled)
+        self._animation = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=_ANIMATION_MS)
+        self._animation.setEasingCurve(QEasingCurve.Type.OutCubic)
+        self._animation.valueChanged.connect(self._draw)
+        self._animation.finished.connect(self.finished)
 
     @property
-    def gliding(self) -> bool:
-        return self._glide.state() == QAbstractAnimation.State.Running
+    def is_running(self) -> bool:
+        return self._animation.state() == QAbstractAnimation.State.Running
 
-    def show_set(self, scenery: Scenery, rotations: Floats, colours: Floats, *, gently: bool = False) -> None:
-        is_same_set = self._goal is not None and self._goal[0] is scenery
-        self._goal = scenery, rotations, colours
+    def show_set(
+        self, scenery: Scenery, rotations: Floats, colours: Floats, *, animate: bool = False
+    ) -> None:
+        is_same_set = self._target is not None and self._target[0] is scenery
+        self._target = scenery, rotations, colours
         if not is_same_set:
-            self._glide.stop()
-        elif gently and self._now and not np.allclose(self._now[0], rotations, atol=1e-3):
-            self._glide.stop()
-            # A shape caught halfway through its mirror sets out from the nearer side.
-            left, _, right = np.linalg.svd(self._now[0])
-            self._origin = left @ right, self._now[1]
-            self._glide.start()
+            self._animation.stop()
+        elif animate and self._current and not np.allclose(self._current[0], rotations, atol=1e-3):
+            self._animation.stop()
+            # A half-reflected shape's matrix is not orthogonal, so start from the nearest one that is.
+            left, _, right = np.linalg.svd(self._current[0])
+            self._origin = left @ right, self._current[1]
+            self._animation.start()
         self._draw()
 
-    def head_for(self, rotations: Floats) -> None:
-        if self._goal:
-            self.show_set(self._goal[0], rotations, self._goal[2], gently=True)
+    def animate_to(self, rotations: Floats) -> None:
+        if self._target:
+            self.show_set(self._target[0], rotations, self._target[2], animate=True)
 
     def show_question(self, question: PoseQuestion | None) -> None:
-        """None goes back to the set."""
-        earlier, self._question = self._question, question
+        """Show a question or, given None, the whole set again."""
+        previous, self._question = self._question, question
         self._view.has_reference = question is not None and question.kind == "pair"
         if question is None:
             self._view.camera = self._camera
             self._draw()
             return
-        if earlier is None or earlier.scenery is not question.scenery:
+        if previous is None or previous.scenery is not question.scenery:
             self._view.camera = Camera()
             if question.kind == "front":
                 self._view.camera.azimuth = _FRONT_AZIMUTH
@@ -334,19 +331,67 @@ class Stage(QObject):
         self._view.show_shapes(question.scenery, question.rotations, rgb(*colours))
 
     def skip_animations(self) -> None:
-        self._glide.setDuration(1)
+        self._animation.setDuration(1)
 
     def stop(self) -> None:
-        self._glide.stop()
+        self._animation.stop()
 
     def _draw(self) -> None:
-        if self._goal is None or self._question:
+        if self._target is None or self._question:
             return
-        scenery, rotations, colours = self._goal
-        if self.gliding and self._origin:
-            blend = self._glide.currentValue()
-            rotations = between(self._origin[0], rotations, blend)
+        scenery, rotations, colours = self._target
+        if self.is_running and self._origin:
+            blend = self._animation.currentValue()
+            rotations = interpolate_rotations(self._origin[0], rotations, blend)
             colours = self._origin[1] + blend * (colours - self._origin[1])
-        self._now = rotations, colours
+        self._current = rotations, colours
         self._view.show_shapes(scenery, rotations, colours)
         self.moved.emit(rotations)
+
+
+def interpolate_rotations(start: Floats, end: Floats, blend: float) -> Floats:
+    """Interpolate (n, 3, 3) rotations by slerp: at constant speed along the shortest arc.
+
+    A shape that is reflected is scaled through zero along the normal of its mirror plane.
+    """
+    if blend == 1:
+        return end
+    change = end @ start.mT
+    # Choose the mirror plane that leaves the smallest rotation.
+    normals = np.zeros((len(change), 3, 1))
+    flips = are_reflections(change)
+    normals[flips] = np.linalg.eigh(change[flips] + change[flips].mT).eigenvectors[..., :1]
+    across = 2 * normals @ normals.mT
+    step = Rotation.from_matrix(change @ (np.eye(3) - across)).as_rotvec()
+    rotations: Floats = Rotation.from_rotvec(blend * step).as_matrix() @ (np.eye(3) - blend * across) @ start
+    return rotations
+
+
+def rgb(*colours: str) -> Floats:
+    return np.array([QColor(colour).getRgbF() for colour in colours])[:, :3]
+
+
+def _grid_with_reference(n: int, width: float, height: float) -> tuple[Floats, float]:
+    """Like `_grid`, but with the first cell by itself on the left."""
+    rows = 2 if n <= 7 else 3
+    columns = math.ceil((n - 1) / rows)
+    side = min(width / (columns + 1.2), height / rows)
+    row, column = np.divmod(np.arange(n - 1), columns)
+    centres = np.column_stack([[0, *(column + 1.2)], [0, *(row - (rows - 1) / 2)]])
+    return (centres - [(columns + 0.2) / 2, 0]) * side, side
+
+
+def _grid(n: int, width: float, height: float) -> tuple[Floats, float]:
+    """Return the centres of n cells, from the middle of the view, and the largest side at which they fit."""
+    choices = np.arange(1, n + 1)
+    sides = np.minimum(width / choices, height / np.ceil(n / choices))
+    columns = int(choices[sides.argmax()])
+    rows = math.ceil(n / columns)
+    row, column = np.divmod(np.arange(n), columns)
+    steps = np.minimum([width / columns, height / rows], 1.25 * sides.max())
+    return np.column_stack([column - (columns - 1) / 2, row - (rows - 1) / 2]) * steps, float(sides.max())
+
+
+def _render(painter: _Painter, request: PaintRequest, oversampling: int) -> QImage:
+    image = painter.paint(request)
+    return image.scaledToWidth(image.width() // oversampling, Qt.TransformationMode.SmoothTransformation)

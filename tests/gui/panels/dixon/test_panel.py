@@ -43,7 +43,7 @@ def test_slice_and_level_do_not_restart_the_run(user):
     assert user.page.player.run is run
 
 
-def test_a_wrong_unit_is_explained_beside_the_times_and_mended_there(user, tmp_path):
+def test_a_wrong_unit_is_explained_beside_the_times_and_corrected_there(user, tmp_path):
     images, _ = dixon_phantom.phantom((0.0018, 0.0044), 1.5, 100, 0.02, 0)
     np.savez(
         path := tmp_path / "a.npz",
@@ -68,7 +68,7 @@ def test_the_readout_follows_an_edit_under_a_still_pointer(user):
     before = panel.readout.text()
     assert before.startswith("Voxel (55, 66): water")
     panel.buttons["swap"].click()
-    user.wait(lambda: panel.readout.text() != before, 5)
+    user.wait(lambda: panel.readout.text() != before)
     assert panel.readout.text().startswith("Voxel (55, 66): water")
 
 
@@ -104,9 +104,8 @@ def test_the_window_does_not_find_the_candidates_itself(user, monkeypatch):
     monkeypatch.setattr(
         EchoPair, "find_candidates", lambda *given: threads.add(current_thread()) or read(*given)
     )
-    page = user.go_to("dixon")
-    user.type("noise", "0.0123")
-    user.wait(lambda: page.frame and page.frame.parameters.noise == 0.0123)
+    user.window.show_panel("dixon", {"noise": 0.0123})  # No other test has cached this phantom.
+    user.wait(lambda: user.page and user.page.frame)
     assert threads and main_thread() not in threads
 
 
@@ -114,9 +113,9 @@ def test_the_sign_comes_first_and_noise_in_the_air_sets_no_scale(user, tmp_path)
     times = 1.3e-3 + 2e-3 * np.arange(4)
     images, _ = dixon_phantom.phantom(times, 1.5, 60, 0.02, 0)
     np.savez(path := tmp_path / "a.npz", images=images[:, :, 4].conj(), echo_times=times, field_strength=1.5)
-    page = user.go_to("dixon")
-    user.browse("data", path)
-    user.wait(lambda: page.frame and page.frame.parameters.data)
+    user.window.show_panel("dixon", {"data": path})
+    user.wait(lambda: user.page and user.page.frame)
+    page = user.page
     user.go_to_end()
     assert "images are conjugated" in page.notes.lines[0].text()
     assert 20 < float(page.panel.pictures["field"].canvas.labels[-1].removesuffix(" Hz")) < 70

@@ -14,14 +14,13 @@ def chairs(tmp_path):
 
 
 def opened(user, path):
-    user.go_to("shapes")
-    user.browse("data", path)
-    user.wait(lambda: user.page.frame and user.page.frame.parameters.data == path)
+    user.window.show_panel("shapes", {"data": path})
+    user.wait(lambda: user.page and user.page.frame)
     return user.go_to_end()
 
 
 def cells(view):
-    return view._places(len(view._shapes[1]))
+    return view._cells(len(view._shapes[1]))
 
 
 def pick(user, number):
@@ -31,8 +30,7 @@ def pick(user, number):
 
 def result(user, answers):
     user.wait(
-        lambda: user.page.frame and user.page.frame.stop and len(user.page.frame.parameters.edits) == answers,
-        10,
+        lambda: user.page.frame and user.page.frame.stop and len(user.page.frame.parameters.edits) == answers
     )
     return user.page.frame
 
@@ -40,12 +38,12 @@ def result(user, answers):
 def test_quick_keys_all_count_and_glide_and_undo_goes_back(user, chairs):
     before = opened(user, chairs).rotations[2]
     shown = []
-    user.page.panel.stage.moved.connect(lambda rotations: shown.append(rotations[2]))
+    user.page.panel.animator.moved.connect(lambda rotations: shown.append(rotations[2]))
     pick(user, 2)
     user.press(Qt.Key.Key_A)
     user.press(Qt.Key.Key_A, Qt.KeyboardModifier.ShiftModifier)
     assert np.allclose(result(user, 2).rotations[2], rotation_about_z(np.radians(95)) @ before, atol=1e-6)
-    user.wait(lambda: not user.page.panel.stage.gliding)
+    user.wait(lambda: not user.page.panel.animator.is_running)
     angles = [np.arctan2(*(each @ before.T)[1::-1, 0]) for each in shown]
     assert len(set(np.round(angles, 2))) > 4 and np.diff(angles).min() > -1e-6
     user.click(user.page.panel.bar.buttons["undo"])
@@ -58,15 +56,18 @@ def test_two_shapes_show_their_cost_and_the_marker_follows_a_flip(user, chairs):
     costs = user.page.panel.costs
     pick(user, 0)
     pick(user, 5)
-    user.wait(lambda: "lowest" in costs.title.text(), 5)
+    user.wait(lambda: "lowest" in costs.title.text())
     degrees, values = costs.curve.getData()
     assert costs.isVisible() and abs(degrees[values.argmin()]) < 6 and abs(costs.marker.value()) < 6
     user.press(Qt.Key.Key_F)
-    user.wait(lambda: abs(costs.marker.value()) > 174, 5)
+    user.wait(lambda: abs(costs.marker.value()) > 174)
 
 
 def test_the_queue_takes_digits_clicks_and_skips_and_then_ends(user):
-    panel = user.go_to("shapes").panel
+    user.window.show_panel("shapes", {"count": 12})
+    user.wait(lambda: user.page and user.page.frame)
+    panel = user.page.panel
+    panel.animator.skip_animations()
     user.press(Qt.Key.Key_Q)
     actions = [
         lambda: user.press(Qt.Key.Key_1),
@@ -74,7 +75,7 @@ def test_the_queue_takes_digits_clicks_and_skips_and_then_ends(user):
         *[lambda: user.press(Qt.Key.Key_S)] * 3,
     ]
     for action in actions:
-        user.wait(lambda: panel.interview.question, 10)
+        user.wait(lambda: panel.questions.question)
         assert cells(panel.view)[1] > 150
         action()
     edits = result(user, 5).parameters.edits
@@ -85,33 +86,35 @@ def test_the_queue_takes_digits_clicks_and_skips_and_then_ends(user):
 def test_answers_are_restored_until_a_fresh_start(user, chairs):
     before = opened(user, chairs).rotations
     user.press(Qt.Key.Key_U)
-    interview = user.page.panel.interview
+    questions = user.page.panel.questions
     for kind, key in (("up", Qt.Key.Key_1), ("front", Qt.Key.Key_3)):
-        user.wait(lambda kind=kind: interview.question and interview.question.kind == kind, 10)
+        user.wait(lambda kind=kind: questions.question and questions.question.kind == kind)
         user.press(key)
     assert np.allclose(result(user, 1).rotations, rotation_about_z(np.pi) @ before, atol=0.05)
-    user.wait(lambda: "saved" in user.page.receipt.text(), 5)
+    user.wait(lambda: "saved" in user.page.save_status.text())
     user.click(user.page.form.fields["data"].clear)
     assert not user.page.parameters.edits
-    assert np.allclose(opened(user, chairs).rotations, rotation_about_z(np.pi) @ before, atol=0.05)
+    user.browse("data", chairs)
+    user.wait(lambda: user.page.frame and user.page.frame.parameters.data == chairs)
+    assert np.allclose(user.go_to_end().rotations, rotation_about_z(np.pi) @ before, atol=0.05)
     user.click(user.page.form.reset)
-    user.wait(lambda: user.page.parameters.edits, 5)
+    user.wait(lambda: user.page.parameters.edits)
     user.go_to_end()
-    user.click(user.page.panel.bar.buttons["afresh"])
+    user.click(user.page.panel.bar.buttons["clear"])
     assert np.allclose(result(user, 2).rotations, before)
-    user.wait(lambda: [each.event for each in AnswerFile(chairs).read().answers] == ["front", "afresh"], 5)
+    user.wait(lambda: [each.event for each in AnswerFile(chairs).read().answers] == ["front", "afresh"])
 
 
-def test_a_failure_to_save_is_shown_and_made_good_later(user, chairs):
+def test_a_failure_to_save_is_shown_and_retried_later(user, chairs):
     opened(user, chairs)
     folder = journal_path(chairs).parent
     folder.parent.mkdir(parents=True, exist_ok=True)
     folder.touch()
     user.press(Qt.Key.Key_F)
-    user.wait(lambda: "not saved" in user.page.trouble.text(), 5)
+    user.wait(lambda: "not saved" in user.page.save_error.text())
     folder.unlink()
     user.press(Qt.Key.Key_A)
-    user.wait(lambda: not user.page.trouble.isVisible(), 5)
+    user.wait(lambda: not user.page.save_error.isVisible())
     assert len(AnswerFile(chairs).read().answers) == 2
 
 

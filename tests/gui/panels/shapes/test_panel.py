@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QApplication
 from scipy.spatial.transform import Rotation
 
 from picasso_gui.experiments.chairs import chair
-from picasso_gui.gui.panels.shapes import gl_painter
+from picasso_gui.gui.panels.shapes import painters
 from picasso_gui.gui.panels.shapes import view as shapes_view
-from picasso_gui.gui.panels.shapes.camera import between
-from picasso_gui.gui.panels.shapes.view import why_no_opengl
+from picasso_gui.gui.panels.shapes.painters import why_no_opengl
+from picasso_gui.gui.panels.shapes.view import interpolate_rotations
 from picasso_gui.gui.theme import DARK, LIGHT
 
 
@@ -28,9 +28,15 @@ def either_view(request, monkeypatch):
     return request.param
 
 
+def open_panel(user, **values):
+    user.window.show_panel("shapes", values)
+    user.wait(lambda: user.page and user.page.frame)
+    return user.page.panel
+
+
 def on_screen(user):
     """The view's pixels, once they have stopped changing."""
-    user.wait(lambda: user.page.panel.view.at_rest)
+    user.wait(lambda: user.page.panel.view.is_idle)
     return user.pixels(user.page.panel.view).astype(int)
 
 
@@ -47,9 +53,8 @@ def covered(pixels):
 
 
 def test_scrambled_chair_meshes_turn_into_line(user, data, opengl):
-    user.go_to("shapes")
-    user.browse("data", data / "shapes" / "chair_meshes")
-    user.choose("up", "z")  # With no note on the axis found, the view keeps its size.
+    # With a named axis there is no note about it, so the view keeps its size.
+    open_panel(user, data=data / "shapes" / "chair_meshes", up="z")
     assert user.go_to_frame(0).errors is None
     in_the_files = covered(on_screen(user))
     user.click(user.page.form.fields["scramble"].box, pos=QPoint(8, 8))
@@ -81,8 +86,7 @@ def test_the_demo_turns_into_line_with_and_without_opengl(user, either_view):
 
 
 def test_orbit_zoom_overlay_and_theme(user, either_view):
-    view = user.go_to("shapes").panel.view
-    user.type("count", 6)
+    view = open_panel(user, count=6).view
     user.go_to_end()
     start, middle = covered(on_screen(user)), view.rect().center()
     user.qtbot.mousePress(view, Qt.MouseButton.LeftButton, pos=middle)
@@ -105,19 +109,18 @@ def test_orbit_zoom_overlay_and_theme(user, either_view):
 
 def test_own_clouds_show_confidence_and_their_names(user, opengl, tmp_path):
     np.savez(tmp_path / "set.npz", points=[chair(k, 0).points for k in range(3)], names=["a", "<b>", "c"])
-    panel = user.go_to("shapes").panel
-    user.browse("data", tmp_path / "set.npz")
+    panel = open_panel(user, data=tmp_path / "set.npz")
     user.go_to_end()
     assert blue(on_screen(user)).sum() > 10_000
     assert "Confidence" in panel.grades.title.text() and not panel.colour_choice.isVisible()
     user.qtbot.mouseMove(panel.view, panel.view.rect().center() + QPoint(3, 3))
-    user.wait(lambda: panel.card.title.text().startswith("<b> · confidence"), 5)
+    user.wait(lambda: panel.card.title.text().startswith("<b> · confidence"))
 
 
 def test_a_driver_that_rejects_the_shaders_gets_the_2d_view(user, opengl, monkeypatch):
-    shader = gl_painter._shader
-    monkeypatch.setattr(gl_painter, "_shader", lambda *names: shader(*names) + "not GLSL")
-    panel = user.go_to("shapes").panel
+    shader = painters._shader
+    monkeypatch.setattr(painters, "_shader", lambda *names: shader(*names) + "not GLSL")
+    panel = open_panel(user, count=6)
     user.go_to_end()
     assert blue(on_screen(user)).sum() > 10_000
     assert "could not draw" in panel.card.note.text()
@@ -125,7 +128,7 @@ def test_a_driver_that_rejects_the_shaders_gets_the_2d_view(user, opengl, monkey
 
 def test_shapes_turn_evenly_by_the_shortest_way():
     start, end = (Rotation.random(20, rng=seed) for seed in (0, 1))
-    third = Rotation.from_matrix(between(start.as_matrix(), end.as_matrix(), 1 / 3))
+    third = Rotation.from_matrix(interpolate_rotations(start.as_matrix(), end.as_matrix(), 1 / 3))
     whole = (end * start.inv()).magnitude()
     assert np.allclose((third * start.inv()).magnitude(), whole / 3)
     assert np.allclose((end * third.inv()).magnitude(), 2 * whole / 3)
@@ -133,8 +136,7 @@ def test_shapes_turn_evenly_by_the_shortest_way():
 
 @pytest.mark.parametrize("up", ["mixed", "unknown"])
 def test_with_no_shared_up_axis_the_shapes_tumble_and_then_stand_up(user, either_view, up):
-    user.go_to("shapes")
-    user.type("count", 12)
+    open_panel(user, count=12)
     user.go_to_end()
     upright = covered(on_screen(user))
     user.choose("up", up)
@@ -149,6 +151,6 @@ def test_with_no_shared_up_axis_the_shapes_tumble_and_then_stand_up(user, either
 
 def test_a_change_of_side_passes_through_flat_and_ends_where_it_should():
     start, end = Rotation.random(2, random_state=2).as_matrix()[:, None]
-    steps = [between(start, -end, blend) for blend in (0, 0.25, 0.5, 1 - 1e-9)]
+    steps = [interpolate_rotations(start, -end, blend) for blend in (0, 0.25, 0.5, 1 - 1e-9)]
     assert np.allclose(np.linalg.det(steps).ravel(), [1, 0.5, 0, -1])
     assert np.allclose(steps[0], start) and np.allclose(steps[-1], -end)
