@@ -48,7 +48,7 @@ _TITLES = {
     "fraction": "Fat fraction",
     "confidence": "Confidence",
 }
-_HINT = "Click a region to flip it, or press T, arrows, Enter."
+_HINT = "Click a region to flip it, or press T and use the arrows and Enter."
 _SWAPPED = Measure("{:.2f}% swapped", min)
 _FATTY = Measure("{:.2f}% taking candidate 2")
 

@@ -264,7 +264,7 @@ class CorrectionBar(QWidget):
             does, extra = f"Rotate {direction} by", f", or with Shift and the key by {_FINE_DEGREES}°"
             add(name, f"{glyph} 90°", f"{does} 90°", key, partial(rotate, 90 * sign), extra)
             shortcut(f"Shift+{key}", f"{does} {_FINE_DEGREES}°", self, partial(rotate, _FINE_DEGREES * sign))
-        add("flip", "↻ 180°", "Rotate by 180°", "F", partial(rotate, 180))
+        add("flip", "180°", "Rotate by 180°", "F", partial(rotate, 180))
         add("tip", "Tip over", "Tip over by 90°", "T", controller.tip)
         tilt = partial(rotate, _FINE_DEGREES, "x")
         shortcut("Shift+T", f"Tip by {_FINE_DEGREES}°", self.buttons["tip"], tilt)
@@ -275,7 +275,7 @@ class CorrectionBar(QWidget):
         add("skip", "Skip pair", "Leave this pair undecided", "S", controller.questions.skip)
         add("done", "Done", "Go back to all the shapes", "Return", controller.questions.end)
         add("undo", "Undo", "Take back the last answer", "Ctrl+Z", controller.undo)
-        add("clear", "Clear all", "Clear all answers", "Ctrl+Delete", partial(controller.add_answer, RESTART))
+        add("clear", "Clear", "Clear all answers", "Ctrl+Delete", partial(controller.add_answer, RESTART))
         self.setLayout(row(*moves, (self.subject, 1), *list(self.buttons.values())[len(moves) :], spacing=4))
         # The panel places this button, because a small window has no room for it in the bar.
         add("sides", "Align both sides", "Reflect left specimens to match right ones", "L", allow_mirrors)

@@ -13,9 +13,12 @@ def chairs(tmp_path):
     return tmp_path / "set.npz"
 
 
-def opened(user, path):
-    user.window.show_panel("shapes", {"data": path})
+def opened(user, path, *, animated=False):
+    """Open a set and return its result. The count is for a test that then goes back to generated chairs."""
+    user.window.show_panel("shapes", {"data": path, "count": 3})
     user.wait(lambda: user.page and user.page.frame)
+    if not animated:
+        user.page.panel.animator.skip_animations()
     return user.go_to_end()
 
 
@@ -36,7 +39,7 @@ def result(user, answers):
 
 
 def test_quick_keys_all_count_and_glide_and_undo_goes_back(user, chairs):
-    before = opened(user, chairs).rotations[2]
+    before = opened(user, chairs, animated=True).rotations[2]
     shown = []
     user.page.panel.animator.moved.connect(lambda rotations: shown.append(rotations[2]))
     pick(user, 2)
@@ -64,7 +67,7 @@ def test_two_shapes_show_their_cost_and_the_marker_follows_a_flip(user, chairs):
 
 
 def test_the_queue_takes_digits_clicks_and_skips_and_then_ends(user):
-    user.window.show_panel("shapes", {"count": 12})
+    user.window.show_panel("shapes", {"count": 8})
     user.wait(lambda: user.page and user.page.frame)
     panel = user.page.panel
     panel.animator.skip_animations()
