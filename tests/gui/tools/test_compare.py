@@ -113,7 +113,7 @@ def test_a_race_for_the_subspace_is_won_by_the_sooner_right_choice(user):
 @pytest.mark.parametrize(("name", "values"), [("matching", {"count": 4, "missing": 0}), ("dixon", {})])
 def test_a_rival_has_the_curve_of_a_run_by_itself(user, name, values):
     page = opened(user, name, **values)
-    contest = race(page, "Published")
+    contest = race(page, page.parameters.controls()["method"].names["paper"])
     user.go_to_end()
     user.wait(lambda: contest.rival.complete)
     [measure] = page.panel.traces(page.frame)

@@ -98,7 +98,7 @@ def test_answers_are_restored_until_a_fresh_start(user, chairs):
     user.click(user.page.form.fields["data"].clear)
     assert not user.page.parameters.edits
     user.browse("data", chairs)
-    user.wait(lambda: user.page.frame and user.page.frame.parameters.data == chairs)
+    user.wait(lambda: user.page.parameters.edits)
     assert np.allclose(user.go_to_end().rotations, rotation_about_z(np.pi) @ before, atol=0.05)
     user.click(user.page.form.reset)
     user.wait(lambda: user.page.parameters.edits)
