@@ -1,7 +1,7 @@
-"""How two runs differ: in their parameters, and in how well they did."""
+"""How runs differ: in their parameters, and in how well they did."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -15,31 +15,61 @@ from picasso_gui.notes import count_of
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """The quantity that a curve shows. Two runs are compared only on the same `Measure` object."""
+    """The quantity that a curve shows. Two runs are compared only on the same `Measure` object.
+
+    Parameters
+    ----------
+    template : str
+        A format for one value, such as "{:.1f}% wrong".
+    best : callable, optional
+        `min` or `max`; None if there is no ground truth, and so no winner.
+    step : str, optional
+        The name of one step, such as "answer", if all methods take the same kind. Fewer steps break a tie.
+    open_ended : bool, optional
+        Whether it keeps improving with more steps. Runs are then compared after equally many.
+    """
 
     template: str
-    """A format for one value, such as "{:.1f}% wrong"."""
     best: Callable[[float, float], float] | None = None
-    """`min` or `max`; None if there is no ground truth, and so no winner."""
     step: str = ""
-    """The name of one step, such as "answer", if all methods take the same kind. Fewer steps break a tie."""
     open_ended: bool = False
-    """Whether it keeps improving with more steps. Runs are then compared after equally many."""
 
 
 Traces = Mapping[Measure, Floats]
-"""A run's curves, with one value per step. The first measure that two runs share decides their race."""
+"""A run's curves, with one value per step. The first measure that all methods share decides the winner."""
+MethodChoice = tuple[str, object]
+"""The name of a parameter that chooses a method, and one of its values."""
 
 
-def other_methods(parameters: Parameters) -> list[tuple[str, object]]:
-    """Return the parameter name and value of each method that could replace the chosen one."""
+def method_colours(parameters: Parameters) -> dict[MethodChoice, int]:
+    """Give each method a fixed index into the theme's series of colours."""
+    fields = type(parameters).model_fields
+    names = [name for name in parameters.controls() if name in parameters.method_fields]
+    methods = [(name, value) for name in names for value in get_args(fields[name].annotation)]
+    # Kept runs take the middle of the series, so methods after the third count back from its end.
+    return {method: k if k < 3 else 2 - k for k, method in enumerate(methods)}
+
+
+def label_run(parameters: Parameters, others: Iterable[MethodChoice]) -> tuple[str, int]:
+    """Name a run by the choices in which `others` differ from it. Its colour is its first choice's."""
+    colours, varied = method_colours(parameters), {name for name, _ in others}
+    chosen = [(name, value) for name, value in colours if value == getattr(parameters, name)]
+    text = ", ".join(method_name(parameters, each) for each in chosen if each[0] in varied)
+    return text or "This run", colours[chosen[0]] if chosen else 0
+
+
+def other_methods(parameters: Parameters) -> list[MethodChoice]:
+    """Return the methods that could replace the chosen one."""
+    controls = parameters.controls()
     return [
         (name, value)
-        for name, control in parameters.controls().items()
-        if name in parameters.method_fields and control.applies_to(parameters)
-        for value in get_args(type(parameters).model_fields[name].annotation)
-        if value != getattr(parameters, name)
+        for name, value in method_colours(parameters)
+        if value != getattr(parameters, name) and controls[name].applies_to(parameters)
     ]
+
+
+def method_name(parameters: Parameters, method: MethodChoice) -> str:
+    return value_text(parameters.controls()[method[0]], method[1])
 
 
 def describe_differences(parameters: Parameters, other: Parameters) -> str:
@@ -67,35 +97,36 @@ def value_text(control: Control, value: Any) -> str:
     return value.name if isinstance(value, Path) else control.names.get(value, str(value))
 
 
-def describe_progress(measure: Measure, curves: Mapping[str, Floats]) -> str:
-    """List the latest value of each named curve."""
-    return "; ".join(f"{name}: {measure.template.format(curve[-1])}" for name, curve in curves.items())
+def describe_progress(measure: Measure, curve: Floats) -> str:
+    """Give a curve's latest value, and its number of steps if the value depends on that."""
+    return measure.template.format(curve[-1]) + (_after(measure, curve) if measure.open_ended else "")
 
 
 def verdict(measure: Measure, curves: Mapping[str, Floats]) -> str:
-    """Name the winner of two finished runs: the better final value or, in a tie, the earlier convergence."""
+    """Name the best two runs. The better final value wins or, in a tie, the earlier convergence."""
     if measure.best is None:
-        return f"With no truth there is no winner. {describe_progress(measure, curves)}"
+        results = (f"{name}: {measure.template.format(curve[-1])}" for name, curve in curves.items())
+        return f"With no truth there is no winner. {'; '.join(results)}"
     if measure.open_ended:
         curves = {name: curve[: min(map(len, curves.values()))] for name, curve in curves.items()}
     ends = {name: measure.template.format(curve[-1]) for name, curve in curves.items()}
-    first, second = curves
-    if ends[first] != ends[second]:
-        leads = measure.best(curves[first][-1], curves[second][-1]) == curves[first][-1]
-        winner, loser = (first, second) if leads else (second, first)
-        won, lost = (ends[name] + _after(measure, len(curves[name]) - 1) for name in (winner, loser))
-        return f"{winner} wins: {won}, against {lost} for {loser}"
-    (fewer, winner), (more, loser) = sorted(
-        (_convergence_step(curve), name) for name, curve in curves.items()
-    )
-    if fewer == more or not measure.step:
-        return f"A tie: {first} and {second} both end with {ends[first]}"
+    # Final values that are displayed alike count as equal.
+    values = {ends[name]: curve[-1] * measure.best(-1, 1) for name, curve in curves.items()}
+    steps = {name: _convergence_step(curve) if measure.step else 0 for name, curve in curves.items()}
+    winner, second, *_ = ranking = sorted(curves, key=lambda name: (-values[ends[name]], steps[name]))
+    if ends[winner] != ends[second]:
+        won, lost = (ends[name] + _after(measure, curves[name]) for name in (winner, second))
+        return f"{winner} wins: {won}, against {lost} for {second}"
+    fewer, more = steps[winner], steps[second]
+    if fewer == more:
+        *tied, last = (name for name in ranking if (ends[name], steps[name]) == (ends[winner], fewer))
+        return f"A tie: {', '.join(tied)} and {last} {'all' if tied[1:] else 'both'} end with {ends[winner]}"
     lead = count_of(more - fewer, measure.step)
-    return f"{winner} wins by {lead}: {ends[winner]} after {fewer:,}, against {more:,} for {loser}"
+    return f"{winner} wins by {lead}: {ends[winner]} after {fewer:,}, against {more:,} for {second}"
 
 
-def _after(measure: Measure, count: int) -> str:
-    return f" after {count_of(count, measure.step)}" if measure.step else ""
+def _after(measure: Measure, curve: Floats) -> str:
+    return f" after {count_of(len(curve) - 1, measure.step)}" if measure.step else ""
 
 
 def _convergence_step(curve: Floats) -> int:

@@ -106,7 +106,7 @@ class Parameters(BaseModel):
     seed : int
         The same seed and parameters give the same run.
     method_fields : tuple of str
-        A class variable: the Literal fields that choose a method. Races and sweeps compare their values.
+        A class variable: the Literal fields that choose a method. Compare and sweeps run their values.
     edits_depend_on : tuple of str
         A class variable. A model may keep what the user did in mid-run in `edits`, a tuple with no control.
         Changing one of the fields named here clears it.

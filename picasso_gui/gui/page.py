@@ -149,7 +149,7 @@ class Page(BasePage, Generic[P, F]):
         self.theme, self.panel = theme, self._panel_class(theme, self.panel.options)
         self.comparison.set_theme(theme)
         for plot in self.panel.findChildren(Curves):
-            plot.others = self.comparison.others
+            plot.others, plot.own_label = self.comparison.others, self.comparison.own_label
         self._place_picture(self.panel)
         self.panel.parameters = self.parameters
         self.panel.edit_wanted.connect(self.edit)

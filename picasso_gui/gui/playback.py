@@ -41,7 +41,7 @@ class Player(QObject):
         self._skipping_to = 0.0
         self._job = Job(name, self)
         self._last_tick = 0.0
-        self._on_screen = False
+        self.on_screen = False
         self._timer = QTimer(self, interval=16, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
 
@@ -99,7 +99,7 @@ class Player(QObject):
 
     def set_on_screen(self, on_screen: bool) -> None:
         """A hidden player does not advance."""
-        self._on_screen = on_screen
+        self.on_screen = on_screen
         self._update_timer()
 
     def close(self) -> None:
@@ -115,7 +115,7 @@ class Player(QObject):
         return max(min(position, self.run.count - 1), self.run.first)
 
     def _update_timer(self) -> None:
-        if not self._on_screen:
+        if not self.on_screen:
             self._timer.stop()
         elif not self._timer.isActive():
             self._last_tick = time.monotonic()

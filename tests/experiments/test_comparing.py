@@ -29,12 +29,31 @@ def test_verdict(measure, first, second, words):
     assert verdict(measure, {"A": np.array(first), "B": np.array(second)}) == words
 
 
+@pytest.mark.parametrize(
+    ("curves", "words"),
+    [
+        (
+            [[9, 5], [9, 3], [9, 1]],
+            "C wins: 1% wrong after 1 iteration, against 3% wrong after 1 iteration for B",
+        ),
+        ([[9, 4, 0], [9, 3], [9, 0]], "C wins by 1 iteration: 0% wrong after 1, against 2 for A"),
+        ([[9, 0], [9, 3], [9, 0]], "A tie: A and C both end with 0% wrong"),
+        ([[9, 0.1], [9, 0.2], [9, 0]], "A tie: A, B and C all end with 0% wrong"),
+    ],
+)
+def test_verdict_among_three(curves, words):
+    assert verdict(WRONG, dict(zip("ABC", map(np.array, curves), strict=True))) == words
+
+
 def test_a_label_has_only_what_differs_and_applies():
     run = PpmParameters()
     assert describe_differences(run, run) == ""
-    assert describe_differences(run.changed(pi0=0.3, method="paper", sigma=7), run) == "π₀ = 0.3, Published"
+    assert (
+        describe_differences(run.changed(pi0=0.3, method="paper", sigma=7), run)
+        == "π₀ = 0.3, Projected power method"
+    )
     assert describe_differences(run.changed(mu=float("inf")), run) == "μ = ∞"
-    assert describe_differences(run, run.changed(mu=3)) == "μ = Paper's"
+    assert describe_differences(run, run.changed(mu=3)) == "μ = 10/σ₂"
     assert (
         describe_differences(SearchParameters(true_rho=0.2), SearchParameters()) == "True error rate ρ = 0.2"
     )

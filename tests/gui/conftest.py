@@ -87,6 +87,13 @@ class User:
         box = self.page.form.fields[name].box
         self.click(box, pos=QPoint(6, box.height() // 2))
 
+    def compare_with(self, text):
+        """Choose the entry of the Compare menu whose text holds `text`."""
+        menu = self.page.comparison.menu
+        menu.aboutToShow.emit()
+        next(action for action in menu.actions() if text in action.text()).trigger()
+        return self.page.comparison
+
     def will_pick(self, path):
         """Answer the next file dialogs with `path`."""
         for dialog in ("ask_file", "ask_folder", "ask_new_file"):

@@ -67,7 +67,7 @@ class RandomUser:
             self.switch_panel: 7, self.change_a_field: 16, self.reset: 4, self.use_transport: 9,
             self.press_a_key: 14, self.use_a_control: 7, self.hover: 12, self.click: 4, self.drag: 4,
             self.turn_the_wheel: 2, self.right_click: 1, self.resize: 5, self.explain: 4,
-            self.switch_theme: 2, self.present: 2, self.fill_the_screen: 2, self.race: 2,
+            self.switch_theme: 2, self.present: 2, self.fill_the_screen: 2, self.compare: 2,
             self.follow_a_lesson: 3,
         }  # fmt: skip
 
@@ -183,9 +183,9 @@ class RandomUser:
     def fill_the_screen(self):
         self.key(self.rng.choice(["F11", "Shift+F11", "Esc", "Esc"]))
 
-    def race(self):
-        if isinstance(page := self.user.page, Page) and page.comparison.race_button.isEnabled():
-            menu = page.comparison.race.menu
+    def compare(self):
+        if isinstance(page := self.user.page, Page) and page.comparison.button.isVisible():
+            menu = page.comparison.menu
             menu.aboutToShow.emit()
             if actions := [action for action in menu.actions() if action.isEnabled()]:
                 self.rng.choice(actions).trigger()

@@ -129,7 +129,7 @@ def _align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
             result.noise.spread * table.step,
         )
         if may_be_any_angle:
-            notes += (f"The published method rounds the angles to {table.m:,} states.",)
+            notes += (f"The projected power method rounds the angles to {table.m:,} states.",)
     # The last nodes may appear only in rows that were left out. Each becomes a piece of its own.
     extra = len(table.names) - len(positions)
     positions, confidence = np.pad(positions, (0, extra)), np.pad(result.confidence, (0, extra))

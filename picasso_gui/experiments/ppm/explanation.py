@@ -13,7 +13,7 @@ _MOST_TERMS = 4
 _RIVALS = 5
 _STARTS = {
     "eigenvector": (
-        "L's top eigenvector v, still rough, scores each state, and the scores are projected.",
+        "L's top eigenvector v, not yet converged, scores each state, and the scores are projected.",
         r"s_i(a) = \mathrm{Re}\,(v_i\, e^{2\pi \mathrm{i} a/m})",
     ),
     "phases": (
@@ -26,10 +26,10 @@ _STARTS = {
     ),
 }
 _GIVEN = {
-    "random": "It starts at a random point of the simplex, which owes nothing to the data.",
+    "random": "It starts at a random point of the simplex, independent of the data.",
     "perturbed": "It starts in a corner: the true one for most variables, a wrong one for the rest.",
     "even": "Nothing is known yet, so all its states weigh the same.",
-    "move": "A dot's place sets its weights. The next step replaces them with what its partners say.",
+    "move": "A dot's place sets its weights. The next step replaces them with its partners' votes.",
 }
 
 
@@ -122,16 +122,18 @@ def _explain_projection(step: _VariableStep, text: str, source: str, name: str) 
 
 
 def _explain_evidence(step: _VariableStep) -> Explanation:
-    echo, best = step.evidence - step.scores, step.best
+    correction, best = step.evidence - step.scores, step.best
     formula = (
-        r"s_i(a) = \sum_j \log \sum_b P_0(y_{ij} - a + b)\, z_j(b) - \mathrm{mean} - \mathrm{echo}",
-        f"s{step.at} = {_tex(step.evidence[best])} - {_term(echo[best])} = {_tex(step.scores[best])}",
+        r"s_i(a) = \sum_j \log \sum_b P_0(y_{ij} - a + b)\, z_j(b) - \mathrm{mean} - \mathrm{correction}",
+        f"s{step.at} = {_tex(step.evidence[best])} - {_term(correction[best])} = {_tex(step.scores[best])}",
     )
     text = (
-        "It adds up its partners' log-likelihoods, and subtracts the echo (the Onsager correction): its own "
+        "It adds up its partners' log-likelihoods, and subtracts the Onsager correction: its own "
         "message from a step ago and, in a long run, some damping."
     )
-    return step.explain(text, formula, {"Evidence": step.evidence, "Echo": echo, "s": step.scores})
+    return step.explain(
+        text, formula, {"Evidence": step.evidence, "Correction": correction, "s": step.scores}
+    )
 
 
 def _explain_softmax(step: _VariableStep) -> Explanation:
@@ -163,7 +165,7 @@ def _explain_votes(step: _VariableStep) -> Explanation:
     moved = f"went from state {was} to {state}" if was != state else f"stayed in state {state}"
     text = {
         "jump": f"Variables jump to likelier states, and slide together if errors have a spread. It {moved}.",
-        "joined": f"Groups were joined by the votes between them, which put it in state {state}.",
+        "joined": f"Groups were merged by the votes between them, which put it in state {state}.",
     }.get(details.kind, "An altered measurement changes one vote at each of its ends.")
     shown = _states_to_show(tallies[-1], counter.reach, [state, was] if details.kind == "jump" else [state])
     headings = ["Votes before the edit", "Votes after"] if len(tallies) > 1 else ["Votes"]

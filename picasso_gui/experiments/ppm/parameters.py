@@ -10,11 +10,15 @@ from picasso_gui.experiments.parameters import ParameterError, Parameters, colum
 from picasso_gui.files.tables import SUFFIXES
 
 Method = Literal["best", "paper", "power"]
-METHODS: dict[Any, str] = {"best": "Default", "paper": "Published", "power": "Plain power"}
+METHODS: dict[Any, str] = {
+    "best": "Message passing",
+    "paper": "Projected power method",
+    "power": "Plain power",
+}
 MOST_STATES = 4096
 _USUAL_STATES = 6
 _USUAL_HEIGHTS = "5, 3, 2"
-LESSON = {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}
+OPENING_VALUES = {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}
 """The window's opening values. A spectral start would leave the published steps almost nothing to do."""
 
 
@@ -63,34 +67,38 @@ class PpmParameters(Parameters):
     )  # fmt: skip
     m: int | None = setting(
         None, "States", "Each variable takes one of the states 0 … m−1. Left empty, a simulation has 6, "
-        "or one for each height of P₀, and measured angles are not rounded.",
+        "or one for each value of P₀, and measured angles are not rounded.",
         symbol="m", group="Problem", bounds=(2, MOST_STATES), log=True, empty="By unit",
     )  # fmt: skip
     observed: float = setting(
-        1.0, "Pairs measured", "The chance that a pair is measured at all.",
+        1.0, "Pairs measured", "The probability that a pair is measured.",
         symbol="p", group="Problem", bounds=(1e-7, 1), slider=(0.01, 1), log=True, when=_simulated,
     )  # fmt: skip
     noise: Literal["corruption", "gaussian", "drawn"] = setting(
-        "corruption", "Noise", "How measurements go wrong. Drag the bars of P₀ to draw your own.",
-        names={"corruption": "Random corruption", "gaussian": "Modified Gaussian", "drawn": "Drawn"},
+        "corruption", "Noise", "How measurements go wrong. Drag the bars of P₀ for a custom distribution.",
         group="Problem", when=_simulated,
+        names={"corruption": "Random corruption", "gaussian": "Modified Gaussian",
+               "drawn": "Custom distribution"},
     )  # fmt: skip
     pi0: float = setting(
-        0.14, "Clean share", "The chance that a measurement is the true difference. The rest are random.",
+        0.14, "Non-corruption rate",
+        "The probability that a measurement is the true difference. The others are uniformly random.",
         symbol="π₀", group="Problem", bounds=(0, 1), slider=(0.01, 1), log=True,
         when=lambda p: _simulated(p) and p.noise == "corruption",
     )  # fmt: skip
     sigma: float = setting(
-        1.0, "Spread", "The width of the modified Gaussian, in states.",
+        1.0, "Noise width", "The width of the modified Gaussian, in states.",
         symbol="σ", group="Problem", bounds=(0.05, 10**4), slider=(0.3, 1000), log=True,
         when=lambda p: _simulated(p) and p.noise == "gaussian",
     )  # fmt: skip
     p0: str = setting(
-        _USUAL_HEIGHTS, "Heights", "How likely the errors 0, 1, … m−1 are, on any scale, with commas.",
+        _USUAL_HEIGHTS, "Probabilities",
+        "The probabilities of the errors 0, 1, … m−1, on any scale, separated by commas.",
         symbol="P₀", group="Problem", when=lambda p: _simulated(p) and p.noise == "drawn",
     )  # fmt: skip
     method: Method = setting(
-        "best", "Method", "Soft steps that learn the noise, PPM as published, or no projection at all.",
+        "best", "Method", "Message passing learns the noise and takes soft steps, or hard steps when there "
+        "are many states. The projected power method (PPM) is the paper's. Plain power has no projection.",
         names=METHODS, group="Method",
     )  # fmt: skip
     start: Literal[None, "spectral", "random", "perturbed"] = setting(
@@ -103,18 +111,20 @@ class PpmParameters(Parameters):
         group="Method", bounds=(0, 1.41), when=lambda p: _simulated(p) and p.start == "perturbed",
     )  # fmt: skip
     mu: float | None = setting(
-        None, "Published step", "For the published method, in units of 1/σ₂(L), or 1/σₘ(L) under Gaussian "
-        "noise. The paper uses 10 and 20. At ∞ every step ends in a corner.",
-        symbol="μ", group="Method", bounds=(0.01, math.inf), slider=(0.5, 100), log=True, empty="Paper's",
+        None, "Scaling",
+        "The projected power method's μ, in units of 1/σ₂(L). The paper's is 10/σ₂, or 20/σₘ "
+        "under Gaussian noise, where the unit is 1/σₘ(L). At ∞ every step ends in a corner.",
+        symbol="μ", group="Method", bounds=(0.01, math.inf), slider=(0.5, 100), log=True, empty="10/σ₂",
         when=_simulated,
     )  # fmt: skip
     compare: bool | None = setting(
-        None, "Compare methods", "Also run the other methods on this problem, and find L's spectrum.",
+        None, "Run all methods",
+        "Also run the other methods, for Compare and for the results, and find the spectrum of L.",
         empty="When it is quick", advanced=True, when=_simulated,
     )  # fmt: skip
     start_steps: int | None = setting(
-        None, "Steps for the start", "Products with L spent on the published spectral start.",
-        bounds=(1, 100), slider=(1, 30), empty="Enough", advanced=True, when=_simulated,
+        None, "Steps for the start", "The number of products with L in PPM's spectral start.",
+        bounds=(1, 100), slider=(1, 30), empty="Until converged", advanced=True, when=_simulated,
     )  # fmt: skip
     max_steps: int = setting(
         100, "Step limit", "The run ends here if the weights are still changing.",
@@ -146,7 +156,7 @@ class PpmParameters(Parameters):
         heights = self.heights
         if not 2 <= len(heights) <= MOST_STATES or min(heights) < 0 or not 0 < sum(heights) < math.inf:
             raise ParameterError(
-                f"P₀ needs 2 to {MOST_STATES:,} heights, none negative and not all 0, such as 5, 3, 2.", "p0"
+                f"P₀ needs 2 to {MOST_STATES:,} values, none negative and not all 0, such as 5, 3, 2.", "p0"
             )
         if self.data and self.method == "power":
             raise ParameterError("The plain power method is for simulations. Choose another.", "method")

@@ -148,8 +148,8 @@ def _apply_edit(moment: Moment, edit: PpmEdit, truth: Ints, rng: np.random.Gener
         named, y = _positions(measured, edit), measured.y.copy()
         true = (truth[measured.i[named]] - truth[measured.j[named]]) % m
         # Under random corruption a wrong value is already noise. Under other noise it is informative.
-        default_variable = (y[named] == true) | (measured.noise is not None)
-        corrupted = np.where(default_variable, (true + rng.integers(1, m, len(named))) % m, y[named])
+        informative = (y[named] == true) | (measured.noise is not None)
+        corrupted = np.where(informative, (true + rng.integers(1, m, len(named))) % m, y[named])
         y[named] = corrupted if edit.action == "corrupt" else true
         touched, measured = named[y[named] != measured.y[named]], replace(measured, y=y)
     step, change = (

@@ -28,7 +28,10 @@ _LARGEST_MU = 1e6
 """Replaces any larger μ in the picture of μLz."""
 _NOISE_SAMPLE = 2**16
 _HALF_STEPS: dict[Method, tuple[str, str]] = {
-    "best": ("multiply: each variable sums its partners' evidence", "soften: evidence becomes probabilities"),
+    "best": (
+        "multiply: each variable sums its partners' evidence",
+        "softmax: evidence becomes probabilities",
+    ),
     "paper": (
         "multiply: μLz pushes each variable the way its partners vote",
         "project: back onto the simplex",
@@ -104,7 +107,7 @@ def _eigenvector_frames(
         vector = vector * np.exp(-1j * np.angle(vector @ phasors[truth]))
         step = runs.projected_start((vector[:, None] * phasors).real, math.sqrt(measured.n) / measured.m)
         moment = Moment(step, step.weights, measured, 0)
-        event = f"Seeking the top eigenvector for a start: product {products}"
+        event = f"Computing the top eigenvector for a start: product {products}"
         records = others | {instance.parameters.method: ErrorHistory().after(step, truth)}
         details = _step_details(moment, "eigenvector", truth)
         yield _frame(problem, moment, details, event, records, len(_START_PRODUCTS) + 1)
@@ -152,7 +155,7 @@ def _notes(problem: PpmProblem) -> tuple[str, ...]:
         notes.append(f"The measurements fall into {problem.pieces:,} pieces, which no method can join.")
     if parameters.noise == "drawn" and len(parameters.heights) != parameters.states:
         count = len(parameters.heights)
-        notes.append(f"The {count:,} heights of P₀ are spread over {parameters.states:,} states.")
+        notes.append(f"The {count:,} values of P₀ are spread over {parameters.states:,} states.")
     return tuple(notes)
 
 
@@ -161,7 +164,11 @@ def _describe_moment(instance: Instance, moment: Moment) -> str:
     if moment.change:
         return _describe_edit(moment.change)
     if method == "best" and not instance.well_connected:
-        return "Too thin a graph for power steps: groups were joined by vote" if number else "No start yet"
+        return (
+            "The graph is too sparse for power steps, so groups were merged by vote"
+            if number
+            else "No start yet"
+        )
     if not number:
         kind = instance.parameters.start or ("random" if method == "power" else "spectral")
         return f"{kind.capitalize()} start"
@@ -169,7 +176,7 @@ def _describe_moment(instance: Instance, moment: Moment) -> str:
     return {
         None: f"Iteration {number}, " + ("jump to likelier states" if jumped else _HALF_STEPS[method][1]),
         Stop.CONVERGED: f"Converged at iteration {number}",
-        Stop.OSCILLATING: f"Stopped at iteration {number}, swinging between two answers",
+        Stop.OSCILLATING: f"Stopped at iteration {number}, oscillating between two solutions",
         Stop.STEP_LIMIT: f"Stopped by the step limit at iteration {number}"
         if number >= instance.parameters.max_steps
         else f"Stopped at iteration {number}, finding no signal",

@@ -120,7 +120,7 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
 @lru_cache(maxsize=2)
 @one_blas_thread()  # On a busy machine, threads wait for each other in each of many small products.
 def _problem(parameters: ShapesParameters, version: object) -> ShapesProblem:
-    """Cached, so that a new answer does not score all pairs again. The second entry is for a race."""
+    """Cached, so that a new answer does not score all pairs again. The second entry is for Compare."""
     scenery, start = load_input(parameters, version)
     # The scenery has already rotated a named up axis onto z.
     up = "z" if parameters.up in AXIS_NAMES else parameters.up

@@ -8,7 +8,7 @@ from PySide6.QtGui import QMoveEvent, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.base import F
-from picasso_gui.experiments.comparing import Traces
+from picasso_gui.experiments.comparing import MethodChoice, Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Choice
@@ -53,7 +53,12 @@ class Panel(QWidget, Generic[F]):
 
     @staticmethod
     def traces(frame: F) -> Traces:
-        """Return the run's curves up to this frame, for pins and races. It may be called on any thread."""
+        """Return the run's curves up to this frame, for Compare. It may be called on any thread."""
+        return {}
+
+    @staticmethod
+    def method_traces(frame: F) -> Mapping[MethodChoice, Traces]:
+        """Return the curves of any other methods that the frame holds. Compare lists them unasked."""
         return {}
 
     @staticmethod

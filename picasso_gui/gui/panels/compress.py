@@ -132,7 +132,11 @@ class CompressPanel(Panel[CompressFrame]):
         ticks = [(step, f"{10.0 ** (step - decades):g}") for step in range(decades + 1)]
         self.curves.axis("left").setTicks([ticks])
         self.curves.show_curves(
-            curves, _DISTORTION, steps=frame.parameters.bits, top=decades + 0.5, scale=scale
+            curves,
+            _DISTORTION if others else None,
+            steps=frame.parameters.bits,
+            top=decades + 0.5,
+            scale=scale,
         )
         code = self._hovered_code
         self.curve_highlight.setData([] if code is None else scale(frame.curves[code]))

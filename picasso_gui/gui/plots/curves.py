@@ -1,9 +1,11 @@
 """A measure against the step number, growing as the run plays."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from textwrap import shorten
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
@@ -17,16 +19,19 @@ from picasso_gui.gui.widgets.card import Columns
 
 # Longer curves are drawn thin and without antialiasing, which costs about 0.1 ms per point.
 _MAX_SMOOTH_POINTS = 150
+_MAX_NAME = 40
+"""Characters of a name that fit in a legend."""
+CurveKind = Literal["own", "method", "kept"]
+GLYPHS: dict[CurveKind, str] = {"own": "━", "method": "╍", "kept": "─"}
+"""In a legend, the run's own curves are solid, other methods are dashed, and kept runs are thin."""
 
 
-class OtherCurve(NamedTuple):
-    """A curve of a pinned run, or of the rival in a race."""
-
+class Curve(NamedTuple):
+    name: str
     values: Floats
     colour: int
     """An index into the theme's series of colours."""
-    names: tuple[str, str] | None = None
-    """In a race, the run's name and this rival's."""
+    kind: CurveKind = "own"
 
 
 class Curves(Plot):
@@ -45,8 +50,10 @@ class Curves(Plot):
         super().__init__(theme, title, x, y, key=key)
         self.first_steps: Sequence[object] = (0,)
         """What a CSV export calls the steps before step 1."""
-        self.others: Callable[[Measure], list[OtherCurve]] = lambda _: []
-        """Gives the pinned and rival curves of a measure. The page sets it."""
+        self.others: Callable[[Measure], list[Curve]] = lambda _: []
+        """Gives the compared runs' curves of a measure. The page sets it."""
+        self.own_label: Callable[[], tuple[str, int]] = lambda: ("", 0)
+        """Gives the run's name among compared runs, and its colour. The page sets it."""
         self.shown: list[tuple[str, Floats]] = []
         """Each curve's name and its values before any scaling; the run's own come first."""
         self._lines: list[Any] = []
@@ -69,31 +76,29 @@ class Curves(Plot):
         curves : mapping of str to array
             A legend appears if there are several.
         measure : Measure, optional
-            What the last curve measures. Pinned and rival runs with that measure are drawn underneath.
+            What the last curve measures. Compared runs with that measure are drawn underneath.
         steps : int, optional
-            The horizontal axis rightes at least this far.
+            The horizontal axis reaches at least this far.
         top : float, optional
             The top of the vertical axis, after scaling. By default it fits the curves.
         scale : callable, optional
             Transforms values for drawing, such as `np.log10`. Exports hold the original values.
         """
         others = self.others(measure) if measure else []
-        own = [OtherCurve(values, index) for index, values in enumerate(curves.values())]
-        self.shown = [*curves.items()]
-        self.shown += [
-            (each.names[1] if each.names else f"Pin {place}", each.values)
-            for place, each in enumerate(others, 1)
-        ]
+        own = self._own_curves(curves, others, is_measured=measure is not None)
+        self.shown = [(each.name, each.values) for each in (*own, *others)]
         self.set_numbers(partial(_columns, *self.axis_labels, self.first_steps, self.shown))
         drawn = [each._replace(values=scale(each.values)) for each in (*others, *own)]
-        self._draw(drawn, pins=sum(not each.names for each in others))
-        legend = [(each.colour, name) for each, name in zip(own, curves, strict=True)]
-        for rival in others:
-            if rival.names:
-                legend[-1:] = zip((own[-1].colour, rival.colour), rival.names, strict=True)
-        self.show_legend(
-            *(("━", self.theme.colour(index), name) for index, name in legend if len(legend) > 1)
-        )
+        self._draw(drawn)
+        legend = [
+            (
+                GLYPHS[each.kind],
+                self.theme.colour(each.colour),
+                shorten(each.name, _MAX_NAME, placeholder="…"),
+            )
+            for each in (*own, *others)
+        ]
+        self.show_legend(*legend if len(legend) > 1 else ())
         longest = max((len(each.values) for each in drawn), default=0) - 1
         right = steps if longest <= steps else _round_up(longest)
         if top is None:
@@ -101,18 +106,30 @@ class Curves(Plot):
             top = _round_up(float(values[np.isfinite(values)].max()))
         self.view.setRange(xRange=(0, right), yRange=(0, top), padding=0.04)
 
-    def _draw(self, curves: list[OtherCurve], pins: int) -> None:
-        """The first `pins` curves are pinned runs, which are drawn thinner."""
+    def _own_curves(
+        self, curves: Mapping[str, Floats], others: list[Curve], is_measured: bool
+    ) -> list[Curve]:
+        """The measured curve takes its method's colour. Any before it take the colours that are left."""
+        if not (is_measured and curves):
+            return [Curve(name, values, index) for index, (name, values) in enumerate(curves.items())]
+        *first, (name, values) = curves.items()
+        run_name, colour = self.own_label()
+        taken = {colour, *(each.colour for each in others)}
+        free = (index for index in itertools.count() if index not in taken)
+        last = Curve(run_name if others else name, values, colour)
+        return [*(Curve(*curve, next(free)) for curve in first), last]
+
+    def _draw(self, curves: list[Curve]) -> None:
         colours = [self.theme.colour(each.colour) for each in curves]
         while len(self._lines) < len(curves):
             self._lines.append(self.add(pg.PlotCurveItem(connect="finite")))
         for line in self._lines[len(curves) :]:
             line.clear()
-        for place, (values, _, _) in enumerate(curves):
+        for place, (_, values, _, kind) in enumerate(curves):
             smooth = len(values) <= _MAX_SMOOTH_POINTS
-            pen = self.pen(colours[place], 2 if smooth and place >= pins else 1)
+            pen = self.pen(colours[place], 2 if smooth and kind != "kept" else 1, dashed=kind == "method")
             self._lines[place].setData(np.asarray(values, float), pen=pen, antialias=smooth)
-        ends = [(len(values) - 1, values[-1] if len(values) else np.nan) for values, _, _ in curves]
+        ends = [(len(values) - 1, values[-1] if len(values) else np.nan) for _, values, _, _ in curves]
         self._end_dots.set_colours(colours, np.arange(len(colours)))
         self._end_dots.set_points(np.array(ends, float).reshape(-1, 2))
 

@@ -1,254 +1,97 @@
-"""Keeps a page's pins and race in step with its run.
-
-A run of which only the curves are kept.
-
-The pinned runs: a row of labels, which is also their legend.
-
-A rival method on the same instance, and the line that says how it fares.
-"""
+"""Compare: kept runs and other methods, drawn under the run on screen and listed in a strip below it."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QGridLayout, QMenu, QToolButton, QWidget
 
 from picasso_gui import progress
+from picasso_gui.arrays import Floats
 from picasso_gui.errors import error_message
-from picasso_gui.experiments.comparing import (
-    Measure,
-    Traces,
-    describe_differences,
-    describe_progress,
-    other_methods,
-    value_text,
-    verdict,
-)
+from picasso_gui.experiments import comparing
+from picasso_gui.experiments.comparing import Measure, MethodChoice, Traces, method_name, other_methods
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.gui.jobs import Job, Run
+from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.playback import Player, Transport
-from picasso_gui.gui.plots.curves import OtherCurve
+from picasso_gui.gui.plots.curves import GLYPHS, Curve, CurveKind, Curves
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Line, column, label, row, tool_button
 
-_PAUSE = 0.03
-"""Seconds between readings. Reading a long curve at every frame would take quadratic time."""
+_KEPT_COLOURS = range(3, 9)
+"""Indices into the theme's series, one for each run that can be kept."""
+_READ_INTERVAL = 0.03
+"""Seconds between readings of a running solver's curves. Reading at every frame would take quadratic time."""
 
 
+@dataclass(eq=False)
 class ComparedRun:
-    def __init__(self, parameters: Parameters, colour: int) -> None:
-        self.parameters, self.colour = parameters, colour
-        self.traces: Traces = {}
-        self.complete = False
-        self.run: Run[Any] | None = None
-        """The job that is completing the curves, if there has been one. It holds no frames."""
+    """A run of which only the curves are stored: another `method` on the same problem, or else a kept run."""
+
+    parameters: Parameters
+    colour: int
+    method: MethodChoice | None = None
+    obstacle: str = ""
+    """Why the method cannot run on this problem."""
+    traces: Traces = field(default_factory=dict)
+    complete: bool = False
+    run: Run[Any] | None = None
+    """The background work that completes the curves, if any was needed."""
+
+    @property
+    def kind(self) -> CurveKind:
+        return "method" if self.method else "kept"
 
     @property
     def busy(self) -> bool:
         return self.run is not None and not (self.run.finished or self.run.cancelled)
 
-    def start(self, job: Job, frames: Callable[[Any], Iterable[Any]], read: Callable[[Any], Traces]) -> None:
-        def follow() -> tuple[()]:
-            due = 0.0
-            for frame in frames(self.parameters):
-                progress.report("Running")
-                if time.monotonic() > due:
-                    self.traces, due = read(frame), time.monotonic() + _PAUSE
-            self.traces, self.complete = read(frame), True
-            return ()
-
-        self.run = job.stream(follow)
+    @property
+    def failure(self) -> str:
+        return error_message(self.run.error) if self.run and self.run.error else self.obstacle
 
     def cancel(self) -> None:
         if self.run:
             self.run.cancel()
 
 
-COLOURS = (3, 4, 5, 7, 8, 6)
-"""Places in the theme's series, one for each pin there can be. The run and its rival have the first three."""
+def compare_in_film(panel: Panel[Any], frame: object) -> None:
+    """Give a panel that has no page its method's colour, and the other methods that its frame holds."""
+    own, included = panel.parameters, panel.method_traces(frame)
+    for plot in panel.findChildren(Curves):
+        plot.own_label = partial(comparing.label_run, own, included)
+        plot.others = lambda measure: [
+            Curve(method_name(own, method), included[method][measure], colour, "method")
+            for method, colour in comparing.method_colours(own).items()
+            if measure in included.get(method, ())
+        ]
 
 
-class Chip(QWidget):
+class _StripEntry(QWidget):
     def __init__(self, remove: Callable[[], None]) -> None:
         super().__init__()
-        self.swatch, self.words = label("━━"), Line()
-        self.remove = tool_button("✕", remove, "Remove this pin")
-        self.setLayout(row(self.swatch, (self.words, 1), self.remove, spacing=3))
+        self.swatch, self.line = label(), Line()
+        self.remove = tool_button("✕", remove, "Remove this run from the comparison")
+        self.setLayout(row(self.swatch, (self.line, 100), self.remove, None, spacing=3))
 
-    def show_pin(self, words: str, colour: str) -> None:
-        if (style := f"color: {colour}; font-weight: 900") != self.swatch.styleSheet():
+    def show_run(self, text: str, glyph: str, colour: str) -> None:
+        if (style := f"color: {colour}") != self.swatch.styleSheet():
             self.swatch.setStyleSheet(style)
-        self.words.set_text(words)
-        self.words.setMaximumWidth(self.words.fontMetrics().horizontalAdvance(words) + 4)
-        self.setMaximumWidth(
-            self.words.maximumWidth() + self.swatch.sizeHint().width() + self.remove.sizeHint().width() + 6
-        )
-
-
-class Pins(QWidget):
-    changed = Signal()
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.pins: list[ComparedRun] = []
-        self.chips = [Chip(partial(self._remove, place)) for place in range(len(COLOURS))]
-        self.clear_button = tool_button("Clear pins", self.clear, "Remove all pins (Shift+K)")
-        self.setLayout(row(*((chip, 100) for chip in self.chips), None, self.clear_button, spacing=10))
-        self.hide()
-
-    @property
-    def full(self) -> bool:
-        return len(self.pins) == len(COLOURS)
-
-    def add(self, parameters: Parameters) -> ComparedRun:
-        """A run that is pinned already keeps its place and colour."""
-        for pin in self.pins:
-            if pin.parameters == parameters:
-                return pin
-        taken = [pin.colour for pin in self.pins]
-        self.pins.append(ComparedRun(parameters, next(colour for colour in COLOURS if colour not in taken)))
-        return self.pins[-1]
-
-    def clear(self) -> None:
-        while self.pins:
-            self.pins.pop().cancel()
-        self.changed.emit()
-
-    def describe(self, theme: Theme, parameters: Parameters, traces: Traces) -> None:
-        """Label each pin against the run on screen."""
-        self.setVisible(bool(self.pins))
-        for place, chip in enumerate(self.chips):
-            chip.setVisible(place < len(self.pins))
-        for chip, pin in zip(self.chips, self.pins, strict=False):
-            words = describe_differences(pin.parameters, parameters) or "This run"
-            if traces and not traces.keys() & pin.traces.keys():
-                words = f"Not drawn, on another measure: {words}"
-            elif not pin.complete:
-                words += " (unfinished)"
-            chip.show_pin(words, theme.colour(pin.colour))
-
-    def _remove(self, place: int) -> None:
-        self.pins.pop(place).cancel()
-        self.changed.emit()
-
-
-_COLOUR = 2
-
-
-class Race(QWidget):
-    changed = Signal()
-
-    def __init__(
-        self, frames: Callable[[Any], Iterable[Any]], kind: type[Panel[Any]], parameters: Parameters
-    ) -> None:
-        super().__init__()
-        self._frames, self._kind, self._parameters = frames, kind, parameters
-        self._job = Job("rival", self)
-        self._obstacle = ""
-        self.choice: tuple[str, object] | None = None
-        self.rival: ComparedRun | None = None
-        self.menu = QMenu(self)
-        self.menu.aboutToShow.connect(self._fill_menu)
-        self.line = Line(role="title")
-        self.end_button = tool_button("End race", lambda: self.choose(None))
-        self.setLayout(row((self.line, 1), self.end_button))
-        self.hide()
-
-    @property
-    def names(self) -> tuple[str, str]:
-        """The run's and the rival's."""
-        assert self.choice
-        name, value = self.choice
-        control = self._parameters.controls()[name]
-        aided = self.rival and getattr(self._parameters, "edits", ()) != getattr(
-            self.rival.parameters, "edits", ()
-        )
-        own = value_text(control, getattr(self._parameters, name)) + " with your edits" * bool(aided)
-        return own, value_text(control, value)
-
-    def choose(self, choice: tuple[str, object] | None) -> None:
-        self.choice = choice
-        self.follow(self._parameters)
-        self.changed.emit()
-
-    def follow(self, parameters: Parameters) -> None:
-        """Line the rival up against a new run. It waits for `start`."""
-        before, self._parameters = self._parameters, parameters
-        if self.choice and getattr(parameters, name := self.choice[0]) == self.choice[1]:
-            self.choice = name, getattr(before, name)  # The two change places.
-        wanted = self._rival_parameters()
-        rival = self.rival
-        if rival and parameters != before and rival.parameters == wanted and (rival.complete or rival.busy):
-            return
-        self._job.cancel()
-        self.rival = None if wanted is None else ComparedRun(wanted, _COLOUR)
-
-    def start(self) -> None:
-        if self.rival and not self.rival.run:
-            self.rival.start(self._job, self._frames, self._kind.traces)
-
-    def release(self) -> None:
-        self._job.close()
-
-    def describe(self, traces: Traces, *, at_end: bool, stopped: bool) -> None:
-        """`traces` are the run's, as far as it has played. It has `stopped` if it will never finish."""
-        self.setVisible(bool(self.choice))
-        if self.choice:
-            self.line.set_text(self._news(traces, at_end=at_end, stopped=stopped))
-
-    def _news(self, traces: Traces, *, at_end: bool, stopped: bool) -> str:
-        rival, (own, other) = self.rival, self.names
-        if not rival:
-            return f"{other} cannot race. {self._obstacle}"
-        if rival.run and rival.run.error:
-            return f"{other} cannot race. {error_message(rival.run.error)}"
-        if stopped or (rival.run and rival.run.cancelled):
-            return f"The race against {other} was stopped. Press R to run it again."
-        complete, theirs = rival.complete, rival.traces
-        measure = next((each for each in traces if each in theirs), None)
-        if measure is None and complete and at_end:
-            return f"{other} cannot race. These runs have no curve to compare."
-        if measure is None or (not complete and (at_end or len(theirs[measure]) < len(traces[measure]))):
-            return f"Waiting for {other}…" if traces else f"{own} against {other}"
-        if at_end:
-            return verdict(measure, {own: traces[measure], other: theirs[measure]})
-        return describe_progress(
-            measure, {own: traces[measure], other: theirs[measure][: len(traces[measure])]}
-        )
-
-    def _rival_parameters(self) -> Parameters | None:
-        if not self.choice:
-            return None
-        self._obstacle = "It does not apply with these parameters."
-        if self.choice not in other_methods(self._parameters):
-            return None
-        name, value = self.choice
-        try:
-            rival: Parameters = self._kind.rival(self._parameters, {name: value})
-        except ParameterError as error:
-            self._obstacle = str(error)
-            return None
-        return rival
-
-    def _fill_menu(self) -> None:
-        self.menu.clear()
-        controls = self._parameters.controls()
-        for choice in other_methods(self._parameters):
-            control = controls[choice[0]]
-            action = self.menu.addAction(f"{control.label}: {value_text(control, choice[1])}")
-            action.setCheckable(True)
-            action.setChecked(choice == self.choice)
-            action.triggered.connect(partial(self._toggle, choice))
-
-    def _toggle(self, choice: tuple[str, object], *_: object) -> None:
-        self.choose(None if choice == self.choice else choice)
+        self.swatch.setText(2 * glyph)
+        self.line.set_text(text)
+        self.line.setMaximumWidth(self.line.fontMetrics().horizontalAdvance(text) + 4)
 
 
 class Comparison(QWidget):
+    """The list of compared runs, the Compare menu that adds to it, and the strip that shows it."""
+
     redraw_wanted = Signal()
 
     def __init__(
@@ -256,121 +99,237 @@ class Comparison(QWidget):
         player: Player,
         transport: Transport,
         frames: Callable[[Any], Iterable[Any]],
-        kind: type[Panel[Any]],
+        panel: type[Panel[Any]],
         parameters: Parameters,
     ) -> None:
         super().__init__()
-        self._player, self._frames, self._read, self._parameters = player, frames, kind.traces, parameters
-        self._transport, self._theme = transport, LIGHT
-        self.pins, self.race = Pins(), Race(frames, kind, parameters)
-        self._jobs = {colour: Job("pin", self) for colour in COLOURS}
+        self._player, self._transport, self._frames, self._panel = player, transport, frames, panel
+        self._parameters, self._theme = parameters, LIGHT
+        self._jobs: dict[int, Job] = defaultdict(lambda: Job("compare", self))
+        """The background job of each colour."""
+        self.runs: list[ComparedRun] = []
         self._traces: Traces = {}
-        """Of the frame on screen."""
-        self._growing: ComparedRun | None = None
-        """The pin of the current run, while its solver is still at work."""
-        self._seen: object = None
-        self.setLayout(column(self.race, self.pins, spacing=0))
+        """The curves of the frame on screen."""
+        self._included: Mapping[MethodChoice, Traces] = {}
+        """The other methods whose curves come with that frame, and so need no job."""
+        self._shown_state: object = None
+        self.line = Line(role="title")
+        self.entries: list[_StripEntry] = []
+        self._grid = QGridLayout()
+        self.setLayout(layout := column(self.line, spacing=0))
+        layout.addLayout(self._grid)
         self.hide()
-        tip = f"Keep this run's curve under the next ones, up to {len(COLOURS)}"
-        self.pin_button = transport.add_tool("pin", "Pin", tip, "K")
-        self.pin_button.clicked.connect(self._pin)
-        self.race_button = transport.add_tool("race", "Race", "Run another method on the same instance", "V")
-        self.race_button.setMenu(self.race.menu)
-        self.race_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        for button in (self.pin_button, self.race_button):
-            button.setVisible(kind.traces is not Panel.traces)
-        QShortcut(QKeySequence("Shift+K"), self, self.pins.clear).setWhatsThis("Clear all pins")
-        # The player rests once its own run is over, but these may go on.
+        self.menu = QMenu(self)
+        self.menu.aboutToShow.connect(self._fill_menu)
+        self.button = transport.add_tool("compare", "Compare", "Compare with kept runs or other methods", "V")
+        self.button.setMenu(self.menu)
+        self.button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.button.setVisible(panel.traces is not Panel.traces)
+        shortcut("K", "Keep this run", self.button, self.keep).setAutoRepeat(False)
+        shortcut("Shift+K", "Remove the kept runs", self.button, lambda: self._remove(*self._kept))
         self._timer = QTimer(self, interval=50)
-        for signal in (self._timer.timeout, player.ticked, self.pins.changed, self.race.changed):
-            signal.connect(self._poll)
+        self._timer.timeout.connect(self._poll)
+        player.ticked.connect(self._poll)
         player.cancelled.connect(self._cancel)
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
-        self._describe()
+        self._refresh()
 
     def follow(self, parameters: Parameters) -> None:
-        """Call before the player starts a new run."""
-        self._grow()
-        if (pin := self._growing) and pin in self.pins.pins:
-            pin.start(self._jobs[pin.colour], self._frames, self._read)
-        self._parameters, self._traces, self._growing = parameters, {}, None
-        self.race.follow(parameters)
+        """Call this before the player starts a new run."""
+        self._refresh()
+        before, self._parameters, self._traces = self._parameters, parameters, {}
+        for place, old in enumerate(self.runs):
+            if old.method:
+                name, value = old.method
+                if value == getattr(parameters, name):  # The form has chosen it, so the two change places.
+                    value = getattr(before, name)
+                new = self._method_run((name, value))
+                is_reusable = old.run and (old.complete or old.busy) and old.parameters == new.parameters
+                if parameters == before or not is_reusable:
+                    old.cancel()
+                    self.runs[place] = new
 
     def show_frame(self, frame: object) -> None:
-        """Call before the panel draws it."""
-        self._traces = self._read(frame)
-        self._describe()
+        """Call this before the panel draws the frame. Included methods are listed when they first appear."""
+        before, self._included = self._included, self._panel.method_traces(frame)
+        self._traces = self._panel.traces(frame)
+        if self._included and not before:
+            self.runs += [self._method_run(each) for each in self._included if each not in self._methods]
+        elif before and not self._included:
+            self.runs = [each for each in self.runs if each.run or not each.method]
+        self._refresh()
 
-    def others(self, measure: Measure) -> list[OtherCurve]:
-        """The pins in full, and the rival as far as the run has played."""
-        others = [
-            OtherCurve(pin.traces[measure], pin.colour) for pin in self.pins.pins if measure in pin.traces
+    def others(self, measure: Measure) -> list[Curve]:
+        """Return the compared curves: kept runs in full, and methods as far as the run has played."""
+        return [
+            Curve(self._name(each), self._values(each, measure), each.colour, each.kind)
+            for each in self.runs
+            if measure in each.traces and (measure in self._traces or not each.method)
         ]
-        if (rival := self.race.rival) and measure in (theirs := rival.traces) and measure in self._traces:
-            steps = None if self._player.at_end else len(self._traces[measure])
-            others.append(OtherCurve(theirs[measure][:steps], rival.colour, self.race.names))
-        return others
+
+    def own_label(self) -> tuple[str, int]:
+        """Return the name and the colour of the run on screen."""
+        name, colour = comparing.label_run(self._parameters, self._methods)
+        edits = getattr(self._parameters, "edits", ())
+        if any(getattr(each.parameters, "edits", ()) != edits for each in self._methods.values()):
+            name += " with your edits"
+        return name, colour
+
+    def keep(self) -> None:
+        """Keep the run on screen, unless it is kept already."""
+        if self._can_keep:
+            taken = {each.colour for each in self._kept}
+            self.runs.append(ComparedRun(self._parameters, min({*_KEPT_COLOURS} - taken)))
+            self._poll()
 
     def release(self) -> None:
         self._timer.stop()
-        self._cancel()
-        self.race.release()
         for job in self._jobs.values():
             job.close()
 
     @property
-    def _entrants(self) -> list[ComparedRun]:
-        return [*self.pins.pins, *filter(None, [self.race.rival])]
+    def _kept(self) -> list[ComparedRun]:
+        return [each for each in self.runs if not each.method]
 
-    def _pin(self) -> None:
-        self._growing = self.pins.add(self._parameters)
-        self._growing.cancel()
-        self._growing.complete = False
+    @property
+    def _methods(self) -> dict[MethodChoice, ComparedRun]:
+        return {each.method: each for each in self.runs if each.method}
+
+    @property
+    def _can_keep(self) -> bool:
+        kept = [each.parameters for each in self._kept]
+        return bool(self._traces) and len(kept) < len(_KEPT_COLOURS) and self._parameters not in kept
+
+    @property
+    def _stopped(self) -> bool:
+        return self._player.run.cancelled or self._player.run.error is not None
+
+    def _fill_menu(self) -> None:
+        self.menu.clear()
+        self.menu.addAction("Keep this run\tK", self.keep).setEnabled(self._can_keep)
+        self.menu.addSeparator()
+        for method in other_methods(self._parameters):
+            title = self._parameters.controls()[method[0]].label
+            action = self.menu.addAction(f"{title}: {method_name(self._parameters, method)}")
+            action.setCheckable(True)
+            action.setChecked(method in self._methods)
+            action.toggled.connect(partial(self._toggle, method))
+
+    def _toggle(self, method: MethodChoice, *_: object) -> None:
+        if method in self._methods:
+            self._remove(self._methods[method])
+        else:
+            self.runs.append(self._method_run(method))
+            self._poll()
+
+    def _remove(self, *runs: ComparedRun) -> None:
+        for each in runs:
+            each.cancel()
+            self.runs.remove(each)
         self._poll()
 
-    def _grow(self) -> None:
-        run, pin = self._player.run, self._growing
-        if not pin:
-            return
-        finished = run.finished
-        if run.count:
-            pin.traces = self._read(run[run.count - 1])
-        if finished or run.cancelled:
-            pin.complete, self._growing = not (run.cancelled or run.error), None
-
     def _cancel(self) -> None:
-        for entrant in self._entrants:
-            entrant.cancel()
+        for job in self._jobs.values():
+            job.cancel()
+
+    def _method_run(self, method: MethodChoice) -> ComparedRun:
+        compared = ComparedRun(self._parameters, comparing.method_colours(self._parameters)[method], method)
+        try:
+            if method not in other_methods(self._parameters):
+                raise ParameterError("It does not apply with these parameters.")
+            compared.parameters = self._panel.rival(self._parameters, dict([method]))
+        except ParameterError as error:
+            compared.obstacle = str(error)
+        return compared
+
+    def _advance(self, compared: ComparedRun) -> None:
+        """Take a run's curves from the player's frames if they hold them, and otherwise start its job."""
+        run = self._player.run
+        if compared.method and compared.method in self._included and self._traces and not compared.run:
+            compared.traces, compared.complete = self._included[compared.method], True
+        elif compared.complete or compared.obstacle or self._stopped:
+            return
+        elif compared.parameters == self._parameters:
+            if run.finished and run.count:
+                compared.traces, compared.complete = self._panel.traces(run[run.count - 1]), True
+        elif self._traces and not compared.run:  # By its first frame the run has loaded the shared data.
+            compared.run = self._jobs[compared.colour].stream(partial(self._solve, compared))
+
+    def _solve(self, compared: ComparedRun) -> tuple[()]:
+        """Compute a run's curves in the background. It yields no frames."""
+        due = 0.0
+        for frame in self._frames(compared.parameters):
+            progress.report("Running")
+            while not self._player.on_screen:  # A hidden page leaves the processor to the visible one.
+                time.sleep(_READ_INTERVAL)
+                progress.report("Paused")
+            if time.monotonic() > due:
+                compared.traces, due = self._panel.traces(frame), time.monotonic() + _READ_INTERVAL
+        compared.traces, compared.complete = self._panel.traces(frame), True
+        return ()
+
+    def _state(self) -> object:
+        runs = [(each, each.busy and [*map(len, each.traces.values())], each.complete) for each in self.runs]
+        return runs, self._player.run, self._player.run.finished, self._player.at_end
 
     def _poll(self) -> None:
-        player, run = self._player, self._player.run
-        self._grow()
-        # By its first frame the run has loaded the data, which the rival then shares.
-        if run.count and not (run.cancelled or run.error):
-            self.race.start()
-        busy = any(entrant.busy for entrant in self._entrants)
-        self._transport.set_also_busy(busy)
-        if not busy:
-            self._timer.stop()
-        elif not self._timer.isActive():
-            self._timer.start()
-        curves = [
-            (each, each.complete, each.busy, *map(len, each.traces.values())) for each in self._entrants
-        ]
-        seen = curves, self.race.choice, run, run.finished, player.at_end
-        if seen != self._seen:
-            redraw = curves or self.isVisible()
-            self._seen = seen
-            self._describe()
-            if redraw:
-                self.redraw_wanted.emit()
+        if self._state() != self._shown_state and (self.runs or not self.isHidden()):
+            self._refresh()
+            self.redraw_wanted.emit()
 
-    def _describe(self) -> None:
-        run, pinned = self._player.run, [pin.parameters for pin in self.pins.pins]
-        self.pin_button.setEnabled(bool(self._traces) and (not self.pins.full or self._parameters in pinned))
-        self.race_button.setEnabled(bool(other_methods(self._parameters)))
-        self.pins.describe(self._theme, self._parameters, self._traces)
-        self.race.describe(self._traces, at_end=self._player.at_end, stopped=bool(run.cancelled or run.error))
-        self.setVisible(bool(pinned or self.race.choice))
+    def _refresh(self) -> None:
+        self._shown_state = self._state()
+        for each in self.runs:
+            self._advance(each)
+        self._transport.set_also_busy(busy := any(each.busy for each in self.runs))
+        if busy:  # The player stops ticking when its own run ends, but compared runs may go on.
+            self._timer.start()
+        else:
+            self._timer.stop()
+        while len(self.entries) < len(self.runs):
+            place = len(self.entries)
+            self.entries.append(_StripEntry(partial(lambda k: self._remove(self.runs[k]), place)))
+            self._grid.addWidget(self.entries[place], *divmod(place, 2))
+        for entry, each in zip_longest(self.entries, self.runs):
+            entry.setVisible(bool(each))
+            if each:
+                text = f"{self._name(each)}: {self._status(each)}"
+                entry.show_run(text, GLYPHS[each.kind], self._theme.colour(each.colour))
+        self.line.set_text(self._verdict())
+        self.setVisible(bool(self.runs))
+
+    def _name(self, compared: ComparedRun) -> str:
+        if compared.method:
+            return method_name(self._parameters, compared.method)
+        differences = comparing.describe_differences(compared.parameters, self._parameters) or "this run"
+        return f"Kept {self._kept.index(compared) + 1} ({differences})"
+
+    def _values(self, compared: ComparedRun, measure: Measure) -> Floats:
+        is_whole = not (compared.method and compared.run) or self._player.at_end
+        return compared.traces[measure][: None if is_whole else len(self._traces[measure])]
+
+    def _status(self, compared: ComparedRun) -> str:
+        if compared.failure:
+            return f"cannot run. {compared.failure}"
+        if not compared.complete:
+            return "running…" if compared.busy or not (compared.run or self._stopped) else "stopped"
+        if shared := [measure for measure in self._traces if measure in compared.traces]:
+            return comparing.describe_progress(shared[0], self._values(compared, shared[0]))
+        return "not drawn, on another measure" if self._traces else "…"
+
+    def _verdict(self) -> str:
+        """Name the best method once all have finished. Until then, say how the run on screen fares."""
+        name, methods = self.own_label()[0], [each for each in self._methods.values() if not each.failure]
+        if methods and (self._stopped or any(each.run and each.run.cancelled for each in methods)):
+            return "The comparison was stopped. Press R to run it again."
+        if self._player.at_end and (running := [self._name(each) for each in methods if not each.complete]):
+            return f"Waiting for {', '.join(running)}…"
+        for measure, values in self._traces.items():
+            if all(measure in each.traces for each in methods):
+                curves = {name: values} | {self._name(each): each.traces[measure] for each in methods}
+                if methods and self._player.at_end:
+                    return comparing.verdict(measure, curves)
+                return f"{name}: {comparing.describe_progress(measure, values)}"
+        return name

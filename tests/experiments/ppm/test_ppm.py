@@ -9,7 +9,7 @@ from picasso_gui import InputError, align_differences
 from picasso_gui.experiments import ppm
 from picasso_gui.experiments.ppm import runs as ppm_runs
 from picasso_gui.experiments.ppm import views
-from picasso_gui.experiments.ppm.parameters import LESSON
+from picasso_gui.experiments.ppm.parameters import OPENING_VALUES
 
 
 def run(**values):
@@ -54,7 +54,7 @@ def test_the_projection_frame_is_the_nearest_point_to_the_multiply_frame():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_lesson_takes_several_iterations_and_both_methods_finish_it(seed):
-    frames = run(**LESSON, seed=seed)
+    frames = run(**OPENING_VALUES, seed=seed)
     records = frames[-1].records
     assert [frame.stage for frame in frames[:7]] == ["start", *["multiply", "project"] * 3]
     assert records["paper"].wrong[1] > 100 and records["paper"].wrong[-1] == records["best"].wrong[-1] == 0

@@ -10,7 +10,7 @@ from picasso_gui import InputError
 from picasso_gui.experiments import ppm
 from picasso_gui.experiments.ppm import runs, views
 from picasso_gui.experiments.ppm.explanation import explain_node, explain_step
-from picasso_gui.experiments.ppm.parameters import LESSON
+from picasso_gui.experiments.ppm.parameters import OPENING_VALUES
 from picasso_gui.experiments.presets import load_preset, save_preset
 
 
@@ -80,8 +80,8 @@ def test_a_soft_step_is_worked_as_by_hand():
         evidence[j] += np.log(before[i] @ block)
     evidence -= evidence.mean(axis=1, keepdims=True)
     np.testing.assert_allclose(table(multiplied, "Evidence"), evidence, atol=1e-3)
-    odds = np.exp(evidence - table(multiplied, "Echo"))
-    assert np.abs(table(multiplied, "Echo")).max() > 0.01
+    odds = np.exp(evidence - table(multiplied, "Correction"))
+    assert np.abs(table(multiplied, "Correction")).max() > 0.01
     np.testing.assert_allclose(table(softened, "z"), odds / odds.sum(axis=1, keepdims=True), atol=1e-3)
 
 
@@ -163,7 +163,7 @@ def test_a_row_is_drawn_where_it_was_put(m):
 @pytest.mark.parametrize("method", ["best", "paper"])
 @pytest.mark.parametrize("place", [2, 5, -1])
 def test_a_moved_corner_recovers_and_earlier_frames_stay(method, place):
-    values = LESSON | {"method": method, "pi0": 0.25}
+    values = OPENING_VALUES | {"method": method, "pi0": 0.25}
     plain = run(**values)
     at = plain[place]
     edit = {"step": at.iteration, "action": "move corner", "variable": 4, "to": [0.1, -0.2]}
@@ -181,7 +181,7 @@ def test_a_variable_is_lost_with_its_measurements_and_returns_with_them(tmp_path
         {"step": 20, "action": "corrupt", "variable": 3},
         {"step": 30, "action": "repair", "variable": 3},
     ]
-    frames = run(**LESSON, edits=edits, compare=True)
+    frames = run(**OPENING_VALUES, edits=edits, compare=True)
     last = frames[-1]
     spoiled, mended = (frame for frame in frames if frame.stage == "edit")
     assert "repaired 399 measurements of variable 3" in mended.caption

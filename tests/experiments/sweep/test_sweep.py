@@ -120,7 +120,7 @@ def test_an_impossible_cell_is_blank_and_named():
     sweep = small(x=axis("pi0", 0.5, 2.0))
     snapshot = finish(sweep)
     assert snapshot.estimates[RATE].counts.ravel().tolist() == [2, 0]
-    assert snapshot.notes[0].startswith("pi0 = 2.0: left blank. Clean share π₀ should be from 0 to 1")
+    assert snapshot.notes[0].startswith("pi0 = 2.0: left blank. Non-corruption rate π₀ should be from 0 to 1")
     first, blank = csv.DictReader(io.StringIO(table_bytes(sweep, snapshot).decode()))
     assert (blank["pi0"], blank["mean"], blank["trials"]) == ("2.0", "", "0")
     assert "from 0 to 1" in blank["note"]

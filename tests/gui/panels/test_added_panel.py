@@ -68,15 +68,13 @@ def test_its_results_are_exported(qapp, walk, user, tmp_path):
     assert np.array_equal(np.loadtxt(tmp_path / "distances.txt"), frame.distances)
 
 
-def test_its_methods_race(qapp, walk, user):
+def test_its_methods_are_compared(qapp, walk, user):
     page = user.go_to("walk")
-    race = page.comparison.race
-    race.menu.aboutToShow.emit()
-    next(action for action in race.menu.actions() if action.text().endswith("unit")).trigger()
+    comparison = user.compare_with("unit")
     user.go_to_end()
-    user.wait(lambda: "wins" in race.line.text())
+    user.wait(lambda: "wins" in comparison.line.text())
     strides = np.random.default_rng(0).normal(size=50)
     ends = {"free": abs(strides.sum()), "unit": abs(np.sign(strides).sum())}
     winner = max(ends, key=ends.get)
-    assert race.line.text().startswith(f"{winner} wins: a distance of {ends[winner]:.2f}")
+    assert comparison.line.text().startswith(f"{winner} wins: a distance of {ends[winner]:.2f}")
     assert np.allclose([curve[-1] for _, curve in page.panel.curves.shown], [*ends.values()])

@@ -53,8 +53,10 @@ def crowd(user, page):
     page.player.pause()
     user.press(Qt.Key.Key_E)
     user.press(Qt.Key.Key_K)
-    page.comparison.race.menu.aboutToShow.emit()
-    for action in [each for each in page.comparison.race.menu.actions() if each.isEnabled()][:1]:
+    page.comparison.menu.aboutToShow.emit()
+    for action in [
+        each for each in page.comparison.menu.actions() if each.isCheckable() and not each.isChecked()
+    ][:1]:
         action.trigger()
     page.notes.show_notes = lambda _, show=page.notes.show_notes: show(["Left out a column."] * 50)
     page.notes.show_notes(())

@@ -2,7 +2,7 @@ import threading
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
@@ -10,7 +10,12 @@ from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.comparing import other_methods
 from picasso_gui.experiments.search import scenarios
 from picasso_gui.experiments.search.parameters import SearchParameters
+from picasso_gui.gui.panels.ppm import PpmPanel
+from picasso_gui.gui.panels.ppm.simulation import DISTANCE
 from picasso_gui.gui.panels.search import ERROR, RANK, SearchPanel
+from picasso_gui.gui.plots.base import discard
+from picasso_gui.gui.theme import LIGHT
+from picasso_gui.gui.tools.compare import compare_in_film
 
 Key = Qt.Key
 
@@ -22,100 +27,101 @@ def opened(user, name, **values):
 
 
 def labels(page):
-    return [chip.words.text() for chip in page.comparison.pins.chips if chip.isVisible()]
+    return [entry.line.text() for entry in page.comparison.entries if entry.isVisible()]
 
 
-def race(page, words):
-    menu = page.comparison.race.menu
-    menu.aboutToShow.emit()
-    next(action for action in menu.actions() if action.text().endswith(words)).trigger()
-    return page.comparison.race
+def names(page):
+    return [text.partition(": ")[0] for text in labels(page)]
 
 
 def wait_for_line(user, words):
-    user.wait(lambda: words in user.page.comparison.race.line.text())
+    user.wait(lambda: words in user.page.comparison.line.text())
 
 
 def last_frame(name, parameters):
     return list(experiment_named(name).frames(parameters))[-1]
 
 
-def test_pins_keep_whole_curves_until_they_are_removed(user):
+def test_kept_runs_have_whole_curves_until_they_are_removed(user):
     page = opened(user, "search", items=300, answers=15)
-    first, pins = page.parameters, page.comparison.pins
+    first, comparison = page.parameters, page.comparison
     user.press(Key.Key_K)
     user.press(Key.Key_K)
     user.type("tau", 0.05)
     user.go_to_end()
-    user.click(page.comparison.pin_button)
+    user.compare_with("Keep this run")
     user.type("subspaces", 3)
     user.go_to_frame(1)
-    user.wait(lambda: labels(page) == ["K = 6, τ = 0.01", "K = 6"])
-    assert pins.pins[0].traces[ERROR].tolist() == last_frame("search", first).log.errors
+    user.wait(
+        lambda: names(page) == ["Kept 1 (K = 6, τ = 0.01)", "Kept 2 (K = 6)"] and comparison.runs[0].complete
+    )
+    assert comparison.runs[0].traces[ERROR].tolist() == last_frame("search", first).log.errors
     user.press(Key.Key_D, Qt.KeyboardModifier.ControlModifier)
     assert user.count_pixels(page.panel.errors.canvas, page.theme.colour(3), 60) > 20
-    user.click(pins.chips[0].remove)
-    assert labels(page) == ["K = 6"] and [each.colour for each in page.comparison.others(ERROR)] == [4]
-    user.click(pins.clear_button)
+    user.click(comparison.entries[0].remove)
+    assert names(page) == ["Kept 1 (K = 6)"] and [each.colour for each in page.comparison.others(ERROR)] == [
+        4
+    ]
+    user.press(Key.Key_K, Qt.KeyboardModifier.ShiftModifier)
     assert not page.comparison.isVisible() and not page.comparison.others(ERROR)
 
 
-def test_a_run_pinned_before_its_end_is_finished_in_the_background(user):
+def test_a_run_kept_before_its_end_is_finished_in_the_background(user):
     page = opened(user, "search", items=300, answers=400)
     first = page.parameters
     assert not page.player.run.finished
     user.press(Key.Key_K)
     page.form.edit(answers=1)
-    user.wait(lambda: labels(page) == ["Answers to localise = 400"])
-    assert page.comparison.pins.pins[0].traces[ERROR].tolist() == last_frame("search", first).log.errors
+    user.wait(lambda: page.comparison.runs[0].complete)
+    assert names(page) == ["Kept 1 (Answers to localise = 400)"]
+    assert page.comparison.runs[0].traces[ERROR].tolist() == last_frame("search", first).log.errors
 
 
-def test_a_pin_is_not_drawn_against_another_measure(user):
+def test_a_kept_run_is_not_drawn_against_another_measure(user):
     page = opened(user, "search", items=300, strategy="joint", listed=False, answers=3)
     user.go_to_end()
     user.press(Key.Key_K)
     page.form.edit(strategy="bayesian")
     user.go_to_end()
-    assert labels(page)[0].startswith("Not drawn")
+    assert labels(page)[0].endswith("not drawn, on another measure")
     assert not page.comparison.others(RANK) and not page.comparison.others(ERROR)
 
 
-def test_a_rival_keeps_step_and_follows_the_form(user):
+def test_another_method_keeps_step_and_follows_the_form(user):
     page = opened(user, "search", items=300, answers=15)
-    contest = race(page, "Joint search")
-    user.wait(lambda: contest.rival.complete)
+    comparison = user.compare_with("Joint search")
+    user.wait(lambda: comparison.runs[0].complete)
     frame = user.go_to_frame(3)
     assert page.panel.counts.isVisible() and not page.panel.errors.isVisible()
     ranks = last_frame("search", page.parameters.changed(strategy="joint")).log.ranks
     assert page.comparison.others(RANK)[0].values.tolist() == ranks[:4]
-    assert (
-        contest.line.text() == f"Bayesian PICASSO: rank {frame.log.ranks[3]}; Joint search: rank {ranks[3]}"
-    )
+    assert comparison.line.text() == f"Bayesian PICASSO: rank {frame.log.ranks[3]}"
+    assert labels(page) == [f"Joint search: rank {ranks[3]}"]
     user.type("subspaces", 4)
     user.go_to_end()
     wait_for_line(user, " wins")
-    assert contest.rival.parameters.subspaces == 4
+    assert comparison.runs[0].parameters.subspaces == 4
     user.choose("strategy", "joint")
-    assert contest.names == ("Joint search", "Bayesian PICASSO")
+    user.wait(lambda: (comparison.own_label()[0], *names(page)) == ("Joint search", "Bayesian PICASSO"))
     user.tick("listed")
-    wait_for_line(user, "Only joint search")
-    user.click(contest.end_button)
+    user.wait(lambda: "Only joint search" in labels(page)[0])
+    user.click(comparison.entries[0].remove)
     assert not page.comparison.isVisible()
 
 
-def test_a_race_for_the_subspace_is_won_by_the_sooner_right_choice(user):
+def test_a_comparison_for_the_subspace_is_won_by_the_sooner_right_choice(user):
     page = opened(user, "search", items=300, goal="subspace", rho=0)
-    race(page, "Distilled PICASSO")
+    user.compare_with("Distilled PICASSO")
     own, other = user.go_to_end(), last_frame("search", page.parameters.changed(strategy="distilled"))
     wait_for_line(user, f"Bayesian PICASSO wins by {other.answers - own.answers:,} answers")
 
 
 @pytest.mark.parametrize(("name", "values"), [("matching", {"count": 4, "missing": 0}), ("dixon", {})])
-def test_a_rival_has_the_curve_of_a_run_by_itself(user, name, values):
+def test_another_method_has_the_curve_of_a_run_by_itself(user, name, values):
     page = opened(user, name, **values)
-    contest = race(page, page.parameters.controls()["method"].names["paper"])
+    comparison = user.compare_with(page.parameters.controls()["method"].names["paper"])
     user.go_to_end()
-    user.wait(lambda: contest.rival.complete)
+    user.wait(lambda: comparison.runs[0].complete)
     [measure] = page.panel.traces(page.frame)
     alone = last_frame(name, page.parameters.changed(method="paper"))
     assert page.panel.curve.others(measure)[0].values.tolist() == [100 * share for share in alone.trend]
@@ -123,16 +129,16 @@ def test_a_rival_has_the_curve_of_a_run_by_itself(user, name, values):
 
 
 def test_a_moving_target_takes_one_path_and_is_judged_over_all_of_it(user):
-    page = opened(user, "search", items=300, moves=True, jump=10, duration=20)
-    contest = race(page, "Joint search")
-    own, other = user.go_to_end(), last_frame("search", contest.rival.parameters)
+    opened(user, "search", items=300, moves=True, jump=10, duration=20)
+    comparison = user.compare_with("Joint search")
+    own, other = user.go_to_end(), last_frame("search", comparison.runs[0].parameters)
     assert own.run.path == other.run.path
     for frame in (own, other):
         wait_for_line(user, f"median rank {sorted(frame.log.ranks)[10]}")
 
 
-def test_a_rival_can_fail_or_be_cancelled_while_the_run_goes_on(user):
-    page = opened(user, "ppm", n=50)
+def test_another_method_can_fail_or_be_cancelled_while_the_run_goes_on(user):
+    page = opened(user, "ppm", n=50, compare=False)
     user.go_to_end()
 
     def endless(_):
@@ -142,14 +148,14 @@ def test_a_rival_can_fail_or_be_cancelled_while_the_run_goes_on(user):
     def failing(_):
         raise InputError("Too large.")
 
-    page.comparison.race._frames = endless
-    race(page, "Published")
-    wait_for_line(user, "Waiting for Published")
+    page.comparison._frames = endless
+    user.compare_with("Projected power method")
+    wait_for_line(user, "Waiting for Projected power method")
     user.click(page.transport.buttons["cancel"])
     wait_for_line(user, "was stopped")
-    page.comparison.race._frames = failing
+    page.comparison._frames = failing
     user.press(Key.Key_R)
-    wait_for_line(user, "Published cannot race. Too large.")
+    user.wait(lambda: labels(page) == ["Projected power method: cannot run. Too large."])
     assert user.go_to_end() and not page.error.isVisible()
 
 
@@ -192,12 +198,89 @@ def test_the_method_does_not_change_the_instance(name, values, instance):
         np.testing.assert_equal(other, first)
 
 
-def test_a_run_can_be_pinned_before_its_first_frame(user):
+def test_a_run_can_be_kept_before_its_first_frame(user):
     page, started = opened(user, "search", items=300, answers=15), threading.Event()
     frames = page.experiment.frames
     page.player.start(lambda: started.wait(10) and frames(page.parameters))
-    user.click(page.comparison.pin_button)
+    [kept] = user.compare_with("Keep this run").runs
     started.set()
-    [pin] = page.comparison.pins.pins
-    user.wait(lambda: pin.complete)
-    assert np.array_equal(pin.traces[ERROR], SearchPanel.traces(last_frame("search", page.parameters))[ERROR])
+    user.wait(lambda: kept.complete)
+    assert np.array_equal(
+        kept.traces[ERROR], SearchPanel.traces(last_frame("search", page.parameters))[ERROR]
+    )
+
+
+def test_several_methods_are_compared_beside_kept_runs(user):
+    page = opened(user, "search", items=300, answers=5)
+    user.compare_with("EPMV")
+    user.press(Key.Key_K)
+    user.compare_with("Random pairs")
+    user.go_to_end()
+    wait_for_line(user, " wins")
+    assert names(page) == ["EPMV", "Kept 1 (this run)", "Random pairs"]
+    shown = dict(page.panel.errors.shown)
+    assert [*shown] == ["MCMV", *names(page)]
+    for name, localiser in (("EPMV", "epmv"), ("Random pairs", "random")):
+        assert (
+            shown[name].tolist()
+            == last_frame("search", page.parameters.changed(localiser=localiser)).log.errors
+        )
+    user.press(Key.Key_K, Qt.KeyboardModifier.ShiftModifier)
+    user.compare_with("EPMV")
+    assert names(page) == ["Random pairs"]
+
+
+def test_v_opens_the_menu(user):
+    menu, texts = opened(user, "ppm", n=50).comparison.menu, []
+    menu.aboutToShow.connect(
+        lambda: (texts.extend(a.text() for a in menu.actions()), QTimer.singleShot(0, menu.close))
+    )
+    user.press(Key.Key_V)
+    assert texts[0] == "Keep this run\tK" and texts[-1] == "Method: Plain power"
+
+
+@pytest.mark.parametrize("compare", [True, False])
+def test_ppm_methods_keep_their_colours_and_follow_edits_however_they_are_run(user, compare):
+    edits = [{"step": 1, "action": "corrupt", "variable": 3}]
+    page = opened(user, "ppm", n=50, m=3, pi0=0.5, method="paper", compare=compare, edits=edits)
+    for name in () if compare else ("Message passing", "Plain power"):
+        user.compare_with(name)
+    user.go_to_end()
+    user.wait(lambda: all(each.complete for each in page.comparison.runs))
+    assert names(page) == ["Message passing", "Plain power"]
+    assert all((each.run is None) == compare for each in page.comparison.runs)
+    assert page.comparison.own_label() == ("Projected power method", 1)
+    for curve, method, colour in zip(
+        page.comparison.others(DISTANCE), ("best", "power"), (0, 2), strict=True
+    ):
+        alone = last_frame("ppm", page.parameters.changed(method=method, compare=False))
+        assert (tuple(curve.values), curve.colour) == (alone.record.distances, colour)
+    user.click(page.comparison.entries[1].remove)
+    user.choose("method", "best")
+    user.go_to_end()
+    assert [(each.method[1], each.colour) for each in page.comparison.runs] == [("paper", 1)]
+
+
+def test_a_film_has_the_methods_of_the_frame(qapp):
+    panel = PpmPanel(LIGHT, {})
+    panel.parameters = experiment_named("ppm").parameters(n=50, method="paper")
+    compare_in_film(panel, frame := last_frame("ppm", panel.parameters))
+    panel.show_frame(frame)
+    assert [*dict(panel.simulation.errors.shown)] == [
+        "Projected power method",
+        "Message passing",
+        "Plain power",
+    ]
+    discard(panel)
+
+
+def test_a_hidden_page_pauses_its_compared_runs(user):
+    page, finish = opened(user, "ppm", n=50, compare=False), threading.Event()
+    frames = page.experiment.frames
+    page.comparison._frames = lambda parameters: finish.wait(10) and frames(parameters)
+    [other] = user.compare_with("Plain power").runs
+    user.go_to("compress")
+    finish.set()
+    user.wait(lambda: other.run.activity[0] == "Paused")
+    user.go_to("ppm")
+    user.wait(lambda: other.complete)

@@ -171,12 +171,11 @@ def test_a_decoded_picture_points_out_its_code_and_curve(user):
     assert "background" not in panel.codes.text()
 
 
-def test_compress_pins_and_races(user):
+def test_compress_compares_kept_runs_and_methods(user):
     page = user.go_to("compress")
     frame = user.go_to_end()
     [measure] = page.panel.traces(frame)
-    user.click(page.comparison.pin_button)
-    page.comparison.race.menu.aboutToShow.emit()
-    next(each for each in page.comparison.race.menu.actions() if "Quantiser" in each.text()).trigger()
+    user.compare_with("Keep this run")
+    user.compare_with("Quantiser")
     user.wait(lambda: [len(other.values) for other in page.comparison.others(measure)] == [13, 13])
     assert [list(other.values) for other in page.comparison.others(measure)] == frame.curves[:2].tolist()

@@ -1,7 +1,4 @@
-"""PPM on pairwise differences: a simulation to watch, or the alignment of a user's measurements.
-
-A user's measurements, aligned: one piece at a time on a wheel, and what to look at again.
-"""
+"""The PPM panel: a simulation to watch, or the alignment of a user's measurements."""
 
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -10,17 +7,17 @@ import numpy as np
 from PySide6.QtCore import QPointF, Signal
 from PySide6.QtWidgets import QSpinBox, QStackedLayout, QWidget
 
-from picasso_gui.experiments.comparing import Traces
+from picasso_gui.experiments.comparing import MethodChoice, Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.ppm import MeasurementsFrame
 from picasso_gui.experiments.ppm.explanation import explain_node, explain_step
-from picasso_gui.experiments.ppm.parameters import LESSON, PpmParameters
+from picasso_gui.experiments.ppm.parameters import OPENING_VALUES, PpmParameters
 from picasso_gui.experiments.ppm.views import PpmFrame
 from picasso_gui.files.measurements.states import FULL_CIRCLE
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.panels.ppm.editing import EditController, Focus
+from picasso_gui.gui.panels.ppm.editing import EditController, VariableSelection
 from picasso_gui.gui.panels.ppm.plots import PhaseWheel
 from picasso_gui.gui.panels.ppm.simulation import SimulationView, traces_of
 from picasso_gui.gui.plots.pointer import Pointer
@@ -30,16 +27,19 @@ from picasso_gui.gui.widgets import column, describe, row
 from picasso_gui.gui.widgets.card import set_key
 from picasso_gui.gui.widgets.scroller import room_of
 
-_SIGNS = {"states": "", "degrees": "°", "radians": " rad"}
+_AnyFrame = PpmFrame | MeasurementsFrame
+_UNIT_SUFFIXES = {"states": "", "degrees": "°", "radians": " rad"}
 
 
-class DataView(QWidget):
+class MeasurementsView(QWidget):
+    """A user's aligned measurements: one piece at a time on a wheel, and lists of what to check."""
+
     node_changed = Signal()
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._frame: MeasurementsFrame | None = None
-        self.wheel = PhaseWheel(theme, "States", spread=0.03)
+        self.wheel = PhaseWheel(theme, "States", jitter=0.03)
         self._hovered: int | None = None
         pointer = Pointer(self.wheel)
         pointer.hovered.connect(lambda place: self._hover(self._node_at(place)))
@@ -49,14 +49,14 @@ class DataView(QWidget):
         set_key(self.piece, "piece")
         self.piece.valueChanged.connect(self._show_piece)
         self.wheel.header.addWidget(self.piece)
-        self.nodes = TableCard("Nodes, least sure first", key="nodes")
+        self.nodes = TableCard("Nodes, least confident first", key="nodes")
         self.nodes.table.selectionModel().currentRowChanged.connect(self._find_node)
         self.disagreeing = TableCard("Measurements that disagree", key="disagreeing")
         self.setLayout(row((self.wheel, 11), (column((self.nodes, 1), (self.disagreeing, 1)), 9)))
 
     @property
     def node(self) -> int:
-        """The one under the pointer, or picked in the list, or else the least sure."""
+        """The node under the pointer, or the one selected in the list, or else the least confident."""
         assert self._frame
         place = max(self.nodes.table.currentIndex().row(), 0)
         return int(self._frame.by_doubt[place]) if self._hovered is None else self._hovered
@@ -65,20 +65,23 @@ class DataView(QWidget):
         self._frame = frame
 
         def node(place: int) -> list[object]:
-            name, state, sure, piece = frame.node(frame.by_doubt[place])
-            return [name, _number(frame, state), f"{sure:.1%}", piece]
+            name, state, confidence, piece = frame.node(frame.by_doubt[place])
+            return [name, _format_value(frame, state), f"{confidence:.1%}", piece]
 
         def measurement(place: int) -> list[object]:
             *where, given, fitted = frame.measurement(frame.disagreeing[place])
-            if turn := FULL_CIRCLE.get(
-                frame.table.unit
-            ):  # In the given angle's own turn, so that the two compare.
-                fitted += turn * round((given - fitted) / turn)
-            return [*where, _number(frame, given), _number(frame, fitted)]
+            if period := FULL_CIRCLE.get(frame.table.unit):
+                # Add whole periods to bring the fitted angle near the measured one.
+                fitted += period * round((given - fitted) / period)
+            return [*where, _format_value(frame, given), _format_value(frame, fitted)]
 
-        headings = ["Node", _noun(frame), "Confidence", *["Piece"] * (frame.pieces > 1)]
+        headings = ["Node", _quantity(frame), "Confidence"]
+        if frame.pieces > 1:
+            headings.append("Piece")
         self.nodes.show_rows(headings, len(frame.states), node)
-        self.disagreeing.show_rows(["Row", "i", "j", "Given", "Fitted"], len(frame.disagreeing), measurement)
+        self.disagreeing.show_rows(
+            ["Row", "i", "j", "Measured", "Fitted"], len(frame.disagreeing), measurement
+        )
         self.disagreeing.title.set_text(f"Measurements that disagree: {len(frame.disagreeing):,}")
         self.disagreeing.set_csv_job(partial(_disagreeing_csv, frame))
         for card in (self.nodes, self.wheel):
@@ -119,14 +122,18 @@ class DataView(QWidget):
         nodes, table = np.flatnonzero(frame.piece_of == self.piece.value()), frame.table
         angles = 2 * np.pi / (table.m * table.step) * frame.positions[nodes]
         points = frame.confidence[nodes, None] * np.column_stack([np.sin(angles), np.cos(angles)])
-        self.wheel.show_problem(table.m, frame.states[nodes], lambda state: _tick(frame, state))
+        self.wheel.show_problem(table.m, frame.states[nodes], lambda state: _tick_label(frame, state))
         self.wheel.show_points(points, points, 1)
-        self.wheel.title.set_text(f"{_noun(frame)}s, counted from “{table.names[nodes[0]]}”")
-        spread = f", the rest with a spread of {frame.spread:.2g}{_SIGNS[table.unit]}"
+        self.wheel.title.set_text(f"{_quantity(frame)}s, counted from “{table.names[nodes[0]]}”")
+        spread = ""
+        if frame.spread > 0:
+            spread = (
+                f"; the others have a standard deviation of {frame.spread:.2g}{_UNIT_SUFFIXES[table.unit]}"
+            )
         self.wheel.note.set_text(
-            f"A dot is a node at its {_noun(frame).lower()}, and further out is surer. "
-            "Pick a node in the list to find it. "
-            f"About {1 - frame.clean:.1%} of the measurements look random{spread * (frame.spread > 0)}."
+            f"A dot is a node at its {_quantity(frame).lower()}, and its radius is its confidence. "
+            "Select a node in the list to find it. "
+            f"About {1 - frame.clean:.1%} of the measurements look random{spread}."
         )
 
 
@@ -140,40 +147,47 @@ def _nodes_csv(frame: MeasurementsFrame) -> bytes:
     return csv_bytes(header, map(frame.node, frame.by_doubt))
 
 
-def _noun(frame: MeasurementsFrame) -> str:
+def _quantity(frame: MeasurementsFrame) -> str:
     return "State" if frame.table.unit == "states" else "Angle"
 
 
-def _tick(frame: MeasurementsFrame, state: int) -> str:
-    """Radians are kept short, to fit beside a small wheel."""
+def _tick_label(frame: MeasurementsFrame, state: int) -> str:
+    """Label a state on the wheel. Radians get two decimals, so that they fit beside a small one."""
     value = frame.in_unit(state)
-    return f"{value:.2f}" if frame.table.unit == "radians" else _number(frame, value)
+    return f"{value:.2f}" if frame.table.unit == "radians" else _format_value(frame, value)
 
 
-def _number(frame: MeasurementsFrame, value: float) -> str:
-    return f"{value:.4g}{_SIGNS[frame.table.unit]}"
+def _format_value(frame: MeasurementsFrame, value: float) -> str:
+    return f"{value:.4g}{_UNIT_SUFFIXES[frame.table.unit]}"
 
 
-class PpmPanel(Panel[PpmFrame | MeasurementsFrame]):
+class PpmPanel(Panel[_AnyFrame]):
     def __init__(self, theme: Theme, options: dict[str, object]) -> None:
         super().__init__(theme, options)
         self.simulation = SimulationView(self)
-        self.pointed = Focus(self, self.simulation)
-        self.hands = EditController(self, self.simulation, self.pointed)
+        self.selection = VariableSelection(self, self.simulation)
+        self.editor = EditController(self, self.simulation, self.selection)
         self._views = QStackedLayout(self)
         self._views.addWidget(self.simulation)
 
     @cached_property
-    def own(self) -> DataView:
-        """Built when a table is first shown, so that the panel opens sooner."""
-        view = DataView(self.theme)
+    def measurements_view(self) -> MeasurementsView:
+        """The view is built when a table is first shown, so that the panel opens sooner."""
+        view = MeasurementsView(self.theme)
         view.node_changed.connect(self.explanation_changed)
         self._views.addWidget(view)
         return view
 
     @staticmethod
-    def traces(frame: PpmFrame | MeasurementsFrame) -> Traces:
+    def traces(frame: _AnyFrame) -> Traces:
         return traces_of(frame.record, frame.problem) if isinstance(frame, PpmFrame) else {}
+
+    @staticmethod
+    def method_traces(frame: _AnyFrame) -> dict[MethodChoice, Traces]:
+        if isinstance(frame, MeasurementsFrame):
+            return {}
+        others = [method for method in frame.records if method != frame.problem.parameters.method]
+        return {("method", method): traces_of(frame.records[method], frame.problem) for method in others}
 
     @staticmethod
     def rival(parameters: PpmParameters, method: Mapping[str, object]) -> PpmParameters:
@@ -182,44 +196,48 @@ class PpmPanel(Panel[PpmFrame | MeasurementsFrame]):
     def arrange(self) -> None:
         self.simulation.arrange(room_of(self))
 
-    def show_frame(self, frame: PpmFrame | MeasurementsFrame) -> None:
+    def show_frame(self, frame: _AnyFrame) -> None:
         if isinstance(frame, MeasurementsFrame):
-            self._views.setCurrentWidget(self.own)
-            self.own.show_frame(frame)
+            self._views.setCurrentWidget(self.measurements_view)
+            self.measurements_view.show_frame(frame)
         else:
             self._views.setCurrentWidget(self.simulation)
             self.simulation.show_frame(frame)
-            self.pointed.show_frame(frame)
-            self.hands.show_frame()
+            self.selection.show_frame(frame)
+            self.editor.show_frame()
 
-    def glide(
-        self, previous: PpmFrame | MeasurementsFrame, frame: PpmFrame | MeasurementsFrame, blend: float
-    ) -> None:
-        if isinstance(previous, PpmFrame) and isinstance(frame, PpmFrame) and self.hands.carried is None:
-            # A dot that was dropped is there already.
+    def glide(self, previous: _AnyFrame, frame: _AnyFrame, blend: float) -> None:
+        if (
+            isinstance(previous, PpmFrame)
+            and isinstance(frame, PpmFrame)
+            and self.editor.dragged_points is None
+        ):
+            # An edit is not interpolated, because the user has already dragged the dot to its place.
             self.simulation.iterates.show_points(
                 previous.points, frame.points, 1 if frame.stage == "edit" else blend
             )
 
-    def explain(self, frame: PpmFrame | MeasurementsFrame) -> Explanation:
+    def explain(self, frame: _AnyFrame) -> Explanation:
         if isinstance(frame, MeasurementsFrame):
-            return explain_node(frame, self.own.node)
-        return explain_step(frame, self.pointed.explained())
+            return explain_node(frame, self.measurements_view.node)
+        return explain_step(frame, self.selection.mark_explained())
 
 
-class PpmPage(Page[PpmParameters, PpmFrame | MeasurementsFrame]):
+class PpmPage(Page[PpmParameters, _AnyFrame]):
+    """Opens on, and resets to, a problem that is instructive to watch instead of the model's defaults."""
+
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
         self.form.reset.clicked.disconnect()
         self.form.reset.clicked.connect(lambda: self.set_values(self.parameters.data_values()))
 
     def set_values(self, values: Mapping[str, object]) -> None:
-        super().set_values(values or LESSON)
+        super().set_values(values or OPENING_VALUES)
 
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
         assert isinstance(self.panel, PpmPanel)
-        self.panel.hands.held.connect(self.player.pause)
+        self.panel.editor.drag_moved.connect(self.player.pause)
 
 
 PANEL = PpmPanel

@@ -1,13 +1,4 @@
-"""Rows of weights as dots in a polygon that has a corner for each state.
-
-States as angles round a wheel, for when there are too many for a corner each.
-
-Where a value stands against the threshold that it should pass.
-
-The noise distribution P₀ as bars to drag, beside the shift that is hardest to tell from it.
-
-The largest eigenvalues of L: the signal's stand clear of the rest when recovery is easy.
-"""
+"""The PPM panel's plots: the simplex, the phase wheel, the threshold gauge, the noise and the spectrum."""
 
 import math
 from collections.abc import Callable
@@ -37,11 +28,17 @@ from picasso_gui.ppm.theory import nearest_shift
 
 MOST_COLOURS = 72
 """More states than this share colours."""
-_MOST_LABELS = 16
+_MAX_CORNER_LABELS, _MAX_WHEEL_LABELS, _MAX_NOISE_TICKS = 16, 12, 9
 _OUTSIDE = 0.42
 """All the plane outside the polygon is drawn in a band this wide; a corner is 1 from the centre."""
-_PILE = 0.1
-"""Each dot is moved up to this share of the way to a spot of its own in the polygon, so that piles show."""
+_JITTER = 0.1
+"""Each dot is moved up to this fraction of the way to a random point, so that coincident dots can be seen."""
+_RIM = 1.06
+"""The radius of the wheel's rim; a fully confident dot is at 1."""
+_GAUGE_RANGE = 2.5
+"""The length of the gauge's bar, in multiples of the threshold. Larger values are drawn at its end."""
+_HEADROOM = 1.35
+"""The noise plot's height relative to its tallest bar, which leaves room to drag upwards."""
 
 
 def state_colours(theme: Theme, m: int) -> list[QColor]:
@@ -51,17 +48,19 @@ def state_colours(theme: Theme, m: int) -> list[QColor]:
 
 
 class Simplex(DotPlot):
+    """Rows of weights as dots in a polygon that has a corner for each state."""
+
     def __init__(self, theme: Theme, title: str) -> None:
         super().__init__(theme, title, key="simplex")
         self._outline = self.add(QGraphicsPolygonItem())
         self._outline.setPen(self.pen(theme.muted, 1.5))
         self._outline.setBrush(QColor(theme.window))
-        self._labels = [self.text() for _ in range(_MOST_LABELS)]
+        self._labels = [self.text() for _ in range(_MAX_CORNER_LABELS)]
         for label in self._labels:
             label.setZValue(2)
         self._corners: Floats = np.empty((0, 2))
-        self._pile = _PILE
-        self._spread: Floats = np.empty((0, 2))
+        self._jitter = _JITTER
+        self._offsets: Floats = np.empty((0, 2))
 
     def show_problem(self, corners: Floats, truth: Ints) -> None:
         """`corners` are those of a regular polygon, clockwise. `truth` colours the dots."""
@@ -69,15 +68,15 @@ class Simplex(DotPlot):
         colours = state_colours(self.theme, m)
         self._dots.set_colours([faded(colour.name(), 0.85) for colour in colours], truth)
         self._dots.set_size(float(np.clip(140 / math.sqrt(len(truth)), 3.5, 10)))
-        self._pile = min(_PILE, 1.2 / m)
-        shares, turns = np.random.default_rng(0).random((2, len(truth), 1))
+        self._jitter = min(_JITTER, 1.2 / m)
+        radii, angles = np.random.default_rng(0).random((2, len(truth), 1))
         if m == 2:
-            # The simplex is a line. Each dot keeps to a lane of its own across a band.
-            self._spread = np.hstack([self._pile * (2 * turns - 1), 0.96 * (shares - 0.5)])
+            # The simplex is a line, so each dot gets a fixed random height to keep the dots apart.
+            self._offsets = np.hstack([self._jitter * (2 * angles - 1), 0.96 * (radii - 0.5)])
             outline = np.array([(-1, -0.5), (-1, 0.5), (1, 0.5), (1, -0.5)])
         else:
-            directions = np.cos(2 * np.pi * turns - [0, np.pi / 2])
-            self._spread = self._pile * np.sqrt(shares) * self._edge(directions) * directions
+            directions = np.cos(2 * np.pi * angles - [0, np.pi / 2])
+            self._offsets = self._jitter * np.sqrt(radii) * self._edge_distance(directions) * directions
             outline = corners.astype(float)
         self._outline.setPolygon(QPolygonF([QPointF(x, y) for x, y in outline.tolist()]))
         self._label_corners(colours)
@@ -85,34 +84,34 @@ class Simplex(DotPlot):
         self.view.setRange(xRange=(low[0], high[0]), yRange=(low[1], high[1]), padding=0)
 
     def show_points(self, previous: Floats, points: Floats, blend: float) -> None:
-        between = self._drawn_in(previous) * (1 - blend) + self._drawn_in(points) * blend
-        self._draw_at((1 - self._pile) * between + self._spread)
+        between = self._compress_outside(previous) * (1 - blend) + self._compress_outside(points) * blend
+        self._draw_at((1 - self._jitter) * between + self._offsets)
 
-    def unspread(self, dot: int, place: Floats) -> Floats:
-        """The point at which this dot would be drawn at `place`."""
-        point: Floats = (place - self._spread[dot]) / (1 - self._pile)
+    def point_drawn_at(self, dot: int, place: Floats) -> Floats:
+        """Undo the dot's jitter: return the point that would be drawn at `place`."""
+        point: Floats = (place - self._offsets[dot]) / (1 - self._jitter)
         return point
 
     def _label_corners(self, colours: list[QColor]) -> None:
         m = len(colours)
         for label in self._labels:
             label.hide()
-        named = np.linspace(0, m, min(m, _MOST_LABELS), endpoint=False, dtype=int)
+        named = np.linspace(0, m, min(m, _MAX_CORNER_LABELS), endpoint=False, dtype=int)
         for label, state in zip(self._labels, named, strict=False):
             label.setText(f" {state} ", "black" if colours[state].lightnessF() > 0.45 else "white")
             label.fill = QBrush(colours[state])
             label.setPos(*(self._corners[state] * 1.15).tolist())
             label.show()
 
-    def _drawn_in(self, points: Floats) -> Floats:
-        """Leave points in the polygon alone, and draw those outside in towards its edge."""
-        radius, edge = np.maximum(np.hypot(points[:, :1], points[:, 1:]), 1e-9), self._edge(points)
+    def _compress_outside(self, points: Floats) -> Floats:
+        """Map points outside the polygon into a band around it. Points inside are unchanged."""
+        radius, edge = np.maximum(np.hypot(points[:, :1], points[:, 1:]), 1e-9), self._edge_distance(points)
         beyond = np.maximum(radius - edge, 0)
         drawn: Floats = points / radius * (np.minimum(radius, edge) + _OUTSIDE * beyond / (beyond + _OUTSIDE))
         return drawn
 
-    def _edge(self, directions: Floats) -> Floats:
-        """How far the outline is from the centre in each direction, as a column."""
+    def _edge_distance(self, directions: Floats) -> Floats:
+        """Return the distance from the centre to the outline in each direction, as a column."""
         if len(self._corners) == 2:
             return np.ones((len(directions), 1))
         half_side = math.pi / len(self._corners)
@@ -121,24 +120,20 @@ class Simplex(DotPlot):
         return distances
 
 
-_MOST_LABELS_WHEEL = 12
-_RIM = 1.06
-
-
 class PhaseWheel(DotPlot):
-    """State 0 is at the top, and the states run clockwise. The further out a dot is, the surer."""
+    """States as angles, clockwise from 0 at the top. A dot's radius is its confidence."""
 
-    def __init__(self, theme: Theme, title: str, spread: float = 0.16) -> None:
-        """Each dot keeps up to `spread` of its radius further in, so that piles show."""
+    def __init__(self, theme: Theme, title: str, jitter: float = 0.16) -> None:
+        """Each dot is moved inwards by up to `jitter` of its radius, so that coincident dots can be seen."""
         super().__init__(theme, title, key="wheel")
-        self._spread = spread
+        self._jitter = jitter
         self._rim = self.add(QGraphicsEllipseItem(QRectF(-_RIM, -_RIM, 2 * _RIM, 2 * _RIM)))
         self._rim.setBrush(QColor(theme.window))
         self._rim.setCacheMode(self._rim.CacheMode.DeviceCoordinateCache)
         half = self.add(QGraphicsEllipseItem(QRectF(-0.5, -0.5, 1, 1)))
         half.setPen(self.pen(theme.border, dashed=True))
-        self._labels = [self.text() for _ in range(_MOST_LABELS_WHEEL)]
-        self._lanes: Floats = np.empty((0, 2, 2))
+        self._labels = [self.text() for _ in range(_MAX_WHEEL_LABELS)]
+        self._jitter_matrices: Floats = np.empty((0, 2, 2))
         self.view.setRange(xRange=(-1.36, 1.36), yRange=(-1.3, 1.3), padding=0)
 
     def show_problem(self, m: int, colour_by: Ints, name: Callable[[int], str] = str) -> None:
@@ -150,14 +145,16 @@ class PhaseWheel(DotPlot):
         self._dots.set_colours([faded(colour.name(), 0.85) for colour in colours], shades)
         self._dots.set_size(float(np.clip(140 / math.sqrt(len(colour_by)), 3.5, 10)))
         inward, aside = np.random.default_rng(0).random((2, len(colour_by)))
-        turns = (1 - self._spread * inward) * np.exp(1j * (aside - 0.5) * min(0.5, math.pi / m))
-        self._lanes = np.moveaxis(np.array([[turns.real, -turns.imag], [turns.imag, turns.real]]), -1, 0)
+        factors = (1 - self._jitter * inward) * np.exp(1j * (aside - 0.5) * min(0.5, math.pi / m))
+        self._jitter_matrices = np.moveaxis(
+            np.array([[factors.real, -factors.imag], [factors.imag, factors.real]]), -1, 0
+        )
         gradient = QConicalGradient(QPointF(0, 0), -90 - 180 / count)
         for k, colour in enumerate(colours):
             gradient.setColorAt(k / count, colour)
             gradient.setColorAt((k + 0.99) / count, colour)
         self._rim.setPen(QPen(QBrush(gradient), 0.05, Qt.PenStyle.SolidLine))
-        labels = m if m <= _MOST_LABELS_WHEEL else next((k for k in (12, 10, 8) if m % k == 0), 8)
+        labels = m if m <= _MAX_WHEEL_LABELS else next((k for k in (12, 10, 8) if m % k == 0), 8)
         for k, label in enumerate(self._labels):
             state = k * m // labels
             label.setVisible(k < labels)
@@ -165,41 +162,39 @@ class PhaseWheel(DotPlot):
             label.setPos(1.24 * math.sin(math.tau * state / m), 1.19 * math.cos(math.tau * state / m))
 
     def show_points(self, previous: Floats, points: Floats, blend: float) -> None:
-        self._draw_at(np.einsum("nab,nb->na", self._lanes, previous * (1 - blend) + points * blend))
+        self._draw_at(np.einsum("nab,nb->na", self._jitter_matrices, previous * (1 - blend) + points * blend))
 
-    def unspread(self, dot: int, place: Floats) -> Floats:
-        """The point at which this dot would be drawn at `place`."""
-        return np.linalg.solve(self._lanes[dot], place)
-
-
-_REACH = 2.5
-"""The length of the bar, in thresholds. A larger value rests at its end."""
+    def point_drawn_at(self, dot: int, place: Floats) -> Floats:
+        """Undo the dot's jitter: return the point that would be drawn at `place`."""
+        return np.linalg.solve(self._jitter_matrices[dot], place)
 
 
 class Gauge(QWidget):
+    """A bar that shows a value against its threshold for exact recovery."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__()
         self._theme = theme
         self._reading: tuple[float, str, str, float, str] | None = None
         self.setFixedHeight(round(4.8 * self.fontMetrics().height()))
 
-    def show_value(self, ratio: float, value: str, threshold: str, floor: float, hopeless: str) -> None:
-        """Mark `ratio` times the threshold, with the words `value` over it and `threshold` under the line.
+    def show_value(self, ratio: float, value: str, threshold: str, floor: float, floor_text: str) -> None:
+        """Mark `ratio` times the threshold, with the text `value` above and the text `threshold` below.
 
-        Under `floor` times the threshold nothing succeeds, which `hopeless` puts in words.
+        No method succeeds below `floor` times the threshold, and `floor_text` labels that mark.
         """
-        self._reading = ratio, value, threshold, floor, hopeless
-        self.setAccessibleDescription(f"{value}; {threshold}; {hopeless}")
+        self._reading = ratio, value, threshold, floor, floor_text
+        self.setAccessibleDescription(f"{value}; {threshold}; {floor_text}")
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._reading is None:
             return
-        ratio, value, threshold, floor, hopeless = self._reading
+        ratio, value, threshold, floor, floor_text = self._reading
         theme, unit = self._theme, self.fontMetrics().height()
         bar = QRectF(unit, 1.55 * unit, self.width() - 2 * unit, unit / 2)
-        line, mark, limit = (bar.left() + bar.width() * min(share / _REACH, 1) for share in (1, ratio, floor))
-        verdict = theme.bad if ratio < floor else theme.good if ratio > 1 else theme.text
+        line, mark, limit = (bar.left() + bar.width() * min(x / _GAUGE_RANGE, 1) for x in (1, ratio, floor))
+        value_colour = theme.bad if ratio < floor else theme.good if ratio > 1 else theme.text
         ends = bar.left(), limit, max(line, limit), bar.right()
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -213,13 +208,13 @@ class Gauge(QWidget):
                     QPointF(place, bar.top() - unit / 4), QPointF(place, bar.bottom() + unit / 4)
                 )
             painter.setPen(QPen(QColor(theme.surface), theme.scale))
-            painter.setBrush(QColor(verdict))
+            painter.setBrush(QColor(value_colour))
             painter.drawEllipse(QPointF(mark, bar.center().y()), unit / 2, unit / 2)
-            self._write(painter, value, verdict, mark, 0)
-            self._write(painter, threshold, theme.text, line, 2.55 * unit)
-            self._write(painter, hopeless, theme.bad, limit, 3.65 * unit)
+            self._draw_text(painter, value, value_colour, mark, 0)
+            self._draw_text(painter, threshold, theme.text, line, 2.55 * unit)
+            self._draw_text(painter, floor_text, theme.bad, limit, 3.65 * unit)
 
-    def _write(self, painter: QPainter, text: str, colour: str, centre: float, top: float) -> None:
+    def _draw_text(self, painter: QPainter, text: str, colour: str, centre: float, top: float) -> None:
         text = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.width() - 4)
         width = self.fontMetrics().horizontalAdvance(text) + 4
         left = max(0, min(centre - width / 2, self.width() - width))
@@ -229,22 +224,19 @@ class Gauge(QWidget):
         )
 
 
-_MOST_TICKS = 9
-_HEADROOM = 1.35
-
-
 class NoiseBars(Plot):
-    """No error is in the middle. `drawn` gives the heights for the errors 0 … m−1 when a drag ends."""
+    """The noise distribution P₀ as bars to drag, centred on error 0, with its shift of least KL."""
 
-    drawn = Signal(object)
+    edited = Signal(object)
+    """A drag has ended. It carries the heights for the errors 0 … m−1."""
 
     def __init__(self, theme: Theme) -> None:
-        super().__init__(theme, "Noise P₀", "Error (drag the bars)", "Chance", key="noise")
+        super().__init__(theme, "Noise P₀", "Error (drag the bars)", "Probability", key="noise")
         self._bars = self.add(pg.BarGraphItem(x=[0], height=[0], width=0.8, brush=faded(theme.accent, 0.75)))
         self._shifted = self.add(pg.PlotCurveItem(pen=self.pen(theme.colour(1), 2)))
         self._heights: Floats = np.ones(2)
         self._top = 1.0
-        self._held: tuple[int, float] | None = None
+        self._last_drag: tuple[int, float] | None = None
         self.canvas.viewport().setCursor(Qt.CursorShape.SizeVerCursor)
         pointer = Pointer(self, drag_distance=0)
         pointer.pressed.connect(self._drag_to)
@@ -258,24 +250,24 @@ class NoiseBars(Plot):
 
     def show_noise(self, p0: Floats) -> None:
         self.set_numbers(partial(_noise_columns, p0))
-        if self._held:
+        if self._last_drag:
             return
         self._heights, self._top = p0.copy(), _HEADROOM * float(p0.max())
         errors = self._errors
-        few = len(errors) <= _MOST_TICKS
+        few = len(errors) <= _MAX_NOISE_TICKS
         self.axis("bottom").setTicks([[(error, f"{error:g}") for error in errors]] if few else None)
         self.view.setRange(xRange=(errors[0] - 0.5, errors[-1] + 0.5), yRange=(0, self._top), padding=0.02)
         self._draw()
 
     def _finish_drag(self) -> None:
-        self._held = None
-        self.drawn.emit(self._heights)
+        self._last_drag = None
+        self.edited.emit(self._heights)
 
     def _drag_to(self, place: QPointF) -> None:
         """Set every bar since the last position, so that a quick stroke leaves no gaps."""
         errors = self._errors
         now = round(np.clip(place.x(), errors[0], errors[-1])), float(np.clip(place.y(), 0, self._top))
-        before, self._held = self._held or now, now
+        before, self._last_drag = self._last_drag or now, now
         passed = np.linspace(now, before, abs(now[0] - before[0]) + 1)
         heights = self._heights.copy()
         heights[np.rint(passed[:, 0]).astype(int)] = passed[:, 1]
@@ -299,16 +291,18 @@ class NoiseBars(Plot):
 
 def _noise_columns(p0: Floats) -> Columns:
     errors = np.arange(len(p0)) - (len(p0) - 1) // 2
-    return {"Error": errors, "Chance": p0[errors]}
+    return {"Error": errors, "Probability": p0[errors]}
 
 
 class Spectrum(Plot):
+    """The largest eigenvalues of L. When recovery is easy, those of the signal are well above the others."""
+
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "Spectrum of L", "Rank", "Eigenvalue", key="spectrum")
         self._dots = self.add(Dots(theme, 6))
 
     def show_values(self, values: Floats, signal: int) -> None:
-        """`values` descend, and the truth accounts for `signal` of them."""
+        """`values` are in descending order, and the first `signal` of them belong to the signal."""
         ranks = np.arange(1, len(values) + 1)
         self.set_numbers((lambda: {"Rank": ranks, "Eigenvalue": values}) if len(values) else None)
         self._dots.set_colours([self.theme.muted, self.theme.accent], (ranks <= signal).astype(int))
@@ -316,5 +310,6 @@ class Spectrum(Plot):
         heights = values.min(initial=0), values.max(initial=1e-6)
         self.view.setRange(xRange=(0, len(values) + 1), yRange=heights, padding=0.06)
         self.show_legend(
-            ("●", self.theme.accent, f"the first m − 1 = {signal:,}"), ("●", self.theme.muted, "noise")
+            ("●", self.theme.accent, f"signal: the first m − 1 = {signal:,}"),
+            ("●", self.theme.muted, "noise"),
         )

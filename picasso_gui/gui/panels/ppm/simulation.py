@@ -38,7 +38,8 @@ from picasso_gui.gui.widgets import column, row
 from picasso_gui.gui.widgets.card import Card, Columns
 from picasso_gui.ppm.theory import BASIN
 
-_LINES_FOR_THREE = 28
+_LINES_TO_STACK = 28
+"""The height, in lines of text, that three stacked cards need."""
 WRONG = Measure("{:.3g}% wrong", min, "iteration")
 DISTANCE = Measure("a distance of {:.3f}", min, "iteration")
 
@@ -47,8 +48,8 @@ def traces_of(record: ErrorHistory, problem: PpmProblem) -> Traces:
     return {WRONG: 100 / problem.parameters.n * np.array(record.wrong), DISTANCE: np.array(record.distances)}
 
 
-class Deck(QStackedWidget):
-    """Cards in one place. A drop-down list stands in for the title of the one on top."""
+class CardStack(QStackedWidget):
+    """Shows one of several cards. A drop-down list of them replaces its title."""
 
     def __init__(self, panel: Panel[Any], key: str, title: str, *cards: Card) -> None:
         super().__init__()
@@ -58,8 +59,8 @@ class Deck(QStackedWidget):
             card.title.hide()
             card.raise_wanted.connect(partial(self.bring_up, card))
             self.addWidget(card)
-        self.choice.currentIndexChanged.connect(self._turn)
-        self._turn(self.choice.currentIndex())
+        self.choice.currentIndexChanged.connect(self._show_card)
+        self._show_card(self.choice.currentIndex())
 
     @property
     def chosen(self) -> Card:
@@ -68,7 +69,7 @@ class Deck(QStackedWidget):
     def bring_up(self, card: Card) -> None:
         self.choice.setCurrentIndex(self._cards.index(card))
 
-    def _turn(self, place: int) -> None:
+    def _show_card(self, place: int) -> None:
         focused = self.choice.hasFocus()
         self._cards[place].header.insertWidget(0, self.choice)
         self.setCurrentIndex(place)
@@ -87,19 +88,21 @@ class SimulationView(QWidget):
         self.wheel.hide()
         self.gauge = Gauge(theme)
         self.noise = NoiseBars(theme)
-        self.noise.drawn.connect(self._use_noise)
-        self.measurements = MarkedMap(
-            theme, "Measured xᵢ − xⱼ", "j by true state (drag to corrupt)", "i", key="measurements"
-        )
+        self.noise.edited.connect(self._use_noise)
+        self.measurements = MarkedMap(theme, "Measured xᵢ − xⱼ", "j by true state", "i", key="measurements")
         self.spectrum = Spectrum(theme)
         self.errors = Curves(theme, "Misclassified, up to the offset", "Iteration", "% wrong", key="errors")
         self.distances = Curves(theme, "Basin of attraction", "Iteration", "‖z − x‖ / ‖x‖", key="distances")
         self.distances.add(pg.InfiniteLine(BASIN, 0, self.distances.pen(theme.good, 1.5, dashed=True)))
         self.distances.note.set_text(f"The theorem's basin lies under the dashed line at {BASIN}.")
         self.weights = MarkedMap(theme, "Weights z", "Variables by true state", "State", key="weights")
-        self.state_cards = Deck(panel, "weights_view", "View of the weights", self.weights, self.spectrum)
-        self.problem_cards = Deck(panel, "problem_view", "View of the problem", self.measurements, self.noise)
-        self.run_cards = Deck(panel, "run_view", "View of the run", self.errors, self.distances)
+        self.state_cards = CardStack(
+            panel, "weights_view", "View of the weights", self.weights, self.spectrum
+        )
+        self.problem_cards = CardStack(
+            panel, "problem_view", "View of the problem", self.measurements, self.noise
+        )
+        self.run_cards = CardStack(panel, "run_view", "View of the run", self.errors, self.distances)
         threshold = Card("Exact recovery, in theory for large n", self.gauge, key="gauge")
         threshold.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._threshold = threshold
@@ -111,39 +114,33 @@ class SimulationView(QWidget):
 
     def arrange(self, room: QSize) -> None:
         """In a low, wide space, stacked cards would be all title and axis, so two move to a third column."""
-        low = room.height() < min(_LINES_FOR_THREE * self.fontMetrics().height(), room.width() / 1.7)
+        low = room.height() < min(_LINES_TO_STACK * self.fontMetrics().height(), room.width() / 1.7)
         for card, home, stretch in ((self.run_cards, self._side, 1), (self._threshold, self._left, 0)):
             old, new = (home, self._third) if low else (self._third, home)
             if old.indexOf(card) >= 0:
                 old.removeWidget(card)
                 new.addWidget(card, stretch)
-        self._columns.setStretchFactor(self._third, 5 * low)
+        self._columns.setStretchFactor(self._third, 5 if low else 0)
 
     def show_frame(self, frame: PpmFrame) -> None:
         if frame.problem is not self._problem:
             self._problem = frame.problem
             self._show_iterates(frame.problem)
             self._show_problem(frame.problem)
-            self._show_outlook(frame.problem.prediction)
+            self._show_prediction(frame.problem.prediction)
             self._follow_noise(frame.problem.parameters.noise)
         self.iterates.set_numbers(partial(_iterate_columns, frame))
         self.weights.set_numbers(partial(_weight_columns, frame))
         if self.state_cards.chosen is self.weights:
             self.weights.show_amounts(frame.weights.T, 0, 1)
+        traces = traces_of(frame.record, frame.problem)
         if self.run_cards.chosen is self.errors:
-            self._show_records(frame, self.errors, WRONG, None)
+            self.errors.show_curves({"Misclassified": traces[WRONG]}, WRONG)
         else:
-            self._show_records(frame, self.distances, DISTANCE, 1.5)
-
-    def _show_records(self, frame: PpmFrame, plot: Curves, measure: Measure, top: float | None) -> None:
-        """The other methods make way for pins and a rival."""
-        methods = [frame.problem.parameters.method] if plot.others(measure) else METHODS
-        records = {METHODS[each]: frame.records[each] for each in methods if each in frame.records}
-        curves = {name: traces_of(record, frame.problem)[measure] for name, record in records.items()}
-        plot.show_curves(curves, measure, top=top)
+            self.distances.show_curves({"Distance": traces[DISTANCE]}, DISTANCE, top=1.5)
 
     def _follow_noise(self, noise: str) -> None:
-        """Only a change of model turns the card, so the user's own choice lasts."""
+        """Switch the card only when the noise model changes, so that the user's own choice of card lasts."""
         options = self._panel.options
         before, options["noise"] = options.get("noise", "corruption"), noise
         if noise != before:
@@ -159,18 +156,18 @@ class SimulationView(QWidget):
             plot.setVisible(plot is self.iterates)
         if self.iterates is self.simplex:
             self.simplex.show_problem(corners(m), shown)
-            remark = {2: " Height means nothing.", 3: ""}.get(
-                m, " Seen flat, different weights can share a place."
+            remark = {2: " Vertical position has no meaning.", 3: ""}.get(
+                m, " In this 2D projection, different weights can coincide."
             )
-            remark = f"Piles are spread and the outside is shrunk.{remark}"
+            remark = f"Dots are jittered, and distances outside the simplex are compressed.{remark}"
         else:
             self.wheel.show_problem(m, shown)
-            remark = "Where its state is right, it matches the rim. Further out is surer."
+            remark = "A correct dot matches the rim's colour. Its radius is its confidence."
         place = "in the simplex" if self.iterates is self.simplex else "on the phase wheel"
-        self.iterates.title.set_text(f"{METHODS[problem.parameters.method]} method {place}")
-        hints = "" if self._theme.presenting else f"Drag it; Shift takes its pile. {remark} "
+        self.iterates.title.set_text(f"{METHODS[problem.parameters.method]} {place}")
+        hints = "" if self._theme.presenting else f"Drag it; Shift+drag moves all in its state. {remark} "
         self.iterates.note.set_text(
-            f"A dot is a variable, coloured by its true state. {hints}{_sample(shown, n)}"
+            f"A dot is a variable, coloured by its true state. {hints}{_sample_note(shown, n)}"
         )
 
     def _show_problem(self, problem: PpmProblem) -> None:
@@ -180,21 +177,21 @@ class SimulationView(QWidget):
         self.measurements.shape = len(problem.table_variables), len(problem.table_variables)
         self.weights.name_cells("bottom", _block_names(truth[problem.heat_map_variables], 6))
         self.weights.name_cells("left", _block_names(heat_states(m), 4))
-        self.weights.note.set_text(_sample(problem.heat_map_variables, len(truth)))
+        self.weights.note.set_text(_sample_note(problem.heat_map_variables, len(truth)))
         count = min(m, MOST_COLOURS)
         names = [str(k * m // count) for k in range(count)]
         self.measurements.show_classes(problem.table * count // m, state_colours(self._theme, count), names)
         self.measurements.name_cells("bottom", _block_names(truth[problem.table_variables], 6))
         self.measurements.name_cells("left", _block_names(truth[problem.table_variables], 4))
-        self.measurements.note.set_text(_sample(problem.table_variables, len(truth)))
+        self.measurements.note.set_text(_sample_note(problem.table_variables, len(truth)))
         self.measurements.set_numbers(partial(_measurement_columns, problem))
         known = problem.spectrum is not None
         self.spectrum.show_values(np.empty(0) if problem.spectrum is None else problem.spectrum, m - 1)
         self.spectrum.note.set_text(
-            "" if known else "To find it, set “Compare methods” to Yes under More parameters."
+            "" if known else "To find it, set “Run all methods” to Yes under More parameters."
         )
 
-    def _show_outlook(self, prediction: TheoryPrediction) -> None:
+    def _show_prediction(self, prediction: TheoryPrediction) -> None:
         symbol, value, (threshold, formula), limit, _ = prediction
         columns = {symbol: [value], "Threshold": [threshold], "No method is exact under": [limit]}
         self._threshold.set_numbers(lambda: columns)
@@ -231,12 +228,12 @@ def _measurement_columns(problem: PpmProblem) -> Columns:
     )
 
 
-def _sample(shown: Ints, n: int) -> str:
-    return f"{len(shown):,} of {n:,} variables are shown." * (len(shown) < n)
+def _sample_note(shown: Ints, n: int) -> str:
+    return f"{len(shown):,} of {n:,} variables are shown." if len(shown) < n else ""
 
 
 def _block_names(states: Ints, most: int) -> dict[float, str]:
-    """The middle of each run of equal states, thinned to `most` labels."""
+    """Return at most `most` axis labels, each at the middle of a run of equal states."""
     values, firsts, counts = np.unique(states, return_index=True, return_counts=True)
     blocks = list(zip((firsts + (counts - 1) / 2).tolist(), map(str, values), strict=True))
     return dict(blocks[:: math.ceil(len(blocks) / most)])

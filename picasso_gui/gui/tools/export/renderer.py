@@ -26,6 +26,7 @@ from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import LIGHT, Theme, apply_theme
+from picasso_gui.gui.tools.compare import compare_in_film
 from picasso_gui.gui.tools.lessons.view import Ring, raise_plot, set_view
 from picasso_gui.gui.tools.tables import TableGate
 from picasso_gui.gui.widgets import Line, Message, column
@@ -96,6 +97,7 @@ class OffscreenRenderer(QWidget):
         if frame is not self._frame:
             self._frame = frame
             self._caption.set_text(frame.caption)
+            compare_in_film(self._panel, frame)
             self._panel.show_frame(frame)
             _wait(lambda: not any(job.run for job in self._panel.findChildren(Job)))
         self._panel.glide(previous, frame, blend * blend * (3 - 2 * blend))

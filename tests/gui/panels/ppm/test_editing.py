@@ -72,15 +72,15 @@ def test_cells_are_clicked_and_painted(user):
     for wrong in ([[2, 20], [20, 2]], []):
         drag(table, (20, 2))
         edit_frame(user)
-        assert np.argwhere(panel.pointed.wrong).tolist() == wrong
+        assert np.argwhere(panel.selection.wrong).tolist() == wrong
     clean = user.count_pixels(table.canvas, user.window.theme.colour(0))
     drag(table, (0, 0), (12, 12), (23, 23))
     edit_frame(user)
-    assert panel.pointed.wrong.diagonal(1).all() and not panel.pointed.wrong[0, 23]
+    assert panel.selection.wrong.diagonal(1).all() and not panel.selection.wrong[0, 23]
     assert user.count_pixels(table.canvas, user.window.theme.colour(0)) < 0.7 * clean
     drag(table, (0, 0), (23, 23), modifier=SHIFT)
     edit_frame(user)
-    assert not panel.pointed.wrong.any()
+    assert not panel.selection.wrong.any()
 
 
 def test_every_edit_has_a_key(user):
@@ -104,8 +104,8 @@ def test_a_clicked_node_is_found_in_the_list_and_explained(user, tmp_path):
     panel = user.go_to("ppm").panel
     user.browse("data", tmp_path / "t.csv")
     user.use_table()
-    user.wait(panel.own.isVisible)
-    user.pixels(wheel := panel.own.wheel)
+    user.wait(panel.measurements_view.isVisible)
+    user.pixels(wheel := panel.measurements_view.wheel)
     drag(wheel, wheel.drawn[2])
-    assert panel.own.nodes.table.currentIndex().siblingAtColumn(0).data() == "c"
+    assert panel.measurements_view.nodes.table.currentIndex().siblingAtColumn(0).data() == "c"
     assert "“c”" in panel.explain(user.page.frame).text

@@ -5,8 +5,8 @@ from PySide6.QtGui import QColor
 from picasso_gui.experiments.ppm.views import corners
 
 
-def share_at_own_corner(user, state):
-    """Of the pixels in a state's colour, leaving out its label, the share that lie by its corner."""
+def fraction_at_own_corner(user, state):
+    """Of the pixels in a state's colour, leaving out its label, the fraction that lie by its corner."""
     plot = user.page.panel.simulation.simplex
     colour = QColor(user.window.theme.colour(state)).getRgb()[:3]
     rows, columns = np.nonzero(np.abs(user.pixels(plot.canvas) - colour).max(axis=-1) < 35)
@@ -20,10 +20,10 @@ def test_dots_sort_themselves_into_their_corners(user):
     view, theme = user.go_to("ppm").panel.simulation, user.window.theme
     assert view.weights.isVisible() and view.measurements.isVisible() and view.errors.isVisible()
     user.go_to_frame(0)
-    assert max(share_at_own_corner(user, state) for state in range(3)) < 0.3
+    assert max(fraction_at_own_corner(user, state) for state in range(3)) < 0.3
     undecided = user.count_pixels(view.weights, theme.accent)
     user.go_to_end()
-    assert min(share_at_own_corner(user, state) for state in range(3)) > 0.7
+    assert min(fraction_at_own_corner(user, state) for state in range(3)) > 0.7
     assert user.count_pixels(view.weights, theme.accent) > undecided + 3000
     assert min(user.count_pixels(view.measurements, theme.colour(k)) for k in range(3)) > 2000
     assert "All 400 states are right" in user.page.caption.text()
@@ -44,7 +44,7 @@ def test_the_noise_comes_up_with_its_model_and_reset_returns_to_the_lesson(user)
     assert page.parameters == opening
 
 
-def test_the_gauge_and_the_result_follow_the_clean_share(user):
+def test_the_gauge_and_the_result_follow_the_non_corruption_rate(user):
     gauge, theme = user.go_to("ppm").panel.simulation.gauge, user.window.theme
     assert user.count_pixels(gauge, theme.good) > 100
     user.type("pi0", 0.03)
@@ -77,7 +77,7 @@ def test_dragging_a_bar_draws_the_noise(user):
 
 def test_own_measurements_are_shown_a_piece_at_a_time(user, tmp_path):
     (tmp_path / "t.csv").write_text("i,j,degrees\na,b,10\nb,c,20\na,c,30\n<b>x,y,90\n")
-    own = user.go_to("ppm").panel.own
+    own = user.go_to("ppm").panel.measurements_view
     user.browse("data", tmp_path / "t.csv")
     user.use_table()
     user.wait(own.isVisible)

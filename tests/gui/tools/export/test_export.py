@@ -157,9 +157,9 @@ def test_the_gauge_and_a_users_own_tables_have_numbers(user, tmp_path):
     (data := tmp_path / "own.csv").write_text("i,j,degrees\na,b,10\nb,c,20\na,c,30\n")
     user.browse("data", data)
     user.use_table()
-    user.wait(lambda: user.page.panel.own.isVisible())
+    user.wait(lambda: user.page.panel.measurements_view.isVisible())
     assert sorted(table(user, "Nodes", tmp_path)["Node"]) == ["a", "b", "c"]
     user.will_pick(path := tmp_path / "rows.csv")
-    user.window.exports._save_numbers(user.page.panel.own.disagreeing)
+    user.window.exports._save_numbers(user.page.panel.measurements_view.disagreeing)
     user.wait(path.exists)
     assert path.read_text("utf-8").startswith("Row,i,j,Given")

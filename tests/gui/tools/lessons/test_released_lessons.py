@@ -64,7 +64,7 @@ def panels(qapp):
         else:
             made[name] = module.PAGE(name, parent)
             made[name].set_theme(LIGHT)
-    assert made["ppm"].own
+    assert made["ppm"].measurements_view
     made["label"].guesses.show()
     for panel in made.values():
         for widget in panel.findChildren(QWidget):
