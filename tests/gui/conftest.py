@@ -17,13 +17,6 @@ PATIENCE = 60
 """Seconds to wait for a condition. It is long so that a busy machine fails no test."""
 SHORT_TIMER = 60
 """Milliseconds. Timers up to this long belong to drawing; longer ones are slow checks and delays."""
-SMALL_SIZES = {
-    "search": {"items": 600},
-    "ppm": {"n": 100},
-    "shapes": {"count": 9},
-    "matching": {"count": 6},
-    "compress": {"bits": 12},
-}
 SMALL_SWEEP = {
     "x": {"name": "n", "values": [15, 25]},
     "y": {"name": "pi0", "values": [0.2, 0.5]},
@@ -144,9 +137,20 @@ class User:
 
 
 @pytest.fixture
-def small_runs(monkeypatch):
+def small_sizes():
+    return {
+        "search": {"items": 600},
+        "ppm": {"n": 100},
+        "shapes": {"count": 9},
+        "matching": {"count": 6},
+        "compress": {"bits": 12},
+    }
+
+
+@pytest.fixture
+def small_runs(monkeypatch, small_sizes):
     """Make the default problems small, for tests of the window that do not depend on their size."""
-    for panel, sizes in SMALL_SIZES.items():
+    for panel, sizes in small_sizes.items():
         model = parameters_of(panel)
         monkeypatch.setattr(model, "checked", staticmethod(partial(with_defaults, model.checked, sizes)))
     demo = import_module("picasso_gui.gui.panels.sweep").DEMO

@@ -20,12 +20,24 @@ from picasso_gui.gui import error_reporting
 from picasso_gui.gui.page import Page
 from picasso_gui.gui.tools.presenter import visible_cards
 from picasso_gui.gui.widgets.form import ChoiceField, Form, NumberField, SwitchField
-from tests.gui.conftest import SMALL_SIZES
 
 ACTIONS, SEED = int(os.getenv("STRESS_ACTIONS", "500")), int(os.getenv("STRESS_SEED", "0"))
 SIZES = (940, 480), (960, 540), (960, 540), (1024, 768), (1280, 720), (1920, 1080)
 KEYS = "Space Left Right Up Down Home End Return Esc Tab Backspace PgUp PgDown R N K Shift+K T I J M X C S B"
+RUN_SIZES = {
+    "search": {"items": 200, "subspaces": 3, "dimensions": 4, "limit": 40, "answers": 20},
+    "ppm": {"n": 40, "m": 6, "max_steps": 20},
+    "shapes": {"count": 4},
+    "matching": {"count": 4},
+    "compress": {"bits": 6},
+}
+"""The defaults in this test. A slider goes up to twice as far."""
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+@pytest.fixture
+def small_sizes():
+    return RUN_SIZES
 
 
 @pytest.fixture
@@ -108,7 +120,7 @@ class RandomUser:
         forms[-1].more.setChecked(True)
         name, field = self.rng.choice(list(forms[-1].fields.items()))
         if isinstance(field, NumberField) and field.slider.maximum() > 0:
-            largest = 2 * SMALL_SIZES.get(self.user.page.name, {}).get(name, math.inf)
+            largest = 2 * RUN_SIZES.get(self.user.page.name, {}).get(name, math.inf)
             ticks = [tick for tick, stop in enumerate(field._stops) if (stop or 0) <= largest]
             field.slider.setValue(self.rng.choice(ticks))
         elif isinstance(field, ChoiceField):

@@ -32,9 +32,6 @@ from picasso_gui.gui.tools.tables import TableGate
 from picasso_gui.gui.widgets import Line, Message, column
 from picasso_gui.gui.widgets.scroller import Scroller
 
-_STILL_DELAY = 0.4
-"""Seconds that a page is given to lay itself out and finish small background jobs. Set by hand."""
-
 
 class OffscreenRenderer(QWidget):
     """Shows one lesson step at a time, and takes pictures of it."""
@@ -99,7 +96,7 @@ class OffscreenRenderer(QWidget):
             self._caption.set_text(frame.caption)
             compare_in_film(self._panel, frame)
             self._panel.show_frame(frame)
-            _wait(lambda: not any(job.run for job in self._panel.findChildren(Job)))
+            _wait(self._is_idle)
         self._panel.glide(previous, frame, blend * blend * (3 - 2 * blend))
         for control in (*self._panel.findChildren(QAbstractButton), *self._panel.controls()):
             control.hide()
@@ -119,6 +116,9 @@ class OffscreenRenderer(QWidget):
         self._clear()
         return super().close()
 
+    def _is_idle(self) -> bool:
+        return not any(job.run for job in self._panel.findChildren(Job))
+
     def _set_ratio(self, ratio: float) -> None:
         self._ratio = ratio
         self.setFixedSize(*(math.ceil(side / ratio) for side in self._size))
@@ -136,8 +136,11 @@ class OffscreenRenderer(QWidget):
         _wait(page.is_drawn)
         for control in page.controls():
             control.hide()
-        deadline = time.monotonic() + _STILL_DELAY
-        _wait(lambda: time.monotonic() > deadline)
+        # A page may put off some of its work until it has been painted.
+        QApplication.processEvents()
+        self.grab()
+        QApplication.processEvents()
+        _wait(self._is_idle)
 
     def _clear(self) -> None:
         subject, self._panel, self._frame = self._panel, None, None
