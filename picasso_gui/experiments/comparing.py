@@ -42,10 +42,11 @@ MethodChoice = tuple[str, object]
 
 
 def method_colours(parameters: Parameters) -> dict[MethodChoice, int]:
-    """Give each method a fixed index into the theme's series of colours."""
+    """Give each method a fixed index into the theme's series of colours. The default method has the first."""
     fields = type(parameters).model_fields
     names = [name for name in parameters.controls() if name in parameters.method_fields]
     methods = [(name, value) for name in names for value in get_args(fields[name].annotation)]
+    methods.sort(key=lambda each: (names.index(each[0]), each[1] != fields[each[0]].default))
     # Kept runs take the middle of the series, so methods after the third count back from its end.
     return {method: k if k < 3 else 2 - k for k, method in enumerate(methods)}
 
@@ -105,7 +106,7 @@ def describe_progress(measure: Measure, curve: Floats) -> str:
 def verdict(measure: Measure, curves: Mapping[str, Floats]) -> str:
     """Name the best two runs. The better final value wins or, in a tie, the earlier convergence."""
     if measure.best is None:
-        results = (f"{name}: {measure.template.format(curve[-1])}" for name, curve in curves.items())
+        results = (f"{name}: {describe_progress(measure, curve)}" for name, curve in curves.items())
         return f"With no truth there is no winner. {'; '.join(results)}"
     if measure.open_ended:
         curves = {name: curve[: min(map(len, curves.values()))] for name, curve in curves.items()}

@@ -67,9 +67,7 @@ class Page(BasePage, Generic[P, F]):
         self.player = Player(name, self.experiment.pace, self)
         self.form = Form(self.experiment.parameters(), self)
         self.transport = Transport(self.player)
-        self.comparison = Comparison(
-            self.player, self.transport, self.experiment.frames, self._panel_class, self.parameters
-        )
+        self.comparison = Comparison(self.transport, self.experiment, self._panel_class)
         self.explainer = Explainer(self._explanation)
         self.panel: Panel[F] = Panel(LIGHT, {})
         """Blank until `set_theme`."""

@@ -159,7 +159,7 @@ class Transport(QFrame):
     def __init__(self, player: Player) -> None:
         super().__init__()
         self.setObjectName("card")
-        self._player = player
+        self.player = player
         self._icon_colour = ""
         self._shows_pause = self._also_busy = self._presenting = False
         self.buttons: dict[str, QToolButton] = {}
@@ -169,9 +169,9 @@ class Transport(QFrame):
         self._add("step", "Step", "Right", lambda: player.step(1))
         self._add("end", "Go to the end", "End", player.seek_end)
         self._add("seed", "New seed", "N", self.new_seed_wanted.emit)
+        self.buttons["compare"] = tool_button("Compare", None, "Compare with kept runs or other methods (V)")
         self._add("cancel", "Cancel", "Esc", player.cancel)
         shortcut("Home", "Go to the start", self, lambda: player.seek(0))
-        self._labelled = [self.buttons["seed"]]
 
         self.scrubber = Slider("Position in the run")
         self.scrubber.valueChanged.connect(player.seek)
@@ -183,9 +183,8 @@ class Transport(QFrame):
         self.speed.currentIndexChanged.connect(lambda: player.set_speed(self.speed.currentData()))
         player.speed_changed.connect(self.speed.choose)
 
-        *moves, seed, cancel = self.buttons.values()
-        self._tools = row(seed, spacing=4)
-        ends = self._counter, self.speed, self._tools, cancel
+        *moves, seed, compare, cancel = self.buttons.values()
+        ends = self._counter, self.speed, seed, compare, cancel
         self.setLayout(row(*moves, (self.scrubber, 1), *ends, spacing=4, margin=5))
         self.set_theme(LIGHT)
         player.ticked.connect(self._refresh)
@@ -207,47 +206,38 @@ class Transport(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit()
 
-    def add_tool(self, name: str, text: str, tip: str, key: str) -> QToolButton:
-        """Add a button with `text` beside the icon `name`. The key clicks it."""
-        button = self.buttons[name] = tool_button(text, None, f"{tip} ({key})")
-        self._labelled.append(button)
-        shortcut(key, tip, button, button.click).setAutoRepeat(False)
-        self._tools.addWidget(button)
-        return button
-
     def set_also_busy(self, busy: bool) -> None:
         """Keep Cancel enabled while there is work other than the player's."""
         self._also_busy = busy
-        self.buttons["cancel"].setEnabled(busy or not self._player.run.finished)
+        self.buttons["cancel"].setEnabled(busy or not self.player.run.finished)
 
     def _fit(self) -> None:
         """Show the tools' text only if there is room for it."""
-        self._style_tools(Qt.ToolButtonStyle.ToolButtonIconOnly)
+        tools = self.buttons["seed"], self.buttons["compare"]
+        for tool in tools:
+            tool.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         for layout in self.findChildren(QLayout):
             layout.invalidate()
         self.setMinimumWidth(self.minimumSizeHint().width())
-        text_width = sum(self.fontMetrics().horizontalAdvance(f"{tool.text()}   ") for tool in self._labelled)
+        text_width = sum(self.fontMetrics().horizontalAdvance(f"{tool.text()}   ") for tool in tools)
         if not self._presenting and self.width() >= self.minimumWidth() + text_width + _SCRUBBER_WIDTH:
-            self._style_tools(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-
-    def _style_tools(self, style: Qt.ToolButtonStyle) -> None:
-        for tool in self._labelled:
-            tool.setToolButtonStyle(style)
+            for tool in tools:
+                tool.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
 
     def _add(self, name: str, text: str, key: str, action: Callable[[], object]) -> None:
         self.buttons[name] = tool_button(text, action, f"{text} ({key})")
         shortcut(key, text, self, action)
 
     def _toggle(self) -> None:
-        if self._player.playing:
-            self._player.pause()
-        elif self._player.at_end and (self._player.run.cancelled or self._player.run.first):
+        if self.player.playing:
+            self.player.pause()
+        elif self.player.at_end and (self.player.run.cancelled or self.player.run.first):
             self.restart_wanted.emit()
         else:
-            self._player.play()
+            self.player.play()
 
     def _refresh(self) -> None:
-        player, run = self._player, self._player.run
+        player, run = self.player, self.player.run
         last = max(run.count - 1, 0)
         with QSignalBlocker(self.scrubber):
             self.scrubber.setRange(run.first, last)

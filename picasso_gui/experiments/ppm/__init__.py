@@ -123,11 +123,8 @@ def _align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
         result = align_differences(
             table.i, table.j, table.y, table.m, method, table.weights, seed=parameters.seed
         )
-        positions, clean, spread = (
-            result.states * table.step,
-            result.noise.clean,
-            result.noise.spread * table.step,
-        )
+        positions, clean = result.states * table.step, result.noise.clean
+        spread = result.noise.spread * table.step
         if may_be_any_angle:
             notes += (f"The projected power method rounds the angles to {table.m:,} states.",)
     # The last nodes may appear only in rows that were left out. Each becomes a piece of its own.
@@ -226,10 +223,8 @@ def outputs(frame: PpmFrame | MeasurementsFrame) -> Iterator[tuple[str, bytes]]:
         for method, record in frame.records.items()
         for step, wrong in enumerate(record.wrong)
     )
-    yield (
-        "errors.csv",
-        csv_bytes(["method", "iteration", "misclassified", "misclassification_rate", "distance"], errors),
-    )
+    header = ["method", "iteration", "misclassified", "misclassification_rate", "distance"]
+    yield "errors.csv", csv_bytes(header, errors)
 
 
 def _table_summary(frame: MeasurementsFrame) -> dict[str, object]:

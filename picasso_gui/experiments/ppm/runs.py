@@ -152,10 +152,8 @@ def _apply_edit(moment: Moment, edit: PpmEdit, truth: Ints, rng: np.random.Gener
         corrupted = np.where(informative, (true + rng.integers(1, m, len(named))) % m, y[named])
         y[named] = corrupted if edit.action == "corrupt" else true
         touched, measured = named[y[named] != measured.y[named]], replace(measured, y=y)
-    step, change = (
-        SolverStep(edit.step, weights, 1.0, weights, None),
-        AppliedEdit(edit, touched, moment.measured),
-    )
+    step = SolverStep(edit.step, weights, 1.0, weights, None)
+    change = AppliedEdit(edit, touched, moment.measured)
     return Moment(step, moment.step.weights, measured, moment.offset, moment.edits_done + 1, change)
 
 

@@ -33,6 +33,9 @@ class Curve(NamedTuple):
     """An index into the theme's series of colours."""
     kind: CurveKind = "own"
 
+    def legend_entry(self, theme: Theme) -> tuple[str, str, str]:
+        return GLYPHS[self.kind], theme.colour(self.colour), shorten(self.name, _MAX_NAME, placeholder="…")
+
 
 class Curves(Plot):
     """A card that plots named curves against the step number.
@@ -85,19 +88,18 @@ class Curves(Plot):
             Transforms values for drawing, such as `np.log10`. Exports hold the original values.
         """
         others = self.others(measure) if measure else []
-        own = self._own_curves(curves, others, is_measured=measure is not None)
+        own = [Curve(name, values, index) for index, (name, values) in enumerate(curves.items())]
+        if measure and own:
+            # The measured curve takes its method's colour, and any before it take the colours that are left.
+            name, colour = self.own_label()
+            free = (k for k in itertools.count() if k not in (colour, *(each.colour for each in others)))
+            measured = Curve(name if others else own[-1].name, own[-1].values, colour)
+            own = [*(each._replace(colour=next(free)) for each in own[:-1]), measured]
         self.shown = [(each.name, each.values) for each in (*own, *others)]
         self.set_numbers(partial(_columns, *self.axis_labels, self.first_steps, self.shown))
         drawn = [each._replace(values=scale(each.values)) for each in (*others, *own)]
         self._draw(drawn)
-        legend = [
-            (
-                GLYPHS[each.kind],
-                self.theme.colour(each.colour),
-                shorten(each.name, _MAX_NAME, placeholder="…"),
-            )
-            for each in (*own, *others)
-        ]
+        legend = [each.legend_entry(self.theme) for each in (*own, *others)]
         self.show_legend(*legend if len(legend) > 1 else ())
         longest = max((len(each.values) for each in drawn), default=0) - 1
         right = steps if longest <= steps else _round_up(longest)
@@ -105,19 +107,6 @@ class Curves(Plot):
             values = np.concatenate([[0.0], *(each.values for each in drawn)])
             top = _round_up(float(values[np.isfinite(values)].max()))
         self.view.setRange(xRange=(0, right), yRange=(0, top), padding=0.04)
-
-    def _own_curves(
-        self, curves: Mapping[str, Floats], others: list[Curve], is_measured: bool
-    ) -> list[Curve]:
-        """The measured curve takes its method's colour. Any before it take the colours that are left."""
-        if not (is_measured and curves):
-            return [Curve(name, values, index) for index, (name, values) in enumerate(curves.items())]
-        *first, (name, values) = curves.items()
-        run_name, colour = self.own_label()
-        taken = {colour, *(each.colour for each in others)}
-        free = (index for index in itertools.count() if index not in taken)
-        last = Curve(run_name if others else name, values, colour)
-        return [*(Curve(*curve, next(free)) for curve in first), last]
 
     def _draw(self, curves: list[Curve]) -> None:
         colours = [self.theme.colour(each.colour) for each in curves]

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import zip_longest
@@ -15,12 +15,13 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import error_message
 from picasso_gui.experiments import comparing
+from picasso_gui.experiments.base import Experiment
 from picasso_gui.experiments.comparing import Measure, MethodChoice, Traces, method_name, other_methods
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.playback import Player, Transport
+from picasso_gui.gui.playback import Transport
 from picasso_gui.gui.plots.curves import GLYPHS, Curve, CurveKind, Curves
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import Line, column, label, row, tool_button
@@ -95,16 +96,11 @@ class Comparison(QWidget):
     redraw_wanted = Signal()
 
     def __init__(
-        self,
-        player: Player,
-        transport: Transport,
-        frames: Callable[[Any], Iterable[Any]],
-        panel: type[Panel[Any]],
-        parameters: Parameters,
+        self, transport: Transport, experiment: Experiment[Any, Any], panel: type[Panel[Any]]
     ) -> None:
         super().__init__()
-        self._player, self._transport, self._frames, self._panel = player, transport, frames, panel
-        self._parameters, self._theme = parameters, LIGHT
+        self._transport, self._player, self._panel = transport, transport.player, panel
+        self._frames, self._parameters, self._theme = experiment.frames, experiment.parameters(), LIGHT
         self._jobs: dict[int, Job] = defaultdict(lambda: Job("compare", self))
         """The background job of each colour."""
         self.runs: list[ComparedRun] = []
@@ -121,16 +117,17 @@ class Comparison(QWidget):
         self.hide()
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
-        self.button = transport.add_tool("compare", "Compare", "Compare with kept runs or other methods", "V")
+        self.button = transport.buttons["compare"]
         self.button.setMenu(self.menu)
         self.button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.button.setVisible(panel.traces is not Panel.traces)
+        shortcut("V", "Open the Compare menu", self.button, self.button.click).setAutoRepeat(False)
         shortcut("K", "Keep this run", self.button, self.keep).setAutoRepeat(False)
         shortcut("Shift+K", "Remove the kept runs", self.button, lambda: self._remove(*self._kept))
         self._timer = QTimer(self, interval=50)
         self._timer.timeout.connect(self._poll)
-        player.ticked.connect(self._poll)
-        player.cancelled.connect(self._cancel)
+        self._player.ticked.connect(self._poll)
+        self._player.cancelled.connect(self._cancel)
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme

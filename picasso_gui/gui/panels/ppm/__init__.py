@@ -125,11 +125,8 @@ class MeasurementsView(QWidget):
         self.wheel.show_problem(table.m, frame.states[nodes], lambda state: _tick_label(frame, state))
         self.wheel.show_points(points, points, 1)
         self.wheel.title.set_text(f"{_quantity(frame)}s, counted from “{table.names[nodes[0]]}”")
-        spread = ""
-        if frame.spread > 0:
-            spread = (
-                f"; the others have a standard deviation of {frame.spread:.2g}{_UNIT_SUFFIXES[table.unit]}"
-            )
+        spread = f"{frame.spread:.2g}{_UNIT_SUFFIXES[table.unit]}"
+        spread = f"; the others have a standard deviation of {spread}" if frame.spread > 0 else ""
         self.wheel.note.set_text(
             f"A dot is a node at its {_quantity(frame).lower()}, and its radius is its confidence. "
             "Select a node in the list to find it. "
@@ -207,15 +204,11 @@ class PpmPanel(Panel[_AnyFrame]):
             self.editor.show_frame()
 
     def glide(self, previous: _AnyFrame, frame: _AnyFrame, blend: float) -> None:
-        if (
-            isinstance(previous, PpmFrame)
-            and isinstance(frame, PpmFrame)
-            and self.editor.dragged_points is None
-        ):
+        is_dragging = self.editor.dragged_points is not None
+        if isinstance(previous, PpmFrame) and isinstance(frame, PpmFrame) and not is_dragging:
             # An edit is not interpolated, because the user has already dragged the dot to its place.
-            self.simulation.iterates.show_points(
-                previous.points, frame.points, 1 if frame.stage == "edit" else blend
-            )
+            blend = 1 if frame.stage == "edit" else blend
+            self.simulation.iterates.show_points(previous.points, frame.points, blend)
 
     def explain(self, frame: _AnyFrame) -> Explanation:
         if isinstance(frame, MeasurementsFrame):

@@ -2,28 +2,19 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import (
-    QBrush,
-    QColor,
-    QConicalGradient,
-    QPainter,
-    QPaintEvent,
-    QPen,
-    QPolygonF,
-)
+from PySide6.QtGui import QBrush, QColor, QConicalGradient, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QGraphicsEllipseItem, QGraphicsPolygonItem, QWidget
 
 from picasso_gui.arrays import Floats, Ints
+from picasso_gui.experiments.ppm.views import TheoryPrediction
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import DotPlot, Dots
 from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme, faded
-from picasso_gui.gui.widgets.card import Columns
 from picasso_gui.ppm.theory import nearest_shift
 
 MOST_COLOURS = 72
@@ -176,14 +167,16 @@ class Gauge(QWidget):
         super().__init__()
         self._theme = theme
         self._reading: tuple[float, str, str, float, str] | None = None
+        """The value in thresholds and its text, the threshold's text, and the lower limit and its text."""
         self.setFixedHeight(round(4.8 * self.fontMetrics().height()))
 
-    def show_value(self, ratio: float, value: str, threshold: str, floor: float, floor_text: str) -> None:
-        """Mark `ratio` times the threshold, with the text `value` above and the text `threshold` below.
-
-        No method succeeds below `floor` times the threshold, and `floor_text` labels that mark.
-        """
-        self._reading = ratio, value, threshold, floor, floor_text
+    def show_prediction(self, prediction: TheoryPrediction) -> None:
+        symbol, x, (needed, formula), limit, _ = prediction
+        ratio, threshold = x / needed, f"Threshold {formula} = {needed:.3g}"
+        value = f"{symbol} = {x:.3g}: {ratio:,.3g}× the threshold" if math.isfinite(x) else f"{symbol} = ∞"
+        # Both lines are asymptotic, and at a small n they can cross.
+        floor_text = "No method is exact " + (f"under {limit:.3g}" if limit < needed else "much below it")
+        self._reading = ratio, value, threshold, min(limit / needed, 1), floor_text
         self.setAccessibleDescription(f"{value}; {threshold}; {floor_text}")
         self.update()
 
@@ -244,16 +237,12 @@ class NoiseBars(Plot):
         pointer.clicked.connect(self._finish_drag)
         pointer.dropped.connect(self._finish_drag)
 
-    @property
-    def _errors(self) -> Floats:
-        return np.arange(len(self._heights), dtype=float) - (len(self._heights) - 1) // 2
-
     def show_noise(self, p0: Floats) -> None:
-        self.set_numbers(partial(_noise_columns, p0))
+        errors = _signed_errors(len(p0))
+        self.set_numbers(lambda: {"Error": errors, "Probability": p0[errors]})
         if self._last_drag:
             return
         self._heights, self._top = p0.copy(), _HEADROOM * float(p0.max())
-        errors = self._errors
         few = len(errors) <= _MAX_NOISE_TICKS
         self.axis("bottom").setTicks([[(error, f"{error:g}") for error in errors]] if few else None)
         self.view.setRange(xRange=(errors[0] - 0.5, errors[-1] + 0.5), yRange=(0, self._top), padding=0.02)
@@ -265,7 +254,7 @@ class NoiseBars(Plot):
 
     def _drag_to(self, place: QPointF) -> None:
         """Set every bar since the last position, so that a quick stroke leaves no gaps."""
-        errors = self._errors
+        errors = _signed_errors(len(self._heights))
         now = round(np.clip(place.x(), errors[0], errors[-1])), float(np.clip(place.y(), 0, self._top))
         before, self._last_drag = self._last_drag or now, now
         passed = np.linspace(now, before, abs(now[0] - before[0]) + 1)
@@ -276,22 +265,20 @@ class NoiseBars(Plot):
             self._draw()
 
     def _draw(self) -> None:
-        errors, heights = self._errors, self._heights
+        errors, heights = _signed_errors(len(self._heights)), self._heights
         kl_min, shift = nearest_shift(heights / heights.sum())
-        order = errors.astype(int)
         # An outline keeps bars visible that are thinner than a pixel.
-        self._bars.setOpts(x=errors, height=heights[order], pen=self.pen(self.theme.accent))
+        self._bars.setOpts(x=errors, height=heights[errors], pen=self.pen(self.theme.accent))
         edges = np.append(errors, errors[-1] + 1) - 0.5
-        self._shifted.setData(edges, np.roll(heights, shift)[order], stepMode="center")
-        nearest = f"nearest shift, {errors[order % len(order) == shift][0]:+g}: KL {kl_min:.3g}"
+        self._shifted.setData(edges, np.roll(heights, shift)[errors], stepMode="center")
+        nearest = f"nearest shift, {errors[errors % len(errors) == shift][0]:+g}: KL {kl_min:.3g}"
         self.show_legend(
             ("■", self.theme.accent, "P₀"), ("━", self.theme.colour(1), nearest.replace("inf", "∞"))
         )
 
 
-def _noise_columns(p0: Floats) -> Columns:
-    errors = np.arange(len(p0)) - (len(p0) - 1) // 2
-    return {"Error": errors, "Probability": p0[errors]}
+def _signed_errors(m: int) -> Ints:
+    return np.arange(m) - (m - 1) // 2
 
 
 class Spectrum(Plot):

@@ -156,14 +156,14 @@ class SimulationView(QWidget):
             plot.setVisible(plot is self.iterates)
         if self.iterates is self.simplex:
             self.simplex.show_problem(corners(m), shown)
-            remark = {2: " Vertical position has no meaning.", 3: ""}.get(
-                m, " In this 2D projection, different weights can coincide."
-            )
-            remark = f"Dots are jittered, and distances outside the simplex are compressed.{remark}"
+            flat = {2: " Vertical position has no meaning.", 3: ""}.get(m, " Different weights can coincide.")
+            place, remark = "in the simplex", f"Dots are jittered, and the outside is compressed.{flat}"
         else:
             self.wheel.show_problem(m, shown)
-            remark = "A correct dot matches the rim's colour. Its radius is its confidence."
-        place = "in the simplex" if self.iterates is self.simplex else "on the phase wheel"
+            place, remark = (
+                "on the phase wheel",
+                "A correct dot matches the rim. Its radius is its confidence.",
+            )
         self.iterates.title.set_text(f"{METHODS[problem.parameters.method]} {place}")
         hints = "" if self._theme.presenting else f"Drag it; Shift+drag moves all in its state. {remark} "
         self.iterates.note.set_text(
@@ -192,21 +192,10 @@ class SimulationView(QWidget):
         )
 
     def _show_prediction(self, prediction: TheoryPrediction) -> None:
-        symbol, value, (threshold, formula), limit, _ = prediction
+        symbol, value, (threshold, _), limit, _ = prediction
         columns = {symbol: [value], "Threshold": [threshold], "No method is exact under": [limit]}
         self._threshold.set_numbers(lambda: columns)
-        ratio = value / threshold
-        # Both lines are asymptotic, and at a small n they can cross.
-        apart = limit < threshold
-        self.gauge.show_value(
-            ratio,
-            f"{symbol} = {value:.3g}: {ratio:,.3g}× the threshold"
-            if math.isfinite(value)
-            else f"{symbol} = ∞",
-            f"Threshold {formula} = {threshold:.3g}",
-            min(limit / threshold, 1),
-            f"No method is exact under {limit:.3g}" if apart else "No method is exact much below it",
-        )
+        self.gauge.show_prediction(prediction)
 
 
 def _iterate_columns(frame: PpmFrame) -> Columns:
@@ -216,16 +205,13 @@ def _iterate_columns(frame: PpmFrame) -> Columns:
 
 
 def _weight_columns(frame: PpmFrame) -> Columns:
-    states = heat_states(len(frame.problem.p0))
-    return cell_columns(
-        ("Variable", frame.problem.heat_map_variables), ("State", states), {"Weight": frame.weights}
-    )
+    variables, states = frame.problem.heat_map_variables, heat_states(len(frame.problem.p0))
+    return cell_columns(("Variable", variables), ("State", states), {"Weight": frame.weights})
 
 
 def _measurement_columns(problem: PpmProblem) -> Columns:
-    return cell_columns(
-        ("i", problem.table_variables), ("j", problem.table_variables), {"Measured difference": problem.table}
-    )
+    variables = problem.table_variables
+    return cell_columns(("i", variables), ("j", variables), {"Measured difference": problem.table})
 
 
 def _sample_note(shown: Ints, n: int) -> str:
