@@ -83,7 +83,7 @@ class _MessagePassing:
         m, number, sharpness = self._measured.m, self._number, self._sharpness
         # The tolerance is relative, because a faint start changes little while it grows.
         change = np.abs(weights - previous)
-        small = _TOLERANCE * float((weights.max(axis=1) - weights.min(axis=1)).mean()) + 1e-6
+        small = _TOLERANCE * float(np.ptp(np.asfortranarray(weights), axis=1).mean()) + 1e-6
         if change.max() <= small or (number > _UNDAMPED and change.sum(axis=1).mean() <= small / 10):
             return Stop.CONVERGED
         # Abandon diffuse weights that have faded or have long failed to grow, as they would never converge.
@@ -96,6 +96,6 @@ class _MessagePassing:
 
 def _softmax(scores: Floats, _mu: float) -> Weights:
     # The floor avoids subnormal numbers, which are slow.
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
+    odds = np.exp(np.maximum(scores - np.asfortranarray(scores).max(axis=1, keepdims=True), -30))
     weights: Weights = odds / odds.sum(axis=1, keepdims=True)
     return weights
