@@ -39,7 +39,8 @@ def sigmoid(x: Floats) -> Floats:
 
 def entropy(probability: Floats) -> Floats:
     """Compute the binary entropy in nats, for probabilities strictly between 0 and 1."""
-    return np.asarray(-probability * np.log(probability) - (1 - probability) * np.log(1 - probability))
+    complement = 1 - probability
+    return np.asarray(-(probability * np.log(probability) + complement * np.log(complement)))
 
 
 def probability_across(winner: int, loser: int, subspaces: int, rho: float) -> Floats:

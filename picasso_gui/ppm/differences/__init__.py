@@ -281,10 +281,12 @@ def _repair_by_votes(
     best = _solve_spectral(measured, rng) if pieces == 1 else _run_to_end(_steps_from(measured, guess, rng))
     if pieces == 1 and is_well_connected(measured, rng):
         return best
-    fit, stalled = fit_noise(measured, best.states, pieces), 0
+    fit, stalled, tried = fit_noise(measured, best.states, pieces), 0, None
     for _ in range(rounds):
-        rival = _run_to_end(_steps_from(measured, guess, rng))
-        rival_fit = fit_noise(measured, rival.states, pieces)
+        # Merging often repeats its guess, and soft steps would then repeat their result.
+        if tried is None or not (_is_soft(measured) and np.array_equal(guess, tried)):
+            rival, tried = _run_to_end(_steps_from(measured, guess, rng)), guess
+            rival_fit = fit_noise(measured, rival.states, pieces)
         stalled = 0 if rival_fit.likelihood > fit.likelihood + 1e-3 * len(measured.y) else stalled + 1
         if rival_fit.likelihood > fit.likelihood:
             best, fit = rival, rival_fit

@@ -95,7 +95,7 @@ class _MessagePassing:
 
 
 def _softmax(scores: Floats, _mu: float) -> Weights:
-    # The floor avoids subnormal numbers, which are slow.
+    # The floor avoids subnormal numbers, which are slow. Column order speeds up the maximum.
     odds = np.exp(np.maximum(scores - np.asfortranarray(scores).max(axis=1, keepdims=True), -30))
     weights: Weights = odds / odds.sum(axis=1, keepdims=True)
     return weights
