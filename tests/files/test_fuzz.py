@@ -48,6 +48,7 @@ def garbled(content, count=100):
 def check(path, contents, read):
     outcomes = Counter()
     for content in contents:
+        path.unlink(missing_ok=True)  # ext4 writes a truncated file to the disk at once, but not a new one.
         path.write_bytes(content)
         try:
             read(path)

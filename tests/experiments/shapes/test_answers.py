@@ -50,7 +50,7 @@ def save_chair(folder, number, rotation=Y_UP):
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, few_dots):
     (tmp_path / "chairs").mkdir()
     for number in range(1, 11):
         save_chair(tmp_path / "chairs", number)
@@ -86,7 +86,7 @@ def test_answers_that_do_not_fit_are_left_out_with_a_note(folder):
     assert "axis: 1" in result(data=folder, up="y", edits=edits).notes[0]
 
 
-def test_picking_up_and_front_stands_every_shape_that_way(tmp_path):
+def test_picking_up_and_front_stands_every_shape_that_way(tmp_path, few_dots):
     stored = [AXES[k % 6].T @ rotation_about_z(k) for k in range(10)]
     for number, rotation in enumerate(stored):
         save_chair(tmp_path, number, rotation)
@@ -192,7 +192,7 @@ def test_a_change_of_side_is_exported_and_needs_mirrors(folder):
     assert "need mirrors" in result(data=folder, edits=edits).notes[0]
 
 
-def test_a_front_chosen_at_any_rotation_stands_every_shape_that_way(tmp_path):
+def test_a_front_chosen_at_any_rotation_stands_every_shape_that_way(tmp_path, few_dots):
     stored = Rotation.random(8, random_state=0).as_matrix()
     for number, rotation in enumerate(stored):
         save_chair(tmp_path, number, rotation)

@@ -22,7 +22,7 @@ A, B, C = (ShapeAnswer(event="skip", shape=name) for name in "abc")
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, few_dots):
     (tmp_path / "chairs").mkdir()
     for number in range(1, 9):
         shape = chair(number, 0)

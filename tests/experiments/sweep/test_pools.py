@@ -43,11 +43,11 @@ def is_alive(process):
     return False
 
 
-@pytest.fixture
-def alone(monkeypatch, tmp_path):
+@pytest.fixture(scope="module")
+def alone(new_folder):
     """The results in one process, with a journal of their own."""
-    with monkeypatch.context() as patch:
-        patch.setenv("PICASSO_CACHE", str(tmp_path / "alone"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PICASSO_CACHE", str(new_folder()))
         return list(results(SWEEP, workers=1))[-1].estimates
 
 

@@ -137,10 +137,10 @@ def test_what_the_first_release_cached_is_not_trusted(tmp_path):
     ],
 )  # fmt: skip
 def test_a_lossless_picture_is_only_ever_scaled(tmp_path, width, suffix, options):
-    pixels = noise(width, 64)
+    pixels = noise(width, 16)
     Image.fromarray(pixels).save(greys(tmp_path, 1) / f"a.{suffix}", **options)
     scaled = np.asarray(
-        Image.fromarray(pixels).resize(pictures.fit_size((width, 64), 1440), Image.Resampling.HAMMING)
+        Image.fromarray(pixels).resize(pictures.fit_size((width, 16), 1440), Image.Resampling.HAMMING)
     )
     for _ in ("cold", "cached"):
         catalogue = open_catalogue(tmp_path)
