@@ -138,13 +138,8 @@ class User:
 
 @pytest.fixture
 def small_sizes():
-    return {
-        "search": {"items": 600},
-        "ppm": {"n": 100},
-        "shapes": {"count": 9},
-        "matching": {"count": 6},
-        "compress": {"bits": 12},
-    }
+    """Search and PPM are quick as they are, and a smaller PPM problem has more frames to draw."""
+    return {"shapes": {"count": 9}, "matching": {"count": 6}, "compress": {"bits": 12}}
 
 
 @pytest.fixture

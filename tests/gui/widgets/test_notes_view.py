@@ -15,6 +15,8 @@ def view(user, request):
     user.window.setGeometry(0, 0, 960, 540)
     user.window.show_panel(request.param)
     user.wait(lambda: user.page)
+    if user.page.player:
+        user.page.player.pause()
     view = user.page.footer.notes if request.param == "label" else user.page.notes
     view.show_notes = lambda _: None
     return view
