@@ -222,7 +222,8 @@ def _default_method(instance: Instance) -> tuple[SolverStep, _Resume]:
 
 def _merge_step(measured: Differences, seed: int) -> SolverStep:
     """The default method's result on a thin graph, as one step: merging by vote has no iterates to show."""
-    result = differences.align_checked(replace(measured, noise=None), "best", seed, well_connected=False)
+    measured = replace(measured, noise=None)
+    result = differences.align_checked(measured, "best", seed, well_connected=False, states_only=True)
     return differences.corner_step(1, result.states, measured.m, result.stop)
 
 

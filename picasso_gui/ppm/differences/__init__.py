@@ -180,9 +180,15 @@ def align_differences(
 
 
 def align_checked(
-    measured: Differences, method: Literal["best", "paper"], seed: int, well_connected: bool
+    measured: Differences,
+    method: Literal["best", "paper"],
+    seed: int,
+    well_connected: bool,
+    states_only: bool = False,
 ) -> Alignment:
     """The driver. `well_connected` is `is_well_connected` of the measurements.
+
+    `states_only` gives the same states sooner, with a confidence that must not be used.
 
     The default method has these stages, which follow in this order below:
 
@@ -206,10 +212,12 @@ def align_checked(
         states, piece_of = merge_by_votes(measured, states, rng)
         part_of = _pool_small_pieces(measured, piece_of)
         inconsistent = np.unique(part_of[measured.i[measured.residuals(states) != 0]])
-        solved = [
-            (variables, _solve_part(part, states[variables], piece_of[variables], rng))
-            for variables, part in measured.parts(part_of, inconsistent)
-        ]
+        solved = []
+        for variables, part in measured.parts(part_of, inconsistent):
+            # A bootstrap draws from `rng`, so only the last can be skipped without changing any state.
+            bootstrap = not states_only or len(solved) < len(inconsistent) - 1
+            solution = _solve_part(part, states[variables], piece_of[variables], rng, bootstrap)
+            solved.append((variables, solution))
     return _assess(measured, states, piece_of, solved)
 
 
@@ -257,7 +265,9 @@ def _solve_spectral(measured: Differences, rng: np.random.Generator) -> _Solutio
     return solution or _run_to_end(steps)
 
 
-def _solve_part(part: Differences, guess: Ints, piece_of: Ints, rng: np.random.Generator) -> _Solution:
+def _solve_part(
+    part: Differences, guess: Ints, piece_of: Ints, rng: np.random.Generator, bootstrap: bool
+) -> _Solution:
     """Solve one piece, or many small ones side by side."""
     pieces = len(np.unique(piece_of))
     if pieces == 1 and is_well_connected(part, rng):
@@ -270,6 +280,8 @@ def _solve_part(part: Differences, guess: Ints, piece_of: Ints, rng: np.random.G
         states = np.rint(fits[0].angles * part.m / (2 * np.pi)).astype(np.int32) % part.m
         return _Solution(states, fits[0].stop, fits[0].rounds, angle_confidence(angles, fits, rng))
     solution = _repair_by_votes(part, guess, pieces, rng)
+    if not bootstrap:
+        return solution
     stability = bootstrap_stability(part, solution.states, piece_of, _solve_from_random_guess, rng)
     return solution._replace(stability=stability)
 
