@@ -10,10 +10,10 @@ class InputError(ValueError):
     """A file or parameter cannot be used. The message names the cause and what to do."""
 
 
-def require_between(name: str, value: object, low: float, high: float, *, low_too: bool = False) -> None:
-    """Check that a number is in the open interval (low, high). `low_too` also allows `low`."""
-    if not (isinstance(value, Real) and (low < float(value) < high or (low_too and value == low))):
-        floor = "at least" if low_too else "above"
+def require_between(name: str, value: object, low: float, high: float, *, include_low: bool = False) -> None:
+    """Check that a number is in the open interval (low, high). `include_low` also allows `low`."""
+    if not (isinstance(value, Real) and (low < float(value) < high or (include_low and value == low))):
+        floor = "at least" if include_low else "above"
         raise InputError(f"{name} must be {floor} {low:g} and below {high:g}, not {value!r}.")
 
 

@@ -1,11 +1,17 @@
 """Progress and cancellation for long work, without a callback in every signature."""
 
-from collections.abc import Callable, Collection, Iterator
+import itertools
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 Watcher = Callable[[str, float | None], None]
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
@@ -17,10 +23,10 @@ class Cancelled(BaseException):
     """Raised by a watcher to end the work. Not an Exception, so no reader mistakes it for a broken file."""
 
 
-def report(activity: str, share_done: float | None = None) -> None:
+def report(activity: str, fraction_done: float | None = None) -> None:
     """Tell whoever watches this thread what is going on. This is also where a cancelled job stops."""
     if watcher := _watcher.get():
-        watcher(activity, share_done)
+        watcher(activity, fraction_done)
 
 
 def track(activity: str, parts: Collection[T]) -> Iterator[T]:
@@ -52,5 +58,55 @@ def sharing_gil() -> Iterator[None]:
         _gil_requests.pop()
 
 
-def is_sharing_gil() -> bool:
-    return bool(_gil_requests)
+def yield_gil(activity: str, fraction_done: float | None = None) -> None:
+    """Report progress and, if a window has asked for that, hand over the GIL.
+
+    Each small read from a file drops the GIL and takes it straight back. That restarts the 5 ms after which
+    a waiting thread may demand it, so without a real sleep the window can starve for a whole file.
+    """
+    report(activity, fraction_done)
+    if _gil_requests:
+        time.sleep(2e-4)
+
+
+def iter_yielding_gil(activity: str, parts: Iterable[T]) -> Iterator[T]:
+    """Iterate over many small parts, calling `yield_gil` every few milliseconds."""
+    due = 0.0
+    for part in parts:
+        if time.monotonic() > due:
+            yield_gil(activity)
+            due = time.monotonic() + 0.005
+        yield part
+
+
+def in_batches(
+    activity: str, work: Callable[[Sequence[T]], list[R]], parts: Sequence[T], size: int
+) -> list[R]:
+    """Run `work` on `size` parts at a time in a cancellable thread pool, and join the results in order."""
+    from concurrent.futures import ThreadPoolExecutor, wait  # It is slow to import, and start-up needs none.
+
+    stopped = threading.Event()
+
+    def watch(activity: str, fraction_done: float | None) -> None:
+        if stopped.is_set():
+            raise Cancelled
+
+    def run(start: int) -> list[R]:
+        with watched_by(watch):
+            report(activity)
+            return work(parts[start : start + size])
+
+    results: list[R] = []
+    threads = min(os.cpu_count() or 1, 6)
+    with ThreadPoolExecutor(threads, "picasso-pictures") as pool:
+        try:
+            futures = (pool.submit(run, start) for start in range(0, len(parts), size))
+            running = deque(itertools.islice(futures, 2 * threads))
+            while running:
+                report(f"{activity}: {len(results):,} of {len(parts):,}", len(results) / len(parts))
+                if wait([running[0]], timeout=0.05).done:
+                    results += running.popleft().result()
+                    running.extend(itertools.islice(futures, 1))
+        finally:
+            stopped.set()
+    return results

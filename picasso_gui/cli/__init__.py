@@ -189,7 +189,7 @@ def _preset_values(path: Path | None, panel: str) -> dict[str, Any]:
 
 def _flag_values(given: dict[str, Any], model: "type[Parameters]") -> dict[str, Any]:
     """Merge the flags over --json. Paths keep the locale's encoding, and other text is read as UTF-8."""
-    from picasso_gui.files.reading import path_as_text
+    from picasso_gui.files.folders import path_as_text
 
     values = _json_values(given.pop("json")) | given
     for name in values.keys() - model.path_fields():

@@ -19,9 +19,9 @@ from picasso_gui.experiments.sweep import Method, SweepParameters, methods_of
 from picasso_gui.experiments.sweep.pools import Pool, open_pool
 from picasso_gui.experiments.sweep.run import Sweep
 from picasso_gui.experiments.sweep.tally import Snapshot, table_bytes
+from picasso_gui.files.folders import path_as_text
 from picasso_gui.files.output_folders import check_replaceable, write_together
-from picasso_gui.files.reading import path_as_text
-from picasso_gui.files.writing import unused_name
+from picasso_gui.files.writing import is_among, unused_name
 from picasso_gui.notes import prefix_notes, print_notes
 
 
@@ -32,7 +32,7 @@ def run_sweeps(parser: ArgumentParser, arguments: list[str]) -> int:
     inputs = [*presets, *(path for sweep in sweeps.values() for path in sweep.parameters.inputs())]
     for name in sweeps:
         names = [f"{name}.{suffix}" for suffix in ("csv", "png", "svg", "json")]
-        if _is_among(given.out / names[-1], presets):
+        if is_among(given.out / names[-1], presets):
             names.pop()
         check_replaceable(given.out, names, inputs, kept=presets)
     with open_pool(given.workers, given.scheduler) as pool, _stop_on_ctrl_c() as stopped:
@@ -150,11 +150,7 @@ def _result_files(
     yield f"{name}.svg", picture_bytes(parameters, snapshot, "svg")
     # A preset that the user gave is never overwritten, so one that differs from it gets a new name.
     path, preset = out / f"{name}.json", preset_bytes("sweep", parameters.with_defaults(), out)
-    if not _is_among(path, presets):
+    if not is_among(path, presets):
         yield path.name, preset
     elif path.read_bytes() != preset:
         yield unused_name(path, check_replaceable(out, [f"{name}.csv"], [], kept=presets)).name, preset
-
-
-def _is_among(path: Path, presets: list[Path]) -> bool:
-    return path.exists() and any(map(path.samefile, presets))

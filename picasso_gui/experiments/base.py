@@ -12,7 +12,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Pixels
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.files import arrays
-from picasso_gui.files.reading import list_folder
+from picasso_gui.files.folders import list_folder
 
 if TYPE_CHECKING:
     from picasso_gui.files.tables import Table

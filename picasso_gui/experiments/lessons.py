@@ -19,7 +19,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.presets import VERSION, preset_bytes
 from picasso_gui.files import RESOURCES
-from picasso_gui.files.format_versions import require_format
+from picasso_gui.files.reading import require_format
 from picasso_gui.files.writing import write_whole
 
 FORMAT, SUFFIX = "picasso-gui lesson", ".toml"

@@ -9,8 +9,8 @@ from typing import Any
 from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments import PANELS, parameters_of
 from picasso_gui.experiments.parameters import ParameterError, Parameters
-from picasso_gui.files.format_versions import require_format
-from picasso_gui.files.reading import path_as_text, text_as_path
+from picasso_gui.files.folders import path_as_text, text_as_path
+from picasso_gui.files.reading import require_format
 from picasso_gui.files.writing import write_whole
 
 FORMAT, VERSION = "picasso-gui preset", 2

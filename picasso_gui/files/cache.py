@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from picasso_gui.files.reading import yield_gil
+from picasso_gui.progress import yield_gil
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -18,9 +18,9 @@ from typing import Any, NamedTuple, Self
 from filelock import FileLock, Timeout
 
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files.format_versions import require_format
-from picasso_gui.files.reading import paced, reading
+from picasso_gui.files.reading import file_stamp, reading, require_format
 from picasso_gui.files.writing import flush_to_disk, unused_name, write_whole
+from picasso_gui.progress import iter_yielding_gil
 
 _NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL}
 SUFFIX = ".jsonl"
@@ -43,7 +43,7 @@ class Format(NamedTuple):
     version: int
 
     @property
-    def opening(self) -> bytes:
+    def header_prefix(self) -> bytes:
         """The bytes with which a journal of this format starts."""
         return json.dumps({"format": self.name}).encode()[:-1]
 
@@ -70,13 +70,13 @@ def is_journal(path: Path, kind: Format) -> bool:
         return kind.is_declared_in(file.read(_HEAD_BYTES))
 
 
-def is_vacant(path: Path, kind: Format) -> bool:
+def can_create_journal(path: Path, kind: Format) -> bool:
     """Whether a journal may start here: there is no file, an empty one, or only an incomplete header."""
     if not path.is_file():
         return not path.exists()
     with path.open("rb") as file:
-        start = file.read(len(kind.opening))
-        if not kind.opening.startswith(start):
+        start = file.read(len(kind.header_prefix))
+        if not kind.header_prefix.startswith(start):
             return False
         line = start + file.readline()
     return not re.search(rb"[\r\n]", line) and _record_at(_decode(line), 0) is None
@@ -116,10 +116,10 @@ class Journal:
 
     @classmethod
     def create(cls, path: Path, kind: Format, header: Mapping[str, Any]) -> Self:
-        _require_vacant(path, kind)
+        _require_creatable(path, kind)
         journal = cls(path, kind)
         try:
-            _require_vacant(path, kind)  # Another window may have created it before the lock was taken.
+            _require_creatable(path, kind)  # Another window may have created it before the lock was taken.
             journal._id = header.get("id")
             with journal._save_errors():
                 path.touch()
@@ -164,7 +164,7 @@ class Journal:
         if self._closed:
             raise InputError(f"{self.path.name} has been closed. Open it again to go on.")
         with self._save_errors():
-            stamp = _stamp_of(self.path.stat()) if self.path.is_file() else None
+            stamp = file_stamp(self.path.stat()) if self.path.is_file() else None
             if stamp and stamp == self._stamp and len(self._saved) > _MAX_COMPARED_BYTES:
                 return
             found = self.path.read_bytes() if stamp else None
@@ -183,7 +183,7 @@ class Journal:
         theirs = None
         with suppress(InputError):
             theirs = _parse(found, self._kind)
-        if path.is_dir() or (not whole.startswith(found) and self._is_foreign(found, theirs)):
+        if path.is_dir() or (not whole.startswith(found) and self._has_other_writer(found, theirs)):
             path = unused_name(path)
             note = f"Something else has been saved as {self.path.name}, so this goes on in {path.name}."
         self._unlock()  # The lock file may have been deleted with its folder.
@@ -194,7 +194,7 @@ class Journal:
         self._rewrite()
         self._add_note(note)
 
-    def _is_foreign(self, found: bytes, theirs: Contents | None) -> bool:
+    def _has_other_writer(self, found: bytes, theirs: Contents | None) -> bool:
         """Whether `found` is a different file, or this journal as continued by a second writer."""
         if theirs is None:
             return not self._kind.is_declared_in(found)
@@ -227,7 +227,7 @@ class Journal:
                 with suppress(OSError):
                     _write_at(file, len(self._saved), self._tail)
                 raise
-            stamp = _stamp_of(os.fstat(file.fileno()))
+            stamp = file_stamp(os.fstat(file.fileno()))
         self._saved += lines
         self._tail, self._as_opened, self._stamp = b"", None, stamp
 
@@ -293,7 +293,7 @@ def _utf8(text: str) -> bytes:
 
 def _parse(content: bytes, kind: Format) -> Contents:
     text, records, damaged, tail = _decode(content), [], [], b""
-    for number, start, record in paced(f"Reading a {kind.name}", _entries(text)):
+    for number, start, record in iter_yielding_gil(f"Reading a {kind.name}", _entries(text)):
         if record is None:
             damaged.append(number)
         else:
@@ -342,12 +342,8 @@ def _write_at(file: FileIO, offset: int, content: bytes) -> None:
     flush_to_disk(file.fileno())
 
 
-def _stamp_of(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _require_vacant(path: Path, kind: Format) -> None:
-    if not is_vacant(path, kind):
+def _require_creatable(path: Path, kind: Format) -> None:
+    if not can_create_journal(path, kind):
         raise InputError(f"{path} exists already, and is left as it is. Choose another name.")
 
 

@@ -16,8 +16,8 @@ from pathlib import Path, PurePath
 
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import normalise_name, path_as_text, text_as_path
-from picasso_gui.files.writing import draft_path, flush_to_disk, refuse_inputs
+from picasso_gui.files.folders import name_key, path_as_text, text_as_path
+from picasso_gui.files.writing import draft_path, flush_to_disk, is_among, refuse_inputs
 
 FORMAT, VERSION = "picasso-gui manifest", 1
 _PREFIX = ".picasso-gui-"
@@ -55,7 +55,7 @@ def write_together(
         replaced = check_replaceable(folder, names, [*copied[:1], *inputs], kept=kept)
         if names:
             earlier = _earlier_results(folder, names)
-            digests |= {name: digest for name, digest in earlier.items() if _is_among(folder / name, kept)}
+            digests |= {name: digest for name, digest in earlier.items() if is_among(folder / name, kept)}
             _replace(folder, drafts, names, digests, replaced)
     except OSError as error:
         raise InputError(f"Could not write in {folder}: {error.strerror}. Choose another place.") from error
@@ -72,7 +72,7 @@ def check_replaceable(
     for parent in {target.parent for target in targets}:
         require_writable(parent)
     earlier = _earlier_results(folder, names)
-    replaced = {name: digest for name, digest in earlier.items() if not _is_among(folder / name, kept)}
+    replaced = {name: digest for name, digest in earlier.items() if not is_among(folder / name, kept)}
     files = [folder / name for name in replaced]
     for file in progress.track(_ACTIVITY, [*targets, *files]):
         refuse_inputs(file, inputs)
@@ -81,7 +81,7 @@ def check_replaceable(
         own = by_key.get(name_key(name))
         if target.is_dir():
             raise InputError(f"{target} is a folder, so no file can take its name. Choose another place.")
-        if os.path.lexists(target) and not (own and _is_among(target, [own])):
+        if os.path.lexists(target) and not (own and is_among(target, [own])):
             raise InputError(
                 f"{target} is in the way, and picasso-gui has no record of writing it (0.1.0 kept none). "
                 "Choose another folder, or move it away with any results that belong to it."
@@ -102,11 +102,6 @@ def require_writable(folder: Path) -> Path:
     except OSError as error:
         raise InputError(f"Could not write in {nearest}: {error.strerror}. Choose another place.") from error
     return nearest
-
-
-def name_key(name: str) -> str:
-    """Return a key that is equal for names that Windows or macOS treats as the same file."""
-    return normalise_name(name).casefold()
 
 
 def _manifest_name(first_file: str) -> str:
@@ -143,10 +138,6 @@ def _earlier_results(folder: Path, names: Sequence[str]) -> Digests:
 
 def _affected_files(folder: Path, names: Sequence[str]) -> Iterable[Path]:
     return filter(Path.exists, (folder / name for name in [*names, *_earlier_results(folder, names)]))
-
-
-def _is_among(path: Path, others: Sequence[Path]) -> bool:
-    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
 
 
 def _file_id(path: Path) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import path_as_text
+from picasso_gui.files.folders import path_as_text
 
 
 def write_whole(path: Path, content: bytes, *, inputs: Iterable[Path] = ()) -> None:
@@ -60,6 +60,11 @@ def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
     for source in filter(Path.exists, inputs):
         if path.samefile(source) or path.resolve().is_relative_to(source.resolve()):
             raise InputError(f"Writing {path} would overwrite your input. Choose another place.")
+
+
+def is_among(path: Path, others: Sequence[Path]) -> bool:
+    """Whether `path` exists and is the same file as one of `others`, under whatever name or link."""
+    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
 
 
 def unused_name(path: Path, reusable: Container[Path] = ()) -> Path:

@@ -45,9 +45,9 @@ class SimulatedAnswerer:
         gamma: float | None = None,
         seed: int | Sequence[int] = 0,
     ) -> None:
-        require_between("rho", rho, 0, 1, low_too=True)
+        require_between("rho", rho, 0, 1, include_low=True)
         if gamma is not None:
-            require_between("gamma", gamma, 0, np.inf, low_too=True)
+            require_between("gamma", gamma, 0, np.inf, include_low=True)
         self._items, self._rho, self._gamma = items, rho, gamma
         self.set_target(target)
         # Use a child stream, so that a search with the same seed does not draw the same numbers.

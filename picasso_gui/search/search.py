@@ -158,14 +158,14 @@ class Search:
         require_one_of("normalise", normalise, [None, True, False])
         require_one_of("listed", listed, [True, False])
         require_one_of("claims", claims, [True, False])
-        require_between("forget", forget, 0, 1, low_too=True)
+        require_between("forget", forget, 0, 1, include_low=True)
         if forget and strategy != "joint":
             reason = f"The {strategy!r} strategy's choice of subspace is final."
             raise InputError(f"{reason} To forget, use 'joint'.")
         require_one_of("goal", goal, get_args(Goal))
         require_one_of("pairs", pairs, get_args(PairsName))
         require_one_of("localiser", localiser, list(CRITERIA))
-        require_between("rho", rho, 0, 0.5, low_too=True)
+        require_between("rho", rho, 0, 0.5, include_low=True)
         require_between("tau", tau, 0, 0.5)
         require_between("delta", delta, 0, 1)
         if gamma is not None:

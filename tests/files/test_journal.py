@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.journal import Format, Journal, is_vacant, read_journal
+from picasso_gui.files.journal import Format, Journal, can_create_journal, read_journal
 
 KIND = Format("test log", 2)
 
@@ -46,7 +46,7 @@ def test_a_cut_at_any_byte_loses_only_that_line_and_destroys_nothing(path):
     for cut in range(len(whole)):
         path.write_bytes(whole[:cut])
         if cut < whole.index(b"\n"):
-            assert is_vacant(path, KIND)
+            assert can_create_journal(path, KIND)
             journal, kept, torn = Journal.create(path, KIND, {}), [], b""
         else:
             journal, contents = Journal.reopen(path, KIND)

@@ -1,8 +1,8 @@
 import pytest
 
 from picasso_gui.errors import InputError
-from picasso_gui.files import reading
-from picasso_gui.files.reading import list_folder
+from picasso_gui.files import folders
+from picasso_gui.files.folders import list_folder
 
 
 def fill(folder, *names):
@@ -60,6 +60,6 @@ def test_a_missing_folder_and_too_many_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="Choose another folder"):
         list_folder(tmp_path / "gone")
     fill(tmp_path, "a", "b", "c")
-    monkeypatch.setattr(reading, "MAX_FILES", 2)
+    monkeypatch.setattr(folders, "MAX_FILES", 2)
     with pytest.raises(InputError, match="more than 2 files"):
         list_folder(tmp_path)

@@ -13,13 +13,13 @@ import pandas
 import pytest
 
 from picasso_gui.errors import InputError
+from picasso_gui.files.folders import list_folder
 from picasso_gui.files.output_folders import (
     CopiedContent,
     check_replaceable,
     require_writable,
     write_together,
 )
-from picasso_gui.files.reading import list_folder
 from picasso_gui.files.tables import read_table
 from picasso_gui.files.writing import csv_bytes, write_whole
 

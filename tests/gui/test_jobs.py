@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from picasso_gui import InputError, progress
-from picasso_gui.files.reading import yield_gil
 from picasso_gui.gui.jobs import Job, Run
+from picasso_gui.progress import yield_gil
 
 
 def wait_for(condition):

@@ -76,7 +76,7 @@ class Decoder:
     """
 
     def __init__(self, seed: int, error: float = 0) -> None:
-        require_between("error", error, 0, 0.5, low_too=True)
+        require_between("error", error, 0, 0.5, include_low=True)
         self._random, self._error = random.Random(seed).random, error
         self._odds = dict.fromkeys(sorted(range(len(FAMILIES)), key=lambda _: self._random()), 1.0)
         self._densities = [[_Density() for _ in _WEIGHTS] for _ in FAMILIES]

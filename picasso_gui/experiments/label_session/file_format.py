@@ -15,9 +15,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.journal import Contents, Format, is_journal, is_vacant, now, read_journal
-from picasso_gui.files.reading import yield_gil
+from picasso_gui.files.journal import Contents, Format, can_create_journal, is_journal, now, read_journal
 from picasso_gui.notes import join_names, join_ranges
+from picasso_gui.progress import yield_gil
 
 FORMAT = Format("picasso-gui session", 2)
 Response = Literal["choice", "neither", "skip", "found"]
@@ -320,7 +320,7 @@ def is_session(path: Path) -> bool:
 
 def has_begun(path: Path) -> bool:
     """Whether `path` holds something to resume. If not, a new session can start there."""
-    return not is_vacant(path, FORMAT)
+    return not can_create_journal(path, FORMAT)
 
 
 def read_session(path: str | Path) -> SessionLog:

@@ -29,8 +29,8 @@ from picasso_gui.experiments.label_session.snapshots import (
 from picasso_gui.experiments.sources import catalogue_for
 from picasso_gui.files import pictures
 from picasso_gui.files.collections import KEY_SEPARATOR
+from picasso_gui.files.folders import list_folder
 from picasso_gui.files.journal import SUFFIX
-from picasso_gui.files.reading import list_folder
 from picasso_gui.files.tables import SUFFIXES
 from picasso_gui.files.tables.roles import is_table
 from picasso_gui.notes import count_of, join_names, prefix_notes

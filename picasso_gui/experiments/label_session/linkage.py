@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from picasso_gui.arrays import Bools, Floats
-from picasso_gui.files.reading import paced
+from picasso_gui.progress import iter_yielding_gil
 
 _ACTIVITY = "Matching the items"
 # These constants were set by hand.
@@ -114,7 +114,7 @@ class _ValueComparer:
         # Remove duplicate rows, which slow the k-d tree down and have no unique link anyway.
         distinct, first, uses = np.unique(self._new / scale, axis=0, return_index=True, return_counts=True)
         tree, ranks = KDTree(distinct), np.arange(min(_NEIGHBOURS, len(distinct))) + 1
-        blocks = paced(_ACTIVITY, np.array_split(self._old / scale, len(self._old) // 1000 + 1))
+        blocks = iter_yielding_gil(_ACTIVITY, np.array_split(self._old / scale, len(self._old) // 1000 + 1))
         near = np.concatenate([tree.query(block, ranks)[1] for block in blocks])
         old, rank = np.nonzero(self.agree(np.arange(len(near))[:, None], first[near]).all(axis=-1))
         found = near[old, rank]
@@ -140,7 +140,7 @@ def _alignments(old: Floats, new: Floats) -> list[dict[int, int]]:
     before, after = ([Counter(column.tolist()) for column in values.T] for values in (old, new))
     overlaps = [
         ((one & other).total(), -abs(i - j), i, j)
-        for i, one in paced(_ACTIVITY, enumerate(before))
+        for i, one in iter_yielding_gil(_ACTIVITY, enumerate(before))
         for j, other in enumerate(after)
     ]
     straight = {k: k for k in range(width)}
@@ -177,7 +177,7 @@ def _same_name_links(old: Sequence[str], new: Sequence[str], links: Links, cells
     """Link rows with equal names that are each other's best match and agree in half of their values."""
     before, after = _positions(old, links), _positions(new, links.values())
     found: Links = {}
-    for name in paced(_ACTIVITY, before.keys() & after.keys()):
+    for name in iter_yielding_gil(_ACTIVITY, before.keys() & after.keys()):
         these, those = before[name], after[name]
         if max(len(these), len(those)) <= _MAX_SAME_NAME:
             scores = cells.agree(np.array(these)[:, None], those).mean(axis=-1)

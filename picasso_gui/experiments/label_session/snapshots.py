@@ -19,11 +19,10 @@ from picasso_gui.experiments.label_session.linkage import Links, TableRows, link
 from picasso_gui.experiments.sources import ItemsParameters
 from picasso_gui.files.collections import KEY_SEPARATOR, Catalogue, make_unique, row_key
 from picasso_gui.files.collections.features import TABLE
-from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Table
 from picasso_gui.files.tables.roles import is_table
 from picasso_gui.notes import count_of, join_names
-from picasso_gui.progress import track
+from picasso_gui.progress import iter_yielding_gil, track
 
 MAX_LISTED = 50_000
 """A snapshot of more items than this holds only a sample of them."""
@@ -76,7 +75,10 @@ def _snapshot_of_rows(catalogue: Catalogue, positions: Sequence[int]) -> ItemSna
         width = min(max(_MAX_VALUES // len(positions), _MIN_COLUMNS), _MAX_COLUMNS)
         with np.errstate(over="ignore"):
             # Adding 0 turns −0 into 0, as saving in a spreadsheet would.
-            sums = [zlib.crc32(features[k].astype("<f4") + 0) for k in paced("Matching the items", positions)]
+            sums = [
+                zlib.crc32(features[k].astype("<f4") + 0)
+                for k in iter_yielding_gil("Matching the items", positions)
+            ]
             values = np.nan_to_num(features[positions, :width].astype("<f4"))
         rows = RowValues(
             named=any(name != f"item {k}" for k, name in zip(positions, names, strict=True)),
@@ -221,7 +223,7 @@ def _digest_keys(known: set[str], table: Table, roles: Sequence[str]) -> Iterato
     probes = values[:: len(values) // _PROBED_ROWS + 1]
     likely = (
         left_out
-        for left_out in paced("Matching the items", islice(subsets, _MAX_SUBSETS))
+        for left_out in iter_yielding_gil("Matching the items", islice(subsets, _MAX_SUBSETS))
         if not known.isdisjoint(map(row_key, np.delete(probes, left_out, axis=1)))
     )
     # The probed rows can miss if only the shown items' keys are known, so always try these two subsets.

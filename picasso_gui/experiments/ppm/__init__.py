@@ -23,9 +23,9 @@ from picasso_gui.files.measurements import (
     load_differences,
 )
 from picasso_gui.files.measurements.states import FULL_CIRCLE, Unit
-from picasso_gui.files.reading import paced
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.solver import Stop
+from picasso_gui.progress import iter_yielding_gil
 
 _DOUBTFUL_BELOW = 0.9
 """A node of lower confidence is counted as doubtful."""
@@ -246,13 +246,13 @@ def _table_summary(frame: MeasurementsFrame) -> dict[str, object]:
 
 def _table_outputs(frame: MeasurementsFrame) -> Iterator[tuple[str, bytes]]:
     table, unit = frame.table, "" if frame.table.unit == "states" else f"_{frame.table.unit}"
-    nodes = map(frame.node, paced("Exporting", range(len(table.names))))
+    nodes = map(frame.node, iter_yielding_gil("Exporting", range(len(table.names))))
     yield "states.csv", csv_bytes(["node", f"state{unit}", "confidence", "piece"], nodes)
     numbers, firsts, sizes = np.unique(frame.piece_of, return_index=True, return_counts=True)
     measured = np.bincount(frame.piece_of[table.i], minlength=frame.pieces + 1)[1:]
     pieces = zip(numbers, sizes, measured, (table.names[k] for k in firsts), strict=True)
     yield "pieces.csv", csv_bytes(["piece", "nodes", "measurements", "node_at_zero"], pieces)
-    rows = map(frame.measurement, paced("Exporting", frame.disagreeing))
+    rows = map(frame.measurement, iter_yielding_gil("Exporting", frame.disagreeing))
     yield "disagreeing.csv", csv_bytes(["row", "i", "j", f"measured{unit}", f"fitted{unit}"], rows)
 
 

@@ -75,7 +75,7 @@ class AnswerFile:
 
     def read(self) -> SavedAnswers:
         self.restore()
-        if journal.is_vacant(self.path, FORMAT):
+        if journal.can_create_journal(self.path, FORMAT):
             return SavedAnswers()
         contents = journal.read_journal(self.path, FORMAT)
         saved = _replay(contents, self.path)
@@ -94,7 +94,7 @@ class AnswerFile:
         """
         notes = self._set_aside_if_damaged()
         self._last = answers, up, mirrors
-        if journal.is_vacant(self.path, FORMAT):
+        if journal.can_create_journal(self.path, FORMAT):
             Journal.create(self.path, FORMAT, {"data": str(self.data.resolve())}).close()
         file, contents = Journal.reopen(self.path, FORMAT)
         with closing(file):
@@ -115,7 +115,7 @@ class AnswerFile:
 
     def _set_aside_if_damaged(self) -> tuple[str, ...]:
         """Move away a file that was valid earlier and is not now, and return a note."""
-        if self._seen and not journal.is_vacant(self.path, FORMAT):
+        if self._seen and not journal.can_create_journal(self.path, FORMAT):
             try:
                 _replay(journal.read_journal(self.path, FORMAT), self.path)
             except InputError:

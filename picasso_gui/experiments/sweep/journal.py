@@ -11,8 +11,8 @@ from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.sweep.parameters import SweepParameters
 from picasso_gui.experiments.sweep.trials import Outcome, Trial, code_version, uses_dinov2
 from picasso_gui.files.cache import cache_folder
-from picasso_gui.files.journal import SUFFIX, Format, Journal, is_vacant, read_journal
-from picasso_gui.files.reading import yield_gil
+from picasso_gui.files.journal import SUFFIX, Format, Journal, can_create_journal, read_journal
+from picasso_gui.progress import yield_gil
 
 FORMAT = Format("picasso-gui sweep journal", 1)
 _SAVE_SECONDS = 1.0
@@ -65,7 +65,7 @@ class TrialJournal:
         """Open or create the journal, and return the trials that it holds."""
         outcomes: list[Outcome] = []
         try:
-            if is_vacant(self._path, FORMAT):
+            if can_create_journal(self._path, FORMAT):
                 self._create()
                 return outcomes
             try:

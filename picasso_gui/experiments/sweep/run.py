@@ -21,8 +21,8 @@ from picasso_gui.experiments.sweep.trials import (
     run_trial,
     setup_of,
 )
-from picasso_gui.files.reading import yield_gil
 from picasso_gui.process import one_blas_thread
+from picasso_gui.progress import yield_gil
 
 # These were set by hand. They affect the speed, and no result.
 _LOCAL_SECONDS = 0.3

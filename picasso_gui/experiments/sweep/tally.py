@@ -15,8 +15,8 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import require_memory
 from picasso_gui.experiments.sweep.parameters import SweepParameters
 from picasso_gui.experiments.sweep.trials import Outcome
-from picasso_gui.files.reading import paced, yield_gil
 from picasso_gui.files.writing import csv_bytes
+from picasso_gui.progress import iter_yielding_gil, yield_gil
 
 Point = tuple[int, int, int]
 """The indices of a method, a row and a column."""
@@ -235,7 +235,7 @@ def table_bytes(parameters: SweepParameters, snapshot: Snapshot) -> bytes:
         axes.insert(0, "step")
     header = [own[0], *axes, *own[1:]]
     sweep = json.dumps({"app": __version__} | json.loads(parameters.with_defaults().model_dump_json()))
-    rows = paced("Writing the table", _rows(parameters, snapshot))
+    rows = iter_yielding_gil("Writing the table", _rows(parameters, snapshot))
     return csv_bytes(header, ([*row, None if number else sweep] for number, row in enumerate(rows)))
 
 

@@ -19,7 +19,7 @@ from picasso_gui.experiments import experiment_named
 from picasso_gui.experiments.base import fingerprint
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.experiments.sweep.parameters import SweepParameters, trial_model
-from picasso_gui.files.reading import list_folder
+from picasso_gui.files.folders import list_folder
 from picasso_gui.process import one_blas_thread
 
 Measured = dict[str, Any]

@@ -23,8 +23,9 @@ from picasso_gui.files.collections.dinov2 import PLAIN_NOTE, Descriptor, downloa
 from picasso_gui.files.collections.embedding import cluster, embed, weights_for
 from picasso_gui.files.collections.image_sources import ImageSource, PictureFile, digest_of
 from picasso_gui.files.collections.metadata import FileItems
-from picasso_gui.files.reading import list_folder, normalise_name, paced
+from picasso_gui.files.folders import list_folder, normalise_name
 from picasso_gui.notes import count_of, join_names
+from picasso_gui.progress import iter_yielding_gil
 from picasso_gui.search.collection import Collection
 
 KEY_SEPARATOR = "\x1f"
@@ -242,7 +243,10 @@ def _from_folder(folder: Path) -> FileItems:
             return replace(found, notes=found.notes + others)
         remedy = "Choose a folder of JPEG, PNG, HEIC or other pictures, or a file of features."
         raise InputError(" ".join([f"{folder.resolve()} holds no pictures.", *faults[:3], remedy]))
-    names = [normalise_name(file.relative_to(folder).as_posix()) for file in paced("Naming pictures", files)]
+    names = [
+        normalise_name(file.relative_to(folder).as_posix())
+        for file in iter_yielding_gil("Naming pictures", files)
+    ]
     images, groups = image_sources.examine(files), _subfolders(names)
     source = folder.resolve().name
     return FileItems(source, len(files), names, groups, images, is_folder=True, notes=tuple(faults))
@@ -324,7 +328,7 @@ def make_unique(keys: Iterable[str]) -> list[str]:
     """Append a number to each key that repeats an earlier one."""
     seen: dict[str, int] = {}
     distinct = []
-    for key in paced("Identifying items", keys):
+    for key in iter_yielding_gil("Identifying items", keys):
         seen[key] = repeat = seen.get(key, 0) + 1
         distinct.append(key if repeat == 1 else f"{key}{KEY_SEPARATOR}{repeat}")
     return distinct

@@ -14,7 +14,8 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Pixels
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import reading, yield_gil
+from picasso_gui.files.reading import reading
+from picasso_gui.progress import yield_gil
 
 Descriptor = Literal["auto", "dinov2", "plain"]
 PLAIN_NOTE = "Pictures are compared by plain colour and gradients, which is weaker than DINOv2."

@@ -16,8 +16,9 @@ from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files import cache, pictures
 from picasso_gui.files.collections.dinov2 import WEIGHTS_BYTES, Descriptor, Dinov2, find_model
 from picasso_gui.files.collections.image_sources import ImageSource, Picture
-from picasso_gui.files.reading import in_batches, reading, yield_gil
+from picasso_gui.files.reading import reading
 from picasso_gui.process import one_blas_thread
+from picasso_gui.progress import in_batches, yield_gil
 from picasso_gui.search.collection import row_blocks
 
 # The sizes for DINOv2 were chosen by nearest-neighbour accuracy on photos. The others are set by hand.

@@ -18,17 +18,11 @@ from picasso_gui.arrays import Pixels
 from picasso_gui.errors import InputError
 from picasso_gui.files import cache, pictures
 from picasso_gui.files.arrays import StoredArray
+from picasso_gui.files.folders import list_folder, normalise_name
 from picasso_gui.files.pictures import Scale, read_picture
-from picasso_gui.files.reading import (
-    in_batches,
-    list_folder,
-    normalise_name,
-    paced,
-    reading,
-    require_at_most,
-    yield_gil,
-)
+from picasso_gui.files.reading import file_stamp, reading, require_at_most
 from picasso_gui.notes import count_of, join_names
+from picasso_gui.progress import in_batches, iter_yielding_gil, yield_gil
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -137,7 +131,7 @@ ImageSource = Sequence[Picture]
 def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
     """Return the picture files in and below a folder in natural order, and notes on the other files."""
     listing = list_folder(folder, recursive=True)
-    files = list(filter(pictures.is_picture, paced("Looking for pictures", listing.files)))
+    files = list(filter(pictures.is_picture, iter_yielding_gil("Looking for pictures", listing.files)))
     require_at_most(len(files), MAX_PICTURES, f"pictures in {folder}")
     return files, list(listing.notes(files))
 
@@ -145,7 +139,7 @@ def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
 def notes_of(images: ImageSource, names: Sequence[str]) -> tuple[str, ...]:
     """Name the pictures that are read only in part, and any scale that had to be guessed."""
     notes, partial, scales = [], [], set()
-    for name, picture in paced("Reading pictures", zip(names, images, strict=True)):
+    for name, picture in iter_yielding_gil("Reading pictures", zip(names, images, strict=True)):
         scales.add(picture.scale)
         if isinstance(picture, PictureFile) and picture.has_more_frames:
             partial.append(name)
@@ -177,7 +171,7 @@ def _share_scale(images: list[PictureFile]) -> list[PictureFile]:
         scales[is_float] = pictures.scale_for(min(x.low for x in shared), max(x.high for x in shared))
     return [
         replace(picture, scale=scales[picture.levels.is_float]) if picture.levels else picture
-        for picture in paced("Reading pictures", images)
+        for picture in iter_yielding_gil("Reading pictures", images)
     ]
 
 
@@ -223,22 +217,18 @@ def _examine_file(path: Path) -> PictureFile:
 def _open_hashed(path: Path) -> Iterator[tuple[BinaryIO, str]]:
     """Yield an open file and its digest. Raise InputError at the end if the file changed meanwhile."""
     with reading(path, "a picture"), path.open("rb") as file:
-        version = _version(os.fstat(file.fileno()))
+        version = file_stamp(os.fstat(file.fileno()))
         yield file, hashlib.file_digest(file, "sha256").hexdigest()[:32]
-        if _version(os.fstat(file.fileno())) != version:
+        if file_stamp(os.fstat(file.fileno())) != version:
             raise InputError(_CHANGED)
 
 
 def stamp_of(file: Path) -> str:
     """Return a digest of the file's path, size and times, or “” if the file cannot be found."""
     try:
-        return digest_of(_version(file.stat()) + os.fsencode(file.absolute()))
+        return digest_of(file_stamp(file.stat()) + os.fsencode(file.absolute()))
     except OSError:
         return ""
-
-
-def _version(status: os.stat_result) -> bytes:
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} ".encode()
 
 
 def digest_of(content: bytes) -> str:
@@ -262,7 +252,7 @@ def read_stack(array: StoredArray) -> list[PictureArray]:
     is_deep = stack.dtype != np.uint8 and len(stack)
     scale = pictures.scale_for(*pictures.value_range(stack)) if is_deep else None
     images = []
-    for values in paced("Reading pictures", stack):
+    for values in iter_yielding_gil("Reading pictures", stack):
         pixels = pictures.to_bytes(values, *scale) if scale else values
         digest = digest_of(str(pixels.shape).encode() + pixels.tobytes())
         images.append(PictureArray(pixels, digest, None if scale == (0, 255) else scale))

@@ -21,20 +21,22 @@ from picasso_gui.files import pictures
 from picasso_gui.files.collections import embedding, features
 from picasso_gui.files.collections.features import MAX_ITEMS, MOSTLY_UNIQUE, best_heading, is_label
 from picasso_gui.files.collections.image_sources import ImageSource, Picture
-from picasso_gui.files.reading import normalise_name, paced, quoted, reading, require_at_most
+from picasso_gui.files.folders import normalise_name
+from picasso_gui.files.reading import quoted, reading, require_at_most
 from picasso_gui.files.tables import Column, unused_notes
 from picasso_gui.files.tables.cells import TextRow, open_rows, require_few_rows
 from picasso_gui.files.tables.layout import cell_at, title_notes
 from picasso_gui.files.tables.numerals import is_number
 from picasso_gui.files.tables.roles import ITEM_WORDS
 from picasso_gui.notes import prefix_notes
+from picasso_gui.progress import iter_yielding_gil
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.geometry import distances_among
 
 # Settings of the Mantel test that pairs unnamed rows with pictures, set by hand.
 _ROWS_COMPARED = 100
 _SHUFFLES = 100
-_CLEAR_LEAD = 3.0  # An order must beat another by this z-score.
+_MIN_Z_MARGIN = 3.0  # An order must beat another by this z-score.
 
 _VECTORS = re.compile(r"(.*?)(?:vectors?|vecs|tensors?)(.*)\.tsv", re.IGNORECASE)
 
@@ -87,7 +89,7 @@ def read_labels(path: Path, items: int) -> FileItems:
     rows: list[TextRow] = []
     with reading(path, "a table"), open_rows(path, text_only=True) as source:
         require_few_rows(path, MAX_ITEMS, "rows")
-        for row in paced(f"Reading {path.name}", source.rows):
+        for row in iter_yielding_gil(f"Reading {path.name}", source.rows):
             rows.append(row)
             require_at_most(len(rows), MAX_ITEMS + 10, "rows")
         width = max((len(row.cells) for row in rows[:100]), default=0)
@@ -228,9 +230,9 @@ def _best_match(ours: Sequence[list[str]], theirs: Sequence[list[str]]) -> tuple
 def _find_names(names: list[str], others: list[str], form: Callable[[str], str]) -> list[int]:
     """Return the index of each name in `others`, or −1 if it is absent or occurs twice."""
     place: dict[str, int] = {}
-    for k, other in enumerate(paced("Matching names", map(form, others))):
+    for k, other in enumerate(iter_yielding_gil("Matching names", map(form, others))):
         place[other] = -1 if other in place else k
-    return [place.get(name, -1) for name in paced("Matching names", map(form, names))]
+    return [place.get(name, -1) for name in iter_yielding_gil("Matching names", map(form, names))]
 
 
 def _path_ending(name: str, parts: int) -> str:
@@ -256,14 +258,14 @@ def _order_of_rows(
         return natural, ()
     scores = np.zeros(len(orders)) if vectors is None else _mantel_scores(orders, images, vectors)
     # Natural order is kept unless another is clearly better.
-    best = int(scores.argmax()) if scores.max() >= _CLEAR_LEAD + max(scores[0], 0) else 0
-    rival = max((k for k in range(len(orders)) if k != best), key=scores.__getitem__)
-    row = next(row for row in natural if orders[best][row] != orders[rival][row])
+    best = int(scores.argmax()) if scores.max() >= _MIN_Z_MARGIN + max(scores[0], 0) else 0
+    runner_up = max((k for k in range(len(orders)) if k != best), key=scores.__getitem__)
+    row = next(row for row in natural if orders[best][row] != orders[runner_up][row])
     note = (
         f"Rows are paired with pictures in {'alphabetical' if best else 'natural'} order: "
-        f"number {row + 1} is {names[orders[best][row]]}, not {names[orders[rival][row]]}."
+        f"number {row + 1} is {names[orders[best][row]]}, not {names[orders[runner_up][row]]}."
     )
-    if scores[best] >= _CLEAR_LEAD + max(scores[rival], 0):
+    if scores[best] >= _MIN_Z_MARGIN + max(scores[runner_up], 0):
         return orders[best], (f"{note} The features fit the pictures best so.",)
     return orders[best], (f"{note} This is a guess. To be sure, name the rows.",)
 
@@ -273,11 +275,11 @@ def _mantel_scores(orders: list[list[int]], images: ImageSource, vectors: Floats
     rng = np.random.default_rng(0)
     rows = rng.permutation(np.flatnonzero(np.ptp(orders, axis=0)))[:_ROWS_COMPARED]
     places = {order[row] for order in orders for row in rows}
-    looks = {k: _appearance(images[k]) for k in progress.track("Comparing pictures with rows", places)}
+    appearances = {k: _appearance(images[k]) for k in progress.track("Comparing pictures with rows", places)}
     stored = _centred_distances(vectors[rows].astype(float))
     scores = []
     for order in orders:
-        seen = _centred_distances(np.array([looks[order[row]] for row in rows]))
+        seen = _centred_distances(np.array([appearances[order[row]] for row in rows]))
         shuffles = (rng.permutation(len(rows)) for _ in range(_SHUFFLES))
         shuffled = [np.vdot(stored, seen[np.ix_(shuffle, shuffle)]) for shuffle in shuffles]
         scores.append((np.vdot(stored, seen) - np.mean(shuffled)) / (np.std(shuffled) + 1e-12))

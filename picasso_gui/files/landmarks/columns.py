@@ -8,7 +8,6 @@ import numpy as np
 from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError
 from picasso_gui.files.landmarks.frames import MIN_POINTS
-from picasso_gui.files.reading import paced
 from picasso_gui.files.tables import Column, Table
 from picasso_gui.files.tables.cells import TextRow
 from picasso_gui.files.tables.layout import cell_at
@@ -21,6 +20,7 @@ from picasso_gui.files.tables.roles import (
     Roles,
     split_words,
 )
+from picasso_gui.progress import iter_yielding_gil
 
 _LABELS = ("frame", "landmark", "id", "series")
 _AxisColumns = tuple[list[int], list[int], list[int]]
@@ -133,11 +133,11 @@ def look_like_landmarks(headings: Sequence[str], head: list[TextRow]) -> bool:
     """Whether a table's headings and first rows show 2D points in many frames, and little else."""
     roles, words = _heading_roles(headings), set(split_words(" ".join(headings)))
     points = min(roles.count("x"), roles.count("y"))
-    if any(_heads_lists(name) and is_vector(cell_at(head[-1], k)) for k, name in enumerate(headings)):
+    if any(_is_list_heading(name) and is_vector(cell_at(head[-1], k)) for k, name in enumerate(headings)):
         return True
     unknown = [heading for heading, role in zip(headings, roles, strict=True) if heading and not role]
     if points >= MIN_POINTS:
-        unknown = [heading for heading in unknown if not _is_measure(heading)]
+        unknown = [heading for heading in unknown if not _is_size_or_axis(heading)]
     if "z" in words or len(unknown) > max(2, points - 2):
         return False
     if points >= MIN_POINTS:
@@ -162,7 +162,7 @@ def suggest_roles(table: Table, *, has_frames: bool = True) -> Roles:
             and not _holds_flags(table, column)
         ):
             roles[k] = ""
-        if "x" not in roles and _heads_lists(column.heading) and column.vector_length:
+        if "x" not in roles and _is_list_heading(column.heading) and column.vector_length:
             roles[k] = "keypoints"
         # ImageJ puts the picture's name under Label.
         if (
@@ -203,11 +203,11 @@ def _holds_flags(table: Table, column: Column) -> bool:
     }
 
 
-def _is_measure(heading: str) -> bool:
+def _is_size_or_axis(heading: str) -> bool:
     return bool(AXIS_WORDS[0].meanings(heading)) or LANDMARK_WORDS.meaning(heading) == "size"
 
 
-def _heads_lists(heading: str) -> bool:
+def _is_list_heading(heading: str) -> bool:
     return "keypoints" in LANDMARK_WORDS.meanings(heading)
 
 
@@ -231,7 +231,7 @@ def _wide_roles(table: Table, roles: Roles) -> Roles:
     naming = (
         table.with_role(roles, *_LABELS)
         or [column for column in free if not column.is_numeric]
-        or [column for column in free if column is table.columns[0] and not _is_measure(column.heading)]
+        or [column for column in free if column is table.columns[0] and not _is_size_or_axis(column.heading)]
     )
     return [
         "frame" if column in naming else role if role in ("x", "y", "visibility", "keypoints") else UNUSED
@@ -320,7 +320,7 @@ def _separate_frames(table: Table, roles: Roles) -> None:
 def _codes(table: Table, column: Column) -> Ints:
     """Number the distinct cells from 0, in order of first appearance."""
     numbers: dict[str, int] = {}
-    cells = paced("Sorting landmarks", table.text(column))
+    cells = iter_yielding_gil("Sorting landmarks", table.text(column))
     return np.array([numbers.setdefault(cell, len(numbers)) for cell in cells])
 
 

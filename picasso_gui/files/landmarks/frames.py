@@ -8,8 +8,9 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import name_numbers, paced, quoted, require_at_most
+from picasso_gui.files.reading import name_numbers, quoted, require_at_most
 from picasso_gui.notes import join_names
+from picasso_gui.progress import iter_yielding_gil
 
 MAX_FRAMES = 5000
 MIN_POINTS, MAX_POINTS = 3, 500
@@ -32,7 +33,7 @@ class LandmarkFrame:
     """A (points, 2) array, with NaN for an absent point."""
     ids: list[str] | None = None
     """The name of each point's landmark, or “” for a point that is not a landmark."""
-    only_counts: bool = False
+    ids_are_counters: bool = False
     """Whether the ids only number the points, and so say nothing about the true matches."""
     flagged: AbsenceFlags = field(default_factory=dict)
     picture: str = ""
@@ -50,7 +51,7 @@ class LandmarkFrame:
     def describe(self, chosen: Bools) -> str:
         """Name the frame and the `chosen` points, for a note."""
         places = np.flatnonzero(chosen).tolist()
-        if self.ids and not self.only_counts:
+        if self.ids and not self.ids_are_counters:
             return f"“{self.name}” ({join_names([self.ids[k] or f'point {k + 1}' for k in places])})"
         return f"“{self.name}” ({name_numbers('point', [k + 1 for k in places])})"
 
@@ -116,7 +117,7 @@ def _blank_points(
 ) -> tuple[list[LandmarkFrame], dict[str, list[str]]]:
     """Set the `absent` points to NaN. Also return their descriptions, for each reason."""
     changed, places = [], defaultdict(list)
-    for frame, reasons in paced(_ACTIVITY, zip(frames, absent, strict=True)):
+    for frame, reasons in iter_yielding_gil(_ACTIVITY, zip(frames, absent, strict=True)):
         for reason, chosen in reasons.items():
             if chosen.any():
                 places[reason].append(frame.describe(chosen))
@@ -137,19 +138,19 @@ def _find_sentinels(frames: list[LandmarkFrame]) -> tuple[list[AbsenceFlags], tu
     others = np.concatenate([x[is_ordinary], y[is_ordinary]])
     absent: list[AbsenceFlags] = [{} for _ in frames]
     notes = []
-    for value in paced(_ACTIVITY, _SENTINELS):
+    for value in iter_yielding_gil(_ACTIVITY, _SENTINELS):
         if not (there := (x == value) & (y == value)).any():
             continue
         place = f"at {value}, {value}".replace("-", "−")
         chosen = np.split(there, np.cumsum(sizes)[:-1])
         is_shared = np.bincount(frame_of[there]).max() > 1
-        reach = others >= value if value > 0 else others <= value
+        as_extreme = others >= value if value > 0 else others <= value
         # A few pixel coordinates may be slightly negative. Only centred coordinates make −1 plausible.
-        is_reached = reach.any() and (value >= 0 or np.mean(others < 0) > _CENTRED_FRACTION)
-        if is_shared or (value and not is_reached):
+        is_in_range = as_extreme.any() and (value >= 0 or np.mean(others < 0) > _CENTRED_FRACTION)
+        if is_shared or (value and not is_in_range):
             for reasons, own in zip(absent, chosen, strict=True):
                 reasons[place] = own
-        elif value or not is_reached:
+        elif value or not is_in_range:
             names = [frame.describe(own) for frame, own in zip(frames, chosen, strict=True) if own.any()]
             notes.append(
                 f"Points {place} are kept. If they are absent, write NaN there: {join_names(names)}."

@@ -12,6 +12,7 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.errors import InputError
+from picasso_gui.files.folders import natural_key
 from picasso_gui.files.landmarks.columns import (
     is_label,
     label_kind,
@@ -20,13 +21,14 @@ from picasso_gui.files.landmarks.columns import (
     suggest_roles,
 )
 from picasso_gui.files.landmarks.frames import MAX_FRAMES, MIN_POINTS, FrameList, LandmarkFrame
-from picasso_gui.files.reading import natural_key, paced, reading, require_at_most
+from picasso_gui.files.reading import reading, require_at_most
 from picasso_gui.files.tables import BodyReader, Column, Table, unused_notes
 from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
 from picasso_gui.files.tables.layout import cell_at, find_layout
 from picasso_gui.files.tables.numerals import MISSING, counts_up
 from picasso_gui.files.tables.roles import UNUSED, VISIBILITY_WORDS, Roles, TableKind, header_in, split_words
 from picasso_gui.notes import join_names, join_ranges
+from picasso_gui.progress import iter_yielding_gil
 
 _MIN_LIKELIHOOD = 0.6
 """Points with a lower likelihood are absent. This is DeepLabCut's default `pcutoff`."""
@@ -144,7 +146,7 @@ def _to_frames(table: Table, roles: Roles) -> FrameList:
         notes += spelling_notes + (() if columns["frame"] else _gap_notes(table))
         label = singles.pop("landmark", None) or singles.pop("id", None)
         ids = _landmark_ids(table.text(label)) if label else None
-        frames = _long_frames(names, values[:, 0], flagged, ids, may_only_count="landmark" not in roles)
+        frames = _long_frames(names, values[:, 0], flagged, ids, may_be_counters="landmark" not in roles)
     columns[UNUSED] += singles.values()
     frames.sort(key=lambda frame: natural_key(frame.name))
     return FrameList(frames, notes + _column_notes(columns)).check_sizes()
@@ -231,11 +233,14 @@ def _frame_names(table: Table, columns: list[Column]) -> list[str]:
             )
     if len(texts) < 2:
         return texts[0] if texts else [""] * len(table.rows)
-    counts, total = [len(set(text)) for text in texts], len(set(paced(_ACTIVITY, zip(*texts, strict=True))))
+    counts, total = (
+        [len(set(text)) for text in texts],
+        len(set(iter_yielding_gil(_ACTIVITY, zip(*texts, strict=True)))),
+    )
     if total in counts:
         return texts[counts.index(total)]
     varying = [text for text, count in zip(texts, counts, strict=True) if count > 1]
-    return list(map("/".join, paced(_ACTIVITY, zip(*varying, strict=True))))
+    return list(map("/".join, iter_yielding_gil(_ACTIVITY, zip(*varying, strict=True))))
 
 
 def _merge_misspelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
@@ -244,7 +249,7 @@ def _merge_misspelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
     usual = {_fold_case(name): name for name, count in counts.items() if count >= MIN_POINTS}
     meant = {
         name: usual[_fold_case(name)]
-        for name, count in paced(_ACTIVITY, counts.items())
+        for name, count in iter_yielding_gil(_ACTIVITY, counts.items())
         if count < MIN_POINTS and _fold_case(name) in usual
     }
     if not meant:
@@ -265,27 +270,27 @@ def _gap_notes(table: Table) -> tuple[str, ...]:
 def _wide_frames(names: list[str], ids: list[str], values: Floats, flagged: _Flags) -> list[LandmarkFrame]:
     require_at_most(len(names), MAX_FRAMES, "frames")
     # Headings such as x1, x2 or point1_x, point2_x give the order of the points, and no more.
-    only_counts = len({re.sub(r"\d+", "", name) for name in ids}) == 1
+    ids_are_counters = len({re.sub(r"\d+", "", name) for name in ids}) == 1
     absent = [{reason: chosen[k] for reason, chosen in flagged.items()} for k in range(len(names))]
     return [
-        LandmarkFrame(name or str(k + 1), values[k], ids, only_counts, absent[k])
+        LandmarkFrame(name or str(k + 1), values[k], ids, ids_are_counters, absent[k])
         for k, name in enumerate(names)
     ]
 
 
 def _long_frames(
-    names: list[str], values: Floats, flagged: _Flags, ids: list[str] | None, *, may_only_count: bool
+    names: list[str], values: Floats, flagged: _Flags, ids: list[str] | None, *, may_be_counters: bool
 ) -> list[LandmarkFrame]:
     rows = defaultdict(list)
-    for row, name in paced(_ACTIVITY, enumerate(names)):
+    for row, name in iter_yielding_gil(_ACTIVITY, enumerate(names)):
         rows[name].append(row)
     require_at_most(len(rows), MAX_FRAMES, "frames")
     frames = []
-    for name, own in paced(_ACTIVITY, rows.items()):
+    for name, own in iter_yielding_gil(_ACTIVITY, rows.items()):
         own_ids = ids and [ids[row] for row in own]
-        only_counts = bool(may_only_count and own_ids and counts_up(own_ids))
+        ids_are_counters = bool(may_be_counters and own_ids and counts_up(own_ids))
         absent = {reason: chosen[own, 0] for reason, chosen in flagged.items()}
-        frames.append(LandmarkFrame(name, values[own], own_ids, only_counts, absent))
+        frames.append(LandmarkFrame(name, values[own], own_ids, ids_are_counters, absent))
     return frames
 
 
@@ -296,7 +301,10 @@ def _fold_case(name: str) -> str:
 def _landmark_ids(cells: list[str]) -> list[str]:
     """Return the ids in one letter case, with “” for a point that is not a landmark."""
     names = map(_fold_case, cells)
-    return ["" if name in MISSING or name == "-1" else name for name in paced("Reading landmarks", names)]
+    return [
+        "" if name in MISSING or name == "-1" else name
+        for name in iter_yielding_gil("Reading landmarks", names)
+    ]
 
 
 def _column_notes(columns: dict[str, list[Column]]) -> tuple[str, ...]:

@@ -13,10 +13,11 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import open_arrays
 from picasso_gui.files.landmarks.frames import MAX_FRAMES, MAX_POINTS, MIN_POINTS, FrameList, LandmarkFrame
-from picasso_gui.files.reading import encoding_notes, open_text, paced, quoted, reading, require_at_most
+from picasso_gui.files.reading import encoding_notes, open_text, quoted, reading, require_at_most
 from picasso_gui.files.tables.cells import read_lines
 from picasso_gui.files.tables.numerals import MISSING, is_number, to_float
 from picasso_gui.notes import join_ranges
+from picasso_gui.progress import iter_yielding_gil
 
 _KIND = "a file of landmarks"
 _Line = tuple[int, str]
@@ -60,7 +61,7 @@ def _blank_incomplete(points: Floats) -> Floats:
 def _read_blocks(path: Path, separator: str) -> tuple[list[_Block], tuple[str, ...]]:
     blocks = [_Block(0, "", "")]
     with open_text(path) as file:
-        for number, line in paced(f"Reading {path.name}", enumerate(read_lines(file), 1)):
+        for number, line in iter_yielding_gil(f"Reading {path.name}", enumerate(read_lines(file), 1)):
             key, found, value = line.partition(separator)
             if found:
                 blocks.append(_Block(number, key.strip().upper(), value.strip()))
@@ -104,7 +105,7 @@ def read_tps(path: Path) -> FrameList:
         has_landmarks = any(specimen[0].body for specimen in specimens)
         frames = [
             _specimen(specimen, number, "LM" if has_landmarks else "POINTS")
-            for number, specimen in paced(f"Reading {path.name}", enumerate(specimens, 1))
+            for number, specimen in iter_yielding_gil(f"Reading {path.name}", enumerate(specimens, 1))
         ]
     if not has_landmarks:
         notes += ("There are no landmarks, so the points of the curves are read.",)

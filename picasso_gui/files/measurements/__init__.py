@@ -12,8 +12,9 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
+from picasso_gui.files.folders import natural_key
 from picasso_gui.files.measurements.states import FULL_CIRCLE, States, Unit, read_states, two_state_words
-from picasso_gui.files.reading import name_numbers, natural_key, paced, reading
+from picasso_gui.files.reading import name_numbers, reading
 from picasso_gui.files.tables import SUFFIXES, BodyReader, Column, Table, unused_notes
 from picasso_gui.files.tables.cells import TextRow, open_rows, take_rows
 from picasso_gui.files.tables.layout import TableLayout, cell_at, find_layout, is_comment
@@ -28,6 +29,7 @@ from picasso_gui.files.tables.roles import (
     header_in,
     split_words,
 )
+from picasso_gui.progress import iter_yielding_gil
 
 _KIND = "a table of measurements"
 
@@ -160,7 +162,7 @@ def _number_nodes(table: Table, *ends: Column) -> tuple[Ints, Ints, list[str]]:
     cells = [table.text(column) for column in ends]
     plain: dict[str, str] = {}
     for column, texts in zip(ends, cells, strict=True):
-        for place, text in enumerate(paced("Naming the nodes", texts)):
+        for place, text in enumerate(iter_yielding_gil("Naming the nodes", texts)):
             if not text:
                 row = table.rows[place]
                 raise InputError(f"Row {row}, {column} is empty. Name a node, or delete the row.")
@@ -193,7 +195,9 @@ def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
             layout = _word_layout(head, None)
             layout = layout or find_layout(head, source.separator, _is_node_heading, None, edges=True)
             body = [row for row in head if row.number >= layout.first_row and not is_comment(row)]
-            places = _places(layout.headings, lambda k: parse_numbers([cell_at(row, k) for row in body], "."))
+            places = _role_positions(
+                layout.headings, lambda k: parse_numbers([cell_at(row, k) for row in body], ".")
+            )
     except InputError:
         return False
     first, second = ([_node_name(cell_at(row, places[end])) for row in body] for end in "ij")
@@ -224,7 +228,7 @@ def _is_node_heading(heading: str) -> bool:
     return _role(heading) in ("i", "j")
 
 
-def _places(headings: Sequence[str], values: Callable[[int], Floats]) -> dict[str, int]:
+def _role_positions(headings: Sequence[str], values: Callable[[int], Floats]) -> dict[str, int]:
     """Map each role to its column: by the heading, or else in the order i, j, difference, weight."""
     # pandas and R put row numbers first, under no heading.
     free = [k for k, heading in enumerate(headings) if k or heading or not any(headings)]
@@ -262,7 +266,7 @@ def _suggest_roles(table: Table) -> Roles:
     headings = [column.heading for column in table.columns]
     if _has_row_numbers(table):
         headings = ["", *map(str, range(len(headings) - 1))]  # These are the headings that pandas writes.
-    places = _places(headings, lambda k: table.numbers([table.columns[k]], missing=True))
+    places = _role_positions(headings, lambda k: table.numbers([table.columns[k]], missing=True))
     roles = {place: role for role, place in places.items()}
     return [roles.get(place, UNUSED) for place in range(len(table.columns))]
 
@@ -360,8 +364,8 @@ def _has_row_numbers(table: Table) -> bool:
     first, second, third = map(table.text, (counter, node, value))
     # With one edge from each node, a pair can repeat only by chance.
     repeats = len(first) - len(set(map(frozenset, zip(first, second, strict=True))))
-    if lead := _count_defects(first, second) + repeats - _count_defects(second, third):
-        return lead > 0
+    if extra_defects := _count_defects(first, second) + repeats - _count_defects(second, third):
+        return extra_defects > 0
     # In a chain, ring or star, node j changes in even steps until the last row.
     if not node.first_non_number and not np.diff(table.numbers([node])[:-1, 0], 2).any():
         return False

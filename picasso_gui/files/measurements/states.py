@@ -9,10 +9,11 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import name_numbers, paced
+from picasso_gui.files.reading import name_numbers
 from picasso_gui.files.tables import Column, Table
 from picasso_gui.files.tables.numerals import TRUTHS
 from picasso_gui.files.tables.roles import TWO_STATE_WORDS, UNIT_WORDS, split_words
+from picasso_gui.progress import iter_yielding_gil
 
 Unit = Literal["states", "degrees", "radians"]
 _Codes = tuple[int, int]
@@ -26,7 +27,7 @@ _RELATIONS = {
     **dict.fromkeys([*TWO_STATE_WORDS.words["opposite"], "-", "−"], 1),
 }
 _MIN_AGREEMENT = 0.5
-"""A threshold for `_agreement`, which is about 0 for signs and 1 for exact differences."""
+"""A threshold for `_node_consistency`, which is about 0 for signs and 1 for exact differences."""
 _CIRCLE_MARGIN = 1.003
 """Angles may exceed a full circle by this factor, because 2π is often rounded up. Set by hand."""
 
@@ -91,7 +92,9 @@ def _read_values(table: Table, column: Column) -> tuple[Floats, _Codes | None]:
             f"In {column}, “{column.text[0]}” could mean the same state or the opposite one. "
             "Head the column “same” or “opposite”."
         )
-    return np.array([numbers[cell.lower()] for cell in paced("Reading states", column.text)], float), codes
+    return np.array(
+        [numbers[cell.lower()] for cell in iter_yielding_gil("Reading states", column.text)], float
+    ), codes
 
 
 def _two_state_codes(column: Column, values: Floats, i: Ints, j: Ints, m: int | None) -> _Codes | None:
@@ -107,7 +110,7 @@ def _two_state_codes(column: Column, values: Floats, i: Ints, j: Ints, m: int | 
         return codes
     if has == {-1, 1}:
         return 1, -1
-    if m == 2 and has == {-1, 0, 1} and _agreement(values, i, j) < _MIN_AGREEMENT:
+    if m == 2 and has == {-1, 0, 1} and _node_consistency(values, i, j) < _MIN_AGREEMENT:
         raise InputError(
             "The values −1, 0 and 1 could be signs, where 1 is the same state and 0 unknown, or differences, "
             "where 0 is the same state. Head the column “sign” or “difference mod 2”."
@@ -123,7 +126,7 @@ def _codes_from_heading(column: Column, no: int) -> _Codes | None:
     return (1, no) if ("same" in meanings) != ("not" in split_words(column.heading)) else (no, 1)
 
 
-def _agreement(values: Floats, i: Ints, j: Ints) -> float:
+def _node_consistency(values: Floats, i: Ints, j: Ints) -> float:
     """Measure how consistent the values are as differences of states 0 and 1.
 
     A difference of ±1 says which of its nodes has state 1. This is the mean product of two claims on a node.

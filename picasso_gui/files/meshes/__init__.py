@@ -6,7 +6,8 @@ This file holds `load_shapes`, and reads folders and NumPy files. Each format's 
     ply_pcd.py        PLY and PCD
     gltf.py           glTF and GLB
     point_tables.py   points in .xyz, .pts, .csv and other tables
-    mesh.py           what the formats share: parsing, cleaning, triangulation and sampling
+    mesh.py           `Mesh`, and its cleaning, triangulation and sampling
+    text.py           parsing and editing the lines of text formats
     export.py         `save_aligned`, which writes rotated copies with their materials and textures
 """
 
@@ -28,20 +29,14 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.files import arrays
 from picasso_gui.files.arrays import StoredArray, describe_arrays, open_arrays
+from picasso_gui.files.folders import FolderListing, list_folder, natural_key, normalise_name
 from picasso_gui.files.meshes import gltf, point_tables
 from picasso_gui.files.meshes.gltf import read_gltf
 from picasso_gui.files.meshes.mesh import Mesh, clean_mesh, require_mesh_size, sample_surface, triangulate
 from picasso_gui.files.meshes.off_obj_stl import read_obj, read_off, read_stl
 from picasso_gui.files.meshes.ply_pcd import read_pcd, read_ply
 from picasso_gui.files.meshes.point_tables import is_attribute
-from picasso_gui.files.reading import (
-    FolderListing,
-    list_folder,
-    natural_key,
-    normalise_name,
-    reading,
-    require_at_most,
-)
+from picasso_gui.files.reading import reading, require_at_most
 from picasso_gui.notes import join_names, merge_notes, prefix_notes
 from picasso_gui.ppm.shapes.shape import Shape
 
@@ -160,7 +155,7 @@ def _shape_files(listing: FolderListing) -> list[Path]:
     def is_shape(file: Path) -> bool:
         if file.suffix.lower() not in point_tables.GENERAL_SUFFIXES:
             return file.suffix.lower() in SUFFIXES
-        return not stems or (file.stem not in stems and point_tables.heads_coordinates(file))
+        return not stems or (file.stem not in stems and point_tables.has_xyz_header(file))
 
     return list(filter(is_shape, listing.files))
 

@@ -16,15 +16,18 @@ from numpy.typing import ArrayLike
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.arrays import StoredArray, open_arrays
+from picasso_gui.files.folders import path_as_text, text_as_path
 from picasso_gui.files.meshes import NORMALS, TEXTURE_SUFFIXES, ArrayShape, gltf, report_as
 from picasso_gui.files.meshes.gltf import rotate_gltf
-from picasso_gui.files.meshes.mesh import ROTATING, encode_lines, reflects, rotate_in_place, text_lines
+from picasso_gui.files.meshes.mesh import ROTATING, reflects, rotate_in_place
 from picasso_gui.files.meshes.off_obj_stl import rotate_obj, rotate_off, rotate_stl
 from picasso_gui.files.meshes.ply_pcd import rotate_pcd, rotate_ply
 from picasso_gui.files.meshes.point_tables import are_normals, rotate_table
+from picasso_gui.files.meshes.text import encode_lines, text_lines
 from picasso_gui.files.output_folders import CopiedContent, write_together
-from picasso_gui.files.reading import paced, path_as_text, reading, text_as_path
+from picasso_gui.files.reading import reading
 from picasso_gui.ppm.shapes.shape import Shape
+from picasso_gui.progress import iter_yielding_gil
 
 _Rotations = Sequence[tuple[ArrayShape, Floats]]
 
@@ -148,13 +151,13 @@ def _rotate_arrays(path: Path, group: _Rotations) -> bytes:
             return _rotate_array(*changed[stored[0].name]).getvalue()
         content = io.BytesIO()
         with zipfile.ZipFile(path) as old, zipfile.ZipFile(content, "w") as new:
-            for member in paced(ROTATING, old.infolist()):
+            for member in iter_yielding_gil(ROTATING, old.infolist()):
                 entry = zipfile.ZipInfo(member.filename, member.date_time)
                 entry.compress_type = member.compress_type
                 change = changed.get(member.filename.removesuffix(".npy"))
                 array = _rotate_array(*change) if change else old.open(member)
                 with array, new.open(entry, "w", force_zip64=True) as copy:
-                    copy.writelines(paced(ROTATING, iter(partial(array.read, 2**19), b"")))
+                    copy.writelines(iter_yielding_gil(ROTATING, iter(partial(array.read, 2**19), b"")))
     return content.getvalue()
 
 

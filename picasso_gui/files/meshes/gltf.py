@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError, require_memory
+from picasso_gui.files.folders import text_as_path
 from picasso_gui.files.meshes.mesh import (
     ACTIVITY,
     CUT_SHORT,
@@ -26,8 +27,9 @@ from picasso_gui.files.meshes.mesh import (
     require_vertices,
     strip_triangles,
 )
-from picasso_gui.files.reading import paced, stack_rows, text_as_path
+from picasso_gui.files.reading import stack_rows
 from picasso_gui.notes import join_names
+from picasso_gui.progress import iter_yielding_gil
 
 _Json = dict[str, Any]
 BUFFER_SUFFIXES = (".bin", ".glbin", ".glbuf")
@@ -63,7 +65,7 @@ def read_gltf(path: Path) -> Mesh:
     points: list[Floats] = []
     faces: list[Ints] = []
     offset = 0
-    for part in paced(ACTIVITY, parts):
+    for part in iter_yielding_gil(ACTIVITY, parts):
         vertices, matrices = _pose_vertices(gltf, part, world)
         indices = _indices(gltf, part.primitive, len(vertices))
         if part.mode < _TRIANGLES:
@@ -255,7 +257,7 @@ def _trs_matrices(transform: dict[str, NDArray[Any]]) -> Floats:
 
 
 def _primitives(gltf: _GltfFile, world: dict[int, Floats]) -> Iterator[_Primitive]:
-    for index in paced(ACTIVITY, world):
+    for index in iter_yielding_gil(ACTIVITY, world):
         node = gltf.item("nodes", index)
         for primitive in gltf.item("meshes", node["mesh"])["primitives"] if "mesh" in node else ():
             position = primitive["attributes"].get("POSITION")
@@ -273,7 +275,7 @@ def _require_size(gltf: _GltfFile, parts: list[_Primitive]) -> None:
         return int(gltf.item("accessors", accessor)["count"])
 
     vertices = faces = 0
-    for part in paced(ACTIVITY, parts):
+    for part in iter_yielding_gil(ACTIVITY, parts):
         copies = max(map(length, part.instancing.values()), default=1)
         position = part.primitive["attributes"]["POSITION"]
         corners = length(part.primitive.get("indices", position))
@@ -319,7 +321,7 @@ def _skin_vertices(gltf: _GltfFile, attributes: _Json, vertices: Floats, matrice
     if not (totals := weights.sum(axis=1, keepdims=True)).all():
         raise InputError("Some skinned vertices follow no joint. Export the mesh with its pose applied.")
     weights /= totals
-    for start in paced(ACTIVITY, range(0, len(vertices), 8192)):
+    for start in iter_yielding_gil(ACTIVITY, range(0, len(vertices), 8192)):
         rows = slice(start, start + 8192)
         blend = np.einsum("vj,vjab->vab", weights[rows], matrices[joints[rows], :3])
         vertices[rows] = np.einsum("vab,vb->va", blend[..., :3], vertices[rows]) + blend[..., 3]

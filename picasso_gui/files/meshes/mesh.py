@@ -1,14 +1,8 @@
-"""What all mesh formats share: the `Mesh`, its cleaning and sampling, and helpers that parse and edit text.
+"""The `Mesh` that every reader returns, and its cleaning, triangulation, sampling and rotation."""
 
-Text is parsed here in small batches, because trimesh's single calls hold the GIL too long on a large mesh.
-"""
-
-import io
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
-from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +10,9 @@ from numpy.typing import NDArray
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import paced, require_at_most, stack_rows, yield_gil
-from picasso_gui.files.tables.cells import read_lines
+from picasso_gui.files.reading import require_at_most
 from picasso_gui.notes import count_of, join_names, join_ranges
+from picasso_gui.progress import iter_yielding_gil
 
 MAX_VERTICES = 60_000_000
 MAX_FACES = 20_000_000
@@ -73,7 +67,7 @@ def _drop_missing_points(mesh: Mesh) -> Mesh:
     is_finite = np.asarray(np.isfinite(mesh.vertices).all(axis=1))
     unit, numbers = ("number", np.arange(1, len(is_finite) + 1)) if mesh.rows is None else ("row", mesh.rows)
     missing = numbers[~is_finite]
-    named = join_ranges(map(int, paced(ACTIVITY, missing)))
+    named = join_ranges(map(int, iter_yielding_gil(ACTIVITY, missing)))
     count = count_of(len(missing), "point")
     notes = [f"{count} with a missing or infinite coordinate left out: {unit} {named}."]
     is_complete = [is_finite[block].all(axis=1) for block in mesh.polygons]
@@ -93,6 +87,11 @@ def _faces_note(blocks: list[Ints], reason: str) -> str:
     named = join_names([f"({join_names([corner + 1 for corner in face.tolist()], ' ')})" for face in faces])
     more = ", …" if count > _FACES_NAMED else ""
     return f"{count_of(count, 'face')} with {reason} left out, on the points {named}{more}."
+
+
+def group_by_corners(polygons: Iterable[Sequence[int]]) -> list[Ints]:
+    """Stack polygons with the same number of corners into (faces, corners) blocks."""
+    return [np.array(list(same), np.int64) for _, same in groupby(sorted(polygons, key=len), len)]
 
 
 def triangulate(vertices: Floats, polygons: list[Ints]) -> Ints:
@@ -168,106 +167,12 @@ def _clip_ears(vertices: Floats, polygon: Ints, facing: Floats) -> list[Ints]:
     return ears
 
 
-def text_encoding(path: Path) -> str:
-    """Tell UTF-16 from UTF-8 by the first four bytes, as JSON does, since a mesh starts in ASCII.
-
-    One-byte encodings differ only in comments and names, so all of them are read as UTF-8.
-    """
-    with path.open("rb") as file:
-        return json.detect_encoding(file.read(4))
-
-
-def content_lines(file: TextIO) -> Iterator[str]:
-    """Yield the lines that hold data, without their comments."""
-    return (content for line in read_lines(file) if (content := line.partition("#")[0].strip()))
-
-
-def line_batches(text: Iterable[str], count: int | None = None) -> Iterator[list[str]]:
-    """Yield the next `count` lines, or all of them, in batches that parse in a few milliseconds."""
-    wanted, done = islice(text, count), 0
-    while part := list(islice(wanted, BATCH)):
-        yield_gil(ACTIVITY)
-        done += len(part)
-        yield part
-    if count is not None and done < count:
-        raise InputError(CUT_SHORT)
-
-
-def parse_vertices(parts: Iterable[list[str]], columns: Sequence[int]) -> Floats:
-    blocks: list[Floats] = [np.loadtxt(part, usecols=columns, ndmin=2) for part in parts if part]
-    return stack_rows(blocks, 3, ACTIVITY)
-
-
-def parse_faces(parts: Iterable[list[str]]) -> list[Ints]:
-    """Parse lines that give a number of corners, followed by the corners."""
-    blocks = []
-    for part in parts:
-        rows = [line.split() for line in part]
-        if any(len(row) <= int(row[0]) for row in rows):
-            raise InputError("A face is cut short. Save or copy the file again.")
-        blocks += group_by_corners([list(map(int, row[1 : int(row[0]) + 1])) for row in rows])
-    return blocks
-
-
-def group_by_corners(polygons: Iterable[Sequence[int]]) -> list[Ints]:
-    """Stack polygons with the same number of corners into (faces, corners) blocks."""
-    return [np.array(list(same), np.int64) for _, same in groupby(sorted(polygons, key=len), len)]
-
-
-def surplus_notes(text: Iterator[str]) -> tuple[str, ...]:
-    """Return a note if any `text` follows the records that a header declares."""
-    count = sum(map(len, line_batches(text)))
-    note = f"The file ends in {count_of(count, 'line')} beyond its header's counts, left out."
-    return (note,) if count else ()
-
-
-def text_lines(path: Path) -> Iterator[str]:
-    """Yield lines such that `encode_lines` restores their bytes, except that UTF-16 becomes UTF-8."""
-    with path.open(encoding=text_encoding(path), errors="surrogateescape", newline="") as file:
-        yield from file
-
-
-def encode_lines(lines: Iterable[str]) -> bytes:
-    content = io.BytesIO()
-    for part in line_batches(lines):
-        content.write("".join(part).encode(errors="surrogateescape"))
-    return content.getvalue()
-
-
 def reflects(rotation: Floats | Matrix) -> bool:
     return bool(np.linalg.det(rotation) < 0)
 
 
 def rotate_in_place(vectors: NDArray[Any], rotation: Floats) -> None:
-    for start in paced(ROTATING, range(0, len(vectors), 8 * BATCH)):
+    for start in iter_yielding_gil(ROTATING, range(0, len(vectors), 8 * BATCH)):
         part = vectors[start : start + 8 * BATCH]
         with np.errstate(invalid="ignore"):  # A missing point may be infinite, and stays missing.
             part[:] = (part.reshape(-1, 3) @ rotation.T).reshape(part.shape)
-
-
-def rotate_line(line: str, triples: Iterable[Sequence[int]], rows: Matrix) -> str:
-    """Rotate the vectors in a line of text. Each triple gives the positions of one vector's tokens."""
-    data = line.partition("#")[0].rstrip()
-    tokens = data.split()
-    for i, j, k in triples:
-        try:
-            x, y, z = float(tokens[i]), float(tokens[j]), float(tokens[k])
-        except (ValueError, IndexError):  # Exporters write arbitrary text for a missing normal.
-            continue
-        tokens[i], tokens[j], tokens[k] = [repr(a * x + b * y + c * z) for a, b, c in rows]
-    return " ".join(tokens) + line[len(data) :]
-
-
-def edit_tokens(line: str, change: Callable[[list[str]], list[str]]) -> str:
-    """Apply `change` to a line's tokens, keeping its comment and line end."""
-    data = line.partition("#")[0].rstrip()
-    return " ".join(change(data.split())) + line[len(data) :]
-
-
-def edit_records(lines: Iterator[str], count: int, change: Callable[[str], str]) -> Iterator[str]:
-    """Apply `change` to the next `count` lines that hold data, keeping the comments among them."""
-    while count and (line := next(lines, "")):
-        if line.partition("#")[0].strip():
-            count -= 1
-            line = change(line)
-        yield line

@@ -21,25 +21,28 @@ from picasso_gui.files.meshes.mesh import (
     MAX_VERTICES,
     Matrix,
     Mesh,
+    group_by_corners,
+    reflects,
+    require_mesh_size,
+    rotate_in_place,
+)
+from picasso_gui.files.meshes.text import (
     content_lines,
     edit_records,
     edit_tokens,
     encode_lines,
-    group_by_corners,
     line_batches,
     parse_faces,
     parse_vertices,
-    reflects,
-    require_mesh_size,
-    rotate_in_place,
     rotate_line,
-    surplus_notes,
     text_encoding,
     text_lines,
+    trailing_data_notes,
 )
-from picasso_gui.files.reading import paced, require_few_lines, stack_rows
+from picasso_gui.files.reading import require_few_lines, stack_rows
 from picasso_gui.files.tables.cells import read_chunk, read_lines
 from picasso_gui.notes import count_of
+from picasso_gui.progress import iter_yielding_gil
 
 _OFF_KEYWORD = re.compile(r"^(ST)?C?(?P<normals>N)?OFF", re.IGNORECASE)
 """ModelNet's files put the counts straight after the keyword, as in “OFF700 664 0”."""
@@ -56,7 +59,7 @@ def read_off(path: Path) -> Mesh:
         vertices, faces = map(int, counts.split()[:2])
         require_mesh_size(vertices, faces)
         points = parse_vertices(line_batches(text, vertices), (0, 1, 2))
-        return Mesh(points, parse_faces(line_batches(text, faces)), surplus_notes(text))
+        return Mesh(points, parse_faces(line_batches(text, faces)), trailing_data_notes(text))
 
 
 def rotate_off(path: Path, rotation: Floats) -> bytes:
@@ -85,7 +88,7 @@ def read_obj(path: Path) -> Mesh:
     points: list[Floats] = []
     faces, vertex_count, face_count, others = [], 0, 0, 0
     with _open_text(path) as file:
-        for text in paced(ACTIVITY, _obj_chunks(file)):
+        for text in iter_yielding_gil(ACTIVITY, _obj_chunks(file)):
             vertex_lines, face_lines = _OBJ_VERTEX.findall(text), _OBJ_FACE.findall(text)
             faces += _uniform_faces(face_lines) or group_by_corners(_obj_polygons(text, vertex_count))
             vertex_count, face_count = vertex_count + len(vertex_lines), face_count + len(face_lines)

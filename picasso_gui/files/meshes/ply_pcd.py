@@ -24,23 +24,26 @@ from picasso_gui.files.meshes.mesh import (
     ROTATING,
     Matrix,
     Mesh,
+    group_by_corners,
+    reflects,
+    require_mesh_size,
+    rotate_in_place,
+    strip_triangles,
+)
+from picasso_gui.files.meshes.text import (
     content_lines,
     edit_records,
     edit_tokens,
     encode_lines,
-    group_by_corners,
     line_batches,
     parse_faces,
     parse_vertices,
-    reflects,
-    require_mesh_size,
-    rotate_in_place,
     rotate_line,
-    strip_triangles,
-    surplus_notes,
     text_encoding,
+    trailing_data_notes,
 )
-from picasso_gui.files.reading import paced, require_at_most, yield_gil
+from picasso_gui.files.reading import require_at_most
+from picasso_gui.progress import iter_yielding_gil, yield_gil
 
 _TYPE_NAMES = {"b": "char int8", "h": "short int16", "i": "int int32", "q": "int64"}
 _TYPE_NAMES |= {"B": "uchar uint8", "H": "ushort uint16", "I": "uint uint32", "Q": "uint64"}
@@ -226,7 +229,7 @@ def _read_text(file: BinaryIO, elements: list[_Element]) -> Mesh:
                 polygons += _polygons(element, blocks)
             else:
                 sum(map(len, parts))  # This skips the element's lines.
-        return Mesh(vertices, polygons, surplus_notes(text) if needed == elements else ())
+        return Mesh(vertices, polygons, trailing_data_notes(text) if needed == elements else ())
 
 
 def _geometry_only(parts: Iterable[list[str]], element: _Element) -> Iterator[list[str]]:
@@ -246,7 +249,7 @@ def _polygons(element: _Element, blocks: list[Ints]) -> list[Ints]:
         return blocks
     rows = (row for block in blocks for row in block)
     strips = (strip for row in rows for strip in np.split(row, np.flatnonzero(row < 0)))
-    triangles = [strip_triangles(strip[strip >= 0]) for strip in paced(ACTIVITY, strips)]
+    triangles = [strip_triangles(strip[strip >= 0]) for strip in iter_yielding_gil(ACTIVITY, strips)]
     return [np.concatenate(triangles)]
 
 
@@ -436,7 +439,7 @@ def _rotate_binary(
     records = None if is_growing else _uniform_records(content, offset, order, stored)
     output = io.BytesIO()
     if records is None:
-        for _ in paced(ROTATING, range(stored.size)):
+        for _ in iter_yielding_gil(ROTATING, range(stored.size)):
             record, offset = _read_record(content, offset, order, stored)
             for i, j, k in triples:
                 record[i], record[j], record[k] = (rotation @ [record[i], record[j], record[k]]).tolist()
@@ -448,7 +451,7 @@ def _rotate_binary(
         return output.getvalue(), offset
     types = {name: records.dtype[name] for name in records.dtype.names or ()}
     types |= {str(k): np.dtype(order + p.code) for k, p in enumerate(widened.properties) if not p.length_code}
-    for start in paced(ROTATING, range(0, len(records), 8 * BATCH)):
+    for start in iter_yielding_gil(ROTATING, range(0, len(records), 8 * BATCH)):
         part = records[start : start + 8 * BATCH].astype(list(types.items()))
         for triple in triples:
             vectors = np.stack([part[str(k)] for k in triple], 1, dtype=float)

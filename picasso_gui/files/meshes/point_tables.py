@@ -15,11 +15,12 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.files.meshes.mesh import ROTATING, Mesh, rotate_in_place
-from picasso_gui.files.reading import paced, reading
+from picasso_gui.files.reading import reading
 from picasso_gui.files.tables import Column, Table, read_table
 from picasso_gui.files.tables.cells import open_rows
 from picasso_gui.files.tables.roles import CLOUD_WORDS, split_words
 from picasso_gui.notes import join_names, join_ranges
+from picasso_gui.progress import iter_yielding_gil
 
 SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts")
 GENERAL_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -65,7 +66,7 @@ def _join_scans(table: Table, cloud: Mesh) -> Mesh:
     return Mesh(np.delete(cloud.vertices, counts, 0), [], tuple(notes), np.delete(table.rows, counts))
 
 
-def heads_coordinates(path: Path) -> bool:
+def has_xyz_header(path: Path) -> bool:
     """Look for x, y and z headings in the first rows, without reading the whole table."""
     try:
         with reading(path, "a table"), open_rows(path) as source:
@@ -127,8 +128,8 @@ def _guess_coordinates(table: Table, columns: list[Column]) -> list[Column]:
         return columns[:3]
     while values.shape[1] > 3 and _is_id(values) and not is_attribute(values[:, 3:]):
         columns, values = columns[1:], values[:, 1:]
-    if rival := next(_rival_starts(values), None):
-        first, second = (join_names([c.position + 1 for c in columns[k : k + 3]]) for k in (0, rival))
+    if offset := next(_other_xyz_offsets(values), None):
+        first, second = (join_names([c.position + 1 for c in columns[k : k + 3]]) for k in (0, offset))
         raise InputError(f"x, y and z could be columns {first} or columns {second}. {_ADD_HEADER}")
     return columns[:3]
 
@@ -165,7 +166,7 @@ def _is_id(values: Floats, *, may_skip: bool = True) -> bool:
     return distinct == len(first) and (np.ptp(first) == len(first) - 1 or is_rising)
 
 
-def _rival_starts(values: Floats) -> Iterator[int]:
+def _other_xyz_offsets(values: Floats) -> Iterator[int]:
     """Yield the start of any three later columns that look more like coordinates than the first three."""
     first, following = values[:, :3], values[:, 3:6]
     if is_attribute(following):
@@ -214,7 +215,7 @@ def rotate_table(path: Path, rotation: Floats) -> bytes:
     content, done, last = io.BytesIO(), 0, 0
     with open_rows(path) as source, io.TextIOWrapper(content, "utf-8", newline="") as text:
         writer = csv.writer(text, delimiter=source.separator, lineterminator="\n")
-        for number, cells in paced(ROTATING, source.rows):
+        for number, cells in iter_yielding_gil(ROTATING, source.rows):
             text.write("\n" * (number - last - 1))  # Keep empty rows, which separate a title from the header.
             last = number
             if done < len(values) and number == table.rows[done]:

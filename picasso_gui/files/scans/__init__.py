@@ -21,7 +21,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
-from picasso_gui.files.reading import list_folder
+from picasso_gui.files.folders import list_folder
 from picasso_gui.files.scans.mat_npz import mat_holds_scan, npz_holds_scan, read_mat, read_npz
 from picasso_gui.files.scans.nifti import nifti_bytes, read_nifti
 from picasso_gui.files.scans.nifti_series import find_series, is_nifti

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from picasso_gui.errors import InputError
-from picasso_gui.files.output_folders import name_key
-from picasso_gui.files.reading import FolderListing, list_folder, open_text, reading
+from picasso_gui.files.folders import FolderListing, list_folder, name_key
+from picasso_gui.files.reading import open_text, reading
 from picasso_gui.notes import join_names
 from picasso_gui.ppm.dixon.signal import HERTZ_PER_PPM_TESLA
 

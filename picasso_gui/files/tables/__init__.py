@@ -14,12 +14,13 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError, require_memory
-from picasso_gui.files.reading import name_numbers, paced, reading, require_at_most, stack_rows, yield_gil
+from picasso_gui.files.reading import name_numbers, reading, require_at_most, stack_rows
 from picasso_gui.files.tables import excel_parquet, numerals
 from picasso_gui.files.tables.cells import RowSource, TextRow, open_rows, require_few_rows, take_rows
 from picasso_gui.files.tables.layout import TableLayout, cell_at, find_decimal_mark, find_layout, is_comment
 from picasso_gui.files.tables.numerals import MISSING, UNDECIDED, is_number, is_vector, parse_numbers
 from picasso_gui.notes import join_names
+from picasso_gui.progress import iter_yielding_gil, yield_gil
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".vec", ".emb", *excel_parquet.SUFFIXES)
 MAX_ROWS = 20_000_000
@@ -140,7 +141,7 @@ class Table:
         if column.vectors is not None:
             return column.vectors
         vectors = np.empty((len(self.rows), length := column.vector_length))
-        for k, cell in enumerate(paced("Reading vectors", self.text(column))):
+        for k, cell in enumerate(iter_yielding_gil("Reading vectors", self.text(column))):
             entries, place = numerals.vector_entries(cell), f"Row {self.rows[k]}, {column}"
             if "..." in entries or "…" in entries:
                 fault = "holds a list that was shortened with “...”"
@@ -378,7 +379,7 @@ def _read_parquet(path: Path, is_label: Callable[[str], bool], edges: bool) -> T
         stored = file.read()
     rows, values, columns = np.arange(2, count + 2), np.empty((count, len(headings)), order="F"), []
     has_unnamed_nodes = edges and not any(map(is_label, headings.values()))
-    for k, (place, heading) in enumerate(paced(f"Reading {path.name}", headings.items())):
+    for k, (place, heading) in enumerate(iter_yielding_gil(f"Reading {path.name}", headings.items())):
         cells = stored.column(place)
         keeps_text = is_label(heading) or (has_unnamed_nodes and k < 2)
         is_numeric = excel_parquet.holds_numbers(cells.type) and not keeps_text
@@ -390,7 +391,7 @@ def _read_parquet(path: Path, is_label: Callable[[str], bool], edges: bool) -> T
             column.is_empty = not finite.any()
             column.record_non_numbers((int(row), "") for row in rows[~finite][:1])
             continue
-        for start in paced(f"Reading {path.name}", range(0, count, _CHUNK_CELLS)):
+        for start in iter_yielding_gil(f"Reading {path.name}", range(0, count, _CHUNK_CELLS)):
             part = slice(start, start + _CHUNK_CELLS)
             values[part, k] = _append_text(column, excel_parquet.as_text(cells[part]), rows[part], ".")
         column.vectors = excel_parquet.as_vectors(cells)

@@ -32,7 +32,7 @@ class TextRow(NamedTuple):
     cells: list[str]
 
 
-class LineFeed:
+class LineReader:
     """The lines of a text file. Between two rows, the fast parser may `take` a whole chunk of them."""
 
     def __init__(self, file: TextIO) -> None:
@@ -63,7 +63,7 @@ class RowSource(NamedTuple):
     rows: Iterator[TextRow]
     separator: str
     description: str
-    feed: LineFeed | None = None
+    feed: LineReader | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -85,7 +85,7 @@ def open_rows(path: Path, *, text_only: bool = False) -> Iterator[RowSource]:
         lines = read_lines(file)
         separator = _find_word_separator(path, lines) if text_only else _find_separator(lines)
         file.seek(0)
-        feed, description = LineFeed(file), f"Separated by {_SEPARATORS[separator]}"
+        feed, description = LineReader(file), f"Separated by {_SEPARATORS[separator]}"
         rows = _split_rows(feed, separator, lenient=separator in "\t ")
         yield RowSource(rows, separator, description, feed, encoding_notes(file))
 
@@ -135,7 +135,9 @@ def _find_separator(text: Iterable[str]) -> str:
     if any("\0" in line for line in sample):
         raise InputError(NOT_TEXT)
     for separator in "\t;|,":
-        rows = list(islice(_split_rows(LineFeed(io.StringIO("".join(sample))), separator, lenient=True), 60))
+        rows = list(
+            islice(_split_rows(LineReader(io.StringIO("".join(sample))), separator, lenient=True), 60)
+        )
         rows = rows[len(rows) // 2 :]
         unquoted = (sample[row.number - 1] for row in rows if not any(map(is_vector, row.cells)))
         if separator == "," and any(map(_SPACED_DECIMAL_COMMAS.search, unquoted)):
@@ -155,7 +157,7 @@ def _find_word_separator(path: Path, text: Iterable[str]) -> str:
     return mark if is_header or path.suffix.lower() != ".tsv" else "\t"
 
 
-def _split_rows(feed: LineFeed, separator: str, *, lenient: bool) -> Iterator[TextRow]:
+def _split_rows(feed: LineReader, separator: str, *, lenient: bool) -> Iterator[TextRow]:
     """Split lines into rows. If `lenient`, a quotation mark that quotes no cell is ordinary text.
 
     Word vectors and TensorBoard's files contain such marks, and never quote a cell.

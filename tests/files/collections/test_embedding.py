@@ -117,8 +117,8 @@ def test_only_what_is_new_is_embedded_and_the_size_stays(stack, embedded, weight
 
 
 def test_a_cancelled_run_keeps_its_work(stack, embedded, weights):
-    def cancel(activity, share_done):
-        if activity.startswith("Embedding") and share_done > 0.3:
+    def cancel(activity, fraction_done):
+        if activity.startswith("Embedding") and fraction_done > 0.3:
             raise progress.Cancelled
 
     path = stack(600)
@@ -191,8 +191,8 @@ def test_nothing_is_fetched_without_consent(hub, stack, embedded):
 
 
 def test_a_stalled_download_can_be_cancelled_and_begun_again(hub):
-    def cancel(activity, share_done):
-        if share_done:
+    def cancel(activity, fraction_done):
+        if fraction_done:
             raise progress.Cancelled
 
     with pytest.raises(progress.Cancelled), progress.watched_by(cancel):

@@ -94,7 +94,7 @@ def test_a_file_that_is_overwritten_while_it_is_decoded_leaves_nothing_wrong(tmp
 
 
 def test_a_drive_whose_stamps_miss_a_change_is_read_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(image_sources, "_version", lambda status: b"")
+    monkeypatch.setattr(image_sources, "file_stamp", lambda status: b"")
     open_catalogue(greys(tmp_path, 2, (20, 20)))
     swap(tmp_path / "0.png", tmp_path / "1.png")
     stale = open_catalogue(tmp_path)

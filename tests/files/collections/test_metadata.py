@@ -4,7 +4,7 @@ from PIL import Image
 
 from picasso_gui import InputError, load_collection
 from picasso_gui.files.collections import open_catalogue
-from picasso_gui.files.reading import natural_key
+from picasso_gui.files.folders import natural_key
 
 FEATURES = np.arange(8.0).reshape(4, 2) ** 2
 NAMES, GROUPS = ["red ant", "bee", "big cat", "dog"], ["insect", "insect", "mammal", "mammal"]
