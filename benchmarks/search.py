@@ -9,7 +9,7 @@ from picasso_gui import Collection, Search, load_collection
 from picasso_gui.experiments.search.scenarios import synthetic_subspaces
 from picasso_gui.search.answers import SimulatedAnswerer
 from picasso_gui.search.equation_1 import Subspace, log_sigmoid, sigmoid
-from picasso_gui.search.mcmv import Localiser
+from picasso_gui.search.localisation import Localiser
 from picasso_gui.search.particle_filter import ParticleFilter
 
 CHECK_VALUES = {"random": {5: 12.7, 10: 27.1, 20: 50.7}, "top-two": {5: 10.7, 10: 19.7, 20: 33.5}}

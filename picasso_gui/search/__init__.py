@@ -15,7 +15,7 @@ particle_filter.py      The posterior over the target's position during localisa
 Joint search, the default:
 
 joint.py                The strategy: candidates, updates and results
-joint_answer_models.py  The answer models and their priors, with the user's bias
+answer_models.py  The answer models and their priors, with the user's bias
 joint_posterior.py      The posterior over (target, answer model), and its calibration
 joint_questions.py      Choosing a pair or grid by mutual information
 joint_unlisted.py       The variant for a target that is not one of the items

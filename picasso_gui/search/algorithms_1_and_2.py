@@ -12,7 +12,7 @@ import numpy as np
 from picasso_gui.arrays import Bools, Floats
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.equation_1 import Subspace, probability_across, subspace_of
-from picasso_gui.search.mcmv import Localiser
+from picasso_gui.search.localisation import Localiser
 
 
 def comparisons_per_subspace(subspaces: int, rho: float, delta: float) -> int:

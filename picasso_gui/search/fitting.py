@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.progress import track
+from picasso_gui.search.answer_models import ModelFamily, families_for
 from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.geometry import Points, TargetDistances, gap_among, geometry_of
-from picasso_gui.search.joint_answer_models import ModelFamily, families_for
 
 # These thresholds of the test for guessing were set by hand.
 MIN_CHOICES = 20

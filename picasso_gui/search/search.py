@@ -16,12 +16,12 @@ from picasso_gui.search.algorithms_1_and_2 import (
     TwoPhases,
     comparisons_per_subspace,
 )
+from picasso_gui.search.answer_models import is_normalised
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.fitting import Fit
 from picasso_gui.search.joint import JointSearch
-from picasso_gui.search.joint_answer_models import is_normalised
-from picasso_gui.search.joint_unlisted import UnlistedSearch, has_low_rank
-from picasso_gui.search.mcmv import CRITERIA, Localiser, LocaliserName
+from picasso_gui.search.joint.unlisted import UnlistedSearch, has_low_rank
+from picasso_gui.search.localisation import CRITERIA, Localiser, LocaliserName
 
 StrategyName = Literal["joint", "bayesian", "distilled"]
 Goal = Literal["item", "subspace"]

@@ -3,10 +3,10 @@ import pytest
 
 from benchmarks import joint as cases
 from picasso_gui import Collection, InputError, Search
+from picasso_gui.search.answer_models import UserBias, families_for
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.fitting import choice_probabilities, fit_triplets
 from picasso_gui.search.geometry import TargetDistances, geometry_of
-from picasso_gui.search.joint_answer_models import UserBias, families_for
 
 POINTS = np.random.default_rng(0).normal(size=(300, 4))
 GROUPS = np.arange(300) % 3

@@ -107,7 +107,7 @@ def _align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
     # These load scipy.sparse, which the form does not need.
     from picasso_gui.ppm.differences import SEPARATE_PIECES, Alignment, align_differences
     from picasso_gui.ppm.differences.angles import AngleAlignment, align_angles
-    from picasso_gui.ppm.differences.operators import signed_modulo
+    from picasso_gui.ppm.differences.measurements import signed_modulo
 
     table = _load(path, parameters.m, parameters.unit, parameters.columns, fingerprint(path))
     result: Alignment | AngleAlignment
@@ -150,7 +150,9 @@ def _align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
         states=states,
         clean=clean,
         spread=spread,
-        reach=result.noise.reach if isinstance(result, Alignment) else int(np.delete(residuals, bad).max()),
+        reach=result.noise.max_inlier_error
+        if isinstance(result, Alignment)
+        else int(np.delete(residuals, bad).max()),
         stop=result.stop,
         confidence=confidence,
         piece_of=ranks[piece_of] + 1,

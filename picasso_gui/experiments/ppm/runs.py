@@ -12,9 +12,9 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.ppm.parameters import Method, PpmEdit, PpmParameters
 from picasso_gui.experiments.ppm.views import ErrorHistory, row_at
 from picasso_gui.ppm import differences
-from picasso_gui.ppm.differences import noise, spectral_start
+from picasso_gui.ppm.differences import noise, published, spectral_start
 from picasso_gui.ppm.differences.graphs import MeasurementGraph, mixes_fast
-from picasso_gui.ppm.differences.operators import Differences, memory_needed
+from picasso_gui.ppm.differences.measurements import Differences, memory_needed
 from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.solver import SolverStep, Weights, iterate
 
@@ -170,12 +170,12 @@ def _positions(measured: Differences, edit: PpmEdit) -> Ints:
 def _published_method(instance: Instance) -> tuple[SolverStep, _Resume]:
     parameters, measured = instance.parameters, instance.measured
     gaussian = parameters.noise == "gaussian"
-    run = spectral_start.published_run(
+    run = published.published_run(
         measured, instance.piece_of, parameters.seed, gaussian=gaussian, factor=parameters.mu
     )
     if parameters.start_steps:
         run = run._replace(
-            column=spectral_start.low_rank_column(measured, instance.rng(), parameters.start_steps).column
+            column=published.low_rank_column(measured, instance.rng(), parameters.start_steps).column
         )
     chosen = parameters.start in ("random", "perturbed")
     start = _chosen_start(instance) if chosen else projected_start(run.column, run.mu)
@@ -223,8 +223,8 @@ def _default_method(instance: Instance) -> tuple[SolverStep, _Resume]:
 def _merge_step(measured: Differences, seed: int) -> SolverStep:
     """The default method's result on a thin graph, as one step: merging by vote has no iterates to show."""
     measured = replace(measured, noise=None)
-    result = differences.align_checked(measured, "best", seed, well_connected=False, states_only=True)
-    return differences.corner_step(1, result.states, measured.m, result.stop)
+    result = differences.align_validated(measured, "best", seed, well_connected=False, states_only=True)
+    return differences.one_hot_step(1, result.states, measured.m, result.stop)
 
 
 def _plain_power(instance: Instance) -> tuple[SolverStep, _Resume]:
@@ -235,7 +235,7 @@ def _plain_power(instance: Instance) -> tuple[SolverStep, _Resume]:
         return 1 / len(instance.p0) + product * power_scale(product)
 
     def resume(moment: Moment) -> Iterator[SolverStep]:
-        times, weights = moment.measured.times, moment.step.weights
+        times, weights = moment.measured.matvec, moment.step.weights
         return iterate(times, normalise, weights, 1, max_steps=limit, tolerance=0.01)
 
     return _chosen_start(instance), resume
@@ -250,10 +250,10 @@ def power_scale(product: Weights) -> float:
 def _chosen_start(instance: Instance) -> SolverStep:
     parameters, rng, (n, m) = instance.parameters, instance.rng(), (len(instance.truth), len(instance.p0))
     if parameters.start == "spectral":
-        column, sigma2, _ = spectral_start.low_rank_column(
-            instance.measured, rng, parameters.start_steps or spectral_start.LANCZOS_STEPS
+        column, sigma2, _ = published.low_rank_column(
+            instance.measured, rng, parameters.start_steps or published.LANCZOS_STEPS
         )
-        return projected_start(column, spectral_start.PAPER_MU / sigma2)
+        return projected_start(column, published.PAPER_MU / sigma2)
     if parameters.start == "perturbed":
         # A wrong state adds 2 to ‖z − x‖², and ‖x‖² is n.
         states, moved = instance.truth.copy(), rng.permutation(n)[: int(n * parameters.distance**2 / 2)]

@@ -12,8 +12,8 @@ from picasso_gui.experiments.ppm.parameters import METHODS, Method, PpmParameter
 from picasso_gui.experiments.ppm.runs import AppliedEdit, Instance, Moment
 from picasso_gui.experiments.ppm.views import ErrorHistory, FrameKind, PpmFrame, PpmProblem, VoteCounter
 from picasso_gui.notes import count_of
+from picasso_gui.ppm.differences.measurements import Differences
 from picasso_gui.ppm.differences.noise import fit_noise
-from picasso_gui.ppm.differences.operators import Differences
 from picasso_gui.ppm.differences.spectral_start import lanczos, top_of_spectrum
 from picasso_gui.ppm.projections import onto_simplex
 from picasso_gui.ppm.solver import Stop
@@ -249,5 +249,5 @@ def _vote_counters(moment: Moment, kind: FrameKind) -> tuple[VoteCounter, ...]:
     if moment.change:
         versions = moment.change.measured_before, measured
         return tuple(VoteCounter(each.i, each.j, each.y, each.m, states) for each in versions)
-    reach = fit_noise(measured, states, every=1 + len(measured.y) // _NOISE_SAMPLE).noise.reach
+    reach = fit_noise(measured, states, every=1 + len(measured.y) // _NOISE_SAMPLE).noise.max_inlier_error
     return (VoteCounter(measured.i, measured.j, measured.y, measured.m, states, reach),)

@@ -12,7 +12,7 @@ from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.equation_1 import log_sigmoid, probability_across
 from picasso_gui.search.joint import JointSearch
-from picasso_gui.search.mcmv import Localiser, PairScore
+from picasso_gui.search.localisation import Localiser, PairScore
 from picasso_gui.search.search import Search
 
 LazyExplanation = Callable[[], Explanation]

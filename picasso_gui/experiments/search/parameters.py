@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
 from picasso_gui.experiments.parameters import Control, ParameterError, setting
 from picasso_gui.experiments.sources import ItemsParameters
-from picasso_gui.search.mcmv import LocaliserName
+from picasso_gui.search.localisation import LocaliserName
 from picasso_gui.search.search import PairsName, StrategyName
 
 

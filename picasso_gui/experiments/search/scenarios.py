@@ -18,10 +18,10 @@ from picasso_gui.experiments.sources import ItemsParameters, collection_for
 from picasso_gui.files.collections import Catalogue
 from picasso_gui.progress import track
 from picasso_gui.search.algorithms_1_and_2 import TwoPhases
+from picasso_gui.search.answer_models import is_normalised
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.equation_1 import subspace_of
-from picasso_gui.search.joint_answer_models import is_normalised
 from picasso_gui.search.search import Search
 
 _NORMALISE = {"auto": None, "yes": True, "no": False}

@@ -13,7 +13,7 @@ from picasso_gui.progress import track
 from picasso_gui.search.algorithms_1_and_2 import DistilledSelector, TwoPhases
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.equation_1 import subspace_of
-from picasso_gui.search.mcmv import Localiser
+from picasso_gui.search.localisation import Localiser
 from picasso_gui.search.search import Search
 
 SHADES = 5

@@ -1,8 +1,8 @@
 """Joint alignment from pairwise differences (Chen & Candès, 2018).
 
-This file holds `align_differences` and its driver, `align_checked`. The steps are in:
+This file holds `align_differences` and its driver, `align_validated`. The steps are in:
 
-- operators.py: the input checks, and the matrix L.
+- measurements.py: the input checks, and the matrix L.
 - spectral_start.py: both spectral starts, and the published method.
 - onsager_steps.py: soft steps, with the Onsager correction.
 - hard_steps.py: hard steps, for many states.
@@ -35,10 +35,11 @@ from picasso_gui.ppm.differences.confidence import (
 from picasso_gui.ppm.differences.graphs import MeasurementGraph, merge_by_votes, mixes_fast
 from picasso_gui.ppm.differences.hard_steps import VoteIndex, hard_steps
 from picasso_gui.ppm.differences.least_squares import AngleFit, AngleMeasurements, multistart_fits
+from picasso_gui.ppm.differences.measurements import FEW_STATES, Differences, check_measurements
 from picasso_gui.ppm.differences.noise import Noise, NoiseFit, fit_noise, state_tolerance
 from picasso_gui.ppm.differences.onsager_steps import soft_steps
-from picasso_gui.ppm.differences.operators import FEW_STATES, Differences, check_measurements
-from picasso_gui.ppm.differences.spectral_start import published_run, top_eigenvector
+from picasso_gui.ppm.differences.published import published_run
+from picasso_gui.ppm.differences.spectral_start import top_eigenvector
 from picasso_gui.ppm.projections import one_hot
 from picasso_gui.ppm.solver import SolverStep, Stop, Weights
 
@@ -174,12 +175,12 @@ def align_differences(
     if method not in ("best", "paper"):
         raise InputError(f"method must be “best” or “paper”, not {method!r}.")
     measured, used = check_measurements(i, j, y, m, weights, paper=method == "paper")
-    result = align_checked(measured, method, seed, is_well_connected(measured, np.random.default_rng(seed)))
+    result = align_validated(measured, method, seed, is_well_connected(measured, np.random.default_rng(seed)))
     disagreeing = result.disagreeing if used.all() else np.flatnonzero(used)[result.disagreeing]
     return replace(result, disagreeing=disagreeing, notes=piece_notes(result.pieces, used))
 
 
-def align_checked(
+def align_validated(
     measured: Differences,
     method: Literal["best", "paper"],
     seed: int,
@@ -304,9 +305,9 @@ def _repair_by_votes(
             best, fit = rival, rival_fit
         if stalled == _PATIENCE:
             break
-        guess, _ = merge_by_votes(measured, best.states, rng, 2 * fit.noise.reach + 1)
+        guess, _ = merge_by_votes(measured, best.states, rng, 2 * fit.noise.max_inlier_error + 1)
     # Where solutions tie, as on a ring with one outlier, the variables' likeliest states can mix them.
-    if not fit.noise.reach and fit_noise(measured, guess, pieces).likelihood > fit.likelihood:
+    if not fit.noise.max_inlier_error and fit_noise(measured, guess, pieces).likelihood > fit.likelihood:
         return _Solution(guess, best.stop, best.steps)
     return best
 
@@ -385,10 +386,10 @@ def default_steps(
     """
     keep = measured.n * measured.m * max(max_steps, MOST_STEPS) <= _KEPT_WEIGHTS
     for step in _spectral_run(measured, rng, start, keep)[0](max_steps):
-        yield corner_step(step.number, step.weights, measured.m, step.stop) if step.kind == "hard" else step
+        yield one_hot_step(step.number, step.weights, measured.m, step.stop) if step.kind == "hard" else step
 
 
-def corner_step(number: int, states: Ints, m: int, stop: Stop | None) -> SolverStep:
+def one_hot_step(number: int, states: Ints, m: int, stop: Stop | None) -> SolverStep:
     """A hard step whose product and weights are the states' corners of the simplex."""
     corners = one_hot(states, m)
     return SolverStep(number, corners, 1.0, corners, stop, "hard")
@@ -433,8 +434,8 @@ def _pool_small_pieces(measured: Differences, piece_of: Ints) -> Ints:
 
 def _disagreeing(fit: NoiseFit) -> Ints:
     """The positions of the measurements whose residuals the spread does not explain."""
-    m, reach = fit.noise.m, fit.noise.reach
-    return np.flatnonzero((fit.residuals > reach) & (fit.residuals < m - reach))
+    m, limit = fit.noise.m, fit.noise.max_inlier_error
+    return np.flatnonzero((fit.residuals > limit) & (fit.residuals < m - limit))
 
 
 def piece_notes(pieces: int, used: Bools) -> tuple[str, ...]:

@@ -13,8 +13,8 @@ from picasso_gui.ppm import differences
 from picasso_gui.ppm.differences.confidence import angle_confidence
 from picasso_gui.ppm.differences.graphs import fit_iteratively
 from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, AngleMeasurements, wrap_angles
-from picasso_gui.ppm.differences.noise import REACH
-from picasso_gui.ppm.differences.operators import Differences, check_angles
+from picasso_gui.ppm.differences.measurements import Differences, check_angles
+from picasso_gui.ppm.differences.noise import OUTLIER_SIGMAS
 from picasso_gui.ppm.solver import Stop
 
 # These were set by hand.
@@ -124,7 +124,7 @@ def align_angles(
         or differences.has_many_compact_pieces(rounded, graph.piece_of)
         or not graph.is_narrow()
     ):
-        start = differences.align_checked(rounded, "best", seed, well_connected)
+        start = differences.align_validated(rounded, "best", seed, well_connected)
         found, piece_of = _solve_by_reweighting(measured, start), start.piece_of
     else:
         found, piece_of = _solve_by_leave_one_out(measured, rounded, rng), graph.piece_of
@@ -186,6 +186,6 @@ def _solve_by_reweighting(measured: AngleMeasurements, start: differences.Alignm
         converged = bool(moves.std() < _TOLERANCE * spread and (precisions == weights).all())
         steps += 1
     # With many outliers every responsibility is low, so also keep the measurements near the fit.
-    kept = (responsibility > 0.5) | (np.abs(residuals) <= REACH * widths)
+    kept = (responsibility > 0.5) | (np.abs(residuals) <= OUTLIER_SIGMAS * widths)
     stop = start.stop if converged else Stop.STEP_LIMIT
     return _AngleSolution(angles, start.confidence, kept, clean, spread, stop, start.steps + steps)

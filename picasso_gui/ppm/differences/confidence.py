@@ -15,8 +15,8 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.ppm.differences.graphs import FactorisedLaplacian, MeasurementGraph
 from picasso_gui.ppm.differences.hard_steps import VoteIndex, weigh_inliers
 from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, AngleFit, AngleMeasurements
+from picasso_gui.ppm.differences.measurements import Differences, signed_modulo
 from picasso_gui.ppm.differences.noise import NoiseFit, fit_noise, state_tolerance
-from picasso_gui.ppm.differences.operators import Differences, signed_modulo
 
 # These were set by hand, unless they name their data.
 _BOOTSTRAP_BUDGET = 40_000

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
-from picasso_gui.ppm.differences.operators import Differences
+from picasso_gui.ppm.differences.measurements import Differences
 
 # These were set by hand.
 _DENSE, _MIXING_ROUNDS = 0.6, 48
@@ -92,7 +92,7 @@ def mixes_fast(measured: Differences, rng: np.random.Generator) -> bool:
     """Test for one piece with no bottleneck: repeated averaging over neighbours must level random values."""
     if measured.degrees.min() == 0:
         return False
-    if measured.dense and measured.fewest_partners() > _DENSE * measured.n:
+    if measured.dense and measured.min_neighbours() > _DENSE * measured.n:
         return True
     neighbour_sum = measured.neighbour_sum()
     values = rng.standard_normal(measured.n)

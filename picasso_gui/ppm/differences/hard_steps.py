@@ -9,8 +9,8 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.ppm.differences.graphs import MeasurementGraph, fit_iteratively
+from picasso_gui.ppm.differences.measurements import Differences, modulo, signed_modulo
 from picasso_gui.ppm.differences.noise import Noise, fit_noise
-from picasso_gui.ppm.differences.operators import Differences, modulo, signed_modulo
 from picasso_gui.ppm.solver import SolverStep, Stop, iterate
 
 # These were set by hand.

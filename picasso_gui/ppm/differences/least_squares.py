@@ -14,7 +14,7 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.ppm.differences.graphs import FactorisedLaplacian, MeasurementGraph
-from picasso_gui.ppm.differences.operators import Differences
+from picasso_gui.ppm.differences.measurements import Differences
 from picasso_gui.ppm.solver import Stop
 
 LEAST_SPREAD = 1e-7

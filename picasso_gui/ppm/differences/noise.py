@@ -10,16 +10,16 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.ppm.differences.operators import PAIRS_AT_ONCE, Differences, signed_modulo
+from picasso_gui.ppm.differences.measurements import PAIRS_AT_ONCE, Differences, signed_modulo
 
 # These were set by hand.
 _EVIDENCE = 4.0
 """The log-likelihood that a nonzero spread must gain over random corruption."""
-REACH = 3.5
+OUTLIER_SIGMAS = 3.5
 """A measurement disagrees if its residual is over this many spreads."""
 _FINE_STEPS = np.geomspace(0.8, 1.25, 9)
 """The factors by which the best coarse spread is refined."""
-_AT_ONCE = 2**16
+_BATCH_SIZE = 2**16
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class Noise:
         return np.asarray(np.log(self.probabilities * self.m / (1 - self.clean)).astype(np.float32))
 
     @property
-    def reach(self) -> int:
+    def max_inlier_error(self) -> int:
         """The largest error that the spread explains."""
-        return int(REACH * self.spread)
+        return int(OUTLIER_SIGMAS * self.spread)
 
 
 class NoiseFit(NamedTuple):
@@ -71,8 +71,8 @@ def fit_noise(measured: Differences, states: Ints, pieces: int = 1, every: int =
     sample = measured.subsample(every)
     m, residuals = measured.m, sample.residuals(states)
     counts = np.zeros(m)
-    for first in progress.track("Estimating the noise", range(0, len(residuals), _AT_ONCE)):
-        part = slice(first, first + _AT_ONCE)
+    for first in progress.track("Estimating the noise", range(0, len(residuals), _BATCH_SIZE)):
+        part = slice(first, first + _BATCH_SIZE)
         counts += np.bincount(residuals[part], None if sample.weights is None else sample.weights[part], m)
     informative = counts * len(residuals) / counts.sum()
     # Discount the zero residuals of a spanning tree, which the states can satisfy whatever the noise.

@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 
 from picasso_gui.arrays import Floats
+from picasso_gui.ppm.differences.measurements import Differences, convolve
 from picasso_gui.ppm.differences.noise import fit_noise
-from picasso_gui.ppm.differences.operators import Differences, convolve
 from picasso_gui.ppm.solver import SolverStep, Stop, Weights, iterate
 
 # These were set by hand, unless they name their data.
@@ -57,13 +57,13 @@ class _MessagePassing:
         self._number += 1
         m = self._measured.m
         p0 = (1 - _UNIFORM_FLOOR) * self._p0(weights) + _UNIFORM_FLOOR / m
-        gains = np.fft.rfft(p0).conj().astype(np.complex64)
-        messages = [np.log(rows) for rows in convolve(weights, gains)]
+        response = np.fft.rfft(p0).conj().astype(np.complex64)
+        messages = [np.log(rows) for rows in convolve(weights, response)]
         scores = self.evidence = self._measured.sum_messages(*messages)
         if self._number > 1:
             # The Onsager term is a variable's own previous message, returning through its partners.
             variances = 1 - (np.abs(np.fft.rfft(weights)) ** 2).mean(axis=0)
-            onsager = self._squares * np.fft.irfft(np.fft.rfft(self._sent) * (gains.conj() * variances), m)
+            onsager = self._squares * np.fft.irfft(np.fft.rfft(self._sent) * (response.conj() * variances), m)
             scores = (scores - onsager).astype(np.float32, copy=False)
         if self._number >= _UNDAMPED:
             scores = _DAMPING * self._scores + (1 - _DAMPING) * scores

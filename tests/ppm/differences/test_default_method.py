@@ -5,8 +5,8 @@ import pytest
 
 from picasso_gui import align_differences
 from picasso_gui.ppm.differences import default_steps
+from picasso_gui.ppm.differences.measurements import Differences
 from picasso_gui.ppm.differences.noise import random_corruption
-from picasso_gui.ppm.differences.operators import Differences
 from picasso_gui.ppm.theory import corruption_threshold, misclassified
 
 

@@ -120,7 +120,7 @@ class ModelFamily:
         sharpness = float(self.sharpness[model_index, 0])
         level = "Loose" if sharpness < LOOSE_BELOW else "Fairly sharp" if sharpness < _SHARP_FROM else "Sharp"
         rule = {
-            "user_bias": "the main directions of the features and a taste of their own",
+            "user_bias": "the main directions of the features and a personal bias",
             "direction": "distance between normalised features",
             "distance": "plain distance",
             "standardised": "distance between standardised features",

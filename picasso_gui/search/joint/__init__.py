@@ -8,11 +8,11 @@ import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.search import fitting
+from picasso_gui.search.answer_models import families_for
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.geometry import geometry_of
-from picasso_gui.search.joint_answer_models import families_for
-from picasso_gui.search.joint_posterior import JointPosterior, calibrate
-from picasso_gui.search.joint_questions import QuestionPlanner, top_indices
+from picasso_gui.search.joint.posterior import JointPosterior, calibrate
+from picasso_gui.search.joint.questions import QuestionPlanner, top_indices
 from picasso_gui.search.particle_filter import systematic_sample
 
 # These constants were set by hand; benchmarks/joint.py measures the searches that result.

@@ -8,7 +8,7 @@ from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.equation_1 import subspace_of
 from picasso_gui.search.geometry import Points, TargetDistances
 from picasso_gui.search.joint import DRAWS, POOL, JointSearch
-from picasso_gui.search.joint_posterior import JointPosterior
+from picasso_gui.search.joint.posterior import JointPosterior
 from picasso_gui.search.particle_filter import systematic_sample
 
 # These constants were set by hand.

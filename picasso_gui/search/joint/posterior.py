@@ -8,9 +8,9 @@ import numpy as np
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import require_memory
 from picasso_gui.progress import report
+from picasso_gui.search.answer_models import LOOSE_BELOW, ModelFamily
 from picasso_gui.search.equation_1 import sigmoid
 from picasso_gui.search.geometry import Points, TargetDistances, gap_among
-from picasso_gui.search.joint_answer_models import LOOSE_BELOW, ModelFamily
 from picasso_gui.search.particle_filter import systematic_sample
 
 Threshold = tuple[float, float]

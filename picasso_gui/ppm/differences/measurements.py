@@ -64,7 +64,7 @@ class Differences:
         return self.n**2 <= 12 * len(self.y)
 
     @cached_property
-    def gains(self) -> Complexes:
+    def frequency_response(self) -> Complexes:
         """The factor that log P₀ puts on each frequency 0 … m/2."""
         if self.noise is None:
             return np.ones(self.m // 2 + 1, np.complex64)
@@ -101,9 +101,9 @@ class Differences:
         weights = None if self.weights is None else self.weights[::every]
         return replace(self, i=self.i[::every], j=self.j[::every], y=self.y[::every], weights=weights)
 
-    def times(self, weights: Weights) -> Weights:
+    def matvec(self, weights: Weights) -> Weights:
         """L z: sum each variable's partners' weights, convolved with log P₀ and shifted by y."""
-        messages = (weights,) if self.noise is None else convolve(weights, self.gains)
+        messages = (weights,) if self.noise is None else convolve(weights, self.frequency_response)
         return self.sum_messages(*messages)
 
     def sum_messages(self, to_i: Weights, to_j: Weights | None = None) -> Weights:
@@ -122,7 +122,9 @@ class Differences:
 
     def at_frequency(self, k: int) -> Callable[[Complexes], Complexes]:
         """The Hermitian n×n matrix by which L acts on the k-th Fourier coefficient of every row."""
-        phasors = self.gains[k] * np.exp(-2j * np.pi * k * np.arange(self.m) / self.m).astype(np.complex64)
+        phasors = self.frequency_response[k] * np.exp(-2j * np.pi * k * np.arange(self.m) / self.m).astype(
+            np.complex64
+        )
         if not self.dense:
             return self._sparse_product(phasors)
         half = np.empty((self.n, self.n), np.complex64)
@@ -133,7 +135,7 @@ class Differences:
             np.add.at(half.ravel(), i.astype(np.intp) * self.n + j, entries)
         return lambda vector: half @ vector + (vector.conj() @ half).conj()
 
-    def fewest_partners(self) -> int:
+    def min_neighbours(self) -> int:
         """The least degree, not counting repeats. Takes n² bytes."""
         measured = np.zeros((self.n, self.n), bool)
         for i, j, *_ in self._batches():
@@ -196,12 +198,12 @@ class Differences:
             yield self.i[part], self.j[part], self.y[part], weights
 
 
-def convolve(rows: Weights, gains: Complexes) -> tuple[Weights, ...]:
+def convolve(rows: Weights, frequency_response: Complexes) -> tuple[Weights, ...]:
     """Convolve the rows circularly with a kernel and, unless it is symmetric, with its mirror image."""
     m, spectrum = rows.shape[1], np.fft.rfft(rows)
-    forward = np.fft.irfft(spectrum * gains, m)
-    symmetric = np.abs(gains.imag).max() <= 1e-6 * np.abs(gains).max()
-    return (forward,) if symmetric else (forward, np.fft.irfft(spectrum * gains.conj(), m))
+    forward = np.fft.irfft(spectrum * frequency_response, m)
+    symmetric = np.abs(frequency_response.imag).max() <= 1e-6 * np.abs(frequency_response).max()
+    return (forward,) if symmetric else (forward, np.fft.irfft(spectrum * frequency_response.conj(), m))
 
 
 def modulo(values: Ints, m: int) -> Ints:

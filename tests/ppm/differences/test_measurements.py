@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from picasso_gui.ppm.differences import operators
+from picasso_gui.ppm.differences import measurements
+from picasso_gui.ppm.differences.measurements import Differences
 from picasso_gui.ppm.differences.noise import random_corruption
-from picasso_gui.ppm.differences.operators import Differences
-from picasso_gui.ppm.differences.spectral_start import low_rank_column, top_of_spectrum
+from picasso_gui.ppm.differences.published import low_rank_column
+from picasso_gui.ppm.differences.spectral_start import top_of_spectrum
 
 
 def dense(measured):
@@ -26,7 +27,7 @@ def dense(measured):
 @pytest.mark.parametrize(("n", "m", "pairs"), [(2, 2, 1), (7, 3, 60), (30, 6, 40), (5, 37, 12)])
 @pytest.mark.parametrize("plain", [True, False])
 def test_products_match_the_dense_matrix(n, m, pairs, plain, monkeypatch):
-    monkeypatch.setattr(operators, "PAIRS_AT_ONCE", 7)
+    monkeypatch.setattr(measurements, "PAIRS_AT_ONCE", 7)
     rng = np.random.default_rng(n)
     i = rng.integers(n, size=pairs)
     measured = Differences(i, (i + rng.integers(1, n, pairs)) % n, rng.integers(m, size=pairs), n, m)
@@ -34,7 +35,7 @@ def test_products_match_the_dense_matrix(n, m, pairs, plain, monkeypatch):
         measured = replace(measured, weights=rng.random(pairs, np.float32), noise=rng.dirichlet(np.ones(m)))
     weights = rng.random((n, m), np.float32)
     expected = (dense(measured) @ weights.ravel()).reshape(n, m)
-    np.testing.assert_allclose(measured.times(weights), expected, atol=1e-4)
+    np.testing.assert_allclose(measured.matvec(weights), expected, atol=1e-4)
     for k in range(1, m // 2 + 1):
         product = measured.at_frequency(k)(np.fft.rfft(weights)[:, k])
         np.testing.assert_allclose(product, np.fft.rfft(expected)[:, k], atol=1e-3)

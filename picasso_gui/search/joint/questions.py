@@ -7,7 +7,7 @@ import numpy as np
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.search.equation_1 import entropy
 from picasso_gui.search.geometry import Points, TargetDistances, distances_among
-from picasso_gui.search.joint_posterior import JointPosterior
+from picasso_gui.search.joint.posterior import JointPosterior
 
 # These constants were set by hand.
 _FIRST_PAIRS, _ROUNDS = 256, 2
