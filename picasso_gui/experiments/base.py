@@ -130,6 +130,11 @@ Lines = dict[str, tuple[Floats, Floats]]
 """The x and y values of each named line, in the units of a plot's axes. NaN marks a missing point."""
 
 
+PUBLISHED_COLOUR, BEST_COLOUR = 0, 2
+"""The indices into the theme's colours that every sweep reserves for the paper's method and for our best."""
+SWEEP_COLOURS: Mapping[str, int] = {"paper": PUBLISHED_COLOUR, "best": BEST_COLOUR}
+
+
 class Theory(NamedTuple):
     """The lines that theorems predict for a sweep.
 
@@ -200,6 +205,11 @@ class Experiment(Declaration[P], Generic[P, F]):
         The axis label of each measure whose key does not read well.
     not_measures : collection of str
         The numbers in the summary that only describe the input.
+    default_axis, default_measure : str, optional
+        The parameter that a new sweep varies, and what it measures. By default each is the first on offer.
+    sweep_colours : mapping
+        By the value of a field in `method_fields`: that method's index into the theme's colours, in every
+        sweep. The first field whose value is listed decides. Other methods get unused colours.
     step_name : str
         The axis label of a curve's steps.
     theory : Theory, optional
@@ -219,6 +229,9 @@ class Experiment(Declaration[P], Generic[P, F]):
     extra_inputs: Callable[[P], Iterable[Path]] = lambda _: ()
     measure_names: Mapping[str, str] = field(default_factory=dict)
     not_measures: Collection[str] = ()
+    default_axis: str = ""
+    default_measure: str = ""
+    sweep_colours: Mapping[str, int] = field(default_factory=lambda: SWEEP_COLOURS)
     step_name: str = "Step"
     theory: Theory | None = None
     embeds_pictures: Callable[[P], bool] | None = None

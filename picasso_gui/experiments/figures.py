@@ -143,3 +143,16 @@ FIGURES = dict(
         ),
     ]
 )
+
+
+def demo_sweep() -> SweepParameters:
+    """Return the small sweep that the Sweep panel opens with."""
+    return SweepParameters(
+        panel="ppm",
+        base={"m": 4, "max_steps": 20},
+        x=Axis(name="n", values=tuple(range(15, 136, 10))),
+        y=Axis(name="pi0", values=tuple(step / 100 for step in range(6, 49, 3))),
+        methods=(MESSAGE_PASSING, PPM),
+        measures=("misclassification_rate",),
+        trials=4,
+    )

@@ -184,6 +184,8 @@ EXPERIMENT = Experiment(
     opens=(PathRule(lambda info: holds_scan(info.path), 80), PathRule(_has_scan_file, 35)),
     output_names=_output_names,
     extra_inputs=_companion_files,
+    default_axis="noise",
+    default_measure="swapped_share",
     measure_names={
         "fattier_candidate_share": "Fraction of voxels given the fattier candidate",
         "swapped_share": "Fraction of voxels swapped",

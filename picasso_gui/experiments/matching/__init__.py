@@ -230,6 +230,8 @@ EXPERIMENT = Experiment(
     opens=(PathRule(lambda info: holds_landmarks(info.path), 70),),
     table=TableUse(point_tables.TABLE, lambda table, roles, _: point_tables.frames_of(table, roles)),
     output_names=lambda _: ("tracks.csv", "frames.csv"),
+    default_axis="noise",
+    default_measure="mismatch_rate",
     measure_names={
         "input_mismatch_rate": "Mismatch rate of the input",
         "input_broken_cycle_rate": "Fraction of broken cycles in the input",

@@ -11,7 +11,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.base import Experiment, Frame, PathRule, TableUse, fingerprint
+from picasso_gui.experiments.base import SWEEP_COLOURS, Experiment, Frame, PathRule, TableUse, fingerprint
 from picasso_gui.experiments.ppm.parameters import PpmParameters
 from picasso_gui.experiments.ppm.theory import THEORY
 from picasso_gui.experiments.ppm.views import ErrorHistory, PpmFrame
@@ -278,6 +278,9 @@ EXPERIMENT = Experiment(
     ),
     table=TableUse(TABLE, lambda table, roles, chosen: from_table(table, roles, chosen.m, chosen.unit)),
     output_names=_output_names,
+    default_axis="pi0",
+    default_measure="misclassified",
+    sweep_colours={**SWEEP_COLOURS, "power": 1},
     measure_names={
         "exact": "Exact recovery rate",
         "misclassified": "Misclassified variables",

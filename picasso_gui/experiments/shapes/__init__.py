@@ -276,6 +276,8 @@ EXPERIMENT = Experiment(
         PathRule(_holds_clouds, 30),
     ),
     output_names=_output_names,
+    default_axis="noise",
+    default_measure="median_error_degrees",
     measure_names={
         "share_within_10_degrees": "Fraction within 10°",
         "median_error_degrees": "Median error (degrees)",

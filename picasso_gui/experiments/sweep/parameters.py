@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from pydantic_core import to_jsonable_python
 
 from picasso_gui.arrays import Floats
-from picasso_gui.experiments import EXPERIMENTS, parameters_of
+from picasso_gui.experiments import EXPERIMENTS, PANELS, parameters_of
 from picasso_gui.experiments.parameters import ParameterError, Parameters, setting
 
 _MAX_TRIALS = 2_000_000
@@ -67,6 +67,10 @@ class Method(_FrozenModel):
     values: dict[str, Any] = {}
 
 
+_UNNAMED = Method(label="Default")
+"""The method of a sweep that names none. Presets and tables store this label; `name_of` gives one to show."""
+
+
 class SweepParameters(Parameters):
     """An experiment, run many times over one or two of its parameters.
 
@@ -90,13 +94,14 @@ class SweepParameters(Parameters):
         The paper's figure that this sweep came from.
     """
 
+    # A stored preset may leave out `panel`, `x` and `measures`, so their defaults must not change.
     panel: str = "ppm"
     base: dict[str, Any] = Field(default_factory=dict)
     data: Path | None = None
     x: Axis | None = Axis(name="pi0", values=(0.04, 0.06, 0.08, 0.1, 0.12, 0.14, 0.16, 0.2))
     y: Axis | None = None
     measures: tuple[str, ...] = Field(("misclassification_rate",), min_length=1)
-    methods: tuple[Method, ...] = Field((Method(label="Default"),), min_length=1)
+    methods: tuple[Method, ...] = Field((_UNNAMED,), min_length=1)
     trials: int = setting(
         10, "Trials", "How many random instances at each point.",
         bounds=(1, 1_000_000), slider=(1, 1000), log=True,
@@ -174,6 +179,17 @@ class SweepParameters(Parameters):
     def total(self) -> int:
         methods, rows, columns = self.shape
         return methods * rows * columns * self.trials
+
+    def name_of(self, method: Method) -> str:
+        """Return a method's name on screen: its label or, if it is unnamed, the algorithm that it runs."""
+        if method != _UNNAMED:
+            return method.label
+        model = parameters_of(self.panel)
+        name = next((name for name in model.method_fields if name in model.controls()), None)
+        if name is None or name in (axis.name for axis in self.axes):
+            return PANELS[self.panel].title
+        value = str(self.base.get(name, model.model_fields[name].default))
+        return model.controls()[name].names.get(value, value)
 
     def place(self, cell: Cell) -> dict[str, Value]:
         """Return the values of the swept parameters in a cell."""

@@ -107,7 +107,7 @@ class Tally:
         estimates = {name: measure.estimate() for name, measure in self._measures.items()}
         if self.done == self.parameters.total:
             own += [
-                f"{method.label} gives no “{name}” here."
+                f"{self.parameters.name_of(method)} gives no “{name}” here."
                 for name, estimate in estimates.items()
                 for method, counts in zip(self.parameters.methods, estimate.counts, strict=True)
                 if not counts.any()
@@ -118,7 +118,7 @@ class Tally:
         methods, failed = self.parameters.methods, self._failed[point]
         place = [f"{name} = {value}" for name, value in self.parameters.place(point[1:]).items()]
         if len(methods) > 1 or not place:
-            place.insert(0, methods[point[0]].label)
+            place.insert(0, self.parameters.name_of(methods[point[0]]))
         where = ", ".join(place)
         tried = self.finished[point].sum()
         return f"{where}: {'left blank' if failed == tried else f'{failed} of {tried} failed'}. {reason}"

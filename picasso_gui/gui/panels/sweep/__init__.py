@@ -19,8 +19,8 @@ from PySide6.QtWidgets import QWidget
 
 from picasso_gui import progress
 from picasso_gui.errors import error_message
-from picasso_gui.experiments.figures import MESSAGE_PASSING, PPM
-from picasso_gui.experiments.sweep import Axis, SweepParameters, sweepable, trial_parameters
+from picasso_gui.experiments.figures import demo_sweep
+from picasso_gui.experiments.sweep import SweepParameters, sweepable, trial_parameters
 from picasso_gui.experiments.sweep.journal import saved_trials
 from picasso_gui.experiments.sweep.tally import Point, Snapshot
 from picasso_gui.experiments.sweep.trials import Trial, run_trial
@@ -36,15 +36,7 @@ from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import Line, column
 
-DEMO = SweepParameters(
-    panel="ppm",
-    base={"m": 4, "max_steps": 20},
-    x=Axis(name="n", values=tuple(range(15, 136, 10))),
-    y=Axis(name="pi0", values=tuple(step / 100 for step in range(6, 49, 3))),
-    methods=(MESSAGE_PASSING, PPM),
-    measures=("misclassification_rate",),
-    trials=4,
-)
+DEMO = demo_sweep()
 _HINT = "Point at a plot to read a value. Click to open one of that point's trials."
 _OVERLAY_DELAY = 0.4
 """The previous chart stays uncovered for this many seconds, so that a quick sweep does not flicker."""

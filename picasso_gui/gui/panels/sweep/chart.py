@@ -67,7 +67,7 @@ class SweepChart(QWidget):
         name = labels.measure_name(self.sweep.panel, measure)
         plot: SweepPlot
         if self._x and self._y:
-            title = self.sweep.methods[method].label
+            title = self.sweep.name_of(self.sweep.methods[method])
             if len(self.sweep.measures) > 1:
                 title += f": {name.lower()}"
             plot = MapPlot(self._theme, title, self._x, self._y, name)
@@ -100,7 +100,11 @@ class SweepChart(QWidget):
         rows = [f", {self._y.label} = {name}" for name in self._y.names] if self._y else [""]
         colours = map(self._theme.colour, self._colours)
         return [
-            Series(method.label + suffix, next(colours), *(part[index, row] for part in estimate[:3]))
+            Series(
+                self.sweep.name_of(method) + suffix,
+                next(colours),
+                *(part[index, row] for part in estimate[:3]),
+            )
             for index, method in enumerate(self.sweep.methods)
             for row, suffix in enumerate(rows)
         ]

@@ -9,9 +9,10 @@ import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QScrollArea, QSizePolicy, QTabWidget, QWidget
 
-from picasso_gui.experiments import EXPERIMENTS, PANELS, parameters_of
+from picasso_gui.experiments import EXPERIMENTS, PANELS, experiment_named, parameters_of
 from picasso_gui.experiments.figures import FIGURES, PaperFigure
 from picasso_gui.experiments.parameters import Control, ParameterError, Parameters
+from picasso_gui.experiments.sources import ItemsParameters
 from picasso_gui.experiments.sweep import (
     Axis,
     Method,
@@ -27,11 +28,8 @@ from picasso_gui.gui.widgets.form import Field, Form, NumberField, PathField, Te
 
 _MAX_POINTS = 200
 _NO_OVERRIDES = Method(label="As in the fixed parameters")
-_PREFERRED_MEASURES = ("misclass", "mismatch", "swapped", "median_error", "distortion", "answers")
-"""A new sweep starts with the first measure whose name begins with one of these."""
-_PREFERRED_AXES = ("pi0", "noise", "bits")
-_DATA = parameters_of("search").controls()["data"]
-"""This loads the search experiment, so it is read on import, which happens off the GUI thread."""
+_FIGURE_SWEEPS = {name: figure.parameters for name, figure in FIGURES.items()}
+"""Validating a figure imports its experiment, so do that while this module loads, off the GUI thread."""
 _SCHEDULER = Control(
     "Dask scheduler",
     "The address of a cluster to run the trials on, such as tcp://HOST:8786.",
@@ -69,7 +67,7 @@ class SweepForm(QTabWidget):
             editor.edited.connect(partial(self._choose_axis, side))
         controls = SweepParameters.controls()
         self.fields: dict[str, Field] = {
-            "data": PathField(_DATA),
+            "data": PathField(ItemsParameters.controls()["data"]),
             **{name: NumberField(controls[name], whole=True, optional=False) for name in ("trials", "seed")},
         }
         for name, field in self.fields.items():
@@ -155,7 +153,10 @@ class SweepForm(QTabWidget):
         chosen = [method.values for method in sweep.methods]
         known = [each for each in self._methods if each in sweep.methods or each.values not in ({}, *chosen)]
         for method in (*known, *sweep.methods, *methods_of(fixed)):
-            is_new = all(method.label != each.label and method.values != each.values for each in methods)
+            is_new = all(
+                method.label not in (each.label, sweep.name_of(each)) and method.values != each.values
+                for each in methods
+            )
             if method not in methods and (
                 method in sweep.methods or (is_new and not swept & set(method.values))
             ):
@@ -164,12 +165,13 @@ class SweepForm(QTabWidget):
             for box in self.boxes.values():
                 box.hide()
                 box.deleteLater()
-            self._methods, self.boxes = methods, {method.label: self._box(method) for method in methods}
+            self._methods, self.boxes = methods, {method.label: self._box() for method in methods}
         for method in methods:
+            self.boxes[method.label].setText(sweep.name_of(method).replace("&", "&&"))
             self.boxes[method.label].setChecked(method in sweep.methods)
 
-    def _box(self, method: Method) -> QCheckBox:
-        box = QCheckBox(method.label.replace("&", "&&"))
+    def _box(self) -> QCheckBox:
+        box = QCheckBox()
         box.setMinimumWidth(1)
         box.clicked.connect(self._choose_methods)
         self._method_list.addWidget(box)
@@ -196,7 +198,7 @@ class SweepForm(QTabWidget):
     def _choose_figure(self) -> None:
         name = self.figure.currentData()
         if name:
-            self.show_sweep(FIGURES[name].parameters.changed(figure=name), fresh=True)
+            self.show_sweep(_FIGURE_SWEEPS[name], fresh=True)
         self._apply(lambda: self.sweep.changed(figure=name or None))
 
     def _choose_together(self, together: bool) -> None:
@@ -325,12 +327,11 @@ class AxisEditor(QWidget):
 
 def first_sweep(panel: str, trials: int) -> SweepParameters:
     """Return a small sweep to start from. This runs one trial to learn the measures."""
-    offered = sweepable(panel, {})
+    experiment, offered = experiment_named(panel), sweepable(panel, {})
     numeric = [axis for axis in offered.axes.values() if labels.is_numeric(axis)]
-    axis = min(numeric or offered.axes.values(), key=lambda each: each.name not in _PREFERRED_AXES)
-    preferred = [name for word in _PREFERRED_MEASURES for name in offered.measures if name.startswith(word)]
+    axis = min(numeric or offered.axes.values(), key=lambda each: each.name != experiment.default_axis)
     x = Axis(name=axis.name, values=axis.values[:6])
-    measures = [*preferred, *offered.measures][:1]
+    measures = [experiment.default_measure] if experiment.default_measure else offered.measures[:1]
     values = {
         "panel": panel,
         "x": x,

@@ -8,6 +8,7 @@ import numpy as np
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments import PANELS, experiment_named, parameters_of
+from picasso_gui.experiments.base import BEST_COLOUR, PUBLISHED_COLOUR
 from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.experiments.sweep import Axis, SweepParameters
@@ -17,12 +18,6 @@ from picasso_gui.notes import count_of
 Ticks = list[tuple[float, str]]
 _LEADING_DIGITS = ((6, (1,)), (3, (1, 3)), (1, (1, 2, 5)))
 """Pairs of a span in decades and the leading digits of the ticks on any wider log axis."""
-_PUBLISHED, _DEFAULT = 0, 2
-_METHOD_COLOURS = {
-    "paper": _PUBLISHED, "mcmv": _PUBLISHED, "best": _DEFAULT, "joint": _DEFAULT, "answers": _DEFAULT,
-    "distilled": 1, "power": 1, "epmv": 3, "infogain": 4, "random": 1,
-}  # fmt: skip
-"""Indices into the theme's colours, so that a method has the same colour in every figure."""
 
 
 def format_value(value: float) -> str:
@@ -177,7 +172,7 @@ def readout(sweep: SweepParameters, snapshot: Snapshot, measure: str, point: Poi
         for name, value in reversed(sweep.place(point[1:]).items())
     ]
     steps = [] if sweep.x else [f"{step_name(sweep)} = {point[2]:,}"]
-    where = ", ".join([sweep.methods[point[0]].label, *steps, *place])
+    where = ", ".join([sweep.name_of(sweep.methods[point[0]]), *steps, *place])
     estimate = snapshot.estimates[measure]
     if not (count := estimate.counts[point]):
         return f"{where}: {snapshot.failures.get(point, 'no result yet')}"
@@ -194,16 +189,13 @@ def format_duration(seconds: float) -> str:
 
 def colours_of(sweep: SweepParameters) -> list[int]:
     """Return each method's index into the theme's colours. A second variant gets an unused colour."""
-    fixed = dict(fixed_parameters(sweep))
-    wanted = [_METHOD_COLOURS.get(_method_key(fixed | method.values)) for method in sweep.methods]
-    spare = (colour for colour in count() if colour not in (*wanted, _PUBLISHED, _DEFAULT))
+    fixed, declared = fixed_parameters(sweep), experiment_named(sweep.panel).sweep_colours
+    wanted = []
+    for method in sweep.methods:
+        keys = (str((dict(fixed) | method.values).get(name)) for name in fixed.method_fields)
+        wanted.append(next((declared[key] for key in keys if key in declared), None))
+    spare = (colour for colour in count() if colour not in (*wanted, PUBLISHED_COLOUR, BEST_COLOUR))
     return [
         next(spare) if colour is None or colour in wanted[:index] else colour
         for index, colour in enumerate(wanted)
     ]
-
-
-def _method_key(values: dict[str, object]) -> str:
-    """Identify a method. Bayesian PICASSO is identified by its localiser, which the paper sets to MCMV."""
-    key = values.get("method", values.get("strategy"))
-    return str(values["localiser"] if key == "bayesian" else key)

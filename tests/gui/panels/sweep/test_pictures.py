@@ -81,3 +81,22 @@ def test_one_click_shows_published_and_default_together(qtbot, name):
         assert bool(ways & {"best", "joint"}) == setup.together.isChecked()
         assert sweep.figure == name
     assert sweep.methods == FIGURES[name].parameters.methods
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        ({}, "Message passing"),
+        ({"methods": [{"label": "Default"}], "base": {"method": "paper"}}, "Projected power method"),
+        ({"panel": "search", "x": {"name": "rho", "values": [0.1]}}, "Bayesian PICASSO"),
+        ({"x": {"name": "method", "values": ["best", "paper"]}}, "PPM"),
+    ],
+)
+def test_an_unnamed_method_is_shown_by_its_algorithm(qtbot, values, name):
+    sweep = SweepParameters.checked(values)
+    form = SweepForm(sweep)
+    qtbot.addWidget(form)
+    form.show_sweep(sweep, fresh=True)
+    assert [box.text() for box in form.boxes.values() if box.isChecked()] == [name]
+    assert [box.text() for box in form.boxes.values()].count(name) == 1
+    assert sweep.methods[0].label == "Default"
