@@ -53,7 +53,7 @@ def state_of(page, folder):
     if page.name == "label":
         ready = page.question.ready and page.step.path.is_relative_to(folder)
         return ready, ready
-    if hasattr(page, "gate") and (sheet := page.gate.sheet) and sheet.isVisible():
+    if hasattr(page, "table_preview") and (sheet := page.table_preview.sheet) and sheet.isVisible():
         sheet.use.click()
         return False, False
     run = page.job and page.job.run if page.name == "sweep" else page.player.run

@@ -113,7 +113,7 @@ def presenting(window):
     size = "{}×{}".format(*(window.size() * window.devicePixelRatioF()).toTuple())
     for what, panel, values, speed in PRESENTED:
         window.start(panel, **values)
-        window.page.transport.speed.choose(speed)
+        window.page.playback_bar.speed.choose(speed)
         whole, _ = window.frame_rate(4)
         window.presenter.fill(max(visible_cards(window.page), key=lambda card: card.width() * card.height()))
         filled, _ = window.frame_rate(4)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QBoxLayout, QGridLayout, QWidget
 from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.gui.playback import Player
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Line, Message, column, row
+from picasso_gui.gui.widgets import ElidedLabel, Message, column, row
 from picasso_gui.gui.widgets.scroller import Scroller
 from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 
@@ -45,7 +45,7 @@ class BasePage(QWidget):
         self.name = name
         self.theme: Theme | None = None
         self.player: Player | None = None
-        self.caption, self.error, self.notes = Line(role="caption"), Message("error"), NotesView()
+        self.caption, self.error, self.notes = ElidedLabel(role="caption"), Message("error"), NotesView()
         self.overlay = StatusOverlay(self.cancel)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
@@ -70,7 +70,7 @@ class BasePage(QWidget):
         return {}
 
     @property
-    def needs_escape(self) -> bool:
+    def can_cancel(self) -> bool:
         """Whether there is something here for Esc to cancel."""
         return self.overlay.can_cancel
 
@@ -95,7 +95,7 @@ class BasePage(QWidget):
         """Return work for a background thread that writes the results so far into a new folder."""
         raise NotImplementedError
 
-    def controls(self) -> Iterable[QWidget]:
+    def widgets_hidden_in_film(self) -> Iterable[QWidget]:
         """Return the widgets that a film leaves out, if the page plays no frames."""
         return ()
 

@@ -43,7 +43,7 @@ class Run(Generic[T]):
         with self._changed:
             return self._frames[max(number - self.first, 0)]
 
-    def need_from(self, number: int) -> None:
+    def allow_dropping_before(self, number: int) -> None:
         """Allow the frames before `number` to be dropped."""
         with self._changed:
             self._needed_from = number

@@ -38,10 +38,10 @@ def shortcut(key: str, does: str, owner: QWidget, action: Callable[[], object]) 
     return binding
 
 
-def live_keys(window: QWidget) -> Iterator[KeyHelp]:
+def active_shortcuts(window: QWidget) -> Iterator[KeyHelp]:
     """Yield the shortcuts and menu keys that work at this moment."""
     for each in window.findChildren(QShortcut):
-        if each.isEnabled() and _is_live(each.parent(), window):
+        if each.isEnabled() and _is_active(each.parent(), window):
             description = each.whatsThis() or _tooltip_text(each.parent())
             yield from ((key.toString(), description) for key in each.keys())  # noqa: SIM118
     owned = (action for widget in window.findChildren(QWidget) for action in widget.actions())
@@ -50,14 +50,14 @@ def live_keys(window: QWidget) -> Iterator[KeyHelp]:
             yield from ((key.toString(), action.iconText().rstrip("…")) for key in action.shortcuts())
 
 
-def _is_live(owner: QObject | None, window: QWidget) -> bool:
+def _is_active(owner: QObject | None, window: QWidget) -> bool:
     return isinstance(owner, QWidget) and owner.window() is window and owner.isVisible() and owner.isEnabled()
 
 
 def _is_offered(action: QAction, window: QWidget) -> bool:
     """Whether the action belongs to a visible widget, directly or through menus."""
     return any(
-        _is_offered(owner.menuAction(), window) if isinstance(owner, QMenu) else _is_live(owner, window)
+        _is_offered(owner.menuAction(), window) if isinstance(owner, QMenu) else _is_active(owner, window)
         for owner in action.associatedObjects()
     )
 

@@ -21,13 +21,13 @@ from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.results import run_to_end, write_results
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.playback import Player, Transport
+from picasso_gui.gui.playback import PlaybackBar, Player
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.tools.compare import Comparison
 from picasso_gui.gui.tools.explain import Explainer
-from picasso_gui.gui.tools.tables import TableGate
+from picasso_gui.gui.tools.tables import TablePreviewController
 from picasso_gui.gui.widgets import column, flush_layouts, row
 from picasso_gui.gui.widgets.form import Form
 
@@ -66,26 +66,26 @@ class Page(BasePage, Generic[P, F]):
         self._shown_error: Exception | None = None
         self.player = Player(name, self.experiment.pace, self)
         self.form = Form(self.experiment.parameters(), self)
-        self.transport = Transport(self.player)
-        self.comparison = Comparison(self.transport, self.experiment, self._panel_class)
+        self.playback_bar = PlaybackBar(self.player)
+        self.comparison = Comparison(self.playback_bar, self.experiment, self._panel_class)
         self.explainer = Explainer(self._explanation)
         self.panel: Panel[F] = Panel(LIGHT, {})
         """Blank until `set_theme`."""
         self.strips = column(row((self.caption, 1), self.explainer.button), self.error)
         self.scroller = self._make_plot_area(self.explainer)
         self.scroller.resized.connect(lambda: self.panel.arrange())
-        middle = column(self.strips, (self.scroller, 1), self.comparison, self.transport)
-        self.gate = TableGate(self, self.form, middle)
-        self.gate.chosen.connect(lambda columns: self.form.edit(columns=columns))
-        self._lay_out(self.gate, self.form)
+        middle = column(self.strips, (self.scroller, 1), self.comparison, self.playback_bar)
+        self.table_preview = TablePreviewController(self, self.form, middle)
+        self.table_preview.chosen.connect(lambda columns: self.form.edit(columns=columns))
+        self._lay_out(self.table_preview, self.form)
         self.explainer.offer(self._panel_class.explain is not Panel.explain)
         self.player.ticked.connect(self._draw)
         self.comparison.redraw_wanted.connect(self._redraw)
         self.explainer.toggled.connect(self._redraw)
         self.form.changed.connect(self.restart)
         self.form.data_chosen.connect(self.data_chosen)
-        self.transport.restart_wanted.connect(self.restart)
-        self.transport.new_seed_wanted.connect(lambda: self.form.edit(seed=random.randrange(1, 100_000)))
+        self.playback_bar.restart_wanted.connect(self.restart)
+        self.playback_bar.new_seed_wanted.connect(lambda: self.form.edit(seed=random.randrange(1, 100_000)))
         self.overlay.show_progress("Starting", None)
 
     @property
@@ -105,8 +105,8 @@ class Page(BasePage, Generic[P, F]):
         return self.panel.options
 
     @property
-    def needs_escape(self) -> bool:
-        return self.transport.can_cancel or self.gate.is_open or super().needs_escape
+    def can_cancel(self) -> bool:
+        return self.playback_bar.can_cancel or self.table_preview.is_open or super().can_cancel
 
     def cancel(self) -> None:
         self.player.cancel()
@@ -123,7 +123,7 @@ class Page(BasePage, Generic[P, F]):
     def restart(self) -> None:
         self.frame, self._overlay_delay = None, _OVERLAY_DELAY
         self.error.set_text("")
-        if self.gate.needs_review():
+        if self.table_preview.needs_review():
             self.player.start(list)
             return
         self.comparison.follow(self.parameters)
@@ -154,11 +154,11 @@ class Page(BasePage, Generic[P, F]):
         self.panel.redraw_wanted.connect(self._redraw)
         self.panel.explanation_changed.connect(self.explainer.refresh)
         self.explainer.set_theme(theme)
-        self.transport.set_theme(theme)
+        self.playback_bar.set_theme(theme)
         self._redraw()
 
     def release(self) -> None:
-        self.gate.release()
+        self.table_preview.release()
         self.comparison.release()
         self.explainer.release()
         self.player.close()
@@ -171,7 +171,7 @@ class Page(BasePage, Generic[P, F]):
         self.player.set_on_screen(False)
 
     def event(self, event: QEvent) -> bool:
-        # Space belongs to a control that was reached with Tab, and otherwise to the transport.
+        # Space belongs to a control that was reached with Tab, and otherwise to the playback bar.
         if (
             event.type() == QEvent.Type.ShortcutOverride
             and isinstance(event, QKeyEvent)

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFrame, QLayout, QToolButton
 from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.theme import LIGHT, Theme
-from picasso_gui.gui.widgets import Choice, Slider, describe, icon, label, row, tool_button
+from picasso_gui.gui.widgets import KeyedComboBox, Slider, icon, label, row, set_name_and_tooltip, tool_button
 
 _STEP_PACE = 4.0
 """The fewest frames per second at which a step asked for by hand is played."""
@@ -69,7 +69,7 @@ class Player(QObject):
         self._set_goal(math.inf)
 
     def set_speed(self, speed: float) -> None:
-        """Take the nearest of the speeds that the transport bar offers."""
+        """Take the nearest of the speeds that the playback bar offers."""
         self.speed = min(_SPEEDS, key=lambda offered: abs(offered - speed))
         self.speed_changed.emit(self.speed)
 
@@ -142,7 +142,7 @@ class Player(QObject):
             self.position = self._goal = self.pause_at
         if self.position >= self.pause_at:
             self.pause_at = math.inf
-        self.run.need_from(self.number - 1)
+        self.run.allow_dropping_before(self.number - 1)
         if self.playing and self.at_end:
             self._goal = self.position
         if finished and self.position == self._clamp(self._goal) and not self.playing:
@@ -150,7 +150,7 @@ class Player(QObject):
         self.ticked.emit()
 
 
-class Transport(QFrame):
+class PlaybackBar(QFrame):
     """The bar that plays, steps and restarts a run."""
 
     restart_wanted = Signal()
@@ -161,7 +161,7 @@ class Transport(QFrame):
         self.setObjectName("card")
         self.player = player
         self._icon_colour = ""
-        self._shows_pause = self._also_busy = self._presenting = False
+        self._shows_pause = self._other_work_running = self._presenting = False
         self.buttons: dict[str, QToolButton] = {}
         self._add("restart", "Restart with the same seed", "R", self.restart_wanted.emit)
         self._add("back", "Step back", "Left", lambda: player.step(-1))
@@ -177,8 +177,8 @@ class Transport(QFrame):
         self.scrubber.valueChanged.connect(player.seek)
         self._counter = label(role="note")
         self._counter.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.speed = Choice("Speed", {speed: f"{speed:g}×" for speed in _SPEEDS})
-        describe(self.speed, "Speed", "How fast the run plays")
+        self.speed = KeyedComboBox("Speed", {speed: f"{speed:g}×" for speed in _SPEEDS})
+        set_name_and_tooltip(self.speed, "Speed", "How fast the run plays")
         self.speed.choose(player.speed)
         self.speed.currentIndexChanged.connect(lambda: player.set_speed(self.speed.currentData()))
         player.speed_changed.connect(self.speed.choose)
@@ -206,9 +206,9 @@ class Transport(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit()
 
-    def set_also_busy(self, busy: bool) -> None:
+    def set_other_work_running(self, busy: bool) -> None:
         """Keep Cancel enabled while there is work other than the player's."""
-        self._also_busy = busy
+        self._other_work_running = busy
         self.buttons["cancel"].setEnabled(busy or not self.player.run.finished)
 
     def _fit(self) -> None:
@@ -243,7 +243,7 @@ class Transport(QFrame):
             self.scrubber.setRange(run.first, last)
             self.scrubber.setValue(player.number)
         self._counter.setText(f"{player.number} / {last}{'' if run.finished else '+'}")
-        self.set_also_busy(self._also_busy)
+        self.set_other_work_running(self._other_work_running)
         if player.playing != self._shows_pause:
             self._shows_pause = player.playing
             self.buttons["play"].setIcon(icon("pause" if player.playing else "play", self._icon_colour))

@@ -98,8 +98,10 @@ class User:
 
     def sheet(self):
         """The sheet that shows a table, once the table has been read."""
-        self.wait(lambda: self.page and self.page.gate.sheet and self.page.gate.sheet.preview)
-        return self.page.gate.sheet
+        self.wait(
+            lambda: self.page and self.page.table_preview.sheet and self.page.table_preview.sheet.preview
+        )
+        return self.page.table_preview.sheet
 
     def use_table(self):
         self.wait(self.sheet().use.isEnabled)
@@ -113,7 +115,7 @@ class User:
 
     def go_to_end(self):
         """Return the run's last frame, once it is on screen."""
-        self.click(self.page.transport.buttons["end"])
+        self.click(self.page.playback_bar.buttons["end"])
         self.wait(lambda: self.page.player.at_end)
         run = self.page.player.run
         assert run.error is None

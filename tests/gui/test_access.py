@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from picasso_gui.experiments import PANELS
-from picasso_gui.gui.keys import live_keys
+from picasso_gui.gui.keys import active_shortcuts
 from picasso_gui.gui.theme import for_projector
 from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.form import NumberField
@@ -67,9 +67,9 @@ def faults(user):
             yield f"{where} has no name"
         if each not in stops and not has_stand_in(each, stops):
             yield f"Tab misses {where}, {name_of(each)}"
-    uses = Counter([*(key for key, _ in live_keys(window)), *user.page.KEYS])
+    uses = Counter([*(key for key, _ in active_shortcuts(window)), *user.page.KEYS])
     yield from (f"{key} has {count} uses" for key, count in uses.items() if count > 1)
-    yield from (f"{key} has no name" for key, does in live_keys(window) if not does)
+    yield from (f"{key} has no name" for key, does in active_shortcuts(window) if not does)
 
 
 def overflow(window, panel, width, height):
@@ -100,12 +100,12 @@ def test_every_panel_can_be_used_by_keyboard_and_fits_a_small_screen(user, monke
     assert window.size().toTuple() == (960, 540)
     assert all(each.height() >= each.sizeHint().height() for each in window.sidebar.buttons.values())
 
-    keys = {key for key, _ in live_keys(window)}
+    keys = {key for key, _ in active_shortcuts(window)}
     monkeypatch.setattr(
         window.presenter, "adapt_theme", lambda _: for_projector("light", 1024 / 96, 768 / 96)
     )
     window.presenter.present(True)
-    assert keys <= {key for key, _ in live_keys(window)}
+    assert keys <= {key for key, _ in active_shortcuts(window)}
     user.press(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)
     for panel in PANELS:
         visit(user, panel)

@@ -65,7 +65,7 @@ def test_over_budget_the_job_waits_for_the_viewer_and_old_frames_go():
     wait_for(lambda: run.activity[0] == "Waiting for playback")
     assert (run.first, run.count) == (0, 6)
     for number in range(100):
-        run.need_from(number)
+        run.allow_dropping_before(number)
         wait_for(lambda number=number: run.count > number)
         assert run[number].number == number
         assert run.count - run.first <= 6

@@ -76,7 +76,7 @@ class RandomUser:
     def __init__(self, user, rng):
         self.user, self.window, self.rng = user, user.window, rng
         self.weights = {
-            self.switch_panel: 7, self.change_a_field: 16, self.reset: 4, self.use_transport: 9,
+            self.switch_panel: 7, self.change_a_field: 16, self.reset: 4, self.use_playback_bar: 9,
             self.press_a_key: 14, self.use_a_control: 7, self.hover: 12, self.click: 4, self.drag: 4,
             self.turn_the_wheel: 2, self.right_click: 1, self.resize: 5, self.explain: 4,
             self.switch_theme: 2, self.present: 2, self.fill_the_screen: 2, self.compare: 2,
@@ -132,12 +132,12 @@ class RandomUser:
         for form in self.user.page.findChildren(Form)[-1:]:
             form.reset.click()
 
-    def use_transport(self):
+    def use_playback_bar(self):
         if not isinstance(page := self.user.page, Page):
             return
         if self.rng.random() < 0.3:
-            page.transport.scrubber.setValue(self.rng.randint(0, page.transport.scrubber.maximum()))
-        elif button := self.one_of(each for each in page.transport.buttons.values() if not each.menu()):
+            page.playback_bar.scrubber.setValue(self.rng.randint(0, page.playback_bar.scrubber.maximum()))
+        elif button := self.one_of(each for each in page.playback_bar.buttons.values() if not each.menu()):
             self.user.click(button)
 
     def press_a_key(self):

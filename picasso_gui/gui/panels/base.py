@@ -11,7 +11,7 @@ from picasso_gui.experiments.base import F
 from picasso_gui.experiments.comparing import MethodChoice, Traces
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Choice
+from picasso_gui.gui.widgets import KeyedComboBox
 from picasso_gui.gui.widgets.card import set_key
 
 
@@ -62,7 +62,7 @@ class Panel(QWidget, Generic[F]):
         return {}
 
     @staticmethod
-    def rival(parameters: Any, method: Mapping[str, object]) -> Any:
+    def parameters_for_method(parameters: Any, method: Mapping[str, object]) -> Any:
         """Return the parameters that run another method on the same problem."""
         return parameters.changed_by_user(**method)
 
@@ -81,7 +81,7 @@ class Panel(QWidget, Generic[F]):
         return None
 
     def arrange(self) -> None:
-        """Place the cards to suit `room_of(self)`. It is called whenever that may have changed."""
+        """Place the cards to suit `available_size(self)`. It is called whenever that may have changed."""
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.arrange()
@@ -95,7 +95,7 @@ class Panel(QWidget, Generic[F]):
     def prepare_for_film(self) -> None:
         """Switch off delays and animations that are meant for a user. It is called before the first frame."""
 
-    def controls(self) -> Iterable[QWidget]:
+    def widgets_hidden_in_film(self) -> Iterable[QWidget]:
         """Return the widgets that a film leaves out. Buttons are always left out."""
         return ()
 
@@ -107,12 +107,12 @@ class Panel(QWidget, Generic[F]):
         """Change parameters as the form would, and play the new run from a frame; inf means its end."""
         self.edit_wanted.emit(changes, from_frame)
 
-    def option(self, key: str, choices: Mapping[object, str], title: str = "") -> Choice:
+    def option(self, key: str, choices: Mapping[object, str], title: str = "") -> KeyedComboBox:
         """Make a drop-down list that keeps its value in `options[key]`, and redraws the frame on a change.
 
         `choices` maps values to their displayed text. Lessons store `key` and the values, so keep those.
         """
-        choice = Choice(title or key, choices)
+        choice = KeyedComboBox(title or key, choices)
         set_key(choice, key, map(str, choices))
         choice.choose(self.options.setdefault(key, next(iter(choices))))
         choice.currentIndexChanged.connect(lambda: self._set_option(key, choice.currentData()))

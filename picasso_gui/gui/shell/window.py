@@ -120,8 +120,8 @@ class Window(BaseWindow):
         if self._saving.run:
             self.banner.show_error("Still writing the last export. Try again when it is done.")
         else:
-            self.banner.show_news("Writing…")
-            self._saving.start(write, lambda _: self.banner.show_news(success))
+            self.banner.show_info("Writing…")
+            self._saving.start(write, lambda _: self.banner.show_info(success))
 
     def show_navigation(self, shown: bool) -> None:
         # Qt disables a hidden menu bar's shortcuts, so add them to the window.
@@ -217,7 +217,7 @@ class Window(BaseWindow):
             help_menu, "&Keyboard shortcuts", lambda: KeySheet(self, self.presenter.keys()).open(), "?", "F1"
         )
         about = f"picasso-gui {__version__}: PICASSO and the projected power method."
-        add_command(help_menu, "&About", partial(self.banner.show_news, about))
+        add_command(help_menu, "&About", partial(self.banner.show_info, about))
         for menu in (self.file_menu, self.view_menu, self.lessons, help_menu):
             self.menuBar().addMenu(menu)
 

@@ -21,10 +21,10 @@ from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.playback import Transport
+from picasso_gui.gui.playback import PlaybackBar
 from picasso_gui.gui.plots.curves import GLYPHS, Curve, CurveKind, Curves
 from picasso_gui.gui.theme import LIGHT, Theme
-from picasso_gui.gui.widgets import Line, column, label, row, tool_button
+from picasso_gui.gui.widgets import ElidedLabel, column, label, row, tool_button
 
 _KEPT_COLOURS = range(3, 9)
 """Indices into the theme's series, one for each run that can be kept."""
@@ -78,7 +78,7 @@ def compare_in_film(panel: Panel[Any], frame: object) -> None:
 class _StripEntry(QWidget):
     def __init__(self, remove: Callable[[], None]) -> None:
         super().__init__()
-        self.swatch, self.line = label(), Line()
+        self.swatch, self.line = label(), ElidedLabel()
         self.remove = tool_button("✕", remove, "Remove this run from the comparison")
         self.setLayout(row(self.swatch, (self.line, 100), self.remove, None, spacing=3))
 
@@ -96,10 +96,10 @@ class Comparison(QWidget):
     redraw_wanted = Signal()
 
     def __init__(
-        self, transport: Transport, experiment: Experiment[Any, Any], panel: type[Panel[Any]]
+        self, playback_bar: PlaybackBar, experiment: Experiment[Any, Any], panel: type[Panel[Any]]
     ) -> None:
         super().__init__()
-        self._transport, self._player, self._panel = transport, transport.player, panel
+        self._playback_bar, self._player, self._panel = playback_bar, playback_bar.player, panel
         self._frames, self._parameters, self._theme = experiment.frames, experiment.parameters(), LIGHT
         self._jobs: dict[int, Job] = defaultdict(lambda: Job("compare", self))
         """The background job of each colour."""
@@ -109,7 +109,7 @@ class Comparison(QWidget):
         self._included: Mapping[MethodChoice, Traces] = {}
         """The other methods whose curves come with that frame, and so need no job."""
         self._shown_state: object = None
-        self.line = Line(role="title")
+        self.line = ElidedLabel(role="title")
         self.entries: list[_StripEntry] = []
         self._grid = QGridLayout()
         self.setLayout(layout := column(self.line, spacing=0))
@@ -117,7 +117,7 @@ class Comparison(QWidget):
         self.hide()
         self.menu = QMenu(self)
         self.menu.aboutToShow.connect(self._fill_menu)
-        self.button = transport.buttons["compare"]
+        self.button = playback_bar.buttons["compare"]
         self.button.setMenu(self.menu)
         self.button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.button.setVisible(panel.traces is not Panel.traces)
@@ -236,7 +236,7 @@ class Comparison(QWidget):
         try:
             if method not in other_methods(self._parameters):
                 raise ParameterError("It does not apply with these parameters.")
-            compared.parameters = self._panel.rival(self._parameters, dict([method]))
+            compared.parameters = self._panel.parameters_for_method(self._parameters, dict([method]))
         except ParameterError as error:
             compared.obstacle = str(error)
         return compared
@@ -280,7 +280,7 @@ class Comparison(QWidget):
         self._shown_state = self._state()
         for each in self.runs:
             self._advance(each)
-        self._transport.set_also_busy(busy := any(each.busy for each in self.runs))
+        self._playback_bar.set_other_work_running(busy := any(each.busy for each in self.runs))
         if busy:  # The player stops ticking when its own run ends, but compared runs may go on.
             self._timer.start()
         else:

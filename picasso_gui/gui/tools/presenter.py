@@ -4,24 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent
 from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
 from picasso_gui.gui.base_window import BaseWindow
-from picasso_gui.gui.keys import KeyHelp, live_keys
+from picasso_gui.gui.keys import KeyHelp, active_shortcuts
 from picasso_gui.gui.theme import DOTS_PER_INCH, THEMES, Theme, for_projector
+from picasso_gui.gui.tools.card_maximiser import CardMaximiser
 from picasso_gui.gui.widgets import add_command
 from picasso_gui.gui.widgets.card import Card, card_at
-from picasso_gui.gui.widgets.scroller import Scroller
 
 if TYPE_CHECKING:
     from picasso_gui.gui.base_page import BasePage
 
 
-_MARGIN = 6
-_UNBOUNDED = 2**24 - 1
-"""Qt's largest widget size."""
 _SCREEN_EVENTS = QEvent.Type.Resize, QEvent.Type.DevicePixelRatioChange, QEvent.Type.ScreenChangeInternal
 _CONTEXT_KEYS = Qt.Key.Key_Escape, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown
 """Keys that mean different things at different times, and so cannot be plain shortcuts."""
@@ -31,95 +28,6 @@ def visible_cards(page: QWidget) -> list[Card]:
     """Return the visible cards in reading order."""
     cards = [card for card in page.findChildren(Card) if card.isVisible()]
     return sorted(cards, key=lambda card: card.mapTo(page, card.rect().topLeft()).toTuple()[::-1])
-
-
-class _RaisedWidget:
-    """Holds a widget above its siblings, with its parent's layout disabled."""
-
-    def __init__(self, widget: QWidget, parent: QWidget) -> None:
-        self.widget, self.parent = widget, parent
-        self._maximum_size = widget.maximumSize()
-        # The backdrop is opaque, so Qt does not paint the widgets under it.
-        self.backdrop = QWidget(parent, autoFillBackground=True)
-        self.backdrop.show()
-        widget.setMaximumSize(_UNBOUNDED, _UNBOUNDED)
-        widget.raise_()
-        if isinstance(widget, Scroller):
-            widget.set_scrolling(False)
-        if layout := parent.layout():
-            layout.setEnabled(False)
-
-    def restore(self) -> None:
-        self.backdrop.hide()
-        self.backdrop.deleteLater()
-        self.widget.setMaximumSize(self._maximum_size)
-        if isinstance(self.widget, Scroller):
-            self.widget.set_scrolling(True)
-        if layout := self.parent.layout():
-            layout.setEnabled(True)
-            layout.invalidate()
-            layout.activate()
-
-
-class CardMaximiser(QObject):
-    """Stretches one card over the whole of its page.
-
-    Reparenting would destroy the 3D view's OpenGL context, and hiding the other widgets would disable their
-    keys. So the card and each of its ancestors are raised and resized where they are.
-    """
-
-    lost = Signal()
-    """The card was hidden, and the page has been restored."""
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self.card: Card | None = None
-        self._raised: list[_RaisedWidget] = []
-        """The card's ancestors from the page inwards, and then the card."""
-        self._caption: QWidget | None = None
-
-    def fill(self, page: "BasePage", card: Card) -> None:
-        self.restore()
-        widget: QWidget = card
-        while widget is not page and (parent := widget.parentWidget()):
-            self._raised.insert(0, _RaisedWidget(widget, parent))
-            widget = parent
-        self.card, self._caption = card, page.caption
-        for watched in (page, card):
-            watched.installEventFilter(self)
-        self._stretch()
-
-    def restore(self) -> None:
-        if self.card:
-            for watched in (self._raised[0].parent, self.card):
-                watched.removeEventFilter(self)
-            for raised in self._raised:
-                raised.restore()
-            self.card, self._raised = None, []
-
-    def covers(self, widget: QWidget) -> bool:
-        if self.card is None or widget.isAncestorOf(self.card) or self.card.isAncestorOf(widget):
-            return False
-        return self._raised[0].parent.isAncestorOf(widget)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if watched is not self.card and event.type() == QEvent.Type.Resize:
-            self._stretch()
-        elif watched is self.card and event.type() == QEvent.Type.Hide and not event.spontaneous():
-            self.restore()
-            self.lost.emit()
-        return False
-
-    def _stretch(self) -> None:
-        area = self._raised[0].parent.rect().adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        for raised in self._raised:
-            if (caption := self._caption) and caption.parent() is raised.parent:
-                caption.setGeometry(area.x(), area.y(), area.width(), caption.sizeHint().height())
-                caption.raise_()
-                area.setTop(caption.geometry().bottom() + _MARGIN)
-            raised.backdrop.setGeometry(raised.parent.rect())
-            raised.widget.setGeometry(area)
-            area = raised.widget.rect()
 
 
 class Presenter(QObject):
@@ -136,7 +44,7 @@ class Presenter(QObject):
         self._card_to_refill: tuple[str, int] | None = None
         """A card's key, and its place among the cards with that key."""
         self._pages_without_form: set[BasePage] = set()
-        self._claimed: Callable[[], object] | None = None
+        self._intercepted_action: Callable[[], object] | None = None
         self._refitting = QTimer(self, singleShot=True, interval=0)
         self._add_commands(menu)
         self._refitting.timeout.connect(self._refit)
@@ -191,10 +99,10 @@ class Presenter(QObject):
 
     def keys(self) -> list[KeyHelp]:
         """List the keys that work at this moment."""
-        window, claims = self._window, self._claims()
-        others = [*(window.page.KEYS.items() if window.page else ()), *live_keys(window)]
-        claimed = [(key, description) for key, (description, _) in claims.items()]
-        return [*claimed, *(entry for entry in others if entry[0] not in claims)]
+        window, context_keys = self._window, self._context_keys()
+        others = [*(window.page.KEYS.items() if window.page else ()), *active_shortcuts(window)]
+        listed = [(key, description) for key, (description, _) in context_keys.items()]
+        return [*listed, *(entry for entry in others if entry[0] not in context_keys)]
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in _SCREEN_EVENTS and watched is self._window and self._windowed_state:
@@ -204,39 +112,39 @@ class Presenter(QObject):
         if not isinstance(event, QKeyEvent) or event.key() not in _CONTEXT_KEYS:
             return False
         if event.type() == QEvent.Type.ShortcutOverride and watched is self._window:
-            return self._claim(event)
-        if event.type() == QEvent.Type.KeyPress and (action := self._claimed):
-            self._claimed = None
+            return self._intercept_key(event)
+        if event.type() == QEvent.Type.KeyPress and (action := self._intercepted_action):
+            self._intercepted_action = None
             if watched is not self._window:
                 watched.removeEventFilter(self)
             action()
             return True
         return False
 
-    def _claim(self, event: QKeyEvent) -> bool:
+    def _intercept_key(self, event: QKeyEvent) -> bool:
         """Intercept the coming key press, ahead of any shortcut and of the focused widget."""
-        claim = self._claims().get(QKeySequence(event.keyCombination()).toString())
-        if claim is None or QApplication.activePopupWidget():
+        context_key = self._context_keys().get(QKeySequence(event.keyCombination()).toString())
+        if context_key is None or QApplication.activePopupWidget():
             return False
-        self._claimed = claim[1]
+        self._intercepted_action = context_key[1]
         (self._window.focusWidget() or self._window).installEventFilter(self)
         event.accept()
         return True
 
-    def _claims(self) -> dict[str, tuple[str, Callable[[], object]]]:
+    def _context_keys(self) -> dict[str, tuple[str, Callable[[], object]]]:
         """Return the description and action of each context key that has a use here at this moment."""
         window, page = self._window, self._window.page
-        claims: dict[str, tuple[str, Callable[[], object]]] = {}
+        context_keys: dict[str, tuple[str, Callable[[], object]]] = {}
         if self.maximiser.card:
-            claims["Esc"] = "Back to all the plots", partial(self.fill, None)
-        elif self.active and not (page and page.needs_escape):
-            claims["Esc"] = "Leave presenter mode", partial(self.present, False)
+            context_keys["Esc"] = "Back to all the plots", partial(self.fill, None)
+        elif self.active and not (page and page.can_cancel):
+            context_keys["Esc"] = "Leave presenter mode", partial(self.present, False)
         if page and page.player and not self._in_lesson():
-            taken = {} if self.active else dict(live_keys(window))
+            taken = {} if self.active else dict(active_shortcuts(window))
             for key, description, frames in (("PgDown", "Step", 1), ("PgUp", "Step back", -1)):
                 if key not in taken:
-                    claims[key] = description, partial(page.player.step, frames)
-        return claims
+                    context_keys[key] = description, partial(page.player.step, frames)
+        return context_keys
 
     def _add_commands(self, menu: QMenu) -> None:
         # A clicker's start button sends F5 or Shift+F5.

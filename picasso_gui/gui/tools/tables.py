@@ -1,6 +1,7 @@
 """The preview in which the user confirms the roles of a table's columns before a run.
 
-`TableGate` shows a `TableSheet` in place of a page's content. Tables are read and checked in the background.
+`TablePreviewController` shows a `TablePreviewSheet` in place of a page's content.
+Tables are read and checked in the background.
 """
 
 from collections.abc import Callable
@@ -30,12 +31,12 @@ from picasso_gui.files.tables.roles import UNUSED, header_entry, header_in
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
-from picasso_gui.gui.widgets import Choice, Line, Message, column, label, push_button, row
+from picasso_gui.gui.widgets import ElidedLabel, KeyedComboBox, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.form import Form
 from picasso_gui.gui.widgets.status import NotesView
 
 
-class TableGate(QWidget):
+class TablePreviewController(QWidget):
     """Holds a page's content, and replaces it by the preview until the page's table has its roles."""
 
     chosen = Signal(str)
@@ -43,7 +44,7 @@ class TableGate(QWidget):
 
     def __init__(self, page: BasePage, form: Form[Any], content: QBoxLayout) -> None:
         super().__init__(page)
-        self.sheet: TableSheet | None = None
+        self.sheet: TablePreviewSheet | None = None
         """Created when it is first needed."""
         self._page, self._form, self._is_blocking = page, form, False
         self._content = QWidget()
@@ -84,7 +85,7 @@ class TableGate(QWidget):
 
     def _open(self) -> None:
         if self.sheet is None:
-            self.sheet = TableSheet(self._page.name, self)
+            self.sheet = TablePreviewSheet(self._page.name, self)
             self.sheet.used.connect(self._use)
             self.sheet.cancelled.connect(self._cancel)
             self._layout.addWidget(self.sheet)
@@ -205,7 +206,7 @@ class TableGrid(QTableView):
             old.deleteLater()
 
 
-class TableSheet(QFrame):
+class TablePreviewSheet(QFrame):
     """Shows how a table was read, with buttons that change the header and the columns' roles."""
 
     used = Signal(str)
@@ -223,9 +224,9 @@ class TableSheet(QFrame):
         self._parameters: object = None
         self._job = Job("table", self)
         self._job.progressed.connect(self._show_progress)
-        self.title, self.description, self.fault = Line(role="caption"), Message(""), Message("error")
+        self.title, self.description, self.fault = ElidedLabel(role="caption"), Message(""), Message("error")
         self._job.failed.connect(lambda error: self.fault.set_text(error_message(error)))
-        self.header = Choice("Header", {None: "Automatic", True: "Yes", False: "No"})
+        self.header = KeyedComboBox("Header", {None: "Automatic", True: "Yes", False: "No"})
         self.header.currentIndexChanged.connect(self._change_header)
         self.grid, self.notes = TableGrid(), NotesView()
         self.roles: dict[str, QPushButton] = {}
@@ -235,7 +236,7 @@ class TableSheet(QFrame):
         for key, button in (("Return", self.use), ("Enter", self.use), ("Esc", self.cancel)):
             self._add_key(key, button.text(), button.click)
         self._buttons = row(spacing=4)
-        hint = Line("Select columns, then a role. Grey cells are unused.", "note")
+        hint = ElidedLabel("Select columns, then a role. Grey cells are unused.", "note")
         top = row((self.title, 1), label("Header"), self.header)
         tools = row(label("Role"), self._buttons, None)
         bottom = row((hint, 1), self.cancel, self.use)

@@ -42,7 +42,7 @@ _LAYOUT_DEPTH = 8
 _SLIDER_KEYS = Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Home, Qt.Key.Key_End
 
 
-def describe(widget: QWidget, name: str, tip: str = "") -> None:
+def set_name_and_tooltip(widget: QWidget, name: str, tip: str = "") -> None:
     """Set the name that a screen reader says, and the tooltip."""
     widget.setAccessibleName(name)
     widget.setToolTip(f"<p>{escape(tip or name)}</p>")
@@ -79,7 +79,7 @@ class Message(QLabel):
         self.setVisible(bool(text))
 
 
-class Line(QLabel):
+class ElidedLabel(QLabel):
     """One line of text that is elided to fit, so that it never moves its neighbours."""
 
     text_changed = Signal(str)
@@ -94,7 +94,7 @@ class Line(QLabel):
     def set_text(self, text: str) -> None:
         if text != self.text():
             self.setText(text)
-            describe(self, text)
+            set_name_and_tooltip(self, text)
             self.text_changed.emit(text)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -133,13 +133,13 @@ class Slider(QSlider):
         event.ignore()
 
 
-class Choice(QComboBox):
+class KeyedComboBox(QComboBox):
     """A drop-down list of values, each with its label. It leaves the wheel to the scroll bar."""
 
     def __init__(self, name: str, labels: Mapping[object, str]) -> None:
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        describe(self, name)
+        set_name_and_tooltip(self, name)
         for value, text in labels.items():
             self.addItem(text, value)
 
@@ -178,7 +178,7 @@ def _set_up_button(
     if on_click:
         button.clicked.connect(lambda: on_click())
     # A glyph such as ✕ tells a screen reader nothing.
-    describe(button, text if any(map(str.isalnum, text)) else tip, tip)
+    set_name_and_tooltip(button, text if any(map(str.isalnum, text)) else tip, tip)
 
 
 def add_command(menu: QMenu, text: str, action: Callable[[], object], *keys: str) -> QAction:

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
-from picasso_gui.gui.widgets import Line, Message, column, paint_elided, row
+from picasso_gui.gui.widgets import ElidedLabel, Message, column, paint_elided, row
 
 Columns = Mapping[str, Iterable[object]]
 """A table as columns, by heading."""
@@ -80,7 +80,7 @@ class Card(QFrame):
         self._card_body = body
         self._csv_job: CsvJob | None = None
         body.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.title = Line(title, "title")
+        self.title = ElidedLabel(title, "title")
         self.title.text_changed.connect(self.setAccessibleName)
         self.note = _Footnote()
         self._legend = Message("note")

@@ -23,16 +23,16 @@ from picasso_gui.experiments.base import P
 from picasso_gui.experiments.parameters import Control, ParameterError
 from picasso_gui.gui import widgets
 from picasso_gui.gui.widgets import (
-    Choice,
-    Line,
+    ElidedLabel,
+    KeyedComboBox,
     Message,
     Part,
     Slider,
     column,
-    describe,
     label,
     push_button,
     row,
+    set_name_and_tooltip,
     tool_button,
 )
 
@@ -49,15 +49,15 @@ class Field(QWidget):
         super().__init__()
         self.control = control
         self.error = Message("error")
-        describe(self, control.title, control.help)
+        set_name_and_tooltip(self, control.title, control.help)
 
     def show_value(self, value: Any) -> None:
         raise NotImplementedError
 
-    def _title(self) -> Line:
+    def _title(self) -> ElidedLabel:
         unit = f" ({self.control.unit})" if self.control.unit else ""
-        title = Line(self.control.title + unit)
-        describe(title, self.control.title, f"{title.text()}: {self.control.help}")
+        title = ElidedLabel(self.control.title + unit)
+        set_name_and_tooltip(title, self.control.title, f"{title.text()}: {self.control.help}")
         return title
 
     def _lay_out(self, *parts: Part) -> None:
@@ -94,8 +94,8 @@ class ChoiceField(Field):
         super().__init__(control)
         names: dict[Any, str] = {None: control.empty, True: "Yes", False: "No"}
         names.update(control.names)
-        self.choice = Choice(control.title, {value: names.get(value, str(value)) for value in values})
-        describe(self.choice, control.title, control.help)
+        self.choice = KeyedComboBox(control.title, {value: names.get(value, str(value)) for value in values})
+        set_name_and_tooltip(self.choice, control.title, control.help)
         self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.choice.currentIndexChanged.connect(lambda: self.edited.emit(self.choice.currentData()))
         self._lay_out(self._title(), self.choice)
@@ -164,7 +164,7 @@ class LongTextField(Field):
 class PathField(Field):
     def __init__(self, control: Control) -> None:
         super().__init__(control)
-        self._name = Line(role="title")
+        self._name = ElidedLabel(role="title")
         self.clear = tool_button("✕", lambda: self.edited.emit(None), f"Back to: {control.empty}")
         self.buttons = [] if control.suffixes == ("/",) else [self._button("File…", folder=False)]
         if "/" in control.suffixes:
@@ -173,7 +173,7 @@ class PathField(Field):
 
     def show_value(self, value: Path | None) -> None:
         self._name.set_text(_name_of(value) if value else self.control.empty)
-        describe(self._name, str(value or self.control.empty))
+        set_name_and_tooltip(self._name, str(value or self.control.empty))
         self.clear.setVisible(value is not None)
 
     def _button(self, text: str, *, folder: bool) -> QPushButton:

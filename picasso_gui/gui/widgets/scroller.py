@@ -37,7 +37,7 @@ class Scroller(QScrollArea):
             scroll_to(focus)
 
 
-def room_of(widget: QWidget) -> QSize:
+def available_size(widget: QWidget) -> QSize:
     """Return the size that `widget` can have without scrolling."""
     if (scroller := _scroller_of(widget)) and (content := scroller.widget()):
         return scroller.size() - QSize(*widget.mapTo(content, QPoint()).toTuple())

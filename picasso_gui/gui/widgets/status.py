@@ -7,7 +7,15 @@ from PySide6.QtGui import QGuiApplication, QResizeEvent
 from PySide6.QtWidgets import QFrame, QPlainTextEdit, QProgressBar, QSizePolicy, QWidget
 
 from picasso_gui.gui import error_reporting
-from picasso_gui.gui.widgets import Line, Message, column, describe, push_button, row, tool_button
+from picasso_gui.gui.widgets import (
+    ElidedLabel,
+    Message,
+    column,
+    push_button,
+    row,
+    set_name_and_tooltip,
+    tool_button,
+)
 
 _BAR_STEPS = 1000
 _MAX_REPORTS = 10
@@ -35,7 +43,7 @@ class ProgressStrip(QWidget):
 
     def __init__(self, cancel: Callable[[], object] | None = None, role: str = "") -> None:
         super().__init__()
-        self.line, self.bar = Line(role=role), ProgressBar()
+        self.line, self.bar = ElidedLabel(role=role), ProgressBar()
         self.cancel, self._is_cancellable = push_button("Cancel", on_click=cancel), cancel is not None
         self.setLayout(row((column(None, self.line, self.bar, None, spacing=3), 1), self.cancel))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
@@ -107,7 +115,7 @@ class Banner(QWidget):
         self.setLayout(layout)
         self.hide()
 
-    def show_news(self, text: str) -> None:
+    def show_info(self, text: str) -> None:
         self._show(text, "")
 
     def show_error(self, text: str) -> None:
@@ -127,7 +135,7 @@ class ErrorReport(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.reports: list[str] = []
-        self.message = Line(role="error")
+        self.message = ElidedLabel(role="error")
         self.text = QPlainTextEdit(readOnly=True)
         self.text.setAccessibleName("Error report")
         self.text.setMaximumHeight(180)
@@ -178,11 +186,11 @@ class NotesView(QFrame):
         self.setAccessibleName("Notes")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._notes: tuple[str, ...] = ()
-        self.lines = [Line() for _ in range(_FOLDED_LINES)]
+        self.lines = [ElidedLabel() for _ in range(_FOLDED_LINES)]
         self.whole = QPlainTextEdit(readOnly=True)
         self.whole.document().setDocumentMargin(0)
         self.whole.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        describe(self.whole, "Notes", "What was assumed, changed or left out.")
+        set_name_and_tooltip(self.whole, "Notes", "What was assumed, changed or left out.")
         self.button = tool_button("All notes", self._fill, "Show or hide every note in full.")
         self.button.setCheckable(True)
         self._layout = row((column(*self.lines, self.whole, spacing=0), 1), self.button)

@@ -9,7 +9,7 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from picasso_gui.experiments import PANELS, Listing
-from picasso_gui.gui.tools.lessons.view import Ring
+from picasso_gui.gui.tools.lessons.view import HighlightOutline
 from tests.gui.shell.test_dropping import drop
 from tests.paths import ROOT
 
@@ -43,8 +43,8 @@ def test_a_lesson_points_at_its_curve(qapp, walk, user, tmp_path):
     step = '[[step]]\npanel = "walk"\npoints_at = "walk"\ntext = "Look."'
     (path := tmp_path / "walk.toml").write_text(f'format = "picasso-gui lesson"\nversion = 1\n{step}')
     user.window.open(path)
-    user.wait(lambda: user.window.findChild(Ring))
-    assert user.window.findChild(Ring).parentWidget() is user.page.panel.curves
+    user.wait(lambda: user.window.findChild(HighlightOutline))
+    assert user.window.findChild(HighlightOutline).parentWidget() is user.page.panel.curves
 
 
 def test_a_dropped_table_is_previewed_and_then_played(qapp, walk, user, tmp_path):

@@ -21,13 +21,13 @@ CTRL = Qt.KeyboardModifier.ControlModifier
 
 def replace_job(user, frames):
     user.page.experiment = dataclasses.replace(user.page.experiment, frames=frames)
-    user.click(user.page.transport.buttons["restart"])
+    user.click(user.page.playback_bar.buttons["restart"])
 
 
-def test_transport_plays_pauses_steps_and_scrubs(user):
+def test_the_playback_bar_plays_pauses_steps_and_scrubs(user):
     page = user.go_to("search")
     player = page.player
-    page.transport.speed.choose(4.0)
+    page.playback_bar.speed.choose(4.0)
     user.wait(lambda: player.position > 2 and player.run.finished)
     user.press(Key.Key_Space)
     user.wait(lambda: player.position == player.number)
@@ -35,18 +35,18 @@ def test_transport_plays_pauses_steps_and_scrubs(user):
     user.settle()
     assert player.position == paused_at and not player._timer.isActive()
 
-    user.click(page.transport.buttons["step"])
+    user.click(page.playback_bar.buttons["step"])
     user.wait(lambda: player.position == paused_at + 1)
     user.press(Key.Key_Left)
     user.press(Key.Key_Left)
     user.wait(lambda: player.position == paused_at - 1)
     assert page.frame is player.run[paused_at - 1]
 
-    scrubber = page.transport.scrubber
+    scrubber = page.playback_bar.scrubber
     user.click(scrubber, pos=QPoint(scrubber.width() // 2, scrubber.height() // 2))
     assert player.number == pytest.approx(player.run.count / 2, abs=2)
-    page.transport.speed.choose(16.0)
-    user.click(page.transport.buttons["play"])
+    page.playback_bar.speed.choose(16.0)
+    user.click(page.playback_bar.buttons["play"])
     user.wait(lambda: player.at_end and not player.playing)
 
 

@@ -151,7 +151,7 @@ def test_another_method_can_fail_or_be_cancelled_while_the_run_goes_on(user):
     page.comparison._frames = endless
     user.compare_with("Projected power method")
     wait_for_line(user, "Waiting for Projected power method")
-    user.click(page.transport.buttons["cancel"])
+    user.click(page.playback_bar.buttons["cancel"])
     wait_for_line(user, "was stopped")
     page.comparison._frames = failing
     user.press(Key.Key_R)
@@ -172,7 +172,10 @@ def test_every_search_rival_has_the_same_items_target_and_answerer(values, monke
     made = []
     monkeypatch.setattr(scenarios, "SimulatedAnswerer", lambda *given, **named: made.append((given, named)))
     run = SearchParameters(items=300, **values)
-    for parameters in (run, *(SearchPanel.rival(run, dict([choice])) for choice in other_methods(run))):
+    for parameters in (
+        run,
+        *(SearchPanel.parameters_for_method(run, dict([choice])) for choice in other_methods(run)),
+    ):
         assert scenarios.simulation(parameters).unlisted is None
     assert len(made) > 2 and all(each == made[0] for each in made)
 

@@ -60,9 +60,9 @@ def test_escape_cancels_before_it_leaves(user):
     page = user.go_to("ppm")
     user.press(Key.Key_F5)
     page.form.edit(n=5000)
-    user.wait(page.transport.buttons["cancel"].isEnabled)
+    user.wait(page.playback_bar.buttons["cancel"].isEnabled)
     user.press(Key.Key_Escape)
-    user.wait(lambda: page.player.run.cancelled and not page.needs_escape)
+    user.wait(lambda: page.player.run.cancelled and not page.can_cancel)
     assert user.window.presenter.active
     user.press(Key.Key_Escape)
     assert not user.window.presenter.active

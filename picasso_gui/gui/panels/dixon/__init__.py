@@ -23,7 +23,7 @@ from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Line, Slider, column, describe, label, push_button, row
+from picasso_gui.gui.widgets import ElidedLabel, Slider, column, label, push_button, row, set_name_and_tooltip
 from picasso_gui.gui.widgets.card import Columns, set_key
 from picasso_gui.ppm.dixon.confidence import is_doubtful
 
@@ -66,7 +66,11 @@ class DixonPanel(Panel[DixonFrame]):
         self._ringed: tuple[int, int] | None = None
         self.pictures = {key: ScanPicture(theme, title, key) for key, title in _TITLES.items()}
         self.curve = Curves(theme, "", "Frame", "Tissue (%)", key="curve")
-        self.slice_name, self.acquisition, self.readout = label(), Line(role="note"), Line(_HINT, "note")
+        self.slice_name, self.acquisition, self.readout = (
+            label(),
+            ElidedLabel(role="note"),
+            ElidedLabel(_HINT, "note"),
+        )
         self.readout.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         self.sliders = {
             "slice": self._make_slider(
@@ -207,7 +211,7 @@ class DixonPanel(Panel[DixonFrame]):
 
     def _make_slider(self, name: str, low: int, high: int, start: int, tip: str) -> Slider:
         slider = Slider(name)
-        describe(slider, name.capitalize(), tip)
+        set_name_and_tooltip(slider, name.capitalize(), tip)
         set_key(slider, name)
         slider.setRange(low, high)
         slider.setValue(int(str(self.options.get(name, start))))

@@ -50,7 +50,7 @@ class LabelPage(LabelLayout):
     def _connect(self) -> None:
         self._progress_timer.timeout.connect(self._show_progress)
         self.form.changed.connect(self._form_changed)
-        self.gate.chosen.connect(self._use_columns)
+        self.table_preview.chosen.connect(self._use_columns)
         self.offer.ready.connect(self._reopen)
         self.controller.step_ready.connect(self._show_step)
         self.controller.open_failed.connect(self._show_open_failure)
@@ -123,7 +123,7 @@ class LabelPage(LabelLayout):
         if self.focusProxy():
             self._take_focus()
         self.header.summary.setChecked(False)
-        if self.gate.needs_review(may_ask=not (file and file.exists())):
+        if self.table_preview.needs_review(may_ask=not (file and file.exists())):
             self.controller.leave()
             return
         side = picture_side(self, parameters.choices)

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from picasso_gui.errors import InputError, error_message
 from picasso_gui.files.collections import Catalogue
 from picasso_gui.gui.theme import faded
-from picasso_gui.gui.widgets import describe
+from picasso_gui.gui.widgets import set_name_and_tooltip
 from picasso_gui.gui.widgets.pixels import rgb_image
 
 # These values were set by hand.
@@ -119,7 +119,7 @@ class ItemTile(QWidget):
         if image is not self.image:
             self.image, self._scaled = image, QImage()
         if tip:
-            describe(self, tip)
+            set_name_and_tooltip(self, tip)
         else:
             self.setToolTip("")
         # Highlight only after the mouse moves, so that a still mouse does not bias the choice.

@@ -19,11 +19,11 @@ from picasso_gui.gui.panels.label.question import QuestionView
 from picasso_gui.gui.panels.label.summary import SummaryView
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.tools.tables import TableGate
+from picasso_gui.gui.tools.tables import TablePreviewController
 from picasso_gui.gui.widgets import column
 from picasso_gui.gui.widgets.card import set_key
+from picasso_gui.gui.widgets.download_prompt import DownloadPrompt
 from picasso_gui.gui.widgets.form import Form
-from picasso_gui.gui.widgets.model_offer import ModelOffer
 
 
 class LabelLayout(BasePage):
@@ -40,7 +40,7 @@ class LabelLayout(BasePage):
         """Whether the user has passed a study's welcome screen, which warns if DINOv2 is missing."""
         self._lacks_model = False
         self.form = Form(LabelParameters())
-        self.header, self.footer, self.offer = SessionHeader(), SessionFooter(self.notes), ModelOffer()
+        self.header, self.footer, self.offer = SessionHeader(), SessionFooter(self.notes), DownloadPrompt()
         self.question, self.notice, self.summary = QuestionView(), NoticeView(), SummaryView()
         set_key(self.question, "question")
         self._stage, self._views = QStackedWidget(), QStackedWidget()
@@ -49,8 +49,8 @@ class LabelLayout(BasePage):
         for part in (self._stage, self.summary):
             self._views.addWidget(part)
         self._middle = column(self.header, self.error, self.offer, (self._views, 5), self.footer, spacing=6)
-        self.gate = TableGate(self, self.form, self._middle)
-        self._lay_out(self.gate, self.form)
+        self.table_preview = TablePreviewController(self, self.form, self._middle)
+        self._lay_out(self.table_preview, self.form)
         self.form.data_chosen.connect(self.data_chosen)
         self.notice.changed.connect(lambda: self._stage.setCurrentWidget(self.notice))
         self.notice.participant.returnPressed.connect(lambda: self.notice.act(0))
@@ -58,8 +58,8 @@ class LabelLayout(BasePage):
         self.header.settings.toggled.connect(self._arrange)
 
     @property
-    def needs_escape(self) -> bool:
-        is_busy = self.gate.is_open or self.offer.is_downloading or super().needs_escape
+    def can_cancel(self) -> bool:
+        is_busy = self.table_preview.is_open or self.offer.is_downloading or super().can_cancel
         return is_busy or self.summary.isVisible() or self.question.claiming
 
     def show_parameters(self, shown: bool) -> None:
@@ -73,7 +73,7 @@ class LabelLayout(BasePage):
         self._middle.insertWidget(self._middle.indexOf(self.footer), self.guesses, 3)
         self._arrange()
 
-    def controls(self) -> list[QWidget]:
+    def widgets_hidden_in_film(self) -> list[QWidget]:
         return [self.form, self.header, self.footer]
 
     def is_drawn(self) -> bool:
@@ -82,7 +82,7 @@ class LabelLayout(BasePage):
         return self.step is not None
 
     def release(self) -> None:
-        self.gate.release()
+        self.table_preview.release()
         self.offer.release()
         self.summary.release()
         if self.guesses:

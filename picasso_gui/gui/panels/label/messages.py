@@ -15,7 +15,15 @@ from picasso_gui.files.collections.dinov2 import PLAIN_NOTE
 from picasso_gui.gui.panels.label.controller import SessionStep
 from picasso_gui.gui.panels.label.item_images import ItemImage, ItemTile
 from picasso_gui.gui.panels.label.question import Stopwatch, is_undo
-from picasso_gui.gui.widgets import Line, Message, column, describe, label, push_button, row
+from picasso_gui.gui.widgets import (
+    ElidedLabel,
+    Message,
+    column,
+    label,
+    push_button,
+    row,
+    set_name_and_tooltip,
+)
 from picasso_gui.gui.widgets.status import NotesView, ProgressBar
 from picasso_gui.notes import count_of
 
@@ -73,7 +81,7 @@ class SessionHeader(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.status = Line(role="title")
+        self.status = ElidedLabel(role="title")
         self.progress = ProgressBar()
         self.new = push_button("New session", "Start again. The answers so far stay in their file.")
         self.summary = push_button("Summary", "Answers, times, side bias, consistency, noise and export.")
@@ -109,7 +117,7 @@ class SessionFooter(QWidget):
 
     def __init__(self, notes: NotesView) -> None:
         super().__init__()
-        self.notes, self.location, self.earlier = notes, Line(role="note"), label(role="note")
+        self.notes, self.location, self.earlier = notes, ElidedLabel(role="note"), label(role="note")
         self.resume = push_button("Resume session", on_click=lambda: self.resume_wanted.emit(self._earlier))
         self._earlier: Path | None = None
         self.setLayout(column(self.notes, row((self.location, 1), self.earlier, self.resume), spacing=2))
@@ -144,7 +152,7 @@ class SessionFooter(QWidget):
         self._earlier = path
         self.earlier.setText(text)
         for widget in (self.earlier, self.resume):
-            describe(widget, widget.text(), str(path))
+            set_name_and_tooltip(widget, widget.text(), str(path))
             widget.setVisible(path is not None)
 
 
@@ -247,7 +255,9 @@ class NoticeView(QFrame):
             button.setVisible(index < len(actions))
         for button, action in zip(self.buttons, actions, strict=False):
             button.setText(action.value)
-            describe(button, action.value, f"{action.value} (Enter)" if button is self.buttons[0] else "")
+            set_name_and_tooltip(
+                button, action.value, f"{action.value} (Enter)" if button is self.buttons[0] else ""
+            )
         self._stopwatch.start()
         self.changed.emit()
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSizePolicy, QWidget
 
 from picasso_gui.gui.panels.label.controller import SessionStep
 from picasso_gui.gui.panels.label.item_images import ItemTile
-from picasso_gui.gui.widgets import Line, column, describe, label, push_button, row
+from picasso_gui.gui.widgets import ElidedLabel, column, label, push_button, row, set_name_and_tooltip
 
 _MIN_RESPONSE_SECONDS = 0.15
 """Nobody judges a picture faster than this, so an earlier press was meant for the previous question."""
@@ -77,8 +77,12 @@ class _ChoiceView(QWidget):
             name, key = ("Left is closer", "←") if index == 0 else ("Right is closer", "→")
             found_key = f"Shift+{key}"
         self.closer.setText(key if narrow else name)
-        describe(self.closer, name, f"Choose this item. Clicking its picture does the same ({key})")
-        describe(self.found, "That's it", f"This is the item itself, which ends the search ({found_key})")
+        set_name_and_tooltip(
+            self.closer, name, f"Choose this item. Clicking its picture does the same ({key})"
+        )
+        set_name_and_tooltip(
+            self.found, "That's it", f"This is the item itself, which ends the search ({found_key})"
+        )
 
 
 class QuestionView(QWidget):
@@ -92,7 +96,7 @@ class QuestionView(QWidget):
         self.options: list[_ChoiceView] = []
         self.reference = ItemTile(clickable=False)
         self._reference_title = label("", "heading")
-        self.prompt = Line(role="caption")
+        self.prompt = ElidedLabel(role="caption")
         self.prompt.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.neither = push_button("Neither is close", "None of these is anything like it (N)")
         self.skip = push_button("Skip question", "Ask another question, if you cannot tell (S)")

@@ -13,7 +13,7 @@ from picasso_gui.files.journal import SUFFIX
 from picasso_gui.files.writing import unused_name
 from picasso_gui.gui import widgets
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.widgets import Line, Message, column, label, push_button, row
+from picasso_gui.gui.widgets import ElidedLabel, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 from picasso_gui.notes import count_of
 
@@ -29,7 +29,7 @@ class SummaryView(QFrame):
         self.path: Path | None = None
         self.lines: dict[str, str] = {}
         self._reading, self._writing = Job("summary", self), Job("label-export", self, in_order=True)
-        self.title, self.overlay = Line("Summary", "title"), StatusOverlay(self._cancel)
+        self.title, self.overlay = ElidedLabel("Summary", "title"), StatusOverlay(self._cancel)
         self.news, self.error, self._notes = Message("news"), Message("error"), NotesView()
         self.file = push_button("Open session…", "Summarise another session.")
         self.folder = push_button("Open folder…", "Summarise every session in a folder.")

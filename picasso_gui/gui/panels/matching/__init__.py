@@ -27,7 +27,7 @@ from picasso_gui.gui.panels.matching.plots import (
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import column, describe, label, row
+from picasso_gui.gui.widgets import column, label, row, set_name_and_tooltip
 from picasso_gui.gui.widgets.card import Card, Columns, set_key
 from picasso_gui.ppm.matching import Matching
 
@@ -87,7 +87,7 @@ class MatchingPanel(Panel[MatchingFrame]):
         self.boxes = [QSpinBox(minimum=1) for _ in _BOX_TITLES]
         self.given_card.header.addWidget(label("Frames", "note"))
         for (key, title), box in zip(_BOX_TITLES.items(), self.boxes, strict=True):
-            describe(box, title)
+            set_name_and_tooltip(box, title)
             set_key(box, key)
             box.setKeyboardTracking(False)
             box.valueChanged.connect(lambda: self._choose([box.value() - 1 for box in self.boxes]))

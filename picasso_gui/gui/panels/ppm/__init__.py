@@ -23,9 +23,9 @@ from picasso_gui.gui.panels.ppm.simulation import SimulationView, traces_of
 from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.plots.table_card import TableCard
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import column, describe, row
+from picasso_gui.gui.widgets import column, row, set_name_and_tooltip
 from picasso_gui.gui.widgets.card import set_key
-from picasso_gui.gui.widgets.scroller import room_of
+from picasso_gui.gui.widgets.scroller import available_size
 
 _AnyFrame = PpmFrame | MeasurementsFrame
 _UNIT_SUFFIXES = {"states": "", "degrees": "°", "radians": " rad"}
@@ -45,7 +45,7 @@ class MeasurementsView(QWidget):
         pointer.hovered.connect(lambda place: self._hover(self._node_at(place)))
         pointer.clicked.connect(self._select)
         self.piece = QSpinBox(prefix="Piece ", minimum=1)
-        describe(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
+        set_name_and_tooltip(self.piece, "Piece", "Which piece is on the wheel. The largest is first.")
         set_key(self.piece, "piece")
         self.piece.valueChanged.connect(self._show_piece)
         self.wheel.header.addWidget(self.piece)
@@ -187,11 +187,11 @@ class PpmPanel(Panel[_AnyFrame]):
         return {("method", method): traces_of(frame.records[method], frame.problem) for method in others}
 
     @staticmethod
-    def rival(parameters: PpmParameters, method: Mapping[str, object]) -> PpmParameters:
+    def parameters_for_method(parameters: PpmParameters, method: Mapping[str, object]) -> PpmParameters:
         return parameters.changed_by_user(**method, compare=False)
 
     def arrange(self) -> None:
-        self.simulation.arrange(room_of(self))
+        self.simulation.arrange(available_size(self))
 
     def show_frame(self, frame: _AnyFrame) -> None:
         if isinstance(frame, MeasurementsFrame):

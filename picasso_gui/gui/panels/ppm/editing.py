@@ -16,7 +16,7 @@ from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.ppm.simulation import SimulationView
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.pointer import Pointer
-from picasso_gui.gui.widgets import Line, describe, tool_button
+from picasso_gui.gui.widgets import ElidedLabel, set_name_and_tooltip, tool_button
 
 Pick = tuple[int, ...]
 """Nothing, a variable, or the pair (i, j)."""
@@ -40,7 +40,7 @@ class VariableSelection(QObject):
         self._hovered: Pick = ()
         self._explained: Pick = ()
         self._over_table = False
-        self.readout = Line(role="note")
+        self.readout = ElidedLabel(role="note")
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         view.measurements.header.addWidget(self.readout, 1)
         self.pointers: dict[Plot, Pointer] = {}
@@ -179,7 +179,7 @@ class EditController(QObject):
         self._brush.clicked.connect(self._toggle)
         self._brush.dragged.connect(self._paint)
         self._brush.dropped.connect(self._finish_painting)
-        describe(
+        set_name_and_tooltip(
             view.measurements.canvas,
             "Measurements",
             "Click to corrupt or repair. Drag corrupts; Shift+drag repairs.",

@@ -23,8 +23,8 @@ from picasso_gui.gui.plots.portraits import PortraitRow
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets import column, push_button, row
 from picasso_gui.gui.widgets.card import Card
-from picasso_gui.gui.widgets.model_offer import ModelOffer
-from picasso_gui.gui.widgets.scroller import room_of
+from picasso_gui.gui.widgets.download_prompt import DownloadPrompt
+from picasso_gui.gui.widgets.scroller import available_size
 from picasso_gui.notes import count_of
 
 RIGHT_SUBSPACE = Measure("subspace {:.0%} right", max, "answer")
@@ -78,7 +78,7 @@ class SearchPanel(Panel[SearchFrame]):
         return traces
 
     @staticmethod
-    def rival(parameters: SearchParameters, method: Mapping[str, object]) -> SearchParameters:
+    def parameters_for_method(parameters: SearchParameters, method: Mapping[str, object]) -> SearchParameters:
         """A rival follows the same moves of the target, but its answers are all simulated."""
         if parameters.unlisted:
             raise ParameterError("Only joint search looks for a target that is not one of the items.")
@@ -110,7 +110,7 @@ class SearchPanel(Panel[SearchFrame]):
         self.map.interpolate(self.pointer.frame_for_map(previous), self.pointer.frame_for_map(frame), blend)
         self.bars.interpolate(previous, frame, blend)
 
-    def controls(self) -> list[QWidget]:
+    def widgets_hidden_in_film(self) -> list[QWidget]:
         return [self.edit_controls]
 
     def release(self) -> None:
@@ -120,7 +120,7 @@ class SearchPanel(Panel[SearchFrame]):
         """Put the bars and the curve side by side if there is too little height to stack them."""
         if (layout := self.layout()) and not layout.isEnabled():
             return  # One card fills the screen.
-        line, height = self.fontMetrics().height(), room_of(self).height()
+        line, height = self.fontMetrics().height(), available_size(self).height()
         self.pictures.setFixedHeight(min(11 * line, max(height // 3, 7 * line)))
         if self.pictures.isVisibleTo(self):
             height -= self.pictures.height()
@@ -182,7 +182,7 @@ class SearchPage(Page[SearchParameters, SearchFrame]):
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
-        self.offer = ModelOffer()
+        self.offer = DownloadPrompt()
         self.offer.ready.connect(self.restart)
         self.strips.addWidget(self.offer)
         self.player.ticked.connect(self._offer_model)

@@ -20,7 +20,16 @@ from picasso_gui.gui.panels.search.item_map import ItemMap
 from picasso_gui.gui.panels.search.posterior_bars import PosteriorBars
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.pointer import ArrowKeys, Pointer, focus_next
-from picasso_gui.gui.widgets import Line, Message, column, describe, label, push_button, row, tool_button
+from picasso_gui.gui.widgets import (
+    ElidedLabel,
+    Message,
+    column,
+    label,
+    push_button,
+    row,
+    set_name_and_tooltip,
+    tool_button,
+)
 from picasso_gui.gui.widgets.pixels import rgb_image
 
 # These sizes are set by hand.
@@ -44,13 +53,15 @@ class SearchControls(QWidget):
         """The frame on screen. An edit clears it, so that the next edit waits for the new run."""
         self.answer_myself = QCheckBox("Answer myself")
         self.answer_myself.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        describe(self.answer_myself, "Answer myself", "The run waits for your answer to each question (Y)")
+        set_name_and_tooltip(
+            self.answer_myself, "Answer myself", "The run waits for your answer to each question (Y)"
+        )
         self.answer_myself.clicked.connect(self._switch_answerer)
         point_at_items, point_at_bars = partial(focus_next, [item_map]), partial(focus_next, [bars])
         tip = "Drag the star or its bar, or use the arrow keys: T for an item, Shift+T for a subspace"
         self.move_button = tool_button("Move target", point_at_items, tip)
         self.undo_button = tool_button("Undo", self._undo, "Undo your last move or answer (Ctrl+Z)")
-        self.status, self.prompt, self._question = Message(""), Line(role="title"), QWidget()
+        self.status, self.prompt, self._question = Message(""), ElidedLabel(role="title"), QWidget()
         self.status.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         answers = [partial(self.choose, position) for position in range(_MAX_CHOICES)]
         self.choices = [push_button("", on_click=answer) for answer in answers]
@@ -86,7 +97,7 @@ class SearchControls(QWidget):
             text = f"{number}: {name}" if len(frame.asking) <= _MAX_NAMED_CHOICES else str(number)
             button.setText(text.replace("&", "&&"))
             button.setMaximumWidth(self.fontMetrics().horizontalAdvance(f"{button.text()}0000"))
-            describe(button, f"Answer {number}: {name}", f"Answer with {name} ({number})")
+            set_name_and_tooltip(button, f"Answer {number}: {name}", f"Answer with {name} ({number})")
 
     def choose(self, position: int) -> None:
         if self._frame and position < len(self._frame.asking):
@@ -135,7 +146,7 @@ def _status_text(frame: SearchFrame) -> str:
     return f"{fit.removesuffix('.')}. Features are {'normalised' if joint.normalised else 'not normalised'}."
 
 
-class _Spot(NamedTuple):
+class _PointedAt(NamedTuple):
     """What is pointed at: an item on the map or, if `item` is None, the bar of a subspace."""
 
     group: int
@@ -155,9 +166,9 @@ class SearchPointer(QObject):
         super().__init__(panel)
         self._map, self._bars, self._panel = item_map, bars, panel
         self.tooltip = _Tooltip(panel)
-        self._spot: _Spot | None = None
+        self._spot: _PointedAt | None = None
         self._frame: SearchFrame | None = None
-        self._pressed: _Spot | None = None
+        self._pressed: _PointedAt | None = None
         self._dragging = False
         self._mice: dict[Plot, Pointer] = {}
         self._keys: list[ArrowKeys] = []
@@ -233,7 +244,7 @@ class SearchPointer(QObject):
             self._point_at(self._first_spot(frame, plot))
             self._draw()  # The hint changes even if the mouse was on the same spot.
         elif self._spot.item is None:
-            self._point_at(_Spot((self._spot.group + right - up) % len(frame.posterior)))
+            self._point_at(_PointedAt((self._spot.group + right - up) % len(frame.posterior)))
         else:
             steps = abs(right + up)
             direction, stride = (right // steps, -up // steps), _LONG_STRIDE if steps > 1 else _STRIDE
@@ -244,16 +255,16 @@ class SearchPointer(QObject):
         self._stop_keys()
         self._move_target(spot)
 
-    def _first_spot(self, frame: SearchFrame, plot: Plot) -> _Spot:
+    def _first_spot(self, frame: SearchFrame, plot: Plot) -> _PointedAt:
         """Start the keys at the target or best guess or, if that is out of view, at the map's centre."""
         spot = _spot_of(frame.run, frame.best if frame.run.target is None else frame.run.target)
         if plot is self._bars:
-            return _Spot(spot.group)
+            return _PointedAt(spot.group)
         if frame.subspace is not None and frame.subspace != spot.group:
-            return _Spot(frame.subspace, _central_item(frame.run, frame.subspace))
+            return _PointedAt(frame.subspace, _central_item(frame.run, frame.subspace))
         return spot
 
-    def _move_target(self, spot: _Spot | None) -> None:
+    def _move_target(self, spot: _PointedAt | None) -> None:
         if spot and (frame := self._frame) and frame.can_move_target and not self._is_movable_target(spot):
             self.target_moved.emit(_central_item(frame.run, spot.group) if spot.item is None else spot.item)
 
@@ -266,7 +277,7 @@ class SearchPointer(QObject):
         self._stop_keys()
         self._point_at(None)
 
-    def _spot_under_mouse(self, source: Plot) -> _Spot | None:
+    def _spot_under_mouse(self, source: Plot) -> _PointedAt | None:
         """Return the spot, on either plot, at the position of `source`'s latest mouse event."""
         if not (frame := self._frame):
             return None
@@ -277,7 +288,7 @@ class SearchPointer(QObject):
                 continue
             if plot is self._bars:
                 group = self._bars.bar_at(pixel)
-                return None if group is None else _Spot(group)
+                return None if group is None else _PointedAt(group)
             # Items that can be clicked or dragged take priority over those around them.
             preferred = (*frame.asking, frame.run.target or 0) if frame.can_move_target else frame.asking
             radius = _DROP_RADIUS if self._dragging else _PICK_RADIUS * plot.theme.scale
@@ -287,16 +298,16 @@ class SearchPointer(QObject):
             return None if item is None else _spot_of(frame.run, item)
         return None
 
-    def _is_movable_target(self, spot: _Spot | None) -> bool:
+    def _is_movable_target(self, spot: _PointedAt | None) -> bool:
         """Return whether the target can be moved, and the spot is the target or its subspace's bar."""
         if not (spot and self._frame and self._frame.can_move_target):
             return False
         return spot.group == self._frame.run.target_group and spot.item in (None, self._frame.run.target)
 
-    def _is_choice(self, spot: _Spot | None) -> bool:
+    def _is_choice(self, spot: _PointedAt | None) -> bool:
         return bool(spot and self._frame and spot.item in self._frame.asking)
 
-    def _point_at(self, spot: _Spot | None) -> None:
+    def _point_at(self, spot: _PointedAt | None) -> None:
         if spot == self._spot or not self._frame:
             self._spot = spot
             return
@@ -326,7 +337,7 @@ class SearchPointer(QObject):
         self.tooltip.set_content(frame, spot, hint)
         self.tooltip.show_beside(plot, plot.pixel_of(index) or QPointF())
 
-    def _hint_and_cursor(self, frame: SearchFrame, spot: _Spot | None) -> tuple[str, Qt.CursorShape]:
+    def _hint_and_cursor(self, frame: SearchFrame, spot: _PointedAt | None) -> tuple[str, Qt.CursorShape]:
         if self._dragging:
             return "Drop the target here", Qt.CursorShape.ClosedHandCursor
         if self._uses_keys:
@@ -339,8 +350,8 @@ class SearchPointer(QObject):
         return "", Qt.CursorShape.ArrowCursor
 
 
-def _spot_of(run: SearchRun, item: int) -> _Spot:
-    return _Spot(int(run.items.group_index[item]), item)
+def _spot_of(run: SearchRun, item: int) -> _PointedAt:
+    return _PointedAt(int(run.items.group_index[item]), item)
 
 
 def _central_item(run: SearchRun, group: int) -> int:
@@ -362,7 +373,7 @@ class _Tooltip(QFrame):
         self._anchor = QPoint()
         self.hide()
 
-    def set_content(self, frame: SearchFrame, spot: _Spot, hint: str) -> None:
+    def set_content(self, frame: SearchFrame, spot: _PointedAt, hint: str) -> None:
         run, (group, item) = frame.run, spot
         name = f"Subspace “{run.group_names[group]:.40}”"
         if item is None:

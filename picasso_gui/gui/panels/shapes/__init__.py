@@ -83,7 +83,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         return {_CONFIDENT: trend} if frame.errors is None else {_CLOSE: 100 * trend}
 
     @staticmethod
-    def rival(parameters: ShapesParameters, method: Mapping[str, object]) -> ShapesParameters:
+    def parameters_for_method(parameters: ShapesParameters, method: Mapping[str, object]) -> ShapesParameters:
         """The other method runs without the answers, so that a new answer does not restart it."""
         return parameters.changed_by_user(**method, edits=())
 
@@ -128,7 +128,7 @@ class ShapesPanel(Panel[ShapesFrame]):
         self.view.skip_animations()
         self.animator.skip_animations()
 
-    def controls(self) -> list[QWidget]:
+    def widgets_hidden_in_film(self) -> list[QWidget]:
         return [self.bar]
 
     def is_drawn(self) -> bool:

@@ -29,7 +29,7 @@ from picasso_gui.experiments.shapes.questions import (
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.shapes.view import PoseAnimator
-from picasso_gui.gui.widgets import Line, push_button, row
+from picasso_gui.gui.widgets import ElidedLabel, push_button, row
 from picasso_gui.ppm.shapes.shape import AXIS_NAMES, Axis
 
 _FINE_DEGREES = 5  # The rotation that a key makes with Shift.
@@ -254,7 +254,7 @@ class CorrectionBar(QWidget):
     def __init__(self, controller: CorrectionController, allow_mirrors: Callable[[], object]) -> None:
         super().__init__()
         self.buttons: dict[str, QPushButton] = {}
-        self.subject = Line(role="note")
+        self.subject = ElidedLabel(role="note")
         self.subject.setAlignment(Qt.AlignmentFlag.AlignVCenter)
         add, rotate, ask = self._add_button, controller.rotate, controller.ask
         for name, glyph, direction, key, sign in (

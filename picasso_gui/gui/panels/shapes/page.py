@@ -11,7 +11,7 @@ from picasso_gui.experiments.shapes.answers import active_answers
 from picasso_gui.experiments.shapes.journal import AnswerFile, SavedAnswers, extend_history
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.page import Page
-from picasso_gui.gui.widgets import Line, Message
+from picasso_gui.gui.widgets import ElidedLabel, Message
 
 
 class ShapesPage(Page[ShapesParameters, ShapesFrame]):
@@ -19,7 +19,7 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
-        self.save_error, self.save_status = Message("error"), Line(role="note")
+        self.save_error, self.save_status = Message("error"), ElidedLabel(role="note")
         self.save_status.hide()
         for strip in (self.save_error, self.save_status):
             self.strips.addWidget(strip)

@@ -38,7 +38,7 @@ class ShapeMetric:
             return np.full(len(frame.rotations), 3)
         return np.digitize(self.values(frame), self.limits)
 
-    def heights(self, values: Floats) -> Floats:
+    def to_axis_scale(self, values: Floats) -> Floats:
         return np.log10(np.maximum(values, _MIN_DEGREES)) if self is ERROR else values
 
 
@@ -87,19 +87,19 @@ class ShapeMetricPlot(Plot):
     def show_frame(self, metric: ShapeMetric, frame: ShapesFrame) -> None:
         self.title.set_text(metric.title)
         self.label_axes("Shape", metric.axis)
-        heights = metric.heights(np.array(metric.ticks))
+        heights = metric.to_axis_scale(np.array(metric.ticks))
         self.axis("left").setTicks([list(zip(heights, map(str, metric.ticks), strict=True))])
         n = self._count = len(frame.rotations)
         self.axis("bottom").setTicks([[(k, str(k)) for k in range(1, n + 1)]] if n < 10 else None)
-        self._limit.setValue(metric.heights(np.array(metric.limits))[0])
+        self._limit.setValue(metric.to_axis_scale(np.array(metric.limits))[0])
         self._dots.set_colours(palette(self.theme), metric.grades(frame))
-        bottom = metric.heights(np.zeros(1))[0]
+        bottom = metric.to_axis_scale(np.zeros(1))[0]
         self.view.setRange(xRange=(0.5, n + 0.5), yRange=(bottom, heights[-1]), padding=0.07)
 
     def interpolate(
         self, metric: ShapeMetric, previous: ShapesFrame, frame: ShapesFrame, blend: float
     ) -> None:
-        before, after = (metric.heights(metric.values(each)) for each in (previous, frame))
+        before, after = (metric.to_axis_scale(metric.values(each)) for each in (previous, frame))
         numbers = np.arange(1, len(after) + 1)
         self._dots.set_points(np.column_stack([numbers, before + blend * (after - before)]))
 

@@ -34,7 +34,7 @@ from picasso_gui.gui.panels.sweep.running import ResumeOffer, RunningSweep, Swee
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Line, column
+from picasso_gui.gui.widgets import ElidedLabel, column
 
 DEMO = demo_sweep()
 _HINT = "Point at a plot to read a value. Click to open one of that point's trials."
@@ -58,7 +58,7 @@ class SweepPage(BasePage):
         # They try a new experiment, list its measures, find a clicked trial, and run the sweep.
         self._choosing, self._probing, self._picking, self._sweeping = self._jobs
         self.setup, self.bar, self.offer = SweepForm(DEMO), SweepBar(self.toggle), ResumeOffer(self._open)
-        self.readout = Line(_HINT)
+        self.readout = ElidedLabel(_HINT)
         plots = self._make_plot_area()
         content = column(self.offer, self.caption, self.error, (plots, 1), self.readout, self.bar)
         self._lay_out(content, self.setup)
@@ -81,8 +81,8 @@ class SweepPage(BasePage):
         return self._drawn is not None
 
     @property
-    def needs_escape(self) -> bool:
-        return bool(self.job and self.job.is_running) or super().needs_escape
+    def can_cancel(self) -> bool:
+        return bool(self.job and self.job.is_running) or super().can_cancel
 
     def set_values(self, values: Mapping[str, object]) -> None:
         self._open(SweepParameters.checked(values) if values else DEMO)
@@ -96,7 +96,7 @@ class SweepPage(BasePage):
         snapshot = self._latest[0] if self._latest else None
         return partial(export, self.parameters, snapshot, self.bar.scale.currentData())
 
-    def controls(self) -> list[QWidget]:
+    def widgets_hidden_in_film(self) -> list[QWidget]:
         return [self.setup, self.bar, self.readout, self.offer]
 
     def is_drawn(self) -> bool:

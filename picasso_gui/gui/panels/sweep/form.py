@@ -23,7 +23,7 @@ from picasso_gui.experiments.sweep import (
     sweepable,
 )
 from picasso_gui.gui.panels.sweep import labels
-from picasso_gui.gui.widgets import Choice, Message, Part, column, describe, label, row
+from picasso_gui.gui.widgets import KeyedComboBox, Message, Part, column, label, row, set_name_and_tooltip
 from picasso_gui.gui.widgets.form import Field, Form, NumberField, PathField, TextField
 
 _MAX_POINTS = 200
@@ -262,7 +262,7 @@ class AxisEditor(QWidget):
         )
         self.low, self.high, self.count = map(self._box, ("From", "To", "Points"))
         self.log = QCheckBox("Log scale")
-        describe(self.log, "Logarithmic", "Space the values by equal ratios")
+        set_name_and_tooltip(self.log, "Logarithmic", "Space the values by equal ratios")
         self.log.clicked.connect(self._apply_range)
         self.error = Message("error")
         self._range = QWidget()
@@ -288,7 +288,7 @@ class AxisEditor(QWidget):
 
     def _box(self, name: str) -> QLineEdit:
         box = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
-        describe(box, name)
+        set_name_and_tooltip(box, name)
         box.editingFinished.connect(lambda: self._finish(box))
         return box
 
@@ -394,9 +394,9 @@ def _with_fixed(sweep: SweepParameters, fixed: Parameters) -> SweepParameters:
     return sweep.changed(base=base, data=data, figure=sweep.figure if data != sweep.data else None)
 
 
-def _narrow_choice(name: str) -> Choice:
+def _narrow_choice(name: str) -> KeyedComboBox:
     """Make a drop-down list that fits the form's width, however long its entries are."""
-    choice = Choice(name, {})
+    choice = KeyedComboBox(name, {})
     choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return choice
 

@@ -18,7 +18,16 @@ from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.chart import TheoryByMeasure, theory_by_measure
 from picasso_gui.gui.theme import Theme
-from picasso_gui.gui.widgets import Choice, Message, describe, icon, label, push_button, row, tool_button
+from picasso_gui.gui.widgets import (
+    KeyedComboBox,
+    Message,
+    icon,
+    label,
+    push_button,
+    row,
+    set_name_and_tooltip,
+    tool_button,
+)
 from picasso_gui.gui.widgets.card import set_key
 from picasso_gui.gui.widgets.status import ProgressStrip
 
@@ -78,11 +87,13 @@ class SweepBar(QFrame):
         self.setObjectName("card")
         self.play = tool_button("Pause or resume", toggle, "Pause or resume (Space)")
         self.progress = ProgressStrip(role="note")
-        self.scale = Choice("Vertical axis", {None: "Automatic axis", False: "Linear axis", True: "Log axis"})
+        self.scale = KeyedComboBox(
+            "Vertical axis", {None: "Automatic axis", False: "Linear axis", True: "Log axis"}
+        )
         set_key(self.scale, "vertical_axis", ("auto", "linear", "log"))
-        self.rank = Choice("Which of a point's trials a click opens", _QUANTILES)
+        self.rank = KeyedComboBox("Which of a point's trials a click opens", _QUANTILES)
         self.number = QSpinBox(minimum=1)
-        describe(self.number, "Trial number")
+        set_name_and_tooltip(self.number, "Trial number")
         self.rank.currentIndexChanged.connect(lambda: self.number.setVisible(self.rank.currentData() is None))
         picking = row(label("A click opens"), self.rank, self.number, spacing=5)
         self.setLayout(row(self.play, (self.progress, 1), self.scale, picking, spacing=12, margin=6))

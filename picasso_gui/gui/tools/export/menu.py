@@ -93,7 +93,7 @@ class Exports(QObject):
         from picasso_gui.gui.plots.export import image_of
 
         QGuiApplication.clipboard().setImage(image_of(card, self._window.theme.surface, 2))
-        self._window.banner.show_news("Copied the picture.")
+        self._window.banner.show_info("Copied the picture.")
 
     def _save_picture(self, card: Card, suffix: str) -> None:
         from picasso_gui.gui.plots import export
@@ -141,7 +141,7 @@ class Exports(QObject):
             self._film_name = path.name
             window.banner.hide()
             self.film_job.start(
-                partial(render_in_process, film, path), lambda _: window.banner.show_news(f"Saved {path}")
+                partial(render_in_process, film, path), lambda _: window.banner.show_info(f"Saved {path}")
             )
 
     def _show_progress(self) -> None:
@@ -152,7 +152,7 @@ class Exports(QObject):
 
     def _cancel_film(self) -> None:
         self.film_job.cancel()
-        self._window.banner.show_news("Cancelled the export.")
+        self._window.banner.show_info("Cancelled the export.")
 
     def _copy_python(self) -> None:
         from picasso_gui.gui.tools.export.code import as_python
@@ -173,7 +173,7 @@ class Exports(QObject):
 
     def _copy(self, text: str, message: str) -> None:
         QGuiApplication.clipboard().setText(text)
-        self._window.banner.show_news(message)
+        self._window.banner.show_info(message)
 
 
 def _title(card: Card) -> str:

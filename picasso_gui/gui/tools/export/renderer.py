@@ -27,9 +27,9 @@ from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import LIGHT, Theme, apply_theme
 from picasso_gui.gui.tools.compare import compare_in_film
-from picasso_gui.gui.tools.lessons.view import Ring, raise_plot, set_view
-from picasso_gui.gui.tools.tables import TableGate
-from picasso_gui.gui.widgets import Line, Message, column
+from picasso_gui.gui.tools.lessons.view import HighlightOutline, raise_plot, set_view
+from picasso_gui.gui.tools.tables import TablePreviewController
+from picasso_gui.gui.widgets import ElidedLabel, Message, column
 from picasso_gui.gui.widgets.scroller import Scroller
 
 
@@ -41,7 +41,11 @@ class OffscreenRenderer(QWidget):
         super().__init__()
         apply_theme(theme)
         self._theme, self._size, self._default_ratio = theme, size, ratio
-        self._heading, self._text, self._caption = Line(role="heading"), Message("news"), Line(role="caption")
+        self._heading, self._text, self._caption = (
+            ElidedLabel(role="heading"),
+            Message("news"),
+            ElidedLabel(role="caption"),
+        )
         self._text.setStyleSheet(f"font-size: {1.2 * theme.points}pt")
         self._column = column(self._heading, self._text, self._caption, spacing=6, margin=10)
         self._panel: Any = None
@@ -75,7 +79,7 @@ class OffscreenRenderer(QWidget):
             self._show_still(self._panel, step)
         set_view(self._panel, step.view)
         if step.points_at:
-            Ring(raise_plot(self._panel, step.points_at))
+            HighlightOutline(raise_plot(self._panel, step.points_at))
         if first:  # The view options may change how the frame is drawn.
             self._frame = None
             self.show_frame(first, first, 1)
@@ -98,7 +102,7 @@ class OffscreenRenderer(QWidget):
             self._panel.show_frame(frame)
             _wait(self._is_idle)
         self._panel.glide(previous, frame, blend * blend * (3 - 2 * blend))
-        for control in (*self._panel.findChildren(QAbstractButton), *self._panel.controls()):
+        for control in (*self._panel.findChildren(QAbstractButton), *self._panel.widgets_hidden_in_film()):
             control.hide()
 
     def picture(self) -> Image.Image:
@@ -131,10 +135,12 @@ class OffscreenRenderer(QWidget):
     def _show_still(self, page: BasePage, step: LessonStep) -> None:
         page.set_values(step.values)
         page.set_theme(self._theme)
-        if any(gate.is_open for gate in page.findChildren(TableGate)):  # Nobody is there to confirm it.
+        if any(
+            table_preview.is_open for table_preview in page.findChildren(TablePreviewController)
+        ):  # Nobody is there to confirm it.
             raise InputError("The table's roles are not set. Give them in the parameter “columns”.")
         _wait(page.is_drawn)
-        for control in page.controls():
+        for control in page.widgets_hidden_in_film():
             control.hide()
         # A page may put off some of its work until it has been painted.
         QApplication.processEvents()

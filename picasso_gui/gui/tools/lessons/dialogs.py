@@ -22,7 +22,7 @@ from picasso_gui.experiments.lessons import SUFFIX, LessonStep, append_step, hea
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.tools.lessons.view import plots_of, view_of
-from picasso_gui.gui.widgets import Choice, Line, Message, column, label, push_button, row
+from picasso_gui.gui.widgets import ElidedLabel, KeyedComboBox, Message, column, label, push_button, row
 from picasso_gui.gui.widgets.card import Card
 
 
@@ -45,7 +45,9 @@ class LessonChooser(QDialog):
         for number, path in enumerate(self._paths, 1):
             title, summary = heading(path)
             entry, item = QWidget(), QListWidgetItem(self.list)
-            entry.setLayout(column(label(f"{number}. {title}", "title"), Line(summary), spacing=0, margin=5))
+            entry.setLayout(
+                column(label(f"{number}. {title}", "title"), ElidedLabel(summary), spacing=0, margin=5)
+            )
             item.setData(Qt.ItemDataRole.AccessibleTextRole, f"{title}. {summary}")
             item.setSizeHint(QSize(1, 2 * line + 14))
             self.list.setItemWidget(item, entry)
@@ -89,8 +91,8 @@ class StepDialog(QDialog):
         self.text.setPlaceholderText("Two or three sentences on what to look for.")
         self.text.setTabChangesFocus(True)
         self.file.setPlaceholderText("A new file, or one of yours to add to")
-        self.plot = Choice("Plot to ring", {"": "None"} | _plot_titles(page))
-        self.start = Choice("Play", {False: "From the start to this moment", True: "Only this moment"})
+        self.plot = KeyedComboBox("Plot to ring", {"": "None"} | _plot_titles(page))
+        self.start = KeyedComboBox("Play", {False: "From the start to this moment", True: "Only this moment"})
         self.start.setEnabled(page.player is not None)
         self.error = Message("error")
         self.text.setAccessibleName("Text")

@@ -13,7 +13,7 @@ from picasso_gui.experiments import FIRST_PANEL
 from picasso_gui.gui import widgets
 from picasso_gui.gui.base_window import BaseWindow
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.widgets import Line, add_command, row, tool_button
+from picasso_gui.gui.widgets import ElidedLabel, add_command, row, tool_button
 
 if TYPE_CHECKING:
     from picasso_gui.experiments.lessons import Lesson
@@ -32,7 +32,7 @@ class LessonOffer(QWidget):
         self._window = window
         browse = tool_button("Browse the lessons", choose, "List the lessons (Ctrl+L)")
         browse.setObjectName("news")
-        text = Line("New here? Short lessons walk through both methods, a step at a time.")
+        text = ElidedLabel("New here? Short lessons walk through both methods, a step at a time.")
         layout = row((text, 1), browse, tool_button("✕", self.hide, "Dismiss"))
         layout.setContentsMargins(12, 0, 10, 6)
         self.setLayout(layout)
@@ -126,7 +126,7 @@ class LessonsMenu(QMenu):
 
     def _on_step_saved(self, lesson: "Lesson") -> None:
         self._own_file = lesson.path
-        self._window.banner.show_news(f"Saved as step {len(lesson.steps)} of {lesson.path}")
+        self._window.banner.show_info(f"Saved as step {len(lesson.steps)} of {lesson.path}")
         if (player := self.player) and player.lesson and player.lesson.path == lesson.path:
             player.number = min(player.number, len(lesson.steps) - 1)
             player.lesson = lesson

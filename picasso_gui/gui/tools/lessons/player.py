@@ -18,8 +18,8 @@ from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.base_window import BaseWindow
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.theme import LIGHT, Theme
-from picasso_gui.gui.tools.lessons.view import RING_COLOUR, Ring, raise_plot, reset_view, set_view
-from picasso_gui.gui.widgets import Line, Message, column, flush_layouts, label, push_button, row
+from picasso_gui.gui.tools.lessons.view import RING_COLOUR, HighlightOutline, raise_plot, reset_view, set_view
+from picasso_gui.gui.widgets import ElidedLabel, Message, column, flush_layouts, label, push_button, row
 from picasso_gui.gui.widgets.scroller import scroll_to
 from picasso_gui.process import return_free_memory
 
@@ -83,7 +83,7 @@ class LessonBar(QFrame):
         super().__init__()
         self.setObjectName("lesson")
         self.setAccessibleName("Lesson")
-        self.title, self.count = Line(role="title"), label(role="title")
+        self.title, self.count = ElidedLabel(role="title"), label(role="title")
         self.text, self.error = Message("step_text"), Message("error")
         self.text.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.previous = push_button("‹ Previous", "Previous step (Page Up)", lambda: move(-1))
@@ -137,7 +137,7 @@ class LessonPlayer(QObject):
         self.number = 0
         self.shown = False
         """Whether the step's first picture is up."""
-        self._ring: Ring | None = None
+        self._ring: HighlightOutline | None = None
         self.prefetcher = Prefetcher(self)
         self.bar = LessonBar(self.move, self.end)
         window.strips.addWidget(self.bar)
@@ -156,7 +156,7 @@ class LessonPlayer(QObject):
         return self.lesson.steps[self.number]
 
     @property
-    def ring(self) -> Ring | None:
+    def ring(self) -> HighlightOutline | None:
         """The ring around the step's plot. A new theme deletes it with the plot."""
         return self._ring if isValid(self._ring) else None
 
@@ -249,7 +249,7 @@ class LessonPlayer(QObject):
                 reset_view(picture)
                 set_view(picture, step.view)
             if step.points_at and self.ring is None and self.bar.error.isHidden():
-                self._ring = Ring(plot := raise_plot(picture, step.points_at))
+                self._ring = HighlightOutline(plot := raise_plot(picture, step.points_at))
                 flush_layouts()
                 scroll_to(plot)
                 if first and page.player and not plot.isVisibleTo(picture):

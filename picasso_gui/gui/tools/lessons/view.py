@@ -87,7 +87,7 @@ def _choices(box: QComboBox) -> list[str]:
     return box.property(CHOICES_PROPERTY) or [box.itemText(index) for index in range(box.count())]
 
 
-class Ring(QWidget):
+class HighlightOutline(QWidget):
     """An outline around a plot. It is the plot's child, so that it moves with it."""
 
     def __init__(self, plot: QWidget) -> None:

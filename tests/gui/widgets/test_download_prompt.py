@@ -5,12 +5,12 @@ from PySide6.QtCore import Qt
 
 from picasso_gui import InputError, progress
 from picasso_gui.files.collections import dinov2
-from picasso_gui.gui.widgets.model_offer import ModelOffer
+from picasso_gui.gui.widgets.download_prompt import DownloadPrompt
 
 
 @pytest.fixture
 def offer(qtbot):
-    qtbot.addWidget(strip := ModelOffer())
+    qtbot.addWidget(strip := DownloadPrompt())
     assert strip.isHidden()
     strip.offer_if(True)
     yield strip

@@ -12,7 +12,7 @@ from picasso_gui.gui.widgets.status import ProgressStrip
 _OFFER = "Using colour and gradients, which is weaker than DINOv2."
 
 
-class ModelOffer(QWidget):
+class DownloadPrompt(QWidget):
     """The offer is hidden until `offer_if(True)`. Its page calls `release` before it closes."""
 
     ready = Signal()
