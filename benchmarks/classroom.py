@@ -66,9 +66,9 @@ def course(window, *, prepared=True):
 
 def forget_runs():
     from picasso_gui.experiments import shapes
-    from picasso_gui.experiments.dixon import study
+    from picasso_gui.experiments.dixon import solved_scan
 
-    for cached in (study.study_of, shapes._problem):
+    for cached in (solved_scan.solve_scan, shapes._problem):
         cached.cache_clear()
 
 

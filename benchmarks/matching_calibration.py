@@ -17,7 +17,7 @@ from benchmarks.matching import (
     turning_cloud,
     willow,
 )
-from picasso_gui.experiments.matching.inputs import MatchingParameters, load_inputs
+from picasso_gui.experiments.matching.parameters import MatchingParameters, load_inputs
 from picasso_gui.ppm.matching import MatchingRun
 from picasso_gui.ppm.matching.confidence import predictors
 from picasso_gui.ppm.matching.graph import renumber

@@ -346,7 +346,7 @@ CLAIMS = {
         lambda m: (f"{m.p.missing:.0%} of the landmarks", f"{m.p.clutter} spurious", " to ".join(rates(m))),
     ],
     "water-and-fat": [
-        lambda m: (m.p.data is None, len(m.f.study.scan.echo_times) == 2, m.p.unevenness > 0),
+        lambda m: (m.p.data is None, len(m.f.solved.scan.echo_times) == 2, m.p.unevenness > 0),
         lambda m: (m.f.state.fatty == 0, f"{m.f.state.swapped:.0%} of the tissue"),
         lambda m: (
             m.f.trend[2] < m.f.trend[0] / 3,

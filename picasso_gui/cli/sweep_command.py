@@ -18,7 +18,7 @@ from picasso_gui.experiments.presets import load_preset, preset_bytes
 from picasso_gui.experiments.sweep import Method, SweepParameters, methods_of
 from picasso_gui.experiments.sweep.pools import Pool, open_pool
 from picasso_gui.experiments.sweep.run import Sweep
-from picasso_gui.experiments.sweep.tally import Snapshot, table_bytes
+from picasso_gui.experiments.sweep.statistics import Snapshot, table_bytes
 from picasso_gui.files.folders import path_as_text
 from picasso_gui.files.output_folders import check_replaceable, write_together
 from picasso_gui.files.writing import is_among, unused_name

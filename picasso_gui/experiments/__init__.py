@@ -19,7 +19,7 @@ class Listing(NamedTuple):
     title : str
     purpose : str
         One line that says what it is for.
-    plays : bool
+    has_frames : bool
         Whether its module has an `EXPERIMENT`, which yields frames, or only a `DECLARATION`.
     group : str
         The sidebar's heading above it. Panels with no group come last.
@@ -27,28 +27,28 @@ class Listing(NamedTuple):
 
     title: str
     purpose: str
-    plays: bool = True
+    has_frames: bool = True
     group: str = ""
 
 
 PANELS = {
     "search": Listing("Search", "PICASSO finds a target from answers to “which is closer?”", group="PICASSO"),
     "label": Listing(
-        "Label", "Answer comparisons yourself: find, study or collect", plays=False, group="PICASSO"
+        "Label", "Answer comparisons yourself: find, study or collect", has_frames=False, group="PICASSO"
     ),
     "ppm": Listing("PPM", "The projected power method recovers states from noisy differences", group="PPM"),
     "shapes": Listing("Shapes", "Turn 3D shapes into agreement", group="PPM"),
     "matching": Listing("Matching", "Match landmarks through many frames at once", group="PPM"),
     "dixon": Listing("Dixon", "Separate water and fat in MRI scans", group="PPM"),
     "compress": Listing("Compress", "Store a picture as a seed and a string of answers", group="PICASSO"),
-    "sweep": Listing("Sweep", "Run many trials over one or two parameters", plays=False),
+    "sweep": Listing("Sweep", "Run many trials over one or two parameters", has_frames=False),
 }
 FIRST_PANEL = next(iter(PANELS))
-EXPERIMENTS = [name for name, listing in PANELS.items() if listing.plays]
+EXPERIMENTS = [name for name, listing in PANELS.items() if listing.has_frames]
 
 
 def declaration_of(name: str) -> "Declaration[Any]":
-    if PANELS[name].plays:
+    if PANELS[name].has_frames:
         return experiment_named(name)
     declaration: Declaration[Any] = import_module(f"{__name__}.{name}").DECLARATION
     return declaration

@@ -103,7 +103,7 @@ def describe_progress(measure: Measure, curve: Floats) -> str:
     return measure.template.format(curve[-1]) + (_after(measure, curve) if measure.open_ended else "")
 
 
-def verdict(measure: Measure, curves: Mapping[str, Floats]) -> str:
+def describe_winner(measure: Measure, curves: Mapping[str, Floats]) -> str:
     """Name the best two runs. The better final value wins or, in a tie, the earlier convergence."""
     if measure.best is None:
         results = (f"{name}: {describe_progress(measure, curve)}" for name, curve in curves.items())

@@ -261,7 +261,7 @@ def _view_by_keys(panel: str, given: Mapping[str, object], version: int) -> dict
     for name, value in given.items():
         key, choices = old_options.get(name.casefold(), (name, {}))
         # In 0.1.0 the form's controls on Label and Sweep could be named too, but the window ignored them.
-        if version > 1 or PANELS[panel].plays or key in dict(old_options.values()):
+        if version > 1 or PANELS[panel].has_frames or key in dict(old_options.values()):
             view[key] = choices.get(str(value).casefold(), value)
     return view
 

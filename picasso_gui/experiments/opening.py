@@ -24,7 +24,7 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
     if info.suffix == ".json":
         panel, parameters = load_preset(path)
         return panel, dict(parameters)
-    if _stands_for_its_folder(info):
+    if _should_open_parent(info):
         return destination(path.absolute().parent, current)
     rules = [(panel, rule) for panel in PANELS for rule in declaration_of(panel).opens]
     for panel, rule in sorted(rules, key=lambda pair: (-pair[1].priority, pair[0] != current)):
@@ -35,7 +35,7 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
     )
 
 
-def _stands_for_its_folder(info: PathInfo) -> bool:
+def _should_open_parent(info: PathInfo) -> bool:
     """One picture, or the landmarks of one face, is useful only together with its neighbours."""
     # Every page imports this module for the table preview, and most need neither of these.
     from picasso_gui.files import landmarks, pictures

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from picasso_gui.experiments.comparing import Measure, describe_differences, other_methods, verdict
+from picasso_gui.experiments.comparing import Measure, describe_differences, describe_winner, other_methods
 from picasso_gui.experiments.ppm.parameters import PpmParameters
 from picasso_gui.experiments.search.parameters import SearchParameters
 
@@ -26,7 +26,7 @@ WRONG = Measure("{:.0f}% wrong", min, "iteration")
     ],
 )
 def test_verdict(measure, first, second, words):
-    assert verdict(measure, {"A": np.array(first), "B": np.array(second)}) == words
+    assert describe_winner(measure, {"A": np.array(first), "B": np.array(second)}) == words
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_verdict(measure, first, second, words):
     ],
 )
 def test_verdict_among_three(curves, words):
-    assert verdict(WRONG, dict(zip("ABC", map(np.array, curves), strict=True))) == words
+    assert describe_winner(WRONG, dict(zip("ABC", map(np.array, curves), strict=True))) == words
 
 
 def test_a_label_has_only_what_differs_and_applies():

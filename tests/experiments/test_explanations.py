@@ -10,12 +10,12 @@ from scipy.optimize import linear_sum_assignment
 
 from picasso_gui.experiments import compress, dixon, matching, shapes
 from picasso_gui.experiments.compress.codes import Decoder
-from picasso_gui.experiments.dixon import boundary_voxel, explain_voxel
+from picasso_gui.experiments.dixon.explanation import boundary_voxel, explain_voxel
 from picasso_gui.experiments.drawings import FAMILIES
 from picasso_gui.experiments.explanation import format_number, term
-from picasso_gui.experiments.matching import explain_point, input_partners
 from picasso_gui.experiments.matching import scores as matching_scores
-from picasso_gui.experiments.shapes import explain_shape
+from picasso_gui.experiments.matching.explanation import explain_point, input_partners
+from picasso_gui.experiments.shapes.explanation import explain_shape
 from picasso_gui.ppm.shapes.cylindrical_scores import published_scores, score_pairs
 
 
@@ -114,13 +114,13 @@ def test_the_papers_next_step_is_a_best_assignment_of_the_votes(monkeypatch):
 
 def test_a_voxels_jumps_are_summed_neighbour_by_neighbour():
     first, *_, last = dixon.frames(dixon.DixonParameters())
-    study, z = last.study, 4
-    tissue = np.argwhere(study.problem.tissue[:, :, z])
+    solved, z = last.solved, 4
+    tissue = np.argwhere(solved.problem.tissue[:, :, z])
     for frame in (first, last):
-        shown = study.slice_of(frame.state, z)
-        taken = study.problem.phasor(study.choice(frame.state))[:, :, z]
+        shown = solved.slice_of(frame.state, z)
+        taken = solved.problem.phasor(solved.choice(frame.state))[:, :, z]
         for x, y in [boundary_voxel(shown), *tissue[:: len(tissue) // 40].tolist()]:
-            told = explain_voxel(study, shown, (x, y, z))
+            told = explain_voxel(solved, shown, (x, y, z))
             around = [taken[u, v] for u, v in tissue[np.abs(tissue - (x, y)).max(1) == 1]]
             _, phases, jumps = (row.numbers for row in told.rows)
             own = [cmath.rect(1, math.radians(phase)) for phase in phases]
@@ -128,9 +128,9 @@ def test_a_voxels_jumps_are_summed_neighbour_by_neighbour():
             assert own[told.marked] == pytest.approx(taken[x, y], abs=1e-5)
             assert_adds_up(told)
     voxel = *boundary_voxel(shown), z
-    told = explain_voxel(study, shown, voxel)
-    assert told.rows[0].numbers[told.marked] == pytest.approx(100 * study.truth[voxel], abs=10)
-    assert "background" in explain_voxel(study, shown, (*np.argwhere(~shown.tissue)[0], z)).text
+    told = explain_voxel(solved, shown, voxel)
+    assert told.rows[0].numbers[told.marked] == pytest.approx(100 * solved.truth[voxel], abs=10)
+    assert "background" in explain_voxel(solved, shown, (*np.argwhere(~shown.tissue)[0], z)).text
 
 
 @pytest.mark.parametrize("error", [0, 0.2])

@@ -14,7 +14,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox
 
 from picasso_gui.experiments import EXPERIMENTS, PANELS
-from picasso_gui.experiments.dixon import study
+from picasso_gui.experiments.dixon import solved_scan
 from picasso_gui.experiments.lessons import shipped_lessons
 from picasso_gui.gui import error_reporting
 from picasso_gui.gui.page import Page
@@ -43,7 +43,7 @@ def small_sizes():
 @pytest.fixture
 def small_phantom(monkeypatch):
     """No parameter sets the phantom's size, so scans that were cached at another size must go."""
-    caches = [each for each in vars(study).values() if hasattr(each, "cache_clear")]
+    caches = [each for each in vars(solved_scan).values() if hasattr(each, "cache_clear")]
     monkeypatch.setattr("picasso_gui.experiments.dixon_phantom.SHAPE", (48, 66, 4))
     for cache in caches:
         cache.cache_clear()

@@ -6,7 +6,7 @@ import pytest
 from benchmarks import joint as cases
 from picasso_gui import Collection, Search
 from picasso_gui.experiments.search.scenarios import synthetic_subspaces
-from picasso_gui.experiments.search.views import SearchViewer
+from picasso_gui.experiments.search.views import SearchFrameBuilder
 from picasso_gui.search.answers import DistanceAnswerer, SimulatedAnswerer
 
 RNG = np.random.default_rng(0)
@@ -24,7 +24,7 @@ def another_view(seed):
     "options", [{}, {"claims": True}, {"choices": 5}, {"forget": 0.05}, {"strategy": "bayesian"}]
 )
 def test_the_set_the_bars_and_the_ellipse_are_of_one_posterior(options):
-    search, viewer = Search(ITEMS, **options), SearchViewer(ITEMS)
+    search, viewer = Search(ITEMS, **options), SearchFrameBuilder(ITEMS)
     answer = DistanceAnswerer(FEATURES, 2 * FEATURES[GROUPS == 3].mean(axis=0), careless=0)
     ellipses = 0
     for step in range(40):

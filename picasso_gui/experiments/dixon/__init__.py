@@ -4,16 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from picasso_gui.experiments.base import Experiment, Frame, PathInfo, PathRule, fingerprint
 from picasso_gui.experiments.dixon.parameters import DixonParameters
-from picasso_gui.experiments.dixon.study import DixonStudy, PackedChoice, SliceResult, study_of
-from picasso_gui.experiments.explanation import Explanation, NumberRow, term
+from picasso_gui.experiments.dixon.solved_scan import PackedChoice, SolvedScan, solve_scan
 from picasso_gui.files.scans import SUFFIXES, holds_scan, map_files, scan_files
 from picasso_gui.files.scans.nifti_series import is_nifti
 from picasso_gui.notes import count_of
-from picasso_gui.ppm.dixon.block_solver import take_chosen
 from picasso_gui.ppm.dixon.confidence import doubt_notes
 from picasso_gui.ppm.solver import Stop
 
@@ -24,7 +20,7 @@ _MAX_FILES_TRIED = 5
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DixonFrame(Frame):
-    study: DixonStudy
+    solved: SolvedScan
     state: PackedChoice
     trend: tuple[float, ...]
     """For each frame so far, the fraction swapped or, with no ground truth, that takes candidate 2."""
@@ -46,7 +42,7 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
     reversals = [place for place, edit in enumerate(parameters.edits) if edit.action == "reverse"]
     edits, reverse = parameters.edits[max(reversals, default=-1) + 1 :], len(reversals) % 2 == 1
     version = parameters.data and tuple(map(fingerprint, scan_files(parameters.data)))
-    study = study_of(parameters.changed(edits=(), export_as="nifti"), version, reverse)
+    solved = solve_scan(parameters.changed(edits=(), export_as="nifti"), version, reverse)
     trend = list[float]()
 
     def frame(title: str, state: PackedChoice, stop: Stop | None = None, is_last: bool = False) -> DixonFrame:
@@ -56,14 +52,14 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
             title += ", precession reversed"
         # Confidence takes further solves, so compute it here and not on the GUI thread.
         doubtful = (
-            study.doubtful_fraction(state) if stop and (is_last or state is study.steps[-1].state) else None
+            solved.doubtful_fraction(state) if stop and (is_last or state is solved.steps[-1].state) else None
         )
         doubts = doubt_notes(doubtful or 0)
         warning = f"; {doubtful:.0%} is doubtful" if doubts else ""
         return DixonFrame(
             caption=f"{title}: {trend[-1]:.2%} of the tissue {verdict}{warning}",
-            notes=(*doubts, *study.scan.notes),
-            study=study,
+            notes=(*doubts, *solved.scan.notes),
+            solved=solved,
             state=state,
             trend=tuple(trend),
             parameters=parameters,
@@ -73,24 +69,24 @@ def frames(parameters: DixonParameters) -> Iterator[DixonFrame]:
             is_last=is_last,
         )
 
-    yield frame("Before solving, with candidate 1 everywhere", study.start)
-    for step in study.steps:
+    yield frame("Before solving, with candidate 1 everywhere", solved.start)
+    for step in solved.steps:
         title = f"Step {step.number}, {step.stop or f'deciding on {step.regions:,} regions'}"
-        yield frame(title, step.state, step.stop, step is study.steps[-1] and not edits)
-    for count, state in enumerate(study.after(edits), 1):
+        yield frame(title, step.state, step.stop, step is solved.steps[-1] and not edits)
+    for count, state in enumerate(solved.after(edits), 1):
         title = f"With your {count_of(count, 'edit')}"
-        yield frame(title, state, study.steps[-1].stop, count == len(edits))
+        yield frame(title, state, solved.steps[-1].stop, count == len(edits))
 
 
 def summary(frame: DixonFrame) -> dict[str, object]:
-    scan, swapped = frame.study.scan, frame.state.swapped
+    scan, swapped = frame.solved.scan, frame.state.swapped
     return {
-        "shape": frame.study.shape,
+        "shape": frame.solved.shape,
         "echo_times_ms": [round(time * 1000, 6) for time in scan.echo_times],
         "field_strength_tesla": scan.field_strength,
         "voxel_size_mm": scan.voxel_size,
         "precession_reversed": frame.reversed,
-        "conjugated": frame.study.problem.is_conjugated,
+        "conjugated": frame.solved.problem.is_conjugated,
         "edits": len(frame.parameters.edits),
         "stop": frame.stop,
         "fattier_candidate_share": frame.state.fatty,
@@ -101,60 +97,14 @@ def summary(frame: DixonFrame) -> dict[str, object]:
 
 
 def outputs(frame: DixonFrame) -> Iterator[tuple[str, bytes]]:
-    study = frame.study
-    result = study.problem.separate(study.choice(frame.state))
+    solved = frame.solved
+    result = solved.problem.separate(solved.choice(frame.state))
     maps = {"water": result.water, "fat": result.fat, "fat_fraction": result.fat_fraction}
     if result.r2star is not None:
         maps |= {"field_map": result.field_map, "r2star": result.r2star}
-    if study.truth is None:
+    if solved.truth is None:
         maps["confidence"] = result.confidence
-    yield from map_files(maps, study.scan, as_nifti=frame.parameters.export_as == "nifti")
-
-
-_RULE = r"J = \sum_{j} |P - P_j|^2 = 2n - 2R \cos(\phi - \theta)"
-_MAX_SEARCH_SIDE = 128
-"""`boundary_voxel` subsamples a larger slice to about this many voxels along each side."""
-
-
-def boundary_voxel(shown: SliceResult) -> tuple[int, int]:
-    """Find a bright voxel between water and fat, where taking candidate 1 everywhere makes the phase jump."""
-    stride = max(shown.tissue.shape) // _MAX_SEARCH_SIDE + 1
-    candidates, light = shown.candidates[::stride, ::stride], shown.light[::stride, ::stride]
-    first = candidates[..., 0] * light
-    around = sum(np.roll(first, shift, axis) for shift in (-1, 1) for axis in (0, 1))
-    gain = light * ((candidates[..., 1] - candidates[..., 0]) * np.conj(around)).real
-    x, y = np.unravel_index(np.where(light > 0, gain, -np.inf).argmax(), gain.shape)
-    return int(x) * stride, int(y) * stride
-
-
-def explain_voxel(study: DixonStudy, shown: SliceResult, voxel: tuple[int, int, int]) -> Explanation:
-    """Work out both candidates' smoothness cost (Zhang et al., 2017) over the eight in-plane neighbours."""
-    x, y, _ = voxel
-    if not shown.tissue[x, y]:
-        return Explanation(f"Voxel ({x}, {y}) is background, so there is nothing to choose.", (_RULE,))
-    near = np.s_[max(x - 1, 0) : x + 2, max(y - 1, 0) : y + 2]
-    own, taken = shown.candidates[x, y].astype(complex), int(shown.choice[x, y])
-    phasors = take_chosen(shown.candidates[near], shown.choice[near])[shown.tissue[near]].astype(complex)
-    n, total = len(phasors) - 1, phasors.sum() - own[taken]
-    jumps = np.maximum(2 * n - 2 * (own * total.conj()).real, 0).round(4)
-    phases, problem = np.angle(own, deg=True), study.problem
-    fractions = problem.model.find_candidates(problem.images[voxel] / problem.magnitude[voxel]).fat_fractions
-    verdict = "the smoother" if jumps[taken] <= jumps[1 - taken] else "the rougher"
-    phase, around = term(phases[taken]).strip("()"), np.angle(total, deg=True)
-    angles = rf"{phase}^\circ {'+' if around < 0 else '-'} {term(abs(around))}^\circ"
-    return Explanation(
-        f"Voxel ({x}, {y}) takes candidate {taken + 1}, {verdict} beside its n = {n} neighbours, whose "
-        "phasors P add up to length R at phase θ. The solver keeps this cost J small between whole blocks of "
-        "voxels, not voxel by voxel.",
-        (_RULE, rf"J = {2 * n} - 2 \times {term(abs(total))} \cos({angles}) = {term(jumps[taken])}"),
-        ("Candidate 1", "Candidate 2"),
-        (
-            NumberRow("Fat (%)", tuple((100 * fractions.astype(float)).round(1).tolist())),
-            NumberRow("Phase φ (°)", tuple(phases.tolist())),
-            NumberRow("Cost J", tuple(jumps.tolist())),
-        ),
-        taken,
-    )
+    yield from map_files(maps, solved.scan, as_nifti=frame.parameters.export_as == "nifti")
 
 
 def _output_names(parameters: DixonParameters) -> list[str]:

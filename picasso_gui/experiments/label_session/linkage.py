@@ -80,10 +80,10 @@ def _value_links(old: TableRows, new: TableRows, by_name: Links) -> Links:
         return same
     exact = _extend(same, _unique_links(old.checksums, new.checksums))
     attempts = []
-    for columns in _alignments(old.values, new.values):
+    for columns in _column_maps(old.values, new.values):
         cells = _ValueComparer(old.values[:, list(columns)], new.values[:, list(columns.values())])
         links = _extend(exact, cells.unique_links())
-        if any(old.names) and _names_hold(old.names, new.names, links, cells):
+        if any(old.names) and _names_are_reliable(old.names, new.names, links, cells):
             links = _extend(links, _same_name_links(old.names, new.names, links, cells))
         attempts.append(links)
     # Require half of the rows to match, because a few agree by coincidence even in unrelated tables.
@@ -134,7 +134,7 @@ def _last_digit_unit(values: Floats) -> Floats:
     return np.where(values == 0, steps.min(axis=0), steps)
 
 
-def _alignments(old: Floats, new: Floats) -> list[dict[int, int]]:
+def _column_maps(old: Floats, new: Floats) -> list[dict[int, int]]:
     """Return ways to pair the columns: in order, and by shared values in case some were added or moved."""
     width, rows = min(old.shape[1], new.shape[1]), min(len(old), len(new))
     before, after = ([Counter(column.tolist()) for column in values.T] for values in (old, new))
@@ -148,7 +148,7 @@ def _alignments(old: Floats, new: Floats) -> list[dict[int, int]]:
     return [straight, moved] if moved != straight and 2 * len(moved) > width else [straight]
 
 
-def _names_hold(old: Sequence[str], new: Sequence[str], links: Links, cells: _ValueComparer) -> bool:
+def _names_are_reliable(old: Sequence[str], new: Sequence[str], links: Links, cells: _ValueComparer) -> bool:
     """Whether equal names mean the same item. They do not if the table is another or was renumbered."""
     if 2 * sum(old[i] == new[j] for i, j in links.items()) > min(len(old), len(new)):
         return True

@@ -198,7 +198,7 @@ def explain_node(frame: MeasurementsFrame, node: int) -> Explanation:
 def _vote_formula(counter: VoteCounter, variable: int, state: int, unit: float) -> tuple[str, ...]:
     """Typeset the voting rule, the vote nearest to `state`, and that state's count."""
     rule = r"\text{vote of } j = (x_j + y_{ij}) \ \mathrm{mod}\ " + _tex(counter.m * unit)
-    partners, gaps, weights = counter.cast(variable)
+    partners, gaps, weights = counter.measurements_of(variable)
     if not len(partners):
         return rule, r"\text{no measurement, so no vote}"
     votes = (counter.states[partners] + gaps) % counter.m

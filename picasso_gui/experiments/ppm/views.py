@@ -37,7 +37,7 @@ class VoteCounter(NamedTuple):
     """A vote counts for the states this near to it."""
     weights: Floats | None = None
 
-    def cast(self, variable: int) -> tuple[Ints, Ints, Floats]:
+    def measurements_of(self, variable: int) -> tuple[Ints, Ints, Floats]:
         """List a variable's measurements as: the partner, own state minus the partner's, and the weight."""
         first, second = np.flatnonzero(self.i == variable), np.flatnonzero(self.j == variable)
         both = np.append(first, second)
@@ -46,7 +46,7 @@ class VoteCounter(NamedTuple):
         return np.append(self.j[first], self.i[second]), gaps, weights
 
     def tally(self, variable: int) -> Floats:
-        partners, gaps, weights = self.cast(variable)
+        partners, gaps, weights = self.measurements_of(variable)
         exact = np.bincount((self.states[partners] + gaps) % self.m, weights, self.m)
         reach = min(self.reach, (self.m - 1) // 2)
         sums = np.append(0, np.cumsum(np.pad(exact, reach, "wrap")))

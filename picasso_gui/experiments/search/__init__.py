@@ -14,7 +14,13 @@ from picasso_gui.experiments.search import explanation
 from picasso_gui.experiments.search.parameters import SearchParameters
 from picasso_gui.experiments.search.scenarios import SUBSPACE_CHOSEN, WAITING, Scenario, replay, simulation
 from picasso_gui.experiments.search.theory import THEORY
-from picasso_gui.experiments.search.views import Portraits, SearchFrame, SearchLog, SearchViewer, place_in
+from picasso_gui.experiments.search.views import (
+    Portraits,
+    SearchFrame,
+    SearchFrameBuilder,
+    SearchLog,
+    place_in,
+)
 from picasso_gui.experiments.sources import FEATURE_RULES, FEATURE_TABLE, wants_model
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import count_of
@@ -27,13 +33,16 @@ from picasso_gui.search.search import Search
 def frames(parameters: SearchParameters) -> Iterator[SearchFrame]:
     scenario = _scenario(parameters)
     dataset, search, target = scenario.dataset, scenario.search, scenario.target
-    viewer, score = SearchViewer(dataset.items, dataset.layout), None if target is None else _scorer(scenario)
+    viewer, score = (
+        SearchFrameBuilder(dataset.items, dataset.layout),
+        None if target is None else _scorer(scenario),
+    )
     needs_model = bool(dataset.catalogue and wants_model(dataset.catalogue, scenario.source))
     log = SearchLog(bool(scenario.recording), needs_model)
     portrait, target_portrait = lru_cache(maxsize=32)(dataset.portrait), scenario.portrait()
     # Cached, so that all frames with the same target share one `run`.
     with_target = cache(lambda run, item: replace(run, target=item, path=scenario.path))
-    place, explain, timeline = None, explanation.opening(search), scenario.timeline
+    place, explain, timeline = None, explanation.at_start(search), scenario.timeline
     if scenario.unlisted is not None:
         place = place_in(dataset.items, int(dataset.items.group_index[target]), scenario.unlisted)
 

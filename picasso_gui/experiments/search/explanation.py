@@ -40,7 +40,7 @@ class _Update(NamedTuple):
         return rf"\frac{{{prior} \times {likelihood}}}{{{term(evidence)}}} = {posterior}"
 
 
-def opening(search: Search) -> LazyExplanation:
+def at_start(search: Search) -> LazyExplanation:
     """Explain the prior, before any answer."""
     return partial(
         _explain_prior,

@@ -1,4 +1,4 @@
-"""`SearchFrame`, the data that is drawn of a search at one moment, and `SearchViewer`, which computes it."""
+"""`SearchFrame`, the data that is drawn of a search at one moment, and the builder that computes it."""
 
 import math
 from collections.abc import Callable
@@ -69,7 +69,7 @@ def _in_plane(coordinates: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class ProjectedPosterior:
     """The marginal of the posterior in the plane of the chosen subspace."""
 
     mean: Floats
@@ -86,7 +86,7 @@ class Belief:
         return np.asarray(self.mean + math.sqrt(-2 * math.log(1 - mass)) * circle @ self.root)
 
 
-def _particle_belief(localiser: Localiser, pair: tuple[int, ...] | None) -> Belief:
+def _particle_belief(localiser: Localiser, pair: tuple[int, ...] | None) -> ProjectedPosterior:
     """Summarise the particles. `pair` is the last question, and must lie in the localiser's subspace."""
     points = _in_plane(localiser.particles.points)
     mean = points.mean(axis=0, dtype=float)
@@ -97,15 +97,15 @@ def _particle_belief(localiser: Localiser, pair: tuple[int, ...] | None) -> Beli
         flat = _in_plane(normal @ space.basis)
         if flat.any():
             bisector = np.append(flat, flat @ mean - (normal @ localiser.mean - offset))
-    return Belief(mean, _root(np.cov(points.T)), _sorted_subsample(points), bisector)
+    return ProjectedPosterior(mean, _root(np.cov(points.T)), _sorted_subsample(points), bisector)
 
 
-def _weighted_belief(points: Floats, weights: Floats) -> Belief:
+def _weighted_belief(points: Floats, weights: Floats) -> ProjectedPosterior:
     """Summarise items in a plane by their posterior-weighted mean and covariance."""
     weights = weights / weights.sum(dtype=float)
     mean = weights @ points
     centred = points - mean
-    return Belief(mean, _root(centred.T * weights @ centred), np.empty((0, 2)), None)
+    return ProjectedPosterior(mean, _root(centred.T * weights @ centred), np.empty((0, 2)), None)
 
 
 def _root(covariance: Floats) -> Floats:
@@ -113,7 +113,7 @@ def _root(covariance: Floats) -> Floats:
     return np.asarray(axes * np.sqrt(variances.clip(0)) @ axes.T)
 
 
-def _shades(posterior: Floats) -> Ints:
+def _opacity_levels(posterior: Floats) -> Ints:
     """Give the most probable items the level SHADES − 1, and one less for each factor of 4 below them."""
     floors = posterior.max() / 4.0 ** np.arange(1, SHADES)
     return np.asarray(np.sum([posterior > floor for floor in floors], axis=0, dtype=np.uint8))
@@ -209,8 +209,8 @@ class SearchFrame(Frame):
     candidates: Bools
     subspace: int | None
     """The subspace in view: the final choice of the paper's strategies, or the leader in a joint search."""
-    belief: Belief | None
-    trail: tuple[Belief, ...]
+    belief: ProjectedPosterior | None
+    trail: tuple[ProjectedPosterior, ...]
     best: int
     localising_answers: int = 0
     scores: Floats | None = None
@@ -241,14 +241,14 @@ class SearchFrame(Frame):
         return super().nbytes + explanation + particles + shades + portraits
 
 
-class SearchViewer:
+class SearchFrameBuilder:
     """Makes the frames of searches among `items`. It follows undo, and a change of search or target."""
 
     def __init__(self, items: Collection, layout: MapLayout | None = None) -> None:
         self._items, self._layout = items, layout or map_layout(items)
         self._search: Search | None = None
         self._run = SearchRun(items, self._layout, items.group_names, None, None)
-        self._beliefs: list[tuple[int, Belief]] = []
+        self._beliefs: list[tuple[int, ProjectedPosterior]] = []
         """The (number of answers, belief) pairs since the view entered its subspace."""
         self._subspace: int | None = None
 
@@ -294,7 +294,7 @@ class SearchViewer:
             self._beliefs.append((len(search.history), belief))
         credible, fit = search.credible_set(0.9), search.fit
         top = {k: float(posterior[k]) for k in credible[:_MAX_TOP_ITEMS] if posterior[k] >= _TOP_ABOVE}
-        shades, guessing = _shades(posterior), fit.no_better_than_chance
+        shades, guessing = _opacity_levels(posterior), fit.no_better_than_chance
         joint = JointState(shades, top, len(credible), fit.description, guessing, search.normalised)
         return replace(self._frame(search, np.ones(len(groups), bool), trail_step=2), joint=joint)
 

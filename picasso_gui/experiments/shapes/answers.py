@@ -146,8 +146,8 @@ class ShapesProblem:
         return ShapesSolution(self, self.solver.solve(trusted), heading, used, notes)
 
     def _allows(self, rotation: Floats) -> bool:
-        keeps_up, keeps_side = rotation[2, 2] > 0.999, np.linalg.det(rotation) > 0
-        return bool((self.may_tip or keeps_up) and (self.solver.mirrors or keeps_side))
+        keeps_up, keeps_handedness = rotation[2, 2] > 0.999, np.linalg.det(rotation) > 0
+        return bool((self.may_tip or keeps_up) and (self.solver.mirrors or keeps_handedness))
 
     def _rotation_of(self, answer: ShapeAnswer) -> Floats | None:
         """Return the answer's rotation in the solver's axes, or None if its shapes are missing."""

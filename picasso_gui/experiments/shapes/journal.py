@@ -21,7 +21,7 @@ from picasso_gui.experiments.shapes.answers import (
     digests_of,
     without_digests,
 )
-from picasso_gui.experiments.shapes.inputs import ShapesParameters, scenery_in
+from picasso_gui.experiments.shapes.parameters import ShapesParameters, scenery_in
 from picasso_gui.files import journal
 from picasso_gui.files.journal import Contents, Format, Journal, Record
 

@@ -69,7 +69,7 @@ def up_question(solution: ShapesSolution) -> PoseQuestion:
 def front_question(solution: ShapesSolution, upright: Floats | None = None) -> PoseQuestion:
     """Show a confident shape, standing as it does or as `upright`, with each of four sides in front."""
     number = _most_confident(solution)
-    pose = _square_up(solution, number, solution.rotations[number] if upright is None else upright)
+    pose = _align_bounding_box(solution, number, solution.rotations[number] if upright is None else upright)
     return _question("front", solution, [number] * 4, rotations_about("z", np.arange(4) * np.pi / 2) @ pose)
 
 
@@ -93,14 +93,14 @@ def mirror_sideways(rotations: Floats) -> Floats:
 def _question(
     kind: Literal["pair", "up", "front"], solution: ShapesSolution, shapes: list[int], rotations: Floats
 ) -> PoseQuestion:
-    return PoseQuestion(kind, solution, shapes, solution.problem.scenery.close_up(shapes), rotations)
+    return PoseQuestion(kind, solution, shapes, solution.problem.scenery.detailed_subset(shapes), rotations)
 
 
 def _most_confident(solution: ShapesSolution) -> int:
     return int(solution.problem.unaided.confidence.argmax())
 
 
-def _square_up(solution: ShapesSolution, number: int, rotation: Floats) -> Floats:
+def _align_bounding_box(solution: ShapesSolution, number: int, rotation: Floats) -> Floats:
     """Rotate by at most 45° to where the shape's bounding box is smallest, seen from above."""
     cloud = solution.problem.scenery.clouds[number]
     degrees = np.arange(-45, 45, 0.5)

@@ -58,7 +58,7 @@ class Scenery:
         """The rotation from the files' axes to the scenery's."""
         return self.poses[0].rotation
 
-    def close_up(self, numbers: Sequence[int]) -> "Scenery":
+    def detailed_subset(self, numbers: Sequence[int]) -> "Scenery":
         """Return the scenery of a few shapes, in more detail than a large set allows."""
         shapes, poses = [self.shapes[k] for k in numbers], [self.poses[k] for k in numbers]
         clouds = [self.clouds[k] for k in numbers]

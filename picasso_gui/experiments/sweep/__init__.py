@@ -14,8 +14,8 @@ from picasso_gui.experiments.sweep.parameters import Method as Method
 from picasso_gui.experiments.sweep.parameters import SweepParameters as SweepParameters
 from picasso_gui.experiments.sweep.parameters import trial_model as trial_model
 from picasso_gui.experiments.sweep.parameters import trial_parameters as trial_parameters
-from picasso_gui.experiments.sweep.tally import Snapshot
-from picasso_gui.experiments.sweep.tally import table_bytes as table_bytes
+from picasso_gui.experiments.sweep.statistics import Snapshot
+from picasso_gui.experiments.sweep.statistics import table_bytes as table_bytes
 from picasso_gui.experiments.sweep.trials import measure_run
 
 _AXIS_POINTS = 10

@@ -12,7 +12,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.sweep.journal import TrialJournal
 from picasso_gui.experiments.sweep.parameters import SweepParameters
 from picasso_gui.experiments.sweep.pools import Pool
-from picasso_gui.experiments.sweep.tally import Snapshot, Tally
+from picasso_gui.experiments.sweep.statistics import RunningStatistics, Snapshot
 from picasso_gui.experiments.sweep.trials import (
     Outcome,
     coarse_to_fine,
@@ -45,18 +45,20 @@ class Sweep:
             if not path.exists():
                 raise InputError(f"{path} does not exist. Check the path.")
         self.parameters = parameters.changed(data=parameters.data and parameters.data.absolute())
-        self._tally, self._journal = Tally(self.parameters), TrialJournal(self.parameters)
-        self._waiting = (trial for trial in coarse_to_fine(parameters) if not self._tally.finished[trial])
+        self._statistics, self._journal = RunningStatistics(self.parameters), TrialJournal(self.parameters)
+        self._waiting = (
+            trial for trial in coarse_to_fine(parameters) if not self._statistics.finished[trial]
+        )
         self._seconds: deque[float] = deque(maxlen=200)
         self._measures_seen: set[str] = set()
         self._input_notes: tuple[str, ...] = ()
 
     @property
     def done(self) -> int:
-        return self._tally.done
+        return self._statistics.done
 
     def snapshot(self) -> Snapshot:
-        return self._tally.snapshot(*self._journal.notes, *self._input_notes)
+        return self._statistics.snapshot(*self._journal.notes, *self._input_notes)
 
     def run(self, pool: Pool) -> Generator[Snapshot, None, None]:
         with closing(self._journal), closing(self._work(pool)) as work:
@@ -144,12 +146,12 @@ class Sweep:
 
     def _count(self, outcome: Outcome) -> None:
         self._measures_seen.update(outcome.values)
-        self._tally.add(outcome)
+        self._statistics.add(outcome)
 
     def _require_results(self, snapshot: Snapshot) -> Snapshot:
         """Raise an error that says why there are no results, once every point has had a trial."""
         is_empty = not any(estimate.counts.any() for estimate in snapshot.estimates.values())
-        if not (is_empty and self._tally.finished[..., 0].all()):
+        if not (is_empty and self._statistics.finished[..., 0].all()):
             return snapshot
         name = self.parameters.measures[0]
         if self._measures_seen and not (self.parameters.x and name in self._measures_seen):

@@ -327,6 +327,6 @@ class Comparison(QWidget):
             if all(measure in each.traces for each in methods):
                 curves = {name: values} | {self._name(each): each.traces[measure] for each in methods}
                 if methods and self._player.at_end:
-                    return comparing.verdict(measure, curves)
+                    return comparing.describe_winner(measure, curves)
                 return f"{name}: {comparing.describe_progress(measure, values)}"
         return name

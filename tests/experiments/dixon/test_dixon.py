@@ -32,10 +32,10 @@ def test_the_default_solves_the_phantom_and_the_paper_does_not():
 
 def test_playback_keeps_the_early_steps_and_the_last():
     last = result(method="paper")
-    numbers = [step.number for step in last.study.steps]
+    numbers = [step.number for step in last.solved.steps]
     assert numbers[:2] == [1, 2]
     assert numbers == sorted(set(numbers))
-    assert last.study.steps[-1].stop
+    assert last.solved.steps[-1].stop
 
 
 def test_edits_reuse_the_solution(monkeypatch):
@@ -43,7 +43,7 @@ def test_edits_reuse_the_solution(monkeypatch):
     monkeypatch.setattr(DixonProblem, "settle", None)
     assert result(edits=[SWAP]).state.swapped > 0.8
     np.testing.assert_array_equal(result(edits=[SWAP, SWAP], export_as="npz").state.bits, solved.state.bits)
-    changed = solved.study.choice(result(edits=[ARM]).state) != solved.study.choice(solved.state)
+    changed = solved.solved.choice(result(edits=[ARM]).state) != solved.solved.choice(solved.state)
     assert changed[ARM.voxel]
     assert not changed[:, 35:].any()
 
@@ -62,7 +62,7 @@ def test_reversing_mends_a_scan_with_the_other_precession(tmp_path):
         path := tmp_path / "a.npz", images=images.conj(), TE=dixon_phantom.ECHO_TIMES, field_strength=1.5
     )
     frame = result(data=path, first_echo=1, edits=[SWAP, REVERSE])
-    assert np.nanmedian(abs(frame.study.slice_of(frame.state, 3).fat_fraction - truth[..., 3])) < 0.05
+    assert np.nanmedian(abs(frame.solved.slice_of(frame.state, 3).fat_fraction - truth[..., 3])) < 0.05
 
 
 def saved(tmp_path, **facts):
@@ -76,7 +76,7 @@ def saved(tmp_path, **facts):
 
 
 def error(frame, truth):
-    return np.nanmedian(abs(frame.study.slice_of(frame.state, 0).fat_fraction - truth))
+    return np.nanmedian(abs(frame.solved.slice_of(frame.state, 0).fat_fraction - truth))
 
 
 def test_an_unstated_sign_is_inferred_and_can_be_reversed(tmp_path):
@@ -102,7 +102,7 @@ def test_a_preset_that_names_its_echoes_uses_them_as_stored(tmp_path):
     path, truth = saved(tmp_path)
     _, old = load_preset(RELEASED / "presets/dixon-v1.json")
     frame = result(**dict(old) | {"data": path})
-    assert frame.study.scan.echo_times == dixon_phantom.ECHO_TIMES[:2]
+    assert frame.solved.scan.echo_times == dixon_phantom.ECHO_TIMES[:2]
     assert error(frame, truth) > 0.5
     assert "supports the other sign" in " ".join(frame.notes)
 
@@ -122,8 +122,8 @@ def test_the_field_decay_and_confidence_are_exported(tmp_path):
 
 def test_a_slice_shows_what_is_exported():
     frame = result()
-    whole = frame.study.problem.separate(frame.study.choice(frame.state))
-    np.testing.assert_allclose(frame.study.slice_of(frame.state, 2).fat, whole.fat[..., 2], atol=1e-3)
+    whole = frame.solved.problem.separate(frame.solved.choice(frame.state))
+    np.testing.assert_allclose(frame.solved.slice_of(frame.state, 2).fat, whole.fat[..., 2], atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from picasso_gui.experiments.matching import frames, outputs, summary
-from picasso_gui.experiments.matching.inputs import MatchingParameters
+from picasso_gui.experiments.matching.parameters import MatchingParameters
 from picasso_gui.experiments.results import write_results
 
 

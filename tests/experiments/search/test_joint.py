@@ -12,7 +12,7 @@ from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
 from picasso_gui.experiments.search import EXPERIMENT
 from picasso_gui.experiments.search.scenarios import synthetic_subspaces
-from picasso_gui.experiments.search.views import SearchViewer
+from picasso_gui.experiments.search.views import SearchFrameBuilder
 from picasso_gui.search.search import Search
 
 DRAWN = {"world": "drawn", "answerer": "distance"}
@@ -48,7 +48,7 @@ def test_an_unlisted_target_is_left_out_and_answered_about_truly():
 
 def test_the_ellipse_is_the_weighted_covariance_and_follows_undo():
     items = synthetic_subspaces(1, 300, 4, 2, 0)
-    search, viewer = Search(items), SearchViewer(items)
+    search, viewer = Search(items), SearchFrameBuilder(items)
     for _ in range(5):
         before = viewer.frame(search, None)
         search.ask()
@@ -67,7 +67,7 @@ def test_the_ellipse_is_the_weighted_covariance_and_follows_undo():
 
 def test_the_view_comes_back_from_a_wrong_subspace():
     items = synthetic_subspaces(3, 300, 6, 2, 0)
-    search, viewer, views = Search(items), SearchViewer(items), []
+    search, viewer, views = Search(items), SearchFrameBuilder(items), []
     for step, favoured in enumerate([1] * 10 + [0] * 40):
         rival = (favoured + 1 + step % 2) % 3
         search.observe((items.members[favoured][step], items.members[rival][step]), 0)

@@ -19,7 +19,7 @@ from picasso_gui.experiments.results import run_to_end
 from picasso_gui.experiments.sweep import SweepParameters, journal, results, sweepable, trial_parameters
 from picasso_gui.experiments.sweep import run as sweep_run
 from picasso_gui.experiments.sweep.journal import journal_path, saved_trials
-from picasso_gui.experiments.sweep.tally import Tally, table_bytes
+from picasso_gui.experiments.sweep.statistics import RunningStatistics, table_bytes
 from picasso_gui.experiments.sweep.trials import Outcome, Trial, coarse_to_fine
 
 RATE = "misclassification_rate"
@@ -43,7 +43,7 @@ def tallied(values, measure="score", order=None):
     """The estimate from made-up trials, given by column and trial."""
     is_curve = isinstance(values[0][0], list)
     x = None if is_curve else axis("n", *range(len(values)))
-    tally = Tally(small(x=x, trials=len(values[0]), measures=[measure]))
+    tally = RunningStatistics(small(x=x, trials=len(values[0]), measures=[measure]))
     trials = [Trial(0, 0, column, number) for column, number in np.ndindex(len(values), len(values[0]))]
     for index in order or range(len(trials)):
         trial = trials[index]

@@ -186,7 +186,7 @@ def test_every_search_rival_has_the_same_items_target_and_answerer(values, monke
         ("ppm", {"n": 60}, lambda frame: [frame.problem.truth, frame.problem.table]),
         ("shapes", {"count": 3}, lambda frame: [*frame.scenery.clouds, frame.rotations]),
         ("matching", {"count": 4, "missing": 0}, lambda frame: frame.problem.inputs.points),
-        ("dixon", {}, lambda frame: [frame.study.scan.images, frame.study.truth]),
+        ("dixon", {}, lambda frame: [frame.solved.scan.images, frame.solved.truth]),
     ],
 )
 def test_the_method_does_not_change_the_instance(name, values, instance):

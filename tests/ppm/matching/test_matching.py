@@ -22,7 +22,7 @@ from benchmarks.matching import (
 )
 from picasso_gui import progress
 from picasso_gui.errors import InputError
-from picasso_gui.experiments.matching.inputs import MatchingParameters, load_inputs
+from picasso_gui.experiments.matching.parameters import MatchingParameters, load_inputs
 from picasso_gui.ppm.matching import match_landmarks, matching_stages
 from picasso_gui.ppm.matching.consensus import _undo_shifts
 from picasso_gui.ppm.matching.graph import best_labels

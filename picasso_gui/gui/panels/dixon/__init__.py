@@ -12,9 +12,10 @@ from PySide6.QtWidgets import QPushButton
 
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.comparing import Measure, Traces
-from picasso_gui.experiments.dixon import PURPOSE, DixonFrame, boundary_voxel, explain_voxel
+from picasso_gui.experiments.dixon import PURPOSE, DixonFrame
+from picasso_gui.experiments.dixon.explanation import boundary_voxel, explain_voxel
 from picasso_gui.experiments.dixon.parameters import DixonEdit
-from picasso_gui.experiments.dixon.study import SliceResult
+from picasso_gui.experiments.dixon.solved_scan import SliceResult
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
@@ -102,9 +103,9 @@ class DixonPanel(Panel[DixonFrame]):
         return {_FATTY if frame.state.swapped is None else _SWAPPED: 100 * np.array(frame.trend)}
 
     def show_frame(self, frame: DixonFrame) -> None:
-        self.frame, scan, slices = frame, frame.study.scan, frame.study.shape[2]
-        if self.options.get("shape") != frame.study.shape:
-            self.options.update(shape=frame.study.shape, slice=slices // 2)
+        self.frame, scan, slices = frame, frame.solved.scan, frame.solved.shape[2]
+        if self.options.get("shape") != frame.solved.shape:
+            self.options.update(shape=frame.solved.shape, slice=slices // 2)
         with QSignalBlocker(slider := self.sliders["slice"]):
             slider.setMaximum(slices - 1)
             slider.setValue(int(str(self.options["slice"])))
@@ -125,7 +126,7 @@ class DixonPanel(Panel[DixonFrame]):
         self.curve.title.set_text(title)
         [(measure, trend)] = self.traces(frame).items()
         self.curve.show_curves({title: trend}, measure)
-        self._voxels = self._orient(np.moveaxis(np.indices(frame.study.shape[:2]), 0, -1))
+        self._voxels = self._orient(np.moveaxis(np.indices(frame.solved.shape[:2]), 0, -1))
         for picture in self.pictures.values():
             picture.canvas.pixel_size = scan.voxel_size[1::-1] if scan.header else scan.voxel_size[:2]
         self._show_slice()
@@ -134,7 +135,7 @@ class DixonPanel(Panel[DixonFrame]):
         if not (self.shown and self._ringed):
             return None
         x, y = self._voxels[self._ringed].tolist()
-        return explain_voxel(frame.study, self.shown, (x, y, self.sliders["slice"].value()))
+        return explain_voxel(frame.solved, self.shown, (x, y, self.sliders["slice"].value()))
 
     def _lay_out(self) -> None:
         cards = [(picture, 1) for picture in self.pictures.values()]
@@ -150,8 +151,8 @@ class DixonPanel(Panel[DixonFrame]):
             return
         z = self.sliders["slice"].value()
         is_solved = bool(self.frame.stop)
-        shown = self.shown = self.frame.study.slice_of(self.frame.state, z, with_confidence=is_solved)
-        self.slice_name.setText(f"Slice {z + 1} of {self.frame.study.shape[2]}")
+        shown = self.shown = self.frame.solved.slice_of(self.frame.state, z, with_confidence=is_solved)
+        self.slice_name.setText(f"Slice {z + 1} of {self.frame.solved.shape[2]}")
         for key, picture in self.pictures.items():
             picture.set_numbers(partial(_voxel_columns, shown, key))
         light, phases = self._orient(shown.light), self._orient(np.angle(shown.candidates))
@@ -194,7 +195,7 @@ class DixonPanel(Panel[DixonFrame]):
     def _show_signals(self) -> None:
         if not (self.frame and self.shown):
             return
-        percent = self.frame.study.brightest / 100
+        percent = self.frame.solved.brightest / 100
         level, window = (self.sliders[name].value() * percent for name in ("level", "window"))
         labels = [_format_signal(level + window * side) for side in (-0.5, 0, 0.5)]
         for name, signal in (("water", self.shown.water), ("fat", self.shown.fat)):
@@ -203,7 +204,7 @@ class DixonPanel(Panel[DixonFrame]):
 
     def _orient(self, plane: NDArray[Any]) -> NDArray[Any]:
         """Orient a slice for display: an array as a matrix, NIfTI with x across and front or head at top."""
-        header = self.frame and self.frame.study.scan.header
+        header = self.frame and self.frame.solved.scan.header
         if not header:
             return plane
         direction = header.get_best_affine()[:3, 1]

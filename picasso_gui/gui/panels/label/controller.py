@@ -13,7 +13,7 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Screen, Session, unfinished_sessions
 from picasso_gui.experiments.label_session.file_format import FeatureInfo, has_begun
-from picasso_gui.experiments.search.views import SearchFrame, SearchViewer
+from picasso_gui.experiments.search.views import SearchFrame, SearchFrameBuilder
 from picasso_gui.experiments.sources import wants_model
 from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.label.guesses import GUESS_COUNT
@@ -60,7 +60,7 @@ class _OpenSession:
         catalogue, parameters = session.catalogue, session.parameters
         self.image_cache = ImageCache(catalogue, side)
         self.thumbnails = ImageCache(catalogue, _THUMBNAIL_SIDE)
-        self.viewer = SearchViewer(session.search.items) if session.search else None
+        self.viewer = SearchFrameBuilder(session.search.items) if session.search else None
         self._wants_model = session.search is not None and wants_model(catalogue, parameters)
         self._restore_failed = False
 

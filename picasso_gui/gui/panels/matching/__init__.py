@@ -12,7 +12,8 @@ from picasso_gui.arrays import Ints
 from picasso_gui.errors import InputError, error_message
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
-from picasso_gui.experiments.matching import MatchingFrame, PairwiseInput, explain_point, input_partners
+from picasso_gui.experiments.matching import MatchingFrame, PairwiseInput
+from picasso_gui.experiments.matching.explanation import explain_point, input_partners
 from picasso_gui.experiments.matching.scores import MatchLines, MatchScorer
 from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.panels.base import Panel

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen, QPixmap, 
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.experiments.matching.inputs import FramePicture
+from picasso_gui.experiments.matching.parameters import FramePicture
 from picasso_gui.experiments.matching.scores import MatchLines
 from picasso_gui.gui.plots.heat_map import HeatMap
 from picasso_gui.gui.plots.pointer import Pointer

@@ -10,7 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics
 
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.experiments.search.views import SHADES, Belief, SearchFrame, SearchRun
+from picasso_gui.experiments.search.views import SHADES, ProjectedPosterior, SearchFrame, SearchRun
 from picasso_gui.gui.plots.base import Plot
 from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
@@ -282,7 +282,7 @@ class ItemMap(Plot):
         points = [self._positions([item]) for item, _ in groupby(recent)]
         return np.vstack([_NO_POINTS, *(point if len(point) else [np.nan, np.nan] for point in points)])
 
-    def _bisector_ends(self, belief: Belief | None) -> Floats:
+    def _bisector_ends(self, belief: ProjectedPosterior | None) -> Floats:
         if belief is None or belief.bisector is None:
             return _NO_POINTS
         normal, offset = np.split(belief.bisector / np.hypot(*belief.bisector[:2]), [2])
@@ -320,8 +320,10 @@ def _tile_corners(centres: Floats) -> Floats:
     return np.array([centres.min(axis=0) - 0.5, centres.max(axis=0) + np.array([0.5, 0.58])])
 
 
-def _interpolate_beliefs(start: Belief, end: Belief, blend: float) -> Belief:
-    return Belief(
+def _interpolate_beliefs(
+    start: ProjectedPosterior, end: ProjectedPosterior, blend: float
+) -> ProjectedPosterior:
+    return ProjectedPosterior(
         start.mean + blend * (end.mean - start.mean),
         start.root + blend * (end.root - start.root),
         start.particles + blend * (end.particles - start.particles),

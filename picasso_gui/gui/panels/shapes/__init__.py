@@ -9,13 +9,8 @@ from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.comparing import Measure, Traces
 from picasso_gui.experiments.explanation import Explanation
-from picasso_gui.experiments.shapes import (
-    BEFORE_VOTING,
-    CLOSE_DEGREES,
-    ShapesFrame,
-    ShapesParameters,
-    explain_shape,
-)
+from picasso_gui.experiments.shapes import CLOSE_DEGREES, ShapesFrame, ShapesParameters
+from picasso_gui.experiments.shapes.explanation import BEFORE_VOTING, explain_shape
 from picasso_gui.experiments.shapes.questions import PoseQuestion
 from picasso_gui.gui.panels.base import Panel
 from picasso_gui.gui.panels.shapes.corrections import CorrectionBar, CorrectionController

@@ -22,7 +22,7 @@ from picasso_gui.errors import error_message
 from picasso_gui.experiments.figures import demo_sweep
 from picasso_gui.experiments.sweep import SweepParameters, sweepable, trial_parameters
 from picasso_gui.experiments.sweep.journal import saved_trials
-from picasso_gui.experiments.sweep.tally import Point, Snapshot
+from picasso_gui.experiments.sweep.statistics import Point, Snapshot
 from picasso_gui.experiments.sweep.trials import Trial, run_trial
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.jobs import Job

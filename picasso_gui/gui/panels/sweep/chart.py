@@ -16,7 +16,7 @@ from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.presets import preset_bytes
 from picasso_gui.experiments.sweep import SweepParameters, theory_for
 from picasso_gui.experiments.sweep.pools import processes
-from picasso_gui.experiments.sweep.tally import MeasureEstimate, Point, Snapshot, table_bytes
+from picasso_gui.experiments.sweep.statistics import MeasureEstimate, Point, Snapshot, table_bytes
 from picasso_gui.files.output_folders import write_together
 from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.panels.sweep.labels import AxisScale, colours_of

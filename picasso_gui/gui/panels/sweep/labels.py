@@ -12,7 +12,7 @@ from picasso_gui.experiments.base import BEST_COLOUR, PUBLISHED_COLOUR
 from picasso_gui.experiments.figures import FIGURES
 from picasso_gui.experiments.parameters import ParameterError, Parameters
 from picasso_gui.experiments.sweep import Axis, SweepParameters
-from picasso_gui.experiments.sweep.tally import Point, Snapshot
+from picasso_gui.experiments.sweep.statistics import Point, Snapshot
 from picasso_gui.notes import count_of
 
 Ticks = list[tuple[float, str]]

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFrame, QSpinBox, QWidget
 from picasso_gui.errors import InputError
 from picasso_gui.experiments.presets import load_preset, save_preset
 from picasso_gui.experiments.sweep import SweepParameters, results
-from picasso_gui.experiments.sweep.tally import Snapshot
+from picasso_gui.experiments.sweep.statistics import Snapshot
 from picasso_gui.files.cache import cache_folder
 from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.sweep import labels

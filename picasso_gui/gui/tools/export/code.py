@@ -29,7 +29,7 @@ def as_python(panel: str, parameters: Parameters) -> str:
 
 def as_command(panel: str, parameters: Parameters) -> str:
     """Values that no flag can express, such as edits or an emptied field, go into --json."""
-    arguments, rest = ["run", panel] if PANELS[panel].plays else [panel], {}
+    arguments, rest = ["run", panel] if PANELS[panel].has_frames else [panel], {}
     for name, value in _non_defaults(parameters).items():
         flag = name.replace("_", "-")
         if name not in parameters.controls() or not isinstance(value, str | int | float):

@@ -98,7 +98,7 @@ def _play_step(
 ) -> Iterator[tuple[float, int]]:
     """Set the renderer to each picture in turn, and yield the fraction done and its milliseconds."""
     parameters, seconds = parameters_of(step.panel).checked(step.values), 0.0
-    if PANELS[step.panel].plays:
+    if PANELS[step.panel].has_frames:
         experiment = experiment_named(step.panel)
         samples = _sample_frames(experiment.frames(parameters), step, limit)
         renderer.set_up(step, parameters, heading, samples[0].frame)

@@ -158,7 +158,7 @@ class OffscreenRenderer(QWidget):
 
 
 def needs_opengl(panel: str) -> bool:
-    return PANELS[panel].plays and bool(_panel_module(panel).PANEL.needs_opengl)
+    return PANELS[panel].has_frames and bool(_panel_module(panel).PANEL.needs_opengl)
 
 
 def _panel_module(panel: str) -> ModuleType:

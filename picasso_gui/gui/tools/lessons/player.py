@@ -62,7 +62,7 @@ class Prefetcher:
 def _compute_run(step: LessonStep) -> list[Frame]:
     return_free_memory()
     import_module(f"picasso_gui.gui.panels.{step.panel}")
-    if not PANELS[step.panel].plays:
+    if not PANELS[step.panel].has_frames:
         return []
     experiment = experiment_named(step.panel)
     parameters, frames, size = experiment.parameters.checked(step.values), [], 0

@@ -56,7 +56,7 @@ def test_a_wrong_unit_is_explained_beside_the_times_and_corrected_there(user, tm
     user.browse("data", path)
     user.wait(lambda: "unit is wrong" in page.form.fields["echo_times"].error.text())
     user.type("echo_times", "1.8, 4.4")
-    assert user.go_to_end().study.shape == (128, 176, 1)
+    assert user.go_to_end().solved.shape == (128, 176, 1)
     area = page.panel.pictures["fat"].canvas.picture_area()
     assert np.isclose(area.height() / area.width(), 4 * 128 / 176)
 
@@ -92,7 +92,7 @@ def test_more_echoes_bring_the_field_and_decay_maps(user):
     assert not panel.pictures["r2star"].isVisible()
     user.type("r2star", "80")
     user.type("echoes", "5")
-    user.wait(lambda: (frame := user.page.frame) and len(frame.study.scan.echo_times) == 5)
+    user.wait(lambda: (frame := user.page.frame) and len(frame.solved.scan.echo_times) == 5)
     user.go_to_end()
     assert panel.pictures["field"].isVisible() and panel.pictures["r2star"].isVisible()
     panel.pictures["water"].canvas.hovered.emit((55, 66))

@@ -69,7 +69,7 @@ class SliceResult:
     """It is zero unless `with_confidence` was passed."""
 
 
-class DixonStudy:
+class SolvedScan:
     """A scan, its solution, and the results of the user's edits."""
 
     def __init__(self, scan: Scan, truth: Floats | None, method: Method, problem: DixonProblem) -> None:
@@ -167,7 +167,7 @@ def _swapped(fraction: Floats, truth: Floats) -> Bools:
 
 
 @lru_cache(maxsize=2)
-def study_of(parameters: DixonParameters, version: object, reverse: bool) -> DixonStudy:
+def solve_scan(parameters: DixonParameters, version: object, reverse: bool) -> SolvedScan:
     """Build the study. Two are cached, so that going back to the other method or sign is instant."""
     try:
         scan, truth = _input(parameters, version)
@@ -188,7 +188,7 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Dix
     is_inferred = scan.precession == "auto" and not pair
     conjugate: bool | None = reverse
     if is_inferred:
-        conjugate = not study_of(parameters, version, False).problem.is_conjugated if reverse else None
+        conjugate = not solve_scan(parameters, version, False).problem.is_conjugated if reverse else None
     problem = problem_with_sign(
         scan.images,
         scan.echo_times,
@@ -198,7 +198,7 @@ def study_of(parameters: DixonParameters, version: object, reverse: bool) -> Dix
         is_stated=scan.precession != "auto",
         may_refuse=truth is None and parameters.method == "best",
     )
-    return DixonStudy(replace(scan, notes=(*problem.notes, *scan.notes)), truth, parameters.method, problem)
+    return SolvedScan(replace(scan, notes=(*problem.notes, *scan.notes)), truth, parameters.method, problem)
 
 
 def _with_pair(scan: Scan, pair: tuple[int, int], *, is_noted: bool) -> Scan:

@@ -73,14 +73,14 @@ class Snapshot:
         return 1000 + sum(4 * estimate.mean.nbytes for estimate in self.estimates.values())
 
 
-class Tally:
+class RunningStatistics:
     """Sums trials in the order of their numbers, so that their order of arrival changes no digit."""
 
     def __init__(self, parameters: SweepParameters) -> None:
         self.parameters = parameters
         self.finished = np.zeros((*parameters.shape, parameters.trials), bool)
         self.done = 0
-        self._measures = {name: _MeasureTally(name, parameters.shape) for name in parameters.measures}
+        self._measures = {name: _MeasureStatistics(name, parameters.shape) for name in parameters.measures}
         self._failed: Counter[Point] = Counter()
         self._reasons: dict[Point, tuple[int, str]] = {}
 
@@ -124,7 +124,7 @@ class Tally:
         return f"{where}: {'left blank' if failed == tried else f'{failed} of {tried} failed'}. {reason}"
 
 
-class _MeasureTally:
+class _MeasureStatistics:
     def __init__(self, name: str, shape: Point) -> None:
         self._trials: dict[Point, dict[int, Any]] = defaultdict(dict)
         self._changed: set[Point] = set()
