@@ -10,7 +10,7 @@ from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.dixon_phantom import phantom
 from picasso_gui.experiments.label import LabelParameters
 from picasso_gui.experiments.label_session import Session
-from picasso_gui.ppm.shapes.shape import rotations_about
+from picasso_gui.ppm.shapes.rotations import rotations_about
 
 RNG = np.random.default_rng(8)
 

@@ -22,7 +22,8 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.common import DATA, Row, timed
 from picasso_gui.ppm.matching import match_landmarks
-from picasso_gui.ppm.matching.pairwise_shape_contexts import check_frames, shape_contexts
+from picasso_gui.ppm.matching.frames import check_frames
+from picasso_gui.ppm.matching.pairwise import shape_contexts
 
 WILLOW = ("Car", "Duck", "Face")
 SPECIMENS = ("wings", "larval_heads", "pupfish")

@@ -20,9 +20,9 @@ from benchmarks.matching import (
 from picasso_gui.experiments.matching.parameters import MatchingParameters, load_inputs
 from picasso_gui.ppm.matching import MatchingRun
 from picasso_gui.ppm.matching.confidence import predictors
+from picasso_gui.ppm.matching.frames import check_frames
 from picasso_gui.ppm.matching.graph import renumber
-from picasso_gui.ppm.matching.pairwise_shape_contexts import check_frames
-from picasso_gui.ppm.matching.shape_model import fair_evidence, learn_shape
+from picasso_gui.ppm.matching.shape_model import evidence_without_overfit, learn_shape
 
 DAMAGES = {}, {"missing": 0.2}, {"clutter": 3}, {"missing": 0.2, "clutter": 2, "rotated": True}
 
@@ -62,7 +62,7 @@ def examples(method, made, truth):
     *_, state = MatchingRun(frames, None, False, method, np.random.default_rng(0)).states(mirrors=False)
     labels = renumber(state.labels)
     shape = learn_shape(frames, labels)
-    table = predictors(shape, labels, state.graph.agreement(labels), fair_evidence(shape, labels))
+    table = predictors(shape, labels, state.graph.agreement(labels), evidence_without_overfit(shape, labels))
     return table[labels >= 0], rightness(frames.unpad(labels), truth)
 
 

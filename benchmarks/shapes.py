@@ -16,7 +16,8 @@ from scipy.spatial.transform import Rotation
 from benchmarks.common import DATA, Row, timed
 from picasso_gui import align_shapes
 from picasso_gui.ppm.shapes import ShapeSolver
-from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, rotations_about, standardise
+from picasso_gui.ppm.shapes.rotations import AXES, degrees_apart, rotation_errors, rotations_about
+from picasso_gui.ppm.shapes.shape import standardise
 
 CATEGORIES = ("chair", "sofa", "toilet", "bed", "monitor")
 PUBLISHED_ANGLES = 32

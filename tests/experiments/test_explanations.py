@@ -16,7 +16,7 @@ from picasso_gui.experiments.explanation import format_number, term
 from picasso_gui.experiments.matching import scores as matching_scores
 from picasso_gui.experiments.matching.explanation import explain_point, input_partners
 from picasso_gui.experiments.shapes.explanation import explain_shape
-from picasso_gui.ppm.shapes.cylindrical_scores import published_scores, score_pairs
+from picasso_gui.ppm.shapes.pair_scores import published_scores, score_pairs
 
 
 def assert_adds_up(explanation):

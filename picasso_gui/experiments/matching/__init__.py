@@ -14,7 +14,7 @@ from picasso_gui.files.landmarks import holds_landmarks, point_tables
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.ppm.matching import Matching, matching_stages
 from picasso_gui.ppm.matching.confidence import CONFIDENT
-from picasso_gui.ppm.matching.pairwise_shape_contexts import Pairwise
+from picasso_gui.ppm.matching.pairwise import Pairwise
 from picasso_gui.ppm.solver import Stop
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.experiments.matching.parameters import UNKNOWN, MatchingInputs
-from picasso_gui.ppm.matching.pairwise_shape_contexts import Pairwise
+from picasso_gui.ppm.matching.pairwise import Pairwise
 
 MOST_SCORED = 120
 _MOST_ENTRIES = 3e7

@@ -22,7 +22,7 @@ from picasso_gui.files.meshes.point_tables import GENERAL_SUFFIXES
 from picasso_gui.files.writing import csv_bytes
 from picasso_gui.notes import count_of
 from picasso_gui.ppm.shapes import ShapeSolver, solver_notes
-from picasso_gui.ppm.shapes.shape import (
+from picasso_gui.ppm.shapes.rotations import (
     AXIS_NAMES,
     are_reflections,
     axes_and_angles,

@@ -17,15 +17,15 @@ from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.notes import join_names
 from picasso_gui.ppm.shapes import Agreement, ShapeSolver, Turn
-from picasso_gui.ppm.shapes.shape import (
+from picasso_gui.ppm.shapes.rotations import (
     AXIS_NAMES,
     PoseModel,
-    Shape,
     axes_and_angles,
     common_rotation,
     degrees_apart,
     wrap_angles,
 )
+from picasso_gui.ppm.shapes.shape import Shape
 from picasso_gui.ppm.shapes.solver import ShapeEstimate
 
 _REFERENCES = 5  # An answer about the whole set records the rotations of this many confident shapes.

@@ -7,8 +7,9 @@ The rival is the best rotation that is more than 22.5° from the present one.
 import numpy as np
 
 from picasso_gui.experiments.explanation import Explanation, NumberRow, term
+from picasso_gui.ppm.shapes.angle_solver import best_rivals
+from picasso_gui.ppm.shapes.confidence import LEAD_WEIGHT
 from picasso_gui.ppm.shapes.solver import ShapeEstimate
-from picasso_gui.ppm.shapes.votes_and_confidence import LEAD_WEIGHT, best_rivals
 
 _RULE = r"v = \sum_j L_{ij} z_j, \quad \ell = \frac{v_{\text{stay}} - v_{\text{rival}}}{s}"
 _CONFIDENCE_RULE = rf"c = \sigma({LEAD_WEIGHT} \sqrt{{\ell}} + e)"

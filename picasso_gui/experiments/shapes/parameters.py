@@ -16,14 +16,7 @@ from picasso_gui.experiments.parameters import Parameters, setting
 from picasso_gui.experiments.shapes.answers import Answers
 from picasso_gui.experiments.shapes.scenery import Scenery, scenery_of
 from picasso_gui.files.meshes import ShapeSet, load_shapes
-from picasso_gui.ppm.shapes.shape import (
-    AXES,
-    AXIS_NAMES,
-    Axis,
-    Up,
-    reflect_where,
-    rotations_about,
-)
+from picasso_gui.ppm.shapes.rotations import AXES, AXIS_NAMES, Axis, Up, reflect_where, rotations_about
 from picasso_gui.ppm.shapes.solver import Method
 
 

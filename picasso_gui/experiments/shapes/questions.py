@@ -8,7 +8,7 @@ import numpy as np
 from picasso_gui.arrays import Floats
 from picasso_gui.experiments.shapes.answers import Answers, ShapeAnswer, ShapesSolution, active_answers
 from picasso_gui.experiments.shapes.scenery import Scenery
-from picasso_gui.ppm.shapes.shape import AXES, Axis, axes_and_angles, rotations_about
+from picasso_gui.ppm.shapes.rotations import AXES, Axis, axes_and_angles, rotations_about
 
 _BOX_GAIN = 1.03  # A shape is squared up only if that shrinks its footprint by this factor. Set by hand.
 

@@ -9,7 +9,8 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
-from picasso_gui.ppm.shapes.shape import Shape, Standardisation, Up, flat_notes, standardise
+from picasso_gui.ppm.shapes.rotations import Up
+from picasso_gui.ppm.shapes.shape import Shape, Standardisation, flat_notes, standardise
 
 # Tuning values, set by hand.
 _TOTAL_FACES, _TOTAL_DOTS = 100_000, 75_000  # The budgets for the whole set.

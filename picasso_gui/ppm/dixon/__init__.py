@@ -25,8 +25,8 @@ from picasso_gui.errors import InputError
 from picasso_gui.ppm.dixon import block_solver, confidence, phase_sign, signal
 from picasso_gui.ppm.dixon.block_solver import PAIR_COSTS, TRAIN_COSTS, BlockCosts, Blocks, take_chosen
 from picasso_gui.ppm.dixon.field_candidates import EchoPair, SliceMaps
+from picasso_gui.ppm.dixon.multi_echo_fit import EchoTrain, find_bipolar_ramp
 from picasso_gui.ppm.dixon.phase_sign import BlockSolution, SignEvidence
-from picasso_gui.ppm.dixon.r2star_and_bipolar import EchoTrain, find_bipolar_ramp
 from picasso_gui.ppm.dixon.signal import SAFE_ASYMMETRY, asymmetry, blur, fat_phasors, unit_phasors
 from picasso_gui.ppm.solver import Stop
 

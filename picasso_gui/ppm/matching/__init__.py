@@ -24,6 +24,7 @@ from picasso_gui.errors import InputError, require_memory
 from picasso_gui.notes import join_ranges
 from picasso_gui.ppm.matching.confidence import CONFIDENT, CONFIDENT_SIDE, LabelAssessment, assess_labels
 from picasso_gui.ppm.matching.consensus import consensus_steps
+from picasso_gui.ppm.matching.frames import PaddedFrames, check_descriptors, check_frames
 from picasso_gui.ppm.matching.graph import (
     MatchGraph,
     as_labels,
@@ -35,13 +36,7 @@ from picasso_gui.ppm.matching.graph import (
     spectral_start,
 )
 from picasso_gui.ppm.matching.mirrors import MirrorMatcher, minority, sampled_vote
-from picasso_gui.ppm.matching.pairwise_shape_contexts import (
-    PaddedFrames,
-    Pairwise,
-    check_descriptors,
-    check_frames,
-    shape_contexts,
-)
+from picasso_gui.ppm.matching.pairwise import Pairwise, shape_contexts
 from picasso_gui.ppm.matching.shape_model import ShapeModel
 from picasso_gui.ppm.solver import Stop, iterate
 

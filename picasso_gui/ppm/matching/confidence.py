@@ -7,9 +7,15 @@ from scipy.special import expit, softmax
 
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.ppm.matching.consensus import shifted_labels
+from picasso_gui.ppm.matching.frames import PaddedFrames, squared
 from picasso_gui.ppm.matching.graph import MatchGraph, renumber
-from picasso_gui.ppm.matching.pairwise_shape_contexts import PaddedFrames, Pairwise, shape_contexts, squared
-from picasso_gui.ppm.matching.shape_model import LEAST_NOISE, ShapeModel, fair_evidence, learn_shape
+from picasso_gui.ppm.matching.pairwise import Pairwise, shape_contexts
+from picasso_gui.ppm.matching.shape_model import (
+    LEAST_NOISE,
+    ShapeModel,
+    evidence_without_overfit,
+    learn_shape,
+)
 
 CONFIDENT = 0.8
 """A point or frame of lower confidence is called doubtful."""
@@ -69,7 +75,7 @@ def assess_labels(
     if labels.max() < 0:
         return LabelAssessment(np.zeros(labels.shape), np.ones(n, bool), np.zeros(n))
     shape, votes = learn_shape(frames, labels), graph.agreement(labels)
-    evidence, fair = shape.evidence(np.arange(n), labels), fair_evidence(shape, labels)
+    evidence, fair = shape.evidence(np.arange(n), labels), evidence_without_overfit(shape, labels)
     probability, has_shape = _probability_of_shape(frames, fair, rng), np.zeros(n, bool)
     if probability > 0.5:
         agreement = votes.sum(1) / np.maximum((labels >= 0).sum(1), frames.counts / 2 + 1)
@@ -152,7 +158,7 @@ def _shift_probability(shape: ShapeModel, labels: Ints) -> Floats:
 
 
 def _probability_of_shape(frames: PaddedFrames, evidence: Floats, rng: np.random.Generator) -> float:
-    """The probability that the set is not random. `evidence` is each frame's `fair_evidence`."""
+    """The probability that the set is not random. `evidence` is each frame's `evidence_without_overfit`."""
     testable = rng.permutation(np.flatnonzero(frames.counts >= _FEWEST_POINTS))
     if len(testable) < 2 or np.sort(evidence[testable])[-max(len(testable) // 5, 1) :].mean() > _PROVEN:
         return 1

@@ -11,8 +11,9 @@ import numpy as np
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.matching import shape_model
+from picasso_gui.ppm.matching.frames import PaddedFrames, batches, squared
 from picasso_gui.ppm.matching.graph import as_labels, as_weights, best_labels, onto_assignments, renumber
-from picasso_gui.ppm.matching.pairwise_shape_contexts import PaddedFrames, Pairwise, assign, batches, squared
+from picasso_gui.ppm.matching.pairwise import Pairwise, assign
 from picasso_gui.ppm.matching.shape_model import ShapeModel, learn_shape
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
@@ -129,7 +130,7 @@ def _scores(shape: ShapeModel, which: Ints, labels: Ints) -> tuple[Floats, Float
 
 def _evidence(step: ConsensusStep) -> float:
     labels = renumber(step.labels)
-    return float(shape_model.fair_evidence(learn_shape(step.shape.frames, labels), labels).sum())
+    return float(shape_model.evidence_without_overfit(learn_shape(step.shape.frames, labels), labels).sum())
 
 
 def _with_new_landmark(shape: ShapeModel, labels: Ints) -> Ints | None:
@@ -181,7 +182,7 @@ def _retry_worst_frames(
     borrowed = []
     for matcher in matchers:
         guides = rng.choice(good, len(which))
-        tried = borrow_labels(shape, which, matcher.match(which, guides).partners, labels[guides])
+        tried = labels_from_partners(shape, which, matcher.match(which, guides).partners, labels[guides])
         borrowed.append(tried.reshape(len(worst), -1, width))
     swapped = np.array([_swaps(shape, frame, labels[frame]) for frame in worst])
     options = np.concatenate([labels[worst, None], *borrowed, swapped], 1)
@@ -196,7 +197,7 @@ def _retry_worst_frames(
     return labels
 
 
-def borrow_labels(shape: ShapeModel, which: Ints, partners: Ints, guides: Ints) -> Ints:
+def labels_from_partners(shape: ShapeModel, which: Ints, partners: Ints, guides: Ints) -> Ints:
     """Give these frames' points their partners' labels from `guides`, and refine them against the shape."""
     return _refine_labels(shape, which, np.where(partners >= 0, np.take_along_axis(guides, partners, 1), -1))
 

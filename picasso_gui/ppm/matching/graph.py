@@ -7,7 +7,8 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
-from picasso_gui.ppm.matching.pairwise_shape_contexts import PaddedFrames, Pairwise, assign, batches
+from picasso_gui.ppm.matching.frames import PaddedFrames, batches
+from picasso_gui.ppm.matching.pairwise import Pairwise, assign
 from picasso_gui.ppm.solver import Projection, Weights
 
 # These were set by hand.

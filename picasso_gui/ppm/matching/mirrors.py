@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from picasso_gui.arrays import Bools, Floats, Ints
-from picasso_gui.ppm.matching.consensus import borrow_labels
+from picasso_gui.ppm.matching.consensus import labels_from_partners
+from picasso_gui.ppm.matching.frames import PaddedFrames
 from picasso_gui.ppm.matching.graph import SHARPNESS
-from picasso_gui.ppm.matching.pairwise_shape_contexts import PaddedFrames, Pairwise, shape_contexts
+from picasso_gui.ppm.matching.pairwise import Pairwise, shape_contexts
 from picasso_gui.ppm.matching.shape_model import ShapeModel
 from picasso_gui.ppm.solver import iterate
 
@@ -69,7 +70,7 @@ class MirrorMatcher:
         flipped = np.where(reflected[which], which, which + self.n)
         partners = self.pairwise.match(flipped, np.where(reflected[guides], guides + self.n, guides))
         other = replace(shape, frames=shape.frames.reflected(np.ones(self.n, bool)))
-        tried = borrow_labels(other, which, partners.partners, labels[guides])
+        tried = labels_from_partners(other, which, partners.partners, labels[guides])
         rivals = other.evidence(which, tried).reshape(self.n, _GUIDES)
         fraction = (reflected.sum() + 1) / (self.n + 2)
         prior = np.where(reflected, 1, -1) * np.log(fraction / (1 - fraction))

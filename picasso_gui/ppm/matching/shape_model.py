@@ -12,7 +12,7 @@ import numpy as np
 
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
-from picasso_gui.ppm.matching.pairwise_shape_contexts import PaddedFrames, batches, pick, squared
+from picasso_gui.ppm.matching.frames import PaddedFrames, batches, pick, squared
 
 # These were set by hand.
 _MODES = 24
@@ -206,7 +206,7 @@ def learn_shape(frames: PaddedFrames, labels: Ints, *, learn_modes: bool = True)
     return replace(shape, noise=noise)
 
 
-def fair_evidence(shape: ShapeModel, labels: Ints) -> Floats:
+def evidence_without_overfit(shape: ShapeModel, labels: Ints) -> Floats:
     """Each frame's evidence. Learnt modes are left out if coordinates outnumber frames, as they fit noise."""
     if not shape.rigid and len(labels) < 2 * len(shape.mean):
         shape = learn_shape(shape.frames, labels, learn_modes=False)

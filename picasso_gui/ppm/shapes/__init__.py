@@ -2,14 +2,18 @@
 
 The steps of docs/methods/shapes.md, in order:
 
-    shape.py                  the standard pose, and helpers for rotations
-    pose_model.py             a shared up axis, mixed axes or any rotation
-    mirrors.py                left and right specimens
-    up_axes_and_tilts.py      each shape's up axis; principal axes and tilts at any rotation
-    cylindrical_scores.py     the score of every pair at every angle, and the published cost
-    votes_and_confidence.py   PPM over the angles, refinement, the common heading and the confidence
-    answers.py                a person's answers, and which pairs to ask about
-    solver.py                 `ShapeSolver`, which runs them all
+    shape.py          centres and scales each shape
+    pose_model.py     decides between a shared up axis, mixed axes and any rotation
+    mirrors.py        finds each shape's handedness, so that left specimens can match right ones
+    up_axes.py        finds each shape's up axis, if none is shared
+    pair_scores.py    scores every pair at every angle, by volumes and edges or by nearest points
+    angle_solver.py   runs PPM over the angles, refines them, and chooses the common heading
+    tilts.py          for any rotation: the principal axes to start from, and the final refinement
+    confidence.py     gives the probability that each shape is aligned correctly
+    answers.py        applies a person's answers, and chooses which shapes to ask about
+
+`ShapeSolver` in solver.py runs them all, and rotations.py has the helpers that they share. A shape's
+*heading* is its angle about the up axis. Its *votes* are its row of L z, with one score per candidate angle.
 """
 
 from collections.abc import Iterable, Sequence
@@ -24,7 +28,8 @@ from picasso_gui.arrays import Floats
 from picasso_gui.errors import InputError
 from picasso_gui.notes import join_names
 from picasso_gui.ppm.shapes.answers import Agreement, AlignmentAnswer, Turn, validate_answer
-from picasso_gui.ppm.shapes.shape import PoseModel, Up, are_reflections, flat_notes, standardise
+from picasso_gui.ppm.shapes.rotations import PoseModel, Up, are_reflections
+from picasso_gui.ppm.shapes.shape import flat_notes, standardise
 from picasso_gui.ppm.shapes.solver import AlignmentQuestion, Method, ShapeSolver
 from picasso_gui.ppm.solver import Stop
 
@@ -89,11 +94,12 @@ def align_shapes(
         The axis that is up in every shape; "mixed" if any of its six axes may be up in each;
         "unknown" for any rotation; or "auto" to find which.
     mirrors : bool, default False
-        Whether to reflect the rarer of left and right specimens.
+        Whether to reflect the specimens of the rarer handedness, in a set of left and right ones.
     method : {"best", "paper"}, default "best"
         "paper" uses the published nearest-point cost at 32 angles, with no refinement.
     answers : iterable of Agreement or Turn, optional
-        Trusted measurements, oldest first. They hold exactly, and the later of two that conflict wins.
+        Trusted measurements, oldest first. The result satisfies them exactly. If two conflict, the
+        later one wins.
 
     Returns
     -------
@@ -132,7 +138,7 @@ def align_shapes(
 def solver_notes(
     solver: ShapeSolver, model: PoseModel, rotations: Floats, confidence: Floats, names: Sequence[str]
 ) -> tuple[str, ...]:
-    """Describe what the solver found, assumed and doubts.
+    """Return notes for the user on the up axis, on reflections and on low confidence.
 
     `model` and `rotations` are the solver's results, expressed in the axes of the user's files.
     """

@@ -1,4 +1,8 @@
-"""A person's answers about shapes: the rotations that they fix, who follows, and whom to ask about next."""
+"""Apply a person's answers about shapes, and choose which shapes to ask about next.
+
+An answer fixes the rotations of the shapes that it names. PPM then continues, so that similar shapes can
+rotate with them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,15 +14,18 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
 from picasso_gui.ppm.projections import one_hot
-from picasso_gui.ppm.shapes.cylindrical_scores import STATES, PairScores, front_correlations
-from picasso_gui.ppm.shapes.shape import common_rotation, degrees_apart
-from picasso_gui.ppm.shapes.votes_and_confidence import best_rivals, cast_votes, multiply_votes, relative_lead
+from picasso_gui.ppm.shapes.angle_solver import best_rivals, multiply_votes, relative_lead, votes_by_offset
+from picasso_gui.ppm.shapes.pair_scores import STATES, PairScores, front_correlations
+from picasso_gui.ppm.shapes.rotations import common_rotation, degrees_apart
 from picasso_gui.ppm.solver import Weights, iterate
 
-# Tuning values, set by hand.
-_EXTRA_VOTE = 0.25  # An answered shape's vote for an identical one, as a fraction of all that one's votes.
-_LOSS_SCALE = 0.1  # Losing this fraction of the votes makes a rival pose about e times less likely.
-_FOLLOWING_STEPS = 5  # PPM steps in which other shapes may follow an answer.
+# Tuning values, set by hand. `python -m benchmarks shapes` measures them on ModelNet with simulated answers.
+_EXTRA_VOTE = 0.25
+"""The extra vote that an answered shape gives an identical shape, as a fraction of the receiver's
+`support`."""
+_LOSS_SCALE = 0.1
+"""An alternative pose becomes about e times less likely for each such fraction of the votes that it loses."""
+_FOLLOWING_STEPS = 5  # The most PPM steps that are taken after an answer.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +56,8 @@ class Turn:
     rotation : array_like, shape (3, 3)
         `shapes[shape] @ rotation.T` faces the same way as the aligned set. With mirrors, it may reflect.
     references : dict of int to array_like, optional
-        The rotations of a few other shapes when the answer was given. They fix the heading that was meant.
+        The rotations of a few other shapes when the answer was given. They record how the aligned set
+        faced then, in case it faces another way when the answer is applied.
     """
 
     shape: int
@@ -61,7 +69,7 @@ AlignmentAnswer = Agreement | Turn
 
 
 def validate_answer(answer: AlignmentAnswer, n: int, *, mirrors: bool) -> AlignmentAnswer:
-    """Check an answer about n shapes, and return it with exact rotations, as files round them."""
+    """Check an answer about n shapes. Its matrices are made orthogonal again, since files round them."""
     if isinstance(answer, Turn):
         references: dict[int, ArrayLike] = {
             _validate_index(k, n): _nearest_rotation(each, mirrors) for k, each in answer.references.items()
@@ -102,10 +110,12 @@ def _nearest_rotation(matrix: ArrayLike, mirrors: bool) -> Floats:
 def implied_rotations(
     answers: Sequence[AlignmentAnswer], rotations: Floats, typicality: Floats
 ) -> dict[int, Floats]:
-    """Return the rotation of each shape in `answers`, given the `rotations` found without them.
+    """Return the rotation that the answers imply for each shape that they name.
 
-    Answers join shapes into rigid groups, newest first, so an older answer within a group is ignored. A group
-    with a Turn is placed relative to the consensus. Any other is placed so that its most typical shapes stay.
+    `rotations` is the solution without answers. Answers link shapes into groups that rotate together. They
+    are applied newest first, and one that links two shapes of the same group is ignored. A group with a Turn
+    is placed relative to the aligned set. Any other group is placed so that its most typical shapes keep
+    their rotations.
     """
     consensus = len(rotations)
     groups: dict[int, dict[int, Floats]] = {}
@@ -129,22 +139,25 @@ def implied_rotations(
 
 
 def _as_relative_rotation(answer: AlignmentAnswer, rotations: Floats) -> tuple[int, int, Floats]:
-    """Return two nodes and the rotation between them. Node n stands for the consensus."""
+    """Return an answer as two indices and the rotation between them. Index n means the whole aligned set."""
     rotation = np.asarray(answer.rotation)
     if isinstance(answer, Agreement):
         return answer.first, answer.second, rotation
     drifts = [rotations[k] @ np.asarray(each).T for k, each in answer.references.items()]
     drift = common_rotation(np.array([np.eye(3), *drifts]))
-    # A drift under about 2.5° is the solver's own error, so the shape stays exactly where it was put.
+    # The drift is how far the set has rotated since the answer. Ignore one under about 2.5° as solver error.
     return len(rotations), answer.shape, drift @ rotation if np.trace(drift) < 2.998 else rotation
 
 
 def typicality(scores: PairScores, states: Ints) -> Floats:
-    """Rate how well each shape represents the set: by its lead in the votes, and a typical front."""
+    """Score how well each shape represents the set.
+
+    The score is the shape's `relative_lead` times the correlation of its `front_series` with the set's mean.
+    """
     phases = np.exp(-2j * np.pi / scores.states * np.outer(np.arange(1, STATES // 2, 2), states))
     fronts = scores.fronts * phases[..., None].astype(np.complex64)
     typical = 2 * (fronts @ fronts.mean(1).conj()[..., None]).real.sum((0, 2))
-    lead = relative_lead(cast_votes(scores, states), scores.support)
+    lead = relative_lead(votes_by_offset(scores, states), scores.support)
     return np.asarray((lead + 1e-3) * np.maximum(typical, 1e-3))
 
 
@@ -157,10 +170,11 @@ def propagate_answers(scores: PairScores, states: Ints, trusted: Bools, prior: W
 def most_doubtful(
     scores: PairScores, states: Ints, trusted: Bools, prior: Weights, confidence: Floats, count: int
 ) -> list[int]:
-    """Return the shapes most worth asking about, by trying each at its best rival state.
+    """Return up to `count` shapes that are most worth asking about, best first.
 
-    Similar shapes support each other, so a group is doubtful if the votes from outside it are weak. The best
-    question moves many shapes of low confidence, and loses few votes for each.
+    Similar shapes vote for each other, so a whole group can be wrong together. To find such groups, each
+    doubtful shape is fixed at its best alternative angle, and PPM continues. A shape ranks high if many
+    shapes of low confidence then rotate with it, and zᵀ L z falls little.
     """
     n, m = len(states), scores.states
     extra = prior + _total_extra_votes(scores, states, trusted)
@@ -190,7 +204,10 @@ def most_doubtful(
 
 
 def _extra_votes(scores: PairScores, shapes: Ints, states: Ints) -> Weights:
-    """Return the votes of `shapes` for shapes with a similar front, as [voter, shape, state]."""
+    """Return the extra votes that `shapes`, fixed at `states`, give to shapes with a similar front.
+
+    The result is indexed as [voting shape, receiving shape, state].
+    """
     m = scores.states
     alike = front_correlations(scores.fronts, shapes)[:: STATES // m].transpose(1, 2, 0)
     alike = np.take_along_axis(alike, (states[:, None, None] - np.arange(m)) % m, axis=2)
@@ -198,6 +215,7 @@ def _extra_votes(scores: PairScores, shapes: Ints, states: Ints) -> Weights:
 
 
 def _total_extra_votes(scores: PairScores, states: Ints, trusted: Bools) -> Weights:
+    """Sum `_extra_votes` over the `trusted` shapes, as (n, states)."""
     total = np.zeros((len(states), scores.states), np.float32)
     for shape in progress.track("Weighing the answers", np.flatnonzero(trusted)[:, None]):
         total += _extra_votes(scores, shape, states[shape])[0]

@@ -1,7 +1,11 @@
 """Choose the pose model: a shared up axis, mixed axes or any rotation.
 
-The narrowest model is taken in which pairs of shapes overlap nearly as well as in the freest. A loss of
-overlap is a fraction of what the best pose gains over an average one, so noise and roundness cancel.
+Pairs of shapes are overlapped at their best pose under each model. The most restrictive model that does
+nearly as well as free rotation is chosen.
+
+A model's *loss* is the overlap that it gives up against a freer model. It is divided by what the best pose
+gains over an average pose, so that it depends little on noise or on how round the shapes are. A shape's
+*slope* is the angle between the horizontal and its most nearly horizontal principal axis.
 """
 
 from collections.abc import Sequence
@@ -10,33 +14,50 @@ from typing import NamedTuple
 import numpy as np
 
 from picasso_gui.arrays import Complexes, Floats, Ints
-from picasso_gui.ppm.shapes.cylindrical_scores import cartesian_volumes, curves_from_series
-from picasso_gui.ppm.shapes.shape import AXIS_NAMES, PoseModel, rotate_clouds, subsample
-from picasso_gui.ppm.shapes.up_axes_and_tilts import best_overlaps, principal_axes, six_axis_series
+from picasso_gui.ppm.shapes.pair_scores import cartesian_volumes, curves_from_series
+from picasso_gui.ppm.shapes.rotations import AXIS_NAMES, PoseModel, rotate_clouds
+from picasso_gui.ppm.shapes.shape import subsample
+from picasso_gui.ppm.shapes.tilts import principal_axes
+from picasso_gui.ppm.shapes.up_axes import best_overlaps, six_axis_series
 
-# Tuning values, chosen on ModelNet's five sets, teeth, jets and animals, each posed in every way.
-_POINTS = 2000  # Points used from each shape.
-_SAMPLE, _LARGE_SAMPLE = 12, 28  # Shapes compared at first, and in an ambiguous case.
+# Tuning values, chosen on ModelNet's five sets, teeth, jets and animals, each under every pose model.
+_POINTS = 2000  # The most points that are used from each shape.
+_SAMPLE, _LARGE_SAMPLE = 12, 28  # The number of shapes compared at first, and in an ambiguous case.
 _UNTYPICAL = 2  # Each test of similarity adds this many of the least typical shapes to the sample.
-_AMBIGUOUS_LOSSES = 0.06, 0.2  # A loss of six axes against any rotation in this range needs the large sample.
-_SHARED_LOSS = 0.34  # One axis loses up to 0.32 against any rotation if it is shared, and from 0.45 if not.
-_SIX_AXES_LOSS = 0.09  # Six axes lose up to 0.07 against any rotation if axes are mixed, from 0.10 if not.
-_TILT_LOSS = 0.12  # This replaces that limit where one axis serves nearly as well. Upright sets reach 0.10.
-_CLEAR_LOSS = 0.3  # A shape that loses more, against the shapes most like it, is misplaced.
-_AGREEING_LOSS = 0.18  # A pose that loses less fits as well as any, apart from sloping parts.
+_AMBIGUOUS_LOSSES = 0.06, 0.2
+"""If the loss of "mixed" against "unknown" is in this range, the large sample is compared too."""
+_SHARED_LOSS = 0.34
+"""An up axis is shared if its loss is under this. Shared axes lose up to 0.32, and others 0.45 or more."""
+_SIX_AXES_LOSS = 0.09
+"""If "mixed" loses more than this, the model is "unknown". Sets with mixed axes lose up to 0.07, and freely
+rotated sets 0.10 or more."""
+_TILT_LOSS = 0.12
+"""This replaces `_SIX_AXES_LOSS` if an up axis seems to be shared. Upright sets lose up to 0.10."""
+_CLEAR_LOSS = 0.3
+"""A shape does not fit a model if its loss against its three most similar shapes is larger than this."""
+_AGREEING_LOSS = 0.18
+"""A smaller loss is ignored, since tilting a shape to match a sloping surface can gain this much."""
 # A set is tilted if two thirds of its n shapes slope more than 1.1° + 14° / n. Upright ModelNet sets do not.
 _TILTED, _TILTED_BY_CHANCE = np.radians([1.1, 14])
 
 # Tuning values for small sets, chosen on sets of 2 to 8 from ModelNet, teeth and jets.
-_LARGE_SET = 15  # With fewer shapes, another model must beat z by a margin.
-_CHANCE_GAIN = 0.35  # Scales what a few dissimilar shapes gain from a free pose by chance (sets of 2 to 6).
-_Z_BONUS = np.array([0.1, 0, 0])  # Added to the fits of z, y and x, since z is the likeliest in a near tie.
-_X_MARGIN = 1.5  # The margin for x is larger: it is seldom up, and rotating about it matches sloping parts.
-_Y_LEVEL_MARGIN = 0.5  # The margin is smaller if the shapes are clearly more level with y up.
-_MIRRORED = 0.99  # A symmetric shape overlaps its mirror image this well. Flat furniture comes close along z.
-_LEVEL_SCALE = np.radians(2.5)  # A shape counts as e times less level for each such slope.
-_LEVEL_TIE = 0.15  # A smaller difference in the fraction of level shapes is a tie.
-_ODDS_PER_LEAD = 2.0  # The log odds of a choice that is one whole margin from a tie.
+_LARGE_SET = 15  # In a set with fewer shapes than this, another model must beat "z" by a margin.
+_CHANCE_GAIN = 0.35
+"""Scales the loss that is put down to chance: a few dissimilar shapes always overlap better in some other
+pose. Chosen on sets of 2 to 6."""
+_Z_BONUS = np.array([0.1, 0, 0])
+"""This is added to the overlaps with z, y and x up, since z is the likeliest in a near tie."""
+_X_MARGIN = 1.5
+""""x" must beat "z" by this multiple of the loss expected by chance; other models need 1. The x axis is
+seldom up, and rotating about it can match sloping surfaces."""
+_Y_LEVEL_MARGIN = 0.5
+"""The multiple that other models need instead if the shapes' slopes are clearly smaller with y up."""
+_MIRRORED = 0.99
+"""A shape is symmetric if it overlaps its mirror image this well. Flat furniture comes close along z."""
+_LEVEL_SCALE = np.radians(2.5)  # A shape's levelness is exp(−slope / this), with both in radians.
+_LEVEL_TIE = 0.15  # Two up axes tie if the set's mean levelness differs by less than this.
+_ODDS_PER_LEAD = 2.0
+"""Converts the distance from a tie, in multiples of the loss expected by chance, to log odds."""
 
 
 class PoseModelChoice(NamedTuple):
@@ -48,7 +69,8 @@ class PoseModelChoice(NamedTuple):
 
 
 def find_pose_model(clouds: Sequence[Floats], *, mirrors: bool) -> PoseModelChoice:
-    """Choose the model from a random sample, and from the least typical shapes, which it may miss."""
+    """Choose the model from a random sample of shapes, plus the least typical ones, which a sample may
+    miss."""
     clouds = [subsample(cloud, _POINTS) for cloud in clouds]
     order, suspects = np.random.default_rng(0).permutation(len(clouds)), _least_typical_shapes(clouds)
     for size in (_SAMPLE, _LARGE_SAMPLE):
@@ -62,7 +84,7 @@ def find_pose_model(clouds: Sequence[Floats], *, mirrors: bool) -> PoseModelChoi
     chance_gain = _CHANCE_GAIN * mismatch / (len(sample) - 1) ** 1.5
     axis, slopes = int(np.argmax(shared + _Z_BONUS)), _axis_slopes(clouds)
     is_shared = max(free, mixed) - max(shared) < _SHARED_LOSS + chance_gain
-    # Noise shrinks the losses, but hardly changes the slopes, so those show tilts more reliably.
+    # Noise shrinks the losses but hardly changes the slopes, so the slopes detect tilted sets more reliably.
     slope = np.quantile(slopes[axis] if is_shared else slopes.min(0), 1 / 3)
     is_tilted = slope > _TILTED + _TILTED_BY_CHANCE / len(clouds)
     limit = _AMBIGUOUS_LOSSES[0] if is_tilted else _TILT_LOSS if is_shared else _SIX_AXES_LOSS
@@ -79,13 +101,16 @@ def find_pose_model(clouds: Sequence[Floats], *, mirrors: bool) -> PoseModelChoi
 def _overlaps_by_model(clouds: Sequence[Floats], m: int, mirrors: bool) -> tuple[Floats, float, float]:
     """Compare every shape with the first `m` under each model.
 
-    Returns the overlaps as [model, shape, one of the first m], where the models are z up, y up, x up, no
-    rotation and six axes; the mean overlap at any rotation; and how far that is from a perfect fit.
+    Returns three values, all in the unit of a loss. The first is the overlaps as [model, shape, one of the
+    first m], for z up, y up, x up, no rotation and mixed axes. The second is the mean overlap under free
+    rotation, and the third is how far that mean falls short of a perfect overlap.
     """
 
     def best(series: Complexes) -> Floats:
-        sides = [best_overlaps(series, series[:, : 6 * m], mirrored=each) for each in {False, mirrors}]
-        overlaps: Floats = np.max(sides, 0)
+        by_handedness = [
+            best_overlaps(series, series[:, : 6 * m], mirrored=each) for each in {False, mirrors}
+        ]
+        overlaps: Floats = np.max(by_handedness, 0)
         overlaps[range(m), :, range(m)] = np.nan
         return overlaps
 
@@ -103,16 +128,21 @@ def _overlaps_by_model(clouds: Sequence[Floats], m: int, mirrors: bool) -> tuple
 
 
 def _shared_axis(pairs: Floats, axis: int, clear: float, lateral: int) -> PoseModelChoice:
-    """Choose the model where most shapes share `axis` or already agree. The exceptions decide it."""
+    """Choose the model for a set in which most shapes have `axis` up, or are already aligned.
+
+    The few shapes that lose more than `clear` decide between one axis and "mixed". `pairs` comes from
+    `_overlaps_by_model`, and `lateral` from `_lateral_axis`.
+    """
     m = pairs.shape[2]
     fits = -np.sort(-pairs)[..., : min(3, m - 1)].mean(2)
     losses = fits[-1] - fits[:-1]
-    # A misplaced shape fits as well as the others once it is moved. An untypical one must gain more.
+    # A wrongly posed shape fits well once rotated. One that fits badly in every pose needs a larger loss.
     misplaced = losses > clear + 2 * np.maximum(np.median(fits[-1, :m]) - fits[-1], 0)
     rotation_gain = np.nanmean(pairs[axis, :m] - pairs[3, :m])
     if min(np.median(losses[3, :m]), rotation_gain) > _AGREEING_LOSS:
         return PoseModelChoice("mixed" if misplaced[axis].any() else AXIS_NAMES[axis])
-    # The files agree. Rotating about a wrong axis would match sloping parts, so only clear gains count.
+    # Most files are already aligned. A wrong axis can gain a little on sloping surfaces, so need a clear
+    # gain.
     if not misplaced[3].any():
         return PoseModelChoice("y" if lateral == 0 else "z", is_assumed=True)
     remaining = losses[:3, misplaced[3]].max(1)
@@ -124,9 +154,9 @@ def _shared_axis(pairs: Floats, axis: int, clear: float, lateral: int) -> PoseMo
 def _prefer_z_in_small_sets(
     found: PoseModelChoice, loss: float, mismatch: float, slopes: Floats
 ) -> PoseModelChoice:
-    """Return `found` if z's `loss` is too large to be chance in such a set, or else z."""
+    """Return `found`, or "z" if the set is so small that the `loss` of "z" could be due to chance."""
     z, y, _ = np.exp(-slopes / _LEVEL_SCALE).mean(1)
-    # A set that agrees at an oblique heading is symmetric along no axis, but is level only with its up axis.
+    # A set aligned at an oblique heading is symmetric along no axis, so let the slopes choose its up axis.
     if found.is_assumed and max(z, y) > 2 * max(min(z, y), _LEVEL_TIE):
         return found._replace(model="z" if z > y else "y")
     chance_loss = mismatch * ((slopes.shape[1] - 1) ** -0.5 - (_LARGE_SET - 1) ** -0.5)
@@ -138,15 +168,15 @@ def _prefer_z_in_small_sets(
 
 
 def _axis_slopes(clouds: Sequence[Floats]) -> Floats:
-    """Return the sine of the slope of the most level principal axis, as [z, y or x up, shape].
+    """Return the sine of each shape's slope, as [z, y or x up, shape].
 
-    It is near zero for an upright shape with a left and a right, whatever its heading.
+    It is near zero for an upright shape with left-right symmetry, whatever its heading.
     """
     return np.asarray(np.abs(principal_axes(clouds)).min(1).T[::-1])
 
 
 def _lateral_axis(clouds: Sequence[Floats]) -> int:
-    """Return which of z, y and x most shapes are most symmetric along. That axis is seldom up."""
+    """Return the left-right axis, along which most shapes are most symmetric: 0, 1 or 2 for z, y or x."""
     volumes = _unrotated_volumes(clouds)
     symmetry = np.array([(volumes * np.flip(volumes, axis)).sum((1, 2, 3)) for axis in (3, 2, 1)])
     if len(clouds) < _LARGE_SET and np.median(symmetry[0]) < _MIRRORED:
@@ -155,7 +185,11 @@ def _lateral_axis(clouds: Sequence[Floats]) -> int:
 
 
 def _least_typical_shapes(clouds: Sequence[Floats]) -> Ints:
-    """Return the shapes least like the others, as stored and in profile about each axis."""
+    """Return the shapes that are least like the others, by four tests.
+
+    One test compares the unrotated volumes. The others compare histograms of radius and height about each
+    axis, which do not depend on the heading.
+    """
     side = 10
     profiles = np.empty((3, len(clouds), side**2))
     for k, cloud in enumerate(clouds):

@@ -12,6 +12,13 @@ from numpy.typing import ArrayLike
 from picasso_gui import progress
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError
+from picasso_gui.ppm.shapes.angle_solver import (
+    best_run,
+    choose_common_heading,
+    refine_angles,
+    relative_lead,
+    votes_by_offset,
+)
 from picasso_gui.ppm.shapes.answers import (
     Agreement,
     AlignmentAnswer,
@@ -23,10 +30,11 @@ from picasso_gui.ppm.shapes.answers import (
     validate_answer,
     validate_pair,
 )
-from picasso_gui.ppm.shapes.cylindrical_scores import PairScores, published_scores, score_pairs
-from picasso_gui.ppm.shapes.mirrors import find_sides, looks_two_sided
+from picasso_gui.ppm.shapes.confidence import fit_log_odds, shape_confidence, surface_noise
+from picasso_gui.ppm.shapes.mirrors import find_mirrored, has_left_and_right
+from picasso_gui.ppm.shapes.pair_scores import PairScores, published_scores, score_pairs
 from picasso_gui.ppm.shapes.pose_model import PoseModelChoice, find_pose_model
-from picasso_gui.ppm.shapes.shape import (
+from picasso_gui.ppm.shapes.rotations import (
     AXES,
     AXIS_NAMES,
     MIRROR,
@@ -44,35 +52,24 @@ from picasso_gui.ppm.shapes.shape import (
     snap_to_quarter_turns,
     wrap_angles,
 )
-from picasso_gui.ppm.shapes.up_axes_and_tilts import (
-    find_up_axes,
-    other_up_rotations,
-    principal_axes,
-    refine_tilts,
-)
-from picasso_gui.ppm.shapes.votes_and_confidence import (
-    best_run,
-    cast_votes,
-    fit_log_odds,
-    keep_file_headings,
-    refine_angles,
-    relative_lead,
-    shape_confidence,
-    surface_noise,
-)
+from picasso_gui.ppm.shapes.tilts import principal_axes, refine_tilts
+from picasso_gui.ppm.shapes.up_axes import find_up_axes, other_up_rotations
 from picasso_gui.ppm.solver import Stop, Weights
 
 Method = Literal["best", "paper"]
 
-# Tuning values, set by hand.
+# Tuning values, set by hand. `python -m benchmarks shapes` measures the solver on ModelNet and on teeth.
 _REFERENCES = 5  # A Turn records the rotations of this many of the most confident shapes.
-_WORST_FITTING = 2  # This many of the worst-fitting shapes join the test for two sides.
-_NEW_CANDIDATE_DEGREES = 8  # A pair's best angle is offered too, if it is this far from every quarter turn.
-_AGREEING_DEGREES = 15  # At any rotation, a set keeps its pose if most files agree this closely.
+_WORST_FITTING = 2
+"""This many of the worst-fitting shapes are added to the sample that is tested for handedness."""
+_NEW_CANDIDATE_DEGREES = 8
+"""A question also offers the pair's best-scoring angle, if that is this far from every quarter turn."""
+_AGREEING_DEGREES = 15
+"""Under the model "unknown", the result keeps the files' pose if most of them agree this closely."""
 
 
 class AlignmentStage(StrEnum):
-    """The part of the solver that gave an estimate."""
+    """The stage of the solver that produced an estimate."""
 
     ALL_TURNS = "all turns"
     QUARTER_TURNS = "half and quarter turns"
@@ -89,12 +86,12 @@ class _Iterate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ShapeEstimate:
-    """One iterate. All of a solver's estimates share one heading, which leaves most shapes unmoved.
+    """One iterate of the solver. All iterates share the common heading that leaves most shapes unmoved.
 
     Attributes
     ----------
     stage : AlignmentStage
-        The part of the solver that gave it.
+        The stage of the solver that produced this estimate.
     step : int
         The number of PPM steps so far.
     rotations : ndarray, shape (n, 3, 3)
@@ -104,7 +101,7 @@ class ShapeEstimate:
     angles : ndarray, shape (n,)
         The angles about that axis in radians, after each shape's own up axis has been brought to it.
     votes : ndarray, shape (n, states)
-        L z, for each further rotation from the shape's present one.
+        L z. Entry [i, k] is the vote for rotating shape i by k more states about the up axis.
     support : ndarray, shape (n,)
         The vote that each shape would get if all the others agreed with it.
     evidence : ndarray, shape (n,)
@@ -130,7 +127,8 @@ class ShapeEstimate:
     stop: Stop | None
 
     def turn(self, shape: int, rotation: ArrayLike) -> Turn:
-        """Return the answer that `rotations[shape]` should be `rotation`, with the rest as it is."""
+        """Return the answer that sets `rotations[shape]` to `rotation`, relative to this estimate's other
+        shapes."""
         by_confidence = [int(k) for k in np.argsort(-self.confidence + self.trusted) if k != shape]
         return Turn(shape, rotation, {k: self.rotations[k] for k in by_confidence[:_REFERENCES]})
 
@@ -144,8 +142,8 @@ class AlignmentQuestion:
     first, second : int
         A shape of which the solver is sure, and a doubtful one.
     candidates : ndarray, shape (c, 3, 3)
-        Rotations of `second`: the present one, backwards, two sideways, then others. To show one beside
-        the aligned `first`, rotate `second` by `estimate.rotations[first] @ candidate`.
+        Rotations of `second`: its present pose, a half turn, both quarter turns, then any others. To show one
+        beside the aligned `first`, rotate `second` by `estimate.rotations[first] @ candidate`.
     """
 
     first: int
@@ -212,9 +210,10 @@ class ShapeSolver:
         self._scored: tuple[bytes, PairScores] | None = None
         self.up = up
         self.model_choice = find_pose_model(clouds, mirrors=mirrors) if up == "auto" else PoseModelChoice(up)
-        sides = find_sides(clouds, self.model) if mirrors else np.zeros(n, np.bool_)
-        self._bases = self._base_rotations(sides)
-        """A cloud is rotated by its base, by one of `AXES` or its reflection, about z, and by `frame`."""
+        mirrored = find_mirrored(clouds, self.model) if mirrors else np.zeros(n, np.bool_)
+        self._bases = self._base_rotations(mirrored)
+        """The first transform of each cloud. Its whole rotation is `frame @ (rotation about z) @ axis @
+        base`, where `axis` is one of `AXES` or its reflection."""
         if self.model in AXIS_NAMES:
             ups = np.full(n, AXIS_NAMES.index(self.model))
         else:
@@ -224,11 +223,13 @@ class ShapeSolver:
         self._steps, self._prior, stop = self._solve_without_answers(ups, random)
         *_, (stage, step, rotations) = self._steps
         self._noise = surface_noise(clouds)
-        self._other_side = np.zeros(n, np.bool_)
+        self._is_mirrored = np.zeros(n, np.bool_)
         """The shapes that need reflecting, while `mirrors` is off."""
         self._result = self._estimate(stage, step, rotations, stop)
-        if not mirrors and looks_two_sided(clouds, self._result.evidence.argsort()[:_WORST_FITTING].tolist()):
-            self._other_side = find_sides(clouds, "unknown")
+        if not mirrors and has_left_and_right(
+            clouds, self._result.evidence.argsort()[:_WORST_FITTING].tolist()
+        ):
+            self._is_mirrored = find_mirrored(clouds, "unknown")
             self._result = self._estimate(stage, step, rotations, stop)
         axes, angles = self._decompose(rotations)
         scores = self._scores(axes)
@@ -236,11 +237,13 @@ class ShapeSolver:
 
     @property
     def model(self) -> PoseModel:
+        """The pose model that was given or found."""
         return self.model_choice.model
 
     @property
     def looks_two_sided(self) -> bool:
-        return bool(self._other_side.any())
+        """Whether the set seems to contain both left and right specimens while `mirrors` is off."""
+        return bool(self._is_mirrored.any())
 
     @cached_property
     def _iterates(self) -> list[ShapeEstimate]:
@@ -258,7 +261,8 @@ class ShapeSolver:
         Yields
         ------
         ShapeEstimate
-            Each iterate that rotates a shape, then one more if there are answers. The last is the result.
+            Each iterate in which a rotation changed, then one that applies `answers`, if any are given.
+            The last is the result.
         """
         yield from self._iterates
         yield self._result
@@ -271,7 +275,8 @@ class ShapeSolver:
         Parameters
         ----------
         answers : sequence of Agreement or Turn, optional
-            Oldest first. They hold exactly, the later of two that conflict wins, and similar shapes follow.
+            Oldest first. The result satisfies them exactly, and similar shapes may rotate along with the
+            answered ones. If two answers conflict, the later one wins.
 
         Returns
         -------
@@ -319,7 +324,7 @@ class ShapeSolver:
         return [AlignmentQuestion(first, k, self.candidates(estimate, first, k)) for k in doubtful]
 
     def candidates(self, estimate: ShapeEstimate, first: int, second: int) -> Floats:
-        """Return the poses to offer for any pair of shapes.
+        """Return the poses of `second` among which a person can choose, for any pair of shapes.
 
         Parameters
         ----------
@@ -369,22 +374,24 @@ class ShapeSolver:
         offsets = wrap_angles(np.arange(len(costs)) * 2 * np.pi / len(costs) - angles[second] + angles[first])
         return np.sort(offsets), costs[offsets.argsort()]
 
-    def _base_rotations(self, sides: Bools) -> Floats:
+    def _base_rotations(self, mirrored: Bools) -> Floats:
         """Return each cloud's first transform: its principal axes if needed, and its reflection."""
         if self.model == "unknown":
-            return reflect_where(principal_axes(self._clouds), sides)
+            return reflect_where(principal_axes(self._clouds), mirrored)
         # The mirror plane is vertical, so that a shared up axis stays up.
         to_upright = rotation_to_z_up(self.model)
-        return np.where(sides[:, None, None], to_upright.T @ MIRROR @ to_upright, np.eye(3))
+        return np.where(mirrored[:, None, None], to_upright.T @ MIRROR @ to_upright, np.eye(3))
 
     def _decompose(self, rotations: Floats) -> tuple[Floats, Floats]:
+        """Split whole rotations into each shape's up-axis matrix and its angle about z. See `_bases`."""
         return axes_and_angles(self.frame.T @ rotations @ self._bases.mT)
 
     def _compose(self, axes: Floats, angles: Floats) -> Floats:
+        """Invert `_decompose`."""
         return np.asarray(self.frame @ rotations_about("z", angles) @ axes @ self._bases)
 
     def _scores(self, axes: Floats) -> PairScores:
-        """Return the pair scores. They are computed again only if an up axis or side has changed."""
+        """Return the pair scores. They are cached until a shape's up axis, handedness or base changes."""
         scored, poses = self._scored, axes @ self._bases + 0.0
         if scored is None or scored[0] != poses.tobytes():
             scored = self._scored = None  # Frees the old scores before the new ones are made.
@@ -395,7 +402,7 @@ class ShapeSolver:
     def _solve_without_answers(
         self, ups: Ints, random: np.random.Generator
     ) -> tuple[list[_Iterate], Weights, Stop | None]:
-        """Run PPM and refine it. Return the iterates, the prior votes and the stop."""
+        """Run PPM and the refinements. Return the iterates, the prior votes, and why PPM stopped."""
         axes = AXES[ups]
         scores, n = self._scores(axes), len(axes)
         m = scores.states
@@ -406,20 +413,21 @@ class ShapeSolver:
             if step == 1 or (states != run.states[step - 2]).any()
         ]
         if self._method != "paper":
-            # Edges align early, which can leave a group of similar shapes sideways or backwards together.
+            # The edge score hardly changes under a quarter turn, so a group of similar shapes can stick 90°
+            # or 180° off. Solve again over quarter turns only.
             quarter_turns = (np.arange(m) - run.states[-1][:, None]) % (m // 4) == 0
             run = max(run, best_run(scores.votes, quarter_turns, random), key=lambda each: each.agreement)
             angles = run.states[-1] * 2 * np.pi / m
             path.append((AlignmentStage.QUARTER_TURNS, len(run.states), angles))
             refined = refine_angles(scores.fit, angles, np.ones(n, np.bool_))
             path.append((AlignmentStage.REFINED, len(run.states), refined))
-        # Axis-aligned files may be solved about an axis that is not up, so undo the small tilts that result.
+        # Mixed axes may be solved about an axis that is not up. Round off the small tilts that this leaves.
         angles = snap_to_quarter_turns(path[-1][2]) if self.model == "mixed" else path[-1][2]
         if self.model == "unknown":
             final, prior = angles - common_angle(angles), np.zeros((n, m), np.float32)
         else:
             is_upright = (ups == np.bincount(ups).argmax()) & ~are_reflections(self._bases)
-            final, prior = keep_file_headings(scores, angles, is_upright)
+            final, prior = choose_common_heading(scores, angles, is_upright)
         path = [(stage, step, each - common_angle(each - final)) for stage, step, each in path]
         path[-1] = (*path[-1][:2], final)
         steps = [_Iterate(stage, step, self._compose(axes, each)) for stage, step, each in path]
@@ -429,7 +437,7 @@ class ShapeSolver:
         """Append a refinement about every axis, since principal axes agree only roughly."""
         earlier, self._scored = self.frame, None
         self._bases = refine_tilts(self._clouds, earlier.T @ steps[-1].rotations, self._bases)
-        # The set stays as it is if most files agree. Otherwise it stands along its own axes.
+        # Keep the files' common pose if most of them agree. Otherwise use the set's own axes as x, y and z.
         common = common_rotation(self._bases[~are_reflections(self._bases)])
         agree = (degrees_apart(self._bases, common) < _AGREEING_DEGREES).mean() > 0.5
         self.frame = common.T if agree else np.eye(3)
@@ -441,9 +449,9 @@ class ShapeSolver:
     ) -> ShapeEstimate:
         axes, angles = self._decompose(rotations)
         scores = self._scores(axes)
-        votes = cast_votes(scores, scores.nearest_states(angles))
+        votes = votes_by_offset(scores, scores.nearest_states(angles))
         level, model_odds = self.frame.T @ rotations, self.model_choice.log_odds
-        fit = fit_log_odds(self._clouds, level, self._other_side, self._noise, model_odds)
+        fit = fit_log_odds(self._clouds, level, self._is_mirrored, self._noise, model_odds)
         confidence = shape_confidence(relative_lead(votes, scores.support), fit)
         up, trusted = self.frame[:, 2], np.zeros(len(axes), np.bool_)
         return ShapeEstimate(

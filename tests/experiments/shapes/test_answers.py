@@ -29,7 +29,7 @@ from picasso_gui.experiments.shapes.questions import (
     tip_over,
     up_question,
 )
-from picasso_gui.ppm.shapes.shape import AXES, degrees_apart
+from picasso_gui.ppm.shapes.rotations import AXES, degrees_apart
 
 Y_UP = np.eye(3)[[1, 2, 0]]
 A, B, C = (ShapeAnswer(event="skip", shape=name) for name in "abc")

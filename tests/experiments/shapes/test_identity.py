@@ -15,7 +15,7 @@ from picasso_gui.experiments.results import run_to_end
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
 from picasso_gui.experiments.shapes.answers import ShapeAnswer, add_digests
 from picasso_gui.experiments.shapes.journal import AnswerFile, journal_path
-from picasso_gui.ppm.shapes.shape import degrees_apart
+from picasso_gui.ppm.shapes.rotations import degrees_apart
 from tests.paths import RELEASED
 
 A, B, C = (ShapeAnswer(event="skip", shape=name) for name in "abc")

@@ -11,7 +11,8 @@ from picasso_gui import InputError
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.experiments.shapes import EXPERIMENT, ShapesParameters
 from picasso_gui.experiments.shapes.scenery import dots_of, surfaces_of
-from picasso_gui.ppm.shapes.shape import Shape, degrees_apart, standardise
+from picasso_gui.ppm.shapes.rotations import degrees_apart
+from picasso_gui.ppm.shapes.shape import Shape, standardise
 
 Y_UP = [1, 2, 0]
 

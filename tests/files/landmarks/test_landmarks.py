@@ -6,7 +6,7 @@ from scipy.io import savemat
 from picasso_gui import InputError, match_landmarks
 from picasso_gui.files.landmarks import holds_landmarks, load_landmarks
 from picasso_gui.files.landmarks.frames import MAX_POINTS
-from picasso_gui.ppm.matching import pairwise_shape_contexts
+from picasso_gui.ppm.matching import frames as matching_frames
 
 POINTS = np.random.default_rng(0).uniform(0, 200, (3, 5, 2)).round(2)
 
@@ -119,7 +119,7 @@ def test_what_is_loaded_can_be_matched_as_it_is(tmp_path):
 
 
 def test_the_reader_has_the_solvers_limit():
-    assert MAX_POINTS == pairwise_shape_contexts.MAX_POINTS
+    assert MAX_POINTS == matching_frames.MAX_POINTS
 
 
 def test_a_frame_too_large_to_match_is_named_and_skipped(tmp_path):

@@ -25,8 +25,9 @@ from picasso_gui.errors import InputError
 from picasso_gui.experiments.matching.parameters import MatchingParameters, load_inputs
 from picasso_gui.ppm.matching import match_landmarks, matching_stages
 from picasso_gui.ppm.matching.consensus import _undo_shifts
+from picasso_gui.ppm.matching.frames import check_frames
 from picasso_gui.ppm.matching.graph import best_labels
-from picasso_gui.ppm.matching.pairwise_shape_contexts import check_frames, shape_contexts
+from picasso_gui.ppm.matching.pairwise import shape_contexts
 from picasso_gui.ppm.matching.shape_model import learn_shape
 
 METHODS = pytest.mark.parametrize("method", ["best", "paper"])

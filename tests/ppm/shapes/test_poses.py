@@ -6,7 +6,7 @@ from benchmarks.shapes import points_of, random_poses, rotation_about_z
 from picasso_gui import align_shapes
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.ppm.shapes import Turn
-from picasso_gui.ppm.shapes.shape import AXES, rotation_errors
+from picasso_gui.ppm.shapes.rotations import AXES, rotation_errors
 
 CHAIRS = np.array([chair(number, 0).points for number in range(10)])
 DESKS = np.array([chair(number, 0, desk=True).points for number in range(10)])

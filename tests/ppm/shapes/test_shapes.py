@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.shapes import kd_tree_costs, random_poses, rotation_about_z, scramble
 from picasso_gui import InputError, align_shapes
 from picasso_gui.experiments.chairs import chair
-from picasso_gui.ppm.shapes.shape import rotation_errors
+from picasso_gui.ppm.shapes.rotations import rotation_errors
 
 CHAIRS = [chair(number, 0) for number in range(8)]
 

@@ -6,7 +6,8 @@ from benchmarks.shapes import after_answers, kd_tree_costs, random_poses, rotati
 from picasso_gui import InputError, align_shapes
 from picasso_gui.experiments.chairs import chair
 from picasso_gui.ppm.shapes import Agreement, ShapeSolver, Turn
-from picasso_gui.ppm.shapes.shape import AXES, degrees_apart, rotation_errors, rotations_about, standardise
+from picasso_gui.ppm.shapes.rotations import AXES, degrees_apart, rotation_errors, rotations_about
+from picasso_gui.ppm.shapes.shape import standardise
 
 CHAIRS = np.array([chair(number, 0).points for number in range(12)])
 BACKWARDS = rotation_about_z(np.pi)

@@ -30,7 +30,7 @@ from picasso_gui.gui.jobs import Job
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.shapes.view import PoseAnimator
 from picasso_gui.gui.widgets import ElidedLabel, push_button, row
-from picasso_gui.ppm.shapes.shape import AXIS_NAMES, Axis
+from picasso_gui.ppm.shapes.rotations import AXIS_NAMES, Axis
 
 _FINE_DEGREES = 5  # The rotation that a key makes with Shift.
 _PAIRS_PER_ROUND = 5

@@ -26,7 +26,7 @@ from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.gui.panels.shapes.painters import GlPainter, NumpyPainter, PaintRequest, why_no_opengl
 from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme
-from picasso_gui.ppm.shapes.shape import are_reflections, rotations_about
+from picasso_gui.ppm.shapes.rotations import are_reflections, rotations_about
 
 # Display settings, set by hand.
 _CELL_RADII = 3.9  # The side of a shape's cell, in RMS radii.

@@ -18,31 +18,40 @@ from picasso_gui.arrays import Complexes, Floats, Ints
 from picasso_gui.errors import require_memory
 
 STATES = 64
+"""The number of angles about z at which pairs are scored."""
 ANGLES = np.arange(STATES) * (2 * np.pi / STATES)
 HARMONICS = np.arange(STATES // 2 + 1)
 
-# Tuning values. The edge and neighbour weights were tried on five ModelNet sets; the rest are set by hand.
-_REACH = 2.2  # The half width of the grids, in RMS radii.
-_VOXELS, _RINGS, _LEVELS = 40, 16, 24  # The side of the histogram, and the size of the cylindrical grid.
+# Tuning values. The edge and neighbour weights were tried on five ModelNet sets, and the rest were set by
+# hand. `python -m benchmarks shapes` measures them on ModelNet and on teeth.
+_GRID_RADIUS = 2.2  # The half width of the grids, in RMS radii.
+_VOXELS, _RINGS, _LEVELS = 40, 16, 24
+"""The cells per axis of the 3D histogram, and the numbers of radii and heights in the cylindrical grid."""
 _PAPER_VOXELS, _PAPER_RINGS, _PAPER_LEVELS = 48, 24, 40  # The same sizes for the published cost.
-_PIXELS, _SLABS = 48, 4  # Edges are found in top views of this side, one for each horizontal slab.
-_EDGE_WEIGHT = 15  # The weight of the edge correlation, where the standardised volume overlap has 1.
+_PIXELS, _SLABS = 48, 4
+"""Edges are found in top views: this many pixels wide, and one for each of this many horizontal slabs."""
+_EDGE_WEIGHT = 15  # The weight of the edge correlation relative to the standardised volume overlap.
 _NEIGHBOURS = 8  # A pair's weight falls by a factor of e over this many ranks of similarity.
-_MIN_SPREAD = 0.03  # This floor keeps sampling noise from counting as evidence about a round shape.
-_FRONT_WHITENING = 0.5  # How far a shape is whitened before its front is compared.
-_BATCH = 25  # Shapes processed between two progress reports.
+_MIN_STD = 0.03
+"""A pair's overlap is divided by its standard deviation over the angles, or by this if that is smaller.
+Otherwise sampling noise would count as evidence about a round shape."""
+_FRONT_WHITENING = 0.5  # The `amount` of `whiten` that is applied before fronts are compared.
+_BATCH = 25  # The number of shapes processed between two progress reports.
 
 
 @dataclass(frozen=True)
 class PairScores:
-    """Scores of all pairs. Entry [h, i, j] of a series is harmonic h in (angle of i) − (angle of j)."""
+    """The scores of all pairs of shapes.
+
+    `votes` and `fit` are Fourier series: entry [h, i, j] is harmonic h in (angle of i) − (angle of j).
+    """
 
     votes: Complexes
     """The blocks of L. They peak at the likely angles, and are larger between similar shapes."""
     fit: Complexes | None
-    """The smooth score behind the votes, used to refine angles. The published cost has none."""
+    """The score before it is sharpened into `votes`, used to refine angles. None for the published cost."""
     support: Floats
-    """The vote that each shape would get if all the others agreed."""
+    """Each shape's total pair weight: about the vote that it would get if all the others agreed with it."""
     fronts: Complexes
     """The `front_series` of the shapes."""
     curve: Callable[[int, int], Floats]
@@ -69,11 +78,11 @@ def score_pairs(clouds: Sequence[Floats]) -> PairScores:
         curves = curves_from_series(overlap)
         similarity[batch] = curves.max(0)
         overlap[0] = 0
-        standard = overlap / np.maximum(curves.std(0), _MIN_SPREAD)
+        standard = overlap / np.maximum(curves.std(0), _MIN_STD)
         fit[:, batch] = standard + _EDGE_WEIGHT * edges[:, batch, None].conj() * edges[:, None]
         curves = curves_from_series(fit[:, batch])
         peaks = np.exp(curves - curves.max(0))
-        # The fit chooses the line along which a shape lies, and the fronts choose its direction.
+        # `fit` decides the angle up to a half turn, and the fronts decide between forwards and backwards.
         either_way = (peaks + np.roll(peaks, STATES // 2, axis=0)) / 2
         peaks = either_way * (1 + np.tanh(front_correlations(fronts, batch)))
         votes[:, batch] = np.fft.rfft(peaks, axis=0, norm="forward")
@@ -91,7 +100,10 @@ def score_pairs(clouds: Sequence[Floats]) -> PairScores:
 
 
 def neighbour_weights(similarity: Floats) -> Floats:
-    """Weight each pair by its rank in similarity. On average, a row sums to 1."""
+    """Weight each pair by its rank in similarity, so that a row sums to 1 on average.
+
+    The diagonal of `similarity` is overwritten.
+    """
     np.fill_diagonal(similarity, -np.inf)
     nearness = np.exp(-(-similarity).argsort(1).argsort(1) / _NEIGHBOURS)
     pair_weights: Floats = ((nearness + nearness.T) / 2 + 0.01).astype(np.float32)
@@ -101,7 +113,12 @@ def neighbour_weights(similarity: Floats) -> Floats:
 
 
 def volume_series(clouds: Sequence[Floats]) -> Complexes:
-    """Return the square root of each density as (harmonic, shape, ring × level), of unit norm."""
+    """Return Fourier series, in the angle about z, of the square root of each cloud's density.
+
+    The result is indexed as (harmonic, shape, ring × level), where a ring is a radius and a level is a
+    height. Each shape has unit norm, so the inner product of two shapes is their *overlap*, which is at most
+    1.
+    """
     smooth, layers = _blur_matrix(_VOXELS, _VOXELS), _blur_matrix(_VOXELS, _LEVELS)
     radii = (np.arange(_RINGS, dtype=np.float32) + 0.5) * (_VOXELS - 1) / 2 / _RINGS
     sampler = _circle_sampler(_VOXELS, (_VOXELS - 1) / 2, tuple(radii))
@@ -122,7 +139,10 @@ def flip_series(volumes: Complexes) -> Complexes:
 
 
 def front_series(clouds: Sequence[Floats]) -> Complexes:
-    """Return the odd harmonics of each volume, of unit norm. They tell its front from its back."""
+    """Return the odd harmonics of each shape's `volume_series`, scaled to unit norm.
+
+    They change sign under a half turn, so they tell the shape's front from its back.
+    """
     odd = volume_series([whiten(cloud, _FRONT_WHITENING, keep_up=True) for cloud in clouds])[1::2]
     fronts: Complexes = odd / np.sqrt(2 * np.square(np.abs(odd)).sum((0, 2), keepdims=True) + 1e-6)
     return fronts
@@ -154,7 +174,8 @@ def whiten(cloud: Floats, amount: float, *, keep_up: bool) -> Floats:
 def _edge_series(clouds: Sequence[Floats]) -> Complexes:
     """Measure the straight edges in each direction, seen from above, as (harmonic, shape).
 
-    Unlike the volume, this ignores where the parts are, so it aligns shapes of different proportions.
+    The magnitude of a top view's spectrum does not depend on where the edges lie. It therefore aligns shapes
+    of different proportions, whose volumes overlap poorly.
     """
     slabs = np.stack([_histogram(cloud, _PIXELS, _SLABS, own_height=True) for cloud in clouds])
     smooth = _blur_matrix(_PIXELS, _PIXELS)
@@ -181,11 +202,11 @@ def published_scores(clouds: Sequence[Floats]) -> PairScores:
     """
     n = len(clouds)
     require_memory(500 * n**2 + 600_000 * n, f"Aligning {n:,} shapes", "Align fewer at a time.")
-    reach = max(float(np.linalg.norm(cloud, axis=1).max()) for cloud in clouds)
+    radius = max(float(np.linalg.norm(cloud, axis=1).max()) for cloud in clouds)
     densities, distances = np.empty((2, STATES // 2 + 1, n, _PAPER_RINGS * _PAPER_LEVELS), np.complex64)
     for k, cloud in enumerate(progress.track("Describing shapes", clouds)):
-        densities[:, k] = _angular_series(_density(cloud / reach)) * STATES
-        distances[:, k] = _angular_series(_squared_distances(cloud / reach)) * reach**2
+        densities[:, k] = _angular_series(_density(cloud / radius)) * STATES
+        distances[:, k] = _angular_series(_squared_distances(cloud / radius)) * radius**2
     costs = np.empty((STATES // 2, n, n), np.float32)
     for batch in progress.track("Scoring pairs", batches(n)):
         forward = densities[:, batch].conj() @ distances.mT
@@ -206,7 +227,7 @@ def _angular_series(grid: Floats) -> Complexes:
 
 
 def _density(cloud: Floats) -> Floats:
-    """Spread each point of the unit ball over its eight nearest [angle, ring, level] nodes."""
+    """Bin a cloud in the unit ball onto the [angle, ring, level] grid, with trilinear weights."""
     x, y, z = cloud.T.astype(np.float64)
     rings, levels = np.hypot(x, y) * (_PAPER_RINGS - 1), (z + 1) / 2 * (_PAPER_LEVELS - 1)
     below, beyond = np.divmod([np.arctan2(y, x) / ANGLES[1], rings, levels], 1)
@@ -255,6 +276,7 @@ def batches(n: int) -> list[slice]:
 def describe_in_batches(
     series: Callable[[Sequence[Floats]], Complexes], clouds: Sequence[Floats]
 ) -> Complexes:
+    """Apply `series` to the clouds in batches, and report progress between them."""
     parts = progress.track("Describing shapes", batches(len(clouds)))
     return np.concatenate([series(clouds[batch]) for batch in parts], axis=1)
 
@@ -265,8 +287,11 @@ def curves_from_series(series: Complexes) -> Floats:
 
 
 def _histogram(cloud: Floats, side: int, layers: int, *, own_height: bool = False) -> Floats:
-    """Count the points in a [z, y, x] grid. Points outside it count in the nearest border cell."""
-    positions = (np.ascontiguousarray(cloud.T) + _REACH) / (2 * _REACH)
+    """Count the points in a [z, y, x] grid. Points outside the grid count in the nearest border cell.
+
+    With `own_height`, the layers span the cloud's own range of z.
+    """
+    positions = (np.ascontiguousarray(cloud.T) + _GRID_RADIUS) / (2 * _GRID_RADIUS)
     if own_height:
         positions[2] = (positions[2] - positions[2].min()) / max(np.ptp(positions[2]), 1e-6)
     cells = np.array([[side], [side], [layers]], positions.dtype)
@@ -276,7 +301,7 @@ def _histogram(cloud: Floats, side: int, layers: int, *, own_height: bool = Fals
 
 
 def _blur_matrix(cells: int, samples: int) -> Floats:
-    """Return the matrix that blurs `cells` values by 0.8 cell and resamples them to `samples`."""
+    """Return the matrix that blurs `cells` values by a Gaussian (σ = 0.8 cell) and resamples to `samples`."""
     distance = np.linspace(0, cells - 1, samples)[:, None] - np.arange(cells)
     # The tails are cut off, because their products would be subnormal numbers, which are very slow.
     return np.where(np.abs(distance) < 3.5, np.exp(-0.5 * (distance / 0.8) ** 2), 0).astype(np.float32)
