@@ -81,7 +81,7 @@ def describe_differences(parameters: Parameters, other: Parameters) -> str:
         if (value := getattr(parameters, name)) == getattr(other, name) or not control.applies_to(parameters):
             continue
         title = control.symbol if control.symbol and symbols.count(control.symbol) == 1 else control.title
-        text = value_text(control, value)
+        text = control.empty_text(parameters) if value is None else value_text(control, value)
         parts.append(text if name in parameters.method_fields else f"{title} = {text}")
     if (edits := getattr(parameters, "edits", ())) != getattr(other, "edits", ()):
         parts.append(count_of(len(edits), "edit") if edits else "no edits")

@@ -29,10 +29,15 @@ class Control:
     advanced: bool = False
     describes: str = ""
     when: Callable[[Any], bool] | None = None
+    empty_for: Callable[[Any], str] | None = None
 
     @property
     def title(self) -> str:
         return f"{self.label} {self.symbol}".strip()
+
+    def empty_text(self, parameters: object) -> str:
+        """Return what None means, given the other parameters."""
+        return self.empty_for(parameters) if self.empty_for else self.empty
 
     def applies_to(self, parameters: object) -> bool:
         """Whether the parameter has any effect beside the others."""
@@ -57,6 +62,8 @@ def setting(default: Any, label: str, help: str, **control: Any) -> Any:
         Whether the slider is logarithmic, a text may have several lines, and it is folded away at first.
     empty : str, optional
         What None means, such as "As assumed" or "Built-in demo".
+    empty_for : callable, optional
+        For a number whose None depends on other parameters: given them, the text that replaces `empty`.
     names : mapping, optional
         The text shown for each value of a Literal.
     suffixes : tuple of str, optional

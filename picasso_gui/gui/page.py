@@ -113,6 +113,7 @@ class Page(BasePage, Generic[P, F]):
 
     def set_values(self, values: Mapping[str, object]) -> None:
         self.form.set_parameters(self.experiment.parameters.checked(values))
+        self.comparison.list_included_methods()
 
     def export_job(self) -> Callable[[Path], object]:
         name, parameters, run = self.name, self.parameters, self.player.run

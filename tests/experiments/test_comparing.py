@@ -54,6 +54,8 @@ def test_a_label_has_only_what_differs_and_applies():
     )
     assert describe_differences(run.changed(mu=float("inf")), run) == "μ = ∞"
     assert describe_differences(run, run.changed(mu=3)) == "μ = 10/σ₂"
+    gaussian = run.changed(noise="gaussian")
+    assert describe_differences(gaussian, gaussian.changed(mu=3)) == "μ = 20/σₘ"
     assert (
         describe_differences(SearchParameters(true_rho=0.2), SearchParameters()) == "True error rate ρ = 0.2"
     )

@@ -114,8 +114,8 @@ class PpmParameters(Parameters):
         None, "Scaling",
         "The projected power method's μ, in units of 1/σ₂(L). The paper's is 10/σ₂, or 20/σₘ "
         "under Gaussian noise, where the unit is 1/σₘ(L). At ∞ every step ends in a corner.",
-        symbol="μ", group="Method", bounds=(0.01, math.inf), slider=(0.5, 100), log=True, empty="10/σ₂",
-        when=_simulated,
+        symbol="μ", group="Method", bounds=(0.01, math.inf), slider=(0.5, 100), log=True, when=_simulated,
+        empty="10/σ₂ or 20/σₘ", empty_for=lambda p: "20/σₘ" if p.noise == "gaussian" else "10/σ₂",
     )  # fmt: skip
     compare: bool | None = setting(
         None, "Run all methods",

@@ -108,6 +108,8 @@ class Comparison(QWidget):
         """The curves of the frame on screen."""
         self._included: Mapping[MethodChoice, Traces] = {}
         """The other methods whose curves come with that frame, and so need no job."""
+        self._lists_included = True
+        """Whether the next frame's included methods are added to `runs`, even those that the user removed."""
         self._shown_state: object = None
         self.line = ElidedLabel(role="title")
         self.entries: list[_StripEntry] = []
@@ -148,14 +150,19 @@ class Comparison(QWidget):
                     old.cancel()
                     self.runs[place] = new
 
+    def list_included_methods(self) -> None:
+        """List all of the next frame's included methods, because a preset or a lesson step expects them."""
+        self._lists_included = True
+
     def show_frame(self, frame: object) -> None:
         """Call this before the panel draws the frame. Included methods are listed when they first appear."""
         before, self._included = self._included, self._panel.method_traces(frame)
         self._traces = self._panel.traces(frame)
-        if self._included and not before:
+        if self._included and self._lists_included:
             self.runs += [self._method_run(each) for each in self._included if each not in self._methods]
         elif before and not self._included:
             self.runs = [each for each in self.runs if each.run or not each.method]
+        self._lists_included = not self._included
         self._refresh()
 
     def others(self, measure: Measure) -> list[Curve]:

@@ -375,5 +375,7 @@ class Form(QScrollArea, Generic[P]):
             field.setVisible(name in self._draft or (applies and (unfolded or not control.advanced)))
             field.show_value(self._draft.get(name, getattr(self.parameters, name)))
             field.error.set_text("")
+            if isinstance(field, NumberField):
+                field.box.setPlaceholderText(control.empty_text(self.parameters))
         for heading, names in self._headings:
             heading.setVisible(not all(self.fields[name].isHidden() for name in names))

@@ -264,6 +264,18 @@ def test_ppm_methods_keep_their_colours_and_follow_edits_however_they_are_run(us
     assert [(each.method[1], each.colour) for each in page.comparison.runs] == [("paper", 1)]
 
 
+def test_an_unticked_method_comes_back_with_a_preset_but_not_with_an_edit(user):
+    values = {"n": 50, "m": 3, "method": "paper", "compare": True}
+    page = opened(user, "ppm", **values)
+    user.go_to_end()
+    user.compare_with("Plain power")
+    user.type("pi0", 0.5)
+    user.go_to_end()
+    assert names(page) == ["Message passing"]
+    user.window.show_panel("ppm", values)
+    user.wait(lambda: names(page) == ["Message passing", "Plain power"])
+
+
 def test_a_film_has_the_methods_of_the_frame(qapp):
     panel = PpmPanel(LIGHT, {})
     panel.parameters = experiment_named("ppm").parameters(n=50, method="paper")

@@ -86,3 +86,12 @@ def test_own_measurements_are_shown_a_piece_at_a_time(user, tmp_path):
     names = [own.nodes.table.model().index(row, 0).data() for row in range(5)]
     own.nodes.table.selectRow(names.index("y"))
     assert own.piece.value() == 2 and "“<b>x”" in own.wheel.title.text()
+
+
+def test_the_empty_scaling_box_follows_the_noise(user):
+    user.window.show_panel("ppm", {"n": 50, "compare": False})
+    user.wait(lambda: user.page and user.page.name == "ppm" and user.page.frame)
+    box = user.page.form.fields["mu"].box
+    assert box.placeholderText() == "10/σ₂"
+    user.choose("noise", "gaussian")
+    assert box.placeholderText() == "20/σₘ"
