@@ -1,6 +1,17 @@
-"""The list of panels. Each has a module here that computes what it shows, with no screen.
+"""What each panel computes, with no screen. This file lists the panels, and loads their modules on demand.
 
-The window imports this file at start-up, so it imports no experiment until one is asked for.
+Each name in `PANELS` is a module or package here. Its `outputs` function writes the panel's result files.
+
+base.py, parameters.py   The contracts: `Experiment`, `Frame` and `Parameters`
+presets.py, lessons.py   Two stored formats
+results.py               Running an experiment to its end, and writing its files
+opening.py               Which panel opens a file, and the preview of a table
+comparing.py             How two runs differ, and which is better
+explanation.py           The type of a worked step
+sources.py               The parameters and the loader of a collection of items
+figures.py               The papers' figures, as sweeps
+label_session/           A person's labelling session, and its file
+drawings.py, chairs.py, toy_house.py, dixon_phantom.py   The generated demos
 """
 
 from importlib import import_module
@@ -18,11 +29,11 @@ class Listing(NamedTuple):
     ----------
     title : str
     purpose : str
-        One line that says what it is for.
+        One line that says what the panel is for.
     has_frames : bool
         Whether its module has an `EXPERIMENT`, which yields frames, or only a `DECLARATION`.
     group : str
-        The sidebar's heading above it. Panels with no group come last.
+        The sidebar's heading above the panel. Panels with no group come last.
     """
 
     title: str
@@ -48,6 +59,7 @@ EXPERIMENTS = [name for name, listing in PANELS.items() if listing.has_frames]
 
 
 def declaration_of(name: str) -> "Declaration[Any]":
+    """Import a panel's module. Doing so only on demand keeps the start of the window quick."""
     if PANELS[name].has_frames:
         return experiment_named(name)
     declaration: Declaration[Any] = import_module(f"{__name__}.{name}").DECLARATION

@@ -56,13 +56,14 @@ F = TypeVar("F", bound=Frame)
 
 @dataclass(frozen=True)
 class PathInfo:
-    """A file or folder that the user wants to open. All rules share it, so its contents are listed once.
+    """A file or folder that the user wants to open. It caches what the `PathRule`s read from disk.
 
     Attributes
     ----------
     path : Path
     may_guess : bool
-        False if the current panel takes any file, so that weak evidence does not lead away from it.
+        Whether a rule may claim the path on weak evidence, such as a table's shape alone. It is False if
+        the current panel opens any file, so that a guess does not switch to another panel.
     """
 
     path: Path
@@ -197,10 +198,10 @@ class Experiment(Declaration[P], Generic[P, F]):
     undrawn : callable, optional
         A faster `frames`, which leaves out what only a screen needs.
     output_names : callable
-        Given the parameters, the names of the outputs that are known before the run. A file that is in the
-        way of one is then reported at once.
+        Given the parameters, the names of the outputs that are known before the run. If writing one would
+        be refused, the user is told before the run starts.
     extra_inputs : callable
-        Given the parameters, the files that a run reads besides those named. No export overwrites them.
+        Given the parameters, the files that a run reads but no parameter names. Exports protect them.
     measure_names : mapping
         The axis label of each measure whose key does not read well.
     not_measures : collection of str

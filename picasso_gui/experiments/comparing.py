@@ -26,7 +26,7 @@ class Measure:
     step : str, optional
         The name of one step, such as "answer", if all methods take the same kind. Fewer steps break a tie.
     open_ended : bool, optional
-        Whether it keeps improving with more steps. Runs are then compared after equally many.
+        Whether the value keeps improving with more steps. Runs are then compared at the same step.
     """
 
     template: str
@@ -52,7 +52,10 @@ def method_colours(parameters: Parameters) -> dict[MethodChoice, int]:
 
 
 def label_run(parameters: Parameters, others: Iterable[MethodChoice]) -> tuple[str, int]:
-    """Name a run by the choices in which `others` differ from it. Its colour is its first choice's."""
+    """Return a run's name and colour index.
+
+    The name lists the run's own value of each parameter in `others`. The colour is that of its method.
+    """
     colours, varied = method_colours(parameters), {name for name, _ in others}
     chosen = [(name, value) for name, value in colours if value == getattr(parameters, name)]
     text = ", ".join(method_name(parameters, each) for each in chosen if each[0] in varied)
@@ -104,7 +107,7 @@ def describe_progress(measure: Measure, curve: Floats) -> str:
 
 
 def describe_winner(measure: Measure, curves: Mapping[str, Floats]) -> str:
-    """Name the best two runs. The better final value wins or, in a tie, the earlier convergence."""
+    """Return a sentence on the best two runs. The better final value wins, or else the faster run."""
     if measure.best is None:
         results = (f"{name}: {describe_progress(measure, curve)}" for name, curve in curves.items())
         return f"With no truth there is no winner. {'; '.join(results)}"

@@ -34,7 +34,7 @@ _ORGANS = (
 
 
 def echo_train(count: int) -> list[float]:
-    """Return `ECHO_TIMES`, extended at the same spacing if `count` echoes are more."""
+    """Return `ECHO_TIMES`, extended at the same spacing until there are at least `count`."""
     first, second, *_ = ECHO_TIMES
     return [*ECHO_TIMES, *(first + k * (second - first) for k in range(len(ECHO_TIMES), count))]
 
@@ -47,7 +47,7 @@ def phantom(
     seed: int,
     r2star: float = 0.0,
 ) -> tuple[Complexes, Floats]:
-    """Simulate a clockwise multi-echo scan of 128 × 176 × 8 voxels.
+    """Simulate a multi-echo scan of 128 × 176 × 8 voxels, with clockwise precession.
 
     Parameters
     ----------

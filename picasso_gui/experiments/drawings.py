@@ -23,11 +23,11 @@ FAMILIES = {
     "flowers": "flower",
     "houses": "house",
 }
-"""The name of each family, and its singular."""
+"""Maps each family's plural name to its singular."""
 _MEMBERS = 200
 _TRAITS = 3
 _CANDIDATES = 6
-"""The random candidates from which each member is picked."""
+"""Each member is the best of this many random candidates."""
 COLOUR_WEIGHT = 1.4
 """The weight of colour in the features, set by hand: it stands out more than any one trait."""
 SEPARATION = 1.7
@@ -73,7 +73,7 @@ def demo_catalogue() -> "Catalogue":
 
 
 def _spread_parameters() -> Floats:
-    """Return (family, member, parameter) values by Mitchell's best candidate, which avoids near twins."""
+    """Return (family, member, parameter) values by Mitchell's best candidate, which spaces them evenly."""
     # Sessions record these items by name, so use the legacy generator, whose output never changes.
     shape = len(FAMILIES), _MEMBERS, _CANDIDATES, 1 + _TRAITS
     candidates = np.random.RandomState(0).random_sample(shape)

@@ -41,7 +41,10 @@ def format_number(number: float) -> str:
 
 
 def term(number: float) -> str:
-    """Format a number as LaTeX with the table's digits. A negative one gets brackets, to follow any sign."""
+    """Format a number as LaTeX, with the same digits as `format_number`.
+
+    A negative number is put in brackets, so that it can follow an operator.
+    """
     digits, _, power = format_number(number).partition("e")
     latex = rf"{digits} \cdot 10^{{{int(power)}}}" if power else digits.replace("inf", r"\infty")
     return f"({latex})" if number < 0 else latex

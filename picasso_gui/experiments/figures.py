@@ -13,11 +13,11 @@ class PaperFigure:
     title: str
     values: dict[str, Any]
     needs_data: bool = False
-    """Whether it is about the user's collection. With none, it runs on the drawn families."""
+    """Whether the figure uses the user's data. Without data it uses the built-in drawings."""
 
     @cached_property
     def parameters(self) -> SweepParameters:
-        """Validated on first use, because that imports the figure's experiment."""
+        """The figure's sweep. It is validated on first use, because that imports the figure's experiment."""
         return SweepParameters(**self.values)
 
     @property
@@ -34,9 +34,12 @@ MESSAGE_PASSING = Method(label="Message passing", values={"method": "best"})
 _LOCALISERS = {"mcmv": "MCMV", "epmv": "EPMV", "infogain": "InfoGain", "random": "Random pairs"}
 
 _SECTION_3 = {"dimensions": 10, "rank": 5, "items": 2000, "rho": 0.1, "tau": 0.01}
-"""The paper gives d, r and τ. It leaves the number of items and ρ open."""
+"""The synthetic data of the PICASSO paper's section 3. The paper gives d, r and τ; we chose N and ρ."""
 _MAX_STEPS = 30
-"""The theorems promise O(log n) steps. A run that has not converged by then nearly always fails."""
+"""The step limit of a PPM trial.
+
+The theorems promise O(log n) steps, and a run that has not converged by this limit nearly always fails.
+"""
 
 
 def _axis(name: str, values: Iterable[float]) -> Axis:
@@ -61,7 +64,10 @@ def _subspace_figure(name: str, title: str, x: Axis, methods: tuple[Method, ...]
 
 
 def _phase_diagram(name: str, title: str, x: Axis, y: Axis, **base: object) -> tuple[str, PaperFigure]:
-    """The paper plots the misclassification rate, but its thresholds are those of exact recovery."""
+    """Define a PPM heat map with two measures.
+
+    The paper plots the misclassification rate, but its thresholds are those of exact recovery.
+    """
     base["max_steps"] = _MAX_STEPS
     measures = "misclassification_rate", "exact"
     return _figure(

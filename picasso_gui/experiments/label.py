@@ -17,7 +17,45 @@ def _in_tasks(*tasks: Task) -> Callable[[Any], bool]:
 
 
 class LabelParameters(ItemsParameters):
-    """The settings of a `Session`. Each field is a flag of ``picasso-gui label``, whose help describes it."""
+    """The settings of a `Session`. Each is also a flag of ``picasso-gui label``.
+
+    Parameters
+    ----------
+    data : Path, optional
+        A folder of pictures, an .npz of images, or a file of features. The default is the built-in demo.
+    columns : str, optional
+        The role of each column of a table, such as "id=name, kind=group".
+    extras : Path, optional
+        A second file or folder, with the items' names, groups or pictures.
+    descriptor : {"auto", "dinov2", "plain"}, default "auto"
+        How pictures become features. "plain" is colour and gradients; "auto" is DINOv2 if it is installed.
+    model : Path, optional
+        The folder of the DINOv2 model, if it is not in the Hugging Face cache.
+    task : {"find", "study", "collect"}, default "find"
+        Find an item that you have in mind, study how people find a target that is shown, or collect triplets.
+    choices : int, default 2
+        The number of items that each question offers, from 2 to 9.
+    listed : bool, default True
+        In Find: whether the target is one of the items. If not, the search looks for the nearest item.
+    show_guesses : bool, optional
+        Whether to show the probabilities and best guesses. The default is True, except in Study.
+    sampling : {"balanced", "random"}, default "balanced"
+        In Collect: whether every item is shown equally often, or items are drawn independently.
+    normalise : bool, optional
+        Whether to scale each item's features to unit length. By default the number of features decides.
+    participant : str, default ""
+        The ID that is exported as puid. If it is empty, the session's ID is used.
+    trials : int, default 5
+        In Study: the number of targets to find.
+    limit : int, optional
+        The most questions per target in Study, or per session in Collect.
+    repeats : float, default 0.1
+        In Study and Collect: the fraction of questions that are repeats, to measure consistency.
+    instructions, closing : str
+        In Study and Collect: the texts shown before the first question and after the last.
+    seed : int, default 0
+        Fixes a Study's targets, and seeds the choice of questions.
+    """
 
     task: Task = setting(
         "find", "Task",

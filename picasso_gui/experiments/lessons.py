@@ -29,8 +29,8 @@ _NULLS = {None, NoneType}
 _NOT_A_LESSON = f'This is not a lesson: it should start with format = "{FORMAT}".'
 _NO_STEPS = "It has no steps. Start each with a line that reads [[step]]."
 
-# Version 1 named plots by Python attribute and view options by their displayed text. These tables hold
-# every such name of release 0.1.0 that is not also a key. They must not follow later changes of wording.
+# Version 1 named plots by Python attribute and view options by their displayed text. These tables map
+# the names of release 0.1.0 to keys, where the two differ. Do not update them when wording changes.
 _V1_PLOTS = {
     "ppm": {"iterates": "simplex|wheel"},
     "shapes": {"view": "card"},
@@ -52,7 +52,7 @@ _V1_OPTIONS: dict[str, dict[str, tuple[str, dict[str, str]]]] = {
         "vertical axis": ("vertical_axis", {"auto axis": "auto", "linear axis": "linear", "log axis": "log"})
     },
 }
-"""By panel and lower-case text: the option's key, and the keys of its choices."""
+"""Maps a panel and an option's old text, in lower case, to the option's key and its choices' keys."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class LessonStep:
     """Infinity means the end of the run, here and in `from_frame`."""
     speed: float = 1.0
     points_at: str = ""
-    """The key of the card to ring, or empty. Of several keys joined by "|", the visible card is meant."""
+    """The key of the card to highlight, or empty. If "|" joins several keys, the visible card is used."""
     text: str = ""
     view: Mapping[str, object] = field(default_factory=dict)
     """The values of the panel's view options, by key. They are set once the first frame is shown."""
@@ -241,14 +241,17 @@ def _step_number_of(error: Exception, text: str) -> int:
 
 
 def _complete_table(table: _StepTable, previous: _StepTable | None, version: int) -> _StepTable:
-    """Turn old names into keys. A step with no panel inherits the previous panel, parameters and view."""
+    """Translate version 1 names to keys, and fill in what the step inherits.
+
+    A step that names no panel takes the panel, parameters and view of the previous step.
+    """
     if table.panel:
         previous = None
     elif previous:
         table.panel = previous.panel
     else:
         raise InputError('The first step needs a panel, as in panel = "search".')
-    # Old names clash with no key, so they are accepted in every version, and steps can be copied across.
+    # Old names clash with no key, so every version accepts them. An old step can be pasted into a new file.
     table.points_at = _V1_PLOTS.get(table.panel, {}).get(table.points_at, table.points_at)
     table.view = _view_by_keys(table.panel, table.view, version)
     if previous:
@@ -314,7 +317,7 @@ def _replace_file(path: Path, content: bytes) -> None:
 
 
 def _step_toml(step: LessonStep, folder: Path) -> str:
-    """Every parameter is stored, so that a later change of default cannot change the step."""
+    """Return a step as TOML. It lists every parameter, so that a later change of default has no effect."""
     preset = json.loads(preset_bytes(step.panel, parameters_of(step.panel).checked(step.values), folder))
     values = {name: "" if value is None else value for name, value in preset["parameters"].items()}
     frames = {"from_frame": step.from_frame, "to_frame": step.to_frame}

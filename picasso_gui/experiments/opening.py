@@ -36,7 +36,7 @@ def destination(path: Path, current: str | None = None) -> tuple[str, dict[str, 
 
 
 def _should_open_parent(info: PathInfo) -> bool:
-    """One picture, or the landmarks of one face, is useful only together with its neighbours."""
+    """Whether to open the file's folder instead. One picture, or one face's landmarks, is of no use alone."""
     # Every page imports this module for the table preview, and most need neither of these.
     from picasso_gui.files import landmarks, pictures
 

@@ -1,4 +1,4 @@
-"""One validated model a panel. The form, the flags and the preset file are generated from it."""
+"""One validated model per panel. The form, the flags and the preset file are generated from it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -40,7 +40,7 @@ class Control:
         return self.empty_for(parameters) if self.empty_for else self.empty
 
     def applies_to(self, parameters: object) -> bool:
-        """Whether the parameter has any effect beside the others."""
+        """Whether this parameter has any effect, given the values of the others."""
         return self.when is None or self.when(parameters)
 
 
@@ -59,7 +59,8 @@ def setting(default: Any, label: str, help: str, **control: Any) -> Any:
     slider : (float, float), optional
         The part of the bounds that the slider covers. Other valid values can still be typed.
     log, long, advanced : bool, optional
-        Whether the slider is logarithmic, a text may have several lines, and it is folded away at first.
+        Whether the slider is logarithmic, whether a text may have several lines, and whether the control
+        is in the form's collapsed section.
     empty : str, optional
         What None means, such as "As assumed" or "Built-in demo".
     empty_for : callable, optional
@@ -69,7 +70,8 @@ def setting(default: Any, label: str, help: str, **control: Any) -> Any:
     suffixes : tuple of str, optional
         The files that a Path takes, such as ".csv"; "/" stands for a folder.
     describes : str, optional
-        The Path parameter whose file this one is about. Choosing another file empties it.
+        The name of a Path parameter, if this parameter is an option for reading that file. Choosing another
+        file resets the option to None.
     when : callable, optional
         Given the parameters, whether this one has any effect. The form hides it otherwise.
 
@@ -86,7 +88,10 @@ def setting(default: Any, label: str, help: str, **control: Any) -> Any:
 
 
 def columns_setting(example: str, group: str = "") -> Any:
-    """Declare `columns`, the roles in the table `data`. While it is empty, the window asks for them."""
+    """Declare the parameter `columns`, which gives each column of the table in `data` a role.
+
+    While it is None, the window shows a preview and asks the user for the roles.
+    """
     from picasso_gui.files.tables.roles import is_table
 
     return setting(
@@ -116,7 +121,7 @@ class Parameters(BaseModel):
         A class variable: the Literal fields that choose a method. Compare and sweeps run their values.
     edits_depend_on : tuple of str
         A class variable. A model may keep what the user did in mid-run in `edits`, a tuple with no control.
-        Changing one of the fields named here clears it.
+        Changing one of the fields named here clears `edits`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings", defer_build=True)
@@ -144,7 +149,7 @@ class Parameters(BaseModel):
 
     @classmethod
     def checked(cls, values: Mapping[str, object]) -> Self:
-        """Validate `values`. The first problem is raised as a `ParameterError` in the form's terms."""
+        """Validate `values`, or raise a `ParameterError` that names the first bad one by its label."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:

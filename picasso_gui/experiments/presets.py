@@ -18,7 +18,10 @@ MAX_BYTES = 16 * 2**20
 
 
 def preset_bytes(panel: str, parameters: Parameters, folder: Path) -> bytes:
-    """Encode a preset for `folder`. Defaults are stored too, so that changing one cannot change the run."""
+    """Return the JSON of a preset that will be saved in `folder`.
+
+    Default values are stored too, so that the preset gives the same run if a default changes later.
+    """
     values = json.loads(parameters.model_dump_json(exclude=set(parameters.paths())))
     values |= {name: _portable_path(path, folder) for name, path in parameters.paths().items()}
     preset = {"format": FORMAT, "version": VERSION, "panel": panel, "parameters": values}
@@ -74,7 +77,7 @@ def _require_unicode(values: dict[str, Any], model: type[Parameters]) -> None:
 
 
 def _resolve(preset: Path, file: Path) -> Path:
-    """A relative path starts at the preset's folder."""
+    """Return the absolute path of a file that a preset names. It may be relative to the preset's folder."""
     with suppress(UnicodeError):
         if "\0" not in (name := text_as_path(str(file))):
             return preset.absolute().parent / name

@@ -55,7 +55,7 @@ def write_results(folder: Path, panel: str, parameters: Parameters, frame: Frame
 
 
 def check_destination(folder: Path, panel: str, parameters: Parameters, *kept: Path) -> None:
-    """Refuse, before a long run, a folder that `write_results` would refuse whatever the result."""
+    """Raise the error now if `write_results` is certain to refuse this folder after a long run."""
     names = [_SUMMARY, _PRESET, *experiment_named(panel).output_names(parameters)]
     check_replaceable(folder, names, [*_inputs(panel, parameters), *kept])
 

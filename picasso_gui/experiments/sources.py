@@ -1,8 +1,6 @@
-"""The parameters that choose a collection, and loading it. The last ones are cached for quick restarts.
+"""The parameters that select a collection of items, and a cached loader for that collection."""
 
-The first panel waits for this module, so the picture readers are imported only when they are needed.
-"""
-
+# The first panel waits for this module, so the functions below import the picture readers when called.
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
@@ -28,7 +26,7 @@ def _may_embed(parameters: Any) -> bool:
 
 class ItemsParameters(Parameters):
     data: Path | None = setting(
-        None, "Items", "A folder of pictures, an .npz of images, or a file with a row of features an item.",
+        None, "Items", "A folder of pictures, an .npz of images, or a file with a row of features per item.",
         group="Items", empty="Built-in demo", suffixes=(*SUFFIXES, "/"),
     )  # fmt: skip
     columns: str | None = columns_setting("id=name, kind=group, 3-5=unused", "Items")
@@ -68,7 +66,10 @@ def collection_for(parameters: ItemsParameters) -> tuple[Catalogue, Collection]:
 
 
 def forget_items() -> None:
-    """Clear the cache, because on some drives a file can change and keep its size and times."""
+    """Clear the cache of loaded items.
+
+    On some drives a file can change and keep its size and times, which the cache key would miss.
+    """
     _catalogue.cache_clear()
 
 
@@ -79,7 +80,10 @@ def wants_model(catalogue: Catalogue, parameters: ItemsParameters) -> bool:
 
 
 def _version(path: Path) -> Hashable:
-    """Return a cache key. In a folder only the inputs count, because sessions may be saved there too."""
+    """Return a cache key that changes when the items do.
+
+    In a folder, only the pictures or features count, because sessions may be saved there too.
+    """
     from picasso_gui.files.collections.image_sources import list_pictures, stamp_of
 
     if not path.is_dir():

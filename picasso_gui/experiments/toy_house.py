@@ -9,12 +9,12 @@ from picasso_gui.arrays import Floats, Ints
 
 _SIDE = 480
 """The side of the square picture, in pixels. The landmarks use the same coordinates."""
-_SCALE = 0.255 * _SIDE
-_YAWS = np.radians(22), np.radians(62)
+_SCALE = 0.255 * _SIDE  # Pixels per unit of the model.
+_YAWS = np.radians(22), np.radians(62)  # The first and last angle of the turntable.
 _PITCH = np.radians(20)
 _LIGHT = np.array([-0.35, 0.65, 0.67])
 _OVERSAMPLING = 2
-_LONG, _DEEP, _EAVES, _RIDGE = 1.05, 0.72, 0.32, 1.0
+_LONG, _DEEP, _EAVES, _RIDGE = 1.05, 0.72, 0.32, 1.0  # Half the length and depth, then two heights.
 _FLOOR = -0.85
 _WALL, _ROOF, _GLASS = (250, 232, 196), (112, 134, 165), (160, 208, 235)
 _TRIM, _DOOR, _BRICK = (255, 255, 255), (176, 126, 84), (196, 158, 128)
@@ -131,6 +131,6 @@ class HouseView:
 
 
 def views(count: int, rotation: float, rng: np.random.Generator) -> list[HouseView]:
-    """The turntable's positions, each seen by a camera rolled by up to `rotation` degrees."""
+    """Return evenly spaced views of the turntable. Each camera is rolled by up to `rotation` degrees."""
     rolls = np.radians(rotation) * rng.uniform(-1, 1, count)
     return [HouseView(yaw, roll) for yaw, roll in zip(np.linspace(*_YAWS, count), rolls, strict=True)]

@@ -1,4 +1,7 @@
-"""The Compress experiment: drawn pictures coded by answers, with one frame per bit, and its explanation."""
+"""The Compress experiment: drawn pictures coded by answers, with one frame per bit.
+
+This file holds its parameters, frames, result file and explanation. codes.py holds the two codes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -81,7 +84,7 @@ class CompressFrame(Frame):
 
 
 def originals() -> list[Drawing]:
-    """Return the test pictures. They do not depend on the seed, which a decoder knows."""
+    """Return the test pictures. They do not depend on the seed, so the decoder cannot infer them."""
     values = np.random.RandomState(1).random_sample((PICTURES, 4)).tolist()
     return [Drawing(number % len(FAMILIES), tuple(row)) for number, row in enumerate(values)]
 

@@ -12,7 +12,7 @@ from picasso_gui.experiments.drawings import COLOUR_WEIGHT, FAMILIES, SEPARATION
 
 MOST_BITS = 64
 FAMILY_BITS = (len(FAMILIES) - 1).bit_length()
-_WEIGHTS = COLOUR_WEIGHT, 1, 1, 1
+_WEIGHTS = COLOUR_WEIGHT, 1, 1, 1  # The weights of the colour and the three traits in the distortion.
 
 
 class Drawing(NamedTuple):
@@ -168,7 +168,11 @@ def decode(seed: int, code: str, error: float = 0) -> Drawing:
 
 
 def quantise(original: Drawing, flipped: Sequence[bool], repeats: int = 1) -> str:
-    """Encode the family's index, then the values' binary digits interleaved, so any prefix is a code too."""
+    """Encode the family's index, then the values' binary digits, most significant first.
+
+    The values' digits are interleaved, so any prefix of the code is a coarser code. Each bit is sent
+    `repeats` times, and is inverted where `flipped` is true.
+    """
     bits = [original.family >> place & 1 for place in reversed(range(FAMILY_BITS))]
     bits += [
         int(min(value * 2**n, 2**n - 1)) & 1 for n in range(1, len(flipped) + 1) for value in original.values

@@ -1,4 +1,9 @@
-"""The Dixon experiment: water and fat from a phantom or the user's scan, and the explanation of one voxel."""
+"""The Dixon experiment, which separates water and fat: its frames, summary and result files.
+
+parameters.py    `DixonParameters`, and the user's edits
+solved_scan.py   Loading and solving a scan, applying edits, and the maps of one slice
+explanation.py   The worked step for one voxel
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +20,7 @@ from picasso_gui.ppm.solver import Stop
 
 PURPOSE = "For research and teaching, not for diagnosis."
 _MAX_FILES_TRIED = 5
-"""A folder of point clouds may hold thousands of .npz files, each of which could be a scan."""
+"""Only this many files of a folder are opened to look for a scan, as it may hold thousands of .npz files."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -23,13 +28,19 @@ class DixonFrame(Frame):
     solved: SolvedScan
     state: PackedChoice
     trend: tuple[float, ...]
-    """For each frame so far, the fraction swapped or, with no ground truth, that takes candidate 2."""
+    """One value per frame so far: the fraction of the tissue in which water and fat are swapped.
+
+    Without ground truth, it is the fraction that takes candidate 2, the fattier one.
+    """
     parameters: DixonParameters
     reversed: bool
     stop: Stop | None
     """Set once the solver has finished."""
     doubtful: float | None
-    """The fraction of the signal with low confidence. Set for the solver's result and for the last edit."""
+    """The fraction of the signal with low confidence.
+
+    It is None except in the solver's last step and after the last edit.
+    """
     is_last: bool
 
     @property

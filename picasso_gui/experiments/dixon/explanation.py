@@ -15,7 +15,10 @@ _MAX_SEARCH_SIDE = 128
 
 
 def boundary_voxel(shown: SliceResult) -> tuple[int, int]:
-    """Find a bright voxel between water and fat, where taking candidate 1 everywhere makes the phase jump."""
+    """Find a good voxel to explain: a bright one on a boundary between water and fat.
+
+    If every voxel takes candidate 1, the phase jumps at such a boundary.
+    """
     stride = max(shown.tissue.shape) // _MAX_SEARCH_SIDE + 1
     candidates, light = shown.candidates[::stride, ::stride], shown.light[::stride, ::stride]
     first = candidates[..., 0] * light

@@ -14,7 +14,11 @@ _PAIR_HELP = "Name an echo, counted from 1, to use only two. The other is then e
 
 
 class DixonEdit(BaseModel):
-    """Flip the region around `voxel`, swap all, or reverse the precession and start from its solution."""
+    """A correction by the user.
+
+    "flip" exchanges water and fat in the region around `voxel`, and "swap" does so everywhere. "reverse"
+    solves again with the opposite direction of precession.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

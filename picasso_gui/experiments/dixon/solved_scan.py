@@ -1,4 +1,4 @@
-"""A scan with its echoes chosen: the solver's steps, the user's edits, and the slices to show."""
+"""`SolvedScan`: a scan with the solver's steps, the results of the user's edits, and the slices to show."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,8 +22,8 @@ from picasso_gui.ppm.dixon.confidence import is_doubtful
 from picasso_gui.ppm.dixon.signal import validate_timing, validate_voxel_size
 from picasso_gui.ppm.solver import Stop
 
-# Display and scoring settings, set by hand.
-_MAX_STEPS_SHOWN = 20
+# These were set by hand. They affect what is shown and scored, and not the solution.
+_MAX_STEPS_SHOWN = 20  # At most this many of the solver's steps become frames.
 _MAX_SLICES_SAMPLED = 16  # The doubtful fraction of a larger scan is estimated from this many slices.
 _FULL_BRIGHTNESS = 0.2  # Voxels under this fraction of the brightest signal are dimmed.
 _CLEAR_MARGIN = 0.2
@@ -32,14 +32,14 @@ _CLEAR_MARGIN = 0.2
 
 @dataclass(frozen=True, eq=False)
 class PackedChoice:
-    """A choice of candidates, at one bit per voxel."""
+    """Which of its two field candidates each voxel takes, stored as one bit per voxel."""
 
     bits: Pixels
     """The packed bits, with a row for each slice."""
     fatty: float
     """The fraction of the tissue that takes the fattier candidate."""
     swapped: float | None
-    """The fraction of the scored tissue on the wrong side of one half, if the truth is known."""
+    """The fraction of the scored tissue in which water and fat are swapped, if the truth is known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class SolvedScan:
         self.shape = scan.images.shape[:3]
         self.problem = problem
         self._candidates = problem.candidates
-        """They are computed here, on the solver's thread, so that the window never has to."""
+        """Reading the candidates here computes them on the solver's thread, and not on the GUI thread."""
         magnitude = self.problem.magnitude[::2, ::2]
         self.brightest = float(np.percentile(magnitude, 99.5) or magnitude.max() or 1)
         self.start = self._pack(np.zeros(self.shape, bool))
@@ -85,7 +85,10 @@ class SolvedScan:
 
     @cached_property
     def steps(self) -> list[ShownStep]:
-        """A sample of the solver's steps, with its last. Most are early, where the choice changes most."""
+        """A sample of the solver's steps that includes the last.
+
+        It is densest at the start, where the choice changes most.
+        """
         taken = list(self.problem.settle(self.method))
         count = min(len(taken), _MAX_STEPS_SHOWN)
         skipped = np.geomspace(len(taken) - count + 1, 1, count)[::-1].round().astype(int) - 1
@@ -168,7 +171,10 @@ def _swapped(fraction: Floats, truth: Floats) -> Bools:
 
 @lru_cache(maxsize=2)
 def solve_scan(parameters: DixonParameters, version: object, reverse: bool) -> SolvedScan:
-    """Build the study. Two are cached, so that going back to the other method or sign is instant."""
+    """Load the scan and set up its problem. `version` only keys the cache.
+
+    Two results are cached, so that going back to the other method or direction of precession is instant.
+    """
     try:
         scan, truth = _input(parameters, version)
     except ScanError as error:
@@ -184,7 +190,8 @@ def solve_scan(parameters: DixonParameters, version: object, reverse: bool) -> S
         validate_timing(scan.echo_times, scan.field_strength, len(scan.echo_times))
     with _attribute_errors_to("voxel_size"):
         validate_voxel_size(scan.voxel_size)
-    # The sign is not inferred for a named pair, since presets hold edits made to those images as stored.
+    # If the user names two echoes, the sign of the phase is not inferred. Stored presets hold edits
+    # that were made to such a pair with the sign that it has in the file.
     is_inferred = scan.precession == "auto" and not pair
     conjugate: bool | None = reverse
     if is_inferred:

@@ -47,7 +47,7 @@ from picasso_gui.search.collection import Collection
 from picasso_gui.search.search import Search
 
 _MAX_LOOKAHEAD_ITEMS = 20_000
-"""Looking ahead copies the search, which is too slow for a larger collection."""
+"""The next question's pictures are prefetched only up to this many items, as that copies the search."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +69,7 @@ class Screen:
     limit : int or None
         The most answers that a trial takes.
     can_undo : bool
-        Whether there is an answer to take back.
+        Whether there is an answer to undo.
     outcome : {"found", "wrong", "limit"} or None
         At "found", how the trial ended. "wrong" means that the item claimed is not the Study's target.
     """
@@ -294,7 +294,7 @@ class Session:
             raise InputError(f"There is no item {item}. Choose 0 to {len(self.catalogue) - 1}.")
 
     def undo(self) -> None:
-        """Take back the last answer in force, if there is one, and ask its question again."""
+        """Undo the last answer that still counts, if there is one, and ask its question again."""
         if not self._refresh_stale_screen() and self.log.in_force:
             self._write(file_format.UndoRecord(answer=next(reversed(self.log.in_force))))
             self._advance()
@@ -381,7 +381,10 @@ class Session:
         return self._journal
 
     def _write(self, event: file_format.Event) -> None:
-        """Append an event, after any change in the items. Merely opening a session thus writes nothing."""
+        """Append an event to the file, preceded by a record of the items or features if those have changed.
+
+        The change is recorded here and not on opening, so that merely opening a session does not record it.
+        """
         log, snapshot = self.log, self._index.snapshot
         items = snapshot if snapshot.rows and snapshot != log.snapshots[-1] else None
         features = None if log.features[-1:] == [self.features] else self.features

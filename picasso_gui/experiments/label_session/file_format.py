@@ -163,7 +163,7 @@ class ProceedRecord(_StoredModel):
 
 
 class MovedRecord(_StoredModel):
-    """Records where the items are from here on, and the items and features if those have changed."""
+    """Records the items' new paths, and the items and features themselves if those have changed."""
 
     event: Literal["moved"] = "moved"
     paths: dict[str, StoredPath]
@@ -273,7 +273,7 @@ class SessionLog:
 
     @property
     def trials(self) -> dict[int, list[AnswerRecord]]:
-        """The answers in force, grouped by trial."""
+        """The answers that have not been undone, grouped by trial."""
         trials: dict[int, list[AnswerRecord]] = {}
         for answer in self.in_force.values():
             trials.setdefault(answer.trial, []).append(answer)
@@ -291,7 +291,10 @@ class SessionLog:
 
 
 class Numbering:
-    """Gives items the index that is exported: their position when the session began, or the next unused."""
+    """Assigns each item the index under which it is exported.
+
+    That is its position when the session began. An item that was added later gets the next unused index.
+    """
 
     def __init__(self, log: SessionLog) -> None:
         self.snapshot = log.header.items

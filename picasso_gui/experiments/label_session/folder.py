@@ -151,7 +151,10 @@ class CommonItem(NamedTuple):
 
 
 class CommonNumbering:
-    """Gives each item the number and key that it has in the oldest session. All must share one collection."""
+    """Gives each item the number and key that it has in the oldest session.
+
+    All sessions must be about the same collection, or an `InputError` is raised.
+    """
 
     def __init__(self, logs: Sequence[SessionLog]) -> None:
         self._first, self._numbering = logs[0], Numbering(logs[0])
@@ -172,7 +175,10 @@ class CommonNumbering:
         return CommonItem(self._numbering.index(key, item.index, log.header.items), key)
 
     def _snapshots_of(self, log: SessionLog) -> list[ItemSnapshot]:
-        """Return a session's snapshots. Version 1 recorded no values, so add its table's if that is found."""
+        """Return a session's snapshots.
+
+        A version 1 session recorded no values, so a snapshot of its table is added if the table can be found.
+        """
         if self._may_differ and not log.snapshots[-1].has_values:
             with suppress(InputError, OSError):
                 if is_table((parameters := parameters_of(log)).data):
@@ -263,7 +269,7 @@ def _has_names_alone(log: SessionLog) -> bool:
 
 
 def _names_alone_notes(logs: Sequence[SessionLog]) -> list[str]:
-    """Name the sessions that were matched by name only, as the same IDs may have meant other rows then."""
+    """Return a note on the sessions that were matched by name only, as an ID may have meant another row."""
     is_one_file = len({log.source for log in logs}) == 1
     unsure = [
         log.name

@@ -89,7 +89,7 @@ class ItemIndex:
         return all(item.key in self._positions for item in answer.items)
 
     def evidence(self, answer: AnswerRecord) -> Evidence | None:
-        """Return what a search should learn from an answer. Repeats give None, or they would count twice."""
+        """Return what a search should learn from an answer. A repeat gives None, so as not to count twice."""
         shown, chosen = self.positions(answer.shown), self.position(answer.chosen)
         if answer.repeat_of is not None or len(shown) < 2 or answer.response in ("skip", "found"):
             return None
@@ -184,7 +184,10 @@ def descriptor_used(log: SessionLog, parameters: LabelParameters) -> Descriptor:
 
 
 def descriptor_to_resume(log: SessionLog, parameters: LabelParameters) -> Descriptor:
-    """Keep the descriptor, but allow an upgrade to DINOv2 in a Find or in a Study with no answers yet."""
+    """Return the descriptor to resume with: the one last used, unless the session may switch to DINOv2.
+
+    A Find task may switch, and so may a Study with no answers yet.
+    """
     used = descriptor_used(log, parameters)
     may_improve = parameters.descriptor == "auto" and (parameters.task == "find" or not log.answers)
     return "auto" if used == "plain" and may_improve else used

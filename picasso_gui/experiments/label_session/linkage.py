@@ -12,7 +12,7 @@ from picasso_gui.arrays import Bools, Floats
 from picasso_gui.progress import iter_yielding_gil
 
 _ACTIVITY = "Matching the items"
-# These constants were set by hand.
+# These constants were set by hand. No benchmark measures them; the tests of edited tables check them.
 _NEIGHBOURS = 4
 """The number of nearest new rows that each old row is compared with."""
 _MAX_SAME_NAME = 1000
@@ -20,7 +20,10 @@ _MAX_SAME_NAME = 1000
 _MIN_ROWS, _MIN_CORRELATION = 6, 0.999
 """A column counts as rescaled if at least this many rows show at least this correlation."""
 _MIN_ENTROPY = 1.75
-"""Values are distinctive above this multiple of log(rows), the entropy of a full design grid."""
+"""A table's values identify it if its columns' entropies add up to more than this multiple of log(rows).
+
+A full factorial design, which unrelated tables can share, has exactly log(rows).
+"""
 _DIGITS = 6
 """The number of significant digits that a 32-bit float always keeps."""
 Links = dict[int, int]
@@ -36,7 +39,11 @@ class TableRows(NamedTuple):
 
 
 def link(old: TableRows, new: TableRows) -> Links:
-    """Match rows by descriptive names first, as those are what people saw, and the others by their values."""
+    """Match the rows of two versions of a table.
+
+    Rows with descriptive names are matched by name, because that is what people saw. The others are matched
+    by their values.
+    """
     descriptive = descriptive_names(old.names) & descriptive_names(new.names)
     by_name = {i: j for i, j in _unique_links(old.names, new.names).items() if old.names[i] in descriptive}
     links = _value_links(old, new, by_name)
@@ -65,14 +72,18 @@ def descriptive_names(names: Sequence[str]) -> set[str]:
 
 
 def is_distinctive(values: Floats) -> bool:
-    """Whether another table is unlikely to have these values. Design grids and one-hot codes are not."""
+    """Whether an unrelated table is unlikely to have these values, unlike design grids or one-hot codes."""
     fractions = (np.unique(column, return_counts=True)[1] / len(values) for column in values.T)
     entropy = -sum(fraction @ np.log(fraction) for fraction in fractions)
     return bool(entropy > _MIN_ENTROPY * np.log(len(values)))
 
 
 def _value_links(old: TableRows, new: TableRows, by_name: Links) -> Links:
-    """Add links from the strongest evidence to the weakest. Other names count only if the values agree."""
+    """Extend `by_name`, trying the strongest evidence first.
+
+    The order is: equal name and checksum, a unique checksum, values equal up to rounding, and an equal name
+    with mostly equal values.
+    """
     rows = (zip(side.names, side.checksums, strict=True) for side in (old, new))
     same = _extend(by_name, _equal_links(*rows))
     smaller = min(len(old.names), len(new.names))
@@ -135,7 +146,10 @@ def _last_digit_unit(values: Floats) -> Floats:
 
 
 def _column_maps(old: Floats, new: Floats) -> list[dict[int, int]]:
-    """Return ways to pair the columns: in order, and by shared values in case some were added or moved."""
+    """Return candidate maps from old to new columns: one by position, and one by the values they share.
+
+    The second is for columns that were added or moved. It is left out unless it pairs most columns.
+    """
     width, rows = min(old.shape[1], new.shape[1]), min(len(old), len(new))
     before, after = ([Counter(column.tolist()) for column in values.T] for values in (old, new))
     overlaps = [
@@ -149,7 +163,7 @@ def _column_maps(old: Floats, new: Floats) -> list[dict[int, int]]:
 
 
 def _names_are_reliable(old: Sequence[str], new: Sequence[str], links: Links, cells: _ValueComparer) -> bool:
-    """Whether equal names mean the same item. They do not if the table is another or was renumbered."""
+    """Whether equal names mean the same item. They do not in unrelated or renumbered tables."""
     if 2 * sum(old[i] == new[j] for i, j in links.items()) > min(len(old), len(new)):
         return True
     if len(pairs := _unique_links(old, new)) < 2:

@@ -108,7 +108,7 @@ class QuestionChooser:
         self._trial = -1
 
     def synchronise(self, trial: int, answers: list[AnswerRecord]) -> None:
-        """Undo and apply answers until the search or sampler reflects the trial's answers in force."""
+        """Undo and apply answers until the search or sampler has seen exactly `answers`."""
         if trial != self._trial:
             if self._items is not None:
                 self.search = search_for(self._items, self._parameters, int(self._rng.integers(2**62)))
@@ -152,7 +152,7 @@ class QuestionChooser:
             if step > 0:
                 self.search.observe(*evidence)
                 return
-            # `undo` also takes back skips, which are not in the history, so repeat it until an answer goes.
+            # `undo` also takes back skips, which are not in the history, so call it until that shrinks.
             count = len(self.search.history)
             while len(self.search.history) == count:
                 self.search.undo()

@@ -29,7 +29,7 @@ MAX_LISTED = 50_000
 _SAMPLED = 200
 """The size of that sample."""
 _MAX_VALUES, _MIN_COLUMNS, _MAX_COLUMNS = 20_000, 4, 32
-"""A snapshot keeps as many leading features per item as fit the first number, within the other two."""
+"""A snapshot keeps each item's first features: `_MAX_VALUES` in all, within these limits per item."""
 _MAX_SUBSETS, _PROBED_ROWS = 5000, 8
 """To reconstruct version 1 keys, this many subsets of columns are tried, each on this many rows."""
 
@@ -126,7 +126,7 @@ def keys_disagree(old: ItemSnapshot, new: ItemSnapshot) -> bool:
 
 
 def names_disagree(old: ItemSnapshot, new: ItemSnapshot, keys: Sequence[str]) -> bool:
-    """Whether most shared names stand for different items, as in two folders of 1.png, 2.png and so on.
+    """Whether most shared names belong to different items, as in two folders of 1.png, 2.png and so on.
 
     `keys` are the keys of `new` that `match_items` returned.
     """
@@ -183,7 +183,7 @@ def _notes(old: ItemSnapshot, new: ItemSnapshot, links: Links) -> list[str]:
 def version_1_keys(
     snapshot: ItemSnapshot, used: set[str], catalogue: Catalogue, parameters: ItemsParameters
 ) -> Sequence[str]:
-    """Reconstruct the keys that a version 1 session gave to today's items. `used` holds those it showed.
+    """Reconstruct the keys that a version 1 session gave to today's items. `used` holds the keys it shows.
 
     Version 1 numbered duplicate names in order, and may have read other columns as names and features.
     """
@@ -208,7 +208,11 @@ def _candidate_keys(
 
 
 def _digest_keys(known: set[str], table: Table, roles: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Search for the columns whose digests are the known keys, with or without counters and booleans."""
+    """Yield candidate keys for unnamed rows, whose version 1 key was a digest of their features.
+
+    Version 1 may have taken other columns as features, so try leaving out each subset of the binary columns
+    and of those that are no features today.
+    """
     numeric = [
         k for k, column in enumerate(table.columns) if column.is_numeric and not column.first_non_number
     ]

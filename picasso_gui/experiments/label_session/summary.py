@@ -21,7 +21,7 @@ from picasso_gui.progress import track
 from picasso_gui.search.fitting import MIN_CHOICES, Fit, fit_triplets
 
 SIGNIFICANCE = 0.05
-"""A side bias is reported below this p-value."""
+"""A preference for one position on the screen is reported as a bias below this p-value."""
 _MIN_TO_FIT = 10
 """Noise is not fitted to fewer choices than this, because some model would explain them perfectly."""
 

@@ -1,4 +1,12 @@
-"""The Matching experiment: landmarks matched through all frames at once, and the explanation of one point."""
+"""The Matching experiment, which matches landmarks through many images: its frames and result files.
+
+In this package "frame" means one image's landmarks, except in `MatchingFrame` and `frames()`, which are
+steps of playback.
+
+parameters.py    `MatchingParameters`, and loading the landmarks that they select
+scores.py        The rates of wrong matches and of broken cycles
+explanation.py   The worked step for one point
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +33,7 @@ class PairwiseInput:
     inputs: MatchingInputs
     pairwise: Pairwise
     scored: Ints
-    """The frames among which every pair is scored."""
+    """The indices of the frames that are scored. Every pair of them is compared."""
     input_score: MatchScore
     given: Ints
     """For each pair of those frames, the point to which each point is matched."""
@@ -136,7 +144,7 @@ def summary(frame: MatchingFrame) -> dict[str, object]:
 
 
 def outputs(frame: MatchingFrame) -> Iterator[tuple[str, bytes]]:
-    """Points come in the order of the input, whether or not the run shuffled them."""
+    """Yield tracks.csv and frames.csv. Points are in the input's order, even if the run shuffled them."""
     inputs, stage = frame.problem.inputs, frame.stage
 
     def track(number: int, point: int) -> tuple[object, object]:

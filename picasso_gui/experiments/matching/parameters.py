@@ -76,8 +76,8 @@ class MatchingParameters(Parameters):
 
 
 UNKNOWN = -2
-"""The truth of a point in a frame that is not scored. Clutter is -1."""
-_PICTURE_SIDE = 900
+"""The true label of every point in a frame that is not scored. The label of clutter is -1."""
+_PICTURE_SIDE = 900  # A photo is reduced to at most this many pixels along each side.
 
 
 class FramePicture(NamedTuple):
@@ -141,7 +141,11 @@ def _load_cached(path: Path, columns: str | None, version: object) -> LandmarkSe
 
 
 def _truth_of(given: LandmarkSet, same_order: bool) -> tuple[list[Ints] | None, tuple[str, ...]]:
-    """A frame with an unusual number of rows cannot be in the common order, so it has no truth."""
+    """Return each point's true label, if known, and notes.
+
+    With `same_order`, the label is the row number. A frame with an unusual number of rows cannot be in the
+    common order, so its labels are `UNKNOWN`.
+    """
     if not same_order:
         return given.truth, given.notes
     counts = [len(rows) for rows in given.present]

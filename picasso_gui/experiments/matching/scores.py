@@ -1,6 +1,7 @@
 """Scores matches against the truth if it is known, and otherwise by their cycle consistency.
 
-Matches are held as partners: for each point of one frame, its point in another, or −1.
+An array of "partners" gives, for each point of one frame, the index of its match in another frame, or −1.
+A cycle is broken if matching frame i to j and then j to k gives another point than matching i to k.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.experiments.matching.parameters import UNKNOWN, MatchingInputs
 from picasso_gui.ppm.matching.pairwise import Pairwise
 
-MOST_SCORED = 120
+MOST_SCORED = 120  # At most this many frames are scored.
 _MOST_ENTRIES = 3e7
 """The most pairs of points that are compared to score the input."""
 
@@ -59,7 +60,11 @@ class MatchScorer:
         return self.given if labels is None else _partners(labels, self.frames, self.given.shape[2])
 
     def score(self, labels: list[Ints] | None) -> MatchScore:
-        """Count mismatches. With no truth, count broken cycles, or the input matches that labels overrule."""
+        """Score the matches that `labels` imply or, if it is None, the input matches.
+
+        If the truth is known, a fault is a wrong match. If not, it is a broken cycle in the input, or an
+        input match that the labels contradict.
+        """
         found = self.partners(labels)
         if self.true is not None:
             return self._fault_rates((found != self.true).sum(2), ((found >= 0) | (self.true >= 0)).sum(2))
@@ -72,7 +77,10 @@ class MatchScorer:
         return self._fault_rates(broken, closed)
 
     def lines(self, labels: list[Ints] | None, counts: list[int]) -> list[MatchLines]:
-        """List the matches between consecutive frames. Faulty ones are wrong, or else on a broken cycle."""
+        """List the matches between consecutive frames.
+
+        A match is faulty if it is wrong or, without ground truth, if it lies on a broken cycle.
+        """
         found, lines = self.partners(labels), []
         for k, count in enumerate(counts[:-1]):
             if self.true is None:
@@ -89,7 +97,7 @@ class MatchScorer:
 
 
 def scored_frames(inputs: MatchingInputs) -> Ints:
-    """Choose all frames, or evenly spaced ones if they are many, because the work grows with their square."""
+    """Choose the frames to score: all, or an evenly spaced sample, because the work is quadratic."""
     n, width = len(inputs.points), max(map(len, inputs.points))
     count = min(n, MOST_SCORED, max(int(np.sqrt(2 * _MOST_ENTRIES) / width), 8))
     return np.linspace(0, n - 1, count).round().astype(int)
@@ -108,7 +116,10 @@ def _partners(labels: list[Ints], frames: Ints, width: int) -> Ints:
 
 
 def _cycles(partners: Ints, start: int) -> tuple[Bools, Bools]:
-    """For [j, k, point]: whether start → j → k differs from start → k, and whether both lead anywhere."""
+    """Return two masks, indexed by [j, k, point of `start`], of the broken cycles and of all cycles.
+
+    A cycle exists if both start → j → k and start → k lead to a point. It is broken if those points differ.
+    """
     direct = partners[start]
     through = np.take_along_axis(partners, direct[:, None], 2)
     closed = (direct[:, None] >= 0) & (through >= 0) & (direct >= 0)

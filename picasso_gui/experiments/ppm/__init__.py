@@ -1,4 +1,17 @@
-"""The PPM experiment: states from pairwise differences, which are simulated or come from the user's table."""
+"""The PPM experiment, which recovers states from pairwise differences. This file aligns a user's table.
+
+It also holds the summaries and result files, of tables and of simulations.
+
+parameters.py    `PpmParameters`, and a user's edits during a run
+runs.py          A simulated problem, and each method's iterates on it
+simulation.py    Those iterates as frames, with captions
+views.py         `PpmFrame`, and the geometry of the simplex and the heat map
+explanation.py   The worked step for one variable
+theory.py        The recovery thresholds on a sweep
+
+A "piece" is a connected component of the graph of measurements. A "vote" is the state that one measurement
+implies for a variable, given the state of the variable at its other end.
+"""
 
 import math
 from collections.abc import Iterator
@@ -50,7 +63,7 @@ class MeasurementsFrame(Frame):
     stop: Stop
     confidence: Floats
     piece_of: Ints
-    """Pieces are numbered from 1, the largest first."""
+    """Each node's connected component. They are numbered from 1, the largest first."""
     by_doubt: Ints
     """The nodes, least confident first."""
     disagreeing: Ints
@@ -71,7 +84,7 @@ class MeasurementsFrame(Frame):
         return rounded if rounded < round(period, _DECIMALS[self.table.unit]) else 0.0
 
     def node(self, k: int) -> tuple[str, float, float, int]:
-        """Return a node's name, state, confidence and piece."""
+        """Return a node's name, state, confidence and connected component."""
         confidence = round(float(self.confidence[k]), 4)
         return self.table.names[k], self._wrap(self.positions[k]), confidence, int(self.piece_of[k])
 
@@ -127,7 +140,7 @@ def _align_file(path: Path, parameters: PpmParameters) -> MeasurementsFrame:
         spread = result.noise.spread * table.step
         if may_be_any_angle:
             notes += (f"The projected power method rounds the angles to {table.m:,} states.",)
-    # The last nodes may appear only in rows that were left out. Each becomes a piece of its own.
+    # The last nodes may appear only in rows that were left out. Each is a component of its own.
     extra = len(table.names) - len(positions)
     positions, confidence = np.pad(positions, (0, extra)), np.pad(result.confidence, (0, extra))
     states = np.rint(positions / table.step).astype(np.int32) % table.m

@@ -9,8 +9,8 @@ from picasso_gui.experiments.explanation import Explanation, NumberRow
 from picasso_gui.experiments.ppm import MeasurementsFrame
 from picasso_gui.experiments.ppm.views import MOST_COLUMNS, PpmFrame, VoteCounter
 
-_MOST_TERMS = 4
-_RIVALS = 5
+_MOST_TERMS = 4  # A longer sum is shown as its total, not term by term.
+_RIVALS = 5  # The most columns in a table of votes, if there are too many states to show all.
 _STARTS = {
     "eigenvector": (
         "L's top eigenvector v, not yet converged, scores each state, and the scores are projected.",
@@ -214,7 +214,11 @@ def _vote_formula(counter: VoteCounter, variable: int, state: int, unit: float) 
 
 
 def _states_to_show(tally: Floats, reach: int, included: list[int]) -> Ints:
-    """All states if they are few; otherwise `included`, and the best rivals that share no vote with those."""
+    """Choose the columns of a table of votes: all states if they are few.
+
+    Otherwise take `included`, then the states with the most votes that are over 2 × `reach` from those
+    already chosen, so that no vote is counted twice.
+    """
     m, chosen = len(tally), list(included)
     if m <= MOST_COLUMNS:
         return np.arange(m)

@@ -19,7 +19,10 @@ MOST_STATES = 4096
 _USUAL_STATES = 6
 _USUAL_HEIGHTS = "5, 3, 2"
 OPENING_VALUES = {"m": 3, "pi0": 0.2, "method": "paper", "start": "random"}
-"""The window's opening values. A spectral start would leave the published steps almost nothing to do."""
+"""The values that the panel opens with.
+
+The start is random, because a spectral one would leave the iterations almost nothing to show.
+"""
 
 
 _Coordinate = Annotated[float, Field(ge=-10, le=10)]
@@ -163,7 +166,7 @@ class PpmParameters(Parameters):
         return self
 
     def changed_by_user(self, **changes: object) -> Self:
-        """A table does not inherit a simulation's m and method, and new heights bring their own m."""
+        """Apply changes. Opening a table resets m and the method, and a new P₀ resets m to its length."""
         if changes.get("data") and not self.data:
             changes = {"m": None, "method": "best"} | changes
         elif changes.get("p0", self.p0) != self.p0:

@@ -25,7 +25,7 @@ class Instance:
     truth: Ints
     p0: Floats
     measured: Differences
-    """The measurements. They include P₀, except under random corruption, whose L does not need it."""
+    """The measurements, with their P₀ unless the noise is random corruption, where L does not use it."""
     well_connected: bool
     piece_of: Ints
 
@@ -130,7 +130,10 @@ def solve(instance: Instance, method: Method) -> ErrorHistory:
 
 
 def _display_offset(offset: int, step: SolverStep, truth: Ints) -> int:
-    """Keep the offset until another is clearly better, because a change rotates the whole picture."""
+    """Return the global offset to subtract from a step's states for display.
+
+    The previous offset is kept until another fits clearly better, because a change rotates the whole picture.
+    """
     m = step.weights.shape[1]
     counts = np.bincount((step.weights.argmax(axis=1) - truth) % m, minlength=m)
     renew = step.stop or not step.number or counts.max() > 1.5 * counts[offset]
@@ -147,7 +150,8 @@ def _apply_edit(moment: Moment, edit: PpmEdit, truth: Ints, rng: np.random.Gener
     else:
         named, y = _positions(measured, edit), measured.y.copy()
         true = (truth[measured.i[named]] - truth[measured.j[named]]) % m
-        # Under random corruption a wrong value is already noise. Under other noise it is informative.
+        # Under random corruption a wrong value is already pure noise, so it stays. Under other noise
+        # even a wrong value is informative, so every named value is replaced.
         informative = (y[named] == true) | (measured.noise is not None)
         corrupted = np.where(informative, (true + rng.integers(1, m, len(named))) % m, y[named])
         y[named] = corrupted if edit.action == "corrupt" else true
@@ -183,7 +187,11 @@ def _published_method(instance: Instance) -> tuple[SolverStep, _Resume]:
 
 
 def _default_method(instance: Instance) -> tuple[SolverStep, _Resume]:
-    """The noise is estimated, as on real data, unless it is a custom distribution of no known family."""
+    """Return the start of message passing, and a function that resumes it.
+
+    The noise is estimated, as on real data. Only a custom distribution is given to the solver, since it
+    belongs to no family that can be fitted.
+    """
     parameters, (n, m) = instance.parameters, (len(instance.truth), len(instance.p0))
 
     def hide_noise(measured: Differences) -> Differences:
@@ -206,7 +214,11 @@ def _default_method(instance: Instance) -> tuple[SolverStep, _Resume]:
         return start, resume
 
     def with_repair(moment: Moment) -> Iterator[SolverStep]:
-        """Add the repair by vote that tiny problems get, unless an edit or a low step limit intervened."""
+        """Yield the steps, then the result of merging groups by vote if that differs.
+
+        This mirrors what `align_differences` does for tiny problems. It is skipped after an edit, or if the
+        user's step limit ended the run.
+        """
         *earlier, last = resume(moment)
         yield from earlier
         is_cut = last.number == parameters.max_steps < differences.MOST_STEPS
@@ -221,14 +233,18 @@ def _default_method(instance: Instance) -> tuple[SolverStep, _Resume]:
 
 
 def _merge_step(measured: Differences, seed: int) -> SolverStep:
-    """The default method's result on a thin graph, as one step: merging by vote has no iterates to show."""
+    """Return the default method's result on a sparse graph as one step, as merging has no iterates."""
     measured = replace(measured, noise=None)
     result = differences.align_validated(measured, "best", seed, well_connected=False, states_only=True)
     return differences.one_hot_step(1, result.states, measured.m, result.stop)
 
 
 def _plain_power(instance: Instance) -> tuple[SolverStep, _Resume]:
-    """z ← Lz/‖Lz‖, scaled to the truth's length and shifted into its plane. L ignores the shift."""
+    """Return the start of the plain power method, and a function that resumes it.
+
+    A step is z ← Lz/‖Lz‖, scaled to the truth's length. Adding 1/m makes each row sum to 1, and has no effect
+    on the next product with L.
+    """
     limit = instance.parameters.max_steps
 
     def normalise(product: Weights, _: float) -> Weights:

@@ -19,14 +19,17 @@ from picasso_gui.ppm.projections import onto_simplex
 from picasso_gui.ppm.solver import Stop
 
 _QUICK_WORK, _QUICK_STATES = 6e6, 64
-"""Up to this many measurements × states, and this many states, comparing takes about a second."""
+"""By default all methods are run if measurements × states and the states are within these limits.
+
+Running them then takes about a second.
+"""
 _START_SPREAD = 0.45
-"""The published start lies very near the centre, so it is magnified to this root mean square radius."""
+"""A start very near the simplex's centre is drawn magnified, to about this root mean square radius."""
 _START_PRODUCTS = (1, 3, 4, 5)
 """The spectral start is shown after each of these numbers of products with L."""
 _LARGEST_MU = 1e6
-"""Replaces any larger μ in the picture of μLz."""
-_NOISE_SAMPLE = 2**16
+"""μ is capped at this value when μLz is drawn, because it may be infinite."""
+_NOISE_SAMPLE = 2**16  # An explanation estimates the noise from at most this many measurements.
 _HALF_STEPS: dict[Method, tuple[str, str]] = {
     "best": (
         "multiply: each variable sums its partners' evidence",
@@ -230,7 +233,11 @@ def _step_details(moment: Moment, kind: FrameKind, truth: Ints) -> views.StepDet
 
 
 def _default_variable(moment: Moment, truth: Ints, kept: Ints) -> int:
-    """Choose the variable to explain: the most edited, or one that improves and has some states cut off."""
+    """Choose the variable to explain if the user has picked none.
+
+    After an edit, it is the variable that was edited most. Otherwise it is the one that improves most in this
+    step, among those for which the projection sets some weights to 0 and keeps several, if there are any.
+    """
     if moment.change:
         edit = moment.change.edit
         named = np.bincount(np.ravel(edit.pairs)).argmax() if edit.variable is None else edit.variable

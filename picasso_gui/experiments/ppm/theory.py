@@ -21,7 +21,7 @@ _BISECTIONS = 12
 
 
 def _lines(sweep: "SweepParameters", ppm: Any, measure: str) -> Lines:
-    """A threshold is a curve across a heat map, or a vertical line on a plot of a rate against one axis."""
+    """Return the recovery thresholds: curves across a heat map, or vertical lines on a plot of a rate."""
     # This loads scipy.sparse, which the form does not need.
     from picasso_gui.experiments.ppm.runs import noise_of
 
@@ -41,7 +41,7 @@ def _lines(sweep: "SweepParameters", ppm: Any, measure: str) -> Lines:
     rows, columns = sweep.shape[1:]
     cells = [(row, column) for row in (0, rows - 1) for column in (0, columns - 1)]
     corners = [ppm.model_copy(update=sweep.place(cell)) for cell in cells]
-    # The label takes the formula of the sparsest cell, so that it has p in it if any cell needs p.
+    # Take the label's formula from the sparsest cell, so that it includes p if any cell has p < 1.
     sparsest = {"observed": min(at.observed for at in corners)}
     formulas = sorted({threshold(at.model_copy(update=sparsest)).formula for at in corners}, reverse=True)
     tests: dict[str, Callable[[Any], bool]] = {}

@@ -18,7 +18,7 @@ MOST_DOTS, MOST_IN_HEAT_MAP, MOST_IN_TABLE = 5000, 400, 90
 _MOST_HEAT_ROWS, MOST_COLUMNS = 64, 8
 """The most states shown in the heat map and in an explanation."""
 MOST_CORNERS = 32
-"""With more states, a wheel takes the place of the simplex."""
+"""Up to this many states the simplex is drawn as a polygon. With more it is drawn as a disc, the wheel."""
 FrameKind = Literal[
     "eigenvector", "phases", "column", "random", "perturbed", "even",
     "published", "soft", "power", "jump", "joined", "move", "corrupt", "repair",
@@ -26,7 +26,10 @@ FrameKind = Literal[
 
 
 class VoteCounter(NamedTuple):
-    """Counts votes: each measurement y = xᵢ − xⱼ lets one end vote for a state of the other."""
+    """Counts the votes for each state of a variable.
+
+    A measurement y = xᵢ − xⱼ is a vote for the state xⱼ + y of variable i, and for xᵢ − y of variable j.
+    """
 
     i: Ints
     j: Ints
@@ -34,11 +37,11 @@ class VoteCounter(NamedTuple):
     m: int
     states: Ints
     reach: int = 0
-    """A vote counts for the states this near to it."""
+    """A measurement also supports the states within this distance of the one that it implies."""
     weights: Floats | None = None
 
     def measurements_of(self, variable: int) -> tuple[Ints, Ints, Floats]:
-        """List a variable's measurements as: the partner, own state minus the partner's, and the weight."""
+        """Return the other variable, the difference and the weight of each of a variable's measurements."""
         first, second = np.flatnonzero(self.i == variable), np.flatnonzero(self.j == variable)
         both = np.append(first, second)
         weights = np.ones(len(both)) if self.weights is None else self.weights[both]
@@ -58,7 +61,8 @@ class VoteCounter(NamedTuple):
 class StepDetails:
     """The numbers behind one step, kept for its explanation.
 
-    Arrays have a row per dot and a column for each of its best states. States have the offset removed.
+    Arrays have a row per variable that is drawn, and a column for each of its highest-scoring states.
+    The global offset has been subtracted from the states.
     """
 
     kind: FrameKind
@@ -69,7 +73,7 @@ class StepDetails:
     after: Floats
     states_before: Ints
     kept: Ints
-    """How many weights in each whole row are above 0."""
+    """The number of nonzero weights per variable, over all m states."""
     degrees: Floats
     factor: float
     """μ, or the plain power method's scale."""
@@ -116,7 +120,7 @@ class TheoryPrediction(NamedTuple):
     value: float
     threshold: theory.Threshold
     limit: float
-    """The value under which no method is exact."""
+    """The information-theoretic limit: below this value, no method recovers all states."""
     kl_min: float
 
 
@@ -148,7 +152,10 @@ class PpmProblem:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PpmFrame(Frame):
-    """States and weights have the global offset taken out, so that they compare with the truth."""
+    """One half step of a simulation.
+
+    The global offset has been subtracted from the states and weights, so that they compare with the truth.
+    """
 
     problem: PpmProblem
     stage: Literal["start", "multiply", "project", "edit"]
@@ -173,13 +180,16 @@ class PpmFrame(Frame):
 
 
 def corners(m: int) -> Floats:
-    """A regular polygon, clockwise from the top, or a level line for m = 2."""
+    """Return the corners of a regular m-gon, clockwise from the top. For m = 2 they are left and right."""
     angles = np.pi * (2 * np.arange(m) / m - (0.5 if m == 2 else 0))
     return np.column_stack([np.sin(angles), np.cos(angles)]).astype(np.float32)
 
 
 def points_of(rows: Weights, offset: int) -> Floats:
-    """Place each row at the weighted mean of the corners. On a wheel it points at its likeliest state."""
+    """Return each variable's position in the picture: the mean of the corners, weighted by its row.
+
+    With more than `MOST_CORNERS` states, the position keeps that radius but points at the likeliest state.
+    """
     rows, m = rows[:MOST_DOTS], rows.shape[1]
     positions = np.roll(corners(m), offset, axis=0)
     means: Floats = rows @ positions
@@ -189,7 +199,11 @@ def points_of(rows: Weights, offset: int) -> Floats:
 
 
 def row_at(place: tuple[float, float], m: int) -> Weights:
-    """Invert `points_of`: mix the centre and the two nearest corners. A place outside maps to the edge."""
+    """Return weights that `points_of` would draw at `place`.
+
+    They mix the uniform distribution with the two nearest corners. A place outside the polygon is moved to
+    its edge.
+    """
     if m == 2:
         return np.clip([(1 - place[0]) / 2, (1 + place[0]) / 2], 0, 1).astype(np.float32)
     side = math.tau / m

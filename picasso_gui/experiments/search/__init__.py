@@ -1,4 +1,13 @@
-"""The Search experiment: a search with simulated or recorded answers, with one frame per answer."""
+"""The Search experiment, with one frame per answer: its frames, captions, summary and result files.
+
+parameters.py    `SearchParameters`, and a person's edits during a run
+scenarios.py     The items, the target and its movement, and simulated or replayed answers
+views.py         `SearchFrame`: the map of the items, the ellipses and the history
+explanation.py   Bayes' rule worked out for each answer
+theory.py        The theorems' lines on a sweep
+
+A subspace's "spread" is the scale of its items, as `Subspace.spread` defines it.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -154,7 +163,7 @@ def _leader(search: Search) -> int:
 
 
 def _caption(scenario: Scenario, frame: SearchFrame) -> str:
-    """Say how the search stands, and whose answers led there."""
+    """Describe the state of the search, and who has given the answers."""
     lead = f"{scenario.recording}, after" if scenario.recording else "After"
     lead += f" {_count_answers(scenario, frame)}"
     if (moved := scenario.timeline.last_move(frame.answers)) is not None:

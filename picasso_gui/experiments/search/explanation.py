@@ -123,7 +123,11 @@ def _explain_joint(
     evidence: float | None,
     forget: float,
 ) -> Explanation:
-    """Explain a joint update. It acts on items, so a subspace's likelihood is inferred from their sum."""
+    """Explain an update of joint search.
+
+    The update acts on items, so a subspace's likelihood is inferred from the change in their total
+    probability.
+    """
     even = np.bincount(items.group_index) / len(items)
     learnt = ((posterior - forget * even) / (1 - forget)).clip(0)
     update = _Update(prior, _ratio(learnt, prior) * (evidence or 1), learnt)
@@ -199,7 +203,10 @@ def _explain_within(
     gamma: float,
     pair_score: PairScore,
 ) -> Explanation:
-    """Explain equation (1) for two items of the target's subspace, with lengths in spreads."""
+    """Explain equation (1) for two items of the target's subspace.
+
+    Lengths are in units of the subspace's spread. `sides` holds signed distances from the pair's bisector.
+    """
     update, (closer, farther, *_) = _Update(*np.exp(logs)), map(items.name, roles)
     evidence = np.exp(logs[0] + logs[1] - logs[2])[logs[2].argmax()]
     logistic = rf"\sigma({term(gamma)} \times {term(sides[marked])}) = {term(update.likelihood[marked])}"
@@ -217,7 +224,10 @@ def _explain_within(
 
 
 def _columns(items: Collection, first: list[int], weights: Floats) -> tuple[list[int], tuple[str, ...]]:
-    """Choose the subspaces in `first` and the most probable ones, and name them and the remainder."""
+    """Choose the table's columns: the subspaces in `first`, then the most probable ones.
+
+    Return their indices and headings. One more heading is added for the sum of any other subspaces.
+    """
     count = _MAX_COLUMNS + (len(weights) == _MAX_COLUMNS + 1)
     heaviest = np.argsort(-weights, kind="stable")[:count].tolist()
     columns, names = sorted(list(dict.fromkeys(first + heaviest))[:count]), items.group_names

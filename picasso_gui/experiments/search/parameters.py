@@ -15,7 +15,10 @@ from picasso_gui.search.search import PairsName, StrategyName
 
 
 class SearchEdit(BaseModel):
-    """An action after `step` answers: make `item` the target, choose it among `shown`, or change who answers.
+    """A person's action after `step` answers.
+
+    "target" makes `item` the target, and "answer" chooses `item` among `shown`. "take_over" and "hand_back"
+    switch between a person's answers and simulated ones.
 
     An answer stores its question, so it keeps its meaning if another method would ask a different one.
     """
@@ -40,7 +43,7 @@ class SearchEdit(BaseModel):
 
 
 class Timeline:
-    """The edits that apply, by step. An edit at an earlier step cancels the edits after that step."""
+    """The edits of a run, indexed by step. An edit made after rewinding cancels those at later steps."""
 
     def __init__(self, edits: Iterable[SearchEdit]) -> None:
         kept: list[SearchEdit] = []

@@ -37,7 +37,7 @@ _COLLECT_NOTE = (
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The items of a run, with their pictures if they have any. The last one is cached for quick restarts."""
+    """The items of a run, with their pictures if they have any, and their cached layout on the map."""
 
     items: Collection
     catalogue: Catalogue | None = None

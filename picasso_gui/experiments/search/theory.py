@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 def _lines(sweep: "SweepParameters", search: SearchParameters, measure: str) -> Lines:
-    """The theorems hold only if answers follow equation (1), with the ρ that the search assumes."""
+    """Return the theory lines for one measure.
+
+    There are none unless the answers follow equation (1), with the same ρ that the search assumes.
+    """
     swept = {axis.name for axis in sweep.axes}
     as_assumed = search.answerer == "equation" and search.true_rho is None and search.session is None
     if sweep.y or not as_assumed or "true_rho" in swept:

@@ -19,13 +19,16 @@ from picasso_gui.search.search import Search
 SHADES = 5
 """The number of opacity levels that show the items' probabilities."""
 _SHOWN_PARTICLES = 16, 16
-"""The particles that are drawn, as strips × particles per strip."""
+"""How many particles are drawn: the number of vertical strips, and the particles per strip."""
 _TILE_RADIUS = 0.44
 """How far a subspace's items extend from the centre of its unit tile."""
 _TRAIL = 6
 """The number of earlier ellipses that are drawn."""
 _ENTER, _LEAVE = 0.7, 0.45
-"""The view enters a subspace at the first probability and leaves at the second, to avoid flicker."""
+"""The map zooms into a subspace whose probability rises to the first value, and out below the second.
+
+The gap between them prevents flicker.
+"""
 _MAX_TOP_ITEMS, _TOP_ABOVE = 30, 0.01
 """At most this many items, of at least this probability, are drawn larger."""
 
@@ -38,7 +41,7 @@ class MapLayout:
     """
 
     flat: Floats
-    """The (N, 2) coordinates of each item in its own subspace's plane, in spreads."""
+    """The (N, 2) coordinates of each item in its subspace's plane, in units of that subspace's spread."""
     tiled: Floats
     """The (N, 2) coordinates in the overview: centres[group] + scales[group] × flat."""
     centres: Floats
@@ -190,7 +193,7 @@ class SearchLog:
     answered_by: list[str] = field(default_factory=list)
     """Who gave each answer: "person", "simulation" or "recording"."""
     errors: list[float] = field(default_factory=list)
-    """The estimate's distance from the target, in spreads of the target's subspace."""
+    """The estimate's distance from the target, divided by the spread of the target's subspace."""
     ranks: list[int] = field(default_factory=list)
     """The target's rank by probability. Ties count against it, except with its exact duplicates."""
     credible: list[int] = field(default_factory=list)
@@ -208,7 +211,7 @@ class SearchFrame(Frame):
     posterior: Floats
     candidates: Bools
     subspace: int | None
-    """The subspace in view: the final choice of the paper's strategies, or the leader in a joint search."""
+    """The subspace that the map zooms into: PICASSO's final choice, or joint search's most probable one."""
     belief: ProjectedPosterior | None
     trail: tuple[ProjectedPosterior, ...]
     best: int
@@ -242,14 +245,18 @@ class SearchFrame(Frame):
 
 
 class SearchFrameBuilder:
-    """Makes the frames of searches among `items`. It follows undo, and a change of search or target."""
+    """Makes the frames of searches among `items`.
+
+    It remembers earlier posteriors to draw their trail, and drops them after an undo or a change of search or
+    target.
+    """
 
     def __init__(self, items: Collection, layout: MapLayout | None = None) -> None:
         self._items, self._layout = items, layout or map_layout(items)
         self._search: Search | None = None
         self._run = SearchRun(items, self._layout, items.group_names, None, None)
         self._beliefs: list[tuple[int, ProjectedPosterior]] = []
-        """The (number of answers, belief) pairs since the view entered its subspace."""
+        """The (number of answers, projected posterior) pairs since the map zoomed into its subspace."""
         self._subspace: int | None = None
 
     def frame(

@@ -1,4 +1,12 @@
-"""The Shapes experiment: 3D shapes rotated into agreement, and the explanation of one shape's confidence."""
+"""The Shapes experiment, which rotates 3D shapes into agreement: its frames, summary and result files.
+
+parameters.py    `ShapesParameters`, and loading and scrambling the shapes that they select
+scenery.py       `Scenery`: the standardised shapes, and the triangles and dots that the 3D view draws
+questions.py     The poses that a person is asked to choose between
+answers.py       A person's answers, and the alignment that follows from them
+journal.py       The file that stores those answers
+explanation.py   The worked step for one shape
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -34,17 +42,17 @@ from picasso_gui.ppm.shapes.solver import AlignmentStage, ShapeEstimate
 from picasso_gui.ppm.solver import Stop
 from picasso_gui.process import one_blas_thread
 
-CLOSE_DEGREES = 10
+CLOSE_DEGREES = 10  # A shape counts as aligned if its error is at most this angle.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ShapesFrame(Frame):
     scenery: Scenery
     rotations: Floats
-    """(n, 3, 3), from the scenery to the view, in which z is up."""
+    """The (n, 3, 3) rotations that take each shape in `scenery` to its pose on screen, where z is up."""
     confidence: Floats
     errors: Floats | None
-    """In degrees; None where the truth is unknown."""
+    """Each shape's error in degrees, or None if the truth is unknown."""
     trend: tuple[float, ...]
     """For each frame so far, the fraction within 10° or, with no ground truth, the mean confidence."""
     parameters: ShapesParameters
@@ -118,7 +126,11 @@ def frames(parameters: ShapesParameters) -> Iterator[ShapesFrame]:
 @lru_cache(maxsize=2)
 @one_blas_thread()  # On a busy machine, threads wait for each other in each of many small products.
 def _problem(parameters: ShapesParameters, version: object) -> ShapesProblem:
-    """Cached, so that a new answer does not score all pairs again. The second entry is for Compare."""
+    """Score all pairs of shapes and solve.
+
+    The result is cached, so that a new answer does not score the pairs again. The cache's second entry holds
+    the run that Compare shows.
+    """
     scenery, start = load_input(parameters, version)
     # The scenery has already rotated a named up axis onto z.
     up = "z" if parameters.up in AXIS_NAMES else parameters.up
@@ -177,7 +189,10 @@ def summary(frame: ShapesFrame) -> dict[str, object]:
 
 
 def outputs(frame: ShapesFrame) -> Iterator[tuple[str, bytes]]:
-    """The rotations apply to the files as they are, whether or not the run scrambled them."""
+    """Yield rotations.csv and the aligned copies.
+
+    The rotations apply to the files as they are stored, even if the run scrambled the shapes.
+    """
     scenery, n = frame.scenery, len(frame.rotations)
     to_files = frame.solution.problem.to_files if frame.solution else scenery.basis.T
     rotations = to_files @ frame.rotations @ scenery.basis

@@ -1,8 +1,7 @@
 """A person's answers about shapes, and their translation for the solver.
 
-An answer names its shapes and gives rotations of their files, so it holds in any run. The solver instead
-sees numbered clouds, which may be scrambled. An answer also keeps digests of its shapes, because applying it
-to a file that has since been replaced by an aligned copy would rotate that file twice.
+An answer names its shapes and gives rotations of their files, so it is valid in any run. The solver works
+on numbered point clouds, which may be scrambled.
 """
 
 import hashlib
@@ -53,8 +52,10 @@ Entries = Annotated[tuple[float, ...], AfterValidator(_require_rotation)]
 
 
 class ShapeAnswer(BaseModel):
-    """One stored answer: `shape`'s file after `rotation` agrees with each file in `like` after its own.
+    """One stored answer.
 
+    It says that the file `shape`, rotated by `rotation`, is aligned with each file in `like`, rotated by
+    the matrix given there. "agree" answers a question about a pair, and "turn" rotates one shape by hand.
     The event "front" rotates the whole set, "skip" declines a question, and "afresh" drops earlier answers.
     """
 
@@ -89,7 +90,7 @@ RESTART = ShapeAnswer(event="afresh")
 
 
 def without_digests(answers: Answers) -> Answers:
-    """Strip the digests so that answers can be compared, since some get theirs later."""
+    """Remove the digests, so that an answer compares equal before and after they are added."""
     return tuple(answer.model_copy(update={"digests": {}, "newer": False}) for answer in answers)
 
 
@@ -107,7 +108,7 @@ def _latest_answers(answers: Answers) -> Answers:
 
 
 class ShapesProblem:
-    """A scored set of shapes, and its alignment before any answer."""
+    """A set of shapes with its pairwise scores, and `unaided`, its alignment without any answer."""
 
     def __init__(self, scenery: Scenery, start: Floats, solver: ShapeSolver, *, scrambled: bool) -> None:
         self.scenery, self.start, self.solver = scenery, start, solver
@@ -117,7 +118,10 @@ class ShapesProblem:
         self.level: Floats = solver.frame.T
         """The rotation that takes the solver's up axis to z."""
         self.heading = common_rotation(self.unaided.rotations @ start).T if scrambled else self.level
-        """The rotation from the solver's axes to the view's. A scrambled set returns to its files' pose."""
+        """The rotation from the solver's axes to the view's.
+
+        For a scrambled set, it is chosen so that the shapes end up in the pose that they have in their files.
+        """
         self.to_files = scenery.basis.T if scrambled else (self.level @ scenery.basis).T
         """The rotation from the view's axes to those of most files."""
 
@@ -214,7 +218,10 @@ class ShapesSolution:
         return degrees, np.interp(degrees, angles, costs, period=360)
 
     def _references(self, heading: Floats) -> dict[str, tuple[float, ...]]:
-        """Return the unaided rotations of the most confident shapes, which fix the view's axes."""
+        """Return the rotations that the most confident shapes have without answers.
+
+        An answer about the whole set stores these, so that another run can recover the view's axes.
+        """
         problem = self.problem
         return {
             problem.scenery.names[k]: self._entries(heading @ problem.unaided.rotations[k] @ problem.start[k])
@@ -226,7 +233,12 @@ class ShapesSolution:
 
 
 def digests_of(names: Iterable[str], scenery: Scenery) -> dict[str, str]:
-    """Hash the named shapes. Generated ones are skipped, as their last digits vary with the processor."""
+    """Return a digest of each named shape's coordinates.
+
+    An answer stores these to detect that a file was replaced by its aligned copy, which the answer would
+    rotate twice. Generated shapes are skipped, because rounding makes their coordinates differ between
+    processors.
+    """
     shapes = dict(zip(scenery.names, scenery.shapes, strict=True))
     return {name: _digest(shapes[name]) for name in names if name in shapes and shapes[name].path}
 
@@ -236,7 +248,10 @@ def add_digests(answer: ShapeAnswer, scenery: Scenery) -> ShapeAnswer:
 
 
 def applicable_answers(answers: Answers, problem: ShapesProblem) -> tuple[Answers, tuple[str, ...]]:
-    """Return the answers that still apply, under the shapes' present names, and notes on doubts."""
+    """Return the answers that still apply, and notes on those that were dropped or could not be checked.
+
+    A shape whose file was renamed is found by its digest, and the answer gets the new name.
+    """
     scenery, answers = problem.scenery, _latest_answers(answers)
     digests = digests_of(scenery.names, scenery) if answers else {}
     names_by_digest = {digest: name for name, digest in digests.items()}
@@ -285,7 +300,7 @@ def _were_aligned_since(answer: ShapeAnswer, problem: ShapesProblem) -> bool:
         return True
     if not (answer.newer and answer.shape in problem.numbers):
         return False
-    # Otherwise, test whether the newer file is off by just the answer's rotation, which the solver undoes.
+    # Otherwise, test whether the solver's rotation of the newer file is the inverse of the answer's.
     turn = stated[0].T @ _to_matrix(answer.rotation)
     solved = found[0].T @ _rotations_without_answers([answer.shape], problem)[0]
     left, whole = degrees_apart(np.array([solved @ turn, turn]), np.eye(3))

@@ -57,7 +57,10 @@ def journal_path(data: Path) -> Path:
 
 
 def extend_history(saved: Answers, wanted: Answers) -> Answers:
-    """Append to `saved` so that `wanted` becomes active. Undo can then still reach the saved answers."""
+    """Return `saved`, followed by a restart and the answers in `wanted`, unless those are already active.
+
+    The saved answers stay in the history, so that undo can still reach them.
+    """
     if without_digests(active_answers(saved)) == without_digests(active_answers(wanted)):
         return saved
     restart = (RESTART,) if active_answers(saved) else ()
@@ -90,7 +93,7 @@ class AnswerFile:
     def save(self, answers: Answers, up: str, mirrors: bool = False) -> tuple[str, ...]:
         """Append the undos and answers that lead to `answers`, and return notes.
 
-        That includes any that could not be saved before, or that the file has lost since.
+        Answers that could not be saved earlier, or that the file has lost since, are written too.
         """
         notes = self._set_aside_if_damaged()
         self._last = answers, up, mirrors
@@ -106,7 +109,7 @@ class AnswerFile:
         return notes + file.notes
 
     def restore(self) -> None:
-        """Put the answers back if another program has moved, deleted or cut their file."""
+        """Write the answers again if another program has moved, deleted or truncated their file."""
         with suppress(InputError):
             if self._seen.issubset(_lines(journal.read_journal(self.path, FORMAT))):
                 return
@@ -137,7 +140,7 @@ class AnswerFile:
             yield from self._identify(names, _first_mention_times(contents), up)
 
     def _identify(self, names: set[str], times: dict[str, float], up: str) -> Iterator[Record]:
-        """Yield a record that gives version 1 answers, which have no digests, the files' present ones."""
+        """Yield a record of the named files' present digests, which version 1 answers lack."""
         with suppress(InputError, OSError):
             scenery = scenery_in(self.data, ShapesParameters.checked({"up": up}).up)
             if digests := digests_of(sorted(names), scenery):

@@ -45,7 +45,7 @@ class ShapesParameters(Parameters):
         names={"auto": "Detect", "mixed": "Mixed axes", "unknown": "Any rotation"},
     )
     mirrors: bool = setting(
-        False, "Mirrors", "For left and right specimens: reflect the shapes of the rarer side."
+        False, "Mirrors", "For left and right specimens: reflect the shapes of the rarer handedness."
     )
     scramble: bool = setting(
         False,
@@ -91,7 +91,10 @@ class ShapesParameters(Parameters):
 
     @classmethod
     def upgrade_from_v1(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """In version 1, "unknown" meant mixed axes. Records that were appended later have `mirrors`."""
+        """Translate "up": "unknown", which meant mixed axes in version 1.
+
+        A version 1 journal may also hold newer records. Those have the key "mirrors", and are left alone.
+        """
         is_old = values.get("up") == "unknown" and "mirrors" not in values
         return dict(values) | ({"up": "mixed"} if is_old else {})
 
@@ -102,7 +105,10 @@ def scenery_in(data: Path, up: Up) -> Scenery:
 
 @lru_cache(maxsize=2)
 def load_input(parameters: ShapesParameters, version: object) -> tuple[Scenery, Floats]:
-    """Return the shapes, and the rotation with which each goes to the solver. `version` keys the cache."""
+    """Return the shapes, and the rotations that scramble them before solving.
+
+    These are the identity unless the run measures its errors. `version` only keys the cache.
+    """
     if parameters.data:
         scenery = _load_scenery(parameters.data, version, parameters.files_up)
     else:
@@ -134,5 +140,5 @@ def _load_scenery(path: Path, version: object, up: Up) -> Scenery:
 
 @lru_cache(maxsize=1)
 def _load_shapes(path: Path, version: object) -> ShapeSet:
-    """Cached separately from the scenery, so that trying another up axis reads no file again."""
+    """Read the files. This has its own cache, so that trying another up axis reads no file again."""
     return load_shapes(path)

@@ -10,7 +10,8 @@ from picasso_gui.experiments.shapes.answers import Answers, ShapeAnswer, ShapesS
 from picasso_gui.experiments.shapes.scenery import Scenery
 from picasso_gui.ppm.shapes.rotations import AXES, Axis, axes_and_angles, rotations_about
 
-_BOX_GAIN = 1.03  # A shape is squared up only if that shrinks its footprint by this factor. Set by hand.
+_BOX_GAIN = 1.03
+"""A shape is aligned with the axes only if its bounding box's area shrinks by this factor. Set by hand."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class PoseQuestion:
     kind: Literal["pair", "up", "front"]
     solution: ShapesSolution
     shapes: list[int]
-    """The shape in each cell. The first cell of a pair holds the shape to agree with, and is no choice."""
+    """The shape in each cell. In a pair question, the first cell is the reference and cannot be picked."""
     scenery: Scenery
     rotations: Floats
 
@@ -54,7 +55,7 @@ def pair_question(solution: ShapesSolution, answers: Answers) -> PoseQuestion | 
 
 
 def up_question(solution: ShapesSolution) -> PoseQuestion:
-    """Show a confident shape on each of its six sides, starting with the one that it stands on."""
+    """Ask which way is up: show the most confident shape with each of its six axis directions up."""
     number = _most_confident(solution)
     pose = solution.rotations[number]
     if solution.problem.solver.model != "unknown":
@@ -67,7 +68,10 @@ def up_question(solution: ShapesSolution) -> PoseQuestion:
 
 
 def front_question(solution: ShapesSolution, upright: Floats | None = None) -> PoseQuestion:
-    """Show a confident shape, standing as it does or as `upright`, with each of four sides in front."""
+    """Ask which way is the front: show the most confident shape at four headings, 90° apart.
+
+    The shape starts from its present pose, or from `upright` if that is given.
+    """
     number = _most_confident(solution)
     pose = _align_bounding_box(solution, number, solution.rotations[number] if upright is None else upright)
     return _question("front", solution, [number] * 4, rotations_about("z", np.arange(4) * np.pi / 2) @ pose)
@@ -101,7 +105,7 @@ def _most_confident(solution: ShapesSolution) -> int:
 
 
 def _align_bounding_box(solution: ShapesSolution, number: int, rotation: Floats) -> Floats:
-    """Rotate by at most 45° to where the shape's bounding box is smallest, seen from above."""
+    """Rotate a pose about z, by at most 45°, to minimise the area of its bounding box seen from above."""
     cloud = solution.problem.scenery.clouds[number]
     degrees = np.arange(-45, 45, 0.5)
     poses = rotations_about("z", np.radians(degrees)) @ rotation

@@ -12,9 +12,9 @@ from picasso_gui.errors import InputError
 from picasso_gui.ppm.shapes.rotations import Up
 from picasso_gui.ppm.shapes.shape import Shape, Standardisation, flat_notes, standardise
 
-# Tuning values, set by hand.
-_TOTAL_FACES, _TOTAL_DOTS = 100_000, 75_000  # The budgets for the whole set.
-_MIN_DOTS, _MAX_DOTS = 150, 6000  # The limits for one shape.
+# These were set by hand, and affect only the picture. `python -m benchmarks window` measures frame rates.
+_TOTAL_FACES, _TOTAL_DOTS = 100_000, 75_000  # The most triangles and dots drawn for the whole set.
+_MIN_DOTS, _MAX_DOTS = 150, 6000  # The fewest and most dots for one shape.
 _NEIGHBOURS = 16  # A dot's normal and size come from this many nearest points.
 
 
@@ -36,14 +36,17 @@ class ShapeDots:
     points: Floats
     """(d, 4), like the vertices of surfaces."""
     normals: Floats
-    """(d, 4): the normal, of either sign, and the diameter at which the dots close up into a surface."""
+    """(d, 4): the normal, of either sign, and the diameter at which neighbouring dots leave no gaps."""
     rows: Ints
     """The index of each dot in the concatenated clouds."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scenery:
-    """What all frames of a run share. Shapes are in the standard pose, at their files' headings."""
+    """The shapes of a run and their geometry for drawing, which all frames share.
+
+    Each shape is centred and scaled, and a named up axis is rotated onto z. It is not yet aligned.
+    """
 
     names: tuple[str, ...]
     """The shapes' names, made unique."""
@@ -142,7 +145,10 @@ def dots_of(clouds: Sequence[Floats]) -> ShapeDots:
 
 
 def _face_limit(sizes: Sequence[int], total: int) -> int:
-    """Return the highest cap at which `sizes` sum to at most `total`. Small meshes leave room for large."""
+    """Return the most faces per mesh for which all meshes together have at most `total`.
+
+    What the small meshes do not use goes to the large ones.
+    """
     ordered = np.sort(sizes)
     return int(((total - ordered.cumsum() + ordered) // np.arange(len(ordered), 0, -1)).max())
 

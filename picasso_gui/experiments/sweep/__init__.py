@@ -1,4 +1,14 @@
-"""Sweeps: running one, and what an experiment offers to one. See docs/methods/sweep.md."""
+"""Sweeps: many trials of one experiment. This file runs one, and lists what an experiment offers to it.
+
+parameters.py   `SweepParameters`, and the parameters and seed of each trial
+run.py          The loop that hands out trials and yields results
+trials.py       The order of trials, running one, and checking that workers have the same code and data
+pools.py        Worker processes and Dask clusters
+statistics.py   Means, confidence bands (Student's t and Wilson's) and the CSV table
+journal.py      The cache of finished trials
+
+docs/methods/sweep.md describes the method.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -18,7 +28,7 @@ from picasso_gui.experiments.sweep.statistics import Snapshot
 from picasso_gui.experiments.sweep.statistics import table_bytes as table_bytes
 from picasso_gui.experiments.sweep.trials import measure_run
 
-_AXIS_POINTS = 10
+_AXIS_POINTS = 10  # The number of values on the axis that is offered for a numeric parameter.
 
 
 def results(
@@ -59,7 +69,10 @@ class Sweepable(NamedTuple):
 
 
 def sweepable(panel: str, base: dict[str, Any]) -> Sweepable:
-    """This runs one trial to learn the measures, so do not call it on the GUI thread."""
+    """List what a sweep of `panel` can vary, measure and compare.
+
+    This runs one trial to learn the measures, so do not call it on the GUI thread.
+    """
     parameters = parameters_of(panel).checked(base)
     found = measure_run(panel, parameters)
     curves = tuple(name for name, value in found.items() if isinstance(value, list))
@@ -103,14 +116,14 @@ def _axis_values(annotation: Any, control: Control) -> tuple[Any, ...]:
 
 
 def theory_for(parameters: SweepParameters, measure: str | None = None) -> Lines:
-    """Return the lines for the plot of `measure`, by default the first. Empty if no theorem applies."""
+    """Return the theory lines for `measure`, by default the first one. There may be none."""
     description = parameters.model_dump_json(exclude={"trials", "seed"})
     return _theory_lines(description, measure or parameters.measures[0])
 
 
 @lru_cache(maxsize=8)
 def _theory_lines(description: str, measure: str) -> Lines:
-    """Cached, because the lines are asked for again with every snapshot."""
+    """Compute the lines of a sweep given as JSON. They are cached, because every redraw asks for them."""
     sweep = SweepParameters.model_validate_json(description)
     experiment = experiment_named(sweep.panel)
     is_numeric = all(type(value) in (int, float) for axis in sweep.axes for value in axis.values)

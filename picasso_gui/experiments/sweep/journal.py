@@ -15,14 +15,17 @@ from picasso_gui.files.journal import SUFFIX, Format, Journal, can_create_journa
 from picasso_gui.progress import yield_gil
 
 FORMAT = Format("picasso-gui sweep journal", 1)
-_SAVE_SECONDS = 1.0
+_SAVE_SECONDS = 1.0  # The time between writes to the journal.
 _TRIALS_PER_LINE = 200
 _EXPIRY_SECONDS = 90 * 86400
 """Journals that have not changed for this long are deleted."""
 
 
 def journal_path(parameters: SweepParameters) -> Path:
-    """The name is a hash of everything that decides a trial's result, so a stale journal is never found."""
+    """Return the path of a sweep's journal.
+
+    Its name is a hash of everything that decides a trial's result, so stale results are never reused.
+    """
     parameters = parameters.changed(data=parameters.data and parameters.data.absolute())
     unused = {"trials", "figure", "methods"} | ({"measures"} if parameters.x else set())
     key = [
@@ -80,7 +83,7 @@ class TrialJournal:
         return outcomes
 
     def add(self, outcome: Outcome) -> None:
-        """Failed trials are not saved, because the cause, such as a lack of memory, may be temporary."""
+        """Queue a trial for saving, unless it failed: the cause, such as a lack of memory, may pass."""
         if self._journal and not outcome.failure:
             self._unsaved.append(outcome)
 

@@ -111,7 +111,7 @@ class SweepParameters(Parameters):
     @model_validator(mode="before")
     @classmethod
     def _lift_data(cls, values: Any) -> Any:
-        """Move `data` out of `base`, so that a preset stores it as a path relative to itself."""
+        """Move `data` out of `base`, so that a preset can store it relative to the preset's own folder."""
         if not isinstance(values, dict) or not isinstance(base := values.get("base"), dict):
             return values
         fixed = {name: value for name, value in base.items() if name not in ("data", "seed")}
@@ -197,7 +197,10 @@ class SweepParameters(Parameters):
         return {axis.name: axis.values[index] for axis, index in indexed if axis}
 
     def edge_models(self) -> list[Parameters | None]:
-        """Return each method's first trial in the first row and column, or None where that is invalid."""
+        """Return the parameters of trial 0 for each method, in every cell of the first row and column.
+
+        These cells cover every swept value. An entry is None if its parameters are invalid.
+        """
         methods, rows, columns = self.shape
         cells = [*((row, 0) for row in range(rows)), *((0, column) for column in range(columns))]
         models: list[Parameters | None] = []
@@ -209,7 +212,7 @@ class SweepParameters(Parameters):
         return models
 
     def with_defaults(self) -> Self:
-        """Write the experiment's defaults into `base`, so that changing one later cannot change the sweep."""
+        """Return a copy whose `base` lists the experiment's defaults, in case those change later."""
         models = self.edge_models()
         if (first := next(filter(None, models), None)) is None:
             return self
@@ -217,7 +220,7 @@ class SweepParameters(Parameters):
         for name in {name for method in self.methods for name in method.values} & set(defaults):
             defaults[name] = type(first).model_fields[name].default
         explicit = self.changed(base=defaults | self.base)
-        # A default may follow from another value, as m does from the heights of P₀.
+        # Some defaults depend on a swept value. Fixing them would change the trials, so keep them implicit.
         return explicit if explicit.edge_models() == models else self
 
     def inputs(self) -> list[Path]:
@@ -261,7 +264,8 @@ def trial_model(parameters: SweepParameters, method: int, cell: Cell, trial: int
 
 
 def _seed(seed: int, place: dict[str, Value], trial: int) -> int:
-    """The seed ignores the method, so that all methods get the same instances. 1 and 1.0 hash alike."""
+    """Return a trial's seed. It is the same for all methods, so that they solve the same problems."""
+    # Convert integers, so that an axis value of 1 gives the same seed as 1.0.
     where = {name: float(value) if isinstance(value, int) else value for name, value in place.items()}
     digest = hashlib.sha256(json.dumps([seed, where, trial], sort_keys=True).encode()).digest()
     return int.from_bytes(digest[:4]) >> 1

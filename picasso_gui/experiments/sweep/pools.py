@@ -38,7 +38,7 @@ class Pool:
         self._preloads: list[Future[None]] = []
 
     def start(self, panel: str = "") -> None:
-        """Start the workers without waiting. They preload the modules that `panel` has used here."""
+        """Start the workers without waiting. Each imports the modules of `panel` that are loaded here."""
         if self._executor or self.size == 1:
             return
         from joblib.externals import loky
@@ -97,7 +97,7 @@ def _sigint_blocked() -> Iterator[None]:
     """Block Ctrl-C. New processes inherit the mask, which protects them until `_init_worker` has run."""
     with ExitStack() as stack:
         if sys.platform != "win32":
-            resource_tracker.ensure_running()  # Starting it later would lift the mask.
+            resource_tracker.ensure_running()  # If it started later, it would unblock the signal.
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
@@ -122,7 +122,7 @@ def _import_all(names: list[str]) -> None:
 
 
 def _exit_with_parent(parent: int) -> None:
-    """Watch the parent, because one that is killed cannot end its workers."""
+    """End this worker when its parent process is gone. A parent that is killed cannot do so itself."""
     import psutil
 
     with suppress(psutil.NoSuchProcess):

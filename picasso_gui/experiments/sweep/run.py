@@ -24,7 +24,7 @@ from picasso_gui.experiments.sweep.trials import (
 from picasso_gui.process import one_blas_thread
 from picasso_gui.progress import yield_gil
 
-# These were set by hand. They affect the speed, and no result.
+# These were set by hand, and affect only the speed. `python -m benchmarks sweep` times a PPM sweep.
 _LOCAL_SECONDS = 0.3
 """Workers start only after this much work, so that their start-up does not delay the first picture."""
 _WORTH_WORKERS_SECONDS = 1.5
@@ -34,7 +34,7 @@ _BATCH_SECONDS = 0.2
 _SNAPSHOT_SECONDS, _MAX_SNAPSHOT_SECONDS = 0.1, 2
 """The shortest and the longest time between snapshots."""
 _WORK_PER_SNAPSHOT = 50
-"""Within those limits, trials get this many times as long as making a snapshot took."""
+"""Within those limits, the time between snapshots is this multiple of the time to compute one."""
 _MAX_FAILURES = 20
 """A sweep stops after this many trials if none has succeeded."""
 
@@ -106,7 +106,10 @@ class Sweep:
             pool.abandon(running)
 
     def _work_locally(self, pool: Pool) -> Iterator[None]:
-        """The first trial always runs here, so that pictures are embedded once and not by every worker."""
+        """Run trials in this thread until the workers are ready.
+
+        The first trial always runs here, so that pictures are embedded once and not by every worker.
+        """
         start = time.monotonic()
         for trial in self._waiting:
             self._accept(run_trial(self.parameters, trial))
@@ -127,7 +130,10 @@ class Sweep:
         return sum(self._seconds) / len(self._seconds)
 
     def _batch_size(self, pool: Pool) -> int:
-        """Batches are large enough to hide the cost of sending, and shrink so that workers end together."""
+        """Return the number of trials to send to a worker at once.
+
+        Large batches hide the cost of sending. They shrink towards the end, so that workers finish together.
+        """
         return max(
             1,
             int(

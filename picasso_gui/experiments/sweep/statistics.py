@@ -24,7 +24,7 @@ _Z = 1.959963984540054
 """The 97.5% quantile of the standard normal distribution."""
 _RATE_WORDS = {"rate", "share", "accuracy"}
 """A measure in [0, 1] with one of these words in its name gets the confidence band of a rate."""
-_MAX_NOTES = 10
+_MAX_NOTES = 10  # At most this many points with failed trials are named in the notes.
 
 
 class MeasureEstimate(NamedTuple):
@@ -74,7 +74,10 @@ class Snapshot:
 
 
 class RunningStatistics:
-    """Sums trials in the order of their numbers, so that their order of arrival changes no digit."""
+    """Collects the outcomes of trials, and computes the means and bands.
+
+    Trials are summed in the order of their numbers, so that their order of arrival changes no digit.
+    """
 
     def __init__(self, parameters: SweepParameters) -> None:
         self.parameters = parameters
@@ -169,7 +172,10 @@ class _MeasureStatistics:
 
 
 def _stack_trials(values: list[Any]) -> Floats:
-    """Return (trials, steps). A run that ends early keeps its last value, as dropping it biases the mean."""
+    """Stack the values into a (trials, steps) array.
+
+    A curve that ends early is padded with its last value, because leaving it out would bias the mean.
+    """
     if not isinstance(values[0], np.ndarray):
         return np.array(values, float)[:, None]
     steps = max(map(len, values))
@@ -186,7 +192,7 @@ def _pad_steps(steps: Floats, extra: int) -> Floats:
 
 
 def mean_band(counts: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """Student's t interval. One trial gives none."""
+    """Return Student's t interval, which is NaN where there is only one trial."""
     half_width = _t_quantile(counts) * np.sqrt(variance / np.maximum(counts, 1))
     return mean - half_width, mean + half_width
 
@@ -222,7 +228,7 @@ def table_bytes(parameters: SweepParameters, snapshot: Snapshot) -> bytes:
     Parameters
     ----------
     parameters : SweepParameters
-        They go into a cell of the first row, because a line above the header would confuse most readers.
+        They are stored in a cell of the first row, because most CSV readers fail on a line above the header.
     snapshot : Snapshot
 
     Returns

@@ -45,7 +45,10 @@ class Outcome(NamedTuple):
 
 
 def coarse_to_fine(parameters: SweepParameters) -> Iterator[Trial]:
-    """Order the trials so that a rough picture comes early: the corners, then ever finer grids, repeated."""
+    """Order the trials so that a rough picture comes early.
+
+    The corner cells come first, then ever finer grids. Every cell gets one trial before any gets a second.
+    """
     methods, rows, columns = parameters.shape
     down, across = _bisection_depths(rows), _bisection_depths(columns)
     cells = sorted(product(range(rows), range(columns)), key=lambda at: max(down[at[0]], across[at[1]]))
@@ -95,7 +98,11 @@ def _finite(value: Any) -> float | None:
 
 
 def run_trial(parameters: SweepParameters, trial: Trial) -> Outcome:
-    """Keep every number, so that another measure needs no new trials, but only the curves asked for."""
+    """Run one trial.
+
+    Its outcome keeps every number, so that switching to another measure needs no new trials. Curves are
+    large, so it keeps only those that the sweep plots.
+    """
     start = time.perf_counter()
     try:
         model = trial_model(parameters, trial.method, (trial.row, trial.column), trial.number)
@@ -116,7 +123,7 @@ def run_batch(parameters: SweepParameters, trials: Sequence[Trial], setup: Setup
 
 @functools.cache
 def code_version() -> str:
-    """Add a digest to the version number, which alone would miss a solver that is edited in a checkout."""
+    """Return the version number with a digest of the source, so that editing a solver changes it too."""
     return f"{picasso_gui.__version__}+{source_digest(Path(picasso_gui.__file__).parent)}"
 
 
@@ -142,13 +149,19 @@ def uses_dinov2(parameters: SweepParameters) -> bool:
 
 
 def setup_of(parameters: SweepParameters, *, with_data: bool) -> Setup:
-    """Describe this machine's setup. Local workers read the same files, so they need no `with_data`."""
+    """Return digests of this machine's code and model and, `with_data`, of the input files.
+
+    Local workers read the same files as this process, so only a cluster needs the data to be compared.
+    """
     data = [_content_digest(path, fingerprint(path)) for path in parameters.inputs()] if with_data else None
     return {"code": code_version(), "model": uses_dinov2(parameters), "data": data}
 
 
 def require_setup(parameters: SweepParameters, wanted: Setup) -> None:
-    """Refuse to run on a worker whose setup differs, as its results would be cached as the sender's."""
+    """Raise an error if this worker's code, data or model differs from the main process's.
+
+    Otherwise its results would be cached as if the main process had computed them.
+    """
     if wanted["code"] != code_version():
         raise InputError(
             f"A worker has another version of picasso-gui's code: {code_version()}, not {wanted['code']}. "

@@ -39,7 +39,7 @@ from picasso_gui.gui.widgets import ElidedLabel, column
 DEMO = demo_sweep()
 _HINT = "Point at a plot to read a value. Click to open one of that point's trials."
 _OVERLAY_DELAY = 0.4
-"""The previous chart stays uncovered for this many seconds, so that a quick sweep does not flicker."""
+"""The progress overlay appears only after this many seconds, so that a quick sweep does not flicker."""
 
 
 class SweepPage(BasePage):
@@ -55,7 +55,7 @@ class SweepPage(BasePage):
         self._scheduler = ""
         self._hovered: tuple[str, Point | None] = "", None
         self._jobs = [Job(name, self) for _ in range(4)]
-        # They try a new experiment, list its measures, find a clicked trial, and run the sweep.
+        # In order, the jobs try a new experiment, list its measures, find a clicked trial, and run the sweep.
         self._choosing, self._probing, self._picking, self._sweeping = self._jobs
         self.setup, self.bar, self.offer = SweepForm(DEMO), SweepBar(self.toggle), ResumeOffer(self._open)
         self.readout = ElidedLabel(_HINT)
@@ -289,7 +289,10 @@ class SweepPage(BasePage):
 def _trial_at_quantile(
     sweep: SweepParameters, measure: str, point: Point, count: int, quantile: float
 ) -> int:
-    """Return the number of the point's trial at this quantile of the measure, among at least `count`."""
+    """Return the number of the trial whose result is at this quantile, among the trials at one point.
+
+    Any of the first `count` trials that is not in the journal is run again.
+    """
     place = point if sweep.x else (*point[:2], 0)
     saved = {each.trial.number: each.values for each in saved_trials(sweep) if each.trial[:3] == place}
     for number in progress.track("Finding the trial", range(count)):

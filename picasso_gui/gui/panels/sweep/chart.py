@@ -30,7 +30,7 @@ from picasso_gui.gui.widgets import column, label
 TheoryByMeasure = dict[str, Lines]
 """The theory lines of each measure."""
 _LOG_SPAN = 30
-"""Means that differ by this factor are easier to read on a logarithmic axis."""
+"""The automatic axis is logarithmic if the largest value is over this multiple of the smallest."""
 _EXPORT_STYLE = f"""
 QLabel {{ color: {LIGHT.text}; }} #note {{ color: {LIGHT.text}; }} #card {{ border: none; }}
 #caption {{ font-weight: 600; }}
@@ -42,7 +42,7 @@ class SweepChart(QWidget):
 
     hovered = Signal(str, object)
     clicked = Signal(str, object)
-    """A measure and a `Point`, whose column is the step if the measure is a curve."""
+    """Both signals carry a measure and a `Point`. For a curve, the point's column is the step."""
 
     def __init__(self, theme: Theme, sweep: SweepParameters) -> None:
         super().__init__()

@@ -26,7 +26,7 @@ from picasso_gui.gui.panels.sweep import labels
 from picasso_gui.gui.widgets import KeyedComboBox, Message, Part, column, label, row, set_name_and_tooltip
 from picasso_gui.gui.widgets.form import Field, Form, NumberField, PathField, TextField
 
-_MAX_POINTS = 200
+_MAX_POINTS = 200  # The most values that the user can put on one axis.
 _NO_OVERRIDES = Method(label="As in the fixed parameters")
 _FIGURE_SWEEPS = {name: figure.parameters for name, figure in FIGURES.items()}
 """Validating a figure imports its experiment, so do that while this module loads, off the GUI thread."""
@@ -81,7 +81,7 @@ class SweepForm(QTabWidget):
         self.currentChanged.connect(self._show_form)
 
     def show_sweep(self, sweep: SweepParameters, *, fresh: bool = False) -> None:
-        """Show a sweep. A `fresh` one is not an edit, so the last sweep's offered choices are dropped."""
+        """Show a sweep. Pass `fresh` if it is no edit of the last one, to drop that one's choices."""
         self.sweep, fixed = sweep, labels.fixed_parameters(sweep)
         if fresh:
             self._offered, self._methods = None, []
@@ -108,7 +108,7 @@ class SweepForm(QTabWidget):
         self._show_form()
 
     def show_measures(self, offered: Sweepable | None) -> None:
-        """Until a trial has shown what can be measured, the lists hold only the sweep's own measures."""
+        """Fill the lists of measures. While `offered` is None, they hold only the sweep's own."""
         self._offered, chosen = offered, self.sweep.measures
         numbers, curves = (offered.measures, offered.curves) if offered else ((), ())
         title = partial(labels.measure_name, self.sweep.panel)

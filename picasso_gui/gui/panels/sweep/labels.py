@@ -17,7 +17,7 @@ from picasso_gui.notes import count_of
 
 Ticks = list[tuple[float, str]]
 _LEADING_DIGITS = ((6, (1,)), (3, (1, 3)), (1, (1, 2, 5)))
-"""Pairs of a span in decades and the leading digits of the ticks on any wider log axis."""
+"""Pairs (decades, digits): a log axis that spans more decades gets ticks with these leading digits."""
 
 
 def format_value(value: float) -> str:
@@ -126,7 +126,10 @@ def title_of(sweep: SweepParameters) -> str:
 
 
 def fixed_parameters(sweep: SweepParameters) -> Parameters:
-    """Return the experiment's parameters in the first cell, as a swept σ implies Gaussian noise."""
+    """Return the experiment's parameters in the sweep's first cell.
+
+    The swept values are included, because setting one parameter can imply the value of another.
+    """
     model, values = parameters_of(sweep.panel), sweep.base | sweep.paths()
     try:
         return model.checked(values | sweep.place((0, 0)))
@@ -135,7 +138,7 @@ def fixed_parameters(sweep: SweepParameters) -> Parameters:
 
 
 def varied_parameters(sweep: SweepParameters) -> set[str]:
-    """Return the names of the parameters whose fixed value no trial uses."""
+    """Return the parameters that an axis or every method sets, so that their fixed values are unused."""
     by_methods = set.intersection(*(set(method.values) for method in sweep.methods))
     return by_methods | {axis.name for axis in sweep.axes}
 
@@ -188,7 +191,11 @@ def format_duration(seconds: float) -> str:
 
 
 def colours_of(sweep: SweepParameters) -> list[int]:
-    """Return each method's index into the theme's colours. A second variant gets an unused colour."""
+    """Return each method's index into the theme's colours.
+
+    A method gets the colour that its experiment declares. If it has none, or an earlier method has taken it,
+    it gets an unused one.
+    """
     fixed, declared = fixed_parameters(sweep), experiment_named(sweep.panel).sweep_colours
     wanted = []
     for method in sweep.methods:

@@ -21,14 +21,14 @@ from picasso_gui.gui.plots.pointer import ArrowKeys, Pointer
 from picasso_gui.gui.theme import Theme, faded
 
 _MAX_POINTS = 200
-"""Antialiased lines are slow to draw, and a curve of means looks the same with more points."""
+"""The most points drawn per curve. Antialiased lines are slow, and more points would look the same."""
 _MAX_DOTS = 40
 """A curve with more points than this has no markers."""
 _MAX_PIXEL = 1e4
-"""Screen coordinates are clipped to this, as a band can reach far outside the plot."""
+"""Coordinates are clipped to this many pixels, because a band can extend far outside the plot."""
 _PICK_RADIUS = 40
 """The mouse picks a point that is within this many pixels."""
-_MAP_PIXELS = 600
+_MAP_PIXELS = 600  # A heat map's image has at least this many pixels along each axis.
 _DASHES = (("– –", Qt.PenStyle.DashLine), ("· · ·", Qt.PenStyle.DotLine), ("– · –", Qt.PenStyle.DashDotLine))
 _LINES_ON_MAP = (("━", Qt.PenStyle.SolidLine, "#e5322d"), ("– –", Qt.PenStyle.DashLine, "#d95fd0"))
 
@@ -165,7 +165,11 @@ class BandPlot(SweepPlot):
     def show_series(
         self, across: AxisScale, series: Sequence[Series], theory: Lines, *, log: bool, is_rate: bool
     ) -> None:
-        """Fit the view to the means, as few trials give very wide bands. A rate's bands are shown whole."""
+        """Draw the curves, their confidence bands and the theory lines.
+
+        The view fits the means only, because few trials give very wide bands. The bands of a rate stay within
+        0 to 1, so the view fits those too.
+        """
         self.series = series
         self._set_x_range(across)
         y = AxisScale("", np.empty(0), (), log)
@@ -245,7 +249,7 @@ class MapPlot(SweepPlot):
     def show_cells(
         self, means: Floats, failed: NDArray[np.bool_], limits: tuple[float, float], theory: Lines
     ) -> None:
-        """Draw means indexed by (x, y). A NaN cell takes its nearest result, unless it has `failed`."""
+        """Draw means indexed by (x, y). A NaN cell shows its nearest result, unless it has `failed`."""
         low, high = limits
         self.shown = np.where(failed, means, fill_with_nearest(means))
         columns, rows = means.shape

@@ -57,7 +57,7 @@ class RunningSweep:
 
     @property
     def seconds_left(self) -> float | None:
-        """An estimate from the recent rate of trials, without those read from the journal."""
+        """The time left, estimated from the recent rate of trials. Cached trials do not count."""
         if len(self._history) < 2:
             return None
         (start, before), (now, done) = self._history[0], self._history[-1]
@@ -118,6 +118,8 @@ class SweepBar(QFrame):
 
 
 class ResumeOffer(QWidget):
+    """A line that offers to resume the last unfinished sweep. It is hidden if there is none."""
+
     def __init__(self, resume: Callable[[SweepParameters], object]) -> None:
         super().__init__()
         self.message, self.resume = Message("news"), push_button("Resume", primary=True)
@@ -146,7 +148,10 @@ def _reminders() -> list[Path]:
 
 
 def _own_reminder() -> Path:
-    """Each launch of the app has its own file, so a new sweep does not replace an earlier offer."""
+    """Return the preset file that marks this window's sweep as unfinished.
+
+    Each launch of the app has its own file, so that a new sweep does not replace an earlier one's.
+    """
     return cache_folder() / "sweeps" / f"unfinished-{_LAUNCH_ID}.json"
 
 
