@@ -16,7 +16,7 @@ from picasso_gui.gui.widgets.status import NotesView, StatusOverlay
 
 
 class BasePage(QWidget):
-    """What one entry of the sidebar shows: content on the left, and parameters at the side.
+    """What one entry of the sidebar shows: content on the left, and parameters on the right.
 
     `Page` serves every experiment that plays frames. Any other panel subclasses this as its module's `PAGE`.
     The window calls the constructor, `set_theme` and `set_values` in separate turns of the event loop, and
@@ -30,7 +30,7 @@ class BasePage(QWidget):
         The line that says what is on screen, the error line, the result's notes, and what covers the picture
         while there is none. The subclass places them in its content.
     player : Player or None
-        What moves through the frames, if the page plays any.
+        The player of the page's frames, or None if it plays none.
     """
 
     panel_wanted = Signal(str, object)
@@ -38,7 +38,7 @@ class BasePage(QWidget):
     data_chosen = Signal(object)
     """The user has picked this path in the page's form, or cleared it with None."""
     KEYS: ClassVar[Mapping[str, str]] = {}
-    """What the page does with keys that are not shortcuts, for the list of keys."""
+    """Descriptions of the keys that the page handles without a `QShortcut`, for the help sheet of keys."""
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(parent)
@@ -51,7 +51,7 @@ class BasePage(QWidget):
 
     @property
     def parameters(self) -> Parameters:
-        """What a preset saves."""
+        """The current parameters, which a preset saves."""
         raise NotImplementedError
 
     @property

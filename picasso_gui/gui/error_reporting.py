@@ -108,7 +108,7 @@ def guard_overrides() -> None:
 
 @contextmanager
 def errors_raised() -> Iterator[None]:
-    """Raise the first error that a guard catches in the block, so that an export never lacks a part."""
+    """Raise the first error from a Qt override inside the block, so that an export is never half drawn."""
     errors: list[BaseException] = []
     hook, sys.excepthook = sys.excepthook, lambda _, error, __: errors.append(error)
     try:
@@ -148,8 +148,9 @@ def _with_guard(cls: type, name: str, method: object) -> object:
         try:
             return method(self, *arguments, **options)
         except Exception as error:
-            # A method such as `close` is called from Python, so it raises as usual. That is safe: PySide
-            # crashes only on an exception that Python 3.11 has not yet instantiated, as catching it does.
+            # A method such as `close` is called from Python, so it raises as usual. That is safe even if Qt
+            # calls it: PySide crashes only on an exception that Python 3.11 has not yet instantiated, and
+            # catching the exception here has instantiated it.
             if not _CALLED_BY_QT.fullmatch(name):
                 raise
             # Clearing the frames ends any QPainter that the method left open.

@@ -13,7 +13,7 @@ from picasso_gui.gui import error_reporting
 
 T = TypeVar("T")
 MEMORY_BUDGET = 256 * 2**20
-"""Bytes of frames that one run keeps."""
+"""The memory, in bytes, that one run's frames may use before the oldest are dropped."""
 
 
 class Run(Generic[T]):
@@ -109,7 +109,7 @@ class Job(QObject):
     """
 
     failed = Signal(Exception)
-    """Work that has no handler of its own raised this. With nothing connected, the window shows the error."""
+    """The error from work that has no `failed` callback. If nothing is connected, the window shows it."""
     progressed = Signal()
     """`run` or its activity may have changed."""
 
@@ -122,7 +122,7 @@ class Job(QObject):
         """Work that has not ended. The thread lives while this is not empty."""
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
-        # Label's answers are queued in order, and the polling interval adds to the wait for each picture.
+        # An `in_order` job is polled faster, because in Label the interval delays every next question.
         self._timer = QTimer(self, interval=1 if in_order else 3, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._poll)
 
@@ -141,7 +141,7 @@ class Job(QObject):
     ) -> Run[T]:
         """Call `work` in the background, and then `done` or `failed` on the GUI thread.
 
-        With `always`, queued work calls them even after `cancel`.
+        With `always`, an `in_order` job calls `done` or `failed` even after `cancel`.
         """
         run = self.stream(lambda: [work()])
         self._requests.append(_Request(run, done, failed, always))
@@ -149,7 +149,7 @@ class Job(QObject):
         return run
 
     def stream(self, frames: Callable[[], Iterable[T]]) -> Run[T]:
-        """Collect `frames` in the background. The caller polls the run, also for its error."""
+        """Collect `frames` in the background. The caller polls the returned run for frames and errors."""
         if not self._in_order:
             self._discard()
         run = Run(frames)
@@ -161,7 +161,7 @@ class Job(QObject):
         return run
 
     def cancel(self) -> None:
-        """Drop the results of all work so far, and stop that work unless it is in order."""
+        """Drop the results of all work so far, and stop that work unless the job is `in_order`."""
         self._discard()
         self.progressed.emit()
 
@@ -170,7 +170,7 @@ class Job(QObject):
             self._thread.join()
 
     def close(self) -> None:
-        """Cancel, and wait for the thread: one that outlives Qt aborts the process."""
+        """Cancel the work and wait for the thread, because a thread that outlives Qt aborts the process."""
         self._discard()
         self._requests.clear()
         self._timer.stop()
@@ -206,5 +206,6 @@ class Job(QObject):
     def _announce_failure(self, error: Exception) -> None:
         if self.isSignalConnected(QMetaMethod.fromSignal(self.failed)):
             self.failed.emit(error)
-        elif not error_reporting.is_unexpected(error):  # The run has reported an unexpected one already.
+        elif not error_reporting.is_unexpected(error):
+            # The worker has already reported any unexpected error, so raise only the others.
             raise error

@@ -12,7 +12,7 @@ from picasso_gui.gui.widgets import column, label, push_button, row
 KeyHelp = tuple[str, str]
 """A key, and a description of what it does."""
 _MAX_ALTERNATIVES = 3
-"""More keys than this for one purpose are listed as a range."""
+"""If more keys than this have the same description, the sheet lists them as a range."""
 
 
 def shortcut(key: str, does: str, owner: QWidget, action: Callable[[], object]) -> QShortcut:
@@ -111,7 +111,7 @@ class KeySheet(QDialog):
 
 
 class HeldKeyFilter(QObject):
-    """Drops the repeats that lack `isAutoRepeat()`, in the whole window that shows `owner`.
+    """Drops a held key's repeats that Qt fails to mark with `isAutoRepeat()`, in `owner`'s whole window.
 
     X11 sends a repeat as a release and a press at one instant. Qt marks them only if it finds both in its
     queue, which on a busy machine it often does not.

@@ -20,7 +20,7 @@ from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.experiments.parameters import ParameterError
 from picasso_gui.experiments.results import run_to_end, write_results
 from picasso_gui.gui.base_page import BasePage
-from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.panels.base import Panel, smoothstep
 from picasso_gui.gui.playback import PlaybackBar, Player
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.plots.curves import Curves
@@ -32,13 +32,13 @@ from picasso_gui.gui.widgets import column, flush_layouts, row
 from picasso_gui.gui.widgets.form import Form
 
 _OVERLAY_DELAY = 0.25
-"""Seconds that the last picture stays up while a new run starts, so that a slider does not flicker."""
+"""Seconds that the last picture stays up while a new run starts, to avoid flicker under a moving slider."""
 
 
 class Page(BasePage, Generic[P, F]):
     """Runs an experiment with the form's parameters, and has its panel draw the player's frame.
 
-    A panel that needs strips or files of its own subclasses this as its module's `PAGE`.
+    A panel that needs extra lines above its picture, or that saves files, subclasses this as its `PAGE`.
 
     Attributes
     ----------
@@ -49,7 +49,7 @@ class Page(BasePage, Generic[P, F]):
     explainer : Explainer
         The “Explain this step” fold-out.
     strips : QBoxLayout
-        The lines above the picture.
+        The column above the picture, with the caption and the error. A subclass may add lines to it.
     """
 
     player: Player
@@ -70,7 +70,7 @@ class Page(BasePage, Generic[P, F]):
         self.comparison = Comparison(self.playback_bar, self.experiment, self._panel_class)
         self.explainer = Explainer(self._explanation)
         self.panel: Panel[F] = Panel(LIGHT, {})
-        """Blank until `set_theme`."""
+        """This is an empty placeholder until `set_theme` builds the real panel."""
         self.strips = column(row((self.caption, 1), self.explainer.button), self.error)
         self.scroller = self._make_plot_area(self.explainer)
         self.scroller.resized.connect(lambda: self.panel.arrange())
@@ -237,5 +237,4 @@ class Page(BasePage, Generic[P, F]):
             self.explainer.refresh()
             flush_layouts()
         self._blend = blend
-        # Smoothstep easing makes each move start and end gently.
-        self.panel.glide(run[number - 1], frame, blend * blend * (3 - 2 * blend))
+        self.panel.glide(run[number - 1], frame, smoothstep(blend))

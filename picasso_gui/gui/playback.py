@@ -15,14 +15,17 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import KeyedComboBox, Slider, icon, label, row, set_name_and_tooltip, tool_button
 
 _STEP_PACE = 4.0
-"""The fewest frames per second at which a step asked for by hand is played."""
+"""The minimum speed, in frames per second, of the animation when the user steps forward or back."""
 _SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
 _SCRUBBER_WIDTH = 100
-"""Pixels that the slider keeps before the tools may show their text."""
+"""The slider's minimum width in pixels. New seed and Compare show their text only if this much is left."""
 
 
 class Player(QObject):
-    """Plays a run while it is computed. Between two whole `position`s, the picture is interpolated."""
+    """Plays a run while it is being computed.
+
+    `position` is a frame number. While it is fractional, the picture is interpolated between two frames.
+    """
 
     ticked = Signal()
     cancelled = Signal()
@@ -34,11 +37,13 @@ class Player(QObject):
         self.position = 0.0
         self.speed = 1.0
         self.pause_at = math.inf
-        """The frame at which playing stops, once."""
+        """Playback pauses when it reaches this frame, and the value then returns to inf."""
         self._pace = pace
         self._goal = 0.0
+        """The position that the player is moving towards. It is inf while playing."""
         self._following_end = False
         self._skipping_to = 0.0
+        """The frame at which a new run is to start. Nothing is shown until it has been computed."""
         self._job = Job(name, self)
         self._last_tick = 0.0
         self.on_screen = False
@@ -98,7 +103,7 @@ class Player(QObject):
         self.pause()
 
     def set_on_screen(self, on_screen: bool) -> None:
-        """A hidden player does not advance."""
+        """Tell the player whether its page is visible. It does not advance while the page is hidden."""
         self.on_screen = on_screen
         self._update_timer()
 
@@ -212,7 +217,7 @@ class PlaybackBar(QFrame):
         self.buttons["cancel"].setEnabled(busy or not self.player.run.finished)
 
     def _fit(self) -> None:
-        """Show the tools' text only if there is room for it."""
+        """Show the text of the New seed and Compare buttons only if there is room for it."""
         tools = self.buttons["seed"], self.buttons["compare"]
         for tool in tools:
             tool.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 _SERIES = "#3f90da #ffa90e #bd1f01 #832db6 #55c3c9 #a96b59 #e76300 #b9ac70 #717581 #94a4a2"
 _SERIES_ON_DARK = "#3f90da #ffa90e #e5483a #a963d8 #92dadd #a96b59 #ee7a1f #b9ac70 #7d8290 #a9b8b6"
 DOTS_PER_INCH = 96
-"""Logical pixels to the inch on Windows and Linux, for which the layouts are made."""
+"""Logical pixels per inch on Windows and Linux. The layouts are designed for this resolution."""
 _POINTS = 9.5
 
 
@@ -70,7 +70,10 @@ _HIGH_CONTRAST = {
     ),
 }  # fmt: skip
 _POINTS_PER_INCH = 1.15, 1.6
-"""Font points per inch of the screen's width and height: the most that the fullest panel has room for."""
+"""The projector's font size, in points per inch of the screen's width and of its height.
+
+These are the largest sizes at which the most crowded panel still fits.
+"""
 
 
 @cache
@@ -119,7 +122,7 @@ def _projector_rules(theme: Theme) -> str:
     # Only the lecturer reads the parameters, so a smaller font there leaves more room for the plots.
     rules = f"#parameters, #parameters QWidget {{ font-size: {max(LIGHT.points, 0.8 * theme.points)}pt; }}"
     if theme.name == DARK.name:
-        # Fusion outlines a list with a darker shade of the window, which cannot be seen on black.
+        # Fusion outlines a drop-down with a darker shade of the window, which cannot be seen on black.
         rules += f"QComboBox {{ background-color: {DARK.border}; }}"
     return rules
 

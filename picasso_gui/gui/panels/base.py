@@ -15,6 +15,11 @@ from picasso_gui.gui.widgets import KeyedComboBox
 from picasso_gui.gui.widgets.card import set_key
 
 
+def smoothstep(blend: float) -> float:
+    """Ease a blend from 0 to 1, so that a move between two frames starts and ends gently."""
+    return blend * blend * (3 - 2 * blend)
+
+
 class Panel(QWidget, Generic[F]):
     """Draws frames on cards. A subclass needs only `show_frame`; see docs/adding-a-panel.md.
 
@@ -28,9 +33,9 @@ class Panel(QWidget, Generic[F]):
     Attributes
     ----------
     parameters : Parameters
-        Those of the newest run, which may not be on screen yet. Edits build on these.
+        The parameters of the newest run, which may not be on screen yet. `edit` changes these.
     explaining : bool
-        Whether the explanation is open, so that `show_frame` should mark what it is about.
+        Whether “Explain this step” is open. If so, `show_frame` should mark the item that is explained.
     explanation_changed : Signal
         Emit it when `explain` would give something else for the same frame, such as for another variable.
     redraw_wanted : Signal
@@ -53,12 +58,18 @@ class Panel(QWidget, Generic[F]):
 
     @staticmethod
     def traces(frame: F) -> Traces:
-        """Return the run's curves up to this frame, for Compare. It may be called on any thread."""
+        """Return the run's curves up to this frame, for Compare. It may be called on any thread.
+
+        The name is kept because panels written from the 0.1.0 manual override it.
+        """
         return {}
 
     @staticmethod
     def method_traces(frame: F) -> Mapping[MethodChoice, Traces]:
-        """Return the curves of any other methods that the frame holds. Compare lists them unasked."""
+        """Return the curves of any other methods whose results the frame includes.
+
+        Compare lists these methods automatically, and does not run them again.
+        """
         return {}
 
     @staticmethod
@@ -74,6 +85,7 @@ class Panel(QWidget, Generic[F]):
         """Interpolate what moves between the run's previous frame (`blend` 0) and this one (`blend` 1).
 
         It is called after every `show_frame`, and up to 60 times per second while the run plays.
+        The name is kept because panels written from the 0.1.0 manual override it.
         """
 
     def explain(self, frame: F) -> Explanation | None:
@@ -104,13 +116,14 @@ class Panel(QWidget, Generic[F]):
         return True
 
     def edit(self, *, from_frame: float = 0, **changes: object) -> None:
-        """Change parameters as the form would, and play the new run from a frame; inf means its end."""
+        """Change parameters as the form would, and play the new run from `from_frame` (inf for its end)."""
         self.edit_wanted.emit(changes, from_frame)
 
     def option(self, key: str, choices: Mapping[object, str], title: str = "") -> KeyedComboBox:
         """Make a drop-down list that keeps its value in `options[key]`, and redraws the frame on a change.
 
-        `choices` maps values to their displayed text. Lessons store `key` and the values, so keep those.
+        `choices` maps values to their displayed text. Lessons store `key` and the values, so those must not
+        change between releases.
         """
         choice = KeyedComboBox(title or key, choices)
         set_key(choice, key, map(str, choices))

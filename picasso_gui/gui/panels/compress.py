@@ -1,4 +1,7 @@
-"""The Compress panel: a picture, its two codes, what they decode to, and distortion against bits."""
+"""The Compress panel, which encodes a picture in two ways: as answers to questions, and with a quantiser.
+
+It shows both codes, the pictures that they decode to, and the distortion against the number of bits.
+"""
 
 import math
 from functools import partial
@@ -29,7 +32,7 @@ class CompressPanel(Panel[CompressFrame]):
         super().__init__(theme, options)
         self._frame: CompressFrame | None = None
         self._hovered_code: int | None = None
-        """The index of the code whose decoded picture is under the mouse."""
+        """The code whose decoded picture is under the mouse: 0 for the answers, 1 for the quantiser."""
         self._hovered_bit = 0
         """The number of the bit under the mouse, counting from 1, or 0 for none."""
         titles = {"original": "Original", "decoded": "From the answers", "quantised": "From the quantiser"}

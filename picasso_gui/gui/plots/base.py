@@ -35,7 +35,10 @@ class _Canvas(pg.GraphicsView):
 
 
 class Plot(Card):
-    """A plot whose axes are drawn only if labelled. The caller sets the ranges: automatic ranging is slow."""
+    """A plot whose axes are drawn only if they have labels.
+
+    The caller sets the ranges, because pyqtgraph's automatic ranging is slow.
+    """
 
     minimum_lines = 3
     """The minimum height of the data area, in lines of small text."""

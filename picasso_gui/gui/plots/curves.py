@@ -1,4 +1,4 @@
-"""A measure against the step number, growing as the run plays."""
+"""The card that plots a measure, such as the error, against the step number as the run plays."""
 
 import itertools
 import math
@@ -20,10 +20,10 @@ from picasso_gui.gui.widgets.card import Columns
 # Longer curves are drawn thin and without antialiasing, which costs about 0.1 ms per point.
 _MAX_SMOOTH_POINTS = 150
 _MAX_NAME = 40
-"""Characters of a name that fit in a legend."""
+"""A curve's name is shortened to this many characters in the legend."""
 CurveKind = Literal["own", "method", "kept"]
 GLYPHS: dict[CurveKind, str] = {"own": "━", "method": "╍", "kept": "─"}
-"""In a legend, the run's own curves are solid, other methods are dashed, and kept runs are thin."""
+"""The legend's symbols: solid for the run on screen, dashed for other methods, and thin for kept runs."""
 
 
 class Curve(NamedTuple):
@@ -52,11 +52,11 @@ class Curves(Plot):
     def __init__(self, theme: Theme, title: str, x: str, y: str, *, key: str = "") -> None:
         super().__init__(theme, title, x, y, key=key)
         self.first_steps: Sequence[object] = (0,)
-        """What a CSV export calls the steps before step 1."""
+        """The labels that a CSV export gives to the steps before step 1."""
         self.others: Callable[[Measure], list[Curve]] = lambda _: []
         """Gives the compared runs' curves of a measure. The page sets it."""
         self.own_label: Callable[[], tuple[str, int]] = lambda: ("", 0)
-        """Gives the run's name among compared runs, and its colour. The page sets it."""
+        """Gives the legend name and the colour index of the run on screen. The page sets it."""
         self.shown: list[tuple[str, Floats]] = []
         """Each curve's name and its values before any scaling; the run's own come first."""
         self._lines: list[Any] = []
@@ -90,7 +90,8 @@ class Curves(Plot):
         others = self.others(measure) if measure else []
         own = [Curve(name, values, index) for index, (name, values) in enumerate(curves.items())]
         if measure and own:
-            # The measured curve takes its method's colour, and any before it take the colours that are left.
+            # The last curve, which `measure` describes, takes its method's colour.
+            # The earlier curves take colours that no compared run uses.
             name, colour = self.own_label()
             free = (k for k in itertools.count() if k not in (colour, *(each.colour for each in others)))
             measured = Curve(name if others else own[-1].name, own[-1].values, colour)
@@ -130,7 +131,7 @@ def _columns(x: str, y: str, first_steps: Sequence[object], curves: Sequence[tup
 
 
 def _round_up(value: float) -> float:
-    """Round up to one of a few steps per decade, so that axes rarely change."""
+    """Round up to one of a few values per power of ten, so that an axis's range rarely changes."""
     if value <= 0:
         return 1
     power = 10.0 ** math.floor(math.log10(value))

@@ -16,11 +16,11 @@ from picasso_gui.gui.theme import Theme, faded
 _MAX_DISCS = 8000
 """More dots than this are too crowded to tell apart, and are drawn as pixels. Set by hand."""
 _PICK_RADIUS, _RING_RADIUS = 12, 8
-"""In pixels."""
+"""How near the mouse must be to a dot to pick it, and the radius of a ring around a dot, in pixels."""
 
 
 class Dots(Layer):
-    """Discs `size` pixels across. `still` caches their picture, for a background that rarely changes."""
+    """Draws discs `size` pixels across. With `still` their picture is cached, for dots that rarely change."""
 
     def __init__(self, theme: Theme, size: float, *, still: bool = False) -> None:
         super().__init__()
@@ -161,5 +161,5 @@ class DotPlot(Plot):
                 x, y = self.drawn[int(dot)].tolist()
                 ring.setPos(x, y)
                 name.setPos(x, y)
-                # The label goes inwards, clear of the states' labels.
+                # Put the label on the side towards the centre, away from the states' labels at the rim.
                 name.setAnchor((0.5, -0.4 if y > 0 else 1.4))

@@ -24,7 +24,7 @@ _INCHES_PER_METRE = 39.37
 
 
 def image_of(widget: QWidget, background: str, scale: float = 3) -> QImage:
-    """Draw again with `scale` pixels for each on screen, so that text and lines stay sharp."""
+    """Draw the widget at `scale` times its resolution on screen, so that text and lines stay sharp."""
     image = QImage(widget.size() * scale, QImage.Format.Format_RGB32)
     image.setDevicePixelRatio(scale)
     with QPainter(image) as painter:
@@ -107,7 +107,7 @@ def _draw_parts(widget: QWidget, corner: QPoint, painter: QPainter) -> None:
 
 
 def _visible_widgets(layout: QLayout | None) -> Iterator[QWidget]:
-    """Walk the layout, which leaves out what floats over a card, such as a tooltip or a lesson's ring."""
+    """Yield the layout's visible widgets. Tooltips and a lesson's outline are in no layout, and left out."""
     for item in filter(None, map(layout.itemAt, range(layout.count()))) if layout else ():
         if not (part := item.widget()):
             yield from _visible_widgets(item.layout())
@@ -179,7 +179,10 @@ def _make_svg_portable(svg: bytes, areas: list[tuple[float, ...]]) -> bytes:
 
 
 def _apply_transform(group: Element, shapes: list[Element]) -> None:
-    """Convert to pixels. Many viewers ignore `vector-effect`, and would measure line widths in data units."""
+    """Apply the group's transform to its shapes, so that their coordinates are in pixels.
+
+    Many viewers ignore `vector-effect`, and would otherwise measure line widths in data units.
+    """
     transform = group.getAttribute("transform")
     a, b, c, d, e, f = map(float, re.findall(_NUMBER, transform))
 

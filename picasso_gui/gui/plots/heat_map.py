@@ -1,4 +1,4 @@
-"""Heat maps with a colour key, and the export of matrices as CSV columns."""
+"""Heat maps with a colour key."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -16,13 +16,13 @@ from picasso_gui.gui.widgets.card import Columns
 
 _MAX_KEY_LABELS = 4
 _KEY_LEFT, _KEY_WIDTH = 1.03, 0.04
-"""In widths of the matrix."""
+"""The left edge and the width of the colour key, as fractions of the matrix's width."""
 _BRUSH_RADIUS = 7
-"""In pixels."""
+"""The radius, in pixels, of the brush that selects cells during a drag."""
 
 
 class HeatMap(Plot):
-    """Row 0 is at the top, and cell (r, c) is centred on x = c, y = r. NaN is left blank."""
+    """Draws a matrix with row 0 at the top. Cell (r, c) is centred on x = c, y = r. NaN is left blank."""
 
     def __init__(self, theme: Theme, title: str, x: str, y: str, *, key: str = "") -> None:
         super().__init__(theme, title, x, y, key=key)

@@ -1,4 +1,4 @@
-"""The mouse and the arrow keys over a picture. Every plot and view takes its input from these two classes."""
+"""The mouse and the arrow keys over a picture. Every plot takes its input from these two classes."""
 
 from collections.abc import Callable, Iterable
 
@@ -77,7 +77,7 @@ class Pointer(QObject):
         self._gesture_buttons, self._accepts_press, self._takes_wheel = buttons, accepts_press, takes_wheel
         self._drag_distance = QApplication.startDragDistance() if drag_distance is None else drag_distance
         self._last_pixel: QPointF | None = None
-        """None between gestures."""
+        """The mouse's last position in the current gesture, or None between gestures."""
         self._is_drag = False
         surface = self._plot.canvas.viewport() if self._plot else picture
         surface.setMouseTracking(True)

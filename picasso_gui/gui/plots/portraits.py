@@ -14,7 +14,7 @@ _GAP = 8
 
 class PortraitRow(QWidget):
     pressed = Signal(int)
-    """The index of the picture that was clicked. It is emitted only while the pictures are `asked`."""
+    """The index of the picture that was clicked. It is emitted only while they are an open question."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -33,7 +33,11 @@ class PortraitRow(QWidget):
         asked: bool = False,
         placeholder: str,
     ) -> None:
-        """Outline picture `marked`, number them all if `asked`, and show `placeholder` if there are none."""
+        """Show the pictures, or the text `placeholder` if there are none.
+
+        `marked` is the index of a picture to outline. With `asked`, the pictures are the choices of an open
+        question: they are numbered, and can be clicked.
+        """
         content = tuple(filter(None, portraits)), marked, asked, placeholder
         if content != (self._portraits, self._marked, self._asked, self._placeholder):
             self._portraits, self._marked, self._asked, self._placeholder = content
@@ -49,7 +53,7 @@ class PortraitRow(QWidget):
         return [QRectF(left + step * place, top, side, side) for place in range(count)]
 
     def _spacing(self) -> tuple[float, float]:
-        """Return the side of a picture, and the distance from one to the next."""
+        """Return the width of a picture, and the distance from one to the next."""
         cell_width = self.width() / max(len(self._portraits), 1)
         side = min(cell_width, self.height() - self.fontMetrics().height()) - _GAP
         return side, min(cell_width, 1.3 * side + _GAP)

@@ -15,7 +15,7 @@ _MAX_RECENT = 10
 
 
 class RecentMenu(QMenu):
-    """The paths last opened. It never checks them, as a lost network drive would stall the window."""
+    """Lists the paths last opened. It never checks that they exist: a lost network drive would stall it."""
 
     def __init__(self, settings: QSettings, open_path: Callable[[Path], object], parent: QMenu) -> None:
         super().__init__("Open &recent", parent)

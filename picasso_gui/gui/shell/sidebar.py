@@ -22,7 +22,7 @@ class Sidebar(QFrame):
         super().__init__()
         self.setObjectName("sidebar")
         self._exclusive = QButtonGroup(self)
-        # The keys are numbered in the order of `PANELS`, so that a new panel changes none of them.
+        # The keys are numbered in the order of `PANELS`, so that adding a panel changes no existing key.
         self.buttons = {
             name: self._make_button(name, f"Ctrl+{number}", window) for number, name in enumerate(PANELS, 1)
         }

@@ -34,6 +34,8 @@ _MINIMUM_SIZE, _FIRST_SIZE = QSize(940, 480), QSize(1280, 720)
 
 
 class Window(BaseWindow):
+    """Joins the menus, the sidebar, the tools and one page per panel."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setWindowTitle("picasso-gui")
@@ -196,7 +198,7 @@ class Window(BaseWindow):
             self.page_shown.emit(page)
 
     def _enter_later(self, page: "BasePage") -> None:
-        # As a job, this step is dropped if another panel is asked for first.
+        # Going through the job means that this call is dropped if another panel is asked for first.
         self._loading.start(lambda: page, self._enter)
 
     def _size_to_page(self) -> None:

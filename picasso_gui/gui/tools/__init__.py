@@ -1,1 +1,1 @@
-"""What works on every panel. A tool knows the contracts of pages and cards, and no particular panel."""
+"""Tools that work on every panel. They use only `BasePage`, `Panel` and `Card`, never a particular panel."""

@@ -18,7 +18,7 @@ _UNBOUNDED = 2**24 - 1
 
 
 class _RaisedWidget:
-    """Holds a widget above its siblings, with its parent's layout disabled."""
+    """Keeps a widget on top of its siblings. Its parent's layout is disabled so that it can be resized."""
 
     def __init__(self, widget: QWidget, parent: QWidget) -> None:
         self.widget, self.parent = widget, parent

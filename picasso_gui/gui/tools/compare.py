@@ -1,4 +1,9 @@
-"""Compare: kept runs and other methods, drawn under the run on screen and listed in a strip below it."""
+"""The Compare tool, which adds other runs' curves to the plots and lists those runs below them.
+
+A compared run is either a kept run (an earlier run that the user saved with K) or another method on the same
+problem. A method is called included if the panel's frames already contain its curves. All other compared runs
+are computed in the background.
+"""
 
 import time
 from collections import defaultdict
@@ -27,14 +32,14 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.widgets import ElidedLabel, column, label, row, tool_button
 
 _KEPT_COLOURS = range(3, 9)
-"""Indices into the theme's series, one for each run that can be kept."""
+"""The colours of kept runs, as indices into `Theme.series`. Their number limits how many runs can be kept."""
 _READ_INTERVAL = 0.03
 """Seconds between readings of a running solver's curves. Reading at every frame would take quadratic time."""
 
 
 @dataclass(eq=False)
 class ComparedRun:
-    """A run of which only the curves are stored: another `method` on the same problem, or else a kept run."""
+    """A compared run, of which only the curves are stored. `method` is None for a kept run."""
 
     parameters: Parameters
     colour: int
@@ -64,7 +69,10 @@ class ComparedRun:
 
 
 def compare_in_film(panel: Panel[Any], frame: object) -> None:
-    """Give a panel that has no page its method's colour, and the other methods that its frame holds."""
+    """Give a filmed panel's curves their method's colour, and add those of the frame's included methods.
+
+    A film has no page, and so no `Comparison` to do this.
+    """
     own, included = panel.parameters, panel.method_traces(frame)
     for plot in panel.findChildren(Curves):
         plot.own_label = partial(comparing.label_run, own, included)
@@ -136,13 +144,14 @@ class Comparison(QWidget):
         self._refresh()
 
     def follow(self, parameters: Parameters) -> None:
-        """Call this before the player starts a new run."""
+        """Move the compared methods to the new parameters. Call this before the player starts their run."""
         self._refresh()
         before, self._parameters, self._traces = self._parameters, parameters, {}
         for place, old in enumerate(self.runs):
             if old.method:
                 name, value = old.method
-                if value == getattr(parameters, name):  # The form has chosen it, so the two change places.
+                # If the user has switched to a compared method, compare with the previous one instead.
+                if value == getattr(parameters, name):
                     value = getattr(before, name)
                 new = self._method_run((name, value))
                 is_reusable = old.run and (old.complete or old.busy) and old.parameters == new.parameters
@@ -155,7 +164,10 @@ class Comparison(QWidget):
         self._lists_included = True
 
     def show_frame(self, frame: object) -> None:
-        """Call this before the panel draws the frame. Included methods are listed when they first appear."""
+        """Read the frame's curves. Call this before the panel draws the frame.
+
+        Included methods are listed when they first appear, and dropped when the frames stop including them.
+        """
         before, self._included = self._included, self._panel.method_traces(frame)
         self._traces = self._panel.traces(frame)
         if self._included and self._lists_included:
@@ -249,7 +261,7 @@ class Comparison(QWidget):
         return compared
 
     def _advance(self, compared: ComparedRun) -> None:
-        """Take a run's curves from the player's frames if they hold them, and otherwise start its job."""
+        """Take a run's curves from the player's frames if they are there, or else start its job."""
         run = self._player.run
         if compared.method and compared.method in self._included and self._traces and not compared.run:
             compared.traces, compared.complete = self._included[compared.method], True
@@ -258,11 +270,12 @@ class Comparison(QWidget):
         elif compared.parameters == self._parameters:
             if run.finished and run.count:
                 compared.traces, compared.complete = self._panel.traces(run[run.count - 1]), True
-        elif self._traces and not compared.run:  # By its first frame the run has loaded the shared data.
+        elif self._traces and not compared.run:
+            # The job waits for the main run's first frame, so that the data are already loaded and cached.
             compared.run = self._jobs[compared.colour].stream(partial(self._solve, compared))
 
     def _solve(self, compared: ComparedRun) -> tuple[()]:
-        """Compute a run's curves in the background. It yields no frames."""
+        """Compute a run's curves on the job's thread. The result is empty, because no frames are kept."""
         due = 0.0
         for frame in self._frames(compared.parameters):
             progress.report("Running")
@@ -275,6 +288,7 @@ class Comparison(QWidget):
         return ()
 
     def _state(self) -> object:
+        """Return a value that changes whenever the strip and the curves need to be drawn again."""
         runs = [(each, each.busy and [*map(len, each.traces.values())], each.complete) for each in self.runs]
         return runs, self._player.run, self._player.run.finished, self._player.at_end
 
@@ -324,7 +338,7 @@ class Comparison(QWidget):
         return "not drawn, on another measure" if self._traces else "…"
 
     def _verdict(self) -> str:
-        """Name the best method once all have finished. Until then, say how the run on screen fares."""
+        """Name the best method once all have finished. Until then, give the main run's latest value."""
         name, methods = self.own_label()[0], [each for each in self._methods.values() if not each.failure]
         if methods and (self._stopped or any(each.run and each.run.cancelled for each in methods)):
             return "The comparison was stopped. Press R to run it again."

@@ -23,7 +23,7 @@ EM = 24
 _TEXT_LINES, _FORMULA_LINES = 2.1, 5.2
 """The heights of the text, and of the formula and table, in lines."""
 _TABLE_FRACTION = 0.5
-"""The largest fraction of the width that the table keeps when the formula needs the room."""
+"""If the formula and the table do not both fit, the table gets at most this fraction of the width."""
 _FORMULA_SIZE = 1.4
 """The formula's size relative to ordinary text, as the mathematical font has small letters."""
 _LINE_GAP, _COLUMN_GAP = EM / 4, 2 * EM
@@ -39,7 +39,7 @@ def typeset(latex: str, colour: str) -> bytes:
     """Render one line of LaTeX as SVG. It takes 10 ms or more, so call it off the GUI thread."""
     # ziamath finds its font by a call that Python 3.11 and 3.12 deprecate.
     warnings.filterwarnings("ignore", "path is deprecated", DeprecationWarning, "zia")
-    # It would also space a leading minus as a subtraction.
+    # ziamath puts spaces around a leading minus, as if it were a subtraction.
     latex = _LEADING_MINUS.sub(r"\\text{−}", latex)
     with _font_lock:
         import ziamath
@@ -194,7 +194,7 @@ class Explainer(QFrame):
 
     @property
     def settled(self) -> bool:
-        """Whether the sheet has caught up with the frame on screen."""
+        """Whether typesetting has finished, so that the explanation is that of the frame on screen."""
         return self._typesetting.run is None
 
     def offer(self, offered: bool) -> None:

@@ -39,10 +39,10 @@ class Presenter(QObject):
         self.active = False
         self.maximiser = CardMaximiser(self)
         self._windowed_state: tuple[QRect, Qt.WindowState] | None = None
-        """What to restore. It is None unless the window has the whole screen."""
+        """The geometry and state to restore on leaving full screen. It is None outside full screen."""
         self._area = QRect()
         self._card_to_refill: tuple[str, int] | None = None
-        """A card's key, and its place among the cards with that key."""
+        """The card to maximise again after a rebuild: its key, and its index among cards with that key."""
         self._pages_without_form: set[BasePage] = set()
         self._intercepted_action: Callable[[], object] | None = None
         self._refitting = QTimer(self, singleShot=True, interval=0)
@@ -79,7 +79,7 @@ class Presenter(QObject):
         return for_projector(theme.name, inches.width(), inches.height())
 
     def expect_new_cards(self) -> None:
-        """Call before the page is rebuilt. If a card fills the screen, its replacement then will."""
+        """Call this before the page is rebuilt, so that a maximised card's replacement is maximised too."""
         card = self.maximiser.card
         self.maximiser.restore()
         if card and card in (cards := self._cards_with_key(card.key)):
@@ -88,7 +88,7 @@ class Presenter(QObject):
             self._refitting.start()
 
     def fill(self, card: Card | None) -> None:
-        """Give the screen to a card of the page in view, or with None give it back."""
+        """Fill the screen with a card of the current page. None shows all the cards again."""
         page = self._window.page
         self.maximiser.restore()
         if page:
@@ -132,7 +132,7 @@ class Presenter(QObject):
         return True
 
     def _context_keys(self) -> dict[str, tuple[str, Callable[[], object]]]:
-        """Return the description and action of each context key that has a use here at this moment."""
+        """Return the description and action of each of `_CONTEXT_KEYS` that does something now."""
         window, page = self._window, self._window.page
         context_keys: dict[str, tuple[str, Callable[[], object]]] = {}
         if self.maximiser.card:
@@ -163,7 +163,7 @@ class Presenter(QObject):
         return [card for card in visible_cards(page) if card.key == key] if page else []
 
     def _on_page_shown(self) -> None:
-        """A new page, or a lesson's next step, starts with all its plots."""
+        """Restore a maximised card, because a new page or lesson step starts with all its plots."""
         if self.maximiser.card:
             self.fill(None)
         self._update_form()
@@ -223,7 +223,7 @@ class Presenter(QObject):
         self._update_full_screen()
 
     def _update_full_screen(self) -> None:
-        """Take the whole screen, or give it back."""
+        """Go full screen while presenting or while a card is maximised, and otherwise restore the window."""
         window, whole = self._window, self.active or self.maximiser.card is not None
         window.show_navigation(not whole)
         if whole:

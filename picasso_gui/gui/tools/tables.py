@@ -37,7 +37,7 @@ from picasso_gui.gui.widgets.status import NotesView
 
 
 class TablePreviewController(QWidget):
-    """Holds a page's content, and replaces it by the preview until the page's table has its roles."""
+    """Wraps a page's content, and shows the preview in its place until the columns' roles are confirmed."""
 
     chosen = Signal(str)
     """A new value for the parameter `columns`."""
@@ -107,7 +107,7 @@ class TablePreviewController(QWidget):
             self._content.show()
 
     def _use(self, columns: str) -> None:
-        """Reopening the preview and changing nothing must not restart the run or session."""
+        """Close the preview and apply its roles. If nothing has changed, the run or session goes on."""
         assert self.sheet
         self._close()
         if self._is_blocking or (self.sheet.is_edited and columns != self._form.parameters.columns):
@@ -124,7 +124,7 @@ _DataRole = Qt.ItemDataRole
 
 
 class _PreviewModel(QAbstractTableModel):
-    """The first rows, under each column's role. Qt asks only for the cells in view."""
+    """The table's first rows, with each column's role in its header. Qt asks only for the cells in view."""
 
     def __init__(self, preview: TablePreview, parent: QTableView) -> None:
         super().__init__(parent)
@@ -188,7 +188,7 @@ class TableGrid(QTableView):
         return sorted({place for span in spans for place in range(span.left(), span.right() + 1)})
 
     def show_preview(self, preview: TablePreview | None) -> None:
-        """If only the roles have changed, keep the selection and the scroll position."""
+        """Show a preview. If only its roles have changed, keep the selection and the scroll position."""
         old = self._model
         if old and preview and old.preview.head is preview.head:
             old.preview = preview
@@ -218,7 +218,7 @@ class TablePreviewSheet(QFrame):
         self.setObjectName("card")
         self.preview: TablePreview | None = None
         self.source: tuple[Path, str | None] | None = None
-        """The file, and the columns that it was opened with."""
+        """The file, and the value of the parameter `columns` that it was opened with."""
         self.is_edited = False
         self._panel = panel
         self._parameters: object = None

@@ -58,7 +58,7 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
 
 
 def flush_layouts() -> None:
-    """Finish all pending layout now. Qt would repaint every plot after each level of nesting."""
+    """Finish all pending layout now. Qt would otherwise repaint every plot once per nesting level."""
     for _ in range(_LAYOUT_DEPTH):
         QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
@@ -109,7 +109,10 @@ def paint_elided(line: QLabel) -> None:
 
 
 class Slider(QSlider):
-    """A slider that jumps to a click, leaves the wheel to the scroll bar, and takes keys only after Tab."""
+    """A slider that jumps to where it is clicked.
+
+    It ignores the wheel, which scrolls the page instead, and takes the arrow keys only when reached with Tab.
+    """
 
     def __init__(self, name: str) -> None:
         super().__init__(Qt.Orientation.Horizontal)
@@ -134,7 +137,7 @@ class Slider(QSlider):
 
 
 class KeyedComboBox(QComboBox):
-    """A drop-down list of values, each with its label. It leaves the wheel to the scroll bar."""
+    """A drop-down list of values, each with its label. It ignores the wheel, which scrolls the page."""
 
     def __init__(self, name: str, labels: Mapping[object, str]) -> None:
         super().__init__()

@@ -155,7 +155,7 @@ def set_key(widget: QWidget, key: str, choices: Iterable[str] = ()) -> None:
 
 
 def _csv_of(source: Callable[[], Columns]) -> bytes:
-    """NaN, and the missing end of a short column, become empty cells."""
+    """Write the columns as CSV. NaN, and the missing end of a short column, become empty cells."""
     from picasso_gui.files.writing import csv_bytes  # It imports numpy, which start-up does not wait for.
 
     columns = source()

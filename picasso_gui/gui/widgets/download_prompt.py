@@ -13,7 +13,7 @@ _OFFER = "Using colour and gradients, which is weaker than DINOv2."
 
 
 class DownloadPrompt(QWidget):
-    """The offer is hidden until `offer_if(True)`. Its page calls `release` before it closes."""
+    """Offers to download DINOv2. It is hidden until `offer_if(True)`, and its page must call `release`."""
 
     ready = Signal()
 

@@ -37,7 +37,7 @@ from picasso_gui.gui.widgets import (
 )
 
 _TICKS = 200
-"""The most steps on a slider."""
+"""The maximum number of steps on a slider."""
 
 
 class Field(QWidget):
@@ -292,7 +292,7 @@ class Form(QScrollArea, Generic[P]):
         self.fields: dict[str, Field] = {}
         self.error = Message("error")
         self._draft: dict[str, object] = {}
-        """Edits that are not valid yet; a second edit may make them so."""
+        """Edits that are invalid so far. They are kept, as an edit of another field may make them valid."""
         self._headings: list[tuple[QLabel, list[str]]] = []
         self.more = tool_button("More parameters", self._refresh)
         self.more.setCheckable(True)

@@ -6,6 +6,8 @@ from PySide6.QtWidgets import QApplication, QLayout, QScrollArea, QWidget
 
 
 class Scroller(QScrollArea):
+    """A scroll area that follows the keyboard focus, and signals when its size changes."""
+
     resized = Signal()
 
     def __init__(self, content: QLayout) -> None:

@@ -20,9 +20,10 @@ from picasso_gui.gui.widgets import (
 _BAR_STEPS = 1000
 _MAX_REPORTS = 10
 _FOLDED_LINES, _OPEN_LINES = 2, 6
+"""The number of lines of notes that are in view while the list is folded, and while it is open."""
 _NOTE_MARGINS = QMargins(8, 3, 3, 3)
 _LONGEST_LINE = 600
-"""More characters than the widest screen shows."""
+"""A one-line note is cut to this many characters, which is more than the widest screen shows."""
 BANNER_MARGINS = QMargins(10, 8, 10, 0)
 """The margins of a strip across the top of the window."""
 
@@ -56,14 +57,14 @@ class ProgressStrip(QWidget):
         self.cancel.setVisible(self._is_cancellable)
 
     def show_text(self, text: str) -> None:
-        """Show the line alone."""
+        """Show the text without the progress bar or the Cancel button."""
         self.line.set_text(text)
         self.bar.hide()
         self.cancel.hide()
 
 
 class StatusOverlay(QFrame):
-    """Takes the place of a picture that is not there, with the progress or the reason."""
+    """Covers the plots while there is nothing to draw, and shows the progress, a message or an error."""
 
     def __init__(self, cancel: Callable[[], object]) -> None:
         super().__init__()
@@ -103,7 +104,7 @@ class StatusOverlay(QFrame):
 
 
 class Banner(QWidget):
-    """A dismissible line across the top of the window, for what belongs to no one panel."""
+    """A dismissible line across the top of the window, for messages that concern no single panel."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -230,7 +231,7 @@ class NotesView(QFrame):
         self._fit()
 
     def _fit(self) -> None:
-        """Offer the button only if something is hidden, and open no taller than the notes need."""
+        """Show the expand button only if some text is hidden, and limit the height to what the notes need."""
         metrics = self.fontMetrics()
         width = self.contentsRect().marginsRemoved(_NOTE_MARGINS).width()
         is_cut = any(metrics.horizontalAdvance(line.text()) > width for line in self.lines)

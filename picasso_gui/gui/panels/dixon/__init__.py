@@ -1,4 +1,7 @@
-"""The Dixon panel: both candidates, the choice between them, and the water and fat that follow."""
+"""The Dixon panel: each voxel's two candidate phases, the choice between them, and the water and fat images.
+
+With more than two echoes, the fitted field map and R₂* are shown in place of the candidates.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +22,7 @@ from picasso_gui.experiments.dixon.solved_scan import SliceResult
 from picasso_gui.experiments.explanation import Explanation
 from picasso_gui.gui.keys import shortcut
 from picasso_gui.gui.panels.base import Panel
-from picasso_gui.gui.panels.dixon.scan_picture import ScanPicture, colour_map
+from picasso_gui.gui.panels.dixon.scan_picture import ScanPicture, colour_map, hatching
 from picasso_gui.gui.plots.curves import Curves
 from picasso_gui.gui.plots.heat_map import cell_columns
 from picasso_gui.gui.plots.pointer import POINTING, focus_next
@@ -60,7 +63,7 @@ class DixonPanel(Panel[DixonFrame]):
         self.frame: DixonFrame | None = None
         self.shown: SliceResult | None = None
         self._voxels = np.empty((0, 0, 2), int)
-        """The (x, y) of the voxel at each pixel."""
+        """The voxel index (x, y) at each (row, column) of the pictures."""
         self._hovered: tuple[int, int] | None = None
         self._example: tuple[int, int] | None = None
         """The pixel that is explained while none is hovered."""
@@ -168,8 +171,7 @@ class DixonPanel(Panel[DixonFrame]):
         # Confidence is known only once the solver has finished.
         confidence_light = light if is_solved else np.zeros_like(light)
         self.pictures["confidence"].show_map(confidence, confidence_light, _CONFIDENCES, _PERCENT_LABELS)
-        stripes = np.indices(light.shape).sum(axis=0) // max(max(light.shape) // 100, 1) % 3 == 0
-        hatched = light - confidence_light * (stripes & is_doubtful(confidence, fraction))
+        hatched = light - confidence_light * hatching(is_doubtful(confidence, fraction))
         suffix = ", hatched if doubtful" if (light - hatched > 0.5).any() else ""
         self.pictures["fraction"].title.set_text(_TITLES["fraction"] + suffix)
         self.pictures["fraction"].show_map(fraction, hatched, _FRACTIONS, _PERCENT_LABELS)
@@ -203,7 +205,10 @@ class DixonPanel(Panel[DixonFrame]):
             self.pictures[name].show_map(values, None, _GREYS, labels)
 
     def _orient(self, plane: NDArray[Any]) -> NDArray[Any]:
-        """Orient a slice for display: an array as a matrix, NIfTI with x across and front or head at top."""
+        """Orient a slice for display.
+
+        A plain array is shown as a matrix. A NIfTI image has x across, and anterior or superior at the top.
+        """
         header = self.frame and self.frame.solved.scan.header
         if not header:
             return plane

@@ -8,13 +8,13 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from picasso_gui.arrays import Floats, Pixels
+from picasso_gui.arrays import Bools, Floats, Pixels
 from picasso_gui.gui.plots.pointer import ArrowKeys, Pointer
 from picasso_gui.gui.theme import Theme
 from picasso_gui.gui.widgets.card import Card
 from picasso_gui.gui.widgets.pixels import rgb_image
 
-_BAR_HEIGHT, _GAP = 7, 4  # In pixels.
+_BAR_HEIGHT, _GAP = 7, 4  # The colour bar's height, and its distance from the picture, in pixels.
 _WHEEL_NOTCH = 120  # Qt reports the wheel's rotation in eighths of a degree.
 
 
@@ -26,15 +26,21 @@ def colour_map(*colours: str, steps: int = 255) -> Pixels:
     return np.stack(channels, 1).astype(np.uint8)
 
 
+def hatching(mask: Bools) -> Bools:
+    """Return the pixels of `mask` that lie on diagonal stripes. Darkening them hatches the masked area."""
+    stripes: Bools = np.indices(mask.shape).sum(axis=0) // max(max(mask.shape) // 100, 1) % 3 == 0
+    return stripes & mask
+
+
 class ScanCanvas(QWidget):
-    """Paints the slice and its colour bar, and reports the pixel under the mouse or the key cursor."""
+    """Paints the slice and its colour bar, and reports the pixel under the mouse or the keys' cursor."""
 
     clicked = Signal(int, int)
     """The row and column of a pixel."""
     hovered = Signal(object)
     """A pixel's (row, column), or None outside the picture."""
     scrolled = Signal(int)
-    """Whole notches of the wheel."""
+    """The number of whole notches that the wheel has turned."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -65,7 +71,7 @@ class ScanCanvas(QWidget):
             self.update()
 
     def move_cursor(self, right: int, up: int) -> None:
-        """Move the key cursor, which starts in the middle."""
+        """Move the arrow keys' cursor by this many pixels. It starts in the middle of the picture."""
         if not self.image.isNull():
             rows, columns = self.image.height(), self.image.width()
             down, across = self._cursor or (rows // 2, columns // 2)
@@ -160,7 +166,11 @@ class ScanPicture(Card):
         keys.left.connect(partial(self.canvas.hovered.emit, None))
 
     def show_map(self, values: Floats, light: Floats | None, colours: Pixels, labels: Sequence[str]) -> None:
-        """Show values from 0 to 1, dimmed by `light`. Give a label per colour, or for the ends and middle."""
+        """Show `values`, which run from 0 to 1, through the lookup table `colours`.
+
+        `light` is each pixel's brightness, from 0 to 1. `labels` name either each colour, or the colour bar's
+        minimum, middle and maximum.
+        """
         count, canvas = len(colours), self.canvas
         pixels = colours.take(np.clip(values * count, 0, count - 1).astype(np.intp), axis=0)
         canvas.image = rgb_image(pixels if light is None else (pixels * light[..., None]).astype(np.uint8))

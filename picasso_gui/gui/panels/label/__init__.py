@@ -40,7 +40,7 @@ class LabelPage(LabelLayout):
         self._file: Path | None = None
         """The session file that was asked for, if any."""
         self._folder: Path | None = None
-        """The folder of the last participant's session, where the next one's is saved too."""
+        """The folder of the previous participant's session. The next participant's is saved there too."""
         self._welcoming = self._rereading = False
         self.controller = SessionController(self)
         self._progress_timer = QTimer(self, interval=150)
@@ -70,7 +70,7 @@ class LabelPage(LabelLayout):
 
     @property
     def parameters(self) -> LabelParameters:
-        """A study's parameters name the descriptor in use, so that every machine uses the same one."""
+        """The form's parameters. A study's also name the descriptor in use, so that a preset fixes it."""
         parameters, features = self.form.parameters, self.step and self.step.features
         if parameters.task == "study" and features and features.kind != "stored":
             return parameters.changed(descriptor=features.kind)
@@ -80,7 +80,11 @@ class LabelPage(LabelLayout):
         self.controller.cancel()
 
     def set_values(self, values: Mapping[str, object]) -> None:
-        """Also accept "session", a file to resume or start, and "begin", to skip an empty welcome."""
+        """Open a session with these values, which may have two keys that are not parameters.
+
+        "session" is a file to resume or start. "begin" skips the welcome screen, unless that has
+        instructions to show or a participant ID to ask for.
+        """
         given = dict(values)
         file, begin = given.pop("session", None), given.pop("begin", False)
         parameters, self._folder = LabelParameters.checked(given), None
@@ -127,7 +131,8 @@ class LabelPage(LabelLayout):
             self.controller.leave()
             return
         side = picture_side(self, parameters.choices)
-        if file:  # Create it lazily, as its header holds the ID that the welcome screen asks for.
+        if file:
+            # The file's header has the participant ID, so it is not written until after the welcome screen.
             self.controller.open(partial(Session.open, parameters, file, lazily=welcome), side)
         else:
             self.controller.open(partial(Session.start, parameters, folder=self._folder), side)
@@ -162,7 +167,7 @@ class LabelPage(LabelLayout):
             self._prefetch()
 
     def _start_again(self) -> None:
-        """A Find task gets a new seed, for other questions. A study keeps its seed, and so its targets."""
+        """Start a new session. A Find task gets a new seed; a study keeps its seed, and so its targets."""
         now, self._folder = self.form.parameters, None
         self._open(now.changed(seed=(now.seed + 1) % 2**31) if now.task == "find" else now)
 

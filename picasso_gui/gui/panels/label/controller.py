@@ -19,11 +19,11 @@ from picasso_gui.gui.jobs import Job, Run
 from picasso_gui.gui.panels.label.guesses import GUESS_COUNT
 from picasso_gui.gui.panels.label.item_images import ImageCache, ItemImage
 
-_THUMBNAIL_SIDE = 192
-_CHECK_MILLISECONDS = 2000
+_THUMBNAIL_SIDE = 192  # The width of a best guess's picture, in pixels.
+_CHECK_MILLISECONDS = 2000  # How often the session's file is checked for having been deleted or replaced.
 SessionAction = Callable[[Session], object]
 _Posterior = tuple[SearchFrame, Callable[[], tuple[ItemImage, ...]]]
-"""A frame for the plots, and a job that loads the pictures of the best guesses."""
+"""A frame for the plots, and a function that loads the pictures of the best guesses."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,10 @@ class _OpenSession:
         self._restore_failed = False
 
     def restore_file(self) -> SessionStep | None:
-        """Restore the file if need be. Return a new step if the notes or the error state changed."""
+        """Write the session's file again if it was deleted or replaced.
+
+        Return a new step if the session has new notes or the previous attempt had failed, and otherwise None.
+        """
         before, had_failed = self.session.notes, self._restore_failed
         self._restore_failed = True  # This stays set if the next line raises.
         self.session.restore_file()
@@ -101,7 +104,7 @@ class SessionController(QObject):
     """The periodic check of the session's file has something new to report."""
     restore_failed = Signal(object)
     failed = Signal(Exception)
-    """Work on the guesses or on the next pictures raised this."""
+    """The error from computing the best guesses or prefetching the next pictures."""
     posterior_ready = Signal(object)
     guesses_ready = Signal(object)
 
@@ -218,7 +221,10 @@ class SessionController(QObject):
         self.posterior_ready.emit(frame)
 
     def _plan_prefetch(self) -> Callable[[], None]:
-        """Return a job for another thread, so that looking ahead never delays an answer."""
+        """Return a function that prefetches the likely next pictures.
+
+        It runs on another thread than the session's, so that it never delays an answer.
+        """
         assert self._current
         cache = self._current.image_cache
         upcoming = self._current.session.lookahead_job() if cache.is_slow else tuple

@@ -14,7 +14,7 @@ from picasso_gui.gui.widgets.card import Card
 
 GUESS_COUNT = 8
 _MAX_HEIGHT, _MIN_HEIGHT_FOR_CAPTIONS = 13, 11
-"""These heights are in lines of text."""
+"""The view's maximum height, and the height below which it hides its captions, in lines of text."""
 _NO_MODEL = "These answers fit no model better than chance. The features may miss what you are judging by."
 
 

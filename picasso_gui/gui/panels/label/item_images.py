@@ -17,12 +17,17 @@ from picasso_gui.gui.theme import faded
 from picasso_gui.gui.widgets import set_name_and_tooltip
 from picasso_gui.gui.widgets.pixels import rgb_image
 
-# These values were set by hand.
+# These values were set by hand. `python -m benchmarks label` times a key press to the next pictures.
 _CACHE_BYTES, _MIN_CACHED = 256 * 2**20, 32
+"""The memory that a cache may use, and the number of pictures that it keeps even if they need more."""
 _SLOW_LOAD_SECONDS = 0.005
 """Pictures that load faster than this are not prefetched."""
 _PROFILE_BARS, _PROFILE_SAMPLE, _PROFILE_MAX_Z = 24, 2000, 2.5
-"""A profile's most features, the items sampled to standardise them, and the z-score of a full bar."""
+"""An item with no picture is drawn as a profile: a bar chart of its standardised features.
+
+These are the maximum number of bars, the number of items sampled for each feature's mean and standard
+deviation, and the z-score at which a bar has its full height.
+"""
 _CORNER_RADIUS = 8
 
 
@@ -54,6 +59,7 @@ class ImageCache:
         self._futures: dict[int, Future[ItemImage]] = {}
         """The least recently used item comes first."""
         self._lock = threading.Lock()
+        # These are pools, not `Job`s, because pictures load in parallel and are requested off the GUI thread.
         self._urgent_pool = ThreadPoolExecutor(4, "picasso-pictures")
         self._prefetch_pool = ThreadPoolExecutor(2, "picasso-pictures-ahead")
 
@@ -101,7 +107,10 @@ class ImageCache:
 
 
 class ItemTile(QWidget):
-    """Draws one item: its picture or, if it has none, its name and a bar for each feature."""
+    """Draws one item: its picture or, if it has none, its name and a bar for each feature.
+
+    It handles the mouse itself, because `Pointer` would report a double click as two presses.
+    """
 
     pressed = Signal()
 

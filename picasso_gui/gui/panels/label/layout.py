@@ -128,7 +128,7 @@ class LabelLayout(BasePage):
         self.header.show_tools(shows_tools)
         self.footer.setVisible(shows_tools)
         step = self.step
-        # The line says that colour and gradients are in use, which is untrue if no session is open.
+        # The download prompt says that colour and gradients are in use, which is untrue with no session open.
         self.offer.strip.line.setHidden(self._lacks_model)
         self.offer.offer_if(
             self._must_warn_about_model(step) or (shows_tools and step.offers_model)

@@ -242,7 +242,7 @@ class NoticeView(QFrame):
         error: str = "",
         participant: str | None = None,
     ) -> None:
-        """Show a notice. With `participant`, it also asks for an ID, starting from that text."""
+        """Show a notice. Unless `participant` is None, it has a box for an ID, filled in with that text."""
         self.title.set_text(title)
         self.text.set_text(text)
         self.error.set_text(error)

@@ -16,7 +16,7 @@ from picasso_gui.gui.widgets import ElidedLabel, column, label, push_button, row
 _MIN_RESPONSE_SECONDS = 0.15
 """Nobody judges a picture faster than this, so an earlier press was meant for the previous question."""
 _BUTTON_HEIGHT, _BUTTON_WIDTH, _BUTTON_PAIR_WIDTH, _PROMPT_AND_CONTROLS_HEIGHT = 2, 5.5, 11, 4.5
-"""These sizes were set by hand, in lines of text. They predict how much room a layout leaves for pictures."""
+"""Estimates of these widgets' sizes, in lines of text, to predict how much room a layout leaves pictures."""
 _MAX_CHOICES = 9
 _ARROWS = {Qt.Key.Key_Left: 0, Qt.Key.Key_Right: 1}
 _GOALS = {"find": "what you have in mind", "study": "the target", "collect": "the reference"}
@@ -57,7 +57,7 @@ def is_undo(event: QKeyEvent) -> bool:
 
 
 class _ChoiceView(QWidget):
-    """A picture with its two buttons below it or, in a low grid, beside it."""
+    """A picture with its two buttons below it or, where there is little height, beside it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -87,7 +87,7 @@ class _ChoiceView(QWidget):
 
 class QuestionView(QWidget):
     answered = Signal(str, object, float)
-    """The response, the position if it has one, and the seconds that the question was in view."""
+    """The kind of response, the chosen picture's index or None, and the seconds the question was in view."""
     undone = Signal()
     painted = Signal()
 
@@ -125,7 +125,7 @@ class QuestionView(QWidget):
 
     @property
     def ready(self) -> bool:
-        """Whether a press now would count."""
+        """Whether the question has been in view for long enough that a key or click counts as an answer."""
         return self._stopwatch is not None and self._stopwatch.accepts_input
 
     def ask(self, step: SessionStep) -> None:

@@ -1,4 +1,8 @@
-"""The Matching panel: three frames with their input and optimised matches, beside the scores of all pairs."""
+"""The Matching panel: three frames with their input and optimised matches, beside the scores of all pairs.
+
+A frame here is one image with its landmarks, and a tile is the rectangle in which one is drawn. Only
+`MatchingFrame` is a frame in the other sense, a step of the playback.
+"""
 
 import math
 from functools import partial
@@ -33,7 +37,11 @@ from picasso_gui.gui.widgets.card import Card, Columns, set_key
 from picasso_gui.ppm.matching import Matching
 
 _BOX_TITLES = {"left_frame": "Left frame", "middle_frame": "Middle frame", "right_frame": "Right frame"}
-_MATRIX_SCALES = (0.15, 0.3, 0.6)  # The colours end at the first that covers 95% of the input's pairs.
+_MATRIX_SCALES = (0.15, 0.3, 0.6)
+"""The possible upper ends of the matrix's colour scale, as fractions of a pair's matches that are faulty.
+
+The smallest that covers 95% of the input's pairs is used.
+"""
 _WRONG = Measure("{:.1f}% wrong", min)
 _OVERRULED = Measure("{:.1f}% of its input overruled")
 
@@ -46,7 +54,7 @@ class FrameSelection(NamedTuple):
     scorer: MatchScorer
     picture_error: str
     partners: list[Ints]
-    """Each tile's input matches to the scored frames."""
+    """For each tile, the points that the input matches to its points in each frame that is scored."""
 
     @classmethod
     def load(cls, problem: PairwiseInput, chosen: list[int]) -> "FrameSelection":
@@ -133,7 +141,8 @@ class MatchingPanel(Panel[MatchingFrame]):
                 self.selection.confidence(frame.stage),
                 _describe_faults(lines, frame.problem),
             )
-            # Tracks are always cycle-consistent, so without ground truth only confidence can score them.
+            # The optimised matches never break a cycle, so without ground truth only confidence tells which
+            # of them may be wrong.
             lacks_truth = bool(frame.stage and not frame.problem.inputs.truth)
             self.found.show_confidence(confidence, unscored=lacks_truth and not confidence)
             if not _count_lines(lines):
@@ -178,7 +187,10 @@ class MatchingPanel(Panel[MatchingFrame]):
             )
 
     def _chosen_frames(self, count: int) -> list[int]:
-        """Return the frames to show, and set the boxes. A choice is kept for each number of frames."""
+        """Return which of `count` frames to show, and put their numbers in the spin boxes.
+
+        The user's choice is remembered separately for each `count`, so that it is always in range.
+        """
         chosen = self.options.get(f"Frames of {count}", [0, count // 2, count - 1])
         assert isinstance(chosen, list)
         for box, frame in zip(self.boxes, chosen, strict=True):

@@ -22,8 +22,8 @@ GOOD_COLOUR = "#17b894"
 DOUBTFUL_COLOUR = "#e69500"
 _GAP = 6  # Pixels between tiles.
 _MARGIN = 1.18  # A tile is this many times as large as the bounding box of its points.
-_HOVER_RADIUS = 10  # In pixels.
-_CONFIDENCE_WORD = " confidence"  # A caption that is too long drops this first.
+_HOVER_RADIUS = 10  # How near the mouse must be to a point to hover it, in pixels.
+_CONFIDENCE_WORD = " confidence"  # This word is the first thing cut from a caption that is too long.
 
 
 class FrameTile(NamedTuple):
@@ -89,7 +89,7 @@ class MatchStrip(QWidget):
         return (partners >= 0) & (np.minimum(here, there[partners]) < CONFIDENT)
 
     def caption(self, tile: int) -> str:
-        """Return the tile's name, with the confidence in its frame or in the point that is followed."""
+        """Return the tile's name, with the confidence in its frame or in its point on the hovered chain."""
         name = self._tiles[tile].name
         if not self._confidence:
             return name
@@ -107,7 +107,7 @@ class MatchStrip(QWidget):
         self.update()
 
     def highlight(self, ringed: tuple[int, int] | None, outlined: Sequence[int]) -> None:
-        """Ring a tile's point, and outline some tiles."""
+        """Draw a ring around the (tile, point) `ringed`, and a border around the tiles `outlined`."""
         self.ringed, self.outlined = ringed, outlined
         self.update()
 
@@ -194,7 +194,7 @@ class MatchStrip(QWidget):
             painter.drawLines([QLineF(*segment) for segment in segments[shown & chosen].tolist()])
 
     def _chain(self) -> dict[int, int]:
-        """Return, by tile, the points that matches connect to the followed one."""
+        """Return the point in each tile that a chain of matches connects to the hovered point."""
         start, point = self._followed
         if start < 0:
             return {}
@@ -212,7 +212,7 @@ class MatchStrip(QWidget):
         return QRectF(tile * pitch, 0, pitch - _GAP, self.height() - self.fontMetrics().height() - 2)
 
     def _transform(self, tile: int) -> tuple[float, Floats]:
-        """Return the scale and shift that fill the tile with its points."""
+        """Return the scale and shift that map a frame's coordinates to pixels, so that it fills its tile."""
         points, area = self._tiles[tile].points, self._area(tile)
         low, high = points.min(axis=0), points.max(axis=0)
         extent = (high - low) / np.maximum([area.width(), area.height()], 1)

@@ -32,7 +32,11 @@ _UNIT_SUFFIXES = {"states": "", "degrees": "°", "radians": " rad"}
 
 
 class MeasurementsView(QWidget):
-    """A user's aligned measurements: one piece at a time on a wheel, and lists of what to check."""
+    """Shows the alignment of a user's measurements.
+
+    A phase wheel shows one connected component of the graph at a time, which the screen calls a piece. Two
+    tables list the least confident nodes and the measurements that disagree with the result.
+    """
 
     node_changed = Signal()
 
@@ -149,7 +153,7 @@ def _quantity(frame: MeasurementsFrame) -> str:
 
 
 def _tick_label(frame: MeasurementsFrame, state: int) -> str:
-    """Label a state on the wheel. Radians get two decimals, so that they fit beside a small one."""
+    """Label a state on the wheel. Radians get two decimals, so that they fit beside a small wheel."""
     value = frame.in_unit(state)
     return f"{value:.2f}" if frame.table.unit == "radians" else _format_value(frame, value)
 
@@ -217,7 +221,7 @@ class PpmPanel(Panel[_AnyFrame]):
 
 
 class PpmPage(Page[PpmParameters, _AnyFrame]):
-    """Opens on, and resets to, a problem that is instructive to watch instead of the model's defaults."""
+    """The PPM page. It opens with, and resets to, `OPENING_VALUES`, which teach more than the defaults."""
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)

@@ -19,9 +19,9 @@ from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.widgets import ElidedLabel, set_name_and_tooltip, tool_button
 
 Pick = tuple[int, ...]
-"""Nothing, a variable, or the pair (i, j)."""
+"""A selection: () for nothing, (i,) for a variable, or (i, j) for a pair."""
 _DRAG_DISTANCE = 5
-"""Pixels that start a drag. This is half of Qt's default, because cells and dots are small."""
+"""How many pixels the mouse must move to start a drag. It is half of Qt's default, as the cells are small."""
 _LEAD_IN = 0.99
 """Playback resumes this fraction of a frame before an edit, so that the edit's caption can be read."""
 
@@ -64,7 +64,7 @@ class VariableSelection(QObject):
 
     @property
     def wrong(self) -> Bools:
-        """The cells of the table that differ from the true difference."""
+        """A mask of the measurements in the displayed table that differ from the true difference."""
         problem = self.frame.problem
         truth = problem.truth[problem.table_variables]
         wrong: Bools = (problem.table - truth[:, None] + truth) % len(problem.p0) > 0
@@ -169,7 +169,7 @@ class EditController(QObject):
         super().__init__(view)
         self._panel, self._view, self._selection = panel, view, selection
         self.dragged_points: Floats | None = None
-        """The dots' places during a drag, and until the run shows its result."""
+        """The dots' positions during a drag. They are kept until the edited run shows its first frame."""
         self._drop_at: tuple[float, float] | None = None
         self._painted: Bools | None = None
         for plot in (view.simplex, view.wheel):
@@ -303,7 +303,10 @@ class EditController(QObject):
         self._selection.pick(((picked[0] + step) % len(self._selection.frame.points) if picked else 0,))
 
     def _pick_partner(self, step: int) -> None:
-        """A variable outside the table has no measurement to show, so variable 0 is used instead."""
+        """Select the next (`step` 1) or previous (−1) variable j that was measured against the selected i.
+
+        If i is not in the displayed table, it has no measurement to show, so variable 0 takes its place.
+        """
         problem, picked = self._selection.frame.problem, self._selection.picked
         variable = self._selection.variable if self._selection.variable < len(problem.table_variables) else 0
         partners = problem.table_variables[

@@ -18,10 +18,11 @@ from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.ppm.theory import nearest_shift
 
 MOST_COLOURS = 72
-"""More states than this share colours."""
+"""The most colours that states are given. With more states than this, neighbouring states share a colour."""
 _MAX_CORNER_LABELS, _MAX_WHEEL_LABELS, _MAX_NOISE_TICKS = 16, 12, 9
+"""The maximum number of states that are labelled on the simplex, the wheel and the noise plot."""
 _OUTSIDE = 0.42
-"""All the plane outside the polygon is drawn in a band this wide; a corner is 1 from the centre."""
+"""Points outside the polygon are compressed into a band this wide. A corner is 1 from the centre."""
 _JITTER = 0.1
 """Each dot is moved up to this fraction of the way to a random point, so that coincident dots can be seen."""
 _RIM = 1.06
@@ -39,7 +40,7 @@ def state_colours(theme: Theme, m: int) -> list[QColor]:
 
 
 class Simplex(DotPlot):
-    """Rows of weights as dots in a polygon that has a corner for each state."""
+    """Draws each variable's weights over the states as a dot in a polygon that has a corner per state."""
 
     def __init__(self, theme: Theme, title: str) -> None:
         super().__init__(theme, title, key="simplex")
@@ -54,7 +55,7 @@ class Simplex(DotPlot):
         self._offsets: Floats = np.empty((0, 2))
 
     def show_problem(self, corners: Floats, truth: Ints) -> None:
-        """`corners` are those of a regular polygon, clockwise. `truth` colours the dots."""
+        """Draw a regular polygon from its `corners`, clockwise, and colour each dot by its true state."""
         self._corners, m = corners, len(corners)
         colours = state_colours(self.theme, m)
         self._dots.set_colours([faded(colour.name(), 0.85) for colour in colours], truth)
@@ -112,7 +113,10 @@ class Simplex(DotPlot):
 
 
 class PhaseWheel(DotPlot):
-    """States as angles, clockwise from 0 at the top. A dot's radius is its confidence."""
+    """Draws states as angles, clockwise from 0 at the top.
+
+    A dot's distance from the centre is its confidence.
+    """
 
     def __init__(self, theme: Theme, title: str, jitter: float = 0.16) -> None:
         """Each dot is moved inwards by up to `jitter` of its radius, so that coincident dots can be seen."""
@@ -167,14 +171,15 @@ class Gauge(QWidget):
         super().__init__()
         self._theme = theme
         self._reading: tuple[float, str, str, float, str] | None = None
-        """The value in thresholds and its text, the threshold's text, and the lower limit and its text."""
+        """In order: value / threshold, the value's label, the threshold's label, limit / threshold, and the
+        limit's label. Below the limit, no method recovers the states exactly."""
         self.setFixedHeight(round(4.8 * self.fontMetrics().height()))
 
     def show_prediction(self, prediction: TheoryPrediction) -> None:
         symbol, x, (needed, formula), limit, _ = prediction
         ratio, threshold = x / needed, f"Threshold {formula} = {needed:.3g}"
         value = f"{symbol} = {x:.3g}: {ratio:,.3g}× the threshold" if math.isfinite(x) else f"{symbol} = ∞"
-        # Both lines are asymptotic, and at a small n they can cross.
+        # The threshold and the limit are both asymptotic, so at a small n the limit can be the larger.
         floor_text = "No method is exact " + (f"under {limit:.3g}" if limit < needed else "much below it")
         self._reading = ratio, value, threshold, min(limit / needed, 1), floor_text
         self.setAccessibleDescription(f"{value}; {threshold}; {floor_text}")
@@ -218,7 +223,10 @@ class Gauge(QWidget):
 
 
 class NoiseBars(Plot):
-    """The noise distribution P₀ as bars to drag, centred on error 0, with its shift of least KL."""
+    """Draws the noise distribution P₀ as bars that can be dragged, centred on error 0.
+
+    A line shows the cyclic shift of P₀ that is nearest to P₀ in Kullback-Leibler divergence.
+    """
 
     edited = Signal(object)
     """A drag has ended. It carries the heights for the errors 0 … m−1."""

@@ -49,7 +49,7 @@ def traces_of(record: ErrorHistory, problem: PpmProblem) -> Traces:
 
 
 class CardStack(QStackedWidget):
-    """Shows one of several cards. A drop-down list of them replaces its title."""
+    """Shows one of several cards. A drop-down list of the cards takes the place of the title."""
 
     def __init__(self, panel: Panel[Any], key: str, title: str, *cards: Card) -> None:
         super().__init__()
@@ -113,7 +113,7 @@ class SimulationView(QWidget):
         self.setLayout(self._columns)
 
     def arrange(self, room: QSize) -> None:
-        """In a low, wide space, stacked cards would be all title and axis, so two move to a third column."""
+        """Move two cards to a third column if the space is too low for three stacked plots to be read."""
         low = room.height() < min(_LINES_TO_STACK * self.fontMetrics().height(), room.width() / 1.7)
         for card, home, stretch in ((self.run_cards, self._side, 1), (self._threshold, self._left, 0)):
             old, new = (home, self._third) if low else (self._third, home)

@@ -70,7 +70,7 @@ class SearchPanel(Panel[SearchFrame]):
         if log.errors and (run.path or not frame.joint):
             traces[ERROR] = np.array(log.errors[:end], np.float64)
         if log.ranks:
-            # Claiming the target takes one more answer, after which it ranks first.
+            # Saying "that's it" counts as one more answer, after which the target ranks first.
             ranks = [*log.ranks[:end], 1] if frame.claimed else log.ranks[:end]
             traces[RANK if run.unlisted_place is None else NEAREST_RANK] = np.array(ranks, np.float64)
         if log.credible:
@@ -79,7 +79,7 @@ class SearchPanel(Panel[SearchFrame]):
 
     @staticmethod
     def parameters_for_method(parameters: SearchParameters, method: Mapping[str, object]) -> SearchParameters:
-        """A rival follows the same moves of the target, but its answers are all simulated."""
+        """Keep the user's moves of the target, but drop their answers, which were to other questions."""
         if parameters.unlisted:
             raise ParameterError("Only joint search looks for a target that is not one of the items.")
         moves = Timeline(parameters.edits).moves
@@ -119,7 +119,7 @@ class SearchPanel(Panel[SearchFrame]):
     def arrange(self) -> None:
         """Put the bars and the curve side by side if there is too little height to stack them."""
         if (layout := self.layout()) and not layout.isEnabled():
-            return  # One card fills the screen.
+            return  # The layout is disabled while one card fills the screen.
         line, height = self.fontMetrics().height(), available_size(self).height()
         self.pictures.setFixedHeight(min(11 * line, max(height // 3, 7 * line)))
         if self.pictures.isVisibleTo(self):
@@ -145,7 +145,7 @@ class SearchPanel(Panel[SearchFrame]):
 
 
 class _PortraitStrip(QWidget):
-    """The pictures of the target, the question and the best guess. It is hidden if the items have none."""
+    """The target's, the question's and the best guess's pictures. It is hidden if items have no pictures."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()

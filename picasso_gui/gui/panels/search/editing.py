@@ -32,15 +32,15 @@ from picasso_gui.gui.widgets import (
 )
 from picasso_gui.gui.widgets.pixels import rgb_image
 
-# These sizes are set by hand.
+# These display settings were set by hand. They change no result.
 _MAX_CHOICES, _MAX_NAMED_CHOICES = 9, 3
-"""The most answer buttons, and the most that have room for their items' names."""
+"""The maximum number of answer buttons, and the number up to which they show their items' names."""
 _PICK_RADIUS, _DROP_RADIUS = 14, 60
 """How near the mouse must be to an item, in pixels, to point at it or to drop the target on it."""
 _STRIDE, _LONG_STRIDE, _LONG_STEP = 8, 50, 10
-"""How far an arrow key moves: pixels on the map, pixels with Shift, and bars with Shift."""
+"""How far an arrow key moves: pixels on the map, pixels on the map with Shift, and bars with Shift."""
 _TOOLTIP_GAP, _TOOLTIP_LINES = 16, 6
-"""The tooltip's distance from its point in pixels, and the height of its picture in lines of text."""
+"""The tooltip's distance from its item in pixels, and the height of its picture in lines of text."""
 
 
 class SearchControls(QWidget):
@@ -198,7 +198,7 @@ class SearchPointer(QObject):
         return any(keys.is_active for keys in self._keys)
 
     def _connect_input(self, plot: Plot) -> None:
-        # A drag may end on the other plot, so spots are found from the position on the screen.
+        # A drag may end on the other plot, so what is under the mouse is found from the screen position.
         mouse = self._mice[plot] = Pointer(plot, accepts_press=lambda _: self._accepts_press(plot))
         mouse.hovered.connect(lambda position: self._on_hover(None if position is None else plot))
         mouse.pressed.connect(lambda _: self._on_press(plot))
@@ -242,7 +242,7 @@ class SearchPointer(QObject):
         elif not (self._spot and (right or up)):
             self.pause_wanted.emit()
             self._point_at(self._first_spot(frame, plot))
-            self._draw()  # The hint changes even if the mouse was on the same spot.
+            self._draw()  # The hint changes even if the mouse was pointing at the same item.
         elif self._spot.item is None:
             self._point_at(_PointedAt((self._spot.group + right - up) % len(frame.posterior)))
         else:
@@ -256,7 +256,10 @@ class SearchPointer(QObject):
         self._move_target(spot)
 
     def _first_spot(self, frame: SearchFrame, plot: Plot) -> _PointedAt:
-        """Start the keys at the target or best guess or, if that is out of view, at the map's centre."""
+        """Return where the arrow keys start: at the target, or at the best guess if there is no target.
+
+        If that item is out of view, they start at the map's centre.
+        """
         spot = _spot_of(frame.run, frame.best if frame.run.target is None else frame.run.target)
         if plot is self._bars:
             return _PointedAt(spot.group)
@@ -278,7 +281,7 @@ class SearchPointer(QObject):
         self._point_at(None)
 
     def _spot_under_mouse(self, source: Plot) -> _PointedAt | None:
-        """Return the spot, on either plot, at the position of `source`'s latest mouse event."""
+        """Return the item or bar, on either plot, at the position of `source`'s latest mouse event."""
         if not (frame := self._frame):
             return None
         for plot in self._mice:
@@ -299,7 +302,7 @@ class SearchPointer(QObject):
         return None
 
     def _is_movable_target(self, spot: _PointedAt | None) -> bool:
-        """Return whether the target can be moved, and the spot is the target or its subspace's bar."""
+        """Return whether the target can be moved, and `spot` is the target or its subspace's bar."""
         if not (spot and self._frame and self._frame.can_move_target):
             return False
         return spot.group == self._frame.run.target_group and spot.item in (None, self._frame.run.target)
@@ -412,7 +415,7 @@ class _Tooltip(QFrame):
             self._reposition()
 
     def _reposition(self) -> None:
-        """Go below and to the right of the anchor, or to the other side where there is no room."""
+        """Move below and to the right of the anchor, or to the opposite side if there is no room."""
         self.adjustSize()
         if parent := self.parentWidget():
             x, y = self._anchor.x() + _TOOLTIP_GAP, self._anchor.y() + _TOOLTIP_GAP

@@ -17,20 +17,23 @@ from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets.card import Columns
 from picasso_gui.notes import count_of
 
-# These are set by hand.
+# These display settings were set by hand. They change no result.
 _MAX_NAMED_TILES = 30
 """With more subspaces than this, the tiles have no names and their dots are smaller."""
 _PATH_ANSWERS = 30
-"""A moving target's path is drawn for this many answers back."""
+"""A moving target's path is drawn over this many of the latest answers."""
 _SHADE_OPACITIES = (np.linspace(0.42, 1, SHADES) ** 2).tolist()
 """The opacities of the items in a joint search, from the least probable to the most."""
 _CANDIDATE_OPACITIES = 0.08, 0.85
-"""The opacities of an eliminated subspace and of a candidate."""
+"""The opacities of the items in a subspace that has been eliminated, and in one that has not."""
 _NO_POINTS = np.empty((0, 2))
 
 
 class ItemMap(Plot):
-    """Shows each subspace in its own tile until one is chosen or leads, and then that one alone.
+    """Plots the items on the first two principal components of their subspaces.
+
+    At first each subspace has its own tile in a grid. Once the frame names a subspace, because it was chosen
+    or is the most probable, that subspace fills the plot.
 
     Positions in pixels are those of the plot's canvas.
     """
@@ -63,11 +66,11 @@ class ItemMap(Plot):
         """The run and the subspace in view. The dots are laid out again only when these change."""
         self._candidates = b""
         self._items: Ints = np.empty(0, int)
-        """The items in view, in rising order. `_points` holds their positions."""
+        """The indices of the items in view, in ascending order. `_points` has their positions."""
         self._points: Floats = _NO_POINTS
         self._subspace_corners = np.zeros(4)
         self._zoom = 1.0
-        """How far the zoom from the tiles into a subspace has come, from 0 to 1."""
+        """The progress of the zoom animation, from 0 (all tiles) to 1 (one subspace)."""
 
     def show_frame(self, frame: SearchFrame) -> None:
         run, subspace = frame.run, frame.subspace
@@ -132,7 +135,7 @@ class ItemMap(Plot):
         self._pointer_ring.setData(pos=self._positions([] if item is None else [item]))
 
     def pixel_of(self, item: int) -> QPointF | None:
-        """Return None if the item is out of view."""
+        """Return the item's position on the canvas, or None if it is out of view."""
         points = self._positions([item])
         return self.view.mapViewToScene(QPointF(*points[0].tolist())) if len(points) else None
 
@@ -228,7 +231,7 @@ class ItemMap(Plot):
         self.note.set_text(note.strip())
 
     def _shade_items(self, run: SearchRun, opacities: Sequence[float], levels: Ints) -> None:
-        """Give each item in view the colour of its subspace, at the opacity of its level."""
+        """Give each item in view the colour of its subspace, with opacity `opacities[level]`."""
         series = self.theme.series
         palette = [faded(colour, opacity) for opacity in opacities for colour in series]
         colours = run.items.group_index[self._items] % len(series)
@@ -268,7 +271,7 @@ class ItemMap(Plot):
                 text.setPos(*points[0].tolist())
 
     def _target_position(self, frame: SearchFrame) -> Floats:
-        """Return one row, or none if the target is unknown or out of view."""
+        """Return the target's position as a (1, 2) array, or (0, 2) if it is unknown or out of view."""
         run = frame.run
         listed = self._positions([] if run.target is None else [run.target])
         if run.unlisted_place is None or not len(listed):

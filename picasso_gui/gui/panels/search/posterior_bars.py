@@ -15,7 +15,7 @@ from picasso_gui.gui.plots.dots import Dots
 from picasso_gui.gui.theme import Theme, faded
 from picasso_gui.gui.widgets.card import Columns
 
-# These are set by hand.
+# These display settings were set by hand. They change no result.
 _MAX_LABELS = 12
 """The most bars that are labelled with their subspace's name."""
 _MAX_BARS = 400
@@ -24,7 +24,10 @@ _ELIMINATED_OPACITY = 0.25
 
 
 class PosteriorBars(Plot):
-    """The card is hidden if there is only one subspace. Positions in pixels are those of its canvas."""
+    """Draws each subspace's probability as a bar, and hides itself if there is only one subspace.
+
+    Positions in pixels are those of the plot's canvas.
+    """
 
     minimum_lines = 5
 
@@ -32,7 +35,7 @@ class PosteriorBars(Plot):
         super().__init__(theme, "Which subspace?", "Probability (arcsine scale)", "Subspace", key="bars")
         self.view.invertY()
         ticks = [(float(_arcsine(value)), f"{value:.0%}") for value in (0, 0.2, 0.5, 0.8, 1)]
-        self.axis("bottom").setTicks([ticks[::2], ticks[1::2]])  # A crowded axis drops the second list.
+        self.axis("bottom").setTicks([ticks[::2], ticks[1::2]])  # A short axis drops the minor ticks.
         self._band = self.add(QGraphicsRectItem())
         self._band.setBrush(faded(theme.accent, 0.18))
         self._band.setPen(self.pen(faded(theme.accent, 0.18)))

@@ -79,7 +79,7 @@ class ShapesPanel(Panel[ShapesFrame]):
 
     @staticmethod
     def parameters_for_method(parameters: ShapesParameters, method: Mapping[str, object]) -> ShapesParameters:
-        """The other method runs without the answers, so that a new answer does not restart it."""
+        """Leave out the user's corrections, so that a new correction does not restart the other method."""
         return parameters.changed_by_user(**method, edits=())
 
     def show_frame(self, frame: ShapesFrame) -> None:
@@ -130,7 +130,11 @@ class ShapesPanel(Panel[ShapesFrame]):
         return self.view.is_idle and not self.animator.is_running
 
     def _shape_of_interest(self, frame: ShapesFrame) -> int:
-        """Return the hovered shape, else the selected one, else the least confident if explaining, or −1."""
+        """Return the index of the shape to highlight and explain, or −1 for none.
+
+        This is the hovered shape or else the selected one. While the explanation is open, it falls back to
+        the least confident shape.
+        """
         if 0 <= self._hovered < len(frame.rotations) and not self.questions.topic:
             return self._hovered
         if selected := self.corrections.selected:
@@ -191,6 +195,7 @@ class ShapesPanel(Panel[ShapesFrame]):
             self.card.title.set_text(self.questions.message or _HINT)
 
     def _marks(self, frame: ShapesFrame) -> dict[int, tuple[str, str]]:
+        """Return the label and the outline colour of each shape that has one, by index."""
         theme, selected = self.theme, self.corrections.selected
         if question := self.questions.question:
             return {0: (question.scenery.names[0], "")} | {

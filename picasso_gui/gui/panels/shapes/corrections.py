@@ -32,7 +32,7 @@ from picasso_gui.gui.panels.shapes.view import PoseAnimator
 from picasso_gui.gui.widgets import ElidedLabel, push_button, row
 from picasso_gui.ppm.shapes.rotations import AXIS_NAMES, Axis
 
-_FINE_DEGREES = 5  # The rotation that a key makes with Shift.
+_FINE_DEGREES = 5  # A rotation key turns a shape by this many degrees with Shift, and by 90° without.
 _PAIRS_PER_ROUND = 5
 _TITLES = {"up": "Which one stands upright?", "front": "Which one faces you?"}
 
@@ -41,7 +41,7 @@ _Move = Callable[[Floats], Floats]
 
 
 class QuestionQueue(QObject):
-    """Holds the question on screen, and prepares the next one in the background."""
+    """Keeps track of the question on screen, and computes the next one in the background."""
 
     changed = Signal()
     answered = Signal(object)
@@ -126,19 +126,22 @@ class CorrectionController(QObject):
 
     changed = Signal()
     edited = Signal(object)
-    """The new answers."""
+    """All the answers after the change, as the value for the parameter `edits`."""
     result_wanted = Signal()
     """A command needs the run's last frame, which is not on screen."""
 
     def __init__(self, animator: PoseAnimator, parameters: Callable[[], ShapesParameters]) -> None:
         super().__init__(animator)
         self.selected: list[int] = []
-        """At most two shapes. The last is the one that is rotated."""
+        """The indices of at most two selected shapes. Commands rotate the last of them."""
         self.questions = QuestionQueue(self)
         self._animator, self._parameters = animator, parameters
         self._frame: ShapesFrame | None = None
         self._pending: list[tuple[list[int], _Move]] = []
-        """Moves that wait for the result to be shown, each with its shape, or with none for the whole set."""
+        """Rotations that the user asked for before the result was on screen.
+
+        Each comes with a list of the one shape to rotate, or an empty list to rotate all shapes.
+        """
         self.questions.answered.connect(self.add_answer)
         self.questions.changed.connect(self.changed)
         animator.finished.connect(self.resume)
@@ -209,7 +212,7 @@ class CorrectionController(QObject):
         self.move(partial(rotate_by, degrees=degrees, axis=axis))
 
     def tip(self) -> None:
-        """Tip about a shape's own axis, or about the view's if the files have arbitrary rotations."""
+        """Tip the shape over by 90°: about its own axis or, if its up axis is unknown, about the view's."""
         solution = self._frame and self._frame.solution
         is_free = solution and solution.problem.solver.model == "unknown"
         self.move(partial(rotate_by, degrees=90, axis="x") if is_free else tip_over)
@@ -290,7 +293,11 @@ class CorrectionBar(QWidget):
         self.show_state(ShapesParameters(up="z"), "", is_two_sided=False)
 
     def show_state(self, parameters: ShapesParameters, topic: str, *, is_two_sided: bool) -> None:
-        """Offer the commands that apply. `topic` is that of the `QuestionQueue`."""
+        """Show the buttons that apply.
+
+        `topic` is `QuestionQueue.topic`. `is_two_sided` means that the shapes seem to differ in handedness,
+        as left and right specimens do.
+        """
         shown = {"tip": parameters.up not in AXIS_NAMES, "mirror": parameters.mirrors}
         shown |= {"skip": topic == "pairs", "done": bool(topic), "sides": is_two_sided and not topic}
         for name, visible in (shown | dict.fromkeys(("pairs", "front", "clear"), not topic)).items():

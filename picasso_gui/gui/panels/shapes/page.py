@@ -1,4 +1,4 @@
-"""The Shapes page, which keeps a user's answers about their own shapes on disk."""
+"""The Shapes page, which saves the user's corrections to their own shapes, called answers, in a file."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -15,7 +15,7 @@ from picasso_gui.gui.widgets import ElidedLabel, Message
 
 
 class ShapesPage(Page[ShapesParameters, ShapesFrame]):
-    """Reads the saved answers when a set is opened, and saves each new one in the background."""
+    """Reads the saved answers when shapes are opened, and saves each new answer in the background."""
 
     def __init__(self, name: str, parent: QWidget) -> None:
         super().__init__(name, parent)
@@ -27,7 +27,7 @@ class ShapesPage(Page[ShapesParameters, ShapesFrame]):
         self._file_job.failed.connect(self._show_save_error)
         self._file: AnswerFile | None = None
         self._given: Mapping[str, object] = {}
-        """The values that the shapes were opened with, which take precedence over saved ones."""
+        """The parameter values that the shapes were opened with. They override those in the answers' file."""
         self._reading = self._editing = self._had_answers = False
 
     def set_values(self, values: Mapping[str, object]) -> None:

@@ -27,11 +27,11 @@ class PaintRequest:
 
     scenery: Scenery
     rotations: Floats
-    """(n, 3, 3), from the scenery to the camera's axes."""
+    """The (n, 3, 3) rotations from each shape's own axes to the camera's."""
     colours: Floats
     centres: Floats
     scale: float
-    """Pixels per RMS radius."""
+    """The length in pixels of a shape's root-mean-square radius."""
     dot_scale: float
     only_dots: bool
     size: tuple[int, int]

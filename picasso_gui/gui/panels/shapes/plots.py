@@ -1,4 +1,4 @@
-"""The plots under the shapes: each shape's error or confidence, and one pair's cost against its angle."""
+"""The plots under the 3D view: each shape's error or confidence, and a pair's cost at each relative angle."""
 
 from dataclasses import dataclass
 
@@ -20,12 +20,12 @@ _MIN_DEGREES = 0.05  # Smaller errors are drawn at this height on the logarithmi
 
 @dataclass(frozen=True)
 class ShapeMetric:
-    """A number per shape, which is plotted and which sorts the shapes into three colour grades."""
+    """A number per shape, either its error or its confidence. It is plotted, and it colours the shape."""
 
     title: str
     axis: str
     limits: tuple[float, float]
-    """The thresholds between the best, middle and worst grades."""
+    """The thresholds that divide the shapes into three grades: best, middle and worst."""
     grade_names: tuple[str, str, str]
     ticks: tuple[float, ...]
 
@@ -33,7 +33,7 @@ class ShapeMetric:
         return frame.errors if self is ERROR and frame.errors is not None else frame.confidence
 
     def grades(self, frame: ShapesFrame) -> Ints:
-        """Return each shape's index in `palette`. The first frame has no confidence yet."""
+        """Return each shape's index in `palette`. It is 3, ungraded, until confidence is known."""
         if self is CONFIDENCE and not frame.scored:
             return np.full(len(frame.rotations), 3)
         return np.digitize(self.values(frame), self.limits)
@@ -68,7 +68,7 @@ class ShapeMetricPlot(Plot):
 
     minimum_lines = 5
     hovered = Signal(int)
-    """The shape in whose column the mouse is, or −1."""
+    """The index of the shape at the mouse's horizontal position, or −1."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__(theme, "", key="grades")

@@ -28,19 +28,21 @@ from picasso_gui.gui.plots.pointer import Pointer
 from picasso_gui.gui.theme import Theme
 from picasso_gui.ppm.shapes.rotations import are_reflections, rotations_about
 
-# Display settings, set by hand.
-_CELL_RADII = 3.9  # The side of a shape's cell, in RMS radii.
-_MIN_LABELLED_SIDE = 40  # A cell of fewer pixels gets no label.
-_MAX_SUPERSAMPLED_PIXELS = 3_000_000  # A larger view is not antialiased.
+# These display settings were set by hand. `python -m benchmarks window` measures the frame rate.
+_CELL_RADII = 3.9  # The width of a shape's square in the grid, in units of the shape's RMS radius.
+_MIN_LABELLED_SIDE = 40  # A square that is narrower than this many pixels gets no label.
+_MAX_SUPERSAMPLED_PIXELS = 3_000_000  # A view with more pixels than this is not antialiased.
 _PIXELS_PER_RADIAN, _ZOOM_PER_WHEEL_UNIT, _MAX_ZOOM = 120, 1.002, 40
 _ANIMATION_MS, _OVERLAY_MS, _IDLE_MS = 700, 500, 80
-_FRONT_AZIMUTH = -0.25  # Nearly head-on, so that only one side can be said to face the viewer.
+"""Milliseconds that a rotation takes, that a change of layout takes, and of stillness before antialiasing."""
+_FRONT_AZIMUTH = -0.25
+"""The camera's azimuth, in radians, for “Which one faces you?”. Nearly head-on, only one pose fits."""
 
 _Painter = GlPainter | NumpyPainter
 
 
 class Camera:
-    """An orthographic camera, so that shapes with equal headings look alike wherever they are placed."""
+    """An orthographic camera, so that shapes with the same rotation look alike anywhere in the grid."""
 
     def __init__(self) -> None:
         self.reset()
@@ -86,6 +88,7 @@ class ShapesView(QWidget):
         self._theme = theme
         self._marks: Mapping[int, tuple[str, str]] = {}
         self._painter: _Painter | None = None
+        # An OpenGL context is bound to one thread. A `Job` would not do, as its thread ends when it is idle.
         self._thread = ThreadPoolExecutor(1, "picasso-painter")
         self._shapes: tuple[Scenery, Floats, Floats] | None = None
         self._image = QImage()
@@ -109,7 +112,7 @@ class ShapesView(QWidget):
 
     @property
     def is_idle(self) -> bool:
-        """Whether the picture on screen is the final one."""
+        """Whether all animation and painting, including the antialiased pass, have finished."""
         is_moving = self._overlay.state() == QAbstractAnimation.State.Running
         return not (is_moving or self._busy or self._idle_timer.isActive() or self._image.isNull())
 
@@ -208,7 +211,7 @@ class ShapesView(QWidget):
                 painter.drawText(cell.adjusted(inset + 2, inset, 0, 0), elided)
 
     def _cells(self, n: int) -> tuple[Floats, float]:
-        """Return the centre of each shape in the widget, and the side of its cell."""
+        """Return the centre of each shape in the widget, and the width of its square cell, in pixels."""
         overlay, size = self._overlay.currentValue(), np.array(self.size().toTuple())
         centres, side = (_grid_with_reference if self.has_reference else _grid)(n, *size)
         side *= (0.85 * size.min() / side) ** overlay
@@ -273,10 +276,10 @@ class ShapesView(QWidget):
 
 
 class PoseAnimator(QObject):
-    """Feeds the view with a question or with the whole set, and animates the set to its new poses."""
+    """Makes the view show either a question's poses or all the shapes, and animates changes of rotation."""
 
     moved = Signal(object)
-    """The set's rotations, as they are now drawn."""
+    """The (n, 3, 3) rotations of the shapes, as they are drawn at this moment."""
     finished = Signal()
 
     def __init__(self, view: ShapesView, theme: Theme) -> None:
@@ -304,7 +307,8 @@ class PoseAnimator(QObject):
             self._animation.stop()
         elif animate and self._current and not np.allclose(self._current[0], rotations, atol=1e-3):
             self._animation.stop()
-            # A half-reflected shape's matrix is not orthogonal, so start from the nearest one that is.
+            # Part-way through a reflection the matrix is not orthogonal, so start from the nearest orthogonal
+            # one, which the SVD gives.
             left, _, right = np.linalg.svd(self._current[0])
             self._origin = left @ right, self._current[1]
             self._animation.start()
@@ -382,7 +386,7 @@ def _grid_with_reference(n: int, width: float, height: float) -> tuple[Floats, f
 
 
 def _grid(n: int, width: float, height: float) -> tuple[Floats, float]:
-    """Return the centres of n cells, from the middle of the view, and the largest side at which they fit."""
+    """Return the centres of n square cells, relative to the view's middle, and their largest width."""
     choices = np.arange(1, n + 1)
     sides = np.minimum(width / choices, height / np.ceil(n / choices))
     columns = int(choices[sides.argmax()])

@@ -28,7 +28,7 @@ def as_python(panel: str, parameters: Parameters) -> str:
 
 
 def as_command(panel: str, parameters: Parameters) -> str:
-    """Values that no flag can express, such as edits or an emptied field, go into --json."""
+    """Return the command that repeats the run. Values that have no flag, such as edits, go into --json."""
     arguments, rest = ["run", panel] if PANELS[panel].has_frames else [panel], {}
     for name, value in _non_defaults(parameters).items():
         flag = name.replace("_", "-")
@@ -54,7 +54,10 @@ def _command_line(*arguments: str) -> str:
 
 
 def _non_defaults(parameters: Parameters) -> dict[str, Any]:
-    """Return the values that differ from the defaults as JSON, or all values if those would not suffice."""
+    """Return the values that differ from the defaults, as JSON types.
+
+    Return all values if those alone would give other parameters, as when one value implies another.
+    """
     parameters = parameters.changed(**{name: path.absolute() for name, path in parameters.paths().items()})
     everything: dict[str, Any] = json.loads(parameters.model_dump_json())
     fields = type(parameters).model_fields

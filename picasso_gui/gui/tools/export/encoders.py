@@ -19,7 +19,7 @@ TimedPictures = Iterator[tuple[Image.Image, int]]
 TICK_MS = 50
 """Every picture is shown for a multiple of this many milliseconds."""
 _EXACT_COLOURS = 96
-"""How many of a GIF picture's commonest colours are kept exactly. Set by hand."""
+"""How many of a GIF picture's commonest colours are kept exactly. The others are quantised. Set by hand."""
 _TRANSPARENT = 255
 """The palette index of unchanged pixels in a GIF."""
 

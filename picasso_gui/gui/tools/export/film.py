@@ -20,16 +20,16 @@ from picasso_gui.gui.theme import LIGHT, Theme
 from picasso_gui.gui.tools.export.encoders import TICK_MS, TimedPictures, encoder_for
 from picasso_gui.gui.tools.export.renderer import OffscreenRenderer, needs_opengl, start_qt
 
-# The pace and scale of a film, all set by hand.
+# These were set by hand. `python -m benchmarks render` films the shipped lessons with them.
 _MAX_PICTURES = 240
-"""Divided equally between a film's steps."""
+"""The maximum number of pictures in a film. A lesson's steps get equal shares."""
 _MAX_SECONDS = 20
-"""A longer run is sped up to last this long, before the film's own speed applies."""
+"""A run that would play for longer is sped up to last this long. `Film.speed` is applied afterwards."""
 _WORDS_PER_SECOND = 3.5
 """The reading speed that decides how long a step's last picture is held."""
 _MIN_HOLD_SECONDS = 1.5
 _FULL_SIZE = (1100, 620)
-"""In a picture larger than this, text and lines are scaled up."""
+"""In a picture larger than this width and height in pixels, text and lines are scaled up."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def _draw_steps(film: Film, renderer: OffscreenRenderer, *, only_last: bool) -> 
 def _play_step(
     step: LessonStep, heading: str, renderer: OffscreenRenderer, limit: int, speed: float
 ) -> Iterator[tuple[float, int]]:
-    """Set the renderer to each picture in turn, and yield the fraction done and its milliseconds."""
+    """Set the renderer to each picture in turn, and yield the fraction done and its duration in ms."""
     parameters, seconds = parameters_of(step.panel).checked(step.values), 0.0
     if PANELS[step.panel].has_frames:
         experiment = experiment_named(step.panel)

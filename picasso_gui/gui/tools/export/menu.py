@@ -27,6 +27,8 @@ _FILMS = {".gif": "&GIF…", ".webp": "&WebP…", ".mp4": "&MP4…"}
 
 
 class Exports(QObject):
+    """Adds the export commands to the File menu and to the cards' context menu, and carries them out."""
+
     def __init__(self, window: BaseWindow, file_menu: QMenu, before: QAction) -> None:
         """The submenus go into `file_menu`, ahead of its entry `before`."""
         super().__init__(window)

@@ -1,4 +1,4 @@
-"""Renders a film in a child process, as Qt draws only on a main thread and the window needs its own."""
+"""Renders a film in a child process, because Qt draws only on a main thread and the window's is in use."""
 
 import multiprocessing
 import signal

@@ -23,7 +23,7 @@ from picasso_gui.experiments.parameters import Parameters
 from picasso_gui.gui.base_page import BasePage
 from picasso_gui.gui.error_reporting import errors_raised, guard_overrides
 from picasso_gui.gui.jobs import Job
-from picasso_gui.gui.panels.base import Panel
+from picasso_gui.gui.panels.base import Panel, smoothstep
 from picasso_gui.gui.plots.base import discard
 from picasso_gui.gui.theme import LIGHT, Theme, apply_theme
 from picasso_gui.gui.tools.compare import compare_in_film
@@ -57,11 +57,14 @@ class OffscreenRenderer(QWidget):
 
     @property
     def interpolates(self) -> bool:
-        """Whether the panel draws anything between two frames."""
+        """Whether the panel draws anything between two frames.
+
+        A panel written from the 0.1.0 manual shows this only by overriding `glide`.
+        """
         return type(self._panel).glide is not Panel.glide
 
     def set_up(self, step: LessonStep, parameters: Parameters, heading: str, first: Frame | None) -> None:
-        """Build the step's panel. `first` is None for a page that plays no frames, which is a still."""
+        """Build the step's panel. `first` is its first frame, or None if it plays no frames."""
         self._clear()
         self._set_ratio(self._default_ratio)
         self._heading.set_text(heading)
@@ -101,7 +104,7 @@ class OffscreenRenderer(QWidget):
             compare_in_film(self._panel, frame)
             self._panel.show_frame(frame)
             _wait(self._is_idle)
-        self._panel.glide(previous, frame, blend * blend * (3 - 2 * blend))
+        self._panel.glide(previous, frame, smoothstep(blend))
         for control in (*self._panel.findChildren(QAbstractButton), *self._panel.widgets_hidden_in_film()):
             control.hide()
 
@@ -137,7 +140,7 @@ class OffscreenRenderer(QWidget):
         page.set_theme(self._theme)
         if any(
             table_preview.is_open for table_preview in page.findChildren(TablePreviewController)
-        ):  # Nobody is there to confirm it.
+        ):  # A film has no user to confirm the roles.
             raise InputError("The table's roles are not set. Give them in the parameter “columns”.")
         _wait(page.is_drawn)
         for control in page.widgets_hidden_in_film():
@@ -180,7 +183,7 @@ def start_qt(*, opengl: bool = False, ratio: float = 1) -> None:
     offscreen = sys.platform == "linux" and not (
         opengl and any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY")))
     )
-    os.environ["QT_SCALE_FACTOR"] = str(ratio)
+    os.environ["QT_SCALE_FACTOR"] = str(ratio)  # Qt takes this only from the environment, when it starts.
     qInstallMessageHandler(_print_qt_message)
     platform = ["-platform", "offscreen"] if offscreen else []
     QApplication(["picasso-gui", *platform]).setStyle("Fusion")

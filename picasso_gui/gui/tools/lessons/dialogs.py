@@ -33,7 +33,7 @@ class LessonChooser(QDialog):
     highlighted = Signal(Path)
 
     def __init__(self, parent: QWidget, after: Path | None) -> None:
-        """The lesson that follows `after` is selected."""
+        """The lesson that follows the file `after` is selected at first."""
         super().__init__(parent)
         self.setWindowTitle("Lessons")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -62,7 +62,7 @@ class LessonChooser(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         self.accepted.connect(lambda: self.chosen.emit(self.path))
-        # A clicker has only these two keys.
+        # A presentation clicker has only these two keys.
         shortcut("PgDown", "Start", self, self.accept).setAutoRepeat(False)
         shortcut("PgUp", "Cancel", self, self.reject).setAutoRepeat(False)
         hint = label(

@@ -1,4 +1,4 @@
-"""The Lessons menu, and the offer at the first start. The player is imported when a lesson is wanted."""
+"""The Lessons menu, and the strip that offers lessons to a new user. The player is imported on first use."""
 
 from collections.abc import Callable
 from functools import partial
@@ -50,7 +50,7 @@ class LessonsMenu(QMenu):
         self._window = window
         self.player: LessonPlayer | None = None
         self._own_file: Path | None = None
-        """Where the next step is saved."""
+        """The user's lesson file, to which “Save this as a lesson step” adds by default."""
         self._reading = Job("lesson", self)
         self._reading.failed.connect(window.show_error)
         add_command(self, "&Choose a lesson…", self.choose, "Ctrl+L")
@@ -137,7 +137,7 @@ class LessonsMenu(QMenu):
             action.setEnabled(self.active)
 
     def _offer_once(self, page: "BasePage") -> None:
-        """Show the offer under the first demo of the first start, until another page is shown."""
+        """Show the offer on the first panel the first time that the app runs, until another page is shown."""
         settings = self._window.settings
         is_due = page.name == FIRST_PANEL and not settings.value(_OFFERED)
         self.offer.setVisible(is_due)

@@ -24,7 +24,7 @@ from picasso_gui.gui.widgets.scroller import scroll_to
 from picasso_gui.process import return_free_memory
 
 _PREFETCH_BYTES = 32 * 2**20
-"""The largest run that is kept ahead of its step."""
+"""A run whose frames need more memory than this is not prefetched."""
 _STEP_KEYS = ("PgUp", "PgDown")
 
 
@@ -66,7 +66,7 @@ def _compute_run(step: LessonStep) -> list[Frame]:
         return []
     experiment = experiment_named(step.panel)
     parameters, frames, size = experiment.parameters.checked(step.values), [], 0
-    if parameters.paths():  # Files may change before the step comes.
+    if parameters.paths():  # A run on files is not prefetched, as they may change before its step.
         return []
     for frame in experiment.frames(parameters):
         progress.report("Preparing the next step")
@@ -136,7 +136,7 @@ class LessonPlayer(QObject):
         self.lesson: Lesson | None = None
         self.number = 0
         self.shown = False
-        """Whether the step's first picture is up."""
+        """Whether the step's first picture is on screen."""
         self._ring: HighlightOutline | None = None
         self.prefetcher = Prefetcher(self)
         self.bar = LessonBar(self.move, self.end)
@@ -205,7 +205,8 @@ class LessonPlayer(QObject):
             return
         step = self.step
         is_left_over = self._is_first_step and page.name in self._visited
-        # A page with no player keeps the class's answers from step to step, as long as the parameters match.
+        # A page with no player, such as Label, keeps the audience's answers from step to step as long as its
+        # parameters match. Answers left from an earlier lesson are not kept.
         if page.player or is_left_over or dict(page.parameters) != step.values:
             page.set_values(step.values)
         if player := page.player:
@@ -264,7 +265,10 @@ class LessonPlayer(QObject):
 
 
 def _enable_step_keys(page: BasePage, enabled: bool) -> None:
-    """Qt fires neither of two shortcuts on one key, so a lesson disables the page's own."""
+    """Switch the page's own Page Up and Page Down shortcuts on or off.
+
+    A lesson turns them off, because Qt fires neither of two shortcuts that have the same key.
+    """
     for shortcut in page.findChildren(QShortcut):
         if shortcut.key().toString() in _STEP_KEYS:
             shortcut.setEnabled(enabled)

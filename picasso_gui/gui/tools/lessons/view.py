@@ -11,7 +11,7 @@ from picasso_gui.experiments.lessons import unknown_name_message
 from picasso_gui.gui.widgets.card import CHOICES_PROPERTY, KEY_PROPERTY, Card
 
 RING_COLOUR = "#d6249f"
-"""No plot uses this colour, and it stands out in both themes."""
+"""The colour of the outline around a step's plot. No plot uses it, and it stands out in both themes."""
 _RING_WIDTH = 5
 
 _Control = QComboBox | QSlider | QSpinBox
@@ -78,7 +78,7 @@ def set_view(panel: QWidget, view: Mapping[str, object]) -> None:
 
 
 def _controls(panel: QWidget) -> dict[str, _Control]:
-    """A plugin's control that has no key is known by its accessible name, as in 0.1.0."""
+    """Return the view options by key. A plugin's control with no key goes by its accessible name (0.1.0)."""
     controls = (widget for widget in panel.findChildren(QWidget) if isinstance(widget, _Control))
     return {key: each for each in controls if (key := each.property(KEY_PROPERTY) or each.accessibleName())}
 
