@@ -13,15 +13,15 @@ def one_hot(states: Ints, m: int) -> Weights:
 
 
 def onto_simplex(scores: Weights, mu: float) -> Weights:
-    """Simplex projection: the nearest point to μ·scores with entries ≥ 0 that sum to 1.
+    """Project each row of μ·scores onto the simplex: the nearest row with entries ≥ 0 that sum to 1.
 
-    With μ = ∞ it is the corner of the largest score.
+    With μ = ∞ the result is one-hot, with its 1 at the largest score.
     """
     m = scores.shape[-1]
     if mu > 1e30:
         return one_hot(scores.argmax(-1), m)
-    # Entries more than 1 below the largest end at 0 anyway, so clipping them keeps a huge μ in range.
-    # Clipping at 1 itself would leave a rounding error in place of 0.
+    # A scaled score more than 1 below its row's largest projects to 0, so clipping it is harmless and avoids
+    # overflow with a huge μ. Clip at 2, because clipping at 1 would leave a rounding error in place of 0.
     gaps = scores - scores.max(-1, keepdims=True)
     scaled = np.maximum(gaps, -2 / max(mu, 1e-30)) * float(mu)
     sums = np.cumsum(np.sort(scaled)[..., ::-1], axis=-1)

@@ -1,4 +1,8 @@
-"""The one iteration loop. Applications differ in operator, projection and start."""
+"""The iteration loop of the projected power method: z ← Project(μ L z).
+
+z has a row of weights for each variable, the matrix L scores how well pairs of states fit the data, and μ
+scales the scores. Each application supplies its own operator L, projection and start.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,10 +16,10 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats
 
 Weights = Floats
-"""One row per variable; the last axis runs over its states."""
+"""The iterate z: one row per variable, with a weight for each of its states."""
 Operator = Callable[[NDArray[Any]], NDArray[Any]]
 Projection = Callable[[NDArray[Any], float], NDArray[Any]]
-"""Maps (L z, μ) to feasible weights. μ is passed separately so that μ = ∞ never multiplies anything."""
+"""A function from (L z, μ) to feasible weights. μ is a separate argument because it may be infinite."""
 
 
 class Stop(StrEnum):
@@ -33,10 +37,11 @@ class SolverStep:
     weights: NDArray[Any]
     """The new z. Hard steps keep one state per variable in place of a row of weights."""
     stop: Stop | None
-    """Set on the last step only."""
+    """Why the iteration ended. It is None on every step but the last."""
     kind: Literal["projected", "soft", "hard"] = "projected"
     evidence: Weights | None = None
-    """A soft step's product before the Onsager correction."""
+    """For a soft step, the summed messages before the Onsager correction (see differences/onsager_steps.py).
+    """
 
 
 def iterate(

@@ -1,4 +1,9 @@
-"""Recovery thresholds for aligning differences, and their error measures (Chen & Candès, 2018)."""
+"""Recovery thresholds for aligning differences, and errors against the truth (Chen & Candès, 2018).
+
+There are n variables of m states, and a fraction p (`observed`) of the pairs is measured. P₀ is the
+distribution of a measurement's error. Under random corruption, a fraction π₀ of the measurements is exact and
+the rest are uniform. KL_min is the divergence that `nearest_shift` computes.
+"""
 
 import math
 from typing import NamedTuple
@@ -19,13 +24,15 @@ class NearestShift(NamedTuple):
 
 
 BASIN = 0.5
-"""PPM succeeds from any start with ‖z − x‖ < 0.5‖x‖."""
+"""The basin of attraction's radius: PPM succeeds from a start z with ‖z − x‖ < 0.5‖x‖, for the truth x.
+"""
 
 
 def corruption_threshold(n: int, m: int, observed: float = 1) -> Threshold:
-    """The π₀ above which PPM is exact for large n, with a fraction p of the pairs measured.
+    """Return the π₀ above which PPM recovers every state, for large n.
 
-    The bound for fixed m falls as m grows, but under 1/√(np) the signal's eigenvalue is lost in the noise.
+    This is the larger of two bounds. The bound for fixed m falls as m grows, but below 1/√(np) the signal's
+    eigenvalue is lost among those of the noise.
     """
     partners, p = n * observed, "p" if observed < 1 else ""
     fixed_m = Threshold(2 * math.sqrt(math.log(n) / (m * partners)), f"2√(ln n / mn{p})")
@@ -33,12 +40,18 @@ def corruption_threshold(n: int, m: int, observed: float = 1) -> Threshold:
 
 
 def kl_threshold(n: int, observed: float = 1) -> Threshold:
-    """For large n and fixed m, PPM is exact above this KL_min, and no method is below it."""
+    """Return the KL_min above which PPM recovers every state, and below which no method can.
+
+    The bound is for large n and fixed m.
+    """
     return Threshold(4 * math.log(n) / (n * observed), "4 ln n / np" if observed < 1 else "4 ln n / n")
 
 
 def corruption_limit(n: int, m: int, observed: float = 1) -> float:
-    """The π₀ at which KL_min = π₀ ln(1 + mπ₀/(1 − π₀)) meets its threshold, by bisection."""
+    """Return the π₀ below which no method recovers every state under random corruption.
+
+    It is found by bisection, as the π₀ at which KL_min = π₀ ln(1 + mπ₀/(1 − π₀)) equals `kl_threshold`.
+    """
     wanted, low, high = kl_threshold(n, observed).value, 0.0, 1.0
     for _ in range(40):
         pi0 = (low + high) / 2
@@ -47,7 +60,10 @@ def corruption_limit(n: int, m: int, observed: float = 1) -> float:
 
 
 def nearest_shift(p0: Floats) -> NearestShift:
-    """The least KL(P₀ ‖ Pₗ) over 0 < l < m, where Pₗ(y) = P₀(y − l). It is infinite if no Pₗ covers P₀."""
+    """Return the least KL(P₀ ‖ Pₗ) over the shifts 0 < l < m, and that shift, where Pₗ(y) = P₀(y − l).
+
+    The divergence for a shift is infinite if Pₗ is 0 at some error where P₀ is not.
+    """
 
     def against_shifts(values: Floats) -> Floats:
         return np.fft.irfft(np.fft.rfft(p0) * np.fft.rfft(values).conj(), len(p0))
@@ -55,23 +71,23 @@ def nearest_shift(p0: Floats) -> NearestShift:
     expected = against_shifts(np.log(np.where(p0 > 0, p0, 1)))
     uncovered = against_shifts((p0 == 0).astype(float)) > 1e-12
     divergences = np.where(uncovered, np.inf, np.maximum(expected[0] - expected, 0))[1:]
-    # Rounding gives a tie, as between all shifts under random corruption, to the smallest shift.
+    # Round first, so that the smallest shift wins a tie. Under random corruption, all shifts tie.
     shift = int(divergences.round(11).argmin())
     return NearestShift(float(divergences[shift]), shift + 1)
 
 
 def distance_to_truth(weights: Floats, truth: Ints, offset: int) -> float:
-    """‖z − x‖ / ‖x‖, where x has a 1 at each true state plus `offset`."""
+    """Return ‖z − x‖ / ‖x‖, where z is `weights` and x is the one-hot form of `truth` + `offset`."""
     n, m = weights.shape
     on_truth = weights[np.arange(n), (truth + offset) % m].sum(dtype=float)
     return math.sqrt(max(np.square(weights).sum(dtype=float) - 2 * on_truth + n, 0) / n)
 
 
 def best_offset(states: Ints, truth: Ints, m: int) -> int:
-    """The global offset by which most states exceed the truth."""
+    """Return the most common value of states − truth mod m. Differences leave this offset undetermined."""
     return int(np.bincount((states - truth) % m).argmax())
 
 
 def misclassified(states: Ints, truth: Ints, m: int) -> int:
-    """The number of wrong states, up to the global offset."""
+    """Count the states that differ from the truth after `best_offset` is removed."""
     return int(np.count_nonzero((states - truth - best_offset(states, truth, m)) % m))

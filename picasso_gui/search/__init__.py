@@ -3,21 +3,21 @@
 search.py               `Search`, the public interface to every strategy
 collection.py           `Collection`, the items
 answers.py              Simulated answerers
-fitting.py              Which answer model fits a person; `fit_triplets`
+fitting.py              Finding the answer model that fits a person's answers; `fit_triplets`
 
 PICASSO as published (Canal et al., ICASSP 2020):
 
-equation_1.py           Equation (1), and the subspace coordinates in which it is evaluated
+equation_1.py           Equation (1), and `Subspace`: a group's principal components and spread
 algorithms_1_and_2.py   Algorithms 1 and 2 with equation (2): choose a subspace, then localise in it
-mcmv.py                 Localisation: choosing pairs by MCMV, EPMV or InfoGain
+localisation.py         Localisation: choosing pairs by MCMV, EPMV or InfoGain
 particle_filter.py      The posterior over the target's position during localisation
 
 Joint search, the default:
 
-joint.py                The strategy: candidates, updates and results
-answer_models.py  The answer models and their priors, with the user's bias
-joint_posterior.py      The posterior over (target, answer model), and its calibration
-joint_questions.py      Choosing a pair or grid by mutual information
-joint_unlisted.py       The variant for a target that is not one of the items
+joint/__init__.py       The strategy: candidates, updates and results
+joint/posterior.py      The posterior over (target, answer model), and its calibration
+joint/questions.py      Choosing a pair or grid by mutual information
+joint/unlisted.py       The variant for a target that is not one of the items
+answer_models.py        The answer models and their priors, with the user's bias
 geometry.py             The coordinates and distances that the answer models use
 """

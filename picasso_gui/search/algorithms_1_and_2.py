@@ -1,6 +1,7 @@
 """Algorithm 1 (distilled) and Algorithm 2 (Bayesian) of PICASSO (Canal et al., ICASSP 2020).
 
-A selector runs phase one, which finds the target's subspace. `TwoPhases` then localises in it with mcmv.py.
+In phase one, a selector finds the subspace that contains the target. In phase two, a `Localiser` from
+localisation.py finds the target within that subspace. `TwoPhases` runs both.
 """
 
 import math
@@ -22,7 +23,10 @@ def comparisons_per_subspace(subspaces: int, rho: float, delta: float) -> int:
 
 
 class SubspaceSelector(ABC):
-    """Phase one: updates the posterior over subspaces by equation (2), until one becomes the `choice`."""
+    """Phase one: updates the posterior over subspaces by equation (2), until a stopping rule picks one.
+
+    `choice` is the index of the picked subspace, or None until then.
+    """
 
     def __init__(self, subspaces: int, rho: float) -> None:
         self.subspaces = subspaces
@@ -53,6 +57,7 @@ class SubspaceSelector(ABC):
         return self._plausible() if self.choice is None else np.arange(self.subspaces) == self.choice
 
     def _plausible(self) -> Bools:
+        """Return a mask of the subspaces that are still candidates, before one has been chosen."""
         return np.ones(self.subspaces, bool)
 
     @abstractmethod
@@ -103,14 +108,15 @@ class BayesianSelector(SubspaceSelector):
 
     def propose(self, rng: np.random.Generator) -> tuple[int, int]:
         above = np.flatnonzero(self.posterior > self._tau)
-        # The paper's candidate set often drops under two members before any subspace reaches 1 − τ.
+        # Often fewer than two subspaces are above τ before any reaches 1 − τ. The paper does not cover that
+        # case, so compare the two most probable.
         if self._always_top_two or len(above) < 2:
             return self.top_two(rng)
         first, second = rng.choice(above, 2, replace=False)
         return int(first), int(second)
 
     def _plausible(self) -> Bools:
-        # If K > 1/τ, every subspace starts below τ, so half of the prior is the threshold instead.
+        # With over 1/τ subspaces, all start below τ, so use half the prior probability as the threshold.
         return self.posterior > (self._tau if self.subspaces * self._tau < 1 else 0.5 / self.subspaces)
 
     def _decide(self, winner: int, loser: int) -> int | None:
@@ -132,6 +138,7 @@ class TwoPhases:
         self.selector = selector
         self.localiser: Localiser | None = None
         self._pending_pairs: list[tuple[int, int]] = []
+        """Answers (winner, loser) about two items of one subspace, kept until a subspace is chosen."""
         self._log_sizes = np.log(np.bincount(items.group_index))
         self._update_localiser()
 

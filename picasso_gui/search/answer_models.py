@@ -1,4 +1,8 @@
-"""The answer models of joint search: how likely a person is to choose each shown item, given the target."""
+"""Answer models: how likely a person is to choose each shown item, given the target.
+
+A model's *sharpness* scales the log odds of a choice, so a sharp model nearly always picks the closer item.
+Its *lapse rate* is the fraction of answers that are given at random.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,32 +17,35 @@ Kind = Literal["user_bias", "direction", "distance", "standardised", "bisector",
 ModelGrid = list[tuple[float, float, float]]
 """The models of one family, as rows of (sharpness, lapse rate, prior weight)."""
 
-# These constants were set by hand; benchmarks/joint.py measures the searches that result. A low
-# sharpness suits a person who judges differently from the features, and a high one a person who agrees.
+# Set by hand. `python -m benchmarks joint` measures the searches that result, on CIFAR-10, shoes and
+# synthetic items. A low sharpness suits a person who judges differently from the features.
 _DISTANCE: ModelGrid = [(0.9, 0.1, 1), (1.7, 0.1, 2), (3.2, 0.08, 1.5), (8, 0.08, 1), (40, 0.08, 1.5)]
 _DIRECTION: ModelGrid = [(2.5, 0.1, 0.7), (7, 0.08, 0.8), (40, 0.08, 1.5)]
 _USER_BIAS: ModelGrid = [(1.2, 0.2, 2), (2.1, 0.12, 6), (3.6, 0.1, 3)]
 _MIXED_UNITS: ModelGrid = [(1.7, 0.1, 1), (5, 0.08, 1), (40, 0.08, 1.5)]
-"""The grid for plain and standardised distance, if the features seem to be in different units."""
+"""The models for plain and for standardised distance, if the features seem to be in different units."""
 _FALLBACK: ModelGrid = [(3, 0.1, 0.3), (25, 0.08, 0.7)]
-"""The grid for plain distance, in case normalising by default was the wrong choice."""
+"""The models for plain distance that are added in case normalising by default was the wrong choice."""
 _BISECTOR: ModelGrid = [(1.3, 0.02, 0.7), (4, 0.02, 1), (12, 0.02, 0.5)]
 _SUBSPACE: ModelGrid = [(1.5, 0.4, 0.5), (4, 0.2, 2), (10, 0.1, 0.5)]
 _SUBSPACE_LAPSE = 0.01
 """The lapse rate of equation (1) among items of the target's subspace."""
 _BIAS_SHARPNESS, _BIAS_LAPSE = 2.1, 0.12
-"""The answer model that is assumed while the user's bias is learnt."""
+"""The sharpness and the lapse rate that `UserBias.update` assumes when it learns from a choice."""
 _MAX_REDUCTION = 0.8
 """One answer removes at most this fraction of the bias's variance along any direction."""
 _NORMALISE_ABOVE = 32
-"""More features than this are assumed to come from a network, where length carries little information."""
+"""Items with more features than this are compared at unit length by default.
+
+So many features probably come from a neural network, where a vector's length carries little information.
+"""
 LOOSE_BELOW, _SHARP_FROM = 2, 6
-"""Models are called loose below the first sharpness, and sharp from the second."""
+"""A model is described as "loose" below the sharpness `LOOSE_BELOW`, and as "sharp" from `_SHARP_FROM` up."""
 
 
 @dataclass(frozen=True, eq=False)
 class ModelFamily:
-    """Answer models of one kind, at several sharpnesses. A lapse is an answer given at random.
+    """Answer models of one kind, at several sharpnesses. The kinds are:
 
     distance        A softmax of the Euclidean distance from the target
     direction       The same, with every point scaled to unit length
@@ -47,7 +54,8 @@ class ModelFamily:
     bisector        A logistic function of the target's distance from the pair's bisector (Canal et al., 2019)
     subspace        Equation (1), with `lapse` = 2ρ
 
-    `sharpness` and `lapse` have a row per model, and broadcast against the axis of the targets.
+    `sharpness` and `lapse` have a row per model, and broadcast against the axis of the targets. `weight` is
+    each model's prior probability, and `unit` is the length in which distances are measured.
     """
 
     kind: Kind
@@ -67,7 +75,10 @@ class ModelFamily:
         return self.kind in ("bisector", "subspace")
 
     def along_targets(self, model_indices: Ints) -> "ModelFamily":
-        """Assign one model to each target, instead of evaluating every model for every target."""
+        """Return a family whose k-th parameters are those of model `model_indices[k]`, and apply to target k.
+
+        Each target is then evaluated under one model only, instead of under all of them.
+        """
         return replace(
             self,
             sharpness=self.sharpness[model_indices, 0],
@@ -86,7 +97,10 @@ class ModelFamily:
         return distances.chords if self.kind == "direction" else distances.distances
 
     def gap_points(self, shown: Points) -> Floats:
-        """Return the points between which gaps are measured, with no columns if no gap is needed."""
+        """Return the shown items in the coordinates in which this family measures the gap between them.
+
+        A family that needs no gap gets an array with no columns, which costs nothing to measure.
+        """
         if self.bias:
             return self.bias.gap_points(shown)
         return shown.coordinates if self.uses_gaps else shown.coordinates[..., :0]
@@ -98,7 +112,11 @@ class ModelFamily:
         return 1 / (self.unit * (2 * gaps + 1e-6)) if self.uses_gaps else 1 / self.unit
 
     def probability(self, costs: Floats, inside: Bools, gaps: Floats, chosen: int) -> Floats:
-        """Compute the probability that position `chosen` is picked, for each model and target."""
+        """Compute the probability that the item at position `chosen` is picked, for each model and target.
+
+        `costs` and `inside` have a row per shown item and a column per target. `inside` says whether the item
+        is in that target's subspace.
+        """
         scale = self.scale(gaps)
         odds: Floats | int = 1
         for other in range(len(costs)):
@@ -131,6 +149,7 @@ class ModelFamily:
 
 
 def is_normalised(dimensions: int, normalise: bool | None) -> bool:
+    """Whether items are compared at unit length. If `normalise` is None, the number of features decides."""
     return dimensions > _NORMALISE_ABOVE if normalise is None else bool(normalise)
 
 
@@ -168,9 +187,9 @@ class UserBias:
     """A Gaussian posterior over how a person's judgement of similarity differs from the features.
 
     With target t in mind, the person gives item x the utility x·(t/σ + δ), where x and t are damped
-    coordinates of unit length and σ is the standard deviation of their cosines. The bias δ ~ N(0, I) counts
-    as much as the features do. It is constant during a search, so a surprising answer is expected again for
-    similar items, and does not count against a target twice.
+    coordinates of unit length and σ is the standard deviation of their cosines. The bias δ has the prior
+    N(0, I), so it affects utilities as much as the target does. It is constant during a search. A surprising
+    answer is therefore expected again for similar items, and does not count against a target twice.
 
     The posterior of t/σ + δ is approximated by N(`target_map` t + `offset`, `covariance`), which needs no
     memory per target.
@@ -202,7 +221,11 @@ class UserBias:
         return np.linalg.cholesky(self.covariance).astype(np.float32)
 
     def update(self, shown: Points, chosen: int, draws: Points) -> "UserBias":
-        """Apply a choice by assumed-density filtering, linearised at `draws` of the target."""
+        """Return the posterior after a choice, by assumed-density filtering.
+
+        The slope and curvature of the log likelihood are averaged over `draws`, which are samples of the
+        target.
+        """
         costs = self.costs(TargetDistances.all_pairs(shown, draws)).astype(float)
         sharpness = _BIAS_SHARPNESS * _attenuation(gap_among(self.gap_points(shown)))
         probs = np.exp(sharpness * (costs.min(axis=0) - costs))

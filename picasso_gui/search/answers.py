@@ -26,7 +26,7 @@ class SimulatedAnswerer:
         The probability that an item outside the target's subspace beats one inside it.
     gamma : float, optional
         The sharpness of answers within the subspace, per unit of feature distance. The default is 4 divided
-        by the subspace's spread.
+        by the subspace's spread, the standard deviation of its items along the line through a typical pair.
     seed : int or sequence of int, default 0
         Fixes the answers.
 
@@ -50,7 +50,7 @@ class SimulatedAnswerer:
             require_between("gamma", gamma, 0, np.inf, include_low=True)
         self._items, self._rho, self._gamma = items, rho, gamma
         self.set_target(target)
-        # Use a child stream, so that a search with the same seed does not draw the same numbers.
+        # Spawn a child generator, so that a search with the same seed draws different random numbers.
         self._rng = np.random.default_rng(seed).spawn(1)[0]
 
     def set_target(self, target: int) -> None:
@@ -107,6 +107,7 @@ class SimulatedAnswerer:
         pick = int(self._rng.choice(len(shown), p=odds / odds.sum()))
         if not inside[pick] or inside.sum() == 1:
             return pick
+        # Among the items inside, sample from a softmax of squared distances by the Gumbel-max trick.
         positions = np.flatnonzero(inside)
         points = self._space.points[self._space.rows(tuple(shown[at] for at in positions))]
         logs = -self._sharpness * ((points - self._point) ** 2).sum(axis=1) / (2 * gap_among(points))
@@ -141,7 +142,7 @@ class DistanceAnswerer:
     ) -> None:
         self._features = np.asarray(features)
         if not (isinstance(careless, int | float | np.floating) and 0 <= careless <= 1):
-            raise InputError(f"careless must be a share from 0 to 1, not {careless!r}.")
+            raise InputError(f"careless must be a fraction from 0 to 1, not {careless!r}.")
         self._centre = self._features.mean(axis=0, dtype=float) if normalise else None
         self._careless = careless
         self._rng = np.random.default_rng(seed).spawn(1)[0]

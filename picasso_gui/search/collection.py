@@ -12,11 +12,14 @@ from picasso_gui.errors import InputError
 from picasso_gui.progress import track
 
 _BLOCK = 2**20
-"""Values per block. Working in blocks avoids a copy of all features, and lets a job be cancelled."""
+"""The number of array elements per block.
+
+Working in blocks avoids copying all the features at once, and lets a job be cancelled between blocks.
+"""
 
 
 def row_blocks(rows: int, width: int) -> list[slice]:
-    """Split the rows of a (rows, width) array into slices of a bounded size."""
+    """Split the rows of a (rows, width) array into slices of about `_BLOCK` elements each."""
     step = max(1, _BLOCK // width)
     return [slice(start, start + step) for start in range(0, rows, step)]
 
@@ -58,7 +61,10 @@ class Collection:
 
     notes: tuple[str, ...] = ()
     may_mix_units = True
-    """Whether joint search should try standardising the features. False if the app computed them."""
+    """Whether the features may be in different units, so that joint search should try standardising them.
+
+    It is False for features that the app computed itself.
+    """
 
     def __init__(
         self, features: ArrayLike, groups: ArrayLike | None = None, names: Iterable[object] | None = None
@@ -118,7 +124,7 @@ def _as_text(value: object) -> str:
 def _validate_features(given: ArrayLike) -> NDArray[Any]:
     try:
         features = np.asarray(given)
-        if features.dtype == object and features.ndim:  # A data frame with a bool column gives this.
+        if features.dtype == object and features.ndim:  # As from a data frame with a bool column.
             features = _array_in_blocks(features.tolist())
         if features.ndim > 2:
             features = features.reshape(matrix_shape(features.shape))
@@ -128,7 +134,7 @@ def _validate_features(given: ArrayLike) -> NDArray[Any]:
         raise InputError(f"Features must be real numbers, not {features.dtype.name}.")
     if features.ndim != 2 or not features.shape[1]:
         raise InputError(
-            f"Features must be a table with a row an item and a column a feature, not shape {features.shape}."
+            f"Features must be a table with items as rows and features as columns, not {features.shape}."
         )
     if len(features) < 2:
         raise InputError(f"A search needs at least 2 items, and there are {len(features)}.")
@@ -148,7 +154,7 @@ def _validate_groups(given: ArrayLike, count: int) -> NDArray[Any]:
         if groups.dtype == object and groups.ndim:
             groups = _array_in_blocks(groups.tolist())
     except (ValueError, TypeError):
-        raise InputError("Groups must be a flat list with one label an item.") from None
+        raise InputError("Groups must be a flat list with one label per item.") from None
     if groups.shape == (count, 1):
         groups = groups[:, 0]
     if groups.shape != (count,):
@@ -161,7 +167,7 @@ def _validate_groups(given: ArrayLike, count: int) -> NDArray[Any]:
 
 
 def _array_in_blocks(labels: Sequence[object]) -> NDArray[Any]:
-    """Convert a list in blocks, because `np.array` would hold the GIL for the whole of it."""
+    """Convert a list to an array in blocks, because one long `np.array` call would hold the GIL."""
     blocks = row_blocks(max(len(labels), 1), 64)
     return _concatenate([np.array(labels[rows]) for rows in track("Reading groups", blocks)])
 
@@ -177,7 +183,7 @@ def _concatenate(blocks: list[NDArray[Any]]) -> NDArray[Any]:
 
 
 def _index_groups(groups: NDArray[Any] | None, count: int) -> tuple[NDArray[Any], Ints]:
-    """Return the sorted labels and each item's position among them, like `np.unique` in blocks."""
+    """Return the sorted labels and each item's index among them, as `np.unique` would, but cancellably."""
     if groups is None:
         return np.array(["All items"]), np.zeros(count, np.intp)
     blocks = row_blocks(count, 64)

@@ -18,13 +18,13 @@ from picasso_gui.errors import require_memory
 from picasso_gui.progress import track
 from picasso_gui.search.collection import Collection, row_blocks
 
-# These constants were set by hand.
-_FULL_RANK, _LEADING = 16, 10
-"""A subspace of up to the first rank keeps all its components. A larger one keeps the second number."""
+# Set by hand. `python -m benchmarks search` measures the searches that result, with simulated answers.
+_MAX_FULL_RANK, _TRUNCATED_RANK = 16, 10
+"""A subspace keeps all principal components up to `_MAX_FULL_RANK`, and beyond that `_TRUNCATED_RANK`."""
 _NEGLIGIBLE = 1e-6
 """A component with less than this fraction of the largest variance is rounding error."""
 _DEFAULT_SHARPNESS = 4.0
-"""The value of γ × spread that is used if γ is not given."""
+"""The sharpness γ of answers when none is given, in units of 1 / `Subspace.spread`."""
 
 
 def log_sigmoid(x: Floats) -> Floats:
@@ -44,7 +44,10 @@ def entropy(probability: Floats) -> Floats:
 
 
 def probability_across(winner: int, loser: int, subspaces: int, rho: float) -> Floats:
-    """Return P(an item of `winner` beats one of `loser`), for each subspace that may hold the target."""
+    """Return the probability that an item of subspace `winner` is chosen over one of subspace `loser`.
+
+    The result has one entry for each subspace that the target might be in.
+    """
     probs = np.full(subspaces, 0.5)
     if winner != loser:
         probs[[winner, loser]] = 1 - rho, rho
@@ -81,13 +84,13 @@ class Subspace:
         return np.asarray(self.members.searchsorted(items))
 
     def sharpness(self, gamma: float | None) -> float:
-        """Convert γ to units of the spread. The cap keeps the logits within single precision."""
+        """Convert γ from per feature unit to per unit of `points`. The cap keeps logits within float32."""
         return _DEFAULT_SHARPNESS if gamma is None else min(gamma * self.spread, 1e4)
 
     def bisectors(self, first: Ints, second: Ints) -> tuple[Floats, Floats]:
         """Return a and b of equation (1) for pairs of rows. Both are zero for duplicate items.
 
-        a·w − b is the signed distance of w from the pair's bisector, positive on the side of `first`.
+        a·w − b is the signed distance of w from the pair's bisector, positive if w is nearer to `first`.
         """
         p, q = self.points[first], self.points[second]
         normals = p - q
@@ -109,11 +112,11 @@ def subspace_of(items: Collection, group: int) -> Subspace:
 
 def _fit(features: NDArray[Any], members: Ints) -> Subspace:
     points, origin, unit = _centre_and_scale(features, members)
-    variances, directions = principal_components(_sample(points), _FULL_RANK)
+    variances, directions = principal_components(_sample(points), _MAX_FULL_RANK)
     spread = float(np.sqrt(_typical_variance(variances))) or 1.0
     points /= spread
     variances /= spread**2
-    rank = len(variances) if len(variances) <= _FULL_RANK else _LEADING
+    rank = len(variances) if len(variances) <= _MAX_FULL_RANK else _TRUNCATED_RANK
     basis = np.linalg.qr(directions[:, :rank]).Q.astype(np.float32)
     kept, residual = variances[:rank], _typical_variance(variances[rank:])
     explained = kept / variances.sum()
@@ -121,12 +124,15 @@ def _fit(features: NDArray[Any], members: Ints) -> Subspace:
 
 
 def _typical_variance(variances: Floats) -> float:
-    """Return Σλ² / Σλ, the variance along the line through a typical pair."""
+    """Return Σλ² / Σλ over principal variances λ: the variance along the line through a typical pair."""
     return float(variances @ variances / variances.sum()) if len(variances) else 0.0
 
 
 def _centre_and_scale(features: NDArray[Any], members: Ints) -> tuple[Floats, Floats, float]:
-    """Return centred points of about unit size, their origin and their unit. Any scale then fits float32."""
+    """Return (points, origin, unit), where features = origin + unit × points.
+
+    The points are centred and of about unit size, so that features of any scale fit in float32.
+    """
     shape = len(members), features.shape[1]
     require_memory(4 * shape[0] * shape[1], "Searching these features", "Use fewer items or features.")
     blocks = row_blocks(*shape)
@@ -142,6 +148,7 @@ def _centre_and_scale(features: NDArray[Any], members: Ints) -> tuple[Floats, Fl
 
 
 def _sample(points: Floats) -> Floats:
+    """Return a fixed random subset of the rows, in double precision, to keep the PCA fast."""
     size = max(512, 2**18 // points.shape[1])
     if len(points) <= size:
         return points.astype(float)

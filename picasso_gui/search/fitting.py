@@ -12,9 +12,9 @@ from picasso_gui.search.answer_models import ModelFamily, families_for
 from picasso_gui.search.collection import Collection, row_blocks
 from picasso_gui.search.geometry import Points, TargetDistances, gap_among, geometry_of
 
-# These thresholds of the test for guessing were set by hand.
+# The test for guessing. Set by hand; `python -m benchmarks joint` measures it on simulated guessers.
 MIN_CHOICES = 20
-"""Fewer choices than this are never called guessing."""
+"""The number of choices that a person must make before their answers can be reported as guessing."""
 GUESSING_ODDS, GUESSING_ODDS_GROUPED = 10, 50
 """The Bayes factor by which guessing must beat the answer models, without and with groups.
 
@@ -44,7 +44,11 @@ class Fit:
 def make_fit(
     model: tuple[ModelFamily, int], errors: int, count: int, log_evidence: float, odds: float
 ) -> Fit:
-    """Describe the best model's fit to `count` choices. Guessing must beat the models by `odds`."""
+    """Describe how the best model fits `count` choices, of which `errors` went against it.
+
+    `log_evidence` is the log Bayes factor of the models against guessing. The answers are reported as
+    guessing if that factor is below 1 / `odds`.
+    """
     if not count:
         return Fit("No answers yet", 0.0, False)
     if count >= MIN_CHOICES and log_evidence < -np.log(odds):
@@ -54,14 +58,21 @@ def make_fit(
 
 
 def choice_probabilities(family: ModelFamily, shown: Points, targets: Points) -> Floats:
-    """Return P(choice) by (position, model, question), for n questions of shape (k, n) with a target each."""
+    """Return the probability that each shown item is chosen, with shape (k, models, n).
+
+    `shown` has shape (k, n): n questions of k items each. `targets` has one target per question, or one for
+    all.
+    """
     distances = TargetDistances(shown, targets)
     costs, gaps = family.costs(distances), gap_among(family.gap_points(shown))
     return np.array([family.probability(costs, distances.inside, gaps, at) for at in range(len(shown))])
 
 
 def count_errors(probs: Floats) -> Ints:
-    """Count, for each model, the questions in which the first position was not the most probable."""
+    """Count each model's errors: the questions in which the chosen item was not the most probable one.
+
+    `probs` comes from `choice_probabilities`, with the chosen item first in every question.
+    """
     return np.asarray((probs[0] < 0.999 * probs.max(axis=0)).sum(axis=-1))
 
 
@@ -96,8 +107,8 @@ def fit_triplets(items: Collection, triplets: ArrayLike, normalise: bool | None 
         logs += np.log(2 * probs[0]).sum(axis=1, dtype=float)
         errors += count_errors(probs)
     best = int(logs.argmax())
-    # Answers that are noisier than every model can lose to guessing although they clearly beat it. A sign
-    # test at three standard deviations catches that case.
+    # Very noisy answers can be less likely under every model than under guessing, yet be right more than half
+    # the time. A sign test at three standard deviations detects this.
     by_distance = [family is families[0] or family.kind == "standardised" for family, _ in models]
     agreeing = len(rows) - 2 * int(errors[by_distance].min())
     evidence = np.inf if agreeing > 3 * np.sqrt(len(rows)) else float(np.logaddexp.reduce(logs))

@@ -1,6 +1,7 @@
 """The coordinates of a whole collection in single precision, and the distances that answer models use.
 
-A point's *damped* coordinates are its principal components, with the minor ones scaled down.
+A point's *damped* coordinates are its principal components, with the low-variance ones scaled down. The *gap*
+of a question is the root mean square distance between the items that it shows.
 """
 
 from dataclasses import dataclass
@@ -18,18 +19,23 @@ from picasso_gui.search.equation_1 import principal_components
 TINY = 1e-12
 """Added to a squared length to avoid dividing by zero."""
 
-# These constants were set by hand.
+# Set by hand. `python -m benchmarks joint` measures them on CIFAR-10, shoes and synthetic items.
 _SAMPLE = 400
 """The number of items on which the typical distances are measured."""
 _DAMPED_RANK = 128
 """The most principal components that damped coordinates keep."""
 _MIN_DISAGREEMENT = 0.1
-"""Standardised features get answer models only if they change more than this fraction of answers."""
+"""Standardised distance is tried only if it changes which item is closer in over this fraction of triplets.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Points with centred coordinates (..., d), and their squared lengths and groups (...)."""
+    """An array of points. `coordinates` are centred, with shape (..., d).
+
+    The other arrays have one value per point: `squares` is its squared length, `groups` its group index, and
+    `damped_squares` its squared length in damped coordinates.
+    """
 
     coordinates: Floats
     squares: Floats
@@ -87,8 +93,8 @@ def gap_among(coordinates: Floats) -> Floats:
 class TargetDistances:
     """Distances from shown items to n targets, computed on demand.
 
-    Items of shape (k, n) are n questions with a target each. Items of shape (k, 1) are compared with every
-    target.
+    If `shown` has shape (k, n), it holds n questions of k items, and each question has its own target. If it
+    has shape (k, 1), every item is compared with every target. Either way, results have shape (k, n).
     """
 
     shown: Points
@@ -130,17 +136,17 @@ class TargetDistances:
 
     @cached_property
     def chords(self) -> Floats:
-        """The chordal distances: those between the points after scaling each to unit length."""
+        """The chordal distances, which are the distances after scaling every point to unit length."""
         doubled = self.products * (2 / np.sqrt(self.shown.squares + TINY))
         return np.asarray(np.sqrt(np.abs(2 - doubled / np.sqrt(self.targets.squares + TINY))))
 
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """A collection as `points`, where features = origin + unit × points.
+    """A collection as `points`, where features = origin + unit × points, with its typical distances.
 
-    The answer models measure sharpness in the deviations below, which makes it independent of the features'
-    scale.
+    Each answer model divides distances by one of the standard deviations below, so that its sharpness does
+    not depend on the scale of the features.
     """
 
     points: Points
@@ -153,10 +159,12 @@ class Geometry:
     damped_deviation: float
     """The standard deviation of the cosines between damped coordinates."""
     spread: float
-    """The spread of a `Subspace`, pooled over the groups."""
+    """The standard deviation along the line through two items of a group: `Subspace.spread` for all groups.
+    """
     precisions: Floats | None
     """Weights that standardise the features, or None if that would seldom change which item is closer."""
     standardised_deviation: float
+    """The standard deviation of the distances between standardised features."""
 
 
 _cache: WeakKeyDictionary[Collection, Geometry] = WeakKeyDictionary()
@@ -198,7 +206,7 @@ def _measure(items: Collection) -> Geometry:
 def _precisions(coordinates: Floats) -> Floats:
     """Estimate 1 / variance of each feature from evenly spaced rows. A constant feature gets 0."""
     sample = coordinates[:: max(1, coordinates.size // 2**21)]
-    # Work in parts, because `var` makes a copy in double precision.
+    # Take a quarter of the columns at a time, because `var` makes a copy in double precision.
     variances = np.concatenate([part.var(axis=0, dtype=float) for part in np.array_split(sample, 4, axis=1)])
     varies = (np.ptp(sample, axis=0) > 0) & (variances > 1e-30)
     return np.asarray(varies / np.where(varies, variances, 1), np.float32)
@@ -210,9 +218,11 @@ def _disagreement(distances: Floats, others: Floats) -> float:
 
 
 def _damping_matrix(coordinates: Floats, rng: np.random.Generator) -> Floats:
-    """Build a Wiener filter, as two observers agree on the major components and differ on the minor ones.
+    """Build the (d, r) matrix that maps coordinates to damped coordinates.
 
-    The noise level is the variance of the component at which half of the total variance is reached.
+    A person tends to agree with the features on their major principal components and to differ on the minor
+    ones, so each component is scaled as by a Wiener filter. The filter's noise level is the variance of the
+    component at which the cumulative variance reaches half of the total.
     """
     count, width = coordinates.shape
     sample = coordinates[rng.choice(count, min(count, max(256, 2**20 // width)), replace=False)]
@@ -225,7 +235,10 @@ def _damping_matrix(coordinates: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _trimmed_mean(sample: Floats) -> Floats:
-    """Average without the extremes. An outlier would move the origin away and cost float32 precision."""
+    """Average each feature without its top and bottom 0.5%.
+
+    An outlier would move the origin far from the other items, which would then lose precision in float32.
+    """
     cut = len(sample) // 200
     return np.asarray(np.sort(sample.astype(float), axis=0)[cut : len(sample) - cut].mean(axis=0))
 
@@ -247,6 +260,6 @@ def _spread(sample: Points) -> float:
         return 1.0
     differences = differences[lengths <= 10 * np.median(lengths[lengths > 0])]
     gram = differences @ differences.T
-    # Differences that share an item are correlated, so use only those that share none.
+    # Consecutive differences have an item in common and are correlated, so leave out their products.
     apart = gram[np.triu_indices(len(gram), 2)] if len(gram) > 8 else gram
     return float(np.sqrt(np.mean(apart**2) / np.mean(gram.diagonal()) / 2)) or 1.0

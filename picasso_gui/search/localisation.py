@@ -1,7 +1,9 @@
 """Localisation, phase two of PICASSO: choosing pairs within a subspace by MCMV, EPMV or InfoGain.
 
 The criteria are those of Canal, Massimino, Davenport & Rozell, "Active embedding search via noisy paired
-comparisons", ICML 2019.
+comparisons", ICML 2019. In their formulas, a pair's bisector is the plane a·w = b, where a is a row of
+`normals` and b the entry of `offsets`. kₐ is the pair's `sharpness`, p is the probability that its first item
+wins, and μ and Σ are the mean and covariance of the particles, in d dimensions.
 """
 
 from collections.abc import Callable
@@ -14,11 +16,11 @@ from picasso_gui.search.equation_1 import Subspace, entropy, log_sigmoid, sigmoi
 from picasso_gui.search.particle_filter import GaussianPrior, ParticleFilter
 
 _CANDIDATES = 499
-"""The random pairs that are scored for each question, as in the authors' experiments."""
+"""The number of random pairs that are scored for each question, as in the authors' experiments."""
 
 LocaliserName = Literal["mcmv", "epmv", "infogain", "random"]
 Criterion = Callable[[ParticleFilter, Floats, Floats, Floats], Floats]
-"""A function that scores pairs, whose first item wins with probability σ(sharpness × (normal·w − offset))."""
+"""A function of (particles, normals, offsets, sharpness) that scores pairs. The highest score is asked."""
 
 
 def _deviation(particles: ParticleFilter, normals: Floats) -> Floats:
@@ -38,12 +40,18 @@ def _entropy(probability: Floats) -> Floats:
 
 
 def mcmv(particles: ParticleFilter, normals: Floats, offsets: Floats, sharpness: Floats) -> Floats:
-    """Score by mean-cut max-variance: kₐ√(aᵀΣa) − |a·μ − b|/‖a‖."""
+    """Score by mean-cut max-variance (MCMV): kₐ√(aᵀΣa) − |a·μ − b|/‖a‖.
+
+    This favours a bisector that passes near the posterior mean, across a direction of high variance.
+    """
     return np.asarray(sharpness * _deviation(particles, normals) - np.abs(normals @ particles.mean - offsets))
 
 
 def epmv(particles: ParticleFilter, normals: Floats, offsets: Floats, sharpness: Floats) -> Floats:
-    """Score by equiprobable max-variance: kₐ√(aᵀΣa) − √d |mean p − ½|."""
+    """Score by equiprobable max-variance (EPMV): kₐ√(aᵀΣa) − √d |mean p − ½|.
+
+    This favours a pair whose two answers are equally likely, across a direction of high variance.
+    """
     imbalance = np.abs(_win_probabilities(particles, normals, offsets, sharpness).mean(axis=0) - 0.5)
     return np.asarray(sharpness * _deviation(particles, normals) - np.sqrt(normals.shape[1]) * imbalance)
 
@@ -73,8 +81,8 @@ class PairScore(NamedTuple):
 class Localiser:
     """Finds the target within one subspace.
 
-    Particles over the leading components choose the questions. The items are ranked by their exact likelihood
-    in all features.
+    Questions are chosen with a particle filter over the leading principal components. Items are ranked
+    separately, by their exact likelihood in all features.
     """
 
     def __init__(
@@ -94,7 +102,11 @@ class Localiser:
 
     @property
     def mean(self) -> Floats:
-        """The posterior mean in subspace coordinates. Beyond the leading components it is the items' mean."""
+        """The posterior mean of the target, in the coordinates of `Subspace.points`.
+
+        The particles give it along the leading components. Along the others, it is the mean of the items
+        weighted by their probabilities.
+        """
         basis = self.space.basis
         mean = basis @ self.particles.mean
         if self.space.residual:

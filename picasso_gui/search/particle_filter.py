@@ -9,12 +9,15 @@ from picasso_gui.arrays import Floats, Ints
 from picasso_gui.progress import report
 from picasso_gui.search.equation_1 import log_sigmoid
 
-# These constants were set by hand. benchmarks/search.py checks them on the MCMV paper's experiment.
+# Set by hand. `python -m benchmarks search` measures them on the MCMV paper's simulated experiment.
 _PARTICLES = 1024
 _STEP_SIZES = (0.9, 0.6, 0.9, 0.4)
-"""The size of each Metropolis step after resampling. A size of 1 would be an independent draw."""
+"""The size of each Metropolis step after resampling, from 0 (no move) to 1 (an independent proposal)."""
 _MIN_EFFECTIVE = 0.3
-"""An answer that would leave a smaller effective fraction of particles is applied in tempered stages."""
+"""The least effective sample size after reweighting, as a fraction of the particles.
+
+An answer that would leave less is applied in several tempered stages.
+"""
 
 
 class Prior(Protocol):
@@ -34,7 +37,10 @@ class GaussianPrior:
 
 
 class ParticleFilter:
-    """Equally weighted samples of w, given answers that each had the likelihood σ(slope·w − offset)."""
+    """Equally weighted posterior samples of the target's position w.
+
+    Each answer has the likelihood σ(slope·w − offset), where σ is the logistic function.
+    """
 
     def __init__(self, prior: Prior, rng: np.random.Generator) -> None:
         self._prior, self._rng = prior, rng
@@ -52,7 +58,11 @@ class ParticleFilter:
         return centred.T @ centred / (_PARTICLES - 1)
 
     def observe(self, slope: Floats, offset: float) -> None:
-        """Apply an answer by likelihood tempering: reweight, resample and move until its power is 1."""
+        """Apply an answer by likelihood tempering.
+
+        The exponent on the answer's likelihood rises from 0 to 1 in stages. Each stage reweights, resamples
+        and moves the particles.
+        """
         self._slopes = np.vstack([self._slopes, slope], dtype=np.float32)
         self._offsets = np.vstack([self._offsets, [offset]], dtype=np.float32)
         power = 0.0
@@ -67,7 +77,10 @@ class ParticleFilter:
             self._move(power)
 
     def _move(self, power: float) -> None:
-        """Take preconditioned Crank–Nicolson steps. They keep the fitted Gaussian, so few are rejected."""
+        """Move the particles by preconditioned Crank–Nicolson Metropolis steps.
+
+        The proposals leave the Gaussian fitted to the particles invariant, so few of them are rejected.
+        """
         mean = self.mean
         variances, axes = np.linalg.eigh(self.covariance)
         deviations = np.sqrt(np.maximum(variances, 1e-12 * variances[-1] + 1e-18))

@@ -94,7 +94,8 @@ class Search:
         inside.
     gamma : float, optional
         For the paper's strategies: the sharpness of answers within the subspace, per unit of feature
-        distance. The default is 4 divided by the subspace's spread.
+        distance. The default is 4 divided by the subspace's spread, which is the standard deviation of its
+        items along the line through a typical pair.
     tau : float, default 0.01
         For "bayesian": a subspace is chosen when its posterior reaches 1 − τ.
     pairs : {"random", "top-two"}, default "random"
@@ -125,7 +126,7 @@ class Search:
     .. [1] Canal et al., "The PICASSO algorithm for Bayesian localization via paired comparisons in a union of
        subspaces model", ICASSP 2020.
     .. [2] Canal, Massimino, Davenport & Rozell, "Active embedding search via noisy paired comparisons", ICML
-    2019.
+       2019.
     """
 
     def __init__(
@@ -266,7 +267,9 @@ class Search:
         self.history.append((shown, chosen))
 
     def undo(self) -> None:
-        """Take back the last answer or skip exactly, and reopen its question. This replays the earlier ones.
+        """Take back the last answer or skip, and reopen its question.
+
+        The earlier answers are replayed, so the search is exactly as it was before.
 
         Raises
         ------
@@ -324,7 +327,7 @@ class Search:
         Parameters
         ----------
         level : float, default 0.9
-            The probability that the set holds the target, between 0 and 1.
+            The probability that the set contains the target, between 0 and 1.
 
         Returns
         -------
@@ -333,7 +336,7 @@ class Search:
         """
         require_between("level", level, 0, 1)
         weights = self.item_posterior
-        # Only items above this weight need sorting, because the lighter ones add up to less than 1 − level.
+        # Items below this weight add up to less than 1 − level, so only the others need sorting.
         heavy = np.flatnonzero(weights >= (1 - level) / len(weights))
         order = heavy[np.argsort(-weights[heavy], kind="stable")]
         return list(order[: weights[order].cumsum().searchsorted(level) + 1].tolist())

@@ -3,7 +3,8 @@
 This file holds `align_differences` and its driver, `align_validated`. The steps are in:
 
 - measurements.py: the input checks, and the matrix L.
-- spectral_start.py: both spectral starts, and the published method.
+- published.py: the method as published, with its start.
+- spectral_start.py: the default method's start, and the Lanczos eigensolver.
 - onsager_steps.py: soft steps, with the Onsager correction.
 - hard_steps.py: hard steps, for many states.
 - noise.py: fitting and simulating the noise.
@@ -11,7 +12,14 @@ This file holds `align_differences` and its driver, `align_validated`. The steps
 - angles.py and least_squares.py: `align_angles`, and least-squares angles on thin graphs.
 - confidence.py: the confidence in states and in angles.
 
-All three kinds of step run on `iterate` in ppm/solver.py. The simplex projection is in ppm/projections.py.
+Published, soft and hard steps all run on `iterate` in ppm/solver.py.
+
+Terms used in this package:
+
+- The variables and the measurements between them form a graph. A *piece* is a connected component of it.
+- A graph is *well connected* if many short paths join any two variables. Chains and grids are *thin* instead.
+- A measurement is a *vote* for the state, or the offset between two groups, that would satisfy it.
+- An inlier is a measurement with a small error. `clean` is their fraction, and `spread` their error's σ.
 """
 
 from collections import deque
@@ -45,22 +53,34 @@ from picasso_gui.ppm.solver import SolverStep, Stop, Weights
 
 SEPARATE_PIECES = "No measurement joins the pieces, so states in different pieces cannot be compared."
 
-# The default method's constants were set by hand.
+# Set by hand. `python -m benchmarks differences` measures the default method on simulated graphs.
 MOST_STEPS = 100
 _CLEAR_SIGNAL = 3.0
-"""A top eigenvalue up to this is a faint signal. Pure noise gives 2."""
+"""A `TopEigenvector.signal` above this is a clear signal, and a lower one is faint. Pure noise gives 2."""
 _SOFT_DEGREE, _SOFT_BUDGET = 50, 3e7
-"""A faint signal gets soft steps at any m above this mean degree, up to this many states × measurements."""
+"""When soft steps are tried on a faint signal although m is large.
+
+The mean degree must be above `_SOFT_DEGREE`, and states × measurements at most `_SOFT_BUDGET`.
+"""
 _CONFIRMED = 0.85
-"""A run that assumes a clean fraction is accepted only if it finds this much of it."""
+"""A run that assumes an inlier fraction is accepted only if its result has over this multiple of it."""
 _KEPT_WEIGHTS = 4e6
-"""Up to this many variables × states × steps, steps are stored rather than recomputed: 48 MB per run."""
+"""Steps for display are stored, not recomputed, if variables × states × steps is at most this (48 MB)."""
 _REPAIRS, _PIECE_REPAIRS, _PATIENCE = 30, 4, 4
-"""Limits on rounds of merging by vote: in general, in compact pieces, and in a row without a gain."""
+"""Limits on the rounds of `_repair_by_votes`.
+
+The limit is `_REPAIRS`, or `_PIECE_REPAIRS` for many compact components. The repair also stops after
+`_PATIENCE` rounds in a row that hardly raise the likelihood.
+"""
 _TINY, _SMALL_PIECE, _MANY_PIECES = 200, 5000, 10
-"""The measurements in a tiny problem and in a small piece, and the number of pieces that counts as many."""
+"""Size thresholds for choosing a solver.
+
+A graph of at most `_TINY` measurements is never treated as well connected. Connected components of fewer than
+`_SMALL_PIECE` measurements are solved in one batch, if there are more than `_MANY_PIECES` of them.
+"""
 _AS_ANGLES = range(_TINY, 50_000)
-"""The numbers of measurements for which a thin graph is fitted as angles, in a few seconds at most."""
+"""A thin graph is fitted as angles if its number of measurements is in this range. More would be slow.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +90,13 @@ class Alignment:
     Attributes
     ----------
     states : ndarray of shape (n,)
-        Differences fix the states only up to an offset in each piece, so its first variable gets state 0.
+        Differences fix the states only up to an offset in each piece (connected component), so the first
+        variable of each piece gets state 0.
     confidence : ndarray of shape (n,)
         The probability that each state is right to within ``m // 100``, relative to most of its piece. It
         is 0 for an unmeasured variable.
     disagreeing : ndarray of int
-        The positions in the input of the measurements that miss the states by more than 3.5 spreads.
+        The positions in the input of the measurements whose residual is more than 3.5σ.
     agreement : float
         The fraction of the measurements that agree with the states.
     noise : Noise
@@ -112,13 +133,14 @@ class _Solution(NamedTuple):
     stop: Stop
     steps: int
     confidence: Floats | float = np.nan
-    """NaN unless the solver gives it as a by-product, as soft steps and angle fits do."""
+    """Each variable's confidence. It is NaN unless the solver computes it, as soft steps and angle fits do.
+    """
     stability: Floats | float = 1
-    """How often a bootstrap finds each state again."""
+    """The fraction of bootstrap runs that recover each state, or 1 if no bootstrap was run."""
 
 
 _Steps = Callable[[int], Iterable[SolverStep]]
-"""Maps a step limit to a run's steps, which are the same on every call."""
+"""A function from a step limit to the steps of a run. Every call yields the same steps."""
 
 
 def align_differences(
@@ -187,15 +209,15 @@ def align_validated(
     well_connected: bool,
     states_only: bool = False,
 ) -> Alignment:
-    """The driver. `well_connected` is `is_well_connected` of the measurements.
+    """Align measurements that have been validated. `well_connected` is their result in `is_well_connected`.
 
     `states_only` gives the same states sooner, with a confidence that must not be used.
 
     The default method has these stages, which follow in this order below:
 
     1. A well-connected graph needs only a spectral start and soft or hard steps (`_spectral_run`).
-    2. On any other, groups are merged by vote, which solves the consistent pieces exactly.
-    3. Each remaining part goes to the solver that suits its graph (`_solve_part`).
+    2. On any other graph, `merge_by_votes` exactly solves each component whose measurements all agree.
+    3. Each remaining component, or batch of small ones, goes to a suitable solver (`_solve_part`).
     4. The noise and the confidence are estimated from the final states (`_assess`).
     """
     rng, everything = np.random.default_rng(seed), np.arange(measured.n)
@@ -225,10 +247,11 @@ def align_validated(
 def _spectral_run(
     measured: Differences, rng: np.random.Generator, start: Weights | None = None, keep: bool = False
 ) -> tuple[_Steps, _Solution | None]:
-    """Return the steps from the spectral start or from `start`, and their result if it is known already.
+    """Return the steps from the spectral start or from `start`, and their result if they have been run.
 
-    At one frequency, faint random corruption looks like smooth noise. So with a faint signal, soft steps that
-    assume corruption run too, and the likelier run is returned. `keep` stores the steps of those runs.
+    The spectral start sees only one frequency, at which heavy random corruption looks like Gaussian noise. So
+    if the signal is faint, a second run takes soft steps that assume random corruption, and the run with the
+    higher likelihood is returned. With `keep`, the steps of both runs are stored for replay.
     """
     m, spectral = measured.m, top_eigenvector(measured, rng)
     if start is None and not _is_soft(measured):
@@ -244,7 +267,7 @@ def _spectral_run(
         return steps, None
 
     def evaluate(run: _Steps) -> tuple[_Steps, _Solution, NoiseFit]:
-        # Whole runs are compared, so that a step limit only cuts the same run short.
+        # Compare complete runs, so that the caller's step limit cannot change which run is chosen.
         stored = cache(lambda limit: list(run(limit))) if keep else run
         return stored, (result := _run_to_end(stored)), fit_noise(measured, result.states)
 
@@ -255,7 +278,7 @@ def _spectral_run(
     start = spectral.weights(m) if start is None else start
     corrupted = replace(measured, noise=assumed.probabilities)
     rival_steps, rival, rival_fit = evaluate(partial(soft_steps, corrupted, start))
-    # Steps that assume a signal find a weak one even in pure noise.
+    # Steps that assume a signal find a weak one even in pure noise, so require most of the assumed strength.
     if rival_fit.clean > _CONFIRMED * assumed.clean and rival_fit.likelihood > fit.likelihood:
         return rival_steps, rival
     return steps, solution
@@ -269,14 +292,17 @@ def _solve_spectral(measured: Differences, rng: np.random.Generator) -> _Solutio
 def _solve_part(
     part: Differences, guess: Ints, piece_of: Ints, rng: np.random.Generator, bootstrap: bool
 ) -> _Solution:
-    """Solve one piece, or many small ones side by side."""
+    """Solve one connected component, or a batch of small ones, with the solver that suits the graph.
+
+    `guess` holds the states from `merge_by_votes`. If `bootstrap` is false, the stability is not estimated.
+    """
     pieces = len(np.unique(piece_of))
     if pieces == 1 and is_well_connected(part, rng):
         return _solve_spectral(part, rng)
     if has_many_compact_pieces(part, piece_of):
         return _repair_compact_pieces(part, guess, piece_of, rng)
     if state_tolerance(part.m) and len(part.y) in _AS_ANGLES and MeasurementGraph.of(part).is_narrow():
-        # Whole states cannot spread a cycle's error thinly along it, so fit angles and round them.
+        # Integer states cannot divide a cycle's error evenly along the cycle, so fit angles and round them.
         fits = angle_fits(angles := AngleMeasurements.of(part), part, rng)
         states = np.rint(fits[0].angles * part.m / (2 * np.pi)).astype(np.int32) % part.m
         return _Solution(states, fits[0].stop, fits[0].rounds, angle_confidence(angles, fits, rng))
@@ -290,13 +316,16 @@ def _solve_part(
 def _repair_by_votes(
     measured: Differences, guess: Ints, pieces: int, rng: np.random.Generator, rounds: int = _REPAIRS
 ) -> _Solution:
-    """Alternate steps, which move single variables, with merging by vote, which moves whole regions."""
+    """Alternate soft or hard steps with `merge_by_votes`, and return the likeliest result.
+
+    Steps move one variable at a time, so they cannot correct a region that is offset as a whole. Merging can.
+    """
     best = _solve_spectral(measured, rng) if pieces == 1 else _run_to_end(_steps_from(measured, guess, rng))
     if pieces == 1 and is_well_connected(measured, rng):
         return best
     fit, stalled, tried = fit_noise(measured, best.states, pieces), 0, None
     for _ in range(rounds):
-        # Merging often repeats its guess, and soft steps would then repeat their result.
+        # Soft steps are deterministic, so skip them if merging gave the same guess as last time.
         if tried is None or not (_is_soft(measured) and np.array_equal(guess, tried)):
             rival, tried = _run_to_end(_steps_from(measured, guess, rng)), guess
             rival_fit = fit_noise(measured, rival.states, pieces)
@@ -306,7 +335,8 @@ def _repair_by_votes(
         if stalled == _PATIENCE:
             break
         guess, _ = merge_by_votes(measured, best.states, rng, 2 * fit.noise.max_inlier_error + 1)
-    # Where solutions tie, as on a ring with one outlier, the variables' likeliest states can mix them.
+    # If several solutions are equally likely, as on a ring with one outlier, taking each variable's likeliest
+    # state can mix them. The merged guess is then better.
     if not fit.noise.max_inlier_error and fit_noise(measured, guess, pieces).likelihood > fit.likelihood:
         return _Solution(guess, best.stop, best.steps)
     return best
@@ -315,7 +345,11 @@ def _repair_by_votes(
 def _repair_compact_pieces(
     measured: Differences, guess: Ints, piece_of: Ints, rng: np.random.Generator
 ) -> _Solution:
-    """Repair only the pieces in which a variable disagrees with half its partners, as in an offset region."""
+    """Take steps on many compact components, then run `_repair_by_votes` on the doubtful ones only.
+
+    A component is doubtful if one of its variables disagrees with at least half of its measurements, as
+    happens when a few variables are offset from the rest. `has_many_compact_pieces` defines "compact".
+    """
     best = _run_to_end(_steps_from(measured, guess, rng))
     wrong = _disagreeing(fit_noise(measured, best.states, len(np.unique(piece_of))))
     disagrees = 2 * measured.subproblem(np.arange(measured.n), wrong).degrees >= measured.degrees
@@ -330,7 +364,10 @@ def _repair_compact_pieces(
 def _assess(
     measured: Differences, states: Ints, piece_of: Ints, solved: list[tuple[Ints, _Solution]]
 ) -> Alignment:
-    """Write the parts' solutions into `states`, and estimate the noise and the confidence."""
+    """Build the result: write each solution into `states`, and estimate the noise and the confidence.
+
+    `solved` pairs the indices of some variables with the solution for those variables.
+    """
     confidence, stability = np.full(measured.n, np.nan), np.ones(measured.n)
     for variables, solution in solved:
         states[variables] = solution.states
@@ -367,7 +404,7 @@ def _run_to_end(steps: _Steps) -> _Solution:
     (last,) = deque(steps(MOST_STEPS), maxlen=1)
     assert last.stop
     states = last.weights if last.kind == "hard" else last.weights.argmax(axis=1).astype(np.int32)
-    # Only soft weights are a posterior, and not those of a run that was abandoned early.
+    # The weights give a confidence only after soft steps, and only if the run was not abandoned early.
     if last.kind != "soft" or (last.stop == Stop.STEP_LIMIT and last.number < MOST_STEPS):
         return _Solution(states, last.stop, last.number)
     m = last.weights.shape[1]
@@ -382,7 +419,7 @@ def default_steps(
     """Yield the default method's iterates on a well-connected graph, for display.
 
     Soft steps use `measured.noise` if it is set. Hard steps always estimate the noise, and their states
-    are given as corners of the simplex.
+    are converted to one-hot weights.
     """
     keep = measured.n * measured.m * max(max_steps, MOST_STEPS) <= _KEPT_WEIGHTS
     for step in _spectral_run(measured, rng, start, keep)[0](max_steps):
@@ -390,13 +427,16 @@ def default_steps(
 
 
 def one_hot_step(number: int, states: Ints, m: int, stop: Stop | None) -> SolverStep:
-    """A hard step whose product and weights are the states' corners of the simplex."""
+    """Make a hard step for display, whose product and weights are both the one-hot form of `states`."""
     corners = one_hot(states, m)
     return SolverStep(number, corners, 1.0, corners, stop, "hard")
 
 
 def angle_fits(angles: AngleMeasurements, rounded: Differences, rng: np.random.Generator) -> list[AngleFit]:
-    """Fit angles from several starts, with PPM on the rounded values as the start that resists outliers."""
+    """Fit angles from several starts, and return the fits with the likeliest first.
+
+    `rounded` holds the same measurements as integer states. PPM on those gives a start that resists outliers.
+    """
     radians = 2 * np.pi / rounded.m
     return multistart_fits(angles, lambda: _solve_from_random_guess(rounded, rng) * radians, rng)
 
@@ -412,13 +452,21 @@ def is_well_connected(measured: Differences, rng: np.random.Generator) -> bool:
 
 
 def _is_soft(measured: Differences) -> bool:
-    """Soft steps cost m per measurement, which pays off with few states or many votes for each state."""
+    """Whether to take soft steps rather than hard ones.
+
+    Soft steps cost m operations per measurement. That is worthwhile if m is small, or if m is below 100 and a
+    variable has at least m measurements on average.
+    """
     m = measured.m
     return m <= FEW_STATES or (m <= measured.mean_degree and not state_tolerance(m))
 
 
 def has_many_compact_pieces(measured: Differences, piece_of: Ints) -> bool:
-    """In a compact piece each variable is measured against over half the others: there is no bottleneck."""
+    """Whether the graph has many connected components and all of them are compact.
+
+    In a compact component, each variable is measured against more than half of the variables, so there is no
+    bottleneck.
+    """
     if len(np.unique(piece_of)) <= _MANY_PIECES:
         return False
     partners = MeasurementGraph.of(measured).matrix(np.ones(len(measured.y))).tocsr()
@@ -426,19 +474,24 @@ def has_many_compact_pieces(measured: Differences, piece_of: Ints) -> bool:
 
 
 def _pool_small_pieces(measured: Differences, piece_of: Ints) -> Ints:
-    """Label each piece as a part of its own, or many small pieces as one part: steps never mix them."""
+    """Label the variables by the subproblem in which they will be solved.
+
+    Each connected component is its own subproblem, but if there are many small ones, they all get the label
+    −1. Solving them in one batch is faster, and no measurement joins them.
+    """
     sizes = np.bincount(piece_of[measured.i], minlength=piece_of.max() + 1)
     small = (sizes > 0) & (sizes < _SMALL_PIECE)
     return np.where(small[piece_of], -1, piece_of) if small.sum() > _MANY_PIECES else piece_of
 
 
 def _disagreeing(fit: NoiseFit) -> Ints:
-    """The positions of the measurements whose residuals the spread does not explain."""
+    """Return the positions of the measurements whose residuals are too large for an inlier."""
     m, limit = fit.noise.m, fit.noise.max_inlier_error
     return np.flatnonzero((fit.residuals > limit) & (fit.residuals < m - limit))
 
 
 def piece_notes(pieces: int, used: Bools) -> tuple[str, ...]:
+    """Return notes for the user about separate components, and about the measurements not marked `used`."""
     notes = [SEPARATE_PIECES] if pieces > 1 else []
     if not used.all():
         places = join_ranges(np.flatnonzero(~used).tolist())

@@ -17,13 +17,13 @@ from picasso_gui.ppm.differences.measurements import Differences, check_angles
 from picasso_gui.ppm.differences.noise import OUTLIER_SIGMAS
 from picasso_gui.ppm.solver import Stop
 
-# These were set by hand.
+# Set by hand. `python -m benchmarks angles` measures the results, on real pose graphs and simulated graphs.
 _START_STATES = 360
-"""PPM finds a start in whole degrees."""
+"""The number of states to which angles are rounded when PPM finds a start: one state per degree."""
 _MOST_STEPS, _GRADIENT_STEPS = 30, 200
 """Limits on the reweighting steps, and on the conjugate-gradient steps in each."""
 _TOLERANCE = 0.02
-"""Reweighting stops when the root mean square move is under this many spreads."""
+"""Reweighting stops when the root mean square change in the angles is below this fraction of the noise σ."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class AngleAlignment:
     Attributes
     ----------
     angles : ndarray of shape (n,)
-        In radians, from 0 to 2π. The first variable of each piece is at 0.
+        In radians, from 0 to 2π. The first variable of each piece (connected component) is at 0.
     confidence : ndarray of shape (n,)
         The probability that each angle is right to within 3.6°, relative to most of its piece. It is 0
         for an unmeasured variable.
@@ -115,7 +115,7 @@ def align_angles(
     rounded, radians, used = check_angles(i, j, y, weights, _START_STATES)
     measured = AngleMeasurements.of(rounded, radians)
     if rounded.weights is not None:
-        # PPM counts weights as votes, but a precise measurement is as likely to be an outlier as any other.
+        # Cap the weights: PPM would trust a heavy measurement, but a precise one can be an outlier too.
         rounded = replace(rounded, weights=np.minimum(rounded.weights, 1))
     rng = np.random.default_rng(seed)
     graph, well_connected = measured.graph, differences.is_well_connected(rounded, rng)
@@ -129,7 +129,7 @@ def align_angles(
     else:
         found, piece_of = _solve_by_leave_one_out(measured, rounded, rng), graph.piece_of
     _, firsts = np.unique(piece_of, return_index=True)
-    # Rounding error must not turn 0 into a full turn.
+    # Shift by a tiny amount, so that an angle just below 0 by rounding error does not wrap round to 2π.
     angles = (found.angles - found.angles[firsts][piece_of] + LEAST_SPREAD) % math.tau - LEAST_SPREAD
     notes = differences.piece_notes(len(firsts), used) + found.notes
     if (widest := np.abs(radians).max()) > 2 * math.tau:
@@ -153,6 +153,7 @@ def align_angles(
 def _solve_by_leave_one_out(
     measured: AngleMeasurements, rounded: Differences, rng: np.random.Generator
 ) -> _AngleSolution:
+    """Solve a thin graph, on which an outlier shows only against what the other measurements predict."""
     fits = differences.angle_fits(measured, rounded, rng)
     best = fits[0]
     confidence, clean = angle_confidence(measured, fits, rng), float(best.kept.mean())
@@ -171,7 +172,8 @@ def _solve_by_reweighting(measured: AngleMeasurements, start: differences.Alignm
     residuals, weights = measured.residuals(angles), measured.weights
     steps, converged = 0, False
     while not converged and steps < _MOST_STEPS:
-        # Raise the cap on weights by steps, so that the others test a heavy measurement before it dominates.
+        # Cap the weights, and raise the cap tenfold per step. A heavy outlier is then rejected before it can
+        # pull the fit towards itself.
         precisions = np.minimum(weights, 10.0**steps)
         widths = np.maximum(spread / np.sqrt(precisions), measured.rounding)
         exponents = np.minimum(np.square(residuals / widths) / 2, 60)
@@ -185,7 +187,7 @@ def _solve_by_reweighting(measured: AngleMeasurements, start: differences.Alignm
         clean = min(float(responsibility.mean()), 1 - 1e-9)
         converged = bool(moves.std() < _TOLERANCE * spread and (precisions == weights).all())
         steps += 1
-    # With many outliers every responsibility is low, so also keep the measurements near the fit.
+    # With many outliers, every inlier probability is low, so also keep measurements with small residuals.
     kept = (responsibility > 0.5) | (np.abs(residuals) <= OUTLIER_SIGMAS * widths)
     stop = start.stop if converged else Stop.STEP_LIMIT
     return _AngleSolution(angles, start.confidence, kept, clean, spread, stop, start.steps + steps)

@@ -1,7 +1,8 @@
 """Confidence in states and in angles.
 
-On a thin graph every variable can fit its partners while a whole region is offset. So the confidence from a
-variable's own votes is scaled by a bootstrap, and the confidence in angles comes from posterior samples.
+On a thin graph, such as a chain or a grid, every variable can agree with its neighbours while a whole region
+is offset. So the confidence that a state gets from its own measurements is scaled down by a bootstrap, and
+the confidence in angles comes from posterior samples of all the angles together.
 """
 
 import math
@@ -18,24 +19,32 @@ from picasso_gui.ppm.differences.least_squares import LEAST_SPREAD, AngleFit, An
 from picasso_gui.ppm.differences.measurements import Differences, signed_modulo
 from picasso_gui.ppm.differences.noise import NoiseFit, fit_noise, state_tolerance
 
-# These were set by hand, unless they name their data.
+# Set by hand, unless a docstring names the data. `python -m benchmarks angles` measures the calibration, on
+# real pose graphs and simulated graphs.
 _BOOTSTRAP_BUDGET = 40_000
-"""The total number of measurements that the bootstrap solves again, in 2 to 8 rounds."""
+"""The bootstrap's budget, in rounds × measurements. It always takes 2 to 8 rounds."""
 _SAMPLE_BUDGET = 150_000
-"""Samples × variables for the confidence in angles, which takes 16 to 200 samples."""
+"""The budget of `angle_confidence`, in samples × variables. It always takes 16 to 200 samples.
+"""
 _STATES = 3600
-"""Offsets are compared in tenths of a degree."""
+"""The number of states to which sampled angles are rounded for comparison: one per tenth of a degree."""
 _MARGIN = 1.1
-"""Widens the errors, as the most confident results underestimate their spread. Chosen on simulated paths."""
+"""The factor on each sampled σ, as the most confident fits underestimate σ. Chosen on simulated paths.
+"""
 _USUAL_SPREAD = math.radians(1.5)
-"""The median of the spread's half-Cauchy prior, which matters only with few cycles."""
+"""The median of the half-Cauchy prior on the noise σ. The prior matters only if the graph has few cycles."""
 _EXACT = 1e-3
-"""The prior weight of spreads so small that the measurements are effectively exact."""
+"""A floor on the prior density of log σ, which allows for measurements that are effectively exact."""
 _TEMPERATURE = 3.0
-"""Divides the fits' evidence, which is overconfident because it assumes Gaussian errors."""
+"""The temperature that divides each fit's log evidence, because real errors are not Gaussian.
+"""
 _GAP_FACTOR = 2
-"""The temperature is at least this times the best fit's lead. Chosen on simulated grids with 30% outliers."""
+"""The temperature is at least this multiple of the gap in log evidence between the two best fits.
+
+It was chosen on simulated grids with 30% outliers.
+"""
 _SPREADS = np.geomspace(LEAST_SPREAD, math.pi, 1000)
+"""The values of the noise σ, in radians, at which its posterior is evaluated."""
 
 
 def vote_confidence(votes: VoteIndex, states: Ints, fit: NoiseFit, pieces: int) -> Floats:
@@ -44,12 +53,13 @@ def vote_confidence(votes: VoteIndex, states: Ints, fit: NoiseFit, pieces: int) 
     _, rival, own = votes.best_jumps(states, noise)
     inlier_weights = weigh_inliers(measured, noise, fit.residuals)
     support = MeasurementGraph.of(measured).degrees(inlier_weights)
-    # The partners have errors too, which on a random graph costs as much as one measurement.
+    # The neighbours' states have errors too. On a random graph, that is like having one measurement fewer.
     error = noise.spread / np.sqrt(np.maximum(support - 1, 0.5))
     choices = np.log(np.maximum(noise.m / np.maximum(2.5 * error, 1), 2))
     elsewhere = np.logaddexp(rival, np.log(np.expm1(choices)))
     near = erf((state_tolerance(noise.m) + 0.5) / np.maximum(np.sqrt(2) * error, 1e-9))
-    # Minimum description length: distrust a fit that gains less than its states cost to encode.
+    # Minimum description length: distrust a fit whose gain in log likelihood per variable is less than the
+    # cost of encoding a state.
     mean_likelihood = 2 * fit.likelihood / measured.degrees.sum()
     explained = (mean_likelihood + np.log(noise.m)) * len(measured.y) / (measured.n - pieces)
     shortfall = max(choices[measured.degrees > 0].mean() - explained, 0)
@@ -64,11 +74,14 @@ def bootstrap_stability(
     solve: Callable[[Differences, np.random.Generator], Ints],
     rng: np.random.Generator,
 ) -> Floats:
-    """Parametric bootstrap: how often each state is found again in data simulated with the fitted noise."""
+    """Return the fraction of parametric bootstrap runs that recover each state.
+
+    Each run simulates new measurements from `states` and the fitted noise, and solves them with `solve`.
+    """
     m, count = measured.m, len(measured.y)
     _, piece_of = np.unique(piece_of, return_inverse=True)
     fit = fit_noise(measured, states, int(piece_of.max()) + 1)
-    # The noise model's own clean fraction is too conservative to simulate with.
+    # `fit.noise.clean` deliberately underestimates the inlier fraction, so simulate with `fit.clean`.
     probabilities = replace(fit.noise, clean=min(fit.clean, 1)).probabilities
     found = []
     for _ in range(min(max(_BOOTSTRAP_BUDGET // count, 2), 8)):
@@ -81,7 +94,10 @@ def bootstrap_stability(
 
 
 def scale_by_stability(measured: Differences, confidence: Floats, stability: Floats) -> Floats:
-    """Scale confidence down to the stability. Both are averaged over neighbours to reduce noise."""
+    """Scale the confidence down wherever it exceeds the `stability` from `bootstrap_stability`.
+
+    The bootstrap has few runs, so both are averaged over neighbouring variables before they are compared.
+    """
     if stability.min() == 1:
         return confidence
     neighbour_sum, degrees = measured.neighbour_sum(), np.maximum(measured.degrees, 1e-30)
@@ -92,22 +108,25 @@ def scale_by_stability(measured: Differences, confidence: Floats, stability: Flo
 
 
 def agrees_with_majority(offsets: Ints, piece_of: Ints, m: int) -> Bools:
-    """Test whether each offset is within the tolerance of the commonest offset in its piece."""
+    """Test whether each offset is within `state_tolerance` of the commonest in its connected component."""
     keys = piece_of.astype(np.int64) * 3 * m + m + offsets
     around = np.sort(np.concatenate([keys - m, keys, keys + m]))
     tolerance = state_tolerance(m)
     support = np.searchsorted(around, keys + tolerance, "right") - np.searchsorted(around, keys - tolerance)
     leaders = np.lexsort((support, piece_of))[np.cumsum(np.bincount(piece_of)) - 1]
     near: Bools = np.abs(signed_modulo((offsets - offsets[leaders][piece_of]) % m, m)) <= tolerance
-    # Where no two agree, the leader is arbitrary.
+    # If no two offsets in a component agree, it has no majority, so none of them counts as agreeing.
     return near & (support[leaders] > 1)[piece_of]
 
 
 def angle_confidence(measured: AngleMeasurements, fits: list[AngleFit], rng: np.random.Generator) -> Floats:
-    """Sample how often each angle is within 1% of the circle of the first fit's, relative to its piece."""
+    """Return the fraction of posterior samples in which each angle is within 3.6° of its value in `fits[0]`.
+
+    The common offset of each connected component is removed first. `fits` is sorted with the likeliest first.
+    """
     graph, best = measured.graph, fits[0]
     count = min(max(_SAMPLE_BUDGET // graph.n, 16), 200)
-    # If no other start comes near the best fit, the search has probably missed still better ones.
+    # If no other fit is nearly as good as the best, better ones were probably missed, so trust it less.
     temperature = max(_TEMPERATURE, _GAP_FACTOR * (best.evidence - fits[1].evidence))
     fits = list({round(fit.evidence, 3): fit for fit in fits}.values())
     fractions = softmax(np.array([fit.evidence for fit in fits]) / temperature)
@@ -120,7 +139,8 @@ def angle_confidence(measured: AngleMeasurements, fits: list[AngleFit], rng: np.
             offsets += _sample_outlier_moves(measured, fit, between, rng)[groups]
             states = np.rint(offsets * _STATES / math.tau).astype(np.int64) % _STATES
             right += agrees_with_majority(states, graph.piece_of, _STATES)
-    # Given the choice of outliers, some cycles close even in pure noise, whose evidence is 0.
+    # A fit that may discard measurements finds consistent cycles even in pure noise. So multiply by the
+    # probability that the data are not pure noise, whose log evidence is 0.
     is_real = 1.0 if best.kept.all() else float(expit(best.evidence / _TEMPERATURE))
     return is_real * right / count
 
@@ -128,13 +148,17 @@ def angle_confidence(measured: AngleMeasurements, fits: list[AngleFit], rng: np.
 def _sample_spreads(
     measured: AngleMeasurements, fit: AngleFit, count: int, rng: np.random.Generator
 ) -> Floats:
-    """Draw from the spread's posterior. Only cycles show the spread, and a few may close well by luck."""
+    """Draw `count` values of the noise σ from its posterior.
+
+    The only evidence about σ is how far the measurements around each cycle are from summing to 0. With few
+    cycles, those sums may be small by luck.
+    """
     cycles = int(fit.kept.sum()) - measured.graph.n + len(measured.graph.firsts)
     squares = cycles * fit.spread**2 + (measured.rounding**2 if cycles else 0)
     ratios = _SPREADS / _USUAL_SPREAD
     prior = ratios / (1 + ratios**2)
     if cycles:
-        # Penalise small spreads, so that they need several cycles that close well, or one exact one.
+        # Penalise a small σ, so that it needs several nearly consistent cycles, or one exact cycle.
         prior = prior * ratios**2 / (1 + ratios**2) + _EXACT
     log_likelihood = -cycles * np.log(_SPREADS) - squares / (2 * _SPREADS**2)
     # Stratified draws cover the posterior more evenly than independent ones.
@@ -145,7 +169,7 @@ def _sample_spreads(
 def _sample_errors(
     measured: AngleMeasurements, fit: AngleFit, spread: float, rng: np.random.Generator
 ) -> Floats:
-    """Draw small errors, which add up along a path, and outliers that the tests may have missed."""
+    """Draw an error for each measurement: Gaussian noise, plus a large error if it is a missed outlier."""
     count = len(measured.y)
     rates = measured.count_by_kind(~fit.kept) / np.maximum(measured.count_by_kind(fit.predicted), 1)
     is_outlier = rng.random(count) < np.where(fit.predicted, expit(-fit.odds), rates[measured.is_consecutive])
@@ -156,10 +180,11 @@ def _sample_errors(
 def _sample_outlier_moves(
     measured: AngleMeasurements, fit: AngleFit, between: MeasurementGraph, rng: np.random.Generator
 ) -> Floats:
-    """Redraw which measurements are the outliers, and return the moves of the groups between them.
+    """Redraw which measurements are the outliers, and return the resulting shift of each group's angles.
 
-    Cycles of inliers hold a group together. Where a cycle fails to close, any measurement on it that no other
-    cycle confirms could be the outlier.
+    A group is a set of variables joined by inliers that lie on cycles, and `between` is the graph of the
+    measurements over the groups. If a cycle through several groups is inconsistent, any of its measurements
+    between groups could be the outlier.
     """
     joins = np.flatnonzero(between.i != between.j)
     if fit.kept[joins].all():

@@ -1,6 +1,7 @@
 """Algorithms on the graph of measurements: a mixing test, merging by votes, and Laplacian solvers.
 
-Thin graphs need them, because power steps cross a chain or a bottleneck too slowly.
+Chains, grids and graphs with bottlenecks need these, because a power step carries information only one edge
+further.
 """
 
 from dataclasses import dataclass
@@ -16,14 +17,21 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.differences.measurements import Differences
 
-# These were set by hand.
+# Set by hand. `python -m benchmarks differences angles` measures them on simulations and real pose graphs.
 _DENSE, _MIXING_ROUNDS = 0.6, 48
-"""A graph mixes fast if each variable meets this fraction of all, or this many rounds level random values."""
+"""The two tests of `mixes_fast`, of which a graph must pass one.
+
+Either each variable is measured against more than the fraction `_DENSE` of all variables, or `_MIXING_ROUNDS`
+rounds of averaging over neighbours make a random vector constant.
+"""
 _WAITING = 0.5
-"""The fraction of groups, those with the weakest evidence, that skip a round of merging."""
+"""The fraction of groups that wait in each round of merging. They are those with the weakest evidence."""
 _NARROW, _WORK_PER_EDGE = 1000, 3000
-"""A dense block of 1,000 variables factorises in about 0.1 s. A larger one is accepted if its size cubed is
-at most this much per edge, as on any square grid."""
+"""Limits on the size of the dense block that arises when the Laplacian is factorised.
+
+A block of `_NARROW` variables takes about 0.1 s. A larger one is accepted if its size cubed is at most
+`_WORK_PER_EDGE` times the number of edges, as it is on any square grid.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +48,12 @@ class MeasurementGraph:
 
     @cached_property
     def piece_of(self) -> Ints:
+        """The index of each variable's connected component."""
         return connected_components(self.matrix(np.ones(len(self.i))), directed=False)[1]
 
     @cached_property
     def firsts(self) -> Ints:
-        """The first variable of each piece."""
+        """The first variable of each connected component."""
         return np.unique(self.piece_of, return_index=True)[1]
 
     def matrix(self, entries: Floats | Complexes) -> Any:
@@ -60,7 +69,7 @@ class MeasurementGraph:
         return values.take(self.i, axis=0) - values.take(self.j, axis=0)
 
     def divergence(self, flows: Floats) -> Floats:
-        """The transpose of `differences`."""
+        """Apply the transpose of `differences`: add each edge's value at its end i, and subtract it at j."""
         if flows.ndim == 2:
             return np.column_stack([self.divergence(column) for column in flows.T])
         return self._sums(self.i, flows) - self._sums(self.j, flows)
@@ -72,7 +81,7 @@ class MeasurementGraph:
         """A mask of the edges of a minimum spanning forest."""
         order = np.argsort(costs, kind="stable")
         ranked = self.subgraph(order)
-        # A sparse matrix would add up the costs of a repeated pair.
+        # Keep only the cheapest edge of each pair, because a sparse matrix would add up repeated entries.
         pairs = np.minimum(ranked.i, ranked.j).astype(np.int64) * self.n + np.maximum(ranked.i, ranked.j)
         ranks = np.unique(pairs, return_index=True)[1]
         forest = minimum_spanning_tree(ranked.subgraph(ranks).matrix(ranks + 1.0))
@@ -81,7 +90,11 @@ class MeasurementGraph:
         return chosen
 
     def is_narrow(self) -> bool:
-        """Whether factorising is cheap. The bandwidth and the number of cycles both bound the dense block."""
+        """Whether the graph's Laplacian is cheap to factorise.
+
+        The cost depends on the largest dense block in the factors. Its size is bounded both by the bandwidth
+        and by the number of independent cycles.
+        """
         order = reverse_cuthill_mckee(self.matrix(np.ones(len(self.i))).tocsr())
         bandwidth = int(np.abs(self.differences(np.argsort(order).astype(float))).max())
         block = min(bandwidth, len(self.i) - self.n + len(self.firsts))
@@ -89,7 +102,10 @@ class MeasurementGraph:
 
 
 def mixes_fast(measured: Differences, rng: np.random.Generator) -> bool:
-    """Test for one piece with no bottleneck: repeated averaging over neighbours must level random values."""
+    """Whether the graph is connected and has no bottleneck.
+
+    On such a graph, repeated averaging over neighbours quickly makes a random vector constant.
+    """
     if measured.degrees.min() == 0:
         return False
     if measured.dense and measured.min_neighbours() > _DENSE * measured.n:
@@ -106,11 +122,14 @@ def mixes_fast(measured: Differences, rng: np.random.Generator) -> bool:
 def merge_by_votes(
     measured: Differences, guess: Ints, rng: np.random.Generator, width: int = 1
 ) -> tuple[Ints, Ints]:
-    """Return states, and the piece of each variable, by merging ever larger groups (after Borůvka).
+    """Return the states and each variable's connected component, by merging groups (after Borůvka).
 
-    In each round the groups with the strongest evidence each join the neighbour whose measurements agree most
-    clearly on an offset. Ties keep `guess`. Clean measurements come out exact on any graph. Under smooth
-    noise, the offsets in a bin of `width` states vote together, for their mean.
+    Every variable starts as its own group. Each measurement between two groups votes for the offset between
+    them that would satisfy it. In each round, the groups with the clearest votes each shift their states and
+    join a neighbouring group. A tie keeps the offset in `guess`.
+
+    If all measurements are exact, so is the result, on any graph. To allow for small errors, offsets in the
+    same bin of `width` states are counted together, as votes for their mean.
     """
     groups: Ints = np.arange(measured.n)
     states = guess.astype(np.int64)
@@ -129,7 +148,11 @@ def merge_by_votes(
 
 
 def _best_partners(between: Differences, rng: np.random.Generator, width: int) -> tuple[Ints, Ints]:
-    """For each group, the partner with the widest lead in votes, and the shift that makes it agree."""
+    """For each group, return the group that it should join, and the shift of its states that aligns them.
+
+    A group picks the neighbour for which the winning offset has the largest margin of votes over the
+    runner-up. A group that waits this round is returned as its own partner.
+    """
     n, m = between.n, between.m
     low, high = np.minimum(between.i, between.j).astype(np.int64), np.maximum(between.i, between.j)
     # Bin 0 is centred on the offset 0.
@@ -143,6 +166,7 @@ def _best_partners(between: Differences, rng: np.random.Generator, width: int) -
     mass = np.add.reduceat(weights, runs)
     offsets = np.rint(np.add.reduceat(weights * oriented[order], runs) / mass - width // 2).astype(int) % m
     progress.report("Joining groups")
+    # Break ties in favour of the current offset, and otherwise at random.
     votes = mass + np.minimum(mass, 1) * (0.4 * (bins == 0) + 0.1 * rng.random(len(runs)))
     starts = np.flatnonzero(_changes(pairs))
     most = np.maximum.reduceat(votes, starts)
@@ -164,7 +188,11 @@ def _best_partners(between: Differences, rng: np.random.Generator, width: int) -
 
 
 def _find_roots(partners: Ints, shifts: Ints) -> tuple[Ints, Ints]:
-    """Find each group's tree, and its shift relative to the root, by pointer jumping."""
+    """Follow the links in `partners` to their roots, by pointer jumping.
+
+    Returns the index of the merged group that each group belongs to, and its total shift relative to the
+    root.
+    """
     own = np.arange(len(partners))
     is_root = (partners[partners] == own) & (own <= partners)
     partners, shifts = np.where(is_root, own, partners), np.where(is_root, 0, shifts)
@@ -174,15 +202,17 @@ def _find_roots(partners: Ints, shifts: Ints) -> tuple[Ints, Ints]:
 
 
 def _changes(ordered: Ints) -> Bools:
+    """Mark the first element of each run of equal values."""
     changes: Bools = np.diff(ordered, prepend=-1) != 0
     return changes
 
 
 class FactorisedLaplacian:
-    """A sparse factorisation of the Laplacian of edges that span every piece.
+    """A sparse factorisation of a weighted graph Laplacian, for least-squares fits to differences.
 
-    Each piece's first variable is fixed at 0. With `phasors` it is the connection Laplacian, whose null
-    vector has those ratios along the edges.
+    The edges of positive weight must connect each component of `graph`, whose first variable is fixed at 0.
+    With `phasors`, the matrix is the connection Laplacian, which fits complex values z with z[i] ≈ phasor ×
+    z[j] on each edge.
     """
 
     def __init__(self, graph: MeasurementGraph, weights: Floats, phasors: Complexes | None = None) -> None:
@@ -196,7 +226,7 @@ class FactorisedLaplacian:
         self.factors = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
     def fit(self, differences: Floats) -> Floats:
-        """Solve least squares for the values with these differences, or for each column of them."""
+        """Return the values whose edge differences best fit `differences`, or each column of it."""
         progress.report("Solving least squares")
         return self.factors.solve(self._graph.divergence((self._weights * differences.T).T))
 
@@ -205,7 +235,7 @@ class FactorisedLaplacian:
 
 
 def fit_iteratively(graph: MeasurementGraph, weights: Floats, differences: Floats, steps: int) -> Floats:
-    """As `FactorisedLaplacian.fit`, but to about 1%, by at most `steps` of conjugate gradients."""
+    """Approximate `FactorisedLaplacian.fit` to about 1%, in at most `steps` conjugate-gradient steps."""
     n, half = graph.n, graph.matrix(weights)
     mirror = half.T
     # A small ridge keeps the system definite where a variable's edges have no weight.

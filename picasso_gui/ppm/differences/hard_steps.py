@@ -13,20 +13,26 @@ from picasso_gui.ppm.differences.measurements import Differences, modulo, signed
 from picasso_gui.ppm.differences.noise import Noise, fit_noise
 from picasso_gui.ppm.solver import SolverStep, Stop, iterate
 
-# These were set by hand.
+# Set by hand. `python -m benchmarks differences` measures the results, on simulated graphs.
 _MOVING = 0.8
-"""The fraction of variables that may jump in a step. If all did, partners could swap for ever."""
+"""The probability that a variable takes its jump. If all jumped at once, neighbours could swap for ever.
+"""
 _LEAST_GAIN, _PATIENCE = 1e-3, 3
-"""A run ends after this many steps in a row that gain less than this log-likelihood per variable."""
+"""A run ends after `_PATIENCE` steps in a row gain less than `_LEAST_GAIN` in log likelihood per variable.
+
+A jump must also gain at least `_LEAST_GAIN`.
+"""
 _GRADIENT_STEPS = 25
 """The limit on conjugate-gradient steps in each least-squares move."""
 _VOTES_AT_ONCE = 2**16
+"""The number of votes per batch, which bounds the memory and the time between checks for cancellation."""
 
 
 def hard_steps(measured: Differences, start: Ints, seed: int, max_steps: int) -> Iterator[SolverStep]:
-    """Let variables jump to likelier states, move them all by least squares, and fit the noise again.
+    """Yield steps that each let variables jump to likelier states, then adjust all states by least squares.
 
-    Errors in the states widen the fitted spread, so a rough start is treated leniently at first.
+    The noise is fitted again after every step. Errors in the states raise the fitted σ, so the first steps
+    from a rough start tolerate larger residuals.
     """
     votes, rng, fit = VoteIndex(measured), np.random.default_rng(seed), fit_noise(measured, start)
     best, stalled, is_exact = -np.inf, 0, False
@@ -77,7 +83,11 @@ class VoteIndex:
             self._weights[places] = weights[order]
 
     def best_jumps(self, states: Ints, noise: Noise) -> tuple[Ints, Floats, Floats]:
-        """For each variable: the best jump to a distant state, its score there, and its present score."""
+        """Return each variable's best jump, its log likelihood after the jump, and its log likelihood now.
+
+        A jump is a change of state that is too large for the inlier noise to explain. The best one leads to
+        the largest cluster of votes. If a variable has none, its log likelihood after the jump is −∞.
+        """
         jumps, (rival, own) = np.zeros_like(states), np.zeros((2, len(states)))
         voted = np.flatnonzero(np.diff(self._starts))
         cuts = np.flatnonzero(np.diff(self._starts[voted] // _VOTES_AT_ONCE, prepend=-1))
@@ -101,7 +111,7 @@ class VoteIndex:
         best = np.maximum.reduceat(np.where(support == most[owners], np.arange(len(keys)), 0), starts)
         means = (moment[high[best]] - moment[low[best]]) / np.maximum(most, 1e-30)
         jumps = np.rint(np.where(most > 0, means, 0)).astype(np.int32)
-        # Errors run from −m to m, and the scores are symmetric.
+        # The errors lie between −m and m. The noise is symmetric, so their absolute values index its scores.
         rival, own = (
             np.add.reduceat(weights * noise.scores[np.abs(errors)], starts)
             for errors in (votes - jumps[owners], votes)
@@ -110,18 +120,21 @@ class VoteIndex:
 
 
 def weigh_inliers(measured: Differences, noise: Noise, residuals: Ints) -> Floats:
-    """Each measurement's weight, times the probability that it is an inlier."""
+    """Return each measurement's weight times the probability that it is an inlier."""
     inlier: Floats = -np.expm1(-noise.scores)[residuals]
     return inlier if measured.weights is None else inlier * measured.weights
 
 
 def _least_squares_moves(measured: Differences, noise: Noise, residuals: Ints) -> Ints:
-    """Find the moves that best absorb the inliers' residuals, by conjugate gradients on the Laplacian."""
+    """Return the integer changes of state that minimise the inliers' squared residuals.
+
+    The least-squares problem is solved by conjugate gradients on the graph Laplacian, and then rounded.
+    """
     inlier_weights = weigh_inliers(measured, noise, residuals)
     kept = np.flatnonzero(inlier_weights > 1e-3 * inlier_weights.mean())
     graph, errors = MeasurementGraph.of(measured).subgraph(kept), signed_modulo(residuals[kept], measured.m)
     moves = fit_iteratively(graph, inlier_weights[kept].astype(float), errors.astype(float), _GRADIENT_STEPS)
-    # Any common offset fits as well, so take the one that loses least in rounding.
+    # Adding a constant to all moves fits equally well, so pick the one that brings them nearest to integers.
     offset = np.angle(np.exp(2j * np.pi * moves).sum()) / (2 * np.pi)
     rounded: Ints = np.rint(moves - offset).astype(np.int32)
     return rounded

@@ -2,6 +2,9 @@
 
 On a thin graph a false measurement bends a long cycle a little everywhere, so its own residual stays small.
 It is detected by its distance from what all the other measurements predict.
+
+A measurement's *redundancy* is 1 minus its leverage. It is 0 if the measurement lies on no cycle, and near 1
+if the others determine its value well. `spread` is the inliers' standard deviation σ at a weight of 1.
 """
 
 import math
@@ -18,23 +21,32 @@ from picasso_gui.ppm.differences.measurements import Differences
 from picasso_gui.ppm.solver import Stop
 
 LEAST_SPREAD = 1e-7
-"""In radians. A smaller spread is rounding error."""
+"""The smallest noise σ that is distinguished from floating-point error, in radians."""
 
-# These were set by hand, unless they name their data.
+# Set by hand, unless a docstring names the data. `python -m benchmarks angles` measures the results, on real
+# pose graphs and simulated graphs.
 _TOLERANCE = math.tau / 100
+"""The error in an angle that still counts as right, in radians: 3.6°."""
 _GROSS = 100
-"""A residual under the tolerance is an outlier only past this many deviations. KITTI 05 reaches 25."""
+"""A residual below `_TOLERANCE` marks an outlier only if it is over this many standard deviations.
+
+Correct measurements in the KITTI 05 pose graph have residuals of up to 25 standard deviations.
+"""
 _SPREADS, _SPREAD_SAMPLE = np.geomspace(LEAST_SPREAD, 2, 50), 1500
-"""The candidate spreads, and about how many measurements are used to choose one."""
+"""The candidate values of σ in radians, and roughly how many measurements are used to choose among them."""
 _PROBES = 32
 """The number of simulated sets of errors. They give each residual's standard deviation to about 12%."""
 _MOST_ROUNDS = 20
+"""The limit on rounds of rejecting outliers, and on least-squares steps within one round."""
 _RESTART_BUDGET, _MOST_RESTARTS = 12_000, 6
-"""If there are outliers, random starts fit this many measurements in all, in at most this many runs."""
+"""Limits on the random restarts that are tried if there are outliers.
+
+Restarts × measurements is at most `_RESTART_BUDGET`, and there are at most `_MOST_RESTARTS` restarts.
+"""
 _RESOLUTIONS = np.outer([math.radians(1), 0.01, math.tau / 1000], [1, 0.1, 0.01]).ravel()
-"""The steps to which people round degrees, radians and turns."""
+"""The steps, in radians, to which people commonly round angles in degrees, radians or full turns."""
 _FINEST_RESOLUTION = math.radians(0.001)
-"""The step assumed for values with more decimals, six significant digits or single precision."""
+"""The step assumed if none of those fits. It is about the precision of six significant digits or float32."""
 _LEAST_REDUNDANCY = 1e-10
 """A redundancy below this is rounding error: the measurement is on no cycle."""
 _PEAK = 0.375
@@ -55,7 +67,10 @@ class AngleMeasurements:
     y: Floats
     weights: Floats
     resolution: float
-    """The step to which y was rounded. Cycles of rounded values often close exactly by chance."""
+    """The step to which y was rounded, in radians.
+
+    Rounded values often sum to exactly 0 around a cycle, which must not be mistaken for an absence of noise.
+    """
 
     @classmethod
     def of(cls, rounded: Differences, radians: Floats | None = None) -> Self:
@@ -76,30 +91,35 @@ class AngleMeasurements:
 
     @cached_property
     def is_consecutive(self) -> Ints:
-        """1 between consecutive variables, else 0. These steps fail more rarely than loop closures."""
+        """1 for a measurement between consecutively numbered variables, and 0 for any other.
+
+        In a pose graph, the first kind are steps along the path and the second are loop closures. Steps are
+        outliers less often, so each kind has its own outlier rate.
+        """
         is_consecutive: Ints = (np.abs(self.graph.i - self.graph.j) == 1).astype(np.intp)
         return is_consecutive
 
     def count_by_kind(self, chosen: Bools) -> Floats:
-        """Count the chosen measurements among the loop closures and among the consecutive steps."""
+        """Count the measurements in the mask `chosen`, as [loop closures, consecutive steps]."""
         return np.bincount(self.is_consecutive, chosen, 2).astype(float)
 
 
 class AngleFit(NamedTuple):
     angles: Floats
     kept: Bools
-    """The inliers. They span every piece."""
+    """A mask of the inliers. They always include a spanning tree of each connected component."""
     predicted: Bools
-    """The measurements that the other inliers predict."""
+    """A mask of the measurements that can be tested, because a path of other inliers joins their ends."""
     loo_errors: Floats
-    """The leave-one-out residual: each measurement's distance from that prediction."""
+    """The leave-one-out residuals: each measurement minus the value that the other inliers predict for it."""
     prior_odds: Floats
-    """The log-odds that a measurement of its kind is an inlier."""
+    """The prior log odds that each measurement is an inlier, which differ for steps and loop closures.
+    """
     odds: Floats
     """The posterior log-odds of an inlier, given its leave-one-out residual."""
     spread: float
     evidence: float
-    """The log-probability of the measurements and `kept`, over that of pure noise."""
+    """The log marginal likelihood of the measurements with these inliers, minus that of pure noise."""
     system: FactorisedLaplacian
     rounds: int = 0
     stop: Stop = Stop.STEP_LIMIT
@@ -108,7 +128,11 @@ class AngleFit(NamedTuple):
 def multistart_fits(
     measured: AngleMeasurements, robust_start: Callable[[], Floats], rng: np.random.Generator
 ) -> list[AngleFit]:
-    """Fits from several starts, the likeliest first. Most starts are needed only if there are outliers."""
+    """Return fits from several starts, with the likeliest first.
+
+    Two cheap starts are always tried. `robust_start` and random spanning trees are used only if those two
+    find outliers or large noise.
+    """
     graph, count = measured.graph, len(measured.y)
 
     def from_forest(costs: Floats) -> AngleFit:
@@ -134,7 +158,10 @@ def multistart_fits(
 
 
 def _chordal_start(measured: AngleMeasurements) -> Floats:
-    """Chordal relaxation: least squares over complex numbers of any length, which has no local optima."""
+    """Find a start by chordal relaxation: least squares on complex numbers that need not have length 1.
+
+    The relaxed problem is linear, so it has no local optima.
+    """
     graph = measured.graph
     anchors = np.zeros(graph.n, complex)
     anchors[graph.firsts] = 1
@@ -160,20 +187,20 @@ def _fit_robustly(
 def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, probes: Floats) -> AngleFit:
     graph, weights = measured.graph, measured.weights
     system = FactorisedLaplacian(graph, weights * kept)
-    for _ in range(_MOST_ROUNDS):  # One step is exact, unless it takes a residual past half a turn.
+    for _ in range(_MOST_ROUNDS):  # One step suffices, unless a residual wraps round past ±π.
         moves = system.fit(measured.residuals(angles))
         angles = angles + moves
         if np.abs(moves).max() < LEAST_SPREAD:
             break
     residuals = measured.residuals(angles)
-    # Simulate each residual's variance at a spread of 1, because the inverse Laplacian is too large.
+    # Estimate each residual's variance at σ = 1 by simulation, as the Laplacian is too large to invert.
     variances = np.square(probes - graph.differences(system.fit(probes))).mean(axis=1)
     redundancy = np.where(kept, np.minimum(weights * variances, 1), 1)
     predicted = redundancy > _LEAST_REDUNDANCY
     redundancy = np.maximum(redundancy, _LEAST_REDUNDANCY)
     errors, scales = residuals / redundancy, np.sqrt(np.maximum(variances, 1e-30)) / redundancy
     inliers, outliers = measured.count_by_kind(kept), measured.count_by_kind(~kept)
-    # Floor the odds at 1, so that measurements that a start left out untested can return.
+    # Keep the prior odds at 1 or more, or a start with few inliers could never take the others back.
     prior_odds = np.log(np.maximum((inliers + 0.5) / (outliers + 0.5), 1))[measured.is_consecutive]
     tested = errors[predicted], scales[predicted], redundancy[predicted]
     spread = _likeliest_spread(*tested, measured.resolution)
@@ -194,7 +221,10 @@ def _fit(measured: AngleMeasurements, angles: Floats, kept: Bools, probes: Float
 
 
 def _inliers(measured: AngleMeasurements, fit: AngleFit) -> Bools:
-    """Drop only the worse half of the suspects, because an outlier makes its neighbours look wrong too."""
+    """Return the next mask of inliers: add measurements that fit, and drop the worst that do not.
+
+    Only the worse half is dropped, because an outlier makes the measurements near it look wrong too.
+    """
     suspects = fit.kept & fit.predicted & (fit.odds < 0)
     kept: Bools = fit.kept | (fit.odds > 0)
     if suspects.any():
@@ -204,20 +234,24 @@ def _inliers(measured: AngleMeasurements, fit: AngleFit) -> Bools:
 
 
 def _likeliest_spread(errors: Floats, scales: Floats, redundancy: Floats, resolution: float) -> float:
-    """Fit the inliers' spread, allowing for uniform outliers.
+    """Return the inliers' σ of highest likelihood, allowing for uniformly distributed outliers.
 
-    Measurements in series share one residual, so each is weighted by its redundancy.
+    All the measurements along an unbranched chain have the same leave-one-out residual. Weighting each by its
+    redundancy counts that residual only once.
     """
     sample = slice(None, None, 1 + len(errors) // _SPREAD_SAMPLE)
     widths = _SPREADS[:, None] * scales[sample]
-    # No rounded value has a density above 1 / resolution.
+    # Widen the density by the rounding step, as a rounded value's density cannot exceed 1 / resolution.
     ratios = _inlier_ratio(errors[sample], widths) * widths / np.hypot(widths, _PEAK * resolution)
     likelihoods = [np.log(clean * ratios + 1 - clean) @ redundancy[sample] for clean in (0.2, 0.6, 0.9, 0.99)]
     return float(_SPREADS[np.max(likelihoods, axis=0).argmax()])
 
 
 def _inlier_ratio(errors: Floats, scales: Floats) -> Floats:
-    """An inlier's density divided by an outlier's. Real errors have long tails, so it is Student's t₄."""
+    """Return each error's density as an inlier, divided by its uniform density as an outlier.
+
+    Inliers follow Student's t with 4 degrees of freedom, because real errors have long tails.
+    """
     base = 1 + np.square(errors / scales) / 4
     ratio: Floats = _PEAK * math.tau / (scales * base * base * np.sqrt(base))
     # A residual whose uncertainty spans the circle carries no information.

@@ -1,4 +1,4 @@
-"""Measured differences: their input checks, and their matrix L, which is applied without being built."""
+"""Measured differences: their input checks, and the operator L, which is applied without being built."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -19,17 +19,22 @@ _MOST_STATES = 2**16
 FEW_STATES = 32
 """Up to this m, the default method keeps m weights per variable on any graph."""
 PAIRS_AT_ONCE, _STATES_AT_ONCE, _IN_CACHE = 2**20, 32, 2**15
-"""Batch sizes, which bound the memory and the time between checks for cancellation."""
+"""Batch sizes: of measurements, of states in a product with L, and of residuals.
+
+They bound the memory and the time between checks for cancellation. The last keeps a batch in the CPU cache.
+"""
 _LEAST_PROBABILITY = 1e-12
-"""Replaces the zeros of P₀ before its logarithm is taken, as a fraction of its peak."""
+"""The floor on P₀, as a fraction of its largest value, which keeps log P₀ finite."""
 
 
 @dataclass(frozen=True, eq=False)
 class Differences:
     """Measurements y[e] = x[i[e]] − x[j[e]] + noise mod m of n variables, with 0 ≤ y < m and i ≠ j.
 
-    Block (i, j) of L holds log P₀(y − a + b) for the states (a, b), less the block's mean. With no P₀ it
-    holds 1 where a − b ≡ y, less the mean, which is the same up to a factor under random corruption.
+    They define the nm × nm matrix L, which has an m × m block for each measured pair. Entry (a, b) of a block
+    is the log likelihood log P₀(y − a + b) of the states a and b, minus the block's mean. If P₀ is unknown,
+    the entry is 1 where a − b ≡ y and 0 elsewhere, minus the mean. Under random corruption, the two forms
+    differ only by a factor.
     """
 
     i: Ints
@@ -38,7 +43,7 @@ class Differences:
     n: int
     m: int
     weights: Floats | None = None
-    """Positive float32 factors for the blocks, about 1 for an ordinary measurement."""
+    """The positive float32 weight that multiplies each measurement's block of L. A typical weight is 1."""
     noise: Floats | None = None
     """P₀, if it is known: the probability of each error 0 … m−1. It may be asymmetric and hold zeros."""
 
@@ -60,12 +65,12 @@ class Differences:
 
     @property
     def dense(self) -> bool:
-        """Whether an n×n table costs no more than the measurements do."""
+        """Whether so many pairs are measured that an n×n table takes about as much memory as their list."""
         return self.n**2 <= 12 * len(self.y)
 
     @cached_property
     def frequency_response(self) -> Complexes:
-        """The factor that log P₀ puts on each frequency 0 … m/2."""
+        """The factor by which convolution with log P₀ multiplies each Fourier frequency 0 … m/2."""
         if self.noise is None:
             return np.ones(self.m // 2 + 1, np.complex64)
         logs = np.log(np.maximum(self.noise, _LEAST_PROBABILITY * self.noise.max()))
@@ -81,13 +86,19 @@ class Differences:
         return residuals
 
     def subproblem(self, variables: Ints, pairs: Ints) -> Self:
-        """The subproblem of some `pairs`, renumbered to the sorted `variables` that they join."""
+        """Return the measurements at the positions `pairs`, with their variables renumbered from 0.
+
+        `variables` lists the old numbers in ascending order, and must include both ends of each measurement.
+        """
         i, j = (np.searchsorted(variables, ends[pairs]).astype(ends.dtype) for ends in (self.i, self.j))
         weights = None if self.weights is None else self.weights[pairs]
         return replace(self, i=i, j=j, y=self.y[pairs], n=len(variables), weights=weights)
 
     def parts(self, label_of: Ints, wanted: Ints) -> Iterator[tuple[Ints, Self]]:
-        """Yield the variables and the subproblem of each wanted label. No measurement may join two labels."""
+        """For each label in `wanted`, yield the variables that have that label and their subproblem.
+
+        `label_of` gives each variable's label. No measurement may join variables with different labels.
+        """
 
         def members(labels: Ints) -> Iterator[Ints]:
             order = np.argsort(labels, kind="stable")
@@ -102,14 +113,15 @@ class Differences:
         return replace(self, i=self.i[::every], j=self.j[::every], y=self.y[::every], weights=weights)
 
     def matvec(self, weights: Weights) -> Weights:
-        """L z: sum each variable's partners' weights, convolved with log P₀ and shifted by y."""
+        """Compute L z: sum each variable's neighbours' rows, convolved with log P₀ and shifted by y."""
         messages = (weights,) if self.noise is None else convolve(weights, self.frequency_response)
         return self.sum_messages(*messages)
 
     def sum_messages(self, to_i: Weights, to_j: Weights | None = None) -> Weights:
-        """For each variable, sum its partners' rows shifted by the differences, and subtract the mean.
+        """For each variable, sum its neighbours' rows shifted by the measurements, and subtract the mean.
 
-        `to_j` holds the rows sent to the j end of each measurement, if they differ from those sent to i.
+        A measurement (i, j) sends row j of `to_i` to variable i, and row i of `to_j` to variable j. `to_j`
+        defaults to `to_i`, which is right if P₀ is symmetric.
         """
         votes = np.zeros((self.n, self.m), np.float32)
         if to_j is None:
@@ -121,14 +133,17 @@ class Differences:
         return votes
 
     def at_frequency(self, k: int) -> Callable[[Complexes], Complexes]:
-        """The Hermitian n×n matrix by which L acts on the k-th Fourier coefficient of every row."""
+        """Return a function that applies L to the k-th Fourier coefficients of the n rows.
+
+        At a single frequency, L is a Hermitian n×n matrix.
+        """
         phasors = self.frequency_response[k] * np.exp(-2j * np.pi * k * np.arange(self.m) / self.m).astype(
             np.complex64
         )
         if not self.dense:
             return self._sparse_product(phasors)
         half = np.empty((self.n, self.n), np.complex64)
-        # np.zeros would leave the page faults to np.add.at, which holds the GIL.
+        # Write the zeros here. With np.zeros, the page faults would occur in np.add.at, which holds the GIL.
         for part in progress.track("Finding a start", np.array_split(half, 1 + half.size // PAIRS_AT_ONCE)):
             part[:] = 0
         for i, j, entries in self._entries(phasors):
@@ -136,18 +151,22 @@ class Differences:
         return lambda vector: half @ vector + (vector.conj() @ half).conj()
 
     def min_neighbours(self) -> int:
-        """The least degree, not counting repeats. Takes n² bytes."""
+        """Return the smallest number of distinct neighbours that any variable has. This needs n² bytes."""
         measured = np.zeros((self.n, self.n), bool)
         for i, j, *_ in self._batches():
             measured.ravel()[i.astype(np.intp) * self.n + j] = True
         return int(np.bitwise_count(np.packbits(measured | measured.T, axis=1)).sum(axis=1).min())
 
     def neighbour_sum(self) -> Callable[[Floats], Floats]:
-        """The adjacency matrix of the graph of measured pairs."""
+        """Return a function that multiplies a vector by the graph's weighted adjacency matrix."""
         return self._sparse_product(np.ones(self.m))
 
     def directed_batches(self) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
-        """Yield each batch from both ends: (variable, partner, x[partner] − x[variable], weight)."""
+        """Yield each batch of measurements twice, once in each direction.
+
+        Each batch is four arrays: the variable, its neighbour, the measured x[neighbour] − x[variable] mod m,
+        and the weight.
+        """
         ones = np.ones(min(len(self.y), PAIRS_AT_ONCE), np.float32)
         for i, j, y, given in self._batches():
             weights = ones[: len(y)] if given is None else given
@@ -167,12 +186,16 @@ class Differences:
 
     @property
     def _few_shifts(self) -> bool:
-        """Whether a table of every shift of every row would hold many that no measurement picks."""
+        """Whether to shift a row for each measurement, which is cheaper than tabulating all n × m shifts."""
         return self.n * self.m > 2 * len(self.y)
 
     @cached_property
     def _selectors(self) -> list[tuple[Any, Ints | None, Ints | None]]:
-        """Matrices that pick, for each measurement, its partner's row and shift."""
+        """For each directed batch, a sparse matrix that adds the neighbours' shifted rows to each variable.
+
+        With `_few_shifts`, the matrix has a column per measurement, and comes with each one's neighbour and
+        shift. Otherwise it has a column for every (variable, shift), and the other two entries are None.
+        """
         return [
             (coo_array((weights, (i, np.arange(len(i), dtype=i.dtype))), (self.n, len(i))), j, s)
             if self._few_shifts
@@ -199,7 +222,11 @@ class Differences:
 
 
 def convolve(rows: Weights, frequency_response: Complexes) -> tuple[Weights, ...]:
-    """Convolve the rows circularly with a kernel and, unless it is symmetric, with its mirror image."""
+    """Convolve the rows circularly with the kernel that has this frequency response.
+
+    Returns one array if the kernel is symmetric. Otherwise a second array holds the convolution with the
+    reversed kernel.
+    """
     m, spectrum = rows.shape[1], np.fft.rfft(rows)
     forward = np.fft.irfft(spectrum * frequency_response, m)
     symmetric = np.abs(frequency_response.imag).max() <= 1e-6 * np.abs(frequency_response).max()
@@ -207,12 +234,12 @@ def convolve(rows: Weights, frequency_response: Complexes) -> tuple[Weights, ...
 
 
 def modulo(values: Ints, m: int) -> Ints:
-    """values % m, several times faster: numpy vectorises only the division."""
+    """Compute values % m. This is several times faster, because numpy vectorises // but not %."""
     return values - values // m * m
 
 
 def signed_modulo(values: Ints, m: int) -> Ints:
-    """The values mod m that lie nearest to 0."""
+    """Reduce the values mod m to the range from −m/2 to m/2."""
     return modulo(values + m // 2, m) - m // 2
 
 

@@ -1,4 +1,8 @@
-"""Noise models P₀ over 0 … m−1: fitting one to residuals, and simulating measurements with one."""
+"""Noise models: fitting one to residuals, and simulating measurements with one.
+
+P₀ is the distribution of a measurement's error over 0 … m−1. Under *random corruption*, a measurement is
+exact with probability π₀, and otherwise uniformly random.
+"""
 
 import math
 from collections.abc import Callable
@@ -12,14 +16,15 @@ from picasso_gui import progress
 from picasso_gui.arrays import Floats, Ints
 from picasso_gui.ppm.differences.measurements import PAIRS_AT_ONCE, Differences, signed_modulo
 
-# These were set by hand.
+# Set by hand. `python -m benchmarks differences` measures the results, on simulated graphs.
 _EVIDENCE = 4.0
-"""The log-likelihood that a nonzero spread must gain over random corruption."""
+"""A model with σ > 0 is preferred to random corruption only if its log likelihood is higher by this much."""
 OUTLIER_SIGMAS = 3.5
-"""A measurement disagrees if its residual is over this many spreads."""
+"""A measurement is reported as disagreeing if its residual is more than this many times σ."""
 _FINE_STEPS = np.geomspace(0.8, 1.25, 9)
-"""The factors by which the best coarse spread is refined."""
+"""The multiples of the best σ on the coarse grid that are tried to refine it."""
 _BATCH_SIZE = 2**16
+"""The number of residuals that are counted between checks for cancellation."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Noise:
     clean : float
         π₀, the fraction of measurements that are not outliers.
     spread : float
-        σ, in states. It is 0 under random corruption.
+        σ, the width of the inliers' errors, in states. It is 0 under random corruption.
     """
 
     m: int
@@ -47,27 +52,30 @@ class Noise:
 
     @cached_property
     def scores(self) -> Floats:
-        """log P₀, minus its value for an outlier."""
+        """The log likelihood of each error 0 … m−1, minus the log likelihood of an outlier."""
         return np.asarray(np.log(self.probabilities * self.m / (1 - self.clean)).astype(np.float32))
 
     @property
     def max_inlier_error(self) -> int:
-        """The largest error that the spread explains."""
+        """The largest error, in states, that a measurement can have and still count as agreeing."""
         return int(OUTLIER_SIGMAS * self.spread)
 
 
 class NoiseFit(NamedTuple):
     noise: Noise
-    """The fitted noise. Its clean fraction is conservative, which suits further steps."""
+    """The fitted noise. It errs towards too few inliers, so that further steps are not overconfident."""
     clean: float
-    """The clean fraction, assuming that the states are right."""
+    """The fraction of inliers, assuming that the states are right."""
     likelihood: float
     """The log-likelihood of the states, for comparing them with others."""
     residuals: Ints
 
 
 def fit_noise(measured: Differences, states: Ints, pieces: int = 1, every: int = 1) -> NoiseFit:
-    """Fit the noise to the residuals of the states by maximum likelihood, using 1 in `every` of them."""
+    """Fit the noise to the residuals of `states` by maximum likelihood.
+
+    `pieces` is the number of connected components. For speed, only one measurement in `every` is used.
+    """
     sample = measured.subsample(every)
     m, residuals = measured.m, sample.residuals(states)
     counts = np.zeros(m)
@@ -82,7 +90,7 @@ def fit_noise(measured: Differences, states: Ints, pieces: int = 1, every: int =
     if noise.spread:
         noise = _maximum_likelihood(informative, noise.spread * _FINE_STEPS)
     clean = float(counts @ -np.expm1(-noise.scores) / counts.sum())
-    # Least squares absorb part of the spread, so correct for the degrees of freedom used.
+    # Fitted states make the residuals smaller than the errors, so correct σ for the degrees of freedom.
     absorbed = min(free / (clean * len(residuals) + 1), 0.6)
     widened = Noise(m, noise.clean, noise.spread / math.sqrt(1 - absorbed))
     return NoiseFit(widened, clean, float(counts @ np.log(noise.probabilities)), residuals)
@@ -94,7 +102,10 @@ def _coarse_spreads(m: int) -> Floats:
 
 
 def _maximum_likelihood(counts: Floats, spreads: Floats) -> Noise:
-    """Find the best clean fraction for each spread by bisection, and return the best pair."""
+    """Return the likeliest noise for a histogram of residuals, with its σ taken from `spreads`.
+
+    The best inlier fraction for each σ is found by bisection.
+    """
     m, seen = len(counts), np.flatnonzero(counts)
     counts, excess = counts[seen], m * _gaussians(m, spreads)[:, seen] - 1
     logit, step = np.zeros((len(spreads), 1)), math.log(counts.sum() + 1) / 2 + 1
@@ -114,7 +125,7 @@ def _gaussians(m: int, spreads: Floats) -> Floats:
 
 
 def state_tolerance(m: int) -> int:
-    """The error in states that still counts as right for the confidence: 1% of the circle."""
+    """Return the largest error, in states, that the confidence still counts as right: 1% of m."""
     return m // 100
 
 
@@ -135,7 +146,7 @@ def modified_gaussian(m: int, sigma: float) -> Floats:
 def resample_p0(heights: Floats, m: int) -> Floats:
     """Resample `heights` around the circle to a P₀ over m states."""
     if len(heights) != m:
-        # Each bar is centred on its error, so the circle starts half-way through the first.
+        # Bar 0 is centred on the error 0, so split every bar in two and move the first half-bar to the end.
         halves = np.roll(np.repeat(heights, 2), -1)
         edges = (np.arange(m + 1) - 0.5) / m
         mass = np.append(0, np.cumsum(halves))
@@ -165,7 +176,10 @@ def with_noise(truth: Ints, p0: Floats, rng: np.random.Generator, observed: floa
 def _simulate(
     truth: Ints, m: int, observed: float, add_noise: Callable[[Ints], Ints], rng: np.random.Generator
 ) -> Differences:
-    """Measure each pair i > j with probability `observed`, row by row. Unobserved pairs cost no time."""
+    """Simulate a measurement of each pair i > j with probability `observed`.
+
+    The gaps between observed pairs are drawn from a geometric distribution, so unobserved pairs cost no time.
+    """
     n = len(truth)
     pairs = n * (n - 1) // 2
     capacity = min(pairs, math.ceil(pairs * observed + 10 * math.sqrt(pairs * observed) + 10))

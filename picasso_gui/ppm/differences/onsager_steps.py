@@ -14,30 +14,44 @@ from picasso_gui.ppm.differences.measurements import Differences, convolve
 from picasso_gui.ppm.differences.noise import fit_noise
 from picasso_gui.ppm.solver import SolverStep, Stop, Weights, iterate
 
-# These were set by hand, unless they name their data.
+# Set by hand, unless a docstring names the data. `python -m benchmarks differences` measures the results, on
+# simulated graphs.
 _UNIFORM_FLOOR = 1e-3
 """The fraction of uniform noise mixed into P₀, so that no single measurement rules a state out."""
 _NOISE_SAMPLE = 2**16
 """The noise is estimated from about this many measurements."""
 _TOLERANCE = 0.02
-"""The change in weights, relative to their range, that counts as convergence."""
+"""A run has converged when no weight changes by more than this fraction of the mean range within a row."""
 _UNDAMPED, _DAMPING = 12, 0.3
-"""From this step on, this fraction of the old scores is kept. Undamped steps can oscillate on grids."""
+"""From step `_UNDAMPED` on, the fraction `_DAMPING` of the previous scores is mixed into the new ones.
+
+Without this damping, steps can oscillate on grids.
+"""
 _DIFFUSE = 0.4
-"""Only a run of lower sharpness, the mean ‖z‖² − 1/m, is abandoned. Simulated successes ended above 0.8."""
+"""A run is never abandoned while its sharpness is above this. Successful simulated runs ended above 0.8.
+
+Sharpness is the mean of ‖z‖² − 1/m over the rows z. It is 0 for uniform rows, and near 1 for one-hot rows.
+"""
 _FADED = 0.5
-"""A run is abandoned under this fraction of its sharpness at step 4. Simulated late successes kept 0.6."""
+"""A run is abandoned if its sharpness falls below this fraction of its value at step 4.
+
+Simulated runs that succeeded late stayed above 0.6 of that value.
+"""
 
 
 def soft_steps(measured: Differences, start: Weights, max_steps: int) -> Iterator[SolverStep]:
-    """Yield z ← softmax(Σⱼ log(P₀ ∗ zⱼ) − Onsager term), where each row of z is a state's posterior."""
+    """Yield the steps z ← softmax(Σⱼ log(P₀ ∗ zⱼ) − Onsager term).
+
+    Each row of z is one variable's posterior over its states. The sum is over that variable's neighbours j,
+    with each term shifted by the measured difference, and ∗ is circular convolution.
+    """
     update = _MessagePassing(measured)
     for step in iterate(update.scores, _softmax, start, 1.0, max_steps=max_steps, stop_rule=update.stop):
         yield replace(step, kind="soft", evidence=update.evidence)
 
 
 class _MessagePassing:
-    """The operator and the stop rule of soft steps, with what they remember of earlier steps."""
+    """The operator and the stop rule of soft steps. Both depend on what is kept from earlier steps."""
 
     evidence: Weights
     _sent: Weights
@@ -47,13 +61,13 @@ class _MessagePassing:
         self._measured, self._number, self._sharpness = measured, 0, list[float]()
         self._squares = measured.sum_of_squares()[:, None]
         every = max(len(measured.y) // _NOISE_SAMPLE, 1)
-        # The likeliest states converge or alternate long before the weights do, so cache their noise.
+        # Cache the noise fit, as the likeliest states often repeat while the weights are still changing.
         self._noise_given = lru_cache(maxsize=2)(
             lambda states: fit_noise(measured, np.frombuffer(states, np.intp), every=every).noise
         )
 
     def scores(self, weights: Weights) -> Weights:
-        """Sum the partners' messages, apply the Onsager correction, and damp the result."""
+        """Sum the neighbours' messages, apply the Onsager correction, and damp the result."""
         self._number += 1
         m = self._measured.m
         p0 = (1 - _UNIFORM_FLOOR) * self._p0(weights) + _UNIFORM_FLOOR / m
@@ -61,7 +75,7 @@ class _MessagePassing:
         messages = [np.log(rows) for rows in convolve(weights, response)]
         scores = self.evidence = self._measured.sum_messages(*messages)
         if self._number > 1:
-            # The Onsager term is a variable's own previous message, returning through its partners.
+            # Subtract the Onsager term: the echo of a variable's own last message in its neighbours' ones.
             variances = 1 - (np.abs(np.fft.rfft(weights)) ** 2).mean(axis=0)
             onsager = self._squares * np.fft.irfft(np.fft.rfft(self._sent) * (response.conj() * variances), m)
             scores = (scores - onsager).astype(np.float32, copy=False)
@@ -71,22 +85,23 @@ class _MessagePassing:
         return scores
 
     def _p0(self, weights: Weights) -> Floats:
-        """P₀ if it is known, and otherwise an estimate from the likeliest states."""
+        """Return P₀ if it is known, and otherwise an estimate of it from each variable's likeliest state."""
         if self._measured.noise is not None:
             return self._measured.noise
         noise = self._noise_given(weights.argmax(axis=1).tobytes())
-        # A poor start shows no signal, and steps that assume none would erase what there is.
+        # A poor start can seem to have no inliers, and a step under that estimate would make the weights
+        # uniform. So the early steps assume a minimum fraction of inliers.
         least = min(self._measured.mean_degree**-0.5, 0.1) if self._number < _UNDAMPED else 0
         return replace(noise, clean=max(noise.clean, least)).probabilities
 
     def stop(self, previous: Weights, weights: Weights) -> Stop | None:
         m, number, sharpness = self._measured.m, self._number, self._sharpness
-        # The tolerance is relative, because a faint start changes little while it grows.
+        # The tolerance is relative, because nearly uniform weights change little even while they improve.
         change = np.abs(weights - previous)
         small = _TOLERANCE * float(np.ptp(np.asfortranarray(weights), axis=1).mean()) + 1e-6
         if change.max() <= small or (number > _UNDAMPED and change.sum(axis=1).mean() <= small / 10):
             return Stop.CONVERGED
-        # Abandon diffuse weights that have faded or have long failed to grow, as they would never converge.
+        # Abandon a run whose weights are nearly uniform and are not getting sharper: it would not converge.
         sharpness.append(float(np.square(weights).sum(axis=1).mean()) - 1 / m)
         if number <= _UNDAMPED or sharpness[-1] > _DIFFUSE:
             return None

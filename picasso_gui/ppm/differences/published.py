@@ -14,9 +14,9 @@ from picasso_gui.ppm.solver import SolverStep, Weights, iterate
 PAPER_MU, _GAUSSIAN_MU = 10.0, 20.0
 """The paper's μ: in units of 1/σ₂(L) under random corruption, and of 1/σₘ(L) under Gaussian noise."""
 
-# These were set by hand.
+# Set by hand. `python -m benchmarks differences` measures the results, on simulated graphs.
 LANCZOS_STEPS = 40
-"""The limit on products with L for the published start."""
+"""The limit on Lanczos steps at each frequency, when the start is computed."""
 
 
 class LowRank(NamedTuple):
@@ -25,16 +25,17 @@ class LowRank(NamedTuple):
     sigma2: float
     """The second largest singular value of L."""
     sigma_m: float
-    """The m-th largest singular value. It converges slowly, so it needs a tolerance of 0."""
+    """The m-th largest singular value of L. It converges slowly, so pass a tolerance of 0 if it is needed."""
 
 
 def low_rank_column(
     measured: Differences, rng: np.random.Generator, steps: int = LANCZOS_STEPS, tolerance: float = 1e-4
 ) -> LowRank:
-    """Compute the published start and σ₂ and σₘ, from at most `steps` products with L."""
+    """Compute the published start, σ₂ and σₘ, with at most `steps` Lanczos steps at each frequency."""
     n, m = measured.n, measured.m
     chosen = rng.integers(n)
-    # Each term is (singular value, frequency, its part of the column). Frequency m − k mirrors k.
+    # Each term is (singular value, frequency, contribution to the column). Frequency m − k is the complex
+    # conjugate of frequency k, so it is not solved again, and each term counts twice.
     terms: list[tuple[float, int, Complexes]] = []
     for k in range(1, m // 2 + 1):
         values, vectors = lanczos(measured.at_frequency(k), n, rng, steps, tolerance)
@@ -53,9 +54,9 @@ class PublishedRun(NamedTuple):
     column: Weights
     """The start, before it is scaled by μ and projected."""
     mu: float
-    """The μ of the most strongly measured piece."""
+    """The smallest μ of any connected component, which is that of the one with the largest singular value."""
     scales: Floats
-    """Each variable's own μ divided by `mu`, as a column."""
+    """The μ of each variable's connected component divided by `mu`, with shape (n, 1)."""
 
     @property
     def start(self) -> Weights:
@@ -65,15 +66,19 @@ class PublishedRun(NamedTuple):
         def matvec(weights: Weights) -> Weights:
             return self.scales * measured.matvec(weights)
 
-        # The start is within about 10/n of the centre, so a coarser tolerance would stop there.
+        # The start is within about 10/n of uniform weights, so a coarser tolerance would stop at once.
         return iterate(matvec, onto_simplex, start, self.mu, max_steps=max_steps, tolerance=0.1 / measured.n)
 
 
 def published_run(
     measured: Differences, piece_of: Ints, seed: int, *, gaussian: bool = False, factor: float | None = None
 ) -> PublishedRun:
-    """Prepare the published method, with a start and a μ for each piece: a column of L covers only one."""
-    # Use a stream independent of a simulation that has the same seed.
+    """Compute the start and μ of the published method, separately for each connected component.
+
+    A column of L is zero outside its own component, so one column cannot start them all. `factor` replaces
+    the paper's constant in μ = factor / σ, where σ is σₘ(L) if `gaussian` is true, and σ₂(L) otherwise.
+    """
+    # Derive a different stream, so that a simulation with the same seed does not draw the same numbers.
     rng = np.random.default_rng([seed, 1])
     column, sigmas = np.zeros((measured.n, measured.m), np.float32), np.zeros((measured.n, 1))
     parts = measured.parts(piece_of, np.unique(piece_of[measured.i])) if piece_of.any() else None

@@ -1,6 +1,6 @@
-"""Spectral starts, and the published method that continues from one (Chen & Candès, 2018).
+"""The default method's spectral start, and the Lanczos eigensolver that published.py uses too.
 
-The blocks of L are circulant, so it splits into one n×n eigenproblem per frequency.
+The blocks of L are circulant, so a Fourier transform splits L into one n×n eigenproblem per frequency.
 """
 
 import math
@@ -15,9 +15,9 @@ from picasso_gui.ppm.differences.measurements import Differences
 from picasso_gui.ppm.projections import onto_simplex
 from picasso_gui.ppm.solver import Weights
 
-# These were set by hand.
+# Set by hand. `python -m benchmarks differences` measures the results, on simulated graphs.
 _ROUGH_STEPS, _ROUGH_TOLERANCE = 50, 0.02
-"""The limit and the tolerance for the default start, which may be rough."""
+"""The limit on Lanczos steps, and their relative tolerance. Later steps correct a rough start."""
 
 
 class TopEigenvector(NamedTuple):
@@ -28,7 +28,10 @@ class TopEigenvector(NamedTuple):
 
     @property
     def strength(self) -> float:
-        """The signal strength θ, where the eigenvalue is θ + 1/θ. It is floored just above 1."""
+        """The signal strength θ of a spiked random matrix, whose top eigenvalue `signal` is θ + 1/θ.
+
+        That relation needs θ > 1, so `signal` is taken to be at least 2.05.
+        """
         return (max(self.signal, 2.05) + math.sqrt(max(self.signal, 2.05) ** 2 - 4)) / 2
 
     def states(self, m: int) -> Ints:
@@ -37,7 +40,7 @@ class TopEigenvector(NamedTuple):
 
     @property
     def mu(self) -> float:
-        """The scaling of the scores. The angles' precision grows as the squared signal strength."""
+        """The factor μ on `scores` before projection. It grows as θ², as the precision of the angles does."""
         return self.strength**2 / 2
 
     def scores(self, m: int) -> Floats:
@@ -48,9 +51,9 @@ class TopEigenvector(NamedTuple):
 
 
 def top_eigenvector(measured: Differences, rng: np.random.Generator) -> TopEigenvector:
-    """The default start: the top eigenvector at frequency 1.
+    """Compute the default start: the top eigenvector of L at frequency 1, whose phases estimate the states.
 
-    Normalising by the degrees keeps it from localising on the most measured variables.
+    L is normalised by the degrees, or the eigenvector would concentrate on the most measured variables.
     """
     n, scale, matvec = measured.n, measured.degrees**-0.5, measured.at_frequency(1)
     values, vectors = lanczos(lambda v: scale * matvec(scale * v), n, rng, _ROUGH_STEPS, _ROUGH_TOLERANCE)
@@ -62,7 +65,7 @@ def top_eigenvector(measured: Differences, rng: np.random.Generator) -> TopEigen
 
 
 def top_of_spectrum(measured: Differences, rng: np.random.Generator, count: int) -> Floats:
-    """Estimates of the `count` largest eigenvalues of L, descending. Takes time in proportion to m."""
+    """Estimate the `count` largest eigenvalues of L, in descending order. The time is proportional to m."""
     found: list[float] = []
     for k in range(1, measured.m // 2 + 1):
         values, _ = lanczos(measured.at_frequency(k), measured.n, rng, steps=60, tolerance=0)
@@ -73,9 +76,10 @@ def top_of_spectrum(measured: Differences, rng: np.random.Generator, count: int)
 def lanczos(
     matvec: Callable[[Complexes], Complexes], n: int, rng: np.random.Generator, steps: int, tolerance: float
 ) -> tuple[Floats, Complexes]:
-    """Ritz values, ascending, and vectors (rows) of a Hermitian matrix, from at most `steps` products.
+    """Estimate the eigenvalues (ascending) and eigenvectors (as rows) of a Hermitian n×n matrix.
 
-    Unlike ARPACK it gives its best estimate when the steps run out, which is all that a start needs.
+    `matvec` multiplies by the matrix, and is called at most `steps` times. Unlike ARPACK, this returns its
+    best estimates when the steps run out, which is all that a start needs.
     """
     steps = min(steps, n)
     basis = np.empty((steps, n), np.complex64)

@@ -1,4 +1,11 @@
-"""Joint search: one posterior over the target and the answer model, so that no decision is final."""
+"""Joint search: one posterior over the target and the answer model, so that no decision is final.
+
+This file picks the candidate items, applies answers and reports results. The rest is in posterior.py (the
+posterior and its calibration), questions.py (the best pair or grid among the candidates) and unlisted.py (a
+target that is not an item). The answer models are in search/answer_models.py.
+
+To *claim* an item is to say that it is the target. The *leader* is the item that is currently most probable.
+"""
 
 import math
 from dataclasses import replace
@@ -15,30 +22,44 @@ from picasso_gui.search.joint.posterior import JointPosterior, calibrate
 from picasso_gui.search.joint.questions import QuestionPlanner, top_indices
 from picasso_gui.search.particle_filter import systematic_sample
 
-# These constants were set by hand; benchmarks/joint.py measures the searches that result.
+# Set by hand. `python -m benchmarks joint` measures them on CIFAR-10, shoes and synthetic items.
 DRAWS, POOL = 320, 2048
-"""The numbers of draws of the target: to score a question, and to find candidates in a large collection."""
+"""Questions are scored on `DRAWS` posterior samples of the target.
+
+In a large collection, the candidates are taken from `POOL` such samples and `POOL` random items.
+"""
 _TOP, _SAMPLED, _TEMPERED = 24, 56, 72
-"""The numbers of candidate items: the most probable, draws from the posterior, and tempered draws."""
+"""How many candidate items come from each of three sources.
+
+The sources are the most probable items, samples from the posterior, and samples from the posterior raised to
+the power ¼, which adds less likely items.
+"""
 _BONUS = 3.0
-"""The reward in nats for showing the target. It is about the entropy left when that becomes likely."""
+"""A question's score rises by this many nats times the probability that it shows the target.
+
+The value is roughly the posterior's entropy at the stage when showing the target becomes likely.
+"""
 _OVERLOOKED = 0.003
 """With claims, the probability that a person who is shown the target fails to claim it."""
 _SEEN_DISCOUNT = 0.02
-"""Without claims, an item that has been shown has its weight multiplied by this when questions are chosen."""
+"""The factor on the probability of an item that has been shown, when choosing questions without claims."""
 _CONFIRM_AFTER, _CONFIRM_EVERY, _CONFIRM_ABOVE = 40, 3, 0.05
-"""A shown leader is shown again after this many choices, at this interval, if it has this probability.
+"""When to show the leader again to confirm it.
 
-Confirming sooner would displace unseen items, and so delay the first showing of the target.
+After `_CONFIRM_AFTER` choices, a leader with a probability of at least `_CONFIRM_ABOVE` appears once in every
+`_CONFIRM_EVERY` questions. Confirming sooner would take places from unseen items, and so delay the first
+showing of the target.
 """
 _SHOW_AGAIN = 0.5
-"""Items are shown again only if their discounted probabilities add up to this."""
+"""Items that have been shown are candidates again once their discounted probabilities sum to at least this.
+"""
 
 
 class JointSearch:
-    """The strategy "joint"; `Search` describes the options.
+    """The strategy "joint". `Search` describes the options.
 
-    The possible targets are the items. If `listed` is false, they only approximate the target.
+    The posterior ranges over the items. If `listed` is false, the true target may lie between them, and the
+    items serve as an approximation to it.
     """
 
     def __init__(
@@ -76,7 +97,10 @@ class JointSearch:
         return tuple(candidates[planner.best(self._choices, self._should_test_guessing())].tolist())
 
     def _should_test_guessing(self) -> bool:
-        """Whether to ask an easy question, because informative ones are near 50:50 and hide guessing."""
+        """Whether the next question should have an obvious answer, to test a suspicion of guessing.
+
+        Informative questions are near 50:50, so a guesser's answers to them look like anyone else's.
+        """
         count = len(self._chosen_first)
         suspected = self.posterior.log_evidence < -np.log(fitting.GUESSING_ODDS)
         return bool(suspected and count >= fitting.MIN_CHOICES and count % 2)
@@ -94,12 +118,12 @@ class JointSearch:
         unseen = pool[~self._seen[pool]]
         if weights[self._seen].sum() < _SHOW_AGAIN and len(unseen) >= self._choices + len(self._skipped):
             pool = unseen
-        # Adding Gumbel noise and taking the top k samples without replacement.
+        # The Gumbel top-k trick: the k largest noisy log weights are a sample without replacement.
         logs, noise = np.log(weights[pool]), self._rng.gumbel(size=(2, len(pool)))
         ranked = (logs + 1e-3 * noise[0], _TOP), (logs + noise[0], _SAMPLED), (logs / 4 + noise[1], _TEMPERED)
         candidates = np.unique(np.concatenate([pool[top_indices(keys, count)] for keys, count in ranked]))
         draws = draws[np.linspace(0, POOL, DRAWS, endpoint=False).astype(int) + POOL // DRAWS // 2]
-        # Showing a moving target does not end the search, so only information counts then.
+        # Give no bonus if showing the target does not end the search: it moves, or the goal is its subspace.
         bonus = (0 if self.forget or self._about_subspace else _BONUS) * weights[candidates]
         if (due := self._leader_to_confirm()) is not None:
             others = candidates != due
@@ -107,11 +131,14 @@ class JointSearch:
         return draws, candidates, bonus
 
     def _must_identify(self) -> bool:
-        """Whether the choices alone must tell the target from the other items that have been shown."""
+        """Whether the target must be singled out by choices, because the person will not claim it."""
         return self._listed and not (self._claims or self._about_subspace)
 
     def _leader_to_confirm(self) -> int | None:
-        """Return the leader if it is due to be shown again, which tells it from neighbours that also won."""
+        """Return the leader if it is due to be shown again, or else None.
+
+        Showing it again separates it from similar items that were also chosen when they were shown.
+        """
         if not self._must_identify() or len(self._chosen_first) < _CONFIRM_AFTER:
             return None
         leader = int(self.posterior.weights.argmax())
@@ -120,7 +147,11 @@ class JointSearch:
         return leader if due and not self._exploring() else None
 
     def _exploring(self) -> bool:
-        """Whether to prefer unseen items, which a wrong leader would displace under a user bias."""
+        """Whether to keep showing unseen items, instead of confirming the leader.
+
+        If the best model has a user bias, the leader may well be wrong, and repeating it would take places
+        from unseen items. So confirming waits until half of the items have been shown.
+        """
         family, _ = self.posterior.likeliest_model(int(self.posterior.weights.argmax()))
         return bool(family.bias and self._seen.mean() < 0.5)
 
@@ -153,7 +184,11 @@ class JointSearch:
 
     @property
     def _recent(self) -> list[list[int]]:
-        """The choices that still count. With forgetting, older ones were probably about another target."""
+        """The choices from which the error rate is computed.
+
+        With forgetting, these are the last 1 / `forget` choices, as older ones were probably about another
+        target.
+        """
         return self._chosen_first[-math.ceil(1 / self.forget) :] if self.forget else self._chosen_first
 
     @property

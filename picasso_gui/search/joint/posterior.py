@@ -14,31 +14,40 @@ from picasso_gui.search.geometry import Points, TargetDistances, gap_among
 from picasso_gui.search.particle_filter import systematic_sample
 
 Threshold = tuple[float, float]
-"""The midpoint and width of the logistic curve that gives the likelihood of "neither" from a cost."""
+"""The midpoint and width of the logistic curve that maps a target's cost to the likelihood of "neither"."""
 _BLOCK = 2**14
-"""Targets per block, few enough for the work to stay in the processor's cache."""
+"""The number of targets per block, small enough for a block's arrays to stay in the processor's cache."""
 _FLOOR = -60
 """Log weights are clipped here, because smaller float32 weights become subnormal, which is slow."""
 
-# These constants were set by hand.
+# Set by hand. `python -m benchmarks joint` measures these and the calibration below.
 _NEITHER_LEAST, _NEITHER_RANGE, _NEITHER_IF_SHOWN = 0.05, 0.9, 0.02
-"""The likelihood of "neither": its least value, its rise with distance, and its value for a shown target."""
+"""The probability of the answer "neither", given the target.
+
+It is `_NEITHER_LEAST` for a target close to a shown item, and rises by `_NEITHER_RANGE` for a distant one. It
+is `_NEITHER_IF_SHOWN` if the target itself is shown.
+"""
 _BIAS_DRAWS = 256
-"""The draws of the target at which the update of the user's bias is linearised."""
+"""The number of posterior samples of the target that `UserBias.update` averages over."""
 
 # The calibration constants were chosen for coverage and log loss on recorded searches with simulated answers:
 # CIFAR-10 answered by another network's features, equation (1), distorted features, and guesses.
 _GUESSING_ODDS = 0.04
 """The prior odds that the choices say nothing about the target."""
 _SUBSPACE_FACTOR, _LOOSE_FACTOR = 2, 4
-"""Factors on the prior weight of equation (1), and of the loosest bisector and subspace models.
+"""Calibration multiplies the prior weights of two sets of models by these factors.
 
-Many answers are coin flips under those models, but the other models treat them as evidence.
+The first is for equation (1), and the second for the loosest bisector and subspace models. Those models treat
+many answers as coin flips. The others treat the same answers as evidence, and become overconfident.
 """
 _ERRORS_TO_HALVE_LEADS = 28
-"""After this many errors, a shown item keeps half of its lead, in log odds, over the best unseen one."""
+"""The number of errors at which a shown item's advantage over the best unseen item is halved, in log odds.
+
+An error is a choice that went against the best answer model.
+"""
 _ERRORS_TO_HALVE_ALL = 50
-"""After this many errors that no user bias explains, all evidence counts half."""
+"""The number of errors at which all log likelihoods are halved. Those that a user bias explains are left out.
+"""
 
 
 class JointPosterior:
@@ -84,7 +93,11 @@ class JointPosterior:
         return replace(family, bias=family.bias.update(shown, chosen, draws))
 
     def _rescore_shown(self, before: Floats, shown: Ints, chosen: int) -> None:
-        """Redo the update for the shown items, as a person picks a shown target unless they lapse."""
+        """Correct the likelihood of the shown items: if one is the target, it is chosen except for a lapse.
+
+        `before` holds their columns of `logs` before this answer. The bisector and subspace models are left
+        as they are.
+        """
         lapses = np.concatenate([family.lapse for family in self.families])
         ratios = lapses + (1 - lapses) * len(shown) * (np.arange(len(shown)) == chosen)
         by_distance = np.array([[not family.uses_gaps] for family, _ in self.models])
@@ -93,9 +106,11 @@ class JointPosterior:
     def observe_neither(
         self, shown: Points, among_targets: list[int] | None = None, threshold: Threshold | None = None
     ) -> Threshold:
-        """Apply a "neither", which favours targets far from the shown items, and keep `log_evidence`.
+        """Apply the answer "neither", which favours targets that are far from all the shown items.
 
-        By default, far means above the posterior's mean cost. Pass the returned threshold to replay it.
+        By default, "far" is measured against the posterior mean of the cost to the nearest shown item. To
+        replay the answer on other targets, pass the threshold that was returned. The likelihood is
+        normalised, so that `log_evidence` does not change.
         """
         family = self.likeliest_model(int(self.weights.argmax()))[0]
         family = family if family.kind == "standardised" else self.families[0]
@@ -121,7 +136,10 @@ class JointPosterior:
         self._invalidate()
 
     def forget(self, fraction: float) -> None:
-        """Spread this fraction of each model's weight evenly (fixed share; Herbster & Warmuth, 1998)."""
+        """Redistribute this fraction of each model's probability evenly over the targets.
+
+        This is the fixed-share update of Herbster & Warmuth (1998).
+        """
         for logs in (*self.logs, self.log_prior):
             top = logs.max()
             weights = np.exp((logs - top).clip(_FLOOR))
@@ -136,7 +154,10 @@ class JointPosterior:
         return self.marginals([1] * len(self.models))
 
     def marginals(self, factors: list[float]) -> tuple[Floats, float, Floats]:
-        """Compute `weights`, `log_evidence` and each model's probability, with its prior times its factor."""
+        """Return the probability of each target, the log evidence, and the probability of each model.
+
+        Each model's prior weight is first multiplied by its entry in `factors`.
+        """
         report("Weighing the items")
         top, weights = self.logs.max(), np.empty(len(self.targets), np.float32)
         by_model = np.zeros(len(self.models))
@@ -171,14 +192,15 @@ def calibrate(posterior: JointPosterior, seen: Bools, errors: float) -> Floats:
     """Return each target's probability, corrected for a person who fits no answer model exactly.
 
     `errors` counts the choices that went against the best model, and `seen` marks the targets that have been
-    shown. Those were shown because they led, so part of their lead is selection bias (the winner's curse).
+    shown. Those were shown because they looked most probable, so some of their advantage is selection bias
+    (the winner's curse).
     """
     weights, _, model_weights = posterior.marginals([_prior_factor(*model) for model in posterior.models])
     by_gaps = model_weights @ [family.uses_gaps for family, _ in posterior.models]
     by_bias = model_weights @ [family.bias is not None for family, _ in posterior.models]
     # Selection bias comes from picking a few out of many, so it fades as the whole collection is shown.
     fading = (1 - np.count_nonzero(seen) / len(seen)) ** 2
-    # Errors are independent under the models that use gaps. Under the others they may be systematic.
+    # The bisector and subspace models describe independent errors. Under the others, errors may repeat.
     repeated, unexplained = fading * errors * (1 - by_gaps), fading * errors * (1 - by_gaps - by_bias)
     evidence = np.log(weights) - posterior.log_prior
     if not seen.all():

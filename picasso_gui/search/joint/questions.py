@@ -9,19 +9,24 @@ from picasso_gui.search.equation_1 import entropy
 from picasso_gui.search.geometry import Points, TargetDistances, distances_among
 from picasso_gui.search.joint.posterior import JointPosterior
 
-# These constants were set by hand.
+# Set by hand. `python -m benchmarks joint` measures them on CIFAR-10, shoes and synthetic items.
 _FIRST_PAIRS, _ROUNDS = 256, 2
-"""The random pairs that are scored first, and the rounds of local search that improve the best of them."""
+"""The number of random pairs that are scored first, and of rounds of local search from the best of them."""
 _GRID_SHARPNESS = 6
-"""Grids are scored without lapses. This cap on the sharpness has a similar effect."""
+"""The cap on a model's sharpness when grids are scored.
+
+The score of a grid ignores lapses. The cap keeps choices from looking certain, as lapses would.
+"""
 _Objective = Callable[[Floats], Floats]
 """A function that scores pairs from P(first item wins), of shape (pair, draw)."""
 
 
 class QuestionPlanner:
-    """Scores questions by mutual information over draws of (target, model), plus their items' `bonus`.
+    """Finds the question with the highest score among some candidate items.
 
-    With `about_subspace`, the information is about the target's subspace alone.
+    A question's score is the mutual information between its answer and (target, model), estimated from the
+    samples `draws` of the target, plus the `bonus` of each item shown. With `about_subspace`, the information
+    is about the target's subspace alone.
     """
 
     def __init__(
@@ -47,7 +52,11 @@ class QuestionPlanner:
         self._objective = _information_about(np.concatenate(groups)) if about_subspace else _information
 
     def best(self, choices: int, predictable: bool) -> list[int]:
-        """Return positions among the candidates. `predictable` asks for the pair with the surest answer."""
+        """Return the best question of `choices` items, as indices into the candidates.
+
+        If `predictable` is true, the first two items are the pair whose answer is most certain, instead of
+        the most informative pair.
+        """
         pair = self._best_pair(_predictability if predictable else self._objective)
         return pair if choices == 2 else self._grow_grid(pair, choices)
 
@@ -76,7 +85,11 @@ class QuestionPlanner:
         return np.where(pairs[0] == pairs[1], -np.inf, scores)
 
     def _grow_grid(self, shown: list[int], choices: int) -> list[int]:
-        """Add items greedily. The choice is a softmax of utilities u, with entropy log Z − Σ u log u / Z."""
+        """Add the most informative item to `shown`, one at a time, until it has `choices` items.
+
+        An item of utility u is chosen with probability u / Z, where Z is the sum over the grid. The entropy
+        of the choice is then log Z − Σ u log u / Z, which is cheap to update for every candidate at once.
+        """
         logs = self._log_utilities(shown)
         utilities = np.exp(logs)
         weighted = utilities * logs
@@ -91,6 +104,7 @@ class QuestionPlanner:
         return shown
 
     def _log_utilities(self, pair: list[int]) -> Floats:
+        """Return log utilities by (candidate, draw). The whole grid is given the gap of `pair`."""
         parts = []
         for family, costs, inside, gaps in self._parts:
             scale = family.scale(gaps[pair[0], pair[1]])
@@ -108,6 +122,7 @@ def top_indices(keys: Floats, count: int) -> Ints:
 
 
 def _information(probs: Floats) -> Floats:
+    """Compute each pair's mutual information between the answer and the draw: H(mean p) − mean H(p)."""
     return np.asarray(entropy(probs.mean(axis=1)) - entropy(probs).mean(axis=1))
 
 

@@ -11,27 +11,37 @@ from picasso_gui.search.joint import DRAWS, POOL, JointSearch
 from picasso_gui.search.joint.posterior import JointPosterior
 from picasso_gui.search.particle_filter import systematic_sample
 
-# These constants were set by hand.
+# Set by hand. `python -m benchmarks joint` measures the resulting estimates, on synthetic items.
 _SAMPLES = 4096
 """The number of weighted samples that represent the possible targets."""
 _MIN_EFFECTIVE = 300
-"""The samples are drawn again when their effective number falls below this."""
+"""New samples are drawn when the effective sample size, 1 / Σ weight², falls below this."""
 _MAX_GROUPS = _SAMPLES // 16
-"""With more groups than this, each would get too few samples."""
+"""The most groups for which this search is used. With more, each group would get too few samples."""
 _CANDIDATES = 80
-"""The number of candidate items near the target, and also of those from anywhere."""
+"""Each question is chosen from this many items near the target, plus this many random items."""
 _INFLATION, _PROPOSAL_WIDTHS = 1.3, (0.5, 1.0, 1.5)
-"""The factor on the posterior's covariance in the proposal, and the widths of its three Gaussians."""
+"""The shape of the proposal, a mixture of three Gaussians around the posterior mean.
+
+The posterior's covariance is multiplied by `_INFLATION`. Each Gaussian then scales the resulting standard
+deviations by one of `_PROPOSAL_WIDTHS`.
+"""
 
 
 def has_low_rank(items: Collection) -> bool:
-    """Whether samples can cover every subspace. If not, the items approximate the target better."""
+    """Whether the groups are few enough, and of low enough rank, for samples to cover them.
+
+    If not, `JointSearch` is used, because the items approximate the target better than samples would.
+    """
     groups = range(len(items.labels))
     return len(groups) <= _MAX_GROUPS and not any(subspace_of(items, group).residual for group in groups)
 
 
 class UnlistedSearch(JointSearch):
-    """The possible targets are weighted samples. Each group's prior is the Gaussian fitted to its items."""
+    """Joint search whose posterior ranges over weighted sample points instead of over the items.
+
+    The prior within each group is the Gaussian fitted to that group's items.
+    """
 
     def _prior(self) -> JointPosterior:
         self._neithers: list[tuple[Points, tuple[float, float]]] = []
@@ -41,7 +51,10 @@ class UnlistedSearch(JointSearch):
         return self._resample(self._group_prior, {})
 
     def _resample(self, group_weights: Floats, proposals: dict[int, tuple[Floats, Floats]]) -> JointPosterior:
-        """Draw new samples and replay every answer on them. They are allotted mostly by `group_weights`."""
+        """Draw new samples and replay every answer on them.
+
+        90% of the samples are divided among the groups by `group_weights`, and 10% by the groups' sizes.
+        """
         counts = np.maximum(_SAMPLES * (0.9 * group_weights + 0.1 * self._group_prior), 4).astype(int)
         parts, priors = [], []
         for group, count in enumerate(counts):
@@ -75,7 +88,7 @@ class UnlistedSearch(JointSearch):
 
     @property
     def estimate(self) -> Floats:
-        """The uncalibrated mean. Calibration gives weight to a few distant samples, which makes it noisy."""
+        """The posterior mean before calibration, which would add noise by favouring a few distant samples."""
         return self._mean(self.posterior.weights)
 
     def _observe_neither(self, shown: list[int]) -> None:
@@ -83,7 +96,10 @@ class UnlistedSearch(JointSearch):
         self._neithers.append((points, self.posterior.observe_neither(points)))
 
     def _candidates(self) -> tuple[Ints, Ints, Floats]:
-        """Offer items near the target and far from it: a distant pair's bisector can cut as finely."""
+        """Return draws of the target, candidate items near it and far from it, and a bonus of 0 for each.
+
+        Distant items are useful too, because their bisector can pass close to the target.
+        """
         draws = systematic_sample(self.posterior.weights, DRAWS, self._rng)
         pool = self._rng.choice(len(self._items), min(len(self._items), 4 * POOL), replace=False)
         sample = self.posterior.targets[draws[:: DRAWS // 16]]
@@ -94,9 +110,10 @@ class UnlistedSearch(JointSearch):
 
     @property
     def item_log_posterior(self) -> Floats:
-        """The log probability that each item is the nearest to the target, by Monte Carlo.
+        """The log probability that each item is the nearest to the target, estimated by counting over draws.
 
-        One extra draw is shared among all items by closeness, so that none has probability 0.
+        One pseudo-count is split among the items by their closeness to the draws, so that none has
+        probability 0.
         """
         points, posterior = self.geometry.points, self.posterior
         draws = posterior.targets[systematic_sample(self.probabilities, DRAWS, np.random.default_rng(0))]
