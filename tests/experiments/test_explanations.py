@@ -101,7 +101,7 @@ def test_a_points_votes_are_counted_frame_by_frame(method, most_scored, monkeypa
 
 
 def test_the_papers_next_step_is_a_best_assignment_of_the_votes(monkeypatch):
-    monkeypatch.setattr("picasso_gui.experiments.matching._MAX_TRACKS_SHOWN", 1000)
+    monkeypatch.setattr("picasso_gui.experiments.matching.explanation._MAX_TRACKS_SHOWN", 1000)
     _, *frames = matching.frames(matching.MatchingParameters(method="paper", missing=0))
     for (now, then), i in product(pairwise(frames), (0, 9)):
         gains = 1.01 * np.eye(now.stage.landmarks)[now.labels[i]]

@@ -148,7 +148,7 @@ def test_a_faulty_sweep_says_why(changes, words):
 
 
 def test_a_measure_that_is_missing_beside_others_is_named():
-    assert finish(small(measures=["exact", "speed"])).notes == ("Default gives no “speed” here.",)
+    assert finish(small(measures=["exact", "speed"])).notes == ("Message passing gives no “speed” here.",)
 
 
 def test_a_pause_more_trials_and_another_measure_repeat_no_trial(ran, monkeypatch, tmp_path):
