@@ -1,4 +1,7 @@
-"""PICASSO and the projected power method. Each name is imported on first use, and none needs Qt."""
+"""PICASSO and the projected power method.
+
+This module lists the public names. Each is imported on first use, and none of them needs Qt.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

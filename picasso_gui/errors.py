@@ -11,7 +11,7 @@ class InputError(ValueError):
 
 
 def require_between(name: str, value: object, low: float, high: float, *, include_low: bool = False) -> None:
-    """Check that a number is in the open interval (low, high). `include_low` also allows `low`."""
+    """Check that a number is strictly between `low` and `high`. With `include_low`, it may equal `low`."""
     if not (isinstance(value, Real) and (low < float(value) < high or (include_low and value == low))):
         floor = "at least" if include_low else "above"
         raise InputError(f"{name} must be {floor} {low:g} and below {high:g}, not {value!r}.")
@@ -29,7 +29,11 @@ def require_one_of(name: str, value: object, allowed: Sequence[object]) -> None:
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:
-    """Refuse a job of `size` bytes before it starts, as the system kills an app that runs out of memory."""
+    """Refuse a job that needs `size` bytes if too little memory is free.
+
+    The check comes before the job starts, because the system kills an app that runs out of memory. `job` is
+    the subject of the error message, and `remedy` is its last sentence.
+    """
     if size < GIB / 8:
         return
     import psutil

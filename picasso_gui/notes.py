@@ -1,6 +1,6 @@
 """Wording and printing of notes: plain sentences on what a reader or solver assumed, changed or left out.
 
-Every result has them as `notes`, a tuple of strings. The window, the command line and Python show that list.
+Every result has an attribute `notes`, a tuple of strings. The window and the command line show these notes.
 """
 
 import sys
@@ -34,7 +34,10 @@ def prefix_notes(name: str, notes: Iterable[str]) -> tuple[str, ...]:
 
 
 def merge_notes(files: Sequence[tuple[str, Iterable[str]]]) -> tuple[str, ...]:
-    """Combine the (name, notes) of several files. A note that files share is given once, with their names."""
+    """Combine the notes of several files, which are given as (file name, notes) pairs.
+
+    A note that several files have in common is listed once, after the names of those files.
+    """
     owners = defaultdict(list)
     for name, notes in files:
         for note in dict.fromkeys(notes):

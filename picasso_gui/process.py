@@ -1,7 +1,10 @@
 """Settings of the whole process: threads, memory and garbage collection.
 
-Only the entry points of the app and of its worker processes apply them for good. A library call that needs
-one applies it in a `with` block, and so leaves the caller's process as it was.
+Only the entry points of the app and of its worker processes apply these settings permanently. A library call
+that needs one applies it in a `with` block, and so leaves the caller's process as it was.
+
+Two settings are made elsewhere. The offscreen renderer (gui/tools/export) sets Qt's scale factor when it
+creates its own QApplication. The download of DINOv2 changes two options of huggingface_hub until it ends.
 """
 
 import atexit
@@ -15,20 +18,28 @@ from contextlib import _GeneratorContextManager, contextmanager
 from functools import partial
 
 MAX_PIXELS = 300_000_000
-"""The size of the largest picture that is read."""
+"""A picture with more pixels than this is refused."""
 _THREAD_STACK_BYTES = 8 * 2**20
-"""OpenBLAS overflows the 512 KB that macOS gives a thread."""
+"""The stack size of new threads. OpenBLAS overflows the 512 KB that macOS gives a thread by default."""
 _SWITCH_SECONDS = 0.0002
-"""Drawing releases the GIL many times per frame, and can wait this long to get it back each time."""
+"""Python's thread switch interval, which is 5 ms by default.
+
+Drawing releases the GIL many times per frame, and may wait for a whole interval each time to get it back.
+"""
 _M_ARENA_MAX = -8
 """The number of glibc's `mallopt` parameter that limits how many heaps there are."""
 
-# When to collect garbage; set by hand. A full collection takes about 60 ms, so it waits for an idle moment.
+# These constants decide when garbage is collected. A full collection takes about 60 ms, so it waits until the
+# process is idle. They are set by hand; `python -m benchmarks window` measures the window's pauses.
 COLLECTION_SECONDS = 0.5
+"""The time between two rounds of collection. Most rounds collect only the young generations."""
 _FULL_AFTER, _FULL_AT_LATEST = 10, 120
-"""Rounds between full collections: if the process is idle after work, and in any case."""
+"""A full collection may run after the first number of rounds, and must run after the second."""
 _WORK_FOR_FULL = 1.0
-"""CPU seconds of the GUI thread. Less work leaves too little garbage to be worth a pause."""
+"""An early full collection needs this many CPU seconds of work on the GUI thread since the last one.
+
+Less work leaves too little garbage to be worth the pause.
+"""
 _IDLE_FRACTION = 0.1
 """The process is idle if it used less than this fraction of a core since the last round."""
 
@@ -53,16 +64,17 @@ def configure_window_process() -> None:
 def use_one_blas_thread() -> None:
     """Limit OpenBLAS to one thread, unless the user has chosen a number. Call it before numpy is imported.
 
-    The solvers make many small products. On a busy machine, threads wait for each other in each, which
-    is up to 20 times slower, and they take the core that the window draws on.
+    The solvers compute many small matrix products. On a busy machine, BLAS threads wait for each other in
+    every product, which is up to 20 times slower. They also take the core that the window draws on.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _temporary(apply: Callable[[], Callable[[], object]]) -> Callable[[], "_GeneratorContextManager[None]"]:
-    """Turn a function that changes a setting, and returns how to undo that, into a context manager.
+    """Make a context manager from `apply`, which changes a setting and returns a function that undoes that.
 
-    Threads may leave their blocks in any order, so each one undoes the newest change.
+    Threads may leave their blocks in any order. So leaving a block undoes the newest change, whichever thread
+    made it, and the last thread to leave restores the original setting.
     """
     undo_stack: list[Callable[[], object]] = []
     lock = threading.Lock()
@@ -82,7 +94,10 @@ def _temporary(apply: Callable[[], Callable[[], object]]) -> Callable[[], "_Gene
 
 @_temporary
 def one_blas_thread() -> Callable[[], object]:
-    """Limit BLAS to one thread, because a batch per core is faster than all cores on one batch."""
+    """Limit BLAS to one thread within a `with` block.
+
+    Running one batch on each core is faster than having all cores work on one batch.
+    """
     from threadpoolctl import threadpool_limits
 
     return partial(threadpool_limits(1, "blas").restore_original_limits)
@@ -90,7 +105,10 @@ def one_blas_thread() -> Callable[[], object]:
 
 @_temporary
 def larger_pillow_limit() -> Callable[[], object]:
-    """Raise Pillow's limit to `MAX_PIXELS`, as its own would warn about a 100-megapixel photo."""
+    """Raise Pillow's size limit to `MAX_PIXELS` within a `with` block.
+
+    With its default limit, Pillow warns about a 100-megapixel photo.
+    """
     from PIL import Image
 
     before = Image.MAX_IMAGE_PIXELS
@@ -116,14 +134,15 @@ class GarbageCollector:
         self._cpu_at_round, self._cpu_at_full = time.process_time(), time.thread_time()
 
     def freeze(self) -> None:
-        """Exempt all that exists from collection, as scanning what the imports made takes 75 ms.
+        """Exempt all existing objects from collection, because scanning those made by imports takes 75 ms.
 
-        A frozen cycle is never freed, so call it before the first run.
+        A frozen reference cycle is never freed, so call this before any experiment runs.
         """
         gc.freeze()
 
     def collect(self) -> None:
-        # Count every thread: while a solver works, a full collection would delay its next picture.
+        # The CPU time of all threads counts, because a full collection would delay a running solver's next
+        # frame.
         is_idle = time.process_time() - self._cpu_at_round < _IDLE_FRACTION * COLLECTION_SECONDS
         has_worked = time.thread_time() - self._cpu_at_full > _WORK_FOR_FULL
         if self._rounds < (_FULL_AFTER if is_idle and has_worked else _FULL_AT_LATEST):

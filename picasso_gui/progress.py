@@ -1,4 +1,8 @@
-"""Progress and cancellation for long work, without a callback in every signature."""
+"""Progress reports, cancellation and sharing the GIL during long work.
+
+The work calls `report`. Whoever started it installs a callback, the watcher, with `watched_by`. So no
+function in between needs a callback in its signature.
+"""
 
 import itertools
 import os
@@ -13,6 +17,7 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 Watcher = Callable[[str, float | None], None]
+"""A callback that takes a description of the activity, and the fraction done or None if that is unknown."""
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _gil_requests: list[None] = []
@@ -20,17 +25,20 @@ _gil_requests: list[None] = []
 
 
 class Cancelled(BaseException):
-    """Raised by a watcher to end the work. Not an Exception, so no reader mistakes it for a broken file."""
+    """A watcher raises this to cancel the work.
+
+    It does not derive from Exception, so that no file reader catches it and reports a broken file.
+    """
 
 
 def report(activity: str, fraction_done: float | None = None) -> None:
-    """Tell whoever watches this thread what is going on. This is also where a cancelled job stops."""
+    """Report progress to this thread's watcher, if there is one. The watcher may raise `Cancelled`."""
     if watcher := _watcher.get():
         watcher(activity, fraction_done)
 
 
 def track(activity: str, parts: Collection[T]) -> Iterator[T]:
-    """Yield `parts`, reporting before each."""
+    """Yield each of `parts`, and report the fraction done before each one."""
     for done, part in enumerate(parts):
         report(activity, done / len(parts))
         yield part
@@ -38,6 +46,7 @@ def track(activity: str, parts: Collection[T]) -> Iterator[T]:
 
 @contextmanager
 def watched_by(watcher: Watcher) -> Iterator[None]:
+    """Send the progress that this thread reports within the block to `watcher`."""
     token = _watcher.set(watcher)
     try:
         yield
@@ -47,9 +56,9 @@ def watched_by(watcher: Watcher) -> Iterator[None]:
 
 @contextmanager
 def sharing_gil() -> Iterator[None]:
-    """Ask long work to pause now and then, so that a window can draw.
+    """Make `yield_gil` sleep briefly while this block is open, so that a window can draw.
 
-    There is one GIL, so the request holds for every thread, such as those that the work itself starts.
+    There is only one GIL, so this applies to every thread, including those that the work itself starts.
     """
     _gil_requests.append(None)
     try:
@@ -59,7 +68,7 @@ def sharing_gil() -> Iterator[None]:
 
 
 def yield_gil(activity: str, fraction_done: float | None = None) -> None:
-    """Report progress and, if a window has asked for that, hand over the GIL.
+    """Report progress and, while a `sharing_gil` block is open, let other threads take the GIL.
 
     Each small read from a file drops the GIL and takes it straight back. That restarts the 5 ms after which
     a waiting thread may demand it, so without a real sleep the window can starve for a whole file.
@@ -83,7 +92,7 @@ def in_batches(
     activity: str, work: Callable[[Sequence[T]], list[R]], parts: Sequence[T], size: int
 ) -> list[R]:
     """Run `work` on `size` parts at a time in a cancellable thread pool, and join the results in order."""
-    from concurrent.futures import ThreadPoolExecutor, wait  # It is slow to import, and start-up needs none.
+    from concurrent.futures import ThreadPoolExecutor, wait  # This import would slow the start-up.
 
     stopped = threading.Event()
 

@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 
 def main(argv: Sequence[str] | None = None) -> int:
     configure_process()
-    if getattr(sys, "frozen", False):  # In a bundle, a sweep's workers start here too.
+    # In a frozen bundle, the worker processes of a sweep also start in this function.
+    if getattr(sys, "frozen", False):
         from multiprocessing import freeze_support
 
         freeze_support()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe's encoding has no Greek.
+    # On Windows, a pipe's encoding may lack Greek letters, and printing one would fail.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
@@ -139,7 +141,7 @@ def label(arguments: list[str]) -> int:
     if session and has_begun(session):
         parameters = parameters_to_resume(read_session(session), parameters, named=given)
     elif parameters.data and parameters.data.suffix.lower() in tables.SUFFIXES:
-        # The command opens at the question, so the table is not shown first.
+        # Accept the suggested column roles, so that the window skips the table preview.
         parameters = parameters.changed(columns=parameters.columns or "auto")
     _require_screen()
     from picasso_gui.gui.app import open_window
@@ -188,7 +190,10 @@ def _preset_values(path: Path | None, panel: str) -> dict[str, Any]:
 
 
 def _flag_values(given: dict[str, Any], model: "type[Parameters]") -> dict[str, Any]:
-    """Merge the flags over --json. Paths keep the locale's encoding, and other text is read as UTF-8."""
+    """Combine the values of --json with those of the other flags, which take precedence.
+
+    Paths keep the locale's encoding. All other text is read as UTF-8.
+    """
     from picasso_gui.files.folders import path_as_text
 
     values = _json_values(given.pop("json")) | given
@@ -211,7 +216,7 @@ def _json_values(text: str) -> dict[str, Any]:
 
 
 def _add_flags(parser: ArgumentParser, model: "type[Parameters]") -> None:
-    """Add one flag per parameter. Values stay text, for the model to validate."""
+    """Add one flag per parameter. The values stay as text, because the pydantic model converts them."""
     parser.add_argument(
         "--json", default="{}", metavar="TEXT", help="values that no flag takes, such as edits"
     )

@@ -109,7 +109,10 @@ def _parse_methods(name: str, parameters: SweepParameters, text: str) -> tuple[M
 
 @contextmanager
 def _stop_on_ctrl_c() -> Iterator[Event]:
-    """The first Ctrl-C stops at a safe place, and the second at once."""
+    """Yield an event that the first Ctrl-C sets, so that the sweep can stop cleanly.
+
+    A second Ctrl-C raises KeyboardInterrupt at once.
+    """
     stopped = Event()
 
     def stop(*_: object) -> None:
@@ -148,7 +151,7 @@ def _result_files(
     yield f"{name}.csv", table_bytes(parameters, snapshot)
     yield f"{name}.png", picture_bytes(parameters, snapshot, "png")
     yield f"{name}.svg", picture_bytes(parameters, snapshot, "svg")
-    # A preset that the user gave is never overwritten, so one that differs from it gets a new name.
+    # An input preset is never overwritten. If the preset to be written differs from it, use a new name.
     path, preset = out / f"{name}.json", preset_bytes("sweep", parameters.with_defaults(), out)
     if not is_among(path, presets):
         yield path.name, preset

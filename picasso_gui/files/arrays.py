@@ -65,7 +65,10 @@ class StoredArray:
 
 @contextmanager
 def open_arrays(path: Path) -> Iterator[list[StoredArray]]:
-    """Open the arrays of an .npz file, or the one of an .npy. Errors in the block get the file's name."""
+    """Open all arrays of an .npz file, or the single array of an .npy file.
+
+    Any error in the `with` block becomes an InputError that names the file.
+    """
     with reading(path, "a NumPy .npz or .npy file"), ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         is_single = file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX

@@ -1,7 +1,8 @@
-"""The user's cache folder: records and previews that are slow to compute from pictures.
+"""The user's cache folder, for what is slow to compute from pictures.
 
-Any number of processes may share it. Everything in it can be computed again, so a cache that is full,
-read-only or damaged only costs time.
+It holds records (features and file checks, as bytes in an SQLite table) and previews (shrunken pictures). Any
+number of processes may share it. Everything in it can be computed again, so a cache that is full, read-only
+or damaged only costs time.
 """
 
 import itertools
@@ -23,6 +24,7 @@ MAX_PREVIEW_BYTES = 2 * 2**30
 _TABLE = "records_2"
 """The older table “records” is dropped, because 0.1.0 could store features there under the wrong digest."""
 _TRIM_EVERY = 50
+"""Old previews are deleted each time this many new ones have been written."""
 _previews_written = itertools.count()
 
 
@@ -33,7 +35,7 @@ def cache_folder() -> Path:
 
 
 def read_records(kind: str, keys: Sequence[str]) -> dict[str, bytes]:
-    """Return those records with these keys that exist."""
+    """Return the stored record for each of `keys` that has one. `kind` is the namespace of the keys."""
     found: dict[str, bytes] = {}
     with _database() as database:
         for start in range(0, len(keys), 500):
@@ -69,7 +71,10 @@ def _database() -> Iterator[sqlite3.Connection]:
 
 
 def _connect() -> sqlite3.Connection:
-    """If the cache cannot be opened, return an empty database. Its failing queries are ignored."""
+    """Open the cache's database or, if that fails, an empty one in memory.
+
+    The empty one has no table, so its queries fail, and `_database` ignores those errors.
+    """
     try:
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(cache_folder() / "records.sqlite")) as database:
@@ -88,7 +93,10 @@ def _discard_if_damaged(error: Exception) -> None:
 
 
 def preview_path(name: str) -> Path:
-    """The suffix differs from 0.1.0's .jpg, because those previews may show the wrong picture."""
+    """Return the path of a preview.
+
+    The suffix is not .jpg, because version 0.1.0 used that, and its previews may show the wrong picture.
+    """
     return cache_folder() / "previews" / f"{name}.preview"
 
 

@@ -15,7 +15,8 @@ from picasso_gui.progress import iter_yielding_gil
 
 MAX_FILES = 2_000_000
 _LISTING = "Listing files"
-# Ordinary words such as “trash” are not listed, because they may be the names of a user's classes.
+# These folders are hidden or belong to the system, and are not entered. Ordinary words such as “trash” are
+# not among them, because a user may have a class of that name.
 _SYSTEM_FOLDER = re.compile(
     r"""\..*                                                                     # Hidden
     | \$recycle\.bin | (?-i:RECYCLE[RD]) | system\ volume\ information | found\.\d{3}    # Windows
@@ -34,6 +35,7 @@ _SYSTEM_FILE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _OWN_JOURNAL = re.compile(rb'"format": ?"picasso-gui ')
+"""Matches the header of a journal that this app wrote."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,10 @@ class FolderListing:
     faults: list[str] = field(default_factory=list)
 
     def notes(self, used: Iterable[Path]) -> tuple[str, ...]:
-        """Name everything that is not in `used`: the paths that were read, or that have another note."""
+        """Return notes that name everything in the folder except the paths in `used`.
+
+        `used` should hold the paths that were read, and those that another note mentions already.
+        """
         used = set(used)
         files = [file for file in iter_yielding_gil(_LISTING, self.files) if file not in used]
         unread = {
@@ -73,7 +78,10 @@ class FolderListing:
 
 
 def list_folder(folder: Path, *, recursive: bool = False) -> FolderListing:
-    """List a folder, with its files before those of its subfolders. Links are followed, but only once."""
+    """List a folder, with its files before those of its subfolders.
+
+    No link is followed to a folder that has been listed already.
+    """
     listing, seen = FolderListing(folder), set()
 
     def failed(error: OSError) -> None:
@@ -105,7 +113,7 @@ def list_folder(folder: Path, *, recursive: bool = False) -> FolderListing:
 
 
 def _is_own_journal(file: Path) -> bool:
-    """Sessions and shape corrections are often saved beside their data, and need no note."""
+    """Whether this is one of the app's journals. They often lie beside their data, and need no note."""
     if file.suffix.lower() == ".jsonl" and file.is_file():
         with suppress(OSError), file.open("rb") as content:
             return bool(_OWN_JOURNAL.search(content.read(100)))

@@ -27,10 +27,15 @@ SUFFIX = ".jsonl"
 Record = dict[str, Any]
 _HEAD_BYTES = 2**16
 _MAX_COMPARED_BYTES = 2**20
-"""A file up to this size is compared with what was written. For a larger one, its times are trusted."""
+"""Before each write, a file of up to this size is read back to detect changes by other programs.
+
+A larger file is read back only if its `file_stamp` has changed.
+"""
 _DECODER = json.JSONDecoder()
 _LINE = re.compile(r"[^\s\ufeff,\[\]][^\n]*")
+"""Matches the rest of a line, from the first character that is not white space or JSON list punctuation."""
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
+"""Matches the surrogates that replace bytes which are not valid UTF-8."""
 
 
 def now() -> str:
@@ -39,6 +44,8 @@ def now() -> str:
 
 
 class Format(NamedTuple):
+    """The name and the newest version of one kind of journal."""
+
     name: str
     version: int
 
@@ -53,11 +60,13 @@ class Format(NamedTuple):
 
 @dataclass
 class Contents:
+    """A parsed journal. `header` is its first record."""
+
     header: Record
     records: list[tuple[int, Record]] = field(default_factory=list)
     """Each record with its line number, counting from 1."""
     damaged: list[int] = field(default_factory=list)
-    """The numbers of the lines that hold no record, apart from the tail."""
+    """The numbers of the lines that cannot be parsed, not counting the `tail`."""
     tail: bytes = b""
     """A last line that a crash cut short."""
 
@@ -71,7 +80,7 @@ def is_journal(path: Path, kind: Format) -> bool:
 
 
 def can_create_journal(path: Path, kind: Format) -> bool:
-    """Whether a journal may start here: there is no file, an empty one, or only an incomplete header."""
+    """Whether `path` is free for a new journal: it is absent, empty, or holds only an incomplete header."""
     if not path.is_file():
         return not path.exists()
     with path.open("rb") as file:
@@ -88,7 +97,7 @@ def read_journal(path: Path, kind: Format, *, salvage: bool = False) -> Contents
 
 
 def set_aside(path: Path) -> str:
-    """Rename a file that is in a journal's place, and return a note that says so."""
+    """Rename the file that occupies a journal's path to a .bak name, and return a note for the user."""
     kept = path.resolve().rename(unused_name(path.resolve().with_name(f"{path.name}.bak")))
     return f"Another program changed {path.name}. Its version is kept as {kept.name}."
 
@@ -96,8 +105,9 @@ def set_aside(path: Path) -> str:
 class Journal:
     """The writer of a journal, made by `create` or `reopen`. One thread at a time may use it.
 
-    Editors and sync tools replace files, so it opens the path anew for each write and keeps every record in
-    memory. `notes` say what it did about such changes, which can include moving to another `path`.
+    Editors and sync tools may replace the file. So the writer opens the path anew for each write, and keeps
+    every record in memory in order to restore the file. `notes` say what it did about such changes, which can
+    include moving to another `path`.
     """
 
     def __init__(self, path: Path, kind: Format) -> None:
@@ -106,7 +116,7 @@ class Journal:
         self._saved, self._tail = bytearray(), b""
         """The complete lines in UTF-8, and an incomplete last line."""
         self._as_opened: bytes | None = None
-        """The file as it was found, until the first write."""
+        """The bytes that `reopen` found in the file. This is None after the first write."""
         self._stamp: object = None
         self._closed = False
         with self._save_errors():
@@ -149,7 +159,10 @@ class Journal:
         return journal, contents
 
     def append(self, record: Mapping[str, object]) -> None:
-        """Return once the record is on disk. After an InputError it is not, and the call may be repeated."""
+        """Append a record, and return once it is on disk.
+
+        After an InputError the record has not been saved, and the call may be repeated.
+        """
         lines = _encode(record)
         if self._tail:
             lines = _encode({"event": "torn", "text": self._tail.decode("latin-1")}) + lines
@@ -178,6 +191,11 @@ class Journal:
         self._unlock()
 
     def _recover(self, found: bytes) -> None:
+        """Write the journal again, after another program has replaced its content by `found`.
+
+        If the file now belongs to someone else, the journal moves to a new name. If it is an edited copy of
+        this journal, it is kept as a .bak file. If it is missing or only lacks records, it is overwritten.
+        """
         whole, path = self._expected_bytes(), self.path
         note = f"{path.name} was moved, deleted or changed by another program, and has been written again."
         theirs = None
@@ -202,6 +220,7 @@ class Journal:
         return theirs.header.get("id") != self._id or is_continued
 
     def _is_older_copy(self, theirs: Contents | None) -> bool:
+        """Whether the file that was found holds the first records of this journal, and nothing else."""
         ours = self._contents()
         if theirs is None or theirs.header != ours.header or theirs.damaged or theirs.tail:
             return False
@@ -276,12 +295,12 @@ def _read(path: Path, kind: Format, salvage: bool) -> tuple[bytes, Contents]:
         contents = _parse(content := path.read_bytes(), kind)
         if contents.damaged and not salvage:
             line = contents.damaged[0]
-            raise InputError(f"Line {line} is damaged. Mend or delete that line in a text editor.")
+            raise InputError(f"Line {line} is damaged. Correct or delete that line in a text editor.")
     return content, contents
 
 
 def _decode(content: bytes) -> str:
-    """Decode by JSON's own rules for encodings, so that a damaged byte affects only its line."""
+    """Decode UTF-8, UTF-16 or UTF-32, as detected by `json`. An invalid byte damages only its own line."""
     encoding = json.detect_encoding(content)
     text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -311,7 +330,7 @@ def _parse(content: bytes, kind: Format) -> Contents:
 def _entries(text: str) -> Iterator[tuple[int, int, Record | None]]:
     """Yield the line number, offset and record of each entry. A damaged line has the record None.
 
-    An editor may have joined, indented or listed the records, so they need not fill one line each.
+    A record need not fill exactly one line, because an editor may have reformatted the file.
     """
     number, start, end = 1, 0, 0
     while line := _LINE.search(text, end):
@@ -348,7 +367,7 @@ def _require_creatable(path: Path, kind: Format) -> None:
 
 
 def _flush_folders(path: Path) -> None:
-    """A new file survives a power cut only if its folders, which may also be new, are on disk."""
+    """Flush the folders above a new file, which may be new too. Otherwise a power cut could lose the file."""
     for folder in path.resolve().parents[:3]:
         with suppress(OSError):  # Windows and some network drives cannot flush a folder.
             descriptor = os.open(folder, os.O_RDONLY)

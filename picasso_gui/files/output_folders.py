@@ -28,7 +28,7 @@ Digests = dict[str, str]
 
 
 class CopiedContent(bytes):
-    """Content that was made from the user's file `source`, which must therefore not be replaced."""
+    """The bytes of an output that was derived from the user's file `source`. That file is never replaced."""
 
     source: Path
 
@@ -42,8 +42,9 @@ class CopiedContent(bytes):
 def write_together(
     folder: Path, files: Iterable[tuple[str, bytes]], inputs: Iterable[Path], *, kept: Sequence[Path] = ()
 ) -> list[Path]:
-    """Write drafts of all files and then move them in, so that a failure or cancel changes nothing.
+    """Write (name, content) pairs into `folder`, and return the new paths.
 
+    All are written as temporary drafts and then moved into place, so a failure or cancel changes nothing.
     Only one file is in memory at a time. Files in `kept` stay, even if they are among the earlier results.
     """
     drafts = draft_path(require_writable(folder))
@@ -67,7 +68,11 @@ def write_together(
 def check_replaceable(
     folder: Path, names: Sequence[str], inputs: Sequence[Path], *, kept: Sequence[Path] = ()
 ) -> list[Path]:
-    """Refuse a folder that cannot take files with these `names`. Return the results they would replace."""
+    """Check that files with these `names` may be written in `folder`.
+
+    Return the earlier results that they would replace. Raise InputError if a file in the way is one of the
+    `inputs`, was not written by this app, or has been changed since.
+    """
     targets = [folder / name for name in names]
     for parent in {target.parent for target in targets}:
         require_writable(parent)
@@ -96,7 +101,7 @@ def require_writable(folder: Path) -> Path:
     nearest = next(filter(os.path.lexists, [folder, *folder.absolute().parents]))
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, not a folder. Choose a folder to write into.")
-    try:  # On Windows, os.access allows every folder.
+    try:  # Try it out, because on Windows os.access reports every folder as writable.
         (trial := draft_path(nearest)).mkdir()
         trial.rmdir()
     except OSError as error:
@@ -105,7 +110,7 @@ def require_writable(folder: Path) -> Path:
 
 
 def _manifest_name(first_file: str) -> str:
-    """Each set has its own manifest, so that sweeps in one folder can finish at the same time."""
+    """Name a set's manifest after its first file, so that several sweeps can write in one folder at once."""
     return _PREFIX + hashlib.sha256(name_key(first_file).encode()).hexdigest()[:12]
 
 
@@ -117,7 +122,10 @@ def _manifests_with(folder: Path, names: Iterable[str]) -> dict[Path, Digests]:
 
 
 def _read_manifest(path: Path) -> Digests:
-    """A damaged manifest, or one of an unknown version, lists nothing. Its files count as the user's."""
+    """Return the digests that a manifest lists.
+
+    A damaged manifest, or one of an unknown version, lists nothing. Its files then count as the user's own.
+    """
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         content = json.loads(path.read_bytes())
         digests = {text_as_path(name): str(digest) for name, digest in content["files"].items()}
@@ -181,7 +189,11 @@ def _flushed_digest(path: Path) -> str:
 
 
 def _replace(folder: Path, drafts: Path, names: list[str], digests: Digests, replaced: list[Path]) -> None:
-    """The manifest is removed last and added first, so even a killed process leaves no result unlisted."""
+    """Replace the earlier results by the drafts, and write the new manifest.
+
+    Old manifests are removed last and the new one is added first, so that every result is listed in a
+    manifest even if the process is killed.
+    """
     manifest = folder / _manifest_name(names[0])
     files = {path_as_text(name): digest for name, digest in digests.items()}
     content = json.dumps({"format": FORMAT, "version": VERSION, "files": files}, indent=2)
@@ -192,9 +204,10 @@ def _replace(folder: Path, drafts: Path, names: list[str], digests: Digests, rep
 
 
 def _swap(folder: Path, old: Sequence[Path], new: Mapping[Path, Path]) -> None:
-    """Move every `old` file out of `folder`, then each draft in `new` to its key, and delete the old ones.
+    """Move the `old` files out of `folder`, move the drafts in, and then delete the old files.
 
-    Windows refuses to move a file that another program has open, so a lock shows before anything is lost.
+    `new` maps each target path to its draft. Windows refuses to move a file that another program has open, so
+    a locked file causes an error while every move can still be undone.
     """
     aside = draft_path(folder)
     moves = [(file, aside / file.relative_to(folder)) for file in old]

@@ -33,9 +33,10 @@ SUFFIXES = (
 _AMBIGUOUS_SUFFIXES = ("", ".pcd")
 """A .pcd file is a Photo CD picture or a point cloud."""
 _TOO_LARGE = f"There are more than {MAX_PIXELS:,} pixels, which is the limit. Save it smaller."
-# Formats with a weak signature, or none, are tried last.
+# Pillow tries these formats in order. Those with a short signature or none come last, as they match other
+# files by accident.
 _FORMATS = (
-    "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "PSD", "QOI", "DDS",
+    "JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "PSD", "QOI", "DDS",
     "SUN", "XBM", "XPM", "PCD", "SGI", "ICO", "DIB", "PCX", "TGA",
 )  # fmt: skip
 _MP_ENTRY = 0xB002  # This tag lists the images in a multi-picture JPEG.
@@ -45,10 +46,11 @@ _UPRIGHT = {
 }  # fmt: skip
 """The transposition that undoes each EXIF orientation."""
 Scale = tuple[float, float]
-"""The values that are shown as black and as white."""
+"""For a picture of more than 8 bits, the pixel values that are shown as black and as white."""
 
 
 def read_picture(path: Path, side: int) -> Image.Image:
+    """Read a picture as upright RGB, shrunk if its longest side is over `side` pixels."""
     with open_picture(path) as image:
         return decode(image, side)
 
@@ -73,11 +75,11 @@ def identify(file: BinaryIO) -> Image.Image:
 
     try:
         with larger_pillow_limit():
-            image = Image.open(file, formats=_formats())
+            image: Image.Image = Image.open(file, formats=_formats())
     except Image.DecompressionBombError:
         raise InputError(_TOO_LARGE) from None
     except UnidentifiedImageError:
-        raise InputError("This is not a picture, or it is damaged. Save or copy it again.") from None
+        image = _open_heif(file)
     if image.width * image.height > MAX_PIXELS:
         raise InputError(_TOO_LARGE)
     return image
@@ -91,7 +93,7 @@ def decode(image: Image.Image, side: int, scale: Scale | None = None) -> Image.I
     from PIL import ExifTags, Image
 
     if is_lossy(image):
-        # A JPEG can be decoded at down to an eighth of its size.
+        # A JPEG can be decoded faster at a half, a quarter or an eighth of its size.
         image.draft(None, fit_size(image.size, side))
     _load(image)
     upright = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
@@ -104,7 +106,7 @@ def is_jpeg(image: Image.Image) -> bool:
 
 
 def is_lossy(image: Image.Image) -> bool:
-    """Whether the header proves lossy compression. In HEIC, subsampled chroma does."""
+    """Whether the header shows that the compression is lossy. In HEIC, subsampled chroma shows that."""
     return is_jpeg(image) or image.info.get("chroma") in (420, 422)
 
 
@@ -114,7 +116,10 @@ def is_deep(image: Image.Image) -> bool:
 
 
 def has_more_frames(image: Image.Image) -> bool:
-    """Whether only a part is read. Previews, gain maps and Photoshop's merged layers do not count."""
+    """Whether the file has further frames or pages, which are not read.
+
+    Embedded previews, HDR gain maps and Photoshop's layers do not count as frames.
+    """
     if entries := getattr(image, "mpinfo", {}).get(_MP_ENTRY):
         return any(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries[1:])
     return image.format != "PSD" and getattr(image, "is_animated", False)
@@ -155,13 +160,14 @@ def to_rgb(image: Image.Image, profile: bytes | None = None) -> Image.Image:
         # Like image viewers, ignore a profile that is broken or meant for other channels.
         with suppress(ImageCms.PyCMSError):
             source, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
-            # Converting from the standard's own profile would only add rounding errors.
+            # Skip a profile that is sRGB already, because converting would only add rounding errors.
             if not ImageCms.getProfileDescription(io.BytesIO(profile)).startswith("sRGB IEC61966"):
                 image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
     return image.convert("RGB")
 
 
 def deep_values(image: Image.Image) -> NDArray[Any]:
+    """Return the pixel values of a greyscale picture of more than 8 bits."""
     _load(image)
     # Pillow holds the GIL while it copies, so copy in strips.
     tops = range(0, image.height, 256)
@@ -177,7 +183,11 @@ def value_range(values: NDArray[Any]) -> tuple[float, float]:
 
 
 def scale_for(low: float, high: float) -> Scale:
-    """Return a standard scale if values from `low` to `high` fill a quarter of it, or else their range."""
+    """Return the values to show as black and white, for pixels that run from `low` to `high`.
+
+    White is a standard maximum (1, or that of 8, 12 or 16 bits) if `high` is over a quarter of it and no
+    value is negative. Otherwise white is `high`. Black is 0, or `low` if that is negative.
+    """
     usual = (top for top in (1, 255, 4095, 65535) if low >= 0 and top / 4 < high <= top)
     return min(low, 0), next(usual, high if high > min(low, 0) else high + 1)
 
@@ -186,6 +196,20 @@ def to_bytes(values: NDArray[Any], black: float, white: float) -> Pixels:
     scaled = (values.astype(np.float32) - black) * (255 / (white - black))
     pixels: Pixels = np.nan_to_num(scaled, copy=False).round().astype(np.uint8)
     return pixels
+
+
+def _open_heif(file: BinaryIO) -> Image.Image:
+    """Open a file that Pillow cannot identify as HEIF, or else raise InputError.
+
+    The plugin's class is used directly, because `register_heif_opener` would change the caller's Pillow.
+    """
+    from pillow_heif import HeifImageFile, get_file_mimetype
+
+    file.seek(0)
+    if get_file_mimetype(file).startswith(("image/heic", "image/heif")):
+        with suppress(SyntaxError):  # Pillow's plugins raise this for a file that they cannot parse.
+            return HeifImageFile(file)
+    raise InputError("This is not a picture, or it is damaged. Save or copy it again.")
 
 
 def _load(image: Image.Image) -> None:
@@ -207,8 +231,6 @@ def _resizable(image: Image.Image, scale: Scale | None) -> Image.Image:
 @cache
 def _formats() -> list[str]:
     from PIL import Image
-    from pillow_heif import register_heif_opener
 
-    register_heif_opener()
     Image.init()
     return [name for name in _FORMATS if name in Image.OPEN]

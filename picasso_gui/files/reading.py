@@ -1,4 +1,4 @@
-"""What every reader shares: errors, encodings, file names, cancellable loops, threads and folder listings."""
+"""What every reader shares: errors that name the file, size limits, text encodings and format versions."""
 
 import io
 import math
@@ -18,6 +18,7 @@ from picasso_gui.progress import iter_yielding_gil
 
 MAX_FILE_BYTES = 8 * GIB
 NOT_TEXT = "This is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
+# `require_few_lines` reads this many samples of a file, each of this many bytes.
 _SAMPLES, _SAMPLE_BYTES = 256, 4096
 # UTF-8 is preferred, because text that is valid UTF-8 is hardly ever meant as anything else.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -57,7 +58,7 @@ def open_text(path: Path, newline: str | None = None) -> io.TextIOWrapper:
 
 
 def encoding_notes(file: io.TextIOWrapper) -> tuple[str, ...]:
-    """Windows-1252 gets a note, because other one-byte encodings cannot be told from it."""
+    """Return a note if the file is read as Windows-1252, since it could be in another one-byte encoding."""
     note = "The text is read as Windows-1252. If letters look wrong, save it as UTF-8."
     return (note,) if file.encoding == "cp1252" else ()
 
@@ -128,9 +129,10 @@ def stack_rows(blocks: list[Floats], width: int, activity: str) -> Floats:
 
 
 def require_format(header: Mapping[str, object], name: str, newest: int, wrong_format: str) -> int:
-    """Return the header's version, from 1 to `newest`. The caller adds the file's name to an error.
+    """Check the "format" and "version" that start a preset, lesson or journal, and return the version.
 
-    `wrong_format` is the message for a header that does not declare the format `name`.
+    The version must be from 1 to `newest`. `wrong_format` is the error message for a header that does not
+    declare the format `name`. The caller adds the file's name to any error.
     """
     if header.get("format") != name:
         raise InputError(wrong_format)

@@ -15,7 +15,10 @@ from picasso_gui.files.folders import path_as_text
 
 
 def write_whole(path: Path, content: bytes, *, inputs: Iterable[Path] = ()) -> None:
-    """Replace `path` atomically, unless it is one of the user's `inputs` or a file in such a folder."""
+    """Write or replace `path` atomically.
+
+    Raise InputError if that would overwrite one of the user's `inputs`, or a file inside an input folder.
+    """
     refuse_inputs(path, inputs)
     if path.parent.is_file():
         raise InputError(f"{path.parent} is a file, not a folder. Choose a folder to write into.")
@@ -84,7 +87,7 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
 
 
 def _escape_cell(cell: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     if not isinstance(cell, str):
         return cell
     return path_as_text(f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell)

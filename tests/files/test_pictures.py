@@ -247,3 +247,17 @@ def test_a_picture_past_pillows_limit_is_read_and_the_limit_stays(tmp_path, monk
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
     assert read_picture(tmp_path / "large.tif", 8).getpixel((0, 0)) == (255, 0, 0)
     assert Image.MAX_IMAGE_PIXELS == 100
+
+
+def test_heif_is_read_without_registering_it_with_pillow(tmp_path):
+    pillow_heif.from_pillow(FLAG).save(path := tmp_path / "flag.heic")
+    script = f"""
+from pathlib import Path
+from PIL import Image
+from picasso_gui.files.pictures import read_picture
+read_picture(Path({str(path)!r}), 500).save({str(tmp_path / "read.png")!r})
+assert "HEIF" not in Image.OPEN
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    with Image.open(tmp_path / "read.png") as read:
+        assert np.array_equal(read, pillow_heif.open_heif(path))

@@ -1,6 +1,12 @@
 """Read items to search among from a folder of pictures, a NumPy file or a table.
 
-See docs/formats/collections.md.
+See docs/formats/collections.md. This file holds `load_collection` and `Catalogue`. The others hold:
+
+    features.py        features, names and groups from tables and NumPy files
+    image_sources.py   the pictures of items, from a folder or an array
+    metadata.py        a second file of names, groups or pictures, and its matching to the first
+    embedding.py       features and groups for pictures that have none
+    dinov2.py          the DINOv2 network, and the download of its weights
 """
 
 import os
@@ -29,7 +35,7 @@ from picasso_gui.progress import iter_yielding_gil
 from picasso_gui.search.collection import Collection
 
 KEY_SEPARATOR = "\x1f"
-"""In a key, this separates a name from whatever tells items of that name apart."""
+"""If items share a name, each one's key is the name, this separator, and a digest or a number."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -302,9 +308,9 @@ def _decode_names(names: NDArray[Any]) -> list[str]:
 
 
 def _item_keys(found: FileItems) -> Sequence[str]:
-    """Identify each item by its picture, or else its name, or else its features.
+    """Return a key for each item: a digest of its picture, or else its name, or else a digest of its row.
 
-    Items that share a name are identified by both name and features.
+    The keys of items that share a name combine the name and the digest of the row of features.
     """
     names = found.names or []
     if found.images is not None:

@@ -24,7 +24,8 @@ REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 WEIGHTS = "model.safetensors"
 WEIGHTS_BYTES = 88_249_960
 
-# The model fixes the patch size, the width of a head, and the normalisation of colours.
+# These belong to the trained model: the side of a patch in pixels, the width of an attention head, and the
+# mean and standard deviation by which each colour channel is normalised.
 _PATCH, _HEAD = 14, 64
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
@@ -40,7 +41,7 @@ class _Linear(NamedTuple):
 
 
 class _TransformerBlock(NamedTuple):
-    """The gains of the layer norms and layer scales are folded into these linear maps."""
+    """One layer of the transformer. Its layer norms' gains and layer scales are folded into these maps."""
 
     query: _Linear
     key: _Linear
@@ -119,7 +120,8 @@ def _attention(layer: _TransformerBlock, queries: Floats, tokens: Floats) -> Flo
     def by_head(values: Floats) -> Floats:
         return values.reshape(*values.shape[:2], -1, _HEAD).swapaxes(1, 2)
 
-    # With the keys down the rows, the softmax sums whole rows, which numpy does much faster.
+    # The attention matrix is transposed, with a row per key. The softmax then adds whole rows, which numpy
+    # does much faster.
     weights = by_head(layer.key(tokens)) @ by_head(layer.query(queries)).swapaxes(2, 3)
     weights -= weights.max(axis=2, keepdims=True)
     weights *= _HEAD**-0.5
@@ -170,7 +172,10 @@ def find_model(folder: str | Path | None = None) -> Path | None:
 
 
 def download_model() -> Path:
-    """Fetch the weights into the Hugging Face cache, unless they are there. Ask the user first."""
+    """Download the weights into the Hugging Face cache, unless they are there already.
+
+    The caller must have the user's consent.
+    """
     if weights := find_model():
         return weights
     download = _Download()
@@ -220,7 +225,8 @@ class _Download:
                 if not download.is_wanted:
                     raise progress.Cancelled
 
-        # Xet is off, because only plain HTTP reports progress on this thread, where it can be cancelled.
+        # Turn off Hugging Face's Xet transfer. Only plain HTTP reports progress on this thread, and so can be
+        # cancelled.
         before = constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE
         constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE = True, 2**18
         try:

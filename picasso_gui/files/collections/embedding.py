@@ -21,15 +21,22 @@ from picasso_gui.process import one_blas_thread
 from picasso_gui.progress import in_batches, yield_gil
 from picasso_gui.search.collection import row_blocks
 
-# The sizes for DINOv2 were chosen by nearest-neighbour accuracy on photos. The others are set by hand.
-_COARSE_SIDE, _FINE_SIDE = 98, 224  # The fine size is more accurate, but takes six times as long.
-_MAX_FINE_PICTURES = 300
-_MIN_DETAIL = 1.3  # The fine size needs pictures that exceed the coarse size by this factor.
+# The sizes for DINOv2 were chosen by nearest-neighbour accuracy on photos. The other constants are set by
+# hand. `python -m benchmarks pictures` measures the embedding on CIFAR-10 and on photos of flowers.
+# Pictures are resized to one of these two sides, in pixels. The fine one is more accurate, but takes six
+# times as long.
+_COARSE_SIDE, _FINE_SIDE = 98, 224
+_MAX_FINE_PICTURES = 300  # A collection of more pictures than this gets the coarse size.
+_MIN_DETAIL = 1.3  # The fine size is used only if the median picture is this many times the coarse size.
 
-PLAIN_SIDE = 48
-_LEVELS, _DIRECTIONS, _CELLS = 4, 8, 4  # Histogram bins per colour and for gradients, and cells per side.
-_COLOUR_WEIGHT, _GRADIENT_WEIGHT, _LAYOUT_DIVISOR = 0.6, 1.5, 5  # These balance the plain descriptor.
+PLAIN_SIDE = 48  # For the plain descriptor, pictures are resized to this side, in pixels.
+# The numbers of histogram bins per colour channel, of bins for gradient directions, and of grid cells along
+# each side.
+_LEVELS, _DIRECTIONS, _CELLS = 4, 8, 4
+# These weigh the three parts of the plain descriptor against each other.
+_COLOUR_WEIGHT, _GRADIENT_WEIGHT, _LAYOUT_DIVISOR = 0.6, 1.5, 5
 
+# k-means uses this many principal components, and finds at most this many groups.
 _COMPONENTS, _MAX_CLUSTERS = 20, 12
 _CLUSTER_SAMPLE, _RESTARTS = 5000, 10  # k-means is fitted to this many pictures, this many times.
 
@@ -66,9 +73,10 @@ def embed(images: ImageSource, weights: Path | None) -> Floats:
 
 
 def _choose_side(images: ImageSource, name: str) -> tuple[int, dict[str, bytes]]:
-    """Return the size to embed at, and the features cached for it.
+    """Return the side in pixels at which to embed the pictures, and the features cached for that side.
 
-    A size is kept once most pictures have been embedded at it. Otherwise small sets get the fine size.
+    If most pictures are in the cache at one size, that size is used again. Otherwise the fine size is used
+    for a small collection of large pictures, and the coarse size for any other.
     """
     fine, coarse = _read_cached(images, name, _FINE_SIDE), _read_cached(images, name, _COARSE_SIDE)
     for side, known in (fine, coarse):
@@ -113,7 +121,10 @@ def plain_features(pixels: Pixels) -> Floats:
 
 
 def _colour_histograms(values: Floats) -> Floats:
-    """Soft binning: each pixel is split among the nearest levels, so close colours stay close."""
+    """Return the square root of each picture's RGB histogram.
+
+    Each pixel is split between the nearest bins (soft binning), so similar colours give similar histograms.
+    """
     channels = values.reshape(len(values), -1, 3, 1) * (_LEVELS - 1)
     red, green, blue = np.moveaxis(np.maximum(1 - np.abs(channels - np.arange(_LEVELS)), 0), 2, 0)
     pairs = (red[..., None] * green[..., None, :]).reshape(len(values), PLAIN_SIDE**2, -1)
@@ -131,13 +142,16 @@ def _gradient_histograms(grey: Floats) -> Floats:
     bin_of = (cell * _DIRECTIONS + direction).ravel()
     sums = np.bincount(bin_of, np.hypot(down, right).ravel(), len(grey) * bins)
     histograms = sums.reshape(len(grey), bins)
-    # The 1 keeps the faint noise of a flat picture from counting as a pattern.
+    # Adding 1 to the total keeps the faint noise of a flat picture from being scaled up to a pattern.
     return np.asarray(np.sqrt(histograms / (histograms.sum(axis=1, keepdims=True) + 1)))
 
 
 @one_blas_thread()
 def cluster(features: Floats) -> Ints:
-    """Group items by k-means on their leading principal components at unit length. Group 1 is the largest."""
+    """Group items by k-means on their leading principal components, with each item scaled to unit length.
+
+    The groups are numbered from 1, largest first.
+    """
     from scipy.cluster.vq import kmeans, vq
 
     rng = np.random.default_rng(0)

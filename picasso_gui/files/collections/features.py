@@ -33,21 +33,26 @@ SUFFIXES = arrays.SUFFIXES + tables.SUFFIXES
 MAX_ITEMS = 10_000_000
 MAX_DIMENSIONS = 65_536
 
-# These words make a label of any heading that ends in them. “index” does not, as in “refractive index”.
+# A heading that ends in one of these words marks names or groups. “index” is not among them, because of
+# headings such as “refractive index”.
 _LABEL_ENDINGS = ("group", "label", "class", "category", "cluster", "name", "id")
 _EMBEDDING_HEADING = re.compile("emb|vec|feat|encod|latent", re.IGNORECASE)
 
-# Thresholds for suggesting roles, set by hand.
+# These thresholds guide the roles that are suggested for columns. They are set by hand, and checked by the
+# tables in tests/files, not by a benchmark.
 _MAX_TUPLE = 4  # A list of up to this many numbers is a size or a box, and not features.
-_OUTER_COLUMNS = 16  # Only this many columns at each side of a table may be counters.
-_MIN_GROUP_ROWS = 10  # In a shorter table, a column of groups need not repeat.
-_NEARLY_UNIQUE, MOSTLY_UNIQUE = 0.9, 0.5  # These fractions of distinct cells tell names from groups.
+_OUTER_COLUMNS = 16  # Only this many columns at each end of a table are tested for being row numbers.
+_MIN_GROUP_ROWS = 10  # In a table with fewer rows, a column may hold groups even if no value repeats.
+# A text column counts as names, not groups, if over these fractions of its cells are distinct. The stricter
+# threshold is tried first.
+_NEARLY_UNIQUE, MOSTLY_UNIQUE = 0.9, 0.5
 
 
 class StoredCollection(Collection):
-    """A collection as a file stores it.
+    """A collection with the extra information that its file holds.
 
-    Group numbers are kept, and `class_names` are shown for them. `FileItems` explains the other attributes.
+    Groups keep their stored numbers, and `class_names` are displayed in their place. `aliases` and
+    `is_numbered` are as in `metadata.FileItems`.
     """
 
     class_names: list[str] | None = None
@@ -77,7 +82,10 @@ def best_heading(headings: list[str], role: str) -> int | None:
 
 
 def _rank(heading: str, *roles: str) -> int | None:
-    """Rank a heading such as Labels, class_id or “Item name” for these roles. Lower is better."""
+    """Rank how well a heading such as Labels, class_id or “Item name” fits one of these roles.
+
+    Lower is better, and None means that it does not fit.
+    """
     if not (parts := split_words(heading, split_digits=False)):
         return None
     words = [word for role in roles for word in ITEM_WORDS.words[role]]
@@ -96,7 +104,7 @@ def _suggest_roles(table: Table) -> Roles:
     counters = {column.position: column for column in outer if is_counter(table, column)}
     lists = [column for column in table.columns if column.vector_length and not is_label(column.heading)]
     if len(counters) == len(numeric) and not lists:
-        counters = {}  # Nothing else is measured, so these are ranks or positions.
+        counters = {}  # These are the only numeric columns, so they must be features, such as ranks.
     plain = [column for column in numeric if not (column.is_boolean and column.first_non_number)]
     measured = _feature_columns([column for column in plain if column.position not in counters], lists)
     roles = {column.position: UNUSED for column in lists} | {each.position: "feature" for each in measured}
@@ -118,7 +126,10 @@ def _suggest_roles(table: Table) -> Roles:
 
 
 def _feature_columns(plain: list[Column], lists: list[Column]) -> list[Column]:
-    """Choose between plain numbers and lists. Numbers beside an embedding are only metadata."""
+    """Choose the feature columns from those with one number per cell and those with a list per cell.
+
+    If one column of lists looks like an embedding, it alone is used, and the other numbers count as metadata.
+    """
     named = [column for column in lists if _EMBEDDING_HEADING.search(column.heading)]
     longest = max(named or lists, key=lambda column: column.vector_length, default=None)
     if longest and (named or not plain or longest.vector_length > max(len(plain), _MAX_TUPLE)):
@@ -131,13 +142,16 @@ def distinct_fraction(text: list[str]) -> float:
 
 
 def _may_group(column: Column) -> bool:
-    """A “label” or “target” that hardly ever repeats would put each item in a group of its own."""
+    """Whether a column repeats enough to hold groups, and would not put each item in a group of its own."""
     text = column.text
     return text is not None and (len(text) < _MIN_GROUP_ROWS or distinct_fraction(text) <= _NEARLY_UNIQUE)
 
 
 def may_identify(heading: str, text: list[str]) -> bool:
-    """Whether a column could identify items. Numbers need a heading such as “id”, to rule out chance."""
+    """Whether a column could identify items, which requires that its cells all differ.
+
+    Numbers often all differ by chance, so a column of numbers also needs a heading such as “id”.
+    """
     is_worded = not all(map(is_number, text[:100]))
     return distinct_fraction(text) == 1 and (is_worded or _rank(heading, "name") is not None)
 
@@ -193,7 +207,10 @@ def _read_groups(table: Table, column: Column) -> tuple[NDArray[Any], list[str]]
 
 
 def merge_spellings(text: list[str]) -> tuple[NDArray[Any], list[str]]:
-    """Merge groups such as “Cat” and “cat” under the commoner spelling. Short codes stay apart."""
+    """Merge groups such as “Cat” and “cat” under the commoner spelling. Return the groups, and notes.
+
+    Codes of one or two letters are not merged.
+    """
     usual: dict[str, str] = {}
     changed = {
         word: usual[key]

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 
 MAX_PICTURES = 500_000
 PREVIEW_SIDE = 1440
+"""The longest side, in pixels, of the copies of large pictures that are cached for display."""
 _SMALLEST_SIDE = 8
+"""An array whose pictures would have a side of fewer pixels than this is not taken for pictures."""
 _CHANNELS = (1, 3, 4)
 _CHANGED = "The file has changed since its folder was read. Open the folder again."
 
@@ -60,14 +62,15 @@ class PictureFile:
 
     @property
     def cache_key(self) -> str:
-        """This key covers everything that determines the pixels."""
+        """The key of this picture in the cache. It depends on the content and on any scale of grey values."""
         return f"{self.digest}-{digest_of(repr(self.scale).encode())}" if self.scale else self.digest
 
     def image(self, side: int = PREVIEW_SIDE) -> Image.Image:
         """Decode the file itself, and cache a preview."""
         with _open_hashed(self.path) as (file, digest):
             if digest != self.digest:
-                cache.delete_record("file", stamp_of(self.path))  # Coarse file times can hide a change.
+                # The file's stamp missed the change, as can happen where file times are coarse.
+                cache.delete_record("file", stamp_of(self.path))
                 raise InputError(_CHANGED)
             image = pictures.decode(pictures.identify(file), side, self.scale)
         self.keep_preview(image, side)
@@ -94,13 +97,16 @@ class PictureFile:
             cache.keep_preview(name, image, lossy=self.is_lossy and self.longest_side > side)
 
     def _preview_name(self, side: int) -> str | None:
-        """Return None if the file needs no preview. One with many frames is slow to hash."""
+        """Return the name of the file's preview in the cache, or None if the file is quick to read itself.
+
+        A file with several frames always gets a preview, because it is slow to hash.
+        """
         return f"{self.cache_key}-{side}" if self.longest_side > side or self.has_more_frames else None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PictureArray:
-    """One picture of a stack. `scale` is the one that converted it to 8 bits, if any did."""
+    """One picture of a stack. If it was converted to 8 bits, `scale` is the values that became 0 and 255."""
 
     values: Pixels
     digest: str
@@ -137,7 +143,7 @@ def list_pictures(folder: Path) -> tuple[list[Path], list[str]]:
 
 
 def notes_of(images: ImageSource, names: Sequence[str]) -> tuple[str, ...]:
-    """Name the pictures that are read only in part, and any scale that had to be guessed."""
+    """Return notes on files of which only one frame is read, and on any guessed scale of grey values."""
     notes, partial, scales = [], [], set()
     for name, picture in iter_yielding_gil("Reading pictures", zip(names, images, strict=True)):
         scales.add(picture.scale)
@@ -194,7 +200,7 @@ def _examine_batch(files: Sequence[Path]) -> list[PictureFile]:
 
 
 def _examine_file(path: Path) -> PictureFile:
-    """Decode the whole file, because nothing else finds damage inside it."""
+    """Hash and check a file. It is decoded in full, because damage after the header shows in no other way."""
     try:
         with _open_hashed(path) as (file, digest):
             image = pictures.identify(file)
@@ -236,7 +242,10 @@ def digest_of(content: bytes) -> str:
 
 
 def is_stack(array: StoredArray) -> bool:
-    """Whether this is (pictures, height, width), with 1, 3 or 4 channels last or second if it has any."""
+    """Whether an array is a stack of pictures, with the shape (pictures, height, width).
+
+    It may also have an axis of 1, 3 or 4 channels, which comes last or second.
+    """
     shape = array.shape[1:]
     if len(shape) == 3:
         shape = shape[:2] if shape[2] in _CHANNELS else shape[1:] if shape[0] in _CHANNELS else ()

@@ -1,6 +1,7 @@
 """Read names, groups and pictures from a second file, and match them to the items of the first.
 
-Items are matched by name, or else by the order that best fits the pictures.
+Items are matched by name if possible, and otherwise in order. For a folder of pictures, that is the sort
+order of the file names under which similar rows of features get similar pictures.
 """
 
 import re
@@ -33,17 +34,21 @@ from picasso_gui.progress import iter_yielding_gil
 from picasso_gui.search.collection import Collection
 from picasso_gui.search.geometry import distances_among
 
-# Settings of the Mantel test that pairs unnamed rows with pictures, set by hand.
-_ROWS_COMPARED = 100
-_SHUFFLES = 100
-_MIN_Z_MARGIN = 3.0  # An order must beat another by this z-score.
+# These set up the Mantel test that pairs unnamed rows with pictures. They are set by hand, and checked by
+# tests/files/collections, not by a benchmark.
+_ROWS_COMPARED = 100  # At most this many rows are sampled.
+_SHUFFLES = 100  # This many random permutations estimate the null distribution.
+_MIN_Z_MARGIN = 3.0  # A sort order is clearly better than another if its z-score is this much higher.
 
 _VECTORS = re.compile(r"(.*?)(?:vectors?|vecs|tensors?)(.*)\.tsv", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class FileItems:
-    """What one file or folder, named `source`, holds about `count` items. `stored` has their features."""
+    """What one file or folder says about `count` items.
+
+    `source` is the name of the file, and `stored` holds the items' features if it has any.
+    """
 
     source: str
     count: int
@@ -60,7 +65,10 @@ class FileItems:
 
     @property
     def name_columns(self) -> list[list[str]]:
-        """The columns to match by. Rising row numbers are left out, as they match by chance."""
+        """The columns by which items can be matched with those of another file.
+
+        Rising row numbers are left out, because they would match any other file's row numbers.
+        """
         if not self.names or (self.is_numbered and np.all(np.diff(np.array(self.names, float)) > 0)):
             return list(self.aliases)
         return [self.names, *self.aliases]
@@ -85,7 +93,10 @@ def with_metadata(items: FileItems, path: Path) -> FileItems:
 
 
 def read_labels(path: Path, items: int) -> FileItems:
-    """Read a table of names and groups. It needs no header: TensorBoard writes none over one column."""
+    """Read a table of names and groups for about `items` items.
+
+    The header is optional, because TensorBoard writes none when there is only one column.
+    """
     rows: list[TextRow] = []
     with reading(path, "a table"), open_rows(path, text_only=True) as source:
         require_few_rows(path, MAX_ITEMS, "rows")
@@ -148,13 +159,16 @@ def _label_columns(headings: list[str], columns: list[list[str]]) -> tuple[int |
 
 
 def _as_groups(column: list[str]) -> tuple[NDArray[Any], list[str]]:
-    """Whole numbers stay numbers, so that 2 sorts before 10."""
+    """Return each item's group, and notes. Whole numbers stay numbers, so that 2 sorts before 10."""
     are_whole = all(cell.isdecimal() and len(cell) < 18 and str(int(cell)) == cell for cell in set(column))
     return (np.array(list(map(int, column))), []) if are_whole else features.merge_spellings(column)
 
 
 def join_items(items: FileItems, extras: FileItems) -> FileItems:
-    """Complete `items` with whatever they lack from `extras`. Stored groups outrank subfolders."""
+    """Complete `items` with whatever they lack from `extras`.
+
+    Groups that a file states take precedence over groups that come from the names of subfolders.
+    """
     order, notes = _match_items(items, extras)
     stored = items.stored
     if stored is None and extras.stored:
@@ -210,8 +224,9 @@ def _match_items(items: FileItems, extras: FileItems) -> tuple[list[int], tuple[
 def _best_match(ours: Sequence[list[str]], theirs: Sequence[list[str]]) -> tuple[list[str], list[int]]:
     """Find the pair of name columns that match best.
 
-    Return our column, and the index of each of its names in theirs, or −1. A match of under half counts
-    only between the first columns, because other columns may share a few values by chance.
+    Return the chosen column of `ours` and, for each of its names, the index in the chosen column of `theirs`
+    or −1. A pair in which at most half of the names match is accepted only if both are first columns,
+    because other columns may share a few values by chance.
     """
     best = ours[0], [-1] * len(ours[0])
     forms: list[Callable[[str], str]] = [str, *(partial(_path_ending, parts=n) for n in (99, 4, 3, 2, 1))]
@@ -236,7 +251,7 @@ def _find_names(names: list[str], others: list[str], form: Callable[[str], str])
 
 
 def _path_ending(name: str, parts: int) -> str:
-    """Return the last `parts` of a path in lower case, without a picture suffix or leading zeros."""
+    """Return a path's last `parts` components, in lower case, with no picture suffix or leading zeros."""
     name = normalise_name(name).casefold().replace("\\", "/")
     name = name.rpartition(".")[0] if name.endswith(pictures.SUFFIXES) else name
     ending = "/".join(name.split("/")[-parts:])
@@ -248,8 +263,8 @@ def _order_of_rows(
 ) -> tuple[list[int], tuple[str, ...]]:
     """Return each row's index among the pictures, whose `names` are in natural order, and a note.
 
-    File managers sort 2.jpg before 10.jpg, and most scripts sort it after. Similar rows belong to similar
-    pictures, which tells the two orders apart.
+    File managers sort 2.jpg before 10.jpg (natural order), and most scripts sort it after. The right order is
+    the one in which similar rows of `vectors` belong to similar pictures.
     """
     natural = list(range(len(names)))
     sortings = [sorted(natural, key=[key(name) for name in names].__getitem__) for key in (str, str.casefold)]
@@ -271,7 +286,10 @@ def _order_of_rows(
 
 
 def _mantel_scores(orders: list[list[int]], images: ImageSource, vectors: Floats) -> Floats:
-    """Mantel test: for each order, the z-score of the correlation of row and picture distances."""
+    """Return a z-score for each order, by the Mantel test.
+
+    The test correlates the distances between rows with the distances between the pictures paired with them.
+    """
     rng = np.random.default_rng(0)
     rows = rng.permutation(np.flatnonzero(np.ptp(orders, axis=0)))[:_ROWS_COMPARED]
     places = {order[row] for order in orders for row in rows}

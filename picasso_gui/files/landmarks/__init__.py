@@ -1,6 +1,13 @@
 """Read landmarks in many frames, with their pictures, from a file or folder.
 
-See docs/formats/landmarks.md.
+A frame is one picture or specimen with its 2D points. See docs/formats/landmarks.md.
+This file holds `load_landmarks`, and reads folders. The others hold:
+
+    point_tables.py     tables with a row per point or a row per frame
+    columns.py          suggesting the roles of such a table's columns
+    tps_pts_arrays.py   .tps, .pts, MATLAB and NumPy files
+    frames.py           the frames as read; leaving out absent points
+    companions.py       finding each frame's picture, and reading its .scf file of shape contexts
 """
 
 from collections import Counter
@@ -31,8 +38,10 @@ _READERS = {
 }
 SUFFIXES = (*tables.SUFFIXES, ".pts", *_READERS)
 _MAX_FRAME_BYTES = 2**24
+"""In a folder with a file per frame, a larger file than this is skipped."""
 _README_NAMES = ("readme", "license", "licence")
 _OTHER_FORMATS = (".h5", ".hdf5", ".mp3", ".mp4", ".jp2", ".nd2", ".cr2", ".cr3", ".rw2", ".bz2")
+"""These suffixes end in a digit, but name a file format and not a frame."""
 _KIND = "a file of landmarks"
 
 
@@ -151,7 +160,7 @@ def _candidates(listing: FolderListing) -> list[Path]:
 
 
 def _holds_frames(files: list[Path]) -> bool:
-    """Whether these look like landmark files, judged by up to five that are spread over the list."""
+    """Whether these look like landmark files, judging by up to five taken at even steps through the list."""
     good = 0
     for file in files[:: max(len(files) // 4, 1)][:5]:
         try:
@@ -190,7 +199,7 @@ def _load_folder(folder: Path, columns: str | None) -> LandmarkSet:
     notes = tuple(f"Skipped {fault}" for fault in faults)
     notes += merge_notes([(normalise_name(file.name), found.notes) for file, found in read.items()])
     kept = FrameList([frame for own in frames.values() for frame in own], notes).clean()
-    # Skipped files keep their place in the names, so that pairing by number is not shifted.
+    # Include the names of skipped files, so that pairing pictures by number is not shifted by a gap.
     names = [frame.picture_name for own in frames.values() for frame in own]
     if all(len(own) == 1 for own in frames.values()):
         names += [_stem(file) for file in files if file not in read]
@@ -207,7 +216,8 @@ def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, Fram
     read: dict[Path, FrameList] = {}
     faults = []
     table_files = [file for file in files if file.suffix.lower() not in (".pts", *_READERS)]
-    # A folder's only table is read last, because it must hold all the frames if no other file has any.
+    # If the folder has just one table, read it last. When no other file gives frames, that table is taken to
+    # hold them all.
     last = table_files if len(table_files) == 1 else []
     for file in progress.track("Reading landmarks", [*(file for file in files if file not in last), *last]):
         has_frames = file in last and not read
@@ -227,7 +237,7 @@ def _read_files(files: list[Path], columns: str | None) -> tuple[dict[Path, Fram
 
 
 def _frames_by_file(read: dict[Path, FrameList]) -> dict[Path, list[LandmarkFrame]]:
-    """With several files, name each frame after its file."""
+    """Return the frames of each file. If there are several files, each frame is named after its file."""
     if len(read) == 1:
         return {file: found.frames for file, found in read.items()}
     stems, frames = Counter(map(_stem, read)), {}
@@ -243,7 +253,10 @@ def _frames_by_file(read: dict[Path, FrameList]) -> dict[Path, list[LandmarkFram
 
 
 def _assemble(found: FrameList, folder: Path, names: list[str]) -> tuple[LandmarkSet, list[Path]]:
-    """Add pictures, shape contexts and the truth. Also return every file that was paired with `names`."""
+    """Build the `LandmarkSet`, by adding pictures, shape contexts and the true matches to the frames.
+
+    Also return every picture and .scf file that was paired with one of the frame `names`.
+    """
     frames, notes = found
     images, image_notes = find_companions(names, folder, pictures.SUFFIXES, "image|img|picture|photo|frame")
     scf, scf_notes = find_companions(names, folder, (".scf",), "context|scf")
@@ -267,7 +280,7 @@ def _with_y_down(frame: LandmarkFrame, picture: Path | None) -> Floats:
     points, height = frame.points[frame.present], 0
     if frame.y_up:
         if picture:
-            # The panel reports a picture that cannot be read.
+            # If the picture cannot be read, the Matching panel reports that later.
             with suppress(InputError), pictures.open_picture(picture) as image:
                 height = image.height
         points[:, 1] = height - points[:, 1]
@@ -275,7 +288,10 @@ def _with_y_down(frame: LandmarkFrame, picture: Path | None) -> Floats:
 
 
 def _true_landmarks(frames: list[LandmarkFrame]) -> tuple[list[Ints] | None, tuple[str, ...]]:
-    """Number the landmarks by their ids. There is no truth unless some id occurs in two frames."""
+    """Return the true landmark number of each point, from the points' ids, and notes.
+
+    The true matches are unknown, and None is returned, unless some id occurs in two frames.
+    """
     if not any(frame.ids for frame in frames) or all(frame.ids_are_counters for frame in frames):
         return None, ()
     numbers: dict[str, int] = {}

@@ -24,18 +24,18 @@ from picasso_gui.progress import iter_yielding_gil
 
 _LABELS = ("frame", "landmark", "id", "series")
 _AxisColumns = tuple[list[int], list[int], list[int]]
-"""The columns of x, of y, and of any array axes that come before those."""
+"""The positions of the x columns, the y columns, and the columns of any leading array axes, such as time."""
 _ARRAY_AXIS = re.compile(r"(axis|centroid|weighted_centroid|centroid_weighted)[-_ ]?(\d)")
 _PICTURE = re.compile(r"\.(png|jpe?g|tiff?|bmp)\b", re.IGNORECASE)
 _NUMBERED = re.compile(r"(\w|pt|point|kp|kpt|keypoint|lm|lmk|landmark|marker|joint|node|vertex|corner)?s?\d+")
-"""Matches the points of a numbered series, such as pt1. Names such as tail1 may occur beside “nose”."""
+"""Matches generic names of points, such as pt1. It does not match tail1, which may occur beside “nose”."""
 _NOT_A_POINT = re.compile(
     r"\b(bbox|roi|gaze)|\b(box|size|scale|spacing|resolution|angle|rotation|velocity|error|err|std)\d*$"
 )
 
 
 def label_kind(heading: str) -> str:
-    """Return what a heading labels, as one of `_LABELS` or “”. A cell such as “img1.png” is not a heading."""
+    """Return which of `_LABELS` a heading names, or “” if none. A cell such as “img1.png” gives “”."""
     kind = LANDMARK_WORDS.meaning(heading)
     return kind if kind in _LABELS and not (re.search(r"\d", heading) or _PICTURE.search(heading)) else ""
 
@@ -58,7 +58,10 @@ def point_name(heading: str, role: str) -> str:
 
 
 def _heading_roles(headings: Sequence[str]) -> Roles:
-    """Give each heading a role, or “” if it is unknown. “series” marks a possible part of the frame."""
+    """Give each heading a role, or “” if it is unknown.
+
+    The provisional role “series” marks a column, such as a video's name, that may help to identify the frame.
+    """
     xs, ys, leading = _find_axes(headings)
     roles = [label_kind(heading) for heading in headings]
     names = {point_name(headings[k], "x") for k in xs}
@@ -74,7 +77,7 @@ def _heading_roles(headings: Sequence[str]) -> Roles:
 
 
 def _find_axes(headings: Sequence[str]) -> _AxisColumns:
-    """Try the pairs of words for x and y in order of preference."""
+    """Find the columns of coordinates, by trying each pair of words for x and y in order of preference."""
     for axes in AXIS_WORDS:
         xs, ys = ([k for k, name in enumerate(headings) if axis in axes.meanings(name)] for axis in "xy")
         if xs and ys and not set(xs) & set(ys):
@@ -85,7 +88,7 @@ def _find_axes(headings: Sequence[str]) -> _AxisColumns:
 
 
 def _array_axes(headings: Sequence[str]) -> _AxisColumns | None:
-    """napari and scikit-image number axes as in an array: the last is x, and the one before it is y."""
+    """Find numbered axes, as napari and scikit-image write them. The last two are y and x."""
     found = {k: match for k, name in enumerate(headings) if (match := _ARRAY_AXIS.fullmatch(name.lower()))}
     stem = next((match[1] for match in found.values()), "")
     places = sorted((k for k in found if found[k][1] == stem), key=lambda k: found[k][2])
@@ -94,7 +97,7 @@ def _array_axes(headings: Sequence[str]) -> _AxisColumns | None:
 
 
 def _letter_pairs(headings: Sequence[str]) -> _AxisColumns | None:
-    """Find headings such as cx and cy, which differ only in that letter."""
+    """Find pairs of headings such as cx and cy, which differ only in having x or y."""
     place_of = {heading.lower(): k for k, heading in enumerate(headings)}
     pairs = [
         (k, place_of[partner])
@@ -226,7 +229,7 @@ def _require_pairs(table: Table, roles: Roles) -> None:
 
 
 def _wide_roles(table: Table, roles: Roles) -> Roles:
-    """In a wide table each row is a frame, so any column of labels can name the frame."""
+    """Finish the roles of a wide table. Each of its rows is a frame, so any column of labels names frames."""
     free = table.with_role(roles, "")
     naming = (
         table.with_role(roles, *_LABELS)
@@ -244,7 +247,7 @@ def _is_discrete(table: Table, column: Column) -> bool:
 
 
 def _may_name_frames(table: Table, column: Column) -> bool:
-    """Frames are named by text or whole numbers, or by fractions under a heading such as “time”."""
+    """Whether a column could name frames: it holds text or whole numbers, or has a heading such as “time”."""
     return _is_discrete(table, column) or bool(label_kind(column.heading) and not column.first_non_number)
 
 
@@ -266,7 +269,7 @@ def _find_frame_column(table: Table, roles: Roles) -> int:
     found = (
         [k for k in found if roles[k] == "series"][:1]
         or [k for k in found if not roles[k]]
-        # The labels of points alternate, whereas the labels of frames come in runs.
+        # The rows of one frame are adjacent, whereas the labels of points change from row to row.
         or [k for k in found if (np.diff(_codes(table, table.columns[k])) >= 0).all()]
     )
     if len(found) != 1 or len(table.columns) < 3:
@@ -312,7 +315,7 @@ def _separate_frames(table: Table, roles: Roles) -> None:
             is_frame = splits or (roles[k] == "frame" and parts.max() == frames.max())
         elif ids is not None:
             is_frame = splits and not _are_distinct(frames, ids) and _are_distinct(parts, ids)
-        else:  # The name of a series changes only where the frame does.
+        else:  # A column such as a video's name changes only in rows where the frame number changes too.
             is_frame = splits and not (np.diff(own) != 0)[np.diff(first) == 0].any()
         roles[k], frames = ("frame", parts) if is_frame else ("", frames)
 

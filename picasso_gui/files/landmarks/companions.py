@@ -54,7 +54,7 @@ def _read_context(path: Path) -> Floats:
 
 
 def _try_listing(folder: Path) -> FolderListing:
-    """A folder near the landmarks that cannot be read counts as empty."""
+    """List a folder. An unreadable one counts as empty, because pictures and .scf files are optional."""
     try:
         return list_folder(folder)
     except InputError:
@@ -62,7 +62,10 @@ def _try_listing(folder: Path) -> FolderListing:
 
 
 def _by_name(names: list[str], files: list[Path]) -> dict[str, Path]:
-    """Pair frames with files by name. Of a path only the last part counts, and it must be unique."""
+    """Pair frames with files by name.
+
+    If a frame's name is a path, only its last component is compared, and no other frame may share that.
+    """
     known = {normalise_name(name).casefold(): file for file in files for name in (file.stem, file.name)}
     owners: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
@@ -71,7 +74,10 @@ def _by_name(names: list[str], files: list[Path]) -> dict[str, Path]:
 
 
 def _by_number(names: list[str], files: list[Path]) -> dict[str, Path]:
-    """Pair two numbered series, of which one may count from 0 and the other from 1."""
+    """Pair frames with files by the last number in their names.
+
+    One series may count from 0 and the other from 1. Nothing is paired unless over half of the frames are.
+    """
     # Frames that name their picture files are never paired by number.
     if any(name.lower().endswith(pictures.SUFFIXES) for name in names) and _by_name(names, files):
         return {}

@@ -14,11 +14,17 @@ from picasso_gui.progress import iter_yielding_gil
 
 MAX_FRAMES = 5000
 MIN_POINTS, MAX_POINTS = 3, 500
-"""The upper limit is the matching solver's. It is not imported from there, because that would load SciPy."""
+"""The fewest and the most points that a frame may have.
+
+The upper limit repeats the matching solver's, because importing it from there would load SciPy.
+"""
 _SENTINELS = (0, -1, -9, -99, -100, -999, -1000, -9999, 9999)
 """Programs write one of these as both x and y of an absent point."""
 _CENTRED_FRACTION = 0.1
-"""Coordinates count as centred on 0 if more than this fraction are negative. Set by hand."""
+"""Coordinates count as centred on 0 if more than this fraction of them are negative.
+
+It is set by hand, and checked by tests/files/landmarks, not by a benchmark.
+"""
 AbsenceFlags = dict[str, Bools]
 """For each reason why points are absent, such as “marked as not visible”, a mask of those points."""
 _ACTIVITY = "Checking landmarks"
@@ -129,7 +135,8 @@ def _blank_points(
 def _find_sentinels(frames: list[LandmarkFrame]) -> tuple[list[AbsenceFlags], tuple[str, ...]]:
     """Find the absent points that are written as a position such as −1, −1, and note doubtful ones.
 
-    A position is a sentinel if two points of one frame share it, or if it is beyond all other coordinates.
+    A position in `_SENTINELS` marks absent points if two points of one frame share it, or if it lies outside
+    the range of all other coordinates.
     """
     sizes = [len(frame.points) for frame in frames]
     x, y = np.concatenate([frame.points for frame in frames]).T
@@ -145,7 +152,8 @@ def _find_sentinels(frames: list[LandmarkFrame]) -> tuple[list[AbsenceFlags], tu
         chosen = np.split(there, np.cumsum(sizes)[:-1])
         is_shared = np.bincount(frame_of[there]).max() > 1
         as_extreme = others >= value if value > 0 else others <= value
-        # A few pixel coordinates may be slightly negative. Only centred coordinates make −1 plausible.
+        # A few pixel coordinates may be slightly negative, so a negative position counts as in range only if
+        # the coordinates are centred on 0.
         is_in_range = as_extreme.any() and (value >= 0 or np.mean(others < 0) > _CENTRED_FRACTION)
         if is_shared or (value and not is_in_range):
             for reasons, own in zip(absent, chosen, strict=True):

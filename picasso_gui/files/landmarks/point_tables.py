@@ -44,7 +44,7 @@ _FLAG_WORDS = {
 
 
 class _LandmarkTable(TableKind):
-    """Several columns may name the frame, and a wide table has an x and a y for each point."""
+    """Reads tables of landmarks, in which several columns may have the role frame, x, y or visibility."""
 
     def is_single(self, role: str) -> bool:
         return role in ("landmark", "id", "keypoints")
@@ -103,7 +103,7 @@ def is_landmark_table(path: Path) -> bool:
 
 
 def read_landmark_table(path: Path, columns: str | None, *, has_frames: bool) -> FrameList:
-    """Without `has_frames`, a table with no column for the frame is a single frame."""
+    """Read a table's frames. Unless `has_frames` is set, a table with no frame column is a single frame."""
     kind = TABLE if has_frames else _FRAME_TABLE
     table = kind.read(path, columns)
     with reading(path, _KIND):
@@ -244,7 +244,10 @@ def _frame_names(table: Table, columns: list[Column]) -> list[str]:
 
 
 def _merge_misspelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
-    """A name with too few rows for a frame joins the frame that differs only in case or a final dot."""
+    """Correct misspelt frame names, and return the names and notes.
+
+    A name with too few rows for a frame is replaced by one that differs only in letter case or a final dot.
+    """
     counts = Counter(names)
     usual = {_fold_case(name): name for name, count in counts.items() if count >= MIN_POINTS}
     meant = {
@@ -259,7 +262,7 @@ def _merge_misspelt(names: list[str]) -> tuple[list[str], tuple[str, ...]]:
 
 
 def _gap_notes(table: Table) -> tuple[str, ...]:
-    """Name empty rows, because in the file of one frame they may stand for absent points."""
+    """Return a note that lists the empty rows, because in a file of one frame they may be absent points."""
     gaps = np.setdiff1d(np.arange(table.rows[0], table.rows[-1]), table.rows).tolist()
     is_double_spaced = len(gaps) >= len(table.rows) - 1
     return (
@@ -269,7 +272,7 @@ def _gap_notes(table: Table) -> tuple[str, ...]:
 
 def _wide_frames(names: list[str], ids: list[str], values: Floats, flagged: _Flags) -> list[LandmarkFrame]:
     require_at_most(len(names), MAX_FRAMES, "frames")
-    # Headings such as x1, x2 or point1_x, point2_x give the order of the points, and no more.
+    # Headings such as x1, x2 or point1_x, point2_x only number the points, and do not identify landmarks.
     ids_are_counters = len({re.sub(r"\d+", "", name) for name in ids}) == 1
     absent = [{reason: chosen[k] for reason, chosen in flagged.items()} for k in range(len(names))]
     return [
@@ -308,7 +311,7 @@ def _landmark_ids(cells: list[str]) -> list[str]:
 
 
 def _column_notes(columns: dict[str, list[Column]]) -> tuple[str, ...]:
-    """Name each column whose heading does not state its role, and each unused column."""
+    """Return notes on each column whose role was guessed, and on each unused column."""
     guesses = {"the frame": [each for each in columns["frame"] if label_kind(each.heading) != "frame"]}
     for axis in "xy":
         guesses[axis] = [c for c in columns[axis] if c.heading and axis not in split_words(c.heading)]

@@ -21,6 +21,7 @@ from picasso_gui.progress import iter_yielding_gil
 
 _KIND = "a file of landmarks"
 _Line = tuple[int, str]
+"""The number and the text of a line."""
 
 
 @dataclass
@@ -173,9 +174,10 @@ def is_sequence(shape: tuple[int, ...]) -> bool:
 def _from_arrays(
     path: Path, shapes: dict[str, tuple[int, ...]], read: Callable[[str], NDArray[Any]], frame_axis: int
 ) -> FrameList:
-    """Read Willow's `pts_coord`, or else the only array that has an axis of length 2.
+    """Read the array `pts_coord`, as in the Willow data set, or else the only one with an axis of length 2.
 
-    The frames lie along `frame_axis` (0 or -1), unless the position of that axis shows otherwise.
+    That axis holds x and y. The frames lie along `frame_axis` (0 or -1), except that an array with x and y
+    last is read as (frames, points, 2).
     """
     fitting = [
         name

@@ -1,4 +1,8 @@
-"""Read a table of pairwise differences. See docs/formats/measurements.md."""
+"""Read a table of pairwise differences. See docs/formats/measurements.md.
+
+This file finds the columns and numbers the variables, which are the nodes of the measurement graph. states.py
+converts the column of differences to states.
+"""
 
 import re
 from collections import Counter
@@ -180,13 +184,16 @@ def _number_nodes(table: Table, *ends: Column) -> tuple[Ints, Ints, list[str]]:
 
 
 def _node_name(cell: str) -> str:
-    """NumPy and spreadsheets write node 7 as 7.0 or 7.000e+00. Both become “7”."""
+    """Return a node's name. NumPy and spreadsheets may write node 7 as 7.0 or 7.000e+00, which become “7”."""
     is_whole = re.fullmatch(r"-?\d+([.,]0+|(\.\d+)?[eE]\+\d\d)", cell) and to_float(cell) % 1 == 0
     return str(int(to_float(cell))) if is_whole else cell
 
 
 def holds_measurements(path: Path, *, by_shape: bool = True) -> bool:
-    """Whether the first rows look like (i, j, difference), by their header or else `by_shape`."""
+    """Whether the first rows of a table look like (i, j, difference).
+
+    A table with no header passes only if `by_shape` is set, and its first two columns look like edges.
+    """
     if path.suffix.lower() not in SUFFIXES:
         return False
     try:
@@ -246,7 +253,8 @@ def _role_positions(headings: Sequence[str], values: Callable[[int], Floats]) ->
     two_state = [k for k in free if TWO_STATE_WORDS.meanings(headings[k])]
     if "difference" not in places and len(two_state) == 1:
         places["difference"] = free.pop(free.index(two_state[0]))
-    # networkx and Gephi call the sign of an edge its weight. No true weight is negative.
+    # networkx and Gephi store the sign of an edge as its weight. Real weights are never negative, so a column
+    # of ±1 holds the differences.
     if "difference" not in places and "weight" in places:
         weights = values(places["weight"])
         if (np.abs(weights) == 1).all() and (weights < 0).any():
@@ -296,7 +304,11 @@ def _has_word_layout(path: Path) -> bool:
 
 
 class _MeasurementTable(TableKind):
-    """pandas' header 0, 1, 2 and its row numbers look like nodes, so the graph has to decide."""
+    """Reads tables of measurements.
+
+    pandas' default header (0, 1, 2) and its row numbers look like numbers of nodes. They are told apart by
+    which interpretation gives the more plausible graph.
+    """
 
     def read(self, path: Path, columns: str | None) -> Table:
         with reading(path, _KIND), open_rows(path, text_only=True) as source:
@@ -336,7 +348,11 @@ def _starts_like_header(table: Table) -> bool:
 
 
 def _is_unlikely_first_edge(table: Table) -> bool:
-    """Whether the edge 0–1 is the only repeat, the leaf of a graph with cycles, or isolated."""
+    """Whether a first row of 0, 1, 2 is implausible as an edge from node 0 to node 1, and so is a header.
+
+    It is implausible if it is the only repeated edge, if it alone attaches node 0 to a graph that has cycles,
+    or if neither node occurs again although other nodes do, or have names that are not numbers.
+    """
     first, second = (table.text(column)[1:] for column in table.columns[:2])
     pairs, degrees = set(zip(first, second, strict=True)), Counter(first + second)
     if "0" in degrees:
@@ -349,7 +365,8 @@ def _is_unlikely_first_edge(table: Table) -> bool:
 def _has_row_numbers(table: Table) -> bool:
     """Whether the first column of a table with no header numbers the rows, instead of naming nodes.
 
-    In a chain the first nodes count up too, so the reading that gives the better graph wins.
+    In a chain, the first node of each edge also counts up. So the graph is built both ways, and the one with
+    fewer connected components and self-loops is chosen.
     """
     if table.header_row or len(table.columns) < 4:
         return False
@@ -373,7 +390,7 @@ def _has_row_numbers(table: Table) -> bool:
 
 
 def _count_defects(first: list[str], second: list[str]) -> int:
-    """Count the graph's connected components and self-loops."""
+    """Return the number of connected components plus the number of self-loops, for these edges."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

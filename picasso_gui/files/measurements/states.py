@@ -20,6 +20,7 @@ _Codes = tuple[int, int]
 """The numbers that a file uses for “same” and for “opposite”."""
 _Notes = tuple[str, ...]
 _ANGLE_STATES = 360
+"""Angles are rounded to this many states if m is not given."""
 FULL_CIRCLE = {"degrees": 360.0, "radians": math.tau}
 _YES_NO = {**TRUTHS, "yes": 1, "no": 0}
 _RELATIONS = {
@@ -27,7 +28,10 @@ _RELATIONS = {
     **dict.fromkeys([*TWO_STATE_WORDS.words["opposite"], "-", "−"], 1),
 }
 _MIN_AGREEMENT = 0.5
-"""A threshold for `_node_consistency`, which is about 0 for signs and 1 for exact differences."""
+"""Values of −1, 0 and 1 are accepted as differences mod 2 if their `_node_consistency` is at least this.
+
+That score is about 0 if the values are signs, and 1 if they are exact differences.
+"""
 _CIRCLE_MARGIN = 1.003
 """Angles may exceed a full circle by this factor, because 2π is often rounded up. Set by hand."""
 
@@ -41,7 +45,7 @@ class States(NamedTuple):
     unit: Unit
     values: Floats
     codes: _Codes | None = None
-    """This is None for the usual codes, 0 and 1."""
+    """The file's numbers for “same” and “opposite”, or None if they are the usual 0 and 1."""
     notes: _Notes = ()
 
 
@@ -98,7 +102,10 @@ def _read_values(table: Table, column: Column) -> tuple[Floats, _Codes | None]:
 
 
 def _two_state_codes(column: Column, values: Floats, i: Ints, j: Ints, m: int | None) -> _Codes | None:
-    """Detect signs and yes-or-no flags, which would be misread as differences mod 2."""
+    """Return the codes for “same” and “opposite” if the column holds signs or yes-or-no flags, or else None.
+
+    Such a column would give wrong results if it were read as differences mod 2.
+    """
     if not np.isin(values, (-1, 0, 1)).all():
         return None
     has = {value for value in (-1, 0, 1) if (values == value).any()}
@@ -119,7 +126,10 @@ def _two_state_codes(column: Column, values: Floats, i: Ints, j: Ints, m: int | 
 
 
 def _codes_from_heading(column: Column, no: int) -> _Codes | None:
-    """Under a heading such as “same” or “flipped”, 1 means yes."""
+    """Return the codes for a yes-or-no column headed “same”, “flipped” or the like, or else None.
+
+    In such a column, 1 means yes and the number `no` means no.
+    """
     meanings = TWO_STATE_WORDS.meanings(column.heading)
     if "same" not in meanings and "opposite" not in meanings:
         return None
@@ -127,9 +137,10 @@ def _codes_from_heading(column: Column, no: int) -> _Codes | None:
 
 
 def _node_consistency(values: Floats, i: Ints, j: Ints) -> float:
-    """Measure how consistent the values are as differences of states 0 and 1.
+    """Score how consistent the values are as differences between states 0 and 1.
 
-    A difference of ±1 says which of its nodes has state 1. This is the mean product of two claims on a node.
+    A difference of ±1 implies that one of its nodes has state 1 and the other state 0. Code these implied
+    states as +1 and −1. The score is the mean product over all pairs of them that concern the same node.
     """
     nodes, claims = np.concatenate([i, j]), np.concatenate([values, -values])
     sums, counts = np.bincount(nodes, claims), np.bincount(nodes, np.abs(claims))
@@ -138,7 +149,10 @@ def _node_consistency(values: Floats, i: Ints, j: Ints) -> float:
 
 
 def _choose_scale(values: Floats, m: int | None, unit: Unit | None) -> tuple[int, Unit]:
-    """Nothing is inferred from the range of the values: 0 … 5 could be states, degrees or radians."""
+    """Return m and the unit, or raise InputError if the user has to state them.
+
+    They are never inferred from the range of the values, because 0 … 5 could be states, degrees or radians.
+    """
     mostly_whole = np.mean(values % 1 == 0) > 0.5
     span = f"The differences run from {values.min():g} to {values.max():g}"
     if unit in FULL_CIRCLE:

@@ -1,6 +1,7 @@
 """Read sets of 3D shapes from mesh files, point clouds and NumPy arrays. See docs/formats/shapes.md.
 
-This file holds `load_shapes`, and reads folders and NumPy files. Each format's file reads it and rotates it:
+This file holds `load_shapes`, and reads folders and NumPy files.
+Each format's module also writes rotated copies:
 
     off_obj_stl.py    OFF, OBJ and STL
     ply_pcd.py        PLY and PCD
@@ -57,7 +58,8 @@ TEXTURE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".bmp", ".tga", ".tif", ".tiff", ".gif", ".webp", ".avif", ".dds", ".exr"),
     *(".hdr", ".psd", ".pbm", ".pgm", ".ppm", ".ktx", ".ktx2"),
 )
-# Each format may refer to these files. They are part of a shape, so they are not reported as unread.
+# For each format, these are the suffixes of the files that it may refer to. Such files belong to a shape, so
+# they are not reported as unread.
 _COMPANIONS = {
     ".obj": (".mtl",),
     ".mtl": TEXTURE_SUFFIXES,
@@ -68,7 +70,7 @@ _COMPANIONS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ArrayShape(Shape):
-    """A cloud from a NumPy file, which may hold many: `array.squeeze()[index]` of the one named `key`."""
+    """A point cloud from a NumPy file, which may hold many. It is `file[key].squeeze()[index]`."""
 
     key: str = ""
     index: tuple[int, ...] = ()
@@ -146,9 +148,10 @@ def _add_folder(shapes: ShapeSet, folder: Path) -> None:
 
 
 def _shape_files(listing: FolderListing) -> list[Path]:
-    """List the shape files. Beside other shapes, a .csv or .txt counts only with x, y and z headings.
+    """List the shape files in a folder.
 
-    Such a file more often holds labels, poses or a shape's landmarks.
+    If there are files in other shape formats, a .csv, .tsv or .txt counts only if it has x, y and z headings
+    and a name of its own. Otherwise it more likely holds labels, poses or a shape's landmarks.
     """
     stems = {file.stem for file in listing.files if file.suffix.lower() in SUFFIXES}
 

@@ -30,8 +30,10 @@ from picasso_gui.ppm.shapes.shape import Shape
 from picasso_gui.progress import iter_yielding_gil
 
 _Rotations = Sequence[tuple[ArrayShape, Floats]]
+"""The clouds of one NumPy file, each with its rotation matrix."""
 
-# Only materials, buffers and pictures are copied, so that a mesh cannot pull a private file into an export.
+# These patterns find the files that a mesh refers to. They match only materials and pictures, so that a mesh
+# cannot pull a private file into an export.
 _PICTURE = rf'(.+?(?:{"|".join(map(re.escape, TEXTURE_SUFFIXES))}))(?=["\s]|$)'
 _TEXTURE_FILE = re.compile(r'(?i)^(\s*(?:comment|obj_info)\s+TextureFile\s+"?)' + _PICTURE)
 _LIBRARY = re.compile(r'(?i)(\s+"?)([^\s"#].*?\.mtl)(?=["\s]|$)')
@@ -73,7 +75,7 @@ def aligned_copies(shapes: Sequence[Shape], rotations: ArrayLike) -> Iterator[tu
     groups = _group_by_file(shapes, _validate_rotations(rotations, shapes))
     for done, group in enumerate(groups):
         shape, rotation = group[0]
-        with report_as(f"Turning {shape.name}", done / len(groups)):
+        with report_as(f"Rotating {shape.name}", done / len(groups)):
             path = shape.path
             name = names.new(path.name if path else re.sub(r"[^\w -]", "_", shape.name) + ".obj")
             if path:
@@ -190,7 +192,10 @@ def _rotate_array(stored: StoredArray, group: _Rotations) -> io.BytesIO:
 
 
 class _OutputNames:
-    """Gives out names for one flat folder, distinct even ignoring case, and tracks the files to copy."""
+    """Chooses the names of the files in the output folder, and tracks the linked files still to be copied.
+
+    The folder has no subfolders, and its names differ even if letter case is ignored.
+    """
 
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()
@@ -219,7 +224,11 @@ class _OutputNames:
         return uri
 
     def _link(self, written: str, folders: Sequence[Path]) -> str:
-        """Return the name of a file's copy. A missing file gets one too, or its mesh could get another's."""
+        """Return the name of the copy of the file that a mesh refers to as `written`.
+
+        A missing file also reserves a name. Otherwise its mesh could pick up another mesh's file of that
+        name.
+        """
         path = _find_file(written, folders)
         key = path.parent.resolve() / path.name, folders[0] if path.suffix.lower() == ".mtl" else None
         if key not in self._linked:

@@ -49,7 +49,7 @@ _KNOWN_EXTENSIONS = re.compile(
     r"|KHR_texture_(basisu|transform)|EXT_texture_(astc|avif|webp)|MSFT_texture_dds|KHR_techniques_webgl"
     r"|KHR_lights_punctual|EXT_lights_(ies|image_based)|KHR_animation_pointer|KHR_xmp_json_ld"
 )
-# These are drawing modes. The lower ones are points and lines.
+# These are glTF's codes for a primitive's mode. The codes 0 to 3 are points and lines.
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 _TRANSFORM = ("translation", "rotation", "scale")
 
@@ -224,7 +224,11 @@ class _Primitive(NamedTuple):
 
 
 def _world_matrices(gltf: _GltfFile, scene: _Json) -> dict[int, Floats]:
-    """Return each node's transform, last child first. That order decides which points are sampled."""
+    """Map each node of the scene to its 4×4 transform into world coordinates.
+
+    Nodes are listed depth first, with the last child first. Changing that order would change the sampled
+    points.
+    """
     world: dict[int, Floats] = {}
     waiting = [(root, np.eye(4)) for root in scene.get("nodes", [])]
     while waiting:
@@ -261,7 +265,7 @@ def _primitives(gltf: _GltfFile, world: dict[int, Floats]) -> Iterator[_Primitiv
         node = gltf.item("nodes", index)
         for primitive in gltf.item("meshes", node["mesh"])["primitives"] if "mesh" in node else ():
             position = primitive["attributes"].get("POSITION")
-            # A file may hold plain geometry beside the compressed, for readers like this one.
+            # A compressed primitive may include an uncompressed fallback. Refuse it only if it has none.
             if position is None or "bufferView" not in gltf.item("accessors", position):
                 _refuse_compressed(primitive.get("extensions", {}))
             if position is not None:

@@ -17,16 +17,24 @@ from picasso_gui.progress import iter_yielding_gil
 MAX_VERTICES = 60_000_000
 MAX_FACES = 20_000_000
 _MAX_CONCAVE_CORNERS = 5000
-_SAMPLES = 3000  # Points sampled from a mesh's surface. Set by hand.
-BATCH, _CHUNK_CORNERS = 4000, 60_000  # Lines, and corners of faces, handled between two progress reports.
+"""A concave face with more corners than this is refused, because triangulating it would be too slow."""
+# This many points are sampled from a mesh's surface. The number is set by hand; `python -m benchmarks shapes`
+# measures the alignment of ModelNet shapes.
+_SAMPLES = 3000
+# This many lines of text, or corners of faces, are handled between two progress reports.
+BATCH, _CHUNK_CORNERS = 4000, 60_000
 _FACES_NAMED = 100  # A note names at most this many faces.
-ACTIVITY, ROTATING = "Reading a mesh", "Turning a shape"
+ACTIVITY, ROTATING = "Reading a mesh", "Rotating a shape"
 CUT_SHORT = "The file is cut short. Save or copy it again."
 Matrix = list[list[float]]
 
 
 class Mesh(NamedTuple):
-    """A mesh or cloud as read. `polygons` are (faces, corners) blocks; `rows` are a table's row numbers."""
+    """A mesh or point cloud as a file gives it.
+
+    `polygons` holds blocks of vertex indices, each of shape (faces, corners), and is empty for a cloud. If
+    the points come from a table, `rows` holds their row numbers there.
+    """
 
     vertices: Floats
     polygons: list[Ints]
@@ -63,7 +71,11 @@ def clean_mesh(mesh: Mesh) -> Mesh:
 
 
 def _drop_missing_points(mesh: Mesh) -> Mesh:
-    """Drop non-finite points. Depth cameras may leave most of a cloud NaN, but not most of a mesh."""
+    """Drop non-finite points, and the faces that use them.
+
+    A cloud may lose most of its points, as depth cameras write many NaN. A mesh must keep over half its
+    faces.
+    """
     is_finite = np.asarray(np.isfinite(mesh.vertices).all(axis=1))
     unit, numbers = ("number", np.arange(1, len(is_finite) + 1)) if mesh.rows is None else ("row", mesh.rows)
     missing = numbers[~is_finite]
@@ -82,7 +94,11 @@ def _drop_missing_points(mesh: Mesh) -> Mesh:
 
 
 def _faces_note(blocks: list[Ints], reason: str) -> str:
-    """Name dropped faces by their corners, counted from 1, since blocks do not keep the file's order."""
+    """Return a note on dropped faces.
+
+    Each face is named by its vertex numbers, from 1, because the blocks do not keep the file's order of
+    faces.
+    """
     count, faces = sum(map(len, blocks)), islice(chain.from_iterable(blocks), _FACES_NAMED)
     named = join_names([f"({join_names([corner + 1 for corner in face.tolist()], ' ')})" for face in faces])
     more = ", …" if count > _FACES_NAMED else ""
@@ -117,7 +133,7 @@ def sample_surface(vertices: Floats, faces: Ints) -> Floats:
     if not 0 < total[-1] < np.inf:
         raise InputError("The faces have no area. Export the shape again.")
     rng = np.random.default_rng(0)
-    # Stratified sampling, with one draw from each equal part of the area, covers it more evenly.
+    # Stratified sampling covers the surface more evenly: one point is drawn from each of many equal areas.
     quantiles = (rng.permutation(_SAMPLES) + rng.random(_SAMPLES)) / _SAMPLES
     chosen = vertices[faces[np.searchsorted(total, quantiles * total[-1])]]
     return np.asarray(np.einsum("pc,pcx->px", rng.dirichlet(np.ones(3), _SAMPLES), chosen))

@@ -45,7 +45,7 @@ from picasso_gui.notes import count_of
 from picasso_gui.progress import iter_yielding_gil
 
 _OFF_KEYWORD = re.compile(r"^(ST)?C?(?P<normals>N)?OFF", re.IGNORECASE)
-"""ModelNet's files put the counts straight after the keyword, as in “OFF700 664 0”."""
+"""Matches the keyword of an OFF file. In ModelNet the counts follow with no space, as in “OFF700 664 0”."""
 _OBJ_VERTEX = re.compile(r"\n[ \t]*+(v[ \t]++[^\s#].*)")
 _OBJ_FACE = re.compile(r"\n[ \t]*+f[ \t]++([^\s#][^\n#]*)")
 _OBJ_NO_FACE = re.compile(r"\n[ \t]*+(l|curv|surf)[ \t]")
@@ -95,7 +95,9 @@ def read_obj(path: Path) -> Mesh:
             require_mesh_size(vertex_count, face_count)
             if vertex_lines:
                 points.append(np.loadtxt(vertex_lines, usecols=(1, 2, 3), ndmin=2))
-            if "l" in text or "u" in text:  # This test is far quicker than the regex, and seldom true.
+            # Few chunks have these letters of “l”, “curv” and “surf”, and this test is far quicker than the
+            # regex.
+            if "l" in text or "u" in text:
                 others += len(_OBJ_NO_FACE.findall(text))
     note = f"Lines, curves and free-form surfaces are left out: {others:,} in all."
     return Mesh(stack_rows(points, 3, ACTIVITY), faces, (note,) if others else ())
@@ -153,7 +155,7 @@ def _uniform_faces(face_lines: list[str]) -> list[Ints]:
 
 
 def _obj_polygons(text: str, vertex_count: int) -> Iterator[list[int]]:
-    """Parse any faces, line by line. A negative index counts back from the latest vertex."""
+    """Parse faces of any size, line by line. A negative index counts back from the latest vertex."""
     for line in text.split("\n") if "f" in text else ():
         keyword, *corners = line.partition("#")[0].split() or [""]
         if keyword == "v" and corners:
@@ -200,7 +202,7 @@ def _binary_stl_faces(path: Path) -> int | None:
     with path.open("rb") as file:
         start = file.read(512)
     count, text = int.from_bytes(start[80:84], "little"), start.decode(text_encoding(path), "replace")
-    # Binary files may start with "solid" too, but their count of faces holds a zero byte.
+    # A binary file may start with "solid" too, but its four-byte face count contains a zero byte.
     is_binary = "\0" in text or "solid" not in text.lower() or _stl_capacity(path) == count
     return count if is_binary else None
 

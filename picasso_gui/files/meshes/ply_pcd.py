@@ -58,11 +58,15 @@ _PLY_INTEGER = re.compile(rb"(?im)^(\s*property\s+)u?(?:char|short|int\d*)(?=\s+
 _VECTORS = (("x", "y", "z"), ("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
 """The names of the properties that rotate with a shape."""
 _PER_CORNER = {"vertex_indices": 1, "vertex_index": 1, "texcoord": 2}
-"""The lists of a face that follow the order of its corners, with their number of values per corner."""
+"""The list properties of a face that have values for each corner, with the number of values per corner."""
 
 
 class _Property(NamedTuple):
-    """A field of a record. `code` is a `struct` type; `length_code` is that of a list's length, or empty."""
+    """A field of a record.
+
+    `code` is the `struct` format of its values. If the field is a list, `length_code` is the format of the
+    list's length; otherwise it is empty.
+    """
 
     name: str
     code: str
@@ -70,7 +74,7 @@ class _Property(NamedTuple):
 
 
 class _Element(NamedTuple):
-    """A named run of records, such as the vertices or the faces."""
+    """A section of the file, such as the vertices or the faces, with `size` records of the same fields."""
 
     name: str
     size: int
@@ -150,7 +154,10 @@ def rotate_pcd(path: Path, rotation: Floats) -> bytes:
 
 
 def _open_bytes(path: Path) -> BinaryIO:
-    """Open a file whose header is text and whose data may be binary. Text files come as lines of UTF-8."""
+    """Open a file whose header is text and whose data may be binary.
+
+    A text file in UTF-16, or with carriage returns alone as line ends, is converted to plain UTF-8 first.
+    """
     encoding = text_encoding(path)
     with path.open("rb") as file:
         start = file.read(4096)
@@ -321,7 +328,7 @@ def _read_record(content: bytes, offset: int, order: str, element: _Element) -> 
 
 
 def _binary_records(file: BinaryIO, form: str, points: _Element) -> bytes:
-    """Return PCD data point by point. A compressed file stores it field by field."""
+    """Return the binary data of a PCD file, ordered by point. A compressed file orders them by field."""
     if form == "binary":
         return file.read()
     widths: dict[str, int] = {}
@@ -388,7 +395,10 @@ def _reverse_corners(element: _Element, place: int, values: Sequence[Any]) -> li
 
 
 def _reverse_strips(indices: Sequence[Any]) -> list[Any]:
-    """Reverse each strip by repeating its first corner, which works as its triangles alternate."""
+    """Flip the triangles of each strip by repeating its first index.
+
+    The triangles of a strip alternate in orientation, so one degenerate triangle at the start flips them all.
+    """
     result = []
     for before, index in pairwise([-1, *indices]):
         result += [index, index] if int(before) < 0 <= int(index) else [index]
@@ -433,9 +443,13 @@ def _rotate_binary(
     widened: _Element,
     rotation: Floats,
 ) -> tuple[bytes, int]:
-    """Return one element's rotated records, in the types of `widened`, and the offset after them."""
+    """Return one element's rotated records, and the offset in `content` after the original records.
+
+    `stored` describes the original records. `widened` describes the new ones, in which integer coordinates
+    have become doubles.
+    """
     triples, lists = _vector_positions(stored), _corner_lists(stored, rotation)
-    is_growing = lists and stored.name == "tristrips"  # Reversed strips no longer fit their records.
+    is_growing = lists and stored.name == "tristrips"  # Flipping a strip makes its record longer.
     records = None if is_growing else _uniform_records(content, offset, order, stored)
     output = io.BytesIO()
     if records is None:

@@ -26,7 +26,7 @@ SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".asc", ".pts")
 GENERAL_SUFFIXES = (".csv", ".tsv", ".txt")
 """Files with these suffixes hold all sorts of tables, and not only clouds."""
 _MAX_UNHEADED = 12
-"""The most columns of a cloud with no header: an id, a point, a normal, an intensity and RGBA."""
+"""A cloud with no header has at most this many columns: an id, a point, a normal, an intensity and RGBA."""
 _ADD_HEADER = "Head the coordinates x, y and z."
 _UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
@@ -50,7 +50,7 @@ def read_cloud(path: Path) -> Mesh:
 
 
 def _join_scans(table: Table, cloud: Mesh) -> Mesh:
-    """Join the scans of a .pts file, by dropping the lines that count each one's points."""
+    """Join the scans of a .pts file into one cloud, by dropping the rows that count each scan's points."""
     if table.columns[0].first_word or not table.columns[-1].first_non_number:
         return cloud
     first = table.numbers(table.columns[:1], missing=True)[:, 0]
@@ -76,7 +76,7 @@ def has_xyz_header(path: Path) -> bool:
 
 
 def _require_plain_cloud(table: Table) -> None:
-    """Refuse a wide table, or any headings but the 0, 1, 2 that pandas gives a bare array."""
+    """Refuse a table with too many columns for a cloud, or with headings other than pandas' 0, 1, 2."""
     if any(column.heading.strip(digits) for column in table.columns) or len(table.columns) > _MAX_UNHEADED:
         raise InputError(f"This table does not look like a point cloud. {_ADD_HEADER}")
 
@@ -89,7 +89,8 @@ def _normalise(heading: str) -> str:
 def _find_xyz(headings: Sequence[str], meaning: str) -> list[int]:
     """Return the positions of headings that differ only in their axis, such as pos_x, pos_y and pos_z.
 
-    The rest of the name must be a word with this `meaning`, and the shortest wins.
+    The rest of the heading must be a word with this `meaning` in `CLOUD_WORDS`. If several sets of headings
+    fit, the shortest are chosen.
     """
     found: dict[str, dict[str, int]] = {}
     names = list(map(_normalise, headings))
@@ -167,7 +168,7 @@ def _is_id(values: Floats, *, may_skip: bool = True) -> bool:
 
 
 def _other_xyz_offsets(values: Floats) -> Iterator[int]:
-    """Yield the start of any three later columns that look more like coordinates than the first three."""
+    """Yield each offset at which three columns are at least as likely to be x, y and z as the first three."""
     first, following = values[:, :3], values[:, 3:6]
     if is_attribute(following):
         if _is_id(values, may_skip=False) and not are_normals(following):
@@ -190,7 +191,10 @@ def is_attribute(values: Floats) -> bool:
 
 
 def are_normals(values: Floats) -> bool:
-    """Tell whether these are unit vectors, or zeros for none. A negative value rules out colours."""
+    """Tell whether the rows are normals: unit vectors, or zeros where a normal is missing.
+
+    Some value must be negative, because otherwise the rows could be colours.
+    """
     lengths = np.linalg.norm(values, axis=1)
     nonzero = lengths[np.isfinite(lengths) & (lengths > 0)]
     return bool((values < 0).any() and np.allclose(nonzero, 1, atol=0.02))

@@ -22,7 +22,7 @@ from picasso_gui.progress import yield_gil
 
 
 def text_encoding(path: Path) -> str:
-    """Tell UTF-16 from UTF-8 by the first four bytes, as JSON does, since a mesh starts in ASCII.
+    """Detect UTF-16 or UTF-8 from the first four bytes. JSON's method works, since a mesh starts in ASCII.
 
     One-byte encodings differ only in comments and names, so all of them are read as UTF-8.
     """
@@ -70,7 +70,7 @@ def trailing_data_notes(text: Iterator[str]) -> tuple[str, ...]:
 
 
 def text_lines(path: Path) -> Iterator[str]:
-    """Yield lines such that `encode_lines` restores their bytes, except that UTF-16 becomes UTF-8."""
+    """Yield a file's lines unchanged, so that `encode_lines` restores its bytes. UTF-16 becomes UTF-8."""
     with path.open(encoding=text_encoding(path), errors="surrogateescape", newline="") as file:
         yield from file
 
@@ -83,7 +83,10 @@ def encode_lines(lines: Iterable[str]) -> bytes:
 
 
 def rotate_line(line: str, triples: Iterable[Sequence[int]], rows: Matrix) -> str:
-    """Rotate the vectors in a line of text. Each triple gives the positions of one vector's tokens."""
+    """Rotate the vectors in a line of text by the matrix `rows`.
+
+    Each of `triples` gives the positions of one vector's x, y and z among the line's tokens.
+    """
     data = line.partition("#")[0].rstrip()
     tokens = data.split()
     for i, j, k in triples:

@@ -32,13 +32,14 @@ _READERS = {".mat": read_mat, ".npz": read_npz}
 _RECOGNISERS = {".mat": mat_holds_scan, ".npz": npz_holds_scan}
 
 _DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-# “DICM” follows a 128-byte preamble. Old files have neither, and start with one of the first few tags.
+# “DICM” follows a 128-byte preamble. Old files have neither, and start directly with a tag of group 2 or 8.
 _DICOM_START = re.compile(
     rb".{128}DICM|\x02\0\0\0UL|\x08\0(\0\0(UL|\x04\0\0\0)|[\x05\x08]\0(CS|.\0\0\0[A-Z]))", re.S
 )
 _DICOM_COMPANIONS = (".txt", ".xml", ".json", ".htm", ".html", ".pdf", ".inf", ".ini", ".db", ".exe")
 """The files that discs and archives put beside DICOM images."""
 _MAX_FOLDERS, _MAX_FILES = 20, 8
+"""In looking for DICOM, at most this many folders are entered, and this many files are sampled."""
 
 
 def load_scan(
@@ -116,7 +117,7 @@ def map_files(maps: Mapping[str, Floats], scan: Scan, *, as_nifti: bool) -> Iter
 
 
 def _resolve_source(path: Path) -> Path:
-    """Return the path to read. A folder without NIfTI files stands for the one scan file in it."""
+    """Return the path to read. For a folder with no NIfTI files, that is its only .mat or .npz scan."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if _holds_nifti(path) or (path.suffix.lower() in _READERS and not path.is_dir()):
@@ -137,7 +138,11 @@ def _holds_nifti(path: Path) -> bool:
 
 
 def _holds_dicom(path: Path) -> bool:
-    """Judge a folder by a sample of its files or, if it has none, of the first subfolder that has."""
+    """Whether a file is DICOM, or a folder holds mostly DICOM.
+
+    A folder is judged by a sample of its files or, if it has none, by those of its first subfolder with
+    files.
+    """
     if not path.is_dir():
         return _is_dicom(path)
     for top, folders, names in islice(os.walk(path), _MAX_FOLDERS):

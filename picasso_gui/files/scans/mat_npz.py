@@ -21,8 +21,11 @@ from picasso_gui.files.scans.scan import RawScan, magnitude_only_error, prepare_
 from picasso_gui.notes import join_names
 
 _KIND = "a MATLAB file"
+# These come from the MAT-file format: the header's size, the type code of a compressed variable, the class
+# code of a struct, and the flag of a complex array.
 _HEADER_BYTES, _COMPRESSED, _STRUCT_CLASS, _COMPLEX_FLAG = 128, 15, 2, 0x800
 _STRUCT = "imdataparams"
+"""The name, in lower case, of the struct that holds a scan in the ISMRM fat-water toolbox."""
 _METADATA = ("echotimes", "fieldstrength", "clockwise", "voxelsize")
 _SYNONYMS = {
     "te": "echotimes",
@@ -66,7 +69,8 @@ def read_npz(path: Path) -> RawScan:
 def mat_holds_scan(path: Path) -> bool:
     """Tell whether a .mat file is meant as a scan.
 
-    Before version 7.3, a struct's fields show only once it is read, so a large file is judged by its headers.
+    Before version 7.3, the fields of a struct cannot be listed without reading all of it. That is slow, so a
+    large file counts as a scan if it has any struct or complex array.
     """
     with reading(path, _KIND):
         found = _read_headers(path)
@@ -103,7 +107,7 @@ def _assemble_scan(variables: list[_Variable]) -> RawScan:
 
 
 def _find_images(variables: list[_Variable]) -> _Variable:
-    """Return the only complex array or, of several, the one with the toolbox's names."""
+    """Return the only complex array or, if there are several, the one named as in the ISMRM toolbox."""
     complexes = list(filter(_is_complex_image, variables))
     found = [variable for variable in complexes if _name_parts(variable)[-1] not in _KSPACE]
     for key in (_STRUCT, "images"):

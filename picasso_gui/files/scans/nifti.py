@@ -23,16 +23,21 @@ from picasso_gui.files.scans.scan import (
 
 _KIND = "a NIfTI file"
 _MILLIMETRES = {"meter": 1000, "micron": 0.001}
+"""The number of millimetres in each of NIfTI's other units of length."""
 _PHASE_PERIODS = (1, 2, 360, 4096, 2000 * math.pi, 8192, 65536)
 """The length of one cycle in the scales, other than radians, that scanners and converters use."""
 _PERIODS_BY_UNIT = dict.fromkeys(("rad", "radian", "radians"), 2 * math.pi)
 _PERIODS_BY_UNIT |= dict.fromkeys(("deg", "degree", "degrees"), 360.0)
 _MAX_CYCLES = 300
-"""No unwrapped phase spans more cycles. A scanner's integers, taken for radians, span 650 or more."""
+"""A phase that would span more cycles than this cannot be in the unit that its sidecar states.
+
+A scanner's raw integers span 650 cycles or more if they are mistaken for radians.
+"""
 _GEOMETRY = (
     "dim_info", "pixdim", "xyzt_units", "qform_code", "sform_code", "quatern_b", "quatern_c", "quatern_d",
     "qoffset_x", "qoffset_y", "qoffset_z", "srow_x", "srow_y", "srow_z",
 )  # fmt: skip
+"""The fields of a NIfTI header that place the image in space. They are copied to the maps."""
 
 
 def read_nifti(path: Path) -> RawScan:
@@ -60,7 +65,10 @@ def read_nifti(path: Path) -> RawScan:
 
 
 def _complex_parts(series: NiftiSeries) -> dict[str, list[Path]]:
-    """Return the files of each part that the complex images are made from, in the order of the echoes."""
+    """Return each part's files, in echo order.
+
+    The parts are magnitude and phase, or real and imaginary, or a single part named “complex”.
+    """
     if len(series.parts) == 2:
         return series.parts
     [(part, files)] = series.parts.items()
@@ -156,7 +164,10 @@ def _phase_period(phase: Floats, units: str, source: Path) -> tuple[float, list[
 
 
 def _echo_times(series: NiftiSeries) -> list[float]:
-    """Take the times from either part's sidecars. A sidecar that all echoes share may list them all."""
+    """Return the echo times, from the sidecars of either the magnitude or the phase.
+
+    Each echo's sidecar may state its own time, or one sidecar that all echoes share may list every time.
+    """
     by_echo = zip(*series.parts.values(), strict=True)
     stated = [max((series.metadata[file].echo_times for file in files), key=len) for files in by_echo]
     if len(set(stated)) == 1 and len(stated[0]) == len(stated):

@@ -1,8 +1,10 @@
 """Find the NIfTI files that make up one scan, by their names and the JSON sidecars of dcm2niix and BIDS.
 
 A scan has *parts* (magnitude and phase, or real and imaginary), each with one file or a file for each echo.
-A protocol's name may hold any word, even “phase”. So a file name can have several interpretations, and the
-one that gives the file a partner is taken.
+A file's *partner* is the file of the other part, and a *run* is one acquisition on the scanner.
+
+File names include the protocol's name, which may contain any word, even “phase”. So a file name can have
+several interpretations, and the one that gives the file a partner is taken.
 """
 
 import json
@@ -35,6 +37,7 @@ _BIDS_LABEL = re.compile(r"(?<![a-z0-9])(?:sub|ses|task|run)-[a-z0-9]+")
 _CLASH_LETTER = re.compile(r"(_e\d+|_ph|_real|_imaginary)([a-z])$")
 """dcm2niix adds a letter to the name of a second run that would get the same name as the first."""
 _COUNTS_RUNS = re.compile(r"(?<![a-z])(?:run|rep|scan|ses|session|visit|sub|subj|subject|patient|acq)_?$")
+"""Matches the text before a number that counts runs or subjects, and so is not a series number."""
 _COIL = re.compile(r"(?<![^_])c(oil_?|[a-z]*)\d+(?![^_])")
 _IMAGE_TYPES = {
     "magnitude": {"M", "MAGNITUDE"},
@@ -43,8 +46,9 @@ _IMAGE_TYPES = {
     "imaginary": {"I", "IMAGINARY"},
 }
 _MAP_UNITS = ("hz", "rad/s", "s", "ms", "1/s", "%", "ppm")
+"""A file in one of these units is a computed map, such as of the field or T2*, and not an echo."""
 _BIDS_DEPTH = 4
-"""Sidecars may be in the folders of the data type, the session, the subject and the data set."""
+"""Sidecars are sought in this many levels of folders: the data type, session, subject and data set."""
 _SHARED_NAMES = ("StudyInstanceUID", "PatientID", "ProtocolName")
 """The parts of one run agree in these fields, and to within rounding in `_SHARED_NUMBERS`."""
 _SHARED_NUMBERS = ("MagneticFieldStrength", "RepetitionTime", "FlipAngle")
@@ -85,7 +89,7 @@ class _SeriesFile(NamedTuple):
     part: str
     echo: int | None
     series_number: int | None
-    """The number that its sidecar states."""
+    """The series number that the file's sidecar states."""
 
 
 def is_nifti(path: Path) -> bool:
@@ -138,7 +142,10 @@ def _choose_group(path: Path, groups: list[list[_SeriesFile]]) -> list[_SeriesFi
 
 
 def _by_echo(members: list[_SeriesFile]) -> _Echoes:
-    """Number the files. One with no number is the first echo, unless the others are numbered from 1."""
+    """Map echo numbers to files.
+
+    A file with no number is taken for echo 1, but is left out if other files are numbered 1 and 2.
+    """
     numbers = {member.echo for member in members}
     files: _Echoes = {}
     for file, _, part, echo, _ in members:
@@ -150,7 +157,7 @@ def _by_echo(members: list[_SeriesFile]) -> _Echoes:
 
 
 def _find_derived_maps(numbered: dict[str, _Echoes], metadata: dict[Path, SidecarMetadata]) -> set[int]:
-    """Return the numbers that are not echoes. Philips numbers its T2* and field maps as echoes."""
+    """Return the echo numbers whose files are not echoes. Philips numbers T2* and field maps as echoes."""
     maps = set[int]()
     for files in numbered.values():
         derived = {echo for echo, file in files.items() if _is_derived(metadata[file])}
@@ -284,7 +291,10 @@ def _interpret_name(file: Path) -> list[_SeriesFile]:
 
 @lru_cache(maxsize=4096)
 def _interpret_name_cached(file: Path, version: object) -> list[_SeriesFile]:
-    """The result is cached, since each edit in the panel groups the folder's files again."""
+    """Interpret a file's name. The result is cached, as each edit in the Dixon panel groups the files again.
+
+    `version` identifies the state of the sidecar, and serves only as part of the cache key.
+    """
     metadata, name = _own_metadata(file), _stem(file).lower()
     stated = [part for part, words in _IMAGE_TYPES.items() if words & metadata.image_type]
     unmarked = stated[0] if len(stated) == 1 else "magnitude"
@@ -296,11 +306,15 @@ def _interpret_name_cached(file: Path, version: object) -> list[_SeriesFile]:
 
 
 def _parse_name(name: str, unmarked: str) -> Iterator[tuple[str, str, int | None]]:
-    """Yield (series, part, echo), supposing that one word names the part, that all do, and that none does."""
+    """Yield each interpretation of a file name as (series, part, echo).
+
+    Words such as “mag” or “phase” may name the part, or belong to the protocol's name. Each such word is
+    tried alone as the name of the part, then all together, and then none, which gives the part `unmarked`.
+    """
     masked = _BIDS_LABEL.sub(lambda label: "x" * len(label[0]), name)
     words, echoes = list(_PART.finditer(masked)), list(_ECHO.finditer(masked))[-1:]
     choices = [*([word] for word in reversed(words)), words, []]
-    # The part entity of BIDS and a final _ph from dcm2niix are unambiguous.
+    # BIDS's “part-” label and a final _ph from dcm2niix always name the part.
     if sure := [word for word in words if word[0].startswith("part-") or name[word.start() :] == "ph"]:
         choices = [marks for marks in choices if marks[-1:] == sure[-1:]]
     for marks in choices:
@@ -369,7 +383,10 @@ def _sidecar_folders(image: Path) -> list[Path]:
 
 
 def _has_image(sidecar: Path) -> bool:
-    """Outside BIDS, liver.json serves liver_mag.nii and liver_phase.nii, unless it belongs to a liver.nii."""
+    """Whether a NIfTI file has the same name as this sidecar.
+
+    Outside BIDS, liver.json applies to liver_mag.nii and liver_phase.nii, unless there is a liver.nii.
+    """
     return any(sidecar.with_suffix(suffix).exists() for suffix in (".nii", ".nii.gz"))
 
 

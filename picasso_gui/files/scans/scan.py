@@ -15,7 +15,9 @@ from picasso_gui.files.reading import MAX_FILE_BYTES, require_at_most
 from picasso_gui.notes import join_ranges
 
 _SHORTEST_ECHO, _LONGEST_ECHO = 5e-5, 0.1
+"""In seconds. If all echo times are shorter or all are longer than this range, their unit must be wrong."""
 WEAKEST_FIELD, STRONGEST_FIELD = 0.02, 12
+"""The range of field strengths that is accepted, in tesla."""
 
 
 class ScanError(InputError):
@@ -170,10 +172,11 @@ def _drop_empty_coils(images: NDArray[Any]) -> tuple[NDArray[Any], list[str]]:
 
 
 def _combine_coils(plane: Complexes) -> Complexes:
-    """Weight a voxel's coils by the leading singular vector of its coil × echo matrix.
+    """Combine the coils of an (x, y, coil, echo) slice.
 
-    All echoes get the same weights. The vector's own phase is arbitrary, so it is taken relative to one
-    virtual coil, which keeps it smooth.
+    Each voxel's coils are weighted by the leading singular vector of its coil × echo matrix, found by power
+    iteration. All echoes get the same weights. The phase of a singular vector is arbitrary, so it is set
+    relative to a virtual coil, the slice's principal component. That keeps the phase smooth across voxels.
     """
     scaled = plane / (np.abs(plane).max() or 1)
     strongest = (np.abs(scaled) ** 2).sum(axis=2).argmax(axis=-1)

@@ -1,6 +1,12 @@
 """The one reader for tables of features, measurements, landmarks and points.
 
-`layout` lists the rules by which a table is interpreted, in order. This module reads the rows.
+This file holds `Table` and `read_table`, and reads the rows under the header. The others hold:
+
+    cells.py           splitting a file into rows of text cells; finding the separator
+    excel_parquet.py   workbooks and Parquet files
+    layout.py          the ordered rules that find the header, the numeric columns and the decimal mark
+    numerals.py        parsing numbers and lists of numbers
+    roles.py           the roles of columns, and the words in headings that suggest them
 """
 
 import sys
@@ -26,6 +32,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".vec", ".emb", *excel_parqu
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 66_000
 _CHUNK_CELLS = 10_000
+"""Rows are parsed in blocks of about this many cells."""
 
 
 @dataclass
@@ -74,7 +81,7 @@ class Column:
         if not (self.text and numerals.holds_vectors(self.text)):
             return 0
         lengths = [len(numerals.vector_entries(cell)) for cell in self.text[:20]]
-        # Lists of tags or tokens differ in length, unlike vectors.
+        # Vectors nearly all have the same length, whereas lists of tags or tokens do not.
         return usual if 4 * lengths.count(usual := mode(lengths)) >= 3 * len(lengths) else 0
 
     def __str__(self) -> str:
@@ -148,7 +155,7 @@ class Table:
                 raise InputError(f"{place} {fault}. Save it with .tolist().")
             if len(entries) != length:
                 fault = f"holds {len(entries):,} numbers, not {length:,}"
-                raise InputError(f"{place} {fault}. Mend or delete the row.")
+                raise InputError(f"{place} {fault}. Correct or delete the row.")
             vectors[k] = parse_numbers(entries, ".")
             if not (finite := np.isfinite(vectors[k])).all():
                 entry = entries[finite.argmin()][:40]
@@ -156,7 +163,7 @@ class Table:
         return vectors
 
     def refuse_rows(self, values: Floats, wrong: Bools, fault: str) -> None:
-        """Raise InputError for the first row that is `wrong`. `fault` ends the sentence."""
+        """Raise InputError if any row is `wrong`. The message is “Row N has VALUE”, followed by `fault`."""
         if wrong.any():
             raise InputError(f"Row {self.rows[wrong.argmax()]} has {values[wrong.argmax()]:g} {fault}")
 
@@ -220,7 +227,8 @@ class BodyReader:
             yield_gil(activity, fraction := feed.fraction_read() if feed else None)
             count += len(rows)
             require_at_most(count, MAX_ROWS, "rows")
-            if len(blocks) % 256 == 32:  # Estimate the final size early, and again now and then.
+            # Estimate the memory needed after 32 blocks, and then every 256 blocks.
+            if len(blocks) % 256 == 32:
                 require_memory(16 * count * width / (fraction or 1), "This table", "Save a part of it.")
             blocks.append(block)
             numbers.append(rows)
@@ -255,6 +263,7 @@ class BodyReader:
                     column.is_empty = False
 
     def _parse_plain(self, text: str) -> tuple[Floats, list[list[str]]] | None:
+        """Parse a chunk of lines by the fast path. Return None if the chunk needs the slow path."""
         separator, mark = self._source.separator, self._layout.decimal_mark
         plain = numerals.parse_plain(text, separator, self._layout.numeric, mark)
         if plain and mark == UNDECIDED and separator != "," and "." in text:
@@ -263,7 +272,7 @@ class BodyReader:
         return plain
 
     def _is_comment(self, row: TextRow) -> bool:
-        """A row of data whose name starts with #, such as a colour, is not a comment."""
+        """Whether a row is a comment. A row of data whose name starts with #, such as a colour, is not."""
         if not is_comment(row):
             return False
         numeric = self._layout.numeric
@@ -341,12 +350,15 @@ class BodyReader:
             return stated, ()
         mismatch = f"Row {line.number} looks like a count of {stated:,} rows, but {count:,} follow"
         if len(line.cells) + 1 == len(self._columns):
-            raise InputError(f"{mismatch}. It could also be a row with an empty cell. Mend it, or delete it.")
+            raise InputError(f"{mismatch}. It could also be a row with an empty cell. Fix or delete it.")
         return stated, (f"{mismatch}. The file may be cut short.",)
 
 
 def _append_text(column: Column, text: list[str], rows: Ints, mark: str) -> Floats:
-    """Append cells to a text column, and return their values in case the column holds only numbers."""
+    """Append cells to a text column.
+
+    Also return the cells as numbers, with NaN for any other text, since a column of labels may be numeric.
+    """
     assert column.text is not None
     column.text += text
     column.is_empty = column.is_empty and not any(text)
@@ -366,7 +378,10 @@ def _empty_notes(columns: list[Column], advice: str = "") -> list[str]:
 
 
 def _read_parquet(path: Path, is_label: Callable[[str], bool], edges: bool) -> Table:
-    """Parquet states its header and types, so nothing is guessed. Rows are numbered as in its CSV."""
+    """Read a Parquet file, which states its header and types, so that nothing is guessed.
+
+    Rows are numbered from 2, as they would be in a CSV file with a header.
+    """
     with excel_parquet.open_parquet(path) as file:
         headings, count = excel_parquet.parquet_headings(file), file.metadata.num_rows
         require_at_most(count, MAX_ROWS, "rows")

@@ -17,8 +17,9 @@ from picasso_gui.files.tables import excel_parquet
 from picasso_gui.files.tables.numerals import is_value, is_vector
 
 MAX_LINE = 2**21
+"""A line of more characters than this is refused."""
 _HEAD_CELLS = 10_000
-"""The layout of a table is judged on about this many cells."""
+"""The layout of a table is worked out from about this many cells at its start."""
 _CHUNK_CHARACTERS = 2**17
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _COMMENT = re.compile(r"#(?!\w+[\t;|,])")
@@ -33,7 +34,11 @@ class TextRow(NamedTuple):
 
 
 class LineReader:
-    """The lines of a text file. Between two rows, the fast parser may `take` a whole chunk of them."""
+    """An iterator over the lines of a text file.
+
+    Between two rows, the fast parser may `take` a whole chunk of lines, and `put_back` any that it cannot
+    parse. `numbers` yields the number of the next row.
+    """
 
     def __init__(self, file: TextIO) -> None:
         self._file, self._unread, self._put_back = file, read_lines(file), deque[str]()
@@ -109,7 +114,7 @@ def read_chunk(file: TextIO) -> str:
 
 
 def take_rows(rows: Iterable[TextRow], cells: int = _HEAD_CELLS, at_least: int = 1) -> list[TextRow]:
-    """Return the next rows, until they hold about that many cells."""
+    """Return the next rows, up to a total of about `cells` cells, but no fewer than `at_least` rows."""
     taken = []
     for row in rows:
         taken.append(row)
@@ -120,7 +125,7 @@ def take_rows(rows: Iterable[TextRow], cells: int = _HEAD_CELLS, at_least: int =
 
 
 def _find_separator(text: Iterable[str]) -> str:
-    """Return the first separator that splits a value off at least half of the rows.
+    """Return the first separator that splits at least half of the rows into several cells, one with a value.
 
     Commas are tried last, because they may be decimal commas. If none fits, the separator is a space.
     """
@@ -169,7 +174,7 @@ def _split_rows(feed: LineReader, separator: str, *, lenient: bool) -> Iterator[
         if cells is None or (len(spanned) > 1 and _are_whole_rows(spanned, separator, (width, len(cells)))):
             if not lenient:
                 raise InputError(
-                    f"Row {next(feed.numbers)} has a stray quotation mark or an overlong cell. Mend it."
+                    f"Row {next(feed.numbers)} has a stray quotation mark or an overlong cell. Correct it."
                 )
             feed.put_back("".join(spanned[1:]))
             cells = _split_plain(line, separator)
@@ -186,12 +191,16 @@ def _split_plain(line: str, separator: str) -> list[str]:
 
 
 def _tabs_to_spaces(line: str) -> str:
-    """Other white space is kept, because a no-break space can be a word in a list of word vectors."""
+    """Replace tabs by spaces. Other white space stays, as a no-break space can be a word in word vectors."""
     return line.replace("\t", " ").strip(" \n")
 
 
 def _split_quoted(spanned: list[str], unread: Iterator[str], separator: str) -> list[str] | None:
-    """Split the row that starts on the one line in `spanned`, and append its further lines there."""
+    """Split a row that contains quotation marks. Return None if it is not valid CSV.
+
+    `spanned` holds the row's first line. If a quoted cell continues on further lines, those are taken from
+    `unread` and appended to `spanned`.
+    """
 
     def further_lines() -> Iterator[str]:
         for line in unread:

@@ -27,7 +27,10 @@ _LIST_ENTRIES_SHOWN = 3
 
 
 def is_workbook(path: Path) -> bool:
-    """An .xls file is checked by its first bytes, because ImageJ saves tab-separated text as .xls."""
+    """Whether a file is a workbook.
+
+    An .xls file is checked by its first bytes, because ImageJ saves tab-separated text with that suffix.
+    """
     if path.suffix.lower() != ".xls":
         return path.suffix.lower() in WORKBOOK_SUFFIXES
     with path.open("rb") as file:
@@ -95,7 +98,7 @@ def open_parquet(path: Path) -> Iterator[Any]:
 
 
 def parquet_headings(file: Any) -> dict[int, str]:
-    """Map column positions to headings. pandas' index comes first with no heading, as in its CSV."""
+    """Map column positions to headings. pandas' index is put first with no heading, as pandas does in CSV."""
     names = dict(enumerate(file.schema_arrow.names))
     index = {k: "" for k, name in names.items() if name.startswith("__index_level_")}
     return index | {k: name for k, name in names.items() if k not in index}
@@ -138,7 +141,7 @@ def as_vectors(cells: Any) -> Floats | None:
 
 
 def as_text(cells: Any) -> list[str]:
-    """Convert a Parquet column to text. Lists are shortened, and other nested data are only named."""
+    """Convert a Parquet column to text. Lists are shortened, and other nested data become a placeholder."""
     from pyarrow import compute, types
 
     if _holds_lists(cells.type):

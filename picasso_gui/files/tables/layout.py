@@ -31,7 +31,8 @@ from picasso_gui.files.tables.cells import TextRow
 from picasso_gui.files.tables.numerals import MISSING, UNDECIDED, counts_up, is_number
 from picasso_gui.notes import join_ranges
 
-# Cells such as 12%, $5 and 1,234.5 count as data, so that they get an error and are not skipped as text.
+# Cells such as 12%, $5 and 1,234.5 count as data. If they cannot be parsed, the user then gets an error,
+# instead of having the column skipped as text.
 _FORMATTED_NUMBER = re.compile(r"[(\[]*[-+−]?[$€£]?\s?\d+([.,'’\s]\d{3})*([.,]\d+)?\s?[%$€£]?[)\]]*")
 # These are #DIV/0!, #NAME?, #N/A and their translations.
 _SPREADSHEET_ERROR = re.compile(r"#([^\W\d_]|[¡¿])[\w/]*[!?]|#(N/[ABD]|NV|GETTING_DATA)", re.IGNORECASE)
@@ -95,7 +96,7 @@ class _Sample(NamedTuple):
     numeric: list[int]
     """The positions of the columns that mostly hold numbers."""
     lower: list[TextRow]
-    """The lower half of the rows with data, which is clear of titles and headers."""
+    """The lower half of the rows with data, which is too far down to include a title or header."""
     size_line: TextRow | None
     first: TextRow
     """The first row that has data in every numeric column."""
@@ -104,7 +105,7 @@ class _Sample(NamedTuple):
 
     @classmethod
     def of(cls, rows: list[TextRow], separator: str) -> Self:
-        """Rule 2: the usual row length is the width, and the lower rows show which columns are numeric."""
+        """Rule 2: find the numeric columns from the lower rows. The commonest row length is the width."""
         body = [row for row in rows if not is_comment(row) and _holds_data(row)]
         body = body or [row for row in rows if any(map(_is_data, row.cells))]
         if not body:
@@ -126,7 +127,10 @@ class _Sample(NamedTuple):
 
 
 def _is_size_line(body: list[TextRow], width: int, numeric: list[int]) -> bool:
-    """Rule 3: point clouds may start with their number of rows, and word vectors add their dimensions."""
+    """Rule 3: whether the first row states the size of the table.
+
+    Point clouds may start with their number of rows. Word vectors start with that and their dimension.
+    """
     row, *below = body
     count, *others = (cell.strip() for cell in row.cells)
     if not (count.isdecimal() and len(count) < 12 and len(below) <= 2 * int(count)):
@@ -139,7 +143,11 @@ def _is_size_line(body: list[TextRow], width: int, numeric: list[int]) -> bool:
 
 
 def _find_word_header(sample: _Sample, is_label: _LabelTest) -> tuple[int | None, list[str]]:
-    """Rule 4: the header is the first row that names a label, or else the last with words over numbers."""
+    """Rule 4: find a header of words, and return its row number and headings.
+
+    Of the rows above the data, the header is the first in which some heading passes `is_label`. Failing that,
+    it is the last that has mostly words in the numeric columns.
+    """
     width, is_spaced = sample.width, sample.separator == " "
     # R writes no heading over its row names, which are text or 1, 2, 3, ….
     first_column = _column([sample.first, *sample.below], 0)
@@ -166,7 +174,11 @@ def _find_word_header(sample: _Sample, is_label: _LabelTest) -> tuple[int | None
 
 
 def _is_number_header(sample: _Sample, is_label: _LabelTest) -> bool:
-    """Rule 5: the first row is a header if it is pandas' 0, 1, 2, or a label and sorted numbers (years)."""
+    """Rule 5: whether the first row of numbers is a header.
+
+    It is one if it holds pandas' default headings 0, 1, 2, or a label heading and sorted numbers, such as
+    years.
+    """
     first = sample.first
     cells = [cell_at(first, k) for k in sample.numeric]
     if any(is_label(cell.strip()) for cell in first.cells) and all(map(is_number, cells)):
@@ -187,7 +199,10 @@ def _is_number_header(sample: _Sample, is_label: _LabelTest) -> bool:
 
 
 def _find_first_row(sample: _Sample) -> int:
-    """Rule 6: with no header, incomplete rows of numbers at the top are data, and not titles."""
+    """Rule 6: return the number of the first row of data in a table that has no header.
+
+    Incomplete rows of numbers at the top count as data, and not as titles.
+    """
     first, start = sample.first, sample.first.number
     is_decimal_comma = sample.separator == "," and is_number(",".join(first.cells))
     for row in reversed([row for row in sample.above if not is_comment(row)]):
@@ -226,7 +241,10 @@ def _find_numeric_columns(
 def find_decimal_mark(
     rows: list[TextRow], numeric: list[bool], separator: str
 ) -> tuple[str, tuple[str, ...]]:
-    """Rule 8: the mark is the one in more unambiguous numbers. A guess comes with a note."""
+    """Rule 8: return the decimal mark, and a note if it is a guess.
+
+    The mark is the point or the comma, whichever occurs in more numbers where it cannot separate thousands.
+    """
     written = "".join(cell for row in rows for cell in compress(row.cells, numeric))
     if "." not in written and "," not in written:
         return UNDECIDED, ()
@@ -299,7 +317,7 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _holds_data(row: TextRow) -> bool:
-    """A row of NaN counts as data, because a depth scan may start with thousands of them."""
+    """Whether a row holds data. A row of NaN does, because a depth scan may start with thousands of them."""
     return any(map(_is_data, row.cells)) or all(
         cell.strip().lower() in numerals.NOT_FINITE for cell in row.cells
     )

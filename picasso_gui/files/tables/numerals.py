@@ -26,10 +26,12 @@ TRUTHS = {
 _ENTRY = r"(?:np\.\w+\()?[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\)?"
 # A vector starts with a bracket and two numbers, as in “array([0.1, 0.2”, or with three bare numbers.
 _VECTOR = re.compile(rf"\w*[\[({{]+\s*{_ENTRY}[,;\s]+{_ENTRY}[,;\s\])}}]|(?:{_ENTRY}(?:[,;]\s*|\s+|$)){{3}}")
-# NumPy and PyTorch print this around the numbers, as in array([np.float32(0.5)], dtype=float32).
+# This matches the text that NumPy and PyTorch print around the numbers, as in array([np.float32(0.5)],
+# dtype=float32).
 _WRAPPING = re.compile(r"np\.\w+\(|^\w+(?=[(\[{])|(?<=\]),\s*\w+=.*", re.DOTALL)
 _TO_SPACES = str.maketrans(dict.fromkeys("[](){},;", " "))
-# These rule out `parse_plain`: NumPy and `csv` treat quotes and spaces differently, and # starts comments.
+# Text with any of these characters is not parsed by `parse_plain`. NumPy treats quotes and unusual spaces
+# differently from `csv`, and # may start a comment.
 _SPECIAL_CHARACTERS = '"#\0\v\f\x1c\x1d\x1e\x1f'
 _WIDE_SPACE = re.compile(r"[^\S\0-\x7f]")
 
@@ -43,7 +45,7 @@ def is_vector(cell: str) -> bool:
     found = _VECTOR.match(cell := cell.strip())
     if found is None or (not cell[0].isdecimal() and cell[0] not in "-+."):
         return found is not None
-    # Without brackets, 1 234 567.5 and 1,234,567.5 are single numbers.
+    # Without brackets, a list needs several decimal points, because 1 234 567.5 is a single number.
     return cell[:200].count(".") > 1 and cell[-1].isdecimal()
 
 
@@ -84,7 +86,7 @@ def parse_numbers(cells: list[str], mark: str) -> Floats:
 
 
 def strip_thousands(cells: list[str], mark: str) -> list[str] | None:
-    """Remove a column's thousands separators. Return None if it has none that can be trusted."""
+    """Remove the thousands separators from a column. Return None if there are none, or if in doubt."""
     pointed = [cell.translate(_TO_POINTS[mark]) for cell in cells]
     found = [_GROUPED.fullmatch(cell) for cell in pointed]
     grouped = [each[0] for each in found if each]

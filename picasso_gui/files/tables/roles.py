@@ -25,11 +25,15 @@ Roles = list[str]
 _HEADER = {"header=yes": True, "header=no": False}
 _NUMBERS = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 
-# Thresholds for columns that number the rows, set by hand.
+# These thresholds detect columns that only number the rows. They are set by hand, and checked by the tables
+# in tests/files, not by a benchmark.
 _COUNTER_SAMPLE = 2**16  # Only this many rows are examined.
-_MIN_EVEN_ROWS = 5  # Even steps count as numbering from this many rows on.
-_MIN_RISING_ROWS = 10  # A first column that rises with gaps counts as numbering from this many rows on.
-_COUNTER_ODDS = 10_000  # Values that all differ are identifiers if the odds against that are this high.
+_MIN_EVEN_ROWS = 5  # Evenly spaced values count as row numbers if there are at least this many rows.
+# A first column that rises with gaps counts as row numbers if there are at least this many rows.
+_MIN_RISING_ROWS = 10
+# Distinct values count as identifiers if random ones from their range would all differ less than once in this
+# many tries.
+_COUNTER_ODDS = 10_000
 _COUNTER_HEADING = re.compile(
     r"(\w+[ ._-]+)?(#|№|n[or°º]|nro|num|number|nummer|row|line|serial|seq|key"
     r"|record|case|trial|sample|specimen|subject|patient|participant)\.?",
@@ -45,9 +49,10 @@ def split_words(heading: str, *, split_digits: bool = True) -> tuple[str, ...]:
 
 
 class Vocabulary:
-    """Header words by their meaning. Both come in order of preference.
+    """The words that occur in headings, grouped by meaning.
 
-    Each meaning lists its words with spaces between them. A word may be a regular expression.
+    Each keyword argument is a meaning, and its value lists the words, separated by spaces. A word may be a
+    regular expression. Meanings and words are both listed in order of preference.
     """
 
     def __init__(self, **meanings: str) -> None:
@@ -151,11 +156,13 @@ class TableKind:
     roles: Mapping[str, str]
     """The label that the window shows for each role."""
     default_role: str
-    """The role of most columns. Only this role and “unused” can be given to several columns."""
+    """The role that most columns have. Only this role and “unused” can be given to several columns."""
     is_label: Callable[[str], bool]
+    """Whether a heading marks a column that keeps its text, as for `read_table`."""
     suggest: Callable[[Table], Roles]
     """Suggests roles, or raises InputError if the table is ambiguous."""
     edges: bool = False
+    """Whether the rows are the edges of a graph, as for `read_table`."""
     max_items: int | None = None
 
     def read(self, path: Path, columns: str | None) -> Table:
@@ -190,7 +197,7 @@ class TableKind:
         return [given.get(k, role) for k, role in enumerate(others)]
 
     def _suggest_others(self, table: Table, given: set[str]) -> Roles:
-        """Suggest roles, leaving out the single roles that the user has `given` already."""
+        """Suggest roles. A role that only one column can have is not suggested if the user has `given` it."""
         try:
             suggested = self.suggest(table)
         except InputError:
@@ -200,7 +207,7 @@ class TableKind:
         return [UNUSED if role in given and self.is_single(role) else role for role in suggested]
 
     def single_columns(self, table: Table, roles: Roles, *needed: str) -> dict[str, Column]:
-        """Map each single role to its column. The `needed` roles must be present."""
+        """Map each role that only one column can have to that column. The `needed` roles must be present."""
         found: dict[str, Column] = {}
         for column, role in zip(table.columns, roles, strict=True):
             if self.is_single(role) and found.setdefault(role, column) is not column:
@@ -210,7 +217,10 @@ class TableKind:
         return found
 
     def format_roles(self, table: Table, roles: Roles, header: bool | None) -> str:
-        """Write roles as the parameter `columns`. Headings are preferred, as they survive reordering."""
+        """Write roles as a value of the parameter `columns`.
+
+        Columns are named by heading where possible, so that the value still fits if they are reordered.
+        """
         counts = Counter(column.heading.casefold() for column in table.columns)
 
         def name(column: Column) -> str:
