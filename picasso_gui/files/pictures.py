@@ -199,7 +199,7 @@ def to_bytes(values: NDArray[Any], black: float, white: float) -> Pixels:
 
 
 def _open_heif(file: BinaryIO) -> Image.Image:
-    """Open a file that Pillow cannot identify as HEIF, or else raise InputError.
+    """Open a HEIF picture, which Pillow itself cannot identify. Raise InputError for any other file.
 
     The plugin's class is used directly, because `register_heif_opener` would change the caller's Pillow.
     """
