@@ -208,7 +208,7 @@ def _open_heif(file: BinaryIO) -> Image.Image:
     file.seek(0)
     if get_file_mimetype(file).startswith(("image/heic", "image/heif")):
         with suppress(SyntaxError):  # Pillow's plugins raise this for a file that they cannot parse.
-            return HeifImageFile(file)
+            return HeifImageFile(file)  # type: ignore[no-untyped-call]
     raise InputError("This is not a picture, or it is damaged. Save or copy it again.")
 
 
