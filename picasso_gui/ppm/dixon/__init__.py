@@ -2,12 +2,15 @@
 
 This file holds `separate_water_fat` and `DixonProblem`, which run the steps of docs/methods/dixon.md:
 
-    signal.py               the fat spectrum, and which images and echo times are refused
-    field_candidates.py     the two fields that fit each voxel
-    block_solver.py         PPM that chooses between them, published or from coarse to fine
-    r2star_and_bipolar.py   the fit of water, fat and R₂* to three or more echoes; bipolar readouts
-    phase_sign.py           whether fat falls behind water in phase or runs ahead
-    confidence.py           the probability that a voxel is not swapped
+    signal.py             the fat spectrum, the checks on images and echo times, and a Gaussian blur
+    field_candidates.py   the two fields that fit each voxel
+    block_solver.py       PPM that chooses between them, at a single scale or from coarse to fine
+    multi_echo_fit.py     the fit of water, fat and R₂* to three or more echoes, with bipolar correction
+    phase_sign.py         whether fat falls behind water in phase or runs ahead
+    confidence.py         the probability that a voxel is not swapped
+
+A *phasor* is the phase that the field adds from one echo to the next, as a unit complex number. A voxel is
+*swapped* if the wrong candidate was chosen, which exchanges its water and fat.
 """
 
 from collections import deque
@@ -35,11 +38,15 @@ __all__ = ["DixonProblem", "DixonStep", "Method", "WaterFat", "fat_phasors", "se
 Method = Literal["best", "paper"]
 Precession = Literal["auto", "clockwise", "anticlockwise"]
 
-# Tuning values, set by hand.
+# Tuning values, set by hand. `python -m benchmarks dixon` measures them on ISMRM 2012 challenge scans.
 _USUAL_DECAY = 35.0  # Two echoes cannot measure R₂*, so this value for soft tissue, per second, is assumed.
 _SMOOTHING_VOXELS = 1.5  # The chosen phasor is smoothed by a Gaussian of this σ.
-_SAMPLED_VOXELS, _SAMPLED_SIGNAL = 400, 0.2  # The bipolar test samples voxels above this relative signal.
-_SIGN_SLICES = 3  # The sign of the phase is judged on this many adjacent slices, or on all of a thin scan.
+_SAMPLED_VOXELS, _SAMPLED_SIGNAL = 400, 0.2
+"""The test for bipolar echoes samples this many voxels, of those above this fraction of a bright voxel's
+signal."""
+_SIGN_SLICES = 3
+"""The sign of the phase is judged on this many adjacent slices. A scan with at most twice as many is used
+whole."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,8 @@ class WaterFat:
     confidence : ndarray
         The probability that each voxel is not swapped. It is computed when first read.
     doubtful_share : float
-        The fraction of the tissue's signal that is in doubt.
+        The fraction of the tissue's signal in voxels that may be swapped: those of confidence under 0.8,
+        unless they are 40–60% fat.
     notes : tuple of str
         The sign of the phase that was taken, bipolar echoes, and doubtful regions.
     stop : {"converged", "oscillating", "step limit"} or None
@@ -77,7 +85,7 @@ class WaterFat:
 
     @cached_property
     def confidence(self) -> Floats:
-        """The probability that each voxel is not swapped. It is lazy, as it takes two more solves."""
+        """The probability that each voxel is not swapped. The first access costs two more solves."""
         slices = progress.track("Judging the result", range(self._choice.shape[2]))
         judge = self._problem.slice_confidence
         return np.stack([judge(self._choice[..., z], self.fat_fraction[..., z], z) for z in slices], axis=-1)
@@ -129,7 +137,7 @@ class DixonProblem:
     Attributes
     ----------
     candidates : ndarray of complex, shape (x, y, z, 2)
-        Both unit phasors of each voxel, the more watery one first.
+        Both unit phasors of each voxel. The one that gives more water comes first.
     magnitude : ndarray, shape (x, y, z)
         The magnitude of the strongest echo.
     tissue : ndarray of bool, shape (x, y, z)
@@ -169,6 +177,7 @@ class DixonProblem:
 
     @cached_property
     def candidates(self) -> Complexes:
+        """The two phasors of each voxel, as (x, y, z, 2). The one that gives more water comes first."""
         candidates = np.empty((*self.tissue.shape, 2), np.complex64)
         for plane in self._slices("Finding phasors"):
             candidates[plane] = self.model.find_candidates(self.images[plane] / self._bright).phasors
@@ -247,11 +256,11 @@ class DixonProblem:
         rivals = [self._blocks.slice_choice(grid[z], candidates, z) for grid in self._rival_states]
         smooth = self._smooth_phasor(choice, z)
         by_voxel = confidence.voxel_confidence(candidates, choice, smooth, strength, fat_fraction, rivals)
-        probability = np.minimum(by_voxel, self._blocks.enlarge(self._part_confidence[z]))
+        probability = np.minimum(by_voxel, self._blocks.enlarge(self._component_confidence[z]))
         return np.asarray(probability * (1 - self._sign_doubt) * self.tissue[:, :, z])
 
     def region_at(self, choice: Bools, voxel: tuple[int, int, int]) -> Bools:
-        """Find the region around a voxel, up to jumps of the phasor or the background.
+        """Find the connected region around a voxel that is bounded by jumps of the phasor or by background.
 
         Parameters
         ----------
@@ -280,12 +289,12 @@ class DixonProblem:
         labels = np.full(blocks.tissue.shape, -1)
         labels[blocks.tissue] = blocks.regions(states)
         inside = labels == labels[clicked]
-        # A border need not follow the blocks, so near it take only the voxels that the flip would change.
+        # A region's border can cross a block, so there take only the voxels whose choice the swap changes.
         changed = blocks.choice(states ^ inside[blocks.tissue], self.candidates) != choice
-        for plane, part in zip(self._slices("Finding the region"), inside, strict=True):
-            core = binary_erosion(part | ~blocks.tissue[plane[2]], np.ones((3, 3), bool), border_value=1)
-            reach = binary_dilation(part, np.ones((3, 3), bool))
-            region[plane] = blocks.enlarge(reach) & (blocks.enlarge(core) | changed[plane])
+        for plane, mask in zip(self._slices("Finding the region"), inside, strict=True):
+            core = binary_erosion(mask | ~blocks.tissue[plane[2]], np.ones((3, 3), bool), border_value=1)
+            outer = binary_dilation(mask, np.ones((3, 3), bool))
+            region[plane] = blocks.enlarge(outer) & (blocks.enlarge(core) | changed[plane])
         return region & self.tissue
 
     @cached_property
@@ -298,7 +307,8 @@ class DixonProblem:
 
     @cached_property
     def _rival_states(self) -> list[Bools]:
-        """The blocks' states in the default solution, and under other plausible costs."""
+        """The blocks' states in the default solution and under each of `RIVAL_COSTS`, on the grid of
+        blocks."""
         lasts = self._best_steps[-1:]
         for factors in confidence.RIVAL_COSTS:
             costs = BlockCosts(*np.multiply(self._costs, factors).tolist())
@@ -306,8 +316,8 @@ class DixonProblem:
         return [self._blocks.on_grid(last.states) for last in lasts]
 
     @cached_property
-    def _part_confidence(self) -> Floats:
-        return confidence.part_confidence(self._blocks, self._best_steps[-1].states, self._costs)
+    def _component_confidence(self) -> Floats:
+        return confidence.component_confidence(self._blocks, self._best_steps[-1].states, self._costs)
 
     def _solution(self) -> BlockSolution:
         return BlockSolution(self._blocks, self._best_steps[-1].states, self._residual)
@@ -323,6 +333,7 @@ class DixonProblem:
             self.notes, train.is_bipolar = (ramp.note(shape),), True
 
     def _smooth_phasor(self, choice: Bools, z: int) -> Complexes:
+        """Return the chosen phasor of slice `z`, smoothed with the signal as the weight."""
         candidates = self.candidates[:, :, z]
         weights = self.magnitude[:, :, z] / self._bright
         if isinstance(self.model, EchoPair):
@@ -349,10 +360,12 @@ def problem_with_sign(
     is_stated: bool = False,
     may_refuse: bool = True,
 ) -> DixonProblem:
-    """Return the problem of the images or, if `conjugate`, of their conjugates.
+    """Return the `DixonProblem` of the images or, if `conjugate`, of their complex conjugates.
 
-    With `conjugate=None`, the likelier sign of the phase is taken. Unless the sign `is_stated`, the evidence
-    for it goes into the notes and the confidence. `may_refuse` allows refusing an ambiguous pair of echoes.
+    With `conjugate=None`, the likelier sign of the phase is taken. The evidence for the sign goes into the
+    notes and the confidence, unless `is_stated` says that the user or the file gave the sign. With
+    `may_refuse`, an InputError is raised for two echoes that fit about equally well with water and fat
+    exchanged.
     """
 
     def make_problem(values: ArrayLike) -> DixonProblem:
@@ -382,6 +395,7 @@ def problem_with_sign(
 
 
 def _brightest_slab(magnitude: Floats) -> slice:
+    """Return the `_SIGN_SLICES` adjacent slices that have the most signal."""
     sums = np.convolve(magnitude.sum(axis=(0, 1)), np.ones(_SIGN_SLICES), "valid")
     return slice(start := int(sums.argmax()), start + _SIGN_SLICES)
 

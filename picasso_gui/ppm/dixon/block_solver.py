@@ -1,7 +1,10 @@
 """Choose one of the two candidates for each small block of voxels, by PPM on the graph of neighbours.
 
-`Blocks` builds the graph. `solve_published` is the iteration of Zhang et al. (MRM 2017), and `solve_default`
-takes hard steps on merged regions, from coarse to fine.
+`Blocks` builds the graph, in which a node is a block and a link joins two neighbours. A node's state is the
+index of its chosen candidate. A *jump* is the difference between the phasors at the two ends of a link.
+
+`solve_published` is the iteration of Zhang et al. (MRM 2017). `solve_default` takes hard steps (μ = ∞) on
+merged regions, from coarse to fine.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,43 +22,55 @@ from picasso_gui.ppm.dixon.signal import blur, unit_phasors
 from picasso_gui.ppm.projections import one_hot, onto_simplex
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
-# Tuning values of the graph, set by hand. A signal is a fraction of a bright voxel's.
-BACKGROUND = 0.02  # A weaker signal is not tissue.
-_BLOCK_MM = 2.4  # The intended side of a block.
+# Tuning values of the graph, set by hand. `python -m benchmarks dixon` measures all those in this file on
+# ISMRM 2012 challenge scans. Signals are fractions of a bright voxel's signal.
+BACKGROUND = 0.02  # A voxel or block with a weaker signal is background.
+_BLOCK_MM = 2.4  # The intended width of a block, in millimetres.
 _GRADIENT_BLOCKS = 3.0  # The field's local gradient is pooled over a Gaussian of this σ.
-_PHASOR_NOISE, _LARGEST_JUMP = 0.1, 1.3  # A jump's cost is smoothed below the first and capped at the second.
-_MIN_COHESION = 0.02  # A link must be stronger than this to join regions. Links through noise are not.
-_SMALL_GROUP = 16  # A group of at most this size, or this many times smaller than its neighbour, may join it.
+_PHASOR_NOISE, _LARGEST_JUMP = 0.1, 1.3
+"""A jump's cost is its size |Pᵢ − Pⱼ|, rounded off below the first value and capped at the second."""
+_MIN_COHESION = 0.02
+"""This is subtracted from each link's cohesion in `Blocks.regions`, so that links through noise join
+nothing."""
+_SMALL_GROUP = 16
+"""A group of blocks is small if it has at most this many, or its neighbour is this many times larger."""
 
 # Tuning values of the test for a swapped lean body, set by hand.
-_WEAK_EVIDENCE = 0.1  # Swapping everything must cost less than this per block.
-_LARGE_REGION, _NEARLY_ALL = 0.05, 0.85  # Some region has over this much of the signal, and this much fat.
+_WEAK_EVIDENCE = 0.1  # The test applies only if swapping the whole scan would cost less than this per block.
+_LARGE_REGION, _NEARLY_ALL = 0.05, 0.85
+"""The scan seems swapped if a region has over the first fraction of the signal, and over the second fraction
+of that region is fat."""
 _LEAN_FAT_COST = 1.0  # The scan is then solved again with this cost for fat.
 
-# Tuning values of the test for a swapped connected part, set by hand unless data are named.
-_CONNECTING_SIGNAL = 0.2  # Weaker blocks, such as noise in the air, do not connect parts.
-_MIN_PART_BLOCKS = 20  # A smaller part follows its neighbours, since noise may decide its fit.
-_MISFIT_FLOOR = 0.01  # The search's grids leave about this misfit on a perfect signal.
-COST_WEIGHT = 20.0  # Log odds per unit of a swap's cost per block. Chosen on generated vials and bodies.
-_OVERRULING_ODDS = 0.7  # The log odds, two to one, at which the fit overrules the preference for water.
+# Tuning values of the test for a swapped connected component, set by hand except where data are named.
+_CONNECTING_SIGNAL = 0.2  # Blocks with a weaker signal, such as noise in the air, connect nothing.
+_MIN_COMPONENT_BLOCKS = 20  # A component with fewer blocks is not tested, since noise may decide its fit.
+_MISFIT_FLOOR = 0.01
+"""This is added to each misfit, in radians. The grid search leaves about this much on a perfect signal."""
+COST_WEIGHT = 20.0
+"""Converts the cost per block of swapping a component to log odds. Chosen on generated vials and bodies."""
+_OVERRULING_ODDS = 0.7
+"""A component is swapped if the log odds for that exceed this, which is about two to one."""
 
 
 class BlockCosts(NamedTuple):
-    """The costs of a bright block's candidate, on a scale where a swap costs about 1 per link."""
+    """The weights in the solver's cost, for a bright block. A link across a swap costs about 1."""
 
     fat: float
     """The cost of being all fat. It biases detached organs towards water."""
     misfit: float
+    """The cost per radian of `FieldCandidates.misfits`."""
     ratio: float
-    """The log odds per factor of e between the misfits of a connected part and of its swapped version."""
+    """The log odds per unit of log(misfit when swapped / misfit as solved), for a connected component."""
 
 
-# The fat cost was chosen on the liver, whose spleen swaps at 0.05 with all echoes, and on the pelvis, which
-# worsens at 0.15. The ratio's weight was chosen on generated vials of water and oil.
+# The costs for three or more echoes. The fat cost was chosen on the liver scan, in which the spleen swaps at
+# 0.05, and on the pelvis, which worsens at 0.15. `ratio` was chosen on generated vials of water and oil.
 TRAIN_COSTS = BlockCosts(fat=0.1, misfit=1.5, ratio=8.0)
-PAIR_COSTS = BlockCosts(fat=0.05, misfit=2.0, ratio=0.0)  # Set by hand. Two echoes always fit.
+PAIR_COSTS = BlockCosts(fat=0.05, misfit=2.0, ratio=0.0)
+"""The costs for two echoes, set by hand. Both candidates nearly always fit exactly, so `ratio` is 0."""
 
-CHUNK = 500_000  # Links handled between two progress reports.
+CHUNK = 500_000  # The number of links handled between two progress reports.
 _NEIGHBOURS = ((1, 0, 0), (0, 1, 0), (1, 1, 0), (1, -1, 0), (0, 0, 1))
 T = TypeVar("T", bound=np.generic)
 _LinkCost = Callable[[Complexes, Floats], Floats]
@@ -64,9 +79,10 @@ _LinkCost = Callable[[Complexes, Floats], Floats]
 
 @dataclass(frozen=True)
 class BinaryGraph:
-    """With s = −1 in state 0 and +1 in state 1, the cost is −Σ coupling·s[first]·s[second] − Σ bias·s.
+    """A cost over nodes with two states each, as an Ising model.
 
-    Any sum of 2×2 cost tables has this form, up to a constant. Couplings are float32.
+    With s = −1 in state 0 and +1 in state 1, the cost is −Σ coupling·s[first]·s[second] − Σ bias·s. Any sum
+    of 2×2 cost tables has this form, up to a constant. Couplings are float32.
     """
 
     first: Ints
@@ -100,7 +116,7 @@ class GraphIterate(NamedTuple):
 
 
 class _Links(NamedTuple):
-    """A graph, with the two parts of each link's cost table c that went into the nodes' biases."""
+    """A graph, with the two terms of each link's 2×2 cost table c that went into the nodes' biases."""
 
     graph: BinaryGraph
     bias_if_same: Floats
@@ -172,7 +188,7 @@ class Blocks:
         return choice
 
     def slice_choice(self, states: Bools, candidates: Complexes, z: int) -> Bools:
-        """Do as `choice` for slice `z`, from the (x, y) states of its blocks."""
+        """Return the `choice` for slice `z` alone, from the (x, y) states of its blocks."""
         phasor = self.enlarge(take_chosen(self.candidates.phasors[z], states) * self.weights[z])
         return is_second_nearer(candidates, blur(phasor, self.size.mean() / 2))
 
@@ -206,10 +222,14 @@ class Blocks:
         return replace(graph, bias=graph.bias - self.weights[self.tissue] * cost / 2)
 
     def regions(self, states: Bools) -> Ints:
-        """Label each node's region. Within one, the phasor is smooth either as it is or all flipped."""
+        """Label each node with its region.
+
+        A region is a set of nodes across which the phasor is smooth, either as chosen or with all of them
+        flipped.
+        """
         graph, if_same, if_different = self._smoothness
         same = states.take(graph.first) == states.take(graph.second)
-        # This is half of what a link loses when one end flips, against keeping or flipping both.
+        # A link's cohesion is half the extra cost of flipping one end, against flipping neither or both.
         cohesion = np.where(same, if_same + graph.coupling, if_different - graph.coupling)
         return _cohesive_groups(replace(graph, coupling=cohesion - _MIN_COHESION))
 
@@ -229,7 +249,10 @@ def is_second_nearer(candidates: Complexes, phasor: Complexes) -> Bools:
 
 
 def _jump_beyond_gradient(ratios: Complexes, weights: Floats) -> Floats:
-    """Return |Pᵢ − Pⱼ| without the field's local gradient. It is capped, as fields jump at air."""
+    """Return the jump |Pᵢ − Pⱼ| that remains after the field's local gradient is removed.
+
+    It is capped, because the field really is discontinuous where tissue meets air.
+    """
     gradient = unit_phasors(blur((ratios[0, 0] + ratios[1, 1]) * weights, _GRADIENT_BLOCKS))
     # Water-fat borders bias that estimate, so repeat it with the pairs of candidates that agree with it.
     agreement = np.exp(4 * ((ratios * gradient.conj()).real - 1))
@@ -238,7 +261,7 @@ def _jump_beyond_gradient(ratios: Complexes, weights: Floats) -> Floats:
 
 
 def _overlap(shift: int) -> slice:
-    """Return the positions along an axis that a step of `shift` can reach."""
+    """Return the positions p along an axis for which p − `shift` is inside the array too."""
     return slice(shift, None) if shift >= 0 else slice(shift)
 
 
@@ -258,11 +281,13 @@ def solve_published(blocks: Blocks) -> Iterator[GraphIterate]:
 
 
 def solve_default(blocks: Blocks, costs: BlockCosts) -> Iterator[GraphIterate]:
-    """Solve from coarse to fine, then swap each connected part that clearly fits better swapped."""
+    """Solve from coarse to fine, then swap each connected component that clearly fits better swapped."""
     for step in _solve_preferring_water(blocks, costs):
         if step.stop and costs.ratio:
-            parts = ConnectedParts.of(blocks, step.states, costs.misfit, costs.ratio)
-            step = step._replace(states=step.states ^ (parts.log_odds < -_OVERRULING_ODDS)[parts.labels])
+            components = ConnectedComponents.of(blocks, step.states, costs.misfit, costs.ratio)
+            step = step._replace(
+                states=step.states ^ (components.log_odds < -_OVERRULING_ODDS)[components.labels]
+            )
         yield step
 
 
@@ -276,9 +301,10 @@ def _solve_preferring_water(blocks: Blocks, costs: BlockCosts) -> Iterator[Graph
 
 
 def _seems_lean_and_swapped(blocks: Blocks, states: Bools, costs: BlockCosts) -> bool:
-    """Test whether swapping everything would cost little, and a large region is nearly all fat.
+    """Test whether swapping the whole scan would cost little, and a large region came out nearly all fat.
 
-    A lean body has few water-fat borders to show a swap, and is likelier than much fat with no water near it.
+    A lean body has few water-fat borders to reveal a swap. A swapped lean body is likelier than a large
+    region of fat with no water in it.
     """
     weights = blocks.weights[blocks.tissue] / blocks.weights.sum()
     if blocks.graph(0, costs.misfit).bias @ np.where(states, 2, -2) > _WEAK_EVIDENCE * blocks.weights.sum():
@@ -288,25 +314,28 @@ def _seems_lean_and_swapped(blocks: Blocks, states: Bools, costs: BlockCosts) ->
     return bool(((size > _LARGE_REGION) & (fat > _NEARLY_ALL * size)).any())
 
 
-class ConnectedParts(NamedTuple):
-    """The connected parts of a scan, each compared with itself with water and fat swapped."""
+class ConnectedComponents(NamedTuple):
+    """The connected components of a scan's tissue, and the evidence that each is not swapped."""
 
     labels: Ints
-    """The part of each node, or 0 for a node in none."""
+    """The component of each node, or 0 for a node that is in none."""
     log_odds: Floats
-    """The log odds that each part is not swapped, with no preference for water."""
+    """The log odds that each component is not swapped, with no preference for water."""
     costs: Floats
-    """The cost per block of swapping each part."""
+    """The cost per block of swapping each component."""
 
     @classmethod
-    def of(cls, blocks: Blocks, states: Bools, misfit_cost: float, ratio_weight: float) -> "ConnectedParts":
-        """Judge each part by its water-fat borders, and by the ratio of its misfits when swapped."""
+    def of(
+        cls, blocks: Blocks, states: Bools, misfit_cost: float, ratio_weight: float
+    ) -> "ConnectedComponents":
+        """Find the components. Judge each by its water-fat borders, and by how its misfit changes if
+        swapped."""
         from scipy.ndimage import label, maximum_filter
 
-        # Only shared faces connect blocks. Through corners, specks of noise would join separate parts.
+        # Only shared faces connect blocks. Through corners, specks of noise would join separate components.
         cores = label(blocks.weights > _CONNECTING_SIGNAL)[0]
-        cores[np.bincount(cores.ravel())[cores] < _MIN_PART_BLOCKS] = 0
-        # Dilation gives each part the dim blocks at its edge.
+        cores[np.bincount(cores.ravel())[cores] < _MIN_COMPONENT_BLOCKS] = 0
+        # Dilation adds the dim blocks at a component's edge to that component.
         labels = maximum_filter(cores, (1, 3, 3))[blocks.tissue]
         weights, misfits = blocks.weights[blocks.tissue], blocks.candidates.misfits[blocks.tissue]
         kept = np.bincount(labels, weights * (take_chosen(misfits, states) + _MISFIT_FLOOR)) + 1e-12
@@ -331,9 +360,9 @@ def solve_coarse_to_fine(graph: BinaryGraph) -> Iterator[GraphIterate]:
 
 
 def _descend(graph: BinaryGraph, states: Bools) -> Iterator[GraphIterate]:
-    """Take hard steps. Of two linked nodes that would flip, only the one that gains more does so.
+    """Take hard PPM steps from `states`, in such a way that the cost never rises.
 
-    The cost therefore never rises.
+    If two linked nodes would both flip, only the one that gains more does so.
     """
 
     def operator(weights: Weights) -> Weights:
@@ -350,10 +379,11 @@ def _descend(graph: BinaryGraph, states: Bools) -> Iterator[GraphIterate]:
 
 
 def _group_by_strongest_link(graph: BinaryGraph, sizes: Ints | None = None) -> _Grouping:
-    """Run one round of Borůvka's algorithm. A negative link joins nodes in opposite states.
+    """Join each node to its most strongly linked neighbour: one round of Borůvka's algorithm.
 
-    Given `sizes`, a large node follows its link only if that is the other end's strongest too. Otherwise two
-    regions that repel each other could be joined through a third.
+    A negative link joins nodes in opposite states. If the nodes' `sizes` are given, a large node joins its
+    neighbour only if their link is the strongest of both. Otherwise two regions that repel each other could
+    be joined through a third.
     """
     nodes = np.arange(len(graph.bias))
     best, done = np.zeros(len(nodes), np.int64), 0
@@ -378,7 +408,7 @@ def _group_by_strongest_link(graph: BinaryGraph, sizes: Ints | None = None) -> _
 
 
 def _merge(graph: BinaryGraph, grouping: _Grouping) -> BinaryGraph:
-    """Return the graph of the groups. Its cost differs from that of their members by a constant."""
+    """Return the graph with one node per group. Its cost equals that of `graph`, up to a constant."""
     from scipy.sparse import coo_array, csr_array
 
     signs = 1 - 2 * grouping.opposite.astype(np.float32)
@@ -393,9 +423,9 @@ def _merge(graph: BinaryGraph, grouping: _Grouping) -> BinaryGraph:
 
 
 def _cohesive_groups(graph: BinaryGraph) -> Ints:
-    """Label the groups that remain after merging any two whose links sum above zero.
+    """Merge groups of nodes while the links between two of them sum above zero, and return the labels.
 
-    Whole borders are summed, so a group does not leak through a few links.
+    The links along a whole border are summed, so a few positive links cannot join two separate regions.
     """
     groups: Ints = np.arange(len(graph.bias), dtype=np.int32)
     while (graph.coupling > 0).any():

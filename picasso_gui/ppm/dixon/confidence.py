@@ -1,4 +1,4 @@
-"""The probability that a voxel's water and fat are not swapped, alone or with its whole connected part."""
+"""The probability that a voxel is not swapped, either alone or with its whole connected component."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,22 +7,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
-from picasso_gui.ppm.dixon.block_solver import COST_WEIGHT, BlockCosts, Blocks, ConnectedParts, take_chosen
+from picasso_gui.ppm.dixon.block_solver import (
+    COST_WEIGHT,
+    BlockCosts,
+    Blocks,
+    ConnectedComponents,
+    take_chosen,
+)
 from picasso_gui.ppm.dixon.signal import blur, unit_phasors
 
 # The logistic model of a voxel, fitted to the liver, the pelvis and two phantoms.
-_INTERCEPT, _WEIGHTS = -1.0, (-1.3, -5.5, -4.4, 8.8, 0.6)  # The features are listed in `voxel_confidence`.
+_INTERCEPT, _WEIGHTS = -1.0, (-1.3, -5.5, -4.4, 8.8, 0.6)
+"""The intercept, and one weight for each feature in `voxel_confidence`."""
 _NEAR_VOXELS = 3.0  # Local features are pooled over a Gaussian of this σ.
-RIVAL_COSTS = ((0.3, 2.0, 1.0), (3.0, 0.3, 1.0))  # Two more solves multiply the `BlockCosts` by these.
+RIVAL_COSTS = ((0.3, 2.0, 1.0), (3.0, 0.3, 1.0))
+"""The scan is solved twice more, with the `BlockCosts` multiplied by these. Disagreement lowers the
+confidence."""
 
-# The model of a connected part. The costs of noise were chosen on generated vials.
-_NOISE_COST, _NOISE_SPREAD = 0.4, 7.0  # Noise makes a swap cost up to roughness × (first + second/√blocks).
-_BORDERED_FRACTION = 0.2  # A part with this fraction of both water and fat, in whole regions, has borders.
+# The model of a connected component. The costs of noise were chosen on generated vials.
+_NOISE_COST, _SAMPLING_COST = 0.4, 7.0
+"""Noise alone can make swapping a component cost, per block, the roughness of its field times `_NOISE_COST +
+_SAMPLING_COST / √blocks`."""
+_BORDERED_FRACTION = 0.2
+"""`_NOISE_COST` fades to 0 as the rarer of water and fat reaches this fraction of a component, since real
+water-fat borders then explain the cost."""
 
-# Thresholds for warnings, set by hand.
-DOUBTFUL = 0.8  # A voxel with a lower confidence is marked.
+# Thresholds for warnings, set by hand. `python -m benchmarks dixon` measures the calibration.
+DOUBTFUL = 0.8  # A voxel with a lower confidence is marked as doubtful.
 _EVEN_MIXTURE = 0.1  # A fat fraction this close to one half is not marked, as a swap hardly changes it.
-_NOTED_FRACTION = 0.05  # Less doubtful signal gets no note, since the edges of any body hold a few percent.
+_NOTED_FRACTION = 0.05
+"""A note warns if this fraction of the signal is doubtful. The edges of any body make up a few percent."""
 
 
 def voxel_confidence(
@@ -54,21 +68,25 @@ def voxel_confidence(
     return np.asarray((1 + np.tanh(log_odds / 2)) / 2, np.float32)
 
 
-def part_confidence(blocks: Blocks, states: Bools, costs: BlockCosts) -> Floats:
-    """Return the probability that each block (z, x, y) is not swapped together with its whole part."""
-    parts = ConnectedParts.of(blocks, states, costs.misfit, costs.ratio)
-    sizes = np.bincount(parts.labels, blocks.weights[blocks.tissue]) + 1e-12
-    by_noise = parts.costs.clip(0, _noise_costs(blocks, states, parts.labels, sizes))
-    by_part = (1 + np.tanh((parts.log_odds - COST_WEIGHT * by_noise) / 2)) / 2
-    # Dim tissue follows the parts around it, so it gets their mean confidence.
-    by_part[0] = np.average(by_part[1:], weights=sizes[1:]) if len(sizes) > 1 else 1
-    probabilities = np.full_like(blocks.weights, by_part[0])
-    probabilities[blocks.tissue] = by_part[parts.labels]
+def component_confidence(blocks: Blocks, states: Bools, costs: BlockCosts) -> Floats:
+    """Return, for each block (z, x, y), the probability that its connected component is not swapped."""
+    components = ConnectedComponents.of(blocks, states, costs.misfit, costs.ratio)
+    sizes = np.bincount(components.labels, blocks.weights[blocks.tissue]) + 1e-12
+    by_noise = components.costs.clip(0, _noise_costs(blocks, states, components.labels, sizes))
+    by_component = (1 + np.tanh((components.log_odds - COST_WEIGHT * by_noise) / 2)) / 2
+    # Label 0 is tissue in no component. It takes its state from those nearby, so give it their mean.
+    by_component[0] = np.average(by_component[1:], weights=sizes[1:]) if len(sizes) > 1 else 1
+    probabilities = np.full_like(blocks.weights, by_component[0])
+    probabilities[blocks.tissue] = by_component[components.labels]
     return probabilities
 
 
 def _noise_costs(blocks: Blocks, states: Bools, labels: Ints, sizes: Floats) -> Floats:
-    """Estimate what swapping each part would cost through noise alone, since the solver fits that too."""
+    """Estimate how much swapping each component would cost per block because of noise alone.
+
+    The solver picks the smoother candidate even in pure noise, so the chosen field always looks a little
+    better than the swapped one.
+    """
 
     def blurred(values: Floats | Complexes, sigma: float) -> NDArray[Any]:
         return np.stack([blur(plane, sigma) for plane in values * blocks.weights])
@@ -80,7 +98,7 @@ def _noise_costs(blocks: Blocks, states: Bools, labels: Ints, sizes: Floats) -> 
         for each in (np.abs(phasors - unit_phasors(blurred(phasors, 1))), blurred(grid - 0.5, 2) > 0)
     )
     uniformity = np.maximum(1 - np.minimum(fatty, 1 - fatty) / _BORDERED_FRACTION, 0)
-    return np.asarray(roughness * (_NOISE_COST * uniformity + _NOISE_SPREAD / np.sqrt(sizes)))
+    return np.asarray(roughness * (_NOISE_COST * uniformity + _SAMPLING_COST / np.sqrt(sizes)))
 
 
 def is_doubtful(confidence: Floats, fraction: Floats) -> Bools:

@@ -13,26 +13,36 @@ from picasso_gui import progress
 from picasso_gui.arrays import Complexes, Floats, Ints
 from picasso_gui.ppm.dixon.signal import HERTZ_PER_PPM_TESLA, fat_phasors, unit_phasors
 
-# Tuning values of the grid search, set by hand.
-DECAYS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 2, 2.8, 4, 6, 9])  # R₂* times the span of the echoes.
-_SEARCHED_DECAYS = (2, 6, 9)  # Only these indices are tried at every field, as decay barely moves the peaks.
-_FIELDS_PER_ECHO = 6  # Grid points for each echo. A peak of the fit is about twice this many points wide.
-_EVEN_SPACING = 0.01  # Echoes within this fraction of a spacing of an even train cannot resolve aliases.
-_WIDEST_FIELD_PPM = 6.0  # Unevenly spaced echoes are searched over about this range on either side.
-MODEL_ERROR = 0.02  # A misfit under this fraction of the signal comes from the grids, and is no evidence.
-_PRODUCT_SIZE = 60_000  # Voxels times fields in one matrix product, which then fits the processor's cache.
+# Tuning values of the grid search, set by hand. `python -m benchmarks dixon` measures them on real scans.
+DECAYS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 2, 2.8, 4, 6, 9])
+"""The decays that are tried. A decay is R₂* times the time from the first echo to the last."""
+_SEARCHED_DECAYS = (2, 6, 9)
+"""Only the `DECAYS` at these indices are tried at every field, since decay barely moves the best fields."""
+_FIELDS_PER_ECHO = 6
+"""The number of fields in the grid, per echo. A peak of the fit is about twice this many grid points wide."""
+_EVEN_SPACING = 0.01
+"""Echoes count as evenly spaced if each is within this fraction of a spacing of its even position. They then
+cannot tell apart *aliases*, which are fields that differ by a multiple of 1/spacing."""
+_WIDEST_FIELD_PPM = 6.0  # With unevenly spaced echoes, fields within about ± this many ppm are searched.
+MODEL_ERROR = 0.02
+"""The coarse grid alone can leave a misfit of this fraction of the signal, so a smaller one is no
+evidence."""
+_PRODUCT_SIZE = 60_000
+"""The limit on voxels × fields in one matrix product, so that the product fits in the processor's cache."""
 
-_ALL_FAT = np.pi / 2  # A mixture is an angle, with (W, F) proportional to its (cosine, sine).
+_ALL_FAT = np.pi / 2
+"""A mixture is stored as an angle θ, with (W, F) proportional to (cos θ, sin θ). This θ is pure fat."""
 
 
 class FieldCandidates(NamedTuple):
-    """The two solutions for each voxel, along the last axis, with the more watery one first."""
+    """The two solutions for each voxel, along the last axis. The one with more water comes first."""
 
     phasors: Complexes
     """The phase P that the field adds from one echo to the next, as a unit complex number."""
     fat_fractions: Floats
     misfits: Floats
-    """The angle between model and echoes. With two echoes, it is 0 unless W or F is clipped."""
+    """The angle between the measured and modelled echoes, as vectors. With two echoes it is 0 unless W or F
+    had to be clipped at 0."""
 
 
 class SliceMaps(NamedTuple):
@@ -49,7 +59,7 @@ class SliceMaps(NamedTuple):
 
 
 class EchoPair:
-    """The model of two echoes, with W and F real. A phasor spans from the first echo to the second."""
+    """The model of two echoes, with W and F real. The phasor is the field's phase from echo 1 to echo 2."""
 
     def __init__(self, times: Floats, field_strength: float) -> None:
         self.times, self.fat = times, fat_phasors(times, field_strength)
@@ -75,22 +85,29 @@ class EchoPair:
 
 
 def _solve_mixtures(first: Floats, second: Floats, fat: Complexes) -> Floats:
-    """Solve |S₁|²·|W + c₂F|² = |S₂|²·|W + c₁F|². In twice the angle it is a sinusoid, with no pole."""
+    """Return the two mixtures that solve |S₁|²·|W + c₂F|² = |S₂|²·|W + c₁F|².
+
+    `first` and `second` are |S₁|² and |S₂|². The equation is a sinusoid in twice the mixture's angle, which
+    avoids the division by zero of the usual quadratic formula.
+    """
     ww = first - second
     wf = first * fat[1].real - second * fat[0].real
     ff = first * abs(fat[1]) ** 2 - second * abs(fat[0]) ** 2
     middle = np.arctan2(2 * wf, ww - ff)
-    reach = np.arccos(np.clip(-(ww + ff) / (np.hypot(2 * wf, ww - ff) + 1e-30), -1, 1))
-    one, other = (((middle + side * reach + _ALL_FAT) / 2) % np.pi - _ALL_FAT / 2 for side in (-1, 1))
+    gap = np.arccos(np.clip(-(ww + ff) / (np.hypot(2 * wf, ww - ff) + 1e-30), -1, 1))
+    one, other = (((middle + sign * gap + _ALL_FAT) / 2) % np.pi - _ALL_FAT / 2 for sign in (-1, 1))
     watery, fatty = np.minimum(one, other), np.maximum(one, other)
-    # Noise can push both roots past one end. The other end then stays a candidate, with its misfit.
+    # If noise pushes both roots past pure fat or past pure water, the other extreme stays a candidate.
     watery = np.where(watery < _ALL_FAT, watery, 0)
     fatty = np.where(fatty > 0, fatty, _ALL_FAT)
     return np.stack([watery, fatty], axis=-1).clip(0, _ALL_FAT)
 
 
 class FieldSearch:
-    """The candidates of three or more rising echo `times`. A phasor is P = exp(2πi·ψ·spacing)."""
+    """The grid search for the candidates of three or more echoes, whose `times` are in rising order.
+
+    A phasor is P = exp(2πi·ψ·spacing), where the spacing is usually the median gap between echoes.
+    """
 
     def __init__(self, times: Floats, field_strength: float) -> None:
         self.times, self.fat = times, fat_phasors(times, field_strength)
@@ -99,11 +116,11 @@ class FieldSearch:
         # The lower bound keeps the grid finite when echoes come in close pairs.
         self.spacing = max(float(np.sort(gaps)[(len(gaps) - 1) // 2]), span / len(gaps) / 2)
         steps = self._delays / self.spacing
-        reach = 0
+        max_alias = 0
         if np.abs(steps - steps.round()).max() > _EVEN_SPACING:
             widest = _WIDEST_FIELD_PPM * HERTZ_PER_PPM_TESLA * field_strength
-            reach = int(np.clip(np.ceil(widest * self.spacing - 0.5), 1, 3))
-        self._aliases = np.arange(-reach, reach + 1)
+            max_alias = int(np.clip(np.ceil(widest * self.spacing - 0.5), 1, 3))
+        self._aliases = np.arange(-max_alias, max_alias + 1)
         self._grid_size = max(24, round(_FIELDS_PER_ECHO * (steps[-1] + 1)))
         cycles = self._aliases[:, None] + np.arange(self._grid_size) / self._grid_size - 0.5
         self._demodulators = np.exp(-2j * np.pi * cycles.reshape(-1, 1) * steps).astype(np.complex64)
@@ -162,8 +179,8 @@ class FieldSearch:
         weights, matched = attenuation**2, demodulated * attenuation
         total = weights.sum(axis=0)
         mean, summed = self.fat @ weights / total, matched.sum(axis=0)
-        spread = np.abs(self.fat) ** 2 @ weights - np.abs(mean) ** 2 * total
-        fat = (self.fat.conj() @ matched - mean.conj() * summed) / np.maximum(spread, 1e-5)
+        variance = np.abs(self.fat) ** 2 @ weights - np.abs(mean) ** 2 * total
+        fat = (self.fat.conj() @ matched - mean.conj() * summed) / np.maximum(variance, 1e-5)
         return summed / total - mean * fat, fat
 
     def _energy_by_decay(self, demodulated: Complexes) -> Floats:
@@ -172,7 +189,10 @@ class FieldSearch:
 
 
 def _explained_energy(first: Complexes, second: Complexes) -> Floats:
-    """Return the energy explained by W and F of a common phase (Bydder et al., MRI 2011)."""
+    """Return the energy explained by W and F of a common phase (Bydder et al., MRI 2011).
+
+    `first` and `second` are the echoes' projections onto the two orthonormal bases.
+    """
     first, second = first * first, second * second
     return np.asarray((np.abs(first) + np.abs(second) + np.abs(first + second)) / 2)
 

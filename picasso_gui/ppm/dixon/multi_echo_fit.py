@@ -11,19 +11,31 @@ from picasso_gui.arrays import Complexes, Floats, Ints
 from picasso_gui.ppm.dixon.field_candidates import DECAYS, MODEL_ERROR, FieldSearch, SliceMaps
 from picasso_gui.ppm.dixon.signal import blur
 
-# Tuning values of the fit, set by hand unless data are named. Widths are Gaussian σ, in voxels.
-_NEWTON_STEPS = 2  # Gauss-Newton steps from the best point of the grid.
-_STEP_VOXELS = 1.0  # A step of the field is pooled over this width, since one voxel's is noisy.
+# Tuning values of the fit, set by hand except where data are named. `python -m benchmarks dixon` measures
+# them on real scans. Widths are Gaussian σ, in voxels.
+_NEWTON_STEPS = 2  # The number of Gauss-Newton steps from the best point of the grid.
+_STEP_VOXELS = 1.0
+"""Each update of the field is averaged over this width, since a single voxel's update is noisy."""
 _ALIAS_VOXELS = 3.0  # Aliases fit almost equally well, so their misfits are pooled over this width.
 _BIPOLAR_VOXELS = 4.0  # The remaining difference between odd and even echoes is pooled over this width.
-_DECAY_SPREAD = 0.5  # The expected distance of a voxel's decay from its neighbours'. Chosen on the pelvis.
+_DECAY_STD = 0.5
+"""The prior standard deviation of a voxel's decay (see `DECAYS`) about its neighbours'. Chosen on the
+pelvis."""
 
-# Tuning values of the search for a bipolar phase ramp, set by hand unless data are named.
-_TRIED_PHASES = 16  # These cover half a cycle. A further half cycle is equivalent to another field.
-_OFFSETS, _SLOPES_PER_VOXEL = 256, 32  # The resolution of the ramp's offset and slope.
-_MAX_LEFT = 0.8  # A ramp leaves 0.17 of the residual on the bipolar bottles, over 0.95 on monopolar scans.
-_MAX_LEFT_OF_THREE = 0.55  # Three echoes can mistake fat for a ramp. Chosen on simulations from real maps.
-_FLAT_DEGREES = 5  # A phase that changes less across the image is no proof of a bipolar readout.
+# Tuning values of the search for a bipolar phase ramp, set by hand except where data are named.
+_TRIED_PHASES = 16
+"""The number of phase errors tried over half a cycle. An error of half a cycle looks like another field."""
+_OFFSETS, _SLOPES_PER_VOXEL = 256, 32
+"""The number of offsets tried over half a cycle, and the grid of slopes per voxel of the axis's length."""
+_MAX_RESIDUAL = 0.8
+"""A ramp is accepted if it leaves less than this fraction of the residual. The best ramp leaves 0.17 on the
+bipolar scan of bottles, and over 0.95 on monopolar scans."""
+_MAX_RESIDUAL_OF_THREE = 0.55
+"""The stricter limit for three echoes, which can mistake fat for a ramp. Chosen on simulations from real
+maps."""
+_FLAT_DEGREES = 5
+"""If the ramp changes by less than this across the image, the note does not claim that the readout is
+bipolar."""
 
 
 class EchoTrain(FieldSearch):
@@ -75,7 +87,10 @@ class EchoTrain(FieldSearch):
         slope: Complexes,
         attenuation: Floats,
     ) -> Complexes:
-        """Take a Gauss-Newton step on the gain and phase that a ramp leaves between echoes."""
+        """Return the echoes after one Gauss-Newton step on the gain and phase of even against odd echoes.
+
+        This removes the smooth difference that remains after the linear ramp has been corrected.
+        """
         signs = np.resize(np.array([-1, 1], np.float32), len(self.times))
         change = signs[:, None] * model
         change -= self._project(change, attenuation)
@@ -99,12 +114,15 @@ def _shrink_to_neighbours(decay: Floats, curvature: Floats, noise: Floats, shape
         blur(each.reshape(shape), _STEP_VOXELS).ravel() for each in (decay * curvature, curvature, noise)
     )
     pooled = total / (weight + 1e-12)
-    precision = curvature + variance / _DECAY_SPREAD**2 + 1e-12
+    precision = curvature + variance / _DECAY_STD**2 + 1e-12
     return np.asarray(pooled + (decay - pooled) * curvature / precision)
 
 
 class BipolarRamp(NamedTuple):
-    """The second, fourth, … echoes lead by `offset + slope * (position along axis - centre)` radians."""
+    """The phase error of a bipolar readout.
+
+    The second, fourth, … echoes lead by `offset + slope * (position along axis - centre)` radians.
+    """
 
     axis: int
     slope: float
@@ -150,8 +168,8 @@ def find_bipolar_ramp(
         count = _SLOPES_PER_VOXEL * length
         along = np.zeros((len(series), count), complex)
         np.add.at(along, (harmonics, (positions[axis] - length // 2) % count), series)
-        # An echo is off centre by at most a few k-space samples, and a short axis is not the readout.
-        slopes = np.arange(-(reach := _SLOPES_PER_VOXEL * min(length // 16, 16)), reach + 1)
+        # An echo is off centre by a few k-space samples at most, and a short axis is not the readout axis.
+        slopes = np.arange(-(steepest := _SLOPES_PER_VOXEL * min(length // 16, 16)), steepest + 1)
         sums = np.fft.ifft(along, norm="forward")[harmonics, harmonics * slopes % count]
         costs = np.fft.irfft(sums, _OFFSETS, axis=0)
         offset, slope = np.unravel_index(costs.argmin(), costs.shape)
@@ -162,7 +180,9 @@ def find_bipolar_ramp(
     remaining = float(_residuals_at_phases(train, echoes, phases).sum())
     plain, *_ = totals = table.sum(axis=1)
     # With three echoes a constant phase can mimic a slightly wrong fat spectrum, so only a ramp counts.
-    baseline, limit = (plain, _MAX_LEFT) if echoes.shape[1] > 3 else (totals.min(), _MAX_LEFT_OF_THREE)
+    baseline, limit = (
+        (plain, _MAX_RESIDUAL) if echoes.shape[1] > 3 else (totals.min(), _MAX_RESIDUAL_OF_THREE)
+    )
     floor = MODEL_ERROR**2 * float((np.abs(echoes) ** 2).sum())
     if remaining + floor < limit * (baseline + floor):
         return best, remaining + floor

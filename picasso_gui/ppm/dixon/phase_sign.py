@@ -1,4 +1,7 @@
-"""The sign of the phase, on which scanners differ: the evidence from solving a scan with each sign."""
+"""Infer the sign of the phase, by solving a scan both as stored and conjugated.
+
+Scanners differ in whether fat falls behind water in phase or runs ahead of it.
+"""
 
 from typing import NamedTuple
 
@@ -8,16 +11,21 @@ from picasso_gui.arrays import Bools, Floats
 from picasso_gui.ppm.dixon.block_solver import Blocks, take_chosen
 from picasso_gui.ppm.dixon.field_candidates import MODEL_ERROR
 
-# These weights turn features into log odds. They were set on subsets of the echoes of all five real scans.
+# These weights turn the features in `BlockSolution.plausibility` into log odds. They were chosen on subsets
+# of the echoes of all five real scans.
 _RESIDUAL_WEIGHT, _MISFIT_WEIGHT, _SURFACE_WEIGHT, _FAT_WEIGHT = 5.0, 4.0, 18.0, 4.0
 
-# Further tuning values, set by hand.
-_MAX_SURFACE_EXCESS = 0.1  # A larger excess of fat under the skin is no stronger evidence.
-_PRIOR_LOG_ODDS = 0.7  # The prior favours the stored sign, since most files follow the toolbox's convention.
+# Further tuning values, set by hand. `python -m benchmarks dixon` infers the sign on real scans.
+_MAX_SUBCUTANEOUS_SCORE = 0.1  # `_subcutaneous_fat_score` is clipped to ± this fat fraction.
+_PRIOR_LOG_ODDS = 0.7
+"""The prior log odds for the stored sign. Most files follow the ISMRM fat-water toolbox's convention."""
 STRONG_PROBABILITY = 0.9  # Evidence that makes neither sign this likely is called weak.
-HARMLESS_FRACTION = 0.05  # A sign that changes less of the signal than this matters only to the field map.
-_BODY_SIGNAL = 0.12  # A signal above this fraction of a bright voxel's is not noise or a ghost in the air.
-_SKIN_BLOCKS = 3  # This is about 8 mm, the depth of the fat under most people's skin.
+HARMLESS_FRACTION = 0.05
+"""If the other sign swaps a smaller fraction of the signal, the sign matters only to the field map."""
+_BODY_SIGNAL = 0.12
+"""A block is in the body if its signal is above this fraction of a bright voxel's. Noise and ghosting are
+less."""
+_SKIN_BLOCKS = 3  # The depth of subcutaneous fat, in blocks. It is about 8 mm.
 
 
 class BlockSolution(NamedTuple):
@@ -35,7 +43,9 @@ class BlockSolution(NamedTuple):
         """Return a log score that rewards a good fit, fat under the skin, and less fat overall."""
         weights, fat = self.blocks.weights, self.fat_fractions()
         misfits = take_chosen(self.blocks.candidates.misfits, self.blocks.on_grid(self.states))
-        excess = np.clip(_excess_at_surface(fat, weights), -_MAX_SURFACE_EXCESS, _MAX_SURFACE_EXCESS)
+        excess = np.clip(
+            _subcutaneous_fat_score(fat, weights), -_MAX_SUBCUTANEOUS_SCORE, _MAX_SUBCUTANEOUS_SCORE
+        )
         return float(
             _SURFACE_WEIGHT * excess
             - _RESIDUAL_WEIGHT * np.log(self.residual)
@@ -45,6 +55,8 @@ class BlockSolution(NamedTuple):
 
 
 class SignEvidence(NamedTuple):
+    """The evidence for the stored sign of the phase against the opposite sign."""
+
     log_odds: float
     """The log odds that the sign is correct as stored."""
     differing: float
@@ -61,7 +73,7 @@ class SignEvidence(NamedTuple):
         return max(self.probability(False), self.probability(True)) < STRONG_PROBABILITY
 
     def probability(self, is_conjugated: bool) -> float:
-        """Return the probability that this sign is the correct one."""
+        """Return the probability that it is correct to conjugate the images, or to leave them, as given."""
         return float(1 + np.tanh((-1 if is_conjugated else 1) * self.log_odds / 2)) / 2
 
     def doubt(self, is_conjugated: bool) -> float:
@@ -86,8 +98,8 @@ class SignEvidence(NamedTuple):
         return f"The sign of the phase is {'given' if is_stated else 'not stated'}, and {used}. {verdict}"
 
 
-def _excess_at_surface(fat: Floats, weights: Floats) -> float:
-    """Return how much higher `fat` (z, x, y) is under the skin than deeper in, or 0 with no skin."""
+def _subcutaneous_fat_score(fat: Floats, weights: Floats) -> float:
+    """Return the mean fat fraction just under the skin minus that deeper in, or 0 if no skin is in view."""
     from scipy.ndimage import label, minimum_filter
 
     in_plane = np.zeros((3, 3, 3), bool)

@@ -19,12 +19,15 @@ FAT_SHIFTS_PPM = (-3.80, -3.40, -2.60, -1.94, -0.39, 0.60)
 FAT_AMPLITUDES = (0.087, 0.693, 0.128, 0.004, 0.039, 0.048)
 DEFAULT_VOXEL_MM = (1.5, 1.5, 5.0)
 _BYTES_PER_VOXEL, _BYTES_PER_ECHO = 150, 25
+"""The memory that a solve needs per voxel, and in addition per voxel and echo."""
 _MAX_ECHOES = 64
 
-# Limits on the echo times, set by hand.
+# Limits on the echo times, set by hand. `python -m benchmarks dixon` tries pairs of echoes from real scans.
 _MIN_CONTRAST = 0.55  # If no two cₖ differ by this much, water and fat are usually swapped.
-_MIN_ASYMMETRY = 0.3  # The same holds for a pair of echoes whose `asymmetry` is smaller than this.
-SAFE_ASYMMETRY = 0.5  # Below this, real pairs swap either nothing or half of the tissue.
+_MIN_ASYMMETRY = 0.3  # Two echoes with a smaller `asymmetry` usually swap them too.
+SAFE_ASYMMETRY = 0.5
+"""Two echoes with a smaller `asymmetry` are tested further, since on real scans they swap either nothing or
+half of the tissue."""
 
 
 def fat_phasors(echo_times: ArrayLike, field_strength: float) -> Complexes:
@@ -166,8 +169,8 @@ def _blur_matrix(length: int, sigma: float) -> Any:
     """Return the sparse matrix that blurs along one axis, with reflection at its ends."""
     from scipy.sparse import csr_array
 
-    reach = int(3 * sigma + 0.5)
-    taps = np.exp(-((np.arange(-reach, reach + 1) / sigma) ** 2) / 2)
-    columns = sliding_window_view(np.pad(np.arange(length), reach, "symmetric"), len(taps))
+    radius = int(3 * sigma + 0.5)
+    taps = np.exp(-((np.arange(-radius, radius + 1) / sigma) ** 2) / 2)
+    columns = sliding_window_view(np.pad(np.arange(length), radius, "symmetric"), len(taps))
     weights = np.tile(taps / taps.sum(), length).astype(np.float32)
     return csr_array((weights, columns.flatten(), np.arange(length + 1) * len(taps)), (length, length))

@@ -2,12 +2,17 @@
 
 This file holds `match_landmarks` and its driver, `MatchingRun`. The steps are in:
 
-- pairwise_shape_contexts.py: the input checks, shape contexts, and matches between two frames.
-- graph.py: the matrix L, the spectral and greedy starts, and the projection onto assignments.
-- shape_model.py: the mean and covariance of the shared shape, and the test of rigidity.
-- consensus.py: PPM against that shape, and the repair of crossed tracks.
-- mirrors.py: finding mirror images.
-- confidence.py: the confidence in labels, and the tests for random frames.
+    frames.py        the input checks, and the padded array of all frames
+    pairwise.py      shape contexts, and the matches between two frames
+    graph.py         the matrix L, the spectral and greedy starts, and the projection onto assignments
+    shape_model.py   the mean and covariance of the shared shape, and the test of rigidity
+    consensus.py     PPM against that shape, and the repair of crossed tracks
+    mirrors.py       the handedness of each frame
+    confidence.py    the confidence in labels, and the tests for random frames
+
+A *frame* is the set of points of one image or specimen. A point's *label* is the number of its landmark, and
+a *track* is all the points with one label. *Clutter* is the points that belong to no landmark. A frame's
+*evidence* is the log Bayes factor, in nats, for its showing the shared shape and not random points.
 """
 
 from collections import deque
@@ -22,7 +27,7 @@ from numpy.typing import ArrayLike
 from picasso_gui.arrays import Bools, Floats, Ints
 from picasso_gui.errors import InputError, require_memory
 from picasso_gui.notes import join_ranges
-from picasso_gui.ppm.matching.confidence import CONFIDENT, CONFIDENT_SIDE, LabelAssessment, assess_labels
+from picasso_gui.ppm.matching.confidence import CLEAR_LOG_ODDS, CONFIDENT, LabelAssessment, assess_labels
 from picasso_gui.ppm.matching.consensus import consensus_steps
 from picasso_gui.ppm.matching.frames import PaddedFrames, check_descriptors, check_frames
 from picasso_gui.ppm.matching.graph import (
@@ -35,26 +40,30 @@ from picasso_gui.ppm.matching.graph import (
     renumber,
     spectral_start,
 )
-from picasso_gui.ppm.matching.mirrors import MirrorMatcher, minority, sampled_vote
+from picasso_gui.ppm.matching.mirrors import MirrorMatcher, minority, sampled_mirror_score
 from picasso_gui.ppm.matching.pairwise import Pairwise, shape_contexts
 from picasso_gui.ppm.matching.shape_model import ShapeModel
 from picasso_gui.ppm.solver import Stop, iterate
 
-# These were set by hand, unless they name their data.
-_MOST_STEPS, _SIDE_ROUNDS = 30, 3
-"""Limits on PPM's steps on the matches, and on the repeats of the consensus stage with mirrors."""
+# Tuning values, set by hand except where data are named. `python -m benchmarks matching` measures them on
+# House, Willow and real specimens.
+_MOST_STEPS, _MIRROR_ROUNDS = 30, 3
+"""The most PPM steps on the pairwise matches, and the most runs of the consensus stage with mirrors."""
 _SAMPLED_PAIRS, _SAMPLED_POINTS = 60, 4000
-"""Limits on the sample that tests for rotation. A pair of large frames is more informative, and slower."""
+"""The test for rotation samples at most this many pairs of frames, and at most this many pairs × points per
+frame."""
 _BETTER, _ROTATED_PAIRS = 1.3, 0.15
-"""Frames count as rotated if, on balance, this fraction of the pairs then match this many times better."""
-_FAINT_VOTE, _CLEAR_VOTE = 0.08, 0.27
-"""The votes for two sides that prompt a check, and that decide it. Chosen on Willow, generated faces and
-wings."""
+"""Frames count as rotated if allowing rotation multiplies the match quality by `_BETTER` in many pairs. The
+fraction of such pairs, minus the fraction that worsen as much, must exceed `_ROTATED_PAIRS`."""
+_FAINT_SCORE, _CLEAR_SCORE = 0.08, 0.27
+"""Thresholds on the mirror score of `MirrorMatcher.find_mirrored`. Above the first, the set is solved again
+with mirrors. Above the second, that solution counts as clear. Chosen on Willow, generated faces and wings."""
 _MIRROR_GAIN = 2
-"""The nats that each reflected frame must add for a set to be called two-sided. Chosen on Willow."""
+"""The evidence, in nats, that reflecting must add per reflected frame for the solution with mirrors to be
+accepted. Chosen on Willow."""
 _CLEAR_GAIN = 0.3
-"""The fraction of their evidence that they must add for a clear result. A symmetric object gains less.
-Chosen on Willow and on generated faces."""
+"""That solution is also clear if the added evidence exceeds this fraction of the reflected frames' evidence.
+A symmetric object gains less. Chosen on Willow and on generated faces."""
 
 Method = Literal["best", "paper"]
 Phase = Literal["start", "matches", "shape"]
@@ -85,7 +94,7 @@ class Matching:
     mirrored : ndarray of bool
         Whether each frame is a mirror image of most others.
     notes : tuple of str
-        Name the frames, counted from 1, that are mirrored, random or doubtful.
+        Sentences that name the frames, counted from 1, that are mirrored, random or doubtful.
     """
 
     labels: list[Ints]
@@ -226,6 +235,8 @@ def matching_stages(
 
 @dataclass(frozen=True)
 class _RunState:
+    """One iterate, with padded labels. `reflected` marks the frames that are matched as mirror images."""
+
     labels: Ints
     stop: Stop | None
     phase: Phase
@@ -233,11 +244,13 @@ class _RunState:
     graph: MatchGraph
     reflected: Bools
     shape: ShapeModel | None = None
-    side_odds: Floats | None = None
-    """With mirrors, the log odds that each frame is on the right side."""
+    handedness_odds: Floats | None = None
+    """With mirrors, the log odds that each frame's handedness is correct."""
 
 
 class _MirroredSolution(NamedTuple):
+    """A second solution, with mirrors. It is `clear` if it is clearly better than the first."""
+
     state: _RunState
     assessment: LabelAssessment
     mirrored: Bools
@@ -259,13 +272,14 @@ class MatchingRun:
         return MirrorMatcher.of(self.frames)
 
     @cached_property
-    def sides(self) -> tuple[Bools, float]:
-        return self.mirror_matcher.sides(self.rng)
+    def mirror_split(self) -> tuple[Bools, float]:
+        """Which frames the pairwise matches suggest reflecting, and the mirror score."""
+        return self.mirror_matcher.find_mirrored(self.rng)
 
     def states(self, mirrors: bool) -> Iterator[_RunState]:
         """Yield the start, PPM's steps on the pairwise matches and, by default, its steps on the shape."""
         n, rng = len(self.frames.counts), self.rng
-        reflected = self.sides[0] if mirrors else np.zeros(n, bool)
+        reflected = self.mirror_split[0] if mirrors else np.zeros(n, bool)
         pairwise = self._matcher(reflected, self.rotated, self.descriptors)
         if self.method == "paper":
             graph = match_graph(pairwise, *np.triu_indices(n, 1))
@@ -285,13 +299,13 @@ class MatchingRun:
         self, state: _RunState, matchers: tuple[Pairwise, ...], mirrors: bool
     ) -> Iterator[_RunState]:
         """Run the consensus stage. With mirrors, repeat it if some frames fit the shape better reflected."""
-        for rounds_left in reversed(range(_SIDE_ROUNDS)):
+        for rounds_left in reversed(range(_MIRROR_ROUNDS)):
             for labels, stop, shape in consensus_steps(matchers, state.labels, self.rng):
                 yield (state := replace(state, labels=labels, stop=stop, phase="shape", shape=shape))
             if not mirrors or state.shape is None:
                 return
             flipped, odds = self.mirror_matcher.flip(state.shape, state.labels, state.reflected, self.rng)
-            yield replace(state, side_odds=odds)
+            yield replace(state, handedness_odds=odds)
             if not rounds_left or odds.min() >= 0:
                 return
             reflected = state.reflected ^ (odds < 0)
@@ -307,31 +321,34 @@ class MatchingRun:
 
     def assess(self, state: _RunState) -> LabelAssessment:
         frames = self.frames.reflected(state.reflected)
-        return assess_labels(frames, state.labels, state.graph, state.side_odds, self.rng)
+        return assess_labels(frames, state.labels, state.graph, state.handedness_odds, self.rng)
 
-    def two_sided(self, assessment: LabelAssessment) -> _MirroredSolution | None:
-        """Solve again with mirrors if the set looks two-sided, and return that solution if it fits better."""
-        sampled = sampled_vote(self.frames, assessment.doubtful_first(self.frames.counts), self.rng)
-        if sampled < _FAINT_VOTE / 2 or (sampled < _FAINT_VOTE and self.sides[1] < _FAINT_VOTE):
+    def try_mirrors(self, assessment: LabelAssessment) -> _MirroredSolution | None:
+        """If some frames seem mirrored, solve again with mirrors. Return that solution if it fits better."""
+        sampled = sampled_mirror_score(self.frames, assessment.doubtful_first(self.frames.counts), self.rng)
+        if sampled < _FAINT_SCORE / 2 or (sampled < _FAINT_SCORE and self.mirror_split[1] < _FAINT_SCORE):
             return None
         state = deque(self.states(mirrors=True), maxlen=1)[0]
-        other, vote = self.assess(state), self.sides[1]
+        other, score = self.assess(state), self.mirror_split[1]
         mirrored = minority(state.reflected) & other.has_shape
         if not mirrored.any():
             return None
-        odds = np.inf if state.side_odds is None else np.median(state.side_odds[mirrored])
+        odds = np.inf if state.handedness_odds is None else np.median(state.handedness_odds[mirrored])
         # A frame that is left out as random has no evidence for or against it.
         gains = other.evidence * other.has_shape - assessment.evidence * assessment.has_shape
         gain = max(gains.sum(), gains[mirrored].sum())
-        # A shape learnt from both sides can fit as well as the true one, so the pairs' vote counts too.
-        if odds < CONFIDENT_SIDE or (gain < _MIRROR_GAIN * mirrored.sum() and vote < _FAINT_VOTE):
+        # A shape learnt from both handednesses can fit as well as the true one, so use the mirror score too.
+        if odds < CLEAR_LOG_ODDS or (gain < _MIRROR_GAIN * mirrored.sum() and score < _FAINT_SCORE):
             return None
-        clear = gain > _CLEAR_GAIN * other.evidence[mirrored].sum() or vote > _CLEAR_VOTE
-        return _MirroredSolution(state, other, mirrored, bool(clear and odds > 2 * CONFIDENT_SIDE))
+        clear = gain > _CLEAR_GAIN * other.evidence[mirrored].sum() or score > _CLEAR_SCORE
+        return _MirroredSolution(state, other, mirrored, bool(clear and odds > 2 * CLEAR_LOG_ODDS))
 
 
 def _rotation_helps(any_rotation: Pairwise, asked: Pairwise, rng: np.random.Generator) -> bool:
-    """Test whether allowing any rotation helps many sampled pairs. A few rotated frames are fixed later."""
+    """Test whether allowing any rotation improves the matches of many sampled pairs.
+
+    If only a few frames are rotated, this is false, and the consensus stage repairs those frames.
+    """
     n, width = asked.frames.points.shape
     first = rng.integers(n, size=min(_SAMPLED_PAIRS, n * n, _SAMPLED_POINTS // width))
     second = (first + rng.integers(1, n, len(first))) % n
@@ -346,10 +363,13 @@ def _stage(state: _RunState) -> Matching:
 
 
 def _result(run: MatchingRun, state: _RunState, mirrors: bool) -> Matching:
-    """Add confidence and notes to the last iterate. The default method unlabels frames that do not belong."""
+    """Add confidence and notes to the last iterate.
+
+    The default method also removes the labels of random frames, and of mirror images unless `mirrors` is on.
+    """
     assessment, filled, best = run.assess(state), run.frames.counts > 0, run.method == "best"
     mirrored, maybe_mirrored = minority(state.reflected) & assessment.has_shape, np.zeros_like(filled)
-    if not mirrors and (other := run.two_sided(assessment)):
+    if not mirrors and (other := run.try_mirrors(assessment)):
         mirrored, maybe_mirrored = other.mirrored & other.clear, other.mirrored & (not other.clear)
         if other.clear and best:
             state, assessment = replace(other.state, pairwise=state.pairwise), other.assessment
@@ -362,7 +382,8 @@ def _result(run: MatchingRun, state: _RunState, mirrors: bool) -> Matching:
     result = replace(stage, stop=state.stop, confidence=run.frames.unpad(confidence), mirrored=mirrored)
     fate = "left unmatched" if best else "given no confidence"
     offer = "Turn on “mirrors” to match them reflected."
-    symmetric = np.zeros_like(filled) if state.side_odds is None else state.side_odds < CONFIDENT_SIDE
+    odds = state.handedness_odds
+    symmetric = np.zeros_like(filled) if odds is None else odds < CLEAR_LOG_ODDS
     doubtful = filled & belongs & (result.frame_confidence < CONFIDENT)
     findings = {
         "Mirror images of the others, and matched as such: {}.": mirrored & mirrors,

@@ -20,33 +20,37 @@ from picasso_gui.ppm.matching.shape_model import (
 CONFIDENT = 0.8
 """A point or frame of lower confidence is called doubtful."""
 _WEIGHTS = np.array([0.72, 0.3, -0.15, 2.37, 1.07, 0.39, 0.41, -0.17, 0.51, -1.01, -0.42])
-"""The coefficients of `predictors`. `python -m benchmarks.matching_calibration` fits them on House, Willow
-and generated sets, clean and damaged."""
+"""The logistic regression's coefficient for each column of `predictors`. `python -m
+benchmarks.matching_calibration` fits them on House, Willow and generated sets, clean and damaged."""
 _MANY_LANDMARKS = 70
 """Caps the feature for the number of landmarks, because few sets in that fit had more."""
 _SHIFT_TEMPERATURE = 8
-"""Divides the log odds of a row of labels, whose points do not move independently. Chosen on outlines."""
+"""The softmax temperature for the scores of labels shifted along an outline. The scores treat the points as
+independent, and so overstate the odds. Chosen on outlines."""
 _SHIFT_POINTS = 1500
-"""Frames with about this many points in all are tested for shifted labels. Set by hand."""
-_SIDE_TEMPERATURE = 4
-"""Divides a side's log odds, which a shape learnt from those sides overstates. Chosen on Willow."""
-CONFIDENT_SIDE = _SIDE_TEMPERATURE * np.log(CONFIDENT / (1 - CONFIDENT))
-"""The log odds above which a frame's side is not in doubt."""
+"""The test for shifted labels samples frames with about this many points in total. Set by hand."""
+_HANDEDNESS_TEMPERATURE = 4
+"""The temperature for the log odds of a frame's handedness. They are too high, because the shape was fitted
+under the same decisions. Chosen on Willow."""
+CLEAR_LOG_ODDS = _HANDEDNESS_TEMPERATURE * np.log(CONFIDENT / (1 - CONFIDENT))
+"""The log odds at which the probability of a frame's handedness reaches `CONFIDENT`."""
 
-# These were chosen on random frames, alone and among House and Willow, and on 3 to 50 frames of those two.
+# The tests for random frames. These values were chosen on random frames, alone and mixed into House and
+# Willow, and on 3 to 50 frames of those two sets.
 _PROVEN = 3.0
-"""A set has a shape if the best fifth of its frames average this many nats of evidence."""
+"""If the best fifth of the frames average this many nats of evidence, the set needs no permutation test."""
 _USUAL_GAP, _PER_NAT = 10, 0.024
-"""A frame with no evidence is suspect if its agreement is under a fraction of good frames' agreement. The
-fraction is _PER_NAT for each nat by which it trails them beyond _USUAL_GAP."""
+"""A frame with no evidence gets the permutation test if few of its pairwise matches agree with its labels.
+The limit is the good frames' agreement × `_PER_NAT` × (their lead in evidence − `_USUAL_GAP` nats)."""
 _SIGNIFICANT, _SIGNIFICANT_IF_FEW = 3.2, 1.8
-"""A suspect frame or set must beat shuffled copies by this many standard deviations; a small set by fewer."""
+"""The z-score that a frame or set needs in the permutation test, and the lower one for a set of few
+frames."""
 _SHUFFLES, _PARTNERS = 8, 6
 """The permutation test makes this many shuffled copies, and matches each to this many frames."""
 _SAMPLED_POINTS = 400
-"""Frames with about this many points in all are tested on behalf of a set."""
+"""To test a whole set, frames with about this many points in total are sampled."""
 _FEWEST_POINTS = 6
-"""Smaller frames cannot be told from chance, and are kept."""
+"""A frame with fewer points cannot be told from a random one, and is kept without a test."""
 
 
 class LabelAssessment(NamedTuple):
@@ -58,18 +62,22 @@ class LabelAssessment(NamedTuple):
     """Each frame's evidence for the shape, in nats."""
 
     def doubtful_first(self, counts: Ints) -> Ints:
-        """List the frames that have enough points to have a side, the least confident first."""
+        """List the frames with three points or more, which have a handedness, the least confident first."""
         ranks = (self.has_shape & (self.evidence > 0)) + self.confidence.sum(1) / np.maximum(counts, 1)
         order = np.argsort(ranks)
         return order[counts[order] > 2]
 
 
 def assess_labels(
-    frames: PaddedFrames, labels: Ints, graph: MatchGraph, side_odds: Floats | None, rng: np.random.Generator
+    frames: PaddedFrames,
+    labels: Ints,
+    graph: MatchGraph,
+    handedness_odds: Floats | None,
+    rng: np.random.Generator,
 ) -> LabelAssessment:
     """Compute the labels' confidence, and find the random frames.
 
-    With mirrors, `side_odds` are the log odds that each frame is on its correct side.
+    With mirrors, `handedness_odds` are the log odds that each frame's handedness is correct.
     """
     labels, n = renumber(labels), len(labels)
     if labels.max() < 0:
@@ -81,18 +89,22 @@ def assess_labels(
         agreement = votes.sum(1) / np.maximum((labels >= 0).sum(1), frames.counts / 2 + 1)
         has_shape = ~_random_frames(frames, evidence, agreement, rng)
     confidence = probability * (labels >= 0) * expit(predictors(shape, labels, votes, fair) @ _WEIGHTS)
-    if side_odds is not None:
-        confidence *= expit(side_odds / _SIDE_TEMPERATURE)[:, None]
+    if handedness_odds is not None:
+        confidence *= expit(handedness_odds / _HANDEDNESS_TEMPERATURE)[:, None]
     return LabelAssessment(confidence, has_shape, fair)
 
 
 def predictors(shape: ShapeModel, labels: Ints, votes: Floats, evidence: Floats) -> Floats:
-    """The logistic regression's features for each label, of shape (frames, most points, 11)."""
+    """Return the logistic regression's features for each label, of shape (frames, most points, 11).
+
+    `votes` is `MatchGraph.agreement`, and `evidence` is `evidence_without_overfit`. The features are listed
+    in docs/methods/matching.md.
+    """
     n, labelled = len(labels), labels >= 0
     odds, points = np.empty(labels.shape), np.empty(labels.shape, complex)
-    for part, fit in shape.fits(labels):
-        odds[part] = _label_odds(shape.gains(fit), labels[part], shape.frames.valid[part])
-        points[part] = fit.points
+    for batch, fit in shape.fits(labels):
+        odds[batch] = _label_odds(shape.gains(fit), labels[batch], shape.frames.valid[batch])
+        points[batch] = fit.points
     counts = np.maximum(labelled.sum(1, keepdims=True), 1)
 
     def by_track(values: Floats) -> Floats:
@@ -102,13 +114,14 @@ def predictors(shape: ShapeModel, labels: Ints, votes: Floats, evidence: Floats)
         means: Floats = (values * labelled).sum(1, keepdims=True) / counts
         return means
 
-    # Measure crowding, because neighbours along an outline can all be one place off and still agree.
-    spread = by_track(squared(points - shape.mean[labels]))
-    spread += np.median(spread) + LEAST_NOISE
+    # Crowding is the probability that a point belongs to another landmark nearby. It matters because labels
+    # along an outline can all be one place off and still agree with each other.
+    scatter = by_track(squared(points - shape.mean[labels]))
+    scatter += np.median(scatter) + LEAST_NOISE
     crowding = np.empty(labels.shape)
-    for part in shape.parts(n):
-        density = (1 + squared(points[part, :, None] - shape.mean) / spread / 2) ** -3 / spread
-        crowding[part] = 1 - np.take_along_axis(density, labels[part, :, None], 2)[..., 0] / density.sum(2)
+    for batch in shape.frame_batches(n):
+        density = (1 + squared(points[batch, :, None] - shape.mean) / scatter / 2) ** -3 / scatter
+        crowding[batch] = 1 - np.take_along_axis(density, labels[batch, :, None], 2)[..., 0] / density.sum(2)
     columns = (
         1,
         np.arcsinh(odds),
@@ -126,7 +139,10 @@ def predictors(shape: ShapeModel, labels: Ints, votes: Floats, evidence: Floats)
 
 
 def _label_odds(gains: Floats, labels: Ints, valid: Bools) -> Floats:
-    """The log odds of each label against all the changes of one or two labels that would take it away."""
+    """Return the log odds of each point's label against its alternatives.
+
+    The alternatives are to take an unused label, to have no label, or to take another point's label.
+    """
     gains = np.where(valid[..., None], gains, -50).clip(-50, 50)
     gains = np.concatenate([gains, np.zeros_like(gains[..., :1])], 2)
     held = np.take_along_axis(gains, labels[..., None], 2)
@@ -191,7 +207,11 @@ def _random_frames(
 
 
 def _significance(frames: PaddedFrames, which: Ints, partners: Ints, rng: np.random.Generator) -> Floats:
-    """A permutation test: how much better each frame matches the first partners than with its y shuffled."""
+    """Return a z-score for each of the frames `which`, by a permutation test.
+
+    Each frame is matched to the first few `partners`. Its match quality is compared with that of copies of
+    itself whose y coordinates are shuffled.
+    """
     partners, count = partners[: _PARTNERS + 1], min(_PARTNERS, len(partners) - 1)
     copies = np.repeat(which, _SHUFFLES + 1)
     points, valid = frames.points[copies], frames.valid[copies]
@@ -204,6 +224,6 @@ def _significance(frames: PaddedFrames, which: Ints, partners: Ints, rng: np.ran
     first = np.repeat(len(partners) + np.arange(len(copies)), count)
     found = Pairwise(both, shape_contexts(both, True), True, refined=True).match(first, others.ravel())
     quality = found.quality.reshape(len(which), _SHUFFLES + 1, count).mean(2)
-    spread = np.sqrt(quality[:, 1:].var(1, ddof=1).mean()) + 1e-6
-    scores: Floats = (quality[:, 0] - quality[:, 1:].mean(1)) / spread
+    std = np.sqrt(quality[:, 1:].var(1, ddof=1).mean()) + 1e-6
+    scores: Floats = (quality[:, 0] - quality[:, 1:].mean(1)) / std
     return scores

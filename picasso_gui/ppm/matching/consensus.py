@@ -17,35 +17,44 @@ from picasso_gui.ppm.matching.pairwise import Pairwise, assign
 from picasso_gui.ppm.matching.shape_model import ShapeModel, learn_shape
 from picasso_gui.ppm.solver import Stop, Weights, iterate
 
-# The rounds. These were set by hand, unless they name their data.
+# Tuning values of the rounds, set by hand except where data are named. `python -m benchmarks matching`
+# measures all those in this file on House, Willow and real specimens.
 _FEWEST_FRAMES, _FEWEST_LANDMARKS = 5, 4
 """With fewer frames or landmarks, no shape is learnt."""
 _ROUNDS, _STEPS = 8, 4
-"""Limits on the rounds, and on the PPM steps in each."""
+"""The most rounds of learning the shape, and the most PPM steps in each round."""
 _NEW_LANDMARK = 0.15
 """A new landmark needs an unmatched point in this fraction of the frames."""
 _RETRIED_POINTS, _GUIDES = 400, 6
-"""Each round retries frames with this many points in all, each with labels from up to this many others."""
+"""Each round retries the worst frames, up to this many points in total. Each of them tries the labels implied
+by its matches to up to this many good frames, its guides."""
 _POOR = 0.3
-"""Frames this many nats per point under the median are retried too. Chosen on House and Willow."""
+"""A frame is retried too if its score is this many nats per point below the median. Chosen on House and
+Willow."""
 _COMPLETE = 0.1
-"""The fraction of the evidence given up to have every landmark in every frame. Chosen on the toy house."""
+"""A solution with every landmark in every frame is preferred unless it loses more than this fraction of the
+evidence. Chosen on the toy house."""
 _UNCLUTTERED = 0.97
-"""If a smaller fraction of the points is labelled, the frames hold clutter. Chosen on generated outlines."""
+"""That solution is tried only if at least this fraction of all points is labelled, so that there is little
+clutter. Chosen on generated outlines."""
 _RARE = 0.7
-"""A landmark in a smaller fraction of the frames may be part of another. Chosen on outlines and larvae."""
+"""That solution may drop only landmarks seen in at most this fraction of the frames, since those may be half
+of a landmark that was split in two. Chosen on outlines and larvae."""
 
-# Crossed tracks. The first three were chosen on generated clouds of 30 to 300 points, the others by hand.
+# Tuning values of the repair of crossed tracks. The first three were chosen on generated clouds of 30 to 300
+# points, and the others were set by hand.
 _SUSPECT = 2
 """A track is suspect if its mean squared residual is this many times the median track's."""
 _HYPOTHESES = 16
 """The number of 3D points tried for each suspect track, each triangulated from two of its points."""
-_REACH = 6
-"""A point gives half support at this many times the median track's mean squared residual."""
+_INLIER_FACTOR = 6
+"""A 2D point counts as half an inlier of a 3D point if its squared residual is this many times the median
+track's mean."""
 _FEWEST_TRACKS = 16
-"""Fewer tracks seldom cross, and give no reliable median."""
+"""With fewer tracks the repair is skipped, since they seldom cross and give no reliable median."""
 _MOST_ENTRIES = 3e6
-"""Bounds the work: the worst tracks go first, and the others wait for the next round."""
+"""The limit on frames × hypotheses × tracks² in one repair. The worst tracks go first, and the others wait
+for the next round."""
 
 
 class ConsensusStep(NamedTuple):
@@ -59,9 +68,11 @@ class ConsensusStep(NamedTuple):
 def consensus_steps(
     matchers: tuple[Pairwise, ...], labels: Ints, rng: np.random.Generator
 ) -> Iterator[ConsensusStep]:
-    """Yield PPM's steps against the shape. If all frames have m points, try exactly m landmarks as well.
+    """Yield PPM's steps against the shared shape.
 
-    That trial catches a landmark that was split in two, where each half has enough evidence to remain.
+    If most frames have the largest count of points, m, but more than m landmarks were found, a solution with
+    exactly m landmarks is tried too. That repairs a landmark that was split in two, where each half has
+    enough evidence to remain.
     """
     last = None
     for last in _rounds(matchers, labels, rng, _ROUNDS, revise=True):
@@ -87,7 +98,10 @@ def consensus_steps(
 def _rounds(
     matchers: tuple[Pairwise, ...], labels: Ints, rng: np.random.Generator, count: int, *, revise: bool
 ) -> Iterator[ConsensusStep]:
-    """Repeat: learn the shape, revise its landmarks, retry the worst frames, and run PPM against it."""
+    """Repeat up to `count` times: learn the shape, retry the worst frames, and run PPM against the shape.
+
+    With `revise`, each round may also add and drop landmarks.
+    """
     frames, earlier = matchers[0].frames, labels
     for _ in range(count):
         labels = renumber(labels)
@@ -114,6 +128,7 @@ def _rounds(
 
 
 def _product(shape: ShapeModel, weights: Weights) -> Weights:
+    """Return the `ShapeModel.gains` of the current labels. They take the place of L z in this stage."""
     return _gains(shape, np.arange(len(weights)), as_labels(weights))
 
 
@@ -139,12 +154,15 @@ def _with_new_landmark(shape: ShapeModel, labels: Ints) -> Ints | None:
     if unmatched.any(1).sum() < max(3, n * _NEW_LANDMARK):
         return None
     points = np.concatenate([fit.points for _, fit in shape.fits(labels)])
-    reach, best = 12 * np.median(shape.noise) + 0.5 / len(shape.mean), np.zeros(unmatched.shape, bool)
+    squared_radius, best = (
+        12 * np.median(shape.noise) + 0.5 / len(shape.mean),
+        np.zeros(unmatched.shape, bool),
+    )
     for place in progress.track(
         "Looking for more landmarks", points[unmatched][:: unmatched.sum() // 100 + 1]
     ):
         errors = np.where(unmatched, squared(points - place), np.inf)
-        near = (errors < reach) & (np.arange(unmatched.shape[1]) == errors.argmin(1)[:, None])
+        near = (errors < squared_radius) & (np.arange(unmatched.shape[1]) == errors.argmin(1)[:, None])
         best = near if near.sum() > best.sum() else best
     return np.where(best, len(shape.mean), labels) if best.sum() >= max(3, n * _NEW_LANDMARK) else None
 
@@ -155,10 +173,10 @@ def _landmarks_with_evidence(shape: ShapeModel, labels: Ints) -> Bools:
     common = presence > presence.max() / 2
     doubtful = replace(shape, clutter=shape.clutter + presence[~common].sum())
     rank = np.argsort(np.argsort(presence))
-    evidence = n * np.log1p(-presence) - shape.occam
-    for part, fit in shape.fits(labels):
-        frame, point = np.nonzero(labels[part] >= 0)
-        gains, label = doubtful.gains(fit)[frame, point], labels[part][frame, point]
+    evidence = n * np.log1p(-presence) - shape.occam_penalty
+    for batch, fit in shape.fits(labels):
+        frame, point = np.nonzero(labels[batch] >= 0)
+        gains, label = doubtful.gains(fit)[frame, point], labels[batch][frame, point]
         rival = gains.max(1, where=~fit.seen[frame] & (rank > rank[label, None]), initial=0)
         evidence += np.bincount(label, gains[np.arange(len(label)), label].clip(0) - rival, len(presence))
     kept: Bools = evidence > 0
@@ -168,9 +186,10 @@ def _landmarks_with_evidence(shape: ShapeModel, labels: Ints) -> Bools:
 def _retry_worst_frames(
     shape: ShapeModel, labels: Ints, matchers: tuple[Pairwise, ...], rng: np.random.Generator
 ) -> Ints:
-    """Let the worst frames borrow labels from good ones or swap neighbours, and keep what scores best.
+    """Try other labellings for the worst-fitting frames, and keep the best for each.
 
-    PPM cannot make these moves, because each of its changes must gain while all other labels stay fixed.
+    A frame tries the labels implied by its matches to good frames, and exchanges between nearby points. PPM
+    cannot make these moves, because each of its changes must gain while all other labels stay fixed.
     """
     counts, n = shape.frames.counts, len(labels)
     scores, angles = _scores(shape, np.arange(n), labels)
@@ -198,7 +217,10 @@ def _retry_worst_frames(
 
 
 def labels_from_partners(shape: ShapeModel, which: Ints, partners: Ints, guides: Ints) -> Ints:
-    """Give these frames' points their partners' labels from `guides`, and refine them against the shape."""
+    """Give each point the label of its match in a guide frame, then refine the labels against the shape.
+
+    For each of the frames `which`, `partners` holds the matches, and `guides` holds the guide frame's labels.
+    """
     return _refine_labels(shape, which, np.where(partners >= 0, np.take_along_axis(guides, partners, 1), -1))
 
 
@@ -222,7 +244,10 @@ def _swaps(shape: ShapeModel, frame: int, labels: Ints) -> Ints:
 
 
 def _label_every_point(frames: PaddedFrames, labels: Ints) -> Ints:
-    """Label every point by least squares to the mean, which can shift a whole row by one place."""
+    """Label every point by a least-squares assignment to the mean shape.
+
+    Unlike a PPM step, this can move a whole run of neighbouring labels by one place.
+    """
     for _ in range(_ROUNDS):
         mean = shape_model.mean_shape(frames.points, labels)
         labels = _assign_nearest(
@@ -233,16 +258,17 @@ def _label_every_point(frames: PaddedFrames, labels: Ints) -> Ints:
 
 def _assign_nearest(points: Complexes, counts: Ints, places: Complexes) -> Ints:
     labels = np.empty(points.shape, int)
-    for part in batches("Assigning points", len(labels), points.shape[1] * len(places)):
-        errors = squared(points[part, :, None] - places)
-        labels[part] = assign(-errors, counts[part], np.full(len(errors), len(places)))
+    for batch in batches("Assigning points", len(labels), points.shape[1] * len(places)):
+        errors = squared(points[batch, :, None] - places)
+        labels[batch] = assign(-errors, counts[batch], np.full(len(errors), len(places)))
     return labels
 
 
 def shifted_labels(shape: ShapeModel, which: Ints, labels: Ints) -> tuple[Ints, Floats]:
-    """Score these frames' labels as they are, and shifted one place round the outline in each direction.
+    """Return three labellings of the frames `which`, and their scores.
 
-    The shape should have no learnt modes, as they would include a shift that many frames share.
+    They are `labels` itself, and `labels` shifted one place round the outline in each direction. The shape
+    should have no learnt modes, as those would absorb a shift that many frames share.
     """
     points, counts = (
         shape_model.align_to_mean(shape.frames.points[which], labels, shape.mean)[0],
@@ -260,7 +286,7 @@ def shifted_labels(shape: ShapeModel, which: Ints, labels: Ints) -> tuple[Ints, 
 
 
 def _undo_shifts(frames: PaddedFrames, labels: Ints) -> Ints:
-    """Shift each frame's labels round the outline for as long as that needs a smoother deformation."""
+    """Shift each frame's labels round the outline for as long as that makes its deformation smoother."""
     every = np.arange(len(labels))
     for _ in range(_STEPS):
         options, scores = shifted_labels(learn_shape(frames, labels, learn_modes=False), every, labels)
@@ -288,15 +314,18 @@ def _retriangulate(shape: ShapeModel, labels: Ints, rng: np.random.Generator) ->
         return labels
     # With each camera's translation removed, a view is linear in the 3D point.
     views, shown = placed[:, tracks] - cameras[:, :1] * structure[0, 0], seen[:, tracks]
-    axes, reach = cameras[:, 1:], _REACH * median
+    axes, squared_radius = cameras[:, 1:], _INLIER_FACTOR * median
     rows = np.concatenate([axes.real, axes.imag])
 
     def support(sources: Complexes, weights: Floats) -> Floats:
-        """(frames, places, tracks): how near each point is to the places that are fitted to `sources`."""
+        """Fit 3D points to the 2D `sources`, and return how near each track's point is to their projections.
+
+        The result is from 0 to 1, with shape (frames, 3D points, tracks).
+        """
         both = np.concatenate([sources.real, sources.imag])
         places = shape_model.weighted_fit(rows, both.T.astype(complex), np.tile(weights.T, 2)).real
         apart = (axes @ places.T).astype(np.complex64)[..., None] - views.astype(np.complex64)[:, None]
-        return shown[:, None] / (1 + squared(apart) / np.float32(reach))
+        return shown[:, None] / (1 + squared(apart) / np.float32(squared_radius))
 
     draws = rng.random((len(labels), len(tracks) * _HYPOTHESES)) * np.repeat(shown, _HYPOTHESES, 1)
     near = support(np.repeat(views, _HYPOTHESES, 1), 1.0 * (draws >= np.sort(draws, 0)[-2]))

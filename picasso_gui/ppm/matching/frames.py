@@ -17,12 +17,15 @@ from picasso_gui.errors import InputError
 MAX_POINTS = 500
 
 _BATCH_ENTRIES = 150_000
+"""The number of array entries in a batch, so that it fits in the processor's cache. Set by hand."""
 
 T = TypeVar("T", bound=np.generic)
 
 
 @dataclass(frozen=True)
 class PaddedFrames:
+    """All frames in one array. Frame k has `counts[k]` points, followed by padding."""
+
     points: Complexes
     """x + iy, of shape (frames, most points). Each frame has mean 0 and RMS radius 1; padding is 0."""
     counts: Ints
@@ -107,8 +110,10 @@ def batches(activity: str, count: int, entries_each: int) -> Iterator[slice]:
 
 
 def pick(rows: Complexes, columns: Ints) -> Complexes:
+    """Return `rows[k, columns[k]]` for each row k."""
     return rows[np.arange(len(rows))[:, None], columns]
 
 
 def squared(values: Complexes) -> Floats:
+    """Return the squared magnitudes."""
     return values.real**2 + values.imag**2

@@ -11,7 +11,7 @@ from picasso_gui.ppm.matching.frames import PaddedFrames, batches
 from picasso_gui.ppm.matching.pairwise import Pairwise, assign
 from picasso_gui.ppm.solver import Projection, Weights
 
-# These were set by hand.
+# Tuning values, set by hand. `python -m benchmarks matching` measures them on House, Willow and specimens.
 _SIMILAR, _RANDOM, _CANDIDATES = 8, 4, 60
 """Each frame is paired with this many similar and random frames, out of this many candidates."""
 SHARPNESS = 6
@@ -19,7 +19,8 @@ SHARPNESS = 6
 _POWER_STEPS, _START_COLUMNS = 20, 24
 """The spectral start takes this many block power steps, and keeps the best of this many block columns."""
 _LEAST_VOTE = 0.1
-"""In the greedy start, a label needs this fraction of the frame's largest vote."""
+"""In the greedy start, a point takes an existing label only if the matches that support it weigh at least
+this fraction of the best-supported label in its frame."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,11 @@ class MatchGraph:
 
     frames: PaddedFrames
     blocks: list[Any]
-    """The rows of L, as one sparse matrix a frame."""
+    """The rows of L, as one sparse matrix per frame."""
     links: list[tuple[Ints, Floats]]
-    """For each frame, those it is paired with and the weights of those pairs."""
+    """For each frame, the frames that it is paired with, and the weights of those pairs."""
     diagonal: float
-    """L's diagonal. Without it, two frames would swap labels for ever."""
+    """The value on L's diagonal. Without it, two frames could exchange their labels at every step."""
 
     def multiply(self, weights: Weights) -> Weights:
         flat = weights.reshape(-1, weights.shape[-1])
@@ -52,7 +53,11 @@ class MatchGraph:
 
 
 def match_graph(pairwise: Pairwise, first: Ints, second: Ints) -> MatchGraph:
-    """Build L. A refined match is weighted by its closeness and its pair's quality; any other by 1."""
+    """Build L from the matches between the frames `first` and `second`.
+
+    If `pairwise` refines its matches, each is weighted by its closeness and its pair's quality. Otherwise
+    every match has weight 1.
+    """
     from scipy.sparse import csr_array
 
     n, width = pairwise.frames.points.shape
@@ -79,10 +84,10 @@ def choose_pairs(pairwise: Pairwise, rng: np.random.Generator) -> tuple[Ints, In
     for frame in progress.track("Choosing pairs of frames", range(n)):
         others = rng.permutation(np.delete(np.arange(n), frame))[:_CANDIDATES]
         dissimilarity = np.zeros(len(others))
-        for part in batches("Choosing pairs of frames", len(others), width**2):
-            distances = pairwise.distances(others[part], np.array([frame]))
-            dissimilarity[part] = (
-                distances.min(1, where=valid[others[part], :, None], initial=1e9) @ valid[frame]
+        for batch in batches("Choosing pairs of frames", len(others), width**2):
+            distances = pairwise.distances(others[batch], np.array([frame]))
+            dissimilarity[batch] = (
+                distances.min(1, where=valid[others[batch], :, None], initial=1e9) @ valid[frame]
             )
         for other in [*others[:_RANDOM], *others[dissimilarity.argsort()[:_SIMILAR]], (frame + 1) % n]:
             pairs.add((min(frame, other), max(frame, other)))
@@ -91,9 +96,10 @@ def choose_pairs(pairwise: Pairwise, rng: np.random.Generator) -> tuple[Ints, In
 
 
 def spectral_start(graph: MatchGraph, rng: np.random.Generator) -> Weights:
-    """A block column of the best rank-m approximation of L, rounded (Chen & Candès, 2018).
+    """Round a block column of the best rank-m approximation of L (Chen & Candès, 2018).
 
-    The paper draws one column, and the result depends on the draw. Of several, this keeps the best by zᵀLz.
+    The paper draws one column at random, and the result depends on the draw. This tries several columns, and
+    keeps the one with the largest zᵀLz.
     """
     counts = graph.frames.counts
     n, m = len(counts), counts.max()
@@ -109,7 +115,10 @@ def spectral_start(graph: MatchGraph, rng: np.random.Generator) -> Weights:
 
 
 def greedy_start(graph: MatchGraph) -> Weights:
-    """Label one frame after another, best-connected first. A point with no votes starts a new landmark."""
+    """Label one frame after another, best-connected first, from its matches to the frames already labelled.
+
+    A point that gets no label in this way starts a new landmark.
+    """
     counts = graph.frames.counts
     n, width = len(counts), counts.max()
     labels, landmarks = np.full((n, width), -1), 0
@@ -141,10 +150,10 @@ def onto_assignments(frames: PaddedFrames) -> Projection:
 def best_labels(gains: Floats, counts: Ints) -> Ints:
     """Assign points to landmarks with the largest total gain. A point that gains nothing gets −1."""
     labels = np.empty(gains.shape[:2], int)
-    for part in batches("Assigning points", len(gains), gains[0].size):
-        useful = np.maximum(gains[part], 0)
-        chosen = assign(useful, counts[part], np.full(len(useful), gains.shape[2]))
-        labels[part] = np.where(np.take_along_axis(useful, chosen[..., None], 2)[..., 0] > 0, chosen, -1)
+    for batch in batches("Assigning points", len(gains), gains[0].size):
+        useful = np.maximum(gains[batch], 0)
+        chosen = assign(useful, counts[batch], np.full(len(useful), gains.shape[2]))
+        labels[batch] = np.where(np.take_along_axis(useful, chosen[..., None], 2)[..., 0] > 0, chosen, -1)
     return labels
 
 

@@ -1,4 +1,4 @@
-"""Finds which frames are mirror images of the others. A frame's side is its handedness."""
+"""Find each frame's handedness: whether it is a mirror image of the others."""
 
 from collections import deque
 from dataclasses import dataclass, replace
@@ -13,11 +13,13 @@ from picasso_gui.ppm.matching.pairwise import Pairwise, shape_contexts
 from picasso_gui.ppm.matching.shape_model import ShapeModel
 from picasso_gui.ppm.solver import iterate
 
-# These were chosen on House and Willow with none, one, a fifth and half of the frames reflected.
+# Tuning values, chosen on House and Willow with none, one, a fifth and half of the frames reflected.
 _PARTNERS, _GUIDES = 6, 4
-"""Each frame is compared with this many to find its side, and borrows labels from this many if reflected."""
+"""Each frame is matched to `_PARTNERS` others to find its handedness. To test the opposite handedness against
+the shape, it takes labels from `_GUIDES` well-fitting frames."""
 _SAMPLED_POINTS = 600
-"""Bounds the sample of frames where they are large."""
+"""`sampled_mirror_score` samples doubtful frames with at most about this many points in total, and an equal
+number of other frames."""
 
 
 @dataclass(frozen=True)
@@ -34,20 +36,22 @@ class MirrorMatcher:
         both = both.reflected(np.arange(2 * n) >= n)
         return cls(Pairwise(both, shape_contexts(both, True), True, refined=True), n)
 
-    def sides(self, rng: np.random.Generator) -> tuple[Bools, float]:
-        """Return the frames to reflect, and the vote for two sides: the gain in the pairs' mean, up to 1.
+    def find_mirrored(self, rng: np.random.Generator) -> tuple[Bools, float]:
+        """Return which frames to reflect, and the mirror score.
 
-        This is PPM with two states, on how much better each of some random pairs fits unreflected.
+        Random pairs are matched with and without a reflection. Each pair votes, from −1 to 1, for its frames
+        having the same handedness, and PPM with two states splits the frames accordingly. The *mirror score*
+        is the mean over all pairs of the vote for reflecting, where a pair that was not split counts as 0.
         """
         from scipy.sparse import csr_array
 
         n, count = self.n, min(_PARTNERS, self.n - 1)
         first = np.repeat(np.arange(n), count)
         second = (first + 1 + np.concatenate([rng.choice(n - 1, count, replace=False) for _ in range(n)])) % n
-        same_side, opposite_side = (self.pairwise.match(first + side, second).quality for side in (0, n))
+        unreflected, opposite = (self.pairwise.match(first + offset, second).quality for offset in (0, n))
         # tanh bounds the votes, so that a few pairs of near copies do not outweigh all others.
-        median = np.median(np.maximum(same_side, opposite_side)) + 1e-9
-        votes = np.tanh((same_side / median) ** SHARPNESS - (opposite_side / median) ** SHARPNESS)
+        median = np.median(np.maximum(unreflected, opposite)) + 1e-9
+        votes = np.tanh((unreflected / median) ** SHARPNESS - (opposite / median) ** SHARPNESS)
         graph = csr_array((votes, (first, second)), shape=(n, n))
         graph = graph + graph.T
         leading = 1 + rng.standard_normal(n)
@@ -62,7 +66,11 @@ class MirrorMatcher:
     def flip(
         self, shape: ShapeModel, labels: Ints, reflected: Bools, rng: np.random.Generator
     ) -> tuple[Ints, Floats]:
-        """Return each frame's best labels when it is flipped, and the log odds for its current side."""
+        """Try each frame with the opposite handedness.
+
+        Returns the best labels found that way, and the log odds that each frame's present handedness is
+        correct.
+        """
         frames = np.arange(self.n)
         evidence = shape.evidence(frames, labels)
         which = np.repeat(frames, _GUIDES)
@@ -77,16 +85,16 @@ class MirrorMatcher:
         return tried[frames * _GUIDES + rivals.argmax(1)], evidence - rivals.max(1) + prior
 
 
-def sampled_vote(frames: PaddedFrames, doubtful: Ints, rng: np.random.Generator) -> float:
-    """Estimate the vote for two sides quickly, from the first few frames of `doubtful` and a few others."""
+def sampled_mirror_score(frames: PaddedFrames, doubtful: Ints, rng: np.random.Generator) -> float:
+    """Estimate the mirror score quickly, from the first few frames of `doubtful` and a few random others."""
     count = int(np.clip(_SAMPLED_POINTS // frames.counts.max(), 2, _PARTNERS))
     chosen = np.append(doubtful[:count], rng.permutation(doubtful[count:])[:count])
     if len(chosen) < 2:
         return 0
-    return MirrorMatcher.of(PaddedFrames(frames.points[chosen], frames.counts[chosen])).sides(rng)[1]
+    return MirrorMatcher.of(PaddedFrames(frames.points[chosen], frames.counts[chosen])).find_mirrored(rng)[1]
 
 
-def minority(side: Bools) -> Bools:
-    """Mark the frames on the rarer side. In a tie, mark those unlike the first."""
-    flipped: Bools = side ^ (2 * side.sum() + side[0] > len(side))
+def minority(handedness: Bools) -> Bools:
+    """Mark the frames of the rarer handedness. In a tie, mark those that differ from the first frame."""
+    flipped: Bools = handedness ^ (2 * handedness.sum() + handedness[0] > len(handedness))
     return flipped

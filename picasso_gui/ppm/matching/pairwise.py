@@ -10,17 +10,17 @@ from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.matching.frames import PaddedFrames, batches, pick, squared
 
 _RINGS, _SECTORS = 5, 12
-"""The bins of a shape context, as in Belongie et al. (2002)."""
+"""The numbers of radial and angular bins in a shape context, as in Belongie et al. (2002)."""
 
-# These were set by hand.
+# Tuning values, set by hand. `python -m benchmarks matching` measures them on House, Willow and specimens.
 _RANSAC_FITS = 48
 """The number of similarity transforms tried for each pair of frames."""
 _MANY_POINTS = 100
 """With more points, assignments are slow, so nearest neighbours guide the affine fits instead."""
 _OUTLIER_FACTOR = 6
 """A match is dropped if its residual is this many times the pair's median."""
-_UPRIGHT_SPREAD = 0.7
-"""The typical rotation between frames that count as upright, in radians."""
+_UPRIGHT_STD = 0.7
+"""The prior standard deviation of the angle between two frames, in radians. It is unused if `rotated`."""
 
 
 def shape_contexts(frames: PaddedFrames, rotated: bool) -> Floats:
@@ -97,10 +97,10 @@ class Pairwise:
         i, j = np.broadcast_arrays(np.atleast_1d(first), np.atleast_1d(second))
         counts, width = self.frames.counts, self.frames.points.shape[1]
         partners, closeness = np.empty((len(i), width), np.int16), np.empty((len(i), width), np.float32)
-        for part in batches("Matching pairs of frames", len(i), width * max(width, _RANSAC_FITS)):
-            found = assign(-self.distances(i[part], j[part]), counts[i[part]], counts[j[part]])
-            partners[part], closeness[part] = (
-                self._refine(i[part], j[part], found) if self.refined else (found, found >= 0)
+        for batch in batches("Matching pairs of frames", len(i), width * max(width, _RANSAC_FITS)):
+            found = assign(-self.distances(i[batch], j[batch]), counts[i[batch]], counts[j[batch]])
+            partners[batch], closeness[batch] = (
+                self._refine(i[batch], j[batch], found) if self.refined else (found, found >= 0)
             )
         quality = closeness.sum(1) / np.sqrt(np.maximum(counts[i] * counts[j], 1))
         return PairMatches(partners, closeness, quality)
@@ -115,13 +115,13 @@ class Pairwise:
     def _refine(self, i: Ints, j: Ints, partners: Ints) -> tuple[Ints, Floats]:
         """Fit a robust similarity transform, then alternate affine fits and assignments."""
         source, target, counts = self.frames.points[i], self.frames.points[j], self.frames.counts
-        # A match counts half at this squared distance, about half-way to the next point.
-        reach = (1.5 / np.maximum(np.maximum(counts[i], counts[j]), 4)).astype(np.float32)[:, None]
-        moved = self._fit_similarity(source, pick(target, partners), partners >= 0, reach)
+        # A match's Cauchy weight is ½ at this squared distance, which is about half-way to the next point.
+        scale = (1.5 / np.maximum(np.maximum(counts[i], counts[j]), 4)).astype(np.float32)[:, None]
+        moved = self._fit_similarity(source, pick(target, partners), partners >= 0, scale)
         for round_ in range(4):
             if round_:
                 moved = _fit_affine(
-                    moved, pick(target, partners), _closeness(moved, target, partners, reach) ** 2
+                    moved, pick(target, partners), _closeness(moved, target, partners, scale) ** 2
                 )
             errors = (moved.real[:, :, None] - target.real[:, None]) ** 2
             errors += (moved.imag[:, :, None] - target.imag[:, None]) ** 2
@@ -129,16 +129,16 @@ class Pairwise:
                 nearest = np.where(self.frames.valid[j, None], errors, np.inf).argmin(2)
                 partners = np.where(self.frames.valid[i], nearest, -1)
                 continue
-            partners = assign(1 / (1 + errors / (2 * reach[:, None])), counts[i], counts[j])
+            partners = assign(1 / (1 + errors / (2 * scale[:, None])), counts[i], counts[j])
         errors = np.where(partners >= 0, squared(moved - pick(target, partners)), np.inf)
         median = np.take_along_axis(np.sort(errors), (partners >= 0).sum(1, keepdims=True) // 2, 1)
-        partners[errors > np.maximum(_OUTLIER_FACTOR**2 * median, reach / 4)] = -1
-        return partners, _closeness(moved, target, partners, reach / 4)
+        partners[errors > np.maximum(_OUTLIER_FACTOR**2 * median, scale / 4)] = -1
+        return partners, _closeness(moved, target, partners, scale / 4)
 
     def _fit_similarity(
-        self, source: Complexes, target: Complexes, matched: Bools, reach: Floats
+        self, source: Complexes, target: Complexes, matched: Bools, scale: Floats
     ) -> Complexes:
-        """RANSAC: move `source` by the similarity through two matches that most other matches agree with."""
+        """Align `source` to `target` by RANSAC over similarity transforms, each fitted to two matches."""
         order = np.argsort(~matched, axis=1, kind="stable")
         draws = np.random.default_rng(0).random((2, 1, _RANSAC_FITS)) * matched.sum(1)[:, None]
         a, b = (np.take_along_axis(order, draw.astype(int), 1) for draw in draws)
@@ -147,16 +147,17 @@ class Pairwise:
         shift = pick(target, a) - factor * pick(source, a)
         factor[:, 0], shift[:, 0] = 1, 0
         errors = squared(factor[..., None] * source[:, None] + shift[..., None] - target[:, None])
-        support = (matched[:, None] / (1 + errors / reach[:, None])).sum(2)
+        support = (matched[:, None] / (1 + errors / scale[:, None])).sum(2)
         support *= np.exp(-(np.log(np.abs(factor) + 1e-9) ** 2))
         if not self.rotated:
-            support *= np.exp(-((np.angle(factor) / _UPRIGHT_SPREAD) ** 2) / 2)
+            support *= np.exp(-((np.angle(factor) / _UPRIGHT_STD) ** 2) / 2)
         best = support.argmax(1)[:, None]
         return pick(factor, best) * source + pick(shift, best)
 
 
-def _closeness(moved: Complexes, target: Complexes, partners: Ints, reach: Floats) -> Floats:
-    return (partners >= 0) / (1 + squared(moved - pick(target, partners)) / reach)
+def _closeness(moved: Complexes, target: Complexes, partners: Ints, scale: Floats) -> Floats:
+    """Return each match's Cauchy weight, which is ½ at the squared distance `scale`, or 0 if unmatched."""
+    return (partners >= 0) / (1 + squared(moved - pick(target, partners)) / scale)
 
 
 def _fit_affine(source: Complexes, target: Complexes, weights: Floats) -> Complexes:

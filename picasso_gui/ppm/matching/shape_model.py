@@ -14,19 +14,21 @@ from picasso_gui import progress
 from picasso_gui.arrays import Bools, Complexes, Floats, Ints
 from picasso_gui.ppm.matching.frames import PaddedFrames, batches, pick, squared
 
-# These were set by hand.
+# Tuning values, set by hand. `python -m benchmarks matching` measures them on House, Willow and specimens.
 _MODES = 24
 """The number of modes of deformation that are kept."""
 _PRIOR_FRAMES = 8
 """The weight of the prior on smooth deformations, in frames."""
 _TAILS = 6
-"""The degrees of freedom of Student's t. Fewer are used if there are few frames to estimate the spread."""
+"""The degrees of freedom of the Student's t distribution of residuals. `gains` uses fewer if there are too
+few frames to estimate the variances well."""
 _CLUTTER_AREA = 8
 """The area over which clutter spreads, in a frame of RMS radius 1."""
 LEAST_NOISE, _NOISE_FACTOR = 1e-5, 0.5
 """A landmark's least variance, and the fraction of its residual variance that counts as noise."""
 _RIGID_ROUNDS, _RIGID_RESIDUAL = 12, 0.015
-"""The rounds of the rigid fit, and the most that its median squared residual × landmarks may be."""
+"""The number of alternating least-squares rounds in the rigid fit, and the limit for calling an object rigid.
+The limit applies to the median squared residual times the number of landmarks in the fullest frame."""
 
 
 @dataclass(frozen=True)
@@ -34,30 +36,35 @@ class ShapeFit:
     """The fit of some labelled frames to the shape, in the shape's coordinates."""
 
     points: Complexes
+    """Each frame's points, aligned to the mean shape."""
     pose: Complexes
     """The rotation and scale that align each frame, as a complex factor."""
     seen: Bools
+    """Which landmarks each frame shows, as (frames, landmarks)."""
     offsets: Floats
     """Offsets from the mean, (frames, landmarks, 2). An unseen landmark has its most likely offset."""
     expected: Complexes
-    """Where the frame's other matches put each landmark."""
+    """The position of each landmark, as predicted from the frame's other labelled points."""
     precision: Floats
-    """The precision matrices about those places, (frames, landmarks, 2, 2)."""
+    """The precision matrices of those predictions, (frames, landmarks, 2, 2)."""
     mahalanobis: Floats
     """The squared Mahalanobis distance of the whole frame."""
     log_volume: Floats
-    """The log determinant of the covariance of what is seen."""
+    """The log determinant of the covariance of the landmarks that the frame shows."""
 
 
 @dataclass(frozen=True)
 class ShapeModel:
+    """A Gaussian model of the landmarks' positions: a mean, a few modes of deformation, and noise."""
+
     frames: PaddedFrames
     mean: Complexes
     modes: Floats
     """The modes of deformation, (landmarks, 2, modes), scaled by their standard deviations."""
     own: Floats
-    """(frames, modes): what each frame added to the modes."""
+    """Each frame's contribution to the modes, (frames, modes). It is removed when that frame is fitted."""
     noise: Floats
+    """The variance of each landmark, per coordinate, that the modes do not explain."""
     presence: Floats
     """The fraction of frames that show each landmark."""
     clutter: float
@@ -70,7 +77,11 @@ class ShapeModel:
         return self.structure is not None
 
     def fit(self, which: Ints, labels: Ints) -> ShapeFit:
-        """Gaussian conditioning by Woodbury's identity, so the cost is linear in the landmarks."""
+        """Fit the frames `which` to the shape, under the given labels.
+
+        This is Gaussian conditioning by Woodbury's identity, so its cost is linear in the number of
+        landmarks.
+        """
         points, pose, placed, seen = align_to_mean(self.frames.points[which], labels, self.mean)
         offsets = _as_pairs((placed - self.mean) * seen)
         flat = self.modes.reshape(-1, self.modes.shape[2])
@@ -80,9 +91,9 @@ class ShapeModel:
         inner = (
             weighted @ flat + np.eye(flat.shape[1]) + own[:, :, None] * (own / remainder[:, None])[:, None]
         )
-        spread = (flat @ np.linalg.inv(inner)).reshape(len(which), *self.modes.shape)
-        likely = np.einsum("klcm,km->klc", spread, (weighted @ offsets.reshape(len(which), -1, 1))[..., 0])
-        covariance = spread @ self.modes.transpose(0, 2, 1)
+        solved = (flat @ np.linalg.inv(inner)).reshape(len(which), *self.modes.shape)
+        likely = np.einsum("klcm,km->klc", solved, (weighted @ offsets.reshape(len(which), -1, 1))[..., 0])
+        covariance = solved @ self.modes.transpose(0, 2, 1)
         noise, shown = self.noise[:, None, None], seen[..., None, None]
         precision = np.where(
             shown, (np.eye(2) - covariance / noise) / noise, _inverse(covariance + noise * np.eye(2))
@@ -103,10 +114,11 @@ class ShapeModel:
     def fits(self, labels: Ints, which: Ints | None = None) -> Iterator[tuple[slice, ShapeFit]]:
         """Fit the frames `which`, or all frames, in batches. Yield each batch's slice and its fit."""
         frames = np.arange(len(labels)) if which is None else which
-        return ((part, self.fit(frames[part], labels[part])) for part in self.parts(len(labels)))
+        return ((batch, self.fit(frames[batch], labels[batch])) for batch in self.frame_batches(len(labels)))
 
     def gains(self, fit: ShapeFit) -> Floats:
-        """(frames, points, landmarks): the log odds that a point is that landmark and not clutter."""
+        """Return the log odds that each point is each landmark and not clutter, (frames, points,
+        landmarks)."""
         gap = fit.points[:, :, None] - fit.expected[:, None].astype(np.complex64)
         xx, xy, _, yy = np.moveaxis(fit.precision.reshape(len(gap), 1, -1, 4), -1, 0).astype(np.float32)
         mahalanobis = xx * gap.real**2 + 2 * xy * gap.real * gap.imag + yy * gap.imag**2
@@ -124,7 +136,7 @@ class ShapeModel:
         tails = gammaln(half + count) - gammaln(half) - count * np.log(half)
         tails -= (half + count) * np.log1p(fit.mahalanobis / 2 / half)
         scores: Floats = (self._prior_odds(fit) * fit.seen).sum(1) - fit.log_volume / 2 + tails
-        # Two matches are used up in fixing the pose, so correct for its scale.
+        # Fitting the pose uses up two of the matches, so correct the density for the pose's scale.
         scores -= 2 * np.log(squared(fit.pose))
         return scores
 
@@ -136,9 +148,9 @@ class ShapeModel:
         # The score treats unmatched points as rare clutter, but a random frame may have any number.
         as_random = counts * np.log(np.maximum(counts, 1) / self.clutter) - counts + self.clutter
         evidence: Floats = (
-            scores + np.log1p(-self.presence).sum() - as_random - self.occam.sum() / len(self.own)
+            scores + np.log1p(-self.presence).sum() - as_random - self.occam_penalty.sum() / len(self.own)
         )
-        # The affine modes fit a mirror image as well as a true view.
+        # The affine modes fit a mirror image as well as a true view, so force its evidence to be negative.
         return np.where((labels >= 0).sum(1) > 2, np.where(reflected, -np.abs(evidence), evidence), 0)
 
     def _fits_reflected(self, fit: ShapeFit) -> Bools:
@@ -149,15 +161,17 @@ class ShapeModel:
         return reflected
 
     @property
-    def occam(self) -> Floats:
-        """Each landmark's Occam factor, in nats: its place was free to be fitted anywhere in the frame."""
+    def occam_penalty(self) -> Floats:
+        """The penalty in nats for each landmark's fitted position, which could have been anywhere in the
+        frame."""
         return np.log1p(_CLUTTER_AREA * len(self.own) * self.presence / (2 * np.pi * self.noise))
 
     def _prior_odds(self, fit: ShapeFit) -> Floats:
         density = self.clutter / _CLUTTER_AREA / squared(fit.pose)[:, None]
         return np.log(self.presence / (1 - self.presence) / density / (2 * np.pi))
 
-    def parts(self, count: int) -> Iterator[slice]:
+    def frame_batches(self, count: int) -> Iterator[slice]:
+        """Split `count` frames into batches for `fit`."""
         size = len(self.mean) * max(self.frames.points.shape[1], _MODES)
         return batches("Fitting the shared shape", count, size)
 
@@ -171,11 +185,11 @@ def learn_shape(frames: PaddedFrames, labels: Ints, *, learn_modes: bool = True)
     mean = mean_shape(frames.points, labels)
     _, _, placed, seen = align_to_mean(frames.points, labels, mean)
     offsets, support = _as_pairs((placed - mean) * seen), seen.sum(0)
-    spread = max(float(np.median(squared(placed - mean)[seen])), LEAST_NOISE)
-    noise: Floats = np.full(len(mean), spread / 4)
+    variance = max(float(np.median(squared(placed - mean)[seen])), LEAST_NOISE)
+    noise: Floats = np.full(len(mean), variance / 4)
     frame_weights: Floats = np.ones(n)
     presence, clutter = (support + 0.5) / (n + 1), (frames.counts.sum() - support.sum() + 0.5) / n
-    prior = spread * _smooth_covariance(mean) * _PRIOR_FRAMES / (_PRIOR_FRAMES + (n if learn_modes else 0))
+    prior = variance * _smooth_covariance(mean) * _PRIOR_FRAMES / (_PRIOR_FRAMES + (n if learn_modes else 0))
     poses = _as_pairs(np.array([mean**0, 1j * mean**0, mean, 1j * mean])).reshape(4, -1)
     for _ in range(3):
         samples = (
@@ -190,9 +204,9 @@ def learn_shape(frames: PaddedFrames, labels: Ints, *, learn_modes: bool = True)
         shape = ShapeModel(frames, mean, modes, own, noise, presence, clutter)
         errors: Floats = np.empty(seen.shape)
         mahalanobis: Floats = np.empty(n)
-        for part, fit in shape.fits(labels):
-            offsets[part], mahalanobis[part] = fit.offsets, fit.mahalanobis
-            errors[part] = squared(placed[part] - fit.expected)
+        for batch, fit in shape.fits(labels):
+            offsets[batch], mahalanobis[batch] = fit.offsets, fit.mahalanobis
+            errors[batch] = squared(placed[batch] - fit.expected)
         mahalanobis /= np.maximum(2 * seen.sum(1) - 4, 1)
         frame_weights = np.minimum(1, 2 * (np.median(mahalanobis) + 1e-9) / (mahalanobis + 1e-9)) ** 2
         noise = _landmark_variances(errors, seen)
@@ -207,7 +221,10 @@ def learn_shape(frames: PaddedFrames, labels: Ints, *, learn_modes: bool = True)
 
 
 def evidence_without_overfit(shape: ShapeModel, labels: Ints) -> Floats:
-    """Each frame's evidence. Learnt modes are left out if coordinates outnumber frames, as they fit noise."""
+    """Return each frame's evidence, without learnt modes if there are fewer frames than coordinates.
+
+    Modes learnt from so few frames fit noise, and would make random frames look like a shape.
+    """
     if not shape.rigid and len(labels) < 2 * len(shape.mean):
         shape = learn_shape(shape.frames, labels, learn_modes=False)
     return shape.evidence(np.arange(len(labels)), labels)
@@ -250,7 +267,7 @@ def _rigid_structure(views: Complexes, seen: Bools, mean: Complexes) -> tuple[Fl
     if freedom < 0.25:
         return None
     flat = np.linalg.qr(np.stack([np.ones(m), mean.real, mean.imag], 1))[0]
-    # Rare landmarks may be clutter, whose scatter would pass for depth.
+    # Give rare landmarks little weight. They may be clutter, whose scatter would be mistaken for depth.
     frequency = seen.mean(0) ** 2
     parallax = (views - weighted_fit(flat, views, np.tile(frequency, (n, 1))) @ flat.T) * frequency
     depth = np.linalg.eigh((parallax.conj().T @ parallax).real)[1][:, -1]
@@ -277,7 +294,7 @@ def weighted_fit(design: Floats, rows: Complexes, weights: Floats) -> Complexes:
 
 
 def mean_shape(points: Complexes, labels: Ints) -> Complexes:
-    """Generalised Procrustes analysis, grown from the frame with the most labels."""
+    """Return the mean shape by generalised Procrustes analysis, starting from the frame with most labels."""
     placed, seen = by_landmark(points, labels, labels.max() + 1)
     first = seen.sum(1).argmax()
     mean: Complexes = placed[first]
@@ -294,7 +311,11 @@ def mean_shape(points: Complexes, labels: Ints) -> Complexes:
 def align_to_mean(
     points: Complexes, labels: Ints, mean: Complexes
 ) -> tuple[Complexes, Complexes, Complexes, Bools]:
-    """Return the points aligned to the mean, their poses, the same in landmark order, and which are seen."""
+    """Align each frame to the mean by a similarity transform.
+
+    Returns the aligned points, each frame's rotation and scale as a complex factor, the aligned points in
+    landmark order, and which landmarks each frame shows.
+    """
     placed, seen = by_landmark(points, labels, len(mean))
     pose, shift = _poses(placed, seen, mean)
     moved = (points * pose[:, None] + shift[:, None]).astype(np.complex64)
@@ -309,7 +330,10 @@ def by_landmark(points: Complexes, labels: Ints, landmarks: int) -> tuple[Comple
 
 
 def _poses(placed: Complexes, seen: Bools, mean: Complexes) -> tuple[Complexes, Complexes]:
-    """Fit a similarity from each frame to the mean. It equates their radii, so a bad fit cannot shrink."""
+    """Return the complex factor and the shift that align each frame to the mean.
+
+    The scale equates the two RMS radii. A least-squares scale would shrink a badly labelled frame to a point.
+    """
     fractions = seen / np.maximum(seen.sum(1, keepdims=True), 1)
     here, there = (fractions * placed).sum(1), fractions @ mean
     source, target = placed - here[:, None], mean - there[:, None]

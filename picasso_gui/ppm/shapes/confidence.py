@@ -22,13 +22,14 @@ LEAD_WEIGHT = 0.73  # Multiplies the square root of the relative lead in the vot
 _BIAS, _OWN_WEIGHT, _SET_WEIGHT = -3.97, 3.43, 3.5
 """The intercept, and the weights of a shape's own `_pose_agreement` and of the set's mean."""
 _HANDEDNESS_WEIGHT = -5
-"""Multiplies whether a shape needs reflecting, plus the fraction of shapes that do, since neither handedness
-is correct in an even split. Set by hand."""
+"""The weight of needing a reflection while mirrors are off. It applies both to the shape itself and to the
+fraction of such shapes in the set, since neither handedness is correct in an even split. Set by hand."""
 _NOISE_WEIGHT = -1.05  # Multiplies `surface_noise`. Chosen on all seven sets under noise.
 _GRID_CELLS, _SAMPLE = 16, 20
 """Volumes have this many cells per axis, and each shape is compared with this many others."""
 _TOLERANCE = 0.05
-"""A pair's agreement falls by a factor of e for each such fraction of its best pose's gain that it misses."""
+"""A pair's agreement is exp(−missed / this). `missed` is the overlap that the present pose loses against the
+best pose, as a fraction of what the best gains over an average one."""
 _PATCH_RADIUS, _PROBES = 0.25, 12
 """The radius of a surface patch in RMS radii, and the number of patches per shape in `surface_noise`."""
 _SHARP, _BLURRED = 0.135, 0.155

@@ -43,13 +43,13 @@ _TILTED, _TILTED_BY_CHANCE = np.radians([1.1, 14])
 # Tuning values for small sets, chosen on sets of 2 to 8 from ModelNet, teeth and jets.
 _LARGE_SET = 15  # In a set with fewer shapes than this, another model must beat "z" by a margin.
 _CHANCE_GAIN = 0.35
-"""Scales the loss that is put down to chance: a few dissimilar shapes always overlap better in some other
+"""This scales the loss expected by chance, since a few dissimilar shapes always overlap better in some other
 pose. Chosen on sets of 2 to 6."""
 _Z_BONUS = np.array([0.1, 0, 0])
 """This is added to the overlaps with z, y and x up, since z is the likeliest in a near tie."""
 _X_MARGIN = 1.5
-""""x" must beat "z" by this multiple of the loss expected by chance; other models need 1. The x axis is
-seldom up, and rotating about it can match sloping surfaces."""
+"""The model "x" must beat "z" by this multiple of the loss expected by chance, where other models need 1. The
+x axis is seldom up, and rotating about it can match sloping surfaces."""
 _Y_LEVEL_MARGIN = 0.5
 """The multiple that other models need instead if the shapes' slopes are clearly smaller with y up."""
 _MIRRORED = 0.99
@@ -141,8 +141,7 @@ def _shared_axis(pairs: Floats, axis: int, clear: float, lateral: int) -> PoseMo
     rotation_gain = np.nanmean(pairs[axis, :m] - pairs[3, :m])
     if min(np.median(losses[3, :m]), rotation_gain) > _AGREEING_LOSS:
         return PoseModelChoice("mixed" if misplaced[axis].any() else AXIS_NAMES[axis])
-    # Most files are already aligned. A wrong axis can gain a little on sloping surfaces, so need a clear
-    # gain.
+    # Most files are already aligned. Require a clear gain, as a wrong axis gains a little on sloping faces.
     if not misplaced[3].any():
         return PoseModelChoice("y" if lateral == 0 else "z", is_assumed=True)
     remaining = losses[:3, misplaced[3]].max(1)
