@@ -37,6 +37,8 @@ _V1_PLOTS = {
     "matching": {"given_card": "given", "found_card": "found"},
     "compress": {"asked": "question"},
 }
+_V1_SWEEP_PLOT = re.compile(r"\('(\w+)', (\d{1,3})\)")
+"""A sweep's plot was named by its measure and its method's index, as in ``('exact', 0)``."""
 _V1_OPTIONS: dict[str, dict[str, tuple[str, dict[str, str]]]] = {
     "ppm": {
         "view of the weights": ("weights_view", {"weights z": "weights", "spectrum of l": "spectrum"}),
@@ -253,6 +255,8 @@ def _complete_table(table: _StepTable, previous: _StepTable | None, version: int
         raise InputError('The first step needs a panel, as in panel = "search".')
     # Old names clash with no key, so every version accepts them. An old step can be pasted into a new file.
     table.points_at = _V1_PLOTS.get(table.panel, {}).get(table.points_at, table.points_at)
+    if plot := _V1_SWEEP_PLOT.fullmatch(table.points_at):
+        table.points_at = f"{plot[1]}_{int(plot[2]) + 1}|{plot[1]}"
     table.view = _view_by_keys(table.panel, table.view, version)
     if previous:
         table.parameters, table.view = previous.parameters | table.parameters, previous.view | table.view

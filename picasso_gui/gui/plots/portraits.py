@@ -1,7 +1,7 @@
 """A row of items' pictures with their names, which can be the choices of a question."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QPainter, QPainterPath, QPaintEvent, QPen
+from PySide6.QtGui import QFontMetrics, QPainter, QPainterPath, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from picasso_gui.experiments.base import Portrait
@@ -75,9 +75,7 @@ class PortraitRow(QWidget):
             line, (_, step) = self.fontMetrics().height(), self._spacing()
             for place, (portrait, square) in enumerate(zip(self._portraits, self.squares(), strict=True)):
                 self._paint_picture(painter, portrait, square, place)
-                name = self.fontMetrics().elidedText(
-                    portrait.name, Qt.TextElideMode.ElideMiddle, int(step) - _GAP
-                )
+                name = _fitted(portrait.name, self.fontMetrics(), int(step) - _GAP)
                 below = QRectF(square.center().x() - step / 2, square.bottom() + _GAP / 2, step, line)
                 painter.drawText(below, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, name)
 
@@ -103,3 +101,12 @@ class PortraitRow(QWidget):
             painter.setPen(self._theme.surface)
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, str(place + 1))
         painter.restore()
+
+
+def _fitted(name: str, metrics: QFontMetrics, width: int) -> str:
+    """Shorten a name to the width. Its last word stays whole if it fits, since half a number misleads."""
+    start, _, last = name.rpartition(" ")
+    room = width - metrics.horizontalAdvance(f" {last}")
+    if start and room >= 0:
+        return f"{metrics.elidedText(start, Qt.TextElideMode.ElideRight, room)} {last}".strip()
+    return metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, width)

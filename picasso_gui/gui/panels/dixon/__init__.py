@@ -170,6 +170,9 @@ class DixonPanel(Panel[DixonFrame]):
         fraction, confidence = self._orient(shown.fat_fraction), self._orient(shown.confidence)
         # Confidence is known only once the solver has finished.
         confidence_light = light if is_solved else np.zeros_like(light)
+        self.pictures["confidence"].title.set_text(
+            _TITLES["confidence"] if is_solved else "Confidence: at the end"
+        )
         self.pictures["confidence"].show_map(confidence, confidence_light, _CONFIDENCES, _PERCENT_LABELS)
         hatched = light - confidence_light * hatching(is_doubtful(confidence, fraction))
         suffix = ", hatched if doubtful" if (light - hatched > 0.5).any() else ""

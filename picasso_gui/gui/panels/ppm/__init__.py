@@ -134,7 +134,7 @@ class MeasurementsView(QWidget):
         self.wheel.note.set_text(
             f"A dot is a node at its {_quantity(frame).lower()}, and its radius is its confidence. "
             "Select a node in the list to find it. "
-            f"About {1 - frame.clean:.1%} of the measurements look random{spread}."
+            f"An estimated {1 - frame.clean:.1%} of the measurements look random{spread}."
         )
 
 

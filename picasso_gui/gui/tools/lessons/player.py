@@ -233,7 +233,7 @@ class LessonPlayer(QObject):
         here = page.name == self.step.panel and not self._awaits_page
         self.bar.show_modified(not here or dict(page.parameters) != self.step.values)
         _enable_step_keys(page, False)
-        if here and (page.player is None or page.has_picture):
+        if here and page.has_picture:
             self._apply_view(page)
         solved = page.player is None or page.player.run.finished
         if self.shown and solved and not self.is_prefetching:

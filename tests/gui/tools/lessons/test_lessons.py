@@ -166,3 +166,20 @@ def test_a_clicker_alone_goes_on_to_the_next_lesson(user):
     user.qtbot.keyClick(chooser.list, Qt.Key.Key_PageDown)
     user.wait(lambda: lesson_player.lesson.title == "Distilled or Bayesian?")
     assert lesson_player.number == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "second_axis", "key"),
+    [
+        ("exact", "", "exact"),
+        ("('exact', 0)", "", "exact"),
+        ("('exact', 0)", 'y = { name = "m", values = [2, 3] }', "exact_1"),
+    ],
+)
+def test_a_step_rings_a_sweeps_plot_by_its_key_or_its_released_name(user, tmp_path, name, second_axis, key):
+    sweep = 'base = { n = 20 }\nx = { name = "pi0", values = [0.5, 0.9] }\nmeasures = ["exact"]\ntrials = 1'
+    step = f'panel = "sweep"\npoints_at = "{name}"\n[step.parameters]\n{sweep}\n{second_axis}\n'
+    (tmp_path / "sweep.toml").write_text(HEAD + step, encoding="utf-8")
+    player = begin(user, tmp_path / "sweep.toml")
+    assert not player.bar.error.text()
+    assert player.ring.parentWidget().key == key
