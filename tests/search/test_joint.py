@@ -47,7 +47,7 @@ def test_the_posterior_is_bayes_rule_over_items_and_models():
     expected, reported = np.zeros((2, 300))
     for family, model_index in search.strategy.posterior.models:
         is_loose = family.uses_gaps and family.sharpness[model_index, 0] < 2
-        factor = 4 if is_loose else 2 if family.kind == "subspace" else 1
+        factor = 6 if is_loose else 3 if family.kind == "subspace" else 1
         sharpness = family.sharpness[model_index, 0] / family.unit / geometry_of(GROUPED).unit
         for target in range(300):
             terms = [

@@ -34,7 +34,7 @@ _BIAS_DRAWS = 256
 # CIFAR-10 answered by another network's features, equation (1), distorted features, and guesses.
 _GUESSING_ODDS = 0.04
 """The prior odds that the choices say nothing about the target."""
-_SUBSPACE_FACTOR, _LOOSE_FACTOR = 2, 4
+_SUBSPACE_FACTOR, _LOOSE_FACTOR = 3, 6
 """Calibration multiplies the prior weights of two sets of models by these factors.
 
 The first is for equation (1), and the second for the loosest bisector and subspace models. Those models treat
