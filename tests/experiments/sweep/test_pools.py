@@ -165,7 +165,7 @@ def test_the_command_chooses_methods_and_trials(tmp_path, qapp):
     assert main([*words, "--trials", "1", "--methods", "Paper, default"]) == 0
     with (tmp_path / "out" / "mine.csv").open() as table:
         found = {(row["method"], row["trials"]) for row in csv.DictReader(table)}
-    assert found == {("Published", "1"), ("Default", "1")}
+    assert found == {("Projected power method", "1"), ("Default", "1")}
 
 
 def test_images_needs_no_collection(tmp_path, qapp):
