@@ -25,8 +25,8 @@ _SAMPLE = 400
 _DAMPED_RANK = 128
 """The most principal components that damped coordinates keep."""
 _MIN_DISAGREEMENT = 0.1
-"""Standardised distance is tried only if it changes which item is closer in over this fraction of triplets.
-"""
+"""Standardised distance is tried only if it disagrees with plain distance about which item is closer, for
+more than this fraction of triplets."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -166,7 +166,8 @@ class Comparison(QWidget):
     def show_frame(self, frame: object) -> None:
         """Read the frame's curves. Call this before the panel draws the frame.
 
-        Included methods are listed when they first appear, and dropped when the frames stop including them.
+        A frame may also carry the results of other methods. They are added to the comparison when they first
+        appear, and removed when a frame carries none.
         """
         before, self._included = self._included, self._panel.method_traces(frame)
         self._traces = self._panel.traces(frame)

@@ -86,7 +86,7 @@ class AngleMeasurements:
 
     @property
     def rounding(self) -> float:
-        """The approximate standard deviation of the rounding error, which does not depend on the weight."""
+        """The standard deviation of the rounding error, about resolution / √12 for every measurement."""
         return 0.3 * self.resolution
 
     @cached_property

@@ -75,7 +75,8 @@ class _MessagePassing:
         messages = [np.log(rows) for rows in convolve(weights, response)]
         scores = self.evidence = self._measured.sum_messages(*messages)
         if self._number > 1:
-            # Subtract the Onsager term: the echo of a variable's own last message in its neighbours' ones.
+            # Subtract the Onsager term: the part of the incoming messages that only repeats what this
+            # variable sent to its neighbours in the last step.
             variances = 1 - (np.abs(np.fft.rfft(weights)) ** 2).mean(axis=0)
             onsager = self._squares * np.fft.irfft(np.fft.rfft(self._sent) * (response.conj() * variances), m)
             scores = (scores - onsager).astype(np.float32, copy=False)

@@ -101,9 +101,11 @@ def find_pose_model(clouds: Sequence[Floats], *, mirrors: bool) -> PoseModelChoi
 def _overlaps_by_model(clouds: Sequence[Floats], m: int, mirrors: bool) -> tuple[Floats, float, float]:
     """Compare every shape with the first `m` under each model.
 
-    Returns three values, all in the unit of a loss. The first is the overlaps as [model, shape, one of the
-    first m], for z up, y up, x up, no rotation and mixed axes. The second is the mean overlap under free
-    rotation, and the third is how far that mean falls short of a perfect overlap.
+    Returns three values, each divided by what the best pose gains over an average pose:
+
+    - The overlaps, of shape (5, len(clouds), m), for z up, y up, x up, no rotation and mixed axes.
+    - The mean overlap under free rotation.
+    - How far that mean falls short of a perfect overlap.
     """
 
     def best(series: Complexes) -> Floats:
@@ -130,7 +132,8 @@ def _overlaps_by_model(clouds: Sequence[Floats], m: int, mirrors: bool) -> tuple
 def _shared_axis(pairs: Floats, axis: int, clear: float, lateral: int) -> PoseModelChoice:
     """Choose the model for a set in which most shapes have `axis` up, or are already aligned.
 
-    The few shapes that lose more than `clear` decide between one axis and "mixed". `pairs` comes from
+    A shape counts as misplaced under a model if its loss exceeds `clear`, or a higher limit if it fits badly
+    in every pose. The result is "mixed" if no single up axis suits the misplaced shapes. `pairs` comes from
     `_overlaps_by_model`, and `lateral` from `_lateral_axis`.
     """
     m = pairs.shape[2]

@@ -89,7 +89,10 @@ class MatchStrip(QWidget):
         return (partners >= 0) & (np.minimum(here, there[partners]) < CONFIDENT)
 
     def caption(self, tile: int) -> str:
-        """Return the tile's name, with the confidence in its frame or in its point on the hovered chain."""
+        """Return the tile's name and a confidence, if there is one.
+
+        The confidence is the whole frame's, unless the tile has the hovered point or a point matched to it.
+        """
         name = self._tiles[tile].name
         if not self._confidence:
             return name

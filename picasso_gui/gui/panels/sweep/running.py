@@ -156,7 +156,7 @@ def _own_reminder() -> Path:
 
 
 def _forget(sweep: SweepParameters | None = None) -> None:
-    """Delete the reminders of a finished sweep, or all reminders."""
+    """Delete this window's reminder and any others for `sweep`. With no sweep, delete all reminders."""
     with suppress(InputError, OSError):
         for path in _reminders():
             if sweep is None or path == _own_reminder() or load_preset(path)[1] == sweep:
